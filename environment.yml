@@ -1,0 +1,47 @@
+name: wheelfix
+channels: [conda-forge, nodefaults]
+dependencies:
+  # The sysroot makes the program run on glibc 2.28.
+  - gxx_linux-64=14
+  - gcc=14
+  - binutils
+  - sysroot_linux-64=2.28
+  - meson
+  - ninja
+  - pkg-config
+  - cmake
+  # Libraries
+  - liblief=0.17
+  - libzip
+  - openssl=3
+  - cli11
+  - spdlog
+  - doctest
+  - zlib-ng
+  - libdeflate
+  - zstd
+  - tomlplusplus
+  - nlohmann_json
+  # Linters, sanitizers and fuzzing
+  - clang-format=22
+  - clang-tools=22
+  - clangxx=22
+  - compiler-rt=22
+  - shellcheck
+  # Tests, packaging, and the peers that results are compared with
+  - python=3.12
+  - pip
+  - pip:
+      - auditwheel
+      - build
+      - installer
+      - meson-python
+      - mypy==2.5.*
+      - patchelf
+      - pyelftools
+      - pytest
+      - pytest-xdist
+      - repairwheel
+      - ruff==0.17.*
+      - uv
+      - wheel

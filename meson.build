@@ -1,0 +1,76 @@
+project(
+  'wheelfix',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.1',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
+)
+
+# Name, version, and the conda-forge package that has it. Each falls back to a wrap in subprojects/.
+wanted = [
+  ['LIEF', '>=0.17', 'liblief'],
+  ['libzip', '>=1.10', 'libzip'],
+  ['libcrypto', '>=3', 'openssl'],
+  ['CLI11', '>=2.4', 'cli11'],
+  ['spdlog', '>=1.12', 'spdlog'],
+  ['fmt', '>=10', 'fmt'],
+  ['zlib-ng', '>=2.1', 'zlib-ng'],
+  ['libdeflate', '>=1.19', 'libdeflate'],
+  ['libzstd', '>=1.4', 'zstd'],
+  ['tomlplusplus', '>=3.3', 'tomlplusplus'],
+  ['nlohmann_json', '>=3.11', 'nlohmann_json'],
+]
+dependencies = [dependency('threads')]
+missing = []
+foreach want : wanted
+  found = dependency(want[0], version: want[1], required: false, allow_fallback: true, include_type: 'system')
+  dependencies += found
+  if not found.found()
+    missing += '@0@ @1@ (conda-forge: @2@)'.format(want[0], want[1], want[2])
+  endif
+endforeach
+if missing.length() > 0
+  error('missing build dependencies: ' + ', '.join(missing) + '. Install them, or run ./dev build, which does.')
+endif
+
+add_project_arguments(
+  '-Wshadow',
+  '-Wconversion',
+  '-Wno-sign-conversion',
+  '-Wno-missing-field-initializers',
+  '-D_GLIBCXX_ASSERTIONS',
+  language: 'cpp',
+)
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+endif
+
+python = find_program('python3')
+embedded = custom_target(
+  input: files(
+    'data/catalogue/cuda.toml',
+    'data/catalogue/nvidia.toml',
+    'data/catalogue/pytorch.toml',
+    'data/catalogue/rocm.toml',
+    'data/catalogue/system.toml',
+    'data/catalogue/xpu.toml',
+    'data/policies.toml',
+  ),
+  output: 'embedded.cpp',
+  command: [python, files('tools/embed.py'), '@OUTPUT@', meson.current_source_dir() / 'data', '@INPUT@'],
+)
+version = configure_file(output: 'version.hpp', configuration: {'WHEELFIX_VERSION': '"@0@"'.format(meson.project_version())})
+
+subdir('src')
+includes = include_directories('include', '.')
+core = declare_dependency(
+  link_with: static_library('core', sources, embedded, include_directories: includes, dependencies: dependencies),
+  include_directories: includes,
+  dependencies: dependencies,
+)
+executable('wheelfix', cli_sources, dependencies: core, install: true)
+
+if get_option('tests') or get_option('fuzz')
+  subdir('test')
+endif

@@ -1,0 +1,49 @@
+"""What the `./dev` commands share."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WHEELFIX = Path(os.environ.get("WHEELFIX", ROOT / "build/wheelfix"))
+ENV_BIN = Path(sys.executable).parent
+DOWNLOADS = Path(os.environ.get("WHEELFIX_DOWNLOADS", ROOT / ".cache/downloads"))
+CUDA_LIBRARIES = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "lib64"
+TORCH = "torch==2.11.0"
+
+Word = str | Path
+
+
+def run(
+    *command: Word, status: int | None = 0, env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command with `env` added, and stops this program unless it exits with `status` (None accepts any)."""
+    words = [str(word) for word in command]
+    environment = {**os.environ, **(env or {})}
+    done = subprocess.run(
+        words, text=True, errors="replace", capture_output=True, env=environment, cwd=cwd, check=False
+    )
+    if status is not None and done.returncode != status:
+        sys.exit(f"`{shlex.join(words)}` exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+    return done
+
+
+def download(requirement: str, platforms: Sequence[str] = (), *, requirements: bool = False) -> list[Path]:
+    """A requirement's wheel, with those that it requires if asked. They are kept for later runs: never change them."""
+    key = re.sub(r"[^\w.]+", "-", " ".join([requirement, *platforms[:1], "all" if requirements else "alone"]))
+    directory = DOWNLOADS / key
+    if not (directory / "complete").exists():
+        flags = [f"--platform={platform}" for platform in platforms] + ([] if requirements else ["--no-deps"])
+        run(sys.executable, "-m", "pip", "download", "--only-binary=:all:", "-d", directory, *flags, requirement)
+        (directory / "complete").touch()
+    return sorted(directory.glob("*.whl"))
+
+
+def make_probe(directory: Path) -> Path:
+    """Builds the unrepaired wheel of a real CUDA extension, whose libraries come to 1.4 GB."""
+    path = f"{ENV_BIN}{os.pathsep}{os.environ['PATH']}"
+    return Path(run(ROOT / "testdata/probe/make-wheel", directory, env={"PATH": path}).stdout.strip())
