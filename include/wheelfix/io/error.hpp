@@ -1,0 +1,71 @@
+// The one exception type, and the notes that steps return beside their results.
+#pragma once
+
+#include <fmt/format.h>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace wheelfix {
+
+/// Why a command failed. The values are the exit codes.
+enum class Failure : std::uint8_t { refused = 1, usage = 2, damaged = 3 };
+
+class Error : public std::runtime_error {
+ public:
+  Error(Failure failure, const std::string& message) : std::runtime_error(message), failure_(failure) {}
+
+  /// The same error, saying in which file it happened.
+  [[nodiscard]] Error in(std::string_view place) const;
+  [[nodiscard]] Error with_detail(std::string line) const;
+  [[nodiscard]] Error with_hint(std::string hint) const;
+
+  [[nodiscard]] Failure failure() const { return failure_; }
+  [[nodiscard]] const std::vector<std::string>& details() const { return details_; }
+  [[nodiscard]] const std::string& hint() const { return hint_; }
+
+ private:
+  Failure failure_;
+  std::vector<std::string> details_;
+  std::string hint_;
+};
+
+template <typename... Args>
+Error refused(fmt::format_string<Args...> text, Args&&... args) {
+  return {Failure::refused, fmt::format(text, std::forward<Args>(args)...)};
+}
+
+template <typename... Args>
+Error misused(fmt::format_string<Args...> text, Args&&... args) {
+  return {Failure::usage, fmt::format(text, std::forward<Args>(args)...)};
+}
+
+template <typename... Args>
+Error damaged(fmt::format_string<Args...> text, Args&&... args) {
+  return {Failure::damaged, fmt::format(text, std::forward<Args>(args)...)};
+}
+
+/// "cannot ACTION `PATH`", with the cause that errno holds.
+Error system_failure(std::string_view action, std::string_view path);
+
+/// Runs `step`, and names `place` in any error that it throws.
+template <typename Step>
+auto within(std::string_view place, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    throw error.in(place);
+  }
+}
+
+/// Something to tell the user that stops nothing. Either part may be empty.
+struct Note {
+  std::string warning;
+  std::string hint{};
+  bool operator==(const Note&) const = default;
+};
+using Notes = std::vector<Note>;
+
+}  // namespace wheelfix

@@ -1,0 +1,33 @@
+// Cryptographic hashes, by OpenSSL.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "wheelfix/io/bytes.hpp"
+#include "wheelfix/io/content.hpp"
+
+namespace wheelfix {
+
+class Hasher {
+ public:
+  explicit Hasher(const std::string& algorithm = "sha256");
+  /// A copy goes on from the same state.
+  Hasher(const Hasher& other);
+  Hasher& operator=(const Hasher& other);
+  ~Hasher();
+
+  void update(ByteView bytes);
+  [[nodiscard]] Bytes finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+Bytes hash_of(const Content& content, const std::string& algorithm = "sha256");
+std::string hex(ByteView bytes);
+/// URL-safe and unpadded, as RECORD wants it.
+std::string base64url(ByteView bytes);
+
+}  // namespace wheelfix

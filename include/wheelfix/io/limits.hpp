@@ -1,0 +1,36 @@
+// What wheelfix refuses to read, so that a hostile file costs little. docs/commands.md lists these.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace wheelfix {
+
+constexpr std::uint64_t kKiB = 1024;
+constexpr std::uint64_t kMiB = 1024 * kKiB;
+constexpr std::uint64_t kGiB = 1024 * kMiB;
+
+struct Limit {
+  std::string_view what;
+  std::uint64_t most;
+
+  /// Throws if `value` is past the limit.
+  void enforce(std::uint64_t value) const;
+};
+
+namespace limits {
+constexpr Limit kMembers{"members", 1'000'000};
+constexpr Limit kUnpacked{"unpacked bytes", 64 * kGiB};
+constexpr Limit kDirectory{"bytes of zip directory", 256 * kMiB};
+constexpr Limit kMetadata{"bytes of metadata", 16 * kMiB};
+constexpr Limit kRecord{"bytes of RECORD", 128 * kMiB};
+constexpr Limit kElfTable{"bytes in an ELF table", 128 * kMiB};
+constexpr Limit kDynamicEntries{"dynamic entries", 990};  // LIEF stops reading at 1,000
+constexpr Limit kImports{"imported symbols", 250'000};
+constexpr Limit kVersions{"symbol versions", 10'000};
+constexpr Limit kDeviceImages{"device code images", 2'000'000};
+constexpr Limit kTags{"tags", 1000};
+constexpr Limit kDepth{"levels of dependencies", 128};
+}  // namespace limits
+
+}  // namespace wheelfix

@@ -1,0 +1,66 @@
+// Small operations on strings, lists and slash-separated paths.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace wheelfix {
+
+using Strings = std::vector<std::string>;
+
+template <typename List, typename Value>
+bool contains(const List& list, const Value& value) {
+  return std::find(list.begin(), list.end(), value) != list.end();
+}
+
+template <typename List, typename Value>
+void add_once(List& list, const Value& value) {
+  if (!contains(list, value)) list.emplace_back(value);
+}
+
+template <typename List>
+void extend(List& list, const List& more) {
+  list.insert(list.end(), more.begin(), more.end());
+}
+
+bool has(std::string_view text, std::string_view part);
+/// Keeps empty fields; an empty text has no fields.
+Strings split(std::string_view text, std::string_view separators);
+/// Drops empty fields.
+Strings words(std::string_view text, std::string_view separators);
+std::string join(const Strings& parts, std::string_view separator);
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+std::string replace_all(std::string text, std::string_view from, std::string_view to);
+std::optional<std::uint64_t> parse_number(std::string_view digits);
+
+bool matches(const std::string& glob, const std::string& text);
+bool matches_any(const Strings& globs, const std::string& text);
+bool is_glob(std::string_view text);
+/// The candidates that `typed` may be a slip for, best first.
+Strings near_misses(std::string_view typed, const Strings& candidates);
+
+/// "`a`, `b` and 3 more".
+std::string listed(const Strings& items, std::size_t most = 5);
+/// "1 file", "2 files".
+std::string counted(std::size_t count, std::string_view one, std::string_view many = {});
+std::string format_size(std::uint64_t bytes);
+/// Reads "300MiB", "1.5 GB" or "4096".
+std::uint64_t parse_size(std::string_view text);
+
+/// The text as one word of a shell command.
+std::string shell_word(const std::string& text);
+/// Escapes what could drive a terminal or forge a line: controls, direction overrides and bytes that are not UTF-8.
+std::string printable(std::string_view text);
+
+std::string base_name(std::string_view path);
+std::string directory_of(std::string_view path);
+/// Joins, and resolves `.` and `..` without looking at any file system.
+std::string join_path(std::string_view directory, std::string_view path);
+std::string relative_path(std::string_view from_directory, std::string_view to);
+
+}  // namespace wheelfix

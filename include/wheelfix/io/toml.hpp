@@ -1,0 +1,32 @@
+// Reading TOML strictly: a wrong type or an unknown key is an error that gives the line.
+#pragma once
+
+#include <toml++/toml.h>
+#include <string>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix {
+
+/// A file that is compiled into the program, by its path under `data/`.
+struct Embedded {
+  std::string_view name;
+  std::string_view text;
+};
+std::vector<Embedded> embedded_files();
+
+toml::table parse_toml(std::string_view text, const std::string& path);
+/// A usage error that starts with the node's file and line.
+Error toml_error(const toml::node& node, std::string_view message);
+void require_known_keys(const toml::table& table, const Strings& known);
+
+/// A missing key gives an empty value. One string may stand for a list of one.
+Strings toml_strings(const toml::table& table, std::string_view key);
+std::string toml_string(const toml::table& table, std::string_view key);
+bool toml_flag(const toml::table& table, std::string_view key);
+unsigned toml_number(const toml::table& table, std::string_view key);
+const toml::table& toml_table(const toml::table& table, std::string_view key);
+std::vector<const toml::table*> toml_tables(const toml::table& table, std::string_view key);
+
+}  // namespace wheelfix

@@ -1,0 +1,196 @@
+#include "wheelfix/io/content.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix {
+namespace {
+
+class FileReader : public Reader {
+ public:
+  explicit FileReader(FilePtr file) : Reader(file->size()), file_(std::move(file)) {}
+
+ private:
+  void fetch(std::uint64_t offset, Buffer into) override { file_->read(offset, into); }
+  FilePtr file_;
+};
+
+class MemoryReader : public Reader {
+ public:
+  explicit MemoryReader(std::shared_ptr<const Bytes> bytes) : Reader(bytes->size()), bytes_(std::move(bytes)) {}
+
+ private:
+  void fetch(std::uint64_t offset, Buffer into) override {
+    std::ranges::copy(slice(*bytes_, {offset, into.size()}), into.begin());
+  }
+  std::shared_ptr<const Bytes> bytes_;
+};
+
+using PatchList = std::vector<Patches::Patch>;
+
+class PatchedReader : public Reader {
+ public:
+  PatchedReader(std::unique_ptr<Reader> base, std::shared_ptr<const PatchList> patches, std::uint64_t size)
+      : Reader(size), base_(std::move(base)), patches_(std::move(patches)) {}
+
+ private:
+  void fetch(std::uint64_t offset, Buffer into) override {
+    auto next = std::ranges::partition_point(*patches_, [&](const auto& patch) { return patch.range.end() <= offset; });
+    while (!into.empty()) {
+      const bool inside = next != patches_->end() && next->range.offset <= offset;
+      std::uint64_t stop = next == patches_->end() ? size() : next->range.offset;
+      if (inside) stop = next->range.end();
+      const Buffer part = into.first(std::min<std::uint64_t>(into.size(), stop - offset));
+      if (inside) {
+        fetch_patch(*next++, offset, part);
+      } else {
+        fetch_base(offset, part);
+      }
+      offset += part.size();
+      into = into.subspan(part.size());
+    }
+  }
+
+  void fetch_patch(const Patches::Patch& patch, std::uint64_t offset, Buffer into) {
+    const std::uint64_t skip = offset - patch.range.offset;
+    if (!patch.bytes.empty()) {
+      std::ranges::copy(slice(patch.bytes, {skip, into.size()}), into.begin());
+    } else if (patch.from) {
+      base_->read(*patch.from + skip, into);
+    } else {
+      std::ranges::fill(into, 0);
+    }
+  }
+
+  void fetch_base(std::uint64_t offset, Buffer into) {
+    const std::uint64_t there = std::min<std::uint64_t>(into.size(), base_->size() - std::min(offset, base_->size()));
+    if (there != 0) base_->read(offset, into.first(there));
+    std::ranges::fill(into.subspan(there), 0);
+  }
+
+  std::unique_ptr<Reader> base_;
+  std::shared_ptr<const PatchList> patches_;
+};
+
+std::vector<Range> merged(std::vector<Range> ranges, std::uint64_t size) {
+  std::ranges::sort(ranges, {}, &Range::offset);
+  std::vector<Range> result;
+  for (const Range& range : ranges) {
+    if (range.offset >= size) break;
+    if (result.empty() || result.back().end() < range.offset) result.push_back({range.offset, 0});
+    result.back().size = std::max(result.back().end(), std::min(range.end(), size)) - result.back().offset;
+  }
+  return result;
+}
+
+void require_inside(Range range, std::uint64_t size) {
+  if (!range.fits(size)) throw damaged("{} bytes at offset {} lie past the end of the file", range.size, range.offset);
+}
+
+}  // namespace
+
+void Reader::read(std::uint64_t offset, Buffer into) {
+  require_inside({offset, into.size()}, size_);
+  if (!into.empty()) fetch(offset, into);
+}
+
+Bytes Reader::read(Range range) {
+  require_inside(range, size_);
+  Bytes bytes(range.size);
+  read(range.offset, bytes);
+  return bytes;
+}
+
+void Reader::stream(Range range, const std::function<void(ByteView)>& visit) {
+  require_inside(range, size_);
+  Bytes buffer(std::min(range.size, 256 * kKiB));
+  for (std::uint64_t at = range.offset; at < range.end(); at += buffer.size()) {
+    buffer.resize(std::min<std::uint64_t>(buffer.size(), range.end() - at));
+    read(at, buffer);
+    visit(buffer);
+  }
+}
+
+std::vector<std::uint64_t> Reader::find(Range range, std::string_view pattern, std::size_t most) {
+  std::vector<std::uint64_t> offsets;
+  Bytes window;
+  std::uint64_t start = range.offset;
+  stream(range, [&](ByteView piece) {
+    append(window, piece);
+    for (std::size_t at = 0; offsets.size() < most; ++at) {
+      const void* hit = memmem(window.data() + at, window.size() - at, pattern.data(), pattern.size());
+      if (hit == nullptr) break;
+      at = static_cast<std::size_t>(static_cast<const std::uint8_t*>(hit) - window.data());
+      offsets.push_back(start + at);
+    }
+    const std::size_t done = window.size() - std::min(window.size(), pattern.size() - 1);
+    window.erase(window.begin(), window.begin() + static_cast<std::ptrdiff_t>(done));
+    start += done;
+  });
+  return offsets;
+}
+
+Content content_of(FilePtr file) {
+  const std::uint64_t size = file->size();
+  return {size, [file = std::move(file)] { return std::make_unique<FileReader>(file); }};
+}
+
+Content content_of(Bytes bytes) {
+  const auto shared = std::make_shared<const Bytes>(std::move(bytes));
+  return {shared->size(), [shared] { return std::make_unique<MemoryReader>(shared); }};
+}
+
+Content content_of(std::string_view text) { return content_of(Bytes(text.begin(), text.end())); }
+
+std::string text_of(const Content& content) { return std::string(as_text(content.open()->read({0, content.size}))); }
+
+bool mentions(const Content& content, std::string_view text) {
+  return !content.open()->find({0, content.size}, text, 1).empty();
+}
+
+void Patches::add(Patch patch) {
+  if (patch.range.size == 0) return;
+  size_ = std::max(size_, patch.range.end());
+  patches_.push_back(std::move(patch));
+}
+
+void Patches::write(std::uint64_t offset, Bytes bytes) {
+  const Range range{offset, bytes.size()};
+  add({range, std::move(bytes)});
+}
+
+void Patches::update(std::uint64_t offset, ByteView before, ByteView after) {
+  const auto first = std::ranges::mismatch(before, after).in2;
+  auto last = after.end();
+  if (before.size() == after.size() && first != last) {
+    last = std::mismatch(after.rbegin(), after.rend(), before.rbegin()).first.base();
+  }
+  write(offset + static_cast<std::uint64_t>(first - after.begin()), Bytes(first, last));
+}
+
+void Patches::copy(std::uint64_t offset, Range from) {
+  require_inside(from, base_.size);
+  if (offset != from.offset) add({{offset, from.size}, {}, from.offset});
+}
+
+Content Patches::apply() && {
+  if (patches_.empty() && size_ == base_.size) return std::move(base_);
+  std::ranges::sort(patches_, {}, [](const Patch& patch) { return patch.range.offset; });
+  std::vector<Range> changed = base_.changed;
+  if (size_ > base_.size) changed.push_back({base_.size, size_ - base_.size});
+  std::uint64_t end = 0;
+  for (const Patch& patch : patches_) {
+    if (patch.range.offset < end) throw damaged("tables overlap at offset {}", patch.range.offset);
+    end = patch.range.end();
+    changed.push_back(patch.range);
+  }
+  const auto patches = std::make_shared<const PatchList>(std::move(patches_));
+  return {size_,
+          [base = base_.open, patches, size = size_] { return std::make_unique<PatchedReader>(base(), patches, size); },
+          merged(std::move(changed), size_)};
+}
+
+}  // namespace wheelfix

@@ -1,0 +1,32 @@
+#include "wheelfix/io/error.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+namespace wheelfix {
+
+Error Error::in(std::string_view place) const {
+  Error error(failure_, fmt::format("{}: {}", place, what()));
+  error.details_ = details_;
+  error.hint_ = hint_;
+  return error;
+}
+
+Error Error::with_detail(std::string line) const {
+  Error error = *this;
+  error.details_.push_back(std::move(line));
+  return error;
+}
+
+Error Error::with_hint(std::string hint) const {
+  Error error = *this;
+  error.hint_ = std::move(hint);
+  return error;
+}
+
+Error system_failure(std::string_view action, std::string_view path) {
+  const std::string cause = std::generic_category().message(errno);
+  return damaged("cannot {} `{}`: {}", action, path, cause);
+}
+
+}  // namespace wheelfix

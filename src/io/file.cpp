@@ -1,0 +1,118 @@
+#include "wheelfix/io/file.hpp"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <unistd.h>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix {
+
+namespace fs = std::filesystem;
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+FilePtr File::open(const std::string& path) {
+  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // a FIFO must not hang us
+  if (!descriptor) throw system_failure("read", path);
+  return std::make_shared<File>(std::move(descriptor), path);
+}
+
+File::File(Descriptor descriptor, std::string path) : descriptor_(std::move(descriptor)), path_(std::move(path)) {
+  if (fstat(descriptor_.get(), &status_) != 0) throw system_failure("read", path_);
+  if (!S_ISREG(status_.st_mode)) throw damaged("`{}` is not a regular file", path_);
+}
+
+void File::read(std::uint64_t offset, Buffer into) const {
+  if (!Range{offset, into.size()}.fits(size())) throw damaged("the file ends too early");
+  while (!into.empty()) {
+    const ssize_t count = pread(descriptor_.get(), into.data(), into.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw system_failure("read", path_);
+    if (count == 0) throw damaged("`{}` changed while it was being read", path_);
+    into = into.subspan(static_cast<std::size_t>(count));
+    offset += static_cast<std::uint64_t>(count);
+  }
+}
+
+Bytes File::read(Range range) const {
+  if (!range.fits(size())) throw damaged("the file ends too early");
+  Bytes bytes(range.size);
+  read(range.offset, bytes);
+  return bytes;
+}
+
+void File::require_unchanged() const {
+  struct stat now{};
+  if (fstat(descriptor_.get(), &now) != 0) throw system_failure("read", path_);
+  const auto same = [](timespec a, timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; };
+  if (now.st_size != status_.st_size || !same(now.st_mtim, status_.st_mtim) || !same(now.st_ctim, status_.st_ctim)) {
+    throw damaged("`{}` changed while it was being read", path_).with_hint("run again once nothing is writing to it");
+  }
+}
+
+std::string read_text(const std::string& path) {
+  const FilePtr file = File::open(path);
+  within(path, [&] { limits::kMetadata.enforce(file->size()); });
+  return std::string(as_text(file->read({0, file->size()})));
+}
+
+bool is_file(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_directory(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+std::string real_path(const std::string& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return error ? path : real.string();
+}
+
+Strings list_directory(const std::string& directory) {
+  Strings names;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(directory, ignored)) names.push_back(entry.path().filename());
+  std::ranges::sort(names);
+  return names;
+}
+
+Strings list_tree(const std::string& directory) {
+  Strings paths;
+  for (const auto& entry : fs::recursive_directory_iterator(directory)) {
+    if (is_file(entry.path())) paths.push_back(entry.path().lexically_relative(directory));
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+Strings expand_glob(const std::string& pattern) {
+  glob_t found{};
+  Strings paths;
+  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+void make_directories(const std::string& path) {
+  std::error_code error;
+  if (!path.empty()) fs::create_directories(path, error);
+  if (error) throw damaged("cannot create the directory `{}`: {}", path, error.message());
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace wheelfix

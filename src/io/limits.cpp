@@ -1,0 +1,11 @@
+#include "wheelfix/io/limits.hpp"
+
+#include "wheelfix/io/error.hpp"
+
+namespace wheelfix {
+
+void Limit::enforce(std::uint64_t value) const {
+  if (value > most) throw damaged("{} {} are over the limit of {}", value, what, most);
+}
+
+}  // namespace wheelfix

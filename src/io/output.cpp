@@ -1,0 +1,140 @@
+#include "wheelfix/io/output.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <mutex>
+#include <random>
+#include <set>
+#include <thread>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix {
+namespace {
+
+/// The temporary files that have a name just now.
+struct Temporaries {
+  std::mutex mutex;
+  std::set<std::string> paths;
+};
+
+Temporaries& temporaries() {
+  static auto* const shared = new Temporaries;  // never destroyed: a signal may come during exit
+  return *shared;
+}
+
+std::string directory_for(const std::string& target) { return has(target, "/") ? directory_of(target) : "."; }
+
+}  // namespace
+
+Output::Output(std::string target, std::optional<std::uint32_t> mode) : target_(std::move(target)) {
+  if (is_directory("/proc/self/fd")) {
+    descriptor_ = Descriptor(::open(directory_for(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+  }
+  if (!descriptor_) {
+    const std::scoped_lock lock(temporaries().mutex);
+    choose_temporary_name();
+    descriptor_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666));
+    if (!descriptor_) throw system_failure("write", target_);
+  }
+  if (mode) fchmod(descriptor_.get(), *mode & 07777U);  // some file systems have no modes
+}
+
+Output::~Output() {
+  if (temporary_.empty()) return;
+  const std::scoped_lock lock(temporaries().mutex);
+  unlink(temporary_.c_str());
+  temporaries().paths.erase(temporary_);
+}
+
+void Output::choose_temporary_name() {
+  std::random_device random;
+  temporary_ = fmt::format("{}/.wheelfix-{:08x}{:08x}.tmp", directory_for(target_), random(), random());
+  temporaries().paths.insert(temporary_);
+}
+
+void Output::write(ByteView bytes) {
+  if (position_ == size()) {
+    append(buffer_, bytes);
+    if (buffer_.size() >= kMiB) flush();
+  } else if (Range{buffer_start_, buffer_.size()}.holds({position_, bytes.size()})) {
+    std::ranges::copy(bytes, Buffer(buffer_).subspan(position_ - buffer_start_).begin());
+  } else {
+    flush();
+    write_at(position_, bytes);
+    buffer_start_ = std::max(buffer_start_, position_ + bytes.size());
+  }
+  position_ += bytes.size();
+}
+
+void Output::flush() {
+  write_at(buffer_start_, buffer_);
+  // Start the disk on each finished stretch now, so that the closing sync has little left to wait for.
+  constexpr std::uint64_t kStretch = 16 * kMiB;
+  const std::uint64_t from = buffer_start_ / kStretch * kStretch;
+  const std::uint64_t to = size() / kStretch * kStretch;
+  if (from < to) {
+    sync_file_range(descriptor_.get(), static_cast<off_t>(from), static_cast<off_t>(to - from), SYNC_FILE_RANGE_WRITE);
+  }
+  buffer_start_ = size();
+  buffer_.clear();
+}
+
+void Output::write_at(std::uint64_t offset, ByteView bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw system_failure("write", target_);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+    offset += static_cast<std::uint64_t>(count);
+  }
+}
+
+FilePtr Output::read_back() {
+  flush();
+  return std::make_shared<File>(Descriptor(fcntl(descriptor_.get(), F_DUPFD_CLOEXEC, 0)), target_);
+}
+
+void Output::commit() {
+  flush();
+  if (fsync(descriptor_.get()) != 0) throw system_failure("write", target_);
+  const std::scoped_lock lock(temporaries().mutex);
+  if (temporary_.empty()) {
+    const std::string self = fmt::format("/proc/self/fd/{}", descriptor_.get());
+    const auto link_as = [&](const std::string& path) {
+      return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (link_as(target_)) return;
+    choose_temporary_name();
+    if (!link_as(temporary_)) throw system_failure("write", target_);
+  }
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) throw system_failure("write", target_);
+  temporaries().paths.erase(std::exchange(temporary_, ""));
+}
+
+void clean_up_on_signals() {
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then a write error, like a full disk
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&signals, number);  // `nohup` keeps working
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread([signals] {
+    int number = 0;
+    sigwait(&signals, &number);
+    const std::scoped_lock lock(temporaries().mutex);
+    for (const std::string& path : temporaries().paths) unlink(path.c_str());
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    std::ignore = std::raise(number);
+  }).detach();
+}
+
+}  // namespace wheelfix

@@ -1,0 +1,85 @@
+#include "wheelfix/io/toml.hpp"
+
+namespace wheelfix {
+namespace {
+
+Error wrong_type(const toml::node& node, std::string_view key, std::string_view kind) {
+  return toml_error(node, fmt::format("`{}` must be {}", key, kind));
+}
+
+template <typename Value>
+Value exactly(const toml::node* node, std::string_view key, std::string_view kind) {
+  if (node == nullptr) return {};
+  if (std::optional<Value> value = node->value_exact<Value>()) return *value;
+  throw wrong_type(*node, key, kind);
+}
+
+}  // namespace
+
+toml::table parse_toml(std::string_view text, const std::string& path) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    throw misused("{}: the file is UTF-16", path).with_hint("save it as UTF-8, which TOML requires");
+  }
+  try {
+    return toml::parse(text, std::string_view(path));
+  } catch (const toml::parse_error& error) {
+    throw misused("{}:{}: {}", path, error.source().begin.line, error.description());
+  }
+}
+
+Error toml_error(const toml::node& node, std::string_view message) {
+  return misused("{}:{}: {}", node.source().path ? *node.source().path : "", node.source().begin.line, message);
+}
+
+void require_known_keys(const toml::table& table, const Strings& known) {
+  for (const auto& [key, value] : table) {
+    if (contains(known, key.str())) continue;
+    const Strings near = near_misses(replace_all(lower(key.str()), "_", "-"), known);
+    throw toml_error(value, fmt::format("unknown key `{}`", key.str()))
+        .with_hint(near.empty() ? "the keys here are " + listed(known, known.size())
+                                : fmt::format("did you mean `{}`?", near.front()));
+  }
+}
+
+Strings toml_strings(const toml::table& table, std::string_view key) {
+  const toml::node* node = table.get(key);
+  if (node == nullptr) return {};
+  if (!node->is_array()) return {exactly<std::string>(node, key, "a list of strings")};
+  Strings values;
+  for (const toml::node& item : *node->as_array())
+    values.push_back(exactly<std::string>(&item, key, "a list of strings"));
+  return values;
+}
+
+std::string toml_string(const toml::table& table, std::string_view key) {
+  return exactly<std::string>(table.get(key), key, "a string");
+}
+
+bool toml_flag(const toml::table& table, std::string_view key) {
+  return exactly<bool>(table.get(key), key, "`true` or `false`");
+}
+
+unsigned toml_number(const toml::table& table, std::string_view key) {
+  const auto number = exactly<std::int64_t>(table.get(key), key, "a number");
+  if (number < 0 || number > 0xFFFF) throw wrong_type(*table.get(key), key, "between 0 and 65535");
+  return static_cast<unsigned>(number);
+}
+
+const toml::table& toml_table(const toml::table& table, std::string_view key) {
+  static const toml::table kEmpty;
+  const toml::node* node = table.get(key);
+  if (node == nullptr) return kEmpty;
+  if (!node->is_table()) throw wrong_type(*node, key, "a table");
+  return *node->as_table();
+}
+
+std::vector<const toml::table*> toml_tables(const toml::table& table, std::string_view key) {
+  std::vector<const toml::table*> tables;
+  const toml::node* node = table.get(key);
+  if (node == nullptr) return tables;
+  if (!node->is_array_of_tables()) throw wrong_type(*node, key, "a list of tables, each under `[[...]]`");
+  for (const toml::node& item : *node->as_array()) tables.push_back(item.as_table());
+  return tables;
+}
+
+}  // namespace wheelfix
