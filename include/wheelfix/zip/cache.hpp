@@ -1,0 +1,53 @@
+// Compressed libraries, kept by content: in the wheels that this run has written, and in a directory for later runs.
+// An entry appears whole, by rename, and carries a checksum, so runs need no lock and damage is only a miss.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/file.hpp"
+
+namespace wheelfix::zip {
+
+struct Compressed {
+  FilePtr file;
+  Range data;
+  std::uint32_t crc = 0;
+};
+
+/// What identifies content.
+struct Digest {
+  std::uint64_t size = 0;
+  Bytes sha256;
+  bool operator==(const Digest&) const = default;
+};
+
+class Cache {
+ public:
+  /// With no `directory`, work is shared within this run only.
+  Cache(const std::string& directory, std::uint64_t most_bytes, int level);
+
+  /// Whether it is worth hashing content of this size in order to look it up.
+  [[nodiscard]] bool may_hold(std::uint64_t size);
+  std::optional<Compressed> find(const Digest& digest);
+  void keep(const Digest& digest, const Compressed& compressed);
+  /// Removes the entries used longest ago, down to the cap, and tells what went wrong since the last call.
+  Notes tidy();
+
+ private:
+  [[nodiscard]] std::string path_of(const Digest& digest) const;
+  void save(const Digest& digest, const Compressed& compressed) const;
+  void warn(std::string warning);
+
+  std::string directory_;
+  std::uint64_t most_bytes_;
+  std::string recipe_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, std::map<std::string, Compressed>> known_;  ///< by size, then by hash
+  Notes notes_;
+};
+
+}  // namespace wheelfix::zip

@@ -1,0 +1,27 @@
+// Deflating in chunks that know nothing of each other, so that any number of threads gives the same bytes, and the
+// empty blocks that glue pieces of different streams together at any bit.
+#pragma once
+
+#include <string>
+
+#include "wheelfix/io/bytes.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::zip {
+
+constexpr std::uint64_t kChunk = kMiB;
+constexpr int kDefaultLevel = 6;
+
+/// Names all that decides the compressed bytes, for the cache's keys.
+std::string deflate_recipe(int level);
+
+/// A piece of a deflate stream that starts and ends on a byte. Only a `last` one ends the stream.
+/// Each is inflated again and compared before it is returned.
+Bytes deflate_chunk(ByteView data, int level, bool last);
+
+/// Takes a stream whose last block stopped `phase` bits into `byte`, and brings it to a byte boundary.
+Bytes leave_stream(std::uint8_t byte, unsigned phase);
+/// From a byte boundary, joins a stream whose next block starts `phase` bits into `byte`. Ends with that byte.
+Bytes enter_stream(std::uint8_t byte, unsigned phase);
+
+}  // namespace wheelfix::zip

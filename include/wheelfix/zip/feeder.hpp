@@ -1,0 +1,66 @@
+// Gets members' compressed bytes ready ahead of the thread that writes them. One thread reads and hashes, workers
+// deflate, and a queue of bounded weight hands the pieces over in order.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "wheelfix/io/workers.hpp"
+#include "wheelfix/zip/item.hpp"
+
+namespace wheelfix::zip {
+
+/// Some of a member's compressed bytes: fresh ones, or a range of a file. One with a `crc` ends the member instead.
+struct Piece {
+  std::shared_future<Bytes> fresh{};
+  FilePtr file{};
+  Range range{};
+  std::uint64_t covers = 0;  ///< how much of the content it stands for
+  std::optional<std::uint32_t> crc{};
+};
+
+class Feeder {
+ public:
+  Feeder(const std::vector<Item>& items, int level, Cache& cache, Workers& workers);
+  ~Feeder();
+
+  /// Waits for the next piece. Throws what the feeding thread threw.
+  Piece next();
+  /// Once all pieces are taken: waits for the checks still running, and returns each item's digest.
+  std::vector<Digest> finish();
+
+ private:
+  struct Lookup {
+    Digest digest;
+    std::optional<Compressed> found;
+  };
+
+  void feed_all();
+  void feed(const Item& item, std::future<Lookup> lookup);
+  void feed_compressed(const Compressed& compressed, const Digest& digest);
+  void feed_deflated(const Content& content);
+  bool feed_spliced(const Item& item);
+  Piece deflate(Bytes chunk, bool last);
+  void push(Piece piece);
+  std::vector<Digest> collect_digests();
+
+  const std::vector<Item>& items_;
+  int level_;
+  Cache& cache_;
+  Workers& workers_;
+  std::vector<Digest> digests_;
+  std::vector<std::pair<std::size_t, std::future<Bytes>>> pending_hashes_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Piece> queue_;
+  std::size_t fresh_in_queue_ = 0;
+  bool abandoned_ = false;
+  std::exception_ptr failure_;
+  std::thread thread_;
+};
+
+}  // namespace wheelfix::zip

@@ -1,0 +1,54 @@
+// One pass over a member checks it, hashes it, and leaves an index. The index gives random access without unpacking,
+// shows where the stream can be cut for splicing, and lets a hash resume just before the first changed byte.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "wheelfix/io/content.hpp"
+#include "wheelfix/io/hash.hpp"
+#include "wheelfix/io/progress.hpp"
+#include "wheelfix/zip/archive.hpp"
+
+namespace wheelfix::zip {
+
+/// A place between two deflate blocks.
+struct Boundary {
+  std::uint64_t bit = 0;     ///< in the compressed stream
+  std::uint64_t offset = 0;  ///< in the inflated bytes
+  std::uint32_t crc = 0;     ///< of the bytes before it
+};
+
+/// A boundary with all that it takes to go on from there.
+struct Checkpoint {
+  Boundary at;
+  Bytes window;
+  Hasher hash;
+};
+
+struct Member {
+  FilePtr file;
+  Entry entry;  ///< its data ends where the deflate stream does
+  Bytes sha256;
+  bool padded = false;  ///< bytes follow the deflate stream, which uv refuses
+  std::vector<Boundary> boundaries{};
+  std::vector<Checkpoint> checkpoints{};
+
+  /// The last checkpoint at or before `offset`, if any.
+  [[nodiscard]] const Checkpoint* checkpoint_before(std::uint64_t offset) const;
+};
+using MemberPtr = std::shared_ptr<const Member>;
+
+/// How far apart checkpoints lie, so that an archive's index takes about the same memory whatever its size.
+std::uint64_t checkpoint_spacing(const Archive& archive);
+
+/// Inflates a member, passing its bytes to `observe`. Throws if its size or CRC is not as claimed.
+MemberPtr scan(const FilePtr& file, const Entry& entry, std::uint64_t spacing,
+               const std::function<void(ByteView)>& observe);
+
+Content content_of(MemberPtr member);
+/// A whole small member.
+std::string read_member(const Archive& archive, const Entry& entry);
+
+}  // namespace wheelfix::zip

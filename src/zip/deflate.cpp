@@ -1,0 +1,124 @@
+#include "wheelfix/zip/deflate.hpp"
+
+#include <libdeflate.h>
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+#include <new>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/zip/inflate.hpp"
+
+namespace wheelfix::zip {
+namespace {
+
+/// Deflate packs bits from the least significant up.
+class BitWriter {
+ public:
+  void put(unsigned value, unsigned count) {
+    for (unsigned i = 0; i < count; ++i, ++size_) {
+      if (phase() == 0) bytes_.push_back(0);
+      bytes_.back() |= static_cast<std::uint8_t>((value >> i & 1U) << phase());
+    }
+  }
+  [[nodiscard]] unsigned phase() const { return size_ % 8; }
+  [[nodiscard]] const Bytes& bytes() const { return bytes_; }
+
+ private:
+  Bytes bytes_;
+  unsigned size_ = 0;
+};
+
+/// 95 bits, the only way to an odd phase. Every code in it is complete, which the strictest decoders want.
+void put_empty_dynamic_block(BitWriter& out) {
+  out.put(0b100, 3);  // not last, dynamic
+  out.put(0, 5);      // 257 literal codes
+  out.put(1, 5);      // 2 distance codes
+  out.put(15, 4);     // 19 code length codes, of which "18" and "1" are used, one bit each
+  for (unsigned i = 0; i < 19; ++i) out.put(i == 2 || i == 17 ? 1 : 0, 3);
+  out.put(0, 1);  // literal 0 has length 1
+  for (const unsigned unused : {138U, 117U}) out.put(1U | (unused - 11) << 1U, 8);
+  out.put(0, 3);  // so have the end-of-block code and both distances
+  out.put(1, 1);  // end of block
+}
+
+Bytes compress(ByteView data, int level) {
+  using Compressor = std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)>;
+  thread_local std::map<int, Compressor> compressors;
+  if (!compressors.contains(level)) {
+    Compressor fresh(libdeflate_alloc_compressor(level), libdeflate_free_compressor);
+    if (!fresh) throw std::bad_alloc();
+    compressors.emplace(level, std::move(fresh));
+  }
+  libdeflate_compressor* compressor = compressors.at(level).get();
+  Bytes out(libdeflate_deflate_compress_bound(compressor, data.size()) + 8);
+  out.resize(libdeflate_deflate_compress(compressor, data.data(), data.size(), out.data(), out.size()));
+  return out;
+}
+
+/// Much of a GPU library is device code that is compressed already. The fastest level, on a few samples, tells.
+bool looks_compressed(ByteView data) {
+  constexpr std::size_t kSample = 8 * kKiB;
+  constexpr std::size_t kSamples = 8;
+  if (data.size() < 2 * kSample * kSamples) return false;
+  for (std::size_t i = 0; i < kSamples; ++i) {
+    const ByteView sample = data.subspan((data.size() - kSample) / (kSamples - 1) * i, kSample);
+    if (compress(sample, 1).size() * 100 < kSample * 97) return false;
+  }
+  return true;
+}
+
+/// Where a stream's last block starts and ends, in bits. Throws unless the stream inflates to `data`.
+Range last_block(const Bytes& stream, ByteView data) {
+  const auto source = content_of(stream).open();
+  Inflater inflater(*source, {0, stream.size()});
+  Bytes buffer(std::min<std::uint64_t>(data.size() + 1, 128 * kKiB));
+  std::uint64_t start = 0;
+  bool same = true;
+  while (same && !inflater.finished()) {
+    const std::string_view piece = as_text(ByteView(buffer).first(inflater.step(buffer)));
+    same = as_text(data).starts_with(piece);
+    if (same) data = data.subspan(piece.size());
+    if (inflater.at_block_end() && !inflater.finished()) start = inflater.bit();
+  }
+  if (!same || !data.empty()) throw damaged("compressed data does not inflate to what was compressed");
+  return {start, inflater.bit() - start};
+}
+
+}  // namespace
+
+std::string deflate_recipe(int level) { return fmt::format("r1-libdeflate{}-z{}", LIBDEFLATE_VERSION_STRING, level); }
+
+Bytes deflate_chunk(ByteView data, int level, bool last) {
+  const bool spare = level > 0 && level <= kDefaultLevel && looks_compressed(data);
+  Bytes stream = compress(data, spare ? 0 : level);
+  const Range block = last_block(stream, data);
+  if (last) return stream;
+  // libdeflate cannot flush, so take back its mark on the last block.
+  stream.at(block.offset / 8) &= static_cast<std::uint8_t>(~(1U << block.offset % 8));
+  const Bytes glue = leave_stream(stream.back(), block.end() % 8);
+  stream.resize(block.end() / 8);
+  append(stream, glue);
+  return stream;
+}
+
+Bytes leave_stream(std::uint8_t byte, unsigned phase) {
+  if (phase == 0) return {};
+  BitWriter out;
+  out.put(byte, phase);
+  out.put(0, 3);  // not last, stored: which skips to the next byte, and then gives its length
+  Bytes bytes = out.bytes();
+  append(bytes, std::array<std::uint8_t, 4>{0, 0, 0xFF, 0xFF});
+  return bytes;
+}
+
+Bytes enter_stream(std::uint8_t byte, unsigned phase) {
+  BitWriter out;
+  if (phase % 2 != 0) put_empty_dynamic_block(out);
+  while (out.phase() != phase) out.put(0b010, 10);  // not last, fixed codes, end of block
+  out.put(static_cast<unsigned>(byte) >> phase, 8 - phase);
+  return out.bytes();
+}
+
+}  // namespace wheelfix::zip

@@ -1,0 +1,190 @@
+#include "wheelfix/zip/feeder.hpp"
+
+#include <algorithm>
+
+#include "wheelfix/zip/deflate.hpp"
+#include "wheelfix/zip/inflate.hpp"
+#include "wheelfix/zip/splice.hpp"
+
+namespace wheelfix::zip {
+namespace {
+
+/// A splice holds its fresh bytes until it is checked, so a member changed more than this is deflated whole.
+constexpr std::uint64_t kLargestSplice = 32 * kMiB;
+
+Piece ready(Bytes bytes) {
+  std::promise<Bytes> promise;
+  promise.set_value(std::move(bytes));
+  return {.fresh = promise.get_future().share()};
+}
+
+Content joined(const FilePtr& file, const std::vector<Piece>& pieces) {
+  Patches stream(wheelfix::content_of(file));
+  std::uint64_t size = 0;
+  for (const Piece& piece : pieces) {
+    if (piece.file) {
+      stream.copy(std::exchange(size, size + piece.range.size), piece.range);
+    } else {
+      stream.write(std::exchange(size, size + piece.fresh.get().size()), piece.fresh.get());
+    }
+  }
+  stream.resize(size);
+  return std::move(stream).apply();
+}
+
+bool can_copy(const Item& item) {
+  return !item.recompress && item.untouched() && item.original->entry.method == item.method();
+}
+
+}  // namespace
+
+Feeder::Feeder(const std::vector<Item>& items, int level, Cache& cache, Workers& workers)
+    : items_(items), level_(level), cache_(cache), workers_(workers), thread_([this] {
+        try {
+          feed_all();
+        } catch (...) {
+          const std::scoped_lock lock(mutex_);
+          failure_ = std::current_exception();
+          changed_.notify_all();
+        }
+      }) {}
+
+Feeder::~Feeder() {
+  {
+    const std::scoped_lock lock(mutex_);
+    abandoned_ = true;
+  }
+  changed_.notify_all();
+  if (thread_.joinable()) thread_.join();
+}
+
+Piece Feeder::next() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return failure_ || !queue_.empty(); });
+  if (failure_) std::rethrow_exception(failure_);
+  Piece piece = std::move(queue_.front());
+  queue_.pop_front();
+  if (piece.fresh.valid()) {
+    --fresh_in_queue_;
+    changed_.notify_all();
+  }
+  return piece;
+}
+
+std::vector<Digest> Feeder::finish() {
+  thread_.join();
+  if (failure_) std::rethrow_exception(failure_);
+  return collect_digests();
+}
+
+void Feeder::push(Piece piece) {
+  std::unique_lock lock(mutex_);
+  if (piece.fresh.valid()) {
+    changed_.wait(lock, [this] { return abandoned_ || fresh_in_queue_ < 16 + (2 * workers_.count()); });
+    ++fresh_in_queue_;
+  }
+  if (abandoned_) throw damaged("the archive is no longer being written");
+  queue_.push_back(std::move(piece));
+  changed_.notify_all();
+}
+
+std::vector<Digest> Feeder::collect_digests() {
+  for (auto& [index, hash] : std::exchange(pending_hashes_, {})) digests_[index].sha256 = hash.get();
+  return digests_;
+}
+
+void Feeder::feed_all() {
+  std::vector<std::future<Lookup>> lookups(items_.size());
+  for (std::size_t i = 0; i < items_.size(); ++i) {
+    const Content& content = items_[i].content;
+    if (!items_[i].source || content.size == 0 || !cache_.may_hold(content.size)) continue;
+    lookups[i] = workers_.submit([content, &cache = cache_] {
+      const Digest digest{content.size, hash_of(content)};
+      return Lookup{digest, cache.find(digest)};
+    });
+  }
+  for (std::size_t i = 0; i < items_.size(); ++i)
+    within(items_[i].name, [&] { feed(items_[i], std::move(lookups[i])); });
+}
+
+void Feeder::feed(const Item& item, std::future<Lookup> lookup) {
+  const Lookup cached = lookup.valid() ? lookup.get() : Lookup{};
+  if (item.summarise) {
+    feed_deflated(item.summarise(collect_digests()));
+  } else if (can_copy(item)) {
+    const Member& member = *item.original;
+    feed_compressed({member.file, member.entry.data, member.entry.crc}, {member.entry.size, member.sha256});
+  } else if (cached.found) {
+    feed_compressed(*cached.found, cached.digest);
+  } else if (!feed_spliced(item)) {
+    feed_deflated(item.content);
+  }
+}
+
+void Feeder::feed_compressed(const Compressed& compressed, const Digest& digest) {
+  digests_.push_back(digest);
+  push({.file = compressed.file, .range = compressed.data, .covers = digest.size});
+  push({.crc = compressed.crc});
+}
+
+Piece Feeder::deflate(Bytes chunk, bool last) {
+  const std::uint64_t covers = chunk.size();
+  auto task = [chunk = std::move(chunk), last, level = level_] { return deflate_chunk(chunk, level, last); };
+  return {.fresh = workers_.submit(std::move(task)).share(), .covers = covers};
+}
+
+void Feeder::feed_deflated(const Content& content) {
+  const auto reader = content.open();
+  Hasher hash;
+  std::uint32_t crc = 0;
+  for (std::uint64_t at = 0; at < content.size; at += kChunk) {
+    Bytes chunk = reader->read({at, std::min(kChunk, content.size - at)});
+    hash.update(chunk);
+    crc = crc32(crc, chunk);
+    push(deflate(std::move(chunk), at + kChunk >= content.size));
+  }
+  digests_.push_back({content.size, hash.finish()});
+  push({.crc = crc});
+}
+
+bool Feeder::feed_spliced(const Item& item) {
+  if (item.recompress || !item.original || item.original->entry.method != kDeflated) return false;
+  const std::uint64_t size = item.content.size;
+  const std::vector<Stretch> stretches = plan_splice(*item.original, item.content);
+  std::uint64_t fresh = 0;
+  for (const Stretch& stretch : stretches) fresh += stretch.kept ? 0 : stretch.range.size;
+  if (fresh == size || fresh > kLargestSplice) return false;
+
+  const auto reader = item.content.open();
+  std::vector<Piece> pieces;
+  const auto emit = [&](Piece piece) { push(pieces.emplace_back(std::move(piece))); };
+  std::uint32_t crc = 0;
+  for (const auto& [range, kept] : stretches) {
+    if (kept) {
+      Graft graft = cut_out(*item.original, kept->bits);
+      emit(ready(std::move(graft.before)));
+      emit({.file = item.original->file, .range = graft.bytes, .covers = range.size});
+      emit(ready(std::move(graft.after)));
+      crc = crc32_join(crc, kept->crc, range.size);
+      continue;
+    }
+    for (std::uint64_t at = range.offset; at < range.end(); at += kChunk) {
+      Bytes chunk = reader->read({at, std::min(kChunk, range.end() - at)});
+      crc = crc32(crc, chunk);
+      const bool last = at + chunk.size() == size;
+      emit(deflate(std::move(chunk), last));
+    }
+  }
+  push({.crc = crc});
+
+  const std::uint64_t first_seam = stretches.front().kept ? stretches.front().range.end() - 1 : 0;
+  auto check = [name = item.name, original = item.original, pieces = std::move(pieces), first_seam, size, crc] {
+    return within(
+        name, [&] { return verify_splice(*original, first_seam, *joined(original->file, pieces).open(), size, crc); });
+  };
+  pending_hashes_.emplace_back(digests_.size(), workers_.submit(std::move(check)));
+  digests_.push_back({size, {}});
+  return true;
+}
+
+}  // namespace wheelfix::zip

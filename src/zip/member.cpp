@@ -1,0 +1,137 @@
+#include "wheelfix/zip/member.hpp"
+
+#include <algorithm>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/zip/foreign.hpp"
+#include "wheelfix/zip/inflate.hpp"
+
+namespace wheelfix::zip {
+namespace {
+
+/// Reads a deflated member anywhere, by inflating from the nearest checkpoint or from where the last read stopped.
+class InflatingReader : public Reader {
+ public:
+  explicit InflatingReader(MemberPtr member)
+      : Reader(member->entry.size), member_(std::move(member)), archive_(wheelfix::content_of(member_->file).open()) {}
+
+ private:
+  void fetch(std::uint64_t offset, Buffer into) override {
+    const Checkpoint* start = member_->checkpoint_before(offset);
+    if (!inflater_ || offset < position_ || (start != nullptr && start->at.offset > position_)) {
+      const Boundary at = start == nullptr ? Boundary{} : start->at;
+      inflater_ = std::make_unique<Inflater>(*archive_, member_->entry.data, at.bit,
+                                             start == nullptr ? ByteView{} : start->window);
+      position_ = at.offset;
+    }
+    for (; position_ < offset; position_ += skipped_.size()) {
+      skipped_.resize(std::min(offset - position_, 256 * kKiB));
+      inflater_->read(skipped_);
+    }
+    inflater_->read(into);
+    position_ += into.size();
+  }
+
+  MemberPtr member_;
+  std::unique_ptr<Reader> archive_;
+  std::unique_ptr<Inflater> inflater_;
+  std::uint64_t position_ = 0;
+  Bytes skipped_;
+};
+
+class StoredReader : public Reader {
+ public:
+  explicit StoredReader(MemberPtr member) : Reader(member->entry.size), member_(std::move(member)) {}
+
+ private:
+  void fetch(std::uint64_t offset, Buffer into) override {
+    member_->file->read(member_->entry.data.offset + offset, into);
+  }
+  MemberPtr member_;
+};
+
+/// The running totals of a scan.
+struct Tally {
+  std::uint64_t claimed;
+  const std::function<void(ByteView)>& observe;
+  Boundary at{};
+  Hasher hash{};
+
+  void add(ByteView bytes) {
+    at.offset += bytes.size();
+    if (at.offset > claimed) throw damaged("it is larger than the {} bytes that the directory claims", claimed);
+    at.crc = crc32(at.crc, bytes);
+    hash.update(bytes);
+    observe(bytes);
+  }
+};
+
+void scan_deflated(Member& member, std::uint64_t spacing, Tally& tally) {
+  const auto archive = wheelfix::content_of(member.file).open();
+  Inflater inflater(*archive, member.entry.data);
+  Bytes buffer(std::min(member.entry.size + 1, 256 * kKiB));
+  std::uint64_t last_boundary = 0;
+  std::uint64_t last_checkpoint = 0;
+  while (!inflater.finished()) {
+    tally.add(ByteView(buffer).first(inflater.step(buffer)));
+    if (!inflater.at_block_end() || inflater.finished() || tally.at.offset - last_boundary < spacing / 128) continue;
+    tally.at.bit = inflater.bit();
+    member.boundaries.push_back(tally.at);
+    last_boundary = tally.at.offset;
+    if (tally.at.offset - last_checkpoint < spacing) continue;
+    member.checkpoints.push_back({tally.at, inflater.window(), tally.hash});
+    last_checkpoint = tally.at.offset;
+  }
+  const std::uint64_t used = (inflater.bit() + 7) / 8;
+  member.padded = used != member.entry.data.size;
+  member.entry.data.size = used;
+}
+
+}  // namespace
+
+const Checkpoint* Member::checkpoint_before(std::uint64_t offset) const {
+  const auto after = std::ranges::upper_bound(checkpoints, offset, {}, [](const auto& it) { return it.at.offset; });
+  return after == checkpoints.begin() ? nullptr : &*std::prev(after);
+}
+
+std::uint64_t checkpoint_spacing(const Archive& archive) {
+  std::uint64_t total = 0;
+  for (const Entry& entry : archive.entries) total += entry.size;
+  return std::max(2 * kMiB, total / 512);
+}
+
+MemberPtr scan(const FilePtr& file, const Entry& entry, std::uint64_t spacing,
+               const std::function<void(ByteView)>& observe) {
+  const auto member = std::make_shared<Member>(Member{file, entry, {}});
+  Tally tally{entry.size, observe};
+  if (entry.method == kStored && entry.size != entry.data.size) throw damaged("it is stored, yet its two sizes differ");
+  if (entry.method == kDeflated) {
+    scan_deflated(*member, spacing, tally);
+  } else {
+    content_of(member).open()->stream({0, entry.size}, [&](ByteView piece) { tally.add(piece); });
+  }
+  if (tally.at.offset != entry.size) {
+    throw damaged("it has {} bytes, not the {} that the directory claims", tally.at.offset, entry.size);
+  }
+  if (tally.at.crc != entry.crc) throw damaged("its CRC is wrong, so its data is damaged");
+  member->sha256 = tally.hash.finish();
+  return member;
+}
+
+Content content_of(MemberPtr member) {
+  const std::uint64_t size = member->entry.size;
+  return {size, [member = std::move(member)]() -> std::unique_ptr<Reader> {
+            if (member->entry.method == kDeflated) return std::make_unique<InflatingReader>(member);
+            if (member->entry.method == kStored) return std::make_unique<StoredReader>(member);
+            return open_foreign(member->file->path(), member->entry);
+          }};
+}
+
+std::string read_member(const Archive& archive, const Entry& entry) {
+  std::string text;
+  scan(archive.file, entry, kGiB, [&](ByteView piece) { text += as_text(piece); });
+  return text;
+}
+
+}  // namespace wheelfix::zip

@@ -1,0 +1,215 @@
+#include "wheelfix/zip/writer.hpp"
+
+#include <zip.h>
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/output.hpp"
+#include "wheelfix/zip/feeder.hpp"
+
+namespace wheelfix::zip {
+namespace {
+
+/// Serves the feeder's pieces as a stream of bytes for each member.
+class PieceStream {
+ public:
+  PieceStream(Feeder& feeder, Progress& progress) : feeder_(feeder), progress_(progress) {}
+
+  void start_member() { piece_ = {}; }
+  /// Known once the member has been read to its end.
+  [[nodiscard]] std::optional<std::uint32_t> crc() const { return piece_.crc; }
+
+  std::size_t read(Buffer into) {
+    while (ready_.empty() && !piece_.crc) refill();
+    const std::size_t count = std::min(into.size(), ready_.size());
+    std::copy_n(ready_.begin(), count, into.begin());
+    ready_ = ready_.subspan(count);
+    return count;
+  }
+
+ private:
+  void refill() {
+    if (piece_.range.size == 0) {
+      progress_.advance(piece_.covers);
+      piece_ = feeder_.next();
+      if (piece_.fresh.valid()) ready_ = piece_.fresh.get();
+      return;
+    }
+    const Buffer part = Buffer(buffer_).first(std::min<std::uint64_t>(buffer_.size(), piece_.range.size));
+    piece_.file->read(piece_.range.offset, part);
+    piece_.range = {piece_.range.offset + part.size(), piece_.range.size - part.size()};
+    const std::uint64_t share = std::min<std::uint64_t>(piece_.covers, part.size());
+    piece_.covers -= share;
+    progress_.advance(share);
+    ready_ = part;
+  }
+
+  Feeder& feeder_;
+  Progress& progress_;
+  Piece piece_;
+  ByteView ready_;
+  Bytes buffer_ = Bytes(256 * kKiB);
+};
+
+/// What libzip's callbacks share. They must not throw through C, so they leave their exception here.
+struct Session {
+  Output& output;
+  PieceStream stream;
+  const Item* reading = nullptr;
+  std::exception_ptr failure{};
+};
+
+struct ItemSource {
+  Session& session;
+  const Item& item;
+
+  zip_int64_t answer(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_READABLE;
+      case ZIP_SOURCE_OPEN:
+        session.reading = &item;
+        session.stream.start_member();
+        return 0;
+      case ZIP_SOURCE_READ:
+        return static_cast<zip_int64_t>(session.stream.read({static_cast<std::uint8_t*>(data), size}));
+      case ZIP_SOURCE_STAT:
+        describe(*static_cast<zip_stat_t*>(data));
+        return sizeof(zip_stat_t);
+      default:
+        return 0;
+    }
+  }
+
+  /// libzip asks before reading, when the size decides on ZIP64, and again afterwards for the CRC.
+  void describe(zip_stat_t& status) const {
+    zip_stat_init(&status);
+    status.valid = ZIP_STAT_SIZE | ZIP_STAT_COMP_METHOD;
+    status.size = item.content.size;
+    status.comp_method = item.method();
+    if (const auto crc = session.stream.crc(); crc && session.reading == &item) {
+      status.valid |= ZIP_STAT_CRC;
+      status.crc = *crc;
+    }
+  }
+};
+
+struct ArchiveSink {
+  Session& session;
+
+  zip_int64_t answer(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
+    Output& output = session.output;
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+      case ZIP_SOURCE_STAT:  // an empty archive to add to
+        zip_stat_init(static_cast<zip_stat_t*>(data));
+        static_cast<zip_stat_t*>(data)->valid = ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+      case ZIP_SOURCE_WRITE:
+        output.write({static_cast<const std::uint8_t*>(data), size});
+        return static_cast<zip_int64_t>(size);
+      case ZIP_SOURCE_TELL_WRITE:
+        return static_cast<zip_int64_t>(output.position());
+      case ZIP_SOURCE_SEEK_WRITE: {
+        const zip_int64_t position =
+            zip_source_seek_compute_offset(output.position(), output.size(), data, size, nullptr);
+        if (position < 0) throw damaged("libzip sought outside the archive");
+        output.seek(static_cast<std::uint64_t>(position));
+        return 0;
+      }
+      default:
+        return 0;
+    }
+  }
+};
+
+template <typename Source>
+zip_int64_t callback(void* state, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+  if (command == ZIP_SOURCE_ERROR) {
+    zip_error_t error;
+    zip_error_init_with_code(&error, ZIP_ER_CANCELLED);
+    return zip_error_to_data(&error, data, size);
+  }
+  const Source& source = *static_cast<Source*>(state);
+  try {
+    return source.answer(command, data, size);
+  } catch (...) {
+    if (!source.session.failure) source.session.failure = std::current_exception();
+    return -1;
+  }
+}
+
+bool add(zip_t* archive, ItemSource& source) {
+  const Item& item = source.item;
+  zip_source_t* data = zip_source_function(archive, callback<ItemSource>, &source);
+  const zip_int64_t added = zip_file_add(archive, item.name.c_str(), data, ZIP_FL_ENC_UTF_8);
+  if (added < 0) {
+    zip_source_free(data);
+    return false;
+  }
+  const auto index = static_cast<zip_uint64_t>(added);
+  return zip_set_file_compression(archive, index, item.method(), 0) == 0 &&
+         zip_file_set_dostime(archive, index, item.time.time, item.time.date, 0) == 0 &&
+         zip_file_set_external_attributes(archive, index, 0, ZIP_OPSYS_UNIX, item.mode << 16U) == 0;
+}
+
+void frame(Session& session, const std::vector<Item>& items) {
+  ArchiveSink sink{session};
+  std::deque<ItemSource> sources;
+  std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
+      zip_open_from_source(zip_source_function_create(callback<ArchiveSink>, &sink, nullptr), ZIP_TRUNCATE, nullptr),
+      zip_discard);
+  if (!archive) throw damaged("libzip could not start an archive");
+  const bool added = std::ranges::all_of(
+      items, [&](const Item& item) { return add(archive.get(), sources.emplace_back(ItemSource{session, item})); });
+  if (added && zip_close(archive.get()) == 0) {
+    std::ignore = archive.release();  // closing freed it
+    return;
+  }
+  if (session.failure) std::rethrow_exception(session.failure);
+  throw damaged("libzip could not write the archive: {}", zip_strerror(archive.get()));
+}
+
+void require_unchanged(const std::vector<Item>& items) {
+  std::set<FilePtr> inputs;
+  for (const Item& item : items) {
+    if (item.source) inputs.insert(item.source);
+    if (item.original) inputs.insert(item.original->file);
+  }
+  for (const FilePtr& input : inputs) input->require_unchanged();
+}
+
+}  // namespace
+
+std::uint64_t write_archive(const std::string& path, std::optional<std::uint32_t> mode, const std::vector<Item>& items,
+                            int level, Cache& cache, Workers& workers) {
+  std::uint64_t total = 0;
+  for (const Item& item : items) total += item.content.size;
+  workers.progress().begin("write", total);
+  Output output(path, mode);
+  Feeder feeder(items, level, cache, workers);
+  Session session{output, {feeder, workers.progress()}};
+  frame(session, items);
+  const std::vector<Digest> digests = feeder.finish();
+
+  workers.progress().begin("commit");
+  const Archive written = read_archive(output.read_back());
+  const auto agrees = [](const Entry& entry, const Digest& digest) { return entry.size == digest.size; };
+  if (!written.flaws.empty() || !std::ranges::equal(written.entries, digests, agrees)) {
+    throw damaged("the archive did not read back as it was written");
+  }
+  require_unchanged(items);
+  output.commit();
+
+  workers.progress().begin("cache");
+  workers.for_each(items.size(), [&](std::size_t i) {
+    const Entry& entry = written.entries[i];
+    if (items[i].source && entry.method == kDeflated) cache.keep(digests[i], {written.file, entry.data, entry.crc});
+  });
+  return written.file->size();
+}
+
+}  // namespace wheelfix::zip
