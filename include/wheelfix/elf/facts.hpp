@@ -1,0 +1,88 @@
+// All that wheelfix needs to know of an ELF file, in far less memory than the file takes.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wheelfix/elf/records.hpp"
+#include "wheelfix/io/content.hpp"
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::elf {
+
+/// What a library must share with the program that loads it.
+struct Machine {
+  Format format;
+  Word code = 0;
+  bool operator==(const Machine&) const = default;
+};
+
+enum class Stack : std::uint8_t { unmarked, plain, executable };
+
+/// What the loader is told, and what an edit can change.
+struct Linkage {
+  Strings needed{};
+  std::optional<std::string> soname{};
+  std::optional<std::string> rpath{};
+  std::optional<std::string> runpath{};
+  std::optional<std::string> interpreter{};
+  bool no_default_lib = false;
+  Stack stack = Stack::unmarked;
+
+  /// The search path in force: DT_RUNPATH hides DT_RPATH.
+  [[nodiscard]] std::string search_path() const { return runpath.value_or(rpath.value_or("")); }
+  bool operator==(const Linkage&) const = default;
+};
+
+struct VersionNeed {
+  std::string file;
+  std::string version;
+  bool weak = false;
+};
+
+struct Import {
+  std::string name;
+  std::string version{};  ///< with `file`, empty if the symbol has no version
+  std::string file{};
+  bool weak = false;
+  bool copied = false;  ///< a program's variable, which may be a copy of a library's
+
+  [[nodiscard]] std::string spelled() const { return version.empty() ? name : name + "@" + version; }
+};
+
+/// The defined symbols, as 64-bit hashes: a large library has hundreds of thousands, with long names.
+class Exports {
+ public:
+  void add(std::string_view name, std::string_view version);
+  void seal();
+  /// As for the loader, a definition with no version serves any version.
+  [[nodiscard]] bool provides(std::string_view name, std::string_view version = {}) const;
+  [[nodiscard]] std::size_t size() const { return keys_.size() / 2; }
+
+ private:
+  std::vector<std::uint64_t> keys_;
+};
+
+struct Facts {
+  Machine machine;
+  Word flags = 0;
+  std::uint8_t os_abi = 0;
+  bool program = false;
+  bool dynamic = false;  ///< it is loaded by a loader: not static, and not split-off debug data
+  Linkage linkage{};
+  std::vector<VersionNeed> version_needs{};
+  Strings versions_defined{};
+  std::vector<Import> imports{};
+  Exports exports{};
+  unsigned isa_level = 1;  ///< x86-64-v2 and so on
+  Word debug_bytes = 0;
+  Strings faults{};
+};
+using FactsPtr = std::shared_ptr<const Facts>;
+
+/// Null unless the content is a program or a shared library. Throws if it is a damaged one.
+FactsPtr read_facts(const Content& content);
+
+}  // namespace wheelfix::elf

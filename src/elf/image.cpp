@@ -1,0 +1,152 @@
+#include "wheelfix/elf/image.hpp"
+
+#include <algorithm>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::elf {
+namespace {
+
+Format format_of(ByteView start) {
+  return {start[EI_CLASS] == ELFCLASS64, start[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little};
+}
+
+void read_sections(Reader& reader, Image& image) {
+  const Header& header = image.header;
+  const Word entry = size_of<Section>(image.format);
+  const Range table{header.shoff, header.shnum * entry};
+  if (header.shoff == 0 || header.shentsize != entry || !table.fits(image.size)) return;
+  std::vector<Section> sections = decode<Section>(image.format, read_table(reader, table));
+  const auto inside = [&](const Section& section) {
+    return section.range().size == 0 || section.range().fits(image.size);
+  };
+  if (header.shstrndx >= sections.size() || !std::ranges::all_of(sections, inside)) return;
+  const Bytes names = read_table(reader, sections[header.shstrndx].range());
+  for (const Section& section : sections) {
+    const std::string_view name = as_text(names).substr(std::min<Word>(section.name, names.size()), 4096);
+    image.section_names.emplace_back(name.substr(0, name.find('\0')));
+  }
+  image.sections = std::move(sections);
+}
+
+void read_dynamic(Reader& reader, Image& image) {
+  const Segment* segment = image.segment(PT_DYNAMIC);
+  if (segment == nullptr || segment->file_size == 0) return;
+  const Range mapped = image.mapped_at(segment->address);
+  if (mapped.offset != segment->offset || mapped.size < segment->file_size) {
+    throw damaged("the dynamic table is not where its segment loads it");
+  }
+  const Range front{segment->offset, std::min(segment->file_size, kMiB)};
+  image.dynamic = decode<Dynamic>(image.format, reader.read(front));
+  const auto end = std::ranges::find(image.dynamic, Word{DT_NULL}, &Dynamic::tag);
+  if (end == image.dynamic.end()) throw damaged("the dynamic table has no end");
+  image.dynamic.erase(end, image.dynamic.end());
+  limits::kDynamicEntries.enforce(image.dynamic.size());
+}
+
+}  // namespace
+
+const Segment* Image::segment(Word type) const {
+  const auto found = std::ranges::find(segments, type, &Segment::type);
+  return found == segments.end() ? nullptr : &*found;
+}
+
+std::optional<Word> Image::tag(Word tag) const {
+  std::optional<Word> value;
+  for (const Dynamic& entry : dynamic) {
+    if (entry.tag == tag) value = entry.value;  // the last one counts
+  }
+  return value;
+}
+
+void Image::set_tag(Word tag, std::optional<Word> value) {
+  if (!value) {
+    std::erase_if(dynamic, [tag](const Dynamic& entry) { return entry.tag == tag; });
+    return;
+  }
+  if (!this->tag(tag)) dynamic.push_back({tag, 0});
+  for (Dynamic& entry : dynamic) {
+    if (entry.tag == tag) entry.value = *value;
+  }
+}
+
+Range Image::mapped_at(Word address) const {
+  for (const Segment& segment : segments) {
+    const Word into = address - segment.address;
+    if (segment.type == PT_LOAD && address >= segment.address && into < segment.file_size) {
+      return {segment.offset + into, segment.file_size - into};
+    }
+  }
+  throw damaged("no segment holds the address {:#x}", address);
+}
+
+Word Image::alignment() const {
+  const Word machine = header.machine;
+  Word largest = machine == EM_AARCH64 || machine == EM_PPC64 || machine == kLoongArch ? 64 * kKiB : 4 * kKiB;
+  for (const Segment& segment : segments) {
+    if (segment.type == PT_LOAD) largest = std::max(largest, segment.align);
+  }
+  if (!std::has_single_bit(largest) || largest > 4 * kGiB) throw damaged("a segment has the alignment {:#x}", largest);
+  return largest;
+}
+
+Bytes Image::encode_header() const {
+  Bytes bytes = identification;
+  append(bytes, encode(format, std::vector{header}));
+  return bytes;
+}
+
+bool is_loadable(ByteView start) {
+  if (start.size() < EI_NIDENT + 4 || !as_text(start).starts_with(ELFMAG)) return false;
+  const Word type = load(start, EI_NIDENT, 2, format_of(start).order);
+  const Word machine = load(start, EI_NIDENT + 2, 2, format_of(start).order);
+  constexpr Word kIntelGraphics = 205;
+  return (type == ET_DYN || type == ET_EXEC) && machine != EM_CUDA && machine != EM_AMDGPU && machine != kIntelGraphics;
+}
+
+Bytes read_table(Reader& reader, Range range) {
+  limits::kElfTable.enforce(range.size);
+  return range.size == 0 ? Bytes{} : reader.read(range);
+}
+
+Image read_image(Reader& reader) {
+  const Bytes start = reader.read({0, EI_NIDENT});
+  const auto known = [](std::uint8_t code) { return code == 1 || code == 2; };
+  if (!known(start[EI_CLASS]) || !known(start[EI_DATA])) throw damaged("its ELF class or byte order is unknown");
+  Image image{.identification = start, .format = format_of(start), .size = reader.size()};
+  image.header = decode<Header>(image.format, reader.read({EI_NIDENT, size_of<Header>(image.format)})).front();
+  if (image.header.phentsize != size_of<Segment>(image.format))
+    throw damaged("its program headers have the wrong size");
+  image.segments = decode<Segment>(image.format, read_table(reader, image.segment_table()));
+  for (const Segment& segment : image.segments) {
+    const bool read = segment.type == PT_LOAD || segment.type == PT_DYNAMIC || segment.type == PT_INTERP;
+    if (read && segment.file_size != 0 && !segment.range().fits(image.size)) {
+      throw damaged("a segment ends past the end of the file");
+    }
+    if (segment.type == PT_LOAD && !Range{segment.address, segment.memory_size}.fits(~Word{0} - (16 * kGiB))) {
+      throw damaged("a segment ends past the end of memory");
+    }
+  }
+  read_dynamic(reader, image);
+  read_sections(reader, image);
+  return image;
+}
+
+Strings layout_faults(const Image& image) {
+  Strings faults;
+  Word previous = 0;
+  for (const Segment& segment : image.segments) {
+    if (segment.type != PT_LOAD) continue;
+    const auto fault = [&](std::string_view what) {
+      faults.push_back(fmt::format("the segment at address {:#x} {}", segment.address, what));
+    };
+    if ((segment.address - segment.offset) % std::max(segment.align, 4 * kKiB) != 0) fault("is misaligned");
+    if (segment.file_size > segment.memory_size) fault("is larger in the file than in memory");
+    if (segment.address < previous) fault("is out of order");
+    previous = segment.address;
+  }
+  return faults;
+}
+
+}  // namespace wheelfix::elf

@@ -1,0 +1,296 @@
+#include "wheelfix/elf/layout.hpp"
+
+#include <algorithm>
+
+#include "wheelfix/elf/room.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::elf {
+namespace {
+
+constexpr Word kSpareDynamicEntries = 8;
+
+/// A block on its way to the trailer.
+struct Move {
+  Block from;
+  Word size = 0;    ///< once it is there
+  Word copied = 0;  ///< how many of its old bytes go along
+  Word offset = 0;
+  Word address = 0;
+};
+
+class Layout {
+ public:
+  Layout(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,
+         Notes& notes)
+      : content_(content),
+        reader_(content.open()),
+        original_(original),
+        image_(std::move(wanted)),
+        tables_(tables),
+        growth_(growth),
+        notes_(notes) {}
+
+  Content run() {
+    choose_moves();
+    find_header_slots();
+    if (!moves_.empty() || move_segment_table_ || move_section_table_) place_trailer();
+    image_.header.phnum = image_.segments.size();
+    for (const Move& move : moves_) repoint(move);
+    return write();
+  }
+
+ private:
+  [[nodiscard]] Block block_of(Word type, Word align) const {
+    return {original_.segment(type)->range(), original_.segment(type)->address, align};
+  }
+
+  void add_move(const Block& block, Word size, Word copied) {
+    const auto same = [&](const Move& move) { return move.from.range.offset == block.range.offset; };
+    if (std::ranges::none_of(moves_, same)) moves_.push_back({block, size, copied});
+  }
+
+  void move_strings() {
+    const Range strings = tables_[DT_STRTAB];
+    add_move({strings, original_.tag(DT_STRTAB).value_or(0), 8, DT_STRTAB}, strings.size + growth_.strings.size(),
+             strings.size);
+  }
+
+  void choose_moves() {
+    const Word entry = size_of<Dynamic>(image_.format);
+    if (!image_.dynamic.empty() && (image_.dynamic.size() + 1) * entry > original_.segment(PT_DYNAMIC)->file_size) {
+      add_move(block_of(PT_DYNAMIC, 16), (image_.dynamic.size() + 1 + kSpareDynamicEntries) * entry, 0);
+      writable_ = true;  // the loader writes to the dynamic table
+    }
+    if (growth_.interpreter && growth_.interpreter->size() >= original_.segment(PT_INTERP)->file_size) {
+      add_move(block_of(PT_INTERP, 1), growth_.interpreter->size() + 1, 0);
+    }
+    if (!growth_.strings.empty()) move_strings();
+  }
+
+  [[nodiscard]] Word alignment() const { return std::max(original_.alignment(), growth_.page_size); }
+
+  [[nodiscard]] Word memory_end() const {
+    Word end = 0;
+    for (const Segment& segment : original_.segments) {
+      if (segment.type == PT_LOAD) end = std::max(end, segment.address + segment.memory_size);
+    }
+    return end;
+  }
+
+  /// A segment that ends the file and its memory, with the strings at its end, can grow without harm.
+  [[nodiscard]] bool can_extend(const Segment& segment) const {
+    const Range strings = tables_[DT_STRTAB];
+    return segment.type == PT_LOAD && (segment.flags & PF_X) == 0 && segment.file_size == segment.memory_size &&
+           segment.address + segment.memory_size == memory_end() && segment.range().end() == original_.size &&
+           strings.size != 0 && segment.range().holds(strings) && strings.end() == original_.size &&
+           segment.align >= growth_.page_size;
+  }
+
+  [[nodiscard]] bool has_trailer() const {
+    return std::ranges::any_of(original_.segments, [this](const Segment& it) { return can_extend(it); });
+  }
+
+  /// Takes one program header of this type out of use, if the table is short of one.
+  bool give_up(Word type, Word short_by) {
+    const auto found = std::ranges::find(image_.segments, type, &Segment::type);
+    if (short_by == 0 || found == image_.segments.end()) return false;
+    image_.segments.erase(found);
+    return true;
+  }
+
+  void find_header_slots() {
+    const auto short_by = [&](bool trailer) {
+      const Word count = image_.segments.size() + (trailer && !has_trailer() ? 1 : 0);
+      return count - std::min(count, original_.header.phnum);
+    };
+    while (give_up(PT_NULL, short_by(!moves_.empty()))) {
+    }
+    if (short_by(!moves_.empty()) == 0) return;
+
+    const Word count = original_.header.phnum + short_by(true);
+    if (const auto blocks = blocks_in_the_way(*reader_, original_, tables_, count)) {
+      for (const Block& block : *blocks) add_move(block, block.range.size, block.range.size);
+      move_section_table_ =
+          original_.section_table().overlaps({original_.header.phoff, count * original_.header.phentsize});
+      return;
+    }
+    const auto notes = static_cast<Word>(std::ranges::count(image_.segments, Word{PT_NOTE}, &Segment::type));
+    if (notes >= short_by(!moves_.empty())) {
+      while (give_up(PT_NOTE, short_by(!moves_.empty()))) {
+      }
+      notes_.push_back(
+          {"there is no room behind the program headers, so a note's header was reused; the note stays in the "
+           "file, but a running process no longer shows it"});
+      return;
+    }
+    move_segment_table_ = true;
+    notes_.push_back({"there is no room behind the program headers, so they moved to the end of the file",
+                      "strip this file before editing it, never afterwards"});
+  }
+
+  /// Starts a new trailer at or after `offset`.
+  Segment& add_trailer(Word offset) {
+    const Word align = alignment();
+    const Segment* first = original_.segment(PT_LOAD);
+    if (first == nullptr) throw damaged("it has no segment to load");
+    offset = align_up(offset, 16);
+    Word address = align_up(memory_end(), align) + (offset % align);
+    if (move_segment_table_ && growth_.program) {
+      // Kernels before 5.18 take the table's address to be its offset plus the first segment's displacement.
+      const Word displacement = first->address - first->offset;
+      offset = std::max(offset, align_up(memory_end(), align) - displacement);
+      address = offset + displacement;
+      limits::kUnpacked.enforce(offset);
+    }
+    const auto last =
+        std::ranges::find(image_.segments.rbegin(), image_.segments.rend(), Word{PT_LOAD}, &Segment::type);
+    return *image_.segments.insert(last.base(), {PT_LOAD, PF_R, offset, address, address, 0, 0, align});
+  }
+
+  void place_trailer() {
+    const bool extend = has_trailer();
+    if (extend) move_strings();
+    Word at = extend ? tables_[DT_STRTAB].offset : original_.size;
+    const auto take = [&at](Word size, Word align) {
+      at = align_up(at, align) + size;
+      return at - size;
+    };
+    if (move_section_table_) image_.header.shoff = take(original_.section_table().size, 8);
+    if (moves_.empty() && !move_segment_table_) return;
+
+    Segment& trailer =
+        extend ? *std::ranges::find_if(image_.segments, [this](const Segment& it) { return can_extend(it); })
+               : add_trailer(at);
+    at = std::max(at, trailer.offset);
+    const Word displacement = trailer.address - trailer.offset;
+    if (move_segment_table_) {
+      const Word size = image_.segments.size() * image_.header.phentsize;
+      image_.header.phoff = take(size, 8);
+      for (Segment& segment : image_.segments) {
+        if (segment.type != PT_PHDR) continue;
+        segment.offset = image_.header.phoff;
+        segment.address = segment.physical = segment.offset + displacement;
+      }
+    }
+    std::ranges::stable_sort(
+        moves_, {}, [](const Move& move) { return std::pair(move.from.tag == DT_STRTAB, move.from.range.offset); });
+    for (Move& move : moves_) {
+      move.offset = take(move.size, move.from.align);
+      move.address = move.offset + displacement;
+    }
+    trailer.file_size = trailer.memory_size = at - trailer.offset;
+    if (writable_) trailer.flags |= PF_W;
+  }
+
+  /// Makes every header and tag that described the block describe its new place.
+  void repoint(const Move& move) {
+    const Range from = move.from.range;
+    const auto shift = [&](Range old, Word& offset, Word& address, Word& size) {
+      if (old.size == 0 || !from.holds(old)) return false;
+      offset = old.offset - from.offset + move.offset;
+      address = old.offset - from.offset + move.address;
+      if (move.size != from.size) size = move.size;
+      return true;
+    };
+    for (Segment& segment : image_.segments) {
+      const bool follows = segment.type == PT_INTERP || segment.type == PT_NOTE || segment.type == kPropertySegment ||
+                           segment.type == PT_DYNAMIC;
+      // One that has just moved may now lie where the strings were.
+      if (!follows || move.from.tag == DT_STRTAB ||
+          !shift(segment.range(), segment.offset, segment.address, segment.file_size))
+        continue;
+      segment.physical = segment.address;
+      segment.memory_size = segment.file_size;
+    }
+    for (std::size_t i = 0; i < image_.sections.size(); ++i) {
+      Section& section = image_.sections[i];
+      if ((section.flags & SHF_ALLOC) != 0)
+        shift(original_.sections[i].range(), section.offset, section.address, section.size);
+    }
+    if (move.from.tag != DT_NULL && image_.tag(move.from.tag)) image_.set_tag(move.from.tag, move.address);
+    if (move.from.tag == DT_STRTAB) image_.set_tag(DT_STRSZ, move.size);
+  }
+
+  /// Symbols such as `_DYNAMIC` and `__abi_tag` follow their sections.
+  [[nodiscard]] Content with_symbols_moved() const {
+    Patches patches(content_);
+    const Format format = image_.format;
+    const Word entry = size_of<Symbol>(format);
+    for (const Word type : {Word{SHT_DYNSYM}, Word{SHT_SYMTAB}}) {
+      const auto table = std::ranges::find(original_.sections, type, &Section::type);
+      if (table == original_.sections.end() || moves_.empty()) continue;
+      for (Word at = table->offset; at < table->range().end();) {
+        const auto symbols =
+            decode<Symbol>(format, reader_->read({at, std::min(4096 * entry, table->range().end() - at)}));
+        if (symbols.empty()) break;
+        for (Symbol symbol : symbols) {
+          const Word index = symbol.section;
+          if (index < image_.sections.size() && image_.sections[index].address != original_.sections[index].address) {
+            symbol.value += image_.sections[index].address - original_.sections[index].address;
+            if (symbol.size == original_.sections[index].size) symbol.size = image_.sections[index].size;
+            patches.write(at, encode(format, std::vector{symbol}));
+          }
+          at += entry;
+        }
+      }
+    }
+    return std::move(patches).apply();
+  }
+
+  Content write() {
+    Patches moved(with_symbols_moved());
+    for (const Move& move : moves_) {
+      moved.copy(move.offset, {move.from.range.offset, move.copied});
+      Bytes rest(move.size - move.copied);
+      if (move.from.tag == DT_STRTAB) std::ranges::copy(growth_.strings, rest.begin());
+      moved.write(move.offset + move.copied, std::move(rest));
+    }
+    const Content grown = std::move(moved).apply();
+    const auto reader = grown.open();
+    Patches patches(grown);
+    const auto put = [&](Word offset, Bytes bytes, Word least_size = 0) {
+      bytes.resize(std::max<Word>(bytes.size(), least_size));
+      const Range range{offset, bytes.size()};
+      if (!bytes.empty()) patches.update(offset, range.fits(grown.size) ? reader->read(range) : Bytes{}, bytes);
+    };
+    const Format format = image_.format;
+    for (Segment& segment : image_.segments) {
+      if (segment.type == PT_PHDR && image_.header.phnum != original_.header.phnum) {
+        segment.file_size = segment.memory_size = image_.segment_table().size;
+      }
+    }
+    put(0, image_.encode_header());
+    put(image_.header.phoff, encode(format, image_.segments));
+    if (const Segment* at = image_.segment(PT_INTERP); growth_.interpreter) {
+      put(at->offset, Bytes(growth_.interpreter->begin(), growth_.interpreter->end()), at->file_size);
+    }
+    if (const Segment* at = image_.segment(PT_DYNAMIC); !original_.dynamic.empty()) {
+      const Word entries = std::max(image_.dynamic.size(), original_.dynamic.size()) + 1;
+      put(at->offset, encode(format, image_.dynamic), entries * size_of<Dynamic>(format));
+    }
+    put(image_.header.shoff, encode(format, image_.sections));
+    return std::move(patches).apply();
+  }
+
+  const Content& content_;
+  std::unique_ptr<Reader> reader_;
+  const Image& original_;
+  Image image_;
+  const Tables& tables_;
+  const Growth& growth_;
+  Notes& notes_;
+  std::vector<Move> moves_;
+  bool writable_ = false;
+  bool move_segment_table_ = false;
+  bool move_section_table_ = false;
+};
+
+}  // namespace
+
+Content lay_out(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,
+                Notes& notes) {
+  return Layout(content, original, std::move(wanted), tables, growth, notes).run();
+}
+
+}  // namespace wheelfix::elf

@@ -1,0 +1,204 @@
+#include "wheelfix/elf/skeleton.hpp"
+
+#include <LIEF/ELF.hpp>
+#include <LIEF/logging.hpp>
+#include <map>
+#include <mutex>
+
+#include "wheelfix/elf/tables.hpp"
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::elf {
+namespace {
+
+constexpr Word kVersionIndex = 0x7FFF;
+
+/// The tables, in the file's own class and byte order.
+struct Bones {
+  Bytes strings;
+  Bytes needs;
+  Bytes definitions;
+  std::vector<Symbol> imports{Symbol{}};
+  Bytes import_versions = Bytes(2);
+};
+
+/// LIEF passes over a bad string in silence, and a hostile file could name one long string a million times.
+class Names {
+ public:
+  explicit Names(const Bytes& strings) : strings_(strings) {}
+  std::string_view at(Word offset) {
+    const std::string_view name = string_at(strings_, offset);
+    limits::kElfTable.enforce(total_ += name.size());
+    return name;
+  }
+
+ private:
+  const Bytes& strings_;
+  Word total_ = 0;
+};
+
+std::map<Word, std::string_view> defined_versions(const Bones& bones, Format format, Names& names) {
+  std::map<Word, std::string_view> versions;
+  if (bones.definitions.empty()) return versions;
+  for (const VersionRecord& record : walk_versions(bones.definitions, DT_VERDEF, format)) {
+    const auto field = [&](Word at, unsigned width) { return load(bones.definitions, at, width, format.order); };
+    for (const Word auxiliary : record.auxiliaries) {
+      const std::string_view name = names.at(field(auxiliary, 4));
+      versions.emplace(field(record.offset + 4, 2), (field(record.offset + 2, 2) & VER_FLG_BASE) != 0 ? "" : name);
+    }
+  }
+  return versions;
+}
+
+/// Returns how many versions are needed.
+std::size_t check_needs(const Bones& bones, Format format, Names& names) {
+  std::size_t count = 0;
+  if (bones.needs.empty()) return count;
+  for (const VersionRecord& record : walk_versions(bones.needs, DT_VERNEED, format)) {
+    for (const Word auxiliary : record.auxiliaries) {
+      names.at(load(bones.needs, record.offset + 4, 4, format.order));
+      names.at(load(bones.needs, auxiliary + 8, 4, format.order));
+      ++count;
+    }
+  }
+  return count;
+}
+
+/// Hashes the exports, and sets the imports aside.
+void sort_symbols(Reader& reader, const Tables& tables, Bones& bones, Names& names, Facts& facts) {
+  const Format format = facts.machine.format;
+  const auto defined = defined_versions(bones, format, names);
+  const Bytes versions = read_table(reader, tables[DT_VERSYM]);
+  const Range table = tables[DT_SYMTAB];
+  limits::kElfTable.enforce(table.size);
+  const Word batch = 4096 * size_of<Symbol>(format);
+  Word index = 0;
+  for (Word at = table.offset; at < table.end(); at += batch) {
+    for (const Symbol& symbol : decode<Symbol>(format, reader.read({at, std::min(batch, table.end() - at)}))) {
+      const Word version = versions.empty() ? 1 : load(versions, 2 * index, 2, format.order) & kVersionIndex;
+      if (index++ == 0 || ELF64_ST_BIND(symbol.info) == STB_LOCAL) continue;
+      const std::string_view name = names.at(symbol.name);
+      if (symbol.section != SHN_UNDEF) facts.exports.add(name, defined.contains(version) ? defined.at(version) : "");
+      if (symbol.section != SHN_UNDEF && !(facts.program && ELF64_ST_TYPE(symbol.info) == STT_OBJECT)) continue;
+      bones.imports.push_back(symbol);
+      limits::kImports.enforce(bones.imports.size());
+      bones.import_versions.resize(2 * bones.imports.size());
+      store(bones.import_versions, bones.import_versions.size() - 2, 2, version, format.order);
+    }
+  }
+  facts.exports.seal();
+}
+
+Bytes build_skeleton(const Image& original, const Bones& bones, Names& names) {
+  const Format format = original.format;
+  const Word header_size = EI_NIDENT + size_of<Header>(format);
+  // A plain machine of the same class and byte order spares us each architecture's quirks.
+  const Word little = format.wide ? EM_X86_64 : EM_386;
+  const Word big = format.wide ? EM_PPC64 : EM_PPC;
+  Image image{original.identification, format};
+  image.header = {.type = ET_DYN,
+                  .machine = format.order == std::endian::little ? little : big,
+                  .version = EV_CURRENT,
+                  .phoff = header_size,
+                  .ehsize = header_size,
+                  .phentsize = size_of<Segment>(format),
+                  .phnum = 2};
+  for (const Dynamic& entry : original.dynamic) {
+    if (entry.tag != DT_NEEDED && entry.tag != DT_SONAME && entry.tag != DT_RPATH && entry.tag != DT_RUNPATH) continue;
+    names.at(entry.value);
+    image.dynamic.push_back(entry);
+  }
+  Bytes file(image.segment_table().end());
+  const auto place = [&](Word tag, ByteView table) {
+    file.resize(align_up(file.size(), 8));
+    if (!table.empty()) image.set_tag(tag, file.size());
+    append(file, table);
+  };
+  Bytes hash(12 + (4 * bones.imports.size()));
+  store(hash, 0, 4, 1, format.order);
+  store(hash, 4, 4, bones.imports.size(), format.order);
+  place(DT_HASH, hash);
+  place(DT_SYMTAB, encode(format, bones.imports));
+  place(DT_VERSYM, bones.import_versions);
+  place(DT_VERNEED, bones.needs);
+  place(DT_VERDEF, bones.definitions);
+  place(DT_STRTAB, bones.strings);
+  image.set_tag(DT_STRSZ, bones.strings.size());
+  if (!bones.needs.empty()) image.set_tag(DT_VERNEEDNUM, walk_versions(bones.needs, DT_VERNEED, format).size());
+  if (!bones.definitions.empty())
+    image.set_tag(DT_VERDEFNUM, walk_versions(bones.definitions, DT_VERDEF, format).size());
+  image.dynamic.push_back({DT_NULL, 0});
+  const Word at = align_up(file.size(), 8);
+  file.resize(at);
+  append(file, encode(format, image.dynamic));
+
+  const Word size = file.size();
+  Bytes front = image.encode_header();
+  append(front, encode<Segment>(format, {{PT_LOAD, PF_R, 0, 0, 0, size, size, 4096},
+                                         {PT_DYNAMIC, PF_R, at, at, at, size - at, size - at, 8}}));
+  std::ranges::copy(front, file.begin());
+  return file;
+}
+
+std::unique_ptr<LIEF::ELF::Binary> parse(const Bytes& skeleton) {
+  static std::once_flag quiet;
+  std::call_once(quiet, [] { LIEF::logging::disable(); });
+  LIEF::ELF::ParserConfig config;
+  config.parse_relocations = config.parse_symtab_symbols = config.parse_notes = config.parse_overlay = false;
+  config.count_mtd = LIEF::ELF::ParserConfig::DYNSYM_COUNT::HASH;
+  auto binary = LIEF::ELF::Parser::parse(skeleton, config);
+  if (!binary) throw damaged("its dynamic tables cannot be parsed");
+  return binary;
+}
+
+void read_names(const LIEF::ELF::Binary& binary, Linkage& linkage) {
+  for (const LIEF::ELF::DynamicEntry& entry : binary.dynamic_entries()) {
+    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryLibrary>()) linkage.needed.push_back(it->name());
+    if (const auto* it = entry.cast<LIEF::ELF::DynamicSharedObject>()) linkage.soname = it->name();
+    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryRpath>()) linkage.rpath = it->rpath();
+    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryRunPath>()) linkage.runpath = it->runpath();
+  }
+}
+
+void read_versions_and_imports(const LIEF::ELF::Binary& binary, Facts& facts) {
+  for (const auto& definition : binary.symbols_version_definition()) {
+    if (!definition.symbols_aux().empty()) facts.versions_defined.push_back(definition.symbols_aux()[0].name());
+  }
+  std::map<Word, VersionNeed> needs;
+  for (const auto& requirement : binary.symbols_version_requirement()) {
+    for (const auto& need : requirement.auxiliary_symbols()) {
+      facts.version_needs.push_back({requirement.name(), need.name(), (need.flags() & VER_FLG_WEAK) != 0});
+      needs[need.other() & kVersionIndex] = facts.version_needs.back();
+    }
+  }
+  Word total = 0;
+  for (const LIEF::ELF::Symbol& symbol : binary.dynamic_symbols()) {
+    if (symbol.name().empty()) continue;
+    const VersionNeed& need = needs[symbol.has_version() ? symbol.symbol_version()->value() : 0];
+    limits::kElfTable.enforce(total += need.version.size() + need.file.size());
+    facts.imports.push_back({symbol.name(), need.version, need.file, symbol.is_weak(),
+                             symbol.section_idx() != SHN_UNDEF && need.version.empty()});
+  }
+}
+
+}  // namespace
+
+void read_dynamic_facts(Reader& reader, const Image& image, Facts& facts) {
+  const Tables tables(reader, image);
+  Bones bones{read_table(reader, tables[DT_STRTAB]), read_table(reader, tables[DT_VERNEED]),
+              read_table(reader, tables[DT_VERDEF])};
+  Names names(bones.strings);
+  const std::size_t needs = check_needs(bones, image.format, names);
+  sort_symbols(reader, tables, bones, names, facts);
+  const auto binary = parse(build_skeleton(image, bones, names));
+  read_names(*binary, facts.linkage);
+  read_versions_and_imports(*binary, facts);
+  const auto needed = static_cast<std::size_t>(std::ranges::count(image.dynamic, Word{DT_NEEDED}, &Dynamic::tag));
+  if (facts.linkage.needed.size() != needed || facts.version_needs.size() != needs ||
+      binary->dynamic_symbols().size() != bones.imports.size()) {
+    throw damaged("its dynamic tables contradict one another");
+  }
+}
+
+}  // namespace wheelfix::elf

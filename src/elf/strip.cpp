@@ -1,0 +1,144 @@
+#include "wheelfix/elf/strip.hpp"
+
+#include <algorithm>
+
+#include "wheelfix/elf/image.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::elf {
+namespace {
+
+bool is_loaded(const Section& section) { return (section.flags & SHF_ALLOC) != 0; }
+
+/// Each section's index after stripping, or 0 if it goes.
+std::vector<Word> new_indexes(const Image& image) {
+  std::vector<Word> indexes(image.sections.size());
+  Word next = 1;
+  for (std::size_t i = 1; i < indexes.size(); ++i) {
+    const Section& section = image.sections[i];
+    const bool named =
+        matches_any({".debug*", ".zdebug*", ".stab", ".stabstr", ".gdb_index", ".strtab"}, image.section_names[i]);
+    const bool symbolic = contains(std::vector<Word>{SHT_SYMTAB, SHT_SYMTAB_SHNDX, SHT_REL, SHT_RELA}, section.type);
+    if (is_loaded(section) || i == image.header.shstrndx || !(named || symbolic)) indexes[i] = next++;
+  }
+  return indexes;
+}
+
+/// A dynamic symbol names its section by index.
+Content renumber_symbols(const Content& content, const Image& image, const std::vector<Word>& indexes) {
+  const auto table = std::ranges::find(image.sections, Word{SHT_DYNSYM}, &Section::type);
+  if (table == image.sections.end()) return content;
+  const Bytes old = read_table(*content.open(), table->range());
+  std::vector<Symbol> symbols = decode<Symbol>(image.format, old);
+  for (Symbol& symbol : symbols) {
+    if (symbol.section != SHN_UNDEF && symbol.section < indexes.size()) {
+      symbol.section = indexes[symbol.section] == 0 ? SHN_ABS : indexes[symbol.section];
+    }
+  }
+  Patches patches(content);
+  patches.update(table->offset, old, encode(image.format, symbols));
+  return std::move(patches).apply();
+}
+
+/// A stretch of the file that is loaded, and how far it moves towards the front.
+struct Island {
+  Range range;
+  Word shift;
+};
+
+/// An editor's trailer lies behind the debug data. It moves up by whole alignments, which keeps it loadable.
+std::vector<Island> find_islands(const Image& image) {
+  std::vector<Range> ranges{{0, image.encode_header().size()}, image.segment_table()};
+  for (const Segment& segment : image.segments) ranges.push_back(segment.range());
+  for (const Section& section : image.sections) {
+    if (is_loaded(section)) ranges.push_back(section.range());
+  }
+  std::erase_if(ranges, [&](Range range) { return range.size == 0 || !range.fits(image.size); });
+  std::ranges::sort(ranges, {}, &Range::offset);
+  const Word align = image.alignment();
+  std::vector<Island> islands{{{0, 0}, 0}};
+  for (const Range& range : ranges) {
+    const Island last = islands.back();
+    if (range.offset > last.range.end()) {
+      islands.push_back({range, last.shift + ((range.offset - last.range.end()) / align * align)});
+    } else {
+      islands.back().range.size = std::max(last.range.end(), range.end()) - last.range.offset;
+    }
+  }
+  return islands;
+}
+
+Content rebuild(const Content& content, const Image& original, const std::vector<Word>& indexes) {
+  Patches patches(renumber_symbols(content, original, indexes));
+  const std::vector<Island> islands = find_islands(original);
+  Word end = 0;
+  for (const auto& [range, shift] : islands) {
+    patches.zero({end, range.offset - shift - end});
+    patches.copy(range.offset - shift, range);
+    end = range.end() - shift;
+  }
+  const auto moved = [&](Word offset) {
+    const auto after = std::ranges::upper_bound(islands, offset, {}, [](const Island& it) { return it.range.offset; });
+    return offset - std::prev(after)->shift;
+  };
+  const auto take = [&](Word size, Word align) {
+    const Word start = align_up(end, std::min(align, 4 * kKiB));
+    patches.zero({end, start - end});
+    end = start + size;
+    limits::kUnpacked.enforce(end);
+    return start;
+  };
+  const auto renumbered = [&](Word index) { return index < indexes.size() ? indexes[index] : 0; };
+
+  Image image = original;
+  image.sections = {Section{}};
+  Bytes names(1);
+  for (std::size_t i = 1; i < indexes.size(); ++i) {
+    if (indexes[i] == 0) continue;
+    Section& section = image.sections.emplace_back(original.sections[i]);
+    section.name = names.size();
+    append(names, as_bytes(original.section_names[i] + '\0'));
+    section.link = renumbered(section.link);
+    if (section.type == SHT_REL || section.type == SHT_RELA || (section.flags & SHF_INFO_LINK) != 0)
+      section.info = renumbered(section.info);
+    if (is_loaded(section)) {
+      section.offset = moved(section.offset);
+    } else if (i != original.header.shstrndx) {
+      section.offset = take(section.range().size, section.align);
+      if (section.range().size != 0) patches.copy(section.offset, original.sections[i].range());
+    }
+  }
+  for (Segment& segment : image.segments) segment.offset = moved(segment.offset);
+  image.header.phoff = moved(image.header.phoff);
+  image.header.shnum = image.sections.size();
+  image.header.shstrndx = renumbered(image.header.shstrndx);
+  Section& name_table = image.sections[image.header.shstrndx];
+  name_table.size = names.size();
+  name_table.offset = take(names.size(), 1);
+  patches.write(name_table.offset, names);
+  image.header.shoff = take(image.section_table().size, image.format.word());
+  patches.write(image.header.shoff, encode(image.format, image.sections));
+  patches.resize(end);
+
+  Patches headers(std::move(patches).apply());
+  headers.write(0, image.encode_header());
+  headers.write(image.header.phoff, encode(image.format, image.segments));
+  return std::move(headers).apply();
+}
+
+}  // namespace
+
+Edited strip(const Content& content, const FactsPtr& facts) {
+  const Image image = read_image(*content.open());
+  const std::vector<Word> indexes = new_indexes(image);
+  if (std::ranges::count(indexes, Word{0}) <= 1 || image.header.shstrndx == 0) return {content, facts};
+  Edited stripped{rebuild(content, image, indexes), nullptr};
+  stripped.facts = read_facts(stripped.content);
+  if (!stripped.facts || stripped.facts->linkage != facts->linkage || stripped.facts->faults != facts->faults ||
+      stripped.facts->exports.size() != facts->exports.size()) {
+    throw damaged("the stripped file did not read back as it was meant to");
+  }
+  return stripped;
+}
+
+}  // namespace wheelfix::elf
