@@ -1,0 +1,34 @@
+// What a wheel says of itself. Its dist-info is the authority; the file may have any name.
+#pragma once
+
+#include <string>
+
+#include "wheelfix/wheel/headers.hpp"
+#include "wheelfix/wheel/names.hpp"
+#include "wheelfix/wheel/requirement.hpp"
+#include "wheelfix/zip/archive.hpp"
+
+namespace wheelfix::wheel {
+
+struct Package {
+  std::string path;
+  std::string dist_info;  ///< the directory's name
+  Headers metadata;
+  Headers wheel;
+
+  [[nodiscard]] std::string member(std::string_view name) const { return dist_info + "/" + std::string(name); }
+  [[nodiscard]] std::string name() const { return normalise(metadata.get("Name")); }
+  /// The name that the file should have.
+  [[nodiscard]] FileName proper_name() const;
+  /// The platform tags of WHEEL and of the file's name.
+  [[nodiscard]] Strings platforms() const;
+  /// The requirements that a plain installation on this machine brings.
+  [[nodiscard]] std::vector<Requirement> requirements(const std::string& machine) const;
+  /// "a macOS wheel" or the like if it is not for Linux or Android, and otherwise "".
+  [[nodiscard]] std::string foreign_kind() const;
+};
+
+/// Throws if the archive is not a wheel, or has an unsafe member name.
+Package read_package(const zip::Archive& archive);
+
+}  // namespace wheelfix::wheel

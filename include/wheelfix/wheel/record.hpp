@@ -1,0 +1,29 @@
+// RECORD: a CSV file that lists every member with its hash and size.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "wheelfix/io/text.hpp"
+#include "wheelfix/zip/item.hpp"
+
+namespace wheelfix::wheel {
+
+/// The rows of a CSV text, without the blank ones.
+std::vector<Strings> parse_csv(std::string_view text);
+
+/// Signatures of RECORD, which it does not list, and which any change to it voids.
+bool is_signature(const std::string& name, const std::string& record_name);
+
+struct RecordFault {
+  std::string member;
+  std::string what;
+};
+
+/// Compares the RECORD among `items`, which must be untouched, with all of them.
+std::vector<RecordFault> verify_record(const std::vector<const zip::Item*>& items, const std::string& record_name);
+
+/// A RECORD for `items` that is written after them, from the bytes that were written.
+zip::Item record_for(const std::vector<zip::Item>& items, const std::string& record_name, zip::Time time);
+
+}  // namespace wheelfix::wheel

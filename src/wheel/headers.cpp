@@ -1,0 +1,64 @@
+#include "wheelfix/wheel/headers.hpp"
+
+#include <fmt/format.h>
+
+namespace wheelfix::wheel {
+namespace {
+
+bool has_key(std::string_view field, std::string_view key) {
+  return field.size() > key.size() && field[key.size()] == ':' && lower(field.substr(0, key.size())) == lower(key);
+}
+
+std::string value_of(std::string_view field) {
+  return join(words(trim(field.substr(field.find(':') + 1)), "\r\n"), "");
+}
+
+}  // namespace
+
+Headers::Headers(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) mark_ = text.substr(0, 3);
+  text.remove_prefix(mark_.size());
+  while (!text.empty() && text[0] != '\n' && !text.starts_with("\r\n")) {
+    const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    if (fields_.empty() && line.ends_with("\r\n")) line_end_ = "\r\n";
+    if (fields_.empty() || (line[0] != ' ' && line[0] != '\t')) fields_.emplace_back();
+    fields_.back() += line;
+    text.remove_prefix(line.size());
+  }
+  body_ = text;
+}
+
+Strings Headers::all(std::string_view key) const {
+  Strings values;
+  for (const std::string& field : fields_) {
+    if (has_key(field, key)) values.push_back(value_of(field));
+  }
+  return values;
+}
+
+std::string Headers::get(std::string_view key) const {
+  const Strings values = all(key);
+  return values.empty() ? "" : values.front();
+}
+
+std::string Headers::text() const { return mark_ + join(fields_, "") + body_; }
+
+void Headers::add(std::string_view key, std::string_view value) {
+  if (!fields_.empty() && !fields_.back().ends_with('\n')) fields_.back() += line_end_;
+  const auto last =
+      std::find_if(fields_.rbegin(), fields_.rend(), [&](const auto& field) { return has_key(field, key); });
+  fields_.insert(last == fields_.rend() ? fields_.end() : last.base(), fmt::format("{}: {}{}", key, value, line_end_));
+}
+
+std::size_t Headers::remove(std::string_view key, const std::function<bool(const std::string&)>& unwanted) {
+  return std::erase_if(fields_,
+                       [&](const std::string& field) { return has_key(field, key) && unwanted(value_of(field)); });
+}
+
+void Headers::set(std::string_view key, const Strings& values) {
+  std::size_t old = all(key).size();
+  for (const std::string& value : values) add(key, value);
+  remove(key, [&](const std::string&) { return old != 0 && old-- != 0; });
+}
+
+}  // namespace wheelfix::wheel

@@ -1,0 +1,49 @@
+#include "wheelfix/wheel/layout.hpp"
+
+#include <fmt/format.h>
+
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::wheel {
+
+std::string data_key(std::string_view member) {
+  const std::size_t slash = member.find('/');
+  if (slash == std::string_view::npos || !member.substr(0, slash).ends_with(".data")) return "";
+  member.remove_prefix(slash + 1);
+  return std::string(member.substr(0, member.find('/')));
+}
+
+bool is_known_data_key(std::string_view key) {
+  return contains(Strings{"platlib", "purelib", "scripts", "data", "headers"}, key);
+}
+
+std::string installed_location(std::string_view member) {
+  const std::string key = data_key(member);
+  std::string directory(kSitePackages);
+  if (!key.empty()) member.remove_prefix(std::min(member.size(), member.find('/') + key.size() + 2));
+  if (key == "data") directory = kPrefix;
+  if (key == "scripts" || key == "headers")
+    directory = fmt::format("{}/{}", kPrefix, key == "scripts" ? "bin" : "include/site");
+  for (const std::string& part : words(member, "/")) {
+    if (part != ".") directory += "/" + part;
+  }
+  return directory;
+}
+
+bool is_installed(std::string_view location) { return location.starts_with(kPrefix); }
+
+bool in_site_packages(std::string_view location) { return location.starts_with(kSitePackages); }
+
+std::string shown(std::string_view location) {
+  if (location == kSitePackages) return "site-packages";
+  return std::string(location.substr(in_site_packages(location) ? kSitePackages.size() + 1
+                                     : is_installed(location)   ? 1
+                                                                : 0));
+}
+
+bool is_unsafe(std::string_view member) {
+  return member.empty() || member.starts_with('/') || member.starts_with('\\') ||
+         member.find('\0') != std::string_view::npos || contains(split(member, "/\\"), "..");
+}
+
+}  // namespace wheelfix::wheel

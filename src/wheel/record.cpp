@@ -1,0 +1,113 @@
+#include "wheelfix/wheel/record.hpp"
+
+#include <map>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/hash.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::wheel {
+namespace {
+
+std::string quoted(const std::string& field) {
+  return field.find_first_of(",\"\r\n") == std::string::npos ? field : "\"" + replace_all(field, "\"", "\"\"") + "\"";
+}
+
+/// What is wrong with a row of three fields, or "".
+std::string judge(const Strings& row, const zip::Item& item) {
+  const std::string algorithm = row[1].substr(0, row[1].find('='));
+  if (!contains(Strings{"sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s"},
+                algorithm)) {
+    return algorithm.empty() ? "has no hash in RECORD" : "has a hash in RECORD that is weaker than SHA-256, or unknown";
+  }
+  const std::string openssl_name =
+      replace_all(replace_all(replace_all(algorithm, "_", "-"), "2b", "2b512"), "2s", "2s256");
+  const Bytes hash = algorithm == "sha256" ? item.original->sha256 : hash_of(item.content, openssl_name);
+  if (row[1] != algorithm + "=" + base64url(hash)) return "does not have the hash that RECORD gives";
+  return parse_number(row[2]) == item.content.size ? "" : "does not have the size that RECORD gives";
+}
+
+}  // namespace
+
+std::vector<Strings> parse_csv(std::string_view text) {
+  std::vector<Strings> rows;
+  Strings row(1);
+  const auto end_row = [&] {
+    if (row.size() > 1 || !row[0].empty()) rows.push_back(std::move(row));
+    limits::kMembers.enforce(rows.size());
+    row = Strings(1);
+  };
+  bool in_quotes = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (in_quotes && text.substr(i, 2) == "\"\"") {
+      row.back() += text[i++];
+    } else if (letter == '"' && (in_quotes || row.back().empty())) {
+      in_quotes = !in_quotes;
+    } else if (!in_quotes && letter == ',' && row.size() < 4) {
+      row.emplace_back();
+    } else if (!in_quotes && (letter == '\n' || letter == '\r')) {
+      end_row();
+    } else {
+      row.back() += letter;
+    }
+  }
+  end_row();
+  return rows;
+}
+
+bool is_signature(const std::string& name, const std::string& record_name) {
+  return name.starts_with(record_name) && contains(Strings{".jws", ".p7s"}, name.substr(record_name.size()));
+}
+
+std::vector<RecordFault> verify_record(const std::vector<const zip::Item*>& items, const std::string& record_name) {
+  std::map<std::string_view, const zip::Item*> unlisted;
+  for (const zip::Item* item : items) {
+    if (!item->name.ends_with('/') && !is_signature(item->name, record_name)) unlisted[item->name] = item;
+  }
+  if (!unlisted.contains(record_name)) return {{record_name, "is missing"}};
+  std::vector<RecordFault> faults;
+  for (const Strings& row : parse_csv(text_of(unlisted[record_name]->content))) {
+    const auto found = unlisted.find(row[0]);
+    std::string what;
+    if (found == unlisted.end()) {
+      what = "is in RECORD, but is not a file of the wheel, or is listed twice";
+    } else if (row.size() != 3) {
+      what = "has a row in RECORD without three fields";
+    } else if (row[0] == record_name) {
+      what = row[1].empty() ? "" : "gives a hash of itself";
+    } else {
+      what = judge(row, *found->second);
+    }
+    if (!what.empty()) faults.push_back({row[0], what});
+    if (found != unlisted.end()) unlisted.erase(found);
+  }
+  for (const auto& [name, item] : unlisted) faults.push_back({item->name, "is not in RECORD"});
+  return faults;
+}
+
+zip::Item record_for(const std::vector<zip::Item>& items, const std::string& record_name, zip::Time time) {
+  // The text before and after each hash. All hashes have one length, so the size is known before they are.
+  struct Row {
+    std::size_t item;
+    std::string path;
+    std::string size;
+  };
+  const std::size_t hash_size = base64url(Hasher().finish()).size();
+  const std::string last_row = quoted(record_name) + ",,\n";
+  zip::Item record{.name = record_name, .time = time, .content = {last_row.size(), {}}};
+  std::vector<Row> rows;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (items[i].name.ends_with('/')) continue;
+    rows.push_back({i, quoted(items[i].name) + ",sha256=", fmt::format(",{}\n", items[i].content.size)});
+    record.content.size += rows.back().path.size() + hash_size + rows.back().size.size();
+  }
+  record.summarise = [rows = std::move(rows), last_row](const std::vector<zip::Digest>& digests) {
+    std::string text;
+    for (const Row& row : rows) text += row.path + base64url(digests.at(row.item).sha256) + row.size;
+    return content_of(text + last_row);
+  };
+  return record;
+}
+
+}  // namespace wheelfix::wheel
