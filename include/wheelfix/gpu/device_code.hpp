@@ -1,0 +1,40 @@
+// The device code in a library. Each translation unit leaves a container (a CUDA fat binary or a HIP offload bundle)
+// with one image for each architecture, and the runtime picks from each container alone.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "wheelfix/gpu/arch.hpp"
+#include "wheelfix/io/content.hpp"
+
+namespace wheelfix::gpu {
+
+struct DeviceImage {
+  Arch arch;
+  Range range;      ///< of a CUDA image, with its header
+  Range listing{};  ///< of a HIP image: its entry in the bundle's header
+};
+
+struct Container {
+  Range range;
+  std::vector<DeviceImage> images{};
+  bool hip = false;
+  bool relocatable = false;  ///< input to a later device link, and never loaded as it is
+  bool prunable = true;
+
+  [[nodiscard]] bool serves(const Arch& gpu) const;
+};
+
+struct DeviceCode {
+  std::vector<Container> containers;
+  bool unrecognised = false;  ///< some of it has a layout that we do not know
+
+  [[nodiscard]] bool serves(const Arch& gpu) const;
+  [[nodiscard]] std::map<Arch, std::uint64_t> bytes_by_arch(bool relocatable) const;
+};
+
+/// The content must be an ELF file.
+DeviceCode read_device_code(const Content& content);
+
+}  // namespace wheelfix::gpu

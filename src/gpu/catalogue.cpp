@@ -1,0 +1,146 @@
+#include "wheelfix/gpu/catalogue.hpp"
+
+#include "wheelfix/io/file.hpp"
+#include "wheelfix/io/toml.hpp"
+
+namespace wheelfix::gpu {
+namespace {
+
+constexpr unsigned kFormatVersion = 1;
+
+void require(const toml::table& table, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (!table.contains(key)) throw toml_error(table, fmt::format("this entry needs the key `{}`", key));
+  }
+}
+
+VendorLibrary read_library(const toml::table& table) {
+  require_known_keys(table, {"names", "product", "redistributable", "symbols", "companions", "optional-companions",
+                             "plugins", "data"});
+  require(table, {"names"});
+  VendorLibrary library{toml_strings(table, "names"),        toml_string(table, "product"),
+                        toml_flag(table, "redistributable"), toml_strings(table, "symbols"),
+                        toml_strings(table, "companions"),   toml_strings(table, "optional-companions"),
+                        toml_strings(table, "plugins"),      toml_strings(table, "data")};
+  if (library.product.empty() && !library.names.empty())
+    library.product = library.names[0].substr(0, library.names[0].find_first_of(".*"));
+  return library;
+}
+
+Distribution read_distribution(const toml::table& table) {
+  require_known_keys(table, {"name", "group", "cuda", "versions", "directories", "toolkit-extra", "requires",
+                             "imported", "libraries"});
+  require(table, {"name", "directories", "libraries"});
+  Distribution distribution{
+      toml_string(table, "name"),      toml_string(table, "group"),        toml_number(table, "cuda"),
+      toml_string(table, "versions"),  toml_strings(table, "directories"), toml_string(table, "toolkit-extra"),
+      toml_strings(table, "requires"), toml_flag(table, "imported"),       {}};
+  if (distribution.directories.empty()) throw toml_error(table, "`directories` must not be empty");
+  const toml::table& libraries = toml_table(table, "libraries");
+  for (const auto& [name, needs] : libraries)
+    distribution.libraries[std::string(name.str())] = toml_strings(libraries, name.str());
+  return distribution;
+}
+
+const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const std::string& name) {
+  const auto found =
+      std::ranges::find_if(libraries, [&](const VendorLibrary& it) { return matches_any(it.names, name); });
+  return found == libraries.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+const Strings* Distribution::needs_of(const std::string& library) const {
+  const auto found = std::ranges::find_if(libraries, [&](const auto& entry) { return matches(entry.first, library); });
+  return found == libraries.end() ? nullptr : &found->second;
+}
+
+Catalogue::Catalogue(const Strings& extensions) {
+  for (const Embedded& file : embedded_files()) {
+    if (file.name.starts_with("catalogue/")) extend_with(file.text, std::string(file.name));
+  }
+  for (const std::string& path : extensions) extend_with(read_text(path), path);
+}
+
+void Catalogue::extend_with(std::string_view text, const std::string& path) {
+  const toml::table file = parse_toml(text, path);
+  if (toml_number(file, "version") > kFormatVersion) {
+    throw misused("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
+        .with_hint("upgrade wheelfix");
+  }
+  require_known_keys(file, {"version", "drivers", "host", "loader-only", "library", "distribution"});
+  Layer layer{toml_strings(file, "drivers"), toml_strings(file, "host"), {}};
+  for (const toml::table* table : toml_tables(file, "library")) layer.libraries.push_back(read_library(*table));
+  layers_.insert(layers_.begin(), std::move(layer));
+  extend(loader_only_, toml_strings(file, "loader-only"));
+
+  std::vector<Distribution> added;
+  for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_distribution(*table));
+  std::erase_if(distributions_,
+                [&](const Distribution& it) { return std::ranges::count(added, it.name, &Distribution::name) != 0; });
+  distributions_.insert(distributions_.begin(), added.begin(), added.end());
+}
+
+Catalogue::Kind Catalogue::kind_of(const std::string& name) const {
+  for (const Layer& layer : layers_) {
+    if (matches_any(layer.drivers, name)) return Kind::driver;
+    if (matches_any(layer.host, name)) return Kind::host;
+    if (find_in(layer.libraries, name) != nullptr) return Kind::vendor;
+  }
+  return Kind::unknown;
+}
+
+const VendorLibrary* Catalogue::vendor(const std::string& name) const {
+  if (kind_of(name) != Kind::vendor) return nullptr;
+  for (const Layer& layer : layers_) {
+    if (const VendorLibrary* library = find_in(layer.libraries, name)) return library;
+  }
+  return nullptr;
+}
+
+std::vector<const Distribution*> Catalogue::suppliers(const std::string& library) const {
+  std::vector<const Distribution*> found;
+  for (const Distribution& distribution : distributions_) {
+    if (distribution.needs_of(library) != nullptr) found.push_back(&distribution);
+  }
+  return found;
+}
+
+CudaMajors Catalogue::cuda_majors(const std::string& library) const {
+  CudaMajors majors;
+  for (const Distribution* distribution : suppliers(library)) {
+    if (distribution->cuda != 0) majors.insert(distribution->cuda);
+  }
+  return majors;
+}
+
+std::optional<CudaMajors> Catalogue::common_cuda_majors(const Strings& libraries) const {
+  std::optional<CudaMajors> common;
+  for (const std::string& library : libraries) {
+    CudaMajors majors = cuda_majors(library);
+    if (majors.empty()) continue;
+    std::erase_if(majors, [&](unsigned major) { return common && !common->contains(major); });
+    common = majors;
+  }
+  return common;
+}
+
+std::string Catalogue::describe_cuda_majors(const Strings& libraries) const {
+  Strings parts;
+  for (const std::string& library : libraries) {
+    Strings majors;
+    for (const unsigned major : cuda_majors(library)) majors.push_back(std::to_string(major));
+    if (!majors.empty()) add_once(parts, fmt::format("`{}` (CUDA {})", library, join(majors, " or ")));
+  }
+  return join(parts, ", ");
+}
+
+std::string unhashed(const std::string& name) {
+  constexpr std::size_t kHashSize = 9;
+  const std::size_t dot = name.find('.');
+  if (dot == std::string::npos || dot <= kHashSize || name[dot - kHashSize] != '-') return name;
+  if (name.find_first_not_of("0123456789abcdef", dot - kHashSize + 1) != dot) return name;
+  return name.substr(0, dot - kHashSize) + name.substr(dot);
+}
+
+}  // namespace wheelfix::gpu

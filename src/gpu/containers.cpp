@@ -1,0 +1,129 @@
+#include "wheelfix/gpu/containers.hpp"
+
+#include <zlib-ng.h>
+#include <zstd.h>
+
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::gpu {
+namespace {
+
+constexpr std::uint64_t kImageHeaderSize = 48;
+constexpr std::uint64_t kListingRoom = 64 * kKiB;
+
+std::optional<Arch> fatbin_arch(ByteView header) {
+  static const std::map<std::uint64_t, Code> kKinds{{1, Code::ptx}, {2, Code::cubin}, {8, Code::lto}};
+  const auto kind = kKinds.find(load(header, 0, 2));
+  if (kind == kKinds.end()) return std::nullopt;
+  const std::uint64_t flags = load(header, 40, 8);
+  Arch arch{kind->second, static_cast<unsigned>(load(header, 28, 4))};
+  if ((flags & 0x100000U) != 0) arch.suffix = "a";
+  if ((flags & 0x200000U) != 0) arch.suffix = "f";
+  return arch;
+}
+
+/// Reads the header at the front of a bundle. Ranges come out relative to its start.
+std::optional<Container> read_listing(ByteView front, std::uint64_t room) {
+  if (front.size() < kBundleMagic.size() + 8 || !as_text(front).starts_with(kBundleMagic)) return std::nullopt;
+  Container bundle{.range = {}, .hip = true};
+  std::uint64_t at = kBundleMagic.size() + 8;
+  for (std::uint64_t left = load(front, kBundleMagic.size(), 8); left != 0; --left) {
+    if (!Range{at, 24}.fits(front.size())) return std::nullopt;
+    const Range code{load(front, at, 8), load(front, at + 8, 8)};
+    const Range id{at + 24, load(front, at + 16, 8)};
+    if (!id.fits(front.size()) || !code.fits(room)) return std::nullopt;
+    // An ID reads `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
+    const std::string_view name = as_text(slice(front, id));
+    const std::size_t processor = std::min(name.find("gfx"), name.rfind("amdgcnspirv"));
+    if (processor != std::string_view::npos) {
+      const std::string target(name.substr(processor, name.find(':', processor) - processor));
+      bundle.images.push_back({{Code::amd, 0, target}, code, {at, id.end() - at}});
+    }
+    at = id.end();
+    bundle.range.size = std::max({bundle.range.size, code.end(), at});
+  }
+  bundle.range.size = std::max(bundle.range.size, at);
+  return bundle;
+}
+
+Bytes decompress_front(ByteView compressed, bool zstd) {
+  Bytes front(kListingRoom);
+  std::size_t size = front.size();
+  if (zstd) {
+    const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+    ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, 30);
+    ZSTD_inBuffer in{compressed.data(), compressed.size(), 0};
+    ZSTD_outBuffer out{front.data(), front.size(), 0};
+    ZSTD_decompressStream(context.get(), &out, &in);
+    size = out.pos;
+  } else {
+    zng_uncompress(front.data(), &size, compressed.data(), compressed.size());
+  }
+  front.resize(size);  // a failure leaves too little to parse
+  return front;
+}
+
+/// "CCOB", a version, a method, the total and the uncompressed size (32 bits in version 2, 64 in 3), and a hash.
+std::optional<Container> read_compressed_bundle(Reader& reader, Range room, ByteView header) {
+  const std::uint64_t version = load(header, 4, 2);
+  const unsigned width = version == 2 ? 4 : 8;
+  const std::uint64_t header_size = 16 + (2 * std::uint64_t{width});
+  const std::uint64_t total = load(header, 8, width);
+  const std::uint64_t unpacked = load(header, 8 + width, width);
+  if ((version != 2 && version != 3) || total <= header_size || total > room.size || unpacked == 0) return std::nullopt;
+  const Bytes compressed = reader.read({room.offset + header_size, std::min(total - header_size, 256 * kKiB)});
+  std::optional<Container> bundle = read_listing(decompress_front(compressed, load(header, 6, 2) == 1), unpacked);
+  if (!bundle) return std::nullopt;
+  bundle->range = {room.offset, total};
+  bundle->prunable = false;
+  const double ratio = static_cast<double>(total) / static_cast<double>(unpacked);
+  for (DeviceImage& image : bundle->images)
+    image.range = {room.offset, static_cast<std::uint64_t>(static_cast<double>(image.range.size) * ratio)};
+  return bundle;
+}
+
+}  // namespace
+
+std::optional<Container> read_fatbin(Reader& reader, Range room) {
+  if (room.size < kFatbinHeaderSize) return std::nullopt;
+  const Bytes front = reader.read({room.offset, kFatbinHeaderSize});
+  if (!as_text(front).starts_with(kFatbinMagic) || load(front, 8, 8) > room.size - kFatbinHeaderSize)
+    return std::nullopt;
+  Container container{{room.offset, kFatbinHeaderSize + load(front, 8, 8)}};
+  for (std::uint64_t at = room.offset + kFatbinHeaderSize; at < container.range.end();) {
+    const std::uint64_t left = container.range.end() - at;
+    if (left < kImageHeaderSize) return std::nullopt;
+    const Bytes header = reader.read({at, kImageHeaderSize});
+    const Range payload{load(header, 4, 4), load(header, 8, 8)};
+    if (payload.offset < kImageHeaderSize || !payload.fits(left)) return std::nullopt;
+    if (const auto arch = fatbin_arch(header)) {
+      container.images.push_back({*arch, {at, payload.end()}});
+    } else {
+      container.prunable = false;
+    }
+    limits::kDeviceImages.enforce(container.images.size());
+    at += payload.end();
+  }
+  return container;
+}
+
+std::optional<Container> read_offload_bundle(Reader& reader, Range room) {
+  if (room.size < 32) return std::nullopt;
+  Bytes front = reader.read({room.offset, 32});
+  if (as_text(front).starts_with("CCOB")) return read_compressed_bundle(reader, room, front);
+  // Read no further than needed: going back in a zip member is slow.
+  for (const std::uint64_t size : {4 * kKiB, kListingRoom}) {
+    append(front, reader.read({room.offset + front.size(), std::min(room.size, size) - front.size()}));
+    std::optional<Container> bundle = read_listing(front, room.size);
+    if (!bundle) continue;
+    bundle->range.offset = room.offset;
+    for (DeviceImage& image : bundle->images) {
+      image.range.offset += room.offset;
+      image.listing.offset += room.offset;
+    }
+    return bundle;
+  }
+  return std::nullopt;
+}
+
+}  // namespace wheelfix::gpu

@@ -1,0 +1,121 @@
+#include "wheelfix/gpu/device_code.hpp"
+
+#include "wheelfix/elf/image.hpp"
+#include "wheelfix/gpu/containers.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::gpu {
+namespace {
+
+/// Keeps the last stretch that was read, so that small steps, backwards too, cost nothing in a zip member.
+class BufferedReader : public Reader {
+ public:
+  explicit BufferedReader(const Content& content) : Reader(content.size), source_(content.open()) {}
+
+ private:
+  void fetch(std::uint64_t offset, Buffer into) override {
+    if (!held_.holds({offset, into.size()})) {
+      const bool overlapping = offset >= held_.offset && offset < held_.end();
+      bytes_.erase(bytes_.begin(),
+                   overlapping ? bytes_.begin() + static_cast<std::ptrdiff_t>(offset - held_.offset) : bytes_.end());
+      held_ = {offset, std::min(size() - offset, std::max<std::uint64_t>(into.size(), 16 * kKiB))};
+      append(bytes_,
+             source_->read({offset + bytes_.size(), held_.size - std::min<std::uint64_t>(held_.size, bytes_.size())}));
+      held_.size = bytes_.size();
+    }
+    std::ranges::copy(slice(bytes_, {offset - held_.offset, into.size()}), into.begin());
+  }
+
+  std::unique_ptr<Reader> source_;
+  Range held_;
+  Bytes bytes_;
+};
+
+/// Containers are padded apart, and pruning leaves zeros behind them.
+std::uint64_t skip_zeros(Reader& reader, std::uint64_t at, std::uint64_t end) {
+  while (at < end) {
+    const Bytes bytes = reader.read({at, std::min(end - at, 4 * kKiB)});
+    const std::size_t zeros = std::min(as_text(bytes).find_first_not_of('\0'), bytes.size());
+    at += zeros;
+    if (zeros < bytes.size()) break;
+  }
+  return at;
+}
+
+class Lister {
+ public:
+  explicit Lister(const Content& content) : reader_(content) {}
+
+  DeviceCode run() {
+    const elf::Image image = elf::read_image(reader_);
+    Strings seen;
+    for (std::size_t i = 0; i < image.sections.size(); ++i) {
+      const std::string& name = image.section_names[i];
+      if (!contains(Strings{".nv_fatbin", "__nv_relfatbin", ".hip_fatbin"}, name) || contains(seen, name)) continue;
+      seen.push_back(name);
+      walk(image.sections[i].range(), name);
+    }
+    if (seen.empty()) search();
+    return std::move(code_);
+  }
+
+ private:
+  void add(Container container) {
+    limits::kDeviceImages.enforce(images_ += container.images.size() + 1);
+    if (!container.images.empty()) code_.containers.push_back(std::move(container));
+  }
+
+  void walk(Range section, const std::string& name) {
+    const auto read = name == ".hip_fatbin" ? read_offload_bundle : read_fatbin;
+    for (std::uint64_t at = section.offset; (at = skip_zeros(reader_, at, section.end())) < section.end();) {
+      std::optional<Container> container = read(reader_, {at, section.end() - at});
+      if (!container) {
+        code_.unrecognised = true;
+        return;
+      }
+      container->relocatable = name == "__nv_relfatbin";
+      at = container->range.end();
+      add(std::move(*container));
+    }
+  }
+
+  /// cuFFT keeps its containers among other data, as does any file without section headers. Code may point into
+  /// those, so they are listed and never pruned.
+  void search() {
+    std::uint64_t done = 0;
+    for (const std::uint64_t at : reader_.find({0, reader_.size()}, kFatbinMagic, limits::kDeviceImages.most)) {
+      std::optional<Container> container = at < done ? std::nullopt : read_fatbin(reader_, {at, reader_.size() - at});
+      if (!container) continue;
+      container->prunable = false;
+      done = container->range.end();
+      add(std::move(*container));
+    }
+  }
+
+  BufferedReader reader_;
+  DeviceCode code_;
+  std::uint64_t images_ = 0;
+};
+
+}  // namespace
+
+bool Container::serves(const Arch& gpu) const {
+  return std::ranges::any_of(images, [&](const DeviceImage& image) { return image.arch.serves(gpu); });
+}
+
+bool DeviceCode::serves(const Arch& gpu) const {
+  return std::ranges::any_of(containers, [&](const Container& it) { return !it.relocatable && it.serves(gpu); });
+}
+
+std::map<Arch, std::uint64_t> DeviceCode::bytes_by_arch(bool relocatable) const {
+  std::map<Arch, std::uint64_t> bytes;
+  for (const Container& container : containers) {
+    if (container.relocatable != relocatable) continue;
+    for (const DeviceImage& image : container.images) bytes[image.arch] += image.range.size;
+  }
+  return bytes;
+}
+
+DeviceCode read_device_code(const Content& content) { return Lister(content).run(); }
+
+}  // namespace wheelfix::gpu
