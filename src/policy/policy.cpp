@@ -1,0 +1,129 @@
+#include "wheelfix/policy/policy.hpp"
+
+#include "wheelfix/io/toml.hpp"
+
+namespace wheelfix::policy {
+namespace {
+
+const toml::table& tables() {
+  static const toml::table kTables = [] {
+    const std::vector<Embedded> files = embedded_files();
+    return parse_toml(std::ranges::find(files, "policies.toml", &Embedded::name)->text, "policies.toml");
+  }();
+  return kTables;
+}
+
+std::string_view family_of(Libc libc) {
+  if (libc == Libc::android) return "android";
+  return libc == Libc::glibc ? "manylinux" : "musllinux";
+}
+
+void accumulate(Policy& policy, const toml::table& table, const std::string& arch) {
+  extend(policy.libraries, toml_strings(table, "libraries"));
+  for (const std::string& version : toml_strings(toml_table(table, "versions"), arch)) policy.versions.insert(version);
+  for (const std::string_view key : {"forbid", "permit"}) {
+    for (const auto& [library, node] : toml_table(table, key)) {
+      std::set<std::string>& forbidden = policy.forbidden[std::string(library.str())];
+      for (const std::string& symbol : toml_strings(toml_table(table, key), library.str())) {
+        if (key == "forbid") forbidden.insert(symbol);
+        if (key == "permit") forbidden.erase(symbol);
+      }
+    }
+  }
+}
+
+Strings symbols_where(const elf::Facts& facts, const auto& test) {
+  Strings symbols;
+  for (const elf::Import& import : facts.imports) {
+    if (!import.copied && test(import)) symbols.push_back(import.spelled());
+  }
+  return symbols;
+}
+
+}  // namespace
+
+bool Policy::provides(const std::string& library) const {
+  return contains(libraries, library) || is_loader(library, parsed.libc.value_or(Libc::glibc));
+}
+
+bool Policy::allows(const std::string& version) const {
+  if (parsed.libc != Libc::glibc || versions.contains(version)) return true;
+  const Strings fields = split(version, "_.");
+  if (fields.size() >= 3 && fields[0] == "GLIBC" && fields[1] == "2")
+    return parse_number(fields[2]).value_or(999) <= parsed.minor;
+  return fields.empty() || !contains(Strings{"GLIBC", "GLIBCXX", "CXXABI", "GCC", "LIBATOMIC", "ZLIB"}, fields[0]);
+}
+
+std::vector<Policy> policies_for(const Platform& platform) {
+  const std::string arch = platform.libc == Libc::android && platform.arch == "aarch64" ? "arm64_v8a" : platform.arch;
+  std::vector<Policy> policies;
+  Policy policy;
+  for (const toml::table* table : toml_tables(tables(), family_of(platform.libc))) {
+    accumulate(policy, *table, platform.arch);
+    if (!toml_table(*table, "versions").contains(platform.arch)) continue;
+    policy.tag = toml_string(*table, "name") + "_" + arch;
+    policy.alias = table->contains("alias") ? toml_string(*table, "alias") + "_" + arch : "";
+    policy.parsed = Tag::parse(policy.tag).value_or(Tag{});
+    policies.push_back(policy);
+  }
+  return policies;
+}
+
+std::optional<Policy> policy_for(const std::string& tag) {
+  const std::optional<Tag> parsed = Tag::parse(tag);
+  if (!parsed || !parsed->libc) return std::nullopt;
+  const auto version = [](const Tag& it) { return std::pair(it.major, it.minor); };
+  std::optional<Policy> best;
+  for (const Policy& policy : policies_for({*parsed->libc, parsed->arch})) {
+    if (version(policy.parsed) <= version(*parsed)) best = policy;
+  }
+  if (best && version(best->parsed) != version(*parsed)) {
+    best->tag = tag;
+    best->alias.clear();
+    best->parsed = *parsed;
+  }
+  return best;
+}
+
+void require_known_tag(const std::string& plat) {
+  if (plat.empty() || plat == "auto" || plat.starts_with("linux_") || policy_for(plat)) return;
+  throw misused("`--plat {}` is not a tag that has a policy", plat)
+      .with_hint("write it as `manylinux_2_28_x86_64` or `musllinux_1_2_aarch64`");
+}
+
+std::vector<Violation> violations(const Policy& policy, const elf::Facts& facts, const Strings& from_system,
+                                  bool check_isa) {
+  using Kind = Violation::Kind;
+  std::vector<Violation> found;
+  const auto add = [&](Kind kind, const std::string& library, const Strings& symbols, std::string_view remark) {
+    if (!symbols.empty())
+      found.push_back(
+          {kind, library, fmt::format("needs {} from `{}`{}", listed(symbols, 4), library, remark), symbols});
+  };
+  for (const std::string& library : from_system) {
+    if (!policy.provides(library)) found.push_back({Kind::library, library, fmt::format("needs `{}`", library)});
+    Strings too_new;
+    for (const elf::VersionNeed& need : facts.version_needs) {
+      // The loader's versions are its C library's, which auditwheel leaves unjudged, and so must we to agree with it.
+      if (need.file != library || need.weak || policy.allows(need.version) || is_loader(library, Libc::glibc)) continue;
+      const Strings users =
+          symbols_where(facts, [&](const auto& it) { return it.file == library && it.version == need.version; });
+      extend(too_new, users.empty() ? Strings{need.version} : users);
+    }
+    add(Kind::version, library, too_new, "");
+    if (const auto banned = policy.forbidden.find(library); banned != policy.forbidden.end()) {
+      add(Kind::symbol, library,
+          symbols_where(facts, [&](const auto& it) { return !it.weak && banned->second.contains(it.name); }),
+          ", which not every system's copy has");
+    }
+  }
+  if (check_isa && facts.isa_level > 1)
+    found.push_back({Kind::isa, "", fmt::format("needs an x86-64-v{} processor", facts.isa_level)});
+  add(Kind::python, "python",
+      symbols_where(
+          facts, [](const auto& it) { return it.name.starts_with("PyFPE_") || it.name.starts_with("PyUnicodeUCS2_"); }),
+      ", which only special builds have");
+  return found;
+}
+
+}  // namespace wheelfix::policy
