@@ -1,0 +1,22 @@
+// Finds the names of libraries among a binary's strings, as its bytes go by. They hint at what it may dlopen.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "wheelfix/io/bytes.hpp"
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::resolve {
+
+class MentionScanner {
+ public:
+  void feed(ByteView piece);
+  [[nodiscard]] Strings names() const { return {names_.begin(), names_.end()}; }
+
+ private:
+  std::string window_;
+  std::set<std::string> names_;
+};
+
+}  // namespace wheelfix::resolve
