@@ -1,0 +1,187 @@
+#include "wheelfix/check/rules.hpp"
+#include "wheelfix/resolve/usage.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+using resolve::Class;
+using resolve::Edge;
+using resolve::Library;
+using resolve::Load;
+using resolve::Need;
+using resolve::Origin;
+
+std::string route(const Load& load, const Edge& edge) {
+  return edge.from == 0 ? "" : fmt::format(" when loaded as {}", load.chain(edge.from));
+}
+
+std::string remedy(const Subject& subject, const Edge& edge) {
+  const std::string declare = fmt::format("`--exclude {}`", shell_word(base_name(edge.name)));
+  const std::string from_python =
+      "if Python code loads it first, which cannot be seen from here, declare that with " + declare;
+  for (const resolve::LibraryPtr& file : subject.site.own()) {
+    if (file->file_name() != base_name(edge.name) && file->linkage().soname != edge.name) continue;
+    return fmt::format("the wheel has it as `{}`, out of reach; {} adds the path, or {}", file->name(),
+                       subject.command("bundle"), from_python);
+  }
+  if (const Strings places = subject.site.locate(edge.name); !places.empty()) {
+    const resolve::LibraryPtr other = subject.site.at(places[0]);
+    if (other && other->origin != Origin::wheel)
+      return fmt::format("{} supplies it, but no search path leads there; `bundle --link` adds one, or {}",
+                         other->distribution, from_python);
+  }
+  const auto suppliers = subject.catalogue.suppliers(edge.name);
+  const std::string link = suppliers.empty() ? "" : fmt::format(" or link it with `--link {}`", suppliers[0]->group);
+  return fmt::format(
+      "bundle it with {}{}; name a wheel that has it with `--with`; if users install it or Python code loads it first, "
+      "declare that with {}",
+      subject.command("bundle"), link, declare);
+}
+
+void check_interpreter(const Library& file, Report& report) {
+  const std::string interpreter = file.linkage().interpreter.value_or("");
+  if (!file.facts().program || interpreter.empty() ||
+      matches_any({"/lib/ld*", "/lib64/ld*", "/system/bin/linker*"}, interpreter))
+    return;
+  report.error(file.name(), fmt::format("its interpreter is `{}`, which other machines lack", interpreter),
+               "give it the platform's with `--set-interpreter`");
+}
+
+/// The versions and symbols that `file` wants of the library behind `edge`, and that nothing loaded has.
+Strings lacking(const Load& load, const Edge& edge, policy::Libc libc) {
+  const elf::Facts& file = load.library(edge.from).facts();
+  const Strings& defined = edge.answer.library->facts().versions_defined;
+  const bool versions_count = libc != policy::Libc::musl;
+  Strings lacks;
+  for (const elf::VersionNeed& need : file.version_needs) {
+    if (need.file != edge.name) continue;
+    const bool absent = versions_count && !need.weak && !defined.empty() && !contains(defined, need.version);
+    const std::size_t before = lacks.size();
+    for (const elf::Import& import : file.imports) {
+      if (import.file != need.file || import.version != need.version || import.weak) continue;
+      const auto defines = [&](const resolve::Node& it) {
+        return it.library->facts().exports.provides(import.name, versions_count ? import.version : "");
+      };
+      if (absent || std::ranges::none_of(load.nodes, defines)) lacks.push_back(import.spelled());
+    }
+    if (absent && lacks.size() == before) lacks.push_back(need.version);
+  }
+  return lacks;
+}
+
+/// Whether a vendor library in this load needs or opens what the edge leads to.
+bool is_pin(const Subject& subject, const Load& load, const Edge& edge) {
+  return std::ranges::any_of(load.edges, [&](const Edge& other) {
+    return other.to && other.to == edge.to && subject.catalogue.vendor(load.library(other.from).file_name()) != nullptr;
+  });
+}
+
+/// The compressed bytes of the wheel's files that the root reaches only through this edge.
+std::uint64_t bytes_behind(const Load& load, const Edge& edge) {
+  std::vector<bool> reached(load.nodes.size());
+  reached[0] = true;
+  for (bool grew = true; std::exchange(grew, false);) {
+    for (const Edge& other : load.edges) {
+      if (&other != &edge && other.to && reached[other.from] && !reached[*other.to]) grew = reached[*other.to] = true;
+    }
+  }
+  std::uint64_t bytes = 0;
+  for (std::size_t node = 0; node < reached.size(); ++node) {
+    if (!reached[node] && load.library(node).origin == Origin::wheel)
+      bytes += load.library(node).member.compressed_size();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void check_unresolved(const Subject& subject, Report& report) {
+  for (const Load& load : subject.graph.loads) check_interpreter(load.library(0), report);
+  subject.for_each_edge([&](const Load& load, const Edge& edge) {
+    const std::string& file = load.library(edge.from).name();
+    if (edge.answer.kind != Class::missing || edge.need != Need::needed || !report.first(file, edge.name)) return;
+    std::string why = edge.answer.tried.empty() ? "no search path leads into the installation"
+                                                : "searched " + join(edge.answer.tried, ", ");
+    if (!edge.answer.reason.empty()) why = edge.answer.reason;
+    const std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name, route(load, edge), why);
+    if (load.plugin_above(edge.from))
+      return report.warning(file, message + ", so its owner will do without this plugin", remedy(subject, edge));
+    report.error(file, message, remedy(subject, edge));
+  });
+}
+
+void check_symbol(const Subject& subject, Report& report) {
+  subject.for_each_edge([&](const Load& load, const Edge& edge) {
+    if (!edge.answer.library || edge.answer.library->origin == Origin::promised || edge.need != Need::needed) return;
+    const std::string& file = load.library(edge.from).name();
+    if (!report.first(file, edge.answer.library->location)) return;
+    const Strings lacks = lacking(load, edge, subject.graph.platform.libc);
+    if (lacks.empty()) return;
+    report.error(
+        file,
+        fmt::format("it needs {}, which `{}` lacks{}", listed(lacks), edge.answer.library->name(), route(load, edge)),
+        fmt::format("ship the `{}` that it was built against", edge.name));
+  });
+}
+
+void check_companion(const Subject& subject, Report& report) {
+  subject.for_each_edge([&](const Load& load, const Edge& edge) {
+    const std::string& file = load.library(edge.from).name();
+    if (edge.answer.kind != Class::missing || edge.need != Need::companion || !report.first(file, edge.name)) return;
+    const bool held = !subject.site.locate(edge.name).empty();
+    report.error(file,
+                 fmt::format("it opens `{}`, which {}{}", edge.name,
+                             held ? "no search path reaches" : "is not in the wheel", route(load, edge)),
+                 fmt::format("{} {}", subject.command(held ? "bundle" : "bundle --from DIR"),
+                             held ? "pins it" : "brings it along"));
+  });
+}
+
+void check_cuda_version(const Subject& subject, Report& report) {
+  for (const Load& load : subject.graph.loads) {
+    Strings names;
+    for (const Edge& edge : load.edges) {
+      if (edge.need == Need::needed) add_once(names, gpu::unhashed(edge.name));
+    }
+    if (const auto common = subject.catalogue.common_cuda_majors(names); !common || !common->empty()) continue;
+    report.error(load.library(0).name(),
+                 "it loads libraries of different CUDA versions: " + subject.catalogue.describe_cuda_majors(names),
+                 "build it and all that it loads against one toolkit");
+  }
+}
+
+void check_unused(const Subject& subject, Report& report) {
+  subject.for_each_edge([&](const Load& load, const Edge& edge) {
+    const Library& file = load.library(edge.from);
+    if (edge.need != Need::needed || !edge.to || subject.catalogue.vendor(file.file_name()) != nullptr ||
+        subject.catalogue.is_loader_only(file.file_name()) || subject.catalogue.is_loader_only(edge.name) ||
+        !report.first(file.name(), edge.name)) {
+      return;
+    }
+    const resolve::Usage usage =
+        resolve::usage_of(file.facts(), edge.name, edge.answer.library.get(), subject.catalogue);
+    if (!usage.certain || !usage.symbols.empty() || is_pin(subject, load, edge)) return;
+    const std::uint64_t bytes = bytes_behind(load, edge);
+    report.warning(
+        file.name(),
+        fmt::format(
+            "it takes no symbol from `{}`{}", edge.name,
+            bytes == 0 ? "" : fmt::format("; without that it would not need {} of the wheel", format_size(bytes))),
+        fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
+                    shell_word(edge.name)));
+  });
+}
+
+void check_host(const Subject& subject, Report& report) {
+  subject.for_each_edge([&](const Load& load, const Edge& edge) {
+    const bool host =
+        edge.answer.kind == Class::host || (edge.answer.kind == Class::interpreter && load.library(0).facts().program);
+    const std::string& file = load.library(edge.from).name();
+    if (!host || !report.first(file, edge.name)) return;
+    report.warning(
+        file, fmt::format("it needs `{}` on the user's machine", edge.name),
+        fmt::format("say so in the installation notes, and declare it with `--exclude {}`", shell_word(edge.name)));
+  });
+}
+
+}  // namespace wheelfix::check
