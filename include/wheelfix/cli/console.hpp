@@ -1,0 +1,62 @@
+// Results go to standard output; errors, warnings, hints, the summary and the progress bar to standard error.
+// Every line is escaped here, so that no text from a wheel can drive the terminal.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/progress.hpp"
+
+namespace wheelfix::cli {
+
+enum class Colour : std::uint8_t { none = 0, bold = 1, dim = 2, red = 31, green = 32, yellow = 33, cyan = 36 };
+
+struct Span {
+  std::string text;
+  Colour colour = Colour::none;
+};
+using Line = std::vector<Span>;
+
+class Console {
+ public:
+  Console();
+  ~Console();
+
+  void set_verbosity(bool quiet, bool verbose);
+  /// Draws a bar while work is under way, if standard error is a terminal. `progress` must last until `stop_watching`.
+  void watch(Progress& progress);
+  void stop_watching();
+
+  void print(const Line& line);
+  void print(const std::string& line) { print(Line{{line}}); }
+  /// For JSON, DOT and annotations, which have their own escapes.
+  void print_raw(const std::string& text);
+  /// Throws if any result could not be written.
+  static void flush();
+
+  void error(const Error& error);
+  /// Prints the notes and clears them. Each warning starts with `place`.
+  void notes(const std::string& place, Notes& notes);
+  void summary(const std::string& line);
+  void detail(const std::string& line);
+
+ private:
+  struct Log;
+  void log(int level, const Line& line);
+  void draw(const Progress::Phase& phase);
+  void clear_bar();
+
+  std::unique_ptr<Log> log_;
+  std::mutex mutex_;
+  std::condition_variable_any stop_;
+  bool bar_shown_ = false;
+  std::jthread painter_;
+};
+
+/// A bar of `width` cells, filled to `share`.
+std::string bar(double share, std::size_t width);
+
+}  // namespace wheelfix::cli

@@ -1,0 +1,55 @@
+// Everything that the command line and the configuration file say.
+#pragma once
+
+#include <optional>
+
+#include "wheelfix/plan/edits.hpp"
+#include "wheelfix/plan/options.hpp"
+
+namespace wheelfix::cli {
+
+enum class Command : std::uint8_t { edit, bundle, check, show, tree, lddtree };
+
+struct Options {
+  Command command = Command::edit;
+  Strings inputs;
+
+  // Every command's
+  unsigned jobs = 0;
+  bool quiet = false;
+  int verbose = 0;
+  bool dry_run = false;
+  std::string format = "text";
+  std::string config;
+  Strings catalogues;
+
+  // edit and bundle
+  plan::Edits edits;
+  std::vector<plan::Edits> scoped_edits;  ///< the configuration's, which come first
+  Strings prints;                         ///< "needed", "rpath" and so on
+  std::string output;
+  std::string wheel_dir;
+  std::optional<int> level;
+  std::string cache;
+  std::string cache_size = "10GiB";
+  plan::BundleOptions bundle;  ///< the other commands share `exclude`, `plat` and `disable_isa_check`
+  std::optional<std::string> ldpaths;
+  bool allow_pure = false;
+
+  // check, show and tree
+  Strings with;
+  Strings gpu_archs;
+  std::string max_size;
+  Strings ignore;
+  bool strict = false;
+  bool auditwheel_json = false;
+  std::string why;
+  bool dot = false;
+
+  [[nodiscard]] bool json() const { return format == "json"; }
+};
+
+/// Nothing if it has printed the help or the version. Throws on wrong usage.
+std::optional<Options> parse_arguments(Strings arguments);
+
+}  // namespace wheelfix::cli

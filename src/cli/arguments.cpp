@@ -1,0 +1,125 @@
+// Turns the command line into Options, and refuses what makes no sense.
+#include <iostream>
+
+#include "version.hpp"
+#include "wheelfix/cli/flags.hpp"
+#include "wheelfix/io/file.hpp"
+#include "wheelfix/policy/policy.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+Strings command_names(const CLI::App& app) {
+  Strings names{"repair"};
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  return names;
+}
+
+/// Puts the command first, since shared flags may stand before it, and supplies `edit` where there is none.
+/// Returns whether it was named.
+bool put_command_first(Strings& arguments, const CLI::App& app) {
+  auto at = arguments.begin();
+  while (at != arguments.end() && matches_any({"-[vqj]*", "--verbose", "--quiet", "--dry-run", "--jobs*", "--config*",
+                                               "--format*", "--catalogue*"},
+                                              *at)) {
+    at += contains(Strings{"-j", "--jobs", "--config", "--format", "--catalogue"}, *at) &&
+                  std::next(at) != arguments.end()
+              ? 2
+              : 1;
+  }
+  const bool named = at != arguments.end() && contains(command_names(app), *at);
+  if (named) {
+    std::rotate(arguments.begin(), at, std::next(at));
+  } else if (!contains(Strings{"-h", "--help", "-V", "--version"}, arguments.front())) {
+    arguments.insert(arguments.begin(), "edit");
+  }
+  return named;
+}
+
+Error unknown_flag(const std::string& argument, const CLI::App& command) {
+  const std::string flag = argument.substr(0, argument.find('='));
+  if (contains(Strings{"--print-os-abi", "--set-os-abi", "--rename-dynamic-symbols", "--add-debug-tag", "--no-sort",
+                       "--no-clobber-old-sections", "--build-resolution-cache"},
+               flag)) {
+    return misused("patchelf's `{}` is not supported", flag);
+  }
+  Strings flags;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+  }
+  const Strings near = near_misses(flag, flags);
+  return misused("`{}` has no option `{}`", command.get_name(), flag)
+      .with_hint(near.empty() ? fmt::format("see `wheelfix {} --help`", command.get_name())
+                              : fmt::format("did you mean `{}`?", near[0]));
+}
+
+void validate(const plan::Edits& edits) {
+  if (std::ranges::count(
+          std::array{edits.set_rpath.has_value(), !edits.add_rpath.empty(), edits.remove_rpath, edits.shrink_rpath},
+          true) > 1) {
+    throw misused("only one of `--set-rpath`, `--add-rpath`, `--remove-rpath` and `--shrink-rpath` may be given");
+  }
+  if (edits.set_execstack && edits.clear_execstack)
+    throw misused("`--set-execstack` and `--clear-execstack` contradict each other");
+  if (edits.page_size != 0 && (!std::has_single_bit(edits.page_size) || edits.page_size > 1U << 30U))
+    throw misused("`--page-size` must be a power of two, 1 GiB at most");
+  if (edits.soname == "" || edits.interpreter == "") throw misused("a SONAME or an interpreter cannot be empty");
+}
+
+void validate(const Options& options, bool named, const CLI::App& app) {
+  validate(options.edits);
+  for (const plan::Edits& edits : options.scoped_edits) validate(edits);
+  policy::require_known_tag(options.bundle.plat);
+  if (!named && !options.inputs.empty() && !is_file(options.inputs[0])) {
+    const Strings near = near_misses(options.inputs[0], command_names(app));
+    if (!near.empty())
+      throw misused("`{}` is neither a command nor a file", options.inputs[0])
+          .with_hint(fmt::format("did you mean `{}`?", near[0]));
+  }
+  if (!named && !options.edits.changes_elf() && !options.edits.changes_wheel() && options.prints.empty()) {
+    throw misused("no command or edit was given")
+        .with_hint("see `wheelfix --help`; `wheelfix edit WHEEL` mends RECORD and the zip framing");
+  }
+  if (options.command == Command::edit && options.inputs.empty()) throw misused("there is no file to edit");
+  if (options.command >= Command::show && options.inputs.size() != 1) throw misused("this command takes one file");
+  if (!options.output.empty() && (options.inputs.size() > 1 || !options.wheel_dir.empty()))
+    throw misused("`--output` takes one input, and no `-w`");
+}
+
+}  // namespace
+
+std::optional<Options> parse_arguments(Strings arguments) {
+  Options options;
+  CLI::App app("Makes Linux wheels load on a clean machine, and proves that they will.", "wheelfix");
+  app.usage("Usage: wheelfix COMMAND [OPTION...] [FILE...]\n       wheelfix EDIT... FILE...");
+  app.footer(
+      "Examples:\n  wheelfix --remove-needed libcurand.so.10 torch.whl\n  wheelfix bundle --from "
+      "/usr/local/cuda/lib64\n  wheelfix check\n\n"
+      "`wheelfix COMMAND --help` lists a command's options.");
+  app.set_version_flag("-V,--version", "wheelfix " WHEELFIX_VERSION);
+  app.require_subcommand(0, 1)->allow_extras();
+  app.get_formatter()->column_width(36);
+  app.get_formatter()->enable_footer_formatting(false);
+  add_commands(app, options);
+  if (arguments.empty()) throw misused("no command or edit was given").with_hint("see `wheelfix --help`");
+  const bool named = put_command_first(arguments, app);
+  try {
+    app.parse(Strings(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& done) {
+    app.exit(done, std::cout);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw misused("{}", error.what());
+  }
+  CLI::App& command = *app.get_subcommands().at(0);
+  for (const std::string& extra : app.remaining(true)) {
+    if (extra != "--") throw unknown_flag(extra, command);
+  }
+  options.command = command_of(command);
+  // Asking a question of a file must not edit it.
+  if (options.prints.empty()) apply_configuration(app, command, options);
+  validate(options, named, app);
+  return options;
+}
+
+}  // namespace wheelfix::cli

@@ -1,0 +1,132 @@
+// auditwheel's JSON, for the scripts that read it: `show --json` and `lddtree`.
+#include <set>
+
+#include "wheelfix/cli/json.hpp"
+#include "wheelfix/cli/survey.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+using Kind = policy::Violation::Kind;
+using resolve::Class;
+
+/// The libraries that a policy does not provide, with their paths on this machine.
+std::map<std::string, Json> external_to(const policy::Policy& policy, const Survey& survey) {
+  std::map<std::string, Json> libraries;
+  for (const auto& [name, it] : survey.dependencies) {
+    if (it.kind >= Class::vendor || (it.kind == Class::platform && !policy.provides(name)))
+      libraries[name] = or_null(real_path(it.path));
+  }
+  return libraries;
+}
+
+std::map<std::string, std::set<std::string>> versioned_symbols(const Survey& survey) {
+  std::map<std::string, std::set<std::string>> versions;
+  for (const resolve::LibraryPtr& file : survey.site.own()) {
+    for (const elf::VersionNeed& need : file->facts().version_needs) {
+      if (!policy::is_loader(need.file, policy::Libc::glibc)) versions[need.file].insert(need.version);
+    }
+  }
+  return versions;
+}
+
+Json platform_json(const elf::Facts& facts) {
+  static const std::map<elf::Word, std::string> kMachines{
+      {EM_X86_64, "X86_64"}, {EM_386, "386"},   {EM_AARCH64, "AARCH64"}, {EM_ARM, "ARM"},
+      {EM_PPC64, "PPC64"},   {EM_S390, "S390"}, {EM_RISCV, "RISCV"},     {elf::kLoongArch, "LOONGARCH"}};
+  const auto architecture = [](const std::string& name) {
+    return Json(fmt::format("<Architecture.{0}: '{0}'>", name));
+  };
+  const auto& [format, code] = facts.machine;
+  const bool known = !policy::arch_of(facts).starts_with("machine");
+  return {{"_elf_osabi", facts.os_abi == ELFOSABI_GNU ? "ELFOSABI_LINUX" : "ELFOSABI_SYSV"},
+          {"_elf_class", format.word() * 8},
+          {"_elf_little_endian", format.order == std::endian::little},
+          {"_elf_machine", kMachines.contains(code) ? Json("EM_" + kMachines.at(code)) : Json(code)},
+          {"_base_arch", known ? architecture(policy::arch_of(facts)) : Json()},
+          {"_ext_arch", facts.isa_level > 1 ? architecture(fmt::format("x86_64_v{}", facts.isa_level)) : Json()},
+          {"_error_msg", or_null(known ? "" : "Unknown architecture")}};
+}
+
+int lddtree(Session& session, const std::string& path) {
+  const resolve::LibraryPtr root = open_elf(path);
+  const resolve::Load load = resolve::load_on_host(root, session.catalogue, session.host);
+  Json libraries = Json::object();
+  for (const resolve::Edge& edge : load.edges) {
+    if (edge.need != resolve::Need::needed || libraries.contains(edge.name)) continue;
+    const resolve::LibraryPtr& it = edge.answer.library;
+    libraries[edge.name] = {{"soname", edge.name},
+                            {"path", or_null(it ? it->name() : "")},
+                            {"realpath", or_null(it ? real_path(it->location) : "")},
+                            {"platform", it ? platform_json(it->facts()) : Json()},
+                            {"needed", it ? it->linkage().needed : Strings{}}};
+  }
+  const elf::Linkage& linkage = root->linkage();
+  Strings directories;
+  for (const std::string& entry : words(linkage.search_path(), ":")) {
+    const std::string directory = join_path("", resolve::expand_origin(entry, *root));
+    if (is_directory(directory)) add_once(directories, directory);
+  }
+  const std::optional<policy::Libc> libc = policy::libc_of(root->facts(), policy::Libc::glibc);
+  print_json(
+      session.console,
+      {{"interpreter", or_null(linkage.interpreter.value_or(""))},
+       {"libc", libc ? Json(libc == policy::Libc::musl ? "<Libc.MUSL: 'musl'>" : "<Libc.GLIBC: 'glibc'>") : Json()},
+       {"path", path},
+       {"realpath", path},
+       {"platform", platform_json(root->facts())},
+       {"needed", linkage.needed},
+       {"rpath", linkage.runpath ? Strings{} : directories},
+       {"runpath", linkage.runpath ? directories : Strings{}},
+       {"libraries", libraries}});
+  return 0;
+}
+
+}  // namespace
+
+void print_auditwheel_show(Session& session, const Survey& survey) {
+  const bool check_isa = !session.options.bundle.disable_isa_check;
+  const auto policies = resolve::candidate_policies(survey.graph.platform, survey.contents.package.platforms());
+  std::string symbol_tag;
+  Json upgrades = Json::object();
+  std::vector<resolve::Breach> unavoidable;
+  bool better = true;
+  for (const policy::Policy& policy : policies) {
+    unavoidable = resolve::breaches(survey.graph, policy, check_isa);
+    if (symbol_tag.empty() &&
+        std::ranges::none_of(unavoidable, [](const auto& it) { return it.violation.kind == Kind::version; }))
+      symbol_tag = policy.tag;
+    better = better && policy.tag != survey.tag();
+    if (!better) continue;
+    for (const auto& [name, path] : external_to(policy, survey))
+      upgrades[policy.tag]["libs_to_eliminate"].push_back(name);
+    for (const resolve::Breach& breach : unavoidable) {
+      for (const std::string& symbol : breach.violation.kind == Kind::symbol ? breach.violation.symbols : Strings{}) {
+        Json& list = upgrades[policy.tag]["blacklisted_symbols"][breach.violation.library];
+        if (const std::string name = symbol.substr(0, symbol.find('@')); !contains(list, name)) list.push_back(name);
+      }
+    }
+  }
+  const auto any = [&](Kind kind, std::string_view text) {
+    return std::ranges::any_of(
+        unavoidable, [&](const auto& it) { return it.violation.kind == kind && has(it.violation.what, text); });
+  };
+  print_json(session.console,
+             {{"version", kJsonVersion},
+              {"wheel", base_name(survey.contents.package.path)},
+              {"pure", false},
+              {"overall_tag", survey.tag()},
+              {"sym_tag", symbol_tag.empty() ? "linux_" + survey.graph.platform.arch : symbol_tag},
+              {"pyfpe", any(Kind::python, "PyFPE_")},
+              {"ucs2", any(Kind::python, "UCS2_")},
+              {"unsupported_isa", any(Kind::isa, "")},
+              {"versioned_symbols", versioned_symbols(survey)},
+              {"external_libs", policies.empty() ? Json::object() : Json(external_to(policies.front(), survey))},
+              {"policy_upgrades", upgrades}});
+}
+
+int run_lddtree(Session& session) {
+  return session.for_each(session.options.inputs, [&](const std::string& path) { return lddtree(session, path); });
+}
+
+}  // namespace wheelfix::cli

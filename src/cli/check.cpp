@@ -1,0 +1,96 @@
+// `check`: read, resolve, judge, and print the findings.
+#include "wheelfix/check/check.hpp"
+#include "wheelfix/cli/json.hpp"
+#include "wheelfix/cli/session.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+using check::Finding;
+using check::Severity;
+
+std::string name_of(Severity severity) { return severity == Severity::error ? "error" : "warning"; }
+
+/// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
+std::string annotation(const std::string& wheel, const Finding& finding) {
+  const auto data = [](const std::string& text) { return replace_all(printable(text), "%", "%25"); };
+  const std::string title = replace_all(
+      replace_all(data(fmt::format("wheelfix {} in {}", finding.rule, base_name(wheel))), ":", "%3A"), ",", "%2C");
+  return fmt::format("::{} title={}::{}%0Ahint: {}\n", name_of(finding.severity), title,
+                     data((finding.file.empty() ? "" : finding.file + ": ") + finding.message), data(finding.hint));
+}
+
+void print_text(Console& console, const std::string& wheel, const check::Findings& findings) {
+  if (!findings.empty()) console.print({{wheel, Colour::bold}});
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    const Finding& finding = findings[i];
+    console.print({{fmt::format("{}[{}]: ", name_of(finding.severity), finding.rule),
+                    finding.severity == Severity::error ? Colour::red : Colour::yellow},
+                   {finding.file.empty() ? "" : finding.file + ": ", Colour::bold},
+                   {finding.message}});
+    if (i + 1 == findings.size() || findings[i + 1].hint != finding.hint)
+      console.print({{"  hint: ", Colour::cyan}, {finding.hint}});
+  }
+}
+
+Json to_json(const check::Findings& findings) {
+  Json list = Json::array();
+  for (const Finding& it : findings) {
+    list.push_back({{"rule", it.rule},
+                    {"severity", name_of(it.severity)},
+                    {"file", it.file},
+                    {"message", it.message},
+                    {"hint", it.hint}});
+  }
+  return list;
+}
+
+check::Findings judge(Session& session, const std::string& path, const check::Options& gate,
+                      const std::vector<resolve::ProviderPtr>& siblings) {
+  const resolve::Contents contents = resolve::read_wheel(File::open(path), session.workers);
+  resolve::require_linux(contents);
+  if (!contents.has_elf()) session.console.summary(path + " is a pure-Python wheel: it has no ELF files");
+  session.workers.progress().begin("judge");
+  return check::judge(contents, check::install(contents, siblings, session.catalogue), gate, session.catalogue,
+                      session.workers);
+}
+
+}  // namespace
+
+int run_check(Session& session) {
+  const Options& options = session.options;
+  Console& console = session.console;
+  const check::Options gate{options.bundle.plat,
+                            options.bundle.exclude,
+                            gpu::parse_archs(options.gpu_archs),
+                            options.max_size.empty() ? std::nullopt : std::optional(parse_size(options.max_size)),
+                            options.ignore,
+                            options.bundle.disable_isa_check};
+  check::validate(gate);
+  const std::vector<resolve::ProviderPtr> siblings = session.siblings();
+  Json wheels = Json::array();
+  const auto task = [&](const std::string& path) {
+    check::Findings findings = judge(session, path, gate, siblings);
+    const auto errors = static_cast<std::size_t>(std::ranges::count(findings, Severity::error, &Finding::severity));
+    const bool ok = errors == 0 && (!options.strict || findings.empty());
+    const std::string verdict = fmt::format("{} {}: {}, {}", path, ok ? "passed" : "failed", counted(errors, "error"),
+                                            counted(findings.size() - errors, "warning"));
+    wheels.push_back({{"wheel", path}, {"ok", ok}, {"findings", to_json(findings)}});
+    if (options.quiet && !options.strict) findings.resize(errors);
+    if (options.format == "text") print_text(console, path, findings);
+    for (const Finding& finding : options.format == "github" ? findings : check::Findings{})
+      console.print_raw(annotation(path, finding));
+    console.summary(verdict);
+    return ok ? 0 : 1;
+  };
+  const int status = session.for_each(
+      session.inputs({"wheelhouse", ".", "dist"}), task, [&](const std::string& path, const Error& error) {
+        wheels.push_back({{"wheel", path}, {"ok", false}, {"findings", Json::array()}, {"error", error.what()}});
+        if (options.format == "github")
+          console.print_raw(annotation(path, {"check", Severity::error, "", error.what(), error.hint()}));
+      });
+  if (options.json()) print_json(console, {{"version", kJsonVersion}, {"wheels", wheels}});
+  return status;
+}
+
+}  // namespace wheelfix::cli

@@ -1,0 +1,119 @@
+#include "wheelfix/cli/console.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
+#include <cmath>
+#include <cstdio>
+
+#include "wheelfix/io/file.hpp"
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && environment("TERM") != "dumb"; }
+
+std::string render(const Line& line, int descriptor) {
+  const bool colours = is_terminal(descriptor) && environment("NO_COLOR").empty();
+  std::string text;
+  for (const auto& [words, colour] : line) {
+    text += colours && colour != Colour::none
+                ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), printable(words))
+                : printable(words);
+  }
+  return text;
+}
+
+void put(std::FILE* stream, std::string_view text) {
+  std::ignore = std::fwrite(text.data(), 1, text.size(), stream);
+  std::ignore = std::fflush(stream);  // keeps the two streams in order; `flush` reports a failure
+}
+
+}  // namespace
+
+struct Console::Log {
+  spdlog::logger logger{"wheelfix", std::make_shared<spdlog::sinks::stderr_sink_st>()};
+};
+
+Console::Console() : log_(std::make_unique<Log>()) { log_->logger.set_pattern("%v"); }
+
+Console::~Console() { stop_watching(); }
+
+void Console::set_verbosity(bool quiet, bool verbose) {
+  log_->logger.set_level(verbose ? spdlog::level::debug : spdlog::level::info);
+  if (quiet) log_->logger.set_level(spdlog::level::err);
+}
+
+void Console::watch(Progress& progress) {
+  if (!is_terminal(STDERR_FILENO) || !log_->logger.should_log(spdlog::level::info)) return;
+  painter_ = std::jthread([this, &progress](const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    while (!stop_.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); }))
+      draw(progress.current());
+    clear_bar();
+  });
+}
+
+void Console::stop_watching() { painter_ = {}; }
+
+void Console::draw(const Progress::Phase& phase) {
+  if (phase.name.empty()) return clear_bar();
+  std::string text = fmt::format("\r\x1b[K{:<7}", phase.name);
+  if (phase.total != 0) {
+    const double share = std::min(1.0, static_cast<double>(phase.done) / static_cast<double>(phase.total));
+    text += fmt::format("{} {:3.0f}% of {}", bar(share, 30), share * 100, format_size(phase.total));
+  }
+  put(stderr, text);
+  bar_shown_ = true;
+}
+
+void Console::clear_bar() {
+  if (std::exchange(bar_shown_, false)) put(stderr, "\r\x1b[K");
+}
+
+void Console::print(const Line& line) { print_raw(render(line, STDOUT_FILENO) + "\n"); }
+
+void Console::print_raw(const std::string& text) {
+  const std::scoped_lock lock(mutex_);
+  clear_bar();
+  put(stdout, text);
+}
+
+void Console::flush() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw damaged("cannot write to standard output");
+}
+
+void Console::log(int level, const Line& line) {
+  const std::scoped_lock lock(mutex_);
+  clear_bar();
+  log_->logger.log(static_cast<spdlog::level::level_enum>(level), render(line, STDERR_FILENO));
+}
+
+void Console::error(const Error& error) {
+  log(spdlog::level::err, {{"error: ", Colour::red}, {error.what()}});
+  for (const std::string& line : error.details()) log(spdlog::level::err, {{"  " + line}});
+  if (!error.hint().empty()) log(spdlog::level::err, {{"hint: ", Colour::cyan}, {error.hint()}});
+}
+
+void Console::notes(const std::string& place, Notes& notes) {
+  for (const auto& [warning, hint] : std::exchange(notes, {})) {
+    if (!warning.empty())
+      log(spdlog::level::warn,
+          {{"warning: ", Colour::yellow}, {place.empty() ? warning : fmt::format("{}: {}", place, warning)}});
+    if (!hint.empty()) log(spdlog::level::warn, {{"hint: ", Colour::cyan}, {hint}});
+  }
+}
+
+void Console::summary(const std::string& line) { log(spdlog::level::info, {{line}}); }
+
+void Console::detail(const std::string& line) { log(spdlog::level::debug, {{line, Colour::dim}}); }
+
+std::string bar(double share, std::size_t width) {
+  const auto filled = static_cast<std::size_t>(std::lround(share * static_cast<double>(width)));
+  std::string cells;
+  for (std::size_t i = 0; i < width; ++i) cells += i < filled ? "█" : "░";
+  return cells;
+}
+
+}  // namespace wheelfix::cli

@@ -1,0 +1,67 @@
+#include "wheelfix/cli/session.hpp"
+
+#include "wheelfix/zip/deflate.hpp"
+
+namespace wheelfix::cli {
+
+Session::Session(const Options& given, Console& terminal)
+    : options(given),
+      console(terminal),
+      catalogue(given.catalogues),
+      host(given.ldpaths),
+      cache(given.cache, parse_size(given.cache_size), given.level.value_or(zip::kDefaultLevel)),
+      workers(given.jobs) {
+  console.watch(workers.progress());
+}
+
+Session::~Session() { console.stop_watching(); }
+
+Strings Session::inputs(const Strings& directories) const {
+  if (!options.inputs.empty()) return options.inputs;
+  Strings patterns;
+  for (const std::string& directory : directories) {
+    patterns.push_back(directory + "/*.whl");
+    Strings found = expand_glob(patterns.back());
+    if (found.empty()) continue;
+    console.summary(fmt::format("taking {}", listed(found)));
+    return found;
+  }
+  throw misused("no wheel was named, and there is none in {}", listed(patterns));
+}
+
+int Session::for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
+                      const std::function<void(const std::string&, const Error&)>& failed) {
+  int status = 0;
+  for (const std::string& path : paths) {
+    try {
+      status = std::max(status, task(path));
+      console.notes(path, notes);
+    } catch (const Error& error) {
+      console.notes(path, notes);
+      console.error(has(error.what(), "`" + path + "`") ? error : error.in(path));
+      if (failed) failed(path, error);
+      status = std::max(status, static_cast<int>(error.failure()));
+    }
+    for (const Progress::Phase& phase : workers.progress().finish()) {
+      console.detail(fmt::format("{:<7}{:7.3f} s{}", phase.name, phase.seconds,
+                                 phase.total == 0 ? "" : "  " + format_size(phase.total)));
+    }
+  }
+  return status;
+}
+
+std::vector<resolve::ProviderPtr> Session::siblings() {
+  std::vector<resolve::ProviderPtr> providers;
+  for (const std::string& path : options.with) providers.push_back(resolve::open_wheel(path, catalogue, workers));
+  return providers;
+}
+
+bool is_elf(const File& file) { return file.size() >= SELFMAG && as_text(file.read({0, SELFMAG})) == ELFMAG; }
+
+resolve::LibraryPtr open_elf(const std::string& path) {
+  resolve::LibraryPtr library = resolve::open_library(path);
+  if (!library->member.facts) throw damaged("this is neither a program nor a shared library");
+  return library;
+}
+
+}  // namespace wheelfix::cli

@@ -1,0 +1,157 @@
+// `show`: a wheel on one screen, or all that is known of it as JSON.
+#include "wheelfix/cli/json.hpp"
+#include "wheelfix/cli/survey.hpp"
+#include "wheelfix/resolve/devices.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+using resolve::Class;
+using Devices = std::vector<resolve::DeviceFile>;
+
+constexpr std::size_t kMostRows = 8;
+
+void print_tag(Console& console, const Survey& survey) {
+  console.print({{"tag        ", Colour::bold},
+                 {survey.tag(), Colour::green},
+                 {" (it claims " + join(survey.contents.package.platforms(), ", ") + ")"}});
+  if (const Strings lacking = survey.lacking(); !lacking.empty()) {
+    console.print(
+        fmt::format("  a clean machine lacks {}; once bundled it could be {}", listed(lacking), survey.symbol_tag()));
+  }
+  if (const auto& obstacles = survey.verdict.obstacles; !obstacles.empty()) {
+    console.print(
+        fmt::format("  not {}, since {}{}", survey.verdict.next, obstacles[0].text(),
+                    obstacles.size() > 1 ? fmt::format(", and {}", counted(obstacles.size() - 1, "more reason")) : ""));
+  }
+}
+
+void print_libraries(Console& console, const Survey& survey) {
+  std::map<Class, Strings> classes;
+  for (const auto& [name, dependency] : survey.dependencies) classes[dependency.kind].push_back(name);
+  if (!classes.empty()) console.print({{"libraries", Colour::bold}});
+  for (const auto& [kind, names] : classes) {
+    const std::string label =
+        std::string(name_of(kind)) + (kind == Class::vendor || kind == Class::other ? ", not bundled" : "");
+    console.print({{fmt::format("  {:<21}", label), kind >= Class::vendor ? Colour::yellow : Colour::none},
+                   {replace_all(listed(names, kMostRows), "`", "")}});
+  }
+}
+
+void print_devices(Console& console, const Devices& devices) {
+  if (!devices.empty()) console.print({{"device code", Colour::bold}});
+  for (const auto& [name, code] : devices) {
+    console.print("  " + name + (code.unrecognised ? " (some in an unknown layout)" : ""));
+    for (const bool relocatable : {false, true}) {
+      Strings parts;
+      for (const auto& [arch, bytes] : code.bytes_by_arch(relocatable))
+        parts.push_back(arch.name() + " " + format_size(bytes));
+      if (!parts.empty()) console.print(fmt::format("    {}{}", relocatable ? "relocatable: " : "", join(parts, ", ")));
+    }
+  }
+}
+
+void print_sizes(Console& console, const resolve::Contents& contents) {
+  const std::uint64_t total = contents.file->size();
+  console.print({{"size       ", Colour::bold},
+                 {fmt::format("{} in {}", format_size(total), counted(contents.members.size(), "member"))}});
+  const auto row = [&](std::uint64_t size, const std::string& name) {
+    const double share = static_cast<double>(size) / static_cast<double>(total);
+    console.print({{"  " + bar(share, 20), Colour::cyan},
+                   {fmt::format(" {:3.0f}% {:>10}  {}", share * 100, format_size(size), name)}});
+  };
+  std::uint64_t rest = total;
+  for (const resolve::Member* member : contents.largest(kMostRows)) {
+    row(member->compressed_size(), member->name());
+    rest -= member->compressed_size();
+  }
+  row(rest, "the rest");
+}
+
+Json device_json(const gpu::DeviceCode& code, bool relocatable) {
+  Json archs = Json::object();
+  for (const auto& [arch, bytes] : code.bytes_by_arch(relocatable)) archs[arch.name()] = bytes;
+  return archs;
+}
+
+Json member_json(const resolve::Member& member, const Devices& devices) {
+  Json json{{"name", member.name()}, {"size", member.item.content.size}, {"compressed_size", member.compressed_size()}};
+  if (!member.facts) return json;
+  const elf::Linkage& linkage = member.facts->linkage;
+  const auto optional = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json(); };
+  json["elf"] = {{"architecture", policy::arch_of(*member.facts)},
+                 {"program", member.facts->program},
+                 {"soname", optional(linkage.soname)},
+                 {"needed", linkage.needed},
+                 {"rpath", optional(linkage.rpath)},
+                 {"runpath", optional(linkage.runpath)},
+                 {"interpreter", optional(linkage.interpreter)},
+                 {"debug_bytes", member.facts->debug_bytes}};
+  if (const auto found = std::ranges::find(devices, member.name(), &resolve::DeviceFile::name);
+      found != devices.end()) {
+    json["device_code"] = {{"containers", found->code.containers.size()},
+                           {"architectures", device_json(found->code, false)},
+                           {"relocatable", device_json(found->code, true)}};
+  }
+  return json;
+}
+
+Json everything(const Survey& survey, const Devices& devices) {
+  const wheel::Package& package = survey.contents.package;
+  Json json{{"version", kJsonVersion},
+            {"wheel", package.path},
+            {"name", package.name()},
+            {"size", survey.contents.file->size()},
+            {"claimed_tags", package.platforms()},
+            {"tag", survey.tag()},
+            {"tag_once_bundled", survey.symbol_tag()},
+            {"next_tag", or_null(survey.verdict.next)},
+            {"obstacles", Json::array()},
+            {"requires", package.metadata.all("Requires-Dist")},
+            {"libraries", Json::array()},
+            {"members", Json::array()}};
+  for (const resolve::Breach& breach : survey.verdict.obstacles)
+    json["obstacles"].push_back({{"file", breach.file}, {"message", breach.violation.what}});
+  for (const auto& [name, it] : survey.dependencies) {
+    json["libraries"].push_back(
+        {{"name", name}, {"class", name_of(it.kind)}, {"path", or_null(it.path)}, {"needed_by", it.needed_by}});
+  }
+  for (const resolve::Member& member : survey.contents.members) json["members"].push_back(member_json(member, devices));
+  return json;
+}
+
+int show(Session& session, const std::string& path) {
+  const Options& options = session.options;
+  Console& console = session.console;
+  const Survey survey(session, path);
+  if (!survey.contents.has_elf()) {
+    if (!options.allow_pure) throw resolve::pure_python();
+    console.summary(path + " is a pure-Python wheel: it has no ELF files");
+    if (options.auditwheel_json || options.json())
+      print_json(console, {{"version", kJsonVersion}, {"wheel", base_name(path)}, {"pure", true}});
+  } else if (options.auditwheel_json) {
+    print_auditwheel_show(session, survey);
+  } else if (const Devices devices = resolve::read_device_files(survey.site.own(), session.workers); options.json()) {
+    print_json(console, everything(survey, devices));
+  } else {
+    console.print({{base_name(path), Colour::bold}});
+    print_tag(console, survey);
+    print_libraries(console, survey);
+    print_devices(console, devices);
+    print_sizes(console, survey.contents);
+  }
+  return 0;
+}
+
+}  // namespace
+
+int run_show(Session& session) {
+  return session.for_each(
+      session.options.inputs, [&](const std::string& path) { return show(session, path); },
+      [&](const std::string& path, const Error& error) {
+        if (!session.options.auditwheel_json && !session.options.json()) return;
+        print_json(session.console, {{"version", kJsonVersion}, {"wheel", base_name(path)}, {"error", error.what()}});
+      });
+}
+
+}  // namespace wheelfix::cli
