@@ -1,0 +1,45 @@
+"""Compare the architectures that `show` lists with cuobjdump's."""
+
+import json
+import re
+import shutil
+import zipfile
+from pathlib import Path
+
+from tools import common
+from tools.recipes.kitchen import Kitchen
+from tools.recipes.report import expect, skip, wheelfix
+from tools.recipes.wheels import named
+
+LIBRARIES = {
+    "torch-": "torch/lib/libtorch_cuda.so",
+    "nvidia_cublas-": "nvidia/cu13/lib/libcublasLt.so.13",
+    "nvidia_nccl_": "nvidia/nccl/lib/libnccl.so.2",
+}
+
+
+def by_cuobjdump(library: Path) -> set[str]:
+    """It names both kinds of code `sm_N`, and tells them apart by the file's extension."""
+    listing = common.run("cuobjdump", "--list-elf", "--list-ptx", library).stdout
+    found = re.findall(r"\.sm_(\d+[af]?)\.(cubin|ptx)$", listing, re.MULTILINE)
+    return {f"{'sm' if kind == 'cubin' else 'compute'}_{number}" for number, kind in found}
+
+
+def by_wheelfix(wheel: Path, member: str) -> set[str]:
+    files = json.loads(wheelfix("show", "--format", "json", wheel).stdout)["members"]
+    return set(next(file for file in files if file["name"] == member)["device_code"]["architectures"])
+
+
+def run(kitchen: Kitchen) -> None:
+    if not shutil.which("cuobjdump"):
+        return skip("the comparison of architectures", "it needs cuobjdump")
+    differences = []
+    for prefix, member in LIBRARIES.items():
+        (wheel,) = named(kitchen.stock, prefix)
+        with zipfile.ZipFile(wheel) as archive:
+            theirs = by_cuobjdump(Path(archive.extract(member, kitchen.work)))
+        ours = by_wheelfix(wheel, member)
+        print(f"    {Path(member).name}: {' '.join(sorted(ours))}")
+        if ours != theirs:
+            differences.append(f"{member}: only ours {sorted(ours - theirs)}, only cuobjdump's {sorted(theirs - ours)}")
+    expect(not differences, "cuobjdump lists the same for each", "\n".join(differences))

@@ -1,0 +1,45 @@
+"""Repair a CUDA extension built with torch.utils.cpp_extension."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from tools import common
+from tools.recipes.kitchen import Kitchen
+from tools.recipes.report import expect, skip, wheelfix
+from tools.recipes.site import python
+from tools.recipes.wheels import bundle, megabytes, members
+
+# The extension comes first, so that its own paths must find PyTorch and CUDA.
+USE = "import sys, squares, torch; print(torch.ops.squares.total(torch.arange(5.0, device=sys.argv[1])))"
+
+
+def build(kitchen: Kitchen) -> Path:
+    project = Path(shutil.copytree(common.ROOT / "testdata/recipes/extension", kitchen.work / "project"))
+    environment = {
+        "PYTHONPATH": str(kitchen.install(kitchen.torch, kitchen.stock)),
+        "CUDA_HOME": str(common.CUDA_LIBRARIES.parent),
+        "TORCH_CUDA_ARCH_LIST": "8.0;9.0+PTX",
+    }
+    common.run(
+        sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", ".", env=environment, cwd=project
+    )
+    return next(project.glob("*.whl"))
+
+
+def run(kitchen: Kitchen) -> None:
+    if not shutil.which("nvcc"):
+        return skip("the PyTorch extension", "it needs nvcc")
+    wheel = bundle(build(kitchen), kitchen.work / "linked", "--link", "nvidia")
+    libraries = [name for name in members(wheel) if ".so" in name]
+    expect(len(libraries) == 1, f"the wheel, of {megabytes(wheel)}, holds no library but its own", libraries)
+    wheelfix("check", "--gpu-arch", "8.0;9.0+PTX", wheel)
+    site = kitchen.install(wheel, kitchen.stock)
+    for device in ("cpu", "cuda"):
+        if device == "cuda" and not kitchen.gpu:
+            return skip("the PyTorch extension's kernel", "there is no GPU")
+        outcome = python(site, USE, device, gpu=device == "cuda")
+        expect(outcome.output == "30.0", f"its operator works on `{device}`", outcome.output)
+        outcome.expect_all_from(site, "libtorch_cpu", "libc10_cuda", "libcudart", "libcublas")
+        names = [path.name for path in outcome.libraries]
+        expect(len(names) == len(set(names)), "none of them is mapped from two files", names)

@@ -1,0 +1,51 @@
+"""Give PyTorch its release layout, and gate its architectures."""
+
+import json
+from pathlib import Path
+
+from tools import common
+from tools.recipes.kitchen import Kitchen
+from tools.recipes.report import expect, skip, wheelfix
+from tools.recipes.site import import_torch, python
+from tools.recipes.slim_torch import DROP_NVIDIA, WORKLOAD
+from tools.recipes.wheels import bundle, edit, requirements
+
+ARCHITECTURES = "7.5;8.0;8.6;9.0;10.0;12.0"
+# This release's aarch64 wheel is built without CUDA.
+CPU_ONLY = ("torch==2.10.0", ["manylinux_2_28_aarch64"])
+
+
+def failing_rules(wheel: Path, *options: str) -> set[str]:
+    (report,) = json.loads(wheelfix("check", "--format", "json", *options, wheel, status=1).stdout)["wheels"]
+    return {finding["rule"] for finding in report["findings"] if finding["severity"] == "error"}
+
+
+def load_by_paths_alone(site: Path) -> None:
+    """`import torch` looks for NVIDIA's wheels itself when a path fails, so only the loader can judge the paths."""
+    for name in ("libtorch_global_deps.so", "libtorch_cuda_linalg.so"):
+        code = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+        python(site, code, site / "torch/lib" / name).expect_all_from(site, name, "libcublasLt")
+
+
+def run(kitchen: Kitchen) -> None:
+    wheelfix("check", "--gpu-arch", ARCHITECTURES, kitchen.torch)
+    edits = ["--only", "torch/lib/*", "--only", "torch/_C.*", "--set-rpath", "$ORIGIN:$ORIGIN/lib", *DROP_NVIDIA]
+    bare = edit(kitchen.torch, kitchen.work / "bare", *edits)
+    expect(failing_rules(bare) == {"unresolved"}, "the gate passes the official wheel, and fails it without its paths")
+
+    wheel = bundle(bare, kitchen.work / "linked", "--link", "nvidia")
+    print(*(f"    Requires-Dist: {line}" for line in sorted(requirements(wheel) - requirements(bare))), sep="\n")
+    wheelfix("check", "--gpu-arch", ARCHITECTURES, wheel)
+    site = kitchen.install(wheel, kitchen.stock)
+    load_by_paths_alone(site)
+    import_torch(site).expect_all_from(site, "libtorch_cuda", "libcudnn", "libnccl")
+    if kitchen.gpu:
+        python(site, WORKLOAD.read_text(), gpu=True).expect_all_from(site, "libcudnn_graph", "libnvrtc-builtins")
+    else:
+        skip("relinked PyTorch on a GPU", "there is no GPU")
+
+    try:
+        (cpu_only,) = common.download(*CPU_ONLY)
+    except SystemExit:
+        return skip("the gate on a CPU-only PyTorch", f"pip could not download {CPU_ONLY[0]}")
+    expect("gpu-arch" in failing_rules(cpu_only, "--gpu-arch", "9.0"), "the gate fails a CPU-only build for sm_90")
