@@ -1,0 +1,230 @@
+"""`--link` and `--preload`: libraries that stay in other wheels."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from kit import (
+    EXT,
+    GIVES_G,
+    MANYLINUX,
+    PLAIN,
+    USES_G,
+    bundle,
+    call,
+    dynamic,
+    hide,
+    install,
+    lib,
+    pack,
+    python,
+    refusal,
+    requirements,
+    rpath,
+    runpath,
+    sound,
+    tool,
+)
+from packaging.requirements import Requirement
+from stock import G_USES_H, GIVES_H, bundled, needing, opens, remarks, shipped
+
+
+def required(wheel):
+    return {it.name: it for it in map(Requirement, requirements(wheel))}
+
+
+def provider(name, directory, *libraries):
+    return pack({f"{directory}/{it}": Path("host", it) for it in libraries}, MANYLINUX, name)
+
+
+def paths(wheel):
+    return dynamic(install(wheel) / EXT, "RPATH")[0].split(":")
+
+
+def test_wheels_give_their_layout_and_a_bounded_requirement():
+    wheel = needing("libcublas.so.13", "libnccl.so.2")
+    blas = provider("nvidia_cublas", "nvidia/cu13/lib", "libcublas.so.13")
+    nccl = provider("Nvidia_NCCL_cu13", "nvidia/nccl/lib", "libnccl.so.2")
+    result = bundle(wheel, "--link", blas, "--link", nccl)
+    hide("host")
+    assert set(required(result)) == {"nvidia-cublas", "nvidia-nccl-cu13"}
+    for it in required(result).values():
+        assert list(it.specifier.filter(["0.9", "1.0", "1.7", "2.0"])) == ["1.0", "1.7"]
+        assert not it.marker.evaluate({"platform_system": "Windows"}) and it.marker.evaluate()
+    assert bundled(result) == [] and call(install(result, blas, nccl) / EXT) == 42
+    tool("check", "--with", blas, "--with", nccl, result)
+
+
+def test_an_installed_distribution():
+    wheel = needing("libarrow.so.17")
+    arrow = provider("py_arrow", "arrow/lib", "libarrow.so.17")
+    assert "py-arrow" in refusal("bundle", "--link", "py-arrow", wheel)
+    result = bundle(wheel, "--link", "Py.Arrow", env={"PYTHONPATH": str(install(arrow, site="build"))})
+    hide("host", "build")
+    assert set(required(result)) == {"py-arrow"} and call(install(result, arrow) / EXT) == 42
+
+
+def test_a_link_that_serves_nothing_warns_and_requires_nothing():
+    wheel = needing("libdep.so.1")
+    lib("host/libidle.so", GIVES_H)
+    result, message = remarks(wheel, "--link", provider("idle", "idle", "libidle.so"))
+    assert required(result) == {} and re.search("warning.*idle", message)
+
+
+@pytest.mark.parametrize(
+    ("blas", "curand", "directory"),
+    [
+        ("libcublas.so.11", "nvidia-curand-cu11", "curand"),
+        ("libcublas.so.12", "nvidia-curand-cu12", "curand"),
+        ("libcublas.so.13", "nvidia-curand", "cu13"),
+    ],
+)
+def test_the_cuda_version_follows_from_all_dependencies_together(blas, curand, directory):
+    wheel = needing("libcurand.so.10", blas)
+    hide("host")
+    result = bundle(wheel, "--link", "nvidia", source=".")
+    assert f"$ORIGIN/../nvidia/{directory}/lib" in paths(result)
+    assert {it.operator for it in required(result)[curand].specifier} == {">=", "<"}
+    tool("check", result)
+
+
+def test_an_open_cuda_version_must_be_settled():
+    wheel = needing("libnccl.so.2")
+    assert "--cuda N" in refusal("bundle", "--link", "nvidia", wheel)
+    assert set(required(bundle(wheel, "--link", "nvidia", "--cuda", "12"))) == {"nvidia-nccl-cu12"}
+    assert set(required(bundle(wheel, "--link", "nvidia-nccl-cu13", out="named"))) == {"nvidia-nccl-cu13"}
+
+
+def test_contradictions_are_refused():
+    assert "--cuda 13" in refusal("bundle", "--link", "nvidia", "--cuda", "13", needing("libcublas.so.12"))
+    message = refusal("bundle", "--link", "nvidia", needing("libcublas.so.12", "libcudart.so.13"))
+    assert "libcublas.so.12" in message and "libcudart.so.13" in message
+
+
+@pytest.mark.parametrize("existing", ["NVIDIA_NCCL_cu12==2.20.5", "nvidia-nccl-cu12; sys_platform == 'linux'"])
+def test_an_existing_requirement_stays_and_settles_the_version(existing):
+    assert requirements(bundle(needing("libnccl.so.2", requires=[existing]), "--link", "nvidia")) == [existing]
+
+
+def test_a_requirement_for_another_system_does_not_count():
+    wheel = needing("libcudart.so.12", requires=["nvidia-cuda-runtime-cu12; sys_platform == 'win32'"])
+    assert any(Requirement(it).marker.evaluate() for it in requirements(bundle(wheel, "--link", "nvidia")))
+
+
+def test_an_extra_of_the_toolkit_counts_as_a_requirement():
+    wheel = needing("libcublas.so.13", "libcurand.so.10", requires=["cuda-toolkit[cublas]==13.0.2"])
+    names = set(required(bundle(wheel, "--link", "nvidia")))
+    assert "nvidia-curand" in names and "nvidia-cublas" not in names
+
+
+def test_tensorrt_is_left_to_the_host_unless_it_is_named():
+    wheel = needing("libnvinfer.so.10", "libcudart.so.12")
+    result, message = remarks(wheel, "--link", "nvidia")
+    assert set(required(result)) == {"nvidia-cuda-runtime-cu12"} and bundled(result) == []
+    assert "--link tensorrt" in message
+    assert "tensorrt-cu12-libs" in required(bundle(wheel, "--link", "nvidia", "--link", "tensorrt", out="both"))
+
+
+@pytest.mark.parametrize("name", ["libcudart.so.12", "libcudart-1a2b3c4d.so.12"])
+def test_copies_that_the_wheel_holds_are_dropped(name):
+    copy = lib(name, GIVES_G)
+    wheel = pack({EXT: lib("ext.so", USES_G, copy, rpath("$ORIGIN/../demo.libs")), f"demo.libs/{name}": copy})
+    result = bundle(wheel, "--link", "nvidia", source=".")
+    lib("site/nvidia/cuda_runtime/lib/libcudart.so.12", GIVES_G)
+    assert bundled(result) == [] and call(install(result) / EXT) == 42
+
+
+def test_what_a_linked_library_needs_is_pinned():
+    inner = lib("host/libnvJitLink.so.12", GIVES_H)
+    lib("decoy/libnvJitLink.so.12", "int h(void) { return -1; }")
+    sparse = lib("host/libcusparse.so.12", G_USES_H, inner, runpath("$ORIGIN/../../nvjitlink/lib"))
+    wheels = [provider("a", "nvidia/cusparse/lib", sparse.name), provider("b", "nvidia/nvjitlink/lib", inner.name)]
+    result = bundle(pack({EXT: lib("ext.so", USES_G, sparse)}), "--link", wheels[0], "--link", wheels[1])
+    hide("host")
+    assert set(required(result)) == {"a", "b"}
+    assert call(install(result, *wheels) / EXT, env={"LD_LIBRARY_PATH": os.path.abspath("decoy")}) == 42
+
+
+def test_a_bundled_library_reaches_a_linked_one():
+    magma = lib("host/libmagma.so", G_USES_H, lib("host/libcudart.so.12", GIVES_H))
+    lib("site/nvidia/cuda_runtime/lib/libcudart.so.12", GIVES_H)
+    site = shipped(pack({EXT: lib("ext.so", USES_G, magma)}), "--link", "nvidia")
+    assert call(site / EXT) == call(next(site.rglob("libmagma*")), "g") == 42
+
+
+def test_include_links_a_library_that_is_opened_by_name():
+    lib("site/nvidia/cuda_runtime/lib/libcudart.so.12", GIVES_G)
+    wheel = pack({EXT: lib("ext.so", opens("f", "libcudart.so.12", "g"))})
+    result = bundle(wheel, "--link", "nvidia", "--include", "libcudart.so.12", source=".")
+    assert set(required(result)) == {"nvidia-cuda-runtime-cu12"} and call(install(result) / EXT) == 42
+
+
+def test_linking_again_changes_nothing():
+    once = bundle(needing("libcusparse.so.12", "libcublas.so.12"), "--link", "nvidia")
+    assert bundle(once, "--link", "nvidia", out="again").read_bytes() == once.read_bytes()
+
+
+def test_a_torch_extension_never_gets_a_second_torch():
+    result = bundle(needing("libtorch_cpu.so", "libc10.so", requires=["torch>=2.4"]))
+    assert (
+        bundled(result) == [] and requirements(result) == ["torch>=2.4"] and paths(result) == ["$ORIGIN/../torch/lib"]
+    )
+    tool("check", result)
+
+
+def test_torch_is_bounded_to_its_minor_version():
+    wheel = needing("libc10.so")
+    assert "no bounds" in remarks(wheel, "-w", "unknown")[1]
+    result = bundle(wheel, "--link", provider("torch", "torch/lib", "libc10.so"))
+    assert list(required(result)["torch"].specifier.filter(["1.0", "1.0.1", "1.1"])) == ["1.0", "1.0.1"]
+
+
+def test_torchs_libraries_are_not_linked_when_the_wheel_holds_them():
+    needing("libc10.so")
+    result = bundle(pack({EXT: Path("ext.so"), "demo/lib/libc10.so": Path("host/libc10.so")}))
+    hide("host")
+    assert required(result) == {} and call(install(result) / EXT) == 42
+
+
+OPENS = 'import ctypes; fft = ctypes.CDLL("libcufft.so.12")'
+PREAMBLES = {
+    "nothing": "",
+    "docstring": '"""Docs."""\n',
+    "everything": '#!/bin/x\n# coding: utf-8\n\nr"""Docs.\n\nimport x\n"""\nfrom __future__ import (\n annotations,\n)\n',
+    "crlf": '\ufeff"Docs."\r\nfrom __future__ import \\\r\n annotations\r\n',
+    "one line": '"""Docs."""; ',
+    "parenthesised": '(\n"Docs."\n)\nfrom __future__ import annotations\n',
+}
+
+
+@pytest.mark.parametrize("preamble", PREAMBLES)
+def test_preload_serves_a_library_that_python_opens_by_name(preamble):
+    lib("host/libcufft.so.12", GIVES_G)
+    wheel = pack({EXT: lib("ext.so", PLAIN), "demo/__init__.py": (PREAMBLES[preamble] + OPENS).encode()})
+    site = shipped(wheel, "--include", "libcufft.so.12", "--preload")
+    docs = "None" if preamble == "nothing" else "Docs."
+    assert python(site, "import demo; print(demo.fft.g(), str(demo.__doc__)[:5])") == f"42 {docs}"
+
+
+def test_preload_serves_an_installation_split_over_directories():
+    needing("libcudart.so.12")
+    init = b"import ctypes\next = ctypes.CDLL(__path__[0] + '/ext.so')\n"
+    result = bundle(pack({EXT: Path("ext.so"), "demo/__init__.py": init}), "--link", "nvidia", "--preload")
+    other = install(provider("rt", "nvidia/cuda_runtime/lib", "libcudart.so.12"), site="other")
+    hide("host")
+    assert python(f"{install(result)}:{other}", "import demo; print(demo.ext.f())") == "42"
+
+
+def test_preload_in_a_namespace_package_and_twice():
+    lib("host/libplug.so", GIVES_G)
+    init = b'import ctypes\nplug = ctypes.CDLL("libplug.so")\n'
+    wheel = pack({"ns/pkg/ext.so": lib("ext.so", PLAIN), "ns/pkg/__init__.py": init, "ns/pkg/sub/__init__.py": b""})
+    once = bundle(wheel, "--include", "libplug.so", "--preload", out="once")
+    assert sound(once)["ns/pkg/sub/__init__.py"] == b""
+    site = shipped(once, "--include", "libplug.so", "--preload")
+    assert python(site, "import ns.pkg; print(ns.pkg.plug.g())") == "42"
+
+
+def test_preload_needs_a_package():
+    assert "__init__.py" in refusal("bundle", "--from", "host", "--preload", needing("libdep.so"))
