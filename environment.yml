@@ -17,6 +17,7 @@ dependencies:
   - cli11
   - spdlog
   - doctest
+  - zlib
   - zlib-ng
   - libdeflate
   - zstd
@@ -35,6 +36,7 @@ dependencies:
       - auditwheel
       - build
       - installer
+      - jsonschema
       - meson-python
       - mypy==2.5.*
       - patchelf

@@ -64,12 +64,16 @@ version = configure_file(output: 'version.hpp', configuration: {'WHEELFIX_VERSIO
 
 subdir('src')
 includes = include_directories('include', '.')
+pch = 'src/pch/common.hpp'
 core = declare_dependency(
-  link_with: static_library('core', sources, embedded, include_directories: includes, dependencies: dependencies),
+  link_with: static_library('core', sources, embedded, include_directories: includes, dependencies: dependencies, cpp_pch: pch),
   include_directories: includes,
   dependencies: dependencies,
 )
-executable('wheelfix', cli_sources, dependencies: core, install: true)
+executable('wheelfix', cli_sources, dependencies: core, cpp_pch: pch, install: true)
+if get_option('python_package')
+  import('python').find_installation().install_sources('python/wheelfix/__init__.py', 'python/wheelfix/__main__.py', subdir: 'wheelfix')
+endif
 
 if get_option('tests') or get_option('fuzz')
   subdir('test')

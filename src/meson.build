@@ -73,6 +73,7 @@ sources = files(
   'check/file_rules.cpp',
   'check/load_rules.cpp',
   'check/package_rules.cpp',
+  'check/unused_rule.cpp',
 )
 
 cli_sources = files(

@@ -1,5 +1,4 @@
 #include "wheelfix/check/rules.hpp"
-#include "wheelfix/resolve/usage.hpp"
 
 namespace wheelfix::check {
 namespace {
@@ -69,30 +68,6 @@ Strings lacking(const Load& load, const Edge& edge, policy::Libc libc) {
   return lacks;
 }
 
-/// Whether a vendor library in this load needs or opens what the edge leads to.
-bool is_pin(const Subject& subject, const Load& load, const Edge& edge) {
-  return std::ranges::any_of(load.edges, [&](const Edge& other) {
-    return other.to && other.to == edge.to && subject.catalogue.vendor(load.library(other.from).file_name()) != nullptr;
-  });
-}
-
-/// The compressed bytes of the wheel's files that the root reaches only through this edge.
-std::uint64_t bytes_behind(const Load& load, const Edge& edge) {
-  std::vector<bool> reached(load.nodes.size());
-  reached[0] = true;
-  for (bool grew = true; std::exchange(grew, false);) {
-    for (const Edge& other : load.edges) {
-      if (&other != &edge && other.to && reached[other.from] && !reached[*other.to]) grew = reached[*other.to] = true;
-    }
-  }
-  std::uint64_t bytes = 0;
-  for (std::size_t node = 0; node < reached.size(); ++node) {
-    if (!reached[node] && load.library(node).origin == Origin::wheel)
-      bytes += load.library(node).member.compressed_size();
-  }
-  return bytes;
-}
-
 }  // namespace
 
 void check_unresolved(const Subject& subject, Report& report) {
@@ -150,34 +125,12 @@ void check_cuda_version(const Subject& subject, Report& report) {
   }
 }
 
-void check_unused(const Subject& subject, Report& report) {
-  subject.for_each_edge([&](const Load& load, const Edge& edge) {
-    const Library& file = load.library(edge.from);
-    if (edge.need != Need::needed || !edge.to || subject.catalogue.vendor(file.file_name()) != nullptr ||
-        subject.catalogue.is_loader_only(file.file_name()) || subject.catalogue.is_loader_only(edge.name) ||
-        !report.first(file.name(), edge.name)) {
-      return;
-    }
-    const resolve::Usage usage =
-        resolve::usage_of(file.facts(), edge.name, edge.answer.library.get(), subject.catalogue);
-    if (!usage.certain || !usage.symbols.empty() || is_pin(subject, load, edge)) return;
-    const std::uint64_t bytes = bytes_behind(load, edge);
-    report.warning(
-        file.name(),
-        fmt::format(
-            "it takes no symbol from `{}`{}", edge.name,
-            bytes == 0 ? "" : fmt::format("; without that it would not need {} of the wheel", format_size(bytes))),
-        fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
-                    shell_word(edge.name)));
-  });
-}
-
 void check_host(const Subject& subject, Report& report) {
   subject.for_each_edge([&](const Load& load, const Edge& edge) {
     const bool host =
         edge.answer.kind == Class::host || (edge.answer.kind == Class::interpreter && load.library(0).facts().program);
     const std::string& file = load.library(edge.from).name();
-    if (!host || !report.first(file, edge.name)) return;
+    if (!host || load.plugin_above(edge.from) || !report.first(file, edge.name)) return;
     report.warning(
         file, fmt::format("it needs `{}` on the user's machine", edge.name),
         fmt::format("say so in the installation notes, and declare it with `--exclude {}`", shell_word(edge.name)));

@@ -50,7 +50,7 @@ Json platform_json(const elf::Facts& facts) {
 
 int lddtree(Session& session, const std::string& path) {
   const resolve::LibraryPtr root = open_elf(path);
-  const resolve::Load load = resolve::load_on_host(root, session.catalogue, session.host);
+  const resolve::Load load = resolve::load_on_host(root, session.catalogue, {}, session.host);
   Json libraries = Json::object();
   for (const resolve::Edge& edge : load.edges) {
     if (edge.need != resolve::Need::needed || libraries.contains(edge.name)) continue;

@@ -20,16 +20,24 @@ std::string annotation(const std::string& wheel, const Finding& finding) {
                      data((finding.file.empty() ? "" : finding.file + ": ") + finding.message), data(finding.hint));
 }
 
-void print_text(Console& console, const std::string& wheel, const check::Findings& findings) {
+/// Of a run of warnings from one rule, only the first few are shown unless `all` are asked for.
+void print_text(Console& console, const std::string& wheel, const check::Findings& findings, bool all) {
+  constexpr std::ptrdiff_t kMostWarnings = 5;
   if (!findings.empty()) console.print({{wheel, Colour::bold}});
-  for (std::size_t i = 0; i < findings.size(); ++i) {
-    const Finding& finding = findings[i];
-    console.print({{fmt::format("{}[{}]: ", name_of(finding.severity), finding.rule),
-                    finding.severity == Severity::error ? Colour::red : Colour::yellow},
-                   {finding.file.empty() ? "" : finding.file + ": ", Colour::bold},
-                   {finding.message}});
-    if (i + 1 == findings.size() || findings[i + 1].hint != finding.hint)
-      console.print({{"  hint: ", Colour::cyan}, {finding.hint}});
+  for (auto run = findings.begin(); run != findings.end();) {
+    const auto end = std::find_if(
+        run, findings.end(), [&](const Finding& it) { return it.rule != run->rule || it.severity != run->severity; });
+    const auto shown = all || run->severity == Severity::error ? end : run + std::min(end - run, kMostWarnings);
+    for (auto it = run; it != shown; ++it) {
+      console.print({{fmt::format("{}[{}]: ", name_of(it->severity), it->rule),
+                      it->severity == Severity::error ? Colour::red : Colour::yellow},
+                     {it->file.empty() ? "" : it->file + ": ", Colour::bold},
+                     {it->message}});
+      if (std::next(it) == shown || std::next(it)->hint != it->hint)
+        console.print({{"  hint: ", Colour::cyan}, {it->hint}});
+    }
+    if (shown != end) console.print({{fmt::format("  and {} more; `-v` lists them", end - shown), Colour::dim}});
+    run = end;
   }
 }
 
@@ -77,7 +85,7 @@ int run_check(Session& session) {
                                             counted(findings.size() - errors, "warning"));
     wheels.push_back({{"wheel", path}, {"ok", ok}, {"findings", to_json(findings)}});
     if (options.quiet && !options.strict) findings.resize(errors);
-    if (options.format == "text") print_text(console, path, findings);
+    if (options.format == "text") print_text(console, path, findings, options.verbose || options.strict);
     for (const Finding& finding : options.format == "github" ? findings : check::Findings{})
       console.print_raw(annotation(path, finding));
     console.summary(verdict);

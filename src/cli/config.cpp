@@ -14,7 +14,7 @@ Strings keys_of(const CLI::App& app) {
 }
 
 void flatten(const toml::node& node, std::string_view key, bool is_flag, Strings& values) {
-  if (is_flag != node.is_boolean() && !(key == "verbose" && node.is_integer())) {
+  if (is_flag != node.is_boolean()) {
     throw toml_error(
         node, fmt::format("`{}` must be {}", key, is_flag ? "`true` or `false`" : "a string, a number or a list"));
   }
@@ -95,6 +95,8 @@ void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
   if (options.config.empty() && !has(replace_all(text, std::string(1, '\0'), ""), "wheelfix")) return;
   const toml::table file = parse_toml(text, path);
   const bool nested = file.contains("tool") || base_name(path) == "pyproject.toml";
+  if (nested && !options.config.empty() && !toml_table(file, "tool").contains("wheelfix"))
+    throw misused("`{}` has no `[tool.wheelfix]` table", path);
   const toml::table& table = nested ? toml_table(toml_table(file, "tool"), "wheelfix") : file;
   require_known(table, app);
 

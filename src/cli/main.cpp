@@ -1,8 +1,10 @@
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <array>
 
 #include "wheelfix/cli/session.hpp"
+#include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/output.hpp"
 
 namespace wheelfix::cli {
@@ -16,10 +18,19 @@ void allow_many_open_files() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/// Chunks come and go by the thousand. Left to itself, glibc returns each to the kernel and faults it in again.
+void keep_chunks_in_heap() {
+#ifdef M_TRIM_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 2 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 8 * kMiB);
+#endif
+}
+
 int run(const Strings& arguments, Console& console) {
   const std::optional<Options> options = parse_arguments(arguments);
   if (!options) return 0;
-  console.set_verbosity(options->quiet, options->verbose > 0);
+  console.set_verbosity(options->quiet, options->verbose);
+  keep_chunks_in_heap();
   allow_many_open_files();
   clean_up_on_signals();
   Session session(*options, console);

@@ -91,9 +91,10 @@ Json to_json(const std::vector<Load>& loads) {
 
 int tree(Session& session, const std::string& path) {
   const Options& options = session.options;
-  std::vector<Load> loads = is_elf(*File::open(path))
-                                ? std::vector{resolve::load_on_host(open_elf(path), session.catalogue, session.host)}
-                                : Survey(session, path).graph.loads;
+  std::vector<Load> loads =
+      is_elf(*File::open(path))
+          ? std::vector{resolve::load_on_host(open_elf(path), session.catalogue, options.bundle.exclude, session.host)}
+          : Survey(session, path).graph.loads;
   if (loads.empty()) throw refused("it has no dynamically linked ELF files for its platform");
   if (!options.why.empty()) {
     for (Load& load : loads) narrow(load, options.why);

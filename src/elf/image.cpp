@@ -23,9 +23,11 @@ void read_sections(Reader& reader, Image& image) {
   };
   if (header.shstrndx >= sections.size() || !std::ranges::all_of(sections, inside)) return;
   const Bytes names = read_table(reader, sections[header.shstrndx].range());
+  Word total = 0;
   for (const Section& section : sections) {
     const std::string_view name = as_text(names).substr(std::min<Word>(section.name, names.size()), 4096);
     image.section_names.emplace_back(name.substr(0, name.find('\0')));
+    limits::kMetadata.enforce(total += image.section_names.back().size());
   }
   image.sections = std::move(sections);
 }
@@ -118,6 +120,7 @@ Image read_image(Reader& reader) {
   image.header = decode<Header>(image.format, reader.read({EI_NIDENT, size_of<Header>(image.format)})).front();
   if (image.header.phentsize != size_of<Segment>(image.format))
     throw damaged("its program headers have the wrong size");
+  limits::kSegments.enforce(image.header.phnum);
   image.segments = decode<Segment>(image.format, read_table(reader, image.segment_table()));
   for (const Segment& segment : image.segments) {
     const bool read = segment.type == PT_LOAD || segment.type == PT_DYNAMIC || segment.type == PT_INTERP;

@@ -33,6 +33,7 @@ class Layout {
 
   Content run() {
     choose_moves();
+    drop_emptied_segments();
     find_header_slots();
     if (!moves_.empty() || move_segment_table_ || move_section_table_) place_trailer();
     image_.header.phnum = image_.segments.size();
@@ -60,7 +61,7 @@ class Layout {
     const Word entry = size_of<Dynamic>(image_.format);
     if (!image_.dynamic.empty() && (image_.dynamic.size() + 1) * entry > original_.segment(PT_DYNAMIC)->file_size) {
       add_move(block_of(PT_DYNAMIC, 16), (image_.dynamic.size() + 1 + kSpareDynamicEntries) * entry, 0);
-      writable_ = true;  // the loader writes to the dynamic table
+      writable_ = (original_.segment(PT_DYNAMIC)->flags & PF_W) != 0;  // the loader writes to the dynamic table
     }
     if (growth_.interpreter && growth_.interpreter->size() >= original_.segment(PT_INTERP)->file_size) {
       add_move(block_of(PT_INTERP, 1), growth_.interpreter->size() + 1, 0);
@@ -89,6 +90,23 @@ class Layout {
 
   [[nodiscard]] bool has_trailer() const {
     return std::ranges::any_of(original_.segments, [this](const Segment& it) { return can_extend(it); });
+  }
+
+  /// Another editor's trailer may hold nothing but what is moving out, and GNU strip garbles a segment with no section.
+  void drop_emptied_segments() {
+    std::erase_if(image_.segments, [this](const Segment& segment) {
+      if (segment.type != PT_LOAD || can_extend(segment) || segment.file_size != segment.memory_size ||
+          segment.offset == 0 || segment.range().overlaps(original_.segment_table())) {
+        return false;
+      }
+      bool any = false;
+      for (const Section& section : original_.sections) {
+        if (!segment.range().overlaps(section.range())) continue;
+        any = std::ranges::any_of(moves_, [&](const Move& move) { return move.from.range.holds(section.range()); });
+        if (!any) break;
+      }
+      return any;
+    });
   }
 
   /// Takes one program header of this type out of use, if the table is short of one.
@@ -129,19 +147,27 @@ class Layout {
                       "strip this file before editing it, never afterwards"});
   }
 
+  /// eu-elflint takes a relocation to reach as far as its symbol is long, so the trailer keeps that far off in memory.
+  [[nodiscard]] Word largest_symbol() const {
+    Word largest = 0;
+    for_each_symbol(*reader_, image_.format, tables_[DT_SYMTAB],
+                    [&](Word, const Symbol& symbol) { largest = std::max(largest, symbol.size); });
+    return std::min(largest, 64 * kMiB);
+  }
+
   /// Starts a new trailer at or after `offset`.
   Segment& add_trailer(Word offset) {
     const Word align = alignment();
     const Segment* first = original_.segment(PT_LOAD);
     if (first == nullptr) throw damaged("it has no segment to load");
     offset = align_up(offset, 16);
-    Word address = align_up(memory_end(), align) + (offset % align);
+    Word address = align_up(memory_end() + largest_symbol(), align) + (offset % align);
     if (move_segment_table_ && growth_.program) {
       // Kernels before 5.18 take the table's address to be its offset plus the first segment's displacement.
       const Word displacement = first->address - first->offset;
       offset = std::max(offset, align_up(memory_end(), align) - displacement);
       address = offset + displacement;
-      limits::kUnpacked.enforce(offset);
+      limits::kPadding.enforce(offset - original_.size);
     }
     const auto last =
         std::ranges::find(image_.segments.rbegin(), image_.segments.rend(), Word{PT_LOAD}, &Segment::type);
@@ -217,23 +243,21 @@ class Layout {
     Patches patches(content_);
     const Format format = image_.format;
     const Word entry = size_of<Symbol>(format);
+    const auto dynamic = std::ranges::find(original_.sections, Word{SHT_DYNAMIC}, &Section::type);
     for (const Word type : {Word{SHT_DYNSYM}, Word{SHT_SYMTAB}}) {
       const auto table = std::ranges::find(original_.sections, type, &Section::type);
       if (table == original_.sections.end() || moves_.empty()) continue;
-      for (Word at = table->offset; at < table->range().end();) {
-        const auto symbols =
-            decode<Symbol>(format, reader_->read({at, std::min(4096 * entry, table->range().end() - at)}));
-        if (symbols.empty()) break;
-        for (Symbol symbol : symbols) {
-          const Word index = symbol.section;
-          if (index < image_.sections.size() && image_.sections[index].address != original_.sections[index].address) {
-            symbol.value += image_.sections[index].address - original_.sections[index].address;
-            if (symbol.size == original_.sections[index].size) symbol.size = image_.sections[index].size;
-            patches.write(at, encode(format, std::vector{symbol}));
-          }
-          at += entry;
+      for_each_symbol(*reader_, format, table->range(), [&](Word number, Symbol symbol) {
+        Word index = symbol.section;
+        if (index == SHN_ABS && dynamic != original_.sections.end() && symbol.value == dynamic->address) {
+          index = static_cast<Word>(dynamic - original_.sections.begin());
         }
-      }
+        if (index >= image_.sections.size() || image_.sections[index].address == original_.sections[index].address)
+          return;
+        symbol.value += image_.sections[index].address - original_.sections[index].address;
+        if (symbol.size == original_.sections[index].size) symbol.size = image_.sections[index].size;
+        patches.write(table->offset + (number * entry), encode(format, std::vector{symbol}));
+      });
     }
     return std::move(patches).apply();
   }

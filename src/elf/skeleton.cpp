@@ -72,21 +72,17 @@ void sort_symbols(Reader& reader, const Tables& tables, Bones& bones, Names& nam
   const Bytes versions = read_table(reader, tables[DT_VERSYM]);
   const Range table = tables[DT_SYMTAB];
   limits::kElfTable.enforce(table.size);
-  const Word batch = 4096 * size_of<Symbol>(format);
-  Word index = 0;
-  for (Word at = table.offset; at < table.end(); at += batch) {
-    for (const Symbol& symbol : decode<Symbol>(format, reader.read({at, std::min(batch, table.end() - at)}))) {
-      const Word version = versions.empty() ? 1 : load(versions, 2 * index, 2, format.order) & kVersionIndex;
-      if (index++ == 0 || ELF64_ST_BIND(symbol.info) == STB_LOCAL) continue;
-      const std::string_view name = names.at(symbol.name);
-      if (symbol.section != SHN_UNDEF) facts.exports.add(name, defined.contains(version) ? defined.at(version) : "");
-      if (symbol.section != SHN_UNDEF && !(facts.program && ELF64_ST_TYPE(symbol.info) == STT_OBJECT)) continue;
-      bones.imports.push_back(symbol);
-      limits::kImports.enforce(bones.imports.size());
-      bones.import_versions.resize(2 * bones.imports.size());
-      store(bones.import_versions, bones.import_versions.size() - 2, 2, version, format.order);
-    }
-  }
+  for_each_symbol(reader, format, table, [&](Word index, const Symbol& symbol) {
+    if (index == 0 || ELF64_ST_BIND(symbol.info) == STB_LOCAL) return;
+    const Word version = versions.empty() ? 1 : load(versions, 2 * index, 2, format.order) & kVersionIndex;
+    const std::string_view name = names.at(symbol.name);
+    if (symbol.section != SHN_UNDEF) facts.exports.add(name, defined.contains(version) ? defined.at(version) : "");
+    if (symbol.section != SHN_UNDEF && !(facts.program && ELF64_ST_TYPE(symbol.info) == STT_OBJECT)) return;
+    bones.imports.push_back(symbol);
+    limits::kImports.enforce(bones.imports.size());
+    bones.import_versions.resize(2 * bones.imports.size());
+    store(bones.import_versions, bones.import_versions.size() - 2, 2, version, format.order);
+  });
   facts.exports.seal();
 }
 

@@ -85,7 +85,7 @@ Content rebuild(const Content& content, const Image& original, const std::vector
     const Word start = align_up(end, std::min(align, 4 * kKiB));
     patches.zero({end, start - end});
     end = start + size;
-    limits::kUnpacked.enforce(end);
+    if (end > original.size + kMiB) throw damaged("its sections overlap one another");
     return start;
   };
   const auto renumbered = [&](Word index) { return index < indexes.size() ? indexes[index] : 0; };

@@ -40,8 +40,9 @@ HashTable measure_gnu_hash(Reader& reader, const Image& image, Word offset) {
   Word last = 0;
   for (Word i = 0; i < buckets.size() / 4; ++i) last = std::max(last, word(buckets, i));
   if (last == 0 || last < first_hashed) return {bucket_range.end() - offset, 0};  // nothing is exported
+  Word chain = 0;
   Word end = bucket_range.end() + ((last - first_hashed) * 4);
-  for (; (word(reader.read({end, 4}), 0) & 1U) == 0; end += 4, ++last) limits::kElfTable.enforce(end - offset);
+  for (; (word(reader.read({end, 4}), 0) & 1U) == 0; end += 4, ++last) limits::kImports.enforce(++chain);
   return {end + 4 - offset, last + 1};
 }
 
@@ -72,6 +73,16 @@ Word measure_versions(Reader& reader, const Image& image, Word tag, Range room) 
 }
 
 }  // namespace
+
+void for_each_symbol(Reader& reader, Format format, Range table,
+                     const std::function<void(Word, const Symbol&)>& visit) {
+  const Word batch = 4096 * size_of<Symbol>(format);
+  Word index = 0;
+  for (Word at = table.offset; at < table.end(); at += batch) {
+    for (const Symbol& symbol : decode<Symbol>(format, reader.read({at, std::min(batch, table.end() - at)})))
+      visit(index++, symbol);
+  }
+}
 
 std::vector<VersionRecord> walk_versions(ByteView bytes, Word tag, Format format) {
   const VersionShape shape = shape_of(tag);

@@ -55,7 +55,7 @@ void describe_needs(Image& image, const Needs& needs) {
     }
     if ((section.type == SHT_GNU_verneed && needs.count == 0) || (section.type == SHT_GNU_versym && unversioned)) {
       section.type = SHT_PROGBITS;
-      section.link = section.entry_size = 0;
+      section.name = section.link = section.entry_size = 0;
     }
   }
 }
@@ -82,7 +82,8 @@ Content edit_versions(const Content& content, Image& image, const Tables& tables
   Bytes versions = old;
   for (Word i = 0; i < old.size() / 2; ++i) {
     const Word index = load(old, 2 * i, 2, format.order) & 0x7FFFU;
-    const bool named = i < symbols.size() && contains(changes.unversioned, strings.at(symbols[i].name));
+    const bool named = i < symbols.size() && ELF64_ST_BIND(symbols[i].info) != STB_LOCAL &&
+                       contains(changes.unversioned, strings.at(symbols[i].name));
     if (index > VER_NDX_GLOBAL && (named || needs.dropped_indexes.contains(index))) {
       store(versions, 2 * i, 2, VER_NDX_GLOBAL, format.order);
     }

@@ -9,6 +9,7 @@ namespace wheelfix::gpu {
 namespace {
 
 constexpr std::uint64_t kImageHeaderSize = 48;
+constexpr std::uint64_t kLongestId = 128;
 constexpr std::uint64_t kListingRoom = 64 * kKiB;
 
 std::optional<Arch> fatbin_arch(ByteView header) {
@@ -23,15 +24,22 @@ std::optional<Arch> fatbin_arch(ByteView header) {
 }
 
 /// Reads the header at the front of a bundle. Ranges come out relative to its start.
-std::optional<Container> read_listing(ByteView front, std::uint64_t room) {
+std::optional<Container> read_listing(ByteView front, std::uint64_t room, std::uint64_t& seen) {
   if (front.size() < kBundleMagic.size() + 8 || !as_text(front).starts_with(kBundleMagic)) return std::nullopt;
   Container bundle{.range = {}, .hip = true};
   std::uint64_t at = kBundleMagic.size() + 8;
+  std::uint64_t first_code = room;
   for (std::uint64_t left = load(front, kBundleMagic.size(), 8); left != 0; --left) {
     if (!Range{at, 24}.fits(front.size())) return std::nullopt;
     const Range code{load(front, at, 8), load(front, at + 8, 8)};
     const Range id{at + 24, load(front, at + 16, 8)};
-    if (!id.fits(front.size()) || !code.fits(room)) return std::nullopt;
+    if (id.size > kLongestId || !id.fits(front.size()) || !code.fits(room)) return std::nullopt;
+    limits::kDeviceImages.enforce(++seen);
+    if (code.size != 0) {
+      // Zeroing one image must not touch another, or the listing.
+      bundle.prunable = bundle.prunable && code.offset >= bundle.range.size;
+      first_code = std::min(first_code, code.offset);
+    }
     // An ID reads `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
     const std::string_view name = as_text(slice(front, id));
     const std::size_t processor = std::min(name.find("gfx"), name.rfind("amdgcnspirv"));
@@ -43,6 +51,7 @@ std::optional<Container> read_listing(ByteView front, std::uint64_t room) {
     bundle.range.size = std::max({bundle.range.size, code.end(), at});
   }
   bundle.range.size = std::max(bundle.range.size, at);
+  bundle.prunable = bundle.prunable && first_code >= at;
   return bundle;
 }
 
@@ -64,7 +73,7 @@ Bytes decompress_front(ByteView compressed, bool zstd) {
 }
 
 /// "CCOB", a version, a method, the total and the uncompressed size (32 bits in version 2, 64 in 3), and a hash.
-std::optional<Container> read_compressed_bundle(Reader& reader, Range room, ByteView header) {
+std::optional<Container> read_compressed_bundle(Reader& reader, Range room, ByteView header, std::uint64_t& seen) {
   const std::uint64_t version = load(header, 4, 2);
   const unsigned width = version == 2 ? 4 : 8;
   const std::uint64_t header_size = 16 + (2 * std::uint64_t{width});
@@ -72,7 +81,7 @@ std::optional<Container> read_compressed_bundle(Reader& reader, Range room, Byte
   const std::uint64_t unpacked = load(header, 8 + width, width);
   if ((version != 2 && version != 3) || total <= header_size || total > room.size || unpacked == 0) return std::nullopt;
   const Bytes compressed = reader.read({room.offset + header_size, std::min(total - header_size, 256 * kKiB)});
-  std::optional<Container> bundle = read_listing(decompress_front(compressed, load(header, 6, 2) == 1), unpacked);
+  std::optional<Container> bundle = read_listing(decompress_front(compressed, load(header, 6, 2) == 1), unpacked, seen);
   if (!bundle) return std::nullopt;
   bundle->range = {room.offset, total};
   bundle->prunable = false;
@@ -84,7 +93,7 @@ std::optional<Container> read_compressed_bundle(Reader& reader, Range room, Byte
 
 }  // namespace
 
-std::optional<Container> read_fatbin(Reader& reader, Range room) {
+std::optional<Container> read_fatbin(Reader& reader, Range room, std::uint64_t& seen) {
   if (room.size < kFatbinHeaderSize) return std::nullopt;
   const Bytes front = reader.read({room.offset, kFatbinHeaderSize});
   if (!as_text(front).starts_with(kFatbinMagic) || load(front, 8, 8) > room.size - kFatbinHeaderSize)
@@ -101,20 +110,20 @@ std::optional<Container> read_fatbin(Reader& reader, Range room) {
     } else {
       container.prunable = false;
     }
-    limits::kDeviceImages.enforce(container.images.size());
+    limits::kDeviceImages.enforce(++seen);
     at += payload.end();
   }
   return container;
 }
 
-std::optional<Container> read_offload_bundle(Reader& reader, Range room) {
+std::optional<Container> read_offload_bundle(Reader& reader, Range room, std::uint64_t& seen) {
   if (room.size < 32) return std::nullopt;
   Bytes front = reader.read({room.offset, 32});
-  if (as_text(front).starts_with("CCOB")) return read_compressed_bundle(reader, room, front);
+  if (as_text(front).starts_with("CCOB")) return read_compressed_bundle(reader, room, front, seen);
   // Read no further than needed: going back in a zip member is slow.
   for (const std::uint64_t size : {4 * kKiB, kListingRoom}) {
     append(front, reader.read({room.offset + front.size(), std::min(room.size, size) - front.size()}));
-    std::optional<Container> bundle = read_listing(front, room.size);
+    std::optional<Container> bundle = read_listing(front, room.size, seen);
     if (!bundle) continue;
     bundle->range.offset = room.offset;
     for (DeviceImage& image : bundle->images) {

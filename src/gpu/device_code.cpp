@@ -61,14 +61,14 @@ class Lister {
 
  private:
   void add(Container container) {
-    limits::kDeviceImages.enforce(images_ += container.images.size() + 1);
+    limits::kDeviceImages.enforce(++images_);
     if (!container.images.empty()) code_.containers.push_back(std::move(container));
   }
 
   void walk(Range section, const std::string& name) {
     const auto read = name == ".hip_fatbin" ? read_offload_bundle : read_fatbin;
     for (std::uint64_t at = section.offset; (at = skip_zeros(reader_, at, section.end())) < section.end();) {
-      std::optional<Container> container = read(reader_, {at, section.end() - at});
+      std::optional<Container> container = read(reader_, {at, section.end() - at}, images_);
       if (!container) {
         code_.unrecognised = true;
         return;
@@ -84,7 +84,8 @@ class Lister {
   void search() {
     std::uint64_t done = 0;
     for (const std::uint64_t at : reader_.find({0, reader_.size()}, kFatbinMagic, limits::kDeviceImages.most)) {
-      std::optional<Container> container = at < done ? std::nullopt : read_fatbin(reader_, {at, reader_.size() - at});
+      std::optional<Container> container =
+          at < done ? std::nullopt : read_fatbin(reader_, {at, reader_.size() - at}, images_);
       if (!container) continue;
       container->prunable = false;
       done = container->range.end();

@@ -153,6 +153,7 @@ bool mentions(const Content& content, std::string_view text) {
 
 void Patches::add(Patch patch) {
   if (patch.range.size == 0) return;
+  limits::kUnpacked.enforce(std::max(patch.range.offset, patch.range.size));
   size_ = std::max(size_, patch.range.end());
   patches_.push_back(std::move(patch));
 }

@@ -1,5 +1,7 @@
 #include "wheelfix/io/toml.hpp"
 
+#include "wheelfix/io/limits.hpp"
+
 namespace wheelfix {
 namespace {
 
@@ -19,6 +21,9 @@ Value exactly(const toml::node* node, std::string_view key, std::string_view kin
 toml::table parse_toml(std::string_view text, const std::string& path) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw misused("{}: the file is UTF-16", path).with_hint("save it as UTF-8, which TOML requires");
+  }
+  for (const std::string& line : split(text, "\n")) {
+    within(path, [&] { limits::kTomlDots.enforce(static_cast<std::uint64_t>(std::ranges::count(line, '.'))); });
   }
   try {
     return toml::parse(text, std::string_view(path));

@@ -19,10 +19,28 @@ void of_exclusions(const std::vector<Use>& uses, const Strings& excluded, Notes&
   }
 }
 
+void of_idle_options(const std::vector<Use>& uses, const BundleOptions& options, Notes& notes) {
+  for (const std::string& glob : options.keep_name) {
+    if (std::ranges::none_of(uses, [&](const Use& use) { return matches(glob, base_name(use.name)); }))
+      notes.push_back({fmt::format("`--keep-name {}` matches nothing", glob)});
+  }
+  for (const std::string& target : options.link) {
+    // Only a wheel's name tells which distribution it is.
+    const std::string name =
+        wheel::normalise(wheel::FileName::parse(base_name(target)).value_or(wheel::FileName{}).name);
+    const auto supplied = [&](const Use& use) {
+      return use.kind == Class::linked && (name.empty() || use.part->library->distribution == name);
+    };
+    if (std::ranges::none_of(uses, supplied))
+      notes.push_back({fmt::format("`--link {}` supplies nothing that the wheel needs", target),
+                       "`--include` links a library that is opened by name"});
+  }
+}
+
 void of_host_libraries(const Closure& closure, const gpu::Catalogue& catalogue, Notes& notes) {
   std::set<std::string> told;
   for (const Part& part : closure.parts) {
-    for (const Use& use : part.kind == Class::linked ? std::vector<Use>{} : part.uses) {
+    for (const Use& use : part.kind == Class::linked || part.only_as_plugin ? std::vector<Use>{} : part.uses) {
       const bool stays = use.kind == Class::host || (use.kind == Class::interpreter && part.for_program);
       if (!stays || !told.insert(use.name).second) continue;
       std::string hint =
@@ -63,6 +81,7 @@ void of_mentions(const Closure& closure, const std::vector<Use>& uses, const res
     std::erase_if(names, [&](const std::string& name) {
       return known.contains(stem(name)) || outside.first(name) || outside.last(name);
     });
+    for (const std::string& name : names) known.insert(stem(name));
     if (!names.empty())
       notes.push_back(
           {"", fmt::format("`{}` names {}, which it may dlopen; `--include` bundles or links such a library",
@@ -72,10 +91,12 @@ void of_mentions(const Closure& closure, const std::vector<Use>& uses, const res
 
 }  // namespace
 
-void advise(const resolve::Contents& contents, const Closure& closure, const resolve::Outside& outside, Notes& notes) {
+void advise(const resolve::Contents& contents, const Closure& closure, const resolve::Outside& outside,
+            const BundleOptions& options, Notes& notes) {
   std::vector<Use> uses = closure.included;
   for (const Part& part : closure.parts) extend(uses, part.uses);
   of_exclusions(uses, outside.excluded, notes);
+  of_idle_options(uses, options, notes);
   of_host_libraries(closure, outside.catalogue, notes);
   of_second_copies(contents, closure, outside, notes);
   of_mentions(closure, uses, outside, notes);

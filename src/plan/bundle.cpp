@@ -143,7 +143,7 @@ class Bundler {
     }
     for (const Edits& step : edits_) require_served(step, served_, context_.notes);
     if (options_.preload) add_preload(contents_, closure, linker, context_.catalogue);
-    advise(contents_, closure, outside, context_.notes);
+    advise(contents_, closure, outside, options_, context_.notes);
     require_linked(closure, linker);
     add_paperwork(contents_, closure, classifier, context_);
     retag(contents_.package, prove(contents_, closure, outside, linker), target, options_, context_.notes);
@@ -184,6 +184,9 @@ class Bundler {
       if (part.vendor && !general.modify_vendor) continue;
       job.changes = wiring_for(part, closure, directory_, libc, linker, context_.notes);
       job.changes->page_size = general.page_size;
+      const auto clears = [&](const Edits& it) { return it.clear_execstack && it.selects(job.member.name()); };
+      if (policy::wants_executable_stack(*job.member.facts) && std::ranges::any_of(edits_, clears))
+        job.changes->linkage.stack = elf::Stack::plain;
       if (!options_.may_patch && job.changes->linkage != part.library->linkage())
         throw refused("`{}` must be edited, which `--patcher none` forbids", job.member.name());
     }

@@ -95,8 +95,10 @@ class Collector {
       target->keeps_name = true;
       target->location = base_name(edge.name);
     }
-    for (Part* part : parts) {
-      if (part != nullptr && load.library(0).facts().program) part->for_program = true;
+    for (std::size_t node = 0; node < parts.size(); ++node) {
+      if (parts[node] == nullptr) continue;
+      if (load.library(0).facts().program) parts[node]->for_program = true;
+      if (!load.plugin_above(node)) parts[node]->only_as_plugin = false;
     }
   }
 

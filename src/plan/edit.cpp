@@ -55,7 +55,7 @@ void require_names_match(const Edits& edits, const std::vector<Member*>& files, 
 }
 
 /// Looks in the wheel, if there is one, and then on this machine.
-Lookup lookup_for(const Library& file, const resolve::Site& site, const Context& context) {
+resolve::Lookup lookup_for(const Library& file, const resolve::Site& site, const Context& context) {
   return [&](const std::string& name) {
     for (const resolve::LibraryPtr& own : site.own()) {
       if (own->facts().machine == file.facts().machine && (own->file_name() == name || own->linkage().soname == name))
@@ -75,7 +75,7 @@ elf::Changes checked_changes(const Edits& edits, const Library& file, const reso
   return changes;
 }
 
-gpu::Archs edit_files(Contents& contents, const Edits& edits, const Context& context) {
+gpu::Archs edit_files(Contents& contents, const resolve::Site& site, const Edits& edits, const Context& context) {
   std::vector<Member*> files;
   std::vector<Member*> skipped;
   for (Member& member : contents.members) {
@@ -83,8 +83,7 @@ gpu::Archs edit_files(Contents& contents, const Edits& edits, const Context& con
       (is_protected(member, edits, context) ? skipped : files).push_back(&member);
   }
   require_names_match(edits, files, skipped, context.notes);
-  resolve::Site site;
-  site.add(contents);
+
   const auto as_library = [](const Member& it) {
     return Library{resolve::Origin::wheel, wheel::installed_location(it.name()), it};
   };
@@ -172,6 +171,14 @@ gpu::Archs filter_data(Contents& contents, const Edits& edits, const Context& co
   return served;
 }
 
+bool is_requirement(const std::string& text) {
+  const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+  const auto sound = [](const std::string& clause) {
+    return matches_any({"[<>][0-9v]*", "[<>=!~]=[0-9v]*", "===?*"}, clause);
+  };
+  return requirement && printable(text) == text && std::ranges::all_of(split(requirement->versions, ","), sound);
+}
+
 void edit_requirements(wheel::Headers& metadata, const Edits& edits, Notes& notes) {
   const auto name_of = [](const std::string& text) {
     return wheel::Requirement::parse(text).value_or(wheel::Requirement{}).name;
@@ -184,8 +191,7 @@ void edit_requirements(wheel::Headers& metadata, const Edits& edits, Notes& note
     metadata.remove("Requires-Dist", [&](const std::string& text) { return matches(glob, name_of(text)); });
   }
   for (const std::string& text : edits.add_requires) {
-    if (name_of(text).empty() || printable(text) != text)
-      throw misused("`{}` is not a requirement", text).with_hint("write it as `name>=1.0,<2`");
+    if (!is_requirement(text)) throw misused("`{}` is not a requirement", text).with_hint("write it as `name>=1.0,<2`");
     if (!contains(metadata.all("Requires-Dist"), trim(text))) metadata.add("Requires-Dist", trim(text));
   }
 }
@@ -216,6 +222,8 @@ void require_native(const Contents& contents, const Edits& scope) {
 }
 
 gpu::Archs edit_wheel(Contents& contents, const Edits& edits, Purpose purpose, const Context& context) {
+  resolve::Site site;  // as it was, since a file that is removed is still evidence of what came from it
+  if (!edits.remove_needed.empty()) site.add(contents);
   const Strings removed = remove_files(contents, edits, context.notes);
   gpu::Archs served;
   if (edits.changes_elf()) {
@@ -225,7 +233,7 @@ gpu::Archs edit_wheel(Contents& contents, const Edits& edits, Purpose purpose, c
       if (member.facts) files.push_back(member.name());
     }
     for (const std::string& glob : edits.only) require_match(edits, "--only", glob, files, context.notes);
-    served = edit_files(contents, edits, context);
+    served = edit_files(contents, site, edits, context);
   }
   if (!edits.keep_arch.empty()) extend(served, filter_data(contents, edits, context));
   edit_requirements(contents.package.metadata, edits, context.notes);

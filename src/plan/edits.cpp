@@ -117,6 +117,9 @@ elf::Changes changes_for(const Edits& edits, const resolve::Library& file, const
 }
 
 void apply(resolve::Member& member, const elf::Changes& changes, Notes& notes) {
+  // A removed name stays among the strings, where it says nothing of dlopen.
+  std::erase_if(member.mentioned,
+                [&](const std::string& name) { return contains(member.facts->linkage.needed, name); });
   take(member, within(member.name(), [&] { return elf::edit(member.item.content, member.facts, changes); }), notes);
 }
 

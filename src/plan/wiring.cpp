@@ -105,6 +105,11 @@ elf::Changes wiring_for(const Part& part, const Closure& closure, const std::str
     reach(*pin);
     add_once(needed, pin->file_name());
   }
+  // Code that uses one linked vendor library may dlopen another, by a name that it builds as it runs.
+  const auto linked_vendor = [](const Part* it) { return it != nullptr && it->kind == Class::linked && it->vendor; };
+  for (const Part& other : closure.parts) {
+    if (linked_vendor(&other) && std::ranges::any_of(uses, linked_vendor, &Use::part)) reach(other);
+  }
   if (part.bundled() && !part.keeps_name) changes.linkage.soname = part.file_name();
 
   const Strings entries = search_path(part, directories, bundle_directory);

@@ -24,6 +24,14 @@ class CleanFinder : public Finder {
         continue;
       for (const std::string& word : words(text_of(member.item.content), "\"/")) preloaded_.insert(word);
     }
+    // Importing a distribution such as torch loads what its loader-only files list.
+    for (const ProviderPtr& provider : site.providers()) {
+      for (const auto& [location, name] : provider->files) {
+        if (!outside.catalogue.is_loader_only(base_name(name))) continue;
+        if (const elf::FactsPtr facts = provider->open(location)->member.facts)
+          preloaded_.insert(facts->linkage.needed.begin(), facts->linkage.needed.end());
+      }
+    }
     for (const LibraryPtr& library : site.own()) {
       if (!is_vendor(*library)) pinned_.insert(library->linkage().needed.begin(), library->linkage().needed.end());
     }
@@ -78,7 +86,7 @@ class CleanFinder : public Finder {
         if (supplier->imported && supplier->name == library->distribution)
           return Answer{kind, library, fmt::format("loaded by importing {}", supplier->name)};
       }
-      if (preloaded_.contains(request.name)) return Answer{kind, library, "preloaded when the package is imported"};
+      if (preloaded_.contains(request.name)) return Answer{kind, library, "preloaded on import"};
       if (is_vendor(request.root) && pinned_.contains(request.name))
         return Answer{kind, library, "loaded by the wheel's own files"};
     }
@@ -97,6 +105,7 @@ class HostFinder : public Finder {
   HostFinder(const Outside& outside, Host& host) : outside_(outside), host_(host) {}
 
   Answer find(const Request& request) override {
+    if (auto outside = outside_.first(request.name); outside && outside->kind == Class::excluded) return *outside;
     Answer answer = host_.find(request, outside_.platform);
     if (answer.library) answer.kind = outside_.catalogue.vendor(request.name) != nullptr ? Class::vendor : Class::other;
     if (const auto outside = outside_.last(request.name); outside && answer.library) answer.kind = outside->kind;
@@ -223,8 +232,8 @@ Graph load_installed(const Contents& contents, const Site& site, const Outside& 
   return load_roots(site, outside.platform, outside.catalogue, finder);
 }
 
-Load load_on_host(const LibraryPtr& root, const gpu::Catalogue& catalogue, Host& host) {
-  const Outside outside{catalogue, policy::platform_of(root->facts())};
+Load load_on_host(const LibraryPtr& root, const gpu::Catalogue& catalogue, const Strings& excluded, Host& host) {
+  const Outside outside{catalogue, policy::platform_of(root->facts()), excluded};
   HostFinder finder(outside, host);
   return load(root, outside.platform.libc, catalogue, finder);
 }

@@ -6,6 +6,7 @@ namespace wheelfix::resolve {
 namespace {
 
 bool versions_meet(std::string_view a, std::string_view b) {
+  if (a.empty() || b.empty()) return true;
   for (std::uint64_t major = 0; major < 2100; ++major) {  // Intel's are years
     if (wheel::admits_major(a, major) && wheel::admits_major(b, major)) return true;
   }

@@ -1,6 +1,20 @@
 #include "wheelfix/resolve/usage.hpp"
 
 namespace wheelfix::resolve {
+namespace {
+
+std::vector<LibraryPtr> loaded_by(Strings names, const Lookup& lookup) {
+  std::vector<LibraryPtr> libraries;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const LibraryPtr library = policy::is_libpython(names[i]) ? nullptr : lookup(names[i]);
+    if (!library) continue;
+    libraries.push_back(library);
+    for (const std::string& name : library->linkage().needed) add_once(names, name);
+  }
+  return libraries;
+}
+
+}  // namespace
 
 Usage usage_of(const elf::Facts& file, const std::string& name, const Library* provider,
                const gpu::Catalogue& catalogue) {
@@ -18,6 +32,25 @@ Usage usage_of(const elf::Facts& file, const std::string& name, const Library* p
     if (from_it) usage.symbols.push_back(&import);
   }
   return usage;
+}
+
+std::vector<const elf::Import*> lost_symbols(const elf::Facts& file, const std::string& name, const Strings& staying,
+                                             const Lookup& lookup, const gpu::Catalogue& catalogue) {
+  if (policy::is_libpython(name) && !file.program) return {};  // the interpreter has its symbols
+  const std::vector<const elf::Import*> direct = usage_of(file, name, lookup(name).get(), catalogue).symbols;
+  const std::set<const elf::Import*> taken(direct.begin(), direct.end());
+  const std::vector<LibraryPtr> going = loaded_by({name}, lookup);
+  std::optional<std::vector<LibraryPtr>> kept;
+  std::vector<const elf::Import*> lost;
+  for (const elf::Import& import : file.imports) {
+    const auto provides = [&](const LibraryPtr& it) { return it->facts().exports.provides(import.name); };
+    if (import.weak || !(taken.contains(&import) || (import.file.empty() && std::ranges::any_of(going, provides))))
+      continue;
+    // A symbol with no version may as well come from a library that stays.
+    if (!kept) kept = loaded_by(staying, lookup);
+    if (!import.version.empty() || std::ranges::none_of(*kept, provides)) lost.push_back(&import);
+  }
+  return lost;
 }
 
 }  // namespace wheelfix::resolve

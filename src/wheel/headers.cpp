@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "wheelfix/io/limits.hpp"
+
 namespace wheelfix::wheel {
 namespace {
 
@@ -22,6 +24,7 @@ Headers::Headers(std::string_view text) {
     const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
     if (fields_.empty() && line.ends_with("\r\n")) line_end_ = "\r\n";
     if (fields_.empty() || (line[0] != ' ' && line[0] != '\t')) fields_.emplace_back();
+    limits::kFields.enforce(fields_.size());
     fields_.back() += line;
     text.remove_prefix(line.size());
   }
@@ -31,7 +34,9 @@ Headers::Headers(std::string_view text) {
 Strings Headers::all(std::string_view key) const {
   Strings values;
   for (const std::string& field : fields_) {
-    if (has_key(field, key)) values.push_back(value_of(field));
+    if (!has_key(field, key)) continue;
+    limits::kField.enforce(field.size());
+    values.push_back(value_of(field));
   }
   return values;
 }

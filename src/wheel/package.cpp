@@ -55,7 +55,8 @@ FileName Package::proper_name() const {
     for (const std::string& python : words(fields[0], ".")) add_once(file.pythons, python);
     for (const std::string& abi : words(fields[1], ".")) add_once(file.abis, abi);
     for (const std::string& platform : words(fields[2], ".")) add_once(file.platforms, platform);
-    limits::kTags.enforce(file.pythons.size() * file.abis.size() * file.platforms.size());
+    limits::kTags.enforce(std::max<std::size_t>(file.pythons.size(), 1) * std::max<std::size_t>(file.abis.size(), 1) *
+                          std::max<std::size_t>(file.platforms.size(), 1));
   }
   for (Strings* tags : {&file.pythons, &file.abis, &file.platforms}) std::ranges::sort(*tags);
   return file;
@@ -70,6 +71,7 @@ Strings Package::platforms() const {
 
 std::vector<Requirement> Package::requirements(const std::string& machine) const {
   std::vector<Requirement> applying;
+  
   for (const std::string& text : metadata.all("Requires-Dist")) {
     if (const auto requirement = Requirement::parse(text); requirement && requirement->applies(machine))
       applying.push_back(*requirement);

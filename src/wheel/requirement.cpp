@@ -28,6 +28,7 @@ Strings tokenise(std::string_view marker) {
 
 /// A comparison that we cannot decide counts as true.
 bool compare(const Strings& tokens, const std::string& machine) {
+  if (tokens.size() < 3) return true;
   const std::map<std::string, std::string> known{{"extra", ""},
                                                  {"sys_platform", "linux"},
                                                  {"platform_system", "Linux"},
@@ -37,7 +38,6 @@ bool compare(const Strings& tokens, const std::string& machine) {
     if (token[0] == '"' || token[0] == '\'') return token.substr(1, token.size() - 2);
     return known.contains(token) ? std::optional(known.at(token)) : std::nullopt;
   };
-  if (tokens.size() < 3) return true;
   const auto left = value(tokens.front());
   const auto right = value(tokens.back());
   if (!left || !right) return true;
@@ -98,8 +98,10 @@ bool Requirement::applies(const std::string& machine) const {
 bool admits_major(std::string_view versions, std::uint64_t major) {
   return std::ranges::all_of(words(versions, ", "), [major](std::string_view clause) {
     const std::string_view relation = clause.substr(0, clause.find_first_not_of("<>=!~"));
-    const auto [first, second] = first_numbers(clause.substr(relation.size()));
-    if (relation == "<") return major < first || (major == first && second != 0);
+    const std::uint64_t first = first_numbers(clause.substr(relation.size())).first;
+    const std::string_view release = clause.substr(0, clause.find_first_not_of("<0123456789."));
+    const bool past_first = release.find_first_of("123456789", release.find('.')) != std::string_view::npos;
+    if (relation == "<") return major < first || (major == first && past_first);
     if (relation == "<=") return major <= first;
     return relation.starts_with('>') ? major >= first : relation == "!=" || major == first;
   });

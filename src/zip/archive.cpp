@@ -97,11 +97,13 @@ Directory find_directory(Archive& archive) {
 /// Walks a header's extra fields, and returns the ZIP64 one.
 ByteView zip64_field(ByteView extra, const Entry& entry, std::vector<Flaw>& flaws) {
   std::map<unsigned, ByteView> fields;
+  bool repeated = false;
   while (extra.size() >= 4 && u16(extra, 2) <= extra.size() - 4) {
     const ByteView field = extra.subspan(4, u16(extra, 2));
-    if (!fields.emplace(u16(extra, 0), field).second) flaws.push_back({"a repeated extra field", entry.name});
+    repeated = !fields.emplace(u16(extra, 0), field).second || repeated;
     extra = extra.subspan(4 + field.size());
   }
+  if (repeated) flaws.push_back({"a repeated extra field", entry.name});
   if (!extra.empty()) flaws.push_back({"a malformed extra field", entry.name});
   return fields[1];
 }

@@ -9,12 +9,19 @@
 namespace wheelfix::zip {
 namespace {
 
+/// Opening an archive reads its whole directory, so each thread keeps the last one open.
+std::shared_ptr<zip_t> open_archive(const FilePtr& file) {
+  thread_local FilePtr last;
+  thread_local std::shared_ptr<zip_t> archive;
+  if (last != file) archive.reset(zip_open(file->path().c_str(), ZIP_RDONLY, nullptr), zip_discard);
+  last = file;
+  return archive;
+}
+
 class ForeignReader : public Reader {
  public:
-  ForeignReader(const std::string& archive_path, const Entry& entry)
-      : Reader(entry.size),
-        name_(entry.name),
-        archive_(zip_open(archive_path.c_str(), ZIP_RDONLY, nullptr), zip_discard) {
+  ForeignReader(const FilePtr& archive, const Entry& entry)
+      : Reader(entry.size), name_(entry.name), archive_(open_archive(archive)) {
     if (zip_compression_method_supported(entry.method, 0) == 0) {
       throw damaged("its compression method, number {}, is not supported", entry.method);
     }
@@ -33,6 +40,8 @@ class ForeignReader : public Reader {
       next(skipped);
     }
     next(into);
+    std::uint8_t more = 0;
+    if (position_ == size() && zip_fread(file_.get(), &more, 1) != 0) throw damaged("it does not have the size or the CRC that the directory claims");
   }
 
   void next(Buffer into) {
@@ -43,15 +52,15 @@ class ForeignReader : public Reader {
   }
 
   std::string name_;
-  std::unique_ptr<zip_t, void (*)(zip_t*)> archive_;
+  std::shared_ptr<zip_t> archive_;
   std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file_{nullptr, zip_fclose};
   std::uint64_t position_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Reader> open_foreign(const std::string& archive_path, const Entry& entry) {
-  return std::make_unique<ForeignReader>(archive_path, entry);
+std::unique_ptr<Reader> open_foreign(const FilePtr& archive, const Entry& entry) {
+  return std::make_unique<ForeignReader>(archive, entry);
 }
 
 }  // namespace wheelfix::zip

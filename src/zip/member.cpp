@@ -124,7 +124,7 @@ Content content_of(MemberPtr member) {
   return {size, [member = std::move(member)]() -> std::unique_ptr<Reader> {
             if (member->entry.method == kDeflated) return std::make_unique<InflatingReader>(member);
             if (member->entry.method == kStored) return std::make_unique<StoredReader>(member);
-            return open_foreign(member->file->path(), member->entry);
+            return open_foreign(member->file, member->entry);
           }};
 }
 

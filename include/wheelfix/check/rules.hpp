@@ -60,8 +60,11 @@ void check_unresolved(const Subject& subject, Report& report);
 void check_symbol(const Subject& subject, Report& report);
 void check_companion(const Subject& subject, Report& report);
 void check_cuda_version(const Subject& subject, Report& report);
-void check_unused(const Subject& subject, Report& report);
+
 void check_host(const Subject& subject, Report& report);
+
+// unused_rule.cpp: dependencies that could go
+void check_unused(const Subject& subject, Report& report);
 
 // device_rules.cpp: GPU code
 void check_gpu_arch(const Subject& subject, Report& report);

@@ -17,7 +17,7 @@ struct Options {
   // Every command's
   unsigned jobs = 0;
   bool quiet = false;
-  int verbose = 0;
+  bool verbose = false;
   bool dry_run = false;
   std::string format = "text";
   std::string config;

@@ -19,6 +19,9 @@ class Tables {
   std::map<Word, Range> ranges_;
 };
 
+/// Calls `visit` with each symbol of a table and its index, reading a little at a time.
+void for_each_symbol(Reader& reader, Format format, Range table, const std::function<void(Word, const Symbol&)>& visit);
+
 /// One library's entry in the version needs or one version's in the definitions, with its auxiliary records.
 struct VersionRecord {
   Word offset;

@@ -23,8 +23,13 @@ constexpr Limit kMembers{"members", 1'000'000};
 constexpr Limit kUnpacked{"unpacked bytes", 64 * kGiB};
 constexpr Limit kDirectory{"bytes of zip directory", 256 * kMiB};
 constexpr Limit kMetadata{"bytes of metadata", 16 * kMiB};
+constexpr Limit kFields{"metadata fields", 100'000};
+constexpr Limit kField{"bytes in a metadata field", 16 * kKiB};
+constexpr Limit kTomlDots{"dots in a line of TOML", 1000};  // toml++ recurses on each part of a key
 constexpr Limit kRecord{"bytes of RECORD", 128 * kMiB};
 constexpr Limit kElfTable{"bytes in an ELF table", 128 * kMiB};
+constexpr Limit kSegments{"program headers", 1024};
+constexpr Limit kPadding{"bytes of padding", kGiB};
 constexpr Limit kDynamicEntries{"dynamic entries", 990};  // LIEF stops reading at 1,000
 constexpr Limit kImports{"imported symbols", 250'000};
 constexpr Limit kVersions{"symbol versions", 10'000};

@@ -5,6 +5,7 @@
 
 namespace wheelfix::plan {
 
-void advise(const resolve::Contents& contents, const Closure& closure, const resolve::Outside& outside, Notes& notes);
+void advise(const resolve::Contents& contents, const Closure& closure, const resolve::Outside& outside,
+            const BundleOptions& options, Notes& notes);
 
 }  // namespace wheelfix::plan

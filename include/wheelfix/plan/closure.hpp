@@ -24,6 +24,7 @@ struct Part {
   bool vendor = false;
   bool keeps_name = false;
   bool for_program = false;
+  bool only_as_plugin = true;  ///< nothing fails if it does not load
   std::vector<Use> uses{};
 
   [[nodiscard]] bool bundled() const { return kind == resolve::Class::vendor || kind == resolve::Class::other; }

@@ -7,6 +7,7 @@
 #include "wheelfix/elf/edit.hpp"
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/resolve/host.hpp"
+#include "wheelfix/resolve/usage.hpp"
 
 namespace wheelfix::plan {
 
@@ -64,10 +65,8 @@ struct Context {
 /// What the edits ask of a file, with patchelf's meaning. Those that do not apply to its kind are left out.
 elf::Changes changes_for(const Edits& edits, const resolve::Library& file, const Context& context);
 
-/// Finds what serves one of a file's needed libraries, if anything at hand does.
-using Lookup = std::function<resolve::LibraryPtr(const std::string& name)>;
 /// Refuses to remove a library that a symbol comes from, and warns where there is no telling.
-void require_unused(const resolve::Library& file, const elf::Changes& changes, const Lookup& lookup,
+void require_unused(const resolve::Library& file, const elf::Changes& changes, const resolve::Lookup& lookup,
                     const Context& context);
 
 /// Applies changes to a member, naming it in any error or note.

@@ -46,6 +46,6 @@ constexpr std::string_view kPreloadModule = "_wheelfix_preload";
 /// With a `host`, what is missing there is sought on this machine too.
 Graph load_installed(const Contents& contents, const Site& site, const Outside& outside, Host* host = nullptr);
 /// Loads a file of this machine as its own loader would.
-Load load_on_host(const LibraryPtr& root, const gpu::Catalogue& catalogue, Host& host);
+Load load_on_host(const LibraryPtr& root, const gpu::Catalogue& catalogue, const Strings& excluded, Host& host);
 
 }  // namespace wheelfix::resolve

@@ -15,4 +15,11 @@ struct Usage {
 Usage usage_of(const elf::Facts& file, const std::string& name, const Library* provider,
                const gpu::Catalogue& catalogue);
 
+/// Finds what serves a needed library, if anything at hand does.
+using Lookup = std::function<LibraryPtr(const std::string& name)>;
+
+/// The symbols that a file would lose with only the `staying` libraries: those from `name`, or from what it loads.
+std::vector<const elf::Import*> lost_symbols(const elf::Facts& file, const std::string& name, const Strings& staying,
+                                             const Lookup& lookup, const gpu::Catalogue& catalogue);
+
 }  // namespace wheelfix::resolve
