@@ -1,0 +1,82 @@
+"""`./dev lint [FILE...]` runs every linter, or clang-tidy on some files. `./dev format` formats the sources."""
+
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools.common import ENV_BIN, ROOT, Word, run
+
+# The module table of docs/architecture.md.
+BASE = {"io", "zip", "elf", "wheel", "gpu", "policy"}
+MAY_USE = {
+    "io": set(),
+    "zip": {"io"},
+    "elf": {"io"},
+    "wheel": {"io", "zip"},
+    "gpu": {"io", "elf"},
+    "policy": {"io", "elf"},
+    "resolve": BASE,
+    "plan": BASE | {"resolve"},
+    "check": BASE | {"resolve"},
+    "cli": BASE | {"resolve", "plan", "check"},
+}
+TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Ibuild", "-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
+
+
+def sources(*suffixes: str) -> list[Path]:
+    files = (file for top in ("include", "src", "test") for file in Path(top).rglob("*"))
+    return sorted(file for file in files if file.suffix in suffixes)
+
+
+def passes(*command: Word) -> bool:
+    return subprocess.run(command, check=False).returncode == 0
+
+
+def includes_follow_the_modules() -> bool:
+    faults = [
+        f"{file}: the module {file.parent.name} may not use {used}"
+        for file in sources(".cpp", ".hpp")
+        if file.parts[0] != "test"
+        for used in re.findall(r'#include ["<]wheelfix/(\w+)/', file.read_text())
+        if used not in MAY_USE.get(file.parent.name, set()) | {file.parent.name}
+    ]
+    print(*faults, sep="\n", end="\n" if faults else "")
+    return not faults
+
+
+def is_tidy(file: Path) -> bool:
+    done = run("clang-tidy", "--quiet", file, "--", *TIDY_FLAGS, "-isystem", ENV_BIN.parent / "include", status=None)
+    print(done.stdout or (done.stderr if done.returncode else ""), end="", flush=True)
+    return done.returncode == 0
+
+
+def all_tidy(files: list[Path]) -> bool:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(is_tidy, files)))
+
+
+def main(command: str, *files: str) -> bool:
+    os.chdir(ROOT)
+    cpp = sources(".cpp", ".hpp")
+    if command == "format":
+        return passes("clang-format", "-i", *cpp) and passes("ruff", "format")
+    if files:
+        return all_tidy([Path(file) for file in files])
+    results = {
+        "clang-format": passes("clang-format", "--dry-run", "--Werror", *cpp),
+        "modules": includes_follow_the_modules(),
+        "ruff": passes("ruff", "check") and passes("ruff", "format", "--check"),
+        "mypy": passes("mypy", "--strict", "tools", "python/wheelfix"),
+        "shellcheck": passes("shellcheck", "dev", ".ci/run", "testdata/probe/make-wheel"),
+        "clang-tidy": all_tidy(sources(".cpp")),
+    }
+    for name, passed in results.items():
+        print(f"{name}: {'ok' if passed else 'FAILED'}")
+    return all(results.values())
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*sys.argv[1:]))
