@@ -1,0 +1,109 @@
+"""Wheels for the commands that only read, and ways to ask the gate and the real loader about them."""
+
+import csv
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+from kit import EXT, GIVES_G, MANYLINUX, PLAIN, USES_G, call, digest, lib, pack, rpath, tool
+from stock import G_USES_H, GIVES_H
+
+NEEDS_GLIBC_2_25 = "#include <string.h>\nvoid f(char* p, size_t n) { explicit_bzero(p, n); }"
+
+
+def tagged(files, **options):
+    return pack(files, **{"platform": MANYLINUX} | options)
+
+
+def plain(extra=None, **options):
+    """A wheel with which nothing is wrong, unless `extra` members make it so."""
+    return tagged({EXT: lib("ext.so", PLAIN)} | (extra or {}), **options)
+
+
+def needing(name, *flags, **options):
+    """A wheel whose extension uses a library that lies only in host/."""
+    return tagged({EXT: lib("ext.so", USES_G, lib(f"host/{name}", GIVES_G), *flags)}, **options)
+
+
+def holding(name, *flags):
+    """A wheel whose extension uses a library that lies beside it."""
+    library = lib(f"host/{name}", GIVES_G, *flags)
+    return tagged({EXT: lib("ext.so", USES_G, library, rpath("$ORIGIN")), f"demo/{name}": library})
+
+
+def chained(*flags):
+    """The members of a wheel in which the extension, linked with `flags`, needs liba, which needs libb."""
+    b = lib("host/libb.so.1", GIVES_H)
+    a = lib("host/liba.so.1", G_USES_H, b)
+    return {EXT: lib("ext.so", USES_G, a, *flags), "demo/lib/liba.so.1": a, "demo/lib/libb.so.1": b}
+
+
+def members(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def write_zip(path, files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return Path(path)
+
+
+def recorded(files):
+    """The same members, with a RECORD that is true of them."""
+    (record,) = (name for name in files if name.endswith(".dist-info/RECORD"))
+    text = io.StringIO()
+    csv.writer(text).writerows([n, "", ""] if n == record else [n, digest(d), len(d)] for n, d in files.items())
+    return files | {record: text.getvalue().encode()}
+
+
+def replace_in(wheel, member, old, new):
+    files = members(wheel)
+    assert old in files[member]
+    return write_zip(wheel, recorded(files | {member: files[member].replace(old, new)}))
+
+
+def findings(*arguments, status, **options):
+    report = json.loads(tool("check", "--format", "json", *arguments, status=status, **options).stdout)
+    return [finding for wheel in report["wheels"] for finding in wheel["findings"]]
+
+
+def _only(rule, severity, found):
+    assert {(it["rule"], it["severity"]) for it in found} == {(rule, severity)}, found
+    assert all(it["message"] and it["hint"] for it in found)
+    return "\n".join(f"{it['file']}: {it['message']}; {it['hint']}" for it in found)
+
+
+def fails(rule, *arguments, **options):
+    """Requires errors of this rule and no other errors, and returns their text."""
+    return _only(rule, "error", [it for it in findings(*arguments, status=1, **options) if it["severity"] == "error"])
+
+
+def warns(rule, *arguments):
+    """Requires a pass with warnings of this rule alone, and returns their text."""
+    return _only(rule, "warning", findings(*arguments, status=0))
+
+
+def passes(*arguments, **options):
+    found = findings(*arguments, status=0, **options)
+    assert not found, found
+
+
+def unpack(*wheels, site="site"):
+    """Unpacks without judging, which lets the real loader see a faulty wheel."""
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(site)
+    return Path(site)
+
+
+def loader_refuses(wheel, match):
+    with pytest.raises(AssertionError, match=match):
+        call(unpack(wheel, site="refused") / EXT)
+
+
+def loader_accepts(*wheels):
+    assert call(unpack(*wheels, site="accepted") / EXT) == 42

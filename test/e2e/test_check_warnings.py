@@ -1,0 +1,96 @@
+"""The gate's warnings: rpath, unused, host, duplicate, libpython and debug-info."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+from gate import findings, holding, needing, passes, plain, tagged, warns
+from kit import EXT, GIVES_G, PLAIN, USES_G, cc, lib, rpath, runpath, tool
+from stock import G_USES_H, GIVES_H
+
+
+@pytest.mark.parametrize("path", ["/home/ci/build", "$ORIGIN:", "lib"])
+def test_rpath_warns_of_entries_that_depend_on_the_machine(path):
+    text = warns("rpath", tagged({EXT: lib("ext.so", PLAIN, runpath(path))}))
+    assert text.startswith(EXT) and f"`{path.split(':')[-1]}`" in text
+
+
+def test_rpath_accepts_both_spellings_of_origin():
+    passes(tagged({EXT: lib("ext.so", PLAIN, runpath("$ORIGIN/lib:${ORIGIN}/../other"))}))
+
+
+def heavy():
+    """A library that costs 300 KiB however it is compressed."""
+    Path("blob").write_bytes(random.Random(1).randbytes(300 << 10))
+    return lib("host/libheavy.so.1", GIVES_G + '__asm__(".section .rodata; .incbin \\"blob\\"; .text");')
+
+
+def test_unused_gives_the_bytes_that_removal_saves():
+    library = heavy()
+    text = warns(
+        "unused", tagged({EXT: lib("ext.so", PLAIN, library, rpath("$ORIGIN")), "demo/libheavy.so.1": library})
+    )
+    assert "--remove-needed libheavy.so.1" in text and re.search(r"30\d\.\d KiB", text)
+
+
+def test_unused_promises_no_saving_while_another_file_uses_the_library():
+    library = heavy()
+    users = {EXT: lib("ext.so", PLAIN, library, rpath("$ORIGIN"))}
+    users["demo/user.so"] = lib("user.so", USES_G, library, rpath("$ORIGIN"))
+    found = findings(tagged(users | {"demo/libheavy.so.1": library}), status=0)
+    assert not [it for it in found if "KiB" in it["message"]]
+
+
+def test_unused_spares_a_used_library():
+    passes(holding("libdep.so.1"))
+
+
+def test_unused_spares_a_pin():
+    link = lib("host/libnvJitLink.so.13", GIVES_H)
+    sparse = lib("host/libcusparse.so.12", G_USES_H, link, runpath("$ORIGIN"))
+    ext = lib("ext.so", USES_G, sparse, link, rpath("$ORIGIN"))
+    passes(tagged({EXT: ext, "demo/libcusparse.so.12": sparse, "demo/libnvJitLink.so.13": link}))
+
+
+def test_unused_spares_a_file_that_exists_to_load_others():
+    dep = lib("host/libdep.so.1", GIVES_G)
+    loader = lib("libtorch_global_deps.so", "", dep, rpath("$ORIGIN"))
+    passes(tagged({"demo/libtorch_global_deps.so": loader, "demo/libdep.so.1": dep}))
+
+
+def test_host_warns_until_it_is_declared():
+    wheel = needing("libmpi.so.40")
+    assert "`--exclude libmpi.so.40`" in warns("host", wheel)
+    passes("--exclude", "libmpi.so.40", wheel)
+
+
+def test_duplicate_names_both_copies():
+    library = lib("libdep.so.1", GIVES_G)
+    text = warns("duplicate", plain({"demo/libdep.so": library, "demo/libdep.so.1": library}))
+    assert "demo/libdep.so:" in text.replace("`", ":") and "demo/libdep.so.1" in text
+
+
+def test_duplicate_spares_data_and_different_libraries():
+    passes(plain({"demo/a.txt": b"same", "demo/b.txt": b"same", "demo/libdep.so": lib("libdep.so", GIVES_G)}))
+
+
+def test_libpython_warns_until_bundle_removes_it():
+    wheel = needing("libpython3.12.so.1.0")
+    assert "libpython3.12.so.1.0" in warns("libpython", wheel)
+    tool("bundle", wheel)
+    passes()
+
+
+def test_libpython_is_a_host_library_for_a_program():
+    program = cc("embed", "int g(void); int main(void) { return g(); }", lib("libpython3.12.so.1.0", GIVES_G))
+    assert "libpython3.12.so.1.0" in warns("host", tagged({"demo/embed": program}))
+
+
+def test_debug_info_warns_until_the_hinted_edit_is_made():
+    section = '__asm__(".section .debug_info; .zero 2 << 20; .text");'
+    wheel = tagged({EXT: lib("ext.so", PLAIN + section)})
+    text = warns("debug-info", wheel)
+    assert EXT in text and "2.0 MiB" in text and f"`wheelfix --strip {wheel}`" in text
+    tool("--strip", wheel)
+    passes(wheel)

@@ -1,0 +1,166 @@
+"""Past a limit, and for archives that lie, the refusal is clear and comes under a cap on memory and CPU time."""
+
+import resource
+import struct
+import subprocess
+import zipfile
+import zlib
+from pathlib import Path
+
+import pytest
+from gate import fails, members, plain, recorded, tagged, write_zip
+from kit import EXT, INFO, MANYLINUX, PLAIN, cc, lib, rpath, segments, tool
+from running import command_line
+
+MIB = 1 << 20
+COMMANDS = pytest.mark.parametrize("command", ["check", "show", "edit", "bundle"])
+CRC, COMPRESSED_SIZE, SIZE, OFFSET = 16, 20, 24, 42  # fields of a record in the zip directory
+
+
+def cap():
+    resource.setrlimit(resource.RLIMIT_DATA, (256 * MIB, 256 * MIB))
+    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+
+
+def refused(command, wheel):
+    before = wheel.read_bytes()
+    message = tool(command, "-j2", wheel, status=3, preexec_fn=cap).stderr
+    assert wheel.name in message and "out of memory" not in message
+    assert wheel.read_bytes() == before and not list(Path().glob("wheelhouse/*"))
+    return message
+
+
+def falsify(wheel, member, field, value):
+    """Sets a field of a member's directory record, and that of its own header if it has one there."""
+    data = bytearray(wheel.read_bytes())
+    record = data.rindex(member.encode()) - 46
+    if field != OFFSET:
+        struct.pack_into("<I", data, struct.unpack_from("<I", data, record + OFFSET)[0] + field - 2, value)
+    struct.pack_into("<I", data, record + field, value)
+    wheel.write_bytes(data)
+    return wheel
+
+
+def entry(wheel, member):
+    with zipfile.ZipFile(wheel) as archive:
+        return archive.getinfo(member)
+
+
+def with_zip64_end(wheel, count=None, size=None):
+    """Adds ZIP64 end records that claim this many members, or a directory of this size."""
+    data = wheel.read_bytes()
+    true_count, true_size, offset = struct.unpack_from("<HII", data, len(data) - 12)
+    counts = [count or true_count] * 2
+    record = struct.pack("<4sQHHIIQQQQ", b"PK\6\6", 44, 45, 45, 0, 0, *counts, size or true_size, offset)
+    wheel.write_bytes(data[:-22] + record + struct.pack("<4sIQI", b"PK\6\7", 0, len(data) - 22, 1) + data[-22:])
+    return wheel
+
+
+def test_the_cap_leaves_room_for_honest_work():
+    wheel = with_zip64_end(plain({"demo/zeros": bytes(300 * MIB)}, level=1))
+    tool("bundle", "-j2", wheel, preexec_fn=cap)
+    assert entry(*Path("wheelhouse").iterdir(), "demo/zeros").file_size == 300 * MIB
+
+
+@COMMANDS
+def test_two_names_for_the_same_bytes(command):
+    wheel = plain({"demo/a": b"x", "demo/b": b"x"})
+    assert "overlap" in refused(command, falsify(wheel, "demo/b", OFFSET, entry(wheel, "demo/a").header_offset))
+
+
+@COMMANDS
+def test_a_member_that_swallows_the_next(command):
+    wheel = plain({"demo/a": b"x", "demo/b": b"x"})
+    assert "overlaps" in refused(command, falsify(wheel, "demo/a", COMPRESSED_SIZE, 45))
+
+
+@COMMANDS
+@pytest.mark.parametrize("claimed", [0, 10, MIB + 1, 0xFFFFFFFE])
+def test_a_size_that_lies(command, claimed):
+    assert "demo/zeros" in refused(command, falsify(plain({"demo/zeros": bytes(MIB)}), "demo/zeros", SIZE, claimed))
+
+
+def test_a_short_size_with_a_checksum_to_match():
+    wheel = falsify(plain({"demo/zeros": bytes(MIB)}), "demo/zeros", SIZE, 10)
+    assert "demo/zeros" in refused("check", falsify(wheel, "demo/zeros", CRC, zlib.crc32(bytes(10))))
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2], ids=["stored", "bzip2"])
+@pytest.mark.parametrize("claimed", [10, 0xFFFFFFFE])
+def test_a_size_that_lies_under_other_methods(method, claimed):
+    wheel = plain({"demo/zeros": bytes(1000)})
+    falsify(write_zip(wheel, members(wheel), method), "demo/zeros", CRC, zlib.crc32(bytes(10)))
+    assert "demo/zeros" in refused("check", falsify(wheel, "demo/zeros", SIZE, claimed))
+
+
+@COMMANDS
+def test_too_many_members(command):
+    assert "members are over the limit of 1000000" in refused(command, with_zip64_end(plain(), count=1 << 40))
+
+
+def test_too_large_a_directory():
+    assert "zip directory are over the limit" in refused("check", with_zip64_end(plain(), size=1 << 40))
+
+
+def test_too_many_unpacked_bytes():
+    names = [f"demo/part{i:02}" for i in range(17)]
+    wheel = plain(dict.fromkeys(names, b"x"))
+    for name in names:
+        falsify(wheel, name, SIZE, 0xFFFFFFFE)
+    assert "unpacked bytes are over the limit" in refused("check", wheel)
+
+
+@pytest.mark.parametrize(("member", "size"), [("METADATA", 17 * MIB), ("WHEEL", 17 * MIB), ("RECORD", 129 * MIB)])
+def test_too_much_paperwork(member, size):
+    assert "over the limit" in refused("check", falsify(plain(), f"{INFO}/{member}", SIZE, size))
+
+
+def with_paperwork(member, extra):
+    wheel = plain()
+    files = members(wheel)
+    files[f"{INFO}/{member}"] = extra + files[f"{INFO}/{member}"]
+    return write_zip(wheel, files if member == "RECORD" else recorded(files))
+
+
+def test_too_many_rows_in_record():
+    assert "over the limit" in refused("check", with_paperwork("RECORD", b"a\n" * 4_000_000))
+
+
+def test_too_many_tags():
+    tags = "".join(f"Tag: py{i}-abi{i}-{MANYLINUX}\n" for i in range(50_000))
+    assert "tags are over the limit" in refused("check", with_paperwork("WHEEL", tags.encode()))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [b"A: b\n" * 3_000_000, b"Requires-Dist: a; " + b"(" * 1_000_000 + b"\n", b"Requires-Dist: torch\n" * 200_000],
+    ids=["headers", "nesting", "requirements"],
+)
+def test_metadata_within_the_limit_is_cheap(lines):
+    command = command_line("check", "-j2", with_paperwork("METADATA", lines))
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap)
+    assert done.returncode == 0 or (done.returncode == 3 and "over the limit" in done.stderr), done.stderr
+
+
+def test_too_many_dynamic_entries():
+    ext = lib("ext.so", PLAIN, *(f"-Wl,-f,libaux{i}.so" for i in range(1000)))
+    assert "dynamic entries are over the limit" in fails("elf", "-j2", tagged({EXT: ext}), preexec_fn=cap)
+
+
+def test_an_elf_table_whose_size_lies():
+    data = bytearray(lib("ext.so", PLAIN).read_bytes())
+    _, _, start, _, size, _, _ = next(it for it in segments(data) if it[0] == 2)
+    tags = [tag for tag, _ in struct.iter_unpack("<qQ", data[start : start + size])]
+    struct.pack_into("<Q", data, start + 16 * tags.index(10) + 8, 1 << 40)  # DT_STRSZ
+    wheel = tagged({EXT: bytes(data)})
+    assert fails("elf", "-j2", wheel, preexec_fn=cap).startswith(EXT)
+    assert EXT in refused("bundle", wheel)
+
+
+@pytest.mark.parametrize(("depth", "status"), [(128, 0), (129, 3)])
+def test_depth_of_dependencies(depth, status):
+    link = cc("link.so", "", "-shared", "-nostdlib", lib("libXXX.so", ""), rpath("$ORIGIN")).read_bytes()
+    files = {f"demo/lib{i:03}.so": link.replace(b"XXX", b"%03d" % (i + 1)) for i in range(depth)}
+    wheel = tagged(files | {f"demo/lib{depth}.so": Path("libXXX.so")})
+    done = tool("check", "-j2", wheel, status=status, preexec_fn=cap)
+    assert ("levels of dependencies are over the limit of 128" in done.stderr) == (status == 3)

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.18)
+project(demo C)
+add_library(ext MODULE ext.c)
+set_target_properties(ext PROPERTIES PREFIX "")
+target_link_libraries(ext dep)
+install(TARGETS ext DESTINATION demo)
