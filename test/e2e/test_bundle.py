@@ -103,6 +103,18 @@ def test_include_serves_dlopen_by_name():
     assert call(shipped(wheel, "--include", "libplug.so.2") / EXT) == 42
 
 
+def test_include_serves_a_bundled_librarys_dlopen():
+    lib("host/libplug.so", GIVES_H)
+    opener = lib("host/liba.so", opens("g", "libplug.so", "h"), runpath("$ORIGIN"))
+    assert call(shipped(pack({EXT: lib("ext.so", USES_G, opener)}), "--include", "libplug.so") / EXT) == 42
+
+
+def test_include_serves_dlopen_of_what_another_file_also_lists():
+    lister = lib("lister.so", USES_G, lib("host/libplug.so", GIVES_G))
+    wheel = pack({EXT: lib("ext.so", opens("f", "libplug.so", "g")), "demo/lister.so": lister})
+    assert call(shipped(wheel, "--include", "libplug.so") / EXT) == 42
+
+
 def test_include_takes_a_host_or_platform_library_but_no_driver():
     wheel = needing("libmpi.so.40", "libz.so.1", "libcuda.so.1")
     result, message = remarks(wheel, "--include", "libmpi.so.40", "--include", "libz.so.1", "--include", "libcuda.so.1")
@@ -162,10 +174,24 @@ def test_a_library_is_found_through_the_origin_of_another():
     assert call(shipped(pack({EXT: lib("ext.so", USES_G, a)})) / EXT) == 42
 
 
-def test_a_dependency_named_by_its_path():
-    dep = cc("host/libdep.so", GIVES_G, "-shared").resolve()
+@pytest.mark.parametrize("moved", [False, True])
+def test_a_dependency_named_by_its_path(moved):
+    dep = cc("host/build/libdep.so", GIVES_G, "-shared").resolve()
     ext = lib("ext.so", USES_G, dep)
+    if moved:
+        dep.rename("host/libdep.so")
     assert dynamic(ext, "NEEDED")[0] == str(dep) and call(shipped(pack({EXT: ext})) / EXT) == 42
+
+
+def test_a_dependency_named_from_the_origin():
+    b = lib("host/sub/libb.so", GIVES_H, soname="$ORIGIN/sub/libb.so")
+    assert call(shipped(pack({EXT: lib("ext.so", USES_G, lib("host/liba.so", G_USES_H, b))})) / EXT) == 42
+
+
+def test_a_copy_that_lacks_a_version_is_refused():
+    wheel = pack({EXT: lib("ext.so", USES_G, lib("new/libdep.so.1", GIVES_G, versioned("DEP_2")))})
+    lib("host/libdep.so.1", GIVES_G, versioned("DEP_1"))
+    assert "DEP_2" in refusal("bundle", "--from", "host", wheel)
 
 
 def test_one_file_under_two_names_is_bundled_once():

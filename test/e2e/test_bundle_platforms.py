@@ -16,6 +16,7 @@ from kit import (
     PLAIN,
     USES_G,
     bundle,
+    call,
     caller,
     cc,
     dynamic,
@@ -53,6 +54,13 @@ def test_a_bundled_library_counts_and_auditwheel_agrees(flags):
     wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so", NEEDS_2_25))})
     sh("auditwheel", "repair", "--ldpaths", os.path.abspath("host"), "-w", "theirs", *flags, wheel)
     assert tags(bundle(wheel, *flags)) == tags(next(Path("theirs").iterdir()))
+
+
+def test_after_auditwheel():
+    needs("auditwheel", "patchelf")
+    sh("auditwheel", "repair", "--ldpaths", os.path.abspath("host"), needing("libdep.so.1"))
+    site = shipped(next(Path("wheelhouse").iterdir()), "--strip", "--add-rpath", "$ORIGIN/more", out="ours")
+    assert call(site / EXT) == 42 and len(list(site.rglob("libdep*"))) == 1
 
 
 def test_an_unreachable_tag_names_the_symbol_and_the_chain():

@@ -144,6 +144,16 @@ def test_bundling_beside_a_requirement_on_torch_suggests_linking():
     assert "--link nvidia" not in remarks(needing("libcudart.so.12", requires=["numpy"]))[1]
 
 
+def test_a_driver_inside_the_wheel_warns():
+    needing("libcuda.so.1")
+    wheel = pack({EXT: Path("ext.so"), "demo/libcuda.so.1": Path("host/libcuda.so.1")})
+    assert "libcuda.so.1" in remarks(wheel)[1]
+
+
+def test_libraries_of_different_cuda_versions_warn():
+    assert "CUDA" in remarks(needing("libcublas.so.12", "libcudart.so.13"))[1]
+
+
 def test_a_missing_vendor_library_suggests_its_wheel():
     message = refusal("bundle", "--ldpaths", "nowhere", needing("libcublas.so.12"))
     assert "--link nvidia" in message and "nvidia-cublas-cu12" in message

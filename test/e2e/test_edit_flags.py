@@ -176,6 +176,14 @@ def test_what_cannot_be_edited_is_refused_with_its_cause():
     assert "--modify-vendor" in refusal("--set-rpath", "/a", subject(name="libcublas.so.12"))
 
 
+@pytest.mark.parametrize("version", [False, True])
+def test_a_variable_that_a_program_copies_counts_as_used(version):
+    dep = lib("host/libdep.so", "int value = 42;", *([versioned("V_1")] if version else []))
+    program = cc("program", "extern int value; int main(void) { return value; }", "-fno-pic", "-no-pie", dep)
+    assert "_COPY" in sh("readelf", "-rW", program)
+    assert "value" in refusal("--remove-needed", "libdep.so", program, env={"LD_LIBRARY_PATH": "host"})
+
+
 def test_a_cleared_version_lets_another_version_serve():
     ext = subject("library", rpath("$ORIGIN"))
     Path("dep.map").write_text("DEP_1 { local: *; }; DEP_2 { global: g; };")

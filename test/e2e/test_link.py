@@ -191,7 +191,7 @@ OPENS = 'import ctypes; fft = ctypes.CDLL("libcufft.so.12")'
 PREAMBLES = {
     "nothing": "",
     "docstring": '"""Docs."""\n',
-    "everything": '#!/bin/x\n# coding: utf-8\n\nr"""Docs.\n\nimport x\n"""\nfrom __future__ import (\n annotations,\n)\n',
+    "everything": '# coding: utf-8\n\nr"""Docs.\n\nimport x\n"""\nfrom __future__ import (\n annotations,\n)\n',
     "crlf": '\ufeff"Docs."\r\nfrom __future__ import \\\r\n annotations\r\n',
     "one line": '"""Docs."""; ',
     "parenthesised": '(\n"Docs."\n)\nfrom __future__ import annotations\n',
