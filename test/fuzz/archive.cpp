@@ -1,0 +1,30 @@
+// Zip framing, the scan of each member, and what a wheel says of itself.
+#include <deque>
+
+#include "../unit/support/streams.hpp"
+#include "target.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/wheel/package.hpp"
+#include "wheelfix/wheel/record.hpp"
+
+void wheelfix::test::fuzz(ByteView input) {
+  const zip::Archive archive = zip::read_archive(memory_file(input));
+  std::deque<zip::Item> items;
+  std::vector<const zip::Item*> sound;
+  for (const zip::Entry& entry : archive.entries) {
+    require(entry.data.fits(input.size()), "a member lies inside its archive");
+    if (entry.size > kMiB) return;  // a large member is slow by right
+    Bytes seen;
+    zip::MemberPtr member;
+    const auto observe = [&](ByteView piece) { append(seen, piece); };
+    if (!attempt([&] { member = zip::scan(archive.file, entry, 16 * kKiB, observe); })) continue;
+    require(seen.size() == entry.size && zlib_crc(seen) == entry.crc, "a scanned member is as the directory claims");
+    const Content content = zip::content_of(member);
+    const Range back{seen.size() / 2, seen.size() - (seen.size() / 2)};
+    require(as_text(content.open()->read(back)) == as_text(slice(seen, back)), "random access agrees with the scan");
+    sound.push_back(&items.emplace_back(zip::Item{.name = entry.name, .content = content, .original = member}));
+  }
+  const wheel::Package package = wheel::read_package(archive);
+  wheel::verify_record(sound, package.member("RECORD"));
+  std::ignore = package.foreign_kind();
+}

@@ -1,0 +1,11 @@
+// An ELF file's facts, read through LIEF, and the policy's verdict on them.
+#include "target.hpp"
+#include "wheelfix/policy/policy.hpp"
+
+void wheelfix::test::fuzz(ByteView input) {
+  static const policy::Policy kPolicy = policy::policies_for({policy::Libc::glibc, "x86_64"}).at(0);
+  const elf::FactsPtr facts = elf::read_facts(content_of(Bytes(input.begin(), input.end())));
+  if (!facts) return;
+  require(policy::belongs(*facts, policy::platform_of(*facts)), "a file belongs to its own platform");
+  policy::violations(kPolicy, *facts, facts->linkage.needed, true);
+}

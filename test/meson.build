@@ -1,0 +1,43 @@
+# Plain zlib is the independent judge of deflate streams.
+zlib = dependency('zlib', include_type: 'system')
+support = declare_dependency(
+  link_with: static_library(
+    'support',
+    files('unit/support/sample_elf.cpp', 'unit/support/streams.cpp'),
+    dependencies: [core, zlib],
+  ),
+  dependencies: [core, zlib],
+)
+
+if get_option('tests')
+  executable(
+    'unit-tests',
+    files(
+      'unit/main.cpp',
+      'unit/elf.cpp',
+      'unit/gpu.cpp',
+      'unit/splice.cpp',
+      'unit/text.cpp',
+      'unit/wheel.cpp',
+      'unit/zip.cpp',
+    ),
+    dependencies: [support, dependency('doctest', include_type: 'system')],
+    override_options: ['optimization=0'],
+  )
+endif
+
+if get_option('fuzz')
+  fuzzers = []
+  options_parser = files('../src/cli/arguments.cpp', '../src/cli/config.cpp', '../src/cli/flags.cpp')
+  foreach name : ['archive', 'config', 'device', 'edit', 'facts', 'metadata', 'splice']
+    fuzzers += executable(
+      'fuzz-' + name,
+      files('fuzz/entry.cpp', 'fuzz' / name + '.cpp'),
+      name == 'config' ? options_parser : [],
+      dependencies: support,
+      link_args: '-fsanitize=fuzzer',
+      build_by_default: false,
+    )
+  endforeach
+  alias_target('fuzzers', fuzzers)
+endif
