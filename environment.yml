@@ -39,6 +39,7 @@ dependencies:
       - jsonschema
       - meson-python
       - mypy==2.5.*
+      - packaging
       - patchelf
       - pyelftools
       - pytest

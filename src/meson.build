@@ -62,6 +62,7 @@ sources = files(
   'plan/edits.cpp',
   'plan/link.cpp',
   'plan/paperwork.cpp',
+  'plan/proof.cpp',
   'plan/provenance.cpp',
   'plan/python.cpp',
   'plan/retag.cpp',

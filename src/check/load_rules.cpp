@@ -1,4 +1,5 @@
 #include "wheelfix/check/rules.hpp"
+#include "wheelfix/resolve/usage.hpp"
 
 namespace wheelfix::check {
 namespace {
@@ -46,28 +47,6 @@ void check_interpreter(const Library& file, Report& report) {
                "give it the platform's with `--set-interpreter`");
 }
 
-/// The versions and symbols that `file` wants of the library behind `edge`, and that nothing loaded has.
-Strings lacking(const Load& load, const Edge& edge, policy::Libc libc) {
-  const elf::Facts& file = load.library(edge.from).facts();
-  const Strings& defined = edge.answer.library->facts().versions_defined;
-  const bool versions_count = libc != policy::Libc::musl;
-  Strings lacks;
-  for (const elf::VersionNeed& need : file.version_needs) {
-    if (need.file != edge.name) continue;
-    const bool absent = versions_count && !need.weak && !defined.empty() && !contains(defined, need.version);
-    const std::size_t before = lacks.size();
-    for (const elf::Import& import : file.imports) {
-      if (import.file != need.file || import.version != need.version || import.weak) continue;
-      const auto defines = [&](const resolve::Node& it) {
-        return it.library->facts().exports.provides(import.name, versions_count ? import.version : "");
-      };
-      if (absent || std::ranges::none_of(load.nodes, defines)) lacks.push_back(import.spelled());
-    }
-    if (absent && lacks.size() == before) lacks.push_back(need.version);
-  }
-  return lacks;
-}
-
 }  // namespace
 
 void check_unresolved(const Subject& subject, Report& report) {
@@ -87,10 +66,10 @@ void check_unresolved(const Subject& subject, Report& report) {
 
 void check_symbol(const Subject& subject, Report& report) {
   subject.for_each_edge([&](const Load& load, const Edge& edge) {
-    if (!edge.answer.library || edge.answer.library->origin == Origin::promised || edge.need != Need::needed) return;
+    if (!edge.answer.library) return;
     const std::string& file = load.library(edge.from).name();
     if (!report.first(file, edge.answer.library->location)) return;
-    const Strings lacks = lacking(load, edge, subject.graph.platform.libc);
+    const Strings lacks = resolve::lacking_symbols(load, edge, subject.graph.platform.libc);
     if (lacks.empty()) return;
     report.error(
         file,
@@ -114,10 +93,7 @@ void check_companion(const Subject& subject, Report& report) {
 
 void check_cuda_version(const Subject& subject, Report& report) {
   for (const Load& load : subject.graph.loads) {
-    Strings names;
-    for (const Edge& edge : load.edges) {
-      if (edge.need == Need::needed) add_once(names, gpu::unhashed(edge.name));
-    }
+    const Strings names = load.needed_names();
     if (const auto common = subject.catalogue.common_cuda_majors(names); !common || !common->empty()) continue;
     report.error(load.library(0).name(),
                  "it loads libraries of different CUDA versions: " + subject.catalogue.describe_cuda_majors(names),

@@ -40,6 +40,24 @@ void compare_names(const Subject& subject, Report& report) {
                  "set both with `wheel tags --build`");
 }
 
+void compare_locations(const resolve::Contents& contents, Report& report) {
+  std::map<std::string, const std::string*> files;
+  const auto clash = [&](const std::string& name, const std::string& other) {
+    report.error(name, fmt::format("it cannot be installed, since `{}` takes its place", other),
+                 "remove or rename one of them");
+  };
+  for (const resolve::Member& member : contents.members) {
+    if (member.name().ends_with('/')) continue;
+    const auto [first, fresh] = files.emplace(wheel::installed_location(member.name()), &member.name());
+    if (!fresh) clash(member.name(), *first->second);
+  }
+  for (const auto& [location, name] : files) {
+    if (const auto below = files.lower_bound(location + "/");
+        below != files.end() && below->first.starts_with(location + "/"))
+      clash(*below->second, *name);
+  }
+}
+
 void compare_machines(const Subject& subject, const std::string& text, const policy::Tag& tag, Report& report) {
   const policy::Platform platform{tag.libc.value_or(subject.graph.platform.libc), tag.arch};
   const auto fits = [&](const resolve::LibraryPtr& it) { return policy::belongs(it->facts(), platform); };
@@ -87,6 +105,7 @@ void check_record(const Subject& subject, Report& report) {
 void check_metadata(const Subject& subject, Report& report) {
   const wheel::Package& package = subject.contents.package;
   compare_names(subject, report);
+  compare_locations(subject.contents, report);
   if (!package.wheel.get("Wheel-Version").starts_with("1."))
     report.error(package.member("WHEEL"), "its Wheel-Version is not 1.x, so installers refuse it", "rebuild the wheel");
   for (const resolve::Member& member : subject.contents.members) {

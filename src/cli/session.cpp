@@ -38,7 +38,9 @@ int Session::for_each(const Strings& paths, const std::function<int(const std::s
       console.notes(path, notes);
     } catch (const Error& error) {
       console.notes(path, notes);
-      console.error(has(error.what(), "`" + path + "`") ? error : error.in(path));
+      console.error(has(error.what(), "`" + path + "`") || std::string_view(error.what()).starts_with(path + ": ")
+                        ? error
+                        : error.in(path));
       if (failed) failed(path, error);
       status = std::max(status, static_cast<int>(error.failure()));
     }

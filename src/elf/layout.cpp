@@ -192,7 +192,8 @@ class Layout {
     const Word displacement = trailer.address - trailer.offset;
     if (move_segment_table_) {
       const Word size = image_.segments.size() * image_.header.phentsize;
-      image_.header.phoff = take(size, 8);
+      // glibc looks for the table in the first segment whose pages cover it, so it must not share a page with another.
+      image_.header.phoff = take(size, std::min(alignment(), 64 * kKiB));
       for (Segment& segment : image_.segments) {
         if (segment.type != PT_PHDR) continue;
         segment.offset = image_.header.phoff;

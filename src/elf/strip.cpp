@@ -131,6 +131,9 @@ Content rebuild(const Content& content, const Image& original, const std::vector
 Edited strip(const Content& content, const FactsPtr& facts) {
   const Image image = read_image(*content.open());
   const std::vector<Word> indexes = new_indexes(image);
+  // Split-off debug data has the sections of code, and none of their bytes.
+  const auto hollow = [](const Section& it) { return (it.flags & SHF_EXECINSTR) != 0 && it.type == SHT_NOBITS; };
+  if (!facts->dynamic && std::ranges::any_of(image.sections, hollow)) return {content, facts};
   if (std::ranges::count(indexes, Word{0}) <= 1 || image.header.shstrndx == 0) return {content, facts};
   Edited stripped{rebuild(content, image, indexes), nullptr};
   stripped.facts = read_facts(stripped.content);

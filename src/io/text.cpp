@@ -93,8 +93,8 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 
 std::optional<std::uint64_t> parse_number(std::string_view digits) {
   std::uint64_t value = 0;
-  const char* last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, value);
+  const char* last = std::to_address(digits.end());
+  const auto [end, error] = std::from_chars(std::to_address(digits.begin()), last, value);
   return error == std::errc{} && end == last ? std::optional(value) : std::nullopt;
 }
 

@@ -4,6 +4,7 @@
 #include "wheelfix/plan/data_files.hpp"
 #include "wheelfix/plan/edit.hpp"
 #include "wheelfix/plan/paperwork.hpp"
+#include "wheelfix/plan/proof.hpp"
 #include "wheelfix/plan/python.hpp"
 #include "wheelfix/plan/retag.hpp"
 #include "wheelfix/plan/wiring.hpp"
@@ -65,34 +66,6 @@ void move_programs(Contents& contents, Closure& closure) {
   }
 }
 
-/// Loads the planned wheel as a clean machine would.
-resolve::Graph prove(const Contents& contents, const Closure& closure, resolve::Outside outside, const Linker& linker) {
-  resolve::Site site = linker.site();
-  site.add(contents);
-  for (const Part& part : closure.parts) {
-    for (const Use& use : part.uses) {
-      if (use.kind == Class::host || (use.kind == Class::excluded && part.kind != Class::linked))
-        add_once(outside.excluded, use.name);
-    }
-  }
-  resolve::Graph graph = resolve::load_installed(contents, site, outside);
-  for (const resolve::Load& load : graph.loads) {
-    for (const resolve::Edge& edge : load.edges) {
-      const bool required = edge.need == resolve::Need::needed || edge.need == resolve::Need::companion;
-      const resolve::Library& by = load.library(edge.from);
-      if (edge.answer.kind != Class::missing || !required || by.origin != resolve::Origin::wheel ||
-          load.plugin_above(edge.from))
-        continue;
-      const bool vendor = outside.catalogue.vendor(by.file_name()) != nullptr;
-      throw refused("once installed, {}`{}` would not find `{}`{}", vendor ? "the vendor file " : "", by.name(),
-                    edge.name, vendor ? " without an edit" : "")
-          .with_detail("loaded as " + load.chain(edge.from))
-          .with_hint(vendor ? "pass `--modify-vendor` if its licence allows that, or `--preload`" : edge.answer.reason);
-    }
-  }
-  return graph;
-}
-
 std::vector<Decision> decisions_of(const Closure& closure) {
   std::vector<Decision> decisions;
   std::set<std::string> told;
@@ -132,7 +105,7 @@ class Bundler {
     resolve::Site site;
     site.add(contents_);
     Classifier classifier(site, outside, linker, options_, context_);
-    Closure closure = find_closure(site, outside.platform, include, classifier, context_);
+    Closure closure = find_closure(site, outside, include, classifier, context_);
     place_bundled(closure, directory_, options_.keep_name);
     move_programs(contents_, closure);
 
@@ -146,7 +119,8 @@ class Bundler {
     advise(contents_, closure, outside, options_, context_.notes);
     require_linked(closure, linker);
     add_paperwork(contents_, closure, classifier, context_);
-    retag(contents_.package, prove(contents_, closure, outside, linker), target, options_, context_.notes);
+    retag(contents_.package, prove(contents_, closure, outside, linker, context_.notes), target, options_,
+          context_.notes);
     return decisions_of(closure);
   }
 

@@ -96,10 +96,16 @@ LibraryPtr Classifier::open(const Place& place, const std::string& path, Strings
 
 Answer Classifier::find_to_bundle(const Request& request) {
   Answer answer;
-  for (const Place& place : has(request.name, "/") ? std::vector<Place>{} : places_for(request)) {
+  for (const Place& place : places_for(request)) {
     add_once(answer.tried, place.wheel ? place.wheel->package.path : place.directory);
-    for (const std::string& path : is_glob(request.name) ? Strings{} : place.paths_matching(request.name)) {
+    const std::string name = base_name(request.name);
+    for (const std::string& path : is_glob(name) ? Strings{} : place.paths_matching(name)) {
       if (!answer.library) answer.library = open(place, path, answer.tried);
+    }
+    // A wheel has no symbolic links, so it may hold a library only under its full version.
+    for (const std::string& path : answer.library || !place.wheel ? Strings{} : place.paths_matching(name + ".*")) {
+      if (const LibraryPtr library = open(place, path, answer.tried); library && library->linkage().soname == name)
+        answer.library = library;
     }
     answer.reason = place.reason;
     if (answer.library) break;

@@ -75,7 +75,7 @@ resolve::LibraryPtr includer(const Strings& include, Classifier& classifier, Not
 
 class Collector {
  public:
-  explicit Collector(const gpu::Catalogue& catalogue) : catalogue_(catalogue) {}
+  explicit Collector(const resolve::Outside& outside) : outside_(outside) {}
 
   void add(const Load& load, bool inclusion) {
     std::vector<Part*> parts(load.nodes.size());
@@ -89,7 +89,8 @@ class Collector {
       if (std::ranges::count(uses, edge.name, &Use::name) == 0)
         uses.push_back({edge.name, edge.need, edge.answer.kind, edge.answer.reason, target});
       // A file that cannot be edited, and code that calls dlopen, go on asking for the name that they know.
-      const bool by_name = from == nullptr ? !listed_.contains(target) : from->vendor;
+      // A system library that the wheel lists is included so as not to be the system's, and needs a name of its own.
+      const bool by_name = from == nullptr ? !(listed_.contains(target) && outside_.last(edge.name)) : from->vendor;
       if (from != nullptr) listed_.insert(target);
       if (target == nullptr || !target->bundled() || !by_name) continue;
       target->keeps_name = true;
@@ -111,12 +112,12 @@ class Collector {
     if (part == nullptr) {
       part = &closure_.parts.emplace_back(Part{library, kind, library->location});
       if (part->bundled()) part->location = asked;
-      part->vendor = part->keeps_name = catalogue_.vendor(part->file_name()) != nullptr;
+      part->vendor = part->keeps_name = outside_.catalogue.vendor(part->file_name()) != nullptr;
     }
     return *part;
   }
 
-  const gpu::Catalogue& catalogue_;
+  const resolve::Outside& outside_;
   Closure closure_;
   std::map<std::string, Part*> known_;
   std::set<const Part*> listed_;
@@ -142,15 +143,15 @@ std::string hashed_name(const Part& part, std::map<const Part*, Bytes>& hashes) 
 
 }  // namespace
 
-Closure find_closure(const resolve::Site& site, const policy::Platform& platform, const Strings& include,
+Closure find_closure(const resolve::Site& site, const resolve::Outside& outside, const Strings& include,
                      Classifier& classifier, const Context& context) {
   const resolve::LibraryPtr extra = includer(include, classifier, context.notes);
   resolve::Graph graph;
   do {
-    graph = resolve::load_roots(site, platform, context.catalogue, classifier);
-    graph.loads.push_back(resolve::load(extra, platform.libc, context.catalogue, classifier));
+    graph = resolve::load_roots(site, outside.platform, context.catalogue, classifier);
+    graph.loads.push_back(resolve::load(extra, outside.platform.libc, context.catalogue, classifier));
   } while (!review(graph, classifier, context));
-  Collector collector(context.catalogue);
+  Collector collector(outside);
   for (const Load& load : graph.loads) collector.add(load, &load == &graph.loads.back());
   return collector.finish();
 }

@@ -40,6 +40,13 @@ void require_names_match(const Edits& edits, const std::vector<Member*>& files, 
   for (const Member* file : files) {
     for (const std::string& name : file->facts->linkage.needed) add_once(needed, name);
   }
+  for (const std::string& symbol : edits.clear_symbol_version) {
+    const auto has_symbol = [&](const Member* it) {
+      return it->facts->exports.provides(symbol) ||
+             std::ranges::count(it->facts->imports, symbol, &elf::Import::name) != 0;
+    };
+    if (std::ranges::none_of(files, has_symbol)) require_match(edits, "--clear-symbol-version", symbol, {}, notes);
+  }
   for (const std::string& pattern : needed_patterns(edits)) {
     const auto matched = [&](const std::string& name) { return matches(pattern, name); };
     const auto vendor = std::ranges::find_if(

@@ -112,6 +112,9 @@ elf::Changes changes_for(const Edits& edits, const resolve::Library& file, const
   if (edits.changes_path()) change_path(linkage, edits, file, context);
   linkage.no_default_lib = linkage.no_default_lib || edits.no_default_lib;
   change_needed(changes, edits);
+  for (const std::string& name : demanded ? Strings{} : edits.add_needed) {
+    if (name == file.file_name() || name == file.linkage().soname) std::erase(linkage.needed, name);  // not itself
+  }
   changes.unversioned = edits.clear_symbol_version;
   return changes;
 }

@@ -83,12 +83,12 @@ unsigned Linker::cuda_major(const std::string& wanted) {
 
 resolve::LibraryPtr Linker::find(const std::string& name, bool in_wheel) {
   const std::string plain = gpu::unhashed(name);
-  for (const std::string& candidate : {name, plain}) {
+  for (const std::string& candidate : {name, plain, name + ".*"}) {
     for (const std::string& location : site_.locate(candidate)) {
       if (site_.provider_of(location) == nullptr) continue;
-      if (resolve::LibraryPtr library = site_.at(location);
-          library->member.facts && policy::arch_of(library->facts()) == machine_)
-        return library;
+      resolve::LibraryPtr library = site_.at(location);
+      if (!library->member.facts || policy::arch_of(library->facts()) != machine_) continue;
+      if (library->file_name() == candidate || library->linkage().soname == name) return library;
     }
   }
   for (const gpu::Distribution* it : context_.catalogue.suppliers(plain)) {

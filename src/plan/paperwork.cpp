@@ -25,19 +25,26 @@ Json empty_bill(const wheel::Package& package) {
           {"components", Json::array()}};
 }
 
-/// The components of an earlier run stay.
-Json earlier_components(const resolve::Member* member) {
+/// The components of an earlier run stay, if their files do.
+Json earlier_components(const resolve::Contents& contents, const resolve::Member* member) {
   if (member == nullptr || member->item.content.size > limits::kMetadata.most) return Json::array();
   const auto shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < 8; };
   const Json bill = Json::parse(text_of(member->item.content), shallow, false);
-  return bill.contains("components") && bill["components"].is_array() ? bill["components"] : Json::array();
+  Json kept = Json::array();
+  if (!bill.contains("components")) return kept;
+  for (const Json& it : bill["components"]) {
+    if (it.contains("bom-ref") && it["bom-ref"].is_string() && contents.find(it["bom-ref"]) != nullptr)
+      kept.push_back(it);
+  }
+  return kept;
 }
 
 void add_bill(resolve::Contents& contents, const std::vector<const Part*>& parts,
               const std::vector<Provenance>& origins) {
   const std::string name = contents.package.member("sboms/wheelfix.cdx.json");
+  if (parts.empty() && contents.find(name) == nullptr) return;
   Json bill = empty_bill(contents.package);
-  bill["components"] = earlier_components(contents.find(name));
+  bill["components"] = earlier_components(contents, contents.find(name));
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const Provenance& origin = origins[i];
     const std::string file = wheel::shown(parts[i]->location);
@@ -50,7 +57,7 @@ void add_bill(resolve::Contents& contents, const std::vector<const Part*>& parts
   }
   Json references = Json::array();
   for (const Json& component : bill["components"]) {
-    if (component.contains("bom-ref")) references.push_back(component["bom-ref"]);
+    references.push_back(component["bom-ref"]);
   }
   bill["dependencies"] = Json::array({{{"ref", bill["metadata"]["component"]["bom-ref"]}, {"dependsOn", references}}});
   contents.put(name, content_of(bill.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"));
@@ -64,7 +71,7 @@ void add_paperwork(resolve::Contents& contents, const Closure& closure, const Cl
   for (const Part& part : closure.parts) {
     if (part.bundled()) parts.push_back(&part);
   }
-  if (parts.empty()) return;
+
   const std::vector<Provenance> origins = trace(parts, classifier, context.catalogue);
   Strings unlicensed;
   Strings unlisted;

@@ -145,6 +145,14 @@ std::string Load::chain(std::size_t node) const {
   return join(names, " <- ");
 }
 
+Strings Load::needed_names() const {
+  Strings names;
+  for (const Edge& edge : edges) {
+    if (edge.need == Need::needed) add_once(names, gpu::unhashed(edge.name));
+  }
+  return names;
+}
+
 std::optional<std::size_t> Load::plugin_above(std::size_t node) const {
   std::optional<std::size_t> at = node;
   while (at && nodes[*at].need != Need::plugin) at = nodes[*at].parent;

@@ -53,4 +53,26 @@ std::vector<const elf::Import*> lost_symbols(const elf::Facts& file, const std::
   return lost;
 }
 
+Strings lacking_symbols(const Load& load, const Edge& edge, policy::Libc libc) {
+  if (!edge.answer.library || edge.answer.library->origin == Origin::promised || edge.need != Need::needed) return {};
+  const elf::Facts& file = load.library(edge.from).facts();
+  const Strings& defined = edge.answer.library->facts().versions_defined;
+  const bool versions_count = libc != policy::Libc::musl;
+  Strings lacks;
+  for (const elf::VersionNeed& need : file.version_needs) {
+    if (need.file != edge.name) continue;
+    const bool absent = versions_count && !need.weak && !defined.empty() && !contains(defined, need.version);
+    const std::size_t before = lacks.size();
+    for (const elf::Import& import : file.imports) {
+      if (import.file != need.file || import.version != need.version || import.weak) continue;
+      const auto defines = [&](const Node& it) {
+        return it.library->facts().exports.provides(import.name, versions_count ? import.version : "");
+      };
+      if (absent || std::ranges::none_of(load.nodes, defines)) lacks.push_back(import.spelled());
+    }
+    if (absent && lacks.size() == before) lacks.push_back(need.version);
+  }
+  return lacks;
+}
+
 }  // namespace wheelfix::resolve

@@ -37,7 +37,7 @@ struct Closure {
 };
 
 /// Throws if a library or a required companion cannot be found.
-Closure find_closure(const resolve::Site& site, const policy::Platform& platform, const Strings& include,
+Closure find_closure(const resolve::Site& site, const resolve::Outside& outside, const Strings& include,
                      Classifier& classifier, const Context& context);
 
 /// Gives each part to be bundled its name and its place in `directory`.

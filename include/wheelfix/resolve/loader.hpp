@@ -80,6 +80,8 @@ struct Load {
   [[nodiscard]] const Library& library(std::size_t node) const { return *nodes[node].library; }
   /// "libb.so <- liba.so <- ext.so".
   [[nodiscard]] std::string chain(std::size_t node) const;
+  /// Every name in a DT_NEEDED entry, without the hash that a repair put in it.
+  [[nodiscard]] Strings needed_names() const;
   /// The plugin through which a node was reached, if it was.
   [[nodiscard]] std::optional<std::size_t> plugin_above(std::size_t node) const;
 };

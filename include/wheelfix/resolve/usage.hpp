@@ -2,7 +2,7 @@
 #pragma once
 
 #include "wheelfix/gpu/catalogue.hpp"
-#include "wheelfix/resolve/library.hpp"
+#include "wheelfix/resolve/loader.hpp"
 
 namespace wheelfix::resolve {
 
@@ -14,6 +14,9 @@ struct Usage {
 /// Goes by version needs, by the exports of `provider` if there is one, and otherwise by the catalogue's prefixes.
 Usage usage_of(const elf::Facts& file, const std::string& name, const Library* provider,
                const gpu::Catalogue& catalogue);
+
+/// The versions and versioned symbols that are wanted of the library behind `edge`, and that nothing loaded has.
+Strings lacking_symbols(const Load& load, const Edge& edge, policy::Libc libc);
 
 /// Finds what serves a needed library, if anything at hand does.
 using Lookup = std::function<LibraryPtr(const std::string& name)>;
