@@ -1,0 +1,94 @@
+"""The least that any tool must do with the same bytes: inflate and hash what it reads, and write and sync its output.
+
+This uses zlib-ng and OpenSSL, as wheelfix does, on every core, with the writing alongside. It compresses nothing.
+"""
+
+import ctypes
+import hashlib
+import os
+import struct
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from tools.common import ENV_BIN
+
+PIECE = 1 << 18
+
+
+class Stream(ctypes.Structure):
+    """zlib-ng's zng_stream."""
+
+    _fields_ = (
+        ("next_in", ctypes.c_char_p),
+        ("avail_in", ctypes.c_uint32),
+        ("total_in", ctypes.c_size_t),
+        ("next_out", ctypes.c_void_p),
+        ("avail_out", ctypes.c_uint32),
+        ("rest", ctypes.c_uint64 * 8),
+    )
+
+
+def pieces(path: Path, offset: int, size: int) -> Iterator[bytes]:
+    with path.open("rb", buffering=0) as file:
+        for at in range(offset, offset + size, PIECE):
+            yield os.pread(file.fileno(), min(PIECE, offset + size - at), at)
+
+
+def hash_file(path: Path) -> None:
+    digest = hashlib.sha256()
+    for piece in pieces(path, 0, path.stat().st_size):
+        digest.update(piece)
+
+
+def hash_member(zlib_ng: ctypes.CDLL, wheel: Path, member: zipfile.ZipInfo) -> None:
+    header = next(pieces(wheel, member.header_offset, 30))
+    start = member.header_offset + 30 + sum(struct.unpack_from("<HH", header, 26))
+    digest, stream, out = hashlib.sha256(), Stream(), ctypes.create_string_buffer(PIECE)
+    zlib_ng.zng_inflateInit2(ctypes.byref(stream), -15)
+    total = 0
+    for piece in pieces(wheel, start, member.compress_size):
+        stream.next_in, stream.avail_in, stream.avail_out = piece, len(piece), 0
+        while stream.avail_out == 0:
+            stream.next_out, stream.avail_out = ctypes.addressof(out), PIECE
+            zlib_ng.zng_inflate(ctypes.byref(stream), 0)
+            digest.update(memoryview(out)[: PIECE - stream.avail_out])
+            total += PIECE - stream.avail_out
+    zlib_ng.zng_inflateEnd(ctypes.byref(stream))
+    if total != member.file_size:
+        raise RuntimeError(f"{member.filename} inflated to {total} bytes")
+
+
+def copy(source: Path, target: Path) -> None:
+    with target.open("wb") as file:
+        for piece in pieces(source, 0, source.stat().st_size):
+            file.write(piece)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def floor(
+    output: Path | None, *, files: Sequence[Path] = (), wheels: Sequence[Path] = (), only: set[str] | None = None
+) -> float:
+    """Seconds to hash `files` and the members of `wheels` (or those with a file name in `only`), and copy `output`."""
+    zlib_ng = ctypes.CDLL(str(ENV_BIN.parent / "lib/libz-ng.so.2"))
+    jobs: list[tuple[int, Callable[[], None]]] = [(file.stat().st_size, partial(hash_file, file)) for file in files]
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            members = [m for m in archive.infolist() if m.compress_type == zipfile.ZIP_DEFLATED]
+        wanted = [m for m in members if only is None or Path(m.filename).name in only]
+        jobs += [(member.file_size, partial(hash_member, zlib_ng, wheel, member)) for member in wanted]
+    os.sync()
+    start = time.perf_counter()
+    with ThreadPoolExecutor(1) as writer, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        futures = [writer.submit(copy, output, output.with_suffix(".copy"))] if output else []
+        futures += [pool.submit(job) for _, job in sorted(jobs, key=lambda job: -job[0])]
+        for future in futures:
+            future.result()
+    seconds = time.perf_counter() - start
+    if output:
+        output.with_suffix(".copy").unlink()
+    return seconds
