@@ -7,12 +7,12 @@ project(
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
 )
 
-# Name, version, and the conda-forge package that has it. Each falls back to a wrap in subprojects/.
+# Name, version, and the conda-forge package that has it. All but OpenSSL and zstd fall back to subprojects/.
 wanted = [
   ['LIEF', '>=0.17', 'liblief'],
   ['libzip', '>=1.10', 'libzip'],
   ['libcrypto', '>=3', 'openssl'],
-  ['CLI11', '>=2.4', 'cli11'],
+  ['CLI11', '>=2.6', 'cli11'],
   ['spdlog', '>=1.12', 'spdlog'],
   ['fmt', '>=10', 'fmt'],
   ['zlib-ng', '>=2.1', 'zlib-ng'],

@@ -1,0 +1,10 @@
+import os
+import sys
+from importlib import metadata
+
+if __name__ == "__main__":
+    # A bundled wheel has the program in site-packages and a launcher in bin/. A plain one has only bin/.
+    programs = sorted(
+        (file for file in metadata.files("wheelfix") or [] if file.name == "wheelfix"), key=lambda file: len(file.parts)
+    )
+    os.execv(str(programs[0].locate()), ["wheelfix", *sys.argv[1:]])

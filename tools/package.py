@@ -1,0 +1,109 @@
+"""Builds wheelfix's own wheel, has the program inside it bundle its libraries, and tries the result."""
+
+import json
+import platform
+import shutil
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from tools.common import ENV_BIN, ROOT, Word, run
+
+TAG = f"manylinux_2_28_{platform.machine()}"
+PREFIX = ENV_BIN.parent
+SYSROOT = PREFIX / f"{platform.machine()}-conda-linux-gnu/sysroot"
+# manylinux_2_28 systems have an older C++ runtime than LIEF's build needs.
+RUNTIME = ["--include=libstdc++.so.6", "--include=libgcc_s.so.1"]
+# Compiled into the program, so no file of theirs is bundled that would bring the licence along.
+HEADER_ONLY = ["cli11", "nlohmann_json", "tomlplusplus"]
+
+
+def add_header_licences(wheel: Path, scratch: Path) -> Path:
+    run(sys.executable, "-m", "wheel", "unpack", "-d", scratch / "tree", wheel)
+    (info,) = scratch.glob("tree/*/*.dist-info")
+    for name in HEADER_ONLY:
+        (record,) = (PREFIX / "conda-meta").glob(f"{name}-[0-9]*.json")
+        package = Path(json.loads(record.read_text())["extracted_package_dir"])
+        shutil.copytree(package / "info/licenses", info / "licenses" / name)
+    run(sys.executable, "-m", "wheel", "pack", "-d", scratch, info.parent)
+    return next(scratch.glob("*.whl"))
+
+
+def build(scratch: Path) -> Path:
+    directory = ROOT / "build-package"
+    options = [f"-Cbuild-dir={directory}", "-Csetup-args=--wrap-mode=nofallback"]
+    run(
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--no-isolation",
+        "--skip-dependency-check",
+        "-o",
+        scratch / "plain",
+        *options,
+        ROOT,
+    )
+    plain = add_header_licences(next(scratch.glob("plain/*.whl")), scratch)
+    program = directory / "wheelfix"
+    bundle = ["bundle", "--plat", TAG, "--only-plat", "--strip", "-z", "12", *RUNTIME]
+    wheel = Path(run(program, *bundle, "--from", PREFIX / "lib", "-w", ROOT / "dist", plain).stdout.strip())
+    print(run(program, "check", wheel).stderr, end="")
+    with zipfile.ZipFile(wheel) as archive:
+        owners = {Path(name).parent.name for name in archive.namelist() if "/licenses/" in name}
+    print("licences of", ", ".join(sorted(owners - {"licenses"})))
+    return wheel
+
+
+def try_out(wheel: Path, scratch: Path) -> None:
+    """Installs it both ways, and has each installation edit and check a copy of the wheel."""
+    venv, tools = scratch / "venv", scratch / "tools"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-index", wheel)
+    places = {"UV_TOOL_DIR": str(tools), "UV_TOOL_BIN_DIR": str(tools / "bin")}
+    run(
+        sys.executable,
+        "-m",
+        "uv",
+        "tool",
+        "install",
+        "--no-cache",
+        "--offline",
+        "--python",
+        sys.executable,
+        wheel,
+        env=places,
+    )
+    (program,) = venv.glob("lib/*/site-packages/wheelfix.scripts/wheelfix")
+    (loader,) = SYSROOT.glob("lib64/ld-linux*")
+    old_glibc: list[Word] = [
+        loader,
+        "--inhibit-cache",
+        "--library-path",
+        f"{SYSROOT}/lib64:{SYSROOT}/usr/lib64",
+        program,
+    ]
+    commands: dict[str, list[Word]] = {
+        "pip": [venv / "bin/wheelfix"],
+        "python -m wheelfix": [venv / "bin/python", "-m", "wheelfix"],
+        "uv tool": [tools / "bin/wheelfix"],
+        "glibc 2.28": old_glibc,
+    }
+    for name, command in commands.items():
+        run(*command, "--add-rpath", "$ORIGIN/elsewhere", "-w", "out", wheel, cwd=scratch)
+        run(*command, "check", scratch / "out" / wheel.name, cwd=scratch)
+        print(f"works with {name}")
+    if str(PREFIX) in run(program, env={"LD_TRACE_LOADED_OBJECTS": "1"}).stdout:
+        sys.exit("the installed program loads a library from the build environment")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        wheel = build(Path(scratch))
+        try_out(wheel, Path(scratch))
+    print(f"{wheel.relative_to(ROOT)} ({wheel.stat().st_size / 1e6:.1f} MB)")
+
+
+if __name__ == "__main__":
+    main()
