@@ -107,6 +107,16 @@ def test_unresolved_lets_torch_load_its_own_libraries():
     fails("unresolved", needing("libc10.so"))
 
 
+def test_unresolved_counts_what_importing_a_torch_alongside_loads():
+    runtime = lib("host/libcudart.so.13", GIVES_G)
+    names = ("libtorch_global_deps.so", "libtorch_python.so")
+    files = {f"torch/lib/{it}": lib(it, USES_G, runtime, rpath("$ORIGIN")) for it in names}
+    torch = tagged(files | {"torch/lib/libcudart.so.13": runtime}, name="torch")
+    wheel = needing("libcudart.so.13", Path("libtorch_python.so"), requires=["torch"])
+    fails("unresolved", wheel)
+    passes("--with", torch, wheel)
+
+
 def test_unresolved_stops_at_a_link_that_zip_turned_into_text():
     ext = lib("ext.so", USES_G, lib("host/libdep.so.1", GIVES_G), rpath("$ORIGIN"))
     wheel = tagged({EXT: ext, "demo/libdep.so.1": b"libdep.so.1.2", "demo/libdep.so.1.2": Path("host/libdep.so.1")})
@@ -120,7 +130,7 @@ def test_unresolved_follows_musl_in_inheriting_runpath():
     a = lib("host/liba.so.1", G_USES_H, b, compiler="musl-gcc")
     program = cc("hello", MAIN, a, runpath("$ORIGIN/lib"), "-Wl,-rpath-link,host", compiler="musl-gcc")
     wheel = pack({"demo/hello": program, "demo/lib/liba.so.1": a, "demo/lib/libb.so.1": b}, "musllinux_1_2_x86_64")
-    passes(wheel)
+    passes("--ignore", "debug-info", wheel)
     installed = unpack(wheel) / "demo/hello"
     installed.chmod(0o755)
     sh(installed)

@@ -30,6 +30,13 @@ def test_quiet_prints_only_errors():
     assert "error[unresolved]" in done.stdout and "warning" not in done.stdout and done.stderr == ""
 
 
+def test_text_shortens_a_run_of_warnings_unless_verbose():
+    ext = lib("ext.so", PLAIN, BUILD_PATH).read_bytes()
+    wheel = tagged({f"demo/ext{i}.so": ext + bytes(i) for i in range(9)})
+    assert tool("check", wheel).stdout.count("search path has") == 5
+    assert tool("check", "-v", wheel).stdout.count("search path has") == len(findings(wheel, status=0)) == 9
+
+
 def test_json_has_the_documented_shape():
     bad, good = needing("libdep.so.1"), plain(name="good")
     report = json.loads(tool("check", "--format", "json", bad, good, status=1).stdout)

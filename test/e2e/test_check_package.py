@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 import subprocess
 import sys
 import zipfile
@@ -171,6 +172,16 @@ def test_metadata_refuses_a_data_directory_that_pip_refuses():
     done = subprocess.run([*command, "--only-binary=:all:", wheel], capture_output=True, text=True)
     assert "Unknown scheme key" in done.stderr
     passes(plain({"demo-1.0.data/data/x": b""}))
+
+
+@pytest.mark.parametrize("other", ["demo/a/b", "demo-1.0.data/platlib/demo/a"])
+def test_metadata_refuses_two_members_that_want_one_place(other):
+    wheel = plain({"demo/a": b"1", other: b"2"})
+    assert "demo/a" in fails("metadata", wheel)
+    command = [sys.executable, "-m", "installer", "--destdir=root", wheel]
+    assert re.search(
+        "FileExistsError|NotADirectoryError", subprocess.run(command, capture_output=True, text=True).stderr
+    )
 
 
 def test_tag_names_the_symbol_that_is_too_new():

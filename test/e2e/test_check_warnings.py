@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from gate import findings, holding, needing, passes, plain, tagged, warns
+from gate import holding, needing, passes, plain, tagged, warns
 from kit import EXT, GIVES_G, PLAIN, USES_G, cc, lib, rpath, runpath, tool
 from stock import G_USES_H, GIVES_H
 
@@ -34,12 +34,11 @@ def test_unused_gives_the_bytes_that_removal_saves():
     assert "--remove-needed libheavy.so.1" in text and re.search(r"30\d\.\d KiB", text)
 
 
-def test_unused_promises_no_saving_while_another_file_uses_the_library():
+def test_unused_spares_a_library_that_another_file_uses():
     library = heavy()
     users = {EXT: lib("ext.so", PLAIN, library, rpath("$ORIGIN"))}
     users["demo/user.so"] = lib("user.so", USES_G, library, rpath("$ORIGIN"))
-    found = findings(tagged(users | {"demo/libheavy.so.1": library}), status=0)
-    assert not [it for it in found if "KiB" in it["message"]]
+    passes(tagged(users | {"demo/libheavy.so.1": library}))
 
 
 def test_unused_spares_a_used_library():

@@ -2,7 +2,6 @@
 
 import resource
 import struct
-import subprocess
 import zipfile
 import zlib
 from pathlib import Path
@@ -10,7 +9,6 @@ from pathlib import Path
 import pytest
 from gate import fails, members, plain, recorded, tagged, write_zip
 from kit import EXT, INFO, MANYLINUX, PLAIN, cc, lib, rpath, segments, tool
-from running import command_line
 
 MIB = 1 << 20
 COMMANDS = pytest.mark.parametrize("command", ["check", "show", "edit", "bundle"])
@@ -131,15 +129,26 @@ def test_too_many_tags():
     assert "tags are over the limit" in refused("check", with_paperwork("WHEEL", tags.encode()))
 
 
+def test_too_many_metadata_fields():
+    assert "fields are over the limit" in refused("check", with_paperwork("METADATA", b"A: b\n" * 3_000_000))
+
+
 @pytest.mark.parametrize(
     "lines",
-    [b"A: b\n" * 3_000_000, b"Requires-Dist: a; " + b"(" * 1_000_000 + b"\n", b"Requires-Dist: torch\n" * 200_000],
-    ids=["headers", "nesting", "requirements"],
+    [
+        b"License: GPL\n" + b"        and so on, as the whole text of a licence goes\n" * 5000,
+        b"Requires-Dist: a; " + b"(" * 16_000 + b"\n",
+        b"Requires-Dist: torch\n" * 20_000,
+    ],
+    ids=["licence", "nesting", "requirements"],
 )
-def test_metadata_within_the_limit_is_cheap(lines):
-    command = command_line("check", "-j2", with_paperwork("METADATA", lines))
-    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap)
-    assert done.returncode == 0 or (done.returncode == 3 and "over the limit" in done.stderr), done.stderr
+def test_metadata_within_the_limits_is_cheap(lines):
+    tool("check", "-j2", with_paperwork("METADATA", lines), preexec_fn=cap)
+
+
+def test_too_deep_a_key_in_the_configuration():
+    Path("deep.toml").write_text("a." * 1_000_000 + "a = 1")
+    assert "over the limit" in tool("check", "--config", "deep.toml", status=3, preexec_fn=cap).stderr
 
 
 def test_too_many_dynamic_entries():
