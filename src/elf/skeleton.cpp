@@ -77,7 +77,7 @@ void sort_symbols(Reader& reader, const Tables& tables, Bones& bones, Names& nam
     const Word version = versions.empty() ? 1 : load(versions, 2 * index, 2, format.order) & kVersionIndex;
     const std::string_view name = names.at(symbol.name);
     if (symbol.section != SHN_UNDEF) facts.exports.add(name, defined.contains(version) ? defined.at(version) : "");
-    if (symbol.section != SHN_UNDEF && !(facts.program && ELF64_ST_TYPE(symbol.info) == STT_OBJECT)) return;
+    if (symbol.section != SHN_UNDEF && (!facts.program || ELF64_ST_TYPE(symbol.info) != STT_OBJECT)) return;
     bones.imports.push_back(symbol);
     limits::kImports.enforce(bones.imports.size());
     bones.import_versions.resize(2 * bones.imports.size());

@@ -59,15 +59,17 @@ Answer Classifier::find_in_wheel(const Request& request) const {
   if (Answer reached = resolve::search_site(site_, request, outside_.platform); reached.library) return reached;
   // A file name before a SONAME, and of equals the nearest.
   const std::string name = base_name(request.name);
-  const auto rank = [&](const LibraryPtr& it) {
-    const bool fits =
-        it->facts().dynamic && !resolve::is_stub(it->name()) && policy::belongs(it->facts(), outside_.platform);
-    const auto shared = std::ranges::mismatch(it->location, request.by.location).in1 - it->location.begin();
-    return std::tuple(fits && it->file_name() == name, fits && it->linkage().soname == name, shared);
-  };
-  const auto best = std::ranges::max_element(site_.own(), {}, rank);
-  if (best == site_.own().end() || !(std::get<0>(rank(*best)) || std::get<1>(rank(*best)))) return {};
-  return {Class::wheel, *best, fmt::format("found by its {}", std::get<0>(rank(*best)) ? "file name" : "SONAME")};
+  std::vector<LibraryPtr> found;
+  std::ranges::copy_if(site_.own(), std::back_inserter(found), [&](const LibraryPtr& it) {
+    return (it->linkage().soname == name || (it->location.ends_with(name) && it->file_name() == name)) &&
+           it->facts().dynamic && !resolve::is_stub(it->name()) && policy::belongs(it->facts(), outside_.platform);
+  });
+  if (found.empty()) return {};
+  const LibraryPtr& best = *std::ranges::max_element(found, {}, [&](const LibraryPtr& it) {
+    return std::pair(it->file_name() == name,
+                     std::ranges::mismatch(it->location, request.by.location).in1 - it->location.begin());
+  });
+  return {Class::wheel, best, best->file_name() == name ? "found by its file name" : "found by its SONAME"};
 }
 
 std::vector<Classifier::Place> Classifier::places_for(const Request& request) const {

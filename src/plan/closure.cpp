@@ -86,8 +86,10 @@ class Collector {
       if (edge.to) parts[*edge.to] = target;
       Part* from = parts[edge.from];
       std::vector<Use>& uses = from == nullptr ? closure_.included : from->uses;
+      const std::string& reason =
+          edge.to ? reasons_.emplace(target, edge.answer.reason).first->second : edge.answer.reason;
       if (std::ranges::count(uses, edge.name, &Use::name) == 0)
-        uses.push_back({edge.name, edge.need, edge.answer.kind, edge.answer.reason, target});
+        uses.push_back({edge.name, edge.need, edge.answer.kind, reason, target});
       // A file that cannot be edited, and code that calls dlopen, go on asking for the name that they know.
       // A system library that the wheel lists is included so as not to be the system's, and needs a name of its own.
       const bool by_name = from == nullptr ? !(listed_.contains(target) && outside_.last(edge.name)) : from->vendor;
@@ -121,6 +123,7 @@ class Collector {
   Closure closure_;
   std::map<std::string, Part*> known_;
   std::set<const Part*> listed_;
+  std::map<const Part*, std::string> reasons_;  ///< why each was first found, which says more than "already loaded"
 };
 
 /// The hash covers what the library will load too, so that two wheels share a name only if they may share the file.
