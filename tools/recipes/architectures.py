@@ -19,10 +19,9 @@ LIBRARIES = {
 
 
 def by_cuobjdump(library: Path) -> set[str]:
-    """It names both kinds of code `sm_N`, and tells them apart by the file's extension."""
-    listing = common.run("cuobjdump", "--list-elf", "--list-ptx", library).stdout
-    found = re.findall(r"\.sm_(\d+[af]?)\.(cubin|ptx)$", listing, re.MULTILINE)
-    return {f"{'sm' if kind == 'cubin' else 'compute'}_{number}" for number, kind in found}
+    """Reads the entries' headers, because the names that `--list-elf` gives lack the `f` of family variants."""
+    found = re.findall(r"Fatbin (elf|ptx) code:\n=+\narch = sm_(\w+)", common.run("cuobjdump", library).stdout)
+    return {f"{'sm' if kind == 'elf' else 'compute'}_{number}" for kind, number in found}
 
 
 def by_wheelfix(wheel: Path, member: str) -> set[str]:

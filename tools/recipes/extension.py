@@ -8,7 +8,7 @@ from tools import common
 from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
 from tools.recipes.site import python
-from tools.recipes.wheels import bundle, megabytes, members
+from tools.recipes.wheels import bundle, members
 
 # The extension comes first, so that its own paths must find PyTorch and CUDA.
 USE = "import sys, squares, torch; print(torch.ops.squares.total(torch.arange(5.0, device=sys.argv[1])))"
@@ -32,7 +32,7 @@ def run(kitchen: Kitchen) -> None:
         return skip("the PyTorch extension", "it needs nvcc")
     wheel = bundle(build(kitchen), kitchen.work / "linked", "--link", "nvidia")
     libraries = [name for name in members(wheel) if ".so" in name]
-    expect(len(libraries) == 1, f"the wheel, of {megabytes(wheel)}, holds no library but its own", libraries)
+    expect(len(libraries) == 1, "the wheel holds no library but its own", libraries)
     wheelfix("check", "--gpu-arch", "8.0;9.0+PTX", wheel)
     site = kitchen.install(wheel, kitchen.stock)
     for device in ("cpu", "cuda"):

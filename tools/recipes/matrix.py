@@ -12,7 +12,7 @@ from tools.common import Word
 from tools.fixtures import pack, without_loader_cache
 from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
-from tools.recipes.wheels import bundle, megabytes, members, named, repeated
+from tools.recipes.wheels import bundle, members, named, repeated
 
 SOURCES = common.ROOT / "testdata/recipes/matrix"
 CUDA = {
@@ -83,9 +83,7 @@ class Cell:
         installed = copies and all(
             path.is_relative_to(self.kitchen.work) and "sdk" not in path.parts for path in copies
         )
-        claim = (
-            f"{self.title}, {wheel.parent.name}: {wheel.name} ({megabytes(wheel)}) works, with the installed {library}"
-        )
+        claim = f"{self.title}, {wheel.parent.name}: {wheel.name} works, with the installed {library}"
         expect(int(returned) == result and installed, claim, [returned, *loaded])
 
 

@@ -8,7 +8,7 @@ from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
 from tools.recipes.site import import_torch, python
 from tools.recipes.slim_torch import DROP_NVIDIA, WORKLOAD
-from tools.recipes.wheels import bundle, edit, requirements
+from tools.recipes.wheels import added_requirements, bundle, edit
 
 ARCHITECTURES = "7.5;8.0;8.6;9.0;10.0;12.0"
 # This release's aarch64 wheel is built without CUDA.
@@ -22,7 +22,7 @@ def failing_rules(wheel: Path, *options: str) -> set[str]:
 
 def load_by_paths_alone(site: Path) -> None:
     """`import torch` looks for NVIDIA's wheels itself when a path fails, so only the loader can judge the paths."""
-    for name in ("libtorch_global_deps.so", "libtorch_cuda_linalg.so"):
+    for name in ("libtorch_cuda.so", "libtorch_cuda_linalg.so"):
         code = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
         python(site, code, site / "torch/lib" / name).expect_all_from(site, name, "libcublasLt")
 
@@ -34,7 +34,7 @@ def run(kitchen: Kitchen) -> None:
     expect(failing_rules(bare) == {"unresolved"}, "the gate passes the official wheel, and fails it without its paths")
 
     wheel = bundle(bare, kitchen.work / "linked", "--link", "nvidia")
-    print(*(f"    Requires-Dist: {line}" for line in sorted(requirements(wheel) - requirements(bare))), sep="\n")
+    expect(added_requirements(bare, wheel), "it requires NVIDIA's wheels again")
     wheelfix("check", "--gpu-arch", ARCHITECTURES, wheel)
     site = kitchen.install(wheel, kitchen.stock)
     load_by_paths_alone(site)

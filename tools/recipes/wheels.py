@@ -5,6 +5,7 @@ import importlib.metadata
 import re
 import sys
 import zipfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def edit(wheel: Path, out: Path, *edits: Word) -> Path:
     return out / wheel.name
 
 
-def repeated(option: str, values: list[Path]) -> list[Word]:
+def repeated(option: str, values: Sequence[Word]) -> list[Word]:
     return [word for value in values for word in (option, value)]
 
 
@@ -40,6 +41,12 @@ def requirements(wheel: Path) -> set[str]:
     with zipfile.ZipFile(wheel) as archive:
         (name,) = (name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
         return set(email.message_from_bytes(archive.read(name)).get_all("Requires-Dist", []))
+
+
+def added_requirements(before: Path, after: Path) -> list[str]:
+    added = sorted(requirements(after) - requirements(before))
+    print(*(f"    Requires-Dist: {line}" for line in added), sep="\n")
+    return added
 
 
 def megabytes(wheel: Path) -> str:
