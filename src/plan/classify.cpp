@@ -39,7 +39,7 @@ Classifier::Classifier(const resolve::Site& site, const resolve::Outside& outsid
 Answer Classifier::find(const Request& request) {
   const bool included =
       matches_any(options_.include, request.name) || contains(options_.include, base_name(request.name));
-  if (auto outside = outside_.first(request.name); outside && !(included && outside->kind == Class::interpreter))
+  if (auto outside = outside_.first(request.name); outside && (!included || outside->kind != Class::interpreter))
     return *outside;
   Answer in_wheel = find_in_wheel(request);
   if (const LibraryPtr library = linker_.find(base_name(request.name), in_wheel.library != nullptr)) {
@@ -96,19 +96,23 @@ LibraryPtr Classifier::open(const Place& place, const std::string& path, Strings
   return library;
 }
 
+LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Strings& tried) {
+  if (is_glob(name)) return nullptr;  // the pattern of a companion that is absent
+  for (const std::string& path : place.paths_matching(name)) {
+    if (LibraryPtr library = open(place, path, tried)) return library;
+  }
+  // A wheel has no symbolic links, so it may hold a library only under its full version.
+  for (const std::string& path : place.wheel ? place.paths_matching(name + ".*") : Strings{}) {
+    if (LibraryPtr library = open(place, path, tried); library && library->linkage().soname == name) return library;
+  }
+  return nullptr;
+}
+
 Answer Classifier::find_to_bundle(const Request& request) {
   Answer answer;
   for (const Place& place : places_for(request)) {
     add_once(answer.tried, place.wheel ? place.wheel->package.path : place.directory);
-    const std::string name = base_name(request.name);
-    for (const std::string& path : is_glob(name) ? Strings{} : place.paths_matching(name)) {
-      if (!answer.library) answer.library = open(place, path, answer.tried);
-    }
-    // A wheel has no symbolic links, so it may hold a library only under its full version.
-    for (const std::string& path : answer.library || !place.wheel ? Strings{} : place.paths_matching(name + ".*")) {
-      if (const LibraryPtr library = open(place, path, answer.tried); library && library->linkage().soname == name)
-        answer.library = library;
-    }
+    answer.library = find_at(place, base_name(request.name), answer.tried);
     answer.reason = place.reason;
     if (answer.library) break;
   }

@@ -54,7 +54,7 @@ void retag(wheel::Package& package, const resolve::Graph& graph, const std::opti
     throw refused("there is no policy for {}", graph.platform.arch).with_hint("pass `--no-update-tags`");
   }
   if (target) add(*target);
-  if (verdict.best && !(options.only_plat && !tags.empty())) add(*verdict.best);
+  if (verdict.best && (!options.only_plat || tags.empty())) add(*verdict.best);
   for (const std::string& tag : name.platforms) {
     const std::optional<policy::Policy> old = policy::policy_for(tag);
     if (!old || tags.contains(tag)) continue;

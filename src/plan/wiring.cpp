@@ -33,10 +33,12 @@ std::vector<const Part*> pins_for(const std::vector<Use>& uses) {
     if (use.part != nullptr && use.part->vendor && use.need != Need::plugin) add_once(vendors, use.part);
   };
   std::ranges::for_each(uses, follow);
-  for (std::size_t i = 0; i < vendors.size(); ++i) {
-    for (const Use& use : vendors[i]->uses) {
+  std::size_t done = 0;
+  while (done < vendors.size()) {  // it grows as we go
+    const Part& vendor = *vendors[done++];
+    for (const Use& use : vendor.uses) {
       if (use.part == nullptr || use.need == Need::plugin) continue;
-      if (use.need == Need::needed || (use.kind != Class::linked && !reaches(*vendors[i], *use.part)))
+      if (use.need == Need::needed || (use.kind != Class::linked && !reaches(vendor, *use.part)))
         add_once(pins, use.part);
       follow(use);
     }
@@ -69,49 +71,61 @@ Strings search_path(const Part& part, const Strings& directories, const std::str
   return entries;
 }
 
+/// Brings DT_NEEDED in line with the names that files will have. Returns the parts that it leads to.
+std::vector<const Part*> rename_needed(const Part& part, policy::Libc libc, elf::Changes& changes) {
+  Strings& needed = changes.linkage.needed;
+  std::vector<const Part*> targets;
+  for (const Use& use : part.uses) {
+    if (use.kind == Class::interpreter && !part.for_program && libc != policy::Libc::android)
+      std::erase(needed, use.name);
+    if (use.part == nullptr || (use.kind == Class::wheel && resolve::is_origin_relative(use.name))) continue;
+    targets.push_back(use.part);
+    if (use.need != Need::needed || use.name == use.part->file_name()) continue;
+    changes.renamed[use.name] = use.part->file_name();
+    std::ranges::replace(needed, use.name, use.part->file_name());
+  }
+  return targets;
+}
+
+/// What a file may dlopen: whatever was included, and once it uses one linked vendor library, any other.
+std::vector<const Part*> opened_by(const Part& part, const Closure& closure, std::vector<Use>& uses) {
+  std::vector<const Part*> targets;
+  for (const Use& use : closure.included) {
+    if (part.bundled() || !wheel::in_site_packages(part.location) || use.part == nullptr || use.part == &part) continue;
+    targets.push_back(use.part);
+    uses.push_back(use);
+  }
+  const auto linked_vendor = [](const Part* it) { return it != nullptr && it->kind == Class::linked && it->vendor; };
+  for (const Part& other : closure.parts) {
+    if (linked_vendor(&other) && std::ranges::any_of(uses, linked_vendor, &Use::part)) targets.push_back(&other);
+  }
+  return targets;
+}
+
 }  // namespace
 
 elf::Changes wiring_for(const Part& part, const Closure& closure, const std::string& bundle_directory,
                         policy::Libc libc, const Linker& linker, Notes& notes) {
   const elf::Linkage& before = part.library->linkage();
   elf::Changes changes{before};
-  Strings& needed = changes.linkage.needed;
-  Strings directories;
-  bool inherited = false;  // whether something that it loads depends on its path
-  const auto reach = [&](const Part& target) {
-    for (const std::string& directory : linker.directories_of(*target.library, target.location))
-      add_once(directories, directory);
-    inherited = inherited || target.kind != Class::wheel || target.vendor;
-  };
-
   std::vector<Use> uses = part.uses;
-  for (const Use& use : uses) {
-    if (use.kind == Class::interpreter && !part.for_program && libc != policy::Libc::android)
-      std::erase(needed, use.name);
-    if (use.part == nullptr || (use.kind == Class::wheel && resolve::is_origin_relative(use.name))) continue;
-    reach(*use.part);
-    if (use.need != Need::needed || use.name == use.part->file_name()) continue;
-    changes.renamed[use.name] = use.part->file_name();
-    std::ranges::replace(needed, use.name, use.part->file_name());
-  }
-  for (const Use& use :
-       part.bundled() || !wheel::in_site_packages(part.location) ? std::vector<Use>{} : closure.included) {
-    if (use.part == nullptr || use.part == &part) continue;
-    reach(*use.part);
-    uses.push_back(use);
-  }
+  std::vector<const Part*> targets = rename_needed(part, libc, changes);
+  extend(targets, opened_by(part, closure, uses));
   for (const Part* pin : part.vendor ? std::vector<const Part*>{} : pins_for(uses)) {
     if (pin == &part) continue;
-    reach(*pin);
-    add_once(needed, pin->file_name());
-  }
-  // Code that uses one linked vendor library may dlopen another, by a name that it builds as it runs.
-  const auto linked_vendor = [](const Part* it) { return it != nullptr && it->kind == Class::linked && it->vendor; };
-  for (const Part& other : closure.parts) {
-    if (linked_vendor(&other) && std::ranges::any_of(uses, linked_vendor, &Use::part)) reach(other);
+    targets.push_back(pin);
+    add_once(changes.linkage.needed, pin->file_name());
   }
   if (part.bundled() && !part.keeps_name) changes.linkage.soname = part.file_name();
 
+  Strings directories;
+  for (const Part* target : targets) {
+    for (const std::string& directory : linker.directories_of(*target->library, target->location))
+      add_once(directories, directory);
+  }
+  // Whether something that it loads may depend on inheriting its path.
+  const bool inherited =
+      std::ranges::any_of(targets, [](const Part* it) { return it->kind != Class::wheel || it->vendor; });
   const Strings entries = search_path(part, directories, bundle_directory);
   Strings dropped = split(before.search_path(), ":");
   if (entries == dropped && !inherited) return changes;

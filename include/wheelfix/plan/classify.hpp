@@ -40,6 +40,7 @@ class Classifier : public resolve::Finder {
   [[nodiscard]] std::vector<Place> places_for(const resolve::Request& request) const;
   resolve::LibraryPtr open(const Place& place, const std::string& path, Strings& tried);
   [[nodiscard]] resolve::Answer find_in_wheel(const resolve::Request& request) const;
+  resolve::LibraryPtr find_at(const Place& place, const std::string& name, Strings& tried);
   resolve::Answer find_to_bundle(const resolve::Request& request);
 
   const resolve::Site& site_;
