@@ -110,6 +110,17 @@ def test_a_name_that_matches_nothing_is_refused_with_its_near_miss(flags, near):
     assert "warning" in tool("--missing-ok", *flags, wheel).stderr and wheel.read_bytes() == before
 
 
+def test_a_library_is_not_made_to_need_itself():
+    own = lib("libown.so", GIVES_G)
+    wheel = pack({EXT: lib("ext.so", USES_G, rpath("$ORIGIN")), "demo/libown.so": own})
+    tool("--add-needed", "libown.so", wheel)
+    assert call(install(wheel) / EXT) == 42 and sound(wheel)["demo/libown.so"] == own.read_bytes()
+
+
+def test_a_symbol_that_no_file_has_is_refused():
+    assert "absent" in refusal("--clear-symbol-version", "absent", needing("libdep.so"))
+
+
 def test_a_path_keeps_its_kind():
     wheel = pack({"demo/r.so": lib("r.so", PLAIN, rpath("/a")), "demo/u.so": lib("u.so", PLAIN, runpath("/a"))})
     tool("--add-rpath", "$ORIGIN", wheel)

@@ -65,6 +65,20 @@ def test_an_installed_distribution():
     assert set(required(result)) == {"py-arrow"} and call(install(result, arrow) / EXT) == 42
 
 
+@pytest.mark.parametrize("flag", ["--link", "--from"])
+def test_a_wheel_may_hold_the_library_under_another_name_than_its_soname(flag):
+    wheel = needing("libdep.so.1")
+    other = pack({"other/libdep.so.1.2": Path("host/libdep.so.1")}, MANYLINUX, "other")
+    hide("host")
+    result = bundle(wheel, flag, other, source=".")
+    assert len(bundled(result)) == (flag == "--from") and call(install(result, other) / EXT) == 42
+
+
+def test_dropped_copies_leave_the_bill_of_materials():
+    result = bundle(bundle(needing("libcudart.so.12"), out="bundled"), "--link", "nvidia")
+    assert not any(b"libcudart" in data for name, data in sound(result).items() if "/sboms/" in name)
+
+
 def test_a_link_that_serves_nothing_warns_and_requires_nothing():
     wheel = needing("libdep.so.1")
     lib("host/libidle.so", GIVES_H)
