@@ -43,7 +43,7 @@ void sort_out(std::vector<Member> members, Contents& contents) {
 }
 
 template <typename Key>
-Key commonest(const std::map<Key, std::size_t>& counts, Key otherwise) {
+Key commonest(const std::map<Key, std::size_t>& counts, const Key& otherwise) {
   return counts.empty() ? otherwise
                         : std::ranges::max_element(counts, {}, [](const auto& it) { return it.second; })->first;
 }
@@ -126,7 +126,9 @@ Member read_member(const FilePtr& file, const zip::Entry& entry, std::uint64_t s
   });
   Member member{{entry.name, mode_of(entry), entry.time, zip::content_of(stored), stored}};
   try {
-    if (elf) member.facts = elf::read_facts(entry.size <= kSmall ? content_of(std::move(front)) : member.item.content);
+    Content content = member.item.content;
+    if (elf && entry.size <= kSmall) content = wheelfix::content_of(std::move(front));
+    if (elf) member.facts = elf::read_facts(content);
   } catch (const Error& error) {
     member.damage = error.what();
   }

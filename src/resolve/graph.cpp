@@ -176,11 +176,10 @@ Answer excluded_by(const std::string& glob) {
 std::optional<Answer> Outside::first(const std::string& name) const {
   const std::string file = base_name(name);
   if (catalogue.is_driver(file)) return Answer{Class::driver, nullptr, "comes with the GPU driver"};
-  for (const std::string& glob : excluded) {
+  for (const std::string& given : excluded) {
     // A companion that is absent is known only by its pattern.
-    if (matches(glob, name) || matches(glob, file) || (is_glob(name) && matches(name, glob))) {
-      return excluded_by(glob);
-    }
+    if (matches(given, name) || matches(given, file) || (is_glob(name) && matches(name, given)))
+      return excluded_by(given);
   }
   if (policy::is_libpython(file)) return Answer{Class::interpreter, nullptr, "comes with Python"};
   return std::nullopt;

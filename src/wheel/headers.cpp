@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::wheel {
@@ -51,7 +53,7 @@ std::string Headers::text() const { return mark_ + join(fields_, "") + body_; }
 void Headers::add(std::string_view key, std::string_view value) {
   if (!fields_.empty() && !fields_.back().ends_with('\n')) fields_.back() += line_end_;
   const auto last =
-      std::find_if(fields_.rbegin(), fields_.rend(), [&](const auto& field) { return has_key(field, key); });
+      std::ranges::find_if(std::views::reverse(fields_), [&](const auto& field) { return has_key(field, key); });
   fields_.insert(last == fields_.rend() ? fields_.end() : last.base(), fmt::format("{}: {}{}", key, value, line_end_));
 }
 
@@ -61,9 +63,10 @@ std::size_t Headers::remove(std::string_view key, const std::function<bool(const
 }
 
 void Headers::set(std::string_view key, const Strings& values) {
-  std::size_t old = all(key).size();
+  const std::size_t old = all(key).size();
   for (const std::string& value : values) add(key, value);
-  remove(key, [&](const std::string&) { return old != 0 && old-- != 0; });
+  std::size_t seen = 0;
+  remove(key, [&](const std::string&) { return ++seen <= old; });
 }
 
 }  // namespace wheelfix::wheel

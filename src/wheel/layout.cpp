@@ -36,9 +36,8 @@ bool in_site_packages(std::string_view location) { return location.starts_with(k
 
 std::string shown(std::string_view location) {
   if (location == kSitePackages) return "site-packages";
-  return std::string(location.substr(in_site_packages(location) ? kSitePackages.size() + 1
-                                     : is_installed(location)   ? 1
-                                                                : 0));
+  if (in_site_packages(location)) return std::string(location.substr(kSitePackages.size() + 1));
+  return std::string(location.substr(is_installed(location) ? 1 : 0));
 }
 
 bool is_unsafe(std::string_view member) {

@@ -198,7 +198,7 @@ Time Time::from_epoch(std::uint64_t seconds) {
   std::tm utc{};
   gmtime_r(&moment, &utc);
   return {static_cast<std::uint16_t>((utc.tm_year - 80) << 9 | (utc.tm_mon + 1) << 5 | utc.tm_mday),
-          static_cast<std::uint16_t>(utc.tm_hour << 11 | utc.tm_min << 5 | utc.tm_sec / 2)};
+          static_cast<std::uint16_t>(utc.tm_hour << 11 | utc.tm_min << 5 | (utc.tm_sec / 2))};
 }
 
 Archive read_archive(const FilePtr& file) {
