@@ -16,7 +16,13 @@ CAPS = ["-max_len=16384", "-timeout=10", "-malloc_limit_mb=256", "-rss_limit_mb=
 def fuzz(target: str, seconds: int) -> bool:
     """Prints one row, and returns whether the target found nothing."""
     program, log = PROGRAMS / f"fuzz-{target}", STORE / f"{target}.log"
-    flags = [*CAPS, f"-max_total_time={seconds}", "-print_final_stats=1", f"-artifact_prefix={STORE}/{target}-"]
+    flags = [
+        *CAPS,
+        f"-max_total_time={seconds}",
+        "-print_funcs=0",
+        "-print_final_stats=1",
+        f"-artifact_prefix={STORE}/{target}-",
+    ]
     done = run(program, *flags, STORE / "corpus" / target, status=None, env={"UBSAN_OPTIONS": "halt_on_error=1"})
     log.write_text(done.stderr)
 
@@ -26,7 +32,7 @@ def fuzz(target: str, seconds: int) -> bool:
     executions, edges = int(last(r"number_of_executed_units: (\d+)")), int(last(r" cov: (\d+)"))
     print(f"{target:10} {executions:12,} {edges:7,}  {'FOUND' if done.returncode else 'none'}", flush=True)
     if done.returncode:
-        for line in re.findall(r"^(?:SUMMARY:|terminate called|  what\(\):) .*", done.stderr, re.MULTILINE):
+        for line in re.findall(r"^(?:SUMMARY:|terminate called|  what\(\):|.*Assertion) .*", done.stderr, re.MULTILINE):
             print(f"  {line.strip()}")
         for finding in re.findall(r"Test unit written to (.*)", done.stderr):
             print(f"  again: {shlex.join([str(program), *CAPS, finding])}")

@@ -146,6 +146,11 @@ TEST_CASE("TOML is read strictly, and errors give the line") {
   CHECK_REFUSED(parse_toml("\n= 1", "f.toml"), "f.toml:2:");
 }
 
+TEST_CASE("bad keys are errors, and reach no assertion or undefined behaviour in toml++") {
+  CHECK_REFUSED(parse_toml("[=", "f.toml"), "f.toml:1:");
+  CHECK_REFUSED(parse_toml("[caf\xC3\xA9]", "f.toml"), "f.toml:1:");
+}
+
 TEST_CASE("a TOML key too deep for the stack is refused") {
   CHECK_THROWS_AS(parse_toml(repeated("a.", 200'000) + "a = 1", "f.toml"), Error);
 }
