@@ -77,11 +77,12 @@ def try_out(wheel: Path, scratch: Path) -> None:
     )
     (program,) = venv.glob("lib/*/site-packages/wheelfix.scripts/wheelfix")
     (loader,) = SYSROOT.glob("lib64/ld-linux*")
+    shutil.copy(PREFIX / "lib/libz.so.1", scratch)  # every manylinux system has it, and the sysroot does not
     old_glibc: list[Word] = [
         loader,
         "--inhibit-cache",
         "--library-path",
-        f"{SYSROOT}/lib64:{SYSROOT}/usr/lib64",
+        f"{SYSROOT}/lib64:{SYSROOT}/usr/lib64:{scratch}",
         program,
     ]
     commands: dict[str, list[Word]] = {

@@ -25,7 +25,7 @@ std::string purl(std::string_view type, const std::string& name, const std::stri
 }
 
 void add_licences(Provenance& found, const std::string& directory, bool all = false) {
-  for (const std::string& name : list_directory(directory)) {
+  for (const std::string& name : all&& is_directory(directory) ? list_tree(directory) : list_directory(directory)) {
     const std::string path = join_path(directory, name);
     if ((all || is_licence(name)) && is_file(path))
       found.licences.emplace(name, zip::Item{.name = name, .content = content_of(text_if_any(path))});
@@ -73,6 +73,10 @@ std::optional<Provenance> from_conda(const std::string& path) {
     Provenance found{field("name"), field("version"), purl("conda", field("name"), field("version"))};
     if (!field("extracted_package_dir").empty())
       add_licences(found, field("extracted_package_dir") + "/info/licenses", true);
+    for (const auto& listed : record.value("files", nlohmann::json::array())) {
+      if (listed.is_string() && listed.get<std::string>().starts_with("share/licenses/"))
+        add_licences(found, directory_of(prefix + "/" + listed.get<std::string>()), true);
+    }
     return found;
   }
   return std::nullopt;

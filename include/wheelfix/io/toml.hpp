@@ -1,14 +1,11 @@
 // Reading TOML strictly: a wrong type or an unknown key is an error that gives the line.
 #pragma once
 
-// toml++ asserts on some bad input that it goes on to reject properly, and under NDEBUG assumes that there is none.
-#undef NDEBUG
-#define TOML_ASSERT(condition) static_cast<void>(0)
-#include <toml++/toml.h>
 #include <string>
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/text.hpp"
+#include "wheelfix/io/tomlplusplus.hpp"
 
 namespace wheelfix {
 
