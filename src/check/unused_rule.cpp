@@ -47,7 +47,8 @@ bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalog
   };
   Strings others = file.linkage().needed;
   std::erase(others, edge.name);
-  return !usage.certain || !usage.symbols.empty() || !resolve::lost_symbols(file.facts(), edge.name, others, lookup, catalogue).empty();
+  return !usage.certain || !usage.symbols.empty() ||
+         !resolve::lost_symbols(file.facts(), edge.name, others, lookup, catalogue).empty();
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ void check_unused(const Subject& subject, Report& report) {
                     it.files.size() > 1 ? ", nor does " + listed({it.files.begin() + 1, it.files.end()}, 2) : "",
                     bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
         fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
-                    shell_word(it.name)));
+                    shell_word(gpu::unhashed(it.name))));
   }
 }
 

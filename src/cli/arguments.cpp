@@ -66,6 +66,20 @@ void validate(const plan::Edits& edits) {
   if (edits.soname == "" || edits.interpreter == "") throw misused("a SONAME or an interpreter cannot be empty");
 }
 
+void validate_paths(const Options& options) {
+  for (const std::string& path : options.bundle.from) {
+    if (is_directory(path) || (is_file(path) && !has(base_name(path), ".so"))) continue;
+    throw misused("`--from {}` is neither a directory nor a wheel", path)
+        .with_hint("give the libraries' directory, and repeat `--from` for several");
+  }
+  for (const std::string& path : options.inputs) {
+    if (is_directory(path))
+      throw damaged("`{}` is a directory", path)
+          .with_hint(fmt::format("name the files in it, as in `{}`; an option takes one value, and may be repeated",
+                                 join_path(path, "*.whl")));
+  }
+}
+
 void validate(const Options& options, bool named, const CLI::App& app) {
   validate(options.edits);
   for (const plan::Edits& edits : options.scoped_edits) validate(edits);
@@ -119,6 +133,7 @@ std::optional<Options> parse_arguments(Strings arguments) {
   // Asking a question of a file must not edit it.
   if (options.prints.empty()) apply_configuration(app, command, options);
   validate(options, named, app);
+  validate_paths(options);
   return options;
 }
 

@@ -24,6 +24,15 @@ void of_idle_options(const std::vector<Use>& uses, const BundleOptions& options,
     if (std::ranges::none_of(uses, [&](const Use& use) { return matches(glob, base_name(use.name)); }))
       notes.push_back({fmt::format("`--keep-name {}` matches nothing", glob)});
   }
+  const auto from_elsewhere = [](const Use& use) {
+    return use.kind == Class::vendor && use.need == resolve::Need::needed && !use.reason.starts_with("--from");
+  };
+  if (const auto stray = std::ranges::find_if(uses, from_elsewhere);
+      stray != uses.end() && !options.from.empty() && !stray->reason.starts_with("beside")) {
+    notes.push_back(
+        {fmt::format("`{}` is not under `--from`, and was taken from `{}`", stray->name, stray->part->library->name()),
+         "`--from` names the directory of the libraries themselves, such as a toolkit's `lib64`"});
+  }
   for (const std::string& target : options.link) {
     // Only a wheel's name tells which distribution it is.
     const std::string name =

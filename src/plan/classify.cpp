@@ -128,7 +128,7 @@ Answer Classifier::find_to_bundle(const Request& request) {
         (matches(glob, answer.library->location) || matches(glob, real_path(answer.library->location))))
       return resolve::excluded_by(glob);
   }
-  answer.kind = context_.catalogue.vendor(base_name(request.name)) != nullptr ? Class::vendor : Class::other;
+  answer.kind = outside_.to_bundle(request.name);
   return answer;
 }
 

@@ -1,5 +1,7 @@
 #include "wheelfix/plan/edit.hpp"
 
+#include "wheelfix/plan/matching.hpp"
+#include "wheelfix/plan/members.hpp"
 #include "wheelfix/resolve/site.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
@@ -9,20 +11,6 @@ namespace {
 using resolve::Contents;
 using resolve::Library;
 using resolve::Member;
-
-void unmatched(const Edits& edits, const std::string& message, const std::string& hint, Notes& notes) {
-  if (!edits.missing_ok)
-    throw refused("{}", message).with_hint(hint.empty() ? "pass `--missing-ok` if that is expected" : hint);
-  notes.push_back({message, hint});
-}
-
-void require_match(const Edits& edits, std::string_view flag, const std::string& glob, const Strings& candidates,
-                   Notes& notes) {
-  if (std::ranges::any_of(candidates, [&](const auto& it) { return Edits::selected_by({glob}, it); })) return;
-  const Strings near = near_misses(replace_all(glob, "*", ""), candidates);
-  unmatched(edits, fmt::format("`{} {}` matches nothing", flag, glob),
-            near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), notes);
-}
 
 bool is_protected(const Member& member, const Edits& edits, const Context& context) {
   return !edits.modify_vendor && context.catalogue.vendor(base_name(member.name())) != nullptr;
@@ -61,14 +49,20 @@ void require_names_match(const Edits& edits, const std::vector<Member*>& files, 
   }
 }
 
+resolve::LibraryPtr find_own(const resolve::Site& site, const Library& file, const std::string& name) {
+  const auto found = std::ranges::find_if(site.own(), [&](const resolve::LibraryPtr& own) {
+    return own->facts().machine == file.facts().machine && (own->file_name() == name || own->linkage().soname == name);
+  });
+  return found == site.own().end() ? nullptr : *found;
+}
+
 /// Looks in the wheel, if there is one, and then on this machine.
 resolve::Lookup lookup_for(const Library& file, const resolve::Site& site, const Context& context) {
   return [&](const std::string& name) {
-    for (const resolve::LibraryPtr& own : site.own()) {
-      if (own->facts().machine == file.facts().machine && (own->file_name() == name || own->linkage().soname == name))
-        return own;
-    }
-    resolve::Request request{file, file, name, resolve::Need::needed, context.host.environment_path()};
+    if (resolve::LibraryPtr own = find_own(site, file, name)) return own;
+    resolve::Request request{file, file, name, resolve::Need::needed, {}};
+    for (const std::string& directory : context.from) request.directories.push_back({directory, ""});
+    extend(request.directories, context.host.environment_path());
     for (const std::string& entry : words(file.linkage().search_path(), ":"))
       request.directories.push_back({resolve::expand_origin(entry, file), ""});
     return context.host.find(request, policy::platform_of(file.facts())).library;
@@ -78,7 +72,12 @@ resolve::Lookup lookup_for(const Library& file, const resolve::Site& site, const
 elf::Changes checked_changes(const Edits& edits, const Library& file, const resolve::Site& site,
                              const Context& context) {
   elf::Changes changes = changes_for(edits, file, context);
-  if (!edits.force) require_unused(file, changes, lookup_for(file, site, context), context);
+  if (edits.force || edits.remove_needed.empty()) return changes;
+  std::vector<resolve::LibraryPtr> siblings;
+  for (const std::string& name : changes.linkage.needed) {
+    if (resolve::LibraryPtr own = find_own(site, file, name)) siblings.push_back(own);
+  }
+  require_unused(file, changes, siblings, lookup_for(file, site, context), context);
   return changes;
 }
 
@@ -121,86 +120,6 @@ gpu::Archs edit_files(Contents& contents, const resolve::Site& site, const Edits
     extend(served, job.served);
   }
   return served;
-}
-
-/// Returns the libraries that went.
-Strings remove_files(Contents& contents, const Edits& edits, Notes& notes) {
-  Strings libraries;
-  for (const std::string& glob : edits.remove_files) {
-    Strings names;
-    for (const Member& member : contents.members) names.push_back(member.name());
-    require_match(edits, "--remove-file", glob, names, notes);
-  }
-  const Strings essential{contents.package.member("METADATA"), contents.package.member("WHEEL"),
-                          contents.package.member("RECORD")};
-  std::erase_if(contents.members, [&](const Member& member) {
-    if (!Edits::selected_by(edits.remove_files, member.name())) return false;
-    if (contains(essential, member.name()))
-      throw refused("`--remove-file` matches `{}`, without which this is no wheel", member.name());
-    if (member.facts) extend(libraries, {base_name(member.name()), member.facts->linkage.soname.value_or("")});
-    return true;
-  });
-  return libraries;
-}
-
-void require_unneeded(const Contents& contents, Strings removed) {
-  for (const Member& member : contents.members) std::erase(removed, base_name(member.name()));
-  for (const Member& member : contents.members) {
-    for (const std::string& name : member.facts ? member.facts->linkage.needed : Strings{}) {
-      if (!contains(removed, name)) continue;
-      throw refused("`--remove-file` takes `{}`, which `{}` needs", name, member.name())
-          .with_hint(fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", name));
-    }
-  }
-}
-
-/// ROCm keeps kernels in data files beside its libraries, named for their targets.
-gpu::Archs filter_data(Contents& contents, const Edits& edits, const Context& context) {
-  gpu::Archs served;
-  Strings directories;
-  for (const Member& member : contents.members) {
-    const gpu::VendorLibrary* vendor = member.facts ? context.catalogue.vendor(base_name(member.name())) : nullptr;
-    for (const std::string& data : vendor == nullptr ? Strings{} : vendor->data)
-      add_once(directories, join_path(directory_of(member.name()), data) + "/");
-  }
-  for (const std::string& directory : directories) {
-    const auto inside = [&](const Member& it) { return it.name().starts_with(directory) && edits.selects(it.name()); };
-    Strings paths;
-    for (const Member& member : contents.members) {
-      if (inside(member)) paths.push_back(member.name().substr(directory.size()));
-    }
-    const gpu::Archs here = gpu::served_by_data(paths, edits.keep_arch);
-    extend(served, here);
-    std::erase_if(contents.members, [&](const Member& it) {
-      return !here.empty() && inside(it) && !gpu::data_serves(it.name().substr(directory.size()), edits.keep_arch);
-    });
-  }
-  return served;
-}
-
-bool is_requirement(const std::string& text) {
-  const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
-  const auto sound = [](const std::string& clause) {
-    return matches_any({"[<>][0-9v]*", "[<>=!~]=[0-9v]*", "===?*"}, clause);
-  };
-  return requirement && printable(text) == text && std::ranges::all_of(split(requirement->versions, ","), sound);
-}
-
-void edit_requirements(wheel::Headers& metadata, const Edits& edits, Notes& notes) {
-  const auto name_of = [](const std::string& text) {
-    return wheel::Requirement::parse(text).value_or(wheel::Requirement{}).name;
-  };
-  Strings names;
-  for (const std::string& text : metadata.all("Requires-Dist")) names.push_back(name_of(text));
-  for (const std::string& given : edits.remove_requires) {
-    const std::string glob = replace_all(replace_all(lower(given), "_", "-"), ".", "-");
-    require_match(edits, "--remove-requires", glob, names, notes);
-    metadata.remove("Requires-Dist", [&](const std::string& text) { return matches(glob, name_of(text)); });
-  }
-  for (const std::string& text : edits.add_requires) {
-    if (!is_requirement(text)) throw misused("`{}` is not a requirement", text).with_hint("write it as `name>=1.0,<2`");
-    if (!contains(metadata.all("Requires-Dist"), trim(text))) metadata.add("Requires-Dist", trim(text));
-  }
 }
 
 }  // namespace
@@ -255,6 +174,9 @@ Member edit_file(const Library& file, const std::vector<Edits>& edits, const Con
   Library edited = file;
   for (Edits step : edits) {
     if (step.changes_wheel()) throw misused("this is an ELF file, and has no members or requirements to edit");
+    if (!step.selects(file.name()))
+      context.notes.push_back(
+          {fmt::format("`--only {}` does not match it, so those edits are left out", join(step.only, " "))});
     if (!step.changes_elf() || !step.selects(file.name())) continue;
     if (is_protected(file.member, step, context))
       throw refused("this is a vendor file, whose licence may forbid changing it")

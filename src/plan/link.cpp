@@ -35,7 +35,9 @@ void Linker::select(const std::string& target) {
   if (!group && std::ranges::count(known, name, &gpu::Distribution::name) == 0) {
     throw refused("`--link {}`: no such distribution is installed or in the catalogue", target)
         .with_detail("searched " + join(site_directories_, ", "))
-        .with_hint("activate its environment, put its site-packages on PYTHONPATH, or give the path of its wheel");
+        .with_hint(
+            "name a group such as `nvidia`, give a wheel's path, or put the distribution's site-packages on "
+            "PYTHONPATH");
   }
   selected_.push_back(name);
 }
@@ -136,8 +138,16 @@ void Linker::add_requirements(const std::vector<resolve::LibraryPtr>& libraries,
   std::set<std::string> wanted;
   for (const resolve::LibraryPtr& library : libraries) wanted.insert(library->distribution);
   for (const wheel::Requirement& requirement : declared_) {
+    const std::vector<const gpu::Distribution*> supplied = resolve::supplied_by(requirement, context_.catalogue);
+    for (const gpu::Distribution* it : site_.promised()) {
+      if (it->name != requirement.name || contains(supplied, it)) continue;
+      context_.notes.push_back(
+          {fmt::format("it requires `{}{}`, but its libraries are those of `{}`", it->name, requirement.versions,
+                       it->versions),
+           fmt::format("correct the requirement, or have it replaced with `--remove-requires {}`", it->name)});
+    }
     wanted.erase(requirement.name);
-    for (const gpu::Distribution* it : resolve::supplied_by(requirement, context_.catalogue)) wanted.erase(it->name);
+    for (const gpu::Distribution* it : supplied) wanted.erase(it->name);
   }
   for (const std::string& name : wanted) {
     package.metadata.add("Requires-Dist",

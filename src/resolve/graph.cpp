@@ -46,7 +46,7 @@ class CleanFinder : public Finder {
     if (host_ == nullptr || request.need != Need::needed) return answer;
     Answer here = host_->find(request, outside_.platform);
     if (!here.library) return answer;
-    here.kind = outside_.catalogue.vendor(request.name) != nullptr ? Class::vendor : Class::other;
+    here.kind = outside_.to_bundle(request.name);
     return here;
   }
 
@@ -107,7 +107,7 @@ class HostFinder : public Finder {
   Answer find(const Request& request) override {
     if (auto outside = outside_.first(request.name); outside && outside->kind == Class::excluded) return *outside;
     Answer answer = host_.find(request, outside_.platform);
-    if (answer.library) answer.kind = outside_.catalogue.vendor(request.name) != nullptr ? Class::vendor : Class::other;
+    if (answer.library) answer.kind = outside_.to_bundle(request.name);
     if (const auto outside = outside_.last(request.name); outside && answer.library) answer.kind = outside->kind;
     if (const auto outside = outside_.first(request.name)) answer.kind = outside->kind;
     return answer;
@@ -160,35 +160,6 @@ Graph load_roots(const Site& site, const policy::Platform& platform, const gpu::
     if (!reached.contains(file->location)) load_root(file);
   }
   return graph;
-}
-
-std::optional<policy::Policy> Outside::widest_policy(const policy::Platform& platform) {
-  const std::vector<policy::Policy> policies = policy::policies_for(platform);
-  if (!policies.empty()) return policies.back();
-  // An architecture with no policy has the same system libraries.
-  return platform.arch == "x86_64" ? std::nullopt : widest_policy({platform.libc, "x86_64"});
-}
-
-Answer excluded_by(const std::string& glob) {
-  return {Class::excluded, nullptr, fmt::format("matches `--exclude {}`", glob)};
-}
-
-std::optional<Answer> Outside::first(const std::string& name) const {
-  const std::string file = base_name(name);
-  if (catalogue.is_driver(file)) return Answer{Class::driver, nullptr, "comes with the GPU driver"};
-  for (const std::string& given : excluded) {
-    // A companion that is absent is known only by its pattern.
-    if (matches(given, name) || matches(given, file) || (is_glob(name) && matches(name, given)))
-      return excluded_by(given);
-  }
-  if (policy::is_libpython(file)) return Answer{Class::interpreter, nullptr, "comes with Python"};
-  return std::nullopt;
-}
-
-std::optional<Answer> Outside::last(const std::string& name) const {
-  if (policy && policy->provides(name)) return Answer{Class::platform, nullptr, "every system has it"};
-  if (catalogue.is_host(base_name(name))) return Answer{Class::host, nullptr, "must be the machine's own"};
-  return std::nullopt;
 }
 
 Answer search_site(const Site& site, const Request& request, const policy::Platform& platform) {

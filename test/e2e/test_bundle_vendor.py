@@ -231,3 +231,10 @@ data = ["acme/kernels"]
     tool("bundle", "--catalogue", "acme.toml", using(driver))
     write("acme.toml", 'version = 1\n[[library]]\nnames = ["libacme.so*"]\nproduct = "Acme"\ncompanion = []\n')
     assert "companions" in refusal("bundle", "--catalogue", "acme.toml", wheel, status=2)
+
+
+def test_a_vendor_library_that_is_not_under_from_is_warned_of():
+    wheel = pack({EXT: lib("ext.so", USES_G, lib("toolkit/lib64/libcurand.so.10", GIVES_G))})
+    env = {"LD_LIBRARY_PATH": "toolkit/lib64"}
+    assert "is not under `--from`" in tool("bundle", "--from", "toolkit", wheel, env=env).stderr
+    assert "is not under `--from`" not in tool("bundle", "--from", "toolkit/lib64", wheel, env=env).stderr

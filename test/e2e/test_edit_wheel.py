@@ -75,6 +75,20 @@ def test_removal_is_refused_when_the_symbol_comes_through_the_library():
     assert "`g`" in refusal("--remove-needed", "libouter.so", wheel)
 
 
+def test_removal_is_refused_when_an_underlinked_sibling_uses_the_library():
+    giver = lib("libgiver.so", GIVES_G)
+    sibling = lib("libsibling.so", "int g(void); int s(void) { return g(); }")
+    ext = lib("ext.so", "int s(void); int f(void) { return s(); }", sibling, giver, rpath("$ORIGIN"))
+    assert call(ext) == 42
+    wheel = pack({EXT: ext, "demo/libsibling.so": sibling, "demo/libgiver.so": giver})
+    assert "demo/libsibling.so" in refusal("--remove-needed", "libgiver.so", wheel)
+
+
+def test_removal_while_bundling_takes_evidence_from_the_given_directory():
+    wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so.1", GIVES_G))})
+    assert "`g`" in refusal("bundle", "--from", "host", "--remove-needed", "libdep.so.1", wheel)
+
+
 def test_removal_without_evidence_warns():
     assert "cannot tell whether" in tool("--remove-needed", "libdep.so.1", needing("libdep.so.1")).stderr
 

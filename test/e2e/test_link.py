@@ -242,3 +242,9 @@ def test_preload_in_a_namespace_package_and_twice():
 
 def test_preload_needs_a_package():
     assert "__init__.py" in refusal("bundle", "--from", "host", "--preload", needing("libdep.so"))
+
+
+def test_a_requirement_that_excludes_the_linked_release_is_warned_of():
+    ext = lib("ext.so", USES_G, lib("gone/libcudart.so.13", GIVES_G))
+    message = tool("bundle", "--link", "nvidia", pack({EXT: ext}, requires=["nvidia-cuda-runtime<13"])).stderr
+    assert "it requires `nvidia-cuda-runtime<13`" in message

@@ -114,7 +114,7 @@ struct Seams {
       if (bits.offset == 0) continue;
       entered.insert(bits.offset % 8);
       const Bytes header = member.file->read({member.entry.data.offset + (bits.offset / 8), 2});
-      types.insert(load(header, 0, 2) >> (bits.offset % 8 + 1) & 3U);
+      types.insert(load(header, 0, 2) >> ((bits.offset % 8) + 1) & 3U);
     }
   }
 };

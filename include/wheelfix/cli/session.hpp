@@ -22,7 +22,7 @@ class Session {
                const std::function<void(const std::string&, const Error&)>& failed = {});
   /// The wheels of `--with`.
   std::vector<resolve::ProviderPtr> siblings();
-  plan::Context context() { return {catalogue, host, workers, notes}; }
+  plan::Context context() { return {catalogue, host, workers, notes, options.bundle.from}; }
 
   const Options& options;
   Console& console;

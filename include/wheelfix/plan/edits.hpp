@@ -60,13 +60,16 @@ struct Context {
   resolve::Host& host;
   Workers& workers;
   Notes& notes;
+  Strings from{};  ///< where the user said that libraries are
 };
 
 /// What the edits ask of a file, with patchelf's meaning. Those that do not apply to its kind are left out.
 elf::Changes changes_for(const Edits& edits, const resolve::Library& file, const Context& context);
 
 /// Refuses to remove a library that a symbol comes from, and warns where there is no telling.
-void require_unused(const resolve::Library& file, const elf::Changes& changes, const resolve::Lookup& lookup,
+/// `siblings` are the libraries of the wheel that the file goes on loading.
+void require_unused(const resolve::Library& file, const elf::Changes& changes,
+                    const std::vector<resolve::LibraryPtr>& siblings, const resolve::Lookup& lookup,
                     const Context& context);
 
 /// Applies changes to a member, naming it in any error or note.

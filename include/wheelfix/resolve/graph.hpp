@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/resolve/host.hpp"
+#include "wheelfix/resolve/outside.hpp"
 #include "wheelfix/resolve/site.hpp"
 
 namespace wheelfix::resolve {
@@ -17,22 +17,6 @@ struct Graph {
 /// The roots are extension modules, programs, and files that no other needs or has as a companion.
 /// Files for another platform are left out.
 Graph load_roots(const Site& site, const policy::Platform& platform, const gpu::Catalogue& catalogue, Finder& finder);
-
-/// What stays outside any wheel.
-struct Outside {
-  const gpu::Catalogue& catalogue;
-  policy::Platform platform;
-  Strings excluded{};
-  std::optional<policy::Policy> policy = widest_policy(platform);
-
-  static std::optional<policy::Policy> widest_policy(const policy::Platform& platform);
-  /// Driver, excluded or interpreter: the classes that come before a look in the wheel.
-  [[nodiscard]] std::optional<Answer> first(const std::string& name) const;
-  /// Platform or host: the classes that come after.
-  [[nodiscard]] std::optional<Answer> last(const std::string& name) const;
-};
-
-Answer excluded_by(const std::string& glob);
 
 /// Follows the request's search path through the installation. The answer has no library if that finds none.
 Answer search_site(const Site& site, const Request& request, const policy::Platform& platform);

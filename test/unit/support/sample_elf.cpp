@@ -35,7 +35,7 @@ class Builder {
     Bytes whole = std::exchange(file_, {});
     add_header(section_table);
     add_segments(loaded);
-    std::copy(file_.begin(), file_.end(), whole.begin());
+    std::ranges::copy(file_, whole.begin());
     return whole;
   }
 
