@@ -22,8 +22,10 @@ toml::table parse_toml(std::string_view text, const std::string& path) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw misused("{}: the file is UTF-16", path).with_hint("save it as UTF-8, which TOML requires");
   }
-  for (const std::string& line : split(text, "\n")) {
-    within(path, [&] { limits::kTomlDots.enforce(static_cast<std::uint64_t>(std::ranges::count(line, '.'))); });
+  std::uint64_t dots = 0;
+  for (const char letter : text) {
+    if (letter == '\n') dots = 0;
+    if (letter == '.') within(path, [&] { limits::kTomlDots.enforce(++dots); });
   }
   try {
     return toml::parse(text, std::string_view(path));

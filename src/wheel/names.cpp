@@ -1,6 +1,7 @@
 #include "wheelfix/wheel/names.hpp"
 
 #include <cctype>
+#include <set>
 
 namespace wheelfix::wheel {
 namespace {
@@ -58,14 +59,13 @@ std::string FileName::spelled() const {
 }
 
 Strings FileName::tags() const {
-  Strings triples;
+  std::set<std::string> triples;
   for (const std::string& python : pythons) {
     for (const std::string& abi : abis) {
-      for (const std::string& platform : platforms) add_once(triples, join({python, abi, platform}, "-"));
+      for (const std::string& platform : platforms) triples.insert(join({python, abi, platform}, "-"));
     }
   }
-  std::ranges::sort(triples);
-  return triples;
+  return {triples.begin(), triples.end()};
 }
 
 }  // namespace wheelfix::wheel
