@@ -1,6 +1,7 @@
 """The least that any tool must do with the same bytes: inflate and hash what it reads, and write and sync its output.
 
-This uses zlib-ng and OpenSSL, as wheelfix does, on every core, with the writing alongside. It compresses nothing.
+The floor is the longest of three: the CPU time of all inflating and hashing, shared among the cores; that of the
+largest file, which cannot be shared; and the time to copy the output. It uses zlib-ng and OpenSSL, as wheelfix does.
 """
 
 import ctypes
@@ -9,9 +10,7 @@ import os
 import struct
 import time
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tools.common import ENV_BIN
@@ -38,36 +37,47 @@ def pieces(path: Path, offset: int, size: int) -> Iterator[bytes]:
             yield os.pread(file.fileno(), min(PIECE, offset + size - at), at)
 
 
-def hash_file(path: Path) -> None:
-    digest = hashlib.sha256()
+def hash_file(path: Path) -> float:
+    start, digest = time.thread_time(), hashlib.sha256()
     for piece in pieces(path, 0, path.stat().st_size):
         digest.update(piece)
+    return time.thread_time() - start
 
 
-def hash_member(zlib_ng: ctypes.CDLL, wheel: Path, member: zipfile.ZipInfo) -> None:
+def hash_member(zlib_ng: ctypes.CDLL, wheel: Path, member: zipfile.ZipInfo) -> float:
     header = next(pieces(wheel, member.header_offset, 30))
     start = member.header_offset + 30 + sum(struct.unpack_from("<HH", header, 26))
     digest, stream, out = hashlib.sha256(), Stream(), ctypes.create_string_buffer(PIECE)
     zlib_ng.zng_inflateInit2(ctypes.byref(stream), -15)
-    total = 0
+    total, seconds = 0, 0.0
     for piece in pieces(wheel, start, member.compress_size):
         stream.next_in, stream.avail_in, stream.avail_out = piece, len(piece), 0
+        began = time.thread_time()
         while stream.avail_out == 0:
             stream.next_out, stream.avail_out = ctypes.addressof(out), PIECE
             zlib_ng.zng_inflate(ctypes.byref(stream), 0)
             digest.update(memoryview(out)[: PIECE - stream.avail_out])
             total += PIECE - stream.avail_out
+        seconds += time.thread_time() - began
     zlib_ng.zng_inflateEnd(ctypes.byref(stream))
     if total != member.file_size:
         raise RuntimeError(f"{member.filename} inflated to {total} bytes")
+    return seconds
 
 
-def copy(source: Path, target: Path) -> None:
-    with target.open("wb") as file:
-        for piece in pieces(source, 0, source.stat().st_size):
+def copy(source: Path) -> float:
+    target, libc = source.with_suffix(".copy"), ctypes.CDLL(None)
+    os.sync()
+    start = time.perf_counter()
+    with target.open("wb", buffering=0) as file:
+        for index, piece in enumerate(pieces(source, 0, source.stat().st_size)):
             file.write(piece)
-        file.flush()
+            if index % 64 == 63:  # start the disk on what is there, as wheelfix does
+                libc.sync_file_range(file.fileno(), ctypes.c_int64(0), ctypes.c_int64(0), 2)
         os.fsync(file.fileno())
+    seconds = time.perf_counter() - start
+    target.unlink()
+    return seconds
 
 
 def floor(
@@ -75,20 +85,10 @@ def floor(
 ) -> float:
     """Seconds to hash `files` and the members of `wheels` (or those with a file name in `only`), and copy `output`."""
     zlib_ng = ctypes.CDLL(str(ENV_BIN.parent / "lib/libz-ng.so.2"))
-    jobs: list[tuple[int, Callable[[], None]]] = [(file.stat().st_size, partial(hash_file, file)) for file in files]
+    times = [hash_file(file) for file in files]
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
             members = [m for m in archive.infolist() if m.compress_type == zipfile.ZIP_DEFLATED]
         wanted = [m for m in members if only is None or Path(m.filename).name in only]
-        jobs += [(member.file_size, partial(hash_member, zlib_ng, wheel, member)) for member in wanted]
-    os.sync()
-    start = time.perf_counter()
-    with ThreadPoolExecutor(1) as writer, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        futures = [writer.submit(copy, output, output.with_suffix(".copy"))] if output else []
-        futures += [pool.submit(job) for _, job in sorted(jobs, key=lambda job: -job[0])]
-        for future in futures:
-            future.result()
-    seconds = time.perf_counter() - start
-    if output:
-        output.with_suffix(".copy").unlink()
-    return seconds
+        times += [hash_member(zlib_ng, wheel, member) for member in wanted]
+    return max(sum(times) / len(os.sched_getaffinity(0)), *times, copy(output) if output else 0)

@@ -71,7 +71,7 @@ Strings Package::platforms() const {
 
 std::vector<Requirement> Package::requirements(const std::string& machine) const {
   std::vector<Requirement> applying;
-  
+
   for (const std::string& text : metadata.all("Requires-Dist")) {
     if (const auto requirement = Requirement::parse(text); requirement && requirement->applies(machine))
       applying.push_back(*requirement);

@@ -41,7 +41,8 @@ class ForeignReader : public Reader {
     }
     next(into);
     std::uint8_t more = 0;
-    if (position_ == size() && zip_fread(file_.get(), &more, 1) != 0) throw damaged("it does not have the size or the CRC that the directory claims");
+    if (position_ == size() && zip_fread(file_.get(), &more, 1) != 0)
+      throw damaged("it does not have the size or the CRC that the directory claims");
   }
 
   void next(Buffer into) {
