@@ -1,5 +1,6 @@
 #include "sample_elf.hpp"
 
+#include <algorithm>
 #include <map>
 
 namespace wheelfix::test {
