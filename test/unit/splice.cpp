@@ -43,7 +43,8 @@ const Bytes& sample_data() {
     Chance chance(1);
     Bytes data = chance.bytes(kWindow, 16);
     while (data.size() < 400 * kKiB) {
-      append(data, chance.bytes(chance.below(12'000), chance.below(4) == 0 ? 256 : 16));
+      const std::uint64_t size = chance.below(12'000);  // on its own line: compilers differ in the order of arguments
+      append(data, chance.bytes(size, chance.below(4) == 0 ? 256 : 16));
       const Bytes echo(data.end() - 32'400, data.end() - 24'000);
       append(data, echo);
     }
