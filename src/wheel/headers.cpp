@@ -22,7 +22,7 @@ std::string value_of(std::string_view field) {
 Headers::Headers(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) mark_ = text.substr(0, 3);
   text.remove_prefix(mark_.size());
-  while (!text.empty() && text[0] != '\n' && !text.starts_with("\r\n")) {
+  while (!text.empty() && text[0] != '\n' && text[0] != '\r') {
     const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
     if (fields_.empty() && line.ends_with("\r\n")) line_end_ = "\r\n";
     if (fields_.empty() || (line[0] != ' ' && line[0] != '\t')) fields_.emplace_back();

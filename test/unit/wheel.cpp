@@ -73,6 +73,10 @@ TEST_CASE("edited headers keep their other bytes and their line ends") {
   headers.add("Build", "1");
   CHECK(headers.remove("tag", [](const std::string& value) { return value == "d"; }) == 1);
   CHECK(headers.text() == "\xEF\xBB\xBFTag: c\r\nName:  odd \r\nBuild: 1\r\n\r\nTag: prose\n");
+  Headers cut("Name: a\n\r");  // a blank line that has lost its line feed
+  cut.add("Tag", "b");
+  CHECK(Headers(cut.text()).get("Tag") == "b");
+
   Headers unfinished("Name: a");
   unfinished.add("Tag", "b");
   CHECK(unfinished.text() == "Name: a\nTag: b\n");
