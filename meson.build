@@ -55,6 +55,7 @@ embedded = custom_target(
     'data/catalogue/rocm.toml',
     'data/catalogue/system.toml',
     'data/catalogue/xpu.toml',
+    'data/gpus.toml',
     'data/policies.toml',
   ),
   output: 'embedded.cpp',

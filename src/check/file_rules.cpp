@@ -61,7 +61,7 @@ void check_driver(const Subject& subject, Report& report) {
     const Content& content = file->member.item.content;
     const bool stub =
         subject.catalogue.vendor(name) != nullptr &&
-        (resolve::is_stub(file->name()) || (content.size < 4 * kMiB && mentions(content, "the stub version of")));
+        (resolve::is_stub(file->name()) || (content.size() < 4 * kMiB && mentions(content, "the stub version of")));
     if (!driver && !stub) continue;
     report.error(file->name(),
                  driver ? fmt::format("`{}` is part of the GPU driver, and works only as the machine's own copy", name)
@@ -85,7 +85,7 @@ void check_rpath(const Subject& subject, Report& report) {
 void check_duplicate(const Subject& subject, Report& report) {
   std::map<Bytes, std::string> seen;
   for (const LibraryPtr& file : subject.site.own()) {
-    const auto [first, fresh] = seen.emplace(file->member.item.original->sha256, file->name());
+    const auto [first, fresh] = seen.emplace(hash_of(file->member.item.content), file->name());
     if (fresh || file->facts().program) continue;
     report.warning(file->name(),
                    fmt::format("it is identical to `{}`, and costs {}", first->second,

@@ -86,7 +86,7 @@ void check_archive(const Subject& subject, Report& report) {
   for (const zip::Flaw& flaw : subject.contents.incurable)
     report.error(flaw.member, "PyPI or uv would refuse the archive: it has " + flaw.what, "rebuild the wheel");
   std::uint64_t unpacked = 0;
-  for (const resolve::Member& member : subject.contents.members) unpacked += member.item.content.size;
+  for (const resolve::Member& member : subject.contents.members) unpacked += member.item.content.size();
   if (unpacked > 64 * kMiB && unpacked / subject.contents.file->size() >= 50) {
     report.error(
         "",

@@ -13,7 +13,7 @@ std::string name_of(Severity severity) { return severity == Severity::error ? "e
 
 /// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
 std::string annotation(const std::string& wheel, const Finding& finding) {
-  const auto data = [](const std::string& text) { return replace_all(printable(text), "%", "%25"); };
+  const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
   const std::string title = replace_all(
       replace_all(data(fmt::format("wheelfix {} in {}", finding.rule, base_name(wheel))), ":", "%3A"), ",", "%2C");
   return fmt::format("::{} title={}::{}%0Ahint: {}\n", name_of(finding.severity), title,

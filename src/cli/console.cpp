@@ -22,7 +22,7 @@ std::string render(const Line& line, int descriptor) {
                 ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), printable(words))
                 : printable(words);
   }
-  return text;
+  return without_commands(text);
 }
 
 void put(std::FILE* stream, std::string_view text) {

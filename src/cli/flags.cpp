@@ -36,7 +36,8 @@ class Group {
 
   CLI::Option* text(const std::string& name, const std::string& kind, std::function<void(const std::string&)> take,
                     const std::string& help) {
-    return list(name, kind, [take = std::move(take)](const Strings& values) { take(values.back()); }, help);
+    return list(
+        name, kind, [take = std::move(take)](const Strings& values) { take(values.back()); }, help);
   }
 
   /// Repeatable. The values are taken as they are: CLI11 would read `[a,b]` as a list, and a glob may look like one.
@@ -50,7 +51,8 @@ class Group {
   }
 
   CLI::Option* list(const std::string& name, const std::string& kind, Strings& into, const std::string& help) {
-    return list(name, kind, [&into](const Strings& values) { into = values; }, help);
+    return list(
+        name, kind, [&into](const Strings& values) { into = values; }, help);
   }
 
   /// For patchelf's values.
@@ -66,7 +68,8 @@ class Group {
 
   void edit(const std::string& name, const std::string& kind, std::optional<std::string>& into,
             const std::string& help) {
-    text(name, kind, [&into](const std::string& value) { into = from_file(value); }, help);
+    text(
+        name, kind, [&into](const std::string& value) { into = from_file(value); }, help);
   }
 
  private:
@@ -228,7 +231,7 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   group.value("--page-size", "BYTES", edits.page_size, "The least alignment of a new segment");
   group.flag("--strip", edits.strip, "Remove symbol tables and debug information");
   group.list(
-      "--keep-arch", "LIST", [&edits](const Strings& values) { edits.keep_arch = gpu::parse_archs(values); },
+      "--keep-arch", "LIST", [&edits](const Strings& values) { edits.keep_arch = gpu::parse_arch_list(values); },
       "Keep only the device code for these GPUs");
   group.list("--remove-file", "GLOB", edits.remove_files, "Remove members");
   group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line");

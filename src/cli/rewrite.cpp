@@ -125,10 +125,10 @@ class Rewriter {
     if (only_prints()) return {};
     const resolve::Member edited = plan::edit_file(*library, edits_, session_.context());
     const Content& content = edited.item.content;
-    if (!content.changed.empty() || content.size != file.size()) outcome.changes.push_back({"patch", file.path()});
+    if (!content.is_original()) outcome.changes.push_back({"patch", file.path()});
     if (options_.dry_run || (in_place && outcome.changes.empty())) return outcome;
     plan::write_file(edited, claim(outcome.output), file.mode());
-    outcome.written = content.size;
+    outcome.written = content.size();
     return outcome;
   }
 

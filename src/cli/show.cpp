@@ -75,7 +75,8 @@ Json device_json(const gpu::DeviceCode& code, bool relocatable) {
 }
 
 Json member_json(const resolve::Member& member, const Devices& devices) {
-  Json json{{"name", member.name()}, {"size", member.item.content.size}, {"compressed_size", member.compressed_size()}};
+  Json json{
+      {"name", member.name()}, {"size", member.item.content.size()}, {"compressed_size", member.compressed_size()}};
   if (!member.facts) return json;
   const elf::Linkage& linkage = member.facts->linkage;
   const auto optional = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json(); };

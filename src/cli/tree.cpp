@@ -101,7 +101,7 @@ int tree(Session& session, const std::string& path) {
     std::erase_if(loads, [](const Load& load) { return load.edges.empty(); });
     if (loads.empty()) throw refused("nothing needs `{}`", options.why);
   }
-  if (options.dot) session.console.print_raw(to_dot(loads));
+  if (options.dot) session.console.print_raw(without_commands(to_dot(loads), "&#35;"));
   if (!options.dot && options.json()) print_json(session.console, to_json(loads));
   for (const Load& load : options.dot || options.json() ? std::vector<Load>{} : loads) {
     std::set<std::size_t> shown;

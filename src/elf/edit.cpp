@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "wheelfix/elf/layout.hpp"
+#include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/versions.hpp"
 
 namespace wheelfix::elf {
@@ -54,14 +55,9 @@ void require_editable(const Facts& facts, const Linkage& wanted) {
   }
 }
 
-}  // namespace
-
-Edited edit(const Content& content, const FactsPtr& facts, const Changes& changes) {
-  const Linkage& before = facts->linkage;
+Content patch(const Content& content, const Facts& facts, const Changes& changes, Notes& notes) {
+  const Linkage& before = facts.linkage;
   const Linkage& after = changes.linkage;
-  if (after == before && changes.unversioned.empty()) return {content, facts};
-  require_editable(*facts, after);
-
   const auto reader = content.open();
   const Image original = read_image(*reader);
   const Tables tables(*reader, original);
@@ -75,10 +71,21 @@ Edited edit(const Content& content, const FactsPtr& facts, const Changes& change
   set_tags(wanted, strings, before, after);
   if (after.stack != before.stack) set_stack(wanted, after.stack);
   const Growth growth{strings.added(), after.interpreter == before.interpreter ? std::nullopt : after.interpreter,
-                      changes.page_size, facts->program};
+                      changes.page_size, facts.program};
+  return lay_out(versioned, original, std::move(wanted), tables, growth, notes);
+}
+
+}  // namespace
+
+Edited edit(const Content& content, const FactsPtr& facts, const Changes& changes) {
+  const Linkage& before = facts->linkage;
+  const Linkage& after = changes.linkage;
+  if (after == before && changes.unversioned.empty()) return {content, facts};
+  require_editable(*facts, after);
 
   Edited edited;
-  edited.content = lay_out(versioned, original, std::move(wanted), tables, growth, edited.notes);
+  edited.content =
+      keeping_payload(content, [&](const Content& image) { return patch(image, *facts, changes, edited.notes); });
   edited.facts = read_facts(edited.content);
   const Facts* result = edited.facts.get();
   const auto orphaned = [&](const VersionNeed& need) {

@@ -69,7 +69,7 @@ bool Exports::provides(std::string_view name, std::string_view version) const {
 
 FactsPtr read_facts(const Content& content) {
   const auto reader = content.open();
-  if (!is_loadable(reader->read({0, std::min<Word>(content.size, 64)}))) return nullptr;
+  if (!is_loadable(reader->read({0, std::min<Word>(content.size(), 64)}))) return nullptr;
   const Image image = read_image(*reader);
   Facts facts{.machine = {image.format, image.header.machine},
               .flags = image.header.flags,

@@ -277,7 +277,7 @@ class Layout {
     const auto put = [&](Word offset, Bytes bytes, Word least_size = 0) {
       bytes.resize(std::max<Word>(bytes.size(), least_size));
       const Range range{offset, bytes.size()};
-      if (!bytes.empty()) patches.update(offset, range.fits(grown.size) ? reader->read(range) : Bytes{}, bytes);
+      if (!bytes.empty()) patches.update(offset, range.fits(grown.size()) ? reader->read(range) : Bytes{}, bytes);
     };
     const Format format = image_.format;
     for (Segment& segment : image_.segments) {

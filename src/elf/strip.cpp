@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "wheelfix/elf/image.hpp"
+#include "wheelfix/elf/payload.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
@@ -135,7 +136,8 @@ Edited strip(const Content& content, const FactsPtr& facts) {
   const auto hollow = [](const Section& it) { return (it.flags & SHF_EXECINSTR) != 0 && it.type == SHT_NOBITS; };
   if (!facts->dynamic && std::ranges::any_of(image.sections, hollow)) return {content, facts};
   if (std::ranges::count(indexes, Word{0}) <= 1 || image.header.shstrndx == 0) return {content, facts};
-  Edited stripped{rebuild(content, image, indexes), nullptr};
+  const auto without_symbols = [&](const Content& bare) { return rebuild(bare, read_image(*bare.open()), indexes); };
+  Edited stripped{keeping_payload(content, without_symbols), nullptr};
   stripped.facts = read_facts(stripped.content);
   if (!stripped.facts || stripped.facts->linkage != facts->linkage || stripped.facts->faults != facts->faults ||
       stripped.facts->exports.size() != facts->exports.size()) {

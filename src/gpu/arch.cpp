@@ -3,19 +3,44 @@
 #include <map>
 
 #include "wheelfix/io/error.hpp"
+#include "wheelfix/io/toml.hpp"
 
 namespace wheelfix::gpu {
 namespace {
 
-bool amd_serves(const std::string& code, const std::string& gpu) {
-  static const std::map<std::string, std::string> kGeneric{{"gfx9-generic", "gfx90[02469c]"},
-                                                           {"gfx9-4-generic", "gfx9[45]?"},
-                                                           {"gfx10-1-generic", "gfx101?"},
-                                                           {"gfx10-3-generic", "gfx103?"},
-                                                           {"gfx11-generic", "gfx11??"},
-                                                           {"gfx12-generic", "gfx120?"},
-                                                           {"amdgcnspirv", "*"}};
-  return code == gpu || (kGeneric.contains(code) && matches(kGeneric.at(code), gpu));
+struct Exceptions {
+  std::vector<unsigned> tegra;
+  std::map<std::string, Strings> generic_targets;
+};
+
+const Exceptions& exceptions() {
+  static const Exceptions kExceptions = [] {
+    const toml::table file = parse_embedded("gpus.toml");
+    Exceptions read{toml_numbers(toml_table(file, "nvidia"), "tegra"), {}};
+    const toml::table& generic = toml_table(toml_table(file, "amd"), "generic");
+    for (const auto& [name, members] : generic) read.generic_targets[std::string(name)] = toml_strings(generic, name);
+    return read;
+  }();
+  return kExceptions;
+}
+
+bool is_tegra(const Arch& arch) { return contains(exceptions().tegra, arch.number); }
+
+bool same_major(const Arch& a, const Arch& b) { return a.number / 10 == b.number / 10; }
+
+/// `xnack-` for `xnack+`, and the other way round.
+std::string opposite(std::string feature) {
+  feature.back() = feature.back() == '+' ? '-' : '+';
+  return feature;
+}
+
+bool amd_serves(const Arch& code, const Arch& gpu) {
+  for (const std::string& feature : code.features) {
+    if (contains(gpu.features, opposite(feature))) return false;
+  }
+  const auto generic = exceptions().generic_targets.find(code.suffix);
+  if (generic != exceptions().generic_targets.end() && matches_any(generic->second, gpu.suffix)) return true;
+  return code.suffix == gpu.suffix;
 }
 
 bool take_prefix(std::string& text, std::string_view prefix) {
@@ -30,26 +55,37 @@ bool take_suffix(std::string& text, std::string_view suffix) {
   return there;
 }
 
-void parse_one(const std::string& given, Archs& archs) {
+Error not_an_architecture(const std::string& given) {
+  return misused("`{}` is not a GPU architecture", given)
+      .with_hint("write `sm_90`, `9.0+PTX`, `90-real`, `compute_90` or `gfx942`");
+}
+
+void parse_one(const std::string& given, ArchList& list) {
   std::string text = lower(given);
   if (matches("gfx[0-9]??*", text)) {
-    add_once(archs, Arch{Code::amd, 0, text.substr(0, text.find(':'))});
+    const Arch target = amd_target(text);
+    if (!std::ranges::all_of(target.features, [](const std::string& it) { return matches("?*[-+]", it); }))
+      throw not_an_architecture(given);
+    add_once(list.gpus, target);
     return;
   }
   const bool also_ptx = take_suffix(text, "+ptx");
   const bool only_ptx = take_suffix(text, "-virtual") || take_prefix(text, "compute_");
-  take_suffix(text, "-real");
+  const bool only_machine_code = take_suffix(text, "-real") || take_prefix(text, "sm_");
   take_prefix(text, "sm_");
   const std::string suffix = text.ends_with('a') || text.ends_with('f') ? text.substr(text.size() - 1) : "";
   take_suffix(text, suffix);
-  if (matches("*[0-9].[0-9]", text)) text.erase(text.size() - 2, 1);
+  const bool dotted = matches("*[0-9].[0-9]", text);
+  if (dotted) text.erase(text.size() - 2, 1);
   const auto number = static_cast<unsigned>(std::min<std::uint64_t>(parse_number(text).value_or(0), 1000));
-  if (number < 20 || number > 999) {
-    throw misused("`{}` is not a GPU architecture", given)
-        .with_hint("write `sm_90`, `9.0+PTX`, `90-real`, `compute_90` or `gfx942`");
+  if (number < 20 || number > 999) throw not_an_architecture(given);
+
+  if (!only_ptx) add_once(list.gpus, Arch{Code::cubin, number, suffix});
+  if (only_ptx || also_ptx) {
+    add_once(list.gpus, Arch{Code::ptx, number, suffix});
+  } else if (!only_machine_code && !dotted) {
+    add_once(list.implied_ptx, Arch{Code::ptx, number, suffix});
   }
-  if (!only_ptx) add_once(archs, Arch{Code::cubin, number, suffix});
-  if (only_ptx || also_ptx) add_once(archs, Arch{Code::ptx, number, suffix});
 }
 
 }  // namespace
@@ -60,19 +96,36 @@ std::string Arch::name() const {
   return fmt::format("{}_{}{}", code == Code::cubin ? "sm" : "compute", number, suffix);
 }
 
+std::string Arch::full_name() const { return features.empty() ? name() : name() + ":" + join(features, ":"); }
+
 bool Arch::serves(const Arch& gpu) const {
-  if (code == Code::amd || gpu.code == Code::amd) return code == gpu.code && amd_serves(suffix, gpu.suffix);
-  if (code == Code::lto || (gpu.code == Code::ptx && code != Code::ptx) || number > gpu.number) return false;
-  if (suffix == "a") return number == gpu.number;
-  return number / 10 == gpu.number / 10 || (code == Code::ptx && suffix.empty());
+  if (code == Code::amd || gpu.code == Code::amd) return code == gpu.code && amd_serves(*this, gpu);
+  if (code == Code::lto || number > gpu.number) return false;
+  if (code == Code::ptx && suffix.empty()) return true;
+  // PTX with a suffix is no use to later GPUs, so it serves only those who ask for PTX with a suffix.
+  if (gpu.code == Code::ptx && (code != Code::ptx || gpu.suffix.empty())) return false;
+  if (suffix == "a" || is_tegra(*this) || is_tegra(gpu)) return number == gpu.number;
+  return same_major(*this, gpu);
 }
 
-Archs parse_archs(const Strings& lists) {
-  Archs archs;
-  for (const std::string& word : words(join(lists, " "), ",; \t\n")) parse_one(word, archs);
-  if (archs.empty() && !lists.empty()) throw misused("the list of GPU architectures is empty");
-  return archs;
+bool Arch::may_serve(const Arch& gpu) const {
+  return code == Code::cubin && gpu.code == Code::cubin && suffix.empty() && is_tegra(gpu) && !is_tegra(*this) &&
+         same_major(*this, gpu) && number < gpu.number;
 }
+
+Arch amd_target(std::string_view text) {
+  const std::size_t colon = std::min(text.find(':'), text.size());
+  return {Code::amd, 0, std::string(text.substr(0, colon)), words(text.substr(colon), ":")};
+}
+
+ArchList parse_arch_list(const Strings& lists) {
+  ArchList list;
+  for (const std::string& word : words(join(lists, " "), ",; \t\n")) parse_one(word, list);
+  if (list.empty() && !lists.empty()) throw misused("the list of GPU architectures is empty");
+  return list;
+}
+
+Archs parse_archs(const Strings& lists) { return parse_arch_list(lists).gpus; }
 
 Strings names_of(const Archs& archs) {
   Strings names;

@@ -43,10 +43,8 @@ std::optional<Container> read_listing(ByteView front, std::uint64_t room, std::u
     // An ID reads `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
     const std::string_view name = as_text(slice(front, id));
     const std::size_t processor = std::min(name.find("gfx"), name.rfind("amdgcnspirv"));
-    if (processor != std::string_view::npos) {
-      const std::string target(name.substr(processor, name.find(':', processor) - processor));
-      bundle.images.push_back({{Code::amd, 0, target}, code, {at, id.end() - at}});
-    }
+    if (processor != std::string_view::npos)
+      bundle.images.push_back({amd_target(name.substr(processor)), code, {at, id.end() - at}});
     at = id.end();
     bundle.range.size = std::max({bundle.range.size, code.end(), at});
   }

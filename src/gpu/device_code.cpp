@@ -10,7 +10,7 @@ namespace {
 /// Keeps the last stretch that was read, so that small steps, backwards too, cost nothing in a zip member.
 class BufferedReader : public Reader {
  public:
-  explicit BufferedReader(const Content& content) : Reader(content.size), source_(content.open()) {}
+  explicit BufferedReader(const Content& content) : Reader(content.size()), source_(content.open()) {}
 
  private:
   void fetch(std::uint64_t offset, Buffer into) override {
@@ -101,18 +101,22 @@ class Lister {
 }  // namespace
 
 bool Container::serves(const Arch& gpu) const {
-  return std::ranges::any_of(images, [&](const DeviceImage& image) { return image.arch.serves(gpu); });
+  return std::ranges::any_of(images, [&](const DeviceImage& image) {
+    // Relocatable machine code is input to a later link. Its PTX is not: the driver compiles and links that itself.
+    return (!relocatable || image.arch.code == Code::ptx) && image.arch.serves(gpu);
+  });
 }
 
 bool DeviceCode::serves(const Arch& gpu) const {
-  return std::ranges::any_of(containers, [&](const Container& it) { return !it.relocatable && it.serves(gpu); });
+  return std::ranges::any_of(containers, [&](const Container& it) { return it.serves(gpu); });
 }
 
 std::map<Arch, std::uint64_t> DeviceCode::bytes_by_arch(bool relocatable) const {
   std::map<Arch, std::uint64_t> bytes;
   for (const Container& container : containers) {
     if (container.relocatable != relocatable) continue;
-    for (const DeviceImage& image : container.images) bytes[image.arch] += image.range.size;
+    for (const DeviceImage& image : container.images)
+      bytes[{image.arch.code, image.arch.number, image.arch.suffix}] += image.range.size;
   }
   return bytes;
 }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "wheelfix/gpu/choice.hpp"
 #include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/io/error.hpp"
 
@@ -10,20 +11,12 @@ namespace {
 
 using Choice = std::set<const DeviceImage*>;
 
-/// The newest machine code that serves the GPU, in all its variants, or failing that the newest PTX.
-void choose_for(const Container& container, const Arch& gpu, Choice& kept) {
-  const auto rank = [&](const DeviceImage& image) {
-    return std::tuple(image.arch.serves(gpu), image.arch.code != Code::ptx, image.arch.number);
-  };
-  const DeviceImage& best = *std::ranges::max_element(container.images, {}, rank);
-  for (const DeviceImage& image : container.images) {
-    if (image.arch.code == Code::lto || (best.arch.serves(gpu) && rank(image) == rank(best))) kept.insert(&image);
-  }
-}
-
-Choice choose(const Container& container, const Archs& gpus) {
+Choice choose(const Container& container, const ArchList& wanted) {
+  const std::vector<bool> needed = images_to_keep(container, wanted);
   Choice kept;
-  for (const Arch& gpu : gpus) choose_for(container, gpu, kept);
+  for (std::size_t i = 0; i < needed.size(); ++i) {
+    if (needed[i]) kept.insert(&container.images[i]);
+  }
   // An empty container is not known to register.
   if (kept.empty())
     kept.insert(&*std::ranges::min_element(container.images, {}, [](const auto& it) { return it.range.size; }));
@@ -69,11 +62,11 @@ void prune_bundle(Reader& reader, const Container& container, const Choice& kept
 
 }  // namespace
 
-Content prune(const Content& content, const DeviceCode& code, const Archs& gpus) {
+Content prune(const Content& content, const DeviceCode& code, const ArchList& wanted) {
   const auto reader = content.open();
   Patches patches(content);
   for (const Container& container : code.containers) {
-    const Choice kept = choose(container, gpus);
+    const Choice kept = choose(container, wanted);
     if (!container.prunable || kept.size() == container.images.size()) continue;
     if (container.hip) {
       prune_bundle(*reader, container, kept, patches);
@@ -83,7 +76,7 @@ Content prune(const Content& content, const DeviceCode& code, const Archs& gpus)
   }
   Content pruned = std::move(patches).apply();
   const DeviceCode after = read_device_code(pruned);
-  for (const Arch& gpu : gpus) {
+  for (const Arch& gpu : wanted.gpus) {
     const auto still = [&](const Container& was, const Container& is) { return is.serves(gpu) || !was.serves(gpu); };
     if (!std::ranges::equal(code.containers, after.containers, still))
       throw refused("pruning would leave it with no code for `{}`", gpu.name());

@@ -60,6 +60,10 @@ class PatchedReader : public Reader {
       std::ranges::copy(slice(patch.bytes, {skip, into.size()}), into.begin());
     } else if (patch.from) {
       base_->read(*patch.from + skip, into);
+    } else if (patch.other) {
+      if (other_patch_ != &patch) other_ = patch.other->open();
+      other_patch_ = &patch;
+      other_->read(skip, into);
     } else {
       std::ranges::fill(into, 0);
     }
@@ -73,17 +77,26 @@ class PatchedReader : public Reader {
 
   std::unique_ptr<Reader> base_;
   std::shared_ptr<const PatchList> patches_;
+  const Patches::Patch* other_patch_ = nullptr;
+  std::unique_ptr<Reader> other_;
 };
 
-std::vector<Range> merged(std::vector<Range> ranges, std::uint64_t size) {
-  std::ranges::sort(ranges, {}, &Range::offset);
-  std::vector<Range> result;
-  for (const Range& range : ranges) {
-    if (range.offset >= size) break;
-    if (result.empty() || result.back().end() < range.offset) result.push_back({range.offset, 0});
-    result.back().size = std::max(result.back().end(), std::min(range.end(), size)) - result.back().offset;
+/// Adds what `source` has of the original within `from`, which is to lie at `offset`.
+void carry_over(const Content& source, Range from, std::uint64_t offset, std::vector<Kept>& into) {
+  auto it =
+      std::ranges::partition_point(source.kept(), [&](const Kept& one) { return one.range.end() <= from.offset; });
+  for (; it != source.kept().end() && it->range.offset < from.end(); ++it) {
+    const std::uint64_t start = std::max(it->range.offset, from.offset);
+    const Kept part{{offset + (start - from.offset), std::min(it->range.end(), from.end()) - start},
+                    it->from + (start - it->range.offset)};
+    const bool continues = !into.empty() && into.back().range.end() == part.range.offset &&
+                           into.back().from + into.back().range.size == part.from;
+    if (continues) {
+      into.back().range.size += part.range.size;
+    } else if (part.range.size != 0) {
+      into.push_back(part);
+    }
   }
-  return result;
 }
 
 void require_inside(Range range, std::uint64_t size) {
@@ -133,9 +146,56 @@ std::vector<std::uint64_t> Reader::find(Range range, std::string_view pattern, s
   return offsets;
 }
 
-Content content_of(FilePtr file) {
-  const std::uint64_t size = file->size();
-  return {size, [file = std::move(file)] { return std::make_unique<FileReader>(file); }};
+Content::Content() {
+  static const Content kEmpty = content_of(Bytes{});
+  state_ = kEmpty.state_;
+}
+
+Content::Content(std::uint64_t bytes, Opener opener, std::shared_ptr<const Original> original)
+    : state_(std::make_shared<const State>(
+          State{bytes, std::move(opener), std::move(original), bytes, {Kept{{0, bytes}, 0}}})) {}
+
+bool Content::is_original() const {
+  return size() == state_->original_size && kept().size() == 1 && kept().front() == Kept{{0, size()}, 0};
+}
+
+FilePtr DiskFile::open() const {
+  if (file_) return file_;
+  FilePtr file = File::open(path_);
+  file->require_same_as(status_);
+  return file;
+}
+
+namespace {
+
+Content content_of(const std::shared_ptr<const DiskFile>& file, const struct stat& status) {
+  return {static_cast<std::uint64_t>(status.st_size), [file] { return std::make_unique<FileReader>(file->open()); },
+          file};
+}
+
+}  // namespace
+
+Content content_of(const FilePtr& file) {
+  return content_of(std::make_shared<DiskFile>(file->path(), file->status(), file), file->status());
+}
+
+Content content_at(const std::string& path) { return content_at(path, File::open(path)->status()); }
+
+Content content_at(const std::string& path, const struct stat& status) {
+  return content_of(std::make_shared<DiskFile>(path, status), status);
+}
+
+Content part_of(const Content& content, Range range) {
+  Patches part(content);
+  part.copy(0, range);
+  part.resize(range.size);
+  return std::move(part).apply();
+}
+
+Content concatenate(const Content& front, const Content& back) {
+  Patches both(front);
+  both.write(front.size(), back);
+  return std::move(both).apply();
 }
 
 Content content_of(Bytes bytes) {
@@ -145,10 +205,10 @@ Content content_of(Bytes bytes) {
 
 Content content_of(std::string_view text) { return content_of(Bytes(text.begin(), text.end())); }
 
-std::string text_of(const Content& content) { return std::string(as_text(content.open()->read({0, content.size}))); }
+std::string text_of(const Content& content) { return std::string(as_text(content.open()->read({0, content.size()}))); }
 
 bool mentions(const Content& content, std::string_view text) {
-  return !content.open()->find({0, content.size}, text, 1).empty();
+  return !content.open()->find({0, content.size()}, text, 1).empty();
 }
 
 void Patches::add(Patch patch) {
@@ -173,25 +233,42 @@ void Patches::update(std::uint64_t offset, ByteView before, ByteView after) {
 }
 
 void Patches::copy(std::uint64_t offset, Range from) {
-  require_inside(from, base_.size);
+  require_inside(from, base_.size());
   if (offset != from.offset) add({{offset, from.size}, {}, from.offset});
 }
 
+std::vector<Kept> Patches::kept() const {
+  std::vector<Kept> kept;
+  std::uint64_t done = 0;
+  for (const Patch& patch : patches_) {
+    if (patch.range.offset >= size_) break;
+    carry_over(base_, {done, patch.range.offset - done}, done, kept);
+    done = std::min(patch.range.end(), size_);
+    const std::uint64_t size = done - patch.range.offset;
+    if (patch.from) carry_over(base_, {*patch.from, size}, patch.range.offset, kept);
+    if (patch.other && patch.other->original() && patch.other->original() == base_.original())
+      carry_over(*patch.other, {0, size}, patch.range.offset, kept);
+  }
+  carry_over(base_, {done, size_ - done}, done, kept);
+  return kept;
+}
+
 Content Patches::apply() && {
-  if (patches_.empty() && size_ == base_.size) return std::move(base_);
+  if (patches_.empty() && size_ == base_.size()) return base_;
   std::ranges::sort(patches_, {}, [](const Patch& patch) { return patch.range.offset; });
-  std::vector<Range> changed = base_.changed;
-  if (size_ > base_.size) changed.push_back({base_.size, size_ - base_.size});
   std::uint64_t end = 0;
   for (const Patch& patch : patches_) {
     if (patch.range.offset < end) throw damaged("tables overlap at offset {}", patch.range.offset);
     end = patch.range.end();
-    changed.push_back(patch.range);
   }
+  Content::State state{size_, {}, base_.original(), base_.state_->original_size, kept()};
   const auto patches = std::make_shared<const PatchList>(std::move(patches_));
-  return {size_,
-          [base = base_.open, patches, size = size_] { return std::make_unique<PatchedReader>(base(), patches, size); },
-          merged(std::move(changed), size_)};
+  state.open = [base = base_, patches, size = size_] {
+    return std::make_unique<PatchedReader>(base.open(), patches, size);
+  };
+  Content patched;
+  patched.state_ = std::make_shared<const Content::State>(std::move(state));
+  return patched;
 }
 
 }  // namespace wheelfix

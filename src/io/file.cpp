@@ -48,11 +48,19 @@ Bytes File::read(Range range) const {
   return bytes;
 }
 
-void File::require_unchanged() const {
-  struct stat now{};
+void File::require_unchanged() const { require_same_as(status_); }
+
+struct stat File::status_now() const {
+  struct stat now {};
   if (fstat(descriptor_.get(), &now) != 0) throw system_failure("read", path_);
+  return now;
+}
+
+void File::require_same_as(const struct stat& earlier) const {
+  const struct stat now = status_now();
   const auto same = [](timespec a, timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; };
-  if (now.st_size != status_.st_size || !same(now.st_mtim, status_.st_mtim) || !same(now.st_ctim, status_.st_ctim)) {
+  if (now.st_ino != earlier.st_ino || now.st_size != earlier.st_size || !same(now.st_mtim, earlier.st_mtim) ||
+      !same(now.st_ctim, earlier.st_ctim)) {
     throw damaged("`{}` changed while it was being read", path_).with_hint("run again once nothing is writing to it");
   }
 }
@@ -77,6 +85,16 @@ std::string real_path(const std::string& path) {
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   return error ? path : real.string();
+}
+
+std::string destination_of(const std::string& path) {
+  std::error_code error;
+  fs::path at = fs::absolute(path);
+  // `weakly_canonical` does not follow a link whose target is absent.
+  for (int links = 0; links < 40 && fs::is_symlink(at, error) && !fs::exists(at, error); ++links)
+    at = at.parent_path() / fs::read_symlink(at, error);
+  const fs::path real = fs::weakly_canonical(at, error);
+  return error ? at.string() : real.string();
 }
 
 Strings list_directory(const std::string& directory) {

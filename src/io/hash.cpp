@@ -39,8 +39,11 @@ Bytes Hasher::finish() {
 }
 
 Bytes hash_of(const Content& content, const std::string& algorithm) {
+  if (algorithm == "sha256" && content.original() && content.is_original()) {
+    if (Bytes known = content.original()->known_sha256(); !known.empty()) return known;
+  }
   Hasher hasher(algorithm);
-  content.open()->stream({0, content.size}, [&](ByteView piece) { hasher.update(piece); });
+  content.open()->stream({0, content.size()}, [&](ByteView piece) { hasher.update(piece); });
   return hasher.finish();
 }
 

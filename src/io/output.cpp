@@ -32,7 +32,8 @@ std::string directory_for(const std::string& target) { return has(target, "/") ?
 
 }  // namespace
 
-Output::Output(std::string target, std::optional<std::uint32_t> mode) : target_(std::move(target)) {
+Output::Output(std::string target, std::optional<std::uint32_t> mode)
+    : target_(std::move(target)), replaced_(Attributes::of(target_)) {
   if (is_directory("/proc/self/fd")) {
     descriptor_ = Descriptor(::open(directory_for(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
   }
@@ -42,7 +43,11 @@ Output::Output(std::string target, std::optional<std::uint32_t> mode) : target_(
     descriptor_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666));
     if (!descriptor_) throw system_failure("write", target_);
   }
-  if (mode) fchmod(descriptor_.get(), *mode & 07777U);  // some file systems have no modes
+  if (replaced_) {
+    fchmod(descriptor_.get(), 0600);  // until it gets the old file's mode, which may keep others out
+  } else if (mode) {
+    fchmod(descriptor_.get(), *mode & 0777U);  // some file systems have no modes
+  }
 }
 
 Output::~Output() {
@@ -102,6 +107,7 @@ FilePtr Output::read_back() {
 
 void Output::commit() {
   flush();
+  if (replaced_) replaced_->give_to(descriptor_);
   if (fsync(descriptor_.get()) != 0) throw system_failure("write", target_);
   const std::scoped_lock lock(temporaries().mutex);
   if (temporary_.empty()) {
@@ -122,7 +128,7 @@ void clean_up_on_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction action{};
+    struct sigaction action {};
     sigaction(number, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&signals, number);  // `nohup` keeps working
   }

@@ -175,6 +175,15 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string without_commands(std::string line, std::string_view hash) {
+  for (const std::string_view command : {"#[", "#vso[", "#teamcity["})
+    line = replace_all(line, fmt::format("#{}", command), fmt::format("{}{}", hash, command));
+  // Runners skip white space first, some of which is not ASCII.
+  const auto start = std::ranges::find_if(line, [](char letter) { return letter > ' ' && letter < 0x7F; });
+  if (std::string_view(start, line.end()).starts_with("::")) line.replace(start, start + 1, "\\x3a");
+  return line;
+}
+
 std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
 std::string directory_of(std::string_view path) {

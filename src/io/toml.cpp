@@ -34,6 +34,11 @@ toml::table parse_toml(std::string_view text, const std::string& path) {
   }
 }
 
+toml::table parse_embedded(std::string_view name) {
+  const std::vector<Embedded> files = embedded_files();
+  return parse_toml(std::ranges::find(files, name, &Embedded::name)->text, std::string(name));
+}
+
 Error toml_error(const toml::node& node, std::string_view message) {
   return misused("{}:{}: {}", node.source().path ? *node.source().path : "", node.source().begin.line, message);
 }
@@ -70,6 +75,16 @@ unsigned toml_number(const toml::table& table, std::string_view key) {
   const auto number = exactly<std::int64_t>(table.get(key), key, "a number");
   if (number < 0 || number > 0xFFFF) throw wrong_type(*table.get(key), key, "between 0 and 65535");
   return static_cast<unsigned>(number);
+}
+
+std::vector<unsigned> toml_numbers(const toml::table& table, std::string_view key) {
+  std::vector<unsigned> numbers;
+  const toml::node* node = table.get(key);
+  if (node == nullptr) return numbers;
+  if (!node->is_array()) throw wrong_type(*node, key, "a list of numbers");
+  for (const toml::node& item : *node->as_array())
+    numbers.push_back(static_cast<unsigned>(exactly<std::int64_t>(&item, key, "a list of numbers")));
+  return numbers;
 }
 
 const toml::table& toml_table(const toml::table& table, std::string_view key) {

@@ -112,7 +112,7 @@ class Bundler {
     wire(closure, outside.platform.libc, linker);
     for (const Part& part : closure.parts) {
       if (part.bundled())
-        extend(served_, add_data_files(contents_, part, edits_.back().keep_arch, classifier, context_));
+        extend(served_, add_data_files(contents_, part, edits_.back().keep_arch.gpus, classifier, context_));
     }
     for (const Edits& step : edits_) require_served(step, served_, context_.notes);
     if (options_.preload) add_preload(contents_, closure, linker, context_.catalogue);

@@ -20,7 +20,7 @@ std::map<std::string, std::function<zip::Item()>> find_data(const resolve::Libra
   const auto add = [&](const std::string& name, const std::string& path) {
     files[name] = [path] {
       const FilePtr file = File::open(path);
-      return zip::Item{.name = "", .content = content_of(file), .source = file};
+      return zip::Item{.name = "", .content = content_of(file)};
     };
   };
   for (const std::string& directory : {library.directory(), directory_of(real_path(library.location))}) {

@@ -125,12 +125,13 @@ gpu::Archs edit_files(Contents& contents, const resolve::Site& site, const Edits
 }  // namespace
 
 void require_served(const Edits& edits, const gpu::Archs& served, Notes& notes) {
-  gpu::Archs unserved = edits.keep_arch;
+  gpu::Archs unserved = edits.keep_arch.gpus;
   std::erase_if(unserved, [&](const gpu::Arch& gpu) { return contains(served, gpu); });
   if (unserved.empty()) return;
   const std::string message =
       fmt::format("`--keep-arch`: no device code that may be edited serves {}", listed(gpu::names_of(unserved)));
-  if (unserved.size() == edits.keep_arch.size()) {
+  if (unserved.size() == edits.keep_arch.gpus.size() ||
+      std::ranges::count(unserved, gpu::Code::ptx, &gpu::Arch::code) != 0) {
     unmatched(edits, message, "`wheelfix show` lists the architectures of each file", notes);
   } else {
     notes.push_back({message});

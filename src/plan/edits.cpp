@@ -69,7 +69,8 @@ void take(resolve::Member& member, const elf::Edited& edited, Notes& notes) {
     notes.push_back({fmt::format("{}: {}", member.name(), note.warning), note.hint});
 }
 
-gpu::Archs keep_arch(resolve::Member& member, const gpu::Archs& gpus, Notes& notes) {
+gpu::Archs keep_arch(resolve::Member& member, const gpu::ArchList& wanted, Notes& notes) {
+  const gpu::Archs& gpus = wanted.gpus;
   const gpu::DeviceCode code = gpu::read_device_code(member.item.content);
   gpu::Archs served;
   std::ranges::copy_if(gpus, std::back_inserter(served), [&](const gpu::Arch& gpu) { return code.serves(gpu); });
@@ -78,7 +79,7 @@ gpu::Archs keep_arch(resolve::Member& member, const gpu::Archs& gpus, Notes& not
                                  member.name())});
   }
   if (!served.empty()) {
-    member.item.content = gpu::prune(member.item.content, code, gpus);
+    member.item.content = gpu::prune(member.item.content, code, wanted);
   } else if (!code.containers.empty()) {
     notes.push_back({fmt::format("{}: none of its device code serves {}, so it is left as it is", member.name(),
                                  listed(gpu::names_of(gpus)))});

@@ -8,12 +8,30 @@ namespace {
 using resolve::Contents;
 using resolve::Member;
 
-bool is_requirement(const std::string& text) {
+/// Raises Metadata-Version to the first that has a field, since PyPI refuses a field that is newer.
+void require_metadata_version(wheel::Headers& metadata, const std::string& first) {
+  if (wheel::Version::parse(metadata.get("Metadata-Version")) < wheel::Version::parse(first))
+    metadata.set("Metadata-Version", {first});
+}
+
+void add_requirement(wheel::Headers& metadata, const std::string& text, Notes& notes) {
   const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
-  const auto sound = [](const std::string& clause) {
-    return matches_any({"[<>][0-9v]*", "[<>=!~]=[0-9v]*", "===?*"}, clause);
-  };
-  return requirement && printable(text) == text && std::ranges::all_of(split(requirement->versions, ","), sound);
+  if (!requirement || printable(text) != text) {
+    throw misused("`{}` is not a requirement that installers accept", text)
+        .with_hint("write it as `name[extra]>=1.0,<2; sys_platform == 'linux'`");
+  }
+  if (!requirement->url.empty()) notes.push_back({fmt::format("PyPI refuses a requirement with a URL: `{}`", text)});
+  if (!contains(metadata.all("Requires-Dist"), trim(text))) metadata.add("Requires-Dist", trim(text));
+  require_metadata_version(metadata, "1.2");
+
+  // pip installs an extra's requirements only if the extra is declared.
+  Strings declared;
+  for (const std::string& extra : metadata.all("Provides-Extra")) declared.push_back(wheel::normalise(extra));
+  for (const std::string& extra : requirement->for_extras()) {
+    if (!wheel::is_valid_name(extra)) throw misused("`{}` cannot be the name of an extra", extra);
+    if (!contains(declared, extra)) metadata.add("Provides-Extra", extra);
+    require_metadata_version(metadata, "2.1");
+  }
 }
 
 }  // namespace
@@ -62,30 +80,25 @@ gpu::Archs filter_data(Contents& contents, const Edits& edits, const Context& co
     for (const Member& member : contents.members) {
       if (inside(member)) paths.push_back(member.name().substr(directory.size()));
     }
-    const gpu::Archs here = gpu::served_by_data(paths, edits.keep_arch);
+    const gpu::Archs here = gpu::served_by_data(paths, edits.keep_arch.gpus);
     extend(served, here);
     std::erase_if(contents.members, [&](const Member& it) {
-      return !here.empty() && inside(it) && !gpu::data_serves(it.name().substr(directory.size()), edits.keep_arch);
+      return !here.empty() && inside(it) && !gpu::data_serves(it.name().substr(directory.size()), edits.keep_arch.gpus);
     });
   }
   return served;
 }
 
 void edit_requirements(wheel::Headers& metadata, const Edits& edits, Notes& notes) {
-  const auto name_of = [](const std::string& text) {
-    return wheel::Requirement::parse(text).value_or(wheel::Requirement{}).name;
-  };
   Strings names;
-  for (const std::string& text : metadata.all("Requires-Dist")) names.push_back(name_of(text));
+  for (const std::string& text : metadata.all("Requires-Dist")) names.push_back(wheel::required_name(text));
   for (const std::string& given : edits.remove_requires) {
     const std::string glob = replace_all(replace_all(lower(given), "_", "-"), ".", "-");
     require_match(edits, "--remove-requires", glob, names, notes);
-    metadata.remove("Requires-Dist", [&](const std::string& text) { return matches(glob, name_of(text)); });
+    metadata.remove("Requires-Dist",
+                    [&](const std::string& text) { return matches(glob, wheel::required_name(text)); });
   }
-  for (const std::string& text : edits.add_requires) {
-    if (!is_requirement(text)) throw misused("`{}` is not a requirement", text).with_hint("write it as `name>=1.0,<2`");
-    if (!contains(metadata.all("Requires-Dist"), trim(text))) metadata.add("Requires-Dist", trim(text));
-  }
+  for (const std::string& text : edits.add_requires) add_requirement(metadata, text, notes);
 }
 
 }  // namespace wheelfix::plan

@@ -27,7 +27,7 @@ Json empty_bill(const wheel::Package& package) {
 
 /// The components of an earlier run stay, if their files do.
 Json earlier_components(const resolve::Contents& contents, const resolve::Member* member) {
-  if (member == nullptr || member->item.content.size > limits::kMetadata.most) return Json::array();
+  if (member == nullptr || member->item.content.size() > limits::kMetadata.most) return Json::array();
   const auto shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < 8; };
   const Json bill = Json::parse(text_of(member->item.content), shallow, false);
   Json kept = Json::array();

@@ -123,7 +123,7 @@ void add_preload(resolve::Contents& contents, const Closure& closure, const Link
   }
   if (packages.empty()) throw refused("`--preload` needs a package with an `__init__.py`, and this wheel has none");
   const resolve::Member* earlier = contents.find(fmt::format("{}{}.py", *packages.begin(), resolve::kPreloadModule));
-  limits::kMetadata.enforce(earlier == nullptr ? 0 : earlier->item.content.size);
+  limits::kMetadata.enforce(earlier == nullptr ? 0 : earlier->item.content.size());
   const Content module =
       content_of(preloader(closure, earlier == nullptr ? "" : text_of(earlier->item.content), linker, catalogue));
   const std::string statement = fmt::format("from . import {}", resolve::kPreloadModule);
@@ -133,7 +133,7 @@ void add_preload(resolve::Contents& contents, const Closure& closure, const Link
     outer = package;
     contents.put(fmt::format("{}{}.py", package, resolve::kPreloadModule), module);
     const Content& init = contents.find(package + "__init__.py")->item.content;
-    limits::kMetadata.enforce(init.size);
+    limits::kMetadata.enforce(init.size());
     std::string source = text_of(init);
     if (has(source, statement)) continue;
     const std::size_t at = after_preamble(source);

@@ -18,10 +18,10 @@ std::vector<Change> settle(resolve::Contents& contents, const Strings& names_rea
     zip::Item& item = member.item;
     if (const auto text = texts.find(item.name); text != texts.end() && text->second != text_of(item.content)) {
       item.content = content_of(text->second);
-      item.original = nullptr;
     }
     const bool added = gone.erase(item.name) == 0;
-    if (added || !item.untouched()) changes.push_back({added ? "add" : "patch", item.name});
+    if (added || !item.content.original() || !item.content.is_original())
+      changes.push_back({added ? "add" : "patch", item.name});
   }
   for (const std::string_view name : gone) changes.push_back({"drop", std::string(name)});
   return changes;
@@ -35,7 +35,7 @@ void review_input(const resolve::Contents& contents, Notes& notes) {
   if (!stale.empty()) notes.push_back({"RECORD was wrong about " + listed(stale, 10)});
   Strings links;
   for (const resolve::Member& member : contents.members) {
-    if (S_ISLNK(member.item.original->entry.mode)) links.push_back(member.name());
+    if (S_ISLNK(zip::member_under(member.item.content)->entry.mode)) links.push_back(member.name());
   }
   if (!links.empty())
     notes.push_back(
@@ -78,8 +78,8 @@ std::uint64_t write_wheel(resolve::Contents contents, const std::string& path, s
 void write_file(const resolve::Member& member, const std::string& path, std::uint32_t mode) {
   const Content& content = member.item.content;
   Output output(path, mode);
-  content.open()->stream({0, content.size}, [&](ByteView piece) { output.write(piece); });
-  member.item.source->require_unchanged();
+  content.open()->stream({0, content.size()}, [&](ByteView piece) { output.write(piece); });
+  content.original()->require_unchanged();
   output.commit();
 }
 

@@ -61,7 +61,12 @@ bool belongs(const elf::Facts& facts, const Platform& platform) {
   return arch_of(facts) == platform.arch && libc_of(facts, platform.libc).value_or(platform.libc) == platform.libc;
 }
 
-bool is_libpython(const std::string& name) { return matches("libpython[23]*.so*", name); }
+bool is_libpython(const std::string& name) {
+  // libpython3.so, libpython3.12.so.1.0 or libpython3.13td.so, and not libpython3_bridge.so.
+  const std::size_t suffix = name.find(".so");
+  return matches("libpython[23].*", name) && suffix != std::string::npos &&
+         name.find_first_not_of("0123456789.dmtu", std::string_view("libpython").size()) > suffix;
+}
 
 bool is_loader(const std::string& name, Libc libc) {
   if (libc == Libc::glibc) return name.starts_with("ld-linux") || name == "ld64.so.1" || name == "ld64.so.2";

@@ -6,10 +6,7 @@ namespace wheelfix::policy {
 namespace {
 
 const toml::table& tables() {
-  static const toml::table kTables = [] {
-    const std::vector<Embedded> files = embedded_files();
-    return parse_toml(std::ranges::find(files, "policies.toml", &Embedded::name)->text, "policies.toml");
-  }();
+  static const toml::table kTables = parse_embedded("policies.toml");
   return kTables;
 }
 

@@ -22,10 +22,10 @@ std::uint32_t mode_of(const zip::Entry& entry) {
 
 void sort_out(std::vector<Member> members, Contents& contents) {
   std::map<std::string_view, std::size_t> last;
-  for (std::size_t i = 0; i < members.size(); ++i) last[members[i].item.original->entry.name] = i;
+  for (std::size_t i = 0; i < members.size(); ++i) last[members[i].name()] = i;
   contents.members.reserve(last.size());
   for (std::size_t i = 0; i < members.size(); ++i) {
-    const zip::Member& stored = *members[i].item.original;
+    const zip::Member& stored = *zip::member_under(members[i].item.content);
     const std::string& name = stored.entry.name;
     if (stored.padded) contents.flaws.push_back({"bytes after the end of a deflate stream", name});
     if (printable(name) != name)
@@ -34,7 +34,7 @@ void sort_out(std::vector<Member> members, Contents& contents) {
       contents.incurable.push_back({"a directory that has contents", name});
     if (last[name] == i) {
       contents.members.push_back(members[i]);
-    } else if (members[last[name]].item.original->sha256 == stored.sha256) {
+    } else if (hash_of(members[last[name]].item.content) == stored.sha256) {
       contents.flaws.push_back({"a member that stands twice", name});
     } else {
       contents.incurable.push_back({"two different members of one name", name});
@@ -124,7 +124,7 @@ Member read_member(const FilePtr& file, const zip::Entry& entry, std::uint64_t s
       if (elf && mentions == Mentions::collect) scanner.feed(piece);
     });
   });
-  Member member{{entry.name, mode_of(entry), entry.time, zip::content_of(stored), stored}};
+  Member member{{entry.name, mode_of(entry), entry.time, zip::content_of(stored)}};
   try {
     Content content = member.item.content;
     if (elf && entry.size <= kSmall) content = wheelfix::content_of(std::move(front));

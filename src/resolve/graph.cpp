@@ -20,7 +20,7 @@ class CleanFinder : public Finder {
       : site_(site), outside_(outside), host_(host) {
     for (const Member& member : contents.members) {
       if (!base_name(member.name()).starts_with(kPreloadModule) || !member.name().ends_with(".py") ||
-          member.item.content.size > kLargestModule)
+          member.item.content.size() > kLargestModule)
         continue;
       for (const std::string& word : words(text_of(member.item.content), "\"/")) preloaded_.insert(word);
     }

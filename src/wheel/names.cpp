@@ -3,37 +3,22 @@
 #include <cctype>
 #include <set>
 
+#include "wheelfix/wheel/cursor.hpp"
+
 namespace wheelfix::wheel {
 namespace {
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
-/// Runs of digits and of letters, in one spelling, with the zeros that end the release number dropped.
-Strings version_parts(std::string_view version) {
-  Strings parts;
-  char previous = '.';
-  for (const char letter : lower(version.substr(version.starts_with('v') ? 1 : 0))) {
-    const bool kept = std::isalnum(static_cast<unsigned char>(letter)) != 0;
-    if (kept && (std::isalnum(static_cast<unsigned char>(previous)) == 0 || is_digit(letter) != is_digit(previous)))
-      parts.emplace_back();
-    if (kept) parts.back() += letter;
-    previous = letter;
-  }
-  for (std::string& part : parts) {
-    if (const auto number = parse_number(part)) part = std::to_string(*number);
-    if (part == "alpha" || part == "beta") part.resize(1);
-    if (part == "c" || part == "pre" || part == "preview") part = "rc";
-  }
-  auto end = std::ranges::find_if(parts, [](const std::string& part) { return !is_digit(part[0]); });
-  while (end != parts.begin() && *std::prev(end) == "0") end = parts.erase(std::prev(end));
-  return parts;
-}
-
 }  // namespace
 
 std::string normalise(std::string_view name) { return join(words(lower(name), "-_."), "-"); }
 
-bool same_version(std::string_view a, std::string_view b) { return version_parts(a) == version_parts(b); }
+bool is_valid_name(std::string_view name) {
+  const auto is_alphanumeric = [](char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; };
+  return !name.empty() && name.find_first_not_of(kNameLetters) == std::string_view::npos &&
+         is_alphanumeric(name.front()) && is_alphanumeric(name.back());
+}
 
 std::optional<FileName> FileName::parse(std::string_view text) {
   if (!text.ends_with(".whl")) return std::nullopt;

@@ -48,7 +48,7 @@ FileName Package::proper_name() const {
   FileName file{.name = replace_all(stem.substr(0, dash), "-", "_"),
                 .version = dash == std::string::npos ? metadata.get("Version") : stem.substr(dash + 1),
                 .build = given.build.empty() ? wheel.get("Build") : given.build,
-                .variant = given.variant};
+                .variant = is_variant ? given.variant : ""};
   for (const std::string& tag : wheel.all("Tag")) {
     const Strings fields = split(tag, "-");
     if (fields.size() != 3) continue;
@@ -93,6 +93,7 @@ Package read_package(const zip::Archive& archive) {
   Package package{archive.file->path(), find_dist_info(archive), {}, {}};
   package.metadata = read_headers(archive, package.member("METADATA"));
   package.wheel = read_headers(archive, package.member("WHEEL"));
+  package.is_variant = std::ranges::count(archive.entries, package.member("variant.json"), &zip::Entry::name) != 0;
   return package;
 }
 

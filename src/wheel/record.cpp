@@ -22,9 +22,9 @@ std::string judge(const Strings& row, const zip::Item& item) {
   }
   const std::string openssl_name =
       replace_all(replace_all(replace_all(algorithm, "_", "-"), "2b", "2b512"), "2s", "2s256");
-  const Bytes hash = algorithm == "sha256" ? item.original->sha256 : hash_of(item.content, openssl_name);
+  const Bytes hash = hash_of(item.content, openssl_name);
   if (row[1] != algorithm + "=" + base64url(hash)) return "does not have the hash that RECORD gives";
-  return parse_number(row[2]) == item.content.size ? "" : "does not have the size that RECORD gives";
+  return parse_number(row[2]) == item.content.size() ? "" : "does not have the size that RECORD gives";
 }
 
 }  // namespace
@@ -95,13 +95,14 @@ zip::Item record_for(const std::vector<zip::Item>& items, const std::string& rec
   };
   const std::size_t hash_size = base64url(Hasher().finish()).size();
   const std::string last_row = quoted(record_name) + ",,\n";
-  zip::Item record{.name = record_name, .time = time, .content = {last_row.size(), {}}};
+  std::uint64_t size = last_row.size();
   std::vector<Row> rows;
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (items[i].name.ends_with('/')) continue;
-    rows.push_back({i, quoted(items[i].name) + ",sha256=", fmt::format(",{}\n", items[i].content.size)});
-    record.content.size += rows.back().path.size() + hash_size + rows.back().size.size();
+    rows.push_back({i, quoted(items[i].name) + ",sha256=", fmt::format(",{}\n", items[i].content.size())});
+    size += rows.back().path.size() + hash_size + rows.back().size.size();
   }
+  zip::Item record{.name = record_name, .time = time, .content = {size, {}}};
   record.summarise = [rows = std::move(rows), last_row](const std::vector<zip::Digest>& digests) {
     std::string text;
     for (const Row& row : rows) text += row.path + base64url(digests.at(row.item).sha256) + row.size;

@@ -40,7 +40,7 @@ Compressed read_entry(const std::string& path, const Digest& digest) {
   wheelfix::content_of(file).open()->stream(stream, [&](ByteView piece) { stream_crc = crc32(stream_crc, piece); });
   if (found != footer(digest, content_crc, stream_crc)) throw damaged("its checksum is wrong");
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // the time of last use
-  return {file, stream, content_crc};
+  return {wheelfix::content_of(file), stream, content_crc};
 }
 
 }  // namespace
@@ -53,15 +53,29 @@ bool Cache::may_hold(std::uint64_t size) {
   return !directory_.empty() || known_.contains(size);
 }
 
+std::optional<Compressed> Cache::find_in_this_run(const Digest& digest) {
+  const std::scoped_lock lock(mutex_);
+  std::map<std::string, Compressed>& same_size = known_[digest.size];
+  const auto found = same_size.find(hex(digest.sha256));
+  if (found == same_size.end()) return std::nullopt;
+  try {
+    found->second.file.original()->require_unchanged();
+    return found->second;
+  } catch (const Error&) {
+    same_size.erase(found);  // the wheel that held it has been moved or replaced since
+    return std::nullopt;
+  }
+}
+
 std::optional<Compressed> Cache::find(const Digest& digest) {
-  const std::string key = hex(digest.sha256);
-  if (const std::scoped_lock lock(mutex_); known_[digest.size].contains(key)) return known_[digest.size][key];
+  if (std::optional<Compressed> earlier = find_in_this_run(digest)) return earlier;
   const std::string path = path_of(digest);
   if (directory_.empty() || !is_file(path)) return std::nullopt;
   try {
     const Compressed entry = read_entry(path, digest);
     const std::scoped_lock lock(mutex_);
-    return known_[digest.size][key] = entry;
+    sound_entries_.insert(path);
+    return entry;
   } catch (const Error& error) {
     if (is_file(path)) warn(fmt::format("rebuilt the damaged cache entry `{}`: {}", path, error.what()));
     return std::nullopt;
@@ -71,6 +85,7 @@ std::optional<Compressed> Cache::find(const Digest& digest) {
 void Cache::keep(const Digest& digest, const Compressed& compressed) {
   if (const std::scoped_lock lock(mutex_); !known_[digest.size].emplace(hex(digest.sha256), compressed).second) return;
   if (directory_.empty() || compressed.data.size + kFooterSize > most_bytes_) return;
+  if (const std::scoped_lock lock(mutex_); sound_entries_.contains(path_of(digest))) return;
   try {
     save(digest, compressed);
   } catch (const Error& error) {
@@ -82,7 +97,7 @@ void Cache::save(const Digest& digest, const Compressed& compressed) const {
   make_directories(directory_);
   Output output(path_of(digest));
   std::uint32_t stream_crc = 0;
-  wheelfix::content_of(compressed.file).open()->stream(compressed.data, [&](ByteView piece) {
+  compressed.file.open()->stream(compressed.data, [&](ByteView piece) {
     stream_crc = crc32(stream_crc, piece);
     output.write(piece);
   });
@@ -94,7 +109,7 @@ Notes Cache::tidy() {
   std::vector<std::tuple<std::int64_t, std::int64_t, std::uint64_t, std::string>> entries;
   for (const std::string& name : list_directory(directory_)) {
     const std::string path = directory_ + "/" + name;
-    struct stat status{};
+    struct stat status {};
     if (!name.ends_with(kSuffix) || stat(path.c_str(), &status) != 0) continue;
     entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size, path);
   }

@@ -33,7 +33,8 @@ Content joined(const FilePtr& file, const std::vector<Piece>& pieces) {
 }
 
 bool can_copy(const Item& item) {
-  return !item.recompress && item.untouched() && item.original->entry.method == item.method();
+  const MemberPtr member = member_under(item.content);
+  return !item.recompress && member && item.content.is_original() && member->entry.method == item.method();
 }
 
 }  // namespace
@@ -97,9 +98,9 @@ void Feeder::feed_all() {
   std::vector<std::future<Lookup>> lookups(items_.size());
   for (std::size_t i = 0; i < items_.size(); ++i) {
     const Content& content = items_[i].content;
-    if (!items_[i].source || content.size == 0 || !cache_.may_hold(content.size)) continue;
+    if (!items_[i].cacheable() || content.size() == 0 || !cache_.may_hold(content.size())) continue;
     lookups[i] = workers_.submit([content, &cache = cache_] {
-      const Digest digest{content.size, hash_of(content)};
+      const Digest digest{content.size(), hash_of(content)};
       return Lookup{digest, cache.find(digest)};
     });
   }
@@ -112,8 +113,9 @@ void Feeder::feed(const Item& item, std::future<Lookup> lookup) {
   if (item.summarise) {
     feed_deflated(item.summarise(collect_digests()));
   } else if (can_copy(item)) {
-    const Member& member = *item.original;
-    feed_compressed({member.file, member.entry.data, member.entry.crc}, {member.entry.size, member.sha256});
+    const MemberPtr member = member_under(item.content);
+    feed_compressed({wheelfix::content_of(member->file), member->entry.data, member->entry.crc},
+                    {member->entry.size, member->sha256});
   } else if (cached.found) {
     feed_compressed(*cached.found, cached.digest);
   } else if (!feed_spliced(item)) {
@@ -137,20 +139,21 @@ void Feeder::feed_deflated(const Content& content) {
   const auto reader = content.open();
   Hasher hash;
   std::uint32_t crc = 0;
-  for (std::uint64_t at = 0; at < content.size; at += kChunk) {
-    Bytes chunk = reader->read({at, std::min(kChunk, content.size - at)});
+  for (std::uint64_t at = 0; at < content.size(); at += kChunk) {
+    Bytes chunk = reader->read({at, std::min(kChunk, content.size() - at)});
     hash.update(chunk);
     crc = crc32(crc, chunk);
-    push(deflate(std::move(chunk), at + kChunk >= content.size));
+    push(deflate(std::move(chunk), at + kChunk >= content.size()));
   }
-  digests_.push_back({content.size, hash.finish()});
+  digests_.push_back({content.size(), hash.finish()});
   push({.crc = crc});
 }
 
 bool Feeder::feed_spliced(const Item& item) {
-  if (item.recompress || !item.original || item.original->entry.method != kDeflated) return false;
-  const std::uint64_t size = item.content.size;
-  const std::vector<Stretch> stretches = plan_splice(*item.original, item.content);
+  const MemberPtr original = member_under(item.content);
+  if (item.recompress || !original || original->entry.method != kDeflated) return false;
+  const std::uint64_t size = item.content.size();
+  const std::vector<Stretch> stretches = plan_splice(*original, item.content);
   std::uint64_t fresh = 0;
   for (const Stretch& stretch : stretches) fresh += stretch.kept ? 0 : stretch.range.size;
   if (fresh == size || fresh > kLargestSplice) return false;
@@ -161,9 +164,9 @@ bool Feeder::feed_spliced(const Item& item) {
   std::uint32_t crc = 0;
   for (const auto& [range, kept] : stretches) {
     if (kept) {
-      Graft graft = cut_out(*item.original, kept->bits);
+      Graft graft = cut_out(*original, kept->bits);
       emit(ready(std::move(graft.before)));
-      emit({.file = item.original->file, .range = graft.bytes, .covers = range.size});
+      emit({.file = wheelfix::content_of(original->file), .range = graft.bytes, .covers = range.size});
       emit(ready(std::move(graft.after)));
       crc = crc32_join(crc, kept->crc, range.size);
       continue;
@@ -178,7 +181,7 @@ bool Feeder::feed_spliced(const Item& item) {
   push({.crc = crc});
 
   const std::uint64_t first_seam = stretches.front().kept ? stretches.front().range.end() - 1 : 0;
-  auto check = [name = item.name, original = item.original, pieces = std::move(pieces), first_seam, size, crc] {
+  auto check = [name = item.name, original, pieces = std::move(pieces), first_seam, size, crc] {
     return within(
         name, [&] { return verify_splice(*original, first_seam, *joined(original->file, pieces).open(), size, crc); });
   };

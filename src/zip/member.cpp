@@ -103,7 +103,7 @@ std::uint64_t checkpoint_spacing(const Archive& archive) {
 
 MemberPtr scan(const FilePtr& file, const Entry& entry, std::uint64_t spacing,
                const std::function<void(ByteView)>& observe) {
-  const auto member = std::make_shared<Member>(Member{file, entry, {}});
+  const auto member = std::make_shared<Member>(file, entry);
   Tally tally{entry.size, observe};
   if (entry.method == kStored && entry.size != entry.data.size) throw damaged("it is stored, yet its two sizes differ");
   if (entry.method == kDeflated) {
@@ -119,14 +119,16 @@ MemberPtr scan(const FilePtr& file, const Entry& entry, std::uint64_t spacing,
   return member;
 }
 
-Content content_of(MemberPtr member) {
-  const std::uint64_t size = member->entry.size;
-  return {size, [member = std::move(member)]() -> std::unique_ptr<Reader> {
-            if (member->entry.method == kDeflated) return std::make_unique<InflatingReader>(member);
-            if (member->entry.method == kStored) return std::make_unique<StoredReader>(member);
-            return open_foreign(member->file, member->entry);
-          }};
+Content content_of(const MemberPtr& member) {
+  const auto open = [member]() -> std::unique_ptr<Reader> {
+    if (member->entry.method == kDeflated) return std::make_unique<InflatingReader>(member);
+    if (member->entry.method == kStored) return std::make_unique<StoredReader>(member);
+    return open_foreign(member->file, member->entry);
+  };
+  return {member->entry.size, open, member};
 }
+
+MemberPtr member_under(const Content& content) { return std::dynamic_pointer_cast<const Member>(content.original()); }
 
 std::string read_member(const Archive& archive, const Entry& entry) {
   std::string text;

@@ -13,28 +13,30 @@ std::vector<Stretch> plan_splice(const Member& original, const Content& content)
   const Entry& entry = original.entry;
   std::vector<Stretch> stretches;
   std::uint64_t done = 0;
-  const auto keep = [&](const Boundary& from, const Boundary& to) {
-    if (from.offset >= to.offset) return;
-    if (done < from.offset) stretches.push_back({{done, from.offset - done}});
-    const Range range{from.offset, to.offset - from.offset};
-    stretches.push_back({range, {{{from.bit, to.bit - from.bit}, crc32_join(from.crc, to.crc, range.size)}}});
-    done = to.offset;
-  };
-
   const std::vector<Boundary>& cuts = original.boundaries;
-  const Boundary end{entry.data.size * 8, entry.size, entry.crc};
-  std::vector<Range> changes = content.changed;
-  // A new length changes the last block, which says that it is the last.
-  if (content.size != entry.size) changes.push_back({std::max<std::uint64_t>(content.size, 1) - 1, 1});
-  Boundary clean;
-  for (const Range& change : changes) {
-    const auto before = std::ranges::upper_bound(cuts, change.offset, {}, &Boundary::offset);
-    if (before != cuts.begin()) keep(clean, *std::prev(before));
-    const auto after = std::ranges::lower_bound(cuts, change.end() + kWindow, {}, &Boundary::offset);
-    clean = after == cuts.end() ? end : *after;
+  for (const auto& [range, from] : content.kept()) {
+    // The first block needs nothing before it, and any other the window that it had.
+    std::optional<Boundary> first;
+    if (const auto cut = std::ranges::lower_bound(cuts, from + kWindow, {}, &Boundary::offset); cut != cuts.end())
+      first = *cut;
+    if (from == 0 && range.offset == 0) first = Boundary{};
+
+    // The last block says that it is the last, so it can only end the content, and no other can.
+    const bool ends_content = range.end() == content.size();
+    std::optional<Boundary> last;
+    const auto after =
+        std::ranges::upper_bound(cuts, from + range.size - (ends_content ? 1 : 0), {}, &Boundary::offset);
+    if (after != cuts.begin()) last = *std::prev(after);
+    if (ends_content && from + range.size == entry.size) last = {entry.data.size * 8, entry.size, entry.crc};
+
+    if (!first || !last || first->offset >= last->offset) continue;
+    const Range reused{range.offset + (first->offset - from), last->offset - first->offset};
+    if (done < reused.offset) stretches.push_back({{done, reused.offset - done}});
+    const Range bits{first->bit, last->bit - first->bit};
+    stretches.push_back({reused, {{bits, crc32_join(first->crc, last->crc, reused.size)}}});
+    done = reused.end();
   }
-  if (content.size == entry.size) keep(clean, end);
-  if (done < content.size) stretches.push_back({{done, content.size - done}});
+  if (done < content.size()) stretches.push_back({{done, content.size() - done}});
   return stretches;
 }
 

@@ -35,10 +35,11 @@ class PieceStream {
       progress_.advance(piece_.covers);
       piece_ = feeder_.next();
       if (piece_.fresh.valid()) ready_ = piece_.fresh.get();
+      if (piece_.file) file_ = piece_.file->open();
       return;
     }
     const Buffer part = Buffer(buffer_).first(std::min<std::uint64_t>(buffer_.size(), piece_.range.size));
-    piece_.file->read(piece_.range.offset, part);
+    file_->read(piece_.range.offset, part);
     piece_.range = {piece_.range.offset + part.size(), piece_.range.size - part.size()};
     const std::uint64_t share = std::min<std::uint64_t>(piece_.covers, part.size());
     piece_.covers -= share;
@@ -49,6 +50,7 @@ class PieceStream {
   Feeder& feeder_;
   Progress& progress_;
   Piece piece_;
+  std::unique_ptr<Reader> file_;
   ByteView ready_;
   Bytes buffer_ = Bytes(256 * kKiB);
 };
@@ -87,7 +89,7 @@ struct ItemSource {
   void describe(zip_stat_t& status) const {
     zip_stat_init(&status);
     status.valid = ZIP_STAT_SIZE | ZIP_STAT_COMP_METHOD;
-    status.size = item.content.size;
+    status.size = item.content.size();
     status.comp_method = item.method();
     if (const auto crc = session.stream.crc(); crc && session.reading == &item) {
       status.valid |= ZIP_STAT_CRC;
@@ -163,8 +165,9 @@ void frame(Session& session, const std::vector<Item>& items) {
       zip_open_from_source(zip_source_function_create(callback<ArchiveSink>, &sink, nullptr), ZIP_TRUNCATE, nullptr),
       zip_discard);
   if (!archive) throw damaged("libzip could not start an archive");
-  const bool added = std::ranges::all_of(
-      items, [&](const Item& item) { return add(archive.get(), sources.emplace_back(ItemSource{session, item})); });
+  const bool added = std::ranges::all_of(items, [&](const Item& item) {
+    return add(archive.get(), sources.emplace_back(ItemSource{session, item}));
+  });
   if (added && zip_close(archive.get()) == 0) {
     std::ignore = archive.release();  // closing freed it
     return;
@@ -174,12 +177,12 @@ void frame(Session& session, const std::vector<Item>& items) {
 }
 
 void require_unchanged(const std::vector<Item>& items) {
-  std::set<FilePtr> inputs;
+  std::set<FilePtr> archives;
   for (const Item& item : items) {
-    if (item.source) inputs.insert(item.source);
-    if (item.original) inputs.insert(item.original->file);
+    const MemberPtr member = member_under(item.content);
+    const bool seen = member && !archives.insert(member->file).second;
+    if (item.content.original() && !seen) item.content.original()->require_unchanged();
   }
-  for (const FilePtr& input : inputs) input->require_unchanged();
 }
 
 }  // namespace
@@ -187,7 +190,7 @@ void require_unchanged(const std::vector<Item>& items) {
 std::uint64_t write_archive(const std::string& path, std::optional<std::uint32_t> mode, const std::vector<Item>& items,
                             int level, Cache& cache, Workers& workers) {
   std::uint64_t total = 0;
-  for (const Item& item : items) total += item.content.size;
+  for (const Item& item : items) total += item.content.size();
   workers.progress().begin("write", total);
   Output output(path, mode);
   Feeder feeder(items, level, cache, workers);
@@ -205,9 +208,10 @@ std::uint64_t write_archive(const std::string& path, std::optional<std::uint32_t
   output.commit();
 
   workers.progress().begin("cache");
+  const Content finished = content_at(path, written.file->status_now());
   workers.for_each(items.size(), [&](std::size_t i) {
     const Entry& entry = written.entries[i];
-    if (items[i].source && entry.method == kDeflated) cache.keep(digests[i], {written.file, entry.data, entry.crc});
+    if (items[i].cacheable() && entry.method == kDeflated) cache.keep(digests[i], {finished, entry.data, entry.crc});
   });
   return written.file->size();
 }

@@ -193,9 +193,9 @@ def test_a_symbol_that_shares_the_paths_tail_is_spared():
 
 def test_bytes_appended_to_a_file_stay():
     path = subject()
-    size = path.write_bytes(path.read_bytes() + b"a payload")
+    path.write_bytes(path.read_bytes() + b"a payload")
     grow(path)
-    assert path.read_bytes()[:size].endswith(b"a payload") and NATIVE.run(path) == 42
+    assert path.read_bytes().endswith(b"a payload") and NATIVE.run(path) == 42
 
 
 def test_a_linker_accepts_an_edited_library():

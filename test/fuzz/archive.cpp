@@ -22,7 +22,7 @@ void wheelfix::test::fuzz(ByteView input) {
     const Content content = zip::content_of(member);
     const Range back{seen.size() / 2, seen.size() - (seen.size() / 2)};
     require(as_text(content.open()->read(back)) == as_text(slice(seen, back)), "random access agrees with the scan");
-    sound.push_back(&items.emplace_back(zip::Item{.name = entry.name, .content = content, .original = member}));
+    sound.push_back(&items.emplace_back(zip::Item{.name = entry.name, .content = content}));
   }
   const wheel::Package package = wheel::read_package(archive);
   wheel::verify_record(sound, package.member("RECORD"));

@@ -14,7 +14,7 @@ std::set<std::pair<gpu::Arch, std::string>> images_of(const Content& content) {
   std::set<std::pair<gpu::Arch, std::string>> images;
   for (const gpu::Container& container : gpu::read_device_code(content).containers) {
     for (const gpu::DeviceImage& image : container.images) {
-      require(image.range.fits(content.size), "an image lies inside its file");
+      require(image.range.fits(content.size()), "an image lies inside its file");
       images.emplace(image.arch, bytes.substr(image.range.offset, image.range.size));
     }
   }
@@ -24,7 +24,7 @@ std::set<std::pair<gpu::Arch, std::string>> images_of(const Content& content) {
 }  // namespace
 
 void fuzz(ByteView input) {
-  static const std::vector<gpu::Archs> kChoices{gpu::parse_archs({"sm_86,gfx90a"}), gpu::parse_archs({"9.0+PTX"})};
+  static const std::vector kChoices{gpu::parse_arch_list({"sm_86,gfx90a"}), gpu::parse_arch_list({"9.0+PTX"})};
   Bytes file(input.begin(), input.end());
   if (!as_text(input).starts_with(ELFMAG)) {
     const bool cuda = as_text(input).starts_with(gpu::kFatbinMagic);
@@ -33,9 +33,9 @@ void fuzz(ByteView input) {
   const Content content = content_of(file);
   const gpu::DeviceCode code = gpu::read_device_code(content);
   const auto before = images_of(content);
-  for (const gpu::Archs& gpus : kChoices) {
+  for (const gpu::ArchList& gpus : kChoices) {
     const Content pruned = gpu::prune(content, code, gpus);
-    require(pruned.size == content.size, "pruning keeps the size");
+    require(pruned.size() == content.size(), "pruning keeps the size");
     require(std::ranges::includes(before, images_of(pruned)), "pruning leaves the kept images as they were");
   }
 }

@@ -35,7 +35,7 @@ void fuzz(ByteView input) {
   for (const unsigned choice : slice(input, {EI_PAD, 3})) {
     file = choice == 0 ? elf::strip(file.content, file.facts)
                        : elf::edit(file.content, file.facts, changes_for(*file.facts, choice));
-    const std::uint64_t size = file.content.size;
+    const std::uint64_t size = file.content.size();
     require(size <= limits::kUnpacked.most + kGiB, "an edit keeps a file within the limit on size");
     if (size > kMiB) return;
     require(attempt([&] { file.content.open()->read({0, size}); }), "all of an edited file can be read");

@@ -29,7 +29,7 @@ void as_headers(const std::string& text) {
 void as_record(const std::string& text) {
   static const zip::MemberPtr kMember = scan_stream(zlib_deflate(as_bytes("pass\n")), as_bytes("pass\n"), kMiB);
   const zip::Item record{.name = "demo-1.0.dist-info/RECORD", .content = content_of(text)};
-  const zip::Item module{.name = "demo/__init__.py", .content = zip::content_of(kMember), .original = kMember};
+  const zip::Item module{.name = "demo/__init__.py", .content = zip::content_of(kMember)};
   wheel::verify_record({&record, &module}, record.name);
 }
 
@@ -37,7 +37,7 @@ void as_name(const std::string& text) {
   if (!text.empty() && !text.ends_with('/')) {
     const zip::Item record = wheel::record_for({{.name = text}}, "RECORD", {});
     const std::string written = text_of(record.summarise({{0, Bytes(32)}}));
-    require(written.size() == record.content.size, "RECORD has the size that was announced");
+    require(written.size() == record.content.size(), "RECORD has the size that was announced");
     require(wheel::parse_csv(written).at(0).at(0) == text, "a member's name survives RECORD");
   }
   if (const auto name = wheel::FileName::parse(text)) std::ignore = name->spelled();

@@ -127,8 +127,8 @@ TEST_CASE("a second edit extends the first one's segment") {
     const Edited once = with_runpath(file, "/one");
     const Edited twice = with_runpath(once, "/two");
     CHECK(image_of(twice).segments.size() == image_of(file).segments.size() + 1);
-    CHECK(twice.content.size - once.content.size < 16);
-    CHECK(with_runpath(opened(bytes_of(twice.content)), "/two").content.changed.empty());
+    CHECK(twice.content.size() - once.content.size() < 16);
+    CHECK(with_runpath(opened(bytes_of(twice.content)), "/two").content.is_original());
     check_sound(twice, sample);
   });
 }
@@ -140,7 +140,7 @@ TEST_CASE("removing a library drops its version needs, in place") {
     changes.linkage.needed = {"libc.so.6"};
     const Edited one = edit(file.content, file.facts, changes);
     CHECK(imports_of(one) == Strings{"cos ", "dlopen@GLIBC_2.34 libc.so.6"});
-    CHECK(one.content.size == file.content.size);
+    CHECK(one.content.size() == file.content.size());
     CHECK(image_of(one).tag(DT_VERNEEDNUM) == 1);
     changes.linkage.needed.clear();
     const Image none = image_of(edit(one.content, one.facts, changes));
@@ -158,13 +158,13 @@ TEST_CASE("strip removes debug data, even from in front of an edit's segment") {
     CHECK(plain.facts->debug_bytes == 200'000);
     for (const Edited& file : {plain, with_runpath(plain, "/lib")}) {
       const Edited stripped = strip(file.content, file.facts);
-      CHECK(stripped.content.size < image_of(file).alignment() + 4096);
+      CHECK(stripped.content.size() < image_of(file).alignment() + 4096);
       CHECK_FALSE(mentions(stripped.content, "dddd"));
       CHECK(mentions(stripped.content, "ccccccccc"));
       CHECK(image_of(stripped).section_names.size() == image_of(file).section_names.size() - 1);
       CHECK(imports_of(stripped) == imports_of(file));
       check_sound(stripped, sample);
-      CHECK(strip(content_of(bytes_of(stripped.content)), stripped.facts).content.changed.empty());
+      CHECK(strip(content_of(bytes_of(stripped.content)), stripped.facts).content.is_original());
     }
   });
 }

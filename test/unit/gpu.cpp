@@ -63,7 +63,7 @@ Strings listing(const Content& content) {
 }
 
 Content pruned(const Content& content, const std::string& gpus) {
-  return prune(content, read_device_code(content), parse_archs({gpus}));
+  return prune(content, read_device_code(content), parse_arch_list({gpus}));
 }
 
 TEST_CASE("architectures are read in the spellings of nvcc, PyTorch, CMake and ROCm") {
@@ -125,20 +125,36 @@ TEST_CASE("pruning keeps what the runtime would choose, and moves nothing else")
   const auto filled = [](std::string text, std::size_t size) { return text.append(size - text.size(), '\0'); };
   const Content expected = library(filled(fatbin({"sm_80"}), first.size()) + filled(fatbin({"sm_90"}), second.size()));
   CHECK(text_of(pruned(content, "sm_86")) == text_of(expected));
-  CHECK(pruned(expected, "sm_86").changed.empty());
+  CHECK(pruned(expected, "sm_86").is_original());
+}
+
+TEST_CASE("pruning keeps PTX that later GPUs can use, and Tegra's code only for Tegra") {
+  const auto kept = [](const Strings& images, const std::string& gpus) {
+    return listing(pruned(library(fatbin(images)), gpus)).at(0);
+  };
+  CHECK(kept({"sm_80", "sm_86", "sm_87", "sm_90"}, "sm_89") == "sm_86");
+  CHECK(kept({"sm_80", "sm_86", "sm_87", "sm_90"}, "sm_87") == "sm_87");
+  CHECK(kept({"sm_80", "sm_86", "sm_90", "compute_80"}, "sm_87") == "sm_86 compute_80");
+  CHECK(kept({"sm_80", "compute_80", "sm_90a", "compute_90a"}, "9.0+PTX") == "compute_80 sm_90a");
+  CHECK(kept({"sm_80", "compute_80", "sm_90a", "compute_90a"}, "9.0a+PTX") == "compute_80 sm_90a compute_90a");
+  CHECK(kept({"sm_80", "compute_80", "sm_90a", "compute_90a"}, "90-virtual") == "compute_80 compute_90a");
+  CHECK(kept({"sm_80", "sm_90", "compute_100", "compute_120"}, "9.0+PTX") == "sm_90 compute_100");
+  CHECK(kept({"sm_75", "sm_80", "sm_90", "compute_90"}, "80-real;90") == "sm_80 sm_90 compute_90");
+  CHECK(kept({"sm_75", "sm_80", "sm_90", "compute_90"}, "80") == "sm_80");
+  CHECK(kept({"sm_80", "sm_90", "compute_90"}, "9.0 sm_90 90-real") == "sm_90");
 }
 
 TEST_CASE("containers that are not understood, or lie among other data, are left alone") {
   const std::string sound = fatbin({"sm_80", "sm_90"});
   const std::string images = sound.substr(16);
   CHECK(listing(library("data" + sound, ".rodata")) == Strings{"sm_80 sm_90"});
-  CHECK(pruned(library("data" + sound, ".rodata"), "sm_90").changed.empty());
-  CHECK(pruned(library(fatbin_header(images.size() + 64) + images + image_header(99, 0, 0)), "sm_90").changed.empty());
+  CHECK(pruned(library("data" + sound, ".rodata"), "sm_90").is_original());
+  CHECK(pruned(library(fatbin_header(images.size() + 64) + images + image_header(99, 0, 0)), "sm_90").is_original());
   for (const std::string& bad :
        {sound.substr(0, sound.size() - 1), fatbin_header(~std::uint64_t{7}) + images,
         fatbin_header(64) + image_header(2, 80, ~std::uint64_t{63}), fatbin_header(64) + std::string(64, '\0')}) {
     CHECK(read_device_code(library(bad)).unrecognised);
-    CHECK(pruned(library(bad), "sm_90").changed.empty());
+    CHECK(pruned(library(bad), "sm_90").is_original());
   }
 }
 

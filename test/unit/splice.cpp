@@ -82,7 +82,7 @@ struct Trial {
     Patches patches(content);
     patches.write(offset, bytes);
     content = std::move(patches).apply();
-    expected.resize(content.size);
+    expected.resize(content.size());
     std::ranges::copy(bytes, Buffer(expected).subspan(offset).begin());
   }
 
@@ -96,7 +96,7 @@ struct Trial {
   }
 
   [[nodiscard]] Written splice() const {
-    Written written = write_member(member, content);
+    Written written = write_member(content);
     CHECK(holds_exactly(written, expected));
     return written;
   }
@@ -111,7 +111,7 @@ struct Seams {
     for (const Stretch& stretch : plan_splice(member, trial.content)) {
       if (!stretch.kept) continue;
       const Range bits = stretch.kept->bits;
-      if (stretch.range.end() != trial.content.size) left.insert(bits.end() % 8);
+      if (stretch.range.end() != trial.content.size()) left.insert(bits.end() % 8);
       if (bits.offset == 0) continue;
       entered.insert(bits.offset % 8);
       const Bytes header = member.file->read({member.entry.data.offset + (bits.offset / 8), 2});

@@ -98,8 +98,8 @@ TEST_CASE("patches write, zero, copy and grow, and any window of the result can 
   patches.write(12, bytes("z"));
   const Content content = std::move(patches).apply();
   const std::string expected = "0ab\0"s + "450129\0\0z"s;
-  REQUIRE(content.size == expected.size());
-  CHECK(content.changed == std::vector<Range>{{1, 3}, {6, 3}, {10, 3}});
+  REQUIRE(content.size() == expected.size());
+  CHECK(content.kept() == std::vector<Kept>{{{0, 1}, 0}, {{4, 2}, 4}, {{6, 3}, 0}, {{9, 1}, 9}});
   const auto reader = content.open();
   for (std::size_t from = 0; from <= expected.size(); ++from) {
     for (std::size_t size = 0; from + size <= expected.size(); ++size) {
@@ -118,7 +118,7 @@ TEST_CASE("patches over patches keep account of all that changed") {
   second.resize(8);
   const Content content = std::move(second).apply();
   CHECK(text_of(content) == "01x345\0\0"s);
-  CHECK(content.changed == std::vector<Range>{{2, 1}, {6, 2}});
+  CHECK(content.kept() == std::vector<Kept>{{{0, 2}, 0}, {{3, 3}, 3}});
 }
 
 TEST_CASE("patches may not overlap, copy from outside, or wrap around") {
@@ -133,8 +133,8 @@ TEST_CASE("patches may not overlap, copy from outside, or wrap around") {
 TEST_CASE("a pattern is found once where it spans two pieces") {
   const std::uint64_t at = (256 * kKiB) - 3;
   const Content content = content_of(std::string(at, '.') + "needle.needle");
-  CHECK(content.open()->find({0, content.size}, "needle", 9) == std::vector<std::uint64_t>{at, at + 7});
-  CHECK(content.open()->find({1, content.size - 1}, "needle", 1) == std::vector<std::uint64_t>{at});
+  CHECK(content.open()->find({0, content.size()}, "needle", 9) == std::vector<std::uint64_t>{at, at + 7});
+  CHECK(content.open()->find({1, content.size() - 1}, "needle", 1) == std::vector<std::uint64_t>{at});
 }
 
 TEST_CASE("TOML is read strictly, and errors give the line") {

@@ -16,7 +16,7 @@ Package package_with(const std::string& wheel) { return {"any-name", "My.Demo-1.
 
 zip::Item item_of(const std::string& name, const std::string& text) {
   const zip::MemberPtr member = scan_stream(zlib_deflate(as_bytes(text)), as_bytes(text), kMiB);
-  return {.name = name, .content = zip::content_of(member), .original = member};
+  return {.name = name, .content = zip::content_of(member)};
 }
 
 /// The faults of a wheel that has this RECORD, a signature, a directory, and `a.py`, which holds "abc".
@@ -169,7 +169,7 @@ TEST_CASE("a new RECORD has its size before it has its hashes") {
   const zip::Item record = record_for({{.name = "d/"}, item_of("a,\"b\".py", "abc")}, "RECORD", {});
   const std::string text = text_of(record.summarise({{}, {3, hash_of(content_of("abc"))}}));
   CHECK(text == "\"a,\"\"b\"\".py\",sha256=ungWv48Bz-pBQUDeXa4iI7ADYaOWF3qctBD_YfIAFa0,3\nRECORD,,\n");
-  CHECK(record.content.size == text.size());
+  CHECK(record.content.size() == text.size());
 }
 
 TEST_CASE("members land where installers put them, and never outside") {

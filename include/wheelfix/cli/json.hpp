@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "wheelfix/cli/console.hpp"
+#include "wheelfix/io/text.hpp"
 
 namespace wheelfix::cli {
 
@@ -12,7 +13,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kJsonVersion = 1;
 
 inline void print_json(Console& console, const Json& value) {
-  console.print_raw(value.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+  console.print_raw(without_commands(value.dump(2, ' ', true, Json::error_handler_t::replace), "\\u0023") + "\n");
 }
 
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }

@@ -20,7 +20,7 @@ struct Container {
   Range range;
   std::vector<DeviceImage> images{};
   bool hip = false;
-  bool relocatable = false;  ///< input to a later device link, and never loaded as it is
+  bool relocatable = false;  ///< made with `-rdc`, and never loaded as it is
   bool prunable = true;
 
   [[nodiscard]] bool serves(const Arch& gpu) const;

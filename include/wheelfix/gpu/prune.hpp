@@ -8,6 +8,6 @@ namespace wheelfix::gpu {
 
 /// Keeps, in each container, the images that the runtime would choose on these GPUs. `code` is the content's own.
 /// Reads the result back, and throws if a GPU that was served no longer is.
-Content prune(const Content& content, const DeviceCode& code, const Archs& gpus);
+Content prune(const Content& content, const DeviceCode& code, const ArchList& wanted);
 
 }  // namespace wheelfix::gpu

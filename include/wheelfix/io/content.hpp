@@ -30,32 +30,98 @@ class Reader {
   std::uint64_t size_;
 };
 
-struct Content {
-  std::uint64_t size = 0;
-  std::function<std::unique_ptr<Reader>()> open;
-  /// Where patches made this differ from the original under them. Sorted and disjoint.
-  std::vector<Range> changed{};
+/// Where content was first read: a file, or a member of an archive.
+class Original {
+ public:
+  virtual ~Original() = default;
+  /// Throws if someone wrote to it since it was opened.
+  virtual void require_unchanged() const = 0;
+  /// Empty unless it has been computed already.
+  [[nodiscard]] virtual Bytes known_sha256() const { return {}; }
 };
 
-Content content_of(FilePtr file);
+/// A stretch of content that has the original's bytes, which lie at `from` there.
+struct Kept {
+  Range range;
+  std::uint64_t from = 0;
+  bool operator==(const Kept&) const = default;
+};
+
+/// Only patches can make content that differs from its original, and they keep account of what they leave. So what
+/// is known of the original, such as its hash or its compressed bytes, is never taken for other bytes.
+class Content {
+ public:
+  using Opener = std::function<std::unique_ptr<Reader>()>;
+
+  Content();
+  Content(std::uint64_t bytes, Opener opener, std::shared_ptr<const Original> original = nullptr);
+
+  [[nodiscard]] std::uint64_t size() const { return state_->size; }
+  [[nodiscard]] std::unique_ptr<Reader> open() const { return state_->open(); }
+  /// Null for content that was made in memory.
+  [[nodiscard]] const std::shared_ptr<const Original>& original() const { return state_->original; }
+  /// Sorted and disjoint.
+  [[nodiscard]] const std::vector<Kept>& kept() const { return state_->kept; }
+  /// Whether no patch has touched it.
+  [[nodiscard]] bool is_original() const;
+  /// Whether one is a copy of the other. Equal bytes are not enough.
+  [[nodiscard]] bool is(const Content& other) const { return state_ == other.state_; }
+
+ private:
+  friend class Patches;
+  struct State {
+    std::uint64_t size;
+    Opener open;
+    std::shared_ptr<const Original> original;
+    std::uint64_t original_size;
+    std::vector<Kept> kept;
+  };
+  std::shared_ptr<const State> state_;
+};
+
+/// A file on disk as the original of content.
+class DiskFile : public Original {
+ public:
+  /// With a `file`, that stays open. Otherwise each reader opens the path anew, so that there may be any number.
+  DiskFile(std::string path, const struct stat& status, FilePtr file = nullptr)
+      : path_(std::move(path)), status_(status), file_(std::move(file)) {}
+
+  [[nodiscard]] FilePtr open() const;
+  void require_unchanged() const override { open()->require_unchanged(); }
+
+ private:
+  std::string path_;
+  struct stat status_;
+  FilePtr file_;
+};
+
+Content content_of(const FilePtr& file);
 Content content_of(Bytes bytes);
 Content content_of(std::string_view text);
+/// The file at a path, as it is now. It takes no descriptor until it is read, and is an error then if it has changed.
+Content content_at(const std::string& path);
+Content content_at(const std::string& path, const struct stat& status);
+Content part_of(const Content& content, Range range);
+Content concatenate(const Content& front, const Content& back);
 std::string text_of(const Content& content);
 bool mentions(const Content& content, std::string_view text);
 
 /// Changes to make to some content. They must not overlap. Growth that no patch covers reads as zeros.
 class Patches {
  public:
-  /// New bytes, a copy of the old ones at `from`, or with neither, zeros.
+  /// New bytes, a copy of the old ones at `from`, other content, or with none of these, zeros.
   struct Patch {
     Range range;
     Bytes bytes{};
     std::optional<std::uint64_t> from{};
+    std::optional<Content> other{};
   };
 
-  explicit Patches(Content base) : base_(std::move(base)), size_(base_.size) {}
+  explicit Patches(Content base) : base_(std::move(base)), size_(base_.size()) {}
 
   void write(std::uint64_t offset, Bytes bytes);
+  /// For bytes that are too many to hold in memory.
+  void write(std::uint64_t offset, const Content& other) { add({{offset, other.size()}, {}, {}, other}); }
   /// Writes only the part of `after` that differs from `before`, which is what lies at `offset` now.
   void update(std::uint64_t offset, ByteView before, ByteView after);
   void zero(Range range) { add({range}); }
@@ -67,6 +133,7 @@ class Patches {
 
  private:
   void add(Patch patch);
+  [[nodiscard]] std::vector<Kept> kept() const;
 
   Content base_;
   std::uint64_t size_;

@@ -37,16 +37,21 @@ class File {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(status_.st_size); }
   [[nodiscard]] std::uint32_t mode() const { return status_.st_mode; }
+  /// As it was when the file was opened.
+  [[nodiscard]] const struct stat& status() const { return status_; }
+  [[nodiscard]] struct stat status_now() const;
 
   void read(std::uint64_t offset, Buffer into) const;
   [[nodiscard]] Bytes read(Range range) const;
   /// Throws if someone wrote to the file since it was opened.
   void require_unchanged() const;
+  /// Throws unless this is the file that `earlier` describes, and nobody has written to it since.
+  void require_same_as(const struct stat& earlier) const;
 
  private:
   Descriptor descriptor_;
   std::string path_;
-  struct stat status_{};
+  struct stat status_ {};
 };
 using FilePtr = std::shared_ptr<const File>;
 
@@ -56,6 +61,8 @@ bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
 /// The path with no symbolic link in it, or as given if it does not exist.
 std::string real_path(const std::string& path);
+/// The file that writing to a path would reach, through any symbolic links, whether or not it exists yet.
+std::string destination_of(const std::string& path);
 /// Sorted names; none if the directory cannot be read.
 Strings list_directory(const std::string& directory);
 /// Sorted paths of all files under a directory, relative to it.

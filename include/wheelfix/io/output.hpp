@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "wheelfix/io/attributes.hpp"
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/file.hpp"
 
@@ -12,7 +13,8 @@ namespace wheelfix {
 
 class Output {
  public:
-  /// Without a `mode`, the umask decides.
+  /// A file that is replaced keeps its owner, mode and attributes. A new one gets the rights in `mode`, as `cp` would
+  /// give them, or without one, what the umask leaves.
   explicit Output(std::string target, std::optional<std::uint32_t> mode = std::nullopt);
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
@@ -33,6 +35,7 @@ class Output {
   void choose_temporary_name();
 
   std::string target_;
+  std::optional<Attributes> replaced_;
   std::string temporary_;
   Descriptor descriptor_;
   Bytes buffer_;

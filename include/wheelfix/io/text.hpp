@@ -57,6 +57,10 @@ std::string shell_word(const std::string& text);
 /// Escapes what could drive a terminal or forge a line: controls, direction overrides and bytes that are not UTF-8.
 std::string printable(std::string_view text);
 
+/// Escapes what a CI runner would obey in a line of output: `::` at its start, or `##[` and its like anywhere.
+/// `hash` is how the line's format writes a `#`.
+std::string without_commands(std::string line, std::string_view hash = "\\x23");
+
 std::string base_name(std::string_view path);
 std::string directory_of(std::string_view path);
 /// Joins, and resolves `.` and `..` without looking at any file system.

@@ -17,6 +17,7 @@ struct Embedded {
 std::vector<Embedded> embedded_files();
 
 toml::table parse_toml(std::string_view text, const std::string& path);
+toml::table parse_embedded(std::string_view name);
 /// A usage error that starts with the node's file and line.
 Error toml_error(const toml::node& node, std::string_view message);
 void require_known_keys(const toml::table& table, const Strings& known);
@@ -26,6 +27,7 @@ Strings toml_strings(const toml::table& table, std::string_view key);
 std::string toml_string(const toml::table& table, std::string_view key);
 bool toml_flag(const toml::table& table, std::string_view key);
 unsigned toml_number(const toml::table& table, std::string_view key);
+std::vector<unsigned> toml_numbers(const toml::table& table, std::string_view key);
 const toml::table& toml_table(const toml::table& table, std::string_view key);
 std::vector<const toml::table*> toml_tables(const toml::table& table, std::string_view key);
 

@@ -31,7 +31,7 @@ struct Edits {
   Strings clear_symbol_version;
   std::uint64_t page_size = 0;
   bool strip = false;
-  gpu::Archs keep_arch;
+  gpu::ArchList keep_arch;
 
   Strings remove_files;
   Strings add_requires;

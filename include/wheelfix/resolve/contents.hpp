@@ -24,7 +24,7 @@ struct Member {
   /// Whether its name or mode says that it is meant to be loaded, and is not just a sample of an ELF file.
   [[nodiscard]] bool looks_loadable() const;
   /// Its size in the archive that it was read from.
-  [[nodiscard]] std::uint64_t compressed_size() const { return item.original->entry.data.size; }
+  [[nodiscard]] std::uint64_t compressed_size() const { return zip::member_under(item.content)->entry.data.size; }
 };
 
 struct Contents {

@@ -10,8 +10,8 @@ namespace wheelfix::wheel {
 
 /// Lower case, with each run of `-`, `_` and `.` as one `-`.
 std::string normalise(std::string_view name);
-/// Whether two spellings mean one version, as `1.0-RC1` and `1.0rc1` do.
-bool same_version(std::string_view a, std::string_view b);
+/// Whether a distribution or an extra may be called so.
+bool is_valid_name(std::string_view name);
 
 /// name-version[-build]-python-abi-platform[-variant].whl, where each tag may be a set joined by dots.
 struct FileName {

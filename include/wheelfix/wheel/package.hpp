@@ -15,6 +15,7 @@ struct Package {
   std::string dist_info;  ///< the directory's name
   Headers metadata;
   Headers wheel;
+  bool is_variant = false;  ///< it has a variant.json, and so its file name has a label
 
   [[nodiscard]] std::string member(std::string_view name) const { return dist_info + "/" + std::string(name); }
   [[nodiscard]] std::string name() const { return normalise(metadata.get("Name")); }

@@ -20,7 +20,7 @@ struct RecordFault {
   std::string what;
 };
 
-/// Compares the RECORD among `items`, which must be untouched, with all of them.
+/// Compares the RECORD among `items` with all of them.
 std::vector<RecordFault> verify_record(const std::vector<const zip::Item*>& items, const std::string& record_name);
 
 /// A RECORD for `items` that is written after them, from the bytes that were written.

@@ -1,10 +1,11 @@
-// A Requires-Dist value, understood as far as it takes to tell which wheels will be installed.
+// A Requires-Dist value, as PEP 508 defines it.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "wheelfix/io/text.hpp"
+#include "wheelfix/wheel/version.hpp"
 
 namespace wheelfix::wheel {
 
@@ -13,15 +14,17 @@ struct Requirement {
   Strings extras{};
   std::string versions{};
   std::string marker{};
+  std::string url{};
 
+  /// Nothing if installers would refuse it.
   static std::optional<Requirement> parse(std::string_view text);
-  /// Whether a plain `pip install` on Linux for `machine` may install it. What depends on the Python version counts.
-  [[nodiscard]] bool applies(const std::string& machine) const;
+  /// Whether `pip install` on Linux for `machine` may install it. What depends on the Python version counts.
+  [[nodiscard]] bool applies(const std::string& machine, const std::string& extra = "") const;
+  /// The extras of its own wheel that it belongs to.
+  [[nodiscard]] Strings for_extras() const;
 };
 
-/// Whether a version specifier allows any release whose first number is `major`.
-bool admits_major(std::string_view versions, std::uint64_t major);
-/// From `version`'s minor release up to the next that may change a soname: the next major one, or the next minor.
-std::string compatible_range(std::string_view version, bool minor_breaks);
+/// The normalised name that a requirement starts with, whether or not the rest is sound.
+std::string required_name(std::string_view text);
 
 }  // namespace wheelfix::wheel

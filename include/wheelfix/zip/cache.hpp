@@ -5,15 +5,16 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
+#include "wheelfix/io/content.hpp"
 #include "wheelfix/io/error.hpp"
-#include "wheelfix/io/file.hpp"
 
 namespace wheelfix::zip {
 
 struct Compressed {
-  FilePtr file;
+  Content file;
   Range data;
   std::uint32_t crc = 0;
 };
@@ -39,6 +40,7 @@ class Cache {
 
  private:
   [[nodiscard]] std::string path_of(const Digest& digest) const;
+  std::optional<Compressed> find_in_this_run(const Digest& digest);
   void save(const Digest& digest, const Compressed& compressed) const;
   void warn(std::string warning);
 
@@ -47,6 +49,7 @@ class Cache {
   std::string recipe_;
   std::mutex mutex_;
   std::map<std::uint64_t, std::map<std::string, Compressed>> known_;  ///< by size, then by hash
+  std::set<std::string> sound_entries_;
   Notes notes_;
 };
 

@@ -16,7 +16,7 @@ namespace wheelfix::zip {
 /// Some of a member's compressed bytes: fresh ones, or a range of a file. One with a `crc` ends the member instead.
 struct Piece {
   std::shared_future<Bytes> fresh{};
-  FilePtr file{};
+  std::optional<Content> file{};
   Range range{};
   std::uint64_t covers = 0;  ///< how much of the content it stands for
   std::optional<std::uint32_t> crc{};

@@ -15,24 +15,21 @@ struct Item {
   std::string name;
   std::uint32_t mode = 0100644;
   Time time{};
+  /// Where it comes from an archive, the compressed bytes there are used wherever they can be.
   Content content{};
-  /// The member that `content` is, or is a patched form of. Its compressed bytes are used wherever they can be.
-  MemberPtr original{};
-  /// The file that `content` is read from, if it is a library worth keeping in the cache.
-  FilePtr source{};
   /// Makes the content, which has the size given above, from the digests of all earlier items.
   std::function<Content(const std::vector<Digest>&)> summarise{};
-
   /// Whether to compress it afresh all the same.
   bool recompress = false;
 
-  [[nodiscard]] bool untouched() const {
-    return original && content.changed.empty() && content.size == original->entry.size;
-  }
   /// The method that it is written with.
   [[nodiscard]] std::uint16_t method() const {
-    return content.size == 0 || (!recompress && untouched() && original->entry.method == kStored) ? kStored : kDeflated;
+    const MemberPtr member = member_under(content);
+    const bool stays_stored = !recompress && member && member->entry.method == kStored && content.is_original();
+    return content.size() == 0 || stays_stored ? kStored : kDeflated;
   }
+  /// Whether it is a file of this machine, and so worth keeping in the cache.
+  [[nodiscard]] bool cacheable() const { return dynamic_cast<const DiskFile*>(content.original().get()) != nullptr; }
 };
 
 }  // namespace wheelfix::zip

@@ -27,7 +27,9 @@ struct Checkpoint {
   Hasher hash;
 };
 
-struct Member {
+struct Member : Original {
+  Member(FilePtr archive, Entry listed) : file(std::move(archive)), entry(std::move(listed)) {}
+
   FilePtr file;
   Entry entry;  ///< its data ends where the deflate stream does
   Bytes sha256;
@@ -37,6 +39,8 @@ struct Member {
 
   /// The last checkpoint at or before `offset`, if any.
   [[nodiscard]] const Checkpoint* checkpoint_before(std::uint64_t offset) const;
+  void require_unchanged() const override { file->require_unchanged(); }
+  [[nodiscard]] Bytes known_sha256() const override { return sha256; }
 };
 using MemberPtr = std::shared_ptr<const Member>;
 
@@ -47,7 +51,9 @@ std::uint64_t checkpoint_spacing(const Archive& archive);
 MemberPtr scan(const FilePtr& file, const Entry& entry, std::uint64_t spacing,
                const std::function<void(ByteView)>& observe);
 
-Content content_of(MemberPtr member);
+Content content_of(const MemberPtr& member);
+/// The member that content is, or is a patched form of. Null if it comes from no archive.
+MemberPtr member_under(const Content& content);
 /// A whole small member.
 std::string read_member(const Archive& archive, const Entry& entry);
 

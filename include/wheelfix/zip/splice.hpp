@@ -1,5 +1,6 @@
 // A few changed bytes in a large member need no recompression of the rest. A deflate block depends only on the 32 KiB
-// before it, so blocks before a change, and those that start at least that far behind it, are kept bit for bit.
+// before it, so blocks before a change, and those that start at least that far behind it, are kept bit for bit,
+// wherever in the file their bytes have moved.
 #pragma once
 
 #include <optional>

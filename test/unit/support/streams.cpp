@@ -19,7 +19,7 @@ FilePtr memory_file(ByteView bytes) {
   return std::make_shared<File>(std::move(descriptor), std::move(path));
 }
 
-Bytes bytes_of(const Content& content) { return content.open()->read({0, content.size}); }
+Bytes bytes_of(const Content& content) { return content.open()->read({0, content.size()}); }
 
 Bytes zlib_deflate(ByteView data, Blocks blocks, std::size_t block_size) {
   z_stream stream{};
@@ -69,15 +69,15 @@ zip::MemberPtr scan_stream(ByteView stream, ByteView data, std::uint64_t spacing
   return zip::scan(memory_file(file), entry, spacing, [](ByteView) {});
 }
 
-Written write_member(const zip::MemberPtr& original, const Content& content) {
+Written write_member(const Content& content) {
   static Workers workers(1);
   zip::Cache cache("", 0, 1);
-  const std::vector<zip::Item> items{{.name = "member", .content = content, .original = original}};
+  const std::vector<zip::Item> items{{.name = "member", .content = content}};
   zip::Feeder feeder(items, 1, cache, workers);
   Written written;
   zip::Piece piece;
   for (piece = feeder.next(); !piece.crc; piece = feeder.next()) {
-    append(written.stream, piece.file ? piece.file->read(piece.range) : piece.fresh.get());
+    append(written.stream, piece.file ? piece.file->open()->read(piece.range) : piece.fresh.get());
     written.reused += piece.range.size;
   }
   written.crc = *piece.crc;

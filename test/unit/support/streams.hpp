@@ -33,8 +33,8 @@ struct Written {
   Bytes sha256;
   std::uint64_t reused = 0;  ///< bytes of the stream that came from the original
 };
-/// What the archive's writer would be given for `content`, a patched form of `original`.
-Written write_member(const zip::MemberPtr& original, const Content& content);
+/// What the archive's writer would be given for `content`, a patched form of a member.
+Written write_member(const Content& content);
 /// Whether zlib finds `expected` in the stream and nothing behind it, and the CRC and the hash are those of `expected`.
 bool holds_exactly(const Written& written, const Bytes& expected);
 

@@ -1,0 +1,25 @@
+// Environment markers, as PEP 508 defines them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::wheel {
+
+/// What is known of the Linux machine that a marker is judged for.
+struct Machine {
+  std::string architecture;
+  std::string extra{};  ///< the extra that is being installed, if any
+};
+
+struct MarkerResult {
+  bool may_hold = true;  ///< a comparison that cannot be decided, as of Python's version, counts as true
+  Strings extras{};      ///< that it names, normalised
+};
+
+/// Nothing if an installer could not parse it, or could not evaluate it.
+std::optional<MarkerResult> evaluate_marker(std::string_view marker, const Machine& machine);
+
+}  // namespace wheelfix::wheel

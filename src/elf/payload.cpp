@@ -1,0 +1,116 @@
+#include "wheelfix/elf/payload.hpp"
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::elf {
+namespace {
+
+/// How much of a payload's front and back is searched for offsets.
+constexpr Word kFrameSize = 256;
+
+bool all_zero(Reader& reader, Range range) {
+  for (Word at = range.offset; at < range.end(); at += 64 * kKiB) {
+    const Bytes piece = reader.read({at, std::min(64 * kKiB, range.end() - at)});
+    if (as_text(piece).find_first_not_of('\0') != std::string_view::npos) return false;
+  }
+  return true;
+}
+
+/// Some tools drop the section headers by forgetting where they are. The last of them describes a string table.
+bool ends_in_forgotten_sections(Reader& reader, const Image& image) {
+  const Word size = size_of<Section>(image.format);
+  if (!image.sections.empty() || image.size < size) return false;
+  const Section last = decode<Section>(image.format, reader.read({image.size - size, size})).front();
+  return last.type == SHT_STRTAB && last.address == 0 && last.size != 0 && last.range().fits(image.size);
+}
+
+std::string encoded(Word value, unsigned width, std::endian order) {
+  Bytes bytes(width);
+  store(bytes, 0, width, value, order);
+  return std::string(as_text(bytes));
+}
+
+/// The ways in which a header or a trailer may hold a number.
+Strings spellings(Word value) {
+  const unsigned width = value <= 0xFFFFFFFF ? 4 : 8;
+  return {encoded(value, width, std::endian::little), encoded(value, width, std::endian::big), std::to_string(value)};
+}
+
+/// An archive that is simply appended counts from its own start. One that `zip -A` adjusted counts from the file's.
+bool is_adjusted_zip(Reader& reader, Range payload) {
+  constexpr Word kEndSize = 22;
+  const Word size = std::min(payload.size, 0xFFFF + kEndSize);
+  const Bytes tail = reader.read({payload.end() - size, size});
+  const std::size_t end = as_text(tail).rfind("PK\5\6");
+  if (end == std::string_view::npos || !Range{end, kEndSize}.fits(size)) return false;
+  return load(tail, end + 12, 4) + load(tail, end + 16, 4) == payload.end() - size + end;
+}
+
+bool frame_holds_offset(Reader& reader, Range payload) {
+  const Word size = std::min(payload.size, kFrameSize);
+  const std::string front(as_text(reader.read({payload.offset, size})));
+  const std::string back(as_text(reader.read({payload.end() - size, size})));
+  Strings offsets = spellings(payload.offset);
+  // Bun ends with the file's size, but only takes that for an upper bound.
+  if (!has(back, "\n---- Bun! ----\n")) extend(offsets, spellings(payload.end()));
+  return std::ranges::any_of(offsets, [&](const std::string& it) { return has(front, it) || has(back, it); });
+}
+
+/// Packers such as pkg and makeself write the offset into the program's data, as a word or as decimal text.
+bool data_holds_offset(Reader& reader, const Image& image, Word offset) {
+  const Strings wanted{encoded(offset, 8, image.format.order), std::to_string(offset)};
+  for (std::size_t i = 0; i < image.sections.size(); ++i) {
+    if (image.section_names[i] != ".data" && image.section_names[i] != ".rodata") continue;
+    for (const std::string& spelling : wanted) {
+      if (!reader.find(image.sections[i].range(), spelling, 1).empty()) return true;
+    }
+  }
+  return false;
+}
+
+/// Moves the section headers to the end, where they were.
+Content with_section_table_last(const Content& content) {
+  Image image = read_image(*content.open());
+  const Range table = image.section_table();
+  if (table.size == 0 || table.end() == content.size()) return content;
+  Patches patches(content);
+  image.header.shoff = align_up(content.size(), 8);
+  patches.copy(image.header.shoff, table);
+  patches.write(0, image.encode_header());
+  return std::move(patches).apply();
+}
+
+}  // namespace
+
+Range find_payload(Reader& reader, const Image& image) {
+  Word end = image.encode_header().size();
+  const auto cover = [&](Range range) {
+    if (range.size != 0 && range.fits(image.size)) end = std::max(end, range.end());
+  };
+  cover(image.segment_table());
+  cover(image.section_table());
+  for (const Segment& segment : image.segments) cover(segment.range());
+  for (const Section& section : image.sections) cover(section.range());
+  const Range rest{end, image.size - end};
+  return all_zero(reader, rest) || ends_in_forgotten_sections(reader, image) ? Range{image.size, 0} : rest;
+}
+
+Content keeping_payload(const Content& content, const std::function<Content(const Content&)>& change) {
+  const auto reader = content.open();
+  const Image image = read_image(*reader);
+  const Range payload = find_payload(*reader, image);
+  if (payload.size == 0) return change(content);
+
+  Content changed = change(part_of(content, {0, payload.offset}));
+  if (image.section_table().end() == payload.offset) changed = with_section_table_last(changed);
+  if (changed.size() != payload.offset && (is_adjusted_zip(*reader, payload) || frame_holds_offset(*reader, payload) ||
+                                           data_holds_offset(*reader, image, payload.offset))) {
+    throw refused("the edit would move the {} behind its ELF image, which it seems to find by their offset",
+                  format_size(payload.size))
+        .with_hint("edit the program before its payload is appended, or leave it out with `--only`");
+  }
+  return concatenate(changed, part_of(content, payload));
+}
+
+}  // namespace wheelfix::elf
