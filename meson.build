@@ -71,7 +71,7 @@ core = declare_dependency(
   include_directories: includes,
   dependencies: dependencies,
 )
-executable('wheelfix', cli_sources, dependencies: core, cpp_pch: pch, install: true)
+executable('wheelfix', 'src/cli/main.cpp', dependencies: core, cpp_pch: pch, install: true)
 if get_option('python_package')
   import('python').find_installation().install_sources('python/wheelfix/__init__.py', 'python/wheelfix/__main__.py', subdir: 'wheelfix')
 endif

@@ -3,7 +3,7 @@ zlib = dependency('zlib', include_type: 'system')
 support = declare_dependency(
   link_with: static_library(
     'support',
-    files('unit/support/sample_elf.cpp', 'unit/support/streams.cpp'),
+    files('unit/support/sample_elf.cpp', 'unit/support/streams.cpp', 'unit/support/trees.cpp'),
     dependencies: [core, zlib],
   ),
   dependencies: [core, zlib],
@@ -16,6 +16,10 @@ if get_option('tests')
       'unit/main.cpp',
       'unit/elf.cpp',
       'unit/gpu.cpp',
+      'unit/guards.cpp',
+      'unit/loader.cpp',
+      'unit/planner.cpp',
+      'unit/rules.cpp',
       'unit/splice.cpp',
       'unit/text.cpp',
       'unit/wheel.cpp',
@@ -28,12 +32,10 @@ endif
 
 if get_option('fuzz')
   fuzzers = []
-  options_parser = files('../src/cli/arguments.cpp', '../src/cli/config.cpp', '../src/cli/flags.cpp')
   foreach name : ['archive', 'config', 'device', 'edit', 'facts', 'metadata', 'splice']
     fuzzers += executable(
       'fuzz-' + name,
       files('fuzz/entry.cpp', 'fuzz' / name + '.cpp'),
-      name == 'config' ? options_parser : [],
       dependencies: support,
       link_args: '-fsanitize=fuzzer',
       build_by_default: false,

@@ -18,10 +18,12 @@ MAY_USE = {
     "wheel": {"io", "zip"},
     "gpu": {"io", "elf"},
     "policy": {"io", "elf"},
-    "resolve": BASE,
-    "plan": BASE | {"resolve"},
-    "check": BASE | {"resolve"},
-    "cli": BASE | {"resolve", "plan", "check"},
+    "tree": BASE,
+    "resolve": BASE | {"tree"},
+    "check": BASE | {"tree", "resolve"},
+    "plan": BASE | {"tree", "resolve", "check"},
+    "write": BASE | {"tree", "resolve", "plan"},
+    "cli": BASE | {"tree", "resolve", "check", "plan", "write"},
 }
 TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Ibuild", "-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
 

@@ -3,13 +3,23 @@
 #include <array>
 
 #include "wheelfix/check/rules.hpp"
+#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::check {
 namespace {
 
+/// Who runs a rule. `check` runs them all.
+enum class Use : std::uint8_t {
+  gate_only,
+  load_warning,  ///< a load rule, of whose errors `bundle` warns
+  load_refusal,  ///< a load rule, on whose errors `bundle` refuses
+};
+
 struct Rule {
   std::string_view name;
   void (*run)(const Subject&, Report&);
+  Use use = Use::gate_only;
 };
 
 constexpr std::array kRules{
@@ -17,13 +27,13 @@ constexpr std::array kRules{
     Rule{"record", check_record},
     Rule{"metadata", check_metadata},
     Rule{"tag", check_tag},
-    Rule{"unresolved", check_unresolved},
-    Rule{"symbol", check_symbol},
-    Rule{"elf", check_elf},
-    Rule{"execstack", check_execstack},
-    Rule{"driver", check_driver},
-    Rule{"companion", check_companion},
-    Rule{"cuda-version", check_cuda_version},
+    Rule{"unresolved", check_unresolved, Use::load_refusal},
+    Rule{"symbol", check_symbol, Use::load_refusal},
+    Rule{"elf", check_elf, Use::load_refusal},
+    Rule{"execstack", check_execstack, Use::load_warning},
+    Rule{"driver", check_driver, Use::load_warning},
+    Rule{"companion", check_companion, Use::load_refusal},
+    Rule{"cuda-version", check_cuda_version, Use::load_warning},
     Rule{"gpu-arch", check_gpu_arch},
     Rule{"size", check_size},
     Rule{"rpath", check_rpath},
@@ -37,24 +47,33 @@ constexpr std::array kRules{
 
 bool is_ignored(const Finding& finding, const Strings& ignore) {
   return std::ranges::any_of(ignore, [&](const std::string& entry) {
-    const std::string glob = entry.substr(std::min(entry.size(), finding.rule.size() + 1));
-    return entry == finding.rule || (entry.starts_with(finding.rule + ":") &&
-                                     (matches(glob, finding.file) || matches(glob, base_name(finding.file))));
+    if (!entry.starts_with(finding.rule + ":")) return entry == finding.rule;
+    return matches_member(entry.substr(finding.rule.size() + 1), finding.file);
   });
+}
+
+Findings run_rules(const Subject& subject, bool load_rules_only) {
+  Findings findings;
+  for (const Rule& rule : kRules) {
+    if (load_rules_only && rule.use == Use::gate_only) continue;
+    Report report(rule.name, rule.use == Use::load_refusal, findings);
+    rule.run(subject, report);
+  }
+  std::erase_if(findings, [&](const Finding& finding) { return is_ignored(finding, subject.options.ignore); });
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
+  return findings;
 }
 
 }  // namespace
 
-void Subject::for_each_edge(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const {
-  for (const resolve::Load& load : graph.loads) {
-    for (const resolve::Edge& edge : load.edges) {
-      if (load.library(edge.from).origin == resolve::Origin::wheel) visit(load, edge);
-    }
-  }
+void Subject::for_each_dependency(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const {
+  graph.for_each_dependency([&](const resolve::Load& load, const resolve::Edge& edge) {
+    if (edge.dependency->by->is_own()) visit(load, edge);
+  });
 }
 
 std::string Subject::command(std::string_view arguments) const {
-  return fmt::format("`wheelfix {} {}`", arguments, shell_word(contents.package.path));
+  return fmt::format("`wheelfix {} {}`", arguments, shell_word(tree().path()));
 }
 
 Strings rule_names() {
@@ -75,33 +94,17 @@ void validate(const Options& options) {
   policy::require_known_tag(options.plat);
 }
 
-resolve::Site install(const resolve::Contents& contents, const std::vector<resolve::ProviderPtr>& with,
-                      const gpu::Catalogue& catalogue) {
-  resolve::Site site;
-  site.add(contents);
-  const std::string machine = contents.platform().arch;
-  std::vector<wheel::Requirement> requirements = contents.package.requirements(machine);
-  for (const resolve::ProviderPtr& provider : with) {
-    site.add(provider);
-    extend(requirements, provider->package.requirements(machine));
-  }
-  site.promise_required(requirements, catalogue);
-  return site;
+Findings judge_loading(const resolve::Installation& installation, const resolve::Graph& graph, const Options& options,
+                       const gpu::Catalogue& catalogue, Workers& workers) {
+  return run_rules({installation, graph, {}, options, catalogue, workers}, true);
 }
 
-Findings judge(const resolve::Contents& contents, const resolve::Site& site, const Options& options,
-               const gpu::Catalogue& catalogue, Workers& workers) {
-  const resolve::Graph graph =
-      resolve::load_installed(contents, site, {catalogue, contents.platform(), options.exclude});
-  const Subject subject{contents, site, graph, options, catalogue, workers};
-  Findings findings;
-  for (const Rule& rule : kRules) {
-    Report report(std::string(rule.name), findings);
-    rule.run(subject, report);
-  }
-  std::erase_if(findings, [&](const Finding& finding) { return is_ignored(finding, options.ignore); });
-  std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
-  return findings;
+Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
+                     const gpu::Catalogue& catalogue, Workers& workers) {
+  const resolve::Outside outside{catalogue, resolve::platform_of(wheel.tree), options.exclude};
+  const resolve::Installation installation = resolve::install(wheel.tree, neighbours, outside.platform.arch, catalogue);
+  const resolve::Graph graph = resolve::load_on_clean_machine(installation, outside, workers);
+  return run_rules({installation, graph, wheel.packing, options, catalogue, workers}, false);
 }
 
 }  // namespace wheelfix::check

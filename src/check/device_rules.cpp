@@ -5,9 +5,9 @@ namespace wheelfix::check {
 
 void check_gpu_arch(const Subject& subject, Report& report) {
   if (subject.options.gpus.empty()) return;
-  std::vector<resolve::LibraryPtr> own = subject.site.own();
-  std::erase_if(own,
-                [&](const auto& it) { return subject.catalogue.vendor(gpu::unhashed(it->file_name())) != nullptr; });
+  std::vector<tree::FilePtr> own = subject.tree().elf_files();
+  std::erase_if(
+      own, [&](const auto& it) { return subject.catalogue.vendor(gpu::unhashed(base_name(it->name()))) != nullptr; });
   const std::vector<resolve::DeviceFile> files = resolve::read_device_files(own, subject.workers);
   Strings present;
   for (const auto& [name, code] : files) {

@@ -11,44 +11,51 @@ using resolve::Load;
 
 /// The compressed bytes of the wheel's files that the roots reach only by way of the library at `location`.
 std::uint64_t bytes_behind(const resolve::Graph& graph, const std::string& location) {
-  std::map<std::string, std::uint64_t> sizes;
-  std::set<std::string> still_reached;
-  for (const Load& load : graph.loads) {
-    std::vector<bool> reached(load.nodes.size());
-    reached[0] = true;
-    for (bool grew = true; std::exchange(grew, false);) {
-      for (const Edge& edge : load.edges) {
-        if (edge.to && reached[edge.from] && !reached[*edge.to] && load.library(*edge.to).location != location)
-          grew = reached[*edge.to] = true;
-      }
-    }
-    for (std::size_t node = 0; node < reached.size(); ++node) {
+  std::set<const Library*> behind;
+  std::unordered_set<const Library*> still_reached;
+  for (const Load& load : graph.loads()) {
+    const std::vector<bool> reached =
+        load.reachable(0, [&](const Edge& it) { return load.library(it.to).location != location; });
+    for (resolve::NodeIndex node = 0; node < reached.size(); ++node) {
       const Library& library = load.library(node);
-      if (library.origin == resolve::Origin::wheel) sizes[library.location] = library.member.compressed_size();
-      if (reached[node]) still_reached.insert(library.location);
+      if (reached[node]) still_reached.insert(&library);
+      if (!reached[node] && library.is_own()) behind.insert(&library);
     }
   }
   std::uint64_t bytes = 0;
-  for (const auto& [file, size] : sizes) bytes += still_reached.contains(file) ? 0 : size;
+  for (const Library* library : behind) {
+    if (!still_reached.contains(library)) bytes += library->file->listing().packed_size;
+  }
   return bytes;
 }
 
+/// Whether the file takes a symbol from something that only this library brings in.
+bool is_way_to_symbol(const Load& load, const Edge& edge) {
+  std::vector<const elf::Import*> open;
+  for (const elf::Import& import : load.library(edge.from).facts().imports) {
+    if (!import.weak && import.file.empty()) open.push_back(&import);
+  }
+  if (open.empty() || load.library(edge.to).linkage().needed.empty()) return false;
+  const auto is_needed = [](const Edge& it) { return it.need() == resolve::Need::needed; };
+  const std::vector<bool> going = load.reachable(edge.to, is_needed);
+  const std::vector<bool> staying =
+      load.reachable(edge.from, [&](const Edge& it) { return is_needed(it) && &it != &edge; });
+  return std::ranges::any_of(open, [&](const elf::Import* it) {
+    return resolve::any_defines(load, going, it->name) && !resolve::any_defines(load, staying, it->name);
+  });
+}
+
 /// Pins and companions are wanted by vendor files, and a torch extension is always linked with all of torch.
+/// A forwarder has no symbols at all, and is there to load its library.
 bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalogue) {
   const Library& file = load.library(edge.from);
-  if (catalogue.vendor(file.file_name()) != nullptr || catalogue.is_loader_only(edge.name) ||
-      std::ranges::any_of(catalogue.suppliers(edge.name), &gpu::Distribution::imported)) {
+  const bool is_forwarder = file.facts().imports.empty() && file.facts().exports.size() == 0;
+  if (is_forwarder || catalogue.vendor(file.file_name()) != nullptr || catalogue.is_loader_only(edge.name()) ||
+      std::ranges::any_of(catalogue.suppliers(edge.name()), &gpu::Distribution::imported)) {
     return true;
   }
-  const resolve::Usage usage = resolve::usage_of(file.facts(), edge.name, edge.answer.library.get(), catalogue);
-  const auto lookup = [&](const std::string& name) {
-    const auto found = std::ranges::find(load.edges, name, &Edge::name);
-    return found == load.edges.end() ? nullptr : found->answer.library;
-  };
-  Strings others = file.linkage().needed;
-  std::erase(others, edge.name);
-  return !usage.certain || !usage.symbols.empty() ||
-         !resolve::lost_symbols(file.facts(), edge.name, others, lookup, catalogue).empty();
+  const resolve::Usage usage = resolve::usage_of(file.facts(), *edge.dependency, catalogue);
+  return !usage.certain || !usage.symbols.empty() || is_way_to_symbol(load, edge);
 }
 
 }  // namespace
@@ -60,17 +67,15 @@ void check_unused(const Subject& subject, Report& report) {
     bool wanted = false;
   };
   std::map<std::string, Candidate> candidates;
-  for (const Load& load : subject.graph.loads) {
-    for (const Edge& edge : load.edges) {
-      const Library& file = load.library(edge.from);
-      if (!edge.to || subject.catalogue.is_loader_only(file.file_name())) continue;
-      Candidate& candidate = candidates[edge.answer.library->location];
-      if (candidate.wanted || contains(candidate.files, file.name())) continue;
-      candidate.wanted = is_wanted(load, edge, subject.catalogue);
-      candidate.name = edge.name;
-      if (file.origin == resolve::Origin::wheel) candidate.files.push_back(file.name());
-    }
-  }
+  subject.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
+    const Library& file = load.library(edge.from);
+    if (!edge.has_target() || subject.catalogue.is_loader_only(file.file_name())) return;
+    Candidate& candidate = candidates[load.library(edge.to).location];
+    if (candidate.wanted || !report.first(file.location, edge.name())) return;
+    candidate.wanted = is_wanted(load, edge, subject.catalogue);
+    candidate.name = edge.name();
+    if (file.is_own()) candidate.files.push_back(file.name);
+  });
   for (const auto& [location, it] : candidates) {
     if (it.wanted || it.files.empty()) continue;
     const std::uint64_t bytes = bytes_behind(subject.graph, location);

@@ -2,38 +2,53 @@
 #include <iostream>
 
 #include "version.hpp"
+#include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/config.hpp"
 #include "wheelfix/cli/flags.hpp"
+#include "wheelfix/cli/values.hpp"
+#include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/policy/policy.hpp"
 
 namespace wheelfix::cli {
 namespace {
 
-Strings command_names(const CLI::App& app) {
-  Strings names{"repair"};
-  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+using Inputs = Command::Inputs;
+
+Strings command_names() {
+  Strings names;
+  for (const Command& command : commands()) extend(names, {command.name, command.alias});
+  std::erase(names, "");
   return names;
 }
 
-/// Puts the command first, since shared flags may stand before it, and supplies `edit` where there is none.
-/// Returns whether it was named.
-bool put_command_first(Strings& arguments, const CLI::App& app) {
-  auto at = arguments.begin();
-  while (at != arguments.end() && matches_any({"-[vqj]*", "--verbose", "--quiet", "--dry-run", "--jobs*", "--config*",
-                                               "--format*", "--catalogue*"},
-                                              *at)) {
-    at += contains(Strings{"-j", "--jobs", "--config", "--format", "--catalogue"}, *at) &&
-                  std::next(at) != arguments.end()
-              ? 2
-              : 1;
+void add_commands(CLI::App& app, Options& options) {
+  for (const Command& command : commands()) {
+    CLI::App& sub = *app.add_subcommand(command.name, command.summary);
+    if (!command.alias.empty()) sub.alias(command.alias);
+    const bool many = command.inputs == Inputs::any || command.inputs == Inputs::one_or_more;
+    sub.usage(fmt::format("Usage: wheelfix {} [OPTION...] {}{}", command.name, command.input_kind, many ? "..." : ""));
+    sub.footer("Examples:\n  wheelfix " + join(command.examples, "\n  wheelfix "));
+    sub.add_option("inputs", options.inputs)->option_text(command.input_kind)->group("");
+    command.add_flags(sub, options);
+    add_shared_flags(sub, options, command.formats);
   }
-  const bool named = at != arguments.end() && contains(command_names(app), *at);
-  if (named) {
-    std::rotate(arguments.begin(), at, std::next(at));
-  } else if (!contains(Strings{"-h", "--help", "-V", "--version"}, arguments.front())) {
-    arguments.insert(arguments.begin(), "edit");
+}
+
+/// Takes the command's name out of the arguments, where shared flags may stand before it. Null if none is named.
+const Command* take_command(Strings& arguments) {
+  const Strings shared{"-[vqj]*", "--verbose", "--quiet",   "--dry-run",
+                       "--jobs*", "--config*", "--format*", "--catalogue*"};
+  const Strings with_value{"-j", "--jobs", "--config", "--format", "--catalogue"};
+  std::size_t at = 0;
+  while (at < arguments.size() && matches_any(shared, arguments[at])) at += contains(with_value, arguments[at]) ? 2 : 1;
+  if (at >= arguments.size() || arguments[at].empty()) return nullptr;
+  for (const Command& command : commands()) {
+    if (arguments[at] != command.name && arguments[at] != command.alias) continue;
+    arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(at));
+    return &command;
   }
-  return named;
+  return nullptr;
 }
 
 Error unknown_flag(const std::string& argument, const CLI::App& command) {
@@ -80,12 +95,12 @@ void validate_paths(const Options& options) {
   }
 }
 
-void validate(const Options& options, bool named, const CLI::App& app) {
+void validate(const Options& options, bool named) {
   validate(options.edits);
   for (const plan::Edits& edits : options.scoped_edits) validate(edits);
   policy::require_known_tag(options.bundle.plat);
   if (!named && !options.inputs.empty() && !is_file(options.inputs[0])) {
-    const Strings near = near_misses(options.inputs[0], command_names(app));
+    const Strings near = near_misses(options.inputs[0], command_names());
     if (!near.empty())
       throw misused("`{}` is neither a command nor a file", options.inputs[0])
           .with_hint(fmt::format("did you mean `{}`?", near[0]));
@@ -94,8 +109,9 @@ void validate(const Options& options, bool named, const CLI::App& app) {
     throw misused("no command or edit was given")
         .with_hint("see `wheelfix --help`; `wheelfix edit WHEEL` mends RECORD and the zip framing");
   }
-  if (options.command == Command::edit && options.inputs.empty()) throw misused("there is no file to edit");
-  if (options.command >= Command::show && options.inputs.size() != 1) throw misused("this command takes one file");
+  const Inputs inputs = options.command->inputs;
+  if (inputs == Inputs::one_or_more && options.inputs.empty()) throw misused("there is no file to edit");
+  if (inputs == Inputs::one && options.inputs.size() != 1) throw misused("this command takes one file");
   if (!options.output.empty() && (options.inputs.size() > 1 || !options.wheel_dir.empty()))
     throw misused("`--output` takes one input, and no `-w`");
 }
@@ -116,7 +132,13 @@ std::optional<Options> parse_arguments(Strings arguments) {
   app.get_formatter()->enable_footer_formatting(false);
   add_commands(app, options);
   if (arguments.empty()) throw misused("no command or edit was given").with_hint("see `wheelfix --help`");
-  const bool named = put_command_first(arguments, app);
+  const Command* named = take_command(arguments);
+  options.command = named == nullptr ? &commands().front() : named;
+  CLI::App& command = *app.get_subcommand(options.command->name);
+  if (named != nullptr || !contains(Strings{"-h", "--help", "-V", "--version"}, arguments.front())) {
+    arguments = settle_values(arguments, command);
+    arguments.insert(arguments.begin(), command.get_name());
+  }
   try {
     app.parse(Strings(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& done) {
@@ -125,14 +147,16 @@ std::optional<Options> parse_arguments(Strings arguments) {
   } catch (const CLI::ParseError& error) {
     throw misused("{}", error.what());
   }
-  CLI::App& command = *app.get_subcommands().at(0);
   for (const std::string& extra : app.remaining(true)) {
     if (extra != "--") throw unknown_flag(extra, command);
   }
-  options.command = command_of(command);
-  // Asking a question of a file must not edit it.
-  if (options.prints.empty()) apply_configuration(app, command, options);
-  validate(options, named, app);
+  // Asking a question of a file must not edit it, by the configuration or by a script's standing `--force-rpath`.
+  if (options.prints.empty()) {
+    apply_configuration(app, command, options);
+  } else if (const bool forced = std::exchange(options.edits.force_rpath, false); options.edits.changes_elf()) {
+    options.edits.force_rpath = forced;
+  }
+  validate(options, named != nullptr);
   validate_paths(options);
   return options;
 }

@@ -1,6 +1,7 @@
 // auditwheel's JSON, for the scripts that read it: `show --json` and `lddtree`.
 #include <set>
 
+#include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/survey.hpp"
 
@@ -8,13 +9,13 @@ namespace wheelfix::cli {
 namespace {
 
 using Kind = policy::Violation::Kind;
-using resolve::Class;
+using resolve::DependencyKind;
 
 /// The libraries that a policy does not provide, with their paths on this machine.
 std::map<std::string, Json> external_to(const policy::Policy& policy, const Survey& survey) {
   std::map<std::string, Json> libraries;
-  for (const auto& [name, it] : survey.dependencies) {
-    if (it.kind >= Class::vendor || (it.kind == Class::platform && !policy.provides(name)))
+  for (const auto& [name, it] : survey.libraries) {
+    if (it.kind >= DependencyKind::vendor || (it.kind == DependencyKind::platform && !policy.provides(name)))
       libraries[name] = or_null(real_path(it.path));
   }
   return libraries;
@@ -22,7 +23,7 @@ std::map<std::string, Json> external_to(const policy::Policy& policy, const Surv
 
 std::map<std::string, std::set<std::string>> versioned_symbols(const Survey& survey) {
   std::map<std::string, std::set<std::string>> versions;
-  for (const resolve::LibraryPtr& file : survey.site.own()) {
+  for (const resolve::LibraryPtr& file : survey.installation.own()) {
     for (const elf::VersionNeed& need : file->facts().version_needs) {
       if (!policy::is_loader(need.file, policy::Libc::glibc)) versions[need.file].insert(need.version);
     }
@@ -49,22 +50,23 @@ Json platform_json(const elf::Facts& facts) {
 }
 
 int lddtree(Session& session, const std::string& path) {
-  const resolve::LibraryPtr root = open_elf(path);
-  const resolve::Load load = resolve::load_on_host(root, session.catalogue, {}, session.host);
+  const resolve::Graph graph = load_bare_file(session, OpenFile::open(path));
+  const resolve::Load& load = graph.loads().at(0);
+  const resolve::LibraryPtr& root = load.root;
   Json libraries = Json::object();
   for (const resolve::Edge& edge : load.edges) {
-    if (edge.need != resolve::Need::needed || libraries.contains(edge.name)) continue;
-    const resolve::LibraryPtr& it = edge.answer.library;
-    libraries[edge.name] = {{"soname", edge.name},
-                            {"path", or_null(it ? it->name() : "")},
-                            {"realpath", or_null(it ? real_path(it->location) : "")},
-                            {"platform", it ? platform_json(it->facts()) : Json()},
-                            {"needed", it ? it->linkage().needed : Strings{}}};
+    if (edge.need() != resolve::Need::needed || libraries.contains(edge.name())) continue;
+    const resolve::LibraryPtr& it = edge.dependency->answer.library;
+    libraries[edge.name()] = {{"soname", edge.name()},
+                              {"path", or_null(it ? it->name : "")},
+                              {"realpath", or_null(it ? real_path(it->location) : "")},
+                              {"platform", it ? platform_json(it->facts()) : Json()},
+                              {"needed", it ? it->linkage().needed : Strings{}}};
   }
   const elf::Linkage& linkage = root->linkage();
   Strings directories;
   for (const std::string& entry : words(linkage.search_path(), ":")) {
-    const std::string directory = join_path("", resolve::expand_origin(entry, *root));
+    const std::string directory = join_path("", resolve::expand_origin(entry, root->directory()));
     if (is_directory(directory)) add_once(directories, directory);
   }
   const std::optional<policy::Libc> libc = policy::libc_of(root->facts(), policy::Libc::glibc);
@@ -86,7 +88,7 @@ int lddtree(Session& session, const std::string& path) {
 
 void print_auditwheel_show(Session& session, const Survey& survey) {
   const bool check_isa = !session.options.bundle.disable_isa_check;
-  const auto policies = resolve::candidate_policies(survey.graph.platform, survey.contents.package.platforms());
+  const auto policies = resolve::candidate_policies(survey.graph.platform(), survey.package().platforms());
   std::string symbol_tag;
   Json upgrades = Json::object();
   std::vector<resolve::Breach> unavoidable;
@@ -113,10 +115,10 @@ void print_auditwheel_show(Session& session, const Survey& survey) {
   };
   print_json(session.console,
              {{"version", kJsonVersion},
-              {"wheel", base_name(survey.contents.package.path)},
+              {"wheel", base_name(survey.package().path)},
               {"pure", false},
               {"overall_tag", survey.tag()},
-              {"sym_tag", symbol_tag.empty() ? "linux_" + survey.graph.platform.arch : symbol_tag},
+              {"sym_tag", symbol_tag.empty() ? "linux_" + survey.graph.platform().arch : symbol_tag},
               {"pyfpe", any(Kind::python, "PyFPE_")},
               {"ucs2", any(Kind::python, "UCS2_")},
               {"unsupported_isa", any(Kind::isa, "")},

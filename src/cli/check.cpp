@@ -1,5 +1,6 @@
 // `check`: read, resolve, judge, and print the findings.
 #include "wheelfix/check/check.hpp"
+#include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/session.hpp"
 
@@ -8,8 +9,6 @@ namespace {
 
 using check::Finding;
 using check::Severity;
-
-std::string name_of(Severity severity) { return severity == Severity::error ? "error" : "warning"; }
 
 /// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
 std::string annotation(const std::string& wheel, const Finding& finding) {
@@ -54,13 +53,12 @@ Json to_json(const check::Findings& findings) {
 }
 
 check::Findings judge(Session& session, const std::string& path, const check::Options& gate,
-                      const std::vector<resolve::ProviderPtr>& siblings) {
-  const resolve::Contents contents = resolve::read_wheel(File::open(path), session.workers);
-  resolve::require_linux(contents);
-  if (!contents.has_elf()) session.console.summary(path + " is a pure-Python wheel: it has no ELF files");
+                      const std::vector<tree::Tree>& neighbours) {
+  const tree::PackedTree wheel = tree::read_wheel(OpenFile::open(path), session.workers);
+  tree::require_linux(wheel.tree);
+  if (!wheel.tree.has_elf()) session.console.summary(path + " is a pure-Python wheel: it has no ELF files");
   session.workers.progress().begin("judge");
-  return check::judge(contents, check::install(contents, siblings, session.catalogue), gate, session.catalogue,
-                      session.workers);
+  return check::judge_wheel(wheel, neighbours, gate, session.catalogue, session.workers);
 }
 
 }  // namespace
@@ -72,20 +70,20 @@ int run_check(Session& session) {
                             options.bundle.exclude,
                             gpu::parse_archs(options.gpu_archs),
                             options.max_size.empty() ? std::nullopt : std::optional(parse_size(options.max_size)),
-                            options.ignore,
+                            options.bundle.ignore,
                             options.bundle.disable_isa_check};
   check::validate(gate);
-  const std::vector<resolve::ProviderPtr> siblings = session.siblings();
+  const std::vector<tree::Tree> neighbours = session.neighbours();
   Json wheels = Json::array();
   const auto task = [&](const std::string& path) {
-    check::Findings findings = judge(session, path, gate, siblings);
+    check::Findings findings = judge(session, path, gate, neighbours);
     const auto errors = static_cast<std::size_t>(std::ranges::count(findings, Severity::error, &Finding::severity));
     const bool ok = errors == 0 && (!options.strict || findings.empty());
     const std::string verdict = fmt::format("{} {}: {}, {}", path, ok ? "passed" : "failed", counted(errors, "error"),
                                             counted(findings.size() - errors, "warning"));
     wheels.push_back({{"wheel", path}, {"ok", ok}, {"findings", to_json(findings)}});
     if (options.quiet && !options.strict) findings.resize(errors);
-    if (options.format == "text") print_text(console, path, findings, options.verbose || options.strict);
+    if (options.format == "text") print_text(console, path, findings, options.verbosity > 0 || options.strict);
     for (const Finding& finding : options.format == "github" ? findings : check::Findings{})
       console.print_raw(annotation(path, finding));
     console.summary(verdict);

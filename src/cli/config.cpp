@@ -1,5 +1,9 @@
-// `[tool.wheelfix]` in pyproject.toml, or a file of its own. Its keys are the long flags.
+#include "wheelfix/cli/config.hpp"
+
+#include <set>
+
 #include "wheelfix/cli/flags.hpp"
+#include "wheelfix/cli/values.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/toml.hpp"
 
@@ -35,43 +39,81 @@ void flatten(const toml::node& node, std::string_view key, bool is_flag, Strings
 }
 
 /// A path in the file is relative to the file.
-void anchor(Strings& values, std::string_view key, const std::string& directory) {
-  const bool path = contains(Strings{"from", "with", "cache", "catalogue", "wheel-dir", "output"}, key);
-  for (std::string& value : values) {
-    if (!directory.empty() && !value.empty() && (path || (key == "link" && value.ends_with(".whl"))))
-      value = join_path(directory, value);
-  }
+std::string anchored(const std::string& path, const std::string& directory) {
+  const std::string expanded = expand_home(path);
+  std::string full = directory.empty() ? expanded : join_path(directory, expanded);
+  if (has(path, "$") && !is_file(full) && !is_directory(full))
+    throw misused("`{}` does not exist, and variables are not expanded here", path).with_hint("give it as a flag");
+  return full;
 }
 
-/// The four path edits are one choice, so a flag for any of them beats a key for any other.
-bool is_decided(const CLI::App& app, const CLI::Option& option) {
-  const Strings path_edits{"--set-rpath", "--add-rpath", "--remove-rpath", "--shrink-rpath"};
-  if (!contains(path_edits, option.get_name())) return option.count() != 0;
-  return std::ranges::any_of(path_edits, [&](const std::string& name) { return app.count(name) != 0; });
+/// Some options are one choice, so that setting any of them beats a later setting of any other.
+std::string choice_of(const CLI::Option& option) {
+  const std::string& key = option.get_lnames().at(0);
+  if (contains(Strings{"set-rpath", "add-rpath", "remove-rpath", "shrink-rpath"}, key)) return "the search path";
+  if (key == "set-execstack" || key == "clear-execstack") return "the stack";
+  return key == "output" || key == "wheel-dir" ? "the output" : key;
 }
 
-/// `format = "github"` at the top is for `check`, the one command that has it.
-void apply(const toml::table& table, CLI::App& app, const std::string& directory) {
-  std::vector<std::tuple<std::string, const toml::node*, CLI::Option*>> open;
-  for (const auto& [key, node] : table) {
-    CLI::Option* option = app.get_option_no_throw("--" + std::string(key.str()));
-    if (option == nullptr || is_decided(app, *option)) continue;
-    if (key != "format" || node.value_or(std::string()) != "github" || app.get_name() == "check")
-      open.emplace_back(key.str(), &node, option);
-  }
-  for (const auto& [key, node, option] : open) {
-    Strings values;
-    flatten(*node, key, option->get_expected_max() == 0, values);
-    anchor(values, key, directory);
-    if (values.empty() && !node->is_boolean()) continue;
-    try {
-      if (values.empty()) values = {"false"};
-      option->add_result(values)->run_callback();
-    } catch (const CLI::Error& error) {
-      throw toml_error(*node, error.what());
-    } catch (const Error& error) {
-      throw toml_error(*node, error.what()).with_hint(error.hint());
+void set_option(CLI::Option& option, const std::string& key, const toml::node& node, const std::string& directory) {
+  const bool is_flag = option.get_expected_max() == 0;
+  Strings values;
+  flatten(node, key, is_flag, values);
+  if (is_flag && values.empty()) values = {"false"};
+  if (values.size() != 1 && option.get_multi_option_policy() != CLI::MultiOptionPolicy::TakeAll)
+    throw toml_error(node, fmt::format("`{}` takes one value, and not a list", key));
+  if (values.empty() && key == "only") throw toml_error(node, "`only` is empty; leave it out to edit every member");
+  try {
+    for (std::string& value : values) {
+      require_meaning(key, value);
+      if (!value.empty() && is_path(key, value)) value = anchored(value, directory);
     }
+    if (!values.empty()) option.add_result(values)->run_callback();
+  } catch (const CLI::Error& error) {
+    throw toml_error(node, error.what());
+  } catch (const Error& error) {
+    throw toml_error(node, error.what()).with_hint(error.hint());
+  }
+}
+
+/// The flags that were given beat each table, and each table beats those after it.
+void apply(const std::vector<const toml::table*>& tables, CLI::App& app, const std::string& directory) {
+  std::set<std::string> decided;
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->count() != 0 && !option->get_lnames().empty()) decided.insert(choice_of(*option));
+  }
+  for (const toml::table* table : tables) {
+    const std::set<std::string> earlier = decided;
+    for (const auto& [key, node] : *table) {
+      CLI::Option* option = app.get_option_no_throw("--" + std::string(key.str()));
+      if (option == nullptr || earlier.contains(choice_of(*option))) continue;
+      // `format = "github"` at the top is for the commands that have that format.
+      if (key == "format" && node.value_or(std::string()) == "github" && table == tables.back() &&
+          !has(option->get_option_text(), "github"))
+        continue;
+      decided.insert(choice_of(*option));
+      set_option(*option, std::string(key.str()), node, directory);
+    }
+  }
+}
+
+/// A slip in the table's name would have all of it ignored.
+void require_right_table(const toml::table& file) {
+  const auto is_like = [](std::string_view key, const std::string& name) {
+    return key == name || lower(key) == name || !near_misses(lower(key), {name}).empty();
+  };
+  const auto is_ours = [](std::string_view key) { return join(words(lower(key), "-_ "), "") == "wheelfix"; };
+  for (const auto& [outer, node] : file) {
+    std::string written = is_ours(outer.str()) || outer == "tool.wheelfix" ? std::string(outer.str()) : "";
+    if (node.is_table() && is_like(outer.str(), "tool")) {
+      for (const auto& [inner, value] : *node.as_table()) {
+        const std::string name = fmt::format("{}.{}", outer.str(), inner.str());
+        if (is_ours(inner.str()) && name != "tool.wheelfix") written = name;
+      }
+    }
+    if (!written.empty())
+      throw toml_error(node, fmt::format("`[{}]` would be ignored", written))
+          .with_hint("did you mean `[tool.wheelfix]`?");
   }
 }
 
@@ -92,22 +134,23 @@ void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
   if (options.config.empty() && !is_file(path)) return;
   const std::string text = read_text(path);
   // A project that does not configure us is not ours to find fault with.
-  if (options.config.empty() && !has(replace_all(text, std::string(1, '\0'), ""), "wheelfix")) return;
+  if (options.config.empty() && !has(join(words(lower(text), std::string_view("\0-_", 3)), ""), "wheelfix")) return;
   const toml::table file = parse_toml(text, path);
+  require_right_table(file);
   const bool nested = file.contains("tool") || base_name(path) == "pyproject.toml";
   if (nested && !options.config.empty() && !toml_table(file, "tool").contains("wheelfix"))
     throw misused("`{}` has no `[tool.wheelfix]` table", path);
   const toml::table& table = nested ? toml_table(toml_table(file, "tool"), "wheelfix") : file;
   require_known(table, app);
 
-  apply(toml_table(table, command.get_name()), command, directory_of(path));
-  apply(table, command, directory_of(path));
+  apply({&toml_table(table, command.get_name()), &table}, command, directory_of(path));
   for (const toml::table* scoped : toml_tables(table, "edits")) {
     CLI::App flags;
     plan::Edits& edits = options.scoped_edits.emplace_back();
     add_edit_flags(flags, edits);
     require_known_keys(*scoped, keys_of(flags));
-    apply(*scoped, flags, "");
+    apply({scoped}, flags, directory_of(path));
+    if (edits.page_size == 0) edits.page_size = options.edits.page_size;
     edits.force = edits.force || options.edits.force;
     edits.missing_ok = edits.missing_ok || options.edits.missing_ok;
     edits.modify_vendor = edits.modify_vendor || options.edits.modify_vendor;

@@ -1,13 +1,14 @@
 #include "wheelfix/cli/console.hpp"
 
-#include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
 #include <unistd.h>
 #include <cmath>
 #include <cstdio>
 
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/text.hpp"
+#include "wheelfix/io/trace.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -32,21 +33,21 @@ void put(std::FILE* stream, std::string_view text) {
 
 }  // namespace
 
-struct Console::Log {
-  spdlog::logger logger{"wheelfix", std::make_shared<spdlog::sinks::stderr_sink_st>()};
-};
-
-Console::Console() : log_(std::make_unique<Log>()) { log_->logger.set_pattern("%v"); }
+Console::Console() {
+  const auto logger = std::make_shared<spdlog::logger>("wheelfix", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  logger->set_pattern("%v");
+  spdlog::set_default_logger(logger);
+}
 
 Console::~Console() { stop_watching(); }
 
-void Console::set_verbosity(bool quiet, bool verbose) {
-  log_->logger.set_level(verbose ? spdlog::level::debug : spdlog::level::info);
-  if (quiet) log_->logger.set_level(spdlog::level::err);
+void Console::set_verbosity(bool quiet, std::int64_t verbosity) {
+  if (verbosity >= 1) spdlog::set_level(verbosity == 1 ? spdlog::level::debug : spdlog::level::trace);
+  if (quiet) spdlog::set_level(spdlog::level::err);
 }
 
 void Console::watch(Progress& progress) {
-  if (!is_terminal(STDERR_FILENO) || !log_->logger.should_log(spdlog::level::info)) return;
+  if (!is_terminal(STDERR_FILENO) || !spdlog::should_log(spdlog::level::info) || is_tracing()) return;
   painter_ = std::jthread([this, &progress](const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (!stop_.wait_for(lock, stop, std::chrono::milliseconds(100), [&] { return stop.stop_requested(); }))
@@ -87,7 +88,7 @@ void Console::flush() {
 void Console::log(int level, const Line& line) {
   const std::scoped_lock lock(mutex_);
   clear_bar();
-  log_->logger.log(static_cast<spdlog::level::level_enum>(level), render(line, STDERR_FILENO));
+  spdlog::log(static_cast<spdlog::level::level_enum>(level), render(line, STDERR_FILENO));
 }
 
 void Console::error(const Error& error) {

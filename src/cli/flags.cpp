@@ -1,13 +1,10 @@
 #include "wheelfix/cli/flags.hpp"
 
-#include <array>
-
+#include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 
 namespace wheelfix::cli {
 namespace {
-
-constexpr std::array kCommands{"edit", "bundle", "check", "show", "tree", "lddtree"};
 
 /// As with patchelf, `@FILE` stands for the file's contents.
 std::string from_file(const std::string& value) {
@@ -37,7 +34,8 @@ class Group {
   CLI::Option* text(const std::string& name, const std::string& kind, std::function<void(const std::string&)> take,
                     const std::string& help) {
     return list(
-        name, kind, [take = std::move(take)](const Strings& values) { take(values.back()); }, help);
+               name, kind, [take = std::move(take)](const Strings& values) { take(values.back()); }, help)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
 
   /// Repeatable. The values are taken as they are: CLI11 would read `[a,b]` as a list, and a glob may look like one.
@@ -51,8 +49,7 @@ class Group {
   }
 
   CLI::Option* list(const std::string& name, const std::string& kind, Strings& into, const std::string& help) {
-    return list(
-        name, kind, [&into](const Strings& values) { into = values; }, help);
+    return list(name, kind, [&into](const Strings& values) { into = values; }, help);
   }
 
   /// For patchelf's values.
@@ -68,26 +65,13 @@ class Group {
 
   void edit(const std::string& name, const std::string& kind, std::optional<std::string>& into,
             const std::string& help) {
-    text(
-        name, kind, [&into](const std::string& value) { into = from_file(value); }, help);
+    text(name, kind, [&into](const std::string& value) { into = from_file(value); }, help);
   }
 
  private:
   CLI::App& app_;
   std::string heading_;
 };
-
-void add_shared_flags(CLI::App& app, Options& options, const Strings& formats) {
-  Group group(app, "General");
-  group.value("-j,--jobs", "N", options.jobs, "Threads to use (default: one for each core)")
-      ->check(CLI::Range(0, 1024));
-  group.flag("-q,--quiet", options.quiet, "Print only results and errors");
-  group.flag("-v,--verbose,--debug", options.verbose, "Print each change, and the time by phase");
-  group.flag("--dry-run", options.dry_run, "Say what would be done, and write nothing");
-  group.value("--format", join(formats, "|"), options.format, "How to print results")->check(CLI::IsMember(formats));
-  group.value("--config", "FILE", options.config, "Read options from here instead of pyproject.toml");
-  group.list("--catalogue", "FILE", options.catalogues, "Add to or override the built-in catalogue");
-}
 
 void add_output_flags(CLI::App& app, Options& options, const std::string& directory_help) {
   Group group(app, "Output");
@@ -112,89 +96,18 @@ void add_ldpaths(Group& group, Options& options) {
       "Search these instead of LD_LIBRARY_PATH and the system");
 }
 
-void add_bundle_flags(CLI::App& app, Options& options) {
-  plan::BundleOptions& bundle = options.bundle;
-  Group libraries(app, "Libraries");
-  libraries.list("--from", "DIR|WHEEL", bundle.from, "Look for libraries here first");
-  libraries.list("--link", "nvidia|NAME|WHEEL", bundle.link, "Depend on other wheels instead of bundling");
-  libraries.value("--cuda", "N", bundle.cuda, "The CUDA major version, if the libraries leave it open");
-  libraries.list("--include", "LIB", bundle.include, "Bundle a library that nothing lists, or a system one");
-  libraries.list("--exclude", "GLOB", bundle.exclude, "Leave a library out");
-  libraries.list("--keep-name", "GLOB", bundle.keep_name, "Do not put a hash in this library's name");
-  libraries.value("--lib-dir", "PATH", bundle.lib_dir, "Where libraries go (default: <name>.libs)");
-  libraries.value("-L,--lib-sdir", "SUFFIX", bundle.lib_suffix, "Put libraries in <name>SUFFIX");
-  libraries.flag("--preload", bundle.preload, "Also load the libraries when the package is imported");
-  add_ldpaths(libraries, options);
-  libraries
-      .text(
-          "--patcher", "NAME", [&bundle](const std::string& value) { bundle.may_patch = value != "none"; },
-          "`none` forbids editing; others are ignored")
-      ->envname("AUDITWHEEL_PATCHER");
-
-  Group tags(app, "Tags");
-  tags.value("--plat", "TAG", bundle.plat, "A tag that the wheel must earn")->envname("AUDITWHEEL_PLAT");
-  tags.flag("--only-plat", bundle.only_plat, "Add no better tag than that");
-  tags.flag("--no-update-tags", bundle.no_update_tags, "Leave the tags as they are");
-  tags.flag("--disable-isa-ext-check", bundle.disable_isa_check, "Allow code for x86-64-v2 and up");
-  tags.flag("--allow-pure-python-wheel", options.allow_pure, "Copy a wheel that has no ELF files");
-
-  add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
-  Group output(app, "Output");
-  output.value("--cache", "DIR", options.cache, "Keep compressed libraries here for later runs");
-  output.value("--cache-size", "SIZE", options.cache_size, "The most that the cache may hold (default: 10GiB)");
+void add_isa_flag(Group& group, Options& options) {
+  group.flag("--disable-isa-ext-check", options.bundle.disable_isa_check, "Allow code for x86-64-v2 and up");
 }
 
-void add_reading_flags(CLI::App& app, Options& options, Command command) {
-  Group group(app, "Judging");
-  if (command != Command::lddtree) {
-    group.list("--with", "WHEEL", options.with, "A wheel that is installed alongside");
-    group.list("--exclude", "GLOB", options.bundle.exclude, "A library that users will have, or that Python loads");
-  }
-  if (command == Command::check || command == Command::show)
-    group.flag("--disable-isa-ext-check", options.bundle.disable_isa_check, "Allow code for x86-64-v2 and up");
-  if (command != Command::check) add_ldpaths(group, options);
-  if (command == Command::check) {
-    group.value("--plat", "TAG", options.bundle.plat, "A tag that must be true too");
-    group.list("--gpu-arch", "LIST", options.gpu_archs, "GPUs that there must be code for");
-    group.value("--max-size", "SIZE", options.max_size, "The size budget, such as 300MiB");
-    group.list("--ignore", "RULE[:GLOB]", options.ignore, "Drop a rule's findings, or those on some files");
-    group.flag("--strict", options.strict, "Fail on warnings too");
-  } else if (command == Command::show) {
-    group.flag("--json", options.auditwheel_json, "Print auditwheel's JSON");
-    group.flag("--allow-pure-python-wheel", options.allow_pure, "Accept a wheel that has no ELF files");
-  } else if (command == Command::tree) {
-    group.value("--why", "LIB", options.why, "Show only the chains that lead to this library");
-    group.flag("--dot", options.dot, "Print a Graphviz graph");
-  }
+void add_ignore_flag(Group& group, Options& options) {
+  group.list("--ignore", "RULE[:GLOB]", options.bundle.ignore, "Drop a rule's findings, or those on some files");
 }
 
-struct Description {
-  std::string summary;
-  std::string inputs;
-  Strings examples;
-};
-
-Description describe(Command command) {
-  const std::array<Description, kCommands.size()> descriptions{{
-      {"Edit wheels or ELF files in place (the default command)",
-       "FILE",
-       {"--remove-needed libcurand.so.10 torch.whl", "--set-rpath '$ORIGIN/lib' --only '_C*.so' torch.whl",
-        "--keep-arch sm_90 -w slim torch.whl", "edit torch.whl"}},
-      {"Write self-sufficient wheels; `repair` is the same",
-       "WHEEL",
-       {"bundle --from /usr/local/cuda/lib64", "bundle --link nvidia dist/*.whl",
-        "repair --plat manylinux_2_28_x86_64 -w out dist/*.whl"}},
-      {"Fail if a wheel would not install and load on a clean machine",
-       "WHEEL",
-       {"check", "check --gpu-arch '8.0;9.0+PTX' --max-size 300MiB demo.whl",
-        "check --format github --ignore unused demo.whl"}},
-      {"Show a wheel's tag, libraries, GPU code and size", "WHEEL", {"show demo.whl", "show --format json demo.whl"}},
-      {"Show the dependency tree, with reasons",
-       "WHEEL|ELF",
-       {"tree demo.whl", "tree --why 'libcurand*' demo.whl", "tree --dot demo.whl"}},
-      {"Print an ELF file's dependencies as auditwheel does", "ELF", {"lddtree ext.so"}},
-  }};
-  return descriptions.at(static_cast<std::size_t>(command));
+/// What else there is where the wheel is installed.
+void add_surroundings(Group& group, Options& options) {
+  group.list("--with", "WHEEL", options.with, "A wheel that is installed alongside");
+  group.list("--exclude", "GLOB", options.bundle.exclude, "A library that users will have, or that Python loads");
 }
 
 }  // namespace
@@ -242,31 +155,95 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   group.flag("--modify-vendor", edits.modify_vendor, "Edit vendor libraries too");
 }
 
-void add_commands(CLI::App& app, Options& options) {
-  for (const char* name : kCommands) {
-    CLI::App& sub = *app.add_subcommand(name);
-    const Command command = command_of(sub);
-    const Description description = describe(command);
-    sub.description(description.summary)
-        ->footer("Examples:\n  wheelfix " + join(description.examples, "\n  wheelfix "));
-    sub.add_option("inputs", options.inputs)->option_text(description.inputs)->group("");
-    sub.usage(fmt::format("Usage: wheelfix {} [OPTION...] {}{}", name, description.inputs,
-                          command <= Command::check ? "..." : ""));
-    if (command == Command::bundle) add_bundle_flags(*sub.alias("repair"), options);
-    if (command <= Command::bundle) add_edit_flags(sub, options.edits);
-    if (command == Command::edit) {
-      add_print_flags(sub, options);
-      add_output_flags(sub, options, "Write copies here, and leave the inputs alone");
-      Group(sub, "Output").value("--output", "FILE", options.output, "Write the one input's result here");
-    }
-    if (command >= Command::check) add_reading_flags(sub, options, command);
-    add_shared_flags(sub, options,
-                     command == Command::check ? Strings{"text", "json", "github"} : Strings{"text", "json"});
-  }
+void add_shared_flags(CLI::App& app, Options& options, const Strings& formats) {
+  Group group(app, "General");
+  group.value("-j,--jobs", "N", options.jobs, "Threads to use (default: one for each core)")
+      ->check(CLI::Range(0, 1024));
+  group.flag("-q,--quiet", options.quiet, "Print only results and errors");
+  app.add_flag_function(
+         "-v,--verbose,--debug", [&options](std::int64_t count) { options.verbosity = count; },
+         "Print each change and the time by phase; twice, each search too")
+      ->group("General");
+  group.flag("--dry-run", options.dry_run, "Say what would be done, and write nothing");
+  group.value("--format", join(formats, "|"), options.format, "How to print results")->check(CLI::IsMember(formats));
+  group.value("--config", "FILE", options.config, "Read options from here instead of pyproject.toml");
+  group.list("--catalogue", "FILE", options.catalogues, "Add to or override the built-in catalogue");
 }
 
-Command command_of(const CLI::App& subcommand) {
-  return static_cast<Command>(std::ranges::find(kCommands, subcommand.get_name()) - kCommands.begin());
+void add_flags_of_edit(CLI::App& app, Options& options) {
+  add_edit_flags(app, options.edits);
+  add_print_flags(app, options);
+  add_output_flags(app, options, "Write copies here, and leave the inputs alone");
+  Group(app, "Output").value("--output", "FILE", options.output, "Write the one input's result here");
+}
+
+void add_flags_of_bundle(CLI::App& app, Options& options) {
+  plan::BundleOptions& bundle = options.bundle;
+  Group libraries(app, "Libraries");
+  libraries.list("--from", "DIR|WHEEL", bundle.from, "Look for libraries here first");
+  libraries.list("--link", "nvidia|NAME|WHEEL", bundle.link, "Depend on other wheels instead of bundling");
+  libraries.value("--cuda", "N", bundle.cuda, "The CUDA major version, if the libraries leave it open");
+  libraries.list("--include", "LIB", bundle.include, "Bundle a library that nothing lists, or a system one");
+  libraries.list("--exclude", "GLOB", bundle.exclude, "Leave a library out");
+  libraries.list("--keep-name", "GLOB", bundle.keep_name, "Do not put a hash in this library's name");
+  libraries.value("--lib-dir", "PATH", bundle.lib_dir, "Where libraries go (default: <name>.libs)");
+  libraries.value("-L,--lib-sdir", "SUFFIX", bundle.lib_suffix, "Put libraries in <name>SUFFIX");
+  libraries.flag("--preload", bundle.preload, "Also load the libraries when the package is imported");
+  add_ldpaths(libraries, options);
+  libraries
+      .text(
+          "--patcher", "NAME", [&bundle](const std::string& value) { bundle.may_patch = value != "none"; },
+          "`none` forbids editing; others are ignored")
+      ->envname("AUDITWHEEL_PATCHER");
+
+  Group tags(app, "Tags");
+  tags.value("--plat", "TAG", bundle.plat, "A tag that the wheel must earn")->envname("AUDITWHEEL_PLAT");
+  tags.flag("--only-plat", bundle.only_plat, "Add no better tag than that");
+  tags.flag("--no-update-tags", bundle.no_update_tags, "Leave the tags as they are");
+  add_isa_flag(tags, options);
+  tags.flag("--allow-pure-python-wheel", options.allow_pure, "Copy a wheel that has no ELF files");
+
+  Group judging(app, "Judging");
+  add_ignore_flag(judging, options);
+
+  add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
+  Group output(app, "Output");
+  output.value("--cache", "DIR", options.cache, "Keep compressed libraries here for later runs");
+  output.value("--cache-size", "SIZE", options.cache_size, "The most that the cache may hold (default: 10GiB)");
+  add_edit_flags(app, options.edits);
+}
+
+void add_flags_of_check(CLI::App& app, Options& options) {
+  Group group(app, "Judging");
+  add_surroundings(group, options);
+  add_isa_flag(group, options);
+  group.value("--plat", "TAG", options.bundle.plat, "A tag that must be true too");
+  group.list("--gpu-arch", "LIST", options.gpu_archs, "GPUs that there must be code for");
+  group.value("--max-size", "SIZE", options.max_size, "The size budget, such as 300MiB");
+  add_ignore_flag(group, options);
+  group.flag("--strict", options.strict, "Fail on warnings too");
+}
+
+void add_flags_of_show(CLI::App& app, Options& options) {
+  Group group(app, "Judging");
+  add_surroundings(group, options);
+  add_isa_flag(group, options);
+  add_ldpaths(group, options);
+  group.flag("--json", options.auditwheel_json, "Print auditwheel's JSON");
+  group.flag("--allow-pure-python-wheel", options.allow_pure, "Accept a wheel that has no ELF files");
+}
+
+void add_flags_of_tree(CLI::App& app, Options& options) {
+  Group group(app, "Judging");
+  add_surroundings(group, options);
+  add_ldpaths(group, options);
+  group.value("--why", "LIB", options.why, "Show only the chains that lead to this library");
+  group.flag("--dot", options.dot, "Print a Graphviz graph");
+}
+
+void add_flags_of_lddtree(CLI::App& app, Options& options) {
+  Group group(app, "Judging");
+  add_ldpaths(group, options);
 }
 
 }  // namespace wheelfix::cli

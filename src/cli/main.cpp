@@ -1,8 +1,7 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
-#include <array>
-
+#include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/session.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/output.hpp"
@@ -10,7 +9,7 @@
 namespace wheelfix::cli {
 namespace {
 
-/// Every source stays open until the wheel is written, and ROCm has thousands of data files.
+/// Each wheel that an option names stays open, and a directory may hold hundreds.
 void allow_many_open_files() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -29,13 +28,12 @@ void keep_chunks_in_heap() {
 int run(const Strings& arguments, Console& console) {
   const std::optional<Options> options = parse_arguments(arguments);
   if (!options) return 0;
-  console.set_verbosity(options->quiet, options->verbose);
+  Console::set_verbosity(options->quiet, options->verbosity);
   keep_chunks_in_heap();
   allow_many_open_files();
   clean_up_on_signals();
   Session session(*options, console);
-  constexpr std::array kCommands{run_edit, run_bundle, run_check, run_show, run_tree, run_lddtree};
-  const int status = kCommands.at(static_cast<std::size_t>(options->command))(session);
+  const int status = options->command->run(session);
   Console::flush();
   return status;
 }

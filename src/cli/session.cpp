@@ -52,18 +52,19 @@ int Session::for_each(const Strings& paths, const std::function<int(const std::s
   return status;
 }
 
-std::vector<resolve::ProviderPtr> Session::siblings() {
-  std::vector<resolve::ProviderPtr> providers;
-  for (const std::string& path : options.with) providers.push_back(resolve::open_wheel(path, catalogue, workers));
-  return providers;
+tree::Tree Session::open_wheel(const std::string& path) {
+  const auto known = opened_.find(path);
+  return known == opened_.end() ? opened_[path] = tree::open_wheel(path) : known->second;
 }
 
-bool is_elf(const File& file) { return file.size() >= SELFMAG && as_text(file.read({0, SELFMAG})) == ELFMAG; }
+std::vector<tree::Tree> Session::neighbours() {
+  std::vector<tree::Tree> trees;
+  for (const std::string& path : options.with) trees.push_back(open_wheel(path));
+  return trees;
+}
 
-resolve::LibraryPtr open_elf(const std::string& path) {
-  resolve::LibraryPtr library = resolve::open_library(path);
-  if (!library->member.facts) throw damaged("this is neither a program nor a shared library");
-  return library;
+plan::Context Session::context() {
+  return {catalogue, host, workers, [this](const std::string& path) { return open_wheel(path); }, options.bundle.from};
 }
 
 }  // namespace wheelfix::cli

@@ -1,4 +1,5 @@
 // `show`: a wheel on one screen, or all that is known of it as JSON.
+#include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/survey.hpp"
 #include "wheelfix/resolve/devices.hpp"
@@ -6,7 +7,7 @@
 namespace wheelfix::cli {
 namespace {
 
-using resolve::Class;
+using resolve::DependencyKind;
 using Devices = std::vector<resolve::DeviceFile>;
 
 constexpr std::size_t kMostRows = 8;
@@ -14,7 +15,7 @@ constexpr std::size_t kMostRows = 8;
 void print_tag(Console& console, const Survey& survey) {
   console.print({{"tag        ", Colour::bold},
                  {survey.tag(), Colour::green},
-                 {" (it claims " + join(survey.contents.package.platforms(), ", ") + ")"}});
+                 {" (it claims " + join(survey.package().platforms(), ", ") + ")"}});
   if (const Strings lacking = survey.lacking(); !lacking.empty()) {
     console.print(
         fmt::format("  a clean machine lacks {}; once bundled it could be {}", listed(lacking), survey.symbol_tag()));
@@ -27,13 +28,13 @@ void print_tag(Console& console, const Survey& survey) {
 }
 
 void print_libraries(Console& console, const Survey& survey) {
-  std::map<Class, Strings> classes;
-  for (const auto& [name, dependency] : survey.dependencies) classes[dependency.kind].push_back(name);
+  std::map<DependencyKind, Strings> classes;
+  for (const auto& [name, dependency] : survey.libraries) classes[dependency.kind].push_back(name);
   if (!classes.empty()) console.print({{"libraries", Colour::bold}});
   for (const auto& [kind, names] : classes) {
-    const std::string label =
-        std::string(name_of(kind)) + (kind == Class::vendor || kind == Class::other ? ", not bundled" : "");
-    console.print({{fmt::format("  {:<21}", label), kind >= Class::vendor ? Colour::yellow : Colour::none},
+    const std::string label = std::string(name_of(kind)) +
+                              (kind == DependencyKind::vendor || kind == DependencyKind::other ? ", not bundled" : "");
+    console.print({{fmt::format("  {:<21}", label), kind >= DependencyKind::vendor ? Colour::yellow : Colour::none},
                    {replace_all(listed(names, kMostRows), "`", "")}});
   }
 }
@@ -51,19 +52,19 @@ void print_devices(Console& console, const Devices& devices) {
   }
 }
 
-void print_sizes(Console& console, const resolve::Contents& contents) {
-  const std::uint64_t total = contents.file->size();
+void print_sizes(Console& console, const tree::PackedTree& wheel) {
+  const std::uint64_t total = wheel.packing.size;
   console.print({{"size       ", Colour::bold},
-                 {fmt::format("{} in {}", format_size(total), counted(contents.members.size(), "member"))}});
+                 {fmt::format("{} in {}", format_size(total), counted(wheel.tree.files().size(), "member"))}});
   const auto row = [&](std::uint64_t size, const std::string& name) {
     const double share = static_cast<double>(size) / static_cast<double>(total);
     console.print({{"  " + bar(share, 20), Colour::cyan},
                    {fmt::format(" {:3.0f}% {:>10}  {}", share * 100, format_size(size), name)}});
   };
   std::uint64_t rest = total;
-  for (const resolve::Member* member : contents.largest(kMostRows)) {
-    row(member->compressed_size(), member->name());
-    rest -= member->compressed_size();
+  for (const tree::FilePtr& member : wheel.tree.largest(kMostRows)) {
+    row(member->listing().packed_size, member->name());
+    rest -= member->listing().packed_size;
   }
   row(rest, "the rest");
 }
@@ -74,20 +75,19 @@ Json device_json(const gpu::DeviceCode& code, bool relocatable) {
   return archs;
 }
 
-Json member_json(const resolve::Member& member, const Devices& devices) {
-  Json json{
-      {"name", member.name()}, {"size", member.item.content.size()}, {"compressed_size", member.compressed_size()}};
-  if (!member.facts) return json;
-  const elf::Linkage& linkage = member.facts->linkage;
+Json member_json(const tree::File& member, const Devices& devices) {
+  Json json{{"name", member.name()}, {"size", member.size()}, {"compressed_size", member.listing().packed_size}};
+  if (!member.facts()) return json;
+  const elf::Linkage& linkage = member.facts()->linkage;
   const auto optional = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json(); };
-  json["elf"] = {{"architecture", policy::arch_of(*member.facts)},
-                 {"program", member.facts->program},
+  json["elf"] = {{"architecture", policy::arch_of(*member.facts())},
+                 {"program", member.facts()->program},
                  {"soname", optional(linkage.soname)},
                  {"needed", linkage.needed},
                  {"rpath", optional(linkage.rpath)},
                  {"runpath", optional(linkage.runpath)},
                  {"interpreter", optional(linkage.interpreter)},
-                 {"debug_bytes", member.facts->debug_bytes}};
+                 {"debug_bytes", member.facts()->debug_bytes}};
   if (const auto found = std::ranges::find(devices, member.name(), &resolve::DeviceFile::name);
       found != devices.end()) {
     json["device_code"] = {{"containers", found->code.containers.size()},
@@ -98,11 +98,11 @@ Json member_json(const resolve::Member& member, const Devices& devices) {
 }
 
 Json everything(const Survey& survey, const Devices& devices) {
-  const wheel::Package& package = survey.contents.package;
+  const wheel::Package& package = survey.package();
   Json json{{"version", kJsonVersion},
             {"wheel", package.path},
             {"name", package.name()},
-            {"size", survey.contents.file->size()},
+            {"size", survey.input.packing.size},
             {"claimed_tags", package.platforms()},
             {"tag", survey.tag()},
             {"tag_once_bundled", survey.symbol_tag()},
@@ -113,11 +113,12 @@ Json everything(const Survey& survey, const Devices& devices) {
             {"members", Json::array()}};
   for (const resolve::Breach& breach : survey.verdict.obstacles)
     json["obstacles"].push_back({{"file", breach.file}, {"message", breach.violation.what}});
-  for (const auto& [name, it] : survey.dependencies) {
+  for (const auto& [name, it] : survey.libraries) {
     json["libraries"].push_back(
         {{"name", name}, {"class", name_of(it.kind)}, {"path", or_null(it.path)}, {"needed_by", it.needed_by}});
   }
-  for (const resolve::Member& member : survey.contents.members) json["members"].push_back(member_json(member, devices));
+  for (const tree::FilePtr& member : survey.input.tree.files())
+    json["members"].push_back(member_json(*member, devices));
   return json;
 }
 
@@ -125,21 +126,22 @@ int show(Session& session, const std::string& path) {
   const Options& options = session.options;
   Console& console = session.console;
   const Survey survey(session, path);
-  if (!survey.contents.has_elf()) {
-    if (!options.allow_pure) throw resolve::pure_python();
+  if (!survey.input.tree.has_elf()) {
+    if (!options.allow_pure) throw tree::pure_python();
     console.summary(path + " is a pure-Python wheel: it has no ELF files");
     if (options.auditwheel_json || options.json())
       print_json(console, {{"version", kJsonVersion}, {"wheel", base_name(path)}, {"pure", true}});
   } else if (options.auditwheel_json) {
     print_auditwheel_show(session, survey);
-  } else if (const Devices devices = resolve::read_device_files(survey.site.own(), session.workers); options.json()) {
+  } else if (const Devices devices = resolve::read_device_files(survey.input.tree.elf_files(), session.workers);
+             options.json()) {
     print_json(console, everything(survey, devices));
   } else {
     console.print({{base_name(path), Colour::bold}});
     print_tag(console, survey);
     print_libraries(console, survey);
     print_devices(console, devices);
-    print_sizes(console, survey.contents);
+    print_sizes(console, survey.input);
   }
   return 0;
 }

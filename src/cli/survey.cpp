@@ -1,41 +1,48 @@
 #include "wheelfix/cli/survey.hpp"
 
-#include "wheelfix/check/check.hpp"
+#include <set>
+
+#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {
 
-using resolve::Class;
-
 Survey::Survey(Session& session, const std::string& path)
-    : contents(resolve::read_wheel(File::open(path), session.workers)) {
-  resolve::require_linux(contents);
+    : input(tree::read_wheel(OpenFile::open(path), session.workers)),
+      outside{session.catalogue, resolve::platform_of(input.tree), session.options.bundle.exclude},
+      installation(resolve::install(input.tree, session.neighbours(), outside.platform.arch, session.catalogue)) {
+  tree::require_linux(input.tree);
   session.workers.progress().begin("judge");
-  site = check::install(contents, session.siblings(), session.catalogue);
-  graph = resolve::load_installed(
-      contents, site, {session.catalogue, contents.platform(), session.options.bundle.exclude}, &session.host);
-  verdict = resolve::judge_tag(graph, contents.package.platforms(), !session.options.bundle.disable_isa_check);
-  for (const resolve::Load& load : graph.loads) {
-    for (const resolve::Edge& edge : load.edges) {
-      const resolve::Library& by = load.library(edge.from);
-      const bool ours = by.origin == resolve::Origin::wheel || by.origin == resolve::Origin::host;
-      if (!ours || (edge.need != resolve::Need::needed && !edge.to)) continue;
-      Dependency& dependency = dependencies[edge.name];
-      // Of the ways in which different roots fare, the worst counts.
-      if (dependency.needed_by.empty() || edge.answer.kind > dependency.kind) {
-        dependency.kind = edge.answer.kind;
-        dependency.path = edge.answer.library ? edge.answer.library->name() : "";
-      }
-      add_once(dependency.needed_by, by.name());
+  graph = resolve::load_on_clean_machine(installation, outside, session.workers, &session.host);
+  verdict = resolve::judge_tag(graph, package().platforms(), !session.options.bundle.disable_isa_check);
+  std::set<std::pair<std::string, std::string>> seen;
+  graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
+    const resolve::Dependency& it = *edge.dependency;
+    const bool ours = it.by->is_own() || it.by->origin == resolve::Origin::build_machine;
+    if (!ours || (it.need != resolve::Need::needed && !edge.has_target())) return;
+    NeededLibrary& library = libraries[it.name];
+    // Of the ways in which different roots fare, the worst counts.
+    if (library.needed_by.empty() || edge.kind() > library.kind) {
+      library.kind = edge.kind();
+      library.path = it.answer.library ? it.answer.library->name : "";
     }
-  }
+    if (seen.emplace(it.name, it.by->name).second) library.needed_by.push_back(it.by->name);
+  });
 }
 
 Strings Survey::lacking() const {
   Strings names;
-  for (const auto& [name, dependency] : dependencies) {
-    if (dependency.kind >= Class::vendor) names.push_back(name);
+  for (const auto& [name, library] : libraries) {
+    if (library.kind >= resolve::DependencyKind::vendor) names.push_back(name);
   }
   return names;
+}
+
+resolve::Graph load_bare_file(Session& session, const OpenFilePtr& file) {
+  const tree::Tree tree = tree::read_bare_file(file);
+  const resolve::Outside outside{session.catalogue, resolve::platform_of(tree), session.options.bundle.exclude};
+  return resolve::load_on_this_machine(resolve::Installation(tree), outside, session.host);
 }
 
 }  // namespace wheelfix::cli

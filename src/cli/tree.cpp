@@ -1,21 +1,25 @@
 // `tree`: each root's dependencies with the reason for each, as text, DOT or JSON.
 #include <set>
 
+#include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/survey.hpp"
+#include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {
 namespace {
 
-using resolve::Class;
+using resolve::DependencyKind;
 using resolve::Edge;
 using resolve::Load;
 
-std::string label_of(const Load& load, const Edge& edge) { return edge.to ? load.library(*edge.to).name() : edge.name; }
+std::string label_of(const Load& load, const Edge& edge) {
+  return edge.has_target() ? load.library(edge.to).name : edge.name();
+}
 
 std::string reason_of(const Edge& edge) {
-  const resolve::Answer& answer = edge.answer;
-  if (answer.kind != Class::missing) return fmt::format("{}: {}", name_of(answer.kind), answer.reason);
+  const resolve::Answer& answer = edge.dependency->answer;
+  if (!edge.is_missing()) return fmt::format("{}: {}", name_of(answer.kind), edge.reason->text());
   return fmt::format("missing: {}", answer.tried.empty() ? "no search path" : "tried " + join(answer.tried, ", "));
 }
 
@@ -23,7 +27,8 @@ std::string reason_of(const Edge& edge) {
 void narrow(Load& load, const std::string& glob) {
   std::vector<bool> leads(load.nodes.size());
   const auto wanted = [&](const Edge& edge) {
-    return matches(glob, edge.name) || gpu::unhashed(edge.name).starts_with(glob) || (edge.to && leads[*edge.to]);
+    return matches(glob, edge.name()) || gpu::unhashed(edge.name()).starts_with(glob) ||
+           (edge.has_target() && leads[edge.to]);
   };
   for (bool grew = true; std::exchange(grew, false);) {
     for (const Edge& edge : load.edges) {
@@ -34,8 +39,8 @@ void narrow(Load& load, const std::string& glob) {
 }
 
 /// A library's dependencies stand under the edge that first loaded it.
-void print_branches(Console& console, const Load& load, std::size_t node, const std::string& indent,
-                    std::set<std::size_t>& shown) {
+void print_branches(Console& console, const Load& load, resolve::NodeIndex node, const std::string& indent,
+                    std::set<resolve::NodeIndex>& shown) {
   std::vector<const Edge*> edges;
   for (const Edge& edge : load.edges) {
     if (edge.from == node) edges.push_back(&edge);
@@ -43,12 +48,12 @@ void print_branches(Console& console, const Load& load, std::size_t node, const 
   for (const Edge* edge : edges) {
     const bool last = edge == edges.back();
     console.print({{indent + (last ? "└── " : "├── "), Colour::dim},
-                   {edge->name, edge->answer.kind == Class::missing ? Colour::red : Colour::none},
-                   {edge->need == resolve::Need::needed ? "" : " (dlopened)"},
-                   {edge->to ? " => " + label_of(load, *edge) : ""},
+                   {edge->name(), edge->kind() == DependencyKind::missing ? Colour::red : Colour::none},
+                   {edge->need() == resolve::Need::needed ? "" : " (dlopened)"},
+                   {edge->has_target() ? " => " + label_of(load, *edge) : ""},
                    {" [" + reason_of(*edge) + "]", Colour::dim}});
-    if (edge->to && load.nodes[*edge->to].parent == node && shown.insert(*edge->to).second)
-      print_branches(console, load, *edge->to, indent + (last ? "    " : "│   "), shown);
+    if (edge->has_target() && load.nodes[edge->to].parent == node && shown.insert(edge->to).second)
+      print_branches(console, load, edge->to, indent + (last ? "    " : "│   "), shown);
   }
 }
 
@@ -59,13 +64,13 @@ std::string to_dot(const std::vector<Load>& loads) {
   };
   Strings lines;
   for (const Load& load : loads) {
-    add_once(lines, fmt::format("  {} [style=bold];", quoted(load.library(0).name())));
+    add_once(lines, fmt::format("  {} [style=bold];", quoted(load.library(0).name)));
     for (const Edge& edge : load.edges) {
-      if (!edge.to)
-        add_once(lines, fmt::format("  {} [color={}];", quoted(edge.name),
-                                    edge.answer.kind == Class::missing ? "red" : "gray"));
-      add_once(lines, fmt::format("  {} -> {}{};", quoted(load.library(edge.from).name()), quoted(label_of(load, edge)),
-                                  edge.need == resolve::Need::needed ? "" : " [style=dashed]"));
+      if (!edge.has_target())
+        add_once(lines, fmt::format("  {} [color={}];", quoted(edge.name()),
+                                    edge.kind() == DependencyKind::missing ? "red" : "gray"));
+      add_once(lines, fmt::format("  {} -> {}{};", quoted(load.library(edge.from).name), quoted(label_of(load, edge)),
+                                  edge.need() == resolve::Need::needed ? "" : " [style=dashed]"));
     }
   }
   return fmt::format("digraph dependencies {{\n  rankdir=LR;\n  node [shape=box];\n{}\n}}\n", join(lines, "\n"));
@@ -76,37 +81,40 @@ Json to_json(const std::vector<Load>& loads) {
   for (const Load& load : loads) {
     Json edges = Json::array();
     for (const Edge& edge : load.edges) {
-      edges.push_back({{"from", load.library(edge.from).name()},
-                       {"name", edge.name},
-                       {"dlopened", edge.need != resolve::Need::needed},
-                       {"class", name_of(edge.answer.kind)},
-                       {"path", or_null(edge.to ? label_of(load, edge) : "")},
-                       {"reason", edge.answer.reason},
-                       {"tried", edge.answer.tried}});
+      edges.push_back({{"from", load.library(edge.from).name},
+                       {"name", edge.name()},
+                       {"dlopened", edge.need() != resolve::Need::needed},
+                       {"class", name_of(edge.kind())},
+                       {"path", or_null(edge.has_target() ? label_of(load, edge) : "")},
+                       {"reason", edge.reason->text()},
+                       {"tried", edge.dependency->answer.tried}});
     }
-    roots.push_back({{"root", load.library(0).name()}, {"edges", edges}});
+    roots.push_back({{"root", load.library(0).name}, {"edges", edges}});
   }
   return {{"version", kJsonVersion}, {"roots", roots}};
 }
 
-int tree(Session& session, const std::string& path) {
+int print_tree(Session& session, const std::string& path) {
   const Options& options = session.options;
-  std::vector<Load> loads =
-      is_elf(*File::open(path))
-          ? std::vector{resolve::load_on_host(open_elf(path), session.catalogue, options.bundle.exclude, session.host)}
-          : Survey(session, path).graph.loads;
+  const OpenFilePtr file = OpenFile::open(path);
+  const resolve::Graph graph = tree::is_elf(*file) ? load_bare_file(session, file) : Survey(session, path).graph;
+  std::vector<Load> loads = graph.loads();
   if (loads.empty()) throw refused("it has no dynamically linked ELF files for its platform");
   if (!options.why.empty()) {
     for (Load& load : loads) narrow(load, options.why);
     std::erase_if(loads, [](const Load& load) { return load.edges.empty(); });
     if (loads.empty()) throw refused("nothing needs `{}`", options.why);
   }
-  if (options.dot) session.console.print_raw(without_commands(to_dot(loads), "&#35;"));
-  if (!options.dot && options.json()) print_json(session.console, to_json(loads));
-  for (const Load& load : options.dot || options.json() ? std::vector<Load>{} : loads) {
-    std::set<std::size_t> shown;
-    session.console.print({{load.library(0).name(), Colour::bold}});
-    print_branches(session.console, load, 0, "", shown);
+  if (options.dot) {
+    session.console.print_raw(without_commands(to_dot(loads), "&#35;"));
+  } else if (options.json()) {
+    print_json(session.console, to_json(loads));
+  } else {
+    for (const Load& load : loads) {
+      std::set<resolve::NodeIndex> shown;
+      session.console.print({{load.root->name, Colour::bold}});
+      print_branches(session.console, load, 0, "", shown);
+    }
   }
   return 0;
 }
@@ -114,7 +122,7 @@ int tree(Session& session, const std::string& path) {
 }  // namespace
 
 int run_tree(Session& session) {
-  return session.for_each(session.options.inputs, [&](const std::string& path) { return tree(session, path); });
+  return session.for_each(session.options.inputs, [&](const std::string& path) { return print_tree(session, path); });
 }
 
 }  // namespace wheelfix::cli

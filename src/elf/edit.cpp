@@ -4,6 +4,7 @@
 
 #include "wheelfix/elf/layout.hpp"
 #include "wheelfix/elf/payload.hpp"
+#include "wheelfix/elf/second_opinion.hpp"
 #include "wheelfix/elf/versions.hpp"
 
 namespace wheelfix::elf {
@@ -94,8 +95,9 @@ Edited edit(const Content& content, const FactsPtr& facts, const Changes& change
   if (result == nullptr || result->linkage != after || result->faults.size() > facts->faults.size() ||
       result->imports.size() != facts->imports.size() || result->exports.size() != facts->exports.size() ||
       std::ranges::any_of(result->version_needs, orphaned)) {
-    throw damaged("the edited file did not read back as it was meant to");
+    throw internal_fault("the edited file did not read back as it was meant to");
   }
+  require_lief_agrees(content, *facts, edited.content, *result);
   return edited;
 }
 

@@ -1,8 +1,27 @@
+// Finding room in a linked file.
+//
+// Code refers to code and data by address, so neither can move. What an edit makes longer (the strings, the dynamic
+// table, the interpreter's name) is found through a header or a tag, and can. It moves to a trailer: one new segment
+// behind everything else, in the file and in memory. The strings come last in it, so that later edits can extend it.
+//
+// The trailer needs a program header, and that table is followed at once by other things. Take a typical library:
+//
+//     before   | header | 9 program headers | note | .gnu.hash | .dynsym | .dynstr | code | data | sections |
+//     after    | header | 10 program headers    |  | .gnu.hash | .dynsym | unused  | code | data | sections | trailer |
+//                                                                                   trailer = | note | .dynstr + new |
+//
+// The note was in the way of the tenth header, and went to the trailer too. In order of preference, the slot is:
+//   1. an unused (PT_NULL) header;
+//   2. room made by moving what lies behind the table, if that is only notes and the loader's tables;
+//   3. the header of a note, which stays in the file but is no longer mapped as one;
+//   4. in a new table inside the trailer, which GNU strip breaks.
+//
+// `run` first decides what moves, then where to, then repoints every header and tag, and only then writes patches.
 #include "wheelfix/elf/layout.hpp"
 
 #include <algorithm>
 
-#include "wheelfix/elf/room.hpp"
+#include "wheelfix/elf/header_space.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
@@ -94,39 +113,41 @@ class Layout {
 
   /// Another editor's trailer may hold nothing but what is moving out, and GNU strip garbles a segment with no section.
   void drop_emptied_segments() {
-    std::erase_if(image_.segments, [this](const Segment& segment) {
+    const auto moves_out = [this](const Section& section) {
+      return std::ranges::any_of(moves_, [&](const Move& move) { return move.from.range.holds(section.range()); });
+    };
+    std::erase_if(image_.segments, [&](const Segment& segment) {
       if (segment.type != PT_LOAD || can_extend(segment) || segment.file_size != segment.memory_size ||
           segment.offset == 0 || segment.range().overlaps(original_.segment_table())) {
         return false;
       }
-      bool any = false;
-      for (const Section& section : original_.sections) {
-        if (!segment.range().overlaps(section.range())) continue;
-        any = std::ranges::any_of(moves_, [&](const Move& move) { return move.from.range.holds(section.range()); });
-        if (!any) break;
-      }
-      return any;
+      std::vector<Section> inside = original_.sections;
+      std::erase_if(inside, [&](const Section& it) { return !segment.range().overlaps(it.range()); });
+      return !inside.empty() && std::ranges::all_of(inside, moves_out);
     });
   }
 
-  /// Takes one program header of this type out of use, if the table is short of one.
-  bool give_up(Word type, Word short_by) {
-    const auto found = std::ranges::find(image_.segments, type, &Segment::type);
-    if (short_by == 0 || found == image_.segments.end()) return false;
-    image_.segments.erase(found);
-    return true;
+  /// How many more program headers there are to write than the table has room for.
+  [[nodiscard]] Word slots_lacking(bool with_trailer) const {
+    const Word count = image_.segments.size() + (with_trailer && !has_trailer() ? 1 : 0);
+    return count - std::min(count, original_.header.phnum);
+  }
+
+  /// Takes program headers of this type out of use, until the table has room enough.
+  void give_up(Word type) {
+    while (slots_lacking(!moves_.empty()) != 0) {
+      const auto found = std::ranges::find(image_.segments, type, &Segment::type);
+      if (found == image_.segments.end()) return;
+      image_.segments.erase(found);
+    }
   }
 
   void find_header_slots() {
-    const auto short_by = [&](bool trailer) {
-      const Word count = image_.segments.size() + (trailer && !has_trailer() ? 1 : 0);
-      return count - std::min(count, original_.header.phnum);
-    };
-    while (give_up(PT_NULL, short_by(!moves_.empty()))) {
-    }
-    if (short_by(!moves_.empty()) == 0) return;
+    give_up(PT_NULL);
+    if (slots_lacking(!moves_.empty()) == 0) return;
 
-    const Word count = original_.header.phnum + short_by(true);
+    // Moving what is in the way takes a trailer, even if nothing else did.
+    const Word count = original_.header.phnum + slots_lacking(true);
     if (const auto blocks = blocks_in_the_way(*reader_, original_, tables_, count)) {
       for (const Block& block : *blocks) add_move(block, block.range.size, block.range.size);
       move_section_table_ =
@@ -134,9 +155,8 @@ class Layout {
       return;
     }
     const auto notes = static_cast<Word>(std::ranges::count(image_.segments, Word{PT_NOTE}, &Segment::type));
-    if (notes >= short_by(!moves_.empty())) {
-      while (give_up(PT_NOTE, short_by(!moves_.empty()))) {
-      }
+    if (notes >= slots_lacking(!moves_.empty())) {
+      give_up(PT_NOTE);
       notes_.push_back(
           {"there is no room behind the program headers, so a note's header was reused; the note stays in the "
            "file, but a running process no longer shows it"});

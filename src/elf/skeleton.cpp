@@ -1,10 +1,8 @@
 #include "wheelfix/elf/skeleton.hpp"
 
-#include <LIEF/ELF.hpp>
-#include <LIEF/logging.hpp>
 #include <map>
-#include <mutex>
 
+#include "wheelfix/elf/lief.hpp"
 #include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
@@ -15,7 +13,7 @@ namespace {
 constexpr Word kVersionIndex = 0x7FFF;
 
 /// The tables, in the file's own class and byte order.
-struct Bones {
+struct DynamicTables {
   Bytes strings;
   Bytes needs;
   Bytes definitions;
@@ -38,11 +36,11 @@ class Names {
   Word total_ = 0;
 };
 
-std::map<Word, std::string_view> defined_versions(const Bones& bones, Format format, Names& names) {
+std::map<Word, std::string_view> defined_versions(const DynamicTables& dynamic, Format format, Names& names) {
   std::map<Word, std::string_view> versions;
-  if (bones.definitions.empty()) return versions;
-  for (const VersionRecord& record : walk_versions(bones.definitions, DT_VERDEF, format)) {
-    const auto field = [&](Word at, unsigned width) { return load(bones.definitions, at, width, format.order); };
+  if (dynamic.definitions.empty()) return versions;
+  for (const VersionRecord& record : walk_versions(dynamic.definitions, DT_VERDEF, format)) {
+    const auto field = [&](Word at, unsigned width) { return load(dynamic.definitions, at, width, format.order); };
     for (const Word auxiliary : record.auxiliaries) {
       const std::string_view name = names.at(field(auxiliary, 4));
       versions.emplace(field(record.offset + 4, 2), (field(record.offset + 2, 2) & VER_FLG_BASE) != 0 ? "" : name);
@@ -52,13 +50,13 @@ std::map<Word, std::string_view> defined_versions(const Bones& bones, Format for
 }
 
 /// Returns how many versions are needed.
-std::size_t check_needs(const Bones& bones, Format format, Names& names) {
+std::size_t check_needs(const DynamicTables& dynamic, Format format, Names& names) {
   std::size_t count = 0;
-  if (bones.needs.empty()) return count;
-  for (const VersionRecord& record : walk_versions(bones.needs, DT_VERNEED, format)) {
+  if (dynamic.needs.empty()) return count;
+  for (const VersionRecord& record : walk_versions(dynamic.needs, DT_VERNEED, format)) {
     for (const Word auxiliary : record.auxiliaries) {
-      names.at(load(bones.needs, record.offset + 4, 4, format.order));
-      names.at(load(bones.needs, auxiliary + 8, 4, format.order));
+      names.at(load(dynamic.needs, record.offset + 4, 4, format.order));
+      names.at(load(dynamic.needs, auxiliary + 8, 4, format.order));
       ++count;
     }
   }
@@ -66,9 +64,9 @@ std::size_t check_needs(const Bones& bones, Format format, Names& names) {
 }
 
 /// Hashes the exports, and sets the imports aside.
-void sort_symbols(Reader& reader, const Tables& tables, Bones& bones, Names& names, Facts& facts) {
+void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, Names& names, Facts& facts) {
   const Format format = facts.machine.format;
-  const auto defined = defined_versions(bones, format, names);
+  const auto defined = defined_versions(dynamic, format, names);
   const Bytes versions = read_table(reader, tables[DT_VERSYM]);
   const Range table = tables[DT_SYMTAB];
   limits::kElfTable.enforce(table.size);
@@ -78,15 +76,15 @@ void sort_symbols(Reader& reader, const Tables& tables, Bones& bones, Names& nam
     const std::string_view name = names.at(symbol.name);
     if (symbol.section != SHN_UNDEF) facts.exports.add(name, defined.contains(version) ? defined.at(version) : "");
     if (symbol.section != SHN_UNDEF && (!facts.program || ELF64_ST_TYPE(symbol.info) != STT_OBJECT)) return;
-    bones.imports.push_back(symbol);
-    limits::kImports.enforce(bones.imports.size());
-    bones.import_versions.resize(2 * bones.imports.size());
-    store(bones.import_versions, bones.import_versions.size() - 2, 2, version, format.order);
+    dynamic.imports.push_back(symbol);
+    limits::kImports.enforce(dynamic.imports.size());
+    dynamic.import_versions.resize(2 * dynamic.imports.size());
+    store(dynamic.import_versions, dynamic.import_versions.size() - 2, 2, version, format.order);
   });
   facts.exports.seal();
 }
 
-Bytes build_skeleton(const Image& original, const Bones& bones, Names& names) {
+Bytes build_skeleton(const Image& original, const DynamicTables& dynamic, Names& names) {
   const Format format = original.format;
   const Word header_size = EI_NIDENT + size_of<Header>(format);
   // A plain machine of the same class and byte order spares us each architecture's quirks.
@@ -111,19 +109,19 @@ Bytes build_skeleton(const Image& original, const Bones& bones, Names& names) {
     if (!table.empty()) image.set_tag(tag, file.size());
     append(file, table);
   };
-  Bytes hash(12 + (4 * bones.imports.size()));
+  Bytes hash(12 + (4 * dynamic.imports.size()));
   store(hash, 0, 4, 1, format.order);
-  store(hash, 4, 4, bones.imports.size(), format.order);
+  store(hash, 4, 4, dynamic.imports.size(), format.order);
   place(DT_HASH, hash);
-  place(DT_SYMTAB, encode(format, bones.imports));
-  place(DT_VERSYM, bones.import_versions);
-  place(DT_VERNEED, bones.needs);
-  place(DT_VERDEF, bones.definitions);
-  place(DT_STRTAB, bones.strings);
-  image.set_tag(DT_STRSZ, bones.strings.size());
-  if (!bones.needs.empty()) image.set_tag(DT_VERNEEDNUM, walk_versions(bones.needs, DT_VERNEED, format).size());
-  if (!bones.definitions.empty())
-    image.set_tag(DT_VERDEFNUM, walk_versions(bones.definitions, DT_VERDEF, format).size());
+  place(DT_SYMTAB, encode(format, dynamic.imports));
+  place(DT_VERSYM, dynamic.import_versions);
+  place(DT_VERNEED, dynamic.needs);
+  place(DT_VERDEF, dynamic.definitions);
+  place(DT_STRTAB, dynamic.strings);
+  image.set_tag(DT_STRSZ, dynamic.strings.size());
+  if (!dynamic.needs.empty()) image.set_tag(DT_VERNEEDNUM, walk_versions(dynamic.needs, DT_VERNEED, format).size());
+  if (!dynamic.definitions.empty())
+    image.set_tag(DT_VERDEFNUM, walk_versions(dynamic.definitions, DT_VERDEF, format).size());
   image.dynamic.push_back({DT_NULL, 0});
   const Word at = align_up(file.size(), 8);
   file.resize(at);
@@ -135,26 +133,6 @@ Bytes build_skeleton(const Image& original, const Bones& bones, Names& names) {
                                          {PT_DYNAMIC, PF_R, at, at, at, size - at, size - at, 8}}));
   std::ranges::copy(front, file.begin());
   return file;
-}
-
-std::unique_ptr<LIEF::ELF::Binary> parse(const Bytes& skeleton) {
-  static std::once_flag quiet;
-  std::call_once(quiet, [] { LIEF::logging::disable(); });
-  LIEF::ELF::ParserConfig config;
-  config.parse_relocations = config.parse_symtab_symbols = config.parse_notes = config.parse_overlay = false;
-  config.count_mtd = LIEF::ELF::ParserConfig::DYNSYM_COUNT::HASH;
-  auto binary = LIEF::ELF::Parser::parse(skeleton, config);
-  if (!binary) throw damaged("its dynamic tables cannot be parsed");
-  return binary;
-}
-
-void read_names(const LIEF::ELF::Binary& binary, Linkage& linkage) {
-  for (const LIEF::ELF::DynamicEntry& entry : binary.dynamic_entries()) {
-    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryLibrary>()) linkage.needed.push_back(it->name());
-    if (const auto* it = entry.cast<LIEF::ELF::DynamicSharedObject>()) linkage.soname = it->name();
-    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryRpath>()) linkage.rpath = it->rpath();
-    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryRunPath>()) linkage.runpath = it->runpath();
-  }
 }
 
 void read_versions_and_imports(const LIEF::ELF::Binary& binary, Facts& facts) {
@@ -182,17 +160,18 @@ void read_versions_and_imports(const LIEF::ELF::Binary& binary, Facts& facts) {
 
 void read_dynamic_facts(Reader& reader, const Image& image, Facts& facts) {
   const Tables tables(reader, image);
-  Bones bones{read_table(reader, tables[DT_STRTAB]), read_table(reader, tables[DT_VERNEED]),
-              read_table(reader, tables[DT_VERDEF])};
-  Names names(bones.strings);
-  const std::size_t needs = check_needs(bones, image.format, names);
-  sort_symbols(reader, tables, bones, names, facts);
-  const auto binary = parse(build_skeleton(image, bones, names));
+  DynamicTables dynamic{read_table(reader, tables[DT_STRTAB]), read_table(reader, tables[DT_VERNEED]),
+                        read_table(reader, tables[DT_VERDEF])};
+  Names names(dynamic.strings);
+  const std::size_t needs = check_needs(dynamic, image.format, names);
+  sort_symbols(reader, tables, dynamic, names, facts);
+  const auto binary = parse_with_lief(build_skeleton(image, dynamic, names), Symbols::read);
+  if (!binary) throw damaged("its dynamic tables cannot be parsed");
   read_names(*binary, facts.linkage);
   read_versions_and_imports(*binary, facts);
   const auto needed = static_cast<std::size_t>(std::ranges::count(image.dynamic, Word{DT_NEEDED}, &Dynamic::tag));
   if (facts.linkage.needed.size() != needed || facts.version_needs.size() != needs ||
-      binary->dynamic_symbols().size() != bones.imports.size()) {
+      binary->dynamic_symbols().size() != dynamic.imports.size()) {
     throw damaged("its dynamic tables contradict one another");
   }
 }

@@ -4,6 +4,7 @@
 
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/payload.hpp"
+#include "wheelfix/elf/second_opinion.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
@@ -141,8 +142,9 @@ Edited strip(const Content& content, const FactsPtr& facts) {
   stripped.facts = read_facts(stripped.content);
   if (!stripped.facts || stripped.facts->linkage != facts->linkage || stripped.facts->faults != facts->faults ||
       stripped.facts->exports.size() != facts->exports.size()) {
-    throw damaged("the stripped file did not read back as it was meant to");
+    throw internal_fault("the stripped file did not read back as it was meant to");
   }
+  require_lief_agrees(content, *facts, stripped.content, *stripped.facts);
   return stripped;
 }
 

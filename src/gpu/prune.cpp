@@ -79,7 +79,7 @@ Content prune(const Content& content, const DeviceCode& code, const ArchList& wa
   for (const Arch& gpu : wanted.gpus) {
     const auto still = [&](const Container& was, const Container& is) { return is.serves(gpu) || !was.serves(gpu); };
     if (!std::ranges::equal(code.containers, after.containers, still))
-      throw refused("pruning would leave it with no code for `{}`", gpu.name());
+      throw internal_fault(fmt::format("the pruned file did not read back with its code for `{}`", gpu.name()));
   }
   return pruned;
 }

@@ -50,7 +50,7 @@ std::optional<Attributes> Attributes::of(const std::string& path) {
 }
 
 void Attributes::give_owner_to(const Descriptor& file) const {
-  struct stat now {};
+  struct stat now{};
   if (fstat(file.get(), &now) == 0 && now.st_uid == status_.st_uid && now.st_gid == status_.st_gid) return;
   if (fchown(file.get(), status_.st_uid, status_.st_gid) != 0) throw cannot_keep("its owner", path_);
 }
@@ -74,7 +74,7 @@ void Attributes::give_to(const Descriptor& file) const {
   }
   // Some file systems have no modes, and give every file the same.
   fchmod(file.get(), status_.st_mode & 07777U);
-  struct stat now {};
+  struct stat now{};
   if (fstat(file.get(), &now) != 0 || now.st_mode != status_.st_mode) throw cannot_keep("its mode", path_);
 }
 

@@ -11,11 +11,11 @@ namespace {
 
 class FileReader : public Reader {
  public:
-  explicit FileReader(FilePtr file) : Reader(file->size()), file_(std::move(file)) {}
+  explicit FileReader(OpenFilePtr file) : Reader(file->size()), file_(std::move(file)) {}
 
  private:
   void fetch(std::uint64_t offset, Buffer into) override { file_->read(offset, into); }
-  FilePtr file_;
+  OpenFilePtr file_;
 };
 
 class MemoryReader : public Reader {
@@ -159,9 +159,9 @@ bool Content::is_original() const {
   return size() == state_->original_size && kept().size() == 1 && kept().front() == Kept{{0, size()}, 0};
 }
 
-FilePtr DiskFile::open() const {
+OpenFilePtr DiskFile::open() const {
   if (file_) return file_;
-  FilePtr file = File::open(path_);
+  OpenFilePtr file = OpenFile::open(path_);
   file->require_same_as(status_);
   return file;
 }
@@ -175,11 +175,11 @@ Content content_of(const std::shared_ptr<const DiskFile>& file, const struct sta
 
 }  // namespace
 
-Content content_of(const FilePtr& file) {
+Content content_of(const OpenFilePtr& file) {
   return content_of(std::make_shared<DiskFile>(file->path(), file->status(), file), file->status());
 }
 
-Content content_at(const std::string& path) { return content_at(path, File::open(path)->status()); }
+Content content_at(const std::string& path) { return content_at(path, OpenFile::open(path)->status()); }
 
 Content content_at(const std::string& path, const struct stat& status) {
   return content_of(std::make_shared<DiskFile>(path, status), status);

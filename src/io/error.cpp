@@ -24,6 +24,10 @@ Error Error::with_hint(std::string hint) const {
   return error;
 }
 
+Error internal_fault(std::string_view what) {
+  return damaged("{}", what).with_hint("nothing was written; this is a fault in wheelfix, so please report it");
+}
+
 Error system_failure(std::string_view action, std::string_view path) {
   const std::string cause = std::generic_category().message(errno);
   return damaged("cannot {} `{}`: {}", action, path, cause);

@@ -18,18 +18,19 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
 }
 
-FilePtr File::open(const std::string& path) {
+OpenFilePtr OpenFile::open(const std::string& path) {
   Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // a FIFO must not hang us
   if (!descriptor) throw system_failure("read", path);
-  return std::make_shared<File>(std::move(descriptor), path);
+  return std::make_shared<OpenFile>(std::move(descriptor), path);
 }
 
-File::File(Descriptor descriptor, std::string path) : descriptor_(std::move(descriptor)), path_(std::move(path)) {
+OpenFile::OpenFile(Descriptor descriptor, std::string path)
+    : descriptor_(std::move(descriptor)), path_(std::move(path)) {
   if (fstat(descriptor_.get(), &status_) != 0) throw system_failure("read", path_);
   if (!S_ISREG(status_.st_mode)) throw damaged("`{}` is not a regular file", path_);
 }
 
-void File::read(std::uint64_t offset, Buffer into) const {
+void OpenFile::read(std::uint64_t offset, Buffer into) const {
   if (!Range{offset, into.size()}.fits(size())) throw damaged("the file ends too early");
   while (!into.empty()) {
     const ssize_t count = pread(descriptor_.get(), into.data(), into.size(), static_cast<off_t>(offset));
@@ -41,22 +42,22 @@ void File::read(std::uint64_t offset, Buffer into) const {
   }
 }
 
-Bytes File::read(Range range) const {
+Bytes OpenFile::read(Range range) const {
   if (!range.fits(size())) throw damaged("the file ends too early");
   Bytes bytes(range.size);
   read(range.offset, bytes);
   return bytes;
 }
 
-void File::require_unchanged() const { require_same_as(status_); }
+void OpenFile::require_unchanged() const { require_same_as(status_); }
 
-struct stat File::status_now() const {
-  struct stat now {};
+struct stat OpenFile::status_now() const {
+  struct stat now{};
   if (fstat(descriptor_.get(), &now) != 0) throw system_failure("read", path_);
   return now;
 }
 
-void File::require_same_as(const struct stat& earlier) const {
+void OpenFile::require_same_as(const struct stat& earlier) const {
   const struct stat now = status_now();
   const auto same = [](timespec a, timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; };
   if (now.st_ino != earlier.st_ino || now.st_size != earlier.st_size || !same(now.st_mtim, earlier.st_mtim) ||
@@ -66,7 +67,7 @@ void File::require_same_as(const struct stat& earlier) const {
 }
 
 std::string read_text(const std::string& path) {
-  const FilePtr file = File::open(path);
+  const OpenFilePtr file = OpenFile::open(path);
   within(path, [&] { limits::kMetadata.enforce(file->size()); });
   return std::string(as_text(file->read({0, file->size()})));
 }

@@ -100,9 +100,9 @@ void Output::write_at(std::uint64_t offset, ByteView bytes) {
   }
 }
 
-FilePtr Output::read_back() {
+OpenFilePtr Output::read_back() {
   flush();
-  return std::make_shared<File>(Descriptor(fcntl(descriptor_.get(), F_DUPFD_CLOEXEC, 0)), target_);
+  return std::make_shared<OpenFile>(Descriptor(fcntl(descriptor_.get(), F_DUPFD_CLOEXEC, 0)), target_);
 }
 
 void Output::commit() {
@@ -128,7 +128,7 @@ void clean_up_on_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction action {};
+    struct sigaction action{};
     sigaction(number, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&signals, number);  // `nohup` keeps working
   }

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <numeric>
 
@@ -99,11 +100,18 @@ std::optional<std::uint64_t> parse_number(std::string_view digits) {
 }
 
 bool matches(const std::string& glob, const std::string& text) {
+  // Most globs start with plain letters, and most texts differ in those.
+  const std::size_t plain = std::strcspn(glob.c_str(), "*?[\\");
+  if (text.compare(0, plain, glob, 0, plain) != 0) return false;
   return glob == text || fnmatch(glob.c_str(), text.c_str(), 0) == 0;
 }
 
 bool matches_any(const Strings& globs, const std::string& text) {
   return std::ranges::any_of(globs, [&](const std::string& glob) { return matches(glob, text); });
+}
+
+bool matches_member(const std::string& glob, const std::string& member) {
+  return matches(glob, member) || matches(glob, base_name(member));
 }
 
 bool is_glob(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }

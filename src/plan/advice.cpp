@@ -1,72 +1,82 @@
 #include "wheelfix/plan/advice.hpp"
 
+#include <set>
+
 namespace wheelfix::plan {
 namespace {
 
-using resolve::Class;
+using resolve::DependencyKind;
+using resolve::Reason;
+using References = std::vector<const Reference*>;
 
-void of_exclusions(const std::vector<Use>& uses, const Strings& excluded, Notes& notes) {
-  Strings names;
-  for (const Use& use : uses) add_once(names, use.name);
-  for (const std::string& glob : excluded) {
-    const auto caught = [&](const Use& use) {
-      return matches(glob, use.name) || use.reason == resolve::excluded_by(glob).reason;
-    };
-    if (std::ranges::any_of(uses, caught)) continue;
-    const Strings near = near_misses(replace_all(glob, "*", ""), names);
+void of_idle_globs(const References& references, const BundleOptions& options, Notes& notes) {
+  std::set<std::string> names;
+  std::set<std::string> used_globs;
+  for (const Reference* it : references) {
+    names.insert(it->name);
+    if (it->reason.kind == Reason::Kind::excluded) used_globs.insert(it->reason.detail);
+  }
+  for (const std::string& glob : options.exclude) {
+    if (used_globs.contains(glob) || std::ranges::any_of(names, [&](const auto& it) { return matches(glob, it); }))
+      continue;
+    const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
     notes.push_back({fmt::format("`--exclude {}` matches nothing", glob),
                      near.empty() ? "" : fmt::format("did you mean {}?", listed(near))});
   }
-}
-
-void of_idle_options(const std::vector<Use>& uses, const BundleOptions& options, Notes& notes) {
   for (const std::string& glob : options.keep_name) {
-    if (std::ranges::none_of(uses, [&](const Use& use) { return matches(glob, base_name(use.name)); }))
+    if (std::ranges::none_of(names, [&](const std::string& it) { return matches(glob, base_name(it)); }))
       notes.push_back({fmt::format("`--keep-name {}` matches nothing", glob)});
   }
-  const auto from_elsewhere = [](const Use& use) {
-    return use.kind == Class::vendor && use.need == resolve::Need::needed && !use.reason.starts_with("--from");
-  };
-  if (const auto stray = std::ranges::find_if(uses, from_elsewhere);
-      stray != uses.end() && !options.from.empty() && !stray->reason.starts_with("beside")) {
-    notes.push_back(
-        {fmt::format("`{}` is not under `--from`, and was taken from `{}`", stray->name, stray->part->library->name()),
-         "`--from` names the directory of the libraries themselves, such as a toolkit's `lib64`"});
+}
+
+void of_idle_from(const Closure& closure, const References& references, Notes& notes) {
+  for (const Reference* it : references) {
+    const bool as_told = it->reason.kind == Reason::Kind::from_option || it->reason.kind == Reason::Kind::beside_owner;
+    if (!it->target || it->kind != DependencyKind::vendor || it->need != resolve::Need::needed || as_told) continue;
+    notes.push_back({fmt::format("`{}` is not under `--from`, and was taken from `{}`", it->name,
+                                 closure[it->target.value_or(0)].library->name),
+                     "`--from` names the directory of the libraries themselves, such as a toolkit's `lib64`"});
+    return;
   }
-  for (const std::string& target : options.link) {
+}
+
+void of_idle_links(const Closure& closure, const Strings& targets, Notes& notes) {
+  for (const std::string& target : targets) {
     // Only a wheel's name tells which distribution it is.
     const std::string name =
         wheel::normalise(wheel::FileName::parse(base_name(target)).value_or(wheel::FileName{}).name);
-    const auto supplied = [&](const Use& use) {
-      return use.kind == Class::linked && (name.empty() || use.part->library->distribution == name);
+    const auto supplied = [&](const Component& it) {
+      return it.is_linked() && (name.empty() || it.library->distribution == name);
     };
-    if (std::ranges::none_of(uses, supplied))
-      notes.push_back({fmt::format("`--link {}` supplies nothing that the wheel needs", target),
-                       "`--include` links a library that is opened by name"});
+    if (std::ranges::any_of(closure.components, supplied)) continue;
+    notes.push_back({fmt::format("`--link {}` supplies nothing that the wheel needs", target),
+                     "`--include` links a library that is opened by name"});
   }
 }
 
-void of_host_libraries(const Closure& closure, const gpu::Catalogue& catalogue, Notes& notes) {
+void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, Notes& notes) {
   std::set<std::string> told;
-  for (const Part& part : closure.parts) {
-    for (const Use& use : part.kind == Class::linked || part.only_as_plugin ? std::vector<Use>{} : part.uses) {
-      const bool stays = use.kind == Class::host || (use.kind == Class::interpreter && part.for_program);
-      if (!stays || !told.insert(use.name).second) continue;
+  for (const Component& component : closure.components) {
+    if (component.is_linked() || component.only_as_plugin) continue;
+    const bool keeps_libpython = component.for_program || component.starts_python;
+    for (const Reference& it : component.references) {
+      const bool stays =
+          it.kind == DependencyKind::user_provided || (it.kind == DependencyKind::interpreter && keeps_libpython);
+      if (!stays || !told.insert(it.name).second) continue;
       std::string hint =
-          fmt::format("`--exclude {0}` says that this is meant, and `--include {0}` bundles it", use.name);
-      if (const auto suppliers = catalogue.suppliers(use.name); !suppliers.empty())
+          fmt::format("`--exclude {0}` says that this is meant, and `--include {0}` bundles it", it.name);
+      if (const auto suppliers = catalogue.suppliers(it.name); !suppliers.empty())
         hint += fmt::format("; `--link {}` requires its wheel", suppliers[0]->group);
-      notes.push_back({fmt::format("`{}` stays outside the wheel, so `{}` needs it on the user's machine", use.name,
-                                   part.file_name()),
-                       hint});
+      notes.push_back(
+          {fmt::format("`{}` stays outside the wheel, so `{}` needs it on the user's machine", it.name, component.name),
+           hint});
     }
   }
 }
 
-void of_second_copies(const resolve::Contents& contents, const Closure& closure, const resolve::Outside& outside,
-                      Notes& notes) {
-  if (std::ranges::count(closure.parts, Class::vendor, &Part::kind) == 0) return;
-  for (const wheel::Requirement& requirement : contents.package.requirements(outside.platform.arch)) {
+void of_second_copies(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside, Notes& notes) {
+  if (std::ranges::count(closure.components, DependencyKind::vendor, &Component::kind) == 0) return;
+  for (const wheel::Requirement& requirement : wheel.package().requirements(outside.platform.arch)) {
     if (resolve::supplied_by(requirement, outside.catalogue).empty()) continue;
     notes.push_back({fmt::format("it bundles vendor libraries and also requires {}; whichever copy loads first will "
                                  "serve the whole process",
@@ -76,39 +86,45 @@ void of_second_copies(const resolve::Contents& contents, const Closure& closure,
   }
 }
 
-void of_mentions(const Closure& closure, const std::vector<Use>& uses, const resolve::Outside& outside, Notes& notes) {
-  const auto stem = [](const std::string& name) {
-    return gpu::unhashed(name).substr(0, gpu::unhashed(name).find(".so"));
-  };
+std::string stem_of(const std::string& name) {
+  const std::string plain = gpu::unhashed(base_name(name));
+  return plain.substr(0, plain.find(".so"));
+}
+
+void of_mentions(const Closure& closure, const References& references, const resolve::Outside& outside, Notes& notes) {
   std::set<std::string> known;
-  for (const Use& use : uses) known.insert(stem(base_name(use.name)));
-  for (const Part& part : closure.parts)
-    known.insert({stem(part.file_name()), stem(part.library->linkage().soname.value_or(""))});
-  for (const std::string& library : outside.policy ? outside.policy->libraries : Strings{}) known.insert(stem(library));
-  for (const Part& part : closure.parts) {
-    Strings names = part.vendor ? Strings{} : part.library->member.mentioned;
+  for (const Reference* it : references) known.insert(stem_of(it->name));
+  for (const Component& it : closure.components)
+    known.insert({stem_of(it.name), stem_of(it.library->linkage().soname.value_or(""))});
+  if (outside.policy) {
+    for (const std::string& library : outside.policy->libraries) known.insert(stem_of(library));
+  }
+  for (const Component& component : closure.components) {
+    if (component.vendor) continue;
+    Strings names = component.library->file->body().mentioned;
     std::erase_if(names, [&](const std::string& name) {
-      return known.contains(stem(name)) || outside.first(name) || outside.last(name);
+      return known.contains(stem_of(name)) || outside.before_wheel(name) || outside.after_wheel(name);
     });
-    for (const std::string& name : names) known.insert(stem(name));
-    if (!names.empty())
-      notes.push_back(
-          {"", fmt::format("`{}` names {}, which it may dlopen; `--include` bundles or links such a library",
-                           part.library->name(), listed(names))});
+    if (names.empty()) continue;
+    for (const std::string& name : names) known.insert(stem_of(name));
+    notes.push_back({"", fmt::format("`{}` names {}, which it may dlopen; `--include` bundles or links such a library",
+                                     component.library->name, listed(names))});
   }
 }
 
 }  // namespace
 
-void advise(const resolve::Contents& contents, const Closure& closure, const resolve::Outside& outside,
-            const BundleOptions& options, Notes& notes) {
-  std::vector<Use> uses = closure.included;
-  for (const Part& part : closure.parts) extend(uses, part.uses);
-  of_exclusions(uses, outside.excluded, notes);
-  of_idle_options(uses, options, notes);
-  of_host_libraries(closure, outside.catalogue, notes);
-  of_second_copies(contents, closure, outside, notes);
-  of_mentions(closure, uses, outside, notes);
+Notes advise(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside,
+             const BundleOptions& options) {
+  const References references = closure.all_references();
+  Notes notes;
+  of_idle_globs(references, options, notes);
+  if (!options.from.empty()) of_idle_from(closure, references, notes);
+  of_idle_links(closure, options.link, notes);
+  of_user_provided(closure, outside.catalogue, notes);
+  of_second_copies(wheel, closure, outside, notes);
+  of_mentions(closure, references, outside, notes);
+  return notes;
 }
 
 }  // namespace wheelfix::plan

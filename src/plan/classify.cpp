@@ -1,108 +1,100 @@
 #include "wheelfix/plan/classify.hpp"
 
+#include "wheelfix/resolve/platforms.hpp"
+
 namespace wheelfix::plan {
 
 using resolve::Answer;
-using resolve::Class;
+using resolve::DependencyKind;
 using resolve::LibraryPtr;
 using resolve::Need;
+using resolve::Reason;
 using resolve::Request;
 
-Strings Classifier::Place::paths_matching(const std::string& glob) const {
-  Strings paths;
-  if (wheel) {
-    for (const auto& [location, name] : wheel->files) {
-      if ((directory.empty() || directory_of(location) == directory) && matches(glob, base_name(location)))
-        paths.push_back(location);
-    }
-    return paths;
-  }
-  for (const std::string& name : is_glob(glob) ? list_directory(directory) : Strings{glob}) {
-    if (matches(glob, name) && is_file(directory + "/" + name)) paths.push_back(directory + "/" + name);
-  }
-  return paths;
-}
-
-Classifier::Classifier(const resolve::Site& site, const resolve::Outside& outside, Linker& linker,
-                       const BundleOptions& options, const Context& context)
-    : site_(site), outside_(outside), linker_(linker), options_(options), context_(context) {
+Classifier::Classifier(const resolve::Installation& wheel, const resolve::Outside& outside,
+                       const ExternalWheels& external, BundledEdits& edits, const BundleOptions& options,
+                       const Context& context)
+    : wheel_(wheel), outside_(outside), external_(external), edits_(edits), options_(options), context_(context) {
   for (const std::string& path : options.from) {
-    const std::string reason = "--from " + path;
-    if (is_directory(path)) {
-      from_.push_back({path, nullptr, reason});
-    } else {
-      from_.push_back({"", resolve::open_wheel(path, context.catalogue, context.workers), reason});
-    }
+    Place& place = from_.emplace_back(Place{path, nullptr, {Reason::Kind::from_option, path}});
+    if (!path.ends_with(".whl") && !is_file(path)) continue;
+    place.directory.clear();
+    place.wheel = std::make_shared<resolve::Installation>(tree::Tree(), std::vector{context.open_wheel(path)});
   }
 }
 
 Answer Classifier::find(const Request& request) {
   const bool included =
       matches_any(options_.include, request.name) || contains(options_.include, base_name(request.name));
-  if (auto outside = outside_.first(request.name); outside && (!included || outside->kind != Class::interpreter))
-    return *outside;
-  Answer in_wheel = find_in_wheel(request);
-  if (const LibraryPtr library = linker_.find(base_name(request.name), in_wheel.library != nullptr)) {
+  const std::optional<Answer> before = outside_.before_wheel(request.name);
+  if (before && before->kind != DependencyKind::interpreter) return *before;
+
+  const std::optional<Answer> in_wheel = find_in_wheel(request);
+  if (before && !included && !in_wheel) return *before;
+  if (const LibraryPtr library = external_.find(base_name(request.name), in_wheel.has_value())) {
     linked_.insert(library.get());
-    return {Class::linked, library, "supplied by " + library->distribution};
+    return {DependencyKind::linked, library, {Reason::Kind::supplied, library->distribution}};
   }
-  if (linked_.contains(&request.by))
-    return outside_.last(request.name).value_or(Answer{Class::excluded, nullptr, "left to " + request.by.distribution});
-  if (in_wheel.library) return in_wheel;
-  if (auto outside = outside_.last(request.name); outside && !included) return *outside;
-  if (linker_.leaves_to_host(request.name) && !included)
-    return {Class::host, nullptr, "not among the wheels of `--link nvidia`"};
+  const std::optional<Answer> after = outside_.after_wheel(request.name);
+  if (is_linked(request.by))
+    return after.value_or(Answer{DependencyKind::excluded, nullptr, {Reason::Kind::left_to, request.by.distribution}});
+  if (in_wheel) return *in_wheel;
+  if (after && !included) return *after;
+  if (external_.leaves_to_user(request.name) && !included)
+    return {DependencyKind::user_provided, nullptr, {Reason::Kind::not_linked}};
   return find_to_bundle(request);
 }
 
-Answer Classifier::find_in_wheel(const Request& request) const {
-  if (Answer reached = resolve::search_site(site_, request, outside_.platform); reached.library) return reached;
-  // A file name before a SONAME, and of equals the nearest.
-  const std::string name = base_name(request.name);
-  std::vector<LibraryPtr> found;
-  std::ranges::copy_if(site_.own(), std::back_inserter(found), [&](const LibraryPtr& it) {
-    return (it->linkage().soname == name || (it->location.ends_with(name) && it->file_name() == name)) &&
-           it->facts().dynamic && !resolve::is_stub(it->name()) && policy::belongs(it->facts(), outside_.platform);
-  });
-  if (found.empty()) return {};
-  const LibraryPtr& best = *std::ranges::max_element(found, {}, [&](const LibraryPtr& it) {
-    return std::pair(it->file_name() == name,
-                     std::ranges::mismatch(it->location, request.by.location).in1 - it->location.begin());
-  });
-  return {Class::wheel, best, best->file_name() == name ? "found by its file name" : "found by its SONAME"};
+std::optional<Answer> Classifier::find_in_wheel(const Request& request) const {
+  const std::optional<Answer> reached = wheel_.search(request, outside_.platform.arch);
+  return reached && reached->library ? reached : resolve::find_by_name(wheel_, request, outside_.platform);
 }
 
 std::vector<Classifier::Place> Classifier::places_for(const Request& request) const {
   if (request.need == Need::needed) return from_;
   std::vector<Place> places;
   const resolve::Library& owner = request.by;
-  const std::string reason = "beside " + owner.file_name();
-  if (owner.origin == resolve::Origin::host) {
-    places = {{owner.directory(), nullptr, reason}, {directory_of(real_path(owner.location)), nullptr, reason}};
-  } else if (wheels_.contains(&owner)) {
-    places = {{owner.directory(), wheels_.at(&owner), reason}};
+  const Reason beside{Reason::Kind::beside_owner, owner.file_name()};
+  if (owner.origin == resolve::Origin::build_machine)
+    places = {{owner.directory(), nullptr, beside}, {directory_of(real_path(owner.location)), nullptr, beside}};
+  for (const Place& place : from_) {
+    if (place.wheel && owner.home && place.wheel->neighbours().front().path() == owner.home->path())
+      places.push_back({owner.directory(), place.wheel, beside});
   }
   // What is beside a library that the wheel came with is unknown, so `--from` speaks for it.
-  if (request.need == Need::optional || (owner.origin == resolve::Origin::wheel && request.need == Need::companion))
-    extend(places, from_);
+  if (request.need == Need::optional || (owner.is_own() && request.need == Need::companion)) extend(places, from_);
   return places;
+}
+
+Strings Classifier::paths_matching(const Place& place, const std::string& glob) {
+  if (place.wheel) {
+    Strings paths = place.wheel->locate(glob);
+    std::erase_if(paths,
+                  [&](const auto& it) { return !place.directory.empty() && directory_of(it) != place.directory; });
+    return paths;
+  }
+  if (!is_glob(glob)) return {place.directory + "/" + glob};
+  Strings paths;
+  for (const std::string& name : list_directory(place.directory)) {
+    if (matches(glob, name)) paths.push_back(place.directory + "/" + name);
+  }
+  return paths;
 }
 
 LibraryPtr Classifier::open(const Place& place, const std::string& path, Strings& tried) {
   if (!place.wheel) return context_.host.usable(path, outside_.platform, tried);
-  LibraryPtr library = resolve::is_stub(path) ? nullptr : place.wheel->open(path);
-  if (!library || !library->member.facts || !policy::belongs(library->facts(), outside_.platform)) return nullptr;
-  wheels_[library.get()] = place.wheel;
-  return library;
+  LibraryPtr library = resolve::is_stub(path) ? nullptr : place.wheel->at(path);
+  return library && library->is_sound() && resolve::belongs(*library->file, outside_.platform) ? library : nullptr;
 }
 
 LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Strings& tried) {
   if (is_glob(name)) return nullptr;  // the pattern of a companion that is absent
-  for (const std::string& path : place.paths_matching(name)) {
+  for (const std::string& path : paths_matching(place, name)) {
     if (LibraryPtr library = open(place, path, tried)) return library;
   }
+  if (!place.wheel) return nullptr;
   // A wheel has no symbolic links, so it may hold a library only under its full version.
-  for (const std::string& path : place.wheel ? place.paths_matching(name + ".*") : Strings{}) {
+  for (const std::string& path : paths_matching(place, name + ".*")) {
     if (LibraryPtr library = open(place, path, tried); library && library->linkage().soname == name) return library;
   }
   return nullptr;
@@ -110,56 +102,55 @@ LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Stri
 
 Answer Classifier::find_to_bundle(const Request& request) {
   Answer answer;
+  Strings tried;
   for (const Place& place : places_for(request)) {
-    add_once(answer.tried, place.wheel ? place.wheel->package.path : place.directory);
-    answer.library = find_at(place, base_name(request.name), answer.tried);
+    add_once(tried, place.wheel ? place.wheel->neighbours().front().path() : place.directory);
+    answer.library = find_at(place, base_name(request.name), tried);
     answer.reason = place.reason;
     if (answer.library) break;
   }
   if (!answer.library && request.need == Need::needed) {
-    Strings tried = answer.tried;
     answer = context_.host.find(request, outside_.platform);
     extend(tried, answer.tried);
-    answer.tried = tried;
   }
-  if (!answer.library) return {Class::missing, nullptr, "", answer.tried};
+  if (!answer.library) return {.tried = tried};
   for (const std::string& glob : options_.exclude) {
-    if (has(glob, "/") &&
-        (matches(glob, answer.library->location) || matches(glob, real_path(answer.library->location))))
-      return resolve::excluded_by(glob);
+    const std::string& path = answer.library->location;
+    if (has(glob, "/") && (matches(glob, path) || matches(glob, real_path(path)))) return resolve::excluded_by(glob);
   }
-  answer.kind = outside_.to_bundle(request.name);
-  return answer;
+  return {outside_.to_bundle(request.name), edits_.with_own_edits(answer.library, base_name(request.name)),
+          answer.reason};
 }
 
 Strings Classifier::candidates(const Request& pattern) {
-  if (linked_.contains(&pattern.by)) return {};
+  if (is_linked(pattern.by)) return {};
   // A directory may hold several toolkits' versions.
-  const gpu::Catalogue& catalogue = context_.catalogue;
-  const auto suits = [&](const std::string& name) {
-    const auto common = catalogue.common_cuda_majors({pattern.by.linkage().soname.value_or(""), name});
-    return !skipped_.contains(name) && (!common || !common->empty());
+  const auto unsuited = [&](const std::string& name) {
+    const auto common = context_.catalogue.common_cuda_majors({pattern.by.linkage().soname.value_or(""), name});
+    return skipped_.contains(name) || (common && common->empty());
   };
   const auto names_of = [&](std::vector<LibraryPtr> files) {
     std::erase_if(files, [&](const LibraryPtr& it) {
-      return !it || !it->member.facts || !suits(it->linkage().soname.value_or(""));
+      return !it || !it->is_sound() || unsuited(it->linkage().soname.value_or(""));
     });
     Strings names = resolve::names_to_open(files);
-    std::erase_if(names, [&](const std::string& name) { return !suits(name); });
+    std::erase_if(names, unsuited);
     return names;
   };
+
   std::vector<LibraryPtr> held;
-  for (const std::string& location : site_.locate(pattern.name)) held.push_back(site_.at(location));
+  for (const std::string& location : wheel_.locate(pattern.name)) held.push_back(wheel_.at(location));
   Strings names = names_of(held);
   Strings ignored;
   for (const Place& place : places_for(pattern)) {
     if (!names.empty()) break;
     std::vector<LibraryPtr> files;
-    for (const std::string& path : place.paths_matching(pattern.name)) {
-      if (const auto outside = outside_.first(base_name(path)); !outside)
+    for (const std::string& path : paths_matching(place, pattern.name)) {
+      if (!outside_.before_wheel(base_name(path))) {
         files.push_back(open(place, path, ignored));
-      else if (!contains(names, base_name(path)))
-        names.push_back(base_name(path));
+      } else if (place.wheel || is_file(path)) {
+        add_once(names, base_name(path));  // excluded, so it is not read
+      }
     }
     extend(names, names_of(files));
   }
@@ -167,26 +158,22 @@ Strings Classifier::candidates(const Request& pattern) {
 }
 
 void Classifier::expect(const Strings& names) {
-  for (const std::string& name : names) {
-    if (outside_.first(name)) continue;
-    for (const Place& place : from_) {
-      for (const std::string& path : place.wheel ? place.paths_matching(name) : Strings{}) place.wheel->prefetch(path);
+  for (const Place& place : from_) {
+    for (const std::string& name : names) {
+      if (place.wheel && !outside_.before_wheel(name))
+        place.wheel->prefetch(name, context_.catalogue, context_.workers);
     }
   }
 }
 
 Strings Classifier::names_matching(const std::string& glob) const {
   std::vector<Place> places = from_;
-  for (const resolve::Directory& directory : environment_path()) places.push_back({directory.path, nullptr, ""});
+  for (const resolve::SearchDirectory* directory : environment_path()) places.push_back({directory->path, nullptr, {}});
   Strings names;
   for (const Place& place : places) {
-    for (const std::string& path : place.paths_matching(glob)) add_once(names, base_name(path));
+    for (const std::string& path : paths_matching(place, glob)) add_once(names, base_name(path));
   }
   return names;
-}
-
-resolve::Provider* Classifier::wheel_of(const resolve::Library& library) const {
-  return wheels_.contains(&library) ? wheels_.at(&library).get() : nullptr;
 }
 
 }  // namespace wheelfix::plan

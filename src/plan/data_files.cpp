@@ -1,63 +1,67 @@
 #include "wheelfix/plan/data_files.hpp"
 
+#include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::plan {
 namespace {
 
-/// The files at or under `data`, by their path from the library's directory. Each is opened only if it is wanted.
-std::map<std::string, std::function<zip::Item()>> find_data(const resolve::Library& library, const std::string& data,
-                                                            resolve::Provider* wheel) {
-  std::map<std::string, std::function<zip::Item()>> files;
-  if (wheel != nullptr) {
-    const std::string top = join_path(library.directory(), data);
-    for (const auto& [location, name] : wheel->files) {
-      if (location == top || location.starts_with(top + "/"))
-        files[data + location.substr(top.size())] = [wheel, at = location] { return wheel->open(at)->member.item; };
-    }
-    return files;
+/// The files at or under `data`, by their path from the library's directory.
+using Data = std::map<std::string, tree::FilePtr>;
+
+Data data_in_wheel(const resolve::Library& library, const tree::Tree& wheel, const std::string& data) {
+  Data files;
+  const std::string top = join_path(library.directory(), data);
+  for (const tree::FilePtr& file : wheel.files()) {
+    const std::string location = wheel.location_of(file->name());
+    if (location == top || location.starts_with(top + "/")) files[data + location.substr(top.size())] = file;
   }
-  const auto add = [&](const std::string& name, const std::string& path) {
-    files[name] = [path] {
-      const FilePtr file = File::open(path);
-      return zip::Item{.name = "", .content = content_of(file)};
-    };
-  };
+  return files;
+}
+
+Data data_on_disk(const resolve::Library& library, const std::string& data) {
+  Data files;
   for (const std::string& directory : {library.directory(), directory_of(real_path(library.location))}) {
     const std::string top = join_path(directory, data);
-    if (is_file(top)) add(data, top);
-    for (const std::string& name : is_directory(top) ? list_tree(top) : Strings{})
-      add(join_path(data, name), join_path(top, name));
+    if (is_file(top)) files[data] = tree::file_on_disk(top, top);
+    if (is_directory(top)) {
+      for (const std::string& name : list_tree(top))
+        files[join_path(data, name)] = tree::file_on_disk(join_path(top, name), join_path(top, name));
+    }
+    std::erase_if(files, [](const auto& it) { return !it.second; });
     if (!files.empty()) break;
   }
   return files;
 }
 
+PlannedFile copy_of(const tree::File& file, const std::string& location) {
+  if (!wheel::in_site_packages(location)) {
+    throw refused("the data file `{}` would lie outside the wheel", file.name())
+        .with_hint("choose a deeper `--lib-dir`");
+  }
+  tree::Listing listing = file.listing();
+  listing.name = wheel::shown(location);
+  listing.mode = S_IFREG | (file.is_executable() ? 0755 : 0644);
+  return {file.with_listing(listing), {Transform::bundle}, file.name()};
+}
+
 }  // namespace
 
-gpu::Archs add_data_files(resolve::Contents& contents, const Part& part, const gpu::Archs& gpus,
-                          const Classifier& classifier, const Context& context) {
-  gpu::Archs served;
-  const gpu::VendorLibrary* vendor = context.catalogue.vendor(part.file_name());
-  for (const std::string& data : vendor == nullptr ? Strings{} : vendor->data) {
-    const auto files = find_data(*part.library, data, classifier.wheel_of(*part.library));
-    if (files.empty())
-      context.notes.push_back({fmt::format("`{}` reads `{}`, which is not beside it", part.file_name(), data)});
-    Strings paths;
-    for (const auto& [path, open] : files) paths.push_back(path);
-    const gpu::Archs here = gpu::served_by_data(paths, gpus);
-    extend(served, here);
-    for (const auto& [path, open] : files) {
-      if (!here.empty() && !gpu::data_serves(path, gpus)) continue;
-      const std::string location = join_path(directory_of(part.location), path);
-      if (!wheel::in_site_packages(location))
-        throw refused("the data file `{}` would lie outside the wheel", path).with_hint("choose a deeper `--lib-dir`");
-      resolve::Member member{open()};
-      member.item.name = wheel::shown(location);
-      contents.put(std::move(member));
+Revision find_data_files(const Closure& closure, const Placement& placement, const gpu::Catalogue& catalogue) {
+  Revision revision;
+  for (ComponentId id = 0; id < closure.size(); ++id) {
+    const gpu::VendorLibrary* vendor = closure[id].is_bundled() ? catalogue.vendor(closure[id].name) : nullptr;
+    if (vendor == nullptr) continue;
+    const resolve::Library& library = *closure[id].library;
+    for (const std::string& data : vendor->data) {
+      const Data files = library.home ? data_in_wheel(library, *library.home, data) : data_on_disk(library, data);
+      if (files.empty())
+        revision.notes.push_back({fmt::format("`{}` reads `{}`, which is not beside it", closure[id].name, data)});
+      for (const auto& [path, file] : files)
+        revision.put.push_back(copy_of(*file, join_path(directory_of(placement[id].location), path)));
     }
   }
-  return served;
+  return revision;
 }
 
 }  // namespace wheelfix::plan

@@ -1,19 +1,87 @@
 #include "wheelfix/plan/matching.hpp"
 
-namespace wheelfix::plan {
+#include <set>
 
-void unmatched(const Edits& edits, const std::string& message, const std::string& hint, Notes& notes) {
-  if (!edits.missing_ok)
+namespace wheelfix::plan {
+namespace {
+
+bool has_symbol(const tree::File& file, const std::string& symbol) {
+  return file.facts()->exports.provides(symbol) ||
+         std::ranges::count(file.facts()->imports, symbol, &elf::Import::name) != 0;
+}
+
+void require_needed(const Edits& step, std::string_view flag, const std::string& glob, const Reach& reach,
+                    Notes& notes) {
+  const auto needs_it = [&](const tree::FilePtr& file) {
+    return std::ranges::any_of(file->facts()->linkage.needed, [&](const auto& name) { return matches(glob, name); });
+  };
+  if (std::ranges::any_of(reach.files, needs_it)) return;
+  if (const auto vendor = std::ranges::find_if(reach.spared, needs_it); vendor != reach.spared.end()) {
+    return unmatched(step, fmt::format("only the vendor file `{}` needs `{}`", (*vendor)->name(), glob),
+                     "pass `--modify-vendor` to edit it, if its licence allows that", notes);
+  }
+  std::set<std::string> needed;
+  for (const tree::FilePtr& file : reach.files)
+    needed.insert(file->facts()->linkage.needed.begin(), file->facts()->linkage.needed.end());
+  const Strings near = near_misses(replace_all(glob, "*", ""), {needed.begin(), needed.end()});
+  unmatched(step, fmt::format("`{} {}` matches nothing", flag, glob),
+            near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), notes);
+}
+
+}  // namespace
+
+void Reach::add(const Reach& more) {
+  extend(names, more.names);
+  extend(files, more.files);
+  extend(spared, more.spared);
+  extend(served, more.served);
+}
+
+Note note_of_spared(const Reach& reach) {
+  Strings names;
+  for (const tree::FilePtr& file : reach.spared) add_once(names, file->name());
+  return {"left vendor files unmodified: " + listed(names, 3),
+          "pass `--modify-vendor` to edit them, if their licences allow that"};
+}
+
+void unmatched(const Edits& step, const std::string& message, const std::string& hint, Notes& notes) {
+  if (!step.missing_ok)
     throw refused("{}", message).with_hint(hint.empty() ? "pass `--missing-ok` if that is expected" : hint);
   notes.push_back({message, hint});
 }
 
-void require_match(const Edits& edits, std::string_view flag, const std::string& glob, const Strings& candidates,
+void require_match(const Edits& step, std::string_view flag, const std::string& glob, const Strings& candidates,
                    Notes& notes) {
-  if (std::ranges::any_of(candidates, [&](const auto& it) { return Edits::selected_by({glob}, it); })) return;
+  if (std::ranges::any_of(candidates, [&](const auto& it) { return matches_member(glob, it); })) return;
   const Strings near = near_misses(replace_all(glob, "*", ""), candidates);
-  unmatched(edits, fmt::format("`{} {}` matches nothing", flag, glob),
+  unmatched(step, fmt::format("`{} {}` matches nothing", flag, glob),
             near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), notes);
+}
+
+void require_names_match(const Edits& step, const Reach& reach, Notes& notes) {
+  if (step.changes_elf() || !step.remove_files.empty()) {
+    for (const std::string& glob : step.only) require_match(step, "--only", glob, reach.names, notes);
+  }
+  for (const std::string& symbol : step.clear_symbol_version) {
+    if (std::ranges::none_of(reach.files, [&](const tree::FilePtr& it) { return has_symbol(*it, symbol); }))
+      require_match(step, "--clear-symbol-version", symbol, {}, notes);
+  }
+  for (const std::string& glob : step.remove_needed) require_needed(step, "--remove-needed", glob, reach, notes);
+  for (const auto& [glob, name] : step.replace_needed) require_needed(step, "--replace-needed", glob, reach, notes);
+}
+
+void require_served(const Edits& step, const Reach& reach, Notes& notes) {
+  gpu::Archs unserved = step.keep_arch.gpus;
+  std::erase_if(unserved, [&](const gpu::Arch& gpu) { return contains(reach.served, gpu); });
+  if (unserved.empty()) return;
+  const std::string message =
+      fmt::format("`--keep-arch`: no device code that may be edited serves {}", listed(gpu::names_of(unserved)));
+  const bool lacks_ptx = std::ranges::count(unserved, gpu::Code::ptx, &gpu::Arch::code) != 0;
+  if (unserved.size() == step.keep_arch.gpus.size() || lacks_ptx) {
+    unmatched(step, message, "`wheelfix show` lists the architectures of each file", notes);
+  } else {
+    notes.push_back({message});
+  }
 }
 
 }  // namespace wheelfix::plan

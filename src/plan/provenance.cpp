@@ -2,131 +2,132 @@
 
 #include <nlohmann/json.hpp>
 
-#include "wheelfix/io/limits.hpp"
+#include "wheelfix/plan/sbom.hpp"
+#include "wheelfix/plan/system_packages.hpp"
+#include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/wheel/record.hpp"
 
 namespace wheelfix::plan {
 namespace {
 
 bool is_licence(const std::string& path) {
-  return matches_any({"licen[cs]e*", "*eula*", "copying*", "copyright*", "notice*"}, lower(base_name(path)));
+  const std::string name = lower(base_name(path));
+  return matches_any({"licen[cs]e*", "*eula*", "copying*", "copyright*", "notice*"}, name) &&
+         !matches_any({"*.py", "*.pyc", "*.h", "*.so*"}, name);
 }
 
-std::string text_if_any(const std::string& path) {
-  try {
-    return read_text(path);
-  } catch (const Error&) {
-    return "";  // a database that cannot be read just tells nothing
+void add_licence(Provenance& found, const std::string& name, const std::string& path) {
+  if (is_file(path)) found.licences.emplace(name, content_of(text_if_any(path)));
+}
+
+void add_licences_in(Provenance& found, const std::string& directory) {
+  for (const std::string& name : list_directory(directory)) {
+    if (is_licence(name)) add_licence(found, name, join_path(directory, name));
   }
 }
 
-std::string purl(std::string_view type, const std::string& name, const std::string& version) {
-  const auto escaped = [](const std::string& text) { return replace_all(replace_all(text, "+", "%2B"), ":", "%3A"); };
-  return fmt::format("pkg:{}/{}@{}", type, escaped(name), escaped(version));
+void add_all_under(Provenance& found, const std::string& directory) {
+  if (!is_directory(directory)) return;
+  for (const std::string& name : list_tree(directory)) add_licence(found, name, join_path(directory, name));
 }
 
-void add_licences(Provenance& found, const std::string& directory, bool all = false) {
-  for (const std::string& name : all&& is_directory(directory) ? list_tree(directory) : list_directory(directory)) {
-    const std::string path = join_path(directory, name);
-    if ((all || is_licence(name)) && is_file(path))
-      found.licences.emplace(name, zip::Item{.name = name, .content = content_of(text_if_any(path))});
-  }
+Provenance python_distribution(const wheel::Headers& metadata) {
+  const std::string name = wheel::normalise(metadata.get("Name"));
+  return {name, metadata.get("Version"), purl("pypi", name, metadata.get("Version"))};
 }
 
-Provenance from_distribution(resolve::Provider& provider) {
-  const std::string version = provider.package.metadata.get("Version");
-  Provenance found{provider.package.name(), version, purl("pypi", provider.package.name(), version)};
-  for (const auto& [location, name] : provider.files) {
-    if (is_licence(name) || has(name, ".dist-info/licenses/"))
-      found.licences.emplace(base_name(name), provider.open(location)->member.item);
+Provenance from_wheel(const tree::Tree& wheel) {
+  Provenance found = python_distribution(wheel.package().metadata);
+  const std::string info = wheel.package().member("");
+  for (const tree::FilePtr& file : wheel.files()) {
+    std::string name = file->name();
+    if (name.starts_with(info + "licenses/")) {
+      name.erase(0, info.size() + std::string_view("licenses/").size());
+    } else if (!is_licence(name)) {
+      continue;
+    } else if (name.starts_with(info)) {
+      name.erase(0, info.size());
+    }
+    found.licences.emplace(found.licences.contains(name) ? file->name() : name, file->content());
   }
   return found;
 }
 
-/// A library installed by pip, or a toolkit put together from wheels, which keeps their metadata in `dist-info/`.
-std::optional<Provenance> from_dist_info(const std::string& path) {
+/// A toolkit that was put together from wheels keeps their metadata in `dist-info/`, and their files in places of its
+/// own. There a file's name and size must do.
+bool lists(const std::string& dist_info, const std::string& path, std::uint64_t size) {
+  const std::string record = text_if_any(dist_info + "/RECORD");
+  if (!has(record, base_name(path))) return false;
+  const std::string site = directory_of(dist_info);
+  return std::ranges::any_of(wheel::parse_csv(record), [&](const Strings& row) {
+    if (base_name(row[0]) != base_name(path)) return false;
+    if (base_name(site) != "dist-info") return real_path(join_path(site, row[0])) == path;
+    return row.size() < 3 || row[2].empty() || parse_number(row[2]) == size;
+  });
+}
+
+std::optional<Provenance> from_dist_info(const std::string& path, std::uint64_t size) {
+  constexpr int kMostLevels = 6;
   std::string directory = directory_of(path);
-  for (int up = 0; up < 4 && directory.size() > 1; ++up, directory = directory_of(directory)) {
-    Strings infos = expand_glob(directory + "/dist-info/*.dist-info");
-    extend(infos, expand_glob(directory + "/*.dist-info"));
-    for (const std::string& info : infos) {
-      if (!has(text_if_any(info + "/RECORD"), "/" + base_name(path) + ",")) continue;
-      const wheel::Headers metadata(text_if_any(info + "/METADATA"));
-      const std::string name = wheel::normalise(metadata.get("Name"));
-      Provenance found{name, metadata.get("Version"), purl("pypi", name, metadata.get("Version"))};
-      add_licences(found, info);
-      add_licences(found, info + "/licenses", true);
-      return found;
+  for (int up = 0; up < kMostLevels && directory.size() > 1; ++up, directory = directory_of(directory)) {
+    for (const std::string& site : {directory + "/dist-info", directory}) {
+      for (const std::string& entry : list_directory(site)) {
+        const std::string info = join_path(site, entry);
+        if (!entry.ends_with(".dist-info") || !lists(info, path, size)) continue;
+        Provenance found = python_distribution(wheel::Headers(text_if_any(info + "/METADATA")));
+        add_all_under(found, info + "/licenses");
+        for (const std::string& name : list_directory(info)) {
+          if (is_licence(name))
+            add_licence(found, found.licences.contains(name) ? "dist-info/" + name : name, join_path(info, name));
+        }
+        return found;
+      }
     }
   }
   return std::nullopt;
+}
+
+Provenance conda_package(const nlohmann::json& record, const std::string& prefix) {
+  const auto field = [&](const char* key) {
+    return record.contains(key) && record[key].is_string() ? record[key].get<std::string>() : "";
+  };
+  Provenance found{field("name"), field("version"), purl("conda", field("name"), field("version"))};
+  if (!field("extracted_package_dir").empty()) add_all_under(found, field("extracted_package_dir") + "/info/licenses");
+  constexpr std::string_view kShared = "share/licenses/";
+  for (const nlohmann::json& listed : record["files"]) {
+    const std::string file = listed.is_string() ? listed.get<std::string>() : "";
+    if (!file.starts_with(kShared)) continue;
+    const std::string below = file.substr(kShared.size());
+    const std::string short_name = below.substr(below.find('/') + 1);
+    const auto other = found.licences.find(short_name);
+    const bool taken = other != found.licences.end() && text_of(other->second) != text_if_any(join_path(prefix, file));
+    add_licence(found, taken ? below : short_name, join_path(prefix, file));
+  }
+  return found;
 }
 
 std::optional<Provenance> from_conda(const std::string& path) {
-  const std::string prefix = path.substr(0, path.rfind(has(path, "/targets/") ? "/targets/" : "/lib/"));
-  for (const std::string& file : expand_glob(prefix + "/conda-meta/*.json")) {
-    const std::string text = text_if_any(file);
-    if (!has(text, "\"" + path.substr(prefix.size() + 1) + "\"")) continue;
+  std::string prefix = directory_of(path);
+  while (prefix.size() > 1 && !is_directory(prefix + "/conda-meta")) prefix = directory_of(prefix);
+  const std::string listed = relative_path(prefix, path);
+  for (const std::string& name : list_directory(prefix + "/conda-meta")) {
+    const std::string text = name.ends_with(".json") ? text_if_any(fmt::format("{}/conda-meta/{}", prefix, name)) : "";
+    if (!has(text, "\"" + listed + "\"")) continue;
     const auto record = nlohmann::json::parse(text, nullptr, false);
-    const auto field = [&](const char* key) {
-      return record.contains(key) && record[key].is_string() ? record[key].get<std::string>() : "";
-    };
-    Provenance found{field("name"), field("version"), purl("conda", field("name"), field("version"))};
-    if (!field("extracted_package_dir").empty())
-      add_licences(found, field("extracted_package_dir") + "/info/licenses", true);
-    for (const auto& listed : record.value("files", nlohmann::json::array())) {
-      if (listed.is_string() && listed.get<std::string>().starts_with("share/licenses/"))
-        add_licences(found, directory_of(prefix + "/" + listed.get<std::string>()), true);
-    }
-    return found;
+    if (record.contains("files") && contains(record["files"], listed)) return conda_package(record, prefix);
   }
   return std::nullopt;
 }
 
-/// The value that follows `key` at the start of a line.
-std::string field_of(std::string_view text, const std::string& key) {
-  const std::size_t at = text.starts_with(key) ? 0 : text.find("\n" + key);
-  if (at == std::string_view::npos) return "";
-  text.remove_prefix(at + key.size() + (at == 0 ? 0 : 1));
-  return std::string(text.substr(0, text.find('\n')));
-}
-
-/// The paragraph of a database in which `marker` stands.
-std::string paragraph_with(const std::string& database, const std::string& marker) {
-  const std::size_t at = database.find(marker);
-  if (at == std::string::npos) return "";
-  const std::size_t start = database.rfind("\n\n", at) + 1;
-  return database.substr(start, database.find("\n\n", at + 1) - start);
-}
-
-/// dpkg and apk. One pass over dpkg's lists serves all the paths.
-void from_system(std::map<std::string, Provenance*> wanted) {
-  const std::string system = replace_all(field_of(text_if_any("/etc/os-release"), "ID="), "\"", "");
-  const std::string apk = text_if_any("/lib/apk/db/installed");
-  for (const auto& [path, found] : wanted) {
-    const std::string entry = paragraph_with(apk, "\nR:" + base_name(path) + "\n");
-    if (!entry.empty() && matches_any({"/lib/*", "/usr/lib/*"}, path))
-      *found = {field_of(entry, "P:"), field_of(entry, "V:"),
-                purl("apk/" + system, field_of(entry, "P:"), field_of(entry, "V:"))};
-  }
-  const std::string status = text_if_any("/var/lib/dpkg/status");
-  for (const std::string& list : expand_glob("/var/lib/dpkg/info/*.list")) {
-    if (wanted.empty()) break;
-    const std::string files = text_if_any(list);
-    std::erase_if(wanted, [&](const auto& entry) {
-      const std::string& path = entry.first;
-      if (!has(files, "\n" + path + "\n") && !(path.starts_with("/usr/") && has(files, "\n" + path.substr(4) + "\n")))
-        return false;
-      const std::string name = base_name(list.substr(0, std::min(list.find(':'), list.size() - 5)));
-      const std::string version = field_of(paragraph_with(status, "Package: " + name + "\n"), "Version: ");
-      *entry.second = {name, version, purl("deb/" + system, name, version)};
-      add_licences(*entry.second, "/usr/share/doc/" + name);
-      return true;
-    });
-  }
+Provenance from_system(const SystemPackage& package) {
+  Provenance found{package.name, package.version, purl(package.type, package.name, package.version)};
+  for (const std::string& file : package.licence_files)
+    add_licence(found, found.licences.contains(base_name(file)) ? file.substr(1) : base_name(file), file);
+  return found;
 }
 
 /// A toolkit's root, or the documentation directories of its prefix.
-void from_nearby(Provenance& found, const std::string& path, const std::string& product) {
+void add_nearby_licences(Provenance& found, const std::string& path, const std::string& product) {
   const std::string directory = directory_of(path);
   const std::string root = has(path, "/targets/") ? path.substr(0, path.rfind("/targets/")) : directory_of(directory);
   const std::string stem = base_name(path).substr(0, base_name(path).find('.'));
@@ -135,33 +136,36 @@ void from_nearby(Provenance& found, const std::string& path, const std::string& 
   for (const std::string& name : {lower(product), stem + "*"})
     extend(places, expand_glob(fmt::format("{}/share/[dl]*[cs]/{}", root, name)));
   for (const std::string& place : places) {
-    if (found.licences.empty()) add_licences(found, place);
+    if (found.licences.empty()) add_licences_in(found, place);
   }
 }
 
 }  // namespace
 
-std::vector<Provenance> trace(const std::vector<const Part*>& parts, const Classifier& classifier,
-                              const gpu::Catalogue& catalogue) {
-  std::vector<Provenance> found(parts.size());
-  std::map<std::string, Provenance*> unknown;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const std::string path = real_path(parts[i]->library->location);
-    if (resolve::Provider* wheel = classifier.wheel_of(*parts[i]->library)) {
-      found[i] = from_distribution(*wheel);
-    } else if (const auto python = from_dist_info(path)) {
+std::vector<Provenance> find_provenance(const std::vector<resolve::LibraryPtr>& libraries,
+                                        const gpu::Catalogue& catalogue) {
+  std::vector<Provenance> found(libraries.size());
+  Strings paths;
+  Strings unowned;
+  for (std::size_t i = 0; i < libraries.size(); ++i) {
+    const resolve::Library& library = *libraries[i];
+    const std::string& path = paths.emplace_back(real_path(library.location));
+    const tree::FilePtr on_disk = library.home ? nullptr : tree::file_on_disk(path, path);
+    if (library.home) {
+      found[i] = from_wheel(*library.home);
+    } else if (const auto python = from_dist_info(path, on_disk ? on_disk->size() : 0)) {
       found[i] = *python;
     } else if (const auto conda = from_conda(path)) {
       found[i] = *conda;
     } else if (matches_any({"/usr/*", "/lib*", "/opt/*"}, path)) {
-      unknown[path] = &found[i];
+      unowned.push_back(path);
     }
   }
-  if (!unknown.empty()) from_system(unknown);
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const gpu::VendorLibrary* vendor = catalogue.vendor(parts[i]->file_name());
-    if (vendor != nullptr && parts[i]->library->origin == resolve::Origin::host)
-      from_nearby(found[i], real_path(parts[i]->library->location), vendor->product);
+  const std::map<std::string, SystemPackage> owners = find_system_packages(unowned);
+  for (std::size_t i = 0; i < libraries.size(); ++i) {
+    if (const auto owner = owners.find(paths[i]); owner != owners.end()) found[i] = from_system(owner->second);
+    const gpu::VendorLibrary* vendor = catalogue.vendor(libraries[i]->file_name());
+    if (vendor != nullptr && !libraries[i]->home) add_nearby_licences(found[i], paths[i], vendor->product);
   }
   return found;
 }

@@ -53,12 +53,10 @@ std::optional<Libc> libc_of(const elf::Facts& facts, Libc expected) {
   return std::nullopt;
 }
 
-Platform platform_of(const elf::Facts& facts) {
-  return {libc_of(facts, Libc::glibc).value_or(Libc::glibc), arch_of(facts)};
-}
-
-bool belongs(const elf::Facts& facts, const Platform& platform) {
-  return arch_of(facts) == platform.arch && libc_of(facts, platform.libc).value_or(platform.libc) == platform.libc;
+std::optional<Libc> libc_in_name(const std::string& name) {
+  if (matches("*.*-linux-musl*.so", base_name(name))) return Libc::musl;
+  if (matches("*.*-linux-android*.so", base_name(name))) return Libc::android;
+  return std::nullopt;
 }
 
 bool is_libpython(const std::string& name) {

@@ -1,5 +1,9 @@
 #include "wheelfix/resolve/host.hpp"
 
+#include <filesystem>
+
+#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::resolve {
@@ -11,9 +15,7 @@ std::multimap<std::string, std::string> read_loader_cache() {
   try {
     const std::string text = read_text("/etc/ld.so.cache");
     const ByteView cache = as_bytes(text).subspan(std::min(text.find("glibc-ld.so.cache1.1"), text.size()));
-    const auto word = [&](std::uint64_t at, unsigned width) {
-      return wheelfix::load(cache, at, width, std::endian::native);
-    };
+    const auto word = [&](std::uint64_t at, unsigned width) { return load(cache, at, width, std::endian::native); };
     for (std::uint64_t i = 0, at = 48; i < word(20, 4); ++i, at += 24) {
       if (word(at + 16, 8) == 0) paths.emplace(string_at(cache, word(at + 4, 4)), string_at(cache, word(at + 8, 4)));
     }
@@ -55,53 +57,101 @@ Strings system_directories(const policy::Platform& platform) {
 
 }  // namespace
 
-bool is_stub(const std::string& path) { return has("/" + path, "/stubs/"); }
-
-Host::Host(const std::optional<std::string>& ldpaths) : use_system_(!ldpaths) {
-  const auto add = [&](const std::string& list, const char* reason) {
-    for (const std::string& directory : words(list, ":")) environment_.push_back({directory, reason});
+Host::Host(const std::optional<std::string>& ldpaths, Files files) : files_(std::move(files)), use_system_(!ldpaths) {
+  if (!files_) files_ = [](const std::string& path) { return tree::file_on_disk(path, path); };
+  const auto add = [&](const std::string& list, const char* source) {
+    for (const std::string& directory : words(list, ":"))
+      environment_.push_back({directory, {Reason::Kind::environment, source}});
   };
   add(environment("AUDITWHEEL_LD_LIBRARY_PATH"), "AUDITWHEEL_LD_LIBRARY_PATH");
   add(ldpaths.value_or(environment("LD_LIBRARY_PATH")), ldpaths ? "--ldpaths" : "LD_LIBRARY_PATH");
 }
 
-LibraryPtr Host::usable(const std::string& path, const policy::Platform& platform, Strings& tried) {
-  if (!is_file(path)) return nullptr;
-  const auto pass_over = [&](std::string_view why) {
-    add_once(tried, fmt::format("{} ({})", path, why));
-    return nullptr;
-  };
-  if (is_stub(real_path(path))) return pass_over("a stub");
-  LibraryPtr& library = opened_[path];
-  if (!library) library = open_library(path);
-  if (!library->member.facts || !library->facts().dynamic) return pass_over("not a shared library");
-  return policy::belongs(library->facts(), platform) ? library : pass_over("for another platform");
+Host Host::seeing(const Installation& installation) const {
+  Host host = *this;
+  if (!installation.tree().is_on_disk()) return host;
+  host.own_ = &installation;
+  host.by_path_.clear();
+  return host;
 }
 
-Answer Host::find(const Request& request, const policy::Platform& platform) {
+SearchPath Host::environment_path() const {
+  SearchPath path;
+  for (const SearchDirectory& directory : environment_) path.push_back(&directory);
+  return path;
+}
+
+LibraryPtr Host::open(const std::string& path) {
+  if (const auto known = by_path_.find(path); known != by_path_.end()) return known->second;
+  return by_path_[path] = open_anew(path);
+}
+
+LibraryPtr Host::open_anew(const std::string& path) {
+  const std::string real = real_path(path);
+  const std::string location = std::filesystem::absolute(path);
+  if (const LibraryPtr own = own_ == nullptr ? nullptr : own_->at(real)) {
+    // `$ORIGIN` is the directory of the link by which a file was opened, and not that of its target.
+    const std::string directory = real_path(directory_of(location));
+    if (directory == own->directory()) return own;
+    Library linked = *own;
+    linked.location = join_path(directory, base_name(location));
+    return std::make_shared<Library>(std::move(linked));
+  }
+  const auto [file, fresh] = by_real_path_.try_emplace(real);
+  if (fresh) file->second = files_(real);
+  if (!file->second) return nullptr;
+  return std::make_shared<Library>(Library{Origin::build_machine, location, path, file->second});
+}
+
+LibraryPtr Host::loadable(const std::string& path, const policy::Platform& platform, Strings& tried) {
+  LibraryPtr library = open(path);
+  if (!library) return nullptr;
+  std::string why = library->file->body().damage;
+  if (why.empty() && (!library->is_sound() || !library->facts().dynamic)) why = "not a shared library";
+  if (why.empty() && !belongs(*library->file, platform)) why = "for another platform";
+  if (why.empty()) return library;
+  add_once(tried, fmt::format("{} ({})", path, why));
+  return nullptr;
+}
+
+LibraryPtr Host::usable(const std::string& path, const policy::Platform& platform, Strings& tried) {
+  const LibraryPtr library = open(path);
+  if (!library || !is_stub(library->file->name())) return loadable(path, platform, tried);
+  add_once(tried, path + " (a stub)");
+  return nullptr;
+}
+
+Answer Host::find(const Request& request, const policy::Platform& platform, Stubs stubs) {
+  constexpr std::size_t kMostShown = 40;
   Answer answer;
-  const auto found = [&](const std::string& path, std::string_view reason) {
-    answer.library = usable(path, platform, answer.tried);
-    if (answer.library) answer.reason = reason;
+  const auto found = [&](const std::string& path, const Reason& reason) {
+    answer.library =
+        stubs == Stubs::take ? loadable(path, platform, answer.tried) : usable(path, platform, answer.tried);
+    if (answer.library) answer = {DependencyKind::other, answer.library, reason};
     return answer.library != nullptr;
   };
   if (has(request.name, "/")) {
-    found(expand_origin(request.name, request.by), "named by its path");
+    found(expand_origin(request.name, request.by.directory()), {Reason::Kind::named_by_path});
     return answer;
   }
-  for (const Directory& directory : request.directories) {
-    if (wheel::is_installed(directory.path)) continue;
-    if (found(directory.path + "/" + request.name, directory.reason)) return answer;
-    add_once(answer.tried, directory.path);
+  for (const SearchDirectory* directory : request.directories) {
+    if (wheel::is_installed(directory->path)) continue;
+    if (found(directory->path + "/" + request.name, directory->reason)) return answer;
+    if (answer.tried.size() < kMostShown) add_once(answer.tried, directory->path);
   }
   if (use_system_ && environment_.empty()) answer.tried.emplace_back("LD_LIBRARY_PATH (unset)");
   if (!use_system_ || request.by.linkage().no_default_lib) return answer;
-  if (!cache_) cache_ = read_loader_cache();
-  for (auto [it, end] = cache_->equal_range(request.name); platform.libc == policy::Libc::glibc && it != end; ++it) {
-    if (found(it->second, "the loader's cache")) return answer;
+
+  if (platform.libc == policy::Libc::glibc) {
+    if (!loader_cache_) loader_cache_ = read_loader_cache();
+    for (auto [it, end] = loader_cache_->equal_range(request.name); it != end; ++it) {
+      if (found(it->second, {Reason::Kind::loader_cache})) return answer;
+    }
   }
-  for (const std::string& directory : system_directories(platform)) {
-    if (found(directory + "/" + request.name, "a system directory")) return answer;
+  const auto [directories, fresh] = system_directories_.try_emplace({platform.libc, platform.arch});
+  if (fresh) directories->second = system_directories(platform);
+  for (const std::string& directory : directories->second) {
+    if (found(directory + "/" + request.name, {Reason::Kind::system_directory})) return answer;
   }
   answer.tried.emplace_back("the system directories");
   return answer;

@@ -1,14 +1,27 @@
 #include "wheelfix/resolve/library.hpp"
 
-#include <filesystem>
-
 namespace wheelfix::resolve {
 
-LibraryPtr open_library(const std::string& path) {
-  const FilePtr file = File::open(path);
-  Member member{{.name = path, .mode = S_IFREG | 0755, .content = content_of(file)}};
-  member.facts = within(path, [&] { return elf::read_facts(member.item.content); });
-  return std::make_shared<Library>(Library{Origin::host, std::filesystem::absolute(path), std::move(member)});
+bool Library::is_extension_module() const {
+  const std::string stem = file_name().substr(0, file_name().find('.'));
+  const auto defined = [&](const char* prefix) { return facts().exports.provides(prefix + stem); };
+  return std::ranges::any_of(std::initializer_list<const char*>{"PyInit_", "PyModExport_", "init", "_cffi_pypyinit_"},
+                             defined);
 }
+
+tree::FilePtr stand_in(const std::string& name, const elf::Linkage& linkage) {
+  const elf::Facts facts{.machine = {}, .dynamic = true, .linkage = linkage};
+  return tree::make_file({name}, {{}, std::make_shared<elf::Facts>(facts)});
+}
+
+std::string expand_origin(const std::string& text, const std::string& directory) {
+  return replace_all(replace_all(text, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", directory);
+}
+
+bool is_origin_relative(std::string_view entry) {
+  return entry.starts_with("$ORIGIN") || entry.starts_with("${ORIGIN}");
+}
+
+bool is_stub(const std::string& path) { return has("/" + path, "/stubs/"); }
 
 }  // namespace wheelfix::resolve

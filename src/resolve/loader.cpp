@@ -1,189 +1,279 @@
 #include "wheelfix/resolve/loader.hpp"
 
-#include <array>
-#include <map>
+#include <set>
 
 #include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/trace.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::resolve {
 namespace {
 
 using policy::Libc;
 
-class Loader {
- public:
-  Loader(Libc libc, const gpu::Catalogue& catalogue, Finder& finder)
-      : libc_(libc), catalogue_(catalogue), finder_(finder) {}
+std::vector<SearchDirectory> directories_in(const std::optional<std::string>& path, std::string_view tag,
+                                            const Library& library, Libc libc) {
+  std::vector<SearchDirectory> directories;
+  if (libc == Libc::musl && has(expand_origin(path.value_or(""), ""), "$")) return {};  // musl gives up on all of it
+  for (const std::string& entry : split(path.value_or(""), ":")) {
+    directories.push_back({entry.empty() ? "." : expand_origin(entry, library.directory()),
+                           {Reason::Kind::search_path, fmt::format("{} `{}` of {}", tag, entry, library.name)}});
+  }
+  return directories;
+}
 
-  Load run(const LibraryPtr& root) {
-    add_node({root, std::nullopt}, Class::wheel);
+void add_all(SearchPath& path, const std::vector<SearchDirectory>& directories) {
+  for (const SearchDirectory& directory : directories) path.push_back(&directory);
+}
+
+/// `cudnn_ops` for `libcudnn_ops.so.9`.
+std::string stem_of(const std::string& name) {
+  const std::size_t start = name.starts_with("lib") ? 3 : 0;
+  return name.substr(start, name.find(".so") - start);
+}
+
+}  // namespace
+
+/// The loading of one root.
+class Loader::Process {
+ public:
+  Process(Loader& loader, Load& load)
+      : loader_(loader), finder_(loader.finder_), libc_(loader.graph_.platform().libc), load_(load) {}
+
+  void run() {
+    add_node(load_.root, {}, DependencyKind::own);
     load_needed();
-    for (std::size_t node = 0; node < load_.nodes.size(); ++node) open_companions(node);
-    return std::move(load_);
+    for (NodeIndex node = 0; node < load_.nodes.size(); ++node) open_companions(node);
+    load_.nodes.shrink_to_fit();
+    load_.edges.shrink_to_fit();
   }
 
  private:
   struct Loaded {
-    std::size_t node;
-    Class kind;
+    NodeIndex node;
+    DependencyKind kind;
   };
 
-  std::size_t add_node(Node node, Class kind) {
-    const std::size_t index = load_.nodes.size();
-    depths_.push_back(node.parent ? depths_[*node.parent] + 1 : 0);
+  NodeIndex add_node(const LibraryPtr& library, Node node, DependencyKind kind) {
+    const auto index = static_cast<NodeIndex>(load_.nodes.size());
+    depths_.push_back(node.parent == kNoNode ? 0 : depths_[node.parent] + 1);
     limits::kDepth.enforce(depths_.back());
-    const std::optional<std::string>& soname = node.library->linkage().soname;
+    // musl knows a library by the name that it was asked for, and never by its SONAME.
+    const std::optional<std::string>& soname = library->linkage().soname;
     if (soname && libc_ != Libc::musl) by_name_.emplace(*soname, Loaded{index, kind});
-    by_location_[node.library->location] = index;
-    load_.nodes.push_back(std::move(node));
+    by_file_[library->file.get()] = index;
+    known_.push_back(&loader_.known(library));
+    node.library = library.get();
+    load_.nodes.push_back(node);
     return index;
   }
 
   void load_needed() {
     for (; next_ < load_.nodes.size(); ++next_) {
       const Strings& needed = load_.library(next_).linkage().needed;
-      finder_.expect(needed);
-      for (const std::string& name : needed) resolve(next_, name, Need::needed);
+      const auto is_loaded = [&](const std::string& name) { return by_name_.contains(name); };
+      SearchPath path;
+      if (!std::ranges::all_of(needed, is_loaded)) {
+        finder_.expect(needed);
+        path = search_path(next_, Need::needed);
+      }
+      for (std::size_t i = 0; i < needed.size(); ++i)
+        follow(next_, i, {*load_.root, load_.library(next_), needed[i], Need::needed, path});
     }
   }
 
-  void open_companions(std::size_t node) {
+  void open_companions(NodeIndex node) {
     const Library& owner = load_.library(node);
-    if (owner.origin == Origin::promised) return;
-    for (const auto& [pattern, need] : companion_patterns(owner, catalogue_)) {
-      Strings names = finder_.candidates(request(node, pattern, need));
+    for (const auto& [glob, need] : known_[node]->companions) {
+      const SearchPath path = search_path(node, need);
+      Strings names = finder_.candidates({*load_.root, owner, glob, need, path});
       // Releases differ in their parts, so one that is absent is missed only if its owner knows its name.
-      const std::string stem = pattern.substr(pattern.starts_with("lib") ? 3 : 0,
-                                              pattern.find(".so") - (pattern.starts_with("lib") ? 3 : 0));
-      if (names.empty() && need != Need::plugin && (is_glob(pattern) || mentions(owner.member.item.content, stem)))
-        names = {pattern};
+      if (names.empty() && need != Need::plugin && (is_glob(glob) || names_companion(node, glob))) names = {glob};
       for (const std::string& name : names) {
-        if (name != owner.file_name()) resolve(node, name, need);
+        if (name == owner.file_name()) continue;
+        follow(node, owner.linkage().needed.size(), {*load_.root, owner, name, need, path});
         load_needed();
       }
     }
   }
 
-  void resolve(std::size_t from, const std::string& name, Need need) {
-    Edge edge{from, name, need, {}};
-    if (const auto known = by_name_.find(name); known != by_name_.end()) {
-      edge.to = known->second.node;
-      edge.answer = {known->second.kind, load_.nodes[known->second.node].library, "already loaded"};
-    } else if (edge.answer = finder_.find(request(from, name, need)); edge.answer.library) {
-      const auto same = by_location_.find(edge.answer.library->location);
-      edge.to =
-          same != by_location_.end() ? same->second : add_node({edge.answer.library, from, need}, edge.answer.kind);
-      by_name_.emplace(name, Loaded{*edge.to, edge.answer.kind});
-    }
-    load_.edges.push_back(std::move(edge));
+  bool names_companion(NodeIndex node, const std::string& name) {
+    std::unordered_map<std::string, bool>& answers = known_[node]->names_companion;
+    if (!answers.contains(name)) answers[name] = mentions(load_.library(node).file->content(), stem_of(name));
+    return answers[name];
   }
 
-  void add_path(std::vector<Directory>& directories, std::size_t node, bool runpath) const {
-    const Library& library = load_.library(node);
-    const std::string path = (runpath ? library.linkage().runpath : library.linkage().rpath).value_or("");
-    const std::string expanded = expand_origin(path, library);
-    if (libc_ == Libc::musl && has(expanded, "$")) return;  // musl gives up on the whole path
-    for (const std::string& entry : split(path, ":")) {
-      directories.push_back({entry.empty() ? "." : expand_origin(entry, library),
-                             fmt::format("{} `{}` of {}", runpath ? "RUNPATH" : "RPATH", entry, library.name())});
+  void follow(NodeIndex from, std::size_t slot, const Request& request) {
+    Answer answer;
+    NodeIndex to = kNoNode;
+    const auto earlier = by_name_.find(request.name);
+    if (earlier == by_name_.end()) {
+      answer = finder_.find(request);
+      to = node_for(answer, from, request.need);
+    } else if (earlier->second.node == kNoNode) {
+      answer = {earlier->second.kind, nullptr, {Reason::Kind::platform}};
+    } else {
+      to = earlier->second.node;
+      answer = {earlier->second.kind, known_[to]->library, {Reason::Kind::already_loaded}};
     }
+    if (is_tracing()) trace_answer(request, answer);
+    const Reason* reason = &*loader_.graph_.reasons_.insert(answer.reason).first;
+    const Dependency* dependency = intern(from, slot, request, std::move(answer));
+    load_.edges.push_back({from, to, dependency, reason});
+    // The system's copy, too, serves everyone once it is loaded.
+    if (earlier == by_name_.end() && (to != kNoNode || dependency->answer.kind == DependencyKind::platform))
+      by_name_.emplace(dependency->name, Loaded{to, dependency->answer.kind});
   }
 
-  /// glibc: DT_RPATH up the chain, unless the requester has DT_RUNPATH; the environment; its own DT_RUNPATH.
+  NodeIndex node_for(const Answer& answer, NodeIndex from, Need need) {
+    if (!answer.library) return kNoNode;
+    if (const auto same = by_file_.find(answer.library->file.get()); same != by_file_.end()) return same->second;
+    const bool through_plugin = need == Need::plugin || load_.nodes[from].through_plugin;
+    return add_node(answer.library, {nullptr, from, need, through_plugin}, answer.kind);
+  }
+
+  const Dependency* intern(NodeIndex from, std::size_t slot, const Request& request, Answer answer) {
+    const bool through_plugin = load_.nodes[from].through_plugin;
+    const bool for_program = load_.root->facts().program;
+    std::vector<const Dependency*>& outcomes = known_[from]->outcomes[slot];
+    for (const Dependency* it : outcomes) {
+      if (it->answer.library == answer.library && it->answer.kind == answer.kind && it->name == request.name &&
+          it->through_plugin == through_plugin && it->for_program == for_program)
+        return it;
+    }
+    Graph& graph = loader_.graph_;
+    graph.first_edges_.emplace_back(graph.loads_.size() - 1, load_.edges.size());
+    graph.dependencies_.push_back(
+        {known_[from]->library, request.name, request.need, std::move(answer), through_plugin, for_program});
+    return outcomes.emplace_back(&graph.dependencies_.back());
+  }
+
+  static void trace_answer(const Request& request, const Answer& answer) {
+    trace("  {} {} {}", request.by.name, request.need == Need::needed ? "needs" : "opens", request.name);
+    if (answer.reason.kind != Reason::Kind::already_loaded) {
+      for (const SearchDirectory* it : request.directories) trace("    search {} ({})", it->path, it->reason.text());
+    }
+    trace("    {}{} {}", name_of(answer.kind), answer.library ? ": " + answer.library->name : "",
+          answer.reason.kind == Reason::Kind::none ? "" : "(" + answer.reason.text() + ")");
+  }
+
+  [[nodiscard]] bool has_runpath(NodeIndex node) const { return load_.library(node).linkage().runpath.has_value(); }
+
+  [[nodiscard]] SearchPath search_path(NodeIndex from, Need need) const {
+    if (libc_ == Libc::glibc) return glibc_path(from);
+    if (libc_ == Libc::musl) return musl_path(from, need);
+    SearchPath path = finder_.environment_path();
+    add_all(path, known_[from]->runpath);  // Android never reads DT_RPATH
+    return path;
+  }
+
+  /// DT_RPATH up the chain, unless the requester has DT_RUNPATH; the environment; its own DT_RUNPATH.
   /// A library that was dlopened starts a new chain, though the program's DT_RPATH always counts.
-  [[nodiscard]] std::vector<Directory> glibc_path(std::size_t from) const {
-    std::vector<Directory> directories;
-    const auto has_runpath = [&](std::size_t node) { return load_.library(node).linkage().runpath.has_value(); };
-    for (std::optional<std::size_t> node = from; node && !has_runpath(from);) {
-      if (!has_runpath(*node)) add_path(directories, *node, false);
-      const Node& at = load_.nodes[*node];
-      const std::optional<std::size_t> program =
-          load_.library(0).facts().program ? std::optional<std::size_t>(0) : std::nullopt;
-      node = at.need == Need::needed ? at.parent : program;
+  [[nodiscard]] SearchPath glibc_path(NodeIndex from) const {
+    SearchPath path;
+    const NodeIndex program = load_.root->facts().program ? 0 : kNoNode;
+    for (NodeIndex node = has_runpath(from) ? kNoNode : from; node != kNoNode;) {
+      if (!has_runpath(node)) add_all(path, known_[node]->rpath);
+      node = load_.nodes[node].need == Need::needed ? load_.nodes[node].parent : program;
     }
-    extend(directories, finder_.environment_path());
-    add_path(directories, from, true);
-    return directories;
+    extend(path, finder_.environment_path());
+    add_all(path, known_[from]->runpath);
+    return path;
   }
 
-  [[nodiscard]] Request request(std::size_t from, const std::string& name, Need need) const {
-    Request request{load_.library(0), load_.library(from), name, need, {}};
-    request.directories = libc_ == Libc::glibc ? glibc_path(from) : finder_.environment_path();
-    if (libc_ == Libc::android) add_path(request.directories, from, true);  // and never DT_RPATH
-    if (libc_ != Libc::musl) return request;
-    // musl inherits both tags alike, and dlopens as the program.
-    if (need != Need::needed && !request.root.facts().program) return request;
-    for (std::optional<std::size_t> node = need == Need::needed ? from : 0; node; node = load_.nodes[*node].parent) {
-      add_path(request.directories, *node, load_.library(*node).linkage().runpath.has_value());
-    }
-    return request;
+  /// The environment; then both tags alike, up the chain. A dlopen searches as the program would.
+  [[nodiscard]] SearchPath musl_path(NodeIndex from, Need need) const {
+    SearchPath path = finder_.environment_path();
+    if (need != Need::needed) from = load_.root->facts().program ? 0 : kNoNode;
+    for (NodeIndex node = from; node != kNoNode; node = load_.nodes[node].parent)
+      add_all(path, has_runpath(node) ? known_[node]->runpath : known_[node]->rpath);
+    return path;
   }
 
-  Libc libc_;
-  const gpu::Catalogue& catalogue_;
+  Loader& loader_;
   Finder& finder_;
-  Load load_;
-  std::size_t next_ = 0;
+  Libc libc_;
+  Load& load_;
+  NodeIndex next_ = 0;
   std::vector<std::size_t> depths_;
-  std::map<std::string, Loaded> by_name_;
-  std::map<std::string, std::size_t> by_location_;
+  std::vector<Known*> known_;
+  std::unordered_map<std::string_view, Loaded> by_name_;
+  std::unordered_map<const tree::File*, NodeIndex> by_file_;
 };
 
-}  // namespace
-
-std::string_view name_of(Class kind) {
-  constexpr std::array kNames{"driver",   "excluded", "interpreter", "linked", "in the wheel",
-                              "platform", "host",     "vendor",      "other",  "missing"};
-  return kNames.at(static_cast<std::size_t>(kind));
+Loader::Known& Loader::known(const LibraryPtr& library) {
+  const auto [found, fresh] = known_.try_emplace(library.get(), Known{library});
+  Known& it = found->second;
+  if (!fresh) return it;
+  const Libc libc = graph_.platform().libc;
+  it.rpath = directories_in(library->linkage().rpath, "RPATH", *library, libc);
+  it.runpath = directories_in(library->linkage().runpath, "RUNPATH", *library, libc);
+  if (library->origin != Origin::promised) it.companions = companion_patterns(*library, catalogue_);
+  it.outcomes.resize(library->linkage().needed.size() + 1);
+  return it;
 }
 
-std::string Load::chain(std::size_t node) const {
-  Strings names;
-  for (std::optional<std::size_t> at = node; at; at = nodes[*at].parent) {
-    names.push_back(library(*at).origin == Origin::wheel ? library(*at).name() : library(*at).file_name());
+const Load& Loader::load(const LibraryPtr& root) {
+  trace("load {}", root->name);
+  Load& load = graph_.loads_.emplace_back(Load{root});
+  Process(*this, load).run();
+  return load;
+}
+
+void Loader::load_roots(const std::vector<LibraryPtr>& files) {
+  std::vector<LibraryPtr> loadable = files;
+  std::erase_if(loadable,
+                [&](const LibraryPtr& it) { return !it->facts().dynamic || !belongs(*it->file, graph_.platform()); });
+  std::set<std::string> needed;
+  Strings companions;
+  for (const LibraryPtr& file : loadable) {
+    for (const std::string& name : file->linkage().needed) needed.insert(base_name(name));
+    for (const CompanionPattern& pattern : known(file).companions) {
+      if (!matches(pattern.glob, file->file_name())) add_once(companions, pattern.glob);
+    }
   }
-  return join(names, " <- ");
-}
 
-Strings Load::needed_names() const {
-  Strings names;
-  for (const Edge& edge : edges) {
-    if (edge.need == Need::needed) add_once(names, gpu::unhashed(edge.name));
+  std::unordered_set<const tree::File*> reached;
+  const auto load_root = [&](const LibraryPtr& root) {
+    for (const Node& node : load(root).nodes) reached.insert(node.library->file.get());
+  };
+  for (const LibraryPtr& file : loadable) {
+    const bool wanted = needed.contains(file->file_name()) || needed.contains(file->linkage().soname.value_or("")) ||
+                        matches_any(companions, file->file_name());
+    if (!wanted || file->facts().program || file->is_extension_module()) load_root(file);
   }
-  return names;
+  // What is left lies in a cycle, or is a copy that nothing reaches.
+  for (const LibraryPtr& file : loadable) {
+    if (!reached.contains(file->file.get())) load_root(file);
+  }
 }
 
-std::optional<std::size_t> Load::plugin_above(std::size_t node) const {
-  std::optional<std::size_t> at = node;
-  while (at && nodes[*at].need != Need::plugin) at = nodes[*at].parent;
-  return at;
-}
-
-Load load(const LibraryPtr& root, Libc libc, const gpu::Catalogue& catalogue, Finder& finder) {
-  return Loader(libc, catalogue, finder).run(root);
-}
-
-std::string expand_origin(const std::string& text, const Library& library) {
-  return replace_all(replace_all(text, "${ORIGIN}", "$ORIGIN"), "$ORIGIN", library.directory());
-}
-
-bool is_origin_relative(std::string_view entry) {
-  return entry.starts_with("$ORIGIN") || entry.starts_with("${ORIGIN}");
-}
-
-std::vector<std::pair<std::string, Need>> companion_patterns(const Library& library, const gpu::Catalogue& catalogue) {
-  std::vector<std::pair<std::string, Need>> patterns;
-  const std::string soname = gpu::unhashed(library.linkage().soname.value_or(library.file_name()));
+std::vector<CompanionPattern> companion_patterns(const Library& library, const gpu::Catalogue& catalogue) {
   const gpu::VendorLibrary* vendor = catalogue.vendor(gpu::unhashed(library.file_name()));
-  if (vendor == nullptr) return patterns;
+  if (vendor == nullptr) return {};
+  const std::string soname = gpu::unhashed(library.linkage().soname.value_or(library.file_name()));
   const Strings numbers = words(soname.substr(std::min(soname.find(".so."), soname.size())), ".");
   const std::string major = numbers.size() > 1 ? numbers[1] : "*";
-  for (const auto& [list, need] : {std::pair{&vendor->companions, Need::companion},
-                                   {&vendor->optional_companions, Need::optional},
-                                   {&vendor->plugins, Need::plugin}}) {
-    for (const std::string& pattern : *list) patterns.emplace_back(replace_all(pattern, "{major}", major), need);
-  }
+  std::vector<CompanionPattern> patterns;
+  const auto add = [&](const Strings& globs, Need need) {
+    for (const std::string& glob : globs) patterns.push_back({replace_all(glob, "{major}", major), need});
+  };
+  add(vendor->companions, Need::companion);
+  add(vendor->optional_companions, Need::optional);
+  add(vendor->plugins, Need::plugin);
   return patterns;
+}
+
+Strings names_to_open(std::vector<LibraryPtr> files) {
+  std::erase_if(files, [](const LibraryPtr& file) { return !file || !file->is_sound(); });
+  Strings present;
+  for (const LibraryPtr& file : files) add_once(present, file->file_name());
+  Strings names;
+  for (const LibraryPtr& file : files) {
+    const std::string soname = file->linkage().soname.value_or("");
+    add_once(names, contains(present, soname) ? soname : file->file_name());
+  }
+  return names;
 }
 
 }  // namespace wheelfix::resolve

@@ -10,29 +10,30 @@ std::optional<policy::Policy> Outside::widest_policy(const policy::Platform& pla
 }
 
 Answer excluded_by(const std::string& glob) {
-  return {Class::excluded, nullptr, fmt::format("matches `--exclude {}`", glob)};
+  return {DependencyKind::excluded, nullptr, {Reason::Kind::excluded, glob}};
 }
 
-std::optional<Answer> Outside::first(const std::string& name) const {
+std::optional<Answer> Outside::before_wheel(const std::string& name) const {
   const std::string file = base_name(name);
-  if (catalogue.is_driver(file)) return Answer{Class::driver, nullptr, "comes with the GPU driver"};
+  if (catalogue.is_driver(file)) return Answer{DependencyKind::driver, nullptr, {Reason::Kind::driver}};
   for (const std::string& given : excluded) {
     // A companion that is absent is known only by its pattern.
     if (matches(given, name) || matches(given, file) || (is_glob(name) && matches(name, given)))
       return excluded_by(given);
   }
-  if (policy::is_libpython(file)) return Answer{Class::interpreter, nullptr, "comes with Python"};
+  if (policy::is_libpython(file)) return Answer{DependencyKind::interpreter, nullptr, {Reason::Kind::interpreter}};
   return std::nullopt;
 }
 
-std::optional<Answer> Outside::last(const std::string& name) const {
-  if (policy && policy->provides(name)) return Answer{Class::platform, nullptr, "every system has it"};
-  if (catalogue.is_host(base_name(name))) return Answer{Class::host, nullptr, "must be the machine's own"};
+std::optional<Answer> Outside::after_wheel(const std::string& name) const {
+  if (policy && policy->provides(name)) return Answer{DependencyKind::platform, nullptr, {Reason::Kind::platform}};
+  if (catalogue.is_host(base_name(name)))
+    return Answer{DependencyKind::user_provided, nullptr, {Reason::Kind::user_provided}};
   return std::nullopt;
 }
 
-Class Outside::to_bundle(const std::string& name) const {
-  return catalogue.vendor(base_name(name)) != nullptr ? Class::vendor : Class::other;
+DependencyKind Outside::to_bundle(const std::string& name) const {
+  return catalogue.vendor(base_name(name)) != nullptr ? DependencyKind::vendor : DependencyKind::other;
 }
 
 }  // namespace wheelfix::resolve

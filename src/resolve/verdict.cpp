@@ -2,7 +2,49 @@
 
 #include <map>
 
+#include "wheelfix/resolve/outside.hpp"
+
 namespace wheelfix::resolve {
+namespace {
+
+/// A file that would be in the wheel, and the libraries that it takes from the system.
+struct SystemUser {
+  const Library* library = nullptr;
+  std::string chain;
+  Strings from_system;
+};
+
+std::map<std::string, SystemUser> system_users(const Graph& graph) {
+  std::map<std::string, SystemUser> users;
+  const auto add = [&](const Load& load, NodeIndex node) {
+    const Library& library = load.library(node);
+    if ((library.is_own() || library.origin == Origin::build_machine) && !users.contains(library.name))
+      users[library.name] = {&library, load.chain(node), {}};
+  };
+  for (const Load& load : graph.loads()) add(load, 0);
+  const std::optional<policy::Policy> widest = Outside::widest_policy(graph.platform());
+  graph.for_each_dependency([&](const Load& load, const Edge& edge) {
+    if (edge.has_target()) add(load, edge.to);
+    // Leaving a platform library out by name does not make every system's copy new enough.
+    const bool excluded = edge.kind() == DependencyKind::excluded && widest && widest->provides(edge.name());
+    const auto user = users.find(load.library(edge.from).name);
+    if ((edge.kind() == DependencyKind::platform || excluded) && user != users.end())
+      add_once(user->second.from_system, edge.name());
+  });
+  return users;
+}
+
+std::vector<Breach> breaches(const std::map<std::string, SystemUser>& users, const policy::Policy& policy,
+                             bool check_isa) {
+  std::vector<Breach> found;
+  for (const auto& [name, user] : users) {
+    for (const auto& violation : policy::violations(policy, user.library->facts(), user.from_system, check_isa))
+      found.push_back({name, user.chain, violation});
+  }
+  return found;
+}
+
+}  // namespace
 
 std::string Breach::hint() const {
   using Kind = policy::Violation::Kind;
@@ -18,31 +60,7 @@ std::string Breach::hint() const {
 }
 
 std::vector<Breach> breaches(const Graph& graph, const policy::Policy& policy, bool check_isa) {
-  struct Use {
-    const Library* library = nullptr;
-    std::string chain;
-    Strings from_system;
-  };
-  std::map<std::string, Use> uses;
-  for (const Load& load : graph.loads) {
-    for (std::size_t node = 0; node < load.nodes.size(); ++node) {
-      const Library& library = load.library(node);
-      const bool ours = library.origin == Origin::wheel || library.origin == Origin::host;
-      if (ours && !uses.contains(library.name())) uses[library.name()] = {&library, load.chain(node), {}};
-    }
-    for (const Edge& edge : load.edges) {
-      const auto use = uses.find(load.library(edge.from).name());
-      if (edge.answer.kind == Class::platform && use != uses.end()) add_once(use->second.from_system, edge.name);
-    }
-  }
-  std::vector<Breach> found;
-  for (const auto& [name, use] : uses) {
-    for (const policy::Violation& violation :
-         policy::violations(policy, use.library->facts(), use.from_system, check_isa)) {
-      found.push_back({name, use.chain, violation});
-    }
-  }
-  return found;
+  return breaches(system_users(graph), policy, check_isa);
 }
 
 std::vector<policy::Policy> candidate_policies(const policy::Platform& platform, const Strings& claimed) {
@@ -55,9 +73,10 @@ std::vector<policy::Policy> candidate_policies(const policy::Platform& platform,
 }
 
 Verdict judge_tag(const Graph& graph, const Strings& claimed, bool check_isa) {
+  const std::map<std::string, SystemUser> users = system_users(graph);
   Verdict verdict;
-  for (const policy::Policy& policy : candidate_policies(graph.platform, claimed)) {
-    std::vector<Breach> found = breaches(graph, policy, check_isa);
+  for (const policy::Policy& policy : candidate_policies(graph.platform(), claimed)) {
+    std::vector<Breach> found = breaches(users, policy, check_isa);
     if (found.empty()) {
       verdict.best = policy;
       break;

@@ -14,7 +14,7 @@ std::string quoted(const std::string& field) {
 }
 
 /// What is wrong with a row of three fields, or "".
-std::string judge(const Strings& row, const zip::Item& item) {
+std::string judge(const Strings& row, const Recorded& item) {
   const std::string algorithm = row[1].substr(0, row[1].find('='));
   if (!contains(Strings{"sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s"},
                 algorithm)) {
@@ -56,14 +56,14 @@ std::vector<Strings> parse_csv(std::string_view text) {
   return rows;
 }
 
-bool is_signature(const std::string& name, const std::string& record_name) {
+bool is_signature(std::string_view name, const std::string& record_name) {
   return name.starts_with(record_name) && contains(Strings{".jws", ".p7s"}, name.substr(record_name.size()));
 }
 
-std::vector<RecordFault> verify_record(const std::vector<const zip::Item*>& items, const std::string& record_name) {
-  std::map<std::string_view, const zip::Item*> unlisted;
-  for (const zip::Item* item : items) {
-    if (!item->name.ends_with('/') && !is_signature(item->name, record_name)) unlisted[item->name] = item;
+std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const std::string& record_name) {
+  std::map<std::string_view, const Recorded*> unlisted;
+  for (const Recorded& file : files) {
+    if (!file.name.ends_with('/') && !is_signature(file.name, record_name)) unlisted[file.name] = &file;
   }
   if (!unlisted.contains(record_name)) return {{record_name, "is missing"}};
   std::vector<RecordFault> faults;
@@ -82,7 +82,7 @@ std::vector<RecordFault> verify_record(const std::vector<const zip::Item*>& item
     if (!what.empty()) faults.push_back({row[0], what});
     if (found != unlisted.end()) unlisted.erase(found);
   }
-  for (const auto& [name, item] : unlisted) faults.push_back({item->name, "is not in RECORD"});
+  for (const auto& [name, item] : unlisted) faults.push_back({std::string(name), "is not in RECORD"});
   return faults;
 }
 

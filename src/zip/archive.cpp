@@ -26,13 +26,13 @@ constexpr unsigned kUtf8 = 1U << 11U;
 std::uint16_t u16(ByteView bytes, std::uint64_t at) { return static_cast<std::uint16_t>(load(bytes, at, 2)); }
 std::uint32_t u32(ByteView bytes, std::uint64_t at) { return static_cast<std::uint32_t>(load(bytes, at, 4)); }
 
-struct Directory {
+struct CentralDirectory {
   Range range;
   std::uint64_t count = 0;
   std::uint64_t shift = 0;  ///< bytes put in front of the archive, which its offsets do not know of
 };
 
-Error not_a_zip(const File& file) {
+Error not_a_zip(const OpenFile& file) {
   const std::string start(as_text(file.read({0, std::min<std::uint64_t>(file.size(), 262)})));
   if (start.empty()) return damaged("the file is empty");
   if (start.starts_with("\x1F\x8B") ||
@@ -45,8 +45,8 @@ Error not_a_zip(const File& file) {
   return damaged("this is not a zip archive: it starts with `{}`", start.substr(0, 20));
 }
 
-void read_end64(Archive& archive, std::uint64_t locator_at, Directory& directory, std::uint64_t& directory_end) {
-  const File& file = *archive.file;
+void read_end64(Archive& archive, std::uint64_t locator_at, CentralDirectory& directory, std::uint64_t& directory_end) {
+  const OpenFile& file = *archive.file;
   const std::uint64_t claimed = load(file.read({locator_at, kLocatorSize}), 8, 8);
   const auto is_record = [&](std::uint64_t at) {
     return Range{at, kEnd64Size}.fits(locator_at) && u32(file.read({at, 4}), 0) == kEnd64Magic;
@@ -60,8 +60,8 @@ void read_end64(Archive& archive, std::uint64_t locator_at, Directory& directory
   directory = {{load(record, 48, 8), load(record, 40, 8)}, load(record, 32, 8)};
 }
 
-Directory find_directory(Archive& archive) {
-  const File& file = *archive.file;
+CentralDirectory find_directory(Archive& archive) {
+  const OpenFile& file = *archive.file;
   const std::uint64_t tail_at = file.size() - std::min(file.size(), 0xFFFF + kEndSize);
   const Bytes tail = file.read({tail_at, file.size() - tail_at});
   const std::size_t at =
@@ -76,7 +76,7 @@ Directory find_directory(Archive& archive) {
   }
   if (u16(end, 8) != u16(end, 10)) archive.flaws.push_back({"a wrong count of entries"});
 
-  Directory directory{{u32(end, 16), u32(end, 12)}, u16(end, 10)};
+  CentralDirectory directory{{u32(end, 16), u32(end, 12)}, u16(end, 10)};
   std::uint64_t directory_end = tail_at + at;
   if (directory_end >= kLocatorSize && u32(file.read({directory_end - kLocatorSize, 4}), 0) == kLocatorMagic) {
     read_end64(archive, directory_end - kLocatorSize, directory, directory_end);
@@ -151,7 +151,7 @@ bool local_sizes_agree(ByteView header, ByteView wide, const Entry& entry) {
 
 /// Finds the entry's data, and returns where its record ends.
 std::uint64_t read_local(Archive& archive, Entry& entry) {
-  const File& file = *archive.file;
+  const OpenFile& file = *archive.file;
   const Bytes header = file.read({entry.header_offset, 30});
   if (u32(header, 0) != kLocalMagic) throw damaged("its header is not where the directory says");
   const std::size_t name_size = u16(header, 26);
@@ -201,9 +201,9 @@ Time Time::from_epoch(std::uint64_t seconds) {
           static_cast<std::uint16_t>(utc.tm_hour << 11 | utc.tm_min << 5 | (utc.tm_sec / 2))};
 }
 
-Archive read_archive(const FilePtr& file) {
+Archive read_archive(const OpenFilePtr& file) {
   Archive archive{file, {}, {}};
-  const Directory directory = find_directory(archive);
+  const CentralDirectory directory = find_directory(archive);
   const Bytes records = file->read(directory.range);
   std::uint64_t unpacked = 0;
   archive.entries.reserve(std::min<std::uint64_t>(directory.count, records.size() / 46));

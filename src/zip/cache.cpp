@@ -31,7 +31,7 @@ Bytes footer(const Digest& digest, std::uint32_t content_crc, std::uint32_t stre
 }
 
 Compressed read_entry(const std::string& path, const Digest& digest) {
-  const FilePtr file = File::open(path);
+  const OpenFilePtr file = OpenFile::open(path);
   if (file->size() < kFooterSize) throw damaged("it is cut short");
   const Range stream{0, file->size() - kFooterSize};
   const Bytes found = file->read({stream.end(), kFooterSize});
@@ -109,7 +109,7 @@ Notes Cache::tidy() {
   std::vector<std::tuple<std::int64_t, std::int64_t, std::uint64_t, std::string>> entries;
   for (const std::string& name : list_directory(directory_)) {
     const std::string path = directory_ + "/" + name;
-    struct stat status {};
+    struct stat status{};
     if (!name.ends_with(kSuffix) || stat(path.c_str(), &status) != 0) continue;
     entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size, path);
   }

@@ -69,7 +69,8 @@ bool looks_compressed(ByteView data) {
   return true;
 }
 
-/// Where a stream's last block starts and ends, in bits. Throws unless the stream inflates to `data`.
+}  // namespace
+
 Range last_block(const Bytes& stream, ByteView data) {
   const auto source = content_of(stream).open();
   Inflater inflater(*source, {0, stream.size()});
@@ -82,11 +83,9 @@ Range last_block(const Bytes& stream, ByteView data) {
     if (same) data = data.subspan(piece.size());
     if (inflater.at_block_end() && !inflater.finished()) start = inflater.bit();
   }
-  if (!same || !data.empty()) throw damaged("compressed data does not inflate to what was compressed");
+  if (!same || !data.empty()) throw internal_fault("compressed data does not inflate to what was compressed");
   return {start, inflater.bit() - start};
 }
-
-}  // namespace
 
 std::string deflate_recipe(int level) { return fmt::format("r1-libdeflate{}-z{}", LIBDEFLATE_VERSION_STRING, level); }
 

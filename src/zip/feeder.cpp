@@ -18,7 +18,7 @@ Piece ready(Bytes bytes) {
   return {.fresh = promise.get_future().share()};
 }
 
-Content joined(const FilePtr& file, const std::vector<Piece>& pieces) {
+Content joined(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
   Patches stream(wheelfix::content_of(file));
   std::uint64_t size = 0;
   for (const Piece& piece : pieces) {

@@ -10,8 +10,8 @@ namespace wheelfix::zip {
 namespace {
 
 /// Opening an archive reads its whole directory, so each thread keeps the last one open.
-std::shared_ptr<zip_t> open_archive(const FilePtr& file) {
-  thread_local FilePtr last;
+std::shared_ptr<zip_t> open_archive(const OpenFilePtr& file) {
+  thread_local OpenFilePtr last;
   thread_local std::shared_ptr<zip_t> archive;
   if (last != file) archive.reset(zip_open(file->path().c_str(), ZIP_RDONLY, nullptr), zip_discard);
   last = file;
@@ -20,7 +20,7 @@ std::shared_ptr<zip_t> open_archive(const FilePtr& file) {
 
 class ForeignReader : public Reader {
  public:
-  ForeignReader(const FilePtr& archive, const Entry& entry)
+  ForeignReader(const OpenFilePtr& archive, const Entry& entry)
       : Reader(entry.size), name_(entry.name), archive_(open_archive(archive)) {
     if (zip_compression_method_supported(entry.method, 0) == 0) {
       throw damaged("its compression method, number {}, is not supported", entry.method);
@@ -60,7 +60,7 @@ class ForeignReader : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> open_foreign(const FilePtr& archive, const Entry& entry) {
+std::unique_ptr<Reader> open_foreign(const OpenFilePtr& archive, const Entry& entry) {
   return std::make_unique<ForeignReader>(archive, entry);
 }
 

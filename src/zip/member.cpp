@@ -101,7 +101,7 @@ std::uint64_t checkpoint_spacing(const Archive& archive) {
   return std::max(2 * kMiB, total / 512);
 }
 
-MemberPtr scan(const FilePtr& file, const Entry& entry, std::uint64_t spacing,
+MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
                const std::function<void(ByteView)>& observe) {
   const auto member = std::make_shared<Member>(file, entry);
   Tally tally{entry.size, observe};

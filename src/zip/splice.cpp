@@ -1,3 +1,21 @@
+// Splicing.
+//
+// A deflate stream is a row of blocks, and a block refers to nothing but the 32 KiB of output before it. Say that an
+// edit changes a few bytes at x, and appends a trailer:
+//
+//     content      ......................x......................................tttt
+//     old blocks   |  A  |  B  |  C  |   D   |  E  |  F  |  G  |  H  |   I    |
+//     new stream   |  A  |  B  |  C  |    fresh    |  F  |  G  |  H  |    fresh     |
+//
+// A, B and C see nothing new. D holds x, and E starts less than 32 KiB behind it, so both are deflated again. F, G
+// and H see only bytes that are as they were. I is marked as the last block, which it no longer is.
+//
+// Blocks start at any bit, and fresh data starts and ends on a byte. Shifting the kept blocks would mean touching
+// every byte of them, and would break stored blocks, which align themselves. So empty blocks fill each seam until the
+// kept ones lie at the same bit of a byte as before (`enter_stream` and `leave_stream`), and they are copied as bytes.
+//
+// The CRC of a kept stretch follows from the CRCs at its two boundaries. So the CRC of the new content is known
+// without inflating it, and inflating the new stream is then an independent check.
 #include "wheelfix/zip/splice.hpp"
 
 #include <algorithm>
@@ -64,7 +82,7 @@ Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& st
     state.hash.update(piece);
   }
   if (state.at.offset != size || state.at.crc != crc || (inflater.bit() + 7) / 8 != stream.size()) {
-    throw damaged("the spliced data does not inflate to the edited file");
+    throw internal_fault("the spliced data does not inflate to the edited file");
   }
   return state.hash.finish();
 }

@@ -56,7 +56,7 @@ class PieceStream {
 };
 
 /// What libzip's callbacks share. They must not throw through C, so they leave their exception here.
-struct Session {
+struct Framing {
   Output& output;
   PieceStream stream;
   const Item* reading = nullptr;
@@ -64,7 +64,7 @@ struct Session {
 };
 
 struct ItemSource {
-  Session& session;
+  Framing& framing;
   const Item& item;
 
   zip_int64_t answer(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
@@ -72,11 +72,11 @@ struct ItemSource {
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_READABLE;
       case ZIP_SOURCE_OPEN:
-        session.reading = &item;
-        session.stream.start_member();
+        framing.reading = &item;
+        framing.stream.start_member();
         return 0;
       case ZIP_SOURCE_READ:
-        return static_cast<zip_int64_t>(session.stream.read({static_cast<std::uint8_t*>(data), size}));
+        return static_cast<zip_int64_t>(framing.stream.read({static_cast<std::uint8_t*>(data), size}));
       case ZIP_SOURCE_STAT:
         describe(*static_cast<zip_stat_t*>(data));
         return sizeof(zip_stat_t);
@@ -91,7 +91,7 @@ struct ItemSource {
     status.valid = ZIP_STAT_SIZE | ZIP_STAT_COMP_METHOD;
     status.size = item.content.size();
     status.comp_method = item.method();
-    if (const auto crc = session.stream.crc(); crc && session.reading == &item) {
+    if (const auto crc = framing.stream.crc(); crc && framing.reading == &item) {
       status.valid |= ZIP_STAT_CRC;
       status.crc = *crc;
     }
@@ -99,10 +99,10 @@ struct ItemSource {
 };
 
 struct ArchiveSink {
-  Session& session;
+  Framing& framing;
 
   zip_int64_t answer(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
-    Output& output = session.output;
+    Output& output = framing.output;
     switch (command) {
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_WRITABLE;
@@ -139,7 +139,7 @@ zip_int64_t callback(void* state, void* data, zip_uint64_t size, zip_source_cmd_
   try {
     return source.answer(command, data, size);
   } catch (...) {
-    if (!source.session.failure) source.session.failure = std::current_exception();
+    if (!source.framing.failure) source.framing.failure = std::current_exception();
     return -1;
   }
 }
@@ -158,26 +158,25 @@ bool add(zip_t* archive, ItemSource& source) {
          zip_file_set_external_attributes(archive, index, 0, ZIP_OPSYS_UNIX, item.mode << 16U) == 0;
 }
 
-void frame(Session& session, const std::vector<Item>& items) {
-  ArchiveSink sink{session};
+void frame(Framing& framing, const std::vector<Item>& items) {
+  ArchiveSink sink{framing};
   std::deque<ItemSource> sources;
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
       zip_open_from_source(zip_source_function_create(callback<ArchiveSink>, &sink, nullptr), ZIP_TRUNCATE, nullptr),
       zip_discard);
   if (!archive) throw damaged("libzip could not start an archive");
-  const bool added = std::ranges::all_of(items, [&](const Item& item) {
-    return add(archive.get(), sources.emplace_back(ItemSource{session, item}));
-  });
+  const bool added = std::ranges::all_of(
+      items, [&](const Item& item) { return add(archive.get(), sources.emplace_back(ItemSource{framing, item})); });
   if (added && zip_close(archive.get()) == 0) {
     std::ignore = archive.release();  // closing freed it
     return;
   }
-  if (session.failure) std::rethrow_exception(session.failure);
+  if (framing.failure) std::rethrow_exception(framing.failure);
   throw damaged("libzip could not write the archive: {}", zip_strerror(archive.get()));
 }
 
 void require_unchanged(const std::vector<Item>& items) {
-  std::set<FilePtr> archives;
+  std::set<OpenFilePtr> archives;
   for (const Item& item : items) {
     const MemberPtr member = member_under(item.content);
     const bool seen = member && !archives.insert(member->file).second;
@@ -187,22 +186,22 @@ void require_unchanged(const std::vector<Item>& items) {
 
 }  // namespace
 
-std::uint64_t write_archive(const std::string& path, std::optional<std::uint32_t> mode, const std::vector<Item>& items,
-                            int level, Cache& cache, Workers& workers) {
+std::uint64_t write_archive(const std::string& path, const std::vector<Item>& items, int level, Cache& cache,
+                            Workers& workers) {
   std::uint64_t total = 0;
   for (const Item& item : items) total += item.content.size();
   workers.progress().begin("write", total);
-  Output output(path, mode);
+  Output output(path);
   Feeder feeder(items, level, cache, workers);
-  Session session{output, {feeder, workers.progress()}};
-  frame(session, items);
+  Framing framing{output, {feeder, workers.progress()}};
+  frame(framing, items);
   const std::vector<Digest> digests = feeder.finish();
 
   workers.progress().begin("commit");
   const Archive written = read_archive(output.read_back());
   const auto agrees = [](const Entry& entry, const Digest& digest) { return entry.size == digest.size; };
   if (!written.flaws.empty() || !std::ranges::equal(written.entries, digests, agrees)) {
-    throw damaged("the archive did not read back as it was written");
+    throw internal_fault("the archive did not read back as it was written");
   }
   require_unchanged(items);
   output.commit();

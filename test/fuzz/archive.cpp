@@ -9,8 +9,7 @@
 
 void wheelfix::test::fuzz(ByteView input) {
   const zip::Archive archive = zip::read_archive(memory_file(input));
-  std::deque<zip::Item> items;
-  std::vector<const zip::Item*> sound;
+  std::vector<wheel::Recorded> sound;
   for (const zip::Entry& entry : archive.entries) {
     require(entry.data.fits(input.size()), "a member lies inside its archive");
     if (entry.size > kMiB) return;  // a large member is slow by right
@@ -22,7 +21,7 @@ void wheelfix::test::fuzz(ByteView input) {
     const Content content = zip::content_of(member);
     const Range back{seen.size() / 2, seen.size() - (seen.size() / 2)};
     require(as_text(content.open()->read(back)) == as_text(slice(seen, back)), "random access agrees with the scan");
-    sound.push_back(&items.emplace_back(zip::Item{.name = entry.name, .content = content}));
+    sound.push_back({entry.name, content});
   }
   const wheel::Package package = wheel::read_package(archive);
   wheel::verify_record(sound, package.member("RECORD"));

@@ -17,6 +17,6 @@ void wheelfix::test::fuzz(ByteView input) {
     return;
   }
   if (has(text, "@") || has(text, "0040")) return;  // `@FILE`, escaped or not, would read this machine's files
-  const FilePtr file = memory_file(as_bytes(text));
+  const OpenFilePtr file = memory_file(as_bytes(text));
   cli::parse_arguments({kCommands[choice], "--config", file->path(), "demo.whl"});
 }

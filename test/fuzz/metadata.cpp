@@ -3,9 +3,9 @@
 #include "target.hpp"
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/plan/python.hpp"
+#include "wheelfix/plan/python_source.hpp"
 #include "wheelfix/policy/platform.hpp"
-#include "wheelfix/resolve/mentions.hpp"
+#include "wheelfix/tree/mentions.hpp"
 #include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/wheel/package.hpp"
 #include "wheelfix/wheel/record.hpp"
@@ -30,7 +30,7 @@ void as_record(const std::string& text) {
   static const zip::MemberPtr kMember = scan_stream(zlib_deflate(as_bytes("pass\n")), as_bytes("pass\n"), kMiB);
   const zip::Item record{.name = "demo-1.0.dist-info/RECORD", .content = content_of(text)};
   const zip::Item module{.name = "demo/__init__.py", .content = zip::content_of(kMember)};
-  wheel::verify_record({&record, &module}, record.name);
+  wheel::verify_record({{record.name, record.content}, {module.name, module.content}}, record.name);
 }
 
 void as_name(const std::string& text) {
@@ -53,8 +53,8 @@ void as_name(const std::string& text) {
 }
 
 void as_binary(ByteView input) {
-  resolve::MentionScanner whole;
-  resolve::MentionScanner halves;
+  tree::MentionScanner whole;
+  tree::MentionScanner halves;
   whole.feed(input);
   halves.feed(input.first(input.size() / 2));
   halves.feed(input.subspan(input.size() / 2));

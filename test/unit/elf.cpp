@@ -220,7 +220,7 @@ TEST_CASE("a policy allows its own libraries and versions") {
 
 TEST_CASE("a file earns the first policy that it does not break") {
   Facts facts = *opened(SampleElf{}.build()).facts;
-  const auto policies = policy::policies_for(policy::platform_of(facts));
+  const auto policies = policy::policies_for({policy::Libc::glibc, policy::arch_of(facts)});
   const auto broken = [&](const policy::Policy& it) {
     Strings all;
     for (const auto& violation : policy::violations(it, facts, facts.linkage.needed, true))

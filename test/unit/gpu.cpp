@@ -66,6 +66,13 @@ Content pruned(const Content& content, const std::string& gpus) {
   return prune(content, read_device_code(content), parse_arch_list({gpus}));
 }
 
+TEST_CASE("pruning that loses a GPU's code is caught") {
+  const Content content = library(fatbin({"sm_80", "sm_90"}));
+  DeviceCode misread = read_device_code(content);
+  std::swap(misread.containers.at(0).images.at(0).arch, misread.containers.at(0).images.at(1).arch);
+  CHECK_REFUSED(prune(content, misread, parse_arch_list({"sm_90"})), "did not read back");
+}
+
 TEST_CASE("architectures are read in the spellings of nvcc, PyTorch, CMake and ROCm") {
   CHECK(names_of(parse_archs({"sm_80,SM_90a", "compute_100f"})) == Strings{"sm_80", "sm_90a", "compute_100f"});
   CHECK(names_of(parse_archs({"8.0;8.6+PTX 12.0 8.0"})) == Strings{"sm_80", "sm_86", "compute_86", "sm_120"});

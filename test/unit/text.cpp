@@ -2,8 +2,8 @@
 #include "support/checks.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/toml.hpp"
-#include "wheelfix/plan/python.hpp"
-#include "wheelfix/resolve/mentions.hpp"
+#include "wheelfix/plan/python_source.hpp"
+#include "wheelfix/tree/mentions.hpp"
 
 namespace wheelfix::test {
 namespace {
@@ -177,7 +177,7 @@ TEST_CASE("mentions are whole C strings that name libraries, wherever the pieces
   const std::string binary = "\0libone.so\0/opt/libtwo.so.1.2\0cannot open libprose.so\0libmore.so failed\0"s +
                              "module.so\0libprefix.so.\0libsort.sorted\0"s;
   for (std::size_t cut = 0; cut <= binary.size(); ++cut) {
-    resolve::MentionScanner scanner;
+    tree::MentionScanner scanner;
     scanner.feed(as_bytes(binary).first(cut));
     scanner.feed(as_bytes(binary).subspan(cut));
     CHECK(scanner.names() == Strings{"libone.so", "libtwo.so.1.2"});

@@ -23,11 +23,10 @@ zip::Item item_of(const std::string& name, const std::string& text) {
 std::string faults_of(const std::string& rows) {
   const std::vector<zip::Item> items{item_of("a.py", "abc"), item_of("RECORD", rows), item_of("RECORD.jws", "{}"),
                                      item_of("directory/", "")};
-  std::vector<const zip::Item*> pointers;
-  pointers.reserve(items.size());
-  for (const zip::Item& item : items) pointers.push_back(&item);
+  std::vector<Recorded> files;
+  for (const zip::Item& item : items) files.push_back({item.name, item.content});
   Strings faults;
-  for (const RecordFault& fault : verify_record(pointers, "RECORD")) faults.push_back(fault.member + " " + fault.what);
+  for (const RecordFault& fault : verify_record(files, "RECORD")) faults.push_back(fault.member + " " + fault.what);
   return join(faults, "; ");
 }
 

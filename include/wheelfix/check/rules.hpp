@@ -1,39 +1,53 @@
 // A rule is a function that looks at the subject and reports. To add one, declare it here and list it in check.cpp.
 #pragma once
 
+#include <set>
+
 #include "wheelfix/check/check.hpp"
 
 namespace wheelfix::check {
 
 struct Subject {
-  const resolve::Contents& contents;
-  const resolve::Site& site;
+  const resolve::Installation& installation;
   const resolve::Graph& graph;
+  const tree::Packing& packing;  ///< empty for the load rules
   const Options& options;
   const gpu::Catalogue& catalogue;
   Workers& workers;
 
-  /// Calls `visit` with each load and each of its edges that starts at one of the wheel's own files.
-  void for_each_edge(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const;
+  [[nodiscard]] const tree::Tree& tree() const { return installation.tree(); }
+  [[nodiscard]] policy::Libc libc() const { return graph.platform().libc; }
+  /// Calls `visit` once for each dependency of one of the tree's own files, with the first load and edge that have it.
+  void for_each_dependency(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const;
   /// A command that edits this wheel, for a hint.
   [[nodiscard]] std::string command(std::string_view arguments) const;
 };
 
+/// Each method that adds a finding returns it, for the rule to say more. Without that, its cause is its message.
 class Report {
  public:
-  Report(std::string rule, Findings& findings) : rule_(std::move(rule)), findings_(findings) {}
+  Report(std::string_view rule, bool stops_bundle, Findings& findings)
+      : rule_(rule), stops_bundle_(stops_bundle), findings_(findings) {}
 
-  void error(const std::string& file, const std::string& message, const std::string& hint) {
-    findings_.push_back({rule_, Severity::error, file, message, hint});
+  Finding& add(Severity severity, const std::string& file, const std::string& message, const std::string& hint) {
+    return findings_.emplace_back(
+        Finding{rule_, severity, file, message, hint, message, "", stops_bundle_ && severity == Severity::error});
   }
-  void warning(const std::string& file, const std::string& message, const std::string& hint) {
-    findings_.push_back({rule_, Severity::warning, file, message, hint});
+  Finding& error(const std::string& file, const std::string& message, const std::string& hint) {
+    return add(Severity::error, file, message, hint);
+  }
+  Finding& warning(const std::string& file, const std::string& message, const std::string& hint) {
+    return add(Severity::warning, file, message, hint);
+  }
+  Finding& note(const std::string& file, const std::string& message, const std::string& hint) {
+    return add(Severity::note, file, message, hint);
   }
   /// True the first time for each file and topic: several roots may lead to one fault.
   bool first(const std::string& file, const std::string& topic) { return told_.emplace(file, topic).second; }
 
  private:
   std::string rule_;
+  bool stops_bundle_;
   Findings& findings_;
   std::set<std::pair<std::string, std::string>> told_;
 };

@@ -25,7 +25,8 @@ class Console {
   Console();
   ~Console();
 
-  void set_verbosity(bool quiet, bool verbose);
+  /// From 2 up, the trace is printed too.
+  static void set_verbosity(bool quiet, std::int64_t verbosity);
   /// Draws a bar while work is under way, if standard error is a terminal. `progress` must last until `stop_watching`.
   void watch(Progress& progress);
   void stop_watching();
@@ -44,12 +45,10 @@ class Console {
   void detail(const std::string& line);
 
  private:
-  struct Log;
   void log(int level, const Line& line);
   void draw(const Progress::Phase& phase);
   void clear_bar();
 
-  std::unique_ptr<Log> log_;
   std::mutex mutex_;
   std::condition_variable_any stop_;
   bool bar_shown_ = false;

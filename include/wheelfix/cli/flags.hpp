@@ -8,11 +8,13 @@
 namespace wheelfix::cli {
 
 void add_edit_flags(CLI::App& app, plan::Edits& edits);
-void add_commands(CLI::App& app, Options& options);
-/// The command of a subcommand that `add_commands` made.
-Command command_of(const CLI::App& subcommand);
+void add_shared_flags(CLI::App& app, Options& options, const Strings& formats);
 
-/// Gives each flag of `command` that was not given the value that the configuration file has for it.
-void apply_configuration(CLI::App& app, CLI::App& command, Options& options);
+void add_flags_of_edit(CLI::App& app, Options& options);
+void add_flags_of_bundle(CLI::App& app, Options& options);
+void add_flags_of_check(CLI::App& app, Options& options);
+void add_flags_of_show(CLI::App& app, Options& options);
+void add_flags_of_tree(CLI::App& app, Options& options);
+void add_flags_of_lddtree(CLI::App& app, Options& options);
 
 }  // namespace wheelfix::cli

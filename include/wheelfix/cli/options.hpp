@@ -3,21 +3,21 @@
 
 #include <optional>
 
-#include "wheelfix/plan/edits.hpp"
-#include "wheelfix/plan/options.hpp"
+#include "wheelfix/plan/bundle_options.hpp"
+#include "wheelfix/plan/edit_options.hpp"
 
 namespace wheelfix::cli {
 
-enum class Command : std::uint8_t { edit, bundle, check, show, tree, lddtree };
+struct Command;
 
 struct Options {
-  Command command = Command::edit;
+  const Command* command = nullptr;
   Strings inputs;
 
   // Every command's
   unsigned jobs = 0;
   bool quiet = false;
-  bool verbose = false;
+  std::int64_t verbosity = 0;
   bool dry_run = false;
   std::string format = "text";
   std::string config;
@@ -25,14 +25,14 @@ struct Options {
 
   // edit and bundle
   plan::Edits edits;
-  std::vector<plan::Edits> scoped_edits;  ///< the configuration's, which come first
-  Strings prints;                         ///< "needed", "rpath" and so on
+  plan::EditSteps scoped_edits;  ///< the configuration's, which come first
+  Strings prints;                ///< "needed", "rpath" and so on
   std::string output;
   std::string wheel_dir;
   std::optional<int> level;
   std::string cache;
   std::string cache_size = "10GiB";
-  plan::BundleOptions bundle;  ///< the other commands share `exclude`, `plat` and `disable_isa_check`
+  plan::BundleOptions bundle;  ///< the other commands share `exclude`, `ignore`, `plat` and `disable_isa_check`
   std::optional<std::string> ldpaths;
   bool allow_pure = false;
 
@@ -40,7 +40,6 @@ struct Options {
   Strings with;
   Strings gpu_archs;
   std::string max_size;
-  Strings ignore;
   bool strict = false;
   bool auditwheel_json = false;
   std::string why;

@@ -1,11 +1,11 @@
-// What a run of any command has at hand, and the commands themselves.
+// What a run of any command has at hand.
 #pragma once
 
 #include <functional>
 
 #include "wheelfix/cli/console.hpp"
 #include "wheelfix/cli/options.hpp"
-#include "wheelfix/resolve/provider.hpp"
+#include "wheelfix/plan/context.hpp"
 #include "wheelfix/zip/cache.hpp"
 
 namespace wheelfix::cli {
@@ -21,8 +21,8 @@ class Session {
   int for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
                const std::function<void(const std::string&, const Error&)>& failed = {});
   /// The wheels of `--with`.
-  std::vector<resolve::ProviderPtr> siblings();
-  plan::Context context() { return {catalogue, host, workers, notes, options.bundle.from}; }
+  std::vector<tree::Tree> neighbours();
+  plan::Context context();
 
   const Options& options;
   Console& console;
@@ -30,19 +30,13 @@ class Session {
   resolve::Host host;
   Notes notes;
   zip::Cache cache;
-  Workers workers;  ///< last, so that its tasks end before what they use
+  Workers workers;  ///< after all that its tasks use
+
+ private:
+  /// A wheel that an option names is opened once, however many inputs need it.
+  tree::Tree open_wheel(const std::string& path);
+
+  std::map<std::string, tree::Tree> opened_;
 };
-
-/// Each returns the exit code.
-int run_edit(Session& session);
-int run_bundle(Session& session);
-int run_check(Session& session);
-int run_show(Session& session);
-int run_tree(Session& session);
-int run_lddtree(Session& session);
-
-bool is_elf(const File& file);
-/// Throws unless the file is a program or a library.
-resolve::LibraryPtr open_elf(const std::string& path);
 
 }  // namespace wheelfix::cli

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "wheelfix/cli/session.hpp"
+#include "wheelfix/resolve/outside.hpp"
 #include "wheelfix/resolve/verdict.hpp"
 
 namespace wheelfix::cli {
 
-struct Dependency {
-  resolve::Class kind = resolve::Class::missing;
+/// How a name fares with all the files that need it.
+struct NeededLibrary {
+  resolve::DependencyKind kind = resolve::DependencyKind::missing;
   std::string path;
   Strings needed_by;
 };
@@ -15,21 +17,26 @@ struct Dependency {
 struct Survey {
   Survey(Session& session, const std::string& path);
 
-  resolve::Contents contents;
-  resolve::Site site;
+  tree::PackedTree input;
+  resolve::Outside outside;
+  resolve::Installation installation;
   resolve::Graph graph;
   /// The tag that its symbols allow, counting the libraries that bundling would bring.
   resolve::Verdict verdict;
-  std::map<std::string, Dependency> dependencies;
+  std::map<std::string, NeededLibrary> libraries;
 
+  [[nodiscard]] const wheel::Package& package() const { return input.tree.package(); }
   /// The libraries that a clean machine would lack.
   [[nodiscard]] Strings lacking() const;
   [[nodiscard]] std::string symbol_tag() const {
-    return verdict.best ? verdict.best->tag : "linux_" + graph.platform.arch;
+    return verdict.best ? verdict.best->tag : "linux_" + graph.platform().arch;
   }
   /// The tag that it deserves as it is.
-  [[nodiscard]] std::string tag() const { return lacking().empty() ? symbol_tag() : "linux_" + graph.platform.arch; }
+  [[nodiscard]] std::string tag() const { return lacking().empty() ? symbol_tag() : "linux_" + graph.platform().arch; }
 };
+
+/// A bare ELF file, as this machine would load it.
+resolve::Graph load_bare_file(Session& session, const OpenFilePtr& file);
 
 /// `show --json`.
 void print_auditwheel_show(Session& session, const Survey& survey);

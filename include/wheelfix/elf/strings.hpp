@@ -12,6 +12,7 @@ class StringTable {
   explicit StringTable(Bytes bytes) : bytes_(std::move(bytes)), original_size_(bytes_.size()) {}
 
   [[nodiscard]] std::string at(std::uint64_t offset) const { return std::string(string_at(bytes_, offset)); }
+  [[nodiscard]] ByteView bytes() const { return bytes_; }
   [[nodiscard]] ByteView added() const { return ByteView(bytes_).subspan(original_size_); }
 
   /// The offset of `text`, which is appended if it is not there.

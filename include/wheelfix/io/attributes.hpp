@@ -21,7 +21,7 @@ class Attributes {
   void give_owner_to(const Descriptor& file) const;
 
   std::string path_;
-  struct stat status_ {};
+  struct stat status_{};
   std::map<std::string, std::string> extended_;  ///< ACLs, capabilities and labels among them
 };
 

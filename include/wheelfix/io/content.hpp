@@ -83,19 +83,19 @@ class Content {
 class DiskFile : public Original {
  public:
   /// With a `file`, that stays open. Otherwise each reader opens the path anew, so that there may be any number.
-  DiskFile(std::string path, const struct stat& status, FilePtr file = nullptr)
+  DiskFile(std::string path, const struct stat& status, OpenFilePtr file = nullptr)
       : path_(std::move(path)), status_(status), file_(std::move(file)) {}
 
-  [[nodiscard]] FilePtr open() const;
+  [[nodiscard]] OpenFilePtr open() const;
   void require_unchanged() const override { open()->require_unchanged(); }
 
  private:
   std::string path_;
   struct stat status_;
-  FilePtr file_;
+  OpenFilePtr file_;
 };
 
-Content content_of(const FilePtr& file);
+Content content_of(const OpenFilePtr& file);
 Content content_of(Bytes bytes);
 Content content_of(std::string_view text);
 /// The file at a path, as it is now. It takes no descriptor until it is read, and is an error then if it has changed.

@@ -47,6 +47,9 @@ Error damaged(fmt::format_string<Args...> text, Args&&... args) {
   return {Failure::damaged, fmt::format(text, std::forward<Args>(args)...)};
 }
 
+/// A check of our own work has failed. That is a fault in wheelfix, and not in the input.
+Error internal_fault(std::string_view what);
+
 /// "cannot ACTION `PATH`", with the cause that errno holds.
 Error system_failure(std::string_view action, std::string_view path);
 

@@ -29,10 +29,10 @@ class Descriptor {
   int number_;
 };
 
-class File {
+class OpenFile {
  public:
-  static std::shared_ptr<const File> open(const std::string& path);
-  File(Descriptor descriptor, std::string path);
+  static std::shared_ptr<const OpenFile> open(const std::string& path);
+  OpenFile(Descriptor descriptor, std::string path);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(status_.st_size); }
@@ -51,9 +51,9 @@ class File {
  private:
   Descriptor descriptor_;
   std::string path_;
-  struct stat status_ {};
+  struct stat status_{};
 };
-using FilePtr = std::shared_ptr<const File>;
+using OpenFilePtr = std::shared_ptr<const OpenFile>;
 
 /// A whole small file.
 std::string read_text(const std::string& path);

@@ -26,7 +26,7 @@ class Output {
   [[nodiscard]] std::uint64_t size() const { return buffer_start_ + buffer_.size(); }
 
   /// What has been written so far. It stays readable after the commit.
-  FilePtr read_back();
+  OpenFilePtr read_back();
   void commit();
 
  private:

@@ -40,6 +40,8 @@ std::optional<std::uint64_t> parse_number(std::string_view digits);
 
 bool matches(const std::string& glob, const std::string& text);
 bool matches_any(const Strings& globs, const std::string& text);
+/// Whether a glob matches a member by its whole name or by its file name.
+bool matches_member(const std::string& glob, const std::string& member);
 bool is_glob(std::string_view text);
 /// The candidates that `typed` may be a slip for, best first.
 Strings near_misses(std::string_view typed, const Strings& candidates);

@@ -5,7 +5,7 @@
 
 namespace wheelfix::plan {
 
-void advise(const resolve::Contents& contents, const Closure& closure, const resolve::Outside& outside,
-            const BundleOptions& options, Notes& notes);
+Notes advise(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside,
+             const BundleOptions& options);
 
 }  // namespace wheelfix::plan

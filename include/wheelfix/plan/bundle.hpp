@@ -1,22 +1,14 @@
-// The "plan" step of `bundle`: changes a wheel's contents so that it loads on a clean machine, and proves that it will.
+// The plan of `bundle`: a wheel that loads on a clean machine. src/plan/bundle.cpp lists its steps.
 #pragma once
 
-#include "wheelfix/plan/edits.hpp"
-#include "wheelfix/plan/options.hpp"
-#include "wheelfix/resolve/loader.hpp"
+#include "wheelfix/plan/bundle_options.hpp"
+#include "wheelfix/plan/context.hpp"
+#include "wheelfix/plan/edit_options.hpp"
+#include "wheelfix/plan/plan.hpp"
 
 namespace wheelfix::plan {
 
-/// What became of one dependency, and why.
-struct Decision {
-  std::string library;
-  resolve::Class kind;
-  std::string reason;
-  std::string source;  ///< the file to be bundled
-  std::string place;   ///< where it will lie, if in any wheel
-};
-
-std::vector<Decision> plan_bundle(resolve::Contents& contents, const std::vector<Edits>& edits,
-                                  const BundleOptions& options, const Context& context);
+/// Refuses unless the gate's load rules pass the result, or fail it only for what the plan's notes tell.
+Plan plan_bundle(const tree::Tree& input, const EditSteps& steps, const BundleOptions& options, const Context& context);
 
 }  // namespace wheelfix::plan

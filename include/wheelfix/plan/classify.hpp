@@ -3,54 +3,51 @@
 
 #include <set>
 
-#include "wheelfix/plan/link.hpp"
-#include "wheelfix/resolve/graph.hpp"
+#include "wheelfix/plan/bundled_edits.hpp"
+#include "wheelfix/plan/external_wheels.hpp"
+#include "wheelfix/resolve/machines.hpp"
 
 namespace wheelfix::plan {
 
 class Classifier : public resolve::Finder {
  public:
-  Classifier(const resolve::Site& site, const resolve::Outside& outside, Linker& linker, const BundleOptions& options,
-             const Context& context);
+  Classifier(const resolve::Installation& wheel, const resolve::Outside& outside, const ExternalWheels& external,
+             BundledEdits& edits, const BundleOptions& options, const Context& context);
 
   resolve::Answer find(const resolve::Request& request) override;
   Strings candidates(const resolve::Request& pattern) override;
   void expect(const Strings& names) override;
-  [[nodiscard]] std::vector<resolve::Directory> environment_path() const override {
-    return context_.host.environment_path();
-  }
+  [[nodiscard]] resolve::SearchPath environment_path() const override { return context_.host.environment_path(); }
 
   /// The names under `--from` and the environment's search path that match a glob.
   [[nodiscard]] Strings names_matching(const std::string& glob) const;
   /// Has a plugin left out from now on.
   void skip(const std::string& plugin) { skipped_.insert(plugin); }
-  /// The `--from` wheel that a library comes from, or null.
-  [[nodiscard]] resolve::Provider* wheel_of(const resolve::Library& library) const;
+  [[nodiscard]] bool is_linked(const resolve::Library& library) const { return linked_.contains(&library); }
 
  private:
   /// A directory of this machine, or of a `--from` wheel; or all of such a wheel.
   struct Place {
     std::string directory;
-    resolve::ProviderPtr wheel;
-    std::string reason;
-
-    [[nodiscard]] Strings paths_matching(const std::string& glob) const;
+    std::shared_ptr<const resolve::Installation> wheel;
+    resolve::Reason reason;
   };
 
   [[nodiscard]] std::vector<Place> places_for(const resolve::Request& request) const;
+  [[nodiscard]] static Strings paths_matching(const Place& place, const std::string& glob);
   resolve::LibraryPtr open(const Place& place, const std::string& path, Strings& tried);
-  [[nodiscard]] resolve::Answer find_in_wheel(const resolve::Request& request) const;
   resolve::LibraryPtr find_at(const Place& place, const std::string& name, Strings& tried);
+  [[nodiscard]] std::optional<resolve::Answer> find_in_wheel(const resolve::Request& request) const;
   resolve::Answer find_to_bundle(const resolve::Request& request);
 
-  const resolve::Site& site_;
+  const resolve::Installation& wheel_;
   const resolve::Outside& outside_;
-  Linker& linker_;
+  const ExternalWheels& external_;
+  BundledEdits& edits_;
   const BundleOptions& options_;
   const Context& context_;
   std::vector<Place> from_;
   std::set<const resolve::Library*> linked_;
-  std::map<const resolve::Library*, resolve::ProviderPtr> wheels_;
   std::set<std::string> skipped_;
 };
 

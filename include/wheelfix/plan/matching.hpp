@@ -1,13 +1,32 @@
 // A name or glob that matches nothing is refused, or with `--missing-ok` noted.
 #pragma once
 
-#include "wheelfix/plan/edits.hpp"
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/plan/edit_options.hpp"
+#include "wheelfix/tree/file.hpp"
 
 namespace wheelfix::plan {
 
-void unmatched(const Edits& edits, const std::string& message, const std::string& hint, Notes& notes);
+/// What a step of edits came upon.
+struct Reach {
+  Strings names{};                      ///< of all that `--only` could have selected
+  std::vector<tree::FilePtr> files{};   ///< the ELF files that it was applied to, as they were before
+  std::vector<tree::FilePtr> spared{};  ///< the vendor files that it would have changed
+  gpu::Archs served{};                  ///< the GPUs of `--keep-arch` that some file has code or data for
+
+  void add(const Reach& more);
+};
+
+Note note_of_spared(const Reach& reach);
+
+void unmatched(const Edits& step, const std::string& message, const std::string& hint, Notes& notes);
 /// Names the near misses among the candidates.
-void require_match(const Edits& edits, std::string_view flag, const std::string& glob, const Strings& candidates,
+void require_match(const Edits& step, std::string_view flag, const std::string& glob, const Strings& candidates,
                    Notes& notes);
+
+/// `--only`, and the libraries and symbols that the edits name.
+void require_names_match(const Edits& step, const Reach& reach, Notes& notes);
+/// Refuses if none of the GPUs of `--keep-arch` is served, or if PTX that it asks for is not. Warns of any other.
+void require_served(const Edits& step, const Reach& reach, Notes& notes);
 
 }  // namespace wheelfix::plan

@@ -1,16 +1,21 @@
-// The edits that touch no ELF file: removing members, and changing requirements.
+// The edits that take whole files away.
 #pragma once
 
-#include "wheelfix/plan/edits.hpp"
+#include "wheelfix/plan/context.hpp"
+#include "wheelfix/plan/matching.hpp"
+#include "wheelfix/plan/plan.hpp"
 
 namespace wheelfix::plan {
 
-/// Returns the names of the libraries that went.
-Strings remove_files(resolve::Contents& contents, const Edits& edits, Notes& notes);
-/// Refuses if a file still needs one of the `removed` libraries.
-void require_unneeded(const resolve::Contents& contents, Strings removed);
-/// Applies `--keep-arch` to the kernels that ROCm keeps in data files. Returns the GPUs that it found data for.
-gpu::Archs filter_data(resolve::Contents& contents, const Edits& edits, const Context& context);
-void edit_requirements(wheel::Headers& metadata, const Edits& edits, Notes& notes);
+/// `--remove-file`.
+Revision remove_files(const tree::Tree& tree, const Edits& step);
+
+struct UnwantedData {
+  Strings names;
+  gpu::Archs served;  ///< the GPUs that there is data for
+};
+/// `--keep-arch`, for the kernels that ROCm's libraries among `files` keep in data files.
+UnwantedData data_for_other_gpus(const std::vector<tree::FilePtr>& files, const Edits& step,
+                                 const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::plan

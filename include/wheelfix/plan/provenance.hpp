@@ -1,10 +1,10 @@
-// Where a bundled library came from: the package that holds it, and that package's licence texts.
-// Package databases are read as files. rpm's is not, so only its licence directories serve.
+// Where a bundled library came from: the package that owns its file, and that package's licence texts.
 #pragma once
 
-#include <vector>
+#include <map>
 
-#include "wheelfix/plan/closure.hpp"
+#include "wheelfix/gpu/catalogue.hpp"
+#include "wheelfix/resolve/library.hpp"
 
 namespace wheelfix::plan {
 
@@ -12,11 +12,11 @@ struct Provenance {
   std::string package{};
   std::string version{};
   std::string purl{};
-  std::map<std::string, zip::Item> licences{};  ///< by file name
+  std::map<std::string, Content> licences{};  ///< by their path among the package's licences
 };
 
-/// One for each part.
-std::vector<Provenance> trace(const std::vector<const Part*>& parts, const Classifier& classifier,
-                              const gpu::Catalogue& catalogue);
+/// One for each library. It is empty if no package claims the file.
+std::vector<Provenance> find_provenance(const std::vector<resolve::LibraryPtr>& libraries,
+                                        const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::plan

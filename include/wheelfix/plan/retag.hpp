@@ -1,16 +1,18 @@
-// Gives a bundled wheel the best tags that are true.
+// Gives a bundled wheel the best tags that are true, and tells of each claim that changes.
 #pragma once
 
-#include "wheelfix/plan/options.hpp"
+#include "wheelfix/plan/bundle_options.hpp"
+#include "wheelfix/plan/plan.hpp"
+#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/resolve/graph.hpp"
 
 namespace wheelfix::plan {
 
-/// The policy that `--plat` names, if it names one. Throws if it is not for this wheel's files.
-std::optional<policy::Policy> target_policy(const resolve::Contents& contents, const BundleOptions& options);
+/// `target` is the policy that `--plat` names. Throws if that, or without one every policy, is out of reach.
+Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const std::optional<policy::Policy>& target,
+               const BundleOptions& options);
 
-/// Throws if the target, or with no target every policy, is out of reach.
-void retag(wheel::Package& package, const resolve::Graph& graph, const std::optional<policy::Policy>& target,
-           const BundleOptions& options, Notes& notes);
+/// The output is named after the wheel's metadata. This tells what the input's name says and that one will not.
+Notes review_file_name(const wheel::Package& package);
 
 }  // namespace wheelfix::plan

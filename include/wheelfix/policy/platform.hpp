@@ -30,10 +30,8 @@ struct Platform {
 std::string arch_of(const elf::Facts& facts);
 /// The C library that the file shows signs of. A bare `libc.so` is musl's, unless `expected` is Android.
 std::optional<Libc> libc_of(const elf::Facts& facts, Libc expected);
-/// The platform that a lone file is for, taking glibc where it shows no sign.
-Platform platform_of(const elf::Facts& facts);
-/// Whether a file is for this platform, as far as it shows.
-bool belongs(const elf::Facts& facts, const Platform& platform);
+/// The C library that an extension module's name speaks of. `-linux-gnu` says nothing: musl's Pythons once used it too.
+std::optional<Libc> libc_in_name(const std::string& name);
 
 bool is_libpython(const std::string& name);
 /// The dynamic loader itself, and on musl the names that it answers to.

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "wheelfix/gpu/device_code.hpp"
-#include "wheelfix/resolve/library.hpp"
+#include "wheelfix/io/workers.hpp"
+#include "wheelfix/tree/file.hpp"
 
 namespace wheelfix::resolve {
 
@@ -12,6 +13,6 @@ struct DeviceFile {
 };
 
 /// Only the files that have any.
-std::vector<DeviceFile> read_device_files(const std::vector<LibraryPtr>& files, Workers& workers);
+std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers);
 
 }  // namespace wheelfix::resolve

@@ -1,35 +1,88 @@
-// The "resolve" step: every root of a wheel, each loaded alone.
+// What the loader does with each root of an installation.
+//
+// Thousands of modules may load the same hundreds of libraries. So what a name leads to is kept once, as a Dependency,
+// and each root's Load only points to those. Most rules need to see each dependency just once.
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <optional>
+#include <unordered_set>
 
-#include "wheelfix/resolve/host.hpp"
-#include "wheelfix/resolve/outside.hpp"
-#include "wheelfix/resolve/site.hpp"
+#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/resolve/answer.hpp"
 
 namespace wheelfix::resolve {
 
-struct Graph {
-  policy::Platform platform;
-  std::vector<Load> loads;
+/// One way in which a library's request for a name turns out.
+struct Dependency {
+  LibraryPtr by;
+  std::string name;
+  Need need;
+  Answer answer;        ///< with the reason of the first load in which it turned out so
+  bool through_plugin;  ///< `by` was loaded as or by a plugin, so nothing fails if this does
+  bool for_program;     ///< the root is a program
 };
 
-/// The roots are extension modules, programs, and files that no other needs or has as a companion.
-/// Files for another platform are left out.
-Graph load_roots(const Site& site, const policy::Platform& platform, const gpu::Catalogue& catalogue, Finder& finder);
+using NodeIndex = std::uint32_t;
+constexpr NodeIndex kNoNode = ~NodeIndex{0};
 
-/// Follows the request's search path through the installation. The answer has no library if that finds none.
-Answer search_site(const Site& site, const Request& request, const policy::Platform& platform);
-/// Of files that match a companion's pattern, the names that would be dlopened: a file's SONAME, where that is there.
-Strings names_to_open(const std::vector<LibraryPtr>& files);
+struct Node {
+  const Library* library;
+  NodeIndex parent = kNoNode;  ///< the node that first wanted it
+  Need need = Need::needed;
+  bool through_plugin = false;
+};
 
-/// The module that `--preload` generates.
-constexpr std::string_view kPreloadModule = "_wheelfix_preload";
+struct Edge {
+  NodeIndex from;
+  NodeIndex to;  ///< none if the library is missing, or stays outside every wheel
+  const Dependency* dependency;
+  const Reason* reason;
 
-/// Loads the wheel as a machine would that has nothing but the platform's libraries, a driver, and `site`.
-/// With a `host`, what is missing there is sought on this machine too.
-Graph load_installed(const Contents& contents, const Site& site, const Outside& outside, Host* host = nullptr);
-/// Loads a file of this machine as its own loader would.
-Load load_on_host(const LibraryPtr& root, const gpu::Catalogue& catalogue, const Strings& excluded, Host& host);
+  [[nodiscard]] bool has_target() const { return to != kNoNode; }
+  [[nodiscard]] const std::string& name() const { return dependency->name; }
+  [[nodiscard]] Need need() const { return dependency->need; }
+  [[nodiscard]] DependencyKind kind() const { return dependency->answer.kind; }
+  [[nodiscard]] bool is_missing() const { return kind() == DependencyKind::missing; }
+};
+
+struct Load {
+  LibraryPtr root;
+  std::vector<Node> nodes{};  ///< in the order of loading, the root first
+  std::vector<Edge> edges{};
+
+  [[nodiscard]] const Library& library(NodeIndex node) const { return *nodes[node].library; }
+  /// "libb.so <- liba.so <- ext.so".
+  [[nodiscard]] std::string chain(NodeIndex node) const;
+  /// The plugin through which a node was reached, or null.
+  [[nodiscard]] const Library* plugin_above(NodeIndex node) const;
+  /// For each node, whether `start` leads to it by edges that `follow` accepts.
+  [[nodiscard]] std::vector<bool> reachable(NodeIndex start, const std::function<bool(const Edge&)>& follow) const;
+};
+
+class Graph {
+ public:
+  explicit Graph(policy::Platform platform = {}) : platform_(std::move(platform)) {}
+  Graph(Graph&&) = default;  // edges point into it, so it cannot be copied
+  Graph& operator=(Graph&&) = default;
+
+  [[nodiscard]] const policy::Platform& platform() const { return platform_; }
+  [[nodiscard]] const std::vector<Load>& loads() const { return loads_; }
+  /// Calls `visit` once for each dependency, with the first load and edge that have it.
+  void for_each_dependency(const std::function<void(const Load&, const Edge&)>& visit) const;
+
+ private:
+  friend class Loader;
+  struct ReasonHash {
+    std::size_t operator()(const Reason& it) const { return std::hash<std::string>{}(it.detail); }
+  };
+
+  policy::Platform platform_;
+  std::vector<Load> loads_;
+  std::deque<Dependency> dependencies_;
+  std::vector<std::pair<std::size_t, std::size_t>> first_edges_;  ///< of each dependency: the load, and the edge in it
+  std::unordered_set<Reason, ReasonHash> reasons_;
+};
 
 }  // namespace wheelfix::resolve

@@ -1,35 +1,50 @@
-// The libraries of this machine. `bundle` and `tree` look here; `check` never does.
+// The libraries of this machine. `bundle`, `show` and `tree` look here; `check` never does.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <unordered_map>
 
-#include "wheelfix/resolve/loader.hpp"
+#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/resolve/installation.hpp"
 
 namespace wheelfix::resolve {
 
 class Host {
  public:
+  /// Gives the file at a path that has no link in it, or null. Tests pass one that needs no disk.
+  using Files = std::function<tree::FilePtr(const std::string& path)>;
+
   /// `ldpaths`, if given, stands in for LD_LIBRARY_PATH and the system's directories.
-  explicit Host(const std::optional<std::string>& ldpaths = std::nullopt);
+  explicit Host(const std::optional<std::string>& ldpaths = std::nullopt, Files files = {});
+
+  /// The same machine, with the files of a tree that lies on it as that tree has them. `installation` must outlive it.
+  [[nodiscard]] Host seeing(const Installation& installation) const;
 
   /// The directories that the environment puts in the search.
-  [[nodiscard]] const std::vector<Directory>& environment_path() const { return environment_; }
-
-  /// The library at `path`, unless it is absent, a stub, or for another platform. If it is passed over, `tried` says
-  /// why.
+  [[nodiscard]] SearchPath environment_path() const;
+  /// Whatever lies at a path, or null.
+  LibraryPtr open(const std::string& path);
+  /// The library at `path`, unless it is absent or for another platform. If it is passed over, `tried` says why.
+  LibraryPtr loadable(const std::string& path, const policy::Platform& platform, Strings& tried);
+  /// The same, and it passes over a toolkit's stubs too.
   LibraryPtr usable(const std::string& path, const policy::Platform& platform, Strings& tried);
+
+  enum class Stubs : bool { pass_over, take };
   /// Searches as the loader would: the request's directories, the loader's cache, the system's directories.
-  Answer find(const Request& request, const policy::Platform& platform);
+  Answer find(const Request& request, const policy::Platform& platform, Stubs stubs = Stubs::pass_over);
 
  private:
-  std::vector<Directory> environment_;
-  bool use_system_;
-  std::optional<std::multimap<std::string, std::string>> cache_;
-  std::map<std::string, LibraryPtr> opened_;
-};
+  LibraryPtr open_anew(const std::string& path);
 
-/// Whether a file is one of a toolkit's stand-ins for linking, which does nothing when it is called.
-bool is_stub(const std::string& path);
+  Files files_;
+  const Installation* own_ = nullptr;
+  std::vector<SearchDirectory> environment_;
+  bool use_system_;
+  std::optional<std::multimap<std::string, std::string>> loader_cache_;
+  std::map<std::pair<policy::Libc, std::string>, Strings> system_directories_;
+  std::unordered_map<std::string, LibraryPtr> by_path_;
+  std::unordered_map<std::string, tree::FilePtr> by_real_path_;
+};
 
 }  // namespace wheelfix::resolve

@@ -2,51 +2,12 @@
 // Then come the companions that vendor libraries dlopen. Where a name leads is up to a Finder.
 #pragma once
 
-#include <optional>
-#include <vector>
+#include <unordered_map>
 
 #include "wheelfix/gpu/catalogue.hpp"
-#include "wheelfix/resolve/library.hpp"
+#include "wheelfix/resolve/graph.hpp"
 
 namespace wheelfix::resolve {
-
-/// The classes of dependency, in the order in which they are tried.
-enum class Class : std::uint8_t {
-  driver,
-  excluded,
-  interpreter,
-  linked,
-  wheel,
-  platform,
-  host,
-  vendor,
-  other,
-  missing
-};
-std::string_view name_of(Class kind);
-
-/// Why a library is wanted: by DT_NEEDED, or by one of the catalogue's kinds of dlopen.
-enum class Need : std::uint8_t { needed, companion, optional, plugin };
-
-struct Directory {
-  std::string path;
-  std::string reason;
-};
-
-struct Request {
-  const Library& root;
-  const Library& by;
-  std::string name;
-  Need need;
-  std::vector<Directory> directories;  ///< in the loader's order, without its cache and the system's
-};
-
-struct Answer {
-  Class kind = Class::missing;
-  LibraryPtr library{};  ///< to be loaded in turn, if there is one
-  std::string reason{};
-  Strings tried{};
-};
 
 class Finder {
  public:
@@ -56,42 +17,50 @@ class Finder {
   virtual Strings candidates(const Request& pattern) = 0;
   /// Tells of names that are about to be sought.
   virtual void expect(const Strings& /*names*/) {}
-  [[nodiscard]] virtual std::vector<Directory> environment_path() const { return {}; }
+  /// The directories of LD_LIBRARY_PATH and its like.
+  [[nodiscard]] virtual SearchPath environment_path() const { return {}; }
 };
 
-struct Node {
-  LibraryPtr library;
-  std::optional<std::size_t> parent;  ///< the node that first wanted it
-  Need need = Need::needed;
-};
-
-struct Edge {
-  std::size_t from;
-  std::string name;
+struct CompanionPattern {
+  std::string glob;
   Need need;
-  Answer answer;
-  std::optional<std::size_t> to{};
 };
+/// What a vendor library dlopens, for its own major version.
+std::vector<CompanionPattern> companion_patterns(const Library& library, const gpu::Catalogue& catalogue);
+/// Of files that match a companion's pattern, the names that would be dlopened: a file's SONAME, where that is there.
+Strings names_to_open(std::vector<LibraryPtr> files);
 
-struct Load {
-  std::vector<Node> nodes;  ///< in the order of loading, the root first
-  std::vector<Edge> edges;
+class Loader {
+ public:
+  Loader(const policy::Platform& platform, const gpu::Catalogue& catalogue, Finder& finder)
+      : graph_(platform), catalogue_(catalogue), finder_(finder) {}
 
-  [[nodiscard]] const Library& library(std::size_t node) const { return *nodes[node].library; }
-  /// "libb.so <- liba.so <- ext.so".
-  [[nodiscard]] std::string chain(std::size_t node) const;
-  /// Every name in a DT_NEEDED entry, without the hash that a repair put in it.
-  [[nodiscard]] Strings needed_names() const;
-  /// The plugin through which a node was reached, if it was.
-  [[nodiscard]] std::optional<std::size_t> plugin_above(std::size_t node) const;
+  /// Loads a root as a new process would.
+  const Load& load(const LibraryPtr& root);
+  /// Loads the roots among these files: extension modules, programs, and files that no other needs or has as a
+  /// companion. Files for another platform are left out.
+  void load_roots(const std::vector<LibraryPtr>& files);
+  [[nodiscard]] Graph finish() && { return std::move(graph_); }
+
+ private:
+  /// What is the same each time that a library is loaded.
+  struct Known {
+    LibraryPtr library;
+    std::vector<SearchDirectory> rpath{};
+    std::vector<SearchDirectory> runpath{};
+    std::vector<CompanionPattern> companions{};
+    /// For each DT_NEEDED entry, and last for all that it dlopens: the ways in which that has turned out.
+    std::vector<std::vector<const Dependency*>> outcomes{};
+    std::unordered_map<std::string, bool> names_companion{};
+  };
+  class Process;
+
+  Known& known(const LibraryPtr& library);
+
+  Graph graph_;
+  const gpu::Catalogue& catalogue_;
+  Finder& finder_;
+  std::unordered_map<const Library*, Known> known_;
 };
-
-Load load(const LibraryPtr& root, policy::Libc libc, const gpu::Catalogue& catalogue, Finder& finder);
-
-/// Replaces `$ORIGIN` and `${ORIGIN}` with the library's directory.
-std::string expand_origin(const std::string& text, const Library& library);
-bool is_origin_relative(std::string_view entry);
-/// The patterns of what a vendor library dlopens, for its own major version.
-std::vector<std::pair<std::string, Need>> companion_patterns(const Library& library, const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::resolve

@@ -3,8 +3,9 @@
 
 #include <optional>
 
+#include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/policy/policy.hpp"
-#include "wheelfix/resolve/loader.hpp"
+#include "wheelfix/resolve/answer.hpp"
 
 namespace wheelfix::resolve {
 
@@ -15,12 +16,12 @@ struct Outside {
   std::optional<policy::Policy> policy = widest_policy(platform);
 
   static std::optional<policy::Policy> widest_policy(const policy::Platform& platform);
-  /// Driver, excluded or interpreter: the classes that come before a look in the wheel.
-  [[nodiscard]] std::optional<Answer> first(const std::string& name) const;
-  /// Platform or host: the classes that come after.
-  [[nodiscard]] std::optional<Answer> last(const std::string& name) const;
-  /// Vendor or other: the class of a library that is found on this machine and is in none of those.
-  [[nodiscard]] Class to_bundle(const std::string& name) const;
+  /// Driver, excluded or interpreter: the kinds that come before a look in the wheel.
+  [[nodiscard]] std::optional<Answer> before_wheel(const std::string& name) const;
+  /// Platform or user-provided: the kinds that come after.
+  [[nodiscard]] std::optional<Answer> after_wheel(const std::string& name) const;
+  /// Vendor or other: the kind of a library that is found on this machine and is of none of those.
+  [[nodiscard]] DependencyKind to_bundle(const std::string& name) const;
 };
 
 Answer excluded_by(const std::string& glob);

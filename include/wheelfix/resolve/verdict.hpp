@@ -1,6 +1,7 @@
 // Which tags a resolved wheel can truthfully carry.
 #pragma once
 
+#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/resolve/graph.hpp"
 
 namespace wheelfix::resolve {

@@ -13,15 +13,20 @@ namespace wheelfix::wheel {
 std::vector<Strings> parse_csv(std::string_view text);
 
 /// Signatures of RECORD, which it does not list, and which any change to it voids.
-bool is_signature(const std::string& name, const std::string& record_name);
+bool is_signature(std::string_view name, const std::string& record_name);
 
 struct RecordFault {
   std::string member;
   std::string what;
 };
 
-/// Compares the RECORD among `items` with all of them.
-std::vector<RecordFault> verify_record(const std::vector<const zip::Item*>& items, const std::string& record_name);
+struct Recorded {
+  std::string_view name;
+  Content content;
+};
+
+/// Compares the RECORD among `files` with all of them.
+std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const std::string& record_name);
 
 /// A RECORD for `items` that is written after them, from the bytes that were written.
 zip::Item record_for(const std::vector<zip::Item>& items, const std::string& record_name, zip::Time time);

@@ -44,12 +44,12 @@ struct Flaw {
 };
 
 struct Archive {
-  FilePtr file;
+  OpenFilePtr file;
   std::vector<Entry> entries;  ///< in the directory's order
   std::vector<Flaw> flaws;
 };
 
 /// Throws if the archive cannot be read, is past a limit, or has members that overlap.
-Archive read_archive(const FilePtr& file);
+Archive read_archive(const OpenFilePtr& file);
 
 }  // namespace wheelfix::zip

@@ -19,6 +19,9 @@ std::string deflate_recipe(int level);
 /// Each is inflated again and compared before it is returned.
 Bytes deflate_chunk(ByteView data, int level, bool last);
 
+/// Where a stream's last block starts and ends, in bits. Throws unless the stream inflates to `data`.
+Range last_block(const Bytes& stream, ByteView data);
+
 /// Takes a stream whose last block stopped `phase` bits into `byte`, and brings it to a byte boundary.
 Bytes leave_stream(std::uint8_t byte, unsigned phase);
 /// From a byte boundary, joins a stream whose next block starts `phase` bits into `byte`. Ends with that byte.

@@ -9,6 +9,6 @@
 
 namespace wheelfix::zip {
 
-std::unique_ptr<Reader> open_foreign(const FilePtr& archive, const Entry& entry);
+std::unique_ptr<Reader> open_foreign(const OpenFilePtr& archive, const Entry& entry);
 
 }  // namespace wheelfix::zip

@@ -28,9 +28,9 @@ struct Checkpoint {
 };
 
 struct Member : Original {
-  Member(FilePtr archive, Entry listed) : file(std::move(archive)), entry(std::move(listed)) {}
+  Member(OpenFilePtr archive, Entry listed) : file(std::move(archive)), entry(std::move(listed)) {}
 
-  FilePtr file;
+  OpenFilePtr file;
   Entry entry;  ///< its data ends where the deflate stream does
   Bytes sha256;
   bool padded = false;  ///< bytes follow the deflate stream, which uv refuses
@@ -48,7 +48,7 @@ using MemberPtr = std::shared_ptr<const Member>;
 std::uint64_t checkpoint_spacing(const Archive& archive);
 
 /// Inflates a member, passing its bytes to `observe`. Throws if its size or CRC is not as claimed.
-MemberPtr scan(const FilePtr& file, const Entry& entry, std::uint64_t spacing,
+MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
                const std::function<void(ByteView)>& observe);
 
 Content content_of(const MemberPtr& member);

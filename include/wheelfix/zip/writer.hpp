@@ -12,7 +12,7 @@ namespace wheelfix::zip {
 
 /// Writes `items` in order to `path`, atomically. Before the commit, the archive is read back and its framing checked,
 /// and each file that it was made from must be unchanged. Returns its size.
-std::uint64_t write_archive(const std::string& path, std::optional<std::uint32_t> mode, const std::vector<Item>& items,
-                            int level, Cache& cache, Workers& workers);
+std::uint64_t write_archive(const std::string& path, const std::vector<Item>& items, int level, Cache& cache,
+                            Workers& workers);
 
 }  // namespace wheelfix::zip

@@ -10,13 +10,13 @@
 
 namespace wheelfix::test {
 
-FilePtr memory_file(ByteView bytes) {
+OpenFilePtr memory_file(ByteView bytes) {
   Descriptor descriptor(memfd_create("wheelfix-test", MFD_CLOEXEC));
   if (!descriptor || write(descriptor.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
     throw std::runtime_error("cannot make a file in memory");
   }
   std::string path = "/proc/self/fd/" + std::to_string(descriptor.get());
-  return std::make_shared<File>(std::move(descriptor), std::move(path));
+  return std::make_shared<OpenFile>(std::move(descriptor), std::move(path));
 }
 
 Bytes bytes_of(const Content& content) { return content.open()->read({0, content.size()}); }

@@ -8,7 +8,7 @@
 namespace wheelfix::test {
 
 /// A file with no name, which other libraries can open by its path all the same.
-FilePtr memory_file(ByteView bytes);
+OpenFilePtr memory_file(ByteView bytes);
 Bytes bytes_of(const Content& content);
 
 enum class Blocks : std::uint8_t { stored, fixed, dynamic };

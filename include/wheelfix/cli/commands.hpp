@@ -1,0 +1,37 @@
+// The table of commands. Everything that differs from one command to the next is in its row.
+#pragma once
+
+#include "wheelfix/cli/options.hpp"
+
+namespace CLI {
+class App;
+}
+
+namespace wheelfix::cli {
+
+class Session;
+
+struct Command {
+  enum class Inputs : std::uint8_t { one, at_most_one, one_or_more, any };
+
+  std::string name;
+  std::string alias;
+  std::string summary;
+  std::string input_kind;  ///< for the usage line
+  Inputs inputs;
+  Strings formats;
+  Strings examples;
+  void (*add_flags)(CLI::App&, Options&);
+  int (*run)(Session&);  ///< returns the exit code
+};
+
+const std::vector<Command>& commands();
+
+int run_edit(Session& session);
+int run_bundle(Session& session);
+int run_check(Session& session);
+int run_show(Session& session);
+int run_tree(Session& session);
+int run_lddtree(Session& session);
+
+}  // namespace wheelfix::cli

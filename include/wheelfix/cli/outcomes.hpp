@@ -1,0 +1,26 @@
+// What `edit` and `bundle` tell of each input: warnings, the changes, a summary, and JSON.
+#pragma once
+
+#include "wheelfix/cli/json.hpp"
+#include "wheelfix/cli/session.hpp"
+#include "wheelfix/write/write.hpp"
+
+namespace wheelfix::cli {
+
+struct Outcome {
+  std::string output{};  ///< empty if the command only prints
+  std::vector<plan::Change> changes{};
+  std::vector<plan::Decision> decisions{};
+  std::optional<std::uint64_t> written{};  ///< the output's size
+  Json printed = Json::object();           ///< by `--print-*`
+};
+
+/// From `-z` and SOURCE_DATE_EPOCH.
+write::Settings write_settings(const Options& options);
+/// The configuration's, and then the command line's.
+plan::EditSteps edit_steps(const Options& options);
+
+/// Runs `rewrite` on each input and reports its outcome. Returns the exit code.
+int rewrite_each(Session& session, const Strings& inputs, const std::function<Outcome(const std::string&)>& rewrite);
+
+}  // namespace wheelfix::cli

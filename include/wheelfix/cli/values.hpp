@@ -1,0 +1,22 @@
+// The values of options. A script's unset variable must not make one word stand for another.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::cli {
+
+/// Looks at each option's values before CLI11 does, which would take the word after `--name=` for its value.
+/// `arguments` are those after the command's name. Returns them as CLI11 should see them.
+Strings settle_values(const Strings& arguments, const CLI::App& command);
+
+/// Throws if the value is empty and that means nothing for the option. `key` is its long name, without dashes.
+void require_meaning(const std::string& key, const std::string& value);
+
+/// Whether the value is a path of this machine.
+bool is_path(const std::string& key, const std::string& value);
+/// Replaces a `~` at the start of a path, as a shell would. It is left to us after `=`, and in a file.
+std::string expand_home(const std::string& path);
+
+}  // namespace wheelfix::cli

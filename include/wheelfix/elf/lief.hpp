@@ -1,0 +1,35 @@
+// What is shared by the two uses of LIEF. Its headers are slow to compile, so few files include this one.
+#pragma once
+
+#include <LIEF/ELF.hpp>
+#include <LIEF/logging.hpp>
+#include <mutex>
+
+#include "wheelfix/elf/facts.hpp"
+
+namespace wheelfix::elf {
+
+enum class Symbols : bool { skip, read };
+
+/// Null if LIEF cannot parse it.
+inline std::unique_ptr<LIEF::ELF::Binary> parse_with_lief(const Bytes& file, Symbols symbols) {
+  static std::once_flag quiet;
+  std::call_once(quiet, [] { LIEF::logging::disable(); });
+  LIEF::ELF::ParserConfig config;
+  config.parse_relocations = config.parse_symtab_symbols = config.parse_notes = config.parse_overlay = false;
+  config.parse_dyn_symbols = config.parse_symbol_versions = symbols == Symbols::read;
+  config.count_mtd = LIEF::ELF::ParserConfig::DYNSYM_COUNT::HASH;
+  return LIEF::ELF::Parser::parse(file, config);
+}
+
+/// Fills in the needed libraries, the SONAME and the search paths.
+inline void read_names(const LIEF::ELF::Binary& binary, Linkage& linkage) {
+  for (const LIEF::ELF::DynamicEntry& entry : binary.dynamic_entries()) {
+    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryLibrary>()) linkage.needed.push_back(it->name());
+    if (const auto* it = entry.cast<LIEF::ELF::DynamicSharedObject>()) linkage.soname = it->name();
+    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryRpath>()) linkage.rpath = it->rpath();
+    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryRunPath>()) linkage.runpath = it->runpath();
+  }
+}
+
+}  // namespace wheelfix::elf

@@ -1,0 +1,16 @@
+// A skeleton is made by our own reader of headers, so it cannot show a fault that our writer shares with that reader.
+// LIEF therefore reads each edited file itself too, unless the file is so large that this would cost too much memory.
+#pragma once
+
+#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::elf {
+
+constexpr std::uint64_t kLargestForLief = 4 * kMiB;
+
+/// Throws if LIEF finds other names or segments in `edited` than we do, though it agrees with us about the original.
+void require_lief_agrees(const Content& original, const Facts& original_facts, const Content& edited,
+                         const Facts& edited_facts);
+
+}  // namespace wheelfix::elf

@@ -1,0 +1,26 @@
+// What the user asks of `bundle`, beyond edits.
+#pragma once
+
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::plan {
+
+struct BundleOptions {
+  Strings from;
+  Strings link;
+  Strings include;
+  Strings exclude;
+  Strings keep_name;
+  unsigned cuda = 0;
+  std::string lib_dir;
+  std::string lib_suffix = ".libs";
+  std::string plat = "auto";
+  bool only_plat = false;
+  bool no_update_tags = false;
+  bool disable_isa_check = false;
+  bool preload = false;
+  bool may_patch = true;
+  Strings ignore;  ///< findings of the gate that do not stop a bundle
+};
+
+}  // namespace wheelfix::plan

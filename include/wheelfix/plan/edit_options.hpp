@@ -1,0 +1,65 @@
+// The edits that a user can ask for.
+#pragma once
+
+#include <optional>
+
+#include "wheelfix/gpu/arch.hpp"
+
+namespace wheelfix::plan {
+
+/// The edits of one table of the configuration, or those of the command line.
+struct Edits {
+  Strings only;  ///< the members that these apply to; all if empty
+
+  Strings remove_needed;
+  Strings add_needed;
+  std::vector<std::pair<std::string, std::string>> replace_needed;
+  std::optional<std::string> soname;
+  std::optional<std::string> interpreter;
+  std::optional<std::string> set_rpath;
+  Strings add_rpath;
+  bool remove_rpath = false;
+  bool shrink_rpath = false;
+  std::string allowed_rpath_prefixes;
+  bool force_rpath = false;
+  bool no_default_lib = false;
+  bool set_execstack = false;
+  bool clear_execstack = false;
+  Strings clear_symbol_version;
+  std::uint64_t page_size = 0;
+  bool strip = false;
+  gpu::ArchList keep_arch;
+
+  Strings remove_files;
+  Strings add_requires;
+  Strings remove_requires;
+
+  bool force = false;
+  bool missing_ok = false;
+  bool modify_vendor = false;
+
+  [[nodiscard]] bool changes_path() const {
+    return set_rpath || !add_rpath.empty() || remove_rpath || shrink_rpath || force_rpath;
+  }
+  [[nodiscard]] bool changes_linkage() const;
+  [[nodiscard]] bool slims() const { return strip || !keep_arch.empty(); }
+  [[nodiscard]] bool changes_elf() const { return changes_linkage() || slims(); }
+  [[nodiscard]] bool changes_requirements() const { return !add_requires.empty() || !remove_requires.empty(); }
+  [[nodiscard]] bool changes_wheel() const { return !remove_files.empty() || changes_requirements(); }
+  [[nodiscard]] bool selects(const std::string& member) const;
+
+  /// Only those that make a file smaller, or make it loadable at all. These reach every library that is bundled.
+  [[nodiscard]] Edits for_every_library() const;
+  /// Only those that need no ELF file, with no complaint if they match nothing.
+  [[nodiscard]] Edits for_pure_wheel() const;
+  /// All but those that make a file smaller.
+  [[nodiscard]] Edits without_slimming() const;
+};
+
+/// Sets of edits, which apply one after the other.
+using EditSteps = std::vector<Edits>;
+
+/// Whether a step that selects the member has this switch on.
+bool is_on_for(const EditSteps& steps, bool Edits::* flag, const std::string& member);
+
+}  // namespace wheelfix::plan

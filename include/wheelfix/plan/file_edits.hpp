@@ -1,0 +1,23 @@
+// One step of edits on some ELF files. It is the same for a wheel's own files, bundled ones and bare ones.
+#pragma once
+
+#include "wheelfix/plan/linkage_edits.hpp"
+#include "wheelfix/plan/matching.hpp"
+#include "wheelfix/plan/plan.hpp"
+
+namespace wheelfix::plan {
+
+struct EditedFiles {
+  std::vector<PlannedFile> files;  ///< one for each that was given; without transforms if it stays as it was
+  Reach reach{};
+  Notes notes{};
+};
+
+/// Edits those of the files that the step selects, and that are not a vendor's.
+EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const Edits& step, Demand demand,
+                       const Context& context);
+
+/// The file with other linkage, naming it in any error or note.
+tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Notes& notes);
+
+}  // namespace wheelfix::plan

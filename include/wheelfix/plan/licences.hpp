@@ -1,0 +1,13 @@
+// The licence texts of bundled libraries, their `License-File` lines, and their entries in the SBOM.
+#pragma once
+
+#include "wheelfix/plan/placement.hpp"
+
+namespace wheelfix::plan {
+
+/// Adds those of the `bundled` libraries, and takes away those of libraries that an earlier run bundled and that are
+/// gone.
+Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibrary>& bundled,
+                         const gpu::Catalogue& catalogue);
+
+}  // namespace wheelfix::plan

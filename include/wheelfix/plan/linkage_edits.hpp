@@ -1,0 +1,16 @@
+// What a step of edits asks of one file's dynamic table and program headers, with patchelf's meaning.
+#pragma once
+
+#include "wheelfix/elf/edit.hpp"
+#include "wheelfix/plan/context.hpp"
+#include "wheelfix/plan/edit_options.hpp"
+
+namespace wheelfix::plan {
+
+/// In a wheel or a directory, an edit passes over the files that it does not suit. Of a bare file it is demanded.
+enum class Demand : bool { where_it_suits, always };
+
+elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand demand, const Context& context,
+                             Notes& notes);
+
+}  // namespace wheelfix::plan

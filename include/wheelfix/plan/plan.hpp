@@ -1,0 +1,73 @@
+// What is to be written: for each output file, its source and the transforms on it. A plan is a value. Each step of
+// planning reads the plan so far and returns a Revision, from which the next plan is made.
+#pragma once
+
+#include <map>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/resolve/answer.hpp"
+#include "wheelfix/tree/tree.hpp"
+
+namespace wheelfix::plan {
+
+enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, prune, edit, relink };
+std::string_view name_of(Transform transform);
+
+struct PlannedFile {
+  tree::FilePtr file;  ///< under its final name, with its final bytes
+  std::vector<Transform> transforms{};
+  std::string source{};  ///< where it comes from, unless that is the file of its own name
+};
+
+/// What became of one dependency, and why.
+struct Decision {
+  std::string library;
+  resolve::DependencyKind kind;
+  std::string reason;
+  std::string source;  ///< the file to be bundled
+  std::string place;   ///< where it will lie, if in any wheel
+};
+
+struct Revision {
+  std::vector<PlannedFile> put{};
+  Strings dropped{};
+  Notes notes{};
+  std::vector<Decision> decisions{};
+
+  /// Adds or replaces a text file of `tree`, unless that has this text already.
+  void put_text(const tree::Tree& tree, const std::string& name, const std::string& text);
+};
+
+/// How a file of the result differs from the input.
+struct Change {
+  enum class Action : std::uint8_t { add, patch, drop };
+  Action action;
+  std::string name;
+  std::vector<Transform> transforms{};
+  std::string source{};
+};
+std::string_view name_of(Change::Action action);
+
+class Plan {
+ public:
+  /// The plan that changes nothing.
+  explicit Plan(const tree::Tree& input) : input_(input), result_(input) {}
+
+  /// Refuses a file whose name a wheel cannot have.
+  [[nodiscard]] Plan revised(const Revision& revision) const;
+
+  [[nodiscard]] const tree::Tree& input() const { return input_; }
+  [[nodiscard]] const tree::Tree& result() const { return result_; }
+  [[nodiscard]] const Notes& notes() const { return notes_; }
+  [[nodiscard]] const std::vector<Decision>& decisions() const { return decisions_; }
+  [[nodiscard]] std::vector<Change> changes() const;
+
+ private:
+  tree::Tree input_;
+  tree::Tree result_;
+  std::map<std::string, PlannedFile> touched_;
+  Notes notes_;
+  std::vector<Decision> decisions_;
+};
+
+}  // namespace wheelfix::plan

@@ -1,0 +1,21 @@
+// Makes each file reach what it needs once all is in place: new names, pins, and a search path.
+#pragma once
+
+#include "wheelfix/plan/placement.hpp"
+
+namespace wheelfix::plan {
+
+struct RelinkSettings {
+  std::string directory;  ///< the location of the bundled libraries, which comes first in a path
+  policy::Libc libc;
+  const EditSteps& edits;  ///< for `--modify-vendor` and `--page-size`
+  bool may_patch = true;
+};
+
+/// Puts every bundled file into the wheel, and edits all that may be edited.
+Revision relink(const Closure& closure, const Placement& placement, const RelinkSettings& settings, Workers& workers);
+
+/// The entry of a search path that leads from one installed directory to another.
+std::string origin_entry(const std::string& from, const std::string& to);
+
+}  // namespace wheelfix::plan

@@ -1,0 +1,70 @@
+// Everything that is installed together: the tree at hand, its neighbours, and what the catalogue says that their
+// requirements bring.
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "wheelfix/gpu/catalogue.hpp"
+#include "wheelfix/io/workers.hpp"
+#include "wheelfix/resolve/answer.hpp"
+
+namespace wheelfix::resolve {
+
+using Promises = std::vector<const gpu::Distribution*>;
+
+class Installation {
+ public:
+  explicit Installation(tree::Tree own, std::vector<tree::Tree> neighbours = {}, Promises promised = {});
+
+  [[nodiscard]] const tree::Tree& tree() const { return tree_; }
+  /// The tree's programs and libraries, sorted by location, so that no result depends on the order of members.
+  [[nodiscard]] const std::vector<LibraryPtr>& own() const { return own_; }
+  [[nodiscard]] const std::vector<tree::Tree>& neighbours() const { return neighbours_; }
+  [[nodiscard]] const Promises& promised() const { return promised_; }
+
+  /// What lies at a location under a library's name, sound or not, or null.
+  [[nodiscard]] LibraryPtr at(const std::string& location) const;
+  /// Where a file whose name matches lies or is promised: the tree's own first.
+  [[nodiscard]] Strings locate(const std::string& glob) const;
+  /// The tree's own libraries that have this file name or SONAME.
+  [[nodiscard]] std::vector<LibraryPtr> own_named(const std::string& name) const;
+  /// Starts reading the neighbours' files of this name, and those that the catalogue expects them to need.
+  void prefetch(const std::string& name, const gpu::Catalogue& catalogue, Workers& workers) const;
+
+  /// Follows the request's search path. Nothing if that leads to no file; missing if it leads to one that is no
+  /// library.
+  [[nodiscard]] std::optional<Answer> search(const Request& request, const std::string& arch) const;
+  /// The directories in which `search` looks.
+  [[nodiscard]] Strings places_searched(const Request& request) const;
+
+ private:
+  void add(const tree::Tree& tree, Origin origin);
+  [[nodiscard]] bool has_directory(const std::string& path) const;
+  /// Resolves `..` as the kernel would: nothing, if it steps back out of a directory that does not exist.
+  [[nodiscard]] const std::optional<std::string>& walk(const std::string& path) const;
+
+  tree::Tree tree_;
+  std::vector<tree::Tree> neighbours_;
+  Promises promised_;
+  std::vector<LibraryPtr> own_;
+  std::unordered_map<std::string, std::vector<LibraryPtr>> own_by_name_;
+  std::map<std::string, Strings> locations_by_name_;
+  std::set<std::string> directories_;  ///< each ends with a slash; those above them are implied
+
+  // These only remember answers.
+  mutable std::unordered_map<std::string, LibraryPtr> libraries_;
+  mutable std::unordered_map<std::string, std::optional<std::string>> walked_;
+  mutable std::set<std::string> prefetched_;
+};
+
+/// A promised library at one of its distribution's locations.
+LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Distribution& distribution);
+/// The catalogue's distributions that a requirement installs directly: by its name, or by an extra of `cuda-toolkit`.
+Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue);
+/// A tree with its neighbours and all that their requirements promise, besides what is `promised` anyway.
+Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,
+                     const gpu::Catalogue& catalogue, Promises promised = {});
+
+}  // namespace wheelfix::resolve

@@ -1,0 +1,26 @@
+// The "resolve" step: an installation's roots, loaded as one machine or another would.
+#pragma once
+
+#include "wheelfix/resolve/host.hpp"
+#include "wheelfix/resolve/loader.hpp"
+#include "wheelfix/resolve/outside.hpp"
+
+namespace wheelfix::resolve {
+
+/// A machine that has nothing but the platform's libraries, a driver, and the installation.
+/// With a `host`, what is missing there is sought on this machine too, to tell what bundling would bring.
+Graph load_on_clean_machine(const Installation& installation, const Outside& outside, Workers& workers,
+                            Host* host = nullptr);
+
+/// This machine, for a tree that lies on it.
+Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host);
+
+/// No machine, but the best guess at which file each name is meant to lead to: the one that the search path reaches,
+/// or else one of the tree's by its name, or else one of this machine's, first from the directories `from`.
+Graph load_as_meant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from);
+
+/// The tree's own library that a request most likely means, where no search path leads to one.
+std::optional<Answer> find_by_name(const Installation& installation, const Request& request,
+                                   const policy::Platform& platform);
+
+}  // namespace wheelfix::resolve

@@ -1,0 +1,32 @@
+// Reads a wheel into a tree.
+#pragma once
+
+#include "wheelfix/io/workers.hpp"
+#include "wheelfix/tree/tree.hpp"
+#include "wheelfix/wheel/record.hpp"
+
+namespace wheelfix::tree {
+
+/// What is wrong with the way that a wheel is packed. A tree knows nothing of this.
+struct Packing {
+  std::uint64_t size = 0;
+  std::vector<zip::Flaw> flaws{};
+  std::vector<zip::Flaw> incurable{};  ///< flaws that writing the archive afresh would not cure
+  std::vector<wheel::RecordFault> record_faults{};
+};
+
+struct PackedTree {
+  Tree tree;
+  Packing packing;
+};
+
+struct ReadOptions {
+  bool collect_mentions = false;
+};
+
+/// Checks and hashes every member now.
+PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions options = {});
+/// Reads only the zip directory and the metadata. Each member is checked when it is first wanted.
+Tree open_wheel(const std::string& path);
+
+}  // namespace wheelfix::tree

@@ -1,0 +1,82 @@
+// Files by name, and the distributions that they belong to. A tree never changes, and is cheap to copy.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/tree/file.hpp"
+#include "wheelfix/wheel/package.hpp"
+
+namespace wheelfix::tree {
+
+/// What the files were read from, which decides where each lies once it is installed.
+enum class Source : std::uint8_t {
+  wheel,      ///< one distribution, under the names of its members
+  installed,  ///< one distribution of this machine, under the names in its RECORD
+  directory,  ///< any number of distributions, and files of none, which stay where they are
+  file,       ///< one bare file
+};
+
+struct Distribution {
+  wheel::Package package;
+  /// In a directory: its site-packages, relative to the tree, and the names of the files that its RECORD lists.
+  std::string site{};
+  Strings files{};
+};
+
+class Tree {
+ public:
+  Tree();
+  /// Of files with one name, the last counts.
+  Tree(Source source, std::string path, std::vector<FilePtr> files, std::vector<Distribution> distributions);
+
+  [[nodiscard]] Source source() const { return state_->source; }
+  [[nodiscard]] bool is_wheel() const { return source() == Source::wheel; }
+  /// As the user gave it.
+  [[nodiscard]] const std::string& path() const { return state_->path; }
+  [[nodiscard]] const std::vector<FilePtr>& files() const { return state_->files; }
+  /// Null if there is none.
+  [[nodiscard]] FilePtr find(std::string_view name) const;
+  [[nodiscard]] const std::vector<Distribution>& distributions() const { return state_->distributions; }
+  /// Of a tree that has just one distribution.
+  [[nodiscard]] const wheel::Package& package() const { return distributions().at(0).package; }
+
+  /// The absolute path that a file has once it is installed: a real one, or one in an imagined environment.
+  [[nodiscard]] std::string location_of(const std::string& name) const;
+  /// Whether its locations are paths of this machine.
+  [[nodiscard]] bool is_on_disk() const { return source() == Source::directory || source() == Source::file; }
+
+  /// Another tree. A file that is `put` takes the place and the time of the one of its name, or else comes last and
+  /// takes the newest time; of several with one name, the first counts. A wheel's package follows its METADATA and
+  /// WHEEL.
+  [[nodiscard]] Tree with(const std::vector<FilePtr>& put, const Strings& dropped) const;
+
+  /// The programs and libraries. These read every file.
+  [[nodiscard]] std::vector<FilePtr> elf_files() const;
+  [[nodiscard]] bool has_elf() const;
+  /// The files that take the most room, the largest first.
+  [[nodiscard]] std::vector<FilePtr> largest(std::size_t count) const;
+  [[nodiscard]] zip::Time newest_time() const { return state_->newest; }
+
+ private:
+  struct State {
+    Source source;
+    std::string path;
+    std::string real_path;
+    std::vector<FilePtr> files;
+    std::vector<Distribution> distributions;
+    std::unordered_map<std::string_view, std::size_t> by_name;
+    zip::Time newest;
+  };
+  std::shared_ptr<const State> state_;
+};
+
+/// Each file that cannot be installed, with the file that takes its place or that of one of its directories.
+std::vector<std::pair<std::string, std::string>> find_clashes(const Tree& tree);
+
+/// Refuses a wheel for macOS or Windows.
+void require_linux(const Tree& tree);
+Error pure_python();
+
+}  // namespace wheelfix::tree

@@ -1,0 +1,58 @@
+// `bundle`: read, plan, write.
+#include "wheelfix/plan/bundle.hpp"
+
+#include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/outcomes.hpp"
+#include "wheelfix/cli/outputs.hpp"
+#include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/retag.hpp"
+#include "wheelfix/tree/read_disk.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+plan::Plan make_plan(Session& session, const tree::Tree& wheel) {
+  const Options& options = session.options;
+  plan::EditSteps steps = edit_steps(options);
+  if (wheel.has_elf() || !options.allow_pure || !wheel.package().foreign_kind().empty())
+    return plan::plan_bundle(wheel, steps, options.bundle, session.context());
+  // One command serves all of a project's wheels, so the pure ones take only the edits that suit them.
+  for (plan::Edits& step : steps) step = step.for_pure_wheel();
+  return plan::plan_edit(wheel, steps, session.context()).revised({.notes = plan::review_file_name(wheel.package())});
+}
+
+Outcome bundle(Session& session, const std::string& path, const write::Settings& settings, Outputs& outputs) {
+  const Options& options = session.options;
+  const OpenFilePtr file = OpenFile::open(path);
+  if (tree::is_elf(*file)) throw misused("this is an ELF file, and `bundle` takes wheels");
+  const tree::PackedTree input = tree::read_wheel(file, session.workers, {.collect_mentions = true});
+  extend(session.notes, write::review_input(input));
+
+  session.workers.progress().begin("plan");
+  const plan::Plan plan = make_plan(session, input.tree);
+  extend(session.notes, plan.notes());
+
+  // The output's name has its tags, so it cannot be claimed any sooner.
+  const std::string directory = options.wheel_dir.empty() ? "wheelhouse" : options.wheel_dir;
+  Outcome outcome{directory + "/" + write::file_name_for(plan.result().package()), plan.changes(), plan.decisions()};
+  outputs.claim(outcome.output, path);
+  if (options.dry_run) return outcome;
+  const write::Written written =
+      write::write_wheel(plan, outputs.prepare(outcome.output, path), settings, session.cache, session.workers);
+  extend(session.notes, written.notes);
+  outcome.written = written.size;
+  if (!options.json()) session.console.print(outcome.output);
+  return outcome;
+}
+
+}  // namespace
+
+int run_bundle(Session& session) {
+  check::validate({.ignore = session.options.bundle.ignore});
+  const write::Settings settings = write_settings(session.options);
+  Outputs outputs(session.inputs({".", "dist"}), session.options);
+  return rewrite_each(session, outputs.inputs(),
+                      [&](const std::string& path) { return bundle(session, path, settings, outputs); });
+}
+
+}  // namespace wheelfix::cli

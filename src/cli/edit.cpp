@@ -1,0 +1,110 @@
+// `edit`: read, plan, write.
+#include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/outcomes.hpp"
+#include "wheelfix/cli/outputs.hpp"
+#include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/tree/read_disk.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+Strings printed(const std::string& what, const elf::Linkage& linkage) {
+  if (what == "needed") return linkage.needed;
+  if (what == "rpath") return {linkage.search_path()};
+  if (what == "execstack")
+    return {fmt::format("execstack: {}", std::string_view("?-X").at(static_cast<std::size_t>(linkage.stack)))};
+  const std::optional<std::string>& value = what == "soname" ? linkage.soname : linkage.interpreter;
+  return value ? Strings{*value} : Strings{};
+}
+
+class Editor {
+ public:
+  explicit Editor(Session& session)
+      : session_(session),
+        options_(session.options),
+        settings_(write_settings(options_)),
+        outputs_(options_.inputs, options_) {}
+
+  int run() {
+    for (const std::string& input : outputs_.inputs()) outputs_.claim(output_for(input), input);
+    return rewrite_each(session_, outputs_.inputs(), [&](const std::string& input) {
+      const OpenFilePtr file = OpenFile::open(input);
+      return tree::is_elf(*file) ? edit_bare_file(file) : edit_wheel(file);
+    });
+  }
+
+ private:
+  [[nodiscard]] bool in_place() const { return options_.output.empty() && options_.wheel_dir.empty(); }
+
+  [[nodiscard]] std::string output_for(const std::string& input) const {
+    if (in_place()) return input;
+    return options_.wheel_dir.empty() ? options_.output : options_.wheel_dir + "/" + base_name(input);
+  }
+
+  [[nodiscard]] bool only_prints() const {
+    return !options_.prints.empty() && !options_.edits.changes_elf() && !options_.edits.changes_wheel() && in_place();
+  }
+
+  void print(const tree::File& file, const std::string& prefix, Outcome& outcome) const {
+    for (const std::string& what : options_.prints) {
+      const Strings values = printed(what, file.facts()->linkage);
+      outcome.printed[file.name()][what] = values;
+      if (options_.json()) continue;
+      for (const std::string& value : values) session_.console.print(prefix + value);
+    }
+  }
+
+  plan::Plan make_plan(const tree::Tree& input, Outcome& outcome) {
+    session_.workers.progress().begin("plan");
+    plan::Plan plan = plan::plan_edit(input, edit_steps(options_), session_.context());
+    extend(session_.notes, plan.notes());
+    outcome.output = output_for(input.path());
+    outcome.changes = plan.changes();
+    return plan;
+  }
+
+  void record(const write::Written& written, Outcome& outcome) {
+    extend(session_.notes, written.notes);
+    outcome.written = written.size;
+  }
+
+  Outcome edit_wheel(const OpenFilePtr& file) {
+    Outcome outcome;
+    const tree::PackedTree input = tree::read_wheel(file, session_.workers);
+    for (const tree::FilePtr& member : input.tree.elf_files()) {
+      if (options_.edits.selects(member->name())) print(*member, member->name() + ": ", outcome);
+    }
+    if (only_prints()) return outcome;
+    extend(session_.notes, write::review_input(input));
+    const plan::Plan plan = make_plan(input.tree, outcome);
+    if (options_.dry_run || (in_place() && !write::changes_anything(plan, input.packing, settings_))) return outcome;
+    const std::string path = outputs_.prepare(outcome.output, file->path());
+    record(write::write_wheel(plan, path, settings_, session_.cache, session_.workers), outcome);
+    return outcome;
+  }
+
+  Outcome edit_bare_file(const OpenFilePtr& file) {
+    Outcome outcome;
+    const tree::Tree input = tree::read_bare_file(file);
+    const tree::File& elf = *input.files().front();
+    if (contains(options_.prints, "interpreter") && !elf.facts()->linkage.interpreter)
+      throw refused("it has no interpreter");
+    print(elf, "", outcome);
+    if (only_prints()) return outcome;
+    const plan::Plan plan = make_plan(input, outcome);
+    if (options_.dry_run || (in_place() && outcome.changes.empty())) return outcome;
+    record(write::write_file(*plan.result().files().front(), outputs_.prepare(outcome.output, file->path())), outcome);
+    return outcome;
+  }
+
+  Session& session_;
+  const Options& options_;
+  write::Settings settings_;
+  Outputs outputs_;
+};
+
+}  // namespace
+
+int run_edit(Session& session) { return Editor(session).run(); }
+
+}  // namespace wheelfix::cli

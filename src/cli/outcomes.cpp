@@ -1,0 +1,102 @@
+#include "wheelfix/cli/outcomes.hpp"
+
+#include <chrono>
+
+namespace wheelfix::cli {
+namespace {
+
+Json to_json(const std::string& input, const Outcome& outcome, const Notes& notes) {
+  Json result{{"wheel", input},
+              {"ok", true},
+              {"output", or_null(outcome.output)},
+              {"written", outcome.written.has_value()},
+              {"libraries", Json::array()},
+              {"changes", Json::array()},
+              {"warnings", Json::array()}};
+  if (!outcome.printed.empty()) result["printed"] = outcome.printed;
+  for (const Note& note : notes) result["warnings"].push_back({{"message", note.warning}, {"hint", note.hint}});
+  for (const plan::Decision& it : outcome.decisions) {
+    result["libraries"].push_back({{"name", it.library},
+                                   {"class", name_of(it.kind)},
+                                   {"reason", it.reason},
+                                   {"source", or_null(it.source)},
+                                   {"place", or_null(it.place)}});
+  }
+  for (const plan::Change& it : outcome.changes)
+    result["changes"].push_back({{"action", name_of(it.action)}, {"member", it.name}});
+  return result;
+}
+
+/// In a dry run these are the result. Otherwise they are for `-v`.
+void list_changes(Session& session, const Outcome& outcome) {
+  const bool are_result = session.options.dry_run && !session.options.json();
+  const auto tell = [&](const std::string& line) {
+    are_result ? session.console.print(line) : session.console.detail(line);
+  };
+  for (const plan::Decision& it : outcome.decisions) {
+    const std::string place = it.place.empty() ? "" : " -> " + it.place;
+    tell(fmt::format("{:<13}{}{} ({})", name_of(it.kind), it.library, place, it.reason));
+  }
+  for (const plan::Change& it : outcome.changes) {
+    tell(fmt::format("{:<13}{}", name_of(it.action), it.name));
+    Strings transforms;
+    for (const plan::Transform transform : it.transforms) transforms.emplace_back(name_of(transform));
+    const std::string source = it.source.empty() ? "" : " from " + it.source;
+    if (!transforms.empty()) session.console.detail(fmt::format("{:<15}{}{}", "", join(transforms, ", "), source));
+  }
+}
+
+std::string summary_of(const std::string& input, const Outcome& outcome, bool dry_run, double seconds) {
+  using Action = plan::Change::Action;
+  const auto count = [&](Action action) { return std::ranges::count(outcome.changes, action, &plan::Change::action); };
+  const std::string changes =
+      fmt::format("{} added, {} patched, {} dropped", count(Action::add), count(Action::patch), count(Action::drop));
+  if (outcome.written)
+    return fmt::format("wrote {} ({}) in {:.1f} s: {}", outcome.output, format_size(*outcome.written), seconds,
+                       changes);
+  return dry_run ? fmt::format("would write {}: {}", outcome.output, changes) : input + " needs no change";
+}
+
+}  // namespace
+
+write::Settings write_settings(const Options& options) {
+  const std::string epoch = environment("SOURCE_DATE_EPOCH");
+  const std::optional<std::uint64_t> seconds = parse_number(epoch);
+  if (!epoch.empty() && !seconds) throw misused("SOURCE_DATE_EPOCH is `{}`, which is not a number of seconds", epoch);
+  return {options.level, seconds ? std::optional(zip::Time::from_epoch(*seconds)) : std::nullopt};
+}
+
+plan::EditSteps edit_steps(const Options& options) {
+  plan::EditSteps steps = options.scoped_edits;
+  steps.push_back(options.edits);
+  return steps;
+}
+
+int rewrite_each(Session& session, const Strings& inputs, const std::function<Outcome(const std::string&)>& rewrite) {
+  const Options& options = session.options;
+  Json results = Json::array();
+  const auto task = [&](const std::string& input) {
+    const auto start = std::chrono::steady_clock::now();
+    const Outcome outcome = rewrite(input);
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    if (options.json()) results.push_back(to_json(input, outcome, session.notes));
+    session.console.notes(input, session.notes);
+    list_changes(session, outcome);
+    if (!outcome.output.empty()) session.console.summary(summary_of(input, outcome, options.dry_run, took.count()));
+    return 0;
+  };
+  const auto failed = [&](const std::string& input, const Error& error) {
+    results.push_back({{"wheel", input},
+                       {"ok", false},
+                       {"error", error.what()},
+                       {"details", error.details()},
+                       {"hint", error.hint()}});
+  };
+  const int status = session.for_each(inputs, task, failed);
+  Notes notes = options.dry_run ? Notes{} : session.cache.tidy();
+  session.console.notes("", notes);
+  if (options.json()) print_json(session.console, {{"version", kJsonVersion}, {"wheels", results}});
+  return status;
+}
+
+}  // namespace wheelfix::cli

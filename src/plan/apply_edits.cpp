@@ -1,0 +1,98 @@
+#include "wheelfix/plan/apply_edits.hpp"
+
+#include "wheelfix/plan/file_edits.hpp"
+#include "wheelfix/plan/guards.hpp"
+#include "wheelfix/plan/licences.hpp"
+#include "wheelfix/plan/members.hpp"
+#include "wheelfix/plan/removal_guard.hpp"
+#include "wheelfix/plan/requirements.hpp"
+#include "wheelfix/resolve/platforms.hpp"
+
+namespace wheelfix::plan {
+namespace {
+
+bool is_bare(const tree::Tree& tree) { return tree.source() == tree::Source::file; }
+
+Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, Reach& reach) {
+  if (!step.changes_elf()) return {};
+  require_native(tree, step);
+  const EditedFiles edited =
+      edit_files(tree.elf_files(), step, is_bare(tree) ? Demand::always : Demand::where_it_suits, context);
+  reach.add(edited.reach);
+  Revision revision{.notes = edited.notes};
+  std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
+                       [](const PlannedFile& it) { return !it.transforms.empty(); });
+  if (!edited.reach.spared.empty()) {
+    if (is_bare(tree)) {
+      throw refused("this is a vendor file, whose licence may forbid changing it")
+          .with_hint("pass `--modify-vendor` to edit it");
+    }
+    revision.notes.push_back(note_of_spared(edited.reach));
+  }
+  const UnwantedData data = data_for_other_gpus(tree.files(), step, context.catalogue);
+  revision.dropped = data.names;
+  extend(reach.served, data.served);
+  return revision;
+}
+
+/// patchelf does not mind a name that matches nothing, and scripts give it many files at once.
+Notes review_bare_file(const tree::Tree& tree, Edits step, const Reach& reach) {
+  Notes notes;
+  if (!step.selects(tree.path()))
+    return {{fmt::format("`--only {}` does not match it, so those edits are left out", join(step.only, " "))}};
+  require_served(step, reach, notes);
+  step.missing_ok = true;
+  require_names_match(step, reach, notes);
+  return notes;
+}
+
+}  // namespace
+
+void require_native(const tree::Tree& tree, const Edits& step) {
+  tree::require_linux(tree);
+  if (!tree.has_elf()) throw tree.is_wheel() ? tree::pure_python() : refused("it has no ELF files");
+  for (const tree::FilePtr& file : tree.files()) {
+    if (file->body().damage.empty() || !file->looks_loadable() || !step.selects(file->name())) continue;
+    throw damaged("`{}` is a damaged ELF file: {}", file->name(), file->body().damage)
+        .with_hint("rebuild it, or leave it out with `--remove-file`");
+  }
+}
+
+AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const Context& context) {
+  AppliedEdits applied{Plan(input), {}};
+  Plan& plan = applied.plan;
+  for (const Edits& step : steps) {
+    if (is_bare(input) && step.changes_wheel())
+      throw misused("this is an ELF file, and has no members or requirements to edit");
+    Reach& reach = applied.reach.emplace_back();
+    if (!step.remove_files.empty() || !step.keep_arch.empty()) {
+      for (const tree::FilePtr& file : plan.result().files()) reach.names.push_back(file->name());
+    }
+    plan = plan.revised(remove_files(plan.result(), step));
+    plan = plan.revised(edit_elf_files(plan.result(), step, context, reach));
+    plan = plan.revised(edit_requirements(plan.result(), step));
+  }
+  return applied;
+}
+
+Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& context) {
+  const auto [edited, reach] = apply_edits(input, steps, context);
+  const tree::Tree& result = edited.result();
+  Revision review;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (is_bare(input)) {
+      extend(review.notes, review_bare_file(input, steps[i], reach[i]));
+    } else {
+      require_names_match(steps[i], reach[i], review.notes);
+      require_served(steps[i], reach[i], review.notes);
+    }
+  }
+  const policy::Platform platform = resolve::platform_of(input);
+  extend(review.notes, require_removed_libraries_unused(input, result, steps, platform, context));
+  // A bare file is one of many that a script is arranging, so where its path leads just now proves nothing.
+  if (!is_bare(input)) extend(review.notes, require_loads_as_before(input, result, steps, platform, context));
+  const Plan reviewed = edited.revised(review);
+  return input.is_wheel() ? reviewed.revised(revise_licences(result, {}, context.catalogue)) : reviewed;
+}
+
+}  // namespace wheelfix::plan

@@ -1,0 +1,46 @@
+#include "wheelfix/plan/edit_options.hpp"
+
+namespace wheelfix::plan {
+
+bool Edits::changes_linkage() const {
+  return changes_path() || !remove_needed.empty() || !add_needed.empty() || !replace_needed.empty() || soname ||
+         interpreter || no_default_lib || set_execstack || clear_execstack || !clear_symbol_version.empty();
+}
+
+bool Edits::selects(const std::string& member) const {
+  return only.empty() || std::ranges::any_of(only, [&](const auto& glob) { return matches_member(glob, member); });
+}
+
+Edits Edits::for_every_library() const {
+  Edits edits;
+  edits.only = only;
+  edits.strip = strip;
+  edits.keep_arch = keep_arch;
+  edits.clear_execstack = clear_execstack;
+  edits.page_size = page_size;
+  edits.modify_vendor = modify_vendor;
+  return edits;
+}
+
+Edits Edits::for_pure_wheel() const {
+  Edits edits;
+  edits.only = only;
+  edits.remove_files = remove_files;
+  edits.add_requires = add_requires;
+  edits.remove_requires = remove_requires;
+  edits.missing_ok = true;
+  return edits;
+}
+
+Edits Edits::without_slimming() const {
+  Edits edits = *this;
+  edits.strip = false;
+  edits.keep_arch = {};
+  return edits;
+}
+
+bool is_on_for(const EditSteps& steps, bool Edits::* flag, const std::string& member) {
+  return std::ranges::any_of(steps, [&](const Edits& step) { return step.*flag && step.selects(member); });
+}
+
+}  // namespace wheelfix::plan

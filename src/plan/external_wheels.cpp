@@ -1,0 +1,190 @@
+#include "wheelfix/plan/external_wheels.hpp"
+
+#include <set>
+
+#include "wheelfix/plan/requirements.hpp"
+#include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::plan {
+
+using resolve::LibraryPtr;
+
+ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& platform, const BundleOptions& options,
+                               const Context& context)
+    : options_(options),
+      context_(context),
+      own_name_(wheel.package().name()),
+      arch_(platform.arch),
+      declared_(wheel.package().requirements(arch_)) {
+  std::set<std::string> names;
+  Strings hints = options.from;
+  for (const resolve::SearchDirectory* directory : context.host.environment_path()) hints.push_back(directory->path);
+  for (const tree::FilePtr& file : wheel.elf_files()) {
+    const elf::Linkage& linkage = file->facts()->linkage;
+    names.insert(gpu::unhashed(base_name(file->name())));
+    for (const std::string& name : linkage.needed) names.insert(gpu::unhashed(name));
+    for (const std::string& entry : words(linkage.search_path(), ":")) {
+      if (entry.starts_with('/')) add_once(hints, entry);
+    }
+  }
+  evidence_.assign(names.begin(), names.end());
+  extend(evidence_, options.include);
+  site_directories_ = tree::site_directories(hints);
+
+  std::vector<tree::Tree> opened;
+  for (const std::string& target : options.link) {
+    if (std::optional<tree::Tree> tree = open_target(target)) {
+      opened.push_back(*tree);
+    } else {
+      selected_.push_back(wheel::normalise(target));
+    }
+  }
+  at_hand_ = resolve::Installation(tree::Tree(), opened);
+}
+
+/// Nothing for a target that only the catalogue knows.
+std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target) const {
+  if (target.ends_with(".whl")) return context_.open_wheel(target);
+  const std::string name = wheel::normalise(target);
+  const auto& known = context_.catalogue.distributions();
+  if (std::ranges::any_of(known, [&](const auto& it) { return it.group == name && it.name != name; }))
+    return std::nullopt;
+  std::optional<tree::Tree> installed = tree::find_installed(name, site_directories_);
+  if (!installed && std::ranges::count(known, name, &gpu::Distribution::name) == 0) {
+    throw refused("`--link {}`: no such distribution is installed or in the catalogue", target)
+        .with_detail("searched " + join(site_directories_, ", "))
+        .with_hint(
+            "name a group such as `nvidia`, give a wheel's path, or put the distribution's site-packages on "
+            "PYTHONPATH");
+  }
+  return installed;
+}
+
+bool ExternalWheels::leaves_to_user(const std::string& name) const {
+  if (!contains(selected_, "nvidia")) return false;
+  const auto suppliers = context_.catalogue.suppliers(name);
+  return !suppliers.empty() && suppliers.front()->cuda != 0 && suppliers.front()->group != "nvidia";
+}
+
+unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
+  if (cuda_ != 0) return cuda_;
+  Strings evidence = evidence_;
+  add_once(evidence, wanted);
+  const gpu::Catalogue& catalogue = context_.catalogue;
+  gpu::CudaMajors majors = catalogue.common_cuda_majors(evidence).value_or(gpu::CudaMajors{});
+  const std::string libraries = catalogue.describe_cuda_majors(evidence);
+  if (majors.empty())
+    throw refused("its libraries belong to different CUDA versions: {}", libraries)
+        .with_hint("build all of it against one toolkit");
+  if (options_.cuda != 0 && !majors.contains(options_.cuda))
+    throw refused("`--cuda {}` does not fit its libraries: {}", options_.cuda, libraries);
+  if (options_.cuda != 0) majors = {options_.cuda};
+
+  // Failing that, the wheel's requirements or the distributions named outright may tell.
+  gpu::CudaMajors named;
+  for (const gpu::Distribution& it : catalogue.distributions()) {
+    if (contains(selected_, it.name) && majors.contains(it.cuda)) named.insert(it.cuda);
+  }
+  for (const wheel::Requirement& requirement : declared_) {
+    for (const gpu::Distribution* it : resolve::supplied_by(requirement, catalogue)) {
+      if (majors.contains(it->cuda)) named.insert(it->cuda);
+    }
+  }
+  if (named.size() == 1) majors = named;
+  if (majors.size() > 1) {
+    throw refused("its libraries leave the CUDA version open: {}", libraries)
+        .with_hint(fmt::format("say which with `--cuda N`, such as `--cuda {}`", *majors.rbegin()));
+  }
+  return cuda_ = *majors.begin();
+}
+
+LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
+  // A wheel has no symbolic links, so it may hold a library only under its full version.
+  for (const std::string& candidate : {name, gpu::unhashed(name), name + ".*"}) {
+    for (const std::string& location : at_hand_.locate(candidate)) {
+      LibraryPtr library = at_hand_.at(location);
+      if (!library->is_sound() || policy::arch_of(library->facts()) != arch_) continue;
+      if (library->file_name() == candidate || library->linkage().soname == name) return library;
+    }
+  }
+  return nullptr;
+}
+
+LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
+  if (LibraryPtr library = at_hand().empty() ? nullptr : find_at_hand(name)) return library;
+  const std::string plain = gpu::unhashed(name);
+  for (const gpu::Distribution* it : context_.catalogue.suppliers(plain)) {
+    const bool selected = contains(selected_, it->group) || contains(selected_, it->name);
+    const bool wanted = it->name != own_name_ && (selected || (it->imported && !in_wheel));
+    if (!wanted || (it->cuda != 0 && it->cuda != cuda_major(plain))) continue;
+    const std::string location = join_path(join_path(wheel::kSitePackages, it->directories.front()), plain);
+    LibraryPtr& stub = stubs_[location];
+    if (!stub) stub = resolve::stub_from_catalogue(location, *it);
+    promisers_[stub.get()] = it;
+    return stub;
+  }
+  return nullptr;
+}
+
+Strings ExternalWheels::directories_of(const resolve::Library& library) const {
+  Strings directories{library.directory()};
+  if (const auto promiser = promisers_.find(&library); promiser != promisers_.end()) {
+    for (const std::string& directory : promiser->second->directories)
+      add_once(directories, join_path(wheel::kSitePackages, directory));
+  }
+  return directories;
+}
+
+resolve::Promises ExternalWheels::promises_for(const std::vector<LibraryPtr>& libraries) const {
+  resolve::Promises promises;
+  for (const LibraryPtr& library : libraries) {
+    if (promisers_.contains(library.get())) add_once(promises, promisers_.at(library.get()));
+  }
+  return promises;
+}
+
+std::string ExternalWheels::versions_for(const resolve::Library& library, Notes& notes) const {
+  const std::string& name = library.distribution;
+  // torch keeps its sonames from release to release, and not its ABI.
+  const bool minor_breaks = std::ranges::any_of(context_.catalogue.distributions(),
+                                                [&](const auto& it) { return it.name == name && it.imported; });
+  const auto range = [&](const tree::Tree& it) {
+    return wheel::compatible_range(it.package().metadata.get("Version"), minor_breaks);
+  };
+  if (library.home) return range(*library.home);
+  if (const std::string& versions = promisers_.at(&library)->versions; !versions.empty()) return versions;
+  if (const auto installed = tree::find_installed(name, site_directories_)) return range(*installed);
+  notes.push_back(
+      {fmt::format("cannot tell which version of {} it was built against, so the requirement has no bounds", name),
+       fmt::format("pass `--link` with that version's wheel, or `--add-requires '{}>=A,<B'`", name)});
+  return "";
+}
+
+Revision ExternalWheels::require(const std::vector<LibraryPtr>& libraries, const tree::Tree& wheel) const {
+  Revision revision;
+  std::map<std::string, LibraryPtr> wanted;
+  for (const LibraryPtr& library : libraries) wanted.emplace(library->distribution, library);
+  for (const wheel::Requirement& requirement : declared_) {
+    const resolve::Promises supplied = resolve::supplied_by(requirement, context_.catalogue);
+    for (const gpu::Distribution* it : promises_for(libraries)) {
+      if (it->name != requirement.name || contains(supplied, it)) continue;
+      revision.notes.push_back(
+          {fmt::format("it requires `{}{}`, but its libraries are those of `{}`", it->name, requirement.versions,
+                       it->versions),
+           fmt::format("correct the requirement, or have it replaced with `--remove-requires {}`", it->name)});
+    }
+    wanted.erase(requirement.name);
+    for (const gpu::Distribution* it : supplied) wanted.erase(it->name);
+  }
+  wheel::Headers metadata = wheel.package().metadata;
+  for (const auto& [name, library] : wanted) {
+    const std::string versions = versions_for(*library, revision.notes);
+    add_requirement(metadata, fmt::format("{}{}; platform_system == \"Linux\"", wheel::normalise(name), versions),
+                    revision.notes);
+  }
+  revision.put_text(wheel, wheel.package().member("METADATA"), metadata.text());
+  return revision;
+}
+
+}  // namespace wheelfix::plan

@@ -1,0 +1,159 @@
+#include "wheelfix/plan/licences.hpp"
+
+#include <set>
+
+#include "wheelfix/io/hash.hpp"
+#include "wheelfix/plan/provenance.hpp"
+#include "wheelfix/plan/sbom.hpp"
+
+namespace wheelfix::plan {
+namespace {
+
+class Licences {
+ public:
+  Licences(const tree::Tree& wheel, const gpu::Catalogue& catalogue)
+      : wheel_(wheel), catalogue_(catalogue), top_(wheel.package().member("licenses/")) {}
+
+  /// Returns whether anything of an earlier run is gone.
+  bool take_over_earlier(const std::vector<BundledLibrary>& bundled) {
+    const std::vector<SbomEntry> earlier = read_sbom(wheel_);
+    for (SbomEntry entry : earlier) {
+      const Strings texts = entry.licences ? *entry.licences : guess_licences(entry);
+      for (const std::string& name : texts) {
+        if (name.starts_with(top_)) ours_.insert(name);
+      }
+      if (!wheel_.find(entry.member) || std::ranges::count(bundled, entry.member, &BundledLibrary::member) != 0)
+        continue;
+      entry.licences = texts;
+      wanted_.insert(texts.begin(), texts.end());
+      entries_.push_back(entry);
+    }
+    return entries_.size() != earlier.size();
+  }
+
+  void add(const std::string& member, const Provenance& origin) {
+    const std::string name = origin.package.empty() ? gpu::unhashed(base_name(member)) : origin.package;
+    SbomEntry entry{member, name, origin.version, origin.purl};
+    Strings texts;
+    for (const auto& [path, content] : origin.licences) {
+      const std::string text = put(directory_for(entry) + path, content);
+      if (ours_.contains(text)) add_once(texts, text);
+    }
+    entry.licences = texts;
+    entries_.push_back(entry);
+  }
+
+  Revision finish() && {
+    for (const std::string& name : ours_) {
+      if (!wanted_.contains(name)) revision_.dropped.push_back(name);
+    }
+    declare();
+    const std::string sbom = wheel_.package().member(kSbomMember);
+    if (entries_.empty()) {
+      revision_.dropped.push_back(sbom);
+    } else {
+      revision_.put_text(wheel_, sbom, sbom_text(wheel_.package(), entries_));
+    }
+    return std::move(revision_);
+  }
+
+ private:
+  [[nodiscard]] std::string directory_for(const SbomEntry& entry) const {
+    const gpu::VendorLibrary* vendor = catalogue_.vendor(base_name(entry.member));
+    const std::string owner = entry.purl.empty() && vendor != nullptr ? vendor->product : entry.name;
+    const std::string directory = join(words(lower(printable(owner)), "./\\ "), "-");
+    return top_ + (directory.empty() ? "bundled" : directory) + "/";
+  }
+
+  /// For a bill that does not record them: the texts in its owner's directory that the project does not declare.
+  [[nodiscard]] Strings guess_licences(const SbomEntry& entry) const {
+    const std::string directory = directory_for(entry);
+    const Strings declared = wheel_.package().metadata.all("License-File");
+    Strings texts;
+    for (const tree::FilePtr& file : wheel_.files()) {
+      if (file->name().starts_with(directory) && !contains(declared, file->name().substr(top_.size())))
+        texts.push_back(file->name());
+    }
+    return texts;
+  }
+
+  /// Returns the member that has this text. Where another text has the name, this one gets a number.
+  std::string put(const std::string& first_choice, const Content& content) {
+    const Bytes hash = hash_of(content);
+    for (unsigned number = 1;; ++number) {
+      std::string name = number == 1 ? first_choice : fmt::format("{}.{}", first_choice, number);
+      const tree::FilePtr there = wheel_.find(name);
+      if (there && !hashes_.contains(name)) hashes_[name] = hash_of(there->content());
+      const bool is_free = !hashes_.contains(name) || (ours_.contains(name) && !wanted_.contains(name));
+      if (hashes_[name] != hash) {
+        if (!is_free) continue;
+        hashes_[name] = hash;
+        ours_.insert(name);
+        revision_.put.push_back({tree::make_file({name}, {content}), {Transform::bundle}});
+      }
+      wanted_.insert(name);
+      return name;
+    }
+  }
+
+  /// Before metadata 2.4 there is no such field, and PyPI refuses a wheel that has it.
+  void declare() {
+    wheel::Headers metadata = wheel_.package().metadata;
+    metadata.remove("License-File", [&](const std::string& it) { return contains(revision_.dropped, top_ + it); });
+    if (wheel::Version::parse(metadata.get("Metadata-Version")) >= wheel::Version::parse("2.4")) {
+      const Strings declared = metadata.all("License-File");
+      for (const std::string& name : ours_) {
+        const std::string path = name.substr(top_.size());
+        const bool exists = wheel_.find(name) || hashes_.contains(name);
+        // `packaging` takes these for globs or for paths that leave the directory.
+        const bool can_be_declared = !has(path, "..") && path.find_first_of("*\\") == std::string::npos;
+        if (wanted_.contains(name) && exists && can_be_declared && !contains(declared, path))
+          metadata.add("License-File", path);
+      }
+    }
+    revision_.put_text(wheel_, wheel_.package().member("METADATA"), metadata.text());
+  }
+
+  const tree::Tree& wheel_;
+  const gpu::Catalogue& catalogue_;
+  std::string top_;
+  std::vector<SbomEntry> entries_;
+  std::set<std::string> ours_;    ///< the texts that this run or an earlier one added
+  std::set<std::string> wanted_;  ///< the texts of libraries that are in the wheel
+  std::map<std::string, Bytes> hashes_;
+  Revision revision_;
+};
+
+}  // namespace
+
+Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibrary>& bundled,
+                         const gpu::Catalogue& catalogue) {
+  Licences licences(wheel, catalogue);
+  if (!licences.take_over_earlier(bundled) && bundled.empty()) return {};
+
+  std::vector<resolve::LibraryPtr> sources;
+  for (const BundledLibrary& library : bundled) sources.push_back(library.source);
+  const std::vector<Provenance> origins = find_provenance(sources, catalogue);
+  Strings unlicensed;
+  Strings unlisted;
+  for (std::size_t i = 0; i < bundled.size(); ++i) {
+    licences.add(bundled[i].member, origins[i]);
+    const std::string name = base_name(bundled[i].member);
+    const gpu::VendorLibrary* vendor = catalogue.vendor(name);
+    if (vendor != nullptr && origins[i].licences.empty()) unlicensed.push_back(name);
+    if (vendor != nullptr && !vendor->redistributable) unlisted.push_back(name);
+  }
+
+  Revision revision = std::move(licences).finish();
+  if (!unlicensed.empty()) {
+    revision.notes.push_back({"found no licence text for " + listed(unlicensed),
+                              "put the vendor's licence in the toolkit's root, or in the wheel yourself"});
+  }
+  if (!unlisted.empty()) {
+    revision.notes.push_back({"not listed as redistributable: " + listed(unlisted),
+                              "read the vendor's licence before you publish, or `--exclude` them"});
+  }
+  return revision;
+}
+
+}  // namespace wheelfix::plan

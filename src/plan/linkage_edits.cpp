@@ -1,0 +1,111 @@
+#include "wheelfix/plan/linkage_edits.hpp"
+
+#include <set>
+
+#include "wheelfix/resolve/platforms.hpp"
+
+namespace wheelfix::plan {
+namespace {
+
+/// As with patchelf, an absolute entry stays only if it is allowed and is the first to hold some needed library.
+/// DT_RPATH is inherited, so there the needs of the libraries that are found count too.
+Strings shrunk(const Strings& entries, const Edits& edits, const tree::File& file, bool inherited,
+               resolve::Host& host) {
+  const Strings prefixes = words(edits.allowed_rpath_prefixes, ":");
+  const auto is_allowed = [&](const std::string& entry) {
+    return prefixes.empty() || std::ranges::any_of(prefixes, [&](const auto& it) { return entry.starts_with(it); });
+  };
+  const policy::Platform platform = resolve::platform_of(file);
+  std::set<std::string> used;
+  Strings wanted = file.facts()->linkage.needed;
+  Strings ignored;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    for (const std::string& entry : entries) {
+      if (entry.starts_with('/') && !is_allowed(entry)) continue;
+      const std::string path = resolve::expand_origin(entry, directory_of(real_path(file.name()))) + "/" + wanted[i];
+      const resolve::LibraryPtr found = host.loadable(path, platform, ignored);
+      if (!found) continue;
+      used.insert(entry);
+      if (inherited && !found->linkage().runpath) {
+        for (const std::string& name : found->linkage().needed) add_once(wanted, name);
+      }
+      if (entry.starts_with('/')) break;  // what a relative entry holds here, it may not hold elsewhere
+    }
+  }
+  Strings kept;
+  for (const std::string& entry : entries) {
+    // Only the loader knows what `$LIB` and `$PLATFORM` stand for.
+    if (!entry.starts_with('/') || used.erase(entry) != 0 || (has(entry, "$") && is_allowed(entry)))
+      kept.push_back(entry);
+  }
+  return kept;
+}
+
+void change_path(elf::Linkage& linkage, const Edits& edits, const tree::File& file, Demand demand,
+                 const Context& context, Notes& notes) {
+  const bool had_path = linkage.rpath || linkage.runpath;
+  const bool had_rpath = linkage.rpath && !linkage.runpath;
+  bool as_rpath = edits.force_rpath || (had_rpath && demand == Demand::where_it_suits);
+  Strings entries = split(edits.set_rpath.value_or(linkage.search_path()), ":");
+  if (edits.remove_rpath) entries.clear();
+  if (edits.shrink_rpath) {
+    as_rpath = as_rpath || had_rpath;  // shrinking is to change nothing that loads
+    entries = shrunk(entries, edits, file, as_rpath, context.host);
+  }
+  for (const std::string& entry : split(join(edits.add_rpath, ":"), ":")) add_once(entries, entry);
+
+  linkage.rpath = linkage.runpath = std::nullopt;
+  if (entries.empty() && (edits.remove_rpath || !had_path)) return;
+  (as_rpath ? linkage.rpath : linkage.runpath) = join(entries, ":");
+  if (had_rpath && !as_rpath) {
+    notes.push_back({"DT_RPATH became DT_RUNPATH, which the libraries that it loads do not inherit",
+                     "pass `--force-rpath` to keep DT_RPATH"});
+  }
+}
+
+void change_needed(elf::Changes& changes, const Edits& edits) {
+  Strings needed;
+  for (const std::string& name : changes.linkage.needed) {
+    if (matches_any(edits.remove_needed, name)) continue;
+    const auto rule =
+        std::ranges::find_if(edits.replace_needed, [&](const auto& it) { return matches(it.first, name); });
+    if (rule == edits.replace_needed.end()) {
+      needed.push_back(name);
+      continue;
+    }
+    changes.renamed[name] = rule->second;
+    add_once(needed, rule->second);
+  }
+  const std::set<std::string> added(edits.add_needed.begin(), edits.add_needed.end());
+  changes.linkage.needed.clear();
+  std::ranges::copy_if(added, std::back_inserter(changes.linkage.needed),
+                       [&](const auto& name) { return !contains(needed, name); });
+  extend(changes.linkage.needed, needed);
+}
+
+}  // namespace
+
+elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand demand, const Context& context,
+                             Notes& notes) {
+  const bool demanded = demand == Demand::always;
+  const elf::Facts& facts = *file.facts();
+  elf::Changes changes{.linkage = facts.linkage, .page_size = edits.page_size};
+  elf::Linkage& linkage = changes.linkage;
+  if (edits.set_execstack) linkage.stack = elf::Stack::executable;
+  if (edits.clear_execstack && (demanded || policy::wants_executable_stack(facts))) linkage.stack = elf::Stack::plain;
+  if (!facts.dynamic && !demanded) return changes;
+
+  if (edits.soname && (demanded || !facts.program)) linkage.soname = edits.soname;
+  if (edits.interpreter && (demanded || linkage.interpreter)) linkage.interpreter = edits.interpreter;
+  if (edits.changes_path()) change_path(linkage, edits, file, demand, context, notes);
+  linkage.no_default_lib = linkage.no_default_lib || edits.no_default_lib;
+  change_needed(changes, edits);
+  for (const std::string& name : edits.add_needed) {
+    const bool itself = name == base_name(file.name()) || name == facts.linkage.soname;
+    if (itself && !demanded) std::erase(linkage.needed, name);
+  }
+  changes.unversioned = edits.clear_symbol_version;
+  return changes;
+}
+
+}  // namespace wheelfix::plan

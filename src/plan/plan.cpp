@@ -1,0 +1,65 @@
+#include "wheelfix/plan/plan.hpp"
+
+#include <array>
+
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::plan {
+
+std::string_view name_of(Transform transform) {
+  constexpr std::array kNames{"bundle", "move", "generate", "rewrite", "strip", "prune", "edit", "relink"};
+  return kNames.at(static_cast<std::size_t>(transform));
+}
+
+std::string_view name_of(Change::Action action) {
+  constexpr std::array kNames{"add", "patch", "drop"};
+  return kNames.at(static_cast<std::size_t>(action));
+}
+
+void Revision::put_text(const tree::Tree& tree, const std::string& name, const std::string& text) {
+  const tree::FilePtr old = tree.find(name);
+  if (!old) {
+    put.push_back({tree::text_file(name, text), {Transform::generate}});
+  } else if (old->size() != text.size() || text_of(old->content()) != text) {
+    put.push_back({old->with_text(text), {Transform::rewrite}});
+  }
+}
+
+Plan Plan::revised(const Revision& revision) const {
+  Plan next = *this;
+  for (const std::string& name : revision.dropped) next.touched_.erase(name);
+  std::vector<tree::FilePtr> files;
+  for (const PlannedFile& planned : revision.put) {
+    const std::string& name = planned.file->name();
+    if (!result_.find(name) && (wheel::is_unsafe(name) || printable(name) != name))
+      throw refused("`{}` cannot be the name of a member", name);
+    files.push_back(planned.file);
+    PlannedFile& record = next.touched_[name];
+    record.file = planned.file;
+    for (const Transform transform : planned.transforms) add_once(record.transforms, transform);
+    if (!planned.source.empty()) record.source = planned.source;
+  }
+  next.result_ = result_.with(files, revision.dropped);
+  extend(next.notes_, revision.notes);
+  extend(next.decisions_, revision.decisions);
+  return next;
+}
+
+std::vector<Change> Plan::changes() const {
+  std::vector<Change> changes;
+  for (const tree::FilePtr& file : result_.files()) {
+    const auto touched = touched_.find(file->name());
+    if (touched == touched_.end()) continue;
+    const Change::Action action = input_.find(file->name()) ? Change::Action::patch : Change::Action::add;
+    changes.push_back({action, file->name(), touched->second.transforms, touched->second.source});
+  }
+  Strings dropped;
+  for (const tree::FilePtr& file : input_.files()) {
+    if (!result_.find(file->name())) dropped.push_back(file->name());
+  }
+  std::ranges::sort(dropped);
+  for (const std::string& name : dropped) changes.push_back({Change::Action::drop, name});
+  return changes;
+}
+
+}  // namespace wheelfix::plan

@@ -1,0 +1,215 @@
+#include "wheelfix/resolve/installation.hpp"
+
+#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::resolve {
+namespace {
+
+bool versions_meet(std::string_view a, std::string_view b) {
+  if (a.empty() || b.empty()) return true;
+  // If two ranges share a major version, they share one at which either begins or ends, or 0.
+  std::set<std::uint64_t> majors{0};
+  for (const wheel::Clause& clause :
+       wheel::parse_specifier(fmt::format("{},{}", a, b)).value_or(std::vector<wheel::Clause>{}))
+    majors.insert(wheel::Version::parse(clause.text).value_or(clause.version).number(0));
+  return std::ranges::any_of(
+      majors, [&](std::uint64_t major) { return wheel::admits_major(a, major) && wheel::admits_major(b, major); });
+}
+
+std::string in_site_packages(const std::string& directory) { return join_path(wheel::kSitePackages, directory); }
+
+/// The directories to search. A name with a slash in it gives its own.
+std::vector<SearchDirectory> named_directory(const Request& request) {
+  if (!has(request.name, "/")) return {};
+  return {{directory_of(expand_origin(request.name, request.by.directory())), {Reason::Kind::named_by_path}}};
+}
+
+}  // namespace
+
+Installation::Installation(tree::Tree own, std::vector<tree::Tree> neighbours, Promises promised)
+    : tree_(std::move(own)), neighbours_(std::move(neighbours)), promised_(std::move(promised)) {
+  add(tree_, Origin::own);
+  for (const tree::Tree& neighbour : neighbours_) add(neighbour, Origin::neighbour);
+  for (const gpu::Distribution* distribution : promised_) {
+    for (const std::string& directory : distribution->directories)
+      directories_.insert(in_site_packages(directory) + "/");
+  }
+  std::ranges::sort(own_, {}, &Library::location);
+  for (const LibraryPtr& library : own_) {
+    own_by_name_[library->file_name()].push_back(library);
+    const std::optional<std::string>& soname = library->linkage().soname;
+    if (soname && soname != library->file_name()) own_by_name_[*soname].push_back(library);
+  }
+}
+
+void Installation::add(const tree::Tree& tree, Origin origin) {
+  const bool own = origin == Origin::own;
+  const std::string distribution = tree.is_on_disk() || tree.distributions().empty() ? "" : tree.package().name();
+  std::map<std::string, Strings> added;
+  for (const tree::FilePtr& file : tree.files()) {
+    if (file->is_directory()) continue;  // installers make only the directories that hold files
+    const std::string location = tree.location_of(file->name());
+    directories_.insert(directory_of(location) + "/");
+    // A neighbour's files are not read until they are wanted, so their names must do.
+    const bool sound = own && file->facts();
+    if (!sound && !has(base_name(location), ".so")) continue;
+    Library library{origin, location, file->name(), file, distribution};
+    if (!own) library.home = tree;
+    const auto [entry, fresh] = libraries_.emplace(location, std::make_shared<Library>(std::move(library)));
+    if (fresh) added[base_name(location)].push_back(location);
+    if (fresh && sound) own_.push_back(entry->second);
+  }
+  for (auto& [name, locations] : added) {
+    std::ranges::sort(locations);
+    extend(locations_by_name_[name], locations);
+  }
+}
+
+LibraryPtr Installation::at(const std::string& location) const {
+  if (const auto found = libraries_.find(location); found != libraries_.end()) {
+    const Library& library = *found->second;
+    if (library.home && !library.file->body().damage.empty())
+      throw damaged("{}: {}: {}", library.home->path(), library.name, library.file->body().damage);
+    return found->second;
+  }
+  for (const gpu::Distribution* distribution : promised_) {
+    if (distribution->needs_of(base_name(location)) == nullptr) continue;
+    for (const std::string& directory : distribution->directories) {
+      if (in_site_packages(directory) == directory_of(location))
+        return libraries_[location] = stub_from_catalogue(location, *distribution);
+    }
+  }
+  return nullptr;
+}
+
+Strings Installation::locate(const std::string& glob) const {
+  Strings locations;
+  const std::string fixed = glob.substr(0, glob.find_first_of("*?["));
+  for (auto it = locations_by_name_.lower_bound(fixed); it != locations_by_name_.end(); ++it) {
+    if (!it->first.starts_with(fixed) || (fixed == glob && it->first != glob)) break;
+    if (matches(glob, it->first)) extend(locations, it->second);
+  }
+  for (const gpu::Distribution* distribution : promised_) {
+    const auto add = [&](const std::string& name) {
+      add_once(locations, join_path(in_site_packages(distribution->directories.front()), name));
+    };
+    if (distribution->needs_of(glob) != nullptr) add(glob);
+    for (const auto& [name, needs] : distribution->libraries) {
+      if (matches(glob, name)) add(name);
+    }
+  }
+  return locations;
+}
+
+std::vector<LibraryPtr> Installation::own_named(const std::string& name) const {
+  const auto found = own_by_name_.find(name);
+  return found == own_by_name_.end() ? std::vector<LibraryPtr>{} : found->second;
+}
+
+void Installation::prefetch(const std::string& name, const gpu::Catalogue& catalogue, Workers& workers) const {
+  if (neighbours_.empty() || !locations_by_name_.contains(name) || !prefetched_.insert(name).second) return;
+  // What a library needs shows only once all of it is inflated, so its likeliest needs start along with it.
+  for (const gpu::Distribution* supplier : catalogue.suppliers(name)) {
+    for (const std::string& need : *supplier->needs_of(name)) prefetch(need, catalogue, workers);
+  }
+  for (const std::string& location : locations_by_name_.at(name)) {
+    // A failure is not lost: whoever wants the file reads it again.
+    const LibraryPtr& library = libraries_.at(location);
+    if (library->home) workers.submit([file = library->file] { return file->facts(); });
+  }
+}
+
+bool Installation::has_directory(const std::string& path) const {
+  const auto below = directories_.lower_bound(path + "/");
+  return below != directories_.end() && below->starts_with(path + "/");
+}
+
+const std::optional<std::string>& Installation::walk(const std::string& path) const {
+  const auto [entry, fresh] = walked_.try_emplace(path);
+  if (!fresh) return entry->second;
+  std::string at;
+  for (const std::string& part : words(path, "/")) {
+    if (part == "..") {
+      if (!has_directory(at) || at == wheel::kPrefix) return entry->second;
+      at = directory_of(at);
+    } else if (part != ".") {
+      const bool python = part.starts_with("python3") && at == std::string(wheel::kPrefix) + "/lib";
+      at += "/" + (python ? "python3" : part);
+    }
+  }
+  return entry->second = at;
+}
+
+std::optional<Answer> Installation::search(const Request& request, const std::string& arch) const {
+  const std::string file_name = base_name(request.name);
+  if (promised_.empty() && !locations_by_name_.contains(file_name)) return std::nullopt;
+  const std::vector<SearchDirectory> named = named_directory(request);
+  for (const SearchDirectory* directory : named.empty() ? request.directories : SearchPath{named.data()}) {
+    if (!wheel::is_installed(directory->path)) continue;
+    const std::optional<std::string>& place = walk(directory->path);
+    const LibraryPtr library = place ? at(*place + "/" + file_name) : nullptr;
+    if (!library) continue;
+    if (!library->is_sound()) return Answer{.reason = {Reason::Kind::not_a_library, library->name}};
+    if (library->origin != Origin::promised && policy::arch_of(library->facts()) != arch) continue;
+    return Answer{library->is_own() ? DependencyKind::own : DependencyKind::linked, library, directory->reason};
+  }
+  return std::nullopt;
+}
+
+Strings Installation::places_searched(const Request& request) const {
+  constexpr std::size_t kMostShown = 20;
+  const std::vector<SearchDirectory> named = named_directory(request);
+  Strings places;
+  for (const SearchDirectory* directory : named.empty() ? request.directories : SearchPath{named.data()}) {
+    if (!wheel::is_installed(directory->path)) continue;
+    if (places.size() == kMostShown) {
+      places.emplace_back("and more");
+      break;
+    }
+    add_once(places, wheel::shown(walk(directory->path).value_or(directory->path)));
+  }
+  return places;
+}
+
+LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Distribution& distribution) {
+  const std::string name = base_name(location);
+  const elf::Linkage linkage{.needed = *distribution.needs_of(name), .soname = name, .runpath = "$ORIGIN"};
+  return std::make_shared<Library>(
+      Library{Origin::promised, location, wheel::shown(location), stand_in(name, linkage), distribution.name});
+}
+
+Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue) {
+  Promises found;
+  for (const gpu::Distribution& it : catalogue.distributions()) {
+    const bool by_extra =
+        requirement.name == "cuda-toolkit" && !it.toolkit_extra.empty() &&
+        wheel::admits_major(requirement.versions, it.cuda) &&
+        (contains(requirement.extras, wheel::normalise(it.toolkit_extra)) || contains(requirement.extras, "all"));
+    const bool by_name =
+        wheel::normalise(it.name) == requirement.name && versions_meet(requirement.versions, it.versions);
+    if (by_extra || by_name) found.push_back(&it);
+  }
+  return found;
+}
+
+Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,
+                     const gpu::Catalogue& catalogue, Promises promised) {
+  std::vector<wheel::Requirement> pending;
+  if (own.is_wheel()) pending = own.package().requirements(arch);
+  std::set<std::string> present;
+  for (const tree::Tree& neighbour : neighbours) {
+    present.insert(neighbour.package().name());
+    extend(pending, neighbour.package().requirements(arch));
+  }
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    for (const gpu::Distribution* distribution : supplied_by(pending[i], catalogue)) {
+      if (contains(promised, distribution) || present.contains(distribution->name)) continue;
+      promised.push_back(distribution);
+      for (const std::string& name : distribution->requirements) pending.push_back({wheel::normalise(name)});
+    }
+  }
+  return Installation(own, neighbours, std::move(promised));
+}
+
+}  // namespace wheelfix::resolve

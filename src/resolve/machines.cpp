@@ -1,0 +1,170 @@
+#include "wheelfix/resolve/machines.hpp"
+
+#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/resolve/preloads.hpp"
+
+namespace wheelfix::resolve {
+namespace {
+
+Strings installed_candidates(const Installation& installation, const Request& pattern) {
+  std::vector<LibraryPtr> files;
+  for (const std::string& location : installation.locate(pattern.name)) files.push_back(installation.at(location));
+  return names_to_open(files);
+}
+
+class CleanMachine : public Finder {
+ public:
+  CleanMachine(const Installation& installation, const Outside& outside, Workers& workers, Host* host)
+      : installation_(installation),
+        outside_(outside),
+        workers_(workers),
+        host_(host),
+        preloads_(installation, outside) {}
+
+  Answer find(const Request& request) override {
+    if (auto reached = installation_.search(request, outside_.platform.arch)) return *reached;
+    if (auto earlier = preloads_.find(request)) return *earlier;
+    if (auto outside = outside_.before_wheel(request.name)) return *outside;
+    if (auto outside = outside_.after_wheel(request.name)) return *outside;
+    if (host_ != nullptr && request.need == Need::needed) {
+      const Answer here = host_->find(request, outside_.platform);
+      if (here.library) return {outside_.to_bundle(request.name), here.library, here.reason};
+    }
+    return {.tried = installation_.places_searched(request)};
+  }
+
+  Strings candidates(const Request& pattern) override { return installed_candidates(installation_, pattern); }
+
+  void expect(const Strings& names) override {
+    for (const std::string& name : names) installation_.prefetch(name, outside_.catalogue, workers_);
+  }
+
+  [[nodiscard]] SearchPath environment_path() const override {
+    return host_ == nullptr ? SearchPath{} : host_->environment_path();
+  }
+
+ private:
+  const Installation& installation_;
+  const Outside& outside_;
+  Workers& workers_;
+  Host* host_;
+  Preloads preloads_;
+};
+
+class ThisMachine : public Finder {
+ public:
+  ThisMachine(const Installation& installation, const Outside& outside, const Host& host)
+      : outside_(outside), host_(host.seeing(installation)) {}
+
+  Answer find(const Request& request) override {
+    const std::optional<Answer> before = outside_.before_wheel(request.name);
+    if (before && before->kind == DependencyKind::excluded) return *before;
+    Answer answer = host_.find(request, outside_.platform, Host::Stubs::take);
+    if (answer.library) {
+      const std::optional<Answer> after = outside_.after_wheel(request.name);
+      answer.kind = after ? after->kind : outside_.to_bundle(request.name);
+    }
+    if (before) answer.kind = before->kind;
+    return answer;
+  }
+
+  Strings candidates(const Request& pattern) override {
+    std::vector<LibraryPtr> files;
+    Strings ignored;
+    for (const std::string& name : list_directory(pattern.by.directory())) {
+      if (matches(pattern.name, name))
+        files.push_back(host_.loadable(pattern.by.directory() + "/" + name, outside_.platform, ignored));
+    }
+    return names_to_open(files);
+  }
+
+  [[nodiscard]] SearchPath environment_path() const override { return host_.environment_path(); }
+
+ private:
+  const Outside& outside_;
+  Host host_;
+};
+
+class AsMeant : public Finder {
+ public:
+  AsMeant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from)
+      : installation_(installation), outside_(outside), host_(host.seeing(installation)) {
+    for (const std::string& directory : from) from_.push_back({directory, {Reason::Kind::from_option, directory}});
+  }
+
+  Answer find(const Request& request) override {
+    if (auto reached = installation_.search(request, outside_.platform.arch); reached && reached->library)
+      return *reached;
+    const std::optional<Answer> named = find_by_name(installation_, request, outside_.platform);
+    if (named && !installation_.tree().is_on_disk()) return *named;
+    if (policy::is_libpython(request.name)) return {DependencyKind::interpreter};
+    if (request.need != Need::needed) return {};
+
+    SearchPath directories;
+    for (const SearchDirectory& directory : from_) directories.push_back(&directory);
+    extend(directories, request.directories);
+    const Answer here = host_.find({request.root, request.by, request.name, request.need, directories},
+                                   outside_.platform, Host::Stubs::take);
+    return here.library ? here : named.value_or(here);
+  }
+
+  Strings candidates(const Request& pattern) override { return installed_candidates(installation_, pattern); }
+
+  [[nodiscard]] SearchPath environment_path() const override { return host_.environment_path(); }
+
+ private:
+  const Installation& installation_;
+  const Outside& outside_;
+  Host host_;
+  std::vector<SearchDirectory> from_;
+};
+
+Graph load_with(Finder& finder, const Installation& installation, const Outside& outside) {
+  Loader loader(outside.platform, outside.catalogue, finder);
+  if (installation.tree().source() == tree::Source::file) {
+    loader.load(installation.own().at(0));  // even a static one, which then loads nothing
+  } else {
+    loader.load_roots(installation.own());
+  }
+  return std::move(loader).finish();
+}
+
+std::ptrdiff_t shared_prefix(const std::string& a, const std::string& b) {
+  return std::ranges::mismatch(a, b).in1 - a.begin();
+}
+
+}  // namespace
+
+Graph load_on_clean_machine(const Installation& installation, const Outside& outside, Workers& workers, Host* host) {
+  CleanMachine finder(installation, outside, workers, host);
+  return load_with(finder, installation, outside);
+}
+
+Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host) {
+  ThisMachine finder(installation, outside, host);
+  return load_with(finder, installation, outside);
+}
+
+Graph load_as_meant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from) {
+  AsMeant finder(installation, outside, host, from);
+  return load_with(finder, installation, outside);
+}
+
+std::optional<Answer> find_by_name(const Installation& installation, const Request& request,
+                                   const policy::Platform& platform) {
+  const std::string name = base_name(request.name);
+  std::vector<LibraryPtr> found = installation.own_named(name);
+  std::erase_if(found, [&](const LibraryPtr& it) {
+    return !it->facts().dynamic || is_stub(it->name) || !belongs(*it->file, platform);
+  });
+  if (found.empty()) return std::nullopt;
+  // A file name comes before a SONAME. Of equals, the nearest to the file that asks, and then to the root.
+  const LibraryPtr& best = *std::ranges::max_element(found, {}, [&](const LibraryPtr& it) {
+    return std::tuple(it->file_name() == name, shared_prefix(it->location, request.by.location),
+                      shared_prefix(it->location, request.root.location));
+  });
+  return Answer{
+      DependencyKind::own, best, {best->file_name() == name ? Reason::Kind::by_file_name : Reason::Kind::by_soname}};
+}
+
+}  // namespace wheelfix::resolve

@@ -1,0 +1,54 @@
+#include "wheelfix/resolve/platforms.hpp"
+
+#include <map>
+
+namespace wheelfix::resolve {
+namespace {
+
+using policy::Libc;
+
+std::optional<Libc> libc_of(const tree::File& file, Libc expected) {
+  const std::optional<Libc> named = policy::libc_in_name(file.name());
+  const std::optional<Libc> linked = policy::libc_of(*file.facts(), named.value_or(expected));
+  return linked ? linked : named;
+}
+
+template <typename Key>
+Key commonest(const std::map<Key, std::size_t>& counts, const Key& otherwise) {
+  if (counts.empty()) return otherwise;
+  return std::ranges::max_element(counts, {}, [](const auto& it) { return it.second; })->first;
+}
+
+}  // namespace
+
+policy::Platform platform_of(const tree::File& file) {
+  return {libc_of(file, Libc::glibc).value_or(Libc::glibc), policy::arch_of(*file.facts())};
+}
+
+bool belongs(const tree::File& file, const policy::Platform& platform) {
+  return policy::arch_of(*file.facts()) == platform.arch &&
+         libc_of(file, platform.libc).value_or(platform.libc) == platform.libc;
+}
+
+policy::Platform platform_of(const tree::Tree& tree, const std::string& plat) {
+  std::map<std::string, std::size_t> shown_archs;
+  std::map<Libc, std::size_t> shown_libcs;
+  for (const tree::FilePtr& file : tree.elf_files()) {
+    ++shown_archs[policy::arch_of(*file->facts())];
+    if (const auto shown = libc_of(*file, Libc::glibc)) ++shown_libcs[*shown];
+  }
+
+  Strings tags{plat};
+  if (tree.is_wheel()) extend(tags, tree.package().platforms());
+  std::string arch;
+  std::optional<Libc> libc;
+  for (const std::string& text : tags) {
+    const policy::Tag tag = policy::Tag::parse(text).value_or(policy::Tag{});
+    if (arch.empty()) arch = tag.arch;
+    if (!libc) libc = tag.libc;
+  }
+  return {libc.value_or(commonest(shown_libcs, Libc::glibc)),
+          arch.empty() ? commonest<std::string>(shown_archs, "") : arch};
+}
+
+}  // namespace wheelfix::resolve

@@ -1,0 +1,58 @@
+#include "wheelfix/tree/mentions.hpp"
+
+namespace wheelfix::tree {
+namespace {
+
+constexpr std::size_t kLongestName = 96;
+constexpr std::size_t kOverlap = 2 * kLongestName;
+constexpr std::size_t kMostNames = 1000;
+constexpr std::size_t kStride = 128;
+constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+";
+
+/// Whether ".so" starts in the next `kStride` bytes. It has no branch, so that compilers use vector instructions:
+/// gigabytes pass through here, and `memmem` is several times slower.
+bool stride_has_suffix(const char* bytes) {
+  unsigned char found = 0;
+  for (std::size_t i = 0; i < kStride; ++i)
+    found |= static_cast<unsigned char>(((bytes[i] ^ '.') | (bytes[i + 1] ^ 's') | (bytes[i + 2] ^ 'o')) == 0);
+  return found != 0;
+}
+
+std::size_t find_suffix(std::string_view text, std::size_t from) {
+  while (from + kStride + 2 <= text.size() && !stride_has_suffix(text.data() + from)) from += kStride;
+  return text.find(".so", from);
+}
+
+/// The library name round the ".so" at `at`, if that is a whole C string and not a word of some message.
+std::string name_at(std::string_view text, std::size_t at) {
+  const std::string_view before = text.substr(at - std::min(at, kLongestName), std::min(at, kLongestName));
+  const std::string_view after = text.substr(at + 3, 24);
+  const std::size_t start = before.find_last_not_of(kLetters);
+  const std::size_t end = after.find_first_not_of("0123456789.");
+  if (start == std::string_view::npos || before[start] == ' ' || end == std::string_view::npos || after[end] != '\0')
+    return "";
+  return std::string(before.substr(start + 1)) + ".so" + std::string(after.substr(0, end));
+}
+
+}  // namespace
+
+void MentionScanner::feed(ByteView piece) {
+  const std::string_view text = as_text(piece);
+  tail_ += text.substr(0, kOverlap);
+  scan(tail_);
+  if (text.size() > kOverlap) {
+    scan(text);
+    tail_ = text.substr(text.size() - kOverlap);
+  }
+  tail_.erase(0, tail_.size() - std::min(tail_.size(), kOverlap));
+}
+
+void MentionScanner::scan(std::string_view text) {
+  for (std::size_t at = find_suffix(text, 0); at != std::string_view::npos && names_.size() < kMostNames;
+       at = find_suffix(text, at + 1)) {
+    const std::string name = name_at(text, at);
+    if (name.starts_with("lib") && !name.ends_with('.')) names_.insert(name);
+  }
+}
+
+}  // namespace wheelfix::tree

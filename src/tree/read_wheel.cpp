@@ -1,0 +1,109 @@
+#include "wheelfix/tree/read_wheel.hpp"
+
+#include <numeric>
+
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/tree/mentions.hpp"
+
+namespace wheelfix::tree {
+namespace {
+
+/// A member up to this size is parsed from the bytes that checking it yields, not inflated again.
+constexpr std::uint64_t kSmall = 4 * kMiB;
+
+Listing listing_of(const zip::Entry& entry) {
+  // pip restores the right to execute only for what is marked as a regular file, and installs a link as one.
+  const bool symlink = S_ISLNK(entry.mode);
+  const std::uint32_t rights = entry.mode & 0777U;
+  std::uint32_t mode = S_IFREG | (rights == 0 || symlink ? 0644 : rights);
+  if (entry.is_directory()) mode = S_IFDIR | (rights == 0 ? 0755 : rights);
+  return {entry.name, mode, entry.time, entry.size, entry.data.size, symlink};
+}
+
+Body read_member(const OpenFilePtr& file, const zip::Entry& entry, std::uint64_t spacing, ReadOptions options,
+                 Progress* progress) {
+  Bytes front;
+  MentionScanner scanner;
+  bool elf = true;
+  const auto observe = [&](ByteView piece) {
+    if (progress != nullptr) progress->advance(piece.size());
+    if (!elf) return;
+    if (entry.size <= kSmall || front.size() < SELFMAG) append(front, piece);
+    elf = front.size() < SELFMAG || as_text(front).starts_with(ELFMAG);
+    if (elf && options.collect_mentions) scanner.feed(piece);
+  };
+  const Content content = zip::content_of(within(entry.name, [&] { return zip::scan(file, entry, spacing, observe); }));
+  if (!elf) return {content};
+  Body body = examine(entry.size <= kSmall ? content_of(std::move(front)) : content);
+  body.content = content;
+  body.mentioned = scanner.names();
+  return body;
+}
+
+/// `files` are all the members, and the tree has the last of each name.
+void find_flaws(const std::vector<FilePtr>& files, const Tree& tree, Packing& packing) {
+  for (const FilePtr& file : files) {
+    const std::string& name = file->name();
+    if (zip::member_under(file->content())->padded)
+      packing.flaws.push_back({"bytes after the end of a deflate stream", name});
+    if (printable(name) != name) packing.incurable.push_back({"a name with control characters or invalid UTF-8", name});
+    if (file->is_directory() && file->size() != 0) packing.incurable.push_back({"a directory that has contents", name});
+    const FilePtr last = tree.find(name);
+    if (last == file) continue;
+    if (hash_of(last->content()) == hash_of(file->content())) {
+      packing.flaws.push_back({"a member that stands twice", name});
+    } else {
+      packing.incurable.push_back({"two different members of one name", name});
+    }
+  }
+}
+
+}  // namespace
+
+PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions options) {
+  const zip::Archive archive = zip::read_archive(file);
+  const wheel::Package package = wheel::read_package(archive);
+  const std::vector<zip::Entry>& entries = archive.entries;
+  const std::string record_name = package.member("RECORD");
+  std::uint64_t total = 0;
+  for (const zip::Entry& entry : entries) {
+    if (entry.name == record_name) limits::kRecord.enforce(entry.size);
+    total += entry.size;
+  }
+  workers.progress().begin("read", total);
+
+  // A member cannot be inflated in parallel, so the largest start first.
+  std::vector<std::size_t> order(entries.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return entries[i].size; });
+  const std::uint64_t spacing = zip::checkpoint_spacing(archive);
+  std::vector<FilePtr> files(entries.size());
+  workers.for_each(order.size(), [&](std::size_t i) {
+    const zip::Entry& entry = entries[order[i]];
+    files[order[i]] = make_file(listing_of(entry), read_member(file, entry, spacing, options, &workers.progress()));
+  });
+
+  PackedTree read{{Source::wheel, file->path(), files, {{package}}}, {file->size(), archive.flaws}};
+  find_flaws(files, read.tree, read.packing);
+  std::vector<wheel::Recorded> recorded;
+  for (const FilePtr& it : read.tree.files()) recorded.push_back({it->name(), it->content()});
+  read.packing.record_faults = wheel::verify_record(recorded, record_name);
+  return read;
+}
+
+Tree open_wheel(const std::string& path) {
+  const auto archive =
+      std::make_shared<zip::Archive>(within(path, [&] { return zip::read_archive(OpenFile::open(path)); }));
+  const wheel::Package package = within(path, [&] { return wheel::read_package(*archive); });
+  const std::uint64_t spacing = zip::checkpoint_spacing(*archive);
+  std::vector<FilePtr> files;
+  for (const zip::Entry& entry : archive->entries) {
+    if (entry.is_directory()) continue;
+    files.push_back(make_lazy_file(listing_of(entry), [archive, &entry, spacing] {
+      return within(archive->file->path(), [&] { return read_member(archive->file, entry, spacing, {}, nullptr); });
+    }));
+  }
+  return {Source::wheel, path, std::move(files), {{package}}};
+}
+
+}  // namespace wheelfix::tree

@@ -1,0 +1,117 @@
+#include "wheelfix/tree/tree.hpp"
+
+#include <map>
+#include <unordered_set>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::tree {
+namespace {
+
+FilePtr with_time(const FilePtr& file, zip::Time time) {
+  Listing listing = file->listing();
+  listing.time = time;
+  return file->listing().time == time ? file : file->with_listing(std::move(listing));
+}
+
+}  // namespace
+
+Tree::Tree() : Tree(Source::installed, "", {}, {}) {}
+
+Tree::Tree(Source source, std::string path, std::vector<FilePtr> files, std::vector<Distribution> distributions) {
+  State state{source, std::move(path), "", {}, std::move(distributions), {}, {}};
+  if (source == Source::directory || source == Source::file) state.real_path = real_path(state.path);
+  for (std::size_t i = 0; i < files.size(); ++i) state.by_name[files[i]->name()] = i;
+  const bool has_twins = state.by_name.size() != files.size();
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    state.newest = std::max(state.newest, files[i]->listing().time);
+    if (!has_twins || state.by_name[files[i]->name()] == i) state.files.push_back(files[i]);
+  }
+  if (has_twins) {
+    state.by_name.clear();
+    for (std::size_t i = 0; i < state.files.size(); ++i) state.by_name[state.files[i]->name()] = i;
+  }
+  state_ = std::make_shared<const State>(std::move(state));
+}
+
+FilePtr Tree::find(std::string_view name) const {
+  const auto found = state_->by_name.find(name);
+  return found == state_->by_name.end() ? nullptr : files()[found->second];
+}
+
+std::string Tree::location_of(const std::string& name) const {
+  if (source() == Source::wheel) return wheel::installed_location(name);
+  if (source() == Source::installed) return join_path(wheel::kSitePackages, name);
+  if (source() == Source::directory) return join_path(state_->real_path, name);
+  return state_->real_path;
+}
+
+Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
+  if (put.empty() && dropped.empty()) return *this;
+  std::vector<FilePtr> next = files();
+  std::vector<Distribution> described = distributions();
+  for (const std::string& name : dropped) {
+    if (const auto old = state_->by_name.find(name); old != state_->by_name.end()) next[old->second] = nullptr;
+  }
+  std::unordered_set<std::string_view> seen;
+  for (const FilePtr& file : put) {
+    if (!seen.insert(file->name()).second) continue;
+    const auto old = state_->by_name.find(file->name());
+    if (old != state_->by_name.end() && next[old->second]) {
+      next[old->second] = with_time(file, files()[old->second]->listing().time);
+    } else {
+      next.push_back(with_time(file, newest_time()));
+    }
+    if (!is_wheel()) continue;
+    wheel::Package& changed = described.front().package;
+    if (file->name() == changed.member("METADATA")) changed.metadata = wheel::Headers(text_of(file->content()));
+    if (file->name() == changed.member("WHEEL")) changed.wheel = wheel::Headers(text_of(file->content()));
+  }
+  std::erase(next, nullptr);
+  return {source(), path(), std::move(next), std::move(described)};
+}
+
+std::vector<FilePtr> Tree::elf_files() const {
+  std::vector<FilePtr> found = files();
+  std::erase_if(found, [](const FilePtr& file) { return !file->facts(); });
+  return found;
+}
+
+bool Tree::has_elf() const {
+  return std::ranges::any_of(files(), [](const FilePtr& it) { return it->facts() || !it->body().damage.empty(); });
+}
+
+std::vector<FilePtr> Tree::largest(std::size_t count) const {
+  std::vector<FilePtr> sorted = files();
+  std::ranges::stable_sort(sorted, std::greater{}, [](const FilePtr& it) { return it->listing().packed_size; });
+  sorted.resize(std::min(count, sorted.size()));
+  return sorted;
+}
+
+std::vector<std::pair<std::string, std::string>> find_clashes(const Tree& tree) {
+  std::vector<std::pair<std::string, std::string>> clashes;
+  std::map<std::string, const std::string*> names;
+  for (const FilePtr& file : tree.files()) {
+    if (file->is_directory()) continue;
+    const auto [first, fresh] = names.emplace(tree.location_of(file->name()), &file->name());
+    if (!fresh) clashes.emplace_back(file->name(), *first->second);
+  }
+  for (const auto& [location, name] : names) {
+    const auto below = names.lower_bound(location + "/");
+    if (below != names.end() && below->first.starts_with(location + "/")) clashes.emplace_back(*below->second, *name);
+  }
+  return clashes;
+}
+
+void require_linux(const Tree& tree) {
+  const std::string kind = tree.is_wheel() ? tree.package().foreign_kind() : "";
+  if (!kind.empty()) throw refused("this is {}, and wheelfix works on Linux wheels", kind);
+}
+
+Error pure_python() {
+  return refused("this is a pure-Python wheel: it has no ELF files")
+      .with_hint("`bundle` and `show` accept one with `--allow-pure-python-wheel`");
+}
+
+}  // namespace wheelfix::tree

@@ -1,0 +1,90 @@
+#include "wheelfix/write/write.hpp"
+
+#include "wheelfix/io/output.hpp"
+#include "wheelfix/zip/deflate.hpp"
+#include "wheelfix/zip/writer.hpp"
+
+namespace wheelfix::write {
+namespace {
+
+/// A file is replaced and never written to, so its other names keep the old bytes.
+Notes review_links(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2) return {};
+  return {
+      {fmt::format("`{}` had {}, which keep the old contents", path, counted(status.st_nlink - 1, "other hard link"))}};
+}
+
+}  // namespace
+
+Notes review_input(const tree::PackedTree& wheel) {
+  if (const auto& incurable = wheel.packing.incurable; !incurable.empty())
+    throw damaged("the archive has {}: `{}`", incurable[0].what, incurable[0].member);
+  Notes notes;
+  Strings stale;
+  for (const wheel::RecordFault& fault : wheel.packing.record_faults) stale.push_back(fault.member);
+  if (!stale.empty()) notes.push_back({"RECORD was wrong about " + listed(stale, 10)});
+  Strings links;
+  for (const tree::FilePtr& file : wheel.tree.files()) {
+    if (file->listing().symlink) links.push_back(file->name());
+  }
+  if (!links.empty()) {
+    notes.push_back(
+        {"installers turn symbolic links into text files: " + listed(links), "put the files themselves in the wheel"});
+  }
+  return notes;
+}
+
+bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, const Settings& settings) {
+  const auto is_retimed = [&](const tree::FilePtr& it) { return settings.time && settings.time != it->listing().time; };
+  return !plan.changes().empty() || !packing.flaws.empty() || !packing.record_faults.empty() || settings.level ||
+         std::ranges::any_of(plan.result().files(), is_retimed);
+}
+
+std::string file_name_for(const wheel::Package& package) {
+  std::string name = package.proper_name().spelled();
+  if (!wheel::FileName::parse(name) || has(name, "/") || printable(name) != name)
+    throw damaged("its metadata gives it the name `{}`, which no wheel can have", name);
+  return name;
+}
+
+Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
+                    Workers& workers) {
+  const tree::Tree& wheel = plan.result();
+  const std::string record_name = wheel.package().member("RECORD");
+  Written written{.notes = review_links(path)};
+  std::vector<zip::Item> items;
+  items.reserve(wheel.files().size() + 1);
+  zip::Time record_time = wheel.newest_time();
+  for (const tree::FilePtr& file : wheel.files()) {
+    const tree::Listing& listing = file->listing();
+    if (listing.name == record_name) {
+      record_time = listing.time;
+    } else if (wheel::is_signature(listing.name, record_name)) {
+      written.notes.push_back({fmt::format("dropped `{}`, which signed the old RECORD", listing.name)});
+    } else {
+      items.push_back({.name = listing.name,
+                       .mode = listing.mode,
+                       .time = settings.time.value_or(listing.time),
+                       .content = file->content(),
+                       .recompress = settings.level.has_value()});
+    }
+  }
+  const std::string dist_info = wheel.package().member("");
+  std::ranges::stable_partition(items, [&](const zip::Item& item) { return !item.name.starts_with(dist_info); });
+  items.push_back(wheel::record_for(items, record_name, settings.time.value_or(record_time)));
+  written.size = zip::write_archive(path, items, settings.level.value_or(zip::kDefaultLevel), cache, workers);
+  return written;
+}
+
+Written write_file(const tree::File& file, const std::string& path) {
+  const Content& content = file.content();
+  Written written{content.size(), review_links(path)};
+  Output output(path, file.listing().mode);
+  content.open()->stream({0, content.size()}, [&](ByteView piece) { output.write(piece); });
+  if (content.original()) content.original()->require_unchanged();
+  output.commit();
+  return written;
+}
+
+}  // namespace wheelfix::write

@@ -1,0 +1,64 @@
+// Each step that writes bytes reads them back. Here each is given a fault, which it must notice.
+// The guard of splices is tripped in splice.cpp, and that of pruning in gpu.cpp.
+#include <filesystem>
+
+#include "support/checks.hpp"
+#include "support/sample_elf.hpp"
+#include "support/streams.hpp"
+#include "wheelfix/elf/second_opinion.hpp"
+#include "wheelfix/elf/strip.hpp"
+#include "wheelfix/zip/deflate.hpp"
+#include "wheelfix/zip/writer.hpp"
+
+namespace wheelfix::test {
+namespace {
+
+const Content& sample() {
+  static const Content kSample = content_of(SampleElf{.extras = {{".debug_info", Bytes(100)}}}.build());
+  return kSample;
+}
+
+/// Facts that the sample's bytes do not bear out, as if an edit had lost an export.
+elf::FactsPtr with_lost_export() {
+  elf::Facts facts = *elf::read_facts(sample());
+  facts.exports.add("lost", "");
+  facts.exports.seal();
+  return std::make_shared<elf::Facts>(facts);
+}
+
+TEST_CASE("an edit and a strip that lose a symbol are caught") {
+  const elf::FactsPtr facts = with_lost_export();
+  elf::Changes changes{facts->linkage};
+  changes.linkage.runpath = "$ORIGIN";
+  CHECK_REFUSED(elf::edit(sample(), facts, changes), "edited file did not read back");
+  CHECK_REFUSED(elf::strip(sample(), facts), "stripped file did not read back");
+}
+
+TEST_CASE("LIEF catches what our own reader would get wrong") {
+  const elf::FactsPtr facts = elf::read_facts(sample());
+  elf::Facts misread = *facts;
+  misread.linkage.runpath = "$ORIGIN";
+  CHECK_NOTHROW(elf::require_lief_agrees(sample(), *facts, sample(), *facts));
+  CHECK_REFUSED(elf::require_lief_agrees(sample(), *facts, sample(), misread), "LIEF did not read");
+}
+
+TEST_CASE("a chunk that inflates to other bytes is caught") {
+  const Bytes stream = zip::deflate_chunk(as_bytes("some text"), zip::kDefaultLevel, true);
+  CHECK_NOTHROW(zip::last_block(stream, as_bytes("some text")));
+  CHECK_REFUSED(zip::last_block(stream, as_bytes("same text")), "does not inflate to what was compressed");
+  CHECK_REFUSED(zip::last_block(stream, as_bytes("some text!")), "does not inflate to what was compressed");
+}
+
+TEST_CASE("an archive whose framing is wrong is caught, and never appears") {
+  const std::string path = std::filesystem::temp_directory_path() / fmt::format("wheelfix-guard-{}.zip", getpid());
+  const zip::Item item{.name = "RECORD",
+                       .content = content_of("four"),
+                       .summarise = [](const std::vector<zip::Digest>&) { return content_of("more than four"); }};
+  zip::Cache cache("", 0, zip::kDefaultLevel);
+  Workers workers(1);
+  CHECK_REFUSED(zip::write_archive(path, {item}, zip::kDefaultLevel, cache, workers), "archive did not read back");
+  CHECK(!is_file(path));
+}
+
+}  // namespace
+}  // namespace wheelfix::test

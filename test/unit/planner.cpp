@@ -1,0 +1,88 @@
+// Plans for `bundle` and `edit`, from wheels and machines in memory.
+#include "support/checks.hpp"
+#include "support/trees.hpp"
+#include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/bundle.hpp"
+
+namespace wheelfix::test {
+namespace {
+
+plan::Plan bundle(const tree::Tree& wheel, const std::vector<tree::FilePtr>& host,
+                  const plan::BundleOptions& options = {}) {
+  return plan::plan_bundle(wheel, {{}}, options, BuildMachine(host).context());
+}
+
+tree::Tree needing(const Strings& needed) { return wheel_of({library("p/ext.so", {.needed = needed})}); }
+
+const elf::Linkage& linkage_of(const plan::Plan& plan, const std::string& name) {
+  return plan.result().find(name)->facts()->linkage;
+}
+
+/// The changes to anything but the dist-info directory.
+Strings changes_of(const plan::Plan& plan) {
+  Strings lines;
+  for (const plan::Change& it : plan.changes()) {
+    if (!has(it.name, ".dist-info/"))
+      lines.push_back(fmt::format("{} {}", name_of(it.action), gpu::unhashed(base_name(it.name))));
+  }
+  return lines;
+}
+
+TEST_CASE("a plan bundles the closure under hashed names, and leaves its input as it was") {
+  const tree::Tree wheel = needing({"liba.so", "libc.so.6"});
+  const plan::Plan plan = bundle(wheel, {library("/host/liba.so", {.needed = {"libb.so"}}), library("/host/libb.so")});
+  CHECK(changes_of(plan) == Strings{"patch ext.so", "add liba.so", "add libb.so"});
+  CHECK(linkage_of(plan, "p/ext.so").rpath == "$ORIGIN/../demo.libs");
+  const Strings loaded = Installed(plan.result()).loaded_by("p/ext.so");
+  REQUIRE(loaded.size() == 2);
+  CHECK(matches("demo.libs/libb-????????.so", loaded[1]));
+  CHECK(wheel.find("p/ext.so")->facts()->linkage.needed == Strings{"liba.so", "libc.so.6"});
+  CHECK(bundle(plan.result(), {}).changes().empty());
+}
+
+TEST_CASE("a hashed name changes with the libraries behind it") {
+  const auto name_with = [](const Strings& needs_of_b) {
+    const plan::Plan plan = bundle(needing({"liba.so"}), {library("/host/liba.so", {.needed = {"libb.so"}}),
+                                                          library("/host/libb.so", {.needed = needs_of_b})});
+    return linkage_of(plan, "p/ext.so").needed.at(0);
+  };
+  CHECK(name_with({}) == name_with({}));
+  CHECK(name_with({}) != name_with({"libm.so.6"}));
+}
+
+TEST_CASE("a vendor file keeps its name and bytes, and what it needs is pinned") {
+  const tree::FilePtr vendor =
+      library("/host/libcusparse.so.12", {.needed = {"libnvJitLink.so.12"}, .runpath = "$ORIGIN"});
+  const plan::Plan plan = bundle(needing({"libcusparse.so.12"}), {vendor, library("/host/libnvJitLink.so.12")});
+  CHECK(plan.result().find("demo.libs/libcusparse.so.12")->content().is(vendor->content()));
+  CHECK(linkage_of(plan, "p/ext.so").needed == Strings{"libcusparse.so.12", "libnvJitLink.so.12"});
+}
+
+TEST_CASE("linking adds a path and a requirement, and no file") {
+  const plan::Plan plan = bundle(needing({"libcudart.so.12"}), {}, {.link = {"nvidia"}});
+  CHECK(changes_of(plan) == Strings{"patch ext.so"});
+  CHECK(linkage_of(plan, "p/ext.so").rpath == "$ORIGIN/../nvidia/cuda_runtime/lib");
+  CHECK(plan.result().package().metadata.get("Requires-Dist").starts_with("nvidia-cuda-runtime-cu12"));
+}
+
+TEST_CASE("a plan is refused if a library is missing, or if the gate's load rules fail its result") {
+  CHECK_REFUSED(bundle(needing({"liba.so"}), {}), "cannot find `liba.so`");
+  const tree::FilePtr crashing =
+      with_facts(library("/host/libcudart.so.12"), [](elf::Facts& it) { it.faults = {"a segment is misaligned"}; });
+  CHECK_REFUSED(bundle(needing({"libcudart.so.12"}), {crashing}), "a segment is misaligned");
+}
+
+TEST_CASE("removing a file is judged by the copy that loads") {
+  const tree::Tree wheel = wheel_of({library("p/ext.so", {.needed = {"libx.so"}, .rpath = "$ORIGIN/b"}),
+                                     library("p/a/libx.so"), library("p/b/libx.so")});
+  const auto remove = [&](const std::string& name) {
+    plan::Edits edits;
+    edits.remove_files = {name};
+    return plan::plan_edit(wheel, {edits}, BuildMachine().context());
+  };
+  CHECK(changes_of(remove("p/a/libx.so")) == Strings{"drop libx.so"});
+  CHECK_REFUSED(remove("p/b/libx.so"), "which `p/ext.so` needs");
+}
+
+}  // namespace
+}  // namespace wheelfix::test
