@@ -21,6 +21,7 @@ dependencies:
   - zlib-ng
   - libdeflate
   - zstd
+  - lz4-c
   - tomlplusplus
   - nlohmann_json
   # Linters, sanitizers and fuzzing

@@ -7,7 +7,7 @@ project(
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
 )
 
-# Name, version, and the conda-forge package that has it. All but OpenSSL and zstd fall back to subprojects/.
+# Name, version, and the conda-forge package that has it. All but OpenSSL, zstd and LZ4 fall back to subprojects/.
 wanted = [
   ['LIEF', '>=0.17', 'liblief'],
   ['libzip', '>=1.10', 'libzip'],
@@ -18,6 +18,7 @@ wanted = [
   ['zlib-ng', '>=2.1', 'zlib-ng'],
   ['libdeflate', '>=1.19', 'libdeflate'],
   ['libzstd', '>=1.4', 'zstd'],
+  ['liblz4', '>=1.8', 'lz4-c'],
   ['tomlplusplus', '>=3.3', 'tomlplusplus'],
   ['nlohmann_json', '>=3.11', 'nlohmann_json'],
 ]
@@ -55,6 +56,7 @@ embedded = custom_target(
     'data/catalogue/rocm.toml',
     'data/catalogue/system.toml',
     'data/catalogue/xpu.toml',
+    'data/exports.toml',
     'data/gpus.toml',
     'data/policies.toml',
   ),

@@ -27,15 +27,26 @@ constexpr std::array kRules{
     Rule{"record", check_record},
     Rule{"metadata", check_metadata},
     Rule{"tag", check_tag},
+    Rule{"module", check_module},
+    Rule{"abi3", check_abi3},
+    Rule{"symlink", check_symlink},
     Rule{"unresolved", check_unresolved, Use::load_refusal},
     Rule{"symbol", check_symbol, Use::load_refusal},
     Rule{"elf", check_elf, Use::load_refusal},
     Rule{"execstack", check_execstack, Use::load_warning},
+    Rule{"static-tls", check_static_tls, Use::load_warning},
     Rule{"driver", check_driver, Use::load_warning},
     Rule{"companion", check_companion, Use::load_refusal},
     Rule{"cuda-version", check_cuda_version, Use::load_warning},
     Rule{"gpu-arch", check_gpu_arch},
+    Rule{"driver-version", check_driver_version},
     Rule{"size", check_size},
+    Rule{"requirement", check_requirement},
+    Rule{"torch-abi", check_torch_abi},
+    Rule{"page-size", check_page_size, Use::load_warning},
+    Rule{"cxx-runtime", check_cxx_runtime, Use::load_warning},
+    Rule{"fast-math", check_fast_math, Use::load_warning},
+    Rule{"executable", check_executable},
     Rule{"rpath", check_rpath},
     Rule{"unused", check_unused},
     Rule{"host", check_host},
@@ -43,6 +54,7 @@ constexpr std::array kRules{
     Rule{"libpython", check_libpython},
     Rule{"debug-info", check_debug_info},
     Rule{"licence", check_licence},
+    Rule{"dlopen", check_dlopen},
 };
 
 bool is_ignored(const Finding& finding, const Strings& ignore) {
@@ -76,6 +88,10 @@ std::string Subject::command(std::string_view arguments) const {
   return fmt::format("`wheelfix {} {}`", arguments, shell_word(tree().path()));
 }
 
+std::string route_to(const resolve::Load& load, resolve::NodeIndex node) {
+  return node == 0 ? "" : " when loaded as " + load.chain(node);
+}
+
 Strings rule_names() {
   Strings names;
   for (const Rule& rule : kRules) names.emplace_back(rule.name);
@@ -92,6 +108,8 @@ void validate(const Options& options) {
                                 : fmt::format("did you mean `{}`?", near[0]));
   }
   policy::require_known_tag(options.plat);
+  if (!options.driver.empty() && !gpu::is_driver_version(options.driver))
+    throw misused("`--driver {}` is not a driver's version", options.driver).with_hint("write it as `535` or `580.65.06`");
 }
 
 Findings judge_loading(const resolve::Installation& installation, const resolve::Graph& graph, const Options& options,
@@ -101,7 +119,7 @@ Findings judge_loading(const resolve::Installation& installation, const resolve:
 
 Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
                      const gpu::Catalogue& catalogue, Workers& workers) {
-  const resolve::Outside outside{catalogue, resolve::platform_of(wheel.tree), options.exclude};
+  const resolve::Outside outside{.catalogue = catalogue, .platform = resolve::platform_of(wheel.tree), .excluded = options.exclude, .preloaded = options.preloaded};
   const resolve::Installation installation = resolve::install(wheel.tree, neighbours, outside.platform.arch, catalogue);
   const resolve::Graph graph = resolve::load_on_clean_machine(installation, outside, workers);
   return run_rules({installation, graph, wheel.packing, options, catalogue, workers}, false);

@@ -3,73 +3,8 @@
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::check {
-namespace {
 
 using resolve::LibraryPtr;
-
-/// Whether the loader would have an object of this name by the time that it checks versions.
-bool is_loaded(const std::string& name, const resolve::Load& load) {
-  if (policy::is_loader(name, policy::Libc::glibc) || name == "libc.so.6") return true;
-  return std::ranges::any_of(load.edges, [&](const auto& it) { return it.name() == name && !has(name, "$"); }) ||
-         std::ranges::any_of(load.nodes, [&](const auto& it) { return it.library->linkage().soname == name; });
-}
-
-/// The version needs that name no library which the file lists. Nearly every file has none.
-std::vector<const elf::VersionNeed*> unlisted_needs(const resolve::Library& file) {
-  std::vector<const elf::VersionNeed*> needs;
-  for (const elf::VersionNeed& need : file.facts().version_needs) {
-    if (!contains(file.linkage().needed, need.file) || has(need.file, "$")) needs.push_back(&need);
-  }
-  return needs;
-}
-
-void check_version_needs(const Subject& subject, Report& report) {
-  std::unordered_map<const resolve::Library*, std::vector<const elf::VersionNeed*>> suspects;
-  for (const LibraryPtr& file : subject.installation.own()) {
-    if (auto needs = unlisted_needs(*file); !needs.empty()) suspects[file.get()] = std::move(needs);
-  }
-  if (suspects.empty()) return;
-  for (const resolve::Load& load : subject.graph.loads()) {
-    for (const resolve::Node& node : load.nodes) {
-      const std::string& file = node.library->name;
-      for (const elf::VersionNeed* need : suspects[node.library]) {
-        if (is_loaded(need->file, load) || !report.first(file, need->file)) continue;
-        const std::string restore =
-            subject.command("--only " + shell_word(file) + " --add-needed " + shell_word(need->file));
-        report.error(
-            file,
-            fmt::format("it needs the version `{}` of `{}`, which nothing loads, so the loader aborts", need->version,
-                        need->file),
-            fmt::format("restore the dependency with {}; wheelfix's `--remove-needed` takes version needs along",
-                        restore));
-      }
-    }
-  }
-}
-
-}  // namespace
-
-void check_elf(const Subject& subject, Report& report) {
-  const std::string rebuild = "rebuild it; if a tool edited it, start again from the linker's output";
-  for (const tree::FilePtr& file : subject.tree().files()) {
-    const tree::Body& body = file->body();
-    if (!body.damage.empty() && file->looks_loadable())
-      report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild);
-    if (!body.facts || !body.facts->dynamic) continue;
-    for (const std::string& fault : body.facts->faults) report.error(file->name(), fault, rebuild);
-  }
-  if (subject.libc() == policy::Libc::glibc) check_version_needs(subject, report);  // other loaders ignore them
-}
-
-void check_execstack(const Subject& subject, Report& report) {
-  for (const LibraryPtr& file : subject.installation.own()) {
-    if (file->facts().program || !file->facts().dynamic || !policy::wants_executable_stack(file->facts())) continue;
-    // Only glibc takes silence for a request.
-    if (file->linkage().stack == elf::Stack::unmarked && subject.libc() != policy::Libc::glibc) continue;
-    report.error(file->name, "it asks for an executable stack, which glibc 2.41 and later refuse to load",
-                 "link with `-z noexecstack`, or run " + subject.command("--clear-execstack"));
-  }
-}
 
 void check_driver(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
@@ -88,15 +23,37 @@ void check_driver(const Subject& subject, Report& report) {
   }
 }
 
+void check_cxx_runtime(const Subject& subject, Report& report) {
+  if (subject.libc() != policy::Libc::glibc) return;  // only there does a SONAME serve whoever asks later
+  for (const LibraryPtr& file : subject.installation.own()) {
+    if (file->linkage().soname != "libstdc++.so.6") continue;
+    report.warning(file->name, "it is a `libstdc++.so.6` under the system's name, and so will serve every module that is imported later",
+                   "leave it out, or have `bundle --include libstdc++.so.6` bring it under a name of its own");
+  }
+}
+
+void check_fast_math(const Subject& subject, Report& report) {
+  for (const LibraryPtr& file : subject.installation.own()) {
+    if (!file->facts().demands.flushes_subnormals || file->facts().program) continue;
+    report.warning(file->name, "loading it makes the whole process flush subnormal numbers to zero",
+                   "leave `-ffast-math` and `-Ofast` out of its link command");
+  }
+}
+
+void check_executable(const Subject& subject, Report& report) {
+  for (const LibraryPtr& file : subject.installation.own()) {
+    if (!file->facts().program || file->file->is_executable() || has(file->file_name(), ".")) continue;
+    report.warning(file->name, "it is a program without the right to execute", "give it mode 755 before the wheel is packed");
+  }
+}
+
 void check_rpath(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     Strings entries = split(file->linkage().search_path(), ":");
     std::erase_if(entries, resolve::is_origin_relative);
     if (entries.empty() || subject.catalogue.vendor(file->file_name()) != nullptr) continue;
-    report.warning(
-        file->name,
-        "its search path has entries that depend on the machine or the working directory: " + listed(entries),
-        subject.command("bundle") + " drops them");
+    report.warning(file->name, "its search path has entries that depend on the machine or the working directory: " + listed(entries, 3),
+        subject.command("bundle") + " drops them").cause = "entries";
   }
 }
 
@@ -108,7 +65,7 @@ void check_duplicate(const Subject& subject, Report& report) {
     report.warning(file->name,
                    fmt::format("it is identical to `{}`, and costs {}", first->second,
                                format_size(file->file->listing().packed_size)),
-                   "keep the one that is asked for by name, and `--remove-file` the other");
+                   "keep the one that is asked for by name, and `--remove-file` the other").cause = "copies";
   }
 }
 
@@ -120,18 +77,19 @@ void check_libpython(const Subject& subject, Report& report) {
         !report.first(file, edge.name()))
       return;
     report.warning(file, fmt::format("it needs `{}`, which many builds of Python lack", edge.name()),
-                   subject.command("bundle") + " removes that from libraries");
+                   subject.command("bundle") + " removes that from libraries that do not start Python themselves");
   });
 }
 
 void check_debug_info(const Subject& subject, Report& report) {
+  constexpr std::uint64_t kTrifle = 32 * kKiB;  // a toolchain's start-up files alone bring some
   for (const LibraryPtr& file : subject.installation.own()) {
-    if (file->facts().debug_bytes == 0 || !file->facts().dynamic ||
+    if (file->facts().debug_bytes < kTrifle || !file->facts().dynamic ||
         subject.catalogue.vendor(file->file_name()) != nullptr)
       continue;
     report.warning(file->name,
                    fmt::format("it carries {} of debug information", format_size(file->facts().debug_bytes)),
-                   "remove it with " + subject.command("--strip"));
+                   "remove it with " + subject.command("--strip")).cause = "debug information";
   }
 }
 

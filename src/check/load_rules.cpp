@@ -1,5 +1,5 @@
 #include "wheelfix/check/rules.hpp"
-#include "wheelfix/resolve/usage.hpp"
+#include "wheelfix/check/unseen.hpp"
 
 namespace wheelfix::check {
 namespace {
@@ -10,30 +10,78 @@ using resolve::Library;
 using resolve::Load;
 using resolve::Need;
 
-std::string route(const Load& load, const Edge& edge) {
-  return edge.from == 0 ? "" : fmt::format(" when loaded as {}", load.chain(edge.from));
-}
-
 std::string remedy(const Subject& subject, const Edge& edge) {
-  const std::string declare = fmt::format("`--exclude {}`", shell_word(base_name(edge.name())));
-  const std::string from_python =
-      "if Python code loads it first, which cannot be seen from here, declare that with " + declare;
+  const std::string word = shell_word(base_name(edge.name()));
+  const std::string from_python = fmt::format("if Python code loads it first, declare that with `--preloaded {}`", word);
+  if (edge.reason->kind == resolve::Reason::Kind::no_default_lib) return "link it without `-z nodefaultlib`";
   if (const auto own = subject.installation.own_named(base_name(edge.name())); !own.empty()) {
     return fmt::format("the wheel has it as `{}`, out of reach; {} adds the path, or {}", own[0]->name,
                        subject.command("bundle"), from_python);
   }
   if (const Strings places = subject.installation.locate(edge.name()); !places.empty()) {
     const resolve::LibraryPtr other = subject.installation.at(places[0]);
-    if (other && !other->is_own())
+    if (other && !other->is_own()) {
       return fmt::format("{} supplies it, but no search path leads there; `bundle --link` adds one, or {}",
                          other->distribution, from_python);
+    }
   }
   const auto suppliers = subject.catalogue.suppliers(edge.name());
+  if (!suppliers.empty() && suppliers[0]->imported) {
+    return fmt::format("it is part of {0}, which the wheel does not require; add that with {1}, or pass {0}'s wheel with `--with`",
+                       suppliers[0]->name, subject.command("--add-requires " + suppliers[0]->name));
+  }
   const std::string link = suppliers.empty() ? "" : fmt::format(" or link it with `--link {}`", suppliers[0]->group);
-  return fmt::format(
-      "bundle it with {}{}; name a wheel that has it with `--with`; if users install it or Python code loads it first, "
-      "declare that with {}",
-      subject.command("bundle"), link, declare);
+  return fmt::format("bundle it with {}{}; name a wheel that has it with `--with`; if users install it or Python code finds it on their machine, declare that with `--exclude {}`",
+      subject.command("bundle"), link, word);
+}
+
+std::string why_not_found(const resolve::Answer& answer) {
+  if (answer.reason.kind != resolve::Reason::Kind::none) return answer.reason.text();
+  return answer.tried.empty() ? "no search path leads into the installation" : "searched " + join(answer.tried, ", ");
+}
+
+/// A name that one of the wheel's files does not find, in the load where that is worst.
+struct Miss {
+  const Load* load;
+  const Edge* edge;
+  const UnseenSupplier* supplier;
+
+  [[nodiscard]] bool is_certain() const { return supplier == nullptr && !edge->dependency->through_plugin; }
+};
+
+std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen) {
+  std::vector<Miss> misses;
+  std::map<std::pair<const Library*, std::string_view>, std::size_t> seen;
+  const auto is_miss = [](const Edge& it) { return it.is_missing() && it.need() == Need::needed; };
+  for (const Load& load : subject.graph.loads()) {
+    // A library of which only the name is known may bring any other, and whatever loads it will load those too.
+    const UnseenSupplier* may_bring_any = nullptr;
+    for (const Edge& edge : load.edges) {
+      const UnseenSupplier* supplier = is_miss(edge) ? unseen.supplier_of(edge.name()) : nullptr;
+      if (supplier != nullptr && supplier->by_name && may_bring_any == nullptr) may_bring_any = supplier;
+    }
+    for (const Edge& edge : load.edges) {
+      if (!is_miss(edge) || !edge.dependency->by->is_own()) continue;
+      const UnseenSupplier* supplier = unseen.supplier_of(edge.name());
+      // No Python code runs before a program.
+      const Miss miss{&load, &edge, supplier == nullptr && !load.root->facts().program ? may_bring_any : supplier};
+      const auto [earlier, fresh] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, misses.size());
+      if (fresh) misses.push_back(miss);
+      if (miss.is_certain() && !misses[earlier->second].is_certain()) misses[earlier->second] = miss;
+    }
+  }
+  return misses;
+}
+
+void report_unsettled(const Miss& miss, Report& report) {
+  const UnseenSupplier& supplier = *miss.supplier;
+  const std::string extra = supplier.extra.empty() ? "" : fmt::format(" of the extra `{}`", supplier.extra);
+  Finding& finding = report.warning(
+      miss.edge->dependency->by->name,
+      fmt::format("it needs `{}`, which the requirement `{}`{} probably brings", miss.edge->name(), supplier.requirement, extra),
+      "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
+  finding.cause = supplier.requirement;
+  finding.library = miss.edge->name();
 }
 
 void check_interpreter(const Library& file, Report& report) {
@@ -51,42 +99,19 @@ void check_interpreter(const Library& file, Report& report) {
 
 void check_unresolved(const Subject& subject, Report& report) {
   for (const Load& load : subject.graph.loads()) check_interpreter(*load.root, report);
-  subject.for_each_dependency([&](const Load& load, const Edge& edge) {
-    const resolve::Dependency& dependency = *edge.dependency;
-    const std::string& file = dependency.by->name;
-    if (!edge.is_missing() || edge.need() != Need::needed || !report.first(file, edge.name())) return;
-    const resolve::Answer& answer = dependency.answer;
-    std::string why =
-        answer.tried.empty() ? "no search path leads into the installation" : "searched " + join(answer.tried, ", ");
-    if (answer.reason.kind != resolve::Reason::Kind::none) why = answer.reason.text();
-    std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name(), route(load, edge), why);
-    if (dependency.through_plugin) message += ", so its owner will do without this plugin";
-    const Severity severity = dependency.through_plugin ? Severity::warning : Severity::error;
-    report.add(severity, file, message, remedy(subject, edge)).cause = edge.name();
-  });
-}
-
-void check_symbol(const Subject& subject, Report& report) {
-  // Another library of the same load may make up for what one lacks, so those cases are judged for each root.
-  std::unordered_set<const resolve::Dependency*> suspects;
-  subject.for_each_dependency([&](const Load& load, const Edge& edge) {
-    if (!edge.has_target()) return;
-    const Load pair{load.root, {load.nodes[edge.from], load.nodes[edge.to]}};
-    if (!resolve::lacking_symbols(pair, {0, 1, edge.dependency, edge.reason}, subject.libc()).empty())
-      suspects.insert(edge.dependency);
-  });
-  for (const Load& load : subject.graph.loads()) {
-    for (const Edge& edge : load.edges) {
-      if (!suspects.contains(edge.dependency)) continue;
-      const Library& library = load.library(edge.to);
-      const std::string& file = edge.dependency->by->name;
-      const Strings lacks = resolve::lacking_symbols(load, edge, subject.libc());
-      if (lacks.empty() || !report.first(file, library.location)) continue;
-      Finding& finding = report.error(
-          file, fmt::format("it needs {}, which `{}` lacks{}", listed(lacks), library.name, route(load, edge)),
-          fmt::format("ship the `{}` that it was built against", edge.name()));
-      finding.cause = finding.library = library.name;
+  UnseenRequirements unseen(subject.installation, subject.catalogue, subject.graph.platform().arch);
+  std::map<std::string, std::string> remedies;
+  for (const Miss& miss : find_misses(subject, unseen)) {
+    if (miss.supplier != nullptr) {
+      report_unsettled(miss, report);
+      continue;
     }
+    const Edge& edge = *miss.edge;
+    std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name(), route_to(*miss.load, edge.from), why_not_found(edge.dependency->answer));
+    if (!miss.is_certain()) message += ", so its owner will do without this plugin";
+    if (!remedies.contains(edge.name())) remedies[edge.name()] = remedy(subject, edge);
+    Finding& finding = report.add(miss.is_certain() ? Severity::error : Severity::warning, edge.dependency->by->name, message, remedies[edge.name()]);
+    finding.cause = finding.library = edge.name();
   }
 }
 
@@ -96,7 +121,7 @@ void check_companion(const Subject& subject, Report& report) {
     if (!edge.is_missing() || edge.need() != Need::companion || !report.first(file, edge.name())) return;
     const bool held = !subject.installation.locate(edge.name()).empty();
     const std::string message = fmt::format("it opens `{}`, which {}{}", edge.name(),
-                                            held ? "no search path reaches" : "is not in the wheel", route(load, edge));
+                                            held ? "no search path reaches" : "is not in the wheel", route_to(load, edge.from));
     const std::string hint =
         held ? subject.command("bundle") + " pins it" : subject.command("bundle --from DIR") + " brings it along";
     report.error(file, message, hint).cause = edge.name();

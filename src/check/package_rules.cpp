@@ -1,7 +1,5 @@
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/resolve/platforms.hpp"
-#include "wheelfix/resolve/verdict.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::check {
@@ -18,8 +16,11 @@ void compare_names(const Subject& subject, Report& report) {
         "rebuild the wheel");
   }
   const std::string file = base_name(package.path);
-  const std::string rename = fmt::format("rename the file to `{}`", proper.spelled());
   const std::optional<wheel::FileName> given = wheel::FileName::parse(file);
+  wheel::FileName better = package.claimed_name();
+  better.name = proper.name;
+  better.version = proper.version;
+  const std::string rename = fmt::format("rename the file to `{}`", better.spelled());
   if (!given) {
     report.warning("", fmt::format("`{}` is not a wheel's name, so installers will refuse it", file), rename);
     return;
@@ -32,28 +33,33 @@ void compare_names(const Subject& subject, Report& report) {
                              same ? "are spelled differently, which PyPI refuses" : "disagree"),
                  rename);
   }
+  if (given->name != replace_all(wheel::normalise(given->name), "-", "_")) {
+    report.warning("", fmt::format("`{}` is not a normalised name, which PyPI now requires of a file", given->name),
+                   "rebuild it with a current build back end");
+  }
+  if (!given->variant.empty() && !package.is_variant)
+    report.error("", fmt::format("installers refuse the `-{}` at the end of the file's name", given->variant), "take it away");
+  // Installers and PyPI take such a wheel. Tools that go by WHEEL, `pip check` among them, draw the wrong conclusion.
   if (given->tags() != proper.tags()) {
-    report.error(
-        package.member("WHEEL"),
+    report.warning(package.member("WHEEL"),
         fmt::format("its tags are {}, but the file's name has {}", listed(proper.tags()), listed(given->tags())),
-        rename + ", or retag both with " + subject.command("bundle --plat TAG"));
+        "set both with `wheel tags`, rather than renaming the file");
   }
   if (given->build != package.wheel.get("Build"))
     report.error(package.member("WHEEL"), "its build tag differs from the file name's",
                  "set both with `wheel tags --build`");
 }
 
-void compare_machines(const Subject& subject, const std::string& text, const policy::Tag& tag, Report& report) {
-  const policy::Platform platform{tag.libc.value_or(subject.libc()), tag.arch};
-  const auto fits = [&](const resolve::LibraryPtr& it) { return resolve::belongs(*it->file, platform); };
-  const bool some_fit = std::ranges::any_of(subject.installation.own(), fits);
-  for (const resolve::LibraryPtr& file : subject.installation.own()) {
-    if (fits(file) || (some_fit && !file->file->looks_loadable()) || !report.first(file->name, "machine")) continue;
-    const policy::Platform found = resolve::platform_of(*file->file);
-    report.error(file->name,
-                 fmt::format("it is built for {} with {}, which breaks `{}`", found.arch, name_of(found.libc), text),
-                 fmt::format("rebuild it or retag the wheel; if it is never loaded there, pass `--ignore {}`",
-                             shell_word("tag:" + file->name)));
+void check_fields(const wheel::Package& package, Report& report) {
+  const std::string metadata = package.member("METADATA");
+  if (!wheel::Version::parse(package.metadata.get("Version")) || !wheel::is_valid_name(package.metadata.get("Name")))
+    report.error(metadata, "its name or its version is one that installers refuse", "rebuild the wheel");
+  for (const std::string& text : package.metadata.all("Requires-Dist")) {
+    const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+    const std::string hint = "replace it, with `--remove-requires` and `--add-requires`";
+    if (!requirement) report.error(metadata, fmt::format("installers refuse the requirement `{}`", text), hint);
+    if (requirement && !requirement->url.empty())
+      report.warning(metadata, fmt::format("PyPI refuses the URL in the requirement `{}`", text), hint);
   }
 }
 
@@ -90,6 +96,7 @@ void check_record(const Subject& subject, Report& report) {
 void check_metadata(const Subject& subject, Report& report) {
   const wheel::Package& package = subject.tree().package();
   compare_names(subject, report);
+  check_fields(package, report);
   for (const auto& [name, other] : tree::find_clashes(subject.tree()))
     report.error(name, fmt::format("it cannot be installed, since `{}` takes its place", other),
                  "remove or rename one of them");
@@ -113,32 +120,11 @@ void check_metadata(const Subject& subject, Report& report) {
   }
 }
 
-void check_tag(const Subject& subject, Report& report) {
-  Strings tags = subject.tree().package().platforms();
-  if (!subject.options.plat.empty() && subject.options.plat != "auto") add_once(tags, subject.options.plat);
-  const bool check_isa = !subject.options.disable_isa_check;
-  const std::string retag = "give it its true tag with " + subject.command("bundle");
-  std::ranges::stable_sort(tags, {},
-                           [](const std::string& it) { return policy::Tag::parse(it).value_or(policy::Tag{}).minor; });
-  for (const std::string& text : tags) {
-    const std::optional<policy::Tag> tag = policy::Tag::parse(text);
-    if (text == "any" &&
-        std::ranges::any_of(subject.installation.own(), [](const auto& it) { return it->file->looks_loadable(); })) {
-      report.error(subject.installation.own()[0]->name, "the tag `any` claims every platform, but this is native code",
-                   retag);
-    }
-    if (!tag) continue;
-    if (!tag->libc) report.error("", fmt::format("the tag `{}` promises nothing, and PyPI refuses it", text), retag);
-    compare_machines(subject, text, *tag, report);
-    const std::optional<policy::Policy> policy = policy::policy_for(text);
-    if (tag->libc && !policy) report.error("", fmt::format("no policy defines the tag `{}`", text), retag);
-    if (!policy || tag->libc != subject.libc()) continue;
-    for (const resolve::Breach& breach : resolve::breaches(subject.graph, *policy, check_isa)) {
-      if (!report.first(breach.file,
-                        fmt::format("{} {}", breach.violation.library, static_cast<int>(breach.violation.kind))))
-        continue;
-      report.error(breach.file, fmt::format("it {}, which breaks `{}`", breach.violation.what, text), breach.hint());
-    }
+void check_symlink(const Subject& subject, Report& report) {
+  for (const tree::FilePtr& file : subject.tree().files()) {
+    if (!file->listing().symlink) continue;
+    report.add(has(base_name(file->name()), ".so") ? Severity::error : Severity::warning, file->name(),
+               "it is a symbolic link, which installers turn into a text file", "put the file itself in the wheel, or leave the link out");
   }
 }
 

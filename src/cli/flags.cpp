@@ -104,10 +104,15 @@ void add_ignore_flag(Group& group, Options& options) {
   group.list("--ignore", "RULE[:GLOB]", options.bundle.ignore, "Drop a rule's findings, or those on some files");
 }
 
+void add_preloaded_flag(Group& group, Options& options) {
+  group.list("--preloaded", "GLOB", options.bundle.preloaded, "A library of the installation that Python loads first");
+}
+
 /// What else there is where the wheel is installed.
 void add_surroundings(Group& group, Options& options) {
-  group.list("--with", "WHEEL", options.with, "A wheel that is installed alongside");
-  group.list("--exclude", "GLOB", options.bundle.exclude, "A library that users will have, or that Python loads");
+  group.list("--with", "WHEEL|DIR", options.with, "What is installed alongside: a wheel, a directory of them, or an environment");
+  add_preloaded_flag(group, options);
+  group.list("--exclude", "GLOB", options.bundle.exclude, "A library that users will have");
 }
 
 }  // namespace
@@ -204,6 +209,7 @@ void add_flags_of_bundle(CLI::App& app, Options& options) {
   tags.flag("--allow-pure-python-wheel", options.allow_pure, "Copy a wheel that has no ELF files");
 
   Group judging(app, "Judging");
+  add_preloaded_flag(judging, options);
   add_ignore_flag(judging, options);
 
   add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
@@ -219,6 +225,8 @@ void add_flags_of_check(CLI::App& app, Options& options) {
   add_isa_flag(group, options);
   group.value("--plat", "TAG", options.bundle.plat, "A tag that must be true too");
   group.list("--gpu-arch", "LIST", options.gpu_archs, "GPUs that there must be code for");
+  group.value("--driver", "VERSION", options.driver, "The oldest NVIDIA driver that must work");
+  group.value("--baseline", "FILE", options.baseline, "An earlier JSON report, whose findings do not count");
   group.value("--max-size", "SIZE", options.max_size, "The size budget, such as 300MiB");
   add_ignore_flag(group, options);
   group.flag("--strict", options.strict, "Fail on warnings too");

@@ -57,10 +57,13 @@ tree::Tree Session::open_wheel(const std::string& path) {
   return known == opened_.end() ? opened_[path] = tree::open_wheel(path) : known->second;
 }
 
-std::vector<tree::Tree> Session::neighbours() {
-  std::vector<tree::Tree> trees;
-  for (const std::string& path : options.with) trees.push_back(open_wheel(path));
-  return trees;
+void Session::open_neighbours() {
+  if (!neighbours_) neighbours_.emplace(options.with);
+}
+
+std::vector<tree::Tree> Session::neighbours_of(const tree::Tree& wheel) {
+  if (!neighbours_) neighbours_.emplace(options.with);
+  return neighbours_->beside(wheel.package());
 }
 
 plan::Context Session::context() {

@@ -3,6 +3,7 @@
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/survey.hpp"
 #include "wheelfix/resolve/devices.hpp"
+#include "wheelfix/resolve/dlopens.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -41,7 +42,8 @@ void print_libraries(Console& console, const Survey& survey) {
 
 void print_devices(Console& console, const Devices& devices) {
   if (!devices.empty()) console.print({{"device code", Colour::bold}});
-  for (const auto& [name, code] : devices) {
+  for (const auto& [name, code, toolkit] : devices) {
+    if (gpu::is_loose_device_file(name) && devices.size() > kMostRows) continue;
     console.print("  " + name + (code.unrecognised ? " (some in an unknown layout)" : ""));
     for (const bool relocatable : {false, true}) {
       Strings parts;
@@ -50,6 +52,18 @@ void print_devices(Console& console, const Devices& devices) {
       if (!parts.empty()) console.print(fmt::format("    {}{}", relocatable ? "relocatable: " : "", join(parts, ", ")));
     }
   }
+}
+
+gpu::DriverNeed oldest_driver(const Survey& survey, const Devices& devices) {
+  return resolve::oldest_driver(resolve::driver_needs(survey.input.tree.files(), devices, {}, survey.outside.catalogue));
+}
+
+void print_gpu_needs(Console& console, const Survey& survey, const Devices& devices) {
+  if (const gpu::DriverNeed need = oldest_driver(survey, devices); !need.version.empty())
+    console.print({{"driver     ", Colour::bold}, {need.version + " or later", Colour::green}, {" (" + need.why + ")"}});
+  Strings opened;
+  for (const auto& [library, files] : resolve::find_dlopens(survey.installation, survey.outside.catalogue)) opened.push_back(library);
+  if (!opened.empty()) console.print({{"may dlopen ", Colour::bold}, {replace_all(listed(opened, kMostRows), "`", "")}});
 }
 
 void print_sizes(Console& console, const tree::PackedTree& wheel) {
@@ -109,6 +123,8 @@ Json everything(const Survey& survey, const Devices& devices) {
             {"next_tag", or_null(survey.verdict.next)},
             {"obstacles", Json::array()},
             {"requires", package.metadata.all("Requires-Dist")},
+            {"oldest_driver", or_null(oldest_driver(survey, devices).version)},
+            {"may_dlopen", resolve::find_dlopens(survey.installation, survey.outside.catalogue)},
             {"libraries", Json::array()},
             {"members", Json::array()}};
   for (const resolve::Breach& breach : survey.verdict.obstacles)
@@ -133,7 +149,7 @@ int show(Session& session, const std::string& path) {
       print_json(console, {{"version", kJsonVersion}, {"wheel", base_name(path)}, {"pure", true}});
   } else if (options.auditwheel_json) {
     print_auditwheel_show(session, survey);
-  } else if (const Devices devices = resolve::read_device_files(survey.input.tree.elf_files(), session.workers);
+  } else if (const Devices devices = resolve::read_device_files(survey.input.tree.files(), session.workers);
              options.json()) {
     print_json(console, everything(survey, devices));
   } else {
@@ -141,6 +157,7 @@ int show(Session& session, const std::string& path) {
     print_tag(console, survey);
     print_libraries(console, survey);
     print_devices(console, devices);
+    print_gpu_needs(console, survey, devices);
     print_sizes(console, survey.input);
   }
   return 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "wheelfix/elf/demands.hpp"
 #include "wheelfix/elf/skeleton.hpp"
 #include "wheelfix/io/error.hpp"
 
@@ -81,7 +82,11 @@ FactsPtr read_facts(const Content& content) {
   facts.program = image.header.type == ET_EXEC || (flags & DF_1_PIE) != 0 ||
                   (facts.linkage.interpreter && (image.tag(DT_DEBUG) || !image.tag(DT_SONAME)));
   facts.dynamic = image.tag(DT_STRTAB) && (!facts.program || facts.linkage.interpreter);
-  if (facts.dynamic) read_dynamic_facts(*reader, image, facts);
+  if (facts.dynamic) {
+    const Tables tables(*reader, image);
+    read_dynamic_facts(*reader, image, tables, facts);
+    facts.demands = read_demands(*reader, image, tables);
+  }
   for (std::size_t i = 0; i < image.sections.size(); ++i) {
     const std::string& name = image.section_names[i];
     const bool debug = name.starts_with(".debug_") || name.starts_with(".zdebug_");

@@ -63,6 +63,18 @@ std::size_t check_needs(const DynamicTables& dynamic, Format format, Names& name
   return count;
 }
 
+/// Notes the little that is wanted of an export's name, which is not kept.
+void note_export(std::string_view name, Facts& facts) {
+  constexpr std::size_t kMostModules = 16;
+  if (name.starts_with("_Z") && facts.string_abi != StringAbi::cxx11) {
+    if (has(name, "RKSs") || name.ends_with("ESs")) facts.string_abi = StringAbi::old;
+    if (has(name, "cxx11")) facts.string_abi = StringAbi::cxx11;
+  }
+  for (const std::string_view prefix : {"PyInit_", "PyModExport_"}) {
+    if (name.starts_with(prefix) && facts.modules.size() < kMostModules) facts.modules.emplace_back(name.substr(prefix.size()));
+  }
+}
+
 /// Hashes the exports, and sets the imports aside.
 void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, Names& names, Facts& facts) {
   const Format format = facts.machine.format;
@@ -74,7 +86,10 @@ void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, 
     if (index == 0 || ELF64_ST_BIND(symbol.info) == STB_LOCAL) return;
     const Word version = versions.empty() ? 1 : load(versions, 2 * index, 2, format.order) & kVersionIndex;
     const std::string_view name = names.at(symbol.name);
-    if (symbol.section != SHN_UNDEF) facts.exports.add(name, defined.contains(version) ? defined.at(version) : "");
+    if (symbol.section != SHN_UNDEF) {
+      facts.exports.add(name, defined.contains(version) ? defined.at(version) : "");
+      note_export(name, facts);
+    }
     if (symbol.section != SHN_UNDEF && (!facts.program || ELF64_ST_TYPE(symbol.info) != STT_OBJECT)) return;
     dynamic.imports.push_back(symbol);
     limits::kImports.enforce(dynamic.imports.size());
@@ -158,11 +173,13 @@ void read_versions_and_imports(const LIEF::ELF::Binary& binary, Facts& facts) {
 
 }  // namespace
 
-void read_dynamic_facts(Reader& reader, const Image& image, Facts& facts) {
-  const Tables tables(reader, image);
+void read_dynamic_facts(Reader& reader, const Image& image, const Tables& tables, Facts& facts) {
   DynamicTables dynamic{read_table(reader, tables[DT_STRTAB]), read_table(reader, tables[DT_VERNEED]),
                         read_table(reader, tables[DT_VERDEF])};
   Names names(dynamic.strings);
+  for (const Dynamic& entry : image.dynamic) {
+    if (entry.tag == DT_FILTER) facts.filters.emplace_back(names.at(entry.value));
+  }
   const std::size_t needs = check_needs(dynamic, image.format, names);
   sort_symbols(reader, tables, dynamic, names, facts);
   const auto binary = parse_with_lief(build_skeleton(image, dynamic, names), Symbols::read);

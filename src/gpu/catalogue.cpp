@@ -29,17 +29,24 @@ VendorLibrary read_library(const toml::table& table) {
 
 Distribution read_distribution(const toml::table& table) {
   require_known_keys(table, {"name", "group", "cuda", "versions", "directories", "toolkit-extra", "requires",
-                             "imported", "libraries"});
+                             "imported", "libraries", "import-loads", "brings"});
   require(table, {"name", "directories", "libraries"});
   Distribution distribution{
       toml_string(table, "name"),      toml_string(table, "group"),        toml_number(table, "cuda"),
       toml_string(table, "versions"),  toml_strings(table, "directories"), toml_string(table, "toolkit-extra"),
-      toml_strings(table, "requires"), toml_flag(table, "imported"),       {}};
+      toml_strings(table, "requires"), toml_flag(table, "imported"), {}, toml_strings(table, "import-loads"), toml_strings(table, "brings")};
   if (distribution.directories.empty()) throw toml_error(table, "`directories` must not be empty");
   const toml::table& libraries = toml_table(table, "libraries");
   for (const auto& [name, needs] : libraries)
     distribution.libraries[std::string(name.str())] = toml_strings(libraries, name.str());
   return distribution;
+}
+
+Caution read_caution(const toml::table& table) {
+  require_known_keys(table, {"names", "holds", "section", "requires", "warning", "hint"});
+  require(table, {"names", "warning"});
+  return {toml_strings(table, "names"), toml_strings(table, "holds"), toml_string(table, "section"),
+          toml_strings(table, "requires"), toml_string(table, "warning"), toml_string(table, "hint")};
 }
 
 const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const std::string& name) {
@@ -68,11 +75,14 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
     throw misused("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
         .with_hint("upgrade wheelfix");
   }
-  require_known_keys(file, {"version", "drivers", "host", "loader-only", "library", "distribution"});
+  require_known_keys(file, {"version", "drivers", "host", "loader-only", "library", "distribution", "caution", "symbols"});
   Layer layer{toml_strings(file, "drivers"), toml_strings(file, "host"), {}};
   for (const toml::table* table : toml_tables(file, "library")) layer.libraries.push_back(read_library(*table));
   layers_.insert(layers_.begin(), std::move(layer));
   extend(loader_only_, toml_strings(file, "loader-only"));
+  for (const toml::table* table : toml_tables(file, "caution")) cautions_.push_back(read_caution(*table));
+  const toml::table& symbols = toml_table(file, "symbols");
+  for (const auto& [glob, list] : symbols) prefixes_.emplace_back(glob.str(), toml_strings(symbols, glob.str()));
 
   std::vector<Distribution> added;
   for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_distribution(*table));
@@ -104,6 +114,15 @@ std::vector<const Distribution*> Catalogue::suppliers(const std::string& library
     if (distribution.needs_of(library) != nullptr) found.push_back(&distribution);
   }
   return found;
+}
+
+Strings Catalogue::symbol_prefixes(const std::string& library) const {
+  const VendorLibrary* known = vendor(library);
+  Strings prefixes = known == nullptr ? Strings{} : known->symbols;
+  for (const auto& [glob, list] : prefixes_) {
+    if (matches(glob, library)) extend(prefixes, list);
+  }
+  return prefixes;
 }
 
 CudaMajors Catalogue::cuda_majors(const std::string& library) const {

@@ -3,6 +3,7 @@
 #include <zlib-ng.h>
 #include <zstd.h>
 
+#include "wheelfix/gpu/codec.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::gpu {
@@ -104,7 +105,8 @@ std::optional<Container> read_fatbin(Reader& reader, Range room, std::uint64_t& 
     const Range payload{load(header, 4, 4), load(header, 8, 8)};
     if (payload.offset < kImageHeaderSize || !payload.fits(left)) return std::nullopt;
     if (const auto arch = fatbin_arch(header)) {
-      container.images.push_back({*arch, {at, payload.end()}});
+      const auto version = static_cast<unsigned>((10 * load(header, 26, 2)) + load(header, 24, 2));
+      container.images.push_back({*arch, {at, payload.end()}, {}, codec_of(header), version});
     } else {
       container.prunable = false;
     }

@@ -1,5 +1,7 @@
 #include "wheelfix/gpu/device_code.hpp"
 
+#include <numeric>
+
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/io/limits.hpp"
@@ -48,18 +50,38 @@ class Lister {
 
   DeviceCode run() {
     const elf::Image image = elf::read_image(reader_);
-    Strings seen;
-    for (std::size_t i = 0; i < image.sections.size(); ++i) {
+    if (image.sections.empty()) search({0, reader_.size()});
+    std::vector<std::size_t> order(image.sections.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](std::size_t i) { return image.sections[i].offset; });
+    std::uint64_t done = 0;
+    for (const std::size_t i : order) {
+      const elf::Section& section = image.sections[i];
       const std::string& name = image.section_names[i];
-      if (!contains(Strings{".nv_fatbin", "__nv_relfatbin", ".hip_fatbin"}, name) || contains(seen, name)) continue;
-      seen.push_back(name);
-      walk(image.sections[i].range(), name);
+      if (section.range().size == 0 || section.offset < done) continue;
+      if (contains(Strings{".nv_fatbin", "__nv_relfatbin", ".hip_fatbin"}, name)) {
+        walk(section.range(), name);
+      } else if (may_hold_containers(section, name)) {
+        search(section.range());
+      } else {
+        continue;
+      }
+      done = section.range().end();
     }
-    if (seen.empty()) search();
+    return std::move(code_);
+  }
+
+  DeviceCode run_on_fatbin() {
+    walk({0, reader_.size()}, "");
     return std::move(code_);
   }
 
  private:
+  static bool may_hold_containers(const elf::Section& section, const std::string& name) {
+    return section.type == SHT_PROGBITS && (section.flags & SHF_EXECINSTR) == 0 &&
+           !matches_any({".*debug*", ".eh_frame*", ".gcc_except_table", ".got*", ".data.rel.ro", ".nvFatBinSegment"}, name);
+  }
+
   void add(Container container) {
     limits::kDeviceImages.enforce(++images_);
     if (!container.images.empty()) code_.containers.push_back(std::move(container));
@@ -81,11 +103,11 @@ class Lister {
 
   /// cuFFT keeps its containers among other data, as does any file without section headers. Code may point into
   /// those, so they are listed and never pruned.
-  void search() {
+  void search(Range range) {
     std::uint64_t done = 0;
-    for (const std::uint64_t at : reader_.find({0, reader_.size()}, kFatbinMagic, limits::kDeviceImages.most)) {
+    for (const std::uint64_t at : reader_.find(range, kFatbinMagic, limits::kDeviceImages.most)) {
       std::optional<Container> container =
-          at < done ? std::nullopt : read_fatbin(reader_, {at, reader_.size() - at}, images_);
+          at < done ? std::nullopt : read_fatbin(reader_, {at, range.end() - at}, images_);
       if (!container) continue;
       container->prunable = false;
       done = container->range.end();
@@ -122,5 +144,18 @@ std::map<Arch, std::uint64_t> DeviceCode::bytes_by_arch(bool relocatable) const 
 }
 
 DeviceCode read_device_code(const Content& content) { return Lister(content).run(); }
+
+bool is_loose_device_file(const std::string& name) { return name.ends_with(".cubin") || name.ends_with(".fatbin"); }
+
+DeviceCode read_loose_device_code(const Content& content) {
+  constexpr std::uint64_t kHeaderSize = sizeof(Elf64_Ehdr);
+  const Bytes header = content.open()->read({0, std::min(content.size(), kHeaderSize)});
+  if (as_text(header).starts_with(kFatbinMagic)) return Lister(content).run_on_fatbin();
+  if (header.size() < kHeaderSize || !as_text(header).starts_with(ELFMAG) || load(header, 18, 2) != EM_CUDA) return {};
+  // The architecture is the lowest byte of the flags, and from version 8 of NVIDIA's ABI on, the second.
+  const Arch arch{Code::cubin, header[offsetof(Elf64_Ehdr, e_flags) + (header[EI_ABIVERSION] >= 8 ? 1 : 0)]};
+  const Range whole{0, content.size()};
+  return {{{.range = whole, .images = {{arch, whole}}, .prunable = false}}};
+}
 
 }  // namespace wheelfix::gpu

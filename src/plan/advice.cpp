@@ -74,18 +74,6 @@ void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, N
   }
 }
 
-void of_second_copies(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside, Notes& notes) {
-  if (std::ranges::count(closure.components, DependencyKind::vendor, &Component::kind) == 0) return;
-  for (const wheel::Requirement& requirement : wheel.package().requirements(outside.platform.arch)) {
-    if (resolve::supplied_by(requirement, outside.catalogue).empty()) continue;
-    notes.push_back({fmt::format("it bundles vendor libraries and also requires {}; whichever copy loads first will "
-                                 "serve the whole process",
-                                 requirement.name),
-                     "pass `--link nvidia` to share one copy"});
-    return;
-  }
-}
-
 std::string stem_of(const std::string& name) {
   const std::string plain = gpu::unhashed(base_name(name));
   return plain.substr(0, plain.find(".so"));
@@ -105,6 +93,7 @@ void of_mentions(const Closure& closure, const References& references, const res
     std::erase_if(names, [&](const std::string& name) {
       return known.contains(stem_of(name)) || outside.before_wheel(name) || outside.after_wheel(name);
     });
+    names.erase(std::ranges::unique(names).begin(), names.end());
     if (names.empty()) continue;
     for (const std::string& name : names) known.insert(stem_of(name));
     notes.push_back({"", fmt::format("`{}` names {}, which it may dlopen; `--include` bundles or links such a library",
@@ -114,7 +103,7 @@ void of_mentions(const Closure& closure, const References& references, const res
 
 }  // namespace
 
-Notes advise(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside,
+Notes advise(const Closure& closure, const resolve::Outside& outside,
              const BundleOptions& options) {
   const References references = closure.all_references();
   Notes notes;
@@ -122,7 +111,6 @@ Notes advise(const tree::Tree& wheel, const Closure& closure, const resolve::Out
   if (!options.from.empty()) of_idle_from(closure, references, notes);
   of_idle_links(closure, options.link, notes);
   of_user_provided(closure, outside.catalogue, notes);
-  of_second_copies(wheel, closure, outside, notes);
   of_mentions(closure, references, outside, notes);
   return notes;
 }

@@ -4,6 +4,7 @@
 
 #include "wheelfix/plan/advice.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/cautions.hpp"
 #include "wheelfix/plan/data_files.hpp"
 #include "wheelfix/plan/decisions.hpp"
 #include "wheelfix/plan/forwarders.hpp"
@@ -34,7 +35,7 @@ Plan plan_bundle(const tree::Tree& input, const EditSteps& steps, const BundleOp
   plan = plan.revised({.notes = require_removed_libraries_unused(input, plan.result(), steps, platform, context)});
   const std::optional<policy::Policy> target = policy::policy_for(options.plat);
   const resolve::Outside outside{context.catalogue, platform, options.exclude,
-                                 target ? target : resolve::Outside::widest_policy(platform)};
+                                 target ? target : resolve::Outside::widest_policy(platform), options.preloaded};
 
   // 2. All native code is installed under one root, and the wheel holds no copy of what `--link` supplies.
   plan = plan.revised(gather_in_platlib(plan.result(), options));
@@ -66,7 +67,8 @@ Plan plan_bundle(const tree::Tree& input, const EditSteps& steps, const BundleOp
 
   // 6. Python's side is in order: requirements, the preloader, licences and the SBOM.
   const std::vector<resolve::LibraryPtr> linked = linked_libraries(closure);
-  plan = plan.revised({.notes = advise(plan.result(), closure, outside, options)});
+  plan = plan.revised({.notes = advise(closure, outside, options)});
+  plan = plan.revised({.notes = find_cautions(plan.result(), closure, placement, outside)});
   plan = plan.revised(external.require(linked, plan.result()));
   if (options.preload || !earlier_preloader.modules.empty())
     plan = plan.revised(add_preloader(plan.result(), closure, placement, earlier_preloader, directory, outside));
@@ -74,7 +76,7 @@ Plan plan_bundle(const tree::Tree& input, const EditSteps& steps, const BundleOp
 
   // 7. The result, installed on a clean machine, has passed the gate's load rules.
   require_installable(plan);
-  const resolve::Installation installed = resolve::install(plan.result(), external.at_hand(), platform.arch,
+  const resolve::Installation installed = resolve::install(plan.result(), external.trees_for(linked), platform.arch,
                                                            context.catalogue, external.promises_for(linked));
   const resolve::Graph graph =
       resolve::load_on_clean_machine(installed, left_outside(outside, closure), context.workers);

@@ -1,6 +1,8 @@
 #include "wheelfix/plan/classify.hpp"
 
+#include "wheelfix/elf/identity.hpp"
 #include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::plan {
 
@@ -31,23 +33,43 @@ Answer Classifier::find(const Request& request) {
 
   const std::optional<Answer> in_wheel = find_in_wheel(request);
   if (before && !included && !in_wheel) return *before;
-  if (const LibraryPtr library = external_.find(base_name(request.name), in_wheel.has_value())) {
-    linked_.insert(library.get());
-    return {DependencyKind::linked, library, {Reason::Kind::supplied, library->distribution}};
-  }
+  if (const LibraryPtr library = external_.find(base_name(request.name), in_wheel.has_value())) return link(library);
   const std::optional<Answer> after = outside_.after_wheel(request.name);
   if (is_linked(request.by))
     return after.value_or(Answer{DependencyKind::excluded, nullptr, {Reason::Kind::left_to, request.by.distribution}});
   if (in_wheel) return *in_wheel;
   if (after && !included) return *after;
+  if (matches_any(options_.preloaded, request.name) && !included)
+    return {DependencyKind::excluded, nullptr, {Reason::Kind::declared_preloaded, request.name}};
   if (external_.leaves_to_user(request.name) && !included)
     return {DependencyKind::user_provided, nullptr, {Reason::Kind::not_linked}};
-  return find_to_bundle(request);
+  Answer found = find_to_bundle(request);
+  const bool may_link = !included && outside_.to_bundle(request.name) == DependencyKind::other && found.kind != DependencyKind::excluded;
+  const LibraryPtr required = may_link ? external_.find_among_required(request.name, found.library) : nullptr;
+  return required ? link(required) : found;
+}
+
+Answer Classifier::link(const LibraryPtr& library) {
+  linked_.insert(library.get());
+  return {DependencyKind::linked, library, {Reason::Kind::supplied, library->distribution}};
 }
 
 std::optional<Answer> Classifier::find_in_wheel(const Request& request) const {
   const std::optional<Answer> reached = wheel_.search(request, outside_.platform.arch);
-  return reached && reached->library ? reached : resolve::find_by_name(wheel_, request, outside_.platform);
+  if (reached && reached->library) return reached;
+  std::optional<Answer> named = resolve::find_by_name(wheel_, request, outside_.platform);
+  if (!named || request.need != Need::needed) return named;
+
+  // A path into the build directory mostly leads to the file that was packed. If it leads to another, that one works.
+  Strings ignored;
+  for (const resolve::SearchDirectory* directory : request.directories) {
+    if (directory->reason.kind != Reason::Kind::search_path || wheel::is_installed(directory->path)) continue;
+    const LibraryPtr loaded = context_.host.usable(directory->path + "/" + request.name, outside_.platform, ignored);
+    if (!loaded) continue;
+    const auto is_copy = [&](const LibraryPtr& it) { return elf::may_be_same_build(it->file->content(), loaded->file->content()); };
+    return std::ranges::any_of(wheel_.own_named(request.name), is_copy) ? named : std::nullopt;
+  }
+  return named;
 }
 
 std::vector<Classifier::Place> Classifier::places_for(const Request& request) const {

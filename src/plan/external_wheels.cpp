@@ -2,21 +2,39 @@
 
 #include <set>
 
+#include "wheelfix/plan/provenance.hpp"
 #include "wheelfix/plan/requirements.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::plan {
 
+namespace {
+
 using resolve::LibraryPtr;
+
+/// A minor release may add symbols, so none before the one that was built against will do.
+std::string with_floor(const std::string& range, const std::optional<wheel::Version>& built) {
+  if (!built || !wheel::admits(range, *built)) return range;
+  const wheel::Version floor{.release = {built->number(0), built->number(1)}};
+  Strings clauses{">=" + floor.spelled()};
+  for (const wheel::Clause& clause : wheel::parse_specifier(range).value_or(std::vector<wheel::Clause>{})) {
+    if (clause.relation == ">=" && clause.version >= floor) return range;
+    if (clause.relation != ">=") clauses.push_back(clause.relation + clause.text);
+  }
+  return join(clauses, ",");
+}
+
+}  // namespace
 
 ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& platform, const BundleOptions& options,
                                const Context& context)
     : options_(options),
       context_(context),
       own_name_(wheel.package().name()),
-      arch_(platform.arch),
-      declared_(wheel.package().requirements(arch_)) {
+      platform_(platform),
+      declared_(wheel.package().requirements(platform.arch)) {
   std::set<std::string> names;
   Strings hints = options.from;
   for (const resolve::SearchDirectory* directory : context.host.environment_path()) hints.push_back(directory->path);
@@ -30,6 +48,7 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
   }
   evidence_.assign(names.begin(), names.end());
   extend(evidence_, options.include);
+  library_directories_ = hints;
   site_directories_ = tree::site_directories(hints);
 
   std::vector<tree::Tree> opened;
@@ -104,7 +123,7 @@ LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
   for (const std::string& candidate : {name, gpu::unhashed(name), name + ".*"}) {
     for (const std::string& location : at_hand_.locate(candidate)) {
       LibraryPtr library = at_hand_.at(location);
-      if (!library->is_sound() || policy::arch_of(library->facts()) != arch_) continue;
+      if (!library->is_sound() || policy::arch_of(library->facts()) != platform_.arch) continue;
       if (library->file_name() == candidate || library->linkage().soname == name) return library;
     }
   }
@@ -112,7 +131,7 @@ LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
 }
 
 LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
-  if (LibraryPtr library = at_hand().empty() ? nullptr : find_at_hand(name)) return library;
+  if (LibraryPtr library = at_hand_.neighbours().empty() ? nullptr : find_at_hand(name)) return library;
   const std::string plain = gpu::unhashed(name);
   for (const gpu::Distribution* it : context_.catalogue.suppliers(plain)) {
     const bool selected = contains(selected_, it->group) || contains(selected_, it->name);
@@ -125,6 +144,35 @@ LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
     return stub;
   }
   return nullptr;
+}
+
+LibraryPtr ExternalWheels::find_among_required(const std::string& name, const LibraryPtr& found) const {
+  // A hash changes with each release of its wheel.
+  if (declared_.empty() || gpu::unhashed(name) != name || is_glob(name)) return nullptr;
+  if (!required_) {
+    std::vector<tree::Tree> installed;
+    for (const wheel::Requirement& requirement : declared_) {
+      if (const auto tree = tree::find_installed(requirement.name, site_directories_)) installed.push_back(*tree);
+    }
+    required_.emplace(tree::Tree(), installed);
+  }
+  for (const std::string& location : required_->locate(name)) {
+    LibraryPtr library = required_->at(location);
+    if (!library->home || !library->is_sound() || !resolve::belongs(*library->file, platform_)) continue;
+    const auto forbids_copy = [&](const gpu::Caution& it) { return matches_any(it.names, name) && contains(it.requirements, library->distribution); };
+    const std::string path = join_path(directory_of(library->home->path()), library->name);
+    if ((found && real_path(found->location) == real_path(path)) || std::ranges::any_of(context_.catalogue.cautions(), forbids_copy))
+      return library;
+  }
+  return nullptr;
+}
+
+std::vector<tree::Tree> ExternalWheels::trees_for(const std::vector<LibraryPtr>& libraries) const {
+  std::vector<tree::Tree> trees = at_hand_.neighbours();
+  for (const LibraryPtr& library : libraries) {
+    if (library->home && std::ranges::count(trees, library->home->path(), &tree::Tree::path) == 0) trees.push_back(*library->home);
+  }
+  return trees;
 }
 
 Strings ExternalWheels::directories_of(const resolve::Library& library) const {
@@ -144,6 +192,27 @@ resolve::Promises ExternalWheels::promises_for(const std::vector<LibraryPtr>& li
   return promises;
 }
 
+/// From the wheel that the library on this machine came in, or from its full file name: `libcudart.so.12.8.90`.
+std::optional<wheel::Version> ExternalWheels::version_built_against(const resolve::Library& library) const {
+  const std::string name = library.file_name();
+  std::vector<resolve::SearchDirectory> directories;
+  for (const std::string& path : library_directories_) {
+    if (!is_file(path)) {
+      directories.push_back({path, {}});
+    } else if (const tree::Tree wheel = context_.open_wheel(path); wheel.package().name() == library.distribution) {
+      return wheel::Version::parse(wheel.package().metadata.get("Version"));
+    }
+  }
+  resolve::SearchPath search;
+  for (const resolve::SearchDirectory& directory : directories) search.push_back(&directory);
+  const LibraryPtr here = context_.host.find({library, library, name, resolve::Need::needed, search}, platform_).library;
+  if (!here) return std::nullopt;
+  const Provenance origin = find_provenance({here}, context_.catalogue).front();
+  if (origin.package == library.distribution) return wheel::Version::parse(origin.version);
+  const std::string full = base_name(real_path(here->location));
+  return full.starts_with(name + ".") ? wheel::Version::parse(full.substr(full.find(".so.") + 4)) : std::nullopt;
+}
+
 std::string ExternalWheels::versions_for(const resolve::Library& library, Notes& notes) const {
   const std::string& name = library.distribution;
   // torch keeps its sonames from release to release, and not its ABI.
@@ -153,7 +222,8 @@ std::string ExternalWheels::versions_for(const resolve::Library& library, Notes&
     return wheel::compatible_range(it.package().metadata.get("Version"), minor_breaks);
   };
   if (library.home) return range(*library.home);
-  if (const std::string& versions = promisers_.at(&library)->versions; !versions.empty()) return versions;
+  if (const std::string& versions = promisers_.at(&library)->versions; !versions.empty())
+    return with_floor(versions, version_built_against(library));
   if (const auto installed = tree::find_installed(name, site_directories_)) return range(*installed);
   notes.push_back(
       {fmt::format("cannot tell which version of {} it was built against, so the requirement has no bounds", name),
@@ -178,10 +248,14 @@ Revision ExternalWheels::require(const std::vector<LibraryPtr>& libraries, const
     for (const gpu::Distribution* it : supplied) wanted.erase(it->name);
   }
   wheel::Headers metadata = wheel.package().metadata;
+  Strings added;
   for (const auto& [name, library] : wanted) {
     const std::string versions = versions_for(*library, revision.notes);
-    add_requirement(metadata, fmt::format("{}{}; platform_system == \"Linux\"", wheel::normalise(name), versions),
-                    revision.notes);
+    added.push_back(fmt::format("{}{}; platform_system == \"Linux\"", wheel::normalise(name), versions));
+    add_requirement(metadata, added.back(), revision.notes);
+  }
+  if (!added.empty()) {
+    revision.notes.push_back({"", "`uv lock` reads only one wheel of a release, so give the other platforms' wheels these requirements too: " + listed(added, added.size())});
   }
   revision.put_text(wheel, wheel.package().member("METADATA"), metadata.text());
   return revision;

@@ -20,10 +20,19 @@ struct Loaded {
         graph(tree.is_on_disk() ? resolve::load_on_this_machine(installation, outside, context.host)
                                 : resolve::load_on_clean_machine(installation, outside, context.workers)) {}
 
-  [[nodiscard]] check::Findings errors(const Context& context) const {
+  /// The errors, and every undefined symbol, even where the gate cannot be sure of it.
+  [[nodiscard]] check::Findings faults(const Context& context) const {
     check::Findings findings = check::judge_loading(installation, graph, {}, context.catalogue, context.workers);
-    std::erase_if(findings, [](const check::Finding& it) { return it.severity != check::Severity::error; });
+    std::erase_if(findings, [](const check::Finding& it) { return it.severity != check::Severity::error && it.symbols.empty(); });
     return findings;
+  }
+
+  /// Whether each load that has the file lacks some library.
+  [[nodiscard]] bool misses_library_for(const std::string& file) const {
+    return std::ranges::all_of(graph.loads(), [&](const Load& load) {
+      return std::ranges::none_of(load.nodes, [&](const resolve::Node& it) { return it.library->name == file; }) ||
+             std::ranges::any_of(load.edges, [](const Edge& it) { return it.is_missing() && it.need() == resolve::Need::needed; });
+    });
   }
 
   resolve::Installation installation;
@@ -51,6 +60,19 @@ Error loses(const resolve::Library& library, const Load& load, const Edge& edge)
       .with_hint("keep the path that leads there, or pass `--force` if this is meant");
 }
 
+std::string name_replaced_by(const Dependency& now, const tree::Tree& before, const EditSteps& steps) {
+  const tree::FilePtr file = before.find(now.by->name);
+  if (!file || contains(file->facts()->linkage.needed, now.name)) return now.name;
+  for (const Edits& step : steps) {
+    for (const auto& [glob, replacement] : step.replace_needed) {
+      for (const std::string& name : file->facts()->linkage.needed) {
+        if (replacement == now.name && matches(glob, name)) return name;
+      }
+    }
+  }
+  return now.name;
+}
+
 void require_same_libraries(const Loaded& before, const Loaded& after, const EditSteps& steps) {
   std::map<std::pair<std::string, std::string>, std::vector<LibraryPtr>> outcomes;
   before.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
@@ -68,7 +90,9 @@ void require_same_libraries(const Loaded& before, const Loaded& after, const Edi
   after.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
     const Dependency& now = *edge.dependency;
     if (!now.by->is_own() || (now.need != resolve::Need::needed && now.need != resolve::Need::companion)) return;
-    const std::vector<LibraryPtr>& earlier = outcomes[{now.by->location, now.name}];
+    // A name that replaces another may lead to another library, but it must lead to one.
+    const std::string name_before = edge.is_missing() ? name_replaced_by(now, before.installation.tree(), steps) : now.name;
+    const std::vector<LibraryPtr>& earlier = outcomes[{now.by->location, name_before}];
     const auto same = [&](const LibraryPtr& it) { return is_same_library(it, now.answer.library); };
     if (earlier.empty() || !earlier.front() || std::ranges::any_of(earlier, same)) return;
     const resolve::Library& lost = *earlier.front();
@@ -91,19 +115,23 @@ Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after,
   const Loaded will_be(after, outside, context);
   require_same_libraries(was, will_be, steps);
 
-  const check::Findings errors = will_be.errors(context);
-  if (errors.empty()) return {};
-  std::set<std::tuple<std::string, std::string, std::string>> known;
-  for (const check::Finding& it : was.errors(context)) known.emplace(it.rule, it.file, it.cause);
+  const check::Findings faults = will_be.faults(context);
+  if (faults.empty()) return {};
+  std::set<std::pair<std::string, std::string>> known;
+  for (const check::Finding& it : was.faults(context)) {
+    known.emplace(it.file, it.rule + " " + it.cause);
+    for (const std::string& symbol : it.symbols) known.emplace(it.file, symbol);
+  }
   check::Findings fresh;
-  for (const check::Finding& it : errors) {
-    if (known.contains({it.rule, it.file, it.cause})) continue;
-    const bool failed_already =
-        std::ranges::any_of(known, [&](const auto& old) { return std::get<1>(old) == it.file; });
-    if (it.rule == "symbol" && !failed_already && std::ranges::none_of(steps, &Edits::force))
-      throw refused("after the edit, `{}` would not load: {}", it.file, it.message)
+  for (const check::Finding& it : faults) {
+    Strings lost = it.symbols;
+    std::erase_if(lost, [&](const std::string& symbol) { return known.contains({it.file, symbol}); });
+    // Where a library went missing before, nothing was known of the symbols either.
+    if (!lost.empty() && !was.misses_library_for(it.file) && std::ranges::none_of(steps, &Edits::force)) {
+      throw refused("after the edit, nothing would give `{}` {}", it.file, check::for_people(listed(lost, 3)))
           .with_hint("pass `--force` if this is meant");
-    fresh.push_back(it);
+    }
+    if (it.symbols.empty() ? !known.contains({it.file, it.rule + " " + it.cause}) : !lost.empty()) fresh.push_back(it);
   }
   return check::as_warnings(fresh);
 }

@@ -46,7 +46,7 @@ void change_path(elf::Linkage& linkage, const Edits& edits, const tree::File& fi
   const bool had_path = linkage.rpath || linkage.runpath;
   const bool had_rpath = linkage.rpath && !linkage.runpath;
   bool as_rpath = edits.force_rpath || (had_rpath && demand == Demand::where_it_suits);
-  Strings entries = split(edits.set_rpath.value_or(linkage.search_path()), ":");
+  Strings entries = split(edits.set_rpath ? *edits.set_rpath : file.facts()->linkage.search_path(), ":");
   if (edits.remove_rpath) entries.clear();
   if (edits.shrink_rpath) {
     as_rpath = as_rpath || had_rpath;  // shrinking is to change nothing that loads
@@ -54,7 +54,8 @@ void change_path(elf::Linkage& linkage, const Edits& edits, const tree::File& fi
   }
   for (const std::string& entry : split(join(edits.add_rpath, ":"), ":")) add_once(entries, entry);
 
-  linkage.rpath = linkage.runpath = std::nullopt;
+  linkage.rpath.reset();
+  linkage.runpath.reset();
   if (entries.empty() && (edits.remove_rpath || !had_path)) return;
   (as_rpath ? linkage.rpath : linkage.runpath) = join(entries, ":");
   if (had_rpath && !as_rpath) {

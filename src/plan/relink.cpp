@@ -167,7 +167,8 @@ class Relinker {
     std::erase_if(before, resolve::is_origin_relative);
     if (!before.empty() && file_.is_own())
       add_once(notes, Note{"dropped from search paths, as they do not travel with the wheel: " + listed(before)});
-    linkage.rpath = linkage.runpath = std::nullopt;
+    linkage.rpath.reset();
+  linkage.runpath.reset();
     if (entries.empty()) return;
     (settings_.libc == policy::Libc::android ? linkage.runpath : linkage.rpath) = join(entries, ":");
   }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "wheelfix/elf/identity.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/usage.hpp"
 
@@ -40,6 +41,23 @@ NodeIndex node_at(const Load& load, const std::string& location) {
   return found == load.nodes.end() ? resolve::kNoNode : static_cast<NodeIndex>(found - load.nodes.begin());
 }
 
+/// A library that is gone may have been the first to load one of two namesakes, which then served everyone.
+void require_same_copies(const Load& before, const Load& after) {
+  std::map<std::string, const Library*> loaded;
+  for (const Edge& edge : before.edges) {
+    if (edge.has_target()) loaded.emplace(edge.name(), &before.library(edge.to));
+  }
+  for (const Edge& edge : after.edges) {
+    const auto was = loaded.find(edge.name());
+    if (!edge.has_target() || was == loaded.end() || !was->second->is_own()) continue;
+    const Library& now = after.library(edge.to);
+    if (now.location == was->second->location || elf::may_be_same_build(now.file->content(), was->second->file->content()))
+      continue;
+    throw refused("after the edit, `{}` would load `{}` instead of `{}`", after.root->name, now.name, was->second->name)
+        .with_hint("pass `--force` if this is meant");
+  }
+}
+
 class RemovalGuard {
  public:
   RemovalGuard(const tree::Tree& after, const EditSteps& steps, const gpu::Catalogue& catalogue)
@@ -56,6 +74,7 @@ class RemovalGuard {
   }
 
   void compare(const Load& before, const Load& after) {
+    bool any_removed = false;
     for (const Edge& edge : before.edges) {
       const Dependency& dependency = *edge.dependency;
       if (edge.need() != resolve::Need::needed || !is_removed(*dependency.by, dependency.name)) continue;
@@ -65,7 +84,9 @@ class RemovalGuard {
       require_symbols(dependency, {before, edge.from}, {after, same});
       if (edge.from != 0) require_symbols(dependency, {before, 0}, {after, 0});
       judged(dependency);
+      any_removed = true;
     }
+    if (any_removed) require_same_copies(before, after);
   }
 
   /// For a file that no root loads, such as one for another platform, only its own tables can tell.

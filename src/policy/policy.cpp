@@ -45,6 +45,8 @@ bool Policy::provides(const std::string& library) const {
 
 bool Policy::allows(const std::string& version) const {
   if (parsed.libc != Libc::glibc || versions.contains(version)) return true;
+  // These have no number. Distributions have added them to older releases, but no tag can promise that.
+  if (contains(Strings{"GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_GNU_TLS", "GLIBC_ABI_DT_X86_64_PLT"}, version)) return parsed.minor >= 43;
   const Strings fields = split(version, "_.");
   if (fields.size() >= 3 && fields[0] == "GLIBC" && fields[1] == "2")
     return parse_number(fields[2]).value_or(999) <= parsed.minor;
@@ -101,8 +103,7 @@ std::vector<Violation> violations(const Policy& policy, const elf::Facts& facts,
     if (!policy.provides(library)) found.push_back({Kind::library, library, fmt::format("needs `{}`", library)});
     Strings too_new;
     for (const elf::VersionNeed& need : facts.version_needs) {
-      // The loader's versions are its C library's, which auditwheel leaves unjudged, and so must we to agree with it.
-      if (need.file != library || need.weak || policy.allows(need.version) || is_loader(library, Libc::glibc)) continue;
+      if (need.file != library || need.weak || policy.allows(need.version)) continue;
       const Strings users =
           symbols_where(facts, [&](const auto& it) { return it.file == library && it.version == need.version; });
       extend(too_new, users.empty() ? Strings{need.version} : users);
@@ -114,6 +115,9 @@ std::vector<Violation> violations(const Policy& policy, const elf::Facts& facts,
           ", which not every system's copy has");
     }
   }
+  const bool knows_packed = policy.parsed.libc == Libc::glibc ? policy.parsed.minor >= 36 : policy.parsed.minor != 1;
+  if (facts.demands.packed_relocations && !knows_packed && found.empty())
+    found.push_back({Kind::version, "libc.so.6", "has packed relocations (DT_RELR), which older loaders ignore"});
   if (check_isa && facts.isa_level > 1)
     found.push_back({Kind::isa, "", fmt::format("needs an x86-64-v{} processor", facts.isa_level)});
   add(Kind::python, "python",

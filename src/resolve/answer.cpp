@@ -29,6 +29,16 @@ std::string Reason::text() const {
       return "loaded by importing " + detail;
     case Kind::preloaded:
       return "preloaded on import";
+    case Kind::named_in_python:
+      return fmt::format("named in the Python code of {}", detail);
+    case Kind::declared_preloaded:
+      return fmt::format("matches `--preloaded {}`", detail);
+    case Kind::own_module:
+      return "a module of the package, which is loaded by import";
+    case Kind::no_default_lib:
+      return "DF_1_NODEFLIB forbids a search of the system's directories";
+    case Kind::origin_in_name:
+      return "only glibc expands `$ORIGIN` in a needed name";
     case Kind::pinned:
       return "loaded by the wheel's own files";
     case Kind::not_a_library:

@@ -5,12 +5,46 @@
 namespace wheelfix::resolve {
 
 std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers) {
-  std::vector<DeviceFile> found(files.size());
-  workers.for_each(files.size(), [&](std::size_t i) {
-    found[i] = {files[i]->name(), within(files[i]->name(), [&] { return gpu::read_device_code(files[i]->content()); })};
+  std::vector<tree::FilePtr> candidates = files;
+  std::erase_if(candidates, [](const auto& it) { return !gpu::is_loose_device_file(it->name()) && !it->facts(); });
+  std::vector<DeviceFile> found(candidates.size());
+  workers.for_each(candidates.size(), [&](std::size_t i) {
+    const tree::File& file = *candidates[i];
+    found[i].name = file.name();
+    found[i].code = within(file.name(), [&] {
+      return file.facts() ? gpu::read_device_code(file.content()) : gpu::read_loose_device_code(file.content());
+    });
+    found[i].toolkit = gpu::toolkit_of(file.content(), found[i].code);
   });
   std::erase_if(found, [](const DeviceFile& it) { return it.code.containers.empty() && !it.code.unrecognised; });
   return found;
+}
+
+std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::FilePtr>& files,
+                                                    const std::vector<DeviceFile>& devices, const gpu::Archs& gpus,
+                                                    const gpu::Catalogue& catalogue) {
+  std::map<std::string, gpu::DriverNeed> needs;
+  for (const tree::FilePtr& file : files) {
+    if (!file->facts()) continue;
+    Strings names{gpu::unhashed(base_name(file->name()))};
+    for (const std::string& name : file->facts()->linkage.needed) names.push_back(gpu::unhashed(name));
+    const gpu::CudaMajors majors = catalogue.common_cuda_majors(names).value_or(gpu::CudaMajors{});
+    if (!majors.empty()) needs[file->name()].raise_to(gpu::driver_for_runtime(*majors.begin()));
+  }
+  for (const DeviceFile& it : devices) {
+    // A loose cubin is one of several that a program chooses from, by the GPU that it finds.
+    if (it.name.ends_with(".cubin")) continue;
+    needs[it.name].raise_to(gpu::driver_for_runtime(it.toolkit));
+    needs[it.name].raise_to(gpu::driver_for_code(it.code, gpus));
+  }
+  std::erase_if(needs, [](const auto& it) { return it.second.version.empty(); });
+  return needs;
+}
+
+gpu::DriverNeed oldest_driver(const std::map<std::string, gpu::DriverNeed>& needs) {
+  gpu::DriverNeed newest;
+  for (const auto& [name, need] : needs) newest.raise_to({need.version, fmt::format("`{}`: {}", name, need.why)});
+  return newest;
 }
 
 }  // namespace wheelfix::resolve

@@ -45,7 +45,13 @@ Installation::Installation(tree::Tree own, std::vector<tree::Tree> neighbours, P
 
 void Installation::add(const tree::Tree& tree, Origin origin) {
   const bool own = origin == Origin::own;
-  const std::string distribution = tree.is_on_disk() || tree.distributions().empty() ? "" : tree.package().name();
+  std::unordered_map<std::string_view, std::string> owners;
+  for (const tree::Distribution& it : tree.distributions()) {
+    const std::string name = it.package.name();
+    packages_.emplace(name, &it.package);
+    for (const std::string& file : it.files) owners[file] = name;
+  }
+  const std::string sole_owner = tree.is_on_disk() || tree.distributions().empty() ? "" : tree.package().name();
   std::map<std::string, Strings> added;
   for (const tree::FilePtr& file : tree.files()) {
     if (file->is_directory()) continue;  // installers make only the directories that hold files
@@ -54,7 +60,7 @@ void Installation::add(const tree::Tree& tree, Origin origin) {
     // A neighbour's files are not read until they are wanted, so their names must do.
     const bool sound = own && file->facts();
     if (!sound && !has(base_name(location), ".so")) continue;
-    Library library{origin, location, file->name(), file, distribution};
+    Library library{origin, location, file->name(), file, sole_owner.empty() ? owners[file->name()] : sole_owner};
     if (!own) library.home = tree;
     const auto [entry, fresh] = libraries_.emplace(location, std::make_shared<Library>(std::move(library)));
     if (fresh) added[base_name(location)].push_back(location);
@@ -83,6 +89,11 @@ LibraryPtr Installation::at(const std::string& location) const {
   return nullptr;
 }
 
+std::string Installation::distribution_at(const std::string& location) const {
+  const auto found = libraries_.find(location);
+  return found == libraries_.end() || found->second->origin == Origin::promised ? "" : found->second->distribution;
+}
+
 Strings Installation::locate(const std::string& glob) const {
   Strings locations;
   const std::string fixed = glob.substr(0, glob.find_first_of("*?["));
@@ -102,9 +113,34 @@ Strings Installation::locate(const std::string& glob) const {
   return locations;
 }
 
+std::vector<LibraryPtr> Installation::all() const {
+  std::vector<LibraryPtr> libraries;
+  for (const auto& [name, locations] : locations_by_name_) {
+    for (const std::string& location : locations) {
+      const LibraryPtr& library = libraries_.at(location);
+      if (!library->is_own() || library->is_sound()) libraries.push_back(library);
+    }
+  }
+  return libraries;
+}
+
 std::vector<LibraryPtr> Installation::own_named(const std::string& name) const {
   const auto found = own_by_name_.find(name);
   return found == own_by_name_.end() ? std::vector<LibraryPtr>{} : found->second;
+}
+
+const wheel::Package* Installation::package(const std::string& name) const {
+  const auto found = packages_.find(name);
+  return found == packages_.end() ? nullptr : found->second;
+}
+
+Evidence& Installation::evidence() const {
+  if (!evidence_) {
+    std::vector<tree::Tree> trees{tree_};
+    extend(trees, neighbours_);
+    evidence_ = std::make_shared<Evidence>(trees);
+  }
+  return *evidence_;
 }
 
 void Installation::prefetch(const std::string& name, const gpu::Catalogue& catalogue, Workers& workers) const {

@@ -79,6 +79,8 @@ class Loader::Process {
       }
       for (std::size_t i = 0; i < needed.size(); ++i)
         follow(next_, i, {*load_.root, load_.library(next_), needed[i], Need::needed, path});
+      for (const std::string& filter : load_.library(next_).facts().filters)
+        follow(next_, needed.size(), {*load_.root, load_.library(next_), filter, Need::needed, search_path(next_, Need::needed)});
     }
   }
 
@@ -228,6 +230,7 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
   Strings companions;
   for (const LibraryPtr& file : loadable) {
     for (const std::string& name : file->linkage().needed) needed.insert(base_name(name));
+    needed.insert(file->facts().filters.begin(), file->facts().filters.end());
     for (const CompanionPattern& pattern : known(file).companions) {
       if (!matches(pattern.glob, file->file_name())) add_once(companions, pattern.glob);
     }

@@ -1,5 +1,6 @@
 #include "wheelfix/resolve/machines.hpp"
 
+#include "wheelfix/policy/exports.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/resolve/preloads.hpp"
 
@@ -17,15 +18,21 @@ class CleanMachine : public Finder {
   CleanMachine(const Installation& installation, const Outside& outside, Workers& workers, Host* host)
       : installation_(installation),
         outside_(outside),
-        workers_(workers),
-        host_(host),
-        preloads_(installation, outside) {}
+        workers_(workers), host_(host) {}
 
   Answer find(const Request& request) override {
-    if (auto reached = installation_.search(request, outside_.platform.arch)) return *reached;
-    if (auto earlier = preloads_.find(request)) return *earlier;
+    const bool is_glibc = outside_.platform.libc == policy::Libc::glibc;
+    if (!is_glibc && has(request.name, "$")) return {.reason = {Reason::Kind::origin_in_name}};
+    // musl is all of these itself, whatever the search path holds.
+    const bool is_musl_itself = outside_.platform.libc == policy::Libc::musl && policy::is_loader(request.name, policy::Libc::musl);
+    if (auto reached = installation_.search(request, outside_.platform.arch); reached && !is_musl_itself) return *reached;
     if (auto outside = outside_.before_wheel(request.name)) return *outside;
-    if (auto outside = outside_.after_wheel(request.name)) return *outside;
+    if (auto outside = outside_.after_wheel(request.name)) {
+      const bool is_loaded = request.root.facts().program ? policy::is_loader(request.name, policy::Libc::glibc) : policy::python_loads(request.name);
+      if (is_glibc && request.by.linkage().no_default_lib && outside->kind == DependencyKind::platform && !is_loaded)
+        return {.reason = {Reason::Kind::no_default_lib}};
+      return *outside;
+    }
     if (host_ != nullptr && request.need == Need::needed) {
       const Answer here = host_->find(request, outside_.platform);
       if (here.library) return {outside_.to_bundle(request.name), here.library, here.reason};
@@ -48,7 +55,6 @@ class CleanMachine : public Finder {
   const Outside& outside_;
   Workers& workers_;
   Host* host_;
-  Preloads preloads_;
 };
 
 class ThisMachine : public Finder {
@@ -136,7 +142,8 @@ std::ptrdiff_t shared_prefix(const std::string& a, const std::string& b) {
 }  // namespace
 
 Graph load_on_clean_machine(const Installation& installation, const Outside& outside, Workers& workers, Host* host) {
-  CleanMachine finder(installation, outside, workers, host);
+  CleanMachine machine(installation, outside, workers, host);
+  Preloads finder(installation, outside, machine);
   return load_with(finder, installation, outside);
 }
 

@@ -3,17 +3,22 @@
 #include "wheelfix/tree/preloader.hpp"
 
 namespace wheelfix::resolve {
+namespace {
 
-Preloads::Preloads(const Installation& installation, const Outside& outside)
-    : installation_(installation), outside_(outside) {
+Answer loaded(const LibraryPtr& library, const Reason& reason) {
+  return {library->is_own() ? DependencyKind::own : DependencyKind::linked, library, reason};
+}
+
+bool is_installed(const Answer& answer) { return answer.library && answer.library->origin != Origin::build_machine; }
+
+}  // namespace
+
+Preloads::Preloads(const Installation& installation, const Outside& outside, Finder& machine)
+    : installation_(installation), outside_(outside), machine_(machine) {
   for (const Strings& places : tree::read_preloader(installation.tree()).libraries)
-    preloaded_.insert(base_name(places.front()));
-  // Importing a distribution such as torch loads what its loader-only files list.
-  for (const tree::Tree& neighbour : installation.neighbours()) {
-    for (const tree::FilePtr& file : neighbour.files()) {
-      if (outside.catalogue.is_loader_only(base_name(file->name())) && file->facts())
-        preloaded_.insert(file->facts()->linkage.needed.begin(), file->facts()->linkage.needed.end());
-    }
+    in_preloader_.insert(base_name(places.front()));
+  for (const gpu::Distribution& entry : outside.catalogue.distributions()) {
+    if (entry.imported && installation.package(entry.name) != nullptr) frameworks_.push_back({&entry});
   }
   for (const LibraryPtr& library : installation.own()) {
     if (outside.catalogue.vendor(library->file_name()) == nullptr)
@@ -21,22 +26,99 @@ Preloads::Preloads(const Installation& installation, const Outside& outside)
   }
 }
 
-std::optional<Answer> Preloads::find(const Request& request) const {
-  if (request.root.facts().program) return std::nullopt;
-  for (const std::string& location : installation_.locate(request.name)) {
-    const LibraryPtr library = installation_.at(location);
-    if (!library || !library->is_sound()) continue;
-    const DependencyKind kind = library->is_own() ? DependencyKind::own : DependencyKind::linked;
-    for (const gpu::Distribution* supplier : outside_.catalogue.suppliers(request.name)) {
-      if (supplier->imported && supplier->name == library->distribution && !library->is_own())
-        return Answer{kind, library, {Reason::Kind::imported, supplier->name}};
+Answer Preloads::find(const Request& request) {
+  if (request.root.facts().program) return machine_.find(request);
+  const std::optional<Answer> by_framework = loaded_by_framework(request);
+  if (by_framework && by_framework->library->origin != Origin::promised) return *by_framework;
+  Answer searched = machine_.find(request);
+  if (is_installed(searched) || searched.reason.kind == Reason::Kind::not_a_library) return searched;
+  if (by_framework) return *by_framework;
+
+  const std::vector<LibraryPtr> copies = installed_as(request.name);
+  for (const LibraryPtr& library : copies) {
+    if (const auto reason = why_certain(request, *library)) return loaded(library, *reason);
+  }
+  if (searched.kind < DependencyKind::vendor) return searched;
+  for (const LibraryPtr& library : copies) {
+    if (const auto reason = why_likely(request, *library)) return loaded(library, *reason);
+  }
+  return searched;
+}
+
+bool Preloads::comes_before(const Framework& framework, const Library& root) const {
+  const gpu::Distribution& entry = *framework.entry;
+  if (root.distribution == entry.name) return false;
+  if (std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return entry.needs_of(it) != nullptr; })) return true;
+  return installation_.evidence().imports(root.distribution, entry.name);
+}
+
+const std::map<std::string, Answer>& Preloads::closure_of(Framework& framework) {
+  if (framework.closure) return *framework.closure;
+  Loader loader(outside_.platform, outside_.catalogue, machine_);
+  for (const std::string& glob : framework.entry->import_loads) {
+    for (const std::string& location : installation_.locate(glob)) {
+      if (installation_.distribution_at(location) != framework.entry->name) continue;
+      if (const LibraryPtr root = installation_.at(location); root->is_sound()) loader.load(root);
     }
-    if (preloaded_.contains(request.name)) return Answer{kind, library, {Reason::Kind::preloaded}};
-    // A vendor file as a root is dlopened by the project's own code.
-    if (outside_.catalogue.vendor(request.root.file_name()) != nullptr && pinned_.contains(request.name))
-      return Answer{kind, library, {Reason::Kind::pinned}};
+  }
+  std::map<std::string, Answer> closure;
+  const Reason reason{Reason::Kind::imported, framework.entry->name};
+  const Graph graph = std::move(loader).finish();
+  graph.for_each_dependency([&](const Load&, const Edge& edge) {
+    if (edge.has_target() && edge.need() == Need::needed)
+      closure.emplace(edge.name(), Answer{edge.kind(), edge.dependency->answer.library, reason});
+  });
+  return framework.closure.emplace(std::move(closure));
+}
+
+std::optional<Answer> Preloads::loaded_by_framework(const Request& request) {
+  for (Framework& framework : frameworks_) {
+    // Working out the closure reads gigabytes, so it waits for a name that could be in it.
+    const auto is_elsewhere = [&](const std::string& it) { return installation_.distribution_at(it) != request.root.distribution; };
+    if (framework.entry->needs_of(request.name) != nullptr || std::ranges::none_of(installation_.locate(request.name), is_elsewhere) ||
+        !comes_before(framework, request.root))
+      continue;
+    const std::map<std::string, Answer>& closure = closure_of(framework);
+    if (const auto found = closure.find(request.name); found != closure.end()) return found->second;
   }
   return std::nullopt;
+}
+
+std::vector<LibraryPtr> Preloads::installed_as(const std::string& name) const {
+  if (is_glob(name) || has(name, "/")) return {};
+  std::vector<LibraryPtr> copies = installation_.own_named(name);
+  Strings locations = installation_.locate(name);
+  extend(locations, installation_.locate(name + ".*"));
+  for (const std::string& location : locations) {
+    const LibraryPtr library = installation_.at(location);
+    if (library && library->is_sound() && (library->file_name() == name || library->linkage().soname == name))
+      add_once(copies, library);
+  }
+  return copies;
+}
+
+std::optional<Reason> Preloads::why_certain(const Request& request, const Library& library) const {
+  for (const gpu::Distribution* supplier : outside_.catalogue.suppliers(request.name)) {
+    if (supplier->imported && supplier->name == library.distribution && library.distribution != request.root.distribution)
+      return Reason{Reason::Kind::imported, supplier->name};
+  }
+  for (const std::string& glob : outside_.preloaded) {
+    if (matches(glob, request.name) || matches_member(glob, library.name)) return Reason{Reason::Kind::declared_preloaded, glob};
+  }
+  if (in_preloader_.contains(request.name)) return Reason{Reason::Kind::preloaded};
+  // A vendor file as a root is dlopened by the project's own code, and glibc takes a copy under `glibc-hwcaps` in
+  // place of one that something needs. Either way, what needs it has been loaded with all its own needs.
+  const bool stands_in = outside_.catalogue.vendor(request.root.file_name()) != nullptr || has(request.root.location, "/glibc-hwcaps/");
+  if (stands_in && pinned_.contains(request.name)) return Reason{Reason::Kind::pinned};
+  return std::nullopt;
+}
+
+std::optional<Reason> Preloads::why_likely(const Request& request, const Library& library) const {
+  // A library that was loaded by its path answers only to its SONAME, and on musl not even to that.
+  if (library.linkage().soname != request.name || outside_.platform.libc == policy::Libc::musl) return std::nullopt;
+  if (library.distribution == request.root.distribution && library.is_extension_module()) return Reason{Reason::Kind::own_module};
+  const bool is_nvidias = !outside_.catalogue.cuda_majors(request.name).empty();
+  return installation_.evidence().that_loads(request.root.distribution, library, request.name, is_nvidias);
 }
 
 }  // namespace wheelfix::resolve

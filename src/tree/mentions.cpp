@@ -38,20 +38,28 @@ std::string name_at(std::string_view text, std::size_t at) {
 
 void MentionScanner::feed(ByteView piece) {
   const std::string_view text = as_text(piece);
+  const std::uint64_t tail_offset = fed_ - tail_.size();
   tail_ += text.substr(0, kOverlap);
-  scan(tail_);
+  scan(tail_, tail_offset);
   if (text.size() > kOverlap) {
-    scan(text);
+    scan(text, fed_);
     tail_ = text.substr(text.size() - kOverlap);
   }
   tail_.erase(0, tail_.size() - std::min(tail_.size(), kOverlap));
+  fed_ += text.size();
 }
 
-void MentionScanner::scan(std::string_view text) {
-  for (std::size_t at = find_suffix(text, 0); at != std::string_view::npos && names_.size() < kMostNames;
+Strings MentionScanner::names() const {
+  Strings names;
+  for (const auto& [name, places] : places_) names.insert(names.end(), places.size(), name);
+  return names;
+}
+
+void MentionScanner::scan(std::string_view text, std::uint64_t offset) {
+  for (std::size_t at = find_suffix(text, 0); at != std::string_view::npos && places_.size() < kMostNames;
        at = find_suffix(text, at + 1)) {
     const std::string name = name_at(text, at);
-    if (name.starts_with("lib") && !name.ends_with('.')) names_.insert(name);
+    if (name.starts_with("lib") && !name.ends_with('.') && places_[name].size() < 2) places_[name].insert(offset + at);
   }
 }
 

@@ -32,6 +32,29 @@ Tree open_installed(const std::string& dist_info) {
   return {Source::installed, dist_info, std::move(files), {{package}}};
 }
 
+Strings site_packages_in(const std::string& directory) {
+  Strings sites;
+  for (const std::string top : {"lib", "lib64", "local/lib"}) {
+    for (const std::string& python : list_directory(join_path(directory, top))) {
+      for (const char* name : {"site-packages", "dist-packages"}) {
+        const std::string site = fmt::format("{}/{}/{}/{}", directory, top, python, name);
+        if (matches_any({"python*", "pypy*"}, python) && is_directory(site)) add_once(sites, real_path(site));
+      }
+    }
+  }
+  return sites.empty() ? Strings{real_path(directory)} : sites;
+}
+
+Strings find_dist_infos(const std::string& directory) {
+  Strings found;
+  for (const std::string& site : site_packages_in(directory)) {
+    for (const std::string& name : list_directory(site)) {
+      if (name.ends_with(".dist-info") && is_file(join_path(site, name) + "/METADATA")) found.push_back(join_path(site, name));
+    }
+  }
+  return found;
+}
+
 Strings site_directories(const Strings& hints) {
   Strings directories;
   for (const std::string& hint : hints) {

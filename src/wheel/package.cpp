@@ -71,8 +71,9 @@ Strings Package::platforms() const {
 
 std::vector<Requirement> Package::requirements(const std::string& machine) const {
   std::vector<Requirement> applying;
-
+  std::set<std::string> seen;
   for (const std::string& text : metadata.all("Requires-Dist")) {
+    if (!seen.insert(text).second) continue;
     if (const auto requirement = Requirement::parse(text); requirement && requirement->applies(machine))
       applying.push_back(*requirement);
   }

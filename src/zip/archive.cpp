@@ -20,6 +20,8 @@ constexpr std::uint64_t kEnd64Size = 56;
 constexpr std::uint64_t kLocatorSize = 20;
 constexpr std::uint64_t kSeeZip64 = 0xFFFFFFFF;
 constexpr unsigned kEncrypted = 1;
+constexpr unsigned kPatchedOrStronglyEncrypted = 0x60;
+constexpr unsigned kNewestVersion = 63;
 constexpr unsigned kHasDescriptor = 1U << 3U;
 constexpr unsigned kUtf8 = 1U << 11U;
 
@@ -129,6 +131,8 @@ Entry read_central(ByteView& rest, std::vector<Flaw>& flaws) {
     if (*value == kSeeZip64) *value = load(wide, std::exchange(at, at + 8), 8);
   }
   if ((entry.flags & kEncrypted) != 0) throw damaged("`{}` is encrypted", entry.name);
+  if ((entry.flags & kPatchedOrStronglyEncrypted) != 0 || (u16(rest, 6) & 0xFFU) > kNewestVersion)
+    flaws.push_back({"a flag or a version that pip does not support", entry.name});
   if (!slice(rest, comment).empty()) flaws.push_back({"a comment on an entry", entry.name});
   if (entry.method != kStored && entry.method != kDeflated)
     flaws.push_back({"a method other than deflate", entry.name});

@@ -22,9 +22,10 @@ def plain(extra=None, **options):
     return tagged({EXT: lib("ext.so", PLAIN)} | (extra or {}), **options)
 
 
-def needing(name, *flags, **options):
+def needing(name, *flags, symbol="g", **options):
     """A wheel whose extension uses a library that lies only in host/."""
-    return tagged({EXT: lib("ext.so", USES_G, lib(f"host/{name}", GIVES_G), *flags)}, **options)
+    library = lib(f"host/{name}", GIVES_G, f"-Dg={symbol}")
+    return tagged({EXT: lib("ext.so", USES_G, f"-Dg={symbol}", library, *flags)}, **options)
 
 
 def holding(name, *flags):

@@ -17,7 +17,7 @@ def test_driver_must_not_be_inside(name):
 
 
 def test_driver_outside_need_not_exist():
-    passes(needing("libcuda.so.1"))
+    passes(needing("libcuda.so.1", symbol="cuInit"))
 
 
 def test_driver_finds_a_stub_by_its_place_or_its_text():
@@ -81,7 +81,7 @@ def kernels(tmp_path_factory):
     directory = tmp_path_factory.mktemp("kernels")
     (directory / "k.cu").write_text("__global__ void k(float* x) { *x = 1; }")
     for number, code in ((80, "sm_80"), (90, "[sm_90,compute_90]")):
-        flags = ["-shared", "-Xcompiler=-fPIC", "-cudart=none", f"-gencode=arch=compute_{number},code={code}"]
+        flags = ["-shared", "-Xcompiler=-fPIC", f"-gencode=arch=compute_{number},code={code}"]
         sh("nvcc", *flags, "k.cu", "-o", f"{number}.so", cwd=directory)
     return directory / "80.so", directory / "90.so"
 

@@ -96,15 +96,15 @@ def test_unresolved_counts_a_wheel_alongside_only_where_a_path_leads():
 
 def test_unresolved_counts_a_declared_requirement():
     path = rpath("$ORIGIN/../nvidia/curand/lib")
-    passes("--ignore", "unused", needing("libcurand.so.10", path, requires=["nvidia-curand-cu12"]))
+    passes("--ignore", "unused", needing("libcurand.so.10", path, symbol="curandGenerate", requires=["nvidia-curand-cu12"]))
     assert "--link nvidia" in fails("unresolved", needing("libcurand.so.10", path))
     fails("unresolved", needing("libcurand.so.10", requires=["nvidia-curand-cu12"]))
     fails("unresolved", needing("libcurand.so.10", path, requires=['nvidia-curand-cu12; sys_platform == "win32"']))
 
 
 def test_unresolved_lets_torch_load_its_own_libraries():
-    passes(needing("libc10.so", requires=["torch>=2.4"]))
-    fails("unresolved", needing("libc10.so"))
+    passes(needing("libc10.so", symbol="_ZN3c101gEv", requires=["torch==2.4.*"]))
+    assert "--add-requires torch" in fails("unresolved", needing("libc10.so"))
 
 
 def test_unresolved_counts_what_importing_a_torch_alongside_loads():
@@ -113,7 +113,7 @@ def test_unresolved_counts_what_importing_a_torch_alongside_loads():
     files = {f"torch/lib/{it}": lib(it, USES_G, runtime, rpath("$ORIGIN")) for it in names}
     torch = tagged(files | {"torch/lib/libcudart.so.13": runtime}, name="torch")
     wheel = needing("libcudart.so.13", Path("libtorch_python.so"), requires=["torch"])
-    fails("unresolved", wheel)
+    assert "`torch` probably brings" in warns("unresolved", "--ignore", "symbol", wheel)
     passes("--with", torch, wheel)
 
 

@@ -30,10 +30,11 @@ def test_quiet_prints_only_errors():
     assert "error[unresolved]" in done.stdout and "warning" not in done.stdout and done.stderr == ""
 
 
-def test_text_shortens_a_run_of_warnings_unless_verbose():
+def test_text_tells_one_cause_once_unless_verbose():
     ext = lib("ext.so", PLAIN, BUILD_PATH).read_bytes()
     wheel = tagged({f"demo/ext{i}.so": ext + bytes(i) for i in range(9)})
-    assert tool("check", wheel).stdout.count("search path has") == 5
+    text = tool("check", wheel).stdout
+    assert text.count("search path has") == 1 and "8 more files" in text
     assert tool("check", "-v", wheel).stdout.count("search path has") == len(findings(wheel, status=0)) == 9
 
 

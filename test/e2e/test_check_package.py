@@ -144,13 +144,36 @@ def test_record_need_not_list_directories_or_a_signature():
         ("METADATA", b"Name: demo", b"Name: other", "other 1.0"),
         ("METADATA", b"Version: 1.0", b"Version: 1.1", "demo 1.1"),
         ("METADATA", b"Metadata-Version: 2.1", b"Metadata-Version: 2.4\nLicense-File: COPYING", "COPYING"),
-        ("WHEEL", b"py3-none", b"cp312-cp312", "cp312-cp312"),
+        ("METADATA", b"Version: 1.0", b"Version: 1.0\nRequires-Dist: torch; linux", "torch; linux"),
         ("WHEEL", b"Generator", b"Build: 7\nGenerator", "build tag"),
         ("WHEEL", b"Wheel-Version: 1.0", b"Wheel-Version: 2.0", "Wheel-Version"),
     ],
 )
 def test_metadata_must_agree(member, old, new, words):
     assert words in fails("metadata", replace_in(plain(), f"{INFO}/{member}", old, new))
+
+
+def test_tags_that_only_the_files_name_has_are_the_ones_that_count():
+    text = warns("metadata", replace_in(plain(), f"{INFO}/WHEEL", MANYLINUX.encode(), b"linux_x86_64"))
+    assert "linux_x86_64" in text and "rename the file" not in text
+
+
+@pytest.mark.parametrize("tag", ["manylinux_2014_x86_64", "manylinux2_28_x86_64", "manylinux_x86_64", "manylinux_2_28"])
+def test_a_tag_that_no_installer_knows(tag):
+    assert tag in fails("tag", plain(platform=tag))
+
+
+@pytest.mark.parametrize(("offset", "bit"), [(8, 0x20), (8, 0x40), (6, 0x80)])
+def test_zip_flags_that_pip_refuses(offset, bit):
+    wheel = plain()
+    data = bytearray(wheel.read_bytes())
+    data[int.from_bytes(data[-6:-2], "little") + offset] |= bit
+    wheel.write_bytes(data)
+    with pytest.raises(NotImplementedError):
+        members(wheel)
+    fails("archive", wheel)
+    tool("edit", wheel)
+    passes(wheel)
 
 
 def test_metadata_compares_names_and_versions_in_their_normal_forms():

@@ -59,7 +59,7 @@ def test_unused_spares_a_file_that_exists_to_load_others():
 
 
 def test_host_warns_until_it_is_declared():
-    wheel = needing("libmpi.so.40")
+    wheel = needing("libmpi.so.40", symbol="MPI_Init")
     assert "`--exclude libmpi.so.40`" in warns("host", wheel)
     passes("--exclude", "libmpi.so.40", wheel)
 
@@ -75,14 +75,14 @@ def test_duplicate_spares_data_and_different_libraries():
 
 
 def test_libpython_warns_until_bundle_removes_it():
-    wheel = needing("libpython3.12.so.1.0")
+    wheel = needing("libpython3.12.so.1.0", symbol="Py_GetVersion")
     assert "libpython3.12.so.1.0" in warns("libpython", wheel)
     tool("bundle", wheel)
     passes()
 
 
 def test_libpython_is_a_host_library_for_a_program():
-    program = cc("embed", "int g(void); int main(void) { return g(); }", lib("libpython3.12.so.1.0", GIVES_G))
+    program = cc("embed", "int g(void); int main(void) { return g(); }", "-Dg=Py_Main", lib("libpython3.12.so.1.0", GIVES_G, "-Dg=Py_Main"))
     assert "libpython3.12.so.1.0" in warns("host", tagged({"demo/embed": program}))
 
 

@@ -4,6 +4,7 @@ import functools
 import random
 import re
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,45 @@ def test_what_serves_the_named_gpus_stays_intact(gpus, kept):
     assert {name: before[name] for name in kept} in images(ext) and len(before) == 5
     assert all(it and set(it) <= kept for it in images(ext) if "ptx_80" in it or "ptx_80" not in kept)
     assert ext.stat().st_size == cuda_library().stat().st_size and call(ext) == 42
+
+
+def test_machine_code_serves_the_gpus_that_nvlink_says():
+    needs("nvcc", "nvlink")
+    gpus = sh("nvcc", "--list-gpu-code").split()
+    codes = gpus + [it + suffix for it in gpus for suffix in "af" if int(it[3:]) >= {"a": 90, "f": 100}[suffix]]
+    Path("k.cu").write_text("__global__ void k(float* x) { *x = 1; }")
+    for code in codes:
+        sh("nvcc", "-cubin", "-rdc=true", f"-arch={code}", "k.cu", "-o", "k.cubin")
+        sh("fatbinary", "--create=k.fatbin", f"--image3=kind=elf,sm={code[3:]},file=k.cubin")
+        ext = lib("ext.so", PLAIN + holding(Path("k.fatbin").read_bytes(), ".nv_fatbin"))
+        for gpu in gpus:
+            # A GPU runs the code for its own `a` and `f` targets too.
+            targets = [it for it in codes if it.rstrip("af") == gpu]
+            runs = (subprocess.run(["nvlink", f"-arch={it}", "k.cubin", "-o", "linked"], capture_output=True) for it in targets)
+            tool("--dry-run", "--keep-arch", gpu, ext, status=0 if any(it.returncode == 0 for it in runs) else 1)
+
+
+def built_for(*targets):
+    needs("nvcc")
+    gencode = [f"-gencode=arch=compute_{it.split('_')[1]},code={it}" for it in targets]
+    sh("nvcc", "-shared", "-Xcompiler=-fPIC", "-cudart=none", *gencode, TESTDATA / "gpu/kernel.cu", "-o", "built.so")
+    return Path("built.so")
+
+
+@pytest.mark.parametrize(
+    ("built", "gpus", "kept"),
+    [
+        ("sm_80 sm_86 sm_87 sm_90", "sm_89", {"sm_86"}),
+        ("sm_80 compute_80 sm_90a compute_90a", "9.0+PTX", {"sm_90a", "ptx_80"}),
+        ("sm_75 sm_80 sm_90 compute_90", "80-real;90", {"sm_80", "sm_90", "ptx_90"}),
+    ],
+)
+def test_pruning_keeps_what_the_gpus_can_run(built, gpus, kept):
+    assert set(max(images(edited(built_for(*built.split()), "--keep-arch", gpus)), key=len)) == kept
+
+
+def test_ptx_that_is_asked_for_and_cannot_be_kept_is_a_refusal():
+    assert "compute_90" in refusal("--keep-arch", "9.0+PTX", built_for("sm_90", "sm_120", "compute_120"))
 
 
 def test_the_wheel_shrinks_and_a_repeat_changes_nothing():

@@ -143,7 +143,7 @@ def test_too_many_metadata_fields():
     ids=["licence", "nesting", "requirements"],
 )
 def test_metadata_within_the_limits_is_cheap(lines):
-    tool("check", "-j2", with_paperwork("METADATA", lines), preexec_fn=cap)
+    tool("check", "-j2", with_paperwork("METADATA", lines), preexec_fn=cap, status=int(b"(((" in lines))
 
 
 def test_too_deep_a_key_in_the_configuration():

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from gate import members, passes, recorded, unpack, write_zip
+from gate import warns, members, passes, recorded, unpack, write_zip
 from kit import EXT, GIVES_G, INFO, USES_G, bundle, call, hide, lib, pack, sh, sound, tool
 from needs import needs
 
@@ -15,13 +15,13 @@ def unrepaired():
     return pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so.1", GIVES_G)), "demo/données.txt": b"text"})
 
 
-def works(wheel, library=EXT):
+def works(wheel, library=EXT, ignore=()):
     """Bundles the wheel, and requires that the result passes the gate, installs and loads."""
     needs("uv")
     result = bundle(wheel)
     hide("host")
     sound(result)
-    passes("--strict", result)
+    passes("--strict", *ignore, result)
     sh("uv", "pip", "install", "--offline", "--no-cache", "--python", sys.executable, "--target", "site", result)
     (installed,) = Path("site").glob(library)
     assert call(installed) == 42
@@ -96,7 +96,8 @@ def test_crlf_metadata_keeps_its_line_ends():
 @pytest.mark.parametrize("name", ["Demo", "my.demo", "My_Demo"])
 def test_names_that_are_not_normalised(name):
     unrepaired().unlink()
-    assert works(pack({EXT: Path("ext.so")}, name=name)).name.startswith(f"{name}-1.0-")
+    result = works(pack({EXT: Path("ext.so")}, name=name), ignore=["--ignore", "metadata"])
+    assert result.name.startswith(f"{name}-1.0-") and "not a normalised name" in warns("metadata", result)
 
 
 @pytest.mark.parametrize("suffix", ["jws", "p7s"])

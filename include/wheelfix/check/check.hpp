@@ -16,10 +16,12 @@ struct Options {
   std::optional<std::uint64_t> max_size{};
   Strings ignore{};  ///< RULE or RULE:GLOB
   bool disable_isa_check = false;
+  Strings preloaded{};
+  std::string driver{};  ///< the oldest that must work
 };
 
 Strings rule_names();
-/// Throws if an option names a rule or a tag that does not exist.
+/// Throws if an option names a rule, a tag or a driver that does not exist.
 void validate(const Options& options);
 
 /// The load rules, which ask only whether the installation's own files would load. They suit any tree. Errors first.

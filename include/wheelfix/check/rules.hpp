@@ -4,6 +4,7 @@
 #include <set>
 
 #include "wheelfix/check/check.hpp"
+#include "wheelfix/resolve/devices.hpp"
 
 namespace wheelfix::check {
 
@@ -14,9 +15,12 @@ struct Subject {
   const Options& options;
   const gpu::Catalogue& catalogue;
   Workers& workers;
+  /// The device code of the tree's files, which is read if a rule asks.
+  Lazy<std::vector<resolve::DeviceFile>> devices{[this] { return resolve::read_device_files(tree().files(), workers); }};
 
   [[nodiscard]] const tree::Tree& tree() const { return installation.tree(); }
   [[nodiscard]] policy::Libc libc() const { return graph.platform().libc; }
+  [[nodiscard]] bool is_vendors(const std::string& name) const { return catalogue.vendor(gpu::unhashed(base_name(name))) != nullptr; }
   /// Calls `visit` once for each dependency of one of the tree's own files, with the first load and edge that have it.
   void for_each_dependency(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const;
   /// A command that edits this wheel, for a hint.
@@ -31,7 +35,7 @@ class Report {
 
   Finding& add(Severity severity, const std::string& file, const std::string& message, const std::string& hint) {
     return findings_.emplace_back(
-        Finding{rule_, severity, file, message, hint, message, "", stops_bundle_ && severity == Severity::error});
+        Finding{rule_, severity, file, message, hint, message, "", {}, stops_bundle_ && severity == Severity::error});
   }
   Finding& error(const std::string& file, const std::string& message, const std::string& hint) {
     return add(Severity::error, file, message, hint);
@@ -52,35 +56,59 @@ class Report {
   std::set<std::pair<std::string, std::string>> told_;
 };
 
+/// " when loaded as ...", or nothing for a root.
+std::string route_to(const resolve::Load& load, resolve::NodeIndex node);
+
 // package_rules.cpp: the archive and its metadata
 void check_archive(const Subject& subject, Report& report);
 void check_record(const Subject& subject, Report& report);
 void check_metadata(const Subject& subject, Report& report);
-void check_tag(const Subject& subject, Report& report);
+void check_symlink(const Subject& subject, Report& report);
 void check_size(const Subject& subject, Report& report);
 
-// file_rules.cpp: each ELF file by itself
+// tag_rule.cpp
+void check_tag(const Subject& subject, Report& report);
+
+// requirement_rule.cpp: what is installed alongside
+void check_requirement(const Subject& subject, Report& report);
+
+// python_rules.cpp: what Python makes of a module
+void check_module(const Subject& subject, Report& report);
+void check_abi3(const Subject& subject, Report& report);
+void check_torch_abi(const Subject& subject, Report& report);
+
+// load_rules.cpp: where the loader's search leads
+void check_unresolved(const Subject& subject, Report& report);
+void check_companion(const Subject& subject, Report& report);
+void check_cuda_version(const Subject& subject, Report& report);
+void check_host(const Subject& subject, Report& report);
+
+// symbol_rule.cpp
+void check_symbol(const Subject& subject, Report& report);
+
+// elf_rules.cpp: files that a loader refuses once it has found them
 void check_elf(const Subject& subject, Report& report);
 void check_execstack(const Subject& subject, Report& report);
+void check_static_tls(const Subject& subject, Report& report);
+void check_page_size(const Subject& subject, Report& report);
+
+// file_rules.cpp: files that load, and should not be as they are
 void check_driver(const Subject& subject, Report& report);
+void check_cxx_runtime(const Subject& subject, Report& report);
+void check_fast_math(const Subject& subject, Report& report);
+void check_executable(const Subject& subject, Report& report);
 void check_rpath(const Subject& subject, Report& report);
 void check_duplicate(const Subject& subject, Report& report);
 void check_libpython(const Subject& subject, Report& report);
 void check_debug_info(const Subject& subject, Report& report);
 void check_licence(const Subject& subject, Report& report);
 
-// load_rules.cpp: what the loader would do
-void check_unresolved(const Subject& subject, Report& report);
-void check_symbol(const Subject& subject, Report& report);
-void check_companion(const Subject& subject, Report& report);
-void check_cuda_version(const Subject& subject, Report& report);
-
-void check_host(const Subject& subject, Report& report);
-
 // unused_rule.cpp: dependencies that could go
 void check_unused(const Subject& subject, Report& report);
 
-// device_rules.cpp: GPU code
+// device_rules.cpp: GPU code and libraries
 void check_gpu_arch(const Subject& subject, Report& report);
+void check_driver_version(const Subject& subject, Report& report);
+void check_dlopen(const Subject& subject, Report& report);
 
 }  // namespace wheelfix::check

@@ -32,7 +32,7 @@ struct Options {
   std::optional<int> level;
   std::string cache;
   std::string cache_size = "10GiB";
-  plan::BundleOptions bundle;  ///< the other commands share `exclude`, `ignore`, `plat` and `disable_isa_check`
+  plan::BundleOptions bundle;  ///< the other commands share `exclude`, `preloaded`, `ignore`, `plat` and `disable_isa_check`
   std::optional<std::string> ldpaths;
   bool allow_pure = false;
 
@@ -40,6 +40,8 @@ struct Options {
   Strings with;
   Strings gpu_archs;
   std::string max_size;
+  std::string driver;
+  std::string baseline;
   bool strict = false;
   bool auditwheel_json = false;
   std::string why;

@@ -6,6 +6,7 @@
 #include "wheelfix/cli/console.hpp"
 #include "wheelfix/cli/options.hpp"
 #include "wheelfix/plan/context.hpp"
+#include "wheelfix/tree/neighbours.hpp"
 #include "wheelfix/zip/cache.hpp"
 
 namespace wheelfix::cli {
@@ -20,8 +21,10 @@ class Session {
   /// Runs `task` on each input, going on after a failure, and returns the highest exit code.
   int for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
                const std::function<void(const std::string&, const Error&)>& failed = {});
-  /// The wheels of `--with`.
-  std::vector<tree::Tree> neighbours();
+  /// Throws if something that `--with` names cannot be opened.
+  void open_neighbours();
+  /// What `--with` names. Of a directory, only what could be installed beside this wheel.
+  std::vector<tree::Tree> neighbours_of(const tree::Tree& wheel);
   plan::Context context();
 
   const Options& options;
@@ -37,6 +40,7 @@ class Session {
   tree::Tree open_wheel(const std::string& path);
 
   std::map<std::string, tree::Tree> opened_;
+  std::optional<tree::Neighbours> neighbours_;
 };
 
 }  // namespace wheelfix::cli

@@ -65,6 +65,20 @@ class Exports {
   std::vector<std::uint64_t> keys_;
 };
 
+/// What a loader may refuse a file for, or what loading it does to the process.
+struct Demands {
+  Strings header_faults{};  ///< that only glibc minds
+  bool bind_now = false;
+  bool no_dlopen = false;
+  bool packed_relocations = false;  ///< DT_RELR
+  Word page_size = 0;          ///< the largest that its segments can be mapped with
+  Word static_tls = 0;         ///< bytes of thread-local data that must lie in the block that a thread starts with
+  bool flushes_subnormals = false;  ///< it has the start-up code that linking with fast math adds
+};
+
+/// Which `std::string` its exports show, if any.
+enum class StringAbi : std::uint8_t { unknown, old, cxx11 };
+
 struct Facts {
   Machine machine;
   Word flags = 0;
@@ -79,6 +93,10 @@ struct Facts {
   unsigned isa_level = 1;  ///< x86-64-v2 and so on
   Word debug_bytes = 0;
   Strings faults{};
+  Strings filters{};  ///< DT_FILTER: the loader treats these as needed
+  Strings modules{};  ///< the names that it defines a Python module's init function for; the first few
+  StringAbi string_abi = StringAbi::unknown;
+  Demands demands{};
 };
 using FactsPtr = std::shared_ptr<const Facts>;
 

@@ -14,6 +14,8 @@ using Word = std::uint64_t;
 // Newer than the <elf.h> of glibc 2.28.
 constexpr Word kPropertySegment = 0x6474E553;
 constexpr Word kLoongArch = 258;
+constexpr Word kRelrSizeTag = 35;
+constexpr Word kRelrTag = 36;
 
 struct Format {
   bool wide = true;

@@ -4,11 +4,11 @@
 #pragma once
 
 #include "wheelfix/elf/facts.hpp"
-#include "wheelfix/elf/image.hpp"
+#include "wheelfix/elf/tables.hpp"
 
 namespace wheelfix::elf {
 
 /// Fills in the names of the linkage, the versions, the imports and the exports.
-void read_dynamic_facts(Reader& reader, const Image& image, Facts& facts);
+void read_dynamic_facts(Reader& reader, const Image& image, const Tables& tables, Facts& facts);
 
 }  // namespace wheelfix::elf

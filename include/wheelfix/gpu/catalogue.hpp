@@ -34,9 +34,21 @@ struct Distribution {
   Strings requirements;
   bool imported = false;
   std::map<std::string, Strings> libraries;  ///< each name or glob, with the libraries that it needs
+  Strings import_loads;                      ///< the files that importing it loads, with all that they need
+  Strings brings;                            ///< what some of its builds load besides
 
   /// What the library needs, if this distribution supplies it.
   [[nodiscard]] const Strings* needs_of(const std::string& library) const;
+};
+
+/// Something about a library that does not survive bundling.
+struct Caution {
+  Strings names;
+  Strings holds;        ///< if any, it applies only to a file that holds one of these texts
+  std::string section;  ///< if given, only to a file that has this section
+  Strings requirements; ///< if any, only to a wheel that requires one of these, which has its own copy
+  std::string warning;
+  std::string hint;
 };
 
 using CudaMajors = std::set<unsigned>;
@@ -55,6 +67,10 @@ class Catalogue {
 
   [[nodiscard]] const std::vector<Distribution>& distributions() const { return distributions_; }
   [[nodiscard]] std::vector<const Distribution*> suppliers(const std::string& library) const;
+  [[nodiscard]] const std::vector<Caution>& cautions() const { return cautions_; }
+  /// How a library's symbols start, or for C++ their outermost namespace: "cuda", "c10::". Empty if that is unknown.
+  [[nodiscard]] Strings symbol_prefixes(const std::string& library) const;
+
   /// The CUDA major versions that have a library of this name. None if the name says nothing of CUDA.
   [[nodiscard]] CudaMajors cuda_majors(const std::string& library) const;
   /// The versions that have all of those libraries that say anything. Nothing if none does; empty if they conflict.
@@ -73,6 +89,8 @@ class Catalogue {
 
   std::vector<Layer> layers_;
   Strings loader_only_;
+  std::vector<Caution> cautions_;
+  std::vector<std::pair<std::string, Strings>> prefixes_;
   std::vector<Distribution> distributions_;
 };
 

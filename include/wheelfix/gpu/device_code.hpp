@@ -10,10 +10,15 @@
 
 namespace wheelfix::gpu {
 
+/// How a CUDA image's code is stored.
+enum class Codec : std::uint8_t { plain, lz4, zstd, other };
+
 struct DeviceImage {
   Arch arch;
   Range range;      ///< of a CUDA image, with its header
   Range listing{};  ///< of a HIP image: its entry in the bundle's header
+  Codec codec = Codec::other;
+  unsigned version = 0;  ///< of PTX: 87 for 8.7
 };
 
 struct Container {
@@ -36,5 +41,9 @@ struct DeviceCode {
 
 /// The content must be an ELF file.
 DeviceCode read_device_code(const Content& content);
+
+/// Whether a file is named as device code that a program loads at run time: a `.cubin` or a `.fatbin`.
+bool is_loose_device_file(const std::string& name);
+DeviceCode read_loose_device_code(const Content& content);
 
 }  // namespace wheelfix::gpu

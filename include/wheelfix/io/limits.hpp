@@ -34,6 +34,7 @@ constexpr Limit kDynamicEntries{"dynamic entries", 990};  // LIEF stops reading 
 constexpr Limit kImports{"imported symbols", 250'000};
 constexpr Limit kVersions{"symbol versions", 10'000};
 constexpr Limit kDeviceImages{"device code images", 2'000'000};
+constexpr Limit kDeviceImage{"bytes in an image of device code", kGiB};
 constexpr Limit kTags{"tags", 1000};
 constexpr Limit kDepth{"levels of dependencies", 128};
 }  // namespace limits

@@ -5,7 +5,7 @@
 
 namespace wheelfix::plan {
 
-Notes advise(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside,
+Notes advise(const Closure& closure, const resolve::Outside& outside,
              const BundleOptions& options);
 
 }  // namespace wheelfix::plan

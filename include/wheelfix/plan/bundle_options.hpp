@@ -20,6 +20,7 @@ struct BundleOptions {
   bool disable_isa_check = false;
   bool preload = false;
   bool may_patch = true;
+  Strings preloaded;  ///< libraries that Python loads first, and that stay where they are
   Strings ignore;  ///< findings of the gate that do not stop a bundle
 };
 

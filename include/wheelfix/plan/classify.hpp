@@ -38,6 +38,7 @@ class Classifier : public resolve::Finder {
   resolve::LibraryPtr open(const Place& place, const std::string& path, Strings& tried);
   resolve::LibraryPtr find_at(const Place& place, const std::string& name, Strings& tried);
   [[nodiscard]] std::optional<resolve::Answer> find_in_wheel(const resolve::Request& request) const;
+  resolve::Answer link(const resolve::LibraryPtr& library);
   resolve::Answer find_to_bundle(const resolve::Request& request);
 
   const resolve::Installation& wheel_;

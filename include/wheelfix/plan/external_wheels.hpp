@@ -19,8 +19,12 @@ class ExternalWheels {
   /// Every directory in which a linked library may lie: some wheels have moved theirs.
   [[nodiscard]] Strings directories_of(const resolve::Library& library) const;
 
-  /// The wheels and installed distributions that `--link` names.
-  [[nodiscard]] const std::vector<tree::Tree>& at_hand() const { return at_hand_.neighbours(); }
+  /// The library of this name in a distribution that the wheel requires and that is installed here, if that is the very
+  /// file that was `found`, or one of which the catalogue says that there must be no second copy. Otherwise null.
+  [[nodiscard]] resolve::LibraryPtr find_among_required(const std::string& name, const resolve::LibraryPtr& found) const;
+
+  /// The distributions that `--link` names, and those that hold these libraries.
+  [[nodiscard]] std::vector<tree::Tree> trees_for(const std::vector<resolve::LibraryPtr>& libraries) const;
   /// The catalogue's entries for those of these libraries that are only promised.
   [[nodiscard]] resolve::Promises promises_for(const std::vector<resolve::LibraryPtr>& libraries) const;
   /// Requires the distributions of these libraries, unless the wheel does already.
@@ -30,19 +34,22 @@ class ExternalWheels {
   [[nodiscard]] std::optional<tree::Tree> open_target(const std::string& target) const;
   [[nodiscard]] resolve::LibraryPtr find_at_hand(const std::string& name) const;
   [[nodiscard]] unsigned cuda_major(const std::string& wanted) const;
+  [[nodiscard]] std::optional<wheel::Version> version_built_against(const resolve::Library& library) const;
   [[nodiscard]] std::string versions_for(const resolve::Library& library, Notes& notes) const;
 
   const BundleOptions& options_;
   const Context& context_;
   std::string own_name_;
-  std::string arch_;
+  policy::Platform platform_;
   std::vector<wheel::Requirement> declared_;
   Strings evidence_;  ///< the names of all libraries that the wheel needs or holds
+  Strings library_directories_;  ///< where the build may have found its libraries
   Strings site_directories_;
   Strings selected_;  ///< groups and distributions of the catalogue
   resolve::Installation at_hand_{tree::Tree()};
 
   // Answers are remembered, so that one name always gives one library, and all give one CUDA version.
+  mutable std::optional<resolve::Installation> required_;
   mutable unsigned cuda_ = 0;
   mutable std::map<std::string, resolve::LibraryPtr> stubs_;
   mutable std::map<const resolve::Library*, const gpu::Distribution*> promisers_;

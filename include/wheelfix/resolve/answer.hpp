@@ -35,6 +35,11 @@ struct Reason {
     already_loaded,
     imported,  ///< detail: the distribution
     preloaded,
+    named_in_python,  ///< detail: the distribution
+    declared_preloaded,  ///< detail: the glob
+    own_module,
+    no_default_lib,
+    origin_in_name,
     pinned,
     not_a_library,  ///< detail: the file at which the loader stops
     driver,

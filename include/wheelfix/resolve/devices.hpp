@@ -1,7 +1,8 @@
-// The device code of many files at once.
+// The device code of many files at once, and the driver that they need.
 #pragma once
 
-#include "wheelfix/gpu/device_code.hpp"
+#include "wheelfix/gpu/catalogue.hpp"
+#include "wheelfix/gpu/driver.hpp"
 #include "wheelfix/io/workers.hpp"
 #include "wheelfix/tree/file.hpp"
 
@@ -10,9 +11,17 @@ namespace wheelfix::resolve {
 struct DeviceFile {
   std::string name;
   gpu::DeviceCode code;
+  unsigned toolkit = 0;  ///< the CUDA major version that built it, or 0
 };
 
-/// Only the files that have any.
+/// Of these files, the programs, libraries, cubins and fat binaries that have any.
 std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers);
+
+/// By name, for each of the files that needs an NVIDIA driver: by its device code, or by the CUDA libraries that it lists.
+std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::FilePtr>& files,
+                                                    const std::vector<DeviceFile>& devices, const gpu::Archs& gpus,
+                                                    const gpu::Catalogue& catalogue);
+/// The newest of those, with the file's name in its reason.
+gpu::DriverNeed oldest_driver(const std::map<std::string, gpu::DriverNeed>& needs);
 
 }  // namespace wheelfix::resolve

@@ -8,7 +8,7 @@
 
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/io/workers.hpp"
-#include "wheelfix/resolve/answer.hpp"
+#include "wheelfix/resolve/evidence.hpp"
 
 namespace wheelfix::resolve {
 
@@ -26,10 +26,17 @@ class Installation {
 
   /// What lies at a location under a library's name, sound or not, or null.
   [[nodiscard]] LibraryPtr at(const std::string& location) const;
+  /// The distribution of the file at a location, without reading that. Empty for one that is only promised.
+  [[nodiscard]] std::string distribution_at(const std::string& location) const;
   /// Where a file whose name matches lies or is promised: the tree's own first.
   [[nodiscard]] Strings locate(const std::string& glob) const;
+  /// Every file that is named as a library, the neighbours' too, none of which is read for this.
+  [[nodiscard]] std::vector<LibraryPtr> all() const;
   /// The tree's own libraries that have this file name or SONAME.
   [[nodiscard]] std::vector<LibraryPtr> own_named(const std::string& name) const;
+  /// The metadata of a distribution that is in the tree or a neighbour, or null.
+  [[nodiscard]] const wheel::Package* package(const std::string& name) const;
+  [[nodiscard]] Evidence& evidence() const;
   /// Starts reading the neighbours' files of this name, and those that the catalogue expects them to need.
   void prefetch(const std::string& name, const gpu::Catalogue& catalogue, Workers& workers) const;
 
@@ -53,7 +60,9 @@ class Installation {
   std::map<std::string, Strings> locations_by_name_;
   std::set<std::string> directories_;  ///< each ends with a slash; those above them are implied
 
+  std::map<std::string, const wheel::Package*> packages_;
   // These only remember answers.
+  mutable std::shared_ptr<Evidence> evidence_;
   mutable std::unordered_map<std::string, LibraryPtr> libraries_;
   mutable std::unordered_map<std::string, std::optional<std::string>> walked_;
   mutable std::set<std::string> prefetched_;

@@ -14,6 +14,7 @@ struct Outside {
   policy::Platform platform;
   Strings excluded{};
   std::optional<policy::Policy> policy = widest_policy(platform);
+  Strings preloaded{};  ///< libraries of the installation that the user says Python loads first
 
   static std::optional<policy::Policy> widest_policy(const policy::Platform& platform);
   /// Driver, excluded or interpreter: the kinds that come before a look in the wheel.

@@ -1,6 +1,7 @@
 // Finds the names of libraries among a binary's strings, as its bytes go by. They hint at what it may dlopen.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -12,13 +13,15 @@ namespace wheelfix::tree {
 class MentionScanner {
  public:
   void feed(ByteView piece);
-  [[nodiscard]] Strings names() const { return {names_.begin(), names_.end()}; }
+  /// Sorted. One that occurs in several places stands twice.
+  [[nodiscard]] Strings names() const;
 
  private:
-  void scan(std::string_view text);
+  void scan(std::string_view text, std::uint64_t offset);
 
   std::string tail_;  ///< the end of what came before, for names that lie across two pieces
-  std::set<std::string> names_;
+  std::uint64_t fed_ = 0;
+  std::map<std::string, std::set<std::uint64_t>> places_;
 };
 
 }  // namespace wheelfix::tree

@@ -16,6 +16,11 @@ Tree read_bare_file(const OpenFilePtr& file);
 
 /// The distribution that a `.dist-info` directory describes, with the files of its RECORD that exist.
 Tree open_installed(const std::string& dist_info);
+/// The site-packages of a virtual environment or another prefix, or else the directory itself. Without twins by links.
+Strings site_packages_in(const std::string& directory);
+/// The `.dist-info` directories in those.
+Strings find_dist_infos(const std::string& directory);
+
 /// The directories where Python may have installed distributions, judging by the environment, and above `hints`.
 Strings site_directories(const Strings& hints);
 /// Nothing if none of the directories has it.

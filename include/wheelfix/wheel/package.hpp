@@ -21,6 +21,8 @@ struct Package {
   [[nodiscard]] std::string name() const { return normalise(metadata.get("Name")); }
   /// The name that the file should have.
   [[nodiscard]] FileName proper_name() const;
+  /// The name that installers go by: the file's, unless no wheel can have that.
+  [[nodiscard]] FileName claimed_name() const { return FileName::parse(base_name(path)).value_or(proper_name()); }
   /// The platform tags of WHEEL and of the file's name.
   [[nodiscard]] Strings platforms() const;
   /// The requirements that a plain installation on this machine brings.

@@ -1,0 +1,55 @@
+// Where a symbol could still come from, when no library of a load that can be seen defines it.
+#pragma once
+
+#include "wheelfix/check/rules.hpp"
+
+namespace wheelfix::check {
+
+/// The part of a load that cannot be seen.
+class UnseenLibraries {
+ public:
+  UnseenLibraries(const Subject& subject, const resolve::Load& load);
+
+  /// Whether the symbol is a platform library's that is loaded, or plainly belongs to an unseen library.
+  [[nodiscard]] bool account_for(const std::string& symbol) const;
+  /// Those of which the catalogue knows how their symbols start.
+  [[nodiscard]] const Strings& described() const { return described_; }
+  /// Whether a library is missing or excluded of which nothing is known, and which may therefore define anything.
+  [[nodiscard]] bool has_opaque() const { return has_opaque_; }
+  [[nodiscard]] const Strings& names() const { return names_; }
+
+ private:
+  void add(const std::string& name, bool is_absent, const gpu::Catalogue& catalogue);
+
+  Strings names_;  ///< with the platform's
+  Strings described_;
+  Strings prefixes_;
+  Strings bare_names_;
+  bool has_opaque_ = false;
+};
+
+bool has_prefix(const std::string& symbol, const Strings& prefixes);
+
+/// The libraries of the installation that are not in a load, and might have been loaded before it.
+class Bystanders {
+ public:
+  enum class Visibility : std::uint8_t { global, loaded, not_loaded };
+  struct Definer {
+    resolve::LibraryPtr library;
+    Visibility visibility;
+  };
+
+  explicit Bystanders(const Subject& subject) : subject_(subject) {}
+
+  /// The likeliest one to give the root this symbol. With `within`, only that distribution's are considered.
+  std::optional<Definer> definer_of(const std::string& symbol, const resolve::Library& root, const std::string& within);
+
+ private:
+  [[nodiscard]] Visibility visibility_of(const resolve::Library& library, const std::string& distribution) const;
+  const std::vector<Definer>& candidates_for(const std::string& distribution);
+
+  const Subject& subject_;
+  std::map<std::string, std::vector<Definer>> candidates_;
+};
+
+}  // namespace wheelfix::check

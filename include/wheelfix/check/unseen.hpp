@@ -1,0 +1,37 @@
+// Requirements whose wheels the gate was not given, and the libraries that they probably supply.
+#pragma once
+
+#include "wheelfix/resolve/installation.hpp"
+
+namespace wheelfix::check {
+
+struct UnseenSupplier {
+  std::string requirement;  ///< its name
+  std::string extra;        ///< that it belongs to, if any
+  bool by_name;             ///< only its name suggests it, so nothing is known of what else it brings
+};
+
+class UnseenRequirements {
+ public:
+  UnseenRequirements(const resolve::Installation& installation, const gpu::Catalogue& catalogue, const std::string& arch);
+
+  /// Null if none of them seems to have anything to do with the library.
+  const UnseenSupplier* supplier_of(const std::string& library);
+
+ private:
+  struct Unseen {
+    std::string name;
+    std::string extra;
+    resolve::Promises promises;
+  };
+
+  [[nodiscard]] std::optional<UnseenSupplier> look_up(const std::string& library) const;
+
+  std::vector<Unseen> unseen_;
+  std::map<std::string, std::optional<UnseenSupplier>> answers_;
+};
+
+/// A library's name in lower case, without `lib`, its suffix, a hash or separators: "tvmffi" for `libtvm_ffi.so.1`.
+std::string bare_name(const std::string& library);
+
+}  // namespace wheelfix::check

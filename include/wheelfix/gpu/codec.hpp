@@ -1,0 +1,17 @@
+// The compression of the images in a CUDA fat binary. An image is a header and a payload:
+//
+//     0  kind     4  header size     8  payload size, padded to 8     16  compressed size
+//     24 version  28 architecture    40 flags                         56  unpacked size
+#pragma once
+
+#include "wheelfix/gpu/device_code.hpp"
+
+namespace wheelfix::gpu {
+
+/// `header` is at least the first 48 bytes of an image.
+Codec codec_of(ByteView header);
+
+/// The cubin or PTX of a whole image. Throws if it is damaged, or its codec is unknown.
+Bytes unpack_image(ByteView image);
+
+}  // namespace wheelfix::gpu

@@ -1,0 +1,27 @@
+// The oldest NVIDIA driver that a file can work with. It is a lower bound: a call that a later driver added does not show.
+#pragma once
+
+#include "wheelfix/gpu/device_code.hpp"
+
+namespace wheelfix::gpu {
+
+struct DriverNeed {
+  std::string version{};  ///< empty if nothing shows
+  std::string why{};
+
+  /// Becomes `other`, if that is newer.
+  void raise_to(const DriverNeed& other);
+};
+
+bool is_driver_version(const std::string& text);
+/// Compares as many numbers as both have, so that "580" stands for any driver of that branch.
+bool is_older_driver(const std::string& version, const std::string& other);
+
+DriverNeed driver_for_runtime(unsigned cuda_major);
+DriverNeed driver_for_zstd();
+/// The CUDA major version that built the code, or 0. The runtime is mostly linked in, and shows nowhere else.
+unsigned toolkit_of(const Content& content, const DeviceCode& code);
+/// What the code needs on each of these GPUs. With none named: on the one that asks least, among those that it is for.
+DriverNeed driver_for_code(const DeviceCode& code, const Archs& gpus);
+
+}  // namespace wheelfix::gpu

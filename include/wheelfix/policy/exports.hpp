@@ -1,0 +1,24 @@
+// What the platform and Python define, and since when the stable ABIs have had each symbol. The lists are in
+// data/exports.toml.
+#pragma once
+
+#include "wheelfix/policy/platform.hpp"
+
+namespace wheelfix::policy {
+
+bool is_python_symbol(std::string_view symbol);
+/// Whether the C library defines it, with the parts that every Python has loaded. Not for Android.
+bool libc_defines(Libc libc, const std::string& symbol);
+/// The other platform library that defines it, such as "libstdc++.so.6", or "".
+std::string platform_library_with(const std::string& symbol);
+/// Whether those two functions know all that this platform library defines.
+bool has_known_exports(const std::string& library, Libc libc);
+/// Whether a Python process has this glibc library loaded before any module.
+bool python_loads(const std::string& library);
+
+/// The first release whose stable ABI has the symbol, such as "3.7", or "" if none has.
+std::string first_abi3_with(const std::string& symbol);
+/// The same for torch. It is "" too for the calls that 2.9 had already.
+std::string first_torch_with(const std::string& symbol);
+
+}  // namespace wheelfix::policy

@@ -1,0 +1,40 @@
+// Whether there is a sign that Python code loads a library. Sources are read only when the question comes up.
+#pragma once
+
+#include <map>
+
+#include "wheelfix/resolve/answer.hpp"
+#include "wheelfix/resolve/python_scan.hpp"
+
+namespace wheelfix::resolve {
+
+class Evidence {
+ public:
+  explicit Evidence(const std::vector<tree::Tree>& trees);
+
+  /// The sign that importing `distribution` loads the library under this name: that it, or a distribution that it
+  /// imports, names the library, imports the one that supplies it, or leaves NVIDIA's libraries to `cuda.pathfinder`.
+  std::optional<Reason> that_loads(const std::string& distribution, const Library& library, const std::string& name,
+                                   bool is_nvidias);
+  bool imports(const std::string& distribution, const std::string& other);
+  /// Whether it, or a distribution that it imports, loads anything with RTLD_GLOBAL.
+  bool loads_globally(const std::string& distribution);
+
+ private:
+  struct Source {
+    std::vector<tree::FilePtr> files;
+    std::set<std::string> packages;  ///< the names by which it is imported
+    bool has_libraries = false;
+    std::optional<PythonText> text;
+    Strings reach;
+  };
+
+  void add(const std::string& distribution, const std::string& path, const tree::FilePtr& file);
+  const PythonText& text_of(const std::string& distribution);
+  /// The distribution, and those with libraries that its imports lead to.
+  const Strings& reach_of(const std::string& distribution);
+
+  std::map<std::string, Source> sources_;
+};
+
+}  // namespace wheelfix::resolve

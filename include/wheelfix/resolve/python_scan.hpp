@@ -1,0 +1,23 @@
+// What a package's Python source and data files say of libraries. Nothing is run, and little is parsed.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace wheelfix::resolve {
+
+struct PythonText {
+  std::set<std::string> library_names;  ///< words in strings that may name one: "libfoo", "libfoo.so.1", "foo.so"
+  std::set<std::string> imports;        ///< dotted names, each with its parents
+  bool loads_globally = false;          ///< it speaks of RTLD_GLOBAL
+
+  /// Comments and docstrings do not count.
+  void add_source(std::string_view source);
+  void add_data(std::string_view text);
+
+  /// Whether one of the words stands for this file name, perhaps without its version or its suffix.
+  [[nodiscard]] bool names(const std::string& library) const;
+};
+
+}  // namespace wheelfix::resolve

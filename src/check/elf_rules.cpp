@@ -1,0 +1,142 @@
+#include "wheelfix/check/rules.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+using resolve::LibraryPtr;
+
+/// glibc matches a version need against the names that were asked for, and not against a SONAME that nothing was.
+bool is_loaded(const std::string& name, const resolve::Load& load) {
+  if (policy::is_loader(name, policy::Libc::glibc) || name == "libc.so.6") return true;
+  return std::ranges::any_of(load.edges, [&](const auto& it) { return it.name() == name && !has(name, "$"); });
+}
+
+/// The version needs that name no library which the file lists. Nearly every file has none.
+std::vector<const elf::VersionNeed*> unlisted_needs(const resolve::Library& file) {
+  std::vector<const elf::VersionNeed*> needs;
+  for (const elf::VersionNeed& need : file.facts().version_needs) {
+    if (!contains(file.linkage().needed, need.file) || has(need.file, "$")) needs.push_back(&need);
+  }
+  return needs;
+}
+
+void check_version_needs(const Subject& subject, Report& report) {
+  std::unordered_map<const resolve::Library*, std::vector<const elf::VersionNeed*>> suspects;
+  for (const LibraryPtr& file : subject.installation.own()) {
+    if (auto needs = unlisted_needs(*file); !needs.empty()) suspects[file.get()] = std::move(needs);
+  }
+  if (suspects.empty()) return;
+  for (const resolve::Load& load : subject.graph.loads()) {
+    for (const resolve::Node& node : load.nodes) {
+      const std::string& file = node.library->name;
+      for (const elf::VersionNeed* need : suspects[node.library]) {
+        if (is_loaded(need->file, load) || !report.first(file, need->file)) continue;
+        const std::string restore =
+            subject.command("--only " + shell_word(file) + " --add-needed " + shell_word(need->file));
+        report.error(
+            file,
+            fmt::format("it needs the version `{}` of `{}`, which nothing loads, so the loader aborts", need->version,
+                        need->file),
+            fmt::format("restore the dependency with {}; wheelfix's `--remove-needed` takes version needs along",
+                        restore));
+      }
+    }
+  }
+}
+
+void check_openable(const Subject& subject, Report& report) {
+  for (const LibraryPtr& file : subject.installation.own()) {
+    if (file->facts().program && file->name.ends_with(".so") && file->is_extension_module())
+      report.error(file->name, "it is linked as a program, which `dlopen` refuses", "link it with `-shared`");
+  }
+  for (const resolve::Load& load : subject.graph.loads()) {
+    for (const resolve::Node& node : load.nodes) {
+      const resolve::Library& file = *node.library;
+      if (!file.is_own()) continue;
+      if (file.facts().demands.no_dlopen && !load.root->facts().program && report.first(file.name, "dlopen")) {
+        Finding& finding = report.error(file.name, "it is marked so that `dlopen` refuses it", "link it without `-z nodlopen`");
+        finding.stops_bundle = load.root->is_extension_module();
+      }
+    }
+  }
+}
+
+void check_for_glibc(const resolve::Library& file, Report& report) {
+  const elf::Facts& facts = file.facts();
+  if (!facts.dynamic || policy::libc_of(facts, policy::Libc::glibc).value_or(policy::Libc::glibc) != policy::Libc::glibc) return;
+  if (!facts.program && file.file->looks_loadable()) {
+    for (const std::string& fault : facts.demands.header_faults)
+      report.error(file.name, fmt::format("its ELF header has {}, which the loader refuses", fault), "rebuild it for Linux");
+  }
+  const bool says_so = std::ranges::count(facts.version_needs, "GLIBC_ABI_DT_RELR", &elf::VersionNeed::version) != 0;
+  if (facts.demands.packed_relocations && !says_so && !facts.version_needs.empty() && contains(facts.linkage.needed, "libc.so.6")) {
+    report.error(file.name, "it has packed relocations (DT_RELR) without the version need for them: new loaders refuse it, and old ones crash",
+                 "link with `-z pack-relative-relocs`, or without packing");
+  }
+}
+
+}  // namespace
+
+void check_elf(const Subject& subject, Report& report) {
+  const std::string rebuild = "rebuild it; if a tool edited it, start again from the linker's output";
+  for (const tree::FilePtr& file : subject.tree().files()) {
+    const tree::Body& body = file->body();
+    if (!body.damage.empty() && file->looks_loadable())
+      report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild);
+    if (!body.facts || !body.facts->dynamic) continue;
+    for (const std::string& fault : body.facts->faults) report.error(file->name(), fault, rebuild);
+  }
+  if (subject.libc() != policy::Libc::glibc) return;  // other loaders mind none of the rest
+  for (const LibraryPtr& file : subject.installation.own()) check_for_glibc(*file, report);
+  check_version_needs(subject, report);
+  check_openable(subject, report);
+}
+
+void check_execstack(const Subject& subject, Report& report) {
+  if (subject.libc() != policy::Libc::glibc) return;
+  for (const LibraryPtr& file : subject.installation.own()) {
+    if (file->facts().program || !file->facts().dynamic || !policy::wants_executable_stack(file->facts())) continue;
+    report.error(file->name, "it asks for an executable stack, which glibc 2.41 and later refuse to load",
+                 "link with `-z noexecstack`, or run " + subject.command("--clear-execstack"));
+  }
+}
+
+void check_static_tls(const Subject& subject, Report& report) {
+  // glibc keeps about 1.7 KiB for all that a process ever dlopens, and musl nothing.
+  constexpr std::uint64_t kNeverFits = 2 * kKiB;
+  constexpr std::uint64_t kFairShare = 512;
+  const std::string hint = "build it without `-ftls-model=initial-exec`";
+  for (const resolve::Load& load : subject.graph.loads()) {
+    if (load.root->facts().program) continue;
+    std::uint64_t total = 0;
+    const resolve::Library* largest = nullptr;
+    for (const resolve::Node& node : load.nodes) {
+      const std::uint64_t size = node.library->facts().demands.static_tls;
+      if (size == 0 || node.through_plugin || node.library->origin == resolve::Origin::build_machine) continue;
+      total += std::min(size, kGiB);
+      if (node.library->is_own() && (largest == nullptr || size > largest->facts().demands.static_tls)) largest = node.library;
+    }
+    const bool fails = total > kNeverFits || subject.libc() != policy::Libc::glibc;
+    if (largest == nullptr || (!fails && total <= kFairShare) || !report.first(largest->name, fails ? "fails" : "may")) continue;
+    const std::string takes = fmt::format("loading it takes {} of static TLS", format_size(total));
+    if (fails) {
+      report.error(largest->name, takes + ", for which `dlopen` has no room", hint).cause = "no room";
+    } else {
+      report.warning(largest->name, takes + ", much of what a process has, so it may fail after other imports", hint).cause = "little room";
+    }
+  }
+}
+
+void check_page_size(const Subject& subject, Report& report) {
+  const std::string& arch = subject.graph.platform().arch;
+  if (arch != "aarch64" && arch != "ppc64le") return;
+  const std::uint64_t page = subject.libc() == policy::Libc::android ? 16 * kKiB : 64 * kKiB;
+  for (const resolve::LibraryPtr& file : subject.installation.own()) {
+    if (!file->facts().dynamic || policy::arch_of(file->facts()) != arch || file->facts().demands.page_size >= page) continue;
+    report.warning(file->name, fmt::format("its segments are not aligned for kernels with pages of {}, where it will not load", format_size(page)),
+                   fmt::format("link with `-z max-page-size={}`", page));
+  }
+}
+
+}  // namespace wheelfix::check

@@ -1,0 +1,99 @@
+#include "wheelfix/check/surroundings.hpp"
+
+#include "wheelfix/check/unseen.hpp"
+#include "wheelfix/elf/names.hpp"
+#include "wheelfix/policy/exports.hpp"
+
+namespace wheelfix::check {
+
+using resolve::DependencyKind;
+
+bool has_prefix(const std::string& symbol, const Strings& prefixes) {
+  const std::string owner = elf::owner_of(symbol);
+  return std::ranges::any_of(prefixes, [&](const std::string& it) { return owner.starts_with(it); });
+}
+
+UnseenLibraries::UnseenLibraries(const Subject& subject, const resolve::Load& load) {
+  std::set<std::string_view> seen;
+  for (const resolve::Edge& edge : load.edges) {
+    const bool visible = edge.has_target() && load.library(edge.to).origin != resolve::Origin::promised;
+    if (visible || edge.need() != resolve::Need::needed || edge.kind() == DependencyKind::interpreter || !seen.insert(edge.name()).second)
+      continue;
+    names_.push_back(edge.name());
+    if (!policy::has_known_exports(edge.name(), subject.libc()))
+      add(gpu::unhashed(base_name(edge.name())), edge.is_missing() || edge.kind() == DependencyKind::excluded, subject.catalogue);
+  }
+  // A C++ library that cannot be seen loads the runtime, and that loads its own support library.
+  if (!described_.empty()) names_.emplace_back("libstdc++.so.6");
+  if (contains(names_, "libstdc++.so.6")) names_.emplace_back("libgcc_s.so.1");
+}
+
+void UnseenLibraries::add(const std::string& name, bool is_absent, const gpu::Catalogue& catalogue) {
+  const Strings prefixes = catalogue.symbol_prefixes(name);
+  if (prefixes.empty() && is_absent) {
+    has_opaque_ = true;
+    return;
+  }
+  described_.push_back(name);
+  extend(prefixes_, prefixes);
+  if (bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
+}
+
+bool UnseenLibraries::account_for(const std::string& symbol) const {
+  if (has_prefix(symbol, prefixes_) || contains(names_, policy::platform_library_with(symbol))) return true;
+  const std::string plain = join(words(lower(elf::owner_of(symbol)), "_:"), "");
+  return std::ranges::any_of(bare_names_, [&](const std::string& it) { return plain.starts_with(it); });
+}
+
+Bystanders::Visibility Bystanders::visibility_of(const resolve::Library& library, const std::string& distribution) const {
+  const std::string name = library.file_name();
+  const auto declares = [&](const std::string& glob) { return matches(glob, name) || matches(glob, library.name); };
+  if (std::ranges::any_of(subject_.options.preloaded, declares)) return Visibility::global;
+  resolve::Evidence& evidence = subject_.installation.evidence();
+  const bool is_own_module = library.distribution == distribution && library.is_own() && library.is_extension_module();
+  if (is_own_module) return evidence.loads_globally(distribution) ? Visibility::global : Visibility::not_loaded;
+  if (!evidence.that_loads(distribution, library, name, false)) return Visibility::not_loaded;
+  return evidence.loads_globally(distribution) ? Visibility::global : Visibility::loaded;
+}
+
+const std::vector<Bystanders::Definer>& Bystanders::candidates_for(const std::string& distribution) {
+  const auto [entry, fresh] = candidates_.try_emplace(distribution);
+  std::vector<Definer>& candidates = entry->second;
+  if (!fresh) return candidates;
+  for (const resolve::LibraryPtr& library : subject_.installation.all()) {
+    const Visibility visibility = visibility_of(*library, distribution);
+    if (visibility != Visibility::not_loaded || library->distribution == distribution) candidates.push_back({library, visibility});
+  }
+  // Loading a library with RTLD_GLOBAL does the same for those that it needs.
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    const resolve::LibraryPtr library = candidates[i].library;
+    const bool is_cheap = library->is_own() || subject_.catalogue.is_loader_only(library->file_name());
+    if (candidates[i].visibility != Visibility::global || !is_cheap || !library->is_sound()) continue;
+    for (const std::string& name : library->linkage().needed) {
+      for (const std::string& location : subject_.installation.locate(name)) {
+        const resolve::LibraryPtr needed = subject_.installation.at(location);
+        const auto is_known = [&](const Definer& it) { return it.library == needed && it.visibility == Visibility::global; };
+        if (needed && std::ranges::none_of(candidates, is_known)) candidates.push_back({needed, Visibility::global});
+      }
+    }
+  }
+  std::ranges::stable_sort(candidates, {}, &Definer::visibility);
+  return candidates;
+}
+
+std::optional<Bystanders::Definer> Bystanders::definer_of(const std::string& symbol, const resolve::Library& root,
+                                                          const std::string& within) {
+  for (const Definer& it : candidates_for(root.distribution)) {
+    const resolve::Library& library = *it.library;
+    if (&library == &root || (!within.empty() && library.distribution != within)) continue;
+    // Another wheel's vendor library is large, so it is read only for a symbol that looks like its own.
+    const Strings prefixes = subject_.catalogue.symbol_prefixes(library.file_name());
+    const bool looks_like_it = has_prefix(symbol, prefixes);
+    if (library.origin == resolve::Origin::promised && looks_like_it) return it;
+    if (!library.is_own() && subject_.is_vendors(library.name) && !looks_like_it) continue;
+    if (library.is_sound() && library.facts().exports.provides(symbol)) return it;
+  }
+  return std::nullopt;
+}
+
+}  // namespace wheelfix::check

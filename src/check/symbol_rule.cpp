@@ -1,0 +1,182 @@
+// Python opens a module with RTLD_NOW, and so does ctypes: one symbol that nothing defines, and the import fails.
+#include "wheelfix/check/surroundings.hpp"
+#include "wheelfix/elf/names.hpp"
+#include "wheelfix/policy/exports.hpp"
+#include "wheelfix/resolve/undefined.hpp"
+#include "wheelfix/resolve/usage.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+using resolve::Edge;
+using resolve::Library;
+using resolve::Load;
+using resolve::NodeIndex;
+
+/// A versioned symbol names its library, so there is no doubt where it should be.
+void check_versioned(const Subject& subject, Report& report) {
+  // Another library of the same load may make up for what one lacks, so those cases are judged for each root.
+  std::unordered_set<const resolve::Dependency*> suspects;
+  subject.for_each_dependency([&](const Load& load, const Edge& edge) {
+    if (!edge.has_target()) return;
+    const Load pair{load.root, {load.nodes[edge.from], load.nodes[edge.to]}};
+    if (!resolve::lacking_symbols(pair, {0, 1, edge.dependency, edge.reason}, subject.libc()).empty())
+      suspects.insert(edge.dependency);
+  });
+  if (suspects.empty()) return;
+  for (const Load& load : subject.graph.loads()) {
+    for (const Edge& edge : load.edges) {
+      if (!suspects.contains(edge.dependency)) continue;
+      const Library& library = load.library(edge.to);
+      const std::string& file = edge.dependency->by->name;
+      const Strings lacks = resolve::lacking_symbols(load, edge, subject.libc());
+      if (lacks.empty() || !report.first(file, library.location)) continue;
+      Finding& finding = report.error(
+          file, fmt::format("it needs {}, which `{}` lacks{}", listed(lacks, 3), library.name, route_to(load, edge.from)),
+          fmt::format("ship the `{}` that it was built against", edge.name()));
+      finding.cause = finding.library = library.name;
+      finding.symbols = lacks;
+    }
+  }
+}
+
+/// Why a symbol is undefined. Symbols with one explanation are reported together.
+struct Explanation {
+  Severity severity;
+  std::string why;  ///< reads on from "it needs `f`, "
+  std::string hint;
+  std::string library{};  ///< that should have had it, if that is known
+
+  auto operator<=>(const Explanation&) const = default;
+};
+
+elf::StringAbi string_abi_of(const std::string& symbol) {
+  if (has(symbol, "cxx11")) return elf::StringAbi::cxx11;
+  return has(symbol, "Ss") && has(elf::demangled(symbol), "std::string") ? elf::StringAbi::old : elf::StringAbi::unknown;
+}
+
+class UnversionedSymbols {
+ public:
+  UnversionedSymbols(const Subject& subject, Report& report) : subject_(subject), report_(report), bystanders_(subject) {}
+
+  void run() {
+    resolve::UndefinedImports undefined(subject_.graph);
+    for (const Load& load : subject_.graph.loads()) {
+      std::optional<UnseenLibraries> unseen;
+      undefined.for_each_in(load, [&](NodeIndex node, const resolve::Imports& imports) {
+        if (!unseen) unseen.emplace(subject_, load);
+        const bool is_module = load.root->is_extension_module();
+        const auto situation = std::tuple(&load.library(node), imports, unseen->names(), is_module, load.root->facts().program);
+        if (judged_.insert(situation).second) judge(load, node, imports, *unseen);
+      });
+    }
+  }
+
+ private:
+  void judge(const Load& load, NodeIndex node, const resolve::Imports& imports, const UnseenLibraries& unseen) {
+    std::map<Explanation, Strings> groups;
+    for (const elf::Import* import : imports) {
+      if (const auto explanation = explain(import->name, load, node, unseen)) groups[*explanation].push_back(import->name);
+    }
+    const Library& file = load.library(node);
+    const bool is_program = load.root->facts().program;
+    const bool is_lazy = is_program && !file.facts().demands.bind_now && subject_.libc() == policy::Libc::glibc;
+    for (const auto& [it, symbols] : groups) {
+      const Severity severity = is_lazy || load.nodes[node].through_plugin ? Severity::warning : it.severity;
+      if (!report_.first(file.name, fmt::format("{} {}", name_of(severity), it.why))) continue;
+      Finding& finding = report_.add(severity, file.name, fmt::format("it needs {}, {}{}", listed(symbols, 3), it.why, route_to(load, node)), it.hint);
+      finding.cause = it.why;
+      finding.library = it.library;
+      finding.symbols = symbols;
+      // Any other root may be a plugin for a program that has the symbol.
+      finding.stops_bundle = finding.stops_bundle && (is_program || load.root->is_extension_module());
+    }
+  }
+
+  /// Nothing if it is as good as defined.
+  std::optional<Explanation> explain(const std::string& symbol, const Load& load, NodeIndex node, const UnseenLibraries& unseen) {
+    if (unseen.account_for(symbol)) return std::nullopt;
+    const Library* framework = framework_with(symbol, load, node);
+    if (framework == nullptr && unseen.has_opaque()) return std::nullopt;
+    const Library& root = *load.root;
+    const auto other = root.facts().program ? std::nullopt : bystanders_.definer_of(symbol, root, framework == nullptr ? "" : framework->distribution);
+    if (other && other->visibility == Bystanders::Visibility::global) return std::nullopt;
+    if (auto mismatch = of_string_abi(symbol, load, node); mismatch && (framework != nullptr || unseen.described().empty())) return mismatch;
+    if (other) return of_bystander(*other, root);
+    if (framework != nullptr) return of_framework(*framework);
+
+    if (const std::string library = policy::platform_library_with(symbol); !library.empty()) {
+      // Some builds of Python are linked with zlib and libgcc, and none with the C++ runtime.
+      return Explanation{library == "libstdc++.so.6" && !has_framework() ? Severity::error : Severity::warning,
+                         fmt::format("which `{}` has, but nothing loads that", library), "link it with that library"};
+    }
+    if (subject_.libc() == policy::Libc::musl && policy::libc_defines(policy::Libc::glibc, symbol))
+      return Explanation{Severity::error, "which glibc has and musl lacks", "build all of it against musl, static libraries too"};
+    if (!unseen.described().empty()) {
+      return Explanation{Severity::warning, "which nothing that can be seen defines",
+                         fmt::format("unless {} has that, it will not load; `--with` shows the gate a library's wheel", listed(unseen.described(), 3))};
+    }
+    return Explanation{Severity::error, "which nothing that it loads defines",
+                       "link it with the library that has that, or ship the version of that library that it was built against"};
+  }
+
+  [[nodiscard]] bool has_framework() const {
+    return std::ranges::any_of(subject_.installation.promised(), &gpu::Distribution::imported) ||
+           std::ranges::any_of(subject_.catalogue.distributions(), [&](const gpu::Distribution& it) {
+             return it.imported && subject_.installation.package(it.name) != nullptr;
+           });
+  }
+
+  /// The library of another distribution, such as torch, that the symbol plainly belongs to.
+  [[nodiscard]] const Library* framework_with(const std::string& symbol, const Load& load, NodeIndex user) const {
+    for (const resolve::Node& node : load.nodes) {
+      const Library& it = *node.library;
+      if (it.origin != resolve::Origin::promised && !it.distribution.empty() && it.distribution != load.library(user).distribution &&
+          has_prefix(symbol, subject_.catalogue.symbol_prefixes(it.file_name())))
+        return &it;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] Explanation of_framework(const Library& library) const {
+    const std::string version = subject_.installation.package(library.distribution)->metadata.get("Version");
+    return {Severity::error, fmt::format("which {0} {1} lacks: it was built against another release of {0}", library.distribution, version),
+            fmt::format("require the release of {} that it was built against, or rebuild it", library.distribution), library.name};
+  }
+
+  static Explanation of_bystander(const Bystanders::Definer& other, const Library& root) {
+    // A root that is no module may be a plugin of the very file that has the symbol.
+    const bool may_work = other.visibility == Bystanders::Visibility::loaded || !root.is_extension_module();
+    return {may_work ? Severity::warning : Severity::error, fmt::format("which `{}` has, but it does not load that", other.library->name),
+            fmt::format("link it with that library; if that is loaded first with RTLD_GLOBAL, declare it with `--preloaded {}`",
+                        shell_word(other.library->file_name())),
+            other.library->name};
+  }
+
+  static std::optional<Explanation> of_string_abi(const std::string& symbol, const Load& load, NodeIndex node) {
+    const elf::StringAbi wanted = string_abi_of(symbol);
+    for (const Edge& edge : load.edges) {
+      if (wanted == elf::StringAbi::unknown || edge.from != node || !edge.has_target()) continue;
+      const Library& library = load.library(edge.to);
+      const elf::StringAbi offered = library.facts().string_abi;
+      if (offered == elf::StringAbi::unknown || offered == wanted || library.file_name().starts_with("libstdc++")) continue;
+      return Explanation{Severity::error, fmt::format("but `{}` was built with the other `std::string` ABI", library.name),
+                         fmt::format("rebuild it with `-D_GLIBCXX_USE_CXX11_ABI={}`", offered == elf::StringAbi::cxx11 ? 1 : 0), library.name};
+    }
+    return std::nullopt;
+  }
+
+  const Subject& subject_;
+  Report& report_;
+  Bystanders bystanders_;
+  std::set<std::tuple<const Library*, resolve::Imports, Strings, bool, bool>> judged_;
+};
+
+}  // namespace
+
+void check_symbol(const Subject& subject, Report& report) {
+  check_versioned(subject, report);
+  if (subject.libc() != policy::Libc::android) UnversionedSymbols(subject, report).run();  // what Android exports is not listed
+}
+
+}  // namespace wheelfix::check

@@ -1,0 +1,76 @@
+#include "wheelfix/check/unseen.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+Strings words_of_library(const std::string& library) {
+  const std::string name = lower(gpu::unhashed(base_name(library)));
+  const std::size_t start = name.starts_with("lib") ? 3 : 0;
+  return words(name.substr(start, name.find(".so") - start), "-_.");
+}
+
+/// As `librmm-cu12` has librmm.so, `pyarrow` libarrow_python.so, and `apache-tvm-ffi` libtvm_ffi.so.
+bool name_suggests(const std::string& requirement, const std::string& library) {
+  constexpr std::size_t kShortest = 3;
+  Strings parts = words(requirement, "-");
+  std::erase_if(parts, [](const std::string& it) { return matches_any({"cu[0-9]*", "cuda[0-9]*", "lib", "libs", "cpu", "gpu", "python"}, it); });
+  const Strings own = words_of_library(library);
+  for (auto first = parts.begin(); first != parts.end(); ++first) {
+    const std::string core = join({first, parts.end()}, "");
+    std::string start;
+    for (const std::string& word : own) {
+      start += word;
+      // After a maker's name, a last word such as `core` or `runtime` must be all of the library's name.
+      if (start.size() < kShortest || (first != parts.begin() && start != join(own, ""))) continue;
+      if (contains(Strings{start, "lib" + start, "py" + start, "pylib" + start}, core)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string bare_name(const std::string& library) { return join(words_of_library(library), ""); }
+
+UnseenRequirements::UnseenRequirements(const resolve::Installation& installation, const gpu::Catalogue& catalogue,
+                                       const std::string& arch) {
+  if (!installation.tree().is_wheel()) return;  // on a machine, what is not installed supplies nothing
+  const auto add = [&](const wheel::Requirement& requirement, const std::string& extra) {
+    if (installation.package(requirement.name) == nullptr)
+      unseen_.push_back({requirement.name, extra, resolve::supplied_by(requirement, catalogue)});
+  };
+  const wheel::Package& package = installation.tree().package();
+  for (const wheel::Requirement& requirement : package.requirements(arch)) add(requirement, "");
+  for (const tree::Tree& neighbour : installation.neighbours()) {
+    for (const wheel::Requirement& requirement : neighbour.package().requirements(arch)) add(requirement, "");
+  }
+  for (const std::string& text : package.metadata.all("Requires-Dist")) {
+    const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+    if (!requirement || requirement->applies(arch)) continue;
+    for (const std::string& extra : requirement->for_extras()) {
+      // Tests and documentation need all sorts of things that users never install.
+      if (requirement->applies(arch, extra) && !matches_any({"test*", "dev*", "doc*", "lint*", "bench*"}, extra)) add(*requirement, extra);
+    }
+  }
+}
+
+std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& library) const {
+  for (const Unseen& it : unseen_) {
+    for (const gpu::Distribution* promise : it.promises) {
+      // What a plain requirement promises is in the installation already, and has been sought there.
+      if (matches_any(promise->brings, library) || (!it.extra.empty() && promise->needs_of(library) != nullptr))
+        return UnseenSupplier{it.name, it.extra, false};
+    }
+    if (it.promises.empty() && name_suggests(it.name, library)) return UnseenSupplier{it.name, it.extra, true};
+  }
+  return std::nullopt;
+}
+
+const UnseenSupplier* UnseenRequirements::supplier_of(const std::string& library) {
+  const auto [entry, fresh] = answers_.try_emplace(library);
+  std::optional<UnseenSupplier>& answer = entry->second;
+  if (fresh) answer = look_up(library);
+  return answer ? &*answer : nullptr;
+}
+
+}  // namespace wheelfix::check

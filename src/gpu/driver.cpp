@@ -1,0 +1,155 @@
+#include "wheelfix/gpu/driver.hpp"
+
+#include <set>
+
+#include "wheelfix/gpu/codec.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/toml.hpp"
+
+namespace wheelfix::gpu {
+namespace {
+
+const toml::table& nvidia() {
+  static const toml::table kFile = parse_embedded("gpus.toml");
+  return toml_table(kFile, "nvidia");
+}
+
+struct Toolkit {
+  std::string cuda;
+  unsigned ptx;
+  std::string driver;
+  std::vector<unsigned> gpus;
+  bool families;
+};
+
+const std::vector<Toolkit>& toolkits() {
+  static const std::vector<Toolkit> kToolkits = [] {
+    std::vector<Toolkit> rows;
+    for (const toml::table* row : toml_tables(nvidia(), "toolkits")) {
+      rows.push_back({toml_string(*row, "cuda"), toml_number(*row, "ptx"), toml_string(*row, "driver"),
+                      toml_numbers(*row, "gpus"), toml_flag(*row, "families")});
+    }
+    return rows;
+  }();
+  return kToolkits;
+}
+
+/// Null for PTX that is older than any row.
+const Toolkit* toolkit_for_ptx(unsigned version) {
+  if (version < toolkits().front().ptx) return nullptr;
+  const auto row = std::ranges::lower_bound(toolkits(), version, {}, &Toolkit::ptx);
+  return row == toolkits().end() ? &toolkits().back() : &*row;
+}
+
+unsigned toolkit_of_cubin(ByteView cubin) {
+  // Up to version 7 of NVIDIA's ABI, the ELF version is the toolkit's: 128 for 12.8. After that a note has it.
+  if (cubin.size() < 24) return 0;
+  if (cubin[8] < 8) return static_cast<unsigned>(load(cubin, 20, 4) / 10);
+  constexpr std::string_view kNote = "Cuda compilation tools, release ";
+  const std::size_t at = as_text(cubin).find(kNote);
+  return at == std::string_view::npos ? 0 : static_cast<unsigned>(parse_number(as_text(cubin).substr(at + kNote.size(), 2)).value_or(0));
+}
+
+DriverNeed driver_for_gpu(const DeviceCode& code, const Arch& gpu) {
+  unsigned ptx = 0;
+  bool by_family = false;
+  for (const Container& container : code.containers) {
+    bool machine_code = false;
+    bool plain_machine_code = false;
+    std::optional<unsigned> oldest_ptx;
+    for (const DeviceImage& image : container.images) {
+      if (!image.arch.serves(gpu)) continue;
+      if (image.arch.code == Code::ptx) oldest_ptx = std::min(image.version, oldest_ptx.value_or(image.version));
+      machine_code = machine_code || image.arch.code == Code::cubin;
+      plain_machine_code = plain_machine_code || (image.arch.code == Code::cubin && image.arch.suffix != "f");
+    }
+    if (!machine_code) ptx = std::max(ptx, oldest_ptx.value_or(0));
+    by_family = by_family || (machine_code && !plain_machine_code);
+  }
+  DriverNeed need;
+  for (const Toolkit& row : toolkits()) {
+    if (contains(row.gpus, gpu.number) || (row.families && by_family))
+      need.raise_to({row.driver, fmt::format("its code for {} needs CUDA {}", gpu.name(), row.cuda)});
+  }
+  if (const Toolkit* row = toolkit_for_ptx(ptx))
+    need.raise_to({row->driver, fmt::format("only PTX {}.{} serves {}", ptx / 10, ptx % 10, gpu.name())});
+  return need;
+}
+
+}  // namespace
+
+void DriverNeed::raise_to(const DriverNeed& other) {
+  if (other.version.empty()) return;
+  const bool says_more = other.version.size() > version.size() && !is_older_driver(other.version, version);
+  if (says_more || is_older_driver(version, other.version)) *this = other;
+}
+
+bool is_driver_version(const std::string& text) {
+  const Strings parts = split(text, ".");
+  // A number below 100 would be a version of CUDA.
+  return !parts.empty() && std::ranges::all_of(parts, [](const auto& it) { return parse_number(it).has_value(); }) &&
+         parse_number(parts[0]) >= 100;
+}
+
+bool is_older_driver(const std::string& version, const std::string& other) {
+  const Strings ours = split(version, ".");
+  const Strings theirs = split(other, ".");
+  for (std::size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
+    if (parse_number(ours[i]) != parse_number(theirs[i])) return parse_number(ours[i]) < parse_number(theirs[i]);
+  }
+  return false;
+}
+
+DriverNeed driver_for_runtime(unsigned cuda_major) {
+  return {toml_string(toml_table(nvidia(), "runtime-drivers"), std::to_string(cuda_major)),
+          fmt::format("it is built with CUDA {}", cuda_major)};
+}
+
+DriverNeed driver_for_zstd() { return {toml_string(nvidia(), "zstd-driver"), "its device code is compressed with zstd"}; }
+
+unsigned toolkit_of(const Content& content, const DeviceCode& code) {
+  // Static libraries from older toolkits may be linked in, so the newest PTX counts, and the first and last cubins.
+  unsigned major = 0;
+  std::vector<const DeviceImage*> cubins;
+  for (const Container& container : code.containers) {
+    for (const DeviceImage& image : container.images) {
+      if (image.arch.code == Code::ptx && image.version >= toolkits().front().ptx) major = std::max(major, (image.version / 10) + 4);
+      if (image.arch.code != Code::cubin || image.codec == Codec::other || image.range.size > kMiB) continue;
+      if (cubins.size() == 2) cubins.pop_back();
+      cubins.push_back(&image);
+    }
+  }
+  for (const DeviceImage* image : cubins) {
+    try {
+      major = std::max(major, toolkit_of_cubin(unpack_image(content.open()->read(image->range))));
+    } catch (const Error&) {
+      continue;  // an image that cannot be read tells nothing
+    }
+  }
+  return major;
+}
+
+DriverNeed driver_for_code(const DeviceCode& code, const Archs& gpus) {
+  DriverNeed need;
+  std::set<unsigned> targets;
+  for (const Container& container : code.containers) {
+    for (const DeviceImage& image : container.images) {
+      if (container.hip || image.arch.code == Code::lto || (container.relocatable && image.arch.code != Code::ptx)) continue;
+      targets.insert(image.arch.number);
+      if (image.codec == Codec::zstd && need.version.empty()) need = driver_for_zstd();
+    }
+  }
+  for (const Arch& gpu : gpus) {
+    if (gpu.code != Code::amd && code.serves(gpu)) need.raise_to(driver_for_gpu(code, {Code::cubin, gpu.number}));
+  }
+  if (!gpus.empty() || targets.empty()) return need;
+  std::optional<DriverNeed> least;
+  for (const unsigned target : targets) {
+    const DriverNeed here = driver_for_gpu(code, {Code::cubin, target});
+    if (!least || here.version.empty() || is_older_driver(here.version, least->version)) least = here;
+  }
+  need.raise_to(least.value_or(DriverNeed{}));
+  return need;
+}
+
+}  // namespace wheelfix::gpu

@@ -1,0 +1,87 @@
+#include "wheelfix/policy/exports.hpp"
+
+#include <unordered_map>
+
+#include "wheelfix/io/toml.hpp"
+
+namespace wheelfix::policy {
+namespace {
+
+/// For each name in a table's lists, the keys of the lists that have it.
+using Index = std::unordered_map<std::string, Strings>;
+
+Index index_of(std::string_view table_name) {
+  const toml::table file = parse_embedded("exports.toml");
+  const toml::table& table = toml_table(file, table_name);
+  Index index;
+  for (const auto& [key, list] : table) {
+    for (const std::string& name : words(toml_string(table, key.str()), " \n")) index[name].emplace_back(key.str());
+  }
+  return index;
+}
+
+bool is_listed(const std::string& list, const std::string& symbol) {
+  static const Index kPlatform = index_of("platform");
+  const auto found = kPlatform.find(symbol);
+  return found != kPlatform.end() && contains(found->second, list);
+}
+
+std::string first_list(const Index& index, const std::string& symbol) {
+  const auto found = index.find(symbol);
+  return found == index.end() ? "" : found->second.front();
+}
+
+/// libstdc++ has thousands of names, and all in namespaces of its own or reserved for it.
+bool is_cxx_runtime_symbol(const std::string& symbol) {
+  static const Strings kGlobs{"_ZS*",      "_ZNS*",    "_ZNK[SO]*",   "_ZNKRS*",   "_ZN[ORV]S*", "_ZT[VISTC]S*", "_ZT[VISTC]NS*",
+                              "_ZT[hv]*_NS*", "_ZGVNS*", "_ZGTt*",    "_Z[nd][wal]*", "_ZT[IS][a-zD]*", "_ZT[IS]P[a-zD]*",
+                              "_ZT[IS]PK[a-zD]*", "_Z*N*__gnu_*", "_Z*N*__cxxabiv1*", "__cxa_*", "__gxx_*",  "__dynamic_cast",
+                              "__once_proxy", "__atomic_flag_*"};
+  return matches_any(kGlobs, symbol);
+}
+
+}  // namespace
+
+bool is_python_symbol(std::string_view symbol) {
+  symbol.remove_prefix(std::min(symbol.find_first_not_of('_'), symbol.size()));
+  return symbol.starts_with("Py") || symbol.starts_with("PY_") || symbol.starts_with("HPy") || symbol.starts_with("GraalPy");
+}
+
+bool libc_defines(Libc libc, const std::string& symbol) {
+  // Beside the lists: the linker's own marks, other architectures' helpers, and what newer releases add.
+  static const Strings kAny{"_end", "_edata", "__bss_start", "_init", "_fini", "__aeabi_*", "*__tls_get_*", "__*time64*", "__*64_r",
+                            "__*stat64", "__*times64", "__riscv_*", "statx", "renameat2", "p*v2", "posix_getdents"};
+  static const Strings kGlibc{"__isoc23_*", "strlc[ap][ty]", "wcslc[ap][ty]", "__*lc[ap][ty]_chk", "stdc_*", "pidfd_*", "_dl_*"};
+  if (libc == Libc::musl) return is_listed("musl", symbol) || matches_any(kAny, symbol);
+  return is_listed("glibc", symbol) || matches_any(kAny, symbol) || matches_any(kGlibc, symbol);
+}
+
+std::string platform_library_with(const std::string& symbol) {
+  if (is_cxx_runtime_symbol(symbol)) return "libstdc++.so.6";
+  if (is_listed("libgcc", symbol)) return "libgcc_s.so.1";
+  if (is_listed("zlib", symbol)) return "libz.so.1";
+  if (is_listed("libresolv", symbol)) return "libresolv.so.2";
+  return is_listed("libnsl", symbol) ? "libnsl.so.1" : "";
+}
+
+bool has_known_exports(const std::string& library, Libc libc) {
+  return python_loads(library) || is_loader(library, libc) ||
+         contains(Strings{"libstdc++.so.6", "libgcc_s.so.1", "libz.so.1", "libresolv.so.2", "libnsl.so.1"}, library);
+}
+
+bool python_loads(const std::string& library) {
+  return is_loader(library, Libc::glibc) ||
+         contains(Strings{"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"}, library);
+}
+
+std::string first_abi3_with(const std::string& symbol) {
+  static const Index kAbi3 = index_of("abi3");
+  return first_list(kAbi3, symbol);
+}
+
+std::string first_torch_with(const std::string& symbol) {
+  static const Index kTorch = index_of("torch");
+  return first_list(kTorch, symbol);
+}
+
+}  // namespace wheelfix::policy

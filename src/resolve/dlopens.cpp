@@ -1,0 +1,24 @@
+#include "wheelfix/resolve/dlopens.hpp"
+
+namespace wheelfix::resolve {
+
+std::map<std::string, Strings> find_dlopens(const Installation& installation, const gpu::Catalogue& catalogue) {
+  const auto stem_of = [](const std::string& name) { return gpu::unhashed(name).substr(0, gpu::unhashed(name).find(".so")); };
+  std::map<std::string, Strings> users;
+  for (const LibraryPtr& file : installation.own()) {
+    // The catalogue knows what vendor files open.
+    if (catalogue.vendor(gpu::unhashed(file->file_name())) != nullptr) continue;
+    const Strings& mentioned = file->file->body().mentioned;
+    for (const std::string& name : mentioned) {
+      const std::string stem = stem_of(name);
+      const auto is_same = [&](const std::string& it) { return stem_of(it) == stem; };
+      const auto says_more = [&](const std::string& it) { return it.starts_with(name + "."); };
+      if (catalogue.vendor(name) == nullptr || std::ranges::any_of(file->linkage().needed, is_same) || std::ranges::any_of(mentioned, says_more))
+        continue;
+      if (installation.locate(stem + ".so*").empty() && installation.locate(stem + "-????????.so*").empty()) add_once(users[name], file->name);
+    }
+  }
+  return users;
+}
+
+}  // namespace wheelfix::resolve

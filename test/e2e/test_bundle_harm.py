@@ -1,0 +1,112 @@
+"""What worked before `bundle` works after it, or the bundle is refused with the cause."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from kit import EXT, GIVES_G, PLAIN, USES_G, bundle, call, cc, dynamic, hide, install, lib, pack, python, refusal, runpath, sh, sound, tool
+from pythons import environment
+from stock import needing, remarks, shipped
+
+SCRIPTS = "demo-1.0.data/scripts/"
+RUNS_SIBLING = """#include <string.h>
+#include <unistd.h>
+int g(void);
+int main(void) {
+  char path[4096] = "";
+  readlink("/proc/self/exe", path, 4000);
+  strcpy(strrchr(path, '/'), "/worker");
+  return g() + execl(path, path, NULL);
+}"""
+
+
+def test_a_library_that_starts_python_keeps_libpython():
+    interpreter = lib("host/libpython3.11.so.1.0", "void Py_Initialize(void) {}")
+    plugin = lib("embed.so", "void Py_Initialize(void); int f(void) { Py_Initialize(); return 42; }", interpreter)
+    result, said = remarks(pack({EXT: plugin}))
+    assert "libpython3.11.so.1.0` stays outside" in said
+    assert call(install(result) / EXT, env={"LD_LIBRARY_PATH": os.path.abspath("host")}) == 42
+
+
+@pytest.mark.parametrize("name", ["libpython3_bridge.so", "libpythonic.so.1", "libpython3.11_helpers.so"])
+def test_a_name_like_libpythons_is_an_ordinary_library(name):
+    assert call(shipped(needing(name)) / EXT) == 42
+
+
+@pytest.mark.parametrize("same", [True, False])
+def test_a_namesake_in_the_wheel_is_taken_only_if_it_is_the_library_that_loads(same):
+    built = lib("host/libdep.so", GIVES_G, "-g")
+    packed = lib("libdep.so", "int g(void) { return 1; }")
+    if same:
+        sh("strip", "-o", packed, built)
+    site = shipped(pack({EXT: lib("ext.so", USES_G, built, runpath(built.parent.resolve())), "demo/other/libdep.so": packed}))
+    assert call(site / EXT) == 42 and (site / "demo.libs").exists() != same
+
+
+def test_no_path_leads_from_purelib_to_platlib():
+    ext = lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G))
+    result = bundle(pack({f"demo-1.0.data/purelib/{EXT}": ext, "demo-1.0.data/purelib/demo/__init__.py": b""}))
+    hide("host")
+    assert not [name for name in sound(result) if ".data/" in name] and call(install(result) / EXT) == 42
+
+
+def test_a_program_takes_its_sibling_along():
+    front = cc("front", RUNS_SIBLING, lib("host/libdep.so", GIVES_G))
+    worker = cc("worker", '#include <stdio.h>\nint main(void) { printf("42"); }')
+    programs = environment(bundle(pack({SCRIPTS + "front": front, SCRIPTS + "worker": worker}))) / "bin"
+    hide("host")
+    assert sh(programs / "front") == sh(programs / "worker") == "42"
+
+
+def test_a_program_is_not_moved_from_a_sibling_that_cannot_follow():
+    front = cc("front", RUNS_SIBLING, lib("host/libdep.so", GIVES_G))
+    wheel = pack({SCRIPTS + "front": front, SCRIPTS + "worker": b"#!python\nprint(42)\n"})
+    assert "cannot follow" in refusal("bundle", "--from", "host", wheel)
+
+
+def test_the_preloader_stays_out_of_a_shared_namespace():
+    shared = b"__path__ = __import__('pkgutil').extend_path(__path__, __name__)\n"
+    lib("host/libplugin.so.1", GIVES_G)
+    init = b"import ctypes\nplugin = ctypes.CDLL('libplugin.so.1')\n"
+    files = {"space/__init__.py": shared, "space/one/__init__.py": init, "space/one/ext.so": lib("ext.so", PLAIN)}
+    result = bundle(pack(files), "--include", "libplugin.so.1", "--preload")
+    hide("host")
+    assert sound(result)["space/__init__.py"] == shared
+    site = install(result, pack({"space/__init__.py": shared, "space/two/__init__.py": b""}, "any", "two"))
+    assert python(site, "import space.one; print(space.one.plugin.g())") == "42"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        b'"""Demo."""\n\x0c\nfrom __future__ import annotations\n',
+        b'\xef\xbb\xbf"""Demo."""; from __future__ import annotations\r\n',
+        b'("Demo.")\nfrom __future__ import (\n  annotations,\n)',
+        b'#!/bin/python\n# coding: latin-1\nr"Demo." \\\n  ""\nfrom __future__ import annotations # \xe9\n',
+    ],
+)
+def test_the_preloader_goes_behind_any_preamble(source):
+    wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G)), "demo/__init__.py": source})
+    code = "import demo; print(demo.__doc__, 'libdep' in open('/proc/self/maps').read())"
+    assert python(shipped(wheel, "--preload"), code) == "Demo. True"
+
+
+@pytest.mark.parametrize("soname", [["-Wl,-soname,libplug.so.1"], []])
+def test_a_preloaded_library_answers_to_the_name_that_was_included(soname):
+    cc("host/libplug.so.1", PLAIN, "-shared", *soname)
+    os.symlink("libplug.so.1", "host/libplug.so")
+    site = shipped(pack({"demo/__init__.py": b"", EXT: lib("ext.so", PLAIN)}), "--include", "libplug.so", "--preload")
+    assert python(site, "import ctypes, demo; print(ctypes.CDLL('libplug.so').f())") == "42"
+
+
+def test_shrinking_keeps_a_needed_directory_called_stubs():
+    needed = Path("stubs/lib").resolve()
+    ext = lib("ext.so", USES_G, lib(needed / "libdep.so", GIVES_G), runpath(f"/nowhere:{needed}"))
+    tool("--shrink-rpath", ext)
+    assert dynamic(ext, "RUNPATH") == [str(needed)] and call(ext) == 42
+
+
+def test_no_library_goes_below_a_file():
+    wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G)), "demo/lib": b"text"})
+    assert re.search("`demo/lib` takes its place", refusal("bundle", "--from", "host", "--lib-dir", "demo/lib", wheel))

@@ -1,0 +1,69 @@
+"""No false tag is written, and no claim changes in silence."""
+
+import os
+import re
+
+import pytest
+from gate import NEEDS_GLIBC_2_25, fails
+from kit import EXT, PLAIN, cc, lib, pack, sh
+from pythons import cxx, environment
+from stock import remarks
+
+
+@pytest.fixture(autouse=True)
+def host():
+    os.mkdir("host")
+
+
+def platforms(wheel):
+    return set(wheel.stem.split("-")[-1].split("."))
+
+
+@pytest.mark.parametrize("glob", ["*", "libc.so.6"])
+def test_an_excluded_platform_library_still_decides_the_tag(glob):
+    ext = lib("ext.so", NEEDS_GLIBC_2_25)
+    assert platforms(remarks(pack({EXT: ext}), "--exclude", glob)[0]) == platforms(remarks(pack({EXT: ext}))[0])
+    assert "GLIBC_2.25" in fails("tag", "--exclude", glob, pack({EXT: ext}, "manylinux_2_17_x86_64"))
+
+
+def test_so_does_an_excluded_libstdcxx():
+    ext = cxx("ext.so", "#include <string>\nstd::string f(const char* it) { return it; }")
+    assert "GLIBCXX_3.4.21" in sh("readelf", "-V", ext)
+    assert not any("manylinux1" in it or "2014" in it for it in platforms(remarks(pack({EXT: ext}), "--exclude", "libstdc++*")[0]))
+
+
+def test_a_module_that_is_named_for_musl_is_for_musl():
+    wheel = pack({"demo/ext.cpython-312-x86_64-linux-musl.so": lib("ext.so", PLAIN, "-nostdlib")})
+    assert platforms(remarks(wheel)[0]) == {"musllinux_1_2_x86_64"}
+
+
+def test_a_static_program_keeps_the_tags_of_both_libcs():
+    both = {"manylinux_2_17_x86_64", "musllinux_1_2_x86_64"}
+    program = cc("tool", "int main(void) { return 0; }", "-static")
+    assert both <= platforms(remarks(pack({"demo-1.0.data/scripts/tool": program}, ".".join(sorted(both))))[0])
+    result, said = remarks(pack({EXT: lib("ext.so", NEEDS_GLIBC_2_25)}, "manylinux_2_28_x86_64.musllinux_1_2_x86_64"))
+    assert "dropped the tag `musllinux_1_2_x86_64`" in said and "musl" not in result.name
+
+
+@pytest.mark.parametrize(
+    ("name", "lost"),
+    [
+        ("demo-1.0+cu12-py3-none-linux_x86_64.whl", "1.0+cu12"),
+        ("demo-1.0-cp38-abi3-linux_x86_64.whl", "cp38-abi3"),
+        ("other-1.0-py3-none-linux_x86_64.whl", "other"),
+        ("demo-1.0-py3-none-linux_x86_64-patched.whl", "patched"),
+        ("demo-1.0-py3-none-linux_x86_64.rhel_9_x86_64.whl", "rhel_9_x86_64"),
+    ],
+)
+def test_what_only_the_files_name_says_is_not_lost_in_silence(name, lost):
+    result, said = remarks(pack({EXT: lib("ext.so", PLAIN)}).rename(name))
+    assert re.search(f"^warning.*`{re.escape(lost)}`", said, re.M) and lost not in result.name
+    environment(result)
+
+
+def test_a_claim_is_not_widened_in_silence():
+    wheel = pack({EXT: lib("ext.so", PLAIN)}, "manylinux_2_28_x86_64")
+    result, said = remarks(wheel)
+    assert "claims more systems" in said and "manylinux_2_28_x86_64" in platforms(result)
+    result, said = remarks(wheel, "--plat", "manylinux_2_28_x86_64", "--only-plat")
+    assert "warning" not in said and result.name == wheel.name

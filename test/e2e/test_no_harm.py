@@ -1,0 +1,125 @@
+"""Exit 0 means no harm: random edits and bundles on wheels of random shapes, with the real loader as the judge."""
+
+import os
+import random
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from kit import caller, cc, install, lib, pack, rpath, runpath, tool, versioned
+
+DIRECTORIES = ["demo", "demo/lib", "demo/cpu", "demo/gpu", "demo.libs"]
+NAMES = ["liba.so", "libb.so.1", "libc3.so", "libd.so.2", "libcudart.so.12"]
+SEEDS = int(os.environ.get("WHEELFIX_SEEDS", "24"))
+
+
+class Shape:
+    """Libraries in the wheel and in host/, some with namesakes, that reach one another in various ways.
+
+    Each returns a number of its own plus those of the libraries that it uses, so a wrong copy shows.
+    """
+
+    def __init__(self, generator):
+        self.random = generator
+        self.libraries = []
+        for index, name in enumerate(NAMES):
+            version = [versioned(f"V{index}")] if generator.random() < 0.3 else []
+            below = list(self.libraries)
+            directories = generator.sample(DIRECTORIES, generator.choice([1, 1, 2]))
+            for directory in ["../host"] if generator.random() < 0.2 else directories:
+                self.libraries.append(self.build(directory, name, f"f{index}", below, version))
+        self.roots = [self.build(generator.choice(DIRECTORIES[:4]), f"ext{i}.so", "f", self.libraries, []) for i in range(2)]
+        self.roots.append(self.build("demo", "program", "f", self.libraries, []))
+
+    def build(self, directory, name, function, below, flags):
+        path = Path(os.path.abspath(f"tree/{directory}/{name}"))
+        needed = list({it.name: it for it in self.random.sample(below, min(len(below), self.random.randint(0, 3)))}.values())
+        used = [f"f{NAMES.index(it.name)}" for it in needed if self.random.random() < 0.7]
+        source = "".join(f"int {it}(void);" for it in used)
+        source += f"int {function}(void) {{ return {' + '.join([str(self.random.randrange(10**6)), *(f'{it}()' for it in used)])}; }}"
+        # Now and then a file relies on the path that it inherits, or on what is loaded already.
+        reached = [it for it in needed if self.random.random() < 0.9] + self.random.sample(below, min(len(below), 1))
+        entries = [self.entry(path, it) for it in reached]
+        flags = [*flags, "-g", *needed, "-Wl,--allow-shlib-undefined"]
+        if entries:
+            flags.append(self.random.choice([rpath, runpath])(":".join(entries)))
+        if name != "program":
+            return lib(path, source, *flags)
+        return cc(path, f'#include <stdio.h>\n{source} int main(void) {{ printf("%d", f()); }}', *flags)
+
+    @staticmethod
+    def entry(file, target):
+        if target.parent.name == "host" or file.parent.name == "host":
+            return os.path.abspath("host")
+        return "$ORIGIN/" + os.path.relpath(target.parent, file.parent)
+
+    def wheel(self):
+        return pack({str(it.relative_to("tree")): it for it in sorted(Path("tree").rglob("*")) if it.is_file()})
+
+    def results(self, site):
+        """What each root that works returns."""
+        found = {}
+        for root in self.roots:
+            path = site / root.relative_to(Path("tree").resolve())
+            command = [path] if root.name == "program" else [caller(), path, "f"]
+            done = subprocess.run(command, capture_output=True, env={"LD_BIND_NOW": "1"})
+            if done.returncode == 0:
+                found[root.name] = done.stdout
+        return found
+
+    def random_command(self):
+        choose, name = self.random.choice, self.random.choice(NAMES)
+        member = str(choose(self.libraries).relative_to(Path.cwd())).removeprefix("tree/")
+        edits = [
+            ["--strip"],
+            ["--remove-needed", name],
+            ["--remove-file", member],
+            ["--remove-rpath"],
+            ["--shrink-rpath"],
+            ["--force-rpath"],
+            ["--set-rpath", choose(["$ORIGIN", "$ORIGIN/lib:$ORIGIN/../lib", "$ORIGIN/../gpu:$ORIGIN/cpu"])],
+            ["--add-rpath", "$ORIGIN/../gpu"],
+            ["--set-soname", choose([name, "libother.so"])],
+            ["--replace-needed", name, choose(NAMES)],
+        ]
+        scope = ["--only", choose([name, "ext0.so", "program"])] if self.random.random() < 0.5 else []
+        if self.random.random() < 0.6:
+            return ["edit", "--modify-vendor", *choose(edits), *scope]
+        options = [[], [], ["--strip"], ["--lib-dir", "demo/lib"], ["--keep-name", "*"], ["--modify-vendor"], edits[1]]
+        return ["bundle", *choose(options)]
+
+
+@contextmanager
+def host_hidden():
+    os.rename("host", "hidden")
+    yield
+    os.rename("hidden", "host")
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_a_run_is_refused_or_leaves_what_worked_working(seed):
+    shape = Shape(random.Random(seed))
+    Path("host").mkdir(exist_ok=True)
+    wheel = shape.wheel()
+    original = wheel.read_bytes()
+    site = install(wheel, site="before")
+    here = shape.results(site)
+    with host_hidden():
+        anywhere = shape.results(site)
+    for _ in range(12):
+        command = shape.random_command()
+        done = tool(*command, "-w", "out", wheel, status=(0, 1))
+        assert wheel.read_bytes() == original
+        if done.returncode == 1:
+            assert not list(Path().glob("out/*")), command
+            continue
+        # An edit may take away a path that only this machine has. A bundle must bring along what lay there.
+        before = here if command[0] == "bundle" else anywhere
+        site = install(*Path("out").iterdir())
+        with host_hidden():
+            after = shape.results(site)
+        assert {root: after.get(root) for root in before} == before, f"{command}: {done.stderr}"
+        shutil.rmtree("out")
+        shutil.rmtree(site)
