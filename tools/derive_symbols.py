@@ -1,15 +1,18 @@
 """Writes data/exports.toml: the names that the platform's libraries export, and the stable ABIs of Python and torch.
 
+Its arguments are the programs of consecutive releases of CPython, such as conda-forge's, whose exports it lists too.
 It needs Debian's musl, zlib1g and cross compilers, as CI installs them, and `pip install abi3info torch-abi-audit`.
 """
 
 import json
 import re
 import subprocess
+import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable
 from importlib import import_module, metadata, resources
+from itertools import groupby
 from pathlib import Path
 
 LIBRARIES = {
@@ -44,6 +47,20 @@ def by_version(versions: dict[str, str]) -> list[str]:
     return [entry(f'"{major}.{minor}"', names[major, minor]) for major, minor in sorted(names)]
 
 
+def by_releases(programs: list[str]) -> list[str]:
+    """Lists under keys such as "7-12", for the names that Python 3.7 to 3.12 export."""
+    releases = {int(it.rsplit(".", 1)[1]): exports([Path(it)]) for it in programs}
+    names = defaultdict(list)
+    for name in set().union(*releases.values()):
+        if not re.match("_?Py(?!Init_)", name):
+            continue
+        for exported, run in groupby(sorted(releases), lambda minor: name in releases[minor]):
+            minors = list(run)
+            if exported:
+                names[minors[0], minors[-1]].append(name)
+    return [entry(f'"{first}-{last}"', names[first, last]) for first, last in sorted(names)]
+
+
 def main() -> None:
     abi3info = import_module("abi3info")
     python = {it.symbol.name: str(it.added) for it in [*abi3info.FUNCTIONS.values(), *abi3info.DATAS.values()]}
@@ -56,6 +73,10 @@ def main() -> None:
         "[platform]",
         *(entry(key, exports(system_files(patterns))) for key, patterns in LIBRARIES.items()),
         entry("musl", exports(Path("/usr/lib").glob("*-linux-musl/libc.so"))),
+        "",
+        "# What CPython exports, by the first and the last minor release of Python 3.",
+        "[python]",
+        *by_releases(sys.argv[1:]),
         "",
         f"# Python's stable ABI by first release, from CPython's list by way of abi3info {metadata.version('abi3info')}.",
         "[abi3]",

@@ -109,7 +109,8 @@ void validate(const Options& options) {
   }
   policy::require_known_tag(options.plat);
   if (!options.driver.empty() && !gpu::is_driver_version(options.driver))
-    throw misused("`--driver {}` is not a driver's version", options.driver).with_hint("write it as `535` or `580.65.06`");
+    throw misused("`--driver {}` is not a driver's version", options.driver)
+        .with_hint("write it as `535` or `580.65.06`");
 }
 
 Findings judge_loading(const resolve::Installation& installation, const resolve::Graph& graph, const Options& options,
@@ -119,7 +120,10 @@ Findings judge_loading(const resolve::Installation& installation, const resolve:
 
 Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
                      const gpu::Catalogue& catalogue, Workers& workers) {
-  const resolve::Outside outside{.catalogue = catalogue, .platform = resolve::platform_of(wheel.tree), .excluded = options.exclude, .preloaded = options.preloaded};
+  const resolve::Outside outside{.catalogue = catalogue,
+                                 .platform = resolve::platform_of(wheel.tree),
+                                 .excluded = options.exclude,
+                                 .preloaded = options.preloaded};
   const resolve::Installation installation = resolve::install(wheel.tree, neighbours, outside.platform.arch, catalogue);
   const resolve::Graph graph = resolve::load_on_clean_machine(installation, outside, workers);
   return run_rules({installation, graph, wheel.packing, options, catalogue, workers}, false);

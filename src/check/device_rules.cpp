@@ -18,7 +18,8 @@ struct Coverage {
 
   Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
     // With `-rdc`, the linked container has no PTX, and the driver falls back on that of the relocatable ones.
-    const bool relinkable = std::ranges::any_of(code.containers, [&](const auto& it) { return it.relocatable && it.serves(gpu); });
+    const bool relinkable =
+        std::ranges::any_of(code.containers, [&](const auto& it) { return it.relocatable && it.serves(gpu); });
     for (const gpu::Container& container : code.containers) {
       if (container.relocatable) continue;
       std::uint64_t largest = 0;
@@ -54,7 +55,8 @@ std::vector<DeviceFile> files_to_judge(const Subject& subject) {
     }
     const auto [first, fresh] = loose.emplace(directory_of(file.name), files.size());
     if (fresh) files.push_back({file.name, {{gpu::Container{}}}});
-    for (const gpu::Container& it : file.code.containers) extend(files[first->second].code.containers.front().images, it.images);
+    for (const gpu::Container& it : file.code.containers)
+      extend(files[first->second].code.containers.front().images, it.images);
   }
   return files;
 }
@@ -66,22 +68,38 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
   for (const DeviceFile& file : files) coverage.emplace_back(file.code, gpu);
   if (std::ranges::none_of(coverage, &Coverage::is_more_than_strays)) {
     const bool strays = std::ranges::any_of(coverage, [](const Coverage& it) { return it.served_weight != 0; });
-    report.error("", fmt::format("{} `{}`; the project's files have {}", strays ? "only a stray container of device code serves" : "no device code serves", name,
-                             present.empty() ? "none" : join(present, ", ")), hint);
+    report.error("",
+                 fmt::format("{} `{}`; the project's files have {}",
+                             strays ? "only a stray container of device code serves" : "no device code serves", name,
+                             present.empty() ? "none" : join(present, ", ")),
+                 hint);
     return;
   }
   for (std::size_t i = 0; i < files.size(); ++i) {
     const Coverage& it = coverage[i];
     const std::string of = "of its " + counted(it.containers, "container");
     if (it.lacking != 0) {
-      report.warning(files[i].name, fmt::format("{} {} have no code for `{}`", it.lacking, of, name),
-                     hint + ", unless those kernels are for other GPUs only").cause = name;
+      report
+          .warning(files[i].name, fmt::format("{} {} have no code for `{}`", it.lacking, of, name),
+                   hint + ", unless those kernels are for other GPUs only")
+          .cause = name;
     }
     if (it.perhaps != 0) {
-      report.warning(files[i].name, fmt::format("{} {} have only desktop code, which `{}` runs only with some toolkits", it.perhaps, of, name), hint).cause = name + " perhaps";
+      report
+          .warning(files[i].name,
+                   fmt::format("{} {} have only desktop code, which `{}` runs only with some toolkits", it.perhaps, of,
+                               name),
+                   hint)
+          .cause = name + " perhaps";
     }
     if (it.by_ptx != 0 && gpu.code == gpu::Code::cubin) {
-      report.note(files[i].name, fmt::format("for {} {}, only PTX serves `{}`, which takes time to compile and a driver as new as the toolkit", it.by_ptx, of, name), hint).cause = name;
+      report
+          .note(files[i].name,
+                fmt::format(
+                    "for {} {}, only PTX serves `{}`, which takes time to compile and a driver as new as the toolkit",
+                    it.by_ptx, of, name),
+                hint)
+          .cause = name;
     }
   }
 }
@@ -95,7 +113,8 @@ void check_gpu_arch(const Subject& subject, Report& report) {
   for (const DeviceFile& file : files) {
     for (const auto& [arch, bytes] : file.code.bytes_by_arch(false)) add_once(present, arch.name());
     if (file.code.unrecognised)
-      report.warning(file.name, "some of its device code has an unknown layout, and was not judged", "compare with `cuobjdump --list-elf`");
+      report.warning(file.name, "some of its device code has an unknown layout, and was not judged",
+                     "compare with `cuobjdump --list-elf`");
   }
   for (const gpu::Arch& gpu : subject.options.gpus) check_gpu(files, gpu, present, report);
 }
@@ -103,10 +122,14 @@ void check_gpu_arch(const Subject& subject, Report& report) {
 void check_driver_version(const Subject& subject, Report& report) {
   const std::string& driver = subject.options.driver;
   if (driver.empty()) return;
-  for (const auto& [file, need] : resolve::driver_needs(subject.tree().files(), subject.devices.get(), subject.options.gpus, subject.catalogue)) {
+  for (const auto& [file, need] :
+       resolve::driver_needs(subject.tree().files(), subject.devices.get(), subject.options.gpus, subject.catalogue)) {
     if (!gpu::is_older_driver(driver, need.version)) continue;
-    report.error(file, fmt::format("it needs driver `{}` or later, since {}", need.version, need.why),
-                 fmt::format("to run on driver {}, build it with an older toolkit and machine code for each GPU, and without zstd", driver));
+    report.error(
+        file, fmt::format("it needs driver `{}` or later, since {}", need.version, need.why),
+        fmt::format(
+            "to run on driver {}, build it with an older toolkit and machine code for each GPU, and without zstd",
+            driver));
   }
 }
 
@@ -115,8 +138,9 @@ void check_dlopen(const Subject& subject, Report& report) {
   for (const auto& [library, files] : resolve::find_dlopens(subject.installation, subject.catalogue)) {
     if (unseen.supplier_of(library) != nullptr || matches_any(subject.options.exclude, library)) continue;
     for (const std::string& file : files) {
-      Finding& finding = report.note(file, fmt::format("it seems to dlopen `{}`, which nothing installs", library),
-                  "if the wheel cannot work without it, `bundle --include LIB` brings it, or with `--link` requires its wheel");
+      Finding& finding = report.note(
+          file, fmt::format("it seems to dlopen `{}`, which nothing installs", library),
+          "if the wheel cannot work without it, `bundle --include LIB` brings it, or with `--link` requires its wheel");
       finding.cause = "dlopen";
       finding.library = library;
     }

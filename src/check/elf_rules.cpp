@@ -55,7 +55,8 @@ void check_openable(const Subject& subject, Report& report) {
       const resolve::Library& file = *node.library;
       if (!file.is_own()) continue;
       if (file.facts().demands.no_dlopen && !load.root->facts().program && report.first(file.name, "dlopen")) {
-        Finding& finding = report.error(file.name, "it is marked so that `dlopen` refuses it", "link it without `-z nodlopen`");
+        Finding& finding =
+            report.error(file.name, "it is marked so that `dlopen` refuses it", "link it without `-z nodlopen`");
         finding.stops_bundle = load.root->is_extension_module();
       }
     }
@@ -64,14 +65,20 @@ void check_openable(const Subject& subject, Report& report) {
 
 void check_for_glibc(const resolve::Library& file, Report& report) {
   const elf::Facts& facts = file.facts();
-  if (!facts.dynamic || policy::libc_of(facts, policy::Libc::glibc).value_or(policy::Libc::glibc) != policy::Libc::glibc) return;
+  if (!facts.dynamic ||
+      policy::libc_of(facts, policy::Libc::glibc).value_or(policy::Libc::glibc) != policy::Libc::glibc)
+    return;
   if (!facts.program && file.file->looks_loadable()) {
     for (const std::string& fault : facts.demands.header_faults)
-      report.error(file.name, fmt::format("its ELF header has {}, which the loader refuses", fault), "rebuild it for Linux");
+      report.error(file.name, fmt::format("its ELF header has {}, which the loader refuses", fault),
+                   "rebuild it for Linux");
   }
   const bool says_so = std::ranges::count(facts.version_needs, "GLIBC_ABI_DT_RELR", &elf::VersionNeed::version) != 0;
-  if (facts.demands.packed_relocations && !says_so && !facts.version_needs.empty() && contains(facts.linkage.needed, "libc.so.6")) {
-    report.error(file.name, "it has packed relocations (DT_RELR) without the version need for them: new loaders refuse it, and old ones crash",
+  if (facts.demands.packed_relocations && !says_so && !facts.version_needs.empty() &&
+      contains(facts.linkage.needed, "libc.so.6")) {
+    report.error(file.name,
+                 "it has packed relocations (DT_RELR) without the version need for them: new loaders refuse it, and "
+                 "old ones crash",
                  "link with `-z pack-relative-relocs`, or without packing");
   }
 }
@@ -115,15 +122,18 @@ void check_static_tls(const Subject& subject, Report& report) {
       const std::uint64_t size = node.library->facts().demands.static_tls;
       if (size == 0 || node.through_plugin || node.library->origin == resolve::Origin::build_machine) continue;
       total += std::min(size, kGiB);
-      if (node.library->is_own() && (largest == nullptr || size > largest->facts().demands.static_tls)) largest = node.library;
+      if (node.library->is_own() && (largest == nullptr || size > largest->facts().demands.static_tls))
+        largest = node.library;
     }
     const bool fails = total > kNeverFits || subject.libc() != policy::Libc::glibc;
-    if (largest == nullptr || (!fails && total <= kFairShare) || !report.first(largest->name, fails ? "fails" : "may")) continue;
+    if (largest == nullptr || (!fails && total <= kFairShare) || !report.first(largest->name, fails ? "fails" : "may"))
+      continue;
     const std::string takes = fmt::format("loading it takes {} of static TLS", format_size(total));
     if (fails) {
       report.error(largest->name, takes + ", for which `dlopen` has no room", hint).cause = "no room";
     } else {
-      report.warning(largest->name, takes + ", much of what a process has, so it may fail after other imports", hint).cause = "little room";
+      report.warning(largest->name, takes + ", much of what a process has, so it may fail after other imports", hint)
+          .cause = "little room";
     }
   }
 }
@@ -133,8 +143,11 @@ void check_page_size(const Subject& subject, Report& report) {
   if (arch != "aarch64" && arch != "ppc64le") return;
   const std::uint64_t page = subject.libc() == policy::Libc::android ? 16 * kKiB : 64 * kKiB;
   for (const resolve::LibraryPtr& file : subject.installation.own()) {
-    if (!file->facts().dynamic || policy::arch_of(file->facts()) != arch || file->facts().demands.page_size >= page) continue;
-    report.warning(file->name, fmt::format("its segments are not aligned for kernels with pages of {}, where it will not load", format_size(page)),
+    if (!file->facts().dynamic || policy::arch_of(file->facts()) != arch || file->facts().demands.page_size >= page)
+      continue;
+    report.warning(file->name,
+                   fmt::format("its segments are not aligned for kernels with pages of {}, where it will not load",
+                               format_size(page)),
                    fmt::format("link with `-z max-page-size={}`", page));
   }
 }

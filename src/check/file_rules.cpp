@@ -27,8 +27,10 @@ void check_cxx_runtime(const Subject& subject, Report& report) {
   if (subject.libc() != policy::Libc::glibc) return;  // only there does a SONAME serve whoever asks later
   for (const LibraryPtr& file : subject.installation.own()) {
     if (file->linkage().soname != "libstdc++.so.6") continue;
-    report.warning(file->name, "it is a `libstdc++.so.6` under the system's name, and so will serve every module that is imported later",
-                   "leave it out, or have `bundle --include libstdc++.so.6` bring it under a name of its own");
+    report.warning(
+        file->name,
+        "it is a `libstdc++.so.6` under the system's name, and so will serve every module that is imported later",
+        "leave it out, or have `bundle --include libstdc++.so.6` bring it under a name of its own");
   }
 }
 
@@ -43,7 +45,8 @@ void check_fast_math(const Subject& subject, Report& report) {
 void check_executable(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     if (!file->facts().program || file->file->is_executable() || has(file->file_name(), ".")) continue;
-    report.warning(file->name, "it is a program without the right to execute", "give it mode 755 before the wheel is packed");
+    report.warning(file->name, "it is a program without the right to execute",
+                   "give it mode 755 before the wheel is packed");
   }
 }
 
@@ -52,8 +55,12 @@ void check_rpath(const Subject& subject, Report& report) {
     Strings entries = split(file->linkage().search_path(), ":");
     std::erase_if(entries, resolve::is_origin_relative);
     if (entries.empty() || subject.catalogue.vendor(file->file_name()) != nullptr) continue;
-    report.warning(file->name, "its search path has entries that depend on the machine or the working directory: " + listed(entries, 3),
-        subject.command("bundle") + " drops them").cause = "entries";
+    report
+        .warning(
+            file->name,
+            "its search path has entries that depend on the machine or the working directory: " + listed(entries, 3),
+            subject.command("bundle") + " drops them")
+        .cause = "entries";
   }
 }
 
@@ -62,10 +69,12 @@ void check_duplicate(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     const auto [first, fresh] = seen.emplace(hash_of(file->file->content()), file->name);
     if (fresh || file->facts().program) continue;
-    report.warning(file->name,
-                   fmt::format("it is identical to `{}`, and costs {}", first->second,
-                               format_size(file->file->listing().packed_size)),
-                   "keep the one that is asked for by name, and `--remove-file` the other").cause = "copies";
+    report
+        .warning(file->name,
+                 fmt::format("it is identical to `{}`, and costs {}", first->second,
+                             format_size(file->file->listing().packed_size)),
+                 "keep the one that is asked for by name, and `--remove-file` the other")
+        .cause = "copies";
   }
 }
 
@@ -87,9 +96,10 @@ void check_debug_info(const Subject& subject, Report& report) {
     if (file->facts().debug_bytes < kTrifle || !file->facts().dynamic ||
         subject.catalogue.vendor(file->file_name()) != nullptr)
       continue;
-    report.warning(file->name,
-                   fmt::format("it carries {} of debug information", format_size(file->facts().debug_bytes)),
-                   "remove it with " + subject.command("--strip")).cause = "debug information";
+    report
+        .warning(file->name, fmt::format("it carries {} of debug information", format_size(file->facts().debug_bytes)),
+                 "remove it with " + subject.command("--strip"))
+        .cause = "debug information";
   }
 }
 

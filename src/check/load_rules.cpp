@@ -12,7 +12,8 @@ using resolve::Need;
 
 std::string remedy(const Subject& subject, const Edge& edge) {
   const std::string word = shell_word(base_name(edge.name()));
-  const std::string from_python = fmt::format("if Python code loads it first, declare that with `--preloaded {}`", word);
+  const std::string from_python =
+      fmt::format("if Python code loads it first, declare that with `--preloaded {}`", word);
   if (edge.reason->kind == resolve::Reason::Kind::no_default_lib) return "link it without `-z nodefaultlib`";
   if (const auto own = subject.installation.own_named(base_name(edge.name())); !own.empty()) {
     return fmt::format("the wheel has it as `{}`, out of reach; {} adds the path, or {}", own[0]->name,
@@ -27,11 +28,14 @@ std::string remedy(const Subject& subject, const Edge& edge) {
   }
   const auto suppliers = subject.catalogue.suppliers(edge.name());
   if (!suppliers.empty() && suppliers[0]->imported) {
-    return fmt::format("it is part of {0}, which the wheel does not require; add that with {1}, or pass {0}'s wheel with `--with`",
-                       suppliers[0]->name, subject.command("--add-requires " + suppliers[0]->name));
+    return fmt::format(
+        "it is part of {0}, which the wheel does not require; add that with {1}, or pass {0}'s wheel with `--with`",
+        suppliers[0]->name, subject.command("--add-requires " + suppliers[0]->name));
   }
   const std::string link = suppliers.empty() ? "" : fmt::format(" or link it with `--link {}`", suppliers[0]->group);
-  return fmt::format("bundle it with {}{}; name a wheel that has it with `--with`; if users install it or Python code finds it on their machine, declare that with `--exclude {}`",
+  return fmt::format(
+      "bundle it with {}{}; name a wheel that has it with `--with`; if users install it or Python code finds it on "
+      "their machine, declare that with `--exclude {}`",
       subject.command("bundle"), link, word);
 }
 
@@ -76,10 +80,11 @@ std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen
 void report_unsettled(const Miss& miss, Report& report) {
   const UnseenSupplier& supplier = *miss.supplier;
   const std::string extra = supplier.extra.empty() ? "" : fmt::format(" of the extra `{}`", supplier.extra);
-  Finding& finding = report.warning(
-      miss.edge->dependency->by->name,
-      fmt::format("it needs `{}`, which the requirement `{}`{} probably brings", miss.edge->name(), supplier.requirement, extra),
-      "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
+  Finding& finding =
+      report.warning(miss.edge->dependency->by->name,
+                     fmt::format("it needs `{}`, which the requirement `{}`{} probably brings", miss.edge->name(),
+                                 supplier.requirement, extra),
+                     "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
   finding.cause = supplier.requirement;
   finding.library = miss.edge->name();
 }
@@ -107,11 +112,16 @@ void check_unresolved(const Subject& subject, Report& report) {
       continue;
     }
     const Edge& edge = *miss.edge;
-    std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name(), route_to(*miss.load, edge.from), why_not_found(edge.dependency->answer));
+    std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name(), route_to(*miss.load, edge.from),
+                                      why_not_found(edge.dependency->answer));
     if (!miss.is_certain()) message += ", so its owner will do without this plugin";
     if (!remedies.contains(edge.name())) remedies[edge.name()] = remedy(subject, edge);
-    Finding& finding = report.add(miss.is_certain() ? Severity::error : Severity::warning, edge.dependency->by->name, message, remedies[edge.name()]);
-    finding.cause = finding.library = edge.name();
+    Finding& finding = report.add(miss.is_certain() ? Severity::error : Severity::warning, edge.dependency->by->name,
+                                  message, remedies[edge.name()]);
+    // The libraries of one family have one remedy.
+    const auto suppliers = subject.catalogue.suppliers(edge.name());
+    finding.cause = suppliers.empty() || suppliers[0]->group.empty() ? edge.name() : suppliers[0]->group;
+    finding.library = edge.name();
   }
 }
 
@@ -120,8 +130,9 @@ void check_companion(const Subject& subject, Report& report) {
     const std::string& file = edge.dependency->by->name;
     if (!edge.is_missing() || edge.need() != Need::companion || !report.first(file, edge.name())) return;
     const bool held = !subject.installation.locate(edge.name()).empty();
-    const std::string message = fmt::format("it opens `{}`, which {}{}", edge.name(),
-                                            held ? "no search path reaches" : "is not in the wheel", route_to(load, edge.from));
+    const std::string message =
+        fmt::format("it opens `{}`, which {}{}", edge.name(), held ? "no search path reaches" : "is not in the wheel",
+                    route_to(load, edge.from));
     const std::string hint =
         held ? subject.command("bundle") + " pins it" : subject.command("bundle --from DIR") + " brings it along";
     report.error(file, message, hint).cause = edge.name();

@@ -38,10 +38,12 @@ void compare_names(const Subject& subject, Report& report) {
                    "rebuild it with a current build back end");
   }
   if (!given->variant.empty() && !package.is_variant)
-    report.error("", fmt::format("installers refuse the `-{}` at the end of the file's name", given->variant), "take it away");
+    report.error("", fmt::format("installers refuse the `-{}` at the end of the file's name", given->variant),
+                 "take it away");
   // Installers and PyPI take such a wheel. Tools that go by WHEEL, `pip check` among them, draw the wrong conclusion.
   if (given->tags() != proper.tags()) {
-    report.warning(package.member("WHEEL"),
+    report.warning(
+        package.member("WHEEL"),
         fmt::format("its tags are {}, but the file's name has {}", listed(proper.tags()), listed(given->tags())),
         "set both with `wheel tags`, rather than renaming the file");
   }
@@ -124,7 +126,8 @@ void check_symlink(const Subject& subject, Report& report) {
   for (const tree::FilePtr& file : subject.tree().files()) {
     if (!file->listing().symlink) continue;
     report.add(has(base_name(file->name()), ".so") ? Severity::error : Severity::warning, file->name(),
-               "it is a symbolic link, which installers turn into a text file", "put the file itself in the wheel, or leave the link out");
+               "it is a symbolic link, which installers turn into a text file",
+               "put the file itself in the wheel, or leave the link out");
   }
 }
 

@@ -9,7 +9,7 @@ namespace {
 /// A file name as Python takes it apart: `ext.cpython-312-x86_64-linux-gnu.so`, `ext.abi3.so` or `ext.so`.
 struct ModuleName {
   std::string stem;
-  std::string abi{};      ///< as in a wheel's tags: "cp312", "cp313t", "abi3", or "" if any Python tries it
+  std::string abi{};  ///< as in a wheel's tags: "cp312", "cp313t", "abi3", or "" if any Python tries it
   std::string triplet{};
 
   static std::optional<ModuleName> parse(const std::string& name) {
@@ -31,7 +31,8 @@ struct Variant {
 };
 
 bool suits_machine(const ModuleName& name, const policy::Platform& platform) {
-  static const std::map<std::string, std::string> kCpus{{"i686", "i386"}, {"armv7l", "arm"}, {"armv6l", "arm"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
+  static const std::map<std::string, std::string> kCpus{
+      {"i686", "i386"}, {"armv7l", "arm"}, {"armv6l", "arm"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
   if (name.triplet.empty() || platform.arch.empty()) return true;
   const std::string cpu = kCpus.contains(platform.arch) ? kCpus.at(platform.arch) : platform.arch;
   return name.triplet.starts_with(cpu + "-linux");
@@ -40,28 +41,34 @@ bool suits_machine(const ModuleName& name, const policy::Platform& platform) {
 void check_contents(const Variant& it, Report& report) {
   const tree::File& file = *it.file;
   if (!file.facts()) {
-    report.error(file.name(), "it is named as an extension module, but is no ELF library", "rebuild the wheel; a Git LFS pointer or an unfinished build may have been packed");
+    report.error(file.name(), "it is named as an extension module, but is no ELF library",
+                 "rebuild the wheel; a Git LFS pointer or an unfinished build may have been packed");
     return;
   }
   // With no init function at all it is a plain library, which build tools often give such a name.
   const Strings& modules = file.facts()->modules;
   const std::string wanted = it.name.stem == "__init__" ? base_name(directory_of(file.name())) : it.name.stem;
   if (modules.empty() || contains(modules, wanted) || file.facts()->exports.provides("PyInit_" + wanted)) return;
-  report.error(file.name(), fmt::format("Python would seek `PyInit_{}` in it, and it has only `PyInit_{}`", wanted, modules.front()),
+  report.error(file.name(),
+               fmt::format("Python would seek `PyInit_{}` in it, and it has only `PyInit_{}`", wanted, modules.front()),
                "give the file and the module one name");
 }
 
 /// `variants` are the files for one module.
-void check_suffixes(const std::vector<Variant>& variants, const wheel::FileName& tags, const policy::Platform& platform, Report& report) {
+void check_suffixes(const std::vector<Variant>& variants, const wheel::FileName& tags, const policy::Platform& platform,
+                    Report& report) {
   const std::string& file = variants.front().file->name();
   Strings claims = tags.abis;
-  if (contains(tags.abis, "none") && std::ranges::all_of(tags.pythons, [](const auto& it) { return it.starts_with("cp"); })) claims = tags.pythons;
+  if (contains(tags.abis, "none") &&
+      std::ranges::all_of(tags.pythons, [](const auto& it) { return it.starts_with("cp"); }))
+    claims = tags.pythons;
   Strings releases;
   for (const Variant& it : variants) {
     if (suits_machine(it.name, platform)) add_once(releases, it.name.abi);
   }
   if (releases.empty()) {
-    report.error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch), "set the suffix of the target's Python when cross-compiling");
+    report.error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch),
+                 "set the suffix of the target's Python when cross-compiling");
     return;
   }
   for (const std::string& claim : claims) {
@@ -71,12 +78,17 @@ void check_suffixes(const std::vector<Variant>& variants, const wheel::FileName&
     if (served || (!is_open_ended && !claim.starts_with("cp"))) continue;
     // A wheel may hold a file for each release that it supports, and say so with Requires-Python.
     const bool is_deliberate = claim == "none" || (is_open_ended && releases.size() > 1);
-    const std::string message = fmt::format("only {} can import it, but the wheel is tagged `{}`", listed(releases), claim);
-    report.add(is_deliberate ? Severity::warning : Severity::error, file, message, "tag the wheel for the Python that it was built with, or build it for the stable ABI");
+    const std::string message =
+        fmt::format("only {} can import it, but the wheel is tagged `{}`", listed(releases), claim);
+    report.add(is_deliberate ? Severity::warning : Severity::error, file, message,
+               "tag the wheel for the Python that it was built with, or build it for the stable ABI");
   }
-  const auto is_for_glibc = [](const Variant& it) { return has(it.name.triplet, "linux-gnu") && it.name.abi >= "cp311" && it.name.abi.size() > 4; };
+  const auto is_for_glibc = [](const Variant& it) {
+    return has(it.name.triplet, "linux-gnu") && it.name.abi >= "cp311" && it.name.abi.size() > 4;
+  };
   if (platform.libc == policy::Libc::musl && std::ranges::all_of(variants, is_for_glibc))
-    report.warning(file, "its name says `gnu`, and Pythons for musl now seek `musl` there", "build it with a Python for musl");
+    report.warning(file, "its name says `gnu`, and Pythons for musl now seek `musl` there",
+                   "build it with a Python for musl");
 }
 
 std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
@@ -89,7 +101,8 @@ std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
 }
 
 bool is_unstable_torch(const std::string& symbol) {
-  return contains(Strings{"at::", "c10::", "torch::"}, elf::owner_of(symbol)) && !has(symbol, "5torch6stable") && !has(symbol, "5torch10headeronly");
+  return contains(Strings{"at::", "c10::", "torch::"}, elf::owner_of(symbol)) && !has(symbol, "5torch6stable") &&
+         !has(symbol, "5torch10headeronly");
 }
 
 /// The minor releases of torch 2 that a specifier admits, by their number.
@@ -102,7 +115,8 @@ std::vector<std::uint64_t> admitted_releases(const std::string& specifier) {
     for (const wheel::Clause& clause : clauses) {
       if (clause.version.number(1) == minor) samples.push_back(clause.version);
     }
-    if (std::ranges::any_of(samples, [&](const wheel::Version& it) { return wheel::admits(specifier, it); })) minors.push_back(minor);
+    if (std::ranges::any_of(samples, [&](const wheel::Version& it) { return wheel::admits(specifier, it); }))
+      minors.push_back(minor);
   }
   return minors;
 }
@@ -116,10 +130,12 @@ void check_module(const Subject& subject, Report& report) {
   for (const tree::FilePtr& file : subject.tree().files()) {
     const std::optional<ModuleName> name = ModuleName::parse(file->name());
     const std::string location = subject.tree().location_of(file->name());
-    if (!name || !wheel::in_site_packages(location) || file->listing().symlink || !file->body().damage.empty()) continue;
+    if (!name || !wheel::in_site_packages(location) || file->listing().symlink || !file->body().damage.empty())
+      continue;
     const bool is_for_another_system = !name->triplet.empty() && !has(name->triplet, "linux");
     if (!name->abi.empty() && !is_for_another_system) check_contents({file, *name}, report);
-    if (file->facts() && !file->facts()->modules.empty()) modules[directory_of(location) + "/" + name->stem].push_back({file, *name});
+    if (file->facts() && !file->facts()->modules.empty())
+      modules[directory_of(location) + "/" + name->stem].push_back({file, *name});
   }
   for (const auto& [path, variants] : modules) {
     const bool has_fallback = subject.tree().find(wheel::shown(path) + ".py") != nullptr;
@@ -130,27 +146,41 @@ void check_module(const Subject& subject, Report& report) {
 void check_abi3(const Subject& subject, Report& report) {
   const std::optional<wheel::Version> floor = abi3_floor(subject.tree().package().claimed_name());
   if (!floor) return;
+  const std::string requires_python = subject.tree().package().metadata.get("Requires-Python");
   for (const resolve::LibraryPtr& file : subject.installation.own()) {
     const bool for_one_release = ModuleName::parse(file->name).value_or(ModuleName{}).is_for_one_release();
-    if (file->facts().program || for_one_release || std::ranges::any_of(file->linkage().needed, policy::is_libpython)) continue;
-    Strings unstable;
-    Strings newer;
-    wheel::Version needed = *floor;
+    if (file->facts().program || for_one_release || std::ranges::any_of(file->linkage().needed, policy::is_libpython))
+      continue;
+    Strings absent;
+    Strings unpromised;
+    std::set<unsigned> failing;
     for (const elf::Import& import : file->facts().imports) {
       if (import.weak || !(import.name.starts_with("Py") || import.name.starts_with("_Py"))) continue;
       const std::optional<wheel::Version> first = wheel::Version::parse(policy::first_abi3_with(import.name));
       const auto defines = [&](const resolve::LibraryPtr& it) { return it->facts().exports.provides(import.name); };
-      if (!first && std::ranges::none_of(subject.installation.own(), defines)) unstable.push_back(import.name);
-      if (first && *first > *floor) newer.push_back(import.name);
-      needed = std::max(needed, first.value_or(needed));
+      if (first ? *first <= *floor : std::ranges::any_of(subject.installation.own(), defines)) continue;
+      // Many a function was there long before the stable ABI promised it.
+      std::vector<unsigned> minors = policy::pythons_without(import.name, static_cast<unsigned>(floor->number(1)));
+      std::erase_if(minors, [&](unsigned it) { return !wheel::admits(requires_python, {.release = {3, it, 99}}); });
+      (minors.empty() ? unpromised : absent).push_back(import.name);
+      failing.insert(minors.begin(), minors.end());
     }
-    if (!unstable.empty()) {
-      report.error(file->name, fmt::format("it needs {}, which the stable ABI lacks, but the wheel is tagged `abi3`", listed(unstable, 3)),
-                   "build it with `Py_LIMITED_API`, or tag the wheel for one release").symbols = unstable;
+    const std::string hint = "build it with `Py_LIMITED_API` set to the release in the tag, or change the tag";
+    if (!absent.empty()) {
+      report
+          .error(file->name,
+                 fmt::format("it needs {}, which Python 3.{} lacks, though the tag admits that", listed(absent, 3),
+                             *failing.begin()),
+                 hint)
+          .symbols = absent;
     }
-    if (!newer.empty()) {
-      report.error(file->name, fmt::format("it needs {}, which the stable ABI of Python {} lacks", listed(newer, 3), floor->spelled()),
-                   fmt::format("tag the wheel `cp3{}-abi3`, or build it with a lower `Py_LIMITED_API`", needed.number(1))).symbols = newer;
+    if (!unpromised.empty()) {
+      Finding& finding = report.warning(file->name,
+                                        fmt::format("it needs {}, which the stable ABI of Python {} does not promise",
+                                                    listed(unpromised, 3), floor->spelled()),
+                                        hint);
+      finding.symbols = unpromised;
+      finding.cause = "unpromised";
     }
   }
 }
@@ -175,11 +205,17 @@ void check_torch_abi(const Subject& subject, Report& report) {
       needed = std::max(needed, first->number(1));
     }
     if (unstable && admitted.size() > 1) {
-      report.warning(file->name, fmt::format("it uses torch's C++ interface, which changes with each minor release, but the wheel requires `{}`", requirement),
-                     "require the release that it was built against, as in `torch==2.11.*`");
+      report.warning(
+          file->name,
+          fmt::format(
+              "it uses torch's C++ interface, which changes with each minor release, but the wheel requires `{}`",
+              requirement),
+          "require the release that it was built against, as in `torch==2.11.*`");
     } else if (!too_new.empty()) {
-      Finding& finding = report.warning(file->name, fmt::format("it needs {}, of torch 2.{} and later, but the wheel requires `{}`", listed(too_new, 3), needed, requirement),
-                     fmt::format("require `torch>=2.{}`", needed));
+      Finding& finding = report.warning(file->name,
+                                        fmt::format("it needs {}, of torch 2.{} and later, but the wheel requires `{}`",
+                                                    listed(too_new, 3), needed, requirement),
+                                        fmt::format("require `torch>=2.{}`", needed));
       finding.cause = "floor";
       finding.symbols = too_new;
     }

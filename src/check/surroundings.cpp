@@ -17,11 +17,13 @@ UnseenLibraries::UnseenLibraries(const Subject& subject, const resolve::Load& lo
   std::set<std::string_view> seen;
   for (const resolve::Edge& edge : load.edges) {
     const bool visible = edge.has_target() && load.library(edge.to).origin != resolve::Origin::promised;
-    if (visible || edge.need() != resolve::Need::needed || edge.kind() == DependencyKind::interpreter || !seen.insert(edge.name()).second)
+    if (visible || edge.need() != resolve::Need::needed || edge.kind() == DependencyKind::interpreter ||
+        !seen.insert(edge.name()).second)
       continue;
     names_.push_back(edge.name());
     if (!policy::has_known_exports(edge.name(), subject.libc()))
-      add(gpu::unhashed(base_name(edge.name())), edge.is_missing() || edge.kind() == DependencyKind::excluded, subject.catalogue);
+      add(gpu::unhashed(base_name(edge.name())), edge.is_missing() || edge.kind() == DependencyKind::excluded,
+          subject.catalogue);
   }
   // A C++ library that cannot be seen loads the runtime, and that loads its own support library.
   if (!described_.empty()) names_.emplace_back("libstdc++.so.6");
@@ -36,6 +38,10 @@ void UnseenLibraries::add(const std::string& name, bool is_absent, const gpu::Ca
   }
   described_.push_back(name);
   extend(prefixes_, prefixes);
+  // What importing its distribution loads with RTLD_GLOBAL cannot be seen either.
+  for (const gpu::Distribution* supplier : catalogue.suppliers(name)) {
+    for (const std::string& file : supplier->import_loads) extend(prefixes_, catalogue.symbol_prefixes(file));
+  }
   if (bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
 }
 
@@ -45,7 +51,8 @@ bool UnseenLibraries::account_for(const std::string& symbol) const {
   return std::ranges::any_of(bare_names_, [&](const std::string& it) { return plain.starts_with(it); });
 }
 
-Bystanders::Visibility Bystanders::visibility_of(const resolve::Library& library, const std::string& distribution) const {
+Bystanders::Visibility Bystanders::visibility_of(const resolve::Library& library,
+                                                 const std::string& distribution) const {
   const std::string name = library.file_name();
   const auto declares = [&](const std::string& glob) { return matches(glob, name) || matches(glob, library.name); };
   if (std::ranges::any_of(subject_.options.preloaded, declares)) return Visibility::global;
@@ -62,7 +69,8 @@ const std::vector<Bystanders::Definer>& Bystanders::candidates_for(const std::st
   if (!fresh) return candidates;
   for (const resolve::LibraryPtr& library : subject_.installation.all()) {
     const Visibility visibility = visibility_of(*library, distribution);
-    if (visibility != Visibility::not_loaded || library->distribution == distribution) candidates.push_back({library, visibility});
+    if (visibility != Visibility::not_loaded || library->distribution == distribution)
+      candidates.push_back({library, visibility});
   }
   // Loading a library with RTLD_GLOBAL does the same for those that it needs.
   for (std::size_t i = 0; i < candidates.size(); ++i) {
@@ -72,7 +80,9 @@ const std::vector<Bystanders::Definer>& Bystanders::candidates_for(const std::st
     for (const std::string& name : library->linkage().needed) {
       for (const std::string& location : subject_.installation.locate(name)) {
         const resolve::LibraryPtr needed = subject_.installation.at(location);
-        const auto is_known = [&](const Definer& it) { return it.library == needed && it.visibility == Visibility::global; };
+        const auto is_known = [&](const Definer& it) {
+          return it.library == needed && it.visibility == Visibility::global;
+        };
         if (needed && std::ranges::none_of(candidates, is_known)) candidates.push_back({needed, Visibility::global});
       }
     }

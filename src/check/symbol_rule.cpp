@@ -32,7 +32,8 @@ void check_versioned(const Subject& subject, Report& report) {
       const Strings lacks = resolve::lacking_symbols(load, edge, subject.libc());
       if (lacks.empty() || !report.first(file, library.location)) continue;
       Finding& finding = report.error(
-          file, fmt::format("it needs {}, which `{}` lacks{}", listed(lacks, 3), library.name, route_to(load, edge.from)),
+          file,
+          fmt::format("it needs {}, which `{}` lacks{}", listed(lacks, 3), library.name, route_to(load, edge.from)),
           fmt::format("ship the `{}` that it was built against", edge.name()));
       finding.cause = finding.library = library.name;
       finding.symbols = lacks;
@@ -52,21 +53,31 @@ struct Explanation {
 
 elf::StringAbi string_abi_of(const std::string& symbol) {
   if (has(symbol, "cxx11")) return elf::StringAbi::cxx11;
-  return has(symbol, "Ss") && has(elf::demangled(symbol), "std::string") ? elf::StringAbi::old : elf::StringAbi::unknown;
+  return has(symbol, "Ss") && has(elf::demangled(symbol), "std::string") ? elf::StringAbi::old
+                                                                         : elf::StringAbi::unknown;
+}
+
+/// The one release of CPython that a wheel is for. Debug and free-threaded builds export other names, and have none.
+std::optional<unsigned> python_of(const tree::Tree& tree) {
+  const Strings abis = tree.is_wheel() ? tree.package().claimed_name().abis : Strings{};
+  const auto minor = abis.size() == 1 && abis[0].starts_with("cp3") ? parse_number(abis[0].substr(3)) : std::nullopt;
+  return minor ? std::optional(static_cast<unsigned>(*minor)) : std::nullopt;
 }
 
 class UnversionedSymbols {
  public:
-  UnversionedSymbols(const Subject& subject, Report& report) : subject_(subject), report_(report), bystanders_(subject) {}
+  UnversionedSymbols(const Subject& subject, Report& report)
+      : subject_(subject), report_(report), bystanders_(subject) {}
 
   void run() {
-    resolve::UndefinedImports undefined(subject_.graph);
+    resolve::UndefinedImports undefined(subject_.graph, python_of(subject_.tree()));
     for (const Load& load : subject_.graph.loads()) {
       std::optional<UnseenLibraries> unseen;
       undefined.for_each_in(load, [&](NodeIndex node, const resolve::Imports& imports) {
         if (!unseen) unseen.emplace(subject_, load);
         const bool is_module = load.root->is_extension_module();
-        const auto situation = std::tuple(&load.library(node), imports, unseen->names(), is_module, load.root->facts().program);
+        const auto situation =
+            std::tuple(&load.library(node), imports, unseen->names(), is_module, load.root->facts().program);
         if (judged_.insert(situation).second) judge(load, node, imports, *unseen);
       });
     }
@@ -76,7 +87,8 @@ class UnversionedSymbols {
   void judge(const Load& load, NodeIndex node, const resolve::Imports& imports, const UnseenLibraries& unseen) {
     std::map<Explanation, Strings> groups;
     for (const elf::Import* import : imports) {
-      if (const auto explanation = explain(import->name, load, node, unseen)) groups[*explanation].push_back(import->name);
+      if (const auto explanation = explain(import->name, load, node, unseen))
+        groups[*explanation].push_back(import->name);
     }
     const Library& file = load.library(node);
     const bool is_program = load.root->facts().program;
@@ -84,7 +96,9 @@ class UnversionedSymbols {
     for (const auto& [it, symbols] : groups) {
       const Severity severity = is_lazy || load.nodes[node].through_plugin ? Severity::warning : it.severity;
       if (!report_.first(file.name, fmt::format("{} {}", name_of(severity), it.why))) continue;
-      Finding& finding = report_.add(severity, file.name, fmt::format("it needs {}, {}{}", listed(symbols, 3), it.why, route_to(load, node)), it.hint);
+      Finding& finding =
+          report_.add(severity, file.name,
+                      fmt::format("it needs {}, {}{}", listed(symbols, 3), it.why, route_to(load, node)), it.hint);
       finding.cause = it.why;
       finding.library = it.library;
       finding.symbols = symbols;
@@ -94,14 +108,19 @@ class UnversionedSymbols {
   }
 
   /// Nothing if it is as good as defined.
-  std::optional<Explanation> explain(const std::string& symbol, const Load& load, NodeIndex node, const UnseenLibraries& unseen) {
+  std::optional<Explanation> explain(const std::string& symbol, const Load& load, NodeIndex node,
+                                     const UnseenLibraries& unseen) {
     if (unseen.account_for(symbol)) return std::nullopt;
     const Library* framework = framework_with(symbol, load, node);
     if (framework == nullptr && unseen.has_opaque()) return std::nullopt;
     const Library& root = *load.root;
-    const auto other = root.facts().program ? std::nullopt : bystanders_.definer_of(symbol, root, framework == nullptr ? "" : framework->distribution);
+    const auto other = root.facts().program
+                           ? std::nullopt
+                           : bystanders_.definer_of(symbol, root, framework == nullptr ? "" : framework->distribution);
     if (other && other->visibility == Bystanders::Visibility::global) return std::nullopt;
-    if (auto mismatch = of_string_abi(symbol, load, node); mismatch && (framework != nullptr || unseen.described().empty())) return mismatch;
+    if (auto mismatch = of_string_abi(symbol, load, node);
+        mismatch && (framework != nullptr || unseen.described().empty()))
+      return mismatch;
     if (other) return of_bystander(*other, root);
     if (framework != nullptr) return of_framework(*framework);
 
@@ -111,13 +130,21 @@ class UnversionedSymbols {
                          fmt::format("which `{}` has, but nothing loads that", library), "link it with that library"};
     }
     if (subject_.libc() == policy::Libc::musl && policy::libc_defines(policy::Libc::glibc, symbol))
-      return Explanation{Severity::error, "which glibc has and musl lacks", "build all of it against musl, static libraries too"};
+      return Explanation{Severity::error, "which glibc has and musl lacks",
+                         "build all of it against musl, static libraries too"};
+    if (policy::python_defines(std::nullopt, symbol) && !policy::python_defines(python_of(subject_.tree()), symbol)) {
+      return Explanation{unseen.described().empty() ? Severity::error : Severity::warning,
+                         "which the Python that the wheel is tagged for lacks",
+                         "build it with the headers of that Python"};
+    }
     if (!unseen.described().empty()) {
       return Explanation{Severity::warning, "which nothing that can be seen defines",
-                         fmt::format("unless {} has that, it will not load; `--with` shows the gate a library's wheel", listed(unseen.described(), 3))};
+                         fmt::format("unless {} has that, it will not load; `--with` shows the gate a library's wheel",
+                                     listed(unseen.described(), 3))};
     }
-    return Explanation{Severity::error, "which nothing that it loads defines",
-                       "link it with the library that has that, or ship the version of that library that it was built against"};
+    return Explanation{
+        Severity::error, "which nothing that it loads defines",
+        "link it with the library that has that, or ship the version of that library that it was built against"};
   }
 
   [[nodiscard]] bool has_framework() const {
@@ -131,7 +158,8 @@ class UnversionedSymbols {
   [[nodiscard]] const Library* framework_with(const std::string& symbol, const Load& load, NodeIndex user) const {
     for (const resolve::Node& node : load.nodes) {
       const Library& it = *node.library;
-      if (it.origin != resolve::Origin::promised && !it.distribution.empty() && it.distribution != load.library(user).distribution &&
+      if (it.origin != resolve::Origin::promised && !it.distribution.empty() &&
+          it.distribution != load.library(user).distribution &&
           has_prefix(symbol, subject_.catalogue.symbol_prefixes(it.file_name())))
         return &it;
     }
@@ -140,16 +168,21 @@ class UnversionedSymbols {
 
   [[nodiscard]] Explanation of_framework(const Library& library) const {
     const std::string version = subject_.installation.package(library.distribution)->metadata.get("Version");
-    return {Severity::error, fmt::format("which {0} {1} lacks: it was built against another release of {0}", library.distribution, version),
-            fmt::format("require the release of {} that it was built against, or rebuild it", library.distribution), library.name};
+    return {
+        Severity::error,
+        fmt::format("which {0} {1} lacks: it was built against another release of {0}", library.distribution, version),
+        fmt::format("require the release of {} that it was built against, or rebuild it", library.distribution),
+        library.name};
   }
 
   static Explanation of_bystander(const Bystanders::Definer& other, const Library& root) {
     // A root that is no module may be a plugin of the very file that has the symbol.
     const bool may_work = other.visibility == Bystanders::Visibility::loaded || !root.is_extension_module();
-    return {may_work ? Severity::warning : Severity::error, fmt::format("which `{}` has, but it does not load that", other.library->name),
-            fmt::format("link it with that library; if that is loaded first with RTLD_GLOBAL, declare it with `--preloaded {}`",
-                        shell_word(other.library->file_name())),
+    return {may_work ? Severity::warning : Severity::error,
+            fmt::format("which `{}` has, but it does not load that", other.library->name),
+            fmt::format(
+                "link it with that library; if that is loaded first with RTLD_GLOBAL, declare it with `--preloaded {}`",
+                shell_word(other.library->file_name())),
             other.library->name};
   }
 
@@ -159,9 +192,12 @@ class UnversionedSymbols {
       if (wanted == elf::StringAbi::unknown || edge.from != node || !edge.has_target()) continue;
       const Library& library = load.library(edge.to);
       const elf::StringAbi offered = library.facts().string_abi;
-      if (offered == elf::StringAbi::unknown || offered == wanted || library.file_name().starts_with("libstdc++")) continue;
-      return Explanation{Severity::error, fmt::format("but `{}` was built with the other `std::string` ABI", library.name),
-                         fmt::format("rebuild it with `-D_GLIBCXX_USE_CXX11_ABI={}`", offered == elf::StringAbi::cxx11 ? 1 : 0), library.name};
+      if (offered == elf::StringAbi::unknown || offered == wanted || library.file_name().starts_with("libstdc++"))
+        continue;
+      return Explanation{
+          Severity::error, fmt::format("but `{}` was built with the other `std::string` ABI", library.name),
+          fmt::format("rebuild it with `-D_GLIBCXX_USE_CXX11_ABI={}`", offered == elf::StringAbi::cxx11 ? 1 : 0),
+          library.name};
     }
     return std::nullopt;
   }
@@ -176,7 +212,8 @@ class UnversionedSymbols {
 
 void check_symbol(const Subject& subject, Report& report) {
   check_versioned(subject, report);
-  if (subject.libc() != policy::Libc::android) UnversionedSymbols(subject, report).run();  // what Android exports is not listed
+  if (subject.libc() != policy::Libc::android)
+    UnversionedSymbols(subject, report).run();  // what Android exports is not listed
 }
 
 }  // namespace wheelfix::check

@@ -23,7 +23,8 @@ void compare_policy(const Subject& subject, const policy::Policy& policy, const 
   for (const resolve::Breach& breach : resolve::breaches(subject.graph, policy, !subject.options.disable_isa_check)) {
     const std::string topic = fmt::format("{} {}", breach.violation.library, static_cast<int>(breach.violation.kind));
     if (!report.first(breach.file, topic)) continue;
-    report.error(breach.file, fmt::format("it {}, which breaks `{}`", breach.violation.what, text), breach.hint()).cause = topic;
+    report.error(breach.file, fmt::format("it {}, which breaks `{}`", breach.violation.what, text), breach.hint())
+        .cause = topic;
   }
 }
 
@@ -37,7 +38,8 @@ void check_tag(const Subject& subject, Report& report) {
     if (policy::policy_for(tag)) add_once(tags, tag);
   }
   if (!subject.options.plat.empty() && subject.options.plat != "auto") add_once(tags, subject.options.plat);
-  std::ranges::stable_sort(tags, {}, [](const std::string& it) { return policy::Tag::parse(it).value_or(policy::Tag{}).minor; });
+  std::ranges::stable_sort(tags, {},
+                           [](const std::string& it) { return policy::Tag::parse(it).value_or(policy::Tag{}).minor; });
 
   const std::string retag = "give it its true tag with " + subject.command("bundle");
   const std::vector<resolve::LibraryPtr>& files = subject.installation.own();
@@ -48,7 +50,8 @@ void check_tag(const Subject& subject, Report& report) {
     if (text == "any" && native != files.end())
       report.error((*native)->name, "the tag `any` claims every platform, but this is native code", retag);
     if (!tag) {
-      if (!matches_any({"any", "macosx_*", "win*"}, text)) report.error("", fmt::format("no installer knows the tag `{}`", text), retag);
+      if (!matches_any({"any", "macosx_*", "win*"}, text))
+        report.error("", fmt::format("no installer knows the tag `{}`", text), retag);
       continue;
     }
     if (!tag->libc && text != "linux_armv6l" && text != "linux_armv7l")

@@ -13,7 +13,9 @@ Strings words_of_library(const std::string& library) {
 bool name_suggests(const std::string& requirement, const std::string& library) {
   constexpr std::size_t kShortest = 3;
   Strings parts = words(requirement, "-");
-  std::erase_if(parts, [](const std::string& it) { return matches_any({"cu[0-9]*", "cuda[0-9]*", "lib", "libs", "cpu", "gpu", "python"}, it); });
+  std::erase_if(parts, [](const std::string& it) {
+    return matches_any({"cu[0-9]*", "cuda[0-9]*", "lib", "libs", "cpu", "gpu", "python"}, it);
+  });
   const Strings own = words_of_library(library);
   for (auto first = parts.begin(); first != parts.end(); ++first) {
     const std::string core = join({first, parts.end()}, "");
@@ -49,7 +51,8 @@ UnseenRequirements::UnseenRequirements(const resolve::Installation& installation
     if (!requirement || requirement->applies(arch)) continue;
     for (const std::string& extra : requirement->for_extras()) {
       // Tests and documentation need all sorts of things that users never install.
-      if (requirement->applies(arch, extra) && !matches_any({"test*", "dev*", "doc*", "lint*", "bench*"}, extra)) add(*requirement, extra);
+      if (requirement->applies(arch, extra) && !matches_any({"test*", "dev*", "doc*", "lint*", "bench*"}, extra))
+        add(*requirement, extra);
     }
   }
 }

@@ -15,7 +15,8 @@ std::string lasting(const std::string& path) {
   Strings parts = split(path, "/");
   for (std::string& part : parts) {
     part = gpu::unhashed(part);
-    if (part.ends_with(".dist-info") || part.ends_with(".data") || part.ends_with(".whl")) part = part.substr(part.rfind('.'));
+    if (part.ends_with(".dist-info") || part.ends_with(".data") || part.ends_with(".whl"))
+      part = part.substr(part.rfind('.'));
     if (part.ends_with(".so")) part = part.substr(0, part.find(".cpython-"));
   }
   return join(parts, "/");
@@ -53,12 +54,14 @@ Baseline::Baseline(const std::string& path) {
       for (const nlohmann::json& list : {wheel.at("findings"), wheel.value("known", nlohmann::json::array())}) {
         for (const nlohmann::json& json : list) {
           const check::Finding it = finding_of(json);
-          known_.emplace(std::pair(it.rule, lasting(it.file)), Known{name ? wheel::normalise(name->name) : "", it.severity, names_in(it)});
+          known_.emplace(std::pair(it.rule, lasting(it.file)),
+                         Known{name ? wheel::normalise(name->name) : "", it.severity, names_in(it)});
         }
       }
     }
   } catch (const nlohmann::json::exception&) {
-    throw misused("`--baseline {}` is not a report of `check`", path).with_hint("make one with `wheelfix check --format json`");
+    throw misused("`--baseline {}` is not a report of `check`", path)
+        .with_hint("make one with `wheelfix check --format json`");
   }
 }
 

@@ -15,7 +15,8 @@ Json judge(Session& session, const std::string& path, const check::Options& gate
   session.workers.progress().begin("judge");
   check::Findings fresh;
   check::Findings known;
-  for (const check::Finding& it : check::judge_wheel(wheel, session.neighbours_of(wheel.tree), gate, session.catalogue, session.workers))
+  for (const check::Finding& it :
+       check::judge_wheel(wheel, session.neighbours_of(wheel.tree), gate, session.catalogue, session.workers))
     (baseline.has(wheel.tree.package(), it) ? known : fresh).push_back(it);
 
   const bool ok = passes(fresh, session.options.strict);
@@ -43,7 +44,8 @@ int run_check(Session& session) {
   const auto failed = [&](const std::string& path, const Error& error) {
     wheels.push_back({{"wheel", path}, {"ok", false}, {"findings", Json::array()}, {"error", error.what()}});
     if (options.format == "github")
-      print_findings(session.console, options, path, {{"check", check::Severity::error, "", error.what(), error.hint()}});
+      print_findings(session.console, options, path,
+                     {{"check", check::Severity::error, "", error.what(), error.hint()}});
   };
   const int status = session.for_each(session.inputs({"wheelhouse", ".", "dist"}), task, failed);
   if (options.json()) print_json(session.console, {{"version", kJsonVersion}, {"wheels", wheels}});

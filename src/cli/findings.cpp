@@ -16,8 +16,10 @@ std::string annotation(const std::string& wheel, const Finding& finding) {
   const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
   const std::string title = replace_all(
       replace_all(data(fmt::format("wheelfix {} in {}", finding.rule, base_name(wheel))), ":", "%3A"), ",", "%2C");
-  return fmt::format("::{} title={}::{}%0Ahint: {}\n", finding.severity == Severity::note ? "notice" : name_of(finding.severity), title,
-                     data((finding.file.empty() ? "" : finding.file + ": ") + check::for_people(finding.message)), data(finding.hint));
+  return fmt::format("::{} title={}::{}%0Ahint: {}\n",
+                     finding.severity == Severity::note ? "notice" : name_of(finding.severity), title,
+                     data((finding.file.empty() ? "" : finding.file + ": ") + check::for_people(finding.message)),
+                     data(finding.hint));
 }
 
 std::vector<Group> by_cause(const check::Findings& findings) {
@@ -32,7 +34,8 @@ std::vector<Group> by_cause(const check::Findings& findings) {
 }
 
 void print_finding(Console& console, const Finding& finding) {
-  static const std::map<Severity, Colour> kColours{{Severity::error, Colour::red}, {Severity::warning, Colour::yellow}, {Severity::note, Colour::dim}};
+  static const std::map<Severity, Colour> kColours{
+      {Severity::error, Colour::red}, {Severity::warning, Colour::yellow}, {Severity::note, Colour::dim}};
   console.print({{fmt::format("{}[{}]: ", name_of(finding.severity), finding.rule), kColours.at(finding.severity)},
                  {finding.file.empty() ? "" : finding.file + ": ", Colour::bold},
                  {check::for_people(finding.message)}});
@@ -48,7 +51,9 @@ std::string the_rest(const Group& group) {
   }
   Strings parts;
   if (!libraries.empty()) parts.push_back("for " + listed(libraries, 8));
-  if (!files.empty()) parts.push_back(fmt::format("in {}: {}", counted(files.size(), "more file"), listed({files.begin(), files.end()}, 2)));
+  if (!files.empty())
+    parts.push_back(
+        fmt::format("in {}: {}", counted(files.size(), "more file"), listed({files.begin(), files.end()}, 2)));
   return parts.empty() ? "" : "  likewise " + join(parts, ", and ");
 }
 
@@ -96,7 +101,8 @@ bool passes(const check::Findings& findings, bool strict) {
 
 std::string count_findings(const check::Findings& findings) {
   const auto count = [&](Severity severity) {
-    return counted(static_cast<std::size_t>(std::ranges::count(findings, severity, &Finding::severity)), name_of(severity));
+    return counted(static_cast<std::size_t>(std::ranges::count(findings, severity, &Finding::severity)),
+                   name_of(severity));
   };
   const bool has_notes = std::ranges::count(findings, Severity::note, &Finding::severity) != 0;
   return count(Severity::error) + ", " + count(Severity::warning) + (has_notes ? ", " + count(Severity::note) : "");
@@ -115,7 +121,11 @@ void print_findings(Console& console, const Options& options, const std::string&
 Json to_json(const check::Findings& findings) {
   Json list = Json::array();
   for (const Finding& it : findings) {
-    Json json{{"rule", it.rule}, {"severity", name_of(it.severity)}, {"file", it.file}, {"message", it.message}, {"hint", it.hint}};
+    Json json{{"rule", it.rule},
+              {"severity", name_of(it.severity)},
+              {"file", it.file},
+              {"message", it.message},
+              {"hint", it.hint}};
     if (!it.symbols.empty()) json["symbols"] = it.symbols;
     list.push_back(json);
   }

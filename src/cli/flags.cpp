@@ -110,7 +110,8 @@ void add_preloaded_flag(Group& group, Options& options) {
 
 /// What else there is where the wheel is installed.
 void add_surroundings(Group& group, Options& options) {
-  group.list("--with", "WHEEL|DIR", options.with, "What is installed alongside: a wheel, a directory of them, or an environment");
+  group.list("--with", "WHEEL|DIR", options.with,
+             "What is installed alongside: a wheel, a directory of them, or an environment");
   add_preloaded_flag(group, options);
   group.list("--exclude", "GLOB", options.bundle.exclude, "A library that users will have");
 }

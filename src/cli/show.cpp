@@ -55,15 +55,19 @@ void print_devices(Console& console, const Devices& devices) {
 }
 
 gpu::DriverNeed oldest_driver(const Survey& survey, const Devices& devices) {
-  return resolve::oldest_driver(resolve::driver_needs(survey.input.tree.files(), devices, {}, survey.outside.catalogue));
+  return resolve::oldest_driver(
+      resolve::driver_needs(survey.input.tree.files(), devices, {}, survey.outside.catalogue));
 }
 
 void print_gpu_needs(Console& console, const Survey& survey, const Devices& devices) {
   if (const gpu::DriverNeed need = oldest_driver(survey, devices); !need.version.empty())
-    console.print({{"driver     ", Colour::bold}, {need.version + " or later", Colour::green}, {" (" + need.why + ")"}});
+    console.print(
+        {{"driver     ", Colour::bold}, {need.version + " or later", Colour::green}, {" (" + need.why + ")"}});
   Strings opened;
-  for (const auto& [library, files] : resolve::find_dlopens(survey.installation, survey.outside.catalogue)) opened.push_back(library);
-  if (!opened.empty()) console.print({{"may dlopen ", Colour::bold}, {replace_all(listed(opened, kMostRows), "`", "")}});
+  for (const auto& [library, files] : resolve::find_dlopens(survey.installation, survey.outside.catalogue))
+    opened.push_back(library);
+  if (!opened.empty())
+    console.print({{"may dlopen ", Colour::bold}, {replace_all(listed(opened, kMostRows), "`", "")}});
 }
 
 void print_sizes(Console& console, const tree::PackedTree& wheel) {

@@ -10,8 +10,12 @@ namespace wheelfix::cli {
 
 Survey::Survey(Session& session, const std::string& path)
     : input(tree::read_wheel(OpenFile::open(path), session.workers, {.collect_mentions = true})),
-      outside{.catalogue = session.catalogue, .platform = resolve::platform_of(input.tree), .excluded = session.options.bundle.exclude, .preloaded = session.options.bundle.preloaded},
-      installation(resolve::install(input.tree, session.neighbours_of(input.tree), outside.platform.arch, session.catalogue)) {
+      outside{.catalogue = session.catalogue,
+              .platform = resolve::platform_of(input.tree),
+              .excluded = session.options.bundle.exclude,
+              .preloaded = session.options.bundle.preloaded},
+      installation(
+          resolve::install(input.tree, session.neighbours_of(input.tree), outside.platform.arch, session.catalogue)) {
   tree::require_linux(input.tree);
   session.workers.progress().begin("judge");
   graph = resolve::load_on_clean_machine(installation, outside, session.workers, &session.host);

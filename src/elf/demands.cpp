@@ -13,7 +13,8 @@ Strings header_faults(const Image& image) {
   const Bytes& ident = image.identification;
   const bool arm_abi = image.header.machine == EM_ARM && ident[EI_OSABI] == ELFOSABI_ARM_AEABI;
   Strings faults;
-  if (ident[EI_VERSION] != EV_CURRENT || image.header.version != EV_CURRENT) faults.emplace_back("an unknown ELF version");
+  if (ident[EI_VERSION] != EV_CURRENT || image.header.version != EV_CURRENT)
+    faults.emplace_back("an unknown ELF version");
   if (ident[EI_OSABI] != ELFOSABI_SYSV && ident[EI_OSABI] != ELFOSABI_GNU && !arm_abi)
     faults.emplace_back("another system's OS ABI");
   if (ident[EI_ABIVERSION] > (ident[EI_OSABI] == ELFOSABI_GNU ? 3 : 0)) faults.emplace_back("an unknown ABI version");
@@ -67,7 +68,8 @@ std::vector<Word> last_constructors(Reader& reader, const Image& image) {
     return addresses.size() < 2;
   });
   if (!addresses.empty() || !image.tag(kRelrTag)) return addresses;
-  for (Word at = first; at < end; at += 8) addresses.push_back(load(reader.read({image.mapped_at(at).offset, 8}), 0, 8));
+  for (Word at = first; at < end; at += 8)
+    addresses.push_back(load(reader.read({image.mapped_at(at).offset, 8}), 0, 8));
   return addresses;
 }
 
@@ -85,12 +87,12 @@ bool flushes_subnormals(Reader& reader, const Image& image) {
 
 Demands read_demands(Reader& reader, const Image& image, const Tables& tables) {
   const Word flags = image.tag(DT_FLAGS_1).value_or(0);
-  Demands demands{
-      .header_faults = header_faults(image),
-      .bind_now = (flags & DF_1_NOW) != 0 || (image.tag(DT_FLAGS).value_or(0) & DF_BIND_NOW) != 0 || image.tag(DT_BIND_NOW),
-      .no_dlopen = (flags & DF_1_NOOPEN) != 0,
-      .packed_relocations = image.tag(kRelrTag).has_value(),
-      .page_size = largest_page(image)};
+  Demands demands{.header_faults = header_faults(image),
+                  .bind_now = (flags & DF_1_NOW) != 0 || (image.tag(DT_FLAGS).value_or(0) & DF_BIND_NOW) != 0 ||
+                              image.tag(DT_BIND_NOW),
+                  .no_dlopen = (flags & DF_1_NOOPEN) != 0,
+                  .packed_relocations = image.tag(kRelrTag).has_value(),
+                  .page_size = largest_page(image)};
   try {
     demands.static_tls = static_tls(reader, image, tables);
     demands.flushes_subnormals = has_known_relocations(image) && flushes_subnormals(reader, image);

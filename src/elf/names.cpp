@@ -15,10 +15,12 @@ std::string demangled(const std::string& symbol) {
   constexpr std::size_t kLongestOutput = 120;
   if (!symbol.starts_with("_Z") || symbol.size() > kLongestInput || std::ranges::count(symbol, '_') > kMostUnderscores)
     return symbol;
-  const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+                                                     std::free);
   if (!plain) return symbol;
-  const std::string text = replace_all(
-      plain.get(), "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::__cxx11::string");
+  const std::string text =
+      replace_all(plain.get(), "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >",
+                  "std::__cxx11::string");
   return text.size() > kLongestOutput ? text.substr(0, kLongestOutput) + "..." : text;
 }
 
@@ -27,7 +29,8 @@ std::string owner_of(std::string_view symbol) {
   // Before the first name come marks for vtables, type information, guards, nesting and qualifiers.
   const std::size_t start = symbol.find_first_not_of("TVISGHWCNKROZPL", 2);
   const std::size_t name = symbol.find_first_not_of("0123456789", start);
-  if (name == std::string_view::npos || name == start || !has(symbol.substr(2, start - 2), "N")) return std::string(symbol);
+  if (name == std::string_view::npos || name == start || !has(symbol.substr(2, start - 2), "N"))
+    return std::string(symbol);
   return std::string(symbol.substr(name, parse_number(symbol.substr(start, name - start)).value_or(0))) + "::";
 }
 

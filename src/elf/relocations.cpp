@@ -31,7 +31,8 @@ void for_each_relocation(Reader& reader, const Image& image, const std::function
   for (Word start = table.offset; start < table.end(); start += kBatch) {
     const Bytes batch = reader.read({start, std::min(kBatch, table.end() - start)});
     for (Word at = 0; at + kEntrySize <= batch.size(); at += kEntrySize) {
-      if (!visit({start + at, load(batch, at, 8), load(batch, at + 8, 4), load(batch, at + 12, 4), load(batch, at + 16, 8)}))
+      if (!visit({start + at, load(batch, at, 8), load(batch, at + 8, 4), load(batch, at + 12, 4),
+                  load(batch, at + 16, 8)}))
         return;
     }
   }

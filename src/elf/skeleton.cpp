@@ -71,7 +71,8 @@ void note_export(std::string_view name, Facts& facts) {
     if (has(name, "cxx11")) facts.string_abi = StringAbi::cxx11;
   }
   for (const std::string_view prefix : {"PyInit_", "PyModExport_"}) {
-    if (name.starts_with(prefix) && facts.modules.size() < kMostModules) facts.modules.emplace_back(name.substr(prefix.size()));
+    if (name.starts_with(prefix) && facts.modules.size() < kMostModules)
+      facts.modules.emplace_back(name.substr(prefix.size()));
   }
 }
 

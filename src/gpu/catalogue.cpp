@@ -32,9 +32,10 @@ Distribution read_distribution(const toml::table& table) {
                              "imported", "libraries", "import-loads", "brings"});
   require(table, {"name", "directories", "libraries"});
   Distribution distribution{
-      toml_string(table, "name"),      toml_string(table, "group"),        toml_number(table, "cuda"),
-      toml_string(table, "versions"),  toml_strings(table, "directories"), toml_string(table, "toolkit-extra"),
-      toml_strings(table, "requires"), toml_flag(table, "imported"), {}, toml_strings(table, "import-loads"), toml_strings(table, "brings")};
+      toml_string(table, "name"),          toml_string(table, "group"),        toml_number(table, "cuda"),
+      toml_string(table, "versions"),      toml_strings(table, "directories"), toml_string(table, "toolkit-extra"),
+      toml_strings(table, "requires"),     toml_flag(table, "imported"),       {},
+      toml_strings(table, "import-loads"), toml_strings(table, "brings")};
   if (distribution.directories.empty()) throw toml_error(table, "`directories` must not be empty");
   const toml::table& libraries = toml_table(table, "libraries");
   for (const auto& [name, needs] : libraries)
@@ -45,7 +46,7 @@ Distribution read_distribution(const toml::table& table) {
 Caution read_caution(const toml::table& table) {
   require_known_keys(table, {"names", "holds", "section", "requires", "warning", "hint"});
   require(table, {"names", "warning"});
-  return {toml_strings(table, "names"), toml_strings(table, "holds"), toml_string(table, "section"),
+  return {toml_strings(table, "names"),    toml_strings(table, "holds"),  toml_string(table, "section"),
           toml_strings(table, "requires"), toml_string(table, "warning"), toml_string(table, "hint")};
 }
 
@@ -75,7 +76,8 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
     throw misused("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
         .with_hint("upgrade wheelfix");
   }
-  require_known_keys(file, {"version", "drivers", "host", "loader-only", "library", "distribution", "caution", "symbols"});
+  require_known_keys(file,
+                     {"version", "drivers", "host", "loader-only", "library", "distribution", "caution", "symbols"});
   Layer layer{toml_strings(file, "drivers"), toml_strings(file, "host"), {}};
   for (const toml::table* table : toml_tables(file, "library")) layer.libraries.push_back(read_library(*table));
   layers_.insert(layers_.begin(), std::move(layer));

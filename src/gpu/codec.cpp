@@ -39,7 +39,8 @@ Bytes unpack_image(ByteView image) {
   } else {
     const auto size = static_cast<int>(code.size());
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-reinterpret-cast): LZ4 calls its bytes `char`
-    whole = LZ4_decompress_safe(as_text(packed).data(), reinterpret_cast<char*>(code.data()), static_cast<int>(packed.size()), size) == size;
+    whole = LZ4_decompress_safe(as_text(packed).data(), reinterpret_cast<char*>(code.data()),
+                                static_cast<int>(packed.size()), size) == size;
   }
   if (!whole) throw damaged("an image of device code does not unpack");
   return code;

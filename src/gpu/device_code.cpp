@@ -79,7 +79,8 @@ class Lister {
  private:
   static bool may_hold_containers(const elf::Section& section, const std::string& name) {
     return section.type == SHT_PROGBITS && (section.flags & SHF_EXECINSTR) == 0 &&
-           !matches_any({".*debug*", ".eh_frame*", ".gcc_except_table", ".got*", ".data.rel.ro", ".nvFatBinSegment"}, name);
+           !matches_any({".*debug*", ".eh_frame*", ".gcc_except_table", ".got*", ".data.rel.ro", ".nvFatBinSegment"},
+                        name);
   }
 
   void add(Container container) {

@@ -47,7 +47,9 @@ unsigned toolkit_of_cubin(ByteView cubin) {
   if (cubin[8] < 8) return static_cast<unsigned>(load(cubin, 20, 4) / 10);
   constexpr std::string_view kNote = "Cuda compilation tools, release ";
   const std::size_t at = as_text(cubin).find(kNote);
-  return at == std::string_view::npos ? 0 : static_cast<unsigned>(parse_number(as_text(cubin).substr(at + kNote.size(), 2)).value_or(0));
+  return at == std::string_view::npos
+             ? 0
+             : static_cast<unsigned>(parse_number(as_text(cubin).substr(at + kNote.size(), 2)).value_or(0));
 }
 
 DriverNeed driver_for_gpu(const DeviceCode& code, const Arch& gpu) {
@@ -105,7 +107,9 @@ DriverNeed driver_for_runtime(unsigned cuda_major) {
           fmt::format("it is built with CUDA {}", cuda_major)};
 }
 
-DriverNeed driver_for_zstd() { return {toml_string(nvidia(), "zstd-driver"), "its device code is compressed with zstd"}; }
+DriverNeed driver_for_zstd() {
+  return {toml_string(nvidia(), "zstd-driver"), "its device code is compressed with zstd"};
+}
 
 unsigned toolkit_of(const Content& content, const DeviceCode& code) {
   // Static libraries from older toolkits may be linked in, so the newest PTX counts, and the first and last cubins.
@@ -113,7 +117,8 @@ unsigned toolkit_of(const Content& content, const DeviceCode& code) {
   std::vector<const DeviceImage*> cubins;
   for (const Container& container : code.containers) {
     for (const DeviceImage& image : container.images) {
-      if (image.arch.code == Code::ptx && image.version >= toolkits().front().ptx) major = std::max(major, (image.version / 10) + 4);
+      if (image.arch.code == Code::ptx && image.version >= toolkits().front().ptx)
+        major = std::max(major, (image.version / 10) + 4);
       if (image.arch.code != Code::cubin || image.codec == Codec::other || image.range.size > kMiB) continue;
       if (cubins.size() == 2) cubins.pop_back();
       cubins.push_back(&image);
@@ -134,7 +139,8 @@ DriverNeed driver_for_code(const DeviceCode& code, const Archs& gpus) {
   std::set<unsigned> targets;
   for (const Container& container : code.containers) {
     for (const DeviceImage& image : container.images) {
-      if (container.hip || image.arch.code == Code::lto || (container.relocatable && image.arch.code != Code::ptx)) continue;
+      if (container.hip || image.arch.code == Code::lto || (container.relocatable && image.arch.code != Code::ptx))
+        continue;
       targets.insert(image.arch.number);
       if (image.codec == Codec::zstd && need.version.empty()) need = driver_for_zstd();
     }

@@ -103,8 +103,7 @@ void of_mentions(const Closure& closure, const References& references, const res
 
 }  // namespace
 
-Notes advise(const Closure& closure, const resolve::Outside& outside,
-             const BundleOptions& options) {
+Notes advise(const Closure& closure, const resolve::Outside& outside, const BundleOptions& options) {
   const References references = closure.all_references();
   Notes notes;
   of_idle_globs(references, options, notes);

@@ -43,7 +43,8 @@ void of_renamed(const Closure& closure, const Placement& placement, Notes& notes
       const auto target = renamed.find(name.substr(0, name.find(".so")));
       if (target == renamed.end() || target->second == id) continue;
       if (std::ranges::count(mentioned, name) == std::ranges::count(user.linkage().needed, name)) continue;
-      add_once(notes, Note{fmt::format("`{}` seems to dlopen `{}`, and the bundled copy is renamed to `{}`", user.name, name, placement[target->second].file_name()),
+      add_once(notes, Note{fmt::format("`{}` seems to dlopen `{}`, and the bundled copy is renamed to `{}`", user.name,
+                                       name, placement[target->second].file_name()),
                            fmt::format("`--include {}` makes it answer to that name", name)});
     }
   }
@@ -51,7 +52,8 @@ void of_renamed(const Closure& closure, const Placement& placement, Notes& notes
 
 }  // namespace
 
-Notes find_cautions(const tree::Tree& wheel, const Closure& closure, const Placement& placement, const resolve::Outside& outside) {
+Notes find_cautions(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
+                    const resolve::Outside& outside) {
   Strings required;
   for (const wheel::Requirement& it : wheel.package().requirements(outside.platform.arch)) required.push_back(it.name);
   for (const resolve::LibraryPtr& library : linked_libraries(closure)) required.push_back(library->distribution);
@@ -59,7 +61,8 @@ Notes find_cautions(const tree::Tree& wheel, const Closure& closure, const Place
   for (const Component& component : closure.components) {
     if (!component.is_bundled()) continue;
     for (const gpu::Caution& caution : outside.catalogue.cautions()) {
-      if (applies(caution, component, required)) notes.push_back({fmt::format("bundled `{}`: {}", component.name, caution.warning), caution.hint});
+      if (applies(caution, component, required))
+        notes.push_back({fmt::format("bundled `{}`: {}", component.name, caution.warning), caution.hint});
     }
   }
   of_second_copies(wheel, closure, outside, notes);

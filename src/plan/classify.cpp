@@ -44,7 +44,8 @@ Answer Classifier::find(const Request& request) {
   if (external_.leaves_to_user(request.name) && !included)
     return {DependencyKind::user_provided, nullptr, {Reason::Kind::not_linked}};
   Answer found = find_to_bundle(request);
-  const bool may_link = !included && outside_.to_bundle(request.name) == DependencyKind::other && found.kind != DependencyKind::excluded;
+  const bool may_link =
+      !included && outside_.to_bundle(request.name) == DependencyKind::other && found.kind != DependencyKind::excluded;
   const LibraryPtr required = may_link ? external_.find_among_required(request.name, found.library) : nullptr;
   return required ? link(required) : found;
 }
@@ -66,7 +67,9 @@ std::optional<Answer> Classifier::find_in_wheel(const Request& request) const {
     if (directory->reason.kind != Reason::Kind::search_path || wheel::is_installed(directory->path)) continue;
     const LibraryPtr loaded = context_.host.usable(directory->path + "/" + request.name, outside_.platform, ignored);
     if (!loaded) continue;
-    const auto is_copy = [&](const LibraryPtr& it) { return elf::may_be_same_build(it->file->content(), loaded->file->content()); };
+    const auto is_copy = [&](const LibraryPtr& it) {
+      return elf::may_be_same_build(it->file->content(), loaded->file->content());
+    };
     return std::ranges::any_of(wheel_.own_named(request.name), is_copy) ? named : std::nullopt;
   }
   return named;

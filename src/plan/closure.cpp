@@ -80,8 +80,9 @@ class Collector {
     }
   }
 
-  /// A vendor file, a DT_FILTER entry and code that calls dlopen go on asking for the name that they know. The exception is a system
-  /// library that the wheel lists: that is included so as not to be the system's, and needs a name of its own.
+  /// A vendor file, a DT_FILTER entry and code that calls dlopen go on asking for the name that they know. The
+  /// exception is a system library that the wheel lists: that is included so as not to be the system's, and needs a
+  /// name of its own.
   [[nodiscard]] bool is_name_fixed(const Dependency& dependency, ComponentId target) const {
     if (contains(dependency.by->facts().filters, dependency.name)) return true;
     if (dependency.by != found_.includer) return closure_[ids_.at(dependency.by->file.get())].vendor;

@@ -159,9 +159,12 @@ LibraryPtr ExternalWheels::find_among_required(const std::string& name, const Li
   for (const std::string& location : required_->locate(name)) {
     LibraryPtr library = required_->at(location);
     if (!library->home || !library->is_sound() || !resolve::belongs(*library->file, platform_)) continue;
-    const auto forbids_copy = [&](const gpu::Caution& it) { return matches_any(it.names, name) && contains(it.requirements, library->distribution); };
+    const auto forbids_copy = [&](const gpu::Caution& it) {
+      return matches_any(it.names, name) && contains(it.requirements, library->distribution);
+    };
     const std::string path = join_path(directory_of(library->home->path()), library->name);
-    if ((found && real_path(found->location) == real_path(path)) || std::ranges::any_of(context_.catalogue.cautions(), forbids_copy))
+    if ((found && real_path(found->location) == real_path(path)) ||
+        std::ranges::any_of(context_.catalogue.cautions(), forbids_copy))
       return library;
   }
   return nullptr;
@@ -170,7 +173,8 @@ LibraryPtr ExternalWheels::find_among_required(const std::string& name, const Li
 std::vector<tree::Tree> ExternalWheels::trees_for(const std::vector<LibraryPtr>& libraries) const {
   std::vector<tree::Tree> trees = at_hand_.neighbours();
   for (const LibraryPtr& library : libraries) {
-    if (library->home && std::ranges::count(trees, library->home->path(), &tree::Tree::path) == 0) trees.push_back(*library->home);
+    if (library->home && std::ranges::count(trees, library->home->path(), &tree::Tree::path) == 0)
+      trees.push_back(*library->home);
   }
   return trees;
 }
@@ -205,7 +209,8 @@ std::optional<wheel::Version> ExternalWheels::version_built_against(const resolv
   }
   resolve::SearchPath search;
   for (const resolve::SearchDirectory& directory : directories) search.push_back(&directory);
-  const LibraryPtr here = context_.host.find({library, library, name, resolve::Need::needed, search}, platform_).library;
+  const LibraryPtr here =
+      context_.host.find({library, library, name, resolve::Need::needed, search}, platform_).library;
   if (!here) return std::nullopt;
   const Provenance origin = find_provenance({here}, context_.catalogue).front();
   if (origin.package == library.distribution) return wheel::Version::parse(origin.version);
@@ -255,7 +260,10 @@ Revision ExternalWheels::require(const std::vector<LibraryPtr>& libraries, const
     add_requirement(metadata, added.back(), revision.notes);
   }
   if (!added.empty()) {
-    revision.notes.push_back({"", "`uv lock` reads only one wheel of a release, so give the other platforms' wheels these requirements too: " + listed(added, added.size())});
+    revision.notes.push_back(
+        {"",
+         "`uv lock` reads only one wheel of a release, so give the other platforms' wheels these requirements too: " +
+             listed(added, added.size())});
   }
   revision.put_text(wheel, wheel.package().member("METADATA"), metadata.text());
   return revision;

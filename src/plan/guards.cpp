@@ -23,7 +23,8 @@ struct Loaded {
   /// The errors, and every undefined symbol, even where the gate cannot be sure of it.
   [[nodiscard]] check::Findings faults(const Context& context) const {
     check::Findings findings = check::judge_loading(installation, graph, {}, context.catalogue, context.workers);
-    std::erase_if(findings, [](const check::Finding& it) { return it.severity != check::Severity::error && it.symbols.empty(); });
+    std::erase_if(findings,
+                  [](const check::Finding& it) { return it.severity != check::Severity::error && it.symbols.empty(); });
     return findings;
   }
 
@@ -31,7 +32,8 @@ struct Loaded {
   [[nodiscard]] bool misses_library_for(const std::string& file) const {
     return std::ranges::all_of(graph.loads(), [&](const Load& load) {
       return std::ranges::none_of(load.nodes, [&](const resolve::Node& it) { return it.library->name == file; }) ||
-             std::ranges::any_of(load.edges, [](const Edge& it) { return it.is_missing() && it.need() == resolve::Need::needed; });
+             std::ranges::any_of(load.edges,
+                                 [](const Edge& it) { return it.is_missing() && it.need() == resolve::Need::needed; });
     });
   }
 
@@ -91,7 +93,8 @@ void require_same_libraries(const Loaded& before, const Loaded& after, const Edi
     const Dependency& now = *edge.dependency;
     if (!now.by->is_own() || (now.need != resolve::Need::needed && now.need != resolve::Need::companion)) return;
     // A name that replaces another may lead to another library, but it must lead to one.
-    const std::string name_before = edge.is_missing() ? name_replaced_by(now, before.installation.tree(), steps) : now.name;
+    const std::string name_before =
+        edge.is_missing() ? name_replaced_by(now, before.installation.tree(), steps) : now.name;
     const std::vector<LibraryPtr>& earlier = outcomes[{now.by->location, name_before}];
     const auto same = [&](const LibraryPtr& it) { return is_same_library(it, now.answer.library); };
     if (earlier.empty() || !earlier.front() || std::ranges::any_of(earlier, same)) return;
@@ -119,7 +122,7 @@ Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after,
   if (faults.empty()) return {};
   std::set<std::pair<std::string, std::string>> known;
   for (const check::Finding& it : was.faults(context)) {
-    known.emplace(it.file, it.rule + " " + it.cause);
+    known.emplace(it.file, it.rule + it.cause + it.library);
     for (const std::string& symbol : it.symbols) known.emplace(it.file, symbol);
   }
   check::Findings fresh;
@@ -131,7 +134,8 @@ Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after,
       throw refused("after the edit, nothing would give `{}` {}", it.file, check::for_people(listed(lost, 3)))
           .with_hint("pass `--force` if this is meant");
     }
-    if (it.symbols.empty() ? !known.contains({it.file, it.rule + " " + it.cause}) : !lost.empty()) fresh.push_back(it);
+    if (it.symbols.empty() ? !known.contains({it.file, it.rule + it.cause + it.library}) : !lost.empty())
+      fresh.push_back(it);
   }
   return check::as_warnings(fresh);
 }

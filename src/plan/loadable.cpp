@@ -22,8 +22,8 @@ std::string hint_for(const check::Finding& finding, const gpu::Catalogue& catalo
 
 Error would_not_load(const check::Finding& finding, const Plan& plan, const gpu::Catalogue& catalogue) {
   const bool vendor = catalogue.vendor(base_name(finding.file)) != nullptr;
-  Error error =
-      refused("once installed, {}`{}` would fail: {}", vendor ? "the vendor file " : "", finding.file, check::for_people(finding.message));
+  Error error = refused("once installed, {}`{}` would fail: {}", vendor ? "the vendor file " : "", finding.file,
+                        check::for_people(finding.message));
   for (const Change& change : plan.changes()) {
     if (!change.source.empty() && (change.name == finding.file || change.name == finding.library))
       error = error.with_detail(fmt::format("`{}` comes from `{}`", change.name, change.source));
@@ -71,8 +71,8 @@ void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, 
 
 Notes require_loadable(const Plan& plan, const resolve::Installation& installed, const resolve::Graph& graph,
                        const BundleOptions& options, const Context& context) {
-  const check::Findings findings =
-      check::judge_loading(installed, graph, {.ignore = options.ignore, .preloaded = options.preloaded}, context.catalogue, context.workers);
+  const check::Findings findings = check::judge_loading(
+      installed, graph, {.ignore = options.ignore, .preloaded = options.preloaded}, context.catalogue, context.workers);
   for (const check::Finding& finding : findings) {
     if (finding.stops_bundle) throw would_not_load(finding, plan, context.catalogue);
   }

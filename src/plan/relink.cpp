@@ -168,7 +168,7 @@ class Relinker {
     if (!before.empty() && file_.is_own())
       add_once(notes, Note{"dropped from search paths, as they do not travel with the wheel: " + listed(before)});
     linkage.rpath.reset();
-  linkage.runpath.reset();
+    linkage.runpath.reset();
     if (entries.empty()) return;
     (settings_.libc == policy::Libc::android ? linkage.runpath : linkage.rpath) = join(entries, ":");
   }

@@ -51,7 +51,8 @@ void require_same_copies(const Load& before, const Load& after) {
     const auto was = loaded.find(edge.name());
     if (!edge.has_target() || was == loaded.end() || !was->second->is_own()) continue;
     const Library& now = after.library(edge.to);
-    if (now.location == was->second->location || elf::may_be_same_build(now.file->content(), was->second->file->content()))
+    if (now.location == was->second->location ||
+        elf::may_be_same_build(now.file->content(), was->second->file->content()))
       continue;
     throw refused("after the edit, `{}` would load `{}` instead of `{}`", after.root->name, now.name, was->second->name)
         .with_hint("pass `--force` if this is meant");

@@ -1,5 +1,6 @@
 #include "wheelfix/policy/exports.hpp"
 
+#include <bitset>
 #include <unordered_map>
 
 #include "wheelfix/io/toml.hpp"
@@ -33,25 +34,81 @@ std::string first_list(const Index& index, const std::string& symbol) {
 
 /// libstdc++ has thousands of names, and all in namespaces of its own or reserved for it.
 bool is_cxx_runtime_symbol(const std::string& symbol) {
-  static const Strings kGlobs{"_ZS*",      "_ZNS*",    "_ZNK[SO]*",   "_ZNKRS*",   "_ZN[ORV]S*", "_ZT[VISTC]S*", "_ZT[VISTC]NS*",
-                              "_ZT[hv]*_NS*", "_ZGVNS*", "_ZGTt*",    "_Z[nd][wal]*", "_ZT[IS][a-zD]*", "_ZT[IS]P[a-zD]*",
-                              "_ZT[IS]PK[a-zD]*", "_Z*N*__gnu_*", "_Z*N*__cxxabiv1*", "__cxa_*", "__gxx_*",  "__dynamic_cast",
-                              "__once_proxy", "__atomic_flag_*"};
+  static const Strings kGlobs{"_ZS*",
+                              "_ZNS*",
+                              "_ZNK[SO]*",
+                              "_ZNKRS*",
+                              "_ZN[ORV]S*",
+                              "_ZT[VISTC]S*",
+                              "_ZT[VISTC]NS*",
+                              "_ZT[hv]*_NS*",
+                              "_ZGVNS*",
+                              "_ZGTt*",
+                              "_Z[nd][wal]*",
+                              "_ZT[IS][a-zD]*",
+                              "_ZT[IS]P[a-zD]*",
+                              "_ZT[IS]PK[a-zD]*",
+                              "_Z*N*__gnu_*",
+                              "_Z*N*__cxxabiv1*",
+                              "__cxa_*",
+                              "__gxx_*",
+                              "__dynamic_cast",
+                              "__once_proxy",
+                              "__atomic_flag_*"};
   return matches_any(kGlobs, symbol);
+}
+
+/// For each name that CPython has exported, one bit for each minor release that does.
+struct PythonExports {
+  std::unordered_map<std::string, std::bitset<64>> releases;
+  std::bitset<64> listed;
+};
+
+const PythonExports& python_exports() {
+  static const PythonExports kExports = [] {
+    PythonExports exports;
+    for (const auto& [name, runs] : index_of("python")) {
+      for (const std::string& run : runs) {
+        const Strings ends = split(run, "-");
+        for (auto minor = parse_number(ends.at(0)).value_or(0); minor <= parse_number(ends.at(1)); ++minor)
+          exports.releases[name].set(minor);
+      }
+      exports.listed |= exports.releases[name];
+    }
+    return exports;
+  }();
+  return kExports;
+}
+
+bool exports_in(unsigned minor, const std::string& symbol) {
+  const auto found = python_exports().releases.find(symbol);
+  return found != python_exports().releases.end() && found->second.test(minor);
 }
 
 }  // namespace
 
-bool is_python_symbol(std::string_view symbol) {
-  symbol.remove_prefix(std::min(symbol.find_first_not_of('_'), symbol.size()));
-  return symbol.starts_with("Py") || symbol.starts_with("PY_") || symbol.starts_with("HPy") || symbol.starts_with("GraalPy");
+bool python_defines(std::optional<unsigned> minor, const std::string& symbol) {
+  const std::string_view name = std::string_view(symbol).substr(std::min(symbol.find_first_not_of('_'), symbol.size()));
+  if (!name.starts_with("Py")) return name.starts_with("PY_") || name.starts_with("HPy") || name.starts_with("GraalPy");
+  const bool is_listed = minor && *minor < python_exports().listed.size() && python_exports().listed.test(*minor);
+  return !is_listed || exports_in(*minor, symbol);
+}
+
+std::vector<unsigned> pythons_without(const std::string& symbol, unsigned minor) {
+  std::vector<unsigned> minors;
+  for (; minor < python_exports().listed.size(); ++minor) {
+    if (python_exports().listed.test(minor) && !exports_in(minor, symbol)) minors.push_back(minor);
+  }
+  return minors;
 }
 
 bool libc_defines(Libc libc, const std::string& symbol) {
   // Beside the lists: the linker's own marks, other architectures' helpers, and what newer releases add.
-  static const Strings kAny{"_end", "_edata", "__bss_start", "_init", "_fini", "__aeabi_*", "*__tls_get_*", "__*time64*", "__*64_r",
-                            "__*stat64", "__*times64", "__riscv_*", "statx", "renameat2", "p*v2", "posix_getdents"};
-  static const Strings kGlibc{"__isoc23_*", "strlc[ap][ty]", "wcslc[ap][ty]", "__*lc[ap][ty]_chk", "stdc_*", "pidfd_*", "_dl_*"};
+  static const Strings kAny{"_end",         "_edata",     "__bss_start", "_init",         "_fini",      "__aeabi_*",
+                            "*__tls_get_*", "__*time64*", "__*64_r",     "__*stat64",     "__*times64", "__riscv_*",
+                            "statx",        "renameat2",  "p*v2",        "posix_getdents"};
+  static const Strings kGlibc{"__isoc23_*", "strlc[ap][ty]", "wcslc[ap][ty]", "__*lc[ap][ty]_chk",
+                              "stdc_*",     "pidfd_*",       "_dl_*"};
   if (libc == Libc::musl) return is_listed("musl", symbol) || matches_any(kAny, symbol);
   return is_listed("glibc", symbol) || matches_any(kAny, symbol) || matches_any(kGlibc, symbol);
 }
@@ -71,7 +128,8 @@ bool has_known_exports(const std::string& library, Libc libc) {
 
 bool python_loads(const std::string& library) {
   return is_loader(library, Libc::glibc) ||
-         contains(Strings{"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"}, library);
+         contains(Strings{"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1"},
+                  library);
 }
 
 std::string first_abi3_with(const std::string& symbol) {

@@ -46,7 +46,8 @@ bool Policy::provides(const std::string& library) const {
 bool Policy::allows(const std::string& version) const {
   if (parsed.libc != Libc::glibc || versions.contains(version)) return true;
   // These have no number. Distributions have added them to older releases, but no tag can promise that.
-  if (contains(Strings{"GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_GNU_TLS", "GLIBC_ABI_DT_X86_64_PLT"}, version)) return parsed.minor >= 43;
+  if (contains(Strings{"GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_GNU_TLS", "GLIBC_ABI_DT_X86_64_PLT"}, version))
+    return parsed.minor >= 43;
   const Strings fields = split(version, "_.");
   if (fields.size() >= 3 && fields[0] == "GLIBC" && fields[1] == "2")
     return parse_number(fields[2]).value_or(999) <= parsed.minor;

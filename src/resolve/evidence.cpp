@@ -8,10 +8,12 @@ namespace {
 
 bool is_source(const std::string& path) { return path.ends_with(".py") || path.ends_with(".pth"); }
 
-/// Metadata and the files for building against a package list libraries that nothing loads, and tests do not run on import.
+/// Metadata and the files for building against a package list libraries that nothing loads, and tests do not run on
+/// import.
 bool may_tell(const std::string& path, std::uint64_t size) {
   static const Strings kData{"*.json", "*.toml", "*.yaml", "*.yml", "*.cfg", "*.ini", "*.conf", "*.txt"};
-  static const Strings kIdle{"*.dist-info/*", "*.egg-info/*", "*/test/*", "*/tests/*", "*/testing/*", "*/cmake/*", "*CMakeLists.txt"};
+  static const Strings kIdle{"*.dist-info/*", "*.egg-info/*", "*/test/*",       "*/tests/*",
+                             "*/testing/*",   "*/cmake/*",    "*CMakeLists.txt"};
   const bool suits = is_source(path) ? size <= 4 * kMiB : size <= 64 * kKiB && matches_any(kData, path);
   return suits && !matches_any(kIdle, path);
 }
@@ -51,7 +53,8 @@ void Evidence::add(const std::string& distribution, const std::string& path, con
   if (may_tell(path, file->size())) source.files.push_back(file);
   source.has_libraries = source.has_libraries || has(base_name(path), ".so");
   const auto depth = std::ranges::count(path, '/');
-  if (depth == 0 && (path.ends_with(".py") || path.ends_with(".so"))) source.packages.insert(path.substr(0, path.find('.')));
+  if (depth == 0 && (path.ends_with(".py") || path.ends_with(".so")))
+    source.packages.insert(path.substr(0, path.find('.')));
   if (depth <= 2 && has(path, "/__init__.") && directory_of(path) != "nvidia")
     source.packages.insert(replace_all(directory_of(path), "/", "."));
 }
@@ -87,10 +90,13 @@ std::optional<Reason> Evidence::that_loads(const std::string& distribution, cons
   if (text_of(distribution).names(name)) return Reason{Reason::Kind::named_in_python, distribution};
   for (const std::string& importer : reach_of(distribution)) {
     const PythonText& text = text_of(importer);
-    const bool promise_imported = library.origin == Origin::promised && text.imports.contains(package_holding(library.location));
-    if (is_others && (importer == library.distribution || promise_imported)) return Reason{Reason::Kind::imported, library.distribution};
+    const bool promise_imported =
+        library.origin == Origin::promised && text.imports.contains(package_holding(library.location));
+    if (is_others && (importer == library.distribution || promise_imported))
+      return Reason{Reason::Kind::imported, library.distribution};
     if (text.names(name)) return Reason{Reason::Kind::named_in_python, importer};
-    if (is_nvidias && text.imports.contains("cuda.pathfinder")) return Reason{Reason::Kind::imported, "cuda.pathfinder"};
+    if (is_nvidias && text.imports.contains("cuda.pathfinder"))
+      return Reason{Reason::Kind::imported, "cuda.pathfinder"};
   }
   return std::nullopt;
 }

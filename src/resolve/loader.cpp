@@ -80,7 +80,8 @@ class Loader::Process {
       for (std::size_t i = 0; i < needed.size(); ++i)
         follow(next_, i, {*load_.root, load_.library(next_), needed[i], Need::needed, path});
       for (const std::string& filter : load_.library(next_).facts().filters)
-        follow(next_, needed.size(), {*load_.root, load_.library(next_), filter, Need::needed, search_path(next_, Need::needed)});
+        follow(next_, needed.size(),
+               {*load_.root, load_.library(next_), filter, Need::needed, search_path(next_, Need::needed)});
     }
   }
 

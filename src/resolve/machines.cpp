@@ -16,19 +16,20 @@ Strings installed_candidates(const Installation& installation, const Request& pa
 class CleanMachine : public Finder {
  public:
   CleanMachine(const Installation& installation, const Outside& outside, Workers& workers, Host* host)
-      : installation_(installation),
-        outside_(outside),
-        workers_(workers), host_(host) {}
+      : installation_(installation), outside_(outside), workers_(workers), host_(host) {}
 
   Answer find(const Request& request) override {
     const bool is_glibc = outside_.platform.libc == policy::Libc::glibc;
     if (!is_glibc && has(request.name, "$")) return {.reason = {Reason::Kind::origin_in_name}};
     // musl is all of these itself, whatever the search path holds.
-    const bool is_musl_itself = outside_.platform.libc == policy::Libc::musl && policy::is_loader(request.name, policy::Libc::musl);
-    if (auto reached = installation_.search(request, outside_.platform.arch); reached && !is_musl_itself) return *reached;
+    const bool is_musl_itself =
+        outside_.platform.libc == policy::Libc::musl && policy::is_loader(request.name, policy::Libc::musl);
+    if (auto reached = installation_.search(request, outside_.platform.arch); reached && !is_musl_itself)
+      return *reached;
     if (auto outside = outside_.before_wheel(request.name)) return *outside;
     if (auto outside = outside_.after_wheel(request.name)) {
-      const bool is_loaded = request.root.facts().program ? policy::is_loader(request.name, policy::Libc::glibc) : policy::python_loads(request.name);
+      const bool is_loaded = request.root.facts().program ? policy::is_loader(request.name, policy::Libc::glibc)
+                                                          : policy::python_loads(request.name);
       if (is_glibc && request.by.linkage().no_default_lib && outside->kind == DependencyKind::platform && !is_loaded)
         return {.reason = {Reason::Kind::no_default_lib}};
       return *outside;

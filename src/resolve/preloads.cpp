@@ -48,7 +48,8 @@ Answer Preloads::find(const Request& request) {
 bool Preloads::comes_before(const Framework& framework, const Library& root) const {
   const gpu::Distribution& entry = *framework.entry;
   if (root.distribution == entry.name) return false;
-  if (std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return entry.needs_of(it) != nullptr; })) return true;
+  if (std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return entry.needs_of(it) != nullptr; }))
+    return true;
   return installation_.evidence().imports(root.distribution, entry.name);
 }
 
@@ -74,8 +75,11 @@ const std::map<std::string, Answer>& Preloads::closure_of(Framework& framework) 
 std::optional<Answer> Preloads::loaded_by_framework(const Request& request) {
   for (Framework& framework : frameworks_) {
     // Working out the closure reads gigabytes, so it waits for a name that could be in it.
-    const auto is_elsewhere = [&](const std::string& it) { return installation_.distribution_at(it) != request.root.distribution; };
-    if (framework.entry->needs_of(request.name) != nullptr || std::ranges::none_of(installation_.locate(request.name), is_elsewhere) ||
+    const auto is_elsewhere = [&](const std::string& it) {
+      return installation_.distribution_at(it) != request.root.distribution;
+    };
+    if (framework.entry->needs_of(request.name) != nullptr ||
+        std::ranges::none_of(installation_.locate(request.name), is_elsewhere) ||
         !comes_before(framework, request.root))
       continue;
     const std::map<std::string, Answer>& closure = closure_of(framework);
@@ -99,16 +103,19 @@ std::vector<LibraryPtr> Preloads::installed_as(const std::string& name) const {
 
 std::optional<Reason> Preloads::why_certain(const Request& request, const Library& library) const {
   for (const gpu::Distribution* supplier : outside_.catalogue.suppliers(request.name)) {
-    if (supplier->imported && supplier->name == library.distribution && library.distribution != request.root.distribution)
+    if (supplier->imported && supplier->name == library.distribution &&
+        library.distribution != request.root.distribution)
       return Reason{Reason::Kind::imported, supplier->name};
   }
   for (const std::string& glob : outside_.preloaded) {
-    if (matches(glob, request.name) || matches_member(glob, library.name)) return Reason{Reason::Kind::declared_preloaded, glob};
+    if (matches(glob, request.name) || matches_member(glob, library.name))
+      return Reason{Reason::Kind::declared_preloaded, glob};
   }
   if (in_preloader_.contains(request.name)) return Reason{Reason::Kind::preloaded};
   // A vendor file as a root is dlopened by the project's own code, and glibc takes a copy under `glibc-hwcaps` in
   // place of one that something needs. Either way, what needs it has been loaded with all its own needs.
-  const bool stands_in = outside_.catalogue.vendor(request.root.file_name()) != nullptr || has(request.root.location, "/glibc-hwcaps/");
+  const bool stands_in =
+      outside_.catalogue.vendor(request.root.file_name()) != nullptr || has(request.root.location, "/glibc-hwcaps/");
   if (stands_in && pinned_.contains(request.name)) return Reason{Reason::Kind::pinned};
   return std::nullopt;
 }
@@ -116,7 +123,8 @@ std::optional<Reason> Preloads::why_certain(const Request& request, const Librar
 std::optional<Reason> Preloads::why_likely(const Request& request, const Library& library) const {
   // A library that was loaded by its path answers only to its SONAME, and on musl not even to that.
   if (library.linkage().soname != request.name || outside_.platform.libc == policy::Libc::musl) return std::nullopt;
-  if (library.distribution == request.root.distribution && library.is_extension_module()) return Reason{Reason::Kind::own_module};
+  if (library.distribution == request.root.distribution && library.is_extension_module())
+    return Reason{Reason::Kind::own_module};
   const bool is_nvidias = !outside_.catalogue.cuda_majors(request.name).empty();
   return installation_.evidence().that_loads(request.root.distribution, library, request.name, is_nvidias);
 }

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::string_view kWordLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+";
 constexpr std::size_t kLongestWord = 200;
+constexpr std::size_t kShortestStart = 6;
 constexpr std::size_t kMostWords = 100'000;
 
 void add_import(std::set<std::string>& imports, std::string_view name) {
@@ -34,7 +35,8 @@ std::size_t end_of_string(std::string_view source, std::size_t at, std::string_v
   for (; at < source.size(); ++at) {
     if (source[at] == '\\') {
       ++at;
-    } else if (source[at] == quote[0] ? source.substr(at).starts_with(quote) : source[at] == '\n' && quote.size() == 1) {
+    } else if (source[at] == quote[0] ? source.substr(at).starts_with(quote)
+                                      : source[at] == '\n' && quote.size() == 1) {
       return at;
     }
   }
@@ -45,11 +47,15 @@ std::size_t end_of_string(std::string_view source, std::size_t at, std::string_v
 
 void PythonText::add_data(std::string_view text) {
   if (!has(text, "lib") && !has(text, ".so")) return;
-  for (std::size_t at = text.find_first_of(kWordLetters); at != std::string_view::npos && library_names.size() < kMostWords;) {
+  for (std::size_t at = text.find_first_of(kWordLetters);
+       at != std::string_view::npos && library_names.size() < kMostWords;) {
     const std::size_t end = std::min(text.find_first_not_of(kWordLetters, at), text.size());
     std::string_view word = text.substr(at, end - at);
     while (word.ends_with('.')) word.remove_suffix(1);
     if ((word.starts_with("lib") || has(word, ".so")) && word.size() <= kLongestWord) library_names.emplace(word);
+    const bool is_template = word.starts_with("lib") && word.size() > kShortestStart && word.size() <= kLongestWord &&
+                             !has(word, ".") && end < text.size() && (text[end] == '{' || text[end] == '%');
+    if (is_template) name_starts.emplace(word);
     at = text.find_first_of(kWordLetters, end);
   }
 }
@@ -88,6 +94,7 @@ bool PythonText::names(const std::string& library) const {
   for (std::size_t dot = library.find('.'); dot != std::string::npos; dot = library.find('.', dot + 1)) {
     if (library_names.contains(library.substr(0, dot))) return true;
   }
+  if (std::ranges::any_of(name_starts, [&](const std::string& it) { return library.starts_with(it); })) return true;
   const auto longer = library_names.lower_bound(library + ".");
   return library_names.contains(library) || (longer != library_names.end() && longer->starts_with(library + "."));
 }

@@ -4,7 +4,8 @@
 
 namespace wheelfix::resolve {
 
-UndefinedImports::UndefinedImports(const Graph& graph) : libc_(graph.platform().libc) {
+UndefinedImports::UndefinedImports(const Graph& graph, std::optional<unsigned> python)
+    : libc_(graph.platform().libc), python_(python) {
   graph.for_each_dependency([&](const Load& load, const Edge& edge) {
     if (edge.has_target()) everything_.insert(&load.library(edge.to));
   });
@@ -13,7 +14,7 @@ UndefinedImports::UndefinedImports(const Graph& graph) : libc_(graph.platform().
 UndefinedImports::Known UndefinedImports::look_up(const Library& library, const Load& load) const {
   Known known;
   for (const elf::Import& import : library.facts().imports) {
-    if (import.weak || import.copied || !import.file.empty() || policy::is_python_symbol(import.name)) continue;
+    if (import.weak || import.copied || !import.file.empty() || policy::python_defines(python_, import.name)) continue;
     const auto defines = [&](const Library* it) { return it->facts().exports.provides(import.name); };
     if (std::ranges::any_of(known.definers, defines)) continue;
     const auto definer = std::ranges::find_if(load.nodes, defines, &Node::library);

@@ -39,8 +39,10 @@ std::vector<Breach> breaches(const std::map<std::string, SystemUser>& users, con
   std::vector<Breach> found;
   for (const auto& [name, user] : users) {
     // glibc takes a copy from `glibc-hwcaps/x86-64-v3` only on a processor of that level.
-    const bool guarded = matches(fmt::format("*/glibc-hwcaps/x86-64-v[{}-9]/*", user.library->facts().isa_level), "/" + name);
-    for (const auto& violation : policy::violations(policy, user.library->facts(), user.from_system, check_isa && !guarded))
+    const bool guarded =
+        matches(fmt::format("*/glibc-hwcaps/x86-64-v[{}-9]/*", user.library->facts().isa_level), "/" + name);
+    for (const auto& violation :
+         policy::violations(policy, user.library->facts(), user.from_system, check_isa && !guarded))
       found.push_back({name, user.chain, violation});
   }
   return found;

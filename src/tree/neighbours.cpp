@@ -13,7 +13,8 @@ bool platforms_meet(const std::string& one, const std::string& other) {
   if (one == "any" || other == "any") return true;
   const std::optional<policy::Tag> first = policy::Tag::parse(one);
   const std::optional<policy::Tag> second = policy::Tag::parse(other);
-  return first && second && first->arch == second->arch && (!first->libc || !second->libc || first->libc == second->libc);
+  return first && second && first->arch == second->arch &&
+         (!first->libc || !second->libc || first->libc == second->libc);
 }
 
 bool abis_meet(const std::string& one, const std::string& other) {
@@ -57,7 +58,8 @@ std::vector<Tree> Neighbours::beside(const wheel::Package& package) const {
   for (const Tree& tree : offered_) {
     if (tree.is_wheel()) {
       const wheel::FileName theirs = tree.package().claimed_name();
-      if (!any_meet(tags.platforms, theirs.platforms, platforms_meet) || !any_meet(tags.abis, theirs.abis, abis_meet)) continue;
+      if (!any_meet(tags.platforms, theirs.platforms, platforms_meet) || !any_meet(tags.abis, theirs.abis, abis_meet))
+        continue;
     }
     const auto [entry, fresh] = chosen.emplace(tree.package().name(), tree);
     if (!fresh && is_admitted(tree.package(), package)) entry->second = tree;

@@ -49,7 +49,8 @@ Strings find_dist_infos(const std::string& directory) {
   Strings found;
   for (const std::string& site : site_packages_in(directory)) {
     for (const std::string& name : list_directory(site)) {
-      if (name.ends_with(".dist-info") && is_file(join_path(site, name) + "/METADATA")) found.push_back(join_path(site, name));
+      if (name.ends_with(".dist-info") && is_file(join_path(site, name) + "/METADATA"))
+        found.push_back(join_path(site, name));
     }
   }
   return found;

@@ -15,7 +15,11 @@ MAY_BE_EMPTY = {"--set-rpath", "--allowed-rpath-prefixes", "--ldpaths", "--lib-s
 @pytest.mark.parametrize("command", ["edit", "bundle", "check", "show", "tree"])
 def test_an_empty_value_is_wrong_usage_and_takes_no_other_word(command):
     wheel = plain()
-    flags = set(re.findall(r"^ +(?:-\w, +)?(--[a-z-]+)(?:, --[a-z-]+)* (?:[A-Z0-9]+\b|\w+\|)", tool(command, "--help").stdout, re.M))
+    flags = set(
+        re.findall(
+            r"^ +(?:-\w, +)?(--[a-z-]+)(?:, --[a-z-]+)* (?:[A-Z0-9]+\b|\w+\|)", tool(command, "--help").stdout, re.M
+        )
+    )
     assert len(flags) >= 5
     for flag in flags - MAY_BE_EMPTY:
         assert flag in refusal(command, f"{flag}=", wheel, wheel, status=2)

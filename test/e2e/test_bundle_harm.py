@@ -5,7 +5,26 @@ import re
 from pathlib import Path
 
 import pytest
-from kit import EXT, GIVES_G, PLAIN, USES_G, bundle, call, cc, dynamic, hide, install, lib, pack, python, refusal, runpath, sh, sound, tool
+from kit import (
+    EXT,
+    GIVES_G,
+    PLAIN,
+    USES_G,
+    bundle,
+    call,
+    cc,
+    dynamic,
+    hide,
+    install,
+    lib,
+    pack,
+    python,
+    refusal,
+    runpath,
+    sh,
+    sound,
+    tool,
+)
 from pythons import environment
 from stock import needing, remarks, shipped
 
@@ -40,7 +59,9 @@ def test_a_namesake_in_the_wheel_is_taken_only_if_it_is_the_library_that_loads(s
     packed = lib("libdep.so", "int g(void) { return 1; }")
     if same:
         sh("strip", "-o", packed, built)
-    site = shipped(pack({EXT: lib("ext.so", USES_G, built, runpath(built.parent.resolve())), "demo/other/libdep.so": packed}))
+    site = shipped(
+        pack({EXT: lib("ext.so", USES_G, built, runpath(built.parent.resolve())), "demo/other/libdep.so": packed})
+    )
     assert call(site / EXT) == 42 and (site / "demo.libs").exists() != same
 
 

@@ -29,7 +29,9 @@ def test_an_excluded_platform_library_still_decides_the_tag(glob):
 def test_so_does_an_excluded_libstdcxx():
     ext = cxx("ext.so", "#include <string>\nstd::string f(const char* it) { return it; }")
     assert "GLIBCXX_3.4.21" in sh("readelf", "-V", ext)
-    assert not any("manylinux1" in it or "2014" in it for it in platforms(remarks(pack({EXT: ext}), "--exclude", "libstdc++*")[0]))
+    assert not any(
+        "manylinux1" in it or "2014" in it for it in platforms(remarks(pack({EXT: ext}), "--exclude", "libstdc++*")[0])
+    )
 
 
 def test_a_module_that_is_named_for_musl_is_for_musl():

@@ -96,7 +96,9 @@ def test_unresolved_counts_a_wheel_alongside_only_where_a_path_leads():
 
 def test_unresolved_counts_a_declared_requirement():
     path = rpath("$ORIGIN/../nvidia/curand/lib")
-    passes("--ignore", "unused", needing("libcurand.so.10", path, symbol="curandGenerate", requires=["nvidia-curand-cu12"]))
+    passes(
+        "--ignore", "unused", needing("libcurand.so.10", path, symbol="curandGenerate", requires=["nvidia-curand-cu12"])
+    )
     assert "--link nvidia" in fails("unresolved", needing("libcurand.so.10", path))
     fails("unresolved", needing("libcurand.so.10", requires=["nvidia-curand-cu12"]))
     fails("unresolved", needing("libcurand.so.10", path, requires=['nvidia-curand-cu12; sys_platform == "win32"']))

@@ -82,7 +82,12 @@ def test_libpython_warns_until_bundle_removes_it():
 
 
 def test_libpython_is_a_host_library_for_a_program():
-    program = cc("embed", "int g(void); int main(void) { return g(); }", "-Dg=Py_Main", lib("libpython3.12.so.1.0", GIVES_G, "-Dg=Py_Main"))
+    program = cc(
+        "embed",
+        "int g(void); int main(void) { return g(); }",
+        "-Dg=Py_Main",
+        lib("libpython3.12.so.1.0", GIVES_G, "-Dg=Py_Main"),
+    )
     assert "libpython3.12.so.1.0" in warns("host", tagged({"demo/embed": program}))
 
 

@@ -93,7 +93,10 @@ def test_machine_code_serves_the_gpus_that_nvlink_says():
         for gpu in gpus:
             # A GPU runs the code for its own `a` and `f` targets too.
             targets = [it for it in codes if it.rstrip("af") == gpu]
-            runs = (subprocess.run(["nvlink", f"-arch={it}", "k.cubin", "-o", "linked"], capture_output=True) for it in targets)
+            runs = (
+                subprocess.run(["nvlink", f"-arch={it}", "k.cubin", "-o", "linked"], capture_output=True)
+                for it in targets
+            )
             tool("--dry-run", "--keep-arch", gpu, ext, status=0 if any(it.returncode == 0 for it in runs) else 1)
 
 

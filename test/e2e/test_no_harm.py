@@ -30,12 +30,16 @@ class Shape:
             directories = generator.sample(DIRECTORIES, generator.choice([1, 1, 2]))
             for directory in ["../host"] if generator.random() < 0.2 else directories:
                 self.libraries.append(self.build(directory, name, f"f{index}", below, version))
-        self.roots = [self.build(generator.choice(DIRECTORIES[:4]), f"ext{i}.so", "f", self.libraries, []) for i in range(2)]
+        self.roots = [
+            self.build(generator.choice(DIRECTORIES[:4]), f"ext{i}.so", "f", self.libraries, []) for i in range(2)
+        ]
         self.roots.append(self.build("demo", "program", "f", self.libraries, []))
 
     def build(self, directory, name, function, below, flags):
         path = Path(os.path.abspath(f"tree/{directory}/{name}"))
-        needed = list({it.name: it for it in self.random.sample(below, min(len(below), self.random.randint(0, 3)))}.values())
+        needed = list(
+            {it.name: it for it in self.random.sample(below, min(len(below), self.random.randint(0, 3)))}.values()
+        )
         used = [f"f{NAMES.index(it.name)}" for it in needed if self.random.random() < 0.7]
         source = "".join(f"int {it}(void);" for it in used)
         source += f"int {function}(void) {{ return {' + '.join([str(self.random.randrange(10**6)), *(f'{it}()' for it in used)])}; }}"

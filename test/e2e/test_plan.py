@@ -7,7 +7,29 @@ from pathlib import Path
 
 import pytest
 from gate import members, recorded, write_zip
-from kit import EXT, GIVES_G, INFO, MANYLINUX, PLAIN, USES_G, bundle, call, cc, dynamic, hide, install, lib, pack, python, refusal, rpath, segments, sound, tool, versioned
+from kit import (
+    EXT,
+    GIVES_G,
+    INFO,
+    MANYLINUX,
+    PLAIN,
+    USES_G,
+    bundle,
+    call,
+    cc,
+    dynamic,
+    hide,
+    install,
+    lib,
+    pack,
+    python,
+    refusal,
+    rpath,
+    segments,
+    sound,
+    tool,
+    versioned,
+)
 from packaging.metadata import Metadata
 from stock import G_USES_H, bundled, holding, needing, remarks
 

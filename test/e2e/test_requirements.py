@@ -55,7 +55,9 @@ def is_accepted(text):
 def test_a_requirement_is_taken_if_and_only_if_packaging_takes_it(seed):
     generator, wheel = random.Random(seed), pack({"demo.py": b""}, "any")
     texts = [random_requirement(generator) for _ in range(150)]
-    verdicts = {text: tool(f"--add-requires={text}", "--dry-run", wheel, status=(0, 2)).returncode == 0 for text in texts}
+    verdicts = {
+        text: tool(f"--add-requires={text}", "--dry-run", wheel, status=(0, 2)).returncode == 0 for text in texts
+    }
     assert [text for text in texts if verdicts[text] != is_accepted(text)] == []
     assert 30 < sum(verdicts.values()) < 120
 

@@ -22,7 +22,7 @@ struct Finding {
   /// What it is about, such as the name of a missing library. Findings of one rule and cause have one remedy.
   std::string cause{};
   std::string library{};  ///< the other file that it concerns, if any
-  Strings symbols{};  ///< all of them, where the message may list only some
+  Strings symbols{};      ///< all of them, where the message may list only some
   /// Whether `bundle` refuses. It only warns of what lies in the input, and works on some machines.
   bool stops_bundle = false;
 };

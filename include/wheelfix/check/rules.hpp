@@ -16,11 +16,14 @@ struct Subject {
   const gpu::Catalogue& catalogue;
   Workers& workers;
   /// The device code of the tree's files, which is read if a rule asks.
-  Lazy<std::vector<resolve::DeviceFile>> devices{[this] { return resolve::read_device_files(tree().files(), workers); }};
+  Lazy<std::vector<resolve::DeviceFile>> devices{
+      [this] { return resolve::read_device_files(tree().files(), workers); }};
 
   [[nodiscard]] const tree::Tree& tree() const { return installation.tree(); }
   [[nodiscard]] policy::Libc libc() const { return graph.platform().libc; }
-  [[nodiscard]] bool is_vendors(const std::string& name) const { return catalogue.vendor(gpu::unhashed(base_name(name))) != nullptr; }
+  [[nodiscard]] bool is_vendors(const std::string& name) const {
+    return catalogue.vendor(gpu::unhashed(base_name(name))) != nullptr;
+  }
   /// Calls `visit` once for each dependency of one of the tree's own files, with the first load and edge that have it.
   void for_each_dependency(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const;
   /// A command that edits this wheel, for a hint.

@@ -13,7 +13,8 @@ struct UnseenSupplier {
 
 class UnseenRequirements {
  public:
-  UnseenRequirements(const resolve::Installation& installation, const gpu::Catalogue& catalogue, const std::string& arch);
+  UnseenRequirements(const resolve::Installation& installation, const gpu::Catalogue& catalogue,
+                     const std::string& arch);
 
   /// Null if none of them seems to have anything to do with the library.
   const UnseenSupplier* supplier_of(const std::string& library);

@@ -32,7 +32,8 @@ struct Options {
   std::optional<int> level;
   std::string cache;
   std::string cache_size = "10GiB";
-  plan::BundleOptions bundle;  ///< the other commands share `exclude`, `preloaded`, `ignore`, `plat` and `disable_isa_check`
+  plan::BundleOptions
+      bundle;  ///< the other commands share `exclude`, `preloaded`, `ignore`, `plat` and `disable_isa_check`
   std::optional<std::string> ldpaths;
   bool allow_pure = false;
 

@@ -71,8 +71,8 @@ struct Demands {
   bool bind_now = false;
   bool no_dlopen = false;
   bool packed_relocations = false;  ///< DT_RELR
-  Word page_size = 0;          ///< the largest that its segments can be mapped with
-  Word static_tls = 0;         ///< bytes of thread-local data that must lie in the block that a thread starts with
+  Word page_size = 0;               ///< the largest that its segments can be mapped with
+  Word static_tls = 0;              ///< bytes of thread-local data that must lie in the block that a thread starts with
   bool flushes_subnormals = false;  ///< it has the start-up code that linking with fast math adds
 };
 

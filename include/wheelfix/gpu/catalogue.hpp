@@ -44,9 +44,9 @@ struct Distribution {
 /// Something about a library that does not survive bundling.
 struct Caution {
   Strings names;
-  Strings holds;        ///< if any, it applies only to a file that holds one of these texts
-  std::string section;  ///< if given, only to a file that has this section
-  Strings requirements; ///< if any, only to a wheel that requires one of these, which has its own copy
+  Strings holds;         ///< if any, it applies only to a file that holds one of these texts
+  std::string section;   ///< if given, only to a file that has this section
+  Strings requirements;  ///< if any, only to a wheel that requires one of these, which has its own copy
   std::string warning;
   std::string hint;
 };

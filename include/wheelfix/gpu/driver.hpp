@@ -1,4 +1,5 @@
-// The oldest NVIDIA driver that a file can work with. It is a lower bound: a call that a later driver added does not show.
+// The oldest NVIDIA driver that a file can work with. It is a lower bound: a call that a later driver added does not
+// show.
 #pragma once
 
 #include "wheelfix/gpu/device_code.hpp"

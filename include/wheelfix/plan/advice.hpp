@@ -5,7 +5,6 @@
 
 namespace wheelfix::plan {
 
-Notes advise(const Closure& closure, const resolve::Outside& outside,
-             const BundleOptions& options);
+Notes advise(const Closure& closure, const resolve::Outside& outside, const BundleOptions& options);
 
 }  // namespace wheelfix::plan

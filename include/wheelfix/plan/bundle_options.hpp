@@ -21,7 +21,7 @@ struct BundleOptions {
   bool preload = false;
   bool may_patch = true;
   Strings preloaded;  ///< libraries that Python loads first, and that stay where they are
-  Strings ignore;  ///< findings of the gate that do not stop a bundle
+  Strings ignore;     ///< findings of the gate that do not stop a bundle
 };
 
 }  // namespace wheelfix::plan

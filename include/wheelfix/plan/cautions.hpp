@@ -6,6 +6,7 @@
 namespace wheelfix::plan {
 
 /// Those that the catalogue warns of, second copies of what a requirement brings, and renamed ones that are dlopened.
-Notes find_cautions(const tree::Tree& wheel, const Closure& closure, const Placement& placement, const resolve::Outside& outside);
+Notes find_cautions(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
+                    const resolve::Outside& outside);
 
 }  // namespace wheelfix::plan

@@ -21,7 +21,8 @@ class ExternalWheels {
 
   /// The library of this name in a distribution that the wheel requires and that is installed here, if that is the very
   /// file that was `found`, or one of which the catalogue says that there must be no second copy. Otherwise null.
-  [[nodiscard]] resolve::LibraryPtr find_among_required(const std::string& name, const resolve::LibraryPtr& found) const;
+  [[nodiscard]] resolve::LibraryPtr find_among_required(const std::string& name,
+                                                        const resolve::LibraryPtr& found) const;
 
   /// The distributions that `--link` names, and those that hold these libraries.
   [[nodiscard]] std::vector<tree::Tree> trees_for(const std::vector<resolve::LibraryPtr>& libraries) const;
@@ -42,7 +43,7 @@ class ExternalWheels {
   std::string own_name_;
   policy::Platform platform_;
   std::vector<wheel::Requirement> declared_;
-  Strings evidence_;  ///< the names of all libraries that the wheel needs or holds
+  Strings evidence_;             ///< the names of all libraries that the wheel needs or holds
   Strings library_directories_;  ///< where the build may have found its libraries
   Strings site_directories_;
   Strings selected_;  ///< groups and distributions of the catalogue

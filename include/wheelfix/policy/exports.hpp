@@ -6,7 +6,12 @@
 
 namespace wheelfix::policy {
 
-bool is_python_symbol(std::string_view symbol);
+/// Whether CPython 3.`minor` exports it. With no release, or one that is not listed, whether it is named as Python's
+/// are.
+bool python_defines(std::optional<unsigned> minor, const std::string& symbol);
+/// The listed releases, from 3.`minor` on, that do not export it.
+std::vector<unsigned> pythons_without(const std::string& symbol, unsigned minor);
+
 /// Whether the C library defines it, with the parts that every Python has loaded. Not for Android.
 bool libc_defines(Libc libc, const std::string& symbol);
 /// The other platform library that defines it, such as "libstdc++.so.6", or "".

@@ -35,7 +35,7 @@ struct Reason {
     already_loaded,
     imported,  ///< detail: the distribution
     preloaded,
-    named_in_python,  ///< detail: the distribution
+    named_in_python,     ///< detail: the distribution
     declared_preloaded,  ///< detail: the glob
     own_module,
     no_default_lib,

@@ -17,7 +17,8 @@ struct DeviceFile {
 /// Of these files, the programs, libraries, cubins and fat binaries that have any.
 std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers);
 
-/// By name, for each of the files that needs an NVIDIA driver: by its device code, or by the CUDA libraries that it lists.
+/// By name, for each of the files that needs an NVIDIA driver: by its device code, or by the CUDA libraries that it
+/// lists.
 std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::FilePtr>& files,
                                                     const std::vector<DeviceFile>& devices, const gpu::Archs& gpus,
                                                     const gpu::Catalogue& catalogue);

@@ -49,7 +49,8 @@ class Loader {
     std::vector<SearchDirectory> rpath{};
     std::vector<SearchDirectory> runpath{};
     std::vector<CompanionPattern> companions{};
-    /// For each DT_NEEDED entry, and last for its filters and all that it dlopens: the ways in which that has turned out.
+    /// For each DT_NEEDED entry, and last for its filters and all that it dlopens: the ways in which that has turned
+    /// out.
     std::vector<std::vector<const Dependency*>> outcomes{};
     std::unordered_map<std::string, bool> names_companion{};
   };

@@ -9,6 +9,7 @@ namespace wheelfix::resolve {
 
 struct PythonText {
   std::set<std::string> library_names;  ///< words in strings that may name one: "libfoo", "libfoo.so.1", "foo.so"
+  std::set<std::string> name_starts;    ///< what stands before a placeholder, as in "libfoo{version}"
   std::set<std::string> imports;        ///< dotted names, each with its parents
   bool loads_globally = false;          ///< it speaks of RTLD_GLOBAL
 

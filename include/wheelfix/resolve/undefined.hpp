@@ -12,7 +12,8 @@ using Imports = std::vector<const elf::Import*>;
 
 class UndefinedImports {
  public:
-  explicit UndefinedImports(const Graph& graph);
+  /// `python` is the minor release of CPython 3, if that is known.
+  UndefinedImports(const Graph& graph, std::optional<unsigned> python);
 
   /// Calls `visit` for each own file of the load that has any. Python's and the C library's symbols count as defined.
   void for_each_in(const Load& load, const std::function<void(NodeIndex, const Imports&)>& visit);
@@ -27,6 +28,7 @@ class UndefinedImports {
   const std::vector<const Library*>& all_definers(const std::string& symbol);
 
   policy::Libc libc_;
+  std::optional<unsigned> python_;
   std::unordered_set<const Library*> everything_;
   std::unordered_map<const Library*, Known> known_;
   std::unordered_map<std::string, std::vector<const Library*>> definers_;

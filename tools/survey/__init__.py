@@ -1,0 +1,1 @@
+"""Holds the gate against the real loader, on published wheels."""

@@ -1,0 +1,53 @@
+"""probe.py PACKAGES ROOTS: runs in the environment that is judged, and loads each root as a user would.
+
+Both arguments are JSON: the packages to import first, and for each root its path and, if it has one, its module.
+For each root it prints a line of JSON, with the error and with the libraries that were mapped.
+"""
+
+import contextlib
+import ctypes
+import importlib
+import importlib.machinery
+import json
+import os
+import signal
+import sys
+
+PATIENCE = 300
+
+
+def load(path: str, module: str | None) -> None:
+    if module and not path.endswith(tuple(module.split(".")[-1] + it for it in importlib.machinery.EXTENSION_SUFFIXES)):
+        raise ImportError(f"this Python does not seek {os.path.basename(path)}")
+    if module:
+        # A module's own code may want a GPU. Whether the loader takes the file shows below.
+        with contextlib.suppress(BaseException):
+            importlib.import_module(module)
+    ctypes.CDLL(path)
+
+
+def main() -> None:
+    report = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    for package in json.loads(sys.argv[1]):
+        with contextlib.suppress(BaseException):
+            importlib.import_module(package)
+    for path, module in json.loads(sys.argv[2]):
+        if os.fork() != 0:
+            os.wait()
+            continue
+        signal.alarm(PATIENCE)
+        error = ""
+        try:
+            load(path, module)
+        except (OSError, ImportError) as failure:
+            error = str(failure)
+        with open("/proc/self/maps") as maps:
+            mapped = sorted({line.split(maxsplit=5)[-1].strip() for line in maps if ".so" in line})
+        print(json.dumps({"path": path, "error": error, "mapped": mapped}), file=report, flush=True)
+        os._exit(0)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
