@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from importlib import import_module, metadata, resources
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 LIBRARIES = {
@@ -54,8 +55,8 @@ def by_releases(programs: list[str]) -> list[str]:
     for name in set().union(*releases.values()):
         if not re.match("_?Py(?!Init_)", name):
             continue
-        for exported, run in groupby(sorted(releases), lambda minor: name in releases[minor]):
-            minors = list(run)
+        for exported, run in groupby([(name in releases[it], it) for it in sorted(releases)], itemgetter(0)):
+            minors = [minor for _, minor in run]
             if exported:
                 names[minors[0], minors[-1]].append(name)
     return [entry(f'"{first}-{last}"', names[first, last]) for first, last in sorted(names)]
@@ -78,7 +79,7 @@ def main() -> None:
         "[python]",
         *by_releases(sys.argv[1:]),
         "",
-        f"# Python's stable ABI by first release, from CPython's list by way of abi3info {metadata.version('abi3info')}.",
+        f"# Python's stable ABI by first release, by way of abi3info {metadata.version('abi3info')}.",
         "[abi3]",
         *by_version(python),
         "",

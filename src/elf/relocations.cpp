@@ -23,7 +23,7 @@ bool has_known_relocations(const Image& image) {
 }
 
 bool is_relative(const Relocation& relocation, const Image& image) {
-  return relocation.type == (image.header.machine == EM_X86_64 ? R_X86_64_RELATIVE : R_AARCH64_RELATIVE);
+  return relocation.type == (image.header.machine == EM_X86_64 ? Word{R_X86_64_RELATIVE} : Word{R_AARCH64_RELATIVE});
 }
 
 void for_each_relocation(Reader& reader, const Image& image, const std::function<bool(const Relocation&)>& visit) {

@@ -38,9 +38,9 @@ Bytes unpack_image(ByteView image) {
     whole = ZSTD_decompress(code.data(), code.size(), packed.data(), packed.size()) == code.size();
   } else {
     const auto size = static_cast<int>(code.size());
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-reinterpret-cast): LZ4 calls its bytes `char`
-    whole = LZ4_decompress_safe(as_text(packed).data(), reinterpret_cast<char*>(code.data()),
-                                static_cast<int>(packed.size()), size) == size;
+    const auto* from = reinterpret_cast<const char*>(packed.data());
+    whole =
+        LZ4_decompress_safe(from, reinterpret_cast<char*>(code.data()), static_cast<int>(packed.size()), size) == size;
   }
   if (!whole) throw damaged("an image of device code does not unpack");
   return code;

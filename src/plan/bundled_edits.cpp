@@ -34,7 +34,7 @@ std::vector<PlannedFile> BundledEdits::apply(std::size_t step, const Edits& edit
   return files;
 }
 
-resolve::LibraryPtr BundledEdits::with_own_edits(const resolve::LibraryPtr& library, const std::string& name) {
+resolve::LibraryPtr BundledEdits::with_scoped_edits(const resolve::LibraryPtr& library, const std::string& name) {
   tree::FilePtr& file = edited_files_[library->file];
   if (!file) {
     std::vector<PlannedFile> planned{{library->file->renamed(member_name(name))}};

@@ -25,6 +25,9 @@ Classifier::Classifier(const resolve::Installation& wheel, const resolve::Outsid
   }
 }
 
+// The first that fits: the driver or excluded; libpython; linked by `--link`; in the wheel; the platform's or the
+// user's; preloaded; left to the user by `--link nvidia`; a required distribution's; and else to be bundled.
+// `--include` overrides all that would leave a library outside, but the first two.
 Answer Classifier::find(const Request& request) {
   const bool included =
       matches_any(options_.include, request.name) || contains(options_.include, base_name(request.name));
@@ -56,7 +59,7 @@ Answer Classifier::link(const LibraryPtr& library) {
 }
 
 std::optional<Answer> Classifier::find_in_wheel(const Request& request) const {
-  const std::optional<Answer> reached = wheel_.search(request, outside_.platform.arch);
+  std::optional<Answer> reached = wheel_.search(request, outside_.platform.arch);
   if (reached && reached->library) return reached;
   std::optional<Answer> named = resolve::find_by_name(wheel_, request, outside_.platform);
   if (!named || request.need != Need::needed) return named;
@@ -143,7 +146,7 @@ Answer Classifier::find_to_bundle(const Request& request) {
     const std::string& path = answer.library->location;
     if (has(glob, "/") && (matches(glob, path) || matches(glob, real_path(path)))) return resolve::excluded_by(glob);
   }
-  return {outside_.to_bundle(request.name), edits_.with_own_edits(answer.library, base_name(request.name)),
+  return {outside_.to_bundle(request.name), edits_.with_scoped_edits(answer.library, base_name(request.name)),
           answer.reason};
 }
 

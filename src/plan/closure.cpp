@@ -86,7 +86,8 @@ class Collector {
   [[nodiscard]] bool is_name_fixed(const Dependency& dependency, ComponentId target) const {
     if (contains(dependency.by->facts().filters, dependency.name)) return true;
     if (dependency.by != found_.includer) return closure_[ids_.at(dependency.by->file.get())].vendor;
-    return !listed_.contains(target) || !outside_.after_wheel(dependency.name);
+    const bool replaces_systems_copy = listed_.contains(target) && outside_.after_wheel(dependency.name);
+    return !replaces_systems_copy;
   }
 
   /// Notes on each component what it is loaded with.

@@ -99,8 +99,8 @@ class Relinker {
         add_once(vendors, *it.target);
     };
     std::ranges::for_each(wanted, visit);
-    for (std::size_t done = 0; done < vendors.size(); ++done) {  // it grows as we go
-      const ComponentId vendor = vendors[done];
+    for (std::size_t done = 0; done < vendors.size();) {  // it grows as we go
+      const ComponentId vendor = vendors[done++];
       for (const Reference& it : closure_[vendor].references) {
         if (!it.target || it.need == Need::plugin || it.varies) continue;
         const bool at_risk =

@@ -89,7 +89,7 @@ LibraryPtr Host::open(const std::string& path) {
 LibraryPtr Host::open_anew(const std::string& path) {
   const std::string real = real_path(path);
   const std::string location = std::filesystem::absolute(path);
-  if (const LibraryPtr own = own_ == nullptr ? nullptr : own_->at(real)) {
+  if (LibraryPtr own = own_ == nullptr ? nullptr : own_->at(real)) {
     // `$ORIGIN` is the directory of the link by which a file was opened, and not that of its target.
     const std::string directory = real_path(directory_of(location));
     if (directory == own->directory()) return own;

@@ -34,7 +34,8 @@ Body read_member(const OpenFilePtr& file, const zip::Entry& entry, std::uint64_t
   };
   const Content content = zip::content_of(within(entry.name, [&] { return zip::scan(file, entry, spacing, observe); }));
   if (!elf) return {content};
-  Body body = examine(entry.size <= kSmall ? content_of(std::move(front)) : content);
+  const Content in_memory = content_of(std::move(front));
+  Body body = examine(entry.size <= kSmall ? in_memory : content);
   body.content = content;
   body.mentioned = scanner.names();
   return body;

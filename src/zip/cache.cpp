@@ -72,7 +72,7 @@ std::optional<Compressed> Cache::find(const Digest& digest) {
   const std::string path = path_of(digest);
   if (directory_.empty() || !is_file(path)) return std::nullopt;
   try {
-    const Compressed entry = read_entry(path, digest);
+    Compressed entry = read_entry(path, digest);
     const std::scoped_lock lock(mutex_);
     sound_entries_.insert(path);
     return entry;

@@ -17,6 +17,7 @@ from gate import (
     plain,
     tagged,
     unpack,
+    warns,
 )
 from kit import EXT, GIVES_G, PLAIN, USES_G, bundle, cc, hide, lib, pack, rpath, runpath, segments, sh, tool, versioned
 from needs import needs

@@ -42,7 +42,8 @@ class Shape:
         )
         used = [f"f{NAMES.index(it.name)}" for it in needed if self.random.random() < 0.7]
         source = "".join(f"int {it}(void);" for it in used)
-        source += f"int {function}(void) {{ return {' + '.join([str(self.random.randrange(10**6)), *(f'{it}()' for it in used)])}; }}"
+        total = " + ".join([str(self.random.randrange(10**6)), *(f"{it}()" for it in used)])
+        source += f"int {function}(void) {{ return {total}; }}"
         # Now and then a file relies on the path that it inherits, or on what is loaded already.
         reached = [it for it in needed if self.random.random() < 0.9] + self.random.sample(below, min(len(below), 1))
         entries = [self.entry(path, it) for it in reached]

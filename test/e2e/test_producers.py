@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from gate import warns, members, passes, recorded, unpack, write_zip
+from gate import members, passes, recorded, unpack, warns, write_zip
 from kit import EXT, GIVES_G, INFO, USES_G, bundle, call, hide, lib, pack, sh, sound, tool
 from needs import needs
 

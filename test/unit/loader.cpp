@@ -14,25 +14,25 @@ tree::Tree chain(const elf::Linkage& path, const elf::Linkage& of_a = {}) {
                    library("p/lib/libb.so")});
 }
 
-const Strings kBoth{"p/lib/liba.so", "p/lib/libb.so"};
-const Strings kFirstOnly{"p/lib/liba.so", "?libb.so"};
+Strings both() { return {"p/lib/liba.so", "p/lib/libb.so"}; }
+Strings first_only() { return {"p/lib/liba.so", "?libb.so"}; }
 
 TEST_CASE("glibc hands DT_RPATH down, and not DT_RUNPATH") {
-  CHECK(Installed(chain({.rpath = "$ORIGIN/lib"})).loaded_by("p/ext.so") == kBoth);
-  CHECK(Installed(chain({.runpath = "$ORIGIN/lib"})).loaded_by("p/ext.so") == kFirstOnly);
-  CHECK(Installed(chain({.rpath = "$ORIGIN/lib"}, {.runpath = "/none"})).loaded_by("p/ext.so") == kFirstOnly);
+  CHECK(Installed(chain({.rpath = "$ORIGIN/lib"})).loaded_by("p/ext.so") == both());
+  CHECK(Installed(chain({.runpath = "$ORIGIN/lib"})).loaded_by("p/ext.so") == first_only());
+  CHECK(Installed(chain({.rpath = "$ORIGIN/lib"}, {.runpath = "/none"})).loaded_by("p/ext.so") == first_only());
 }
 
 TEST_CASE("musl hands both down, and Android reads only a file's own DT_RUNPATH") {
-  CHECK(Installed(chain({.runpath = "$ORIGIN/lib"}), {}, Libc::musl).loaded_by("p/ext.so") == kBoth);
-  CHECK(Installed(chain({.runpath = "$ORIGIN/lib"}), {}, Libc::android).loaded_by("p/ext.so") == kFirstOnly);
+  CHECK(Installed(chain({.runpath = "$ORIGIN/lib"}), {}, Libc::musl).loaded_by("p/ext.so") == both());
+  CHECK(Installed(chain({.runpath = "$ORIGIN/lib"}), {}, Libc::android).loaded_by("p/ext.so") == first_only());
   CHECK(Installed(chain({.rpath = "$ORIGIN/lib"}), {}, Libc::android).loaded_by("p/ext.so") == Strings{"?liba.so"});
 }
 
 TEST_CASE("a library that is loaded serves whoever asks for it later") {
   const Installed wheel(wheel_of({library("p/ext.so", {.needed = {"liba.so", "libb.so"}, .runpath = "$ORIGIN/lib"}),
                                   library("p/lib/liba.so", {.needed = {"libb.so"}}), library("p/lib/libb.so")}));
-  CHECK(wheel.loaded_by("p/ext.so") == kBoth);
+  CHECK(wheel.loaded_by("p/ext.so") == both());
   const std::vector<resolve::Edge>& edges = wheel.graph.loads().at(0).edges;
   CHECK(edges.front().reason->kind == resolve::Reason::Kind::search_path);
   CHECK(edges.back().reason->kind == resolve::Reason::Kind::already_loaded);
@@ -49,7 +49,7 @@ TEST_CASE("each root gets the copy that its own path leads to") {
 }
 
 TEST_CASE("a path does not lead back out of a directory that does not exist") {
-  CHECK(Installed(chain({.rpath = "$ORIGIN/lib/../lib"})).loaded_by("p/ext.so") == kBoth);
+  CHECK(Installed(chain({.rpath = "$ORIGIN/lib/../lib"})).loaded_by("p/ext.so") == both());
   CHECK(Installed(chain({.rpath = "$ORIGIN/none/../lib"})).loaded_by("p/ext.so") == Strings{"?liba.so"});
 }
 

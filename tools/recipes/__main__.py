@@ -8,18 +8,18 @@ import time
 from pathlib import Path
 
 from tools.recipes import report
-from tools.recipes.kitchen import Kitchen
+from tools.recipes.workspace import Workspace
 
 NAMES = ["torch-edit", "probe", "slim-torch", "torch-release", "onnxruntime", "matrix", "extension", "architectures"]
 
 
-def cook(name: str, kitchen: Kitchen) -> bool:
+def cook(name: str, workspace: Workspace) -> bool:
     recipe = importlib.import_module(f"tools.recipes.{name.replace('-', '_')}")
     print(f"{name}: {recipe.__doc__}")
-    kitchen.clear()
+    workspace.clear()
     start = time.monotonic()
     try:
-        recipe.run(kitchen)
+        recipe.run(workspace)
     except SystemExit as failure:
         print(f"  FAILED   {failure}")
         return False
@@ -35,8 +35,8 @@ def main() -> int:
     if unknown := sorted(set(names) - set(NAMES)):
         parser.error(f"no recipe is named {', '.join(unknown)}; choose from {', '.join(NAMES)}")
     with tempfile.TemporaryDirectory(prefix="wheelfix-recipes-") as directory:
-        kitchen = Kitchen(Path(directory).resolve())
-        failed = [name for name in names if not cook(name, kitchen)]
+        workspace = Workspace(Path(directory).resolve())
+        failed = [name for name in names if not cook(name, workspace)]
     for part in report.skipped:
         print(f"SKIPPED {part}")
     for name in failed:

@@ -7,9 +7,9 @@ import zipfile
 from pathlib import Path
 
 from tools import common
-from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
 from tools.recipes.wheels import named
+from tools.recipes.workspace import Workspace
 
 LIBRARIES = {
     "torch-": "torch/lib/libtorch_cuda.so",
@@ -29,14 +29,14 @@ def by_wheelfix(wheel: Path, member: str) -> set[str]:
     return set(next(file for file in files if file["name"] == member)["device_code"]["architectures"])
 
 
-def run(kitchen: Kitchen) -> None:
+def run(workspace: Workspace) -> None:
     if not shutil.which("cuobjdump"):
         return skip("the comparison of architectures", "it needs cuobjdump")
     differences = []
     for prefix, member in LIBRARIES.items():
-        (wheel,) = named(kitchen.stock, prefix)
+        (wheel,) = named(workspace.stock, prefix)
         with zipfile.ZipFile(wheel) as archive:
-            theirs = by_cuobjdump(Path(archive.extract(member, kitchen.work)))
+            theirs = by_cuobjdump(Path(archive.extract(member, workspace.work)))
         ours = by_wheelfix(wheel, member)
         print(f"    {Path(member).name}: {' '.join(sorted(ours))}")
         if ours != theirs:

@@ -5,19 +5,19 @@ import sys
 from pathlib import Path
 
 from tools import common
-from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
 from tools.recipes.site import python
 from tools.recipes.wheels import bundle, members
+from tools.recipes.workspace import Workspace
 
 # The extension comes first, so that its own paths must find PyTorch and CUDA.
 USE = "import sys, squares, torch; print(torch.ops.squares.total(torch.arange(5.0, device=sys.argv[1])))"
 
 
-def build(kitchen: Kitchen) -> Path:
-    project = Path(shutil.copytree(common.ROOT / "testdata/recipes/extension", kitchen.work / "project"))
+def build(workspace: Workspace) -> Path:
+    project = Path(shutil.copytree(common.ROOT / "testdata/recipes/extension", workspace.work / "project"))
     environment = {
-        "PYTHONPATH": str(kitchen.install(kitchen.torch, kitchen.stock)),
+        "PYTHONPATH": str(workspace.install(workspace.torch, workspace.stock)),
         "CUDA_HOME": str(common.CUDA_LIBRARIES.parent),
         "TORCH_CUDA_ARCH_LIST": "8.0;9.0+PTX",
     }
@@ -27,16 +27,16 @@ def build(kitchen: Kitchen) -> Path:
     return next(project.glob("*.whl"))
 
 
-def run(kitchen: Kitchen) -> None:
+def run(workspace: Workspace) -> None:
     if not shutil.which("nvcc"):
         return skip("the PyTorch extension", "it needs nvcc")
-    wheel = bundle(build(kitchen), kitchen.work / "linked", "--link", "nvidia")
+    wheel = bundle(build(workspace), workspace.work / "linked", "--link", "nvidia")
     libraries = [name for name in members(wheel) if ".so" in name]
     expect(len(libraries) == 1, "the wheel holds no library but its own", libraries)
     wheelfix("check", "--gpu-arch", "8.0;9.0+PTX", wheel)
-    site = kitchen.install(wheel, kitchen.stock)
+    site = workspace.install(wheel, workspace.stock)
     for device in ("cpu", "cuda"):
-        if device == "cuda" and not kitchen.gpu:
+        if device == "cuda" and not workspace.gpu:
             return skip("the PyTorch extension's kernel", "there is no GPU")
         outcome = python(site, USE, device, gpu=device == "cuda")
         expect(outcome.output == "30.0", f"its operator works on `{device}`", outcome.output)

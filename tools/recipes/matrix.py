@@ -10,9 +10,9 @@ from pathlib import Path
 from tools import common
 from tools.common import Word
 from tools.fixtures import pack, without_loader_cache
-from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
 from tools.recipes.wheels import bundle, members, named, repeated
+from tools.recipes.workspace import Workspace
 
 SOURCES = common.ROOT / "testdata/recipes/matrix"
 CUDA = {
@@ -28,12 +28,12 @@ HIP = "hip-runtime-amd=6.3.3"
 class Cell:
     """One wheel of the matrix, whose one library has a probe() that returns a known number."""
 
-    kitchen: Kitchen
+    workspace: Workspace
     title: str
     arch: str = "x86_64"
 
     def __post_init__(self) -> None:
-        self.work = Path(tempfile.mkdtemp(dir=self.kitchen.work))
+        self.work = Path(tempfile.mkdtemp(dir=self.workspace.work))
         self.compiler = f"{self.arch}-linux-gnu-gcc" if self.arch != "x86_64" else "gcc"
 
     def possible(self) -> bool:
@@ -70,7 +70,7 @@ class Cell:
         """Requires probe() to return `result`, and the library whose name starts as given to be the installed one."""
         loader = self.compile("load.c", "load", "-ldl")
         if self.arch == "x86_64":
-            site = self.kitchen.install(wheel, others or [])
+            site = self.workspace.install(wheel, others or [])
             command = without_loader_cache(loader)
         else:
             # No installer takes a foreign wheel.
@@ -81,7 +81,7 @@ class Cell:
         returned, *loaded = common.run(*command, site / "cell/probe.so").stdout.split()
         copies = [Path(os.path.normpath(path)) for path in loaded if Path(path).name.startswith(library)]
         installed = copies and all(
-            path.is_relative_to(self.kitchen.work) and "sdk" not in path.parts for path in copies
+            path.is_relative_to(self.workspace.work) and "sdk" not in path.parts for path in copies
         )
         claim = f"{self.title}, {wheel.parent.name}: {wheel.name} works, with the installed {library}"
         expect(int(returned) == result and installed, claim, [returned, *loaded])
@@ -127,10 +127,10 @@ def hiprtc(cell: Cell) -> None:
     cell.load(cell.repair(wheel, "bundled", "--from", prefix / "lib", glibc="2_34"), 0, "libhiprtc")
 
 
-def run(kitchen: Kitchen) -> None:
+def run(workspace: Workspace) -> None:
     for major, arch in ((11, "x86_64"), (12, "x86_64"), (13, "x86_64"), (13, "aarch64")):
-        if (cell := Cell(kitchen, f"CUDA {major} on {arch}", arch)).possible():
+        if (cell := Cell(workspace, f"CUDA {major} on {arch}", arch)).possible():
             cuda(cell, major)
     for title, make in (("XPU", xpu), ("ROCm with a stand-in for rocBLAS", rocblas), ("ROCm's hipRTC", hiprtc)):
-        if (cell := Cell(kitchen, title)).possible():
+        if (cell := Cell(workspace, title)).possible():
             make(cell)

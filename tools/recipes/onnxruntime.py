@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from tools import common
-from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
 from tools.recipes.site import python
 from tools.recipes.wheels import added_requirements, bundle, named, repeated
+from tools.recipes.workspace import Workspace
 
 SESSION = common.ROOT / "testdata/recipes/onnx_session.py"
 # The CUDA provider opens these by name for some operators. It opens cuDNN so too, which the TensorRT provider lists.
@@ -14,24 +14,26 @@ OPTIONAL = ["libcufft.so.12", "libnvrtc.so.13"]
 TENSORRT = ["--exclude", "libnvinfer.so.*", "--exclude", "libnvonnxparser.so.*"]
 
 
-def load_provider(kitchen: Kitchen, site: Path, opened: list[str]) -> None:
-    driver = Path("libcuda.so.1") if kitchen.gpu else common.CUDA_LIBRARIES / "stubs/libcuda.so"
-    if not kitchen.gpu and not driver.exists():
+def load_provider(workspace: Workspace, site: Path, opened: list[str]) -> None:
+    driver = Path("libcuda.so.1") if workspace.gpu else common.CUDA_LIBRARIES / "stubs/libcuda.so"
+    if not workspace.gpu and not driver.exists():
         return skip("loading ONNX Runtime's CUDA provider", "it needs a GPU's driver, or the toolkit's stub of it")
-    outcome = python(site, SESSION.read_text(), driver, *opened, gpu=bool(kitchen.gpu))
+    outcome = python(site, SESSION.read_text(), driver, *opened, gpu=bool(workspace.gpu))
     outcome.expect_all_from(site, "libcublas.so", "libcublasLt.so", *opened)
-    if kitchen.gpu:
+    if workspace.gpu:
         expect(outcome.output.endswith("CUDAExecutionProvider"), "a model runs on the GPU", outcome.output)
 
 
-def run(kitchen: Kitchen) -> None:
+def run(workspace: Workspace) -> None:
     downloads = common.download("onnxruntime-gpu==1.32.0", requirements=True)
     (original,) = named(downloads, "onnxruntime_gpu-")
     for way, included in {"plain": [], "complete": OPTIONAL}.items():
-        wheel = bundle(original, kitchen.work / way, "--link", "nvidia", *repeated("--include", included))
+        wheel = bundle(original, workspace.work / way, "--link", "nvidia", *repeated("--include", included))
         added = added_requirements(original, wheel)
         expect(added and all(line.startswith("nvidia-") for line in added), "TensorRT adds no requirement", added)
         wheelfix("check", *TENSORRT, wheel)
-        load_provider(kitchen, kitchen.install(wheel, [*downloads, *kitchen.nvidia]), ["libcudnn.so.9", *included])
-    if not kitchen.gpu:
+        load_provider(
+            workspace, workspace.install(wheel, [*downloads, *workspace.nvidia]), ["libcudnn.so.9", *included]
+        )
+    if not workspace.gpu:
         skip("running an ONNX model on a GPU", "there is no GPU")

@@ -4,17 +4,17 @@ import json
 from pathlib import Path
 
 from tools.common import ROOT
-from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
 from tools.recipes.site import import_torch, python
 from tools.recipes.wheels import bundle, edit, megabytes, repeated
+from tools.recipes.workspace import Workspace
 
 WORKLOAD = ROOT / "testdata/recipes/torch_workload.py"
 DROP_NVIDIA = ["--remove-requires", "nvidia-*", "--remove-requires", "cuda-toolkit"]
 
 
-def compare_on_gpu(kitchen: Kitchen, site: Path) -> None:
-    original = python(kitchen.install(kitchen.torch, kitchen.stock), WORKLOAD.read_text(), gpu=True)
+def compare_on_gpu(workspace: Workspace, site: Path) -> None:
+    original = python(workspace.install(workspace.torch, workspace.stock), WORKLOAD.read_text(), gpu=True)
     slim = python(site, WORKLOAD.read_text(), gpu=True)
     digests = json.loads(slim.output)
     for name, digest in json.loads(original.output).items():
@@ -24,21 +24,21 @@ def compare_on_gpu(kitchen: Kitchen, site: Path) -> None:
     )
 
 
-def run(kitchen: Kitchen) -> None:
-    pruned = edit(kitchen.torch, kitchen.work / "pruned", "--keep-arch", "sm_90")
-    saved = 1 - pruned.stat().st_size / kitchen.torch.stat().st_size
-    expect(saved >= 0.4, f"that alone takes 40% off: {megabytes(kitchen.torch)} to {megabytes(pruned)}, {saved:.1%}")
+def run(workspace: Workspace) -> None:
+    pruned = edit(workspace.torch, workspace.work / "pruned", "--keep-arch", "sm_90")
+    saved = 1 - pruned.stat().st_size / workspace.torch.stat().st_size
+    expect(saved >= 0.4, f"that alone takes 40% off: {megabytes(workspace.torch)} to {megabytes(pruned)}, {saved:.1%}")
 
-    arch = kitchen.gpu or "sm_90"
+    arch = workspace.gpu or "sm_90"
     edits = ["--remove-needed", "libcurand.so.10", "--keep-arch", arch, *DROP_NVIDIA]
-    sources = repeated("--from", kitchen.nvidia)
-    wheel = bundle(kitchen.torch, kitchen.work / "slim", *edits, "--lib-dir", "torch/lib", *sources)
+    sources = repeated("--from", workspace.nvidia)
+    wheel = bundle(workspace.torch, workspace.work / "slim", *edits, "--lib-dir", "torch/lib", *sources)
     wheelfix("check", "--gpu-arch", arch, wheel)
-    site = kitchen.install(wheel, kitchen.stock)
+    site = workspace.install(wheel, workspace.stock)
     unwanted = [*site.glob("nvidia*"), *site.glob("torch/lib/libcurand*")]
     expect(not unwanted, f"the wheel, of {megabytes(wheel)}, brings no NVIDIA package and no cuRAND", unwanted)
     import_torch(site).expect_all_from(site / "torch", "libtorch_cuda", "libcublas")
-    if kitchen.gpu:
-        compare_on_gpu(kitchen, site)
+    if workspace.gpu:
+        compare_on_gpu(workspace, site)
     else:
         skip("slim PyTorch's results and process map on a GPU", "there is no GPU")

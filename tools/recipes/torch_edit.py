@@ -8,9 +8,9 @@ import threading
 from pathlib import Path
 
 from tools import common
-from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import passed, wheelfix
 from tools.recipes.site import import_torch
+from tools.recipes.workspace import Workspace
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
@@ -31,16 +31,16 @@ def install_over_http(wheel: Path, target: Path) -> None:
             server.shutdown()
 
 
-def run(kitchen: Kitchen) -> None:
-    renamed = Path(shutil.copy(kitchen.torch, kitchen.work / "torch.whl"))
+def run(workspace: Workspace) -> None:
+    renamed = Path(shutil.copy(workspace.torch, workspace.work / "torch.whl"))
     wheelfix("--remove-needed", "libcurand.so.10", renamed)
-    wheel = renamed.rename(kitchen.work / kitchen.torch.name)
+    wheel = renamed.rename(workspace.work / workspace.torch.name)
 
-    site = kitchen.install(wheel, kitchen.stock)
+    site = workspace.install(wheel, workspace.stock)
     (site / "nvidia/cu13/lib/libcurand.so.10").unlink()
     import_torch(site).expect_all_from(site, "libtorch_cuda", "libcublas")
 
-    target = kitchen.work / "target"
+    target = workspace.work / "target"
     strictly = ["--validate-record", "all", "--no-compile-bytecode"]
     common.run(sys.executable, "-m", "installer", *strictly, "--destdir", target, wheel)
     passed("`installer --validate-record all` accepts the wheel")

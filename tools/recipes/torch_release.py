@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 from tools import common
-from tools.recipes.kitchen import Kitchen
 from tools.recipes.report import expect, skip, wheelfix
 from tools.recipes.site import import_torch, python
 from tools.recipes.slim_torch import DROP_NVIDIA, WORKLOAD
 from tools.recipes.wheels import added_requirements, bundle, edit
+from tools.recipes.workspace import Workspace
 
 ARCHITECTURES = "7.5;8.0;8.6;9.0;10.0;12.0"
 # This release's aarch64 wheel is built without CUDA.
@@ -27,19 +27,19 @@ def load_by_paths_alone(site: Path) -> None:
         python(site, code, site / "torch/lib" / name).expect_all_from(site, name, "libcublasLt")
 
 
-def run(kitchen: Kitchen) -> None:
-    wheelfix("check", "--gpu-arch", ARCHITECTURES, kitchen.torch)
+def run(workspace: Workspace) -> None:
+    wheelfix("check", "--gpu-arch", ARCHITECTURES, workspace.torch)
     edits = ["--only", "torch/lib/*", "--only", "torch/_C.*", "--set-rpath", "$ORIGIN:$ORIGIN/lib", *DROP_NVIDIA]
-    bare = edit(kitchen.torch, kitchen.work / "bare", *edits)
+    bare = edit(workspace.torch, workspace.work / "bare", *edits)
     expect(failing_rules(bare) == {"unresolved"}, "the gate passes the official wheel, and fails it without its paths")
 
-    wheel = bundle(bare, kitchen.work / "linked", "--link", "nvidia")
+    wheel = bundle(bare, workspace.work / "linked", "--link", "nvidia")
     expect(added_requirements(bare, wheel), "it requires NVIDIA's wheels again")
     wheelfix("check", "--gpu-arch", ARCHITECTURES, wheel)
-    site = kitchen.install(wheel, kitchen.stock)
+    site = workspace.install(wheel, workspace.stock)
     load_by_paths_alone(site)
     import_torch(site).expect_all_from(site, "libtorch_cuda", "libcudnn", "libnccl")
-    if kitchen.gpu:
+    if workspace.gpu:
         python(site, WORKLOAD.read_text(), gpu=True).expect_all_from(site, "libcudnn_graph", "libnvrtc-builtins")
     else:
         skip("relinked PyTorch on a GPU", "there is no GPU")

@@ -17,7 +17,7 @@ from typing import Any
 
 from tools.common import DOWNLOADS, ENV_BIN, WHEELFIX, Word, download, run
 from tools.survey.reality import Root, load_roots, make_environment, stub_driver
-from tools.survey.subjects import FOREIGN, FURTHER_GPU, GPU, PLAIN
+from tools.survey.subjects import FOREIGN, GPU, PLAIN
 
 Finding = dict[str, str]
 # Loading a root on this machine and with this Python can bear out the errors of these rules.
@@ -88,7 +88,7 @@ def survey_installed(requirement: str, scratch: Path, totals: Counter[str]) -> l
     shutil.rmtree(prefix)
     totals.update(counts)
     print(f"{requirement:34}{counts['failing roots']:3} of {len(roots):3} roots fail; {' '.join(summaries)}".rstrip())
-    return faults + (tag_faults(wheel) if requirement in PLAIN else [])
+    return faults + (tag_faults(wheel) if requirement in PLAIN.split() else [])
 
 
 def survey_foreign(requirement: str, platform: str, rule: str) -> list[str]:
@@ -108,10 +108,10 @@ def main() -> None:
         print("".join(f"  {it[:300]}\n" for it in faults[:8]), end="", flush=True)
 
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
-    for title, group in (("GPU wheels", GPU), ("Further GPU wheels", FURTHER_GPU), ("Other wheels", PLAIN)):
+    for title, group in (("GPU wheels", GPU), ("Other wheels", PLAIN)):
         totals: Counter[str] = Counter()
         with tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch:
-            for requirement in (it for it in group if it.startswith(chosen)):
+            for requirement in (it for it in group.split() if it.startswith(chosen)):
                 tell(survey_installed(requirement, Path(scratch), totals))
         if totals:
             print(f"{title}: " + "; ".join(f"{name} {count}" for name, count in totals.items()), end="\n\n")

@@ -1,17 +1,12 @@
 """The surveyed wheels."""
 
-# Those that the gate's rules were tried on while they were written.
 GPU = """
     bitsandbytes==0.50.2 catboost==1.2.10 ctranslate2==4.9.4 cuda-bindings==13.5.1 cupy-cuda13x==14.2.0
     jax-cuda13-pjrt==0.12.1 jax-cuda13-plugin==0.12.1 libcudf-cu12==26.10.2 pylibcudf-cu12==26.10.2
     sglang-kernel==0.4.10 tensorflow==2.22.0 torch==2.11.0 torchao==0.18.0 torchaudio==2.8.0 torchaudio==2.11.0
     torchaudio==2.11.1 torchcodec==1.0.0 torchvision==0.26.0 transformer-engine-cu12==2.21.0 triton==3.9.0
     vllm==0.35.0 warp-lang==1.20.1 xformers==0.0.32.post2 xgboost==3.4.1
-""".split()
-
-# Those that were chosen afterwards.
-FURTHER_GPU = """
-""".split()
+"""
 
 PLAIN = """
     av==19.1.0 cffi==2.1.1 cryptography==51.0.1 grpcio==1.86.1 h5py==3.16.0 lightgbm==4.7.0 llvmlite==0.50.0
@@ -19,7 +14,7 @@ PLAIN = """
     pandas==3.1.2 pillow==13.0.0 psutil==7.2.2 psycopg2-binary==2.9.13 pyarrow==27.0.0 pydantic-core==2.50.5
     pyproj==3.8.0 pyyaml==6.0.5 pyzmq==27.3.0 ruff==0.17.8 scikit-learn==1.10.0 scipy==1.18.1 shapely==2.2.0
     soundfile==0.14.0
-""".split()
+"""
 
 # These cannot be installed here. Each has its platform, and the rule that it must fail, if any.
 FOREIGN = [

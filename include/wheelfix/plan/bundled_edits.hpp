@@ -19,7 +19,7 @@ class BundledEdits {
 
   /// A library that has just been found, with the edits whose `--only` names it. They may change what it needs, so
   /// they come before that is sought.
-  resolve::LibraryPtr with_own_edits(const resolve::LibraryPtr& library, const std::string& name);
+  resolve::LibraryPtr with_scoped_edits(const resolve::LibraryPtr& library, const std::string& name);
   /// The libraries with the edits that reach them all: `--strip`, `--keep-arch` and their like.
   std::vector<PlannedFile> with_common_edits(std::vector<PlannedFile> libraries);
   /// The libraries' data files, without those for other GPUs.

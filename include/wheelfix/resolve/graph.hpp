@@ -64,7 +64,8 @@ struct Load {
 class Graph {
  public:
   explicit Graph(policy::Platform platform = {}) : platform_(std::move(platform)) {}
-  Graph(Graph&&) = default;  // edges point into it, so it cannot be copied
+  // Edges point into it, so it cannot be copied.
+  Graph(Graph&&) = default;  // NOLINT(performance-noexcept-move-constructor): moving a deque allocates
   Graph& operator=(Graph&&) = default;
 
   [[nodiscard]] const policy::Platform& platform() const { return platform_; }

@@ -23,7 +23,7 @@ PIP_INSTALL: list[Word] = [
 ]
 
 
-class Kitchen:
+class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.work = root / "work"  # emptied before each recipe

@@ -1,0 +1,141 @@
+"""An error means that a real import fails, and a failing import is an error. Python is the judge."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from gate import fails, findings, needing, passes, plain, tagged, warns
+from kit import EXT, GIVES_G, PLAIN, USES_G, cc, install, lib, pack, requirements, rpath, tool, versioned
+from pythons import CP, SUFFIX, cxx, environment, extension, import_error
+from stock import remarks
+
+COMPLAIN = "#include <string>\nnamespace c10 { int complain(std::string text) %s }\n"
+LOADS = "import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/lib/%s')\n"
+
+
+def split_project(init, requires="libcore-cu13"):
+    """A library in a wheel of its own, and a module that has no path to it."""
+    core = lib("host/libcore.so", GIVES_G)
+    files = {"libcore/__init__.py": (LOADS % "libcore.so").encode(), "libcore/lib/libcore.so": core}
+    module = {"demo/__init__.py": init, EXT: extension("ext.so", USES_G, core)}
+    return tagged(files, name="libcore_cu13"), tagged(module, requires=[requires])
+
+
+@pytest.mark.parametrize("init", [b"import libcore\n", b"", b'"""import libcore, for libcore.so"""\n# libcore.so\n'])
+def test_a_library_counts_as_loaded_only_with_evidence(init):
+    provider, wheel = split_project(init)
+    broken = bool(import_error(install(provider, wheel), "import demo.ext"))
+    assert broken != init.startswith(b"import")
+    tool("check", "--with", provider, wheel, status=int(broken))
+    passes("--with", provider, "--preloaded", "libcore.so", wheel)
+
+
+def test_an_unseen_requirement_excuses_only_what_it_probably_brings():
+    assert "--with" in warns("unresolved", split_project(b"")[1])
+    fails("unresolved", split_project(b"", requires="numpy")[1])
+
+
+def test_with_takes_a_directory_of_wheels_and_an_environment():
+    provider, wheel = split_project(b"import libcore\n")
+    passes("--with", ".", wheel)
+    passes("--with", environment(provider, wheel), wheel)
+
+
+def test_what_is_given_must_fit():
+    assert "other>=2" in warns("requirement", "--with", pack({}, "any", "other"), plain(requires=["other>=2"]))
+    assert "libnccl.so.2" in warns("requirement", plain(requires=["nvidia-nccl-cu12", "nvidia-nccl-cu13"]))
+
+
+@pytest.mark.parametrize("symbol", ["ucnv_open_50", "PyString_FromString"])
+def test_a_symbol_that_nothing_defines(symbol):
+    wheel = tagged({EXT: extension("ext.so", USES_G, f"-Dg={symbol}")}, abi=f"{CP}-{CP}")
+    assert "undefined symbol" in import_error(install(wheel), "import demo.ext")
+    assert symbol in fails("symbol", wheel) and symbol in tool("bundle", wheel, status=1).stderr
+
+
+def test_a_symbol_beside_an_unseen_library_is_a_warning():
+    assert "libcuda.so.1" in warns("symbol", needing("libcuda.so.1"))
+
+
+def test_the_other_string_abi_is_named_and_demangled():
+    c10 = cxx("libc10.so", COMPLAIN % "{ return 1; }")
+    torch = tagged({"torch/__init__.py": (LOADS % "libc10.so").encode(), "torch/lib/libc10.so": c10}, name="torch")
+    body = COMPLAIN % ";" + 'int f() { return c10::complain("x"); }'
+    ext = extension("ext.so", body, "-D_GLIBCXX_USE_CXX11_ABI=0", c10, compiler="g++")
+    wheel = tagged({EXT: ext}, requires=["torch"])
+    assert "undefined symbol" in import_error(install(torch, wheel), "import torch, demo.ext")
+    text = tool("check", "--with", torch, wheel, status=1).stdout
+    assert "c10::complain(std::string)" in text and "-D_GLIBCXX_USE_CXX11_ABI=1" in text
+    assert "each minor release" in warns("torch-abi", wheel)
+
+
+@pytest.mark.parametrize("name", ["ext.cpython-37m-x86_64-linux-gnu.so", f"other{SUFFIX}"])
+def test_a_module_that_python_would_not_take(name):
+    wheel = tagged({f"demo/{name}": extension("ext.so")}, abi=f"{CP}-{CP}")
+    assert import_error(install(wheel), f"import demo.{name.split('.')[0]}")
+    fails("module", wheel)
+
+
+def test_a_module_that_is_no_library():
+    fails("module", plain({f"demo/_C{SUFFIX}": b"version https://git-lfs.github.com/spec/v1"}))
+
+
+def test_abi3_tells_what_is_absent_from_what_is_not_promised():
+    def using(symbol):
+        return tagged({"demo/ext.abi3.so": lib("ext.so", USES_G, f"-Dg={symbol}")}, abi="cp39-abi3")
+
+    assert "Python 3.9 lacks" in fails("abi3", using("PyDict_GetItemRef"))
+    warns("abi3", using("PyBuffer_Release"))
+    passes(using("PyDict_New"))
+
+
+@pytest.mark.parametrize(
+    ("rule", "source", "flag"),
+    [
+        ("static-tls", "__thread char a[16384]; int f(void) { return a[7]; }", "-ftls-model=initial-exec"),
+        ("elf", PLAIN, "-Wl,-z,nodlopen"),
+        ("unresolved", PLAIN, "-Wl,--filter=libreal.so.1"),
+    ],
+)
+def test_what_dlopen_refuses(rule, source, flag):
+    wheel = tagged({EXT: extension("ext.so", source, flag)})
+    assert "ImportError" in import_error(install(wheel), "import demo.ext")
+    fails(rule, wheel)
+
+
+def test_what_loads_and_does_harm_later():
+    runtime = lib("old/libstdc++.so.6", GIVES_G, versioned("GLIBCXX_3.4"))
+    files = {EXT: lib("ext.so", USES_G, runtime, rpath("$ORIGIN")), "demo/libstdc++.so.6": runtime}
+    warns("cxx-runtime", tagged(files))
+    warns("executable", plain({"demo/helper": cc("helper", "int main(void) { return 0; }").read_bytes()}))
+
+
+def test_a_note_fails_nothing():
+    wheel = tagged({EXT: lib("ext.so", 'const char* name = "libcublas.so.12";')})
+    assert [(it["rule"], it["severity"]) for it in findings("--strict", wheel, status=0)] == [("dlopen", "note")]
+
+
+def test_the_oldest_driver():
+    wheel = needing("libcudart.so.13", symbol="cudaFree")
+    assert "580" in fails("driver-version", "--exclude", "libcudart*", "--driver", "535", wheel)
+    passes("--exclude", "libcudart*", "--driver", "580.65.06", wheel)
+
+
+def test_only_findings_that_the_baseline_lacks_count():
+    Path("known.json").write_text(tool("check", "--format", "json", needing("libdep.so"), status=1).stdout)
+    done = tool("check", "--baseline", "known.json", "--format", "json", needing("libdep.so", version="2.0"))
+    assert len(json.loads(done.stdout)["wheels"][0]["known"]) == 1
+    assert "libnew.so" in fails("unresolved", "--baseline", "known.json", needing("libnew.so"))
+
+
+def test_linking_takes_the_floor_from_the_library_that_was_built_against():
+    library = lib("host/libcudart.so.12.8.90", "", soname="libcudart.so.12")
+    os.symlink(library.name, "host/libcudart.so.12")
+    result, said = remarks(pack({EXT: lib("ext.so", PLAIN, library)}), "--link", "nvidia")
+    assert ">=12.8," in requirements(result)[0] and "uv lock" in said
+
+
+def test_bundle_warns_of_a_library_that_does_not_survive():
+    curl = lib("host/libcurl.so.4", GIVES_G + 'const char* path = "/etc/pki/tls/certs/ca-bundle.crt";')
+    assert "certificates" in remarks(pack({EXT: lib("ext.so", USES_G, curl)}))[1]
