@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from gate import fails, holding, needing, passes, plain, tagged, warns
+from gate import fails, findings, holding, needing, passes, plain, tagged, warns
 from kit import EXT, GIVES_G, USES_G, lib, rpath, runpath, sh
 from needs import needs
 from stock import GIVES_H
@@ -81,7 +81,7 @@ def kernels(tmp_path_factory):
     directory = tmp_path_factory.mktemp("kernels")
     (directory / "k.cu").write_text("__global__ void k(float* x) { *x = 1; }")
     for number, code in ((80, "sm_80"), (90, "[sm_90,compute_90]")):
-        flags = ["-shared", "-Xcompiler=-fPIC", f"-gencode=arch=compute_{number},code={code}"]
+        flags = ["-shared", "-Xcompiler=-fPIC", "--no-device-link", f"-gencode=arch=compute_{number},code={code}"]
         sh("nvcc", *flags, "k.cu", "-o", f"{number}.so", cwd=directory)
     return directory / "80.so", directory / "90.so"
 
@@ -98,7 +98,9 @@ def test_gpu_arch_names_what_nothing_serves(kernels, gpus, lacking):
 
 
 def test_gpu_arch_lets_ptx_serve_later_gpus(kernels):
-    passes("--gpu-arch", "9.0+PTX;12.0", tagged({EXT: kernels[1]}))
+    passes("--gpu-arch", "9.0+PTX", tagged({EXT: kernels[1]}))
+    (note,) = findings("--strict", "--gpu-arch", "9.0+PTX;12.0", tagged({EXT: kernels[1]}), status=0)
+    assert note["severity"] == "note" and "only PTX serves `sm_120`" in note["message"]
 
 
 def test_gpu_arch_warns_of_one_file_that_lacks_it(kernels):
