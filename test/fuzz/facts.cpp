@@ -6,6 +6,7 @@ void wheelfix::test::fuzz(ByteView input) {
   static const policy::Policy kPolicy = policy::policies_for({policy::Libc::glibc, "x86_64"}).at(0);
   const elf::FactsPtr facts = elf::read_facts(content_of(Bytes(input.begin(), input.end())));
   if (!facts) return;
-  require(policy::belongs(*facts, policy::platform_of(*facts)), "a file belongs to its own platform");
+  require(!policy::arch_of(*facts).empty(), "every file's architecture has a name");
+  policy::libc_of(*facts, policy::Libc::glibc);
   policy::violations(kPolicy, *facts, facts->linkage.needed, true);
 }

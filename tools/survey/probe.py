@@ -31,10 +31,14 @@ def main() -> None:
     os.dup2(2, 1)
     for package in json.loads(sys.argv[1]):
         with contextlib.suppress(BaseException):
-            importlib.import_module(package)
+            # A RAPIDS library wheel is loaded by this call, which its users make.
+            importlib.import_module(package).load_library()
     for path, module in json.loads(sys.argv[2]):
         if os.fork() != 0:
-            os.wait()
+            # The loader binds every symbol before constructors run, so it took a file that then aborts. That happens
+            # to a second variant of a torch extension, which registers the first one's operators again.
+            if os.waitstatus_to_exitcode(os.wait()[1]) == -signal.SIGABRT:
+                print(json.dumps({"path": path, "error": "", "mapped": []}), file=report, flush=True)
             continue
         signal.alarm(PATIENCE)
         error = ""

@@ -8,6 +8,13 @@ GPU = """
     vllm==0.35.0 warp-lang==1.20.1 xformers==0.0.32.post2 xgboost==3.4.1
 """
 
+# The rules were written without a look at these.
+FURTHER_GPU = """
+    cuda-core==1.3.1 cvcuda-cu12==0.19.0 faiss-gpu-cu12==1.14.1.post1 nixl-cu12==1.5.2 numba-cuda==0.30.4
+    nvidia-cudnn-frontend==1.35.1 nvidia-nvimgcodec-cu13==0.9.0.20 nvmath-python==1.1.0 onnxruntime-gpu==1.32.0
+    pennylane-lightning-gpu==0.45.0 rmm-cu12==26.10.0 taichi==1.7.4
+"""
+
 PLAIN = """
     av==19.1.0 cffi==2.1.1 cryptography==51.0.1 grpcio==1.86.1 h5py==3.16.0 lightgbm==4.7.0 llvmlite==0.50.0
     lxml==6.2.1 matplotlib==3.11.2 numba==0.68.1 numpy==2.5.5 onnxruntime==1.32.0 opencv-python-headless==5.1.0.95
