@@ -17,9 +17,13 @@ PATIENCE = 300
 
 
 def load(path: str, module: str | None) -> None:
-    if module and not path.endswith(tuple(module.split(".")[-1] + it for it in importlib.machinery.EXTENSION_SUFFIXES)):
-        raise ImportError(f"this Python does not seek {os.path.basename(path)}")
     if module:
+        stem = os.path.join(os.path.dirname(path), module.split(".")[-1])
+        sought = [stem + suffix for suffix in importlib.machinery.EXTENSION_SUFFIXES]
+        if not any(map(os.path.exists, sought)):
+            raise ImportError(f"this Python does not seek {os.path.basename(path)}")
+        if path not in sought:
+            return  # the wheel has this module for several Pythons
         # A module's own code may want a GPU. Whether the loader takes the file shows below.
         with contextlib.suppress(BaseException):
             importlib.import_module(module)
