@@ -68,7 +68,8 @@ void check_duplicate(const Subject& subject, Report& report) {
   std::map<Bytes, std::string> seen;
   for (const LibraryPtr& file : subject.installation.own()) {
     const auto [first, fresh] = seen.emplace(hash_of(file->file->content()), file->name);
-    if (fresh || file->facts().program) continue;
+    // Programs and modules are found by their paths, so each copy is needed.
+    if (fresh || file->facts().program || file->is_extension_module()) continue;
     report
         .warning(file->name,
                  fmt::format("it is identical to `{}`, and costs {}", first->second,

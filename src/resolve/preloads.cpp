@@ -11,10 +11,29 @@ Answer loaded(const LibraryPtr& library, const Reason& reason) {
 
 bool is_installed(const Answer& answer) { return answer.library && answer.library->origin != Origin::build_machine; }
 
+std::set<const Library*> find_behind_modules(const Installation& installation) {
+  std::vector<LibraryPtr> pending = installation.own();
+  std::erase_if(pending, [](const LibraryPtr& it) { return !it->is_extension_module(); });
+  std::set<const Library*> found;
+  std::set<std::string> names;
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    for (const std::string& name : pending[i]->linkage().needed) {
+      if (!names.insert(name).second) continue;
+      for (const LibraryPtr& library : installation.own_named(name)) {
+        if (found.insert(library.get()).second) pending.push_back(library);
+      }
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 Preloads::Preloads(const Installation& installation, const Outside& outside, Finder& machine)
-    : installation_(installation), outside_(outside), machine_(machine) {
+    : installation_(installation),
+      outside_(outside),
+      machine_(machine),
+      behind_modules_(find_behind_modules(installation)) {
   for (const Strings& places : tree::read_preloader(installation.tree()).libraries)
     in_preloader_.insert(base_name(places.front()));
   for (const gpu::Distribution& entry : outside.catalogue.distributions()) {
@@ -123,8 +142,11 @@ std::optional<Reason> Preloads::why_certain(const Request& request, const Librar
 std::optional<Reason> Preloads::why_likely(const Request& request, const Library& library) const {
   // A library that was loaded by its path answers only to its SONAME, and on musl not even to that.
   if (library.linkage().soname != request.name || outside_.platform.libc == policy::Libc::musl) return std::nullopt;
-  if (library.distribution == request.root.distribution && library.is_extension_module())
-    return Reason{Reason::Kind::own_module};
+  if (library.distribution == request.root.distribution) {
+    if (library.is_extension_module()) return Reason{Reason::Kind::own_module};
+    // A root that is no module is opened by the package's code, when that has been imported.
+    if (!request.root.is_extension_module() && behind_modules_.contains(&library)) return Reason{Reason::Kind::pinned};
+  }
   const bool is_nvidias = !outside_.catalogue.cuda_majors(request.name).empty();
   return installation_.evidence().that_loads(request.root.distribution, library, request.name, is_nvidias);
 }

@@ -42,6 +42,7 @@ class Preloads : public Finder {
   std::vector<Framework> frameworks_;
   std::set<std::string> in_preloader_;
   std::set<std::string> pinned_;
+  std::set<const Library*> behind_modules_;  ///< the own libraries that importing a module loads
 };
 
 }  // namespace wheelfix::resolve
