@@ -1,6 +1,7 @@
 #include "wheelfix/check/rules.hpp"
-#include "wheelfix/io/limits.hpp"
+#include "wheelfix/check/sizes.hpp"
 #include "wheelfix/wheel/layout.hpp"
+#include "wheelfix/wheel/pypi.hpp"
 
 namespace wheelfix::check {
 namespace {
@@ -65,6 +66,22 @@ void check_fields(const wheel::Package& package, Report& report) {
   }
 }
 
+std::string remedies_for_size(const Subject& subject) {
+  Strings remedies;
+  std::optional<Saving> pruning;
+  for (const Saving& it : estimate_savings(subject.tree(), subject.devices.get(), subject.catalogue, subject.workers)) {
+    if (!it.option.starts_with("--keep-arch")) {
+      remedies.push_back(fmt::format("`{}` would save about {}", it.option, describe(it)));
+    } else if (!pruning || it.own.packed > pruning->own.packed) {
+      pruning = it;
+    }
+  }
+  if (pruning) remedies.push_back(fmt::format("`--keep-arch` with one GPU would save up to {}", describe(*pruning)));
+  remedies.emplace_back("`-z 12` saves a few per cent");
+  remedies.push_back(subject.command("show") + " shows where the bytes go");
+  return join(remedies, "; ");
+}
+
 }  // namespace
 
 void check_archive(const Subject& subject, Report& report) {
@@ -78,9 +95,7 @@ void check_archive(const Subject& subject, Report& report) {
   }
   for (const zip::Flaw& flaw : subject.packing.incurable)
     report.error(flaw.member, "PyPI or uv would refuse the archive: it has " + flaw.what, "rebuild the wheel");
-  std::uint64_t unpacked = 0;
-  for (const tree::FilePtr& member : subject.tree().files()) unpacked += member->size();
-  if (unpacked > 64 * kMiB && unpacked / subject.packing.size >= 50) {
+  if (const std::uint64_t unpacked = subject.tree().size(); wheel::is_past_pypi_ratio(unpacked, subject.packing.size)) {
     report.error(
         "",
         fmt::format("PyPI would refuse the archive: it unpacks to {}, over 50 times its size", format_size(unpacked)),
@@ -140,8 +155,7 @@ void check_size(const Subject& subject, Report& report) {
   report.error("",
                fmt::format("the wheel is {} ({} bytes), over its budget of {}; its largest members are {}",
                            format_size(size), size, format_size(*subject.options.max_size), join(largest, ", ")),
-               "try `--keep-arch`, `--strip`, `--link nvidia` or `-z 12`; " + subject.command("show") +
-                   " shows where the bytes go");
+               remedies_for_size(subject));
 }
 
 }  // namespace wheelfix::check

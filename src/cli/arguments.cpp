@@ -112,6 +112,11 @@ void validate(const Options& options, bool named) {
   const Inputs inputs = options.command->inputs;
   if (inputs == Inputs::one_or_more && options.inputs.empty()) throw misused("there is no file to edit");
   if (inputs == Inputs::one && options.inputs.size() != 1) throw misused("this command takes one file");
+  if (inputs == Inputs::two && options.inputs.size() != 2) throw misused("this command takes two wheels");
+  if (options.edits.zstd_level && !options.edits.recompress &&
+      std::ranges::none_of(options.scoped_edits, &plan::Edits::recompress)) {
+    throw misused("`--zstd-level` is for `--recompress`, which is not given");
+  }
   if (!options.output.empty() && (options.inputs.size() > 1 || !options.wheel_dir.empty()))
     throw misused("`--output` takes one input, and no `-w`");
 }

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "wheelfix/gpu/catalogue.hpp"
+#include "wheelfix/check/comparison.hpp"
 #include "wheelfix/io/file.hpp"
 
 namespace wheelfix::cli {
@@ -10,23 +10,11 @@ namespace {
 
 using check::Severity;
 
-/// A path without what changes from one build to the next.
-std::string lasting(const std::string& path) {
-  Strings parts = split(path, "/");
-  for (std::string& part : parts) {
-    part = gpu::unhashed(part);
-    if (part.ends_with(".dist-info") || part.ends_with(".data") || part.ends_with(".whl"))
-      part = part.substr(part.rfind('.'));
-    if (part.ends_with(".so")) part = part.substr(0, part.find(".cpython-"));
-  }
-  return join(parts, "/");
-}
-
 /// What a finding is about stands in backticks. One that names nothing is known by its words.
 std::set<std::string> names_in(const check::Finding& finding) {
   std::set<std::string> names(finding.symbols.begin(), finding.symbols.end());
   const Strings parts = split(finding.message, "`");
-  for (std::size_t i = 1; i < parts.size(); i += 2) names.insert(lasting(parts[i]));
+  for (std::size_t i = 1; i < parts.size(); i += 2) names.insert(check::lasting_name(parts[i]));
   if (!names.empty()) return names;
   for (const std::string& word : words(finding.message, " ,0123456789.")) {
     if (!word.ends_with('B')) names.insert(word);
@@ -54,7 +42,7 @@ Baseline::Baseline(const std::string& path) {
       for (const nlohmann::json& list : {wheel.at("findings"), wheel.value("known", nlohmann::json::array())}) {
         for (const nlohmann::json& json : list) {
           const check::Finding it = finding_of(json);
-          known_.emplace(std::pair(it.rule, lasting(it.file)),
+          known_.emplace(std::pair(it.rule, check::lasting_name(it.file)),
                          Known{name ? wheel::normalise(name->name) : "", it.severity, names_in(it)});
         }
       }
@@ -67,7 +55,7 @@ Baseline::Baseline(const std::string& path) {
 
 bool Baseline::has(const wheel::Package& package, const check::Finding& finding) const {
   const std::set<std::string> names = names_in(finding);
-  const auto [first, last] = known_.equal_range({finding.rule, lasting(finding.file)});
+  const auto [first, last] = known_.equal_range({finding.rule, check::lasting_name(finding.file)});
   return std::any_of(first, last, [&](const auto& entry) {
     const Known& it = entry.second;
     return (it.distribution.empty() || it.distribution == package.name()) && it.severity >= finding.severity &&

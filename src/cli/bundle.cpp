@@ -7,6 +7,7 @@
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/retag.hpp"
 #include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/wheel/pypi.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -34,13 +35,20 @@ Outcome bundle(Session& session, const std::string& path, const write::Settings&
 
   // The output's name has its tags, so it cannot be claimed any sooner.
   const std::string directory = options.wheel_dir.empty() ? "wheelhouse" : options.wheel_dir;
-  Outcome outcome{directory + "/" + write::file_name_for(plan.result().package()), plan.changes(), plan.decisions()};
+  Outcome outcome{directory + "/" + write::file_name_for(plan.result().package())};
+  outcome.describe(plan, file->size());
   outputs.claim(outcome.output, path);
   if (options.dry_run) return outcome;
+  write::write_debug_files(plan, session.workers);
   const write::Written written =
       write::write_wheel(plan, outputs.prepare(outcome.output, path), settings, session.cache, session.workers);
   extend(session.notes, written.notes);
   outcome.written = written.size;
+  if (written.size > wheel::kPypiDefaultLimit) {
+    session.notes.push_back({fmt::format("the result has {}, and PyPI takes {} unless a project is granted more",
+                                         format_size(written.size), format_size(wheel::kPypiDefaultLimit)),
+                             "`wheelfix show` on it estimates what each option would save"});
+  }
   if (!options.json()) session.console.print(outcome.output);
   return outcome;
 }

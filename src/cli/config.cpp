@@ -88,8 +88,9 @@ void apply(const std::vector<const toml::table*>& tables, CLI::App& app, const s
       CLI::Option* option = app.get_option_no_throw("--" + std::string(key.str()));
       if (option == nullptr || earlier.contains(choice_of(*option))) continue;
       // `format = "github"` at the top is for the commands that have that format.
-      if (key == "format" && node.value_or(std::string()) == "github" && table == tables.back() &&
-          !has(option->get_option_text(), "github"))
+      const std::string value = node.value_or(std::string());
+      if (key == "format" && (value == "github" || value == "markdown") && table == tables.back() &&
+          !has(option->get_option_text(), value))
         continue;
       decided.insert(choice_of(*option));
       set_option(*option, std::string(key.str()), node, directory);
@@ -151,6 +152,7 @@ void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
     require_known_keys(*scoped, keys_of(flags));
     apply({scoped}, flags, directory_of(path));
     if (edits.page_size == 0) edits.page_size = options.edits.page_size;
+    if (!edits.zstd_level) edits.zstd_level = options.edits.zstd_level;
     edits.force = edits.force || options.edits.force;
     edits.missing_ok = edits.missing_ok || options.edits.missing_ok;
     edits.modify_vendor = edits.modify_vendor || options.edits.modify_vendor;

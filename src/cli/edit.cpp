@@ -3,6 +3,7 @@
 #include "wheelfix/cli/outcomes.hpp"
 #include "wheelfix/cli/outputs.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {
@@ -37,8 +38,10 @@ class Editor {
   [[nodiscard]] bool in_place() const { return options_.output.empty() && options_.wheel_dir.empty(); }
 
   [[nodiscard]] std::string output_for(const std::string& input) const {
-    if (in_place()) return input;
-    return options_.wheel_dir.empty() ? options_.output : options_.wheel_dir + "/" + base_name(input);
+    if (!options_.output.empty()) return options_.output;
+    const std::string name = plan::file_name_with_label(base_name(input), plan::local_label_of(edit_steps(options_)));
+    if (!in_place()) return options_.wheel_dir + "/" + name;
+    return input.substr(0, input.size() - base_name(input).size()) + name;
   }
 
   [[nodiscard]] bool only_prints() const {
@@ -54,12 +57,13 @@ class Editor {
     }
   }
 
-  plan::Plan make_plan(const tree::Tree& input, Outcome& outcome) {
+  plan::Plan make_plan(const tree::Tree& input, std::uint64_t size, Outcome& outcome) {
     session_.workers.progress().begin("plan");
     plan::Plan plan = plan::plan_edit(input, edit_steps(options_), session_.context());
     extend(session_.notes, plan.notes());
     outcome.output = output_for(input.path());
-    outcome.changes = plan.changes();
+    outcome.describe(plan, size);
+    if (!options_.dry_run) write::write_debug_files(plan, session_.workers);
     return plan;
   }
 
@@ -76,10 +80,14 @@ class Editor {
     }
     if (only_prints()) return outcome;
     extend(session_.notes, write::review_input(input));
-    const plan::Plan plan = make_plan(input.tree, outcome);
-    if (options_.dry_run || (in_place() && !write::changes_anything(plan, input.packing, settings_))) return outcome;
+    const plan::Plan plan = make_plan(input.tree, file->size(), outcome);
+    const bool renames = in_place() && outcome.output != file->path();
+    const bool is_needed = !in_place() || renames || write::changes_anything(plan, input.packing, settings_);
+    if (options_.dry_run || !is_needed) return outcome;
     const std::string path = outputs_.prepare(outcome.output, file->path());
     record(write::write_wheel(plan, path, settings_, session_.cache, session_.workers), outcome);
+    if (renames && path != destination_of(file->path()) && std::remove(file->path().c_str()) != 0)
+      throw system_failure("remove", file->path());
     return outcome;
   }
 
@@ -91,7 +99,7 @@ class Editor {
       throw refused("it has no interpreter");
     print(elf, "", outcome);
     if (only_prints()) return outcome;
-    const plan::Plan plan = make_plan(input, outcome);
+    const plan::Plan plan = make_plan(input, file->size(), outcome);
     if (options_.dry_run || (in_place() && outcome.changes.empty())) return outcome;
     record(write::write_file(*plan.result().files().front(), outputs_.prepare(outcome.output, file->path())), outcome);
     return outcome;

@@ -2,6 +2,7 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
+#include "wheelfix/plan/local_version.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -80,6 +81,8 @@ void add_output_flags(CLI::App& app, Options& options, const std::string& direct
   group.text("-z,--zip-compression-level", "0-12", level, "Compress every member afresh at this level")
       ->check(CLI::Range(0, 12))
       ->envname(app.get_name() == "bundle" ? "AUDITWHEEL_ZIP_COMPRESSION_LEVEL" : "");
+  group.value("--cache", "DIR", options.cache, "Keep compressed libraries and device code here for later runs");
+  group.value("--cache-size", "SIZE", options.cache_size, "The most that the cache may hold (default: 10GiB)");
 }
 
 void add_print_flags(CLI::App& app, Options& options) {
@@ -149,12 +152,23 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   group.edit("--clear-symbol-version", "SYMBOL", edits.clear_symbol_version, "Take a symbol's version away");
   group.value("--page-size", "BYTES", edits.page_size, "The least alignment of a new segment");
   group.flag("--strip", edits.strip, "Remove symbol tables and debug information");
+  group.value("--split-debug", "DIR", edits.split_debug, "Strip, and keep what is removed here");
   group.list(
       "--keep-arch", "LIST", [&edits](const Strings& values) { edits.keep_arch = gpu::parse_arch_list(values); },
       "Keep only the device code for these GPUs");
+  group.flag("--recompress", edits.recompress, "Compress CUDA code with zstd");
+  group
+      .text(
+          "--zstd-level", "1-22", [&edits](const std::string& value) { edits.zstd_level = std::stoi(value); },
+          "The level for `--recompress` (default: 19)")
+      ->check(CLI::Range(1, 22));
   group.list("--remove-file", "GLOB", edits.remove_files, "Remove members");
   group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line");
   group.list("--remove-requires", "GLOB", edits.remove_requires, "Remove Requires-Dist lines by name");
+  group.text(
+      "--local-version", "LABEL",
+      [&edits](const std::string& value) { edits.local_version = plan::parse_local_label(value); },
+      "Put +LABEL behind the wheel's version");
   group.list("--only", "GLOB", edits.only, "Edit only these members");
   group.flag("--force", edits.force, "Remove a dependency or file that is in use");
   group.flag("--missing-ok", edits.missing_ok, "Only warn if a name matches nothing");
@@ -214,9 +228,6 @@ void add_flags_of_bundle(CLI::App& app, Options& options) {
   add_ignore_flag(judging, options);
 
   add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
-  Group output(app, "Output");
-  output.value("--cache", "DIR", options.cache, "Keep compressed libraries here for later runs");
-  output.value("--cache-size", "SIZE", options.cache_size, "The most that the cache may hold (default: 10GiB)");
   add_edit_flags(app, options.edits);
 }
 
@@ -240,6 +251,10 @@ void add_flags_of_show(CLI::App& app, Options& options) {
   add_ldpaths(group, options);
   group.flag("--json", options.auditwheel_json, "Print auditwheel's JSON");
   group.flag("--allow-pure-python-wheel", options.allow_pure, "Accept a wheel that has no ELF files");
+}
+
+void add_flags_of_diff(CLI::App& app, Options& options) {
+  Group(app, "Judging").value("--max-growth", "SIZE|N%", options.max_growth, "Fail if the wheel grew by more");
 }
 
 void add_flags_of_tree(CLI::App& app, Options& options) {

@@ -10,6 +10,9 @@ Json to_json(const std::string& input, const Outcome& outcome, const Notes& note
               {"ok", true},
               {"output", or_null(outcome.output)},
               {"written", outcome.written.has_value()},
+              {"size_before", outcome.size_before},
+              {"size", outcome.written ? Json(*outcome.written) : Json()},
+              {"dropped_architectures", outcome.dropped_archs},
               {"libraries", Json::array()},
               {"changes", Json::array()},
               {"warnings", Json::array()}};
@@ -51,13 +54,34 @@ std::string summary_of(const std::string& input, const Outcome& outcome, bool dr
   const auto count = [&](Action action) { return std::ranges::count(outcome.changes, action, &plan::Change::action); };
   const std::string changes =
       fmt::format("{} added, {} patched, {} dropped", count(Action::add), count(Action::patch), count(Action::drop));
-  if (outcome.written)
-    return fmt::format("wrote {} ({}) in {:.1f} s: {}", outcome.output, format_size(*outcome.written), seconds,
-                       changes);
+  if (outcome.written) {
+    return fmt::format("wrote {} ({}, from {}) in {:.1f} s: {}", outcome.output, format_size(*outcome.written),
+                       format_size(outcome.size_before), seconds, changes);
+  }
   return dry_run ? fmt::format("would write {}: {}", outcome.output, changes) : input + " needs no change";
 }
 
+void summarise_slimming(Console& console, const Outcome& outcome) {
+  const bool told_already = outcome.written == outcome.installed;
+  if (outcome.installed < outcome.installed_before && !told_already) {
+    console.summary(
+        fmt::format("  installed: {}, from {}", format_size(outcome.installed), format_size(outcome.installed_before)));
+  }
+  if (!outcome.dropped_archs.empty()) console.summary("  architectures dropped: " + join(outcome.dropped_archs, ", "));
+  if (outcome.debug_files != 0) console.summary("  split off: " + counted(outcome.debug_files, "debug file"));
+}
+
 }  // namespace
+
+void Outcome::describe(const plan::Plan& plan, std::uint64_t size) {
+  changes = plan.changes();
+  decisions = plan.decisions();
+  dropped_archs = gpu::names_of({plan.offcuts().archs.begin(), plan.offcuts().archs.end()});
+  debug_files = plan.offcuts().debug_files.size();
+  size_before = size;
+  installed_before = plan.input().size();
+  installed = plan.result().size();
+}
 
 write::Settings write_settings(const Options& options) {
   const std::string epoch = environment("SOURCE_DATE_EPOCH");
@@ -83,6 +107,7 @@ int rewrite_each(Session& session, const Strings& inputs, const std::function<Ou
     session.console.notes(input, session.notes);
     list_changes(session, outcome);
     if (!outcome.output.empty()) session.console.summary(summary_of(input, outcome, options.dry_run, took.count()));
+    summarise_slimming(session.console, outcome);
     return 0;
   };
   const auto failed = [&](const std::string& input, const Error& error) {

@@ -57,17 +57,22 @@ tree::Tree Session::open_wheel(const std::string& path) {
   return known == opened_.end() ? opened_[path] = tree::open_wheel(path) : known->second;
 }
 
-void Session::open_neighbours() {
+const tree::Neighbours& Session::open_neighbours() {
   if (!neighbours_) neighbours_.emplace(options.with);
+  return *neighbours_;
 }
 
 std::vector<tree::Tree> Session::neighbours_of(const tree::Tree& wheel) {
-  if (!neighbours_) neighbours_.emplace(options.with);
-  return neighbours_->beside(wheel.package());
+  return open_neighbours().beside(wheel.package());
 }
 
 plan::Context Session::context() {
-  return {catalogue, host, workers, [this](const std::string& path) { return open_wheel(path); }, options.bundle.from};
+  return {catalogue,
+          host,
+          workers,
+          [this](const std::string& path) { return open_wheel(path); },
+          options.bundle.from,
+          {options.cache, options.dry_run}};
 }
 
 }  // namespace wheelfix::cli

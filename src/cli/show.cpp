@@ -1,4 +1,5 @@
 // `show`: a wheel on one screen, or all that is known of it as JSON.
+#include "wheelfix/check/sizes.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/survey.hpp"
@@ -87,6 +88,24 @@ void print_sizes(Console& console, const tree::PackedTree& wheel) {
   row(rest, "the rest");
 }
 
+void print_savings(Console& console, const std::vector<check::Saving>& savings) {
+  if (!savings.empty()) console.print({{"would save", Colour::bold}, {" about, each alone"}});
+  for (const check::Saving& it : savings)
+    console.print(fmt::format("  {:<21}{}", it.option, replace_all(check::describe(it), "`", "")));
+}
+
+Json savings_json(const std::vector<check::Saving>& savings) {
+  Json list = Json::array();
+  for (const check::Saving& it : savings) {
+    list.push_back({{"option", it.option},
+                    {"size", it.own.installed},
+                    {"compressed_size", it.own.packed},
+                    {"vendor_size", it.vendor.installed},
+                    {"vendor_compressed_size", it.vendor.packed}});
+  }
+  return list;
+}
+
 Json device_json(const gpu::DeviceCode& code, bool relocatable) {
   Json archs = Json::object();
   for (const auto& [arch, bytes] : code.bytes_by_arch(relocatable)) archs[arch.name()] = bytes;
@@ -142,6 +161,27 @@ Json everything(const Survey& survey, const Devices& devices) {
   return json;
 }
 
+void describe(Session& session, const Survey& survey) {
+  Console& console = session.console;
+  const tree::Tree& wheel = survey.input.tree;
+  const Devices devices = resolve::read_device_files(wheel.files(), session.workers);
+  const std::vector<check::Saving> savings =
+      check::estimate_savings(wheel, devices, session.catalogue, session.workers);
+  if (session.options.json()) {
+    Json json = everything(survey, devices);
+    json["savings"] = savings_json(savings);
+    print_json(console, json);
+    return;
+  }
+  console.print({{base_name(wheel.path()), Colour::bold}});
+  print_tag(console, survey);
+  print_libraries(console, survey);
+  print_devices(console, devices);
+  print_gpu_needs(console, survey, devices);
+  print_sizes(console, survey.input);
+  print_savings(console, savings);
+}
+
 int show(Session& session, const std::string& path) {
   const Options& options = session.options;
   Console& console = session.console;
@@ -153,16 +193,8 @@ int show(Session& session, const std::string& path) {
       print_json(console, {{"version", kJsonVersion}, {"wheel", base_name(path)}, {"pure", true}});
   } else if (options.auditwheel_json) {
     print_auditwheel_show(session, survey);
-  } else if (const Devices devices = resolve::read_device_files(survey.input.tree.files(), session.workers);
-             options.json()) {
-    print_json(console, everything(survey, devices));
   } else {
-    console.print({{base_name(path), Colour::bold}});
-    print_tag(console, survey);
-    print_libraries(console, survey);
-    print_devices(console, devices);
-    print_gpu_needs(console, survey, devices);
-    print_sizes(console, survey.input);
+    describe(session, survey);
   }
   return 0;
 }

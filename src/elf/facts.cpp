@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "wheelfix/elf/demands.hpp"
+#include "wheelfix/elf/notes.hpp"
 #include "wheelfix/elf/skeleton.hpp"
 #include "wheelfix/io/error.hpp"
 
@@ -19,16 +20,10 @@ std::uint64_t key_of(std::string_view name, std::string_view version) {
 /// The GNU property note says which x86-64 level the code needs.
 unsigned isa_level_in(ByteView notes, Word align) {
   constexpr Word kIsaNeeded = 0xC0008002;
-  for (Word at = 0; Range{at, 12}.fits(notes.size());) {
-    const Range name{at + 12, load(notes, at, 4)};
-    const Range body{align_up(name.end(), align), load(notes, at + 4, 4)};
-    if (!body.fits(notes.size())) break;
-    const bool properties =
-        load(notes, at + 8, 4) == NT_GNU_PROPERTY_TYPE_0 && as_text(slice(notes, name)).starts_with("GNU");
-    for (Word in = body.offset; properties && in + 12 <= body.end(); in += 8 + align_up(load(notes, in + 4, 4), 8)) {
-      if (load(notes, in, 4) == kIsaNeeded) return static_cast<unsigned>(std::bit_width(load(notes, in + 8, 4) | 1U));
-    }
-    at = align_up(body.end(), align);
+  const ByteView properties = find_gnu_note(notes, NT_GNU_PROPERTY_TYPE_0, align, std::endian::little);
+  for (Word at = 0; at + 12 <= properties.size(); at += 8 + align_up(load(properties, at + 4, 4), 8)) {
+    if (load(properties, at, 4) == kIsaNeeded)
+      return static_cast<unsigned>(std::bit_width(load(properties, at + 8, 4) | 1U));
   }
   return 1;
 }
@@ -44,7 +39,7 @@ void read_segments(Reader& reader, const Image& image, Facts& facts) {
     const bool notes = segment.type == PT_NOTE || segment.type == kPropertySegment;
     if (notes && image.header.machine == EM_X86_64 && segment.range().fits(image.size) && note_bytes < 0x100000) {
       const Bytes bytes = reader.read({segment.offset, std::min<Word>(segment.file_size, 0x10000)});
-      facts.isa_level = std::max(facts.isa_level, isa_level_in(bytes, segment.align == 8 ? 8 : 4));
+      facts.isa_level = std::max(facts.isa_level, isa_level_in(bytes, segment.align));
       note_bytes += 0x10000;
     }
   }

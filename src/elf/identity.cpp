@@ -1,22 +1,17 @@
 #include "wheelfix/elf/identity.hpp"
 
+#include "wheelfix/elf/notes.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
 namespace {
 
-Bytes build_id_in(ByteView notes, Word align, std::endian order) {
-  for (Word at = 0; Range{at, 12}.fits(notes.size());) {
-    const Range name{at + 12, load(notes, at, 4, order)};
-    const Range body{align_up(name.end(), align), load(notes, at + 4, 4, order)};
-    if (!body.fits(notes.size())) break;
-    const ByteView id = slice(notes, body);
-    if (load(notes, at + 8, 4, order) == NT_GNU_BUILD_ID && as_text(slice(notes, name)).starts_with("GNU"))
-      return {id.begin(), id.end()};
-    at = align_up(body.end(), align);
-  }
-  return {};
+Bytes build_id_in(Reader& reader, const Image& image, Range range, Word align) {
+  if (range.size > 64 * kKiB || !range.fits(image.size)) return {};
+  const Bytes notes = reader.read(range);
+  const ByteView id = find_gnu_note(notes, NT_GNU_BUILD_ID, align, image.format.order);
+  return {id.begin(), id.end()};
 }
 
 Bytes hash_of_code(const Content& content, const Image& image) {
@@ -29,9 +24,13 @@ Bytes hash_of_code(const Content& content, const Image& image) {
 
 Bytes build_id(Reader& reader, const Image& image) {
   for (const Segment& segment : image.segments) {
-    if (segment.type != PT_NOTE || segment.file_size > 64 * kKiB || !segment.range().fits(image.size)) continue;
-    Bytes id = build_id_in(reader.read(segment.range()), segment.align == 8 ? 8 : 4, image.format.order);
-    if (!id.empty()) return id;
+    if (segment.type != PT_NOTE) continue;
+    if (Bytes id = build_id_in(reader, image, segment.range(), segment.align); !id.empty()) return id;
+  }
+  // An edit may have taken the note's program header.
+  for (const Section& section : image.sections) {
+    if (section.type != SHT_NOTE) continue;
+    if (Bytes id = build_id_in(reader, image, section.range(), section.align); !id.empty()) return id;
   }
   return {};
 }

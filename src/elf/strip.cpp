@@ -10,16 +10,19 @@
 namespace wheelfix::elf {
 namespace {
 
+constexpr const char* kLinkSection = ".gnu_debuglink";
+
 bool is_loaded(const Section& section) { return (section.flags & SHF_ALLOC) != 0; }
 
 /// Each section's index after stripping, or 0 if it goes.
-std::vector<Word> new_indexes(const Image& image) {
+std::vector<Word> new_indexes(const Image& image, bool drop_link) {
   std::vector<Word> indexes(image.sections.size());
   Word next = 1;
   for (std::size_t i = 1; i < indexes.size(); ++i) {
     const Section& section = image.sections[i];
-    const bool named =
-        matches_any({".debug*", ".zdebug*", ".stab", ".stabstr", ".gdb_index", ".strtab"}, image.section_names[i]);
+    const std::string& name = image.section_names[i];
+    const bool named = matches_any({".debug*", ".zdebug*", ".stab", ".stabstr", ".gdb_index", ".strtab"}, name) ||
+                       (drop_link && name == kLinkSection);
     const bool symbolic = contains(std::vector<Word>{SHT_SYMTAB, SHT_SYMTAB_SHNDX, SHT_REL, SHT_RELA}, section.type);
     if (is_loaded(section) || i == image.header.shstrndx || !(named || symbolic)) indexes[i] = next++;
   }
@@ -70,7 +73,15 @@ std::vector<Island> find_islands(const Image& image) {
   return islands;
 }
 
-Content rebuild(const Content& content, const Image& original, const std::vector<Word>& indexes) {
+Bytes encode_link(const DebugLink& link, Format format) {
+  Bytes bytes(link.name.begin(), link.name.end());
+  bytes.resize(align_up(bytes.size() + 1, 4) + 4);
+  store(bytes, bytes.size() - 4, 4, link.crc, format.order);
+  return bytes;
+}
+
+/// `link` is the contents of a section to add, if any.
+Content rebuild(const Content& content, const Image& original, const std::vector<Word>& indexes, const Bytes& link) {
   Patches patches(renumber_symbols(content, original, indexes));
   const std::vector<Island> islands = find_islands(original);
   Word end = 0;
@@ -110,6 +121,12 @@ Content rebuild(const Content& content, const Image& original, const std::vector
       if (section.range().size != 0) patches.copy(section.offset, original.sections[i].range());
     }
   }
+  if (!link.empty()) {
+    image.sections.push_back(
+        {.name = names.size(), .type = SHT_PROGBITS, .offset = take(link.size(), 4), .size = link.size(), .align = 4});
+    append(names, as_bytes(std::string(kLinkSection) + '\0'));
+    patches.write(image.sections.back().offset, link);
+  }
   for (Segment& segment : image.segments) segment.offset = moved(segment.offset);
   image.header.phoff = moved(image.header.phoff);
   image.header.shnum = image.sections.size();
@@ -128,16 +145,36 @@ Content rebuild(const Content& content, const Image& original, const std::vector
   return std::move(headers).apply();
 }
 
-}  // namespace
-
-Edited strip(const Content& content, const FactsPtr& facts) {
-  const Image image = read_image(*content.open());
-  const std::vector<Word> indexes = new_indexes(image);
+bool can_be_stripped(const Image& image, const Facts& facts) {
   // Split-off debug data has the sections of code, and none of their bytes.
   const auto hollow = [](const Section& it) { return (it.flags & SHF_EXECINSTR) != 0 && it.type == SHT_NOBITS; };
-  if (!facts->dynamic && std::ranges::any_of(image.sections, hollow)) return {content, facts};
-  if (std::ranges::count(indexes, Word{0}) <= 1 || image.header.shstrndx == 0) return {content, facts};
-  const auto without_symbols = [&](const Content& bare) { return rebuild(bare, read_image(*bare.open()), indexes); };
+  if (!facts.dynamic && std::ranges::any_of(image.sections, hollow)) return false;
+  return image.header.shstrndx != 0 && std::ranges::count(new_indexes(image, false), Word{0}) > 1;
+}
+
+}  // namespace
+
+std::vector<Range> strippable_ranges(const Content& content, const Facts& facts) {
+  const Image image = read_image(*content.open());
+  std::vector<Range> ranges;
+  if (!can_be_stripped(image, facts)) return ranges;
+  const std::vector<Word> indexes = new_indexes(image, false);
+  for (std::size_t i = 1; i < indexes.size(); ++i) {
+    if (indexes[i] == 0) ranges.push_back(image.sections[i].range());
+  }
+  return ranges;
+}
+
+Edited strip(const Content& content, const FactsPtr& facts, const std::optional<DebugLink>& link) {
+  const Image image = read_image(*content.open());
+  if (!can_be_stripped(image, *facts)) return {content, facts};
+  Bytes new_link;
+  if (link && (facts->debug_bytes != 0 || !contains(image.section_names, kLinkSection)))
+    new_link = encode_link(*link, image.format);
+  const std::vector<Word> indexes = new_indexes(image, !new_link.empty());
+  const auto without_symbols = [&](const Content& bare) {
+    return rebuild(bare, read_image(*bare.open()), indexes, new_link);
+  };
   Edited stripped{keeping_payload(content, without_symbols), nullptr};
   stripped.facts = read_facts(stripped.content);
   if (!stripped.facts || stripped.facts->linkage != facts->linkage || stripped.facts->faults != facts->faults ||

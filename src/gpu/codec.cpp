@@ -46,4 +46,16 @@ Bytes unpack_image(ByteView image) {
   return code;
 }
 
+Bytes with_zstd_payload(ByteView image, ByteView frame, std::uint64_t unpacked) {
+  const ByteView header = slice(image, {0, load(image, 4, 4)});
+  Bytes result(header.begin(), header.end());
+  store(result, 8, 8, align_up(frame.size(), 8));
+  store(result, 16, 4, frame.size());
+  store(result, 40, 8, (load(header, 40, 8) & ~kLz4Flag) | kZstdFlag);
+  store(result, 56, 8, unpacked);
+  append(result, frame);
+  result.resize(header.size() + align_up(frame.size(), 8));
+  return result;
+}
+
 }  // namespace wheelfix::gpu

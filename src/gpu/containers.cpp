@@ -1,9 +1,7 @@
 #include "wheelfix/gpu/containers.hpp"
 
-#include <zlib-ng.h>
-#include <zstd.h>
-
 #include "wheelfix/gpu/codec.hpp"
+#include "wheelfix/gpu/compressed_bundle.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::gpu {
@@ -54,36 +52,23 @@ std::optional<Container> read_listing(ByteView front, std::uint64_t room, std::u
   return bundle;
 }
 
-Bytes decompress_front(ByteView compressed, bool zstd) {
-  Bytes front(kListingRoom);
-  std::size_t size = front.size();
-  if (zstd) {
-    const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
-    ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, 30);
-    ZSTD_inBuffer in{compressed.data(), compressed.size(), 0};
-    ZSTD_outBuffer out{front.data(), front.size(), 0};
-    ZSTD_decompressStream(context.get(), &out, &in);
-    size = out.pos;
-  } else {
-    zng_uncompress(front.data(), &size, compressed.data(), compressed.size());
-  }
-  front.resize(size);  // a failure leaves too little to parse
-  return front;
-}
-
-/// "CCOB", a version, a method, the total and the uncompressed size (32 bits in version 2, 64 in 3), and a hash.
-std::optional<Container> read_compressed_bundle(Reader& reader, Range room, ByteView header, std::uint64_t& seen) {
-  const std::uint64_t version = load(header, 4, 2);
-  const unsigned width = version == 2 ? 4 : 8;
-  const std::uint64_t header_size = 16 + (2 * std::uint64_t{width});
-  const std::uint64_t total = load(header, 8, width);
-  const std::uint64_t unpacked = load(header, 8 + width, width);
-  if ((version != 2 && version != 3) || total <= header_size || total > room.size || unpacked == 0) return std::nullopt;
-  const Bytes compressed = reader.read({room.offset + header_size, std::min(total - header_size, 256 * kKiB)});
-  std::optional<Container> bundle = read_listing(decompress_front(compressed, load(header, 6, 2) == 1), unpacked, seen);
-  if (!bundle) return std::nullopt;
+std::optional<Container> read_compressed_bundle(Reader& reader, Range room, ByteView start, std::uint64_t& seen) {
+  const std::optional<CompressedHeader> header = CompressedHeader::parse(start);
+  if (!header || header->total > room.size) return std::nullopt;
+  // Without a total, only the end of the stream tells where the next bundle starts.
+  const bool has_total = header->total != 0;
+  Bytes front;
+  const std::optional<std::uint64_t> measured =
+      unpack_bundle(reader, {room.offset, has_total ? header->total : room.size}, *header, [&](ByteView piece) {
+        if (front.size() < kListingRoom) append(front, piece);
+        return !has_total || front.size() < kListingRoom;
+      });
+  const std::uint64_t total = has_total ? header->total : measured.value_or(0);
+  const std::uint64_t unpacked = header->unpacked;
+  std::optional<Container> bundle = read_listing(front, unpacked, seen);
+  if (!bundle || total == 0) return std::nullopt;
   bundle->range = {room.offset, total};
-  bundle->prunable = false;
+  bundle->compressed = true;
   const double ratio = static_cast<double>(total) / static_cast<double>(unpacked);
   for (DeviceImage& image : bundle->images)
     image.range = {room.offset, static_cast<std::uint64_t>(static_cast<double>(image.range.size) * ratio)};
@@ -119,7 +104,7 @@ std::optional<Container> read_fatbin(Reader& reader, Range room, std::uint64_t& 
 std::optional<Container> read_offload_bundle(Reader& reader, Range room, std::uint64_t& seen) {
   if (room.size < 32) return std::nullopt;
   Bytes front = reader.read({room.offset, 32});
-  if (as_text(front).starts_with("CCOB")) return read_compressed_bundle(reader, room, front, seen);
+  if (as_text(front).starts_with(kCompressedBundleMagic)) return read_compressed_bundle(reader, room, front, seen);
   // Read no further than needed: going back in a zip member is slow.
   for (const std::uint64_t size : {4 * kKiB, kListingRoom}) {
     append(front, reader.read({room.offset + front.size(), std::min(room.size, size) - front.size()}));

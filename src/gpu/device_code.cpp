@@ -4,34 +4,11 @@
 
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/gpu/containers.hpp"
+#include "wheelfix/io/buffered.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::gpu {
 namespace {
-
-/// Keeps the last stretch that was read, so that small steps, backwards too, cost nothing in a zip member.
-class BufferedReader : public Reader {
- public:
-  explicit BufferedReader(const Content& content) : Reader(content.size()), source_(content.open()) {}
-
- private:
-  void fetch(std::uint64_t offset, Buffer into) override {
-    if (!held_.holds({offset, into.size()})) {
-      const bool overlapping = offset >= held_.offset && offset < held_.end();
-      bytes_.erase(bytes_.begin(),
-                   overlapping ? bytes_.begin() + static_cast<std::ptrdiff_t>(offset - held_.offset) : bytes_.end());
-      held_ = {offset, std::min(size() - offset, std::max<std::uint64_t>(into.size(), 16 * kKiB))};
-      append(bytes_,
-             source_->read({offset + bytes_.size(), held_.size - std::min<std::uint64_t>(held_.size, bytes_.size())}));
-      held_.size = bytes_.size();
-    }
-    std::ranges::copy(slice(bytes_, {offset - held_.offset, into.size()}), into.begin());
-  }
-
-  std::unique_ptr<Reader> source_;
-  Range held_;
-  Bytes bytes_;
-};
 
 /// Containers are padded apart, and pruning leaves zeros behind them.
 std::uint64_t skip_zeros(Reader& reader, std::uint64_t at, std::uint64_t end) {
@@ -48,9 +25,9 @@ class Lister {
  public:
   explicit Lister(const Content& content) : reader_(content) {}
 
-  DeviceCode run() {
+  DeviceCode run(Search scope) {
     const elf::Image image = elf::read_image(reader_);
-    if (image.sections.empty()) search({0, reader_.size()});
+    if (image.sections.empty() && scope == Search::all_data) search({0, reader_.size()});
     std::vector<std::size_t> order(image.sections.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](std::size_t i) { return image.sections[i].offset; });
@@ -61,7 +38,7 @@ class Lister {
       if (section.range().size == 0 || section.offset < done) continue;
       if (contains(Strings{".nv_fatbin", "__nv_relfatbin", ".hip_fatbin"}, name)) {
         walk(section.range(), name);
-      } else if (may_hold_containers(section, name)) {
+      } else if (scope == Search::all_data && may_hold_containers(section, name)) {
         search(section.range());
       } else {
         continue;
@@ -85,7 +62,7 @@ class Lister {
 
   void add(Container container) {
     limits::kDeviceImages.enforce(++images_);
-    if (!container.images.empty()) code_.containers.push_back(std::move(container));
+    if (!container.images.empty() || !container.among_data) code_.containers.push_back(std::move(container));
   }
 
   void walk(Range section, const std::string& name) {
@@ -111,6 +88,7 @@ class Lister {
           at < done ? std::nullopt : read_fatbin(reader_, {at, range.end() - at}, images_);
       if (!container) continue;
       container->prunable = false;
+      container->among_data = true;
       done = container->range.end();
       add(std::move(*container));
     }
@@ -134,6 +112,15 @@ bool DeviceCode::serves(const Arch& gpu) const {
   return std::ranges::any_of(containers, [&](const Container& it) { return it.serves(gpu); });
 }
 
+std::set<Arch> DeviceCode::archs() const {
+  std::set<Arch> found;
+  for (const Container& container : containers) {
+    for (const DeviceImage& image : container.images)
+      found.insert({image.arch.code, image.arch.number, image.arch.suffix});
+  }
+  return found;
+}
+
 std::map<Arch, std::uint64_t> DeviceCode::bytes_by_arch(bool relocatable) const {
   std::map<Arch, std::uint64_t> bytes;
   for (const Container& container : containers) {
@@ -144,7 +131,7 @@ std::map<Arch, std::uint64_t> DeviceCode::bytes_by_arch(bool relocatable) const 
   return bytes;
 }
 
-DeviceCode read_device_code(const Content& content) { return Lister(content).run(); }
+DeviceCode read_device_code(const Content& content, Search search) { return Lister(content).run(search); }
 
 bool is_loose_device_file(const std::string& name) { return name.ends_with(".cubin") || name.ends_with(".fatbin"); }
 

@@ -1,44 +1,49 @@
 #include "wheelfix/gpu/prune.hpp"
 
-#include <set>
-
 #include "wheelfix/gpu/choice.hpp"
+#include "wheelfix/gpu/compressed_bundle.hpp"
 #include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::gpu {
 namespace {
 
-using Choice = std::set<const DeviceImage*>;
+/// For each image of a container, whether it stays.
+using Choice = std::vector<bool>;
 
-Choice choose(const Container& container, const ArchList& wanted) {
-  const std::vector<bool> needed = images_to_keep(container, wanted);
-  Choice kept;
-  for (std::size_t i = 0; i < needed.size(); ++i) {
-    if (needed[i]) kept.insert(&container.images[i]);
+/// Whether one of the GPUs may have the driver link the relocatable containers' PTX.
+bool relinks_for(const DeviceCode& code, const Archs& gpus) {
+  return std::ranges::any_of(code.containers, [&](const Container& container) {
+    return container.relocatable && std::ranges::any_of(gpus, [&](const Arch& gpu) { return container.serves(gpu); });
+  });
+}
+
+Choice choose(const Container& container, const ArchList& wanted, bool relinks) {
+  Choice kept = images_to_keep(container, wanted);
+  // The driver relinks in place of a linked container that has other GPUs' code. It is not known to for an empty one.
+  if (relinks && !container.relocatable && !kept.empty() && !contains(kept, true)) {
+    const auto smallest = std::ranges::min_element(container.images, {}, [](const auto& it) { return it.range.size; });
+    kept[static_cast<std::size_t>(smallest - container.images.begin())] = true;
   }
-  // An empty container is not known to register.
-  if (kept.empty())
-    kept.insert(&*std::ranges::min_element(container.images, {}, [](const auto& it) { return it.range.size; }));
   return kept;
 }
 
-Bytes as_u64(std::uint64_t value) {
-  Bytes bytes(8);
-  store(bytes, 0, 8, value);
-  return bytes;
+Container with_only(Container container, const Choice& kept) {
+  const std::vector<DeviceImage> all = std::exchange(container.images, {});
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (kept[i]) container.images.push_back(all[i]);
+  }
+  return container;
 }
 
-void prune_fatbin(const Container& container, const Choice& kept, Patches& patches) {
-  const std::uint64_t start = container.range.offset + kFatbinHeaderSize;
-  std::uint64_t end = start;
-  for (const DeviceImage* image : kept) patches.copy(std::exchange(end, end + image->range.size), image->range);
-  patches.write(start - 8, as_u64(end - start));
-  patches.zero({end, container.range.end() - end});
+Container prune_fatbin(const Container& container, const Choice& kept, Patches& patches) {
+  std::vector<Refill> images;
+  for (const DeviceImage& image : with_only(container, kept).images) images.push_back({image});
+  return refill_fatbin(container, images, patches);
 }
 
 /// A bundle gives offsets, so its images stay where they are and only its listing closes up.
-void prune_bundle(Reader& reader, const Container& container, const Choice& kept, Patches& patches) {
+Container prune_bundle(Reader& reader, const Container& container, const Choice& kept, Patches& patches) {
   const std::uint64_t start = container.range.offset + kBundleMagic.size();
   std::uint64_t count = load(reader.read({start, 8}), 0, 8);
   std::uint64_t listing_end = start + 8;
@@ -48,8 +53,9 @@ void prune_bundle(Reader& reader, const Container& container, const Choice& kept
   const auto keep_up_to = [&](std::uint64_t end) {
     patches.copy(std::exchange(to, to + end - from), {from, end - from});
   };
-  for (const DeviceImage& image : container.images) {
-    if (kept.contains(&image)) continue;
+  for (std::size_t i = 0; i < kept.size(); ++i) {
+    if (kept[i]) continue;
+    const DeviceImage& image = container.images[i];
     keep_up_to(image.listing.offset);
     from = image.listing.end();
     patches.zero(image.range);
@@ -57,31 +63,62 @@ void prune_bundle(Reader& reader, const Container& container, const Choice& kept
   }
   keep_up_to(listing_end);
   patches.zero({to, listing_end - to});
-  patches.write(start, as_u64(count));
+  patches.write(start, little_endian(count));
+  return with_only(container, kept);
+}
+
+Container prune_compressed_bundle(Reader& reader, const Container& container, const Choice& kept, Patches& patches,
+                                  Scratch& scratch) {
+  Scratch unpacked;
+  const auto spill = [&](ByteView piece) {
+    unpacked.append(piece);
+    return true;
+  };
+  const std::optional<CompressedHeader> header = CompressedHeader::parse(reader.read({container.range.offset, 32}));
+  if (!header || !unpack_bundle(reader, container.range, *header, spill))
+    throw damaged("a compressed HIP bundle does not unpack");
+  const Content plain = unpacked.since(0);
+  std::uint64_t seen = 0;
+  const std::optional<Container> inner = read_offload_bundle(*plain.open(), {0, plain.size()}, seen);
+  if (!inner || inner->images.size() != kept.size()) throw damaged("a compressed HIP bundle has a damaged listing");
+
+  Patches pruned(plain);
+  prune_bundle(*plain.open(), *inner, kept, pruned);
+  const Content packed = pack_bundle(std::move(pruned).apply(), *header, scratch);
+  Container result = container;
+  if (packed.size() > container.range.size) {
+    result.prunable = false;  // its maker compressed harder than we do, and there is no more room
+    return result;
+  }
+  result.range.size = packed.size();
+  patches.write(container.range.offset, packed);
+  patches.zero({result.range.end(), container.range.end() - result.range.end()});
+  return with_only(result, kept);
 }
 
 }  // namespace
 
-Content prune(const Content& content, const DeviceCode& code, const ArchList& wanted) {
-  const auto reader = content.open();
-  Patches patches(content);
-  for (const Container& container : code.containers) {
-    const Choice kept = choose(container, wanted);
-    if (!container.prunable || kept.size() == container.images.size()) continue;
-    if (container.hip) {
-      prune_bundle(*reader, container, kept, patches);
+Rewritten prune(const Rewritten& file, const ArchList& wanted) {
+  const auto reader = file.content.open();
+  const bool relinks = relinks_for(file.code, wanted.gpus);
+  Patches patches(file.content);
+  Scratch scratch;
+  DeviceCode code = file.code;
+  for (Container& container : code.containers) {
+    const Choice kept = choose(container, wanted, relinks);
+    if (!container.prunable || !contains(kept, false)) continue;
+    const Container before = container;
+    if (container.compressed) {
+      container = prune_compressed_bundle(*reader, before, kept, patches, scratch);
     } else {
-      prune_fatbin(container, kept, patches);
+      container = container.hip ? prune_bundle(*reader, before, kept, patches) : prune_fatbin(before, kept, patches);
+    }
+    for (const Arch& gpu : wanted.gpus) {
+      if (before.serves(gpu) && !container.serves(gpu))
+        throw internal_fault(fmt::format("pruning would lose the code for `{}`", gpu.name()));
     }
   }
-  Content pruned = std::move(patches).apply();
-  const DeviceCode after = read_device_code(pruned);
-  for (const Arch& gpu : wanted.gpus) {
-    const auto still = [&](const Container& was, const Container& is) { return is.serves(gpu) || !was.serves(gpu); };
-    if (!std::ranges::equal(code.containers, after.containers, still))
-      throw internal_fault(fmt::format("the pruned file did not read back with its code for `{}`", gpu.name()));
-  }
-  return pruned;
+  return {std::move(patches).apply(), std::move(code)};
 }
 
 }  // namespace wheelfix::gpu

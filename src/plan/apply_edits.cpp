@@ -3,6 +3,7 @@
 #include "wheelfix/plan/file_edits.hpp"
 #include "wheelfix/plan/guards.hpp"
 #include "wheelfix/plan/licences.hpp"
+#include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/plan/members.hpp"
 #include "wheelfix/plan/removal_guard.hpp"
 #include "wheelfix/plan/requirements.hpp"
@@ -19,7 +20,7 @@ Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context
   const EditedFiles edited =
       edit_files(tree.elf_files(), step, is_bare(tree) ? Demand::always : Demand::where_it_suits, context);
   reach.add(edited.reach);
-  Revision revision{.notes = edited.notes};
+  Revision revision{.notes = edited.notes, .offcuts = edited.offcuts};
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
                        [](const PlannedFile& it) { return !it.transforms.empty(); });
   if (!edited.reach.spared.empty()) {
@@ -63,7 +64,7 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   Plan& plan = applied.plan;
   for (const Edits& step : steps) {
     if (is_bare(input) && step.changes_wheel())
-      throw misused("this is an ELF file, and has no members or requirements to edit");
+      throw misused("this is an ELF file, and has no members, requirements or version to edit");
     Reach& reach = applied.reach.emplace_back();
     if (!step.remove_files.empty() || !step.keep_arch.empty()) {
       for (const tree::FilePtr& file : plan.result().files()) reach.names.push_back(file->name());
@@ -91,8 +92,9 @@ Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& c
   extend(review.notes, require_removed_libraries_unused(input, result, steps, platform, context));
   // A bare file is one of many that a script is arranging, so where its path leads just now proves nothing.
   if (!is_bare(input)) extend(review.notes, require_loads_as_before(input, result, steps, platform, context));
-  const Plan reviewed = edited.revised(review);
-  return input.is_wheel() ? reviewed.revised(revise_licences(result, {}, context.catalogue)) : reviewed;
+  Plan reviewed = edited.revised(review);
+  if (!input.is_wheel()) return reviewed;
+  return with_local_version(reviewed.revised(revise_licences(result, {}, context.catalogue)), local_label_of(steps));
 }
 
 }  // namespace wheelfix::plan

@@ -10,6 +10,7 @@
 #include "wheelfix/plan/forwarders.hpp"
 #include "wheelfix/plan/licences.hpp"
 #include "wheelfix/plan/loadable.hpp"
+#include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/plan/preload.hpp"
 #include "wheelfix/plan/prepare.hpp"
 #include "wheelfix/plan/relink.hpp"
@@ -63,7 +64,7 @@ Plan plan_bundle(const tree::Tree& input, const EditSteps& steps, const BundleOp
   plan = plan.revised(add_forwarders(closure, placement));
   const Revision data = find_data_files(closure, placement, context.catalogue);
   plan = plan.revised({.put = bundled_edits.wanted_data(libraries, data.put), .notes = data.notes});
-  plan = plan.revised({.notes = bundled_edits.require_matches(edited.reach)});
+  plan = plan.revised({.notes = bundled_edits.require_matches(edited.reach), .offcuts = bundled_edits.offcuts()});
 
   // 6. Python's side is in order: requirements, the preloader, licences and the SBOM.
   const std::vector<resolve::LibraryPtr> linked = linked_libraries(closure);
@@ -85,7 +86,8 @@ Plan plan_bundle(const tree::Tree& input, const EditSteps& steps, const BundleOp
 
   // 8. The tags are true of that result.
   plan = plan.revised(retag(plan.result(), graph, target, options));
-  return plan.revised({.decisions = decisions_of(closure, placement)});
+  plan = plan.revised({.decisions = decisions_of(closure, placement)});
+  return with_local_version(plan, local_label_of(steps));
 }
 
 }  // namespace wheelfix::plan

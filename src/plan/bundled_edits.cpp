@@ -31,6 +31,7 @@ std::vector<PlannedFile> BundledEdits::apply(std::size_t step, const Edits& edit
   }
   reach_[step].add(edited.reach);
   extend(notes_, edited.notes);
+  offcuts_.add(edited.offcuts);
   return files;
 }
 

@@ -15,7 +15,10 @@ Edits Edits::for_every_library() const {
   Edits edits;
   edits.only = only;
   edits.strip = strip;
+  edits.split_debug = split_debug;
   edits.keep_arch = keep_arch;
+  edits.recompress = recompress;
+  edits.zstd_level = zstd_level;
   edits.clear_execstack = clear_execstack;
   edits.page_size = page_size;
   edits.modify_vendor = modify_vendor;
@@ -28,6 +31,7 @@ Edits Edits::for_pure_wheel() const {
   edits.remove_files = remove_files;
   edits.add_requires = add_requires;
   edits.remove_requires = remove_requires;
+  edits.local_version = local_version;
   edits.missing_ok = true;
   return edits;
 }
@@ -35,7 +39,9 @@ Edits Edits::for_pure_wheel() const {
 Edits Edits::without_slimming() const {
   Edits edits = *this;
   edits.strip = false;
+  edits.split_debug.clear();
   edits.keep_arch = {};
+  edits.recompress = false;
   return edits;
 }
 

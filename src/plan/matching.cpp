@@ -1,6 +1,6 @@
 #include "wheelfix/plan/matching.hpp"
 
-#include <set>
+#include "wheelfix/gpu/device_code.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -28,6 +28,28 @@ void require_needed(const Edits& step, std::string_view flag, const std::string&
             near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), notes);
 }
 
+Note why_unserved(const gpu::Archs& gpus, const Reach& reach) {
+  const std::string names = listed(gpu::names_of(gpus));
+  std::set<gpu::Arch> present = reach.archs;
+  Strings vendors;
+  for (const tree::FilePtr& file : reach.spared) {
+    const gpu::DeviceCode code = within(file->name(), [&] { return gpu::read_device_code(file->content()); });
+    present.merge(code.archs());
+    if (std::ranges::any_of(gpus, [&](const gpu::Arch& gpu) { return code.serves(gpu); }))
+      vendors.push_back(file->name());
+  }
+  if (!vendors.empty()) {
+    return {fmt::format("`--keep-arch`: only vendor files have code for {}: {}", names, listed(vendors, 3)),
+            "pass `--modify-vendor` to edit them, if their licences allow that"};
+  }
+  if (present.empty() && reach.served.empty())
+    return {fmt::format("`--keep-arch`: there is no GPU code to prune, for {} or any other", names)};
+  const std::string others = join(gpu::names_of({present.begin(), present.end()}), ", ");
+  return {fmt::format("`--keep-arch`: no device code serves {}{}", names,
+                      others.empty() ? "" : "; there is code for " + others),
+          "`wheelfix show` lists the architectures of each file"};
+}
+
 }  // namespace
 
 void Reach::add(const Reach& more) {
@@ -35,6 +57,7 @@ void Reach::add(const Reach& more) {
   extend(files, more.files);
   extend(spared, more.spared);
   extend(served, more.served);
+  archs.insert(more.archs.begin(), more.archs.end());
 }
 
 Note note_of_spared(const Reach& reach) {
@@ -74,13 +97,12 @@ void require_served(const Edits& step, const Reach& reach, Notes& notes) {
   gpu::Archs unserved = step.keep_arch.gpus;
   std::erase_if(unserved, [&](const gpu::Arch& gpu) { return contains(reach.served, gpu); });
   if (unserved.empty()) return;
-  const std::string message =
-      fmt::format("`--keep-arch`: no device code that may be edited serves {}", listed(gpu::names_of(unserved)));
+  const Note why = why_unserved(unserved, reach);
   const bool lacks_ptx = std::ranges::count(unserved, gpu::Code::ptx, &gpu::Arch::code) != 0;
   if (unserved.size() == step.keep_arch.gpus.size() || lacks_ptx) {
-    unmatched(step, message, "`wheelfix show` lists the architectures of each file", notes);
+    unmatched(step, why.warning, why.hint, notes);
   } else {
-    notes.push_back({message});
+    notes.push_back({why.warning});
   }
 }
 

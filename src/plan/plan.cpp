@@ -7,13 +7,19 @@
 namespace wheelfix::plan {
 
 std::string_view name_of(Transform transform) {
-  constexpr std::array kNames{"bundle", "move", "generate", "rewrite", "strip", "prune", "edit", "relink"};
+  constexpr std::array kNames{"bundle", "move",       "generate", "rewrite", "strip",
+                              "prune",  "recompress", "edit",     "relink"};
   return kNames.at(static_cast<std::size_t>(transform));
 }
 
 std::string_view name_of(Change::Action action) {
   constexpr std::array kNames{"add", "patch", "drop"};
   return kNames.at(static_cast<std::size_t>(action));
+}
+
+void Offcuts::add(const Offcuts& more) {
+  extend(debug_files, more.debug_files);
+  archs.insert(more.archs.begin(), more.archs.end());
 }
 
 void Revision::put_text(const tree::Tree& tree, const std::string& name, const std::string& text) {
@@ -42,6 +48,7 @@ Plan Plan::revised(const Revision& revision) const {
   next.result_ = result_.with(files, revision.dropped);
   extend(next.notes_, revision.notes);
   extend(next.decisions_, revision.decisions);
+  next.offcuts_.add(revision.offcuts);
   return next;
 }
 

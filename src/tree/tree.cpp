@@ -65,6 +65,8 @@ Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
     }
     if (!is_wheel()) continue;
     wheel::Package& changed = described.front().package;
+    if (file->name().ends_with(".dist-info/METADATA") && !has(directory_of(file->name()), "/"))
+      changed.dist_info = directory_of(file->name());
     if (file->name() == changed.member("METADATA")) changed.metadata = wheel::Headers(text_of(file->content()));
     if (file->name() == changed.member("WHEEL")) changed.wheel = wheel::Headers(text_of(file->content()));
   }
@@ -80,6 +82,12 @@ std::vector<FilePtr> Tree::elf_files() const {
 
 bool Tree::has_elf() const {
   return std::ranges::any_of(files(), [](const FilePtr& it) { return it->facts() || !it->body().damage.empty(); });
+}
+
+std::uint64_t Tree::size() const {
+  std::uint64_t total = 0;
+  for (const FilePtr& file : files()) total += file->size();
+  return total;
 }
 
 std::vector<FilePtr> Tree::largest(std::size_t count) const {

@@ -1,6 +1,7 @@
 #include "wheelfix/write/write.hpp"
 
 #include "wheelfix/io/output.hpp"
+#include "wheelfix/wheel/pypi.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/writer.hpp"
 
@@ -74,6 +75,11 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   std::ranges::stable_partition(items, [&](const zip::Item& item) { return !item.name.starts_with(dist_info); });
   items.push_back(wheel::record_for(items, record_name, settings.time.value_or(record_time)));
   written.size = zip::write_archive(path, items, settings.level.value_or(zip::kDefaultLevel), cache, workers);
+  if (wheel::is_past_pypi_ratio(wheel.size(), written.size)) {
+    written.notes.push_back({fmt::format("PyPI would refuse the result: it unpacks to {}, over 50 times its size",
+                                         format_size(wheel.size())),
+                             "leave out or shrink the members that are mostly zeros"});
+  }
   return written;
 }
 
@@ -85,6 +91,21 @@ Written write_file(const tree::File& file, const std::string& path) {
   if (content.original()) content.original()->require_unchanged();
   output.commit();
   return written;
+}
+
+void write_debug_files(const plan::Plan& plan, Workers& workers) {
+  // Files of one build ID are one build, and the largest has lost the least.
+  std::map<std::string, tree::FilePtr> by_path;
+  for (const tree::FilePtr& file : plan.offcuts().debug_files) {
+    tree::FilePtr& largest = by_path[file->name()];
+    if (!largest || largest->size() < file->size()) largest = file;
+  }
+  std::vector<tree::FilePtr> files;
+  for (const auto& [path, file] : by_path) {
+    if (!is_file(path) || OpenFile::open(path)->size() <= file->size()) files.push_back(file);
+    make_directories(directory_of(path));
+  }
+  workers.for_each(files.size(), [&](std::size_t i) { write_file(*files[i], destination_of(files[i]->name())); });
 }
 
 }  // namespace wheelfix::write

@@ -1,5 +1,6 @@
 // Format 1: DIR/v1/SHA256-RECIPE.deflate holds a raw deflate stream and then a footer: 16 bytes of magic, the content's
 // SHA-256, its size (8 bytes), its CRC (4) and the CRC of all that comes before in the file (4), little-endian.
+// The `.zst` files beside those are recompressed device code (gpu/recompress.hpp), and count towards the same cap.
 #include "wheelfix/zip/cache.hpp"
 
 #include <fcntl.h>
@@ -110,7 +111,8 @@ Notes Cache::tidy() {
   for (const std::string& name : list_directory(directory_)) {
     const std::string path = directory_ + "/" + name;
     struct stat status{};
-    if (!name.ends_with(kSuffix) || stat(path.c_str(), &status) != 0) continue;
+    const bool is_entry = name.ends_with(kSuffix) || name.ends_with(".zst");
+    if (!is_entry || stat(path.c_str(), &status) != 0) continue;
     entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size, path);
   }
   std::ranges::sort(entries, std::greater{});

@@ -95,6 +95,19 @@ const Checkpoint* Member::checkpoint_before(std::uint64_t offset) const {
   return after == checkpoints.begin() ? nullptr : &*std::prev(after);
 }
 
+std::uint64_t Member::packed_size_of(Range range) const {
+  // Between two boundaries, all bytes are taken to compress alike.
+  const auto bit_at = [this](std::uint64_t offset) {
+    const auto after = std::ranges::upper_bound(boundaries, offset, {}, &Boundary::offset);
+    const Boundary low = after == boundaries.begin() ? Boundary{} : *std::prev(after);
+    const Boundary high = after == boundaries.end() ? Boundary{entry.data.size * 8, entry.size} : *after;
+    const double share = static_cast<double>(offset - low.offset) /
+                         static_cast<double>(std::max<std::uint64_t>(high.offset - low.offset, 1));
+    return static_cast<double>(low.bit) + (share * static_cast<double>(high.bit - low.bit));
+  };
+  return static_cast<std::uint64_t>((bit_at(range.end()) - bit_at(range.offset)) / 8);
+}
+
 std::uint64_t checkpoint_spacing(const Archive& archive) {
   std::uint64_t total = 0;
   for (const Entry& entry : archive.entries) total += entry.size;

@@ -1,10 +1,12 @@
 """`--keep-arch` on nvcc's fat binaries, HIP's offload bundles and ROCm's data files."""
 
 import functools
+import hashlib
 import random
 import re
 import struct
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -77,8 +79,8 @@ def test_what_serves_the_named_gpus_stays_intact(gpus, kept):
     before = max(images(cuda_library()), key=len)
     ext = edited(cuda_library(), "--keep-arch", gpus)
     assert {name: before[name] for name in kept} in images(ext) and len(before) == 5
-    assert all(it and set(it) <= kept for it in images(ext) if "ptx_80" in it or "ptx_80" not in kept)
-    assert ext.stat().st_size == cuda_library().stat().st_size and call(ext) == 42
+    assert all(set(it) <= kept for it in images(ext) if "ptx_80" in it or "ptx_80" not in kept)
+    assert ext.stat().st_size <= cuda_library().stat().st_size and call(ext) == 42
 
 
 def test_machine_code_serves_the_gpus_that_nvlink_says():
@@ -199,11 +201,34 @@ def test_hip_bundles(gpus, kept):
     assert [it for it in TARGETS if code_for(it) in ext.read_bytes()] == kept and call(ext) == 42
 
 
-def test_a_compressed_hip_bundle_is_left_alone_with_a_warning():
-    ext = lib("ext.so", PLAIN + holding(offload_bundle("--compress"), ".hip_fatbin"))
-    wheel = pack({EXT: ext})
-    assert "cannot be pruned" in tool("--keep-arch", "gfx942", wheel).stderr and sound(wheel)[EXT] == ext.read_bytes()
-    assert "gfx1030" in refusal("--keep-arch", "gfx1030", wheel)
+def packed_with_zlib(plain, version):
+    stream, digest = zlib.compress(plain), hashlib.md5(plain).digest()[:8]
+    sizes = struct.pack("<I", len(plain)) if version == 1 else struct.pack("<II", 24 + len(stream), len(plain))
+    return b"CCOB" + struct.pack("<HH", version, 0) + sizes + digest + stream
+
+
+@pytest.mark.parametrize("form", ["zstd 2", "zstd 3", "zlib 1", "zlib 2"])
+def test_compressed_hip_bundles(form, monkeypatch):
+    method, version = form.split()
+    if method == "zstd":
+        monkeypatch.setenv("COMPRESSED_BUNDLE_FORMAT_VERSION", version)
+    one = offload_bundle("--compress") if method == "zstd" else packed_with_zlib(offload_bundle(), int(version))
+    stride = len(one) + -len(one) % 4096
+    library = lib("ext.so", PLAIN + holding(one.ljust(stride, b"\0") + one, ".hip_fatbin"))
+    assert "gfx1030" in refusal("--keep-arch", "gfx1030", library)
+    ext = edited(library, "--keep-arch", "gfx942")
+    sh("objcopy", "-O", "binary", "--only-section=.hip_fatbin", ext, "section")
+    for at in (0, stride):
+        pruned = Path("section").read_bytes()[at : at + len(one)]
+        total = len(pruned) if version == "1" else struct.unpack_from("<I", pruned, 8)[0]
+        Path("pruned").write_bytes(pruned[:total])
+        assert pruned[:8] == one[:8] and len(pruned.rstrip(b"\0")) < len(one) / 3
+        bundler = ("clang-offload-bundler", "--type=o", "--input=pruned")
+        assert re.findall(r"gfx\S+", sh(*bundler, "--list")) == ["gfx942"]
+        unbundle = [*bundler, "--unbundle", f"--targets={HIP}gfx942", "--output=code", "--verbose"]
+        assert "Hashes match: Yes" in subprocess.run(unbundle, text=True, capture_output=True).stderr
+        assert Path("code").read_bytes() == code_for("gfx942")
+    assert call(ext) == 42
 
 
 KERNELS = ["Kernels.so-000-gfx90a-xnack+.hsaco", "Kernels_gfx942.hsaco", "Lazy_gfx1100.dat", "TensileManifest.txt"]

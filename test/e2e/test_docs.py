@@ -15,8 +15,8 @@ from kit import GIVES_G, USES_G, lib, pack, rpath, sh, tool
 from needs import needs
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMANDS = ["edit", "bundle", "check", "show", "tree", "lddtree"]
-PAGES = ["README.md", "docs/commands.md", "docs/configuration.md", "docs/migration.md"]
+COMMANDS = ["edit", "bundle", "check", "show", "diff", "tree", "lddtree"]
+PAGES = ["README.md", "docs/commands.md", "docs/configuration.md", "docs/migration.md", "docs/size.md"]
 
 
 def blocks(page, language):

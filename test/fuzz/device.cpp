@@ -1,21 +1,40 @@
-// Fat binaries and HIP bundles, listed and pruned. The input is an ELF file, or the bytes of one of its sections.
+// Fat binaries and HIP bundles: listed, pruned, recompressed and closed up. The input is an ELF file, or the bytes of
+// one of its sections.
 #include <set>
 
 #include "../unit/support/sample_elf.hpp"
 #include "target.hpp"
+#include "wheelfix/gpu/close_up.hpp"
+#include "wheelfix/gpu/codec.hpp"
 #include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/gpu/prune.hpp"
+#include "wheelfix/gpu/recompress.hpp"
+#include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::test {
 namespace {
 
-std::set<std::pair<gpu::Arch, std::string>> images_of(const Content& content) {
-  const std::string bytes = text_of(content);
-  std::set<std::pair<gpu::Arch, std::string>> images;
-  for (const gpu::Container& container : gpu::read_device_code(content).containers) {
+/// An image may claim up to a gibibyte, which is past what a fuzzer may allocate.
+bool is_modest(const Content& content, const gpu::DeviceCode& code) {
+  return std::ranges::all_of(code.containers, [&](const gpu::Container& container) {
+    return std::ranges::all_of(container.images, [&](const gpu::DeviceImage& image) {
+      return image.codec == gpu::Codec::other || load(content.open()->read(image.range), 56, 8) <= kMiB;
+    });
+  });
+}
+
+std::set<std::pair<gpu::Arch, Bytes>> images_of(const Content& content) {
+  std::set<std::pair<gpu::Arch, Bytes>> images;
+  for (const gpu::Container& container : gpu::read_device_code(content, gpu::Search::usual_sections).containers) {
     for (const gpu::DeviceImage& image : container.images) {
+      if (container.compressed) {
+        images.emplace(image.arch, Bytes{});
+        continue;
+      }
       require(image.range.fits(content.size()), "an image lies inside its file");
-      images.emplace(image.arch, bytes.substr(image.range.offset, image.range.size));
+      Bytes bytes = content.open()->read(image.range);
+      if (image.codec != gpu::Codec::other) attempt([&] { bytes = gpu::unpack_image(bytes); });
+      images.emplace(image.arch, bytes);
     }
   }
   return images;
@@ -25,18 +44,24 @@ std::set<std::pair<gpu::Arch, std::string>> images_of(const Content& content) {
 
 void fuzz(ByteView input) {
   static const std::vector kChoices{gpu::parse_arch_list({"sm_86,gfx90a"}), gpu::parse_arch_list({"9.0+PTX"})};
+  static Workers workers(1);
   Bytes file(input.begin(), input.end());
   if (!as_text(input).starts_with(ELFMAG)) {
     const bool cuda = as_text(input).starts_with(gpu::kFatbinMagic);
     file = SampleElf{.extras = {{cuda ? ".nv_fatbin" : ".hip_fatbin", file}}}.build();
   }
   const Content content = content_of(file);
-  const gpu::DeviceCode code = gpu::read_device_code(content);
+  const gpu::Rewritten original = gpu::start_rewriting(content, gpu::read_device_code(content));
+  if (!is_modest(content, original.code)) return;
   const auto before = images_of(content);
   for (const gpu::ArchList& gpus : kChoices) {
-    const Content pruned = gpu::prune(content, code, gpus);
-    require(pruned.size() == content.size(), "pruning keeps the size");
-    require(std::ranges::includes(before, images_of(pruned)), "pruning leaves the kept images as they were");
+    Notes notes;
+    const gpu::Rewritten pruned = gpu::prune(original, gpus);
+    require(pruned.content.size() == content.size(), "pruning alone keeps the size");
+    const gpu::Rewritten closed = gpu::close_up(gpu::recompress(pruned, 1, {}, workers, notes), notes);
+    require(closed.content.size() <= content.size(), "no step makes a file longer");
+    gpu::require_reads_back(closed);
+    require(std::ranges::includes(before, images_of(closed.content)), "the kept images hold the code that they did");
   }
 }
 

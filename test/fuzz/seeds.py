@@ -14,6 +14,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import fatbins
 import kit
 
 SMALL = ["-Os", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=4096"]
@@ -90,6 +91,9 @@ def device_code():
         Path("fatbin").write_bytes(fatbin)
         source = f'asm(".section {section},\\"a\\"; .incbin \\"fatbin\\"; .previous");'
         yield kit.lib("a.so", source, *SMALL, "-s").read_bytes()
+    wrapped = fatbins.walked([fatbins.container(75, size=4400), fatbin, fatbins.container(90, 100, size=400)])
+    for flags in ([], ["-Wl,-z,pack-relative-relocs"]):
+        yield kit.lib("a.so", wrapped, *SMALL, *flags).read_bytes()
     targets = ["host-x86_64-unknown-linux-gnu", *(f"hipv4-amdgcn-amd-amdhsa--{gpu}" for gpu in ("gfx90a", "gfx1100"))]
     for number in range(len(targets)):
         Path(f"code{number}").write_text(f"image {number}")

@@ -63,14 +63,16 @@ Strings listing(const Content& content) {
 }
 
 Content pruned(const Content& content, const std::string& gpus) {
-  return prune(content, read_device_code(content), parse_arch_list({gpus}));
+  const Rewritten file = prune(start_rewriting(content, read_device_code(content)), parse_arch_list({gpus}));
+  require_reads_back(file);
+  return file.content;
 }
 
 TEST_CASE("pruning that loses a GPU's code is caught") {
   const Content content = library(fatbin({"sm_80", "sm_90"}));
   DeviceCode misread = read_device_code(content);
   std::swap(misread.containers.at(0).images.at(0).arch, misread.containers.at(0).images.at(1).arch);
-  CHECK_REFUSED(prune(content, misread, parse_arch_list({"sm_90"})), "did not read back");
+  CHECK_REFUSED(require_reads_back(prune({content, misread}, parse_arch_list({"sm_90"}))), "did not read back");
 }
 
 TEST_CASE("architectures are read in the spellings of nvcc, PyTorch, CMake and ROCm") {
@@ -126,11 +128,11 @@ TEST_CASE("pruning keeps what the runtime would choose, and moves nothing else")
   const std::string second = fatbin({"sm_90a", "sm_90"});
   const Content content = library(first + second);
   CHECK(listing(pruned(content, "sm_90")) == Strings{"sm_90 sm_90a", "sm_90a sm_90"});
-  CHECK(listing(pruned(content, "sm_120")) == Strings{"compute_90", "sm_90"});
+  CHECK(listing(pruned(content, "sm_120")) == Strings{"compute_90", ""});
   CHECK(listing(pruned(content, "7.5;9.0+PTX")).at(0) == "sm_75 sm_90 sm_90a compute_90");
 
   const auto filled = [](std::string text, std::size_t size) { return text.append(size - text.size(), '\0'); };
-  const Content expected = library(filled(fatbin({"sm_80"}), first.size()) + filled(fatbin({"sm_90"}), second.size()));
+  const Content expected = library(filled(fatbin({"sm_80"}), first.size()) + filled(fatbin({}), second.size()));
   CHECK(text_of(pruned(content, "sm_86")) == text_of(expected));
   CHECK(pruned(expected, "sm_86").is_original());
 }

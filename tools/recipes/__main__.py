@@ -10,7 +10,17 @@ from pathlib import Path
 from tools.recipes import report
 from tools.recipes.workspace import Workspace
 
-NAMES = ["torch-edit", "probe", "slim-torch", "torch-release", "onnxruntime", "matrix", "extension", "architectures"]
+NAMES = [
+    "torch-edit",
+    "probe",
+    "slim-torch",
+    "shrink",
+    "torch-release",
+    "onnxruntime",
+    "matrix",
+    "extension",
+    "architectures",
+]
 
 
 def cook(name: str, workspace: Workspace) -> bool:

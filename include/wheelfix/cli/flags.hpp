@@ -14,6 +14,7 @@ void add_flags_of_edit(CLI::App& app, Options& options);
 void add_flags_of_bundle(CLI::App& app, Options& options);
 void add_flags_of_check(CLI::App& app, Options& options);
 void add_flags_of_show(CLI::App& app, Options& options);
+void add_flags_of_diff(CLI::App& app, Options& options);
 void add_flags_of_tree(CLI::App& app, Options& options);
 void add_flags_of_lddtree(CLI::App& app, Options& options);
 

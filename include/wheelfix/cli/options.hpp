@@ -37,10 +37,11 @@ struct Options {
   std::optional<std::string> ldpaths;
   bool allow_pure = false;
 
-  // check, show and tree
+  // check, show, diff and tree
   Strings with;
   Strings gpu_archs;
   std::string max_size;
+  std::string max_growth;
   std::string driver;
   std::string baseline;
   bool strict = false;

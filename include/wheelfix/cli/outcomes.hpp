@@ -11,8 +11,16 @@ struct Outcome {
   std::string output{};  ///< empty if the command only prints
   std::vector<plan::Change> changes{};
   std::vector<plan::Decision> decisions{};
+  Strings dropped_archs{};
+  std::size_t debug_files = 0;
+  std::uint64_t size_before = 0;
   std::optional<std::uint64_t> written{};  ///< the output's size
-  Json printed = Json::object();           ///< by `--print-*`
+  std::uint64_t installed_before = 0;
+  std::uint64_t installed = 0;
+  Json printed = Json::object();  ///< by `--print-*`
+
+  /// Takes in all that a plan tells. `size` is the input's.
+  void describe(const plan::Plan& plan, std::uint64_t size);
 };
 
 /// From `-z` and SOURCE_DATE_EPOCH.

@@ -22,7 +22,7 @@ class Session {
   int for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
                const std::function<void(const std::string&, const Error&)>& failed = {});
   /// Throws if something that `--with` names cannot be opened.
-  void open_neighbours();
+  const tree::Neighbours& open_neighbours();
   /// What `--with` names. Of a directory, only what could be installed beside this wheel.
   std::vector<tree::Tree> neighbours_of(const tree::Tree& wheel);
   plan::Context context();

@@ -5,6 +5,16 @@
 
 namespace wheelfix::elf {
 
-Edited strip(const Content& content, const FactsPtr& facts);
+/// Names the file that has what was stripped.
+struct DebugLink {
+  std::string name;
+  std::uint32_t crc = 0;
+};
+
+/// The parts of the file that stripping takes.
+std::vector<Range> strippable_ranges(const Content& content, const Facts& facts);
+
+/// A link that the file has stays, unless the new one leads to debug information.
+Edited strip(const Content& content, const FactsPtr& facts, const std::optional<DebugLink>& link = std::nullopt);
 
 }  // namespace wheelfix::elf

@@ -14,4 +14,7 @@ Codec codec_of(ByteView header);
 /// The cubin or PTX of a whole image. Throws if it is damaged, or its codec is unknown.
 Bytes unpack_image(ByteView image);
 
+/// The image with this zstd frame, which holds `unpacked` bytes, in place of its payload.
+Bytes with_zstd_payload(ByteView image, ByteView frame, std::uint64_t unpacked);
+
 }  // namespace wheelfix::gpu

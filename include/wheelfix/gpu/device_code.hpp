@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "wheelfix/gpu/arch.hpp"
@@ -27,6 +28,8 @@ struct Container {
   bool hip = false;
   bool relocatable = false;  ///< made with `-rdc`, and never loaded as it is
   bool prunable = true;
+  bool compressed = false;  ///< a HIP bundle in one stream, whose images have only estimated sizes
+  bool among_data = false;  ///< found by a search, outside the sections that are meant for containers
 
   [[nodiscard]] bool serves(const Arch& gpu) const;
 };
@@ -36,11 +39,14 @@ struct DeviceCode {
   bool unrecognised = false;  ///< some of it has a layout that we do not know
 
   [[nodiscard]] bool serves(const Arch& gpu) const;
+  /// Without AMD's features.
+  [[nodiscard]] std::set<Arch> archs() const;
   [[nodiscard]] std::map<Arch, std::uint64_t> bytes_by_arch(bool relocatable) const;
 };
 
+enum class Search : bool { usual_sections, all_data };
 /// The content must be an ELF file.
-DeviceCode read_device_code(const Content& content);
+DeviceCode read_device_code(const Content& content, Search search = Search::all_data);
 
 /// Whether a file is named as device code that a program loads at run time: a `.cubin` or a `.fatbin`.
 bool is_loose_device_file(const std::string& name);

@@ -1,13 +1,12 @@
-// Drops device code from a linked library with no rebuild. No address changes: each container keeps its place, lists
-// fewer images, and is filled up with zeros, which deflate to nothing.
+// Drops device code from a linked library with no rebuild.
 #pragma once
 
-#include "wheelfix/gpu/device_code.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 
 namespace wheelfix::gpu {
 
-/// Keeps, in each container, the images that the runtime would choose on these GPUs. `code` is the content's own.
-/// Reads the result back, and throws if a GPU that was served no longer is.
-Content prune(const Content& content, const DeviceCode& code, const ArchList& wanted);
+/// Keeps, in each container, the images that the runtime would choose on these GPUs, which may be none.
+/// Throws if a GPU that was served no longer is.
+Rewritten prune(const Rewritten& file, const ArchList& wanted);
 
 }  // namespace wheelfix::gpu

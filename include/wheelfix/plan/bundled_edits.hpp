@@ -28,6 +28,7 @@ class BundledEdits {
   /// Once all are edited: refuses a scope, a name or a GPU that matched neither these files nor the wheel's `own`.
   /// Returns what there is to say of the edits.
   [[nodiscard]] Notes require_matches(const std::vector<Reach>& own) const;
+  [[nodiscard]] const Offcuts& offcuts() const { return offcuts_; }
 
  private:
   std::vector<PlannedFile> apply(std::size_t step, const Edits& edits, std::vector<PlannedFile> files);
@@ -37,6 +38,7 @@ class BundledEdits {
   const Context& context_;
   std::vector<Reach> reach_;
   Notes notes_;
+  Offcuts offcuts_;
   std::map<tree::FilePtr, tree::FilePtr> edited_files_;
   std::map<resolve::LibraryPtr, resolve::LibraryPtr> edited_libraries_;
 };

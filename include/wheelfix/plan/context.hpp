@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wheelfix/check/check.hpp"
+#include "wheelfix/gpu/recompress.hpp"
 #include "wheelfix/resolve/host.hpp"
 
 namespace wheelfix::plan {
@@ -13,6 +14,7 @@ struct Context {
   /// Opens a wheel that an option names.
   std::function<tree::Tree(const std::string& path)> open_wheel{};
   Strings from{};  ///< where the user said that libraries are
+  gpu::FrameCache frames{};
 };
 
 }  // namespace wheelfix::plan

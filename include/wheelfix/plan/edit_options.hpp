@@ -28,11 +28,15 @@ struct Edits {
   Strings clear_symbol_version;
   std::uint64_t page_size = 0;
   bool strip = false;
+  std::string split_debug;  ///< a directory
   gpu::ArchList keep_arch;
+  bool recompress = false;
+  std::optional<int> zstd_level;
 
   Strings remove_files;
   Strings add_requires;
   Strings remove_requires;
+  std::string local_version;
 
   bool force = false;
   bool missing_ok = false;
@@ -42,10 +46,14 @@ struct Edits {
     return set_rpath || !add_rpath.empty() || remove_rpath || shrink_rpath || force_rpath;
   }
   [[nodiscard]] bool changes_linkage() const;
-  [[nodiscard]] bool slims() const { return strip || !keep_arch.empty(); }
+  [[nodiscard]] bool strips() const { return strip || !split_debug.empty(); }
+  [[nodiscard]] bool changes_device_code() const { return recompress || !keep_arch.empty(); }
+  [[nodiscard]] bool slims() const { return strips() || changes_device_code(); }
   [[nodiscard]] bool changes_elf() const { return changes_linkage() || slims(); }
   [[nodiscard]] bool changes_requirements() const { return !add_requires.empty() || !remove_requires.empty(); }
-  [[nodiscard]] bool changes_wheel() const { return !remove_files.empty() || changes_requirements(); }
+  [[nodiscard]] bool changes_wheel() const {
+    return !remove_files.empty() || changes_requirements() || !local_version.empty();
+  }
   [[nodiscard]] bool selects(const std::string& member) const;
 
   /// Only those that make a file smaller, or make it loadable at all. These reach every library that is bundled.

@@ -11,12 +11,15 @@ struct EditedFiles {
   std::vector<PlannedFile> files;  ///< one for each that was given; without transforms if it stays as it was
   Reach reach{};
   Notes notes{};
+  Offcuts offcuts{};
 };
 
 /// Edits those of the files that the step selects, and that are not a vendor's.
 EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const Edits& step, Demand demand,
                        const Context& context);
 
+/// The file as `elf` has edited it. Its name goes before each note.
+tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Notes& notes);
 /// The file with other linkage, naming it in any error or note.
 tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Notes& notes);
 

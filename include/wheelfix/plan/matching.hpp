@@ -1,6 +1,8 @@
 // A name or glob that matches nothing is refused, or with `--missing-ok` noted.
 #pragma once
 
+#include <set>
+
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/plan/edit_options.hpp"
 #include "wheelfix/tree/file.hpp"
@@ -13,6 +15,7 @@ struct Reach {
   std::vector<tree::FilePtr> files{};   ///< the ELF files that it was applied to, as they were before
   std::vector<tree::FilePtr> spared{};  ///< the vendor files that it would have changed
   gpu::Archs served{};                  ///< the GPUs of `--keep-arch` that some file has code or data for
+  std::set<gpu::Arch> archs{};          ///< that `--keep-arch` found code for
 
   void add(const Reach& more);
 };

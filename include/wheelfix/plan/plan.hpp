@@ -3,14 +3,16 @@
 #pragma once
 
 #include <map>
+#include <set>
 
+#include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/resolve/answer.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::plan {
 
-enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, prune, edit, relink };
+enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, prune, recompress, edit, relink };
 std::string_view name_of(Transform transform);
 
 struct PlannedFile {
@@ -28,11 +30,20 @@ struct Decision {
   std::string place;   ///< where it will lie, if in any wheel
 };
 
+/// What making files smaller leaves over.
+struct Offcuts {
+  std::vector<tree::FilePtr> debug_files{};  ///< named by the paths that they are to be written to
+  std::set<gpu::Arch> archs{};               ///< that the pruned files had code for, and no longer have
+
+  void add(const Offcuts& more);
+};
+
 struct Revision {
   std::vector<PlannedFile> put{};
   Strings dropped{};
   Notes notes{};
   std::vector<Decision> decisions{};
+  Offcuts offcuts{};
 
   /// Adds or replaces a text file of `tree`, unless that has this text already.
   void put_text(const tree::Tree& tree, const std::string& name, const std::string& text);
@@ -60,6 +71,7 @@ class Plan {
   [[nodiscard]] const tree::Tree& result() const { return result_; }
   [[nodiscard]] const Notes& notes() const { return notes_; }
   [[nodiscard]] const std::vector<Decision>& decisions() const { return decisions_; }
+  [[nodiscard]] const Offcuts& offcuts() const { return offcuts_; }
   [[nodiscard]] std::vector<Change> changes() const;
 
  private:
@@ -68,6 +80,7 @@ class Plan {
   std::map<std::string, PlannedFile> touched_;
   Notes notes_;
   std::vector<Decision> decisions_;
+  Offcuts offcuts_;
 };
 
 }  // namespace wheelfix::plan

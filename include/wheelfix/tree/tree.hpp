@@ -49,7 +49,7 @@ class Tree {
 
   /// Another tree. A file that is `put` takes the place and the time of the one of its name, or else comes last and
   /// takes the newest time; of several with one name, the first counts. A wheel's package follows its METADATA and
-  /// WHEEL.
+  /// WHEEL, to another dist-info directory too.
   [[nodiscard]] Tree with(const std::vector<FilePtr>& put, const Strings& dropped) const;
 
   /// The programs and libraries. These read every file.
@@ -57,6 +57,8 @@ class Tree {
   [[nodiscard]] bool has_elf() const;
   /// The files that take the most room, the largest first.
   [[nodiscard]] std::vector<FilePtr> largest(std::size_t count) const;
+  /// Of all files together, as they are once installed.
+  [[nodiscard]] std::uint64_t size() const;
   [[nodiscard]] zip::Time newest_time() const { return state_->newest; }
 
  private:

@@ -32,5 +32,7 @@ std::string file_name_for(const wheel::Package& package);
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
                     Workers& workers);
 Written write_file(const tree::File& file, const std::string& path);
+/// These come before the plan's result, so that nothing is lost if the run is cut short.
+void write_debug_files(const plan::Plan& plan, Workers& workers);
 
 }  // namespace wheelfix::write

@@ -39,6 +39,8 @@ struct Member : Original {
 
   /// The last checkpoint at or before `offset`, if any.
   [[nodiscard]] const Checkpoint* checkpoint_before(std::uint64_t offset) const;
+  /// About how many compressed bytes a range of the inflated ones takes.
+  [[nodiscard]] std::uint64_t packed_size_of(Range range) const;
   void require_unchanged() const override { file->require_unchanged(); }
   [[nodiscard]] Bytes known_sha256() const override { return sha256; }
 };

@@ -1,0 +1,34 @@
+// Where a tree's bytes go, and what each option would save.
+#pragma once
+
+#include "wheelfix/resolve/devices.hpp"
+#include "wheelfix/tree/tree.hpp"
+
+namespace wheelfix::check {
+
+struct Size {
+  std::uint64_t installed = 0;
+  std::uint64_t packed = 0;  ///< in the wheel; for part of a member, an estimate
+
+  Size& operator+=(Size more);
+};
+using Sizes = std::map<std::string, Size>;
+
+Size size_of(const tree::File& file);
+Sizes sizes_by_arch(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& devices);
+/// Symbol tables and debug information, by file.
+Sizes strippable_sizes(const tree::Tree& tree, Workers& workers);
+
+struct Saving {
+  std::string option;  ///< as on the command line
+  Size own{};
+  Size vendor{};  ///< what `--modify-vendor` would add
+};
+
+/// Without the options that would save under a hundredth. Each is reckoned alone, so they do not add up.
+std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& devices,
+                                     const gpu::Catalogue& catalogue, Workers& workers);
+/// "3.0 MiB, or 1.2 GiB with `--modify-vendor`".
+std::string describe(const Saving& saving);
+
+}  // namespace wheelfix::check

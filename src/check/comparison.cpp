@@ -1,0 +1,66 @@
+#include "wheelfix/check/comparison.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+/// Repair tools put libraries in a directory of their own or under a hashed name, and vendors' are known by name.
+bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue) {
+  const std::string name = base_name(file.name());
+  return file.facts() &&
+         (has(file.name(), ".libs/") || gpu::unhashed(name) != name || catalogue.vendor(name) != nullptr);
+}
+
+}  // namespace
+
+std::string lasting_name(const std::string& path) {
+  Strings parts = split(path, "/");
+  for (std::string& part : parts) {
+    part = gpu::unhashed(part);
+    if (part.ends_with(".dist-info") || part.ends_with(".data") || part.ends_with(".whl"))
+      part = part.substr(part.rfind('.'));
+    if (part.ends_with(".so")) part = part.substr(0, part.find(".cpython-"));
+  }
+  return join(parts, "/");
+}
+
+WheelSummary::WheelSummary(const tree::PackedTree& wheel, const gpu::Catalogue& catalogue, Workers& workers)
+    : path(wheel.tree.path()),
+      total{wheel.tree.size(), wheel.packing.size},
+      requirements(wheel.tree.package().metadata.all("Requires-Dist")),
+      tags(wheel.tree.package().claimed_name().tags()) {
+  for (const tree::FilePtr& file : wheel.tree.files()) {
+    if (file->is_directory()) continue;
+    members[lasting_name(file->name())] += size_of(*file);
+    if (is_bundled(*file, catalogue)) bundled[lasting_name(base_name(file->name()))] += size_of(*file);
+  }
+  for (const auto& [name, size] : strippable_sizes(wheel.tree, workers)) debug[lasting_name(name)] += size;
+  const std::vector<resolve::DeviceFile> devices = resolve::read_device_files(wheel.tree.files(), workers);
+  archs = sizes_by_arch(wheel.tree, devices);
+  oldest_driver = resolve::oldest_driver(resolve::driver_needs(wheel.tree.files(), devices, {}, catalogue)).version;
+}
+
+std::int64_t SizeChange::growth(std::uint64_t Size::* measure) const {
+  return static_cast<std::int64_t>(after.value_or(Size{}).*measure - before.value_or(Size{}).*measure);
+}
+
+std::vector<SizeChange> compare(const Sizes& before, const Sizes& after) {
+  std::map<std::string, SizeChange> by_name;
+  for (const auto& [name, size] : before) by_name[name].before = size;
+  for (const auto& [name, size] : after) by_name[name].after = size;
+  std::vector<SizeChange> changes;
+  for (auto& [name, change] : by_name) {
+    change.name = name;
+    if (!change.before || !change.after || change.growth() != 0 || change.growth(&Size::installed) != 0)
+      changes.push_back(change);
+  }
+  std::ranges::stable_sort(changes, std::greater{}, [](const SizeChange& it) { return std::abs(it.growth()); });
+  return changes;
+}
+
+Strings missing_from(const Strings& others, Strings items) {
+  const std::set<std::string> known(others.begin(), others.end());
+  std::erase_if(items, [&](const std::string& it) { return known.contains(it); });
+  return items;
+}
+
+}  // namespace wheelfix::check

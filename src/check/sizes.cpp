@@ -1,0 +1,145 @@
+#include "wheelfix/check/sizes.hpp"
+
+#include "wheelfix/elf/strip.hpp"
+#include "wheelfix/gpu/choice.hpp"
+#include "wheelfix/gpu/recompress.hpp"
+#include "wheelfix/zip/member.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+Size size_of(const tree::File& file, Range range) {
+  const zip::MemberPtr member = zip::member_under(file.content());
+  return {range.size, member ? member->packed_size_of(range) : range.size};
+}
+
+Size pruned_by(const gpu::Arch& gpu, const tree::File& file, const gpu::DeviceCode& code) {
+  Size saved;
+  if (!code.serves(gpu)) return saved;
+  const gpu::ArchList wanted{{gpu}};
+  for (const gpu::Container& container : code.containers) {
+    const std::vector<bool> kept = gpu::images_to_keep(container, wanted);
+    for (std::size_t i = 0; i < kept.size() && container.prunable; ++i) {
+      if (kept[i]) continue;
+      // HIP's images turn to zeros, and take their room on disk as before.
+      const Size size = size_of(file, container.images[i].range);
+      saved += {container.hip ? 0 : size.installed, size.packed};
+    }
+  }
+  return saved;
+}
+
+/// Compressing a sample would take seconds, so this goes by what published libraries come to.
+Size recompressed(const tree::File& file, const gpu::DeviceCode& code) {
+  constexpr std::uint64_t kPercentOfDeflated = 60;
+  constexpr std::uint64_t kPercentOfLz4 = 42;
+  constexpr std::uint64_t kPercentOfPlain = 12;
+  Size saved;
+  for (const gpu::Container& container : code.containers) {
+    for (const gpu::DeviceImage& image : container.images) {
+      if (!gpu::can_recompress(container, image)) continue;
+      const Size now = size_of(file, image.range);
+      const std::uint64_t percent = image.codec == gpu::Codec::lz4 ? kPercentOfLz4 : kPercentOfPlain;
+      const std::uint64_t then =
+          (now.packed < now.installed ? now.packed * kPercentOfDeflated : now.installed * percent) / 100;
+      saved += {now.installed - then, now.packed - then};
+    }
+  }
+  return saved;
+}
+
+/// The GPUs that there is machine code for.
+std::set<gpu::Arch> gpus_of(const std::vector<resolve::DeviceFile>& devices) {
+  std::set<gpu::Arch> gpus;
+  for (const resolve::DeviceFile& file : devices) {
+    for (const gpu::Arch& arch : file.code.archs()) {
+      if (arch.code == gpu::Code::cubin) gpus.insert({arch.code, arch.number});
+      if (arch.code == gpu::Code::amd && arch.suffix.starts_with("gfx") && !has(arch.suffix, "generic"))
+        gpus.insert(arch);
+    }
+  }
+  return gpus;
+}
+
+/// By group of the catalogue, the libraries that other wheels could supply.
+Sizes linkable_sizes(const tree::Tree& tree, const gpu::Catalogue& catalogue) {
+  Sizes groups;
+  for (const tree::FilePtr& file : tree.elf_files()) {
+    const auto suppliers = catalogue.suppliers(gpu::unhashed(base_name(file->name())));
+    const auto is_this = [&](const gpu::Distribution* it) { return it->name == tree.package().name(); };
+    if (!suppliers.empty() && !suppliers[0]->group.empty() && std::ranges::none_of(suppliers, is_this))
+      groups[suppliers[0]->group] += check::size_of(*file);
+  }
+  return groups;
+}
+
+}  // namespace
+
+Size& Size::operator+=(Size more) {
+  installed += more.installed;
+  packed += more.packed;
+  return *this;
+}
+
+Size size_of(const tree::File& file) { return {file.size(), file.listing().packed_size}; }
+
+Sizes sizes_by_arch(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& devices) {
+  Sizes sizes;
+  for (const resolve::DeviceFile& device : devices) {
+    const tree::FilePtr file = tree.find(device.name);
+    for (const gpu::Container& container : device.code.containers) {
+      for (const gpu::DeviceImage& image : container.images) sizes[image.arch.name()] += size_of(*file, image.range);
+    }
+  }
+  return sizes;
+}
+
+Sizes strippable_sizes(const tree::Tree& tree, Workers& workers) {
+  const std::vector<tree::FilePtr> files = tree.elf_files();
+  std::vector<Size> each(files.size());
+  workers.for_each(files.size(), [&](std::size_t i) {
+    const tree::File& file = *files[i];
+    for (const Range range : elf::strippable_ranges(file.content(), *file.facts())) each[i] += size_of(file, range);
+  });
+  Sizes sizes;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (each[i].installed != 0) sizes[files[i]->name()] = each[i];
+  }
+  return sizes;
+}
+
+std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& devices,
+                                     const gpu::Catalogue& catalogue, Workers& workers) {
+  std::vector<Saving> savings;
+  const auto add = [&](const std::string& file, Size size) {
+    (catalogue.vendor(base_name(file)) == nullptr ? savings.back().own : savings.back().vendor) += size;
+  };
+  if (tree.is_wheel()) {
+    for (const auto& [group, size] : linkable_sizes(tree, catalogue))
+      savings.push_back({"bundle --link " + group, size});
+  }
+  savings.push_back({"--strip"});
+  for (const auto& [file, size] : strippable_sizes(tree, workers)) add(file, size);
+
+  std::vector<resolve::DeviceFile> editable = devices;
+  std::erase_if(editable, [&](const resolve::DeviceFile& it) { return !tree.find(it.name)->facts(); });
+  savings.push_back({"--recompress"});
+  for (const resolve::DeviceFile& it : editable) add(it.name, recompressed(*tree.find(it.name), it.code));
+  for (const gpu::Arch& gpu : gpus_of(editable)) {
+    savings.push_back({"--keep-arch " + gpu.name()});
+    for (const resolve::DeviceFile& it : editable) add(it.name, pruned_by(gpu, *tree.find(it.name), it.code));
+  }
+
+  std::uint64_t total = 0;
+  for (const tree::FilePtr& file : tree.files()) total += file->listing().packed_size;
+  std::erase_if(savings, [&](const Saving& it) { return it.own.packed + it.vendor.packed <= total / 100; });
+  return savings;
+}
+
+std::string describe(const Saving& saving) {
+  const std::string with_vendor = format_size(saving.own.packed + saving.vendor.packed) + " with `--modify-vendor`";
+  if (saving.own.packed == 0) return with_vendor;
+  return format_size(saving.own.packed) + (saving.vendor.packed == 0 ? "" : ", or " + with_vendor);
+}
+
+}  // namespace wheelfix::check

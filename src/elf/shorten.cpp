@@ -1,0 +1,99 @@
+// A segment's offset and address must agree modulo its alignment, so only whole alignments can leave the file:
+//
+//     before   segment | .rodata | kept  freed................ | .eh_frame |    segment | .data |
+//     after    segment | .rodata | kept |   segment | .eh_frame |    segment | .data |
+//
+// In memory, .eh_frame and .data lie where they did. The second half of the segment takes one more program header, for
+// which `lay_out` finds room before anything is cut.
+#include "wheelfix/elf/shorten.hpp"
+
+#include <algorithm>
+
+#include "wheelfix/elf/layout.hpp"
+
+namespace wheelfix::elf {
+namespace {
+
+/// The part of the segment from its first section behind `section` on. Nothing if there is no such part.
+std::optional<Segment> rest_of(const Segment& segment, const Image& image, const Section& section) {
+  const Word section_end = section.address + section.size;
+  const Word segment_end = segment.address + segment.memory_size;
+  if (section_end == segment_end) return std::nullopt;
+  std::optional<Word> next;
+  for (const Section& it : image.sections) {
+    if ((it.flags & SHF_ALLOC) != 0 && it.address >= section_end && it.address < segment_end)
+      next = std::min(it.address, next.value_or(it.address));
+  }
+  const Word skipped = std::min(next.value_or(section_end) - segment.address, segment.file_size);
+  Segment rest = segment;
+  rest.offset += skipped;
+  rest.address += skipped;
+  rest.physical += skipped;
+  rest.file_size -= skipped;
+  rest.memory_size -= skipped;
+  return rest;
+}
+
+/// The map with the shorter section, and its segment split.
+Image with_split_segment(Image image, std::size_t index, Word size) {
+  Section& section = image.sections.at(index);
+  const auto segment = std::ranges::find_if(image.segments, [&](const Segment& it) {
+    return it.type == PT_LOAD && it.file_size <= it.memory_size && it.range().holds(section.range()) &&
+           section.address - it.address == section.offset - it.offset;
+  });
+  if (segment == image.segments.end()) throw refused("no segment loads its section");
+  const std::optional<Segment> rest = rest_of(*segment, image, section);
+  section.size = size;
+  segment->file_size = segment->memory_size = section.range().end() - segment->offset;
+  if (rest) image.segments.insert(std::next(segment), *rest);
+  return image;
+}
+
+void require_unused(const Image& image, Range freed) {
+  const auto overlaps = [&](const auto& it) { return it.range().overlaps(freed); };
+  if (std::ranges::any_of(image.segments, overlaps) || std::ranges::any_of(image.sections, overlaps) ||
+      image.segment_table().overlaps(freed) || image.section_table().overlaps(freed)) {
+    throw refused("another segment or section shares its section's bytes");
+  }
+}
+
+Content cut_out(const Content& content, Range cut) {
+  Image image = read_image(*content.open());
+  const auto follow = [&](Word& offset) {
+    if (offset > cut.offset) offset -= std::min(cut.size, offset - cut.offset);
+  };
+  for (Segment& segment : image.segments) follow(segment.offset);
+  for (Section& section : image.sections) follow(section.offset);
+  follow(image.header.phoff);
+  follow(image.header.shoff);
+
+  Patches shorter(content);
+  shorter.copy(cut.offset, {cut.end(), content.size() - cut.end()});
+  shorter.resize(content.size() - cut.size);
+  Patches headers(std::move(shorter).apply());
+  headers.write(0, image.encode_header());
+  headers.write(image.header.phoff, encode(image.format, image.segments));
+  headers.write(image.header.shoff, encode(image.format, image.sections));
+  return std::move(headers).apply();
+}
+
+}  // namespace
+
+Content shorten_section(const Content& content, std::size_t index, Word size, Notes& notes) {
+  const auto reader = content.open();
+  const Image original = read_image(*reader);
+  const Section& section = original.sections.at(index);
+  const Range freed{section.offset + size, section.size - size};
+  const Image wanted = with_split_segment(original, index, size);
+  require_unused(wanted, freed);
+
+  const Content split = lay_out(content, original, wanted, Tables(*reader, original), {}, notes);
+  // Old kernels find a program's header table by its offset, and GNU strip breaks a table that has left the front.
+  const Word table = read_image(*split.open()).header.phoff;
+  if (table != original.header.phoff || (table > freed.offset && original.segment(PT_INTERP) != nullptr))
+    throw refused("there is no room for another program header");
+  const Word align = original.alignment();
+  return cut_out(split, {freed.offset, freed.size / align * align});
+}
+
+}  // namespace wheelfix::elf

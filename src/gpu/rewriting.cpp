@@ -1,0 +1,58 @@
+#include "wheelfix/gpu/rewriting.hpp"
+
+#include "wheelfix/gpu/containers.hpp"
+#include "wheelfix/io/error.hpp"
+
+namespace wheelfix::gpu {
+namespace {
+
+bool is_same(const Container& meant, const Container& read) {
+  // A HIP bundle's size is not written down, so it shrinks unseen when its last image goes.
+  if (meant.range.offset != read.range.offset || (!meant.hip && meant.range.size != read.range.size)) return false;
+  return std::ranges::equal(meant.images, read.images, [&](const DeviceImage& one, const DeviceImage& other) {
+    return one.arch == other.arch && one.codec == other.codec && (meant.hip || one.range == other.range);
+  });
+}
+
+}  // namespace
+
+Rewritten start_rewriting(const Content& content, DeviceCode code) {
+  std::erase_if(code.containers, [](const Container& it) { return it.among_data; });
+  return {content, std::move(code)};
+}
+
+void require_reads_back(const Rewritten& file) {
+  const DeviceCode read = read_device_code(file.content, Search::usual_sections);
+  if (read.unrecognised != file.code.unrecognised ||
+      !std::ranges::equal(file.code.containers, read.containers, is_same))
+    throw internal_fault("the device code did not read back as it was meant to");
+}
+
+Container refill_fatbin(const Container& container, const std::vector<Refill>& images, Patches& patches) {
+  Container refilled = container;
+  refilled.images.clear();
+  const std::uint64_t start = container.range.offset + kFatbinHeaderSize;
+  std::uint64_t end = start;
+  for (const auto& [image, bytes] : images) {
+    DeviceImage& placed = refilled.images.emplace_back(image);
+    placed.range = {end, bytes ? bytes->size() : image.range.size};
+    if (bytes) {
+      patches.write(end, *bytes);
+    } else {
+      patches.copy(end, image.range);
+    }
+    end = placed.range.end();
+  }
+  patches.write(start - 8, little_endian(end - start));
+  patches.zero({end, container.range.end() - end});
+  refilled.range.size = end - container.range.offset;
+  return refilled;
+}
+
+Bytes little_endian(std::uint64_t value) {
+  Bytes bytes(8);
+  store(bytes, 0, 8, value);
+  return bytes;
+}
+
+}  // namespace wheelfix::gpu

@@ -1,0 +1,186 @@
+"""`--keep-arch` and `--recompress` make the file shorter. The judges are the loader, binutils and the images."""
+
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+from fatbins import MAGIC, ZSTD, container, registered, walked
+from kit import EXT, LONG_PATH, MANYLINUX, PLAIN, TESTDATA, call, cc, install, lib, pack, refusal, sh, sound_elf, tool
+from needs import needs
+from stock import holding
+
+FULL = [container(80, 90, seed=1), container(75, 80, seed=2), container(80, 90, 100, seed=3)]
+PRUNED = [container(90, seed=1), container(), container(90, seed=3)]
+SUM = 7 + sum(b"".join(PRUNED))
+ARM = ("aarch64-linux-gnu-gcc", ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"])
+
+
+def size(path):
+    return Path(path).stat().st_size
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        [],
+        ["-Wl,-z,pack-relative-relocs"],
+        ["-Wl,-z,noseparate-code"],
+        ["-fuse-ld=gold"],
+        ["-fuse-ld=lld"],
+        ["-fuse-ld=lld", "-Wl,-z,pack-relative-relocs"],
+        ["-fuse-ld=mold"],
+    ],
+)
+def test_a_library_gets_shorter_and_survives_strip_and_later_edits(flags):
+    ext = lib("ext.so", walked(FULL), *flags)
+    before, symbols = size(ext), sh("nm", "-D", ext)
+    assert "warning" not in tool("--keep-arch", "sm_90", ext).stderr
+    assert before - size(ext) > 190_000 and call(ext) == SUM and sh("nm", "-D", ext) == symbols
+    sound_elf(ext.read_bytes())
+    assert "needs no change" in tool("--keep-arch", "sm_90", ext).stderr
+    tool("--set-rpath", LONG_PATH, ext)
+    assert call(ext) == SUM
+    sh("strip", ext)
+    assert call(ext) == SUM and size(ext) < before - 190_000
+
+
+@pytest.mark.parametrize("flags", [["-pie"], ["-no-pie"], ["-static"], ["-static-pie"]])
+@pytest.mark.parametrize(("compiler", "emulator"), [("gcc", []), ARM])
+def test_a_program_gets_shorter(compiler, emulator, flags):
+    needs(compiler, *emulator[:1])
+    program = cc("program", walked(FULL), *flags, compiler=compiler).resolve()
+    before = size(program)
+    tool("--keep-arch", "sm_90", program)
+    assert before - size(program) > 120_000 and int(sh(*emulator, program)) == SUM
+    sh(compiler.replace("gcc", "strip"), program)
+    assert int(sh(*emulator, program)) == SUM
+
+
+def test_relocatable_containers_close_up_too_and_symbols_follow():
+    ext = lib("ext.so", walked(FULL, FULL))
+    before = size(ext)
+    tool("--keep-arch", "sm_90", "--output", "short.so", ext)
+    assert before - size("short.so") > 380_000 and call("short.so") == 2 * SUM - 7
+    addresses = {
+        line.split()[2]: int(line.split()[0], 16) for line in sh("nm", "--defined-only", "short.so").splitlines()
+    }
+    assert addresses["fatbin2"] - addresses["fatbin0"] == len(PRUNED[0] + PRUNED[1])
+
+
+@pytest.mark.parametrize(
+    ("extra", "why"),
+    [
+        (".data; .balign 8; .quad fatbin1 + 24", "middle of a container"),
+        ('.section .nv_fatbin, "a"; .incbin "container0"', "do not account"),
+        ('.section .nv_fatbin, "a"; .globl exported; exported: .incbin "container0"', "cannot follow"),
+    ],
+)
+def test_containers_that_are_not_accounted_for_stay_in_place(extra, why):
+    ext = lib("ext.so", walked(FULL, extra=extra))
+    before = size(ext)
+    said = tool("--keep-arch", "sm_90", ext).stderr
+    assert why in said and "keeps its length" in said and size(ext) == before and call(ext) == SUM
+
+
+def test_zeros_that_make_pypi_refuse_the_wheel_are_told():
+    code = bytes(70 << 20)
+    heavy = struct.pack("<HHIQ12xI8xQ16x", 2, 0x101, 64, len(code), 80, 0x11) + code
+    data = container(90) + MAGIC + struct.pack("<Q", len(heavy)) + heavy
+    wheel = pack({EXT: lib("ext.so", PLAIN + holding(data, ".nv_fatbin"))}, level=1)
+    assert "PyPI would refuse" in tool("--keep-arch", "sm_90", wheel).stderr
+
+
+def test_the_summary_tells_sizes_and_architectures():
+    wheel = pack({EXT: lib("ext.so", walked(FULL))})
+    said = tool("--keep-arch", "sm_90", wheel).stderr
+    assert "KiB, from 2" in said and "installed: " in said and "dropped: sm_75, sm_80, sm_100\n" in said
+    assert call(install(wheel) / EXT) == SUM
+
+
+def test_nothing_to_prune_says_why():
+    code = lib("code.so", walked(FULL))
+    assert "no GPU code" in refusal("--keep-arch", "sm_90", pack({EXT: lib("ext.so", PLAIN)}))
+    assert "only vendor files" in refusal("--keep-arch", "sm_90", pack({"demo/libcublas.so.13": code}))
+    assert "there is code for sm_75, sm_80" in refusal("--keep-arch", "sm_120", pack({EXT: code}))
+
+
+def test_containers_among_other_data_count_though_the_usual_section_lacks_the_gpu():
+    source = PLAIN + holding(container(75), ".nv_fatbin") + holding(container(80, 90), ".ldata", "more")
+    wheel = pack({"demo/libcufft.so.12": lib("libcufft.so.12", source)})
+    assert "only vendor files have code" in refusal("--keep-arch", "sm_90", wheel)
+    said = tool("--keep-arch", "sm_90", "--modify-vendor", wheel).stderr
+    assert "cannot be pruned" in said and "serves" not in said
+
+
+def compiled(mode):
+    needs("nvcc")
+    kernels = "".join(f"__global__ void k{i}(float* x) {{ *x = powf(sinf(*x), {i}.5f); }}\n" for i in range(60))
+    Path("more.cu").write_text(kernels)
+    targets = ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=[sm_90,compute_90]"]
+    options = ["-shared", "-Xcompiler=-fPIC", "-Xfatbin=-compress-all", f"--compress-mode={mode}", *targets]
+    sh("nvcc", *options, TESTDATA / "gpu/kernel.cu", "more.cu", "-o", "ext.so")
+    return Path("ext.so")
+
+
+def code_of(path):
+    return [[(kind, arch, code) for kind, arch, _, code in images] for images in registered(path)]
+
+
+@pytest.mark.parametrize("mode", ["none", "speed"])
+def test_recompression_keeps_every_image_for_any_number_of_jobs(mode):
+    ext = compiled(mode)
+    for jobs in ("1", "5"):
+        said = tool("--recompress", "-j", jobs, "--output", f"{jobs}.so", ext).stderr
+    assert Path("1.so").read_bytes() == Path("5.so").read_bytes() and "driver" not in said
+    assert code_of("1.so") == code_of(ext) and call("1.so") == 42 and size("1.so") < size(ext) - 20_000
+    assert {flags for images in registered("1.so") for _, _, flags, _ in images} == {ZSTD}
+    assert "needs no change" in tool("--recompress", "1.so").stderr
+
+
+def test_recompression_says_when_it_raises_the_driver():
+    text = b".version 8.0\n".ljust(50_000, b" ")
+    ptx = struct.pack("<HHIQ8xHHI8xQ16x", 1, 0x101, 64, len(text), 0, 8, 80, 0x11) + text
+    wheel = pack({EXT: lib("ext.so", walked([MAGIC + struct.pack("<Q", len(ptx)) + ptx]))}, MANYLINUX)
+    tool("check", "--driver", "535", wheel)
+    assert "from 525.60.13 to 550.54.14" in tool("--recompress", wheel).stderr
+    tool("check", "--driver", "535", wheel, status=1)
+
+
+def test_code_that_does_not_compress_stays_as_it_is():
+    assert "needs no change" in tool("--recompress", lib("ext.so", walked(FULL))).stderr
+
+
+def test_a_damaged_image_is_an_error():
+    image = struct.pack("<HHIQI8xI8xQ8xQ", 2, 0x101, 64, 64, 60, 80, 0x2011, 5000) + b"\xff" * 64
+    ext = lib("ext.so", walked([MAGIC + struct.pack("<Q", len(image)) + image]))
+    assert "does not unpack" in refusal("--recompress", ext, status=3)
+
+
+def test_the_cache_supplies_frames_and_a_damaged_one_is_a_miss():
+    ext = compiled("none")
+
+    def recompressed(*flags):
+        tool("--recompress", "--cache", "cache", "--output", "out.so", *flags, ext)
+        return Path("out.so").read_bytes()
+
+    tool("--recompress", "--cache", "cache", "--dry-run", ext)
+    assert not Path("cache").exists()
+    quick = recompressed("--zstd-level", "1")
+    quick_frames = sorted(Path("cache/v1").iterdir())
+    cold = recompressed()
+    assert cold == recompressed() != quick
+    # A frame of another level is as sound, and shows that the cache was used.
+    frames = [it.with_name(it.name.replace("-1.zst", "-19.zst")) for it in quick_frames]
+    for source, frame in zip(quick_frames, frames, strict=True):
+        shutil.copy(source, frame)
+    assert recompressed() != cold
+    for frame in frames:
+        frame.write_bytes(frame.read_bytes()[:-9])
+    assert recompressed() == cold
+    recompressed("--cache-size", "1")
+    assert not list(Path("cache/v1").iterdir())
+
+
+def test_a_level_without_recompress_is_wrong_usage():
+    assert "--recompress" in refusal("--strip", "--zstd-level", "3", lib("ext.so", PLAIN), status=2)
