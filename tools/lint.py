@@ -21,9 +21,10 @@ MAY_USE = {
     "tree": BASE,
     "resolve": BASE | {"tree"},
     "check": BASE | {"tree", "resolve"},
+    "doctor": BASE | {"tree", "resolve", "check"},
     "plan": BASE | {"tree", "resolve", "check"},
     "write": BASE | {"tree", "resolve", "plan"},
-    "cli": BASE | {"tree", "resolve", "check", "plan", "write"},
+    "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "write"},
 }
 TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Ibuild", "-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
 

@@ -71,9 +71,7 @@ Findings run_rules(const Subject& subject, bool load_rules_only) {
     Report report(rule.name, rule.use == Use::load_refusal, findings);
     rule.run(subject, report);
   }
-  std::erase_if(findings, [&](const Finding& finding) { return is_ignored(finding, subject.options.ignore); });
-  std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
-  return findings;
+  return without_ignored(std::move(findings), subject.options.ignore);
 }
 
 }  // namespace
@@ -116,6 +114,25 @@ void validate(const Options& options) {
 Findings judge_loading(const resolve::Installation& installation, const resolve::Graph& graph, const Options& options,
                        const gpu::Catalogue& catalogue, Workers& workers) {
   return run_rules({installation, graph, {}, options, catalogue, workers}, true);
+}
+
+Findings judge_architectures(const tree::Tree& tree, const Options& options, const gpu::Catalogue& catalogue,
+                             Workers& workers) {
+  const resolve::Installation installation(tree);
+  const resolve::Graph graph;
+  const tree::Packing packing;
+  const Subject subject{installation, graph, packing, options, catalogue, workers};
+  Findings findings;
+  Report report("gpu-arch", false, findings);
+  const auto is_own_code = [&](const resolve::DeviceFile& it) { return !subject.is_vendors(it.name); };
+  if (std::ranges::any_of(subject.devices.get(), is_own_code)) check_gpu_arch(subject, report);
+  return findings;
+}
+
+Findings without_ignored(Findings findings, const Strings& ignore) {
+  std::erase_if(findings, [&](const Finding& finding) { return is_ignored(finding, ignore); });
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);
+  return findings;
 }
 
 Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& neighbours, const Options& options,

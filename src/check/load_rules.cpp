@@ -41,6 +41,7 @@ std::string remedy(const Subject& subject, const Edge& edge) {
 
 std::string why_not_found(const resolve::Answer& answer) {
   if (answer.reason.kind != resolve::Reason::Kind::none) return answer.reason.text();
+  if (contains(answer.tried, "the system directories")) return "no search path of this machine leads to it";
   return answer.tried.empty() ? "no search path leads into the installation" : "searched " + join(answer.tried, ", ");
 }
 

@@ -108,6 +108,48 @@ Sizes strippable_sizes(const tree::Tree& tree, Workers& workers) {
   return sizes;
 }
 
+Sizes sizes_by_distribution(const tree::Tree& tree) {
+  std::unordered_map<std::string_view, std::string> owners;
+  for (const tree::Distribution& it : tree.distributions()) {
+    const std::string name = it.package.name();
+    for (const std::string& file : it.files) owners.emplace(file, name);
+  }
+  Sizes sizes;
+  if (owners.empty()) return sizes;
+  for (const tree::FilePtr& file : tree.files()) {
+    const auto owner = owners.find(file->name());
+    sizes[owner == owners.end() ? "(no distribution)" : owner->second] += size_of(*file);
+  }
+  return sizes;
+}
+
+std::vector<Duplicate> find_duplicates(const tree::Tree& tree) {
+  std::map<std::string, std::vector<tree::FilePtr>> by_name;
+  std::set<std::pair<dev_t, ino_t>> seen;
+  for (const tree::FilePtr& file : tree.elf_files()) {
+    const std::string name = gpu::unhashed(file->facts()->linkage.soname.value_or(base_name(file->name())));
+    const struct stat status = OpenFile::open(tree.location_of(file->name()))->status();
+    if (!name.starts_with("lib") || !seen.emplace(status.st_dev, status.st_ino).second) continue;
+    // A repair tool's SONAME has the full version, where the original has only the major one.
+    by_name[name.substr(0, name.find('.', std::min(name.find(".so."), name.size()) + 4))].push_back(file);
+  }
+  std::vector<Duplicate> duplicates;
+  for (auto& [name, files] : by_name) {
+    if (files.size() < 2) continue;
+    std::ranges::stable_sort(files, std::greater{}, &tree::File::size);
+    Duplicate duplicate{{files[0]->name()}, 0, files[0]->size() == files.back()->size()};
+    const Bytes hash = duplicate.identical ? hash_of(files[0]->content()) : Bytes{};
+    for (const tree::FilePtr& file : std::span(files).subspan(1)) {
+      duplicate.files.push_back(file->name());
+      duplicate.wasted += file->size();
+      duplicate.identical = duplicate.identical && hash_of(file->content()) == hash;
+    }
+    duplicates.push_back(std::move(duplicate));
+  }
+  std::ranges::stable_sort(duplicates, std::greater{}, &Duplicate::wasted);
+  return duplicates;
+}
+
 std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& devices,
                                      const gpu::Catalogue& catalogue, Workers& workers) {
   std::vector<Saving> savings;

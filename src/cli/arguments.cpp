@@ -88,7 +88,10 @@ void validate_paths(const Options& options) {
         .with_hint("give the libraries' directory, and repeat `--from` for several");
   }
   for (const std::string& path : options.inputs) {
-    if (is_directory(path))
+    if (is_directory(path) && !(options.output.empty() && options.wheel_dir.empty()) &&
+        options.command->takes_directories)
+      throw misused("`{}` is a directory, which is edited in place, without `-w` or `--output`", path);
+    if (is_directory(path) && !options.command->takes_directories)
       throw damaged("`{}` is a directory", path)
           .with_hint(fmt::format("name the files in it, as in `{}`; an option takes one value, and may be repeated",
                                  join_path(path, "*.whl")));
@@ -99,7 +102,7 @@ void validate(const Options& options, bool named) {
   validate(options.edits);
   for (const plan::Edits& edits : options.scoped_edits) validate(edits);
   policy::require_known_tag(options.bundle.plat);
-  if (!named && !options.inputs.empty() && !is_file(options.inputs[0])) {
+  if (!named && !options.inputs.empty() && !is_file(options.inputs[0]) && !is_directory(options.inputs[0])) {
     const Strings near = near_misses(options.inputs[0], command_names());
     if (!near.empty())
       throw misused("`{}` is neither a command nor a file", options.inputs[0])
@@ -112,6 +115,7 @@ void validate(const Options& options, bool named) {
   const Inputs inputs = options.command->inputs;
   if (inputs == Inputs::one_or_more && options.inputs.empty()) throw misused("there is no file to edit");
   if (inputs == Inputs::one && options.inputs.size() != 1) throw misused("this command takes one file");
+  if (inputs == Inputs::at_most_one && options.inputs.size() > 1) throw misused("this command takes one environment");
   if (inputs == Inputs::two && options.inputs.size() != 2) throw misused("this command takes two wheels");
   if (options.edits.zstd_level && !options.edits.recompress &&
       std::ranges::none_of(options.scoped_edits, &plan::Edits::recompress)) {

@@ -4,6 +4,7 @@
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/survey.hpp"
+#include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -50,7 +51,7 @@ Json platform_json(const elf::Facts& facts) {
 }
 
 int lddtree(Session& session, const std::string& path) {
-  const resolve::Graph graph = load_bare_file(session, OpenFile::open(path));
+  const resolve::Graph graph = load_from_disk(session, tree::read_bare_file(OpenFile::open(path)));
   const resolve::Load& load = graph.loads().at(0);
   const resolve::LibraryPtr& root = load.root;
   Json libraries = Json::object();

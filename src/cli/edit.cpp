@@ -4,7 +4,9 @@
 #include "wheelfix/cli/outputs.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/local_version.hpp"
+#include "wheelfix/tree/read_directory.hpp"
 #include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/write/directory.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -29,6 +31,7 @@ class Editor {
   int run() {
     for (const std::string& input : outputs_.inputs()) outputs_.claim(output_for(input), input);
     return rewrite_each(session_, outputs_.inputs(), [&](const std::string& input) {
+      if (is_directory(input)) return edit_directory(input);
       const OpenFilePtr file = OpenFile::open(input);
       return tree::is_elf(*file) ? edit_bare_file(file) : edit_wheel(file);
     });
@@ -57,6 +60,12 @@ class Editor {
     }
   }
 
+  void print_all(const tree::Tree& input, Outcome& outcome) const {
+    for (const tree::FilePtr& file : input.elf_files()) {
+      if (options_.edits.selects(file->name())) print(*file, file->name() + ": ", outcome);
+    }
+  }
+
   plan::Plan make_plan(const tree::Tree& input, std::uint64_t size, Outcome& outcome) {
     session_.workers.progress().begin("plan");
     plan::Plan plan = plan::plan_edit(input, edit_steps(options_), session_.context());
@@ -75,9 +84,7 @@ class Editor {
   Outcome edit_wheel(const OpenFilePtr& file) {
     Outcome outcome;
     const tree::PackedTree input = tree::read_wheel(file, session_.workers);
-    for (const tree::FilePtr& member : input.tree.elf_files()) {
-      if (options_.edits.selects(member->name())) print(*member, member->name() + ": ", outcome);
-    }
+    print_all(input.tree, outcome);
     if (only_prints()) return outcome;
     extend(session_.notes, write::review_input(input));
     const plan::Plan plan = make_plan(input.tree, file->size(), outcome);
@@ -88,6 +95,18 @@ class Editor {
     record(write::write_wheel(plan, path, settings_, session_.cache, session_.workers), outcome);
     if (renames && path != destination_of(file->path()) && std::remove(file->path().c_str()) != 0)
       throw system_failure("remove", file->path());
+    return outcome;
+  }
+
+  Outcome edit_directory(const std::string& path) {
+    Outcome outcome;
+    const tree::Tree input = tree::read_directory(path, session_.workers);
+    print_all(input, outcome);
+    if (only_prints()) return outcome;
+    const plan::Plan plan = make_plan(input, input.size(), outcome);
+    if (options_.dry_run) return outcome;
+    const write::WrittenDirectory written = write::write_directory(plan, session_.workers);
+    if (!outcome.changes.empty() || written.records != 0) record({plan.result().size(), written.notes}, outcome);
     return outcome;
   }
 

@@ -244,6 +244,17 @@ void add_flags_of_check(CLI::App& app, Options& options) {
   group.flag("--strict", options.strict, "Fail on warnings too");
 }
 
+void add_flags_of_doctor(CLI::App& app, Options& options) {
+  Group group(app, "Judging");
+  group.list("--package", "GLOB", options.packages, "Judge only these distributions");
+  group.list("--gpu-arch", "LIST", options.gpu_archs, "GPUs that there must be code for");
+  group.value("--driver", "VERSION", options.driver, "Judge this NVIDIA driver, and not the machine's");
+  add_preloaded_flag(group, options);
+  group.list("--exclude", "GLOB", options.bundle.exclude, "A library that will be there when it runs");
+  add_ignore_flag(group, options);
+  group.flag("--strict", options.strict, "Fail on warnings too");
+}
+
 void add_flags_of_show(CLI::App& app, Options& options) {
   Group group(app, "Judging");
   add_surroundings(group, options);

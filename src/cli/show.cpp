@@ -1,7 +1,7 @@
 // `show`: a wheel on one screen, or all that is known of it as JSON.
-#include "wheelfix/check/sizes.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/json.hpp"
+#include "wheelfix/cli/sizes.hpp"
 #include "wheelfix/cli/survey.hpp"
 #include "wheelfix/resolve/devices.hpp"
 #include "wheelfix/resolve/dlopens.hpp"
@@ -75,35 +75,12 @@ void print_sizes(Console& console, const tree::PackedTree& wheel) {
   const std::uint64_t total = wheel.packing.size;
   console.print({{"size       ", Colour::bold},
                  {fmt::format("{} in {}", format_size(total), counted(wheel.tree.files().size(), "member"))}});
-  const auto row = [&](std::uint64_t size, const std::string& name) {
-    const double share = static_cast<double>(size) / static_cast<double>(total);
-    console.print({{"  " + bar(share, 20), Colour::cyan},
-                   {fmt::format(" {:3.0f}% {:>10}  {}", share * 100, format_size(size), name)}});
-  };
   std::uint64_t rest = total;
   for (const tree::FilePtr& member : wheel.tree.largest(kMostRows)) {
-    row(member->listing().packed_size, member->name());
+    print_share(console, member->listing().packed_size, total, member->name());
     rest -= member->listing().packed_size;
   }
-  row(rest, "the rest");
-}
-
-void print_savings(Console& console, const std::vector<check::Saving>& savings) {
-  if (!savings.empty()) console.print({{"would save", Colour::bold}, {" about, each alone"}});
-  for (const check::Saving& it : savings)
-    console.print(fmt::format("  {:<21}{}", it.option, replace_all(check::describe(it), "`", "")));
-}
-
-Json savings_json(const std::vector<check::Saving>& savings) {
-  Json list = Json::array();
-  for (const check::Saving& it : savings) {
-    list.push_back({{"option", it.option},
-                    {"size", it.own.installed},
-                    {"compressed_size", it.own.packed},
-                    {"vendor_size", it.vendor.installed},
-                    {"vendor_compressed_size", it.vendor.packed}});
-  }
-  return list;
+  print_share(console, rest, total, "the rest");
 }
 
 Json device_json(const gpu::DeviceCode& code, bool relocatable) {
@@ -169,7 +146,7 @@ void describe(Session& session, const Survey& survey) {
       check::estimate_savings(wheel, devices, session.catalogue, session.workers);
   if (session.options.json()) {
     Json json = everything(survey, devices);
-    json["savings"] = savings_json(savings);
+    json["savings"] = to_json(savings);
     print_json(console, json);
     return;
   }
@@ -185,6 +162,11 @@ void describe(Session& session, const Survey& survey) {
 int show(Session& session, const std::string& path) {
   const Options& options = session.options;
   Console& console = session.console;
+  if (const std::optional<tree::Tree> on_disk = read_unless_wheel(session, path)) {
+    if (options.auditwheel_json) throw misused("`--json` is for wheels").with_hint("pass `--format json`");
+    show_sizes(session, *on_disk);
+    return 0;
+  }
   const Survey survey(session, path);
   if (!survey.input.tree.has_elf()) {
     if (!options.allow_pure) throw tree::pure_python();

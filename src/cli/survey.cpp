@@ -4,6 +4,7 @@
 
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/tree/read_directory.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {
@@ -43,8 +44,13 @@ Strings Survey::lacking() const {
   return names;
 }
 
-resolve::Graph load_bare_file(Session& session, const OpenFilePtr& file) {
-  const tree::Tree tree = tree::read_bare_file(file);
+std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path) {
+  if (is_directory(path)) return tree::read_directory(path, session.workers);
+  const OpenFilePtr file = OpenFile::open(path);
+  return tree::is_elf(*file) ? std::optional(tree::read_bare_file(file)) : std::nullopt;
+}
+
+resolve::Graph load_from_disk(Session& session, const tree::Tree& tree) {
   const resolve::Outside outside{session.catalogue, resolve::platform_of(tree), session.options.bundle.exclude};
   return resolve::load_on_this_machine(resolve::Installation(tree), outside, session.host);
 }

@@ -4,7 +4,6 @@
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/survey.hpp"
-#include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -96,8 +95,8 @@ Json to_json(const std::vector<Load>& loads) {
 
 int print_tree(Session& session, const std::string& path) {
   const Options& options = session.options;
-  const OpenFilePtr file = OpenFile::open(path);
-  const resolve::Graph graph = tree::is_elf(*file) ? load_bare_file(session, file) : Survey(session, path).graph;
+  const std::optional<tree::Tree> on_disk = read_unless_wheel(session, path);
+  const resolve::Graph graph = on_disk ? load_from_disk(session, *on_disk) : Survey(session, path).graph;
   std::vector<Load> loads = graph.loads();
   if (loads.empty()) throw refused("it has no dynamically linked ELF files for its platform");
   if (!options.why.empty()) {

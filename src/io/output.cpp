@@ -30,6 +30,11 @@ Temporaries& temporaries() {
 
 std::string directory_for(const std::string& target) { return has(target, "/") ? directory_of(target) : "."; }
 
+std::string temporary_name_for(const std::string& target) {
+  std::random_device random;
+  return fmt::format("{}/.wheelfix-{:08x}{:08x}.tmp", directory_for(target), random(), random());
+}
+
 }  // namespace
 
 Output::Output(std::string target, std::optional<std::uint32_t> mode)
@@ -58,8 +63,7 @@ Output::~Output() {
 }
 
 void Output::choose_temporary_name() {
-  std::random_device random;
-  temporary_ = fmt::format("{}/.wheelfix-{:08x}{:08x}.tmp", directory_for(target_), random(), random());
+  temporary_ = temporary_name_for(target_);
   temporaries().paths.insert(temporary_);
 }
 
@@ -121,6 +125,17 @@ void Output::commit() {
   }
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) throw system_failure("write", target_);
   temporaries().paths.erase(std::exchange(temporary_, ""));
+}
+
+void replace_with_link(const std::string& target, const std::string& file) {
+  const std::scoped_lock lock(temporaries().mutex);  // a signal waits for it
+  const std::string temporary = temporary_name_for(target);
+  if (link(file.c_str(), temporary.c_str()) != 0) throw system_failure("write", target);
+  if (std::rename(temporary.c_str(), target.c_str()) == 0) return;
+  const int cause = errno;
+  unlink(temporary.c_str());
+  errno = cause;
+  throw system_failure("write", target);
 }
 
 void clean_up_on_signals() {

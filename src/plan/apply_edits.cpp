@@ -14,13 +14,28 @@ namespace {
 
 bool is_bare(const tree::Tree& tree) { return tree.source() == tree::Source::file; }
 
+/// Whoever edits an environment did not build it, so a damaged file is passed over.
+Notes review_directory(const tree::Tree& tree, const Edits& step) {
+  if (!tree.has_elf())
+    throw refused("this directory has no ELF files").with_hint("to edit wheels in it, name them, as in `DIR/*.whl`");
+  Strings unread;
+  for (const tree::FilePtr& file : tree.files()) {
+    if (!file->body().damage.empty() && file->looks_loadable() && step.selects(file->name()))
+      unread.push_back(file->name());
+  }
+  if (unread.empty()) return {};
+  return {{"left alone what is damaged or cannot be read: " + listed(unread, 3)}};
+}
+
 Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, Reach& reach) {
   if (!step.changes_elf()) return {};
-  require_native(tree, step);
+  const Notes skipped = tree.source() == tree::Source::directory ? review_directory(tree, step) : Notes{};
+  if (tree.source() != tree::Source::directory) require_native(tree, step);
   const EditedFiles edited =
       edit_files(tree.elf_files(), step, is_bare(tree) ? Demand::always : Demand::where_it_suits, context);
   reach.add(edited.reach);
   Revision revision{.notes = edited.notes, .offcuts = edited.offcuts};
+  extend(revision.notes, skipped);
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
                        [](const PlannedFile& it) { return !it.transforms.empty(); });
   if (!edited.reach.spared.empty()) {
@@ -65,6 +80,8 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   for (const Edits& step : steps) {
     if (is_bare(input) && step.changes_wheel())
       throw misused("this is an ELF file, and has no members, requirements or version to edit");
+    if (input.source() == tree::Source::directory && (step.changes_requirements() || !step.local_version.empty()))
+      throw misused("this is a directory, and only a wheel has requirements or a version to edit");
     Reach& reach = applied.reach.emplace_back();
     if (!step.remove_files.empty() || !step.keep_arch.empty()) {
       for (const tree::FilePtr& file : plan.result().files()) reach.names.push_back(file->name());

@@ -15,9 +15,9 @@ using resolve::Load;
 
 /// A tree, installed and loaded as the gate would.
 struct Loaded {
-  Loaded(const tree::Tree& tree, const resolve::Outside& outside, const Context& context)
+  Loaded(const tree::Tree& tree, const resolve::Outside& outside, const resolve::Host& host, const Context& context)
       : installation(resolve::install(tree, {}, outside.platform.arch, context.catalogue)),
-        graph(tree.is_on_disk() ? resolve::load_on_this_machine(installation, outside, context.host)
+        graph(tree.is_on_disk() ? resolve::load_on_this_machine(installation, outside, host)
                                 : resolve::load_on_clean_machine(installation, outside, context.workers)) {}
 
   /// The errors, and every undefined symbol, even where the gate cannot be sure of it.
@@ -114,8 +114,8 @@ Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after,
   const auto affects_loading = [](const Edits& it) { return it.changes_linkage() || !it.remove_files.empty(); };
   if (std::ranges::none_of(steps, affects_loading)) return {};
   const resolve::Outside outside{context.catalogue, platform};
-  const Loaded was(before, outside, context);
-  const Loaded will_be(after, outside, context);
+  const Loaded was(before, outside, context.host, context);
+  const Loaded will_be(after, outside, context.host.without(before, after), context);
   require_same_libraries(was, will_be, steps);
 
   const check::Findings faults = will_be.faults(context);

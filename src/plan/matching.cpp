@@ -62,8 +62,12 @@ void Reach::add(const Reach& more) {
 
 Note note_of_spared(const Reach& reach) {
   Strings names;
-  for (const tree::FilePtr& file : reach.spared) add_once(names, file->name());
-  return {"left vendor files unmodified: " + listed(names, 3),
+  std::uint64_t size = 0;
+  for (const tree::FilePtr& file : reach.spared) {
+    if (!contains(names, file->name())) size += file->size();
+    add_once(names, file->name());
+  }
+  return {fmt::format("left vendor files unmodified: {}; they hold {}", listed(names, 3), format_size(size)),
           "pass `--modify-vendor` to edit them, if their licences allow that"};
 }
 

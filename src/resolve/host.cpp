@@ -75,6 +75,14 @@ Host Host::seeing(const Installation& installation) const {
   return host;
 }
 
+Host Host::without(const tree::Tree& before, const tree::Tree& after) const {
+  Host host = *this;
+  for (const tree::FilePtr& file : before.files()) {
+    if (before.is_on_disk() && !after.find(file->name())) host.removed_.insert(before.location_of(file->name()));
+  }
+  return host;
+}
+
 SearchPath Host::environment_path() const {
   SearchPath path;
   for (const SearchDirectory& directory : environment_) path.push_back(&directory);
@@ -89,9 +97,14 @@ LibraryPtr Host::open(const std::string& path) {
 LibraryPtr Host::open_anew(const std::string& path) {
   const std::string real = real_path(path);
   const std::string location = std::filesystem::absolute(path);
+  const std::string directory = real_path(directory_of(location));
+  if (own_ != nullptr && is_file(real)) {
+    // An installer may have linked the tree's files to its cache.
+    if (LibraryPtr own = own_->at(join_path(directory, base_name(location)))) return own;
+    if (removed_.contains(real)) return nullptr;
+  }
   if (LibraryPtr own = own_ == nullptr ? nullptr : own_->at(real)) {
     // `$ORIGIN` is the directory of the link by which a file was opened, and not that of its target.
-    const std::string directory = real_path(directory_of(location));
     if (directory == own->directory()) return own;
     Library linked = *own;
     linked.location = join_path(directory, base_name(location));

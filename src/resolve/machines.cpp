@@ -92,6 +92,31 @@ class ThisMachine : public Finder {
   Host host_;
 };
 
+/// conda's Python has its prefix's `lib` as DT_RPATH, which comes before LD_LIBRARY_PATH for all that it loads.
+class InPython : public ThisMachine {
+ public:
+  InPython(const Installation& installation, const Outside& outside, Host host, const std::string& python)
+      : ThisMachine(installation, outside, host) {
+    const LibraryPtr program = python.empty() ? nullptr : host.open(python);
+    if (!program || !program->is_sound() || program->linkage().runpath) return;
+    for (const std::string& entry : words(program->linkage().search_path(), ":")) {
+      rpath_.push_back({expand_origin(entry, program->directory()),
+                        {Reason::Kind::search_path, fmt::format("RPATH `{}` of Python", entry)}});
+    }
+  }
+
+  Answer find(const Request& request) override {
+    if (rpath_.empty() || request.by.linkage().runpath) return ThisMachine::find(request);
+    SearchPath path = request.directories;
+    auto at = std::ranges::find(path, Reason::Kind::environment, [](const auto* it) { return it->reason.kind; });
+    for (const SearchDirectory& directory : rpath_) at = std::next(path.insert(at, &directory));
+    return ThisMachine::find({request.root, request.by, request.name, request.need, path});
+  }
+
+ private:
+  std::vector<SearchDirectory> rpath_;
+};
+
 class AsMeant : public Finder {
  public:
   AsMeant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from)
@@ -151,6 +176,15 @@ Graph load_on_clean_machine(const Installation& installation, const Outside& out
 Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host) {
   ThisMachine finder(installation, outside, host);
   return load_with(finder, installation, outside);
+}
+
+Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots, const Outside& outside,
+                     const Host& host, const std::string& python) {
+  InPython machine(installation, outside, host, python);
+  Preloads finder(installation, outside, machine);
+  Loader loader(outside.platform, outside.catalogue, finder);
+  for (const LibraryPtr& root : roots) loader.load(root);
+  return std::move(loader).finish();
 }
 
 Graph load_as_meant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from) {

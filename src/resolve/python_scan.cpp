@@ -30,6 +30,25 @@ void add_imports(std::set<std::string>& imports, std::string_view code) {
   }
 }
 
+/// `code` is a line. What follows `from x import` may be a module, or any other name.
+void add_certain_imports(std::set<std::string>& imports, std::string_view code) {
+  const Strings parts = words(code.substr(0, code.find(';')), " \t\r,()\\");
+  const bool is_from = parts.size() >= 3 && parts[0] == "from" && parts[2] == "import";
+  if ((!is_from && (parts.empty() || parts[0] != "import")) || imports.size() > kMostWords) return;
+  std::string prefix;
+  if (is_from) {
+    imports.insert(parts[1]);
+    prefix = parts[1].ends_with('.') ? parts[1] : parts[1] + ".";
+  }
+  for (std::size_t i = is_from ? 3 : 1; i < parts.size(); ++i) {
+    if (parts[i] == "as") {
+      ++i;
+    } else {
+      imports.insert(prefix + parts[i]);
+    }
+  }
+}
+
 /// Where the string literal that opens with `quote` and whose text starts at `at` ends.
 std::size_t end_of_string(std::string_view source, std::size_t at, std::string_view quote) {
   for (; at < source.size(); ++at) {
@@ -64,6 +83,7 @@ void PythonText::add_source(std::string_view source) {
   std::string code;  // of the line so far
   const auto end_line = [&] {
     if (has(code, "import")) add_imports(imports, code);
+    if (code.starts_with("import ") || code.starts_with("from ")) add_certain_imports(certain_imports, code);
     loads_globally = loads_globally || has(code, "RTLD_GLOBAL");
     code.clear();
   };

@@ -26,7 +26,7 @@ Tree read_bare_file(const OpenFilePtr& file) {
 Tree open_installed(const std::string& dist_info) {
   const wheel::Package package{dist_info, base_name(dist_info), wheel::Headers(read_text(dist_info + "/METADATA")), {}};
   std::vector<FilePtr> files;
-  for (const Strings& row : wheel::parse_csv(is_file(dist_info + "/RECORD") ? read_text(dist_info + "/RECORD") : "")) {
+  for (const Strings& row : wheel::read_record(dist_info + "/RECORD")) {
     if (FilePtr file = file_on_disk(join_path(directory_of(dist_info), row[0]), row[0])) files.push_back(file);
   }
   return {Source::installed, dist_info, std::move(files), {{package}}};

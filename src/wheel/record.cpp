@@ -56,6 +56,19 @@ std::vector<Strings> parse_csv(std::string_view text) {
   return rows;
 }
 
+std::vector<Strings> read_record(const std::string& path) {
+  if (!is_file(path)) return {};
+  const Content content = content_at(path);
+  within(path, [&] { limits::kRecord.enforce(content.size()); });
+  return parse_csv(text_of(content));
+}
+
+std::string csv_line(const Strings& row, std::string_view line_end) {
+  Strings fields;
+  for (const std::string& field : row) fields.push_back(quoted(field));
+  return join(fields, ",") + std::string(line_end);
+}
+
 bool is_signature(std::string_view name, const std::string& record_name) {
   return name.starts_with(record_name) && contains(Strings{".jws", ".p7s"}, name.substr(record_name.size()));
 }

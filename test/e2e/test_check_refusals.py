@@ -64,7 +64,7 @@ def test_musl_does_not_expand_origin_in_a_needed_name():
     needs("musl-gcc")
     dep = lib("host/libdep.so", GIVES_G, soname="$ORIGIN/libdep.so", compiler="musl-gcc")
     files = {EXT: lib("ext.so", USES_G, dep, compiler="musl-gcc"), "demo/libdep.so": dep}
-    with pytest.raises(AssertionError, match="libdep.so"):
+    with pytest.raises(AssertionError, match="libdep"):
         sh("/lib/ld-musl-x86_64.so.1", "--list", install(pack(files)) / EXT)
     assert "only glibc" in fails("unresolved", tagged(files, platform="musllinux_1_2_x86_64"))
 

@@ -11,12 +11,21 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from kit import GIVES_G, USES_G, lib, pack, rpath, sh, tool
+from fatbins import container
+from kit import GIVES_G, USES_G, install, lib, pack, rpath, sh, tool
 from needs import needs
+from stock import holding
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMANDS = ["edit", "bundle", "check", "show", "diff", "tree", "lddtree"]
-PAGES = ["README.md", "docs/commands.md", "docs/configuration.md", "docs/migration.md", "docs/size.md"]
+COMMANDS = ["edit", "bundle", "check", "doctor", "show", "diff", "tree", "lddtree"]
+PAGES = [
+    "README.md",
+    "docs/commands.md",
+    "docs/configuration.md",
+    "docs/migration.md",
+    "docs/size.md",
+    "docs/environments.md",
+]
 
 
 def blocks(page, language):
@@ -34,6 +43,7 @@ def project(extension=None):
     wheel.rename("dist" / wheel)
     files = {"demo/_C.so": lib("_C.so", USES_G, blas, rand, rpath("$ORIGIN")), f"demo/{blas.name}": blas}
     sound = pack(files | {f"demo/{rand.name}": rand}, "manylinux_2_28_x86_64")
+    install(sound, site="venv/lib/python3.12/site-packages")
     sound.rename("given" / sound)
 
 
@@ -41,7 +51,8 @@ def run_line(line):
     """Runs a line in a shell, in which `wheelfix` is the program under test and the toolkit is the stand-in."""
     line = line.replace("/usr/local/cuda/lib64", "toolkit").replace("demo.whl", "given/demo-*.whl")
     line = re.sub(r"\b(torch\.whl|ext\.so)", r"given/\1", line)
-    script = f'wheelfix() {{ "$WHEELFIX" "$@"; }}; {line}'
+    line = line.replace("/opt/venv", "venv")
+    script = f'export VIRTUAL_ENV=venv; wheelfix() {{ "$WHEELFIX" "$@"; }}; {line}'
     done = subprocess.run(["bash", "-c", script], text=True, capture_output=True, env=os.environ)
     assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
 
@@ -59,6 +70,8 @@ def run_all(lines):
 )
 def test_the_manuals_commands_work(page, block):
     project()
+    if "--keep-arch" in block:
+        lib("venv/lib/python3.12/site-packages/demo/libk.so", holding(container(80, 90), ".nv_fatbin"))
     for configuration in blocks(page, "toml"):
         Path("pyproject.toml").write_text(configuration.replace("/usr/local/cuda/lib64", "toolkit"))
     run_all(block.splitlines())

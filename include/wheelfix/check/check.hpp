@@ -28,6 +28,13 @@ void validate(const Options& options);
 Findings judge_loading(const resolve::Installation& installation, const resolve::Graph& graph, const Options& options,
                        const gpu::Catalogue& catalogue, Workers& workers);
 
+/// The rule `gpu-arch` alone. It finds nothing in a tree that has no device code.
+Findings judge_architectures(const tree::Tree& tree, const Options& options, const gpu::Catalogue& catalogue,
+                             Workers& workers);
+
+/// Errors first.
+Findings without_ignored(Findings findings, const Strings& ignore);
+
 /// Every rule, on a wheel that is installed on a clean machine together with its `neighbours`. Errors first.
 Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
                      const gpu::Catalogue& catalogue, Workers& workers);

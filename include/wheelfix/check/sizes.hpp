@@ -19,6 +19,18 @@ Sizes sizes_by_arch(const tree::Tree& tree, const std::vector<resolve::DeviceFil
 /// Symbol tables and debug information, by file.
 Sizes strippable_sizes(const tree::Tree& tree, Workers& workers);
 
+/// What no RECORD lists stands under "(no distribution)". Nothing if the tree has no distributions.
+Sizes sizes_by_distribution(const tree::Tree& tree);
+
+/// Libraries of one name, but for a hash.
+struct Duplicate {
+  Strings files;
+  std::uint64_t wasted = 0;  ///< by all but the largest
+  bool identical = false;
+};
+/// Of a tree on disk, the most wasteful first. Hard links to one file are not duplicates.
+std::vector<Duplicate> find_duplicates(const tree::Tree& tree);
+
 struct Saving {
   std::string option;  ///< as on the command line
   Size own{};

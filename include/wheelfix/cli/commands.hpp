@@ -19,6 +19,7 @@ struct Command {
   std::string summary;
   std::string input_kind;  ///< for the usage line
   Inputs inputs;
+  bool takes_directories = false;
   Strings formats;
   Strings examples;
   void (*add_flags)(CLI::App&, Options&);
@@ -30,6 +31,7 @@ const std::vector<Command>& commands();
 int run_edit(Session& session);
 int run_bundle(Session& session);
 int run_check(Session& session);
+int run_doctor(Session& session);
 int run_show(Session& session);
 int run_diff(Session& session);
 int run_tree(Session& session);

@@ -13,6 +13,7 @@ void add_shared_flags(CLI::App& app, Options& options, const Strings& formats);
 void add_flags_of_edit(CLI::App& app, Options& options);
 void add_flags_of_bundle(CLI::App& app, Options& options);
 void add_flags_of_check(CLI::App& app, Options& options);
+void add_flags_of_doctor(CLI::App& app, Options& options);
 void add_flags_of_show(CLI::App& app, Options& options);
 void add_flags_of_diff(CLI::App& app, Options& options);
 void add_flags_of_tree(CLI::App& app, Options& options);

@@ -37,7 +37,8 @@ struct Options {
   std::optional<std::string> ldpaths;
   bool allow_pure = false;
 
-  // check, show, diff and tree
+  // check, doctor, show, diff and tree
+  Strings packages;
   Strings with;
   Strings gpu_archs;
   std::string max_size;

@@ -35,8 +35,10 @@ struct Survey {
   [[nodiscard]] std::string tag() const { return lacking().empty() ? symbol_tag() : "linux_" + graph.platform().arch; }
 };
 
-/// A bare ELF file, as this machine would load it.
-resolve::Graph load_bare_file(Session& session, const OpenFilePtr& file);
+/// The tree of a directory or a bare ELF file.
+std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path);
+/// Such a tree, as this machine would load it.
+resolve::Graph load_from_disk(Session& session, const tree::Tree& tree);
 
 /// `show --json`.
 void print_auditwheel_show(Session& session, const Survey& survey);

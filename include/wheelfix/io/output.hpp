@@ -43,6 +43,9 @@ class Output {
   std::uint64_t position_ = 0;
 };
 
+/// Makes `target` a hard link to `file`, atomically.
+void replace_with_link(const std::string& target, const std::string& file);
+
 /// Makes Ctrl-C, SIGTERM and SIGHUP remove temporary files before the process ends. Call it before any thread starts.
 void clean_up_on_signals();
 

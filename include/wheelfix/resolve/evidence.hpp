@@ -16,6 +16,8 @@ class Evidence {
   /// imports, names the library, imports the one that supplies it, or leaves NVIDIA's libraries to `cuda.pathfinder`.
   std::optional<Reason> that_loads(const std::string& distribution, const Library& library, const std::string& name,
                                    bool is_nvidias);
+  /// Whether its own Python code names the file.
+  bool names(const std::string& distribution, const std::string& file) { return text_of(distribution).names(file); }
   bool imports(const std::string& distribution, const std::string& other);
   /// Whether it, or a distribution that it imports, loads anything with RTLD_GLOBAL.
   bool loads_globally(const std::string& distribution);

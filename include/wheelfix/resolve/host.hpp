@@ -21,6 +21,9 @@ class Host {
   /// The same machine, with the files of a tree that lies on it as that tree has them. `installation` must outlive it.
   [[nodiscard]] Host seeing(const Installation& installation) const;
 
+  /// The same machine without the files that `after` has lost.
+  [[nodiscard]] Host without(const tree::Tree& before, const tree::Tree& after) const;
+
   /// The directories that the environment puts in the search.
   [[nodiscard]] SearchPath environment_path() const;
   /// Whatever lies at a path, or null.
@@ -39,6 +42,7 @@ class Host {
 
   Files files_;
   const Installation* own_ = nullptr;
+  std::set<std::string> removed_;
   std::vector<SearchDirectory> environment_;
   bool use_system_;
   std::optional<std::multimap<std::string, std::string>> loader_cache_;

@@ -15,6 +15,10 @@ Graph load_on_clean_machine(const Installation& installation, const Outside& out
 /// This machine, for a tree that lies on it.
 Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host);
 
+/// These roots alone, as Python would load them on this machine. `python` is its path, whose DT_RPATH counts too.
+Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots, const Outside& outside,
+                     const Host& host, const std::string& python);
+
 /// No machine, but the best guess at which file each name is meant to lead to: the one that the search path reaches,
 /// or else one of the tree's by its name, or else one of this machine's, first from the directories `from`.
 Graph load_as_meant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from);

@@ -11,7 +11,9 @@ struct PythonText {
   std::set<std::string> library_names;  ///< words in strings that may name one: "libfoo", "libfoo.so.1", "foo.so"
   std::set<std::string> name_starts;    ///< what stands before a placeholder, as in "libfoo{version}"
   std::set<std::string> imports;        ///< dotted names, each with its parents
-  bool loads_globally = false;          ///< it speaks of RTLD_GLOBAL
+  /// What unindented statements import, which happens whenever the file is imported. Relative names keep their dots.
+  std::set<std::string> certain_imports;
+  bool loads_globally = false;  ///< it speaks of RTLD_GLOBAL
 
   /// Comments and docstrings do not count.
   void add_source(std::string_view source);

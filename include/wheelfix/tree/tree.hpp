@@ -44,6 +44,8 @@ class Tree {
 
   /// The absolute path that a file has once it is installed: a real one, or one in an imagined environment.
   [[nodiscard]] std::string location_of(const std::string& name) const;
+  /// The real path of a directory or a bare file.
+  [[nodiscard]] const std::string& root() const { return state_->real_path; }
   /// Whether its locations are paths of this machine.
   [[nodiscard]] bool is_on_disk() const { return source() == Source::directory || source() == Source::file; }
 

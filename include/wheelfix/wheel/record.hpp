@@ -12,6 +12,10 @@ namespace wheelfix::wheel {
 /// The rows of a CSV text, without the blank ones.
 std::vector<Strings> parse_csv(std::string_view text);
 
+/// The rows of an installed RECORD. None if there is no such file.
+std::vector<Strings> read_record(const std::string& path);
+std::string csv_line(const Strings& row, std::string_view line_end);
+
 /// Signatures of RECORD, which it does not list, and which any change to it voids.
 bool is_signature(std::string_view name, const std::string& record_name);
 

@@ -1,0 +1,26 @@
+// `doctor`: the gate's load rules on an installed environment, as this machine would load it.
+//
+// A wheel's author wants to hear of every file that cannot load. Whoever installs it only wants to hear of what breaks
+// an import, and healthy environments are full of back ends and plugins that cannot load and never need to. So the
+// findings are weighed again (`weigh.cpp`), and get remedies for someone who installs (`remedies.cpp`).
+#pragma once
+
+#include "wheelfix/check/check.hpp"
+#include "wheelfix/resolve/host.hpp"
+#include "wheelfix/tree/read_environment.hpp"
+
+namespace wheelfix::doctor {
+
+struct Diagnosis {
+  std::string name;
+  std::string version;  ///< empty if it has no dist-info
+  check::Findings findings{};
+};
+
+/// One for each distribution that matches one of `packages`, or with none, for all. Without `options.driver`, the
+/// machine's own driver is judged.
+std::vector<Diagnosis> diagnose(const tree::Environment& environment, const Strings& packages,
+                                const check::Options& options, const gpu::Catalogue& catalogue,
+                                const resolve::Host& host, Workers& workers);
+
+}  // namespace wheelfix::doctor

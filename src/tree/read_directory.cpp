@@ -1,0 +1,86 @@
+#include "wheelfix/tree/read_directory.hpp"
+
+#include <filesystem>
+
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/wheel/record.hpp"
+
+namespace wheelfix::tree {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Most of an environment is these, and opening each would take longer than all the rest.
+bool is_source_text(const std::string& name) {
+  static const Strings kSuffixes{".py", ".pyi", ".h", ".hpp", ".cuh", ".json", ".txt", ".html", ".js"};
+  return std::ranges::any_of(kSuffixes, [&](const std::string& it) { return name.ends_with(it); });
+}
+
+FilePtr read_file(const std::string& path, const std::string& name) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
+  const Content content = content_at(path, status);
+  return make_file({name, status.st_mode, {}, content.size(), content.size()},
+                   is_source_text(name) ? Body{content} : examine(content));
+}
+
+}  // namespace
+
+Strings walk_files(const std::string& directory, Links links, const std::function<bool(const std::string&)>& enter) {
+  Strings files;
+  for (Strings pending{""}; !pending.empty();) {
+    const std::string prefix = pending.back();
+    pending.pop_back();
+    std::error_code error;
+    const fs::path here = fs::path(directory) / prefix;
+    for (const fs::directory_entry& entry : fs::directory_iterator(here, error)) {
+      const std::string name = entry.path().filename();
+      std::error_code ignored;
+      const bool is_link = entry.is_symlink(ignored);
+      if (is_link && links == Links::skip) continue;
+      if (entry.is_regular_file(ignored)) {
+        files.push_back(prefix + name);
+      } else if (!is_link && entry.is_directory(ignored) && name != "__pycache__" && (!enter || enter(entry.path()))) {
+        pending.push_back(prefix + name + "/");
+      }
+    }
+    if (error) throw damaged("cannot read the directory `{}`: {}", here.string(), error.message());
+    limits::kMembers.enforce(files.size());
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+std::vector<FilePtr> read_files(const std::string& root, const Strings& names, Workers& workers) {
+  std::vector<FilePtr> files(names.size());
+  workers.progress().begin("read");
+  workers.for_each(names.size(), [&](std::size_t i) { files[i] = read_file(join_path(root, names[i]), names[i]); });
+  std::erase(files, nullptr);
+  return files;
+}
+
+Distribution read_distribution(const std::string& dist_info, const std::string& root) {
+  const std::string site = directory_of(dist_info);
+  const wheel::Headers metadata = within(dist_info, [&] { return wheel::Headers(read_text(dist_info + "/METADATA")); });
+  Distribution distribution{{dist_info, base_name(dist_info), metadata, {}}};
+  if (site != root) distribution.site = relative_path(root, site);
+  for (const Strings& row : wheel::read_record(dist_info + "/RECORD")) {
+    if (row[0].ends_with(".pyc")) continue;
+    const bool is_plain = site == root && !row[0].starts_with('/') && !has(row[0], "./");
+    distribution.files.push_back(is_plain ? row[0] : relative_path(root, join_path(site, row[0])));
+  }
+  return distribution;
+}
+
+Tree read_directory(const std::string& path, Workers& workers) {
+  const std::string root = real_path(path);
+  const Strings names = walk_files(root, Links::skip);
+  std::vector<Distribution> distributions;
+  for (const std::string& name : names) {
+    if (name.ends_with(".dist-info/METADATA"))
+      distributions.push_back(read_distribution(join_path(root, directory_of(name)), root));
+  }
+  return {Source::directory, path, read_files(root, names, workers), std::move(distributions)};
+}
+
+}  // namespace wheelfix::tree

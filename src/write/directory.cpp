@@ -1,0 +1,165 @@
+#include "wheelfix/write/directory.hpp"
+
+#include <unistd.h>
+
+#include "wheelfix/io/hash.hpp"
+#include "wheelfix/io/output.hpp"
+
+namespace wheelfix::write {
+namespace {
+
+/// The SHA-256 of files that were written, by path.
+using Hashes = std::map<std::string, Bytes>;
+
+struct stat status_of(const std::string& path) {
+  struct stat status{};
+  if (lstat(path.c_str(), &status) != 0) throw system_failure("read", path);
+  return status;
+}
+
+/// Changed files that are one file on disk.
+struct Group {
+  std::vector<tree::FilePtr> files{};
+  std::uint64_t links = 0;
+  Hashes hashes{};
+};
+
+std::vector<Group> group_by_inode(const plan::Plan& plan) {
+  std::map<std::pair<dev_t, ino_t>, Group> by_inode;
+  for (const plan::Change& change : plan.changes()) {
+    if (change.action == plan::Change::Action::drop) continue;
+    const struct stat status = status_of(plan.result().location_of(change.name));
+    Group& group = by_inode[{status.st_dev, status.st_ino}];
+    group.files.push_back(plan.result().find(change.name));
+    group.links = status.st_nlink;
+  }
+  std::vector<Group> groups;
+  for (auto& [inode, group] : by_inode) groups.push_back(std::move(group));
+  std::ranges::sort(groups, std::greater{}, [](const Group& it) { return it.files[0]->size(); });
+  return groups;
+}
+
+/// Replacing one name touches the file that the others are read from, so all are written before any is replaced.
+void replace(Group& group, const tree::Tree& tree, Progress& progress) {
+  std::map<std::string, Output> outputs;
+  for (const tree::FilePtr& file : group.files) {
+    const std::string path = tree.location_of(file->name());
+    Output& output = outputs.try_emplace(path, path).first->second;
+    Hasher hash;
+    file->content().open()->stream({0, file->size()}, [&](ByteView piece) {
+      output.write(piece);
+      hash.update(piece);
+      progress.advance(piece.size());
+    });
+    file->content().original()->require_unchanged();
+    group.hashes[path] = hash.finish();
+  }
+  std::map<Bytes, std::string> committed;
+  for (auto& [path, output] : outputs) {
+    const auto [first, fresh] = committed.emplace(group.hashes[path], path);
+    if (fresh) {
+      output.commit();
+    } else {
+      replace_with_link(path, first->second);
+    }
+  }
+}
+
+/// Those in the directory, and where it is part of a site-packages, those of that.
+Strings records_for(const tree::Tree& tree) {
+  Strings records;
+  for (const tree::Distribution& it : tree.distributions()) records.push_back(it.package.path + "/RECORD");
+  for (std::string above = directory_of(tree.root()); above.size() > 1; above = directory_of(above)) {
+    for (const std::string& name : list_directory(above)) {
+      if (name.ends_with(".dist-info")) records.push_back(fmt::format("{}/{}/RECORD", above, name));
+    }
+  }
+  std::erase_if(records, [](const std::string& it) { return !is_file(it); });
+  return records;
+}
+
+class RecordMender {
+ public:
+  RecordMender(const plan::Plan& plan, Hashes hashes) : hashes_(std::move(hashes)) {
+    const tree::Tree& tree = plan.result();
+    for (const tree::FilePtr& file : tree.elf_files()) elf_files_.insert(tree.location_of(file->name()));
+    for (const plan::Change& change : plan.changes()) {
+      if (change.action == plan::Change::Action::drop) dropped_.insert(tree.location_of(change.name));
+    }
+  }
+
+  [[nodiscard]] const std::set<std::string>& dropped() const { return dropped_; }
+
+  /// Returns whether it changed.
+  [[nodiscard]] bool mend(const std::string& record) const {
+    const std::string site = directory_of(directory_of(record));
+    const time_t written = OpenFile::open(record)->status().st_mtime;
+    const std::vector<Strings> before = wheel::read_record(record);
+    std::vector<Strings> after;
+    for (const Strings& row : before) {
+      const std::string path = join_path(site, row[0]);
+      if (!dropped_.contains(path)) after.push_back(elf_files_.contains(path) ? true_row(row, path, written) : row);
+    }
+    if (after == before) return false;
+    // A RECORD that is a link belongs to an installer's cache, so it is the link that is replaced.
+    const std::string_view line_end = mentions(content_at(record), "\r\n") ? "\r\n" : "\n";
+    Output output(record);
+    for (const Strings& row : after) output.write(as_bytes(wheel::csv_line(row, line_end)));
+    output.commit();
+    return true;
+  }
+
+ private:
+  [[nodiscard]] Strings true_row(const Strings& row, const std::string& path, time_t written) const {
+    const struct stat status = status_of(path);
+    const std::string size = std::to_string(status.st_size);
+    if (hashes_.contains(path)) return {row[0], "sha256=" + base64url(hashes_.at(path)), size};
+    const bool is_stale =
+        row.size() == 3 && row[1].starts_with("sha256=") && (row[2] != size || status.st_mtime >= written);
+    return is_stale ? Strings{row[0], "sha256=" + base64url(hash_of(content_at(path))), size} : row;
+  }
+
+  Hashes hashes_;
+  std::set<std::string> elf_files_;
+  std::set<std::string> dropped_;
+};
+
+}  // namespace
+
+WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers) {
+  const tree::Tree& tree = plan.result();
+  std::vector<Group> groups = group_by_inode(plan);
+  std::uint64_t total = 0;
+  for (const Group& group : groups) total += group.files[0]->size() * group.files.size();
+  workers.progress().begin("write", total);
+  workers.for_each(groups.size(), [&](std::size_t i) { replace(groups[i], tree, workers.progress()); });
+
+  Hashes hashes;
+  Strings parted;
+  for (Group& group : groups) {
+    const Bytes first = group.hashes.begin()->second;
+    const auto alike = std::ranges::count_if(group.hashes, [&](const auto& it) { return it.second == first; });
+    if (std::cmp_less(alike, group.links)) parted.push_back(group.files[0]->name());
+    hashes.merge(group.hashes);
+  }
+  WrittenDirectory written;
+  if (!parted.empty()) {
+    std::ranges::sort(parted);
+    written.notes.push_back({fmt::format(
+        "other hard links, such as those in an installer's cache, keep the old contents of {}", listed(parted, 3))});
+  }
+
+  workers.progress().begin("record");
+  const RecordMender mender(plan, std::move(hashes));
+  const Strings records = records_for(tree);
+  std::atomic<std::size_t> mended = 0;
+  workers.for_each(records.size(), [&](std::size_t i) { mended += mender.mend(records[i]) ? 1 : 0; });
+  written.records = mended;
+  // Last, so that a second run still finds what it is to remove.
+  for (const std::string& path : mender.dropped()) {
+    if (unlink(path.c_str()) != 0) throw system_failure("remove", path);
+  }
+  return written;
+}
+
+}  // namespace wheelfix::write

@@ -1,0 +1,123 @@
+"""Edits of installed environments and other directories. pip, uv and the loader are the judges."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from fatbins import container, walked
+from kit import EXT, GIVES_G, INFO, MANYLINUX, PLAIN, USES_G, call, digest, dynamic, lib, pack, refusal, rpath, sh, tool
+from pythons import environment, pip, site_of
+
+FULL = [container(80, 90, seed=1), container(80, 90, seed=2)]
+SUM = 7 + sum(container(90, seed=1) + container(90, seed=2))
+VENDOR = "nvidia/lib/libcublas.so.13"
+
+
+def wheels():
+    code = lib("ext.so", walked(FULL), "-g")
+    demo = pack({EXT: code, "demo/__init__.py": b"", "demo/a,b.txt": b"text"}, MANYLINUX)
+    return demo, pack({VENDOR: code}, MANYLINUX, "nvidia_cublas")
+
+
+def require_true_records(site):
+    for record in site.glob("*.dist-info/RECORD"):
+        for name, hashed, size in csv.reader(record.read_text().splitlines()):
+            data = (site / name).read_bytes()
+            assert not hashed or (hashed, int(size)) == (digest(data), len(data)), name
+
+
+def test_an_environment_gets_slim_and_pip_still_uninstalls_it():
+    prefix = environment(*wheels())
+    site, before = site_of(prefix), Path("ext.so").stat().st_size
+    assert "they hold 1" in tool("--keep-arch", "sm_90", "--strip", prefix).stderr
+    assert call(site / EXT) == SUM and (site / EXT).stat().st_size < before - 70_000 < (site / VENDOR).stat().st_size
+    tool("--keep-arch", "sm_90", "--strip", "--modify-vendor", "--remove-file", "a,b.txt", prefix)
+    require_true_records(site)
+    assert call(site / VENDOR) == SUM and not (site / "demo/a,b.txt").exists()
+    assert "needs no change" in tool("--keep-arch", "sm_90", "--strip", "--modify-vendor", prefix).stderr
+    pip(prefix, "uninstall", "-y", "demo", "nvidia-cublas")
+    assert not list(site.rglob("*.so*"))
+
+
+@pytest.mark.parametrize("directory", ["venv", "venv/lib/python3.{}/site-packages/demo"])
+def test_uvs_cache_is_not_written_through(directory):
+    uv = ("uv", "--cache-dir", "cache")
+    sh(*uv, "venv", "--python", sys.executable, "venv")
+    sh(*uv, "pip", "install", "--python", "venv", "--link-mode", "hardlink", *wheels())
+    cached = {path: path.read_bytes() for path in Path("cache").rglob("*") if path.is_file()}
+    site = site_of("venv")
+    assert (site / EXT).stat().st_nlink == 2
+    assert "hard links" in tool("--keep-arch", "sm_90", directory.format(sys.version_info.minor)).stderr
+    require_true_records(site)
+    assert call(site / EXT) == SUM and cached == {path: path.read_bytes() for path in cached}
+    sh(*uv, "pip", "uninstall", "--python", "venv", "demo")
+    assert not (site / "demo").exists()
+
+
+def test_links_inside_stay_and_links_out_are_not_followed():
+    outside = lib("outside/libfar.so", PLAIN, "-g")
+    inside = lib("release/lib/libnear.so.1", PLAIN, "-g")
+    before = outside.read_bytes()
+    os.link(inside, "release/lib/libtwin.so")
+    os.symlink(inside.name, "release/lib/libnear.so")
+    os.symlink(outside.resolve(), "release/lib/libfar.so")
+    os.symlink(outside.parent.resolve(), "release/more")
+    os.mkfifo("release/pipe.so")
+    assert "warning" not in tool("--strip", "release").stderr
+    assert inside.samefile("release/lib/libtwin.so") and ".debug_info" not in sh("readelf", "-SW", inside)
+    assert outside.read_bytes() == before and Path("release/lib/libnear.so").is_symlink()
+    assert call("release/lib/libnear.so") == 42 and not list(Path("release").rglob(".wheelfix*"))
+
+
+def test_a_second_run_finishes_what_a_killed_one_left():
+    prefix = environment(*wheels())
+    site = site_of(prefix)
+    tool("--keep-arch", "sm_90", site / EXT)  # as if the run had stopped after its first file
+    with pytest.raises(AssertionError):
+        require_true_records(site)
+    tool("--keep-arch", "sm_90", "--modify-vendor", prefix)
+    require_true_records(site)
+    assert call(site / EXT) == call(site / VENDOR) == SUM
+
+
+def test_the_guards_hold_in_a_directory():
+    dep = lib("release/lib/libdep.so.1", GIVES_G)
+    ext = lib("release/ext.so", USES_G, dep, rpath("$ORIGIN/lib"))
+    Path("release/lib/libbroken.so").write_bytes(dep.read_bytes()[:3000])
+    assert "no longer load" in refusal("--remove-rpath", "release")
+    assert "needs" in refusal("--remove-file", "libdep*", "release")
+    assert "libbroken.so" in tool("--add-rpath", "$ORIGIN/more", "--only", "*.so", "release").stderr
+    assert dynamic(ext, "RPATH") == ["$ORIGIN/lib:$ORIGIN/more"] and call(ext) == 42
+    assert "ext.so: libdep.so.1" in tool("--print-needed", "release").stdout
+    assert "libdep.so.1 => lib/libdep.so.1" in tool("tree", "release").stdout
+    for wrong in (["--strip", "-w", "out"], ["--add-requires", "numpy"], ["--local-version", "a"]):
+        refusal(*wrong, "release", status=2)
+
+
+def test_show_tells_where_the_bytes_go():
+    prefix = environment(*wheels())
+    site = site_of(prefix)
+    for copy in ("demo/libgomp-0123abcd.so.1.0.0", "nvidia/libgomp.so.1"):
+        shutil.copy(lib("libgomp.so.1", PLAIN), site / copy)
+    report = json.loads(tool("show", "--format", "json", prefix).stdout)
+    listed = [row[0] for row in csv.reader((site / INFO / "RECORD").read_text().splitlines())]
+    assert report["distributions"]["demo"] == sum((site / it).stat().st_size for it in listed)
+    assert report["architectures"] == {"sm_80": 4 * 40_064, "sm_90": 4 * 40_064}
+    assert [(len(it["files"]), it["identical"]) for it in report["duplicates"]] == [(2, True)]
+    assert "nvidia-cublas" in tool("show", prefix).stdout and "sm_80" in tool("show", "ext.so").stdout
+
+
+def test_the_commands_of_the_slim_images_dockerfile():
+    prefix = environment(*wheels())
+    text = (Path(__file__).resolve().parents[2] / "examples/slim-torch.Dockerfile").read_text()
+    commands = re.findall(r"/opt/tools/bin/wheelfix (.*)", text)
+    gpus = re.search(r"ARG GPUS=(\S+)", text)[1]
+    assert len(commands) == 2
+    for command in commands:
+        tool(*command.replace('"$GPUS"', gpus).replace("/opt/venv", str(prefix)).split())
+    assert call(site_of(prefix) / VENDOR) == SUM

@@ -1,0 +1,170 @@
+"""`doctor` on environments that pip and uv installed. The real import is the judge."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from fatbins import container
+from kit import EXT, GIVES_G, MANYLINUX, PLAIN, USES_G, cc, lib, pack, refusal, rpath, runpath, sh, tool, versioned
+from pythons import environment, extension, site_of
+from stock import holding
+
+TO_NVIDIA = runpath("$ORIGIN/../nvidia/lib")
+
+
+def wheel(files, name="demo", **options):
+    return pack(files, MANYLINUX, name, **options)
+
+
+def diagnosed(prefix, *flags, code="import demo.ext", env=None):
+    """Requires `doctor` to agree with Python, and returns what it prints."""
+    env = {"LD_LIBRARY_PATH": ""} | (env or {})
+    done = subprocess.run([prefix / "bin/python", "-B", "-c", code], capture_output=True, env=env)
+    return tool("doctor", prefix, *flags, status=int(done.returncode != 0), env=env).stdout
+
+
+def torch(source=GIVES_G, version="2.11.0"):
+    library = lib("libtorch_cpu.so", source, "-Dg=aoti_torch_g")
+    init = b"import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/lib/libtorch_cpu.so')\n"
+    return wheel({"torch/__init__.py": init, "torch/lib/libtorch_cpu.so": library}, "torch", version=version)
+
+
+def torch_extension(requires):
+    module = extension("ext.so", USES_G, "-Dg=aoti_torch_g", lib("libtorch_cpu.so", GIVES_G, "-Dg=aoti_torch_g"))
+    return wheel({"demo/__init__.py": b"import torch\n", EXT: module}, requires=[requires])
+
+
+def nvidia(name, library, source=GIVES_G, *flags):
+    return wheel({f"nvidia/lib/{library}": lib(library, source, *flags)}, name)
+
+
+def test_a_healthy_environment_says_little():
+    prefix = environment(torch(), torch_extension("torch"))
+    assert diagnosed(prefix) == ""
+    for arguments, env in (([site_of(prefix)], {}), ([], {"VIRTUAL_ENV": str(prefix)})):
+        report = json.loads(tool("doctor", "--format", "json", *arguments, env=env).stdout)
+        assert report["distributions"][1] == {"name": "torch", "version": "2.11.0", "ok": True, "findings": []}
+
+
+def test_an_extension_for_another_torch():
+    prefix = environment(torch_extension("torch==2.8.0"), torch("int other;"))
+    said = diagnosed(prefix)
+    assert "demo/ext.so" in said and "torch 2.11.0" in said and "pip install" in said and "torch==2.8.0" in said
+    tool("doctor", "--package", "torch", prefix)
+    tool("doctor", "--ignore", "symbol", prefix)
+    assert "::error" in tool("doctor", "--format", "github", prefix, status=1).stdout
+    assert "nothing" in tool("doctor", "--package", "absent", prefix, status=2).stderr
+
+
+def test_an_operator_library_that_is_loaded_by_a_computed_name():
+    init = b"import ctypes, os\nctypes.CDLL(os.path.join(os.path.dirname(__file__), '_C' + os.extsep + 'so'))\n"
+    library = lib("_C.so", USES_G, lib("host/libabsent.so.1", GIVES_G))
+    assert "libabsent" in diagnosed(environment(wheel({"demo/__init__.py": init, "demo/_C.so": library})))
+
+
+def test_an_extension_for_another_cuda():
+    module = extension("ext.so", USES_G, lib("libcudart.so.11.0", GIVES_G), TO_NVIDIA)
+    files = {EXT: module, "demo/plain.so": extension("plain.so")}
+    said = diagnosed(environment(nvidia("nvidia_cuda_runtime", "libcudart.so.13"), wheel(files)))
+    assert "another major version" in said and "nvidia-cuda-runtime 1.0" in said and "nvidia-cuda-runtime-cu11" in said
+
+
+def test_a_toolkit_on_the_library_path():
+    supplier = nvidia("nvidia_nvjitlink", "libnvJitLink.so.13", GIVES_G, versioned("JIT_13_1"))
+    prefix = environment(supplier, wheel({EXT: extension("ext.so", USES_G, "libnvJitLink.so.13", TO_NVIDIA)}))
+    lib("old/libnvJitLink.so.13", "int old;", versioned("JIT_13_0"))
+    lib("same/libnvJitLink.so.13", GIVES_G, versioned("JIT_13_1"))
+    assert diagnosed(prefix) == ""
+    said = diagnosed(prefix, env={"LD_LIBRARY_PATH": os.path.abspath("old")})
+    assert "error[symbol]" in said and "before the one of nvidia-nvjitlink" in said and "unset LD_LIBRARY_PATH" in said
+    assert diagnosed(prefix, env={"LD_LIBRARY_PATH": os.path.abspath("same")}).count("warning[host]") == 1
+
+
+def test_two_distributions_with_one_path_and_a_file_that_is_gone():
+    new = nvidia("nvidia_nccl_cu13", "libnccl.so.2", GIVES_G, "-Dg=ncclNew")
+    user = wheel({EXT: extension("ext.so", USES_G, "-Dg=ncclNew", "libnccl.so.2", TO_NVIDIA)})
+    prefix = environment(user, new, nvidia("nvidia_nccl_cu12", "libnccl.so.2", "int ncclOld;"))
+    said = diagnosed(prefix)
+    assert "error[symbol]" in said and "pip uninstall nvidia-nccl-cu12 nvidia-nccl-cu13" in said
+    sh(sys.executable, "-m", "pip", "--python", prefix / "bin/python", "uninstall", "-y", "nvidia-nccl-cu12")
+    said = diagnosed(prefix)
+    assert "which is gone" in said and "--force-reinstall --no-deps" in said and "nvidia-nccl-cu13==1.0" in said
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: os.truncate(path, 5000)])
+def test_a_module_that_is_gone_or_cut_short(harm):
+    prefix = environment(wheel({EXT: extension("ext.so"), "demo/include/big.h": b""}))
+    (site_of(prefix) / "demo/include/big.h").unlink()
+    assert diagnosed(prefix) == ""
+    harm(site_of(prefix) / EXT)
+    assert "--force-reinstall" in diagnosed(prefix)
+
+
+@pytest.mark.parametrize(
+    ("init", "broken"),
+    [
+        (b"from . import ext\ntry:\n    from . import backend\nexcept ImportError:\n    pass\n", False),
+        (b"from .inner import thing\n", True),
+    ],
+)
+def test_a_back_end_may_fail_unless_importing_the_package_imports_it(init, broken):
+    backend = extension("backend.so", USES_G, lib("host/libtbb.so.99", GIVES_G))
+    plugin = lib("plugin.so", USES_G, lib("host/libmpi.so.99", GIVES_G))
+    files = {"demo/__init__.py": init, "demo/inner.py": b"import demo.backend as thing\n", EXT: extension("ext.so")}
+    prefix = environment(wheel(files | {"demo/backend.so": backend, "demo/lib/plugin.so": plugin}))
+    assert ("libtbb.so.99" in diagnosed(prefix, code="import demo")) == broken
+    assert "libmpi.so.99" in diagnosed(prefix, "-v", code="import demo")
+
+
+def test_the_driver_and_the_gpu():
+    runtime = nvidia("nvidia_cuda_runtime", "libcudart.so.13")
+    source = USES_G + holding(container(80, 90), ".nv_fatbin")
+    needs_driver = extension("ext.so", source, "libcudart.so.13", lib("stub/libcuda.so.1", PLAIN), TO_NVIDIA)
+    prefix = environment(runtime, wheel({EXT: needs_driver}))
+    tool("doctor", "--gpu-arch", "sm_86", prefix)
+    assert "sm_120" in tool("doctor", "--gpu-arch", "sm_120", prefix, status=1).stdout
+    for version, status in (("535.54.03", 1), ("580.65.06", 0)):
+        driver = lib(f"{version}/libcuda.so.{version}", PLAIN, soname="libcuda.so.1")
+        driver.with_name("libcuda.so.1").symlink_to(driver.name)
+        said = tool("doctor", prefix, status=status, env={"LD_LIBRARY_PATH": os.path.abspath(version)}).stdout
+        assert ("this is 535.54.03" in said) == bool(status)
+
+
+@pytest.mark.parametrize("mode", ["hardlink", "symlink"])
+def test_an_environment_that_uv_linked(mode):
+    sh("uv", "venv", "--python", sys.executable, "venv")
+    install = ("uv", "pip", "install", "--python", "venv", "--no-deps", "--cache-dir", "cache", "--link-mode", mode)
+    sh(*install, torch_extension("torch"), torch())
+    assert diagnosed(Path("venv").resolve()) == ""
+    sh(*install, torch("int other;", "2.12.0"))
+    assert "torch 2.12.0" in diagnosed(Path("venv").resolve())
+
+
+def test_an_editable_project():
+    project = Path("my project").resolve()
+    origin = json.dumps({"url": project.as_uri(), "dir_info": {"editable": True}}).encode()
+    prefix = environment(wheel({"demo.pth": f"{project}\n".encode()}))
+    (site_of(prefix) / "demo-1.0.dist-info/direct_url.json").write_bytes(origin)
+    extension(project / "build/lib.linux/demo/ext.so", USES_G)
+    extension(project / EXT)
+    assert diagnosed(prefix) == ""
+    extension(project / EXT, USES_G, lib("host/libabsent.so.1", GIVES_G))
+    assert "libabsent.so.1" in diagnosed(prefix)
+
+
+def test_a_conda_prefix_has_no_records_and_a_python_with_a_search_path():
+    site = Path("conda/lib/python3.12/site-packages")
+    extension(site / EXT, USES_G, lib("conda/lib/libdep.so.1", GIVES_G))
+    assert "libdep.so.1" in tool("doctor", "conda", status=1).stdout
+    cc("conda/bin/python3.12", "int main(void) { return 0; }", rpath("$ORIGIN/../lib"))
+    tool("doctor", "conda")
+
+
+def test_what_is_no_environment():
+    Path("empty").mkdir()
+    assert "nothing is installed" in refusal("doctor", "empty", status=3)
+    assert "`check`" in refusal("doctor", shutil.copy(wheel({}), "a.whl"), status=3)
