@@ -1,11 +1,10 @@
 name: wheelfix
 channels: [conda-forge, nodefaults]
 dependencies:
-  # The sysroot makes the program run on glibc 2.28.
-  - gxx_linux-64=14
+  # The sysroot makes the program run on glibc 2.28. Its package is named after the machine, so ./dev adds it here.
+  - gxx=14
   - gcc=14
   - binutils
-  - sysroot_linux-64=2.28
   - meson
   - ninja
   - pkg-config
@@ -22,6 +21,7 @@ dependencies:
   - libdeflate
   - zstd
   - lz4-c
+  - libsqlite
   - tomlplusplus
   - nlohmann_json
   # Linters, sanitizers and fuzzing
@@ -30,6 +30,7 @@ dependencies:
   - clangxx=22
   - compiler-rt=22
   - shellcheck
+  - actionlint
   # Tests, packaging, and the peers that results are compared with
   - python=3.12
   - pip

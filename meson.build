@@ -7,7 +7,7 @@ project(
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
 )
 
-# Name, version, and the conda-forge package that has it. All but OpenSSL, zstd and LZ4 fall back to subprojects/.
+# Name, version, and the conda-forge package that has it. Most fall back to a wrap in subprojects/.
 wanted = [
   ['LIEF', '>=0.17', 'liblief'],
   ['libzip', '>=1.10', 'libzip'],
@@ -19,13 +19,24 @@ wanted = [
   ['libdeflate', '>=1.19', 'libdeflate'],
   ['libzstd', '>=1.4', 'zstd'],
   ['liblz4', '>=1.8', 'lz4-c'],
+  ['sqlite3', '>=3.8', 'libsqlite'],
   ['tomlplusplus', '>=3.3', 'tomlplusplus'],
   ['nlohmann_json', '>=3.11', 'nlohmann_json'],
 ]
 dependencies = [dependency('threads')]
+python = find_program('python3')
 missing = []
 foreach want : wanted
-  found = dependency(want[0], version: want[1], required: false, allow_fallback: true, include_type: 'system')
+  found = dependency(want[0], version: want[1], required: false, allow_fallback: false, include_type: 'system')
+  # Meson tries a download for half a minute before it gives up, so each wrap's site is asked first.
+  if not found.found() and missing.length() == 0 and get_option('wrap_mode') != 'nofallback'
+    wrap = run_command(python, files('tools/can_fetch.py'), want[0], check: false)
+    if wrap.returncode() == 0
+      found = dependency(want[0], version: want[1], required: false, allow_fallback: true, include_type: 'system')
+    else
+      message(wrap.stderr().strip())
+    endif
+  endif
   dependencies += found
   if not found.found()
     missing += '@0@ @1@ (conda-forge: @2@)'.format(want[0], want[1], want[2])
@@ -47,7 +58,6 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
 endif
 
-python = find_program('python3')
 embedded = custom_target(
   input: files(
     'data/catalogue/cuda.toml',

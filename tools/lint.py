@@ -72,8 +72,9 @@ def main(command: str, *files: str) -> bool:
         "clang-format": passes("clang-format", "--dry-run", "--Werror", *cpp),
         "modules": includes_follow_the_modules(),
         "ruff": passes("ruff", "check") and passes("ruff", "format", "--check"),
-        "mypy": passes("mypy", "--strict", "tools", "python/wheelfix"),
+        "mypy": passes("mypy", "--strict", "tools", "python/wheelfix", "python/backend"),
         "shellcheck": passes("shellcheck", "dev", ".ci/run", "testdata/probe/make-wheel"),
+        "actionlint": passes("actionlint", ".github/workflows/release.yml"),
         "clang-tidy": all_tidy(sources(".cpp")),
     }
     for name, passed in results.items():

@@ -1,4 +1,7 @@
-"""Builds wheelfix's own wheel, has the program inside it bundle its libraries, and tries the result."""
+"""Builds wheelfix's own wheel, has the program inside it bundle its libraries, and tries the result.
+
+The wheel goes to the directory that is given, or to dist/.
+"""
 
 import json
 import platform
@@ -30,7 +33,7 @@ def add_header_licences(wheel: Path, scratch: Path) -> Path:
     return next(scratch.glob("*.whl"))
 
 
-def build(scratch: Path) -> Path:
+def build(scratch: Path, destination: Path) -> Path:
     directory = ROOT / "build-package"
     options = [f"-Cbuild-dir={directory}", "-Csetup-args=--wrap-mode=nofallback"]
     run(
@@ -44,11 +47,12 @@ def build(scratch: Path) -> Path:
         scratch / "plain",
         *options,
         ROOT,
+        env={"WHEELFIX_PACKAGING": "1"},
     )
     plain = add_header_licences(next(scratch.glob("plain/*.whl")), scratch)
     program = directory / "wheelfix"
     bundle = ["bundle", "--plat", TAG, "--only-plat", "--strip", "-z", "12", *RUNTIME]
-    wheel = Path(run(program, *bundle, "--from", PREFIX / "lib", "-w", ROOT / "dist", plain).stdout.strip())
+    wheel = Path(run(program, *bundle, "--from", PREFIX / "lib", "-w", destination, plain).stdout.strip())
     print(run(program, "check", wheel).stderr, end="")
     with zipfile.ZipFile(wheel) as archive:
         owners = {Path(name).parent.name for name in archive.namelist() if "/licenses/" in name}
@@ -76,7 +80,7 @@ def try_out(wheel: Path, scratch: Path) -> None:
         env=places,
     )
     (program,) = venv.glob("lib/*/site-packages/wheelfix.scripts/wheelfix")
-    (loader,) = SYSROOT.glob("lib64/ld-linux*")
+    (loader,) = SYSROOT.glob("lib64/ld-linux*.so.?")
     shutil.copy(PREFIX / "lib/libz.so.1", scratch)  # every manylinux system has it, and the sysroot does not
     old_glibc: list[Word] = [
         loader,
@@ -101,9 +105,9 @@ def try_out(wheel: Path, scratch: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        wheel = build(Path(scratch))
+        wheel = build(Path(scratch), Path(sys.argv[1]) if sys.argv[1:] else ROOT / "dist")
         try_out(wheel, Path(scratch))
-    print(f"{wheel.relative_to(ROOT)} ({wheel.stat().st_size / 1e6:.1f} MB)")
+    print(f"{wheel} ({wheel.stat().st_size / 1e6:.1f} MB)")
 
 
 if __name__ == "__main__":

@@ -53,11 +53,7 @@ const Command* take_command(Strings& arguments) {
 
 Error unknown_flag(const std::string& argument, const CLI::App& command) {
   const std::string flag = argument.substr(0, argument.find('='));
-  if (contains(Strings{"--print-os-abi", "--set-os-abi", "--rename-dynamic-symbols", "--add-debug-tag", "--no-sort",
-                       "--no-clobber-old-sections", "--build-resolution-cache"},
-               flag)) {
-    return misused("patchelf's `{}` is not supported", flag);
-  }
+  if (flag == "--build-resolution-cache") return misused("patchelf's `{}` is not supported", flag);
   Strings flags;
   for (const CLI::Option* option : command.get_options()) {
     for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
@@ -141,7 +137,9 @@ std::optional<Options> parse_arguments(Strings arguments) {
   app.get_formatter()->enable_footer_formatting(false);
   add_commands(app, options);
   if (arguments.empty()) throw misused("no command or edit was given").with_hint("see `wheelfix --help`");
+  const bool says_repair = contains(arguments, "repair");
   const Command* named = take_command(arguments);
+  options.as_repair = says_repair && !contains(arguments, "repair");
   options.command = named == nullptr ? &commands().front() : named;
   CLI::App& command = *app.get_subcommand(options.command->name);
   if (named != nullptr || !contains(Strings{"-h", "--help", "-V", "--version"}, arguments.front())) {

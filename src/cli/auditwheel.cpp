@@ -24,7 +24,12 @@ std::map<std::string, Json> external_to(const policy::Policy& policy, const Surv
 
 std::map<std::string, std::set<std::string>> versioned_symbols(const Survey& survey) {
   std::map<std::string, std::set<std::string>> versions;
-  for (const resolve::LibraryPtr& file : survey.installation.own()) {
+  std::vector<resolve::LibraryPtr> files = survey.installation.own();
+  // The libraries that bundling would bring count for `sym_tag`, and so they do here.
+  survey.graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
+    if (edge.has_target() && edge.kind() >= DependencyKind::vendor) files.push_back(edge.dependency->answer.library);
+  });
+  for (const resolve::LibraryPtr& file : files) {
     for (const elf::VersionNeed& need : file->facts().version_needs) {
       if (!policy::is_loader(need.file, policy::Libc::glibc)) versions[need.file].insert(need.version);
     }

@@ -50,6 +50,8 @@ Outcome bundle(Session& session, const std::string& path, const write::Settings&
                              "`wheelfix show` on it estimates what each option would save"});
   }
   if (!options.json()) session.console.print(outcome.output);
+  // Scripts search auditwheel's log for these words.
+  if (options.as_repair) session.console.summary("Fixed-up wheel written to " + real_path(outcome.output));
   return outcome;
 }
 

@@ -2,6 +2,8 @@
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/outcomes.hpp"
 #include "wheelfix/cli/outputs.hpp"
+#include "wheelfix/cli/patchelf.hpp"
+#include "wheelfix/elf/strip.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/tree/read_directory.hpp"
@@ -10,15 +12,6 @@
 
 namespace wheelfix::cli {
 namespace {
-
-Strings printed(const std::string& what, const elf::Linkage& linkage) {
-  if (what == "needed") return linkage.needed;
-  if (what == "rpath") return {linkage.search_path()};
-  if (what == "execstack")
-    return {fmt::format("execstack: {}", std::string_view("?-X").at(static_cast<std::size_t>(linkage.stack)))};
-  const std::optional<std::string>& value = what == "soname" ? linkage.soname : linkage.interpreter;
-  return value ? Strings{*value} : Strings{};
-}
 
 class Editor {
  public:
@@ -53,7 +46,7 @@ class Editor {
 
   void print(const tree::File& file, const std::string& prefix, Outcome& outcome) const {
     for (const std::string& what : options_.prints) {
-      const Strings values = printed(what, file.facts()->linkage);
+      const Strings values = printed_value(what, *file.facts());
       outcome.printed[file.name()][what] = values;
       if (options_.json()) continue;
       for (const std::string& value : values) session_.console.print(prefix + value);
@@ -113,10 +106,14 @@ class Editor {
   Outcome edit_bare_file(const OpenFilePtr& file) {
     Outcome outcome;
     const tree::Tree input = tree::read_bare_file(file);
-    const tree::File& elf = *input.files().front();
-    if (contains(options_.prints, "interpreter") && !elf.facts()->linkage.interpreter)
+    const tree::File& bare = *input.files().front();
+    if (contains(options_.prints, "interpreter") && !bare.facts()->linkage.interpreter)
       throw refused("it has no interpreter");
-    print(elf, "", outcome);
+    // Scripts set a path wherever printing it succeeds.
+    const bool asks_of_linkage = contains(options_.prints, "rpath") || contains(options_.prints, "needed");
+    if (asks_of_linkage && !bare.facts()->dynamic && !elf::is_debug_file(bare.content(), *bare.facts()))
+      throw refused("it is not dynamically linked");
+    print(bare, "", outcome);
     if (only_prints()) return outcome;
     const plan::Plan plan = make_plan(input, file->size(), outcome);
     if (options_.dry_run || (in_place() && outcome.changes.empty())) return outcome;

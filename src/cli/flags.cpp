@@ -1,19 +1,12 @@
 #include "wheelfix/cli/flags.hpp"
 
+#include "wheelfix/cli/values.hpp"
+#include "wheelfix/elf/os_abi.hpp"
 #include "wheelfix/io/error.hpp"
-#include "wheelfix/io/file.hpp"
 #include "wheelfix/plan/local_version.hpp"
 
 namespace wheelfix::cli {
 namespace {
-
-/// As with patchelf, `@FILE` stands for the file's contents.
-std::string from_file(const std::string& value) {
-  std::string text = value.starts_with('@') ? read_text(value.substr(1)) : value;
-  while (text.ends_with('\n') || text.ends_with('\r')) text.pop_back();
-  if (text.find('\0') != std::string::npos) throw misused("`{}` holds a NUL byte", value);
-  return text;
-}
 
 /// Adds flags under one heading of the help.
 class Group {
@@ -58,7 +51,7 @@ class Group {
     list(
         name, kind,
         [&into, name](const Strings& values) {
-          std::ranges::transform(values, std::back_inserter(into), from_file);
+          std::ranges::transform(values, std::back_inserter(into), value_or_file);
           if (contains(into, "")) throw misused("`{}` needs a value that is not empty", name);
         },
         help);
@@ -66,7 +59,7 @@ class Group {
 
   void edit(const std::string& name, const std::string& kind, std::optional<std::string>& into,
             const std::string& help) {
-    text(name, kind, [&into](const std::string& value) { into = from_file(value); }, help);
+    text(name, kind, [&into](const std::string& value) { into = value_or_file(value); }, help);
   }
 
  private:
@@ -86,7 +79,7 @@ void add_output_flags(CLI::App& app, Options& options, const std::string& direct
 }
 
 void add_print_flags(CLI::App& app, Options& options) {
-  for (const std::string what : {"interpreter", "soname", "execstack", "rpath", "needed"}) {
+  for (const std::string what : {"interpreter", "os-abi", "soname", "execstack", "rpath", "needed"}) {
     app.add_flag_callback(
            "--print-" + what, [&options, what] { options.prints.push_back(what); }, "Print it, as patchelf does")
         ->group("Printing");
@@ -131,7 +124,7 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
           [&edits](const Strings& values) {
             if (values.size() % 2 != 0 || contains(values, "")) throw misused("`--replace-needed` takes two names");
             for (std::size_t i = 0; i < values.size(); i += 2)
-              edits.replace_needed.emplace_back(from_file(values[i]), from_file(values[i + 1]));
+              edits.replace_needed.emplace_back(value_or_file(values[i]), value_or_file(values[i + 1]));
           },
           "Replace a dependency")
       ->type_size(2);
@@ -142,7 +135,7 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   group.flag("--shrink-rpath", edits.shrink_rpath, "Drop absolute entries that hold no needed library");
   group.text(
       "--allowed-rpath-prefixes", "LIST",
-      [&edits](const std::string& value) { edits.allowed_rpath_prefixes = from_file(value); },
+      [&edits](const std::string& value) { edits.allowed_rpath_prefixes = value_or_file(value); },
       "When shrinking, also drop entries outside these");
   group.flag("--force-rpath", edits.force_rpath, "Use DT_RPATH rather than DT_RUNPATH");
   group.flag("--no-default-lib", edits.no_default_lib, "Forbid a search of the system's directories");
@@ -150,6 +143,16 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   group.flag("--set-execstack", edits.set_execstack, "Ask for an executable stack");
   group.flag("--clear-execstack", edits.clear_execstack, "Do not ask for an executable stack");
   group.edit("--clear-symbol-version", "SYMBOL", edits.clear_symbol_version, "Take a symbol's version away");
+  group.text(
+      "--rename-dynamic-symbols", "FILE",
+      [&edits](const std::string& path) { edits.rename_symbols = read_symbol_map(path); },
+      "Rename symbols, by lines of `old new`");
+  group.text(
+      "--set-os-abi", "ABI",
+      [&edits](const std::string& name) { edits.os_abi = elf::parse_os_abi(value_or_file(name)); },
+      "Set the header's OS ABI");
+  group.flag("--add-debug-tag", edits.add_debug_tag, "Add DT_DEBUG");
+  app.add_flag("--no-sort,--no-clobber-old-sections", "Accepted for patchelf's sake")->group("Edits");
   group.value("--page-size", "BYTES", edits.page_size, "The least alignment of a new segment");
   group.flag("--strip", edits.strip, "Remove symbol tables and debug information");
   group.value("--split-debug", "DIR", edits.split_debug, "Strip, and keep what is removed here");

@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 
 #include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/patchelf.hpp"
 #include "wheelfix/cli/session.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/output.hpp"
@@ -25,34 +26,62 @@ void keep_chunks_in_heap() {
 #endif
 }
 
-int run(const Strings& arguments, Console& console) {
+int run(const Options& options, Console& console) {
+  Console::set_verbosity(options.quiet, options.verbosity);
+  Session session(options, console);
+  const int status = options.command->run(session);
+  Console::flush();
+  return status;
+}
+
+int run_as_wheelfix(const Strings& arguments, Console& console) {
   const std::optional<Options> options = parse_arguments(arguments);
+  return options ? run(*options, console) : 0;
+}
+
+/// auditwheel exits with 2 for a file that is absent or a tag that is out of reach, and with 1 for any other failure.
+int run_as_auditwheel(const Strings& arguments, Console& console) {
+  if (!arguments.empty() && (arguments[0] == "-V" || arguments[0] == "--version")) {
+    console.print(
+        fmt::format("auditwheel 6.8.2 installed at {} (wheelfix)", directory_of(real_path("/proc/self/exe"))));
+    return 0;
+  }
+  std::optional<Options> options = parse_arguments(arguments);
   if (!options) return 0;
-  Console::set_verbosity(options->quiet, options->verbosity);
+  if (options->inputs.empty()) throw misused("no wheel was named");
+  for (const std::string& path : options->inputs) {
+    if (!is_file(path) && options->command->name != "lddtree") throw misused("cannot access {}. No such file", path);
+  }
+  options->bundle.wrong_target = Failure::usage;
+  return run(*options, console);
+}
+
+int run_under_name(const std::string& name, const Strings& arguments) {
+  Console console;
+  Error failure = damaged("out of memory");
+  try {
+    return name == "auditwheel" ? run_as_auditwheel(arguments, console) : run_as_wheelfix(arguments, console);
+  } catch (const Error& error) {
+    failure = error;
+  } catch (const std::bad_alloc&) {
+    failure = failure.with_hint("fewer `--jobs` need less");
+  } catch (const std::exception& error) {
+    failure = damaged("{}", error.what());
+  }
+  console.error(failure);
+  return static_cast<int>(failure.failure());
+}
+
+int start(const std::string& name, const Strings& arguments) {
   keep_chunks_in_heap();
   allow_many_open_files();
   clean_up_on_signals();
-  Session session(*options, console);
-  const int status = options->command->run(session);
-  Console::flush();
-  return status;
+  if (name == "patchelf") return run_as_patchelf(arguments);
+  const int status = run_under_name(name, arguments);
+  return name == "auditwheel" && status == static_cast<int>(Failure::damaged) ? 1 : status;
 }
 
 }  // namespace
 }  // namespace wheelfix::cli
 
-int main(int argc, char** argv) {
-  wheelfix::cli::Console console;
-  wheelfix::Error failure = wheelfix::damaged("out of memory");
-  try {
-    return wheelfix::cli::run({argv + 1, argv + argc}, console);
-  } catch (const wheelfix::Error& error) {
-    failure = error;
-  } catch (const std::bad_alloc&) {
-    failure = failure.with_hint("fewer `--jobs` need less");
-  } catch (const std::exception& error) {
-    failure = wheelfix::damaged("{}", error.what());
-  }
-  console.error(failure);
-  return static_cast<int>(failure.failure());
-}
+int main(int argc, char** argv) { return wheelfix::cli::start(wheelfix::base_name(argv[0]), {argv + 1, argv + argc}); }

@@ -14,17 +14,40 @@ using Devices = std::vector<resolve::DeviceFile>;
 
 constexpr std::size_t kMostRows = 8;
 
-void print_tag(Console& console, const Survey& survey) {
-  console.print({{"tag        ", Colour::bold},
-                 {survey.tag(), Colour::green},
-                 {" (it claims " + join(survey.package().platforms(), ", ") + ")"}});
+/// A tag in other words: "glibc 2.17".
+std::string libc_of_tag(const std::string& text) {
+  const std::optional<policy::Tag> tag = policy::Tag::parse(text);
+  if (!tag || !tag->libc) return "";
+  if (tag->libc == policy::Libc::android) return fmt::format("Android's API level {}", tag->major);
+  return fmt::format("{} {}.{}", policy::name_of(*tag->libc), tag->major, tag->minor);
+}
+
+bool is_true_claim(const std::string& tag, const Survey& survey, bool check_isa) {
+  if (tag == "linux_" + survey.graph.platform().arch) return true;
+  const std::optional<policy::Policy> claim = policy::policy_for(tag);
+  return claim && claim->parsed.arch == survey.graph.platform().arch && survey.lacking().empty() &&
+         resolve::breaches(survey.graph, *claim, check_isa).empty();
+}
+
+/// Scripts search this text for auditwheel's sentence, or just for the tag that they want. So it never names a tag that
+/// the wheel misses, not even in the file's name.
+void print_tag(Console& console, const Survey& survey, bool check_isa) {
+  const wheel::Package& package = survey.package();
+  const bool is_honest = std::ranges::all_of(
+      package.platforms(), [&](const std::string& it) { return is_true_claim(it, survey, check_isa); });
+  console.print({{is_honest ? base_name(package.path) : package.name(), Colour::bold},
+                 {" is consistent with the following platform tag: "},
+                 {"\"" + survey.tag() + "\"", Colour::green},
+                 {"."}});
+  if (!is_honest) console.print({{"  it claims a tag that it misses; `wheelfix check` says why", Colour::yellow}});
   if (const Strings lacking = survey.lacking(); !lacking.empty()) {
-    console.print(
-        fmt::format("  a clean machine lacks {}; once bundled it could be {}", listed(lacking), survey.symbol_tag()));
+    const std::string libc = libc_of_tag(survey.symbol_tag());
+    console.print(fmt::format("  a clean machine lacks {}{}", listed(lacking),
+                              libc.empty() ? "" : "; once bundled it could run on " + libc));
   }
   if (const auto& obstacles = survey.verdict.obstacles; !obstacles.empty()) {
     console.print(
-        fmt::format("  not {}, since {}{}", survey.verdict.next, obstacles[0].text(),
+        fmt::format("  not for {}, since {}{}", libc_of_tag(survey.verdict.next), obstacles[0].text(),
                     obstacles.size() > 1 ? fmt::format(", and {}", counted(obstacles.size() - 1, "more reason")) : ""));
   }
 }
@@ -150,8 +173,7 @@ void describe(Session& session, const Survey& survey) {
     print_json(console, json);
     return;
   }
-  console.print({{base_name(wheel.path()), Colour::bold}});
-  print_tag(console, survey);
+  print_tag(console, survey, !session.options.bundle.disable_isa_check);
   print_libraries(console, survey);
   print_devices(console, devices);
   print_gpu_needs(console, survey, devices);

@@ -41,8 +41,28 @@ void require_meaning(const std::string& key, const std::string& value) {
 
 bool is_path(const std::string& key, const std::string& value) {
   if (key == "link") return value.ends_with(".whl");
-  return contains(
-      Strings{"from", "with", "cache", "catalogue", "wheel-dir", "output", "config", "baseline", "split-debug"}, key);
+  return contains(Strings{"from", "with", "cache", "catalogue", "wheel-dir", "output", "config", "baseline",
+                          "split-debug", "rename-dynamic-symbols"},
+                  key);
+}
+
+std::string value_or_file(const std::string& value) {
+  std::string text = value.starts_with('@') ? read_text(value.substr(1)) : value;
+  while (text.ends_with('\n') || text.ends_with('\r')) text.pop_back();
+  if (text.find('\0') != std::string::npos) throw misused("`{}` holds a NUL byte", value);
+  return text;
+}
+
+std::map<std::string, std::string> read_symbol_map(const std::string& path) {
+  std::map<std::string, std::string> names;
+  for (const std::string& line : words(read_text(path), "\r\n")) {
+    const Strings pair = words(line, " \t");
+    if (pair.empty()) continue;
+    if (pair.size() != 2 || line.find_first_of(std::string_view("@\0", 2)) != std::string::npos)
+      throw misused("`{}` has the line `{}`, which is not two names without versions", path, line);
+    if (!names.emplace(pair[0], pair[1]).second) throw misused("`{}` renames `{}` twice", path, pair[0]);
+  }
+  return names;
 }
 
 std::string expand_home(const std::string& path) {

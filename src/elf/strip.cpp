@@ -145,14 +145,22 @@ Content rebuild(const Content& content, const Image& original, const std::vector
   return std::move(headers).apply();
 }
 
-bool can_be_stripped(const Image& image, const Facts& facts) {
-  // Split-off debug data has the sections of code, and none of their bytes.
+/// It has the sections of code, and none of their bytes.
+bool is_hollow(const Image& image, const Facts& facts) {
   const auto hollow = [](const Section& it) { return (it.flags & SHF_EXECINSTR) != 0 && it.type == SHT_NOBITS; };
-  if (!facts.dynamic && std::ranges::any_of(image.sections, hollow)) return false;
+  return !facts.dynamic && std::ranges::any_of(image.sections, hollow);
+}
+
+bool can_be_stripped(const Image& image, const Facts& facts) {
+  if (is_hollow(image, facts)) return false;
   return image.header.shstrndx != 0 && std::ranges::count(new_indexes(image, false), Word{0}) > 1;
 }
 
 }  // namespace
+
+bool is_debug_file(const Content& content, const Facts& facts) {
+  return !facts.dynamic && is_hollow(read_image(*content.open()), facts);
+}
 
 std::vector<Range> strippable_ranges(const Content& content, const Facts& facts) {
   const Image image = read_image(*content.open());

@@ -27,24 +27,30 @@ Notes review_directory(const tree::Tree& tree, const Edits& step) {
   return {{"left alone what is damaged or cannot be read: " + listed(unread, 3)}};
 }
 
+/// An edit that already holds is no change, so it succeeds on a vendor file too.
+EditedFiles edit_bare_file(const tree::FilePtr& file, Edits step, const Context& context) {
+  const bool is_spared =
+      !std::exchange(step.modify_vendor, true) && context.catalogue.vendor(base_name(file->name())) != nullptr;
+  EditedFiles edited = edit_files({file}, step, Demand::always, context);
+  if (is_spared && !edited.files.front().transforms.empty()) {
+    throw refused("this is a vendor file, whose licence may forbid changing it")
+        .with_hint("pass `--modify-vendor` to edit it");
+  }
+  return edited;
+}
+
 Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, Reach& reach) {
   if (!step.changes_elf()) return {};
   const Notes skipped = tree.source() == tree::Source::directory ? review_directory(tree, step) : Notes{};
   if (tree.source() != tree::Source::directory) require_native(tree, step);
-  const EditedFiles edited =
-      edit_files(tree.elf_files(), step, is_bare(tree) ? Demand::always : Demand::where_it_suits, context);
+  const EditedFiles edited = is_bare(tree) ? edit_bare_file(tree.files().front(), step, context)
+                                           : edit_files(tree.elf_files(), step, Demand::where_it_suits, context);
   reach.add(edited.reach);
   Revision revision{.notes = edited.notes, .offcuts = edited.offcuts};
   extend(revision.notes, skipped);
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
                        [](const PlannedFile& it) { return !it.transforms.empty(); });
-  if (!edited.reach.spared.empty()) {
-    if (is_bare(tree)) {
-      throw refused("this is a vendor file, whose licence may forbid changing it")
-          .with_hint("pass `--modify-vendor` to edit it");
-    }
-    revision.notes.push_back(note_of_spared(edited.reach));
-  }
+  if (!edited.reach.spared.empty()) revision.notes.push_back(note_of_spared(edited.reach));
   const UnwantedData data = data_for_other_gpus(tree.files(), step, context.catalogue);
   revision.dropped = data.names;
   extend(reach.served, data.served);

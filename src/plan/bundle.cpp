@@ -32,7 +32,7 @@ Plan plan_bundle(const tree::Tree& input, const EditSteps& steps, const BundleOp
   plan = plan.revised({.notes = require_unscoped_edits_match(steps, edited.reach)});
   require_native(plan.result(), {});
   const policy::Platform platform = resolve::platform_of(plan.result(), options.plat);
-  plan = plan.revised({.notes = require_files_for(platform, plan.result())});
+  plan = plan.revised({.notes = require_files_for(platform, plan.result(), options.wrong_target)});
   plan = plan.revised({.notes = require_removed_libraries_unused(input, plan.result(), steps, platform, context)});
   const std::optional<policy::Policy> target = policy::policy_for(options.plat);
   const resolve::Outside outside{context.catalogue, platform, options.exclude,

@@ -4,7 +4,8 @@ namespace wheelfix::plan {
 
 bool Edits::changes_linkage() const {
   return changes_path() || !remove_needed.empty() || !add_needed.empty() || !replace_needed.empty() || soname ||
-         interpreter || no_default_lib || set_execstack || clear_execstack || !clear_symbol_version.empty();
+         interpreter || no_default_lib || set_execstack || clear_execstack || !clear_symbol_version.empty() ||
+         !rename_symbols.empty() || os_abi || add_debug_tag;
 }
 
 bool Edits::selects(const std::string& member) const {

@@ -123,7 +123,7 @@ LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
   for (const std::string& candidate : {name, gpu::unhashed(name), name + ".*"}) {
     for (const std::string& location : at_hand_.locate(candidate)) {
       LibraryPtr library = at_hand_.at(location);
-      if (!library->is_sound() || policy::arch_of(library->facts()) != platform_.arch) continue;
+      if (!library->is_sound() || !resolve::is_for_arch(library->facts(), platform_.arch)) continue;
       if (library->file_name() == candidate || library->linkage().soname == name) return library;
     }
   }

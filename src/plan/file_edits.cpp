@@ -30,7 +30,7 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const Edits& ste
     if (step.modify_vendor || context.catalogue.vendor(base_name(file->name())) == nullptr) {
       edited.reach.files.push_back(file);
       jobs.push_back({i, std::move(changes), std::move(notes)});
-    } else if (step.slims() || changes.linkage != file->facts()->linkage || !changes.unversioned.empty()) {
+    } else if (step.slims() || changes.linkage != file->facts()->linkage || !changes.has_only_linkage()) {
       edited.reach.spared.push_back(file);
     }
   }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "wheelfix/elf/strip.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::plan {
@@ -92,6 +93,8 @@ elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand 
   const elf::Facts& facts = *file.facts();
   elf::Changes changes{.linkage = facts.linkage, .page_size = edits.page_size};
   elf::Linkage& linkage = changes.linkage;
+  if (elf::is_debug_file(file.content(), facts)) return changes;
+  if (edits.os_abi != facts.os_abi) changes.os_abi = edits.os_abi;
   if (edits.set_execstack) linkage.stack = elf::Stack::executable;
   if (edits.clear_execstack && (demanded || policy::wants_executable_stack(facts))) linkage.stack = elf::Stack::plain;
   if (!facts.dynamic && !demanded) return changes;
@@ -106,6 +109,8 @@ elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand 
     if (itself && !demanded) std::erase(linkage.needed, name);
   }
   changes.unversioned = edits.clear_symbol_version;
+  changes.renamed_symbols = edits.rename_symbols;
+  changes.add_debug_tag = edits.add_debug_tag;
   return changes;
 }
 

@@ -36,7 +36,7 @@ std::string bundle_directory(const wheel::Package& package, const BundleOptions&
   return join_path(wheel::kSitePackages, path);
 }
 
-Notes require_files_for(const policy::Platform& platform, const tree::Tree& wheel) {
+Notes require_files_for(const policy::Platform& platform, const tree::Tree& wheel, Failure failure) {
   const std::vector<tree::FilePtr> files = wheel.elf_files();
   if (files.empty()) throw refused("it has no ELF file that can be read");
   Strings foreign;
@@ -46,8 +46,8 @@ Notes require_files_for(const policy::Platform& platform, const tree::Tree& whee
   if (foreign.empty()) return {};
   if (foreign.size() < files.size()) return {{"left alone, as they are for another platform: " + listed(foreign)}};
   const policy::Platform found = resolve::platform_of(*files.back());
-  throw refused("none of its files is for {} with {}: `{}` is for {} with {}", platform.arch, name_of(platform.libc),
-                files.back()->name(), found.arch, name_of(found.libc))
+  throw Error(failure, fmt::format("none of its files is for {} with {}: `{}` is for {} with {}", platform.arch,
+                                   name_of(platform.libc), files.back()->name(), found.arch, name_of(found.libc)))
       .with_hint("give the right tag with `--plat`");
 }
 

@@ -120,7 +120,10 @@ std::optional<Provenance> from_conda(const std::string& path) {
 }
 
 Provenance from_system(const SystemPackage& package) {
-  Provenance found{package.name, package.version, purl(package.type, package.name, package.version)};
+  const std::string name = package.type.starts_with("rpm/") ? package.name : lower(package.name);
+  Provenance found{
+      package.name, package.version,
+      purl(package.type, name, package.version, {{"arch", package.architecture}, {"epoch", package.epoch}})};
   for (const std::string& file : package.licence_files)
     add_licence(found, found.licences.contains(base_name(file)) ? file.substr(1) : base_name(file), file);
   return found;
@@ -157,7 +160,7 @@ std::vector<Provenance> find_provenance(const std::vector<resolve::LibraryPtr>& 
       found[i] = *python;
     } else if (const auto conda = from_conda(path)) {
       found[i] = *conda;
-    } else if (matches_any({"/usr/*", "/lib*", "/opt/*"}, path)) {
+    } else {
       unowned.push_back(path);
     }
   }

@@ -204,7 +204,9 @@ Revision relink(const Closure& closure, const Placement& placement, const Relink
     Notes notes{};
   };
   std::vector<ComponentId> linked_vendors;
+  bool bundles_any = false;
   for (ComponentId id = 0; id < closure.size(); ++id) {
+    bundles_any = bundles_any || closure[id].is_bundled();
     if (closure[id].is_linked() && closure[id].vendor) linked_vendors.push_back(id);
   }
 
@@ -216,6 +218,8 @@ Revision relink(const Closure& closure, const Placement& placement, const Relink
     const std::string name = name_for_edits(closure[id], settings);
     Job& job = jobs.emplace_back(Job{planned, {planned.file->facts()->linkage}});
     if (closure[id].vendor && !is_on_for(settings.edits, &Edits::modify_vendor, name)) continue;
+    // With nothing to bundle and no leave to edit, the load rules decide whether the wheel will do as it is.
+    if (!settings.may_patch && !bundles_any) continue;
     job.changes = Relinker(closure, placement, settings, id).run(linked_vendors, revision.notes);
     for (const Edits& step : settings.edits) {
       if (step.selects(name)) job.changes.page_size = std::max(job.changes.page_size, step.page_size);

@@ -8,9 +8,9 @@
 namespace wheelfix::plan {
 namespace {
 
-Error out_of_reach(const std::string& tag, const std::vector<resolve::Breach>& breaches) {
+Error out_of_reach(const std::string& tag, const std::vector<resolve::Breach>& breaches, Failure failure) {
   constexpr std::size_t kMostShown = 8;
-  Error error = refused("it cannot have the tag `{}`", tag).with_hint(breaches.front().hint());
+  Error error = Error(failure, fmt::format("it cannot have the tag `{}`", tag)).with_hint(breaches.front().hint());
   for (std::size_t i = 0; i < std::min(breaches.size(), kMostShown); ++i) {
     const resolve::Breach& breach = breaches[i];
     error = error.with_detail(breach.text() + (breach.chain == breach.file ? "" : " (" + breach.chain + ")"));
@@ -44,7 +44,8 @@ std::set<std::string> earned_tags(const resolve::Graph& graph, const resolve::Ve
   if (verdict.best && (!options.only_plat || tags.empty())) tags.insert({verdict.best->tag, verdict.best->alias});
   tags.erase("");
   if (!tags.empty()) return tags;
-  if (!verdict.obstacles.empty()) throw out_of_reach(verdict.next, verdict.obstacles);
+  if (!verdict.obstacles.empty()) throw out_of_reach(verdict.next, verdict.obstacles, options.wrong_target);
+  if (graph.platform().arch == "armv6l") return {"linux_armv6l"};  // PyPI takes it, and it has no other tag
   throw refused("there is no policy for {}", graph.platform().arch).with_hint("pass `--no-update-tags`");
 }
 
@@ -71,7 +72,7 @@ Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const std::
   const bool check_isa = !options.disable_isa_check;
   if (target) {
     const std::vector<resolve::Breach> broken = resolve::breaches(graph, *target, check_isa);
-    if (!broken.empty()) throw out_of_reach(target->tag, broken);
+    if (!broken.empty()) throw out_of_reach(target->tag, broken, options.wrong_target);
   }
   const wheel::Package& package = wheel.package();
   Revision revision{.notes = review_file_name(package)};

@@ -82,8 +82,14 @@ std::string sbom_text(const wheel::Package& package, const std::vector<SbomEntry
   return bill.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-std::string purl(std::string_view type, std::string_view name, std::string_view version) {
-  return fmt::format("pkg:{}/{}@{}", type, percent_encoded(name), percent_encoded(version));
+std::string purl(std::string_view type, std::string_view name, std::string_view version,
+                 const std::map<std::string, std::string>& qualifiers) {
+  Strings pairs;
+  for (const auto& [key, value] : qualifiers) {
+    if (!value.empty()) pairs.push_back(key + "=" + percent_encoded(value));
+  }
+  return fmt::format("pkg:{}/{}{}{}{}{}", type, percent_encoded(name), version.empty() ? "" : "@",
+                     percent_encoded(version), pairs.empty() ? "" : "?", join(pairs, "&"));
 }
 
 }  // namespace wheelfix::plan

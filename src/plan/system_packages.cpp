@@ -2,6 +2,8 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
+#include "wheelfix/io/trace.hpp"
+#include "wheelfix/plan/rpm.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -74,6 +76,14 @@ void find_in_dpkg(Strings paths, const std::string& system, Owners& owners) {
   }
 }
 
+/// The sysroot that holds a path, or "".
+std::string root_of(const std::string& path) {
+  for (std::string root = directory_of(path); root.size() > 1; root = directory_of(root)) {
+    if (is_directory(root + "/var/lib/rpm") || is_directory(root + "/usr/lib/sysimage/rpm")) return root;
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string text_if_any(const std::string& path) {
@@ -84,12 +94,31 @@ std::string text_if_any(const std::string& path) {
   }
 }
 
+std::string system_id(const std::string& root) {
+  const std::string id = lower(replace_all(field_of(text_if_any(root + "/etc/os-release"), "ID="), "\"", ""));
+  return id.empty() || id.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") != std::string::npos ? "linux"
+                                                                                                            : id;
+}
+
 Owners find_system_packages(const Strings& paths) {
   Owners owners;
-  if (paths.empty()) return owners;
-  const std::string system = replace_all(field_of(text_if_any("/etc/os-release"), "ID="), "\"", "");
-  find_in_apk(paths, system, owners);
-  find_in_dpkg(paths, system, owners);
+  Strings of_system;
+  std::map<std::string, Strings> by_root;
+  for (const std::string& path : paths) {
+    if (matches_any({"/usr/*", "/lib*", "/opt/*"}, path)) of_system.push_back(path);
+    by_root[root_of(path)].push_back(path);
+  }
+  if (!of_system.empty()) {
+    find_in_apk(of_system, system_id(""), owners);
+    find_in_dpkg(of_system, system_id(""), owners);
+  }
+  for (const auto& [root, files] : by_root) {
+    try {
+      owners.merge(find_in_rpm(root, files));
+    } catch (const Error& error) {
+      trace("rpm's database tells nothing: {}", error.what());
+    }
+  }
   return owners;
 }
 

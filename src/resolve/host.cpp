@@ -39,7 +39,7 @@ void read_loader_configuration(const std::string& path, Strings& directories, in
 
 Strings system_directories(const policy::Platform& platform) {
   static const std::map<std::string, std::string> kCpus{
-      {"i686", "i[36]86"}, {"armv7l", "arm*"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
+      {"i686", "i[36]86"}, {"armv6l", "arm*"}, {"armv7l", "arm*"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
   const std::string cpu = kCpus.contains(platform.arch) ? kCpus.at(platform.arch) : platform.arch;
   Strings directories;
   if (platform.libc == policy::Libc::android) return directories;  // this machine's libraries are not for Android

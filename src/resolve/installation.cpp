@@ -1,6 +1,6 @@
 #include "wheelfix/resolve/installation.hpp"
 
-#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::resolve {
@@ -187,7 +187,7 @@ std::optional<Answer> Installation::search(const Request& request, const std::st
     const LibraryPtr library = place ? at(*place + "/" + file_name) : nullptr;
     if (!library) continue;
     if (!library->is_sound()) return Answer{.reason = {Reason::Kind::not_a_library, library->name}};
-    if (library->origin != Origin::promised && policy::arch_of(library->facts()) != arch) continue;
+    if (library->origin != Origin::promised && !is_for_arch(library->facts(), arch)) continue;
     return Answer{library->is_own() ? DependencyKind::own : DependencyKind::linked, library, directory->reason};
   }
   return std::nullopt;

@@ -25,8 +25,12 @@ policy::Platform platform_of(const tree::File& file) {
   return {libc_of(file, Libc::glibc).value_or(Libc::glibc), policy::arch_of(*file.facts())};
 }
 
+bool is_for_arch(const elf::Facts& facts, const std::string& arch) {
+  return policy::arch_of(facts) == (arch == "armv6l" ? "armv7l" : arch);
+}
+
 bool belongs(const tree::File& file, const policy::Platform& platform) {
-  return policy::arch_of(*file.facts()) == platform.arch &&
+  return is_for_arch(*file.facts(), platform.arch) &&
          libc_of(file, platform.libc).value_or(platform.libc) == platform.libc;
 }
 

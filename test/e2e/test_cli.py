@@ -49,7 +49,7 @@ def test_help_has_examples(command):
         ("--set-execstack --clear-execstack WHEEL", "contradict"),
         ("--set-rpath x --page-size 1000 WHEEL", "power of two"),
         ("--set-soname '' WHEEL", "empty"),
-        ("--set-os-abi linux WHEEL", "`--set-os-abi` is not supported"),
+        ("--build-resolution-cache WHEEL", "`--build-resolution-cache` is not supported"),
         ("--set-rpath x --output a WHEEL WHEEL", "one input"),
     ],
 )

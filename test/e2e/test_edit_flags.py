@@ -145,11 +145,6 @@ def test_a_repeated_edit_does_not_touch_the_file(flags):
     assert path.read_bytes() == once != original and path.stat().st_ino == inode
 
 
-@pytest.mark.parametrize("flag", ["--add-debug-tag", "--rename-dynamic-symbols", "--set-os-abi", "--no-sort"])
-def test_an_unsupported_flag_is_refused_by_name(flag):
-    assert f"`{flag}` is not supported" in refusal(flag, subject(), status=2)
-
-
 @pytest.mark.parametrize(
     "flags",
     [

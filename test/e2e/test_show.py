@@ -72,14 +72,14 @@ def test_json_for_a_pure_wheel_and_for_an_error_follows_the_schema():
 
 def test_screen_says_what_holds_the_tag_back():
     text = tool("show", new_glibc()).stdout
-    assert re.search(r"^tag +manylinux_2_26_x86_64 \(it claims linux_x86_64\)", text, re.M)
-    assert re.search(r"not manylinux_2_24_x86_64, since .*demo/ext.so.*explicit_bzero@GLIBC_2.25", text)
+    assert 'platform tag: "manylinux_2_26_x86_64"' in text
+    assert re.search(r"not for glibc 2.24, since .*demo/ext.so.*explicit_bzero@GLIBC_2.25", text)
 
 
 def test_screen_says_what_bundling_would_earn():
     text = tool("show", outside_library()).stdout
-    assert re.search(r"^tag +linux_x86_64", text, re.M)
-    assert "lacks `libdep.so.1`; once bundled it could be manylinux_2_5_x86_64" in text
+    assert 'platform tag: "linux_x86_64"' in text
+    assert "lacks `libdep.so.1`; once bundled it could run on glibc 2.5" in text
 
 
 def test_screen_stays_one_screen():

@@ -36,6 +36,7 @@ struct Options {
       bundle;  ///< the other commands share `exclude`, `preloaded`, `ignore`, `plat` and `disable_isa_check`
   std::optional<std::string> ldpaths;
   bool allow_pure = false;
+  bool as_repair = false;  ///< `bundle` was called by auditwheel's word for it
 
   // check, doctor, show, diff and tree
   Strings packages;

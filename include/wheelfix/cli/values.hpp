@@ -16,6 +16,10 @@ void require_meaning(const std::string& key, const std::string& value);
 
 /// Whether the value is a path of this machine.
 bool is_path(const std::string& key, const std::string& value);
+/// As with patchelf, `@FILE` stands for the file's contents.
+std::string value_or_file(const std::string& value);
+/// A file with an old and a new name on each line.
+std::map<std::string, std::string> read_symbol_map(const std::string& path);
 /// Replaces a `~` at the start of a path, as a shell would. It is left to us after `=`, and in a file.
 std::string expand_home(const std::string& path);
 

@@ -17,6 +17,16 @@ struct Changes {
   Strings unversioned{};
   /// The least alignment of a new segment.
   Word page_size = 0;
+  /// Old to new names of dynamic symbols.
+  std::map<std::string, std::string> renamed_symbols{};
+  std::optional<std::uint8_t> os_abi{};
+  /// DT_DEBUG, by which a debugger finds the libraries of a library that is run as a program.
+  bool add_debug_tag = false;
+
+  /// Whether there is nothing to do but for the linkage.
+  [[nodiscard]] bool has_only_linkage() const {
+    return unversioned.empty() && renamed_symbols.empty() && !os_abi && !add_debug_tag;
+  }
 };
 
 struct Edited {

@@ -1,6 +1,8 @@
-// The dynamic string table. It only ever grows: linkers let strings share their tails, so none may be overwritten.
+// The dynamic string table. Linkers let strings share their tails, so a new string goes to its end, unless
+// `old_path.hpp` has found bytes that nothing uses.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "wheelfix/io/bytes.hpp"
@@ -15,13 +17,24 @@ class StringTable {
   [[nodiscard]] ByteView bytes() const { return bytes_; }
   [[nodiscard]] ByteView added() const { return ByteView(bytes_).subspan(original_size_); }
 
+  /// Clears a range, and puts `text` at its start.
+  void overwrite(Range range, std::string_view text) {
+    const Buffer place = Buffer(bytes_).subspan(range.offset, range.size);
+    std::ranges::fill(place, 0);
+    std::ranges::copy(text, place.begin());
+  }
+
+  /// Without a search, which would be slow for thousands.
+  std::uint64_t add(const std::string& text) {
+    append(bytes_, as_bytes(text + '\0'));
+    return bytes_.size() - text.size() - 1;
+  }
+
   /// The offset of `text`, which is appended if it is not there.
   std::uint64_t intern(const std::string& text) {
     const std::string_view terminated(text.c_str(), text.size() + 1);
     const std::size_t found = as_text(bytes_).find(terminated);
-    if (found != std::string_view::npos) return found;
-    append(bytes_, as_bytes(terminated));
-    return bytes_.size() - terminated.size();
+    return found == std::string_view::npos ? add(text) : found;
   }
 
  private:

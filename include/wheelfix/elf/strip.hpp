@@ -11,6 +11,9 @@ struct DebugLink {
   std::uint32_t crc = 0;
 };
 
+/// Whether it is debug information that was split off a program or a library.
+bool is_debug_file(const Content& content, const Facts& facts);
+
 /// The parts of the file that stripping takes.
 std::vector<Range> strippable_ranges(const Content& content, const Facts& facts);
 

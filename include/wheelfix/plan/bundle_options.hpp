@@ -1,6 +1,7 @@
 // What the user asks of `bundle`, beyond edits.
 #pragma once
 
+#include "wheelfix/io/error.hpp"
 #include "wheelfix/io/text.hpp"
 
 namespace wheelfix::plan {
@@ -20,8 +21,9 @@ struct BundleOptions {
   bool disable_isa_check = false;
   bool preload = false;
   bool may_patch = true;
-  Strings preloaded;  ///< libraries that Python loads first, and that stay where they are
-  Strings ignore;     ///< findings of the gate that do not stop a bundle
+  Failure wrong_target = Failure::refused;  ///< how a tag that is out of reach fails; auditwheel calls it wrong usage
+  Strings preloaded;                        ///< libraries that Python loads first, and that stay where they are
+  Strings ignore;                           ///< findings of the gate that do not stop a bundle
 };
 
 }  // namespace wheelfix::plan

@@ -1,6 +1,7 @@
 // The edits that a user can ask for.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "wheelfix/gpu/arch.hpp"
@@ -26,6 +27,9 @@ struct Edits {
   bool set_execstack = false;
   bool clear_execstack = false;
   Strings clear_symbol_version;
+  std::map<std::string, std::string> rename_symbols;
+  std::optional<std::uint8_t> os_abi;
+  bool add_debug_tag = false;
   std::uint64_t page_size = 0;
   bool strip = false;
   std::string split_debug;  ///< a directory

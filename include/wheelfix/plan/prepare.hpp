@@ -10,7 +10,7 @@ namespace wheelfix::plan {
 std::string bundle_directory(const wheel::Package& package, const BundleOptions& options);
 
 /// Refuses if no ELF file is for the platform, and tells of those that are for another.
-Notes require_files_for(const policy::Platform& platform, const tree::Tree& wheel);
+Notes require_files_for(const policy::Platform& platform, const tree::Tree& wheel, Failure failure);
 
 /// Some systems keep purelib apart from platlib, and then no search path leads from one to the other. So the wheel's
 /// root becomes platlib, and whatever must stay with it moves there.

@@ -1,6 +1,8 @@
 // The wheel's CycloneDX bill of materials, which has one component for each bundled library.
 #pragma once
 
+#include <map>
+
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::plan {
@@ -21,6 +23,7 @@ std::vector<SbomEntry> read_sbom(const tree::Tree& wheel);
 std::string sbom_text(const wheel::Package& package, const std::vector<SbomEntry>& entries);
 
 /// A package URL in its canonical form.
-std::string purl(std::string_view type, std::string_view name, std::string_view version);
+std::string purl(std::string_view type, std::string_view name, std::string_view version,
+                 const std::map<std::string, std::string>& qualifiers = {});
 
 }  // namespace wheelfix::plan

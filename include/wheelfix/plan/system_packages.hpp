@@ -1,4 +1,4 @@
-// The system's package databases, read as files: dpkg's and apk's.
+// The system's package databases, read as files: dpkg's, apk's and rpm's.
 #pragma once
 
 #include <map>
@@ -13,10 +13,14 @@ struct SystemPackage {
   std::string version;
   std::string architecture{};
   Strings licence_files{};
+  std::string epoch{};  ///< rpm's; dpkg has it in the version
 };
 
 /// The package that owns each of these real paths, where one does.
 std::map<std::string, SystemPackage> find_system_packages(const Strings& paths);
+
+/// "debian", "almalinux". `root` is "" for this machine.
+std::string system_id(const std::string& root);
 
 /// A small file, or "" if it cannot be read. A database that cannot be read just tells nothing.
 std::string text_if_any(const std::string& path);

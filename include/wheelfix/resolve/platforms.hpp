@@ -13,4 +13,7 @@ bool belongs(const tree::File& file, const policy::Platform& platform);
 /// What the tags claim, and where they are silent, what most files show. A `plat` tag comes before both.
 policy::Platform platform_of(const tree::Tree& tree, const std::string& plat = "");
 
+/// Whether its code is for the architecture. A 32-bit Arm header does not tell armv6l from armv7l.
+bool is_for_arch(const elf::Facts& facts, const std::string& arch);
+
 }  // namespace wheelfix::resolve

@@ -1,0 +1,237 @@
+#include "wheelfix/cli/patchelf.hpp"
+
+#include <iostream>
+#include <set>
+
+#include "wheelfix/cli/console.hpp"
+#include "wheelfix/cli/values.hpp"
+#include "wheelfix/elf/edit.hpp"
+#include "wheelfix/elf/image.hpp"
+#include "wheelfix/elf/os_abi.hpp"
+#include "wheelfix/elf/strip.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/write/write.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+constexpr std::string_view kVersion = "0.19.3";
+
+/// Each option, with the number of values that it takes.
+const std::map<std::string, std::size_t>& known_options() {
+  static const std::map<std::string, std::size_t> kOptions = [] {
+    std::map<std::string, std::size_t> options{{"--replace-needed", 2}};
+    for (const char* name : {"--set-interpreter", "--interpreter", "--set-os-abi", "--set-soname", "--set-rpath",
+                             "--add-rpath", "--allowed-rpath-prefixes", "--add-needed", "--remove-needed",
+                             "--clear-symbol-version", "--rename-dynamic-symbols", "--output", "--page-size"})
+      options[name] = 1;
+    for (const char* name : {"--print-interpreter",
+                             "--print-os-abi",
+                             "--print-soname",
+                             "--print-execstack",
+                             "--print-rpath",
+                             "--print-needed",
+                             "--remove-rpath",
+                             "--shrink-rpath",
+                             "--force-rpath",
+                             "--no-default-lib",
+                             "--set-execstack",
+                             "--clear-execstack",
+                             "--add-debug-tag",
+                             "--no-sort",
+                             "--no-clobber-old-sections",
+                             "--build-resolution-cache",
+                             "--debug",
+                             "--help",
+                             "-h",
+                             "--version"})
+      options[name] = 0;
+    return options;
+  }();
+  return kOptions;
+}
+
+/// A command line. As with patchelf, whatever is no option is a file.
+class Call {
+ public:
+  explicit Call(const Strings& arguments) {
+    for (auto next = arguments.begin(); next != arguments.end();) {
+      const std::string& word = *next++;
+      const auto option = known_options().find(word);
+      if (option == known_options().end()) {
+        files.push_back(word);
+        continue;
+      }
+      Strings& values = values_[word == "--interpreter" ? "--set-interpreter" : word];
+      for (std::size_t i = 0; i < option->second; ++i) {
+        if (next == arguments.end()) throw misused("missing argument to {}", word);
+        values.push_back(value_or_file(*next++));
+      }
+    }
+  }
+
+  [[nodiscard]] bool has(const std::string& option) const { return values_.contains(option); }
+  [[nodiscard]] bool has_any(const Strings& options) const {
+    return std::ranges::any_of(options, [this](const std::string& it) { return has(it); });
+  }
+  [[nodiscard]] Strings all(const std::string& option) const { return has(option) ? values_.at(option) : Strings{}; }
+  [[nodiscard]] std::string last(const std::string& option) const {
+    return has(option) ? values_.at(option).back() : "";
+  }
+
+  Strings files;
+
+ private:
+  std::map<std::string, Strings> values_;
+};
+
+bool is_for_machine(const std::string& path, const elf::Facts& facts) {
+  const tree::FilePtr file = tree::file_on_disk(path, path);
+  return file && file->facts() && file->facts()->machine.code == facts.machine.code;
+}
+
+/// Unlike our own `--shrink-rpath`, this looks only at the file's direct needs.
+std::string shrunk(const Call& call, const elf::Facts& facts) {
+  const Strings prefixes = words(call.last("--allowed-rpath-prefixes"), ":");
+  Strings unfound = facts.linkage.needed;
+  Strings kept;
+  for (const std::string& entry : split(facts.linkage.search_path(), ":")) {
+    const bool is_allowed =
+        prefixes.empty() || std::ranges::any_of(prefixes, [&](const std::string& it) { return entry.starts_with(it); });
+    const auto is_there = [&](const std::string& name) { return is_for_machine(join_path(entry, name), facts); };
+    if (!entry.starts_with('/') || (is_allowed && std::erase_if(unfound, is_there) != 0)) kept.push_back(entry);
+  }
+  return join(kept, ":");
+}
+
+/// Of several, only one is done: the first of shrink, remove, set and add.
+void change_path(const Call& call, const elf::Facts& facts, elf::Linkage& linkage) {
+  if (!call.has_any({"--shrink-rpath", "--remove-rpath", "--set-rpath", "--add-rpath"})) return;
+  const std::string old = linkage.search_path();
+  const bool had_path = linkage.rpath || linkage.runpath;
+  linkage.rpath.reset();
+  linkage.runpath.reset();
+  std::string path = call.last("--set-rpath");
+  if (call.has("--shrink-rpath")) {
+    path = shrunk(call, facts);
+  } else if (call.has("--remove-rpath")) {
+    return;
+  } else if (call.has("--add-rpath")) {
+    path = old + (old.empty() ? "" : ":") + call.last("--add-rpath");
+  }
+  if (had_path || !path.empty()) (call.has("--force-rpath") ? linkage.rpath : linkage.runpath) = path;
+}
+
+void change_needed(const Call& call, elf::Changes& changes) {
+  Strings& needed = changes.linkage.needed;
+  std::erase_if(needed, [&](const std::string& it) { return contains(call.all("--remove-needed"), it); });
+  const Strings pairs = call.all("--replace-needed");
+  for (std::size_t i = 0; i < pairs.size(); i += 2) {
+    if (contains(needed, pairs[i])) changes.renamed[pairs[i]] = pairs[i + 1];
+  }
+  for (std::string& name : needed) {
+    if (changes.renamed.contains(name)) name = changes.renamed.at(name);
+  }
+  const Strings added = call.all("--add-needed");
+  const std::set<std::string> sorted(added.begin(), added.end());
+  needed.insert(needed.begin(), sorted.begin(), sorted.end());
+  if (contains(needed, "") && (sorted.contains("") || contains(pairs, "")))
+    throw misused("a needed library's name cannot be empty");
+}
+
+elf::Changes changes_for(const Call& call, const tree::File& file) {
+  const elf::Facts& facts = *file.facts();
+  elf::Changes changes{facts.linkage};
+  elf::Linkage& linkage = changes.linkage;
+  if (call.has("--set-os-abi")) changes.os_abi = elf::parse_os_abi(call.last("--set-os-abi"));
+  if (elf::is_debug_file(file.content(), facts)) return changes;
+  const bool is_fixed_program = elf::read_image(*file.content().open()).header.type == ET_EXEC;
+  if (call.has("--set-soname") && !is_fixed_program) linkage.soname = call.last("--set-soname");
+  if (!call.last("--set-interpreter").empty()) linkage.interpreter = call.last("--set-interpreter");
+  if (!call.has("--print-execstack") && call.has_any({"--clear-execstack", "--set-execstack"}))
+    linkage.stack = call.has("--clear-execstack") ? elf::Stack::plain : elf::Stack::executable;
+  change_path(call, facts, linkage);
+  change_needed(call, changes);
+  changes.unversioned = call.all("--clear-symbol-version");
+  linkage.no_default_lib = linkage.no_default_lib || call.has("--no-default-lib");
+  changes.add_debug_tag = call.has("--add-debug-tag");
+  if (call.has("--rename-dynamic-symbols"))
+    changes.renamed_symbols = read_symbol_map(call.last("--rename-dynamic-symbols"));
+  changes.page_size = std::bit_ceil(std::min(parse_number(call.last("--page-size")).value_or(0), kGiB));
+  return changes;
+}
+
+void edit(const Call& call, const std::string& path, Console& console) {
+  const tree::FilePtr file = tree::read_bare_file(OpenFile::open(path)).files().front();
+  const elf::Facts& facts = *file->facts();
+  const bool is_debug_file = elf::is_debug_file(file->content(), facts);
+  if (!facts.dynamic && !is_debug_file &&
+      call.has_any({"--print-rpath", "--print-needed", "--remove-rpath", "--shrink-rpath", "--set-rpath", "--add-rpath",
+                    "--remove-needed", "--replace-needed", "--clear-symbol-version"})) {
+    throw refused("cannot find section '.dynamic'. The input file is most likely statically linked");
+  }
+  if (call.has("--print-interpreter") && !facts.linkage.interpreter) throw refused("cannot find section '.interp'");
+  for (const std::string what : {"interpreter", "os-abi", "soname", "execstack", "rpath", "needed"}) {
+    if (!call.has("--print-" + what) || (is_debug_file && what == "rpath")) continue;
+    for (const std::string& line : printed_value(what, facts)) console.print(line);
+  }
+  const elf::Edited edited = elf::edit(file->content(), file->facts(), changes_for(call, *file));
+  if (edited.content.is(file->content()) && !call.has("--output")) return;
+  const std::string output = call.has("--output") ? call.last("--output") : path;
+  write::write_file(*file->with_body({edited.content, edited.facts}), destination_of(output));
+}
+
+void print_usage() {
+  std::cerr << "syntax: patchelf [OPTION...] FILENAME...\nThis is wheelfix, standing in for patchelf " << kVersion
+            << ". Its options:\n";
+  for (const auto& [name, count] : known_options()) std::cerr << "  " << name << (count == 0 ? "\n" : " ...\n");
+}
+
+void run(const Call& call) {
+  Console console;
+  if (call.has("--version")) {
+    console.print(fmt::format("patchelf {}", kVersion));
+    return;
+  }
+  if (call.has("--build-resolution-cache")) throw misused("--build-resolution-cache is not supported");
+  if (call.has("--page-size") && parse_number(call.last("--page-size")).value_or(0) == 0)
+    throw misused("invalid argument to --page-size");
+  if (call.files.empty()) throw misused("missing filename");
+  if (call.has("--output") && call.files.size() > 1)
+    throw misused("--output option only allowed with single input file");
+  if (call.has("--set-rpath") && call.has("--add-rpath"))
+    throw misused("--set-rpath option not allowed with --add-rpath");
+  for (const std::string& path : call.files) within(path, [&] { edit(call, path, console); });
+  Console::flush();
+}
+
+}  // namespace
+
+int run_as_patchelf(const Strings& arguments) {
+  try {
+    const Call call(arguments);
+    if (arguments.empty() || call.has_any({"--help", "-h"})) {
+      print_usage();
+      return arguments.empty() ? 1 : 0;
+    }
+    run(call);
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << "patchelf: " << without_commands(printable(error.what())) << "\n";
+    return 1;
+  }
+}
+
+Strings printed_value(const std::string& what, const elf::Facts& facts) {
+  const elf::Linkage& linkage = facts.linkage;
+  if (what == "needed") return linkage.needed;
+  if (what == "rpath") return {linkage.search_path()};
+  if (what == "os-abi") return {elf::name_of_os_abi(facts.os_abi)};
+  if (what == "execstack")
+    return {fmt::format("execstack: {}", std::string_view("?-X").at(static_cast<std::size_t>(linkage.stack)))};
+  const std::optional<std::string>& value = what == "soname" ? linkage.soname : linkage.interpreter;
+  return value && !value->empty() ? Strings{*value} : Strings{};
+}
+
+}  // namespace wheelfix::cli

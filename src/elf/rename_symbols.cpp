@@ -1,0 +1,148 @@
+#include "wheelfix/elf/rename_symbols.hpp"
+
+#include <numeric>
+
+#include "wheelfix/io/error.hpp"
+
+namespace wheelfix::elf {
+namespace {
+
+std::uint32_t gnu_hash(std::string_view name) {
+  std::uint32_t hash = 5381;
+  for (const char letter : name) hash = (hash * 33) + static_cast<unsigned char>(letter);
+  return hash;
+}
+
+std::uint32_t sysv_hash(std::string_view name) {
+  std::uint32_t hash = 0;
+  for (const char letter : name) {
+    hash = (hash << 4U) + static_cast<unsigned char>(letter);
+    hash = (hash ^ ((hash >> 24U) & 0xF0U)) & 0x0FFFFFFFU;
+  }
+  return hash;
+}
+
+/// Four words (buckets, first symbol, size and shift of the Bloom filter), the filter, the buckets, and a hash for each
+/// symbol from the first on, whose lowest bit ends a bucket. Returns for each place the symbol that is to lie there.
+std::vector<Word> rebuild_gnu_hash(Bytes& table, Format format, const Strings& names) {
+  std::vector<Word> order(names.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (table.empty()) return order;
+  const auto field = [&](Word index) { return load(table, 4 * index, 4, format.order); };
+  const Word buckets = field(0);
+  const Word first = field(1);
+  const Word filter_size = field(2);
+  const Word shift = field(3);
+  const Word buckets_at = 16 + (filter_size * format.word());
+  const Word chain_at = buckets_at + (4 * buckets);
+  const Word count = (table.size() - chain_at) / 4;
+  if (count == 0) return order;
+  if (buckets == 0 || filter_size == 0 || shift > 31 || !Range{first, count}.fits(names.size()))
+    throw damaged("its GNU hash table does not fit its symbols");
+
+  std::vector<Word> hashes;
+  for (const std::string& name : names) hashes.push_back(gnu_hash(name));
+  const std::span<Word> hashed = std::span(order).subspan(first, count);
+  std::ranges::stable_sort(hashed, {}, [&](Word symbol) { return hashes[symbol] % buckets; });
+  std::ranges::fill(Buffer(table).subspan(16), 0);
+  const Word bits = Word{8} * format.word();
+  for (Word i = 0; i < count; ++i) {
+    const Word hash = hashes[hashed[i]];
+    const Word filter_at = 16 + (hash / bits % filter_size * format.word());
+    const Word mask = (Word{1} << (hash % bits)) | (Word{1} << ((hash >> shift) % bits));
+    store(table, filter_at, format.word(), load(table, filter_at, format.word(), format.order) | mask, format.order);
+    const Word bucket = hash % buckets;
+    if (i == 0 || hashes[hashed[i - 1]] % buckets != bucket)
+      store(table, buckets_at + (4 * bucket), 4, first + i, format.order);
+    const bool ends_bucket = i + 1 == count || hashes[hashed[i + 1]] % buckets != bucket;
+    store(table, chain_at + (4 * i), 4, (hash & ~Word{1}) | (ends_bucket ? 1 : 0), format.order);
+  }
+  return order;
+}
+
+/// Two counts, the buckets, and for each symbol the next one of its bucket.
+void rebuild_sysv_hash(Bytes& table, const Image& image, const Strings& names, const std::vector<Word>& order) {
+  if (table.empty()) return;
+  const unsigned width = image.header.machine == EM_S390 && image.format.wide ? 8 : 4;
+  const std::endian endian = image.format.order;
+  const Word buckets = load(table, 0, width, endian);
+  if (buckets == 0) throw damaged("its hash table has no buckets");
+  std::ranges::fill(Buffer(table).subspan(Word{2} * width), 0);
+  for (Word place = 1; place < order.size(); ++place) {
+    const Word bucket_at = (2 + (sysv_hash(names[order[place]]) % buckets)) * width;
+    store(table, (2 + buckets + place) * width, width, load(table, bucket_at, width, endian), endian);
+    store(table, bucket_at, width, place, endian);
+  }
+}
+
+/// Each table is read from `original`, so an entry that lies in two of them is renumbered only once.
+Content renumber_relocations(Reader& original, Content content, const Image& image, const std::vector<Word>& order) {
+  std::vector<Word> places(order.size());
+  for (Word place = 0; place < order.size(); ++place) places[order[place]] = place;
+  const unsigned width = image.format.word();
+  const unsigned type_bits = image.format.wide ? 32 : 8;
+  for (const auto& [tag, size_tag] :
+       {std::pair<Word, Word>{DT_RELA, DT_RELASZ}, {DT_REL, DT_RELSZ}, {DT_JMPREL, DT_PLTRELSZ}}) {
+    const Word size = image.tag(size_tag).value_or(0);
+    if (size == 0) continue;
+    const Range range{image.mapped_at(image.tag(tag).value_or(0)).offset, size};
+    const Bytes old = read_table(original, range);
+    Bytes table = old;
+    const bool addends = tag == DT_RELA || (tag == DT_JMPREL && image.tag(DT_PLTREL) == DT_RELA);
+    for (Word at = width; at < table.size(); at += Word{addends ? 3U : 2U} * width) {
+      const Word info = load(table, at, width, image.format.order);
+      const Word symbol = info >> type_bits;
+      if (symbol >= places.size()) throw damaged("a relocation names a symbol that it does not have");
+      store(table, at, width, (places[symbol] << type_bits) | (info - (symbol << type_bits)), image.format.order);
+    }
+    Patches patches(content);
+    patches.update(range.offset, old, table);
+    content = std::move(patches).apply();
+  }
+  return content;
+}
+
+Bytes reordered(const Bytes& table, Word entry_size, const std::vector<Word>& order) {
+  Bytes result;
+  if (table.empty()) return result;
+  for (const Word index : order) append(result, slice(table, {index * entry_size, entry_size}));
+  return result;
+}
+
+}  // namespace
+
+Content rename_symbols(const Content& content, const Image& image, const Tables& tables, StringTable& strings,
+                       const std::map<std::string, std::string>& names) {
+  if (names.empty()) return content;
+  const auto reader = content.open();
+  std::vector<Symbol> symbols = decode<Symbol>(image.format, read_table(*reader, tables[DT_SYMTAB]));
+  Strings new_names;
+  bool changes = false;
+  for (Symbol& symbol : symbols) {
+    std::string& name = new_names.emplace_back(strings.at(symbol.name));
+    const auto renamed = names.find(name);
+    if (renamed == names.end() || renamed->second == name) continue;
+    name = renamed->second;
+    symbol.name = strings.add(name);
+    changes = true;
+  }
+  if (!changes) return content;
+  constexpr Word kAndroidRel = 0x6000000F;
+  constexpr Word kAndroidRela = 0x60000011;
+  if (image.tag(kAndroidRel) || image.tag(kAndroidRela))
+    throw refused("its symbols cannot be renamed, since it has Android's packed relocations");
+
+  Bytes gnu = read_table(*reader, tables[DT_GNU_HASH]);
+  Bytes sysv = read_table(*reader, tables[DT_HASH]);
+  const std::vector<Word> order = rebuild_gnu_hash(gnu, image.format, new_names);
+  rebuild_sysv_hash(sysv, image, new_names, order);
+  Patches patches(content);
+  patches.write(tables[DT_GNU_HASH].offset, std::move(gnu));
+  patches.write(tables[DT_HASH].offset, std::move(sysv));
+  patches.write(tables[DT_SYMTAB].offset,
+                reordered(encode(image.format, symbols), size_of<Symbol>(image.format), order));
+  patches.write(tables[DT_VERSYM].offset, reordered(read_table(*reader, tables[DT_VERSYM]), 2, order));
+  return renumber_relocations(*reader, std::move(patches).apply(), image, order);
+}
+
+}  // namespace wheelfix::elf
