@@ -87,9 +87,11 @@ Remedy for_missing(const Patient& patient, const std::string& name, const Librar
           fmt::format("install a build of {} for that one, or {}", root.distribution, supply), true};
 }
 
-/// The load's way to the library that should have had the symbols.
+/// The load's way to the library that should have had the symbols: the one that the gate names, or else one whose
+/// symbols start so, or else one of another distribution that the file lists.
 const Edge* edge_to_culprit(const Patient& patient, const Finding& finding, const Load& load) {
   const Edge* by_prefix = nullptr;
+  const Edge* of_another = nullptr;
   for (const Edge& edge : load.edges) {
     if (!edge.has_target() || edge.reason->kind == resolve::Reason::Kind::already_loaded) continue;
     const Library& library = load.library(edge.to);
@@ -97,8 +99,12 @@ const Edge* edge_to_culprit(const Patient& patient, const Finding& finding, cons
     const Strings prefixes = patient.catalogue.symbol_prefixes(edge.name());
     const auto starts = [&](const std::string& it) { return finding.symbols.front().starts_with(it); };
     if (by_prefix == nullptr && !finding.symbols.empty() && std::ranges::any_of(prefixes, starts)) by_prefix = &edge;
+    const Library& user = *edge.dependency->by;
+    if (of_another == nullptr && user.name == finding.file && library.is_own() &&
+        library.distribution != user.distribution && patient.catalogue.vendor(edge.name()) == nullptr)
+      of_another = &edge;
   }
-  return by_prefix;
+  return by_prefix == nullptr ? of_another : by_prefix;
 }
 
 Remedy for_machines_library(const Patient& patient, const Edge& edge) {
