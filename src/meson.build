@@ -9,6 +9,7 @@ sources = files(
   'io/limits.cpp',
   'io/output.cpp',
   'io/progress.cpp',
+  'io/quota.cpp',
   'io/scratch.cpp',
   'io/text.cpp',
   'io/toml.cpp',

@@ -19,6 +19,7 @@ if get_option('tests')
       'unit/guards.cpp',
       'unit/loader.cpp',
       'unit/planner.cpp',
+      'unit/quota.cpp',
       'unit/rules.cpp',
       'unit/splice.cpp',
       'unit/text.cpp',

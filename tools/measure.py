@@ -16,6 +16,7 @@ from tools.common import Word
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def measure(*command: Word, cwd: Path, env: dict[str, str] | None = None) -> Cost:
@@ -31,4 +32,4 @@ def measure(*command: Word, cwd: Path, env: dict[str, str] | None = None) -> Cos
         if process.returncode:
             log.seek(0)
             sys.exit(f"`{shlex.join(words)}` failed:\n{log.read().decode(errors='replace')[-3000:]}")
-    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime)

@@ -1,4 +1,4 @@
-"""How wheelfix grows: with the size of a wheel, with its number of members, and with the machine's cores."""
+"""How wheelfix grows: with the size of a wheel, with its members and libraries, and with the machine's cores."""
 
 import argparse
 import os
@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 from tools.common import CUDA_LIBRARIES, WHEELFIX, Word, make_probe, run
+from tools.growth import growth
 from tools.measure import Cost, measure
 
 NAME = "big-1.0-py3-none-linux_x86_64.whl"
@@ -85,7 +86,7 @@ def cores(scratch: Path) -> None:
 
 
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (sizes, members, cores)}
+    trials = {trial.__name__: trial for trial in (sizes, members, growth, cores)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", metavar="|".join(trials), default=list(trials))
     parser.add_argument("--scratch", type=Path, help="where to write; `sizes` needs 30 GB")

@@ -9,25 +9,50 @@ using resolve::Edge;
 using resolve::Library;
 using resolve::Load;
 
-/// The compressed bytes of the wheel's files that the roots reach only by way of the library at `location`.
-std::uint64_t bytes_behind(const resolve::Graph& graph, const std::string& location) {
-  std::set<const Library*> behind;
-  std::unordered_set<const Library*> still_reached;
-  for (const Load& load : graph.loads()) {
-    const std::vector<bool> reached =
-        load.reachable(0, [&](const Edge& it) { return load.library(it.to).location != location; });
-    for (resolve::NodeIndex node = 0; node < reached.size(); ++node) {
-      const Library& library = load.library(node);
-      if (reached[node]) still_reached.insert(&library);
-      if (!reached[node] && library.is_own()) behind.insert(&library);
+/// All loads folded into one graph, since thousands of roots may share their libraries.
+class Merged {
+ public:
+  explicit Merged(const resolve::Graph& graph) {
+    for (const Load& load : graph.loads()) roots_.push_back(index_of(*load.root));
+    graph.for_each_dependency([&](const Load& load, const Edge& edge) {
+      if (!edge.has_target()) return;
+      const std::size_t from = index_of(load.library(edge.from));
+      const std::size_t to = index_of(load.library(edge.to));
+      targets_[from].push_back(to);
+    });
+  }
+
+  /// The compressed bytes of the wheel's files that the roots reach only by way of the library at `location`.
+  [[nodiscard]] std::uint64_t bytes_behind(const std::string& location) const {
+    const std::size_t gate = indexes_.at(location);
+    std::vector<bool> reached(targets_.size());
+    for (std::vector<std::size_t> pending = roots_; !pending.empty();) {
+      const std::size_t next = pending.back();
+      pending.pop_back();
+      if (reached[next]) continue;
+      reached[next] = true;
+      std::ranges::remove_copy(targets_[next], std::back_inserter(pending), gate);
     }
+    std::uint64_t bytes = 0;
+    for (std::size_t i = 0; i < reached.size(); ++i) bytes += reached[i] ? 0 : sizes_[i];
+    return bytes;
   }
-  std::uint64_t bytes = 0;
-  for (const Library* library : behind) {
-    if (!still_reached.contains(library)) bytes += library->file->listing().packed_size;
+
+ private:
+  std::size_t index_of(const Library& library) {
+    const auto [entry, fresh] = indexes_.emplace(library.location, targets_.size());
+    if (fresh) {
+      targets_.emplace_back();
+      sizes_.push_back(library.is_own() ? library.file->listing().packed_size : 0);
+    }
+    return entry->second;
   }
-  return bytes;
-}
+
+  std::unordered_map<std::string, std::size_t> indexes_;
+  std::vector<std::size_t> roots_;
+  std::vector<std::vector<std::size_t>> targets_;
+  std::vector<std::uint64_t> sizes_;
+};
 
 /// Whether the file takes a symbol from something that only this library brings in.
 bool is_way_to_symbol(const Load& load, const Edge& edge) {
@@ -76,9 +101,10 @@ void check_unused(const Subject& subject, Report& report) {
     candidate.name = edge.name();
     if (file.is_own()) candidate.files.push_back(file.name);
   });
+  const Merged merged(subject.graph);
   for (const auto& [location, it] : candidates) {
     if (it.wanted || it.files.empty()) continue;
-    const std::uint64_t bytes = bytes_behind(subject.graph, location);
+    const std::uint64_t bytes = merged.bytes_behind(location);
     report.warning(
         it.files[0],
         fmt::format("it takes no symbol from `{}`{}{}", it.name,

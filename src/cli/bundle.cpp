@@ -26,7 +26,8 @@ Outcome bundle(Session& session, const std::string& path, const write::Settings&
   const Options& options = session.options;
   const OpenFilePtr file = OpenFile::open(path);
   if (tree::is_elf(*file)) throw misused("this is an ELF file, and `bundle` takes wheels");
-  const tree::PackedTree input = tree::read_wheel(file, session.workers, {.collect_mentions = true});
+  const tree::PackedTree input =
+      tree::read_wheel(file, session.workers, {.collect_mentions = true, .trust_record = options.trusts_record()});
   extend(session.notes, write::review_input(input));
 
   session.workers.progress().begin("plan");

@@ -76,12 +76,16 @@ class Editor {
 
   Outcome edit_wheel(const OpenFilePtr& file) {
     Outcome outcome;
-    const tree::PackedTree input = tree::read_wheel(file, session_.workers);
+    const tree::PackedTree input = tree::read_wheel(file, session_.workers, {.trust_record = options_.trusts_record()});
     print_all(input.tree, outcome);
     if (only_prints()) return outcome;
     extend(session_.notes, write::review_input(input));
     const plan::Plan plan = make_plan(input.tree, file->size(), outcome);
     const bool renames = in_place() && outcome.output != file->path();
+    if (renames && is_file(outcome.output) && !options_.edits.force) {
+      throw refused("its new name, `{}`, is another file's", outcome.output)
+          .with_hint("remove that, or pass `--force` to replace it");
+    }
     const bool is_needed = !in_place() || renames || write::changes_anything(plan, input.packing, settings_);
     if (options_.dry_run || !is_needed) return outcome;
     const std::string path = outputs_.prepare(outcome.output, file->path());

@@ -74,6 +74,7 @@ void add_output_flags(CLI::App& app, Options& options, const std::string& direct
   group.text("-z,--zip-compression-level", "0-12", level, "Compress every member afresh at this level")
       ->check(CLI::Range(0, 12))
       ->envname(app.get_name() == "bundle" ? "AUDITWHEEL_ZIP_COMPRESSION_LEVEL" : "");
+  group.flag("--trust-record", options.trust_record, "Keep RECORD's hashes of unchanged members without checking them");
   group.value("--cache", "DIR", options.cache, "Keep compressed libraries and device code here for later runs");
   group.value("--cache-size", "SIZE", options.cache_size, "The most that the cache may hold (default: 10GiB)");
 }

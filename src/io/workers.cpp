@@ -4,6 +4,9 @@
 #include <algorithm>
 #include <map>
 
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/quota.hpp"
+
 namespace wheelfix {
 namespace {
 
@@ -16,8 +19,14 @@ unsigned usable_cores() {
 }  // namespace
 
 Workers::Workers(unsigned count) {
-  threads_.resize(count == 0 ? usable_cores() : count);
-  for (std::thread& thread : threads_) thread = std::thread([this] { work(); });
+  if (count == 0) count = std::min(usable_cores(), cpu_quota().value_or(~0U));
+  threads_.reserve(count);
+  try {
+    while (threads_.size() < count) threads_.emplace_back([this] { work(); });
+  } catch (const std::system_error& error) {
+    // No result depends on their number, so those that did start will do.
+    if (threads_.empty()) throw damaged("cannot start a thread: {}", error.what());
+  }
 }
 
 Workers::~Workers() {

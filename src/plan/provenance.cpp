@@ -66,14 +66,25 @@ bool lists(const std::string& dist_info, const std::string& path, std::uint64_t 
   });
 }
 
-std::optional<Provenance> from_dist_info(const std::string& path, std::uint64_t size) {
+/// The dist-info directories in each directory that has been looked at. Thousands of libraries may share one.
+using DistInfos = std::map<std::string, Strings>;
+
+const Strings& dist_infos_in(const std::string& directory, DistInfos& known) {
+  const auto [entry, fresh] = known.try_emplace(directory);
+  if (!fresh) return entry->second;
+  for (const std::string& name : list_directory(directory)) {
+    if (name.ends_with(".dist-info")) entry->second.push_back(join_path(directory, name));
+  }
+  return entry->second;
+}
+
+std::optional<Provenance> from_dist_info(const std::string& path, std::uint64_t size, DistInfos& known) {
   constexpr int kMostLevels = 6;
   std::string directory = directory_of(path);
   for (int up = 0; up < kMostLevels && directory.size() > 1; ++up, directory = directory_of(directory)) {
     for (const std::string& site : {directory + "/dist-info", directory}) {
-      for (const std::string& entry : list_directory(site)) {
-        const std::string info = join_path(site, entry);
-        if (!entry.ends_with(".dist-info") || !lists(info, path, size)) continue;
+      for (const std::string& info : dist_infos_in(site, known)) {
+        if (!lists(info, path, size)) continue;
         Provenance found = python_distribution(wheel::Headers(text_if_any(info + "/METADATA")));
         add_all_under(found, info + "/licenses");
         for (const std::string& name : list_directory(info)) {
@@ -150,13 +161,14 @@ std::vector<Provenance> find_provenance(const std::vector<resolve::LibraryPtr>& 
   std::vector<Provenance> found(libraries.size());
   Strings paths;
   Strings unowned;
+  DistInfos dist_infos;
   for (std::size_t i = 0; i < libraries.size(); ++i) {
     const resolve::Library& library = *libraries[i];
     const std::string& path = paths.emplace_back(real_path(library.location));
     const tree::FilePtr on_disk = library.home ? nullptr : tree::file_on_disk(path, path);
     if (library.home) {
       found[i] = from_wheel(*library.home);
-    } else if (const auto python = from_dist_info(path, on_disk ? on_disk->size() : 0)) {
+    } else if (const auto python = from_dist_info(path, on_disk ? on_disk->size() : 0, dist_infos)) {
       found[i] = *python;
     } else if (const auto conda = from_conda(path)) {
       found[i] = *conda;

@@ -21,7 +21,13 @@ Listing listing_of(const zip::Entry& entry) {
 }
 
 Body read_member(const OpenFilePtr& file, const zip::Entry& entry, std::uint64_t spacing, ReadOptions options,
-                 Progress* progress) {
+                 Progress* progress, const Bytes& trusted_sha256 = {}) {
+  if (!trusted_sha256.empty()) {
+    const Content unread = zip::content_of(zip::take_on_trust(file, entry, trusted_sha256));
+    const Bytes start =
+        within(entry.name, [&] { return unread.open()->read({0, std::min<std::uint64_t>(entry.size, SELFMAG)}); });
+    if (as_text(start) != ELFMAG) return {unread};
+  }
   Bytes front;
   MentionScanner scanner;
   bool elf = true;
@@ -32,13 +38,20 @@ Body read_member(const OpenFilePtr& file, const zip::Entry& entry, std::uint64_t
     elf = front.size() < SELFMAG || as_text(front).starts_with(ELFMAG);
     if (elf && options.collect_mentions) scanner.feed(piece);
   };
-  const Content content = zip::content_of(within(entry.name, [&] { return zip::scan(file, entry, spacing, observe); }));
+  const Content content =
+      zip::content_of(within(entry.name, [&] { return zip::scan(file, entry, spacing, observe, trusted_sha256); }));
   if (!elf) return {content};
   const Content in_memory = content_of(std::move(front));
   Body body = examine(entry.size <= kSmall ? in_memory : content);
   body.content = content;
   body.mentioned = scanner.names();
   return body;
+}
+
+/// Text that an edit may rewrite must be checked, or damage to it would get a fresh hash.
+bool may_trust(const zip::Entry& entry, const wheel::Package& package) {
+  return entry.method == zip::kDeflated && !entry.name.starts_with(package.dist_info) &&
+         !entry.name.ends_with("__init__.py");
 }
 
 /// `files` are all the members, and the tree has the last of each name.
@@ -78,10 +91,15 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions opt
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return entries[i].size; });
   const std::uint64_t spacing = zip::checkpoint_spacing(archive);
+  std::map<std::string, Bytes> recorded_hashes;
+  if (options.trust_record) recorded_hashes = wheel::recorded_hashes(archive, record_name);
   std::vector<FilePtr> files(entries.size());
   workers.for_each(order.size(), [&](std::size_t i) {
     const zip::Entry& entry = entries[order[i]];
-    files[order[i]] = make_file(listing_of(entry), read_member(file, entry, spacing, options, &workers.progress()));
+    const bool is_trusted = recorded_hashes.contains(entry.name) && may_trust(entry, package);
+    const Bytes hash = is_trusted ? recorded_hashes.at(entry.name) : Bytes{};
+    files[order[i]] =
+        make_file(listing_of(entry), read_member(file, entry, spacing, options, &workers.progress(), hash));
   });
 
   PackedTree read{{Source::wheel, file->path(), files, {{package}}}, {file->size(), archive.flaws}};

@@ -1,6 +1,6 @@
 #include "wheelfix/wheel/record.hpp"
 
-#include <map>
+#include <openssl/evp.h>
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/hash.hpp"
@@ -25,6 +25,18 @@ std::string judge(const Strings& row, const Recorded& item) {
   const Bytes hash = hash_of(item.content, openssl_name);
   if (row[1] != algorithm + "=" + base64url(hash)) return "does not have the hash that RECORD gives";
   return parse_number(row[2]) == item.content.size() ? "" : "does not have the size that RECORD gives";
+}
+
+/// Empty unless the field is a SHA-256 in just the form that we would write.
+Bytes sha256_in(const std::string& field) {
+  constexpr std::string_view kPrefix = "sha256=";
+  if (!field.starts_with(kPrefix) || field.size() != kPrefix.size() + 43) return {};
+  const std::string text = field.substr(kPrefix.size());
+  const std::string padded = replace_all(replace_all(text, "-", "+"), "_", "/") + "=";
+  Bytes hash(33);
+  EVP_DecodeBlock(hash.data(), as_bytes(padded).data(), static_cast<int>(padded.size()));
+  hash.pop_back();
+  return base64url(hash) == text ? hash : Bytes{};
 }
 
 }  // namespace
@@ -71,6 +83,21 @@ std::string csv_line(const Strings& row, std::string_view line_end) {
 
 bool is_signature(std::string_view name, const std::string& record_name) {
   return name.starts_with(record_name) && contains(Strings{".jws", ".p7s"}, name.substr(record_name.size()));
+}
+
+std::map<std::string, Bytes> recorded_hashes(const zip::Archive& archive, const std::string& record_name) {
+  std::map<std::string_view, const zip::Entry*> entries;
+  for (const zip::Entry& entry : archive.entries) {
+    if (!entries.emplace(entry.name, &entry).second) return {};  // only their hashes tell twins apart
+  }
+  std::map<std::string, Bytes> hashes;
+  if (!entries.contains(record_name)) return hashes;
+  for (const Strings& row :
+       parse_csv(within(record_name, [&] { return zip::read_member(archive, *entries[record_name]); }))) {
+    if (row.size() == 3 && entries.contains(row[0]) && parse_number(row[2]) == entries[row[0]]->size)
+      hashes[row[0]] = sha256_in(row[1]);
+  }
+  return hashes;
 }
 
 std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const std::string& record_name) {

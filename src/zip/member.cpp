@@ -55,6 +55,7 @@ class StoredReader : public Reader {
 struct Tally {
   std::uint64_t claimed;
   const std::function<void(ByteView)>& observe;
+  bool hashes;
   Boundary at{};
   Hasher hash{};
 
@@ -62,7 +63,7 @@ struct Tally {
     at.offset += bytes.size();
     if (at.offset > claimed) throw damaged("it is larger than the {} bytes that the directory claims", claimed);
     at.crc = crc32(at.crc, bytes);
-    hash.update(bytes);
+    if (hashes) hash.update(bytes);
     observe(bytes);
   }
 };
@@ -115,9 +116,10 @@ std::uint64_t checkpoint_spacing(const Archive& archive) {
 }
 
 MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
-               const std::function<void(ByteView)>& observe) {
+               const std::function<void(ByteView)>& observe, const Bytes& trusted_sha256) {
   const auto member = std::make_shared<Member>(file, entry);
-  Tally tally{entry.size, observe};
+  member->trusted = !trusted_sha256.empty();
+  Tally tally{entry.size, observe, !member->trusted};
   if (entry.method == kStored && entry.size != entry.data.size) throw damaged("it is stored, yet its two sizes differ");
   if (entry.method == kDeflated) {
     scan_deflated(*member, spacing, tally);
@@ -128,7 +130,14 @@ MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacin
     throw damaged("it has {} bytes, not the {} that the directory claims", tally.at.offset, entry.size);
   }
   if (tally.at.crc != entry.crc) throw damaged("its CRC is wrong, so its data is damaged");
-  member->sha256 = tally.hash.finish();
+  member->sha256 = member->trusted ? trusted_sha256 : tally.hash.finish();
+  return member;
+}
+
+MemberPtr take_on_trust(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256) {
+  const auto member = std::make_shared<Member>(file, entry);
+  member->sha256 = sha256;
+  member->trusted = true;
   return member;
 }
 

@@ -71,7 +71,7 @@ Graft cut_out(const Member& original, Range bits) {
 Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& stream, std::uint64_t size,
                     std::uint32_t crc) {
   // Up to the first seam the stream is the original's, so the original's checkpoints hold for it.
-  const Checkpoint* saved = original.checkpoint_before(first_seam);
+  const Checkpoint* saved = original.trusted ? nullptr : original.checkpoint_before(first_seam);
   Checkpoint state = saved == nullptr ? Checkpoint{{}, {}, Hasher()} : *saved;
   Inflater inflater(stream, {0, stream.size()}, state.at.bit, state.window);
   Bytes buffer(256 * kKiB);

@@ -30,6 +30,7 @@ struct Options {
   std::string output;
   std::string wheel_dir;
   std::optional<int> level;
+  bool trust_record = false;
   std::string cache;
   std::string cache_size = "10GiB";
   plan::BundleOptions
@@ -51,6 +52,8 @@ struct Options {
   std::string why;
   bool dot = false;
 
+  /// With `-z`, every member is inflated and gets a fresh hash, so it has to be checked.
+  [[nodiscard]] bool trusts_record() const { return trust_record && !level; }
   [[nodiscard]] bool json() const { return format == "json"; }
 };
 

@@ -15,7 +15,7 @@ namespace wheelfix {
 
 class Workers {
  public:
-  /// 0 means one for each core that this process may use.
+  /// 0 means one for each core that this process may use. If some cannot start, there are fewer.
   explicit Workers(unsigned count);
   /// Waits for the tasks under way, and drops those that have not started.
   ~Workers();

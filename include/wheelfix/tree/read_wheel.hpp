@@ -22,9 +22,11 @@ struct PackedTree {
 
 struct ReadOptions {
   bool collect_mentions = false;
+  /// RECORD's hashes stand unverified, and of most members that are no ELF files only the first bytes are read.
+  bool trust_record = false;
 };
 
-/// Checks and hashes every member now.
+/// Checks and hashes every member now, unless RECORD is trusted.
 PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions options = {});
 /// Reads only the zip directory and the metadata. Each member is checked when it is first wanted.
 Tree open_wheel(const std::string& path);

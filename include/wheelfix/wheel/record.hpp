@@ -1,6 +1,7 @@
 // RECORD: a CSV file that lists every member with its hash and size.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ std::string csv_line(const Strings& row, std::string_view line_end);
 
 /// Signatures of RECORD, which it does not list, and which any change to it voids.
 bool is_signature(std::string_view name, const std::string& record_name);
+
+/// By name, the SHA-256 that the archive's RECORD gives for each member whose size it has right.
+std::map<std::string, Bytes> recorded_hashes(const zip::Archive& archive, const std::string& record_name);
 
 struct RecordFault {
   std::string member;

@@ -33,7 +33,8 @@ struct Member : Original {
   OpenFilePtr file;
   Entry entry;  ///< its data ends where the deflate stream does
   Bytes sha256;
-  bool padded = false;  ///< bytes follow the deflate stream, which uv refuses
+  bool padded = false;   ///< bytes follow the deflate stream, which uv refuses
+  bool trusted = false;  ///< `sha256` was taken on trust, and so the checkpoints have no hash to go on from
   std::vector<Boundary> boundaries{};
   std::vector<Checkpoint> checkpoints{};
 
@@ -50,8 +51,11 @@ using MemberPtr = std::shared_ptr<const Member>;
 std::uint64_t checkpoint_spacing(const Archive& archive);
 
 /// Inflates a member, passing its bytes to `observe`. Throws if its size or CRC is not as claimed.
+/// With a `trusted_sha256`, it is not hashed.
 MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
-               const std::function<void(ByteView)>& observe);
+               const std::function<void(ByteView)>& observe, const Bytes& trusted_sha256 = {});
+/// A member that is not even inflated.
+MemberPtr take_on_trust(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256);
 
 Content content_of(const MemberPtr& member);
 /// The member that content is, or is a patched form of. Null if it comes from no archive.
