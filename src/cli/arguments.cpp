@@ -84,13 +84,13 @@ void validate_paths(const Options& options) {
         .with_hint("give the libraries' directory, and repeat `--from` for several");
   }
   for (const std::string& path : options.inputs) {
-    if (is_directory(path) && !(options.output.empty() && options.wheel_dir.empty()) &&
-        options.command->takes_directories)
-      throw misused("`{}` is a directory, which is edited in place, without `-w` or `--output`", path);
-    if (is_directory(path) && !options.command->takes_directories)
+    if (!is_directory(path)) continue;
+    if (!options.command->takes_directories || path.ends_with(".whl"))
       throw damaged("`{}` is a directory", path)
           .with_hint(fmt::format("name the files in it, as in `{}`; an option takes one value, and may be repeated",
                                  join_path(path, "*.whl")));
+    if (!options.output.empty() || !options.wheel_dir.empty())
+      throw misused("`{}` is a directory, which is edited in place, without `-w` or `--output`", path);
   }
 }
 

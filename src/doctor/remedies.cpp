@@ -152,7 +152,8 @@ Remedy for_symbols(const Patient& patient, const Finding& finding, const Load& l
 
 bool is_captured(const Patient& patient, const Edge& edge) {
   return edge.reason->kind == resolve::Reason::Kind::environment && edge.has_target() &&
-         !edge.dependency->answer.library->is_own() && !patient.installation.own_named(edge.name()).empty();
+         edge.kind() != resolve::DependencyKind::platform && !edge.dependency->answer.library->is_own() &&
+         !patient.installation.own_named(edge.name()).empty();
 }
 
 Remedy find_remedy(const Patient& patient, const Finding& finding, const Load& load) {

@@ -59,4 +59,18 @@ std::optional<std::vector<Pointer>> find_pointers(const Content& content, const 
   return pointers;
 }
 
+bool may_point_at(const Content& content, const Image& image, const std::set<Word>& addresses, const Section& table) {
+  if (addresses.empty()) return false;
+  const auto reader = content.open();
+  bool found = false;
+  for (const Section& section : image.sections) {
+    const bool is_data = section.type == SHT_PROGBITS && (section.flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;
+    if (!is_data || section.range() == table.range() || lies_in(*addresses.begin(), section)) continue;
+    reader->stream(section.range(), [&](ByteView piece) {
+      for (Word at = 0; at + 8 <= piece.size(); at += 8) found = found || addresses.contains(load(piece, at, 8));
+    });
+  }
+  return found;
+}
+
 }  // namespace wheelfix::elf

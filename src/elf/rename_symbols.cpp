@@ -117,12 +117,14 @@ Content rename_symbols(const Content& content, const Image& image, const Tables&
   const auto reader = content.open();
   std::vector<Symbol> symbols = decode<Symbol>(image.format, read_table(*reader, tables[DT_SYMTAB]));
   Strings new_names;
+  std::map<std::string, std::string> defined_as;
   bool changes = false;
   for (Symbol& symbol : symbols) {
-    std::string& name = new_names.emplace_back(strings.at(symbol.name));
-    const auto renamed = names.find(name);
-    if (renamed == names.end() || renamed->second == name) continue;
-    name = renamed->second;
+    const std::string old = strings.at(symbol.name);
+    const std::string& name = new_names.emplace_back(names.contains(old) ? names.at(old) : old);
+    if (symbol.section != SHN_UNDEF && defined_as.emplace(name, old).first->second != old)
+      throw refused("`{}` and `{}` would both be defined as `{}`", defined_as[name], old, name);
+    if (name == old) continue;
     symbol.name = strings.add(name);
     changes = true;
   }

@@ -59,6 +59,12 @@ std::vector<elf::Pointer> pointers_to(const Content& content, const elf::Image& 
     if (pointer.address - wrappers.address < wrappers.size) wrapped.insert(target);
   }
   if (wrapped.size() != moves.size()) throw refused("its relocations do not account for all of its containers");
+  std::set<Word> moving;
+  for (const auto& [start, move] : moves) {
+    if (move.to != start) moving.insert(section.address + start);
+  }
+  if (image.header.type == ET_EXEC && elf::may_point_at(content, image, moving, wrappers))
+    throw refused("its data may point at a container, and has no relocations to tell");
   return *pointers;
 }
 

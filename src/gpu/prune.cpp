@@ -11,19 +11,29 @@ namespace {
 /// For each image of a container, whether it stays.
 using Choice = std::vector<bool>;
 
-/// Whether one of the GPUs may have the driver link the relocatable containers' PTX.
-bool relinks_for(const DeviceCode& code, const Archs& gpus) {
-  return std::ranges::any_of(code.containers, [&](const Container& container) {
-    return container.relocatable && std::ranges::any_of(gpus, [&](const Arch& gpu) { return container.serves(gpu); });
+/// The GPUs for which the driver may link the relocatable containers' PTX, since a linked one has nothing for them.
+Archs relinked_gpus(const DeviceCode& code, Archs gpus) {
+  std::erase_if(gpus, [&](const Arch& gpu) {
+    const auto has_ptx = [&](const Container& it) { return it.relocatable && it.serves(gpu); };
+    const auto lacks = [&](const Container& it) { return !it.relocatable && !it.images.empty() && !it.serves(gpu); };
+    return std::ranges::none_of(code.containers, has_ptx) || std::ranges::none_of(code.containers, lacks);
   });
+  return gpus;
 }
 
-Choice choose(const Container& container, const ArchList& wanted, bool relinks) {
+Choice choose(const Container& container, const ArchList& wanted, const Archs& relinked) {
+  const std::vector<DeviceImage>& images = container.images;
   Choice kept = images_to_keep(container, wanted);
-  // The driver relinks in place of a linked container that has other GPUs' code. It is not known to for an empty one.
-  if (relinks && !container.relocatable && !kept.empty() && !contains(kept, true)) {
-    const auto smallest = std::ranges::min_element(container.images, {}, [](const auto& it) { return it.range.size; });
-    kept[static_cast<std::size_t>(smallest - container.images.begin())] = true;
+  if (relinked.empty() || images.empty()) return kept;
+  if (container.relocatable) {
+    for (std::size_t i = 0; i < images.size(); ++i) {
+      const auto serves = [&](const Arch& gpu) { return images[i].arch.serves(gpu); };
+      if (images[i].arch.code == Code::ptx && std::ranges::any_of(relinked, serves)) kept[i] = true;
+    }
+  } else if (!contains(kept, true)) {
+    // The driver relinks in place of a container that has other GPUs' code. It is not known to for an empty one.
+    const auto smallest = std::ranges::min_element(images, {}, [](const DeviceImage& it) { return it.range.size; });
+    kept[static_cast<std::size_t>(smallest - images.begin())] = true;
   }
   return kept;
 }
@@ -100,12 +110,12 @@ Container prune_compressed_bundle(Reader& reader, const Container& container, co
 
 Rewritten prune(const Rewritten& file, const ArchList& wanted) {
   const auto reader = file.content.open();
-  const bool relinks = relinks_for(file.code, wanted.gpus);
+  const Archs relinked = relinked_gpus(file.code, wanted.gpus);
   Patches patches(file.content);
   Scratch scratch;
   DeviceCode code = file.code;
   for (Container& container : code.containers) {
-    const Choice kept = choose(container, wanted, relinks);
+    const Choice kept = choose(container, wanted, relinked);
     if (!container.prunable || !contains(kept, false)) continue;
     const Container before = container;
     if (container.compressed) {
@@ -113,7 +123,7 @@ Rewritten prune(const Rewritten& file, const ArchList& wanted) {
     } else {
       container = container.hip ? prune_bundle(*reader, before, kept, patches) : prune_fatbin(before, kept, patches);
     }
-    for (const Arch& gpu : wanted.gpus) {
+    for (const Arch& gpu : container.relocatable ? relinked : wanted.gpus) {
       if (before.serves(gpu) && !container.serves(gpu))
         throw internal_fault(fmt::format("pruning would lose the code for `{}`", gpu.name()));
     }

@@ -8,11 +8,23 @@
 #include "wheelfix/plan/removal_guard.hpp"
 #include "wheelfix/plan/requirements.hpp"
 #include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/tree/read_directory.hpp"
 
 namespace wheelfix::plan {
 namespace {
 
 bool is_bare(const tree::Tree& tree) { return tree.source() == tree::Source::file; }
+
+void require_suits_directory(const tree::Tree& tree, const Edits& step) {
+  if (step.changes_requirements() || !step.local_version.empty())
+    throw misused("this is a directory, and only a wheel has requirements or a version to edit");
+  const bool affects_others = step.changes_linkage() || !step.remove_files.empty();
+  if (!affects_others || step.force) return;
+  if (const Strings above = tree::dist_infos_above(tree.root()); !above.empty()) {
+    throw refused("this is part of `{}`, whose other files may need what the edit changes", directory_of(above[0]))
+        .with_hint("give that directory, with `--only`; or pass `--force`");
+  }
+}
 
 /// Whoever edits an environment did not build it, so a damaged file is passed over.
 Notes review_directory(const tree::Tree& tree, const Edits& step) {
@@ -86,8 +98,7 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   for (const Edits& step : steps) {
     if (is_bare(input) && step.changes_wheel())
       throw misused("this is an ELF file, and has no members, requirements or version to edit");
-    if (input.source() == tree::Source::directory && (step.changes_requirements() || !step.local_version.empty()))
-      throw misused("this is a directory, and only a wheel has requirements or a version to edit");
+    if (input.source() == tree::Source::directory) require_suits_directory(input, step);
     Reach& reach = applied.reach.emplace_back();
     if (!step.remove_files.empty() || !step.keep_arch.empty()) {
       for (const tree::FilePtr& file : plan.result().files()) reach.names.push_back(file->name());

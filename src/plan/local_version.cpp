@@ -12,7 +12,7 @@ std::string with_label(const std::string& version, const std::string& label) {
 /// The same member, in a wheel whose own directories have the label.
 std::string relabelled(const std::string& member, const std::string& label) {
   const std::string top = member.substr(0, member.find('/'));
-  if (top == member || !(top.ends_with(".dist-info") || top.ends_with(".data"))) return member;
+  if (top == member || !matches_any({"*-*.dist-info", "*-*.data"}, top)) return member;
   const std::size_t suffix = top.rfind('.');
   return with_label(top.substr(0, suffix), label) + member.substr(suffix);
 }

@@ -36,7 +36,7 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
     for (const tree::Distribution& distribution : tree.distributions()) {
       const std::string info = join_path(distribution.site, distribution.package.dist_info);
       if (contains(Strings{info + "/METADATA", info + "/WHEEL", info + "/RECORD"}, name))
-        throw refused("`--remove-file` matches `{}`, without which this is no wheel", name);
+        throw refused("`--remove-file` matches `{}`, which installers cannot do without", name);
     }
     revision.dropped.push_back(name);
   }

@@ -16,6 +16,7 @@ struct Job {
   Notes notes{};
   tree::FilePtr debug_file{};
   gpu::Archs served{};
+  bool has_fixed_code = false;
   std::set<gpu::Arch> archs_before{};
   std::set<gpu::Arch> archs_after{};
   std::optional<gpu::Rewritten> rewritten{};  ///< while its device code is being worked on
@@ -61,10 +62,8 @@ void prune(Job& job, const Edits& step) {
     job.archs_after = all.archs();
   }
   if (!file.content.is(content)) job.planned.transforms.push_back(Transform::prune);
-  if (code.unrecognised || file.code.containers.size() != code.containers.size() ||
-      !std::ranges::all_of(file.code.containers, &gpu::Container::prunable)) {
-    job.warn("some of its device code has a layout that cannot be pruned or recompressed, and is left as it is");
-  }
+  job.has_fixed_code = code.unrecognised || file.code.containers.size() != code.containers.size() ||
+                       !std::ranges::all_of(file.code.containers, &gpu::Container::prunable);
   if (!job.served.empty() || step.recompress) job.rewritten = std::move(file);
 }
 
@@ -113,14 +112,21 @@ Notes notes_on_drivers(const std::vector<Job>& jobs) {
   return notes;
 }
 
-Notes notes_on_unserved(const std::vector<Job>& jobs, const gpu::Archs& gpus) {
-  Strings names;
+Notes notes_on_what_is_left(const std::vector<Job>& jobs, const gpu::Archs& gpus) {
+  Strings unserved;
+  Strings fixed;
   for (const Job& job : jobs) {
-    if (job.served.empty() && !job.archs_before.empty()) names.push_back(job.name());
+    if (!gpus.empty() && job.served.empty() && !job.archs_before.empty()) unserved.push_back(job.name());
+    if (job.has_fixed_code) fixed.push_back(job.name());
   }
-  if (gpus.empty() || names.empty()) return {};
-  return {{fmt::format("not pruned, since none of their device code serves {}: {}", listed(gpu::names_of(gpus)),
-                       listed(names, 3))}};
+  Notes notes;
+  if (!unserved.empty()) {
+    notes.push_back({fmt::format("not pruned, since none of their device code serves {}: {}",
+                                 listed(gpu::names_of(gpus)), listed(unserved, 3))});
+  }
+  if (!fixed.empty())
+    notes.push_back({"some device code has a layout that cannot be pruned or recompressed, in " + listed(fixed, 3)});
+  return notes;
 }
 
 EditedFiles gather(const std::vector<Job>& jobs, const Edits& step) {
@@ -136,7 +142,7 @@ EditedFiles gather(const std::vector<Job>& jobs, const Edits& step) {
   for (const Job& job : jobs) {
     for (const gpu::Arch& arch : job.archs_after) edited.offcuts.archs.erase(arch);
   }
-  extend(edited.notes, notes_on_unserved(jobs, step.keep_arch.gpus));
+  extend(edited.notes, notes_on_what_is_left(jobs, step.keep_arch.gpus));
   extend(edited.notes, notes_on_drivers(jobs));
   return edited;
 }

@@ -72,6 +72,16 @@ Distribution read_distribution(const std::string& dist_info, const std::string& 
   return distribution;
 }
 
+Strings dist_infos_above(const std::string& root) {
+  Strings found;
+  for (std::string above = directory_of(root); above.size() > 1; above = directory_of(above)) {
+    for (const std::string& name : list_directory(above)) {
+      if (name.ends_with(".dist-info")) found.push_back(join_path(above, name));
+    }
+  }
+  return found;
+}
+
 Tree read_directory(const std::string& path, Workers& workers) {
   const std::string root = real_path(path);
   const Strings names = walk_files(root, Links::skip);

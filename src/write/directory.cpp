@@ -4,6 +4,7 @@
 
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/output.hpp"
+#include "wheelfix/tree/read_directory.hpp"
 
 namespace wheelfix::write {
 namespace {
@@ -69,44 +70,72 @@ void replace(Group& group, const tree::Tree& tree, Progress& progress) {
 Strings records_for(const tree::Tree& tree) {
   Strings records;
   for (const tree::Distribution& it : tree.distributions()) records.push_back(it.package.path + "/RECORD");
-  for (std::string above = directory_of(tree.root()); above.size() > 1; above = directory_of(above)) {
-    for (const std::string& name : list_directory(above)) {
-      if (name.ends_with(".dist-info")) records.push_back(fmt::format("{}/{}/RECORD", above, name));
-    }
-  }
+  for (const std::string& it : tree::dist_infos_above(tree.root())) records.push_back(it + "/RECORD");
   std::erase_if(records, [](const std::string& it) { return !is_file(it); });
   return records;
 }
 
-class RecordMender {
- public:
-  RecordMender(const plan::Plan& plan, Hashes hashes) : hashes_(std::move(hashes)) {
-    const tree::Tree& tree = plan.result();
-    for (const tree::FilePtr& file : tree.elf_files()) elf_files_.insert(tree.location_of(file->name()));
-    for (const plan::Change& change : plan.changes()) {
-      if (change.action == plan::Change::Action::drop) dropped_.insert(tree.location_of(change.name));
+/// The files that the plan drops, with the byte code of those that are Python's.
+std::set<std::string> paths_to_remove(const plan::Plan& plan) {
+  std::set<std::string> paths;
+  for (const plan::Change& change : plan.changes()) {
+    if (change.action != plan::Change::Action::drop) continue;
+    const std::string path = plan.result().location_of(change.name);
+    paths.insert(path);
+    const std::string cache = directory_of(path) + "/__pycache__";
+    if (!path.ends_with(".py") || real_path(cache) != cache) continue;
+    const std::string stem = base_name(path.substr(0, path.size() - 2));
+    for (const std::string& name : list_directory(cache)) {
+      if (name.starts_with(stem)) paths.insert(join_path(cache, name));
     }
   }
+  return paths;
+}
 
-  [[nodiscard]] const std::set<std::string>& dropped() const { return dropped_; }
+/// Python would import a directory that is left empty, as a namespace package.
+void remove_with_empty_parents(const std::string& path, const std::string& root) {
+  if (unlink(path.c_str()) != 0) throw system_failure("remove", path);
+  std::string directory = directory_of(path);
+  while (directory != root && rmdir(directory.c_str()) == 0) directory = directory_of(directory);
+}
 
-  /// Returns whether it changed.
-  [[nodiscard]] bool mend(const std::string& record) const {
+struct Mended {
+  bool changed = false;
+  Strings stale{};  ///< rows that were wrong before this run
+};
+
+class RecordMender {
+ public:
+  RecordMender(const tree::Tree& tree, Hashes hashes, const std::set<std::string>& removed)
+      : hashes_(std::move(hashes)), removed_(removed) {
+    for (const tree::FilePtr& file : tree.elf_files()) elf_files_.insert(tree.location_of(file->name()));
+    for (const std::string& path : elf_files_) names_.insert(base_name(path));
+    for (const std::string& path : removed_) names_.insert(base_name(path));
+  }
+
+  [[nodiscard]] Mended mend(const std::string& record) const {
     const std::string site = directory_of(directory_of(record));
     const time_t written = OpenFile::open(record)->status().st_mtime;
     const std::vector<Strings> before = wheel::read_record(record);
     std::vector<Strings> after;
+    Mended mended;
     for (const Strings& row : before) {
-      const std::string path = join_path(site, row[0]);
-      if (!dropped_.contains(path)) after.push_back(elf_files_.contains(path) ? true_row(row, path, written) : row);
+      // A row may lead through a link to a directory.
+      const std::string name = base_name(row[0]);
+      const std::string path =
+          names_.contains(name) ? join_path(real_path(directory_of(join_path(site, row[0]))), name) : "";
+      if (removed_.contains(path)) continue;
+      after.push_back(elf_files_.contains(path) ? true_row(row, path, written) : row);
+      if (after.back() != row && !hashes_.contains(path)) mended.stale.push_back(row[0]);
     }
-    if (after == before) return false;
+    mended.changed = after != before;
+    if (!mended.changed) return mended;
     // A RECORD that is a link belongs to an installer's cache, so it is the link that is replaced.
     const std::string_view line_end = mentions(content_at(record), "\r\n") ? "\r\n" : "\n";
     Output output(record);
     for (const Strings& row : after) output.write(as_bytes(wheel::csv_line(row, line_end)));
     output.commit();
-    return true;
+    return mended;
   }
 
  private:
@@ -114,14 +143,15 @@ class RecordMender {
     const struct stat status = status_of(path);
     const std::string size = std::to_string(status.st_size);
     if (hashes_.contains(path)) return {row[0], "sha256=" + base64url(hashes_.at(path)), size};
-    const bool is_stale =
+    const bool may_be_stale =
         row.size() == 3 && row[1].starts_with("sha256=") && (row[2] != size || status.st_mtime >= written);
-    return is_stale ? Strings{row[0], "sha256=" + base64url(hash_of(content_at(path))), size} : row;
+    return may_be_stale ? Strings{row[0], "sha256=" + base64url(hash_of(content_at(path))), size} : row;
   }
 
   Hashes hashes_;
+  const std::set<std::string>& removed_;
   std::set<std::string> elf_files_;
-  std::set<std::string> dropped_;
+  std::set<std::string> names_;  ///< of the files in those two
 };
 
 }  // namespace
@@ -150,15 +180,23 @@ WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers) {
   }
 
   workers.progress().begin("record");
-  const RecordMender mender(plan, std::move(hashes));
+  const std::set<std::string> removed = paths_to_remove(plan);
+  const RecordMender mender(tree, std::move(hashes), removed);
   const Strings records = records_for(tree);
-  std::atomic<std::size_t> mended = 0;
-  workers.for_each(records.size(), [&](std::size_t i) { mended += mender.mend(records[i]) ? 1 : 0; });
-  written.records = mended;
-  // Last, so that a second run still finds what it is to remove.
-  for (const std::string& path : mender.dropped()) {
-    if (unlink(path.c_str()) != 0) throw system_failure("remove", path);
+  std::vector<Mended> mended(records.size());
+  workers.for_each(records.size(), [&](std::size_t i) { mended[i] = mender.mend(records[i]); });
+  Strings stale;
+  for (const Mended& it : mended) {
+    written.records += it.changed ? 1 : 0;
+    extend(stale, it.stale);
   }
+  if (!stale.empty()) {
+    written.notes.push_back(
+        {"RECORD was wrong about " + listed(stale, 10),
+         "an earlier run that was cut short leaves it so; otherwise, something changed those files"});
+  }
+  // Last, so that a second run still finds what it is to remove.
+  for (const std::string& path : removed) remove_with_empty_parents(path, tree.root());
   return written;
 }
 

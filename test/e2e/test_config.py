@@ -53,7 +53,7 @@ def test_github_format_at_the_top_is_for_check_alone():
     configure('[tool.wheelfix]\nformat = "github"\n')
     wheel = needing("libdep.so.1")
     assert tool("check", wheel, status=1).stdout.startswith("::error")
-    assert tool("show", wheel).stdout.startswith(wheel.name)
+    assert tool("show", wheel).stdout.startswith("demo")
 
 
 @pytest.mark.parametrize("header", ["", "[tool.wheelfix]\n"])

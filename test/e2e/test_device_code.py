@@ -10,6 +10,7 @@ import zlib
 from pathlib import Path
 
 import pytest
+from fatbins import registered
 from kit import (
     EXT,
     GIVES_G,
@@ -256,3 +257,14 @@ def test_an_edit_filters_the_kernels_that_a_wheel_holds():
 
 def test_missing_data_is_a_warning():
     assert "reads `rocblas`, which is not beside it" in remarks(needing("librocblas.so.4"))[1]
+
+
+@pytest.mark.parametrize(("gpu", "linked", "relocatable"), [("sm_90", 90, (2, 90)), ("sm_120", None, (1, 80))])
+def test_relocatable_ptx_stays_only_for_a_gpu_that_needs_it(gpu, linked, relocatable):
+    needs("nvcc")
+    targets = ["-gencode=arch=compute_80,code=[sm_80,compute_80]", "-gencode=arch=compute_90,code=sm_90"]
+    sh("nvcc", "-shared", "-Xcompiler=-fPIC", "-rdc=true", *targets, TESTDATA / "gpu/kernel.cu", "-o", "rdc.so")
+    tool("--keep-arch", gpu, "rdc.so")
+    containers = [[image[:2] for image in it] for it in registered("rdc.so")]
+    assert [relocatable] in containers and all(len(it) == 1 for it in containers) and call("rdc.so") == 42
+    assert not linked or {it[0] for it in containers} == {(2, linked)}

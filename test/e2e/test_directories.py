@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from fatbins import container, walked
 from kit import EXT, GIVES_G, INFO, MANYLINUX, PLAIN, USES_G, call, digest, dynamic, lib, pack, refusal, rpath, sh, tool
-from pythons import environment, pip, site_of
+from pythons import environment, import_error, pip, site_of
 
 FULL = [container(80, 90, seed=1), container(80, 90, seed=2)]
 SUM = 7 + sum(container(90, seed=1) + container(90, seed=2))
@@ -80,7 +80,7 @@ def test_a_second_run_finishes_what_a_killed_one_left():
     tool("--keep-arch", "sm_90", site / EXT)  # as if the run had stopped after its first file
     with pytest.raises(AssertionError):
         require_true_records(site)
-    tool("--keep-arch", "sm_90", "--modify-vendor", prefix)
+    assert f"RECORD was wrong about `{EXT}`" in tool("--keep-arch", "sm_90", "--modify-vendor", prefix).stderr
     require_true_records(site)
     assert call(site / EXT) == call(site / VENDOR) == SUM
 
@@ -97,6 +97,28 @@ def test_the_guards_hold_in_a_directory():
     assert "libdep.so.1 => lib/libdep.so.1" in tool("tree", "release").stdout
     for wrong in (["--strip", "-w", "out"], ["--add-requires", "numpy"], ["--local-version", "a"]):
         refusal(*wrong, "release", status=2)
+
+
+def test_a_package_that_is_removed_cannot_be_imported():
+    files = {EXT: lib("ext.so", PLAIN), "demo/__init__.py": b"", "demo/extra/__init__.py": b""}
+    prefix = environment()
+    pip(prefix, "install", "--no-index", pack(files, MANYLINUX))
+    site = site_of(prefix)
+    assert list(site.glob("demo/extra/__pycache__/*")) and "part of" in refusal(
+        "--remove-file", "extra/", site / "demo"
+    )
+    tool("--remove-file", "demo/extra/", site)
+    require_true_records(site)
+    assert "No module named" in import_error(site, "import demo.extra")
+
+
+def test_record_follows_a_package_that_is_a_link():
+    site = site_of(environment(*wheels()))
+    (site / "demo").rename(site / "real")
+    (site / "demo").symlink_to("real")
+    tool("--keep-arch", "sm_90", site)
+    require_true_records(site)
+    assert call(site / EXT) == SUM
 
 
 def test_show_tells_where_the_bytes_go():

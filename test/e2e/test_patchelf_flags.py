@@ -44,6 +44,7 @@ def test_renaming_in_a_wheel_must_not_lose_a_symbol():
     Path("names").write_text("g h\n")
     assert "`g`" in refusal("--rename-dynamic-symbols", "names", "--only", "libdep.so", wheel)
     tool("--rename-dynamic-symbols", "names", wheel)
+    assert "both be defined" in refusal("--rename-dynamic-symbols", "names", lib("two.so", GIVES_G + "int h;"))
     for wrong in ("g\n", "g h\ng i\n", "g@V1 h\n"):
         Path("names").write_text(wrong)
         refusal("--rename-dynamic-symbols", "names", wheel, status=2)

@@ -83,6 +83,13 @@ def test_containers_that_are_not_accounted_for_stay_in_place(extra, why):
     assert why in said and "keeps its length" in said and size(ext) == before and call(ext) == SUM
 
 
+def test_a_fixed_program_with_a_pointer_of_its_own_keeps_its_containers_in_place():
+    program = cc("program", walked(FULL, extra=".data; .balign 8; .quad fatbin2"), "-no-pie").resolve()
+    before = size(program)
+    assert "may point at a container" in tool("--keep-arch", "sm_90", program).stderr
+    assert size(program) == before and int(sh(program)) == SUM
+
+
 def test_zeros_that_make_pypi_refuse_the_wheel_are_told():
     code = bytes(70 << 20)
     heavy = struct.pack("<HHIQ12xI8xQ16x", 2, 0x101, 64, len(code), 80, 0x11) + code

@@ -87,4 +87,5 @@ def test_labels_that_cannot_be_set():
     wheels = [pack({EXT: lib("ext.so", PLAIN)}, version=it) for it in ("1.0+a", "1.0+b")]
     assert "letters" in refusal("--local-version", "a/b", wheels[0], status=2)
     assert "an input too" in refusal("--local-version", "b", *wheels)
+    assert "another file's" in refusal("--local-version", "b", wheels[0])
     refusal("--local-version", "a", "ext.so", status=2)

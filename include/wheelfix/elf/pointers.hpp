@@ -1,6 +1,8 @@
 // The words of a file's data that point into a section, which must follow if what they point at moves.
 #pragma once
 
+#include <set>
+
 #include "wheelfix/elf/image.hpp"
 
 namespace wheelfix::elf {
@@ -16,5 +18,9 @@ struct Pointer {
 /// dynamic symbol, or as the place of a relocation.
 std::optional<std::vector<Pointer>> find_pointers(const Content& content, const Image& image, const Section& section,
                                                   const Section& table);
+
+/// Whether a word of the data outside `table` equals one of these addresses, and so may be a pointer that has no
+/// relocation.
+bool may_point_at(const Content& content, const Image& image, const std::set<Word>& addresses, const Section& table);
 
 }  // namespace wheelfix::elf

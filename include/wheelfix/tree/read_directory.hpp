@@ -20,6 +20,9 @@ std::vector<FilePtr> read_files(const std::string& root, const Strings& names, W
 /// The distribution that a `.dist-info` directory describes. Its files are relative to `root`, and may be gone.
 Distribution read_distribution(const std::string& dist_info, const std::string& root);
 
+/// Where a directory is part of a site-packages, the `.dist-info` directories of that.
+Strings dist_infos_above(const std::string& root);
+
 /// Links are left out, so nothing in the tree lies outside the directory.
 Tree read_directory(const std::string& path, Workers& workers);
 
