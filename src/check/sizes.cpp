@@ -179,7 +179,7 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
 }
 
 std::string describe(const Saving& saving) {
-  const std::string with_vendor = format_size(saving.own.packed + saving.vendor.packed) + " with `--modify-vendor`";
+  std::string with_vendor = format_size(saving.own.packed + saving.vendor.packed) + " with `--modify-vendor`";
   if (saving.own.packed == 0) return with_vendor;
   return format_size(saving.own.packed) + (saving.vendor.packed == 0 ? "" : ", or " + with_vendor);
 }

@@ -1,6 +1,7 @@
 #include "wheelfix/plan/rpm.hpp"
 
 #include <sqlite3.h>
+#include <functional>
 #include <set>
 
 #include "wheelfix/io/error.hpp"
