@@ -30,12 +30,19 @@ struct ListChange {
   Strings added;
 };
 
+/// The packed size of part of a member is an estimate, which wavers even where the part is as it was.
+std::vector<SizeChange> compare_parts(const check::Sizes& before, const check::Sizes& after) {
+  std::vector<SizeChange> changes = check::compare(before, after);
+  std::erase_if(changes, [](const SizeChange& it) { return it.growth(&Size::installed) == 0; });
+  return changes;
+}
+
 struct Difference {
   Difference(const WheelSummary& before, const WheelSummary& after)
       : total{"", before.total, after.total},
-        tables{{"architectures", "GPU architecture", check::compare(before.archs, after.archs)},
+        tables{{"architectures", "GPU architecture", compare_parts(before.archs, after.archs)},
                {"bundled_libraries", "Bundled library", check::compare(before.bundled, after.bundled)},
-               {"debug_information", "Symbols and debug information", check::compare(before.debug, after.debug)},
+               {"debug_information", "Symbols and debug information", compare_parts(before.debug, after.debug)},
                {"members", "Member", check::compare(before.members, after.members)}} {
     add_list("requirements", "Requirements", before.requirements, after.requirements);
     add_list("tags", "Tags", before.tags, after.tags);

@@ -8,7 +8,7 @@ GPU = """
     vllm==0.35.0 warp-lang==1.20.1 xformers==0.0.32.post2 xgboost==3.4.1
 """
 
-# The rules were written without a look at these.
+# These were chosen after the rules were written.
 FURTHER_GPU = """
     cuda-core==1.3.1 cvcuda-cu12==0.19.0 faiss-gpu-cu12==1.14.1.post1 nixl-cu12==1.5.2 numba-cuda==0.30.4
     nvidia-cudnn-frontend==1.35.1 nvidia-nvimgcodec-cu13==0.9.0.20 nvmath-python==1.1.0 onnxruntime-gpu==1.32.0
