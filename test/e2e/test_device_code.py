@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import random
+import random
 import re
 import struct
 import subprocess
@@ -127,11 +128,18 @@ def test_ptx_that_is_asked_for_and_cannot_be_kept_is_a_refusal():
 
 
 def test_the_wheel_shrinks_and_a_repeat_changes_nothing():
-    wheel = pack({EXT: cuda_library()})
+    # Each cubin holds a table that does not compress, and is longer than deflate's window, so that what is saved
+    # stands far above what moving bytes about does to the rest.
+    needs("nvcc")
+    table = random.Random(0).randbytes(40_000)
+    Path("table.cu").write_text(f"__device__ unsigned char table[] = {{{', '.join(map(str, table))}}};")
+    codes = [f"-gencode=arch=compute_{n},code=sm_{n}" for n in (80, 90, 100)]
+    sh("nvcc", "-shared", "-Xcompiler=-fPIC", *codes, "table.cu", "-o", "table.so")
+    wheel = pack({EXT: Path("table.so")})
     tool("edit", "-z", "6", wheel)
     size = wheel.stat().st_size
     tool("--keep-arch", "sm_80", "-z", "6", wheel)
-    assert wheel.stat().st_size < size - 1000
+    assert wheel.stat().st_size < size - 1.5 * len(table)
     assert "needs no change" in tool("--keep-arch", "sm_80", wheel).stderr
 
 
