@@ -1,10 +1,13 @@
 """Times wheelfix beside its peers on real wheels, in one run, and prints the medians as a table."""
 
 import argparse
+import hashlib
 import os
+import re
 import shutil
 import statistics
 import tempfile
+import time
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,17 +19,35 @@ from tools.floor import floor
 from tools.measure import Cost, measure
 
 CHAIN = "unpack, patchelf, pack"
-# Each job, with the peer that it is compared with and the ratio that it should reach.
+REPACK = "unpack, pack"
+REPAIR = "auditwheel repair"
+REPAIR_BY_LIEF = "auditwheel repair, LIEF"
+SHOW = "auditwheel show"
+# Each job, with its peers. It is compared with the fastest of them.
 JOBS = {
-    "Drop cuRAND from torch": (CHAIN, 12),
-    "Bundle the probe": ("auditwheel repair", 5),
-    "Bundle it from a warm cache": ("auditwheel repair", 20),
-    "Bundle it from NVIDIA's wheels": ("auditwheel repair", 20),
-    "Check torch": ("auditwheel show", 6),
+    "Drop cuRAND from torch": [CHAIN],
+    "Drop it, with --trust-record": [CHAIN],
+    "Prune torch to sm_90": [REPACK],
+    "Bundle the probe": [REPAIR, REPAIR_BY_LIEF],
+    "Bundle it from a warm cache": [REPAIR, REPAIR_BY_LIEF],
+    "Bundle it from NVIDIA's wheels": [REPAIR, REPAIR_BY_LIEF],
+    "Check torch": [SHOW],
 }
-EDIT, COLD, WARM, WHEELS, CHECK = JOBS
-PATCH = """wheel unpack -d tree "$1" && patchelf --remove-needed libcurand.so.10 tree/*/torch/lib/libtorch_cuda.so &&
-    mkdir out && wheel pack -d out tree/*"""
+EDIT, TRUSTING, PRUNE, COLD, WARM, WHEELS, CHECK = JOBS
+UNPACK = 'wheel unpack -d tree "$1"'
+PATCH = "patchelf --remove-needed libcurand.so.10 tree/*/torch/lib/libtorch_cuda.so"
+PACK = "mkdir out && wheel pack -d out tree/*"
+
+
+def describe_machine() -> str:
+    """The speed of SHA-256 shows whether OpenSSL uses the processor's instructions for it."""
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    megabyte, digest, start = bytes(10**6), hashlib.sha256(), time.thread_time()
+    for _ in range(500):
+        digest.update(megabyte)
+    speed = 500 / (time.thread_time() - start)
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} cores of {model[1] if model else 'an unnamed processor'}; SHA-256 at {speed:.0f} MB/s"
 
 
 class Bench:
@@ -37,7 +58,7 @@ class Bench:
         self.nvidia = [wheel for wheel in everything if wheel.name.startswith("nvidia_")]
         self.probe = make_probe(scratch)
         self.costs: defaultdict[str, list[Cost]] = defaultdict(list)
-        self.floors: defaultdict[str, list[float]] = defaultdict(list)
+        self.floors: dict[str, float] = {}
         self.sizes: dict[str, int] = {}
         run(WHEELFIX, "bundle", "--from", CUDA_LIBRARIES, "--cache", self.cache, "-w", self.work, self.probe)
         with zipfile.ZipFile(next(self.work.iterdir())) as archive:
@@ -56,8 +77,8 @@ class Bench:
         output = next(self.work.glob("out/*.whl"), None)
         if output:
             self.sizes[name] = output.stat().st_size
-        if least:
-            self.floors[name].append(least(output))
+        if least and name not in self.floors:
+            self.floors[name] = least(output)
 
     def ours(self) -> None:
         def from_torch(output: Path | None) -> float:
@@ -70,18 +91,28 @@ class Bench:
             return floor(output, wheels=self.nvidia, only={library.name for library in self.libraries})
 
         bundle: list[Word] = [WHEELFIX, "bundle", "-w", "out", self.probe]
-        self.time(EDIT, WHEELFIX, "--remove-needed", "libcurand.so.10", "-w", "out", self.torch, least=from_torch)
+        edit: list[Word] = [WHEELFIX, "-w", "out", self.torch]
+        self.time(EDIT, *edit, "--remove-needed", "libcurand.so.10", least=from_torch)
+        self.time(TRUSTING, *edit, "--remove-needed", "libcurand.so.10", "--trust-record", least=floor)
+        self.time(PRUNE, *edit, "--keep-arch", "sm_90", least=from_torch)
         self.time(COLD, *bundle, "--from", CUDA_LIBRARIES, least=from_files)
         self.time(WARM, *bundle, "--from", CUDA_LIBRARIES, "--cache", self.cache, least=from_files)
         self.time(WHEELS, *bundle, *(f"--from={wheel}" for wheel in self.nvidia), least=from_wheels)
         self.time(CHECK, WHEELFIX, "check", self.torch, least=from_torch)
 
-    def peers(self, *, all_of_them: bool) -> None:
-        self.time(CHAIN, "sh", "-c", PATCH, "sh", self.torch)
-        self.time("auditwheel repair", "auditwheel", "repair", "-w", "out", self.probe)
-        self.time("auditwheel show", "auditwheel", "show", self.torch)
-        if all_of_them:
-            self.time("repairwheel", "repairwheel", "-l", CUDA_LIBRARIES, "-o", "out", self.probe)
+    def peers(self) -> None:
+        self.time(CHAIN, "sh", "-c", f"{UNPACK} && {PATCH} && {PACK}", "sh", self.torch)
+        self.time(REPACK, "sh", "-c", f"{UNPACK} && {PACK}", "sh", self.torch)
+        self.time(REPAIR, "auditwheel", "repair", "-w", "out", self.probe)
+        if shutil.which("lief-patchelf"):
+            self.time(REPAIR_BY_LIEF, "auditwheel", "repair", "--patcher", "lief-patchelf", "-w", "out", self.probe)
+        self.time(SHOW, "auditwheel", "show", self.torch)
+
+    def repairwheel(self) -> None:
+        self.time("repairwheel", "repairwheel", "-l", CUDA_LIBRARIES, "-o", "out", self.probe)
+
+    def peer_of(self, job: str) -> str:
+        return min((peer for peer in JOBS[job] if peer in self.costs), key=self.seconds)
 
     def seconds(self, name: str) -> float:
         return statistics.median(cost.seconds for cost in self.costs[name])
@@ -90,33 +121,40 @@ class Bench:
         return f"{self.seconds(name):.1f} s, {max(cost.megabytes for cost in self.costs[name]):.0f} MB"
 
     def report(self) -> None:
-        print("\n| Work | wheelfix | Floor | Peer | Its cost | Ratio | Goal |\n|---|---|---|---|---|---|---|")
-        for job, (peer, goal) in JOBS.items():
-            ratio, least = self.seconds(peer) / self.seconds(job), statistics.median(self.floors[job])
-            verdict = f"{goal}x" if ratio >= goal else f"{goal}x, missed"
-            print(
-                f"| {job} | {self.cell(job)} | {least:.1f} s | {peer} | {self.cell(peer)} | {ratio:.1f}x | {verdict} |"
-            )
-        print(f"\nrepairwheel, run once: {self.cell('repairwheel')}")
+        print(f"\n{describe_machine()}\n")
+        print("| Work | wheelfix | Floor | Peer | Its cost | Ratio |\n|---|---|---|---|---|---|")
+        for job in JOBS:
+            peer = self.peer_of(job)
+            ratio = self.seconds(peer) / self.seconds(job)
+            print(f"| {job} | {self.cell(job)} | {self.floors[job]:.1f} s | {peer} | {self.cell(peer)} | {ratio:.1f}x |")
+        print()
         for job in (EDIT, COLD, WHEELS):
-            ours, theirs = self.sizes[job], self.sizes[JOBS[job][0]]
+            ours, theirs = self.sizes[job], self.sizes[self.peer_of(job)]
             print(f"{job}: {ours:,} bytes, {ours / theirs - 1:+.2%} beside the peer's")
+        if REPAIR_BY_LIEF not in self.costs:
+            print("SKIPPED: auditwheel repair --patcher lief-patchelf, since that program is not on PATH")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--peer-runs", type=int, default=3, help="each takes about five minutes")
+    parser.add_argument("--repairwheel", action="store_true", help="time that too, once")
     parser.add_argument("--scratch", type=Path, help="where to write; it needs 6 GB")
     parser.add_argument("--chart", type=Path, help="write an SVG chart here")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
         bench = Bench(Path(scratch))
-        for index in range(arguments.runs):
-            bench.ours()
-            bench.peers(all_of_them=index == 0)
+        for index in range(max(arguments.runs, arguments.peer_runs)):
+            if index < arguments.runs:
+                bench.ours()
+            if index < arguments.peer_runs:
+                bench.peers()
+        if arguments.repairwheel:
+            bench.repairwheel()
     bench.report()
     if arguments.chart:
-        rows = [(job, peer, bench.seconds(peer), bench.seconds(job)) for job, (peer, _) in JOBS.items()]
+        rows = [(job, bench.peer_of(job), bench.seconds(bench.peer_of(job)), bench.seconds(job)) for job in JOBS]
         arguments.chart.write_text(chart(rows))
 
 

@@ -1,11 +1,15 @@
 """The least that any tool must do with the same bytes: inflate and hash what it reads, and write and sync its output.
 
-The floor is the longest of three: the CPU time of all inflating and hashing, shared among the cores; that of the
-largest file, which cannot be shared; and the time to copy the output. It uses zlib-ng and OpenSSL, as wheelfix does.
+The floor is the longest of three: the CPU time of all inflating and hashing, shared among the cores; that of inflating
+or of hashing the largest file, neither of which can be shared; and the time to copy the output. It uses zlib-ng and
+OpenSSL, as wheelfix does.
 """
 
+import contextlib
 import ctypes
+import fcntl
 import hashlib
+import mmap
 import os
 import struct
 import time
@@ -44,36 +48,40 @@ def hash_file(path: Path) -> float:
     return time.thread_time() - start
 
 
-def hash_member(zlib_ng: ctypes.CDLL, wheel: Path, member: zipfile.ZipInfo) -> float:
+def read_member(zlib_ng: ctypes.CDLL, wheel: Path, member: zipfile.ZipInfo) -> tuple[float, float]:
+    """The seconds that inflating takes, and those that hashing takes."""
     header = next(pieces(wheel, member.header_offset, 30))
     start = member.header_offset + 30 + sum(struct.unpack_from("<HH", header, 26))
     digest, stream, out = hashlib.sha256(), Stream(), ctypes.create_string_buffer(PIECE)
     zlib_ng.zng_inflateInit2(ctypes.byref(stream), -15)
-    total, seconds = 0, 0.0
+    total, inflating, hashing = 0, 0.0, 0.0
     for piece in pieces(wheel, start, member.compress_size):
         stream.next_in, stream.avail_in, stream.avail_out = piece, len(piece), 0
-        began = time.thread_time()
         while stream.avail_out == 0:
             stream.next_out, stream.avail_out = ctypes.addressof(out), PIECE
+            began = time.thread_time()
             zlib_ng.zng_inflate(ctypes.byref(stream), 0)
+            inflated = time.thread_time()
             digest.update(memoryview(out)[: PIECE - stream.avail_out])
+            inflating += inflated - began
+            hashing += time.thread_time() - inflated
             total += PIECE - stream.avail_out
-        seconds += time.thread_time() - began
     zlib_ng.zng_inflateEnd(ctypes.byref(stream))
     if total != member.file_size:
         raise RuntimeError(f"{member.filename} inflated to {total} bytes")
-    return seconds
+    return inflating, hashing
 
 
 def copy(source: Path) -> float:
-    target, libc = source.with_suffix(".copy"), ctypes.CDLL(None)
+    """Past the page cache where the file system allows that, as wheelfix writes."""
+    target, block = source.with_suffix(".copy"), mmap.mmap(-1, 4 << 20)
     os.sync()
     start = time.perf_counter()
-    with target.open("wb", buffering=0) as file:
-        for index, piece in enumerate(pieces(source, 0, source.stat().st_size)):
-            file.write(piece)
-            if index % 64 == 63:  # start the disk on what is there, as wheelfix does
-                libc.sync_file_range(file.fileno(), ctypes.c_int64(0), ctypes.c_int64(0), 2)
+    with source.open("rb", buffering=0) as original, target.open("wb", buffering=0) as file:
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(file, fcntl.F_SETFL, os.O_DIRECT)
+        while original.readinto(block):
+            file.write(block)
         os.fsync(file.fileno())
     seconds = time.perf_counter() - start
     target.unlink()
@@ -90,5 +98,5 @@ def floor(
         with zipfile.ZipFile(wheel) as archive:
             members = [m for m in archive.infolist() if m.compress_type == zipfile.ZIP_DEFLATED]
         wanted = [m for m in members if only is None or Path(m.filename).name in only]
-        times += [hash_member(zlib_ng, wheel, member) for member in wanted]
+        times += [seconds for member in wanted for seconds in read_member(zlib_ng, wheel, member)]
     return max(sum(times) / len(os.sched_getaffinity(0)), *times, copy(output) if output else 0)

@@ -8,18 +8,22 @@
 #include "wheelfix/plan/retag.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/pypi.hpp"
+#include "wheelfix/write/layout.hpp"
 
 namespace wheelfix::cli {
 namespace {
 
-plan::Plan make_plan(Session& session, const tree::Tree& wheel) {
+plan::Plan make_plan(Session& session, const tree::Tree& wheel, zip::ArchiveDraft& draft) {
   const Options& options = session.options;
   plan::EditSteps steps = edit_steps(options);
+  plan::Context context = session.context();
+  if (!options.dry_run && !options.level)
+    context.expect_copy = [&](const tree::Listing& member) { write::draft_copy(draft, member, steps); };
   if (wheel.has_elf() || !options.allow_pure || !wheel.package().foreign_kind().empty())
-    return plan::plan_bundle(wheel, steps, options.bundle, session.context());
+    return plan::plan_bundle(wheel, steps, options.bundle, context);
   // One command serves all of a project's wheels, so the pure ones take only the edits that suit them.
   for (plan::Edits& step : steps) step = step.for_pure_wheel();
-  return plan::plan_edit(wheel, steps, session.context()).revised({.notes = plan::review_file_name(wheel.package())});
+  return plan::plan_edit(wheel, steps, context).revised({.notes = plan::review_file_name(wheel.package())});
 }
 
 Outcome bundle(Session& session, const std::string& path, const write::Settings& settings, Outputs& outputs) {
@@ -31,18 +35,20 @@ Outcome bundle(Session& session, const std::string& path, const write::Settings&
   extend(session.notes, write::review_input(input));
 
   session.workers.progress().begin("plan");
-  const plan::Plan plan = make_plan(session, input.tree);
+  const std::string directory = options.wheel_dir.empty() ? "wheelhouse" : options.wheel_dir;
+  zip::ArchiveDraft draft(directory);
+  const plan::Plan plan = make_plan(session, input.tree, draft);
   extend(session.notes, plan.notes());
 
   // The output's name has its tags, so it cannot be claimed any sooner.
-  const std::string directory = options.wheel_dir.empty() ? "wheelhouse" : options.wheel_dir;
   Outcome outcome{directory + "/" + write::file_name_for(plan.result().package())};
   outcome.describe(plan, file->size());
   outputs.claim(outcome.output, path);
   if (options.dry_run) return outcome;
   write::write_debug_files(plan, session.workers);
+  const std::string target = outputs.prepare(outcome.output, path);
   const write::Written written =
-      write::write_wheel(plan, outputs.prepare(outcome.output, path), settings, session.cache, session.workers);
+      write::write_wheel(plan, target, settings, session.cache, session.workers, draft.take(target));
   extend(session.notes, written.notes);
   outcome.written = written.size;
   if (written.size > wheel::kPypiDefaultLimit) {

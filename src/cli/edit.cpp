@@ -4,11 +4,13 @@
 #include "wheelfix/cli/outputs.hpp"
 #include "wheelfix/cli/patchelf.hpp"
 #include "wheelfix/elf/strip.hpp"
+#include "wheelfix/io/output.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/tree/read_directory.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/write/directory.hpp"
+#include "wheelfix/write/layout.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -74,9 +76,19 @@ class Editor {
     outcome.written = written.size;
   }
 
+  tree::PackedTree read_wheel(const OpenFilePtr& file, zip::ArchiveDraft& draft) {
+    const zip::Archive archive = zip::read_archive(file);
+    const plan::EditSteps steps = edit_steps(options_);
+    if (!only_prints() && !options_.dry_run && !settings_.level) write::draft_edit(draft, archive, steps);
+    tree::ReadOptions reading{.trust_record = options_.trusts_record()};
+    for (const plan::Edits& step : steps) extend(reading.dropped_needs, step.remove_needed);
+    return tree::read_wheel(archive, session_.workers, reading);
+  }
+
   Outcome edit_wheel(const OpenFilePtr& file) {
     Outcome outcome;
-    const tree::PackedTree input = tree::read_wheel(file, session_.workers, {.trust_record = options_.trusts_record()});
+    zip::ArchiveDraft draft(directory_for(destination_of(output_for(file->path()))));
+    const tree::PackedTree input = read_wheel(file, draft);
     print_all(input.tree, outcome);
     if (only_prints()) return outcome;
     extend(session_.notes, write::review_input(input));
@@ -89,7 +101,7 @@ class Editor {
     const bool is_needed = !in_place() || renames || write::changes_anything(plan, input.packing, settings_);
     if (options_.dry_run || !is_needed) return outcome;
     const std::string path = outputs_.prepare(outcome.output, file->path());
-    record(write::write_wheel(plan, path, settings_, session_.cache, session_.workers), outcome);
+    record(write::write_wheel(plan, path, settings_, session_.cache, session_.workers, draft.take(path)), outcome);
     if (renames && path != destination_of(file->path()) && std::remove(file->path().c_str()) != 0)
       throw system_failure("remove", file->path());
     return outcome;

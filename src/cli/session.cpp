@@ -54,7 +54,7 @@ int Session::for_each(const Strings& paths, const std::function<int(const std::s
 
 tree::Tree Session::open_wheel(const std::string& path) {
   const auto known = opened_.find(path);
-  return known == opened_.end() ? opened_[path] = tree::open_wheel(path) : known->second;
+  return known == opened_.end() ? opened_[path] = tree::open_wheel(path, &workers) : known->second;
 }
 
 const tree::Neighbours& Session::open_neighbours() {

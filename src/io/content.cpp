@@ -130,19 +130,22 @@ void Reader::stream(Range range, const std::function<void(ByteView)>& visit) {
 std::vector<std::uint64_t> Reader::find(Range range, std::string_view pattern, std::size_t most) {
   std::vector<std::uint64_t> offsets;
   Bytes window;
-  std::uint64_t start = range.offset;
-  stream(range, [&](ByteView piece) {
-    append(window, piece);
+  require_inside(range, size_);
+  for (std::uint64_t next = range.offset; next < range.end() && offsets.size() < most;) {
+    // A match may straddle two pieces.
+    const std::size_t carried = std::min(window.size(), pattern.size() - 1);
+    if (carried != 0) std::memmove(window.data(), window.data() + window.size() - carried, carried);
+    window.resize(carried + std::min(range.end() - next, 256 * kKiB));
+    read(next, Buffer(window).subspan(carried));
+    const std::uint64_t start = next - carried;
     for (std::size_t at = 0; offsets.size() < most; ++at) {
       const void* hit = memmem(window.data() + at, window.size() - at, pattern.data(), pattern.size());
       if (hit == nullptr) break;
       at = static_cast<std::size_t>(static_cast<const std::uint8_t*>(hit) - window.data());
       offsets.push_back(start + at);
     }
-    const std::size_t done = window.size() - std::min(window.size(), pattern.size() - 1);
-    window.erase(window.begin(), window.begin() + static_cast<std::ptrdiff_t>(done));
-    start += done;
-  });
+    next = start + window.size();
+  }
   return offsets;
 }
 
@@ -168,16 +171,14 @@ OpenFilePtr DiskFile::open() const {
 
 namespace {
 
-Content content_of(const std::shared_ptr<const DiskFile>& file, const struct stat& status) {
+Content content_of(const DiskFilePtr& file, const struct stat& status) {
   return {static_cast<std::uint64_t>(status.st_size), [file] { return std::make_unique<FileReader>(file->open()); },
           file};
 }
 
 }  // namespace
 
-Content content_of(const OpenFilePtr& file) {
-  return content_of(std::make_shared<DiskFile>(file->path(), file->status(), file), file->status());
-}
+Content content_of(const OpenFilePtr& file) { return content_of(std::make_shared<DiskFile>(file), file->status()); }
 
 Content content_at(const std::string& path) { return content_at(path, OpenFile::open(path)->status()); }
 

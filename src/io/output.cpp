@@ -28,8 +28,6 @@ Temporaries& temporaries() {
   return *shared;
 }
 
-std::string directory_for(const std::string& target) { return has(target, "/") ? directory_of(target) : "."; }
-
 std::string temporary_name_for(const std::string& target) {
   std::random_device random;
   return fmt::format("{}/.wheelfix-{:08x}{:08x}.tmp", directory_for(target), random(), random());
@@ -37,11 +35,16 @@ std::string temporary_name_for(const std::string& target) {
 
 }  // namespace
 
-Output::Output(std::string target, std::optional<std::uint32_t> mode)
-    : target_(std::move(target)), replaced_(Attributes::of(target_)) {
-  if (is_directory("/proc/self/fd")) {
-    descriptor_ = Descriptor(::open(directory_for(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
-  }
+std::string directory_for(const std::string& target) { return has(target, "/") ? directory_of(target) : "."; }
+
+Descriptor nameless_file_in(const std::string& directory) {
+  if (!is_directory("/proc/self/fd")) return Descriptor();
+  return Descriptor(::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+}
+
+Output::Output(std::string target, std::optional<std::uint32_t> mode, Descriptor nameless)
+    : target_(std::move(target)), replaced_(Attributes::of(target_)), descriptor_(std::move(nameless)) {
+  if (!descriptor_) descriptor_ = nameless_file_in(directory_for(target_));
   if (!descriptor_) {
     const std::scoped_lock lock(temporaries().mutex);
     choose_temporary_name();
@@ -68,40 +71,21 @@ void Output::choose_temporary_name() {
 }
 
 void Output::write(ByteView bytes) {
-  if (position_ == size()) {
-    append(buffer_, bytes);
-    if (buffer_.size() >= kMiB) flush();
-  } else if (Range{buffer_start_, buffer_.size()}.holds({position_, bytes.size()})) {
-    std::ranges::copy(bytes, Buffer(buffer_).subspan(position_ - buffer_start_).begin());
-  } else {
-    flush();
-    write_at(position_, bytes);
-    buffer_start_ = std::max(buffer_start_, position_ + bytes.size());
-  }
-  position_ += bytes.size();
+  append(buffer_, bytes);
+  if (buffer_.size() >= kMiB) flush();
 }
 
 void Output::flush() {
-  write_at(buffer_start_, buffer_);
+  write_at(descriptor_, written_, buffer_, target_);
   // Start the disk on each finished stretch now, so that the closing sync has little left to wait for.
   constexpr std::uint64_t kStretch = 16 * kMiB;
-  const std::uint64_t from = buffer_start_ / kStretch * kStretch;
-  const std::uint64_t to = size() / kStretch * kStretch;
+  const std::uint64_t from = written_ / kStretch * kStretch;
+  written_ += buffer_.size();
+  const std::uint64_t to = written_ / kStretch * kStretch;
   if (from < to) {
     sync_file_range(descriptor_.get(), static_cast<off_t>(from), static_cast<off_t>(to - from), SYNC_FILE_RANGE_WRITE);
   }
-  buffer_start_ = size();
   buffer_.clear();
-}
-
-void Output::write_at(std::uint64_t offset, ByteView bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw system_failure("write", target_);
-    bytes = bytes.subspan(static_cast<std::size_t>(count));
-    offset += static_cast<std::uint64_t>(count);
-  }
 }
 
 OpenFilePtr Output::read_back() {

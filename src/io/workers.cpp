@@ -38,6 +38,11 @@ Workers::~Workers() {
   for (std::thread& thread : threads_) thread.join();
 }
 
+bool Workers::has_idle() {
+  const std::scoped_lock lock(mutex_);
+  return idle_ > queue_.size();
+}
+
 void Workers::enqueue(std::function<void()> task) {
   {
     const std::scoped_lock lock(mutex_);
@@ -49,7 +54,9 @@ void Workers::enqueue(std::function<void()> task) {
 void Workers::work() {
   while (true) {
     std::unique_lock lock(mutex_);
+    ++idle_;
     wake_.wait(lock, [this] { return stopping_ || !queue_.empty(); });
+    --idle_;
     if (stopping_) return;
     const std::function<void()> task = std::move(queue_.front());
     queue_.pop_front();

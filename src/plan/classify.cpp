@@ -115,9 +115,18 @@ LibraryPtr Classifier::open(const Place& place, const std::string& path, Strings
   return library && library->is_sound() && resolve::belongs(*library->file, outside_.platform) ? library : nullptr;
 }
 
+void Classifier::foretell_copy(const LibraryPtr& library, const std::string& name) {
+  if (!context_.expect_copy || !library || context_.catalogue.vendor(name) == nullptr) return;
+  if (!foretold_.insert(name).second) return;
+  tree::Listing listing = library->file->listing();
+  listing.name = edits_.member_name(name);
+  context_.expect_copy(listing);
+}
+
 LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Strings& tried) {
   if (is_glob(name)) return nullptr;  // the pattern of a companion that is absent
   for (const std::string& path : paths_matching(place, name)) {
+    if (place.wheel) foretell_copy(place.wheel->at(path), name);
     if (LibraryPtr library = open(place, path, tried)) return library;
   }
   if (!place.wheel) return nullptr;
@@ -186,12 +195,11 @@ Strings Classifier::candidates(const Request& pattern) {
 }
 
 void Classifier::expect(const Strings& names) {
-  for (const Place& place : from_) {
-    for (const std::string& name : names) {
-      if (place.wheel && !outside_.before_wheel(name))
-        place.wheel->prefetch(name, context_.catalogue, context_.workers);
-    }
-  }
+  resolve::prefetch_with_likely_needs(names, context_.catalogue, [&](const std::string& name) {
+    return std::ranges::any_of(from_, [&](const Place& place) {
+      return place.wheel && !outside_.before_wheel(name) && place.wheel->prefetch(name, context_.workers);
+    });
+  });
 }
 
 Strings Classifier::names_matching(const std::string& glob) const {

@@ -143,16 +143,22 @@ Evidence& Installation::evidence() const {
   return *evidence_;
 }
 
-void Installation::prefetch(const std::string& name, const gpu::Catalogue& catalogue, Workers& workers) const {
-  if (neighbours_.empty() || !locations_by_name_.contains(name) || !prefetched_.insert(name).second) return;
-  // What a library needs shows only once all of it is inflated, so its likeliest needs start along with it.
-  for (const gpu::Distribution* supplier : catalogue.suppliers(name)) {
-    for (const std::string& need : *supplier->needs_of(name)) prefetch(need, catalogue, workers);
-  }
+bool Installation::prefetch(const std::string& name, Workers& workers) const {
+  if (neighbours_.empty() || !locations_by_name_.contains(name) || !prefetched_.insert(name).second) return false;
   for (const std::string& location : locations_by_name_.at(name)) {
     // A failure is not lost: whoever wants the file reads it again.
     const LibraryPtr& library = libraries_.at(location);
     if (library->home) workers.submit([file = library->file] { return file->facts(); });
+  }
+  return true;
+}
+
+void prefetch_with_likely_needs(Strings names, const gpu::Catalogue& catalogue,
+                                const std::function<bool(const std::string&)>& prefetch) {
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::string name = names[i];
+    if (!prefetch(name)) continue;
+    for (const gpu::Distribution* supplier : catalogue.suppliers(name)) extend(names, *supplier->needs_of(name));
   }
 }
 

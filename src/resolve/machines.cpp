@@ -44,7 +44,8 @@ class CleanMachine : public Finder {
   Strings candidates(const Request& pattern) override { return installed_candidates(installation_, pattern); }
 
   void expect(const Strings& names) override {
-    for (const std::string& name : names) installation_.prefetch(name, outside_.catalogue, workers_);
+    prefetch_with_likely_needs(names, outside_.catalogue,
+                               [&](const std::string& name) { return installation_.prefetch(name, workers_); });
   }
 
   [[nodiscard]] SearchPath environment_path() const override {

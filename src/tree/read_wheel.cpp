@@ -11,35 +11,57 @@ namespace {
 /// A member up to this size is parsed from the bytes that checking it yields, not inflated again.
 constexpr std::uint64_t kSmall = 4 * kMiB;
 
-Listing listing_of(const zip::Entry& entry) {
+Listing listing_of(const OpenFilePtr& archive, const zip::Entry& entry) {
   // pip restores the right to execute only for what is marked as a regular file, and installs a link as one.
   const bool symlink = S_ISLNK(entry.mode);
   const std::uint32_t rights = entry.mode & 0777U;
   std::uint32_t mode = S_IFREG | (rights == 0 || symlink ? 0644 : rights);
   if (entry.is_directory()) mode = S_IFDIR | (rights == 0 ? 0755 : rights);
-  return {entry.name, mode, entry.time, entry.size, entry.data.size, symlink};
+  return {entry.name, mode, entry.time, entry.size, entry.data.size, symlink, {archive, entry.data}};
 }
 
-Body read_member(const OpenFilePtr& file, const zip::Entry& entry, std::uint64_t spacing, ReadOptions options,
-                 Progress* progress, const Bytes& trusted_sha256 = {}) {
+/// What the reading of all members of one wheel has in common.
+struct Reading {
+  OpenFilePtr file;
+  std::uint64_t spacing;
+  Workers* helpers;
+  Progress* progress = nullptr;
+  ReadOptions options{};
+};
+
+/// Dropping a need changes a library near its end, and the new hash can go on from the old one's state there. So a
+/// library that is likely to lose one is best hashed as it is read. Its strings, which name its needs, lie at its
+/// start.
+bool may_lose_a_need(const Content& library, const Strings& globs) {
+  const Range start{0, std::min(library.size() / 16, 8 * kMiB)};
+  return std::ranges::any_of(globs, [&](const std::string& glob) {
+    const std::string literal = glob.substr(0, glob.find_first_of("*?["));
+    return !literal.empty() && !library.open()->find(start, literal, 1).empty();
+  });
+}
+
+Body read_member(const Reading& reading, const zip::Entry& entry, Bytes trusted_sha256 = {}) {
   if (!trusted_sha256.empty()) {
-    const Content unread = zip::content_of(zip::take_on_trust(file, entry, trusted_sha256));
+    const Content unread = zip::content_of(zip::take_on_trust(reading.file, entry, trusted_sha256));
     const Bytes start =
         within(entry.name, [&] { return unread.open()->read({0, std::min<std::uint64_t>(entry.size, SELFMAG)}); });
     if (as_text(start) != ELFMAG) return {unread};
+    if (within(entry.name, [&] { return may_lose_a_need(unread, reading.options.dropped_needs); }))
+      trusted_sha256.clear();
   }
   Bytes front;
   MentionScanner scanner;
   bool elf = true;
   const auto observe = [&](ByteView piece) {
-    if (progress != nullptr) progress->advance(piece.size());
+    if (reading.progress != nullptr) reading.progress->advance(piece.size());
     if (!elf) return;
     if (entry.size <= kSmall || front.size() < SELFMAG) append(front, piece);
     elf = front.size() < SELFMAG || as_text(front).starts_with(ELFMAG);
-    if (elf && options.collect_mentions) scanner.feed(piece);
+    if (elf && reading.options.collect_mentions) scanner.feed(piece);
   };
-  const Content content =
-      zip::content_of(within(entry.name, [&] { return zip::scan(file, entry, spacing, observe, trusted_sha256); }));
+  const Content content = zip::content_of(within(entry.name, [&] {
+    return zip::scan(reading.file, entry, reading.spacing, observe, reading.helpers, trusted_sha256);
+  }));
   if (!elf) return {content};
   const Content in_memory = content_of(std::move(front));
   Body body = examine(entry.size <= kSmall ? in_memory : content);
@@ -74,8 +96,8 @@ void find_flaws(const std::vector<FilePtr>& files, const Tree& tree, Packing& pa
 
 }  // namespace
 
-PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions options) {
-  const zip::Archive archive = zip::read_archive(file);
+PackedTree read_wheel(const zip::Archive& archive, Workers& workers, const ReadOptions& options) {
+  const OpenFilePtr& file = archive.file;
   const wheel::Package package = wheel::read_package(archive);
   const std::vector<zip::Entry>& entries = archive.entries;
   const std::string record_name = package.member("RECORD");
@@ -90,7 +112,7 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions opt
   std::vector<std::size_t> order(entries.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return entries[i].size; });
-  const std::uint64_t spacing = zip::checkpoint_spacing(archive);
+  const Reading reading{file, zip::checkpoint_spacing(archive), &workers, &workers.progress(), options};
   std::map<std::string, Bytes> recorded_hashes;
   if (options.trust_record) recorded_hashes = wheel::recorded_hashes(archive, record_name);
   std::vector<FilePtr> files(entries.size());
@@ -98,8 +120,7 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions opt
     const zip::Entry& entry = entries[order[i]];
     const bool is_trusted = recorded_hashes.contains(entry.name) && may_trust(entry, package);
     const Bytes hash = is_trusted ? recorded_hashes.at(entry.name) : Bytes{};
-    files[order[i]] =
-        make_file(listing_of(entry), read_member(file, entry, spacing, options, &workers.progress(), hash));
+    files[order[i]] = make_file(listing_of(file, entry), read_member(reading, entry, hash));
   });
 
   PackedTree read{{Source::wheel, file->path(), files, {{package}}}, {file->size(), archive.flaws}};
@@ -110,16 +131,17 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions opt
   return read;
 }
 
-Tree open_wheel(const std::string& path) {
+Tree open_wheel(const std::string& path, Workers* helpers) {
   const auto archive =
       std::make_shared<zip::Archive>(within(path, [&] { return zip::read_archive(OpenFile::open(path)); }));
   const wheel::Package package = within(path, [&] { return wheel::read_package(*archive); });
-  const std::uint64_t spacing = zip::checkpoint_spacing(*archive);
+  const auto reading =
+      std::make_shared<const Reading>(Reading{archive->file, zip::checkpoint_spacing(*archive), helpers});
   std::vector<FilePtr> files;
   for (const zip::Entry& entry : archive->entries) {
     if (entry.is_directory()) continue;
-    files.push_back(make_lazy_file(listing_of(entry), [archive, &entry, spacing] {
-      return within(archive->file->path(), [&] { return read_member(archive->file, entry, spacing, {}, nullptr); });
+    files.push_back(make_lazy_file(listing_of(archive->file, entry), [archive, &entry, reading] {
+      return within(archive->file->path(), [&] { return read_member(*reading, entry); });
     }));
   }
   return {Source::wheel, path, std::move(files), {{package}}};

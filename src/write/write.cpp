@@ -2,6 +2,7 @@
 
 #include "wheelfix/io/output.hpp"
 #include "wheelfix/wheel/pypi.hpp"
+#include "wheelfix/write/layout.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/writer.hpp"
 
@@ -50,7 +51,7 @@ std::string file_name_for(const wheel::Package& package) {
 }
 
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
-                    Workers& workers) {
+                    Workers& workers, Drafted drafted) {
   const tree::Tree& wheel = plan.result();
   const std::string record_name = wheel.package().member("RECORD");
   Written written{.notes = review_links(path)};
@@ -71,10 +72,10 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
                        .recompress = settings.level.has_value()});
     }
   }
-  const std::string dist_info = wheel.package().member("");
-  std::ranges::stable_partition(items, [&](const zip::Item& item) { return !item.name.starts_with(dist_info); });
+  put_in_order(items, wheel);
   items.push_back(wheel::record_for(items, record_name, settings.time.value_or(record_time)));
-  written.size = zip::write_archive(path, items, settings.level.value_or(zip::kDefaultLevel), cache, workers);
+  written.size =
+      zip::write_archive(path, items, settings.level.value_or(zip::kDefaultLevel), cache, workers, std::move(drafted));
   if (wheel::is_past_pypi_ratio(wheel.size(), written.size)) {
     written.notes.push_back({fmt::format("PyPI would refuse the result: it unpacks to {}, over 50 times its size",
                                          format_size(wheel.size())),

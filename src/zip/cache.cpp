@@ -41,7 +41,7 @@ Compressed read_entry(const std::string& path, const Digest& digest) {
   wheelfix::content_of(file).open()->stream(stream, [&](ByteView piece) { stream_crc = crc32(stream_crc, piece); });
   if (found != footer(digest, content_crc, stream_crc)) throw damaged("its checksum is wrong");
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // the time of last use
-  return {wheelfix::content_of(file), stream, content_crc};
+  return {std::make_shared<DiskFile>(file), stream, content_crc};
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ std::optional<Compressed> Cache::find_in_this_run(const Digest& digest) {
   const auto found = same_size.find(hex(digest.sha256));
   if (found == same_size.end()) return std::nullopt;
   try {
-    found->second.file.original()->require_unchanged();
+    found->second.file->require_unchanged();
     return found->second;
   } catch (const Error&) {
     same_size.erase(found);  // the wheel that held it has been moved or replaced since
@@ -98,7 +98,7 @@ void Cache::save(const Digest& digest, const Compressed& compressed) const {
   make_directories(directory_);
   Output output(path_of(digest));
   std::uint32_t stream_crc = 0;
-  compressed.file.open()->stream(compressed.data, [&](ByteView piece) {
+  wheelfix::content_of(compressed.file->open()).open()->stream(compressed.data, [&](ByteView piece) {
     stream_crc = crc32(stream_crc, piece);
     output.write(piece);
   });

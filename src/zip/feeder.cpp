@@ -94,16 +94,27 @@ std::vector<Digest> Feeder::collect_digests() {
   return digests_;
 }
 
-void Feeder::feed_all() {
-  std::vector<std::future<Lookup>> lookups(items_.size());
+std::vector<std::future<Feeder::Lookup>> Feeder::start_lookups() {
+  std::vector<std::size_t> order;
   for (std::size_t i = 0; i < items_.size(); ++i) {
-    const Content& content = items_[i].content;
-    if (!items_[i].cacheable() || content.size() == 0 || !cache_.may_hold(content.size())) continue;
-    lookups[i] = workers_.submit([content, &cache = cache_] {
+    const std::uint64_t size = items_[i].content.size();
+    if (items_[i].cacheable() && size != 0 && cache_.may_hold(size)) order.push_back(i);
+  }
+  // They are hashed in the order of writing. But one hash cannot be split, so the longest starts at once.
+  const auto largest = std::ranges::max_element(order, {}, [&](std::size_t i) { return items_[i].content.size(); });
+  if (largest != order.end() && workers_.count() > 1) std::rotate(order.begin(), largest, largest + 1);
+  std::vector<std::future<Lookup>> lookups(items_.size());
+  for (const std::size_t i : order) {
+    lookups[i] = workers_.submit([content = items_[i].content, &cache = cache_] {
       const Digest digest{content.size(), hash_of(content)};
       return Lookup{digest, cache.find(digest)};
     });
   }
+  return lookups;
+}
+
+void Feeder::feed_all() {
+  std::vector<std::future<Lookup>> lookups = start_lookups();
   for (std::size_t i = 0; i < items_.size(); ++i)
     within(items_[i].name, [&] { feed(items_[i], std::move(lookups[i])); });
 }
@@ -114,7 +125,7 @@ void Feeder::feed(const Item& item, std::future<Lookup> lookup) {
     feed_deflated(item.summarise(collect_digests()));
   } else if (can_copy(item)) {
     const MemberPtr member = member_under(item.content);
-    feed_compressed({wheelfix::content_of(member->file), member->entry.data, member->entry.crc},
+    feed_compressed({std::make_shared<DiskFile>(member->file), member->entry.data, member->entry.crc},
                     {member->entry.size, member->sha256});
   } else if (cached.found) {
     feed_compressed(*cached.found, cached.digest);
@@ -166,7 +177,7 @@ bool Feeder::feed_spliced(const Item& item) {
     if (kept) {
       Graft graft = cut_out(*original, kept->bits);
       emit(ready(std::move(graft.before)));
-      emit({.file = wheelfix::content_of(original->file), .range = graft.bytes, .covers = range.size});
+      emit({.file = std::make_shared<DiskFile>(original->file), .range = graft.bytes, .covers = range.size});
       emit(ready(std::move(graft.after)));
       crc = crc32_join(crc, kept->crc, range.size);
       continue;
@@ -181,9 +192,10 @@ bool Feeder::feed_spliced(const Item& item) {
   push({.crc = crc});
 
   const std::uint64_t first_seam = stretches.front().kept ? stretches.front().range.end() - 1 : 0;
-  auto check = [name = item.name, original, pieces = std::move(pieces), first_seam, size, crc] {
-    return within(
-        name, [&] { return verify_splice(*original, first_seam, *joined(original->file, pieces).open(), size, crc); });
+  auto check = [name = item.name, original, pieces = std::move(pieces), first_seam, size, crc, workers = &workers_] {
+    return within(name, [&] {
+      return verify_splice(*original, first_seam, *joined(original->file, pieces).open(), size, crc, workers);
+    });
   };
   pending_hashes_.emplace_back(digests_.size(), workers_.submit(std::move(check)));
   digests_.push_back({size, {}});

@@ -4,6 +4,7 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/stream_hasher.hpp"
 #include "wheelfix/zip/foreign.hpp"
 #include "wheelfix/zip/inflate.hpp"
 
@@ -55,15 +56,14 @@ class StoredReader : public Reader {
 struct Tally {
   std::uint64_t claimed;
   const std::function<void(ByteView)>& observe;
-  bool hashes;
+  std::optional<StreamHasher> hash{};
   Boundary at{};
-  Hasher hash{};
 
   void add(ByteView bytes) {
     at.offset += bytes.size();
     if (at.offset > claimed) throw damaged("it is larger than the {} bytes that the directory claims", claimed);
     at.crc = crc32(at.crc, bytes);
-    if (hashes) hash.update(bytes);
+    if (hash) hash->update(bytes);
     observe(bytes);
   }
 };
@@ -81,7 +81,8 @@ void scan_deflated(Member& member, std::uint64_t spacing, Tally& tally) {
     member.boundaries.push_back(tally.at);
     last_boundary = tally.at.offset;
     if (tally.at.offset - last_checkpoint < spacing) continue;
-    member.checkpoints.push_back({tally.at, inflater.window(), tally.hash});
+    member.checkpoints.push_back({tally.at, inflater.window(), Hasher()});
+    if (tally.hash) tally.hash->mark();
     last_checkpoint = tally.at.offset;
   }
   const std::uint64_t used = (inflater.bit() + 7) / 8;
@@ -116,10 +117,10 @@ std::uint64_t checkpoint_spacing(const Archive& archive) {
 }
 
 MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
-               const std::function<void(ByteView)>& observe, const Bytes& trusted_sha256) {
+               const std::function<void(ByteView)>& observe, Workers* helpers, const Bytes& trusted_sha256) {
   const auto member = std::make_shared<Member>(file, entry);
-  member->trusted = !trusted_sha256.empty();
-  Tally tally{entry.size, observe, !member->trusted};
+  Tally tally{entry.size, observe};
+  if (trusted_sha256.empty()) tally.hash.emplace(helpers);
   if (entry.method == kStored && entry.size != entry.data.size) throw damaged("it is stored, yet its two sizes differ");
   if (entry.method == kDeflated) {
     scan_deflated(*member, spacing, tally);
@@ -130,7 +131,14 @@ MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacin
     throw damaged("it has {} bytes, not the {} that the directory claims", tally.at.offset, entry.size);
   }
   if (tally.at.crc != entry.crc) throw damaged("its CRC is wrong, so its data is damaged");
-  member->sha256 = member->trusted ? trusted_sha256 : tally.hash.finish();
+  if (tally.hash) {
+    const StreamHasher::Result hashed = tally.hash->finish();
+    member->sha256 = hashed.sha256;
+    for (std::size_t i = 0; i < hashed.marks.size(); ++i) member->checkpoints[i].hash = hashed.marks[i];
+  } else {
+    member->sha256 = trusted_sha256;
+    member->trusted = true;
+  }
   return member;
 }
 

@@ -22,6 +22,7 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/stream_hasher.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/inflate.hpp"
 
@@ -69,22 +70,23 @@ Graft cut_out(const Member& original, Range bits) {
 }
 
 Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& stream, std::uint64_t size,
-                    std::uint32_t crc) {
+                    std::uint32_t crc, Workers* helpers) {
   // Up to the first seam the stream is the original's, so the original's checkpoints hold for it.
   const Checkpoint* saved = original.trusted ? nullptr : original.checkpoint_before(first_seam);
   Checkpoint state = saved == nullptr ? Checkpoint{{}, {}, Hasher()} : *saved;
   Inflater inflater(stream, {0, stream.size()}, state.at.bit, state.window);
+  StreamHasher hash(helpers, state.hash);
   Bytes buffer(256 * kKiB);
   while (!inflater.finished() && state.at.offset <= size) {
     const ByteView piece = ByteView(buffer).first(inflater.step(buffer));
     state.at.offset += piece.size();
     state.at.crc = crc32(state.at.crc, piece);
-    state.hash.update(piece);
+    hash.update(piece);
   }
   if (state.at.offset != size || state.at.crc != crc || (inflater.bit() + 7) / 8 != stream.size()) {
     throw internal_fault("the spliced data does not inflate to the edited file");
   }
-  return state.hash.finish();
+  return hash.finish().sha256;
 }
 
 }  // namespace wheelfix::zip

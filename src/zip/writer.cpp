@@ -5,61 +5,75 @@
 #include <cstring>
 #include <set>
 
-#include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/output.hpp"
+#include "wheelfix/io/spool.hpp"
 #include "wheelfix/zip/feeder.hpp"
 
 namespace wheelfix::zip {
 namespace {
 
-/// Serves the feeder's pieces as a stream of bytes for each member.
+/// Hands over the feeder's pieces, a member at a time.
 class PieceStream {
  public:
   PieceStream(Feeder& feeder, Progress& progress) : feeder_(feeder), progress_(progress) {}
 
   void start_member() { piece_ = {}; }
-  /// Known once the member has been read to its end.
+  /// Known once the member has been taken to its end.
   [[nodiscard]] std::optional<std::uint32_t> crc() const { return piece_.crc; }
 
+  /// Takes all that is left of the member.
+  void pour_into(Spool& spool) {
+    while (!piece_.crc) {
+      next_piece();
+      spool.append(fresh_);
+      spool.append(copied_, [this](std::uint64_t count) { report(count); });
+    }
+  }
+
+  /// Takes some of it, and nothing only at its end.
   std::size_t read(Buffer into) {
-    while (ready_.empty() && !piece_.crc) refill();
-    const std::size_t count = std::min(into.size(), ready_.size());
-    std::copy_n(ready_.begin(), count, into.begin());
-    ready_ = ready_.subspan(count);
+    while (fresh_.empty() && copied_.range.size == 0 && !piece_.crc) next_piece();
+    const std::size_t count = std::min<std::uint64_t>(into.size(), fresh_.size() + copied_.range.size);
+    if (copied_.range.size == 0) {
+      std::copy_n(fresh_.begin(), count, into.begin());
+      fresh_ = fresh_.subspan(count);
+    } else {
+      copied_.file->read(copied_.range.offset, into.first(count));
+      copied_.range = {copied_.range.offset + count, copied_.range.size - count};
+    }
+    report(count);
     return count;
   }
 
  private:
-  void refill() {
-    if (piece_.range.size == 0) {
-      progress_.advance(piece_.covers);
-      piece_ = feeder_.next();
-      if (piece_.fresh.valid()) ready_ = piece_.fresh.get();
-      if (piece_.file) file_ = piece_.file->open();
-      return;
-    }
-    const Buffer part = Buffer(buffer_).first(std::min<std::uint64_t>(buffer_.size(), piece_.range.size));
-    file_->read(piece_.range.offset, part);
-    piece_.range = {piece_.range.offset + part.size(), piece_.range.size - part.size()};
-    const std::uint64_t share = std::min<std::uint64_t>(piece_.covers, part.size());
-    piece_.covers -= share;
-    progress_.advance(share);
-    ready_ = part;
+  void next_piece() {
+    report(piece_.covers);
+    piece_ = feeder_.next();
+    fresh_ = piece_.fresh.valid() ? ByteView(piece_.fresh.get()) : ByteView();
+    copied_ = piece_.file ? FileRange{piece_.file->open(), piece_.range} : FileRange();
+  }
+
+  void report(std::uint64_t bytes) {
+    bytes = std::min(bytes, piece_.covers);
+    piece_.covers -= bytes;
+    progress_.advance(bytes);
   }
 
   Feeder& feeder_;
   Progress& progress_;
   Piece piece_;
-  std::unique_ptr<Reader> file_;
-  ByteView ready_;
-  Bytes buffer_ = Bytes(256 * kKiB);
+  // What is left of the piece is one of these:
+  ByteView fresh_;
+  FileRange copied_;
 };
 
 /// What libzip's callbacks share. They must not throw through C, so they leave their exception here.
 struct Framing {
-  Output& output;
+  Spool& spool;
   PieceStream stream;
+  std::uint64_t position = 0;
   const Item* reading = nullptr;
+  std::vector<Range> data{};  ///< where each member's bytes went
   std::exception_ptr failure{};
 };
 
@@ -74,15 +88,31 @@ struct ItemSource {
       case ZIP_SOURCE_OPEN:
         framing.reading = &item;
         framing.stream.start_member();
+        framing.data.push_back({framing.position, 0});
         return 0;
       case ZIP_SOURCE_READ:
-        return static_cast<zip_int64_t>(framing.stream.read({static_cast<std::uint8_t*>(data), size}));
+        return static_cast<zip_int64_t>(read({static_cast<std::uint8_t*>(data), size}));
       case ZIP_SOURCE_STAT:
         describe(*static_cast<zip_stat_t*>(data));
         return sizeof(zip_stat_t);
       default:
         return 0;
     }
+  }
+
+  /// libzip takes a member's compressed size from how far the archive has grown, so deflated bytes need not pass
+  /// through it, 8 KiB at a time. Stored ones must, since it counts them and computes their CRC.
+  [[nodiscard]] std::size_t read(Buffer into) const {
+    Range& data = framing.data.back();
+    if (item.method() == kStored) {
+      const std::size_t count = framing.stream.read(into);
+      data.size += count;
+      return count;
+    }
+    framing.stream.pour_into(framing.spool);
+    framing.position = framing.spool.size();
+    data.size = framing.position - data.offset;
+    return 0;
   }
 
   /// libzip asks before reading, when the size decides on ZIP64, and again afterwards for the CRC.
@@ -102,7 +132,6 @@ struct ArchiveSink {
   Framing& framing;
 
   zip_int64_t answer(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
-    Output& output = framing.output;
     switch (command) {
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_WRITABLE;
@@ -111,15 +140,16 @@ struct ArchiveSink {
         static_cast<zip_stat_t*>(data)->valid = ZIP_STAT_SIZE;
         return sizeof(zip_stat_t);
       case ZIP_SOURCE_WRITE:
-        output.write({static_cast<const std::uint8_t*>(data), size});
+        framing.spool.write_header(framing.position, {static_cast<const std::uint8_t*>(data), size});
+        framing.position += size;
         return static_cast<zip_int64_t>(size);
       case ZIP_SOURCE_TELL_WRITE:
-        return static_cast<zip_int64_t>(output.position());
+        return static_cast<zip_int64_t>(framing.position);
       case ZIP_SOURCE_SEEK_WRITE: {
         const zip_int64_t position =
-            zip_source_seek_compute_offset(output.position(), output.size(), data, size, nullptr);
+            zip_source_seek_compute_offset(framing.position, framing.spool.size(), data, size, nullptr);
         if (position < 0) throw damaged("libzip sought outside the archive");
-        output.seek(static_cast<std::uint64_t>(position));
+        framing.position = static_cast<std::uint64_t>(position);
         return 0;
       }
       default:
@@ -187,27 +217,30 @@ void require_unchanged(const std::vector<Item>& items) {
 }  // namespace
 
 std::uint64_t write_archive(const std::string& path, const std::vector<Item>& items, int level, Cache& cache,
-                            Workers& workers) {
+                            Workers& workers, Drafted drafted) {
   std::uint64_t total = 0;
   for (const Item& item : items) total += item.content.size();
   workers.progress().begin("write", total);
-  Output output(path);
+  Output output(path, std::nullopt, std::move(drafted.file));
+  Spool spool(output.descriptor(), path, std::move(drafted.blocks));
   Feeder feeder(items, level, cache, workers);
-  Framing framing{output, {feeder, workers.progress()}};
+  Framing framing{spool, {feeder, workers.progress()}};
   frame(framing, items);
   const std::vector<Digest> digests = feeder.finish();
 
   workers.progress().begin("commit");
+  spool.finish();
   const Archive written = read_archive(output.read_back());
   const auto agrees = [](const Entry& entry, const Digest& digest) { return entry.size == digest.size; };
-  if (!written.flaws.empty() || !std::ranges::equal(written.entries, digests, agrees)) {
+  if (!written.flaws.empty() || !std::ranges::equal(written.entries, digests, agrees) ||
+      !std::ranges::equal(written.entries, framing.data, {}, &Entry::data)) {
     throw internal_fault("the archive did not read back as it was written");
   }
   require_unchanged(items);
   output.commit();
 
   workers.progress().begin("cache");
-  const Content finished = content_at(path, written.file->status_now());
+  const auto finished = std::make_shared<const DiskFile>(path, written.file->status_now());
   workers.for_each(items.size(), [&](std::size_t i) {
     const Entry& entry = written.entries[i];
     if (items[i].cacheable() && entry.method == kDeflated) cache.keep(digests[i], {finished, entry.data, entry.crc});

@@ -50,6 +50,15 @@ def test_renaming_in_a_wheel_must_not_lose_a_symbol():
         refusal("--rename-dynamic-symbols", "names", wheel, status=2)
 
 
+@pytest.mark.parametrize("command", ["edit", "bundle"])
+@pytest.mark.parametrize(("old", "told"), [("PyInit_ext", "Python seeks"), ("getpid", "from `libc.so.6`")])
+def test_renaming_in_a_wheel_must_not_break_what_lies_outside_it(command, old, told):
+    wheel = pack({EXT: lib("ext.so", "int getpid(void); int PyInit_ext(void) { return getpid(); }")})
+    Path("names").write_text(f"{old} other\n")
+    assert told in refusal(command, "--rename-dynamic-symbols", "names", wheel)
+    tool(command, "--rename-dynamic-symbols", "names", "--force", wheel)
+
+
 def test_the_os_abi_and_the_debug_tag():
     ext = lib("ext.so", PLAIN)
     assert tool("--print-os-abi", ext).stdout == "System V\n"

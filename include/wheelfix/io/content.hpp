@@ -82,9 +82,10 @@ class Content {
 /// A file on disk as the original of content.
 class DiskFile : public Original {
  public:
-  /// With a `file`, that stays open. Otherwise each reader opens the path anew, so that there may be any number.
-  DiskFile(std::string path, const struct stat& status, OpenFilePtr file = nullptr)
-      : path_(std::move(path)), status_(status), file_(std::move(file)) {}
+  /// The file stays open.
+  explicit DiskFile(const OpenFilePtr& file) : path_(file->path()), status_(file->status()), file_(file) {}
+  /// Each reader opens the path anew, so that there may be any number of these.
+  DiskFile(std::string path, const struct stat& status) : path_(std::move(path)), status_(status) {}
 
   [[nodiscard]] OpenFilePtr open() const;
   void require_unchanged() const override { open()->require_unchanged(); }
@@ -94,6 +95,7 @@ class DiskFile : public Original {
   struct stat status_;
   OpenFilePtr file_;
 };
+using DiskFilePtr = std::shared_ptr<const DiskFile>;
 
 Content content_of(const OpenFilePtr& file);
 Content content_of(Bytes bytes);

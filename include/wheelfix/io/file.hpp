@@ -29,6 +29,9 @@ class Descriptor {
   int number_;
 };
 
+/// Writes all of `bytes`, or throws an error about `name`.
+void write_at(const Descriptor& file, std::uint64_t offset, ByteView bytes, const std::string& name);
+
 class OpenFile {
  public:
   static std::shared_ptr<const OpenFile> open(const std::string& path);
@@ -54,6 +57,12 @@ class OpenFile {
   struct stat status_{};
 };
 using OpenFilePtr = std::shared_ptr<const OpenFile>;
+
+struct FileRange {
+  OpenFilePtr file{};
+  Range range{};
+  bool operator==(const FileRange&) const = default;
+};
 
 /// A whole small file.
 std::string read_text(const std::string& path);

@@ -15,15 +15,16 @@ class Output {
  public:
   /// A file that is replaced keeps its owner, mode and attributes. A new one gets the rights in `mode`, as `cp` would
   /// give them, or without one, what the umask leaves.
-  explicit Output(std::string target, std::optional<std::uint32_t> mode = std::nullopt);
+  /// It goes on with the `nameless` file, if there is one.
+  explicit Output(std::string target, std::optional<std::uint32_t> mode = std::nullopt,
+                  Descriptor nameless = Descriptor());
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output();
 
   void write(ByteView bytes);
-  void seek(std::uint64_t position) { position_ = position; }
-  [[nodiscard]] std::uint64_t position() const { return position_; }
-  [[nodiscard]] std::uint64_t size() const { return buffer_start_ + buffer_.size(); }
+  /// For those who do their own writing instead.
+  [[nodiscard]] const Descriptor& descriptor() const { return descriptor_; }
 
   /// What has been written so far. It stays readable after the commit.
   OpenFilePtr read_back();
@@ -31,7 +32,6 @@ class Output {
 
  private:
   void flush();
-  void write_at(std::uint64_t offset, ByteView bytes);
   void choose_temporary_name();
 
   std::string target_;
@@ -39,9 +39,13 @@ class Output {
   std::string temporary_;
   Descriptor descriptor_;
   Bytes buffer_;
-  std::uint64_t buffer_start_ = 0;
-  std::uint64_t position_ = 0;
+  std::uint64_t written_ = 0;
 };
+
+/// The directory that a file of this path lies in.
+std::string directory_for(const std::string& target);
+/// None if the file system has no such files, or they could not be given a name later.
+Descriptor nameless_file_in(const std::string& directory);
 
 /// Makes `target` a hard link to `file`, atomically.
 void replace_with_link(const std::string& target, const std::string& file);

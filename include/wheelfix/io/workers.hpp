@@ -21,6 +21,8 @@ class Workers {
   ~Workers();
 
   [[nodiscard]] std::size_t count() const { return threads_.size(); }
+  /// Whether a task would start at once. It may be out of date as soon as it is told.
+  [[nodiscard]] bool has_idle();
   Progress& progress() { return progress_; }
 
   /// The task may outlive the caller, so it must own what it uses.
@@ -49,6 +51,7 @@ class Workers {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::function<void()>> queue_;
+  std::size_t idle_ = 0;
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

@@ -15,6 +15,8 @@ struct Context {
   std::function<tree::Tree(const std::string& path)> open_wheel{};
   Strings from{};  ///< where the user said that libraries are
   gpu::FrameCache frames{};
+  /// Is told of each member of another wheel that the plan will probably take as it is, under its new name.
+  std::function<void(const tree::Listing&)> expect_copy{};
 };
 
 }  // namespace wheelfix::plan

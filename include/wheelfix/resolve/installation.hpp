@@ -37,8 +37,8 @@ class Installation {
   /// The metadata of a distribution that is in the tree or a neighbour, or null.
   [[nodiscard]] const wheel::Package* package(const std::string& name) const;
   [[nodiscard]] Evidence& evidence() const;
-  /// Starts reading the neighbours' files of this name, and those that the catalogue expects them to need.
-  void prefetch(const std::string& name, const gpu::Catalogue& catalogue, Workers& workers) const;
+  /// Starts reading the neighbours' files of this name. False if there are none, or they were started before.
+  bool prefetch(const std::string& name, Workers& workers) const;
 
   /// Follows the request's search path. Nothing if that leads to no file; missing if it leads to one that is no
   /// library.
@@ -75,5 +75,10 @@ Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue
 /// A tree with its neighbours and all that their requirements promise, besides what is `promised` anyway.
 Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,
                      const gpu::Catalogue& catalogue, Promises promised = {});
+
+/// What a library needs shows only once all of it is inflated. So of each name that `prefetch` takes, the needs that
+/// the catalogue expects are offered too.
+void prefetch_with_likely_needs(Strings names, const gpu::Catalogue& catalogue,
+                                const std::function<bool(const std::string&)>& prefetch);
 
 }  // namespace wheelfix::resolve

@@ -24,11 +24,17 @@ struct ReadOptions {
   bool collect_mentions = false;
   /// RECORD's hashes stand unverified, and of most members that are no ELF files only the first bytes are read.
   bool trust_record = false;
+  /// Globs of the libraries that an edit is about to drop. They only help to guess which members will change.
+  Strings dropped_needs{};
 };
 
 /// Checks and hashes every member now, unless RECORD is trusted.
-PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, ReadOptions options = {});
-/// Reads only the zip directory and the metadata. Each member is checked when it is first wanted.
-Tree open_wheel(const std::string& path);
+PackedTree read_wheel(const zip::Archive& archive, Workers& workers, const ReadOptions& options = {});
+inline PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptions& options = {}) {
+  return read_wheel(zip::read_archive(file), workers, options);
+}
+/// Reads only the zip directory and the metadata. Each member is checked when it is first wanted, with the help of a
+/// worker that is idle then.
+Tree open_wheel(const std::string& path, Workers* helpers = nullptr);
 
 }  // namespace wheelfix::tree

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "wheelfix/io/draft.hpp"
 #include "wheelfix/plan/plan.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
 #include "wheelfix/zip/cache.hpp"
@@ -30,7 +31,7 @@ std::string file_name_for(const wheel::Package& package);
 
 /// RECORD is made from the bytes that are written.
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
-                    Workers& workers);
+                    Workers& workers, Drafted drafted = {});
 Written write_file(const tree::File& file, const std::string& path);
 /// These come before the plan's result, so that nothing is lost if the run is cut short.
 void write_debug_files(const plan::Plan& plan, Workers& workers);

@@ -14,7 +14,7 @@
 namespace wheelfix::zip {
 
 struct Compressed {
-  Content file;
+  DiskFilePtr file;
   Range data;
   std::uint32_t crc = 0;
 };

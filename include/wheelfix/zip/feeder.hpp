@@ -16,7 +16,7 @@ namespace wheelfix::zip {
 /// Some of a member's compressed bytes: fresh ones, or a range of a file. One with a `crc` ends the member instead.
 struct Piece {
   std::shared_future<Bytes> fresh{};
-  std::optional<Content> file{};
+  DiskFilePtr file{};
   Range range{};
   std::uint64_t covers = 0;  ///< how much of the content it stands for
   std::optional<std::uint32_t> crc{};
@@ -38,6 +38,7 @@ class Feeder {
     std::optional<Compressed> found;
   };
 
+  std::vector<std::future<Lookup>> start_lookups();
   void feed_all();
   void feed(const Item& item, std::future<Lookup> lookup);
   void feed_compressed(const Compressed& compressed, const Digest& digest);

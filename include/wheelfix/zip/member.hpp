@@ -8,7 +8,7 @@
 
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/hash.hpp"
-#include "wheelfix/io/progress.hpp"
+#include "wheelfix/io/workers.hpp"
 #include "wheelfix/zip/archive.hpp"
 
 namespace wheelfix::zip {
@@ -51,9 +51,10 @@ using MemberPtr = std::shared_ptr<const Member>;
 std::uint64_t checkpoint_spacing(const Archive& archive);
 
 /// Inflates a member, passing its bytes to `observe`. Throws if its size or CRC is not as claimed.
-/// With a `trusted_sha256`, it is not hashed.
+/// One of the `helpers` does the hashing, if it is idle. With a `trusted_sha256`, there is none to do.
 MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
-               const std::function<void(ByteView)>& observe, const Bytes& trusted_sha256 = {});
+               const std::function<void(ByteView)>& observe, Workers* helpers = nullptr,
+               const Bytes& trusted_sha256 = {});
 /// A member that is not even inflated.
 MemberPtr take_on_trust(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256);
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "wheelfix/io/draft.hpp"
 #include "wheelfix/io/workers.hpp"
 #include "wheelfix/zip/cache.hpp"
 #include "wheelfix/zip/item.hpp"
@@ -13,6 +14,6 @@ namespace wheelfix::zip {
 /// Writes `items` in order to `path`, atomically. Before the commit, the archive is read back and its framing checked,
 /// and each file that it was made from must be unchanged. Returns its size.
 std::uint64_t write_archive(const std::string& path, const std::vector<Item>& items, int level, Cache& cache,
-                            Workers& workers);
+                            Workers& workers, Drafted drafted = {});
 
 }  // namespace wheelfix::zip

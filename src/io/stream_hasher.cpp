@@ -1,0 +1,61 @@
+#include "wheelfix/io/stream_hasher.hpp"
+
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix {
+namespace {
+
+/// Long enough that waking a worker costs little beside it.
+constexpr std::size_t kBatch = kMiB;
+
+}  // namespace
+
+StreamHasher::StreamHasher(Workers* workers, const Hasher& start)
+    : workers_(workers), shared_(std::make_shared<Shared>(Shared{start})) {}
+
+void StreamHasher::Shared::hash_batch() {
+  std::size_t done = 0;
+  for (const std::size_t mark : batch.marks) {
+    hasher.update(ByteView(batch.bytes).subspan(done, mark - done));
+    marks.push_back(hasher);
+    done = mark;
+  }
+  hasher.update(ByteView(batch.bytes).subspan(done));
+  batch.bytes.clear();
+  batch.marks.clear();
+}
+
+void StreamHasher::update(ByteView bytes) {
+  if (!is_gathering() && (workers_ == nullptr || !workers_->has_idle())) return shared_->hasher.update(bytes);
+  append(next_.bytes, bytes);
+  if (next_.bytes.size() >= kBatch) pass_on();
+}
+
+void StreamHasher::mark() {
+  if (is_gathering()) {
+    next_.marks.push_back(next_.bytes.size());
+  } else {
+    shared_->marks.push_back(shared_->hasher);
+  }
+}
+
+void StreamHasher::pass_on() {
+  const bool workers_are_busy = job_ && job_->get() == std::this_thread::get_id();
+  job_ = nullptr;
+  std::swap(shared_->batch, next_);
+  if (workers_are_busy) return shared_->hash_batch();
+  job_ = std::make_shared<Lazy<std::thread::id>>([shared = shared_] {
+    shared->hash_batch();
+    return std::this_thread::get_id();
+  });
+  workers_->submit([job = job_] { return job->get(); });
+}
+
+StreamHasher::Result StreamHasher::finish() {
+  if (job_) job_->get();
+  std::swap(shared_->batch, next_);
+  shared_->hash_batch();
+  return {shared_->hasher.finish(), std::move(shared_->marks)};
+}
+
+}  // namespace wheelfix
