@@ -153,6 +153,7 @@ sources = files(
   'plan/python_source.cpp',
   'plan/relink.cpp',
   'plan/removal_guard.cpp',
+  'plan/renaming_guard.cpp',
   'plan/requirements.cpp',
   'plan/retag.cpp',
   'plan/rpm.cpp',

@@ -126,7 +126,9 @@ class Bench:
         for job in JOBS:
             peer = self.peer_of(job)
             ratio = self.seconds(peer) / self.seconds(job)
-            print(f"| {job} | {self.cell(job)} | {self.floors[job]:.1f} s | {peer} | {self.cell(peer)} | {ratio:.1f}x |")
+            print(
+                f"| {job} | {self.cell(job)} | {self.floors[job]:.1f} s | {peer} | {self.cell(peer)} | {ratio:.1f}x |"
+            )
         print()
         for job in (EDIT, COLD, WHEELS):
             ours, theirs = self.sizes[job], self.sizes[self.peer_of(job)]

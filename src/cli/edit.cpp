@@ -80,9 +80,9 @@ class Editor {
     const zip::Archive archive = zip::read_archive(file);
     const plan::EditSteps steps = edit_steps(options_);
     if (!only_prints() && !options_.dry_run && !settings_.level) write::draft_edit(draft, archive, steps);
-    tree::ReadOptions reading{.trust_record = options_.trusts_record()};
-    for (const plan::Edits& step : steps) extend(reading.dropped_needs, step.remove_needed);
-    return tree::read_wheel(archive, session_.workers, reading);
+    const bool drops_needs = std::ranges::any_of(steps, [](const auto& it) { return !it.remove_needed.empty(); });
+    return tree::read_wheel(archive, session_.workers,
+                            {.trust_record = options_.trusts_record(), .hash_largest = drops_needs});
   }
 
   Outcome edit_wheel(const OpenFilePtr& file) {

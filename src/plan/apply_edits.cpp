@@ -6,6 +6,7 @@
 #include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/plan/members.hpp"
 #include "wheelfix/plan/removal_guard.hpp"
+#include "wheelfix/plan/renaming_guard.hpp"
 #include "wheelfix/plan/requirements.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_directory.hpp"
@@ -104,6 +105,7 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
       for (const tree::FilePtr& file : plan.result().files()) reach.names.push_back(file->name());
     }
     plan = plan.revised(remove_files(plan.result(), step));
+    if (!is_bare(input)) require_safe_renaming(plan.result(), step);
     plan = plan.revised(edit_elf_files(plan.result(), step, context, reach));
     plan = plan.revised(edit_requirements(plan.result(), step));
   }

@@ -115,18 +115,9 @@ LibraryPtr Classifier::open(const Place& place, const std::string& path, Strings
   return library && library->is_sound() && resolve::belongs(*library->file, outside_.platform) ? library : nullptr;
 }
 
-void Classifier::foretell_copy(const LibraryPtr& library, const std::string& name) {
-  if (!context_.expect_copy || !library || context_.catalogue.vendor(name) == nullptr) return;
-  if (!foretold_.insert(name).second) return;
-  tree::Listing listing = library->file->listing();
-  listing.name = edits_.member_name(name);
-  context_.expect_copy(listing);
-}
-
 LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Strings& tried) {
   if (is_glob(name)) return nullptr;  // the pattern of a companion that is absent
   for (const std::string& path : paths_matching(place, name)) {
-    if (place.wheel) foretell_copy(place.wheel->at(path), name);
     if (LibraryPtr library = open(place, path, tried)) return library;
   }
   if (!place.wheel) return nullptr;
@@ -195,11 +186,20 @@ Strings Classifier::candidates(const Request& pattern) {
 }
 
 void Classifier::expect(const Strings& names) {
-  resolve::prefetch_with_likely_needs(names, context_.catalogue, [&](const std::string& name) {
-    return std::ranges::any_of(from_, [&](const Place& place) {
-      return place.wheel && !outside_.before_wheel(name) && place.wheel->prefetch(name, context_.workers);
-    });
-  });
+  const auto take = [this](const std::string& glob) {
+    for (const Place& place : from_) {
+      if (!place.wheel || place.wheel->locate(glob).empty() || outside_.before_wheel(glob)) continue;
+      return place.wheel->take_for_prefetch(glob);
+    }
+    return std::vector<LibraryPtr>{};
+  };
+  for (const LibraryPtr& library : resolve::prefetch(names, take, context_.catalogue, context_.workers)) {
+    // A vendor's library is bundled as it is, and reading it takes long enough to write it meanwhile.
+    if (!context_.expect_copy || context_.catalogue.vendor(library->file_name()) == nullptr) continue;
+    tree::Listing listing = library->file->listing();
+    listing.name = edits_.member_name(library->file_name());
+    context_.expect_copy(listing);
+  }
 }
 
 Strings Classifier::names_matching(const std::string& glob) const {

@@ -107,39 +107,6 @@ void require_same_libraries(const Loaded& before, const Loaded& after, const Edi
   });
 }
 
-/// Python seeks a module's init function by the file's name.
-void require_init_functions(const tree::Tree& before, const tree::Tree& after, const EditSteps& steps) {
-  for (const tree::FilePtr& file : after.elf_files()) {
-    const tree::FilePtr old = before.find(file->name());
-    if (!old || old == file || !old->facts() || is_on_for(steps, &Edits::force, file->name())) continue;
-    const std::string name = base_name(file->name());
-    const std::string stem = name.substr(0, name.find('.'));
-    const std::string function = "PyInit_" + (stem == "__init__" ? base_name(directory_of(file->name())) : stem);
-    if (old->facts()->exports.provides(function) && !file->facts()->exports.provides(function)) {
-      throw refused("after the edit, `{}` would lack `{}`, which Python seeks in it", file->name(), function)
-          .with_hint("pass `--force` if this is meant");
-    }
-  }
-}
-
-/// The gate believes a library that it cannot see to have the versioned symbols that a linker found there. That says
-/// nothing for a name that an edit made up.
-void require_no_new_imports_from_outside(const tree::Tree& before, const Loaded& after, const EditSteps& steps) {
-  after.graph.for_each_dependency([&](const Load& /*load*/, const Edge& edge) {
-    const resolve::Library& user = *edge.dependency->by;
-    const tree::FilePtr old = user.is_own() ? before.find(user.name) : nullptr;
-    if (edge.has_target() || !old || old == user.file || is_on_for(steps, &Edits::force, user.name)) return;
-    std::set<std::string> known;
-    for (const elf::Import& import : old->facts()->imports) known.insert(import.spelled());
-    for (const elf::Import& import : user.facts().imports) {
-      if (import.file != edge.name() || import.weak || known.contains(import.spelled())) continue;
-      throw refused("after the edit, `{}` would need `{}` from `{}`, which is not known to have it", user.name,
-                    import.spelled(), import.file)
-          .with_hint("pass `--force` if it has");
-    }
-  });
-}
-
 }  // namespace
 
 Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after, const EditSteps& steps,
@@ -150,10 +117,6 @@ Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after,
   const Loaded was(before, outside, context.host, context);
   const Loaded will_be(after, outside, context.host.without(before, after), context);
   require_same_libraries(was, will_be, steps);
-  if (std::ranges::any_of(steps, [](const Edits& it) { return !it.rename_symbols.empty(); })) {
-    require_init_functions(before, after, steps);
-    require_no_new_imports_from_outside(before, will_be, steps);
-  }
 
   const check::Findings faults = will_be.faults(context);
   if (faults.empty()) return {};

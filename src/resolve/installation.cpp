@@ -143,23 +143,32 @@ Evidence& Installation::evidence() const {
   return *evidence_;
 }
 
-bool Installation::prefetch(const std::string& name, Workers& workers) const {
-  if (neighbours_.empty() || !locations_by_name_.contains(name) || !prefetched_.insert(name).second) return false;
-  for (const std::string& location : locations_by_name_.at(name)) {
-    // A failure is not lost: whoever wants the file reads it again.
-    const LibraryPtr& library = libraries_.at(location);
-    if (library->home) workers.submit([file = library->file] { return file->facts(); });
+std::vector<LibraryPtr> Installation::take_for_prefetch(const std::string& glob) const {
+  std::vector<LibraryPtr> libraries;
+  if (neighbours_.empty()) return libraries;
+  for (const std::string& location : locate(glob)) {
+    const auto found = libraries_.find(location);
+    if (found != libraries_.end() && found->second->home && prefetched_.insert(location).second)
+      libraries.push_back(found->second);
   }
-  return true;
+  return libraries;
 }
 
-void prefetch_with_likely_needs(Strings names, const gpu::Catalogue& catalogue,
-                                const std::function<bool(const std::string&)>& prefetch) {
+std::vector<LibraryPtr> prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& take,
+                                 const gpu::Catalogue& catalogue, Workers& workers) {
+  std::vector<LibraryPtr> libraries;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const std::string name = names[i];
-    if (!prefetch(name)) continue;
-    for (const gpu::Distribution* supplier : catalogue.suppliers(name)) extend(names, *supplier->needs_of(name));
+    for (const LibraryPtr& library : take(names[i])) {
+      libraries.push_back(library);
+      const std::string name = library->file_name();
+      for (const gpu::Distribution* supplier : catalogue.suppliers(name)) extend(names, *supplier->needs_of(name));
+      if (const gpu::VendorLibrary* vendor = catalogue.vendor(name)) extend(names, vendor->optional_companions);
+    }
   }
+  std::ranges::stable_sort(libraries, std::greater{}, [](const LibraryPtr& it) { return it->file->size(); });
+  // A failure is not lost: whoever wants the file reads it again.
+  for (const LibraryPtr& library : libraries) workers.submit([file = library->file] { return file->facts(); });
+  return libraries;
 }
 
 bool Installation::has_directory(const std::string& path) const {

@@ -44,8 +44,8 @@ class CleanMachine : public Finder {
   Strings candidates(const Request& pattern) override { return installed_candidates(installation_, pattern); }
 
   void expect(const Strings& names) override {
-    prefetch_with_likely_needs(names, outside_.catalogue,
-                               [&](const std::string& name) { return installation_.prefetch(name, workers_); });
+    const auto take = [this](const std::string& glob) { return installation_.take_for_prefetch(glob); };
+    prefetch(names, take, outside_.catalogue, workers_);
   }
 
   [[nodiscard]] SearchPath environment_path() const override {

@@ -26,28 +26,15 @@ struct Reading {
   std::uint64_t spacing;
   Workers* helpers;
   Progress* progress = nullptr;
-  ReadOptions options{};
+  bool collect_mentions = false;
 };
 
-/// Dropping a need changes a library near its end, and the new hash can go on from the old one's state there. So a
-/// library that is likely to lose one is best hashed as it is read. Its strings, which name its needs, lie at its
-/// start.
-bool may_lose_a_need(const Content& library, const Strings& globs) {
-  const Range start{0, std::min(library.size() / 16, 8 * kMiB)};
-  return std::ranges::any_of(globs, [&](const std::string& glob) {
-    const std::string literal = glob.substr(0, glob.find_first_of("*?["));
-    return !literal.empty() && !library.open()->find(start, literal, 1).empty();
-  });
-}
-
-Body read_member(const Reading& reading, const zip::Entry& entry, Bytes trusted_sha256 = {}) {
+Body read_member(const Reading& reading, const zip::Entry& entry, const Bytes& trusted_sha256 = {}) {
   if (!trusted_sha256.empty()) {
     const Content unread = zip::content_of(zip::take_on_trust(reading.file, entry, trusted_sha256));
     const Bytes start =
         within(entry.name, [&] { return unread.open()->read({0, std::min<std::uint64_t>(entry.size, SELFMAG)}); });
     if (as_text(start) != ELFMAG) return {unread};
-    if (within(entry.name, [&] { return may_lose_a_need(unread, reading.options.dropped_needs); }))
-      trusted_sha256.clear();
   }
   Bytes front;
   MentionScanner scanner;
@@ -57,7 +44,7 @@ Body read_member(const Reading& reading, const zip::Entry& entry, Bytes trusted_
     if (!elf) return;
     if (entry.size <= kSmall || front.size() < SELFMAG) append(front, piece);
     elf = front.size() < SELFMAG || as_text(front).starts_with(ELFMAG);
-    if (elf && reading.options.collect_mentions) scanner.feed(piece);
+    if (elf && reading.collect_mentions) scanner.feed(piece);
   };
   const Content content = zip::content_of(within(entry.name, [&] {
     return zip::scan(reading.file, entry, reading.spacing, observe, reading.helpers, trusted_sha256);
@@ -112,13 +99,15 @@ PackedTree read_wheel(const zip::Archive& archive, Workers& workers, const ReadO
   std::vector<std::size_t> order(entries.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return entries[i].size; });
-  const Reading reading{file, zip::checkpoint_spacing(archive), &workers, &workers.progress(), options};
+  const Reading reading{file, zip::checkpoint_spacing(archive), &workers, &workers.progress(),
+                        options.collect_mentions};
   std::map<std::string, Bytes> recorded_hashes;
   if (options.trust_record) recorded_hashes = wheel::recorded_hashes(archive, record_name);
   std::vector<FilePtr> files(entries.size());
   workers.for_each(order.size(), [&](std::size_t i) {
     const zip::Entry& entry = entries[order[i]];
-    const bool is_trusted = recorded_hashes.contains(entry.name) && may_trust(entry, package);
+    const bool is_worth_hashing = options.hash_largest && i == 0 && entry.size > kSmall;
+    const bool is_trusted = recorded_hashes.contains(entry.name) && may_trust(entry, package) && !is_worth_hashing;
     const Bytes hash = is_trusted ? recorded_hashes.at(entry.name) : Bytes{};
     files[order[i]] = make_file(listing_of(file, entry), read_member(reading, entry, hash));
   });

@@ -15,11 +15,13 @@ bool keeps_starts_of_libraries(plan::Edits step) {
 }  // namespace
 
 void put_in_order(std::vector<zip::Item>& items, const tree::Tree& wheel) {
-  std::ranges::stable_partition(items, [&](const zip::Item& item) {
+  const auto rest = std::ranges::stable_partition(items, [&](const zip::Item& item) {
     const zip::MemberPtr member = zip::member_under(item.content);
     return member && member->entry.data.size >= kLarge && item.content.is_original() &&
            member->file->path() != wheel.path();
   });
+  std::ranges::stable_sort(items.begin(), rest.begin(), std::greater{},
+                           [](const zip::Item& item) { return item.content.size(); });
   const std::string dist_info = wheel.package().member("");
   std::ranges::stable_partition(items, [&](const zip::Item& item) { return !item.name.starts_with(dist_info); });
 }

@@ -99,6 +99,7 @@ Bytes deflate_chunk(ByteView data, int level, bool last) {
   const Bytes glue = leave_stream(stream.back(), block.end() % 8);
   stream.resize(block.end() / 8);
   append(stream, glue);
+  stream.shrink_to_fit();  // it may wait long for its turn
   return stream;
 }
 

@@ -18,6 +18,18 @@ Piece ready(Bytes bytes) {
   return {.fresh = promise.get_future().share()};
 }
 
+/// A splice's fresh bytes may come to many megabytes, so they are read where they lie.
+class FreshReader : public Reader {
+ public:
+  explicit FreshReader(std::shared_future<Bytes> bytes) : Reader(bytes.get().size()), bytes_(std::move(bytes)) {}
+
+ private:
+  void fetch(std::uint64_t offset, Buffer into) override {
+    std::ranges::copy(slice(bytes_.get(), {offset, into.size()}), into.begin());
+  }
+  std::shared_future<Bytes> bytes_;
+};
+
 Content joined(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
   Patches stream(wheelfix::content_of(file));
   std::uint64_t size = 0;
@@ -25,7 +37,9 @@ Content joined(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
     if (piece.file) {
       stream.copy(std::exchange(size, size + piece.range.size), piece.range);
     } else {
-      stream.write(std::exchange(size, size + piece.fresh.get().size()), piece.fresh.get());
+      const Content fresh(piece.fresh.get().size(),
+                          [bytes = piece.fresh] { return std::make_unique<FreshReader>(bytes); });
+      stream.write(std::exchange(size, size + fresh.size()), fresh);
     }
   }
   stream.resize(size);

@@ -36,8 +36,6 @@ class Classifier : public resolve::Finder {
   [[nodiscard]] std::vector<Place> places_for(const resolve::Request& request) const;
   [[nodiscard]] static Strings paths_matching(const Place& place, const std::string& glob);
   resolve::LibraryPtr open(const Place& place, const std::string& path, Strings& tried);
-  /// A vendor's library is bundled as it is, and reading it takes long enough to write it meanwhile.
-  void foretell_copy(const resolve::LibraryPtr& library, const std::string& name);
   resolve::LibraryPtr find_at(const Place& place, const std::string& name, Strings& tried);
   [[nodiscard]] std::optional<resolve::Answer> find_in_wheel(const resolve::Request& request) const;
   resolve::Answer link(const resolve::LibraryPtr& library);
@@ -52,7 +50,6 @@ class Classifier : public resolve::Finder {
   std::vector<Place> from_;
   std::set<const resolve::Library*> linked_;
   std::set<std::string> skipped_;
-  std::set<std::string> foretold_;
 };
 
 }  // namespace wheelfix::plan

@@ -37,8 +37,8 @@ class Installation {
   /// The metadata of a distribution that is in the tree or a neighbour, or null.
   [[nodiscard]] const wheel::Package* package(const std::string& name) const;
   [[nodiscard]] Evidence& evidence() const;
-  /// Starts reading the neighbours' files of this name. False if there are none, or they were started before.
-  bool prefetch(const std::string& name, Workers& workers) const;
+  /// The neighbours' files whose names match, but for those that it has given before.
+  std::vector<LibraryPtr> take_for_prefetch(const std::string& glob) const;
 
   /// Follows the request's search path. Nothing if that leads to no file; missing if it leads to one that is no
   /// library.
@@ -76,9 +76,9 @@ Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue
 Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,
                      const gpu::Catalogue& catalogue, Promises promised = {});
 
-/// What a library needs shows only once all of it is inflated. So of each name that `prefetch` takes, the needs that
-/// the catalogue expects are offered too.
-void prefetch_with_likely_needs(Strings names, const gpu::Catalogue& catalogue,
-                                const std::function<bool(const std::string&)>& prefetch);
+/// Starts reading the libraries that `take` gives for these names, and returns them, the largest first. What a library
+/// needs shows only once all of it is inflated, so the needs and companions that the catalogue expects start too.
+std::vector<LibraryPtr> prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& take,
+                                 const gpu::Catalogue& catalogue, Workers& workers);
 
 }  // namespace wheelfix::resolve

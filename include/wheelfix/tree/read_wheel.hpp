@@ -24,8 +24,9 @@ struct ReadOptions {
   bool collect_mentions = false;
   /// RECORD's hashes stand unverified, and of most members that are no ELF files only the first bytes are read.
   bool trust_record = false;
-  /// Globs of the libraries that an edit is about to drop. They only help to guess which members will change.
-  Strings dropped_needs{};
+  /// The largest member is hashed all the same. If an edit then changes only its end, the new hash can go on from the
+  /// old one's state there, which spares a second pass over the one member for which that takes longest.
+  bool hash_largest = false;
 };
 
 /// Checks and hashes every member now, unless RECORD is trusted.

@@ -8,8 +8,8 @@
 
 namespace wheelfix::write {
 
-/// First come the large members that are copied whole from other wheels, since their places then depend on nothing
-/// that is yet to be compressed. The dist-info comes last. The rest keep their order.
+/// First come the large members that are copied whole from other wheels, the largest first, since their places then
+/// depend on nothing that is yet to be read or compressed. The dist-info comes last. The rest keep their order.
 void put_in_order(std::vector<zip::Item>& items, const tree::Tree& wheel);
 
 /// Guesses that an edit's result starts as its input does, unless the steps are likely to change a library's start.
