@@ -1,5 +1,6 @@
 #include "wheelfix/io/draft.hpp"
 
+#include <unistd.h>
 #include <filesystem>
 
 #include "wheelfix/io/error.hpp"
@@ -7,14 +8,13 @@
 
 namespace wheelfix {
 
-bool Draft::start() {
-  if (thread_ || failed_) return !failed_;
+void Draft::start() {
   // A directory that is yet to be made will be on the file system of the nearest one above it.
   std::error_code error;
   std::filesystem::path place = std::filesystem::absolute(directory_, error);
   if (!error) place = std::filesystem::weakly_canonical(place, error);
   directory_ = place;
-  while (place.has_relative_path() && !is_directory(place)) place = place.parent_path();
+  while (place.has_relative_path() && !is_directory(place.string())) place = place.parent_path();
   if (!error) drafted_.file = nameless_file_in(place);
   try {
     if (drafted_.file) thread_.emplace(1);
@@ -22,18 +22,20 @@ bool Draft::start() {
     drafted_.file = Descriptor();
   }
   failed_ = !thread_;
-  return !failed_;
 }
 
 void Draft::guess(std::uint64_t offset, const FileRange& source) {
-  if (source.range.size < 2 * kBlockSize || !start()) return;
+  if (source.range.size < 2 * kBlockSize || failed_) return;
+  if (!thread_) start();
+  if (!thread_) return;
   thread_->submit([this, offset, source] {
     try {
       copy(offset, source);
+      return true;
     } catch (...) {
       failed_ = true;
+      return ftruncate(drafted_.file.get(), 0) == 0;  // the disk may be full, and others need the room
     }
-    return true;
   });
 }
 

@@ -58,7 +58,7 @@ void Spool::append(FileRange source, const std::function<void(std::uint64_t)>& a
   }
 }
 
-void Spool::write_header(std::uint64_t offset, ByteView bytes) {
+void Spool::write_framing(std::uint64_t offset, ByteView bytes) {
   if (offset > size()) throw internal_fault("a header was to be written past the end");
   if (offset < block_start_) {
     const ByteView early = bytes.first(std::min<std::uint64_t>(bytes.size(), block_start_ - offset));

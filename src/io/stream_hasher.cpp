@@ -13,14 +13,18 @@ constexpr std::size_t kBatch = kMiB;
 StreamHasher::StreamHasher(Workers* workers, const Hasher& start)
     : workers_(workers), shared_(std::make_shared<Shared>(Shared{start})) {}
 
-void StreamHasher::Shared::hash_batch() {
-  std::size_t done = 0;
-  for (const std::size_t mark : batch.marks) {
-    hasher.update(ByteView(batch.bytes).subspan(done, mark - done));
-    marks.push_back(hasher);
-    done = mark;
+void StreamHasher::Shared::hash_batch() noexcept {
+  try {
+    std::size_t done = 0;
+    for (const std::size_t mark : batch.marks) {
+      hasher.update(ByteView(batch.bytes).subspan(done, mark - done));
+      marks.push_back(hasher);
+      done = mark;
+    }
+    hasher.update(ByteView(batch.bytes).subspan(done));
+  } catch (...) {
+    failure = std::current_exception();
   }
-  hasher.update(ByteView(batch.bytes).subspan(done));
   batch.bytes.clear();
   batch.marks.clear();
 }
@@ -55,6 +59,7 @@ StreamHasher::Result StreamHasher::finish() {
   if (job_) job_->get();
   std::swap(shared_->batch, next_);
   shared_->hash_batch();
+  if (shared_->failure) std::rethrow_exception(shared_->failure);
   return {shared_->hasher.finish(), std::move(shared_->marks)};
 }
 

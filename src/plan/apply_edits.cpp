@@ -105,7 +105,7 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
       for (const tree::FilePtr& file : plan.result().files()) reach.names.push_back(file->name());
     }
     plan = plan.revised(remove_files(plan.result(), step));
-    if (!is_bare(input)) require_safe_renaming(plan.result(), step);
+    if (!is_bare(input)) require_safe_renaming(plan.result().elf_files(), step);
     plan = plan.revised(edit_elf_files(plan.result(), step, context, reach));
     plan = plan.revised(edit_requirements(plan.result(), step));
   }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "wheelfix/plan/members.hpp"
+#include "wheelfix/plan/renaming_guard.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -40,7 +41,9 @@ resolve::LibraryPtr BundledEdits::with_scoped_edits(const resolve::LibraryPtr& l
   if (!file) {
     std::vector<PlannedFile> planned{{library->file->renamed(member_name(name))}};
     for (std::size_t i = 0; i < steps_.size(); ++i) {
-      if (!steps_[i].only.empty()) planned = apply(i, steps_[i].without_slimming(), planned);
+      if (steps_[i].only.empty()) continue;
+      require_safe_renaming(files_of(planned), steps_[i]);
+      planned = apply(i, steps_[i].without_slimming(), planned);
     }
     file = planned[0].transforms.empty() ? library->file : planned[0].file;
   }

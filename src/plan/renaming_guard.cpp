@@ -13,18 +13,29 @@ std::string init_function_for(const std::string& path) {
   return "PyInit_" + (stem == "__init__" ? base_name(directory_of(path)) : stem);
 }
 
+/// The library that the import will name once the step is done, or nothing if it will name none.
+std::string source_after(const Edits& step, const elf::Import& import) {
+  if (import.file.empty() || contains(step.clear_symbol_version, import.name) ||
+      matches_any(step.remove_needed, import.file))
+    return "";
+  for (const auto& [glob, replacement] : step.replace_needed) {
+    if (matches(glob, import.file)) return replacement;
+  }
+  return import.file;
+}
+
 }  // namespace
 
-void require_safe_renaming(const tree::Tree& tree, const Edits& step) {
+void require_safe_renaming(const std::vector<tree::FilePtr>& files, const Edits& step) {
   if (step.rename_symbols.empty() || step.force) return;
   const auto is_renamed = [&](const std::string& symbol) {
     return step.rename_symbols.contains(symbol) && step.rename_symbols.at(symbol) != symbol;
   };
   std::set<std::string> inside;
-  for (const tree::FilePtr& file : tree.elf_files())
+  for (const tree::FilePtr& file : files)
     inside.insert({base_name(file->name()), file->facts()->linkage.soname.value_or("")});
 
-  for (const tree::FilePtr& file : tree.elf_files()) {
+  for (const tree::FilePtr& file : files) {
     if (!step.selects(file->name())) continue;
     const std::string init = init_function_for(file->name());
     if (is_renamed(init) && file->facts()->exports.provides(init)) {
@@ -32,9 +43,11 @@ void require_safe_renaming(const tree::Tree& tree, const Edits& step) {
           .with_hint("pass `--force` if this is meant");
     }
     for (const elf::Import& import : file->facts()->imports) {
-      if (import.file.empty() || inside.contains(import.file) || !is_renamed(import.name)) continue;
+      if (!is_renamed(import.name)) continue;
+      const std::string source = source_after(step, import);
+      if (source.empty() || inside.contains(source)) continue;
       throw refused("after the edit, `{}` would need `{}@{}` from `{}`, which is not known to have it", file->name(),
-                    step.rename_symbols.at(import.name), import.version, import.file)
+                    step.rename_symbols.at(import.name), import.version, source)
           .with_hint("pass `--force` if it has");
     }
   }

@@ -3,11 +3,12 @@
 namespace wheelfix::write {
 namespace {
 
-/// Compressed.
-constexpr std::uint64_t kLarge = 4 * kMiB;
+constexpr std::uint64_t kLargeWhenPacked = 4 * kMiB;
 
-/// Any other edit of an ELF file changes its headers or its strings, and so moves all that follows in the wheel.
-bool keeps_starts_of_libraries(plan::Edits step) {
+/// An edit of ELF files, but for dropping a need, changes their first bytes and so moves all that follows in the wheel.
+/// If it is limited to some files, many members may lie before the first of them.
+bool is_worth_drafting(plan::Edits step) {
+  if (!step.split_debug.empty()) return false;  // the debug files need their room before the draft gives up its own
   step.remove_needed.clear();
   return !step.changes_elf() || !step.only.empty();
 }
@@ -17,7 +18,7 @@ bool keeps_starts_of_libraries(plan::Edits step) {
 void put_in_order(std::vector<zip::Item>& items, const tree::Tree& wheel) {
   const auto rest = std::ranges::stable_partition(items, [&](const zip::Item& item) {
     const zip::MemberPtr member = zip::member_under(item.content);
-    return member && member->entry.data.size >= kLarge && item.content.is_original() &&
+    return member && member->entry.data.size >= kLargeWhenPacked && item.content.is_original() &&
            member->file->path() != wheel.path();
   });
   std::ranges::stable_sort(items.begin(), rest.begin(), std::greater{},
@@ -27,7 +28,7 @@ void put_in_order(std::vector<zip::Item>& items, const tree::Tree& wheel) {
 }
 
 void draft_edit(zip::ArchiveDraft& draft, const zip::Archive& input, const plan::EditSteps& steps) {
-  if (!std::ranges::all_of(steps, keeps_starts_of_libraries)) return;
+  if (!std::ranges::all_of(steps, is_worth_drafting)) return;
   for (const zip::Entry& entry : input.entries) {
     const bool in_dist_info = entry.name.substr(0, entry.name.find('/')).ends_with(".dist-info");
     if (!in_dist_info) draft.expect(entry.name, entry.size, {input.file, entry.data});
@@ -35,7 +36,7 @@ void draft_edit(zip::ArchiveDraft& draft, const zip::Archive& input, const plan:
 }
 
 void draft_copy(zip::ArchiveDraft& draft, const tree::Listing& member, const plan::EditSteps& steps) {
-  if (member.packed_size >= kLarge && std::ranges::none_of(steps, &plan::Edits::modify_vendor))
+  if (member.packed_size >= kLargeWhenPacked && std::ranges::none_of(steps, &plan::Edits::modify_vendor))
     draft.expect(member.name, member.size, member.compressed);
 }
 

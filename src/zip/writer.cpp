@@ -140,7 +140,7 @@ struct ArchiveSink {
         static_cast<zip_stat_t*>(data)->valid = ZIP_STAT_SIZE;
         return sizeof(zip_stat_t);
       case ZIP_SOURCE_WRITE:
-        framing.spool.write_header(framing.position, {static_cast<const std::uint8_t*>(data), size});
+        framing.spool.write_framing(framing.position, {static_cast<const std::uint8_t*>(data), size});
         framing.position += size;
         return static_cast<zip_int64_t>(size);
       case ZIP_SOURCE_TELL_WRITE:

@@ -101,3 +101,9 @@ def test_installers_accept_it(installer, server):
         sh("uv", "pip", "install", *options, f"{server}/{wheel}", env=os.environ | {"NO_PROXY": "127.0.0.1"})
     (ext,) = Path("site").rglob("ext.so")
     assert call(ext) == 42 and os.access(ext, os.X_OK) and ext.with_name('é, "x".txt').read_bytes() == b"odd"
+
+
+def test_a_result_past_pypis_default_limit_is_told():
+    files = {EXT: lib("ext.so", "int f;"), "demo/noise": random.Random(1).randbytes(1 << 20) * 100}
+    assert "100 MiB" in tool("bundle", pack(files, level=0)).stderr
+    assert "100 MiB" not in tool("bundle", pack(files | {"demo/noise": b"x"})).stderr

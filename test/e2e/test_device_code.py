@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import random
-import random
 import re
 import struct
 import subprocess

@@ -5,7 +5,24 @@ import random
 from pathlib import Path
 
 import pytest
-from kit import EXT, GIVES_G, LONG_PATH, PLAIN, USES_G, bundle, call, cc, dynamic, lib, pack, refusal, runpath, sh, tool
+from kit import (
+    EXT,
+    GIVES_G,
+    LONG_PATH,
+    PLAIN,
+    USES_G,
+    bundle,
+    call,
+    cc,
+    dynamic,
+    install,
+    lib,
+    pack,
+    refusal,
+    runpath,
+    sh,
+    tool,
+)
 from needs import needs
 
 PRIVATE = "/build/private-0123456789/lib"
@@ -57,6 +74,22 @@ def test_renaming_in_a_wheel_must_not_break_what_lies_outside_it(command, old, t
     Path("names").write_text(f"{old} other\n")
     assert told in refusal(command, "--rename-dynamic-symbols", "names", wheel)
     tool(command, "--rename-dynamic-symbols", "names", "--force", wheel)
+
+
+def test_renaming_is_guarded_in_a_library_that_is_bundled():
+    dep = lib("host/libdep.so", "int getpid(void); int g(void) { return getpid(); }")
+    Path("names").write_text("getpid other\n")
+    flags = ("--from", "host", "--only", "libdep.so", "--rename-dynamic-symbols", "names")
+    assert "from `libc.so.6`" in refusal("bundle", *flags, pack({EXT: lib("ext.so", USES_G, dep)}))
+
+
+def test_an_import_that_loses_its_version_may_be_renamed_to_a_shim():
+    shim = lib("libshim.so", GIVES_G)
+    ext = lib("ext.so", "int getpid(void); int f(void) { return getpid(); }", shim, runpath("$ORIGIN"))
+    wheel = pack({EXT: ext, "demo/libshim.so": shim})
+    Path("names").write_text("getpid g\n")
+    tool("--clear-symbol-version", "getpid", "--rename-dynamic-symbols", "names", wheel)
+    assert call(install(wheel) / EXT) == 42
 
 
 def test_the_os_abi_and_the_debug_tag():

@@ -25,7 +25,8 @@ class BlockWriter {
 
   /// A block that will be read or changed again soon is best `cached`.
   void write(std::uint64_t offset, const Block& block, bool cached);
-  /// Leaves the descriptor as it was, and throws if a sync has failed. The kernel tells that only once.
+  /// Turns O_DIRECT off, and throws if a sync has failed, which the kernel tells only once. The closing sync is left to
+  /// the caller.
   void finish();
 
  private:

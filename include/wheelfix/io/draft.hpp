@@ -1,7 +1,8 @@
 // The disk is idle while a wheel is read and its plan is made, though most of the result is often a copy of bytes that
 // are at hand already. A draft is a file with no name, into which those are copied at once, to where they will
 // probably lie. It keeps account of what each block holds. The real writing (io/spool.hpp) passes over a block only if
-// it was about to copy the same range of the same open file there, so a wrong guess costs time and nothing else.
+// it was about to copy the same range of the same open file there, so a wrong guess costs only time, and
+// room on the disk until the result is finished.
 #pragma once
 
 #include <atomic>
@@ -37,7 +38,7 @@ class Draft {
   Drafted take(const std::string& target);
 
  private:
-  bool start();
+  void start();
   void copy(std::uint64_t offset, const FileRange& source);
 
   std::string directory_;

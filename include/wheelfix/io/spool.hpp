@@ -17,8 +17,9 @@ class Spool {
   void append(ByteView bytes);
   /// Tells `advance` of each stretch as it is done.
   void append(FileRange source, const std::function<void(std::uint64_t)>& advance);
-  /// Writes a few bytes anywhere up to the end, which will be changed or read again.
-  void write_header(std::uint64_t offset, ByteView bytes);
+  /// Writes anywhere up to the end, and keeps the block in the page cache, since it may be changed or read again.
+  /// Bytes before the current block wait in memory, so those must be few.
+  void write_framing(std::uint64_t offset, ByteView bytes);
   [[nodiscard]] std::uint64_t size() const { return block_start_ + filled_; }
 
   /// Once this returns, the file holds what was written and no more.

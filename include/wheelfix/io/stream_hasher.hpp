@@ -2,6 +2,7 @@
 // each batch of bytes as the caller makes the next. While none is, the caller hashes them itself.
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -37,8 +38,9 @@ class StreamHasher {
     Hasher hasher;
     std::vector<Hasher> marks{};
     Batch batch{};
+    std::exception_ptr failure{};  ///< part of a batch may have been hashed, so it must not be tried again
 
-    void hash_batch();
+    void hash_batch() noexcept;
   };
 
   void pass_on();

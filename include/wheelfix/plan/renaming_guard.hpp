@@ -2,12 +2,12 @@
 #pragma once
 
 #include "wheelfix/plan/edit_options.hpp"
-#include "wheelfix/tree/tree.hpp"
+#include "wheelfix/tree/file.hpp"
 
 namespace wheelfix::plan {
 
 /// Refuses, short of `--force`, to rename a module's init function, or a versioned import from a library that is not
-/// in the tree.
-void require_safe_renaming(const tree::Tree& tree, const Edits& step);
+/// among the `files`.
+void require_safe_renaming(const std::vector<tree::FilePtr>& files, const Edits& step);
 
 }  // namespace wheelfix::plan
