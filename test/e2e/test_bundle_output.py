@@ -105,5 +105,5 @@ def test_installers_accept_it(installer, server):
 
 def test_a_result_past_pypis_default_limit_is_told():
     files = {EXT: lib("ext.so", "int f;"), "demo/noise": random.Random(1).randbytes(1 << 20) * 100}
-    assert "100 MiB" in tool("bundle", pack(files, level=0)).stderr
-    assert "100 MiB" not in tool("bundle", pack(files | {"demo/noise": b"x"})).stderr
+    assert "PyPI takes 100.0 MiB" in tool("bundle", pack(files, level=0)).stderr
+    assert "PyPI takes 100.0 MiB" not in tool("bundle", pack(files | {"demo/noise": b"x"})).stderr
