@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
+import struct
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from tools import common
@@ -16,12 +18,33 @@ LIBRARIES = {
     "nvidia_cublas-": "nvidia/cu13/lib/libcublasLt.so.13",
     "nvidia_nccl_": "nvidia/nccl/lib/libnccl.so.2",
 }
+FATBIN_MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)
+
+
+def listed_by_cuobjdump(file: Path) -> set[str]:
+    """Reads the entries' headers, because the names that `--list-elf` gives lack the `f` of family variants."""
+    listing = common.run("cuobjdump", file, status=None).stdout
+    found = re.findall(r"Fatbin (elf|ptx) code:\n=+\narch = sm_(\w+)", listing)
+    return {f"{'sm' if kind == 'elf' else 'compute'}_{number}" for kind, number in found}
+
+
+def containers_among_data(library: Path) -> Iterator[bytes]:
+    """cuobjdump looks only in the sections for device code, and cuBLASLt keeps some containers elsewhere."""
+    sections = re.findall(r"nv_(?:rel)?fatbin +\w+ +\w+ (\w+) (\w+)", common.run("readelf", "-SW", library).stdout)
+    usual = [range(int(start, 16), int(start, 16) + int(size, 16)) for start, size in sections]
+    data = library.read_bytes()
+    for start in (match.start() for match in re.finditer(re.escape(FATBIN_MAGIC), data)):
+        end = start + 16 + int.from_bytes(data[start + 8 : start + 16], "little")
+        if end <= len(data) and not any(start in section for section in usual):
+            yield data[start:end]
 
 
 def by_cuobjdump(library: Path) -> set[str]:
-    """Reads the entries' headers, because the names that `--list-elf` gives lack the `f` of family variants."""
-    found = re.findall(r"Fatbin (elf|ptx) code:\n=+\narch = sm_(\w+)", common.run("cuobjdump", library).stdout)
-    return {f"{'sm' if kind == 'elf' else 'compute'}_{number}" for kind, number in found}
+    found, carved = listed_by_cuobjdump(library), library.with_name("carved.fatbin")
+    for container in containers_among_data(library):
+        carved.write_bytes(container)
+        found |= listed_by_cuobjdump(carved)
+    return found
 
 
 def by_wheelfix(wheel: Path, member: str) -> set[str]:
