@@ -30,7 +30,8 @@ def load_by_paths_alone(site: Path) -> None:
 def run(workspace: Workspace) -> None:
     wheelfix("check", "--gpu-arch", ARCHITECTURES, workspace.torch)
     edits = ["--only", "torch/lib/*", "--only", "torch/_C.*", "--set-rpath", "$ORIGIN:$ORIGIN/lib", *DROP_NVIDIA]
-    bare = edit(workspace.torch, workspace.work / "bare", *edits)
+    # This breaks the wheel on purpose, which wheelfix refuses to do unless forced.
+    bare = edit(workspace.torch, workspace.work / "bare", *edits, "--force")
     expect(failing_rules(bare) == {"unresolved"}, "the gate passes the official wheel, and fails it without its paths")
 
     wheel = bundle(bare, workspace.work / "linked", "--link", "nvidia")
