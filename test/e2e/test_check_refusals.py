@@ -43,6 +43,7 @@ def test_a_library_that_is_a_symbolic_link():
 
 
 def test_packed_relocations_need_their_version():
+    needs("ld.lld")
     source = "int puts(const char*); static int x; int* p = &x; int f(void) { return puts(0); }"
     data = lib("ext.so", source, "-Wl,-z,pack-relative-relocs").read_bytes()
     passes(tagged({EXT: data}))

@@ -21,19 +21,20 @@ def size(path):
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("linker", "flags"),
     [
-        [],
-        ["-Wl,-z,pack-relative-relocs"],
-        ["-Wl,-z,noseparate-code"],
-        ["-fuse-ld=gold"],
-        ["-fuse-ld=lld"],
-        ["-fuse-ld=lld", "-Wl,-z,pack-relative-relocs"],
-        ["-fuse-ld=mold"],
+        ("bfd", []),
+        ("bfd", ["-Wl,-z,pack-relative-relocs"]),
+        ("bfd", ["-Wl,-z,noseparate-code"]),
+        ("gold", []),
+        ("lld", []),
+        ("lld", ["-Wl,-z,pack-relative-relocs"]),
+        ("mold", []),
     ],
 )
-def test_a_library_gets_shorter_and_survives_strip_and_later_edits(flags):
-    ext = lib("ext.so", walked(FULL), *flags)
+def test_a_library_gets_shorter_and_survives_strip_and_later_edits(linker, flags):
+    needs(f"ld.{linker}")
+    ext = lib("ext.so", walked(FULL), f"-fuse-ld={linker}", *flags)
     before, symbols = size(ext), sh("nm", "-D", ext)
     assert "warning" not in tool("--keep-arch", "sm_90", ext).stderr
     assert before - size(ext) > 190_000 and call(ext) == SUM and sh("nm", "-D", ext) == symbols

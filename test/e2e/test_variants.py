@@ -23,9 +23,10 @@ def build_id(path):
     return re.search(r"Build ID: (\w+)", sh("readelf", "-n", path))[1]
 
 
-@pytest.mark.parametrize("flags", [[], ["-gz"], ["-fuse-ld=lld"]])
-def test_gdb_finds_the_debug_file_by_build_id(flags):
-    library = lib("ext.so", COUNTER + PLAIN, "-g", "-Wl,--build-id", *flags)
+@pytest.mark.parametrize(("linker", "flags"), [("bfd", []), ("bfd", ["-gz"]), ("lld", [])])
+def test_gdb_finds_the_debug_file_by_build_id(linker, flags):
+    needs(f"ld.{linker}")
+    library = lib("ext.so", COUNTER + PLAIN, "-g", "-Wl,--build-id", f"-fuse-ld={linker}", *flags)
     wheel = pack({EXT: library})
     tool("--split-debug", "symbols", "--dry-run", wheel)
     assert not Path("symbols").exists()
