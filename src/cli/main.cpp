@@ -56,11 +56,11 @@ int run_as_auditwheel(const Strings& arguments, Console& console) {
   return run(*options, console);
 }
 
-int run_under_name(const std::string& name, const Strings& arguments) {
+int run_and_report(int (&program)(const Strings&, Console&), const Strings& arguments) {
   Console console;
   Error failure = damaged("out of memory");
   try {
-    return name == "auditwheel" ? run_as_auditwheel(arguments, console) : run_as_wheelfix(arguments, console);
+    return program(arguments, console);
   } catch (const Error& error) {
     failure = error;
   } catch (const std::bad_alloc&) {
@@ -77,8 +77,9 @@ int start(const std::string& name, const Strings& arguments) {
   allow_many_open_files();
   clean_up_on_signals();
   if (name == "patchelf") return run_as_patchelf(arguments);
-  const int status = run_under_name(name, arguments);
-  return name == "auditwheel" && status == static_cast<int>(Failure::damaged) ? 1 : status;
+  if (name != "auditwheel") return run_and_report(run_as_wheelfix, arguments);
+  const int status = run_and_report(run_as_auditwheel, arguments);
+  return status == static_cast<int>(Failure::damaged) ? 1 : status;
 }
 
 }  // namespace

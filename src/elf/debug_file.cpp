@@ -1,12 +1,10 @@
 #include "wheelfix/elf/debug_file.hpp"
 
 #include <zlib-ng.h>
-#include <algorithm>
 
 #include "wheelfix/elf/identity.hpp"
-#include "wheelfix/io/error.hpp"
+#include "wheelfix/elf/packer.hpp"
 #include "wheelfix/io/hash.hpp"
-#include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
 namespace {
@@ -29,29 +27,22 @@ Segment hollowed(Segment segment, const Image& original, const Image& image) {
 Content without_loaded_bytes(const Content& content, const Image& original) {
   Image image = original;
   Patches patches(content);
-  Word end = 0;
-  const auto take = [&](Word size, Word align) {
-    const Word start = align_up(end, std::min(align, 4 * kKiB));
-    patches.zero({end, start - end});
-    end = start + size;
-    if (end > original.size + kMiB) throw damaged("its sections overlap one another");
-    return start;
-  };
-  take(image.encode_header().size(), 1);
-  image.header.phoff = take(image.segment_table().size, image.format.word());
+  Packer packer(patches, original, 0);
+  packer.take(image.encode_header().size(), 1);
+  image.header.phoff = packer.take(image.segment_table().size, image.format.word());
   for (Section& section : image.sections) {
     if (section.type == SHT_NULL) continue;
     if ((section.flags & SHF_ALLOC) != 0 && section.type != SHT_NOTE) section.type = SHT_NOBITS;
     const Range from = section.range();
-    section.offset = take(from.size, from.size == 0 ? 1 : section.align);
+    section.offset = packer.take(from.size, from.size == 0 ? 1 : section.align);
     if (from.size != 0) patches.copy(section.offset, from);
   }
   for (Segment& segment : image.segments) segment = hollowed(segment, original, image);
-  image.header.shoff = take(image.section_table().size, image.format.word());
+  image.header.shoff = packer.take(image.section_table().size, image.format.word());
   patches.write(0, image.encode_header());
   patches.write(image.header.phoff, encode(image.format, image.segments));
   patches.write(image.header.shoff, encode(image.format, image.sections));
-  patches.resize(end);
+  patches.resize(packer.end());
   return std::move(patches).apply();
 }
 

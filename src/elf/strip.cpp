@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "wheelfix/elf/image.hpp"
+#include "wheelfix/elf/packer.hpp"
 #include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/second_opinion.hpp"
-#include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
 namespace {
@@ -94,13 +94,7 @@ Content rebuild(const Content& content, const Image& original, const std::vector
     const auto after = std::ranges::upper_bound(islands, offset, {}, [](const Island& it) { return it.range.offset; });
     return offset - std::prev(after)->shift;
   };
-  const auto take = [&](Word size, Word align) {
-    const Word start = align_up(end, std::min(align, 4 * kKiB));
-    patches.zero({end, start - end});
-    end = start + size;
-    if (end > original.size + kMiB) throw damaged("its sections overlap one another");
-    return start;
-  };
+  Packer packer(patches, original, end);
   const auto renumbered = [&](Word index) { return index < indexes.size() ? indexes[index] : 0; };
 
   Image image = original;
@@ -117,13 +111,16 @@ Content rebuild(const Content& content, const Image& original, const std::vector
     if (is_loaded(section)) {
       section.offset = moved(section.offset);
     } else if (i != original.header.shstrndx) {
-      section.offset = take(section.range().size, section.align);
+      section.offset = packer.take(section.range().size, section.align);
       if (section.range().size != 0) patches.copy(section.offset, original.sections[i].range());
     }
   }
   if (!link.empty()) {
-    image.sections.push_back(
-        {.name = names.size(), .type = SHT_PROGBITS, .offset = take(link.size(), 4), .size = link.size(), .align = 4});
+    image.sections.push_back({.name = names.size(),
+                              .type = SHT_PROGBITS,
+                              .offset = packer.take(link.size(), 4),
+                              .size = link.size(),
+                              .align = 4});
     append(names, as_bytes(std::string(kLinkSection) + '\0'));
     patches.write(image.sections.back().offset, link);
   }
@@ -133,11 +130,11 @@ Content rebuild(const Content& content, const Image& original, const std::vector
   image.header.shstrndx = renumbered(image.header.shstrndx);
   Section& name_table = image.sections[image.header.shstrndx];
   name_table.size = names.size();
-  name_table.offset = take(names.size(), 1);
+  name_table.offset = packer.take(names.size(), 1);
   patches.write(name_table.offset, names);
-  image.header.shoff = take(image.section_table().size, image.format.word());
+  image.header.shoff = packer.take(image.section_table().size, image.format.word());
   patches.write(image.header.shoff, encode(image.format, image.sections));
-  patches.resize(end);
+  patches.resize(packer.end());
 
   Patches headers(std::move(patches).apply());
   headers.write(0, image.encode_header());
