@@ -7,19 +7,17 @@ namespace {
 
 void check_versions(const Subject& subject, Report& report) {
   const wheel::Package& package = subject.tree().package();
-  // Of several lines for one name, each is for other versions of Python.
-  std::map<std::string, Strings> specifiers;
-  for (const wheel::Requirement& it : package.requirements(subject.graph.platform().arch))
-    specifiers[it.name].push_back(it.versions);
-  for (const auto& [name, choices] : specifiers) {
+  const std::string& machine = subject.graph.platform().arch;
+  std::set<std::string> names;
+  for (const wheel::Requirement& it : package.requirements(machine)) names.insert(it.name);
+  for (const std::string& name : names) {
     const wheel::Package* given = subject.installation.package(name);
-    const auto version = given == nullptr ? std::nullopt : wheel::Version::parse(given->metadata.get("Version"));
-    if (!version) continue;
-    const wheel::Version& installed = *version;
-    if (std::ranges::any_of(choices, [&](const std::string& it) { return wheel::admits(it, installed); })) continue;
+    if (given == nullptr) continue;
+    const std::optional<std::string> unmet = package.requirement_unmet_by(*given, machine);
+    if (!unmet) continue;
     report.warning(
         package.member("METADATA"),
-        fmt::format("it requires `{}{}`, but is judged beside {} {}", name, choices.front(), name, installed.spelled()),
+        fmt::format("it requires `{}`, but is judged beside {} {}", *unmet, name, given->metadata.get("Version")),
         "pass `--with` a version that it admits, or correct the requirement");
   }
 }

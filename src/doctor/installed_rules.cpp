@@ -63,15 +63,35 @@ Files own_files_of(const Load& load) {
   return files;
 }
 
+/// Each file once, however many of the loads have it.
+Files own_files_of(const std::vector<const Load*>& loads) {
+  Files files;
+  std::set<tree::FilePtr> seen;
+  for (const Load* load : loads) {
+    for (const tree::FilePtr& file : own_files_of(*load)) {
+      if (seen.insert(file).second) files.push_back(file);
+    }
+  }
+  return files;
+}
+
 /// Of a distribution's variants for several CUDA versions, the one that asks least counts.
-void check_driver(const Patient& patient, const std::vector<const Load*>& loads, const std::string& driver,
-                  check::Findings& into) {
+void check_driver(const Patient& patient, const std::vector<const Load*>& loads, const check::Options& options,
+                  Workers& workers, check::Findings& into) {
+  // nvcc links the runtime statically by default, and then only the device code tells which CUDA it is.
+  const Files files = own_files_of(loads);
+  const std::map<std::string, gpu::DriverNeed> by_file = resolve::driver_needs(
+      files, resolve::read_device_files(files, workers, gpu::Search::usual_sections), options.gpus, patient.catalogue);
   std::optional<gpu::DriverNeed> least;
   for (const Load* load : loads) {
-    const gpu::DriverNeed need =
-        resolve::oldest_driver(resolve::driver_needs(own_files_of(*load), {}, {}, patient.catalogue));
+    std::map<std::string, gpu::DriverNeed> in_load;
+    for (const tree::FilePtr& file : own_files_of(*load)) {
+      if (const auto found = by_file.find(file->name()); found != by_file.end()) in_load.insert(*found);
+    }
+    const gpu::DriverNeed need = resolve::oldest_driver(in_load);
     if (!need.version.empty() && (!least || gpu::is_older_driver(need.version, least->version))) least = need;
   }
+  const std::string& driver = options.driver;
   if (!least || !gpu::is_older_driver(driver, least->version)) return;
   into.push_back({"driver-version", Severity::error, "",
                   fmt::format("it needs driver `{}` or later, and this is {} ({})", least->version, driver, least->why),
@@ -81,9 +101,7 @@ void check_driver(const Patient& patient, const std::vector<const Load*>& loads,
 
 void check_archs(const Patient& patient, const std::vector<const Load*>& loads, const check::Options& options,
                  Workers& workers, check::Findings& into) {
-  Files files;
-  for (const Load* load : loads) extend(files, own_files_of(*load));
-  const tree::Tree own(tree::Source::directory, patient.tree().path(), files, {});
+  const tree::Tree own(tree::Source::directory, patient.tree().path(), own_files_of(loads), {});
   for (Finding finding : check::judge_architectures(own, options, patient.catalogue, workers)) {
     // Containers for other GPUs only are usual, and nothing that an installer can change.
     if (finding.severity == Severity::warning) finding.severity = Severity::note;
@@ -126,7 +144,7 @@ void check_gpus(const Patient& patient, const resolve::Graph& graph, const check
     if (std::ranges::none_of(load.edges, is_lacking)) by_distribution[load.root->distribution].push_back(&load);
   }
   for (const auto& [distribution, loads] : by_distribution) {
-    if (!options.driver.empty()) check_driver(patient, loads, options.driver, into[distribution]);
+    if (!options.driver.empty()) check_driver(patient, loads, options, workers, into[distribution]);
     if (!options.gpus.empty()) check_archs(patient, loads, options, workers, into[distribution]);
   }
 }

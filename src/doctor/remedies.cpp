@@ -17,12 +17,8 @@ std::string pip(const std::string& arguments) { return fmt::format("`pip install
 std::optional<std::string> broken_requirement(const Patient& patient, const Library& user, const std::string& other) {
   const wheel::Package* package = patient.installation.package(user.distribution);
   const wheel::Package* given = patient.installation.package(other);
-  const auto version = given == nullptr ? std::nullopt : wheel::Version::parse(given->metadata.get("Version"));
-  if (package == nullptr || !version) return std::nullopt;
-  for (const wheel::Requirement& it : package->requirements(policy::arch_of(user.facts()))) {
-    if (it.name == other && !wheel::admits(it.versions, *version)) return other + it.versions;
-  }
-  return std::nullopt;
+  if (package == nullptr || given == nullptr) return std::nullopt;
+  return package->requirement_unmet_by(*given, policy::arch_of(user.facts()));
 }
 
 /// A library of the environment with this name but for its major version.

@@ -4,7 +4,8 @@
 
 namespace wheelfix::resolve {
 
-std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers) {
+std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers,
+                                          gpu::Search search) {
   std::vector<tree::FilePtr> candidates = files;
   std::erase_if(candidates, [](const auto& it) { return !gpu::is_loose_device_file(it->name()) && !it->facts(); });
   std::vector<DeviceFile> found(candidates.size());
@@ -12,7 +13,7 @@ std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& file
     const tree::File& file = *candidates[i];
     found[i].name = file.name();
     found[i].code = within(file.name(), [&] {
-      return file.facts() ? gpu::read_device_code(file.content()) : gpu::read_loose_device_code(file.content());
+      return file.facts() ? gpu::read_device_code(file.content(), search) : gpu::read_loose_device_code(file.content());
     });
     found[i].toolkit = gpu::toolkit_of(file.content(), found[i].code);
   });

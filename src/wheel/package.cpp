@@ -80,6 +80,20 @@ std::vector<Requirement> Package::requirements(const std::string& machine) const
   return applying;
 }
 
+std::optional<std::string> Package::requirement_unmet_by(const Package& given, const std::string& machine) const {
+  const std::optional<Version> version = Version::parse(given.metadata.get("Version"));
+  if (!version) return std::nullopt;
+  // Of several lines for one name, each is for other versions of Python, so one that is met is enough.
+  const std::string wanted = given.name();
+  std::optional<std::string> unmet;
+  for (const Requirement& it : requirements(machine)) {
+    if (it.name != wanted) continue;
+    if (admits(it.versions, *version)) return std::nullopt;
+    if (!unmet) unmet = it.name + it.versions;
+  }
+  return unmet;
+}
+
 std::string Package::foreign_kind() const {
   const Strings tags = platforms();
   const auto any = [&](const std::string& glob) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,24 @@ from pathlib import Path
 
 import pytest
 from fatbins import container
-from kit import EXT, GIVES_G, MANYLINUX, PLAIN, USES_G, cc, lib, pack, refusal, rpath, runpath, sh, tool, versioned
+from kit import (
+    EXT,
+    GIVES_G,
+    MANYLINUX,
+    PLAIN,
+    TESTDATA,
+    USES_G,
+    cc,
+    lib,
+    pack,
+    refusal,
+    rpath,
+    runpath,
+    sh,
+    tool,
+    versioned,
+)
+from needs import needs
 from pythons import environment, extension, site_of
 from stock import holding
 
@@ -33,9 +51,9 @@ def torch(source=GIVES_G, version="2.11.0"):
     return wheel({"torch/__init__.py": init, "torch/lib/libtorch_cpu.so": library}, "torch", version=version)
 
 
-def torch_extension(requires):
+def torch_extension(*requires):
     module = extension("ext.so", USES_G, "-Dg=aoti_torch_g", lib("libtorch_cpu.so", GIVES_G, "-Dg=aoti_torch_g"))
-    return wheel({"demo/__init__.py": b"import torch\n", EXT: module}, requires=[requires])
+    return wheel({"demo/__init__.py": b"import torch\n", EXT: module}, requires=requires)
 
 
 def nvidia(name, library, source=GIVES_G, *flags):
@@ -58,6 +76,12 @@ def test_an_extension_for_another_torch():
     tool("doctor", "--ignore", "symbol", prefix)
     assert "::error" in tool("doctor", "--format", "github", prefix, status=1).stdout
     assert "nothing" in tool("doctor", "--package", "absent", prefix, status=2).stderr
+
+
+def test_a_requirement_for_another_python_is_not_blamed():
+    lines = ('torch==2.8.0; python_version < "3.10"', 'torch==2.11.0; python_version >= "3.10"')
+    said = diagnosed(environment(torch_extension(*lines), torch("int other;")))
+    assert "demo/ext.so" in said and "torch==2.8.0" not in said
 
 
 def test_an_operator_library_that_is_loaded_by_a_computed_name():
@@ -132,6 +156,25 @@ def test_the_driver_and_the_gpu():
         driver.with_name("libcuda.so.1").symlink_to(driver.name)
         said = tool("doctor", prefix, status=status, env={"LD_LIBRARY_PATH": os.path.abspath(version)}).stdout
         assert ("this is 535.54.03" in said) == bool(status)
+
+
+def test_the_driver_for_a_runtime_that_is_linked_statically():
+    needs("nvcc")
+    major = int(re.search(r"release (\d+)", sh("nvcc", "--version"))[1])
+    too_old, enough = {12: ("470.82", "570.26"), 13: ("570.26", "580.65.06")}[major]
+    sh(
+        "nvcc",
+        "-shared",
+        "-Xcompiler=-fPIC",
+        "-gencode=arch=compute_80,code=sm_80",
+        TESTDATA / "gpu/kernel.cu",
+        "-o",
+        "k.so",
+    )
+    assert "libcudart" not in sh("readelf", "--dynamic", "k.so")
+    prefix = environment(wheel({"demo/_kernels.so": Path("k.so")}))
+    assert f"built with CUDA {major}" in tool("doctor", "--driver", too_old, prefix, status=1).stdout
+    tool("doctor", "--driver", enough, prefix)
 
 
 @pytest.mark.parametrize("mode", ["hardlink", "symlink"])

@@ -15,7 +15,8 @@ struct DeviceFile {
 };
 
 /// Of these files, the programs, libraries, cubins and fat binaries that have any.
-std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers);
+std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers,
+                                          gpu::Search search = gpu::Search::all_data);
 
 /// By name, for each of the files that needs an NVIDIA driver: by its device code, or by the CUDA libraries that it
 /// lists.

@@ -1,6 +1,7 @@
 // What a wheel says of itself. Its dist-info is the authority; the file may have any name.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "wheelfix/wheel/headers.hpp"
@@ -27,6 +28,8 @@ struct Package {
   [[nodiscard]] Strings platforms() const;
   /// The requirements that a plain installation on this machine brings.
   [[nodiscard]] std::vector<Requirement> requirements(const std::string& machine) const;
+  /// Its requirement on `given`, such as `torch==2.8.0`, if that one's version does not meet it.
+  [[nodiscard]] std::optional<std::string> requirement_unmet_by(const Package& given, const std::string& machine) const;
   /// "a macOS wheel" or the like if it is not for Linux or Android, and otherwise "".
   [[nodiscard]] std::string foreign_kind() const;
 };
