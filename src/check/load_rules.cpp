@@ -62,12 +62,12 @@ std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen
     // A library of which only the name is known may bring any other, and whatever loads it will load those too.
     const UnseenSupplier* may_bring_any = nullptr;
     for (const Edge& edge : load.edges) {
-      const UnseenSupplier* supplier = is_miss(edge) ? unseen.supplier_of(edge.name()) : nullptr;
+      const UnseenSupplier* supplier = is_miss(edge) ? unseen.supplier_of(*edge.dependency) : nullptr;
       if (supplier != nullptr && supplier->by_name && may_bring_any == nullptr) may_bring_any = supplier;
     }
     for (const Edge& edge : load.edges) {
       if (!is_miss(edge) || !edge.dependency->by->is_own()) continue;
-      const UnseenSupplier* supplier = unseen.supplier_of(edge.name());
+      const UnseenSupplier* supplier = unseen.supplier_of(*edge.dependency);
       // No Python code runs before a program.
       const Miss miss{&load, &edge, supplier == nullptr && !load.root->facts().program ? may_bring_any : supplier};
       const auto [earlier, fresh] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, misses.size());

@@ -38,7 +38,7 @@ bool suits_machine(const ModuleName& name, const policy::Platform& platform) {
   return name.triplet.starts_with(cpu + "-linux");
 }
 
-void check_contents(const Variant& it, Report& report) {
+void check_contents(const Subject& subject, const Variant& it, Report& report) {
   const tree::File& file = *it.file;
   if (!file.facts()) {
     report.error(file.name(), "it is named as an extension module, but is no ELF library",
@@ -49,6 +49,11 @@ void check_contents(const Variant& it, Report& report) {
   const Strings& modules = file.facts()->modules;
   const std::string wanted = it.name.stem == "__init__" ? base_name(directory_of(file.name())) : it.name.stem;
   if (modules.empty() || contains(modules, wanted) || file.facts()->exports.provides("PyInit_" + wanted)) return;
+  // A package may hold several builds of one module, and choose among them by path.
+  const auto is_imported_by_path = [&](const std::string& module) {
+    return subject.installation.evidence().imports_by_path(subject.tree().package().name(), module);
+  };
+  if (std::ranges::any_of(modules, is_imported_by_path)) return;
   report.error(file.name(),
                fmt::format("Python would seek `PyInit_{}` in it, and it has only `PyInit_{}`", wanted, modules.front()),
                "give the file and the module one name");
@@ -133,7 +138,7 @@ void check_module(const Subject& subject, Report& report) {
     if (!name || !wheel::in_site_packages(location) || file->listing().symlink || !file->body().damage.empty())
       continue;
     const bool is_for_another_system = !name->triplet.empty() && !has(name->triplet, "linux");
-    if (!name->abi.empty() && !is_for_another_system) check_contents({file, *name}, report);
+    if (!name->abi.empty() && !is_for_another_system) check_contents(subject, {file, *name}, report);
     if (file->facts() && !file->facts()->modules.empty())
       modules[directory_of(location) + "/" + name->stem].push_back({file, *name});
   }

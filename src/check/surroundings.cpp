@@ -21,16 +21,16 @@ UnseenLibraries::UnseenLibraries(const Subject& subject, const resolve::Load& lo
         !seen.insert(edge.name()).second)
       continue;
     names_.push_back(edge.name());
-    if (!policy::has_known_exports(edge.name(), subject.libc()))
-      add(gpu::unhashed(base_name(edge.name())), edge.is_missing() || edge.kind() == DependencyKind::excluded,
-          subject.catalogue);
+    if (!policy::has_known_exports(edge.name(), subject.libc())) add(edge, subject.catalogue);
   }
   // A C++ library that cannot be seen loads the runtime, and that loads its own support library.
   if (!described_.empty()) names_.emplace_back("libstdc++.so.6");
   if (contains(names_, "libstdc++.so.6")) names_.emplace_back("libgcc_s.so.1");
 }
 
-void UnseenLibraries::add(const std::string& name, bool is_absent, const gpu::Catalogue& catalogue) {
+void UnseenLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catalogue) {
+  const std::string name = gpu::unhashed(base_name(edge.name()));
+  const bool is_absent = edge.is_missing() || edge.kind() == DependencyKind::excluded;
   const Strings prefixes = catalogue.symbol_prefixes(name);
   if (prefixes.empty() && is_absent) {
     has_opaque_ = true;
@@ -42,7 +42,9 @@ void UnseenLibraries::add(const std::string& name, bool is_absent, const gpu::Ca
   for (const gpu::Distribution* supplier : catalogue.suppliers(name)) {
     for (const std::string& file : supplier->import_loads) extend(prefixes_, catalogue.symbol_prefixes(file));
   }
-  if (bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
+  // A driver's name misleads: `cudaMalloc` is the runtime's, not libcuda's.
+  const bool is_known_driver = edge.kind() == DependencyKind::driver && !prefixes.empty();
+  if (!is_known_driver && bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
 }
 
 bool UnseenLibraries::account_for(const std::string& symbol) const {

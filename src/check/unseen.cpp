@@ -9,13 +9,19 @@ Strings words_of_library(const std::string& library) {
   return words(name.substr(start, name.find(".so") - start), "-_.");
 }
 
+/// The words of a distribution's or a directory's name, without those that only tell its builds apart.
+Strings telling_words(const std::string& name) {
+  Strings parts = words(lower(name), "-_./");
+  std::erase_if(parts, [](const std::string& it) {
+    return matches_any({"cu[0-9]*", "cuda[0-9]*", "lib", "lib64", "libs", "cpu", "gpu", "python"}, it);
+  });
+  return parts;
+}
+
 /// As `librmm-cu12` has librmm.so, `pyarrow` libarrow_python.so, and `apache-tvm-ffi` libtvm_ffi.so.
 bool name_suggests(const std::string& requirement, const std::string& library) {
   constexpr std::size_t kShortest = 3;
-  Strings parts = words(requirement, "-");
-  std::erase_if(parts, [](const std::string& it) {
-    return matches_any({"cu[0-9]*", "cuda[0-9]*", "lib", "libs", "cpu", "gpu", "python"}, it);
-  });
+  const Strings parts = telling_words(requirement);
   const Strings own = words_of_library(library);
   for (auto first = parts.begin(); first != parts.end(); ++first) {
     const std::string core = join({first, parts.end()}, "");
@@ -35,7 +41,8 @@ bool name_suggests(const std::string& requirement, const std::string& library) {
 std::string bare_name(const std::string& library) { return join(words_of_library(library), ""); }
 
 UnseenRequirements::UnseenRequirements(const resolve::Installation& installation, const gpu::Catalogue& catalogue,
-                                       const std::string& arch) {
+                                       const std::string& arch)
+    : tree_(installation.tree()) {
   if (!installation.tree().is_wheel()) return;  // on a machine, what is not installed supplies nothing
   const auto add = [&](const wheel::Requirement& requirement, const std::string& extra) {
     if (installation.package(requirement.name) == nullptr)
@@ -67,6 +74,30 @@ std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& lib
     if (it.promises.empty() && name_suggests(it.name, library)) return UnseenSupplier{it.name, it.extra, true};
   }
   return std::nullopt;
+}
+
+/// As `cuquantum-cu12` has `cuquantum/lib`. A directory that the wheel has files in may well be searched for those.
+std::optional<UnseenSupplier> UnseenRequirements::owner_of(const std::string& directory) const {
+  const Strings path = telling_words(directory);
+  const auto is_inside = [&](const tree::FilePtr& it) { return it->name().starts_with(directory + "/"); };
+  for (const Unseen& it : unseen_) {
+    const Strings name = telling_words(it.name);
+    if (!it.promises.empty() || name.empty() || name != path) continue;
+    if (std::ranges::none_of(tree_.files(), is_inside)) return UnseenSupplier{it.name, it.extra, true};
+  }
+  return std::nullopt;
+}
+
+const UnseenSupplier* UnseenRequirements::supplier_of(const resolve::Dependency& missing) {
+  if (const UnseenSupplier* supplier = supplier_of(missing.name)) return supplier;
+  if (unseen_.empty()) return nullptr;
+  for (const std::string& directory : missing.answer.tried) {
+    const auto [entry, fresh] = owners_.try_emplace(directory);
+    std::optional<UnseenSupplier>& owner = entry->second;
+    if (fresh) owner = owner_of(directory);
+    if (owner) return &*owner;
+  }
+  return nullptr;
 }
 
 const UnseenSupplier* UnseenRequirements::supplier_of(const std::string& library) {

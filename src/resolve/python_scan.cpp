@@ -49,6 +49,16 @@ void add_certain_imports(std::set<std::string>& imports, std::string_view code) 
   }
 }
 
+bool imports_by_path(std::string_view source) {
+  return has(source, "spec_from_file_location") || has(source, "ExtensionFileLoader") || has(source, "load_dynamic");
+}
+
+void add_module_name(std::set<std::string>& names, std::string_view text) {
+  if (text.size() > kLongestWord || names.size() > kMostWords) return;
+  const std::size_t dot = text.rfind('.');
+  names.emplace(dot == std::string_view::npos ? text : text.substr(dot + 1));
+}
+
 /// Where the string literal that opens with `quote` and whose text starts at `at` ends.
 std::size_t end_of_string(std::string_view source, std::size_t at, std::string_view quote) {
   for (; at < source.size(); ++at) {
@@ -80,6 +90,7 @@ void PythonText::add_data(std::string_view text) {
 }
 
 void PythonText::add_source(std::string_view source) {
+  const bool has_loader = imports_by_path(source);
   std::string code;  // of the line so far
   const auto end_line = [&] {
     if (has(code, "import")) add_imports(imports, code);
@@ -98,6 +109,7 @@ void PythonText::add_source(std::string_view source) {
       const std::string_view text = source.substr(start, end - start);
       const bool is_docstring = quote.size() == 3 && trim(code).size() <= 1;
       if (!is_docstring) add_data(text);
+      if (has_loader) add_module_name(names_beside_loaders, text);
       if (code.ends_with("import_module(") || code.ends_with("__import__(")) add_import(imports, text);
       loads_globally = loads_globally || text == "RTLD_GLOBAL";
       code += "''";

@@ -36,6 +36,19 @@ def test_an_unseen_requirement_excuses_only_what_it_probably_brings():
     fails("unresolved", split_project(b"", requires="numpy")[1])
 
 
+def test_a_search_path_into_the_directory_of_a_requirement_tells_what_that_brings():
+    solver = lib("host/libsolver.so.1", GIVES_G)
+    module = {EXT: extension("ext.so", USES_G, solver, rpath("$ORIGIN/../suite/lib"))}
+    suite = tagged({"suite/lib/libsolver.so.1": solver}, name="suite_cu12")
+    wheel = tagged(module, requires=["suite-cu12"])
+    assert not import_error(install(suite, wheel), "import demo.ext")
+    assert "`suite-cu12` probably brings" in warns("unresolved", wheel)
+    passes("--with", suite, wheel)
+    fails("unresolved", "--with", tagged({"suite/__init__.py": b""}, name="suite_cu12", version="2.0"), wheel)
+    fails("unresolved", tagged(module, requires=["suite-tools"]))
+    fails("unresolved", tagged(module | {"suite/lib/README": b""}, requires=["suite-cu12"]))
+
+
 def test_with_takes_a_directory_of_wheels_and_an_environment():
     provider, wheel = split_project(b"import libcore\n")
     passes("--with", ".", wheel)
@@ -58,6 +71,16 @@ def test_a_symbol_beside_an_unseen_library_is_a_warning():
     assert "libcuda.so.1" in warns("symbol", needing("libcuda.so.1"))
 
 
+def test_the_driver_does_not_account_for_the_symbols_of_the_runtime():
+    def using(symbol):
+        return tagged({EXT: extension("ext.so", USES_G, f"-Dg={symbol}", "-Wl,--no-as-needed", driver)})
+
+    driver = lib("host/libcuda.so.1", GIVES_G, "-Dg=cuMemAlloc_v2")
+    passes(using("cuMemAlloc_v2"))
+    for symbol in ("cudaMalloc", "cublasCreate_v2", "curl_easy_init"):
+        assert symbol in warns("symbol", using(symbol))
+
+
 def test_the_other_string_abi_is_named_and_demangled():
     c10 = cxx("libc10.so", COMPLAIN % "{ return 1; }")
     torch = tagged({"torch/__init__.py": (LOADS % "libc10.so").encode(), "torch/lib/libc10.so": c10}, name="torch")
@@ -75,6 +98,19 @@ def test_a_module_that_python_would_not_take(name):
     wheel = tagged({f"demo/{name}": extension("ext.so")}, abi=f"{CP}-{CP}")
     assert import_error(install(wheel), f"import demo.{name.split('.')[0]}")
     fails("module", wheel)
+
+
+@pytest.mark.parametrize("name", ["ext", "demo.ext", "other"])
+def test_a_module_that_is_imported_by_its_path(name):
+    init = (
+        "import importlib.util as util\n"
+        f"spec = util.spec_from_file_location('{name}', f'{{__path__[0]}}/ext_130{SUFFIX}')\n"
+        "util.module_from_spec(spec)\n"
+    )
+    wheel = tagged({"demo/__init__.py": init.encode(), f"demo/ext_130{SUFFIX}": extension("ext.so")}, abi=f"{CP}-{CP}")
+    broken = bool(import_error(install(wheel), "import demo"))
+    assert broken == (name == "other")
+    tool("check", wheel, status=int(broken))
 
 
 def test_a_module_that_is_no_library():

@@ -19,7 +19,7 @@ class UnseenLibraries {
   [[nodiscard]] const Strings& names() const { return names_; }
 
  private:
-  void add(const std::string& name, bool is_absent, const gpu::Catalogue& catalogue);
+  void add(const resolve::Edge& edge, const gpu::Catalogue& catalogue);
 
   Strings names_;  ///< with the platform's
   Strings described_;

@@ -1,6 +1,7 @@
 // Requirements whose wheels the gate was not given, and the libraries that they probably supply.
 #pragma once
 
+#include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/resolve/installation.hpp"
 
 namespace wheelfix::check {
@@ -18,6 +19,8 @@ class UnseenRequirements {
 
   /// Null if none of them seems to have anything to do with the library.
   const UnseenSupplier* supplier_of(const std::string& library);
+  /// The same for a library that was not found, where the places that were searched may tell too.
+  const UnseenSupplier* supplier_of(const resolve::Dependency& missing);
 
  private:
   struct Unseen {
@@ -27,9 +30,12 @@ class UnseenRequirements {
   };
 
   [[nodiscard]] std::optional<UnseenSupplier> look_up(const std::string& library) const;
+  [[nodiscard]] std::optional<UnseenSupplier> owner_of(const std::string& directory) const;
 
+  tree::Tree tree_;
   std::vector<Unseen> unseen_;
   std::map<std::string, std::optional<UnseenSupplier>> answers_;
+  std::map<std::string, std::optional<UnseenSupplier>> owners_;  ///< by directory
 };
 
 /// A library's name in lower case, without `lib`, its suffix, a hash or separators: "tvmffi" for `libtvm_ffi.so.1`.

@@ -18,6 +18,10 @@ class Evidence {
                                    bool is_nvidias);
   /// Whether its own Python code names the file.
   bool names(const std::string& distribution, const std::string& file) { return text_of(distribution).names(file); }
+  /// Whether its own Python code seems to import a file by its path, as the module of this name.
+  bool imports_by_path(const std::string& distribution, const std::string& module) {
+    return text_of(distribution).names_beside_loaders.contains(module);
+  }
   bool imports(const std::string& distribution, const std::string& other);
   /// Whether it, or a distribution that it imports, loads anything with RTLD_GLOBAL.
   bool loads_globally(const std::string& distribution);

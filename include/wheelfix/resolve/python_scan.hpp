@@ -13,6 +13,8 @@ struct PythonText {
   std::set<std::string> imports;        ///< dotted names, each with its parents
   /// What unindented statements import, which happens whenever the file is imported. Relative names keep their dots.
   std::set<std::string> certain_imports;
+  /// The strings of files that import modules by path, without what precedes a dot. Any may be such a module's name.
+  std::set<std::string> names_beside_loaders;
   bool loads_globally = false;  ///< it speaks of RTLD_GLOBAL
 
   /// Comments and docstrings do not count.
