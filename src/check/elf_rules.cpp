@@ -129,7 +129,12 @@ void check_static_tls(const Subject& subject, Report& report) {
     if (largest == nullptr || (!fails && total <= kFairShare) || !report.first(largest->name, fails ? "fails" : "may"))
       continue;
     const std::string takes = fmt::format("loading it takes {} of static TLS", format_size(total));
-    if (fails) {
+    const resolve::Library& root = *load.root;
+    if (fails && !root.is_extension_module() &&
+        subject.installation.evidence().puts_in_ld_preload(root.distribution, root.file_name())) {
+      report.warning(largest->name, takes + ", so it works in LD_PRELOAD, but not through `dlopen`", hint).cause =
+          "only preloaded";
+    } else if (fails) {
       report.error(largest->name, takes + ", for which `dlopen` has no room", hint).cause = "no room";
     } else {
       report.warning(largest->name, takes + ", much of what a process has, so it may fail after other imports", hint)

@@ -105,6 +105,29 @@ std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
   return contains(tags.abis, "abi3") ? floor : std::nullopt;
 }
 
+/// Libraries have symbols that look like Python's, as PySide's do for what the stable ABI leaves out.
+class Lookalikes {
+ public:
+  explicit Lookalikes(const Subject& subject) {
+    for (const resolve::LibraryPtr& it : subject.installation.own()) libraries_.insert(it.get());
+    subject.for_each_dependency([&](const resolve::Load& load, const resolve::Edge& edge) {
+      if (edge.has_target()) libraries_.insert(&load.library(edge.to));
+      if (edge.is_missing() || edge.kind() == resolve::DependencyKind::excluded)
+        beside_unseen_.insert(edge.dependency->by.get());
+    });
+  }
+
+  [[nodiscard]] bool account_for(const std::string& symbol, const resolve::Library& user) const {
+    const auto defines = [&](const resolve::Library* it) { return it->facts().exports.provides(symbol); };
+    return std::ranges::any_of(libraries_, defines) ||
+           (beside_unseen_.contains(&user) && !policy::any_python_exports(symbol));
+  }
+
+ private:
+  std::set<const resolve::Library*> libraries_;
+  std::set<const resolve::Library*> beside_unseen_;  ///< the files that need a library which cannot be seen
+};
+
 bool is_unstable_torch(const std::string& symbol) {
   return contains(Strings{"at::", "c10::", "torch::"}, elf::owner_of(symbol)) && !has(symbol, "5torch6stable") &&
          !has(symbol, "5torch10headeronly");
@@ -152,6 +175,7 @@ void check_abi3(const Subject& subject, Report& report) {
   const std::optional<wheel::Version> floor = abi3_floor(subject.tree().package().claimed_name());
   if (!floor) return;
   const std::string requires_python = subject.tree().package().metadata.get("Requires-Python");
+  const Lookalikes lookalikes(subject);
   for (const resolve::LibraryPtr& file : subject.installation.own()) {
     const bool for_one_release = ModuleName::parse(file->name).value_or(ModuleName{}).is_for_one_release();
     if (file->facts().program || for_one_release || std::ranges::any_of(file->linkage().needed, policy::is_libpython))
@@ -162,8 +186,7 @@ void check_abi3(const Subject& subject, Report& report) {
     for (const elf::Import& import : file->facts().imports) {
       if (import.weak || !(import.name.starts_with("Py") || import.name.starts_with("_Py"))) continue;
       const std::optional<wheel::Version> first = wheel::Version::parse(policy::first_abi3_with(import.name));
-      const auto defines = [&](const resolve::LibraryPtr& it) { return it->facts().exports.provides(import.name); };
-      if (first ? *first <= *floor : std::ranges::any_of(subject.installation.own(), defines)) continue;
+      if (first ? *first <= *floor : lookalikes.account_for(import.name, *file)) continue;
       // Many a function was there long before the stable ABI promised it.
       std::vector<unsigned> minors = policy::pythons_without(import.name, static_cast<unsigned>(floor->number(1)));
       std::erase_if(minors, [&](unsigned it) { return !wheel::admits(requires_python, {.release = {3, it, 99}}); });

@@ -1,5 +1,7 @@
 #include "wheelfix/check/unseen.hpp"
 
+#include "wheelfix/wheel/layout.hpp"
+
 namespace wheelfix::check {
 namespace {
 
@@ -36,6 +38,13 @@ bool name_suggests(const std::string& requirement, const std::string& library) {
   return false;
 }
 
+/// As `sherpa-onnx` 2.0 requires `sherpa-onnx-core==2.0`, which installs libraries beside its own.
+bool is_other_half(const wheel::Requirement& requirement, const wheel::Package& package) {
+  const std::optional<wheel::Version> version = wheel::Version::parse(package.metadata.get("Version"));
+  return requirement.name.starts_with(package.name() + "-") && version && has(requirement.versions, "==") &&
+         wheel::admits(requirement.versions, *version);
+}
+
 }  // namespace
 
 std::string bare_name(const std::string& library) { return join(words_of_library(library), ""); }
@@ -49,7 +58,11 @@ UnseenRequirements::UnseenRequirements(const resolve::Installation& installation
       unseen_.push_back({requirement.name, extra, resolve::supplied_by(requirement, catalogue)});
   };
   const wheel::Package& package = installation.tree().package();
-  for (const wheel::Requirement& requirement : package.requirements(arch)) add(requirement, "");
+  for (const wheel::Requirement& requirement : package.requirements(arch)) {
+    add(requirement, "");
+    if (!other_half_ && installation.package(requirement.name) == nullptr && is_other_half(requirement, package))
+      other_half_ = {requirement.name, "", true};
+  }
   for (const tree::Tree& neighbour : installation.neighbours()) {
     for (const wheel::Requirement& requirement : neighbour.package().requirements(arch)) add(requirement, "");
   }
@@ -79,7 +92,9 @@ std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& lib
 /// As `cuquantum-cu12` has `cuquantum/lib`. A directory that the wheel has files in may well be searched for those.
 std::optional<UnseenSupplier> UnseenRequirements::owner_of(const std::string& directory) const {
   const Strings path = telling_words(directory);
-  const auto is_inside = [&](const tree::FilePtr& it) { return it->name().starts_with(directory + "/"); };
+  const auto is_inside = [&](const tree::FilePtr& it) {
+    return wheel::shown(tree_.location_of(it->name())).starts_with(directory + "/");
+  };
   for (const Unseen& it : unseen_) {
     const Strings name = telling_words(it.name);
     if (!it.promises.empty() || name.empty() || name != path) continue;
@@ -97,7 +112,7 @@ const UnseenSupplier* UnseenRequirements::supplier_of(const resolve::Dependency&
     if (fresh) owner = owner_of(directory);
     if (owner) return &*owner;
   }
-  return nullptr;
+  return other_half_ && !missing.answer.tried.empty() ? &*other_half_ : nullptr;
 }
 
 const UnseenSupplier* UnseenRequirements::supplier_of(const std::string& library) {

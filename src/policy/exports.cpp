@@ -94,6 +94,13 @@ bool python_defines(std::optional<unsigned> minor, const std::string& symbol) {
   return !is_listed || exports_in(*minor, symbol);
 }
 
+bool any_python_exports(const std::string& symbol) {
+  for (unsigned minor = 0; minor < python_exports().listed.size(); ++minor) {
+    if (python_exports().listed.test(minor) && exports_in(minor, symbol)) return true;
+  }
+  return false;
+}
+
 std::vector<unsigned> pythons_without(const std::string& symbol, unsigned minor) {
   std::vector<unsigned> minors;
   for (; minor < python_exports().listed.size(); ++minor) {

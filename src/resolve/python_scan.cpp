@@ -112,6 +112,7 @@ void PythonText::add_source(std::string_view source) {
       if (has_loader) add_module_name(names_beside_loaders, text);
       if (code.ends_with("import_module(") || code.ends_with("__import__(")) add_import(imports, text);
       loads_globally = loads_globally || text == "RTLD_GLOBAL";
+      sets_ld_preload = sets_ld_preload || (!is_docstring && has(text, "LD_PRELOAD"));
       code += "''";
       at = end + quote.size();
     } else {

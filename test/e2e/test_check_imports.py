@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from gate import fails, findings, needing, passes, plain, tagged, warns
-from kit import EXT, GIVES_G, PLAIN, USES_G, cc, install, lib, pack, requirements, rpath, tool, versioned
+from kit import EXT, GIVES_G, PLAIN, USES_G, cc, install, lib, pack, requirements, rpath, sh, tool, versioned
 from pythons import CP, SUFFIX, cxx, environment, extension, import_error
 from stock import remarks
 
@@ -47,6 +47,19 @@ def test_a_search_path_into_the_directory_of_a_requirement_tells_what_that_bring
     fails("unresolved", "--with", tagged({"suite/__init__.py": b""}, name="suite_cu12", version="2.0"), wheel)
     fails("unresolved", tagged(module, requires=["suite-tools"]))
     fails("unresolved", tagged(module | {"suite/lib/README": b""}, requires=["suite-cu12"]))
+
+
+def test_the_other_half_of_a_project_probably_brings_what_a_search_path_misses():
+    engine = lib("host/libengine.so", GIVES_G)
+    module = {EXT: extension("ext.so", USES_G, engine, rpath("$ORIGIN"))}
+    core = tagged({"demo/libengine.so": engine}, name="demo_core")
+    wheel = tagged(module, requires=["demo-core==1.0"])
+    assert not import_error(install(core, wheel), "import demo.ext")
+    assert "`demo-core` probably brings" in warns("unresolved", wheel)
+    passes("--with", core, wheel)
+    for requirement in ("demo-core", "demo-core==2.0", "other-core==1.0"):
+        fails("unresolved", tagged(module, requires=[requirement]))
+    fails("unresolved", tagged({EXT: extension("ext.so", USES_G, engine)}, requires=["demo-core==1.0"]))
 
 
 def test_with_takes_a_directory_of_wheels_and_an_environment():
@@ -124,6 +137,29 @@ def test_abi3_tells_what_is_absent_from_what_is_not_promised():
     assert "Python 3.9 lacks" in fails("abi3", using("PyDict_GetItemRef"))
     warns("abi3", using("PyBuffer_Release"))
     passes(using("PyDict_New"))
+    fails("abi3", using("PyDate_FromDate"))
+
+
+def test_abi3_leaves_a_library_its_own_symbols():
+    def using(symbol):
+        ext = lib("ext.so", USES_G, f"-Dg={symbol}", "-Wl,--no-as-needed", helper, rpath("$ORIGIN/../helper"))
+        return tagged({"demo/ext.abi3.so": ext}, abi="cp39-abi3", requires=["helper"])
+
+    helper = lib("host/libhelper.so", GIVES_G, "-Dg=PyDate_FromDate")
+    passes("--with", tagged({"helper/libhelper.so": helper}, name="helper"), using("PyDate_FromDate"))
+    warns("unresolved", using("PyDate_FromDate"))
+    fails("abi3", "--ignore", "unresolved", using("PyLong_AsNativeBytes"))
+
+
+def test_static_tls_in_a_library_for_ld_preload():
+    def with_python(code):
+        return tagged({"demo/libpool.so": pool, "demo/__init__.py": code})
+
+    pool = lib("libpool.so", "__thread char a[16384]; int f(void) { return a[7]; }", "-ftls-model=initial-exec")
+    sh("/bin/true", env={"LD_PRELOAD": str(pool.resolve())})
+    assert "LD_PRELOAD" in warns("static-tls", with_python(b"env = {'LD_PRELOAD': 'libpool.so'}"))
+    fails("static-tls", with_python(b"import ctypes; ctypes.CDLL('libpool.so')"))
+    fails("static-tls", with_python(b"env = {'LD_PRELOAD': 'libother.so'}"))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from tools.common import DOWNLOADS, ENV_BIN, WHEELFIX, Word, download, run
-from tools.survey.reality import Root, load_roots, make_environment, stub_driver
+from tools.survey.reality import Root, installed_name, load_roots, make_environment, stub_driver
 from tools.survey.subjects import FOREIGN, FURTHER_GPU, GPU, PLAIN
 
 Finding = dict[str, str]
@@ -33,6 +33,7 @@ def findings(wheel: Path, *flags: Word) -> list[Finding]:
 
 def compare(found: list[Finding], roots: list[Root], *, warnings_count: bool) -> tuple[list[str], list[str]]:
     """The false errors, and the failures that were missed."""
+    found = [it | {"file": installed_name(it["file"])} for it in found]
     told = {it["file"] for it in found if it["rule"] in LOADING and it["severity"] == "error"}
     false = []
     for it in found:

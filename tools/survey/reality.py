@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -34,6 +35,17 @@ def make_environment(prefix: Path, *requirements: Word) -> None:
 
 def site_of(prefix: Path) -> Path:
     return next(prefix.glob("lib/python3*/site-packages"))
+
+
+def installed_name(member: str) -> str:
+    """A wheel's member as the installed RECORD names it."""
+    top, _, rest = member.partition("/")
+    scheme, _, name = rest.partition("/")
+    if not top.endswith(".data"):
+        return member
+    site = "lib/python3/site-packages"
+    directory = {"data": "", "scripts": "bin"}.get(scheme, site)
+    return os.path.relpath(os.path.join(directory, name), site)
 
 
 def stub_driver(directory: Path) -> Path:

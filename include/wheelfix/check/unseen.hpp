@@ -34,6 +34,7 @@ class UnseenRequirements {
 
   tree::Tree tree_;
   std::vector<Unseen> unseen_;
+  std::optional<UnseenSupplier> other_half_;  ///< of a project that is split over two wheels
   std::map<std::string, std::optional<UnseenSupplier>> answers_;
   std::map<std::string, std::optional<UnseenSupplier>> owners_;  ///< by directory
 };

@@ -9,6 +9,8 @@ namespace wheelfix::policy {
 /// Whether CPython 3.`minor` exports it. With no release, or one that is not listed, whether it is named as Python's
 /// are.
 bool python_defines(std::optional<unsigned> minor, const std::string& symbol);
+/// Whether any release of CPython whose exports are listed has it.
+bool any_python_exports(const std::string& symbol);
 /// The listed releases, from 3.`minor` on, that do not export it.
 std::vector<unsigned> pythons_without(const std::string& symbol, unsigned minor);
 

@@ -22,6 +22,10 @@ class Evidence {
   bool imports_by_path(const std::string& distribution, const std::string& module) {
     return text_of(distribution).names_beside_loaders.contains(module);
   }
+  /// Whether its own Python code seems to start processes with the file in LD_PRELOAD.
+  bool puts_in_ld_preload(const std::string& distribution, const std::string& file) {
+    return text_of(distribution).sets_ld_preload && names(distribution, file);
+  }
   bool imports(const std::string& distribution, const std::string& other);
   /// Whether it, or a distribution that it imports, loads anything with RTLD_GLOBAL.
   bool loads_globally(const std::string& distribution);

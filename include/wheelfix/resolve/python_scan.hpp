@@ -15,7 +15,8 @@ struct PythonText {
   std::set<std::string> certain_imports;
   /// The strings of files that import modules by path, without what precedes a dot. Any may be such a module's name.
   std::set<std::string> names_beside_loaders;
-  bool loads_globally = false;  ///< it speaks of RTLD_GLOBAL
+  bool loads_globally = false;   ///< it speaks of RTLD_GLOBAL
+  bool sets_ld_preload = false;  ///< one of its strings has LD_PRELOAD
 
   /// Comments and docstrings do not count.
   void add_source(std::string_view source);
