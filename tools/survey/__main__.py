@@ -17,7 +17,7 @@ from typing import Any
 
 from tools.common import DOWNLOADS, ENV_BIN, WHEELFIX, Word, download, run
 from tools.survey.reality import Root, installed_name, load_roots, make_environment, stub_driver
-from tools.survey.subjects import FOREIGN, FURTHER_GPU, GPU, PLAIN
+from tools.survey.subjects import FOREIGN, FURTHER_GPU, GPU, PLAIN, UNUSUAL
 
 Finding = dict[str, str]
 # Loading a root on this machine and with this Python can bear out the errors of these rules.
@@ -109,7 +109,8 @@ def main() -> None:
         print("".join(f"  {it[:300]}\n" for it in faults[:8]), end="", flush=True)
 
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
-    for title, group in (("Further GPU wheels", FURTHER_GPU), ("GPU wheels", GPU), ("Other wheels", PLAIN)):
+    groups = {"Further GPU wheels": FURTHER_GPU, "GPU wheels": GPU, "Unusual wheels": UNUSUAL, "Other wheels": PLAIN}
+    for title, group in groups.items():
         totals: Counter[str] = Counter()
         with tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch:
             for requirement in (it for it in group.split() if it.startswith(chosen)):

@@ -15,6 +15,12 @@ FURTHER_GPU = """
     pennylane-lightning-gpu==0.45.0 rmm-cu12==26.10.0 taichi==1.7.4
 """
 
+# Each of these finds a library, a module or a symbol in a way that the others do not.
+UNUSUAL = """
+    mooncake-transfer-engine==0.3.14 pynvvideocodec==3.0.0 pyside6-essentials==6.12.1 qiskit-aer-gpu==0.18.2
+    ray==2.61.0 sherpa-onnx==2.0.4
+"""
+
 PLAIN = """
     av==19.1.0 cffi==2.1.1 cryptography==51.0.1 grpcio==1.86.1 h5py==3.16.0 lightgbm==4.7.0 llvmlite==0.50.0
     lxml==6.2.1 matplotlib==3.11.2 numba==0.68.1 numpy==2.5.5 onnxruntime==1.32.0 opencv-python-headless==5.1.0.95
