@@ -59,6 +59,15 @@ void add_module_name(std::set<std::string>& names, std::string_view text) {
   names.emplace(dot == std::string_view::npos ? text : text.substr(dot + 1));
 }
 
+/// `text` is that of a string literal, and `code` what precedes it on its line.
+void add_string(PythonText& into, std::string_view text, std::string_view code, bool beside_loader) {
+  into.add_data(text);
+  if (beside_loader) add_module_name(into.names_beside_loaders, text);
+  if (code.ends_with("import_module(") || code.ends_with("__import__(")) add_import(into.imports, text);
+  into.loads_globally = into.loads_globally || text == "RTLD_GLOBAL";
+  into.sets_ld_preload = into.sets_ld_preload || has(text, "LD_PRELOAD");
+}
+
 /// Where the string literal that opens with `quote` and whose text starts at `at` ends.
 std::size_t end_of_string(std::string_view source, std::size_t at, std::string_view quote) {
   for (; at < source.size(); ++at) {
@@ -106,13 +115,8 @@ void PythonText::add_source(std::string_view source) {
       const std::string_view quote = source.substr(at, source.substr(at, 3) == std::string(3, letter) ? 3 : 1);
       const std::size_t start = at + quote.size();
       const std::size_t end = end_of_string(source, start, quote);
-      const std::string_view text = source.substr(start, end - start);
       const bool is_docstring = quote.size() == 3 && trim(code).size() <= 1;
-      if (!is_docstring) add_data(text);
-      if (has_loader) add_module_name(names_beside_loaders, text);
-      if (code.ends_with("import_module(") || code.ends_with("__import__(")) add_import(imports, text);
-      loads_globally = loads_globally || text == "RTLD_GLOBAL";
-      sets_ld_preload = sets_ld_preload || (!is_docstring && has(text, "LD_PRELOAD"));
+      if (!is_docstring) add_string(*this, source.substr(start, end - start), code, has_loader);
       code += "''";
       at = end + quote.size();
     } else {
