@@ -27,7 +27,7 @@ Classifier::Classifier(const resolve::Installation& wheel, const resolve::Outsid
 
 // The first that fits: the driver or excluded; libpython; linked by `--link`; in the wheel; the platform's or the
 // user's; preloaded; left to the user by `--link nvidia`; a required distribution's; and else to be bundled.
-// `--include` overrides all that would leave a library outside, but the first two.
+// `--include` overrides all that would leave a library outside, unless it is the driver or excluded.
 Answer Classifier::find(const Request& request) {
   const bool included =
       matches_any(options_.include, request.name) || contains(options_.include, base_name(request.name));

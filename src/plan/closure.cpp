@@ -80,9 +80,9 @@ class Collector {
     }
   }
 
-  /// A vendor file, a DT_FILTER entry and code that calls dlopen go on asking for the name that they know. The
-  /// exception is a system library that the wheel lists: that is included so as not to be the system's, and needs a
-  /// name of its own.
+  /// A vendor file, a DT_FILTER entry and code that calls dlopen, for which the includer stands, go on asking for the
+  /// name that they know. The exception is a system library that the wheel lists: that is included so as not to be the
+  /// system's, and needs a name of its own.
   [[nodiscard]] bool is_name_fixed(const Dependency& dependency, ComponentId target) const {
     if (contains(dependency.by->facts().filters, dependency.name)) return true;
     if (dependency.by != found_.includer) return closure_[ids_.at(dependency.by->file.get())].vendor;
@@ -119,7 +119,7 @@ class Collector {
   const resolve::Outside& outside_;
   Closure closure_;
   std::unordered_map<const tree::File*, ComponentId> ids_;
-  std::set<ComponentId> listed_;
+  std::set<ComponentId> listed_;  ///< those that a file asks for, and not `--include` alone
   // For each component:
   std::vector<bool> embeds_;
   std::vector<bool> has_namesake_;
