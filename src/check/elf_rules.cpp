@@ -126,19 +126,20 @@ void check_static_tls(const Subject& subject, Report& report) {
         largest = node.library;
     }
     const bool fails = total > kNeverFits || subject.libc() != policy::Libc::glibc;
-    if (largest == nullptr || (!fails && total <= kFairShare) || !report.first(largest->name, fails ? "fails" : "may"))
-      continue;
-    const std::string takes = fmt::format("loading it takes {} of static TLS", format_size(total));
+    if (largest == nullptr || (!fails && total <= kFairShare)) continue;
+    const auto tell = [&](Severity severity, const std::string& cause, const std::string& consequence) {
+      if (!report.first(largest->name, cause)) return;
+      const std::string message = fmt::format("loading it takes {} of static TLS, {}", format_size(total), consequence);
+      report.add(severity, largest->name, message, hint).cause = cause;
+    };
     const resolve::Library& root = *load.root;
-    if (fails && !root.is_extension_module() &&
-        subject.installation.evidence().puts_in_ld_preload(root.distribution, root.file_name())) {
-      report.warning(largest->name, takes + ", so it works in LD_PRELOAD, but not through `dlopen`", hint).cause =
-          "only preloaded";
-    } else if (fails) {
-      report.error(largest->name, takes + ", for which `dlopen` has no room", hint).cause = "no room";
+    if (!fails) {
+      tell(Severity::warning, "little room", "much of what a process has, so it may fail after other imports");
+    } else if (!root.is_extension_module() &&
+               subject.installation.evidence().puts_in_ld_preload(root.distribution, root.file_name())) {
+      tell(Severity::warning, "only preloaded", "so it works in LD_PRELOAD, but not through `dlopen`");
     } else {
-      report.warning(largest->name, takes + ", much of what a process has, so it may fail after other imports", hint)
-          .cause = "little room";
+      tell(Severity::error, "no room", "for which `dlopen` has no room");
     }
   }
 }

@@ -162,6 +162,20 @@ def test_static_tls_in_a_library_for_ld_preload():
     fails("static-tls", with_python(b"env = {'LD_PRELOAD': 'libother.so'}"))
 
 
+@pytest.mark.parametrize("shim", ["a_shim.so", "z_shim.so"])
+def test_a_library_for_ld_preload_does_not_excuse_a_module_that_shares_its_tls(shim):
+    pool = lib("libpool.so", "__thread char a[16384]; int g(void) { return a[7]; }", "-ftls-model=initial-exec")
+    files = {
+        "demo/__init__.py": f"env = {{'LD_PRELOAD': '{shim}'}}".encode(),
+        "demo/libpool.so": pool,
+        f"demo/{shim}": lib(shim, USES_G, pool, rpath("$ORIGIN")),
+        EXT: extension("ext.so", USES_G, pool, rpath("$ORIGIN")),
+    }
+    wheel = tagged(dict(sorted(files.items())))
+    assert "static TLS" in import_error(install(wheel), "import demo.ext")
+    assert "no room" in tool("check", wheel, status=1).stdout
+
+
 @pytest.mark.parametrize(
     ("rule", "source", "flag"),
     [
