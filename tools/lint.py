@@ -10,9 +10,11 @@ from pathlib import Path
 from tools.common import ENV_BIN, ROOT, Word, run
 
 # The module table of docs/architecture.md.
-BASE = {"io", "zip", "elf", "wheel", "gpu", "policy"}
+BASE = {"io", "machine", "python", "zip", "elf", "wheel", "gpu", "policy"}
 MAY_USE = {
     "io": set(),
+    "machine": {"io"},
+    "python": {"io"},
     "zip": {"io"},
     "elf": {"io"},
     "wheel": {"io", "zip"},
@@ -20,11 +22,13 @@ MAY_USE = {
     "policy": {"io", "elf"},
     "tree": BASE,
     "resolve": BASE | {"tree"},
+    "provenance": BASE | {"tree", "resolve"},
     "check": BASE | {"tree", "resolve"},
-    "doctor": BASE | {"tree", "resolve", "check"},
-    "plan": BASE | {"tree", "resolve", "check"},
+    "doctor": BASE | {"tree", "resolve", "provenance", "check"},
+    "plan": BASE | {"tree", "resolve", "provenance", "check"},
+    "bundle": BASE | {"tree", "resolve", "provenance", "check", "plan"},
     "write": BASE | {"tree", "resolve", "plan"},
-    "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "write"},
+    "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "bundle", "write"},
 }
 TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Ibuild", "-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
 

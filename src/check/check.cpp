@@ -9,67 +9,67 @@
 namespace wheelfix::check {
 namespace {
 
-/// Who runs a rule. `check` runs them all.
-enum class Use : std::uint8_t {
-  gate_only,
-  load_warning,  ///< a load rule, of whose errors `bundle` warns
-  load_refusal,  ///< a load rule, on whose errors `bundle` refuses
+/// What a rule needs to see.
+enum class Scope : std::uint8_t {
+  wheel,
+  loading,  ///< only the graph
 };
 
-struct Rule {
-  std::string_view name;
+struct Entry {
+  Rule rule;
   void (*run)(const Subject&, Report&);
-  Use use = Use::gate_only;
+  Scope scope = Scope::wheel;
 };
 
 constexpr std::array kRules{
-    Rule{"archive", check_archive},
-    Rule{"record", check_record},
-    Rule{"metadata", check_metadata},
-    Rule{"tag", check_tag},
-    Rule{"module", check_module},
-    Rule{"abi3", check_abi3},
-    Rule{"symlink", check_symlink},
-    Rule{"unresolved", check_unresolved, Use::load_refusal},
-    Rule{"symbol", check_symbol, Use::load_refusal},
-    Rule{"elf", check_elf, Use::load_refusal},
-    Rule{"execstack", check_execstack, Use::load_warning},
-    Rule{"static-tls", check_static_tls, Use::load_warning},
-    Rule{"driver", check_driver, Use::load_warning},
-    Rule{"companion", check_companion, Use::load_refusal},
-    Rule{"cuda-version", check_cuda_version, Use::load_warning},
-    Rule{"gpu-arch", check_gpu_arch},
-    Rule{"driver-version", check_driver_version},
-    Rule{"size", check_size},
-    Rule{"requirement", check_requirement},
-    Rule{"torch-abi", check_torch_abi},
-    Rule{"page-size", check_page_size, Use::load_warning},
-    Rule{"cxx-runtime", check_cxx_runtime, Use::load_warning},
-    Rule{"fast-math", check_fast_math, Use::load_warning},
-    Rule{"executable", check_executable},
-    Rule{"rpath", check_rpath},
-    Rule{"unused", check_unused},
-    Rule{"host", check_host},
-    Rule{"duplicate", check_duplicate},
-    Rule{"libpython", check_libpython},
-    Rule{"debug-info", check_debug_info},
-    Rule{"licence", check_licence},
-    Rule{"dlopen", check_dlopen},
+    Entry{Rule::archive, check_archive},
+    Entry{Rule::record, check_record},
+    Entry{Rule::metadata, check_metadata},
+    Entry{Rule::tag, check_tag},
+    Entry{Rule::module, check_module},
+    Entry{Rule::abi3, check_abi3},
+    Entry{Rule::symlink, check_symlink},
+    Entry{Rule::unresolved, check_unresolved, Scope::loading},
+    Entry{Rule::symbol, check_symbol, Scope::loading},
+    Entry{Rule::elf, check_elf, Scope::loading},
+    Entry{Rule::execstack, check_execstack, Scope::loading},
+    Entry{Rule::static_tls, check_static_tls, Scope::loading},
+    Entry{Rule::driver, check_driver, Scope::loading},
+    Entry{Rule::companion, check_companion, Scope::loading},
+    Entry{Rule::cuda_version, check_cuda_version, Scope::loading},
+    Entry{Rule::gpu_arch, check_gpu_arch},
+    Entry{Rule::driver_version, check_driver_version},
+    Entry{Rule::size, check_size},
+    Entry{Rule::requirement, check_requirement},
+    Entry{Rule::torch_abi, check_torch_abi},
+    Entry{Rule::page_size, check_page_size, Scope::loading},
+    Entry{Rule::cxx_runtime, check_cxx_runtime, Scope::loading},
+    Entry{Rule::fast_math, check_fast_math, Scope::loading},
+    Entry{Rule::executable, check_executable},
+    Entry{Rule::rpath, check_rpath},
+    Entry{Rule::unused, check_unused},
+    Entry{Rule::host, check_host},
+    Entry{Rule::duplicate, check_duplicate},
+    Entry{Rule::libpython, check_libpython},
+    Entry{Rule::debug_info, check_debug_info},
+    Entry{Rule::licence, check_licence},
+    Entry{Rule::dlopen, check_dlopen},
 };
 
 bool is_ignored(const Finding& finding, const Strings& ignore) {
   return std::ranges::any_of(ignore, [&](const std::string& entry) {
-    if (!entry.starts_with(finding.rule + ":")) return entry == finding.rule;
-    return matches_member(entry.substr(finding.rule.size() + 1), finding.file);
+    const std::string rule(name_of(finding.rule));
+    if (!entry.starts_with(rule + ":")) return entry == rule;
+    return matches_member(entry.substr(rule.size() + 1), finding.file);
   });
 }
 
 Findings run_rules(const Subject& subject, bool load_rules_only) {
   Findings findings;
-  for (const Rule& rule : kRules) {
-    if (load_rules_only && rule.use == Use::gate_only) continue;
-    Report report(rule.name, rule.use == Use::load_refusal, findings);
-    rule.run(subject, report);
+  for (const Entry& entry : kRules) {
+    if (load_rules_only && entry.scope != Scope::loading) continue;
+    Report report(entry.rule, findings);
+    entry.run(subject, report);
   }
   return without_ignored(std::move(findings), subject.options.ignore);
 }
@@ -88,12 +88,6 @@ std::string Subject::command(std::string_view arguments) const {
 
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node) {
   return node == 0 ? "" : " when loaded as " + load.chain(node);
-}
-
-Strings rule_names() {
-  Strings names;
-  for (const Rule& rule : kRules) names.emplace_back(rule.name);
-  return names;
 }
 
 void validate(const Options& options) {
@@ -123,7 +117,7 @@ Findings judge_architectures(const tree::Tree& tree, const Options& options, con
   const tree::Packing packing;
   const Subject subject{installation, graph, packing, options, catalogue, workers};
   Findings findings;
-  Report report("gpu-arch", false, findings);
+  Report report(Rule::gpu_arch, findings);
   const auto is_own_code = [&](const resolve::DeviceFile& it) { return !subject.is_vendors(it.name); };
   if (std::ranges::any_of(subject.devices.get(), is_own_code)) check_gpu_arch(subject, report);
   return findings;

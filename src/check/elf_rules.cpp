@@ -57,7 +57,7 @@ void check_openable(const Subject& subject, Report& report) {
       if (file.facts().demands.no_dlopen && !load.root->facts().program && report.first(file.name, "dlopen")) {
         Finding& finding =
             report.error(file.name, "it is marked so that `dlopen` refuses it", "link it without `-z nodlopen`");
-        finding.stops_bundle = load.root->is_extension_module();
+        finding.depends_on_use = !load.root->is_extension_module();
       }
     }
   }

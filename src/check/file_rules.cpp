@@ -106,7 +106,7 @@ void check_debug_info(const Subject& subject, Report& report) {
 
 void check_licence(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
-    const gpu::VendorLibrary* vendor = subject.catalogue.vendor(gpu::unhashed(file->file_name()));
+    const gpu::VendorLibrary* vendor = subject.catalogue.vendor(file->file_name());
     if (vendor == nullptr || vendor->redistributable) continue;
     report.warning(file->name, fmt::format("this part of {} is not listed as redistributable", vendor->product),
                    "read its licence, or depend on the vendor's wheel with `--link`");

@@ -98,7 +98,8 @@ void check_interpreter(const Library& file, Report& report) {
   report
       .error(file.name, fmt::format("its interpreter is `{}`, which other machines lack", interpreter),
              "give it the platform's with `--set-interpreter`")
-      .stops_bundle = false;
+      .about({interpreter})
+      .depends_on_use = true;
 }
 
 }  // namespace

@@ -200,14 +200,14 @@ void check_abi3(const Subject& subject, Report& report) {
                  fmt::format("it needs {}, which Python 3.{} lacks, though the tag admits that", listed(absent, 3),
                              *failing.begin()),
                  hint)
-          .symbols = absent;
+          .about_symbols(absent);
     }
     if (!unpromised.empty()) {
       Finding& finding = report.warning(file->name,
                                         fmt::format("it needs {}, which the stable ABI of Python {} does not promise",
                                                     listed(unpromised, 3), floor->spelled()),
                                         hint);
-      finding.symbols = unpromised;
+      finding.about_symbols(unpromised);
       finding.cause = "unpromised";
     }
   }
@@ -245,7 +245,7 @@ void check_torch_abi(const Subject& subject, Report& report) {
                                                     listed(too_new, 3), needed, requirement),
                                         fmt::format("require `torch>=2.{}`", needed));
       finding.cause = "floor";
-      finding.symbols = too_new;
+      finding.about_symbols(too_new);
     }
   }
 }

@@ -41,7 +41,7 @@ void check_overlaps(const Subject& subject, Report& report) {
       if (has(base_name(file->name()), ".so")) claim(tree.location_of(file->name()), name);
     }
   }
-  for (const gpu::Distribution* promise : installation.promised()) {
+  for (const gpu::Supplier* promise : installation.promised()) {
     const std::string directory = join_path(wheel::kSitePackages, promise->directories.front());
     for (const auto& [name, needs] : promise->libraries) claim(join_path(directory, name), promise->name);
   }

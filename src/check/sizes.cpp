@@ -66,7 +66,7 @@ Sizes linkable_sizes(const tree::Tree& tree, const gpu::Catalogue& catalogue) {
   Sizes groups;
   for (const tree::FilePtr& file : tree.elf_files()) {
     const auto suppliers = catalogue.suppliers(gpu::unhashed(base_name(file->name())));
-    const auto is_this = [&](const gpu::Distribution* it) { return it->name == tree.package().name(); };
+    const auto is_this = [&](const gpu::Supplier* it) { return it->name == tree.package().name(); };
     if (!suppliers.empty() && !suppliers[0]->group.empty() && std::ranges::none_of(suppliers, is_this))
       groups[suppliers[0]->group] += check::size_of(*file);
   }
@@ -154,7 +154,7 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
                                      const gpu::Catalogue& catalogue, Workers& workers) {
   std::vector<Saving> savings;
   const auto add = [&](const std::string& file, Size size) {
-    (catalogue.vendor(base_name(file)) == nullptr ? savings.back().own : savings.back().vendor) += size;
+    (catalogue.vendor(file) == nullptr ? savings.back().own : savings.back().vendor) += size;
   };
   if (tree.is_wheel()) {
     for (const auto& [group, size] : linkable_sizes(tree, catalogue))

@@ -39,7 +39,7 @@ void UnseenLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catal
   described_.push_back(name);
   extend(prefixes_, prefixes);
   // What importing its distribution loads with RTLD_GLOBAL cannot be seen either.
-  for (const gpu::Distribution* supplier : catalogue.suppliers(name)) {
+  for (const gpu::Supplier* supplier : catalogue.suppliers(name)) {
     for (const std::string& file : supplier->import_loads) extend(prefixes_, catalogue.symbol_prefixes(file));
   }
   // A driver's name misleads: `cudaMalloc` is the runtime's, not libcuda's.

@@ -36,7 +36,7 @@ void check_versioned(const Subject& subject, Report& report) {
           fmt::format("it needs {}, which `{}` lacks{}", listed(lacks, 3), library.name, route_to(load, edge.from)),
           fmt::format("ship the `{}` that it was built against", edge.name()));
       finding.cause = finding.library = library.name;
-      finding.symbols = lacks;
+      finding.about_symbols(lacks);
     }
   }
 }
@@ -101,9 +101,9 @@ class UnversionedSymbols {
                       fmt::format("it needs {}, {}{}", listed(symbols, 3), it.why, route_to(load, node)), it.hint);
       finding.cause = it.why;
       finding.library = it.library;
-      finding.symbols = symbols;
+      finding.about_symbols(symbols);
       // Any other root may be a plugin for a program that has the symbol.
-      finding.stops_bundle = finding.stops_bundle && (is_program || load.root->is_extension_module());
+      finding.depends_on_use = !is_program && !load.root->is_extension_module();
     }
   }
 
@@ -148,8 +148,8 @@ class UnversionedSymbols {
   }
 
   [[nodiscard]] bool has_framework() const {
-    return std::ranges::any_of(subject_.installation.promised(), &gpu::Distribution::imported) ||
-           std::ranges::any_of(subject_.catalogue.distributions(), [&](const gpu::Distribution& it) {
+    return std::ranges::any_of(subject_.installation.promised(), &gpu::Supplier::imported) ||
+           std::ranges::any_of(subject_.catalogue.distributions(), [&](const gpu::Supplier& it) {
              return it.imported && subject_.installation.package(it.name) != nullptr;
            });
   }

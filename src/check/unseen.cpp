@@ -79,7 +79,7 @@ UnseenRequirements::UnseenRequirements(const resolve::Installation& installation
 
 std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& library) const {
   for (const Unseen& it : unseen_) {
-    for (const gpu::Distribution* promise : it.promises) {
+    for (const gpu::Supplier* promise : it.promises) {
       // What a plain requirement promises is in the installation already, and has been sought there.
       if (matches_any(promise->brings, library) || (!it.extra.empty() && promise->needs_of(library) != nullptr))
         return UnseenSupplier{it.name, it.extra, false};

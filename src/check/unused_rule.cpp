@@ -76,7 +76,7 @@ bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalog
   const Library& file = load.library(edge.from);
   const bool is_forwarder = file.facts().imports.empty() && file.facts().exports.size() == 0;
   if (is_forwarder || catalogue.vendor(file.file_name()) != nullptr || catalogue.is_loader_only(edge.name()) ||
-      std::ranges::any_of(catalogue.suppliers(edge.name()), &gpu::Distribution::imported)) {
+      std::ranges::any_of(catalogue.suppliers(edge.name()), &gpu::Supplier::imported)) {
     return true;
   }
   const resolve::Usage usage = resolve::usage_of(file.facts(), *edge.dependency, catalogue);

@@ -1,11 +1,11 @@
 // `bundle`: read, plan, write.
-#include "wheelfix/plan/bundle.hpp"
+#include "wheelfix/bundle/bundle.hpp"
 
+#include "wheelfix/bundle/retag.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/outcomes.hpp"
 #include "wheelfix/cli/outputs.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
-#include "wheelfix/plan/retag.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/pypi.hpp"
 #include "wheelfix/write/layout.hpp"
@@ -20,41 +20,47 @@ plan::Plan make_plan(Session& session, const tree::Tree& wheel, zip::ArchiveDraf
   if (!options.dry_run && !options.level)
     context.expect_copy = [&](const tree::Listing& member) { write::draft_copy(draft, member, steps); };
   if (wheel.has_elf() || !options.allow_pure || !wheel.package().foreign_kind().empty())
-    return plan::plan_bundle(wheel, steps, options.bundle, context);
+    return bundle::plan_bundle(wheel, steps, options.bundle, context);
   // One command serves all of a project's wheels, so the pure ones take only the edits that suit them.
   for (plan::Edits& step : steps) step = step.for_pure_wheel();
-  return plan::plan_edit(wheel, steps, context).revised({.notes = plan::review_file_name(wheel.package())});
+  return plan::plan_edit(wheel, steps, context).revised({.findings = bundle::review_file_name(wheel.package())});
 }
 
-Outcome bundle(Session& session, const std::string& path, const write::Settings& settings, Outputs& outputs) {
+Outcome bundle_wheel(Session& session, const std::string& path, const write::Settings& settings, Outputs& outputs) {
   const Options& options = session.options;
+  // The result may take the place of the input.
+  Transaction transaction;
+  session.take_turn(path, transaction);
   const OpenFilePtr file = OpenFile::open(path);
   if (tree::is_elf(*file)) throw misused("this is an ELF file, and `bundle` takes wheels");
   const tree::PackedTree input =
       tree::read_wheel(file, session.workers, {.collect_mentions = true, .trust_record = options.trusts_record()});
-  extend(session.notes, write::review_input(input));
+  extend(session.findings, write::review_input(input));
 
   session.workers.progress().begin("plan");
   const std::string directory = options.wheel_dir.empty() ? "wheelhouse" : options.wheel_dir;
   zip::ArchiveDraft draft(directory);
   const plan::Plan plan = make_plan(session, input.tree, draft);
-  extend(session.notes, plan.notes());
+  extend(session.findings, plan.findings());
 
   // The output's name has its tags, so it cannot be claimed any sooner.
   Outcome outcome{directory + "/" + write::file_name_for(plan.result().package())};
   outcome.describe(plan, file->size());
   outputs.claim(outcome.output, path);
   if (options.dry_run) return outcome;
-  write::write_debug_files(plan, session.workers);
+  write::write_debug_files(plan, session.workers, transaction);
   const std::string target = outputs.prepare(outcome.output, path);
   const write::Written written =
-      write::write_wheel(plan, target, settings, session.cache, session.workers, draft.take(target));
-  extend(session.notes, written.notes);
+      write::write_wheel(plan, target, settings, session.cache, session.workers, transaction, draft.take(target));
+  transaction.commit();
+  extend(session.findings, written.findings);
   outcome.written = written.size;
   if (written.size > wheel::kPypiDefaultLimit) {
-    session.notes.push_back({fmt::format("the result has {}, and PyPI takes {} unless a project is granted more",
-                                         format_size(written.size), format_size(wheel::kPypiDefaultLimit)),
-                             "`wheelfix show` on it estimates what each option would save"});
+    session.findings.push_back(
+        warning(Rule::size,
+                fmt::format("the result has {}, and PyPI takes {} unless a project is granted more",
+                            format_size(written.size), format_size(wheel::kPypiDefaultLimit)),
+                "`wheelfix show` on it estimates what each option would save"));
   }
   if (!options.json()) session.console.print(outcome.output);
   // Scripts search auditwheel's log for these words.
@@ -69,7 +75,7 @@ int run_bundle(Session& session) {
   const write::Settings settings = write_settings(session.options);
   Outputs outputs(session.inputs({".", "dist"}), session.options);
   return rewrite_each(session, outputs.inputs(),
-                      [&](const std::string& path) { return bundle(session, path, settings, outputs); });
+                      [&](const std::string& path) { return bundle_wheel(session, path, settings, outputs); });
 }
 
 }  // namespace wheelfix::cli

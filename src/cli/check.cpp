@@ -1,5 +1,5 @@
 // `check`: read, resolve, judge, and print the findings.
-#include "wheelfix/cli/baseline.hpp"
+#include "wheelfix/check/baseline.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/findings.hpp"
 #include "wheelfix/cli/session.hpp"
@@ -8,14 +8,14 @@ namespace wheelfix::cli {
 namespace {
 
 /// Returns the wheel's entry in the JSON.
-Json judge(Session& session, const std::string& path, const check::Options& gate, const Baseline& baseline) {
+Json judge(Session& session, const std::string& path, const check::Options& gate, const check::Baseline& baseline) {
   const tree::PackedTree wheel = tree::read_wheel(OpenFile::open(path), session.workers, {.collect_mentions = true});
   tree::require_linux(wheel.tree);
   if (!wheel.tree.has_elf()) session.console.summary(path + " is a pure-Python wheel: it has no ELF files");
   session.workers.progress().begin("judge");
-  check::Findings fresh;
-  check::Findings known;
-  for (const check::Finding& it :
+  Findings fresh;
+  Findings known;
+  for (const Finding& it :
        check::judge_wheel(wheel, session.neighbours_of(wheel.tree), gate, session.catalogue, session.workers))
     (baseline.has(wheel.tree.package(), it) ? known : fresh).push_back(it);
 
@@ -34,7 +34,7 @@ Json judge(Session& session, const std::string& path, const check::Options& gate
 int run_check(Session& session) {
   const Options& options = session.options;
   const check::Options gate = gate_options(options);
-  const Baseline baseline(options.baseline);
+  const check::Baseline baseline(options.baseline);
   session.open_neighbours();
   Json wheels = Json::array();
   const auto task = [&](const std::string& path) {
@@ -43,9 +43,7 @@ int run_check(Session& session) {
   };
   const auto failed = [&](const std::string& path, const Error& error) {
     wheels.push_back({{"wheel", path}, {"ok", false}, {"findings", Json::array()}, {"error", error.what()}});
-    if (options.format == "github")
-      print_findings(session.console, options, path,
-                     {{"check", check::Severity::error, "", error.what(), error.hint()}});
+    if (options.format == "github") annotate_failure(session.console, path, error);
   };
   const int status = session.for_each(session.inputs({"wheelhouse", ".", "dist"}), task, failed);
   if (options.json()) print_json(session.console, {{"version", kJsonVersion}, {"wheels", wheels}});

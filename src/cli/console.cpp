@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstdio>
 
+#include <array>
+#include "wheelfix/check/summary.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/text.hpp"
 #include "wheelfix/io/trace.hpp"
@@ -97,13 +99,19 @@ void Console::error(const Error& error) {
   if (!error.hint().empty()) log(spdlog::level::err, {{"hint: ", Colour::cyan}, {error.hint()}});
 }
 
-void Console::notes(const std::string& place, Notes& notes) {
-  for (const auto& [warning, hint] : std::exchange(notes, {})) {
-    if (!warning.empty())
-      log(spdlog::level::warn,
-          {{"warning: ", Colour::yellow}, {place.empty() ? warning : fmt::format("{}: {}", place, warning)}});
-    if (!hint.empty()) log(spdlog::level::warn, {{"hint: ", Colour::cyan}, {hint}});
+void Console::findings(const std::string& place, Findings& findings) {
+  for (const Finding& it : std::exchange(findings, {})) {
+    Strings parts{place, it.file == place ? "" : it.file, check::for_people(it.message)};
+    std::erase(parts, "");
+    log(spdlog::level::warn, {label_of(it), {join(parts, ": ")}});
+    if (!it.hint.empty()) log(spdlog::level::warn, {{"hint: ", Colour::cyan}, {it.hint}});
   }
+}
+
+Span label_of(const Finding& finding) {
+  constexpr std::array kColours{Colour::dim, Colour::yellow, Colour::red};
+  return {fmt::format("{}[{}]: ", name_of(finding.severity), name_of(finding.rule)),
+          kColours.at(static_cast<std::size_t>(finding.severity))};
 }
 
 void Console::summary(const std::string& line) { log(spdlog::level::info, {{line}}); }

@@ -9,9 +9,9 @@ namespace wheelfix::cli {
 namespace {
 
 /// A healthy environment says little, so notes wait for `-v`. What concerns two distributions is told once.
-check::Findings worth_printing(check::Findings findings, const Options& options, std::set<std::string>& told) {
-  std::erase_if(findings, [&](const check::Finding& it) {
-    if (it.severity == check::Severity::note && options.verbosity == 0) return true;
+Findings worth_printing(Findings findings, const Options& options, std::set<std::string>& told) {
+  std::erase_if(findings, [&](const Finding& it) {
+    if (it.severity == Severity::note && options.verbosity == 0) return true;
     return !it.file.empty() && !told.insert(join({it.file, it.message, std::string(name_of(it.severity))}, " ")).second;
   });
   return findings;
@@ -25,7 +25,7 @@ int examine(Session& session, const std::string& path, const check::Options& gat
       doctor::diagnose(environment, options.packages, gate, session.catalogue, session.host, session.workers);
 
   Json distributions = Json::array();
-  check::Findings printed;
+  Findings printed;
   std::set<std::string> told;
   Strings failing;
   for (const auto& [name, version, findings] : diagnoses) {
@@ -33,7 +33,7 @@ int examine(Session& session, const std::string& path, const check::Options& gat
     if (!ok) failing.push_back(name);
     distributions.push_back(
         {{"name", name}, {"version", or_null(version)}, {"ok", ok}, {"findings", to_json(findings)}});
-    const check::Findings fresh = worth_printing(findings, options, told);
+    const Findings fresh = worth_printing(findings, options, told);
     print_findings(session.console, options, version.empty() ? name : fmt::format("{} {}", name, version), fresh);
     extend(printed, fresh);
   }

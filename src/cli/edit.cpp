@@ -5,6 +5,7 @@
 #include "wheelfix/cli/patchelf.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/io/output.hpp"
+#include "wheelfix/io/temporary.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/tree/read_directory.hpp"
@@ -26,13 +27,21 @@ class Editor {
   int run() {
     for (const std::string& input : outputs_.inputs()) outputs_.claim(output_for(input), input);
     return rewrite_each(session_, outputs_.inputs(), [&](const std::string& input) {
-      if (is_directory(input)) return edit_directory(input);
-      const OpenFilePtr file = OpenFile::open(input);
-      return tree::is_elf(*file) ? edit_bare_file(file) : edit_wheel(file);
+      Transaction transaction;
+      if (!only_prints()) session_.take_turn(in_place() ? input : output_for(input), transaction);
+      Outcome outcome = edit(input, transaction);
+      transaction.commit();
+      return outcome;
     });
   }
 
  private:
+  Outcome edit(const std::string& input, Transaction& transaction) {
+    if (is_directory(input)) return edit_directory(input, transaction);
+    const OpenFilePtr file = OpenFile::open(input);
+    return tree::is_elf(*file) ? edit_bare_file(file, transaction) : edit_wheel(file, transaction);
+  }
+
   [[nodiscard]] bool in_place() const { return options_.output.empty() && options_.wheel_dir.empty(); }
 
   [[nodiscard]] std::string output_for(const std::string& input) const {
@@ -61,18 +70,18 @@ class Editor {
     }
   }
 
-  plan::Plan make_plan(const tree::Tree& input, std::uint64_t size, Outcome& outcome) {
+  plan::Plan make_plan(const tree::Tree& input, std::uint64_t size, Outcome& outcome, Transaction& transaction) {
     session_.workers.progress().begin("plan");
     plan::Plan plan = plan::plan_edit(input, edit_steps(options_), session_.context());
-    extend(session_.notes, plan.notes());
+    extend(session_.findings, plan.findings());
     outcome.output = output_for(input.path());
     outcome.describe(plan, size);
-    if (!options_.dry_run) write::write_debug_files(plan, session_.workers);
+    if (!options_.dry_run) write::write_debug_files(plan, session_.workers, transaction);
     return plan;
   }
 
   void record(const write::Written& written, Outcome& outcome) {
-    extend(session_.notes, written.notes);
+    extend(session_.findings, written.findings);
     outcome.written = written.size;
   }
 
@@ -85,14 +94,14 @@ class Editor {
                             {.trust_record = options_.trusts_record(), .hash_largest = drops_needs});
   }
 
-  Outcome edit_wheel(const OpenFilePtr& file) {
+  Outcome edit_wheel(const OpenFilePtr& file, Transaction& transaction) {
     Outcome outcome;
     zip::ArchiveDraft draft(directory_for(destination_of(output_for(file->path()))));
     const tree::PackedTree input = read_wheel(file, draft);
     print_all(input.tree, outcome);
     if (only_prints()) return outcome;
-    extend(session_.notes, write::review_input(input));
-    const plan::Plan plan = make_plan(input.tree, file->size(), outcome);
+    extend(session_.findings, write::review_input(input));
+    const plan::Plan plan = make_plan(input.tree, file->size(), outcome, transaction);
     const bool renames = in_place() && outcome.output != file->path();
     if (renames && is_file(outcome.output) && !options_.edits.force) {
       throw refused("its new name, `{}`, is another file's", outcome.output)
@@ -101,25 +110,25 @@ class Editor {
     const bool is_needed = !in_place() || renames || write::changes_anything(plan, input.packing, settings_);
     if (options_.dry_run || !is_needed) return outcome;
     const std::string path = outputs_.prepare(outcome.output, file->path());
-    record(write::write_wheel(plan, path, settings_, session_.cache, session_.workers, draft.take(path)), outcome);
-    if (renames && path != destination_of(file->path()) && std::remove(file->path().c_str()) != 0)
-      throw system_failure("remove", file->path());
+    record(write::write_wheel(plan, path, settings_, session_.cache, session_.workers, transaction, draft.take(path)),
+           outcome);
+    if (renames && path != destination_of(file->path())) transaction.remove(file->path());
     return outcome;
   }
 
-  Outcome edit_directory(const std::string& path) {
+  Outcome edit_directory(const std::string& path, Transaction& transaction) {
     Outcome outcome;
     const tree::Tree input = tree::read_directory(path, session_.workers);
     print_all(input, outcome);
     if (only_prints()) return outcome;
-    const plan::Plan plan = make_plan(input, input.size(), outcome);
+    const plan::Plan plan = make_plan(input, input.size(), outcome, transaction);
     if (options_.dry_run) return outcome;
-    const write::WrittenDirectory written = write::write_directory(plan, session_.workers);
-    if (!outcome.changes.empty() || written.records != 0) record({plan.result().size(), written.notes}, outcome);
+    const write::WrittenDirectory written = write::write_directory(plan, session_.workers, transaction);
+    if (!outcome.changes.empty() || written.records != 0) record({plan.result().size(), written.findings}, outcome);
     return outcome;
   }
 
-  Outcome edit_bare_file(const OpenFilePtr& file) {
+  Outcome edit_bare_file(const OpenFilePtr& file, Transaction& transaction) {
     Outcome outcome;
     const tree::Tree input = tree::read_bare_file(file);
     const tree::File& bare = *input.files().front();
@@ -131,9 +140,11 @@ class Editor {
       throw refused("it is not dynamically linked");
     print(bare, "", outcome);
     if (only_prints()) return outcome;
-    const plan::Plan plan = make_plan(input, file->size(), outcome);
+    const plan::Plan plan = make_plan(input, file->size(), outcome, transaction);
     if (options_.dry_run || (in_place() && outcome.changes.empty())) return outcome;
-    record(write::write_file(*plan.result().files().front(), outputs_.prepare(outcome.output, file->path())), outcome);
+    record(
+        write::write_file(*plan.result().files().front(), outputs_.prepare(outcome.output, file->path()), transaction),
+        outcome);
     return outcome;
   }
 

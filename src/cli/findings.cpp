@@ -6,27 +6,23 @@
 namespace wheelfix::cli {
 namespace {
 
-using check::Finding;
-using check::Severity;
 /// The findings of one rule, severity and cause.
 using Group = std::vector<const Finding*>;
 
 /// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
-std::string annotation(const std::string& wheel, const Finding& finding) {
+std::string annotation(const std::string& title_text, Severity severity, const std::string& message,
+                       const std::string& hint) {
   const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
-  const std::string title = replace_all(
-      replace_all(data(fmt::format("wheelfix {} in {}", finding.rule, base_name(wheel))), ":", "%3A"), ",", "%2C");
-  return fmt::format("::{} title={}::{}%0Ahint: {}\n",
-                     finding.severity == Severity::note ? "notice" : name_of(finding.severity), title,
-                     data((finding.file.empty() ? "" : finding.file + ": ") + check::for_people(finding.message)),
-                     data(finding.hint));
+  const std::string title = replace_all(replace_all(data(title_text), ":", "%3A"), ",", "%2C");
+  return fmt::format("::{} title={}::{}%0Ahint: {}\n", severity == Severity::note ? "notice" : name_of(severity), title,
+                     data(message), data(hint));
 }
 
-std::vector<Group> by_cause(const check::Findings& findings) {
+std::vector<Group> by_cause(const Findings& findings) {
   std::vector<Group> groups;
-  std::map<std::tuple<std::string_view, Severity, std::string_view>, std::size_t> places;
+  std::map<std::tuple<Rule, Severity, std::string_view>, std::size_t> places;
   for (const Finding& it : findings) {
-    const auto [place, fresh] = places.try_emplace({it.rule, it.severity, it.cause}, groups.size());
+    const auto [place, fresh] = places.try_emplace({it.rule, it.severity, it.cause_or_message()}, groups.size());
     if (fresh) groups.emplace_back();
     groups[place->second].push_back(&it);
   }
@@ -34,9 +30,7 @@ std::vector<Group> by_cause(const check::Findings& findings) {
 }
 
 void print_finding(Console& console, const Finding& finding) {
-  static const std::map<Severity, Colour> kColours{
-      {Severity::error, Colour::red}, {Severity::warning, Colour::yellow}, {Severity::note, Colour::dim}};
-  console.print({{fmt::format("{}[{}]: ", name_of(finding.severity), finding.rule), kColours.at(finding.severity)},
+  console.print({label_of(finding),
                  {finding.file.empty() ? "" : finding.file + ": ", Colour::bold},
                  {check::for_people(finding.message)}});
 }
@@ -58,7 +52,7 @@ std::string the_rest(const Group& group) {
 }
 
 /// One cause is told once, and of a rule's warnings only the first few, unless `all` are asked for.
-void print_text(Console& console, const check::Findings& findings, bool all) {
+void print_text(Console& console, const Findings& findings, bool all) {
   constexpr std::size_t kMostWarnings = 3;
   const std::vector<Group> groups = by_cause(findings);
   std::size_t in_run = 0;
@@ -94,12 +88,12 @@ check::Options gate_options(const Options& options) {
   return gate;
 }
 
-bool passes(const check::Findings& findings, bool strict) {
+bool passes(const Findings& findings, bool strict) {
   const Severity failing = strict ? Severity::warning : Severity::error;
   return std::ranges::none_of(findings, [&](const Finding& it) { return it.severity >= failing; });
 }
 
-std::string count_findings(const check::Findings& findings) {
+std::string count_findings(const Findings& findings) {
   const auto count = [&](Severity severity) {
     return counted(static_cast<std::size_t>(std::ranges::count(findings, severity, &Finding::severity)),
                    name_of(severity));
@@ -108,24 +102,30 @@ std::string count_findings(const check::Findings& findings) {
   return count(Severity::error) + ", " + count(Severity::warning) + (has_notes ? ", " + count(Severity::note) : "");
 }
 
-void print_findings(Console& console, const Options& options, const std::string& subject, check::Findings findings) {
+void print_findings(Console& console, const Options& options, const std::string& subject, Findings findings) {
   if (options.quiet) std::erase_if(findings, [&](const Finding& it) { return passes({it}, options.strict); });
   if (options.format == "github") {
-    for (const Finding& finding : findings) console.print_raw(annotation(subject, finding));
+    for (const Finding& it : findings) {
+      const std::string title = fmt::format("wheelfix {} in {}", name_of(it.rule), base_name(subject));
+      const std::string message = (it.file.empty() ? "" : it.file + ": ") + check::for_people(it.message);
+      console.print_raw(annotation(title, it.severity, message, it.hint));
+    }
   } else if (options.format == "text" && !findings.empty()) {
     console.print({{subject, Colour::bold}});
     print_text(console, findings, options.verbosity > 0);
   }
 }
 
-Json to_json(const check::Findings& findings) {
+void annotate_failure(Console& console, const std::string& wheel, const Error& error) {
+  console.print_raw(annotation("wheelfix check in " + base_name(wheel), Severity::error, error.what(), error.hint()));
+}
+
+Json to_json(const Findings& findings) {
   Json list = Json::array();
   for (const Finding& it : findings) {
-    Json json{{"rule", it.rule},
-              {"severity", name_of(it.severity)},
-              {"file", it.file},
-              {"message", it.message},
-              {"hint", it.hint}};
+    Json json{{"rule", name_of(it.rule)}, {"severity", name_of(it.severity)},
+              {"file", it.file},          {"message", it.message},
+              {"hint", it.hint},          {"subjects", it.subjects}};
     if (!it.symbols.empty()) json["symbols"] = it.symbols;
     list.push_back(json);
   }

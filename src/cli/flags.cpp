@@ -202,7 +202,7 @@ void add_flags_of_edit(CLI::App& app, Options& options) {
 }
 
 void add_flags_of_bundle(CLI::App& app, Options& options) {
-  plan::BundleOptions& bundle = options.bundle;
+  bundle::Options& bundle = options.bundle;
   Group libraries(app, "Libraries");
   libraries.list("--from", "DIR|WHEEL", bundle.from, "Look for libraries here first");
   libraries.list("--link", "nvidia|NAME|WHEEL", bundle.link, "Depend on other wheels instead of bundling");

@@ -1,11 +1,12 @@
 #include "wheelfix/cli/outcomes.hpp"
 
 #include <chrono>
+#include "wheelfix/cli/findings.hpp"
 
 namespace wheelfix::cli {
 namespace {
 
-Json to_json(const std::string& input, const Outcome& outcome, const Notes& notes) {
+Json to_json(const std::string& input, const Outcome& outcome, const Findings& findings) {
   Json result{{"wheel", input},
               {"ok", true},
               {"output", or_null(outcome.output)},
@@ -15,9 +16,8 @@ Json to_json(const std::string& input, const Outcome& outcome, const Notes& note
               {"dropped_architectures", outcome.dropped_archs},
               {"libraries", Json::array()},
               {"changes", Json::array()},
-              {"warnings", Json::array()}};
+              {"warnings", cli::to_json(findings)}};
   if (!outcome.printed.empty()) result["printed"] = outcome.printed;
-  for (const Note& note : notes) result["warnings"].push_back({{"message", note.warning}, {"hint", note.hint}});
   for (const plan::Decision& it : outcome.decisions) {
     result["libraries"].push_back({{"name", it.library},
                                    {"class", name_of(it.kind)},
@@ -76,8 +76,8 @@ void summarise_slimming(Console& console, const Outcome& outcome) {
 void Outcome::describe(const plan::Plan& plan, std::uint64_t size) {
   changes = plan.changes();
   decisions = plan.decisions();
-  dropped_archs = gpu::names_of({plan.offcuts().archs.begin(), plan.offcuts().archs.end()});
-  debug_files = plan.offcuts().debug_files.size();
+  dropped_archs = gpu::names_of({plan.byproducts().archs.begin(), plan.byproducts().archs.end()});
+  debug_files = plan.byproducts().debug_files.size();
   size_before = size;
   installed_before = plan.input().size();
   installed = plan.result().size();
@@ -103,8 +103,8 @@ int rewrite_each(Session& session, const Strings& inputs, const std::function<Ou
     const auto start = std::chrono::steady_clock::now();
     const Outcome outcome = rewrite(input);
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-    if (options.json()) results.push_back(to_json(input, outcome, session.notes));
-    session.console.notes(input, session.notes);
+    if (options.json()) results.push_back(to_json(input, outcome, session.findings));
+    session.console.findings(input, session.findings);
     list_changes(session, outcome);
     if (!outcome.output.empty()) session.console.summary(summary_of(input, outcome, options.dry_run, took.count()));
     summarise_slimming(session.console, outcome);
@@ -115,11 +115,12 @@ int rewrite_each(Session& session, const Strings& inputs, const std::function<Ou
                        {"ok", false},
                        {"error", error.what()},
                        {"details", error.details()},
-                       {"hint", error.hint()}});
+                       {"hint", error.hint()},
+                       {"findings", cli::to_json(error.findings())}});
   };
   const int status = session.for_each(inputs, task, failed);
-  Notes notes = options.dry_run ? Notes{} : session.cache.tidy();
-  session.console.notes("", notes);
+  Findings findings = options.dry_run ? Findings{} : session.cache.tidy();
+  session.console.findings("", findings);
   if (options.json()) print_json(session.console, {{"version", kJsonVersion}, {"wheels", results}});
   return status;
 }

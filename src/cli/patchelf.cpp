@@ -163,6 +163,8 @@ elf::Changes changes_for(const Call& call, const tree::File& file) {
 }
 
 void edit(const Call& call, const std::string& path, Console& console) {
+  Transaction transaction;
+  transaction.lock(path, [] {});
   const tree::FilePtr file = tree::read_bare_file(OpenFile::open(path)).files().front();
   const elf::Facts& facts = *file->facts();
   const bool is_debug_file = elf::is_debug_file(file->content(), facts);
@@ -179,7 +181,8 @@ void edit(const Call& call, const std::string& path, Console& console) {
   const elf::Edited edited = elf::edit(file->content(), file->facts(), changes_for(call, *file));
   if (edited.content.is(file->content()) && !call.has("--output")) return;
   const std::string output = call.has("--output") ? call.last("--output") : path;
-  write::write_file(*file->with_body({edited.content, edited.facts}), destination_of(output));
+  write::write_file(*file->with_body({edited.content, edited.facts}), destination_of(output), transaction);
+  transaction.commit();
 }
 
 void print_usage() {

@@ -1,5 +1,6 @@
 #include "wheelfix/cli/session.hpp"
 
+#include "wheelfix/write/write.hpp"
 #include "wheelfix/zip/deflate.hpp"
 
 namespace wheelfix::cli {
@@ -35,9 +36,9 @@ int Session::for_each(const Strings& paths, const std::function<int(const std::s
   for (const std::string& path : paths) {
     try {
       status = std::max(status, task(path));
-      console.notes(path, notes);
+      console.findings(path, findings);
     } catch (const Error& error) {
-      console.notes(path, notes);
+      console.findings(path, findings);
       console.error(has(error.what(), "`" + path + "`") || std::string_view(error.what()).starts_with(path + ": ")
                         ? error
                         : error.in(path));
@@ -73,6 +74,12 @@ plan::Context Session::context() {
           [this](const std::string& path) { return open_wheel(path); },
           options.bundle.from,
           {options.cache, options.dry_run}};
+}
+
+void Session::take_turn(const std::string& path, Transaction& transaction) {
+  if (options.dry_run) return;
+  const std::string held = write::lock_for(path);
+  transaction.lock(held, [&] { console.summary(fmt::format("waiting for another run, which is changing {}", held)); });
 }
 
 }  // namespace wheelfix::cli

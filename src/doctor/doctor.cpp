@@ -34,7 +34,7 @@ Roots choose_roots(const Patient& patient, const Strings& packages, const policy
     const std::string name = file->file_name();
     if (!file->facts().dynamic || file->facts().program || !resolve::belongs(*file->file, platform) ||
         !is_chosen(packages, file->distribution) || is_for_another_python(*file, abi) ||
-        patient.catalogue.vendor(gpu::unhashed(name)) != nullptr)
+        patient.catalogue.vendor(name) != nullptr)
       continue;
     const bool is_test = has(file->name, "/tests/") || has(file->name, "/test/");
     // Operator libraries such as torchvision's `_C.so` have no init function, but are named and sought as modules are.
@@ -87,7 +87,7 @@ std::vector<Diagnosis> diagnose(const tree::Environment& environment, const Stri
 
   std::vector<Diagnosis> diagnoses;
   for (const auto& [name, distribution] : patient.distributions) {
-    check::Findings findings = check::without_ignored(found[name], options.ignore);
+    Findings findings = check::without_ignored(found[name], options.ignore);
     // Loose files, such as a virtual environment's own, are a distribution only in our minds.
     const bool is_listed = !distribution->package.dist_info.empty() || !findings.empty();
     if (is_chosen(packages, name) && is_listed)

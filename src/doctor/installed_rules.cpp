@@ -5,8 +5,6 @@
 namespace wheelfix::doctor {
 namespace {
 
-using check::Finding;
-using check::Severity;
 using resolve::Load;
 using Files = std::vector<tree::FilePtr>;
 
@@ -29,7 +27,7 @@ void check_gone(const Patient& patient, FindingsByName& into) {
     const auto& [owner, severity] = key;
     const std::string others =
         files.size() == 1 ? "" : fmt::format(", like {}", counted(files.size() - 1, "other file"));
-    into[owner].push_back({"record", severity, files[0], "RECORD lists it, and it is gone" + others,
+    into[owner].push_back({Rule::record, severity, files[0], "RECORD lists it, and it is gone" + others,
                            fmt::format("`{}`", patient.reinstall(owner))});
   }
 }
@@ -46,9 +44,10 @@ void check_shared(const Patient& patient, FindingsByName& into) {
     }
     for (const std::string& owner : owners) {
       into[owner].push_back(
-          {"requirement", Severity::warning, file,
+          {Rule::requirement, Severity::warning, file,
            fmt::format("{} each installed it, and the last one won", join(described, " and ")),
-           fmt::format("`pip uninstall {}`, and install only the one that is required", join(quoted, " ")), file});
+           fmt::format("`pip uninstall {}`, and install only the one that is required", join(quoted, " ")), owners,
+           file});
     }
   }
 }
@@ -77,7 +76,7 @@ Files own_files_of(const std::vector<const Load*>& loads) {
 
 /// Of a distribution's variants for several CUDA versions, the one that asks least counts.
 void check_driver(const Patient& patient, const std::vector<const Load*>& loads, const check::Options& options,
-                  Workers& workers, check::Findings& into) {
+                  Workers& workers, Findings& into) {
   // nvcc links the runtime statically by default, and then only the device code tells which CUDA it is.
   const Files files = own_files_of(loads);
   const std::map<std::string, gpu::DriverNeed> by_file = resolve::driver_needs(
@@ -93,15 +92,15 @@ void check_driver(const Patient& patient, const std::vector<const Load*>& loads,
   }
   const std::string& driver = options.driver;
   if (!least || !gpu::is_older_driver(driver, least->version)) return;
-  into.push_back({"driver-version", Severity::error, "",
+  into.push_back({Rule::driver_version, Severity::error, "",
                   fmt::format("it needs driver `{}` or later, and this is {} ({})", least->version, driver, least->why),
                   fmt::format("upgrade the NVIDIA driver, or install a build of {} for an older CUDA",
                               loads[0]->root->distribution)});
 }
 
 void check_archs(const Patient& patient, const std::vector<const Load*>& loads, const check::Options& options,
-                 Workers& workers, check::Findings& into) {
-  const tree::Tree own(tree::Source::directory, patient.tree().path(), own_files_of(loads), {});
+                 Workers& workers, Findings& into) {
+  const tree::Tree own(tree::Kind::directory, patient.tree().path(), own_files_of(loads), {});
   for (Finding finding : check::judge_architectures(own, options, patient.catalogue, workers)) {
     // Containers for other GPUs only are usual, and nothing that an installer can change.
     if (finding.severity == Severity::warning) finding.severity = Severity::note;
@@ -127,10 +126,14 @@ void check_captures(const Patient& patient, const resolve::Graph& graph, Finding
     if (std::ranges::any_of(into[distribution], is_failure)) return;
     const std::string& owner = patient.installation.own_named(edge.name())[0]->distribution;
     into[distribution].push_back(
-        {"host", Severity::warning, edge.dependency->by->name,
+        {Rule::host,
+         Severity::warning,
+         edge.dependency->by->name,
          fmt::format("LD_LIBRARY_PATH leads it to `{}`, before the one of {}", library.name, patient.describe(owner)),
          fmt::format("`unset LD_LIBRARY_PATH`, or take {} out of it", shell_word(library.directory())),
-         library.directory(), edge.name()});
+         {edge.name()},
+         library.directory(),
+         edge.name()});
   });
 }
 

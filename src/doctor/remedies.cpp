@@ -5,7 +5,6 @@
 namespace wheelfix::doctor {
 namespace {
 
-using check::Finding;
 using resolve::Edge;
 using resolve::Library;
 using resolve::LibraryPtr;
@@ -41,7 +40,7 @@ bool has_user_of(const Patient& patient, const std::string& distribution, const 
 
 /// A build that was made for another torch is told so first, since that is why it has the other CUDA.
 std::optional<Remedy> for_broken_framework(const Patient& patient, const Library& root) {
-  for (const gpu::Distribution& framework : patient.catalogue.distributions()) {
+  for (const gpu::Supplier& framework : patient.catalogue.distributions()) {
     const auto requirement = framework.imported ? broken_requirement(patient, root, framework.name) : std::nullopt;
     if (!requirement) continue;
     return Remedy{fmt::format("{} requires `{}`, but {} is installed", patient.describe(root.distribution),
@@ -154,16 +153,16 @@ bool is_captured(const Patient& patient, const Edge& edge) {
 
 Remedy find_remedy(const Patient& patient, const Finding& finding, const Load& load) {
   const Library& root = *load.root;
-  if (finding.rule == "unresolved") return for_missing(patient, finding.library, root);
-  if (finding.rule == "companion") return for_missing(patient, finding.cause, root);
-  if (finding.rule == "symbol") return for_symbols(patient, finding, load);
-  if (finding.rule == "cuda-version")
+  if (finding.rule == Rule::unresolved) return for_missing(patient, finding.library, root);
+  if (finding.rule == Rule::companion) return for_missing(patient, finding.cause, root);
+  if (finding.rule == Rule::symbol) return for_symbols(patient, finding, load);
+  if (finding.rule == Rule::cuda_version)
     return {"", fmt::format("install a build of {} for the CUDA version of the rest", root.distribution)};
-  if (finding.rule == "execstack") {
+  if (finding.rule == Rule::execstack) {
     return {"", fmt::format("`wheelfix --clear-execstack --only {} {}`", shell_word(finding.file),
                             shell_word(patient.tree().path()))};
   }
-  if (finding.rule == "static-tls")
+  if (finding.rule == Rule::static_tls)
     return {"", "put it in LD_PRELOAD, or raise `glibc.rtld.optional_static_tls` in GLIBC_TUNABLES"};
   return {"", fmt::format("`{}`", patient.reinstall(root.distribution))};
 }

@@ -10,8 +10,6 @@
 namespace wheelfix::doctor {
 namespace {
 
-using check::Finding;
-using check::Severity;
 using resolve::Load;
 
 /// glibc refuses an executable stack from 2.41 on, and no other loader does.
@@ -24,21 +22,21 @@ bool refuses_executable_stack(const Load& load) {
 /// Whether the finding is about this load, which has its file.
 bool concerns(const Finding& finding, const Load& load) {
   const auto has_edge = [&](const auto& test) { return std::ranges::any_of(load.edges, test); };
-  if (finding.rule == "execstack") return refuses_executable_stack(load);
-  if (finding.rule == "cuda-version") return load.root->name == finding.file;
-  if (finding.rule == "unresolved")
+  if (finding.rule == Rule::execstack) return refuses_executable_stack(load);
+  if (finding.rule == Rule::cuda_version) return load.root->name == finding.file;
+  if (finding.rule == Rule::unresolved)
     return has_edge([&](const resolve::Edge& it) { return it.is_missing() && it.name() == finding.library; });
-  return contains(Strings{"symbol", "elf", "static-tls", "companion"}, finding.rule);
+  return contains(std::array{Rule::symbol, Rule::elf, Rule::static_tls, Rule::companion}, finding.rule);
 }
 
 /// These two do not stop a file from loading.
 bool stops_load(const Finding& finding) {
-  return finding.severity == Severity::error && finding.rule != "cuda-version" && finding.rule != "companion";
+  return finding.severity == Severity::error && finding.rule != Rule::cuda_version && finding.rule != Rule::companion;
 }
 
 class Scales {
  public:
-  Scales(const Patient& patient, const resolve::Graph& graph, const check::Findings& findings) : patient_(patient) {
+  Scales(const Patient& patient, const resolve::Graph& graph, const Findings& findings) : patient_(patient) {
     for (const Load& load : graph.loads()) {
       for (const resolve::Node& node : load.nodes) loads_by_file_[node.library->name].push_back(&load);
     }
@@ -92,11 +90,11 @@ void weigh_damage(const Patient& patient, Finding finding, FindingsByName& into)
 
 }  // namespace
 
-void weigh(const Patient& patient, const resolve::Graph& graph, const check::Findings& findings, Use use,
+void weigh(const Patient& patient, const resolve::Graph& graph, const Findings& findings, Use use,
            FindingsByName& into) {
   Scales scales(patient, graph, findings);
   for (const Finding& finding : findings) {
-    if (finding.rule == "elf" && use == Use::by_python) weigh_damage(patient, finding, into);
+    if (finding.rule == Rule::elf && use == Use::by_python) weigh_damage(patient, finding, into);
     // Each distribution whose roots it stops hears of it once, by way of an essential root if there is one.
     std::map<std::string, const Load*> affected;
     for (const Load* load : scales.loads_of(finding)) {

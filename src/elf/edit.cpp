@@ -5,8 +5,8 @@
 #include "wheelfix/elf/layout.hpp"
 #include "wheelfix/elf/old_path.hpp"
 #include "wheelfix/elf/payload.hpp"
+#include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/rename_symbols.hpp"
-#include "wheelfix/elf/second_opinion.hpp"
 #include "wheelfix/elf/versions.hpp"
 
 namespace wheelfix::elf {
@@ -98,7 +98,7 @@ void require_editable(const Facts& facts, const Changes& changes) {
   }
 }
 
-Content patch(const Content& content, const Facts& facts, const Changes& changes, Notes& notes) {
+Content patch(const Content& content, const Facts& facts, const Changes& changes, Findings& findings) {
   const Linkage& before = facts.linkage;
   const Linkage& after = changes.linkage;
   const auto reader = content.open();
@@ -122,7 +122,7 @@ Content patch(const Content& content, const Facts& facts, const Changes& changes
   if (after.stack != before.stack) set_stack(wanted, after.stack);
   const Growth growth{strings.added(), after.interpreter == before.interpreter ? std::nullopt : after.interpreter,
                       changes.page_size, facts.program};
-  Content result = lay_out(patched, original, std::move(wanted), tables, growth, notes);
+  Content result = lay_out(patched, original, std::move(wanted), tables, growth, findings);
   // At the end of the file, the strings were in a trailer, whose room has been used again.
   if (paths.empty() || table.end() == original.size) return result;
   return without_stale_paths(result, paths, table);
@@ -138,19 +138,9 @@ Edited edit(const Content& content, const FactsPtr& facts, const Changes& change
 
   Edited edited;
   edited.content =
-      keeping_payload(content, [&](const Content& image) { return patch(image, *facts, changes, edited.notes); });
+      keeping_payload(content, [&](const Content& image) { return patch(image, *facts, changes, edited.findings); });
   if (edited.content.is(content)) return {content, facts};
-  edited.facts = read_facts(edited.content);
-  const Facts* result = edited.facts.get();
-  const auto orphaned = [&](const VersionNeed& need) {
-    return contains(before.needed, need.file) && !contains(after.needed, need.file);
-  };
-  if (result == nullptr || result->linkage != after || result->faults.size() > facts->faults.size() ||
-      result->imports.size() != facts->imports.size() || result->exports.size() != facts->exports.size() ||
-      std::ranges::any_of(result->version_needs, orphaned)) {
-    throw internal_fault("the edited file did not read back as it was meant to");
-  }
-  require_lief_agrees(content, *facts, edited.content, *result);
+  edited.facts = read_back(edited.content, after, content, *facts);
   return edited;
 }
 

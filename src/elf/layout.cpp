@@ -41,14 +41,14 @@ struct Move {
 class Layout {
  public:
   Layout(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,
-         Notes& notes)
+         Findings& findings)
       : content_(content),
         reader_(content.open()),
         original_(original),
         image_(std::move(wanted)),
         tables_(tables),
         growth_(growth),
-        notes_(notes) {}
+        findings_(findings) {}
 
   Content run() {
     choose_moves();
@@ -157,14 +157,16 @@ class Layout {
     const auto notes = static_cast<Word>(std::ranges::count(image_.segments, Word{PT_NOTE}, &Segment::type));
     if (notes >= slots_lacking(!moves_.empty())) {
       give_up(PT_NOTE);
-      notes_.push_back(
-          {"there is no room behind the program headers, so a note's header was reused; the note stays in the "
-           "file, but a running process no longer shows it"});
+      findings_.push_back(
+          warning(Rule::layout,
+                  "there is no room behind the program headers, so a note's header was reused; the note stays in the "
+                  "file, but a running process no longer shows it"));
       return;
     }
     move_segment_table_ = true;
-    notes_.push_back({"there is no room behind the program headers, so they moved to the end of the file",
-                      "strip this file before editing it, never afterwards"});
+    findings_.push_back(warning(Rule::layout,
+                                "there is no room behind the program headers, so they moved to the end of the file",
+                                "strip this file before editing it, never afterwards"));
   }
 
   /// eu-elflint takes a relocation to reach as far as its symbol is long, so the trailer keeps that far off in memory.
@@ -324,7 +326,7 @@ class Layout {
   Image image_;
   const Tables& tables_;
   const Growth& growth_;
-  Notes& notes_;
+  Findings& findings_;
   std::vector<Move> moves_;
   bool writable_ = false;
   bool move_segment_table_ = false;
@@ -334,8 +336,8 @@ class Layout {
 }  // namespace
 
 Content lay_out(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,
-                Notes& notes) {
-  return Layout(content, original, std::move(wanted), tables, growth, notes).run();
+                Findings& findings) {
+  return Layout(content, original, std::move(wanted), tables, growth, findings).run();
 }
 
 }  // namespace wheelfix::elf

@@ -29,7 +29,7 @@ std::optional<std::vector<Pointer>> find_pointers(const Content& content, const 
   if (!has_known_relocations(image) || has_dynamic_symbol_in(reader, image, section)) return std::nullopt;
   std::vector<Pointer> pointers;
   bool can_follow = true;
-  for_each_relocation(reader, image, [&](const Relocation& it) {
+  for_each_relocation(reader, image, DT_RELA, [&](const Relocation& it) {
     const bool points_there = it.symbol == 0 && lies_in(it.addend, section);
     if (points_there && is_relative(it, image)) pointers.push_back({it.address, it.addend, {it.addend_offset()}});
     limits::kDeviceImages.enforce(pointers.size());

@@ -1,12 +1,13 @@
 #include "wheelfix/elf/relocations.hpp"
 
+#include <map>
+
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::elf {
 namespace {
 
-constexpr Word kEntrySize = sizeof(Elf64_Rela);
-constexpr Word kBatch = 2048 * kEntrySize;
+unsigned type_bits(Format format) { return format.wide ? 32 : 8; }
 
 Range table_of(const Image& image, Word tag, Word size_tag) {
   const Word size = image.tag(size_tag).value_or(0);
@@ -26,14 +27,25 @@ bool is_relative(const Relocation& relocation, const Image& image) {
   return relocation.type == (image.header.machine == EM_X86_64 ? Word{R_X86_64_RELATIVE} : Word{R_AARCH64_RELATIVE});
 }
 
-void for_each_relocation(Reader& reader, const Image& image, const std::function<bool(const Relocation&)>& visit) {
-  const Range table = table_of(image, DT_RELA, DT_RELASZ);
-  for (Word start = table.offset; start < table.end(); start += kBatch) {
-    const Bytes batch = reader.read({start, std::min(kBatch, table.end() - start)});
-    for (Word at = 0; at + kEntrySize <= batch.size(); at += kEntrySize) {
-      if (!visit({start + at, load(batch, at, 8), load(batch, at + 8, 4), load(batch, at + 12, 4),
-                  load(batch, at + 16, 8)}))
-        return;
+Word relocation_info(Format format, Word symbol, Word type) { return (symbol << type_bits(format)) | type; }
+
+void for_each_relocation(Reader& reader, const Image& image, Word tag,
+                         const std::function<bool(const Relocation&)>& visit) {
+  static const std::map<Word, Word> kSizeTags{{DT_RELA, DT_RELASZ}, {DT_REL, DT_RELSZ}, {DT_JMPREL, DT_PLTRELSZ}};
+  const Range table = table_of(image, tag, kSizeTags.at(tag));
+  const Format format = image.format;
+  const bool has_addends = tag == DT_RELA || (tag == DT_JMPREL && image.tag(DT_PLTREL) == DT_RELA);
+  const Word width = format.word();
+  const Word entry_size = (has_addends ? 3 : 2) * width;
+  const Word batch_size = 2048 * entry_size;
+  for (Word start = table.offset; start < table.end(); start += batch_size) {
+    const Bytes batch = reader.read({start, std::min(batch_size, table.end() - start)});
+    for (Word at = 0; at + entry_size <= batch.size(); at += entry_size) {
+      const auto field = [&](Word index) { return load(batch, at + (index * width), format.word(), format.order); };
+      const Word info = field(1);
+      const Word symbol = info >> type_bits(format);
+      const Word type = info - relocation_info(format, symbol, 0);
+      if (!visit({start + at, field(0), type, symbol, has_addends ? field(2) : 0})) return;
     }
   }
 }

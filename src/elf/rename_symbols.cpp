@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::elf {
@@ -76,30 +77,27 @@ void rebuild_sysv_hash(Bytes& table, const Image& image, const Strings& names, c
 }
 
 /// Each table is read from `original`, so an entry that lies in two of them is renumbered only once.
-Content renumber_relocations(Reader& original, Content content, const Image& image, const std::vector<Word>& order) {
+Content renumber_relocations(Reader& original, const Content& content, const Image& image,
+                             const std::vector<Word>& order) {
   std::vector<Word> places(order.size());
   for (Word place = 0; place < order.size(); ++place) places[order[place]] = place;
-  const unsigned width = image.format.word();
-  const unsigned type_bits = image.format.wide ? 32 : 8;
-  for (const auto& [tag, size_tag] :
-       {std::pair<Word, Word>{DT_RELA, DT_RELASZ}, {DT_REL, DT_RELSZ}, {DT_JMPREL, DT_PLTRELSZ}}) {
-    const Word size = image.tag(size_tag).value_or(0);
-    if (size == 0) continue;
-    const Range range{image.mapped_at(image.tag(tag).value_or(0)).offset, size};
-    const Bytes old = read_table(original, range);
-    Bytes table = old;
-    const bool addends = tag == DT_RELA || (tag == DT_JMPREL && image.tag(DT_PLTREL) == DT_RELA);
-    for (Word at = width; at < table.size(); at += Word{addends ? 3U : 2U} * width) {
-      const Word info = load(table, at, width, image.format.order);
-      const Word symbol = info >> type_bits;
-      if (symbol >= places.size()) throw damaged("a relocation names a symbol that it does not have");
-      store(table, at, width, (places[symbol] << type_bits) | (info - (symbol << type_bits)), image.format.order);
-    }
-    Patches patches(content);
-    patches.update(range.offset, old, table);
-    content = std::move(patches).apply();
+  const Format format = image.format;
+  // A linker may let DT_RELA take in the entries of DT_JMPREL.
+  std::map<Word, Word> infos;
+  for (const Word tag : {DT_RELA, DT_REL, DT_JMPREL}) {
+    for_each_relocation(original, image, tag, [&](const Relocation& it) {
+      if (it.symbol >= places.size()) throw damaged("a relocation names a symbol that it does not have");
+      if (places[it.symbol] != it.symbol) infos[it.entry] = relocation_info(format, places[it.symbol], it.type);
+      return true;
+    });
   }
-  return content;
+  Patches patches(content);
+  for (const auto& [entry, info] : infos) {
+    Bytes bytes(format.word());
+    store(bytes, 0, format.word(), info, format.order);
+    patches.write(entry + format.word(), std::move(bytes));
+  }
+  return std::move(patches).apply();
 }
 
 Bytes reordered(const Bytes& table, Word entry_size, const std::vector<Word>& order) {

@@ -79,7 +79,7 @@ Content cut_out(const Content& content, Range cut) {
 
 }  // namespace
 
-Content shorten_section(const Content& content, std::size_t index, Word size, Notes& notes) {
+Content shorten_section(const Content& content, std::size_t index, Word size, Findings& findings) {
   const auto reader = content.open();
   const Image original = read_image(*reader);
   const Section& section = original.sections.at(index);
@@ -87,7 +87,7 @@ Content shorten_section(const Content& content, std::size_t index, Word size, No
   const Image wanted = with_split_segment(original, index, size);
   require_unused(wanted, freed);
 
-  const Content split = lay_out(content, original, wanted, Tables(*reader, original), {}, notes);
+  const Content split = lay_out(content, original, wanted, Tables(*reader, original), {}, findings);
   // Old kernels find a program's header table by its offset, and GNU strip breaks a table that has left the front.
   const Word table = read_image(*split.open()).header.phoff;
   if (table != original.header.phoff || (table > freed.offset && original.segment(PT_INTERP) != nullptr))

@@ -5,7 +5,7 @@
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/packer.hpp"
 #include "wheelfix/elf/payload.hpp"
-#include "wheelfix/elf/second_opinion.hpp"
+#include "wheelfix/elf/read_back.hpp"
 
 namespace wheelfix::elf {
 namespace {
@@ -180,14 +180,8 @@ Edited strip(const Content& content, const FactsPtr& facts, const std::optional<
   const auto without_symbols = [&](const Content& bare) {
     return rebuild(bare, read_image(*bare.open()), indexes, new_link);
   };
-  Edited stripped{keeping_payload(content, without_symbols), nullptr};
-  stripped.facts = read_facts(stripped.content);
-  if (!stripped.facts || stripped.facts->linkage != facts->linkage || stripped.facts->faults != facts->faults ||
-      stripped.facts->exports.size() != facts->exports.size()) {
-    throw internal_fault("the stripped file did not read back as it was meant to");
-  }
-  require_lief_agrees(content, *facts, stripped.content, *stripped.facts);
-  return stripped;
+  const Content stripped = keeping_payload(content, without_symbols);
+  return {stripped, read_back(stripped, facts->linkage, content, *facts)};
 }
 
 }  // namespace wheelfix::elf

@@ -27,20 +27,43 @@ VendorLibrary read_library(const toml::table& table) {
   return library;
 }
 
-Distribution read_distribution(const toml::table& table) {
-  require_known_keys(table, {"name", "group", "cuda", "versions", "directories", "toolkit-extra", "requires",
-                             "imported", "libraries", "import-loads", "brings"});
+Supplier read_distribution(const toml::table& table) {
+  require_known_keys(
+      table, {"name", "group", "cuda", "versions", "directories", "toolkit-extra", "requires", "imported", "libraries",
+              "import-loads", "brings", "unstable-namespaces", "stable-namespaces"});
   require(table, {"name", "directories", "libraries"});
-  Distribution distribution{
-      toml_string(table, "name"),          toml_string(table, "group"),        toml_number(table, "cuda"),
-      toml_string(table, "versions"),      toml_strings(table, "directories"), toml_string(table, "toolkit-extra"),
-      toml_strings(table, "requires"),     toml_flag(table, "imported"),       {},
-      toml_strings(table, "import-loads"), toml_strings(table, "brings")};
+  Supplier distribution{toml_string(table, "name"),
+                        toml_string(table, "group"),
+                        toml_number(table, "cuda"),
+                        toml_string(table, "versions"),
+                        toml_strings(table, "directories"),
+                        toml_string(table, "toolkit-extra"),
+                        toml_strings(table, "requires"),
+                        toml_flag(table, "imported"),
+                        {},
+                        toml_strings(table, "import-loads"),
+                        toml_strings(table, "brings"),
+                        toml_strings(table, "unstable-namespaces"),
+                        toml_strings(table, "stable-namespaces")};
   if (distribution.directories.empty()) throw toml_error(table, "`directories` must not be empty");
   const toml::table& libraries = toml_table(table, "libraries");
   for (const auto& [name, needs] : libraries)
     distribution.libraries[std::string(name.str())] = toml_strings(libraries, name.str());
   return distribution;
+}
+
+Group read_group(const toml::table& table) {
+  require_known_keys(table, {"name", "vendor-distributions", "vendor-programs", "shared-package", "metapackage",
+                             "finders", "leaves-to-host", "named-in-vain"});
+  require(table, {"name"});
+  return {toml_string(table, "name"),
+          toml_strings(table, "vendor-distributions"),
+          toml_strings(table, "vendor-programs"),
+          toml_string(table, "shared-package"),
+          toml_string(table, "metapackage"),
+          toml_strings(table, "finders"),
+          toml_strings(table, "leaves-to-host"),
+          toml_flag(table, "named-in-vain")};
 }
 
 Caution read_caution(const toml::table& table) {
@@ -58,7 +81,7 @@ const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const 
 
 }  // namespace
 
-const Strings* Distribution::needs_of(const std::string& library) const {
+const Strings* Supplier::needs_of(const std::string& library) const {
   const auto found = std::ranges::find_if(libraries, [&](const auto& entry) { return matches(entry.first, library); });
   return found == libraries.end() ? nullptr : &found->second;
 }
@@ -76,20 +99,25 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
     throw misused("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
         .with_hint("upgrade wheelfix");
   }
-  require_known_keys(file,
-                     {"version", "drivers", "host", "loader-only", "library", "distribution", "caution", "symbols"});
+  require_known_keys(
+      file, {"version", "drivers", "host", "loader-only", "library", "distribution", "group", "caution", "symbols"});
   Layer layer{toml_strings(file, "drivers"), toml_strings(file, "host"), {}};
   for (const toml::table* table : toml_tables(file, "library")) layer.libraries.push_back(read_library(*table));
   layers_.insert(layers_.begin(), std::move(layer));
   extend(loader_only_, toml_strings(file, "loader-only"));
   for (const toml::table* table : toml_tables(file, "caution")) cautions_.push_back(read_caution(*table));
+  for (const toml::table* table : toml_tables(file, "group")) {
+    const Group group = read_group(*table);
+    std::erase_if(groups_, [&](const Group& it) { return it.name == group.name; });
+    groups_.push_back(group);
+  }
   const toml::table& symbols = toml_table(file, "symbols");
   for (const auto& [glob, list] : symbols) prefixes_.emplace_back(glob.str(), toml_strings(symbols, glob.str()));
 
-  std::vector<Distribution> added;
+  std::vector<Supplier> added;
   for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_distribution(*table));
   std::erase_if(distributions_,
-                [&](const Distribution& it) { return std::ranges::count(added, it.name, &Distribution::name) != 0; });
+                [&](const Supplier& it) { return std::ranges::count(added, it.name, &Supplier::name) != 0; });
   distributions_.insert(distributions_.begin(), added.begin(), added.end());
 }
 
@@ -102,7 +130,8 @@ Catalogue::Kind Catalogue::kind_of(const std::string& name) const {
   return Kind::unknown;
 }
 
-const VendorLibrary* Catalogue::vendor(const std::string& name) const {
+const VendorLibrary* Catalogue::vendor(const std::string& path) const {
+  const std::string name = unhashed(base_name(path));
   if (kind_of(name) != Kind::vendor) return nullptr;
   for (const Layer& layer : layers_) {
     if (const VendorLibrary* library = find_in(layer.libraries, name)) return library;
@@ -110,9 +139,26 @@ const VendorLibrary* Catalogue::vendor(const std::string& name) const {
   return nullptr;
 }
 
-std::vector<const Distribution*> Catalogue::suppliers(const std::string& library) const {
-  std::vector<const Distribution*> found;
-  for (const Distribution& distribution : distributions_) {
+bool Catalogue::is_vendors(const std::string& path, const std::string& distribution) const {
+  return vendor(path) != nullptr || std::ranges::any_of(groups_, [&](const Group& it) {
+           return matches_any(it.vendor_distributions, distribution) ||
+                  matches_any(it.vendor_programs, base_name(path));
+         });
+}
+
+const Group& Catalogue::group(const std::string& name) const {
+  static const Group kUnknown{};
+  const auto found = std::ranges::find(groups_, name, &Group::name);
+  return found == groups_.end() ? kUnknown : *found;
+}
+
+bool Catalogue::is_shared_package(const std::string& name) const {
+  return !name.empty() && std::ranges::count(groups_, name, &Group::shared_package) != 0;
+}
+
+std::vector<const Supplier*> Catalogue::suppliers(const std::string& library) const {
+  std::vector<const Supplier*> found;
+  for (const Supplier& distribution : distributions_) {
     if (distribution.needs_of(library) != nullptr) found.push_back(&distribution);
   }
   return found;
@@ -129,7 +175,7 @@ Strings Catalogue::symbol_prefixes(const std::string& library) const {
 
 CudaMajors Catalogue::cuda_majors(const std::string& library) const {
   CudaMajors majors;
-  for (const Distribution* distribution : suppliers(library)) {
+  for (const Supplier* distribution : suppliers(library)) {
     if (distribution->cuda != 0) majors.insert(distribution->cuda);
   }
   return majors;

@@ -87,7 +87,7 @@ void move_symbols(const Content& content, const elf::Image& image, std::size_t i
   });
 }
 
-Content move_and_cut(const Content& content, std::size_t index, const Moves& moves, Notes& notes) {
+Content move_and_cut(const Content& content, std::size_t index, const Moves& moves, Findings& findings) {
   const elf::Image image = elf::read_image(*content.open());
   const elf::Section& section = image.sections.at(index);
   std::vector<elf::Pointer> pointers = pointers_to(content, image, section, moves);
@@ -104,7 +104,7 @@ Content move_and_cut(const Content& content, std::size_t index, const Moves& mov
     for (const Word offset : pointer.offsets) patches.write(offset, little_endian(pointer.target));
   }
   move_symbols(content, image, index, moves, patches);
-  Content shorter = elf::shorten_section(std::move(patches).apply(), index, end, notes);
+  Content shorter = elf::shorten_section(std::move(patches).apply(), index, end, findings);
 
   const elf::Image after = elf::read_image(*shorter.open());
   Moves arrived;
@@ -130,7 +130,7 @@ DeviceCode moved(DeviceCode code, const elf::Section& section, const Moves& move
   return code;
 }
 
-Rewritten close_up_section(const Rewritten& file, std::string_view name, Notes& notes) {
+Rewritten close_up_section(const Rewritten& file, std::string_view name, Findings& findings) {
   const elf::Image image = elf::read_image(*file.content.open());
   const std::optional<std::size_t> index = index_of(image, name);
   if (!index) return file;
@@ -140,24 +140,25 @@ Rewritten close_up_section(const Rewritten& file, std::string_view name, Notes& 
   const Word cut = (section.size - size_after(moves)) / image.alignment() * image.alignment();
   if (cut == 0) return file;
   try {
-    Notes layout_notes;
+    Findings of_layout;
     const Content shorter = elf::keeping_payload(
-        file.content, [&](const Content& bare) { return move_and_cut(bare, *index, moves, layout_notes); });
+        file.content, [&](const Content& bare) { return move_and_cut(bare, *index, moves, of_layout); });
     // Making room for a program header may cost more than a small cut gains.
     if (shorter.size() >= file.content.size()) return file;
-    extend(notes, layout_notes);
+    extend(findings, of_layout);
     return {shorter, moved(file.code, section, moves, cut)};
   } catch (const Error& error) {
     if (error.failure() != Failure::refused) throw;
-    notes.push_back({fmt::format("it keeps its length, with {} of zeros, since {}", format_size(cut), error.what())});
+    findings.push_back(warning(Rule::device_code, fmt::format("it keeps its length, with {} of zeros, since {}",
+                                                              format_size(cut), error.what())));
     return file;
   }
 }
 
 }  // namespace
 
-Rewritten close_up(const Rewritten& file, Notes& notes) {
-  return close_up_section(close_up_section(file, ".nv_fatbin", notes), "__nv_relfatbin", notes);
+Rewritten close_up(const Rewritten& file, Findings& findings) {
+  return close_up_section(close_up_section(file, ".nv_fatbin", findings), "__nv_relfatbin", findings);
 }
 
 }  // namespace wheelfix::gpu

@@ -7,8 +7,8 @@
 #include "wheelfix/gpu/codec.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/io/output.hpp"
 #include "wheelfix/io/scratch.hpp"
+#include "wheelfix/io/transaction.hpp"
 
 namespace wheelfix::gpu {
 namespace {
@@ -56,20 +56,20 @@ std::optional<Bytes> cached_frame(const std::string& path, ByteView code) {
   }
 }
 
-void save_frame(const std::string& path, ByteView frame, Notes& notes) {
+void save_frame(const std::string& path, ByteView frame, Findings& findings) {
   try {
     make_directories(directory_of(path));
     Output output(path);
     output.write(frame);
-    output.commit();
+    commit_alone(std::move(output));
   } catch (const Error& error) {
-    notes.push_back({fmt::format("the cache was not updated: {}", error.what())});
+    findings.push_back(warning(Rule::cache, fmt::format("the cache was not updated: {}", error.what())));
   }
 }
 
 struct Recompressed {
   Bytes image;
-  Notes notes{};
+  Findings findings{};
 };
 
 Recompressed recompress_image(const Bytes& image, int level, const FrameCache& cache) {
@@ -82,13 +82,13 @@ Recompressed recompress_image(const Bytes& image, int level, const FrameCache& c
   const Bytes frame = compress(code, level);
   if (!unpacks_to(frame, code)) throw internal_fault("recompressed device code did not read back as it was");
   Recompressed result{with_zstd_payload(image, frame, code.size())};
-  if (!path.empty() && !cache.read_only) save_frame(path, frame, result.notes);
+  if (!path.empty() && !cache.read_only) save_frame(path, frame, result.findings);
   return result;
 }
 
 /// The new bytes of the images that shrink, by their offset.
 std::map<std::uint64_t, Content> recompress_all(const Content& content, const std::vector<Range>& images, int level,
-                                                const FrameCache& cache, Workers& workers, Notes& notes) {
+                                                const FrameCache& cache, Workers& workers, Findings& findings) {
   // A zip member is slow to read backwards, so whichever worker is free reads the next image.
   const auto reader = content.open();
   std::mutex mutex;
@@ -103,7 +103,7 @@ std::map<std::uint64_t, Content> recompress_all(const Content& content, const st
     lock.unlock();
     const Recompressed result = recompress_image(image, level, cache);
     lock.lock();
-    if (notes.empty()) notes = result.notes;
+    if (findings.empty()) findings = result.findings;
     workers.progress().advance(range.size);
     if (result.image.size() >= range.size) return;
     scratch.append(result.image);
@@ -119,7 +119,7 @@ bool can_recompress(const Container& container, const DeviceImage& image) {
          (image.codec == Codec::plain || image.codec == Codec::lz4);
 }
 
-Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, Workers& workers, Notes& notes) {
+Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, Workers& workers, Findings& findings) {
   std::vector<Range> candidates;
   std::uint64_t total = 0;
   for (const Container& container : file.code.containers) {
@@ -131,9 +131,9 @@ Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, 
   }
   if (candidates.empty()) return file;
   workers.progress().begin("zstd", total);
-  Notes cache_notes;
+  Findings cache_notes;
   const auto smaller = recompress_all(file.content, candidates, level, cache, workers, cache_notes);
-  extend(notes, cache_notes);
+  extend(findings, cache_notes);
   workers.progress().begin("plan");
 
   Patches patches(file.content);

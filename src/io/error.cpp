@@ -9,6 +9,7 @@ Error Error::in(std::string_view place) const {
   Error error(failure_, fmt::format("{}: {}", place, what()));
   error.details_ = details_;
   error.hint_ = hint_;
+  error.findings_ = findings_;
   return error;
 }
 
@@ -21,6 +22,12 @@ Error Error::with_detail(std::string line) const {
 Error Error::with_hint(std::string hint) const {
   Error error = *this;
   error.hint_ = std::move(hint);
+  return error;
+}
+
+Error Error::with_findings(Findings findings) const {
+  Error error = *this;
+  error.findings_ = std::move(findings);
   return error;
 }
 

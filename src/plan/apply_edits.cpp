@@ -14,7 +14,7 @@
 namespace wheelfix::plan {
 namespace {
 
-bool is_bare(const tree::Tree& tree) { return tree.source() == tree::Source::file; }
+bool is_bare(const tree::Tree& tree) { return tree.kind() == tree::Kind::file; }
 
 void require_suits_directory(const tree::Tree& tree, const Edits& step) {
   if (step.changes_requirements() || !step.local_version.empty())
@@ -28,7 +28,7 @@ void require_suits_directory(const tree::Tree& tree, const Edits& step) {
 }
 
 /// Whoever edits an environment did not build it, so a damaged file is passed over.
-Notes review_directory(const tree::Tree& tree, const Edits& step) {
+Findings review_directory(const tree::Tree& tree, const Edits& step) {
   if (!tree.has_elf())
     throw refused("this directory has no ELF files").with_hint("to edit wheels in it, name them, as in `DIR/*.whl`");
   Strings unread;
@@ -37,13 +37,12 @@ Notes review_directory(const tree::Tree& tree, const Edits& step) {
       unread.push_back(file->name());
   }
   if (unread.empty()) return {};
-  return {{"left alone what is damaged or cannot be read: " + listed(unread, 3)}};
+  return {warning(Rule::elf, "left alone what is damaged or cannot be read: " + listed(unread, 3)).about(unread)};
 }
 
 /// An edit that already holds is no change, so it succeeds on a vendor file too.
 EditedFiles edit_bare_file(const tree::FilePtr& file, Edits step, const Context& context) {
-  const bool is_spared =
-      !std::exchange(step.modify_vendor, true) && context.catalogue.vendor(base_name(file->name())) != nullptr;
+  const bool is_spared = !std::exchange(step.modify_vendor, true) && context.catalogue.vendor(file->name()) != nullptr;
   EditedFiles edited = edit_files({file}, step, Demand::always, context);
   if (is_spared && !edited.files.front().transforms.empty()) {
     throw refused("this is a vendor file, whose licence may forbid changing it")
@@ -52,33 +51,34 @@ EditedFiles edit_bare_file(const tree::FilePtr& file, Edits step, const Context&
   return edited;
 }
 
-Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, Reach& reach) {
+Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, Encountered& met) {
   if (!step.changes_elf()) return {};
-  const Notes skipped = tree.source() == tree::Source::directory ? review_directory(tree, step) : Notes{};
-  if (tree.source() != tree::Source::directory) require_native(tree, step);
+  const Findings skipped = tree.kind() == tree::Kind::directory ? review_directory(tree, step) : Findings{};
+  if (tree.kind() != tree::Kind::directory) require_native(tree, step);
   const EditedFiles edited = is_bare(tree) ? edit_bare_file(tree.files().front(), step, context)
                                            : edit_files(tree.elf_files(), step, Demand::where_it_suits, context);
-  reach.add(edited.reach);
-  Revision revision{.notes = edited.notes, .offcuts = edited.offcuts};
-  extend(revision.notes, skipped);
+  met.add(edited.met);
+  Revision revision{.findings = edited.findings, .byproducts = edited.byproducts};
+  extend(revision.findings, skipped);
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
                        [](const PlannedFile& it) { return !it.transforms.empty(); });
-  if (!edited.reach.spared.empty()) revision.notes.push_back(note_of_spared(edited.reach));
+  if (!edited.met.spared.empty()) revision.findings.push_back(note_of_spared(edited.met));
   const UnwantedData data = data_for_other_gpus(tree.files(), step, context.catalogue);
   revision.dropped = data.names;
-  extend(reach.served, data.served);
+  extend(met.served, data.served);
   return revision;
 }
 
 /// patchelf does not mind a name that matches nothing, and scripts give it many files at once.
-Notes review_bare_file(const tree::Tree& tree, Edits step, const Reach& reach) {
-  Notes notes;
+Findings review_bare_file(const tree::Tree& tree, Edits step, const Encountered& met) {
+  Findings findings;
   if (!step.selects(tree.path()))
-    return {{fmt::format("`--only {}` does not match it, so those edits are left out", join(step.only, " "))}};
-  require_served(step, reach, notes);
+    return {warning(Rule::unmatched,
+                    fmt::format("`--only {}` does not match it, so those edits are left out", join(step.only, " ")))};
+  require_served(step, met, findings);
   step.missing_ok = true;
-  require_names_match(step, reach, notes);
-  return notes;
+  require_names_match(step, met, findings);
+  return findings;
 }
 
 }  // namespace
@@ -99,35 +99,35 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   for (const Edits& step : steps) {
     if (is_bare(input) && step.changes_wheel())
       throw misused("this is an ELF file, and has no members, requirements or version to edit");
-    if (input.source() == tree::Source::directory) require_suits_directory(input, step);
-    Reach& reach = applied.reach.emplace_back();
+    if (input.kind() == tree::Kind::directory) require_suits_directory(input, step);
+    Encountered& met = applied.met.emplace_back();
     if (!step.remove_files.empty() || !step.keep_arch.empty()) {
-      for (const tree::FilePtr& file : plan.result().files()) reach.names.push_back(file->name());
+      for (const tree::FilePtr& file : plan.result().files()) met.names.push_back(file->name());
     }
     plan = plan.revised(remove_files(plan.result(), step));
     if (!is_bare(input)) require_safe_renaming(plan.result().elf_files(), step);
-    plan = plan.revised(edit_elf_files(plan.result(), step, context, reach));
+    plan = plan.revised(edit_elf_files(plan.result(), step, context, met));
     plan = plan.revised(edit_requirements(plan.result(), step));
   }
   return applied;
 }
 
 Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& context) {
-  const auto [edited, reach] = apply_edits(input, steps, context);
+  const auto [edited, met] = apply_edits(input, steps, context);
   const tree::Tree& result = edited.result();
   Revision review;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     if (is_bare(input)) {
-      extend(review.notes, review_bare_file(input, steps[i], reach[i]));
+      extend(review.findings, review_bare_file(input, steps[i], met[i]));
     } else {
-      require_names_match(steps[i], reach[i], review.notes);
-      require_served(steps[i], reach[i], review.notes);
+      require_names_match(steps[i], met[i], review.findings);
+      require_served(steps[i], met[i], review.findings);
     }
   }
   const policy::Platform platform = resolve::platform_of(input);
-  extend(review.notes, require_removed_libraries_unused(input, result, steps, platform, context));
+  extend(review.findings, require_removed_libraries_unused(input, result, steps, platform, context));
   // A bare file is one of many that a script is arranging, so where its path leads just now proves nothing.
-  if (!is_bare(input)) extend(review.notes, require_loads_as_before(input, result, steps, platform, context));
+  if (!is_bare(input)) extend(review.findings, require_loads_as_before(input, result, steps, platform, context));
   Plan reviewed = edited.revised(review);
   if (!input.is_wheel()) return reviewed;
   return with_local_version(reviewed.revised(revise_licences(result, {}, context.catalogue)), local_label_of(steps));

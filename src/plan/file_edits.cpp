@@ -6,10 +6,10 @@ namespace wheelfix::plan {
 namespace {
 
 /// The change to one file's linkage, which any thread may make.
-struct Job {
+struct LinkageEdit {
   std::size_t index;
   elf::Changes changes;
-  Notes notes{};
+  Findings findings{};
 };
 
 }  // namespace
@@ -20,45 +20,45 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const Edits& ste
   for (const tree::FilePtr& file : files) edited.files.push_back({file});
   if (!step.changes_elf()) return edited;
 
-  std::vector<Job> jobs;
+  std::vector<LinkageEdit> jobs;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const tree::FilePtr& file = files[i];
-    edited.reach.names.push_back(file->name());
+    edited.met.names.push_back(file->name());
     if (!step.selects(file->name())) continue;
-    Notes notes;
-    elf::Changes changes = linkage_changes(step, *file, demand, context, notes);
-    if (step.modify_vendor || context.catalogue.vendor(base_name(file->name())) == nullptr) {
-      edited.reach.files.push_back(file);
-      jobs.push_back({i, std::move(changes), std::move(notes)});
+    Findings findings;
+    elf::Changes changes = linkage_changes(step, *file, demand, context, findings);
+    if (step.modify_vendor || context.catalogue.vendor(file->name()) == nullptr) {
+      edited.met.files.push_back(file);
+      jobs.push_back({i, std::move(changes), std::move(findings)});
     } else if (step.slims() || changes.linkage != file->facts()->linkage || !changes.has_only_linkage()) {
-      edited.reach.spared.push_back(file);
+      edited.met.spared.push_back(file);
     }
   }
 
-  const EditedFiles slim = slim_files(edited.reach.files, step, context);
-  edited.reach.add(slim.reach);
-  edited.notes = slim.notes;
-  edited.offcuts = slim.offcuts;
+  const EditedFiles slim = slim_files(edited.met.files, step, context);
+  edited.met.add(slim.met);
+  edited.findings = slim.findings;
+  edited.byproducts = slim.byproducts;
   context.workers.for_each(jobs.size(), [&](std::size_t i) {
     PlannedFile& planned = edited.files[jobs[i].index] = slim.files[i];
-    planned.file = with_linkage(planned.file, jobs[i].changes, jobs[i].notes);
+    planned.file = with_linkage(planned.file, jobs[i].changes, jobs[i].findings);
     if (planned.file != slim.files[i].file) planned.transforms.push_back(Transform::edit);
   });
-  for (const Job& job : jobs) extend(edited.notes, job.notes);
+  for (const LinkageEdit& job : jobs) extend(edited.findings, job.findings);
   return edited;
 }
 
-tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Notes& notes) {
-  for (const Note& note : edited.notes) notes.push_back({fmt::format("{}: {}", file->name(), note.warning), note.hint});
+tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Findings& findings) {
+  add_for_file(findings, file->name(), edited.findings);
   // A removed name stays among the strings, where it says nothing of dlopen.
   Strings mentioned = file->body().mentioned;
   std::erase_if(mentioned, [&](const std::string& name) { return contains(file->facts()->linkage.needed, name); });
   return file->with_body({edited.content, edited.facts, "", mentioned});
 }
 
-tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Notes& notes) {
+tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Findings& findings) {
   const elf::Edited edited = within(file->name(), [&] { return elf::edit(file->content(), file->facts(), changes); });
-  return edited.content.is(file->content()) ? file : with_edit(file, edited, notes);
+  return edited.content.is(file->content()) ? file : with_edit(file, edited, findings);
 }
 
 }  // namespace wheelfix::plan

@@ -21,10 +21,9 @@ struct Loaded {
                                 : resolve::load_on_clean_machine(installation, outside, context.workers)) {}
 
   /// The errors, and every undefined symbol, even where the gate cannot be sure of it.
-  [[nodiscard]] check::Findings faults(const Context& context) const {
-    check::Findings findings = check::judge_loading(installation, graph, {}, context.catalogue, context.workers);
-    std::erase_if(findings,
-                  [](const check::Finding& it) { return it.severity != check::Severity::error && it.symbols.empty(); });
+  [[nodiscard]] Findings faults(const Context& context) const {
+    Findings findings = check::judge_loading(installation, graph, {}, context.catalogue, context.workers);
+    std::erase_if(findings, [](const Finding& it) { return it.severity != Severity::error && it.symbols.empty(); });
     return findings;
   }
 
@@ -109,8 +108,8 @@ void require_same_libraries(const Loaded& before, const Loaded& after, const Edi
 
 }  // namespace
 
-Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after, const EditSteps& steps,
-                              const policy::Platform& platform, const Context& context) {
+Findings require_loads_as_before(const tree::Tree& before, const tree::Tree& after, const EditSteps& steps,
+                                 const policy::Platform& platform, const Context& context) {
   const auto affects_loading = [](const Edits& it) { return it.changes_linkage() || !it.remove_files.empty(); };
   if (std::ranges::none_of(steps, affects_loading)) return {};
   const resolve::Outside outside{context.catalogue, platform};
@@ -118,15 +117,15 @@ Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after,
   const Loaded will_be(after, outside, context.host.without(before, after), context);
   require_same_libraries(was, will_be, steps);
 
-  const check::Findings faults = will_be.faults(context);
+  const Findings faults = will_be.faults(context);
   if (faults.empty()) return {};
   std::set<std::pair<std::string, std::string>> known;
-  for (const check::Finding& it : was.faults(context)) {
-    known.emplace(it.file, it.rule + it.cause + it.library);
+  for (const Finding& it : was.faults(context)) {
+    known.emplace(it.file, std::string(name_of(it.rule)) + it.cause_or_message() + it.library);
     for (const std::string& symbol : it.symbols) known.emplace(it.file, symbol);
   }
-  check::Findings fresh;
-  for (const check::Finding& it : faults) {
+  Findings fresh;
+  for (const Finding& it : faults) {
     Strings lost = it.symbols;
     std::erase_if(lost, [&](const std::string& symbol) { return known.contains({it.file, symbol}); });
     // Where a library went missing before, nothing was known of the symbols either.
@@ -134,7 +133,9 @@ Notes require_loads_as_before(const tree::Tree& before, const tree::Tree& after,
       throw refused("after the edit, nothing would give `{}` {}", it.file, check::for_people(listed(lost, 3)))
           .with_hint("pass `--force` if this is meant");
     }
-    if (it.symbols.empty() ? !known.contains({it.file, it.rule + it.cause + it.library}) : !lost.empty())
+    if (it.symbols.empty()
+            ? !known.contains({it.file, std::string(name_of(it.rule)) + it.cause_or_message() + it.library})
+            : !lost.empty())
       fresh.push_back(it);
   }
   return check::as_warnings(fresh);

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "wheelfix/io/hash.hpp"
-#include "wheelfix/plan/provenance.hpp"
-#include "wheelfix/plan/sbom.hpp"
+#include "wheelfix/provenance/provenance.hpp"
+#include "wheelfix/provenance/sbom.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -16,8 +16,8 @@ class Licences {
 
   /// Returns whether anything of an earlier run is gone.
   bool take_over_earlier(const std::vector<BundledLibrary>& bundled) {
-    const std::vector<SbomEntry> earlier = read_sbom(wheel_);
-    for (SbomEntry entry : earlier) {
+    const std::vector<provenance::SbomEntry> earlier = provenance::read_sbom(wheel_);
+    for (provenance::SbomEntry entry : earlier) {
       const Strings texts = entry.licences ? *entry.licences : guess_licences(entry);
       for (const std::string& name : texts) {
         if (name.starts_with(top_)) ours_.insert(name);
@@ -31,9 +31,9 @@ class Licences {
     return entries_.size() != earlier.size();
   }
 
-  void add(const std::string& member, const Provenance& origin) {
+  void add(const std::string& member, const provenance::Provenance& origin) {
     const std::string name = origin.package.empty() ? gpu::unhashed(base_name(member)) : origin.package;
-    SbomEntry entry{member, name, origin.version, origin.purl};
+    provenance::SbomEntry entry{member, name, origin.version, origin.purl};
     Strings texts;
     for (const auto& [path, content] : origin.licences) {
       const std::string text = put(directory_for(entry) + path, content);
@@ -48,25 +48,25 @@ class Licences {
       if (!wanted_.contains(name)) revision_.dropped.push_back(name);
     }
     declare();
-    const std::string sbom = wheel_.package().member(kSbomMember);
+    const std::string sbom = wheel_.package().member(provenance::kSbomMember);
     if (entries_.empty()) {
       revision_.dropped.push_back(sbom);
     } else {
-      revision_.put_text(wheel_, sbom, sbom_text(wheel_.package(), entries_));
+      revision_.put_text(wheel_, sbom, provenance::sbom_text(wheel_.package(), entries_));
     }
     return std::move(revision_);
   }
 
  private:
-  [[nodiscard]] std::string directory_for(const SbomEntry& entry) const {
-    const gpu::VendorLibrary* vendor = catalogue_.vendor(base_name(entry.member));
+  [[nodiscard]] std::string directory_for(const provenance::SbomEntry& entry) const {
+    const gpu::VendorLibrary* vendor = catalogue_.vendor(entry.member);
     const std::string owner = entry.purl.empty() && vendor != nullptr ? vendor->product : entry.name;
     const std::string directory = join(words(lower(printable(owner)), "./\\ "), "-");
     return top_ + (directory.empty() ? "bundled" : directory) + "/";
   }
 
   /// For a bill that does not record them: the texts in its owner's directory that the project does not declare.
-  [[nodiscard]] Strings guess_licences(const SbomEntry& entry) const {
+  [[nodiscard]] Strings guess_licences(const provenance::SbomEntry& entry) const {
     const std::string directory = directory_for(entry);
     const Strings declared = wheel_.package().metadata.all("License-File");
     Strings texts;
@@ -117,7 +117,7 @@ class Licences {
   const tree::Tree& wheel_;
   const gpu::Catalogue& catalogue_;
   std::string top_;
-  std::vector<SbomEntry> entries_;
+  std::vector<provenance::SbomEntry> entries_;
   std::set<std::string> ours_;    ///< the texts that this run or an earlier one added
   std::set<std::string> wanted_;  ///< the texts of libraries that are in the wheel
   std::map<std::string, Bytes> hashes_;
@@ -133,7 +133,7 @@ Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibra
 
   std::vector<resolve::LibraryPtr> sources;
   for (const BundledLibrary& library : bundled) sources.push_back(library.source);
-  const std::vector<Provenance> origins = find_provenance(sources, catalogue);
+  const std::vector<provenance::Provenance> origins = provenance::find_provenance(sources, catalogue);
   Strings unlicensed;
   Strings unlisted;
   for (std::size_t i = 0; i < bundled.size(); ++i) {
@@ -146,12 +146,12 @@ Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibra
 
   Revision revision = std::move(licences).finish();
   if (!unlicensed.empty()) {
-    revision.notes.push_back({"found no licence text for " + listed(unlicensed),
-                              "put the vendor's licence in the toolkit's root, or in the wheel yourself"});
+    revision.findings.push_back(warning(Rule::licence, "found no licence text for " + listed(unlicensed),
+                                        "put the vendor's licence in the toolkit's root, or in the wheel yourself"));
   }
   if (!unlisted.empty()) {
-    revision.notes.push_back({"not listed as redistributable: " + listed(unlisted),
-                              "read the vendor's licence before you publish, or `--exclude` them"});
+    revision.findings.push_back(warning(Rule::licence, "not listed as redistributable: " + listed(unlisted),
+                                        "read the vendor's licence before you publish, or `--exclude` them"));
   }
   return revision;
 }

@@ -43,7 +43,7 @@ Strings shrunk(const Strings& entries, const Edits& edits, const tree::File& fil
 }
 
 void change_path(elf::Linkage& linkage, const Edits& edits, const tree::File& file, Demand demand,
-                 const Context& context, Notes& notes) {
+                 const Context& context, Findings& findings) {
   const bool had_path = linkage.rpath || linkage.runpath;
   const bool had_rpath = linkage.rpath && !linkage.runpath;
   bool as_rpath = edits.force_rpath || (had_rpath && demand == Demand::where_it_suits);
@@ -60,8 +60,9 @@ void change_path(elf::Linkage& linkage, const Edits& edits, const tree::File& fi
   if (entries.empty() && (edits.remove_rpath || !had_path)) return;
   (as_rpath ? linkage.rpath : linkage.runpath) = join(entries, ":");
   if (had_rpath && !as_rpath) {
-    notes.push_back({"DT_RPATH became DT_RUNPATH, which the libraries that it loads do not inherit",
-                     "pass `--force-rpath` to keep DT_RPATH"});
+    findings.push_back(warning(Rule::rpath,
+                               "DT_RPATH became DT_RUNPATH, which the libraries that it loads do not inherit",
+                               "pass `--force-rpath` to keep DT_RPATH"));
   }
 }
 
@@ -88,7 +89,7 @@ void change_needed(elf::Changes& changes, const Edits& edits) {
 }  // namespace
 
 elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand demand, const Context& context,
-                             Notes& notes) {
+                             Findings& findings) {
   const bool demanded = demand == Demand::always;
   const elf::Facts& facts = *file.facts();
   elf::Changes changes{.linkage = facts.linkage, .page_size = edits.page_size};
@@ -101,7 +102,7 @@ elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand 
 
   if (edits.soname && (demanded || !facts.program)) linkage.soname = edits.soname;
   if (edits.interpreter && (demanded || linkage.interpreter)) linkage.interpreter = edits.interpreter;
-  if (edits.changes_path()) change_path(linkage, edits, file, demand, context, notes);
+  if (edits.changes_path()) change_path(linkage, edits, file, demand, context, findings);
   linkage.no_default_lib = linkage.no_default_lib || edits.no_default_lib;
   change_needed(changes, edits);
   for (const std::string& name : edits.add_needed) {

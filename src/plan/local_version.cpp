@@ -1,6 +1,6 @@
 #include "wheelfix/plan/local_version.hpp"
 
-#include "wheelfix/plan/sbom.hpp"
+#include "wheelfix/provenance/sbom.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -22,8 +22,9 @@ Revision set_version(const tree::Tree& wheel, const std::string& label) {
   const std::string version = package.metadata.get("Version");
   Revision revision;
   if (has(version, "+") && !wheel::same_version(version, with_label(version, label))) {
-    revision.notes.push_back(
-        {fmt::format("`--local-version` replaces the label of `{}`, which others may require", version)});
+    revision.findings.push_back(
+        warning(Rule::metadata,
+                fmt::format("`--local-version` replaces the label of `{}`, which others may require", version)));
   }
   wheel::Headers metadata = package.metadata;
   if (version != with_label(version, label)) metadata.set("Version", {with_label(version, label)});
@@ -33,14 +34,15 @@ Revision set_version(const tree::Tree& wheel, const std::string& label) {
 
 Revision rewrite_sbom(const tree::Tree& wheel, const std::string& label) {
   Revision revision;
-  std::vector<SbomEntry> entries = read_sbom(wheel);
+  std::vector<provenance::SbomEntry> entries = provenance::read_sbom(wheel);
   if (entries.empty()) return revision;
-  for (SbomEntry& entry : entries) {
+  for (provenance::SbomEntry& entry : entries) {
     entry.member = relabelled(entry.member, label);
     if (!entry.licences) continue;
     for (std::string& licence : *entry.licences) licence = relabelled(licence, label);
   }
-  revision.put_text(wheel, wheel.package().member(kSbomMember), sbom_text(wheel.package(), entries));
+  revision.put_text(wheel, wheel.package().member(provenance::kSbomMember),
+                    provenance::sbom_text(wheel.package(), entries));
   return revision;
 }
 

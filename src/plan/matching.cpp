@@ -10,49 +10,52 @@ bool has_symbol(const tree::File& file, const std::string& symbol) {
          std::ranges::count(file.facts()->imports, symbol, &elf::Import::name) != 0;
 }
 
-void require_needed(const Edits& step, std::string_view flag, const std::string& glob, const Reach& reach,
-                    Notes& notes) {
+void require_needed(const Edits& step, std::string_view flag, const std::string& glob, const Encountered& met,
+                    Findings& findings) {
   const auto needs_it = [&](const tree::FilePtr& file) {
     return std::ranges::any_of(file->facts()->linkage.needed, [&](const auto& name) { return matches(glob, name); });
   };
-  if (std::ranges::any_of(reach.files, needs_it)) return;
-  if (const auto vendor = std::ranges::find_if(reach.spared, needs_it); vendor != reach.spared.end()) {
+  if (std::ranges::any_of(met.files, needs_it)) return;
+  if (const auto vendor = std::ranges::find_if(met.spared, needs_it); vendor != met.spared.end()) {
     return unmatched(step, fmt::format("only the vendor file `{}` needs `{}`", (*vendor)->name(), glob),
-                     "pass `--modify-vendor` to edit it, if its licence allows that", notes);
+                     "pass `--modify-vendor` to edit it, if its licence allows that", findings);
   }
   std::set<std::string> needed;
-  for (const tree::FilePtr& file : reach.files)
+  for (const tree::FilePtr& file : met.files)
     needed.insert(file->facts()->linkage.needed.begin(), file->facts()->linkage.needed.end());
   const Strings near = near_misses(replace_all(glob, "*", ""), {needed.begin(), needed.end()});
   unmatched(step, fmt::format("`{} {}` matches nothing", flag, glob),
-            near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), notes);
+            near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), findings);
 }
 
-Note why_unserved(const gpu::Archs& gpus, const Reach& reach) {
+Finding why_unserved(const gpu::Archs& gpus, const Encountered& met) {
   const std::string names = listed(gpu::names_of(gpus));
-  std::set<gpu::Arch> present = reach.archs;
+  std::set<gpu::Arch> present = met.archs;
   Strings vendors;
-  for (const tree::FilePtr& file : reach.spared) {
+  for (const tree::FilePtr& file : met.spared) {
     const gpu::DeviceCode code = within(file->name(), [&] { return gpu::read_device_code(file->content()); });
     present.merge(code.archs());
     if (std::ranges::any_of(gpus, [&](const gpu::Arch& gpu) { return code.serves(gpu); }))
       vendors.push_back(file->name());
   }
   if (!vendors.empty()) {
-    return {fmt::format("`--keep-arch`: only vendor files have code for {}: {}", names, listed(vendors, 3)),
-            "pass `--modify-vendor` to edit them, if their licences allow that"};
+    return warning(Rule::unmatched,
+                   fmt::format("`--keep-arch`: only vendor files have code for {}: {}", names, listed(vendors, 3)),
+                   "pass `--modify-vendor` to edit them, if their licences allow that");
   }
-  if (present.empty() && reach.served.empty())
-    return {fmt::format("`--keep-arch`: there is no GPU code to prune, for {} or any other", names)};
+  if (present.empty() && met.served.empty())
+    return warning(Rule::unmatched,
+                   fmt::format("`--keep-arch`: there is no GPU code to prune, for {} or any other", names));
   const std::string others = join(gpu::names_of({present.begin(), present.end()}), ", ");
-  return {fmt::format("`--keep-arch`: no device code serves {}{}", names,
-                      others.empty() ? "" : "; there is code for " + others),
-          "`wheelfix show` lists the architectures of each file"};
+  return warning(Rule::unmatched,
+                 fmt::format("`--keep-arch`: no device code serves {}{}", names,
+                             others.empty() ? "" : "; there is code for " + others),
+                 "`wheelfix show` lists the architectures of each file");
 }
 
 }  // namespace
 
-void Reach::add(const Reach& more) {
+void Encountered::add(const Encountered& more) {
   extend(names, more.names);
   extend(files, more.files);
   extend(spared, more.spared);
@@ -60,53 +63,55 @@ void Reach::add(const Reach& more) {
   archs.insert(more.archs.begin(), more.archs.end());
 }
 
-Note note_of_spared(const Reach& reach) {
+Finding note_of_spared(const Encountered& met) {
   Strings names;
   std::uint64_t size = 0;
-  for (const tree::FilePtr& file : reach.spared) {
+  for (const tree::FilePtr& file : met.spared) {
     if (!contains(names, file->name())) size += file->size();
     add_once(names, file->name());
   }
-  return {fmt::format("left vendor files unmodified: {}; they hold {}", listed(names, 3), format_size(size)),
-          "pass `--modify-vendor` to edit them, if their licences allow that"};
+  return warning(Rule::vendor,
+                 fmt::format("left vendor files unmodified: {}; they hold {}", listed(names, 3), format_size(size)),
+                 "pass `--modify-vendor` to edit them, if their licences allow that")
+      .about(names);
 }
 
-void unmatched(const Edits& step, const std::string& message, const std::string& hint, Notes& notes) {
+void unmatched(const Edits& step, const std::string& message, const std::string& hint, Findings& findings) {
   if (!step.missing_ok)
     throw refused("{}", message).with_hint(hint.empty() ? "pass `--missing-ok` if that is expected" : hint);
-  notes.push_back({message, hint});
+  findings.push_back(warning(Rule::unmatched, message, hint));
 }
 
 void require_match(const Edits& step, std::string_view flag, const std::string& glob, const Strings& candidates,
-                   Notes& notes) {
+                   Findings& findings) {
   if (std::ranges::any_of(candidates, [&](const auto& it) { return matches_member(glob, it); })) return;
   const Strings near = near_misses(replace_all(glob, "*", ""), candidates);
   unmatched(step, fmt::format("`{} {}` matches nothing", flag, glob),
-            near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), notes);
+            near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), findings);
 }
 
-void require_names_match(const Edits& step, const Reach& reach, Notes& notes) {
+void require_names_match(const Edits& step, const Encountered& met, Findings& findings) {
   if (step.changes_elf() || !step.remove_files.empty()) {
-    for (const std::string& glob : step.only) require_match(step, "--only", glob, reach.names, notes);
+    for (const std::string& glob : step.only) require_match(step, "--only", glob, met.names, findings);
   }
   for (const std::string& symbol : step.clear_symbol_version) {
-    if (std::ranges::none_of(reach.files, [&](const tree::FilePtr& it) { return has_symbol(*it, symbol); }))
-      require_match(step, "--clear-symbol-version", symbol, {}, notes);
+    if (std::ranges::none_of(met.files, [&](const tree::FilePtr& it) { return has_symbol(*it, symbol); }))
+      require_match(step, "--clear-symbol-version", symbol, {}, findings);
   }
-  for (const std::string& glob : step.remove_needed) require_needed(step, "--remove-needed", glob, reach, notes);
-  for (const auto& [glob, name] : step.replace_needed) require_needed(step, "--replace-needed", glob, reach, notes);
+  for (const std::string& glob : step.remove_needed) require_needed(step, "--remove-needed", glob, met, findings);
+  for (const auto& [glob, name] : step.replace_needed) require_needed(step, "--replace-needed", glob, met, findings);
 }
 
-void require_served(const Edits& step, const Reach& reach, Notes& notes) {
+void require_served(const Edits& step, const Encountered& met, Findings& findings) {
   gpu::Archs unserved = step.keep_arch.gpus;
-  std::erase_if(unserved, [&](const gpu::Arch& gpu) { return contains(reach.served, gpu); });
+  std::erase_if(unserved, [&](const gpu::Arch& gpu) { return contains(met.served, gpu); });
   if (unserved.empty()) return;
-  const Note why = why_unserved(unserved, reach);
+  const Finding why = why_unserved(unserved, met);
   const bool lacks_ptx = std::ranges::count(unserved, gpu::Code::ptx, &gpu::Arch::code) != 0;
   if (unserved.size() == step.keep_arch.gpus.size() || lacks_ptx) {
-    unmatched(step, why.warning, why.hint, notes);
+    unmatched(step, why.message, why.hint, findings);
   } else {
-    notes.push_back({why.warning});
+    findings.push_back(warning(Rule::unmatched, why.message));
   }
 }
 

@@ -15,7 +15,8 @@ void undeclare_licences(const tree::Tree& tree, Revision& revision) {
   const auto goes = [&](const std::string& it) { return contains(revision.dropped, package.member("licenses/" + it)); };
   if (metadata.remove("License-File", goes) == 0) return;
   revision.put_text(tree, package.member("METADATA"), metadata.text());
-  revision.notes.push_back({"`--remove-file` takes a licence text, so METADATA no longer declares it"});
+  revision.findings.push_back(
+      warning(Rule::licence, "`--remove-file` takes a licence text, so METADATA no longer declares it"));
 }
 
 }  // namespace
@@ -29,7 +30,7 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
   }
   for (const std::string& glob : step.remove_files) {
     if (std::ranges::none_of(selected, [&](const std::string& name) { return takes(glob, name); }))
-      require_match(step, "--remove-file", glob, selected, revision.notes);
+      require_match(step, "--remove-file", glob, selected, revision.findings);
   }
   for (const std::string& name : selected) {
     if (std::ranges::none_of(step.remove_files, [&](const std::string& glob) { return takes(glob, name); })) continue;
@@ -50,7 +51,7 @@ UnwantedData data_for_other_gpus(const std::vector<tree::FilePtr>& files, const 
   if (step.keep_arch.empty()) return unwanted;
   Strings directories;
   for (const tree::FilePtr& file : files) {
-    const gpu::VendorLibrary* vendor = has(file->name(), ".so") ? catalogue.vendor(base_name(file->name())) : nullptr;
+    const gpu::VendorLibrary* vendor = has(file->name(), ".so") ? catalogue.vendor(file->name()) : nullptr;
     if (vendor == nullptr) continue;
     for (const std::string& data : vendor->data)
       add_once(directories, join_path(directory_of(file->name()), data) + "/");

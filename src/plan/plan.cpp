@@ -17,7 +17,7 @@ std::string_view name_of(Change::Action action) {
   return kNames.at(static_cast<std::size_t>(action));
 }
 
-void Offcuts::add(const Offcuts& more) {
+void Byproducts::add(const Byproducts& more) {
   extend(debug_files, more.debug_files);
   archs.insert(more.archs.begin(), more.archs.end());
 }
@@ -46,9 +46,9 @@ Plan Plan::revised(const Revision& revision) const {
     if (!planned.source.empty()) record.source = planned.source;
   }
   next.result_ = result_.with(files, revision.dropped);
-  extend(next.notes_, revision.notes);
+  extend(next.findings_, revision.findings);
   extend(next.decisions_, revision.decisions);
-  next.offcuts_.add(revision.offcuts);
+  next.byproducts_.add(revision.byproducts);
   return next;
 }
 

@@ -104,16 +104,17 @@ class RemovalGuard {
     }
   }
 
-  Notes notes;
+  Findings findings;
 
  private:
   void judged(const Dependency& removed) {
     if (!judged_.emplace(removed.by->name, removed.name).second || policy::is_libpython(removed.name) ||
         resolve::usage_of(removed.by->facts(), removed, catalogue_).certain)
       return;
-    notes.push_back({fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine", removed.by->name,
-                                 removed.name),
-                     "put its directory on LD_LIBRARY_PATH to have that checked"});
+    findings.push_back(warning(
+        Rule::symbol,
+        fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine", removed.by->name, removed.name),
+        "put its directory on LD_LIBRARY_PATH to have that checked"));
   }
 
   void require_symbols(const Dependency& removed, const Scope& before, const Scope& after) const {
@@ -166,14 +167,14 @@ class RemovalGuard {
 
 }  // namespace
 
-Notes require_removed_libraries_unused(const tree::Tree& before, const tree::Tree& after, const EditSteps& steps,
-                                       const policy::Platform& platform, const Context& context) {
+Findings require_removed_libraries_unused(const tree::Tree& before, const tree::Tree& after, const EditSteps& steps,
+                                          const policy::Platform& platform, const Context& context) {
   if (std::ranges::all_of(steps, [](const Edits& it) { return it.force || it.remove_needed.empty(); })) return {};
   const resolve::Outside outside{context.catalogue, platform};
   const resolve::Installation was(before);
   const resolve::Installation will_be(after);
-  const resolve::Graph old_graph = resolve::load_as_meant(was, outside, context.host, context.from);
-  const resolve::Graph new_graph = resolve::load_as_meant(will_be, outside, context.host, context.from);
+  const resolve::Graph old_graph = resolve::load_by_best_guess(was, outside, context.host, context.from);
+  const resolve::Graph new_graph = resolve::load_by_best_guess(will_be, outside, context.host, context.from);
   std::map<std::string, const Load*> new_loads;
   for (const Load& load : new_graph.loads()) new_loads[load.root->location] = &load;
 
@@ -183,7 +184,7 @@ Notes require_removed_libraries_unused(const tree::Tree& before, const tree::Tre
       guard.compare(load, *same->second);
   }
   for (const resolve::LibraryPtr& file : was.own()) guard.judge_alone(file);
-  return guard.notes;
+  return guard.findings;
 }
 
 }  // namespace wheelfix::plan

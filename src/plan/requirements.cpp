@@ -13,13 +13,14 @@ void require_metadata_version(wheel::Headers& metadata, const std::string& first
 
 }  // namespace
 
-void add_requirement(wheel::Headers& metadata, const std::string& text, Notes& notes) {
+void add_requirement(wheel::Headers& metadata, const std::string& text, Findings& findings) {
   const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
   if (!requirement || printable(text) != text) {
     throw misused("`{}` is not a requirement that installers accept", text)
         .with_hint("write it as `name[extra]>=1.0,<2; sys_platform == 'linux'`");
   }
-  if (!requirement->url.empty()) notes.push_back({fmt::format("PyPI refuses a requirement with a URL: `{}`", text)});
+  if (!requirement->url.empty())
+    findings.push_back(warning(Rule::metadata, fmt::format("PyPI refuses a requirement with a URL: `{}`", text)));
   if (!contains(metadata.all("Requires-Dist"), trim(text))) metadata.add("Requires-Dist", trim(text));
   require_metadata_version(metadata, "1.2");
 
@@ -41,10 +42,10 @@ Revision edit_requirements(const tree::Tree& wheel, const Edits& step) {
   for (const std::string& text : metadata.all("Requires-Dist")) names.push_back(wheel::required_name(text));
   for (const std::string& given : step.remove_requires) {
     const std::string glob = replace_all(replace_all(lower(given), "_", "-"), ".", "-");
-    require_match(step, "--remove-requires", glob, names, revision.notes);
+    require_match(step, "--remove-requires", glob, names, revision.findings);
     metadata.remove("Requires-Dist", [&](const std::string& it) { return matches(glob, wheel::required_name(it)); });
   }
-  for (const std::string& text : step.add_requires) add_requirement(metadata, text, revision.notes);
+  for (const std::string& text : step.add_requires) add_requirement(metadata, text, revision.findings);
   revision.put_text(wheel, wheel.package().member("METADATA"), metadata.text());
   return revision;
 }

@@ -1,7 +1,7 @@
 #include "wheelfix/plan/slimming.hpp"
 
 #include "wheelfix/elf/debug_file.hpp"
-#include "wheelfix/elf/second_opinion.hpp"
+#include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/gpu/close_up.hpp"
 #include "wheelfix/gpu/driver.hpp"
@@ -11,9 +11,9 @@ namespace wheelfix::plan {
 namespace {
 
 /// The work on one file.
-struct Job {
+struct Slimming {
   PlannedFile planned;
-  Notes notes{};
+  Findings findings{};
   tree::FilePtr debug_file{};
   gpu::Archs served{};
   bool has_fixed_code = false;
@@ -23,31 +23,32 @@ struct Job {
   std::string driver_before{};                ///< if recompressing asks for a newer one
 
   [[nodiscard]] const std::string& name() const { return planned.file->name(); }
-  void warn(const std::string& text, const std::string& hint = "") { notes.push_back({name() + ": " + text, hint}); }
 };
 
-elf::DebugLink split_debug(Job& job, const std::string& directory) {
+elf::DebugLink split_debug(Slimming& job, const std::string& directory) {
   const elf::DebugFile debug = elf::make_debug_file(job.planned.file->content());
   std::string path = debug.path_by_build_id;
   if (path.empty()) {
     path = fmt::format("{}.{:08x}.debug", base_name(job.name()), debug.crc);
-    job.warn(fmt::format("it has no build ID, so a debugger finds `{}` only if that lies beside it", path),
-             "link with `-Wl,--build-id`");
+    job.findings.push_back(
+        {Rule::debug_info, Severity::warning, job.name(),
+         fmt::format("it has no build ID, so a debugger finds `{}` only if that lies beside it", path),
+         "link with `-Wl,--build-id`"});
   }
   job.debug_file = tree::make_file({directory + "/" + path}, {debug.content});
   return {base_name(path), debug.crc};
 }
 
-void strip(Job& job, const Edits& step) {
+void strip(Slimming& job, const Edits& step) {
   const tree::FilePtr file = job.planned.file;
   if (elf::strippable_ranges(file->content(), *file->facts()).empty()) return;
   std::optional<elf::DebugLink> link;
   if (!step.split_debug.empty()) link = split_debug(job, step.split_debug);
-  job.planned.file = with_edit(file, elf::strip(file->content(), file->facts(), link), job.notes);
+  job.planned.file = with_edit(file, elf::strip(file->content(), file->facts(), link), job.findings);
   job.planned.transforms.push_back(Transform::strip);
 }
 
-void prune(Job& job, const Edits& step) {
+void prune(Slimming& job, const Edits& step) {
   const Content& content = job.planned.file->content();
   const gpu::DeviceCode code = gpu::read_device_code(content);
   if (code.containers.empty() && !code.unrecognised) return;
@@ -67,10 +68,10 @@ void prune(Job& job, const Edits& step) {
   if (!job.served.empty() || step.recompress) job.rewritten = std::move(file);
 }
 
-void recompress(Job& job, gpu::Rewritten& file, const Edits& step, const Context& context) {
+void recompress(Slimming& job, gpu::Rewritten& file, const Edits& step, const Context& context) {
   const gpu::Rewritten before = file;
   file = gpu::recompress(before, step.zstd_level.value_or(gpu::kDefaultZstdLevel), context.frames, context.workers,
-                         job.notes);
+                         job.findings);
   if (file.content.is(before.content)) return;
   job.planned.transforms.push_back(Transform::recompress);
   gpu::DriverNeed need = gpu::driver_for_runtime(gpu::toolkit_of(before.content, before.code));
@@ -79,100 +80,98 @@ void recompress(Job& job, gpu::Rewritten& file, const Edits& step, const Context
     job.driver_before = need.version.empty() ? "an older one" : need.version;
 }
 
-void close_up(Job& job, const gpu::Rewritten& rewritten) {
+void close_up(Slimming& job, const gpu::Rewritten& rewritten) {
   const tree::FilePtr file = job.planned.file;
-  Notes notes;
-  const gpu::Rewritten closed = gpu::close_up(rewritten, notes);
-  for (const Note& note : notes) job.warn(note.warning, note.hint);
+  Findings findings;
+  const gpu::Rewritten closed = gpu::close_up(rewritten, findings);
+  add_for_file(job.findings, job.name(), findings);
   if (closed.content.is(file->content())) return;
   // An earlier release pruned it, and left the zeros.
   if (rewritten.content.is(file->content())) job.planned.transforms.push_back(Transform::prune);
 
   gpu::require_reads_back(closed);
-  const elf::FactsPtr facts = elf::read_facts(closed.content);
-  const elf::Facts& before = *file->facts();
-  if (!facts || facts->linkage != before.linkage || facts->faults.size() > before.faults.size() ||
-      facts->exports.size() != before.exports.size() || facts->imports.size() != before.imports.size()) {
-    throw internal_fault("the shortened file did not read back as it was meant to");
-  }
-  elf::require_lief_agrees(file->content(), before, closed.content, *facts);
-  job.planned.file = with_edit(file, {closed.content, facts}, job.notes);
+  const elf::FactsPtr facts = elf::read_back(closed.content, file->facts()->linkage, file->content(), *file->facts());
+  job.planned.file = with_edit(file, {closed.content, facts}, job.findings);
 }
 
-Notes notes_on_drivers(const std::vector<Job>& jobs) {
+Findings notes_on_drivers(const std::vector<Slimming>& jobs) {
   std::map<std::string, Strings> files;
-  for (const Job& job : jobs) {
+  for (const Slimming& job : jobs) {
     if (!job.driver_before.empty()) files[job.driver_before].push_back(job.name());
   }
-  Notes notes;
+  Findings findings;
   for (const auto& [driver, names] : files) {
-    notes.push_back({fmt::format("`--recompress` raises the oldest NVIDIA driver from {} to {}, for {}", driver,
-                                 gpu::driver_for_zstd().version, listed(names, 3))});
+    findings.push_back(warning(Rule::driver_version,
+                               fmt::format("`--recompress` raises the oldest NVIDIA driver from {} to {}, for {}",
+                                           driver, gpu::driver_for_zstd().version, listed(names, 3))));
   }
-  return notes;
+  return findings;
 }
 
-Notes notes_on_what_is_left(const std::vector<Job>& jobs, const gpu::Archs& gpus) {
+Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Archs& gpus) {
   Strings unserved;
   Strings fixed;
-  for (const Job& job : jobs) {
+  for (const Slimming& job : jobs) {
     if (!gpus.empty() && job.served.empty() && !job.archs_before.empty()) unserved.push_back(job.name());
     if (job.has_fixed_code) fixed.push_back(job.name());
   }
-  Notes notes;
+  Findings findings;
   if (!unserved.empty()) {
-    notes.push_back({fmt::format("not pruned, since none of their device code serves {}: {}",
-                                 listed(gpu::names_of(gpus)), listed(unserved, 3))});
+    findings.push_back(
+        warning(Rule::device_code, fmt::format("not pruned, since none of their device code serves {}: {}",
+                                               listed(gpu::names_of(gpus)), listed(unserved, 3))));
   }
   if (!fixed.empty())
-    notes.push_back({"some device code has a layout that cannot be pruned or recompressed, in " + listed(fixed, 3)});
-  return notes;
+    findings.push_back(
+        warning(Rule::device_code,
+                "some device code has a layout that cannot be pruned or recompressed, in " + listed(fixed, 3)));
+  return findings;
 }
 
-EditedFiles gather(const std::vector<Job>& jobs, const Edits& step) {
+EditedFiles gather(const std::vector<Slimming>& jobs, const Edits& step) {
   EditedFiles edited;
-  for (const Job& job : jobs) {
+  for (const Slimming& job : jobs) {
     edited.files.push_back(job.planned);
-    extend(edited.notes, job.notes);
-    if (job.debug_file) edited.offcuts.debug_files.push_back(job.debug_file);
-    for (const gpu::Arch& gpu : job.served) add_once(edited.reach.served, gpu);
-    edited.reach.archs.insert(job.archs_before.begin(), job.archs_before.end());
+    extend(edited.findings, job.findings);
+    if (job.debug_file) edited.byproducts.debug_files.push_back(job.debug_file);
+    for (const gpu::Arch& gpu : job.served) add_once(edited.met.served, gpu);
+    edited.met.archs.insert(job.archs_before.begin(), job.archs_before.end());
   }
-  edited.offcuts.archs = edited.reach.archs;
-  for (const Job& job : jobs) {
-    for (const gpu::Arch& arch : job.archs_after) edited.offcuts.archs.erase(arch);
+  edited.byproducts.archs = edited.met.archs;
+  for (const Slimming& job : jobs) {
+    for (const gpu::Arch& arch : job.archs_after) edited.byproducts.archs.erase(arch);
   }
-  extend(edited.notes, notes_on_what_is_left(jobs, step.keep_arch.gpus));
-  extend(edited.notes, notes_on_drivers(jobs));
+  extend(edited.findings, notes_on_what_is_left(jobs, step.keep_arch.gpus));
+  extend(edited.findings, notes_on_drivers(jobs));
   return edited;
 }
 
 }  // namespace
 
 EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context) {
-  std::vector<Job> jobs;
-  std::vector<Job*> largest_first;
+  std::vector<Slimming> jobs;
+  std::vector<Slimming*> largest_first;
   jobs.reserve(files.size());
-  for (const tree::FilePtr& file : files) largest_first.push_back(&jobs.emplace_back(Job{{file}}));
-  std::ranges::stable_sort(largest_first, std::greater{}, [](const Job* it) { return it->planned.file->size(); });
-  const auto for_each_job = [&](const std::function<void(Job&)>& task) {
+  for (const tree::FilePtr& file : files) largest_first.push_back(&jobs.emplace_back(Slimming{{file}}));
+  std::ranges::stable_sort(largest_first, std::greater{}, [](const Slimming* it) { return it->planned.file->size(); });
+  const auto for_each_job = [&](const std::function<void(Slimming&)>& task) {
     context.workers.for_each(jobs.size(), [&](std::size_t i) {
-      Job& job = *largest_first[i];
+      Slimming& job = *largest_first[i];
       within(std::string(job.name()), [&] { task(job); });
     });
   };
 
-  for_each_job([&](Job& job) {
+  for_each_job([&](Slimming& job) {
     if (step.strips()) strip(job, step);
     if (step.changes_device_code()) prune(job, step);
   });
   // One file at a time, since each keeps all workers busy.
-  for (Job& job : jobs) {
+  for (Slimming& job : jobs) {
     if (!step.recompress || !job.rewritten) continue;
     gpu::Rewritten& file = *job.rewritten;
     within(job.name(), [&] { recompress(job, file, step, context); });
   }
-  for_each_job([](Job& job) {
+  for_each_job([](Slimming& job) {
     if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) close_up(job, *rewritten);
   });
   return gather(jobs, step);

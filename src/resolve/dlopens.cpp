@@ -7,23 +7,23 @@ namespace {
 /// Intel's static libraries name the parts of their dynamic forms, which they never open.
 bool is_for_gpus(const std::string& name, const gpu::Catalogue& catalogue) {
   return catalogue.vendor(name) != nullptr &&
-         std::ranges::count(catalogue.suppliers(name), "xpu", &gpu::Distribution::group) == 0;
+         std::ranges::count(catalogue.suppliers(name), "xpu", &gpu::Supplier::group) == 0;
 }
 
 }  // namespace
 
 std::map<std::string, Strings> find_dlopens(const Installation& installation, const gpu::Catalogue& catalogue) {
-  const auto stem_of = [](const std::string& name) {
+  const auto before_dot = [](const std::string& name) {
     return gpu::unhashed(name).substr(0, gpu::unhashed(name).find('.'));
   };
   std::map<std::string, Strings> users;
   for (const LibraryPtr& file : installation.own()) {
     // The catalogue knows what vendor files open.
-    if (catalogue.vendor(gpu::unhashed(file->file_name())) != nullptr) continue;
+    if (catalogue.vendor(file->file_name()) != nullptr) continue;
     const Strings& mentioned = file->file->body().mentioned;
     for (const std::string& name : mentioned) {
-      const std::string stem = stem_of(name);
-      const auto is_same = [&](const std::string& it) { return stem_of(it) == stem; };
+      const std::string stem = before_dot(name);
+      const auto is_same = [&](const std::string& it) { return before_dot(it) == stem; };
       const auto says_more = [&](const std::string& it) { return it.starts_with(name + "."); };
       if (!is_for_gpus(name, catalogue) || std::ranges::any_of(file->linkage().needed, is_same) ||
           std::ranges::any_of(mentioned, says_more))

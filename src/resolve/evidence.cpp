@@ -30,7 +30,7 @@ Evidence::Evidence(const std::vector<tree::Tree>& trees) {
   for (const tree::Tree& tree : trees) {
     for (const tree::Distribution& distribution : tree.distributions()) {
       const std::string name = distribution.package.name();
-      if (tree.source() != tree::Source::directory) {
+      if (tree.kind() != tree::Kind::directory) {
         for (const tree::FilePtr& file : tree.files()) add(name, wheel::shown(tree.location_of(file->name())), file);
       }
       for (const std::string& listed : distribution.files) {
@@ -59,10 +59,10 @@ void Evidence::add(const std::string& distribution, const std::string& path, con
     source.packages.insert(replace_all(directory_of(path), "/", "."));
 }
 
-const PythonText& Evidence::text_of(const std::string& distribution) {
+const python::Mentions& Evidence::text_of(const std::string& distribution) {
   Source& source = sources_[distribution];
   if (source.text) return *source.text;
-  PythonText text;
+  python::Mentions text;
   for (const tree::FilePtr& file : source.files) {
     const std::string bytes = wheelfix::text_of(file->content());
     is_source(file->name()) ? text.add_source(bytes) : text.add_data(bytes);
@@ -75,7 +75,7 @@ const Strings& Evidence::reach_of(const std::string& distribution) {
   if (!reach.empty()) return reach;
   reach = {distribution};
   for (std::size_t i = 0; i < reach.size(); ++i) {
-    const PythonText& text = text_of(reach[i]);
+    const python::Mentions& text = text_of(reach[i]);
     const auto is_imported = [&](const std::string& package) { return text.imports.contains(package); };
     for (const auto& [name, source] : sources_) {
       if (source.has_libraries && std::ranges::any_of(source.packages, is_imported)) add_once(reach, name);
@@ -89,7 +89,7 @@ std::optional<Reason> Evidence::that_loads(const std::string& distribution, cons
   const bool is_others = library.distribution != distribution;
   if (text_of(distribution).names(name)) return Reason{Reason::Kind::named_in_python, distribution};
   for (const std::string& importer : reach_of(distribution)) {
-    const PythonText& text = text_of(importer);
+    const python::Mentions& text = text_of(importer);
     const bool promise_imported =
         library.origin == Origin::promised && text.imports.contains(package_holding(library.location));
     if (is_others && (importer == library.distribution || promise_imported))

@@ -3,7 +3,8 @@
 #include <map>
 
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/resolve/python_scan.hpp"
+#include "wheelfix/python/mentions.hpp"
+#include "wheelfix/python/source.hpp"
 
 namespace wheelfix::resolve {
 namespace {
@@ -42,9 +43,11 @@ std::set<std::string> find_certain_imports(const tree::Tree& tree, const tree::D
     if (has(path, "/")) pending.push_back(directory_of(path));
     if (!path.ends_with("/__init__")) pending.push_back(path + "/__init__");
     if (!sources.contains(path)) continue;
-    PythonText text;
-    text.add_source(text_of(sources[path]->content()));
-    for (const std::string& name : text.certain_imports) pending.push_back(path_of(name, directory_of(path)));
+    for (const python::Import& it : python::scan_source(text_of(sources[path]->content())).imports) {
+      if (!it.is_certain) continue;
+      pending.push_back(path_of(it.module, directory_of(path)));
+      for (const std::string& name : it.names) pending.push_back(path_of(it.module, directory_of(path)) + "/" + name);
+    }
   }
   return reached;
 }

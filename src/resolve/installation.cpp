@@ -31,7 +31,7 @@ Installation::Installation(tree::Tree own, std::vector<tree::Tree> neighbours, P
     : tree_(std::move(own)), neighbours_(std::move(neighbours)), promised_(std::move(promised)) {
   add(tree_, Origin::own);
   for (const tree::Tree& neighbour : neighbours_) add(neighbour, Origin::neighbour);
-  for (const gpu::Distribution* distribution : promised_) {
+  for (const gpu::Supplier* distribution : promised_) {
     for (const std::string& directory : distribution->directories)
       directories_.insert(in_site_packages(directory) + "/");
   }
@@ -79,7 +79,7 @@ LibraryPtr Installation::at(const std::string& location) const {
       throw damaged("{}: {}: {}", library.home->path(), library.name, library.file->body().damage);
     return found->second;
   }
-  for (const gpu::Distribution* distribution : promised_) {
+  for (const gpu::Supplier* distribution : promised_) {
     if (distribution->needs_of(base_name(location)) == nullptr) continue;
     for (const std::string& directory : distribution->directories) {
       if (in_site_packages(directory) == directory_of(location))
@@ -101,7 +101,7 @@ Strings Installation::locate(const std::string& glob) const {
     if (!it->first.starts_with(fixed) || (fixed == glob && it->first != glob)) break;
     if (matches(glob, it->first)) extend(locations, it->second);
   }
-  for (const gpu::Distribution* distribution : promised_) {
+  for (const gpu::Supplier* distribution : promised_) {
     const auto add = [&](const std::string& name) {
       add_once(locations, join_path(in_site_packages(distribution->directories.front()), name));
     };
@@ -161,7 +161,7 @@ std::vector<LibraryPtr> prefetch(Strings names, const std::function<std::vector<
     for (const LibraryPtr& library : take(names[i])) {
       libraries.push_back(library);
       const std::string name = library->file_name();
-      for (const gpu::Distribution* supplier : catalogue.suppliers(name)) extend(names, *supplier->needs_of(name));
+      for (const gpu::Supplier* supplier : catalogue.suppliers(name)) extend(names, *supplier->needs_of(name));
       if (const gpu::VendorLibrary* vendor = catalogue.vendor(name)) extend(names, vendor->optional_companions);
     }
   }
@@ -223,7 +223,7 @@ Strings Installation::places_searched(const Request& request) const {
   return places;
 }
 
-LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Distribution& distribution) {
+LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier& distribution) {
   const std::string name = base_name(location);
   const elf::Linkage linkage{.needed = *distribution.needs_of(name), .soname = name, .runpath = "$ORIGIN"};
   return std::make_shared<Library>(
@@ -232,7 +232,7 @@ LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Distribut
 
 Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue) {
   Promises found;
-  for (const gpu::Distribution& it : catalogue.distributions()) {
+  for (const gpu::Supplier& it : catalogue.distributions()) {
     const bool by_extra =
         requirement.name == "cuda-toolkit" && !it.toolkit_extra.empty() &&
         wheel::admits_major(requirement.versions, it.cuda) &&
@@ -254,7 +254,7 @@ Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neigh
     extend(pending, neighbour.package().requirements(arch));
   }
   for (std::size_t i = 0; i < pending.size(); ++i) {
-    for (const gpu::Distribution* distribution : supplied_by(pending[i], catalogue)) {
+    for (const gpu::Supplier* distribution : supplied_by(pending[i], catalogue)) {
       if (contains(promised, distribution) || present.contains(distribution->name)) continue;
       promised.push_back(distribution);
       for (const std::string& name : distribution->requirements) pending.push_back({wheel::normalise(name)});

@@ -27,7 +27,7 @@ void add_all(SearchPath& path, const std::vector<SearchDirectory>& directories) 
 }
 
 /// `cudnn_ops` for `libcudnn_ops.so.9`.
-std::string stem_of(const std::string& name) {
+std::string bare_name_of(const std::string& name) {
   const std::size_t start = name.starts_with("lib") ? 3 : 0;
   return name.substr(start, name.find(".so") - start);
 }
@@ -102,7 +102,7 @@ class Loader::Process {
 
   bool names_companion(NodeIndex node, const std::string& name) {
     std::unordered_map<std::string, bool>& answers = known_[node]->names_companion;
-    if (!answers.contains(name)) answers[name] = mentions(load_.library(node).file->content(), stem_of(name));
+    if (!answers.contains(name)) answers[name] = mentions(load_.library(node).file->content(), bare_name_of(name));
     return answers[name];
   }
 
@@ -253,7 +253,7 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
 }
 
 std::vector<CompanionPattern> companion_patterns(const Library& library, const gpu::Catalogue& catalogue) {
-  const gpu::VendorLibrary* vendor = catalogue.vendor(gpu::unhashed(library.file_name()));
+  const gpu::VendorLibrary* vendor = catalogue.vendor(library.file_name());
   if (vendor == nullptr) return {};
   const std::string soname = gpu::unhashed(library.linkage().soname.value_or(library.file_name()));
   const Strings numbers = words(soname.substr(std::min(soname.find(".so."), soname.size())), ".");

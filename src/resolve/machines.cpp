@@ -118,9 +118,9 @@ class InPython : public ThisMachine {
   std::vector<SearchDirectory> rpath_;
 };
 
-class AsMeant : public Finder {
+class BestGuess : public Finder {
  public:
-  AsMeant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from)
+  BestGuess(const Installation& installation, const Outside& outside, const Host& host, const Strings& from)
       : installation_(installation), outside_(outside), host_(host.seeing(installation)) {
     for (const std::string& directory : from) from_.push_back({directory, {Reason::Kind::from_option, directory}});
   }
@@ -154,7 +154,7 @@ class AsMeant : public Finder {
 
 Graph load_with(Finder& finder, const Installation& installation, const Outside& outside) {
   Loader loader(outside.platform, outside.catalogue, finder);
-  if (installation.tree().source() == tree::Source::file) {
+  if (installation.tree().kind() == tree::Kind::file) {
     loader.load(installation.own().at(0));  // even a static one, which then loads nothing
   } else {
     loader.load_roots(installation.own());
@@ -188,8 +188,9 @@ Graph load_in_python(const Installation& installation, const std::vector<Library
   return std::move(loader).finish();
 }
 
-Graph load_as_meant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from) {
-  AsMeant finder(installation, outside, host, from);
+Graph load_by_best_guess(const Installation& installation, const Outside& outside, const Host& host,
+                         const Strings& from) {
+  BestGuess finder(installation, outside, host, from);
   return load_with(finder, installation, outside);
 }
 

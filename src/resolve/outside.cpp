@@ -33,7 +33,7 @@ std::optional<Answer> Outside::after_wheel(const std::string& name) const {
 }
 
 DependencyKind Outside::to_bundle(const std::string& name) const {
-  return catalogue.vendor(base_name(name)) != nullptr ? DependencyKind::vendor : DependencyKind::other;
+  return catalogue.vendor(name) != nullptr ? DependencyKind::vendor : DependencyKind::other;
 }
 
 }  // namespace wheelfix::resolve

@@ -36,7 +36,7 @@ Preloads::Preloads(const Installation& installation, const Outside& outside, Fin
       behind_modules_(find_behind_modules(installation)) {
   for (const Strings& places : tree::read_preloader(installation.tree()).libraries)
     in_preloader_.insert(base_name(places.front()));
-  for (const gpu::Distribution& entry : outside.catalogue.distributions()) {
+  for (const gpu::Supplier& entry : outside.catalogue.distributions()) {
     if (entry.imported && installation.package(entry.name) != nullptr) frameworks_.push_back({&entry});
   }
   for (const LibraryPtr& library : installation.own()) {
@@ -65,7 +65,7 @@ Answer Preloads::find(const Request& request) {
 }
 
 bool Preloads::comes_before(const Framework& framework, const Library& root) const {
-  const gpu::Distribution& entry = *framework.entry;
+  const gpu::Supplier& entry = *framework.entry;
   if (root.distribution == entry.name) return false;
   if (std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return entry.needs_of(it) != nullptr; }))
     return true;
@@ -121,7 +121,7 @@ std::vector<LibraryPtr> Preloads::installed_as(const std::string& name) const {
 }
 
 std::optional<Reason> Preloads::why_certain(const Request& request, const Library& library) const {
-  for (const gpu::Distribution* supplier : outside_.catalogue.suppliers(request.name)) {
+  for (const gpu::Supplier* supplier : outside_.catalogue.suppliers(request.name)) {
     if (supplier->imported && supplier->name == library.distribution &&
         library.distribution != request.root.distribution)
       return Reason{Reason::Kind::imported, supplier->name};

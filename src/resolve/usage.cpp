@@ -5,7 +5,7 @@ namespace wheelfix::resolve {
 Usage usage_of(const elf::Facts& file, const Dependency& dependency, const gpu::Catalogue& catalogue) {
   const LibraryPtr& library = dependency.answer.library;
   const bool at_hand = library && library->origin != Origin::promised;
-  const gpu::VendorLibrary* vendor = catalogue.vendor(gpu::unhashed(base_name(dependency.name)));
+  const gpu::VendorLibrary* vendor = catalogue.vendor(dependency.name);
   const Strings prefixes = vendor == nullptr ? Strings{} : vendor->symbols;
   const auto comes_from_it = [&](const elf::Import& import) {
     if (!import.file.empty()) return import.file == dependency.name;

@@ -90,7 +90,7 @@ Tree read_directory(const std::string& path, Workers& workers) {
     if (name.ends_with(".dist-info/METADATA"))
       distributions.push_back(read_distribution(join_path(root, directory_of(name)), root));
   }
-  return {Source::directory, path, read_files(root, names, workers), std::move(distributions)};
+  return {Kind::directory, path, read_files(root, names, workers), std::move(distributions)};
 }
 
 }  // namespace wheelfix::tree

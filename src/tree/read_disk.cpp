@@ -20,7 +20,7 @@ Tree read_bare_file(const OpenFilePtr& file) {
   const elf::FactsPtr facts = elf::read_facts(content);
   if (!facts) throw damaged("this is neither a program nor a shared library");
   const Listing listing{file->path(), file->mode(), {}, file->size(), file->size()};
-  return {Source::file, file->path(), {make_file(listing, {content, facts})}, {}};
+  return {Kind::file, file->path(), {make_file(listing, {content, facts})}, {}};
 }
 
 Tree open_installed(const std::string& dist_info) {
@@ -29,7 +29,7 @@ Tree open_installed(const std::string& dist_info) {
   for (const Strings& row : wheel::read_record(dist_info + "/RECORD")) {
     if (FilePtr file = file_on_disk(join_path(directory_of(dist_info), row[0]), row[0])) files.push_back(file);
   }
-  return {Source::installed, dist_info, std::move(files), {{package}}};
+  return {Kind::installed, dist_info, std::move(files), {{package}}};
 }
 
 Strings site_packages_in(const std::string& directory) {

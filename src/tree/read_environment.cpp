@@ -96,7 +96,7 @@ class Gatherer {
   Tree finish(Workers& workers) && {
     std::set<std::string> files;
     for (const Distribution& it : distributions_) files.insert(it.files.begin(), it.files.end());
-    return {Source::directory, root_, read_files(root_, {files.begin(), files.end()}, workers),
+    return {Kind::directory, root_, read_files(root_, {files.begin(), files.end()}, workers),
             std::move(distributions_)};
   }
 

@@ -112,7 +112,7 @@ PackedTree read_wheel(const zip::Archive& archive, Workers& workers, const ReadO
     files[order[i]] = make_file(listing_of(file, entry), read_member(reading, entry, hash));
   });
 
-  PackedTree read{{Source::wheel, file->path(), files, {{package}}}, {file->size(), archive.flaws}};
+  PackedTree read{{Kind::wheel, file->path(), files, {{package}}}, {file->size(), archive.flaws}};
   find_flaws(files, read.tree, read.packing);
   std::vector<wheel::Recorded> recorded;
   for (const FilePtr& it : read.tree.files()) recorded.push_back({it->name(), it->content()});
@@ -133,7 +133,7 @@ Tree open_wheel(const std::string& path, Workers* helpers) {
       return within(archive->file->path(), [&] { return read_member(*reading, entry); });
     }));
   }
-  return {Source::wheel, path, std::move(files), {{package}}};
+  return {Kind::wheel, path, std::move(files), {{package}}};
 }
 
 }  // namespace wheelfix::tree

@@ -17,11 +17,11 @@ FilePtr with_time(const FilePtr& file, zip::Time time) {
 
 }  // namespace
 
-Tree::Tree() : Tree(Source::installed, "", {}, {}) {}
+Tree::Tree() : Tree(Kind::installed, "", {}, {}) {}
 
-Tree::Tree(Source source, std::string path, std::vector<FilePtr> files, std::vector<Distribution> distributions) {
-  State state{source, std::move(path), "", {}, std::move(distributions), {}, {}};
-  if (source == Source::directory || source == Source::file) state.real_path = real_path(state.path);
+Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<Distribution> distributions) {
+  State state{kind, std::move(path), "", {}, std::move(distributions), {}, {}};
+  if (kind == Kind::directory || kind == Kind::file) state.real_path = real_path(state.path);
   for (std::size_t i = 0; i < files.size(); ++i) state.by_name[files[i]->name()] = i;
   const bool has_twins = state.by_name.size() != files.size();
   for (std::size_t i = 0; i < files.size(); ++i) {
@@ -41,9 +41,9 @@ FilePtr Tree::find(std::string_view name) const {
 }
 
 std::string Tree::location_of(const std::string& name) const {
-  if (source() == Source::wheel) return wheel::installed_location(name);
-  if (source() == Source::installed) return join_path(wheel::kSitePackages, name);
-  if (source() == Source::directory) return join_path(state_->real_path, name);
+  if (kind() == Kind::wheel) return wheel::installed_location(name);
+  if (kind() == Kind::installed) return join_path(wheel::kSitePackages, name);
+  if (kind() == Kind::directory) return join_path(state_->real_path, name);
   return state_->real_path;
 }
 
@@ -71,7 +71,7 @@ Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
     if (file->name() == changed.member("WHEEL")) changed.wheel = wheel::Headers(text_of(file->content()));
   }
   std::erase(next, nullptr);
-  return {source(), path(), std::move(next), std::move(described)};
+  return {kind(), path(), std::move(next), std::move(described)};
 }
 
 std::vector<FilePtr> Tree::elf_files() const {

@@ -40,7 +40,7 @@ struct Operand {
 /// Parses and evaluates in one pass. After a fault the values mean nothing.
 class Evaluator {
  public:
-  Evaluator(std::string_view marker, const Machine& machine) : cursor_(marker), machine_(machine) {}
+  Evaluator(std::string_view marker, const MarkerEnvironment& machine) : cursor_(marker), machine_(machine) {}
 
   std::optional<MarkerResult> run() {
     result_.may_hold = alternatives(0);
@@ -137,14 +137,14 @@ class Evaluator {
   void require(bool sound) { faulty_ = faulty_ || !sound; }
 
   Cursor cursor_;
-  const Machine& machine_;
+  const MarkerEnvironment& machine_;
   MarkerResult result_;
   bool faulty_ = false;
 };
 
 }  // namespace
 
-std::optional<MarkerResult> evaluate_marker(std::string_view marker, const Machine& machine) {
+std::optional<MarkerResult> evaluate_marker(std::string_view marker, const MarkerEnvironment& machine) {
   return Evaluator(marker, machine).run();
 }
 

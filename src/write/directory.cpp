@@ -40,12 +40,12 @@ std::vector<Group> group_by_inode(const plan::Plan& plan) {
   return groups;
 }
 
-/// Replacing one name touches the file that the others are read from, so all are written before any is replaced.
-void replace(Group& group, const tree::Tree& tree, Progress& progress) {
-  std::map<std::string, Output> outputs;
+/// Names that come out alike stay links to one file.
+void stage(Group& group, const tree::Tree& tree, Progress& progress, Transaction& transaction) {
+  std::map<Bytes, std::string> staged;
   for (const tree::FilePtr& file : group.files) {
     const std::string path = tree.location_of(file->name());
-    Output& output = outputs.try_emplace(path, path).first->second;
+    Output output(path);
     Hasher hash;
     file->content().open()->stream({0, file->size()}, [&](ByteView piece) {
       output.write(piece);
@@ -54,14 +54,11 @@ void replace(Group& group, const tree::Tree& tree, Progress& progress) {
     });
     file->content().original()->require_unchanged();
     group.hashes[path] = hash.finish();
-  }
-  std::map<Bytes, std::string> committed;
-  for (auto& [path, output] : outputs) {
-    const auto [first, fresh] = committed.emplace(group.hashes[path], path);
+    const auto [first, fresh] = staged.emplace(group.hashes[path], path);
     if (fresh) {
-      output.commit();
+      transaction.put(std::move(output));
     } else {
-      replace_with_link(path, first->second);
+      transaction.link(path, first->second);
     }
   }
 }
@@ -93,8 +90,7 @@ std::set<std::string> paths_to_remove(const plan::Plan& plan) {
 }
 
 /// Python would import a directory that is left empty, as a namespace package.
-void remove_with_empty_parents(const std::string& path, const std::string& root) {
-  if (unlink(path.c_str()) != 0) throw system_failure("remove", path);
+void remove_empty_parents(const std::string& path, const std::string& root) {
   std::string directory = directory_of(path);
   while (directory != root && rmdir(directory.c_str()) == 0) directory = directory_of(directory);
 }
@@ -108,12 +104,12 @@ class RecordMender {
  public:
   RecordMender(const tree::Tree& tree, Hashes hashes, const std::set<std::string>& removed)
       : hashes_(std::move(hashes)), removed_(removed) {
-    for (const tree::FilePtr& file : tree.elf_files()) elf_files_.insert(tree.location_of(file->name()));
-    for (const std::string& path : elf_files_) names_.insert(base_name(path));
+    for (const tree::FilePtr& file : tree.elf_files()) elf_files_[tree.location_of(file->name())] = file->size();
+    for (const auto& [path, size] : elf_files_) names_.insert(base_name(path));
     for (const std::string& path : removed_) names_.insert(base_name(path));
   }
 
-  [[nodiscard]] Mended mend(const std::string& record) const {
+  [[nodiscard]] Mended mend(const std::string& record, Transaction& transaction) const {
     const std::string site = directory_of(directory_of(record));
     const time_t written = OpenFile::open(record)->status().st_mtime;
     const std::vector<Strings> before = wheel::read_record(record);
@@ -134,35 +130,35 @@ class RecordMender {
     const std::string_view line_end = mentions(content_at(record), "\r\n") ? "\r\n" : "\n";
     Output output(record);
     for (const Strings& row : after) output.write(as_bytes(wheel::csv_line(row, line_end)));
-    output.commit();
+    transaction.put(std::move(output));
     return mended;
   }
 
  private:
   [[nodiscard]] Strings true_row(const Strings& row, const std::string& path, time_t written) const {
-    const struct stat status = status_of(path);
-    const std::string size = std::to_string(status.st_size);
-    if (hashes_.contains(path)) return {row[0], "sha256=" + base64url(hashes_.at(path)), size};
+    if (hashes_.contains(path))
+      return {row[0], "sha256=" + base64url(hashes_.at(path)), std::to_string(elf_files_.at(path))};
+    const std::string size = std::to_string(elf_files_.at(path));
     const bool may_be_stale =
-        row.size() == 3 && row[1].starts_with("sha256=") && (row[2] != size || status.st_mtime >= written);
+        row.size() == 3 && row[1].starts_with("sha256=") && (row[2] != size || status_of(path).st_mtime >= written);
     return may_be_stale ? Strings{row[0], "sha256=" + base64url(hash_of(content_at(path))), size} : row;
   }
 
   Hashes hashes_;
   const std::set<std::string>& removed_;
-  std::set<std::string> elf_files_;
-  std::set<std::string> names_;  ///< of the files in those two
+  std::map<std::string, std::uint64_t> elf_files_;  ///< with the sizes that they will have
+  std::set<std::string> names_;                     ///< of the files in those two
 };
 
 }  // namespace
 
-WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers) {
+WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers, Transaction& transaction) {
   const tree::Tree& tree = plan.result();
   std::vector<Group> groups = group_by_inode(plan);
   std::uint64_t total = 0;
   for (const Group& group : groups) total += group.files[0]->size() * group.files.size();
   workers.progress().begin("write", total);
-  workers.for_each(groups.size(), [&](std::size_t i) { replace(groups[i], tree, workers.progress()); });
+  workers.for_each(groups.size(), [&](std::size_t i) { stage(groups[i], tree, workers.progress(), transaction); });
 
   Hashes hashes;
   Strings parted;
@@ -175,8 +171,10 @@ WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers) {
   WrittenDirectory written;
   if (!parted.empty()) {
     std::ranges::sort(parted);
-    written.notes.push_back({fmt::format(
-        "other hard links, such as those in an installer's cache, keep the old contents of {}", listed(parted, 3))});
+    written.findings.push_back(
+        warning(Rule::hard_link,
+                fmt::format("other hard links, such as those in an installer's cache, keep the old contents of {}",
+                            listed(parted, 3))));
   }
 
   workers.progress().begin("record");
@@ -184,19 +182,21 @@ WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers) {
   const RecordMender mender(tree, std::move(hashes), removed);
   const Strings records = records_for(tree);
   std::vector<Mended> mended(records.size());
-  workers.for_each(records.size(), [&](std::size_t i) { mended[i] = mender.mend(records[i]); });
+  workers.for_each(records.size(), [&](std::size_t i) { mended[i] = mender.mend(records[i], transaction); });
   Strings stale;
   for (const Mended& it : mended) {
     written.records += it.changed ? 1 : 0;
     extend(stale, it.stale);
   }
   if (!stale.empty()) {
-    written.notes.push_back(
-        {"RECORD was wrong about " + listed(stale, 10),
-         "an earlier run that was cut short leaves it so; otherwise, something changed those files"});
+    written.findings.push_back(
+        warning(Rule::record, "RECORD was wrong about " + listed(stale, 10),
+                "an earlier run that was cut short leaves it so; otherwise, something changed those files"));
   }
-  // Last, so that a second run still finds what it is to remove.
-  for (const std::string& path : removed) remove_with_empty_parents(path, tree.root());
+  for (const std::string& path : removed) {
+    transaction.remove(path);
+    transaction.after_commit([path, root = tree.root()] { remove_empty_parents(path, root); });
+  }
   return written;
 }
 

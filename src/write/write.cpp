@@ -10,31 +10,31 @@ namespace wheelfix::write {
 namespace {
 
 /// A file is replaced and never written to, so its other names keep the old bytes.
-Notes review_links(const std::string& path) {
+Findings review_links(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2) return {};
-  return {
-      {fmt::format("`{}` had {}, which keep the old contents", path, counted(status.st_nlink - 1, "other hard link"))}};
+  return {warning(Rule::hard_link, fmt::format("`{}` had {}, which keep the old contents", path,
+                                               counted(status.st_nlink - 1, "other hard link")))};
 }
 
 }  // namespace
 
-Notes review_input(const tree::PackedTree& wheel) {
+Findings review_input(const tree::PackedTree& wheel) {
   if (const auto& incurable = wheel.packing.incurable; !incurable.empty())
     throw damaged("the archive has {}: `{}`", incurable[0].what, incurable[0].member);
-  Notes notes;
+  Findings findings;
   Strings stale;
   for (const wheel::RecordFault& fault : wheel.packing.record_faults) stale.push_back(fault.member);
-  if (!stale.empty()) notes.push_back({"RECORD was wrong about " + listed(stale, 10)});
+  if (!stale.empty()) findings.push_back(warning(Rule::record, "RECORD was wrong about " + listed(stale, 10)));
   Strings links;
   for (const tree::FilePtr& file : wheel.tree.files()) {
     if (file->listing().symlink) links.push_back(file->name());
   }
   if (!links.empty()) {
-    notes.push_back(
-        {"installers turn symbolic links into text files: " + listed(links), "put the files themselves in the wheel"});
+    findings.push_back(warning(Rule::symlink, "installers turn symbolic links into text files: " + listed(links),
+                               "put the files themselves in the wheel"));
   }
-  return notes;
+  return findings;
 }
 
 bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, const Settings& settings) {
@@ -51,10 +51,10 @@ std::string file_name_for(const wheel::Package& package) {
 }
 
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
-                    Workers& workers, Drafted drafted) {
+                    Workers& workers, Transaction& transaction, Drafted drafted) {
   const tree::Tree& wheel = plan.result();
   const std::string record_name = wheel.package().member("RECORD");
-  Written written{.notes = review_links(path)};
+  Written written{.findings = review_links(path)};
   std::vector<zip::Item> items;
   items.reserve(wheel.files().size() + 1);
   zip::Time record_time = wheel.newest_time();
@@ -63,7 +63,8 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
     if (listing.name == record_name) {
       record_time = listing.time;
     } else if (wheel::is_signature(listing.name, record_name)) {
-      written.notes.push_back({fmt::format("dropped `{}`, which signed the old RECORD", listing.name)});
+      written.findings.push_back(
+          warning(Rule::record, fmt::format("dropped `{}`, which signed the old RECORD", listing.name)));
     } else {
       items.push_back({.name = listing.name,
                        .mode = listing.mode,
@@ -74,30 +75,33 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   }
   put_in_order(items, wheel);
   items.push_back(wheel::record_for(items, record_name, settings.time.value_or(record_time)));
-  written.size =
-      zip::write_archive(path, items, settings.level.value_or(zip::kDefaultLevel), cache, workers, std::move(drafted));
+  written.size = zip::write_archive(Output(path, 0666, std::move(drafted.file)), items,
+                                    settings.level.value_or(zip::kDefaultLevel), cache, workers, transaction,
+                                    std::move(drafted.blocks));
   if (wheel::is_past_pypi_ratio(wheel.size(), written.size)) {
-    written.notes.push_back({fmt::format("PyPI would refuse the result: it unpacks to {}, over 50 times its size",
-                                         format_size(wheel.size())),
-                             "leave out or shrink the members that are mostly zeros"});
+    written.findings.push_back(
+        warning(Rule::archive,
+                fmt::format("PyPI would refuse the result: it unpacks to {}, over 50 times its size",
+                            format_size(wheel.size())),
+                "leave out or shrink the members that are mostly zeros"));
   }
   return written;
 }
 
-Written write_file(const tree::File& file, const std::string& path) {
+Written write_file(const tree::File& file, const std::string& path, Transaction& transaction) {
   const Content& content = file.content();
   Written written{content.size(), review_links(path)};
   Output output(path, file.listing().mode);
   content.open()->stream({0, content.size()}, [&](ByteView piece) { output.write(piece); });
   if (content.original()) content.original()->require_unchanged();
-  output.commit();
+  transaction.put(std::move(output));
   return written;
 }
 
-void write_debug_files(const plan::Plan& plan, Workers& workers) {
+void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& transaction) {
   // Files of one build ID are one build, and the largest has lost the least.
   std::map<std::string, tree::FilePtr> by_path;
-  for (const tree::FilePtr& file : plan.offcuts().debug_files) {
+  for (const tree::FilePtr& file : plan.byproducts().debug_files) {
     tree::FilePtr& largest = by_path[file->name()];
     if (!largest || largest->size() < file->size()) largest = file;
   }
@@ -106,7 +110,19 @@ void write_debug_files(const plan::Plan& plan, Workers& workers) {
     if (!is_file(path) || OpenFile::open(path)->size() <= file->size()) files.push_back(file);
     make_directories(directory_of(path));
   }
-  workers.for_each(files.size(), [&](std::size_t i) { write_file(*files[i], destination_of(files[i]->name())); });
+  workers.for_each(files.size(),
+                   [&](std::size_t i) { write_file(*files[i], destination_of(files[i]->name()), transaction); });
+}
+
+std::string lock_for(const std::string& path) {
+  std::string real = real_path(path);
+  if (!is_directory(real) && real.ends_with(".whl")) return real;
+  std::string site;
+  for (std::string above = real; above.size() > 1; above = directory_of(above)) {
+    if (is_file(above + "/pyvenv.cfg") || is_directory(above + "/conda-meta")) return above;
+    if (site.empty() && above.ends_with("-packages")) site = above;
+  }
+  return site.empty() ? real : site;
 }
 
 }  // namespace wheelfix::write

@@ -10,7 +10,7 @@
 
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/hash.hpp"
-#include "wheelfix/io/output.hpp"
+#include "wheelfix/io/transaction.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/inflate.hpp"
 
@@ -103,10 +103,10 @@ void Cache::save(const Digest& digest, const Compressed& compressed) const {
     output.write(piece);
   });
   output.write(footer(digest, compressed.crc, stream_crc));
-  output.commit();
+  commit_alone(std::move(output));
 }
 
-Notes Cache::tidy() {
+Findings Cache::tidy() {
   std::vector<std::tuple<std::int64_t, std::int64_t, std::uint64_t, std::string>> entries;
   for (const std::string& name : list_directory(directory_)) {
     const std::string path = directory_ + "/" + name;
@@ -122,16 +122,16 @@ Notes Cache::tidy() {
     if (total > most_bytes_) unlink(path.c_str());
   }
   const std::scoped_lock lock(mutex_);
-  return std::exchange(notes_, {});
+  return std::exchange(findings_, {});
 }
 
 std::string Cache::path_of(const Digest& digest) const {
   return fmt::format("{}/{}-{}{}", directory_, hex(digest.sha256), recipe_, kSuffix);
 }
 
-void Cache::warn(std::string warning) {
+void Cache::warn(std::string message) {
   const std::scoped_lock lock(mutex_);
-  add_once(notes_, Note{std::move(warning)});
+  add_once(findings_, warning(Rule::cache, std::move(message)));
 }
 
 }  // namespace wheelfix::zip

@@ -216,13 +216,13 @@ void require_unchanged(const std::vector<Item>& items) {
 
 }  // namespace
 
-std::uint64_t write_archive(const std::string& path, const std::vector<Item>& items, int level, Cache& cache,
-                            Workers& workers, Drafted drafted) {
+std::uint64_t write_archive(Output output, const std::vector<Item>& items, int level, Cache& cache, Workers& workers,
+                            Transaction& transaction, DraftedBlocks drafted) {
   std::uint64_t total = 0;
   for (const Item& item : items) total += item.content.size();
   workers.progress().begin("write", total);
-  Output output(path, std::nullopt, std::move(drafted.file));
-  Spool spool(output.descriptor(), path, std::move(drafted.blocks));
+  const std::string path = output.target();
+  Spool spool(output.descriptor(), path, std::move(drafted));
   Feeder feeder(items, level, cache, workers);
   Framing framing{spool, {feeder, workers.progress()}};
   frame(framing, items);
@@ -237,13 +237,20 @@ std::uint64_t write_archive(const std::string& path, const std::vector<Item>& it
     throw internal_fault("the archive did not read back as it was written");
   }
   require_unchanged(items);
-  output.commit();
+  transaction.put(std::move(output));
 
-  workers.progress().begin("cache");
-  const auto finished = std::make_shared<const DiskFile>(path, written.file->status_now());
-  workers.for_each(items.size(), [&](std::size_t i) {
-    const Entry& entry = written.entries[i];
-    if (items[i].cacheable() && entry.method == kDeflated) cache.keep(digests[i], {finished, entry.data, entry.crc});
+  std::vector<std::pair<Digest, Entry>> cacheable;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (items[i].cacheable() && written.entries[i].method == kDeflated)
+      cacheable.emplace_back(digests[i], written.entries[i]);
+  }
+  transaction.after_commit([path, file = written.file, cacheable = std::move(cacheable), &cache, &workers] {
+    workers.progress().begin("cache");
+    const auto finished = std::make_shared<const DiskFile>(path, file->status_now());
+    workers.for_each(cacheable.size(), [&](std::size_t i) {
+      const auto& [digest, entry] = cacheable[i];
+      cache.keep(digest, {finished, entry.data, entry.crc});
+    });
   });
   return written.file->size();
 }

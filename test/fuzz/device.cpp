@@ -55,10 +55,10 @@ void fuzz(ByteView input) {
   if (!is_modest(content, original.code)) return;
   const auto before = images_of(content);
   for (const gpu::ArchList& gpus : kChoices) {
-    Notes notes;
+    Findings findings;
     const gpu::Rewritten pruned = gpu::prune(original, gpus);
     require(pruned.content.size() == content.size(), "pruning alone keeps the size");
-    const gpu::Rewritten closed = gpu::close_up(gpu::recompress(pruned, 1, {}, workers, notes), notes);
+    const gpu::Rewritten closed = gpu::close_up(gpu::recompress(pruned, 1, {}, workers, findings), findings);
     require(closed.content.size() <= content.size(), "no step makes a file longer");
     gpu::require_reads_back(closed);
     require(std::ranges::includes(before, images_of(closed.content)), "the kept images hold the code that they did");

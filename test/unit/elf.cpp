@@ -116,7 +116,7 @@ TEST_CASE("an edit that grows every table leaves the code in place") {
       check_sound(reread, sample);
       // Only code in the way drives the program headers from the front, and the user is told.
       CHECK((image_of(edited).header.phoff != image_of(file).header.phoff) == sample.code_first);
-      CHECK(edited.notes.empty() != sample.code_first);
+      CHECK(edited.findings.empty() != sample.code_first);
     }
   });
 }

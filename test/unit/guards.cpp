@@ -5,7 +5,7 @@
 #include "support/checks.hpp"
 #include "support/sample_elf.hpp"
 #include "support/streams.hpp"
-#include "wheelfix/elf/second_opinion.hpp"
+#include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/writer.hpp"
@@ -31,7 +31,7 @@ TEST_CASE("an edit and a strip that lose a symbol are caught") {
   elf::Changes changes{facts->linkage};
   changes.linkage.runpath = "$ORIGIN";
   CHECK_REFUSED(elf::edit(sample(), facts, changes), "edited file did not read back");
-  CHECK_REFUSED(elf::strip(sample(), facts), "stripped file did not read back");
+  CHECK_REFUSED(elf::strip(sample(), facts), "edited file did not read back");
 }
 
 TEST_CASE("LIEF catches what our own reader would get wrong") {
@@ -56,7 +56,9 @@ TEST_CASE("an archive whose framing is wrong is caught, and never appears") {
                        .summarise = [](const std::vector<zip::Digest>&) { return content_of("more than four"); }};
   zip::Cache cache("", 0, zip::kDefaultLevel);
   Workers workers(1);
-  CHECK_REFUSED(zip::write_archive(path, {item}, zip::kDefaultLevel, cache, workers), "archive did not read back");
+  Transaction transaction;
+  CHECK_REFUSED(zip::write_archive(Output(path), {item}, zip::kDefaultLevel, cache, workers, transaction),
+                "archive did not read back");
   CHECK(!is_file(path));
 }
 

@@ -1,15 +1,15 @@
 // Plans for `bundle` and `edit`, from wheels and machines in memory.
 #include "support/checks.hpp"
 #include "support/trees.hpp"
+#include "wheelfix/bundle/bundle.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
-#include "wheelfix/plan/bundle.hpp"
 
 namespace wheelfix::test {
 namespace {
 
 plan::Plan bundle(const tree::Tree& wheel, const std::vector<tree::FilePtr>& host,
-                  const plan::BundleOptions& options = {}) {
-  return plan::plan_bundle(wheel, {{}}, options, BuildMachine(host).context());
+                  const bundle::Options& options = {}) {
+  return bundle::plan_bundle(wheel, {{}}, options, BuildMachine(host).context());
 }
 
 tree::Tree needing(const Strings& needed) { return wheel_of({library("p/ext.so", {.needed = needed})}); }

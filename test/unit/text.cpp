@@ -2,7 +2,7 @@
 #include "support/checks.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/toml.hpp"
-#include "wheelfix/plan/python_source.hpp"
+#include "wheelfix/python/writing.hpp"
 #include "wheelfix/tree/mentions.hpp"
 
 namespace wheelfix::test {
@@ -167,10 +167,10 @@ TEST_CASE("a statement goes after a module's comments, docstring and future impo
            "from __future__ import (\n  annotations,  # )\n)\nfrom  __future__  import division\n",
        }) {
     CAPTURE(preamble);
-    CHECK(plan::after_preamble(preamble + "from os import path\n'not a docstring'\n") == preamble.size());
+    CHECK(python::after_preamble(preamble + "from os import path\n'not a docstring'\n") == preamble.size());
   }
-  CHECK(plan::after_preamble("'Doc'\n'only a string'\n") == 6);
-  CHECK(plan::after_preamble("'''never closed\\") == 16);
+  CHECK(python::after_preamble("'Doc'\n'only a string'\n") == 6);
+  CHECK(python::after_preamble("'''never closed\\") == 16);
 }
 
 TEST_CASE("mentions are whole C strings that name libraries, wherever the pieces end") {

@@ -1,7 +1,7 @@
 // The "judge" step: the rules of the gate. docs/rules.md describes each.
 #pragma once
 
-#include "wheelfix/check/finding.hpp"
+#include "wheelfix/check/summary.hpp"
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/resolve/installation.hpp"
@@ -20,7 +20,6 @@ struct Options {
   std::string driver{};  ///< the oldest that must work
 };
 
-Strings rule_names();
 /// Throws if an option names a rule, a tag or a driver that does not exist.
 void validate(const Options& options);
 

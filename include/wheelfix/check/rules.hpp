@@ -21,24 +21,20 @@ struct Subject {
 
   [[nodiscard]] const tree::Tree& tree() const { return installation.tree(); }
   [[nodiscard]] policy::Libc libc() const { return graph.platform().libc; }
-  [[nodiscard]] bool is_vendors(const std::string& name) const {
-    return catalogue.vendor(gpu::unhashed(base_name(name))) != nullptr;
-  }
+  [[nodiscard]] bool is_vendors(const std::string& name) const { return catalogue.vendor(name) != nullptr; }
   /// Calls `visit` once for each dependency of one of the tree's own files, with the first load and edge that have it.
   void for_each_dependency(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const;
   /// A command that edits this wheel, for a hint.
   [[nodiscard]] std::string command(std::string_view arguments) const;
 };
 
-/// Each method that adds a finding returns it, for the rule to say more. Without that, its cause is its message.
+/// Each method that adds a finding returns it, for the rule to say more.
 class Report {
  public:
-  Report(std::string_view rule, bool stops_bundle, Findings& findings)
-      : rule_(rule), stops_bundle_(stops_bundle), findings_(findings) {}
+  Report(Rule rule, Findings& findings) : rule_(rule), findings_(findings) {}
 
   Finding& add(Severity severity, const std::string& file, const std::string& message, const std::string& hint) {
-    return findings_.emplace_back(
-        Finding{rule_, severity, file, message, hint, message, "", {}, stops_bundle_ && severity == Severity::error});
+    return findings_.emplace_back(Finding{rule_, severity, file, message, hint});
   }
   Finding& error(const std::string& file, const std::string& message, const std::string& hint) {
     return add(Severity::error, file, message, hint);
@@ -53,8 +49,7 @@ class Report {
   bool first(const std::string& file, const std::string& topic) { return told_.emplace(file, topic).second; }
 
  private:
-  std::string rule_;
-  bool stops_bundle_;
+  Rule rule_;
   Findings& findings_;
   std::set<std::pair<std::string, std::string>> told_;
 };

@@ -39,8 +39,8 @@ class Console {
   static void flush();
 
   void error(const Error& error);
-  /// Prints the notes and clears them. Each warning starts with `place`.
-  void notes(const std::string& place, Notes& notes);
+  /// Prints them and clears them. Each starts with `place`.
+  void findings(const std::string& place, Findings& findings);
   void summary(const std::string& line);
   void detail(const std::string& line);
 
@@ -55,6 +55,8 @@ class Console {
   std::jthread painter_;
 };
 
+/// "warning[rpath]: ".
+Span label_of(const Finding& finding);
 /// A bar of `width` cells, filled to `share`.
 std::string bar(double share, std::size_t width);
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "wheelfix/plan/bundle_options.hpp"
+#include "wheelfix/bundle/options.hpp"
 #include "wheelfix/plan/edit_options.hpp"
 
 namespace wheelfix::cli {
@@ -33,7 +33,7 @@ struct Options {
   bool trust_record = false;
   std::string cache;
   std::string cache_size = "10GiB";
-  plan::BundleOptions
+  bundle::Options
       bundle;  ///< the other commands share `exclude`, `preloaded`, `ignore`, `plat` and `disable_isa_check`
   std::optional<std::string> ldpaths;
   bool allow_pure = false;

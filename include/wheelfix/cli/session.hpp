@@ -5,6 +5,7 @@
 
 #include "wheelfix/cli/console.hpp"
 #include "wheelfix/cli/options.hpp"
+#include "wheelfix/io/transaction.hpp"
 #include "wheelfix/plan/context.hpp"
 #include "wheelfix/tree/neighbours.hpp"
 #include "wheelfix/zip/cache.hpp"
@@ -26,12 +27,14 @@ class Session {
   /// What `--with` names. Of a directory, only what could be installed beside this wheel.
   std::vector<tree::Tree> neighbours_of(const tree::Tree& wheel);
   plan::Context context();
+  /// Waits until no other run is changing `path`, and has the transaction hold it. A dry run holds nothing.
+  void take_turn(const std::string& path, Transaction& transaction);
 
   const Options& options;
   Console& console;
   const gpu::Catalogue catalogue;
   resolve::Host host;
-  Notes notes;
+  Findings findings;
   zip::Cache cache;
   Workers workers;  ///< after all that its tasks use
 

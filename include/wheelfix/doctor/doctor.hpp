@@ -14,7 +14,7 @@ namespace wheelfix::doctor {
 struct Diagnosis {
   std::string name;
   std::string version;  ///< empty if it has no dist-info
-  check::Findings findings{};
+  Findings findings{};
 };
 
 /// One for each distribution that matches one of `packages`, or with none, for all. Without `options.driver`, the

@@ -6,7 +6,7 @@
 namespace wheelfix::doctor {
 
 /// By the name of the distribution that they are about.
-using FindingsByName = std::map<std::string, check::Findings>;
+using FindingsByName = std::map<std::string, Findings>;
 
 struct Patient {
   Patient(const tree::Tree& tree, const gpu::Catalogue& known);
@@ -34,7 +34,7 @@ struct Remedy {
   /// Whether two things that are installed do not fit, rather than something optional being absent.
   bool is_mismatch = false;
 };
-Remedy find_remedy(const Patient& patient, const check::Finding& finding, const resolve::Load& load);
+Remedy find_remedy(const Patient& patient, const Finding& finding, const resolve::Load& load);
 /// Whether LD_LIBRARY_PATH led to a library of the machine, though the environment has one of that name.
 bool is_captured(const Patient& patient, const resolve::Edge& edge);
 
@@ -43,7 +43,7 @@ bool is_captured(const Patient& patient, const resolve::Edge& edge);
 /// Whether anything is known to load the roots of a graph.
 enum class Use : bool { unknown, by_python };
 /// Gives the findings of the load rules to the distributions that they concern, with their remedies.
-void weigh(const Patient& patient, const resolve::Graph& graph, const check::Findings& findings, Use use,
+void weigh(const Patient& patient, const resolve::Graph& graph, const Findings& findings, Use use,
            FindingsByName& into);
 
 // installed_rules.cpp

@@ -32,7 +32,7 @@ struct Changes {
 struct Edited {
   Content content;
   FactsPtr facts;
-  Notes notes{};
+  Findings findings{};
 };
 
 /// Reads the result back, and throws unless it says what was asked. If nothing is to change, the content stays as it

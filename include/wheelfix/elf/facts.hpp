@@ -13,10 +13,10 @@
 namespace wheelfix::elf {
 
 /// What a library must share with the program that loads it.
-struct Machine {
+struct Target {
   Format format;
   Word code = 0;
-  bool operator==(const Machine&) const = default;
+  bool operator==(const Target&) const = default;
 };
 
 enum class Stack : std::uint8_t { unmarked, plain, executable };
@@ -80,7 +80,7 @@ struct Demands {
 enum class StringAbi : std::uint8_t { unknown, old, cxx11 };
 
 struct Facts {
-  Machine machine;
+  Target machine;
   Word flags = 0;
   std::uint8_t os_abi = 0;
   bool program = false;

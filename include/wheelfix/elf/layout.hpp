@@ -20,6 +20,6 @@ struct Growth {
 
 /// Patches `content`, whose map is `original`, to have the headers and dynamic table of `wanted`.
 Content lay_out(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,
-                Notes& notes);
+                Findings& findings);
 
 }  // namespace wheelfix::elf

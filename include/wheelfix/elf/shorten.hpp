@@ -9,6 +9,6 @@ namespace wheelfix::elf {
 
 /// Gives section number `index` the new `size`, and cuts as many whole alignments out of the file as that frees.
 /// Refuses if the layout does not allow it.
-Content shorten_section(const Content& content, std::size_t index, Word size, Notes& notes);
+Content shorten_section(const Content& content, std::size_t index, Word size, Findings& findings);
 
 }  // namespace wheelfix::elf

@@ -24,7 +24,7 @@ struct VendorLibrary {
 };
 
 /// A wheel that supplies libraries.
-struct Distribution {
+struct Supplier {
   std::string name;
   std::string group;
   unsigned cuda = 0;
@@ -36,9 +36,23 @@ struct Distribution {
   std::map<std::string, Strings> libraries;  ///< each name or glob, with the libraries that it needs
   Strings import_loads;                      ///< the files that importing it loads, with all that they need
   Strings brings;                            ///< what some of its builds load besides
+  Strings unstable_namespaces;               ///< of C++ symbols that change with each minor release
+  Strings stable_namespaces;                 ///< those among them that do not
 
   /// What the library needs, if this distribution supplies it.
   [[nodiscard]] const Strings* needs_of(const std::string& library) const;
+};
+
+/// What the wheels that `--link` knows by one name have in common.
+struct Group {
+  std::string name;
+  Strings vendor_distributions;  ///< globs of the distributions all of whose files are the vendor's
+  Strings vendor_programs;       ///< the vendor's tools, which others ship too
+  std::string shared_package;    ///< the namespace package that its wheels install into
+  std::string metapackage;       ///< the distribution whose extras install them
+  Strings finders;               ///< Python modules that find and load its libraries for whoever imports them
+  Strings leaves_to_host;        ///< the groups whose libraries linking this one leaves to the user's machine
+  bool named_in_vain = false;    ///< files hold its libraries' names without ever opening them
 };
 
 /// Something about a library that does not survive bundling.
@@ -63,10 +77,19 @@ class Catalogue {
   [[nodiscard]] bool is_driver(const std::string& name) const { return kind_of(name) == Kind::driver; }
   [[nodiscard]] bool is_host(const std::string& name) const { return kind_of(name) == Kind::host; }
   [[nodiscard]] bool is_loader_only(const std::string& name) const { return matches_any(loader_only_, name); }
-  [[nodiscard]] const VendorLibrary* vendor(const std::string& name) const;
+  /// By a file's name or path, with or without the hash of a repair tool.
+  [[nodiscard]] const VendorLibrary* vendor(const std::string& path) const;
+  /// Whether a file is a vendor's: by its name, or as part of this distribution.
+  [[nodiscard]] bool is_vendors(const std::string& path, const std::string& distribution) const;
 
-  [[nodiscard]] const std::vector<Distribution>& distributions() const { return distributions_; }
-  [[nodiscard]] std::vector<const Distribution*> suppliers(const std::string& library) const;
+  [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
+  /// An empty one if the catalogue says nothing of it.
+  [[nodiscard]] const Group& group(const std::string& name) const;
+  /// Whether several distributions install into this top-level directory.
+  [[nodiscard]] bool is_shared_package(const std::string& name) const;
+
+  [[nodiscard]] const std::vector<Supplier>& distributions() const { return distributions_; }
+  [[nodiscard]] std::vector<const Supplier*> suppliers(const std::string& library) const;
   [[nodiscard]] const std::vector<Caution>& cautions() const { return cautions_; }
   /// How a library's symbols start, or for C++ their outermost namespace: "cuda", "c10::". Empty if that is unknown.
   [[nodiscard]] Strings symbol_prefixes(const std::string& library) const;
@@ -90,8 +113,9 @@ class Catalogue {
   std::vector<Layer> layers_;
   Strings loader_only_;
   std::vector<Caution> cautions_;
+  std::vector<Group> groups_;
   std::vector<std::pair<std::string, Strings>> prefixes_;
-  std::vector<Distribution> distributions_;
+  std::vector<Supplier> distributions_;
 };
 
 /// A file's name without the hash that a repair tool put in it: `libcuda-1a2b3c4d.so.1` gives `libcuda.so.1`.

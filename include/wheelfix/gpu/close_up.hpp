@@ -7,6 +7,6 @@
 namespace wheelfix::gpu {
 
 /// Where that is not safe, the containers stay where they are, and a note says why.
-Rewritten close_up(const Rewritten& file, Notes& notes);
+Rewritten close_up(const Rewritten& file, Findings& findings);
 
 }  // namespace wheelfix::gpu

@@ -19,6 +19,6 @@ struct FrameCache {
 bool can_recompress(const Container& container, const DeviceImage& image);
 
 /// An image that would be no smaller stays as it is. This waits for the workers, so it must not run on one.
-Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, Workers& workers, Notes& notes);
+Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, Workers& workers, Findings& findings);
 
 }  // namespace wheelfix::gpu

@@ -1,4 +1,4 @@
-// The one exception type, and the notes that steps return beside their results.
+// The one exception type.
 #pragma once
 
 #include <fmt/format.h>
@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "wheelfix/io/finding.hpp"
 
 namespace wheelfix {
 
@@ -22,6 +24,10 @@ class Error : public std::runtime_error {
   [[nodiscard]] Error with_detail(std::string line) const;
   [[nodiscard]] Error with_hint(std::string hint) const;
 
+  /// The same error, as the outcome of these findings, of which the first is the one that it tells.
+  [[nodiscard]] Error with_findings(Findings findings) const;
+
+  [[nodiscard]] const Findings& findings() const { return findings_; }
   [[nodiscard]] Failure failure() const { return failure_; }
   [[nodiscard]] const std::vector<std::string>& details() const { return details_; }
   [[nodiscard]] const std::string& hint() const { return hint_; }
@@ -30,6 +36,7 @@ class Error : public std::runtime_error {
   Failure failure_;
   std::vector<std::string> details_;
   std::string hint_;
+  Findings findings_;
 };
 
 template <typename... Args>
@@ -62,13 +69,5 @@ auto within(std::string_view place, const Step& step) {
     throw error.in(place);
   }
 }
-
-/// Something to tell the user that stops nothing. Either part may be empty.
-struct Note {
-  std::string warning;
-  std::string hint{};
-  bool operator==(const Note&) const = default;
-};
-using Notes = std::vector<Note>;
 
 }  // namespace wheelfix

@@ -9,18 +9,18 @@ namespace wheelfix::plan {
 
 struct EditedFiles {
   std::vector<PlannedFile> files;  ///< one for each that was given; without transforms if it stays as it was
-  Reach reach{};
-  Notes notes{};
-  Offcuts offcuts{};
+  Encountered met{};
+  Findings findings{};
+  Byproducts byproducts{};
 };
 
 /// Edits those of the files that the step selects, and that are not a vendor's.
 EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const Edits& step, Demand demand,
                        const Context& context);
 
-/// The file as `elf` has edited it. Its name goes before each note.
-tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Notes& notes);
+/// The file as `elf` has edited it. Its findings are about the file.
+tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Findings& findings);
 /// The file with other linkage, naming it in any error or note.
-tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Notes& notes);
+tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Findings& findings);
 
 }  // namespace wheelfix::plan

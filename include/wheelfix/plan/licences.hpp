@@ -1,9 +1,16 @@
 // The licence texts of bundled libraries, their `License-File` lines, and their entries in the SBOM.
 #pragma once
 
-#include "wheelfix/plan/placement.hpp"
+#include "wheelfix/gpu/catalogue.hpp"
+#include "wheelfix/plan/plan.hpp"
+#include "wheelfix/resolve/library.hpp"
 
 namespace wheelfix::plan {
+
+struct BundledLibrary {
+  resolve::LibraryPtr source;
+  std::string member;
+};
 
 /// Adds those of the `bundled` libraries, and takes away those of libraries that an earlier run bundled and that are
 /// gone.

@@ -11,6 +11,6 @@ namespace wheelfix::plan {
 enum class Demand : bool { where_it_suits, always };
 
 elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand demand, const Context& context,
-                             Notes& notes);
+                             Findings& findings);
 
 }  // namespace wheelfix::plan

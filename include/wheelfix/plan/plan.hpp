@@ -31,19 +31,19 @@ struct Decision {
 };
 
 /// What making files smaller leaves over.
-struct Offcuts {
+struct Byproducts {
   std::vector<tree::FilePtr> debug_files{};  ///< named by the paths that they are to be written to
   std::set<gpu::Arch> archs{};               ///< that the pruned files had code for, and no longer have
 
-  void add(const Offcuts& more);
+  void add(const Byproducts& more);
 };
 
 struct Revision {
   std::vector<PlannedFile> put{};
   Strings dropped{};
-  Notes notes{};
+  Findings findings{};
   std::vector<Decision> decisions{};
-  Offcuts offcuts{};
+  Byproducts byproducts{};
 
   /// Adds or replaces a text file of `tree`, unless that has this text already.
   void put_text(const tree::Tree& tree, const std::string& name, const std::string& text);
@@ -69,18 +69,18 @@ class Plan {
 
   [[nodiscard]] const tree::Tree& input() const { return input_; }
   [[nodiscard]] const tree::Tree& result() const { return result_; }
-  [[nodiscard]] const Notes& notes() const { return notes_; }
+  [[nodiscard]] const Findings& findings() const { return findings_; }
   [[nodiscard]] const std::vector<Decision>& decisions() const { return decisions_; }
-  [[nodiscard]] const Offcuts& offcuts() const { return offcuts_; }
+  [[nodiscard]] const Byproducts& byproducts() const { return byproducts_; }
   [[nodiscard]] std::vector<Change> changes() const;
 
  private:
   tree::Tree input_;
   tree::Tree result_;
   std::map<std::string, PlannedFile> touched_;
-  Notes notes_;
+  Findings findings_;
   std::vector<Decision> decisions_;
-  Offcuts offcuts_;
+  Byproducts byproducts_;
 };
 
 }  // namespace wheelfix::plan

@@ -9,6 +9,6 @@ namespace wheelfix::plan {
 Revision edit_requirements(const tree::Tree& wheel, const Edits& step);
 
 /// Declares the extras that it belongs to as well. Throws unless installers would accept it.
-void add_requirement(wheel::Headers& metadata, const std::string& text, Notes& notes);
+void add_requirement(wheel::Headers& metadata, const std::string& text, Findings& findings);
 
 }  // namespace wheelfix::plan

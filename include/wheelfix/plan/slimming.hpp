@@ -5,7 +5,7 @@
 
 namespace wheelfix::plan {
 
-/// Edits all of these files. Of the result's reach, only what concerns GPUs is filled in.
+/// Edits all of these files. Of what it met, only what concerns GPUs is filled in.
 EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context);
 
 }  // namespace wheelfix::plan

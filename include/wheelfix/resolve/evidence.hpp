@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "wheelfix/python/mentions.hpp"
 #include "wheelfix/resolve/answer.hpp"
-#include "wheelfix/resolve/python_scan.hpp"
 
 namespace wheelfix::resolve {
 
@@ -35,12 +35,12 @@ class Evidence {
     std::vector<tree::FilePtr> files;
     std::set<std::string> packages;  ///< the names by which it is imported
     bool has_libraries = false;
-    std::optional<PythonText> text;
+    std::optional<python::Mentions> text;
     Strings reach;
   };
 
   void add(const std::string& distribution, const std::string& path, const tree::FilePtr& file);
-  const PythonText& text_of(const std::string& distribution);
+  const python::Mentions& text_of(const std::string& distribution);
   /// The distribution, and those with libraries that its imports lead to.
   const Strings& reach_of(const std::string& distribution);
 

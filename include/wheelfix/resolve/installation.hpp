@@ -12,7 +12,7 @@
 
 namespace wheelfix::resolve {
 
-using Promises = std::vector<const gpu::Distribution*>;
+using Promises = std::vector<const gpu::Supplier*>;
 
 class Installation {
  public:
@@ -69,7 +69,7 @@ class Installation {
 };
 
 /// A promised library at one of its distribution's locations.
-LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Distribution& distribution);
+LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier& distribution);
 /// The catalogue's distributions that a requirement installs directly: by its name, or by an extra of `cuda-toolkit`.
 Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue);
 /// A tree with its neighbours and all that their requirements promise, besides what is `promised` anyway.

@@ -21,7 +21,8 @@ Graph load_in_python(const Installation& installation, const std::vector<Library
 
 /// No machine, but the best guess at which file each name is meant to lead to: the one that the search path reaches,
 /// or else one of the tree's by its name, or else one of this machine's, first from the directories `from`.
-Graph load_as_meant(const Installation& installation, const Outside& outside, const Host& host, const Strings& from);
+Graph load_by_best_guess(const Installation& installation, const Outside& outside, const Host& host,
+                         const Strings& from);
 
 /// The tree's own library that a request most likely means, where no search path leads to one.
 std::optional<Answer> find_by_name(const Installation& installation, const Request& request,

@@ -25,7 +25,7 @@ class Preloads : public Finder {
  private:
   /// A distribution that loads a whole closure of libraries when it is imported.
   struct Framework {
-    const gpu::Distribution* entry;
+    const gpu::Supplier* entry;
     std::optional<std::map<std::string, Answer>> closure{};
   };
 

@@ -11,7 +11,7 @@
 namespace wheelfix::tree {
 
 /// What the files were read from, which decides where each lies once it is installed.
-enum class Source : std::uint8_t {
+enum class Kind : std::uint8_t {
   wheel,      ///< one distribution, under the names of its members
   installed,  ///< one distribution of this machine, under the names in its RECORD
   directory,  ///< any number of distributions, and files of none, which stay where they are
@@ -29,10 +29,10 @@ class Tree {
  public:
   Tree();
   /// Of files with one name, the last counts.
-  Tree(Source source, std::string path, std::vector<FilePtr> files, std::vector<Distribution> distributions);
+  Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<Distribution> distributions);
 
-  [[nodiscard]] Source source() const { return state_->source; }
-  [[nodiscard]] bool is_wheel() const { return source() == Source::wheel; }
+  [[nodiscard]] Kind kind() const { return state_->kind; }
+  [[nodiscard]] bool is_wheel() const { return kind() == Kind::wheel; }
   /// As the user gave it.
   [[nodiscard]] const std::string& path() const { return state_->path; }
   [[nodiscard]] const std::vector<FilePtr>& files() const { return state_->files; }
@@ -47,7 +47,7 @@ class Tree {
   /// The real path of a directory or a bare file.
   [[nodiscard]] const std::string& root() const { return state_->real_path; }
   /// Whether its locations are paths of this machine.
-  [[nodiscard]] bool is_on_disk() const { return source() == Source::directory || source() == Source::file; }
+  [[nodiscard]] bool is_on_disk() const { return kind() == Kind::directory || kind() == Kind::file; }
 
   /// Another tree. A file that is `put` takes the place and the time of the one of its name, or else comes last and
   /// takes the newest time; of several with one name, the first counts. A wheel's package follows its METADATA and
@@ -65,7 +65,7 @@ class Tree {
 
  private:
   struct State {
-    Source source;
+    Kind kind;
     std::string path;
     std::string real_path;
     std::vector<FilePtr> files;

@@ -9,7 +9,7 @@
 namespace wheelfix::wheel {
 
 /// What is known of the Linux machine that a marker is judged for.
-struct Machine {
+struct MarkerEnvironment {
   std::string architecture;
   std::string extra{};  ///< the extra that is being installed, if any
 };
@@ -20,6 +20,6 @@ struct MarkerResult {
 };
 
 /// Nothing if an installer could not parse it, or could not evaluate it.
-std::optional<MarkerResult> evaluate_marker(std::string_view marker, const Machine& machine);
+std::optional<MarkerResult> evaluate_marker(std::string_view marker, const MarkerEnvironment& machine);
 
 }  // namespace wheelfix::wheel

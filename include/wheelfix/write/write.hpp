@@ -1,9 +1,10 @@
-// The "write" step: a plan's result becomes a wheel or a file. Each appears whole or not at all.
+// The "write" step: a plan's result becomes a wheel or a file. These only stage: the caller commits.
 #pragma once
 
 #include <optional>
 
 #include "wheelfix/io/draft.hpp"
+#include "wheelfix/io/transaction.hpp"
 #include "wheelfix/plan/plan.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
 #include "wheelfix/zip/cache.hpp"
@@ -17,11 +18,11 @@ struct Settings {
 
 struct Written {
   std::uint64_t size = 0;
-  Notes notes{};
+  Findings findings{};
 };
 
 /// Refuses a wheel that could not be written as PyPI wants it, and notes what writing will mend.
-Notes review_input(const tree::PackedTree& wheel);
+Findings review_input(const tree::PackedTree& wheel);
 
 /// Whether writing the plan would give anything but the wheel that was read.
 bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, const Settings& settings);
@@ -31,9 +32,13 @@ std::string file_name_for(const wheel::Package& package);
 
 /// RECORD is made from the bytes that are written.
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
-                    Workers& workers, Drafted drafted = {});
-Written write_file(const tree::File& file, const std::string& path);
-/// These come before the plan's result, so that nothing is lost if the run is cut short.
-void write_debug_files(const plan::Plan& plan, Workers& workers);
+                    Workers& workers, Transaction& transaction, Drafted drafted = {});
+Written write_file(const tree::File& file, const std::string& path, Transaction& transaction);
+/// These are staged before the plan's result, so that nothing is lost if the commit is cut short.
+void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& transaction);
+
+/// What a run that changes `path` must hold. A directory has the lock of its whole environment, whose RECORDs and
+/// other files the edit depends on.
+std::string lock_for(const std::string& path);
 
 }  // namespace wheelfix::write

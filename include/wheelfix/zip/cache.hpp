@@ -36,13 +36,13 @@ class Cache {
   std::optional<Compressed> find(const Digest& digest);
   void keep(const Digest& digest, const Compressed& compressed);
   /// Removes the entries used longest ago, down to the cap, and tells what went wrong since the last call.
-  Notes tidy();
+  Findings tidy();
 
  private:
   [[nodiscard]] std::string path_of(const Digest& digest) const;
   std::optional<Compressed> find_in_this_run(const Digest& digest);
   void save(const Digest& digest, const Compressed& compressed) const;
-  void warn(std::string warning);
+  void warn(std::string message);
 
   std::string directory_;
   std::uint64_t most_bytes_;
@@ -50,7 +50,7 @@ class Cache {
   std::mutex mutex_;
   std::map<std::uint64_t, std::map<std::string, Compressed>> known_;  ///< by size, then by hash
   std::set<std::string> sound_entries_;
-  Notes notes_;
+  Findings findings_;
 };
 
 }  // namespace wheelfix::zip

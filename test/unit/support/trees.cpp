@@ -42,7 +42,7 @@ tree::Tree wheel_of(std::vector<tree::FilePtr> files, const std::string& metadat
       wheel::Headers("Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-linux_x86_64\n")};
   files.push_back(tree::text_file(package.member("METADATA"), package.metadata.text()));
   files.push_back(tree::text_file(package.member("WHEEL"), package.wheel.text()));
-  return {tree::Source::wheel, package.path, std::move(files), {{package}}};
+  return {tree::Kind::wheel, package.path, std::move(files), {{package}}};
 }
 
 const gpu::Catalogue& built_in_catalogue() {
@@ -67,7 +67,7 @@ Strings Installed::loaded_by(const std::string& root) const {
   return names;
 }
 
-check::Findings Installed::judge() { return check::judge_loading(installation, graph, {}, outside.catalogue, workers); }
+Findings Installed::judge() { return check::judge_loading(installation, graph, {}, outside.catalogue, workers); }
 
 BuildMachine::BuildMachine(const std::vector<tree::FilePtr>& files)
     : host("/host", [files](const std::string& path) {

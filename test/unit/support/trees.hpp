@@ -26,7 +26,7 @@ struct Installed {
 
   /// What a root loads, in order: each library's name in its tree, or "?NAME" for one that is missing.
   [[nodiscard]] Strings loaded_by(const std::string& root) const;
-  [[nodiscard]] check::Findings judge();
+  [[nodiscard]] Findings judge();
 
   Workers workers{1};
   resolve::Outside outside;

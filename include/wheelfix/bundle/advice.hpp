@@ -1,0 +1,10 @@
+// What a user should hear about a bundle that succeeded.
+#pragma once
+
+#include "wheelfix/bundle/closure.hpp"
+
+namespace wheelfix::bundle {
+
+Findings advise(const Closure& closure, const resolve::Outside& outside, const Options& options);
+
+}  // namespace wheelfix::bundle

@@ -1,0 +1,60 @@
+// Libraries that stay in other wheels: which wheel supplies each, and the requirement that brings it.
+#pragma once
+
+#include "wheelfix/bundle/options.hpp"
+#include "wheelfix/plan/context.hpp"
+#include "wheelfix/plan/plan.hpp"
+
+namespace wheelfix::bundle {
+
+class ExternalWheels {
+ public:
+  ExternalWheels(const tree::Tree& wheel, const policy::Platform& platform, const Options& options,
+                 const plan::Context& context);
+
+  /// The linked library that serves this name, or null. torch's are linked unasked, unless the wheel holds them.
+  [[nodiscard]] resolve::LibraryPtr find(const std::string& name, bool in_wheel) const;
+  /// Whether `--link` left this library to the user's machine, as `nvidia` leaves TensorRT.
+  [[nodiscard]] bool leaves_to_user(const std::string& name) const;
+  /// Every directory in which a linked library may lie: some wheels have moved theirs.
+  [[nodiscard]] Strings directories_of(const resolve::Library& library) const;
+
+  /// The library of this name in a distribution that the wheel requires and that is installed here, if that is the very
+  /// file that was `found`, or one of which the catalogue says that there must be no second copy. Otherwise null.
+  [[nodiscard]] resolve::LibraryPtr find_among_required(const std::string& name,
+                                                        const resolve::LibraryPtr& found) const;
+
+  /// The distributions that `--link` names, and those that hold these libraries.
+  [[nodiscard]] std::vector<tree::Tree> trees_for(const std::vector<resolve::LibraryPtr>& libraries) const;
+  /// The catalogue's entries for those of these libraries that are only promised.
+  [[nodiscard]] resolve::Promises promises_for(const std::vector<resolve::LibraryPtr>& libraries) const;
+  /// Requires the distributions of these libraries, unless the wheel does already.
+  [[nodiscard]] plan::Revision require(const std::vector<resolve::LibraryPtr>& libraries,
+                                       const tree::Tree& wheel) const;
+
+ private:
+  [[nodiscard]] std::optional<tree::Tree> open_target(const std::string& target) const;
+  [[nodiscard]] resolve::LibraryPtr find_at_hand(const std::string& name) const;
+  [[nodiscard]] unsigned cuda_major(const std::string& wanted) const;
+  [[nodiscard]] std::optional<wheel::Version> version_built_against(const resolve::Library& library) const;
+  [[nodiscard]] std::string versions_for(const resolve::Library& library, Findings& findings) const;
+
+  const Options& options_;
+  const plan::Context& context_;
+  std::string own_name_;
+  policy::Platform platform_;
+  std::vector<wheel::Requirement> declared_;
+  Strings evidence_;             ///< the names of all libraries that the wheel needs or holds
+  Strings library_directories_;  ///< where the build may have found its libraries
+  Strings site_directories_;
+  Strings selected_;  ///< groups and distributions of the catalogue
+  resolve::Installation at_hand_{tree::Tree()};
+
+  // Answers are remembered, so that one name always gives one library, and all give one CUDA version.
+  mutable std::optional<resolve::Installation> required_;
+  mutable unsigned cuda_ = 0;
+  mutable std::map<std::string, resolve::LibraryPtr> stubs_;
+  mutable std::map<const resolve::Library*, const gpu::Supplier*> promisers_;
+};
+
+}  // namespace wheelfix::bundle

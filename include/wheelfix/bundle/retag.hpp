@@ -1,0 +1,18 @@
+// Gives a bundled wheel the best tags that are true, and tells of each claim that changes.
+#pragma once
+
+#include "wheelfix/bundle/options.hpp"
+#include "wheelfix/plan/plan.hpp"
+#include "wheelfix/policy/policy.hpp"
+#include "wheelfix/resolve/graph.hpp"
+
+namespace wheelfix::bundle {
+
+/// `target` is the policy that `--plat` names. Throws if that, or without one every policy, is out of reach.
+plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const std::optional<policy::Policy>& target,
+                     const Options& options);
+
+/// The output is named after the wheel's metadata. This tells what the input's name says and that one will not.
+Findings review_file_name(const wheel::Package& package);
+
+}  // namespace wheelfix::bundle

@@ -1,0 +1,32 @@
+// `--baseline`: the findings of an earlier run of `check`, which do not count again.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "wheelfix/check/summary.hpp"
+#include "wheelfix/wheel/package.hpp"
+
+namespace wheelfix::check {
+
+class Baseline {
+ public:
+  /// With no path, it has no findings. Throws unless the file is what `check --format json` prints.
+  explicit Baseline(const std::string& path);
+
+  /// Whether the distribution had a finding of this rule in this file, as severe, with all of this one's subjects.
+  /// Versions, hashes in names, Python's suffixes, sizes and counts may differ.
+  [[nodiscard]] bool has(const wheel::Package& package, const Finding& finding) const;
+
+ private:
+  struct Known {
+    std::string distribution;  ///< empty if the wheel's name did not tell
+    Severity severity;
+    std::set<std::string> subjects;
+    bool is_from_message;  ///< the report lists none, so they were read from its message
+  };
+
+  std::multimap<std::pair<Rule, std::string>, Known> known_;  ///< by rule and file
+};
+
+}  // namespace wheelfix::check

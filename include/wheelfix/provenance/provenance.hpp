@@ -1,0 +1,22 @@
+// Where a bundled library came from: the package that owns its file, and that package's licence texts.
+#pragma once
+
+#include <map>
+
+#include "wheelfix/gpu/catalogue.hpp"
+#include "wheelfix/resolve/library.hpp"
+
+namespace wheelfix::provenance {
+
+struct Provenance {
+  std::string package{};
+  std::string version{};
+  std::string purl{};
+  std::map<std::string, Content> licences{};  ///< by their path among the package's licences
+};
+
+/// One for each library. It is empty if no package claims the file.
+std::vector<Provenance> find_provenance(const std::vector<resolve::LibraryPtr>& libraries,
+                                        const gpu::Catalogue& catalogue);
+
+}  // namespace wheelfix::provenance

@@ -1,0 +1,28 @@
+// The system's package databases, read as files: dpkg's, apk's and rpm's.
+#pragma once
+
+#include <map>
+
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::provenance {
+
+struct SystemPackage {
+  std::string type;  ///< as in a purl: "deb/debian"
+  std::string name;
+  std::string version;
+  std::string architecture{};
+  Strings licence_files{};
+  std::string epoch{};  ///< rpm's; dpkg has it in the version
+};
+
+/// The package that owns each of these real paths, where one does.
+std::map<std::string, SystemPackage> find_system_packages(const Strings& paths);
+
+/// "debian", "almalinux". `root` is "" for this machine.
+std::string system_id(const std::string& root);
+
+/// A small file, or "" if it cannot be read. A database that cannot be read just tells nothing.
+std::string text_if_any(const std::string& path);
+
+}  // namespace wheelfix::provenance

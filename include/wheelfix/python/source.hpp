@@ -1,0 +1,41 @@
+// What a Python file imports and which strings it holds, and whether each is certain to be reached when the file is
+// imported. Nothing is run.
+#pragma once
+
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/text.hpp"
+
+namespace wheelfix::python {
+
+/// A larger file is generated data, and is not read.
+constexpr std::uint64_t kLargestSource = 4 * kMiB;
+
+/// `import a.b` has the module "a.b". `from ..a import b, c` has the module "..a" and two names, each of which may be a
+/// module or anything else.
+struct Import {
+  std::string module;
+  Strings names{};
+  /// Importing the file runs the statement, and fails if that does.
+  bool is_certain = false;
+};
+
+struct Literal {
+  std::string_view text;  ///< as it is written, with its escapes and fields
+  /// It is an argument of `ctypes.CDLL` or its like, in a statement as certain as such an import.
+  bool is_opened = false;
+};
+
+struct Source {
+  std::vector<Import> imports;    ///< by statements, and by `import_module` with a literal
+  std::vector<Literal> literals;  ///< without docstrings. They point into the text
+  bool computes_imports = false;  ///< it imports a name that it puts together
+  bool imports_by_path = false;
+  bool lists_modules = false;   ///< it asks `pkgutil` for the modules of a directory
+  bool loads_globally = false;  ///< it speaks of RTLD_GLOBAL
+  /// The distributions whose version it is certain to ask `importlib.metadata` for.
+  Strings versions_asked;
+};
+
+Source scan_source(std::string_view text);
+
+}  // namespace wheelfix::python

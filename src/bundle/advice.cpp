@@ -1,0 +1,123 @@
+#include "wheelfix/bundle/advice.hpp"
+
+#include <set>
+
+namespace wheelfix::bundle {
+namespace {
+
+using resolve::DependencyKind;
+using resolve::Reason;
+using References = std::vector<const Reference*>;
+
+void of_idle_globs(const References& references, const Options& options, Findings& findings) {
+  std::set<std::string> names;
+  std::set<std::string> used_globs;
+  for (const Reference* it : references) {
+    names.insert(it->name);
+    if (it->reason.kind == Reason::Kind::excluded) used_globs.insert(it->reason.detail);
+  }
+  for (const std::string& glob : options.exclude) {
+    if (used_globs.contains(glob) || std::ranges::any_of(names, [&](const auto& it) { return matches(glob, it); }))
+      continue;
+    const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
+    findings.push_back(warning(Rule::unmatched, fmt::format("`--exclude {}` matches nothing", glob),
+                               near.empty() ? "" : fmt::format("did you mean {}?", listed(near))));
+  }
+  for (const std::string& glob : options.keep_name) {
+    if (std::ranges::none_of(names, [&](const std::string& it) { return matches(glob, base_name(it)); }))
+      findings.push_back(warning(Rule::unmatched, fmt::format("`--keep-name {}` matches nothing", glob)));
+  }
+}
+
+void of_idle_from(const Closure& closure, const References& references, Findings& findings) {
+  for (const Reference* it : references) {
+    const bool as_told = it->reason.kind == Reason::Kind::from_option || it->reason.kind == Reason::Kind::beside_owner;
+    if (!it->target || it->kind != DependencyKind::vendor || it->need != resolve::Need::needed || as_told) continue;
+    findings.push_back(
+        warning(Rule::unmatched,
+                fmt::format("`{}` is not under `--from`, and was taken from `{}`", it->name,
+                            closure[it->target.value_or(0)].library->name),
+                "`--from` names the directory of the libraries themselves, such as a toolkit's `lib64`"));
+    return;
+  }
+}
+
+void of_idle_links(const Closure& closure, const Strings& targets, Findings& findings) {
+  for (const std::string& target : targets) {
+    // Only a wheel's name tells which distribution it is.
+    const std::string name =
+        wheel::normalise(wheel::FileName::parse(base_name(target)).value_or(wheel::FileName{}).name);
+    const auto supplied = [&](const Component& it) {
+      return it.is_linked() && (name.empty() || it.library->distribution == name);
+    };
+    if (std::ranges::any_of(closure.components, supplied)) continue;
+    findings.push_back(warning(Rule::unmatched,
+                               fmt::format("`--link {}` supplies nothing that the wheel needs", target),
+                               "`--include` links a library that is opened by name"));
+  }
+}
+
+void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, Findings& findings) {
+  std::set<std::string> told;
+  for (const Component& component : closure.components) {
+    if (component.is_linked() || component.only_as_plugin) continue;
+    const bool keeps_libpython = component.for_program || component.starts_python;
+    for (const Reference& it : component.references) {
+      const bool stays =
+          it.kind == DependencyKind::user_provided || (it.kind == DependencyKind::interpreter && keeps_libpython);
+      if (!stays || !told.insert(it.name).second) continue;
+      std::string hint =
+          fmt::format("`--exclude {0}` says that this is meant, and `--include {0}` bundles it", it.name);
+      if (const auto suppliers = catalogue.suppliers(it.name); !suppliers.empty())
+        hint += fmt::format("; `--link {}` requires its wheel", suppliers[0]->group);
+      findings.push_back(warning(
+          Rule::host,
+          fmt::format("`{}` stays outside the wheel, so `{}` needs it on the user's machine", it.name, component.name),
+          hint));
+    }
+  }
+}
+
+std::string unversioned(const std::string& name) {
+  const std::string plain = gpu::unhashed(base_name(name));
+  return plain.substr(0, plain.find(".so"));
+}
+
+void of_mentions(const Closure& closure, const References& references, const resolve::Outside& outside,
+                 Findings& findings) {
+  std::set<std::string> known;
+  for (const Reference* it : references) known.insert(unversioned(it->name));
+  for (const Component& it : closure.components)
+    known.insert({unversioned(it.name), unversioned(it.library->linkage().soname.value_or(""))});
+  if (outside.policy) {
+    for (const std::string& library : outside.policy->libraries) known.insert(unversioned(library));
+  }
+  for (const Component& component : closure.components) {
+    if (component.vendor) continue;
+    Strings names = component.library->file->body().mentioned;
+    std::erase_if(names, [&](const std::string& name) {
+      return known.contains(unversioned(name)) || outside.before_wheel(name) || outside.after_wheel(name);
+    });
+    names.erase(std::ranges::unique(names).begin(), names.end());
+    if (names.empty()) continue;
+    for (const std::string& name : names) known.insert(unversioned(name));
+    findings.push_back(note(
+        Rule::dlopen, fmt::format("`{}` names {}, which it may dlopen; `--include` bundles or links such a library",
+                                  component.library->name, listed(names))));
+  }
+}
+
+}  // namespace
+
+Findings advise(const Closure& closure, const resolve::Outside& outside, const Options& options) {
+  const References references = closure.all_references();
+  Findings findings;
+  of_idle_globs(references, options, findings);
+  if (!options.from.empty()) of_idle_from(closure, references, findings);
+  of_idle_links(closure, options.link, findings);
+  of_user_provided(closure, outside.catalogue, findings);
+  of_mentions(closure, references, outside, findings);
+  return findings;
+}
+
+}  // namespace wheelfix::bundle

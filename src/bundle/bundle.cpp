@@ -1,0 +1,95 @@
+// The steps of `bundle`, in order. Each reads the plan so far and returns a value; the comment before it says what
+// holds once it has run. Nothing is written here, and no file is copied: a plan only describes bytes.
+#include "wheelfix/bundle/bundle.hpp"
+
+#include "wheelfix/bundle/advice.hpp"
+#include "wheelfix/bundle/cautions.hpp"
+#include "wheelfix/bundle/data_files.hpp"
+#include "wheelfix/bundle/decisions.hpp"
+#include "wheelfix/bundle/forwarders.hpp"
+#include "wheelfix/bundle/loadable.hpp"
+#include "wheelfix/bundle/preload.hpp"
+#include "wheelfix/bundle/prepare.hpp"
+#include "wheelfix/bundle/relink.hpp"
+#include "wheelfix/bundle/retag.hpp"
+#include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/licences.hpp"
+#include "wheelfix/plan/local_version.hpp"
+#include "wheelfix/plan/removal_guard.hpp"
+#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::bundle {
+
+plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& steps, const Options& options,
+                       const plan::Context& context) {
+  const std::string directory = bundle_directory(input.package(), options);
+  const tree::Preloader earlier_preloader = tree::read_preloader(input);
+
+  // 1. The wheel's own files have the user's edits, and the platform is decided.
+  const plan::AppliedEdits edited = apply_edits(input, steps, context);
+  plan::Plan plan = edited.plan;
+  plan = plan.revised({.findings = require_unscoped_edits_match(steps, edited.met)});
+  plan::require_native(plan.result(), {});
+  const policy::Platform platform = resolve::platform_of(plan.result(), options.plat);
+  plan = plan.revised({.findings = require_files_for(platform, plan.result(), options.wrong_target)});
+  plan = plan.revised({.findings = require_removed_libraries_unused(input, plan.result(), steps, platform, context)});
+  const std::optional<policy::Policy> target = policy::policy_for(options.plat);
+  const resolve::Outside outside{context.catalogue, platform, options.exclude,
+                                 target ? target : resolve::Outside::widest_policy(platform), options.preloaded};
+
+  // 2. All native code is installed under one root, and the wheel holds no copy of what `--link` supplies.
+  plan = plan.revised(gather_in_platlib(plan.result(), options));
+  const ExternalWheels external(plan.result(), platform, options, context);
+  const DroppedCopies copies =
+      drop_linked_copies(plan.result(), external, earlier_preloader, options, context.catalogue);
+  plan = plan.revised(copies.revision);
+
+  // 3. Every library that the wheel needs has been found and classified.
+  const resolve::Installation own_files(plan.result());
+  BundledEdits bundled_edits(steps, wheel::shown(directory), context);
+  Classifier classifier(own_files, outside, external, bundled_edits, options, context);
+  const Closure closure = find_closure(own_files, outside, copies.include, classifier);
+  plan = plan.revised({.findings = closure.findings});
+
+  // 4. Every file has its final place and name, and the bundled ones are stripped and pruned.
+  const MovedPrograms moved = move_programs(plan.result(), closure);
+  plan = plan.revised(moved.revision);
+  const std::vector<plan::PlannedFile> libraries =
+      bundled_edits.with_common_edits(files_to_bundle(closure, bundled_edits));
+  const Placement placement = place(closure, libraries, moved, plan.result(), external, options, context.workers);
+
+  // 5. The bundled files are in the wheel, and each file's needs and search path lead to them.
+  plan =
+      plan.revised(relink(closure, placement, {directory, platform.libc, steps, options.may_patch}, context.workers));
+  plan = plan.revised(add_forwarders(closure, placement));
+  const plan::Revision data = find_data_files(closure, placement, context.catalogue);
+  plan = plan.revised({.put = bundled_edits.wanted_data(libraries, data.put), .findings = data.findings});
+  plan =
+      plan.revised({.findings = bundled_edits.require_matches(edited.met), .byproducts = bundled_edits.byproducts()});
+
+  // 6. Python's side is in order: requirements, the preloader, licences and the SBOM.
+  const std::vector<resolve::LibraryPtr> linked = linked_libraries(closure);
+  plan = plan.revised({.findings = advise(closure, outside, options)});
+  plan = plan.revised({.findings = find_cautions(plan.result(), closure, placement, outside)});
+  plan = plan.revised(external.require(linked, plan.result()));
+  if (options.preload || !earlier_preloader.modules.empty())
+    plan = plan.revised(add_preloader(plan.result(), closure, placement, earlier_preloader, directory, outside));
+  plan = plan.revised(revise_licences(plan.result(), bundled_libraries(closure, placement), context.catalogue));
+
+  // 7. The result, installed on a clean machine, has passed the gate's load rules.
+  require_installable(plan);
+  const resolve::Installation installed = resolve::install(plan.result(), external.trees_for(linked), platform.arch,
+                                                           context.catalogue, external.promises_for(linked));
+  const resolve::Graph graph =
+      resolve::load_on_clean_machine(installed, left_outside(outside, closure), context.workers);
+  require_chosen_copies(graph, closure, placement);
+  plan = plan.revised({.findings = require_loadable(plan, installed, graph, options, context)});
+
+  // 8. The tags are true of that result.
+  plan = plan.revised(retag(plan.result(), graph, target, options));
+  plan = plan.revised({.decisions = decisions_of(closure, placement)});
+  return with_local_version(plan, local_label_of(steps));
+}
+
+}  // namespace wheelfix::bundle

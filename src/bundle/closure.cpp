@@ -1,0 +1,159 @@
+#include "wheelfix/bundle/closure.hpp"
+
+#include <set>
+
+#include "wheelfix/bundle/search.hpp"
+
+namespace wheelfix::bundle {
+namespace {
+
+using resolve::Dependency;
+using resolve::DependencyKind;
+using resolve::Edge;
+using resolve::Load;
+
+bool starts_python(const resolve::Library& library) {
+  const auto starts = [](const elf::Import& it) {
+    return it.name.starts_with("Py_Initialize") || it.name == "Py_Main" || it.name == "Py_BytesMain";
+  };
+  return std::ranges::any_of(library.facts().imports, starts) && !library.is_extension_module();
+}
+
+/// Folds the loads of all roots into one closure.
+class Collector {
+ public:
+  Collector(const Found& found, const resolve::Installation& wheel, const resolve::Outside& outside)
+      : found_(found), wheel_(wheel), outside_(outside) {}
+
+  Closure run() && {
+    for (const Load& load : found_.graph.loads()) {
+      if (load.root == found_.includer) continue;
+      closure_.components[component_for(load.root, DependencyKind::own, "")].only_as_plugin = false;
+    }
+    found_.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
+      if (!edge.is_missing()) add_reference(*edge.dependency, load.nodes[edge.from].through_plugin);
+    });
+    for (const Load& load : found_.graph.loads()) mark_loaded(load);
+    for (Component& component : closure_.components) choose_name(component);
+    closure_.findings = found_.findings;
+    return std::move(closure_);
+  }
+
+ private:
+  ComponentId component_for(const resolve::LibraryPtr& library, DependencyKind kind, const std::string& asked_for) {
+    const auto [entry, fresh] = ids_.emplace(library->file.get(), closure_.size());
+    if (!fresh) return entry->second;
+    Component& component = closure_.components.emplace_back(Component{library, kind, library->file_name()});
+    if (component.is_bundled()) component.name = asked_for;
+    component.vendor = outside_.catalogue.vendor(component.name) != nullptr;
+    embeds_.push_back(starts_python(*library));
+    has_namesake_.push_back(component.is_own() && wheel_.own_named(component.name).size() > 1);
+    first_reasons_.emplace_back();
+    return entry->second;
+  }
+
+  void add_reference(const Dependency& dependency, bool from_plugin) {
+    const resolve::Answer& answer = dependency.answer;
+    Reference reference{dependency.name, dependency.need, answer.kind, answer.reason, std::nullopt};
+    const bool included = dependency.by == found_.includer;
+    if (answer.library) {
+      const ComponentId target = component_for(answer.library, answer.kind, base_name(dependency.name));
+      reference.target = target;
+      // Why it was first found says more than "already loaded".
+      if (first_reasons_[target].kind == resolve::Reason::Kind::none) first_reasons_[target] = answer.reason;
+      reference.reason = first_reasons_[target];
+      if (!from_plugin && dependency.need != resolve::Need::plugin) closure_.components[target].only_as_plugin = false;
+      if (is_name_fixed(dependency, target))
+        add_once(closure_.components[target].fixed_names, base_name(dependency.name));
+      if (!included) listed_.insert(target);
+    }
+
+    std::vector<Reference>& references =
+        included ? closure_.included : closure_.components[ids_.at(dependency.by->file.get())].references;
+    const auto earlier = std::ranges::find(references, reference.name, &Reference::name);
+    if (earlier == references.end()) {
+      references.push_back(reference);
+    } else if (earlier->target && reference.target && earlier->target != reference.target) {
+      earlier->varies = true;
+      closure_.components[earlier->target.value_or(0)].is_variant = true;
+      closure_.components[reference.target.value_or(0)].is_variant = true;
+    }
+  }
+
+  /// A vendor file, a DT_FILTER entry and code that calls dlopen, for which the includer stands, go on asking for the
+  /// name that they know. The exception is a system library that the wheel lists: that is included so as not to be the
+  /// system's, and needs a name of its own.
+  [[nodiscard]] bool is_name_fixed(const Dependency& dependency, ComponentId target) const {
+    if (contains(dependency.by->facts().filters, dependency.name)) return true;
+    if (dependency.by != found_.includer) return closure_[ids_.at(dependency.by->file.get())].vendor;
+    const bool replaces_systems_copy = listed_.contains(target) && outside_.after_wheel(dependency.name);
+    return !replaces_systems_copy;
+  }
+
+  /// Notes on each component what it is loaded with.
+  void mark_loaded(const Load& load) {
+    std::vector<ComponentId> loaded;
+    for (const resolve::Node& node : load.nodes) {
+      if (node.library != found_.includer.get()) loaded.push_back(ids_.at(node.library->file.get()));
+    }
+    const bool embeds = std::ranges::any_of(loaded, [&](ComponentId id) { return embeds_[id]; });
+    const bool by_python = load.root->is_extension_module();
+    for (const ComponentId id : loaded) {
+      Component& component = closure_.components[id];
+      component.for_program = component.for_program || load.root->facts().program;
+      component.starts_python = component.starts_python || embeds_[id] || (embeds && !by_python);
+      if (load.root != found_.includer && (component.is_variant || has_namesake_[id]))
+        closure_.components[loaded.front()].chosen.push_back(id);
+    }
+  }
+
+  /// Of several fixed names, the file takes its SONAME if that is among them.
+  static void choose_name(Component& component) {
+    if (!component.is_bundled() || component.fixed_names.empty()) return;
+    const std::string soname = component.library->linkage().soname.value_or("");
+    component.name = contains(component.fixed_names, soname) ? soname : component.fixed_names.front();
+  }
+
+  const Found& found_;
+  const resolve::Installation& wheel_;
+  const resolve::Outside& outside_;
+  Closure closure_;
+  std::unordered_map<const tree::File*, ComponentId> ids_;
+  std::set<ComponentId> listed_;  ///< those that a file asks for, and not `--include` alone
+  // For each component:
+  std::vector<bool> embeds_;
+  std::vector<bool> has_namesake_;
+  std::vector<resolve::Reason> first_reasons_;
+};
+
+}  // namespace
+
+std::vector<const Reference*> Closure::all_references() const {
+  std::vector<const Reference*> all;
+  for (const Reference& reference : included) all.push_back(&reference);
+  for (const Component& component : components) {
+    for (const Reference& reference : component.references) all.push_back(&reference);
+  }
+  return all;
+}
+
+std::vector<resolve::LibraryPtr> linked_libraries(const Closure& closure) {
+  std::vector<resolve::LibraryPtr> linked;
+  const auto add = [&](const Reference& it) {
+    if (it.target && it.kind == DependencyKind::linked) add_once(linked, closure[*it.target].library);
+  };
+  std::ranges::for_each(closure.included, add);
+  for (const Component& component : closure.components) {
+    if (!component.is_linked() || (component.vendor && contains(linked, component.library)))
+      std::ranges::for_each(component.references, add);
+  }
+  return linked;
+}
+
+Closure find_closure(const resolve::Installation& wheel, const resolve::Outside& outside, const Strings& include,
+                     Classifier& classifier) {
+  const Found found = find_libraries(wheel, outside, include, classifier);
+  return Collector(found, wheel, outside).run();
+}
+
+}  // namespace wheelfix::bundle

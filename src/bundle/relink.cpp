@@ -1,0 +1,245 @@
+// Pins.
+//
+// A vendor file may not be edited, yet it has to find its own dependencies. Say that `ext.so` needs cuSPARSE, which
+// needs nvJitLink:
+//
+//     ext.so             DT_RPATH    $ORIGIN/../demo.libs
+//     libcusparse.so.12  DT_RUNPATH  $ORIGIN
+//
+// A file with DT_RUNPATH inherits no DT_RPATH, and LD_LIBRARY_PATH comes before its DT_RUNPATH. So an older toolkit on
+// the user's LD_LIBRARY_PATH would supply nvJitLink. But loading goes breadth first, and a name that is loaded is never
+// sought again. If `ext.so` lists nvJitLink too, its DT_RPATH finds the right one before cuSPARSE asks. That entry is
+// a pin. A pin also serves a companion that a vendor file dlopens and has no path to, as NVRTC has none to its
+// builtins.
+#include "wheelfix/bundle/relink.hpp"
+
+#include "wheelfix/plan/file_edits.hpp"
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::bundle {
+namespace {
+
+using resolve::DependencyKind;
+using resolve::Need;
+
+Strings origin_entries(const Component& component) {
+  Strings entries = words(component.library->linkage().search_path(), ":");
+  std::erase_if(entries, [](const std::string& entry) { return !resolve::is_origin_relative(entry); });
+  return entries;
+}
+
+std::string directory_meant(const std::string& entry, const std::string& origin) {
+  return join_path("", resolve::expand_origin(entry, origin));
+}
+
+/// Works out the linkage of one file.
+class Relinker {
+ public:
+  Relinker(const Closure& closure, const Placement& placement, const RelinkSettings& settings, ComponentId id)
+      : closure_(closure),
+        placement_(placement),
+        settings_(settings),
+        id_(id),
+        file_(closure[id]),
+        origin_(directory_of(placement[id].location)),
+        changes_{placement[id].planned.file->facts()->linkage} {}
+
+  elf::Changes run(const std::vector<ComponentId>& linked_vendors, Findings& findings) && {
+    for (const Reference& reference : file_.references) follow(reference);
+    std::vector<Reference> wanted = file_.references;
+    if (file_.is_own() && wheel::in_site_packages(origin_)) reach_included(wanted);
+    // Once it uses one linked vendor library, it may dlopen any other.
+    if (std::ranges::any_of(wanted, [&](const Reference& it) { return contains(linked_vendors, it.target); }))
+      extend(targets_, linked_vendors);
+    if (!file_.vendor) add_pins(wanted);
+    for (const ComponentId chosen : file_.chosen) {
+      if (closure_[chosen].is_variant) targets_.push_back(chosen);
+    }
+    if (placement_[id_].renamed) changes_.linkage.soname = placement_[id_].file_name();
+    set_path(findings);
+    return std::move(changes_);
+  }
+
+ private:
+  /// Brings one DT_NEEDED entry in line with the name that its library will have.
+  void follow(const Reference& reference) {
+    Strings& needed = changes_.linkage.needed;
+    const bool needs_python = file_.for_program || file_.starts_python || settings_.libc == policy::Libc::android;
+    if (reference.kind == DependencyKind::interpreter && !needs_python) std::erase(needed, reference.name);
+    // What varies is left to the path that each root hands down.
+    if (!reference.target || reference.varies) return;
+    const bool moved = origin_ != file_.library->directory();
+    if (reference.kind == DependencyKind::own && resolve::is_origin_relative(reference.name) && !moved) return;
+    targets_.push_back(*reference.target);
+    const std::string name = placement_[*reference.target].file_name();
+    if (reference.need != Need::needed || reference.name == name) return;
+    changes_.renamed[reference.name] = name;
+    std::ranges::replace(needed, reference.name, name);
+  }
+
+  /// Any of the wheel's own files may be the one that dlopens what was included.
+  void reach_included(std::vector<Reference>& wanted) {
+    for (const Reference& reference : closure_.included) {
+      if (!reference.target || reference.target == id_) continue;
+      targets_.push_back(*reference.target);
+      wanted.push_back(reference);
+    }
+  }
+
+  [[nodiscard]] bool has_path_to(ComponentId from, ComponentId to) const {
+    return std::ranges::any_of(origin_entries(closure_[from]), [&](const std::string& entry) {
+      return directory_meant(entry, directory_of(placement_[from].location)) == directory_of(placement_[to].location);
+    });
+  }
+
+  void add_pins(const std::vector<Reference>& wanted) {
+    std::vector<ComponentId> vendors;
+    const auto visit = [&](const Reference& it) {
+      if (it.target && it.need != Need::plugin && !it.varies && closure_[*it.target].vendor)
+        add_once(vendors, *it.target);
+    };
+    std::ranges::for_each(wanted, visit);
+    for (std::size_t done = 0; done < vendors.size();) {  // it grows as we go
+      const ComponentId vendor = vendors[done++];
+      for (const Reference& it : closure_[vendor].references) {
+        if (!it.target || it.need == Need::plugin || it.varies) continue;
+        const bool at_risk =
+            it.need == Need::needed || (it.kind != DependencyKind::linked && !has_path_to(vendor, *it.target));
+        if (at_risk && it.target != id_) {
+          targets_.push_back(*it.target);
+          add_once(changes_.linkage.needed, placement_[*it.target].file_name());
+        }
+        visit(it);
+      }
+    }
+  }
+
+  [[nodiscard]] std::string entry_for(const std::string& directory) const {
+    if (!wheel::in_site_packages(origin_) && wheel::in_site_packages(directory)) {
+      throw refused("`{}` is installed outside site-packages, from where no fixed path leads to `{}`",
+                    file_.library->name, wheel::shown(directory))
+          .with_hint("move it into the package, or if it is a program, into `.data/scripts`");
+    }
+    return origin_entry(origin_, directory);
+  }
+
+  /// The file's own `$ORIGIN` entries. A bundled library's spoke of this machine's layout, so it keeps none.
+  [[nodiscard]] Strings kept_entries() const {
+    if (file_.is_bundled()) return {};
+    Strings entries = origin_entries(file_);
+    if (origin_ == file_.library->directory()) return entries;
+    for (std::string& entry : entries) entry = entry_for(directory_meant(entry, file_.library->directory()));
+    return entries;
+  }
+
+  [[nodiscard]] Strings path_entries() const {
+    Strings entries = kept_entries();
+    Strings directories;
+    for (const std::string& entry : entries) directories.push_back(directory_meant(entry, origin_));
+    bool uses_bundle = false;
+    for (const ComponentId target : targets_) {
+      for (const std::string& directory : placement_[target].directories) {
+        uses_bundle = uses_bundle || directory == settings_.directory;
+        if (contains(directories, directory)) continue;
+        directories.push_back(directory);
+        entries.push_back(entry_for(directory));
+      }
+    }
+    if (uses_bundle) {
+      const auto bundle = entries.begin() + (std::ranges::find(directories, settings_.directory) - directories.begin());
+      std::rotate(entries.begin(), bundle, std::next(bundle));
+    }
+    return entries;
+  }
+
+  /// DT_RPATH, because it is inherited and comes before LD_LIBRARY_PATH. Android knows only DT_RUNPATH.
+  void set_path(Findings& findings) {
+    elf::Linkage& linkage = changes_.linkage;
+    const Strings entries = path_entries();
+    Strings before = split(linkage.search_path(), ":");
+    const auto may_inherit = [&](ComponentId it) {
+      return !closure_[it].is_own() || closure_[it].vendor || closure_[it].is_variant;
+    };
+    const bool inheritance_matters =
+        std::ranges::any_of(targets_, may_inherit) || std::ranges::any_of(file_.references, &Reference::varies);
+    if (entries == before && !inheritance_matters) return;
+
+    std::erase_if(before, resolve::is_origin_relative);
+    if (!before.empty() && file_.is_own())
+      add_once(findings, warning(Rule::rpath,
+                                 "dropped from search paths, as they do not travel with the wheel: " + listed(before)));
+    linkage.rpath.reset();
+    linkage.runpath.reset();
+    if (entries.empty()) return;
+    (settings_.libc == policy::Libc::android ? linkage.runpath : linkage.rpath) = join(entries, ":");
+  }
+
+  const Closure& closure_;
+  const Placement& placement_;
+  const RelinkSettings& settings_;
+  ComponentId id_;
+  const Component& file_;
+  std::string origin_;
+  elf::Changes changes_;
+  std::vector<ComponentId> targets_;  ///< what its path must lead to
+};
+
+/// The name by which `--only` knows a file.
+std::string name_for_edits(const Component& component, const RelinkSettings& settings) {
+  return component.is_own() ? component.library->name : wheel::shown(settings.directory + "/" + component.name);
+}
+
+}  // namespace
+
+std::string origin_entry(const std::string& from, const std::string& to) {
+  const std::string relative = relative_path(from, to);
+  if (relative.find_first_of(":$") != std::string::npos)
+    throw refused("the directory `{}` cannot stand in a search path", relative);
+  return relative == "." ? "$ORIGIN" : "$ORIGIN/" + relative;
+}
+
+plan::Revision relink(const Closure& closure, const Placement& placement, const RelinkSettings& settings,
+                      Workers& workers) {
+  struct Relinking {
+    plan::PlannedFile planned;
+    elf::Changes changes;
+    Findings findings{};
+  };
+  std::vector<ComponentId> linked_vendors;
+  bool bundles_any = false;
+  for (ComponentId id = 0; id < closure.size(); ++id) {
+    bundles_any = bundles_any || closure[id].is_bundled();
+    if (closure[id].is_linked() && closure[id].vendor) linked_vendors.push_back(id);
+  }
+
+  plan::Revision revision;
+  std::vector<Relinking> jobs;
+  for (ComponentId id = 0; id < closure.size(); ++id) {
+    if (closure[id].is_linked()) continue;
+    const plan::PlannedFile& planned = placement[id].planned;
+    const std::string name = name_for_edits(closure[id], settings);
+    Relinking& job = jobs.emplace_back(Relinking{planned, {planned.file->facts()->linkage}});
+    if (closure[id].vendor && !is_on_for(settings.edits, &plan::Edits::modify_vendor, name)) continue;
+    // With nothing to bundle and no leave to edit, the load rules decide whether the wheel will do as it is.
+    if (!settings.may_patch && !bundles_any) continue;
+    job.changes = Relinker(closure, placement, settings, id).run(linked_vendors, revision.findings);
+    for (const plan::Edits& step : settings.edits) {
+      if (step.selects(name)) job.changes.page_size = std::max(job.changes.page_size, step.page_size);
+    }
+    if (!settings.may_patch && job.changes.linkage != planned.file->facts()->linkage)
+      throw refused("`{}` must be edited, which `--patcher none` forbids", planned.file->name());
+  }
+
+  workers.for_each(jobs.size(), [&](std::size_t i) {
+    Relinking& job = jobs[i];
+    const tree::FilePtr edited = plan::with_linkage(job.planned.file, job.changes, job.findings);
+    if (std::exchange(job.planned.file, edited) != edited) job.planned.transforms.push_back(plan::Transform::relink);
+  });
+  for (const Relinking& job : jobs) {
+    extend(revision.findings, job.findings);
+    if (!job.planned.transforms.empty()) revision.put.push_back(job.planned);
+  }
+  return revision;
+}
+
+}  // namespace wheelfix::bundle

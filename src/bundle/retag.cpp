@@ -1,0 +1,141 @@
+#include "wheelfix/bundle/retag.hpp"
+
+#include <set>
+
+#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/resolve/verdict.hpp"
+
+namespace wheelfix::bundle {
+namespace {
+
+Error out_of_reach(const std::string& tag, const std::vector<resolve::Breach>& breaches, Failure failure) {
+  constexpr std::size_t kMostShown = 8;
+  Error error = Error(failure, fmt::format("it cannot have the tag `{}`", tag)).with_hint(breaches.front().hint());
+  for (std::size_t i = 0; i < std::min(breaches.size(), kMostShown); ++i) {
+    const resolve::Breach& breach = breaches[i];
+    error = error.with_detail(breach.text() + (breach.chain == breach.file ? "" : " (" + breach.chain + ")"));
+  }
+  return error;
+}
+
+/// Whether the wheel takes nothing from any C library, as one with only static programs does.
+bool suits_any_libc(const tree::Tree& wheel, const resolve::Graph& graph, policy::Libc other) {
+  bool uses_system = false;
+  graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
+    uses_system = uses_system || edge.kind() == resolve::DependencyKind::platform;
+  });
+  return !uses_system && std::ranges::all_of(wheel.elf_files(), [&](const tree::FilePtr& file) {
+    return !resolve::belongs(*file, graph.platform()) || resolve::belongs(*file, {other, graph.platform().arch});
+  });
+}
+
+bool still_holds(const policy::Policy& claim, const tree::Tree& wheel, const resolve::Graph& graph, bool check_isa) {
+  const policy::Libc libc = claim.parsed.libc.value_or(graph.platform().libc);
+  return claim.parsed.arch == graph.platform().arch && resolve::breaches(graph, claim, check_isa).empty() &&
+         (libc == graph.platform().libc || suits_any_libc(wheel, graph, libc));
+}
+
+/// The tags that the wheel earns, whatever it claimed.
+std::set<std::string> earned_tags(const resolve::Graph& graph, const resolve::Verdict& verdict,
+                                  const std::optional<policy::Policy>& target, const Options& options) {
+  std::set<std::string> tags;
+  if (options.plat.starts_with("linux_")) tags.insert(options.plat);
+  if (target) tags.insert({target->tag, target->alias});
+  if (verdict.best && (!options.only_plat || tags.empty())) tags.insert({verdict.best->tag, verdict.best->alias});
+  tags.erase("");
+  if (!tags.empty()) return tags;
+  if (!verdict.obstacles.empty()) throw out_of_reach(verdict.next, verdict.obstacles, options.wrong_target);
+  if (graph.platform().arch == "armv6l") return {"linux_armv6l"};  // PyPI takes it, and it has no other tag
+  throw refused("there is no policy for {}", graph.platform().arch).with_hint("pass `--no-update-tags`");
+}
+
+/// Someone chose the claim, perhaps for a reason that no symbol shows.
+void note_widening(const Strings& claimed, const policy::Policy& best, Findings& findings) {
+  std::string oldest_claim;
+  std::pair oldest{~0U, ~0U};
+  for (const std::string& text : claimed) {
+    const std::optional<policy::Tag> tag = policy::Tag::parse(text);
+    if (!tag || tag->libc != best.parsed.libc || std::pair(tag->major, tag->minor) >= oldest) continue;
+    oldest = {tag->major, tag->minor};
+    oldest_claim = text;
+  }
+  if (oldest_claim.empty() || std::pair(best.parsed.major, best.parsed.minor) >= oldest) return;
+  findings.push_back(warning(
+      Rule::tag, fmt::format("added the tag `{}`, which claims more systems than its `{}` did", best.tag, oldest_claim),
+      fmt::format("`--plat {} --only-plat` keeps to the claim", oldest_claim)));
+}
+
+}  // namespace
+
+plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const std::optional<policy::Policy>& target,
+                     const Options& options) {
+  const bool check_isa = !options.disable_isa_check;
+  if (target) {
+    const std::vector<resolve::Breach> broken = resolve::breaches(graph, *target, check_isa);
+    if (!broken.empty()) throw out_of_reach(target->tag, broken, options.wrong_target);
+  }
+  const wheel::Package& package = wheel.package();
+  plan::Revision revision{.findings = review_file_name(package)};
+  wheel::FileName name = package.proper_name();
+  wheel::Headers headers = package.wheel;
+  if (name.build != headers.get("Build")) headers.set("Build", {name.build});
+
+  // A claim may stand in WHEEL, or only in the name of a file that someone renamed.
+  const Strings claimed = package.platforms();
+  std::set<std::string> tags(name.platforms.begin(), name.platforms.end());
+  if (!options.no_update_tags) {
+    Strings wanted{options.plat};
+    extend(wanted, claimed);
+    const resolve::Verdict verdict = resolve::judge_tag(graph, wanted, check_isa);
+    tags = earned_tags(graph, verdict, target, options);
+    if (verdict.best && options.plat == "auto") note_widening(claimed, *verdict.best, revision.findings);
+  }
+  for (const std::string& tag : claimed) {
+    if (tags.contains(tag) || tag == "linux_" + graph.platform().arch) continue;
+    const std::optional<policy::Policy> claim = policy::policy_for(tag);
+    if (options.no_update_tags) {
+      revision.findings.push_back(
+          warning(Rule::tag, fmt::format("dropped the tag `{}`, which only the file's name had", tag)));
+    } else if (claim && still_holds(*claim, wheel, graph, check_isa)) {
+      tags.insert(tag);
+    } else {
+      revision.findings.push_back(
+          warning(Rule::tag, fmt::format("dropped the tag `{}`, which is not true of it", tag)));
+    }
+  }
+  if (const Strings platforms(tags.begin(), tags.end()); platforms != name.platforms) {
+    name.platforms = platforms;
+    headers.set("Tag", name.tags());
+  }
+  revision.put_text(wheel, package.member("WHEEL"), headers.text());
+  return revision;
+}
+
+Findings review_file_name(const wheel::Package& package) {
+  std::optional<wheel::FileName> given = wheel::FileName::parse(base_name(package.path));
+  if (!given) return {};
+  const wheel::FileName proper = package.proper_name();
+  Findings findings;
+  const auto differs = [&](std::string_view what, const std::string& was, const std::string& is,
+                           std::string_view hint) {
+    findings.push_back(
+        warning(Rule::metadata,
+                fmt::format("the file's name has the {} `{}`, but the output is named after its metadata, which has {}",
+                            what, was, is.empty() ? "none" : "`" + is + "`"),
+                std::string(hint)));
+  };
+  if (wheel::normalise(given->name) != wheel::normalise(proper.name))
+    differs("distribution", given->name, proper.name, "set the name when building");
+  if (!wheel::same_version(given->version, proper.version))
+    differs("version", given->version, proper.version, "set the version when building");
+  std::ranges::sort(given->pythons);
+  std::ranges::sort(given->abis);
+  if (given->pythons != proper.pythons || given->abis != proper.abis) {
+    differs("tags", join(given->pythons, ".") + "-" + join(given->abis, "."),
+            join(proper.pythons, ".") + "-" + join(proper.abis, "."), "`wheel tags` changes both");
+  }
+  if (given->variant != proper.variant) differs("label", given->variant, "", "");
+  return findings;
+}
+
+}  // namespace wheelfix::bundle

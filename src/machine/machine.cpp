@@ -1,0 +1,110 @@
+#include "wheelfix/machine/machine.hpp"
+
+#include <bit>
+
+#include "wheelfix/io/bytes.hpp"
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/file.hpp"
+
+namespace wheelfix::machine {
+namespace {
+
+/// The format since glibc 2.2, alone or behind the old one. Entries for special processors are left out.
+std::multimap<std::string, std::string> read_loader_cache(const Root& root) {
+  std::multimap<std::string, std::string> paths;
+  try {
+    const std::string text = root.text_if_any("/etc/ld.so.cache");
+    const ByteView cache = as_bytes(text).subspan(std::min(text.find("glibc-ld.so.cache1.1"), text.size()));
+    const auto word = [&](std::uint64_t at, unsigned width) { return load(cache, at, width, std::endian::native); };
+    for (std::uint64_t i = 0, at = 48; i < word(20, 4); ++i, at += 24) {
+      if (word(at + 16, 8) == 0) paths.emplace(string_at(cache, word(at + 4, 4)), string_at(cache, word(at + 8, 4)));
+    }
+  } catch (const Error&) {
+    paths.clear();  // the loader, too, goes on without it
+  }
+  return paths;
+}
+
+void read_loader_configuration(const Root& root, const std::string& path, Strings& directories, int depth) {
+  if (depth > 8) return;
+  for (const std::string& line : words(root.text_if_any(path), "\n")) {
+    const std::string_view entry = trim(std::string_view(line).substr(0, line.find('#')));
+    if (entry.starts_with('/')) add_once(directories, entry);
+    if (!entry.starts_with("include ")) continue;
+    for (const std::string& file : root.glob("/", join_path(directory_of(path), trim(entry.substr(8)))))
+      read_loader_configuration(root, file, directories, depth + 1);
+  }
+}
+
+/// glibc takes a semicolon as it does a colon.
+void add_library_path(Machine& machine, const std::string& list, const std::string& source) {
+  for (const std::string& directory : words(list, ":;")) machine.library_path.push_back({directory, source});
+}
+
+void read_system(Machine& machine) {
+  const Root& root = machine.root;
+  machine.has_system_libraries = true;
+  machine.loader_cache = read_loader_cache(root);
+  read_loader_configuration(root, "/etc/ld.so.conf", machine.configured_directories, 0);
+  extend(machine.preloads, words(root.text_if_any("/etc/ld.so.preload"), " \t\n:"));
+  for (const std::string& path : machine.copies_of("libcuda.so.1")) {
+    if (machine.driver.empty()) machine.driver = driver_version_of(root, path);
+  }
+}
+
+}  // namespace
+
+std::string Machine::variable(const std::string& name) const {
+  const auto found = variables.find(name);
+  return found == variables.end() ? "" : found->second;
+}
+
+std::string Machine::find_program(const std::string& name) const {
+  for (const std::string& directory : words(variable("PATH"), ":")) {
+    if (std::string path = join_path(directory, name); root.is_file(path)) return path;
+  }
+  return "";
+}
+
+Strings Machine::copies_of(const std::string& library) const {
+  Strings paths;
+  for (const PathEntry& entry : library_path) add_once(paths, entry.directory + "/" + library);
+  for (auto [it, end] = loader_cache.equal_range(library); it != end; ++it) add_once(paths, it->second);
+  std::erase_if(paths, [&](const std::string& it) { return !root.is_file(it); });
+  return paths;
+}
+
+Machine this_machine(const std::optional<std::string>& ldpaths) {
+  Machine machine;
+  add_library_path(machine, environment("AUDITWHEEL_LD_LIBRARY_PATH"), "AUDITWHEEL_LD_LIBRARY_PATH");
+  add_library_path(machine, ldpaths.value_or(environment("LD_LIBRARY_PATH")),
+                   ldpaths ? "--ldpaths" : "LD_LIBRARY_PATH");
+  machine.preloads = words(environment("LD_PRELOAD"), " :");
+  for (const char* name : {"PATH", "HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONUSERBASE",
+                           "PYTHONNOUSERSITE", "CC", "ASAN_OPTIONS"})
+    machine.variables[name] = environment(name);
+  machine.own_prefix = directory_of(directory_of(real_path("/proc/self/exe")));
+  if (!ldpaths) read_system(machine);
+  return machine;
+}
+
+Machine machine_under(const std::string& directory, const std::optional<std::string>& ldpaths) {
+  if (!is_directory(directory)) {
+    throw misused("`--root {}` is not a directory", directory).with_hint("unpack the image's tar file into one");
+  }
+  Machine machine{Root(directory)};
+  add_library_path(machine, ldpaths.value_or(""), "LD_LIBRARY_PATH");
+  machine.variables["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+  read_system(machine);
+  return machine;
+}
+
+std::string driver_version_of(const Root& root, const std::string& path) {
+  const std::string name = base_name(root.real_path(path));
+  const std::string version = has(name, ".so.") ? name.substr(name.find(".so.") + 4) : "";
+  // WSL's is `libcuda.so.1.1`, whatever the driver.
+  const bool is_version = version.find_first_not_of("0123456789.") == std::string::npos && version.find('.') == 3;
+  return is_version ? version : "";
+}
+
+}  // namespace wheelfix::machine

@@ -1,0 +1,102 @@
+#include "wheelfix/machine/root.hpp"
+
+#include <filesystem>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/file.hpp"
+
+namespace wheelfix::machine {
+
+namespace fs = std::filesystem;
+
+Root::Root(const std::string& directory) : directory_(directory.empty() ? "" : wheelfix::real_path(directory)) {
+  if (directory_ == "/") directory_.clear();
+}
+
+/// As the kernel would after `chroot`. Nothing if some part does not exist.
+std::optional<std::string> Root::follow_links(const std::string& path) const {
+  constexpr int kMostLinks = 40;
+  Strings pending = words(path, "/");
+  std::ranges::reverse(pending);
+  std::string at;
+  for (int links = 0; !pending.empty();) {
+    const std::string part = pending.back();
+    pending.pop_back();
+    if (part == "..") at.erase(std::min(at.rfind('/'), at.size()));
+    if (part == "." || part == "..") continue;
+    const std::string next = at + "/" + part;
+    std::error_code error;
+    const std::string target = fs::read_symlink(directory_ + next, error);
+    if (error == std::errc::invalid_argument) {  // it is there, and no link
+      at = next;
+      continue;
+    }
+    if (error || ++links > kMostLinks) return std::nullopt;
+    if (target.starts_with('/')) at.clear();
+    const Strings parts = words(target, "/");
+    pending.insert(pending.end(), parts.rbegin(), parts.rend());
+  }
+  return at.empty() ? "/" : at;
+}
+
+std::string Root::real_path(const std::string& path) const {
+  return is_ours() ? wheelfix::real_path(path) : follow_links(path).value_or(path);
+}
+
+std::string Root::on_disk(const std::string& path) const {
+  if (is_ours()) return path;
+  // No file has an empty path, whereas a link that dangles in the image might lead somewhere here.
+  const std::optional<std::string> real = follow_links(path);
+  return real ? directory_ + *real : "";
+}
+
+std::string Root::entry_on_disk(const std::string& path) const {
+  if (is_ours()) return path;
+  const std::string directory = on_disk(directory_of(path));
+  return directory.empty() ? "" : join_path(directory, base_name(path));
+}
+
+std::string Root::absolute(const std::string& path) const {
+  if (path.starts_with('/')) return path;
+  return is_ours() ? fs::absolute(path).string() : "/" + path;
+}
+
+bool Root::is_file(const std::string& path) const { return wheelfix::is_file(on_disk(path)); }
+
+bool Root::is_directory(const std::string& path) const { return wheelfix::is_directory(on_disk(path)); }
+
+bool Root::is_link(const std::string& path) const {
+  std::error_code ignored;
+  return fs::is_symlink(entry_on_disk(path), ignored);
+}
+
+Strings Root::list(const std::string& directory) const { return list_directory(on_disk(directory)); }
+
+Strings Root::glob(const std::string& directory, const std::string& pattern) const {
+  Strings paths{directory};
+  for (const std::string& part : words(pattern, "/")) {
+    Strings deeper;
+    for (const std::string& above : paths) {
+      const std::string prefix = above.ends_with('/') ? above : above + "/";
+      if (!is_glob(part)) {
+        if (is_file(prefix + part) || is_directory(prefix + part)) deeper.push_back(prefix + part);
+        continue;
+      }
+      for (const std::string& name : list(above)) {
+        if (matches(part, name) && !name.starts_with('.')) deeper.push_back(prefix + name);
+      }
+    }
+    paths = std::move(deeper);
+  }
+  return paths;
+}
+
+std::string Root::text_if_any(const std::string& path) const {
+  try {
+    return read_text(on_disk(path));
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+}  // namespace wheelfix::machine

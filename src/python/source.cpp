@@ -1,0 +1,297 @@
+// A statement is certain if importing the file must run it and does not survive its failure:
+//
+//     import a                      certain, as in a `class` or a `with`
+//     try: import b                 certain, since the handler raises
+//     except ImportError: raise X
+//     try: import c                 not certain, like all in a function, a loop, or one branch of an `if`
+//     except ImportError: pass
+//     if TYPE_CHECKING: import d    no import at all
+#include "wheelfix/python/source.hpp"
+
+#include <set>
+
+#include "wheelfix/python/tokenizer.hpp"
+
+namespace wheelfix::python {
+namespace {
+
+constexpr std::size_t kLongestName = 200;
+constexpr std::size_t kDeepestBlock = 100;  // as for Python itself
+
+/// Something that a statement does, by its index in one of the source's lists.
+struct Effect {
+  enum class Kind : std::uint8_t { import, opening, version };
+  Kind kind;
+  std::size_t index;
+};
+
+/// What is certain to happen once a block is entered.
+struct Block {
+  std::vector<Effect> effects{};
+  bool raises = false;
+};
+
+enum class Truth : std::uint8_t { no, yes, unknown };
+
+/// Of the conditions whose value is the same for every import on Linux. `condition` has no spaces or quotes.
+Truth truth_of(const std::string& condition) {
+  static const Strings kFalse{
+      "TYPE_CHECKING", "*.TYPE_CHECKING",     "_TYPE_CHECKING",       "False",      "0", "__name__==__main__",
+      "__*_SETUP__",   "sys.platform==win32", "sys.platform==darwin", "os.name==nt"};
+  if (condition.find_first_of("( ") != std::string::npos && !condition.starts_with("not ")) return Truth::unknown;
+  if (!condition.starts_with("not ")) return matches_any(kFalse, condition) ? Truth::no : Truth::unknown;
+  return truth_of(condition.substr(4)) == Truth::no ? Truth::yes : Truth::unknown;
+}
+
+bool catches_failures(const std::string& exceptions) {
+  return exceptions.empty() || has(exceptions, "ImportError") || has(exceptions, "NotFound") ||
+         has(exceptions, "Exception") || has(exceptions, "OSError");
+}
+
+class Scanner {
+ public:
+  explicit Scanner(std::string_view text) : tokens_(text) {}
+
+  Source run() && {
+    Block top;
+    while (tokens_.current().kind != Token::Kind::end_of_file) add(top, block());
+    for (const auto& [kind, index] : top.effects) {
+      if (kind == Effect::Kind::import) source_.imports[index].is_certain = true;
+      if (kind == Effect::Kind::opening) source_.literals[index].is_opened = true;
+      if (kind == Effect::Kind::version) source_.versions_asked.emplace_back(source_.literals[index].text);
+    }
+    return std::move(source_);
+  }
+
+ private:
+  static void add(Block& to, const Block& more) {
+    extend(to.effects, more.effects);
+    to.raises = to.raises || more.raises;
+  }
+
+  [[nodiscard]] bool has_line_at(std::size_t indent) const {
+    return tokens_.current().kind != Token::Kind::end_of_file && tokens_.indent() >= indent;
+  }
+
+  /// The lines from here on that are indented at least as far as this one.
+  Block block() {
+    Block whole;
+    for (const std::size_t indent = tokens_.indent(); has_line_at(indent);) add(whole, statement());
+    return whole;
+  }
+
+  Block statement() {
+    const std::size_t indent = tokens_.indent();
+    if (tokens_.take("if")) return if_statement(indent);
+    if (tokens_.take("try")) return try_statement(indent);
+    const Token first = tokens_.current();
+    if (first.is("class") || first.is("with")) {
+      const bool hides_failures = has(header(), "suppress");
+      const Block inner = body(indent);
+      return hides_failures ? Block{} : inner;
+    }
+    if (first.is("def") || first.is("async") || first.is("for") || first.is("while") || first.is("else")) {
+      header();
+      body(indent);
+      return {};
+    }
+    Block line = simple_statements();
+    // `match` and `case` are no keywords, and only the block that follows shows them.
+    indented_block(indent);
+    return line;
+  }
+
+  /// Reads up to the colon. Returns the start of what stood there, with spaces only between words.
+  std::string header() {
+    std::string text;
+    Block ignored;
+    Token::Kind last = Token::Kind::symbol;
+    while (!tokens_.current().ends_line() && (!tokens_.current().is(":") || tokens_.current().depth != 0)) {
+      const Token token = take_noting(ignored);
+      if (text.size() < kLongestName && last != Token::Kind::symbol && token.kind != Token::Kind::symbol) text += ' ';
+      if (text.size() < kLongestName) text += token.text.substr(0, kLongestName);
+      last = token.kind;
+    }
+    tokens_.take(":");
+    return text;
+  }
+
+  Block body(std::size_t indent) {
+    if (!tokens_.current().ends_line()) return simple_statements();
+    tokens_.take();
+    return indented_block(indent);
+  }
+
+  Block indented_block(std::size_t indent) {
+    if (!has_line_at(indent + 1) || nesting_ == kDeepestBlock) return {};
+    ++nesting_;
+    Block inner = block();
+    --nesting_;
+    return inner;
+  }
+
+  bool take_clause(std::size_t indent, std::string_view keyword) {
+    return tokens_.indent() == indent && tokens_.take(keyword);
+  }
+
+  /// What both branches import is certain, and so is all of one branch if the other raises.
+  [[nodiscard]] Block either(const Block& one, const Block& other) const {
+    if (one.raises || other.raises) return one.raises ? other : one;
+    const auto key = [&](const Effect& it) {
+      const Import& import = source_.imports[it.index];
+      return import.module + " " + join(import.names, " ");
+    };
+    std::set<std::string> in_other;
+    for (const Effect& it : other.effects) {
+      if (it.kind == Effect::Kind::import) in_other.insert(key(it));
+    }
+    Block both;
+    for (const Effect& it : one.effects) {
+      if (it.kind == Effect::Kind::import && in_other.contains(key(it))) both.effects.push_back(it);
+    }
+    return both;
+  }
+
+  Block if_statement(std::size_t indent) {
+    Block common{.raises = true};  // so that the first branch counts whole
+    for (bool is_first = true; is_first || take_clause(indent, "elif"); is_first = false) {
+      const std::string condition = header();
+      const Truth truth = truth_of(condition);
+      const std::size_t imports_before = source_.imports.size();
+      const Block branch = body(indent);
+      if (truth == Truth::no && condition.ends_with("TYPE_CHECKING")) source_.imports.resize(imports_before);
+      if (truth != Truth::no) common = either(common, branch);
+      // The clauses that are left never run, and are read as statements that do nothing for certain.
+      if (truth == Truth::yes) return common;
+    }
+    if (!take_clause(indent, "else")) return {};
+    header();
+    return either(common, body(indent));
+  }
+
+  /// A handler that raises in its turn hides nothing.
+  Block try_statement(std::size_t indent) {
+    header();
+    Block attempt = body(indent);
+    bool hides_failures = false;
+    while (take_clause(indent, "except")) {
+      const bool catches = catches_failures(header());
+      const bool raises = body(indent).raises;
+      hides_failures = hides_failures || (catches && !raises);
+    }
+    for (const std::string_view keyword : {"else", "finally"}) {
+      if (!take_clause(indent, keyword)) continue;
+      header();
+      add(attempt, body(indent));
+    }
+    return {hides_failures ? std::vector<Effect>{} : attempt.effects};
+  }
+
+  /// The rest of the logical line.
+  Block simple_statements() {
+    Block line;
+    const bool is_stray_clause = tokens_.current().is("elif") || tokens_.current().is("case");
+    do {
+      callee_ = {};
+      const Token first = tokens_.current();
+      line.raises = line.raises || first.is("raise");
+      if (tokens_.take("import")) import_statement(line);
+      if (first.is("from")) from_statement(line);
+      if (first.kind == Token::Kind::string) {
+        tokens_.take();
+        if (!tokens_.current().ends_statement()) source_.literals.push_back({first.text});  // or else a docstring
+      }
+      while (!tokens_.current().ends_statement()) take_noting(line);
+    } while (!tokens_.take().ends_line());
+    return is_stray_clause ? Block{} : line;
+  }
+
+  /// "" for one that is too long to be any file's.
+  std::string dotted_name() {
+    std::string name;
+    for (bool after_word = false;
+         tokens_.current().is(".") ||
+         (!after_word && tokens_.current().kind == Token::Kind::word && !tokens_.current().is("import"));) {
+      after_word = !tokens_.current().is(".");
+      name += tokens_.take().text;
+    }
+    if (tokens_.take("as") && !tokens_.current().ends_statement()) tokens_.take();
+    return name.size() > kLongestName ? "" : name;
+  }
+
+  void add_import(Import import, Block& line) {
+    if (import.module.empty()) return;
+    line.effects.push_back({Effect::Kind::import, source_.imports.size()});
+    source_.imports.push_back(std::move(import));
+  }
+
+  void import_statement(Block& line) {
+    do {
+      add_import({dotted_name()}, line);
+    } while (tokens_.take(","));
+  }
+
+  void from_statement(Block& line) {
+    tokens_.take();
+    Import import{dotted_name()};
+    if (!tokens_.take("import")) return;
+    tokens_.take("(");
+    do {
+      if (std::string name = dotted_name(); !name.empty()) import.names.push_back(std::move(name));
+    } while (tokens_.take(","));
+    uses_metadata_ = uses_metadata_ || import.module.ends_with("metadata");
+    source_.loads_globally = source_.loads_globally || contains(import.names, "RTLD_GLOBAL");
+    add_import(std::move(import), line);
+  }
+
+  /// Takes a token of an expression, and notes what it shows.
+  Token take_noting(Block& line) {
+    const Token token = tokens_.take();
+    if (token.text == "RTLD_GLOBAL") source_.loads_globally = true;
+    if (token.kind == Token::Kind::word) note_word(token, line);
+    if (token.kind == Token::Kind::string) {
+      if (callee_.kind == Token::Kind::word && token.depth > callee_.depth)
+        line.effects.push_back({Effect::Kind::opening, source_.literals.size()});
+      source_.literals.push_back({token.text});
+    }
+    return token;
+  }
+
+  void note_word(const Token& word, Block& line) {
+    if (word.is("spec_from_file_location") || word.is("ExtensionFileLoader") || word.is("load_dynamic"))
+      source_.imports_by_path = true;
+    if (word.is("iter_modules") || word.is("walk_packages")) source_.lists_modules = true;
+    if (word.is("metadata") || word.is("importlib_metadata")) uses_metadata_ = true;
+    if (!tokens_.current().is("(")) return;
+    if (word.is("CDLL") || word.is("PyDLL") || word.is("LoadLibrary") || word.is("load_library")) callee_ = word;
+    if (word.is("import_module") || word.is("__import__")) import_call();
+    if (word.is("version") && uses_metadata_ && tokens_.take("(") && tokens_.current().kind == Token::Kind::string)
+      line.effects.push_back({Effect::Kind::version, source_.literals.size()});
+  }
+
+  /// The call may stand in an expression that skips it, so it is never certain.
+  void import_call() {
+    tokens_.take();
+    const Token argument = tokens_.current();
+    if (argument.kind != Token::Kind::string || !argument.prefix.empty() || argument.text.size() > kLongestName) {
+      source_.computes_imports = true;
+      return;
+    }
+    tokens_.take();
+    source_.literals.push_back({argument.text});
+    source_.imports.push_back({std::string(argument.text)});
+    if (!tokens_.current().is(")") && !tokens_.current().is(",")) source_.computes_imports = true;
+  }
+
+  Tokenizer tokens_;
+  Source source_;
+  std::size_t nesting_ = 0;
+  Token callee_;  ///< the function that opens a library, if this statement has called one
+  bool uses_metadata_ = false;
+};
+
+}  // namespace
+
+Source scan_source(std::string_view text) { return Scanner(text).run(); }
+
+}  // namespace wheelfix::python
