@@ -85,7 +85,7 @@ def main() -> None:
         "",
         "# The calls that joined torch's stable ABI after 2.9, from PyTorch's list by way of torch-abi-audit "
         f"{metadata.version('torch-abi-audit')}.",
-        "[torch]",
+        "[stable.torch]",
         *by_version(torch),
     ]
     (Path(__file__).parent.parent / "data/exports.toml").write_text("\n".join(lines) + "\n")

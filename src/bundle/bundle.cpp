@@ -13,9 +13,9 @@
 #include "wheelfix/bundle/relink.hpp"
 #include "wheelfix/bundle/retag.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/licences.hpp"
 #include "wheelfix/plan/local_version.hpp"
-#include "wheelfix/plan/removal_guard.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
@@ -33,17 +33,18 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& steps, co
   plan::require_native(plan.result(), {});
   const policy::Platform platform = resolve::platform_of(plan.result(), options.plat);
   plan = plan.revised({.findings = require_files_for(platform, plan.result(), options.wrong_target)});
-  plan = plan.revised({.findings = require_removed_libraries_unused(input, plan.result(), steps, platform, context)});
+
   const std::optional<policy::Policy> target = policy::policy_for(options.plat);
   const resolve::Outside outside{context.catalogue, platform, options.exclude,
                                  target ? target : resolve::Outside::widest_policy(platform), options.preloaded};
 
   // 2. All native code is installed under one root, and the wheel holds no copy of what `--link` supplies.
+  //    Nothing so far has done harm that bundling will not mend.
   plan = plan.revised(gather_in_platlib(plan.result(), options));
   const ExternalWheels external(plan.result(), platform, options, context);
   const DroppedCopies copies =
       drop_linked_copies(plan.result(), external, earlier_preloader, options, context.catalogue);
-  plan = plan.revised(copies.revision);
+  plan = plan::guarded(plan.revised(copies.revision), steps, plan::Purpose::bundle, platform, context);
 
   // 3. Every library that the wheel needs has been found and classified.
   const resolve::Installation own_files(plan.result());

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/members.hpp"
-#include "wheelfix/plan/renaming_guard.hpp"
 
 namespace wheelfix::bundle {
 namespace {
@@ -26,7 +26,8 @@ Findings require_unscoped_edits_match(const plan::EditSteps& steps, const std::v
 
 std::vector<plan::PlannedFile> BundledEdits::apply(std::size_t step, const plan::Edits& edits,
                                                    std::vector<plan::PlannedFile> files) {
-  const plan::EditedFiles edited = edit_files(files_of(files), edits, plan::Demand::where_it_suits, context_);
+  const plan::EditedFiles edited =
+      plan::edit_files(files_of(files), tree::Tree(), edits, plan::Demand::where_it_suits, context_);
   for (std::size_t i = 0; i < files.size(); ++i) {
     files[i].file = edited.files[i].file;
     extend(files[i].transforms, edited.files[i].transforms);
@@ -43,8 +44,9 @@ resolve::LibraryPtr BundledEdits::with_scoped_edits(const resolve::LibraryPtr& l
     std::vector<plan::PlannedFile> planned{{library->file->renamed(member_name(name))}};
     for (std::size_t i = 0; i < steps_.size(); ++i) {
       if (steps_[i].only.empty()) continue;
-      require_safe_renaming(files_of(planned), steps_[i]);
+      const tree::FilePtr before = planned[0].file;
       planned = apply(i, steps_[i].without_slimming(), planned);
+      extend(findings_, plan::guard_alone(before, planned[0].file, steps_[i]));
     }
     file = planned[0].transforms.empty() ? library->file : planned[0].file;
   }

@@ -1,3 +1,29 @@
+// The loader asks where a name leads, and for `bundle` the answer is a decision: whose library is this? A name may fit
+// several classes, so their order matters, and each comes before the next for a reason.
+//
+//     driver, excluded   must never be in a wheel, whatever else is said
+//     interpreter        libpython comes with Python, unless the wheel brings its own
+//     linked             `--link` replaces even a copy that the wheel holds
+//     in the wheel       the author packed it, and so meant that copy and not the system's
+//     platform, host     every machine has it, or each must have its own
+//     preloaded          Python loads it first
+//     left to the user   the group that is linked has no wheel for it
+//     required           a distribution that the wheel requires has the very file that was found
+//     to be bundled      the rest: from `--from`, or wherever this machine's loader would find it
+//
+// `--include` overrides all that would leave a library outside, but for the first line.
+//
+// Take `ext.so` under `--link nvidia --from /opt/lib`:
+//
+//     libcuda.so.1       driver
+//     libcublas.so.13    linked: the catalogue names its wheel, so no file need be at hand
+//     libhelper.so       in the wheel, though no search path leads there yet
+//     libstdc++.so.6     platform
+//     libnvinfer.so.10   left to the user: TensorRT is not among NVIDIA's CUDA wheels
+//     libyaml.so.2       to be bundled, from /opt/lib
+//
+// Each library that is found is loaded in its turn, so its own needs come here too. Those of a linked library are its
+// wheel's concern, and are never bundled.
 #include "wheelfix/bundle/classify.hpp"
 
 #include "wheelfix/elf/identity.hpp"
@@ -25,9 +51,6 @@ Classifier::Classifier(const resolve::Installation& wheel, const resolve::Outsid
   }
 }
 
-// The first that fits: the driver or excluded; libpython; linked by `--link`; in the wheel; the platform's or the
-// user's; preloaded; left to the user by `--link nvidia`; a required distribution's; and else to be bundled.
-// `--include` overrides all that would leave a library outside, unless it is the driver or excluded.
 Answer Classifier::find(const Request& request) {
   const bool included =
       matches_any(options_.include, request.name) || contains(options_.include, base_name(request.name));

@@ -49,7 +49,7 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
   evidence_.assign(names.begin(), names.end());
   extend(evidence_, options.include);
   library_directories_ = hints;
-  site_directories_ = tree::site_directories(hints);
+  site_directories_ = tree::site_directories(hints, context.host.machine());
 
   std::vector<tree::Tree> opened;
   for (const std::string& target : options.link) {
@@ -66,7 +66,7 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
 std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target) const {
   if (target.ends_with(".whl")) return context_.open_wheel(target);
   const std::string name = wheel::normalise(target);
-  const auto& known = context_.catalogue.distributions();
+  const auto& known = context_.catalogue.all_suppliers();
   if (std::ranges::any_of(known, [&](const auto& it) { return it.group == name && it.name != name; }))
     return std::nullopt;
   std::optional<tree::Tree> installed = tree::find_installed(name, site_directories_);
@@ -81,9 +81,10 @@ std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target)
 }
 
 bool ExternalWheels::leaves_to_user(const std::string& name) const {
-  if (!contains(selected_, "nvidia")) return false;
   const auto suppliers = context_.catalogue.suppliers(name);
-  return !suppliers.empty() && suppliers.front()->cuda != 0 && suppliers.front()->group != "nvidia";
+  return !suppliers.empty() && std::ranges::any_of(selected_, [&](const std::string& group) {
+    return contains(context_.catalogue.group(group).leaves_to_host, suppliers.front()->group);
+  });
 }
 
 unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
@@ -102,7 +103,7 @@ unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
 
   // Failing that, the wheel's requirements or the distributions named outright may tell.
   gpu::CudaMajors named;
-  for (const gpu::Supplier& it : catalogue.distributions()) {
+  for (const gpu::Supplier& it : catalogue.all_suppliers()) {
     if (contains(selected_, it.name) && majors.contains(it.cuda)) named.insert(it.cuda);
   }
   for (const wheel::Requirement& requirement : declared_) {
@@ -221,7 +222,7 @@ std::optional<wheel::Version> ExternalWheels::version_built_against(const resolv
 std::string ExternalWheels::versions_for(const resolve::Library& library, Findings& findings) const {
   const std::string& name = library.distribution;
   // torch keeps its sonames from release to release, and not its ABI.
-  const bool minor_breaks = std::ranges::any_of(context_.catalogue.distributions(),
+  const bool minor_breaks = std::ranges::any_of(context_.catalogue.all_suppliers(),
                                                 [&](const auto& it) { return it.name == name && it.imported; });
   const auto range = [&](const tree::Tree& it) {
     return wheel::compatible_range(it.package().metadata.get("Version"), minor_breaks);

@@ -35,7 +35,7 @@ Error would_not_load(const Finding& finding, const plan::Plan& plan, const gpu::
     if (!change.source.empty() && (change.name == finding.file || change.name == finding.library))
       error = error.with_detail(fmt::format("`{}` comes from `{}`", change.name, change.source));
   }
-  return error.with_hint(hint_for(finding, catalogue));
+  return error.with_hint(hint_for(finding, catalogue)).with_findings({finding});
 }
 
 }  // namespace
@@ -78,8 +78,9 @@ void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, 
 
 Findings require_loadable(const plan::Plan& plan, const resolve::Installation& installed, const resolve::Graph& graph,
                           const Options& options, const plan::Context& context) {
-  const Findings findings = check::judge_loading(
-      installed, graph, {.ignore = options.ignore, .preloaded = options.preloaded}, context.catalogue, context.workers);
+  const check::Options gate{.ignore = options.ignore, .preloaded = options.preloaded};
+  const Findings findings =
+      check::judge_loading({installed, graph, check::clean_machine(), gate, context.catalogue, context.workers});
   for (const Finding& finding : findings) {
     if (stops_bundle(finding)) throw would_not_load(finding, plan, context.catalogue);
   }

@@ -11,8 +11,9 @@ namespace {
 
 /// What a rule needs to see.
 enum class Scope : std::uint8_t {
-  wheel,
-  loading,  ///< only the graph
+  loading,       ///< the graph of a whole installation
+  distribution,  ///< one distribution, packed or installed
+  wheel,         ///< a wheel as it is published
 };
 
 struct Entry {
@@ -23,11 +24,11 @@ struct Entry {
 
 constexpr std::array kRules{
     Entry{Rule::archive, check_archive},
-    Entry{Rule::record, check_record},
+    Entry{Rule::record, check_record, Scope::distribution},
     Entry{Rule::metadata, check_metadata},
-    Entry{Rule::tag, check_tag},
-    Entry{Rule::module, check_module},
-    Entry{Rule::abi3, check_abi3},
+    Entry{Rule::tag, check_tag, Scope::distribution},
+    Entry{Rule::module, check_module, Scope::distribution},
+    Entry{Rule::abi3, check_abi3, Scope::distribution},
     Entry{Rule::symlink, check_symlink},
     Entry{Rule::unresolved, check_unresolved, Scope::loading},
     Entry{Rule::symbol, check_symbol, Scope::loading},
@@ -37,18 +38,18 @@ constexpr std::array kRules{
     Entry{Rule::driver, check_driver, Scope::loading},
     Entry{Rule::companion, check_companion, Scope::loading},
     Entry{Rule::cuda_version, check_cuda_version, Scope::loading},
-    Entry{Rule::gpu_arch, check_gpu_arch},
-    Entry{Rule::driver_version, check_driver_version},
+    Entry{Rule::gpu_arch, check_gpu_arch, Scope::distribution},
+    Entry{Rule::driver_version, check_driver_version, Scope::distribution},
     Entry{Rule::size, check_size},
-    Entry{Rule::requirement, check_requirement},
-    Entry{Rule::torch_abi, check_torch_abi},
+    Entry{Rule::requirement, check_requirement, Scope::distribution},
+    Entry{Rule::torch_abi, check_torch_abi, Scope::distribution},
     Entry{Rule::page_size, check_page_size, Scope::loading},
     Entry{Rule::cxx_runtime, check_cxx_runtime, Scope::loading},
     Entry{Rule::fast_math, check_fast_math, Scope::loading},
     Entry{Rule::executable, check_executable},
     Entry{Rule::rpath, check_rpath},
     Entry{Rule::unused, check_unused},
-    Entry{Rule::host, check_host},
+    Entry{Rule::host, check_host, Scope::distribution},
     Entry{Rule::duplicate, check_duplicate},
     Entry{Rule::libpython, check_libpython},
     Entry{Rule::debug_info, check_debug_info},
@@ -64,10 +65,10 @@ bool is_ignored(const Finding& finding, const Strings& ignore) {
   });
 }
 
-Findings run_rules(const Subject& subject, bool load_rules_only) {
+Findings run_rules(const Subject& subject, std::optional<Scope> only) {
   Findings findings;
   for (const Entry& entry : kRules) {
-    if (load_rules_only && entry.scope != Scope::loading) continue;
+    if (only && entry.scope != only) continue;
     Report report(entry.rule, findings);
     entry.run(subject, report);
   }
@@ -80,6 +81,31 @@ void Subject::for_each_dependency(const std::function<void(const resolve::Load&,
   graph.for_each_dependency([&](const resolve::Load& load, const resolve::Edge& edge) {
     if (edge.dependency->by->is_own()) visit(load, edge);
   });
+}
+
+std::vector<tree::FilePtr> Subject::files_in_use() const {
+  if (!is_installed()) return distribution->files;
+  std::vector<tree::FilePtr> files;
+  std::set<const tree::File*> seen;
+  for (const resolve::Load* load : loads) {
+    if (load->lacks_library()) continue;
+    for (const resolve::Node& node : load->nodes) {
+      const resolve::Library& it = *node.library;
+      if (it.is_own() && it.distribution == distribution->name && seen.insert(it.file.get()).second)
+        files.push_back(it.file);
+    }
+  }
+  return files;
+}
+
+Occurrence Subject::at(const resolve::Load& load, resolve::NodeIndex node) const {
+  return {static_cast<std::size_t>(&load - graph.loads().data()), node};
+}
+
+Occurrence Subject::at(const resolve::Load& load, const resolve::Edge& edge) const {
+  Occurrence place = at(load, edge.from);
+  place.edge = &edge - load.edges.data();
+  return place;
 }
 
 std::string Subject::command(std::string_view arguments) const {
@@ -105,21 +131,25 @@ void validate(const Options& options) {
         .with_hint("write it as `535` or `580.65.06`");
 }
 
-Findings judge_loading(const resolve::Installation& installation, const resolve::Graph& graph, const Options& options,
-                       const gpu::Catalogue& catalogue, Workers& workers) {
-  return run_rules({installation, graph, {}, options, catalogue, workers}, true);
+const Machine& clean_machine() {
+  static const Machine kClean;
+  return kClean;
 }
 
-Findings judge_architectures(const tree::Tree& tree, const Options& options, const gpu::Catalogue& catalogue,
-                             Workers& workers) {
-  const resolve::Installation installation(tree);
-  const resolve::Graph graph;
-  const tree::Packing packing;
-  const Subject subject{installation, graph, packing, options, catalogue, workers};
-  Findings findings;
-  Report report(Rule::gpu_arch, findings);
-  const auto is_own_code = [&](const resolve::DeviceFile& it) { return !subject.is_vendors(it.name); };
-  if (std::ranges::any_of(subject.devices.get(), is_own_code)) check_gpu_arch(subject, report);
+Findings judge_loading(const Scene& scene) { return run_rules({scene}, Scope::loading); }
+
+std::vector<Findings> judge_distributions(const Scene& scene) {
+  std::unordered_map<const resolve::Library*, const resolve::Load*> loads;
+  for (const resolve::Load& load : scene.graph.loads()) loads[load.root.get()] = &load;
+  std::vector<Findings> findings;
+  for (const resolve::Distribution& distribution : scene.installation.distributions()) {
+    Subject subject{scene, &distribution};
+    for (const resolve::LibraryPtr& library : distribution.libraries) {
+      if (loads.contains(library.get())) subject.loads.push_back(loads[library.get()]);
+    }
+    const bool is_judged = distribution.is_judged && distribution.package != nullptr;
+    findings.push_back(is_judged ? run_rules(subject, Scope::distribution) : Findings{});
+  }
   return findings;
 }
 
@@ -137,7 +167,8 @@ Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree
                                  .preloaded = options.preloaded};
   const resolve::Installation installation = resolve::install(wheel.tree, neighbours, outside.platform.arch, catalogue);
   const resolve::Graph graph = resolve::load_on_clean_machine(installation, outside, workers);
-  return run_rules({installation, graph, wheel.packing, options, catalogue, workers}, false);
+  const Scene scene{installation, graph, clean_machine(), options, catalogue, workers};
+  return run_rules({scene, &installation.distributions().front(), {}, wheel.packing}, std::nullopt);
 }
 
 }  // namespace wheelfix::check

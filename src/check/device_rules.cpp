@@ -68,11 +68,13 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
   for (const DeviceFile& file : files) coverage.emplace_back(file.code, gpu);
   if (std::ranges::none_of(coverage, &Coverage::is_more_than_strays)) {
     const bool strays = std::ranges::any_of(coverage, [](const Coverage& it) { return it.served_weight != 0; });
-    report.error("",
-                 fmt::format("{} `{}`; the project's files have {}",
-                             strays ? "only a stray container of device code serves" : "no device code serves", name,
-                             present.empty() ? "none" : join(present, ", ")),
-                 hint);
+    report
+        .error("",
+               fmt::format("{} `{}`; the project's files have {}",
+                           strays ? "only a stray container of device code serves" : "no device code serves", name,
+                           present.empty() ? "none" : join(present, ", ")),
+               hint)
+        .about({name});
     return;
   }
   for (std::size_t i = 0; i < files.size(); ++i) {
@@ -82,6 +84,7 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
       report
           .warning(files[i].name, fmt::format("{} {} have no code for `{}`", it.lacking, of, name),
                    hint + ", unless those kernels are for other GPUs only")
+          .about({name})
           .cause = name;
     }
     if (it.perhaps != 0) {
@@ -90,6 +93,7 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
                    fmt::format("{} {} have only desktop code, which `{}` runs only with some toolkits", it.perhaps, of,
                                name),
                    hint)
+          .about({name})
           .cause = name + " perhaps";
     }
     if (it.by_ptx != 0 && gpu.code == gpu::Code::cubin) {
@@ -99,9 +103,31 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
                     "for {} {}, only PTX serves `{}`, which takes time to compile and a driver as new as the toolkit",
                     it.by_ptx, of, name),
                 hint)
+          .about({name})
           .cause = name;
     }
   }
+}
+
+/// Of an installed distribution's variants for several CUDA versions, the one that asks least counts.
+void check_installed_driver(const Subject& subject, const std::map<std::string, gpu::DriverNeed>& by_file,
+                            const std::string& driver, Report& report) {
+  std::optional<gpu::DriverNeed> least;
+  for (const resolve::Load* load : subject.loads) {
+    if (load->lacks_library()) continue;
+    std::map<std::string, gpu::DriverNeed> in_load;
+    for (const resolve::Node& node : load->nodes) {
+      if (const auto found = by_file.find(node.library->name); found != by_file.end()) in_load.insert(*found);
+    }
+    const gpu::DriverNeed need = resolve::oldest_driver(in_load);
+    if (!need.version.empty() && (!least || gpu::is_older_driver(need.version, least->version))) least = need;
+  }
+  if (!least || !gpu::is_older_driver(driver, least->version)) return;
+  report
+      .error("", fmt::format("it needs driver `{}` or later, and this is {} ({})", least->version, driver, least->why),
+             fmt::format("upgrade the NVIDIA driver, or install a build of {} for an older CUDA",
+                         subject.distribution->name))
+      .about({least->version});
 }
 
 }  // namespace
@@ -109,6 +135,7 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
 void check_gpu_arch(const Subject& subject, Report& report) {
   if (subject.options.gpus.empty()) return;
   const std::vector<DeviceFile> files = files_to_judge(subject);
+  if (subject.is_installed() && files.empty()) return;  // most of an environment is not for GPUs
   Strings present;
   for (const DeviceFile& file : files) {
     for (const auto& [arch, bytes] : file.code.bytes_by_arch(false)) add_once(present, arch.name());
@@ -122,14 +149,18 @@ void check_gpu_arch(const Subject& subject, Report& report) {
 void check_driver_version(const Subject& subject, Report& report) {
   const std::string& driver = subject.options.driver;
   if (driver.empty()) return;
-  for (const auto& [file, need] :
-       resolve::driver_needs(subject.tree().files(), subject.devices.get(), subject.options.gpus, subject.catalogue)) {
+  const auto needs =
+      resolve::driver_needs(subject.files_in_use(), subject.devices.get(), subject.options.gpus, subject.catalogue);
+  if (subject.is_installed()) return check_installed_driver(subject, needs, driver, report);
+  for (const auto& [file, need] : needs) {
     if (!gpu::is_older_driver(driver, need.version)) continue;
-    report.error(
-        file, fmt::format("it needs driver `{}` or later, since {}", need.version, need.why),
-        fmt::format(
-            "to run on driver {}, build it with an older toolkit and machine code for each GPU, and without zstd",
-            driver));
+    report
+        .error(
+            file, fmt::format("it needs driver `{}` or later, since {}", need.version, need.why),
+            fmt::format(
+                "to run on driver {}, build it with an older toolkit and machine code for each GPU, and without zstd",
+                driver))
+        .about({need.version});
   }
 }
 
@@ -142,7 +173,7 @@ void check_dlopen(const Subject& subject, Report& report) {
           file, fmt::format("it seems to dlopen `{}`, which nothing installs", library),
           "if the wheel cannot work without it, `bundle --include LIB` brings it, or with `--link` requires its wheel");
       finding.cause = "dlopen";
-      finding.library = library;
+      finding.about({library}).library = library;
     }
   }
 }

@@ -34,12 +34,14 @@ void check_version_needs(const Subject& subject, Report& report) {
         if (is_loaded(need->file, load) || !report.first(file, need->file)) continue;
         const std::string restore =
             subject.command("--only " + shell_word(file) + " --add-needed " + shell_word(need->file));
-        report.error(
-            file,
-            fmt::format("it needs the version `{}` of `{}`, which nothing loads, so the loader aborts", need->version,
-                        need->file),
-            fmt::format("restore the dependency with {}; wheelfix's `--remove-needed` takes version needs along",
-                        restore));
+        report
+            .error(file,
+                   fmt::format("it needs the version `{}` of `{}`, which nothing loads, so the loader aborts",
+                               need->version, need->file),
+                   fmt::format("restore the dependency with {}; wheelfix's `--remove-needed` takes version needs along",
+                               restore))
+            .about({need->file, need->version})
+            .at = subject.at(load, static_cast<resolve::NodeIndex>(&node - load.nodes.data()));
       }
     }
   }
@@ -60,6 +62,17 @@ void check_openable(const Subject& subject, Report& report) {
         finding.depends_on_use = !load.root->is_extension_module();
       }
     }
+  }
+}
+
+void check_soundness(const tree::Tree& tree, Report& report) {
+  const std::string rebuild = "rebuild it; if a tool edited it, start again from the linker's output";
+  for (const tree::FilePtr& file : tree.files()) {
+    const tree::Body& body = file->body();
+    if (!body.damage.empty() && file->looks_loadable())
+      report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild);
+    if (!body.facts || !body.facts->dynamic) continue;
+    for (const std::string& fault : body.facts->faults) report.error(file->name(), fault, rebuild);
   }
 }
 
@@ -86,14 +99,7 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
 }  // namespace
 
 void check_elf(const Subject& subject, Report& report) {
-  const std::string rebuild = "rebuild it; if a tool edited it, start again from the linker's output";
-  for (const tree::FilePtr& file : subject.tree().files()) {
-    const tree::Body& body = file->body();
-    if (!body.damage.empty() && file->looks_loadable())
-      report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild);
-    if (!body.facts || !body.facts->dynamic) continue;
-    for (const std::string& fault : body.facts->faults) report.error(file->name(), fault, rebuild);
-  }
+  for (const tree::Tree& tree : subject.installation.trees()) check_soundness(tree, report);
   if (subject.libc() != policy::Libc::glibc) return;  // other loaders mind none of the rest
   for (const LibraryPtr& file : subject.installation.own()) check_for_glibc(*file, report);
   check_version_needs(subject, report);
@@ -136,7 +142,7 @@ void check_static_tls(const Subject& subject, Report& report) {
     if (!fails) {
       tell(Severity::warning, "little room", "much of what a process has, so it may fail after other imports");
     } else if (!root.is_extension_module() &&
-               subject.installation.evidence().puts_in_ld_preload(root.distribution, root.file_name())) {
+               subject.evidence().puts_in_ld_preload(root.distribution, root.file_name())) {
       tell(Severity::warning, "only preloaded", "so it works in LD_PRELOAD, but not through `dlopen`");
     } else {
       tell(Severity::error, "no room", "for which `dlopen` has no room");

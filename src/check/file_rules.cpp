@@ -16,10 +16,12 @@ void check_driver(const Subject& subject, Report& report) {
         subject.catalogue.vendor(name) != nullptr &&
         (resolve::is_stub(file->name) || (content.size() < 4 * kMiB && mentions(content, "the stub version of")));
     if (!driver && !stub) continue;
-    report.error(file->name,
-                 driver ? fmt::format("`{}` is part of the GPU driver, and works only as the machine's own copy", name)
-                        : fmt::format("`{}` is a stub, which links but does nothing", name),
-                 "take it out with " + subject.command("--force --remove-file " + shell_word(file->name)));
+    report
+        .error(file->name,
+               driver ? fmt::format("`{}` is part of the GPU driver, and works only as the machine's own copy", name)
+                      : fmt::format("`{}` is a stub, which links but does nothing", name),
+               "take it out with " + subject.command("--force --remove-file " + shell_word(file->name)))
+        .about({name});
   }
 }
 
@@ -60,6 +62,7 @@ void check_rpath(const Subject& subject, Report& report) {
             file->name,
             "its search path has entries that depend on the machine or the working directory: " + listed(entries, 3),
             subject.command("bundle") + " drops them")
+        .about(entries)
         .cause = "entries";
   }
 }
@@ -75,6 +78,7 @@ void check_duplicate(const Subject& subject, Report& report) {
                  fmt::format("it is identical to `{}`, and costs {}", first->second,
                              format_size(file->file->listing().packed_size)),
                  "keep the one that is asked for by name, and `--remove-file` the other")
+        .about({first->second})
         .cause = "copies";
   }
 }
@@ -86,8 +90,10 @@ void check_libpython(const Subject& subject, Report& report) {
     if (edge.kind() != resolve::DependencyKind::interpreter || edge.dependency->for_program ||
         !report.first(file, edge.name()))
       return;
-    report.warning(file, fmt::format("it needs `{}`, which many builds of Python lack", edge.name()),
-                   subject.command("bundle") + " removes that from libraries that do not start Python themselves");
+    report
+        .warning(file, fmt::format("it needs `{}`, which many builds of Python lack", edge.name()),
+                 subject.command("bundle") + " removes that from libraries that do not start Python themselves")
+        .about({edge.name()});
   });
 }
 
@@ -108,8 +114,10 @@ void check_licence(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     const gpu::VendorLibrary* vendor = subject.catalogue.vendor(file->file_name());
     if (vendor == nullptr || vendor->redistributable) continue;
-    report.warning(file->name, fmt::format("this part of {} is not listed as redistributable", vendor->product),
-                   "read its licence, or depend on the vendor's wheel with `--link`");
+    report
+        .warning(file->name, fmt::format("this part of {} is not listed as redistributable", vendor->product),
+                 "read its licence, or depend on the vendor's wheel with `--link`")
+        .about({vendor->product});
   }
 }
 

@@ -78,7 +78,7 @@ std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen
   return misses;
 }
 
-void report_unsettled(const Miss& miss, Report& report) {
+void report_unsettled(const Subject& subject, const Miss& miss, Report& report) {
   const UnseenSupplier& supplier = *miss.supplier;
   const std::string extra = supplier.extra.empty() ? "" : fmt::format(" of the extra `{}`", supplier.extra);
   Finding& finding =
@@ -88,13 +88,15 @@ void report_unsettled(const Miss& miss, Report& report) {
                      "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
   finding.cause = supplier.requirement;
   finding.library = miss.edge->name();
+  finding.about({finding.library}).at = subject.at(*miss.load, *miss.edge);
 }
 
-void check_interpreter(const Library& file, Report& report) {
+void check_interpreter(const Subject& subject, const Library& file, Report& report) {
   const std::string interpreter = file.linkage().interpreter.value_or("");
   if (!file.facts().program || interpreter.empty() ||
       matches_any({"/lib/ld*", "/lib64/ld*", "/system/bin/linker*"}, interpreter))
     return;
+  if (subject.is_installed() && subject.machine.root.is_file(interpreter)) return;
   report
       .error(file.name, fmt::format("its interpreter is `{}`, which other machines lack", interpreter),
              "give it the platform's with `--set-interpreter`")
@@ -102,15 +104,33 @@ void check_interpreter(const Library& file, Report& report) {
       .depends_on_use = true;
 }
 
+void check_captures(const Subject& subject, Report& report) {
+  for (const Load* load : subject.loads) {
+    for (const Edge& edge : load->edges) {
+      if (!is_captured(subject.installation, edge) || !report.first(edge.name(), "")) continue;
+      const Library& library = load->library(edge.to);
+      const std::string& owner = subject.installation.own_named(edge.name())[0]->distribution;
+      Finding& finding =
+          report.warning(edge.dependency->by->name,
+                         fmt::format("LD_LIBRARY_PATH leads it to `{}`, before the one of {}", library.name,
+                                     subject.installation.describe(owner)),
+                         fmt::format("`unset LD_LIBRARY_PATH`, or take {} out of it", shell_word(library.directory())));
+      finding.cause = library.directory();
+      finding.library = edge.name();
+      finding.about({library.name}).at = subject.at(*load, edge);
+    }
+  }
+}
+
 }  // namespace
 
 void check_unresolved(const Subject& subject, Report& report) {
-  for (const Load& load : subject.graph.loads()) check_interpreter(*load.root, report);
+  for (const Load& load : subject.graph.loads()) check_interpreter(subject, *load.root, report);
   UnseenRequirements unseen(subject.installation, subject.catalogue, subject.graph.platform().arch);
   std::map<std::string, std::string> remedies;
   for (const Miss& miss : find_misses(subject, unseen)) {
     if (miss.supplier != nullptr) {
-      report_unsettled(miss, report);
+      report_unsettled(subject, miss, report);
       continue;
     }
     const Edge& edge = *miss.edge;
@@ -124,6 +144,7 @@ void check_unresolved(const Subject& subject, Report& report) {
     const auto suppliers = subject.catalogue.suppliers(edge.name());
     finding.cause = suppliers.empty() || suppliers[0]->group.empty() ? edge.name() : suppliers[0]->group;
     finding.library = edge.name();
+    finding.about({finding.library}).at = subject.at(*miss.load, edge);
   }
 }
 
@@ -137,7 +158,9 @@ void check_companion(const Subject& subject, Report& report) {
                     route_to(load, edge.from));
     const std::string hint =
         held ? subject.command("bundle") + " pins it" : subject.command("bundle --from DIR") + " brings it along";
-    report.error(file, message, hint).cause = edge.name();
+    Finding& finding = report.error(file, message, hint).about({edge.name()});
+    finding.cause = edge.name();
+    finding.at = subject.at(load, edge);
   });
 }
 
@@ -155,21 +178,33 @@ void check_cuda_version(const Subject& subject, Report& report) {
       if (telling.contains(edge.dependency)) add_once(names, gpu::unhashed(edge.name()));
     }
     if (const auto common = catalogue.common_cuda_majors(names); !common || !common->empty()) continue;
-    report.error(load.root->name,
-                 "it loads libraries of different CUDA versions: " + catalogue.describe_cuda_majors(names),
-                 "build it and all that it loads against one toolkit");
+    report
+        .error(load.root->name,
+               "it loads libraries of different CUDA versions: " + catalogue.describe_cuda_majors(names),
+               "build it and all that it loads against one toolkit")
+        .about(names)
+        .at = subject.at(load, 0);
   }
 }
 
+bool is_captured(const resolve::Installation& installation, const Edge& edge) {
+  return edge.reason->kind == resolve::Reason::Kind::environment && edge.has_target() &&
+         edge.kind() != DependencyKind::platform && !edge.dependency->answer.library->is_own() &&
+         !installation.own_named(edge.name()).empty();
+}
+
 void check_host(const Subject& subject, Report& report) {
+  if (subject.is_installed()) return check_captures(subject, report);
   subject.for_each_dependency([&](const Load&, const Edge& edge) {
     const resolve::Dependency& it = *edge.dependency;
     const bool from_user =
         edge.kind() == DependencyKind::user_provided || (edge.kind() == DependencyKind::interpreter && it.for_program);
     if (!from_user || it.through_plugin || !report.first(it.by->name, it.name)) return;
-    report.warning(
-        it.by->name, fmt::format("it needs `{}` on the user's machine", it.name),
-        fmt::format("say so in the installation notes, and declare it with `--exclude {}`", shell_word(it.name)));
+    report
+        .warning(
+            it.by->name, fmt::format("it needs `{}` on the user's machine", it.name),
+            fmt::format("say so in the installation notes, and declare it with `--exclude {}`", shell_word(it.name)))
+        .about({it.name});
   });
 }
 

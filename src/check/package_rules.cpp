@@ -7,7 +7,7 @@ namespace wheelfix::check {
 namespace {
 
 void compare_names(const Subject& subject, Report& report) {
-  const wheel::Package& package = subject.tree().package();
+  const wheel::Package& package = subject.package();
   const wheel::FileName proper = package.proper_name();
   const std::string version = package.metadata.get("Version");
   if (wheel::normalise(proper.name) != package.name() || !wheel::same_version(proper.version, version)) {
@@ -60,9 +60,10 @@ void check_fields(const wheel::Package& package, Report& report) {
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
     const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
     const std::string hint = "replace it, with `--remove-requires` and `--add-requires`";
-    if (!requirement) report.error(metadata, fmt::format("installers refuse the requirement `{}`", text), hint);
+    if (!requirement)
+      report.error(metadata, fmt::format("installers refuse the requirement `{}`", text), hint).about({text});
     if (requirement && !requirement->url.empty())
-      report.warning(metadata, fmt::format("PyPI refuses the URL in the requirement `{}`", text), hint);
+      report.warning(metadata, fmt::format("PyPI refuses the URL in the requirement `{}`", text), hint).about({text});
   }
 }
 
@@ -88,10 +89,12 @@ void check_archive(const Subject& subject, Report& report) {
   std::map<std::string, Strings> flaws;
   for (const zip::Flaw& flaw : subject.packing.flaws) flaws[flaw.what].push_back(flaw.member);
   for (const auto& [what, members] : flaws) {
-    report.error(members[0],
-                 fmt::format("PyPI or uv would refuse the archive: it has {}{}", what,
-                             members.size() > 1 ? fmt::format(", {} times", members.size()) : ""),
-                 "mend it with " + subject.command("edit"));
+    report
+        .error(members[0],
+               fmt::format("PyPI or uv would refuse the archive: it has {}{}", what,
+                           members.size() > 1 ? fmt::format(", {} times", members.size()) : ""),
+               "mend it with " + subject.command("edit"))
+        .about({what});
   }
   for (const zip::Flaw& flaw : subject.packing.incurable)
     report.error(flaw.member, "PyPI or uv would refuse the archive: it has " + flaw.what, "rebuild the wheel");
@@ -103,20 +106,15 @@ void check_archive(const Subject& subject, Report& report) {
   }
 }
 
-void check_record(const Subject& subject, Report& report) {
-  for (const wheel::RecordFault& fault : subject.packing.record_faults) {
-    report.error(fault.member, "it " + fault.what,
-                 "if the contents are right, mend RECORD with " + subject.command("edit"));
-  }
-}
-
 void check_metadata(const Subject& subject, Report& report) {
-  const wheel::Package& package = subject.tree().package();
+  const wheel::Package& package = subject.package();
   compare_names(subject, report);
   check_fields(package, report);
   for (const auto& [name, other] : tree::find_clashes(subject.tree()))
-    report.error(name, fmt::format("it cannot be installed, since `{}` takes its place", other),
-                 "remove or rename one of them");
+    report
+        .error(name, fmt::format("it cannot be installed, since `{}` takes its place", other),
+               "remove or rename one of them")
+        .about({other});
   if (!package.wheel.get("Wheel-Version").starts_with("1."))
     report.error(package.member("WHEEL"), "its Wheel-Version is not 1.x, so installers refuse it", "rebuild the wheel");
   for (const tree::FilePtr& member : subject.tree().files()) {
@@ -127,13 +125,14 @@ void check_metadata(const Subject& subject, Report& report) {
     }
   }
   // Before metadata 2.4, licence files had no fixed place.
-  for (const std::string& file :
-       package.metadata.get("Metadata-Version") >= "2.4" ? package.metadata.all("License-File") : Strings{}) {
+  if (package.metadata.get("Metadata-Version") < "2.4") return;
+  for (const std::string& file : package.metadata.all("License-File")) {
     if (subject.tree().find(package.member("licenses/" + file)) != nullptr) continue;
-    report.error(
-        package.member("METADATA"),
-        fmt::format("it declares the licence file `{}`, which is not in `licenses/`, so PyPI refuses it", file),
-        "rebuild the wheel");
+    report
+        .error(package.member("METADATA"),
+               fmt::format("it declares the licence file `{}`, which is not in `licenses/`, so PyPI refuses it", file),
+               "rebuild the wheel")
+        .about({file});
   }
 }
 

@@ -1,36 +1,19 @@
 #include "wheelfix/check/rules.hpp"
-#include "wheelfix/elf/names.hpp"
 #include "wheelfix/policy/exports.hpp"
+#include "wheelfix/python/names.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::check {
 namespace {
 
-/// A file name as Python takes it apart: `ext.cpython-312-x86_64-linux-gnu.so`, `ext.abi3.so` or `ext.so`.
-struct ModuleName {
-  std::string stem;
-  std::string abi{};  ///< as in a wheel's tags: "cp312", "cp313t", "abi3", or "" if any Python tries it
-  std::string triplet{};
-
-  static std::optional<ModuleName> parse(const std::string& name) {
-    const Strings parts = split(base_name(name), ".");
-    if (parts.size() < 2 || parts.size() > 3 || parts.back() != "so") return std::nullopt;
-    if (parts.size() == 2) return ModuleName{parts[0]};
-    if (parts[1].starts_with("abi3")) return ModuleName{parts[0], "abi3"};
-    const Strings fields = split(parts[1], "-");
-    if (fields.size() < 2 || fields[0] != "cpython") return std::nullopt;
-    return ModuleName{parts[0], "cp" + fields[1], join({fields.begin() + 2, fields.end()}, "-")};
-  }
-
-  [[nodiscard]] bool is_for_one_release() const { return abi.starts_with("cp"); }
-};
+using python::ExtensionName;
 
 struct Variant {
   tree::FilePtr file;
-  ModuleName name;
+  ExtensionName name;
 };
 
-bool suits_machine(const ModuleName& name, const policy::Platform& platform) {
+bool suits_machine(const ExtensionName& name, const policy::Platform& platform) {
   static const std::map<std::string, std::string> kCpus{
       {"i686", "i386"}, {"armv7l", "arm"}, {"armv6l", "arm"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
   if (name.triplet.empty() || platform.arch.empty()) return true;
@@ -47,29 +30,36 @@ void check_contents(const Subject& subject, const Variant& it, Report& report) {
   }
   // With no init function at all it is a plain library, which build tools often give such a name.
   const Strings& modules = file.facts()->modules;
-  const std::string wanted = it.name.stem == "__init__" ? base_name(directory_of(file.name())) : it.name.stem;
+  const std::string wanted = python::init_name_of(file.name());
   if (modules.empty() || contains(modules, wanted) || file.facts()->exports.provides("PyInit_" + wanted)) return;
   // A package may hold several builds of one module, and choose among them by path.
   const auto is_imported_by_path = [&](const std::string& module) {
-    return subject.installation.evidence().imports_by_path(subject.tree().package().name(), module);
+    return subject.evidence().imports_by_path(subject.package().name(), module);
   };
   if (std::ranges::any_of(modules, is_imported_by_path)) return;
-  report.error(file.name(),
-               fmt::format("Python would seek `PyInit_{}` in it, and it has only `PyInit_{}`", wanted, modules.front()),
-               "give the file and the module one name");
+  report
+      .error(file.name(),
+             fmt::format("Python would seek `PyInit_{}` in it, and it has only `PyInit_{}`", wanted, modules.front()),
+             "give the file and the module one name")
+      .about({"PyInit_" + wanted});
+}
+
+/// The Pythons that must be able to import its modules, by their ABI tags.
+Strings pythons_claimed(const Subject& subject) {
+  if (subject.is_installed()) return split(subject.options.python, " ");
+  const wheel::FileName tags = subject.package().claimed_name();
+  const bool names_releases = std::ranges::all_of(tags.pythons, [](const auto& it) { return it.starts_with("cp"); });
+  return contains(tags.abis, "none") && names_releases ? tags.pythons : tags.abis;
 }
 
 /// `variants` are the files for one module.
-void check_suffixes(const std::vector<Variant>& variants, const wheel::FileName& tags, const policy::Platform& platform,
+void check_suffixes(const Subject& subject, const std::vector<Variant>& variants, const Strings& claims,
                     Report& report) {
+  const policy::Platform& platform = subject.graph.platform();
   const std::string& file = variants.front().file->name();
-  Strings claims = tags.abis;
-  if (contains(tags.abis, "none") &&
-      std::ranges::all_of(tags.pythons, [](const auto& it) { return it.starts_with("cp"); }))
-    claims = tags.pythons;
   Strings releases;
   for (const Variant& it : variants) {
-    if (suits_machine(it.name, platform)) add_once(releases, it.name.abi);
+    if (suits_machine(it.name, platform)) add_once(releases, it.name.abi.starts_with("abi3") ? "abi3" : it.name.abi);
   }
   if (releases.empty()) {
     report.error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch),
@@ -83,10 +73,12 @@ void check_suffixes(const std::vector<Variant>& variants, const wheel::FileName&
     if (served || (!is_open_ended && !claim.starts_with("cp"))) continue;
     // A wheel may hold a file for each release that it supports, and say so with Requires-Python.
     const bool is_deliberate = claim == "none" || (is_open_ended && releases.size() > 1);
-    const std::string message =
-        fmt::format("only {} can import it, but the wheel is tagged `{}`", listed(releases), claim);
-    report.add(is_deliberate ? Severity::warning : Severity::error, file, message,
-               "tag the wheel for the Python that it was built with, or build it for the stable ABI");
+    const std::string message = fmt::format("only {} can import it, but {} `{}`", listed(releases),
+                                            subject.is_installed() ? "this Python is" : "the wheel is tagged", claim);
+    report
+        .add(is_deliberate ? Severity::warning : Severity::error, file, message,
+             "tag the wheel for the Python that it was built with, or build it for the stable ABI")
+        .about({claim});
   }
   const auto is_for_glibc = [](const Variant& it) {
     return has(it.name.triplet, "linux-gnu") && it.name.abi >= "cp311" && it.name.abi.size() > 4;
@@ -109,12 +101,16 @@ std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
 class Lookalikes {
  public:
   explicit Lookalikes(const Subject& subject) {
-    for (const resolve::LibraryPtr& it : subject.installation.own()) libraries_.insert(it.get());
-    subject.for_each_dependency([&](const resolve::Load& load, const resolve::Edge& edge) {
+    for (const resolve::LibraryPtr& it : subject.distribution->libraries) libraries_.insert(it.get());
+    const auto add = [&](const resolve::Load& load, const resolve::Edge& edge) {
       if (edge.has_target()) libraries_.insert(&load.library(edge.to));
       if (edge.is_missing() || edge.kind() == resolve::DependencyKind::excluded)
         beside_unseen_.insert(edge.dependency->by.get());
-    });
+    };
+    if (!subject.is_installed()) subject.for_each_dependency(add);
+    for (const resolve::Load* load : subject.loads) {
+      for (const resolve::Edge& edge : load->edges) add(*load, edge);
+    }
   }
 
   [[nodiscard]] bool account_for(const std::string& symbol, const resolve::Library& user) const {
@@ -128,56 +124,35 @@ class Lookalikes {
   std::set<const resolve::Library*> beside_unseen_;  ///< the files that need a library which cannot be seen
 };
 
-bool is_unstable_torch(const std::string& symbol) {
-  return contains(Strings{"at::", "c10::", "torch::"}, elf::owner_of(symbol)) && !has(symbol, "5torch6stable") &&
-         !has(symbol, "5torch10headeronly");
-}
-
-/// The minor releases of torch 2 that a specifier admits, by their number.
-std::vector<std::uint64_t> admitted_releases(const std::string& specifier) {
-  constexpr std::uint64_t kFarAhead = 99;
-  const std::vector<wheel::Clause> clauses = wheel::parse_specifier(specifier).value_or(std::vector<wheel::Clause>{});
-  std::vector<std::uint64_t> minors;
-  for (std::uint64_t minor = 0; minor <= kFarAhead; ++minor) {
-    std::vector<wheel::Version> samples{{.release = {2, minor, 0}}, {.release = {2, minor, kFarAhead}}};
-    for (const wheel::Clause& clause : clauses) {
-      if (clause.version.number(1) == minor) samples.push_back(clause.version);
-    }
-    if (std::ranges::any_of(samples, [&](const wheel::Version& it) { return wheel::admits(specifier, it); }))
-      minors.push_back(minor);
-  }
-  return minors;
-}
-
 }  // namespace
 
 void check_module(const Subject& subject, Report& report) {
-  const wheel::FileName tags = subject.tree().package().claimed_name();
-  if (std::ranges::none_of(tags.platforms, [](const std::string& it) { return has(it, "linux"); })) return;
+  const auto is_linux = [](const std::string& it) { return has(it, "linux"); };
+  if (!subject.is_installed() && std::ranges::none_of(subject.package().claimed_name().platforms, is_linux)) return;
   std::map<std::string, std::vector<Variant>> modules;
-  for (const tree::FilePtr& file : subject.tree().files()) {
-    const std::optional<ModuleName> name = ModuleName::parse(file->name());
-    const std::string location = subject.tree().location_of(file->name());
-    if (!name || !wheel::in_site_packages(location) || file->listing().symlink || !file->body().damage.empty())
-      continue;
+  for (const tree::FilePtr& file : subject.distribution->files) {
+    const std::optional<ExtensionName> name = ExtensionName::parse(file->name());
+    if (!name || file->listing().symlink || !file->body().damage.empty()) continue;
+    const std::string path = subject.distribution->path_of(file->name());
+    if (path.starts_with("../")) continue;
     const bool is_for_another_system = !name->triplet.empty() && !has(name->triplet, "linux");
     if (!name->abi.empty() && !is_for_another_system) check_contents(subject, {file, *name}, report);
     if (file->facts() && !file->facts()->modules.empty())
-      modules[directory_of(location) + "/" + name->stem].push_back({file, *name});
+      modules[join_path(directory_of(path), name->stem)].push_back({file, *name});
   }
   for (const auto& [path, variants] : modules) {
-    const bool has_fallback = subject.tree().find(wheel::shown(path) + ".py") != nullptr;
-    if (!has_fallback) check_suffixes(variants, tags, subject.graph.platform(), report);
+    const bool has_fallback = subject.tree().find(path + ".py") != nullptr;
+    if (!has_fallback) check_suffixes(subject, variants, pythons_claimed(subject), report);
   }
 }
 
 void check_abi3(const Subject& subject, Report& report) {
-  const std::optional<wheel::Version> floor = abi3_floor(subject.tree().package().claimed_name());
+  const std::optional<wheel::Version> floor = abi3_floor(subject.package().claimed_name());
   if (!floor) return;
-  const std::string requires_python = subject.tree().package().metadata.get("Requires-Python");
+  const std::string requires_python = subject.package().metadata.get("Requires-Python");
   const Lookalikes lookalikes(subject);
-  for (const resolve::LibraryPtr& file : subject.installation.own()) {
-    const bool for_one_release = ModuleName::parse(file->name).value_or(ModuleName{}).is_for_one_release();
+  for (const resolve::LibraryPtr& file : subject.distribution->libraries) {
+    const bool for_one_release = ExtensionName::parse(file->name).value_or(ExtensionName{}).is_for_one_release();
     if (file->facts().program || for_one_release || std::ranges::any_of(file->linkage().needed, policy::is_libpython))
       continue;
     Strings absent;
@@ -209,43 +184,6 @@ void check_abi3(const Subject& subject, Report& report) {
                                         hint);
       finding.about_symbols(unpromised);
       finding.cause = "unpromised";
-    }
-  }
-}
-
-void check_torch_abi(const Subject& subject, Report& report) {
-  Strings specifiers;
-  for (const wheel::Requirement& it : subject.tree().package().requirements(subject.graph.platform().arch)) {
-    if (it.name == "torch") specifiers.push_back(it.versions);
-  }
-  if (specifiers.size() != 1) return;
-  const std::string requirement = "torch" + specifiers.front();
-  const std::vector<std::uint64_t> admitted = admitted_releases(specifiers.front());
-  for (const resolve::LibraryPtr& file : subject.installation.own()) {
-    bool unstable = false;
-    Strings too_new;
-    std::uint64_t needed = 0;
-    for (const elf::Import& import : file->facts().imports) {
-      unstable = unstable || (!import.weak && is_unstable_torch(import.name));
-      const auto first = import.weak ? std::nullopt : wheel::Version::parse(policy::first_torch_with(import.name));
-      if (!first || admitted.empty() || first->number(1) <= admitted.front()) continue;
-      too_new.push_back(import.name);
-      needed = std::max(needed, first->number(1));
-    }
-    if (unstable && admitted.size() > 1) {
-      report.warning(
-          file->name,
-          fmt::format(
-              "it uses torch's C++ interface, which changes with each minor release, but the wheel requires `{}`",
-              requirement),
-          "require the release that it was built against, as in `torch==2.11.*`");
-    } else if (!too_new.empty()) {
-      Finding& finding = report.warning(file->name,
-                                        fmt::format("it needs {}, of torch 2.{} and later, but the wheel requires `{}`",
-                                                    listed(too_new, 3), needed, requirement),
-                                        fmt::format("require `torch>=2.{}`", needed));
-      finding.cause = "floor";
-      finding.about_symbols(too_new);
     }
   }
 }

@@ -6,7 +6,7 @@ namespace wheelfix::check {
 namespace {
 
 void check_versions(const Subject& subject, Report& report) {
-  const wheel::Package& package = subject.tree().package();
+  const wheel::Package& package = subject.package();
   const std::string& machine = subject.graph.platform().arch;
   std::set<std::string> names;
   for (const wheel::Requirement& it : package.requirements(machine)) names.insert(it.name);
@@ -15,10 +15,13 @@ void check_versions(const Subject& subject, Report& report) {
     if (given == nullptr) continue;
     const std::optional<std::string> unmet = package.requirement_unmet_by(*given, machine);
     if (!unmet) continue;
-    report.warning(
-        package.member("METADATA"),
-        fmt::format("it requires `{}`, but is judged beside {} {}", *unmet, name, given->metadata.get("Version")),
-        "pass `--with` a version that it admits, or correct the requirement");
+    report
+        .warning(
+            package.member("METADATA"),
+            fmt::format("it requires `{}`, but is judged beside {} {}", *unmet, name, given->metadata.get("Version")),
+            "pass `--with` a version that it admits, or correct the requirement")
+        .about({*unmet})
+        .library = name;
   }
 }
 
@@ -28,10 +31,12 @@ void check_overlaps(const Subject& subject, Report& report) {
   const auto claim = [&](const std::string& location, const std::string& distribution) {
     const std::string& first = owners.emplace(location, distribution).first->second;
     if (first == distribution || !report.first(first, distribution)) return;
-    report.warning("",
-                   fmt::format("{} and {} both install `{}`, and the one installed last wins", first, distribution,
-                               wheel::shown(location)),
-                   "require only one of them");
+    report
+        .warning("",
+                 fmt::format("{} and {} both install `{}`, and the one installed last wins", first, distribution,
+                             wheel::shown(location)),
+                 "require only one of them")
+        .about({first, distribution});
   };
   std::vector<tree::Tree> trees{subject.tree()};
   extend(trees, installation.neighbours());
@@ -47,16 +52,34 @@ void check_overlaps(const Subject& subject, Report& report) {
   }
 }
 
+void check_shared_files(const Subject& subject, Report& report) {
+  for (const tree::FilePtr& file : subject.distribution->files) {
+    if (!has(base_name(file->name()), ".so")) continue;
+    const Strings owners = subject.installation.owners_of(subject.tree().location_of(file->name()));
+    if (owners.size() < 2 || !report.first(join(owners, " "), "")) continue;
+    Strings described;
+    for (const std::string& owner : owners) described.push_back(subject.installation.describe(owner));
+    report
+        .warning(file->name(), fmt::format("{} each installed it, and the last one won", join(described, " and ")),
+                 "install only the one that is required")
+        .about(owners)
+        .cause = file->name();
+  }
+}
+
 }  // namespace
 
 void check_requirement(const Subject& subject, Report& report) {
   check_versions(subject, report);
+  if (subject.is_installed()) return check_shared_files(subject, report);
   check_overlaps(subject, report);
   for (const std::string& glob : subject.options.preloaded) {
     if (!subject.installation.locate(base_name(glob)).empty() || !subject.installation.own_named(glob).empty())
       continue;
-    report.warning("", fmt::format("`--preloaded {}` matches no library of the installation", glob),
-                   "name the wheel that has it with `--with`, or use `--exclude` for one that users install");
+    report
+        .warning("", fmt::format("`--preloaded {}` matches no library of the installation", glob),
+                 "name the wheel that has it with `--with`, or use `--exclude` for one that users install")
+        .about({glob});
   }
 }
 

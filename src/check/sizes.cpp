@@ -110,7 +110,7 @@ Sizes strippable_sizes(const tree::Tree& tree, Workers& workers) {
 
 Sizes sizes_by_distribution(const tree::Tree& tree) {
   std::unordered_map<std::string_view, std::string> owners;
-  for (const tree::Distribution& it : tree.distributions()) {
+  for (const tree::DistInfo& it : tree.dist_infos()) {
     const std::string name = it.package.name();
     for (const std::string& file : it.files) owners.emplace(file, name);
   }

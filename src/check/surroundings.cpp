@@ -58,10 +58,10 @@ Bystanders::Visibility Bystanders::visibility_of(const resolve::Library& library
   const std::string name = library.file_name();
   const auto declares = [&](const std::string& glob) { return matches(glob, name) || matches(glob, library.name); };
   if (std::ranges::any_of(subject_.options.preloaded, declares)) return Visibility::global;
-  resolve::Evidence& evidence = subject_.installation.evidence();
+  resolve::Evidence& evidence = subject_.evidence();
   const bool is_own_module = library.distribution == distribution && library.is_own() && library.is_extension_module();
   if (is_own_module) return evidence.loads_globally(distribution) ? Visibility::global : Visibility::not_loaded;
-  if (!evidence.that_loads(distribution, library, name, false)) return Visibility::not_loaded;
+  if (!evidence.that_loads(distribution, library, name, {})) return Visibility::not_loaded;
   return evidence.loads_globally(distribution) ? Visibility::global : Visibility::loaded;
 }
 

@@ -36,7 +36,7 @@ void check_versioned(const Subject& subject, Report& report) {
           fmt::format("it needs {}, which `{}` lacks{}", listed(lacks, 3), library.name, route_to(load, edge.from)),
           fmt::format("ship the `{}` that it was built against", edge.name()));
       finding.cause = finding.library = library.name;
-      finding.about_symbols(lacks);
+      finding.about_symbols(lacks).at = subject.at(load, edge);
     }
   }
 }
@@ -57,9 +57,11 @@ elf::StringAbi string_abi_of(const std::string& symbol) {
                                                                          : elf::StringAbi::unknown;
 }
 
-/// The one release of CPython that a wheel is for. Debug and free-threaded builds export other names, and have none.
-std::optional<unsigned> python_of(const tree::Tree& tree) {
-  const Strings abis = tree.is_wheel() ? tree.package().claimed_name().abis : Strings{};
+/// The one release of CPython that a wheel or an environment is for. Debug and free-threaded builds export other names,
+/// and have none.
+std::optional<unsigned> python_of(const Subject& subject) {
+  const tree::Tree& tree = subject.tree();
+  const Strings abis = tree.is_wheel() ? tree.package().claimed_name().abis : Strings{subject.options.python};
   const auto minor = abis.size() == 1 && abis[0].starts_with("cp3") ? parse_number(abis[0].substr(3)) : std::nullopt;
   return minor ? std::optional(static_cast<unsigned>(*minor)) : std::nullopt;
 }
@@ -70,7 +72,7 @@ class UnversionedSymbols {
       : subject_(subject), report_(report), bystanders_(subject) {}
 
   void run() {
-    resolve::UndefinedImports undefined(subject_.graph, python_of(subject_.tree()));
+    resolve::UndefinedImports undefined(subject_.graph, python_of(subject_));
     for (const Load& load : subject_.graph.loads()) {
       std::optional<UnseenLibraries> unseen;
       undefined.for_each_in(load, [&](NodeIndex node, const resolve::Imports& imports) {
@@ -101,7 +103,7 @@ class UnversionedSymbols {
                       fmt::format("it needs {}, {}{}", listed(symbols, 3), it.why, route_to(load, node)), it.hint);
       finding.cause = it.why;
       finding.library = it.library;
-      finding.about_symbols(symbols);
+      finding.about_symbols(symbols).at = subject_.at(load, node);
       // Any other root may be a plugin for a program that has the symbol.
       finding.depends_on_use = !is_program && !load.root->is_extension_module();
     }
@@ -132,7 +134,7 @@ class UnversionedSymbols {
     if (subject_.libc() == policy::Libc::musl && policy::libc_defines(policy::Libc::glibc, symbol))
       return Explanation{Severity::error, "which glibc has and musl lacks",
                          "build all of it against musl, static libraries too"};
-    if (policy::python_defines(std::nullopt, symbol) && !policy::python_defines(python_of(subject_.tree()), symbol)) {
+    if (policy::python_defines(std::nullopt, symbol) && !policy::python_defines(python_of(subject_), symbol)) {
       return Explanation{unseen.described().empty() ? Severity::error : Severity::warning,
                          "which the Python that the wheel is tagged for lacks",
                          "build it with the headers of that Python"};
@@ -149,7 +151,7 @@ class UnversionedSymbols {
 
   [[nodiscard]] bool has_framework() const {
     return std::ranges::any_of(subject_.installation.promised(), &gpu::Supplier::imported) ||
-           std::ranges::any_of(subject_.catalogue.distributions(), [&](const gpu::Supplier& it) {
+           std::ranges::any_of(subject_.catalogue.all_suppliers(), [&](const gpu::Supplier& it) {
              return it.imported && subject_.installation.package(it.name) != nullptr;
            });
   }

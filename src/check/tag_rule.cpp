@@ -12,10 +12,12 @@ void compare_machines(const Subject& subject, const std::string& text, const pol
   for (const resolve::LibraryPtr& file : subject.installation.own()) {
     if (fits(file) || (some_fit && !file->file->looks_loadable()) || !report.first(file->name, "machine")) continue;
     const policy::Platform found = resolve::platform_of(*file->file);
-    report.error(file->name,
-                 fmt::format("it is built for {} with {}, which breaks `{}`", found.arch, name_of(found.libc), text),
-                 fmt::format("rebuild it or retag the wheel; if it is never loaded there, pass `--ignore {}`",
-                             shell_word("tag:" + file->name)));
+    report
+        .error(file->name,
+               fmt::format("it is built for {} with {}, which breaks `{}`", found.arch, name_of(found.libc), text),
+               fmt::format("rebuild it or retag the wheel; if it is never loaded there, pass `--ignore {}`",
+                           shell_word("tag:" + file->name)))
+        .about({text});
   }
 }
 
@@ -24,6 +26,8 @@ void compare_policy(const Subject& subject, const policy::Policy& policy, const 
     const std::string topic = fmt::format("{} {}", breach.violation.library, static_cast<int>(breach.violation.kind));
     if (!report.first(breach.file, topic)) continue;
     report.error(breach.file, fmt::format("it {}, which breaks `{}`", breach.violation.what, text), breach.hint())
+        .about({text, breach.violation.library})
+        .about(breach.violation.symbols)
         .cause = topic;
   }
 }
@@ -31,8 +35,9 @@ void compare_policy(const Subject& subject, const policy::Policy& policy, const 
 }  // namespace
 
 void check_tag(const Subject& subject, Report& report) {
+  if (subject.is_installed()) return;  // the loader shows whether it suits this machine
   // Installers and PyPI go by the file's name.
-  const wheel::Package& package = subject.tree().package();
+  const wheel::Package& package = subject.package();
   Strings tags = package.claimed_name().platforms;
   for (const std::string& tag : package.platforms()) {
     if (policy::policy_for(tag)) add_once(tags, tag);
@@ -51,13 +56,14 @@ void check_tag(const Subject& subject, Report& report) {
       report.error((*native)->name, "the tag `any` claims every platform, but this is native code", retag);
     if (!tag) {
       if (!matches_any({"any", "macosx_*", "win*"}, text))
-        report.error("", fmt::format("no installer knows the tag `{}`", text), retag);
+        report.error("", fmt::format("no installer knows the tag `{}`", text), retag).about({text});
       continue;
     }
     if (!tag->libc && text != "linux_armv6l" && text != "linux_armv7l")
-      report.error("", fmt::format("the tag `{}` promises nothing, and PyPI refuses it", text), retag);
+      report.error("", fmt::format("the tag `{}` promises nothing, and PyPI refuses it", text), retag).about({text});
     compare_machines(subject, text, *tag, report);
-    if (tag->libc && !policy) report.error("", fmt::format("no policy defines the tag `{}`", text), retag);
+    if (tag->libc && !policy)
+      report.error("", fmt::format("no policy defines the tag `{}`", text), retag).about({text});
     if (policy && tag->libc == subject.libc()) compare_policy(subject, *policy, text, report);
   }
 }

@@ -54,22 +54,6 @@ class Merged {
   std::vector<std::uint64_t> sizes_;
 };
 
-/// Whether the file takes a symbol from something that only this library brings in.
-bool is_way_to_symbol(const Load& load, const Edge& edge) {
-  std::vector<const elf::Import*> open;
-  for (const elf::Import& import : load.library(edge.from).facts().imports) {
-    if (!import.weak && import.file.empty()) open.push_back(&import);
-  }
-  if (open.empty() || load.library(edge.to).linkage().needed.empty()) return false;
-  const auto is_needed = [](const Edge& it) { return it.need() == resolve::Need::needed; };
-  const std::vector<bool> going = load.reachable(edge.to, is_needed);
-  const std::vector<bool> staying =
-      load.reachable(edge.from, [&](const Edge& it) { return is_needed(it) && &it != &edge; });
-  return std::ranges::any_of(open, [&](const elf::Import* it) {
-    return resolve::any_defines(load, going, it->name) && !resolve::any_defines(load, staying, it->name);
-  });
-}
-
 /// Pins and companions are wanted by vendor files, and a torch extension is always linked with all of torch.
 /// A forwarder has no symbols at all, and is there to load its library.
 bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalogue) {
@@ -80,7 +64,10 @@ bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalog
     return true;
   }
   const resolve::Usage usage = resolve::usage_of(file.facts(), *edge.dependency, catalogue);
-  return !usage.certain || !usage.symbols.empty() || is_way_to_symbol(load, edge);
+  if (!usage.certain || !usage.symbols.empty()) return true;
+  // It may yet be the only way to another library, which the file forgot to list.
+  return !load.library(edge.to).linkage().needed.empty() &&
+         !resolve::symbols_lost(file, *edge.dependency, {load, edge.from}, {load, edge.from, &edge}, catalogue).empty();
 }
 
 }  // namespace
@@ -105,13 +92,15 @@ void check_unused(const Subject& subject, Report& report) {
   for (const auto& [location, it] : candidates) {
     if (it.wanted || it.files.empty()) continue;
     const std::uint64_t bytes = merged.bytes_behind(location);
-    report.warning(
-        it.files[0],
-        fmt::format("it takes no symbol from `{}`{}{}", it.name,
-                    it.files.size() > 1 ? ", nor does " + listed({it.files.begin() + 1, it.files.end()}, 2) : "",
-                    bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
-        fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
-                    shell_word(gpu::unhashed(it.name))));
+    report
+        .warning(
+            it.files[0],
+            fmt::format("it takes no symbol from `{}`{}{}", it.name,
+                        it.files.size() > 1 ? ", nor does " + listed({it.files.begin() + 1, it.files.end()}, 2) : "",
+                        bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
+            fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
+                        shell_word(gpu::unhashed(it.name))))
+        .about({it.name});
   }
 }
 

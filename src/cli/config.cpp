@@ -153,7 +153,9 @@ void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
     apply({scoped}, flags, directory_of(path));
     if (edits.page_size == 0) edits.page_size = options.edits.page_size;
     if (!edits.zstd_level) edits.zstd_level = options.edits.zstd_level;
-    edits.force = edits.force || options.edits.force;
+    // A `--force` that stands with edits of its own is for those alone.
+    const bool stands_alone = !options.edits.changes_elf() && !options.edits.changes_wheel();
+    edits.force = edits.force || (options.edits.force && stands_alone);
     edits.missing_ok = edits.missing_ok || options.edits.missing_ok;
     edits.modify_vendor = edits.modify_vendor || options.edits.modify_vendor;
   }

@@ -94,14 +94,16 @@ void Console::log(int level, const Line& line) {
 }
 
 void Console::error(const Error& error) {
-  log(spdlog::level::err, {{"error: ", Colour::red}, {error.what()}});
+  const Span label = error.findings().empty() ? Span{"error: ", Colour::red} : label_of(error.findings().front());
+  log(spdlog::level::err, {label, {error.what()}});
   for (const std::string& line : error.details()) log(spdlog::level::err, {{"  " + line}});
   if (!error.hint().empty()) log(spdlog::level::err, {{"hint: ", Colour::cyan}, {error.hint()}});
 }
 
 void Console::findings(const std::string& place, Findings& findings) {
   for (const Finding& it : std::exchange(findings, {})) {
-    Strings parts{place, it.file == place ? "" : it.file, check::for_people(it.message)};
+    Strings parts{place, it.file == place || has(it.message, "`" + it.file + "`") ? "" : it.file,
+                  check::for_people(it.message)};
     std::erase(parts, "");
     log(spdlog::level::warn, {label_of(it), {join(parts, ": ")}});
     if (!it.hint.empty()) log(spdlog::level::warn, {{"hint: ", Colour::cyan}, {it.hint}});

@@ -50,7 +50,7 @@ int run_doctor(Session& session) {
   const check::Options gate = gate_options(session.options);
   const Strings& inputs = session.options.inputs;
   return session.for_each(
-      inputs.empty() ? Strings{tree::active_environment()} : inputs,
+      inputs.empty() ? Strings{tree::active_environment(session.host.machine())} : inputs,
       [&](const std::string& path) { return examine(session, path, gate); },
       [&](const std::string&, const Error& error) {
         if (!session.options.json()) return;

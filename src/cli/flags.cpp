@@ -174,7 +174,7 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
       [&edits](const std::string& value) { edits.local_version = plan::parse_local_label(value); },
       "Put +LABEL behind the wheel's version");
   group.list("--only", "GLOB", edits.only, "Edit only these members");
-  group.flag("--force", edits.force, "Remove a dependency or file that is in use");
+  group.flag("--force", edits.force, "Make these edits even if they break something");
   group.flag("--missing-ok", edits.missing_ok, "Only warn if a name matches nothing");
   group.flag("--modify-vendor", edits.modify_vendor, "Edit vendor libraries too");
 }
@@ -276,7 +276,7 @@ void add_flags_of_tree(CLI::App& app, Options& options) {
   Group group(app, "Judging");
   add_surroundings(group, options);
   add_ldpaths(group, options);
-  group.value("--why", "LIB", options.why, "Show only the chains that lead to this library");
+  group.value("--why", "GLOB", options.why, "Show only what refers to this library or file");
   group.flag("--dot", options.dot, "Print a Graphviz graph");
 }
 

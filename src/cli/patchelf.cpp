@@ -10,6 +10,7 @@
 #include "wheelfix/elf/os_abi.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/io/limits.hpp"
+#include "wheelfix/plan/shrinking.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/write/write.hpp"
 
@@ -86,27 +87,15 @@ class Call {
   std::map<std::string, Strings> values_;
 };
 
-bool is_for_machine(const std::string& path, const elf::Facts& facts) {
-  const tree::FilePtr file = tree::file_on_disk(path, path);
-  return file && file->facts() && file->facts()->machine.code == facts.machine.code;
-}
-
 /// Unlike our own `--shrink-rpath`, this looks only at the file's direct needs.
-std::string shrunk(const Call& call, const elf::Facts& facts) {
-  const Strings prefixes = words(call.last("--allowed-rpath-prefixes"), ":");
-  Strings unfound = facts.linkage.needed;
-  Strings kept;
-  for (const std::string& entry : split(facts.linkage.search_path(), ":")) {
-    const bool is_allowed =
-        prefixes.empty() || std::ranges::any_of(prefixes, [&](const std::string& it) { return entry.starts_with(it); });
-    const auto is_there = [&](const std::string& name) { return is_for_machine(join_path(entry, name), facts); };
-    if (!entry.starts_with('/') || (is_allowed && std::erase_if(unfound, is_there) != 0)) kept.push_back(entry);
-  }
-  return join(kept, ":");
+std::string shrunk(const Call& call, const tree::Tree& bare) {
+  resolve::Host host{Machine{}};
+  const plan::Shrinking how{call.last("--allowed-rpath-prefixes"), false};
+  return join(plan::shrunk_path(bare.files().front(), how, resolve::Installation(bare), gpu::Catalogue(), host), ":");
 }
 
 /// Of several, only one is done: the first of shrink, remove, set and add.
-void change_path(const Call& call, const elf::Facts& facts, elf::Linkage& linkage) {
+void change_path(const Call& call, const tree::Tree& bare, elf::Linkage& linkage) {
   if (!call.has_any({"--shrink-rpath", "--remove-rpath", "--set-rpath", "--add-rpath"})) return;
   const std::string old = linkage.search_path();
   const bool had_path = linkage.rpath || linkage.runpath;
@@ -114,7 +103,7 @@ void change_path(const Call& call, const elf::Facts& facts, elf::Linkage& linkag
   linkage.runpath.reset();
   std::string path = call.last("--set-rpath");
   if (call.has("--shrink-rpath")) {
-    path = shrunk(call, facts);
+    path = shrunk(call, bare);
   } else if (call.has("--remove-rpath")) {
     return;
   } else if (call.has("--add-rpath")) {
@@ -140,7 +129,8 @@ void change_needed(const Call& call, elf::Changes& changes) {
     throw misused("a needed library's name cannot be empty");
 }
 
-elf::Changes changes_for(const Call& call, const tree::File& file) {
+elf::Changes changes_for(const Call& call, const tree::Tree& bare) {
+  const tree::File& file = *bare.files().front();
   const elf::Facts& facts = *file.facts();
   elf::Changes changes{facts.linkage};
   elf::Linkage& linkage = changes.linkage;
@@ -151,7 +141,7 @@ elf::Changes changes_for(const Call& call, const tree::File& file) {
   if (!call.last("--set-interpreter").empty()) linkage.interpreter = call.last("--set-interpreter");
   if (!call.has("--print-execstack") && call.has_any({"--clear-execstack", "--set-execstack"}))
     linkage.stack = call.has("--clear-execstack") ? elf::Stack::plain : elf::Stack::executable;
-  change_path(call, facts, linkage);
+  change_path(call, bare, linkage);
   change_needed(call, changes);
   changes.unversioned = call.all("--clear-symbol-version");
   linkage.no_default_lib = linkage.no_default_lib || call.has("--no-default-lib");
@@ -165,7 +155,8 @@ elf::Changes changes_for(const Call& call, const tree::File& file) {
 void edit(const Call& call, const std::string& path, Console& console) {
   Transaction transaction;
   transaction.lock(path, [] {});
-  const tree::FilePtr file = tree::read_bare_file(OpenFile::open(path)).files().front();
+  const tree::Tree bare = tree::read_bare_file(OpenFile::open(path));
+  const tree::FilePtr& file = bare.files().front();
   const elf::Facts& facts = *file->facts();
   const bool is_debug_file = elf::is_debug_file(file->content(), facts);
   if (!facts.dynamic && !is_debug_file &&
@@ -178,7 +169,7 @@ void edit(const Call& call, const std::string& path, Console& console) {
     if (!call.has("--print-" + what) || (is_debug_file && what == "rpath")) continue;
     for (const std::string& line : printed_value(what, facts)) console.print(line);
   }
-  const elf::Edited edited = elf::edit(file->content(), file->facts(), changes_for(call, *file));
+  const elf::Edited edited = elf::edit(file->content(), file->facts(), changes_for(call, bare));
   if (edited.content.is(file->content()) && !call.has("--output")) return;
   const std::string output = call.has("--output") ? call.last("--output") : path;
   write::write_file(*file->with_body({edited.content, edited.facts}), destination_of(output), transaction);

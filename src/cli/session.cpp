@@ -9,7 +9,7 @@ Session::Session(const Options& given, Console& terminal)
     : options(given),
       console(terminal),
       catalogue(given.catalogues),
-      host(given.ldpaths),
+      host(this_machine(given.ldpaths)),
       cache(given.cache, parse_size(given.cache_size), given.level.value_or(zip::kDefaultLevel)),
       workers(given.jobs) {
   console.watch(workers.progress());

@@ -1,8 +1,8 @@
 // `show`: a wheel on one screen, or all that is known of it as JSON.
 #include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/inspect.hpp"
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/sizes.hpp"
-#include "wheelfix/cli/survey.hpp"
 #include "wheelfix/resolve/devices.hpp"
 #include "wheelfix/resolve/dlopens.hpp"
 
@@ -189,7 +189,7 @@ int show(Session& session, const std::string& path) {
     show_sizes(session, *on_disk);
     return 0;
   }
-  const Survey survey(session, path);
+  const Survey survey = survey_wheel(session, path);
   if (!survey.input.tree.has_elf()) {
     if (!options.allow_pure) throw tree::pure_python();
     console.summary(path + " is a pure-Python wheel: it has no ELF files");

@@ -2,8 +2,9 @@
 #include <set>
 
 #include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/inspect.hpp"
 #include "wheelfix/cli/json.hpp"
-#include "wheelfix/cli/survey.hpp"
+#include "wheelfix/resolve/who_names.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -22,12 +23,47 @@ std::string reason_of(const Edge& edge) {
   return fmt::format("missing: {}", answer.tried.empty() ? "no search path" : "tried " + join(answer.tried, ", "));
 }
 
+bool is_meant(const std::string& name, const std::string& glob) {
+  return matches(glob, name) || gpu::unhashed(name).starts_with(glob);
+}
+
+/// What refers to the files that `--why` names, in other ways than the chains show.
+std::vector<resolve::Naming> other_references(Session& session, const resolve::Installation& installation) {
+  const std::string& glob = session.options.why;
+  std::vector<resolve::InstalledFile> files;
+  for (const resolve::Distribution& distribution : installation.distributions()) {
+    if (!distribution.is_judged) continue;
+    for (const tree::FilePtr& file : distribution.files) {
+      if (matches_member(glob, file->name()) || (file->facts() && is_meant(base_name(file->name()), glob)))
+        files.push_back({&distribution, file});
+    }
+  }
+  std::vector<resolve::Naming> namings = resolve::who_names(files, installation, session.catalogue, session.workers);
+  std::erase_if(namings, [](const resolve::Naming& it) { return it.how == resolve::How::needed; });
+  return namings;
+}
+
+void print_references(Console& console, const std::vector<resolve::Naming>& namings, bool all) {
+  constexpr std::size_t kMostShown = 5;
+  for (auto first = namings.begin(); first != namings.end();) {
+    const auto last =
+        std::find_if(first, namings.end(), [&](const resolve::Naming& it) { return it.file != first->file; });
+    const std::span of_file(first, last);
+    const std::size_t shown = all ? of_file.size() : std::min(of_file.size(), kMostShown);
+    console.print({{first->file, Colour::bold}});
+    for (const resolve::Naming& it : of_file.first(shown))
+      console.print({{"  which " + it.text()}, {it.is_sure ? " [sure]" : " [unsure]", Colour::dim}});
+    if (shown < of_file.size())
+      console.print({{fmt::format("  and {} more; `-v` lists them", of_file.size() - shown), Colour::dim}});
+    first = last;
+  }
+}
+
 /// Keeps only the edges that lie on a chain to a library of this name.
 void narrow(Load& load, const std::string& glob) {
   std::vector<bool> leads(load.nodes.size());
   const auto wanted = [&](const Edge& edge) {
-    return matches(glob, edge.name()) || gpu::unhashed(edge.name()).starts_with(glob) ||
-           (edge.has_target() && leads[edge.to]);
+    return is_meant(edge.name(), glob) || (edge.has_target() && leads[edge.to]);
   };
   for (bool grew = true; std::exchange(grew, false);) {
     for (const Edge& edge : load.edges) {
@@ -75,7 +111,7 @@ std::string to_dot(const std::vector<Load>& loads) {
   return fmt::format("digraph dependencies {{\n  rankdir=LR;\n  node [shape=box];\n{}\n}}\n", join(lines, "\n"));
 }
 
-Json to_json(const std::vector<Load>& loads) {
+Json to_json(const std::vector<Load>& loads, const std::vector<resolve::Naming>& namings) {
   Json roots = Json::array();
   for (const Load& load : loads) {
     Json edges = Json::array();
@@ -90,30 +126,40 @@ Json to_json(const std::vector<Load>& loads) {
     }
     roots.push_back({{"root", load.library(0).name}, {"edges", edges}});
   }
-  return {{"version", kJsonVersion}, {"roots", roots}};
+  Json json{{"version", kJsonVersion}, {"roots", roots}};
+  for (const resolve::Naming& it : namings)
+    json["references"].push_back({{"file", it.file}, {"by", or_null(it.by)}, {"sure", it.is_sure}, {"how", it.text()}});
+  return json;
 }
 
 int print_tree(Session& session, const std::string& path) {
   const Options& options = session.options;
   const std::optional<tree::Tree> on_disk = read_unless_wheel(session, path);
-  const resolve::Graph graph = on_disk ? load_from_disk(session, *on_disk) : Survey(session, path).graph;
+  std::optional<Survey> survey;
+  if (!on_disk) survey.emplace(survey_wheel(session, path));
+  const resolve::Graph graph = on_disk ? load_from_disk(session, *on_disk) : std::move(survey.value().graph);
   std::vector<Load> loads = graph.loads();
-  if (loads.empty()) throw refused("it has no dynamically linked ELF files for its platform");
+  std::vector<resolve::Naming> namings;
   if (!options.why.empty()) {
     for (Load& load : loads) narrow(load, options.why);
     std::erase_if(loads, [](const Load& load) { return load.edges.empty(); });
-    if (loads.empty()) throw refused("nothing needs `{}`", options.why);
+    if (!options.dot)
+      namings = other_references(session, on_disk ? resolve::Installation(*on_disk) : survey.value().installation);
+    if (loads.empty() && namings.empty()) throw refused("nothing needs `{}`", options.why);
+  } else if (loads.empty()) {
+    throw refused("it has no dynamically linked ELF files for its platform");
   }
   if (options.dot) {
     session.console.print_raw(without_commands(to_dot(loads), "&#35;"));
   } else if (options.json()) {
-    print_json(session.console, to_json(loads));
+    print_json(session.console, to_json(loads, namings));
   } else {
     for (const Load& load : loads) {
       std::set<resolve::NodeIndex> shown;
       session.console.print({{load.root->name, Colour::bold}});
       print_branches(session.console, load, 0, "", shown);
     }
+    print_references(session.console, namings, options.verbosity > 0);
   }
   return 0;
 }

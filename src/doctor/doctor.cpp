@@ -1,5 +1,8 @@
-#include "wheelfix/doctor/patient.hpp"
+#include "wheelfix/doctor/doctor.hpp"
+
+#include "wheelfix/doctor/weigh.hpp"
 #include "wheelfix/gpu/driver.hpp"
+#include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 
@@ -20,26 +23,27 @@ bool is_chosen(const Strings& packages, const std::string& name) {
 }
 
 bool is_for_another_python(const resolve::Library& file, const std::string& abi) {
-  return !abi.empty() && has(file.file_name(), ".cpython-") && !has(file.file_name(), "." + abi + "-");
+  const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name);
+  return !abi.empty() && name && name->is_for_one_release() && name->abi != abi && name->abi != abi + "m";
 }
 
 /// Vendors' libraries are judged through whatever loads them, and programs are not Python's concern.
-Roots choose_roots(const Patient& patient, const Strings& packages, const policy::Platform& platform,
-                   const std::string& abi) {
+Roots choose_roots(const resolve::Installation& installation, const gpu::Catalogue& catalogue, const Strings& packages,
+                   const policy::Platform& platform, const std::string& abi) {
   std::set<std::string> needed;
-  for (const LibraryPtr& file : patient.installation.own())
+  for (const LibraryPtr& file : installation.own())
     needed.insert(file->linkage().needed.begin(), file->linkage().needed.end());
   Roots roots;
-  for (const LibraryPtr& file : patient.installation.own()) {
+  for (const LibraryPtr& file : installation.own()) {
     const std::string name = file->file_name();
     if (!file->facts().dynamic || file->facts().program || !resolve::belongs(*file->file, platform) ||
         !is_chosen(packages, file->distribution) || is_for_another_python(*file, abi) ||
-        patient.catalogue.vendor(name) != nullptr)
+        catalogue.vendor(name) != nullptr)
       continue;
-    const bool is_test = has(file->name, "/tests/") || has(file->name, "/test/");
+    const bool is_test = python::is_test(file->name);
     // Operator libraries such as torchvision's `_C.so` have no init function, but are named and sought as modules are.
     const bool is_module = file->is_extension_module() || (name.starts_with('_') && name.ends_with(".so"));
-    if (!is_test && (is_module || patient.installation.evidence().names(file->distribution, name))) {
+    if (!is_test && (is_module || installation.evidence(catalogue).names(file->distribution, name))) {
       roots.used.push_back(file);
     } else if (!needed.contains(name) && !needed.contains(file->linkage().soname.value_or(name))) {
       roots.others.push_back(file);
@@ -48,16 +52,9 @@ Roots choose_roots(const Patient& patient, const Strings& packages, const policy
   return roots;
 }
 
-/// The driver's library is named after its version. Empty if the machine has none, or only a stub.
-std::string installed_driver(resolve::Host host, const policy::Platform& platform) {
-  const resolve::Library asking{resolve::Origin::promised, "", "", resolve::stand_in("", {})};
-  const std::string name = "libcuda.so.1";
-  const resolve::Answer answer =
-      host.find({asking, asking, name, resolve::Need::needed, host.environment_path()}, platform);
-  const std::string file = answer.library ? base_name(real_path(answer.library->location)) : "";
-  const std::string version = file.starts_with("libcuda.so.") ? file.substr(11) : "";
-  // WSL's is `libcuda.so.1.1`, whatever the driver.
-  return gpu::is_driver_version(version) && !gpu::is_older_driver(version, "100") ? version : "";
+policy::Platform platform_of(const tree::Environment& environment) {
+  const auto native = std::ranges::find_if(environment.sites, &tree::Tree::has_elf);
+  return resolve::platform_of(native == environment.sites.end() ? environment.sites.front() : *native);
 }
 
 }  // namespace
@@ -65,37 +62,43 @@ std::string installed_driver(resolve::Host host, const policy::Platform& platfor
 std::vector<Diagnosis> diagnose(const tree::Environment& environment, const Strings& packages,
                                 const check::Options& options, const gpu::Catalogue& catalogue,
                                 const resolve::Host& host, Workers& workers) {
-  const Patient patient(environment.tree, catalogue);
-  const resolve::Outside outside{.catalogue = catalogue,
-                                 .platform = resolve::platform_of(environment.tree),
-                                 .excluded = options.exclude,
-                                 .preloaded = options.preloaded};
-  const Roots roots = choose_roots(patient, packages, outside.platform, environment.abi);
-  FindingsByName found;
-  const auto load_and_judge = [&](const std::vector<LibraryPtr>& files, Use use) {
-    resolve::Graph graph = resolve::load_in_python(patient.installation, files, outside, host, environment.python);
-    weigh(patient, graph, check::judge_loading(patient.installation, graph, options, catalogue, workers), use, found);
-    return graph;
-  };
-  const resolve::Graph graph = load_and_judge(roots.used, Use::by_python);
-  load_and_judge(roots.others, Use::unknown);
-  check_records(patient, found);
-  check_captures(patient, graph, found);
-  check::Options for_gpus = options;
-  if (for_gpus.driver.empty()) for_gpus.driver = installed_driver(host, outside.platform);
-  check_gpus(patient, graph, for_gpus, workers, found);
-
-  std::vector<Diagnosis> diagnoses;
-  for (const auto& [name, distribution] : patient.distributions) {
-    Findings findings = check::without_ignored(found[name], options.ignore);
-    // Loose files, such as a virtual environment's own, are a distribution only in our minds.
-    const bool is_listed = !distribution->package.dist_info.empty() || !findings.empty();
-    if (is_chosen(packages, name) && is_listed)
-      diagnoses.push_back({name, distribution->package.metadata.get("Version"), std::move(findings)});
+  const resolve::Installation installation(environment.sites);
+  std::map<std::string, const resolve::Distribution*> chosen;
+  for (const resolve::Distribution& it : installation.distributions()) {
+    if (it.package != nullptr && is_chosen(packages, it.name)) chosen.emplace(it.name, &it);
   }
   for (const std::string& glob : packages) {
-    if (std::ranges::none_of(patient.distributions, [&](const auto& it) { return is_chosen({glob}, it.first); }))
+    if (std::ranges::none_of(chosen, [&](const auto& it) { return is_chosen({glob}, it.first); }))
       throw misused("`--package {}` matches nothing that is installed", glob);
+  }
+
+  const resolve::Outside outside{.catalogue = catalogue,
+                                 .platform = platform_of(environment),
+                                 .excluded = options.exclude,
+                                 .preloaded = options.preloaded};
+  check::Options gate = options;
+  gate.python = environment.abi;
+  if (gate.driver.empty()) gate.driver = host.machine().driver;
+  const Roots roots = choose_roots(installation, catalogue, packages, outside.platform, environment.abi);
+  const resolve::Graph used = resolve::load_in_python(installation, roots.used, outside, host, environment.python);
+  const resolve::Graph others = resolve::load_in_python(installation, roots.others, outside, host, environment.python);
+  const check::Scene scene{installation, used, host.machine(), gate, catalogue, workers};
+
+  const Remedies remedies(installation, catalogue);
+  Weigher weigher(remedies);
+  weigher.add_loading(used, check::judge_loading(scene), Loaded::by_python);
+  weigher.add_loading(others, check::judge_loading({installation, others, host.machine(), gate, catalogue, workers}),
+                      Loaded::perhaps);
+  const std::vector<Findings> by_distribution = check::judge_distributions(scene);
+  for (std::size_t i = 0; i < by_distribution.size(); ++i)
+    weigher.add_distribution(installation.distributions()[i], by_distribution[i]);
+
+  std::vector<Diagnosis> diagnoses;
+  for (const auto& [name, distribution] : chosen) {
+    Findings findings = check::without_ignored(weigher.weighed[name], options.ignore);
+    // Loose files, such as a virtual environment's own, are a distribution only in our minds.
+    if (!distribution->package->dist_info.empty() || !findings.empty())
+      diagnoses.push_back({name, distribution->package->metadata.get("Version"), std::move(findings)});
   }
   return diagnoses;
 }

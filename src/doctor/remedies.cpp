@@ -1,5 +1,6 @@
-// The cause of a failure in terms of what is installed, and the command that mends it.
-#include "wheelfix/doctor/patient.hpp"
+#include "wheelfix/doctor/remedies.hpp"
+
+#include "wheelfix/check/rules.hpp"
 #include "wheelfix/policy/platform.hpp"
 
 namespace wheelfix::doctor {
@@ -13,130 +14,121 @@ using resolve::Load;
 std::string pip(const std::string& arguments) { return fmt::format("`pip install {}`", arguments); }
 
 /// The requirement of one distribution on another, if the version that is installed does not meet it.
-std::optional<std::string> broken_requirement(const Patient& patient, const Library& user, const std::string& other) {
-  const wheel::Package* package = patient.installation.package(user.distribution);
-  const wheel::Package* given = patient.installation.package(other);
+std::optional<std::string> broken_requirement(const Remedies& known, const Library& user, const std::string& other) {
+  const wheel::Package* package = known.installation.package(user.distribution);
+  const wheel::Package* given = known.installation.package(other);
   if (package == nullptr || given == nullptr) return std::nullopt;
   return package->requirement_unmet_by(*given, policy::arch_of(user.facts()));
 }
 
 /// A library of the environment with this name but for its major version.
-LibraryPtr other_major(const Patient& patient, const std::string& name) {
+LibraryPtr other_major(const Remedies& known, const std::string& name) {
   const std::size_t dot = name.find(".so.");
   if (dot == std::string::npos || is_glob(name)) return nullptr;
-  for (const std::string& location : patient.installation.locate(name.substr(0, dot) + ".so.*")) {
-    LibraryPtr library = patient.installation.at(location);
+  for (const std::string& location : known.installation.locate(name.substr(0, dot) + ".so.*")) {
+    LibraryPtr library = known.installation.at(location);
     if (library->is_sound() && library->linkage().soname != name && library->file_name() != name) return library;
   }
   return nullptr;
 }
 
 /// Whether a file of the distribution is built for that library, which makes the others variants.
-bool has_user_of(const Patient& patient, const std::string& distribution, const Library& library) {
-  return std::ranges::any_of(patient.installation.own(), [&](const LibraryPtr& it) {
-    return it->distribution == distribution && contains(it->linkage().needed, library.file_name());
-  });
+bool has_user_of(const Remedies& known, const std::string& distribution, const Library& library) {
+  return std::ranges::any_of(known.installation.distribution(distribution)->libraries,
+                             [&](const LibraryPtr& it) { return contains(it->linkage().needed, library.file_name()); });
 }
 
 /// A build that was made for another torch is told so first, since that is why it has the other CUDA.
-std::optional<Remedy> for_broken_framework(const Patient& patient, const Library& root) {
-  for (const gpu::Supplier& framework : patient.catalogue.distributions()) {
-    const auto requirement = framework.imported ? broken_requirement(patient, root, framework.name) : std::nullopt;
+std::optional<Remedy> for_broken_framework(const Remedies& known, const Library& root) {
+  for (const gpu::Supplier& framework : known.catalogue.all_suppliers()) {
+    const auto requirement = framework.imported ? broken_requirement(known, root, framework.name) : std::nullopt;
     if (!requirement) continue;
-    return Remedy{fmt::format("{} requires `{}`, but {} is installed", patient.describe(root.distribution),
-                              *requirement, patient.describe(framework.name)),
+    return Remedy{fmt::format("{} requires `{}`, but {} is installed", known.installation.describe(root.distribution),
+                              *requirement, known.installation.describe(framework.name)),
                   fmt::format("{}, or install the release of {} that is for {}", pip(shell_word(*requirement)),
-                              root.distribution, patient.describe(framework.name)),
+                              root.distribution, known.installation.describe(framework.name)),
                   true};
   }
   return std::nullopt;
 }
 
-std::optional<Remedy> for_gone(const Patient& patient, const std::string& name) {
-  for (const auto& [file, owners] : patient.gone) {
-    if (base_name(file) != name) continue;
-    return Remedy{fmt::format("{} installed `{}`, which is gone", patient.describe(owners[0]), file),
-                  fmt::format("`{}`", patient.reinstall(owners[0])), true};
-  }
-  return std::nullopt;
-}
-
-Remedy for_missing(const Patient& patient, const std::string& name, const Library& root) {
-  if (std::optional<Remedy> remedy = for_gone(patient, name)) return *remedy;
-  if (const Strings places = is_glob(name) ? Strings{} : patient.installation.locate(name); !places.empty()) {
-    const LibraryPtr copy = patient.installation.at(places[0]);
+Remedy for_missing(const Remedies& known, const std::string& name, const Library& root) {
+  if (std::optional<Remedy> remedy = known.for_gone(name)) return *remedy;
+  if (const Strings places = is_glob(name) ? Strings{} : known.installation.locate(name); !places.empty()) {
+    const LibraryPtr copy = known.installation.at(places[0]);
     if (!copy->is_sound())
-      return {fmt::format("`{}` is damaged", copy->name), fmt::format("`{}`", patient.reinstall(copy->distribution)),
-              true};
-    return {fmt::format("{} has it, out of reach", patient.describe(copy->distribution)),
+      return {fmt::format("`{}` is damaged", copy->name), known.reinstall(copy->distribution), true};
+    return {fmt::format("{} has it, out of reach", known.installation.describe(copy->distribution)),
             fmt::format("put {} on LD_LIBRARY_PATH", shell_word(copy->directory()))};
   }
-  const auto suppliers = patient.catalogue.suppliers(name);
+  const auto suppliers = known.catalogue.suppliers(name);
   const std::string supply = suppliers.empty() ? fmt::format("install the system's package that has `{}`", name)
                                                : pip(shell_word(suppliers[0]->name + suppliers[0]->versions));
-  const LibraryPtr other = patient.catalogue.vendor(name) == nullptr ? nullptr : other_major(patient, name);
-  if (!other || has_user_of(patient, root.distribution, *other)) return {"", supply};
-  if (std::optional<Remedy> remedy = for_broken_framework(patient, root)) return *remedy;
+  const LibraryPtr other = known.catalogue.vendor(name) == nullptr ? nullptr : other_major(known, name);
+  if (!other || has_user_of(known, root.distribution, *other)) return {"", supply};
+  if (std::optional<Remedy> remedy = for_broken_framework(known, root)) return *remedy;
   return {fmt::format("it is built for another major version than the `{}` of {}", other->file_name(),
-                      patient.describe(other->distribution)),
+                      known.installation.describe(other->distribution)),
           fmt::format("install a build of {} for that one, or {}", root.distribution, supply), true};
 }
 
 /// The load's way to the library that should have had the symbols: the one that the gate names, or else one whose
 /// symbols start so, or else one of another distribution that the file lists.
-const Edge* edge_to_culprit(const Patient& patient, const Finding& finding, const Load& load) {
+const Edge* edge_to_culprit(const Remedies& known, const Finding& finding, const Load& load) {
   const Edge* by_prefix = nullptr;
   const Edge* of_another = nullptr;
   for (const Edge& edge : load.edges) {
     if (!edge.has_target() || edge.reason->kind == resolve::Reason::Kind::already_loaded) continue;
     const Library& library = load.library(edge.to);
     if (library.name == finding.library) return &edge;
-    const Strings prefixes = patient.catalogue.symbol_prefixes(edge.name());
+    const Strings prefixes = known.catalogue.symbol_prefixes(edge.name());
     const auto starts = [&](const std::string& it) { return finding.symbols.front().starts_with(it); };
     if (by_prefix == nullptr && !finding.symbols.empty() && std::ranges::any_of(prefixes, starts)) by_prefix = &edge;
     const Library& user = *edge.dependency->by;
     if (of_another == nullptr && user.name == finding.file && library.is_own() &&
-        library.distribution != user.distribution && patient.catalogue.vendor(edge.name()) == nullptr)
+        library.distribution != user.distribution && known.catalogue.vendor(edge.name()) == nullptr)
       of_another = &edge;
   }
   return by_prefix == nullptr ? of_another : by_prefix;
 }
 
-Remedy for_machines_library(const Patient& patient, const Edge& edge) {
+Remedy for_machines_library(const Remedies& known, const Edge& edge) {
   const Library& library = *edge.dependency->answer.library;
-  if (std::optional<Remedy> remedy = for_gone(patient, edge.name())) return *remedy;
+  if (std::optional<Remedy> remedy = known.for_gone(edge.name())) return *remedy;
   if (edge.reason->kind != resolve::Reason::Kind::environment) {
     return {fmt::format("this machine's `{}` is too old", edge.name()),
             "upgrade the system's package that has it, or put a newer one on LD_LIBRARY_PATH", true};
   }
   const std::string hides =
-      is_captured(patient, edge)
-          ? ", before the one of " + patient.describe(patient.installation.own_named(edge.name())[0]->distribution)
+      check::is_captured(known.installation, edge)
+          ? ", before the one of " +
+                known.installation.describe(known.installation.own_named(edge.name())[0]->distribution)
           : "";
   return {fmt::format("LD_LIBRARY_PATH leads to that `{}`{}", edge.name(), hides),
           fmt::format("`unset LD_LIBRARY_PATH`, or take {} out of it", shell_word(library.directory())), true};
 }
 
-Remedy for_symbols(const Patient& patient, const Finding& finding, const Load& load) {
+Remedy for_symbols(const Remedies& known, const Finding& finding, const Load& load) {
   const Library& root = *load.root;
-  const Edge* edge = edge_to_culprit(patient, finding, load);
+  const Edge* edge = edge_to_culprit(known, finding, load);
   if (edge == nullptr)
     return {"", fmt::format("{}, or tell its authors", pip("--upgrade " + shell_word(root.distribution)))};
   const Library& library = load.library(edge->to);
-  if (!library.is_own()) return for_machines_library(patient, *edge);
-  if (const auto owners = patient.shared.find(library.name); owners != patient.shared.end()) {
-    return {fmt::format("{} each installed `{}`, and the last one won", join(owners->second, " and "), library.name),
+  if (!library.is_own()) return for_machines_library(known, *edge);
+  if (const Strings owners = known.installation.owners_of(library.location); owners.size() > 1) {
+    return {fmt::format("{} each installed `{}`, and the last one won", join(owners, " and "), library.name),
             "`pip uninstall` them all, and install only the one that is required", true};
   }
-  if (library.distribution == root.distribution) return {"", fmt::format("`{}`", patient.reinstall(root.distribution))};
-  if (const auto requirement = broken_requirement(patient, root, library.distribution)) {
-    return {fmt::format("{} requires `{}`", patient.describe(root.distribution), *requirement),
+  if (library.distribution == root.distribution) return {"", known.reinstall(root.distribution)};
+  if (const auto requirement = broken_requirement(known, root, library.distribution)) {
+    return {fmt::format("{} requires `{}`", known.installation.describe(root.distribution), *requirement),
             fmt::format("{}, or install the release of {} that is for {}", pip(shell_word(*requirement)),
-                        root.distribution, patient.describe(library.distribution)),
+                        root.distribution, known.installation.describe(library.distribution)),
             true};
   }
   return {
-      fmt::format("{} does not fit {}", patient.describe(root.distribution), patient.describe(library.distribution)),
+      fmt::format("{} does not fit {}", known.installation.describe(root.distribution),
+                  known.installation.describe(library.distribution)),
       fmt::format("install releases that were built for each other, such as the newest with {}; or rebuild {}",
                   pip(fmt::format("--upgrade {} {}", shell_word(root.distribution), shell_word(library.distribution))),
                   root.distribution),
@@ -145,26 +137,63 @@ Remedy for_symbols(const Patient& patient, const Finding& finding, const Load& l
 
 }  // namespace
 
-bool is_captured(const Patient& patient, const Edge& edge) {
-  return edge.reason->kind == resolve::Reason::Kind::environment && edge.has_target() &&
-         edge.kind() != resolve::DependencyKind::platform && !edge.dependency->answer.library->is_own() &&
-         !patient.installation.own_named(edge.name()).empty();
+Remedies::Remedies(const resolve::Installation& whole, const gpu::Catalogue& known)
+    : installation(whole), catalogue(known) {
+  for (const resolve::Distribution& distribution : installation.distributions()) {
+    for (const std::string& file : distribution.gone) gone_.try_emplace(base_name(file), distribution.name, file);
+  }
 }
 
-Remedy find_remedy(const Patient& patient, const Finding& finding, const Load& load) {
+std::string Remedies::reinstall(const std::string& distribution) const {
+  const wheel::Package* package = installation.package(distribution);
+  const std::string version = package == nullptr ? "" : package->metadata.get("Version");
+  return pip("--force-reinstall --no-deps " + shell_word(distribution + (version.empty() ? "" : "==" + version)));
+}
+
+std::optional<Remedy> Remedies::for_gone(const std::string& name) const {
+  const auto found = gone_.find(name);
+  if (found == gone_.end()) return std::nullopt;
+  const auto& [owner, file] = found->second;
+  return Remedy{fmt::format("{} installed `{}`, which is gone", installation.describe(owner), file), reinstall(owner),
+                true};
+}
+
+Remedy Remedies::for_load(const Finding& finding, const Load& load) const {
   const Library& root = *load.root;
-  if (finding.rule == Rule::unresolved) return for_missing(patient, finding.library, root);
-  if (finding.rule == Rule::companion) return for_missing(patient, finding.cause, root);
-  if (finding.rule == Rule::symbol) return for_symbols(patient, finding, load);
-  if (finding.rule == Rule::cuda_version)
-    return {"", fmt::format("install a build of {} for the CUDA version of the rest", root.distribution)};
-  if (finding.rule == Rule::execstack) {
-    return {"", fmt::format("`wheelfix --clear-execstack --only {} {}`", shell_word(finding.file),
-                            shell_word(patient.tree().path()))};
+  switch (finding.rule) {
+    case Rule::unresolved:
+    case Rule::companion:
+      return for_missing(*this, finding.subjects.at(0), root);
+    case Rule::symbol:
+      return for_symbols(*this, finding, load);
+    case Rule::cuda_version:
+      return {"", fmt::format("install a build of {} for the CUDA version of the rest", root.distribution)};
+    case Rule::execstack:
+      return {"", fmt::format("`wheelfix --clear-execstack --only {} {}`", shell_word(finding.file),
+                              shell_word(installation.distribution(root.distribution)->tree.path()))};
+    case Rule::static_tls:
+      return {"", "put it in LD_PRELOAD, or raise `glibc.rtld.optional_static_tls` in GLIBC_TUNABLES"};
+    default:
+      return {"", reinstall(root.distribution)};
   }
-  if (finding.rule == Rule::static_tls)
-    return {"", "put it in LD_PRELOAD, or raise `glibc.rtld.optional_static_tls` in GLIBC_TUNABLES"};
-  return {"", fmt::format("`{}`", patient.reinstall(root.distribution))};
+}
+
+std::string Remedies::for_distribution(const Finding& finding, const std::string& distribution) const {
+  switch (finding.rule) {
+    case Rule::record:
+    case Rule::module:
+      return reinstall(distribution);
+    case Rule::gpu_arch:
+      return fmt::format("install a build of {} that has code for this GPU", distribution);
+    case Rule::requirement:
+      break;
+    default:
+      return finding.hint;
+  }
+  Strings subjects;
+  for (const std::string& it : finding.subjects) subjects.push_back(shell_word(it));
+  if (!finding.library.empty()) return pip(join(subjects, " "));
+  return fmt::format("`pip uninstall {}`, and install only the one that is required", join(subjects, " "));
 }
 
 }  // namespace wheelfix::doctor

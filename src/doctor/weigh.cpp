@@ -4,8 +4,10 @@
 //   - no other root of its distribution loads either.
 // Otherwise it is an optional part, such as one of several back ends, and gets a note. A library that nothing is known
 // to load is never an error, and is a warning in the first case.
-#include "wheelfix/doctor/patient.hpp"
-#include "wheelfix/resolve/imports.hpp"
+#include "wheelfix/doctor/weigh.hpp"
+
+#include <unordered_map>
+#include "wheelfix/python/names.hpp"
 
 namespace wheelfix::doctor {
 namespace {
@@ -19,99 +21,139 @@ bool refuses_executable_stack(const Load& load) {
   });
 }
 
-/// Whether the finding is about this load, which has its file.
-bool concerns(const Finding& finding, const Load& load) {
-  const auto has_edge = [&](const auto& test) { return std::ranges::any_of(load.edges, test); };
-  if (finding.rule == Rule::execstack) return refuses_executable_stack(load);
-  if (finding.rule == Rule::cuda_version) return load.root->name == finding.file;
-  if (finding.rule == Rule::unresolved)
-    return has_edge([&](const resolve::Edge& it) { return it.is_missing() && it.name() == finding.library; });
-  return contains(std::array{Rule::symbol, Rule::elf, Rule::static_tls, Rule::companion}, finding.rule);
-}
-
-/// These two do not stop a file from loading.
 bool stops_load(const Finding& finding) {
   return finding.severity == Severity::error && finding.rule != Rule::cuda_version && finding.rule != Rule::companion;
 }
 
-class Scales {
+/// A rule tells a fault once, where it first meets it. This finds all the loads that have it.
+class AffectedLoads {
  public:
-  Scales(const Patient& patient, const resolve::Graph& graph, const Findings& findings) : patient_(patient) {
+  explicit AffectedLoads(const resolve::Graph& graph) : graph_(graph) {
     for (const Load& load : graph.loads()) {
-      for (const resolve::Node& node : load.nodes) loads_by_file_[node.library->name].push_back(&load);
-    }
-    std::set<const Load*> failing;
-    for (const Finding& finding : findings) {
-      if (!stops_load(finding)) continue;
-      for (const Load* load : loads_of(finding)) failing.insert(load);
-    }
-    for (const Load& load : graph.loads()) {
-      if (!failing.contains(&load)) partly_working_.insert(load.root->distribution);
+      for (const resolve::Node& node : load.nodes) by_file_[node.library->name].push_back(&load);
     }
   }
 
-  [[nodiscard]] std::vector<const Load*> loads_of(const Finding& finding) const {
-    const auto found = loads_by_file_.find(finding.file);
-    std::vector<const Load*> loads = found == loads_by_file_.end() ? std::vector<const Load*>{} : found->second;
-    std::erase_if(loads, [&](const Load* it) { return !concerns(finding, *it); });
+  [[nodiscard]] std::vector<const Load*> of(const Finding& finding) const {
+    const auto found = by_file_.find(finding.file);
+    if (found == by_file_.end()) return {};
+    std::vector<const Load*> loads = found->second;
+    std::erase_if(loads, [&](const Load* it) { return !has_fault(*it, finding); });
     return loads;
   }
 
-  bool is_essential(const resolve::Library& root) {
-    if (!partly_working_.contains(root.distribution)) return true;
-    const tree::Distribution& distribution = *patient_.distributions.at(root.distribution);
-    const auto [imports, fresh] = certain_imports_.try_emplace(root.distribution);
-    if (fresh) imports->second = resolve::find_certain_imports(patient_.tree(), distribution);
-    return imports->second.contains(resolve::module_path(root.name, distribution));
+ private:
+  [[nodiscard]] bool has_fault(const Load& load, const Finding& finding) const {
+    if (finding.rule == Rule::execstack) return refuses_executable_stack(load);
+    if (!finding.at) return finding.rule == Rule::elf || finding.rule == Rule::static_tls;
+    const Load& first = graph_.loads().at(finding.at->load);
+    if (finding.rule == Rule::cuda_version) return &load == &first;
+    if (!finding.at->edge) return true;
+    const resolve::Dependency& faulty = *first.edges.at(*finding.at->edge).dependency;
+    return std::ranges::any_of(load.edges, [&](const resolve::Edge& it) {
+      return it.name() == faulty.name && it.dependency->answer.library == faulty.answer.library;
+    });
   }
 
- private:
-  const Patient& patient_;
-  std::map<std::string, std::vector<const Load*>> loads_by_file_;
-  std::set<std::string> partly_working_;
-  std::map<std::string, std::set<std::string>> certain_imports_;
+  const resolve::Graph& graph_;
+  std::unordered_map<std::string_view, std::vector<const Load*>> by_file_;
 };
 
-Severity severity_of(const Finding& finding, const Remedy& remedy, bool is_essential, Use use) {
-  if (stops_load(finding) && use == Use::by_python)
+Severity severity_of(const Finding& finding, const Remedy& remedy, bool is_essential, Loaded loaded) {
+  if (stops_load(finding) && loaded == Loaded::by_python)
     return remedy.is_mismatch || is_essential ? Severity::error : Severity::note;
   if (stops_load(finding)) return remedy.is_mismatch ? Severity::warning : Severity::note;
-  return finding.severity == Severity::error && use == Use::by_python ? Severity::warning : Severity::note;
-}
-
-/// A file that is too damaged to be read is in no load.
-void weigh_damage(const Patient& patient, Finding finding, FindingsByName& into) {
-  const resolve::LibraryPtr file = patient.installation.at(patient.tree().location_of(finding.file));
-  if (!file || file->is_sound() || has(finding.file, "/test")) return;
-  if (file->file_name().starts_with("lib")) finding.severity = Severity::warning;
-  finding.hint = fmt::format("`{}`", patient.reinstall(file->distribution));
-  into[file->distribution].push_back(finding);
+  return finding.severity == Severity::error && loaded == Loaded::by_python ? Severity::warning : Severity::note;
 }
 
 }  // namespace
 
-void weigh(const Patient& patient, const resolve::Graph& graph, const Findings& findings, Use use,
-           FindingsByName& into) {
-  Scales scales(patient, graph, findings);
+bool Weigher::is_essential(const std::string& distribution, const std::string& file) {
+  if (!partly_working_.contains(distribution)) return true;
+  const resolve::Modules& modules = installation_.modules();
+  const resolve::Distribution& owner = *installation_.distribution(distribution);
+  const auto [imports, fresh] = certain_imports_.try_emplace(distribution);
+  if (fresh) imports->second = modules.certain_imports(modules.outermost_of(owner), &owner);
+  return imports->second.contains(python::module_name_of(owner.path_of(file)));
+}
+
+/// A file that is too damaged to be read is in no load.
+void Weigher::add_damage(const Finding& finding) {
+  for (const tree::Tree& tree : installation_.trees()) {
+    const resolve::LibraryPtr file = installation_.at(tree.location_of(finding.file));
+    if (!file || file->is_sound() || python::is_test(finding.file)) continue;
+    Finding& told = weighed[file->distribution].emplace_back(finding);
+    if (!python::is_named_as_extension(finding.file)) told.severity = Severity::warning;
+    told.hint = remedies_.reinstall(file->distribution);
+  }
+}
+
+void Weigher::add_for_load(const Finding& finding, const Load& load, Loaded loaded) {
+  const resolve::Library& root = *load.root;
+  Findings& findings = weighed[root.distribution];
+  const auto is_same = [&](const Finding& it) {
+    return it.rule == finding.rule && it.file == finding.file && it.library == finding.library;
+  };
+  if (loaded == Loaded::perhaps && std::ranges::any_of(findings, is_same)) return;
+  const Remedy remedy = remedies_.for_load(finding, load);
+  const bool essential =
+      stops_load(finding) && loaded == Loaded::by_python && is_essential(root.distribution, root.name);
+  Finding& told = findings.emplace_back(finding);
+  told.severity = severity_of(finding, remedy, essential, loaded);
+  if (!remedy.cause.empty()) told.message += "; " + remedy.cause;
+  told.hint = remedy.command;
+}
+
+void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings, Loaded loaded) {
+  const AffectedLoads affected(graph);
+  std::set<const Load*> failing;
   for (const Finding& finding : findings) {
-    if (finding.rule == Rule::elf && use == Use::by_python) weigh_damage(patient, finding, into);
+    if (!stops_load(finding)) continue;
+    for (const Load* load : affected.of(finding)) failing.insert(load);
+  }
+  for (const Load& load : graph.loads()) {
+    if (loaded == Loaded::by_python && !failing.contains(&load)) partly_working_.insert(load.root->distribution);
+  }
+  for (const Finding& finding : findings) {
+    if (finding.rule == Rule::elf && loaded == Loaded::by_python) add_damage(finding);
     // Each distribution whose roots it stops hears of it once, by way of an essential root if there is one.
-    std::map<std::string, const Load*> affected;
-    for (const Load* load : scales.loads_of(finding)) {
-      const Load*& chosen = affected[load->root->distribution];
-      if (chosen == nullptr || (stops_load(finding) && scales.is_essential(*load->root))) chosen = load;
+    std::map<std::string, const Load*> chosen;
+    for (const Load* load : affected.of(finding)) {
+      const auto [entry, fresh] = chosen.emplace(load->root->distribution, load);
+      if (!fresh && stops_load(finding) && is_essential(entry->first, load->root->name)) entry->second = load;
     }
-    for (const auto& [distribution, load] : affected) {
-      const auto is_same = [&](const Finding& it) {
-        return it.rule == finding.rule && it.file == finding.file && it.library == finding.library;
-      };
-      if (use == Use::unknown && std::ranges::any_of(into[distribution], is_same)) continue;
-      const Remedy remedy = find_remedy(patient, finding, *load);
-      Finding& weighed = into[distribution].emplace_back(finding);
-      weighed.severity = severity_of(finding, remedy, stops_load(finding) && scales.is_essential(*load->root), use);
-      if (!remedy.cause.empty()) weighed.message += "; " + remedy.cause;
-      weighed.hint = remedy.command;
+    for (const auto& [distribution, load] : chosen) add_for_load(finding, *load, loaded);
+  }
+}
+
+Severity Weigher::weight_of(const Finding& finding, const resolve::Distribution& distribution) {
+  switch (finding.rule) {
+    case Rule::module: {
+      const bool stops_import = finding.severity == Severity::error && !python::is_test(finding.file);
+      return stops_import && is_essential(distribution.name, finding.file) ? Severity::error : Severity::note;
     }
+    // Containers for other GPUs only are usual, and nothing that an installer can change.
+    case Rule::gpu_arch:
+      return finding.severity == Severity::error ? Severity::error : Severity::note;
+    // These are about other releases than the installed ones, on which the load rules have the last word.
+    case Rule::abi3:
+    case Rule::torch_abi:
+      return Severity::note;
+    case Rule::requirement:
+      return finding.library.empty() ? finding.severity : Severity::note;
+    default:
+      return finding.severity;
+  }
+}
+
+void Weigher::add_distribution(const resolve::Distribution& distribution, const Findings& findings) {
+  Findings& all = weighed[distribution.name];
+  for (const Finding& finding : findings) {
+    const auto has_failed = [&](const Finding& it) { return contains(finding.subjects, it.library); };
+    if (finding.rule == Rule::host && std::ranges::any_of(all, has_failed)) continue;
+    Finding& told = all.emplace_back(finding);
+    told.severity = weight_of(finding, distribution);
+    told.hint = remedies_.for_distribution(finding, distribution.name);
   }
 }
 

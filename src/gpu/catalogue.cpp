@@ -27,7 +27,7 @@ VendorLibrary read_library(const toml::table& table) {
   return library;
 }
 
-Supplier read_distribution(const toml::table& table) {
+Supplier read_dist_info(const toml::table& table) {
   require_known_keys(
       table, {"name", "group", "cuda", "versions", "directories", "toolkit-extra", "requires", "imported", "libraries",
               "import-loads", "brings", "unstable-namespaces", "stable-namespaces"});
@@ -115,7 +115,7 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
   for (const auto& [glob, list] : symbols) prefixes_.emplace_back(glob.str(), toml_strings(symbols, glob.str()));
 
   std::vector<Supplier> added;
-  for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_distribution(*table));
+  for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_dist_info(*table));
   std::erase_if(distributions_,
                 [&](const Supplier& it) { return std::ranges::count(added, it.name, &Supplier::name) != 0; });
   distributions_.insert(distributions_.begin(), added.begin(), added.end());

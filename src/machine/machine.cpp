@@ -6,7 +6,7 @@
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 
-namespace wheelfix::machine {
+namespace wheelfix {
 namespace {
 
 /// The format since glibc 2.2, alone or behind the old one. Entries for special processors are left out.
@@ -107,4 +107,4 @@ std::string driver_version_of(const Root& root, const std::string& path) {
   return is_version ? version : "";
 }
 
-}  // namespace wheelfix::machine
+}  // namespace wheelfix

@@ -5,7 +5,7 @@
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 
-namespace wheelfix::machine {
+namespace wheelfix {
 
 namespace fs = std::filesystem;
 
@@ -99,4 +99,4 @@ std::string Root::text_if_any(const std::string& path) const {
   }
 }
 
-}  // namespace wheelfix::machine
+}  // namespace wheelfix

@@ -1,12 +1,10 @@
 #include "wheelfix/plan/apply_edits.hpp"
 
 #include "wheelfix/plan/file_edits.hpp"
-#include "wheelfix/plan/guards.hpp"
+#include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/licences.hpp"
 #include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/plan/members.hpp"
-#include "wheelfix/plan/removal_guard.hpp"
-#include "wheelfix/plan/renaming_guard.hpp"
 #include "wheelfix/plan/requirements.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_directory.hpp"
@@ -41,9 +39,10 @@ Findings review_directory(const tree::Tree& tree, const Edits& step) {
 }
 
 /// An edit that already holds is no change, so it succeeds on a vendor file too.
-EditedFiles edit_bare_file(const tree::FilePtr& file, Edits step, const Context& context) {
+EditedFiles edit_bare_file(const tree::Tree& tree, Edits step, const Context& context) {
+  const tree::FilePtr& file = tree.files().front();
   const bool is_spared = !std::exchange(step.modify_vendor, true) && context.catalogue.vendor(file->name()) != nullptr;
-  EditedFiles edited = edit_files({file}, step, Demand::always, context);
+  EditedFiles edited = edit_files({file}, tree, step, Demand::always, context);
   if (is_spared && !edited.files.front().transforms.empty()) {
     throw refused("this is a vendor file, whose licence may forbid changing it")
         .with_hint("pass `--modify-vendor` to edit it");
@@ -55,8 +54,8 @@ Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context
   if (!step.changes_elf()) return {};
   const Findings skipped = tree.kind() == tree::Kind::directory ? review_directory(tree, step) : Findings{};
   if (tree.kind() != tree::Kind::directory) require_native(tree, step);
-  const EditedFiles edited = is_bare(tree) ? edit_bare_file(tree.files().front(), step, context)
-                                           : edit_files(tree.elf_files(), step, Demand::where_it_suits, context);
+  const EditedFiles edited = is_bare(tree) ? edit_bare_file(tree, step, context)
+                                           : edit_files(tree.elf_files(), tree, step, Demand::where_it_suits, context);
   met.add(edited.met);
   Revision revision{.findings = edited.findings, .byproducts = edited.byproducts};
   extend(revision.findings, skipped);
@@ -105,7 +104,7 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
       for (const tree::FilePtr& file : plan.result().files()) met.names.push_back(file->name());
     }
     plan = plan.revised(remove_files(plan.result(), step));
-    if (!is_bare(input)) require_safe_renaming(plan.result().elf_files(), step);
+
     plan = plan.revised(edit_elf_files(plan.result(), step, context, met));
     plan = plan.revised(edit_requirements(plan.result(), step));
   }
@@ -124,11 +123,7 @@ Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& c
       require_served(steps[i], met[i], review.findings);
     }
   }
-  const policy::Platform platform = resolve::platform_of(input);
-  extend(review.findings, require_removed_libraries_unused(input, result, steps, platform, context));
-  // A bare file is one of many that a script is arranging, so where its path leads just now proves nothing.
-  if (!is_bare(input)) extend(review.findings, require_loads_as_before(input, result, steps, platform, context));
-  Plan reviewed = edited.revised(review);
+  Plan reviewed = guarded(edited.revised(review), steps, Purpose::edit, resolve::platform_of(input), context);
   if (!input.is_wheel()) return reviewed;
   return with_local_version(reviewed.revised(revise_licences(result, {}, context.catalogue)), local_label_of(steps));
 }

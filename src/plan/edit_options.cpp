@@ -33,6 +33,7 @@ Edits Edits::for_pure_wheel() const {
   edits.add_requires = add_requires;
   edits.remove_requires = remove_requires;
   edits.local_version = local_version;
+  edits.force = force;
   edits.missing_ok = true;
   return edits;
 }

@@ -12,22 +12,28 @@ struct LinkageEdit {
   Findings findings{};
 };
 
+/// The distribution whose RECORD lists an installed file. A wheel that the user names is theirs to edit.
+std::string owner_of(const tree::File& file, const resolve::Installation& home) {
+  return home.tree().is_on_disk() ? home.distribution_at(home.tree().location_of(file.name())) : "";
+}
+
 }  // namespace
 
-EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const Edits& step, Demand demand,
-                       const Context& context) {
+EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree& tree, const Edits& step,
+                       Demand demand, const Context& context) {
   EditedFiles edited;
   for (const tree::FilePtr& file : files) edited.files.push_back({file});
   if (!step.changes_elf()) return edited;
 
+  const resolve::Installation home(tree);
   std::vector<LinkageEdit> jobs;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const tree::FilePtr& file = files[i];
     edited.met.names.push_back(file->name());
     if (!step.selects(file->name())) continue;
     Findings findings;
-    elf::Changes changes = linkage_changes(step, *file, demand, context, findings);
-    if (step.modify_vendor || context.catalogue.vendor(file->name()) == nullptr) {
+    elf::Changes changes = linkage_changes(step, file, home, demand, context, findings);
+    if (step.modify_vendor || !context.catalogue.is_vendors(file->name(), owner_of(*file, home))) {
       edited.met.files.push_back(file);
       jobs.push_back({i, std::move(changes), std::move(findings)});
     } else if (step.slims() || changes.linkage != file->facts()->linkage || !changes.has_only_linkage()) {
@@ -53,7 +59,11 @@ tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Fi
   // A removed name stays among the strings, where it says nothing of dlopen.
   Strings mentioned = file->body().mentioned;
   std::erase_if(mentioned, [&](const std::string& name) { return contains(file->facts()->linkage.needed, name); });
-  return file->with_body({edited.content, edited.facts, "", mentioned});
+  Strings unlisted = file->body().unlisted;
+  for (const std::string& name : file->facts()->linkage.needed) {
+    if (!contains(edited.facts->linkage.needed, name)) unlisted.push_back(name);
+  }
+  return file->with_body({edited.content, edited.facts, "", mentioned, unlisted});
 }
 
 tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Findings& findings) {

@@ -3,55 +3,21 @@
 #include <set>
 
 #include "wheelfix/elf/strip.hpp"
-#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/plan/shrinking.hpp"
 
 namespace wheelfix::plan {
 namespace {
 
-/// As with patchelf, an absolute entry stays only if it is allowed and is the first to hold some needed library.
-/// DT_RPATH is inherited, so there the needs of the libraries that are found count too.
-Strings shrunk(const Strings& entries, const Edits& edits, const tree::File& file, bool inherited,
-               resolve::Host& host) {
-  const Strings prefixes = words(edits.allowed_rpath_prefixes, ":");
-  const auto is_allowed = [&](const std::string& entry) {
-    return prefixes.empty() || std::ranges::any_of(prefixes, [&](const auto& it) { return entry.starts_with(it); });
-  };
-  const policy::Platform platform = resolve::platform_of(file);
-  std::set<std::string> used;
-  Strings wanted = file.facts()->linkage.needed;
-  Strings ignored;
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    for (const std::string& entry : entries) {
-      if (entry.starts_with('/') && !is_allowed(entry)) continue;
-      const std::string path = resolve::expand_origin(entry, directory_of(real_path(file.name()))) + "/" + wanted[i];
-      const resolve::LibraryPtr found = host.loadable(path, platform, ignored);
-      if (!found) continue;
-      used.insert(entry);
-      if (inherited && !found->linkage().runpath) {
-        for (const std::string& name : found->linkage().needed) add_once(wanted, name);
-      }
-      if (entry.starts_with('/')) break;  // what a relative entry holds here, it may not hold elsewhere
-    }
-  }
-  Strings kept;
-  for (const std::string& entry : entries) {
-    // Only the loader knows what `$LIB` and `$PLATFORM` stand for.
-    if (!entry.starts_with('/') || used.erase(entry) != 0 || (has(entry, "$") && is_allowed(entry)))
-      kept.push_back(entry);
-  }
-  return kept;
-}
-
-void change_path(elf::Linkage& linkage, const Edits& edits, const tree::File& file, Demand demand,
-                 const Context& context, Findings& findings) {
+void change_path(elf::Linkage& linkage, const Edits& edits, const tree::FilePtr& file,
+                 const resolve::Installation& home, Demand demand, const Context& context, Findings& findings) {
   const bool had_path = linkage.rpath || linkage.runpath;
   const bool had_rpath = linkage.rpath && !linkage.runpath;
   bool as_rpath = edits.force_rpath || (had_rpath && demand == Demand::where_it_suits);
-  Strings entries = split(edits.set_rpath ? *edits.set_rpath : file.facts()->linkage.search_path(), ":");
+  Strings entries = split(edits.set_rpath ? *edits.set_rpath : file->facts()->linkage.search_path(), ":");
   if (edits.remove_rpath) entries.clear();
   if (edits.shrink_rpath) {
     as_rpath = as_rpath || had_rpath;  // shrinking is to change nothing that loads
-    entries = shrunk(entries, edits, file, as_rpath, context.host);
+    entries = shrunk_path(file, {edits.allowed_rpath_prefixes, as_rpath}, home, context.catalogue, context.host);
   }
   for (const std::string& entry : split(join(edits.add_rpath, ":"), ":")) add_once(entries, entry);
 
@@ -88,13 +54,13 @@ void change_needed(elf::Changes& changes, const Edits& edits) {
 
 }  // namespace
 
-elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand demand, const Context& context,
-                             Findings& findings) {
+elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, const resolve::Installation& home,
+                             Demand demand, const Context& context, Findings& findings) {
   const bool demanded = demand == Demand::always;
-  const elf::Facts& facts = *file.facts();
+  const elf::Facts& facts = *file->facts();
   elf::Changes changes{.linkage = facts.linkage, .page_size = edits.page_size};
   elf::Linkage& linkage = changes.linkage;
-  if (elf::is_debug_file(file.content(), facts)) return changes;
+  if (elf::is_debug_file(file->content(), facts)) return changes;
   if (edits.os_abi != facts.os_abi) changes.os_abi = edits.os_abi;
   if (edits.set_execstack) linkage.stack = elf::Stack::executable;
   if (edits.clear_execstack && (demanded || policy::wants_executable_stack(facts))) linkage.stack = elf::Stack::plain;
@@ -102,11 +68,11 @@ elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand 
 
   if (edits.soname && (demanded || !facts.program)) linkage.soname = edits.soname;
   if (edits.interpreter && (demanded || linkage.interpreter)) linkage.interpreter = edits.interpreter;
-  if (edits.changes_path()) change_path(linkage, edits, file, demand, context, findings);
+  if (edits.changes_path()) change_path(linkage, edits, file, home, demand, context, findings);
   linkage.no_default_lib = linkage.no_default_lib || edits.no_default_lib;
   change_needed(changes, edits);
   for (const std::string& name : edits.add_needed) {
-    const bool itself = name == base_name(file.name()) || name == facts.linkage.soname;
+    const bool itself = name == base_name(file->name()) || name == facts.linkage.soname;
     if (itself && !demanded) std::erase(linkage.needed, name);
   }
   changes.unversioned = edits.clear_symbol_version;

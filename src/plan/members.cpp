@@ -34,7 +34,7 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
   }
   for (const std::string& name : selected) {
     if (std::ranges::none_of(step.remove_files, [&](const std::string& glob) { return takes(glob, name); })) continue;
-    for (const tree::Distribution& distribution : tree.distributions()) {
+    for (const tree::DistInfo& distribution : tree.dist_infos()) {
       const std::string info = join_path(distribution.site, distribution.package.dist_info);
       if (contains(Strings{info + "/METADATA", info + "/WHEEL", info + "/RECORD"}, name))
         throw refused("`--remove-file` matches `{}`, which installers cannot do without", name);

@@ -11,14 +11,17 @@ namespace {
 /// For each name in a table's lists, the keys of the lists that have it.
 using Index = std::unordered_map<std::string, Strings>;
 
-Index index_of(std::string_view table_name) {
-  const toml::table file = parse_embedded("exports.toml");
-  const toml::table& table = toml_table(file, table_name);
+Index index_of(const toml::table& table) {
   Index index;
   for (const auto& [key, list] : table) {
     for (const std::string& name : words(toml_string(table, key.str()), " \n")) index[name].emplace_back(key.str());
   }
   return index;
+}
+
+Index index_of(std::string_view table_name) {
+  const toml::table file = parse_embedded("exports.toml");
+  return index_of(toml_table(file, table_name));
 }
 
 bool is_listed(const std::string& list, const std::string& symbol) {
@@ -144,9 +147,15 @@ std::string first_abi3_with(const std::string& symbol) {
   return first_list(kAbi3, symbol);
 }
 
-std::string first_torch_with(const std::string& symbol) {
-  static const Index kTorch = index_of("torch");
-  return first_list(kTorch, symbol);
+std::string first_release_with(const std::string& framework, const std::string& symbol) {
+  static const std::map<std::string, Index> kTables = [] {
+    const toml::table file = parse_embedded("exports.toml");
+    std::map<std::string, Index> tables;
+    for (const auto& [name, table] : toml_table(file, "stable"))
+      tables[std::string(name.str())] = index_of(*table.as_table());
+    return tables;
+  }();
+  return kTables.contains(framework) ? first_list(kTables.at(framework), symbol) : "";
 }
 
 }  // namespace wheelfix::policy

@@ -4,10 +4,9 @@ namespace wheelfix::resolve {
 
 namespace {
 
-/// Intel's static libraries name the parts of their dynamic forms, which they never open.
 bool is_for_gpus(const std::string& name, const gpu::Catalogue& catalogue) {
-  return catalogue.vendor(name) != nullptr &&
-         std::ranges::count(catalogue.suppliers(name), "xpu", &gpu::Supplier::group) == 0;
+  const auto is_named_in_vain = [&](const gpu::Supplier* it) { return catalogue.group(it->group).named_in_vain; };
+  return catalogue.vendor(name) != nullptr && std::ranges::none_of(catalogue.suppliers(name), is_named_in_vain);
 }
 
 }  // namespace

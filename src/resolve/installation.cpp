@@ -27,10 +27,18 @@ std::vector<SearchDirectory> named_directory(const Request& request) {
 
 }  // namespace
 
-Installation::Installation(tree::Tree own, std::vector<tree::Tree> neighbours, Promises promised)
-    : tree_(std::move(own)), neighbours_(std::move(neighbours)), promised_(std::move(promised)) {
-  add(tree_, Origin::own);
-  for (const tree::Tree& neighbour : neighbours_) add(neighbour, Origin::neighbour);
+Installation::Installation(std::vector<tree::Tree> judged, std::vector<tree::Tree> neighbours, Promises promised)
+    : trees_(std::move(judged)), neighbours_(std::move(neighbours)), promised_(std::move(promised)) {
+  std::vector<Distribution> distributions;
+  const auto install = [&](const tree::Tree& tree, Origin origin) {
+    std::vector<Distribution> more = distributions_in(tree, origin == Origin::own);
+    add(tree, origin, more);
+    std::ranges::move(more, std::back_inserter(distributions));
+  };
+  for (const tree::Tree& tree : trees_) install(tree, Origin::own);
+  for (const tree::Tree& tree : neighbours_) install(tree, Origin::neighbour);
+  distributions_ = std::make_shared<std::vector<Distribution>>(std::move(distributions));
+  for (const Distribution& it : *distributions_) by_name_.emplace(it.name, &it);
   for (const gpu::Supplier* distribution : promised_) {
     for (const std::string& directory : distribution->directories)
       directories_.insert(in_site_packages(directory) + "/");
@@ -43,29 +51,34 @@ Installation::Installation(tree::Tree own, std::vector<tree::Tree> neighbours, P
   }
 }
 
-void Installation::add(const tree::Tree& tree, Origin origin) {
+void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribution> distributions) {
   const bool own = origin == Origin::own;
-  std::unordered_map<std::string_view, std::string> owners;
-  for (const tree::Distribution& it : tree.distributions()) {
-    const std::string name = it.package.name();
-    packages_.emplace(name, &it.package);
-    for (const std::string& file : it.files) owners[file] = name;
+  // Of several that list a file, the last has it.
+  std::unordered_map<const tree::File*, Distribution*> owners;
+  for (Distribution& distribution : distributions) {
+    for (const tree::FilePtr& file : distribution.files) {
+      // A neighbour's files are not read until they are wanted, so their names must do.
+      if (!(own && file->facts()) && !has(base_name(file->name()), ".so")) continue;
+      owners[file.get()] = &distribution;
+      if (own) owners_.emplace(tree.location_of(file->name()), distribution.name);
+    }
   }
-  const std::string sole_owner = tree.is_on_disk() || tree.distributions().empty() ? "" : tree.package().name();
   std::map<std::string, Strings> added;
   for (const tree::FilePtr& file : tree.files()) {
     if (file->is_directory()) continue;  // installers make only the directories that hold files
     const std::string location = tree.location_of(file->name());
     directories_.insert(directory_of(location) + "/");
-    // A neighbour's files are not read until they are wanted, so their names must do.
-    const bool sound = own && file->facts();
-    if (!sound && !has(base_name(location), ".so")) continue;
-    Library library{origin, location, file->name(), file, sole_owner.empty() ? owners[file->name()] : sole_owner};
+    if (!owners.contains(file.get())) continue;
+    Distribution& owner = *owners[file.get()];
+    Library library{origin, location, file->name(), file, owner.name};
     if (!own) library.home = tree;
     const auto [entry, fresh] = libraries_.emplace(location, std::make_shared<Library>(std::move(library)));
     if (fresh) added[base_name(location)].push_back(location);
-    if (fresh && sound) own_.push_back(entry->second);
+    if (!fresh || !own || !file->facts()) continue;
+    own_.push_back(entry->second);
+    owner.libraries.push_back(entry->second);
   }
+  for (Distribution& it : distributions) std::ranges::sort(it.libraries, {}, &Library::location);
   for (auto& [name, locations] : added) {
     std::ranges::sort(locations);
     extend(locations_by_name_[name], locations);
@@ -129,18 +142,35 @@ std::vector<LibraryPtr> Installation::own_named(const std::string& name) const {
   return found == own_by_name_.end() ? std::vector<LibraryPtr>{} : found->second;
 }
 
-const wheel::Package* Installation::package(const std::string& name) const {
-  const auto found = packages_.find(name);
-  return found == packages_.end() ? nullptr : found->second;
+const Distribution* Installation::distribution(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
 }
 
-Evidence& Installation::evidence() const {
-  if (!evidence_) {
-    std::vector<tree::Tree> trees{tree_};
-    extend(trees, neighbours_);
-    evidence_ = std::make_shared<Evidence>(trees);
-  }
+const wheel::Package* Installation::package(const std::string& name) const {
+  const Distribution* found = distribution(name);
+  return found == nullptr ? nullptr : found->package;
+}
+
+std::string Installation::describe(const std::string& distribution) const {
+  const wheel::Package* found = package(distribution);
+  return std::string(trim(distribution + " " + (found == nullptr ? "" : found->metadata.get("Version"))));
+}
+
+Strings Installation::owners_of(const std::string& location) const {
+  Strings names;
+  for (auto [it, end] = owners_.equal_range(location); it != end; ++it) add_once(names, it->second);
+  return names;
+}
+
+Evidence& Installation::evidence(const gpu::Catalogue& catalogue) const {
+  if (!evidence_) evidence_ = std::make_shared<Evidence>(distributions(), catalogue);
   return *evidence_;
+}
+
+const Modules& Installation::modules() const {
+  if (!modules_) modules_ = std::make_shared<Modules>(distributions());
+  return *modules_;
 }
 
 std::vector<LibraryPtr> Installation::take_for_prefetch(const std::string& glob) const {
@@ -232,9 +262,9 @@ LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier&
 
 Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue) {
   Promises found;
-  for (const gpu::Supplier& it : catalogue.distributions()) {
+  for (const gpu::Supplier& it : catalogue.all_suppliers()) {
     const bool by_extra =
-        requirement.name == "cuda-toolkit" && !it.toolkit_extra.empty() &&
+        !it.toolkit_extra.empty() && requirement.name == catalogue.group(it.group).metapackage &&
         wheel::admits_major(requirement.versions, it.cuda) &&
         (contains(requirement.extras, wheel::normalise(it.toolkit_extra)) || contains(requirement.extras, "all"));
     const bool by_name =

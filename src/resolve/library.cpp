@@ -1,9 +1,10 @@
 #include "wheelfix/resolve/library.hpp"
+#include "wheelfix/python/names.hpp"
 
 namespace wheelfix::resolve {
 
 bool Library::is_extension_module() const {
-  const std::string stem = file_name().substr(0, file_name().find('.'));
+  const std::string stem = python::init_name_of(location);
   const auto defined = [&](const char* prefix) { return facts().exports.provides(prefix + stem); };
   return std::ranges::any_of(std::initializer_list<const char*>{"PyInit_", "PyModExport_", "init", "_cffi_pypyinit_"},
                              defined);

@@ -79,7 +79,7 @@ class ThisMachine : public Finder {
   Strings candidates(const Request& pattern) override {
     std::vector<LibraryPtr> files;
     Strings ignored;
-    for (const std::string& name : list_directory(pattern.by.directory())) {
+    for (const std::string& name : host_.machine().root.list(pattern.by.directory())) {
       if (matches(pattern.name, name))
         files.push_back(host_.loadable(pattern.by.directory() + "/" + name, outside_.platform, ignored));
     }
@@ -91,6 +91,38 @@ class ThisMachine : public Finder {
  private:
   const Outside& outside_;
   Host host_;
+};
+
+class OwnFirst : public ThisMachine {
+ public:
+  using ThisMachine::ThisMachine;
+
+  Answer find(const Request& request) override {
+    SearchPath path = request.directories;
+    if (std::erase_if(path, [](const auto* it) { return it->reason.kind == Reason::Kind::environment; }) != 0) {
+      Answer without = ThisMachine::find({request.root, request.by, request.name, request.need, path});
+      if (without.library && without.library->is_own()) return without;
+    }
+    return ThisMachine::find(request);
+  }
+};
+
+class SearchPathsAlone : public Finder {
+ public:
+  SearchPathsAlone(const Installation& installation, const Outside& outside, Host& host)
+      : installation_(installation), outside_(outside), host_(host) {}
+
+  Answer find(const Request& request) override {
+    if (auto reached = installation_.search(request, outside_.platform.arch)) return *reached;
+    return host_.find_on_path(request, outside_.platform, Host::Stubs::take);
+  }
+
+  Strings candidates(const Request& /*pattern*/) override { return {}; }
+
+ private:
+  const Installation& installation_;
+  const Outside& outside_;
+  Host& host_;
 };
 
 /// conda's Python has its prefix's `lib` as DT_RPATH, which comes before LD_LIBRARY_PATH for all that it loads.
@@ -177,6 +209,19 @@ Graph load_on_clean_machine(const Installation& installation, const Outside& out
 Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host) {
   ThisMachine finder(installation, outside, host);
   return load_with(finder, installation, outside);
+}
+
+Graph load_with_own_first(const Installation& installation, const Outside& outside, const Host& host) {
+  OwnFirst finder(installation, outside, host);
+  return load_with(finder, installation, outside);
+}
+
+Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const Outside& outside,
+                           Host& host) {
+  SearchPathsAlone finder(installation, outside, host);
+  Loader loader(outside.platform, outside.catalogue, finder);
+  loader.load(root);
+  return std::move(loader).finish();
 }
 
 Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots, const Outside& outside,

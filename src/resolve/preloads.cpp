@@ -36,7 +36,7 @@ Preloads::Preloads(const Installation& installation, const Outside& outside, Fin
       behind_modules_(find_behind_modules(installation)) {
   for (const Strings& places : tree::read_preloader(installation.tree()).libraries)
     in_preloader_.insert(base_name(places.front()));
-  for (const gpu::Supplier& entry : outside.catalogue.distributions()) {
+  for (const gpu::Supplier& entry : outside.catalogue.all_suppliers()) {
     if (entry.imported && installation.package(entry.name) != nullptr) frameworks_.push_back({&entry});
   }
   for (const LibraryPtr& library : installation.own()) {
@@ -69,7 +69,7 @@ bool Preloads::comes_before(const Framework& framework, const Library& root) con
   if (root.distribution == entry.name) return false;
   if (std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return entry.needs_of(it) != nullptr; }))
     return true;
-  return installation_.evidence().imports(root.distribution, entry.name);
+  return installation_.evidence(outside_.catalogue).imports(root.distribution, entry.name);
 }
 
 const std::map<std::string, Answer>& Preloads::closure_of(Framework& framework) {
@@ -147,8 +147,11 @@ std::optional<Reason> Preloads::why_likely(const Request& request, const Library
     // A root that is no module is opened by the package's code, when that has been imported.
     if (!request.root.is_extension_module() && behind_modules_.contains(&library)) return Reason{Reason::Kind::pinned};
   }
-  const bool is_nvidias = !outside_.catalogue.cuda_majors(request.name).empty();
-  return installation_.evidence().that_loads(request.root.distribution, library, request.name, is_nvidias);
+  Strings finders;
+  for (const gpu::Supplier* it : outside_.catalogue.suppliers(request.name))
+    extend(finders, outside_.catalogue.group(it->group).finders);
+  return installation_.evidence(outside_.catalogue)
+      .that_loads(request.root.distribution, library, request.name, finders);
 }
 
 }  // namespace wheelfix::resolve

@@ -19,11 +19,47 @@ Usage usage_of(const elf::Facts& file, const Dependency& dependency, const gpu::
   return usage;
 }
 
-bool any_defines(const Load& load, const std::vector<bool>& nodes, const std::string& symbol) {
+Scope::Scope(const Load& whole, NodeIndex top, const Edge* cut)
+    : load(whole),
+      nodes(whole.reachable(top, [&](const Edge& it) { return it.need() == Need::needed && &it != cut; })) {}
+
+bool Scope::defines(const std::string& symbol) const {
   for (NodeIndex node = 0; node < nodes.size(); ++node) {
     if (nodes[node] && load.library(node).facts().exports.provides(symbol)) return true;
   }
   return false;
+}
+
+bool Scope::lists(const std::string& name) const {
+  return std::ranges::any_of(load.edges, [&](const Edge& it) { return nodes[it.from] && it.name() == name; });
+}
+
+NodeIndex node_at(const Load& load, const std::string& location) {
+  const auto found = std::ranges::find_if(load.nodes, [&](const Node& it) { return it.library->location == location; });
+  return found == load.nodes.end() ? kNoNode : static_cast<NodeIndex>(found - load.nodes.begin());
+}
+
+Strings symbols_lost(const Library& user, const Dependency& removed, const Scope& before, const Scope& after,
+                     const gpu::Catalogue& catalogue) {
+  std::set<const elf::Import*> direct;
+  if (&user == removed.by.get() || !after.lists(removed.name)) {
+    for (const elf::Import* import : usage_of(user.facts(), removed, catalogue).symbols) direct.insert(import);
+  }
+  Scope newcomers = after;
+  for (NodeIndex node = 0; node < after.nodes.size(); ++node)
+    newcomers.nodes[node] = after.nodes[node] && node_at(before.load, after.load.library(node).location) == kNoNode;
+  Strings lost;
+  for (const elf::Import& import : user.facts().imports) {
+    if (import.weak || (!import.file.empty() && !direct.contains(&import))) continue;
+    // A versioned symbol loses its version, and might then bind to another in a library that stays. So only one that is
+    // newly added can stand in.
+    const bool kept = (import.version.empty() ? after : newcomers).defines(import.name);
+    // A program's copy of a variable looks like a definition.
+    const bool copy_of_removed = import.copied && direct.contains(&import) && !newcomers.defines(import.name);
+    if (copy_of_removed || (!kept && (direct.contains(&import) || before.defines(import.name))))
+      lost.push_back(import.spelled());
+  }
+  return lost;
 }
 
 Strings lacking_symbols(const Load& load, const Edge& edge, policy::Libc libc) {

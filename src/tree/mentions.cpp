@@ -23,15 +23,20 @@ std::size_t find_suffix(std::string_view text, std::size_t from) {
   return text.find(".so", from);
 }
 
-/// The library name round the ".so" at `at`, if that is a whole C string and not a word of some message.
-std::string name_at(std::string_view text, std::size_t at) {
+/// The library name round the ".so" at `at`, or "".
+std::string name_at(std::string_view text, std::size_t at, MentionScanner::Names wanted) {
   const std::string_view before = text.substr(at - std::min(at, kLongestName), std::min(at, kLongestName));
   const std::string_view after = text.substr(at + 3, 24);
   const std::size_t start = before.find_last_not_of(kLetters);
   const std::size_t end = after.find_first_not_of("0123456789.");
-  if (start == std::string_view::npos || before[start] == ' ' || end == std::string_view::npos || after[end] != '\0')
-    return "";
-  return std::string(before.substr(start + 1)) + ".so" + std::string(after.substr(0, end));
+  if (start == std::string_view::npos || end == std::string_view::npos) return "";
+  std::string name = std::string(before.substr(start + 1)) + ".so" + std::string(after.substr(0, end));
+  if (wanted == MentionScanner::Names::whole) {
+    const bool is_whole = before[start] != ' ' && after[end] == '\0' && name.starts_with("lib") && !name.ends_with('.');
+    return is_whole ? name : "";
+  }
+  while (name.ends_with('.')) name.pop_back();
+  return name.starts_with('.') || contains(kLetters, after[end]) ? "" : name;
 }
 
 }  // namespace
@@ -58,8 +63,8 @@ Strings MentionScanner::names() const {
 void MentionScanner::scan(std::string_view text, std::uint64_t offset) {
   for (std::size_t at = find_suffix(text, 0); at != std::string_view::npos && places_.size() < kMostNames;
        at = find_suffix(text, at + 1)) {
-    const std::string name = name_at(text, at);
-    if (name.starts_with("lib") && !name.ends_with('.') && places_[name].size() < 2) places_[name].insert(offset + at);
+    const std::string name = name_at(text, at, wanted_);
+    if (!name.empty() && places_[name].size() < 2) places_[name].insert(offset + at);
   }
 }
 

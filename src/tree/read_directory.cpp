@@ -2,7 +2,10 @@
 
 #include <filesystem>
 
+#include <set>
 #include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/temporary.hpp"
+#include "wheelfix/machine/root.hpp"
 #include "wheelfix/wheel/record.hpp"
 
 namespace wheelfix::tree {
@@ -26,8 +29,8 @@ FilePtr read_file(const std::string& path, const std::string& name) {
 
 }  // namespace
 
-Strings walk_files(const std::string& directory, Links links, const std::function<bool(const std::string&)>& enter) {
-  Strings files;
+Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter) {
+  Walked found;
   for (Strings pending{""}; !pending.empty();) {
     const std::string prefix = pending.back();
     pending.pop_back();
@@ -37,18 +40,20 @@ Strings walk_files(const std::string& directory, Links links, const std::functio
       const std::string name = entry.path().filename();
       std::error_code ignored;
       const bool is_link = entry.is_symlink(ignored);
-      if (is_link && links == Links::skip) continue;
+      if (is_temporary_name(name)) continue;
       if (entry.is_regular_file(ignored)) {
-        files.push_back(prefix + name);
+        found.files.push_back(prefix + name);
+        if (is_link) found.links.push_back(prefix + name);
       } else if (!is_link && entry.is_directory(ignored) && name != "__pycache__" && (!enter || enter(entry.path()))) {
         pending.push_back(prefix + name + "/");
       }
     }
     if (error) throw damaged("cannot read the directory `{}`: {}", here.string(), error.message());
-    limits::kMembers.enforce(files.size());
+    limits::kMembers.enforce(found.files.size());
   }
-  std::ranges::sort(files);
-  return files;
+  std::ranges::sort(found.files);
+  std::ranges::sort(found.links);
+  return found;
 }
 
 std::vector<FilePtr> read_files(const std::string& root, const Strings& names, Workers& workers) {
@@ -59,10 +64,11 @@ std::vector<FilePtr> read_files(const std::string& root, const Strings& names, W
   return files;
 }
 
-Distribution read_distribution(const std::string& dist_info, const std::string& root) {
+DistInfo read_dist_info(const std::string& dist_info, const std::string& root) {
   const std::string site = directory_of(dist_info);
   const wheel::Headers metadata = within(dist_info, [&] { return wheel::Headers(read_text(dist_info + "/METADATA")); });
-  Distribution distribution{{dist_info, base_name(dist_info), metadata, {}}};
+  DistInfo distribution{
+      {dist_info, base_name(dist_info), metadata, wheel::Headers(Root().text_if_any(dist_info + "/WHEEL"))}};
   if (site != root) distribution.site = relative_path(root, site);
   for (const Strings& row : wheel::read_record(dist_info + "/RECORD")) {
     if (row[0].ends_with(".pyc")) continue;
@@ -84,12 +90,17 @@ Strings dist_infos_above(const std::string& root) {
 
 Tree read_directory(const std::string& path, Workers& workers) {
   const std::string root = real_path(path);
-  const Strings names = walk_files(root, Links::skip);
-  std::vector<Distribution> distributions;
+  auto [names, links] = walk(root);
+  std::vector<DistInfo> distributions;
+  std::set<std::string> others(links.begin(), links.end());
   for (const std::string& name : names) {
-    if (name.ends_with(".dist-info/METADATA"))
-      distributions.push_back(read_distribution(join_path(root, directory_of(name)), root));
+    if (!name.ends_with(".dist-info/METADATA")) continue;
+    distributions.push_back(read_dist_info(join_path(root, directory_of(name)), root));
+    for (const std::string& listed : distributions.back().files) {
+      if (others.contains(listed) && !real_path(join_path(root, listed)).starts_with(root + "/")) others.erase(listed);
+    }
   }
+  std::erase_if(names, [&](const std::string& name) { return others.contains(name); });
   return {Kind::directory, path, read_files(root, names, workers), std::move(distributions)};
 }
 

@@ -56,20 +56,19 @@ Strings find_dist_infos(const std::string& directory) {
   return found;
 }
 
-Strings site_directories(const Strings& hints) {
+Strings site_directories(const Strings& hints, const Machine& machine) {
   Strings directories;
   for (const std::string& hint : hints) {
     std::string directory = real_path(hint);
     for (int i = 0; i < 4 && directory.size() > 1; ++i, directory = directory_of(directory))
       add_once(directories, directory);
   }
-  extend(directories, words(environment("PYTHONPATH"), ":"));
-  Strings prefixes{environment("VIRTUAL_ENV"), environment("CONDA_PREFIX")};
-  for (const std::string& directory : words(environment("PATH"), ":")) {
+  extend(directories, words(machine.variable("PYTHONPATH"), ":"));
+  Strings prefixes{machine.variable("VIRTUAL_ENV"), machine.variable("CONDA_PREFIX")};
+  for (const std::string& directory : words(machine.variable("PATH"), ":")) {
     if (is_file(directory + "/python3") || is_file(directory + "/python")) prefixes.push_back(directory_of(directory));
   }
-  extend(prefixes,
-         {directory_of(directory_of(real_path("/proc/self/exe"))), environment("HOME") + "/.local", "/usr/local"});
+  extend(prefixes, {machine.own_prefix, machine.variable("HOME") + "/.local", "/usr/local"});
   for (const std::string& prefix : prefixes) {
     if (prefix.empty()) continue;
     for (const std::string& directory : expand_glob(prefix + "/lib*/python3*/*-packages"))

@@ -62,83 +62,70 @@ std::string editable_project(const std::string& dist_info) {
 
 /// Back ends differ in where they put an editable project's modules, so all of its directory counts, but for what
 /// Python never imports: setuptools' copies, and other environments.
-Strings editable_files(const std::string& project, const std::string& root) {
+Strings editable_files(const std::string& project) {
   const auto enter = [](const std::string& directory) {
     return !base_name(directory).starts_with('.') && !is_file(directory + "/pyvenv.cfg") &&
            !matches_any({"*/build/lib*", "*/build/temp*", "*/node_modules", "*/site-packages"}, directory);
   };
   Strings names;
-  for (const std::string& name : walk_files(project, Links::follow, enter)) {
-    if (name.ends_with(".py") || has(base_name(name), ".so"))
-      names.push_back(relative_path(root, join_path(project, name)));
+  for (const std::string& name : walk(project, enter).files) {
+    if (name.ends_with(".py") || has(base_name(name), ".so")) names.push_back(name);
   }
   return names;
 }
 
-class Gatherer {
- public:
-  explicit Gatherer(std::string root) : root_(std::move(root)) {}
-
-  void add_site(const std::string& site) {
-    const std::set<std::string> earlier = names_;
-    for (const std::string& dist_info : find_dist_infos(site)) {
-      Distribution distribution = read_distribution(dist_info, root_);
-      const bool is_shadowed = earlier.contains(distribution.package.name());
-      owned_.insert(distribution.files.begin(), distribution.files.end());
-      if (is_shadowed) continue;
-      if (const std::string project = editable_project(dist_info); !project.empty())
-        extend(distribution.files, editable_files(project, root_));
-      add(std::move(distribution));
-    }
-    add_unowned(site, earlier);
+/// Adds a distribution for each top-level name that has files of none, or gives those to the one of that name.
+void add_unowned(const std::string& site, std::vector<DistInfo>& dist_infos) {
+  std::unordered_set<std::string> owned;
+  std::map<std::string, std::size_t> by_name;
+  for (const DistInfo& it : dist_infos) {
+    owned.insert(it.files.begin(), it.files.end());
+    by_name.emplace(it.package.name(), &it - dist_infos.data());
   }
-
-  Tree finish(Workers& workers) && {
-    std::set<std::string> files;
-    for (const Distribution& it : distributions_) files.insert(it.files.begin(), it.files.end());
-    return {Kind::directory, root_, read_files(root_, {files.begin(), files.end()}, workers),
-            std::move(distributions_)};
+  for (const std::string& name : walk(site).files) {
+    if (owned.contains(name) || has(name, "-info/")) continue;
+    const std::string top = wheel::normalise(name.substr(0, name.find_first_of("/.", 1)));
+    if (!wheel::is_valid_name(top)) continue;
+    const auto [entry, fresh] = by_name.emplace(top, dist_infos.size());
+    if (fresh) dist_infos.push_back({{"", "", wheel::Headers("Name: " + top + "\n"), {}}});
+    dist_infos[entry->second].files.push_back(name);
   }
+}
 
- private:
-  void add(Distribution distribution) {
-    names_.insert(distribution.package.name());
-    distributions_.push_back(std::move(distribution));
-  }
+Tree read_site(const std::string& site, std::vector<DistInfo> dist_infos, Workers& workers) {
+  std::set<std::string> names;
+  for (const DistInfo& it : dist_infos) names.insert(it.files.begin(), it.files.end());
+  return {Kind::directory, site, read_files(site, {names.begin(), names.end()}, workers), std::move(dist_infos)};
+}
 
-  void add_unowned(const std::string& site, const std::set<std::string>& earlier) {
-    const std::string prefix = site == root_ ? "" : relative_path(root_, site);
-    std::map<std::string, Strings> by_top;
-    for (const std::string& path : walk_files(site, Links::follow)) {
-      const std::string name = prefix.empty() ? path : prefix + "/" + path;
-      if (!owned_.contains(name) && !has(path, "-info/"))
-        by_top[wheel::normalise(path.substr(0, path.find_first_of("/.", 1)))].push_back(name);
-    }
-    for (const auto& [top, files] : by_top) {
-      if (earlier.contains(top)) continue;
-      const auto named =
-          std::ranges::find(distributions_, top, [](const Distribution& it) { return it.package.name(); });
-      if (named != distributions_.end()) {
-        extend(named->files, files);
-      } else if (wheel::is_valid_name(top)) {
-        add({{"", "", wheel::Headers("Name: " + top + "\n"), {}}, prefix, files});
-      }
+/// A distribution is left out if an earlier site has one of its name.
+std::vector<Tree> read_sites(const Strings& paths, Workers& workers) {
+  std::vector<Tree> sites;
+  std::set<std::string> earlier;
+  for (const std::string& path : paths) {
+    std::vector<DistInfo> dist_infos;
+    for (const std::string& it : find_dist_infos(path)) dist_infos.push_back(read_dist_info(it, path));
+    add_unowned(path, dist_infos);
+    std::erase_if(dist_infos, [&](const DistInfo& it) { return earlier.contains(it.package.name()); });
+    const Tree site = sites.emplace_back(read_site(path, std::move(dist_infos), workers));
+    for (const DistInfo& it : site.dist_infos()) {
+      earlier.insert(it.package.name());
+      const std::string project = it.package.path.empty() ? "" : editable_project(it.package.path);
+      if (project.empty()) continue;
+      const std::string top = is_directory(project + "/src") ? "src" : "";
+      sites.push_back(read_site(project, {{it.package, top, editable_files(project)}}, workers));
     }
   }
-
-  std::string root_;
-  std::vector<Distribution> distributions_;
-  std::set<std::string> names_;
-  std::unordered_set<std::string> owned_;
-};
+  return sites;
+}
 
 }  // namespace
 
-std::string active_environment() {
+std::string active_environment(const Machine& machine) {
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    if (!environment(variable).empty()) return environment(variable);
+    if (!machine.variable(variable).empty()) return machine.variable(variable);
   }
-  for (const std::string& directory : words(environment("PATH"), ":")) {
+  for (const std::string& directory : words(machine.variable("PATH"), ":")) {
     if (is_file(directory + "/python3") || is_file(directory + "/python")) return directory_of(real_path(directory));
   }
   throw misused("no environment was named, and none is active").with_hint("give its directory");
@@ -155,15 +142,13 @@ Environment read_environment(const std::string& path, Workers& workers) {
   // A prefix may hold several Pythons, whose packages never meet. Debian's `python3` serves them all.
   const std::string python = base_name(directory_of(root));
   for (const std::string& site : inherited_sites(prefix_of(root))) add_once(sites, site);
-  Gatherer gatherer(root);
-  for (const std::string& site : sites) {
-    if (contains(Strings{python, "python3"}, base_name(directory_of(site))) || python == "python3")
-      gatherer.add_site(site);
-  }
-  Environment read{std::move(gatherer).finish(workers), "", ""};
+  std::erase_if(sites, [&](const std::string& site) {
+    return python != "python3" && !contains(Strings{python, "python3"}, base_name(directory_of(site)));
+  });
+  Environment read{read_sites(sites, workers), "", ""};
   if (const std::string program = prefix_of(root) + "/bin/" + python; is_file(program))
     read.python = real_path(program);
-  if (python.starts_with("python3.")) read.abi = "cpython-3" + python.substr(8);
+  if (python.starts_with("python3.")) read.abi = "cp3" + python.substr(8);
   return read;
 }
 

@@ -19,8 +19,8 @@ FilePtr with_time(const FilePtr& file, zip::Time time) {
 
 Tree::Tree() : Tree(Kind::installed, "", {}, {}) {}
 
-Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<Distribution> distributions) {
-  State state{kind, std::move(path), "", {}, std::move(distributions), {}, {}};
+Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) {
+  State state{kind, std::move(path), "", {}, std::move(dist_infos), {}, {}};
   if (kind == Kind::directory || kind == Kind::file) state.real_path = real_path(state.path);
   for (std::size_t i = 0; i < files.size(); ++i) state.by_name[files[i]->name()] = i;
   const bool has_twins = state.by_name.size() != files.size();
@@ -50,10 +50,12 @@ std::string Tree::location_of(const std::string& name) const {
 Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
   if (put.empty() && dropped.empty()) return *this;
   std::vector<FilePtr> next = files();
-  std::vector<Distribution> described = distributions();
+  std::vector<DistInfo> described = dist_infos();
   for (const std::string& name : dropped) {
     if (const auto old = state_->by_name.find(name); old != state_->by_name.end()) next[old->second] = nullptr;
   }
+  const std::unordered_set<std::string_view> gone(dropped.begin(), dropped.end());
+  for (DistInfo& it : described) std::erase_if(it.files, [&](const std::string& name) { return gone.contains(name); });
   std::unordered_set<std::string_view> seen;
   for (const FilePtr& file : put) {
     if (!seen.insert(file->name()).second) continue;

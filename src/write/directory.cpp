@@ -66,7 +66,7 @@ void stage(Group& group, const tree::Tree& tree, Progress& progress, Transaction
 /// Those in the directory, and where it is part of a site-packages, those of that.
 Strings records_for(const tree::Tree& tree) {
   Strings records;
-  for (const tree::Distribution& it : tree.distributions()) records.push_back(it.package.path + "/RECORD");
+  for (const tree::DistInfo& it : tree.dist_infos()) records.push_back(it.package.path + "/RECORD");
   for (const std::string& it : tree::dist_infos_above(tree.root())) records.push_back(it + "/RECORD");
   std::erase_if(records, [](const std::string& it) { return !is_file(it); });
   return records;

@@ -1,4 +1,5 @@
 // Puts each dependency in the first class that fits, and finds on this machine those that are to be bundled.
+// src/bundle/classify.cpp explains the order.
 #pragma once
 
 #include <set>

@@ -3,6 +3,7 @@
 
 #include "wheelfix/check/summary.hpp"
 #include "wheelfix/gpu/arch.hpp"
+#include "wheelfix/machine/machine.hpp"
 #include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/resolve/installation.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
@@ -18,19 +19,30 @@ struct Options {
   bool disable_isa_check = false;
   Strings preloaded{};
   std::string driver{};  ///< the oldest that must work
+  std::string python{};  ///< the interpreter of an environment, as in a wheel's tags: "cp312"
 };
 
 /// Throws if an option names a rule, a tag or a driver that does not exist.
 void validate(const Options& options);
 
-/// The load rules, which ask only whether the installation's own files would load. They suit any tree. Errors first.
-Findings judge_loading(const resolve::Installation& installation, const resolve::Graph& graph, const Options& options,
-                       const gpu::Catalogue& catalogue, Workers& workers);
+/// An installation, as some machine has loaded it.
+struct Scene {
+  const resolve::Installation& installation;
+  const resolve::Graph& graph;
+  const Machine& machine;
+  const Options& options;
+  const gpu::Catalogue& catalogue;
+  Workers& workers;
+};
 
-/// The rule `gpu-arch` alone. It finds nothing in a tree that has no device code.
-Findings judge_architectures(const tree::Tree& tree, const Options& options, const gpu::Catalogue& catalogue,
-                             Workers& workers);
+/// One that has nothing of its own.
+const Machine& clean_machine();
 
+/// The load rules, which ask only whether the judged files would load. Errors first.
+Findings judge_loading(const Scene& scene);
+/// The rules that hold a distribution against what it says of itself and what lies beside it, whether it is a wheel or
+/// is installed. There is one list for each of the installation's distributions, in their order.
+std::vector<Findings> judge_distributions(const Scene& scene);
 /// Errors first.
 Findings without_ignored(Findings findings, const Strings& ignore);
 

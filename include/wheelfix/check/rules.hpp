@@ -1,4 +1,5 @@
-// A rule is a function that looks at the subject and reports. To add one, declare it here and list it in check.cpp.
+// A rule is a function that looks at the subject and reports. To add one, name it in io/finding.hpp,
+// declare it here, and list it in check.cpp with its scope.
 #pragma once
 
 #include <set>
@@ -8,18 +9,28 @@
 
 namespace wheelfix::check {
 
-struct Subject {
-  const resolve::Installation& installation;
-  const resolve::Graph& graph;
-  const tree::Packing& packing;  ///< empty for the load rules
-  const Options& options;
-  const gpu::Catalogue& catalogue;
-  Workers& workers;
-  /// The device code of the tree's files, which is read if a rule asks.
-  Lazy<std::vector<resolve::DeviceFile>> devices{
-      [this] { return resolve::read_device_files(tree().files(), workers); }};
+struct Subject : Scene {
+  const resolve::Distribution* distribution = nullptr;  ///< null for the load rules
+  std::vector<const resolve::Load*> loads{};            ///< of an installed distribution's roots
+  tree::Packing packing{};                              ///< of a wheel, where all rules run
 
-  [[nodiscard]] const tree::Tree& tree() const { return installation.tree(); }
+  /// The device code of the files in use, which is read if a rule asks. An environment has too much to search all data.
+  Lazy<std::vector<resolve::DeviceFile>> devices{[this] {
+    const bool is_quick = is_installed() && options.gpus.empty();
+    return resolve::read_device_files(files_in_use(), workers,
+                                      is_quick ? gpu::Search::usual_sections : gpu::Search::all_data);
+  }};
+
+  [[nodiscard]] const tree::Tree& tree() const {
+    return distribution == nullptr ? installation.tree() : distribution->tree;
+  }
+  [[nodiscard]] const wheel::Package& package() const { return *distribution->package; }
+  [[nodiscard]] bool is_installed() const { return tree().is_on_disk(); }
+  /// All of a wheel's. Of an installed distribution, those that load on this machine.
+  [[nodiscard]] std::vector<tree::FilePtr> files_in_use() const;
+  [[nodiscard]] resolve::Evidence& evidence() const { return installation.evidence(catalogue); }
+  [[nodiscard]] Occurrence at(const resolve::Load& load, resolve::NodeIndex node) const;
+  [[nodiscard]] Occurrence at(const resolve::Load& load, const resolve::Edge& edge) const;
   [[nodiscard]] policy::Libc libc() const { return graph.platform().libc; }
   [[nodiscard]] bool is_vendors(const std::string& name) const { return catalogue.vendor(name) != nullptr; }
   /// Calls `visit` once for each dependency of one of the tree's own files, with the first load and edge that have it.
@@ -54,15 +65,21 @@ class Report {
   std::set<std::pair<std::string, std::string>> told_;
 };
 
+/// Whether LD_LIBRARY_PATH led to a library of the machine, though the installation has one of that name.
+bool is_captured(const resolve::Installation& installation, const resolve::Edge& edge);
+
 /// " when loaded as ...", or nothing for a root.
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node);
 
 // package_rules.cpp: the archive and its metadata
 void check_archive(const Subject& subject, Report& report);
-void check_record(const Subject& subject, Report& report);
+
 void check_metadata(const Subject& subject, Report& report);
 void check_symlink(const Subject& subject, Report& report);
 void check_size(const Subject& subject, Report& report);
+
+// record_rule.cpp
+void check_record(const Subject& subject, Report& report);
 
 // tag_rule.cpp
 void check_tag(const Subject& subject, Report& report);
@@ -73,6 +90,8 @@ void check_requirement(const Subject& subject, Report& report);
 // python_rules.cpp: what Python makes of a module
 void check_module(const Subject& subject, Report& report);
 void check_abi3(const Subject& subject, Report& report);
+
+// framework_rule.cpp
 void check_torch_abi(const Subject& subject, Report& report);
 
 // load_rules.cpp: where the loader's search leads

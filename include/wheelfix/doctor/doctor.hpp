@@ -1,4 +1,4 @@
-// `doctor`: the gate's load rules on an installed environment, as this machine would load it.
+// `doctor`: the gate's rules on an installed environment, as this machine would load it.
 //
 // A wheel's author wants to hear of every file that cannot load. Whoever installs it only wants to hear of what breaks
 // an import, and healthy environments are full of back ends and plugins that cannot load and never need to. So the

@@ -40,6 +40,8 @@ struct VersionNeed {
   std::string file;
   std::string version;
   bool weak = false;
+
+  bool operator==(const VersionNeed&) const = default;
 };
 
 struct Import {
@@ -50,6 +52,7 @@ struct Import {
   bool copied = false;  ///< a program's variable, which may be a copy of a library's
 
   [[nodiscard]] std::string spelled() const { return version.empty() ? name : name + "@" + version; }
+  bool operator==(const Import&) const = default;
 };
 
 /// The defined symbols, as 64-bit hashes: a large library has hundreds of thousands, with long names.
@@ -60,6 +63,7 @@ class Exports {
   /// As for the loader, a definition with no version serves any version.
   [[nodiscard]] bool provides(std::string_view name, std::string_view version = {}) const;
   [[nodiscard]] std::size_t size() const { return keys_.size() / 2; }
+  bool operator==(const Exports&) const = default;
 
  private:
   std::vector<std::uint64_t> keys_;
@@ -74,6 +78,8 @@ struct Demands {
   Word page_size = 0;               ///< the largest that its segments can be mapped with
   Word static_tls = 0;              ///< bytes of thread-local data that must lie in the block that a thread starts with
   bool flushes_subnormals = false;  ///< it has the start-up code that linking with fast math adds
+
+  bool operator==(const Demands&) const = default;
 };
 
 /// Which `std::string` its exports show, if any.
@@ -97,6 +103,8 @@ struct Facts {
   Strings modules{};  ///< the names that it defines a Python module's init function for; the first few
   StringAbi string_abi = StringAbi::unknown;
   Demands demands{};
+
+  bool operator==(const Facts&) const = default;
 };
 using FactsPtr = std::shared_ptr<const Facts>;
 

@@ -88,7 +88,7 @@ class Catalogue {
   /// Whether several distributions install into this top-level directory.
   [[nodiscard]] bool is_shared_package(const std::string& name) const;
 
-  [[nodiscard]] const std::vector<Supplier>& distributions() const { return distributions_; }
+  [[nodiscard]] const std::vector<Supplier>& all_suppliers() const { return distributions_; }
   [[nodiscard]] std::vector<const Supplier*> suppliers(const std::string& library) const;
   [[nodiscard]] const std::vector<Caution>& cautions() const { return cautions_; }
   /// How a library's symbols start, or for C++ their outermost namespace: "cuda", "c10::". Empty if that is unknown.

@@ -7,7 +7,7 @@
 
 #include "wheelfix/machine/root.hpp"
 
-namespace wheelfix::machine {
+namespace wheelfix {
 
 struct PathEntry {
   std::string directory;
@@ -41,4 +41,4 @@ Machine machine_under(const std::string& directory, const std::optional<std::str
 /// The version in the real name of one of the driver's libraries, such as `libcuda.so.580.65.06`, or "".
 std::string driver_version_of(const Root& root, const std::string& path);
 
-}  // namespace wheelfix::machine
+}  // namespace wheelfix

@@ -6,7 +6,7 @@
 
 #include "wheelfix/io/text.hpp"
 
-namespace wheelfix::machine {
+namespace wheelfix {
 
 class Root {
  public:
@@ -40,4 +40,4 @@ class Root {
   std::string directory_;
 };
 
-}  // namespace wheelfix::machine
+}  // namespace wheelfix

@@ -14,9 +14,10 @@ struct EditedFiles {
   Byproducts byproducts{};
 };
 
-/// Edits those of the files that the step selects, and that are not a vendor's.
-EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const Edits& step, Demand demand,
-                       const Context& context);
+/// Edits those of the files that the step selects, and that are not a vendor's. `tree` is the one that they are in, or
+/// an empty one.
+EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree& tree, const Edits& step,
+                       Demand demand, const Context& context);
 
 /// The file as `elf` has edited it. Its findings are about the file.
 tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Findings& findings);

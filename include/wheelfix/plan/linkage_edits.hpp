@@ -10,7 +10,8 @@ namespace wheelfix::plan {
 /// In a wheel or a directory, an edit passes over the files that it does not suit. Of a bare file it is demanded.
 enum class Demand : bool { where_it_suits, always };
 
-elf::Changes linkage_changes(const Edits& edits, const tree::File& file, Demand demand, const Context& context,
-                             Findings& findings);
+/// `home` is where the file will be installed.
+elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, const resolve::Installation& home,
+                             Demand demand, const Context& context, Findings& findings);
 
 }  // namespace wheelfix::plan

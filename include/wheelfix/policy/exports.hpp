@@ -25,7 +25,7 @@ bool python_loads(const std::string& library);
 
 /// The first release whose stable ABI has the symbol, such as "3.7", or "" if none has.
 std::string first_abi3_with(const std::string& symbol);
-/// The same for torch. It is "" too for the calls that 2.9 had already.
-std::string first_torch_with(const std::string& symbol);
+/// The same for a framework such as torch. It is "" too for the calls that its first stable ABI had already.
+std::string first_release_with(const std::string& framework, const std::string& symbol);
 
 }  // namespace wheelfix::policy

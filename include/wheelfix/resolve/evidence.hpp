@@ -3,19 +3,21 @@
 
 #include <map>
 
+#include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/python/mentions.hpp"
 #include "wheelfix/resolve/answer.hpp"
+#include "wheelfix/resolve/distribution.hpp"
 
 namespace wheelfix::resolve {
 
 class Evidence {
  public:
-  explicit Evidence(const std::vector<tree::Tree>& trees);
+  Evidence(const std::vector<Distribution>& distributions, const gpu::Catalogue& catalogue);
 
   /// The sign that importing `distribution` loads the library under this name: that it, or a distribution that it
-  /// imports, names the library, imports the one that supplies it, or leaves NVIDIA's libraries to `cuda.pathfinder`.
+  /// imports, names the library, imports the one that supplies it, or imports one of the catalogue's finders of it.
   std::optional<Reason> that_loads(const std::string& distribution, const Library& library, const std::string& name,
-                                   bool is_nvidias);
+                                   const Strings& finders);
   /// Whether its own Python code names the file.
   bool names(const std::string& distribution, const std::string& file) { return text_of(distribution).names(file); }
   /// Whether its own Python code seems to import a file by its path, as the module of this name.
@@ -26,12 +28,15 @@ class Evidence {
   bool puts_in_ld_preload(const std::string& distribution, const std::string& file) {
     return text_of(distribution).sets_ld_preload && names(distribution, file);
   }
+  bool imports_module(const std::string& distribution, const std::string& module) {
+    return text_of(distribution).imports.contains(module);
+  }
   bool imports(const std::string& distribution, const std::string& other);
   /// Whether it, or a distribution that it imports, loads anything with RTLD_GLOBAL.
   bool loads_globally(const std::string& distribution);
 
  private:
-  struct Source {
+  struct Code {
     std::vector<tree::FilePtr> files;
     std::set<std::string> packages;  ///< the names by which it is imported
     bool has_libraries = false;
@@ -44,7 +49,9 @@ class Evidence {
   /// The distribution, and those with libraries that its imports lead to.
   const Strings& reach_of(const std::string& distribution);
 
-  std::map<std::string, Source> sources_;
+  const gpu::Catalogue& catalogue_;
+  std::map<std::string, Code> sources_;
+  std::map<std::string, std::string> native_owners_;  ///< by package, of the distributions that have libraries
 };
 
 }  // namespace wheelfix::resolve

@@ -55,6 +55,9 @@ struct Load {
   [[nodiscard]] const Library& library(NodeIndex node) const { return *nodes[node].library; }
   /// "libb.so <- liba.so <- ext.so".
   [[nodiscard]] std::string chain(NodeIndex node) const;
+  [[nodiscard]] bool lacks_library() const {
+    return std::ranges::any_of(edges, [](const Edge& it) { return it.is_missing() && it.need() == Need::needed; });
+  }
   /// The plugin through which a node was reached, or null.
   [[nodiscard]] const Library* plugin_above(NodeIndex node) const;
   /// For each node, whether `start` leads to it by edges that `follow` accepts.

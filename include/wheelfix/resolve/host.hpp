@@ -1,10 +1,11 @@
-// The libraries of this machine. `bundle`, `show` and `tree` look here; `check` never does.
+// The libraries of a Machine. `bundle`, `show` and `tree` look here; `check` never does.
 #pragma once
 
 #include <map>
 #include <optional>
 #include <unordered_map>
 
+#include "wheelfix/machine/machine.hpp"
 #include "wheelfix/policy/platform.hpp"
 #include "wheelfix/resolve/installation.hpp"
 
@@ -15,8 +16,9 @@ class Host {
   /// Gives the file at a path that has no link in it, or null. Tests pass one that needs no disk.
   using Files = std::function<tree::FilePtr(const std::string& path)>;
 
-  /// `ldpaths`, if given, stands in for LD_LIBRARY_PATH and the system's directories.
-  explicit Host(const std::optional<std::string>& ldpaths = std::nullopt, Files files = {});
+  explicit Host(Machine machine, Files files = {});
+
+  [[nodiscard]] const Machine& machine() const { return *machine_; }
 
   /// The same machine, with the files of a tree that lies on it as that tree has them. `installation` must outlive it.
   [[nodiscard]] Host seeing(const Installation& installation) const;
@@ -34,18 +36,23 @@ class Host {
   LibraryPtr usable(const std::string& path, const policy::Platform& platform, Strings& tried);
 
   enum class Stubs : bool { pass_over, take };
+  /// Searches the request's directories alone.
+  Answer find_on_path(const Request& request, const policy::Platform& platform, Stubs stubs);
   /// Searches as the loader would: the request's directories, the loader's cache, the system's directories.
   Answer find(const Request& request, const policy::Platform& platform, Stubs stubs = Stubs::pass_over);
 
  private:
   LibraryPtr open_anew(const std::string& path);
+  /// Gives the answer the library at `path`, if that will do.
+  bool take(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
+            Answer& answer);
 
+  std::shared_ptr<const Machine> machine_;
   Files files_;
   const Installation* own_ = nullptr;
   std::set<std::string> removed_;
   std::vector<SearchDirectory> environment_;
-  bool use_system_;
-  std::optional<std::multimap<std::string, std::string>> loader_cache_;
+
   std::map<std::pair<policy::Libc, std::string>, Strings> system_directories_;
   std::unordered_map<std::string, LibraryPtr> by_path_;
   std::unordered_map<std::string, tree::FilePtr> by_real_path_;

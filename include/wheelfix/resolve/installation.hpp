@@ -1,5 +1,5 @@
-// Everything that is installed together: the tree at hand, its neighbours, and what the catalogue says that their
-// requirements bring.
+// Everything that is installed together, in the order of `sys.path`: the trees under judgement, their neighbours, and
+// what the catalogue says that their requirements bring. A wheel, a set of wheels and an environment are each one.
 #pragma once
 
 #include <map>
@@ -8,7 +8,9 @@
 
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/io/workers.hpp"
+#include "wheelfix/resolve/distribution.hpp"
 #include "wheelfix/resolve/evidence.hpp"
+#include "wheelfix/resolve/modules.hpp"
 
 namespace wheelfix::resolve {
 
@@ -16,10 +18,19 @@ using Promises = std::vector<const gpu::Supplier*>;
 
 class Installation {
  public:
-  explicit Installation(tree::Tree own, std::vector<tree::Tree> neighbours = {}, Promises promised = {});
+  explicit Installation(std::vector<tree::Tree> judged, std::vector<tree::Tree> neighbours = {},
+                        Promises promised = {});
+  explicit Installation(const tree::Tree& judged, std::vector<tree::Tree> neighbours = {}, Promises promised = {})
+      : Installation(std::vector{judged}, std::move(neighbours), std::move(promised)) {}
 
-  [[nodiscard]] const tree::Tree& tree() const { return tree_; }
-  /// The tree's programs and libraries, sorted by location, so that no result depends on the order of members.
+  [[nodiscard]] const std::vector<tree::Tree>& trees() const { return trees_; }
+  /// The first of those, which for most commands is the only one.
+  [[nodiscard]] const tree::Tree& tree() const { return trees_.front(); }
+  /// Those of the trees, and then the neighbours'.
+  [[nodiscard]] const std::vector<Distribution>& distributions() const { return *distributions_; }
+  /// The first of this name, or null.
+  [[nodiscard]] const Distribution* distribution(const std::string& name) const;
+  /// The trees' programs and libraries, sorted by location, so that no result depends on the order of members.
   [[nodiscard]] const std::vector<LibraryPtr>& own() const { return own_; }
   [[nodiscard]] const std::vector<tree::Tree>& neighbours() const { return neighbours_; }
   [[nodiscard]] const Promises& promised() const { return promised_; }
@@ -36,7 +47,12 @@ class Installation {
   [[nodiscard]] std::vector<LibraryPtr> own_named(const std::string& name) const;
   /// The metadata of a distribution that is in the tree or a neighbour, or null.
   [[nodiscard]] const wheel::Package* package(const std::string& name) const;
-  [[nodiscard]] Evidence& evidence() const;
+  /// "torch 2.11.0".
+  [[nodiscard]] std::string describe(const std::string& distribution) const;
+  /// The judged distributions that list the library at a location, in order.
+  [[nodiscard]] Strings owners_of(const std::string& location) const;
+  [[nodiscard]] Evidence& evidence(const gpu::Catalogue& catalogue) const;
+  [[nodiscard]] const Modules& modules() const;
   /// The neighbours' files whose names match, but for those that it has given before.
   std::vector<LibraryPtr> take_for_prefetch(const std::string& glob) const;
 
@@ -47,12 +63,12 @@ class Installation {
   [[nodiscard]] Strings places_searched(const Request& request) const;
 
  private:
-  void add(const tree::Tree& tree, Origin origin);
+  void add(const tree::Tree& tree, Origin origin, std::span<Distribution> distributions);
   [[nodiscard]] bool has_directory(const std::string& path) const;
   /// Resolves `..` as the kernel would: nothing, if it steps back out of a directory that does not exist.
   [[nodiscard]] const std::optional<std::string>& walk(const std::string& path) const;
 
-  tree::Tree tree_;
+  std::vector<tree::Tree> trees_;
   std::vector<tree::Tree> neighbours_;
   Promises promised_;
   std::vector<LibraryPtr> own_;
@@ -60,9 +76,12 @@ class Installation {
   std::map<std::string, Strings> locations_by_name_;
   std::set<std::string> directories_;  ///< each ends with a slash; those above them are implied
 
-  std::map<std::string, const wheel::Package*> packages_;
+  std::shared_ptr<const std::vector<Distribution>> distributions_;  ///< shared, so that pointers to them outlive a copy
+  std::map<std::string, const Distribution*> by_name_;
+  std::multimap<std::string, std::string> owners_;
   // These only remember answers.
   mutable std::shared_ptr<Evidence> evidence_;
+  mutable std::shared_ptr<const Modules> modules_;
   mutable std::unordered_map<std::string, LibraryPtr> libraries_;
   mutable std::unordered_map<std::string, std::optional<std::string>> walked_;
   mutable std::set<std::string> prefetched_;
@@ -70,7 +89,8 @@ class Installation {
 
 /// A promised library at one of its distribution's locations.
 LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier& distribution);
-/// The catalogue's distributions that a requirement installs directly: by its name, or by an extra of `cuda-toolkit`.
+/// The catalogue's distributions that a requirement installs directly: by its name, or by an extra of their group's
+/// metapackage.
 Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue);
 /// A tree with its neighbours and all that their requirements promise, besides what is `promised` anyway.
 Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,

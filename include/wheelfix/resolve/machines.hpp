@@ -15,6 +15,11 @@ Graph load_on_clean_machine(const Installation& installation, const Outside& out
 /// This machine, for a tree that lies on it.
 Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host);
 
+/// The same, but LD_LIBRARY_PATH does not hide a library of the tree's: the tree may be taken to where that is not set.
+Graph load_with_own_first(const Installation& installation, const Outside& outside, const Host& host);
+/// One file, and what search paths alone lead it to: in the installation, or on this machine.
+Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const Outside& outside,
+                           Host& host);
 /// These roots alone, as Python would load them on this machine. `python` is its path, whose DT_RPATH counts too.
 Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots, const Outside& outside,
                      const Host& host, const std::string& python);

@@ -12,6 +12,13 @@ namespace wheelfix::tree {
 
 class MentionScanner {
  public:
+  enum class Names : bool {
+    whole,    ///< a C string that is a name, and starts with `lib`
+    partial,  ///< also a word of a message or of a template such as `foo.so.%d`
+  };
+
+  explicit MentionScanner(Names wanted = Names::whole) : wanted_(wanted) {}
+
   void feed(ByteView piece);
   /// Sorted. One that occurs in several places stands twice.
   [[nodiscard]] Strings names() const;
@@ -19,6 +26,7 @@ class MentionScanner {
  private:
   void scan(std::string_view text, std::uint64_t offset);
 
+  Names wanted_;
   std::string tail_;  ///< the end of what came before, for names that lie across two pieces
   std::uint64_t fed_ = 0;
   std::map<std::string, std::set<std::uint64_t>> places_;

@@ -6,24 +6,24 @@
 
 namespace wheelfix::tree {
 
-/// Whether a link to a file counts as that file. A link to a directory is never followed.
-enum class Links : bool { skip, follow };
+/// Sorted paths, relative to the directory that was walked.
+struct Walked {
+  Strings files;  ///< with the links
+  Strings links;  ///< to files. A link to a directory is never followed
+};
 
-/// The sorted paths of the files under a directory, relative to it, without Python's byte code.
-/// `enter` is asked of each directory's whole path.
-Strings walk_files(const std::string& directory, Links links,
-                   const std::function<bool(const std::string&)>& enter = {});
-
+/// All under a directory but Python's byte code. `enter` is asked of each directory's whole path.
+Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter = {});
 /// Reads the ELF files' facts now, and nothing else. `names` are relative to `root`.
 std::vector<FilePtr> read_files(const std::string& root, const Strings& names, Workers& workers);
 
 /// The distribution that a `.dist-info` directory describes. Its files are relative to `root`, and may be gone.
-Distribution read_distribution(const std::string& dist_info, const std::string& root);
+DistInfo read_dist_info(const std::string& dist_info, const std::string& root);
 
 /// Where a directory is part of a site-packages, the `.dist-info` directories of that.
 Strings dist_infos_above(const std::string& root);
 
-/// Links are left out, so nothing in the tree lies outside the directory.
+/// A link that an installer made to its cache counts as a file. Other links are left out.
 Tree read_directory(const std::string& path, Workers& workers);
 
 }  // namespace wheelfix::tree

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "wheelfix/machine/machine.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::tree {
@@ -21,8 +22,9 @@ Strings site_packages_in(const std::string& directory);
 /// The `.dist-info` directories in those.
 Strings find_dist_infos(const std::string& directory);
 
-/// The directories where Python may have installed distributions, judging by the environment, and above `hints`.
-Strings site_directories(const Strings& hints);
+/// The directories where Python may have installed distributions, judging by the machine's variables, and above
+/// `hints`.
+Strings site_directories(const Strings& hints, const Machine& machine);
 /// Nothing if none of the directories has it.
 std::optional<Tree> find_installed(const std::string& name, const Strings& directories);
 

@@ -18,7 +18,8 @@ enum class Kind : std::uint8_t {
   file,       ///< one bare file
 };
 
-struct Distribution {
+/// What a distribution says of itself.
+struct DistInfo {
   wheel::Package package;
   /// In a directory: its site-packages, relative to the tree, and the names of the files that its RECORD lists.
   std::string site{};
@@ -29,7 +30,7 @@ class Tree {
  public:
   Tree();
   /// Of files with one name, the last counts.
-  Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<Distribution> distributions);
+  Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos);
 
   [[nodiscard]] Kind kind() const { return state_->kind; }
   [[nodiscard]] bool is_wheel() const { return kind() == Kind::wheel; }
@@ -38,9 +39,9 @@ class Tree {
   [[nodiscard]] const std::vector<FilePtr>& files() const { return state_->files; }
   /// Null if there is none.
   [[nodiscard]] FilePtr find(std::string_view name) const;
-  [[nodiscard]] const std::vector<Distribution>& distributions() const { return state_->distributions; }
+  [[nodiscard]] const std::vector<DistInfo>& dist_infos() const { return state_->dist_infos; }
   /// Of a tree that has just one distribution.
-  [[nodiscard]] const wheel::Package& package() const { return distributions().at(0).package; }
+  [[nodiscard]] const wheel::Package& package() const { return dist_infos().at(0).package; }
 
   /// The absolute path that a file has once it is installed: a real one, or one in an imagined environment.
   [[nodiscard]] std::string location_of(const std::string& name) const;
@@ -51,7 +52,7 @@ class Tree {
 
   /// Another tree. A file that is `put` takes the place and the time of the one of its name, or else comes last and
   /// takes the newest time; of several with one name, the first counts. A wheel's package follows its METADATA and
-  /// WHEEL, to another dist-info directory too.
+  /// WHEEL, to another dist-info directory too, and no distribution lists what is dropped.
   [[nodiscard]] Tree with(const std::vector<FilePtr>& put, const Strings& dropped) const;
 
   /// The programs and libraries. These read every file.
@@ -69,7 +70,7 @@ class Tree {
     std::string path;
     std::string real_path;
     std::vector<FilePtr> files;
-    std::vector<Distribution> distributions;
+    std::vector<DistInfo> dist_infos;
     std::unordered_map<std::string_view, std::size_t> by_name;
     zip::Time newest;
   };

@@ -67,10 +67,12 @@ Strings Installed::loaded_by(const std::string& root) const {
   return names;
 }
 
-Findings Installed::judge() { return check::judge_loading(installation, graph, {}, outside.catalogue, workers); }
+Findings Installed::judge() {
+  return check::judge_loading({installation, graph, check::clean_machine(), {}, outside.catalogue, workers});
+}
 
 BuildMachine::BuildMachine(const std::vector<tree::FilePtr>& files)
-    : host("/host", [files](const std::string& path) {
+    : host({.library_path = {{"/host", "--ldpaths"}}}, [files](const std::string& path) {
         const auto found = std::ranges::find(files, path, &tree::File::name);
         return found == files.end() ? nullptr : *found;
       }) {}

@@ -1,11 +1,12 @@
 // A wheel as `show` and `tree` see it: installed on a clean machine, with what it lacks there sought on this one.
 #pragma once
 
-#include "wheelfix/cli/session.hpp"
+#include "wheelfix/check/check.hpp"
+#include "wheelfix/resolve/host.hpp"
 #include "wheelfix/resolve/outside.hpp"
 #include "wheelfix/resolve/verdict.hpp"
 
-namespace wheelfix::cli {
+namespace wheelfix::check {
 
 /// How a name fares with all the files that need it.
 struct NeededLibrary {
@@ -15,7 +16,8 @@ struct NeededLibrary {
 };
 
 struct Survey {
-  Survey(Session& session, const std::string& path);
+  Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
+         const gpu::Catalogue& catalogue, resolve::Host& host, Workers& workers);
 
   tree::PackedTree input;
   resolve::Outside outside;
@@ -35,12 +37,4 @@ struct Survey {
   [[nodiscard]] std::string tag() const { return lacking().empty() ? symbol_tag() : "linux_" + graph.platform().arch; }
 };
 
-/// The tree of a directory or a bare ELF file.
-std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path);
-/// Such a tree, as this machine would load it.
-resolve::Graph load_from_disk(Session& session, const tree::Tree& tree);
-
-/// `show --json`.
-void print_auditwheel_show(Session& session, const Survey& survey);
-
-}  // namespace wheelfix::cli
+}  // namespace wheelfix::check

@@ -1,0 +1,20 @@
+// The inputs of `show`, `tree` and `lddtree`.
+#pragma once
+
+#include "wheelfix/check/survey.hpp"
+#include "wheelfix/cli/session.hpp"
+
+namespace wheelfix::cli {
+
+using check::Survey;
+
+Survey survey_wheel(Session& session, const std::string& path);
+/// The tree of a directory or a bare ELF file.
+std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path);
+/// Such a tree, as this machine would load it.
+resolve::Graph load_from_disk(Session& session, const tree::Tree& tree);
+
+/// `show --json`.
+void print_auditwheel_show(Session& session, const Survey& survey);
+
+}  // namespace wheelfix::cli

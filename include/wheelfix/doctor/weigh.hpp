@@ -1,0 +1,36 @@
+// Gives the gate's findings to the distributions that they concern, with the weight that they have for whoever
+// installs.
+#pragma once
+
+#include "wheelfix/doctor/remedies.hpp"
+
+namespace wheelfix::doctor {
+
+/// Whether anything is known to load the roots of a graph.
+enum class Loaded : bool { perhaps, by_python };
+
+class Weigher {
+ public:
+  explicit Weigher(const Remedies& remedies) : remedies_(remedies), installation_(remedies.installation) {}
+
+  /// The findings of the load rules on a graph.
+  void add_loading(const resolve::Graph& graph, const Findings& findings, Loaded loaded);
+  /// Those about one distribution. They come last, since what has been told as a failure is not told again.
+  void add_distribution(const resolve::Distribution& distribution, const Findings& findings);
+
+  /// By the name of the distribution.
+  std::map<std::string, Findings> weighed;
+
+ private:
+  [[nodiscard]] bool is_essential(const std::string& distribution, const std::string& file);
+  void add_for_load(const Finding& finding, const resolve::Load& load, Loaded loaded);
+  void add_damage(const Finding& finding);
+  [[nodiscard]] Severity weight_of(const Finding& finding, const resolve::Distribution& distribution);
+
+  const Remedies& remedies_;
+  const resolve::Installation& installation_;
+  std::set<std::string> partly_working_;  ///< the distributions of which some root that Python loads does load
+  std::map<std::string, std::map<std::string, std::string>> certain_imports_;
+};
+
+}  // namespace wheelfix::doctor

@@ -1,0 +1,23 @@
+// What worked before a plan must work after it. src/plan/guard.cpp explains how that is judged.
+#pragma once
+
+#include "wheelfix/plan/context.hpp"
+#include "wheelfix/plan/edit_options.hpp"
+#include "wheelfix/plan/plan.hpp"
+
+namespace wheelfix::plan {
+
+enum class Purpose : bool {
+  edit,    ///< the result is final
+  bundle,  ///< libraries are yet to be found for it, and the load rules will judge what comes of that
+};
+
+/// The plan, with a warning for each harm that is unsure or forced. Refuses for any other.
+/// `steps` are the edits that made it.
+Plan guarded(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,
+             const Context& context);
+
+/// The part of that which a file can be held to alone, for a library on its way into a wheel.
+Findings guard_alone(const tree::FilePtr& before, const tree::FilePtr& after, const Edits& step);
+
+}  // namespace wheelfix::plan

@@ -1,0 +1,171 @@
+// The symbols that a plan leaves without a definition, where the load rules could not see that.
+#include "wheelfix/elf/identity.hpp"
+#include "wheelfix/plan/harms.hpp"
+#include "wheelfix/python/names.hpp"
+#include "wheelfix/resolve/usage.hpp"
+
+namespace wheelfix::plan {
+namespace {
+
+using resolve::Dependency;
+using resolve::Edge;
+using resolve::Library;
+using resolve::Load;
+using resolve::NodeIndex;
+using resolve::Scope;
+
+class LostSymbols {
+ public:
+  explicit LostSymbols(const Comparison& change) : change_(change), catalogue_(change.context.catalogue) {}
+
+  /// Whether a dependency of the tree as it was is taken away.
+  [[nodiscard]] bool is_removed(const Library& by, const std::string& name) const {
+    const tree::FilePtr edited = by.is_own() ? change_.result().find(by.name) : nullptr;
+    if (!edited || !edited->facts() || contains(edited->facts()->linkage.needed, name)) return false;
+    if (policy::is_libpython(name) && !by.facts().program) return false;  // the interpreter has its symbols
+    // What replaces a library may not be at hand, so the load rules judge that, where they can see it.
+    return std::ranges::none_of(change_.steps, [&](const Edits& step) {
+      const auto replaces = [&](const auto& pair) { return matches(pair.first, name); };
+      return step.selects(by.name) && !matches_any(step.remove_needed, name) &&
+             std::ranges::any_of(step.replace_needed, replaces);
+    });
+  }
+
+  void compare(const Load& before, const Load& after) {
+    bool any_removed = false;
+    for (const Edge& edge : before.edges) {
+      const Dependency& dependency = *edge.dependency;
+      if (edge.need() != resolve::Need::needed || !is_removed(*dependency.by, dependency.name)) continue;
+      const NodeIndex same = resolve::node_at(after, dependency.by->location);
+      if (same == resolve::kNoNode) continue;
+      // The file may be opened by itself, and a file that forgot to list the library may rely on this one to load it.
+      compare_scopes(dependency, {before, edge.from}, {after, same});
+      if (edge.from != 0) compare_scopes(dependency, {before, 0}, {after, 0});
+      judged(dependency);
+      any_removed = true;
+    }
+    if (any_removed) compare_copies(before, after);
+  }
+
+  /// For a file that no root loads, such as one for another platform, only its own tables can tell.
+  void judge_alone(const resolve::LibraryPtr& file) {
+    for (const std::string& name : file->linkage().needed) {
+      if (!is_removed(*file, name) || judged_.contains({file->name, name})) continue;
+      const Dependency dependency{file, name, resolve::Need::needed, {}, false, false};
+      Strings symbols;
+      for (const elf::Import* import : resolve::usage_of(file->facts(), dependency, catalogue_).symbols) {
+        if (!import->weak) symbols.push_back(import->spelled());
+      }
+      add_use(*file, dependency, symbols);
+      judged(dependency);
+    }
+  }
+
+  Findings harms;
+
+ private:
+  void add_use(const Library& user, const Dependency& removed, const Strings& symbols) {
+    if (symbols.empty() || !told_.emplace(user.name, removed.name).second) return;
+    const std::string route = user.location == removed.by->location ? "" : " by way of `" + removed.by->name + "`";
+    harms.push_back(
+        harm(Rule::symbol, user.name,
+             fmt::format("`{}` uses `{}`{}: it needs {}", user.name, removed.name, route, listed(symbols)),
+             "pass `--force` to remove it all the same, if those symbols are never reached or come from elsewhere")
+            .about_symbols(symbols));
+  }
+
+  void judged(const Dependency& removed) {
+    if (!judged_.emplace(removed.by->name, removed.name).second || policy::is_libpython(removed.name) ||
+        told_.contains({removed.by->name, removed.name}) ||
+        resolve::usage_of(removed.by->facts(), removed, catalogue_).certain)
+      return;
+    harms.push_back({Rule::symbol,
+                     Severity::warning,
+                     removed.by->name,
+                     fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine", removed.by->name,
+                                 removed.name),
+                     "put its directory on LD_LIBRARY_PATH to have that checked",
+                     {removed.name},
+                     "cannot tell"});
+  }
+
+  void compare_scopes(const Dependency& removed, const Scope& before, const Scope& after) {
+    for (NodeIndex node = 0; node < before.nodes.size(); ++node) {
+      const Library& user = before.load.library(node);
+      if (!before.nodes[node] || !user.is_own()) continue;
+      if (const NodeIndex same = resolve::node_at(after.load, user.location);
+          same != resolve::kNoNode && after.nodes[same])
+        add_use(user, removed, resolve::symbols_lost(user, removed, before, after, catalogue_));
+    }
+  }
+
+  /// A library that is gone may have been the first to load one of two namesakes, which then served everyone.
+  void compare_copies(const Load& before, const Load& after) {
+    std::map<std::string, const Library*> loaded;
+    for (const Edge& edge : before.edges) {
+      if (edge.has_target()) loaded.emplace(edge.name(), &before.library(edge.to));
+    }
+    for (const Edge& edge : after.edges) {
+      const auto was = loaded.find(edge.name());
+      if (!edge.has_target() || was == loaded.end() || !was->second->is_own()) continue;
+      const Library& now = after.library(edge.to);
+      if (now.location == was->second->location ||
+          elf::may_be_same_build(now.file->content(), was->second->file->content()))
+        continue;
+      const std::string& root = after.root->name;
+      harms.push_back(
+          harm(Rule::supplier, root,
+               fmt::format("after the edit, `{}` would load `{}` instead of `{}`", root, now.name, was->second->name))
+              .about({edge.name()}));
+    }
+  }
+
+  const Comparison& change_;
+  const gpu::Catalogue& catalogue_;
+  std::set<std::pair<std::string, std::string>> judged_;
+  std::set<std::pair<std::string, std::string>> told_;
+};
+
+}  // namespace
+
+Findings find_lost_symbols(const Comparison& change) {
+  LostSymbols lost(change);
+  const std::vector<resolve::LibraryPtr>& files = change.before.installation.own();
+  const auto loses_need = [&](const resolve::LibraryPtr& file) {
+    return std::ranges::any_of(file->linkage().needed,
+                               [&](const std::string& name) { return lost.is_removed(*file, name); });
+  };
+  if (std::ranges::none_of(files, loses_need)) return {};
+  std::map<std::string, const Load*> new_loads;
+  for (const Load& load : change.after.meant.get()->loads()) new_loads[load.root->location] = &load;
+  for (const Load& load : change.before.meant.get()->loads()) {
+    if (const auto same = new_loads.find(load.root->location); same != new_loads.end())
+      lost.compare(load, *same->second);
+  }
+  for (const resolve::LibraryPtr& file : files) lost.judge_alone(file);
+  return lost.harms;
+}
+
+Findings find_changed_interface(const tree::File& before, const tree::File& after,
+                                const std::set<std::string>& inside) {
+  Findings harms;
+  const std::string& name = after.name();
+  const std::string init = "PyInit_" + python::init_name_of(name);
+  if (before.facts()->exports.provides(init) && !after.facts()->exports.provides(init))
+    harms.push_back(harm(Rule::module, name,
+                         fmt::format("after the edit, `{}` would lack `{}`, which Python seeks in it", name, init))
+                        .about({init}));
+  std::set<std::string> known;
+  for (const elf::Import& import : before.facts()->imports) known.insert(import.spelled());
+  for (const elf::Import& import : after.facts()->imports) {
+    if (import.file.empty() || inside.contains(import.file) || known.contains(import.spelled())) continue;
+    harms.push_back(harm(Rule::symbol, name,
+                         fmt::format("after the edit, `{}` would need `{}` from `{}`, which is not known to have it",
+                                     name, import.spelled(), import.file),
+                         "pass `--force` if it has")
+                        .about_symbols({import.spelled()}));
+  }
+  return harms;
+}
+
+}  // namespace wheelfix::plan

@@ -1,0 +1,45 @@
+#include "wheelfix/resolve/distribution.hpp"
+
+#include <unordered_set>
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::resolve {
+
+std::string Distribution::path_of(const std::string& file) const {
+  constexpr std::string_view kSite = "-packages/";
+  const std::string location = tree.location_of(file);
+  // With no dist-info beside it, only a directory's name shows that it is a site.
+  if (const std::size_t at = location.rfind(kSite); package == nullptr && at != std::string::npos)
+    return location.substr(at + kSite.size());
+  return location.starts_with(site + "/") ? location.substr(site.size() + 1) : relative_path(site, location);
+}
+
+std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_judged) {
+  std::vector<Distribution> distributions;
+  std::unordered_set<const tree::File*> listed;
+  if (tree.is_on_disk()) {
+    for (const tree::DistInfo& info : tree.dist_infos()) {
+      const std::string site = info.site.empty() ? tree.root() : join_path(tree.root(), info.site);
+      Distribution& it =
+          distributions.emplace_back(Distribution{info.package.name(), &info.package, tree, site, is_judged});
+      for (const std::string& name : info.files) {
+        const tree::FilePtr file = tree.find(name);
+        if (file) it.files.push_back(file);
+        if (!file) it.gone.push_back(name);
+        listed.insert(file.get());
+      }
+    }
+  }
+  Distribution rest{"", nullptr, tree, tree.is_on_disk() ? tree.root() : std::string(wheel::kSitePackages), is_judged};
+  if (!tree.is_on_disk() && !tree.dist_infos().empty()) {
+    rest.name = tree.package().name();
+    rest.package = &tree.package();
+  }
+  for (const tree::FilePtr& file : tree.files()) {
+    if (!file->is_directory() && !listed.contains(file.get())) rest.files.push_back(file);
+  }
+  if (rest.package != nullptr || !rest.files.empty()) distributions.push_back(std::move(rest));
+  return distributions;
+}
+
+}  // namespace wheelfix::resolve

@@ -1,0 +1,169 @@
+// The references that Python source, entry points and `.pth` files make.
+#include "wheelfix/python/entry_points.hpp"
+#include "wheelfix/python/mentions.hpp"
+#include "wheelfix/python/names.hpp"
+#include "wheelfix/resolve/inquiry.hpp"
+
+namespace wheelfix::resolve {
+namespace {
+
+class PythonReader {
+ public:
+  explicit PythonReader(Inquiry& inquiry) : inquiry_(inquiry), modules_(inquiry.installation.modules()) {}
+
+  void run(Workers& workers) {
+    // Others can name a module or a library. Only its own code knows of a distribution's data.
+    const bool is_public = inquiry_.has_modules || !inquiry_.libraries.empty();
+    std::vector<InstalledFile> sources;
+    for (const Distribution& distribution : inquiry_.installation.distributions()) {
+      if (!distribution.is_judged || (!is_public && !inquiry_.concerns(distribution))) continue;
+      extend(roots_, modules_.outermost_of(distribution));
+      for (const tree::FilePtr& file : distribution.files) {
+        if (is_python_source(*file)) sources.push_back({&distribution, file});
+        if (is_read_by_python(*file)) ask_start_file(*file);
+      }
+      for (const LibraryPtr& library : distribution.libraries) note_if_compiled(distribution, *library);
+    }
+    if (is_public) certain_ = modules_.certain_imports(roots_);
+    workers.for_each(sources.size(), [&](std::size_t i) { ask_source(sources[i]); });
+    for (const InstalledFile& it : inquiry_.files) add_last_resorts(it);
+  }
+
+ private:
+  static bool is_read_by_python(const tree::File& file) {
+    const bool is_path_file =
+        file.name().ends_with(".pth") && (!has(file.name(), "/") || directory_of(file.name()).ends_with("-packages"));
+    return (is_path_file || file.name().ends_with(".dist-info/entry_points.txt")) &&
+           file.size() <= python::kLargestSource;
+  }
+
+  /// Importing a module runs the packages above it too. Without its `__init__.py`, a directory is still a namespace.
+  void add_import(const std::string& module, const Naming& naming) {
+    for (std::string name = module; !name.empty(); name = python::parent_of(name)) {
+      for (const InstalledFile* it : inquiry_.modules_called(name)) {
+        const bool still_imports =
+            inquiry_.has_other_module(name) || (modules_.is_package(name) && (name != module || it->file->size() == 0));
+        Naming told = naming;
+        told.is_sure = naming.is_sure && !still_imports;
+        if (!told.is_sure && told.how == How::import) told.detail.clear();
+        inquiry_.add(*it, told);
+      }
+    }
+  }
+
+  void ask_start_file(const tree::File& file) {
+    const std::string text = text_of(file.content());
+    if (file.name().ends_with(".pth")) {
+      for (const std::string& module : python::imports_of_path_file(text)) {
+        roots_.push_back(module);
+        add_import(module, {.how = How::import, .by = file.name(), .is_sure = true, .detail = "site"});
+      }
+      return;
+    }
+    for (const python::EntryPoint& it : python::parse_entry_points(text)) {
+      // A plugin is imported by whoever it is for. A command is run only by those who want it.
+      if (!it.group.ends_with("_scripts")) roots_.push_back(it.module);
+      add_import(it.module, {.how = How::entry_point, .by = file.name(), .is_sure = true, .detail = it.name});
+    }
+  }
+
+  /// Cython imports by this call, and may have compressed the names.
+  void note_if_compiled(const Distribution& distribution, const Library& library) {
+    if (std::ranges::count(library.facts().imports, "PyImport_ImportModuleLevelObject", &elf::Import::name) == 0)
+      return;
+    const std::string path = distribution.path_of(library.name);
+    computing_.emplace(path.substr(0, path.find('/')), library.name);
+  }
+
+  void ask_source(const InstalledFile& file) {
+    const std::string path = file.path();
+    const auto reached = certain_.find(python::module_name_of(path));
+    const std::string root = reached == certain_.end() ? "" : reached->second;
+    if (root.empty() && python::is_test(path)) return;
+    const std::string text = text_of(file.file->content());
+    const python::Source source = python::scan_source(text);
+    for (const python::Import& import : source.imports) {
+      const bool is_sure = import.is_certain && !root.empty();
+      for (const std::string& module : modules_named(import, path))
+        add_import(module, {.how = How::import, .by = file.name(), .is_sure = is_sure, .detail = root});
+    }
+    python::Mentions mentions;
+    for (const python::Literal& literal : source.literals) {
+      ask_literal(literal, file, root);
+      if (!inquiry_.libraries.empty()) mentions.add_data(literal.text);
+    }
+    ask_mentions(mentions, file);
+    if (!source.computes_imports && !source.lists_modules && !source.imports_by_path) return;
+    const std::scoped_lock lock(mutex_);
+    std::string& importer = computing_[directory_of(path)];
+    if (importer.empty() || file.name() < importer) importer = file.name();
+  }
+
+  /// A whole string that is a file's name or path, a module's name, or a directory's.
+  void ask_literal(const python::Literal& literal, const InstalledFile& by, const std::string& root) {
+    constexpr std::size_t kLongest = 256;
+    if (literal.text.empty() || literal.text.size() > kLongest) return;
+    const std::string text(literal.text);
+    const std::string name = base_name(text);
+    const auto add_own = [&](const Inquiry::Files& files, const Naming& naming) {
+      for (const InstalledFile* it : files) {
+        if (it->distribution->name == by.distribution->name) inquiry_.add(*it, naming);
+      }
+    };
+    const Naming in_string{.how = How::python_string, .by = by.name()};
+    if (literal.is_opened && !root.empty() && !inquiry_.has_other_library(name))
+      add_own(inquiry_.called(name), {.how = How::opened, .by = by.name(), .is_sure = true, .detail = root});
+    if (!python::is_package_file(name)) add_own(inquiry_.called(name), in_string);
+    add_own(inquiry_.called(name + ".so"), in_string);
+    add_own(inquiry_.called("lib" + name + ".so"), in_string);
+    // One file stands for its directory, so that the answer stays as small as the sources.
+    if (const Inquiry::Files& inside = inquiry_.in_directory_called(name); !inside.empty())
+      add_own({inside.front()}, {.how = How::directory_string, .by = by.name(), .detail = name});
+    if (!inquiry_.has_modules || !has(text, ".")) return;
+    for (const InstalledFile* it :
+         inquiry_.modules_called(python::absolute_name(text.substr(0, text.find(':')), by.path())))
+      inquiry_.add(*it, in_string);
+  }
+
+  /// Parts of strings that name a library, of any distribution.
+  void ask_mentions(const python::Mentions& mentions, const InstalledFile& by) {
+    const Naming in_string{.how = How::python_string, .by = by.name()};
+    for (const std::string& word : mentions.library_names) {
+      for (const InstalledFile* it : inquiry_.libraries_called(has(word, ".so") ? word : word + ".so"))
+        inquiry_.add(*it, in_string);
+    }
+    for (const std::string& start : mentions.name_starts) {
+      for (const InstalledFile* it : inquiry_.libraries) {
+        if (base_name(it->name()).starts_with(start)) inquiry_.add(*it, in_string);
+      }
+    }
+  }
+
+  void add_last_resorts(const InstalledFile& file) {
+    if (is_read_by_python(*file.file)) inquiry_.add(file, {.how = How::by_python});
+    const std::string path = file.path();
+    const std::string module = python::module_name_of(path);
+    if (inquiry_.modules_called(module).empty() || python::is_test(path)) return;
+    const bool is_top = !has(path, "/") || (python::is_package_file(path) && std::ranges::count(path, '/') == 1);
+    if (is_top) inquiry_.add(file, {.how = How::by_users, .detail = module});
+    for (std::string above = directory_of(path); !above.empty() && !inquiry_.is_named(file);
+         above = directory_of(above)) {
+      if (const auto importer = computing_.find(above); importer != computing_.end())
+        inquiry_.add(file, {.how = How::computed_import, .by = importer->second});
+    }
+  }
+
+  Inquiry& inquiry_;
+  const Modules& modules_;
+  Strings roots_;
+  std::map<std::string, std::string> certain_;
+  std::mutex mutex_;
+  /// By directory, a file there that imports names which cannot be read. Any module below may be one of them.
+  std::map<std::string, std::string> computing_;
+};
+
+}  // namespace
+
+void ask_python(Inquiry& inquiry, Workers& workers) { PythonReader(inquiry).run(workers); }
+
+}  // namespace wheelfix::resolve
