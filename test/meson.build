@@ -20,10 +20,12 @@ if get_option('tests')
       'unit/loader.cpp',
       'unit/overlap.cpp',
       'unit/planner.cpp',
+      'unit/python.cpp',
       'unit/quota.cpp',
       'unit/rules.cpp',
       'unit/splice.cpp',
       'unit/text.cpp',
+      'unit/transaction.cpp',
       'unit/wheel.cpp',
       'unit/zip.cpp',
     ),
@@ -34,7 +36,7 @@ endif
 
 if get_option('fuzz')
   fuzzers = []
-  foreach name : ['archive', 'config', 'device', 'edit', 'facts', 'metadata', 'splice']
+  foreach name : ['archive', 'config', 'device', 'edit', 'facts', 'metadata', 'python', 'splice']
     fuzzers += executable(
       'fuzz-' + name,
       files('fuzz/entry.cpp', 'fuzz' / name + '.cpp'),

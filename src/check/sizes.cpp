@@ -3,6 +3,7 @@
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/gpu/choice.hpp"
 #include "wheelfix/gpu/recompress.hpp"
+#include "wheelfix/resolve/installation.hpp"
 #include "wheelfix/zip/member.hpp"
 
 namespace wheelfix::check {
@@ -153,8 +154,10 @@ std::vector<Duplicate> find_duplicates(const tree::Tree& tree) {
 std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& devices,
                                      const gpu::Catalogue& catalogue, Workers& workers) {
   std::vector<Saving> savings;
+  const resolve::Installation installation(tree);
   const auto add = [&](const std::string& file, Size size) {
-    (catalogue.vendor(file) == nullptr ? savings.back().own : savings.back().vendor) += size;
+    const bool is_vendors = catalogue.is_vendors(file, installation.distribution_at(tree.location_of(file)));
+    (is_vendors ? savings.back().vendor : savings.back().own) += size;
   };
   if (tree.is_wheel()) {
     for (const auto& [group, size] : linkable_sizes(tree, catalogue))

@@ -152,6 +152,7 @@ void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
     require_known_keys(*scoped, keys_of(flags));
     apply({scoped}, flags, directory_of(path));
     if (edits.page_size == 0) edits.page_size = options.edits.page_size;
+    if (edits.driver.empty()) edits.driver = options.edits.driver;
     if (!edits.zstd_level) edits.zstd_level = options.edits.zstd_level;
     // A `--force` that stands with edits of its own is for those alone.
     const bool stands_alone = !options.edits.changes_elf() && !options.edits.changes_wheel();

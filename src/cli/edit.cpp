@@ -110,7 +110,9 @@ class Editor {
     const bool is_needed = !in_place() || renames || write::changes_anything(plan, input.packing, settings_);
     if (options_.dry_run || !is_needed) return outcome;
     const std::string path = outputs_.prepare(outcome.output, file->path());
-    record(write::write_wheel(plan, path, settings_, session_.cache, session_.workers, transaction, draft.take(path)),
+    write::Settings settings = settings_;
+    if (renames) settings.renamed = file->path();
+    record(write::write_wheel(plan, path, settings, session_.cache, session_.workers, transaction, draft.take(path)),
            outcome);
     if (renames && path != destination_of(file->path())) transaction.remove(file->path());
     return outcome;
@@ -118,7 +120,7 @@ class Editor {
 
   Outcome edit_directory(const std::string& path, Transaction& transaction) {
     Outcome outcome;
-    const tree::Tree input = tree::read_directory(path, session_.workers);
+    const tree::Tree input = tree::read_directory(path, session_.workers, session_.findings);
     print_all(input, outcome);
     if (only_prints()) return outcome;
     const plan::Plan plan = make_plan(input, input.size(), outcome, transaction);
@@ -142,9 +144,9 @@ class Editor {
     if (only_prints()) return outcome;
     const plan::Plan plan = make_plan(input, file->size(), outcome, transaction);
     if (options_.dry_run || (in_place() && outcome.changes.empty())) return outcome;
-    record(
-        write::write_file(*plan.result().files().front(), outputs_.prepare(outcome.output, file->path()), transaction),
-        outcome);
+    outputs_.prepare(outcome.output, file->path());
+    record(write::write_bare_file(*plan.result().files().front(), outcome.output, session_.workers, transaction),
+           outcome);
     return outcome;
   }
 

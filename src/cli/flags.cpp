@@ -166,6 +166,7 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
           "--zstd-level", "1-22", [&edits](const std::string& value) { edits.zstd_level = std::stoi(value); },
           "The level for `--recompress` (default: 19)")
       ->check(CLI::Range(1, 22));
+  group.value("--driver", "VERSION", edits.driver, "The oldest NVIDIA driver that must work after `--recompress`");
   group.list("--remove-file", "GLOB", edits.remove_files, "Remove members");
   group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line");
   group.list("--remove-requires", "GLOB", edits.remove_requires, "Remove Requires-Dist lines by name");

@@ -16,7 +16,7 @@ Survey survey_wheel(Session& session, const std::string& path) {
 }
 
 std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path) {
-  if (is_directory(path)) return tree::read_directory(path, session.workers);
+  if (is_directory(path)) return tree::read_directory(path, session.workers, session.findings);
   const OpenFilePtr file = OpenFile::open(path);
   return tree::is_elf(*file) ? std::optional(tree::read_bare_file(file)) : std::nullopt;
 }

@@ -154,7 +154,7 @@ elf::Changes changes_for(const Call& call, const tree::Tree& bare) {
 
 void edit(const Call& call, const std::string& path, Console& console) {
   Transaction transaction;
-  transaction.lock(path, [] {});
+  transaction.lock(write::lock_for(path), [] {});
   const tree::Tree bare = tree::read_bare_file(OpenFile::open(path));
   const tree::FilePtr& file = bare.files().front();
   const elf::Facts& facts = *file->facts();
@@ -172,7 +172,8 @@ void edit(const Call& call, const std::string& path, Console& console) {
   const elf::Edited edited = elf::edit(file->content(), file->facts(), changes_for(call, bare));
   if (edited.content.is(file->content()) && !call.has("--output")) return;
   const std::string output = call.has("--output") ? call.last("--output") : path;
-  write::write_file(*file->with_body({edited.content, edited.facts}), destination_of(output), transaction);
+  Workers workers(1);
+  write::write_bare_file(*file->with_body({edited.content, edited.facts}), output, workers, transaction);
   transaction.commit();
 }
 

@@ -42,6 +42,7 @@ int Session::for_each(const Strings& paths, const std::function<int(const std::s
       console.error(has(error.what(), "`" + path + "`") || std::string_view(error.what()).starts_with(path + ": ")
                         ? error
                         : error.in(path));
+      if (!error.findings().empty()) console.error(refused("nothing was written for `{}`", path));
       if (failed) failed(path, error);
       status = std::max(status, static_cast<int>(error.failure()));
     }

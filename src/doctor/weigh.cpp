@@ -69,7 +69,10 @@ Severity severity_of(const Finding& finding, const Remedy& remedy, bool is_essen
 }  // namespace
 
 bool Weigher::is_essential(const std::string& distribution, const std::string& file) {
-  if (!partly_working_.contains(distribution)) return true;
+  return !partly_working_.contains(distribution) || is_imported(distribution, file);
+}
+
+bool Weigher::is_imported(const std::string& distribution, const std::string& file) {
   const resolve::Modules& modules = installation_.modules();
   const resolve::Distribution& owner = *installation_.distribution(distribution);
   const auto [imports, fresh] = certain_imports_.try_emplace(distribution);
@@ -128,10 +131,10 @@ void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings,
 
 Severity Weigher::weight_of(const Finding& finding, const resolve::Distribution& distribution) {
   switch (finding.rule) {
-    case Rule::module: {
-      const bool stops_import = finding.severity == Severity::error && !python::is_test(finding.file);
-      return stops_import && is_essential(distribution.name, finding.file) ? Severity::error : Severity::note;
-    }
+    // Debuggers and packages with a fallback in Python have modules for some releases only.
+    case Rule::module:
+      return finding.severity == Severity::error && is_imported(distribution.name, finding.file) ? Severity::error
+                                                                                                 : Severity::note;
     // Containers for other GPUs only are usual, and nothing that an installer can change.
     case Rule::gpu_arch:
       return finding.severity == Severity::error ? Severity::error : Severity::note;

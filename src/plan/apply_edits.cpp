@@ -7,7 +7,7 @@
 #include "wheelfix/plan/members.hpp"
 #include "wheelfix/plan/requirements.hpp"
 #include "wheelfix/resolve/platforms.hpp"
-#include "wheelfix/tree/read_directory.hpp"
+#include "wheelfix/tree/installers.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -25,7 +25,6 @@ void require_suits_directory(const tree::Tree& tree, const Edits& step) {
   }
 }
 
-/// Whoever edits an environment did not build it, so a damaged file is passed over.
 Findings review_directory(const tree::Tree& tree, const Edits& step) {
   if (!tree.has_elf())
     throw refused("this directory has no ELF files").with_hint("to edit wheels in it, name them, as in `DIR/*.whl`");
@@ -35,13 +34,19 @@ Findings review_directory(const tree::Tree& tree, const Edits& step) {
       unread.push_back(file->name());
   }
   if (unread.empty()) return {};
+  if (!step.force) {
+    throw refused("the edit cannot reach what is damaged or cannot be read: {}", listed(unread, 3))
+        .with_hint("remove that with `--remove-file`, leave it out with `--only`, or pass `--force` to edit the rest");
+  }
   return {warning(Rule::elf, "left alone what is damaged or cannot be read: " + listed(unread, 3)).about(unread)};
 }
 
 /// An edit that already holds is no change, so it succeeds on a vendor file too.
 EditedFiles edit_bare_file(const tree::Tree& tree, Edits step, const Context& context) {
   const tree::FilePtr& file = tree.files().front();
-  const bool is_spared = !std::exchange(step.modify_vendor, true) && context.catalogue.vendor(file->name()) != nullptr;
+  const std::string dist_info = base_name(tree::dist_info_listing(tree::file_to_replace(file->name())));
+  const std::string owner = wheel::normalise(dist_info.substr(0, dist_info.find('-')));
+  const bool is_spared = !std::exchange(step.modify_vendor, true) && context.catalogue.is_vendors(file->name(), owner);
   EditedFiles edited = edit_files({file}, tree, step, Demand::always, context);
   if (is_spared && !edited.files.front().transforms.empty()) {
     throw refused("this is a vendor file, whose licence may forbid changing it")

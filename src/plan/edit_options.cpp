@@ -20,6 +20,8 @@ Edits Edits::for_every_library() const {
   edits.keep_arch = keep_arch;
   edits.recompress = recompress;
   edits.zstd_level = zstd_level;
+  edits.driver = driver;
+  edits.force = force;
   edits.clear_execstack = clear_execstack;
   edits.page_size = page_size;
   edits.modify_vendor = modify_vendor;

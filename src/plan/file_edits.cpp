@@ -1,5 +1,6 @@
 #include "wheelfix/plan/file_edits.hpp"
 
+#include "wheelfix/plan/drivers.hpp"
 #include "wheelfix/plan/slimming.hpp"
 
 namespace wheelfix::plan {
@@ -11,11 +12,6 @@ struct LinkageEdit {
   elf::Changes changes;
   Findings findings{};
 };
-
-/// The distribution whose RECORD lists an installed file. A wheel that the user names is theirs to edit.
-std::string owner_of(const tree::File& file, const resolve::Installation& home) {
-  return home.tree().is_on_disk() ? home.distribution_at(home.tree().location_of(file.name())) : "";
-}
 
 }  // namespace
 
@@ -33,7 +29,8 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
     if (!step.selects(file->name())) continue;
     Findings findings;
     elf::Changes changes = linkage_changes(step, file, home, demand, context, findings);
-    if (step.modify_vendor || !context.catalogue.is_vendors(file->name(), owner_of(*file, home))) {
+    if (step.modify_vendor ||
+        !context.catalogue.is_vendors(file->name(), home.distribution_at(tree.location_of(file->name())))) {
       edited.met.files.push_back(file);
       jobs.push_back({i, std::move(changes), std::move(findings)});
     } else if (step.slims() || changes.linkage != file->facts()->linkage || !changes.has_only_linkage()) {
@@ -41,9 +38,11 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
     }
   }
 
+  const Findings of_drivers = require_driver_for_zstd(edited.met.files, step, context);
   const EditedFiles slim = slim_files(edited.met.files, step, context);
   edited.met.add(slim.met);
   edited.findings = slim.findings;
+  extend(edited.findings, of_drivers);
   edited.byproducts = slim.byproducts;
   context.workers.for_each(jobs.size(), [&](std::size_t i) {
     PlannedFile& planned = edited.files[jobs[i].index] = slim.files[i];

@@ -1,4 +1,5 @@
 #include "wheelfix/plan/members.hpp"
+#include "wheelfix/tree/installers.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -26,19 +27,22 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
   if (step.remove_files.empty()) return revision;
   Strings selected;
   for (const tree::FilePtr& file : tree.files()) {
-    if (step.selects(file->name())) selected.push_back(file->name());
+    // conda names a record after its package, so a glob for the package's libraries would match it.
+    const bool is_record = tree.is_on_disk() && tree::is_installers_record(tree.location_of(file->name()));
+    if (step.selects(file->name()) && !is_record) selected.push_back(file->name());
   }
   for (const std::string& glob : step.remove_files) {
     if (std::ranges::none_of(selected, [&](const std::string& name) { return takes(glob, name); }))
       require_match(step, "--remove-file", glob, selected, revision.findings);
   }
+  std::set<std::string> vital;
+  for (const tree::DistInfo& it : tree.dist_infos()) {
+    const std::string info = join_path(it.site, it.package.dist_info);
+    vital.insert({info + "/METADATA", info + "/WHEEL", info + "/RECORD"});
+  }
   for (const std::string& name : selected) {
     if (std::ranges::none_of(step.remove_files, [&](const std::string& glob) { return takes(glob, name); })) continue;
-    for (const tree::DistInfo& distribution : tree.dist_infos()) {
-      const std::string info = join_path(distribution.site, distribution.package.dist_info);
-      if (contains(Strings{info + "/METADATA", info + "/WHEEL", info + "/RECORD"}, name))
-        throw refused("`--remove-file` matches `{}`, which installers cannot do without", name);
-    }
+    if (vital.contains(name)) throw refused("`--remove-file` matches `{}`, which installers cannot do without", name);
     revision.dropped.push_back(name);
   }
   if (tree.is_wheel()) undeclare_licences(tree, revision);

@@ -1,6 +1,8 @@
 // The symbols that a plan leaves without a definition, where the load rules could not see that.
+#include "wheelfix/check/surroundings.hpp"
 #include "wheelfix/elf/identity.hpp"
 #include "wheelfix/plan/harms.hpp"
+#include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/usage.hpp"
 
@@ -39,9 +41,10 @@ class LostSymbols {
       const NodeIndex same = resolve::node_at(after, dependency.by->location);
       if (same == resolve::kNoNode) continue;
       // The file may be opened by itself, and a file that forgot to list the library may rely on this one to load it.
-      compare_scopes(dependency, {before, edge.from}, {after, same});
+      const Scope scope(after, same);
+      compare_scopes(dependency, {before, edge.from}, scope);
       if (edge.from != 0) compare_scopes(dependency, {before, 0}, {after, 0});
-      judged(dependency);
+      judge_unseen(dependency, &scope);
       any_removed = true;
     }
     if (any_removed) compare_copies(before, after);
@@ -57,7 +60,7 @@ class LostSymbols {
         if (!import->weak) symbols.push_back(import->spelled());
       }
       add_use(*file, dependency, symbols);
-      judged(dependency);
+      judge_unseen(dependency, nullptr);
     }
   }
 
@@ -74,19 +77,32 @@ class LostSymbols {
             .about_symbols(symbols));
   }
 
-  void judged(const Dependency& removed) {
-    if (!judged_.emplace(removed.by->name, removed.name).second || policy::is_libpython(removed.name) ||
-        told_.contains({removed.by->name, removed.name}) ||
-        resolve::usage_of(removed.by->facts(), removed, catalogue_).certain)
+  /// Where the library cannot be seen, any symbol that nothing else accounts for may be one of its own.
+  void judge_unseen(const Dependency& removed, const Scope* after) {
+    const Library& user = *removed.by;
+    if (!judged_.emplace(user.name, removed.name).second || policy::is_libpython(removed.name) ||
+        told_.contains({user.name, removed.name}) || resolve::usage_of(user.facts(), removed, catalogue_).certain)
       return;
-    harms.push_back({Rule::symbol,
-                     Severity::warning,
-                     removed.by->name,
-                     fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine", removed.by->name,
-                                 removed.name),
-                     "put its directory on LD_LIBRARY_PATH to have that checked",
-                     {removed.name},
-                     "cannot tell"});
+    Strings prefixes;
+    for (const std::string& name : change_.result().find(user.name)->facts()->linkage.needed)
+      extend(prefixes, catalogue_.symbol_prefixes(name));
+    Strings open;
+    for (const elf::Import& import : user.facts().imports) {
+      const std::string& name = import.name;
+      const bool is_platforms = policy::python_defines(std::nullopt, name) ||
+                                policy::libc_defines(policy::Libc::glibc, name) ||
+                                !policy::platform_library_with(name).empty();
+      if (import.weak || import.copied || !import.file.empty() || is_platforms || check::has_prefix(name, prefixes))
+        continue;
+      if (after == nullptr || !after->defines(name)) open.push_back(name);
+    }
+    if (open.empty()) return;
+    harms.push_back(
+        harm(Rule::symbol, user.name,
+             fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine: nothing else defines {}",
+                         user.name, removed.name, listed(open, 3)),
+             "put its directory on LD_LIBRARY_PATH to have that checked, or pass `--force`")
+            .about_symbols(open));
   }
 
   void compare_scopes(const Dependency& removed, const Scope& before, const Scope& after) {

@@ -10,6 +10,7 @@
 
 #include <set>
 
+#include <utility>
 #include "wheelfix/python/tokenizer.hpp"
 
 namespace wheelfix::python {
@@ -247,10 +248,13 @@ class Scanner {
   /// Takes a token of an expression, and notes what it shows.
   Token take_noting(Block& line) {
     const Token token = tokens_.take();
+    const bool after_bracket = std::exchange(after_bracket_, token.is("("));
     if (token.text == "RTLD_GLOBAL") source_.loads_globally = true;
     if (token.kind == Token::Kind::word) note_word(token, line);
     if (token.kind == Token::Kind::string) {
-      if (callee_.kind == Token::Kind::word && token.depth > callee_.depth)
+      // A name that stands alone is sought as the loader would, and may be found elsewhere than in the package.
+      const bool is_alone = token.depth == callee_.depth + 1 && after_bracket && !has(token.text, "/");
+      if (callee_.kind == Token::Kind::word && token.depth > callee_.depth && !is_alone)
         line.effects.push_back({Effect::Kind::opening, source_.literals.size()});
       source_.literals.push_back({token.text});
     }
@@ -287,6 +291,7 @@ class Scanner {
   Source source_;
   std::size_t nesting_ = 0;
   Token callee_;  ///< the function that opens a library, if this statement has called one
+  bool after_bracket_ = false;
   bool uses_metadata_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/temporary.hpp"
 #include "wheelfix/machine/root.hpp"
+#include "wheelfix/tree/installers.hpp"
 #include "wheelfix/wheel/record.hpp"
 
 namespace wheelfix::tree {
@@ -25,6 +26,18 @@ FilePtr read_file(const std::string& path, const std::string& name) {
   const Content content = content_at(path, status);
   return make_file({name, status.st_mode, {}, content.size(), content.size()},
                    is_source_text(name) ? Body{content} : examine(content));
+}
+
+/// Those above a directory, each with just the files that it has in there.
+std::vector<DistInfo> dist_infos_reaching(const std::string& root) {
+  std::vector<DistInfo> found;
+  for (const std::string& path : dist_infos_above(root)) {
+    if (!is_file(path + "/METADATA")) continue;
+    DistInfo info = read_dist_info(path, root);
+    std::erase_if(info.files, [](const std::string& name) { return name.starts_with("../"); });
+    if (!info.files.empty()) found.push_back(std::move(info));
+  }
+  return found;
 }
 
 }  // namespace
@@ -78,30 +91,27 @@ DistInfo read_dist_info(const std::string& dist_info, const std::string& root) {
   return distribution;
 }
 
-Strings dist_infos_above(const std::string& root) {
-  Strings found;
-  for (std::string above = directory_of(root); above.size() > 1; above = directory_of(above)) {
-    for (const std::string& name : list_directory(above)) {
-      if (name.ends_with(".dist-info")) found.push_back(join_path(above, name));
-    }
-  }
-  return found;
-}
-
-Tree read_directory(const std::string& path, Workers& workers) {
+Tree read_directory(const std::string& path, Workers& workers, Findings& findings) {
   const std::string root = real_path(path);
-  auto [names, links] = walk(root);
-  std::vector<DistInfo> distributions;
-  std::set<std::string> others(links.begin(), links.end());
-  for (const std::string& name : names) {
-    if (!name.ends_with(".dist-info/METADATA")) continue;
-    distributions.push_back(read_dist_info(join_path(root, directory_of(name)), root));
-    for (const std::string& listed : distributions.back().files) {
+  const auto enter = [&](const std::string& directory) {
+    if (!is_installers_cache(directory)) return true;
+    findings.push_back(note(Rule::cache, fmt::format("left out `{}`, which is an installer's cache", directory)));
+    return false;
+  };
+  Walked walked = walk(root, enter);
+  std::vector<DistInfo> distributions = dist_infos_reaching(root);
+  for (const std::string& name : walked.files) {
+    if (name.ends_with(".dist-info/METADATA"))
+      distributions.push_back(read_dist_info(join_path(root, directory_of(name)), root));
+  }
+  std::set<std::string> others(walked.links.begin(), walked.links.end());
+  for (const DistInfo& it : distributions) {
+    for (const std::string& listed : it.files) {
       if (others.contains(listed) && !real_path(join_path(root, listed)).starts_with(root + "/")) others.erase(listed);
     }
   }
-  std::erase_if(names, [&](const std::string& name) { return others.contains(name); });
-  return {Kind::directory, path, read_files(root, names, workers), std::move(distributions)};
+  std::erase_if(walked.files, [&](const std::string& name) { return others.contains(name); });
+  return {Kind::directory, path, read_files(root, walked.files, workers), std::move(distributions)};
 }
 
 }  // namespace wheelfix::tree

@@ -22,22 +22,25 @@ Tree::Tree() : Tree(Kind::installed, "", {}, {}) {}
 Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) {
   State state{kind, std::move(path), "", {}, std::move(dist_infos), {}, {}};
   if (kind == Kind::directory || kind == Kind::file) state.real_path = real_path(state.path);
-  for (std::size_t i = 0; i < files.size(); ++i) state.by_name[files[i]->name()] = i;
-  const bool has_twins = state.by_name.size() != files.size();
+  Index index;
   for (std::size_t i = 0; i < files.size(); ++i) {
+    index.places[files[i]->name()] = i;
     state.newest = std::max(state.newest, files[i]->listing().time);
-    if (!has_twins || state.by_name[files[i]->name()] == i) state.files.push_back(files[i]);
   }
-  if (has_twins) {
-    state.by_name.clear();
-    for (std::size_t i = 0; i < state.files.size(); ++i) state.by_name[state.files[i]->name()] = i;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    std::size_t& place = index.places[files[i]->name()];
+    if (place != i) continue;
+    place = state.files.size();
+    state.files.push_back(files[i]);
   }
+  index.named = std::move(files);
+  state.index = std::make_shared<const Index>(std::move(index));
   state_ = std::make_shared<const State>(std::move(state));
 }
 
 FilePtr Tree::find(std::string_view name) const {
-  const auto found = state_->by_name.find(name);
-  return found == state_->by_name.end() ? nullptr : files()[found->second];
+  const auto found = state_->index->places.find(name);
+  return found == state_->index->places.end() ? nullptr : files()[found->second];
 }
 
 std::string Tree::location_of(const std::string& name) const {
@@ -52,28 +55,33 @@ Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
   std::vector<FilePtr> next = files();
   std::vector<DistInfo> described = dist_infos();
   for (const std::string& name : dropped) {
-    if (const auto old = state_->by_name.find(name); old != state_->by_name.end()) next[old->second] = nullptr;
+    if (const auto old = state_->index->places.find(name); old != state_->index->places.end())
+      next[old->second] = nullptr;
   }
   const std::unordered_set<std::string_view> gone(dropped.begin(), dropped.end());
   for (DistInfo& it : described) std::erase_if(it.files, [&](const std::string& name) { return gone.contains(name); });
   std::unordered_set<std::string_view> seen;
   for (const FilePtr& file : put) {
     if (!seen.insert(file->name()).second) continue;
-    const auto old = state_->by_name.find(file->name());
-    if (old != state_->by_name.end() && next[old->second]) {
+    const auto old = state_->index->places.find(file->name());
+    if (old != state_->index->places.end() && next[old->second]) {
       next[old->second] = with_time(file, files()[old->second]->listing().time);
     } else {
       next.push_back(with_time(file, newest_time()));
     }
     if (!is_wheel()) continue;
-    wheel::Package& changed = described.front().package;
+    wheel::Package& package = described.front().package;
     if (file->name().ends_with(".dist-info/METADATA") && !has(directory_of(file->name()), "/"))
-      changed.dist_info = directory_of(file->name());
-    if (file->name() == changed.member("METADATA")) changed.metadata = wheel::Headers(text_of(file->content()));
-    if (file->name() == changed.member("WHEEL")) changed.wheel = wheel::Headers(text_of(file->content()));
+      package.dist_info = directory_of(file->name());
+    if (file->name() == package.member("METADATA")) package.metadata = wheel::Headers(text_of(file->content()));
+    if (file->name() == package.member("WHEEL")) package.wheel = wheel::Headers(text_of(file->content()));
   }
-  std::erase(next, nullptr);
-  return {kind(), path(), std::move(next), std::move(described)};
+  if (std::erase(next, nullptr) != 0 || next.size() != files().size())
+    return {kind(), path(), std::move(next), std::move(described)};
+  Tree changed = *this;
+  changed.state_ = std::make_shared<const State>(
+      State{kind(), path(), root(), std::move(next), std::move(described), state_->index, newest_time()});
+  return changed;
 }
 
 std::vector<FilePtr> Tree::elf_files() const {

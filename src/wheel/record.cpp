@@ -126,27 +126,28 @@ std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const
   return faults;
 }
 
-zip::Item record_for(const std::vector<zip::Item>& items, const std::string& record_name, zip::Time time) {
-  // The text before and after each hash. All hashes have one length, so the size is known before they are.
-  struct Row {
+zip::Item record_for(const std::vector<zip::Item>& items, std::string_view record_name, zip::Time time) {
+  // All hashes have one length, so the text is laid out before they are known, with a gap for each.
+  struct Gap {
     std::size_t item;
-    std::string path;
-    std::string size;
+    std::size_t offset;
   };
-  const std::size_t hash_size = base64url(Hasher().finish()).size();
-  const std::string last_row = quoted(record_name) + ",,\n";
-  std::uint64_t size = last_row.size();
-  std::vector<Row> rows;
+  const std::string no_hash(base64url(Hasher().finish()).size(), ' ');
+  const auto text = std::make_shared<Bytes>();
+  std::vector<Gap> gaps;
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (items[i].name.ends_with('/')) continue;
-    rows.push_back({i, quoted(items[i].name) + ",sha256=", fmt::format(",{}\n", items[i].content.size())});
-    size += rows.back().path.size() + hash_size + rows.back().size.size();
+    append(*text, as_bytes(quoted(std::string(items[i].name)) + ",sha256="));
+    gaps.push_back({i, text->size()});
+    append(*text, as_bytes(fmt::format("{},{}\n", no_hash, items[i].content.size())));
   }
-  zip::Item record{.name = record_name, .time = time, .content = {size, {}}};
-  record.summarise = [rows = std::move(rows), last_row](const std::vector<zip::Digest>& digests) {
-    std::string text;
-    for (const Row& row : rows) text += row.path + base64url(digests.at(row.item).sha256) + row.size;
-    return content_of(text + last_row);
+  append(*text, as_bytes(quoted(std::string(record_name)) + ",,\n"));
+  text->shrink_to_fit();
+  zip::Item record{.name = record_name, .time = time, .content = {text->size(), {}}};
+  record.summarise = [text, gaps = std::move(gaps)](const std::vector<zip::Digest>& digests) {
+    for (const auto& [item, offset] : gaps)
+      std::ranges::copy(base64url(digests.at(item).sha256), Buffer(*text).subspan(offset).begin());
+    return content_of(std::move(*text));
   };
   return record;
 }

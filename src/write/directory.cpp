@@ -4,7 +4,9 @@
 
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/output.hpp"
+#include "wheelfix/tree/installers.hpp"
 #include "wheelfix/tree/read_directory.hpp"
+#include "wheelfix/write/records.hpp"
 
 namespace wheelfix::write {
 namespace {
@@ -63,15 +65,6 @@ void stage(Group& group, const tree::Tree& tree, Progress& progress, Transaction
   }
 }
 
-/// Those in the directory, and where it is part of a site-packages, those of that.
-Strings records_for(const tree::Tree& tree) {
-  Strings records;
-  for (const tree::DistInfo& it : tree.dist_infos()) records.push_back(it.package.path + "/RECORD");
-  for (const std::string& it : tree::dist_infos_above(tree.root())) records.push_back(it + "/RECORD");
-  std::erase_if(records, [](const std::string& it) { return !is_file(it); });
-  return records;
-}
-
 /// The files that the plan drops, with the byte code of those that are Python's.
 std::set<std::string> paths_to_remove(const plan::Plan& plan) {
   std::set<std::string> paths;
@@ -95,60 +88,30 @@ void remove_empty_parents(const std::string& path, const std::string& root) {
   while (directory != root && rmdir(directory.c_str()) == 0) directory = directory_of(directory);
 }
 
-struct Mended {
-  bool changed = false;
-  Strings stale{};  ///< rows that were wrong before this run
-};
-
-class RecordMender {
- public:
-  RecordMender(const tree::Tree& tree, Hashes hashes, const std::set<std::string>& removed)
-      : hashes_(std::move(hashes)), removed_(removed) {
-    for (const tree::FilePtr& file : tree.elf_files()) elf_files_[tree.location_of(file->name())] = file->size();
-    for (const auto& [path, size] : elf_files_) names_.insert(base_name(path));
-    for (const std::string& path : removed_) names_.insert(base_name(path));
+/// The links that would be left dangling.
+Strings links_to(const std::set<std::string>& removed, const std::string& root) {
+  std::set<std::string> targets;
+  for (const std::string& path : removed) targets.insert(real_path(path));
+  Strings links;
+  for (const std::string& name : tree::walk(root, std::not_fn(tree::is_installers_cache)).links) {
+    const std::string link = join_path(root, name);
+    // Two files may be links to one in a cache, and then neither depends on the other.
+    if (targets.contains(real_path(link)) && removed.contains(tree::file_to_replace(link))) links.push_back(link);
   }
+  return links;
+}
 
-  [[nodiscard]] Mended mend(const std::string& record, Transaction& transaction) const {
-    const std::string site = directory_of(directory_of(record));
-    const time_t written = OpenFile::open(record)->status().st_mtime;
-    const std::vector<Strings> before = wheel::read_record(record);
-    std::vector<Strings> after;
-    Mended mended;
-    for (const Strings& row : before) {
-      // A row may lead through a link to a directory.
-      const std::string name = base_name(row[0]);
-      const std::string path =
-          names_.contains(name) ? join_path(real_path(directory_of(join_path(site, row[0]))), name) : "";
-      if (removed_.contains(path)) continue;
-      after.push_back(elf_files_.contains(path) ? true_row(row, path, written) : row);
-      if (after.back() != row && !hashes_.contains(path)) mended.stale.push_back(row[0]);
-    }
-    mended.changed = after != before;
-    if (!mended.changed) return mended;
-    // A RECORD that is a link belongs to an installer's cache, so it is the link that is replaced.
-    const std::string_view line_end = mentions(content_at(record), "\r\n") ? "\r\n" : "\n";
-    Output output(record);
-    for (const Strings& row : after) output.write(as_bytes(wheel::csv_line(row, line_end)));
-    transaction.put(std::move(output));
-    return mended;
+MendedRecords mend_records_of(const tree::Tree& tree, const Installed& installed, Workers& workers,
+                              Transaction& transaction) {
+  std::set<std::string> dist_infos;
+  for (const tree::DistInfo& it : tree.dist_infos()) dist_infos.insert(it.package.path);
+  std::set<std::string> prefixes{tree::conda_prefix_of(tree.root())};
+  for (const tree::FilePtr& file : tree.files()) {
+    if (base_name(directory_of(file->name())) == "conda-meta")
+      prefixes.insert(directory_of(directory_of(tree.location_of(file->name()))));
   }
-
- private:
-  [[nodiscard]] Strings true_row(const Strings& row, const std::string& path, time_t written) const {
-    if (hashes_.contains(path))
-      return {row[0], "sha256=" + base64url(hashes_.at(path)), std::to_string(elf_files_.at(path))};
-    const std::string size = std::to_string(elf_files_.at(path));
-    const bool may_be_stale =
-        row.size() == 3 && row[1].starts_with("sha256=") && (row[2] != size || status_of(path).st_mtime >= written);
-    return may_be_stale ? Strings{row[0], "sha256=" + base64url(hash_of(content_at(path))), size} : row;
-  }
-
-  Hashes hashes_;
-  const std::set<std::string>& removed_;
-  std::map<std::string, std::uint64_t> elf_files_;  ///< with the sizes that they will have
-  std::set<std::string> names_;                     ///< of the files in those two
-};
+  return mend_records(dist_infos, prefixes, installed, workers, transaction);
+}
 
 }  // namespace
 
@@ -178,22 +141,18 @@ WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers, Trans
   }
 
   workers.progress().begin("record");
-  const std::set<std::string> removed = paths_to_remove(plan);
-  const RecordMender mender(tree, std::move(hashes), removed);
-  const Strings records = records_for(tree);
-  std::vector<Mended> mended(records.size());
-  workers.for_each(records.size(), [&](std::size_t i) { mended[i] = mender.mend(records[i], transaction); });
-  Strings stale;
-  for (const Mended& it : mended) {
-    written.records += it.changed ? 1 : 0;
-    extend(stale, it.stale);
+  Installed installed{{}, paths_to_remove(plan)};
+  if (!installed.removed.empty()) {
+    for (const std::string& link : links_to(installed.removed, tree.root())) installed.removed.insert(link);
   }
-  if (!stale.empty()) {
-    written.findings.push_back(
-        warning(Rule::record, "RECORD was wrong about " + listed(stale, 10),
-                "an earlier run that was cut short leaves it so; otherwise, something changed those files"));
+  for (const tree::FilePtr& file : tree.elf_files()) {
+    const std::string path = tree.location_of(file->name());
+    installed.files[path] = {file->size(), hashes[path]};
   }
-  for (const std::string& path : removed) {
+  const MendedRecords mended = mend_records_of(tree, installed, workers, transaction);
+  written.records = mended.count;
+  extend(written.findings, mended.findings);
+  for (const std::string& path : installed.removed) {
     transaction.remove(path);
     transaction.after_commit([path, root = tree.root()] { remove_empty_parents(path, root); });
   }

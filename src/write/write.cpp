@@ -1,8 +1,14 @@
 #include "wheelfix/write/write.hpp"
 
+#include "wheelfix/elf/identity.hpp"
+#include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/output.hpp"
+#include "wheelfix/machine/root.hpp"
+#include "wheelfix/tree/installers.hpp"
+#include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/pypi.hpp"
 #include "wheelfix/write/layout.hpp"
+#include "wheelfix/write/records.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/writer.hpp"
 
@@ -15,6 +21,28 @@ Findings review_links(const std::string& path) {
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2) return {};
   return {warning(Rule::hard_link, fmt::format("`{}` had {}, which keep the old contents", path,
                                                counted(status.st_nlink - 1, "other hard link")))};
+}
+
+void stage(const tree::File& file, const std::string& path, Transaction& transaction) {
+  const Content& content = file.content();
+  Output output(path, file.listing().mode);
+  content.open()->stream({0, content.size()}, [&](ByteView piece) { output.write(piece); });
+  if (content.original()) content.original()->require_unchanged();
+  transaction.put(std::move(output));
+}
+
+/// Whether the file at its path is from an earlier run, on the same build when that had more to lose.
+bool is_outdone(const tree::File& debug_file) {
+  const tree::FilePtr there = tree::file_on_disk(debug_file.name(), debug_file.name());
+  if (!there || there->size() <= debug_file.size() || !there->facts()) return false;
+  const elf::FactsPtr facts = elf::read_facts(debug_file.content());
+  const auto id_of = [](const Content& content) {
+    return elf::build_id(*content.open(), elf::read_image(*content.open()));
+  };
+  const bool has_symbols =
+      contains(elf::read_image(*there->content().open()).section_names, ".symtab") || there->facts()->debug_bytes != 0;
+  return id_of(there->content()) == id_of(debug_file.content()) && has_symbols &&
+         there->facts()->debug_bytes >= facts->debug_bytes;
 }
 
 }  // namespace
@@ -75,9 +103,10 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   }
   put_in_order(items, wheel);
   items.push_back(wheel::record_for(items, record_name, settings.time.value_or(record_time)));
-  written.size = zip::write_archive(Output(path, 0666, std::move(drafted.file)), items,
-                                    settings.level.value_or(zip::kDefaultLevel), cache, workers, transaction,
-                                    std::move(drafted.blocks));
+  Output output(path, 0666, std::move(drafted.file));
+  if (!settings.renamed.empty()) output.take_attributes_of(settings.renamed);
+  written.size = zip::write_archive(std::move(output), items, settings.level.value_or(zip::kDefaultLevel), cache,
+                                    workers, transaction, std::move(drafted.blocks));
   if (wheel::is_past_pypi_ratio(wheel.size(), written.size)) {
     written.findings.push_back(
         warning(Rule::archive,
@@ -88,13 +117,16 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   return written;
 }
 
-Written write_file(const tree::File& file, const std::string& path, Transaction& transaction) {
-  const Content& content = file.content();
-  Written written{content.size(), review_links(path)};
-  Output output(path, file.listing().mode);
-  content.open()->stream({0, content.size()}, [&](ByteView piece) { output.write(piece); });
-  if (content.original()) content.original()->require_unchanged();
-  transaction.put(std::move(output));
+Written write_bare_file(const tree::File& file, const std::string& path, Workers& workers, Transaction& transaction) {
+  const std::string target = tree::file_to_replace(path);
+  Written written{file.size(), Root().is_link(target) ? Findings{} : review_links(target)};
+  stage(file, target, transaction);
+  const std::string dist_info = tree::dist_info_listing(target);
+  const std::string prefix = tree::conda_prefix_of(target);
+  if (dist_info.empty() && prefix.empty()) return written;
+  const Installed installed{{{target, {file.size(), hash_of(file.content())}}}};
+  mend_records(dist_info.empty() ? std::set<std::string>{} : std::set{dist_info}, {prefix}, installed, workers,
+               transaction);
   return written;
 }
 
@@ -107,16 +139,16 @@ void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& tr
   }
   std::vector<tree::FilePtr> files;
   for (const auto& [path, file] : by_path) {
-    if (!is_file(path) || OpenFile::open(path)->size() <= file->size()) files.push_back(file);
+    if (!is_outdone(*file)) files.push_back(file);
     make_directories(directory_of(path));
   }
   workers.for_each(files.size(),
-                   [&](std::size_t i) { write_file(*files[i], destination_of(files[i]->name()), transaction); });
+                   [&](std::size_t i) { stage(*files[i], destination_of(files[i]->name()), transaction); });
 }
 
 std::string lock_for(const std::string& path) {
-  std::string real = real_path(path);
-  if (!is_directory(real) && real.ends_with(".whl")) return real;
+  if (path.ends_with(".whl")) return real_path(path);
+  const std::string real = tree::file_to_replace(path);
   std::string site;
   for (std::string above = real; above.size() > 1; above = directory_of(above)) {
     if (is_file(above + "/pyvenv.cfg") || is_directory(above + "/conda-meta")) return above;

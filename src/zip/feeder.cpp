@@ -12,6 +12,9 @@ namespace {
 /// A splice holds its fresh bytes until it is checked, so a member changed more than this is deflated whole.
 constexpr std::uint64_t kLargestSplice = 32 * kMiB;
 
+/// Pieces that are only ranges of a file weigh little, but there may be two for each of a million members.
+constexpr std::size_t kLongestQueue = 4096;
+
 Piece ready(Bytes bytes) {
   std::promise<Bytes> promise;
   promise.set_value(std::move(bytes));
@@ -79,21 +82,21 @@ Piece Feeder::next() {
   if (failure_) std::rethrow_exception(failure_);
   Piece piece = std::move(queue_.front());
   queue_.pop_front();
-  if (piece.fresh.valid()) {
-    --fresh_in_queue_;
-    changed_.notify_all();
-  }
+  if (piece.fresh.valid()) --fresh_in_queue_;
+  if (piece.fresh.valid() || queue_.size() == kLongestQueue / 2) changed_.notify_all();
   return piece;
 }
 
 std::vector<Digest> Feeder::finish() {
   thread_.join();
   if (failure_) std::rethrow_exception(failure_);
-  return collect_digests();
+  collect_digests();
+  return std::move(digests_);
 }
 
 void Feeder::push(Piece piece) {
   std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return abandoned_ || queue_.size() < kLongestQueue; });
   if (piece.fresh.valid()) {
     changed_.wait(lock, [this] { return abandoned_ || fresh_in_queue_ < 16 + (2 * workers_.count()); });
     ++fresh_in_queue_;
@@ -103,7 +106,7 @@ void Feeder::push(Piece piece) {
   changed_.notify_all();
 }
 
-std::vector<Digest> Feeder::collect_digests() {
+const std::vector<Digest>& Feeder::collect_digests() {
   for (auto& [index, hash] : std::exchange(pending_hashes_, {})) digests_[index].sha256 = hash.get();
   return digests_;
 }
@@ -129,6 +132,7 @@ std::vector<std::future<Feeder::Lookup>> Feeder::start_lookups() {
 
 void Feeder::feed_all() {
   std::vector<std::future<Lookup>> lookups = start_lookups();
+  digests_.reserve(items_.size());
   for (std::size_t i = 0; i < items_.size(); ++i)
     within(items_[i].name, [&] { feed(items_[i], std::move(lookups[i])); });
 }
@@ -206,7 +210,8 @@ bool Feeder::feed_spliced(const Item& item) {
   push({.crc = crc});
 
   const std::uint64_t first_seam = stretches.front().kept ? stretches.front().range.end() - 1 : 0;
-  auto check = [name = item.name, original, pieces = std::move(pieces), first_seam, size, crc, workers = &workers_] {
+  auto check = [name = std::string(item.name), original, pieces = std::move(pieces), first_seam, size, crc,
+                workers = &workers_] {
     return within(name, [&] {
       return verify_splice(*original, first_seam, *joined(original->file, pieces).open(), size, crc, workers);
     });

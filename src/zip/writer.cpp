@@ -177,7 +177,7 @@ zip_int64_t callback(void* state, void* data, zip_uint64_t size, zip_source_cmd_
 bool add(zip_t* archive, ItemSource& source) {
   const Item& item = source.item;
   zip_source_t* data = zip_source_function(archive, callback<ItemSource>, &source);
-  const zip_int64_t added = zip_file_add(archive, item.name.c_str(), data, ZIP_FL_ENC_UTF_8);
+  const zip_int64_t added = zip_file_add(archive, std::string(item.name).c_str(), data, ZIP_FL_ENC_UTF_8);
   if (added < 0) {
     zip_source_free(data);
     return false;

@@ -215,6 +215,15 @@ def test_only_findings_that_the_baseline_lacks_count():
     assert "libnew.so" in fails("unresolved", "--baseline", "known.json", needing("libnew.so"))
 
 
+def test_a_stored_baseline_without_subjects_still_matches():
+    message = "it cannot find `libdep.so` (no search path leads into the installation)"
+    finding = {"rule": "unresolved", "severity": "error", "file": EXT, "message": message, "hint": "bundle it"}
+    stored = {"version": 1, "wheels": [{"wheel": "demo-1.0-py3-none-any.whl", "ok": False, "findings": [finding]}]}
+    Path("known.json").write_text(json.dumps(stored))
+    tool("check", "--baseline", "known.json", needing("libdep.so", version="2.0"))
+    assert "libnew.so" in fails("unresolved", "--baseline", "known.json", needing("libnew.so"))
+
+
 def test_linking_takes_the_floor_from_the_library_that_was_built_against():
     library = lib("host/libcudart.so.12.8.90", "", soname="libcudart.so.12")
     os.symlink(library.name, "host/libcudart.so.12")

@@ -42,7 +42,8 @@ def test_json_has_the_documented_shape():
     bad, good = needing("libdep.so.1"), plain(name="good")
     report = json.loads(tool("check", "--format", "json", bad, good, status=1).stdout)
     (finding,) = report["wheels"][0]["findings"]
-    assert list(finding) == ["rule", "severity", "file", "message", "hint"]
+    assert list(finding) == ["rule", "severity", "file", "message", "hint", "subjects"]
+    assert finding["subjects"] == ["libdep.so.1"]
     assert (finding["rule"], finding["severity"], finding["file"]) == ("unresolved", "error", EXT)
     wheels = [{"wheel": bad.name, "ok": False, "findings": [finding]}, {"wheel": good.name, "ok": True, "findings": []}]
     assert report == {"version": 1, "wheels": wheels}

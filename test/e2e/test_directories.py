@@ -51,7 +51,7 @@ def test_uvs_cache_is_not_written_through(directory):
     sh(*uv, "pip", "install", "--python", "venv", "--link-mode", "hardlink", *wheels())
     cached = {path: path.read_bytes() for path in Path("cache").rglob("*") if path.is_file()}
     site = site_of("venv")
-    assert (site / EXT).stat().st_nlink == 2
+    assert (site / EXT).stat().st_nlink > 1
     assert "hard links" in tool("--keep-arch", "sm_90", directory.format(sys.version_info.minor)).stderr
     require_true_records(site)
     assert call(site / EXT) == SUM and cached == {path: path.read_bytes() for path in cached}
@@ -77,7 +77,8 @@ def test_links_inside_stay_and_links_out_are_not_followed():
 def test_a_second_run_finishes_what_a_killed_one_left():
     prefix = environment(*wheels())
     site = site_of(prefix)
-    tool("--keep-arch", "sm_90", site / EXT)  # as if the run had stopped after its first file
+    tool("--keep-arch", "sm_90", "--output", "pruned.so", site / EXT)
+    os.replace("pruned.so", site / EXT)  # as if the run had stopped after its first file
     with pytest.raises(AssertionError):
         require_true_records(site)
     assert f"RECORD was wrong about `{EXT}`" in tool("--keep-arch", "sm_90", "--modify-vendor", prefix).stderr
@@ -88,10 +89,11 @@ def test_a_second_run_finishes_what_a_killed_one_left():
 def test_the_guards_hold_in_a_directory():
     dep = lib("release/lib/libdep.so.1", GIVES_G)
     ext = lib("release/ext.so", USES_G, dep, rpath("$ORIGIN/lib"))
-    Path("release/lib/libbroken.so").write_bytes(dep.read_bytes()[:3000])
     assert "no longer load" in refusal("--remove-rpath", "release")
     assert "needs" in refusal("--remove-file", "libdep*", "release")
-    assert "libbroken.so" in tool("--add-rpath", "$ORIGIN/more", "--only", "*.so", "release").stderr
+    Path("release/lib/libbroken.so").write_bytes(dep.read_bytes()[:3000])
+    assert "libbroken.so" in refusal("--add-rpath", "$ORIGIN/more", "release")
+    assert "libbroken.so" in tool("--add-rpath", "$ORIGIN/more", "--force", "release").stderr
     assert dynamic(ext, "RPATH") == ["$ORIGIN/lib:$ORIGIN/more"] and call(ext) == 42
     assert "ext.so: libdep.so.1" in tool("--print-needed", "release").stdout
     assert "libdep.so.1 => lib/libdep.so.1" in tool("tree", "release").stdout

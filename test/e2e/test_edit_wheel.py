@@ -89,8 +89,11 @@ def test_removal_while_bundling_takes_evidence_from_the_given_directory():
     assert "`g`" in refusal("bundle", "--from", "host", "--remove-needed", "libdep.so.1", wheel)
 
 
-def test_removal_without_evidence_warns():
-    assert "cannot tell whether" in tool("--remove-needed", "libdep.so.1", needing("libdep.so.1")).stderr
+def test_without_evidence_any_symbol_that_nothing_else_defines_may_be_the_librarys():
+    unseen = lib("host/libdep.so.1", GIVES_G)
+    assert "cannot tell whether" in refusal("--remove-needed", unseen.name, pack({EXT: lib("ext.so", USES_G, unseen)}))
+    idle = pack({EXT: lib("ext.so", PLAIN, unseen)})
+    assert "warning" not in tool("--remove-needed", unseen.name, idle).stderr and call(install(idle) / EXT) == 42
 
 
 def test_removal_is_allowed_when_another_library_gives_the_symbol():
@@ -161,7 +164,7 @@ def test_an_edit_passes_over_the_files_that_it_does_not_suit():
         "demo/script.so": b"INPUT(libother.so)\n",
     }
     wheel = pack({EXT: library, "demo/program": cc("program", main)} | others)
-    tool("--set-interpreter", "/loader", "--set-soname", "libnew.so", "--set-rpath", "/new", wheel)
+    tool("--force", "--set-interpreter", "/loader", "--set-soname", "libnew.so", "--set-rpath", "/new", wheel)
     site = install(wheel)
     assert others.items() <= sound(wheel).items()
     assert (dynamic(site / EXT, "SONAME"), dynamic(site / "demo/program", "SONAME")) == (["libnew.so"], [])

@@ -155,11 +155,22 @@ def test_two_runs_that_write_one_target_leave_one_whole_result(wheel, versions):
     assert list(Path("out").iterdir()) == [result] and result.read_bytes() == versions[1]
 
 
-def test_an_edit_in_place_does_not_undo_another_that_overtook_it(wheel):
+def test_an_edit_in_place_waits_for_another_and_both_count(wheel):
     with started(*EDIT, wheel) as first:
         stop_once_written(first, MIB)
-        tool("--add-requires", "numpy", wheel)
-        second = wheel.read_bytes()
+        with started("--add-requires", "numpy", wheel) as second:
+            assert "waiting for another run" in second.stderr.readline()
+            os.kill(first.pid, signal.SIGCONT)
+            assert first.wait() == second.wait() == 0
+    assert os.listdir() == [wheel.name]
+    assert "needs no change" in tool(*EDIT, "--add-requires", "numpy", wheel).stderr
+
+
+def test_an_edit_in_place_does_not_undo_another_programs(wheel):
+    with started(*EDIT, wheel) as first:
+        stop_once_written(first, MIB)
+        Path("other").write_text("another program's")
+        os.replace("other", wheel)
         os.kill(first.pid, signal.SIGCONT)
         assert first.wait() == 3 and "changed" in first.stderr.read()
-    assert os.listdir() == [wheel.name] and wheel.read_bytes() == second
+    assert os.listdir() == [wheel.name] and wheel.read_text() == "another program's"

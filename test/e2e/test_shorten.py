@@ -151,7 +151,9 @@ def test_recompression_says_when_it_raises_the_driver():
     ptx = struct.pack("<HHIQ8xHHI8xQ16x", 1, 0x101, 64, len(text), 0, 8, 80, 0x11) + text
     wheel = pack({EXT: lib("ext.so", walked([MAGIC + struct.pack("<Q", len(ptx)) + ptx]))}, MANYLINUX)
     tool("check", "--driver", "535", wheel)
-    assert "from 525.60.13 to 550.54.14" in tool("--recompress", wheel).stderr
+    assert "from 525.60.13 to 550.54.14" in refusal("--recompress", wheel)
+    refusal("--recompress", "--driver", "535", wheel)
+    tool("--recompress", "--driver", "550", wheel)
     tool("check", "--driver", "535", wheel, status=1)
 
 

@@ -1,10 +1,9 @@
-// The texts in a wheel. One input is read as each: METADATA and WHEEL, RECORD, Python, and names of every kind.
+// The texts in a wheel. One input is read as each: METADATA and WHEEL, RECORD, and names of every kind.
 #include "../unit/support/streams.hpp"
 #include "target.hpp"
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/policy/platform.hpp"
-#include "wheelfix/python/writing.hpp"
 #include "wheelfix/tree/mentions.hpp"
 #include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/wheel/package.hpp"
@@ -65,7 +64,7 @@ void as_binary(ByteView input) {
 
 void fuzz(ByteView input) {
   const std::string text(as_text(input));
-  require(python::after_preamble(text) <= text.size(), "the preamble ends inside the module");
+
   as_binary(input);
   as_name(text.substr(0, text.find('\0')));
   as_record(text);

@@ -143,6 +143,7 @@ def all_seeds():
         "edit": with_edits(files),
         "facts": files,
         "metadata": texts,
+        "python": [*texts, *(it.read_bytes() for it in Path(__file__).parents[1].glob("e2e/[a-s]*.py"))],
         "splice": streams(),
     }
 

@@ -23,6 +23,7 @@ class Weigher {
 
  private:
   [[nodiscard]] bool is_essential(const std::string& distribution, const std::string& file);
+  [[nodiscard]] bool is_imported(const std::string& distribution, const std::string& file);
   void add_for_load(const Finding& finding, const resolve::Load& load, Loaded loaded);
   void add_damage(const Finding& finding);
   [[nodiscard]] Severity weight_of(const Finding& finding, const resolve::Distribution& distribution);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -12,25 +13,32 @@ template <typename Value>
 class Lazy {
  public:
   explicit Lazy(Value value) : value_(std::move(value)), ready_(true) {}
-  explicit Lazy(std::function<Value()> make) : make_(std::move(make)) {}
+  explicit Lazy(std::function<Value()> make) : maker_(std::make_unique<Maker>(std::move(make))) {}
 
   /// If making it throws, the next call tries again.
   const Value& get() const {
     if (ready_) return value_;
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(maker_->mutex);
     if (!ready_) {
-      value_ = make_();
-      make_ = nullptr;
+      value_ = maker_->make();
+      maker_->make = nullptr;
       ready_ = true;
     }
     return value_;
   }
 
  private:
-  mutable std::function<Value()> make_;
+  /// It stands apart, since each member of a wheel has a Lazy, and mostly one that is ready.
+  struct Maker {
+    explicit Maker(std::function<Value()> how) : make(std::move(how)) {}
+
+    std::function<Value()> make;
+    std::mutex mutex;
+  };
+
+  std::unique_ptr<Maker> maker_;
   mutable Value value_{};
   mutable std::atomic<bool> ready_ = false;
-  mutable std::mutex mutex_;
 };
 
 }  // namespace wheelfix

@@ -36,6 +36,7 @@ struct Edits {
   gpu::ArchList keep_arch;
   bool recompress = false;
   std::optional<int> zstd_level;
+  std::string driver;  ///< the oldest that must work
 
   Strings remove_files;
   Strings add_requires;

@@ -21,7 +21,7 @@ struct Import {
 
 struct Literal {
   std::string_view text;  ///< as it is written, with its escapes and fields
-  /// It is an argument of `ctypes.CDLL` or its like, in a statement as certain as such an import.
+  /// It is part of a path for `ctypes.CDLL` or its like, in a statement as certain as such an import.
   bool is_opened = false;
 };
 

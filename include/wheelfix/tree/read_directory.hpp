@@ -20,10 +20,8 @@ std::vector<FilePtr> read_files(const std::string& root, const Strings& names, W
 /// The distribution that a `.dist-info` directory describes. Its files are relative to `root`, and may be gone.
 DistInfo read_dist_info(const std::string& dist_info, const std::string& root);
 
-/// Where a directory is part of a site-packages, the `.dist-info` directories of that.
-Strings dist_infos_above(const std::string& root);
-
-/// A link that an installer made to its cache counts as a file. Other links are left out.
-Tree read_directory(const std::string& path, Workers& workers);
+/// A link that an installer made to its cache counts as a file. Other links are left out, and so are
+/// installers' caches, with a note. Of a site-packages above the directory, it has the distributions with files in it.
+Tree read_directory(const std::string& path, Workers& workers, Findings& findings);
 
 }  // namespace wheelfix::tree

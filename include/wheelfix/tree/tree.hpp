@@ -65,13 +65,19 @@ class Tree {
   [[nodiscard]] zip::Time newest_time() const { return state_->newest; }
 
  private:
+  /// Each name's place among the files. A tree that has the same names as the one that it was made from shares it.
+  struct Index {
+    std::vector<FilePtr> named;  ///< only to keep the names alive
+    std::unordered_map<std::string_view, std::size_t> places;
+  };
+
   struct State {
     Kind kind;
     std::string path;
     std::string real_path;
     std::vector<FilePtr> files;
     std::vector<DistInfo> dist_infos;
-    std::unordered_map<std::string_view, std::size_t> by_name;
+    std::shared_ptr<const Index> index;
     zip::Time newest;
   };
   std::shared_ptr<const State> state_;

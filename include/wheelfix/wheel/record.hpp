@@ -37,6 +37,6 @@ struct Recorded {
 std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const std::string& record_name);
 
 /// A RECORD for `items` that is written after them, from the bytes that were written.
-zip::Item record_for(const std::vector<zip::Item>& items, const std::string& record_name, zip::Time time);
+zip::Item record_for(const std::vector<zip::Item>& items, std::string_view record_name, zip::Time time);
 
 }  // namespace wheelfix::wheel

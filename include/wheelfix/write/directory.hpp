@@ -8,7 +8,7 @@
 namespace wheelfix::write {
 
 struct WrittenDirectory {
-  std::size_t records = 0;  ///< how many RECORDs changed
+  std::size_t records = 0;  ///< how many records changed
   Findings findings{};
 };
 

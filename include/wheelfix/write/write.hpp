@@ -14,6 +14,7 @@ namespace wheelfix::write {
 struct Settings {
   std::optional<int> level;       ///< if given, every member is compressed afresh
   std::optional<zip::Time> time;  ///< for every member
+  std::string renamed{};          ///< the file that the result stands in for, if that has another name
 };
 
 struct Written {
@@ -33,7 +34,8 @@ std::string file_name_for(const wheel::Package& package);
 /// RECORD is made from the bytes that are written.
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
                     Workers& workers, Transaction& transaction, Drafted drafted = {});
-Written write_file(const tree::File& file, const std::string& path, Transaction& transaction);
+/// `path` is as the user gave it. If an installer's record lists the file, that follows.
+Written write_bare_file(const tree::File& file, const std::string& path, Workers& workers, Transaction& transaction);
 /// These are staged before the plan's result, so that nothing is lost if the commit is cut short.
 void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& transaction);
 

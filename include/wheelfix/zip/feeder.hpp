@@ -46,7 +46,7 @@ class Feeder {
   bool feed_spliced(const Item& item);
   Piece deflate(Bytes chunk, bool last);
   void push(Piece piece);
-  std::vector<Digest> collect_digests();
+  const std::vector<Digest>& collect_digests();
 
   const std::vector<Item>& items_;
   int level_;

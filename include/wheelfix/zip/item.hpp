@@ -12,12 +12,12 @@
 namespace wheelfix::zip {
 
 struct Item {
-  std::string name;
+  std::string_view name;  ///< which must outlive it
   std::uint32_t mode = 0100644;
   Time time{};
   /// Where it comes from an archive, the compressed bytes there are used wherever they can be.
   Content content{};
-  /// Makes the content, which has the size given above, from the digests of all earlier items.
+  /// Makes the content, which has the size given above, from the digests of all earlier items. It is called once.
   std::function<Content(const std::vector<Digest>&)> summarise{};
   /// Whether to compress it afresh all the same.
   bool recompress = false;

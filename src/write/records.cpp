@@ -1,0 +1,147 @@
+#include "wheelfix/write/records.hpp"
+
+#include <nlohmann/json.hpp>
+#include "wheelfix/io/content.hpp"
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/hash.hpp"
+#include "wheelfix/machine/root.hpp"
+#include "wheelfix/wheel/record.hpp"
+
+namespace wheelfix::write {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Mended {
+  bool changed = false;
+  Strings stale{};  ///< rows that were wrong before this run
+};
+
+class RecordMender {
+ public:
+  RecordMender(const Installed& installed, Transaction& transaction)
+      : installed_(installed), transaction_(transaction) {
+    for (const auto& [path, state] : installed.files) names_.insert(base_name(path));
+    for (const std::string& path : installed.removed) names_.insert(base_name(path));
+  }
+
+  [[nodiscard]] Mended mend_record(const std::string& record) const {
+    const std::string site = directory_of(directory_of(record));
+    const time_t written = OpenFile::open(record)->status().st_mtime;
+    const std::vector<Strings> before = wheel::read_record(record);
+    std::vector<Strings> after;
+    Mended mended;
+    for (const Strings& row : before) {
+      const std::string path = path_of(site, row[0]);
+      if (installed_.removed.contains(path)) continue;
+      after.push_back(installed_.files.contains(path) ? true_row(row, path, written) : row);
+      if (after.back() != row && !is_written(path)) mended.stale.push_back(row[0]);
+    }
+    mended.changed = after != before;
+    if (!mended.changed) return mended;
+    const std::string_view line_end = mentions(content_at(record), "\r\n") ? "\r\n" : "\n";
+    std::string text;
+    for (const Strings& row : after) text += wheel::csv_line(row, line_end);
+    put(record, text);
+    return mended;
+  }
+
+  /// `conda doctor` compares `sha256_in_prefix`. The other hash is of the file in the package, and stays.
+  [[nodiscard]] Mended mend_conda_record(const std::string& record) const {
+    const std::string prefix = directory_of(directory_of(record));
+    const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
+      if (depth > 16) throw damaged("it is nested too deeply");
+      return true;
+    };
+    const std::string text = text_of(content_at(record));
+    // A script may edit a prefix's files one at a time, and parsing all its records for each would be slow.
+    if (names_.size() == 1 && !has(text, *names_.begin())) return {};
+    const Json before = Json::parse(text, shallow, false);
+    if (!before.is_object()) return {};  // conda cannot read it either
+    Json after = before;
+    const auto path_in = [&](const Json& name) {
+      return name.is_string() ? path_of(prefix, name.get<std::string>()) : "";
+    };
+    if (after.contains("files") && after["files"].is_array())
+      std::erase_if(after["files"].get_ref<Json::array_t&>(),
+                    [&](const Json& it) { return installed_.removed.contains(path_in(it)); });
+    if (const Json::json_pointer place("/paths_data/paths"); after.contains(place) && after[place].is_array()) {
+      Json kept = Json::array();
+      for (Json entry : after[place]) {
+        const std::string path = entry.contains("_path") ? path_in(entry["_path"]) : "";
+        if (is_written(path))
+          entry.update({{"sha256_in_prefix", hex(installed_.files.at(path).sha256)},
+                        {"size_in_bytes", installed_.files.at(path).size}});
+        if (!installed_.removed.contains(path)) kept.push_back(std::move(entry));
+      }
+      after[place] = std::move(kept);
+    }
+    if (after != before) put(record, after.dump(2));
+    return {after != before};
+  }
+
+ private:
+  /// "" if it is none of the files at hand. A row may lead through a link to a directory.
+  [[nodiscard]] std::string path_of(const std::string& top, const std::string& listed) const {
+    const std::string name = base_name(listed);
+    return names_.contains(name) ? join_path(real_path(directory_of(join_path(top, listed))), name) : "";
+  }
+
+  [[nodiscard]] bool is_written(const std::string& path) const {
+    return installed_.files.contains(path) && !installed_.files.at(path).sha256.empty();
+  }
+
+  [[nodiscard]] Strings true_row(const Strings& row, const std::string& path, time_t written) const {
+    const FileState& state = installed_.files.at(path);
+    const std::string size = std::to_string(state.size);
+    if (is_written(path)) return {row[0], "sha256=" + base64url(state.sha256), size};
+    const bool has_hash = row.size() == 3 && row[1].starts_with("sha256=");
+    const bool may_be_stale = has_hash && (row[2] != size || OpenFile::open(path)->status().st_mtime >= written);
+    return may_be_stale ? Strings{row[0], "sha256=" + base64url(hash_of(content_at(path))), size} : row;
+  }
+
+  /// A record that is a link belongs to an installer's cache, so it is the link that is replaced.
+  void put(const std::string& record, const std::string& text) const {
+    Output output(record);
+    output.write(as_bytes(text));
+    transaction_.put(std::move(output));
+  }
+
+  const Installed& installed_;
+  Transaction& transaction_;
+  std::set<std::string> names_;
+};
+
+}  // namespace
+
+MendedRecords mend_records(const std::set<std::string>& dist_infos, const std::set<std::string>& conda_prefixes,
+                           const Installed& installed, Workers& workers, Transaction& transaction) {
+  Strings records;
+  for (const std::string& it : dist_infos) records.push_back(it + "/RECORD");
+  for (const std::string& prefix : conda_prefixes) {
+    if (!prefix.empty()) extend(records, Root().glob(prefix, "conda-meta/*.json"));
+  }
+  std::erase_if(records, [](const std::string& it) { return !is_file(it); });
+  const RecordMender mender(installed, transaction);
+  std::vector<Mended> mended(records.size());
+  workers.for_each(records.size(), [&](std::size_t i) {
+    const std::string& it = records[i];
+    mended[i] =
+        within(it, [&] { return it.ends_with(".json") ? mender.mend_conda_record(it) : mender.mend_record(it); });
+  });
+  MendedRecords all;
+  Strings stale;
+  for (const Mended& it : mended) {
+    all.count += it.changed ? 1 : 0;
+    extend(stale, it.stale);
+  }
+  if (!stale.empty()) {
+    all.findings.push_back(
+        warning(Rule::record, "RECORD was wrong about " + listed(stale, 10),
+                "an earlier run that was cut short leaves it so; otherwise, something changed those files")
+            .about(stale));
+  }
+  return all;
+}
+
+}  // namespace wheelfix::write

@@ -1,0 +1,37 @@
+#include "wheelfix/io/transaction.hpp"
+
+#include <unistd.h>
+#include <filesystem>
+
+#include "support/checks.hpp"
+
+namespace wheelfix::test {
+namespace {
+
+Output holding(const std::string& path, std::string_view text) {
+  Output output(path);
+  output.write(as_bytes(text));
+  return output;
+}
+
+TEST_CASE("a commit that fails half way takes back what it has done") {
+  const std::string directory = std::filesystem::temp_directory_path() / fmt::format("wheelfix-commit-{}", getpid());
+  make_directories(directory);
+  commit_alone(holding(directory + "/replaced", "old"));
+  commit_alone(holding(directory + "/removed", "old"));
+  {
+    Transaction transaction;
+    transaction.put(holding(directory + "/replaced", "new"));
+    transaction.put(holding(directory + "/added", "new"));
+    transaction.remove(directory + "/removed");
+    transaction.remove(directory + "/absent");
+    CHECK(read_text(directory + "/replaced") == "old");
+    CHECK_REFUSED(transaction.commit(), "cannot remove");
+  }
+  CHECK(list_directory(directory) == Strings{"removed", "replaced"});
+  CHECK(read_text(directory + "/replaced") == "old");
+  std::filesystem::remove_all(directory);
+}
+
+}  // namespace
+}  // namespace wheelfix::test
