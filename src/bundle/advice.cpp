@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "wheelfix/bundle/refusals.hpp"
+
 namespace wheelfix::bundle {
 namespace {
 
@@ -24,8 +26,12 @@ void of_idle_globs(const References& references, const Options& options, Finding
                                near.empty() ? "" : fmt::format("did you mean {}?", listed(near))));
   }
   for (const std::string& glob : options.keep_name) {
-    if (std::ranges::none_of(names, [&](const std::string& it) { return matches(glob, base_name(it)); }))
-      findings.push_back(warning(Rule::unmatched, fmt::format("`--keep-name {}` matches nothing", glob)));
+    if (std::ranges::any_of(names, [&](const std::string& it) { return matches(glob, base_name(it)); })) continue;
+    const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
+    findings.push_back(
+        refuse_unless_missing_ok(warning(Rule::unmatched, fmt::format("`--keep-name {}` matches nothing", glob),
+                                         near.empty() ? "" : fmt::format("did you mean {}?", listed(near))),
+                                 options));
   }
 }
 
@@ -83,12 +89,14 @@ std::string unversioned(const std::string& name) {
   return plain.substr(0, plain.find(".so"));
 }
 
-void of_mentions(const Closure& closure, const References& references, const resolve::Outside& outside,
+void of_mentions(const Closure& closure, const References& references,
+                 const std::vector<ExternalWheels::Unlisted>& within_reach, const resolve::Outside& outside,
                  Findings& findings) {
   std::set<std::string> known;
   for (const Reference* it : references) known.insert(unversioned(it->name));
   for (const Component& it : closure.components)
     known.insert({unversioned(it.name), unversioned(it.library->linkage().soname.value_or(""))});
+  for (const ExternalWheels::Unlisted& it : within_reach) known.insert(unversioned(it.name));
   if (outside.policy) {
     for (const std::string& library : outside.policy->libraries) known.insert(unversioned(library));
   }
@@ -109,14 +117,22 @@ void of_mentions(const Closure& closure, const References& references, const res
 
 }  // namespace
 
-Findings advise(const Closure& closure, const resolve::Outside& outside, const Options& options) {
+Findings advise(const Closure& closure, const resolve::Outside& outside, const Options& options,
+                const std::vector<ExternalWheels::Unlisted>& within_reach) {
   const References references = closure.all_references();
   Findings findings;
   of_idle_globs(references, options, findings);
   if (!options.from.empty()) of_idle_from(closure, references, findings);
-  of_idle_links(closure, options.link, findings);
+  if (within_reach.empty()) of_idle_links(closure, options.link, findings);
   of_user_provided(closure, outside.catalogue, findings);
-  of_mentions(closure, references, outside, findings);
+  of_mentions(closure, references, within_reach, outside, findings);
+  Strings names;
+  for (const ExternalWheels::Unlisted& it : within_reach) names.push_back(it.name);
+  if (!names.empty()) {
+    findings.push_back(note(Rule::dlopen, fmt::format("no file lists {}, which the requirements bring; the files that "
+                                                      "call dlopen get a path there",
+                                                      listed(names, names.size()))));
+  }
   return findings;
 }
 

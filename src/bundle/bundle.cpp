@@ -7,10 +7,14 @@
 #include "wheelfix/bundle/data_files.hpp"
 #include "wheelfix/bundle/decisions.hpp"
 #include "wheelfix/bundle/forwarders.hpp"
+#include "wheelfix/bundle/kept_paths.hpp"
+#include "wheelfix/bundle/layers.hpp"
 #include "wheelfix/bundle/loadable.hpp"
+#include "wheelfix/bundle/opened_names.hpp"
 #include "wheelfix/bundle/preload.hpp"
 #include "wheelfix/bundle/prepare.hpp"
 #include "wheelfix/bundle/relink.hpp"
+#include "wheelfix/bundle/requirements.hpp"
 #include "wheelfix/bundle/retag.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/guard.hpp"
@@ -50,32 +54,39 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& steps, co
   const resolve::Installation own_files(plan.result());
   BundledEdits bundled_edits(steps, wheel::shown(directory), context);
   Classifier classifier(own_files, outside, external, bundled_edits, options, context);
-  const Closure closure = find_closure(own_files, outside, copies.include, classifier);
+  Closure found = find_closure(own_files, outside, copies.include, classifier, options);
+  found = with_opened_names(std::move(found), own_files, outside, options);
+  const Closure closure = with_kept_paths(std::move(found), steps, bundled_edits);
+  const std::vector<resolve::LibraryPtr> linked = linked_libraries(closure);
+  const std::vector<ExternalWheels::Unlisted> unlisted = std::ranges::any_of(closure.components, may_dlopen)
+                                                             ? external.unlisted(linked, plan.result().package())
+                                                             : std::vector<ExternalWheels::Unlisted>{};
   plan = plan.revised({.findings = closure.findings});
 
   // 4. Every file has its final place and name, and the bundled ones are stripped and pruned.
-  const MovedPrograms moved = move_programs(plan.result(), closure);
+  const MovedPrograms moved = move_programs(plan.result(), closure, external, options);
   plan = plan.revised(moved.revision);
   const std::vector<plan::PlannedFile> libraries =
       bundled_edits.with_common_edits(files_to_bundle(closure, bundled_edits));
   const Placement placement = place(closure, libraries, moved, plan.result(), external, options, context.workers);
 
   // 5. The bundled files are in the wheel, and each file's needs and search path lead to them.
-  plan =
-      plan.revised(relink(closure, placement, {directory, platform.libc, steps, options.may_patch}, context.workers));
+  plan = plan.revised(
+      relink(closure, placement, {directory, platform.libc, steps, options.may_patch, unlisted}, context.workers));
   plan = plan.revised(add_forwarders(closure, placement));
-  const plan::Revision data = find_data_files(closure, placement, context.catalogue);
+  const plan::Revision data = find_data_files(closure, placement, context.catalogue, options);
   plan = plan.revised({.put = bundled_edits.wanted_data(libraries, data.put), .findings = data.findings});
   plan =
       plan.revised({.findings = bundled_edits.require_matches(edited.met), .byproducts = bundled_edits.byproducts()});
 
-  // 6. Python's side is in order: requirements, the preloader, licences and the SBOM.
-  const std::vector<resolve::LibraryPtr> linked = linked_libraries(closure);
-  plan = plan.revised({.findings = advise(closure, outside, options)});
-  plan = plan.revised({.findings = find_cautions(plan.result(), closure, placement, outside)});
-  plan = plan.revised(external.require(linked, plan.result()));
+  // 6. Python's side is in order: requirements, the modules that load libraries, licences and the SBOM.
+  plan = plan.revised({.findings = advise(closure, outside, options, unlisted)});
+  plan = plan.revised({.findings = find_cautions(plan.result(), closure, outside, options)});
+  plan = plan.revised(require_linked(plan.result(), closure, external, outside, options));
   if (options.preload || !earlier_preloader.modules.empty())
-    plan = plan.revised(add_preloader(plan.result(), closure, placement, earlier_preloader, directory, outside));
+    plan =
+        plan.revised(add_preloader(plan.result(), closure, placement, earlier_preloader, directory, outside, options));
+  plan = plan.revised(serve_layers(plan.result(), closure, placement, unlisted, outside, options));
   plan = plan.revised(revise_licences(plan.result(), bundled_libraries(closure, placement), context.catalogue));
 
   // 7. The result, installed on a clean machine, has passed the gate's load rules.

@@ -1,5 +1,6 @@
 #include "wheelfix/bundle/cautions.hpp"
 
+#include "wheelfix/bundle/refusals.hpp"
 #include "wheelfix/elf/image.hpp"
 
 namespace wheelfix::bundle {
@@ -32,32 +33,10 @@ void of_second_copies(const tree::Tree& wheel, const Closure& closure, const res
   }
 }
 
-/// A name stands once among a file's strings if the file lists it. Any more, or a shorter form, is likely for dlopen.
-void of_renamed(const Closure& closure, const Placement& placement, Findings& findings) {
-  std::map<std::string, ComponentId> renamed;
-  for (ComponentId id = 0; id < closure.size(); ++id) {
-    if (placement[id].renamed) renamed[closure[id].name.substr(0, closure[id].name.find(".so"))] = id;
-  }
-  for (ComponentId id = 0; id < closure.size() && !renamed.empty(); ++id) {
-    if (closure[id].is_linked()) continue;
-    const resolve::Library& user = *closure[id].library;
-    const Strings& mentioned = user.file->body().mentioned;
-    for (const std::string& name : mentioned) {
-      const auto target = renamed.find(name.substr(0, name.find(".so")));
-      if (target == renamed.end() || target->second == id) continue;
-      if (std::ranges::count(mentioned, name) == std::ranges::count(user.linkage().needed, name)) continue;
-      add_once(findings, warning(Rule::dlopen,
-                                 fmt::format("`{}` seems to dlopen `{}`, and the bundled copy is renamed to `{}`",
-                                             user.name, name, placement[target->second].file_name()),
-                                 fmt::format("`--include {}` makes it answer to that name", name)));
-    }
-  }
-}
-
 }  // namespace
 
-Findings find_cautions(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
-                       const resolve::Outside& outside) {
+Findings find_cautions(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside,
+                       const Options& options) {
   Strings required;
   for (const wheel::Requirement& it : wheel.package().requirements(outside.platform.arch)) required.push_back(it.name);
   for (const resolve::LibraryPtr& library : linked_libraries(closure)) required.push_back(library->distribution);
@@ -65,13 +44,13 @@ Findings find_cautions(const tree::Tree& wheel, const Closure& closure, const Pl
   for (const Component& component : closure.components) {
     if (!component.is_bundled()) continue;
     for (const gpu::Caution& caution : outside.catalogue.cautions()) {
-      if (applies(caution, component, required))
-        findings.push_back(
-            warning(Rule::caution, fmt::format("bundled `{}`: {}", component.name, caution.warning), caution.hint));
+      if (!applies(caution, component, required)) continue;
+      const Finding finding =
+          warning(Rule::caution, fmt::format("bundled `{}`: {}", component.name, caution.warning), caution.hint);
+      findings.push_back(caution.refuse ? refuse_unless_forced(finding, options) : finding);
     }
   }
   of_second_copies(wheel, closure, outside, findings);
-  of_renamed(closure, placement, findings);
   return findings;
 }
 

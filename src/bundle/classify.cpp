@@ -8,6 +8,7 @@
 //     platform, host     every machine has it, or each must have its own
 //     preloaded          Python loads it first
 //     left to the user   the group that is linked has no wheel for it
+//     renamed            a wheel that `--link` names has it, with a repair tool's hash in its name
 //     required           a distribution that the wheel requires has the very file that was found
 //     to be bundled      the rest: from `--from`, or wherever this machine's loader would find it
 //
@@ -70,9 +71,12 @@ Answer Classifier::find(const Request& request) {
   if (external_.leaves_to_user(request.name) && !included)
     return {DependencyKind::user_provided, nullptr, {Reason::Kind::not_linked}};
   Answer found = find_to_bundle(request);
-  const bool may_link =
-      !included && outside_.to_bundle(request.name) == DependencyKind::other && found.kind != DependencyKind::excluded;
-  const LibraryPtr required = may_link ? external_.find_among_required(request.name, found.library) : nullptr;
+  if (included || found.kind == DependencyKind::excluded) return found;
+  // Only an entry of a file that may be edited can be made to ask for another name.
+  const bool may_rename = request.need == Need::needed && outside_.catalogue.vendor(request.by.file_name()) == nullptr;
+  if (const LibraryPtr renamed = may_rename ? external_.find_renamed(request.name) : nullptr) return link(renamed);
+  if (outside_.to_bundle(request.name) != DependencyKind::other) return found;
+  const LibraryPtr required = external_.find_among_required(request.name, found.library);
   return required ? link(required) : found;
 }
 
@@ -232,6 +236,9 @@ Strings Classifier::names_matching(const std::string& glob) const {
   for (const Place& place : places) {
     for (const std::string& path : paths_matching(place, glob)) add_once(names, base_name(path));
   }
+  if (!names.empty()) return names;
+  for (const std::string& location : wheel_.locate(glob)) add_once(names, base_name(location));
+  for (const std::string& name : external_.names_matching(glob)) add_once(names, name);
   return names;
 }
 

@@ -137,6 +137,17 @@ std::vector<const Reference*> Closure::all_references() const {
   return all;
 }
 
+std::vector<ComponentId> Closure::reached_from(ComponentId root) const {
+  std::vector<ComponentId> reached{root};
+  std::set<ComponentId> seen{root};
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    for (const Reference& it : components[reached[i]].references) {
+      if (it.target && seen.insert(*it.target).second) reached.push_back(*it.target);
+    }
+  }
+  return reached;
+}
+
 std::vector<resolve::LibraryPtr> linked_libraries(const Closure& closure) {
   std::vector<resolve::LibraryPtr> linked;
   const auto add = [&](const Reference& it) {
@@ -151,8 +162,8 @@ std::vector<resolve::LibraryPtr> linked_libraries(const Closure& closure) {
 }
 
 Closure find_closure(const resolve::Installation& wheel, const resolve::Outside& outside, const Strings& include,
-                     Classifier& classifier) {
-  const Found found = find_libraries(wheel, outside, include, classifier);
+                     Classifier& classifier, const Options& options) {
+  const Found found = find_libraries(wheel, outside, include, classifier, options);
   return Collector(found, wheel, outside).run();
 }
 

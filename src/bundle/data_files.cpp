@@ -1,5 +1,6 @@
 #include "wheelfix/bundle/data_files.hpp"
 
+#include "wheelfix/bundle/refusals.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
@@ -45,9 +46,20 @@ plan::PlannedFile copy_of(const tree::File& file, const std::string& location) {
   return {file.with_listing(listing), {plan::Transform::bundle}, file.name()};
 }
 
+Finding review_absent(const Component& component, const gpu::VendorLibrary& vendor, const std::string& data,
+                      const Options& options) {
+  const Finding finding =
+      warning(Rule::companion, fmt::format("`{}` reads `{}`, which is not beside it", component.name, data),
+              "name a complete installation with `--from`");
+  const bool is_needed =
+      !vendor.needs_data_if.empty() && mentions(component.library->file->content(), vendor.needs_data_if);
+  return is_needed ? refuse_unless_forced(finding, options) : finding;
+}
+
 }  // namespace
 
-plan::Revision find_data_files(const Closure& closure, const Placement& placement, const gpu::Catalogue& catalogue) {
+plan::Revision find_data_files(const Closure& closure, const Placement& placement, const gpu::Catalogue& catalogue,
+                               const Options& options) {
   plan::Revision revision;
   for (ComponentId id = 0; id < closure.size(); ++id) {
     const gpu::VendorLibrary* vendor = closure[id].is_bundled() ? catalogue.vendor(closure[id].name) : nullptr;
@@ -55,9 +67,7 @@ plan::Revision find_data_files(const Closure& closure, const Placement& placemen
     const resolve::Library& library = *closure[id].library;
     for (const std::string& data : vendor->data) {
       const Data files = library.home ? data_in_wheel(library, *library.home, data) : data_on_disk(library, data);
-      if (files.empty())
-        revision.findings.push_back(
-            warning(Rule::companion, fmt::format("`{}` reads `{}`, which is not beside it", closure[id].name, data)));
+      if (files.empty()) revision.findings.push_back(review_absent(closure[id], *vendor, data, options));
       for (const auto& [path, file] : files)
         revision.put.push_back(copy_of(*file, join_path(directory_of(placement[id].location), path)));
     }

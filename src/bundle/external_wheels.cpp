@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "wheelfix/plan/requirements.hpp"
+#include "wheelfix/bundle/extras.hpp"
 #include "wheelfix/provenance/provenance.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_disk.hpp"
@@ -14,10 +14,18 @@ namespace {
 
 using resolve::LibraryPtr;
 
+resolve::Promises named_by(const std::vector<wheel::Requirement>& requirements, const gpu::Catalogue& catalogue) {
+  resolve::Promises suppliers;
+  for (const wheel::Requirement& requirement : requirements) {
+    for (const gpu::Supplier* it : resolve::supplied_by(requirement, catalogue)) add_once(suppliers, it);
+  }
+  return suppliers;
+}
+
 /// A minor release may add symbols, so none before the one that was built against will do.
-std::string with_floor(const std::string& range, const std::optional<wheel::Version>& built) {
-  if (!built || !wheel::admits(range, *built)) return range;
-  const wheel::Version floor{.release = {built->number(0), built->number(1)}};
+std::string with_floor(const std::string& range, const wheel::Version& built) {
+  if (!wheel::admits(range, built)) return range;
+  const wheel::Version floor{.release = {built.number(0), built.number(1)}};
   Strings clauses{">=" + floor.spelled()};
   for (const wheel::Clause& clause : wheel::parse_specifier(range).value_or(std::vector<wheel::Clause>{})) {
     if (clause.relation == ">=" && clause.version >= floor) return range;
@@ -26,7 +34,25 @@ std::string with_floor(const std::string& range, const std::optional<wheel::Vers
   return join(clauses, ",");
 }
 
+/// The libraries that a user of the distribution opens, without their parts: `libcudnn`, and not `libcudnn_ops`.
+Strings main_libraries(const gpu::Supplier& supplier) {
+  Strings names;
+  for (const auto& entry : supplier.libraries) {
+    const std::string& name = entry.first;
+    const auto is_its_owner = [&](const auto& other) {
+      return other.first != name && name.starts_with(other.first.substr(0, other.first.find(".so")));
+    };
+    if (!is_glob(name) && std::ranges::none_of(supplier.libraries, is_its_owner)) names.push_back(name);
+  }
+  return names;
+}
+
 }  // namespace
+
+std::string without_hashes(std::string name) {
+  while (gpu::unhashed(name) != name) name = gpu::unhashed(name);
+  return name;
+}
 
 ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& platform, const Options& options,
                                const plan::Context& context)
@@ -131,12 +157,58 @@ LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
   return nullptr;
 }
 
+LibraryPtr ExternalWheels::find_renamed(const std::string& name) const {
+  if (at_hand_.neighbours().empty() || is_glob(name)) return nullptr;
+  for (const std::string& location : at_hand_.locate(name.substr(0, name.find('.')) + "-*")) {
+    // The file is named after the full version, of which a SONAME has only the start.
+    if (!(without_hashes(base_name(location)) + ".").starts_with(name + ".")) continue;
+    LibraryPtr library = at_hand_.at(location);
+    if (library->is_sound() && resolve::belongs(*library->file, platform_)) return library;
+  }
+  return nullptr;
+}
+
+bool ExternalWheels::is_selected(const gpu::Supplier& supplier) const {
+  return contains(selected_, supplier.group) || contains(selected_, supplier.name);
+}
+
+Strings ExternalWheels::names_matching(const std::string& glob) const {
+  Strings names;
+  for (const std::string& location : at_hand_.locate(glob)) add_once(names, base_name(location));
+  for (const gpu::Supplier* it : named_by(declared_, context_.catalogue)) {
+    for (const auto& [name, needs] : it->libraries) {
+      if (is_selected(*it) && !is_glob(name) && matches(glob, name)) add_once(names, name);
+    }
+  }
+  return names;
+}
+
+std::vector<ExternalWheels::Unlisted> ExternalWheels::unlisted(const std::vector<LibraryPtr>& linked,
+                                                               const wheel::Package& package) const {
+  std::vector<wheel::Requirement> requirements = declared_;
+  for (const OptionalRequirement& it : optional_requirements(package, platform_.arch))
+    requirements.push_back(it.requirement);
+  std::vector<Unlisted> found;
+  for (const gpu::Supplier* it : named_by(requirements, context_.catalogue)) {
+    const auto is_its = [&](const LibraryPtr& library) { return library->distribution == it->name; };
+    const bool is_at_hand = at_hand_.package(it->name) != nullptr;
+    const bool suits = it->cuda == 0 || cuda_ == 0 || it->cuda == cuda_;
+    if (!(is_selected(*it) || is_at_hand) || !suits || it->imported || std::ranges::any_of(linked, is_its)) continue;
+    for (const std::string& name : main_libraries(*it)) {
+      if (matches_any(options_.exclude, name) || std::ranges::count(found, name, &Unlisted::name) != 0) continue;
+      Unlisted& library = found.emplace_back(Unlisted{name, {}});
+      for (const std::string& directory : it->directories)
+        library.directories.push_back(join_path(wheel::kSitePackages, directory));
+    }
+  }
+  return found;
+}
+
 LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
   if (LibraryPtr library = at_hand_.neighbours().empty() ? nullptr : find_at_hand(name)) return library;
   const std::string plain = gpu::unhashed(name);
   for (const gpu::Supplier* it : context_.catalogue.suppliers(plain)) {
-    const bool selected = contains(selected_, it->group) || contains(selected_, it->name);
-    const bool wanted = it->name != own_name_ && (selected || (it->imported && !in_wheel));
+    const bool wanted = it->name != own_name_ && (is_selected(*it) || (it->imported && !in_wheel));
     if (!wanted || (it->cuda != 0 && it->cuda != cuda_major(plain))) continue;
     const std::string location = join_path(join_path(wheel::kSitePackages, it->directories.front()), plain);
     LibraryPtr& stub = stubs_[location];
@@ -198,14 +270,19 @@ resolve::Promises ExternalWheels::promises_for(const std::vector<LibraryPtr>& li
 }
 
 /// From the wheel that the library on this machine came in, or from its full file name: `libcudart.so.12.8.90`.
-std::optional<wheel::Version> ExternalWheels::version_built_against(const resolve::Library& library) const {
+std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_against(
+    const resolve::Library& library) const {
+  const auto told_by = [](const std::string& path, const std::string& text) {
+    const std::optional<wheel::Version> version = wheel::Version::parse(text);
+    return version ? std::optional(std::pair(*version, path)) : std::nullopt;
+  };
   const std::string name = library.file_name();
   std::vector<resolve::SearchDirectory> directories;
   for (const std::string& path : library_directories_) {
     if (!is_file(path)) {
       directories.push_back({path, {}});
     } else if (const tree::Tree wheel = context_.open_wheel(path); wheel.package().name() == library.distribution) {
-      return wheel::Version::parse(wheel.package().metadata.get("Version"));
+      return told_by(path, wheel.package().metadata.get("Version"));
     }
   }
   resolve::SearchPath search;
@@ -214,62 +291,28 @@ std::optional<wheel::Version> ExternalWheels::version_built_against(const resolv
       context_.host.find({library, library, name, resolve::Need::needed, search}, platform_).library;
   if (!here) return std::nullopt;
   const provenance::Provenance origin = provenance::find_provenance({here}, context_.catalogue).front();
-  if (origin.package == library.distribution) return wheel::Version::parse(origin.version);
+  if (origin.package == library.distribution) return told_by(here->location, origin.version);
   const std::string full = base_name(real_path(here->location));
-  return full.starts_with(name + ".") ? wheel::Version::parse(full.substr(full.find(".so.") + 4)) : std::nullopt;
+  return full.starts_with(name + ".") ? told_by(real_path(here->location), full.substr(full.find(".so.") + 4))
+                                      : std::nullopt;
 }
 
-std::string ExternalWheels::versions_for(const resolve::Library& library, Findings& findings) const {
+ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& library) const {
   const std::string& name = library.distribution;
   // torch keeps its sonames from release to release, and not its ABI.
   const bool minor_breaks = std::ranges::any_of(context_.catalogue.all_suppliers(),
                                                 [&](const auto& it) { return it.name == name && it.imported; });
   const auto range = [&](const tree::Tree& it) {
-    return wheel::compatible_range(it.package().metadata.get("Version"), minor_breaks);
+    return Versions{wheel::compatible_range(it.package().metadata.get("Version"), minor_breaks), it.path()};
   };
   if (library.home) return range(*library.home);
-  if (const std::string& versions = promisers_.at(&library)->versions; !versions.empty())
-    return with_floor(versions, version_built_against(library));
-  if (const auto installed = tree::find_installed(name, site_directories_)) return range(*installed);
-  findings.push_back(warning(
-      Rule::requirement,
-      fmt::format("cannot tell which version of {} it was built against, so the requirement has no bounds", name),
-      fmt::format("pass `--link` with that version's wheel, or `--add-requires '{}>=A,<B'`", name)));
-  return "";
-}
-
-plan::Revision ExternalWheels::require(const std::vector<LibraryPtr>& libraries, const tree::Tree& wheel) const {
-  plan::Revision revision;
-  std::map<std::string, LibraryPtr> wanted;
-  for (const LibraryPtr& library : libraries) wanted.emplace(library->distribution, library);
-  for (const wheel::Requirement& requirement : declared_) {
-    const resolve::Promises supplied = resolve::supplied_by(requirement, context_.catalogue);
-    for (const gpu::Supplier* it : promises_for(libraries)) {
-      if (it->name != requirement.name || contains(supplied, it)) continue;
-      revision.findings.push_back(
-          warning(Rule::requirement,
-                  fmt::format("it requires `{}{}`, but its libraries are those of `{}`", it->name, requirement.versions,
-                              it->versions),
-                  fmt::format("correct the requirement, or have it replaced with `--remove-requires {}`", it->name)));
-    }
-    wanted.erase(requirement.name);
-    for (const gpu::Supplier* it : supplied) wanted.erase(it->name);
+  if (const std::string& versions = promisers_.at(&library)->versions; !versions.empty()) {
+    const auto built = built_against(library);
+    const std::string narrowed = built ? with_floor(versions, built->first) : versions;
+    return {narrowed, built && narrowed != versions ? built->second : ""};
   }
-  wheel::Headers metadata = wheel.package().metadata;
-  Strings added;
-  for (const auto& [name, library] : wanted) {
-    const std::string versions = versions_for(*library, revision.findings);
-    added.push_back(fmt::format("{}{}; platform_system == \"Linux\"", wheel::normalise(name), versions));
-    plan::add_requirement(metadata, added.back(), revision.findings);
-  }
-  if (!added.empty()) {
-    revision.findings.push_back(note(
-        Rule::requirement,
-        "`uv lock` reads only one wheel of a release, so give the other platforms' wheels these requirements too: " +
-            listed(added, added.size())));
-  }
-  revision.put_text(wheel, wheel.package().member("METADATA"), metadata.text());
-  return revision;
+  const std::optional<tree::Tree> installed = tree::find_installed(name, site_directories_);
+  return installed ? range(*installed) : Versions{};
 }
 
 }  // namespace wheelfix::bundle

@@ -17,6 +17,7 @@ plan::PlannedFile forwarder(const std::string& location, const Component& like, 
 
 Strings names_beside(const Component& component, const std::string& file_name) {
   Strings names = component.is_bundled() ? component.fixed_names : Strings{};
+  extend(names, component.opened_as);
   std::erase(names, file_name);
   return names;
 }

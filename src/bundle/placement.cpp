@@ -54,7 +54,8 @@ class NameHashes {
     return reached;
   }
 
-  /// What else relinking writes into the file: the way to libraries that are not bundled, and the loss of libpython.
+  /// What else relinking writes into the file: the way to libraries that are not bundled or are opened by name, and
+  /// the loss of libpython.
   [[nodiscard]] std::string surroundings(ComponentId id) const {
     std::string text;
     for (const Reference& it : closure_[id].references) {
@@ -63,7 +64,8 @@ class NameHashes {
       if (it.kind == resolve::DependencyKind::interpreter && (closure_[id].for_program || closure_[id].starts_python))
         text += it.name + ":";
     }
-    return text;
+    for (const ComponentId opened : closure_[id].opens) text += closure_[opened].name + ":";
+    return text + join(closure_[id].kept_paths, ":");
   }
 
   /// Hashes each component once all that it refers to has been.
@@ -93,10 +95,6 @@ class NameHashes {
   std::vector<Bytes> own_;
   std::vector<Bytes> whole_;
 };
-
-bool keeps_name(const Component& component, const Options& options) {
-  return component.vendor || !component.fixed_names.empty() || matches_any(options.keep_name, component.name);
-}
 
 void move_to(Placed& placed, const std::string& location) {
   placed.location = location;
@@ -164,7 +162,7 @@ Placement place(const Closure& closure, const std::vector<plan::PlannedFile>& bu
     if (component.is_linked()) continue;
     if (component.is_bundled()) {
       placed.planned = *next_bundled++;
-      if (component.is_variant || !keeps_name(component, options)) hashed.push_back(id);
+      if (component.is_variant || !component.keeps_name(options)) hashed.push_back(id);
     } else {
       const auto new_name = moved.names.find(component.library->name);
       placed.planned = {new_name == moved.names.end() ? component.library->file : wheel.find(new_name->second)};

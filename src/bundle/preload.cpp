@@ -3,8 +3,8 @@
 #include <set>
 
 #include "wheelfix/bundle/forwarders.hpp"
-#include "wheelfix/io/limits.hpp"
-#include "wheelfix/python/writing.hpp"
+#include "wheelfix/bundle/import_hooks.hpp"
+#include "wheelfix/bundle/refusals.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::bundle {
@@ -39,16 +39,6 @@ def _load():
 _load()
 )";
 
-std::string module_text(const std::vector<Strings>& libraries) {
-  std::string text(kModuleHead);
-  for (const Strings& places : libraries) {
-    Strings literals;
-    for (const std::string& place : places) literals.push_back(python::string_literal(place));
-    text += fmt::format("    [{}],\n", join(literals, ", "));
-  }
-  return text + std::string(kModuleTail);
-}
-
 /// Dependencies come before what needs them, so that each is found already loaded.
 void order(const Closure& closure, ComponentId id, std::vector<bool>& seen, std::vector<ComponentId>& ordered) {
   if (seen[id]) return;
@@ -81,73 +71,27 @@ std::vector<ComponentId> components_to_load(const Closure& closure, const std::s
 
 std::string place_of(const std::string& location) { return relative_path(wheel::kSitePackages, location); }
 
-/// Every part of a pkgutil-style namespace ships the same `__init__.py`, and the last one installed wins. So does an
-/// empty one, if its directory has nothing but other packages.
-bool may_be_shared(const std::string& package, const std::string& source, const tree::Tree& wheel) {
-  if (has(source, "extend_path") || has(source, "declare_namespace")) return true;
-  bool has_subpackage = false;
-  for (const tree::FilePtr& file : wheel.files()) {
-    if (!file->name().starts_with(package) || file->is_directory() || file->name() == package + "__init__.py") continue;
-    if (!has(file->name().substr(package.size()), "/")) return false;
-    has_subpackage = has_subpackage || file->name().ends_with("/__init__.py");
-  }
-  return has_subpackage && python::after_preamble(source) == source.size();
-}
-
-std::string source_of(const tree::File& module) {
-  limits::kMetadata.enforce(module.size());
-  return text_of(module.content());
-}
-
-/// The outermost packages that are this wheel's alone, each with a slash.
-Strings packages_to_serve(const tree::Tree& wheel, Findings& findings) {
-  std::set<std::string> packages;
-  std::set<std::string> compiled;
-  for (const tree::FilePtr& file : wheel.files()) {
-    if (!has(file->name(), "/__init__.") || !wheel::in_site_packages(wheel.location_of(file->name()))) continue;
-    if (file->name().ends_with("/__init__.py")) packages.insert(directory_of(file->name()) + "/");
-    if (matches("__init__*.so", base_name(file->name()))) compiled.insert(directory_of(file->name()) + "/");
-  }
-  Strings served;
-  Strings shared;
-  for (const std::string& package : packages) {
-    if (!served.empty() && package.starts_with(served.back())) continue;
-    if (compiled.contains(package)) {
-      findings.push_back(
-          warning(Rule::preload,
-                  fmt::format("`{}__init__.py` is compiled, so importing that package preloads nothing", package)));
-    } else if (may_be_shared(package, source_of(*wheel.find(package + "__init__.py")), wheel)) {
-      shared.push_back(package);
-    } else {
-      served.push_back(package);
-    }
-  }
-  if (served.empty()) {
+Strings packages_to_serve(const tree::Tree& wheel, const Options& options, Findings& findings) {
+  const Packages packages = find_packages(wheel);
+  if (packages.served.empty()) {
     throw refused("`--preload` needs a package with an `__init__.py` of its own, and this wheel has none")
-        .with_hint(shared.empty() ? ""
-                                  : fmt::format("{} is a namespace, which other wheels overwrite", listed(shared)));
+        .with_hint(packages.shared.empty()
+                       ? ""
+                       : fmt::format("{} is a namespace, which other wheels overwrite", listed(packages.shared)));
   }
-  return served;
-}
-
-void install_module(const tree::Tree& wheel, const std::string& package, const std::string& module,
-                    plan::Revision& revision) {
-  const std::string statement = fmt::format("from . import {}", tree::kPreloadModule);
-  revision.put_text(wheel, fmt::format("{}{}.py", package, tree::kPreloadModule), module);
-  const std::string source = source_of(*wheel.find(package + "__init__.py"));
-  if (has(source, statement)) return;
-  revision.put_text(wheel, package + "__init__.py", python::with_first_statement(source, statement));
-  // Python may take compiled code without a look at its source.
-  for (const tree::FilePtr& file : wheel.files()) {
-    if (file->name().starts_with(package + "__pycache__/__init__.")) revision.dropped.push_back(file->name());
+  for (const std::string& package : packages.compiled) {
+    const Finding finding = warning(
+        Rule::preload, fmt::format("`{}__init__.py` is compiled, so importing that package preloads nothing", package));
+    findings.push_back(options.preload ? refuse_unless_forced(finding, options) : finding);
   }
+  return packages.served;
 }
 
 }  // namespace
 
 plan::Revision add_preloader(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
                              const tree::Preloader& earlier, const std::string& directory,
-                             const resolve::Outside& outside) {
+                             const resolve::Outside& outside, const Options& options) {
   std::set<std::string> loaded_earlier;
   for (const Strings& places : earlier.libraries) loaded_earlier.insert(base_name(places.front()));
 
@@ -179,9 +123,9 @@ plan::Revision add_preloader(const tree::Tree& wheel, const Closure& closure, co
       libraries.push_back(places);
   }
 
-  const std::string module = module_text(libraries);
-  const Strings packages = packages_to_serve(wheel, revision.findings);
-  for (const std::string& package : packages) install_module(wheel, package, module, revision);
+  const std::string module = fmt::format("{}{}{}", kModuleHead, python_rows(libraries), kModuleTail);
+  const Strings packages = packages_to_serve(wheel, options, revision.findings);
+  for (const std::string& package : packages) install_module(wheel, package, tree::kPreloadModule, module, revision);
   for (const std::string& name : earlier.modules) {
     if (wheel.find(name) && !contains(packages, directory_of(name) + "/")) revision.put_text(wheel, name, module);
   }

@@ -48,9 +48,11 @@ class Relinker {
     for (const Reference& reference : file_.references) follow(reference);
     std::vector<Reference> wanted = file_.references;
     if (file_.is_own() && wheel::in_site_packages(origin_)) reach_included(wanted);
-    // Once it uses one linked vendor library, it may dlopen any other.
-    if (std::ranges::any_of(wanted, [&](const Reference& it) { return contains(linked_vendors, it.target); }))
+    // Once it uses one linked vendor library, or calls dlopen, it may open any other.
+    if ((may_dlopen(file_) && wheel::in_site_packages(origin_)) ||
+        std::ranges::any_of(wanted, [&](const Reference& it) { return contains(linked_vendors, it.target); }))
       extend(targets_, linked_vendors);
+    extend(targets_, wheel::in_site_packages(origin_) ? file_.opens : std::vector<ComponentId>{});
     if (!file_.vendor) add_pins(wanted);
     for (const ComponentId chosen : file_.chosen) {
       if (closure_[chosen].is_variant) targets_.push_back(chosen);
@@ -132,6 +134,15 @@ class Relinker {
     return entries;
   }
 
+  [[nodiscard]] Strings directories_for_dlopen() const {
+    Strings directories;
+    if (settings_.unlisted.empty() || !may_dlopen(file_) || !wheel::in_site_packages(origin_)) return directories;
+    for (const ExternalWheels::Unlisted& library : settings_.unlisted) {
+      for (const std::string& directory : library.directories) add_once(directories, directory);
+    }
+    return directories;
+  }
+
   [[nodiscard]] Strings path_entries() const {
     Strings entries = kept_entries();
     Strings directories;
@@ -149,6 +160,11 @@ class Relinker {
       const auto bundle = entries.begin() + (std::ranges::find(directories, settings_.directory) - directories.begin());
       std::rotate(entries.begin(), bundle, std::next(bundle));
     }
+    for (const std::string& directory : directories_for_dlopen()) {
+      if (!contains(directories, directory)) entries.push_back(entry_for(directory));
+    }
+    // They come last, so that the machine's copy of a library never wins over a wheel's.
+    for (const std::string& entry : file_.kept_paths) add_once(entries, entry);
     return entries;
   }
 
@@ -160,14 +176,17 @@ class Relinker {
     const auto may_inherit = [&](ComponentId it) {
       return !closure_[it].is_own() || closure_[it].vendor || closure_[it].is_variant;
     };
-    const bool inheritance_matters =
-        std::ranges::any_of(targets_, may_inherit) || std::ranges::any_of(file_.references, &Reference::varies);
-    if (entries == before && !inheritance_matters) return;
+    const bool inheritance_matters = std::ranges::any_of(targets_, may_inherit) ||
+                                     std::ranges::any_of(file_.references, &Reference::varies) ||
+                                     !directories_for_dlopen().empty();
+    if (std::ranges::is_permutation(entries, before) && !inheritance_matters) return;
 
-    std::erase_if(before, resolve::is_origin_relative);
+    std::erase_if(before,
+                  [&](const std::string& it) { return resolve::is_origin_relative(it) || contains(entries, it); });
     if (!before.empty() && file_.is_own())
       add_once(findings, warning(Rule::rpath,
-                                 "dropped from search paths, as they do not travel with the wheel: " + listed(before)));
+                                 "dropped from search paths, as they do not travel with the wheel: " + listed(before),
+                                 "`--add-rpath DIR` keeps one that users will have"));
     linkage.rpath.reset();
     linkage.runpath.reset();
     if (entries.empty()) return;
@@ -190,6 +209,11 @@ std::string name_for_edits(const Component& component, const RelinkSettings& set
 }
 
 }  // namespace
+
+bool may_dlopen(const Component& component) {
+  return component.is_own() && !component.vendor &&
+         std::ranges::count(component.library->facts().imports, "dlopen", &elf::Import::name) != 0;
+}
 
 std::string origin_entry(const std::string& from, const std::string& to) {
   const std::string relative = relative_path(from, to);

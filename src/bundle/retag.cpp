@@ -65,56 +65,24 @@ void note_widening(const Strings& claimed, const policy::Policy& best, Findings&
       fmt::format("`--plat {} --only-plat` keeps to the claim", oldest_claim)));
 }
 
-}  // namespace
-
-plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const std::optional<policy::Policy>& target,
-                     const Options& options) {
-  const bool check_isa = !options.disable_isa_check;
-  if (target) {
-    const std::vector<resolve::Breach> broken = resolve::breaches(graph, *target, check_isa);
-    if (!broken.empty()) throw out_of_reach(target->tag, broken, options.wrong_target);
-  }
-  const wheel::Package& package = wheel.package();
-  plan::Revision revision{.findings = review_file_name(package)};
+/// Installers go by the file's name, so its Python and ABI tags outrank WHEEL's. Not every name with dashes has tags.
+wheel::FileName name_to_keep(const wheel::Package& package) {
   wheel::FileName name = package.proper_name();
-  wheel::Headers headers = package.wheel;
-  if (name.build != headers.get("Build")) headers.set("Build", {name.build});
-
-  // A claim may stand in WHEEL, or only in the name of a file that someone renamed.
-  const Strings claimed = package.platforms();
-  std::set<std::string> tags(name.platforms.begin(), name.platforms.end());
-  if (!options.no_update_tags) {
-    Strings wanted{options.plat};
-    extend(wanted, claimed);
-    const resolve::Verdict verdict = resolve::judge_tag(graph, wanted, check_isa);
-    tags = earned_tags(graph, verdict, target, options);
-    if (verdict.best && options.plat == "auto") note_widening(claimed, *verdict.best, revision.findings);
-  }
-  for (const std::string& tag : claimed) {
-    if (tags.contains(tag) || tag == "linux_" + graph.platform().arch) continue;
-    const std::optional<policy::Policy> claim = policy::policy_for(tag);
-    if (options.no_update_tags) {
-      revision.findings.push_back(
-          warning(Rule::tag, fmt::format("dropped the tag `{}`, which only the file's name had", tag)));
-    } else if (claim && still_holds(*claim, wheel, graph, check_isa)) {
-      tags.insert(tag);
-    } else {
-      revision.findings.push_back(
-          warning(Rule::tag, fmt::format("dropped the tag `{}`, which is not true of it", tag)));
-    }
-  }
-  if (const Strings platforms(tags.begin(), tags.end()); platforms != name.platforms) {
-    name.platforms = platforms;
-    headers.set("Tag", name.tags());
-  }
-  revision.put_text(wheel, package.member("WHEEL"), headers.text());
-  return revision;
+  const wheel::FileName given = package.claimed_name();
+  if (!std::ranges::all_of(given.pythons, [](const std::string& it) { return matches("[a-z][a-z]*[0-9]", it); }))
+    return name;
+  name.pythons = given.pythons;
+  name.abis = given.abis;
+  std::ranges::sort(name.pythons);
+  std::ranges::sort(name.abis);
+  return name;
 }
 
+/// The output is named after the wheel's metadata. This tells what the input's name says and that one will not.
 Findings review_file_name(const wheel::Package& package) {
   std::optional<wheel::FileName> given = wheel::FileName::parse(base_name(package.path));
   if (!given) return {};
-  const wheel::FileName proper = package.proper_name();
+  const wheel::FileName proper = name_to_keep(package);
   Findings findings;
   const auto differs = [&](std::string_view what, const std::string& was, const std::string& is,
                            std::string_view hint) {
@@ -134,8 +102,66 @@ Findings review_file_name(const wheel::Package& package) {
     differs("tags", join(given->pythons, ".") + "-" + join(given->abis, "."),
             join(proper.pythons, ".") + "-" + join(proper.abis, "."), "`wheel tags` changes both");
   }
+  if (proper.tags() != package.proper_name().tags()) {
+    findings.push_back(
+        note(Rule::tag, fmt::format("WHEEL now has the tags `{}-{}` of the file's name, which installers go by",
+                                    join(proper.pythons, "."), join(proper.abis, "."))));
+  }
   if (given->variant != proper.variant) differs("label", given->variant, "", "");
   return findings;
+}
+
+}  // namespace
+
+plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const std::optional<policy::Policy>& target,
+                     const Options& options) {
+  const bool check_isa = !options.disable_isa_check;
+  if (target) {
+    const std::vector<resolve::Breach> broken = resolve::breaches(graph, *target, check_isa);
+    if (!broken.empty()) throw out_of_reach(target->tag, broken, options.wrong_target);
+  }
+  const wheel::Package& package = wheel.package();
+  plan::Revision revision{.findings = review_file_name(package)};
+  wheel::FileName name = name_to_keep(package);
+  wheel::Headers headers = package.wheel;
+  if (name.build != headers.get("Build")) headers.set("Build", {name.build});
+
+  // A claim may stand in WHEEL, or only in the name of a file that someone renamed.
+  const Strings claimed = package.platforms();
+  std::set<std::string> tags(name.platforms.begin(), name.platforms.end());
+  if (!options.no_update_tags) {
+    Strings wanted{options.plat};
+    extend(wanted, claimed);
+    const resolve::Verdict verdict = resolve::judge_tag(graph, wanted, check_isa);
+    tags = earned_tags(graph, verdict, target, options);
+    if (verdict.best && options.plat == "auto") note_widening(claimed, *verdict.best, revision.findings);
+  }
+  for (const std::string& tag : claimed) {
+    if (tags.contains(tag) || tag == "linux_" + graph.platform().arch) continue;
+    const std::optional<policy::Policy> claim = policy::policy_for(tag);
+    if (claim && still_holds(*claim, wheel, graph, check_isa)) {
+      tags.insert(tag);
+    } else {
+      revision.findings.push_back(
+          warning(Rule::tag, fmt::format("dropped the tag `{}`, which is not true of it", tag)));
+    }
+  }
+  name.platforms.assign(tags.begin(), tags.end());
+  if (name.tags() != package.proper_name().tags()) headers.set("Tag", name.tags());
+  revision.put_text(wheel, package.member("WHEEL"), headers.text());
+  return revision;
+}
+
+plan::Revision retag_pure(const tree::Tree& wheel) {
+  const wheel::Package& package = wheel.package();
+  plan::Revision revision{.findings = review_file_name(package)};
+  wheel::FileName name = name_to_keep(package);
+  if (contains(package.claimed_name().platforms, "any")) name.platforms = {"any"};
+  if (name.tags() == package.proper_name().tags()) return revision;
+  wheel::Headers headers = package.wheel;
+  headers.set("Tag", name.tags());
+  revision.put_text(wheel, package.member("WHEEL"), headers.text());
+  return revision;
 }
 
 }  // namespace wheelfix::bundle

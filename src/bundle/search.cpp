@@ -1,5 +1,7 @@
 #include "wheelfix/bundle/search.hpp"
 
+#include "wheelfix/bundle/refusals.hpp"
+
 namespace wheelfix::bundle {
 namespace {
 
@@ -32,26 +34,36 @@ resolve::LibraryPtr root_that_needs(const Strings& names) {
                                                              resolve::stand_in("--include", {.needed = names})});
 }
 
-/// The libraries that `--include` names and that can be found.
-Strings names_to_include(const Strings& include, Classifier& classifier, Findings& findings) {
+/// Why a library that `--include` names stays outside all the same, or "".
+std::string why_not_included(const resolve::Answer& answer) {
+  if (answer.kind == DependencyKind::driver) return "a driver library must be the machine's own";
+  if (answer.reason.kind != resolve::Reason::Kind::excluded) return "";
+  return fmt::format("`--exclude {}` leaves it out", answer.reason.detail);
+}
+
+/// The libraries that `include` names. Refuses a name of the user's that brings none.
+Strings names_to_include(const Strings& include, Classifier& classifier, const Options& options, Findings& findings) {
   const resolve::LibraryPtr root = root_that_needs({});
   const resolve::SearchPath path = classifier.environment_path();
   Strings found;
   for (const std::string& pattern : include) {
     bool any = false;
+    std::string obstacle;
     for (const std::string& name : is_glob(pattern) ? classifier.names_matching(pattern) : Strings{pattern}) {
-      const DependencyKind kind = classifier.find({*root, *root, name, Need::needed, path}).kind;
-      if (kind == DependencyKind::missing) continue;
-      if (kind == DependencyKind::driver)
-        findings.push_back(warning(
-            Rule::driver, fmt::format("`--include {}` is ignored: a driver library must be the machine's own", name)));
+      const resolve::Answer answer = classifier.find({*root, *root, name, Need::needed, path});
+      if (answer.kind == DependencyKind::missing) continue;
       add_once(found, name);
-      any = true;
+      obstacle = why_not_included(answer);
+      any = any || obstacle.empty();
     }
-    if (!any)
-      findings.push_back(warning(Rule::unmatched,
-                                 fmt::format("`--include {}` matches nothing that can be found", pattern),
-                                 "add `--from DIR`"));
+    if (any || !contains(options.include, pattern)) continue;
+    const Strings near = near_misses(replace_all(pattern, "*", ""), classifier.names_matching("*.so*"));
+    const Finding finding =
+        obstacle.empty()
+            ? warning(Rule::unmatched, fmt::format("`--include {}` matches nothing that can be found", pattern),
+                      near.empty() ? "add `--from DIR`" : fmt::format("did you mean {}?", listed(near)))
+            : warning(Rule::unmatched, fmt::format("`--include {}` brings nothing: {}", pattern, obstacle));
+    findings.push_back(refuse_unless_missing_ok(finding, options));
   }
   return found;
 }
@@ -82,9 +94,9 @@ bool review(const resolve::Graph& graph, Classifier& classifier, const gpu::Cata
 }  // namespace
 
 Found find_libraries(const resolve::Installation& wheel, const resolve::Outside& outside, const Strings& include,
-                     Classifier& classifier) {
+                     Classifier& classifier, const Options& options) {
   Found found{resolve::Graph(), nullptr, {}};
-  found.includer = root_that_needs(names_to_include(include, classifier, found.findings));
+  found.includer = root_that_needs(names_to_include(include, classifier, options, found.findings));
   do {
     resolve::Loader loader(outside.platform, outside.catalogue, classifier);
     loader.load_roots(wheel.own());

@@ -19,11 +19,15 @@ plan::Plan make_plan(Session& session, const tree::Tree& wheel, zip::ArchiveDraf
   plan::Context context = session.context();
   if (!options.dry_run && !options.level)
     context.expect_copy = [&](const tree::Listing& member) { write::draft_copy(draft, member, steps); };
+  bundle::Options asked = options.bundle;
+  asked.force = options.edits.force;
+  asked.missing_ok = options.edits.missing_ok;
   if (wheel.has_elf() || !options.allow_pure || !wheel.package().foreign_kind().empty())
-    return bundle::plan_bundle(wheel, steps, options.bundle, context);
+    return bundle::plan_bundle(wheel, steps, asked, context);
   // One command serves all of a project's wheels, so the pure ones take only the edits that suit them.
   for (plan::Edits& step : steps) step = step.for_pure_wheel();
-  return plan::plan_edit(wheel, steps, context).revised({.findings = bundle::review_file_name(wheel.package())});
+  const plan::Plan edited = plan::plan_edit(wheel, steps, context);
+  return edited.revised(bundle::retag_pure(edited.result()));
 }
 
 Outcome bundle_wheel(Session& session, const std::string& path, const write::Settings& settings, Outputs& outputs) {

@@ -1,9 +1,38 @@
 #include "wheelfix/cli/session.hpp"
 
+#include <filesystem>
+
+#include "wheelfix/wheel/names.hpp"
 #include "wheelfix/write/write.hpp"
 #include "wheelfix/zip/deflate.hpp"
 
 namespace wheelfix::cli {
+namespace {
+
+/// Whether `result` may have been made from `built`. Bundling changes the platform, and may add a local version.
+bool may_come_from(const std::string& result, const wheel::FileName& built) {
+  const std::optional<wheel::FileName> name = wheel::FileName::parse(base_name(result));
+  const auto public_part = [](const std::string& version) { return version.substr(0, version.find('+')); };
+  return name && wheel::normalise(name->name) == wheel::normalise(built.name) &&
+         wheel::same_version(public_part(name->version), public_part(built.version));
+}
+
+/// The wheels in `dist/` that would go unseen if those of `directory` were taken.
+Strings passed_over(const std::string& directory, const Strings& taken) {
+  Strings built = directory == "dist" ? Strings{} : expand_glob("dist/*.whl");
+  std::erase_if(built, [&](const std::string& path) {
+    const std::optional<wheel::FileName> name = wheel::FileName::parse(base_name(path));
+    const bool has_results = directory == "wheelhouse";
+    if (has_results && (!name || contains(name->platforms, "any"))) return true;
+    return std::ranges::any_of(taken, [&](const std::string& it) {
+      std::error_code ignored;
+      return has_results ? may_come_from(it, *name) : std::filesystem::equivalent(it, path, ignored);
+    });
+  });
+  return built;
+}
+
+}  // namespace
 
 Session::Session(const Options& given, Console& terminal)
     : options(given),
@@ -24,6 +53,10 @@ Strings Session::inputs(const Strings& directories) const {
     patterns.push_back(directory + "/*.whl");
     Strings found = expand_glob(patterns.back());
     if (found.empty()) continue;
+    if (const Strings others = passed_over(directory, found); !others.empty()) {
+      throw misused("no wheel was named, and taking {} would pass over {}", listed(found), listed(others))
+          .with_hint(fmt::format("name the wheels: `dist/*.whl` or `{}`", patterns.back()));
+    }
     console.summary(fmt::format("taking {}", listed(found)));
     return found;
   }

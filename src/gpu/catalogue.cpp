@@ -16,12 +16,12 @@ void require(const toml::table& table, std::initializer_list<std::string_view> k
 
 VendorLibrary read_library(const toml::table& table) {
   require_known_keys(table, {"names", "product", "redistributable", "symbols", "companions", "optional-companions",
-                             "plugins", "data"});
+                             "plugins", "data", "needs-data-if"});
   require(table, {"names"});
-  VendorLibrary library{toml_strings(table, "names"),        toml_string(table, "product"),
-                        toml_flag(table, "redistributable"), toml_strings(table, "symbols"),
-                        toml_strings(table, "companions"),   toml_strings(table, "optional-companions"),
-                        toml_strings(table, "plugins"),      toml_strings(table, "data")};
+  VendorLibrary library{
+      toml_strings(table, "names"),   toml_string(table, "product"),     toml_flag(table, "redistributable"),
+      toml_strings(table, "symbols"), toml_strings(table, "companions"), toml_strings(table, "optional-companions"),
+      toml_strings(table, "plugins"), toml_strings(table, "data"),       toml_string(table, "needs-data-if")};
   if (library.product.empty() && !library.names.empty())
     library.product = library.names[0].substr(0, library.names[0].find_first_of(".*"));
   return library;
@@ -67,10 +67,11 @@ Group read_group(const toml::table& table) {
 }
 
 Caution read_caution(const toml::table& table) {
-  require_known_keys(table, {"names", "holds", "section", "requires", "warning", "hint"});
+  require_known_keys(table, {"names", "holds", "section", "requires", "warning", "hint", "refuse"});
   require(table, {"names", "warning"});
   return {toml_strings(table, "names"),    toml_strings(table, "holds"),  toml_string(table, "section"),
-          toml_strings(table, "requires"), toml_string(table, "warning"), toml_string(table, "hint")};
+          toml_strings(table, "requires"), toml_string(table, "warning"), toml_string(table, "hint"),
+          toml_flag(table, "refuse")};
 }
 
 const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const std::string& name) {
@@ -99,10 +100,14 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
     throw misused("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
         .with_hint("upgrade wheelfix");
   }
-  require_known_keys(
-      file, {"version", "drivers", "host", "loader-only", "library", "distribution", "group", "caution", "symbols"});
+  require_known_keys(file, {"version", "drivers", "host", "loader-only", "library", "distribution", "group", "caution",
+                            "symbols", "licensors", "licence-files"});
   Layer layer{toml_strings(file, "drivers"), toml_strings(file, "host"), {}};
-  for (const toml::table* table : toml_tables(file, "library")) layer.libraries.push_back(read_library(*table));
+  for (const toml::table* table : toml_tables(file, "library")) {
+    VendorLibrary& library = layer.libraries.emplace_back(read_library(*table));
+    library.licensors = toml_strings(file, "licensors");
+    library.licence_files = toml_strings(file, "licence-files");
+  }
   layers_.insert(layers_.begin(), std::move(layer));
   extend(loader_only_, toml_strings(file, "loader-only"));
   for (const toml::table* table : toml_tables(file, "caution")) cautions_.push_back(read_caution(*table));

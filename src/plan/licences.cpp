@@ -35,9 +35,11 @@ class Licences {
     const std::string name = origin.package.empty() ? gpu::unhashed(base_name(member)) : origin.package;
     provenance::SbomEntry entry{member, name, origin.version, origin.purl};
     Strings texts;
-    for (const auto& [path, content] : origin.licences) {
-      const std::string text = put(directory_for(entry) + path, content);
-      if (ours_.contains(text)) add_once(texts, text);
+    for (const auto& [path, found] : origin.licences.texts) {
+      const std::string text = put(directory_for(entry) + path, found.content);
+      if (!ours_.contains(text)) continue;
+      add_once(texts, text);
+      sources_[directory_for(entry)].emplace(text, found.source);
     }
     entry.licences = texts;
     entries_.push_back(entry);
@@ -48,6 +50,7 @@ class Licences {
       if (!wanted_.contains(name)) revision_.dropped.push_back(name);
     }
     declare();
+    list_what_came_along();
     const std::string sbom = wheel_.package().member(provenance::kSbomMember);
     if (entries_.empty()) {
       revision_.dropped.push_back(sbom);
@@ -96,6 +99,20 @@ class Licences {
     }
   }
 
+  void list_what_came_along() {
+    for (const auto& [directory, texts] : sources_) {
+      Strings members;
+      Strings sources;
+      for (const auto& [member, source] : texts) {
+        members.push_back(member);
+        sources.push_back(source);
+      }
+      revision_.findings.push_back(
+          note(Rule::licence, fmt::format("copied into `{}`: {}", directory, listed(sources, sources.size())))
+              .about(members));
+    }
+  }
+
   /// Before metadata 2.4 there is no such field, and PyPI refuses a wheel that has it.
   void declare() {
     wheel::Headers metadata = wheel_.package().metadata;
@@ -121,8 +138,41 @@ class Licences {
   std::set<std::string> ours_;    ///< the texts that this run or an earlier one added
   std::set<std::string> wanted_;  ///< the texts of libraries that are in the wheel
   std::map<std::string, Bytes> hashes_;
+  std::map<std::string, std::map<std::string, std::string>> sources_;  ///< by directory and member
   Revision revision_;
 };
+
+/// Tells of every library whose licence is absent or incomplete.
+Findings find_gaps(const std::vector<BundledLibrary>& bundled, const std::vector<provenance::Provenance>& origins,
+                   const gpu::Catalogue& catalogue) {
+  Findings findings;
+  Strings of_others;
+  Strings unowned;  // mostly the project's own
+  for (std::size_t i = 0; i < bundled.size(); ++i) {
+    const std::string name = gpu::unhashed(base_name(bundled[i].member));
+    const provenance::LicenceTexts& licences = origins[i].licences;
+    if (!licences.missing.empty()) {
+      findings.push_back(warning(Rule::licence,
+                                 fmt::format("found no licence text for `{}` at {}", name,
+                                             listed(licences.missing, licences.missing.size())),
+                                 "install its package with the documentation, or put the text in the wheel yourself")
+                             .about({name}));
+    } else if (licences.texts.empty()) {
+      (origins[i].package.empty() && catalogue.vendor(name) == nullptr ? unowned : of_others).push_back(name);
+    }
+  }
+  if (!of_others.empty()) {
+    findings.push_back(warning(Rule::licence, "found no licence text for " + listed(of_others, of_others.size()),
+                               "put the text in the wheel yourself, or a vendor's in its toolkit's root")
+                           .about(of_others));
+  }
+  if (!unowned.empty()) {
+    findings.push_back(note(Rule::licence, fmt::format("found no licence text for {}, which no package owns",
+                                                       listed(unowned, unowned.size())))
+                           .about(unowned));
+  }
+  return findings;
+}
 
 }  // namespace
 
@@ -134,23 +184,19 @@ Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibra
   std::vector<resolve::LibraryPtr> sources;
   for (const BundledLibrary& library : bundled) sources.push_back(library.source);
   const std::vector<provenance::Provenance> origins = provenance::find_provenance(sources, catalogue);
-  Strings unlicensed;
   Strings unlisted;
   for (std::size_t i = 0; i < bundled.size(); ++i) {
     licences.add(bundled[i].member, origins[i]);
     const std::string name = base_name(bundled[i].member);
     const gpu::VendorLibrary* vendor = catalogue.vendor(name);
-    if (vendor != nullptr && origins[i].licences.empty()) unlicensed.push_back(name);
     if (vendor != nullptr && !vendor->redistributable) unlisted.push_back(name);
   }
 
   Revision revision = std::move(licences).finish();
-  if (!unlicensed.empty()) {
-    revision.findings.push_back(warning(Rule::licence, "found no licence text for " + listed(unlicensed),
-                                        "put the vendor's licence in the toolkit's root, or in the wheel yourself"));
-  }
+  extend(revision.findings, find_gaps(bundled, origins, catalogue));
   if (!unlisted.empty()) {
-    revision.findings.push_back(warning(Rule::licence, "not listed as redistributable: " + listed(unlisted),
+    revision.findings.push_back(warning(Rule::licence,
+                                        "not listed as redistributable: " + listed(unlisted, unlisted.size()),
                                         "read the vendor's licence before you publish, or `--exclude` them"));
   }
   return revision;

@@ -7,6 +7,7 @@
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/limits.hpp"
+#include "wheelfix/provenance/licence_texts.hpp"
 
 namespace wheelfix::provenance {
 namespace {
@@ -23,6 +24,9 @@ class Header {
     kEpoch = 1003,
     kArch = 1022,
     kFileFlags = 1037,
+    kSource = 1044,
+    kProvides = 1047,
+    kRequires = 1049,
     kDirectoryIndexes = 1116,
     kBaseNames = 1117,
     kDirectories = 1118,
@@ -112,17 +116,50 @@ void read_berkeley_db(const std::string& path, const Visit& visit) {
   }
 }
 
-SystemPackage describe(const Header& header, const Strings& files, const std::string& root) {
+/// What a package has to do with licences.
+struct Licensing {
+  std::string source;  ///< the source package that it was built from
+  Strings provides;
+  Strings requirements;
+  Strings files{};
+};
+
+Licensing licensing_of(const Header& header, const Strings& files) {
+  constexpr std::uint64_t kDocumentFlag = 1U << 1U;  // older packages list their licence as one
   constexpr std::uint64_t kLicenceFlag = 1U << 7U;
+  Licensing licensing{header.text(Header::kSource), header.texts(Header::kProvides), header.texts(Header::kRequires)};
+  licensing.provides.push_back(header.text(Header::kName));
+  const std::vector<std::uint64_t> flags = header.numbers(Header::kFileFlags);
+  for (std::size_t i = 0; i < std::min(files.size(), flags.size()); ++i) {
+    if ((flags[i] & kLicenceFlag) != 0 || ((flags[i] & kDocumentFlag) != 0 && is_named_as_licence(files[i])))
+      licensing.files.push_back(files[i]);
+  }
+  return licensing;
+}
+
+/// A subpackage need not repeat the licence of a package from the same source that it requires, however indirectly.
+Strings licence_files_of(const Licensing& package, const std::vector<Licensing>& all) {
+  std::vector<const Licensing*> reached{&package};
+  Strings files = package.files;
+  for (std::size_t i = 0; i < reached.size() && package.files.empty() && !package.source.empty(); ++i) {
+    for (const Licensing& other : all) {
+      if (other.source != package.source || contains(reached, &other) ||
+          std::ranges::find_first_of(other.provides, reached[i]->requirements) == other.provides.end())
+        continue;
+      reached.push_back(&other);
+      for (const std::string& file : other.files) add_once(files, file);
+    }
+  }
+  return files;
+}
+
+SystemPackage describe(const Header& header, const std::string& root) {
   SystemPackage package{"rpm/" + system_id(root), header.text(Header::kName),
                         header.text(Header::kVersion) + "-" + header.text(Header::kRelease),
                         header.text(Header::kArch)};
   if (const auto epoch = header.numbers(Header::kEpoch); !epoch.empty() && epoch[0] != 0)
     package.epoch = std::to_string(epoch[0]);
-  const std::vector<std::uint64_t> flags = header.numbers(Header::kFileFlags);
-  for (std::size_t i = 0; i < std::min(files.size(), flags.size()); ++i) {
-    if ((flags[i] & kLicenceFlag) != 0) package.licence_files.push_back(root + files[i]);
-  }
+  package.root = root;
   return package;
 }
 
@@ -143,14 +180,19 @@ std::map<std::string, SystemPackage> find_in_rpm(const std::string& root, const 
   std::set<std::string> names;
   for (const std::string& path : paths) names.insert(base_name(path));
   std::map<std::string, SystemPackage> owners;
+  std::vector<Licensing> packages;
+  std::map<std::string, std::size_t> package_of;
   const Visit visit = [&](ByteView record) {
     const Header header(record);
     const Strings files = files_of(header);
     for (const std::string& file : files) {
       // A package may list a file under `/lib64`, which is a link to `/usr/lib64`.
       const std::string path = names.contains(base_name(file)) ? real_path(root + file) : "";
-      if (contains(paths, path)) owners.emplace(path, describe(header, files, root));
+      if (!contains(paths, path)) continue;
+      owners.emplace(path, describe(header, root));
+      package_of.emplace(path, packages.size());
     }
+    packages.push_back(licensing_of(header, files));
   };
   for (const std::string& directory : {root + "/usr/lib/sysimage/rpm", root + "/var/lib/rpm"}) {
     if (!owners.empty()) break;
@@ -160,6 +202,7 @@ std::map<std::string, SystemPackage> find_in_rpm(const std::string& root, const 
       read_berkeley_db(directory + "/Packages", visit);
     }
   }
+  for (auto& [path, owner] : owners) owner.licence_files = licence_files_of(packages[package_of.at(path)], packages);
   return owners;
 }
 

@@ -3,6 +3,7 @@
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/python/source.hpp"
+#include "wheelfix/tree/preloader.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::resolve {
@@ -31,7 +32,10 @@ Evidence::Evidence(const std::vector<Distribution>& distributions, const gpu::Ca
     : catalogue_(catalogue) {
   for (const Distribution& it : distributions) {
     if (it.package == nullptr) continue;
-    for (const tree::FilePtr& file : it.files) add(it.name, it.path_of(file->name()), file);
+    for (const tree::FilePtr& file : it.files) {
+      // A wheel is judged in one site-packages, where this module loads nothing.
+      if (it.tree.is_on_disk() || !has(file->name(), tree::kLinkModule)) add(it.name, it.path_of(file->name()), file);
+    }
   }
   // A namespace has packages in it, and is no sign of any one of them.
   std::map<std::string, unsigned> owners;

@@ -5,6 +5,7 @@
 
 namespace wheelfix::bundle {
 
-Findings advise(const Closure& closure, const resolve::Outside& outside, const Options& options);
+Findings advise(const Closure& closure, const resolve::Outside& outside, const Options& options,
+                const std::vector<ExternalWheels::Unlisted>& within_reach);
 
 }  // namespace wheelfix::bundle

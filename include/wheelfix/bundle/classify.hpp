@@ -20,7 +20,8 @@ class Classifier : public resolve::Finder {
   void expect(const Strings& names) override;
   [[nodiscard]] resolve::SearchPath environment_path() const override { return context_.host.environment_path(); }
 
-  /// The names under `--from` and the environment's search path that match a glob.
+  /// The names under `--from` and the environment's search path that match a glob; failing that, those in
+  /// the wheel and in what `--link` names.
   [[nodiscard]] Strings names_matching(const std::string& glob) const;
   /// Has a plugin left out from now on.
   void skip(const std::string& plugin) { skipped_.insert(plugin); }

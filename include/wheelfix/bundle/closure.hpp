@@ -33,9 +33,15 @@ struct Component {
   std::vector<Reference> references{};
   /// Of a root: the files that it loads and that have a namesake, which must not take their place.
   std::vector<ComponentId> chosen{};
+  Strings opened_as{};               ///< the names by which files seem to dlopen it, though it gets a hashed one
+  std::vector<ComponentId> opens{};  ///< those that it seems to open so
+  Strings kept_paths{};              ///< the entries of its search path that stay though they lead to no wheel
 
   [[nodiscard]] bool is_bundled() const {
     return kind == resolve::DependencyKind::vendor || kind == resolve::DependencyKind::other;
+  }
+  [[nodiscard]] bool keeps_name(const Options& options) const {
+    return vendor || !fixed_names.empty() || matches_any(options.keep_name, name);
   }
   [[nodiscard]] bool is_linked() const { return kind == resolve::DependencyKind::linked; }
   [[nodiscard]] bool is_own() const { return kind == resolve::DependencyKind::own; }
@@ -50,6 +56,8 @@ struct Closure {
   [[nodiscard]] std::size_t size() const { return components.size(); }
   /// The included ones, and then those of each component.
   [[nodiscard]] std::vector<const Reference*> all_references() const;
+  /// A component, and all that it leads to.
+  [[nodiscard]] std::vector<ComponentId> reached_from(ComponentId root) const;
 };
 
 /// The linked libraries that the wheel's files will list or open, with those that vendor libraries among them need.
@@ -57,6 +65,6 @@ std::vector<resolve::LibraryPtr> linked_libraries(const Closure& closure);
 
 /// Throws if a library or a required companion cannot be found.
 Closure find_closure(const resolve::Installation& wheel, const resolve::Outside& outside, const Strings& include,
-                     Classifier& classifier);
+                     Classifier& classifier, const Options& options);
 
 }  // namespace wheelfix::bundle

@@ -6,6 +6,7 @@
 namespace wheelfix::bundle {
 
 /// All of them, at the same place relative to each bundled copy. None is read until it is written.
-plan::Revision find_data_files(const Closure& closure, const Placement& placement, const gpu::Catalogue& catalogue);
+plan::Revision find_data_files(const Closure& closure, const Placement& placement, const gpu::Catalogue& catalogue,
+                               const Options& options);
 
 }  // namespace wheelfix::bundle

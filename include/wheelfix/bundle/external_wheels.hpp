@@ -1,4 +1,4 @@
-// Libraries that stay in other wheels: which wheel supplies each, and the requirement that brings it.
+// Libraries that stay in other wheels: which wheel supplies each, and which of its versions.
 #pragma once
 
 #include "wheelfix/bundle/options.hpp"
@@ -9,11 +9,29 @@ namespace wheelfix::bundle {
 
 class ExternalWheels {
  public:
+  /// A library that no file lists, of a linked distribution that the wheel requires.
+  struct Unlisted {
+    std::string name;
+    Strings directories;
+  };
+  /// The versions of a distribution that will do.
+  struct Versions {
+    std::string range{};
+    std::string decided_by{};  ///< the file of this machine that the range follows, if any
+  };
+
   ExternalWheels(const tree::Tree& wheel, const policy::Platform& platform, const Options& options,
                  const plan::Context& context);
 
   /// The linked library that serves this name, or null. torch's are linked unasked, unless the wheel holds them.
   [[nodiscard]] resolve::LibraryPtr find(const std::string& name, bool in_wheel) const;
+  /// The library that a `--link` wheel has under this name with a repair tool's hash in it, or null.
+  [[nodiscard]] resolve::LibraryPtr find_renamed(const std::string& name) const;
+  /// The names that match a glob, among the libraries that `--link` offers.
+  [[nodiscard]] Strings names_matching(const std::string& glob) const;
+  /// The main libraries of the required distributions that `--link` selects and that supply none of `linked`.
+  [[nodiscard]] std::vector<Unlisted> unlisted(const std::vector<resolve::LibraryPtr>& linked,
+                                               const wheel::Package& package) const;
   /// Whether `--link` left this library to the user's machine, as `nvidia` leaves TensorRT.
   [[nodiscard]] bool leaves_to_user(const std::string& name) const;
   /// Every directory in which a linked library may lie: some wheels have moved theirs.
@@ -28,16 +46,16 @@ class ExternalWheels {
   [[nodiscard]] std::vector<tree::Tree> trees_for(const std::vector<resolve::LibraryPtr>& libraries) const;
   /// The catalogue's entries for those of these libraries that are only promised.
   [[nodiscard]] resolve::Promises promises_for(const std::vector<resolve::LibraryPtr>& libraries) const;
-  /// Requires the distributions of these libraries, unless the wheel does already.
-  [[nodiscard]] plan::Revision require(const std::vector<resolve::LibraryPtr>& libraries,
-                                       const tree::Tree& wheel) const;
+  /// An empty range if that cannot be told.
+  [[nodiscard]] Versions versions_for(const resolve::Library& library) const;
 
  private:
   [[nodiscard]] std::optional<tree::Tree> open_target(const std::string& target) const;
   [[nodiscard]] resolve::LibraryPtr find_at_hand(const std::string& name) const;
   [[nodiscard]] unsigned cuda_major(const std::string& wanted) const;
-  [[nodiscard]] std::optional<wheel::Version> version_built_against(const resolve::Library& library) const;
-  [[nodiscard]] std::string versions_for(const resolve::Library& library, Findings& findings) const;
+  [[nodiscard]] bool is_selected(const gpu::Supplier& supplier) const;
+  [[nodiscard]] std::optional<std::pair<wheel::Version, std::string>> built_against(
+      const resolve::Library& library) const;
 
   const Options& options_;
   const plan::Context& context_;
@@ -56,5 +74,8 @@ class ExternalWheels {
   mutable std::map<std::string, resolve::LibraryPtr> stubs_;
   mutable std::map<const resolve::Library*, const gpu::Supplier*> promisers_;
 };
+
+/// A library's name without the hashes that repair tools put in it, of which there may be several.
+std::string without_hashes(std::string name);
 
 }  // namespace wheelfix::bundle

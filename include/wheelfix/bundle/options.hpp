@@ -21,6 +21,8 @@ struct Options {
   bool disable_isa_check = false;
   bool preload = false;
   bool may_patch = true;
+  bool force = false;
+  bool missing_ok = false;
   Failure wrong_target = Failure::refused;  ///< how a tag that is out of reach fails; auditwheel calls it wrong usage
   Strings preloaded;                        ///< libraries that Python loads first, and that stay where they are
   Strings ignore;                           ///< findings of the gate that do not stop a bundle

@@ -10,6 +10,6 @@ namespace wheelfix::bundle {
 /// and that are still to be had. `directory` is the location of the bundled ones.
 plan::Revision add_preloader(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
                              const tree::Preloader& earlier, const std::string& directory,
-                             const resolve::Outside& outside);
+                             const resolve::Outside& outside, const Options& options);
 
 }  // namespace wheelfix::bundle

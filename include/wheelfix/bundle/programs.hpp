@@ -12,6 +12,7 @@ struct MovedPrograms {
 };
 
 /// A program that looks beside its own file takes its siblings along. Refuses if it names one that cannot follow.
-MovedPrograms move_programs(const tree::Tree& wheel, const Closure& closure);
+MovedPrograms move_programs(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
+                            const Options& options);
 
 }  // namespace wheelfix::bundle

@@ -12,7 +12,7 @@ namespace wheelfix::bundle {
 plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const std::optional<policy::Policy>& target,
                      const Options& options);
 
-/// The output is named after the wheel's metadata. This tells what the input's name says and that one will not.
-Findings review_file_name(const wheel::Package& package);
+/// A wheel without native code keeps the tags of its file's name.
+plan::Revision retag_pure(const tree::Tree& wheel);
 
 }  // namespace wheelfix::bundle

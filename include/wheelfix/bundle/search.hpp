@@ -14,6 +14,6 @@ struct Found {
 
 /// Leaves out a plugin that could not load, and throws if anything else that is required is missing.
 Found find_libraries(const resolve::Installation& wheel, const resolve::Outside& outside, const Strings& include,
-                     Classifier& classifier);
+                     Classifier& classifier, const Options& options);
 
 }  // namespace wheelfix::bundle

@@ -21,6 +21,9 @@ struct VendorLibrary {
   Strings optional_companions;
   Strings plugins;
   Strings data;
+  std::string needs_data_if{};  ///< a file that holds this text cannot work without its data
+  Strings licensors{};          ///< a licence text that lies near the library is its own if it names one of these
+  Strings licence_files{};      ///< or if it has one of these names, which the vendor gives it
 };
 
 /// A wheel that supplies libraries.
@@ -63,6 +66,7 @@ struct Caution {
   Strings requirements;  ///< if any, only to a wheel that requires one of these, which has its own copy
   std::string warning;
   std::string hint;
+  bool refuse = false;  ///< the bundled copy is sure to fail
 };
 
 using CudaMajors = std::set<unsigned>;

@@ -1,9 +1,7 @@
 // Where a bundled library came from: the package that owns its file, and that package's licence texts.
 #pragma once
 
-#include <map>
-
-#include "wheelfix/gpu/catalogue.hpp"
+#include "wheelfix/provenance/licence_texts.hpp"
 #include "wheelfix/resolve/library.hpp"
 
 namespace wheelfix::provenance {
@@ -12,7 +10,7 @@ struct Provenance {
   std::string package{};
   std::string version{};
   std::string purl{};
-  std::map<std::string, Content> licences{};  ///< by their path among the package's licences
+  LicenceTexts licences{};
 };
 
 /// One for each library. It is empty if no package claims the file.

@@ -12,8 +12,9 @@ struct SystemPackage {
   std::string name;
   std::string version;
   std::string architecture{};
-  Strings licence_files{};
-  std::string epoch{};  ///< rpm's; dpkg has it in the version
+  Strings licence_files{};  ///< as the package lists them, without `root`
+  std::string epoch{};      ///< rpm's; dpkg has it in the version
+  std::string root{};       ///< the sysroot that it is installed in, or ""
 };
 
 /// The package that owns each of these real paths, where one does.

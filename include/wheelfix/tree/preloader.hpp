@@ -11,6 +11,8 @@
 namespace wheelfix::tree {
 
 constexpr std::string_view kPreloadModule = "_wheelfix_preload";
+/// It loads linked libraries only where search paths cannot lead to them, and so has no manifest.
+constexpr std::string_view kLinkModule = "_wheelfix_link";
 constexpr std::string_view kPreloadManifest = "wheelfix-preload.json";
 
 struct Preloader {

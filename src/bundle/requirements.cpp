@@ -1,0 +1,183 @@
+#include "wheelfix/bundle/requirements.hpp"
+
+#include <set>
+
+#include "wheelfix/bundle/extras.hpp"
+#include "wheelfix/bundle/refusals.hpp"
+#include "wheelfix/plan/requirements.hpp"
+
+namespace wheelfix::bundle {
+namespace {
+
+using resolve::LibraryPtr;
+using Extras = std::set<std::string>;
+
+/// Among the extras of a distribution, this stands for a plain installation.
+const std::string kAlways;
+
+class Requirer {
+ public:
+  Requirer(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
+           const resolve::Outside& outside, const Options& options)
+      : wheel_(wheel),
+        closure_(closure),
+        external_(external),
+        catalogue_(outside.catalogue),
+        options_(options),
+        metadata_(wheel.package().metadata) {
+    for (const wheel::Requirement& it : wheel.package().requirements(outside.platform.arch)) note_declared(it, kAlways);
+    for (const OptionalRequirement& it : optional_requirements(wheel.package(), outside.platform.arch))
+      note_declared(it.requirement, it.extra);
+  }
+
+  plan::Revision run() && {
+    const std::vector<LibraryPtr> libraries = linked_libraries(closure_);
+    for (const gpu::Supplier* it : external_.promises_for(libraries)) review_versions(*it);
+    // A hash changes with each release, so a library that has one speaks for its distribution.
+    std::map<std::string, LibraryPtr> wanted;
+    for (const LibraryPtr& library : libraries) {
+      LibraryPtr& first = wanted[library->distribution];
+      if (!first || is_renamed(*library)) first = library;
+    }
+    const std::map<std::string, Extras> needed_with = extras_that_need();
+    for (const auto& [name, library] : wanted) {
+      const auto extras = needed_with.find(name);
+      require(*library, extras == needed_with.end() ? Extras{kAlways} : extras->second);
+    }
+    if (!added_.empty()) {
+      revision_.findings.push_back(note(
+          Rule::requirement,
+          "`uv lock` reads only one wheel of a release, so give the other platforms' wheels these requirements too: " +
+              listed(added_, added_.size())));
+    }
+    revision_.put_text(wheel_, wheel_.package().member("METADATA"), metadata_.text());
+    return std::move(revision_);
+  }
+
+ private:
+  static bool is_renamed(const resolve::Library& library) {
+    return library.home && without_hashes(library.file_name()) != library.file_name();
+  }
+
+  void note_declared(const wheel::Requirement& requirement, const std::string& extra) {
+    declared_[requirement.name].insert(extra);
+    lines_.emplace(requirement.name, requirement);
+    for (const gpu::Supplier* it : resolve::supplied_by(requirement, catalogue_)) declared_[it->name].insert(extra);
+  }
+
+  [[nodiscard]] Extras declared_extras(const std::string& name) const {
+    const auto found = declared_.find(name);
+    return found == declared_.end() ? Extras{} : found->second;
+  }
+
+  /// When each distribution is needed. A file that needs an optional one is of no use without that one's extra, and so
+  /// whatever else it needs is optional too.
+  [[nodiscard]] std::map<std::string, Extras> extras_that_need() const {
+    std::map<std::string, Extras> needed_with;
+    if (std::ranges::all_of(declared_, [](const auto& it) { return it.second.contains(kAlways); })) return needed_with;
+    for (ComponentId root = 0; root < closure_.size(); ++root) {
+      if (!closure_[root].is_own()) continue;
+      std::set<std::string> names;
+      Extras extras;
+      for (const ComponentId id : closure_.reached_from(root)) {
+        if (!closure_[id].is_linked()) continue;
+        names.insert(closure_[id].library->distribution);
+        Extras own = declared_extras(closure_[id].library->distribution);
+        if (!own.contains(kAlways)) extras.merge(own);
+      }
+      if (extras.empty()) extras.insert(kAlways);
+      for (const std::string& name : names) needed_with[name].insert(extras.begin(), extras.end());
+    }
+    return needed_with;
+  }
+
+  /// Of several lines for one name, each is for other versions of Python or another extra, so one that fits is enough.
+  void review_versions(const gpu::Supplier& supplier) {
+    const auto [first, end] = lines_.equal_range(supplier.name);
+    const auto fits = [&](const auto& it) { return contains(resolve::supplied_by(it.second, catalogue_), &supplier); };
+    if (first != end && std::none_of(first, end, fits)) contradicts(first->second, supplier.versions);
+  }
+
+  void contradicts(const wheel::Requirement& requirement, const std::string& versions) {
+    const Finding finding = warning(
+        Rule::requirement,
+        fmt::format("it requires `{}{}`, but its libraries are those of `{}`", requirement.name, requirement.versions,
+                    versions),
+        fmt::format("correct the requirement, or have it replaced with `--remove-requires {}`", requirement.name));
+    revision_.findings.push_back(refuse_unless_forced(finding, options_));
+  }
+
+  void require(const resolve::Library& library, const Extras& needed_with) {
+    const std::string& name = library.distribution;
+    const Extras declared = declared_extras(name);
+    if (is_renamed(library)) return pin(library, declared.empty() ? needed_with : declared);
+    if (declared.empty()) return add_range(library, needed_with);
+    if (!declared.contains(kAlways)) {
+      tell(fmt::format("`{}` stays optional: the files that use it need the extra {}", name,
+                       listed({declared.begin(), declared.end()})));
+    } else if (library.home && !contains(options_.link, library.home->path())) {
+      tell(fmt::format("`{}` is linked, since the wheel requires `{}` and `{}` has it", library.file_name(), name,
+                       library.home->path()));
+    }
+  }
+
+  void add_range(const resolve::Library& library, const Extras& extras) {
+    const std::string& name = library.distribution;
+    const ExternalWheels::Versions versions = external_.versions_for(library);
+    add(name, versions.range, extras);
+    if (versions.range.empty()) {
+      revision_.findings.push_back(warning(
+          Rule::requirement,
+          fmt::format("cannot tell which version of {} it was built against, so the requirement has no bounds", name),
+          fmt::format("pass `--link` with that version's wheel, or `--add-requires '{}>=A,<B'`", name)));
+    } else if (!versions.decided_by.empty() && !contains(options_.link, versions.decided_by)) {
+      tell(fmt::format("`{}{}` follows this machine's `{}`", name, versions.range, versions.decided_by),
+           "a requirement in the project's own metadata is the same on every machine");
+    }
+  }
+
+  void pin(const resolve::Library& library, const Extras& extras) {
+    const std::string full = library.home ? library.home->package().metadata.get("Version") : "";
+    const std::string exactly = "==" + full.substr(0, full.find('+'));
+    const auto [first, end] = lines_.equal_range(library.distribution);
+    const std::optional<wheel::Version> version = wheel::Version::parse(full);
+    const auto fits = [&](const auto& it) { return !version || wheel::admits(it.second.versions, *version); };
+    if (first != end && std::none_of(first, end, fits)) return contradicts(first->second, exactly);
+    if (std::none_of(first, end, [&](const auto& it) { return it.second.versions == exactly; }))
+      add(library.distribution, exactly, extras);
+    tell(fmt::format("`{}` is linked, and only `{}{}` is sure to have that name", library.name, library.distribution,
+                     exactly));
+  }
+
+  void add(const std::string& name, const std::string& range, const Extras& extras) {
+    for (const std::string& extra : extras.contains(kAlways) ? Extras{kAlways} : extras) {
+      const std::string condition = extra.empty() ? "" : fmt::format(R"( and extra == "{}")", extra);
+      added_.push_back(fmt::format(R"({}{}; platform_system == "Linux"{})", wheel::normalise(name), range, condition));
+      plan::add_requirement(metadata_, added_.back(), revision_.findings);
+    }
+  }
+
+  void tell(const std::string& message, const std::string& hint = "") {
+    revision_.findings.push_back(note(Rule::requirement, message, hint));
+  }
+
+  const tree::Tree& wheel_;
+  const Closure& closure_;
+  const ExternalWheels& external_;
+  const gpu::Catalogue& catalogue_;
+  const Options& options_;
+  wheel::Headers metadata_;
+  std::map<std::string, Extras> declared_;  ///< the distributions that the wheel requires, and when
+  std::multimap<std::string, wheel::Requirement> lines_;
+  Strings added_;
+  plan::Revision revision_;
+};
+
+}  // namespace
+
+plan::Revision require_linked(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
+                              const resolve::Outside& outside, const Options& options) {
+  return Requirer(wheel, closure, external, outside, options).run();
+}
+
+}  // namespace wheelfix::bundle
