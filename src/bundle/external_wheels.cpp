@@ -315,4 +315,20 @@ ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& li
   return installed ? range(*installed) : Versions{};
 }
 
+std::string ExternalWheels::pinned_otherwise(const std::string& name, const std::string& range) const {
+  const std::optional<tree::Tree> installed = tree::find_installed(name, site_directories_);
+  const auto version = wheel::Version::parse(installed ? installed->package().metadata.get("Version") : "");
+  if (!version || wheel::admits(range, *version)) return "";
+  const auto pins_it = [&](const wheel::Requirement& it) {
+    if (!it.versions.starts_with("==")) return false;
+    if (it.name == name) return wheel::admits(it.versions, *version);
+    return std::ranges::count(resolve::supplied_by(it, context_.catalogue), name, &gpu::Supplier::name) != 0;
+  };
+  for (const wheel::Requirement& requirement : declared_) {
+    const std::optional<tree::Tree> other = tree::find_installed(requirement.name, site_directories_);
+    if (other && std::ranges::any_of(other->package().requirements(platform_.arch), pins_it)) return requirement.name;
+  }
+  return "";
+}
+
 }  // namespace wheelfix::bundle

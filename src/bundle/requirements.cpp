@@ -44,6 +44,10 @@ class Requirer {
       const auto extras = needed_with.find(name);
       require(*library, extras == needed_with.end() ? Extras{kAlways} : extras->second);
     }
+    for (const gpu::Supplier* it : external_.promises_for(libraries)) {
+      const std::string& index = catalogue_.group(it->group).index;
+      if (!index.empty()) tell(fmt::format("`{}` is not on PyPI: users must add {}", it->name, index));
+    }
     if (!added_.empty()) {
       revision_.findings.push_back(note(
           Rule::requirement,
@@ -125,6 +129,15 @@ class Requirer {
     const std::string& name = library.distribution;
     const ExternalWheels::Versions versions = external_.versions_for(library);
     add(name, versions.range, extras);
+    if (const std::string other = external_.pinned_otherwise(name, versions.range); !other.empty()) {
+      const Finding conflict = warning(
+          Rule::requirement,
+          fmt::format("`{}`, which it requires, pins `{}` to a version outside `{}`, so it could not be installed{}",
+                      other, name, versions.range,
+                      versions.decided_by.empty() ? "" : fmt::format("; the range follows `{}`", versions.decided_by)),
+          fmt::format("build against the libraries that `{}` brings, or give a range with `--add-requires`", other));
+      revision_.findings.push_back(refuse_unless_forced(conflict, options_));
+    }
     if (versions.range.empty()) {
       revision_.findings.push_back(warning(
           Rule::requirement,

@@ -54,7 +54,7 @@ Supplier read_dist_info(const toml::table& table) {
 
 Group read_group(const toml::table& table) {
   require_known_keys(table, {"name", "vendor-distributions", "vendor-programs", "shared-package", "metapackage",
-                             "finders", "leaves-to-host", "named-in-vain"});
+                             "finders", "leaves-to-host", "named-in-vain", "index"});
   require(table, {"name"});
   return {toml_string(table, "name"),
           toml_strings(table, "vendor-distributions"),
@@ -63,7 +63,8 @@ Group read_group(const toml::table& table) {
           toml_string(table, "metapackage"),
           toml_strings(table, "finders"),
           toml_strings(table, "leaves-to-host"),
-          toml_flag(table, "named-in-vain")};
+          toml_flag(table, "named-in-vain"),
+          toml_string(table, "index")};
 }
 
 Caution read_caution(const toml::table& table) {

@@ -34,8 +34,10 @@ std::vector<resolve::InstalledFile> files_gone(const Comparison& change) {
 }
 
 /// `bundle` goes on to supply what the loader wants, and writes the preloader anew.
-bool will_be_mended(const resolve::Naming& naming) {
-  return naming.how == How::needed || naming.how == How::companion || has(naming.by, tree::kPreloadModule);
+bool will_be_mended(const resolve::Naming& naming, const tree::Preloader& preloader) {
+  const auto is_it = [&](const Strings& places) { return contains(places, naming.file); };
+  return naming.how == How::needed || naming.how == How::companion || has(naming.by, tree::kPreloadModule) ||
+         (naming.how != How::import && std::ranges::any_of(preloader.libraries, is_it));
 }
 
 Finding harm_of(const resolve::Naming& naming, const Comparison& change) {
@@ -82,9 +84,10 @@ Findings find_broken_references(const Comparison& change) {
   const Context& context = change.context;
   Findings harms;
   std::set<std::string> told;
+  const tree::Preloader preloader = tree::read_preloader(change.input());
   for (const resolve::Naming& it :
        resolve::who_names(files_gone(change), change.after.installation, context.catalogue, context.workers)) {
-    if (change.purpose == Purpose::bundle && will_be_mended(it)) continue;
+    if (change.purpose == Purpose::bundle && will_be_mended(it, preloader)) continue;
     if (told.insert(it.file).second) harms.push_back(harm_of(it, change));
   }
   if (change.input().is_wheel()) add_lost_requirements(change, harms);

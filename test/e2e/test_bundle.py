@@ -89,16 +89,29 @@ def test_an_exclusion_covers_what_only_that_library_needs():
     assert bundled(bundle(pack({EXT: chain()}), "--exclude", "liba.so.*")) == []
 
 
-@pytest.mark.parametrize("flag", ["--exclude", "--include", "--keep-name"])
-def test_a_pattern_that_matches_nothing_warns(flag):
-    _, message = remarks(needing("liba.so.1"), flag, "liba.so")
-    assert re.search(f"warning.*`{flag} liba.so` matches nothing", message)
+def test_an_exclusion_that_matches_nothing_warns():
+    assert re.search(
+        "warning.*`--exclude liba.so` matches nothing", remarks(needing("liba.so.1"), "--exclude", "liba.so")[1]
+    )
+
+
+@pytest.mark.parametrize("name", ["liba.so", "libb*"])
+@pytest.mark.parametrize("flag", ["--include", "--keep-name"])
+def test_a_request_that_matches_nothing_is_refused(flag, name):
+    wheel = needing("liba.so.1")
+    assert f"`{flag} {name}` matches nothing" in refusal("bundle", "--from", "host", flag, name, wheel)
+    assert re.search("warning.*matches nothing", remarks(wheel, flag, name, "--missing-ok")[1])
+
+
+def test_what_is_both_included_and_excluded_is_refused():
+    flags = ("--from", "host", "--include", "liba.so.1", "--exclude", "liba*")
+    assert "`--exclude liba*` leaves it out" in refusal("bundle", *flags, needing("liba.so.1"))
 
 
 def test_include_serves_dlopen_by_name():
     lib("host/libplug.so.2", G_USES_H, lib("host/libb.so.1", GIVES_H))
     wheel = pack({EXT: lib("ext.so", opens("f", "libplug.so.2", "g"))})
-    assert re.search("hint.*libplug.so.2.*--include", remarks(wheel, "-w", "without")[1])
+    assert re.search("note.*libplug.so.2.*--include", remarks(wheel, "-w", "without")[1])
     assert "dlopen" not in remarks(wheel, "--include", "libplug*", "-w", "with")[1]
     assert call(shipped(wheel, "--include", "libplug.so.2") / EXT) == 42
 
@@ -117,8 +130,9 @@ def test_include_serves_dlopen_of_what_another_file_also_lists():
 
 def test_include_takes_a_host_or_platform_library_but_no_driver():
     wheel = needing("libmpi.so.40", "libz.so.1", "libcuda.so.1")
-    result, message = remarks(wheel, "--include", "libmpi.so.40", "--include", "libz.so.1", "--include", "libcuda.so.1")
-    assert [it.split("-")[0] for it in bundled(result)] == ["libmpi", "libz"] and "driver" in message
+    result, _ = remarks(wheel, "--include", "libmpi.so.40", "--include", "libz.so.1")
+    assert [it.split("-")[0] for it in bundled(result)] == ["libmpi", "libz"]
+    assert "driver" in refusal("bundle", "--from", "host", "--include", "libcuda.so.1", wheel)
 
 
 def test_keep_name():

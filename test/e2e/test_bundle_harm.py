@@ -20,13 +20,14 @@ from kit import (
     pack,
     python,
     refusal,
+    rpath,
     runpath,
     sh,
     sound,
     tool,
 )
 from pythons import environment
-from stock import needing, remarks, shipped
+from stock import G_USES_H, GIVES_H, bundled, holding, needing, opens, remarks, shipped
 
 SCRIPTS = "demo-1.0.data/scripts/"
 RUNS_SIBLING = """#include <string.h>
@@ -131,3 +132,59 @@ def test_shrinking_keeps_a_needed_directory_called_stubs():
 def test_no_library_goes_below_a_file():
     wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G)), "demo/lib": b"text"})
     assert re.search("`demo/lib` takes its place", refusal("bundle", "--from", "host", "--lib-dir", "demo/lib", wheel))
+
+
+@pytest.mark.parametrize(("name", "flags"), [("librccl.so.1", ["--exclude", "librccl*"]), ("libmpi.so.40", [])])
+@pytest.mark.parametrize("tag", [rpath, runpath])
+def test_the_path_to_a_library_that_stays_outside_stays(name, flags, tag):
+    outside, build = Path("opt/lib").resolve(), Path("host").resolve()
+    dep = lib(build / "libdep.so", "int d;")
+    wheel = pack({EXT: lib("ext.so", USES_G, lib(outside / name, GIVES_G), dep, tag(f"{build}:{outside}"))})
+    ext = shipped(wheel, *flags) / EXT
+    assert dynamic(ext, "RPATH") == [f"$ORIGIN/../demo.libs:{outside}"] and call(ext) == 42
+
+
+@pytest.mark.parametrize("holder", ["extension", "library"])
+def test_so_does_a_bundled_librarys_path_to_one(holder):
+    outside = Path("opt/lib").resolve()
+    path = {holder: [rpath(outside)]}
+    dep = lib("host/libdep.so", G_USES_H, lib(outside / "libout.so", GIVES_H), *path.get("library", []))
+    wheel = pack({EXT: lib("ext.so", USES_G, dep, *path.get("extension", []))})
+    assert call(shipped(wheel, "--exclude", "libout.so") / EXT) == 42
+
+
+@pytest.mark.parametrize("flag", ["--add-rpath", "--set-rpath"])
+def test_a_path_that_an_edit_adds_stays(flag):
+    plugins = lib("plugins/libplug.so", GIVES_G).parent.resolve()
+    ext = lib("ext.so", opens("f", "libplug.so", "g"), lib("host/libdep.so", "int d;"), rpath("/build"))
+    ext = shipped(pack({EXT: ext}), flag, plugins) / EXT
+    assert dynamic(ext, "RPATH") == [f"$ORIGIN/../demo.libs:{plugins}"] and call(ext) == 42
+
+
+@pytest.mark.parametrize("name", ["libdep.so", "libdep.so.1"])
+def test_a_renamed_library_answers_to_the_name_that_a_file_opens(name):
+    dep = lib("host/libdep.so.1", "static int n = 40; int g(void) { return ++n; }")
+    source = opens("again", name, "g") + "\nint g(void); int f(void) { g(); return again(); }"
+    assert call(shipped(pack({EXT: lib("ext.so", source, dep)})) / EXT) == 42
+
+
+def test_a_sanitizers_runtime_is_not_bundled():
+    wheel = pack({EXT: lib("ext.so", "int f(int* p) { return *p; }", "-fsanitize=address")})
+    assert "sanitizer" in refusal("bundle", wheel)
+    assert bundled(bundle(wheel, "--exclude", "libasan*", source=".")) == []
+
+
+def test_a_library_is_not_bundled_without_the_data_that_it_needs():
+    blas = lib("host/librocblas.so.4", GIVES_G + holding(b"TensileLibrary\0"))
+    wheel = pack({EXT: lib("ext.so", USES_G, blas)})
+    assert "reads `rocblas`" in refusal("bundle", "--from", "host", wheel)
+    assert re.search("warning.*reads `rocblas`", remarks(wheel, "--force")[1])
+
+
+@pytest.mark.parametrize(("command", "directory"), [("bundle", "."), ("check", "."), ("check", "wheelhouse")])
+def test_no_stray_wheel_is_taken_in_the_place_of_dist(command, directory):
+    files = {EXT: lib("ext.so", PLAIN)}
+    fresh, stale = pack(files, version="2.0"), pack(files)
+    os.renames(fresh, Path("dist", fresh))
+    os.renames(stale, Path(directory, stale))
+    assert f"pass over `dist/{fresh}`" in refusal(command, status=2)

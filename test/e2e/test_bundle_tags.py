@@ -5,7 +5,7 @@ import re
 
 import pytest
 from gate import NEEDS_GLIBC_2_25, fails
-from kit import EXT, PLAIN, cc, lib, pack, sh
+from kit import EXT, PLAIN, cc, lib, pack, sh, sound
 from pythons import cxx, environment
 from stock import remarks
 
@@ -51,7 +51,6 @@ def test_a_static_program_keeps_the_tags_of_both_libcs():
     ("name", "lost"),
     [
         ("demo-1.0+cu12-py3-none-linux_x86_64.whl", "1.0+cu12"),
-        ("demo-1.0-cp38-abi3-linux_x86_64.whl", "cp38-abi3"),
         ("other-1.0-py3-none-linux_x86_64.whl", "other"),
         ("demo-1.0-py3-none-linux_x86_64-patched.whl", "patched"),
         ("demo-1.0-py3-none-linux_x86_64.rhel_9_x86_64.whl", "rhel_9_x86_64"),
@@ -69,3 +68,17 @@ def test_a_claim_is_not_widened_in_silence():
     assert "claims more systems" in said and "manylinux_2_28_x86_64" in platforms(result)
     result, said = remarks(wheel, "--plat", "manylinux_2_28_x86_64", "--only-plat")
     assert "warning" not in said and result.name == wheel.name
+
+
+@pytest.mark.parametrize("flag", ["--only-plat", "--no-update-tags", "--allow-pure-python-wheel"])
+def test_the_pythons_of_the_files_name_outrank_those_of_wheel(flag):
+    files = {"demo/__init__.py": b""} if "pure" in flag else {EXT: lib("ext.so", PLAIN)}
+    wheel = pack(files, abi="cp36-cp36m").rename("demo-1.0-py3-none-linux_x86_64.whl")
+    result, _ = remarks(wheel, flag)
+    assert result.name.startswith("demo-1.0-py3-none-") and b"cp36" not in sound(result)["demo-1.0.dist-info/WHEEL"]
+    environment(result)
+
+
+def test_a_true_tag_of_the_files_name_stays_when_tags_are_left_alone():
+    wheel = pack({EXT: lib("ext.so", PLAIN)}).rename("demo-1.0-py3-none-manylinux_2_28_x86_64.whl")
+    assert "manylinux_2_28_x86_64" in platforms(remarks(wheel, "--no-update-tags")[0])

@@ -104,6 +104,6 @@ def test_loose_cubins_count_for_a_gpu():
 )
 def test_bundle_warns_of_what_does_not_survive_it(name, section, data, word):
     def said(source):
-        return remarks(pack({EXT: lib("ext.so", USES_G, lib(f"host/{name}", source))}), "--include", name)[1]
+        return remarks(pack({EXT: lib("ext.so", USES_G, lib(f"host/{name}", source))}), "--include", name, "--force")[1]
 
     assert word in said(GIVES_G + holding(data, section)) and word not in said(GIVES_G)

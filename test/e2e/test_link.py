@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,9 @@ from kit import (
     USES_G,
     bundle,
     call,
+    cc,
     dynamic,
+    errors,
     hide,
     install,
     lib,
@@ -23,10 +26,13 @@ from kit import (
     requirements,
     rpath,
     runpath,
+    sh,
     sound,
     tool,
 )
+from needs import needs
 from packaging.requirements import Requirement
+from pythons import environment, extension, site_of
 from stock import G_USES_H, GIVES_H, bundled, needing, opens, remarks, shipped
 
 
@@ -244,7 +250,165 @@ def test_preload_needs_a_package():
     assert "__init__.py" in refusal("bundle", "--from", "host", "--preload", needing("libdep.so"))
 
 
-def test_a_requirement_that_excludes_the_linked_release_is_warned_of():
+def test_a_requirement_that_excludes_the_linked_release_is_refused():
     ext = lib("ext.so", USES_G, lib("gone/libcudart.so.13", GIVES_G))
-    message = tool("bundle", "--link", "nvidia", pack({EXT: ext}, requires=["nvidia-cuda-runtime<13"])).stderr
-    assert "it requires `nvidia-cuda-runtime<13`" in message
+    command = ("bundle", "--link", "nvidia", pack({EXT: ext}, requires=["nvidia-cuda-runtime<13"]))
+    assert "it requires `nvidia-cuda-runtime<13`" in refusal(*command)
+    assert re.search("warning.*it requires", tool(*command, "--force").stderr)
+
+
+def toolkit(version):
+    real = lib(f"host/libcudart.so.{version}", GIVES_G, soname="libcudart.so.13")
+    Path("host/libcudart.so.13").symlink_to(real.name)
+    return lib("ext.so", USES_G, real)
+
+
+def test_the_report_names_the_file_that_gave_a_lower_bound():
+    result, said = remarks(pack({EXT: toolkit("13.2.86")}), "--link", "nvidia")
+    assert not required(result)["nvidia-cuda-runtime"].specifier.contains("13.1")
+    assert re.search("nvidia-cuda-runtime>=13.2.*host/libcudart.so.13.2.86", said)
+
+
+def test_a_lower_bound_that_a_requirements_pin_rules_out_is_refused():
+    wheel = pack({EXT: toolkit("13.2.86")}, requires=["frame"])
+    runtime = pack({}, name="nvidia_cuda_runtime", version="13.0.96")
+    site = install(runtime, pack({}, name="frame", requires=["nvidia-cuda-runtime==13.0.96"]))
+    said = refusal("bundle", "--link", "nvidia", "--from", "host", wheel, env={"PYTHONPATH": str(site)})
+    assert "`frame`, which it requires, pins `nvidia-cuda-runtime`" in said
+
+
+def test_wheels_that_are_not_on_pypi_are_told():
+    assert "`rocm-sdk-core` is not on PyPI" in remarks(needing("libamdhip64.so.7"), "--link", "rocm")[1]
+
+
+@pytest.mark.parametrize("optional", ["nvidia-cuda-runtime", "cuda-toolkit[cudart]==13.*"])
+def test_what_was_optional_stays_so(optional):
+    needing("libcudart.so.13", "libcublas.so.13")
+    always = lib("always.so", USES_G, lib("host/libcurand.so.10", GIVES_G))
+    wheel = pack({EXT: Path("ext.so"), "demo/always.so": always}, requires=[f'{optional}; extra == "gpu"'])
+    result = bundle(wheel, "--link", "nvidia")
+
+    def installed_with(extra):
+        return {it.name for it in map(Requirement, requirements(result)) if it.marker.evaluate({"extra": extra})}
+
+    assert installed_with("") == {"nvidia-curand"}
+    assert installed_with("gpu") == {"nvidia-curand", "nvidia-cublas", Requirement(optional).name}
+    assert bundle(result, "--link", "nvidia", out="again").read_bytes() == result.read_bytes()
+    tool("check", result)
+
+
+COMPOSES = """#include <dlfcn.h>
+#include <stdio.h>
+int f(void) {
+  char name[32];
+  sprintf(name, "lib%s.so.%d", "cudnn", 9);
+  void* library = dlopen(name, RTLD_NOW);
+  return library ? ((int (*)(void))dlsym(library, "g"))() : -1;
+}"""
+
+
+@pytest.mark.parametrize("marker", ["", '; extra == "cudnn"'])
+def test_a_required_library_whose_name_is_put_together_is_within_reach(marker):
+    lib("host/libcudnn.so.9", GIVES_G)
+    files = {"demo/__init__.py": b"", EXT: lib("ext.so", COMPOSES, "-fno-builtin")}
+    result = bundle(pack(files, requires=["nvidia-cudnn-cu13" + marker]), "--link", "nvidia")
+    cudnn = provider("cudnn", "nvidia/cudnn/lib", "libcudnn.so.9")
+    hide("host")
+    assert len(requirements(result)) == 1 and call(install(result, cudnn) / EXT) == 42
+    layers = f"{install(result, site='upper')}:{install(cudnn, site='lower')}"
+    assert python(layers, "import ctypes, demo; print(ctypes.CDLL(demo.__path__[0] + '/ext.so').f())") == "42"
+
+
+@pytest.mark.parametrize("name", ["libcore-a626bef2.so.0", "libcore-a626bef2-0352e75f.so.0.3.1"])
+def test_a_library_that_the_linked_wheel_has_under_a_hashed_name_is_linked(name):
+    wheel = needing("libcore.so.0", "libz.so.1", requires=["base"])
+    lib(f"host/{name}", "int g(void) { return 7; }")
+    lib("host/libz-a626bef2.so.1", GIVES_H)
+    base = provider("base", "base.libs", name, "libz-a626bef2.so.1")
+    result = bundle(wheel, "--link", base)
+    hide("host")
+    ext = install(result, base) / EXT
+    assert bundled(result) == [] and call(ext) == 7 and "libz.so.1" in dynamic(ext, "NEEDED")
+    assert str(required(result)["base"].specifier) == "==1.0"
+
+
+def uv(*arguments):
+    needs("uv")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("UV_", "VIRTUAL_ENV"))}
+    return sh("uv", "--no-config", "--offline", "--cache-dir", "uv-cache", *arguments, env=inherited).strip()
+
+
+def uv_environment(*wheels, mode="copy"):
+    uv("venv", "--python", sys.executable, "venv")
+    uv("pip", "install", "--python", "venv", "--no-index", "--link-mode", mode, *wheels)
+    return Path("venv/bin").resolve()
+
+
+def linked_module(init, *flags):
+    """A wheel with a module and a program, and the wheel that has their libraries."""
+    outer = lib("host/libouter.so.1", G_USES_H, lib("host/libinner.so.1", GIVES_H), runpath("$ORIGIN/../inner"))
+    base = pack({"base/libouter.so.1": outer}, "linux_x86_64", "base")
+    inner = pack({"inner/libinner.so.1": Path("host/libinner.so.1")}, "linux_x86_64", "inner")
+    program = cc(
+        "tool", '#include <stdio.h>\nint g(void); int main(void) { printf("%d", g()); }', outer, "-Wl,-rpath-link,host"
+    )
+    files = {"demo/__init__.py": init, EXT: extension("ext.so", USES_G, outer), "demo-1.0.data/scripts/tool": program}
+    result = bundle(pack(files), "--link", base, "--link", inner, *flags)
+    hide("host")
+    return result, base, inner
+
+
+@pytest.mark.parametrize("flags", [[], ["--preload"]])
+def test_linking_serves_the_layers_of_uv_run(flags):
+    result, *providers = linked_module(b"from . import ext\n", *flags)
+    uv_environment(*providers)
+    run = ("run", "--no-project", "--no-index", "--find-links", ".", "--python", "venv/bin/python", "--with", result)
+    code = "import ctypes, demo; print(ctypes.CDLL(demo.ext.__file__).f(), '/venv/' in demo.__file__)"
+    assert uv(*run, "python", "-c", code) == "42 False"
+
+
+def test_linking_serves_providers_in_a_lower_layer():
+    result, *providers = linked_module(b"from . import ext\n")
+    lower = site_of(uv_environment(*providers).parent)
+    upper = environment(result, name="upper")
+    (site_of(upper) / "layer.pth").write_text(f"import site; site.addsitedir({str(lower)!r})\n")
+    assert sh(upper / "bin/python", "-c", "import demo; print(demo.ext.__name__)") == "demo.ext\n"
+    assert sh(upper / "bin/tool") == "42"
+
+
+def test_linking_serves_uvs_symbolic_links():
+    init = b"import ctypes, os\next = ctypes.CDLL(os.path.realpath(__path__[0] + '/ext.so'))\n"
+    programs = uv_environment(*linked_module(init), mode="symlink")
+    assert sh(programs / "python", "-c", "import demo; print(demo.ext.f())") == "42\n" and sh(programs / "tool") == "42"
+
+
+def test_in_one_site_packages_an_import_loads_nothing_more():
+    programs = uv_environment(*linked_module(b""))
+    assert "libouter" not in sh(programs / "python", "-c", "import demo; print(open('/proc/self/maps').read())")
+    assert sh(programs / "tool") == "42"
+
+
+def test_the_gate_does_not_take_the_module_for_layers_as_a_search_path():
+    result, base, inner = linked_module(b"from . import ext\n")
+    tool("--remove-rpath", "--force", "--only", EXT, result)
+    assert "libouter" in errors("--with", base, "--with", inner, result)["unresolved"]
+
+
+def test_a_framework_in_another_layer_is_imported():
+    c10 = lib("host/libc10.so", GIVES_G)
+    init = b"import ctypes\nctypes.CDLL(__path__[0] + '/lib/libc10.so')\n"
+    torch = pack({"torch/__init__.py": init, "torch/lib/libc10.so": c10}, MANYLINUX, "torch")
+    files = {"demo/__init__.py": b"from . import ext\n", EXT: extension("ext.so", USES_G, c10)}
+    result = bundle(pack(files), "--link", torch)
+    hide("host")
+    layers = f"{install(result)}:{install(torch, site='lower')}"
+    assert python(layers, "import ctypes, demo; print(ctypes.CDLL(demo.ext.__file__).f())") == "42"
+
+
+def test_a_wheel_without_a_package_is_linked_and_told_its_limit():
+    result, said = remarks(
+        pack({"ext.so": extension("ext.so", USES_G, lib("host/libcudart.so.13", GIVES_G))}), "--link", "nvidia"
+    )
+    site = install(result, provider("runtime", "nvidia/cu13/lib", "libcudart.so.13"))
+    hide("host")
+    assert call(site / "ext.so") == 42 and re.search("warning.*`ext.so`.*one site-packages", said)

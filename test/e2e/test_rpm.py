@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 import struct
 from pathlib import Path
 
 import pytest
-from kit import EXT, GIVES_G, INFO, USES_G, bundle, lib, pack, sh, sound
+from kit import EXT, GIVES_G, INFO, USES_G, bundle, lib, pack, sh, sound, tool
 from needs import needs
 
 SPEC = """Name: libDep++
@@ -28,18 +29,42 @@ install -D -m 644 {here}/TERMS %buildroot/usr/share/licenses/libdep/TERMS
 """
 
 
-def sysroot():
+SPLIT_SPEC = """Name: dep
+Version: 1
+Release: 1
+Summary: The base
+License: MIT
+AutoReqProv: no
+%description
+%package libs
+Summary: The library
+AutoReqProv: no
+Requires: dep
+%description libs
+%install
+install -D {here}/libdep.so.1 %buildroot/usr/lib64/libdep.so.1
+install -D -m 644 {here}/TERMS %buildroot/usr/share/licenses/dep/TERMS
+install -D -m 644 {here}/dep.spec %buildroot/usr/share/licenses/dep/part/TERMS
+%files
+%license /usr/share/licenses/dep/TERMS
+%license /usr/share/licenses/dep/part/TERMS
+%files libs
+/usr/lib64/libdep.so.1
+"""
+
+
+def sysroot(spec=SPEC):
     """Returns the directory of its database."""
     needs("rpmbuild", "rpm")
     here = Path().resolve()
     lib("libdep.so.1", GIVES_G)
     Path("TERMS").write_text("the terms")
-    Path("dep.spec").write_text(SPEC.format(here=here, text="A record of several pages. " * 500))
+    Path("dep.spec").write_text(spec.format(here=here, text="A record of several pages. " * 500))
     sh("rpmbuild", "-bb", "-D", f"_topdir {here}/top", "-D", "__os_install_post %nil", "dep.spec")
     places = ["--dbpath", here / "root/var/lib/rpm", "--badreloc", "--relocate", f"/={here}/root"]
-    package = next(Path("top/RPMS").rglob("*.rpm"))
-    sh("rpm", "-i", "--justdb", *places[:2], package)
-    sh("rpm", "-i", *places[2:], "--dbpath", here / "other", package)
+    packages = list(Path("top/RPMS").rglob("*.rpm"))
+    sh("rpm", "-i", "--justdb", *places[:2], *packages)
+    sh("rpm", "-i", *places[2:], "--dbpath", here / "other", *packages)
     Path("root/etc").mkdir()
     Path("root/etc/os-release").write_text('NAME="AlmaLinux"\nID="almalinux"\n')
     return here / "root/var/lib/rpm"
@@ -78,3 +103,23 @@ def test_a_library_is_named_after_its_package(backend):
     for file in directory.iterdir():
         file.write_bytes(file.read_bytes()[:5000])
     assert "purl" not in bundled()[0]
+
+
+def test_the_base_packages_licences_come_along_without_the_sysroots_path():
+    sysroot(SPLIT_SPEC)
+    component, files = bundled()
+    assert component["name"] == "dep-libs" and len([name for name in files if name.endswith("/TERMS")]) == 2
+    records = [data for name, data in files.items() if name.endswith(("RECORD", ".json", "METADATA"))]
+    assert not any(Path.cwd().name.encode() in data or b"root/" in data for data in records)
+
+
+@pytest.mark.parametrize("link", [False, True])
+def test_a_licence_that_is_not_in_the_sysroot_is_told(link):
+    sysroot()
+    terms = Path("root/usr/share/licenses/libdep/TERMS")
+    terms.unlink()
+    if link:
+        terms.symlink_to(Path("TERMS").resolve())
+    done = tool("bundle", "--from", "root/usr/lib64", pack({EXT: lib("ext.so", USES_G, "libdep.so.1")}))
+    assert re.search("warning.*no licence text for `libdep.so.1`.*TERMS", done.stderr)
+    assert b"the terms" not in sound(done.stdout.strip()).values()

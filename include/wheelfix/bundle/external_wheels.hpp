@@ -48,6 +48,8 @@ class ExternalWheels {
   [[nodiscard]] resolve::Promises promises_for(const std::vector<resolve::LibraryPtr>& libraries) const;
   /// An empty range if that cannot be told.
   [[nodiscard]] Versions versions_for(const resolve::Library& library) const;
+  /// The required distribution that is installed here and that pins `name` to a version outside `range`, or "".
+  [[nodiscard]] std::string pinned_otherwise(const std::string& name, const std::string& range) const;
 
  private:
   [[nodiscard]] std::optional<tree::Tree> open_target(const std::string& target) const;

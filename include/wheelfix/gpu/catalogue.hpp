@@ -56,6 +56,7 @@ struct Group {
   Strings finders;               ///< Python modules that find and load its libraries for whoever imports them
   Strings leaves_to_host;        ///< the groups whose libraries linking this one leaves to the user's machine
   bool named_in_vain = false;    ///< files hold its libraries' names without ever opening them
+  std::string index{};           ///< where its wheels come from, in words, if not from PyPI
 };
 
 /// Something about a library that does not survive bundling.
