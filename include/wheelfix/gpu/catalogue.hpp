@@ -21,6 +21,9 @@ struct VendorLibrary {
   Strings optional_companions;
   Strings plugins;
   Strings data;
+  std::string needs_data_if{};  ///< a file that holds this text cannot work without its data
+  Strings licensors{};          ///< a licence text that lies near the library is its own if it names one of these
+  Strings licence_files{};      ///< or if it has one of these names, which the vendor gives it
 };
 
 /// A wheel that supplies libraries.
@@ -53,6 +56,7 @@ struct Group {
   Strings finders;               ///< Python modules that find and load its libraries for whoever imports them
   Strings leaves_to_host;        ///< the groups whose libraries linking this one leaves to the user's machine
   bool named_in_vain = false;    ///< files hold its libraries' names without ever opening them
+  std::string index{};           ///< where its wheels come from, in words, if not from PyPI
 };
 
 /// Something about a library that does not survive bundling.
@@ -63,6 +67,7 @@ struct Caution {
   Strings requirements;  ///< if any, only to a wheel that requires one of these, which has its own copy
   std::string warning;
   std::string hint;
+  bool refuse = false;  ///< the bundled copy is sure to fail
 };
 
 using CudaMajors = std::set<unsigned>;
