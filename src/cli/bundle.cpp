@@ -32,9 +32,10 @@ plan::Plan make_plan(Session& session, const tree::Tree& wheel, zip::ArchiveDraf
 
 Outcome bundle_wheel(Session& session, const std::string& path, const write::Settings& settings, Outputs& outputs) {
   const Options& options = session.options;
-  // The result may take the place of the input.
+  const std::string directory = options.wheel_dir.empty() ? "wheelhouse" : options.wheel_dir;
   Transaction transaction;
-  session.take_turn(path, transaction);
+  const bool may_replace_input = real_path(directory) == directory_of(real_path(path));
+  if (may_replace_input) session.take_turn(path, transaction);
   const OpenFilePtr file = OpenFile::open(path);
   if (tree::is_elf(*file)) throw misused("this is an ELF file, and `bundle` takes wheels");
   const tree::PackedTree input =
@@ -42,7 +43,6 @@ Outcome bundle_wheel(Session& session, const std::string& path, const write::Set
   extend(session.findings, write::review_input(input));
 
   session.workers.progress().begin("plan");
-  const std::string directory = options.wheel_dir.empty() ? "wheelhouse" : options.wheel_dir;
   zip::ArchiveDraft draft(directory);
   const plan::Plan plan = make_plan(session, input.tree, draft);
   extend(session.findings, plan.findings());

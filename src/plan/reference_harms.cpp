@@ -37,7 +37,7 @@ std::vector<resolve::InstalledFile> files_gone(const Comparison& change) {
 bool will_be_mended(const resolve::Naming& naming, const tree::Preloader& preloader) {
   const auto is_it = [&](const Strings& places) { return contains(places, naming.file); };
   return naming.how == How::needed || naming.how == How::companion || has(naming.by, tree::kPreloadModule) ||
-         (naming.how != How::import && std::ranges::any_of(preloader.libraries, is_it));
+         (!naming.is_sure && std::ranges::any_of(preloader.libraries, is_it));
 }
 
 Finding harm_of(const resolve::Naming& naming, const Comparison& change) {
@@ -49,6 +49,7 @@ Finding harm_of(const resolve::Naming& naming, const Comparison& change) {
   Finding finding = harm(Rule::reference, is_by_file ? naming.by : naming.file, message,
                          "keep the file, or pass `--force` if this is meant");
   finding.about({naming.file}).cause = std::to_string(static_cast<int>(naming.how));
+  if (naming.how == How::companion) finding.about({base_name(naming.file)});
   if (naming.how == How::needed) {
     finding.about({naming.detail}).hint =
         fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", naming.detail);

@@ -30,11 +30,12 @@ Inquiry::Inquiry(const std::vector<InstalledFile>& asked, const Installation& wh
     libraries.push_back(&it);
     by_stem_[without_version(name)].push_back(&it);
   }
-  has_modules = !by_module_.empty();
+  
   for (const LibraryPtr& library : installation.all()) {
     if (!locations_.contains(library->location)) other_libraries_.insert(library->file_name());
   }
   index_directories();
+  has_modules = !by_module_.empty();
 }
 
 void Inquiry::index_directories() {
@@ -54,6 +55,9 @@ void Inquiry::index_directories() {
       if (const auto below = staying.lower_bound(directory); below != staying.end() && below->starts_with(directory))
         continue;
       by_directory_[base_name(it.name().substr(0, end))].push_back(&it);
+      // Even without an `__init__.py` it could be imported, as a namespace.
+      const std::string module = python::module_name_of(it.distribution->path_of(directory + "__init__.py"));
+      if (!module.empty() && !installation.modules().is_package(module)) by_module_.try_emplace(module, Files{&it});
       break;
     }
   }

@@ -7,6 +7,13 @@
 namespace wheelfix::resolve {
 namespace {
 
+bool is_python_script(const Distribution& distribution, const tree::File& file) {
+  constexpr std::uint64_t kLongestFirstLine = 200;
+  if (file.size() > python::kLargestSource || !matches("../*bin/*", distribution.path_of(file.name())) || file.facts()) return false;
+  const Bytes start = file.content().open()->read({0, std::min(file.size(), kLongestFirstLine)});
+  return as_text(start).starts_with("#!") && has(as_text(start), "python");
+}
+
 class PythonReader {
  public:
   explicit PythonReader(Inquiry& inquiry) : inquiry_(inquiry), modules_(inquiry.installation.modules()) {}
@@ -19,13 +26,14 @@ class PythonReader {
       if (!distribution.is_judged || (!is_public && !inquiry_.concerns(distribution))) continue;
       extend(roots_, modules_.outermost_of(distribution));
       for (const tree::FilePtr& file : distribution.files) {
-        if (is_python_source(*file)) sources.push_back({&distribution, file});
+        if (is_python_source(*file) || is_python_script(distribution, *file)) sources.push_back({&distribution, file});
         if (is_read_by_python(*file)) ask_start_file(*file);
       }
       for (const LibraryPtr& library : distribution.libraries) note_if_compiled(distribution, *library);
     }
     if (is_public) certain_ = modules_.certain_imports(roots_);
     workers.for_each(sources.size(), [&](std::size_t i) { ask_source(sources[i]); });
+    add_strings();
     for (const InstalledFile& it : inquiry_.files) add_last_resorts(it);
   }
 
@@ -62,8 +70,9 @@ class PythonReader {
     }
     for (const python::EntryPoint& it : python::parse_entry_points(text)) {
       // A plugin is imported by whoever it is for. A command is run only by those who want it.
-      if (!it.group.ends_with("_scripts")) roots_.push_back(it.module);
-      add_import(it.module, {.how = How::entry_point, .by = file.name(), .is_sure = true, .detail = it.name});
+      const bool is_for_tests = python::is_test(replace_all(it.module, ".", "/") + "/");
+      if (!it.group.ends_with("_scripts") && !is_for_tests) roots_.push_back(it.module);
+      add_import(it.module, {.how = How::entry_point, .by = file.name(), .is_sure = !is_for_tests, .detail = it.name});
     }
   }
 
@@ -95,8 +104,10 @@ class PythonReader {
     ask_mentions(mentions, file);
     if (!source.computes_imports && !source.lists_modules && !source.imports_by_path) return;
     const std::scoped_lock lock(mutex_);
-    std::string& importer = computing_[directory_of(path)];
-    if (importer.empty() || file.name() < importer) importer = file.name();
+    for (const std::string& directory : {directory_of(path), path.substr(0, path.find('/'))}) {
+      std::string& importer = computing_[directory];
+      if (importer.empty() || file.name() < importer) importer = file.name();
+    }
   }
 
   /// A whole string that is a file's name or path, a module's name, or a directory's.
@@ -105,24 +116,40 @@ class PythonReader {
     if (literal.text.empty() || literal.text.size() > kLongest) return;
     const std::string text(literal.text);
     const std::string name = base_name(text);
-    const auto add_own = [&](const Inquiry::Files& files, const Naming& naming) {
-      for (const InstalledFile* it : files) {
-        if (it->distribution->name == by.distribution->name) inquiry_.add(*it, naming);
-      }
-    };
     const Naming in_string{.how = How::python_string, .by = by.name()};
     if (literal.is_opened && !root.empty() && !inquiry_.has_other_library(name))
-      add_own(inquiry_.called(name), {.how = How::opened, .by = by.name(), .is_sure = true, .detail = root});
-    if (!python::is_package_file(name)) add_own(inquiry_.called(name), in_string);
-    add_own(inquiry_.called(name + ".so"), in_string);
-    add_own(inquiry_.called("lib" + name + ".so"), in_string);
-    // One file stands for its directory, so that the answer stays as small as the sources.
-    if (const Inquiry::Files& inside = inquiry_.in_directory_called(name); !inside.empty())
-      add_own({inside.front()}, {.how = How::directory_string, .by = by.name(), .detail = name});
-    if (!inquiry_.has_modules || !has(text, ".")) return;
-    for (const InstalledFile* it :
-         inquiry_.modules_called(python::absolute_name(text.substr(0, text.find(':')), by.path())))
-      inquiry_.add(*it, in_string);
+      note_string(inquiry_.called(name), by, {.how = How::opened, .by = by.name(), .is_sure = true, .detail = root});
+    if (!python::is_package_file(name)) note_string(inquiry_.called(name), by, in_string);
+    note_string(inquiry_.called(name + ".so"), by, in_string);
+    note_string(inquiry_.called("lib" + name + ".so"), by, in_string);
+    for (const std::string& part : words(text, "/"))
+      note_string(inquiry_.in_directory_called(part), by, {.how = How::directory_string, .by = by.name(), .detail = part});
+    // In a package's own file a plain word may be a submodule, as in `__all__`.
+    const bool is_dotted = has(text, ".");
+    if (!inquiry_.has_modules || (!is_dotted && !python::is_package_file(by.name()))) return;
+    const std::string module = is_dotted ? text.substr(0, text.find(':')) : "." + text;
+    for (const InstalledFile* it : inquiry_.modules_called(python::absolute_name(module, by.path()))) inquiry_.add(*it, in_string);
+  }
+
+  /// A thousand files may be called `config.json`, and a thousand sources say so. A few of those stand for the rest.
+  void note_string(const Inquiry::Files& files, const InstalledFile& by, const Naming& naming) {
+    constexpr std::size_t kMostKept = 8;
+    if (files.empty()) return;
+    const std::scoped_lock lock(mutex_);
+    std::map<std::string, Naming>& kept = strings_[{&files, by.distribution->name, naming.how}];
+    kept.emplace(naming.by, naming);
+    if (kept.size() > kMostKept) kept.erase(std::prev(kept.end()));
+  }
+
+  void add_strings() {
+    for (const auto& [key, namings] : strings_) {
+      const auto& [files, distribution, how] = key;
+      for (const InstalledFile* file : *files) {
+        if (file->distribution->name != distribution) continue;
+        for (const auto& [by, naming] : namings) inquiry_.add(*file, naming);
+        if (how == How::directory_string) break;  // one file stands for its directory
+      }
+    }
   }
 
   /// Parts of strings that name a library, of any distribution.
@@ -158,7 +185,10 @@ class PythonReader {
   Strings roots_;
   std::map<std::string, std::string> certain_;
   std::mutex mutex_;
-  /// By directory, a file there that imports names which cannot be read. Any module below may be one of them.
+  /// By the files that a string may mean, the distribution that holds it and its kind: who has it.
+  std::map<std::tuple<const Inquiry::Files*, std::string, How>, std::map<std::string, Naming>> strings_;
+  /// By its directory and its top-level package, a file that imports names which cannot be read. Any module below may
+  /// be one of them.
   std::map<std::string, std::string> computing_;
 };
 

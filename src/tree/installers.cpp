@@ -33,8 +33,18 @@ Strings dist_infos_above(const std::string& path) {
   return found;
 }
 
+Strings dist_infos_around(const std::string& path) {
+  Strings found = dist_infos_above(path);
+  for (std::string above = directory_of(path); found.empty() && above.size() > 1; above = directory_of(above)) {
+    for (const std::string& it : Root().glob(above, "lib*/python3*/*-packages/*.dist-info")) found.push_back(real_path(it));
+  }
+  std::ranges::sort(found);
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  return found;
+}
+
 std::string dist_info_listing(const std::string& path) {
-  for (const std::string& dist_info : dist_infos_above(path)) {
+  for (const std::string& dist_info : dist_infos_around(path)) {
     const std::string record = Root().text_if_any(dist_info + "/RECORD");
     if (!has(record, base_name(path))) continue;
     const auto is_it = [&](const Strings& row) { return join_path(directory_of(dist_info), row[0]) == path; };

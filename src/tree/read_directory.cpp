@@ -28,11 +28,11 @@ FilePtr read_file(const std::string& path, const std::string& name) {
                    is_source_text(name) ? Body{content} : examine(content));
 }
 
-/// Those above a directory, each with just the files that it has in there.
+/// Those outside a directory, each with just the files that it has in there.
 std::vector<DistInfo> dist_infos_reaching(const std::string& root) {
   std::vector<DistInfo> found;
-  for (const std::string& path : dist_infos_above(root)) {
-    if (!is_file(path + "/METADATA")) continue;
+  for (const std::string& path : dist_infos_around(root)) {
+    if (path.starts_with(root + "/") || !is_file(path + "/METADATA")) continue;
     DistInfo info = read_dist_info(path, root);
     std::erase_if(info.files, [](const std::string& name) { return name.starts_with("../"); });
     if (!info.files.empty()) found.push_back(std::move(info));

@@ -67,6 +67,11 @@ UNSURE = {
         {"demo/__init__.py": "import importlib\nf = lambda it: importlib.import_module('.' + it, __name__)\n"},
         "demo.f('gone')",
     ),
+    "by a name that is computed elsewhere": (
+        {"demo/__init__.py": "", "demo/util/load.py": "f = lambda it: __import__(f'demo.{it}')\n"},
+        "import demo.util.load; demo.util.load.f('gone')",
+    ),
+    "in __all__": ({"demo/__init__.py": "__all__ = ['gone']\n"}, "from demo import *"),
     "in a table": ({"demo/__init__.py": "TABLE = ['demo.gone']\n"}, "__import__(demo.TABLE[0])"),
 }
 
@@ -88,6 +93,26 @@ def test_what_only_refers_to_itself_goes_without_a_word():
     globs = ["--remove-file", "*/tests/", "--remove-file", "*.a", "--remove-file", "demo/old/"]
     assert report(*globs, site, status=0) == []
     assert os.listdir(site / "demo") == ["__init__.py"]
+
+
+def test_a_namespace_that_is_imported_is_kept():
+    site = install(wheel_of({"demo/__init__.py": "from . import sub\n", "demo/sub/x.py": ""}))
+    refusal("--remove-file", "demo/sub/", site)
+    tool("--force", "--remove-file", "demo/sub/", site)
+    assert "sub" in import_error(site, "import demo")
+
+
+@pytest.mark.parametrize(
+    ("files", "glob"),
+    [
+        ({"demo-1.0.data/scripts/tool": "#!python\nimport demo.cli\n", "demo/cli.py": ""}, "cli.py"),
+        ({"demo/a.py": "open(here + '/data/%s.bin' % name)\n", "demo/data/x.bin": ""}, "x.bin"),
+        ({f"{INFO}/entry_points.txt": "[demo]\nmock = demo.tests.mock\n", "demo/tests/mock.py": ""}, "*/tests/"),
+    ],
+)
+def test_a_script_a_directorys_name_and_a_plugin_for_tests_are_unsure(files, glob):
+    (finding,) = report("--remove-file", glob, wheel_of(files | {"demo/__init__.py": ""}), status=0)
+    assert [finding["file"], *finding["subjects"]] == list(files)
 
 
 def test_another_distributions_import_counts():

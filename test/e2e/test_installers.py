@@ -32,6 +32,15 @@ def test_a_file_that_is_named_by_itself_keeps_record_and_cache_true(mode, name):
     assert cached == {path: path.read_bytes() for path in cached}
 
 
+@pytest.mark.parametrize("target", ["bin", "bin/tool"])
+def test_record_follows_a_program_outside_site_packages(target):
+    program = cc("tool", "int main(void) { return 0; }")
+    prefix = environment(pack({"demo-1.0.data/scripts/tool": program}, MANYLINUX))
+    tool("--strip", prefix / target)
+    assert (prefix / "bin/tool").stat().st_size < program.stat().st_size
+    require_true_records(site_of(prefix))
+
+
 def conda_prefix():
     library = lib("base/lib/libg.so.1.2", GIVES_G, "-g", soname="libg.so.1")
     Path("base/lib/libg.so.1").symlink_to(library.name)

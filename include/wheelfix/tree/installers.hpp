@@ -7,6 +7,8 @@ namespace wheelfix::tree {
 
 /// The `.dist-info` directories in each directory above a path.
 Strings dist_infos_above(const std::string& path);
+/// Those, and the ones of a prefix that the path lies in, whose RECORDs reach into its `bin` and `lib`.
+Strings dist_infos_around(const std::string& path);
 /// The one of those whose RECORD lists the file, or "". Only the last part of `path` may be a link.
 std::string dist_info_listing(const std::string& path);
 /// The conda prefix that a path is, or lies in, or "".
