@@ -168,9 +168,12 @@ void edit(const Call& call, const std::string& path, Console& console) {
   const tree::FilePtr file = tree::read_bare_file(OpenFile::open(path)).files().front();
   const elf::Facts& facts = *file->facts();
   const bool is_debug_file = elf::is_debug_file(file->content(), facts);
+  // A static PIE has a dynamic table, and no path in it to drop.
+  const bool drops_path_without_table =
+      call.has_any({"--remove-rpath", "--shrink-rpath"}) && elf::read_image(*file->content().open()).dynamic.empty();
   if (!facts.dynamic && !is_debug_file &&
-      call.has_any({"--print-rpath", "--print-needed", "--remove-rpath", "--shrink-rpath", "--set-rpath", "--add-rpath",
-                    "--remove-needed", "--replace-needed", "--clear-symbol-version"})) {
+      (drops_path_without_table || call.has_any({"--print-rpath", "--print-needed", "--set-rpath", "--add-rpath",
+                                                 "--remove-needed", "--replace-needed", "--clear-symbol-version"}))) {
     throw refused("cannot find section '.dynamic'. The input file is most likely statically linked");
   }
   if (call.has("--print-interpreter") && !facts.linkage.interpreter) throw refused("cannot find section '.interp'");

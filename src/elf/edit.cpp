@@ -124,7 +124,7 @@ Content patch(const Content& content, const Facts& facts, const Changes& changes
                       changes.page_size, facts.program};
   Content result = lay_out(patched, original, std::move(wanted), tables, growth, findings);
   // At the end of the file, the strings were in a trailer, whose room has been used again.
-  if (paths.empty() || table.end() == original.size) return result;
+  if (paths.empty() || comes_last(table, original)) return result;
   return without_stale_paths(result, paths, table);
 }
 

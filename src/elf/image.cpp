@@ -54,6 +54,12 @@ const Segment* Image::segment(Word type) const {
   return found == segments.end() ? nullptr : &*found;
 }
 
+std::optional<std::size_t> Image::section_index(std::string_view name) const {
+  const auto found = std::ranges::find(section_names, name);
+  if (found == section_names.end()) return std::nullopt;
+  return static_cast<std::size_t>(found - section_names.begin());
+}
+
 std::optional<Word> Image::tag(Word tag) const {
   std::optional<Word> value;
   for (const Dynamic& entry : dynamic) {

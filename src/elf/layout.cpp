@@ -14,7 +14,9 @@
 //   1. an unused (PT_NULL) header;
 //   2. room made by moving what lies behind the table, if that is only notes and the loader's tables;
 //   3. the header of a note, which stays in the file but is no longer mapped as one;
-//   4. in a new table inside the trailer, which GNU strip breaks.
+//   4. none: the last segment moves to the end of the file and serves as the trailer; see `last_segment.hpp`;
+//   5. in a new table inside the trailer. GNU strip breaks that, so it is only for a file without section headers,
+//      which GNU strip does not take, or whose table has left the front already.
 //
 // `run` first decides what moves, then where to, then repoints every header and tag, and only then writes patches.
 #include "wheelfix/elf/layout.hpp"
@@ -22,12 +24,20 @@
 #include <algorithm>
 
 #include "wheelfix/elf/header_space.hpp"
+#include "wheelfix/elf/last_segment.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
 namespace {
 
 constexpr Word kSpareDynamicEntries = 8;
+
+/// patchelf aborts when it has to grow the last section of a program that is not position-independent. There a copy of
+/// the sections' names follows the trailer.
+bool wants_names_last(const Image& image) {
+  return image.header.type == ET_EXEC && !image.dynamic.empty() && !image.sections.empty() &&
+         image.header.shstrndx != 0 && (image.sections[image.header.shstrndx].flags & SHF_ALLOC) == 0;
+}
 
 /// A block on its way to the trailer.
 struct Move {
@@ -50,10 +60,12 @@ class Layout {
         growth_(growth),
         findings_(findings) {}
 
-  Content run() {
+  /// Nothing if there is no slot for a program header. With `open_ended`, the last segment is the trailer.
+  std::optional<Content> run(bool open_ended) {
+    open_ended_ = open_ended;
     choose_moves();
     drop_emptied_segments();
-    find_header_slots();
+    if (!find_header_slots()) return std::nullopt;
     if (!moves_.empty() || move_segment_table_ || move_section_table_) place_trailer();
     image_.header.phnum = image_.segments.size();
     for (const Move& move : moves_) repoint(move);
@@ -100,11 +112,14 @@ class Layout {
 
   /// A segment that ends the file and its memory, with the strings at its end, can grow without harm.
   [[nodiscard]] bool can_extend(const Segment& segment) const {
+    if (segment.type != PT_LOAD || segment.file_size != segment.memory_size ||
+        segment.address + segment.memory_size != memory_end()) {
+      return false;
+    }
     const Range strings = tables_[DT_STRTAB];
-    return segment.type == PT_LOAD && (segment.flags & PF_X) == 0 && segment.file_size == segment.memory_size &&
-           segment.address + segment.memory_size == memory_end() && segment.range().end() == original_.size &&
-           strings.size != 0 && segment.range().holds(strings) && strings.end() == original_.size &&
-           segment.align >= growth_.page_size;
+    return open_ended_ || ((segment.flags & PF_X) == 0 && strings.size != 0 && segment.range().holds(strings) &&
+                           strings.end() == segment.range().end() && comes_last(strings, original_) &&
+                           segment.align >= growth_.page_size);
   }
 
   [[nodiscard]] bool has_trailer() const {
@@ -142,9 +157,15 @@ class Layout {
     }
   }
 
-  void find_header_slots() {
+  [[nodiscard]] bool table_is_behind_code() const {
+    return std::ranges::any_of(original_.segments, [this](const Segment& it) {
+      return it.type == PT_LOAD && (it.flags & PF_X) != 0 && it.range().end() <= original_.header.phoff;
+    });
+  }
+
+  bool find_header_slots() {
     give_up(PT_NULL);
-    if (slots_lacking(!moves_.empty()) == 0) return;
+    if (slots_lacking(!moves_.empty()) == 0) return true;
 
     // Moving what is in the way takes a trailer, even if nothing else did.
     const Word count = original_.header.phnum + slots_lacking(true);
@@ -152,7 +173,7 @@ class Layout {
       for (const Block& block : *blocks) add_move(block, block.range.size, block.range.size);
       move_section_table_ =
           original_.section_table().overlaps({original_.header.phoff, count * original_.header.phentsize});
-      return;
+      return true;
     }
     const auto notes = static_cast<Word>(std::ranges::count(image_.segments, Word{PT_NOTE}, &Segment::type));
     if (notes >= slots_lacking(!moves_.empty())) {
@@ -161,12 +182,31 @@ class Layout {
           warning(Rule::layout,
                   "there is no room behind the program headers, so a note's header was reused; the note stays in the "
                   "file, but a running process no longer shows it"));
-      return;
+      return true;
     }
-    move_segment_table_ = true;
-    findings_.push_back(warning(Rule::layout,
-                                "there is no room behind the program headers, so they moved to the end of the file",
-                                "strip this file before editing it, never afterwards"));
+    move_segment_table_ = original_.sections.empty() || table_is_behind_code();
+    return move_segment_table_;
+  }
+
+  /// Of two segments that start at one offset, llvm-strip aligns only the first in the table, and lets the other
+  /// follow. So the trailer must not start with bytes that an earlier header describes. `old` is where those bytes lay.
+  [[nodiscard]] Word lead_in(const Segment& trailer, Word at, Word old) const {
+    const auto starts_there = [&](const Segment& it) {
+      return it.type != PT_LOAD && it.file_size != 0 && it.offset == old;
+    };
+    return at == trailer.offset && std::any_of(image_.segments.data(), &trailer, starts_there) ? 16 : 0;
+  }
+
+  void suit_patchelf(Word trailer_end) {
+    image_.sections[image_.header.shstrndx].offset = trailer_end;
+    // mold gives .bss the offset 0, where patchelf takes it for a table that it may move.
+    for (Section& section : image_.sections) {
+      if (section.type != SHT_NOBITS || section.offset != 0) continue;
+      for (const Segment& it : image_.segments) {
+        if (it.type == PT_LOAD && section.address - it.address < it.memory_size)
+          section.offset = it.offset + std::min(section.address - it.address, it.file_size);
+      }
+    }
   }
 
   /// eu-elflint takes a relocation to reach as far as its symbol is long, so the trailer keeps that far off in memory.
@@ -199,7 +239,7 @@ class Layout {
   void place_trailer() {
     const bool extend = has_trailer();
     if (extend) move_strings();
-    Word at = extend ? tables_[DT_STRTAB].offset : original_.size;
+    Word at = extend && !open_ended_ ? tables_[DT_STRTAB].offset : original_.size;
     const auto take = [&at](Word size, Word align) {
       at = align_up(at, align) + size;
       return at - size;
@@ -214,6 +254,7 @@ class Layout {
     const Word displacement = trailer.address - trailer.offset;
     if (move_segment_table_) {
       const Word size = image_.segments.size() * image_.header.phentsize;
+      at += lead_in(trailer, at, original_.header.phoff);
       // glibc looks for the table in the first segment whose pages cover it, so it must not share a page with another.
       image_.header.phoff = take(size, std::min(alignment(), 64 * kKiB));
       for (Segment& segment : image_.segments) {
@@ -224,12 +265,14 @@ class Layout {
     }
     std::ranges::stable_sort(
         moves_, {}, [](const Move& move) { return std::pair(move.from.tag == DT_STRTAB, move.from.range.offset); });
+    if (!moves_.empty()) at += lead_in(trailer, at, moves_.front().from.range.offset);
     for (Move& move : moves_) {
       move.offset = take(move.size, move.from.align);
       move.address = move.offset + displacement;
     }
     trailer.file_size = trailer.memory_size = at - trailer.offset;
     if (writable_) trailer.flags |= PF_W;
+    if (wants_names_last(image_)) suit_patchelf(at);
   }
 
   /// Makes every header and tag that described the block describe its new place.
@@ -293,6 +336,10 @@ class Layout {
       if (move.from.tag == DT_STRTAB) std::ranges::copy(growth_.strings, rest.begin());
       moved.write(move.offset + move.copied, std::move(rest));
     }
+    if (wants_names_last(image_)) {
+      const Word names = image_.header.shstrndx;
+      moved.copy(image_.sections[names].offset, original_.sections[names].range());
+    }
     const Content grown = std::move(moved).apply();
     const auto reader = grown.open();
     Patches patches(grown);
@@ -328,6 +375,7 @@ class Layout {
   const Growth& growth_;
   Findings& findings_;
   std::vector<Move> moves_;
+  bool open_ended_ = false;
   bool writable_ = false;
   bool move_segment_table_ = false;
   bool move_section_table_ = false;
@@ -335,9 +383,22 @@ class Layout {
 
 }  // namespace
 
+bool comes_last(Range range, const Image& image) {
+  if (range.end() == image.size) return true;
+  return wants_names_last(image) &&
+         image.sections[image.header.shstrndx].range() == Range{range.end(), image.size - range.end()};
+}
+
 Content lay_out(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,
                 Findings& findings) {
-  return Layout(content, original, std::move(wanted), tables, growth, findings).run();
+  if (auto result = Layout(content, original, wanted, tables, growth, findings).run(false)) return *result;
+  const Content opened = with_last_segment_last(content, original);
+  const auto reader = opened.open();
+  const Image image = read_image(*reader);
+  const Tables moved_tables(*reader, image);
+  wanted = with_last_segment_last(std::move(wanted));
+  if (auto result = Layout(opened, image, std::move(wanted), moved_tables, growth, findings).run(true)) return *result;
+  throw refused("there is no room for another program header");
 }
 
 }  // namespace wheelfix::elf

@@ -20,6 +20,8 @@ Range table_of(const Image& image, Word tag, Word size_tag) {
 }  // namespace
 
 bool has_known_relocations(const Image& image) {
+  // Android's packed tables: DT_ANDROID_REL, DT_ANDROID_RELA and DT_ANDROID_RELR.
+  if (image.tag(0x6000000F) || image.tag(0x60000011) || image.tag(0x6FFFE000)) return false;
   return image.format == Format{} && (image.header.machine == EM_X86_64 || image.header.machine == EM_AARCH64);
 }
 

@@ -42,6 +42,9 @@ Image with_split_segment(Image image, std::size_t index, Word size) {
            section.address - it.address == section.offset - it.offset;
   });
   if (segment == image.segments.end()) throw refused("no segment loads its section");
+  // elfutils lines a debug file up with its library by where the first segment of each ends.
+  if (&*segment == image.segment(PT_LOAD) && image.section_index(".gnu_debuglink"))
+    throw refused("the debug file that was split off it would no longer fit it");
   const std::optional<Segment> rest = rest_of(*segment, image, section);
   section.size = size;
   segment->file_size = segment->memory_size = section.range().end() - segment->offset;
@@ -88,9 +91,8 @@ Content shorten_section(const Content& content, std::size_t index, Word size, Fi
   require_unused(wanted, freed);
 
   const Content split = lay_out(content, original, wanted, Tables(*reader, original), {}, findings);
-  // Old kernels find a program's header table by its offset, and GNU strip breaks a table that has left the front.
-  const Word table = read_image(*split.open()).header.phoff;
-  if (table != original.header.phoff || (table > freed.offset && original.segment(PT_INTERP) != nullptr))
+  // Old kernels find a program's header table by its offset.
+  if (original.header.phoff > freed.offset && original.segment(PT_INTERP) != nullptr)
     throw refused("there is no room for another program header");
   const Word align = original.alignment();
   return cut_out(split, {freed.offset, freed.size / align * align});

@@ -1,12 +1,11 @@
 // The CUDA runtime finds each fat binary through a wrapper in `.nvFatBinSegment`, which holds a pointer to it. So a
-// container can move if that pointer follows. Code could also reach one by its distance, which leaves no trace in the
-// file. nvcc's code never does, so we move containers only where the section looks just as nvcc leaves it: a wrapper
-// points at each of them, and no pointer leads anywhere else in the section. The first container never moves, and
-// needs no wrapper.
+// container can move if that pointer follows. One that host code names (see uses.hpp) stays, and so does the first.
+// If any other has no wrapper, the section is not as nvcc leaves it, and nothing moves.
 #include "wheelfix/gpu/close_up.hpp"
 
 #include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/pointers.hpp"
+#include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/elf/shorten.hpp"
 #include "wheelfix/elf/tables.hpp"
 
@@ -19,15 +18,10 @@ using elf::Word;
 struct Move {
   Range from;
   Word to = 0;
+  bool named = false;
 };
 /// By `from.offset`.
 using Moves = std::map<Word, Move>;
-
-std::optional<std::size_t> index_of(const elf::Image& image, std::string_view name) {
-  const auto found = std::ranges::find(image.section_names, name);
-  if (found == image.section_names.end()) return std::nullopt;
-  return static_cast<std::size_t>(found - image.section_names.begin());
-}
 
 Moves plan_moves(const DeviceCode& code, const elf::Section& section) {
   const Word align = std::clamp<Word>(section.align, 8, 4096);
@@ -36,8 +30,8 @@ Moves plan_moves(const DeviceCode& code, const elf::Section& section) {
   for (const Container& container : code.containers) {
     if (!section.range().holds(container.range)) continue;
     const Range from{container.range.offset - section.offset, container.range.size};
-    const Word to = moves.empty() ? from.offset : std::min(from.offset, align_up(end, align));
-    moves[from.offset] = {from, to};
+    const Word to = moves.empty() || container.named ? from.offset : std::min(from.offset, align_up(end, align));
+    moves[from.offset] = {from, to, container.named};
     end = to + from.size;
   }
   return moves;
@@ -45,27 +39,32 @@ Moves plan_moves(const DeviceCode& code, const elf::Section& section) {
 
 Word size_after(const Moves& moves) { return moves.rbegin()->second.to + moves.rbegin()->second.from.size; }
 
-/// Refuses unless they account for the containers.
+/// The wrappers' pointers to the containers that are free to move. Refuses unless they account for those.
 std::vector<elf::Pointer> pointers_to(const Content& content, const elf::Image& image, const elf::Section& section,
                                       const Moves& moves) {
-  const std::optional<std::size_t> index = index_of(image, ".nvFatBinSegment");
+  const std::optional<std::size_t> index = image.section_index(".nvFatBinSegment");
   const elf::Section wrappers = index ? image.sections[*index] : elf::Section{};
-  const auto pointers = elf::find_pointers(content, image, section, wrappers);
-  if (!pointers) throw refused("its containers are reached in a way that cannot follow them");
+  const elf::Pointers found = elf::find_pointers(content, image, {section.address, section.size}, wrappers);
+  const auto is_in_named = [&](Word address) {
+    const auto behind = moves.upper_bound(address - section.address);
+    if (behind == moves.begin()) return false;
+    const Move& move = std::prev(behind)->second;
+    return move.named && address - section.address < move.from.end();
+  };
+  if (!std::ranges::all_of(found.relocated, is_in_named)) throw refused("the loader writes between its containers");
+  std::vector<elf::Pointer> pointers;
   std::set<Word> wrapped{moves.begin()->first};
-  for (const elf::Pointer& pointer : *pointers) {
-    const Word target = pointer.target - section.address;
-    if (!moves.contains(target)) throw refused("it has a pointer into the middle of a container");
-    if (pointer.address - wrappers.address < wrappers.size) wrapped.insert(target);
+  for (const elf::Pointer& pointer : found.into) {
+    if (is_in_named(pointer.target)) continue;
+    if (!moves.contains(pointer.target - section.address)) throw refused("it has a pointer between its containers");
+    wrapped.insert(pointer.target - section.address);
+    pointers.push_back(pointer);
   }
-  if (wrapped.size() != moves.size()) throw refused("its relocations do not account for all of its containers");
-  std::set<Word> moving;
   for (const auto& [start, move] : moves) {
-    if (move.to != start) moving.insert(section.address + start);
+    if (!move.named && !wrapped.contains(start))
+      throw refused("its relocations do not account for all of its containers");
   }
-  if (image.header.type == ET_EXEC && elf::may_point_at(content, image, moving, wrappers))
-    throw refused("its data may point at a container, and has no relocations to tell");
-  return *pointers;
+  return pointers;
 }
 
 /// Each container has a local symbol, which only debuggers and disassemblers read.
@@ -79,7 +78,8 @@ void move_symbols(const Content& content, const elf::Image& image, std::size_t i
     if (symbol.section != index) return;
     const auto behind = moves.upper_bound(symbol.value - base);
     if (behind == moves.begin()) return;
-    const auto& [from, to] = std::prev(behind)->second;
+    const auto& [from, to, named] = std::prev(behind)->second;
+    if (named) return;
     const Word within = std::min(symbol.value - base - from.offset, from.size);
     symbol.value = base + to + within;
     symbol.size = std::min(symbol.size, from.size - within);
@@ -108,7 +108,7 @@ Content move_and_cut(const Content& content, std::size_t index, const Moves& mov
 
   const elf::Image after = elf::read_image(*shorter.open());
   Moves arrived;
-  for (const auto& [start, move] : moves) arrived[move.to] = {{move.to, move.from.size}, move.to};
+  for (const auto& [start, move] : moves) arrived[move.to] = {{move.to, move.from.size}, move.to, move.named};
   if (!std::ranges::equal(pointers_to(shorter, after, after.sections.at(index), arrived), pointers, {},
                           &elf::Pointer::target, &elf::Pointer::target)) {
     throw internal_fault("the pointers to device code did not read back as they were meant to");
@@ -132,11 +132,11 @@ DeviceCode moved(DeviceCode code, const elf::Section& section, const Moves& move
 
 Rewritten close_up_section(const Rewritten& file, std::string_view name, Findings& findings) {
   const elf::Image image = elf::read_image(*file.content.open());
-  const std::optional<std::size_t> index = index_of(image, name);
+  const std::optional<std::size_t> index = image.section_index(name);
   if (!index) return file;
   const elf::Section& section = image.sections[*index];
   const Moves moves = plan_moves(file.code, section);
-  if (moves.empty() || file.code.unrecognised) return file;
+  if (moves.empty() || file.code.unrecognised || !elf::has_known_relocations(image)) return file;
   const Word cut = (section.size - size_after(moves)) / image.alignment() * image.alignment();
   if (cut == 0) return file;
   try {

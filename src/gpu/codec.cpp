@@ -24,6 +24,8 @@ Codec codec_of(ByteView header) {
   return (flags & kLz4Flag) != 0 ? Codec::lz4 : Codec::plain;
 }
 
+std::uint64_t unpacked_size(ByteView image) { return load(image, codec_of(image) == Codec::plain ? 8 : 56, 8); }
+
 Bytes unpack_image(ByteView image) {
   const Codec codec = codec_of(image);
   const ByteView payload = slice(image, {load(image, 4, 4), load(image, 8, 8)});

@@ -23,7 +23,7 @@ std::optional<Arch> fatbin_arch(ByteView header) {
 }
 
 /// Reads the header at the front of a bundle. Ranges come out relative to its start.
-std::optional<Container> read_listing(ByteView front, std::uint64_t room, std::uint64_t& seen) {
+std::optional<Container> read_listing(ByteView front, std::uint64_t room, Budget& budget) {
   if (front.size() < kBundleMagic.size() + 8 || !as_text(front).starts_with(kBundleMagic)) return std::nullopt;
   Container bundle{.range = {}, .hip = true};
   std::uint64_t at = kBundleMagic.size() + 8;
@@ -33,7 +33,7 @@ std::optional<Container> read_listing(ByteView front, std::uint64_t room, std::u
     const Range code{load(front, at, 8), load(front, at + 8, 8)};
     const Range id{at + 24, load(front, at + 16, 8)};
     if (id.size > kLongestId || !id.fits(front.size()) || !code.fits(room)) return std::nullopt;
-    limits::kDeviceImages.enforce(++seen);
+    budget.count_image();
     if (code.size != 0) {
       // Zeroing one image must not touch another, or the listing.
       bundle.prunable = bundle.prunable && code.offset >= bundle.range.size;
@@ -52,11 +52,12 @@ std::optional<Container> read_listing(ByteView front, std::uint64_t room, std::u
   return bundle;
 }
 
-std::optional<Container> read_compressed_bundle(Reader& reader, Range room, ByteView start, std::uint64_t& seen) {
+std::optional<Container> read_compressed_bundle(Reader& reader, Range room, ByteView start, Budget& budget) {
   const std::optional<CompressedHeader> header = CompressedHeader::parse(start);
   if (!header || header->total > room.size) return std::nullopt;
   // Without a total, only the end of the stream tells where the next bundle starts.
   const bool has_total = header->total != 0;
+  budget.count_unpacked(has_total ? kListingRoom : std::max(header->unpacked, kListingRoom));
   Bytes front;
   const std::optional<std::uint64_t> measured =
       unpack_bundle(reader, {room.offset, has_total ? header->total : room.size}, *header, [&](ByteView piece) {
@@ -65,7 +66,7 @@ std::optional<Container> read_compressed_bundle(Reader& reader, Range room, Byte
       });
   const std::uint64_t total = has_total ? header->total : measured.value_or(0);
   const std::uint64_t unpacked = header->unpacked;
-  std::optional<Container> bundle = read_listing(front, unpacked, seen);
+  std::optional<Container> bundle = read_listing(front, unpacked, budget);
   if (!bundle || total == 0) return std::nullopt;
   bundle->range = {room.offset, total};
   bundle->compressed = true;
@@ -77,7 +78,7 @@ std::optional<Container> read_compressed_bundle(Reader& reader, Range room, Byte
 
 }  // namespace
 
-std::optional<Container> read_fatbin(Reader& reader, Range room, std::uint64_t& seen) {
+std::optional<Container> read_fatbin(Reader& reader, Range room, Budget& budget) {
   if (room.size < kFatbinHeaderSize) return std::nullopt;
   const Bytes front = reader.read({room.offset, kFatbinHeaderSize});
   if (!as_text(front).starts_with(kFatbinMagic) || load(front, 8, 8) > room.size - kFatbinHeaderSize)
@@ -95,20 +96,20 @@ std::optional<Container> read_fatbin(Reader& reader, Range room, std::uint64_t& 
     } else {
       container.prunable = false;
     }
-    limits::kDeviceImages.enforce(++seen);
+    budget.count_image();
     at += payload.end();
   }
   return container;
 }
 
-std::optional<Container> read_offload_bundle(Reader& reader, Range room, std::uint64_t& seen) {
+std::optional<Container> read_offload_bundle(Reader& reader, Range room, Budget& budget) {
   if (room.size < 32) return std::nullopt;
   Bytes front = reader.read({room.offset, 32});
-  if (as_text(front).starts_with(kCompressedBundleMagic)) return read_compressed_bundle(reader, room, front, seen);
+  if (as_text(front).starts_with(kCompressedBundleMagic)) return read_compressed_bundle(reader, room, front, budget);
   // Read no further than needed: going back in a zip member is slow.
   for (const std::uint64_t size : {4 * kKiB, kListingRoom}) {
     append(front, reader.read({room.offset + front.size(), std::min(room.size, size) - front.size()}));
-    std::optional<Container> bundle = read_listing(front, room.size, seen);
+    std::optional<Container> bundle = read_listing(front, room.size, budget);
     if (!bundle) continue;
     bundle->range.offset = room.offset;
     for (DeviceImage& image : bundle->images) {

@@ -23,7 +23,7 @@ std::uint64_t skip_zeros(Reader& reader, std::uint64_t at, std::uint64_t end) {
 
 class Lister {
  public:
-  explicit Lister(const Content& content) : reader_(content) {}
+  explicit Lister(const Content& content) : reader_(content), budget_(content) {}
 
   DeviceCode run(Search scope) {
     const elf::Image image = elf::read_image(reader_);
@@ -61,14 +61,14 @@ class Lister {
   }
 
   void add(Container container) {
-    limits::kDeviceImages.enforce(++images_);
+    budget_.count_image();
     if (!container.images.empty() || !container.among_data) code_.containers.push_back(std::move(container));
   }
 
   void walk(Range section, const std::string& name) {
     const auto read = name == ".hip_fatbin" ? read_offload_bundle : read_fatbin;
     for (std::uint64_t at = section.offset; (at = skip_zeros(reader_, at, section.end())) < section.end();) {
-      std::optional<Container> container = read(reader_, {at, section.end() - at}, images_);
+      std::optional<Container> container = read(reader_, {at, section.end() - at}, budget_);
       if (!container) {
         code_.unrecognised = true;
         return;
@@ -85,7 +85,7 @@ class Lister {
     std::uint64_t done = 0;
     for (const std::uint64_t at : reader_.find(range, kFatbinMagic, limits::kDeviceImages.most)) {
       std::optional<Container> container =
-          at < done ? std::nullopt : read_fatbin(reader_, {at, range.end() - at}, images_);
+          at < done ? std::nullopt : read_fatbin(reader_, {at, range.end() - at}, budget_);
       if (!container) continue;
       container->prunable = false;
       container->among_data = true;
@@ -95,8 +95,8 @@ class Lister {
   }
 
   BufferedReader reader_;
+  Budget budget_;
   DeviceCode code_;
-  std::uint64_t images_ = 0;
 };
 
 }  // namespace

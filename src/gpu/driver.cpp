@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "wheelfix/gpu/budget.hpp"
 #include "wheelfix/gpu/codec.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/toml.hpp"
@@ -124,9 +125,12 @@ unsigned toolkit_of(const Content& content, const DeviceCode& code) {
       cubins.push_back(&image);
     }
   }
+  Budget budget(content);
   for (const DeviceImage* image : cubins) {
     try {
-      major = std::max(major, toolkit_of_cubin(unpack_image(content.open()->read(image->range))));
+      const Bytes packed = content.open()->read(image->range);
+      budget.count_unpacked(unpacked_size(packed));
+      major = std::max(major, toolkit_of_cubin(unpack_image(packed)));
     } catch (const Error&) {
       continue;  // an image that cannot be read tells nothing
     }

@@ -78,18 +78,18 @@ Container prune_bundle(Reader& reader, const Container& container, const Choice&
 }
 
 Container prune_compressed_bundle(Reader& reader, const Container& container, const Choice& kept, Patches& patches,
-                                  Scratch& scratch) {
+                                  Scratch& scratch, Budget& budget) {
   Scratch unpacked;
   const auto spill = [&](ByteView piece) {
     unpacked.append(piece);
     return true;
   };
   const std::optional<CompressedHeader> header = CompressedHeader::parse(reader.read({container.range.offset, 32}));
+  if (header) budget.count_unpacked(header->unpacked);
   if (!header || !unpack_bundle(reader, container.range, *header, spill))
     throw damaged("a compressed HIP bundle does not unpack");
   const Content plain = unpacked.since(0);
-  std::uint64_t seen = 0;
-  const std::optional<Container> inner = read_offload_bundle(*plain.open(), {0, plain.size()}, seen);
+  const std::optional<Container> inner = read_offload_bundle(*plain.open(), {0, plain.size()}, budget);
   if (!inner || inner->images.size() != kept.size()) throw damaged("a compressed HIP bundle has a damaged listing");
 
   Patches pruned(plain);
@@ -113,13 +113,14 @@ Rewritten prune(const Rewritten& file, const ArchList& wanted) {
   const Archs relinked = relinked_gpus(file.code, wanted.gpus);
   Patches patches(file.content);
   Scratch scratch;
+  Budget budget(file.content);
   DeviceCode code = file.code;
   for (Container& container : code.containers) {
     const Choice kept = choose(container, wanted, relinked);
     if (!container.prunable || !contains(kept, false)) continue;
     const Container before = container;
     if (container.compressed) {
-      container = prune_compressed_bundle(*reader, before, kept, patches, scratch);
+      container = prune_compressed_bundle(*reader, before, kept, patches, scratch, budget);
     } else {
       container = container.hip ? prune_bundle(*reader, before, kept, patches) : prune_fatbin(before, kept, patches);
     }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <zstd.h>
 
+#include "wheelfix/gpu/budget.hpp"
 #include "wheelfix/gpu/codec.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/limits.hpp"
@@ -94,12 +95,14 @@ std::map<std::uint64_t, Content> recompress_all(const Content& content, const st
   std::mutex mutex;
   std::size_t next = 0;
   Scratch scratch;
+  Budget budget(content);
   std::map<std::uint64_t, Content> smaller;
   workers.for_each(images.size(), [&](std::size_t) {
     std::unique_lock lock(mutex);
     const Range range = images[next++];
     limits::kDeviceImage.enforce(range.size);
     const Bytes image = reader->read(range);
+    budget.count_unpacked(unpacked_size(image));
     lock.unlock();
     const Recompressed result = recompress_image(image, level, cache);
     lock.lock();

@@ -1,6 +1,7 @@
 #include "wheelfix/gpu/rewriting.hpp"
 
 #include "wheelfix/gpu/containers.hpp"
+#include "wheelfix/gpu/uses.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::gpu {
@@ -18,6 +19,7 @@ bool is_same(const Container& meant, const Container& read) {
 
 Rewritten start_rewriting(const Content& content, DeviceCode code) {
   std::erase_if(code.containers, [](const Container& it) { return it.among_data; });
+  mark_named_containers(content, code);
   return {content, std::move(code)};
 }
 

@@ -17,6 +17,7 @@ struct Slimming {
   tree::FilePtr debug_file{};
   gpu::Archs served{};
   bool has_fixed_code = false;
+  bool has_named_code = false;
   std::set<gpu::Arch> archs_before{};
   std::set<gpu::Arch> archs_after{};
   std::optional<gpu::Rewritten> rewritten{};  ///< while its device code is being worked on
@@ -52,10 +53,11 @@ void prune(Slimming& job, const Edits& step) {
   const Content& content = job.planned.file->content();
   const gpu::DeviceCode code = gpu::read_device_code(content);
   if (code.containers.empty() && !code.unrecognised) return;
-  gpu::Rewritten file = gpu::start_rewriting(content, code);
   const gpu::Archs& gpus = step.keep_arch.gpus;
   std::ranges::copy_if(gpus, std::back_inserter(job.served), [&](const auto& gpu) { return code.serves(gpu); });
   job.archs_before = job.archs_after = code.archs();
+  if (job.served.empty() && !step.recompress) return;
+  gpu::Rewritten file = gpu::start_rewriting(content, code);
   if (!job.served.empty()) {
     file = gpu::prune(file, step.keep_arch);
     gpu::DeviceCode all = file.code;
@@ -63,9 +65,11 @@ void prune(Slimming& job, const Edits& step) {
     job.archs_after = all.archs();
   }
   if (!file.content.is(content)) job.planned.transforms.push_back(Transform::prune);
-  job.has_fixed_code = code.unrecognised || file.code.containers.size() != code.containers.size() ||
-                       !std::ranges::all_of(file.code.containers, &gpu::Container::prunable);
-  if (!job.served.empty() || step.recompress) job.rewritten = std::move(file);
+  job.has_fixed_code =
+      code.unrecognised || file.code.containers.size() != code.containers.size() ||
+      std::ranges::any_of(file.code.containers, [](const auto& it) { return !it.prunable && !it.named; });
+  job.has_named_code = std::ranges::any_of(file.code.containers, &gpu::Container::named);
+  job.rewritten = std::move(file);
 }
 
 void recompress(Slimming& job, gpu::Rewritten& file, const Edits& step, const Context& context) {
@@ -111,9 +115,11 @@ Findings notes_on_drivers(const std::vector<Slimming>& jobs) {
 Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Archs& gpus) {
   Strings unserved;
   Strings fixed;
+  Strings named;
   for (const Slimming& job : jobs) {
     if (!gpus.empty() && job.served.empty() && !job.archs_before.empty()) unserved.push_back(job.name());
     if (job.has_fixed_code) fixed.push_back(job.name());
+    if (job.has_named_code) named.push_back(job.name());
   }
   Findings findings;
   if (!unserved.empty()) {
@@ -125,6 +131,10 @@ Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Arc
     findings.push_back(
         warning(Rule::device_code,
                 "some device code has a layout that cannot be pruned or recompressed, in " + listed(fixed, 3)));
+  if (!named.empty()) {
+    findings.push_back(warning(Rule::device_code,
+                               "device code that host code may name itself stays as it is, in " + listed(named, 3)));
+  }
   return findings;
 }
 
@@ -161,8 +171,10 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& ste
     });
   };
 
+  // A debug file has the headers of the file that it is split off, so those must be final.
+  const bool strips_last = !step.split_debug.empty();
   for_each_job([&](Slimming& job) {
-    if (step.strips()) strip(job, step);
+    if (step.strips() && !strips_last) strip(job, step);
     if (step.changes_device_code()) prune(job, step);
   });
   // One file at a time, since each keeps all workers busy.
@@ -171,8 +183,9 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& ste
     gpu::Rewritten& file = *job.rewritten;
     within(job.name(), [&] { recompress(job, file, step, context); });
   }
-  for_each_job([](Slimming& job) {
+  for_each_job([&](Slimming& job) {
     if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) close_up(job, *rewritten);
+    if (strips_last) strip(job, step);
   });
   return gather(jobs, step);
 }

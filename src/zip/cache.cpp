@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include <regex>
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/transaction.hpp"
@@ -31,17 +32,28 @@ Bytes footer(const Digest& digest, std::uint32_t content_crc, std::uint32_t stre
   return bytes;
 }
 
-Compressed read_entry(const std::string& path, const Digest& digest) {
+/// Whether a file has the name that we give to an entry of either kind. The directory may hold the user's files too.
+bool is_entry_name(const std::string& name) {
+  static const std::regex kName(R"([0-9a-f]{64}-(r\d+-libdeflate[\d.]+-z\d+\.deflate|zstd[\d.]+-\d+\.zst))");
+  return std::regex_match(name, kName);
+}
+
+Bytes read_footer(const OpenFile& file) {
+  if (file.size() < kFooterSize) throw damaged("it is cut short");
+  return file.read({file.size() - kFooterSize, kFooterSize});
+}
+
+/// Returns the footer of a sound entry.
+Bytes check_entry(const std::string& path, const Digest& digest) {
   const OpenFilePtr file = OpenFile::open(path);
-  if (file->size() < kFooterSize) throw damaged("it is cut short");
-  const Range stream{0, file->size() - kFooterSize};
-  const Bytes found = file->read({stream.end(), kFooterSize});
-  const auto content_crc = static_cast<std::uint32_t>(load(found, 56, 4));
+  Bytes found = read_footer(*file);
   std::uint32_t stream_crc = 0;
-  wheelfix::content_of(file).open()->stream(stream, [&](ByteView piece) { stream_crc = crc32(stream_crc, piece); });
-  if (found != footer(digest, content_crc, stream_crc)) throw damaged("its checksum is wrong");
+  wheelfix::content_of(file).open()->stream({0, file->size() - kFooterSize},
+                                            [&](ByteView piece) { stream_crc = crc32(stream_crc, piece); });
+  if (found != footer(digest, static_cast<std::uint32_t>(load(found, 56, 4)), stream_crc))
+    throw damaged("its checksum is wrong");
   utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // the time of last use
-  return {std::make_shared<DiskFile>(file), stream, content_crc};
+  return found;
 }
 
 }  // namespace
@@ -68,17 +80,31 @@ std::optional<Compressed> Cache::find_in_this_run(const Digest& digest) {
   }
 }
 
-std::optional<Compressed> Cache::find(const Digest& digest) {
-  if (std::optional<Compressed> earlier = find_in_this_run(digest)) return earlier;
+void Cache::check(const Digest& digest) {
   const std::string path = path_of(digest);
-  if (directory_.empty() || !is_file(path)) return std::nullopt;
+  if (find_in_this_run(digest) || directory_.empty() || !is_file(path)) return;
   try {
-    Compressed entry = read_entry(path, digest);
+    Bytes found = check_entry(path, digest);
     const std::scoped_lock lock(mutex_);
-    sound_entries_.insert(path);
-    return entry;
+    sound_footers_[path] = std::move(found);
   } catch (const Error& error) {
     if (is_file(path)) warn(fmt::format("rebuilt the damaged cache entry `{}`: {}", path, error.what()));
+  }
+}
+
+std::optional<Compressed> Cache::find(const Digest& digest) {
+  if (std::optional<Compressed> earlier = find_in_this_run(digest)) return earlier;
+  const std::scoped_lock lock(mutex_);
+  const auto sound = sound_footers_.find(path_of(digest));
+  if (sound == sound_footers_.end()) return std::nullopt;
+  try {
+    const OpenFilePtr file = OpenFile::open(sound->first);
+    if (read_footer(*file) != sound->second) throw damaged("it is not the entry that was checked");
+    return Compressed{std::make_shared<DiskFile>(file),
+                      {0, file->size() - kFooterSize},
+                      static_cast<std::uint32_t>(load(sound->second, 56, 4))};
+  } catch (const Error&) {
+    sound_footers_.erase(sound);  // another run has removed or replaced it since
     return std::nullopt;
   }
 }
@@ -86,7 +112,7 @@ std::optional<Compressed> Cache::find(const Digest& digest) {
 void Cache::keep(const Digest& digest, const Compressed& compressed) {
   if (const std::scoped_lock lock(mutex_); !known_[digest.size].emplace(hex(digest.sha256), compressed).second) return;
   if (directory_.empty() || compressed.data.size + kFooterSize > most_bytes_) return;
-  if (const std::scoped_lock lock(mutex_); sound_entries_.contains(path_of(digest))) return;
+  if (const std::scoped_lock lock(mutex_); sound_footers_.contains(path_of(digest))) return;
   try {
     save(digest, compressed);
   } catch (const Error& error) {
@@ -111,8 +137,7 @@ Findings Cache::tidy() {
   for (const std::string& name : list_directory(directory_)) {
     const std::string path = directory_ + "/" + name;
     struct stat status{};
-    const bool is_entry = name.ends_with(kSuffix) || name.ends_with(".zst");
-    if (!is_entry || stat(path.c_str(), &status) != 0) continue;
+    if (!is_entry_name(name) || lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size, path);
   }
   std::ranges::sort(entries, std::greater{});

@@ -79,10 +79,9 @@ Piece Feeder::next() {
   if (failure_) std::rethrow_exception(failure_);
   Piece piece = std::move(queue_.front());
   queue_.pop_front();
-  if (piece.fresh.valid()) {
-    --fresh_in_queue_;
-    changed_.notify_all();
-  }
+  if (piece.fresh.valid()) --fresh_in_queue_;
+  if (piece.holds_descriptor) --descriptors_in_queue_;
+  if (piece.fresh.valid() || piece.holds_descriptor) changed_.notify_all();
   return piece;
 }
 
@@ -98,6 +97,10 @@ void Feeder::push(Piece piece) {
     changed_.wait(lock, [this] { return abandoned_ || fresh_in_queue_ < 16 + (2 * workers_.count()); });
     ++fresh_in_queue_;
   }
+  if (piece.holds_descriptor) {
+    changed_.wait(lock, [this] { return abandoned_ || descriptors_in_queue_ < 4; });
+    ++descriptors_in_queue_;
+  }
   if (abandoned_) throw damaged("the archive is no longer being written");
   queue_.push_back(std::move(piece));
   changed_.notify_all();
@@ -108,7 +111,7 @@ std::vector<Digest> Feeder::collect_digests() {
   return digests_;
 }
 
-std::vector<std::future<Feeder::Lookup>> Feeder::start_lookups() {
+std::vector<std::future<Digest>> Feeder::start_lookups() {
   std::vector<std::size_t> order;
   for (std::size_t i = 0; i < items_.size(); ++i) {
     const std::uint64_t size = items_[i].content.size();
@@ -117,40 +120,42 @@ std::vector<std::future<Feeder::Lookup>> Feeder::start_lookups() {
   // They are hashed in the order of writing. But one hash cannot be split, so the longest starts at once.
   const auto largest = std::ranges::max_element(order, {}, [&](std::size_t i) { return items_[i].content.size(); });
   if (largest != order.end() && workers_.count() > 1) std::rotate(order.begin(), largest, largest + 1);
-  std::vector<std::future<Lookup>> lookups(items_.size());
+  std::vector<std::future<Digest>> lookups(items_.size());
   for (const std::size_t i : order) {
     lookups[i] = workers_.submit([content = items_[i].content, &cache = cache_] {
-      const Digest digest{content.size(), hash_of(content)};
-      return Lookup{digest, cache.find(digest)};
+      Digest digest{content.size(), hash_of(content)};
+      cache.check(digest);
+      return digest;
     });
   }
   return lookups;
 }
 
 void Feeder::feed_all() {
-  std::vector<std::future<Lookup>> lookups = start_lookups();
+  std::vector<std::future<Digest>> lookups = start_lookups();
   for (std::size_t i = 0; i < items_.size(); ++i)
     within(items_[i].name, [&] { feed(items_[i], std::move(lookups[i])); });
 }
 
-void Feeder::feed(const Item& item, std::future<Lookup> lookup) {
-  const Lookup cached = lookup.valid() ? lookup.get() : Lookup{};
+void Feeder::feed(const Item& item, std::future<Digest> lookup) {
+  const Digest digest = lookup.valid() ? lookup.get() : Digest{};
   if (item.summarise) {
     feed_deflated(item.summarise(collect_digests()));
   } else if (can_copy(item)) {
     const MemberPtr member = member_under(item.content);
     feed_compressed({std::make_shared<DiskFile>(member->file), member->entry.data, member->entry.crc},
-                    {member->entry.size, member->sha256});
-  } else if (cached.found) {
-    feed_compressed(*cached.found, cached.digest);
+                    {member->entry.size, member->sha256}, false);
+  } else if (const auto cached = digest.size == 0 ? std::nullopt : cache_.find(digest)) {
+    feed_compressed(*cached, digest, true);
   } else if (!feed_spliced(item)) {
     feed_deflated(item.content);
   }
 }
 
-void Feeder::feed_compressed(const Compressed& compressed, const Digest& digest) {
+void Feeder::feed_compressed(const Compressed& compressed, const Digest& digest, bool holds_descriptor) {
   digests_.push_back(digest);
-  push({.file = compressed.file, .range = compressed.data, .covers = digest.size});
+  push(
+      {.file = compressed.file, .range = compressed.data, .covers = digest.size, .holds_descriptor = holds_descriptor});
   push({.crc = compressed.crc});
 }
 

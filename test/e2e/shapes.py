@@ -12,6 +12,14 @@ from needs import needs
 
 ELF = TESTDATA / "elf"
 KINDS = {"library": ("-shared",), "pie": ("-DPROGRAM", "-pie"), "fixed": ("-DPROGRAM", "-no-pie")}
+LINKERS = ["bfd", "gold", "lld", "mold"]
+# What a packager may run on a file after wheelfix.
+NEXT_TOOLS = {
+    "strip": ["strip"],
+    "llvm-strip": ["llvm-strip"],
+    "eu-strip": ["eu-strip"],
+    "patchelf": ["patchelf", "--add-needed", "/lib64/../lib64/ld-linux-x86-64.so.2"],
+}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import resource
 import shlex
 import struct
 import subprocess
@@ -10,7 +11,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from kit import EXT, bundle, call, install, pack, raw_members, sound, tool
+from kit import EXT, PLAIN, bundle, call, install, lib, pack, raw_members, sound, tool
 from stock import heavy, remarks
 
 VENDOR = "libcudart.so.12"
@@ -100,6 +101,34 @@ def test_the_cap_drops_what_was_used_longest_ago():
     use(1)
     third = use(3, "--cache-size", cap)
     assert {it.name[:64] for it in entries()} == {first, third} and Path("cache/v1/notes.txt").exists()
+
+
+def test_making_room_deletes_only_entries():
+    wheel = heavy(VENDOR, SIZE)
+    bundle(wheel, *CACHED, out="first")
+    (entry,) = entries()
+    theirs = [Path("cache/v1", it) for it in ("weights.tar.zst", "a.deflate", f"{'0' * 64}.zst", f"old-{entry.name}")]
+    for path in theirs:
+        path.write_text("the user's")
+    theirs.append(entry.with_name("0" * 64 + entry.name[64:]))
+    theirs[-1].symlink_to(theirs[0].name)
+    bundle(wheel, *CACHED, "--cache-size", "1")
+    assert sorted(Path("cache/v1").iterdir()) == sorted(theirs)
+
+
+def test_hits_do_not_each_hold_a_descriptor():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+
+    one = lib("host/lib00.so", PLAIN).read_bytes()
+    for i in range(60):
+        Path(f"host/lib{i:02}.so").write_bytes(one.replace(b"lib00.so", b"lib%02d.so" % i))
+    wheel = pack({EXT: lib("ext.so", PLAIN, *sorted(Path("host").iterdir()))})
+    cold = bundle(wheel, *CACHED, out="cold")
+    inodes = {it.stat().st_ino for it in entries()}
+    said = tool("bundle", "--from", "host", "-j", "2", *CACHED, "-w", "warm", wheel, preexec_fn=limit).stderr
+    assert "cache" not in said and Path("warm", cold.name).read_bytes() == cold.read_bytes()
+    assert len(inodes) == 60 and {it.stat().st_ino for it in entries()} == inodes
 
 
 def test_a_cache_that_cannot_be_written_is_only_a_warning():

@@ -26,6 +26,15 @@ def outcome(*command, **options):
     return subprocess.run([*map(str, command)], text=True, capture_output=True, **options)
 
 
+@pytest.mark.parametrize("flag", ["--remove-rpath", "--shrink-rpath"])
+@pytest.mark.parametrize("name", ["patchelf", "wheelfix"])
+def test_a_static_pie_does_not_stop_the_dropping_of_paths(name, flag):
+    program, ext = cc("program", MAIN, "-static-pie"), lib("ext.so", PLAIN, runpath("/nowhere"))
+    before = program.read_bytes()
+    sh(link(name), flag, program, ext)
+    assert program.read_bytes() == before and "/nowhere" not in dynamic(ext, "RUNPATH")
+
+
 def subjects():
     dep = lib("host/libdep.so.1", GIVES_G)
     lib("host/libother.so.1", GIVES_G)

@@ -102,12 +102,12 @@ def test_code_behind_the_headers_takes_a_notes_header(kind):
 
 @every_kind
 @pytest.mark.parametrize("sections", [True, False])
-def test_code_behind_the_headers_and_no_note_moves_the_headers(kind, sections):
+def test_code_behind_the_headers_and_no_note_still_grows(kind, sections):
     path = code_first(kind, notes=False)
     if not sections:
         drop_section_headers(path)
     fixed = code_and_data(path)
-    assert "strip this file before editing it" in grow(path)
+    assert "warning" not in grow(path)
     assert NATIVE.run(path, kind) == 42 and code_and_data(path) == fixed
     tool("--strip", "--add-rpath", "/another" * 40, path)
     assert NATIVE.run(path, kind) == 42
@@ -123,7 +123,7 @@ def test_after_patchelf(kind):
     require_sound_growth(path, kind)
 
 
-@pytest.mark.parametrize("kind", ["library", "pie"])  # patchelf cannot grow a fixed program whose strings come last
+@every_kind
 def test_before_patchelf(kind):
     needs("patchelf")
     path = subject(kind)

@@ -1,4 +1,7 @@
-"""Exit 0 means no harm: random edits and bundles on wheels of random shapes, with the real loader as the judge."""
+"""Exit 0 means no harm: random edits and bundles on wheels of random shapes, with the real loader as the judge.
+
+What they write must also outlast the tool that a packager runs next.
+"""
 
 import os
 import random
@@ -8,7 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from kit import caller, cc, install, lib, pack, rpath, runpath, tool, versioned
+from kit import caller, cc, install, lib, pack, rpath, runpath, sh, tool, versioned
+from needs import needs
+from shapes import LINKERS, NEXT_TOOLS
 
 DIRECTORIES = ["demo", "demo/lib", "demo/cpu", "demo/gpu", "demo.libs"]
 NAMES = ["liba.so", "libb.so.1", "libc3.so", "libd.so.2", "libcudart.so.12"]
@@ -47,11 +52,12 @@ class Shape:
         # Now and then a file relies on the path that it inherits, or on what is loaded already.
         reached = [it for it in needed if self.random.random() < 0.9] + self.random.sample(below, min(len(below), 1))
         entries = [self.entry(path, it) for it in reached]
-        flags = [*flags, "-g", *needed, "-Wl,--allow-shlib-undefined"]
+        flags = [*flags, "-g", *needed, "-Wl,--allow-shlib-undefined", f"-fuse-ld={self.random.choice(LINKERS)}"]
         if entries:
             flags.append(self.random.choice([rpath, runpath])(":".join(entries)))
         if name != "program":
             return lib(path, source, *flags)
+        flags.append(self.random.choice(["-pie", "-no-pie"]))
         return cc(path, f'#include <stdio.h>\n{source} int main(void) {{ printf("%d", f()); }}', *flags)
 
     @staticmethod
@@ -96,6 +102,17 @@ class Shape:
         return ["bundle", *choose(options)]
 
 
+def run_next_tools(generator, site, untouched):
+    """Gives each file that wheelfix wrote to one of the tools, and returns which."""
+    chosen = {}
+    for path in sorted(it for it in site.rglob("*") if it.is_file()):
+        data = path.read_bytes()
+        if data.startswith(b"\x7fELF") and data not in untouched:
+            chosen[path] = generator.choice(list(NEXT_TOOLS))
+            sh(*NEXT_TOOLS[chosen[path]], path)
+    return chosen
+
+
 @contextmanager
 def host_hidden():
     os.rename("host", "hidden")
@@ -105,11 +122,13 @@ def host_hidden():
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_run_is_refused_or_leaves_what_worked_working(seed):
+    needs(*NEXT_TOOLS, *(f"ld.{it}" for it in LINKERS))
     shape = Shape(random.Random(seed))
     Path("host").mkdir(exist_ok=True)
     wheel = shape.wheel()
     original = wheel.read_bytes()
     site = install(wheel, site="before")
+    untouched = {it.read_bytes() for it in site.rglob("*") if it.is_file()}
     here = shape.results(site)
     with host_hidden():
         anywhere = shape.results(site)
@@ -126,5 +145,8 @@ def test_a_run_is_refused_or_leaves_what_worked_working(seed):
         with host_hidden():
             after = shape.results(site)
         assert {root: after.get(root) for root in before} == before, f"{command}: {done.stderr}"
+        chosen = run_next_tools(shape.random, site, untouched)
+        with host_hidden():
+            assert shape.results(site) == after, f"{command}, then {chosen}"
         shutil.rmtree("out")
         shutil.rmtree(site)

@@ -6,7 +6,23 @@ from pathlib import Path
 
 import pytest
 from fatbins import MAGIC, ZSTD, container, registered, walked
-from kit import EXT, LONG_PATH, MANYLINUX, PLAIN, TESTDATA, call, cc, install, lib, pack, refusal, sh, sound_elf, tool
+from kit import (
+    EXT,
+    LONG_PATH,
+    MANYLINUX,
+    PLAIN,
+    TESTDATA,
+    call,
+    cc,
+    install,
+    lib,
+    pack,
+    refusal,
+    segments,
+    sh,
+    sound_elf,
+    tool,
+)
 from needs import needs
 from stock import holding
 
@@ -69,26 +85,38 @@ def test_relocatable_containers_close_up_too_and_symbols_follow():
     assert addresses["fatbin2"] - addresses["fatbin0"] == len(PRUNED[0] + PRUNED[1])
 
 
-@pytest.mark.parametrize(
-    ("extra", "why"),
-    [
-        (".data; .balign 8; .quad fatbin1 + 24", "middle of a container"),
-        ('.section .nv_fatbin, "a"; .incbin "container0"', "do not account"),
-        ('.section .nv_fatbin, "a"; .globl exported; exported: .incbin "container0"', "cannot follow"),
-    ],
-)
-def test_containers_that_are_not_accounted_for_stay_in_place(extra, why):
-    ext = lib("ext.so", walked(FULL, extra=extra))
+def test_containers_that_are_not_accounted_for_stay_in_place():
+    ext = lib("ext.so", walked(FULL, extra='.section .nv_fatbin, "a"; .incbin "container0"'))
     before = size(ext)
     said = tool("--keep-arch", "sm_90", ext).stderr
-    assert why in said and "keeps its length" in said and size(ext) == before and call(ext) == SUM
+    assert "do not account" in said and "keeps its length" in said and size(ext) == before and call(ext) == SUM
 
 
-def test_a_fixed_program_with_a_pointer_of_its_own_keeps_its_containers_in_place():
-    program = cc("program", walked(FULL, extra=".data; .balign 8; .quad fatbin2"), "-no-pie").resolve()
-    before = size(program)
-    assert "may point at a container" in tool("--keep-arch", "sm_90", program).stderr
-    assert size(program) == before and int(sh(program)) == SUM
+def first_segment_end(path):
+    return next(address + memory for kind, _, _, address, _, memory, _ in segments(path.read_bytes()) if kind == 1)
+
+
+def in_first_segment():
+    return lib("ext.so", walked(FULL), "-g", "-Wl,-z,noseparate-code,--build-id")
+
+
+def test_a_debug_file_fits_the_shorter_file():
+    needs("eu-addr2line")
+    ext = in_first_segment()
+    before, address = size(ext), next(it.split()[0] for it in sh("nm", ext).splitlines() if it.endswith(" T f"))
+    assert "warning" not in tool("--keep-arch", "sm_90", "--split-debug", "symbols", ext).stderr
+    (debug,) = Path("symbols").rglob("*.debug")
+    assert first_segment_end(ext) == first_segment_end(debug) and size(ext) < before - 190_000 and call(ext) == SUM
+    shutil.copy(debug, ".")
+    assert "<stdin>:1" in sh("eu-addr2line", "-e", ext.resolve(), f"0x{address}")
+
+
+def test_a_first_segment_that_an_earlier_debug_file_describes_keeps_its_length():
+    ext = in_first_segment()
+    tool("--split-debug", "symbols", ext)
+    assert "debug file" in tool("--keep-arch", "sm_90", ext).stderr
+    (debug,) = Path("symbols").rglob("*.debug")
+    assert first_segment_end(ext) == first_segment_end(debug) and call(ext) == SUM
 
 
 def test_zeros_that_make_pypi_refuse_the_wheel_are_told():

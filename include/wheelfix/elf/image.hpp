@@ -23,6 +23,7 @@ struct Image {
   Word size = 0;
 
   [[nodiscard]] const Segment* segment(Word type) const;
+  [[nodiscard]] std::optional<std::size_t> section_index(std::string_view name) const;
   [[nodiscard]] std::optional<Word> tag(Word tag) const;
   /// Sets the tag's value, or with no value removes the tag.
   void set_tag(Word tag, std::optional<Word> value);

@@ -1,8 +1,6 @@
 // The words of a file's data that point into a section, which must follow if what they point at moves.
 #pragma once
 
-#include <set>
-
 #include "wheelfix/elf/image.hpp"
 
 namespace wheelfix::elf {
@@ -13,14 +11,14 @@ struct Pointer {
   std::vector<Word> offsets;  ///< where the file says so: in a relocation, in the word itself, or in both
 };
 
-/// Sorted by address. A program that is not position-independent has no relocations to tell pointers from numbers, so
-/// there only the words of `table` are looked at. Nothing if the section is reached in a way that cannot follow: by a
-/// dynamic symbol, or as the place of a relocation.
-std::optional<std::vector<Pointer>> find_pointers(const Content& content, const Image& image, const Section& section,
-                                                  const Section& table);
+struct Pointers {
+  std::vector<Pointer> into;      ///< sorted by address
+  std::vector<Word> relocated{};  ///< the addresses, among those asked about, that the loader writes to
+};
 
-/// Whether a word of the data outside `table` equals one of these addresses, and so may be a pointer that has no
-/// relocation.
-bool may_point_at(const Content& content, const Image& image, const std::set<Word>& addresses, const Section& table);
+/// The pointers to a range of addresses, in a file that `has_known_relocations`. A program that is not
+/// position-independent has no relocations to tell pointers from numbers, so there only the words of `table` are
+/// looked at.
+Pointers find_pointers(const Content& content, const Image& image, Range addresses, const Section& table);
 
 }  // namespace wheelfix::elf

@@ -11,6 +11,8 @@ namespace wheelfix::gpu {
 /// `header` is at least the first 48 bytes of an image.
 Codec codec_of(ByteView header);
 
+/// How many bytes a whole image says that it unpacks to.
+std::uint64_t unpacked_size(ByteView image);
 /// The cubin or PTX of a whole image. Throws if it is damaged, or its codec is unknown.
 Bytes unpack_image(ByteView image);
 

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "wheelfix/gpu/budget.hpp"
 #include "wheelfix/gpu/device_code.hpp"
 
 namespace wheelfix::gpu {
@@ -12,8 +13,8 @@ constexpr std::string_view kFatbinMagic{"\x50\xED\x55\xBA\x01\x00\x10\x00", 8}; 
 constexpr std::uint64_t kFatbinHeaderSize = 16;
 constexpr std::string_view kBundleMagic = "__CLANG_OFFLOAD_BUNDLE__";
 
-/// Each adds the images that it looks at to `seen`, which is limited for the file as a whole.
-std::optional<Container> read_fatbin(Reader& reader, Range room, std::uint64_t& seen);
-std::optional<Container> read_offload_bundle(Reader& reader, Range room, std::uint64_t& seen);
+/// The budget is for the file as a whole.
+std::optional<Container> read_fatbin(Reader& reader, Range room, Budget& budget);
+std::optional<Container> read_offload_bundle(Reader& reader, Range room, Budget& budget);
 
 }  // namespace wheelfix::gpu

@@ -30,6 +30,7 @@ struct Container {
   bool prunable = true;
   bool compressed = false;  ///< a HIP bundle in one stream, whose images have only estimated sizes
   bool among_data = false;  ///< found by a search, outside the sections that are meant for containers
+  bool named = false;       ///< host code may use it in ways of its own; only a `Rewritten` knows
 
   [[nodiscard]] bool serves(const Arch& gpu) const;
 };

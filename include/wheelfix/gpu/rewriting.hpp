@@ -13,7 +13,7 @@ struct Rewritten {
   DeviceCode code;
 };
 
-/// `code` is the content's own.
+/// `code` is the content's own. Containers that host code names are marked, and no step touches them.
 Rewritten start_rewriting(const Content& content, DeviceCode code);
 /// Throws unless the content has just the containers and images that it is meant to.
 void require_reads_back(const Rewritten& file);

@@ -35,6 +35,7 @@ constexpr Limit kImports{"imported symbols", 250'000};
 constexpr Limit kVersions{"symbol versions", 10'000};
 constexpr Limit kDeviceImages{"device code images", 2'000'000};
 constexpr Limit kDeviceImage{"bytes in an image of device code", kGiB};
+constexpr Limit kDeviceGrowth{"bytes of unpacked device code for each stored byte of the file", 4096};
 constexpr Limit kTags{"tags", 1000};
 constexpr Limit kDepth{"levels of dependencies", 128};
 }  // namespace limits

@@ -5,7 +5,6 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "wheelfix/io/content.hpp"
@@ -33,6 +32,9 @@ class Cache {
 
   /// Whether it is worth hashing content of this size in order to look it up.
   [[nodiscard]] bool may_hold(std::uint64_t size);
+  /// Reads the entry through, if there is one, so that `find` may give it. It leaves no file open.
+  void check(const Digest& digest);
+  /// An entry stays open for as long as the result is held, so that no other run can take it away.
   std::optional<Compressed> find(const Digest& digest);
   void keep(const Digest& digest, const Compressed& compressed);
   /// Removes the entries used longest ago, down to the cap, and tells what went wrong since the last call.
@@ -49,7 +51,7 @@ class Cache {
   std::string recipe_;
   std::mutex mutex_;
   std::map<std::uint64_t, std::map<std::string, Compressed>> known_;  ///< by size, then by hash
-  std::set<std::string> sound_entries_;
+  std::map<std::string, Bytes> sound_footers_;                        ///< by path
   Findings findings_;
 };
 

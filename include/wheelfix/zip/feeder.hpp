@@ -20,6 +20,7 @@ struct Piece {
   Range range{};
   std::uint64_t covers = 0;  ///< how much of the content it stands for
   std::optional<std::uint32_t> crc{};
+  bool holds_descriptor = false;  ///< its file was opened for this piece alone
 };
 
 class Feeder {
@@ -33,15 +34,10 @@ class Feeder {
   std::vector<Digest> finish();
 
  private:
-  struct Lookup {
-    Digest digest;
-    std::optional<Compressed> found;
-  };
-
-  std::vector<std::future<Lookup>> start_lookups();
+  std::vector<std::future<Digest>> start_lookups();
   void feed_all();
-  void feed(const Item& item, std::future<Lookup> lookup);
-  void feed_compressed(const Compressed& compressed, const Digest& digest);
+  void feed(const Item& item, std::future<Digest> lookup);
+  void feed_compressed(const Compressed& compressed, const Digest& digest, bool holds_descriptor);
   void feed_deflated(const Content& content);
   bool feed_spliced(const Item& item);
   Piece deflate(Bytes chunk, bool last);
@@ -59,6 +55,7 @@ class Feeder {
   std::condition_variable changed_;
   std::deque<Piece> queue_;
   std::size_t fresh_in_queue_ = 0;
+  std::size_t descriptors_in_queue_ = 0;
   bool abandoned_ = false;
   std::exception_ptr failure_;
   std::thread thread_;

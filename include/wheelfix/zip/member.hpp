@@ -44,6 +44,7 @@ struct Member : Original {
   [[nodiscard]] std::uint64_t packed_size_of(Range range) const;
   void require_unchanged() const override { file->require_unchanged(); }
   [[nodiscard]] Bytes known_sha256() const override { return sha256; }
+  [[nodiscard]] std::uint64_t stored_size() const override { return entry.data.size; }
 };
 using MemberPtr = std::shared_ptr<const Member>;
 

@@ -1,0 +1,245 @@
+#include "wheelfix/elf/code_references.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include "wheelfix/elf/x86.hpp"
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
+
+namespace wheelfix::elf {
+namespace {
+
+constexpr Word kPageSize = 4 * kKiB;
+/// Code is searched a page at a time, with this much of what lies on either side.
+constexpr Word kMargin = 512;
+constexpr Word kBatchSize = 64 * kPageSize;
+
+/// A page of a section, and its margins. What lies outside the section reads as x86's `nop`.
+struct Page {
+  ByteView bytes;
+  Word address;  ///< of `bytes`
+
+  [[nodiscard]] Word number(Word at, unsigned width) const { return load(bytes, at, width); }
+};
+
+/// Reads only forwards, since going back in a zip member is slow.
+void for_each_page(Reader& reader, const Section& section, const std::function<void(const Page&)>& visit) {
+  constexpr std::uint8_t kNop = 0x90;
+  Bytes buffer(kBatchSize + (2 * kMargin), kNop);
+  Word fetched = 0;
+  for (Word start = 0; start < section.size; start += kBatchSize) {
+    const Buffer room = Buffer(buffer).subspan(start == 0 ? kMargin : 2 * kMargin);
+    const Word size = std::min<Word>(room.size(), section.size - fetched);
+    reader.read(section.offset + fetched, room.first(size));
+    std::ranges::fill(room.subspan(size), kNop);
+    fetched += size;
+    for (Word at = 0; at < std::min(kBatchSize, section.size - start); at += kPageSize)
+      visit({ByteView(buffer).subspan(at, kPageSize + (2 * kMargin)), section.address + start + at - kMargin});
+    std::ranges::copy(ByteView(buffer).subspan(kBatchSize), buffer.begin());
+  }
+}
+
+Word sign_extended(Word value, unsigned bits) {
+  const Word sign = Word{1} << (bits - 1);
+  return (value ^ sign) - sign;
+}
+
+/// A compiler may take an address just before an array, to index from 1.
+void mark_near(Targets& targets, Word address) {
+  if (targets.holds(address)) targets.mark(address, 64);
+}
+
+using Lanes [[gnu::vector_size(16)]] = std::uint8_t;
+using Halves [[gnu::vector_size(16)]] = std::uint64_t;
+
+Lanes lanes_at(const std::uint8_t* bytes) {
+  Lanes lanes{};
+  std::memcpy(&lanes, bytes, sizeof(lanes));
+  return lanes;
+}
+
+/// Decoding all of a large library would take longer than pruning it. So we seek numbers that would lead to a target
+/// if they were operands, and decode only what comes before each.
+class X86Search {
+ public:
+  X86Search(const Image& image, Targets& targets)
+      : targets_(targets), fixed_(image.header.type == ET_EXEC), got_(got_address(image)) {}
+
+  void search(const Page& page) {
+    look_at_likely_places(page);
+    for (Word at = kMargin; fixed_ && at < kMargin + kPageSize; ++at) mark_if_absolute(page, at, page.number(at, 4));
+  }
+
+ private:
+  /// The medium and large code models count addresses from here.
+  static Word got_address(const Image& image) {
+    if (const std::optional<Word> address = image.tag(DT_PLTGOT)) return *address;
+    for (const char* name : {".got.plt", ".got"}) {
+      if (const std::optional<std::size_t> index = image.section_index(name)) return image.sections[*index].address;
+    }
+    return 0;
+  }
+
+  /// Sifts 16 places at a time. What passes is a number behind a ModRM byte that counts from the program counter, if
+  /// its highest byte is about right, or behind a `movabs`.
+  void look_at_likely_places(const Page& page) {
+    const Word least = targets_.hull().offset - (page.address + page.bytes.size());
+    const Word spread = (least % (16 * kMiB)) + targets_.hull().size + page.bytes.size();
+    const auto first_top = static_cast<std::uint8_t>(least / (16 * kMiB));
+    const auto more_tops = static_cast<std::uint8_t>(std::min<Word>(spread / (16 * kMiB), 255));
+    const std::uint8_t* const code = page.bytes.data();
+    for (Word at = kMargin; at < kMargin + kPageSize; at += sizeof(Lanes)) {
+      const Lanes before = lanes_at(code + at - 1);
+      const auto relative = ((before & 0xC7) == 0x05) & (lanes_at(code + at + 3) - first_top <= more_tops);
+      const auto absolute = ((before & 0xF8) == 0xB8) & ((lanes_at(code + at - 2) & 0xF8) == 0x48);
+      const auto likely = relative | absolute;
+      const auto halves = std::bit_cast<Halves>(likely);
+      if ((halves[0] | halves[1]) == 0) continue;
+      for (unsigned i = 0; i < sizeof(Lanes); ++i) {
+        if (likely[i] != 0) look_at(page, at + i);
+      }
+    }
+  }
+
+  void look_at(const Page& page, Word at) {
+    if ((page.bytes[at - 1] & 0xF8U) == 0xB8) {
+      mark_if_absolute(page, at, got_ + page.number(at, 8));
+      if (fixed_) mark_if_absolute(page, at, page.number(at, 8));
+      return;
+    }
+    // An immediate of up to 4 bytes may lie between the displacement and the instruction's end.
+    const Word nearest = page.address + at + 4 + sign_extended(page.number(at, 4), 32);
+    if (!targets_.spans(nearest) && !targets_.spans(nearest + 4)) return;
+    // A `lea` of a target's very start is no chance, even if data among the code puts decoding out of step.
+    if (page.bytes[at - 2] == 0x8D && targets_.starts_at(nearest)) targets_.mark(nearest);
+    Word address = 0;
+    const auto reaches = [&](Word start, const Instruction& it) {
+      address = nearest + it.size - it.immediate;
+      return it.pc_relative && start + it.displacement == at && targets_.spans(address);
+    };
+    if (may_be_operand(page, at, reaches)) mark_near(targets_, address);
+  }
+
+  void mark_if_absolute(const Page& page, Word at, Word address) {
+    const auto has_it = [&](Word start, const Instruction& it) {
+      const bool as_displacement = it.displacement != 0 && !it.pc_relative && start + it.displacement == at;
+      return as_displacement || (start + it.immediate == at && it.size - it.immediate >= 4);
+    };
+    if (targets_.spans(address) && may_be_operand(page, at, has_it)) mark_near(targets_, address);
+  }
+
+  /// Nothing says where an instruction starts, but one does in any 15 bytes. Decoding from each of those falls into
+  /// step soon, so the further back it begins, the fewer false instructions are left. The true one always is.
+  template <typename Test>
+  static bool may_be_operand(const Page& page, Word at, const Test& test) {
+    const auto is_met_from = [&](Word distance) {
+      Word starts = (1U << kLongestInstruction) - 1;  // a bit for each byte from `start` on
+      for (Word start = at - distance; start < at; ++start, starts >>= 1U) {
+        if (starts % 2 == 0) continue;
+        const Instruction instruction = decode_x86(page.bytes.subspan(start));
+        if (test(start, instruction)) return true;
+        starts |= Word{1} << instruction.size;
+      }
+      return false;
+    };
+    // The shortest form of an instruction, without its prefixes, has its numbers within 7 bytes.
+    return is_met_from(7) && is_met_from(32) && is_met_from(kMargin);
+  }
+
+  Targets& targets_;
+  bool fixed_;
+  Word got_;
+};
+
+/// An `adrp` gives a page, and a later instruction adds the rest. Nothing if that is not seen.
+std::optional<Word> offset_in_page(const Page& page, Word adrp_at) {
+  const Word base = page.number(adrp_at, 4) & 31U;
+  for (Word at = adrp_at + 4; at + 4 <= page.bytes.size(); at += 4) {
+    const Word code = page.number(at, 4);
+    const Word immediate = (code >> 10U) & 0xFFFU;
+    const bool uses_base = ((code >> 5U) & 31U) == base;
+    if (uses_base && (code & 0xFFC00000U) == 0x91000000U) return immediate;  // add
+    if (uses_base && (code & 0x3B000000U) == 0x39000000U)                    // a load or a store
+      return immediate << ((code & 0x04800000U) == 0x04800000U ? 4 : code >> 30U);
+    const bool leaves = (code & 0xFC000000U) == 0x14000000U || (code & 0xFF9F0000U) == 0xD61F0000U;  // b, br, ret
+    if (leaves || (code & 31U) == base) break;
+  }
+  return std::nullopt;
+}
+
+/// The number that a `movz` and the `movk`s after it put together.
+Word moved_number(const Page& page, Word movz_at) {
+  const Word target = page.number(movz_at, 4) & 31U;
+  Word number = 0;
+  for (Word at = movz_at; at < movz_at + 64; at += 4) {
+    const Word code = page.number(at, 4);
+    if ((code & 31U) != target) continue;
+    if (at != movz_at && (code & 0x7F800000U) != 0x72800000U) break;
+    number |= ((code >> 5U) & 0xFFFFU) << (16 * ((code >> 21U) & 3U));
+  }
+  return number;
+}
+
+void search_aarch64(const Page& page, bool fixed, Targets& targets) {
+  for (Word at = kMargin; at < kMargin + kPageSize; at += 4) {
+    const std::uint8_t top = page.bytes[at + 3];
+    const bool is_literal_load = (top & 0x3BU) == 0x18;
+    const bool is_movz = fixed && (top & 0x7FU) == 0x52;
+    if ((top & 0x1FU) != 0x10 && !is_literal_load && !is_movz) continue;
+    const Word code = page.number(at, 4);
+    const Word here = page.address + at;
+    const Word words = sign_extended((code >> 5U) & 0x7FFFFU, 19);
+    const Word distance = (4 * words) + ((code >> 29U) & 3U);
+    if (is_movz) {
+      mark_near(targets, moved_number(page, at));
+    } else if (is_literal_load) {
+      mark_near(targets, here + (4 * words));
+    } else if (top < 0x80) {  // adr
+      mark_near(targets, here + distance);
+    } else {  // adrp
+      const Word start = ((here / kPageSize) + distance) * kPageSize;
+      if (!Range{start, kPageSize}.overlaps(targets.hull())) continue;
+      // A page that is shared with other data is mostly wanted for that.
+      const bool is_shared = !targets.holds(start) || !targets.holds(start + kPageSize - 1);
+      if (const std::optional<Word> offset = is_shared ? offset_in_page(page, at) : std::nullopt) {
+        mark_near(targets, start + *offset);
+      } else {
+        targets.mark(start, kPageSize);
+      }
+    }
+  }
+}
+
+/// A target and its parts are aligned, which tells most pointers to them from text and numbers.
+void search_words(const Page& page, Targets& targets) {
+  for (Word at = kMargin + ((0 - page.address) % 8); at < kMargin + kPageSize; at += 8) {
+    const Word word = page.number(at, 8);
+    if (word % 8 == 0 || targets.starts_at(word)) mark_near(targets, word);
+  }
+}
+
+}  // namespace
+
+void mark_what_code_names(const Content& content, const Image& image, const std::vector<Range>& tables,
+                          Targets& targets) {
+  const bool fixed = image.header.type == ET_EXEC;
+  std::vector<Section> sections = image.sections;
+  std::ranges::sort(sections, {}, &Section::offset);
+  const auto reader = content.open();
+  X86Search x86(image, targets);
+  Word done = 0;
+  for (const Section& section : sections) {
+    const bool is_code = (section.flags & SHF_EXECINSTR) != 0;
+    if (section.type != SHT_PROGBITS || (section.flags & SHF_ALLOC) == 0 || section.size == 0) continue;
+    if (!is_code && (!fixed || contains(tables, section.range()))) continue;
+    if (section.offset < done) throw damaged("its sections overlap one another");
+    done = section.range().end();
+    for_each_page(*reader, section, [&](const Page& page) {
+      if (fixed) search_words(page, targets);
+      if (is_code && image.header.machine == EM_X86_64) x86.search(page);
+      if (is_code && image.header.machine == EM_AARCH64) search_aarch64(page, fixed, targets);
+    });
+  }
+}
+
+}  // namespace wheelfix::elf

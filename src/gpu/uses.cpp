@@ -1,0 +1,130 @@
+#include "wheelfix/gpu/uses.hpp"
+
+#include <algorithm>
+#include <array>
+#include "wheelfix/elf/code_references.hpp"
+#include "wheelfix/elf/pointers.hpp"
+#include "wheelfix/elf/relocations.hpp"
+#include "wheelfix/elf/tables.hpp"
+
+namespace wheelfix::gpu {
+namespace {
+
+using elf::Word;
+
+struct Kind {
+  std::string_view section;
+  std::string_view wrappers;
+};
+constexpr std::array kKinds{Kind{".nv_fatbin", ".nvFatBinSegment"}, Kind{"__nv_relfatbin", ".nvFatBinSegment"},
+                            Kind{".hip_fatbin", ".hipFatBinSegment"}};
+
+elf::Section section_called(const elf::Image& image, std::string_view name) {
+  const std::optional<std::size_t> index = image.section_index(name);
+  return index ? image.sections[*index] : elf::Section{};
+}
+
+/// A container as it is loaded.
+struct Loaded {
+  Container* container;
+  Range addresses;
+};
+
+/// Sorted by address. Nothing unless each container has a place of its own in memory, or none at all.
+std::optional<std::vector<Loaded>> loaded_containers(const elf::Image& image, DeviceCode& code) {
+  std::vector<Loaded> loaded;
+  std::size_t found = 0;
+  for (const Kind& kind : kKinds) {
+    const elf::Section section = section_called(image, kind.section);
+    if (!Range{section.address, section.size}.fits(~Word{0})) return std::nullopt;
+    for (Container& container : code.containers) {
+      if (!section.range().holds(container.range)) continue;
+      ++found;
+      const Range addresses{container.range.offset - section.offset + section.address, container.range.size};
+      if ((section.flags & SHF_ALLOC) != 0) loaded.push_back({&container, addresses});
+    }
+  }
+  std::ranges::sort(loaded, {}, [](const Loaded& it) { return it.addresses.offset; });
+  const auto overlap = [](const Loaded& a, const Loaded& b) { return a.addresses.overlaps(b.addresses); };
+  if (found != code.containers.size() || std::ranges::adjacent_find(loaded, overlap) != loaded.end())
+    return std::nullopt;
+  return loaded;
+}
+
+void mark_exported(const Content& content, const elf::Image& image, elf::Targets& targets) {
+  const auto reader = content.open();
+  const elf::Tables tables(*reader, image);
+  std::vector<elf::Symbol> symbols;
+  elf::for_each_symbol(*reader, image.format, tables[DT_SYMTAB], [&](Word, const elf::Symbol& it) {
+    if (it.section != SHN_UNDEF && ELF64_ST_TYPE(it.info) != STT_TLS && targets.holds(it.value)) symbols.push_back(it);
+  });
+  if (symbols.empty()) return;
+  const Bytes names = elf::read_table(*reader, tables[DT_STRTAB]);
+  std::ranges::sort(symbols, {}, &elf::Symbol::value);
+  Word done = 0;
+  for (const elf::Symbol& symbol : symbols) {
+    // Clang exports the name by which its own wrapper finds the bundle.
+    if (as_text(names).substr(std::min<Word>(symbol.name, names.size())).starts_with("__hip_fatbin")) continue;
+    const Word start = std::max(done, symbol.value);
+    done = std::max(done, symbol.value + std::clamp<Word>(symbol.size, 1, targets.hull().end() - symbol.value));
+    if (done > start) targets.mark(start, done - start);
+  }
+}
+
+/// Returns the addresses that wrappers point at.
+std::set<Word> mark_pointed_at(const Content& content, const elf::Image& image, elf::Targets& targets) {
+  std::set<Word> wrapped;
+  for (const Kind& kind : kKinds) {
+    const elf::Section section = section_called(image, kind.section);
+    if (section.size == 0) continue;
+    const elf::Section wrappers = section_called(image, kind.wrappers);
+    const elf::Pointers pointers = elf::find_pointers(content, image, {section.address, section.size}, wrappers);
+    for (const Word address : pointers.relocated) targets.mark(address, 8);
+    for (const elf::Pointer& pointer : pointers.into) {
+      if (pointer.address - wrappers.address < wrappers.size && targets.starts_at(pointer.target)) {
+        wrapped.insert(pointer.target);
+      } else {
+        targets.mark(pointer.target);
+      }
+    }
+  }
+  return wrapped;
+}
+
+void set_named(Container& container) {
+  container.named = true;
+  container.prunable = false;
+}
+
+}  // namespace
+
+void mark_named_containers(const Content& content, DeviceCode& code) {
+  if (code.containers.empty()) return;
+  const elf::Image image = elf::read_image(*content.open());
+  const std::optional<std::vector<Loaded>> loaded = loaded_containers(image, code);
+  if (!loaded || !elf::has_known_relocations(image)) {
+    std::ranges::for_each(code.containers, set_named);
+    return;
+  }
+  if (loaded->empty()) return;
+  std::vector<Range> addresses;
+  for (const Loaded& it : *loaded) addresses.push_back(it.addresses);
+  elf::Targets targets(addresses);
+  mark_exported(content, image, targets);
+  const std::set<Word> wrapped = mark_pointed_at(content, image, targets);
+  std::vector<Range> understood;
+  for (const Kind& kind : kKinds) {
+    understood.push_back(section_called(image, kind.section).range());
+    understood.push_back(section_called(image, kind.wrappers).range());
+  }
+  elf::mark_what_code_names(content, image, understood, targets);
+
+  bool named = false;
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    // Code that has one container can step on to the next, and may be the only user of one that has no wrapper.
+    named = targets.is_marked(i) || (named && !wrapped.contains(addresses[i].offset));
+    if (named) set_named(*(*loaded)[i].container);
+  }
+}
+
+}  // namespace wheelfix::gpu
