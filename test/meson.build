@@ -25,6 +25,7 @@ if get_option('tests')
       'unit/splice.cpp',
       'unit/text.cpp',
       'unit/wheel.cpp',
+      'unit/x86.cpp',
       'unit/zip.cpp',
     ),
     dependencies: [support, dependency('doctest', include_type: 'system')],

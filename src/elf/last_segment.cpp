@@ -13,12 +13,13 @@ Segment last_segment(const Image& image) {
     if (segment.type == PT_LOAD && (!last || segment.address > last->address)) last = segment;
   }
   if (!last || last->file_size > last->memory_size) throw damaged("it has no sound segment to load");
-  if (last->range().overlaps(image.segment_table())) throw refused("there is no room for another program header");
   limits::kPadding.enforce(last->memory_size - last->file_size);
   return *last;
 }
 
 }  // namespace
+
+bool can_move_last_segment(const Image& image) { return !last_segment(image).range().overlaps(image.segment_table()); }
 
 Image with_last_segment_last(Image image) {
   const Segment last = last_segment(image);

@@ -392,13 +392,18 @@ bool comes_last(Range range, const Image& image) {
 Content lay_out(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,
                 Findings& findings) {
   if (auto result = Layout(content, original, wanted, tables, growth, findings).run(false)) return *result;
-  const Content opened = with_last_segment_last(content, original);
-  const auto reader = opened.open();
-  const Image image = read_image(*reader);
-  const Tables moved_tables(*reader, image);
-  wanted = with_last_segment_last(std::move(wanted));
-  if (auto result = Layout(opened, image, std::move(wanted), moved_tables, growth, findings).run(true)) return *result;
-  throw refused("there is no room for another program header");
+  // The last segment can stand in for a trailer, but not for the second half of a segment that is being split.
+  const auto loads = [](const Image& it) { return std::ranges::count(it.segments, Word{PT_LOAD}, &Segment::type); };
+  if (loads(wanted) == loads(original) && can_move_last_segment(original)) {
+    const Content opened = with_last_segment_last(content, original);
+    const auto reader = opened.open();
+    const Image image = read_image(*reader);
+    const Tables moved_tables(*reader, image);
+    Layout layout(opened, image, with_last_segment_last(std::move(wanted)), moved_tables, growth, findings);
+    if (auto result = layout.run(true)) return *result;
+  }
+  throw refused("there is no room for another program header")
+      .with_hint("link it with `-Wl,--build-id`, whose note can make room");
 }
 
 }  // namespace wheelfix::elf

@@ -91,8 +91,9 @@ Content shorten_section(const Content& content, std::size_t index, Word size, Fi
   require_unused(wanted, freed);
 
   const Content split = lay_out(content, original, wanted, Tables(*reader, original), {}, findings);
-  // Old kernels find a program's header table by its offset.
-  if (original.header.phoff > freed.offset && original.segment(PT_INTERP) != nullptr)
+  // Old kernels find a program's header table by its offset, and GNU strip breaks a table that has left the front.
+  const Word table = read_image(*split.open()).header.phoff;
+  if (table != original.header.phoff || (table > freed.offset && original.segment(PT_INTERP) != nullptr))
     throw refused("there is no room for another program header");
   const Word align = original.alignment();
   return cut_out(split, {freed.offset, freed.size / align * align});

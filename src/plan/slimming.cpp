@@ -56,6 +56,7 @@ void prune(Slimming& job, const Edits& step) {
   const gpu::Archs& gpus = step.keep_arch.gpus;
   std::ranges::copy_if(gpus, std::back_inserter(job.served), [&](const auto& gpu) { return code.serves(gpu); });
   job.archs_before = job.archs_after = code.archs();
+  job.has_fixed_code = code.unrecognised || !std::ranges::all_of(code.containers, &gpu::Container::prunable);
   if (job.served.empty() && !step.recompress) return;
   gpu::Rewritten file = gpu::start_rewriting(content, code);
   if (!job.served.empty()) {
@@ -65,9 +66,9 @@ void prune(Slimming& job, const Edits& step) {
     job.archs_after = all.archs();
   }
   if (!file.content.is(content)) job.planned.transforms.push_back(Transform::prune);
-  job.has_fixed_code =
-      code.unrecognised || file.code.containers.size() != code.containers.size() ||
-      std::ranges::any_of(file.code.containers, [](const auto& it) { return !it.prunable && !it.named; });
+  job.has_fixed_code = job.has_fixed_code || std::ranges::any_of(file.code.containers, [](const auto& it) {
+                         return !it.prunable && !it.named;
+                       });
   job.has_named_code = std::ranges::any_of(file.code.containers, &gpu::Container::named);
   job.rewritten = std::move(file);
 }

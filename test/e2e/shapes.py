@@ -18,7 +18,7 @@ NEXT_TOOLS = {
     "strip": ["strip"],
     "llvm-strip": ["llvm-strip"],
     "eu-strip": ["eu-strip"],
-    "patchelf": ["patchelf", "--add-needed", "/lib64/../lib64/ld-linux-x86-64.so.2"],
+    "patchelf": ["patchelf", "--add-needed", "libm.so.6"],
 }
 
 

@@ -36,7 +36,9 @@ def require_third_stays(path, kind, own, target=NATIVE):
     path = path.resolve()
     assert target.run(path, kind) == 7 + sum(b"".join(FULL)) + own
     assert "may name" in tool("--keep-arch", "sm_90", "--recompress", path).stderr
-    assert target.run(path, kind) == 7 + sum(b"".join(KEPT)) + own
+    # Arm's code names a whole page, in which the second may end.
+    seconds = [KEPT[1]] if target is NATIVE else [KEPT[1], FULL[1]]
+    assert target.run(path, kind) in [7 + sum(KEPT[0] + second + KEPT[2] + KEPT[3]) + own for second in seconds]
 
 
 @pytest.mark.parametrize("use", USES)

@@ -104,11 +104,13 @@ def test_a_debug_file_fits_the_shorter_file():
     needs("eu-addr2line")
     ext = in_first_segment()
     before, address = size(ext), next(it.split()[0] for it in sh("nm", ext).splitlines() if it.endswith(" T f"))
+    line = sh("eu-addr2line", "-e", ext.resolve(), f"0x{address}")
+    assert "<stdin>:" in line
     assert "warning" not in tool("--keep-arch", "sm_90", "--split-debug", "symbols", ext).stderr
     (debug,) = Path("symbols").rglob("*.debug")
     assert first_segment_end(ext) == first_segment_end(debug) and size(ext) < before - 190_000 and call(ext) == SUM
     shutil.copy(debug, ".")
-    assert "<stdin>:1" in sh("eu-addr2line", "-e", ext.resolve(), f"0x{address}")
+    assert sh("eu-addr2line", "-e", ext.resolve(), f"0x{address}") == line
 
 
 def test_a_first_segment_that_an_earlier_debug_file_describes_keeps_its_length():

@@ -61,6 +61,10 @@ void fuzz(ByteView input) {
     const gpu::Rewritten closed = gpu::close_up(gpu::recompress(pruned, 1, {}, workers, findings), findings);
     require(closed.content.size() <= content.size(), "no step makes a file longer");
     gpu::require_reads_back(closed);
+    for (std::size_t i = 0; i < original.code.containers.size(); ++i) {
+      const gpu::Container& was = original.code.containers[i];
+      require(!was.named || closed.code.containers.at(i).range.size == was.range.size, "a named container stays whole");
+    }
     require(std::ranges::includes(before, images_of(closed.content)), "the kept images hold the code that they did");
   }
 }

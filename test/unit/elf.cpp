@@ -109,14 +109,19 @@ TEST_CASE("an edit that grows every table leaves the code in place") {
                        .stack = Stack::plain},
                       {{"libm.so.6", "libm-renamed.so.6"}}};
       if (sample.program) changes.linkage.interpreter = "/a/longer/path/to/ld.so";
+      if (sample.code_first && sample.section_headers) {
+        // Its one segment holds the program headers, and GNU strip would break them anywhere else.
+        CHECK_REFUSED(edit(file.content, file.facts, changes), "no room for another program header");
+        continue;
+      }
       const Edited edited = edit(file.content, file.facts, changes);
       const Edited reread = opened(bytes_of(edited.content));
       CHECK(reread.facts->linkage == changes.linkage);
       CHECK(imports_of(reread) == Strings{"cos@GLIBC_2.2.5 libm-renamed.so.6", "dlopen@GLIBC_2.34 libc.so.6"});
       check_sound(reread, sample);
-      // Only code in the way drives the program headers from the front, and the user is told.
+      // Only code in the way drives the program headers from the front.
       CHECK((image_of(edited).header.phoff != image_of(file).header.phoff) == sample.code_first);
-      CHECK(edited.findings.empty() != sample.code_first);
+      CHECK(edited.findings.empty());
     }
   });
 }
@@ -186,7 +191,9 @@ TEST_CASE("a small file is never made into a huge one") {
       opened(with_last_extra_repeated({.extras = {{".debug_info", Bytes(1)}, {".comment", Bytes(10'000)}}}, 1000));
   CHECK_REFUSED(strip(overlapping.content, overlapping.facts), "overlap");
   // A program's headers can only move to a place in the file as far on as the end of its memory.
-  Bytes program = SampleElf{.program = true, .code_first = true}.build();
+  SampleElf sample{.program = true, .code_first = true};
+  sample.section_headers = false;
+  Bytes program = sample.build();
   store(program, sizeof(Elf64_Ehdr) + (2 * sizeof(Elf64_Phdr)) + offsetof(Elf64_Phdr, p_memsz), 8, 60 * kGiB);
   CHECK_REFUSED(with_runpath(opened(program), "/lib"), "over the limit");
 }

@@ -6,6 +6,9 @@
 
 namespace wheelfix::elf {
 
+/// Not if it holds the program headers.
+bool can_move_last_segment(const Image& image);
+
 /// The map of the file after that, but for its size.
 Image with_last_segment_last(Image image);
 Content with_last_segment_last(const Content& content, const Image& image);
