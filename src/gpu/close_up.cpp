@@ -158,7 +158,9 @@ Rewritten close_up_section(const Rewritten& file, std::string_view name, Finding
 }  // namespace
 
 Rewritten close_up(const Rewritten& file, Findings& findings) {
-  return close_up_section(close_up_section(file, ".nv_fatbin", findings), "__nv_relfatbin", findings);
+  Rewritten closed = close_up_section(file, ".nv_fatbin", findings);
+  if (std::ranges::none_of(closed.code.containers, &Container::relocatable)) return closed;
+  return close_up_section(closed, "__nv_relfatbin", findings);
 }
 
 }  // namespace wheelfix::gpu
