@@ -27,6 +27,7 @@ if get_option('tests')
       'unit/text.cpp',
       'unit/transaction.cpp',
       'unit/wheel.cpp',
+      'unit/x86.cpp',
       'unit/zip.cpp',
     ),
     dependencies: [support, dependency('doctest', include_type: 'system')],

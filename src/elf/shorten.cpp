@@ -42,6 +42,9 @@ Image with_split_segment(Image image, std::size_t index, Word size) {
            section.address - it.address == section.offset - it.offset;
   });
   if (segment == image.segments.end()) throw refused("no segment loads its section");
+  // elfutils lines a debug file up with its library by where the first segment of each ends.
+  if (&*segment == image.segment(PT_LOAD) && image.section_index(".gnu_debuglink"))
+    throw refused("the debug file that was split off it would no longer fit it");
   const std::optional<Segment> rest = rest_of(*segment, image, section);
   section.size = size;
   segment->file_size = segment->memory_size = section.range().end() - segment->offset;

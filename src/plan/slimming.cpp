@@ -4,7 +4,6 @@
 #include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/gpu/close_up.hpp"
-#include "wheelfix/gpu/driver.hpp"
 #include "wheelfix/gpu/prune.hpp"
 
 namespace wheelfix::plan {
@@ -17,10 +16,10 @@ struct Slimming {
   tree::FilePtr debug_file{};
   gpu::Archs served{};
   bool has_fixed_code = false;
+  bool has_named_code = false;
   std::set<gpu::Arch> archs_before{};
   std::set<gpu::Arch> archs_after{};
   std::optional<gpu::Rewritten> rewritten{};  ///< while its device code is being worked on
-  std::string driver_before{};                ///< if recompressing asks for a newer one
 
   [[nodiscard]] const std::string& name() const { return planned.file->name(); }
 };
@@ -35,7 +34,9 @@ elf::DebugLink split_debug(Slimming& job, const std::string& directory) {
          fmt::format("it has no build ID, so a debugger finds `{}` only if that lies beside it", path),
          "link with `-Wl,--build-id`"});
   }
-  job.debug_file = tree::make_file({directory + "/" + path}, {debug.content});
+  // It tells all that the file does, so it is for the same readers.
+  const std::uint32_t rights = (job.planned.file->listing().mode & 0044U) | 0600U;
+  job.debug_file = tree::make_file({directory + "/" + path, S_IFREG | rights}, {debug.content});
   return {base_name(path), debug.crc};
 }
 
@@ -52,10 +53,12 @@ void prune(Slimming& job, const Edits& step) {
   const Content& content = job.planned.file->content();
   const gpu::DeviceCode code = gpu::read_device_code(content);
   if (code.containers.empty() && !code.unrecognised) return;
-  gpu::Rewritten file = gpu::start_rewriting(content, code);
   const gpu::Archs& gpus = step.keep_arch.gpus;
   std::ranges::copy_if(gpus, std::back_inserter(job.served), [&](const auto& gpu) { return code.serves(gpu); });
   job.archs_before = job.archs_after = code.archs();
+  job.has_fixed_code = code.unrecognised || !std::ranges::all_of(code.containers, &gpu::Container::prunable);
+  if (job.served.empty() && !step.recompress) return;
+  gpu::Rewritten file = gpu::start_rewriting(content, code);
   if (!job.served.empty()) {
     file = gpu::prune(file, step.keep_arch);
     gpu::DeviceCode all = file.code;
@@ -63,9 +66,11 @@ void prune(Slimming& job, const Edits& step) {
     job.archs_after = all.archs();
   }
   if (!file.content.is(content)) job.planned.transforms.push_back(Transform::prune);
-  job.has_fixed_code = code.unrecognised || file.code.containers.size() != code.containers.size() ||
-                       !std::ranges::all_of(file.code.containers, &gpu::Container::prunable);
-  if (!job.served.empty() || step.recompress) job.rewritten = std::move(file);
+  job.has_fixed_code = job.has_fixed_code || std::ranges::any_of(file.code.containers, [](const auto& it) {
+                         return !it.prunable && !it.named;
+                       });
+  job.has_named_code = std::ranges::any_of(file.code.containers, &gpu::Container::named);
+  job.rewritten = std::move(file);
 }
 
 void recompress(Slimming& job, gpu::Rewritten& file, const Edits& step, const Context& context) {
@@ -74,10 +79,6 @@ void recompress(Slimming& job, gpu::Rewritten& file, const Edits& step, const Co
                          job.findings);
   if (file.content.is(before.content)) return;
   job.planned.transforms.push_back(Transform::recompress);
-  gpu::DriverNeed need = gpu::driver_for_runtime(gpu::toolkit_of(before.content, before.code));
-  need.raise_to(gpu::driver_for_code(before.code, {}));
-  if (need.version.empty() || gpu::is_older_driver(need.version, gpu::driver_for_zstd().version))
-    job.driver_before = need.version.empty() ? "an older one" : need.version;
 }
 
 void close_up(Slimming& job, const gpu::Rewritten& rewritten) {
@@ -94,26 +95,14 @@ void close_up(Slimming& job, const gpu::Rewritten& rewritten) {
   job.planned.file = with_edit(file, {closed.content, facts}, job.findings);
 }
 
-Findings notes_on_drivers(const std::vector<Slimming>& jobs) {
-  std::map<std::string, Strings> files;
-  for (const Slimming& job : jobs) {
-    if (!job.driver_before.empty()) files[job.driver_before].push_back(job.name());
-  }
-  Findings findings;
-  for (const auto& [driver, names] : files) {
-    findings.push_back(warning(Rule::driver_version,
-                               fmt::format("`--recompress` raises the oldest NVIDIA driver from {} to {}, for {}",
-                                           driver, gpu::driver_for_zstd().version, listed(names, 3))));
-  }
-  return findings;
-}
-
 Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Archs& gpus) {
   Strings unserved;
   Strings fixed;
+  Strings named;
   for (const Slimming& job : jobs) {
     if (!gpus.empty() && job.served.empty() && !job.archs_before.empty()) unserved.push_back(job.name());
     if (job.has_fixed_code) fixed.push_back(job.name());
+    if (job.has_named_code) named.push_back(job.name());
   }
   Findings findings;
   if (!unserved.empty()) {
@@ -125,6 +114,10 @@ Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Arc
     findings.push_back(
         warning(Rule::device_code,
                 "some device code has a layout that cannot be pruned or recompressed, in " + listed(fixed, 3)));
+  if (!named.empty()) {
+    findings.push_back(warning(Rule::device_code,
+                               "device code that host code may name itself stays as it is, in " + listed(named, 3)));
+  }
   return findings;
 }
 
@@ -142,7 +135,7 @@ EditedFiles gather(const std::vector<Slimming>& jobs, const Edits& step) {
     for (const gpu::Arch& arch : job.archs_after) edited.byproducts.archs.erase(arch);
   }
   extend(edited.findings, notes_on_what_is_left(jobs, step.keep_arch.gpus));
-  extend(edited.findings, notes_on_drivers(jobs));
+
   return edited;
 }
 
@@ -161,8 +154,10 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& ste
     });
   };
 
+  // A debug file has the headers of the file that it is split off, so those must be final.
+  const bool strips_last = !step.split_debug.empty();
   for_each_job([&](Slimming& job) {
-    if (step.strips()) strip(job, step);
+    if (step.strips() && !strips_last) strip(job, step);
     if (step.changes_device_code()) prune(job, step);
   });
   // One file at a time, since each keeps all workers busy.
@@ -171,8 +166,9 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& ste
     gpu::Rewritten& file = *job.rewritten;
     within(job.name(), [&] { recompress(job, file, step, context); });
   }
-  for_each_job([](Slimming& job) {
+  for_each_job([&](Slimming& job) {
     if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) close_up(job, *rewritten);
+    if (strips_last) strip(job, step);
   });
   return gather(jobs, step);
 }

@@ -30,7 +30,7 @@ Inquiry::Inquiry(const std::vector<InstalledFile>& asked, const Installation& wh
     libraries.push_back(&it);
     by_stem_[without_version(name)].push_back(&it);
   }
-  
+
   for (const LibraryPtr& library : installation.all()) {
     if (!locations_.contains(library->location)) other_libraries_.insert(library->file_name());
   }

@@ -9,7 +9,8 @@ namespace {
 
 bool is_python_script(const Distribution& distribution, const tree::File& file) {
   constexpr std::uint64_t kLongestFirstLine = 200;
-  if (file.size() > python::kLargestSource || !matches("../*bin/*", distribution.path_of(file.name())) || file.facts()) return false;
+  if (file.size() > python::kLargestSource || !matches("../*bin/*", distribution.path_of(file.name())) || file.facts())
+    return false;
   const Bytes start = file.content().open()->read({0, std::min(file.size(), kLongestFirstLine)});
   return as_text(start).starts_with("#!") && has(as_text(start), "python");
 }
@@ -123,12 +124,14 @@ class PythonReader {
     note_string(inquiry_.called(name + ".so"), by, in_string);
     note_string(inquiry_.called("lib" + name + ".so"), by, in_string);
     for (const std::string& part : words(text, "/"))
-      note_string(inquiry_.in_directory_called(part), by, {.how = How::directory_string, .by = by.name(), .detail = part});
+      note_string(inquiry_.in_directory_called(part), by,
+                  {.how = How::directory_string, .by = by.name(), .detail = part});
     // In a package's own file a plain word may be a submodule, as in `__all__`.
     const bool is_dotted = has(text, ".");
     if (!inquiry_.has_modules || (!is_dotted && !python::is_package_file(by.name()))) return;
     const std::string module = is_dotted ? text.substr(0, text.find(':')) : "." + text;
-    for (const InstalledFile* it : inquiry_.modules_called(python::absolute_name(module, by.path()))) inquiry_.add(*it, in_string);
+    for (const InstalledFile* it : inquiry_.modules_called(python::absolute_name(module, by.path())))
+      inquiry_.add(*it, in_string);
   }
 
   /// A thousand files may be called `config.json`, and a thousand sources say so. A few of those stand for the rest.

@@ -36,7 +36,8 @@ Strings dist_infos_above(const std::string& path) {
 Strings dist_infos_around(const std::string& path) {
   Strings found = dist_infos_above(path);
   for (std::string above = directory_of(path); found.empty() && above.size() > 1; above = directory_of(above)) {
-    for (const std::string& it : Root().glob(above, "lib*/python3*/*-packages/*.dist-info")) found.push_back(real_path(it));
+    for (const std::string& it : Root().glob(above, "lib*/python3*/*-packages/*.dist-info"))
+      found.push_back(real_path(it));
   }
   std::ranges::sort(found);
   found.erase(std::ranges::unique(found).begin(), found.end());
