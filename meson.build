@@ -66,6 +66,7 @@ embedded = custom_target(
     'data/catalogue/rocm.toml',
     'data/catalogue/system.toml',
     'data/catalogue/xpu.toml',
+    'data/causes.toml',
     'data/exports.toml',
     'data/gpus.toml',
     'data/policies.toml',

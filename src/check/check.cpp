@@ -55,6 +55,12 @@ constexpr std::array kRules{
     Entry{Rule::debug_info, check_debug_info},
     Entry{Rule::licence, check_licence},
     Entry{Rule::dlopen, check_dlopen},
+    Entry{Rule::driver, check_machines_driver, Scope::loading},
+    Entry{Rule::sanitizer, check_sanitizer, Scope::loading},
+    Entry{Rule::import_order, check_import_order, Scope::loading},
+    Entry{Rule::companion, check_foreign_parts, Scope::distribution},
+    Entry{Rule::numpy_abi, check_generation, Scope::distribution},
+    Entry{Rule::compiler, check_compiler, Scope::distribution},
 };
 
 bool is_ignored(const Finding& finding, const Strings& ignore) {

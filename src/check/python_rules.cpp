@@ -1,6 +1,7 @@
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::check {
@@ -42,6 +43,34 @@ void check_contents(const Subject& subject, const Variant& it, Report& report) {
              fmt::format("Python would seek `PyInit_{}` in it, and it has only `PyInit_{}`", wanted, modules.front()),
              "give the file and the module one name")
       .about({"PyInit_" + wanted});
+}
+
+/// What only an installed module can have wrong: its machine, and a leftover that Python takes in its place.
+void check_installed(const Subject& subject, const tree::FilePtr& file, Report& report) {
+  const resolve::Distribution& distribution = *subject.distribution;
+  const std::string module = python::module_name_of(distribution.path_of(file->name()));
+  const std::optional<resolve::InstalledFile> taken =
+      subject.installation.modules().taken_for(module, subject.options.python);
+  if (!taken) return;
+  const policy::Platform& here = subject.graph.platform();
+  if (taken->file == file && !resolve::belongs(*file, here)) {
+    const policy::Platform its = resolve::platform_of(*file);
+    report
+        .error(file->name(),
+               fmt::format("it is built for {} with {}, and Python for {} with {}", its.arch, name_of(its.libc),
+                           here.arch, name_of(here.libc)),
+               "install it again, on this machine")
+        .about({its.arch});
+  }
+  const bool is_hidden = taken->file != file && taken->distribution->site == distribution.site;
+  if (is_hidden && taken->distribution->strays != nullptr && taken->distribution->strays->contains(taken->name()) &&
+      !distribution.strays->contains(file->name())) {
+    report
+        .warning(taken->name(),
+                 fmt::format("no RECORD lists it, and Python takes it in the place of `{}`", file->name()),
+                 fmt::format("`rm {}`", shell_word(taken->location())))
+        .about({file->name()});
+  }
 }
 
 /// The Pythons that must be able to import its modules, by their ABI tags.
@@ -137,8 +166,9 @@ void check_module(const Subject& subject, Report& report) {
     if (path.starts_with("../")) continue;
     const bool is_for_another_system = !name->triplet.empty() && !has(name->triplet, "linux");
     if (!name->abi.empty() && !is_for_another_system) check_contents(subject, {file, *name}, report);
-    if (file->facts() && !file->facts()->modules.empty())
-      modules[join_path(directory_of(path), name->stem)].push_back({file, *name});
+    if (!file->facts() || file->facts()->modules.empty()) continue;
+    modules[join_path(directory_of(path), name->stem)].push_back({file, *name});
+    if (subject.is_installed()) check_installed(subject, file, report);
   }
   for (const auto& [path, variants] : modules) {
     const bool has_fallback = subject.tree().find(path + ".py") != nullptr;

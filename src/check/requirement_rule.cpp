@@ -1,9 +1,24 @@
 // Whether what is installed alongside a wheel fits it, and fits together.
+#include "wheelfix/check/causes.hpp"
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/wheel/layout.hpp"
+#include "wheelfix/wheel/version.hpp"
 
 namespace wheelfix::check {
 namespace {
+
+/// Between two native packages a requirement is about their binaries. Any other is for `pip check`.
+Severity weight_of_unmet(const Subject& subject, const std::string& requirement, const std::string& name) {
+  const resolve::Distribution& given = *subject.installation.distribution(name);
+  if (subject.distribution->libraries.empty() || given.libraries.empty()) return Severity::note;
+  const std::size_t pin = requirement.find("==");
+  const auto wanted = pin == std::string::npos ? std::nullopt : wheel::Version::parse(requirement.substr(pin + 2));
+  const auto installed = wheel::Version::parse(given.package->metadata.get("Version"));
+  const bool is_older =
+      wanted && installed &&
+      std::pair(installed->number(0), installed->number(1)) < std::pair(wanted->number(0), wanted->number(1));
+  return is_older && matches_any(known_causes().checked_at_run_time, name) ? Severity::error : Severity::warning;
+}
 
 void check_versions(const Subject& subject, Report& report) {
   const wheel::Package& package = subject.package();
@@ -15,6 +30,14 @@ void check_versions(const Subject& subject, Report& report) {
     if (given == nullptr) continue;
     const std::optional<std::string> unmet = package.requirement_unmet_by(*given, machine);
     if (!unmet) continue;
+    if (subject.is_installed()) {
+      report
+          .add(weight_of_unmet(subject, *unmet, name), package.member("METADATA"),
+               fmt::format("it requires `{}`, but {} is installed", *unmet, subject.installation.describe(name)), "")
+          .about({*unmet})
+          .library = name;
+      continue;
+    }
     report
         .warning(
             package.member("METADATA"),

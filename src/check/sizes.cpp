@@ -129,7 +129,7 @@ std::vector<Duplicate> find_duplicates(const tree::Tree& tree) {
   std::set<std::pair<dev_t, ino_t>> seen;
   for (const tree::FilePtr& file : tree.elf_files()) {
     const std::string name = gpu::unhashed(file->facts()->linkage.soname.value_or(base_name(file->name())));
-    const struct stat status = OpenFile::open(tree.location_of(file->name()))->status();
+    const struct stat status = dynamic_cast<const DiskFile&>(*file->content().original()).open()->status();
     if (!name.starts_with("lib") || !seen.emplace(status.st_dev, status.st_ino).second) continue;
     // A repair tool's SONAME has the full version, where the original has only the major one.
     by_name[name.substr(0, name.find('.', std::min(name.find(".so."), name.size()) + 4))].push_back(file);

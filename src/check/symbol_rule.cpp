@@ -1,5 +1,6 @@
 // Python opens a module with RTLD_NOW, and so does ctypes: one symbol that nothing defines, and the import fails.
 #include "wheelfix/check/surroundings.hpp"
+#include "wheelfix/elf/idle_imports.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/resolve/undefined.hpp"
@@ -89,8 +90,8 @@ class UnversionedSymbols {
   void judge(const Load& load, NodeIndex node, const resolve::Imports& imports, const UnseenLibraries& unseen) {
     std::map<Explanation, Strings> groups;
     for (const elf::Import* import : imports) {
-      if (const auto explanation = explain(import->name, load, node, unseen))
-        groups[*explanation].push_back(import->name);
+      const std::optional<Explanation> explanation = explain(import->name, load, node, unseen);
+      if (explanation && is_sought(import->name, load.library(node))) groups[*explanation].push_back(import->name);
     }
     const Library& file = load.library(node);
     const bool is_program = load.root->facts().program;
@@ -107,6 +108,13 @@ class UnversionedSymbols {
       // Any other root may be a plugin for a program that has the symbol.
       finding.depends_on_use = !is_program && !load.root->is_extension_module();
     }
+  }
+
+  /// This reads all of the file's relocations, so it is asked last.
+  bool is_sought(const std::string& symbol, const Library& file) {
+    const auto [idle, fresh] = idle_imports_.try_emplace(&file);
+    if (fresh) idle->second = within(file.name, [&] { return elf::idle_imports(file.file->content()); });
+    return !idle->second.contains(symbol);
   }
 
   /// Nothing if it is as good as defined.
@@ -135,9 +143,10 @@ class UnversionedSymbols {
       return Explanation{Severity::error, "which glibc has and musl lacks",
                          "build all of it against musl, static libraries too"};
     if (policy::python_defines(std::nullopt, symbol) && !policy::python_defines(python_of(subject_), symbol)) {
-      return Explanation{unseen.described().empty() ? Severity::error : Severity::warning,
-                         "which the Python that the wheel is tagged for lacks",
-                         "build it with the headers of that Python"};
+      return Explanation{
+          unseen.described().empty() ? Severity::error : Severity::warning,
+          subject_.is_installed() ? "which this Python lacks" : "which the Python that the wheel is tagged for lacks",
+          "build it with the headers of that Python"};
     }
     if (!unseen.described().empty()) {
       return Explanation{Severity::warning, "which nothing that can be seen defines",
@@ -207,6 +216,7 @@ class UnversionedSymbols {
   const Subject& subject_;
   Report& report_;
   Bystanders bystanders_;
+  std::map<const Library*, std::set<std::string>> idle_imports_;
   std::set<std::tuple<const Library*, resolve::Imports, Strings, bool, bool>> judged_;
 };
 

@@ -17,46 +17,73 @@ Findings worth_printing(Findings findings, const Options& options, std::set<std:
   return findings;
 }
 
-int examine(Session& session, const std::string& path, const check::Options& gate) {
+std::string summary_of(const std::string& path, const Strings& failing, const Findings& printed, std::size_t hidden,
+                       const doctor::Examination& examination) {
+  Strings besides;
+  if (hidden != 0)
+    besides.push_back(counted(hidden, "note") + " that `-v` shows, as on optional parts that do not load");
+  if (examination.unjudged != 0)
+    besides.push_back(counted(examination.unjudged, "program or foreign library", "programs or foreign libraries") +
+                      " not judged");
+  return fmt::format("{} {}: {} in {}{}{}", path, failing.empty() ? "is healthy" : "fails for " + listed(failing),
+                     count_findings(printed), counted(examination.diagnoses.size(), "distribution"),
+                     besides.empty() ? "" : "; ", join(besides, "; "));
+}
+
+/// Adds to the JSON's `distributions`. With `is_one_of_many`, each says where it is.
+int examine(Session& session, const std::string& path, const check::Options& gate, bool is_one_of_many,
+            Json& distributions) {
   const Options& options = session.options;
-  const tree::Environment environment = tree::read_environment(path, session.workers);
+  const tree::Environment environment = tree::read_environment(path, session.host.machine(), session.workers);
   session.workers.progress().begin("judge");
-  const std::vector<doctor::Diagnosis> diagnoses =
+  const doctor::Examination examination =
       doctor::diagnose(environment, options.packages, gate, session.catalogue, session.host, session.workers);
 
-  Json distributions = Json::array();
   Findings printed;
+  std::size_t hidden = 0;
   std::set<std::string> told;
   Strings failing;
-  for (const auto& [name, version, findings] : diagnoses) {
+  for (const auto& [name, version, findings] : examination.diagnoses) {
     const bool ok = passes(findings, options.strict);
     if (!ok) failing.push_back(name);
     distributions.push_back(
         {{"name", name}, {"version", or_null(version)}, {"ok", ok}, {"findings", to_json(findings)}});
+    if (is_one_of_many) distributions.back()["environment"] = path;
+    if (options.verbosity == 0) hidden += std::ranges::count(findings, Severity::note, &Finding::severity);
     const Findings fresh = worth_printing(findings, options, told);
     print_findings(session.console, options, version.empty() ? name : fmt::format("{} {}", name, version), fresh);
     extend(printed, fresh);
   }
-  if (options.json()) print_json(session.console, {{"version", kJsonVersion}, {"distributions", distributions}});
-  const std::string verdict = failing.empty() ? "is healthy" : "fails for " + listed(failing);
-  session.console.summary(fmt::format("{} {}: {} in {}", path, verdict, count_findings(printed),
-                                      counted(diagnoses.size(), "distribution")));
+  session.console.summary(summary_of(path, failing, printed, hidden, examination));
   return failing.empty() ? 0 : 1;
+}
+
+Strings environments_meant(const Strings& inputs, const Machine& machine) {
+  const Root& root = machine.root;
+  if (inputs.empty())
+    return root.is_ours() ? Strings{tree::active_environment(machine)} : tree::find_environments(machine);
+  if (root.real_path(root.absolute(inputs[0])) == "/") return tree::find_environments(machine);
+  if (root.is_ours() && tree::is_file_system(inputs[0])) {
+    throw misused("`{}` is another machine's file system, and would be judged by this one's libraries", inputs[0])
+        .with_hint(fmt::format("pass `--root {}`", shell_word(inputs[0])));
+  }
+  return inputs;
 }
 
 }  // namespace
 
 int run_doctor(Session& session) {
   const check::Options gate = gate_options(session.options);
-  const Strings& inputs = session.options.inputs;
-  return session.for_each(
-      inputs.empty() ? Strings{tree::active_environment(session.host.machine())} : inputs,
-      [&](const std::string& path) { return examine(session, path, gate); },
-      [&](const std::string&, const Error& error) {
-        if (!session.options.json()) return;
-        print_json(session.console,
-                   {{"version", kJsonVersion}, {"distributions", Json::array()}, {"error", error.what()}});
-      });
+  const Strings environments = environments_meant(session.options.inputs, session.host.machine());
+  Json report{{"version", kJsonVersion}, {"distributions", Json::array()}};
+  const int status = session.for_each(
+      environments,
+      [&](const std::string& path) {
+        return examine(session, path, gate, environments.size() > 1, report["distributions"]);
+      },
+      [&](const std::string&, const Error& error) { report["error"] = error.what(); });
+  if (session.options.json()) print_json(session.console, report);
+  return status;
 }
 
 }  // namespace wheelfix::cli

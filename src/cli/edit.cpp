@@ -120,7 +120,7 @@ class Editor {
 
   Outcome edit_directory(const std::string& path, Transaction& transaction) {
     Outcome outcome;
-    const tree::Tree input = tree::read_directory(path, session_.workers, session_.findings);
+    const tree::Tree input = tree::read_directory(path, Root(), session_.workers, session_.findings);
     print_all(input, outcome);
     if (only_prints()) return outcome;
     const plan::Plan plan = make_plan(input, input.size(), outcome, transaction);

@@ -93,6 +93,10 @@ void add_ldpaths(Group& group, Options& options) {
       "Search these instead of LD_LIBRARY_PATH and the system");
 }
 
+void add_root_flag(Group& group, Options& options) {
+  group.value("--root", "DIR", options.root, "Take this unpacked image as the machine, and paths as its own");
+}
+
 void add_isa_flag(Group& group, Options& options) {
   group.flag("--disable-isa-ext-check", options.bundle.disable_isa_check, "Allow code for x86-64-v2 and up");
 }
@@ -251,6 +255,10 @@ void add_flags_of_check(CLI::App& app, Options& options) {
 
 void add_flags_of_doctor(CLI::App& app, Options& options) {
   Group group(app, "Judging");
+  add_root_flag(group, options);
+  group.text(
+      "--ldpaths", "DIRS", [&options](const std::string& value) { options.ldpaths = value; },
+      "With `--root`, the image's LD_LIBRARY_PATH");
   group.list("--package", "GLOB", options.packages, "Judge only these distributions");
   group.list("--gpu-arch", "LIST", options.gpu_archs, "GPUs that there must be code for");
   group.value("--driver", "VERSION", options.driver, "Judge this NVIDIA driver, and not the machine's");
@@ -265,6 +273,7 @@ void add_flags_of_show(CLI::App& app, Options& options) {
   add_surroundings(group, options);
   add_isa_flag(group, options);
   add_ldpaths(group, options);
+  add_root_flag(group, options);
   group.flag("--json", options.auditwheel_json, "Print auditwheel's JSON");
   group.flag("--allow-pure-python-wheel", options.allow_pure, "Accept a wheel that has no ELF files");
 }
@@ -277,6 +286,7 @@ void add_flags_of_tree(CLI::App& app, Options& options) {
   Group group(app, "Judging");
   add_surroundings(group, options);
   add_ldpaths(group, options);
+  add_root_flag(group, options);
   group.value("--why", "GLOB", options.why, "Show only what refers to this library or file");
   group.flag("--dot", options.dot, "Print a Graphviz graph");
 }

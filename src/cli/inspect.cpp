@@ -16,7 +16,10 @@ Survey survey_wheel(Session& session, const std::string& path) {
 }
 
 std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path) {
-  if (is_directory(path)) return tree::read_directory(path, session.workers, session.findings);
+  const Root& root = session.host.machine().root;
+  if (!root.is_ours() && !root.is_directory(path)) throw damaged("the image has no directory `{}`", path);
+  if (root.is_directory(path))
+    return tree::read_directory(root.is_ours() ? path : root.absolute(path), root, session.workers, session.findings);
   const OpenFilePtr file = OpenFile::open(path);
   return tree::is_elf(*file) ? std::optional(tree::read_bare_file(file)) : std::nullopt;
 }

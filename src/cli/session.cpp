@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "wheelfix/cli/commands.hpp"
 #include "wheelfix/wheel/names.hpp"
 #include "wheelfix/write/write.hpp"
 #include "wheelfix/zip/deflate.hpp"
@@ -34,11 +35,21 @@ Strings passed_over(const std::string& directory, const Strings& taken) {
 
 }  // namespace
 
+namespace {
+
+Machine machine_for(const Options& options) {
+  if (!options.root.empty()) return machine_under(options.root, options.ldpaths);
+  // A configuration's `ldpaths` is for finding what to bundle, and says nothing of how an environment loads.
+  return this_machine(options.command->name == "doctor" ? std::nullopt : options.ldpaths);
+}
+
+}  // namespace
+
 Session::Session(const Options& given, Console& terminal)
     : options(given),
       console(terminal),
       catalogue(given.catalogues),
-      host(this_machine(given.ldpaths)),
+      host(machine_for(given)),
       cache(given.cache, parse_size(given.cache_size), given.level.value_or(zip::kDefaultLevel)),
       workers(given.jobs) {
   console.watch(workers.progress());

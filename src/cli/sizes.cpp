@@ -1,4 +1,7 @@
 #include "wheelfix/cli/sizes.hpp"
+#include "wheelfix/check/toolkits.hpp"
+#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -25,6 +28,17 @@ void print_duplicates(Console& console, const std::vector<check::Duplicate>& dup
                               it.identical ? "" : " (other builds)"));
   }
   if (duplicates.size() > kMostRows) console.print(fmt::format("  and {} more", duplicates.size() - kMostRows));
+}
+
+/// Only an image is asked: on this machine, other programs may use the toolkit.
+std::vector<check::IdleToolkit> idle_toolkits(Session& session, const tree::Tree& tree) {
+  if (session.host.machine().root.is_ours()) return {};
+  const resolve::Installation installation(tree);
+  const resolve::Outside outside{session.catalogue, resolve::platform_of(tree)};
+  std::vector<resolve::LibraryPtr> modules = installation.own();
+  std::erase_if(modules, [](const resolve::LibraryPtr& it) { return !it->is_extension_module(); });
+  return check::find_idle_toolkits(resolve::load_in_python(installation, modules, outside, session.host, ""),
+                                   session.host.machine(), session.catalogue);
 }
 
 Json installed_sizes(const check::Sizes& sizes) {
@@ -68,6 +82,7 @@ void show_sizes(Session& session, const tree::Tree& tree) {
   const std::vector<check::Saving> savings = check::estimate_savings(tree, devices, session.catalogue, session.workers);
   const std::string driver =
       resolve::oldest_driver(resolve::driver_needs(tree.files(), devices, {}, session.catalogue)).version;
+  const std::vector<check::IdleToolkit> toolkits = idle_toolkits(session, tree);
   if (session.options.json()) {
     Json json{{"version", kJsonVersion},
               {"path", tree.path()},
@@ -79,6 +94,8 @@ void show_sizes(Session& session, const tree::Tree& tree) {
               {"savings", to_json(savings)}};
     for (const check::Duplicate& it : duplicates)
       json["duplicates"].push_back({{"files", it.files}, {"identical", it.identical}, {"wasted", it.wasted}});
+    for (const auto& [directory, size] : toolkits)
+      json["idle_toolkits"].push_back({{"directory", directory}, {"size", size}});
     print_json(console, json);
     return;
   }
@@ -88,6 +105,10 @@ void show_sizes(Session& session, const tree::Tree& tree) {
   print_shares(console, "distributions", distributions, tree.size());
   print_shares(console, "device code", archs, tree.size());
   print_duplicates(console, duplicates);
+  if (!toolkits.empty())
+    console.print({{"a second CUDA", Colour::bold}, {", from which no module here loads anything"}});
+  for (const auto& [directory, size] : toolkits)
+    console.print(fmt::format("  {:>10}  {}", format_size(size), directory));
   print_savings(console, savings);
 }
 

@@ -1,12 +1,14 @@
 // A root that cannot load is an error if
 //   - it does not fit something else that is installed, or
-//   - importing its package is certain to import it, or
-//   - no other root of its distribution loads either.
+//   - importing its package, or most of the package's modules, is certain to import it, or
+//   - no other root of its distribution loads either, or
+//   - a GPU is named, and it is for GPUs, and no other such root of its distribution loads.
 // Otherwise it is an optional part, such as one of several back ends, and gets a note. A library that nothing is known
 // to load is never an error, and is a warning in the first case.
 #include "wheelfix/doctor/weigh.hpp"
 
 #include <unordered_map>
+#include "wheelfix/gpu/device_code.hpp"
 #include "wheelfix/python/names.hpp"
 
 namespace wheelfix::doctor {
@@ -47,7 +49,8 @@ class AffectedLoads {
     if (finding.rule == Rule::execstack) return refuses_executable_stack(load);
     if (!finding.at) return finding.rule == Rule::elf || finding.rule == Rule::static_tls;
     const Load& first = graph_.loads().at(finding.at->load);
-    if (finding.rule == Rule::cuda_version) return &load == &first;
+    if (contains(std::array{Rule::cuda_version, Rule::import_order, Rule::driver}, finding.rule))
+      return &load == &first;
     if (!finding.at->edge) return true;
     const resolve::Dependency& faulty = *first.edges.at(*finding.at->edge).dependency;
     return std::ranges::any_of(load.edges, [&](const resolve::Edge& it) {
@@ -60,6 +63,8 @@ class AffectedLoads {
 };
 
 Severity severity_of(const Finding& finding, const Remedy& remedy, bool is_essential, Loaded loaded) {
+  const bool is_for_installers = finding.rule == Rule::import_order || finding.rule == Rule::driver;
+  if (is_for_installers && loaded == Loaded::by_python) return finding.severity;
   if (stops_load(finding) && loaded == Loaded::by_python)
     return remedy.is_mismatch || is_essential ? Severity::error : Severity::note;
   if (stops_load(finding)) return remedy.is_mismatch ? Severity::warning : Severity::note;
@@ -74,10 +79,12 @@ bool Weigher::is_essential(const std::string& distribution, const std::string& f
 
 bool Weigher::is_imported(const std::string& distribution, const std::string& file) {
   const resolve::Modules& modules = installation_.modules();
-  const resolve::Distribution& owner = *installation_.distribution(distribution);
+  // Of an editable distribution, the last part is the one with the sources.
+  const resolve::Distribution& owner = *installation_.distributions_named(distribution).back();
   const auto [imports, fresh] = certain_imports_.try_emplace(distribution);
   if (fresh) imports->second = modules.certain_imports(modules.outermost_of(owner), &owner);
-  return imports->second.contains(python::module_name_of(owner.path_of(file)));
+  const std::string module = python::module_name_of(owner.tree.find(file) ? owner.path_of(file) : file);
+  return !module.empty() && (imports->second.contains(module) || modules.is_needed_by_most(module, owner));
 }
 
 /// A file that is too damaged to be read is in no load.
@@ -103,11 +110,22 @@ void Weigher::add_for_load(const Finding& finding, const Load& load, Loaded load
       stops_load(finding) && loaded == Loaded::by_python && is_essential(root.distribution, root.name);
   Finding& told = findings.emplace_back(finding);
   told.severity = severity_of(finding, remedy, essential, loaded);
+  if (wants_gpu_ && stops_load(finding) && !working_on_gpu_.contains(root.distribution) && is_for_gpus(load))
+    told.severity = Severity::error;
   if (!remedy.cause.empty()) told.message += "; " + remedy.cause;
   told.hint = remedy.command;
 }
 
-void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings, Loaded loaded) {
+bool Weigher::is_for_gpus(const Load& load) const {
+  const auto is_cudas = [&](const resolve::Edge& it) {
+    return !remedies_.catalogue.cuda_majors(gpu::unhashed(it.name())).empty();
+  };
+  const Content& content = load.root->file->content();
+  return std::ranges::any_of(load.edges, is_cudas) ||
+         !gpu::read_device_code(content, gpu::Search::usual_sections).containers.empty();
+}
+
+void Weigher::note_what_works(const resolve::Graph& graph, const Findings& findings, Loaded loaded) {
   const AffectedLoads affected(graph);
   std::set<const Load*> failing;
   for (const Finding& finding : findings) {
@@ -115,8 +133,14 @@ void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings,
     for (const Load* load : affected.of(finding)) failing.insert(load);
   }
   for (const Load& load : graph.loads()) {
-    if (loaded == Loaded::by_python && !failing.contains(&load)) partly_working_.insert(load.root->distribution);
+    if (failing.contains(&load)) continue;
+    if (loaded == Loaded::by_python) partly_working_.insert(load.root->distribution);
+    if (wants_gpu_ && is_for_gpus(load)) working_on_gpu_.insert(load.root->distribution);
   }
+}
+
+void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings, Loaded loaded) {
+  const AffectedLoads affected(graph);
   for (const Finding& finding : findings) {
     if (finding.rule == Rule::elf && loaded == Loaded::by_python) add_damage(finding);
     // Each distribution whose roots it stops hears of it once, by way of an essential root if there is one.
@@ -133,6 +157,7 @@ Severity Weigher::weight_of(const Finding& finding, const resolve::Distribution&
   switch (finding.rule) {
     // Debuggers and packages with a fallback in Python have modules for some releases only.
     case Rule::module:
+      if (finding.severity == Severity::warning && !finding.subjects.empty()) return finding.severity;
       return finding.severity == Severity::error && is_imported(distribution.name, finding.file) ? Severity::error
                                                                                                  : Severity::note;
     // Containers for other GPUs only are usual, and nothing that an installer can change.
@@ -142,8 +167,8 @@ Severity Weigher::weight_of(const Finding& finding, const resolve::Distribution&
     case Rule::abi3:
     case Rule::torch_abi:
       return Severity::note;
-    case Rule::requirement:
-      return finding.library.empty() ? finding.severity : Severity::note;
+    case Rule::numpy_abi:
+      return is_imported(distribution.name, finding.file) ? Severity::error : Severity::warning;
     default:
       return finding.severity;
   }

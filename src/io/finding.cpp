@@ -11,8 +11,9 @@ constexpr auto kRuleNames = std::to_array<std::string_view>(
      "driver",      "companion",  "cuda-version", "gpu-arch",    "driver-version", "size",
      "requirement", "torch-abi",  "page-size",    "cxx-runtime", "fast-math",      "executable",
      "rpath",       "unused",     "host",         "duplicate",   "libpython",      "debug-info",
-     "licence",     "dlopen",     "supplier",     "reference",   "unmatched",      "vendor",
-     "device-code", "layout",     "hard-link",    "cache",       "caution",        "preload"});
+     "licence",     "dlopen",     "interpreter",  "numpy-abi",   "sanitizer",      "import-order",
+     "compiler",    "supplier",   "reference",    "unmatched",   "vendor",         "device-code",
+     "layout",      "hard-link",  "cache",        "caution",     "preload"});
 static_assert(kRuleNames.size() == static_cast<std::size_t>(Rule::preload) + 1, "one name for each rule, in its order");
 
 }  // namespace

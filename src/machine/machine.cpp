@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include <set>
 #include "wheelfix/io/bytes.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
@@ -47,8 +48,9 @@ void read_system(Machine& machine) {
   machine.loader_cache = read_loader_cache(root);
   read_loader_configuration(root, "/etc/ld.so.conf", machine.configured_directories, 0);
   extend(machine.preloads, words(root.text_if_any("/etc/ld.so.preload"), " \t\n:"));
-  for (const std::string& path : machine.copies_of("libcuda.so.1")) {
-    if (machine.driver.empty()) machine.driver = driver_version_of(root, path);
+  for (const std::string& path : machine.copies_of(kDriverLibrary)) {
+    // An image's `compat` library may be older than the driver that is mounted behind it.
+    machine.driver = std::max(machine.driver, driver_version_of(root, path));
   }
 }
 
@@ -64,6 +66,15 @@ std::string Machine::find_program(const std::string& name) const {
     if (std::string path = join_path(directory, name); root.is_file(path)) return path;
   }
   return "";
+}
+
+Strings Machine::library_names() const {
+  std::set<std::string> names;
+  for (const auto& [name, path] : loader_cache) names.insert(name);
+  for (const PathEntry& entry : library_path) {
+    for (const std::string& name : root.list(entry.directory)) names.insert(name);
+  }
+  return {names.begin(), names.end()};
 }
 
 Strings Machine::copies_of(const std::string& library) const {

@@ -25,6 +25,8 @@ std::string Reason::text() const {
       return "a system directory";
     case Kind::already_loaded:
       return "already loaded";
+    case Kind::at_start:
+      return "loaded from the start, by " + detail;
     case Kind::imported:
       return "loaded by importing " + detail;
     case Kind::preloaded:

@@ -22,6 +22,7 @@ std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_judge
       const std::string site = info.site.empty() ? tree.root() : join_path(tree.root(), info.site);
       Distribution& it =
           distributions.emplace_back(Distribution{info.package.name(), &info.package, tree, site, is_judged});
+      it.strays = &info.strays;
       for (const std::string& name : info.files) {
         const tree::FilePtr file = tree.find(name);
         if (file) it.files.push_back(file);

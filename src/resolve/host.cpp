@@ -7,7 +7,7 @@
 namespace wheelfix::resolve {
 namespace {
 
-Strings system_directories(const Machine& machine, const policy::Platform& platform) {
+Strings system_directories(const Machine& machine, const policy::Platform& platform, bool is_loader) {
   const Root& root = machine.root;
   static const std::map<std::string, std::string> kCpus{
       {"i686", "i[36]86"}, {"armv6l", "arm*"}, {"armv7l", "arm*"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
@@ -19,9 +19,11 @@ Strings system_directories(const Machine& machine, const policy::Platform& platf
       extend(directories, words(root.text_if_any(file), ":\n"));
     return directories.empty() ? Strings{"/lib", "/usr/local/lib", "/usr/lib"} : directories;
   }
-  directories = machine.configured_directories;
+  if (!is_loader) directories = machine.configured_directories;
   extend(directories, root.glob("/", fmt::format("/usr/lib/{}-linux-gnu*", cpu)));
-  extend(directories, root.glob("/", fmt::format("/usr/{}-linux-gnu*/lib", cpu)));  // a cross compiler's
+  extend(directories, root.glob("/", fmt::format("/lib/{}-linux-gnu*", cpu)));
+  if (!is_loader)
+    extend(directories, root.glob("/", fmt::format("/usr/{}-linux-gnu*/lib", cpu)));  // a cross compiler's
   extend(directories, {"/lib64", "/usr/lib64", "/lib", "/usr/lib"});
   return directories;
 }
@@ -41,6 +43,13 @@ Host Host::seeing(const Installation& installation) const {
   if (!installation.tree().is_on_disk()) return host;
   host.own_ = &installation;
   host.by_path_.clear();
+  return host;
+}
+
+Host Host::as_loader() const {
+  Host host = *this;
+  host.is_loader_ = true;
+  host.system_directories_.clear();
   return host;
 }
 
@@ -106,6 +115,10 @@ LibraryPtr Host::usable(const std::string& path, const policy::Platform& platfor
 
 bool Host::take(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
                 Answer& answer) {
+  if (const LibraryPtr file = is_loader_ ? open(path) : nullptr; file && !file->is_sound()) {
+    answer = {.reason = {Reason::Kind::not_a_library, file->name}};
+    return true;
+  }
   answer.library = stubs == Stubs::take ? loadable(path, platform, answer.tried) : usable(path, platform, answer.tried);
   if (answer.library) answer = {DependencyKind::other, answer.library, reason};
   return answer.library != nullptr;
@@ -128,7 +141,9 @@ Answer Host::find_on_path(const Request& request, const policy::Platform& platfo
 
 Answer Host::find(const Request& request, const policy::Platform& platform, Stubs stubs) {
   Answer answer = find_on_path(request, platform, stubs);
-  if (answer.library || has(request.name, "/") || !machine_->has_system_libraries) return answer;
+  if (answer.reason.kind != Reason::Kind::none || answer.library || has(request.name, "/") ||
+      !machine_->has_system_libraries)
+    return answer;
   if (environment_.empty()) answer.tried.emplace_back("LD_LIBRARY_PATH (unset)");
   if (request.by.linkage().no_default_lib) return answer;
   if (platform.libc == policy::Libc::glibc) {
@@ -137,7 +152,7 @@ Answer Host::find(const Request& request, const policy::Platform& platform, Stub
     }
   }
   const auto [directories, fresh] = system_directories_.try_emplace({platform.libc, platform.arch});
-  if (fresh) directories->second = system_directories(*machine_, platform);
+  if (fresh) directories->second = system_directories(*machine_, platform, is_loader_);
   for (const std::string& directory : directories->second) {
     if (take(directory + "/" + request.name, {Reason::Kind::system_directory}, platform, stubs, answer)) return answer;
   }

@@ -143,8 +143,14 @@ std::vector<LibraryPtr> Installation::own_named(const std::string& name) const {
 }
 
 const Distribution* Installation::distribution(const std::string& name) const {
-  const auto found = by_name_.find(name);
-  return found == by_name_.end() ? nullptr : found->second;
+  const auto [first, end] = by_name_.equal_range(name);
+  return first == end ? nullptr : first->second;
+}
+
+std::vector<const Distribution*> Installation::distributions_named(const std::string& name) const {
+  std::vector<const Distribution*> found;
+  for (auto [it, end] = by_name_.equal_range(name); it != end; ++it) found.push_back(it->second);
+  return found;
 }
 
 const wheel::Package* Installation::package(const std::string& name) const {

@@ -131,7 +131,12 @@ class InPython : public ThisMachine {
   InPython(const Installation& installation, const Outside& outside, Host host, const std::string& python)
       : ThisMachine(installation, outside, host) {
     const LibraryPtr program = python.empty() ? nullptr : host.open(python);
-    if (!program || !program->is_sound() || program->linkage().runpath) return;
+    const elf::Linkage preloads{.needed = host.machine().preloads};
+    add_start(std::make_shared<Library>(Library{Origin::build_machine, "/", "LD_PRELOAD", stand_in("", preloads)}),
+              "LD_PRELOAD", installation, outside, host);
+    if (!program || !program->is_sound()) return;
+    add_start(program, "Python", installation, outside, host);
+    if (program->linkage().runpath) return;
     for (const std::string& entry : words(program->linkage().search_path(), ":")) {
       rpath_.push_back({expand_origin(entry, program->directory()),
                         {Reason::Kind::search_path, fmt::format("RPATH `{}` of Python", entry)}});
@@ -139,6 +144,7 @@ class InPython : public ThisMachine {
   }
 
   Answer find(const Request& request) override {
+    if (const auto loaded = at_start_.find(request.name); loaded != at_start_.end()) return loaded->second;
     if (rpath_.empty() || request.by.linkage().runpath) return ThisMachine::find(request);
     SearchPath path = request.directories;
     auto at = std::ranges::find(path, Reason::Kind::environment, [](const auto* it) { return it->reason.kind; });
@@ -146,8 +152,23 @@ class InPython : public ThisMachine {
     return ThisMachine::find({request.root, request.by, request.name, request.need, path});
   }
 
+  std::vector<LibraryPtr> global_libraries;
+
  private:
+  void add_start(const LibraryPtr& root, const std::string& by, const Installation& installation,
+                 const Outside& outside, const Host& host) {
+    global_libraries.push_back(root);
+    load_program(root, installation, outside, host).for_each_dependency([&](const Load&, const Edge& edge) {
+      const LibraryPtr& library = edge.dependency->answer.library;
+      if (!library || edge.need() != Need::needed) return;
+      add_once(global_libraries, library);
+      for (const std::string& name : {edge.name(), library->linkage().soname.value_or(edge.name())})
+        at_start_.emplace(name, Answer{edge.kind(), library, {Reason::Kind::at_start, by}});
+    });
+  }
+
   std::vector<SearchDirectory> rpath_;
+  std::map<std::string, Answer> at_start_;
 };
 
 class BestGuess : public Finder {
@@ -226,10 +247,20 @@ Graph load_by_search_paths(const LibraryPtr& root, const Installation& installat
 
 Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots, const Outside& outside,
                      const Host& host, const std::string& python) {
-  InPython machine(installation, outside, host, python);
+  InPython machine(installation, outside, host.as_loader(), python);
   Preloads finder(installation, outside, machine);
   Loader loader(outside.platform, outside.catalogue, finder);
   for (const LibraryPtr& root : roots) loader.load(root);
+  Graph graph = std::move(loader).finish();
+  graph.global_libraries = machine.global_libraries;
+  return graph;
+}
+
+Graph load_program(const LibraryPtr& program, const Installation& installation, const Outside& outside,
+                   const Host& host) {
+  ThisMachine finder(installation, outside, host.as_loader());
+  Loader loader(outside.platform, outside.catalogue, finder);
+  loader.load(program);
   return std::move(loader).finish();
 }
 

@@ -8,14 +8,91 @@ Modules::Modules(const std::vector<Distribution>& distributions) {
   for (const Distribution& distribution : distributions) {
     for (const tree::FilePtr& file : distribution.files) {
       const std::string module = python::module_name_of(distribution.path_of(file->name()));
-      if (module.empty()) continue;
-      const auto earlier = files_.find(module);
-      // A directory may hold several environments, and then none of them hides another.
-      const bool is_hidden = earlier != files_.end() && earlier->second.distribution->site != distribution.site &&
-                             earlier->second.distribution->tree.path() != distribution.tree.path();
-      if (!is_hidden) files_.emplace(module, InstalledFile{&distribution, file});
+      if (!module.empty() && !is_hidden(module, distribution))
+        files_.emplace(module, InstalledFile{&distribution, file});
     }
   }
+}
+
+/// By the same module or a package above it, in an earlier tree. One tree may hold several environments, which never
+/// meet, and an editable distribution has a part in two trees.
+bool Modules::is_hidden(const std::string& module, const Distribution& distribution) const {
+  for (std::string name = module; !name.empty(); name = python::parent_of(name)) {
+    const auto earlier = files_.find(name);
+    if (earlier == files_.end()) continue;
+    const Distribution& other = *earlier->second.distribution;
+    if (other.tree.path() == distribution.tree.path() || !other.tree.is_on_disk()) return false;
+    // A package above hides nothing if it goes on to search the whole path.
+    const tree::File& file = *earlier->second.file;
+    return name == module || (other.name != distribution.name && !mentions(file.content(), "extend_path") &&
+                              !mentions(file.content(), "declare_namespace"));
+  }
+  return false;
+}
+
+std::optional<InstalledFile> Modules::taken_for(const std::string& module, const std::string& abi) const {
+  // A package comes before a module, and then the suffixes have an order.
+  const auto rank = [&](const InstalledFile& it) {
+    const std::optional<python::ExtensionName> name = python::ExtensionName::parse(it.name());
+    int suffix = 3;
+    if (name) suffix = name->abi.empty() ? 2 : static_cast<int>(!name->is_for_one_release());
+    return std::pair(!python::is_package_file(it.name()), suffix);
+  };
+  std::vector<InstalledFile> files = find(module);
+  std::erase_if(files, [&](const InstalledFile& it) {
+    const std::optional<python::ExtensionName> name = python::ExtensionName::parse(it.name());
+    return !abi.empty() && name && name->is_for_one_release() && name->abi != abi && name->abi != abi + "m";
+  });
+  return files.empty() ? std::nullopt : std::optional(*std::ranges::min_element(files, {}, rank));
+}
+
+OnImport Modules::on_import(const Distribution& distribution) const {
+  OnImport effects;
+  for (const auto& [module, root] : certain_imports(outermost_of(distribution), &distribution)) {
+    effects.modules.insert(module);
+    for (const InstalledFile& it : find(module)) {
+      if (it.distribution != &distribution || !is_python_source(*it.file)) continue;
+      const std::string text = text_of(it.file->content());
+      const python::Source source = python::scan_source(text);
+      extend(effects.versions_asked, source.versions_asked);
+      for (const python::Literal& literal : source.literals) {
+        if (literal.is_opened) effects.libraries.insert(base_name(literal.text));
+      }
+    }
+  }
+  return effects;
+}
+
+const Modules::Importers& Modules::importers_in(const Distribution& distribution) const {
+  const auto [entry, fresh] = importers_.try_emplace(&distribution);
+  Importers& importers = entry->second;
+  if (!fresh) return importers;
+  for (const tree::FilePtr& file : distribution.files) {
+    const std::string path = distribution.path_of(file->name());
+    const std::string name = python::module_name_of(path);
+    if (name.empty() || !is_python_source(*file) || file->size() == 0 || python::is_test(path)) continue;
+    ++importers.sources;
+    importers.by_module.emplace(python::parent_of(name), name);
+    const std::string text = text_of(file->content());
+    for (const python::Import& import : python::scan_source(text).imports) {
+      if (!import.is_certain) continue;
+      for (const std::string& imported : modules_named(import, path)) importers.by_module.emplace(imported, name);
+    }
+  }
+  return importers;
+}
+
+bool Modules::is_needed_by_most(const std::string& module, const Distribution& distribution) const {
+  const Importers& importers = importers_in(distribution);
+  std::set<std::string> failing;
+  for (Strings pending{module}; !pending.empty();) {
+    auto [it, end] = importers.by_module.equal_range(pending.back());
+    pending.pop_back();
+    for (; it != end; ++it) {
+      if (failing.insert(it->second).second) pending.push_back(it->second);
+    }
+  }
+  return failing.size() * 2 > importers.sources;
 }
 
 std::vector<InstalledFile> Modules::find(const std::string& module) const {

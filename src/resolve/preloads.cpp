@@ -50,7 +50,9 @@ Answer Preloads::find(const Request& request) {
   const std::optional<Answer> by_framework = loaded_by_framework(request);
   if (by_framework && by_framework->library->origin != Origin::promised) return *by_framework;
   Answer searched = machine_.find(request);
-  if (is_installed(searched) || searched.reason.kind == Reason::Kind::not_a_library) return searched;
+  if (is_installed(searched) || searched.reason.kind == Reason::Kind::not_a_library ||
+      searched.reason.kind == Reason::Kind::at_start)
+    return searched;
   if (by_framework) return *by_framework;
 
   const std::vector<LibraryPtr> copies = installed_as(request.name);

@@ -5,7 +5,7 @@
 namespace wheelfix::resolve {
 
 UndefinedImports::UndefinedImports(const Graph& graph, std::optional<unsigned> python)
-    : libc_(graph.platform().libc), python_(python) {
+    : libc_(graph.platform().libc), python_(python), global_(graph.global_libraries) {
   graph.for_each_dependency([&](const Load& load, const Edge& edge) {
     if (edge.has_target()) everything_.insert(&load.library(edge.to));
   });
@@ -20,7 +20,7 @@ UndefinedImports::Known UndefinedImports::look_up(const Library& library, const 
     const auto definer = std::ranges::find_if(load.nodes, defines, &Node::library);
     if (definer != load.nodes.end()) {
       known.definers.push_back(definer->library);
-    } else if (!policy::libc_defines(libc_, import.name)) {
+    } else if (!policy::libc_defines(libc_, import.name) && std::ranges::none_of(global_, defines, &LibraryPtr::get)) {
       known.undefined.push_back(&import);
     }
   }

@@ -1,33 +1,13 @@
 #include "wheelfix/tree/read_environment.hpp"
 
 #include <charconv>
-#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <unordered_set>
-
+#include "wheelfix/python/source.hpp"
 #include "wheelfix/tree/read_directory.hpp"
-#include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::tree {
 namespace {
-
-/// The directory above `lib/python3.12/site-packages`.
-std::string prefix_of(const std::string& site) { return directory_of(directory_of(directory_of(site))); }
-
-/// A virtual environment may see the packages of the Python that it was made from.
-Strings inherited_sites(const std::string& prefix) {
-  const std::string path = prefix + "/pyvenv.cfg";
-  std::map<std::string, std::string, std::less<>> settings;
-  for (const std::string& line : words(is_file(path) ? read_text(path) : "", "\r\n")) {
-    const std::size_t equals = line.find('=');
-    if (equals != std::string::npos) settings.emplace(trim(line.substr(0, equals)), trim(line.substr(equals + 1)));
-  }
-  if (lower(settings["include-system-site-packages"]) != "true" || settings["home"].empty()) return {};
-  Strings sites = site_packages_in(directory_of(settings["home"]));
-  std::erase_if(sites, [](const std::string& it) { return !it.ends_with("-packages"); });
-  return sites;
-}
 
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
@@ -44,112 +24,145 @@ std::string percent_decoded(std::string_view text) {
 }
 
 /// The project's directory, or "" if the distribution is not editable.
-std::string editable_project(const std::string& dist_info) {
+std::string editable_project(const std::string& dist_info, const Root& root) {
   using Json = nlohmann::json;
-  const std::string path = dist_info + "/direct_url.json";
-  if (!is_file(path)) return "";
+  const std::string text = root.text_if_any(dist_info + "/direct_url.json");
+  if (text.empty()) return "";
   try {
-    const Json origin =
-        Json::parse(read_text(path), [](int depth, Json::parse_event_t, const Json&) { return depth < 4; });
+    const Json origin = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) { return depth < 4; });
     const std::string url = origin.at("url");
     if (!origin.at("dir_info").value("editable", false) || !url.starts_with("file:///")) return "";
     const std::string project = percent_decoded(url.substr(7));
-    return is_directory(project) ? real_path(project) : "";
+    return root.is_directory(project) ? root.real_path(project) : "";
   } catch (const Json::exception&) {
     return "";  // it was installed from an archive
   }
 }
 
-/// Back ends differ in where they put an editable project's modules, so all of its directory counts, but for what
-/// Python never imports: setuptools' copies, and other environments.
-Strings editable_files(const std::string& project) {
-  const auto enter = [](const std::string& directory) {
-    return !base_name(directory).starts_with('.') && !is_file(directory + "/pyvenv.cfg") &&
-           !matches_any({"*/build/lib*", "*/build/temp*", "*/node_modules", "*/site-packages"}, directory);
-  };
-  Strings names;
-  for (const std::string& name : walk(project, enter).files) {
-    if (name.ends_with(".py") || has(base_name(name), ".so")) names.push_back(name);
-  }
-  return names;
+bool is_code(const std::string& name) { return name.ends_with(".py") || has(base_name(name), ".so"); }
+
+/// Not setuptools' copies, nor other environments.
+bool may_be_imported(const std::string& directory) {
+  return !base_name(directory).starts_with('.') && !is_file(directory + "/pyvenv.cfg") &&
+         !matches_any({"*/build/lib*", "*/build/temp*", "*/node_modules", "*/site-packages"}, directory);
 }
 
-/// Adds a distribution for each top-level name that has files of none, or gives those to the one of that name.
-void add_unowned(const std::string& site, std::vector<DistInfo>& dist_infos) {
-  std::unordered_set<std::string> owned;
-  std::map<std::string, std::size_t> by_name;
-  for (const DistInfo& it : dist_infos) {
-    owned.insert(it.files.begin(), it.files.end());
-    by_name.emplace(it.package.name(), &it - dist_infos.data());
-  }
-  for (const std::string& name : walk(site).files) {
-    if (owned.contains(name) || has(name, "-info/")) continue;
-    const std::string top = wheel::normalise(name.substr(0, name.find_first_of("/.", 1)));
-    if (!wheel::is_valid_name(top)) continue;
-    const auto [entry, fresh] = by_name.emplace(top, dist_infos.size());
-    if (fresh) dist_infos.push_back({{"", "", wheel::Headers("Name: " + top + "\n"), {}}});
-    dist_infos[entry->second].files.push_back(name);
-  }
-}
+class SiteReader {
+ public:
+  SiteReader(const Interpreter& python, const Root& root, Workers& workers)
+      : python_(python), root_(root), workers_(workers) {}
 
-Tree read_site(const std::string& site, std::vector<DistInfo> dist_infos, Workers& workers) {
-  std::set<std::string> names;
-  for (const DistInfo& it : dist_infos) names.insert(it.files.begin(), it.files.end());
-  return {Kind::directory, site, read_files(site, {names.begin(), names.end()}, workers), std::move(dist_infos)};
-}
+  std::vector<Tree> run() && {
+    for (const PathDirectory& it : python_.path) {
+      const auto holds_it = [&](const std::string& project) { return (it.path + "/").starts_with(project + "/"); };
+      if (it.is_site || std::ranges::none_of(projects_, holds_it)) add_directory(it);
+    }
+    return std::move(sites_);
+  }
 
-/// A distribution is left out if an earlier site has one of its name.
-std::vector<Tree> read_sites(const Strings& paths, Workers& workers) {
-  std::vector<Tree> sites;
-  std::set<std::string> earlier;
-  for (const std::string& path : paths) {
+ private:
+  Tree add(const std::string& path, std::vector<DistInfo> dist_infos) {
+    std::set<std::string> names;
+    for (const DistInfo& it : dist_infos) names.insert(it.files.begin(), it.files.end());
+    return sites_.emplace_back(Kind::directory, path, read_files(path, {names.begin(), names.end()}, root_, workers_),
+                               std::move(dist_infos), root_);
+  }
+
+  /// A distribution is left out if an earlier directory has one of its name.
+  void add_directory(const PathDirectory& directory) {
     std::vector<DistInfo> dist_infos;
-    for (const std::string& it : find_dist_infos(path)) dist_infos.push_back(read_dist_info(it, path));
-    add_unowned(path, dist_infos);
-    std::erase_if(dist_infos, [&](const DistInfo& it) { return earlier.contains(it.package.name()); });
-    const Tree site = sites.emplace_back(read_site(path, std::move(dist_infos), workers));
+    for (const std::string& it : root_.glob(directory.path, "*.dist-info")) {
+      if (root_.is_file(it + "/METADATA") || root_.is_link(it + "/METADATA"))
+        dist_infos.push_back(read_dist_info(it, directory.path, root_));
+    }
+    add_strays(directory, dist_infos);
+    std::erase_if(dist_infos, [&](const DistInfo& it) { return earlier_.contains(it.package.name()); });
+    const Tree site = add(directory.path, std::move(dist_infos));
     for (const DistInfo& it : site.dist_infos()) {
-      earlier.insert(it.package.name());
-      const std::string project = it.package.path.empty() ? "" : editable_project(it.package.path);
-      if (project.empty()) continue;
-      const std::string top = is_directory(project + "/src") ? "src" : "";
-      sites.push_back(read_site(project, {{it.package, top, editable_files(project)}}, workers));
+      earlier_.insert(it.package.name());
+      const std::string project = it.package.path.empty() ? "" : editable_project(it.package.path, root_);
+      if (!project.empty()) add_project(project, it, site);
     }
   }
-  return sites;
-}
+
+  /// A directory that is merely on the path holds much that is never imported, so only its packages count.
+  [[nodiscard]] Strings loose_files(const std::string& path) const {
+    const std::string top = root_.on_disk(path);
+    const auto enter = [&](const std::string& directory) {
+      if (directory_of(directory) != top) return may_be_imported(directory);
+      const std::string name = base_name(directory);
+      const bool is_package =
+          !Root().glob(directory, "__init__.*").empty() || !Root().glob(directory, "*/__init__.*").empty();
+      return is_package && name != "build" && name.find_first_of(".-") == std::string::npos;
+    };
+    Strings names = walk(top, enter).files;
+    std::erase_if(names, std::not_fn(is_code));
+    return names;
+  }
+
+  /// Adds a distribution for each top-level name that has files of none, or gives those to the one of that name.
+  void add_strays(const PathDirectory& directory, std::vector<DistInfo>& dist_infos) const {
+    std::unordered_set<std::string> owned;
+    std::map<std::string, std::size_t> by_name;
+    for (std::size_t i = 0; i < dist_infos.size(); ++i) {
+      owned.insert(dist_infos[i].files.begin(), dist_infos[i].files.end());
+      by_name.emplace(dist_infos[i].package.name(), i);
+    }
+    for (const std::string& name :
+         directory.is_site ? walk(root_.on_disk(directory.path)).files : loose_files(directory.path)) {
+      if (owned.contains(name) || has(name, "-info/") || name.ends_with("-info")) continue;
+      std::string top = wheel::normalise(name.substr(0, name.find_first_of("/.", 1)));
+      top.erase(0, top.find_first_not_of('-'));
+      if (!wheel::is_valid_name(top) || !root_.is_file(join_path(directory.path, name))) continue;
+      const auto [entry, fresh] = by_name.emplace(top, dist_infos.size());
+      if (fresh) dist_infos.push_back({{"", "", wheel::Headers("Name: " + top + "\n"), {}}});
+      dist_infos[entry->second].files.push_back(name);
+      dist_infos[entry->second].strays.insert(name);
+    }
+  }
+
+  /// Back ends differ in where they put an editable project's modules. So all of its directory counts, and so does any
+  /// directory that the back end's own loader names, such as meson-python's for the build.
+  void add_project(const std::string& project, const DistInfo& installed, const Tree& site) {
+    projects_.push_back(project);
+    Strings directories{project};
+    for (const std::string& name : installed.files) {
+      const FilePtr loader = has(name, "editable_loader") && name.ends_with(".py") ? site.find(name) : nullptr;
+      const std::string text = loader ? text_of(loader->content()) : "";
+      for (const python::Literal& it : python::scan_source(text).literals) {
+        if (it.text.starts_with('/') && root_.is_file(std::string(it.text) + "/build.ninja"))
+          directories.emplace_back(it.text);
+      }
+    }
+    std::set<std::string> names;
+    for (const std::string& directory : directories) {
+      for (const std::string& name : walk(root_.on_disk(directory), may_be_imported).files) {
+        if (is_code(name)) names.insert(relative_path(project, join_path(directory, name)));
+      }
+    }
+    std::string top = root_.is_directory(project + "/src") ? "src" : "";
+    for (const PathDirectory& it : python_.path) {
+      if (!it.is_site && (it.path + "/").starts_with(project + "/"))
+        top = it.path.substr(std::min(project.size() + 1, it.path.size()));
+    }
+    add(project, {{installed.package, top, {names.begin(), names.end()}}});
+  }
+
+  const Interpreter& python_;
+  const Root& root_;
+  Workers& workers_;
+  std::vector<Tree> sites_;
+  std::set<std::string> earlier_;
+  Strings projects_;
+};
 
 }  // namespace
 
-std::string active_environment(const Machine& machine) {
-  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    if (!machine.variable(variable).empty()) return machine.variable(variable);
-  }
-  for (const std::string& directory : words(machine.variable("PATH"), ":")) {
-    if (is_file(directory + "/python3") || is_file(directory + "/python")) return directory_of(real_path(directory));
-  }
-  throw misused("no environment was named, and none is active").with_hint("give its directory");
-}
-
-Environment read_environment(const std::string& path, Workers& workers) {
-  if (!is_directory(path)) throw damaged("`{}` is not a directory", path).with_hint("`check` judges a wheel");
-  Strings sites = site_packages_in(path);
-  const std::string root = sites.front();
-  if (!root.ends_with("-packages") && find_dist_infos(root).empty()) {
-    throw damaged("nothing is installed in `{}`", path)
-        .with_hint("give a virtual environment, a conda prefix or a site-packages");
-  }
-  // A prefix may hold several Pythons, whose packages never meet. Debian's `python3` serves them all.
-  const std::string python = base_name(directory_of(root));
-  for (const std::string& site : inherited_sites(prefix_of(root))) add_once(sites, site);
-  std::erase_if(sites, [&](const std::string& site) {
-    return python != "python3" && !contains(Strings{python, "python3"}, base_name(directory_of(site)));
-  });
-  Environment read{read_sites(sites, workers), "", ""};
-  if (const std::string program = prefix_of(root) + "/bin/" + python; is_file(program))
-    read.python = real_path(program);
-  if (python.starts_with("python3.")) read.abi = "cp3" + python.substr(8);
-  return read;
+Environment read_environment(const std::string& path, const Machine& machine, Workers& workers) {
+  Environment environment{find_interpreter(path, machine), {}};
+  environment.sites = SiteReader(environment.python, machine.root, workers).run();
+  if (environment.sites.empty()) environment.sites.emplace_back();
+  return environment;
 }
 
 }  // namespace wheelfix::tree

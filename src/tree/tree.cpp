@@ -19,9 +19,10 @@ FilePtr with_time(const FilePtr& file, zip::Time time) {
 
 Tree::Tree() : Tree(Kind::installed, "", {}, {}) {}
 
-Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) {
+Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos,
+           const Root& machine) {
   State state{kind, std::move(path), "", {}, std::move(dist_infos), {}, {}};
-  if (kind == Kind::directory || kind == Kind::file) state.real_path = real_path(state.path);
+  if (kind == Kind::directory || kind == Kind::file) state.real_path = machine.real_path(state.path);
   Index index;
   for (std::size_t i = 0; i < files.size(); ++i) {
     index.places[files[i]->name()] = i;

@@ -43,6 +43,7 @@ void fuzz(ByteView input) {
   python::Mentions().add_source(text);
   python::parse_entry_points(text);
   python::imports_of_path_file(text);
+  python::directories_of_path_file(text);
   python::module_name_of(text);
   python::is_named_as_extension(text);
 }

@@ -18,8 +18,9 @@ struct Options {
   Strings ignore{};  ///< RULE or RULE:GLOB
   bool disable_isa_check = false;
   Strings preloaded{};
-  std::string driver{};  ///< the oldest that must work
-  std::string python{};  ///< the interpreter of an environment, as in a wheel's tags: "cp312"
+  std::string driver{};         ///< the oldest that must work
+  std::string python{};         ///< the interpreter of an environment, as in a wheel's tags: "cp312"
+  std::string python_prefix{};  ///< where that is installed, with its headers
 };
 
 /// Throws if an option names a rule, a tag or a driver that does not exist.

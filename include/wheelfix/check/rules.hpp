@@ -120,6 +120,16 @@ void check_libpython(const Subject& subject, Report& report);
 void check_debug_info(const Subject& subject, Report& report);
 void check_licence(const Subject& subject, Report& report);
 
+// machine_rules.cpp: what this machine puts in a load's way
+void check_machines_driver(const Subject& subject, Report& report);
+void check_sanitizer(const Subject& subject, Report& report);
+void check_foreign_parts(const Subject& subject, Report& report);
+void check_compiler(const Subject& subject, Report& report);
+
+// neighbour_rules.cpp: installed distributions that do not fit each other
+void check_generation(const Subject& subject, Report& report);
+void check_import_order(const Subject& subject, Report& report);
+
 // unused_rule.cpp: dependencies that could go
 void check_unused(const Subject& subject, Report& report);
 

@@ -40,6 +40,7 @@ struct Options {
   bool as_repair = false;  ///< `bundle` was called by auditwheel's word for it
 
   // check, doctor, show, diff and tree
+  std::string root;
   Strings packages;
   Strings with;
   Strings gpu_archs;

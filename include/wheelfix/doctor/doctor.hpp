@@ -17,10 +17,15 @@ struct Diagnosis {
   Findings findings{};
 };
 
-/// One for each distribution that matches one of `packages`, or with none, for all. Without `options.driver`, the
-/// machine's own driver is judged.
-std::vector<Diagnosis> diagnose(const tree::Environment& environment, const Strings& packages,
-                                const check::Options& options, const gpu::Catalogue& catalogue,
-                                const resolve::Host& host, Workers& workers);
+struct Examination {
+  /// One for each distribution that was asked for, and one called "python" if the interpreter has a fault.
+  std::vector<Diagnosis> diagnoses;
+  std::size_t unjudged = 0;  ///< the programs, and the libraries for other platforms
+};
+
+/// Of the distributions that match one of `packages`, or with none, of all. Without `options.driver`, the machine's own
+/// driver is judged.
+Examination diagnose(const tree::Environment& environment, const Strings& packages, const check::Options& options,
+                     const gpu::Catalogue& catalogue, const resolve::Host& host, Workers& workers);
 
 }  // namespace wheelfix::doctor

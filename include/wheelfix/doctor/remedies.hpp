@@ -1,6 +1,7 @@
 // The cause of a failure in terms of what is installed, and the command that mends it.
 #pragma once
 
+#include "wheelfix/doctor/installer.hpp"
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/resolve/installation.hpp"
@@ -16,19 +17,19 @@ struct Remedy {
 
 class Remedies {
  public:
-  Remedies(const resolve::Installation& whole, const gpu::Catalogue& known);
+  Remedies(const resolve::Installation& whole, const gpu::Catalogue& known, const tree::Interpreter& python,
+           const Root& root);
 
   /// For a finding of the load rules, which concerns this load.
   [[nodiscard]] Remedy for_load(const Finding& finding, const resolve::Load& load) const;
   /// For a finding about a distribution. It is the rule's own hint, where that suits someone who installs.
   [[nodiscard]] std::string for_distribution(const Finding& finding, const std::string& distribution) const;
-  /// The command that installs a distribution's files again, in backticks.
-  [[nodiscard]] std::string reinstall(const std::string& distribution) const;
   /// For a library that some RECORD lists, and that is gone.
   [[nodiscard]] std::optional<Remedy> for_gone(const std::string& name) const;
 
   const resolve::Installation& installation;
   const gpu::Catalogue& catalogue;
+  const Installer installer;
 
  private:
   std::map<std::string, std::pair<std::string, std::string>> gone_;  ///< by file name: its distribution and its path

@@ -11,9 +11,12 @@ enum class Loaded : bool { perhaps, by_python };
 
 class Weigher {
  public:
-  explicit Weigher(const Remedies& remedies) : remedies_(remedies), installation_(remedies.installation) {}
+  /// With `wants_gpu`, a back end for GPUs is not optional.
+  Weigher(const Remedies& remedies, bool wants_gpu)
+      : remedies_(remedies), installation_(remedies.installation), wants_gpu_(wants_gpu) {}
 
-  /// The findings of the load rules on a graph.
+  /// Each graph is shown first, with the findings of the load rules on it, and then each is added.
+  void note_what_works(const resolve::Graph& graph, const Findings& findings, Loaded loaded);
   void add_loading(const resolve::Graph& graph, const Findings& findings, Loaded loaded);
   /// Those about one distribution. They come last, since what has been told as a failure is not told again.
   void add_distribution(const resolve::Distribution& distribution, const Findings& findings);
@@ -25,11 +28,14 @@ class Weigher {
   [[nodiscard]] bool is_essential(const std::string& distribution, const std::string& file);
   [[nodiscard]] bool is_imported(const std::string& distribution, const std::string& file);
   void add_for_load(const Finding& finding, const resolve::Load& load, Loaded loaded);
+  [[nodiscard]] bool is_for_gpus(const resolve::Load& load) const;
   void add_damage(const Finding& finding);
   [[nodiscard]] Severity weight_of(const Finding& finding, const resolve::Distribution& distribution);
 
   const Remedies& remedies_;
   const resolve::Installation& installation_;
+  bool wants_gpu_;
+  std::set<std::string> working_on_gpu_;
   std::set<std::string> partly_working_;  ///< the distributions of which some root that Python loads does load
   std::map<std::string, std::map<std::string, std::string>> certain_imports_;
 };

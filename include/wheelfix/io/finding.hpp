@@ -46,6 +46,12 @@ enum class Rule : std::uint8_t {
   debug_info,
   licence,
   dlopen,
+  // Those that only an installed environment can break.
+  interpreter,
+  numpy_abi,
+  sanitizer,
+  import_order,
+  compiler,
   // Those that only a change can break.
   supplier,
   reference,

@@ -14,6 +14,9 @@ struct PathEntry {
   std::string source;  ///< the variable or the flag that it comes from
 };
 
+/// The library by which programs reach NVIDIA's driver.
+constexpr const char* kDriverLibrary = "libcuda.so.1";
+
 struct Machine {
   Root root{};
   std::vector<PathEntry> library_path{};
@@ -25,6 +28,8 @@ struct Machine {
   std::string driver{};                                    ///< the version of NVIDIA's, if that shows
   std::string own_prefix{};                                ///< where wheelfix itself is installed
 
+  /// The names of all libraries on the library path and in the cache.
+  [[nodiscard]] Strings library_names() const;
   /// "" if it is not set.
   [[nodiscard]] std::string variable(const std::string& name) const;
   /// The first program of this name on PATH, or "".

@@ -33,6 +33,7 @@ struct Reason {
     loader_cache,
     system_directory,
     already_loaded,
+    at_start,  ///< detail: Python, or LD_PRELOAD
     imported,  ///< detail: the distribution
     preloaded,
     named_in_python,     ///< detail: the distribution

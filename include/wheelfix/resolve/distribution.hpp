@@ -15,6 +15,9 @@ struct Distribution {
   Strings gone{};                       ///< what its RECORD lists, and is not there
   std::vector<LibraryPtr> libraries{};  ///< its programs and libraries, if it is judged
 
+  /// The names of its files that no RECORD lists. Null if it is not installed.
+  const std::set<std::string>* strays = nullptr;
+
   /// The path by which Python knows a file of this name: "torch/lib/libc10.so".
   [[nodiscard]] std::string path_of(const std::string& file) const;
 };

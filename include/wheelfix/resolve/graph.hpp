@@ -73,6 +73,9 @@ class Graph {
 
   [[nodiscard]] const policy::Platform& platform() const { return platform_; }
   [[nodiscard]] const std::vector<Load>& loads() const { return loads_; }
+  /// What the process has loaded before any root, and whose symbols every root sees.
+  std::vector<LibraryPtr> global_libraries;
+
   /// Calls `visit` once for each dependency, with the first load and edge that have it.
   void for_each_dependency(const std::function<void(const Load&, const Edge&)>& visit) const;
 

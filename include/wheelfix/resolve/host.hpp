@@ -23,6 +23,9 @@ class Host {
   /// The same machine, with the files of a tree that lies on it as that tree has them. `installation` must outlive it.
   [[nodiscard]] Host seeing(const Installation& installation) const;
 
+  /// The same machine, searched just as the loader does. It knows `ld.so.conf` only through its cache, and gives up at
+  /// a file that is no ELF file. A search for something to bundle is more forgiving.
+  [[nodiscard]] Host as_loader() const;
   /// The same machine without the files that `after` has lost.
   [[nodiscard]] Host without(const tree::Tree& before, const tree::Tree& after) const;
 
@@ -43,7 +46,7 @@ class Host {
 
  private:
   LibraryPtr open_anew(const std::string& path);
-  /// Gives the answer the library at `path`, if that will do.
+  /// Gives the answer the library at `path`, if that will do. Returns whether the search ends there.
   bool take(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
             Answer& answer);
 
@@ -51,6 +54,7 @@ class Host {
   Files files_;
   const Installation* own_ = nullptr;
   std::set<std::string> removed_;
+  bool is_loader_ = false;
   std::vector<SearchDirectory> environment_;
 
   std::map<std::pair<policy::Libc, std::string>, Strings> system_directories_;

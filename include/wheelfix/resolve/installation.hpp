@@ -30,6 +30,8 @@ class Installation {
   [[nodiscard]] const std::vector<Distribution>& distributions() const { return *distributions_; }
   /// The first of this name, or null.
   [[nodiscard]] const Distribution* distribution(const std::string& name) const;
+  /// An editable one has a part in its site, and a part in its project.
+  [[nodiscard]] std::vector<const Distribution*> distributions_named(const std::string& name) const;
   /// The trees' programs and libraries, sorted by location, so that no result depends on the order of members.
   [[nodiscard]] const std::vector<LibraryPtr>& own() const { return own_; }
   [[nodiscard]] const std::vector<tree::Tree>& neighbours() const { return neighbours_; }
@@ -77,7 +79,7 @@ class Installation {
   std::set<std::string> directories_;  ///< each ends with a slash; those above them are implied
 
   std::shared_ptr<const std::vector<Distribution>> distributions_;  ///< shared, so that pointers to them outlive a copy
-  std::map<std::string, const Distribution*> by_name_;
+  std::multimap<std::string, const Distribution*> by_name_;
   std::multimap<std::string, std::string> owners_;
   // These only remember answers.
   mutable std::shared_ptr<Evidence> evidence_;

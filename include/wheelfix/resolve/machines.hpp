@@ -20,10 +20,14 @@ Graph load_with_own_first(const Installation& installation, const Outside& outsi
 /// One file, and what search paths alone lead it to: in the installation, or on this machine.
 Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const Outside& outside,
                            Host& host);
-/// These roots alone, as Python would load them on this machine. `python` is its path, whose DT_RPATH counts too.
+/// These roots alone, as Python would load them on this machine. `python` is its real path, or "". Its DT_RPATH, its
+/// own libraries and LD_PRELOAD count too.
 Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots, const Outside& outside,
                      const Host& host, const std::string& python);
 
+/// A program of this machine, as it would start.
+Graph load_program(const LibraryPtr& program, const Installation& installation, const Outside& outside,
+                   const Host& host);
 /// No machine, but the best guess at which file each name is meant to lead to: the one that the search path reaches,
 /// or else one of the tree's by its name, or else one of this machine's, first from the directories `from`.
 Graph load_by_best_guess(const Installation& installation, const Outside& outside, const Host& host,

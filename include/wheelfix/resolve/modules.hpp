@@ -7,6 +7,12 @@
 
 namespace wheelfix::resolve {
 
+struct OnImport {
+  std::set<std::string> modules;
+  std::set<std::string> libraries;  ///< the file names that it opens by a path
+  Strings versions_asked;
+};
+
 class Modules {
  public:
   /// The distributions are in the order of `sys.path`, and must outlive this.
@@ -15,6 +21,8 @@ class Modules {
   /// The files that may be the module: a source and a build of it, or builds for several Pythons. They are those of
   /// the first site that has any, which hides the others.
   [[nodiscard]] std::vector<InstalledFile> find(const std::string& module) const;
+  /// The one of those that a Python with this ABI tag takes.
+  [[nodiscard]] std::optional<InstalledFile> taken_for(const std::string& module, const std::string& abi) const;
   /// Whether some module lies below this name.
   [[nodiscard]] bool is_package(const std::string& module) const;
   /// Whether users import it by itself: nothing above it is more than a namespace.
@@ -27,8 +35,24 @@ class Modules {
   [[nodiscard]] std::map<std::string, std::string> certain_imports(const Strings& roots,
                                                                    const Distribution* within = nullptr) const;
 
+  /// What importing a distribution's outermost packages is certain to do, as far as its own sources show.
+  [[nodiscard]] OnImport on_import(const Distribution& distribution) const;
+  /// Whether most of a distribution's modules cannot be imported without this one.
+  [[nodiscard]] bool is_needed_by_most(const std::string& module, const Distribution& distribution) const;
+
  private:
+  [[nodiscard]] bool is_hidden(const std::string& module, const Distribution& distribution) const;
+
+  /// For each module, the sources of one distribution that cannot be imported without it.
+  struct Importers {
+    std::multimap<std::string, std::string> by_module;
+    std::size_t sources = 0;
+  };
+
+  [[nodiscard]] const Importers& importers_in(const Distribution& distribution) const;
+
   std::multimap<std::string, InstalledFile> files_;
+  mutable std::map<const Distribution*, Importers> importers_;
 };
 
 bool is_python_source(const tree::File& file);

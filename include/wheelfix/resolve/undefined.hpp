@@ -29,6 +29,7 @@ class UndefinedImports {
 
   policy::Libc libc_;
   std::optional<unsigned> python_;
+  std::vector<LibraryPtr> global_;
   std::unordered_set<const Library*> everything_;
   std::unordered_map<const Library*, Known> known_;
   std::unordered_map<std::string, std::vector<const Library*>> definers_;

@@ -9,19 +9,19 @@ namespace wheelfix::tree {
 /// Sorted paths, relative to the directory that was walked.
 struct Walked {
   Strings files;  ///< with the links
-  Strings links;  ///< to files. A link to a directory is never followed
+  Strings links;  ///< but for those to directories, which are never followed
 };
 
 /// All under a directory but Python's byte code. `enter` is asked of each directory's whole path.
 Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter = {});
 /// Reads the ELF files' facts now, and nothing else. `names` are relative to `root`.
-std::vector<FilePtr> read_files(const std::string& root, const Strings& names, Workers& workers);
+std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Root& machine, Workers& workers);
 
 /// The distribution that a `.dist-info` directory describes. Its files are relative to `root`, and may be gone.
-DistInfo read_dist_info(const std::string& dist_info, const std::string& root);
+DistInfo read_dist_info(const std::string& dist_info, const std::string& root, const Root& machine);
 
 /// A link that an installer made to its cache counts as a file. Other links are left out, and so are
 /// installers' caches, with a note. Of a site-packages above the directory, it has the distributions with files in it.
-Tree read_directory(const std::string& path, Workers& workers, Findings& findings);
+Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings);
 
 }  // namespace wheelfix::tree

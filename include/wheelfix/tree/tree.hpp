@@ -4,7 +4,9 @@
 #include <memory>
 #include <unordered_map>
 
+#include <set>
 #include "wheelfix/io/error.hpp"
+#include "wheelfix/machine/root.hpp"
 #include "wheelfix/tree/file.hpp"
 #include "wheelfix/wheel/package.hpp"
 
@@ -24,13 +26,15 @@ struct DistInfo {
   /// In a directory: its site-packages, relative to the tree, and the names of the files that its RECORD lists.
   std::string site{};
   Strings files{};
+  std::set<std::string> strays{};  ///< those among them that only lie in its package, and that no RECORD lists
 };
 
 class Tree {
  public:
   Tree();
   /// Of files with one name, the last counts.
-  Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos);
+  Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos,
+       const Root& machine = Root());
 
   [[nodiscard]] Kind kind() const { return state_->kind; }
   [[nodiscard]] bool is_wheel() const { return kind() == Kind::wheel; }

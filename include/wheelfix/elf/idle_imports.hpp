@@ -1,0 +1,12 @@
+// The loader seeks a symbol only for a relocation. GCC 13 leaves one undefined that none uses.
+#pragma once
+
+#include <set>
+#include "wheelfix/io/content.hpp"
+
+namespace wheelfix::elf {
+
+/// The undefined dynamic symbols that no relocation refers to.
+std::set<std::string> idle_imports(const Content& content);
+
+}  // namespace wheelfix::elf

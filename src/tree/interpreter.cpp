@@ -1,0 +1,240 @@
+#include "wheelfix/tree/interpreter.hpp"
+
+#include <map>
+#include <set>
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/file.hpp"
+#include "wheelfix/python/entry_points.hpp"
+
+namespace wheelfix::tree {
+namespace {
+
+using Settings = std::map<std::string, std::string>;
+
+Settings read_settings(const std::string& text) {
+  Settings settings;
+  for (const std::string& line : words(text, "\r\n")) {
+    const std::size_t equals = line.find('=');
+    if (equals != std::string::npos) settings[lower(trim(line.substr(0, equals)))] = trim(line.substr(equals + 1));
+  }
+  return settings;
+}
+
+/// "3.12" for `python3.12` and `python3.12m`, and "" for any other name.
+std::string release_in(const std::string& name) {
+  if (!matches("python3.[0-9]*", name)) return "";
+  const std::size_t end = std::min(name.find_first_not_of("0123456789", 8), name.size());
+  return name.substr(6, end - 6) + (name.substr(end) == "t" ? "t" : "");
+}
+
+std::string prefix_of_program(const std::string& program) { return directory_of(directory_of(program)); }
+
+class PathBuilder {
+ public:
+  PathBuilder(const std::string& prefix, const Machine& machine)
+      : machine_(machine), root_(machine.root), python_{prefix} {
+    is_virtual_ = root_.is_file(prefix + "/pyvenv.cfg");
+    settings_ = read_settings(root_.text_if_any(prefix + "/pyvenv.cfg"));
+  }
+
+  /// `release` is that of the site which the user named, if any.
+  Interpreter run(const std::string& release) && {
+    find_program(release);
+    const Strings releases = installed_releases();
+    if (python_.release.empty() && !releases.empty()) python_.release = releases.back();
+    // Variables count only for a Python that can be started from here.
+    const bool is_started = !python_.launcher.empty();
+    if (is_started) {
+      for (const std::string& it : words(machine_.variable("PYTHONPATH"), ":")) add(root_.absolute(it), false);
+    }
+    const bool sees_system = !is_virtual_ || !settings_.contains("include-system-site-packages") ||
+                             lower(settings_["include-system-site-packages"]) == "true";
+    if (is_virtual_) add_sites_of(python_.prefix);
+    if (is_virtual_ && sites_of(python_.prefix).empty() && !releases.empty()) add_upgraded(releases.back());
+    if (sees_system && is_started) add_user_site();
+    if (sees_system) add_sites_of(is_virtual_ ? python_.base_prefix : python_.prefix);
+    return std::move(python_);
+  }
+
+ private:
+  void find_program(const std::string& release) {
+    Strings names{"python3", "python"};
+    if (!release.empty() && !is_virtual_) names = {"python" + release};
+    std::string dangling;
+    for (const std::string& name : names) {
+      const std::string path = fmt::format("{}/bin/{}", python_.prefix, name);
+      if (python_.launcher.empty() && root_.is_file(path)) python_.launcher = path;
+      if (dangling.empty() && root_.is_link(path)) dangling = path;
+    }
+    python_.release = release;
+    if (python_.launcher.empty()) {
+      if (is_virtual_ || !dangling.empty()) add_gone(dangling);
+      return;
+    }
+    const std::string program = root_.real_path(python_.launcher);
+    if (const std::string named = release_in(base_name(program)); !named.empty()) python_.release = named;
+    if (python_.release.empty()) python_.release = configured_release();
+    python_.base_prefix = prefix_of_program(program);
+    // A copy of the program finds its base through `home`, which may hold only a link to it.
+    if (is_virtual_ && python_.base_prefix == python_.prefix && !settings_["home"].empty())
+      python_.base_prefix = prefix_of_program(root_.real_path(settings_["home"] + "/python" + python_.release));
+  }
+
+  std::string configured_release() {
+    const Strings numbers = split(settings_[settings_.contains("version") ? "version" : "version_info"], ".");
+    const std::string release = numbers.size() < 2 ? "" : numbers[0] + "." + numbers[1];
+    return root_.is_directory(python_.prefix + "/lib/python" + release + "t") ? release + "t" : release;
+  }
+
+  void add_gone(const std::string& link) {
+    const std::string home =
+        settings_["home"].empty() ? "" : fmt::format("; it was made from the Python in `{}`", settings_["home"]);
+    python_.faults.push_back({Rule::interpreter, Severity::error, link.empty() ? python_.prefix + "/bin/python" : link,
+                              "the environment's Python is gone" + home,
+                              "install that Python at the same path, or make the environment again"});
+  }
+
+  void add_upgraded(const std::string& installed) {
+    python_.faults.push_back(
+        {Rule::interpreter,
+         Severity::error,
+         python_.launcher,
+         fmt::format("it is Python {}, and does not see the packages, which are for {}", python_.release, installed),
+         "make the environment again",
+         {installed}});
+  }
+
+  /// The oldest first.
+  [[nodiscard]] Strings installed_releases() const {
+    Strings releases;
+    for (const char* pattern : {"lib*/python3.*/*-packages", "local/lib*/python3.*/*-packages"}) {
+      for (const std::string& site : root_.glob(python_.prefix, pattern))
+        add_once(releases, release_in(base_name(directory_of(site))));
+    }
+    std::ranges::sort(releases, {}, [](const std::string& it) { return std::pair(it.size(), it); });
+    return releases;
+  }
+
+  [[nodiscard]] Strings sites_of(const std::string& prefix) const {
+    const std::string python = "python" + python_.release;
+    Strings sites{"local/lib/" + python + "/dist-packages"};
+    // Red Hat's pip installs below `/usr/local`. Elsewhere that belongs to a Python of its own.
+    const bool has_local =
+        !root_.is_directory(prefix + "/lib/python3/dist-packages") && !root_.is_file(prefix + "/local/bin/" + python);
+    if (has_local)
+      extend(sites, {"local/lib64/" + python + "/site-packages", "local/lib/" + python + "/site-packages"});
+    extend(sites, {"lib64/" + python + "/site-packages", "lib/" + python + "/site-packages",
+                   "lib/python3/dist-packages", "lib/" + python + "/dist-packages"});
+    for (std::string& site : sites) site = join_path(prefix, site);
+    extend(sites, root_.glob(prefix, "lib/pypy*/site-packages"));
+    std::erase_if(sites, [&](const std::string& it) { return !root_.is_directory(it); });
+    return sites;
+  }
+
+  void add_sites_of(const std::string& prefix) {
+    if (prefix.empty()) return;
+    for (const std::string& site : sites_of(prefix)) add(site, true);
+  }
+
+  void add_user_site() {
+    const std::string home = machine_.variable("HOME");
+    std::string base = machine_.variable("PYTHONUSERBASE");
+    if (base.empty() && !home.empty()) base = home + "/.local";
+    if (!base.empty() && machine_.variable("PYTHONNOUSERSITE").empty())
+      add(fmt::format("{}/lib/python{}/site-packages", base, python_.release), true);
+  }
+
+  void add(const std::string& directory, bool is_site) {
+    const std::string path = root_.real_path(directory);
+    if (!root_.is_directory(path) || !seen_.insert(path).second) return;
+    python_.path.push_back({path, is_site || path.ends_with("-packages")});
+    if (!is_site) return;
+    for (const std::string& file : root_.glob(path, "*.pth")) {
+      for (const python::PathLine& it : python::directories_of_path_file(root_.text_if_any(file)))
+        add(it.directory.starts_with('/') ? it.directory : join_path(path, it.directory), it.is_site);
+    }
+  }
+
+  const Machine& machine_;
+  const Root& root_;
+  Interpreter python_;
+  bool is_virtual_ = false;
+  Settings settings_;
+  std::set<std::string> seen_;
+};
+
+bool has_sites(const std::string& prefix, const Root& root) {
+  return !root.glob(prefix, "lib*/py*/*-packages").empty() || !root.glob(prefix, "local/lib*/py*/*-packages").empty();
+}
+
+void find_below(const std::string& directory, int levels, const Root& root, Strings& found) {
+  const bool is_conda = root.is_directory(directory + "/conda-meta");
+  if (is_conda || root.is_file(directory + "/pyvenv.cfg")) {
+    if (has_sites(directory, root)) found.push_back(directory);
+    if (is_conda) find_below(directory + "/envs", 1, root, found);
+    return;
+  }
+  for (const std::string& name : levels == 0 ? Strings{} : root.list(directory)) {
+    const std::string below = join_path(directory, name);
+    const bool is_idle = matches_any({"/proc", "/sys", "/dev", "/run", "/tmp", "/mnt", "/media", "/usr/lib*",
+                                      "/usr/share", "/usr/include", "*/.cache"},
+                                     below);
+    if (!is_idle && root.is_directory(below) && !root.is_link(below)) find_below(below, levels - 1, root, found);
+  }
+}
+
+}  // namespace
+
+Interpreter find_interpreter(const std::string& path, const Machine& machine) {
+  const Root& root = machine.root;
+  if (!root.is_directory(path)) throw damaged("`{}` is not a directory", path).with_hint("`check` judges a wheel");
+  const std::string real = root.real_path(root.absolute(path));
+  if (matches("*/lib*/py*/*-packages", real)) {
+    const std::string prefix = directory_of(directory_of(directory_of(real)));
+    Interpreter python = PathBuilder(prefix, machine).run(release_in(base_name(directory_of(real))));
+    if (std::ranges::count(python.path, real, &PathDirectory::path) == 0) python.path.push_back({real, true});
+    return python;
+  }
+  if (has_sites(real, root)) return PathBuilder(real, machine).run("");
+  if (real.ends_with("-packages") || !root.glob(real, "*.dist-info").empty())
+    return {.prefix = "", .path = {{real, true}}};
+  throw damaged("nothing is installed in `{}`", path)
+      .with_hint("give a virtual environment, a conda prefix or a site-packages");
+}
+
+std::string active_environment(const Machine& machine) {
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    if (!machine.variable(variable).empty()) return machine.variable(variable);
+  }
+  std::string program = machine.find_program("python3");
+  if (program.empty()) program = machine.find_program("python");
+  if (program.empty()) throw misused("no environment was named, and none is active").with_hint("give its directory");
+  const OpenFilePtr file = OpenFile::open(program);
+  if (as_text(file->read({0, std::min<std::uint64_t>(file->size(), 2)})) == "#!") {
+    throw misused("cannot tell which Python the script `{}` starts", program)
+        .with_hint(R"hint(ask it: `wheelfix doctor "$(python3 -c 'import sys; print(sys.prefix)')"`)hint");
+  }
+  const std::string beside = directory_of(real_path(directory_of(program)));
+  return is_file(beside + "/pyvenv.cfg") ? beside : prefix_of_program(real_path(program));
+}
+
+Strings find_environments(const Machine& machine) {
+  constexpr int kMostLevels = 4;
+  const Root& root = machine.root;
+  Strings found;
+  for (const std::string prefix : {"/usr", "/usr/local"}) {
+    if (root.is_file(prefix + "/bin/python3") && has_sites(prefix, root)) found.push_back(prefix);
+  }
+  find_below("/", kMostLevels, root, found);
+  std::ranges::sort(found);
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  if (found.empty()) throw damaged("no Python environment was found there").with_hint("name its directory");
+  return found;
+}
+
+bool is_file_system(const std::string& directory) {
+  const bool is_environment = is_file(directory + "/pyvenv.cfg") || is_directory(directory + "/conda-meta");
+  return !is_environment && is_directory(directory + "/usr/lib");
+}
+
+}  // namespace wheelfix::tree
