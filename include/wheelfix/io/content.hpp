@@ -38,6 +38,8 @@ class Original {
   virtual void require_unchanged() const = 0;
   /// Empty unless it has been computed already.
   [[nodiscard]] virtual Bytes known_sha256() const { return {}; }
+  /// The bytes that it takes where it lies, which may be compressed.
+  [[nodiscard]] virtual std::uint64_t stored_size() const = 0;
 };
 
 /// A stretch of content that has the original's bytes, which lie at `from` there.
@@ -89,6 +91,7 @@ class DiskFile : public Original {
 
   [[nodiscard]] OpenFilePtr open() const;
   void require_unchanged() const override { open()->require_unchanged(); }
+  [[nodiscard]] std::uint64_t stored_size() const override { return static_cast<std::uint64_t>(status_.st_size); }
 
  private:
   std::string path_;
