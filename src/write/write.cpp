@@ -41,7 +41,14 @@ bool is_outdone(const tree::File& debug_file) {
   };
   const bool has_symbols =
       contains(elf::read_image(*there->content().open()).section_names, ".symtab") || there->facts()->debug_bytes != 0;
-  return id_of(there->content()) == id_of(debug_file.content()) && has_symbols &&
+  // Debuggers align the two files by their first segments, which pruning may have shortened since.
+  const auto first_segment_of = [](const Content& content) {
+    const elf::Image image = elf::read_image(*content.open());
+    const elf::Segment* first = image.segment(PT_LOAD);
+    return first == nullptr ? 0 : first->memory_size;
+  };
+  return id_of(there->content()) == id_of(debug_file.content()) &&
+         first_segment_of(there->content()) == first_segment_of(debug_file.content()) && has_symbols &&
          there->facts()->debug_bytes >= facts->debug_bytes;
 }
 
