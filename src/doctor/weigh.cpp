@@ -94,7 +94,7 @@ void Weigher::add_damage(const Finding& finding) {
     if (!file || file->is_sound() || python::is_test(finding.file)) continue;
     Finding& told = weighed[file->distribution].emplace_back(finding);
     if (!python::is_named_as_extension(finding.file)) told.severity = Severity::warning;
-    told.hint = remedies_.reinstall(file->distribution);
+    told.hint = remedies_.installer.reinstall(file->distribution);
   }
 }
 

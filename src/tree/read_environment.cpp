@@ -79,7 +79,7 @@ class SiteReader {
     std::erase_if(dist_infos, [&](const DistInfo& it) { return earlier_.contains(it.package.name()); });
     const Tree site = add(directory.path, std::move(dist_infos));
     for (const DistInfo& it : site.dist_infos()) {
-      earlier_.insert(it.package.name());
+      if (!it.package.path.empty() || std::ranges::any_of(it.files, is_code)) earlier_.insert(it.package.name());
       const std::string project = it.package.path.empty() ? "" : editable_project(it.package.path, root_);
       if (!project.empty()) add_project(project, it, site);
     }
