@@ -24,7 +24,7 @@ MAY_USE = {
     "resolve": BASE | {"tree"},
     "provenance": BASE | {"tree", "resolve"},
     "check": BASE | {"tree", "resolve"},
-    "doctor": BASE | {"tree", "resolve", "provenance", "check"},
+    "doctor": BASE | {"tree", "resolve", "check"},
     "plan": BASE | {"tree", "resolve", "provenance", "check"},
     "bundle": BASE | {"tree", "resolve", "provenance", "check", "plan"},
     "write": BASE | {"tree", "resolve", "plan"},

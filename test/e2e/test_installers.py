@@ -81,7 +81,10 @@ def test_a_file_is_a_vendors_if_its_distribution_is(target):
     wheel = pack({"nvidia/bin/tool": program}, MANYLINUX, "nvidia_cuda_tools")
     site = install(wheel)
     target = wheel if target == "wheel" else target
-    installed = lambda: sound(wheel)["nvidia/bin/tool"] if target == wheel else (site / "nvidia/bin/tool").read_bytes()
+
+    def installed():
+        return sound(wheel)["nvidia/bin/tool"] if target == wheel else (site / "nvidia/bin/tool").read_bytes()
+
     assert "--modify-vendor" in tool("--strip", target, status=(0, 1)).stderr
     assert installed() == program.read_bytes()
     tool("--strip", "--modify-vendor", target)

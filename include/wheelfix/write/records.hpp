@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include "wheelfix/io/bytes.hpp"
+#include "wheelfix/io/finding.hpp"
 #include "wheelfix/io/transaction.hpp"
 #include "wheelfix/io/workers.hpp"
 

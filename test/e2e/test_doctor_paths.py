@@ -1,0 +1,288 @@
+"""`doctor` judges what that Python would import, and what the loader would load. The real import is the judge."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from fatbins import container
+from kit import EXT, GIVES_G, INFO, PLAIN, USES_G, cc, install, lib, runpath, sh, tool, versioned
+from needs import needs
+from pythons import SUFFIX, environment, extension, site_of
+from stock import holding
+from test_doctor import diagnosed, wheel
+
+RELEASE = "python{}.{}".format(*sys.version_info)
+IMPORTS_EXT = b"from . import ext\n"
+
+
+def package(module, name="demo", extra=None, **options):
+    files = {f"{name}/__init__.py": IMPORTS_EXT, f"{name}/ext.so": module.read_bytes()}
+    return wheel(files | (extra or {}), name, **options)
+
+
+def sound():
+    return package(extension("ext.so", PLAIN))
+
+
+def broken():
+    return package(extension("ext.so", USES_G, lib("away/libabsent.so.1", GIVES_G)))
+
+
+def sees_system(prefix, setting="include-system-site-packages = true"):
+    config = prefix / "pyvenv.cfg"
+    config.write_text(config.read_text().replace("include-system-site-packages = false", setting))
+
+
+@pytest.mark.parametrize(("first", "second"), [(broken, sound), (sound, broken)])
+def test_the_first_copy_on_the_path_counts(first, second):
+    prefix = environment(second())
+    said = diagnosed(prefix, env={"PYTHONPATH": str(install(first()))})
+    assert ("libabsent" in said) == (first is broken)
+
+
+@pytest.mark.parametrize("line", ["{}\n", "\ufeff# a comment\r\n\r\n{}  \r\n", "import site; site.addsitedir('{}')\n"])
+def test_a_path_file_adds_a_directory(line):
+    prefix = environment()
+    (site_of(prefix) / "more.pth").write_text(line.format(install(broken())))
+    assert "libabsent" in diagnosed(prefix, code="import demo")
+
+
+@pytest.mark.parametrize("setting", ["Include-System-Site-Packages=TRUE\r", ""])
+def test_the_users_site_counts_where_the_systems_does(setting):
+    prefix = environment()
+    install(broken(), site=f"home/.local/lib/{RELEASE}/site-packages")
+    home = {"HOME": os.path.abspath("home")}
+    tool("doctor", prefix, env=home)
+    sees_system(prefix, setting)
+    assert "libabsent" in diagnosed(prefix, env=home)
+    tool("doctor", prefix, env=home | {"PYTHONNOUSERSITE": "1"})
+
+
+@pytest.mark.parametrize(
+    ("pips", "systems"),
+    [
+        (f"local/lib/{RELEASE}/dist-packages", "lib/python3/dist-packages"),
+        (f"local/lib64/{RELEASE}/site-packages", f"lib64/{RELEASE}/site-packages"),
+    ],
+)
+def test_usr_local_comes_before_the_systems_packages(pips, systems):
+    install(sound(), site=f"usr/{systems}")
+    tool("doctor", "usr")
+    install(broken(), site=f"usr/{pips}")
+    assert "libabsent" in tool("doctor", "usr", status=1).stdout
+
+
+def test_an_interpreter_that_is_gone_or_upgraded_or_behind_a_shim():
+    prefix = environment(sound())
+    site_of(prefix).parent.rename(prefix / "lib/python3.9")
+    assert "for 3.9" in diagnosed(prefix)
+    for link in prefix.glob("bin/python*"):
+        link.unlink()
+        link.symlink_to("/nonexistent/python3")
+    assert "error[interpreter]" in tool("doctor", prefix, status=1).stdout
+    Path("python3").write_text("#!/bin/sh\n")
+    unset = {"PATH": os.getcwd(), "VIRTUAL_ENV": "", "CONDA_PREFIX": ""}
+    assert "cannot tell" in tool("doctor", status=2, env=unset).stderr
+
+
+def test_a_leftover_hides_the_installed_module():
+    prefix = environment(sound())
+    extension(site_of(prefix) / f"demo/ext{SUFFIX}")
+    assert "no RECORD lists it" in diagnosed(prefix)
+    shutil.copy(extension("ext.so", USES_G), site_of(prefix) / EXT)
+    assert "error" not in diagnosed(prefix)
+
+
+def test_a_module_for_another_processor():
+    needs("aarch64-linux-gnu-gcc")
+    module = lib("ext.so", "void* PyInit_ext(void) { return 0; }", compiler="aarch64-linux-gnu-gcc")
+    assert "aarch64" in diagnosed(environment(package(module)))
+
+
+def test_what_most_of_a_package_imports_is_not_optional():
+    files = {"demo/__init__.py": b"", "demo/small.so": extension("small.so"), "demo/Image.py": IMPORTS_EXT}
+    module = extension("ext.so", USES_G, lib("away/libabsent.so.1", GIVES_G))
+    assert "error" in diagnosed(environment(wheel(files | {EXT: module})), code="import demo.Image")
+    files |= {f"demo/{it}.py": b"x = 1\n" for it in "ab"}
+    prefix = environment(wheel(files | {EXT: module}), name="optional")
+    assert diagnosed(prefix, code="import demo.a") == "" and "1 note" in tool("doctor", prefix).stderr
+
+
+def test_with_a_gpu_named_its_back_end_is_not_optional():
+    plugin = lib("libcuda_end.so", holding(container(90), ".nv_fatbin"), lib("away/libabsent.so.1", GIVES_G))
+    prefix = environment(package(extension("ext.so"), extra={"demo/libcuda_end.so": plugin}))
+    assert diagnosed(prefix) == ""
+    assert "libabsent" in diagnosed(
+        prefix, "--gpu-arch", "sm_90", code=f"import ctypes; ctypes.CDLL('{plugin.resolve()}')"
+    )
+
+
+@pytest.mark.parametrize("gone", ["demo/part.py", "demo/libpart.so", INFO])
+def test_what_importing_needs_and_is_gone(gone):
+    init = b"import ctypes, importlib.metadata\nfrom . import part\nimportlib.metadata.version('demo')\n"
+    init += b"ctypes.CDLL(__path__[0] + '/libpart.so')\n"
+    files = {"demo/__init__.py": init, "demo/part.py": b"", "demo/libpart.so": lib("libpart.so", PLAIN)}
+    prefix = environment(wheel(files))
+    assert diagnosed(prefix, code="import demo") == ""
+    sh("rm", "-r", site_of(prefix) / gone)
+    assert "error[record]" in diagnosed(prefix, code="import demo")
+
+
+def test_links_to_a_cache_that_was_cleaned_and_uvs_remedy():
+    uv = ("uv", "--cache-dir", "cache")
+    sh(*uv, "venv", "--python", sys.executable, "venv")
+    sh(*uv, "pip", "install", "--python", "venv", "--link-mode", "symlink", sound())
+    shutil.rmtree("cache")
+    prefix = Path("venv").resolve()
+    (remedy,) = set(re.findall(r"hint: `(.*)`", diagnosed(prefix)))
+    assert remedy.startswith("uv pip install")
+    sh("sh", "-c", f"{remedy} --no-index --find-links . --no-cache")
+    assert diagnosed(prefix) == ""
+
+
+def test_pips_remedy_mends_an_environment_that_has_no_pip():
+    prefix = environment(sound())
+    (site_of(prefix) / EXT).unlink()
+    (remedy,) = re.findall(r"hint: `(.*)`", diagnosed(prefix))
+    sh("sh", "-c", f"{remedy} --no-index --find-links .")
+    assert diagnosed(prefix) == ""
+
+
+def test_a_missing_library_is_asked_for_as_its_user_pins_it():
+    module = extension("ext.so", USES_G, lib("away/libcusparseLt.so.0", GIVES_G))
+    assert "cusparselt-cu12==0.7.1" in diagnosed(
+        environment(package(module, requires=["nvidia-cusparselt-cu12==0.7.1"]))
+    )
+
+
+@pytest.mark.parametrize(("installed", "severity"), [("9.13.0", "error"), ("9.20.0", "warning")])
+def test_a_pin_between_native_packages(installed, severity):
+    cudnn = wheel({"nvidia/libpart.so": lib("libpart.so", PLAIN)}, "nvidia_cudnn_cu13", version=installed)
+    prefix = environment(cudnn, package(extension("ext.so"), requires=["nvidia-cudnn-cu13==9.19.0"]))
+    assert f"{severity}[requirement]" in tool("doctor", prefix, status=int(severity == "error")).stdout
+
+
+@pytest.mark.parametrize(
+    ("names", "numpy", "status"), [(["core"], "2.0", 1), (["core"], "1.26", 0), (["_core", "core"], "2.0", 0)]
+)
+def test_a_module_for_numpy_1(names, numpy, status):
+    module = extension("ext.so", "".join(f'char {it}[] = "numpy.{it}._multiarray_umath";' for it in names))
+    prefix = environment(package(module), wheel({"numpy/__init__.py": b""}, "numpy", version=numpy))
+    assert ("numpy<2" in tool("doctor", prefix, status=status).stdout) == bool(status)
+
+
+def test_two_packages_that_fail_in_one_order():
+    old = lib("old/libshared.so.1", GIVES_G)
+    new = lib("new/libshared.so.1", GIVES_G + "int h(void) { return 1; }")
+    first = package(extension("ext.so", USES_G, old, runpath(old.parent.resolve())), "first")
+    second = package(
+        extension("ext.so", "int h(void); int f(void) { return h(); }", new, runpath(new.parent.resolve())), "second"
+    )
+    prefix = environment(first, second)
+    assert "import second before first" in diagnosed(prefix, code="import second, first")
+    diagnosed(prefix, "--strict", code="import first, second")
+
+
+def test_ld_preload_supplies_symbols_and_hides_libraries():
+    giver = lib("libgiver.so", GIVES_G).resolve()
+    prefix = environment(package(extension("ext.so", USES_G)))
+    assert diagnosed(prefix) and not diagnosed(prefix, env={"LD_PRELOAD": str(giver)})
+    own = lib("libown.so.1", GIVES_G, versioned("V_2"))
+    prefix = environment(
+        package(extension("ext.so", USES_G, own, runpath("$ORIGIN")), extra={"demo/libown.so.1": own}), name="other"
+    )
+    older = lib("older/libown.so.1", GIVES_G, versioned("V_1")).resolve()
+    assert "LD_PRELOAD" in diagnosed(prefix, env={"LD_PRELOAD": str(older)})
+
+
+def test_the_loader_stops_at_an_empty_file():
+    prefix = environment(broken())
+    Path("empty").mkdir()
+    Path("empty/libabsent.so.1").touch()
+    assert diagnosed(prefix, env={"LD_LIBRARY_PATH": f"/nowhere;{os.getcwd()}/away"}) == ""
+    assert "stops at" in diagnosed(prefix, env={"LD_LIBRARY_PATH": f"{os.getcwd()}/empty:{os.getcwd()}/away"})
+
+
+def test_a_symbol_that_no_relocation_uses_is_not_sought():
+    assert diagnosed(environment(package(extension("ext.so", '__asm__(".globl never_used");')))) == ""
+
+
+def test_a_module_that_needs_the_address_sanitizer():
+    prefix = environment(package(extension("ext.so", PLAIN, "-fsanitize=address")))
+    assert "error[sanitizer]" in diagnosed(prefix)
+
+
+def driver(directory, version, answer):
+    library = lib(
+        f"{directory}/libcuda.so.{version}", f"int cuInit(void) {{ return {answer}; }}", soname="libcuda.so.1"
+    )
+    os.symlink(library.name, f"{directory}/libcuda.so.1")
+    return library
+
+
+@pytest.mark.parametrize(("directory", "version"), [("compat", "575.57.08"), ("stubs", "0")])
+def test_what_stands_in_front_of_the_driver(directory, version):
+    real = driver("mounted", "580.105.08", 0)
+    driver(directory, version, 803)
+    prefix = environment(package(extension("ext.so", "int cuInit(void); int f(void) { return cuInit(); }", real)))
+    code = "import ctypes, demo; assert not ctypes.CDLL(demo.ext.__file__).f()"
+    front, behind = (os.path.abspath(it) for it in (directory, "mounted"))
+    assert diagnosed(prefix, code=code, env={"LD_LIBRARY_PATH": behind}) == ""
+    assert f"take {front} out" in diagnosed(prefix, code=code, env={"LD_LIBRARY_PATH": f"{front}:{behind}"})
+
+
+def test_a_part_of_cudnn_from_another_release():
+    part = "libcudnn_engines_tensor_ir.so.9"
+    files = {"nvidia/libcudnn_graph.so.9": lib("libcudnn_graph.so.9", f'char part[] = "{part}";')}
+    prefix = environment(wheel(files, "nvidia_cudnn_cu13", version="9.20.0"))
+    for release, status in ("20", 0), ("22", 1):
+        library = lib(f"{release}/{part}.{release}.0", PLAIN, soname=part)
+        os.symlink(library.name, f"{release}/{part}")
+        said = tool("doctor", prefix, status=status, env={"LD_LIBRARY_PATH": os.path.abspath(release)}).stdout
+        assert (part in said) == bool(status)
+
+
+def test_triton_wants_a_compiler():
+    prefix = environment(package(extension("ext.so"), "triton"))
+    assert diagnosed(prefix, code="import triton") == ""
+    assert "warning[compiler]" in tool("doctor", prefix, env={"PATH": "/nowhere", "CC": ""}).stdout
+
+
+def image(*libraries):
+    """A root with a Python, libc and a package that needs these. As in real ones, its links are absolute."""
+    module = extension("ext.so", USES_G, *libraries, runpath("$ORIGIN"))
+    site = install(package(module), site=f"image/usr/local/lib/{RELEASE}/site-packages")
+    cc(f"image/usr/local/bin/{RELEASE}", "int main(void) { return 0; }")
+    os.symlink(f"/usr/local/bin/{RELEASE}", "image/usr/local/bin/python3")
+    system = Path("image/usr/lib/x86_64-linux-gnu")
+    system.mkdir(parents=True)
+    for name in ("libc.so.6", "ld-linux-x86-64.so.2"):
+        shutil.copy(f"/lib/x86_64-linux-gnu/{name}", system)
+    return site, system
+
+
+def test_an_image_is_judged_by_its_own_libraries():
+    library = lib("image/opt/lib/libz.so.1", GIVES_G)  # this machine has a libz too
+    _, system = image(library)
+    assert "--root" in tool("doctor", "image", status=2).stderr
+    assert "libz.so.1" in tool("doctor", "--root", "image", status=1).stdout
+    tool("doctor", "--root", "image", "--ldpaths", "/opt/lib", "/usr/local")
+    os.symlink("/opt/lib/libz.so.1", system / "libz.so.1")
+    assert "/usr/local is healthy" in tool("doctor", "--root", "image").stderr
+    said = tool("tree", "--root", "image", "/usr/local").stdout
+    assert "=> /usr/lib/x86_64-linux-gnu/libz.so.1" in said and os.getcwd() not in said
+
+
+def test_show_names_a_second_cuda_that_nothing_loads():
+    toolkit = lib("image/usr/local/cuda-13.0/lib64/libcublas.so.13", GIVES_G)
+    site, _ = image(toolkit)
+
+    shutil.copy(toolkit, site / "demo")
+    show = ["show", "--root", "image", "--format", "json", f"/usr/local/lib/{RELEASE}"]
+    (idle,) = json.loads(tool(*show).stdout)["idle_toolkits"]
+    assert idle == {"directory": "/usr/local/cuda-13.0/lib64", "size": toolkit.stat().st_size}
+    assert "idle_toolkits" not in tool(*show, "--ldpaths", idle["directory"]).stdout
