@@ -1,85 +1,92 @@
 """Builds real environments, healthy and broken, and holds `doctor` against the real import in each.
 
-Arguments choose environments by the start of their names. The first run downloads about 10 GB.
+Where `doctor` gives an installer's command, that is run, and must mend the environment. Arguments choose environments
+by the start of their names. The first run downloads about 10 GB.
 """
 
 import json
+import re
 import shutil
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from tools.common import DOWNLOADS, TORCH, WHEELFIX, run
-from tools.survey.reality import make_environment, uv
+from tools.common import DOWNLOADS, ENV_BIN, WHEELFIX, run
+from tools.environment_cases import CASES, Case
+from tools.survey.reality import site_of, uv
 
-OLD_NCCL = "nvidia-nccl-cu12==2.18.1"
-RAPIDS = "pylibcudf-cu12==26.10.2"
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    installed: str
-    imports: str
-    forced: str = ""  # installed afterwards, whatever the requirements say
-    removed: str = ""
-    on_path: str = ""  # a wheel whose libraries are put on LD_LIBRARY_PATH
+Finding = dict[str, Any]
 
 
-CASES = [
-    Case("torch", TORCH, "torch"),
-    Case("torch, vision, audio", f"{TORCH} torchvision==0.26.0 torchaudio==2.11.0", "torchvision, torchaudio"),
-    Case("torchaudio 2.8.0", TORCH, "torchaudio", forced="torchaudio==2.8.0"),
-    Case("torchaudio 2.11.1", f"{TORCH} torchaudio==2.11.1", "torchaudio"),
-    Case("torchvision on torch 2.8", "torch==2.8.0 numpy pillow", "torchvision", forced="torchvision==0.26.0"),
-    Case("NCCL overwritten", TORCH, "torch", forced=OLD_NCCL),
-    Case("NCCL uninstalled", TORCH, "torch", forced=OLD_NCCL, removed="nvidia-nccl-cu12"),
-    Case("old NCCL on the path", TORCH, "torch", on_path=OLD_NCCL),
-    Case("JAX", "jax[cuda13]==0.12.1", "jax, jax_cuda13_plugin._versions"),
-    Case("CuPy", "cupy-cuda13x[ctk]==14.2.0", "cupy"),
-    Case("ONNX Runtime", "onnxruntime-gpu[cuda,cudnn]==1.32.0", "onnxruntime"),
-    Case("RAPIDS", RAPIDS, "pylibcudf"),
-    Case("RAPIDS, old nvJitLink", RAPIDS, "pylibcudf", forced="nvidia-nvjitlink-cu12==12.1.105"),
-]
-
-
-def build(case: Case, scratch: Path) -> tuple[Path, dict[str, str]]:
+def variables(case: Case, scratch: Path) -> dict[str, str]:
+    """Those of the case, and what its shell commands need."""
     prefix = scratch / "env"
-    make_environment(prefix, *case.installed.split())
-    if case.forced:
-        uv("pip", "install", "--quiet", "--python", prefix, "--no-deps", case.forced)
-    if case.removed:
-        uv("pip", "uninstall", "--quiet", "--python", prefix, case.removed)
-    if case.on_path:
-        uv("pip", "install", "--quiet", "--python", prefix, "--no-deps", "--target", scratch / "other", case.on_path)
-    return prefix, {"LD_LIBRARY_PATH": ":".join(str(it) for it in scratch.glob("other/nvidia/*/lib"))}
+    ours = {
+        "PATH": f"{prefix}/bin:{ENV_BIN}:/usr/local/bin:/usr/bin:/bin",
+        "VIRTUAL_ENV": str(prefix),
+        "SITE": str(site_of(prefix)),
+        "UV_CACHE_DIR": str(DOWNLOADS / "uv"),
+        "UV_NATIVE_TLS": "1",
+        "LD_LIBRARY_PATH": "",
+        "PYTHONPATH": "",
+    }
+    return ours | {name: value.format(scratch=scratch) for name, value in case.variables.items()}
+
+
+def build(case: Case, scratch: Path) -> dict[str, str]:
+    prefix = scratch / "env"
+    uv("venv", "--quiet", "--python", case.python or sys.executable, prefix)
+    if case.installed:
+        uv("pip", "install", "--quiet", "--python", prefix, *case.installed.split())
+    env = variables(case, scratch)
+    for command in case.then:
+        run("sh", "-c", command, env=env, cwd=scratch)
+    return env
+
+
+def failure_of(case: Case, scratch: Path, env: dict[str, str]) -> str:
+    """The last line that Python says. Empty if the code runs."""
+    done = run(
+        "sh", "-c", 'exec "$VIRTUAL_ENV/bin/python" -c "$1"', "sh", case.code, env=env, cwd=Path("/"), status=None
+    )
+    return [f"exit {done.returncode}", *done.stderr.strip().splitlines()][-1] if done.returncode else ""
+
+
+def mends(errors: list[Finding], case: Case, scratch: Path, env: dict[str, str]) -> bool:
+    commands = dict.fromkeys(it for error in errors for it in re.findall(r"^`(uv pip install [^`]*)`", error["hint"]))
+    if not commands:
+        print("  the remedy is no installer's command, and was not tried")
+        return True
+    statuses = [run("sh", "-c", command, env=env, cwd=scratch, status=None).returncode for command in commands]
+    failure = failure_of(case, scratch, env)
+    print(f"  the remedy DOES NOT MEND IT (exit {max(statuses)}): {failure}" if failure else "  the remedy mends it")
+    return not failure
 
 
 def agrees(case: Case, scratch: Path) -> bool:
-    prefix, env = build(case, scratch)
-    command = [str(prefix / "bin/python"), "-I", "-c", f"import {case.imports}"]
-    run(*command, env=env, status=None)  # so that neither pays for byte code or a cold disk
+    env = build(case, scratch)
+    failure_of(case, scratch, env)  # so that neither pays for byte code or a cold disk
     start = time.monotonic()
-    imported = run(*command, env=env, status=None)
+    failure = failure_of(case, scratch, env)
     middle = time.monotonic()
-    judged = run(WHEELFIX, "doctor", "--format", "json", prefix, env=env, status=None)
+    judged = run(WHEELFIX, "doctor", "--format", "json", scratch / "env", env=env, status=None)
     end = time.monotonic()
 
-    same = judged.returncode == (1 if imported.returncode else 0)
+    same = judged.returncode == (1 if failure else 0)
     findings = [it for distribution in json.loads(judged.stdout)["distributions"] for it in distribution["findings"]]
     errors = [it for it in findings if it["severity"] == "error"]
     print(
-        f"{case.name:26}import {'fails' if imported.returncode else 'works'} in {middle - start:4.1f} s; "
+        f"{case.name:34}import {'fails' if failure else 'works'} in {middle - start:4.1f} s; "
         f"doctor {'agrees' if same else 'DISAGREES'} in {end - middle:4.1f} s, with {len(errors)} errors and "
         f"{sum(it['severity'] == 'warning' for it in findings)} warnings"
     )
-    if imported.returncode:
-        print(f"  Python: {imported.stderr.strip().splitlines()[-1][-200:]}")
+    if failure:
+        print(f"  Python: {failure[-200:]}")
     for it in errors[:1]:
-        print(f"  doctor: {it['file']}: {it['message']}\n  hint:   {it['hint']}", flush=True)
-    return same
+        print(f"  doctor: {it['file']}: {it['message']}\n  hint:   {it['hint']}")
+    return same and (not failure or mends(errors, case, scratch, env))
 
 
 def main() -> int:
@@ -92,7 +99,10 @@ def main() -> int:
             agreeing += agrees(case, scratch)
         finally:
             shutil.rmtree(scratch)
-    print(f"doctor agrees with the import in {agreeing} of {len(chosen)} environments")
+        sys.stdout.flush()
+    print(
+        f"doctor agrees with the import, and any command of its mends it, in {agreeing} of {len(chosen)} environments"
+    )
     return 0 if agreeing == len(chosen) else 1
 
 

@@ -51,7 +51,7 @@ def answer_for(prefix: Path, name: str) -> str:
 
 def imports(prefix: Path, modules: list[str]) -> bool:
     hide = f"mount -t tmpfs none {shlex.quote(str(CUDA_LIBRARIES.resolve().parent))}"
-    python = [prefix / "bin/python", "-I", "-c", f"import {', '.join(modules)}"]
+    python = [str(prefix / "bin/python"), "-I", "-c", f"import {', '.join(modules)}"]
     command = ["unshare", "-rm", "sh", "-c", f'{hide} && exec "$@"', "sh"]
     return run(*command, *python, status=None, env={"LD_LIBRARY_PATH": ""}).returncode == 0
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include <fmt/format.h>
 #include <utility>
 #include "wheelfix/elf/names.hpp"
 

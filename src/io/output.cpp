@@ -10,7 +10,7 @@ namespace wheelfix {
 namespace {
 
 /// It can be read only by setting it, so that is done before any thread starts.
-const mode_t kUmask = [] {
+const mode_t kUmask = []() noexcept {
   const mode_t mask = umask(0);
   umask(mask);
   return mask;

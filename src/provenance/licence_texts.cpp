@@ -1,5 +1,6 @@
 #include "wheelfix/provenance/licence_texts.hpp"
 
+#include <fmt/format.h>
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/provenance/system_packages.hpp"
 #include "wheelfix/wheel/cursor.hpp"

@@ -32,7 +32,7 @@ std::string module_name_of(const std::string& path) {
   const bool is_module = name == stem + ".py" || name == stem + ".pyc" || ExtensionName::parse(name);
   const std::string directory = directory_of(path);
   if (!is_module || stem.empty() || has(directory, ".") || path.starts_with('/')) return "";
-  const std::string package = replace_all(directory, "/", ".");
+  std::string package = replace_all(directory, "/", ".");
   if (stem == "__init__") return package;
   return package.empty() ? stem : package + "." + stem;
 }

@@ -39,8 +39,8 @@ class PathBuilder {
 
   /// `release` is that of the site which the user named, if any.
   Interpreter run(const std::string& release) && {
-    find_program(release);
     const Strings releases = installed_releases();
+    find_program(release, releases.empty() ? "" : releases.back());
     if (python_.release.empty() && !releases.empty()) python_.release = releases.back();
     // Variables count only for a Python that can be started from here.
     const bool is_started = !python_.launcher.empty();
@@ -57,8 +57,8 @@ class PathBuilder {
   }
 
  private:
-  void find_program(const std::string& release) {
-    Strings names{"python3", "python"};
+  void find_program(const std::string& release, const std::string& newest) {
+    Strings names{"python3", "python", "python" + newest};
     if (!release.empty() && !is_virtual_) names = {"python" + release};
     std::string dangling;
     for (const std::string& name : names) {

@@ -67,7 +67,7 @@ def test_cuda_images_count_before_they_are_recompressed():
     runs = 1 << 18  # one literal, a match that repeats it, and the five literals that end a block
     block = b"\x1f\0\1\0" + b"\xff" * runs + b"\0\x50" + bytes(5)
     wheel = pack({EXT: lib("ext.so", walked([fatbin_of(block, LZ4, 25 + 255 * runs)]))})
-    assert LIMIT in refusal("--recompress", "--dry-run", wheel, status=3)
+    assert LIMIT in refusal("--recompress", "--driver", "550", "--dry-run", wheel, status=3)
 
 
 @pytest.mark.parametrize(("zeros", "known"), [(1 << 17, True), (1 << 29, False)])

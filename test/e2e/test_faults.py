@@ -163,7 +163,7 @@ def test_an_edit_in_place_waits_for_another_and_both_count(wheel):
             os.kill(first.pid, signal.SIGCONT)
             assert first.wait() == second.wait() == 0
     assert os.listdir() == [wheel.name]
-    assert "needs no change" in tool(*EDIT, "--add-requires", "numpy", wheel).stderr
+    assert "0 patched" in tool(*EDIT, "--add-requires", "numpy", wheel).stderr
 
 
 def test_an_edit_in_place_does_not_undo_another_programs(wheel):

@@ -35,7 +35,7 @@ def with_use(body, before=""):
 def require_third_stays(path, kind, own, target=NATIVE):
     path = path.resolve()
     assert target.run(path, kind) == 7 + sum(b"".join(FULL)) + own
-    assert "may name" in tool("--keep-arch", "sm_90", "--recompress", path).stderr
+    assert "may name" in tool("--keep-arch", "sm_90", "--recompress", "--driver", "550", path).stderr
     # Arm's code names a whole page, in which the second may end.
     seconds = [KEPT[1]] if target is NATIVE else [KEPT[1], FULL[1]]
     assert target.run(path, kind) in [7 + sum(KEPT[0] + second + KEPT[2] + KEPT[3]) + own for second in seconds]
@@ -114,7 +114,7 @@ def test_a_named_container_is_not_recompressed():
     image = struct.pack("<HHIQ12xI8xQ16x", 2, 0x101, 64, 50_000, 90, 0x11) + b"code" * 12_500
     plain = MAGIC + struct.pack("<Q", len(image)) + image
     ext = lib("ext.so", walked([plain, plain], extra=".text; lea fatbin0(%rip), %rax"))
-    tool("--recompress", ext)
+    tool("--recompress", "--driver", "550", ext)
     assert ext.read_bytes().count(plain) == 1
 
 

@@ -29,7 +29,7 @@ void as_record(const std::string& text) {
   static const zip::MemberPtr kMember = scan_stream(zlib_deflate(as_bytes("pass\n")), as_bytes("pass\n"), kMiB);
   const zip::Item record{.name = "demo-1.0.dist-info/RECORD", .content = content_of(text)};
   const zip::Item module{.name = "demo/__init__.py", .content = zip::content_of(kMember)};
-  wheel::verify_record({{record.name, record.content}, {module.name, module.content}}, record.name);
+  wheel::verify_record({{record.name, record.content}, {module.name, module.content}}, std::string(record.name));
 }
 
 void as_name(const std::string& text) {
