@@ -127,7 +127,7 @@ std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const
 }
 
 zip::Item record_for(const std::vector<zip::Item>& items, std::string_view record_name, zip::Time time) {
-  // All hashes have one length, so the text is laid out before they are known, with a gap for each.
+  // All hashes have one length, so the text is laid out before all are known, with a gap for each that is not.
   struct Gap {
     std::size_t item;
     std::size_t offset;
@@ -138,15 +138,21 @@ zip::Item record_for(const std::vector<zip::Item>& items, std::string_view recor
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (items[i].name.ends_with('/')) continue;
     append(*text, as_bytes(quoted(std::string(items[i].name)) + ",sha256="));
-    gaps.push_back({i, text->size()});
-    append(*text, as_bytes(fmt::format("{},{}\n", no_hash, items[i].content.size())));
+    const Content& content = items[i].content;
+    const bool is_untouched = content.original() && content.is_original() && !items[i].recompress;
+    const Bytes known = is_untouched ? content.original()->known_sha256() : Bytes{};
+    if (known.empty()) gaps.push_back({i, text->size()});
+    append(*text,
+           as_bytes(fmt::format("{},{}\n", known.empty() ? no_hash : base64url(known), items[i].content.size())));
   }
   append(*text, as_bytes(quoted(std::string(record_name)) + ",,\n"));
   text->shrink_to_fit();
   zip::Item record{.name = record_name, .time = time, .content = {text->size(), {}}};
   record.summarise = [text, gaps = std::move(gaps)](const std::vector<zip::Digest>& digests) {
-    for (const auto& [item, offset] : gaps)
+    for (const auto& [item, offset] : gaps) {
+      if (digests.at(item).sha256.empty()) throw internal_fault("a member was written without a hash");
       std::ranges::copy(base64url(digests.at(item).sha256), Buffer(*text).subspan(offset).begin());
+    }
     return content_of(std::move(*text));
   };
   return record;

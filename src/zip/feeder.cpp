@@ -125,7 +125,7 @@ std::vector<std::future<Digest>> Feeder::start_lookups() {
   // They are hashed in the order of writing. But one hash cannot be split, so the longest starts at once.
   const auto largest = std::ranges::max_element(order, {}, [&](std::size_t i) { return items_[i].content.size(); });
   if (largest != order.end() && workers_.count() > 1) std::rotate(order.begin(), largest, largest + 1);
-  std::vector<std::future<Digest>> lookups(items_.size());
+  std::vector<std::future<Digest>> lookups(order.empty() ? 0 : items_.size());
   for (const std::size_t i : order) {
     lookups[i] = workers_.submit([content = items_[i].content, &cache = cache_] {
       Digest digest{content.size(), hash_of(content)};
@@ -140,7 +140,7 @@ void Feeder::feed_all() {
   std::vector<std::future<Digest>> lookups = start_lookups();
   digests_.reserve(items_.size());
   for (std::size_t i = 0; i < items_.size(); ++i)
-    within(items_[i].name, [&] { feed(items_[i], std::move(lookups[i])); });
+    within(items_[i].name, [&] { feed(items_[i], lookups.empty() ? std::future<Digest>() : std::move(lookups[i])); });
 }
 
 void Feeder::feed(const Item& item, std::future<Digest> lookup) {
@@ -148,9 +148,10 @@ void Feeder::feed(const Item& item, std::future<Digest> lookup) {
   if (item.summarise) {
     feed_deflated(item.summarise(collect_digests()));
   } else if (can_copy(item)) {
+    // Whoever wants its hash has that from the member, so it is not held a second time.
     const MemberPtr member = member_under(item.content);
     feed_compressed({std::make_shared<DiskFile>(member->file), member->entry.data, member->entry.crc},
-                    {member->entry.size, member->sha256}, false);
+                    {member->entry.size, {}}, false);
   } else if (const auto cached = digest.size == 0 ? std::nullopt : cache_.find(digest)) {
     feed_compressed(*cached, digest, true);
   } else if (!feed_spliced(item)) {
@@ -179,7 +180,10 @@ void Feeder::feed_deflated(const Content& content) {
     Bytes chunk = reader->read({at, std::min(kChunk, content.size() - at)});
     hash.update(chunk);
     crc = crc32(crc, chunk);
-    push(deflate(std::move(chunk), at + kChunk >= content.size()));
+    Piece piece = deflate(std::move(chunk), at + kChunk >= content.size());
+    // Text that was made in memory, such as a long RECORD, would be there twice if all its chunks waited together.
+    if (!content.original() && content.size() > kChunk) piece.fresh.wait();
+    push(std::move(piece));
   }
   digests_.push_back({content.size(), hash.finish()});
   push({.crc = crc});

@@ -225,6 +225,7 @@ std::uint64_t write_archive(Output output, const std::vector<Item>& items, int l
   Spool spool(output.descriptor(), path, std::move(drafted));
   Feeder feeder(items, level, cache, workers);
   Framing framing{spool, {feeder, workers.progress()}};
+  framing.data.reserve(items.size());
   frame(framing, items);
   const std::vector<Digest> digests = feeder.finish();
 
