@@ -81,15 +81,17 @@ def try_all(prefix: Path, names: list[str], scratch: Path) -> list[tuple[str, bo
         run("cp", "-al", prefix, scratch / str(index))
         copies.put(scratch / str(index))
 
-    def trial(name: str) -> tuple[str, bool]:
+    def trial(name: str) -> bool:
         copy = copies.get()
         try:
-            return answer_for(copy, name), breaks(copy, name, importable)
+            return breaks(copy, name, importable)
         finally:
             copies.put(copy)
 
     with ThreadPoolExecutor(cores) as pool:
-        return list(pool.map(trial, names))
+        # Renaming a hard link marks the file as changed, so wheelfix answers first.
+        answers = list(pool.map(lambda name: answer_for(prefix, name), names))
+        return list(zip(answers, pool.map(trial, names), strict=True))
 
 
 def report(names: list[str], results: list[tuple[str, bool]]) -> bool:

@@ -46,12 +46,13 @@ class PythonReader {
            file.size() <= python::kLargestSource;
   }
 
-  /// Importing a module runs the packages above it too. Without its `__init__.py`, a directory is still a namespace.
-  void add_import(const std::string& module, const Naming& naming) {
+  /// Importing a module runs the packages above it too. Without its `__init__.py`, a directory is still a namespace,
+  /// and only an import that `takes_attribute` from it is sure to fail.
+  void add_import(const std::string& module, bool takes_attribute, const Naming& naming) {
     for (std::string name = module; !name.empty(); name = python::parent_of(name)) {
       for (const InstalledFile* it : inquiry_.modules_called(name)) {
         const bool still_imports =
-            inquiry_.has_other_module(name) || (modules_.is_package(name) && (name != module || it->file->size() == 0));
+            inquiry_.has_other_module(name) || (modules_.is_package(name) && (name != module || !takes_attribute));
         Naming told = naming;
         told.is_sure = naming.is_sure && !still_imports;
         if (!told.is_sure && told.how == How::import) told.detail.clear();
@@ -65,7 +66,7 @@ class PythonReader {
     if (file.name().ends_with(".pth")) {
       for (const std::string& module : python::imports_of_path_file(text)) {
         roots_.push_back(module);
-        add_import(module, {.how = How::import, .by = file.name(), .is_sure = true, .detail = "site"});
+        add_import(module, false, {.how = How::import, .by = file.name(), .is_sure = true, .detail = "site"});
       }
       return;
     }
@@ -73,7 +74,8 @@ class PythonReader {
       // A plugin is imported by whoever it is for. A command is run only by those who want it.
       const bool is_for_tests = python::is_test(replace_all(it.module, ".", "/") + "/");
       if (!it.group.ends_with("_scripts") && !is_for_tests) roots_.push_back(it.module);
-      add_import(it.module, {.how = How::entry_point, .by = file.name(), .is_sure = !is_for_tests, .detail = it.name});
+      add_import(it.module, true,
+                 {.how = How::entry_point, .by = file.name(), .is_sure = !is_for_tests, .detail = it.name});
     }
   }
 
@@ -93,9 +95,15 @@ class PythonReader {
     const std::string text = text_of(file.file->content());
     const python::Source source = python::scan_source(text);
     for (const python::Import& import : source.imports) {
-      const bool is_sure = import.is_certain && !root.empty();
-      for (const std::string& module : modules_named(import, path))
-        add_import(module, {.how = How::import, .by = file.name(), .is_sure = is_sure, .detail = root});
+      const Naming naming{
+          .how = How::import, .by = file.name(), .is_sure = import.is_certain && !root.empty(), .detail = root};
+      const Strings named = modules_named(import, path);
+      bool takes_attribute = false;
+      for (std::size_t i = 1; i < named.size(); ++i) {
+        takes_attribute = takes_attribute || (modules_.find(named[i]).empty() && !modules_.is_package(named[i]));
+        add_import(named[i], false, naming);
+      }
+      if (!named.empty()) add_import(named[0], takes_attribute, naming);
     }
     python::Mentions mentions;
     for (const python::Literal& literal : source.literals) {

@@ -95,6 +95,14 @@ def test_what_only_refers_to_itself_goes_without_a_word():
     assert os.listdir(site / "demo") == ["__init__.py"]
 
 
+@pytest.mark.parametrize(("statement", "status"), [("from .sub import x", 0), ("from .sub import value", 1)])
+def test_a_package_that_loses_its_init_still_imports_but_has_no_attributes(statement, status):
+    site = install(wheel_of({"demo/__init__.py": statement, "demo/sub/__init__.py": "value = 1", "demo/sub/x.py": ""}))
+    assert "[reference]" in tool("--remove-file", "demo/sub/__init__.py", "--dry-run", site, status=status).stderr
+    (site / "demo/sub/__init__.py").unlink()
+    assert bool(import_error(site, "import demo")) == bool(status)
+
+
 def test_a_namespace_that_is_imported_is_kept():
     site = install(wheel_of({"demo/__init__.py": "from . import sub\n", "demo/sub/x.py": ""}))
     refusal("--remove-file", "demo/sub/", site)
