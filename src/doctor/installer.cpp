@@ -58,12 +58,13 @@ std::string Installer::reinstall(const std::string& distribution) const {
   if (it == nullptr || it->package == nullptr) return install({distribution}, "--force-reinstall --no-deps");
   if (installer_of(distribution) == "conda" && !it->files.empty()) {
     const std::string package = conda_package_with("/" + it->files.back()->name());
-    if (!package.empty())
-      return fmt::format("`conda install --yes --prefix {} --force-reinstall {}`", shell_word(python_.prefix),
-                         shell_word(package));
+    if (!package.empty()) return reinstall_with_conda(package);
   }
   const std::string version = it->package->metadata.get("Version");
-  return install({distribution + (version.empty() ? "" : "==" + version)}, "--force-reinstall --no-deps");
+  // A copy that hides the environment's own must be mended where it lies.
+  const bool lies_elsewhere = python_.prefix.empty() || !it->site.starts_with(python_.prefix + "/");
+  const std::string target = lies_elsewhere ? " --upgrade --target " + shell_word(it->site) : "";
+  return install({distribution + (version.empty() ? "" : "==" + version)}, "--force-reinstall --no-deps" + target);
 }
 
 std::string Installer::update_with_conda(const resolve::LibraryPtr& library) const {
@@ -77,12 +78,16 @@ std::string Installer::update_with_conda(const resolve::LibraryPtr& library) con
 
 std::string Installer::restore_with_conda(const std::string& distribution, const std::string& library) const {
   if (!is_condas_ || installer_of(distribution) != "conda") return "";
-  const std::string prefix = shell_word(python_.prefix);
-  if (const std::string owner = conda_package_with("/" + library); !owner.empty())
-    return fmt::format("`conda install --yes --prefix {} --force-reinstall {}`", prefix, shell_word(owner));
-  // Solving for the package again brings what it depends on, and is not there.
-  const std::string package = conda_package_with("/" + installation_.distribution(distribution)->files.back()->name());
-  return package.empty() ? "" : fmt::format("`conda install --yes --prefix {} {}`", prefix, shell_word(package));
+  // If no package lists the library, installing its user again brings what that depends on.
+  std::string package = conda_package_with("/" + library);
+  if (package.empty())
+    package = conda_package_with("/" + installation_.distribution(distribution)->files.back()->name());
+  return package.empty() ? "" : reinstall_with_conda(package);
+}
+
+std::string Installer::reinstall_with_conda(const std::string& package) const {
+  return fmt::format("`conda install --yes --prefix {} --force-reinstall {}`", shell_word(python_.prefix),
+                     shell_word(package));
 }
 
 std::string Installer::install_on_system(const std::string& library) const {

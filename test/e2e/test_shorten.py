@@ -188,13 +188,13 @@ def test_recompression_says_when_it_raises_the_driver():
 
 
 def test_code_that_does_not_compress_stays_as_it_is():
-    assert "needs no change" in tool("--recompress", lib("ext.so", walked(FULL))).stderr
+    assert "needs no change" in tool("--recompress", "--driver", "550", lib("ext.so", walked(FULL))).stderr
 
 
 def test_a_damaged_image_is_an_error():
     image = struct.pack("<HHIQI8xI8xQ8xQ", 2, 0x101, 64, 64, 60, 80, 0x2011, 5000) + b"\xff" * 64
     ext = lib("ext.so", walked([MAGIC + struct.pack("<Q", len(image)) + image]))
-    assert "does not unpack" in refusal("--recompress", ext, status=3)
+    assert "does not unpack" in refusal("--recompress", "--driver", "550", ext, status=3)
 
 
 def test_the_cache_supplies_frames_and_a_damaged_one_is_a_miss():

@@ -26,6 +26,7 @@ class Installer {
 
  private:
   [[nodiscard]] std::string pip(const std::string& verb) const;
+  [[nodiscard]] std::string reinstall_with_conda(const std::string& package) const;
   [[nodiscard]] std::string installer_of(const std::string& distribution) const;
   [[nodiscard]] std::string conda_package_with(const std::string& path) const;
 
