@@ -14,8 +14,8 @@ from tools.recipes.workspace import Workspace
 
 WHEELS = {
     common.TORCH: ["--keep-arch", "sm_90", "--strip"],
-    "xformers==0.0.32.post2": ["--recompress"],
-    "ctranslate2==4.9.4": ["--keep-arch", "sm_80", "--recompress"],
+    "xformers==0.0.32.post2": ["--recompress", "--driver", "550"],
+    "ctranslate2==4.9.4": ["--keep-arch", "sm_80", "--recompress", "--driver", "550"],
     "vllm==0.35.0": ["--keep-arch", "sm_90", "--strip"],
     "xgboost==3.4.1": ["--keep-arch", "sm_90", "--strip"],
 }
