@@ -58,8 +58,9 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
 endif
 
+subdir('src/record/audit')
 embedded = custom_target(
-  input: files(
+  input: [audit_module] + files(
     'data/catalogue/cuda.toml',
     'data/catalogue/nvidia.toml',
     'data/catalogue/pytorch.toml',

@@ -1,11 +1,12 @@
-# A PyTorch image for some GPUs only. Keep wheelfix's own wheel in ci/.
-# --modify-vendor changes NVIDIA's libraries: read docs/environments.md before you hand the image to others.
+# A PyTorch image for one workload on one kind of GPU. Keep wheelfix's own wheel in ci/, and beside it the profile from
+#   wheelfix record --profile ci/wheelfix-profile.json -- python serve.py --self-test
+# which ran on that GPU with the same packages. docs/slim.md says what more can go.
 FROM python:3.12-slim AS build
 ARG GPUS=sm_90
 COPY ci/ ci/
 RUN python -m venv /opt/tools && /opt/tools/bin/pip install --no-index --find-links ci wheelfix
-RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir torch==2.11.0
-RUN /opt/tools/bin/wheelfix --keep-arch "$GPUS" --strip --modify-vendor /opt/venv
+RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir -r ci/requirements.txt
+RUN /opt/tools/bin/wheelfix slim --profile ci/wheelfix-profile.json --keep-arch "$GPUS" /opt/venv
 RUN /opt/tools/bin/wheelfix doctor --gpu-arch "$GPUS" /opt/venv
 
 # Only the result is copied, so no layer keeps the full-sized files.

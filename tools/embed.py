@@ -1,14 +1,24 @@
-"""embed.py OUTPUT ROOT FILE...: writes the C++ source that compiles data files into the program."""
+"""embed.py OUTPUT ROOT FILE...: writes the C++ source that compiles files into the program.
+
+A file is known by its path under ROOT, or if it lies elsewhere, by its name.
+"""
 
 import sys
 from pathlib import Path
 
 
+def literal(data: bytes) -> str:
+    lines = (data[start : start + 64] for start in range(0, len(data), 64))
+    return "\n".join('"' + "".join(f"\\{byte:03o}" for byte in line) + '"' for line in lines)
+
+
 def main(output: str, root: str, *files: str) -> None:
     lines = ['#include "wheelfix/io/toml.hpp"', "std::vector<wheelfix::Embedded> wheelfix::embedded_files() { return {"]
-    for file in map(Path, files):
-        name = file.resolve().relative_to(Path(root).resolve())
-        lines.append(f'{{"{name}", R"embedded({file.read_text(encoding="utf-8")})embedded"}},')
+    top = Path(root).resolve()
+    for file in (Path(name).resolve() for name in files):
+        name = file.relative_to(top) if top in file.parents else file.name
+        data = file.read_bytes()
+        lines.append(f'{{"{name}", {{{literal(data)}, {len(data)}}}}},')
     Path(output).write_text("\n".join([*lines, "}; }\n"]), encoding="utf-8")
 
 

@@ -27,8 +27,10 @@ MAY_USE = {
     "doctor": BASE | {"tree", "resolve", "check"},
     "plan": BASE | {"tree", "resolve", "provenance", "check"},
     "bundle": BASE | {"tree", "resolve", "provenance", "check", "plan"},
+    "record": BASE | {"tree"},
+    "slim": BASE | {"tree", "resolve", "plan", "record"},
     "write": BASE | {"tree", "resolve", "plan"},
-    "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "bundle", "write"},
+    "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "bundle", "record", "slim", "write"},
 }
 TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Ibuild", "-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
 
@@ -67,7 +69,7 @@ def all_tidy(files: list[Path]) -> bool:
 
 def main(command: str, *files: str) -> bool:
     os.chdir(ROOT)
-    cpp = sources(".cpp", ".hpp")
+    cpp = sources(".cpp", ".hpp", ".c", ".h")
     if command == "format":
         return passes("clang-format", "-i", *cpp) and passes("ruff", "format")
     if files:

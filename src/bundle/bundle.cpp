@@ -25,8 +25,15 @@
 
 namespace wheelfix::bundle {
 
-plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& steps, const Options& options,
+plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
                        const plan::Context& context) {
+  // What a stub must define depends on all other files, so stubs wait until those are there.
+  plan::EditSteps steps = edits;
+  plan::EditSteps stubs;
+  for (plan::Edits& step : steps) {
+    if (!step.stub.empty()) stubs.push_back(step.only_stubs());
+    step.stub.clear();
+  }
   const std::string directory = bundle_directory(input.package(), options);
   const tree::Preloader earlier_preloader = tree::read_preloader(input);
 
@@ -89,7 +96,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& steps, co
   plan = plan.revised(serve_layers(plan.result(), closure, placement, unlisted, outside, options));
   plan = plan.revised(revise_licences(plan.result(), bundled_libraries(closure, placement), context.catalogue));
 
-  // 7. The result, installed on a clean machine, has passed the gate's load rules.
+  // 7. The result, installed on a clean machine, has passed the gate's load rules. Then it gets its stubs.
   require_installable(plan);
   const resolve::Installation installed = resolve::install(plan.result(), external.trees_for(linked), platform.arch,
                                                            context.catalogue, external.promises_for(linked));
@@ -97,6 +104,8 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& steps, co
       resolve::load_on_clean_machine(installed, left_outside(outside, closure), context.workers);
   require_chosen_copies(graph, closure, placement);
   plan = plan.revised({.findings = require_loadable(plan, installed, graph, options, context)});
+  const plan::Plan stubbed = apply_edits(plan.result(), stubs, context).plan;
+  plan = plan.followed_by(plan::guarded(stubbed, stubs, plan::Purpose::edit, platform, context));
 
   // 8. The tags are true of that result.
   plan = plan.revised(retag(plan.result(), graph, target, options));

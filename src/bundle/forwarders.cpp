@@ -1,14 +1,14 @@
 #include "wheelfix/bundle/forwarders.hpp"
 
 #include "wheelfix/bundle/relink.hpp"
-#include "wheelfix/elf/forwarder.hpp"
+#include "wheelfix/elf/small_library.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::bundle {
 namespace {
 
 plan::PlannedFile forwarder(const std::string& location, const Component& like, const elf::Linkage& linkage) {
-  const Content content = content_of(elf::make_forwarder(like.library->facts(), linkage));
+  const Content content = content_of(elf::make_library(like.library->facts(), linkage));
   return {tree::make_file({wheel::shown(location), S_IFREG | 0755}, tree::examine(content)),
           {plan::Transform::generate}};
 }

@@ -55,6 +55,8 @@ constexpr std::array kRules{
     Entry{Rule::debug_info, check_debug_info},
     Entry{Rule::licence, check_licence},
     Entry{Rule::dlopen, check_dlopen},
+    Entry{Rule::stub, check_stubs, Scope::distribution},
+    Entry{Rule::stub, check_stub_calls, Scope::loading},
     Entry{Rule::driver, check_machines_driver, Scope::loading},
     Entry{Rule::sanitizer, check_sanitizer, Scope::loading},
     Entry{Rule::import_order, check_import_order, Scope::loading},

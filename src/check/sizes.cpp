@@ -1,6 +1,7 @@
 #include "wheelfix/check/sizes.hpp"
 
 #include "wheelfix/elf/strip.hpp"
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/gpu/choice.hpp"
 #include "wheelfix/gpu/recompress.hpp"
 #include "wheelfix/resolve/installation.hpp"
@@ -124,13 +125,30 @@ Sizes sizes_by_distribution(const tree::Tree& tree) {
   return sizes;
 }
 
+tree::Tree without_second_links(const tree::Tree& tree, const Root& machine) {
+  std::set<std::pair<dev_t, ino_t>> seen;
+  Strings again;
+  for (const tree::FilePtr& file : tree.files()) {
+    struct stat status{};
+    const bool is_there = stat(machine.on_disk(tree.location_of(file->name())).c_str(), &status) == 0;
+    if (is_there && !seen.emplace(status.st_dev, status.st_ino).second) again.push_back(file->name());
+  }
+  return tree.with({}, again);
+}
+
+Strings stubs_in(const tree::Tree& tree) {
+  Strings names;
+  for (const tree::FilePtr& file : tree.elf_files()) {
+    if (elf::is_stub(*file->facts())) names.push_back(file->name());
+  }
+  return names;
+}
+
 std::vector<Duplicate> find_duplicates(const tree::Tree& tree) {
   std::map<std::string, std::vector<tree::FilePtr>> by_name;
-  std::set<std::pair<dev_t, ino_t>> seen;
   for (const tree::FilePtr& file : tree.elf_files()) {
     const std::string name = gpu::unhashed(file->facts()->linkage.soname.value_or(base_name(file->name())));
-    const struct stat status = dynamic_cast<const DiskFile&>(*file->content().original()).open()->status();
-    if (!name.starts_with("lib") || !seen.emplace(status.st_dev, status.st_ino).second) continue;
+    if (!name.starts_with("lib")) continue;
     // A repair tool's SONAME has the full version, where the original has only the major one.
     by_name[name.substr(0, name.find('.', std::min(name.find(".so."), name.size()) + 4))].push_back(file);
   }

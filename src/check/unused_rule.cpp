@@ -1,5 +1,6 @@
 // A library is unused if no file of the wheel takes a symbol from it. One that stays for another file costs nothing.
 #include "wheelfix/check/rules.hpp"
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/resolve/usage.hpp"
 
 namespace wheelfix::check {
@@ -59,6 +60,7 @@ class Merged {
 bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalogue) {
   const Library& file = load.library(edge.from);
   const bool is_forwarder = file.facts().imports.empty() && file.facts().exports.size() == 0;
+  if (elf::is_stub(file.facts())) return true;  // it loads what its library did
   if (is_forwarder || catalogue.vendor(file.file_name()) != nullptr || catalogue.is_loader_only(edge.name()) ||
       std::ranges::any_of(catalogue.suppliers(edge.name()), &gpu::Supplier::imported)) {
     return true;

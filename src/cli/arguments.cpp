@@ -52,6 +52,14 @@ const Command* take_command(Strings& arguments) {
   return nullptr;
 }
 
+/// Takes what follows `--`, which is no business of the parser's.
+Strings take_program(Strings& arguments) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  Strings program(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
+  arguments.erase(dashes, arguments.end());
+  return program;
+}
+
 Error unknown_flag(const std::string& argument, const CLI::App& command) {
   const std::string flag = argument.substr(0, argument.find('='));
   if (flag == "--build-resolution-cache") return misused("patchelf's `{}` is not supported", flag);
@@ -143,6 +151,7 @@ std::optional<Options> parse_arguments(Strings arguments) {
   const Command* named = take_command(arguments);
   options.as_repair = says_repair && !contains(arguments, "repair");
   options.command = named == nullptr ? &commands().front() : named;
+  if (options.command->inputs == Inputs::program) options.program = take_program(arguments);
   CLI::App& command = *app.get_subcommand(options.command->name);
   if (named != nullptr || !contains(Strings{"-h", "--help", "-V", "--version"}, arguments.front())) {
     arguments = settle_values(arguments, command);
@@ -156,6 +165,8 @@ std::optional<Options> parse_arguments(Strings arguments) {
   } catch (const CLI::ParseError& error) {
     throw misused("{}", error.what());
   }
+  if (options.command->inputs == Inputs::program && (options.program.empty() || !options.inputs.empty()))
+    throw misused("the command to run must follow `--`").with_hint("as in `wheelfix record -- python serve.py`");
   for (const std::string& extra : app.remaining(true)) {
     if (extra != "--") throw unknown_flag(extra, command);
   }

@@ -22,6 +22,10 @@ std::string summary_of(const std::string& path, const Strings& failing, const Fi
   Strings besides;
   if (hidden != 0)
     besides.push_back(counted(hidden, "note") + " that `-v` shows, as on optional parts that do not load");
+  std::size_t stubs = 0;
+  for (const doctor::Diagnosis& it : examination.diagnoses)
+    stubs += std::ranges::count(it.findings, Rule::stub, &Finding::rule);
+  if (stubs != 0) besides.push_back(counted(stubs, "stub") + " that must not be called");
   if (examination.unjudged != 0)
     besides.push_back(counted(examination.unjudged, "program or foreign library", "programs or foreign libraries") +
                       " not judged");

@@ -1,5 +1,6 @@
 // `edit`: read, plan, write.
 #include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/editor.hpp"
 #include "wheelfix/cli/outcomes.hpp"
 #include "wheelfix/cli/outputs.hpp"
 #include "wheelfix/cli/patchelf.hpp"
@@ -18,9 +19,11 @@ namespace {
 
 class Editor {
  public:
-  explicit Editor(Session& session)
+  Editor(Session& session, const Editing& editing)
       : session_(session),
         options_(session.options),
+        editing_(editing),
+        root_(session.host.machine().root),
         settings_(write_settings(options_)),
         outputs_(options_.inputs, options_) {}
 
@@ -28,7 +31,7 @@ class Editor {
     for (const std::string& input : outputs_.inputs()) outputs_.claim(output_for(input), input);
     return rewrite_each(session_, outputs_.inputs(), [&](const std::string& input) {
       Transaction transaction;
-      if (!only_prints()) session_.take_turn(in_place() ? input : output_for(input), transaction);
+      if (!only_prints()) session_.take_turn(in_place() ? root_.on_disk(input) : output_for(input), transaction);
       Outcome outcome = edit(input, transaction);
       transaction.commit();
       return outcome;
@@ -37,7 +40,8 @@ class Editor {
 
  private:
   Outcome edit(const std::string& input, Transaction& transaction) {
-    if (is_directory(input)) return edit_directory(input, transaction);
+    if (root_.is_directory(input)) return edit_directory(input, transaction);
+    if (!root_.is_ours()) throw damaged("the image has no directory `{}`", input);
     const OpenFilePtr file = OpenFile::open(input);
     return tree::is_elf(*file) ? edit_bare_file(file, transaction) : edit_wheel(file, transaction);
   }
@@ -46,7 +50,7 @@ class Editor {
 
   [[nodiscard]] std::string output_for(const std::string& input) const {
     if (!options_.output.empty()) return options_.output;
-    const std::string name = plan::file_name_with_label(base_name(input), plan::local_label_of(edit_steps(options_)));
+    const std::string name = plan::file_name_with_label(base_name(input), plan::local_label_of(editing_.steps));
     if (!in_place()) return options_.wheel_dir + "/" + name;
     return input.substr(0, input.size() - base_name(input).size()) + name;
   }
@@ -72,7 +76,7 @@ class Editor {
 
   plan::Plan make_plan(const tree::Tree& input, std::uint64_t size, Outcome& outcome, Transaction& transaction) {
     session_.workers.progress().begin("plan");
-    plan::Plan plan = plan::plan_edit(input, edit_steps(options_), session_.context());
+    plan::Plan plan = editing_.plan(input, outcome);
     extend(session_.findings, plan.findings());
     outcome.output = output_for(input.path());
     outcome.describe(plan, size);
@@ -87,7 +91,7 @@ class Editor {
 
   tree::PackedTree read_wheel(const OpenFilePtr& file, zip::ArchiveDraft& draft) {
     const zip::Archive archive = zip::read_archive(file);
-    const plan::EditSteps steps = edit_steps(options_);
+    const plan::EditSteps& steps = editing_.steps;
     if (!only_prints() && !options_.dry_run && !settings_.level) write::draft_edit(draft, archive, steps);
     const bool drops_needs = std::ranges::any_of(steps, [](const auto& it) { return !it.remove_needed.empty(); });
     return tree::read_wheel(archive, session_.workers,
@@ -120,12 +124,13 @@ class Editor {
 
   Outcome edit_directory(const std::string& path, Transaction& transaction) {
     Outcome outcome;
-    const tree::Tree input = tree::read_directory(path, Root(), session_.workers, session_.findings);
+    const tree::Tree input = tree::read_directory(root_.is_ours() ? path : root_.absolute(path), root_,
+                                                  session_.workers, session_.findings, editing_.bytecode);
     print_all(input, outcome);
     if (only_prints()) return outcome;
     const plan::Plan plan = make_plan(input, input.size(), outcome, transaction);
     if (options_.dry_run) return outcome;
-    const write::WrittenDirectory written = write::write_directory(plan, session_.workers, transaction);
+    const write::WrittenDirectory written = write::write_directory(plan, root_, session_.workers, transaction);
     if (!outcome.changes.empty() || written.records != 0) record({plan.result().size(), written.findings}, outcome);
     return outcome;
   }
@@ -152,12 +157,20 @@ class Editor {
 
   Session& session_;
   const Options& options_;
+  const Editing& editing_;
+  const Root& root_;
   write::Settings settings_;
   Outputs outputs_;
 };
 
 }  // namespace
 
-int run_edit(Session& session) { return Editor(session).run(); }
+int edit_inputs(Session& session, const Editing& editing) { return Editor(session, editing).run(); }
+
+int run_edit(Session& session) {
+  const plan::EditSteps steps = edit_steps(session.options);
+  const auto plan = [&](const tree::Tree& input, Outcome&) { return plan::plan_edit(input, steps, session.context()); };
+  return edit_inputs(session, {steps, plan});
+}
 
 }  // namespace wheelfix::cli

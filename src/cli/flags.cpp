@@ -117,6 +117,34 @@ void add_surroundings(Group& group, Options& options) {
   group.list("--exclude", "GLOB", options.bundle.exclude, "A library that users will have");
 }
 
+/// The edits that save room.
+void add_size_flags(Group& group, plan::Edits& edits) {
+  group.flag("--strip", edits.strip, "Remove symbol tables and debug information");
+  group.value("--split-debug", "DIR", edits.split_debug, "Strip, and keep what is removed here");
+  group.list(
+      "--keep-arch", "LIST", [&edits](const Strings& values) { edits.keep_arch = gpu::parse_arch_list(values); },
+      "Keep only the device code for these GPUs");
+  group.flag("--recompress", edits.recompress, "Compress CUDA code with zstd");
+  group
+      .text(
+          "--zstd-level", "1-22", [&edits](const std::string& value) { edits.zstd_level = std::stoi(value); },
+          "The level for `--recompress` (default: 19)")
+      ->check(CLI::Range(1, 22));
+  group.value("--driver", "VERSION", edits.driver, "The oldest NVIDIA driver that must work after `--recompress`");
+  group.list("--remove-file", "GLOB", edits.remove_files, "Remove members");
+  group.list("--stub", "GLOB", edits.stub, "Replace a library by one that loads, and aborts if it is called");
+  group.text(
+      "--local-version", "LABEL",
+      [&edits](const std::string& value) { edits.local_version = plan::parse_local_label(value); },
+      "Put +LABEL behind the wheel's version");
+}
+
+void add_edit_rights(Group& group, plan::Edits& edits) {
+  group.flag("--force", edits.force, "Make these edits even if they break something");
+  group.flag("--missing-ok", edits.missing_ok, "Only warn if a name matches nothing");
+  group.flag("--modify-vendor", edits.modify_vendor, "Edit vendor libraries too");
+}
+
 }  // namespace
 
 void add_edit_flags(CLI::App& app, plan::Edits& edits) {
@@ -159,29 +187,11 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   group.flag("--add-debug-tag", edits.add_debug_tag, "Add DT_DEBUG");
   app.add_flag("--no-sort,--no-clobber-old-sections", "Accepted for patchelf's sake")->group("Edits");
   group.value("--page-size", "BYTES", edits.page_size, "The least alignment of a new segment");
-  group.flag("--strip", edits.strip, "Remove symbol tables and debug information");
-  group.value("--split-debug", "DIR", edits.split_debug, "Strip, and keep what is removed here");
-  group.list(
-      "--keep-arch", "LIST", [&edits](const Strings& values) { edits.keep_arch = gpu::parse_arch_list(values); },
-      "Keep only the device code for these GPUs");
-  group.flag("--recompress", edits.recompress, "Compress CUDA code with zstd");
-  group
-      .text(
-          "--zstd-level", "1-22", [&edits](const std::string& value) { edits.zstd_level = std::stoi(value); },
-          "The level for `--recompress` (default: 19)")
-      ->check(CLI::Range(1, 22));
-  group.value("--driver", "VERSION", edits.driver, "The oldest NVIDIA driver that must work after `--recompress`");
-  group.list("--remove-file", "GLOB", edits.remove_files, "Remove members");
+  add_size_flags(group, edits);
   group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line");
   group.list("--remove-requires", "GLOB", edits.remove_requires, "Remove Requires-Dist lines by name");
-  group.text(
-      "--local-version", "LABEL",
-      [&edits](const std::string& value) { edits.local_version = plan::parse_local_label(value); },
-      "Put +LABEL behind the wheel's version");
   group.list("--only", "GLOB", edits.only, "Edit only these members");
-  group.flag("--force", edits.force, "Make these edits even if they break something");
-  group.flag("--missing-ok", edits.missing_ok, "Only warn if a name matches nothing");
-  group.flag("--modify-vendor", edits.modify_vendor, "Edit vendor libraries too");
+  add_edit_rights(group, edits);
 }
 
 void add_shared_flags(CLI::App& app, Options& options, const Strings& formats) {
@@ -266,6 +276,27 @@ void add_flags_of_doctor(CLI::App& app, Options& options) {
   group.list("--exclude", "GLOB", options.bundle.exclude, "A library that will be there when it runs");
   add_ignore_flag(group, options);
   group.flag("--strict", options.strict, "Fail on warnings too");
+}
+
+void add_flags_of_record(CLI::App& app, Options& options) {
+  Group(app, "Output").value("--profile", "FILE", options.profile, "Add to this file (default: wheelfix-profile.json)");
+}
+
+void add_flags_of_slim(CLI::App& app, Options& options) {
+  Group group(app, "Slimming");
+  group.value("--profile", "FILE", options.profile, "Stub the large libraries that these runs never called");
+  group.list(
+      "--drop", "KIND",
+      [&options](const Strings& values) {
+        for (const std::string& name : words(join(values, ","), ", ")) options.drop.insert(slim::kind_named(name));
+      },
+      "Remove headers, static, tests or bytecode");
+  group.list("--keep", "GLOB", options.edits.keep, "Leave these files as they are");
+  add_root_flag(group, options);
+  Group edits(app, "Edits");
+  add_size_flags(edits, options.edits);
+  add_edit_rights(edits, options.edits);
+  add_output_flags(app, options, "Write a wheel's copy here, and leave the wheel alone");
 }
 
 void add_flags_of_show(CLI::App& app, Options& options) {

@@ -28,6 +28,7 @@ void keep_chunks_in_heap() {
 
 int run(const Options& options, Console& console) {
   Console::set_verbosity(options.quiet, options.verbosity);
+  if (options.program.empty()) allow_many_open_files();  // a recorded program would inherit that
   Session session(options, console);
   const int status = options.command->run(session);
   Console::flush();
@@ -74,7 +75,6 @@ int run_and_report(int (&program)(const Strings&, Console&), const Strings& argu
 
 int start(const std::string& name, const Strings& arguments) {
   keep_chunks_in_heap();
-  allow_many_open_files();
   clean_up_on_signals();
   if (name == "patchelf") return run_as_patchelf(arguments);
   if (name != "auditwheel") return run_and_report(run_as_wheelfix, arguments);

@@ -18,6 +18,7 @@ Json to_json(const std::string& input, const Outcome& outcome, const Findings& f
               {"changes", Json::array()},
               {"warnings", cli::to_json(findings)}};
   if (!outcome.printed.empty()) result["printed"] = outcome.printed;
+  result.update(outcome.more);
   for (const plan::Decision& it : outcome.decisions) {
     result["libraries"].push_back({{"name", it.library},
                                    {"class", name_of(it.kind)},
@@ -32,7 +33,7 @@ Json to_json(const std::string& input, const Outcome& outcome, const Findings& f
 
 /// In a dry run these are the result. Otherwise they are for `-v`.
 void list_changes(Session& session, const Outcome& outcome) {
-  const bool are_result = session.options.dry_run && !session.options.json();
+  const bool are_result = session.options.dry_run && !session.options.json() && outcome.report.empty();
   const auto tell = [&](const std::string& line) {
     are_result ? session.console.print(line) : session.console.detail(line);
   };
@@ -106,6 +107,9 @@ int rewrite_each(Session& session, const Strings& inputs, const std::function<Ou
     if (options.json()) results.push_back(to_json(input, outcome, session.findings));
     session.console.findings(input, session.findings);
     list_changes(session, outcome);
+    if (!options.json()) {
+      for (const std::string& line : outcome.report) session.console.print(line);
+    }
     if (!outcome.output.empty()) session.console.summary(summary_of(input, outcome, options.dry_run, took.count()));
     summarise_slimming(session.console, outcome);
     return 0;

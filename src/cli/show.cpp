@@ -148,6 +148,7 @@ Json everything(const Survey& survey, const Devices& devices) {
             {"requires", package.metadata.all("Requires-Dist")},
             {"oldest_driver", or_null(oldest_driver(survey, devices).version)},
             {"may_dlopen", resolve::find_dlopens(survey.installation, survey.outside.catalogue)},
+            {"stubs", check::stubs_in(survey.input.tree)},
             {"libraries", Json::array()},
             {"members", Json::array()}};
   for (const resolve::Breach& breach : survey.verdict.obstacles)
@@ -175,6 +176,7 @@ void describe(Session& session, const Survey& survey) {
   }
   print_tag(console, survey, !session.options.bundle.disable_isa_check);
   print_libraries(console, survey);
+  print_stubs(console, wheel);
   print_devices(console, devices);
   print_gpu_needs(console, survey, devices);
   print_sizes(console, survey.input);

@@ -73,8 +73,15 @@ Json to_json(const std::vector<check::Saving>& savings) {
   return list;
 }
 
-void show_sizes(Session& session, const tree::Tree& tree) {
+void print_stubs(Console& console, const tree::Tree& tree) {
+  Strings names = check::stubs_in(tree);
+  std::ranges::transform(names, names.begin(), base_name);
+  if (!names.empty()) console.print({{"stubs      ", Colour::bold}, {join(names, ", "), Colour::yellow}});
+}
+
+void show_sizes(Session& session, const tree::Tree& whole) {
   Console& console = session.console;
+  const tree::Tree tree = check::without_second_links(whole, session.host.machine().root);
   const std::vector<resolve::DeviceFile> devices = resolve::read_device_files(tree.files(), session.workers);
   const check::Sizes distributions = check::sizes_by_distribution(tree);
   const check::Sizes archs = check::sizes_by_arch(tree, devices);
@@ -82,7 +89,7 @@ void show_sizes(Session& session, const tree::Tree& tree) {
   const std::vector<check::Saving> savings = check::estimate_savings(tree, devices, session.catalogue, session.workers);
   const std::string driver =
       resolve::oldest_driver(resolve::driver_needs(tree.files(), devices, {}, session.catalogue)).version;
-  const std::vector<check::IdleToolkit> toolkits = idle_toolkits(session, tree);
+  const std::vector<check::IdleToolkit> toolkits = idle_toolkits(session, whole);
   if (session.options.json()) {
     Json json{{"version", kJsonVersion},
               {"path", tree.path()},
@@ -90,6 +97,7 @@ void show_sizes(Session& session, const tree::Tree& tree) {
               {"oldest_driver", or_null(driver)},
               {"distributions", installed_sizes(distributions)},
               {"architectures", installed_sizes(archs)},
+              {"stubs", check::stubs_in(whole)},
               {"duplicates", Json::array()},
               {"savings", to_json(savings)}};
     for (const check::Duplicate& it : duplicates)
@@ -100,10 +108,11 @@ void show_sizes(Session& session, const tree::Tree& tree) {
     return;
   }
   console.print({{tree.path(), Colour::bold},
-                 {fmt::format(": {} in {}", format_size(tree.size()), counted(tree.files().size(), "file"))}});
+                 {fmt::format(": {} in {}", format_size(tree.size()), counted(whole.files().size(), "file"))}});
   if (!driver.empty()) console.print({{"driver     ", Colour::bold}, {driver + " or later", Colour::green}});
   print_shares(console, "distributions", distributions, tree.size());
   print_shares(console, "device code", archs, tree.size());
+  print_stubs(console, whole);
   print_duplicates(console, duplicates);
   if (!toolkits.empty())
     console.print({{"a second CUDA", Colour::bold}, {", from which no module here loads anything"}});

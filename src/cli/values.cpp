@@ -42,7 +42,7 @@ void require_meaning(const std::string& key, const std::string& value) {
 bool is_path(const std::string& key, const std::string& value) {
   if (key == "link") return value.ends_with(".whl");
   return contains(Strings{"from", "with", "cache", "catalogue", "wheel-dir", "output", "config", "baseline", "root",
-                          "split-debug", "rename-dynamic-symbols"},
+                          "profile", "split-debug", "rename-dynamic-symbols"},
                   key);
 }
 

@@ -35,6 +35,14 @@ Bytes build_id(Reader& reader, const Image& image) {
   return {};
 }
 
+std::string build_mark(const Content& content) {
+  const Image image = read_image(*content.open());
+  Bytes mark = build_id(*content.open(), image);
+  if (mark.empty()) mark = hash_of_code(content, image);
+  if (mark.empty()) mark = hash_of(content);
+  return hex(mark).substr(0, 16);
+}
+
 bool may_be_same_build(const Content& one, const Content& other) {
   const Image first = read_image(*one.open());
   const Image second = read_image(*other.open());

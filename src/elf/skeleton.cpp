@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "wheelfix/elf/exports.hpp"
 #include "wheelfix/elf/lief.hpp"
 #include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/error.hpp"
@@ -172,7 +173,39 @@ void read_versions_and_imports(const LIEF::ELF::Binary& binary, Facts& facts) {
   }
 }
 
+/// Hand-written assembly may give its functions no type.
+bool is_function(const Symbol& symbol, const Image& image) {
+  const Word type = ELF64_ST_TYPE(symbol.info);
+  if (type != STT_NOTYPE) return type == STT_FUNC || type == STT_GNU_IFUNC;
+  return symbol.section < image.sections.size() && (image.sections[symbol.section].flags & SHF_EXECINSTR) != 0;
+}
+
 }  // namespace
+
+ExportTable list_exports(const Content& content) {
+  const auto reader = content.open();
+  const Image image = read_image(*reader);
+  const Tables tables(*reader, image);
+  const DynamicTables dynamic{read_table(*reader, tables[DT_STRTAB]), {}, read_table(*reader, tables[DT_VERDEF])};
+  const Bytes versions = read_table(*reader, tables[DT_VERSYM]);
+  Names names(dynamic.strings);
+  const auto defined = defined_versions(dynamic, image.format, names);
+  ExportTable table;
+  for (const auto& [index, name] : defined) {
+    if (!name.empty()) table.versions.emplace_back(name);
+  }
+  Word version_bytes = 0;
+  for_each_symbol(*reader, image.format, tables[DT_SYMTAB], [&](Word index, const Symbol& symbol) {
+    if (symbol.section == SHN_UNDEF || ELF64_ST_BIND(symbol.info) == STB_LOCAL) return;
+    const Word entry = versions.empty() ? 1 : load(versions, 2 * index, 2, image.format.order);
+    const auto found = defined.find(entry & kVersionIndex);
+    const std::string_view version = found == defined.end() ? "" : found->second;
+    limits::kElfTable.enforce(version_bytes += version.size());
+    table.exports.push_back({std::string(names.at(symbol.name)), std::string(version), entry <= kVersionIndex,
+                             is_function(symbol, image), index});
+  });
+  return table;
+}
 
 void read_dynamic_facts(Reader& reader, const Image& image, const Tables& tables, Facts& facts) {
   DynamicTables dynamic{read_table(reader, tables[DT_STRTAB]), read_table(reader, tables[DT_VERNEED]),

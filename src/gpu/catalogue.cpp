@@ -75,6 +75,12 @@ Caution read_caution(const toml::table& table) {
           toml_flag(table, "refuse")};
 }
 
+Compiler read_compiler(const toml::table& table) {
+  require_known_keys(table, {"distributions", "keeps", "loses"});
+  require(table, {"distributions"});
+  return {toml_strings(table, "distributions"), toml_strings(table, "keeps"), toml_string(table, "loses")};
+}
+
 const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const std::string& name) {
   const auto found =
       std::ranges::find_if(libraries, [&](const VendorLibrary& it) { return matches_any(it.names, name); });
@@ -101,8 +107,9 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
     throw misused("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
         .with_hint("upgrade wheelfix");
   }
-  require_known_keys(file, {"version", "drivers", "host", "loader-only", "library", "distribution", "group", "caution",
-                            "symbols", "licensors", "licence-files"});
+  require_known_keys(
+      file, {"version", "drivers", "host", "loader-only", "library", "distribution", "group", "caution", "symbols",
+             "licensors", "licence-files", "unused", "link-only", "called-on-load", "compiler"});
   Layer layer{toml_strings(file, "drivers"), toml_strings(file, "host"), {}};
   for (const toml::table* table : toml_tables(file, "library")) {
     VendorLibrary& library = layer.libraries.emplace_back(read_library(*table));
@@ -111,6 +118,10 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
   }
   layers_.insert(layers_.begin(), std::move(layer));
   extend(loader_only_, toml_strings(file, "loader-only"));
+  extend(unused_, toml_strings(file, "unused"));
+  extend(link_only_, toml_strings(file, "link-only"));
+  extend(called_on_load_, toml_strings(file, "called-on-load"));
+  for (const toml::table* table : toml_tables(file, "compiler")) compilers_.push_back(read_compiler(*table));
   for (const toml::table* table : toml_tables(file, "caution")) cautions_.push_back(read_caution(*table));
   for (const toml::table* table : toml_tables(file, "group")) {
     const Group group = read_group(*table);

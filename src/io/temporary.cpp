@@ -15,11 +15,22 @@ namespace {
 struct Temporaries {
   std::recursive_mutex mutex;
   std::set<std::string> paths;
+  pid_t child = 0;
 };
 
 Temporaries& temporaries() {
   static auto* const shared = new Temporaries;  // never destroyed: a signal may come during exit
   return *shared;
+}
+
+int await_signal_for_us(const sigset_t& signals) {
+  for (siginfo_t signal{};;) {
+    if (sigwaitinfo(&signals, &signal) < 0) continue;
+    const auto lock = hold_off_signals();
+    if (temporaries().child == 0) return signal.si_signo;
+    // What comes from the terminal has reached the child already.
+    if (signal.si_code != SI_KERNEL) kill(temporaries().child, signal.si_signo);
+  }
 }
 
 }  // namespace
@@ -45,6 +56,11 @@ bool is_temporary_name(const std::string& path) {
 
 std::unique_lock<std::recursive_mutex> hold_off_signals() { return std::unique_lock(temporaries().mutex); }
 
+void hand_signals_to(int child) {
+  const auto lock = hold_off_signals();
+  temporaries().child = child;
+}
+
 void clean_up_on_signals() {
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then a write error, like a full disk
   sigset_t signals;
@@ -56,8 +72,7 @@ void clean_up_on_signals() {
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   const auto await_signal = [signals] {
-    int number = 0;
-    sigwait(&signals, &number);
+    const int number = await_signal_for_us(signals);
     const auto lock = hold_off_signals();
     for (const std::string& path : temporaries().paths) unlink(path.c_str());
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);

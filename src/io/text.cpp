@@ -114,6 +114,12 @@ bool matches_member(const std::string& glob, const std::string& member) {
   return matches(glob, member) || matches(glob, base_name(member));
 }
 
+bool matches_path(const std::string& glob, const std::string& path) {
+  const std::string whole = glob.ends_with('/') ? glob + "*" : glob;
+  if (!has(glob, "/")) return matches(whole, base_name(path));
+  return matches(whole, path) || matches("*/" + whole, path);
+}
+
 bool is_glob(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
 
 Strings near_misses(std::string_view typed, const Strings& candidates) {

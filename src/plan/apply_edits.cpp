@@ -6,6 +6,7 @@
 #include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/plan/members.hpp"
 #include "wheelfix/plan/requirements.hpp"
+#include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/installers.hpp"
 
@@ -14,15 +15,10 @@ namespace {
 
 bool is_bare(const tree::Tree& tree) { return tree.kind() == tree::Kind::file; }
 
-void require_suits_directory(const tree::Tree& tree, const Edits& step) {
+void require_suits_directory(const tree::Tree& tree, const Edits& step, const Context& context) {
   if (step.changes_requirements() || !step.local_version.empty())
     throw misused("this is a directory, and only a wheel has requirements or a version to edit");
-  const bool affects_others = step.changes_linkage() || !step.remove_files.empty();
-  if (!affects_others || step.force) return;
-  if (const Strings above = tree::dist_infos_above(tree.root()); !above.empty()) {
-    throw refused("this is part of `{}`, whose other files may need what the edit changes", directory_of(above[0]))
-        .with_hint("give that directory, with `--only`; or pass `--force`");
-  }
+  if (step.changes_linkage() || step.changes_wheel()) require_whole_site(tree, step, context);
 }
 
 Findings review_directory(const tree::Tree& tree, const Edits& step) {
@@ -87,6 +83,13 @@ Findings review_bare_file(const tree::Tree& tree, Edits step, const Encountered&
 
 }  // namespace
 
+void require_whole_site(const tree::Tree& directory, const Edits& step, const Context& context) {
+  const Strings above = tree::dist_infos_above(context.host.machine().root.on_disk(directory.root()));
+  if (above.empty() || step.force) return;
+  throw refused("this is part of `{}`, whose other files may need what the edit changes", directory_of(above[0]))
+      .with_hint("give that directory, with `--only`; or pass `--force`");
+}
+
 void require_native(const tree::Tree& tree, const Edits& step) {
   tree::require_linux(tree);
   if (!tree.has_elf()) throw tree.is_wheel() ? tree::pure_python() : refused("it has no ELF files");
@@ -103,13 +106,13 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   for (const Edits& step : steps) {
     if (is_bare(input) && step.changes_wheel())
       throw misused("this is an ELF file, and has no members, requirements or version to edit");
-    if (input.kind() == tree::Kind::directory) require_suits_directory(input, step);
+    if (input.kind() == tree::Kind::directory) require_suits_directory(input, step, context);
     Encountered& met = applied.met.emplace_back();
-    if (!step.remove_files.empty() || !step.keep_arch.empty()) {
+    if (!step.remove_files.empty() || !step.stub.empty() || !step.keep_arch.empty()) {
       for (const tree::FilePtr& file : plan.result().files()) met.names.push_back(file->name());
     }
     plan = plan.revised(remove_files(plan.result(), step));
-
+    plan = plan.revised(stub_matching(plan.result(), step, context));
     plan = plan.revised(edit_elf_files(plan.result(), step, context, met));
     plan = plan.revised(edit_requirements(plan.result(), step));
   }
@@ -118,7 +121,6 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
 
 Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& context) {
   const auto [edited, met] = apply_edits(input, steps, context);
-  const tree::Tree& result = edited.result();
   Revision review;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     if (is_bare(input)) {
@@ -128,9 +130,13 @@ Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& c
       require_served(steps[i], met[i], review.findings);
     }
   }
-  Plan reviewed = guarded(edited.revised(review), steps, Purpose::edit, resolve::platform_of(input), context);
-  if (!input.is_wheel()) return reviewed;
-  return with_local_version(reviewed.revised(revise_licences(result, {}, context.catalogue)), local_label_of(steps));
+  return finished(edited.revised(review), steps, context);
+}
+
+Plan finished(const Plan& plan, const EditSteps& steps, const Context& context) {
+  Plan safe = guarded(plan, steps, Purpose::edit, resolve::platform_of(plan.input()), context);
+  if (!plan.input().is_wheel()) return safe;
+  return with_local_version(safe.revised(revise_licences(safe.result(), {}, context.catalogue)), local_label_of(steps));
 }
 
 }  // namespace wheelfix::plan

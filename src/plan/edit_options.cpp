@@ -1,6 +1,21 @@
 #include "wheelfix/plan/edit_options.hpp"
 
 namespace wheelfix::plan {
+namespace {
+
+/// No edit at all, for the same files and with the same rights.
+Edits scope_of(const Edits& edits) {
+  Edits scope;
+  scope.only = edits.only;
+  scope.keep = edits.keep;
+  scope.page_size = edits.page_size;
+  scope.force = edits.force;
+  scope.missing_ok = edits.missing_ok;
+  scope.modify_vendor = edits.modify_vendor;
+  return scope;
+}
+
+}  // namespace
 
 bool Edits::changes_linkage() const {
   return changes_path() || !remove_needed.empty() || !add_needed.empty() || !replace_needed.empty() || soname ||
@@ -9,33 +24,23 @@ bool Edits::changes_linkage() const {
 }
 
 bool Edits::selects(const std::string& member) const {
+  if (std::ranges::any_of(keep, [&](const auto& glob) { return matches_path(glob, member); })) return false;
   return only.empty() || std::ranges::any_of(only, [&](const auto& glob) { return matches_member(glob, member); });
 }
 
 Edits Edits::for_every_library() const {
-  Edits edits;
-  edits.only = only;
+  Edits edits = only_device_code();
   edits.strip = strip;
   edits.split_debug = split_debug;
-  edits.keep_arch = keep_arch;
-  edits.recompress = recompress;
-  edits.zstd_level = zstd_level;
-  edits.driver = driver;
-  edits.force = force;
   edits.clear_execstack = clear_execstack;
-  edits.page_size = page_size;
-  edits.modify_vendor = modify_vendor;
   return edits;
 }
 
 Edits Edits::for_pure_wheel() const {
-  Edits edits;
-  edits.only = only;
-  edits.remove_files = remove_files;
+  Edits edits = only_removals();
   edits.add_requires = add_requires;
   edits.remove_requires = remove_requires;
   edits.local_version = local_version;
-  edits.force = force;
   edits.missing_ok = true;
   return edits;
 }
@@ -46,6 +51,34 @@ Edits Edits::without_slimming() const {
   edits.split_debug.clear();
   edits.keep_arch = {};
   edits.recompress = false;
+  return edits;
+}
+
+Edits Edits::only_stubs() const {
+  Edits edits = scope_of(*this);
+  edits.stub = stub;
+  return edits;
+}
+
+Edits Edits::only_removals() const {
+  Edits edits = scope_of(*this);
+  edits.remove_files = remove_files;
+  return edits;
+}
+
+Edits Edits::only_device_code() const {
+  Edits edits = scope_of(*this);
+  edits.keep_arch = keep_arch;
+  edits.recompress = recompress;
+  edits.zstd_level = zstd_level;
+  edits.driver = driver;
+  return edits;
+}
+
+Edits Edits::only_stripping() const {
+  Edits edits = scope_of(*this);
+  edits.strip = true;
+  edits.split_debug = split_debug;
   return edits;
 }
 

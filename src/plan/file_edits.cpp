@@ -1,5 +1,6 @@
 #include "wheelfix/plan/file_edits.hpp"
 
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/drivers.hpp"
 #include "wheelfix/plan/slimming.hpp"
 
@@ -29,7 +30,7 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
     if (!step.selects(file->name())) continue;
     Findings findings;
     elf::Changes changes = linkage_changes(step, file, home, demand, context, findings);
-    if (step.modify_vendor ||
+    if (step.modify_vendor || elf::is_stub(*file->facts()) ||
         !context.catalogue.is_vendors(file->name(), home.distribution_at(tree.location_of(file->name())))) {
       edited.met.files.push_back(file);
       jobs.push_back({i, std::move(changes), std::move(findings)});

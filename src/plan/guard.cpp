@@ -86,6 +86,7 @@ Findings find_harms(const Plan& plan, const EditSteps& steps, Purpose purpose, c
   // A bare file is one of many that a script is arranging, so where its names lead just now proves nothing.
   if (plan.input().kind() == tree::Kind::file) return harms;
   extend(harms, find_changed_interfaces(difference, plan.result()));
+  extend(harms, find_stub_harms(change));
   extend(harms, find_broken_references(change));
   if (purpose == Purpose::edit && may_load_otherwise) extend(harms, find_lost_suppliers(change));
   if (purpose == Purpose::edit ? may_load_otherwise : has_edits) extend(harms, find_new_errors(change));

@@ -91,7 +91,7 @@ void require_match(const Edits& step, std::string_view flag, const std::string& 
 }
 
 void require_names_match(const Edits& step, const Encountered& met, Findings& findings) {
-  if (step.changes_elf() || !step.remove_files.empty()) {
+  if (step.changes_elf() || !step.remove_files.empty() || !step.stub.empty()) {
     for (const std::string& glob : step.only) require_match(step, "--only", glob, met.names, findings);
   }
   for (const std::string& symbol : step.clear_symbol_version) {

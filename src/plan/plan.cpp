@@ -8,7 +8,7 @@ namespace wheelfix::plan {
 
 std::string_view name_of(Transform transform) {
   constexpr std::array kNames{"bundle", "move",       "generate", "rewrite", "strip",
-                              "prune",  "recompress", "edit",     "relink"};
+                              "prune",  "recompress", "edit",     "relink",  "stub"};
   return kNames.at(static_cast<std::size_t>(transform));
 }
 
@@ -50,6 +50,19 @@ Plan Plan::revised(const Revision& revision) const {
   extend(next.decisions_, revision.decisions);
   next.byproducts_.add(revision.byproducts);
   return next;
+}
+
+Plan Plan::followed_by(const Plan& next) const {
+  Revision revision{.findings = next.findings_, .decisions = next.decisions_, .byproducts = next.byproducts_};
+  std::erase_if(revision.findings, [&](const Finding& it) { return contains(findings_, it); });
+  for (const Change& change : next.changes()) {
+    if (change.action == Change::Action::drop) {
+      revision.dropped.push_back(change.name);
+    } else {
+      revision.put.push_back(next.touched_.at(change.name));
+    }
+  }
+  return revised(revision);
 }
 
 std::vector<Change> Plan::changes() const {

@@ -1,6 +1,7 @@
 // What `who_names` finds for the files that a plan takes away.
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/plan/harms.hpp"
+#include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/who_names.hpp"
 #include "wheelfix/tree/preloader.hpp"
 
@@ -25,7 +26,7 @@ std::vector<resolve::InstalledFile> files_gone(const Comparison& change) {
   for (const resolve::Distribution& distribution : change.before.installation.distributions()) {
     for (const tree::FilePtr& file : distribution.files) {
       const resolve::InstalledFile it{&distribution, file};
-      if (!change.result().find(it.name()) && !moved.contains(it.location()) &&
+      if (!change.result().find(it.name()) && !moved.contains(it.location()) && !python::is_bytecode(it.name()) &&
           !is_for_other_gpus(it.name(), change.steps))
         gone.push_back(it);
     }
@@ -40,11 +41,14 @@ bool will_be_mended(const resolve::Naming& naming, const tree::Preloader& preloa
          (!naming.is_sure && std::ranges::any_of(preloader.libraries, is_it));
 }
 
+std::string_view taker(const Comparison& change) {
+  if (std::ranges::any_of(change.steps, [](const Edits& it) { return !it.remove_files.empty(); }))
+    return "`--remove-file`";
+  return change.purpose == Purpose::bundle ? "`--link`" : "the edit";
+}
+
 Finding harm_of(const resolve::Naming& naming, const Comparison& change) {
-  const bool is_asked_for = change.purpose == Purpose::edit ||
-                            std::ranges::any_of(change.steps, [](const Edits& it) { return !it.remove_files.empty(); });
-  const std::string message =
-      fmt::format("`{}` takes `{}`, which {}", is_asked_for ? "--remove-file" : "--link", naming.file, naming.text());
+  const std::string message = fmt::format("{} takes `{}`, which {}", taker(change), naming.file, naming.text());
   const bool is_by_file = change.result().find(naming.by) != nullptr;
   Finding finding = harm(Rule::reference, is_by_file ? naming.by : naming.file, message,
                          "keep the file, or pass `--force` if this is meant");

@@ -1,6 +1,7 @@
 // The symbols that a plan leaves without a definition, where the load rules could not see that.
 #include "wheelfix/check/surroundings.hpp"
 #include "wheelfix/elf/identity.hpp"
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/harms.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"
@@ -67,8 +68,14 @@ class LostSymbols {
   Findings harms;
 
  private:
+  /// A stub takes no symbols.
+  [[nodiscard]] bool will_be_stub(const Library& user) const {
+    const tree::FilePtr file = change_.result().find(user.name);
+    return file && file->facts() && elf::is_stub(*file->facts());
+  }
+
   void add_use(const Library& user, const Dependency& removed, const Strings& symbols) {
-    if (symbols.empty() || !told_.emplace(user.name, removed.name).second) return;
+    if (symbols.empty() || will_be_stub(user) || !told_.emplace(user.name, removed.name).second) return;
     const std::string route = user.location == removed.by->location ? "" : " by way of `" + removed.by->name + "`";
     harms.push_back(
         harm(Rule::symbol, user.name,
@@ -80,7 +87,7 @@ class LostSymbols {
   /// Where the library cannot be seen, any symbol that nothing else accounts for may be one of its own.
   void judge_unseen(const Dependency& removed, const Scope* after) {
     const Library& user = *removed.by;
-    if (!judged_.emplace(user.name, removed.name).second || policy::is_libpython(removed.name) ||
+    if (!judged_.emplace(user.name, removed.name).second || policy::is_libpython(removed.name) || will_be_stub(user) ||
         told_.contains({user.name, removed.name}) || resolve::usage_of(user.facts(), removed, catalogue_).certain)
       return;
     Strings prefixes;

@@ -50,6 +50,10 @@ std::string absolute_name(const std::string& module, const std::string& path) {
   return package.empty() || dots == module.size() ? package : package + "." + module.substr(dots);
 }
 
+bool is_bytecode(const std::string& path) {
+  return path.ends_with(".pyc") && base_name(directory_of(path)) == "__pycache__";
+}
+
 bool is_test(const std::string& path) { return has("/" + path, "/test/") || has("/" + path, "/tests/"); }
 
 }  // namespace wheelfix::python

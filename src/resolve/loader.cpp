@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/trace.hpp"
 #include "wheelfix/resolve/platforms.hpp"
@@ -254,7 +255,7 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
 
 std::vector<CompanionPattern> companion_patterns(const Library& library, const gpu::Catalogue& catalogue) {
   const gpu::VendorLibrary* vendor = catalogue.vendor(library.file_name());
-  if (vendor == nullptr) return {};
+  if (vendor == nullptr || elf::is_stub(library.facts())) return {};
   const std::string soname = gpu::unhashed(library.linkage().soname.value_or(library.file_name()));
   const Strings numbers = words(soname.substr(std::min(soname.find(".so."), soname.size())), ".");
   const std::string major = numbers.size() > 1 ? numbers[1] : "*";

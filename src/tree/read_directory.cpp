@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 /// Most of an environment is these, and opening each would take longer than all the rest.
 bool is_source_text(const std::string& name) {
-  static const Strings kSuffixes{".py", ".pyi", ".h", ".hpp", ".cuh", ".json", ".txt", ".html", ".js"};
+  static const Strings kSuffixes{".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".json", ".txt", ".html", ".js"};
   return std::ranges::any_of(kSuffixes, [&](const std::string& it) { return name.ends_with(it); });
 }
 
@@ -42,7 +42,7 @@ std::vector<DistInfo> dist_infos_reaching(const std::string& root) {
 
 }  // namespace
 
-Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter) {
+Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter, Bytecode bytecode) {
   Walked found;
   for (Strings pending{""}; !pending.empty();) {
     const std::string prefix = pending.back();
@@ -53,12 +53,12 @@ Walked walk(const std::string& directory, const std::function<bool(const std::st
       const std::string name = entry.path().filename();
       std::error_code ignored;
       const bool is_link = entry.is_symlink(ignored);
-      if (is_temporary_name(name)) continue;
+      if (is_temporary_name(name) || (name == "__pycache__" && bytecode == Bytecode::skip)) continue;
       // In an image, only the image can tell where a link leads.
       if (is_link ? !entry.is_directory(ignored) : entry.is_regular_file(ignored)) {
         found.files.push_back(prefix + name);
         if (is_link) found.links.push_back(prefix + name);
-      } else if (!is_link && entry.is_directory(ignored) && name != "__pycache__" && (!enter || enter(entry.path()))) {
+      } else if (!is_link && entry.is_directory(ignored) && (!enter || enter(entry.path()))) {
         pending.push_back(prefix + name + "/");
       }
     }
@@ -99,14 +99,15 @@ DistInfo read_dist_info(const std::string& dist_info, const std::string& root, c
   return distribution;
 }
 
-Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings) {
+Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings,
+                    Bytecode bytecode) {
   const std::string root = machine.real_path(path);
   const auto enter = [&](const std::string& directory) {
     if (!is_installers_cache(directory)) return true;
     findings.push_back(note(Rule::cache, fmt::format("left out `{}`, which is an installer's cache", directory)));
     return false;
   };
-  Walked walked = walk(machine.on_disk(root), enter);
+  Walked walked = walk(machine.on_disk(root), enter, bytecode);
   std::vector<DistInfo> distributions;
   if (machine.is_ours()) distributions = dist_infos_reaching(root);
   for (const std::string& name : walked.files) {

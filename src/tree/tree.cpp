@@ -21,22 +21,26 @@ Tree::Tree() : Tree(Kind::installed, "", {}, {}) {}
 
 Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos,
            const Root& machine) {
-  State state{kind, std::move(path), "", {}, std::move(dist_infos), {}, {}};
+  State state{kind, std::move(path), "", std::move(files), std::move(dist_infos), {}, {}};
   if (kind == Kind::directory || kind == Kind::file) state.real_path = machine.real_path(state.path);
-  Index index;
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    index.places[files[i]->name()] = i;
-    state.newest = std::max(state.newest, files[i]->listing().time);
-  }
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    std::size_t& place = index.places[files[i]->name()];
-    if (place != i) continue;
-    place = state.files.size();
-    state.files.push_back(files[i]);
-  }
-  index.named = std::move(files);
-  state.index = std::make_shared<const Index>(std::move(index));
+  state.index_files();
   state_ = std::make_shared<const State>(std::move(state));
+}
+
+void Tree::State::index_files() {
+  Index fresh{std::exchange(files, {}), {}};
+  newest = {};
+  for (std::size_t i = 0; i < fresh.named.size(); ++i) {
+    fresh.places[fresh.named[i]->name()] = i;
+    newest = std::max(newest, fresh.named[i]->listing().time);
+  }
+  for (std::size_t i = 0; i < fresh.named.size(); ++i) {
+    std::size_t& place = fresh.places[fresh.named[i]->name()];
+    if (place != i) continue;
+    place = files.size();
+    files.push_back(fresh.named[i]);
+  }
+  index = std::make_shared<const Index>(std::move(fresh));
 }
 
 FilePtr Tree::find(std::string_view name) const {
@@ -77,11 +81,11 @@ Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
     if (file->name() == package.member("METADATA")) package.metadata = wheel::Headers(text_of(file->content()));
     if (file->name() == package.member("WHEEL")) package.wheel = wheel::Headers(text_of(file->content()));
   }
-  if (std::erase(next, nullptr) != 0 || next.size() != files().size())
-    return {kind(), path(), std::move(next), std::move(described)};
+  const bool has_other_names = std::erase(next, nullptr) != 0 || next.size() != files().size();
+  State state{kind(), path(), root(), std::move(next), std::move(described), state_->index, newest_time()};
+  if (has_other_names) state.index_files();
   Tree changed = *this;
-  changed.state_ = std::make_shared<const State>(
-      State{kind(), path(), root(), std::move(next), std::move(described), state_->index, newest_time()});
+  changed.state_ = std::make_shared<const State>(std::move(state));
   return changed;
 }
 

@@ -27,11 +27,11 @@ struct Group {
   Hashes hashes{};
 };
 
-std::vector<Group> group_by_inode(const plan::Plan& plan) {
+std::vector<Group> group_by_inode(const plan::Plan& plan, const std::string& top) {
   std::map<std::pair<dev_t, ino_t>, Group> by_inode;
   for (const plan::Change& change : plan.changes()) {
     if (change.action == plan::Change::Action::drop) continue;
-    const struct stat status = status_of(plan.result().location_of(change.name));
+    const struct stat status = status_of(join_path(top, change.name));
     Group& group = by_inode[{status.st_dev, status.st_ino}];
     group.files.push_back(plan.result().find(change.name));
     group.links = status.st_nlink;
@@ -43,10 +43,11 @@ std::vector<Group> group_by_inode(const plan::Plan& plan) {
 }
 
 /// Names that come out alike stay links to one file.
-void stage(Group& group, const tree::Tree& tree, Progress& progress, Transaction& transaction) {
+void stage(Group& group, const tree::Tree& input, const std::string& top, Progress& progress,
+           Transaction& transaction) {
   std::map<Bytes, std::string> staged;
   for (const tree::FilePtr& file : group.files) {
-    const std::string path = tree.location_of(file->name());
+    const std::string path = join_path(top, file->name());
     Output output(path);
     Hasher hash;
     file->content().open()->stream({0, file->size()}, [&](ByteView piece) {
@@ -54,7 +55,7 @@ void stage(Group& group, const tree::Tree& tree, Progress& progress, Transaction
       hash.update(piece);
       progress.advance(piece.size());
     });
-    file->content().original()->require_unchanged();
+    input.find(file->name())->content().original()->require_unchanged();
     group.hashes[path] = hash.finish();
     const auto [first, fresh] = staged.emplace(group.hashes[path], path);
     if (fresh) {
@@ -66,11 +67,11 @@ void stage(Group& group, const tree::Tree& tree, Progress& progress, Transaction
 }
 
 /// The files that the plan drops, with the byte code of those that are Python's.
-std::set<std::string> paths_to_remove(const plan::Plan& plan) {
+std::set<std::string> paths_to_remove(const plan::Plan& plan, const std::string& top) {
   std::set<std::string> paths;
   for (const plan::Change& change : plan.changes()) {
     if (change.action != plan::Change::Action::drop) continue;
-    const std::string path = plan.result().location_of(change.name);
+    const std::string path = join_path(top, change.name);
     paths.insert(path);
     const std::string cache = directory_of(path) + "/__pycache__";
     if (!path.ends_with(".py") || real_path(cache) != cache) continue;
@@ -89,39 +90,46 @@ void remove_empty_parents(const std::string& path, const std::string& root) {
 }
 
 /// The links that would be left dangling.
-Strings links_to(const std::set<std::string>& removed, const std::string& root) {
+Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, const Root& machine) {
+  const std::string top = machine.on_disk(tree.root());
   std::set<std::string> targets;
   for (const std::string& path : removed) targets.insert(real_path(path));
   Strings links;
-  for (const std::string& name : tree::walk(root, std::not_fn(tree::is_installers_cache)).links) {
-    const std::string link = join_path(root, name);
+  for (const std::string& name : tree::walk(top, std::not_fn(tree::is_installers_cache)).links) {
+    const std::string link = join_path(top, name);
+    const std::string target = real_path(machine.on_disk(tree.location_of(name)));
     // Two files may be links to one in a cache, and then neither depends on the other.
-    if (targets.contains(real_path(link)) && removed.contains(tree::file_to_replace(link))) links.push_back(link);
+    if (targets.contains(target) && removed.contains(machine.is_ours() ? tree::file_to_replace(link) : target))
+      links.push_back(link);
   }
   return links;
 }
 
-MendedRecords mend_records_of(const tree::Tree& tree, const Installed& installed, Workers& workers,
+MendedRecords mend_records_of(const tree::Tree& tree, const Root& machine, const Installed& installed, Workers& workers,
                               Transaction& transaction) {
+  const std::string top = machine.on_disk(tree.root());
   std::set<std::string> dist_infos;
-  for (const tree::DistInfo& it : tree.dist_infos()) dist_infos.insert(it.package.path);
-  std::set<std::string> prefixes{tree::conda_prefix_of(tree.root())};
+  for (const tree::DistInfo& it : tree.dist_infos()) dist_infos.insert(machine.on_disk(it.package.path));
+  std::set<std::string> prefixes{tree::conda_prefix_of(top)};
   for (const tree::FilePtr& file : tree.files()) {
     if (base_name(directory_of(file->name())) == "conda-meta")
-      prefixes.insert(directory_of(directory_of(tree.location_of(file->name()))));
+      prefixes.insert(directory_of(directory_of(join_path(top, file->name()))));
   }
   return mend_records(dist_infos, prefixes, installed, workers, transaction);
 }
 
 }  // namespace
 
-WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers, Transaction& transaction) {
+WrittenDirectory write_directory(const plan::Plan& plan, const Root& machine, Workers& workers,
+                                 Transaction& transaction) {
   const tree::Tree& tree = plan.result();
-  std::vector<Group> groups = group_by_inode(plan);
+  const std::string top = machine.on_disk(tree.root());
+  std::vector<Group> groups = group_by_inode(plan, top);
   std::uint64_t total = 0;
   for (const Group& group : groups) total += group.files[0]->size() * group.files.size();
   workers.progress().begin("write", total);
-  workers.for_each(groups.size(), [&](std::size_t i) { stage(groups[i], tree, workers.progress(), transaction); });
+  workers.for_each(groups.size(),
+                   [&](std::size_t i) { stage(groups[i], plan.input(), top, workers.progress(), transaction); });
 
   Hashes hashes;
   Strings parted;
@@ -141,20 +149,20 @@ WrittenDirectory write_directory(const plan::Plan& plan, Workers& workers, Trans
   }
 
   workers.progress().begin("record");
-  Installed installed{{}, paths_to_remove(plan)};
+  Installed installed{{}, paths_to_remove(plan, top)};
   if (!installed.removed.empty()) {
-    for (const std::string& link : links_to(installed.removed, tree.root())) installed.removed.insert(link);
+    for (const std::string& link : links_to(installed.removed, tree, machine)) installed.removed.insert(link);
   }
   for (const tree::FilePtr& file : tree.elf_files()) {
-    const std::string path = tree.location_of(file->name());
+    const std::string path = join_path(top, file->name());
     installed.files[path] = {file->size(), hashes[path]};
   }
-  const MendedRecords mended = mend_records_of(tree, installed, workers, transaction);
+  const MendedRecords mended = mend_records_of(tree, machine, installed, workers, transaction);
   written.records = mended.count;
   extend(written.findings, mended.findings);
   for (const std::string& path : installed.removed) {
     transaction.remove(path);
-    transaction.after_commit([path, root = tree.root()] { remove_empty_parents(path, root); });
+    transaction.after_commit([path, top] { remove_empty_parents(path, top); });
   }
   return written;
 }

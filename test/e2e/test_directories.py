@@ -142,6 +142,8 @@ def test_the_commands_of_the_slim_images_dockerfile():
     commands = re.findall(r"/opt/tools/bin/wheelfix (.*)", text)
     gpus = re.search(r"ARG GPUS=(\S+)", text)[1]
     assert len(commands) == 2
+    loads = f"import ctypes; ctypes.CDLL('{site_of(prefix) / VENDOR}').f()"
+    tool("record", "--profile", "ci/wheelfix-profile.json", "--", prefix / "bin/python", "-c", loads)
     for command in commands:
         tool(*command.replace('"$GPUS"', gpus).replace("/opt/venv", str(prefix)).split())
     assert call(site_of(prefix) / VENDOR) == SUM

@@ -1,92 +1,189 @@
-"""`--split-debug` and `--local-version`: what a wheel for one GPU, or without its symbols, needs besides."""
+"""`variants`: real uv picks a wheel for each GPU, and that has all the code which the GPU would have used."""
 
+import functools
 import json
-import re
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
-from kit import EXT, GIVES_G, MANYLINUX, PLAIN, USES_G, bundle, call, cc, install, lib, pack, refusal, sh, sound, tool
+from fatbins import container, registered, walked
+from kit import EXT, INFO, MANYLINUX, PLAIN, errors, install, lib, pack, raw_members, refusal, scratch, sh, sound, tool
 from needs import needs
-from pythons import environment, pip
 
-COUNTER = "struct things { long count; } counter;"
-
-
-def gdb(path, *commands, directory="symbols"):
-    needs("gdb")
-    setting = f"set debug-file-directory {Path(directory).resolve()}"
-    return sh("gdb", "-batch", "-nx", "-iex", setting, *(word for it in commands for word in ("-ex", it)), path)
+INDEX = Path("index/demo-1.0-variants.json")
+CUBIN, PTX = 2, 1
 
 
-def build_id(path):
-    return re.search(r"Build ID: (\w+)", sh("readelf", "-n", path))[1]
+def with_code(*containers, name=EXT, **options):
+    return pack(
+        {name: lib("ext.so", walked(containers)), "demo/data.txt": os.urandom(999).hex().encode()}, MANYLINUX, **options
+    )
 
 
-@pytest.mark.parametrize(("linker", "flags"), [("bfd", []), ("bfd", ["-gz"]), ("lld", [])])
-def test_gdb_finds_the_debug_file_by_build_id(linker, flags):
-    needs(f"ld.{linker}")
-    library = lib("ext.so", COUNTER + PLAIN, "-g", "-Wl,--build-id", f"-fuse-ld={linker}", *flags)
-    wheel = pack({EXT: library})
-    tool("--split-debug", "symbols", "--dry-run", wheel)
-    assert not Path("symbols").exists()
-    tool("--split-debug", "symbols", wheel)
-    ext, identity = install(wheel) / EXT, build_id(library)
-    (debug,) = Path("symbols").rglob("*.debug")
-    assert debug == Path(f"symbols/.build-id/{identity[:2]}/{identity[2:]}.debug") and build_id(debug) == identity
-    assert ".debug_info" not in sh("readelf", "-SW", ext) and call(ext) == 42
-    assert "long count" in gdb(ext, "ptype counter") and sh("nm", debug).count(" f\n") == 1
-    assert "needs no change" in tool("--split-debug", "symbols", wheel).stderr and debug.exists()
+def variants(*arguments):
+    tool("variants", "-w", "index", *arguments)
+    return {label: it["nvidia"] for label, it in json.loads(INDEX.read_text())["variants"].items()}
 
 
-def test_without_a_build_id_the_link_leads_to_a_file_beside_it():
-    program = cc("bin/program", COUNTER + "int main(void) { return 0; }", "-g", "-Wl,--build-id=none")
-    assert "no build ID" in tool("--split-debug", "symbols", program).stderr
-    shutil.copy(next(Path("symbols").iterdir()), "bin")
-    assert "long count" in gdb(program, "ptype counter", directory="nowhere") and sh(program.resolve()) == ""
+def variant(label):
+    return next(Path("index").glob(f"*-{label}.whl"))
 
 
-def test_a_fuller_debug_file_is_not_replaced():
-    ext = lib("ext.so", COUNTER + PLAIN, "-g", "-Wl,--build-id")
-    sh("strip", "--strip-debug", "-o", "half.so", ext)
-    tool("--split-debug", "symbols", ext, "half.so")
-    assert "long count" in gdb("half.so", "ptype counter")
+def images(library):
+    return {(kind, arch) for it in registered(library) for kind, arch, _, _ in it}
 
 
-def test_bundled_libraries_are_split_too():
-    dep = lib("host/libdep.so", COUNTER + GIVES_G, "-g", "-Wl,--build-id")
-    site = install(bundle(pack({EXT: lib("ext.so", USES_G, dep)}), "--split-debug", "symbols"))
-    assert "long count" in gdb(next(site.glob("demo.libs/libdep-*")), "ptype counter") and call(site / EXT) == 42
+def kept(label):
+    return sorted(arch for _, arch in images(install(variant(label), site=label) / EXT))
 
 
-def test_nothing_is_stripped_if_the_debug_file_cannot_be_written():
-    Path("symbols").write_text("in the way")
-    refusal("--split-debug", "symbols", pack({EXT: lib("ext.so", PLAIN, "-g")}), status=3)
+@functools.cache
+def real_library():
+    needs("nvcc")
+    source = scratch() / "k.cu"
+    source.write_text('__global__ void k(float* x) { *x = 1; }\nextern "C" int f() { return 42; }')
+    targets = [f"-gencode=arch=compute_{it},code=sm_{it}" for it in ("80", "86", "90", "100", "103a")]
+    sh(
+        "nvcc",
+        "-shared",
+        "-Xcompiler",
+        "-fPIC",
+        *targets,
+        "-gencode=arch=compute_100,code=compute_100",
+        source,
+        "-o",
+        source.with_suffix(".so"),
+    )
+    return source.with_suffix(".so")
 
 
-def test_a_local_version_renames_the_wheel_and_pip_agrees():
-    old = pack({EXT: lib("ext.so", PLAIN), "demo-1.0.data/scripts/run": b"#!/bin/sh\n"}, MANYLINUX)
-    tool("--local-version", "CU130-sm90", old)
-    (wheel,) = Path().glob("*.whl")
-    assert wheel.name.startswith("demo-1.0+cu130.sm90-") and "demo-1.0+cu130.sm90.data/scripts/run" in sound(wheel)
-    tool("check", "--strict", wheel)
-    prefix = environment(wheel)
-    assert "demo==1.0+cu130.sm90" in pip(prefix, "list", "-vv", "--format=freeze") and (prefix / "bin/run").exists()
-    assert "needs no change" in tool("--local-version", "cu130.sm90", wheel).stderr
-    assert "replaces the label" in tool("--local-version", "sm80", "-w", "out", wheel).stderr and wheel.exists()
-    assert next(Path("out").iterdir()).name.startswith("demo-1.0+sm80-")
+def test_uv_picks_by_gpu_and_driver_and_pip_takes_the_plain_wheel():
+    needs("uv")
+    plain = images(real_library())
+    variants("--gpu-arch", "sm_80,sm_86,sm_90,sm_100", pack({EXT: real_library()}, MANYLINUX))
+    blackwell = {(CUBIN, 100), (CUBIN, 103), (PTX, 100)}  # Jetson's 10.1 would compile the PTX
+    wanted = {
+        ("8.0", "13.0"): {(CUBIN, 80)},
+        ("8.6", "13.0"): {(CUBIN, 86)},
+        ("8.9", "13.1"): {(CUBIN, 86)},
+        ("9.0", "13.0"): {(CUBIN, 90)},
+        ("10.3", "13.0"): blackwell,
+        ("12.0", "13.0"): plain,
+        ("9.0", "12.8"): plain,
+    }
+    for (gpu, driver), code in wanted.items():
+        forced = {"NV_VARIANT_PROVIDER_FORCE_SM_ARCH": gpu, "NV_VARIANT_PROVIDER_FORCE_CUDA_DRIVER_VERSION": driver}
+        site = Path(f"site-{gpu}-{driver}")
+        options = ("--no-cache", "--no-index", "--find-links", "index", "--python", sys.executable, "--target", site)
+        sh("uv", "pip", "install", "--preview-features", "wheel-variants", *options, "demo", env=os.environ | forced)
+        assert images(site / EXT) == code, (gpu, driver)
+    sh(sys.executable, "-m", "pip", "install", "--no-index", "--find-links", "index", "--target", "by-pip", "demo")
+    assert images(Path("by-pip", EXT)) == plain
 
 
-def test_the_sbom_follows_a_local_version():
-    wheel = bundle(pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G))}), "--local-version", "sm90")
-    bill = json.loads(sound(wheel)["demo-1.0+sm90.dist-info/sboms/wheelfix.cdx.json"])
-    assert bill["metadata"]["component"]["purl"] == "pkg:pypi/demo@1.0%2Bsm90" and len(bill["components"]) == 1
-    assert wheel.name.startswith("demo-1.0+sm90-") and call(install(wheel) / EXT) == 42
+def test_each_gpu_with_machine_code_gets_a_sound_variant_beside_the_plain_wheel():
+    wheel = with_code(container(75, 80, 90), container(50, size=100))
+    assert variants(wheel) == {f"sm{it}": {"sm_arch": [f"{it}_real"]} | bound for it, bound in BOUNDS.items()}
+    assert Path("index", wheel).read_bytes() == wheel.read_bytes()
+    for label in ("sm75", "sm80", "sm90"):
+        assert kept(label) == [int(label[2:])]
+        assert list(json.loads(sound(variant(label))[f"{INFO}/variant.json"])["variants"]) == [label]
+        assert raw_members(variant(label))["demo/data.txt"] == raw_members(wheel)["demo/data.txt"]
+        tool("check", "--strict", variant(label))
+    assert "nvidia :: sm_arch :: 90_real" in tool("show", variant("sm90")).stdout
 
 
-def test_labels_that_cannot_be_set():
-    wheels = [pack({EXT: lib("ext.so", PLAIN)}, version=it) for it in ("1.0+a", "1.0+b")]
-    assert "letters" in refusal("--local-version", "a/b", wheels[0], status=2)
-    assert "an input too" in refusal("--local-version", "b", *wheels)
-    assert "another file's" in refusal("--local-version", "b", wheels[0])
-    refusal("--local-version", "a", "ext.so", status=2)
+BOUNDS = {75: {}, 80: {"cuda_version_lower_bound": ["11.0"]}, 90: {"cuda_version_lower_bound": ["11.8"]}}
+
+
+def test_a_variant_serves_its_family_up_to_the_next():
+    listed = variants("--gpu-arch", "8.0;8.6;9.0", with_code(container(80, 86, 90), container(89, size=900)))
+    assert (kept("sm80"), kept("sm86")) == ([80], [86, 89])
+    assert listed["sm80"]["cuda_version_lower_bound"] == listed["sm86"]["cuda_version_lower_bound"] == ["11.1"]
+
+
+def test_variants_that_would_be_equal_are_one():
+    listed = variants("--gpu-arch", "sm_80,sm_86,sm_90", with_code(container(80, 90)))
+    assert list(listed) == ["sm80", "sm90"] and listed["sm80"]["sm_arch"] == ["80_real", "86_real"]
+
+
+def test_the_wheels_of_a_release_share_the_file_and_each_label_keeps_its_meaning():
+    first = with_code(container(80, 90), abi="cp311-none")
+    assert list(variants("--gpu-arch", "sm_80", first)) == ["sm80"]
+    INDEX.write_bytes(b"\xef\xbb\xbf" + INDEX.read_bytes().replace(b"\n", b"\r\n"))
+    assert list(variants(first, with_code(container(80, 86, 90), abi="cp312-none"))) == [
+        "sm80",
+        "sm80_2",
+        "sm86",
+        "sm90",
+    ]
+    assert len(list(Path("index").glob("*-sm90.whl"))) == 2
+    tool("check", *Path("index").glob("*.whl"))
+
+
+def test_vendor_files_need_the_flag_and_other_refusals_give_the_cause():
+    vendors = with_code(container(80, 90), name="demo/libcublas.so.13")
+    assert "--modify-vendor" in refusal("variants", vendors)
+    assert list(variants("--modify-vendor", vendors)) == ["sm80", "sm90"]
+    assert "variant already" in refusal("variants", variant("sm80"))
+    assert "`sm_90` would use all" in refusal("variants", with_code(container(90)))
+    assert "no code for `sm_75`" in refusal("variants", "--gpu-arch", "sm_75", with_code(container(80, 90)))
+    assert "NVIDIA" in refusal("variants", "--gpu-arch", "gfx942", with_code(container(80, 90)), status=2)
+    assert "machine code" in refusal("variants", pack({EXT: lib("ext.so", PLAIN)}, MANYLINUX))
+    assert not Path("wheelhouse").exists()
+
+
+def test_a_dry_run_and_a_damaged_index_write_nothing():
+    wheel = with_code(container(80, 90))
+    told = tool("variants", "--dry-run", "-w", "index", wheel).stdout
+    assert not Path("index").exists() and tool("variants", "-w", "index", wheel).stdout == told
+    assert sorted(told.split()) == sorted(map(str, Path("index").iterdir()))
+    INDEX.write_text('{"variants": []}')
+    assert INDEX.name in refusal("variants", "-w", "index", wheel, status=3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('"90_real"', '"120_real"', "other claims"),
+        ('"sm90"', '"other"', "lacks the label"),
+        ("plugin-api", "x", "plugin-api"),
+        ("{", "[", "does not describe"),
+    ],
+)
+def test_check_holds_a_variant_against_the_index(old, new, said):
+    variants(with_code(container(80, 90)))
+    INDEX.write_text(INDEX.read_text().replace(old, new))
+    assert said in errors(variant("sm90"))["variant"]
+    INDEX.unlink()
+    assert "not beside it" in tool("check", "--strict", variant("sm90"), status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [("90_real", "120_real", "sm_120"), ("11.8", "11.0", "needs 11.8"), ("sm90", "other", "its name lacks")],
+)
+def test_check_holds_a_variants_claims_against_its_code(old, new, said):
+    variants(with_code(container(80, 90)))
+    files = {name: data for name, data in sound(variant("sm90")).items() if not name.endswith("RECORD")}
+    files[f"{INFO}/variant.json"] = files[f"{INFO}/variant.json"].replace(old.encode(), new.encode())
+    assert said in errors(shutil.move(pack(files, MANYLINUX), variant("sm90").name))["variant"]
+
+
+def test_edits_keep_a_variants_claims_or_refuse():
+    variants("--gpu-arch", "sm_80", with_code(container(80, 90), container(89)))
+    wheel = variant("sm80")
+    assert "lack code for `sm_89`" in refusal("--keep-arch", "sm_80", wheel)
+    assert "CUDA 11.0" in refusal("--recompress", "--driver", "550", "--zstd-level", "1", compressible_variant())
+    assert "variant.json" in refusal("--remove-file", "variant.json", wheel)
+    assert "version" in refusal("--local-version", "x", wheel)
+    tool("--strip", wheel)
+    tool("check", wheel)
+
+
+def compressible_variant():
+    zeros = b"".join(container(it)[16:80] + bytes(40_000) for it in (80, 90))
+    tool("variants", "-w", "zeros", with_code(container(80, 90)[:16] + zeros))
+    return next(Path("zeros").glob("*-sm80.whl"))

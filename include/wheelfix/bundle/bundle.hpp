@@ -9,7 +9,7 @@
 namespace wheelfix::bundle {
 
 /// Refuses unless the gate's load rules pass the result, or fail it only for what the plan's notes tell.
-plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& steps, const Options& options,
+plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
                        const plan::Context& context);
 
 }  // namespace wheelfix::bundle

@@ -130,6 +130,10 @@ void check_compiler(const Subject& subject, Report& report);
 void check_generation(const Subject& subject, Report& report);
 void check_import_order(const Subject& subject, Report& report);
 
+// stub_rule.cpp
+void check_stubs(const Subject& subject, Report& report);
+void check_stub_calls(const Subject& subject, Report& report);
+
 // unused_rule.cpp: dependencies that could go
 void check_unused(const Subject& subject, Report& report);
 

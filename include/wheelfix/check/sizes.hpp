@@ -22,13 +22,18 @@ Sizes strippable_sizes(const tree::Tree& tree, Workers& workers);
 /// What no RECORD lists stands under "(no distribution)". Nothing if the tree has no distributions.
 Sizes sizes_by_distribution(const tree::Tree& tree);
 
+/// A tree on disk with only the first name of each file that has several.
+tree::Tree without_second_links(const tree::Tree& tree, const Root& machine);
+/// The names of the stubs that wheelfix has left in it.
+Strings stubs_in(const tree::Tree& tree);
+
 /// Libraries of one name, but for a hash.
 struct Duplicate {
   Strings files;
   std::uint64_t wasted = 0;  ///< by all but the largest
   bool identical = false;
 };
-/// Of a tree on disk, the most wasteful first. Hard links to one file are not duplicates.
+/// The most wasteful first.
 std::vector<Duplicate> find_duplicates(const tree::Tree& tree);
 
 struct Saving {

@@ -12,7 +12,7 @@ namespace wheelfix::cli {
 class Session;
 
 struct Command {
-  enum class Inputs : std::uint8_t { one, two, at_most_one, one_or_more, any };
+  enum class Inputs : std::uint8_t { one, two, at_most_one, one_or_more, any, program };
 
   std::string name;
   std::string alias;
@@ -32,6 +32,8 @@ int run_edit(Session& session);
 int run_bundle(Session& session);
 int run_check(Session& session);
 int run_doctor(Session& session);
+int run_record(Session& session);
+int run_slim(Session& session);
 int run_show(Session& session);
 int run_diff(Session& session);
 int run_tree(Session& session);

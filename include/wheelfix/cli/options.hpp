@@ -5,6 +5,7 @@
 
 #include "wheelfix/bundle/options.hpp"
 #include "wheelfix/plan/edit_options.hpp"
+#include "wheelfix/slim/kinds.hpp"
 
 namespace wheelfix::cli {
 
@@ -38,6 +39,11 @@ struct Options {
   std::optional<std::string> ldpaths;
   bool allow_pure = false;
   bool as_repair = false;  ///< `bundle` was called by auditwheel's word for it
+
+  // record and slim
+  Strings program;  ///< the command to record
+  std::string profile;
+  std::set<slim::Kind> drop;
 
   // check, doctor, show, diff and tree
   std::string root;

@@ -18,6 +18,9 @@ struct Outcome {
   std::uint64_t installed_before = 0;
   std::uint64_t installed = 0;
   Json printed = Json::object();  ///< by `--print-*`
+  // What a command has to tell of its own: as lines, which a dry run prints in place of the changes, and as JSON keys.
+  Strings report{};
+  Json more = Json::object();
 
   /// Takes in all that a plan tells. `size` is the input's.
   void describe(const plan::Plan& plan, std::uint64_t size);

@@ -70,6 +70,13 @@ struct Caution {
   bool refuse = false;  ///< the bundled copy is sure to fail
 };
 
+/// A distribution that compiles at run time, and so minds if headers or static libraries go.
+struct Compiler {
+  Strings distributions;
+  Strings keeps;      ///< the files without which it could do nothing
+  std::string loses;  ///< what it cannot do without other headers
+};
+
 using CudaMajors = std::set<unsigned>;
 
 class Catalogue {
@@ -96,6 +103,12 @@ class Catalogue {
   [[nodiscard]] const std::vector<Supplier>& all_suppliers() const { return distributions_; }
   [[nodiscard]] std::vector<const Supplier*> suppliers(const std::string& library) const;
   [[nodiscard]] const std::vector<Caution>& cautions() const { return cautions_; }
+  [[nodiscard]] const std::vector<Compiler>& compilers() const { return compilers_; }
+  /// Globs of paths in a site: the files that a package ships and never uses, and those that are only for linkers.
+  [[nodiscard]] const Strings& unused() const { return unused_; }
+  [[nodiscard]] const Strings& link_only() const { return link_only_; }
+  /// The functions that their users call from constructors.
+  [[nodiscard]] const Strings& called_on_load() const { return called_on_load_; }
   /// How a library's symbols start, or for C++ their outermost namespace: "cuda", "c10::". Empty if that is unknown.
   [[nodiscard]] Strings symbol_prefixes(const std::string& library) const;
 
@@ -117,6 +130,10 @@ class Catalogue {
 
   std::vector<Layer> layers_;
   Strings loader_only_;
+  Strings unused_;
+  Strings link_only_;
+  Strings called_on_load_;
+  std::vector<Compiler> compilers_;
   std::vector<Caution> cautions_;
   std::vector<Group> groups_;
   std::vector<std::pair<std::string, Strings>> prefixes_;

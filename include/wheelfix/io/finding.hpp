@@ -46,6 +46,8 @@ enum class Rule : std::uint8_t {
   debug_info,
   licence,
   dlopen,
+  stub,
+  variant,
   // Those that only an installed environment can break.
   interpreter,
   numpy_abi,
@@ -61,6 +63,7 @@ enum class Rule : std::uint8_t {
   layout,
   hard_link,
   cache,
+  dropped,
   caution,
   preload,
 };

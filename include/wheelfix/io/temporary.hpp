@@ -29,6 +29,9 @@ std::unique_lock<std::recursive_mutex> hold_off_signals();
 /// Makes Ctrl-C, SIGTERM and SIGHUP remove temporary files before the process ends. Call it before any thread starts.
 void clean_up_on_signals();
 
+/// From now on those signals end this child, and not us. With 0, they end us again.
+void hand_signals_to(int child);
+
 /// The directory that a file of this path lies in.
 std::string directory_for(const std::string& target);
 

@@ -42,6 +42,8 @@ bool matches(const std::string& glob, const std::string& text);
 bool matches_any(const Strings& globs, const std::string& text);
 /// Whether a glob matches a member by its whole name or by its file name.
 bool matches_member(const std::string& glob, const std::string& member);
+/// Whether it matches a path, or its end from some directory on. A glob that ends with a slash takes all below.
+bool matches_path(const std::string& glob, const std::string& path);
 bool is_glob(std::string_view text);
 /// The candidates that `typed` may be a slip for, best first.
 Strings near_misses(std::string_view typed, const Strings& candidates);

@@ -9,7 +9,7 @@
 
 namespace wheelfix {
 
-/// A file that is compiled into the program, by its path under `data/`.
+/// A file that is compiled into the program, by its path under `data/`; or "audit.so".
 struct Embedded {
   std::string_view name;
   std::string_view text;

@@ -11,6 +11,7 @@ namespace wheelfix::plan {
 /// The edits of one table of the configuration, or those of the command line.
 struct Edits {
   Strings only;  ///< the members that these apply to; all if empty
+  Strings keep;  ///< those that they leave alone
 
   Strings remove_needed;
   Strings add_needed;
@@ -39,6 +40,7 @@ struct Edits {
   std::string driver;  ///< the oldest that must work
 
   Strings remove_files;
+  Strings stub;
   Strings add_requires;
   Strings remove_requires;
   std::string local_version;
@@ -57,7 +59,7 @@ struct Edits {
   [[nodiscard]] bool changes_elf() const { return changes_linkage() || slims(); }
   [[nodiscard]] bool changes_requirements() const { return !add_requires.empty() || !remove_requires.empty(); }
   [[nodiscard]] bool changes_wheel() const {
-    return !remove_files.empty() || changes_requirements() || !local_version.empty();
+    return !remove_files.empty() || !stub.empty() || changes_requirements() || !local_version.empty();
   }
   [[nodiscard]] bool selects(const std::string& member) const;
 
@@ -67,6 +69,12 @@ struct Edits {
   [[nodiscard]] Edits for_pure_wheel() const;
   /// All but those that make a file smaller.
   [[nodiscard]] Edits without_slimming() const;
+  // One kind of edit alone, for the same files and with the same rights.
+  [[nodiscard]] Edits only_stubs() const;
+  [[nodiscard]] Edits only_removals() const;
+  [[nodiscard]] Edits only_device_code() const;
+  /// It strips, whether or not these do.
+  [[nodiscard]] Edits only_stripping() const;
 };
 
 /// Sets of edits, which apply one after the other.

@@ -36,6 +36,9 @@ Findings find_lost_symbols(const Comparison& change);
 /// Has a file lost a symbol by which Python finds it, or gained one that it must find outside these libraries?
 Findings find_changed_interface(const tree::File& before, const tree::File& after, const std::set<std::string>& inside);
 
+/// stub_harms.cpp: does a file need more of a library than its new stub can give?
+Findings find_stub_harms(const Comparison& change);
+
 /// load_harms.cpp: does a name that led to a library lead to another, or to none?
 Findings find_lost_suppliers(const Comparison& change);
 /// Does a rule of the gate have a new error?

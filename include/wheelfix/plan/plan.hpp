@@ -12,7 +12,7 @@
 
 namespace wheelfix::plan {
 
-enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, prune, recompress, edit, relink };
+enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, prune, recompress, edit, relink, stub };
 std::string_view name_of(Transform transform);
 
 struct PlannedFile {
@@ -66,6 +66,9 @@ class Plan {
 
   /// Refuses a file whose name a wheel cannot have.
   [[nodiscard]] Plan revised(const Revision& revision) const;
+
+  /// This plan, and then one whose input is this one's result.
+  [[nodiscard]] Plan followed_by(const Plan& next) const;
 
   [[nodiscard]] const tree::Tree& input() const { return input_; }
   [[nodiscard]] const tree::Tree& result() const { return result_; }

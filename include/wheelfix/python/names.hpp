@@ -34,4 +34,7 @@ std::string parent_of(const std::string& module);
 /// Whether a file lies in a directory called `test` or `tests`. One called `testing` is for users to import.
 bool is_test(const std::string& path);
 
+/// Whether it is byte code that Python has cached, and would make again.
+bool is_bytecode(const std::string& path);
+
 }  // namespace wheelfix::python

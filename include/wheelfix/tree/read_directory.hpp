@@ -12,8 +12,12 @@ struct Walked {
   Strings links;  ///< but for those to directories, which are never followed
 };
 
-/// All under a directory but Python's byte code. `enter` is asked of each directory's whole path.
-Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter = {});
+/// Python's byte code doubles the number of files, and matters only to those who remove it.
+enum class Bytecode : bool { skip, list };
+
+/// All under a directory. `enter` is asked of each directory's whole path.
+Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter = {},
+            Bytecode bytecode = Bytecode::skip);
 /// Reads the ELF files' facts now, and nothing else. `names` are relative to `root`.
 std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Root& machine, Workers& workers);
 
@@ -22,6 +26,7 @@ DistInfo read_dist_info(const std::string& dist_info, const std::string& root, c
 
 /// A link that an installer made to its cache counts as a file. Other links are left out, and so are
 /// installers' caches, with a note. Of a site-packages above the directory, it has the distributions with files in it.
-Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings);
+Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings,
+                    Bytecode bytecode = Bytecode::skip);
 
 }  // namespace wheelfix::tree

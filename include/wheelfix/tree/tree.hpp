@@ -83,6 +83,9 @@ class Tree {
     std::vector<DistInfo> dist_infos;
     std::shared_ptr<const Index> index;
     zip::Time newest;
+
+    /// Sets `index` and `newest`, and leaves one file of each name.
+    void index_files();
   };
   std::shared_ptr<const State> state_;
 };

@@ -1,7 +1,7 @@
 #include "trees.hpp"
 
 #include "wheelfix/elf/edit.hpp"
-#include "wheelfix/elf/forwarder.hpp"
+#include "wheelfix/elf/small_library.hpp"
 
 namespace wheelfix::test {
 
@@ -9,7 +9,7 @@ tree::FilePtr library(const std::string& name, elf::Linkage linkage) {
   if (!linkage.soname) linkage.soname = base_name(name);
   if (linkage.stack == elf::Stack::unmarked) linkage.stack = elf::Stack::plain;
   const elf::Facts like{.machine = {{true, std::endian::little}, EM_X86_64}};
-  const Content bare = content_of(elf::make_forwarder(like, {.soname = linkage.soname, .runpath = "$ORIGIN"}));
+  const Content bare = content_of(elf::make_library(like, {.soname = linkage.soname, .runpath = "$ORIGIN"}));
   const elf::Edited edited = elf::edit(bare, elf::read_facts(bare), {linkage});
   return tree::make_file({name, S_IFREG | 0755}, {edited.content, edited.facts});
 }

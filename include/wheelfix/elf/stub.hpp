@@ -1,0 +1,24 @@
+// A stub stands in for a library that must load and is never called. It has the library's linkage, versions and
+// functions, and each function says what was called and aborts.
+#pragma once
+
+#include "wheelfix/elf/exports.hpp"
+
+namespace wheelfix::elf {
+
+/// What a call prints, round the function's name.
+struct StubMessage {
+  std::string before;
+  std::string after;
+};
+
+/// Whether it is a library for x86-64 or aarch64.
+bool can_have_stub(const Facts& facts);
+Bytes make_stub(const Facts& original, const ExportTable& table, const StubMessage& message);
+/// Whether `make_stub` wrote it.
+bool is_stub(const Facts& facts);
+
+/// Whether loading it runs code of its own, besides what the compiler gives every library.
+bool has_constructors(const Content& content);
+
+}  // namespace wheelfix::elf

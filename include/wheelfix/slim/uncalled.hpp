@@ -1,0 +1,16 @@
+// Which libraries a profile lets `slim` stub.
+#pragma once
+
+#include "wheelfix/slim/slim.hpp"
+
+namespace wheelfix::slim {
+
+struct Uncalled {
+  plan::Revision stubs;
+  std::map<std::string, std::string> kept;  ///< why each of the others stays
+};
+
+Uncalled stub_uncalled(const tree::Tree& tree, const record::Profile& profile, const plan::Edits& edits,
+                       const plan::Context& context);
+
+}  // namespace wheelfix::slim

@@ -1,0 +1,58 @@
+// `record`: run a command, and add what it called to a profile.
+#include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/session.hpp"
+#include "wheelfix/record/interpret.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+record::Profile earlier_profile(const std::string& path) {
+  return is_file(path) ? record::read_profile(path) : record::Profile{};
+}
+
+/// Several runs may be recording at once.
+record::Profile add_to_file(Session& session, const std::string& path, const record::Profile& run) {
+  Transaction transaction;
+  transaction.lock(directory_for(path), [&] { session.console.detail("waiting for another run"); });
+  record::Profile profile = earlier_profile(path);
+  profile.add(run);
+  Output output(path);
+  output.write(as_bytes(to_text(profile)));
+  transaction.put(std::move(output));
+  transaction.commit();
+  return profile;
+}
+
+}  // namespace
+
+int run_record(Session& session) {
+  const Options& options = session.options;
+  const std::string shown = options.profile.empty() ? "wheelfix-profile.json" : options.profile;
+  const std::string path = destination_of(shown);
+  // A run may take hours, so what would stop it from being noted is found first.
+  earlier_profile(path);
+  if (options.dry_run) {
+    session.console.summary(fmt::format("would run `{}`, and write {}", options.program[0], shown));
+    return 0;
+  }
+  make_directories(directory_for(path));
+  const Output trial(path);
+
+  const record::Observation run = record::observe(options.program);
+  if (run.status != 0) {
+    session.console.error(refused("the command exited with {}, so nothing was added to `{}`", run.status, shown));
+    return run.status;
+  }
+  const record::Profile found = record::profile_of(run.libraries, session.catalogue);
+  if (found.libraries.empty()) {
+    throw refused("the command loaded no library but the system's, so nothing was added to `{}`", shown)
+        .with_hint("it must do its work here, and not in a container or on another machine");
+  }
+  const record::Profile profile = add_to_file(session, path, found);
+  const auto called = std::ranges::count_if(profile.libraries, [](const auto& it) { return it.second.is_called; });
+  session.console.summary(fmt::format("wrote {}: {} loaded, and {} called", shown,
+                                      counted(profile.libraries.size(), "library", "libraries"), called));
+  return 0;
+}
+
+}  // namespace wheelfix::cli

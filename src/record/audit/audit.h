@@ -1,0 +1,50 @@
+// The parts of the audit module. module.c says how it works.
+#pragma once
+
+#include <link.h>
+
+#include "system.h"
+#include "wheelfix/record/ledger.h"
+
+/// A loaded file's dynamic symbols.
+struct Symbols {
+  const struct link_map* file;
+  ElfW(Sym) * table;
+  uint32_t count;
+  const char* names;
+  const uint16_t* versions;  ///< may be null
+};
+
+// module.c
+extern struct Ledger* ledger;
+extern char module_path[kLedgerPathSize];
+void count(uint32_t* counter);
+
+// symbols.c
+struct Symbols symbols_of(const struct link_map* file);
+bool is_function(const ElfW(Sym) * symbol);
+/// The address of the default version of a symbol that the file defines, or 0.
+uintptr_t address_of(const struct Symbols* symbols, const char* name);
+
+/// How a file lies in memory.
+struct Layout {
+  uintptr_t start;
+  uintptr_t size;
+  uintptr_t table_page;  ///< the pages of the symbol table, and what may be done with them
+  uintptr_t table_size;
+  long table_protection;
+};
+/// Makes the table writable. Returns false if it cannot be.
+bool unlock_table(const struct Symbols* symbols, struct Layout* layout);
+void lock_table(const struct Layout* layout);
+
+// thunks.c
+/// Has each function set its byte of `marks` when another file calls it. The table must be unlocked.
+bool add_thunks(const struct Symbols* symbols, const struct Layout* layout, uint8_t* marks);
+/// The function behind an address that is a thunk's, with its name. Any other address as it is.
+const void* behind_thunk(const void* address, const char** name);
+
+// wrappers.c
+void find_environment(const struct Symbols* symbols);
+/// For a part of the C library, whose table must be unlocked.
+void wrap_c_library(const struct Symbols* symbols);

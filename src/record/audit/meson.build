@@ -1,0 +1,20 @@
+# The module that `record` has the loader put in every process. It is C with no library, and takes none of the program's
+# flags: a sanitizer or a stack protector would need a runtime.
+audit_module = []
+if host_machine.cpu_family() in ['x86_64', 'aarch64']
+  compiler = meson.get_compiler('cpp')
+  audit_module = custom_target(
+    input: files('module.c', 'symbols.c', 'thunks.c', 'wrappers.c'),
+    depend_files: files('audit.h', 'system.h', '../../../include/wheelfix/record/ledger.h'),
+    output: 'audit.so',
+    command: [
+      compiler.cmd_array(),
+      ['-x', 'c', '-std=gnu11', '-D_GNU_SOURCE', '-I', meson.project_source_root() / 'include'],
+      ['-O2', '-Wall', '-Wextra', '-Wshadow', get_option('werror') ? '-Werror' : []],
+      ['-ffreestanding', '-fno-stack-protector', '-fvisibility=hidden', '-U_FORTIFY_SOURCE'],
+      host_machine.cpu_family() == 'aarch64' ? '-mno-outline-atomics' : [],
+      ['-shared', '-fPIC', '-nostdlib', '-s', '-Wl,-z,defs,-z,noexecstack'],
+      ['@INPUT@', '-o', '@OUTPUT@'],
+    ],
+  )
+endif

@@ -1,0 +1,92 @@
+// A thunk stands for one function. It marks the call, unless the library is calling itself, as its constructors do,
+// and jumps on. It uses only the registers that the PLT may use too.
+#include <sys/mman.h>
+
+#include "audit.h"
+
+struct Thunk {
+  char code[48];
+  uintptr_t library_start;
+  uintptr_t library_size;
+  uint8_t* mark;
+  uintptr_t target;
+  const char* name;
+};
+
+// The code that each thunk gets a copy of. It finds its fields by their distance. The mark is read before it is
+// written, so that threads do not fight over its cache line.
+extern const char thunk_code[48] __attribute__((visibility("hidden")));
+__asm__(
+    ".pushsection .rodata\n"
+    ".balign 8\n"
+    "thunk_code:\n"
+#if defined(__x86_64__)
+    "  mov (%rsp), %r11\n"
+    "  sub 2f(%rip), %r11\n"
+    "  cmp 2f+8(%rip), %r11\n"
+    "  jb 1f\n"
+    "  mov 2f+16(%rip), %r11\n"
+    "  cmpb $0, (%r11)\n"
+    "  jne 1f\n"
+    "  movb $1, (%r11)\n"
+    "1:jmp *2f+24(%rip)\n"
+#else
+    "  ldr x16, 2f\n"
+    "  ldr x17, 2f+8\n"
+    "  sub x16, x30, x16\n"
+    "  cmp x16, x17\n"
+    "  b.lo 1f\n"
+    "  ldr x16, 2f+16\n"
+    "  ldrb w17, [x16]\n"
+    "  cbnz w17, 1f\n"
+    "  mov w17, 1\n"
+    "  strb w17, [x16]\n"
+    "1:ldr x16, 2f+24\n"
+    "  br x16\n"
+#endif
+    ".org thunk_code + 48\n"
+    "2:\n"
+    ".popsection\n");
+
+/// One library's thunks. They are never freed: other threads may still call while the process ends.
+struct Thunks {
+  const struct Thunks* next;
+  size_t count;
+  struct Thunk each[];
+};
+static const struct Thunks* all_thunks;
+
+bool add_thunks(const struct Symbols* symbols, const struct Layout* layout, uint8_t* marks) {
+  const long size = (long)(sizeof(struct Thunks) + (symbols->count * sizeof(struct Thunk)));
+  const long address = system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  if (address < 0) return false;
+  struct Thunks* thunks = (struct Thunks*)address;
+  const uintptr_t base = symbols->file->l_addr;
+  for (uint32_t i = 0; i < symbols->count; ++i) {
+    const ElfW(Sym)* symbol = &symbols->table[i];
+    if (!is_function(symbol)) continue;
+    struct Thunk* thunk = &thunks->each[thunks->count++];
+    copy_bytes(thunk->code, thunk_code, sizeof thunk->code);
+    thunk->library_start = layout->start;
+    thunk->library_size = layout->size;
+    thunk->mark = marks + i;
+    thunk->target = base + symbol->st_value;
+    thunk->name = symbols->names + symbol->st_name;
+  }
+  thunks->next = all_thunks;
+  if (system_call(SYS_mprotect, address, size, PROT_READ | PROT_EXEC, 0, 0) != 0) return false;
+  __atomic_store_n(&all_thunks, thunks, __ATOMIC_RELEASE);
+  for (size_t i = 0; i < thunks->count; ++i)
+    symbols->table[thunks->each[i].mark - marks].st_value = (uintptr_t)&thunks->each[i] - base;
+  return true;
+}
+
+const void* behind_thunk(const void* address, const char** name) {
+  for (const struct Thunks* it = __atomic_load_n(&all_thunks, __ATOMIC_ACQUIRE); it != NULL; it = it->next) {
+    const size_t index = ((uintptr_t)address - (uintptr_t)it->each) / sizeof(struct Thunk);
+    if (index >= it->count) continue;
+    *name = it->each[index].name;
+    return (const void*)it->each[index].target;
+  }
+  return address;
+}

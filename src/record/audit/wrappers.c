@@ -1,0 +1,160 @@
+// The few functions of the C library that the module stands in front of, by the same means as its thunks.
+//
+// A program that is started with an environment of its own would lose LD_AUDIT, and its calls would go unseen. And a
+// library that asks `dladdr` where one of its functions lies, to find its data files, would be asking about a thunk.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "audit.h"
+
+typedef char* const* Words;
+
+static char*** environment;
+static char setting[sizeof "LD_AUDIT=" + kLedgerPathSize] = "LD_AUDIT=";
+
+static struct {
+  __typeof__(execve)* execve;
+  __typeof__(execvpe)* execvpe;
+  __typeof__(fexecve)* fexecve;
+  __typeof__(posix_spawn)* posix_spawn;
+  __typeof__(posix_spawnp)* posix_spawnp;
+  __typeof__(system)* system;
+  __typeof__(popen)* popen;
+  __typeof__(dladdr)* dladdr;
+  __typeof__(dladdr1)* dladdr1;
+} real;
+
+/// A program that uses `environ` itself has the copy that counts, and is loaded first.
+void find_environment(const struct Symbols* symbols) {
+  if (environment == NULL) environment = (char***)address_of(symbols, "environ");
+  if (environment == NULL) environment = (char***)address_of(symbols, "__environ");
+}
+
+static size_t count_of(Words words) {
+  size_t size = 0;
+  while (words != NULL && words[size] != NULL) ++size;
+  return size;
+}
+
+static bool names_module(Words variables) {
+  for (; variables != NULL && *variables != NULL; ++variables) {
+    if (!starts_with(*variables, "LD_AUDIT=")) continue;
+    for (const char* at = *variables; *at != '\0'; ++at) {
+      if (starts_with(at, module_path)) return true;
+    }
+  }
+  return false;
+}
+
+/// Another user, or a process under another root, cannot read it.
+static bool can_reach_module(void) { return system_call(SYS_faccessat, AT_FDCWD, (long)module_path, R_OK, 0, 0) == 0; }
+
+/// `room` holds two more than the variables. It is on the stack, since the caller may be the child of a `vfork`.
+static Words with_module(Words variables, char** room) {
+  if (!can_reach_module()) count(&ledger->escapes);
+  if (names_module(variables)) return variables;
+  const size_t size = count_of(variables);
+  for (size_t i = 0; i < size; ++i) room[i] = variables[i];
+  room[size] = setting;
+  room[size + 1] = NULL;
+  return room;
+}
+
+static int on_execve(const char* path, Words arguments, Words variables) {
+  char* room[count_of(variables) + 2];
+  return real.execve(path, arguments, with_module(variables, room));
+}
+
+static int on_execvpe(const char* name, Words arguments, Words variables) {
+  char* room[count_of(variables) + 2];
+  return real.execvpe(name, arguments, with_module(variables, room));
+}
+
+static int on_fexecve(int file, Words arguments, Words variables) {
+  char* room[count_of(variables) + 2];
+  return real.fexecve(file, arguments, with_module(variables, room));
+}
+
+static int on_execv(const char* path, Words arguments) { return on_execve(path, arguments, *environment); }
+
+static int on_execvp(const char* name, Words arguments) { return on_execvpe(name, arguments, *environment); }
+
+static int on_posix_spawn(pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,
+                          const posix_spawnattr_t* attributes, Words arguments, Words variables) {
+  char* room[count_of(variables) + 2];
+  return real.posix_spawn(child, path, actions, attributes, arguments, with_module(variables, room));
+}
+
+static int on_posix_spawnp(pid_t* child, const char* name, const posix_spawn_file_actions_t* actions,
+                           const posix_spawnattr_t* attributes, Words arguments, Words variables) {
+  char* room[count_of(variables) + 2];
+  return real.posix_spawnp(child, name, actions, attributes, arguments, with_module(variables, room));
+}
+
+/// These hand on the process's own environment, which other threads use too, so all that can be done is to tell.
+static void note_escape(void) {
+  if (!names_module(*environment) || !can_reach_module()) count(&ledger->escapes);
+}
+
+static int on_system(const char* command) {
+  note_escape();
+  return real.system(command);
+}
+
+static FILE* on_popen(const char* command, const char* mode) {
+  note_escape();
+  return real.popen(command, mode);
+}
+
+static int named_as_thunk(int found, const void* address, const char* name, Dl_info* info) {
+  if (found != 0 && name != NULL) {
+    info->dli_sname = name;
+    info->dli_saddr = (void*)address;
+  }
+  return found;
+}
+
+static int on_dladdr(const void* address, Dl_info* info) {
+  const char* name = NULL;
+  const int found = real.dladdr(behind_thunk(address, &name), info);
+  return named_as_thunk(found, address, name, info);
+}
+
+static int on_dladdr1(const void* address, Dl_info* info, void** more, int flags) {
+  const char* name = NULL;
+  const int found = real.dladdr1(behind_thunk(address, &name), info, more, flags);
+  return named_as_thunk(found, address, name, info);
+}
+
+/// Points each version of the symbol that is the same function as the default one at the wrapper.
+static void wrap(const struct Symbols* symbols, const char* name, uintptr_t wrapper, void* original) {
+  const uintptr_t address = address_of(symbols, name);
+  if (address == 0) return;
+  if (original != NULL) copy_bytes(original, &address, sizeof address);
+  for (uint32_t i = 0; i < symbols->count; ++i) {
+    ElfW(Sym)* it = &symbols->table[i];
+    if (symbols->file->l_addr + it->st_value == address && is_same_text(symbols->names + it->st_name, name))
+      it->st_value = wrapper - symbols->file->l_addr;
+  }
+}
+
+#define WRAP(name) wrap(symbols, #name, (uintptr_t)on_##name, (void*)&real.name)
+
+void wrap_c_library(const struct Symbols* symbols) {
+  copy_bytes(setting + length_of("LD_AUDIT="), module_path, length_of(module_path));
+  WRAP(execve);
+  WRAP(execvpe);
+  WRAP(fexecve);
+  WRAP(posix_spawn);
+  WRAP(posix_spawnp);
+  WRAP(system);
+  WRAP(popen);
+  WRAP(dladdr);
+  WRAP(dladdr1);
+  wrap(symbols, "execv", (uintptr_t)on_execv, NULL);
+  wrap(symbols, "execvp", (uintptr_t)on_execvp, NULL);
+}

@@ -1,0 +1,80 @@
+#include "wheelfix/record/profile.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/file.hpp"
+
+namespace wheelfix::record {
+namespace {
+
+using Json = nlohmann::json;
+using Builds = std::map<std::string, std::string>;
+
+constexpr int kFormatVersion = 1;
+
+Error of_other_files(const std::string& what) {
+  return refused("the profile and this run have different {}", what)
+      .with_hint("remove the profile and record again, or name another with `--profile`");
+}
+
+Profile from_json(const Json& json) {
+  Profile profile{json.at("distributions").get<Builds>()};
+  for (const auto& [name, build] : json.at("loaded").get<Builds>()) profile.libraries[name] = {build};
+  for (const auto& [name, calls] : json.at("shared_calls").items())
+    profile.libraries[name].shared_calls = calls.get<std::set<std::string>>();
+  for (const auto& [name, build] : json.at("called").get<Builds>()) profile.libraries[name] = {build, true};
+  return profile;
+}
+
+}  // namespace
+
+void Profile::add(const std::string& name, const LibraryUse& use) {
+  LibraryUse& known = libraries[name];
+  const bool differs = !known.build.empty() && !use.build.empty() && known.build != use.build;
+  // The machine's own libraries may differ from run to run.
+  if (differs && !is_outside(name)) throw of_other_files(fmt::format("builds of `{}`", name));
+  known.build = std::max(known.build, use.build);
+  known.is_called = known.is_called || use.is_called;
+  known.shared_calls.insert(use.shared_calls.begin(), use.shared_calls.end());
+}
+
+void Profile::add(const Profile& more) {
+  for (const auto& [name, version] : more.distributions) {
+    const std::string& known = distributions.emplace(name, version).first->second;
+    if (known != version) throw of_other_files(fmt::format("releases of {}: {} and {}", name, known, version));
+  }
+  for (const auto& [name, use] : more.libraries) add(name, use);
+}
+
+std::string outside_name(const std::string& path) { return "*/" + base_name(path); }
+
+bool is_outside(const std::string& name) { return name.starts_with("*/"); }
+
+Profile read_profile(const std::string& path) {
+  try {
+    const Json json = Json::parse(read_text(path));
+    if (json.at("version").get<int>() > kFormatVersion) {
+      throw misused("`{}` is a profile in a newer format than version {}", path, kFormatVersion)
+          .with_hint("upgrade wheelfix");
+    }
+    return from_json(json);
+  } catch (const Json::exception& error) {
+    throw damaged("`{}` is not a profile of `wheelfix record`", path).with_detail(error.what());
+  }
+}
+
+std::string to_text(const Profile& profile) {
+  Json json{{"version", kFormatVersion},
+            {"distributions", profile.distributions},
+            {"called", Json::object()},
+            {"loaded", Json::object()},
+            {"shared_calls", Json::object()}};
+  for (const auto& [name, use] : profile.libraries) {
+    json[use.is_called ? "called" : "loaded"][name] = use.build;
+    if (!use.is_called && !use.shared_calls.empty()) json["shared_calls"][name] = use.shared_calls;
+  }
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace wheelfix::record

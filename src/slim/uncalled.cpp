@@ -1,0 +1,207 @@
+// A library that no run called may be at work all the same. ResNet-50 runs kernels from cuDNN's engines and calls none
+// of their exports, and an extension of PyTorch registers its operators from a constructor. A stub for those would
+// fail in some other way than with its message, or not at all. So the choice starts from every large library that was
+// not called, and gives one up for each of these reasons, until none is left:
+//
+//     it may be opened   by a library at work: the catalogue says so, or that one holds its name and does not link it
+//     it may register    it has constructors, is not in the catalogue, and has dealings with what is at work
+//     it is needed       for its data, or for a shared C++ function that no other library can take over
+//
+// A library that is given up counts as being at work itself. Extension modules are never stubbed: importing one is a
+// call, and a package may try an import just to see whether it can.
+#include "wheelfix/slim/uncalled.hpp"
+
+#include "wheelfix/elf/stub.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/plan/stub_symbols.hpp"
+#include "wheelfix/plan/stubs.hpp"
+#include "wheelfix/resolve/loader.hpp"
+#include "wheelfix/resolve/who_names.hpp"
+#include "wheelfix/slim/recorded.hpp"
+
+namespace wheelfix::slim {
+namespace {
+
+using resolve::How;
+using resolve::Library;
+using resolve::LibraryPtr;
+
+constexpr std::uint64_t kSmallestWorthStubbing = kMiB;
+
+struct Candidate {
+  LibraryPtr library;
+  elf::ExportTable table;
+  bool may_register;
+  std::vector<resolve::Naming> namings{};
+};
+
+class Chooser {
+ public:
+  Chooser(const tree::Tree& tree, const record::Profile& profile, const plan::Edits& edits,
+          const plan::Context& context)
+      : context_(context),
+        installation_(tree),
+        recorded_(profile, installation_, edits),
+        graph_(plan::graph_for_stubs(installation_, context)) {
+    for (const LibraryPtr& library : installation_.own()) sort_in(library, edits);
+    keep_what_strangers_load();
+    for (const auto& [name, use] : profile.libraries) {
+      if (use.is_called) keep_companions_of(base_name(name));
+    }
+    find_namings();
+  }
+
+  Uncalled choose() && {
+    while (give_up_some()) {
+    }
+    plan::Revision stubs = plan::stub_libraries(installation_, graph_, names(), context_);
+    extend(stubs.findings, recorded_.findings());
+    return {std::move(stubs), std::move(kept_)};
+  }
+
+ private:
+  void sort_in(const LibraryPtr& library, const plan::Edits& edits) {
+    const elf::Facts& facts = library->facts();
+    if (elf::is_stub(facts)) return;
+    const bool is_known = context_.catalogue.vendor(library->name) != nullptr;
+    // The small front of a product goes with its parts.
+    const bool is_worth_it = library->file->size() >= kSmallestWorthStubbing ||
+                             !resolve::companion_patterns(*library, context_.catalogue).empty();
+    const bool is_at_work =
+        recorded_.is_called(*library) || !recorded_.covers(*library) || !edits.selects(library->name);
+    if (!is_at_work && is_worth_it && facts.modules.empty() && elf::can_have_stub(facts)) {
+      const Content& content = library->file->content();
+      candidates_[library->name] = {library, elf::list_exports(content), !is_known && elf::has_constructors(content)};
+    } else if (is_at_work || (!is_known && recorded_.use_of(*library) != nullptr)) {
+      at_work_.insert(library->name);
+    }
+  }
+
+  [[nodiscard]] std::set<std::string> names() const {
+    std::set<std::string> all;
+    for (const auto& [name, candidate] : candidates_) all.insert(name);
+    return all;
+  }
+
+  void keep(const std::string& name, const std::string& why) {
+    if (candidates_.erase(name) == 0) return;
+    at_work_.insert(name);
+    kept_[name] = why;
+  }
+
+  void keep_what_strangers_load() {
+    for (const resolve::Load& load : graph_.loads()) {
+      const Library& root = *load.root;
+      if (root.distribution.empty() || recorded_.covers(root)) continue;
+      for (const resolve::Node& node : load.nodes)
+        keep(node.library->name, fmt::format("{} loads it, and the profile does not know that", root.distribution));
+    }
+  }
+
+  /// For a wheel, the library that was called may be another wheel's.
+  void keep_companions_of(const std::string& called) {
+    const Library opener{resolve::Origin::promised, called, called, resolve::stand_in(called, {})};
+    for (const resolve::CompanionPattern& pattern : resolve::companion_patterns(opener, context_.catalogue)) {
+      for (const std::string& name : names()) {
+        if (matches(pattern.glob, base_name(name))) keep(name, fmt::format("`{}` may open it", called));
+      }
+    }
+  }
+
+  void find_namings() {
+    std::vector<resolve::InstalledFile> files;
+    for (const auto& [name, it] : candidates_)
+      files.push_back({installation_.distribution(it.library->distribution), it.library->file});
+    for (const resolve::Naming& it : resolve::who_names(files, installation_, context_.catalogue, context_.workers))
+      candidates_.at(it.file).namings.push_back(it);
+  }
+
+  // Each of these gives the reason to keep a library, or "".
+
+  [[nodiscard]] std::string who_may_open(const Candidate& candidate) const {
+    const auto links_it = [&](const std::string& file) {
+      return std::ranges::any_of(candidate.namings,
+                                 [&](const auto& it) { return it.how == How::needed && it.by == file; });
+    };
+    for (const resolve::Naming& it : candidate.namings) {
+      const bool is_by_worker = at_work_.contains(it.by);
+      const bool is_companion =
+          it.how == How::companion && (is_by_worker || (it.is_sure && !candidates_.contains(it.by)));
+      // A file that links a library has its name in every symbol's version, and any call of its was seen.
+      const bool is_named = it.how == How::elf_string && is_by_worker && !links_it(it.by);
+      if (is_companion || is_named) return fmt::format("`{}` may open it", it.by);
+    }
+    return "";
+  }
+
+  [[nodiscard]] std::string why_it_may_register(const Candidate& candidate) const {
+    if (!candidate.may_register) return "";
+    const elf::Facts& facts = candidate.library->facts();
+    bool is_linked_for_symbols = false;
+    for (const resolve::Naming& it : candidate.namings) {
+      if (it.how == How::opened || it.how == How::python_string)
+        return fmt::format("`{}` may load it for its constructors", it.by);
+      if (it.how != How::needed) continue;
+      const auto is_from_it = [&](const elf::Import& import) { return facts.exports.provides(import.name); };
+      is_linked_for_symbols |= std::ranges::any_of(installation_.tree().find(it.by)->facts()->imports, is_from_it);
+    }
+    if (!is_linked_for_symbols) return "no file takes a symbol from it, so it may be there for its constructors";
+    for (const elf::Import& import : facts.imports) {
+      if (may_lead_to_work(import)) return fmt::format("its constructors may register it, as by `{}`", import.name);
+    }
+    return "";
+  }
+
+  [[nodiscard]] bool may_lead_to_work(const elf::Import& import) const {
+    if (plan::is_platform_symbol(import.name)) return false;
+    bool is_defined_here = false;
+    for (const LibraryPtr& it : installation_.own()) {
+      if (!it->facts().exports.provides(import.name, import.version)) continue;
+      if (at_work_.contains(it->name)) return true;
+      is_defined_here = true;
+    }
+    return !is_defined_here && !import.weak;  // it is Python's, or another wheel's
+  }
+
+  [[nodiscard]] std::string who_needs(const Candidate& candidate, const plan::StubSymbols& symbols) const {
+    const std::string& name = candidate.library->name;
+    if (const std::vector<plan::SymbolUse> uses = symbols.uses_of_data(name, candidate.table); !uses.empty())
+      return fmt::format("`{}` uses its variable `{}`", uses[0].file, uses[0].symbol);
+    const record::LibraryUse* use = recorded_.use_of(*candidate.library);
+    if (use == nullptr || use->shared_calls.empty()) return "";
+    for (const elf::Export& it : symbols.functions_of(name, candidate.table).exports) {
+      if (use->shared_calls.contains(it.name)) return fmt::format("its function `{}` was called", it.name);
+    }
+    return "";
+  }
+
+  bool give_up_some() {
+    const plan::StubSymbols symbols(installation_, graph_, names());
+    const std::size_t before = candidates_.size();
+    for (const std::string& name : names()) {
+      const Candidate& candidate = candidates_.at(name);
+      std::string why = who_may_open(candidate);
+      if (why.empty()) why = why_it_may_register(candidate);
+      if (why.empty()) why = who_needs(candidate, symbols);
+      if (!why.empty()) keep(name, why);
+    }
+    return candidates_.size() != before;
+  }
+
+  const plan::Context& context_;
+  resolve::Installation installation_;
+  Recorded recorded_;
+  resolve::Graph graph_;
+  std::map<std::string, Candidate> candidates_;
+  std::set<std::string> at_work_;
+  std::map<std::string, std::string> kept_;
+};
+
+}  // namespace
+
+Uncalled stub_uncalled(const tree::Tree& tree, const record::Profile& profile, const plan::Edits& edits,
+                       const plan::Context& context) {
+  return Chooser(tree, profile, edits, context).choose();
+}
+
+}  // namespace wheelfix::slim
