@@ -90,12 +90,14 @@ class Writer {
     store(table, table.size() - width, width, value, format_.order);
   }
 
-  /// Its filter lets every name through, unless there are no symbols.
+  /// Its filter is one word, with one bit for each name.
   [[nodiscard]] Bytes hash_table() const {
     const std::vector<Function>& functions = defined_.functions;
     Bytes table;
     for (const Word field : {bucket_count_, Word{1}, Word{1}, Word{0}}) put(table, 4, field);
-    table.resize(table.size() + format_.word(), functions.empty() ? 0 : 0xFF);
+    Word filter = 0;
+    for (const Function& it : functions) filter |= Word{1} << (gnu_hash(it.symbol.name) % (8 * format_.word()));
+    put(table, format_.word(), filter);
     const Word buckets = table.size();
     table.resize(buckets + (4 * bucket_count_));
     for (std::size_t i = 0; i < functions.size(); ++i) {

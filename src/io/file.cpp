@@ -70,8 +70,10 @@ struct stat OpenFile::status_now() const {
 void OpenFile::require_same_as(const struct stat& earlier) const {
   const struct stat now = status_now();
   const auto same = [](timespec a, timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; };
+  // An installer that links its cached file into another environment changes this time too.
+  const bool is_touched = earlier.st_nlink == 1 && !same(now.st_ctim, earlier.st_ctim);
   if (now.st_ino != earlier.st_ino || now.st_size != earlier.st_size || !same(now.st_mtim, earlier.st_mtim) ||
-      !same(now.st_ctim, earlier.st_ctim)) {
+      is_touched) {
     throw damaged("`{}` changed while it was being read", path_).with_hint("run again once nothing is writing to it");
   }
 }

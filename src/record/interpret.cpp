@@ -3,6 +3,7 @@
 #include "wheelfix/elf/identity.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/io/error.hpp"
+#include "wheelfix/io/trace.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/tree/installers.hpp"
 #include "wheelfix/tree/read_directory.hpp"
@@ -44,7 +45,10 @@ LibraryUse use_of(const Seen& library, const std::vector<Seen>& all) {
   if (!contains(marks, 1)) return use;
   for (const elf::Export& symbol : elf::list_exports(content).exports) {
     if (symbol.index < marks.size() && marks[symbol.index] == 0) continue;
-    if (use.shared_calls.size() == kMostShared || !is_shared(symbol, library, all)) return {use.build, true};
+    if (use.shared_calls.size() == kMostShared || !is_shared(symbol, library, all)) {
+      trace("`{}` was called, as by `{}`", library.file->name(), symbol.name);
+      return {use.build, true};
+    }
     use.shared_calls.insert(symbol.name);
   }
   return use;

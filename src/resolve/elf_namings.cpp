@@ -1,4 +1,5 @@
 // The references that programs and libraries make.
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/inquiry.hpp"
 #include "wheelfix/resolve/loader.hpp"
@@ -97,6 +98,7 @@ void ask_elf_files(Inquiry& inquiry, Workers& workers) {
   workers.for_each(libraries.size(), [&](std::size_t i) {
     const Library& library = *libraries[i];
     ask_needs(inquiry, library);
+    if (elf::is_stub(library.facts())) return;
     if (const gpu::VendorLibrary* vendor = inquiry.catalogue.vendor(library.name))
       ask_vendor(inquiry, library, *vendor);
     if (!inquiry.libraries.empty()) ask_library_names(inquiry, library);

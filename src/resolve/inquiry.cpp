@@ -73,10 +73,11 @@ const Inquiry::Files& Inquiry::in_directory_called(const std::string& name) cons
 
 Inquiry::Files Inquiry::libraries_called(const std::string& name) const {
   Files found = look_up(by_stem_, without_version(name));
+  const bool has_exact = has_other_library(name) || !called(name).empty();
   std::erase_if(found, [&](const InstalledFile* it) {
     const std::string own = base_name(it->name());
     const bool differs_in_version = own.starts_with(name + ".") || name.starts_with(own + ".");
-    return own != name && (!differs_in_version || has_other_library(name));
+    return own != name && (!differs_in_version || has_exact);
   });
   return found;
 }

@@ -255,7 +255,7 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
 
 std::vector<CompanionPattern> companion_patterns(const Library& library, const gpu::Catalogue& catalogue) {
   const gpu::VendorLibrary* vendor = catalogue.vendor(library.file_name());
-  if (vendor == nullptr || elf::is_stub(library.facts())) return {};
+  if (vendor == nullptr) return {};
   const std::string soname = gpu::unhashed(library.linkage().soname.value_or(library.file_name()));
   const Strings numbers = words(soname.substr(std::min(soname.find(".so."), soname.size())), ".");
   const std::string major = numbers.size() > 1 ? numbers[1] : "*";
@@ -263,8 +263,10 @@ std::vector<CompanionPattern> companion_patterns(const Library& library, const g
   const auto add = [&](const Strings& globs, Need need) {
     for (const std::string& glob : globs) patterns.push_back({replace_all(glob, "{major}", major), need});
   };
-  add(vendor->companions, Need::companion);
-  add(vendor->optional_companions, Need::optional);
+  // A stub misses none of its parts, but those that are left have not become roots for that.
+  const bool is_stub = elf::is_stub(library.facts());
+  add(vendor->companions, is_stub ? Need::plugin : Need::companion);
+  if (!is_stub) add(vendor->optional_companions, Need::optional);
   add(vendor->plugins, Need::plugin);
   return patterns;
 }

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from kit import cc, lib, refusal, rpath, tool
 from needs import needs
-from products import BLAS, FFT, products, python_command, record
+from products import BLAS, FFT, LIBS, products, python_command, record
+from pythons import cxx
 from running import started
 
 PROFILE = Path("wheelfix-profile.json")
@@ -35,10 +36,10 @@ def test_calls_are_seen_however_they_were_linked(flags):
 
 
 def child(how):
-    return (
-        "import os, subprocess\ncommand = [sys.executable, '-SB', '-c', sys.orig_argv[-1].split('import os')[0] + 'it.transform()']\n"
-        + how
-    )
+    """Code that starts `command`, which opens the module as its parent did and calls cuFFT."""
+    return f"""import os, subprocess
+command = [*sys.orig_argv[:-1], sys.orig_argv[-1].split('import os')[0] + 'it.transform()']
+{how}"""
 
 
 @pytest.mark.parametrize(
@@ -77,14 +78,24 @@ def test_a_library_that_calls_itself_while_loading_is_not_called():
     assert FFT not in record(site, "it.multiply()")["called"]
 
 
+def test_nor_is_one_whose_own_destructor_runs_at_the_end():
+    library = cxx("libcufile.so.0", "struct Log { ~Log(); }; Log::~Log() {} Log log_;")
+    site = products(library, vendor={f"{LIBS}/{library.name}": library})
+    assert f"{LIBS}/{library.name}" in record(site, "pass")["loaded"]
+
+
 def test_arguments_and_dladdr_are_undisturbed():
     source = """
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <string.h>
-double sum(int count, ...) { va_list it; va_start(it, count); double all = 0; while (count--) all += va_arg(it, double); return all; }
-int finds_itself(void) { Dl_info it; return dladdr(sum, &it) && strstr(it.dli_fname, "libcufft") && !strcmp(it.dli_sname, "sum"); }"""
+double sum(int count, ...) {
+  va_list it; va_start(it, count); double all = 0; while (count--) all += va_arg(it, double); return all;
+}
+int finds_itself(void) {
+  Dl_info it; return dladdr(sum, &it) && strstr(it.dli_fname, "libcufft") && !strcmp(it.dli_sname, "sum");
+}"""
     site = products(
         "-D_GNU_SOURCE", fft=source, module="double sum(int, ...); int adds(void) { return sum(3, 1.5, 2.5, 38.0); }"
     )
@@ -131,7 +142,9 @@ def test_the_command_gets_its_words_and_streams_as_they_are():
 
 
 def test_a_signal_reaches_the_command_which_may_end_well():
-    waits = "import signal, time; signal.signal(15, lambda *_: sys.exit(0)); it.multiply(); print(flush=True); time.sleep(99)"
+    waits = """import signal, time
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+it.multiply(); print(flush=True); time.sleep(99)"""
     Path("tmp").mkdir()
     environment = os.environ | {"TMPDIR": str(Path("tmp").resolve())}
     with started("record", "--", *python_command(products(), waits), stdout=subprocess.PIPE, env=environment) as run:

@@ -120,7 +120,7 @@ def test_a_library_that_works_from_its_constructor_stays(how):
         "libregistry.so",
         "int (*entry)(void); void enrol(void* it) { entry = it; } int run(void) { return entry ? entry() : 0; }",
     )
-    source = f"void enrol(void*); static int work(void) {{ return 42; }} void spare(void) {{}} {CONSTRUCTOR} {{ enrol(work); }}"
+    source = f"void enrol(void*); static {GIVES_G} void spare(void) {{}} {CONSTRUCTOR} {{ enrol(g); }}"
     plugin = large("libplugin.so", source, registry, rpath("$ORIGIN"))
     files = {"demo/libregistry.so": registry, "demo/libplugin.so": plugin}
     module = "void spare(void); void never(void) { spare(); }" if "named" in how else ""

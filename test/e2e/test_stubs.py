@@ -202,7 +202,8 @@ def test_a_programs_copy_of_its_data_is_refused():
 
 def test_what_loading_alone_would_call_is_refused():
     runtime = lib("libcudart.so.13", "void __cudaRegisterFatBinary(void) {}")
-    registers = "void __cudaRegisterFatBinary(void); __attribute__((constructor)) void start(void) { __cudaRegisterFatBinary(); }"
+    registers = """void __cudaRegisterFatBinary(void);
+__attribute__((constructor)) void start(void) { __cudaRegisterFatBinary(); }"""
     site = products(runtime, module=registers, vendor={f"{LIBS}/libcudart.so.13": runtime})
     assert "while it is being loaded" in refusal("--stub", "libcudart*", site)
     assert "importing it" in refusal("--stub", "ext.so", site)

@@ -2,6 +2,7 @@
 //
 // A program that is started with an environment of its own would lose LD_AUDIT, and its calls would go unseen. And a
 // library that asks `dladdr` where one of its functions lies, to find its data files, would be asking about a thunk.
+// The destructors of its own variables would count as calls from the C library.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -26,6 +27,7 @@ static struct {
   __typeof__(popen)* popen;
   __typeof__(dladdr)* dladdr;
   __typeof__(dladdr1)* dladdr1;
+  int (*cxa_atexit)(const void*, void*, void*);
 } real;
 
 /// A program that uses `environ` itself has the copy that counts, and is loaded first.
@@ -130,6 +132,11 @@ static int on_dladdr1(const void* address, Dl_info* info, void** more, int flags
   return named_as_thunk(found, address, name, info);
 }
 
+static int on_cxa_atexit(const void* destructor, void* object, void* library) {
+  const char* name = NULL;
+  return real.cxa_atexit(behind_thunk(destructor, &name), object, library);
+}
+
 /// Points each version of the symbol that is the same function as the default one at the wrapper.
 static void wrap(const struct Symbols* symbols, const char* name, uintptr_t wrapper, void* original) {
   const uintptr_t address = address_of(symbols, name);
@@ -155,6 +162,7 @@ void wrap_c_library(const struct Symbols* symbols) {
   WRAP(popen);
   WRAP(dladdr);
   WRAP(dladdr1);
+  wrap(symbols, "__cxa_atexit", (uintptr_t)on_cxa_atexit, (void*)&real.cxa_atexit);
   wrap(symbols, "execv", (uintptr_t)on_execv, NULL);
   wrap(symbols, "execvp", (uintptr_t)on_execvp, NULL);
 }
