@@ -128,6 +128,7 @@ sources = files(
   'resolve/verdict.cpp',
   'resolve/who_names.cpp',
   'check/baseline.cpp',
+  'check/cache_link_rule.cpp',
   'check/causes.cpp',
   'check/check.cpp',
   'check/comparison.cpp',

@@ -1,11 +1,13 @@
 """Builds real environments, healthy and broken, and holds `doctor` against the real import in each.
 
-Where `doctor` gives an installer's command, that is run, and must mend the environment. Arguments choose environments
-by the start of their names. The first run downloads about 10 GB.
+In a broken one, the command that starts each hint is run. The import must then work, and `doctor` must say so.
+Arguments choose environments by the start of their names. The first run downloads about 15 GB. It takes micromamba, a C
+compiler, and for the images debootstrap and root.
 """
 
 import json
 import re
+import shlex
 import shutil
 import sys
 import tempfile
@@ -13,97 +15,95 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tools.common import DOWNLOADS, ENV_BIN, WHEELFIX, run
-from tools.environment_cases import CASES, Case
-from tools.survey.reality import site_of, uv
+from tools.common import DOWNLOADS
+from tools.environment_builders import Case, Environment, build
+from tools.environment_cases import CASES
 
 Finding = dict[str, Any]
 
 
-def variables(case: Case, scratch: Path) -> dict[str, str]:
-    """Those of the case, and what its shell commands need."""
-    prefix = scratch / "env"
-    ours = {
-        "PATH": f"{prefix}/bin:{ENV_BIN}:/usr/local/bin:/usr/bin:/bin",
-        "VIRTUAL_ENV": str(prefix),
-        "SITE": str(site_of(prefix)),
-        "UV_CACHE_DIR": str(DOWNLOADS / "uv"),
-        "UV_NATIVE_TLS": "1",
-        "LD_LIBRARY_PATH": "",
-        "PYTHONPATH": "",
-    }
-    return ours | {name: value.format(scratch=scratch) for name, value in case.variables.items()}
-
-
-def build(case: Case, scratch: Path) -> dict[str, str]:
-    prefix = scratch / "env"
-    uv("venv", "--quiet", "--python", case.python or sys.executable, prefix)
-    if case.installed:
-        uv("pip", "install", "--quiet", "--python", prefix, *case.installed.split())
-    env = variables(case, scratch)
-    for command in case.then:
-        run("sh", "-c", command, env=env, cwd=scratch)
-    return env
-
-
-def failure_of(case: Case, scratch: Path, env: dict[str, str]) -> str:
+def failure_of(environment: Environment, code: str) -> str:
     """The last line that Python says. Empty if the code runs."""
-    done = run(
-        "sh", "-c", 'exec "$VIRTUAL_ENV/bin/python" -c "$1"', "sh", case.code, env=env, cwd=Path("/"), status=None
-    )
+    done = environment.shell(f"cd / && {environment.python} -c {shlex.quote(code)}")
     return [f"exit {done.returncode}", *done.stderr.strip().splitlines()][-1] if done.returncode else ""
 
 
-def mends(errors: list[Finding], case: Case, scratch: Path, env: dict[str, str]) -> bool:
-    commands = dict.fromkeys(it for error in errors for it in re.findall(r"^`(uv pip install [^`]*)`", error["hint"]))
-    if not commands:
-        print("  the remedy is no installer's command, and was not tried")
-        return True
-    statuses = [run("sh", "-c", command, env=env, cwd=scratch, status=None).returncode for command in commands]
-    failure = failure_of(case, scratch, env)
-    print(f"  the remedy DOES NOT MEND IT (exit {max(statuses)}): {failure}" if failure else "  the remedy mends it")
-    return not failure
+def judge(environment: Environment) -> tuple[int, list[Finding]]:
+    done = environment.doctor(shlex.join(["--format", "json", *environment.case.flags]))
+    if done.returncode not in (0, 1):
+        sys.exit(f"doctor exited with {done.returncode}:\n{done.stderr}")
+    distributions = json.loads(done.stdout)["distributions"]
+    return done.returncode, [it for distribution in distributions for it in distribution["findings"]]
 
 
-def agrees(case: Case, scratch: Path) -> bool:
-    env = build(case, scratch)
-    failure_of(case, scratch, env)  # so that neither pays for byte code or a cold disk
+def failing(findings: list[Finding], case: Case) -> list[Finding]:
+    severities = ("error", "warning") if "--strict" in case.flags else ("error",)
+    return [it for it in findings if it["severity"] in severities]
+
+
+def trouble_with_remedies(environment: Environment, faults: list[Finding]) -> str:
+    """Follows each hint. Empty if that mends the environment."""
+    code = environment.case.code
+    for hint in dict.fromkeys(it["hint"] for it in faults):
+        if order := re.match(r"(import \S+) before ", hint):
+            code = f"{order[1]}\n{code}"
+        elif not (command := re.match(r"`([^`]+)`", hint)):
+            return f"it is no command: {hint}"
+        elif command[1].startswith(("export ", "unset ")):
+            environment.exports.append(command[1])
+        elif (done := environment.shell(command[1])).returncode:
+            return f"`{command[1]}` exits with {done.returncode}: {done.stderr[-400:]}"
+    if failure := failure_of(environment, code):
+        return failure
+    left = [it for it in failing(judge(environment)[1], environment.case) if it["rule"] != "import-order"]
+    return f"doctor still says: {left[0]['message']}" if left else ""
+
+
+def try_case(case: Case, scratch: Path) -> tuple[bool, bool]:
+    """Whether `doctor` agrees with the import, and whether its remedies mended a broken environment."""
+    environment = build(case, scratch)
+    failure = failure_of(environment, case.code)
+    if bool(failure) != case.fails:
+        print(f"{case.name:40}IS NOT AS INTENDED: {failure[-300:] or 'the import works'}")
+        return False, False
     start = time.monotonic()
-    failure = failure_of(case, scratch, env)
-    middle = time.monotonic()
-    judged = run(WHEELFIX, "doctor", "--format", "json", scratch / "env", env=env, status=None)
-    end = time.monotonic()
+    status, findings = judge(environment)
+    seconds = time.monotonic() - start
 
-    same = judged.returncode == (1 if failure else 0)
-    findings = [it for distribution in json.loads(judged.stdout)["distributions"] for it in distribution["findings"]]
-    errors = [it for it in findings if it["severity"] == "error"]
+    agrees = status == int(case.fails)
+    errors, warnings = (sum(it["severity"] == severity for it in findings) for severity in ("error", "warning"))
     print(
-        f"{case.name:34}import {'fails' if failure else 'works'} in {middle - start:4.1f} s; "
-        f"doctor {'agrees' if same else 'DISAGREES'} in {end - middle:4.1f} s, with {len(errors)} errors and "
-        f"{sum(it['severity'] == 'warning' for it in findings)} warnings"
+        f"{case.name:40}import {'fails' if failure else 'works'}; doctor {'agrees' if agrees else 'DISAGREES'} "
+        f"in {seconds:4.1f} s, with {errors} errors and {warnings} warnings"
     )
     if failure:
         print(f"  Python: {failure[-200:]}")
-    for it in errors[:1]:
+    faults = failing(findings, case)
+    for it in (faults or [it for it in findings if it["severity"] == "warning"])[:2]:
         print(f"  doctor: {it['file']}: {it['message']}\n  hint:   {it['hint']}")
-    return same and (not failure or mends(errors, case, scratch, env))
+    if not (agrees and case.fails):
+        return agrees, False
+    trouble = trouble_with_remedies(environment, faults)
+    print(f"  the remedy DOES NOT MEND IT: {trouble}" if trouble else "  the remedy mends it")
+    return True, not trouble
 
 
 def main() -> int:
     chosen = [case for case in CASES if case.name.startswith(tuple(sys.argv[1:]) or "")]
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
-    agreeing = 0
+    agreeing = mended = 0
     for case in chosen:
         scratch = Path(tempfile.mkdtemp(dir=DOWNLOADS))
         try:
-            agreeing += agrees(case, scratch)
+            agrees, is_mended = try_case(case, scratch)
         finally:
             shutil.rmtree(scratch)
+        agreeing += agrees
+        mended += is_mended
         sys.stdout.flush()
-    print(
-        f"doctor agrees with the import, and any command of its mends it, in {agreeing} of {len(chosen)} environments"
-    )
-    return 0 if agreeing == len(chosen) else 1
+    broken = sum(case.fails for case in chosen)
+    print(f"doctor agrees with the import in {agreeing} of {len(chosen)}, and mends {mended} of the {broken} broken")
+    return 0 if (agreeing, mended) == (len(chosen), broken) else 1
 
 
 if __name__ == "__main__":

@@ -5,12 +5,20 @@
 namespace wheelfix::check {
 namespace {
 
+std::map<std::string, std::string> strings_by_name(const toml::table& file, std::string_view key) {
+  const toml::table& table = toml_table(file, key);
+  std::map<std::string, std::string> strings;
+  for (const auto& [name, value] : table) strings[std::string(name.str())] = toml_string(table, name.str());
+  return strings;
+}
+
 Causes read_causes() {
   const toml::table file = parse_embedded("causes.toml");
   Causes causes{toml_strings(file, "must-come-first"), toml_strings(file, "checked-at-run-time")};
   for (const toml::table* it : toml_tables(file, "generation")) {
     causes.generations.push_back({toml_string(*it, "distribution"), toml_string(*it, "versions"),
-                                  toml_string(*it, "holds"), toml_string(*it, "lacks"), toml_string(*it, "built-for")});
+                                  toml_string(*it, "holds"), toml_string(*it, "lacks"), toml_string(*it, "built-for"),
+                                  toml_strings(*it, "survivors")});
   }
   for (const toml::table* it : toml_tables(file, "compiling"))
     causes.compiling.push_back(
@@ -18,9 +26,13 @@ Causes read_causes() {
   const toml::table& packages = toml_table(file, "packages");
   for (const auto& [name, value] : packages)
     causes.packages[std::string(name.str())] = toml_strings(packages, name.str());
-  const toml::table& headless = toml_table(file, "headless");
-  for (const auto& [name, value] : headless)
-    causes.headless[std::string(name.str())] = toml_string(headless, name.str());
+  for (const toml::table* it : toml_tables(file, "opening"))
+    causes.opening.push_back(
+        {toml_string(*it, "distribution"), toml_strings(*it, "libraries"), toml_strings(*it, "unless")});
+  causes.unmixable = strings_by_name(file, "unmixable");
+  causes.imported_by_c = strings_by_name(file, "imported-by-c");
+  causes.imported_as = strings_by_name(file, "imported-as");
+  causes.headless = strings_by_name(file, "headless");
   return causes;
 }
 

@@ -110,11 +110,10 @@ void check_captures(const Subject& subject, Report& report) {
       if (!is_captured(subject.installation, edge) || !report.first(edge.name(), "")) continue;
       const Library& library = load->library(edge.to);
       const std::string& owner = subject.installation.own_named(edge.name())[0]->distribution;
-      Finding& finding =
-          report.warning(edge.dependency->by->name,
-                         fmt::format("LD_LIBRARY_PATH leads it to `{}`, before the one of {}", library.name,
-                                     subject.installation.describe(owner)),
-                         fmt::format("`unset LD_LIBRARY_PATH`, or take {} out of it", shell_word(library.directory())));
+      Finding& finding = report.warning(edge.dependency->by->name,
+                                        fmt::format("LD_LIBRARY_PATH leads it to `{}`, before the one of {}",
+                                                    library.name, subject.installation.describe(owner)),
+                                        take_off_library_path(subject.machine, library.directory()));
       finding.cause = library.directory();
       finding.library = edge.name();
       finding.about({library.name}).at = subject.at(*load, edge);

@@ -26,7 +26,7 @@ std::optional<Finding> judge_driver(const Machine& machine) {
   const tree::FilePtr file = tree::file_on_disk(machine.root.on_disk(first), first);
   const std::string version = driver_version_of(machine.root, first);
   const bool is_on_path = std::ranges::count(machine.library_path, directory_of(first), &PathEntry::directory) != 0;
-  const std::string remedy = is_on_path ? fmt::format("take {} out of LD_LIBRARY_PATH", shell_word(directory_of(first)))
+  const std::string remedy = is_on_path ? take_off_library_path(machine, directory_of(first))
                                         : fmt::format("`rm {} && ldconfig`", shell_word(first));
   const auto fault = [&](Severity severity, const std::string& what) {
     return Finding{Rule::driver, severity, "", fmt::format("the driver that it gets is `{}`, {}", first, what),
@@ -52,6 +52,8 @@ std::string minor_release(const std::string& text) {
 }
 
 void judge_part(const Subject& subject, const resolve::Library& owner, const std::string& name, Report& report) {
+  // A name with a minor release in it, as that of NVRTC's built-ins, is opened by that release alone.
+  if (!minor_release(name).empty()) return;
   const Strings copies = subject.machine.copies_of(name);
   if (copies.empty() || !subject.installation.own_named(name).empty()) return;
   if (!mentions(owner.file->content(), name.substr(3, name.find(".so") - 3)) || !report.first(name, "")) return;
@@ -67,7 +69,31 @@ void judge_part(const Subject& subject, const resolve::Library& owner, const std
       .about({name});
 }
 
+/// `ctypes.util.find_library` takes any major version, and looks in places where the loader's cache does not.
+bool has_library_like(const Subject& subject, const std::string& library) {
+  const std::string glob = library.substr(0, library.find(".so")) + ".so*";
+  const Root& root = subject.machine.root;
+  const auto holds_it = [&](const std::string& prefix) {
+    return !prefix.empty() &&
+           (!root.glob(prefix, "lib*/" + glob).empty() || !root.glob(prefix, "lib/*-linux-*/" + glob).empty());
+  };
+  return !subject.installation.locate(glob).empty() ||
+         std::ranges::any_of(subject.machine.library_names(), [&](const auto& it) { return matches(glob, it); }) ||
+         std::ranges::any_of(Strings{subject.options.python_prefix, "/", "/usr", "/usr/local"}, holds_it);
+}
+
 }  // namespace
+
+std::string take_off_library_path(const Machine& machine, const std::string& directory) {
+  const Root& root = machine.root;
+  Strings others;
+  for (const PathEntry& it : machine.library_path) {
+    if (root.real_path(it.directory) != root.real_path(directory)) others.push_back(it.directory);
+  }
+  const std::string command =
+      others.empty() ? "unset LD_LIBRARY_PATH" : "export LD_LIBRARY_PATH=" + shell_word(join(others, ":"));
+  return fmt::format("`{}`, to take {} out of it", command, shell_word(directory));
+}
 
 void check_machines_driver(const Subject& subject, Report& report) {
   const std::optional<Finding> fault = subject.is_installed() ? judge_driver(subject.machine) : std::nullopt;
@@ -89,7 +115,7 @@ void check_sanitizer(const Subject& subject, Report& report) {
         .error(edge.dependency->by->name,
                fmt::format("it needs `{}`, a sanitizer's runtime, which ends a process that did not start with it",
                            edge.name()),
-               fmt::format("use a build without `-fsanitize`, or start Python with LD_PRELOAD={}",
+               fmt::format("`export LD_PRELOAD={} ASAN_OPTIONS=detect_leaks=0`, or use a build without `-fsanitize`",
                            shell_word(load.library(edge.to).name)))
         .about({edge.name()})
         .at = subject.at(load, edge);
@@ -111,6 +137,19 @@ void check_foreign_parts(const Subject& subject, Report& report) {
   }
 }
 
+void check_opened_by_name(const Subject& subject, Report& report) {
+  if (!subject.is_installed()) return;
+  const auto is_installed = [&](const std::string& name) { return subject.installation.package(name) != nullptr; };
+  for (const Causes::Opening& it : known_causes().opening) {
+    if (it.distribution != subject.distribution->name || std::ranges::any_of(it.unless, is_installed)) continue;
+    for (const std::string& library : it.libraries) {
+      if (matches_any(subject.options.exclude, library) || has_library_like(subject, library)) continue;
+      report.error("", fmt::format("importing it opens `{}`, which this machine lacks", library), "install that")
+          .about({library});
+    }
+  }
+}
+
 void check_compiler(const Subject& subject, Report& report) {
   if (!subject.is_installed()) return;
   const Machine& machine = subject.machine;
@@ -118,16 +157,14 @@ void check_compiler(const Subject& subject, Report& report) {
     if (it.distribution != subject.distribution->name) continue;
     const auto is_there = [&](const std::string& program) { return !machine.find_program(program).empty(); };
     if (machine.variable(it.variable).empty() && std::ranges::none_of(it.programs, is_there)) {
-      report
-          .warning("", "it compiles C when its first kernel runs, and there is no compiler on PATH",
-                   "`apt-get install gcc libc6-dev`, or `dnf install gcc`")
+      report.warning("", "it compiles C when its first kernel runs, and there is no compiler on PATH", "install one")
           .about(it.programs);
     }
     const std::string& prefix = subject.options.python_prefix;
     if (!prefix.empty() && machine.root.glob(prefix, "include/python3*/Python.h").empty()) {
       report
           .warning("", "it compiles C when its first kernel runs, and Python's headers are not installed",
-                   "`apt-get install python3-dev`, or `dnf install python3-devel`")
+                   "install them")
           .about({"Python.h"});
     }
   }

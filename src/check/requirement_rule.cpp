@@ -48,6 +48,52 @@ void check_versions(const Subject& subject, Report& report) {
   }
 }
 
+bool can_be_imported(const Subject& subject, const std::string& module) {
+  const resolve::Modules& modules = subject.installation.modules();
+  if (!modules.find(module).empty() || modules.is_package(module)) return true;
+  // Some projects still require what has since joined the standard library.
+  const Root& root = subject.machine.root;
+  const std::string& prefix = subject.options.python_prefix;
+  return !root.glob(prefix, "lib*/python3*/" + module).empty() ||
+         !root.glob(prefix, "lib*/python3*/" + module + ".py").empty();
+}
+
+/// The module of a requirement that importing the distribution is certain to import, or "".
+std::string module_needed_of(const Subject& subject, const wheel::Requirement& requirement,
+                             const Lazy<resolve::OnImport>& on_import) {
+  const Causes& causes = known_causes();
+  if (const auto by_c = causes.imported_by_c.find(requirement.name); by_c != causes.imported_by_c.end()) {
+    const auto imports_it = [&](const resolve::LibraryPtr& it) {
+      return it->is_extension_module() && mentions(it->file->content(), by_c->second);
+    };
+    if (!can_be_imported(subject, by_c->second) && std::ranges::any_of(subject.distribution->libraries, imports_it))
+      return by_c->second;
+  }
+  const auto renamed = causes.imported_as.find(requirement.name);
+  const std::string module =
+      renamed == causes.imported_as.end() ? replace_all(requirement.name, "-", "_") : renamed->second;
+  return !can_be_imported(subject, module) && on_import.get().modules.contains(module) ? module : "";
+}
+
+/// An absent requirement that no import is known to need is for `pip check`.
+void check_absent(const Subject& subject, Report& report) {
+  if (subject.options.python_prefix.empty()) return;  // with no Python, the rest of the path is unknown
+  const Lazy<resolve::OnImport> on_import(
+      [&] { return subject.installation.modules().on_import(*subject.distribution); });
+  for (const wheel::Requirement& it : subject.package().requirements(subject.graph.platform().arch)) {
+    if (subject.installation.package(it.name) != nullptr) continue;
+    const std::string module = module_needed_of(subject, it, on_import);
+    if (module.empty() || !report.first(it.name, "")) continue;
+    // Of several lines for one name, each is for other versions of Python.
+    const std::string requirement = has(it.marker, "_version") ? it.name : it.name + it.versions;
+    report
+        .error(subject.package().member("METADATA"),
+               fmt::format("it imports `{}`, and its requirement `{}` is not installed", module, requirement), "")
+        .about({requirement})
+        .library = it.name;
+  }
+}
+
 void check_overlaps(const Subject& subject, Report& report) {
   const resolve::Installation& installation = subject.installation;
   std::map<std::string, std::string> owners;
@@ -94,7 +140,11 @@ void check_shared_files(const Subject& subject, Report& report) {
 
 void check_requirement(const Subject& subject, Report& report) {
   check_versions(subject, report);
-  if (subject.is_installed()) return check_shared_files(subject, report);
+  if (subject.is_installed()) {
+    check_absent(subject, report);
+    check_shared_files(subject, report);
+    return;
+  }
   check_overlaps(subject, report);
   for (const std::string& glob : subject.options.preloaded) {
     if (!subject.installation.locate(base_name(glob)).empty() || !subject.installation.own_named(glob).empty())

@@ -114,7 +114,7 @@ Examination diagnose(const tree::Environment& environment, const Strings& packag
   const resolve::Graph others = resolve::load_in_python(installation, roots.others, outside, host, program_path);
   const check::Scene scene{installation, used, host.machine(), gate, catalogue, workers};
 
-  const Remedies remedies(installation, catalogue, python, root);
+  const Remedies remedies(installation, catalogue, python, host.machine());
   Weigher weigher(remedies, !options.gpus.empty());
   const Findings of_used = check::judge_loading(scene);
   const Findings of_others = check::judge_loading({installation, others, host.machine(), gate, catalogue, workers});
@@ -127,6 +127,11 @@ Examination diagnose(const tree::Environment& environment, const Strings& packag
     weigher.add_distribution(installation.distributions()[i], by_distribution[i]);
 
   Findings of_python = python.faults;
+  for (Finding& it : of_python) {
+    const std::string command =
+        remedies.installer.restore_python(it.subjects.empty() ? python.release : it.subjects[0]);
+    if (!command.empty()) it.hint = command + ", once that Python is installed";
+  }
   if (program)
     extend(of_python,
            faults_of_program(program, resolve::load_program(program, installation, outside, host), remedies.installer));

@@ -1,5 +1,6 @@
 #include "wheelfix/doctor/installer.hpp"
 
+#include <nlohmann/json.hpp>
 #include "wheelfix/check/causes.hpp"
 
 namespace wheelfix::doctor {
@@ -11,12 +12,44 @@ std::string as_words(const Strings& texts) {
   return join(quoted, " ");
 }
 
+std::string in_backticks(const std::string& command) { return "`" + command + "`"; }
+
+/// An image usually has no lists of packages.
+std::string apt_install(const std::string& arguments) {
+  return in_backticks("apt-get update && apt-get install --yes --no-install-recommends " + arguments);
+}
+
+/// By Debian's policy, `libfoo.so.1` is in `libfoo1`, and `libfoo_2.so.1` in `libfoo-2-1`.
+std::string usual_debian_name(const std::string& library) {
+  const std::size_t suffix = library.find(".so.");
+  const std::string stem = replace_all(lower(library.substr(0, suffix)), "_", "-");
+  return stem + (matches("*[0-9]", stem) ? "-" : "") + library.substr(suffix + 4);
+}
+
+/// The repository's commit or the remote archive that `direct_url.json` names, or "".
+std::string remote_origin(const std::string& text) {
+  using Json = nlohmann::json;
+  try {
+    const Json origin = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) { return depth < 4; });
+    std::string url = origin.at("url");
+    if (origin.contains("vcs_info")) {
+      const Json& vcs = origin.at("vcs_info");
+      url = fmt::format("{}+{}@{}", vcs.value("vcs", "git"), url, vcs.value("commit_id", "HEAD"));
+    }
+    if (origin.contains("subdirectory")) url += "#subdirectory=" + origin.value("subdirectory", "");
+    return url.starts_with("file:") ? "" : url;
+  } catch (const Json::exception&) {
+    return "";  // it came from an index
+  }
+}
+
 }  // namespace
 
 Installer::Installer(const resolve::Installation& installation, const tree::Interpreter& python, const Root& root)
     : installation_(installation),
       python_(python),
       root_(root),
+      is_virtual_(!python.prefix.empty() && root.is_file(python.prefix + "/pyvenv.cfg")),
       is_uvs_(!python.prefix.empty() && has("\n" + root.text_if_any(python.prefix + "/pyvenv.cfg"), "\nuv =")),
       is_condas_(!python.prefix.empty() && root.is_directory(python.prefix + "/conda-meta")) {}
 
@@ -24,8 +57,21 @@ std::string Installer::pip(const std::string& verb) const {
   const std::string python = shell_word(python_.launcher);
   if (python_.launcher.empty()) return "pip " + verb;
   if (is_uvs_) return fmt::format("uv pip {} --python {}", verb, python);
-  if (installation_.package("pip") != nullptr) return fmt::format("{} -m pip {}", python, verb);
-  return fmt::format("PIP_PYTHON={} pip {}", python, verb);
+  const bool is_guarded = !is_virtual_ && !root_.glob(python_.prefix, "lib*/python3*/EXTERNALLY-MANAGED").empty();
+  const std::string arguments = verb + (is_guarded ? " --break-system-packages" : "");
+  if (installation_.package("pip") != nullptr) return fmt::format("{} -m pip {}", python, arguments);
+  return fmt::format("PIP_PYTHON={} pip {}", python, arguments);
+}
+
+/// The prefix's history shows which of conda's programs its owner has.
+std::string Installer::conda(const std::string& verb) const {
+  std::string program = "conda";
+  for (const std::string& line : words(root_.text_if_any(python_.prefix + "/conda-meta/history"), "\r\n")) {
+    const Strings parts = words(line, " ");
+    if (!line.starts_with("# cmd: ") || parts.size() < 3) continue;
+    program = contains(Strings{"mamba", "micromamba"}, base_name(parts[2])) ? base_name(parts[2]) : "conda";
+  }
+  return fmt::format("{} {} --yes --prefix {}", program, verb, shell_word(python_.prefix));
 }
 
 std::string Installer::install(const Strings& requirements, const std::string& options) const {
@@ -33,7 +79,72 @@ std::string Installer::install(const Strings& requirements, const std::string& o
 }
 
 std::string Installer::uninstall(const Strings& distributions) const {
-  return fmt::format("`{} {}{}`", pip("uninstall"), as_words(distributions), is_uvs_ ? "" : " --yes");
+  return fmt::format("{} {}{}", pip("uninstall"), as_words(distributions), is_uvs_ ? "" : " --yes");
+}
+
+std::string Installer::exact_requirement(const std::string& distribution) const {
+  const wheel::Package* package = installation_.package(distribution);
+  if (package == nullptr || package->path.empty()) return distribution;
+  const std::string origin = remote_origin(root_.text_if_any(package->path + "/direct_url.json"));
+  if (!origin.empty()) return distribution + " @ " + origin;
+  const std::string version = package->metadata.get("Version");
+  return distribution + (version.empty() ? "" : "==" + version);
+}
+
+std::string Installer::keep_only(const std::string& kept, const Strings& distributions) const {
+  return fmt::format("`{} && {} --no-deps {}`", uninstall(distributions), pip("install"),
+                     shell_word(exact_requirement(kept)));
+}
+
+/// `2.11.0+cpu` meets `==2.11.0`, so it must go first.
+std::string Installer::replace_with_usual(const std::string& distribution) const {
+  const std::string version = installation_.package(distribution)->metadata.get("Version");
+  const std::string usual = distribution + (version.empty() ? "" : "==" + version.substr(0, version.find('+')));
+  return fmt::format("`{} && {} {}`", uninstall({distribution}), pip("install"), shell_word(usual));
+}
+
+std::string Installer::debian_package_with(const std::string& path) const {
+  if (!path.starts_with("/usr/lib/")) return "";
+  for (const std::string& list : root_.glob("/var/lib/dpkg/info", "python3*.list")) {
+    const std::string name = base_name(list);
+    if (has(root_.text_if_any(list), "\n" + path + "\n")) return name.substr(0, name.rfind('.'));
+  }
+  return "";
+}
+
+std::string Installer::rebuild(const std::string& distribution) const {
+  const std::vector<const resolve::Distribution*> parts = installation_.distributions_named(distribution);
+  if (parts.empty() || parts.back()->package == nullptr) return "";
+  // `setup.py develop` leaves no dist-info, and only puts the project or its `src` on the path.
+  const bool is_loose = parts.back()->package->path.empty() && !parts.back()->site.ends_with("-packages");
+  if (parts.size() == 1 && !is_loose) return "";
+  std::string project = parts.back()->tree.root();
+  if (is_loose && base_name(project) == "src") project = directory_of(project);
+  if (!root_.is_file(project + "/setup.py") && !root_.is_file(project + "/pyproject.toml")) return "";
+  // meson-python builds again on each import, with the tools that it was installed with.
+  const bool builds_on_import = std::ranges::any_of(
+      parts.front()->files, [](const tree::FilePtr& it) { return it->name().ends_with("_editable_loader.py"); });
+  return install({project}, fmt::format("--force-reinstall --no-deps{} --editable",
+                                        builds_on_import ? " --no-build-isolation" : ""));
+}
+
+std::string Installer::reinstall_without_links(const std::string& distribution) const {
+  return fmt::format("`uv pip install --python {} --force-reinstall --no-deps --link-mode copy {}`",
+                     shell_word(python_.prefix), shell_word(exact_requirement(distribution)));
+}
+
+std::string Installer::replace_with_conda(const std::string& distribution, const std::string& beside) const {
+  if (!is_condas_ || installer_of(beside) != "conda" || installer_of(distribution) == "conda") return "";
+  return fmt::format("`{} && {} {}`", uninstall({distribution}), conda("install"), shell_word(distribution));
+}
+
+std::string Installer::restore_python(const std::string& release) const {
+  if (!is_virtual_ || release.empty()) return "";
+  const std::string prefix = shell_word(python_.prefix);
+  const bool sees_system = has(lower(root_.text_if_any(python_.prefix + "/pyvenv.cfg")), "site-packages = true");
+  const std::string maker = is_uvs_ ? "uv venv --allow-existing --python " + release : "python" + release + " -m venv";
+  return fmt::format("`rm -f {0}/bin/python {0}/bin/python3 {0}/bin/python3.[0-9]* && {1}{2} {0}`", prefix, maker,
+                     sees_system ? " --system-site-packages" : "");
 }
 
 std::string Installer::installer_of(const std::string& distribution) const {
@@ -60,20 +171,22 @@ std::string Installer::reinstall(const std::string& distribution) const {
     const std::string package = conda_package_with("/" + it->files.back()->name());
     if (!package.empty()) return reinstall_with_conda(package);
   }
-  const std::string version = it->package->metadata.get("Version");
+  if (std::string command = rebuild(distribution); !command.empty()) return command;
+  if (!it->files.empty()) {
+    const std::string package = debian_package_with(it->tree.location_of(it->files.back()->name()));
+    if (!package.empty()) return apt_install("--reinstall " + shell_word(package));
+  }
   // A copy that hides the environment's own must be mended where it lies.
   const bool lies_elsewhere = python_.prefix.empty() || !it->site.starts_with(python_.prefix + "/");
   const std::string target = lies_elsewhere ? " --upgrade --target " + shell_word(it->site) : "";
-  return install({distribution + (version.empty() ? "" : "==" + version)}, "--force-reinstall --no-deps" + target);
+  return install({exact_requirement(distribution)}, "--force-reinstall --no-deps" + target);
 }
 
 std::string Installer::update_with_conda(const resolve::LibraryPtr& library) const {
   const std::string path = root_.real_path(library->location);
   const bool is_inside = path.starts_with(python_.prefix + "/");
   const std::string package = is_inside ? conda_package_with("\"" + path.substr(python_.prefix.size() + 1)) : "";
-  return package.empty()
-             ? ""
-             : fmt::format("`conda update --yes --prefix {} {}`", shell_word(python_.prefix), shell_word(package));
+  return package.empty() ? "" : fmt::format("`{} {}`", conda("update"), shell_word(package));
 }
 
 std::string Installer::restore_with_conda(const std::string& distribution, const std::string& library) const {
@@ -86,17 +199,22 @@ std::string Installer::restore_with_conda(const std::string& distribution, const
 }
 
 std::string Installer::reinstall_with_conda(const std::string& package) const {
-  return fmt::format("`conda install --yes --prefix {} --force-reinstall {}`", shell_word(python_.prefix),
-                     shell_word(package));
+  return fmt::format("`{} --force-reinstall {}`", conda("install"), shell_word(package));
 }
 
 std::string Installer::install_on_system(const std::string& library) const {
-  const auto known = check::known_causes().packages.find(library);
-  if (known == check::known_causes().packages.end())
-    return fmt::format("install the system's package that has `{}`", library);
-  const bool has_dpkg = root_.is_directory("/var/lib/dpkg") || !root_.is_directory("/etc/yum.repos.d");
-  return has_dpkg ? fmt::format("`apt-get install {}`", known->second.at(0))
-                  : fmt::format("`dnf install {}`", known->second.at(1));
+  const bool is_red_hats = !root_.is_directory("/var/lib/dpkg") && root_.is_directory("/etc/yum.repos.d");
+  const bool is_alpine = root_.is_directory("/lib/apk/db");
+  const std::string otherwise = fmt::format("install the system's package that has `{}`", library);
+  if (is_alpine) return has(library, ".so") ? in_backticks("apk add " + shell_word("so:" + library)) : otherwise;
+  if (const auto known = check::known_causes().packages.find(library); known != check::known_causes().packages.end())
+    return is_red_hats ? in_backticks("dnf install --assumeyes " + known->second.at(1))
+                       : apt_install(known->second.at(0));
+  // A name with a hash in it is a wheel's own, and no system has it.
+  if (!matches("lib*.so.[0-9]*", library) || gpu::unhashed(library) != library) return otherwise;
+  const std::string command = is_red_hats ? in_backticks("dnf install --assumeyes " + shell_word(library + "()(64bit)"))
+                                          : apt_install(shell_word(usual_debian_name(library)));
+  return fmt::format("{}, or else {}", command, otherwise);
 }
 
 }  // namespace wheelfix::doctor

@@ -3,6 +3,8 @@
 #include "wheelfix/check/causes.hpp"
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/policy/platform.hpp"
+#include "wheelfix/python/names.hpp"
+#include "wheelfix/wheel/record.hpp"
 
 namespace wheelfix::doctor {
 namespace {
@@ -57,9 +59,11 @@ std::optional<Remedy> for_lesser_framework(const Remedies& known, const std::str
   for (const gpu::Supplier* it : known.catalogue.suppliers(name)) {
     if (!it->imported || known.installation.package(it->name) == nullptr) continue;
     const std::string framework = known.installation.describe(it->name);
-    return Remedy{fmt::format("{} is a build without it, such as one for the CPU", framework),
-                  fmt::format("install the build of {} for your GPU, or the build of {} for {}", it->name,
-                              root.distribution, framework)};
+    const std::string cause = fmt::format("{} is a build without it, such as one for the CPU", framework);
+    if (const std::string command = known.installer.replace_with_conda(root.distribution, it->name); !command.empty())
+      return Remedy{cause, fmt::format("{}, or install the build of {} for your GPU", command, it->name)};
+    return Remedy{cause, fmt::format("{}, or install the build of {} for {}",
+                                     known.installer.replace_with_usual(it->name), root.distribution, framework)};
   }
   return std::nullopt;
 }
@@ -88,6 +92,10 @@ std::string how_to_supply(const Remedies& known, const std::string& name, const 
     return command;
   resolve::Promises suppliers = known.catalogue.suppliers(name);
   if (suppliers.empty()) {
+    // A project that was built here is likely to have been built against another release of the library.
+    const std::string rebuild = known.installer.rebuild(root.distribution);
+    if (!rebuild.empty() && !check::known_causes().packages.contains(name))
+      return fmt::format("{}, or {}", rebuild, known.installer.install_on_system(name));
     const auto& headless = check::known_causes().headless;
     const std::string system = known.installer.install_on_system(name);
     return headless.contains(root.distribution)
@@ -108,7 +116,8 @@ Remedy for_missing(const Remedies& known, const std::string& name, const Library
     if (!copy->is_sound())
       return {fmt::format("`{}` is damaged", copy->name), known.installer.reinstall(copy->distribution), true};
     return {fmt::format("{} has it, out of reach", known.installation.describe(copy->distribution)),
-            fmt::format("put {} on LD_LIBRARY_PATH", shell_word(copy->directory()))};
+            fmt::format("`export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}`",
+                        shell_word(copy->directory()))};
   }
   if (std::optional<Remedy> remedy = for_lesser_framework(known, name, root)) return *remedy;
   const std::string supply = how_to_supply(known, name, root);
@@ -117,7 +126,7 @@ Remedy for_missing(const Remedies& known, const std::string& name, const Library
   if (std::optional<Remedy> remedy = for_broken_framework(known, root)) return *remedy;
   return {fmt::format("it is built for another major version than the `{}` of {}", other->file_name(),
                       known.installation.describe(other->distribution)),
-          fmt::format("install a build of {} for that one, or {}", root.distribution, supply), true};
+          fmt::format("{}, or install a build of {} for that one", supply, root.distribution), true};
 }
 
 /// The load's way to the library that should have had the symbols: the one that the gate names, or else one whose
@@ -145,6 +154,43 @@ const Edge* edge_to_culprit(const Remedies& known, const Finding& finding, const
   return hiding == load.edges.end() ? nullptr : &*hiding;
 }
 
+std::string take_out_of_preloads(const Machine& machine, const Library& library) {
+  Strings others = machine.preloads;
+  std::erase_if(others, [&](const std::string& it) { return base_name(it) == library.file_name(); });
+  if (others.size() == machine.preloads.size()) return "take the library that loads it out of LD_PRELOAD";
+  return others.empty() ? "`unset LD_PRELOAD`" : fmt::format("`export LD_PRELOAD={}`", shell_word(join(others, ":")));
+}
+
+/// Whether the file that lies there is the one that this distribution's RECORD lists, to judge by its size.
+bool has_written_last(const Remedies& known, const std::string& owner, const std::string& file) {
+  const resolve::Distribution& distribution = *known.installation.distribution(owner);
+  const tree::FilePtr there = distribution.tree.find(file);
+  const auto is_it = [&](const Strings& row) {
+    return there && row.size() > 2 && row[0] == file && parse_number(row[2]) == there->size();
+  };
+  return std::ranges::any_of(wheel::parse_csv(known.machine.root.text_if_any(distribution.package->path + "/RECORD")),
+                             is_it);
+}
+
+bool is_required(const Remedies& known, const std::string& name) {
+  return std::ranges::any_of(known.installation.distributions(), [&](const resolve::Distribution& it) {
+    if (it.package == nullptr) return false;
+    const std::string arch = it.libraries.empty() ? "" : policy::arch_of(it.libraries[0]->facts());
+    return std::ranges::any_of(it.package->requirements(arch), [&](const wheel::Requirement& requirement) {
+      return requirement.name == name ||
+             std::ranges::count(resolve::supplied_by(requirement, known.catalogue), name, &gpu::Supplier::name) != 0;
+    });
+  });
+}
+
+/// Of distributions that each installed a file, keeps one that is required, and of those one whose file was lost.
+std::string for_shared_file(const Remedies& known, const Strings& owners, const std::string& file) {
+  const std::string& kept = *std::ranges::max_element(owners, {}, [&](const std::string& it) {
+    return std::pair(is_required(known, it), !has_written_last(known, it, file));
+  });
+  return fmt::format("{}, to keep only {}", known.installer.keep_only(kept, owners), kept);
+}
+
 Remedy for_machines_library(const Remedies& known, const Edge& edge) {
   const Library& library = *edge.dependency->answer.library;
   if (std::optional<Remedy> remedy = known.for_gone(edge.name())) return *remedy;
@@ -155,7 +201,7 @@ Remedy for_machines_library(const Remedies& known, const Edge& edge) {
     return {fmt::format("`{}` is {}", library.name, edge.reason->text()),
             by == "Python" ? "use a Python that is not linked with that library, or a build of the package that gives "
                              "its copy a name of its own"
-                           : "take that library out of LD_PRELOAD",
+                           : take_out_of_preloads(known.machine, library),
             true};
   }
   if (edge.reason->kind != resolve::Reason::Kind::environment) {
@@ -168,19 +214,21 @@ Remedy for_machines_library(const Remedies& known, const Edge& edge) {
                 known.installation.describe(known.installation.own_named(edge.name())[0]->distribution)
           : "";
   return {fmt::format("LD_LIBRARY_PATH leads to that `{}`{}", edge.name(), hides),
-          fmt::format("`unset LD_LIBRARY_PATH`, or take {} out of it", shell_word(library.directory())), true};
+          check::take_off_library_path(known.machine, library.directory()), true};
 }
 
 Remedy for_symbols(const Remedies& known, const Finding& finding, const Load& load) {
   const Library& root = *load.root;
   const Edge* edge = edge_to_culprit(known, finding, load);
+  if (const std::string rebuild = known.installer.rebuild(root.distribution); edge == nullptr && !rebuild.empty())
+    return {"", rebuild};
   if (edge == nullptr)
     return {"", fmt::format("{}, or tell its authors", known.installer.install({root.distribution}, "--upgrade"))};
   const Library& library = load.library(edge->to);
   if (!library.is_own()) return for_machines_library(known, *edge);
   if (const Strings owners = known.installation.owners_of(library.location); owners.size() > 1) {
     return {fmt::format("{} each installed `{}`, and the last one won", join(owners, " and "), library.name),
-            known.installer.uninstall(owners) + ", and install only the one that is required", true};
+            for_shared_file(known, owners, library.name), true};
   }
   if (library.distribution == root.distribution) return {"", known.installer.reinstall(root.distribution)};
   if (const auto requirement = broken_requirement(known, root, library.distribution)) {
@@ -192,16 +240,47 @@ Remedy for_symbols(const Remedies& known, const Finding& finding, const Load& lo
   return {
       fmt::format("{} does not fit {}", known.installation.describe(root.distribution),
                   known.installation.describe(library.distribution)),
-      fmt::format("install releases that were built for each other, such as the newest with {}; or rebuild {}",
+      fmt::format("{}, or install other releases that were built for each other, or rebuild {}",
                   known.installer.install({root.distribution, library.distribution}, "--upgrade"), root.distribution),
       true};
+}
+
+const Library& library_named(const Load& load, const std::string& file) {
+  const auto node = std::ranges::find_if(load.nodes, [&](const resolve::Node& it) { return it.library->name == file; });
+  return node == load.nodes.end() ? *load.root : *node->library;
+}
+
+/// No RECORD lists it, and it hides a build of the same module that one does. No installer would remove it.
+bool is_leftover(const Remedies& known, const Library& root) {
+  const resolve::Distribution& owner = *known.installation.distribution(root.distribution);
+  if (owner.strays == nullptr || !owner.strays->contains(root.name)) return false;
+  const auto is_listed = [&](const resolve::InstalledFile& it) {
+    return it.distribution == &owner && !owner.strays->contains(it.name());
+  };
+  return std::ranges::any_of(known.installation.modules().find(python::module_name_of(owner.path_of(root.name))),
+                             is_listed);
+}
+
+/// Going back to the older generation comes first, unless something that is installed requires the newer.
+std::string for_generation(const Remedies& known, const std::string& older, const std::string& distribution) {
+  const std::string upgrade = known.installer.install({distribution}, "--upgrade");
+  const std::optional<wheel::Requirement> wanted = wheel::Requirement::parse(older);
+  for (const resolve::Distribution& it : known.installation.distributions()) {
+    if (!wanted || it.package == nullptr || it.libraries.empty()) continue;
+    for (const wheel::Requirement& other : it.package->requirements(policy::arch_of(it.libraries[0]->facts()))) {
+      if (other.name == wanted->name && other.marker.empty() &&
+          !resolve::versions_meet(other.versions, wanted->versions))
+        return fmt::format("{}, since {} requires `{}{}`", upgrade, it.name, other.name, other.versions);
+    }
+  }
+  return fmt::format("{}, or {}", known.installer.install({older}), upgrade);
 }
 
 }  // namespace
 
 Remedies::Remedies(const resolve::Installation& whole, const gpu::Catalogue& known, const tree::Interpreter& python,
-                   const Root& root)
-    : installation(whole), catalogue(known), installer(whole, python, root) {
+                   const Machine& host)
+    : installation(whole), catalogue(known), machine(host), installer(whole, python, host.root) {
   for (const resolve::Distribution& distribution : installation.distributions()) {
     for (const std::string& file : distribution.gone) gone_.try_emplace(base_name(file), distribution.name, file);
   }
@@ -217,6 +296,9 @@ std::optional<Remedy> Remedies::for_gone(const std::string& name) const {
 
 Remedy Remedies::for_load(const Finding& finding, const Load& load) const {
   const Library& root = *load.root;
+  if (finding.file == root.name && finding.severity == Severity::error && is_leftover(*this, root))
+    return {"it is a leftover, which hides the installed module", fmt::format("`rm {}`", shell_word(root.location)),
+            true};
   switch (finding.rule) {
     case Rule::unresolved:
     case Rule::companion:
@@ -228,13 +310,16 @@ Remedy Remedies::for_load(const Finding& finding, const Load& load) const {
     case Rule::execstack:
       return {"", fmt::format("`wheelfix --clear-execstack --only {} {}`", shell_word(finding.file),
                               shell_word(installation.distribution(root.distribution)->tree.path()))};
+    case Rule::symlink:
+      return {"", installer.reinstall_without_links(library_named(load, finding.file).distribution), true};
     case Rule::driver:
       return {"", finding.hint, true};
     case Rule::sanitizer:
     case Rule::import_order:
       return {"", finding.hint};
     case Rule::static_tls:
-      return {"", "put it in LD_PRELOAD, or raise `glibc.rtld.optional_static_tls` in GLIBC_TUNABLES"};
+      return {"", fmt::format("`export LD_PRELOAD={}`, or raise `glibc.rtld.optional_static_tls` in GLIBC_TUNABLES",
+                              shell_word(library_named(load, finding.file).location))};
     default:
       return {"", installer.reinstall(root.distribution)};
   }
@@ -249,11 +334,13 @@ std::string Remedies::for_distribution(const Finding& finding, const std::string
     case Rule::gpu_arch:
       return fmt::format("install a build of {} that has code for this GPU", distribution);
     case Rule::numpy_abi:
-      return fmt::format("{}, or {}", installer.install(finding.subjects),
-                         installer.install({distribution}, "--upgrade"));
+      return for_generation(*this, finding.subjects.at(0), distribution);
+    case Rule::unresolved:
+    case Rule::compiler:
+      return installer.install_on_system(finding.subjects.at(0));
     case Rule::requirement:
       if (!finding.library.empty()) return installer.install(finding.subjects);
-      return installer.uninstall(finding.subjects) + ", and install only the one that is required";
+      return for_shared_file(*this, finding.subjects, finding.file);
     default:
       return finding.hint;
   }

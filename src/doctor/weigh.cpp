@@ -1,6 +1,7 @@
 // A root that cannot load is an error if
 //   - it does not fit something else that is installed, or
 //   - importing its package, or most of the package's modules, is certain to import it, or
+//   - a library that the system lacks stops most of its distribution's extension modules, as libEGL does Qt's, or
 //   - no other root of its distribution loads either, or
 //   - a GPU is named, and it is for GPUs, and no other such root of its distribution loads.
 // Otherwise it is an optional part, such as one of several back ends, and gets a note. A library that nothing is known
@@ -8,6 +9,7 @@
 #include "wheelfix/doctor/weigh.hpp"
 
 #include <unordered_map>
+#include "wheelfix/check/causes.hpp"
 #include "wheelfix/gpu/device_code.hpp"
 #include "wheelfix/python/names.hpp"
 
@@ -63,12 +65,19 @@ class AffectedLoads {
 };
 
 Severity severity_of(const Finding& finding, const Remedy& remedy, bool is_essential, Loaded loaded) {
+  if (finding.rule == Rule::symlink) return finding.severity;  // the rule has seen the code that loads it
   const bool is_for_installers = finding.rule == Rule::import_order || finding.rule == Rule::driver;
   if (is_for_installers && loaded == Loaded::by_python) return finding.severity;
   if (stops_load(finding) && loaded == Loaded::by_python)
     return remedy.is_mismatch || is_essential ? Severity::error : Severity::note;
   if (stops_load(finding)) return remedy.is_mismatch ? Severity::warning : Severity::note;
   return finding.severity == Severity::error && loaded == Loaded::by_python ? Severity::warning : Severity::note;
+}
+
+bool is_only_module(const std::string& file, const resolve::Distribution& distribution) {
+  return std::ranges::none_of(distribution.libraries, [&](const resolve::LibraryPtr& it) {
+    return it->name != file && it->is_extension_module();
+  });
 }
 
 }  // namespace
@@ -98,7 +107,20 @@ void Weigher::add_damage(const Finding& finding) {
   }
 }
 
-void Weigher::add_for_load(const Finding& finding, const Load& load, Loaded loaded) {
+/// Only the system's usual libraries count. A package may have many modules for an optional vendor or back end.
+bool Weigher::stops_most_modules(const Finding& finding, const std::string& distribution,
+                                 const std::vector<const Load*>& affected) const {
+  constexpr std::ptrdiff_t kFewest = 4;
+  if (finding.rule != Rule::unresolved || !check::known_causes().packages.contains(finding.library)) return false;
+  const std::ptrdiff_t stopped = std::ranges::count_if(affected, [&](const Load* it) {
+    return it->root->distribution == distribution && it->root->is_extension_module();
+  });
+  const std::ptrdiff_t all = std::ranges::count_if(installation_.distributions_named(distribution).back()->libraries,
+                                                   &resolve::Library::is_extension_module);
+  return stopped >= kFewest && stopped * 2 > all;
+}
+
+void Weigher::add_for_load(const Finding& finding, const Load& load, Loaded loaded, bool stops_most) {
   const resolve::Library& root = *load.root;
   Findings& findings = weighed[root.distribution];
   const auto is_same = [&](const Finding& it) {
@@ -107,7 +129,7 @@ void Weigher::add_for_load(const Finding& finding, const Load& load, Loaded load
   if (loaded == Loaded::perhaps && std::ranges::any_of(findings, is_same)) return;
   const Remedy remedy = remedies_.for_load(finding, load);
   const bool essential =
-      stops_load(finding) && loaded == Loaded::by_python && is_essential(root.distribution, root.name);
+      stops_load(finding) && loaded == Loaded::by_python && (stops_most || is_essential(root.distribution, root.name));
   Finding& told = findings.emplace_back(finding);
   told.severity = severity_of(finding, remedy, essential, loaded);
   if (wants_gpu_ && stops_load(finding) && !working_on_gpu_.contains(root.distribution) && is_for_gpus(load))
@@ -145,11 +167,13 @@ void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings,
     if (finding.rule == Rule::elf && loaded == Loaded::by_python) add_damage(finding);
     // Each distribution whose roots it stops hears of it once, by way of an essential root if there is one.
     std::map<std::string, const Load*> chosen;
-    for (const Load* load : affected.of(finding)) {
+    const std::vector<const Load*> loads = affected.of(finding);
+    for (const Load* load : loads) {
       const auto [entry, fresh] = chosen.emplace(load->root->distribution, load);
       if (!fresh && stops_load(finding) && is_essential(entry->first, load->root->name)) entry->second = load;
     }
-    for (const auto& [distribution, load] : chosen) add_for_load(finding, *load, loaded);
+    for (const auto& [distribution, load] : chosen)
+      add_for_load(finding, *load, loaded, stops_most_modules(finding, distribution, loads));
   }
 }
 
@@ -168,7 +192,9 @@ Severity Weigher::weight_of(const Finding& finding, const resolve::Distribution&
     case Rule::torch_abi:
       return Severity::note;
     case Rule::numpy_abi:
-      return is_imported(distribution.name, finding.file) ? Severity::error : Severity::warning;
+      return is_imported(distribution.name, finding.file) || is_only_module(finding.file, distribution)
+                 ? finding.severity
+                 : Severity::warning;
     default:
       return finding.severity;
   }

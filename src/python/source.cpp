@@ -267,7 +267,12 @@ class Scanner {
     if (word.is("iter_modules") || word.is("walk_packages")) source_.lists_modules = true;
     if (word.is("metadata") || word.is("importlib_metadata")) uses_metadata_ = true;
     if (!tokens_.current().is("(")) return;
-    if (word.is("CDLL") || word.is("PyDLL") || word.is("LoadLibrary") || word.is("load_library")) callee_ = word;
+    if (word.is("CDLL") || word.is("PyDLL") || word.is("LoadLibrary") || word.is("load_library")) {
+      callee_ = word;
+      source_.opens_libraries = true;
+    }
+    if (word.is("setdlopenflags")) source_.sets_import_flags = true;
+    if (word.is("realpath") || word.is("resolve")) source_.resolves_links = true;
     if (word.is("import_module") || word.is("__import__")) import_call();
     if (word.is("version") && uses_metadata_ && tokens_.take("(") && tokens_.current().kind == Token::Kind::string)
       line.effects.push_back({Effect::Kind::version, source_.literals.size()});

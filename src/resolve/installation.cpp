@@ -6,17 +6,6 @@
 namespace wheelfix::resolve {
 namespace {
 
-bool versions_meet(std::string_view a, std::string_view b) {
-  if (a.empty() || b.empty()) return true;
-  // If two ranges share a major version, they share one at which either begins or ends, or 0.
-  std::set<std::uint64_t> majors{0};
-  for (const wheel::Clause& clause :
-       wheel::parse_specifier(fmt::format("{},{}", a, b)).value_or(std::vector<wheel::Clause>{}))
-    majors.insert(wheel::Version::parse(clause.text).value_or(clause.version).number(0));
-  return std::ranges::any_of(
-      majors, [&](std::uint64_t major) { return wheel::admits_major(a, major) && wheel::admits_major(b, major); });
-}
-
 std::string in_site_packages(const std::string& directory) { return join_path(wheel::kSitePackages, directory); }
 
 /// The directories to search. A name with a slash in it gives its own.
@@ -264,6 +253,17 @@ LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier&
   const elf::Linkage linkage{.needed = *distribution.needs_of(name), .soname = name, .runpath = "$ORIGIN"};
   return std::make_shared<Library>(
       Library{Origin::promised, location, wheel::shown(location), stand_in(name, linkage), distribution.name});
+}
+
+bool versions_meet(std::string_view a, std::string_view b) {
+  if (a.empty() || b.empty()) return true;
+  // If two ranges share a major version, they share one at which either begins or ends, or 0.
+  std::set<std::uint64_t> majors{0};
+  for (const wheel::Clause& clause :
+       wheel::parse_specifier(fmt::format("{},{}", a, b)).value_or(std::vector<wheel::Clause>{}))
+    majors.insert(wheel::Version::parse(clause.text).value_or(clause.version).number(0));
+  return std::ranges::any_of(
+      majors, [&](std::uint64_t major) { return wheel::admits_major(a, major) && wheel::admits_major(b, major); });
 }
 
 Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue) {

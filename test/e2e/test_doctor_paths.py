@@ -32,6 +32,12 @@ def broken():
     return package(extension("ext.so", USES_G, lib("away/libabsent.so.1", GIVES_G)))
 
 
+def follow(said):
+    """Runs the first hint's command, with this directory for an index."""
+    command = re.findall(r"hint: `([^`]*)`", said)[0]
+    sh("sh", "-c", f"{command} --no-index --find-links . --no-cache-dir")
+
+
 def sees_system(prefix, setting="include-system-site-packages = true"):
     config = prefix / "pyvenv.cfg"
     config.write_text(config.read_text().replace("include-system-site-packages = false", setting))
@@ -144,6 +150,99 @@ def test_links_to_a_cache_that_was_cleaned_and_uvs_remedy():
     assert diagnosed(prefix) == ""
 
 
+@pytest.mark.parametrize("function", ["realpath", "abspath"])
+def test_a_link_to_uvs_cache_that_is_opened_by_its_real_path(function):
+    solver = lib("libsolver.so.4", GIVES_G)
+    opener = f"import ctypes, os\ndef load(name): ctypes.CDLL(os.path.{function}(f'{{__file__[:-9]}}lib{{name}}.so'))\n"
+    files = {
+        "demo/__init__.py": b"from . import opener\nopener.load('core')\n",
+        "demo/opener.py": opener.encode(),
+        "demo/libcore.so": lib("libcore.so", USES_G, solver, runpath("$ORIGIN/../solver")),
+    }
+    wheels = wheel(files), wheel({"solver/libsolver.so.4": solver}, "solver")
+    sh("uv", "venv", "--python", sys.executable, "venv")
+    sh("uv", "pip", "install", "--cache-dir", "cache", "--python", "venv", "--link-mode", "symlink", *wheels)
+    prefix = Path("venv").resolve()
+    said = diagnosed(prefix, code="import demo")
+    assert ("error[symlink]" in said) == (function == "realpath")
+    if said:
+        follow(said)
+        assert diagnosed(prefix, code="import demo") == ""
+
+
+def test_the_remedy_keeps_the_one_of_two_whose_file_was_lost():
+    new = wheel(
+        {"nvidia/libnccl.so.2": lib("libnccl.so.2", GIVES_G + "char more[9999] = {1};", "-Dg=ncclNew")}, "nccl_b"
+    )
+    module = extension("ext.so", USES_G, "-Dg=ncclNew", "libnccl.so.2", runpath("$ORIGIN/../nvidia"))
+    old = wheel({"nvidia/libnccl.so.2": lib("libnccl.so.2", "int ncclOld;")}, "nccl_a")
+    prefix = environment(package(module), new, old)
+    follow(diagnosed(prefix))
+    assert diagnosed(prefix) == ""
+
+
+def test_the_remedy_for_a_leftover_removes_it():
+    prefix = environment(sound())
+    extension(site_of(prefix) / f"demo/ext{SUFFIX}", USES_G, lib("away/libabsent.so.1", GIVES_G))
+    (remedy,) = set(re.findall(r"hint: `(.*)`", diagnosed(prefix)))
+    sh("sh", "-c", remedy)
+    assert diagnosed(prefix) == ""
+
+
+def test_the_remedy_for_a_python_that_is_gone():
+    prefix = environment(sound())
+    for link in prefix.glob("bin/python*"):
+        link.unlink()
+        link.symlink_to("/nonexistent/python3")
+    (remedy,) = re.findall(r"hint: `(.*)`", tool("doctor", prefix, status=1).stdout)
+    sh("sh", "-c", f"{remedy} --without-pip")
+    assert diagnosed(prefix) == ""
+
+
+def test_a_project_is_rebuilt_and_a_repository_is_asked_for_its_commit():
+    prefix = environment(sound())
+    origin = {"url": "https://example.org/demo.git", "vcs_info": {"vcs": "git", "commit_id": "abc123"}}
+    (site_of(prefix) / INFO / "direct_url.json").write_text(json.dumps(origin))
+    (site_of(prefix) / EXT).unlink()
+    assert "'demo @ git+https://example.org/demo.git@abc123'" in diagnosed(prefix)
+
+    prefix = environment(name="developing")
+    project = Path("project").resolve()
+    extension(project / "src" / EXT, USES_G)
+    (project / "src/demo/__init__.py").touch()
+    (project / "setup.py").touch()
+    (site_of(prefix) / "easy-install.pth").write_text(f"{project}/src\n")
+    assert f"--editable {project}`" in diagnosed(prefix)
+
+
+def test_the_remedy_keeps_the_rest_of_the_library_path():
+    prefix = environment(package(extension("ext.so", USES_G, lib("new/libdep.so.1", GIVES_G, versioned("V_2")))))
+    lib("old/libdep.so.1", GIVES_G, versioned("V_1"))
+    old, new = os.path.abspath("old"), os.path.abspath("new")
+    assert f"`export LD_LIBRARY_PATH={new}`" in diagnosed(prefix, env={"LD_LIBRARY_PATH": f"{old}/:{new}"})
+
+
+@pytest.mark.parametrize(
+    ("requirement", "init", "fails"),
+    [
+        ("some-base>=2", b"import some_base\n", True),
+        ("PyYAML", b"from yaml import load\n", True),
+        ("some-base", b"try:\n    import some_base\nexcept ImportError:\n    pass\n", False),
+        ("argparse", b"import argparse\n", False),
+    ],
+)
+def test_a_requirement_that_is_imported_and_absent(requirement, init, fails):
+    prefix = environment(wheel({"demo/__init__.py": init}, requires=[requirement]))
+    assert (requirement.lower() in diagnosed(prefix, code="import demo")) == fails
+
+
+def test_a_requirement_that_compiled_code_imports():
+    source = (
+        'void* PyImport_ImportModule(char*); void* PyInit_ext(void) { return PyImport_ImportModule("_cffi_backend"); }'
+    )
+    assert "install cffi" in diagnosed(environment(package(lib("ext.so", source), requires=["cffi"])))
+
+
 def test_pips_remedy_mends_an_environment_that_has_no_pip():
     prefix = environment(sound())
     (site_of(prefix) / EXT).unlink()
@@ -175,6 +274,16 @@ def test_a_module_for_numpy_1(names, numpy, status):
     assert ("numpy<2" in tool("doctor", prefix, status=status).stdout) == bool(status)
 
 
+@pytest.mark.parametrize(("name", "severity"), [("demo", "error"), ("torch", "warning")])
+def test_numpy_1_in_the_library_behind_a_packages_only_module(name, severity):
+    source = "void* PyImport_ImportModule(char*);"
+    source += 'int g(void) { return !PyImport_ImportModule("numpy.core._multiarray_umath"); }'
+    glue = lib("libglue.so", source)
+    files = {f"{name}/ext.so": extension("ext.so", USES_G, glue, runpath("$ORIGIN")), f"{name}/libglue.so": glue}
+    prefix = environment(wheel(files, name), wheel({"numpy/__init__.py": b""}, "numpy", version="2.0"))
+    assert f"{severity}[numpy-abi]" in tool("doctor", prefix, status=int(severity == "error")).stdout
+
+
 def test_two_packages_that_fail_in_one_order():
     old = lib("old/libshared.so.1", GIVES_G)
     new = lib("new/libshared.so.1", GIVES_G + "int h(void) { return 1; }")
@@ -185,6 +294,26 @@ def test_two_packages_that_fail_in_one_order():
     prefix = environment(first, second)
     assert "import second before first" in diagnosed(prefix, code="import second, first")
     diagnosed(prefix, "--strict", code="import first, second")
+
+
+@pytest.mark.parametrize(
+    ("mode", "flags", "clashes"),
+    [("RTLD_GLOBAL", [], True), ("RTLD_LOCAL", [], False), ("RTLD_GLOBAL", ["-Wl,-Bsymbolic"], False)],
+)
+def test_two_builds_of_llvm_of_which_one_is_global(mode, flags, clashes):
+    def with_llvm(name, release, init, *flags):
+        symbol = "_ZN4llvm2cl6Option11addArgumentEv"
+        source = f"__attribute__((noinline)) int {symbol}(void) {{ return {release}; }}\n"
+        source += (
+            f"__attribute__((constructor)) static void start(void) {{ if ({symbol}() != {release}) __builtin_trap(); }}"
+        )
+        return package(extension("ext.so", source, *flags), name, {f"{name}/__init__.py": init + IMPORTS_EXT})
+
+    sets_flags = f"import os, sys\nsys.setdlopenflags(os.RTLD_NOW | os.{mode})\n".encode()
+    restores = b"from . import ext\nsys.setdlopenflags(os.RTLD_NOW)\n"
+    prefix = environment(with_llvm("flow", 20, sets_flags + restores), with_llvm("kernels", 21, b"", *flags))
+    assert ("import kernels before flow" in diagnosed(prefix, "--strict", code="import flow, kernels")) == clashes
+    sh(prefix / "bin/python", "-c", "import flow" if clashes else "import kernels, flow")
 
 
 def test_ld_preload_supplies_symbols_and_hides_libraries():
@@ -246,6 +375,17 @@ def test_a_part_of_cudnn_from_another_release():
         assert (part in said) == bool(status)
 
 
+def test_the_machines_built_ins_of_another_minor_release_are_never_opened():
+    own = "libnvrtc-builtins.so.13.5"
+    files = {
+        "nvidia/libnvrtc.so.13": lib("libnvrtc.so.13", f'char part[] = "{own}";'),
+        f"nvidia/{own}": lib(own, PLAIN),
+    }
+    prefix = environment(wheel(files, "nvidia_cuda_nvrtc", version="13.5.0"))
+    lib("toolkit/libnvrtc-builtins.so.13.0", PLAIN)
+    assert tool("doctor", prefix, env={"LD_LIBRARY_PATH": os.path.abspath("toolkit")}).stdout == ""
+
+
 def test_triton_wants_a_compiler():
     prefix = environment(package(extension("ext.so"), "triton"))
     assert diagnosed(prefix, code="import triton") == ""
@@ -275,6 +415,24 @@ def test_an_image_is_judged_by_its_own_libraries():
     assert "/usr/local is healthy" in tool("doctor", "--root", "image").stderr
     said = tool("tree", "--root", "image", "/usr/local").stdout
     assert "=> /usr/lib/x86_64-linux-gnu/libz.so.1" in said and os.getcwd() not in said
+
+
+def test_a_library_that_python_code_seeks_on_the_system():
+    site, system = image(lib("image/usr/lib/libdep.so.1", GIVES_G))
+    install(wheel({"magic/__init__.py": b""}, "python_magic"), site=site)
+    assert "libmagic1" in tool("doctor", "--root", "image", status=1).stdout
+    lib(system / "libmagic.so.1", PLAIN)
+    tool("doctor", "--root", "image")
+
+
+@pytest.mark.parametrize(("others", "status"), [(1, 1), (5, 0)])
+def test_a_system_library_that_most_modules_need(others, status):
+    site, _ = image(lib("image/usr/lib/libdep.so.1", GIVES_G))
+    egl = lib("away/libEGL.so.1", GIVES_G)
+    files = {f"kit/gui{i}.so": extension(f"gui{i}.so", USES_G, egl) for i in range(4)}
+    files |= {f"kit/core{i}.so": extension(f"core{i}.so") for i in range(others)}
+    install(wheel(files | {"kit/__init__.py": b""}, "kit"), site=site)
+    assert ("libegl1" in tool("doctor", "--root", "image", status=status).stdout) == bool(status)
 
 
 def test_show_names_a_second_cuda_that_nothing_loads():

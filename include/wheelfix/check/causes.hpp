@@ -13,6 +13,7 @@ struct Causes {
     std::string holds;
     std::string lacks;
     std::string built_for;
+    Strings survivors;
   };
 
   struct Compiling {
@@ -21,10 +22,20 @@ struct Causes {
     Strings programs;
   };
 
+  struct Opening {
+    std::string distribution;
+    Strings libraries;
+    Strings unless;
+  };
+
   Strings must_come_first;
   Strings checked_at_run_time;
   std::vector<Generation> generations{};
   std::vector<Compiling> compiling{};
+  std::vector<Opening> opening{};
+  std::map<std::string, std::string> unmixable{};
+  std::map<std::string, std::string> imported_by_c{};
+  std::map<std::string, std::string> imported_as{};
   std::map<std::string, Strings> packages{};
   std::map<std::string, std::string> headless{};
 };

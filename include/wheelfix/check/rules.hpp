@@ -68,6 +68,9 @@ class Report {
 /// Whether LD_LIBRARY_PATH led to a library of the machine, though the installation has one of that name.
 bool is_captured(const resolve::Installation& installation, const resolve::Edge& edge);
 
+/// The hint that takes a directory out of the machine's LD_LIBRARY_PATH.
+std::string take_off_library_path(const Machine& machine, const std::string& directory);
+
 /// " when loaded as ...", or nothing for a root.
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node);
 
@@ -125,10 +128,15 @@ void check_machines_driver(const Subject& subject, Report& report);
 void check_sanitizer(const Subject& subject, Report& report);
 void check_foreign_parts(const Subject& subject, Report& report);
 void check_compiler(const Subject& subject, Report& report);
+void check_opened_by_name(const Subject& subject, Report& report);
+
+// cache_link_rule.cpp
+void check_cache_links(const Subject& subject, Report& report);
 
 // neighbour_rules.cpp: installed distributions that do not fit each other
 void check_generation(const Subject& subject, Report& report);
 void check_import_order(const Subject& subject, Report& report);
+void check_global_symbols(const Subject& subject, Report& report);
 
 // unused_rule.cpp: dependencies that could go
 void check_unused(const Subject& subject, Report& report);

@@ -1,4 +1,5 @@
-// The cause of a failure in terms of what is installed, and the command that mends it.
+// The cause of a failure in terms of what is installed, and the command that mends it. Where one command does,
+// the hint starts with it, in backticks.
 #pragma once
 
 #include "wheelfix/doctor/installer.hpp"
@@ -18,7 +19,7 @@ struct Remedy {
 class Remedies {
  public:
   Remedies(const resolve::Installation& whole, const gpu::Catalogue& known, const tree::Interpreter& python,
-           const Root& root);
+           const Machine& host);
 
   /// For a finding of the load rules, which concerns this load.
   [[nodiscard]] Remedy for_load(const Finding& finding, const resolve::Load& load) const;
@@ -29,6 +30,7 @@ class Remedies {
 
   const resolve::Installation& installation;
   const gpu::Catalogue& catalogue;
+  const Machine& machine;
   const Installer installer;
 
  private:

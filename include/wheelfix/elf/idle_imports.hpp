@@ -8,5 +8,7 @@ namespace wheelfix::elf {
 
 /// The undefined dynamic symbols that no relocation refers to.
 std::set<std::string> idle_imports(const Content& content);
+/// Whether a relocation refers to this symbol. The process's first definition then counts, though the file has its own.
+bool seeks_symbol(const Content& content, std::string_view name);
 
 }  // namespace wheelfix::elf

@@ -30,8 +30,11 @@ struct Source {
   std::vector<Literal> literals;  ///< without docstrings. They point into the text
   bool computes_imports = false;  ///< it imports a name that it puts together
   bool imports_by_path = false;
-  bool lists_modules = false;   ///< it asks `pkgutil` for the modules of a directory
-  bool loads_globally = false;  ///< it speaks of RTLD_GLOBAL
+  bool lists_modules = false;      ///< it asks `pkgutil` for the modules of a directory
+  bool loads_globally = false;     ///< it speaks of RTLD_GLOBAL
+  bool sets_import_flags = false;  ///< it changes how Python opens extension modules
+  bool opens_libraries = false;    ///< with `ctypes.CDLL` or its like
+  bool resolves_links = false;     ///< it asks for a real path
   /// The distributions whose version it is certain to ask `importlib.metadata` for.
   Strings versions_asked;
 };

@@ -91,6 +91,8 @@ class Installation {
 
 /// A promised library at one of its distribution's locations.
 LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier& distribution);
+/// Whether some major version meets both specifiers.
+bool versions_meet(std::string_view a, std::string_view b);
 /// The catalogue's distributions that a requirement installs directly: by its name, or by an extra of their group's
 /// metapackage.
 Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue);
