@@ -113,7 +113,7 @@ GPU_PACKAGES = [
 ]
 
 MSGSPEC = Case("msgspec", "msgspec", "import msgspec")
-NUMPY = Case("NumPy", "numpy==2.4.6", "import numpy")
+NUMPY = Case("NumPy", "numpy==2.4.6", "import numpy", python="3.11")
 PYZMQ = Case("pyzmq", "pyzmq==27.0.0", "import zmq")
 TILELANG = Case("TileLang", f"{TORCH} tilelang==0.1.11", "import tilelang")
 LINKED = {"UV_LINK_MODE": "symlink"}
@@ -140,8 +140,8 @@ FILES = [
         SYSTEM_SITE.format("env"),
     ),
     NUMPY,
-    broken(NUMPY, "GNU strip", 'for it in "$SITE"/numpy.libs/*; do strip -o less "$it" && mv less "$it"; done'),
-    broken(NUMPY, "an empty library", "mkdir lib && touch lib/libz.so.1", LD_LIBRARY_PATH="{scratch}/lib"),
+    broken(NUMPY, "GNU strip", 'for it in "$SITE"/numpy.libs/*; do /usr/bin/strip -o x "$it" && mv x "$it"; done'),
+    broken(NUMPY, "an empty library", "mkdir lib && touch lib/libstdc++.so.6", LD_LIBRARY_PATH="{scratch}/lib"),
     *twins(Case("Pillow", "pillow", "import PIL.Image"), "no codec", 'rm "$SITE"/pillow.libs/libopenjp2*'),
     *twins(conda("Pillow", "pillow", "import PIL.Image"), "no codec", "micromamba remove -yp ./env --force openjpeg"),
     *twins(
@@ -176,7 +176,7 @@ FILES = [
             """printf '[build-system]\\nrequires = []\\nbuild-backend = "mesonpy"\\n' >pyproject.toml && """
             "uv pip install --no-build-isolation -Cbuild-dir=.build --editable .",
         ),
-        "another library on the path",
+        "another on the path",
         greeting("other", 1, "farewell"),
         LD_LIBRARY_PATH="{scratch}/other",
     ),

@@ -64,7 +64,7 @@ def try_case(case: Case, scratch: Path) -> tuple[bool, bool]:
     environment = build(case, scratch)
     failure = failure_of(environment, case.code)
     if bool(failure) != case.fails:
-        print(f"{case.name:40}IS NOT AS INTENDED: {failure[-300:] or 'the import works'}")
+        print(f"{case.name:44}IS NOT AS INTENDED: {failure[-300:] or 'the import works'}")
         return False, False
     start = time.monotonic()
     status, findings = judge(environment)
@@ -73,7 +73,7 @@ def try_case(case: Case, scratch: Path) -> tuple[bool, bool]:
     agrees = status == int(case.fails)
     errors, warnings = (sum(it["severity"] == severity for it in findings) for severity in ("error", "warning"))
     print(
-        f"{case.name:40}import {'fails' if failure else 'works'}; doctor {'agrees' if agrees else 'DISAGREES'} "
+        f"{case.name:44}import {'fails' if failure else 'works'}; doctor {'agrees' if agrees else 'DISAGREES'} "
         f"in {seconds:4.1f} s, with {errors} errors and {warnings} warnings"
     )
     if failure:

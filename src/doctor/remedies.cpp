@@ -129,8 +129,23 @@ Remedy for_missing(const Remedies& known, const std::string& name, const Library
           fmt::format("{}, or install a build of {} for that one", supply, root.distribution), true};
 }
 
+/// Whether LD_LIBRARY_PATH led to a library, where the file that needs it would have found another without.
+bool is_diverted(const Remedies& known, const Edge& edge) {
+  if (edge.reason->kind != resolve::Reason::Kind::environment || edge.kind() == resolve::DependencyKind::platform)
+    return false;
+  const Library& user = *edge.dependency->by;
+  Strings copies = known.machine.copies_of(edge.name());
+  for (const std::string& entry : words(user.linkage().search_path(), ":"))
+    copies.push_back(resolve::expand_origin(entry, user.directory()) + "/" + edge.name());
+  const Root& root = known.machine.root;
+  const std::string taken = root.real_path(edge.dependency->answer.library->location);
+  return std::ranges::any_of(copies,
+                             [&](const std::string& it) { return root.is_file(it) && root.real_path(it) != taken; });
+}
+
 /// The load's way to the library that should have had the symbols: the one that the gate names, or else one whose
-/// symbols start so, or else one of another distribution that the file lists.
+/// symbols start so, or else one of another distribution that the file lists, or else one that stands in another's
+/// place.
 const Edge* edge_to_culprit(const Remedies& known, const Finding& finding, const Load& load) {
   const Edge* by_prefix = nullptr;
   const Edge* of_another = nullptr;
@@ -148,6 +163,7 @@ const Edge* edge_to_culprit(const Remedies& known, const Finding& finding, const
   }
   if (by_prefix != nullptr || of_another != nullptr) return by_prefix == nullptr ? of_another : by_prefix;
   const auto hides_own = [&](const Edge& it) {
+    if (it.dependency->by->name == finding.file && is_diverted(known, it)) return true;
     return it.reason->kind == resolve::Reason::Kind::at_start && !known.installation.own_named(it.name()).empty();
   };
   const auto hiding = std::ranges::find_if(load.edges, hides_own);
@@ -245,6 +261,18 @@ Remedy for_symbols(const Remedies& known, const Finding& finding, const Load& lo
       true};
 }
 
+/// For a file of the machine's that is no library, and at which the loader gives up.
+std::optional<Remedy> for_obstacle(const Remedies& known, const Finding& finding, const Load& load) {
+  for (const Edge& edge : load.edges) {
+    if (edge.name() != finding.library || edge.reason->kind != resolve::Reason::Kind::not_a_library) continue;
+    const std::string& path = edge.reason->detail;
+    const auto holds_it = [&](const PathEntry& it) { return path == it.directory + "/" + edge.name(); };
+    if (std::ranges::any_of(known.machine.library_path, holds_it))
+      return Remedy{"", check::take_off_library_path(known.machine, directory_of(path)), true};
+  }
+  return std::nullopt;
+}
+
 const Library& library_named(const Load& load, const std::string& file) {
   const auto node = std::ranges::find_if(load.nodes, [&](const resolve::Node& it) { return it.library->name == file; });
   return node == load.nodes.end() ? *load.root : *node->library;
@@ -255,7 +283,7 @@ bool is_leftover(const Remedies& known, const Library& root) {
   const resolve::Distribution& owner = *known.installation.distribution(root.distribution);
   if (owner.strays == nullptr || !owner.strays->contains(root.name)) return false;
   const auto is_listed = [&](const resolve::InstalledFile& it) {
-    return it.distribution == &owner && !owner.strays->contains(it.name());
+    return it.distribution->site == owner.site && !it.distribution->strays->contains(it.name());
   };
   return std::ranges::any_of(known.installation.modules().find(python::module_name_of(owner.path_of(root.name))),
                              is_listed);
@@ -301,6 +329,8 @@ Remedy Remedies::for_load(const Finding& finding, const Load& load) const {
             true};
   switch (finding.rule) {
     case Rule::unresolved:
+      if (const std::optional<Remedy> remedy = for_obstacle(*this, finding, load)) return *remedy;
+      return for_missing(*this, finding.subjects.at(0), root);
     case Rule::companion:
       return for_missing(*this, finding.subjects.at(0), root);
     case Rule::symbol:

@@ -74,6 +74,27 @@ Severity severity_of(const Finding& finding, const Remedy& remedy, bool is_essen
   return finding.severity == Severity::error && loaded == Loaded::by_python ? Severity::warning : Severity::note;
 }
 
+/// Each of the system's usual libraries that is missing for most extension modules of a distribution, with that
+/// distribution. Others do not count, since a package may have many modules for one optional back end.
+std::set<std::pair<std::string, std::string>> missed_by_most(const resolve::Graph& graph) {
+  constexpr std::size_t kFewest = 4;
+  std::map<std::string, std::size_t> modules;
+  std::map<std::pair<std::string, std::string>, std::set<const Load*>> stopped;
+  for (const Load& load : graph.loads()) {
+    if (!load.root->is_extension_module()) continue;
+    ++modules[load.root->distribution];
+    for (const resolve::Edge& it : load.edges) {
+      if (it.is_missing() && check::known_causes().packages.contains(it.name()))
+        stopped[{it.name(), load.root->distribution}].insert(&load);
+    }
+  }
+  std::set<std::pair<std::string, std::string>> missed;
+  for (const auto& [key, loads] : stopped) {
+    if (loads.size() >= kFewest && loads.size() * 2 > modules[key.second]) missed.insert(key);
+  }
+  return missed;
+}
+
 bool is_only_module(const std::string& file, const resolve::Distribution& distribution) {
   return std::ranges::none_of(distribution.libraries, [&](const resolve::LibraryPtr& it) {
     return it->name != file && it->is_extension_module();
@@ -105,19 +126,6 @@ void Weigher::add_damage(const Finding& finding) {
     if (!python::is_named_as_extension(finding.file)) told.severity = Severity::warning;
     told.hint = remedies_.installer.reinstall(file->distribution);
   }
-}
-
-/// Only the system's usual libraries count. A package may have many modules for an optional vendor or back end.
-bool Weigher::stops_most_modules(const Finding& finding, const std::string& distribution,
-                                 const std::vector<const Load*>& affected) const {
-  constexpr std::ptrdiff_t kFewest = 4;
-  if (finding.rule != Rule::unresolved || !check::known_causes().packages.contains(finding.library)) return false;
-  const std::ptrdiff_t stopped = std::ranges::count_if(affected, [&](const Load* it) {
-    return it->root->distribution == distribution && it->root->is_extension_module();
-  });
-  const std::ptrdiff_t all = std::ranges::count_if(installation_.distributions_named(distribution).back()->libraries,
-                                                   &resolve::Library::is_extension_module);
-  return stopped >= kFewest && stopped * 2 > all;
 }
 
 void Weigher::add_for_load(const Finding& finding, const Load& load, Loaded loaded, bool stops_most) {
@@ -163,17 +171,17 @@ void Weigher::note_what_works(const resolve::Graph& graph, const Findings& findi
 
 void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings, Loaded loaded) {
   const AffectedLoads affected(graph);
+  const auto missed = missed_by_most(graph);
   for (const Finding& finding : findings) {
     if (finding.rule == Rule::elf && loaded == Loaded::by_python) add_damage(finding);
     // Each distribution whose roots it stops hears of it once, by way of an essential root if there is one.
     std::map<std::string, const Load*> chosen;
-    const std::vector<const Load*> loads = affected.of(finding);
-    for (const Load* load : loads) {
+    for (const Load* load : affected.of(finding)) {
       const auto [entry, fresh] = chosen.emplace(load->root->distribution, load);
       if (!fresh && stops_load(finding) && is_essential(entry->first, load->root->name)) entry->second = load;
     }
     for (const auto& [distribution, load] : chosen)
-      add_for_load(finding, *load, loaded, stops_most_modules(finding, distribution, loads));
+      add_for_load(finding, *load, loaded, missed.contains({finding.library, distribution}));
   }
 }
 

@@ -182,7 +182,7 @@ def test_the_remedy_keeps_the_one_of_two_whose_file_was_lost():
 
 
 def test_the_remedy_for_a_leftover_removes_it():
-    prefix = environment(sound())
+    prefix = environment(wheel({"demo/__init__.py": IMPORTS_EXT, EXT: extension("ext.so")}, "pydemo"))
     extension(site_of(prefix) / f"demo/ext{SUFFIX}", USES_G, lib("away/libabsent.so.1", GIVES_G))
     (remedy,) = set(re.findall(r"hint: `(.*)`", diagnosed(prefix)))
     sh("sh", "-c", remedy)
@@ -216,8 +216,8 @@ def test_a_project_is_rebuilt_and_a_repository_is_asked_for_its_commit():
 
 
 def test_the_remedy_keeps_the_rest_of_the_library_path():
-    prefix = environment(package(extension("ext.so", USES_G, lib("new/libdep.so.1", GIVES_G, versioned("V_2")))))
-    lib("old/libdep.so.1", GIVES_G, versioned("V_1"))
+    prefix = environment(package(extension("ext.so", USES_G, lib("new/libdep.so.1", GIVES_G))))
+    lib("old/libdep.so.1", "int old;")
     old, new = os.path.abspath("old"), os.path.abspath("new")
     assert f"`export LD_LIBRARY_PATH={new}`" in diagnosed(prefix, env={"LD_LIBRARY_PATH": f"{old}/:{new}"})
 
@@ -333,7 +333,8 @@ def test_the_loader_stops_at_an_empty_file():
     Path("empty").mkdir()
     Path("empty/libabsent.so.1").touch()
     assert diagnosed(prefix, env={"LD_LIBRARY_PATH": f"/nowhere;{os.getcwd()}/away"}) == ""
-    assert "stops at" in diagnosed(prefix, env={"LD_LIBRARY_PATH": f"{os.getcwd()}/empty:{os.getcwd()}/away"})
+    said = diagnosed(prefix, env={"LD_LIBRARY_PATH": f"{os.getcwd()}/empty:{os.getcwd()}/away"})
+    assert "stops at" in said and f"`export LD_LIBRARY_PATH={os.getcwd()}/away`" in said
 
 
 def test_a_symbol_that_no_relocation_uses_is_not_sought():

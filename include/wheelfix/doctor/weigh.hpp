@@ -27,8 +27,6 @@ class Weigher {
  private:
   [[nodiscard]] bool is_essential(const std::string& distribution, const std::string& file);
   [[nodiscard]] bool is_imported(const std::string& distribution, const std::string& file);
-  [[nodiscard]] bool stops_most_modules(const Finding& finding, const std::string& distribution,
-                                        const std::vector<const resolve::Load*>& affected) const;
   void add_for_load(const Finding& finding, const resolve::Load& load, Loaded loaded, bool stops_most);
   [[nodiscard]] bool is_for_gpus(const resolve::Load& load) const;
   void add_damage(const Finding& finding);
