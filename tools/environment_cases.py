@@ -84,12 +84,12 @@ GPU_PACKAGES = [
     PYTORCH,
     broken(PYTORCH, "old cuDNN", forced("nvidia-cudnn-cu13==9.13.0.50")),
     broken(PYTORCH, "NCCL overwritten", forced(OLD_NCCL)),
-    broken(PYTORCH, "NCCL uninstalled", forced(OLD_NCCL), "uv pip uninstall nvidia-nccl-cu12"),
-    broken(
+    broken(PYTORCH, "a library gone", 'rm "$SITE"/nvidia/cusparselt/lib/*'),
+    replace(
         PYTORCH,
-        "old NCCL on the path",
-        forced(OLD_NCCL, "--target other"),
-        LD_LIBRARY_PATH="{scratch}/other/nvidia/nccl/lib",
+        name="torch, old NCCL on the path",
+        then=[forced(OLD_NCCL, "--target other")],
+        variables={"LD_LIBRARY_PATH": "{scratch}/other/nvidia/nccl/lib"},
     ),
     Case(
         "torch, stub for a driver",
@@ -115,7 +115,7 @@ GPU_PACKAGES = [
 MSGSPEC = Case("msgspec", "msgspec", "import msgspec")
 NUMPY = Case("NumPy", "numpy==2.4.6", "import numpy", python="3.11")
 PYZMQ = Case("pyzmq", "pyzmq==27.0.0", "import zmq")
-TILELANG = Case("TileLang", f"{TORCH} tilelang==0.1.11", "import tilelang")
+TILELANG = Case("TileLang", f"{TORCH} tilelang==0.1.11 apache-tvm-ffi==0.1.11", "import tilelang")
 LINKED = {"UV_LINK_MODE": "symlink"}
 
 

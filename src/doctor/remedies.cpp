@@ -2,6 +2,8 @@
 
 #include "wheelfix/check/causes.hpp"
 #include "wheelfix/check/rules.hpp"
+#include "wheelfix/check/unseen.hpp"
+#include "wheelfix/elf/names.hpp"
 #include "wheelfix/policy/platform.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/wheel/record.hpp"
@@ -143,6 +145,15 @@ bool is_diverted(const Remedies& known, const Edge& edge) {
                              [&](const std::string& it) { return root.is_file(it) && root.real_path(it) != taken; });
 }
 
+/// By the catalogue, or by its name, as `libtvm_ffi.so` does `tvm::ffi::Any`.
+bool seems_to_own(const Remedies& known, const std::string& library, const std::string& symbol) {
+  constexpr std::size_t kShortestName = 5;
+  const Strings prefixes = known.catalogue.symbol_prefixes(library);
+  if (!prefixes.empty()) return std::ranges::any_of(prefixes, [&](const auto& it) { return symbol.starts_with(it); });
+  const std::string name = check::bare_name(library);
+  return name.size() >= kShortestName && join(words(lower(elf::owner_of(symbol)), "_:"), "").starts_with(name);
+}
+
 /// The load's way to the library that should have had the symbols: the one that the gate names, or else one whose
 /// symbols start so, or else one of another distribution that the file lists, or else one that stands in another's
 /// place.
@@ -153,9 +164,9 @@ const Edge* edge_to_culprit(const Remedies& known, const Finding& finding, const
     if (!edge.has_target() || edge.reason->kind == resolve::Reason::Kind::already_loaded) continue;
     const Library& library = load.library(edge.to);
     if (library.name == finding.library) return &edge;
-    const Strings prefixes = known.catalogue.symbol_prefixes(edge.name());
-    const auto starts = [&](const std::string& it) { return finding.symbols.front().starts_with(it); };
-    if (by_prefix == nullptr && !finding.symbols.empty() && std::ranges::any_of(prefixes, starts)) by_prefix = &edge;
+    if (by_prefix == nullptr && !finding.symbols.empty() && library.name != finding.file &&
+        seems_to_own(known, edge.name(), finding.symbols.front()))
+      by_prefix = &edge;
     const Library& user = *edge.dependency->by;
     if (of_another == nullptr && user.name == finding.file && library.is_own() &&
         library.distribution != user.distribution && known.catalogue.vendor(edge.name()) == nullptr)

@@ -1,9 +1,9 @@
 // A root that cannot load is an error if
-//   - it does not fit something else that is installed, or
+//   - it does not fit something else that is installed, and is not one of several builds for different releases, or
 //   - importing its package, or most of the package's modules, is certain to import it, or
-//   - a library that the system lacks stops most of its distribution's extension modules, as libEGL does Qt's, or
-//   - no other root of its distribution loads either, or
-//   - a GPU is named, and it is for GPUs, and no other such root of its distribution loads.
+//   - the lack of a usual system library stops most of its distribution's roots, as libEGL does Qt's, or
+//   - no other root of its distribution loads either, and no fault that most of them share explains that, or
+//   - a GPU is named, and it is its distribution's largest root for GPUs, and no other of those loads.
 // Otherwise it is an optional part, such as one of several back ends, and gets a note. A library that nothing is known
 // to load is never an error, and is a warning in the first case.
 #include "wheelfix/doctor/weigh.hpp"
@@ -74,25 +74,41 @@ Severity severity_of(const Finding& finding, const Remedy& remedy, bool is_essen
   return finding.severity == Severity::error && loaded == Loaded::by_python ? Severity::warning : Severity::note;
 }
 
-/// Each of the system's usual libraries that is missing for most extension modules of a distribution, with that
-/// distribution. Others do not count, since a package may have many modules for one optional back end.
-std::set<std::pair<std::string, std::string>> missed_by_most(const resolve::Graph& graph) {
-  constexpr std::size_t kFewest = 4;
-  std::map<std::string, std::size_t> modules;
-  std::map<std::pair<std::string, std::string>, std::set<const Load*>> stopped;
-  for (const Load& load : graph.loads()) {
-    if (!load.root->is_extension_module()) continue;
-    ++modules[load.root->distribution];
-    for (const resolve::Edge& it : load.edges) {
-      if (it.is_missing() && check::known_causes().packages.contains(it.name()))
-        stopped[{it.name(), load.root->distribution}].insert(&load);
+/// For how many of each distribution's roots a library is missing.
+class Misses {
+ public:
+  explicit Misses(const resolve::Graph& graph) {
+    for (const Load& load : graph.loads()) {
+      ++roots_[load.root->distribution];
+      for (const resolve::Edge& it : load.edges) {
+        if (it.is_missing()) stopped_[{it.name(), load.root->distribution}].insert(&load);
+      }
     }
   }
-  std::set<std::pair<std::string, std::string>> missed;
-  for (const auto& [key, loads] : stopped) {
-    if (loads.size() >= kFewest && loads.size() * 2 > modules[key.second]) missed.insert(key);
+
+  [[nodiscard]] bool stops_most(const std::string& library, const std::string& distribution,
+                                std::size_t at_least) const {
+    const auto found = stopped_.find({library, distribution});
+    const std::size_t count = found == stopped_.end() ? 0 : found->second.size();
+    return count >= at_least && count * 2 > roots_.at(distribution);
   }
-  return missed;
+
+ private:
+  std::map<std::string, std::size_t> roots_;
+  std::map<std::pair<std::string, std::string>, std::set<const Load*>> stopped_;
+};
+
+/// Whether the distribution has the same library for other releases of something, and so chooses among them.
+bool is_one_of_variants(const resolve::Library& root, const resolve::Installation& installation) {
+  const auto without_numbers = [](const resolve::Library& it) {
+    return join(words(it.name.substr(0, it.name.find(".so")), "0123456789"), "");
+  };
+  const auto is_variant = [&](const resolve::LibraryPtr& it) {
+    return !it->name.starts_with(root.name.substr(0, root.name.find(".so")) + ".so") &&
+           without_numbers(*it) == without_numbers(root);
+  };
+  return !root.is_extension_module() &&
+         std::ranges::any_of(installation.distribution(root.distribution)->libraries, is_variant);
 }
 
 bool is_only_module(const std::string& file, const resolve::Distribution& distribution) {
@@ -102,10 +118,6 @@ bool is_only_module(const std::string& file, const resolve::Distribution& distri
 }
 
 }  // namespace
-
-bool Weigher::is_essential(const std::string& distribution, const std::string& file) {
-  return !partly_working_.contains(distribution) || is_imported(distribution, file);
-}
 
 bool Weigher::is_imported(const std::string& distribution, const std::string& file) {
   const resolve::Modules& modules = installation_.modules();
@@ -128,22 +140,26 @@ void Weigher::add_damage(const Finding& finding) {
   }
 }
 
-void Weigher::add_for_load(const Finding& finding, const Load& load, Loaded loaded, bool stops_most) {
+void Weigher::add_for_load(const Finding& finding, const Load& load, Loaded loaded, bool is_essential) {
   const resolve::Library& root = *load.root;
   Findings& findings = weighed[root.distribution];
   const auto is_same = [&](const Finding& it) {
     return it.rule == finding.rule && it.file == finding.file && it.library == finding.library;
   };
   if (loaded == Loaded::perhaps && std::ranges::any_of(findings, is_same)) return;
-  const Remedy remedy = remedies_.for_load(finding, load);
-  const bool essential =
-      stops_load(finding) && loaded == Loaded::by_python && (stops_most || is_essential(root.distribution, root.name));
+  Remedy remedy = remedies_.for_load(finding, load);
+  if (remedy.is_mismatch && is_one_of_variants(root, installation_)) remedy.is_mismatch = false;
   Finding& told = findings.emplace_back(finding);
-  told.severity = severity_of(finding, remedy, essential, loaded);
-  if (wants_gpu_ && stops_load(finding) && !working_on_gpu_.contains(root.distribution) && is_for_gpus(load))
-    told.severity = Severity::error;
+  told.severity = severity_of(finding, remedy, is_essential, loaded);
+  if (stops_load(finding) && is_needed_for_gpu(root)) told.severity = Severity::error;
   if (!remedy.cause.empty()) told.message += "; " + remedy.cause;
   told.hint = remedy.command;
+}
+
+/// Of several back ends that fail, one is enough to mend. The largest is the one with the kernels.
+bool Weigher::is_needed_for_gpu(const resolve::Library& root) const {
+  const auto largest = largest_for_gpus_.find(root.distribution);
+  return largest != largest_for_gpus_.end() && largest->second == &root && !working_on_gpu_.contains(root.distribution);
 }
 
 bool Weigher::is_for_gpus(const Load& load) const {
@@ -163,26 +179,63 @@ void Weigher::note_what_works(const resolve::Graph& graph, const Findings& findi
     for (const Load* load : affected.of(finding)) failing.insert(load);
   }
   for (const Load& load : graph.loads()) {
-    if (failing.contains(&load)) continue;
-    if (loaded == Loaded::by_python) partly_working_.insert(load.root->distribution);
-    if (wants_gpu_ && is_for_gpus(load)) working_on_gpu_.insert(load.root->distribution);
+    const resolve::Library& root = *load.root;
+    const bool works = !failing.contains(&load);
+    // A library that was bundled for the package's sake is no part of it that anyone could use.
+    if (works && loaded == Loaded::by_python && !root.directory().ends_with(".libs"))
+      partly_working_.insert(root.distribution);
+    if (!wants_gpu_ || !is_for_gpus(load)) continue;
+    if (works) working_on_gpu_.insert(root.distribution);
+    const resolve::Library*& largest = largest_for_gpus_[root.distribution];
+    if (largest == nullptr || root.file->size() > largest->file->size()) largest = &root;
   }
 }
 
 void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings, Loaded loaded) {
+  // With fewer, a package may well have just a module for each of its optional back ends.
+  constexpr std::size_t kManyRoots = 4;
   const AffectedLoads affected(graph);
-  const auto missed = missed_by_most(graph);
+  const Misses misses(graph);
+  // Where nothing loads, a library that few roots need is the cause only if no other shows. These wait for that.
+  std::vector<std::pair<const Finding*, const Load*>> doubtful;
   for (const Finding& finding : findings) {
     if (finding.rule == Rule::elf && loaded == Loaded::by_python) add_damage(finding);
-    // Each distribution whose roots it stops hears of it once, by way of an essential root if there is one.
-    std::map<std::string, const Load*> chosen;
-    for (const Load* load : affected.of(finding)) {
-      const auto [entry, fresh] = chosen.emplace(load->root->distribution, load);
-      if (!fresh && stops_load(finding) && is_essential(entry->first, load->root->name)) entry->second = load;
+    for (const Load* load : one_for_each_distribution(finding, affected.of(finding))) {
+      const std::string& distribution = load->root->distribution;
+      const bool is_fatal = stops_load(finding) && loaded == Loaded::by_python;
+      const bool is_needed = is_fatal && (is_imported(distribution, load->root->name) ||
+                                          (check::known_causes().packages.contains(finding.library) &&
+                                           misses.stops_most(finding.library, distribution, kManyRoots)));
+      const bool nothing_loads = is_fatal && !partly_working_.contains(distribution);
+      if (nothing_loads && !is_needed && finding.rule == Rule::unresolved &&
+          !misses.stops_most(finding.library, distribution, 1)) {
+        doubtful.emplace_back(&finding, load);
+      } else {
+        add_for_load(finding, *load, loaded, is_needed || nothing_loads);
+      }
     }
-    for (const auto& [distribution, load] : chosen)
-      add_for_load(finding, *load, loaded, missed.contains({finding.library, distribution}));
   }
+  std::set<std::string> explained;
+  for (const auto& [distribution, told] : weighed) {
+    if (std::ranges::count(told, Severity::error, &Finding::severity) != 0) explained.insert(distribution);
+  }
+  for (const auto& [finding, load] : doubtful)
+    add_for_load(*finding, *load, loaded, !explained.contains(load->root->distribution));
+}
+
+/// Each distribution whose roots a fault stops hears of it once, by way of a root that matters if there is one.
+std::vector<const Load*> Weigher::one_for_each_distribution(const Finding& finding,
+                                                            const std::vector<const Load*>& loads) {
+  std::map<std::string, const Load*> chosen;
+  for (const Load* load : loads) {
+    const auto [entry, fresh] = chosen.emplace(load->root->distribution, load);
+    if (fresh || !stops_load(finding)) continue;
+    if (is_needed_for_gpu(*load->root) || is_imported(entry->first, load->root->name)) entry->second = load;
+  }
+  std::vector<const Load*> each;
+  each.reserve(chosen.size());
+  for (const auto& [distribution, load] : chosen) each.push_back(load);
+  return each;
 }
 
 Severity Weigher::weight_of(const Finding& finding, const resolve::Distribution& distribution) {

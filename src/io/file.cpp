@@ -70,8 +70,10 @@ struct stat OpenFile::status_now() const {
 void OpenFile::require_same_as(const struct stat& earlier) const {
   const struct stat now = status_now();
   const auto same = [](timespec a, timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; };
+  // Each installation that links to a file of an installer's cache changes its ctime, and nothing else.
+  const bool is_shared = now.st_nlink > 1 || earlier.st_nlink > 1;
   if (now.st_ino != earlier.st_ino || now.st_size != earlier.st_size || !same(now.st_mtim, earlier.st_mtim) ||
-      !same(now.st_ctim, earlier.st_ctim)) {
+      (!is_shared && !same(now.st_ctim, earlier.st_ctim))) {
     throw damaged("`{}` changed while it was being read", path_).with_hint("run again once nothing is writing to it");
   }
 }

@@ -106,6 +106,12 @@ Machine machine_under(const std::string& directory, const std::optional<std::str
   Machine machine{Root(directory)};
   add_library_path(machine, ldpaths.value_or(""), "LD_LIBRARY_PATH");
   machine.variables["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+  // Who runs the image is not in its files. If anyone has installed packages with `--user`, it is likely to be them.
+  Strings homes = machine.root.glob("/home", "*");
+  homes.insert(homes.begin(), "/root");
+  const auto home = std::ranges::find_if(
+      homes, [&](const std::string& it) { return !machine.root.glob(it + "/.local", "lib/python3*").empty(); });
+  if (home != homes.end()) machine.variables["HOME"] = *home;
   read_system(machine);
   return machine;
 }

@@ -11,6 +11,10 @@ Answer loaded(const LibraryPtr& library, const Reason& reason) {
 
 bool is_installed(const Answer& answer) { return answer.library && answer.library->origin != Origin::build_machine; }
 
+bool is_linked_with(const gpu::Supplier& framework, const Library& root) {
+  return std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return framework.needs_of(it) != nullptr; });
+}
+
 std::set<const Library*> find_behind_modules(const Installation& installation) {
   std::vector<LibraryPtr> pending = installation.own();
   std::erase_if(pending, [](const LibraryPtr& it) { return !it->is_extension_module(); });
@@ -69,9 +73,8 @@ Answer Preloads::find(const Request& request) {
 bool Preloads::comes_before(const Framework& framework, const Library& root) const {
   const gpu::Supplier& entry = *framework.entry;
   if (root.distribution == entry.name) return false;
-  if (std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return entry.needs_of(it) != nullptr; }))
-    return true;
-  return installation_.evidence(outside_.catalogue).imports(root.distribution, entry.name);
+  return is_linked_with(entry, root) ||
+         installation_.evidence(outside_.catalogue).imports(root.distribution, entry.name);
 }
 
 const std::map<std::string, Answer>& Preloads::closure_of(Framework& framework) {
@@ -99,9 +102,10 @@ std::optional<Answer> Preloads::loaded_by_framework(const Request& request) {
     const auto is_elsewhere = [&](const std::string& it) {
       return installation_.distribution_at(it) != request.root.distribution;
     };
-    if (framework.entry->needs_of(request.name) != nullptr ||
-        std::ranges::none_of(installation_.locate(request.name), is_elsewhere) ||
-        !comes_before(framework, request.root))
+    // On disk all is read anyway, and the machine's libraries count too: conda's torch brings the prefix's libstdc++.
+    const bool may_be_in_it = std::ranges::any_of(installation_.locate(request.name), is_elsewhere) ||
+                              (installation_.tree().is_on_disk() && is_linked_with(*framework.entry, request.root));
+    if (framework.entry->needs_of(request.name) != nullptr || !may_be_in_it || !comes_before(framework, request.root))
       continue;
     const std::map<std::string, Answer>& closure = closure_of(framework);
     if (const auto found = closure.find(request.name); found != closure.end()) return found->second;

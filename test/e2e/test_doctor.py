@@ -78,6 +78,18 @@ def test_an_extension_for_another_torch():
     assert "nothing" in tool("doctor", "--package", "absent", prefix, status=2).stderr
 
 
+def test_a_package_may_have_a_library_for_each_torch():
+    def addon(release, symbol):
+        return lib(f"libaddon_torch{release}.so", USES_G, f"-Dg={symbol}", "libtorch_cpu.so")
+
+    installed = torch()
+    init = b"import ctypes, torch\nctypes.CDLL(f'{__path__[0]}/libaddon_torch{211}.so')\n"
+    files = {"demo/__init__.py": init, "demo/libaddon_torch24.so": addon(24, "aoti_torch_old")}
+    assert "libaddon_torch24" in diagnosed(environment(installed, wheel(files)), code="import demo")
+    files["demo/libaddon_torch211.so"] = addon(211, "aoti_torch_g")
+    assert diagnosed(environment(installed, wheel(files), name="both"), code="import demo") == ""
+
+
 def test_a_requirement_for_another_python_is_not_blamed():
     lines = ('torch==2.8.0; python_version < "3.10"', 'torch==2.11.0; python_version >= "3.10"')
     said = diagnosed(environment(torch_extension(*lines), torch("int other;")))
@@ -88,6 +100,31 @@ def test_an_operator_library_that_is_loaded_by_a_computed_name():
     init = b"import ctypes, os\nctypes.CDLL(os.path.join(os.path.dirname(__file__), '_C' + os.extsep + 'so'))\n"
     library = lib("_C.so", USES_G, lib("host/libabsent.so.1", GIVES_G))
     assert "libabsent" in diagnosed(environment(wheel({"demo/__init__.py": init, "demo/_C.so": library})))
+
+
+def test_where_nothing_loads_the_common_cause_is_the_error():
+    common, sox = (lib(f"host/lib{it}.so.1", GIVES_G) for it in ("common", "sox"))
+    files = {f"demo/{it}.so": extension(f"{it}.so", USES_G, common) for it in ("ext", "other")}
+    said = diagnosed(environment(wheel(files | {"demo/sox.so": extension("sox.so", USES_G, common, sox)})))
+    assert "libcommon" in said and "libsox" not in said
+
+
+def test_a_bundled_library_that_loads_is_no_working_part():
+    init = b"import ctypes\nhelp = 'build it with libpng'\nctypes.CDLL(__path__[0] + '/_C' + '.so')\n"
+    library = lib("_C.so", USES_G, lib("host/libabsent.so.1", GIVES_G))
+    files = {"demo/__init__.py": init, "demo/_C.so": library, "demo.libs/libpng.so.16": lib("libpng.so.16", PLAIN)}
+    assert "libabsent" in diagnosed(environment(wheel(files)), code="import demo")
+
+
+def test_an_extension_gets_the_machines_library_that_torch_has_loaded():
+    newer = lib("newer/libruntime.so.1", GIVES_G, versioned("V_2"))
+    older = lib("older/libruntime.so.1", "int old;", versioned("V_1"))
+    core = lib("libtorch_cpu.so", USES_G, newer, runpath(newer.parent.resolve()))
+    files = {"torch/__init__.py": b"from . import _C\n", "torch/lib/libtorch_cpu.so": core}
+    files["torch/_C.abi3.so"] = extension("_C.so", "", core, runpath("$ORIGIN/lib"))
+    module = extension("ext.so", "", older, core, runpath(older.parent.resolve()))
+    prefix = environment(wheel(files, "torch"), wheel({"demo/__init__.py": b"import torch\n", EXT: module}))
+    assert diagnosed(prefix) == ""
 
 
 def test_an_extension_for_another_cuda():

@@ -120,11 +120,13 @@ def test_what_most_of_a_package_imports_is_not_optional():
 
 def test_with_a_gpu_named_its_back_end_is_not_optional():
     plugin = lib("libcuda_end.so", holding(container(90), ".nv_fatbin"), lib("away/libabsent.so.1", GIVES_G))
-    prefix = environment(package(extension("ext.so"), extra={"demo/libcuda_end.so": plugin}))
+    lesser = lib("libother_end.so", USES_G, lib("away/libnvinfer.so.10", GIVES_G), lib("away/libcudart.so.11.0", PLAIN))
+    os.truncate(plugin, plugin.stat().st_size + lesser.stat().st_size)
+    files = {"demo/libcuda_end.so": plugin, "demo/libother_end.so": lesser}
+    prefix = environment(package(extension("ext.so"), extra=files))
     assert diagnosed(prefix) == ""
-    assert "libabsent" in diagnosed(
-        prefix, "--gpu-arch", "sm_90", code=f"import ctypes; ctypes.CDLL('{plugin.resolve()}')"
-    )
+    said = diagnosed(prefix, "--gpu-arch", "sm_90", code=f"import ctypes; ctypes.CDLL('{plugin.resolve()}')")
+    assert "libabsent" in said and "libnvinfer" not in said
 
 
 @pytest.mark.parametrize("gone", ["demo/part.py", "demo/libpart.so", INFO])
@@ -416,6 +418,14 @@ def test_an_image_is_judged_by_its_own_libraries():
     assert "/usr/local is healthy" in tool("doctor", "--root", "image").stderr
     said = tool("tree", "--root", "image", "/usr/local").stdout
     assert "=> /usr/lib/x86_64-linux-gnu/libz.so.1" in said and os.getcwd() not in said
+
+
+@pytest.mark.parametrize("home", ["root", "home/app"])
+def test_a_users_site_in_an_image(home):
+    image(lib("image/usr/lib/libdep.so.1", GIVES_G))
+    tool("doctor", "--root", "image")
+    install(broken(), site=f"image/{home}/.local/lib/{RELEASE}/site-packages")
+    assert "libabsent" in tool("doctor", "--root", "image", status=1).stdout
 
 
 def test_a_library_that_python_code_seeks_on_the_system():

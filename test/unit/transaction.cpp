@@ -33,5 +33,20 @@ TEST_CASE("a commit that fails half way takes back what it has done") {
   std::filesystem::remove_all(directory);
 }
 
+TEST_CASE("a file that gains a hard link has not changed, and one that is written to has") {
+  const std::string directory = std::filesystem::temp_directory_path() / fmt::format("wheelfix-links-{}", getpid());
+  make_directories(directory);
+  commit_alone(holding(directory + "/cached", "old"));
+  const OpenFilePtr file = OpenFile::open(directory + "/cached");
+  struct stat earlier = file->status();
+  earlier.st_ctim.tv_sec -= 1;  // the clock may not tick before the link is made
+  CHECK_REFUSED(file->require_same_as(earlier), "changed");
+  std::filesystem::create_hard_link(directory + "/cached", directory + "/installed");
+  CHECK_NOTHROW(file->require_same_as(earlier));
+  std::filesystem::resize_file(directory + "/installed", 1);
+  CHECK_REFUSED(file->require_same_as(earlier), "changed");
+  std::filesystem::remove_all(directory);
+}
+
 }  // namespace
 }  // namespace wheelfix::test

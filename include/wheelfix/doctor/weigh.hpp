@@ -25,10 +25,12 @@ class Weigher {
   std::map<std::string, Findings> weighed;
 
  private:
-  [[nodiscard]] bool is_essential(const std::string& distribution, const std::string& file);
   [[nodiscard]] bool is_imported(const std::string& distribution, const std::string& file);
-  void add_for_load(const Finding& finding, const resolve::Load& load, Loaded loaded, bool stops_most);
+  void add_for_load(const Finding& finding, const resolve::Load& load, Loaded loaded, bool is_essential);
+  [[nodiscard]] std::vector<const resolve::Load*> one_for_each_distribution(
+      const Finding& finding, const std::vector<const resolve::Load*>& loads);
   [[nodiscard]] bool is_for_gpus(const resolve::Load& load) const;
+  [[nodiscard]] bool is_needed_for_gpu(const resolve::Library& root) const;
   void add_damage(const Finding& finding);
   [[nodiscard]] Severity weight_of(const Finding& finding, const resolve::Distribution& distribution);
 
@@ -36,6 +38,7 @@ class Weigher {
   const resolve::Installation& installation_;
   bool wants_gpu_;
   std::set<std::string> working_on_gpu_;
+  std::map<std::string, const resolve::Library*> largest_for_gpus_;
   std::set<std::string> partly_working_;  ///< the distributions of which some root that Python loads does load
   std::map<std::string, std::map<std::string, std::string>> certain_imports_;
 };
