@@ -70,6 +70,7 @@ embedded = custom_target(
     'data/causes.toml',
     'data/exports.toml',
     'data/gpus.toml',
+    'data/metadata.toml',
     'data/policies.toml',
   ),
   output: 'embedded.cpp',

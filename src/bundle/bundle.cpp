@@ -11,6 +11,7 @@
 #include "wheelfix/bundle/layers.hpp"
 #include "wheelfix/bundle/loadable.hpp"
 #include "wheelfix/bundle/opened_names.hpp"
+#include "wheelfix/bundle/pin.hpp"
 #include "wheelfix/bundle/preload.hpp"
 #include "wheelfix/bundle/prepare.hpp"
 #include "wheelfix/bundle/relink.hpp"
@@ -89,6 +90,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   // 6. Python's side is in order: requirements, the modules that load libraries, licences and the SBOM.
   plan = plan.revised({.findings = advise(closure, outside, options, unlisted)});
   plan = plan.revised({.findings = find_cautions(plan.result(), closure, outside, options)});
+  plan = plan.revised(pin_requirements(plan.result(), options.pin, external));
   plan = plan.revised(require_linked(plan.result(), closure, external, outside, options));
   if (options.preload || !earlier_preloader.modules.empty())
     plan =

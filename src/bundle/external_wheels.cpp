@@ -58,6 +58,7 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
                                const plan::Context& context)
     : options_(options),
       context_(context),
+      package_(wheel.package()),
       own_name_(wheel.package().name()),
       platform_(platform),
       declared_(wheel.package().requirements(platform.arch)) {
@@ -309,26 +310,50 @@ ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& li
   if (const std::string& versions = promisers_.at(&library)->versions; !versions.empty()) {
     const auto built = built_against(library);
     const std::string narrowed = built ? with_floor(versions, built->first) : versions;
-    return {narrowed, built && narrowed != versions ? built->second : ""};
+    return {narrowed, built && narrowed != versions ? built->second : "", versions};
   }
   const std::optional<tree::Tree> installed = tree::find_installed(name, site_directories_);
   return installed ? range(*installed) : Versions{};
 }
 
-std::string ExternalWheels::pinned_otherwise(const std::string& name, const std::string& range) const {
-  const std::optional<tree::Tree> installed = tree::find_installed(name, site_directories_);
-  const auto version = wheel::Version::parse(installed ? installed->package().metadata.get("Version") : "");
-  if (!version || wheel::admits(range, *version)) return "";
-  const auto pins_it = [&](const wheel::Requirement& it) {
-    if (!it.versions.starts_with("==")) return false;
-    if (it.name == name) return wheel::admits(it.versions, *version);
-    return std::ranges::count(resolve::supplied_by(it, context_.catalogue), name, &gpu::Supplier::name) != 0;
-  };
-  for (const wheel::Requirement& requirement : declared_) {
-    const std::optional<tree::Tree> other = tree::find_installed(requirement.name, site_directories_);
-    if (other && std::ranges::any_of(other->package().requirements(platform_.arch), pins_it)) return requirement.name;
+const tree::Tree* ExternalWheels::find_distribution(const std::string& name) const {
+  if (const resolve::Distribution* linked = at_hand_.distribution(name)) return &linked->tree;
+  const auto [entry, fresh] = distributions_.try_emplace(name);
+  std::optional<tree::Tree>& tree = entry->second;
+  if (fresh) {
+    for (const std::string& path : options_.from) {
+      if (!tree && is_file(path) && context_.open_wheel(path).package().name() == name) tree = context_.open_wheel(path);
+    }
+    if (!tree) tree = tree::find_installed(name, site_directories_);
   }
-  return "";
+  return tree ? &*tree : nullptr;
+}
+
+ExternalWheels::Pins ExternalWheels::pins_on(const std::string& name) const {
+  const auto find = [&](const std::string& other) -> const wheel::Package* {
+    const tree::Tree* tree = other == own_name_ ? nullptr : find_distribution(other);
+    if (tree == nullptr) return nullptr;
+    // Another release than the wheel admits says nothing of what its users get.
+    return package_.requirement_unmet_by(tree->package(), platform_.arch) ? nullptr : &tree->package();
+  };
+  const std::vector<gpu::Supplier>& suppliers = context_.catalogue.all_suppliers();
+  const auto pinned = std::ranges::find(suppliers, name, &gpu::Supplier::name);
+  const auto brings_it = [&](const gpu::Supplier* framework) {
+    return pinned != suppliers.end() && std::ranges::any_of(pinned->libraries, [&](const auto& it) {
+             return matches_any(framework->brings, it.first);
+           });
+  };
+  Pins pins;
+  for (const wheel::Demand& demand : wheel::demands_of({&package_}, find, {platform_.arch})) {
+    const wheel::Requirement& it = demand.requirement;
+    const resolve::Promises promises = resolve::supplied_by(it, context_.catalogue);
+    if (it.name == name) {
+      if (demand.by != &package_) pins.demands.push_back(demand);
+    } else if (std::ranges::any_of(promises, brings_it) || std::ranges::count(promises, name, &gpu::Supplier::name) != 0) {
+      if (find(it.name) == nullptr) pins.unseen = it.name;
+    }
+  }
+  return pins;
 }
 
 }  // namespace wheelfix::bundle

@@ -4,6 +4,7 @@
 
 #include "wheelfix/bundle/extras.hpp"
 #include "wheelfix/bundle/refusals.hpp"
+#include "wheelfix/check/surroundings.hpp"
 #include "wheelfix/plan/requirements.hpp"
 
 namespace wheelfix::bundle {
@@ -125,11 +126,69 @@ class Requirer {
     }
   }
 
+  static const wheel::Demand* conflict_with(const std::string& range, const ExternalWheels::Pins& pins) {
+    const auto conflict = std::ranges::find_if(pins.demands, [&](const wheel::Demand& it) {
+      return !wheel::can_be_met(join(words(range + "," + it.requirement.versions, ","), ","));
+    });
+    return conflict == pins.demands.end() ? nullptr : &*conflict;
+  }
+
+  /// Whether this release of a distribution has each library that the wheel takes from it, with the symbols used.
+  [[nodiscard]] bool has_all_that_is_used(const tree::Tree& release) const {
+    const resolve::Installation installed(tree::Tree(), {release});
+    for (const LibraryPtr& linked : linked_libraries(closure_)) {
+      if (linked->distribution != release.package().name()) continue;
+      const std::string name = linked->file_name();
+      const Strings locations = installed.locate(name);
+      const LibraryPtr copy = locations.empty() ? nullptr : installed.at(locations.front());
+      if (!copy || !copy->is_sound()) return false;
+      const Strings prefixes = catalogue_.symbol_prefixes(name);
+      const auto is_lacking = [&](const elf::Import& it) {
+        const bool is_its = it.file.empty() ? check::has_prefix(it.name, prefixes) : it.file == name;
+        return is_its && !it.weak && !copy->facts().exports.provides(it.name, it.version);
+      };
+      for (const Component& user : closure_.components) {
+        if (!user.is_linked() && contains(user.library->linkage().needed, name) &&
+            std::ranges::any_of(user.library->facts().imports, is_lacking))
+          return false;
+      }
+    }
+    return true;
+  }
+
+  /// torch pins the CUDA wheels that it was built with, which may be a minor release behind the builder's toolkit.
+  /// Returns whether the range must do without its lower bound, and can.
+  bool keep_to_pins(const resolve::Library& library, const ExternalWheels::Versions& versions,
+                    const ExternalWheels::Pins& pins) {
+    const std::string& name = library.distribution;
+    if (versions.widest.empty() || versions.widest == versions.range || conflict_with(versions.widest, pins) != nullptr)
+      return false;
+    const wheel::Demand* pin = conflict_with(versions.range, pins);
+    if (pin == nullptr && pins.unseen.empty()) return false;
+    const std::string change = fmt::format("`{}{}` is required, though it was built against `{}`", name,
+                                           versions.widest, versions.decided_by);
+    const tree::Tree* at_hand = pin == nullptr ? nullptr : external_.find_distribution(name);
+    const auto version = wheel::Version::parse(at_hand == nullptr ? "" : at_hand->package().metadata.get("Version"));
+    if (pin != nullptr && at_hand != nullptr && version && wheel::admits(pin->requirement.versions, *version)) {
+      if (!has_all_that_is_used(*at_hand)) return false;
+      tell(fmt::format("{}: {}, and that has all the symbols used", change, pin->text()));
+      return true;
+    }
+    const std::string why = pin != nullptr ? pin->text() : fmt::format("`{}` pins it too", pins.unseen);
+    revision_.findings.push_back(
+        warning(Rule::requirement, fmt::format("{}: {}, and that release was not at hand to compare symbols with", change, why),
+                "bundle where the wheel's requirements are installed, or `check --with` such an environment"));
+    return true;
+  }
+
   void add_range(const resolve::Library& library, const Extras& extras) {
     const std::string& name = library.distribution;
     const ExternalWheels::Versions versions = external_.versions_for(library);
+    const ExternalWheels::Pins pins = external_.pins_on(name);
+    if (keep_to_pins(library, versions, pins)) return add(name, versions.widest, extras);
     add(name, versions.range, extras);
-    if (const std::string other = external_.pinned_otherwise(name, versions.range); !other.empty()) {
+    if (const wheel::Demand* pin = conflict_with(versions.range, pins)) {
+      const std::string other = pin->by->name();
       const Finding conflict = warning(
           Rule::requirement,
           fmt::format("`{}`, which it requires, pins `{}` to a version outside `{}`, so it could not be installed{}",

@@ -13,6 +13,7 @@ namespace {
 enum class Scope : std::uint8_t {
   loading,       ///< the graph of a whole installation
   distribution,  ///< one distribution, packed or installed
+  installing,    ///< a wheel as an installer reads it
   wheel,         ///< a wheel as it is published
 };
 
@@ -25,11 +26,14 @@ struct Entry {
 constexpr std::array kRules{
     Entry{Rule::archive, check_archive},
     Entry{Rule::record, check_record, Scope::distribution},
-    Entry{Rule::metadata, check_metadata},
+    Entry{Rule::metadata, check_metadata, Scope::installing},
+    Entry{Rule::metadata, check_metadata_fields, Scope::installing},
     Entry{Rule::tag, check_tag, Scope::distribution},
     Entry{Rule::module, check_module, Scope::distribution},
+    Entry{Rule::module, check_own_imports, Scope::installing},
+    Entry{Rule::numpy_abi, check_admitted_generation, Scope::installing},
     Entry{Rule::abi3, check_abi3, Scope::distribution},
-    Entry{Rule::symlink, check_symlink},
+    Entry{Rule::symlink, check_symlink, Scope::installing},
     Entry{Rule::unresolved, check_unresolved, Scope::loading},
     Entry{Rule::symbol, check_symbol, Scope::loading},
     Entry{Rule::elf, check_elf, Scope::loading},
@@ -40,7 +44,7 @@ constexpr std::array kRules{
     Entry{Rule::cuda_version, check_cuda_version, Scope::loading},
     Entry{Rule::gpu_arch, check_gpu_arch, Scope::distribution},
     Entry{Rule::driver_version, check_driver_version, Scope::distribution},
-    Entry{Rule::size, check_size},
+    Entry{Rule::size, check_size, Scope::installing},
     Entry{Rule::requirement, check_requirement, Scope::distribution},
     Entry{Rule::torch_abi, check_torch_abi, Scope::distribution},
     Entry{Rule::page_size, check_page_size, Scope::loading},
@@ -54,6 +58,7 @@ constexpr std::array kRules{
     Entry{Rule::libpython, check_libpython},
     Entry{Rule::debug_info, check_debug_info},
     Entry{Rule::licence, check_licence},
+    Entry{Rule::dlopen, check_driver_names},
     Entry{Rule::dlopen, check_dlopen},
     Entry{Rule::stub, check_stubs, Scope::distribution},
     Entry{Rule::stub, check_stub_calls, Scope::loading},
@@ -120,7 +125,8 @@ Occurrence Subject::at(const resolve::Load& load, const resolve::Edge& edge) con
 }
 
 std::string Subject::command(std::string_view arguments) const {
-  return fmt::format("`wheelfix {} {}`", arguments, shell_word(tree().path()));
+  const bool is_of_several = options.together && distribution == nullptr;
+  return fmt::format("`wheelfix {} {}`", arguments, is_of_several ? "WHEEL" : shell_word(tree().path()));
 }
 
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node) {
@@ -162,6 +168,10 @@ std::vector<Findings> judge_distributions(const Scene& scene) {
     findings.push_back(is_judged ? run_rules(subject, Scope::distribution) : Findings{});
   }
   return findings;
+}
+
+Findings judge_installing(const Scene& scene, const resolve::Distribution& wheel, const tree::Packing& packing) {
+  return run_rules({scene, &wheel, {}, packing}, Scope::installing);
 }
 
 Findings without_ignored(Findings findings, const Strings& ignore) {

@@ -1,7 +1,6 @@
 #include "wheelfix/check/comparison.hpp"
 
 namespace wheelfix::check {
-namespace {
 
 /// Repair tools put libraries in a directory of their own or under a hashed name, and vendors' are known by name.
 bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue) {
@@ -9,8 +8,6 @@ bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue) {
   return file.facts() &&
          (has(file.name(), ".libs/") || gpu::unhashed(name) != name || catalogue.vendor(name) != nullptr);
 }
-
-}  // namespace
 
 std::string lasting_name(const std::string& path) {
   Strings parts = split(path, "/");
@@ -23,7 +20,7 @@ std::string lasting_name(const std::string& path) {
   return join(parts, "/");
 }
 
-WheelSummary::WheelSummary(const tree::PackedTree& wheel, const gpu::Catalogue& catalogue, Workers& workers)
+WheelSummary::WheelSummary(const tree::PackedTree& wheel, const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue, Workers& workers)
     : path(wheel.tree.path()),
       total{wheel.tree.size(), wheel.packing.size},
       requirements(wheel.tree.package().metadata.all("Requires-Dist")),
@@ -34,7 +31,6 @@ WheelSummary::WheelSummary(const tree::PackedTree& wheel, const gpu::Catalogue& 
     if (is_bundled(*file, catalogue)) bundled[lasting_name(base_name(file->name()))] += size_of(*file);
   }
   for (const auto& [name, size] : strippable_sizes(wheel.tree, workers)) debug[lasting_name(name)] += size;
-  const std::vector<resolve::DeviceFile> devices = resolve::read_device_files(wheel.tree.files(), workers);
   archs = sizes_by_arch(wheel.tree, devices);
   oldest_driver = resolve::oldest_driver(resolve::driver_needs(wheel.tree.files(), devices, {}, catalogue)).version;
 }

@@ -1,5 +1,7 @@
+#include "wheelfix/check/coverage.hpp"
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/check/unseen.hpp"
+#include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/dlopens.hpp"
 
 namespace wheelfix::check {
@@ -7,78 +9,31 @@ namespace {
 
 using resolve::DeviceFile;
 
-/// How much of a file's device code runs on one GPU. A container weighs as much as its largest image.
-struct Coverage {
-  std::size_t containers = 0;
-  std::size_t lacking = 0;
-  std::size_t by_ptx = 0;
-  std::size_t perhaps = 0;  ///< of those that are lacking
-  std::uint64_t weight = 0;
-  std::uint64_t served_weight = 0;
-
-  Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
-    // With `-rdc`, the linked container has no PTX, and the driver falls back on that of the relocatable ones.
-    const bool relinkable =
-        std::ranges::any_of(code.containers, [&](const auto& it) { return it.relocatable && it.serves(gpu); });
-    for (const gpu::Container& container : code.containers) {
-      if (container.relocatable) continue;
-      std::uint64_t largest = 0;
-      bool machine_code = false;
-      bool uncertain = false;
-      for (const gpu::DeviceImage& image : container.images) {
-        largest = std::max(largest, image.range.size);
-        machine_code = machine_code || (image.arch.code != gpu::Code::ptx && image.arch.serves(gpu));
-        uncertain = uncertain || image.arch.may_serve(gpu);
-      }
-      const bool served = container.serves(gpu) || relinkable;
-      ++containers;
-      weight += largest;
-      if (served || uncertain) served_weight += largest;
-      if (served && !machine_code) ++by_ptx;
-      if (!served) ++(uncertain ? perhaps : lacking);
-    }
-  }
-
-  /// Pruning and static libraries leave a few small containers for GPUs that the file as a whole is not built for.
-  [[nodiscard]] bool is_more_than_strays() const { return served_weight != 0 && served_weight * 10 >= weight; }
-};
-
-/// The project's own files. Loose files in one directory are mostly one for each architecture, and count as one.
 std::vector<DeviceFile> files_to_judge(const Subject& subject) {
-  std::vector<DeviceFile> files;
-  std::map<std::string, std::size_t> loose;
-  for (const DeviceFile& file : subject.devices.get()) {
-    if (subject.is_vendors(file.name)) continue;
-    if (!gpu::is_loose_device_file(file.name) || file.code.containers.empty()) {
-      files.push_back(file);
-      continue;
-    }
-    const auto [first, fresh] = loose.emplace(directory_of(file.name), files.size());
-    if (fresh) files.push_back({file.name, {{gpu::Container{}}}});
-    for (const gpu::Container& it : file.code.containers)
-      extend(files[first->second].code.containers.front().images, it.images);
-  }
-  return files;
+  std::vector<DeviceFile> files = subject.devices.get();
+  std::erase_if(files, [&](const DeviceFile& it) { return subject.is_vendors(it.name); });
+  return with_loose_files_joined(files);
+}
+
+std::string what_serves(Service service) {
+  if (service == Service::helpers_ptx) return "not the main file, but only a helper's PTX serves";
+  return service == Service::strays ? "only a stray container of device code serves" : "no device code serves";
 }
 
 void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const Strings& present, Report& report) {
   const std::string name = gpu.full_name();
   const std::string hint = fmt::format("add {} to the build's architectures", name);
-  std::vector<Coverage> coverage;
-  for (const DeviceFile& file : files) coverage.emplace_back(file.code, gpu);
-  if (std::ranges::none_of(coverage, &Coverage::is_more_than_strays)) {
-    const bool strays = std::ranges::any_of(coverage, [](const Coverage& it) { return it.served_weight != 0; });
+  if (const Service service = service_of(files, gpu); service != Service::served && service != Service::unjudged) {
     report
         .error("",
-               fmt::format("{} `{}`; the project's files have {}",
-                           strays ? "only a stray container of device code serves" : "no device code serves", name,
+               fmt::format("{} `{}`; the project's files have {}", what_serves(service), name,
                            present.empty() ? "none" : join(present, ", ")),
                hint)
         .about({name});
     return;
   }
   for (std::size_t i = 0; i < files.size(); ++i) {
-    const Coverage& it = coverage[i];
+    const Coverage it(files[i].code, gpu);
     const std::string of = "of its " + counted(it.containers, "container");
     if (it.lacking != 0) {
       report
@@ -86,6 +41,15 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
                    hint + ", unless those kernels are for other GPUs only")
           .about({name})
           .cause = name;
+    }
+    if (it.unjudged != 0) {
+      report
+          .warning(files[i].name,
+                   fmt::format("{} {} are of a kind that is newer than wheelfix, and were not judged for `{}`",
+                               it.unjudged, of, name),
+                   "compare with the vendor's tools, such as `cuobjdump`")
+          .about({name})
+          .cause = "not judged";
     }
     if (it.perhaps != 0) {
       report
@@ -107,6 +71,42 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
           .cause = name;
     }
   }
+}
+
+/// rocBLAS and its like read their kernels from files, of which each GPU has its own.
+void check_kernel_files(const Subject& subject, const resolve::Library& library, Report& report) {
+  const gpu::VendorLibrary* vendor = subject.catalogue.vendor(library.name);
+  if (vendor == nullptr || vendor->needs_data_if.empty()) return;
+  Strings kernels;
+  for (const std::string& data : vendor->data) {
+    const std::string top = join_path(directory_of(library.name), data) + "/";
+    for (const tree::FilePtr& file : subject.distribution->files) {
+      if (!file->name().starts_with(top)) continue;
+      // Those that are for every GPU are of no use alone.
+      if (std::string path = file->name().substr(top.size()); !gpu::data_serves(path, {})) kernels.push_back(path);
+    }
+  }
+  if (kernels.empty()) return;  // another wheel or the machine has them
+  for (const gpu::Arch& gpu : subject.options.gpus) {
+    if (gpu.code != gpu::Code::amd || !gpu::served_by_data(kernels, {gpu}).empty()) continue;
+    report
+        .warning(library.name,
+                 fmt::format("{} has no kernel files for `{}`, so calls to it fail there", vendor->product, gpu.name()),
+                 fmt::format("bundle a {} that was built for {}", vendor->product, gpu.name()))
+        .about({gpu.name()});
+  }
+}
+
+/// The libraries that a file may open by name.
+Strings names_in(const tree::File& file) {
+  if (!resolve::is_python_source(file)) return file.body().mentioned;
+  const std::string text = text_of(file.content());
+  Strings names;
+  if (!has(text, ".so")) return names;
+  for (const python::Literal& it : python::scan_source(text).literals) {
+    if (it.text.starts_with("lib")) names.emplace_back(it.text);
+  }
+  return names;
 }
 
 /// Of an installed distribution's variants for several CUDA versions, the one that asks least counts.
@@ -135,7 +135,7 @@ void check_installed_driver(const Subject& subject, const std::map<std::string, 
 void check_gpu_arch(const Subject& subject, Report& report) {
   if (subject.options.gpus.empty()) return;
   const std::vector<DeviceFile> files = files_to_judge(subject);
-  if (subject.is_installed() && files.empty()) return;  // most of an environment is not for GPUs
+  if ((subject.is_installed() || subject.options.together) && files.empty()) return;  // most of an environment is not for GPUs
   Strings present;
   for (const DeviceFile& file : files) {
     for (const auto& [arch, bytes] : file.code.bytes_by_arch(false)) add_once(present, arch.name());
@@ -144,6 +144,7 @@ void check_gpu_arch(const Subject& subject, Report& report) {
                      "compare with `cuobjdump --list-elf`");
   }
   for (const gpu::Arch& gpu : subject.options.gpus) check_gpu(files, gpu, present, report);
+  for (const resolve::LibraryPtr& it : subject.distribution->libraries) check_kernel_files(subject, *it, report);
 }
 
 void check_driver_version(const Subject& subject, Report& report) {
@@ -151,9 +152,16 @@ void check_driver_version(const Subject& subject, Report& report) {
   if (driver.empty()) return;
   const auto needs =
       resolve::driver_needs(subject.files_in_use(), subject.devices.get(), subject.options.gpus, subject.catalogue);
-  if (subject.is_installed()) return check_installed_driver(subject, needs, driver, report);
+  if (subject.is_installed() || subject.options.together) return check_installed_driver(subject, needs, driver, report);
   for (const auto& [file, need] : needs) {
-    if (!gpu::is_older_driver(driver, need.version)) continue;
+    if (!gpu::is_older_driver(driver, need.version)) {
+      if (need.unjudged.empty()) continue;
+      report
+          .warning(file, fmt::format("it has {}, which is newer than wheelfix, so its driver was not judged", need.unjudged),
+                   "NVIDIA's release notes give the driver of the toolkit that built it")
+          .about({need.unjudged});
+      continue;
+    }
     report
         .error(
             file, fmt::format("it needs driver `{}` or later, since {}", need.version, need.why),
@@ -161,6 +169,31 @@ void check_driver_version(const Subject& subject, Report& report) {
                 "to run on driver {}, build it with an older toolkit and machine code for each GPU, and without zstd",
                 driver))
         .about({need.version});
+  }
+}
+
+void check_driver_names(const Subject& subject, Report& report) {
+  const std::vector<tree::FilePtr>& files = subject.distribution->files;
+  std::vector<Strings> names(files.size());
+  subject.workers.for_each(files.size(), [&](std::size_t i) {
+    if (!python::is_test(files[i]->name()) && !subject.is_vendors(files[i]->name())) names[i] = names_in(*files[i]);
+  });
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const tree::File& file = *files[i];
+    const Strings needed = file.facts() ? file.facts()->linkage.needed : Strings{};
+    extend(names[i], needed);
+    for (const std::string& name : names[i]) {
+      if (!gpu::is_development_name(name) || !report.first(file.name(), name)) continue;
+      const bool is_needed = contains(needed, name);
+      const auto has_version = [&](const std::string& it) { return it.starts_with(name + "."); };
+      if (!is_needed && std::ranges::any_of(names[i], has_version)) continue;
+      report
+          .add(is_needed ? Severity::warning : Severity::note, file.name(),
+               fmt::format("it {} `{}`, a name that many machines and containers with a driver lack",
+                           is_needed ? "needs" : "seems to open", name),
+               fmt::format("ask for `{}.1`", name))
+          .about({name});
+    }
   }
 }
 

@@ -60,7 +60,7 @@ void check_framework(const Subject& subject, const gpu::Supplier& framework, con
                    fmt::format(
                        "it uses {}'s C++ interface, which changes with each minor release, but the wheel requires `{}`",
                        name, requirement),
-                   fmt::format("require the release that it was built against, as in `{}==2.11.*`", name))
+                   fmt::format("require only the minor release that it was built against; `bundle --pin {}` does that", name))
           .about({requirement});
     } else if (!too_new.empty()) {
       report

@@ -50,6 +50,7 @@ struct Miss {
   const Load* load;
   const Edge* edge;
   const UnseenSupplier* supplier;
+  bool is_known;  ///< that the supplier has this very library
 
   [[nodiscard]] bool is_certain() const { return supplier == nullptr && !edge->dependency->through_plugin; }
 };
@@ -69,23 +70,31 @@ std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen
       if (!is_miss(edge) || !edge.dependency->by->is_own()) continue;
       const UnseenSupplier* supplier = unseen.supplier_of(*edge.dependency);
       // No Python code runs before a program.
-      const Miss miss{&load, &edge, supplier == nullptr && !load.root->facts().program ? may_bring_any : supplier};
+      const Miss miss{&load, &edge, supplier == nullptr && !load.root->facts().program ? may_bring_any : supplier, supplier != nullptr && supplier->is_known};
       const auto [earlier, fresh] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, misses.size());
       if (fresh) misses.push_back(miss);
       if (miss.is_certain() && !misses[earlier->second].is_certain()) misses[earlier->second] = miss;
     }
   }
+  // What one file's search path shows of a library holds for the others that need it.
+  std::set<std::string_view> known;
+  for (const Miss& miss : misses) {
+    if (miss.is_known) known.insert(miss.edge->name());
+  }
+  for (Miss& miss : misses) miss.is_known = known.contains(miss.edge->name());
   return misses;
 }
 
 void report_unsettled(const Subject& subject, const Miss& miss, Report& report) {
   const UnseenSupplier& supplier = *miss.supplier;
   const std::string extra = supplier.extra.empty() ? "" : fmt::format(" of the extra `{}`", supplier.extra);
+  const std::string source = supplier.is_required
+                                 ? fmt::format("the requirement `{}`{} probably brings", supplier.requirement, extra)
+                                 : fmt::format("`{}` probably loads before it, but is not required", supplier.requirement);
   Finding& finding =
-      report.warning(miss.edge->dependency->by->name,
-                     fmt::format("it needs `{}`, which the requirement `{}`{} probably brings", miss.edge->name(),
-                                 supplier.requirement, extra),
-                     "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
+      report.add(miss.is_known ? Severity::note : Severity::warning, miss.edge->dependency->by->name,
+                 fmt::format("it needs `{}`, which {}", miss.edge->name(), source),
+                 "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
   finding.cause = supplier.requirement;
   finding.library = miss.edge->name();
   finding.about({finding.library}).at = subject.at(*miss.load, *miss.edge);
@@ -194,16 +203,17 @@ bool is_captured(const resolve::Installation& installation, const Edge& edge) {
 
 void check_host(const Subject& subject, Report& report) {
   if (subject.is_installed()) return check_captures(subject, report);
+  if (subject.options.together) return;  // the wheels' makers have told their users what to install
   subject.for_each_dependency([&](const Load&, const Edge& edge) {
     const resolve::Dependency& it = *edge.dependency;
     const bool from_user =
         edge.kind() == DependencyKind::user_provided || (edge.kind() == DependencyKind::interpreter && it.for_program);
     if (!from_user || it.through_plugin || !report.first(it.by->name, it.name)) return;
-    report
-        .warning(
-            it.by->name, fmt::format("it needs `{}` on the user's machine", it.name),
-            fmt::format("say so in the installation notes, and declare it with `--exclude {}`", shell_word(it.name)))
-        .about({it.name});
+    Finding& finding = report.warning(
+        it.by->name, fmt::format("it needs `{}` on the user's machine", it.name),
+        fmt::format("say so in the installation notes, and declare it with `--exclude {}`", shell_word(it.name)));
+    finding.about({it.name}).library = it.name;
+    finding.cause = "the user's machine";
   });
 }
 

@@ -177,7 +177,7 @@ void check_global_symbols(const Subject& subject, Report& report) {
 void check_import_order(const Subject& subject, Report& report) {
   // Hundreds of packages may each carry a library of one name. The first few copies show the clash.
   constexpr std::size_t kMostRivals = 8;
-  if (!subject.is_installed()) return;
+  if (!subject.is_installed() && !subject.options.together) return;
   for (const auto& [name, claims] : find_rival_claims(subject.graph)) {
     std::vector<Claim> rivals;
     for (const Claim& it : claims) {

@@ -29,12 +29,12 @@ void compare_names(const Subject& subject, Report& report) {
   if (fmt::format("{}-{}.dist-info", given->name, given->version) != package.dist_info) {
     const bool same = wheel::normalise(given->name) == wheel::normalise(proper.name) &&
                       wheel::same_version(given->version, proper.version);
-    report.error("",
+    report.add(same ? subject.refused_by_index() : Severity::error, "",
                  fmt::format("the file's name and `{}` {}", package.dist_info,
                              same ? "are spelled differently, which PyPI refuses" : "disagree"),
                  rename);
   }
-  if (given->name != replace_all(wheel::normalise(given->name), "-", "_")) {
+  if (!subject.options.together && given->name != replace_all(wheel::normalise(given->name), "-", "_")) {
     report.warning("", fmt::format("`{}` is not a normalised name, which PyPI now requires of a file", given->name),
                    "rebuild it with a current build back end");
   }
@@ -42,7 +42,7 @@ void compare_names(const Subject& subject, Report& report) {
     report.error("", fmt::format("installers refuse the `-{}` at the end of the file's name", given->variant),
                  "take it away");
   // Installers and PyPI take such a wheel. Tools that go by WHEEL, `pip check` among them, draw the wrong conclusion.
-  if (given->tags() != proper.tags()) {
+  if (!subject.options.together && given->tags() != proper.tags()) {
     report.warning(
         package.member("WHEEL"),
         fmt::format("its tags are {}, but the file's name has {}", listed(proper.tags()), listed(given->tags())),
@@ -65,6 +65,14 @@ void check_fields(const wheel::Package& package, Report& report) {
     if (requirement && !requirement->url.empty())
       report.warning(metadata, fmt::format("PyPI refuses the URL in the requirement `{}`", text), hint).about({text});
   }
+}
+
+/// Whether it is named as a library, and holds only the path of one, as a link does once a tool has repacked it.
+bool is_flattened_link(const tree::Tree& tree, const tree::File& file) {
+  constexpr std::uint64_t kLongestTarget = 255;
+  if (!matches_any({"*.so", "*.so.[0-9]*"}, file.name()) || file.size() > kLongestTarget) return false;
+  const tree::FilePtr target = tree.find(join_path(directory_of(file.name()), text_of(file.content())));
+  return target && target->size() > kLongestTarget;
 }
 
 std::string remedies_for_size(const Subject& subject) {
@@ -129,7 +137,7 @@ void check_metadata(const Subject& subject, Report& report) {
   for (const std::string& file : package.metadata.all("License-File")) {
     if (subject.tree().find(package.member("licenses/" + file)) != nullptr) continue;
     report
-        .error(package.member("METADATA"),
+        .add(subject.refused_by_index(), package.member("METADATA"),
                fmt::format("it declares the licence file `{}`, which is not in `licenses/`, so PyPI refuses it", file),
                "rebuild the wheel")
         .about({file});
@@ -138,7 +146,14 @@ void check_metadata(const Subject& subject, Report& report) {
 
 void check_symlink(const Subject& subject, Report& report) {
   for (const tree::FilePtr& file : subject.tree().files()) {
-    if (!file->listing().symlink) continue;
+    if (!file->listing().symlink) {
+      const auto needs_it = [&](const resolve::LibraryPtr& it) { return contains(it->linkage().needed, base_name(file->name())); };
+      // Where the loader meets one, `unresolved` tells of it.
+      if (!is_flattened_link(subject.tree(), *file) || std::ranges::any_of(subject.distribution->libraries, needs_it)) continue;
+      report.error(file->name(), "it was a symbolic link, and is now a text file with its target's name",
+                   "put the file itself in the wheel, or leave the link out");
+      continue;
+    }
     report.add(has(base_name(file->name()), ".so") ? Severity::error : Severity::warning, file->name(),
                "it is a symbolic link, which installers turn into a text file",
                "put the file itself in the wheel, or leave the link out");

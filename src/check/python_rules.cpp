@@ -3,6 +3,7 @@
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
+#include "wheelfix/wheel/pythons.hpp"
 
 namespace wheelfix::check {
 namespace {
@@ -75,10 +76,62 @@ void check_installed(const Subject& subject, const tree::FilePtr& file, Report& 
 
 /// The Pythons that must be able to import its modules, by their ABI tags.
 Strings pythons_claimed(const Subject& subject) {
-  if (subject.is_installed()) return split(subject.options.python, " ");
+  if (subject.is_installed() || !subject.options.python.empty()) return split(subject.options.python, " ");
   const wheel::FileName tags = subject.package().claimed_name();
   const bool names_releases = std::ranges::all_of(tags.pythons, [](const auto& it) { return it.starts_with("cp"); });
   return contains(tags.abis, "none") && names_releases ? tags.pythons : tags.abis;
+}
+
+/// The first Python that a claim stands for, by its ABI tag: "cp39" for `cp39-abi3`. Later ones seek no less.
+std::string first_python_of(const Subject& subject, const std::string& claim) {
+  if (claim.starts_with("cp")) return claim;
+  for (const wheel::Python& it : wheel::pythons_of(subject.package())) {
+    if (it.is_free_threaded == (claim == "abi3t")) return it.abi();
+  }
+  return "";
+}
+
+bool has_only_export_hook(const Variant& it) {
+  const std::string name = python::init_name_of(it.file->name());
+  const elf::Exports& exports = it.file->facts()->exports;
+  return exports.provides("PyModExport_" + name) && !exports.provides("PyInit_" + name);
+}
+
+/// Who can import it, in words.
+std::string importers_of(const Variant& it) {
+  if (it.name.is_for_one_release()) return fmt::format("`{}`", it.name.abi);
+  if (it.name.abi == "abi3" && it.name.triplet.empty()) return "a Python with the GIL";
+  return it.name.abi == "abi3" ? "Python 3.15 and later with the GIL" : "Python 3.15 and later";
+}
+
+void check_claim(const Subject& subject, const std::vector<Variant>& variants, const std::string& claim,
+                 Report& report) {
+  const bool is_open_ended = claim == "abi3" || claim == "abi3t" || claim == "none";
+  const std::string python = first_python_of(subject, claim);
+  if ((!is_open_ended && !claim.starts_with("cp")) || python.empty()) return;
+  const std::string claimed = fmt::format("{} `{}`", subject.is_installed() ? "this Python is" : "the wheel is tagged",
+                                          is_open_ended && claim != "none" ? python.substr(0, python.find('t')) + "-" + claim : claim);
+  Strings importers;
+  for (const Variant& it : variants) {
+    add_once(importers, importers_of(it));
+    if (!it.name.is_sought_by(python) || (is_open_ended && it.name.is_for_one_release())) continue;
+    if (!has_only_export_hook(it) || python::calls_export_hook(python)) return;
+    report
+        .error(it.file->name(), "it has only `PyModExport_`, which no Python before 3.15 calls, but " + claimed,
+               "define `PyInit_` too, or tag the wheel for Python 3.15")
+        .about({claim});
+    return;
+  }
+  // A wheel may hold a file for each release that it supports, and say so with Requires-Python.
+  const bool is_deliberate = claim == "none" || (is_open_ended && importers.size() > 1);
+  const bool is_stable = std::ranges::none_of(variants, [](const Variant& it) { return it.name.is_for_one_release(); });
+  const std::string stable_name = variants.front().name.stem + (python.ends_with('t') ? ".abi3t.so" : ".abi3.so");
+  report
+      .add(is_deliberate ? Severity::warning : Severity::error, variants.front().file->name(),
+           fmt::format("only {} can import it, but {}", join(importers, ", "), claimed),
+           is_stable ? fmt::format("build it as `{}`, or tag the wheel for the Pythons that seek its name", stable_name)
+                     : "tag the wheel for the Python that it was built with, or build it for the stable ABI")
+      .about({claim});
 }
 
 /// `variants` are the files for one module.
@@ -86,29 +139,14 @@ void check_suffixes(const Subject& subject, const std::vector<Variant>& variants
                     Report& report) {
   const policy::Platform& platform = subject.graph.platform();
   const std::string& file = variants.front().file->name();
-  Strings releases;
-  for (const Variant& it : variants) {
-    if (suits_machine(it.name, platform)) add_once(releases, it.name.abi.starts_with("abi3") ? "abi3" : it.name.abi);
-  }
-  if (releases.empty()) {
+  std::vector<Variant> suitable = variants;
+  std::erase_if(suitable, [&](const Variant& it) { return !suits_machine(it.name, platform); });
+  if (suitable.empty()) {
     report.error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch),
                  "set the suffix of the target's Python when cross-compiling");
     return;
   }
-  for (const std::string& claim : claims) {
-    const bool is_open_ended = claim == "abi3" || claim == "none";
-    const bool served = contains(releases, "") || contains(releases, claim) || contains(releases, claim + "m") ||
-                        (contains(releases, "abi3") && !(claim.starts_with("cp") && claim.ends_with('t')));
-    if (served || (!is_open_ended && !claim.starts_with("cp"))) continue;
-    // A wheel may hold a file for each release that it supports, and say so with Requires-Python.
-    const bool is_deliberate = claim == "none" || (is_open_ended && releases.size() > 1);
-    const std::string message = fmt::format("only {} can import it, but {} `{}`", listed(releases),
-                                            subject.is_installed() ? "this Python is" : "the wheel is tagged", claim);
-    report
-        .add(is_deliberate ? Severity::warning : Severity::error, file, message,
-             "tag the wheel for the Python that it was built with, or build it for the stable ABI")
-        .about({claim});
-  }
+  for (const std::string& claim : claims) check_claim(subject, suitable, claim, report);
   const auto is_for_glibc = [](const Variant& it) {
     return has(it.name.triplet, "linux-gnu") && it.name.abi >= "cp311" && it.name.abi.size() > 4;
   };
@@ -123,7 +161,7 @@ std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
     const auto version = python.starts_with("cp3") ? wheel::Version::parse("3." + python.substr(3)) : std::nullopt;
     if (version && (!floor || version < floor)) floor = version;
   }
-  return contains(tags.abis, "abi3") ? floor : std::nullopt;
+  return contains(tags.abis, "abi3") || contains(tags.abis, "abi3t") ? floor : std::nullopt;
 }
 
 /// Libraries have symbols that look like Python's, as PySide's do for what the stable ABI leaves out.

@@ -68,7 +68,7 @@ void check_gone(const Subject& subject, const Lazy<resolve::OnImport>& on_import
 
 void check_record(const Subject& subject, Report& report) {
   for (const wheel::RecordFault& fault : subject.packing.record_faults)
-    report.error(fault.member, "it " + fault.what,
+    report.add(subject.refused_by_index(), fault.member, "it " + fault.what,
                  "if the contents are right, mend RECORD with " + subject.command("edit"));
   if (!subject.is_installed()) return;
   const Lazy<resolve::OnImport> on_import(

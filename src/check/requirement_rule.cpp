@@ -139,12 +139,14 @@ void check_shared_files(const Subject& subject, Report& report) {
 }  // namespace
 
 void check_requirement(const Subject& subject, Report& report) {
+  if (subject.options.together) return;  // conflict_rules.cpp judges the set as a whole
   check_versions(subject, report);
   if (subject.is_installed()) {
     check_absent(subject, report);
     check_shared_files(subject, report);
     return;
   }
+  check_demands(subject, report);
   check_overlaps(subject, report);
   for (const std::string& glob : subject.options.preloaded) {
     if (!subject.installation.locate(base_name(glob)).empty() || !subject.installation.own_named(glob).empty())

@@ -18,7 +18,7 @@ Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours
   tree::require_linux(input.tree);
   workers.progress().begin("judge");
   graph = resolve::load_on_clean_machine(installation, outside, workers, &host);
-  verdict = resolve::judge_tag(graph, package().platforms(), !options.disable_isa_check);
+  if (!is_for_another_platform()) verdict = resolve::judge_tag(graph, package().platforms(), !options.disable_isa_check);
   std::set<std::pair<std::string, std::string>> seen;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     const resolve::Dependency& it = *edge.dependency;
@@ -32,6 +32,12 @@ Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours
     }
     if (seen.emplace(it.name, it.by->name).second) library.needed_by.push_back(it.by->name);
   });
+}
+
+bool Survey::is_for_another_platform() const {
+  const auto belongs = [&](const resolve::LibraryPtr& it) { return resolve::belongs(*it->file, outside.platform); };
+  const auto is_loadable = [](const resolve::LibraryPtr& it) { return it->file->looks_loadable(); };
+  return std::ranges::any_of(installation.own(), is_loadable) && std::ranges::none_of(installation.own(), belongs);
 }
 
 Strings Survey::lacking() const {

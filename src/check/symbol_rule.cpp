@@ -62,7 +62,7 @@ elf::StringAbi string_abi_of(const std::string& symbol) {
 /// and have none.
 std::optional<unsigned> python_of(const Subject& subject) {
   const tree::Tree& tree = subject.tree();
-  const Strings abis = tree.is_wheel() ? tree.package().claimed_name().abis : Strings{subject.options.python};
+  const Strings abis = tree.is_wheel() && !subject.options.together ? tree.package().claimed_name().abis : Strings{subject.options.python};
   const auto minor = abis.size() == 1 && abis[0].starts_with("cp3") ? parse_number(abis[0].substr(3)) : std::nullopt;
   return minor ? std::optional(static_cast<unsigned>(*minor)) : std::nullopt;
 }

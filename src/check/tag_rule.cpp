@@ -36,6 +36,7 @@ void compare_policy(const Subject& subject, const policy::Policy& policy, const 
 
 void check_tag(const Subject& subject, Report& report) {
   if (subject.is_installed()) return;  // the loader shows whether it suits this machine
+  if (subject.options.together) return;  // a tag is a promise to other machines than the one that installs it
   // Installers and PyPI go by the file's name.
   const wheel::Package& package = subject.package();
   Strings tags = package.claimed_name().platforms;
@@ -61,6 +62,10 @@ void check_tag(const Subject& subject, Report& report) {
     }
     if (!tag->libc && text != "linux_armv6l" && text != "linux_armv7l")
       report.error("", fmt::format("the tag `{}` promises nothing, and PyPI refuses it", text), retag).about({text});
+    if (!tag->libc && subject.libc() == policy::Libc::musl) {
+      report.error("", fmt::format("it is built for musl, but the tag `{}` offers it to glibc too", text), retag)
+          .about({text, "musl"});
+    }
     compare_machines(subject, text, *tag, report);
     if (tag->libc && !policy)
       report.error("", fmt::format("no policy defines the tag `{}`", text), retag).about({text});

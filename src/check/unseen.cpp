@@ -51,21 +51,32 @@ std::string bare_name(const std::string& library) { return join(words_of_library
 
 UnseenRequirements::UnseenRequirements(const resolve::Installation& installation, const gpu::Catalogue& catalogue,
                                        const std::string& arch)
-    : tree_(installation.tree()) {
+    : installation_(installation), catalogue_(catalogue) {
   if (!installation.tree().is_wheel()) return;  // on a machine, what is not installed supplies nothing
+  for (const tree::Tree& tree : installation.trees()) add_requirements_of(tree.package(), arch);
+  for (const tree::Tree& neighbour : installation.neighbours()) add_requirements_of(neighbour.package(), arch);
+  std::ranges::stable_partition(unseen_, [](const Unseen& it) { return it.extra.empty(); });
+}
+
+void UnseenRequirements::add_requirements_of(const wheel::Package& package, const std::string& arch) {
   const auto add = [&](const wheel::Requirement& requirement, const std::string& extra) {
-    if (installation.package(requirement.name) == nullptr)
-      unseen_.push_back({requirement.name, extra, resolve::supplied_by(requirement, catalogue)});
+    if (installation_.package(requirement.name) != nullptr) return;
+    const auto is_upper_bound = [](const wheel::Clause& it) {
+      return it.relation == "==" || it.relation == "~=" || (it.relation.starts_with('<') && it.version.release.size() > 1);
+    };
+    const auto clauses = wheel::parse_specifier(requirement.versions).value_or(std::vector<wheel::Clause>{});
+    unseen_.push_back({requirement.name, extra, resolve::supplied_by(requirement, catalogue_),
+                       std::ranges::any_of(clauses, is_upper_bound), package.name()});
   };
-  const wheel::Package& package = installation.tree().package();
+  const bool is_alone = installation_.trees().size() == 1 && &package == &installation_.tree().package();
   for (const wheel::Requirement& requirement : package.requirements(arch)) {
     add(requirement, "");
-    if (!other_half_ && installation.package(requirement.name) == nullptr && is_other_half(requirement, package))
+    if (is_alone && !other_half_ && installation_.package(requirement.name) == nullptr &&
+        is_other_half(requirement, package))
       other_half_ = {requirement.name, "", true};
   }
-  for (const tree::Tree& neighbour : installation.neighbours()) {
-    for (const wheel::Requirement& requirement : neighbour.package().requirements(arch)) add(requirement, "");
-  }
+  // In a set of wheels, an extra that is not there was not wanted.
+  if (!is_alone) return;
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
     const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
     if (!requirement || requirement->applies(arch)) continue;
@@ -77,14 +88,37 @@ UnseenRequirements::UnseenRequirements(const resolve::Installation& installation
   }
 }
 
+bool UnseenRequirements::is_imported(const Unseen& requirement) const {
+  return installation_.evidence(catalogue_).imports_module(requirement.by, join(telling_words(requirement.name), "_"));
+}
+
+/// The latest release of a framework brings the libraries of the newest CUDA, and not those of the one before.
+bool UnseenRequirements::is_of_newest_cuda(const std::string& library) const {
+  const gpu::CudaMajors majors = catalogue_.cuda_majors(library);
+  return majors.empty() || std::ranges::none_of(catalogue_.all_suppliers(),
+                                                [&](const gpu::Supplier& it) { return it.cuda > *majors.rbegin(); });
+}
+
+/// As `openmm-cuda-13` holds plugins for the libOpenMM.so of `openmm`, which it does not require.
+const UnseenSupplier* UnseenRequirements::host_of(const resolve::Dependency& missing) {
+  const std::string& own = missing.by->distribution;
+  const std::string host = own.substr(0, own.find('-'));
+  if (!installation_.tree().is_wheel() || base_name(missing.by->directory()) != "plugins" ||
+      installation_.package(host) != nullptr || !name_suggests(host, missing.name))
+    return nullptr;
+  return &hosts_.try_emplace(host, UnseenSupplier{.requirement = host, .extra = "", .by_name = true, .is_required = false})
+              .first->second;
+}
+
 std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& library) const {
   for (const Unseen& it : unseen_) {
     for (const gpu::Supplier* promise : it.promises) {
       // What a plain requirement promises is in the installation already, and has been sought there.
-      if (matches_any(promise->brings, library) || (!it.extra.empty() && promise->needs_of(library) != nullptr))
-        return UnseenSupplier{it.name, it.extra, false};
+      if (!it.extra.empty() && promise->needs_of(library) != nullptr) return UnseenSupplier{it.name, it.extra, false};
+      if (matches_any(promise->brings, library))
+        return UnseenSupplier{it.name, it.extra, false, it.extra.empty() && (it.is_bounded || is_of_newest_cuda(library))};
     }
-    if (it.promises.empty() && name_suggests(it.name, library)) return UnseenSupplier{it.name, it.extra, true};
+    if (it.promises.empty() && name_suggests(it.name, library)) return UnseenSupplier{it.name, it.extra, true, it.extra.empty() && is_imported(it)};
   }
   return std::nullopt;
 }
@@ -92,19 +126,22 @@ std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& lib
 /// As `cuquantum-cu12` has `cuquantum/lib`. A directory that the wheel has files in may well be searched for those.
 std::optional<UnseenSupplier> UnseenRequirements::owner_of(const std::string& directory) const {
   const Strings path = telling_words(directory);
-  const auto is_inside = [&](const tree::FilePtr& it) {
-    return wheel::shown(tree_.location_of(it->name())).starts_with(directory + "/");
+  const auto has_files_inside = [&](const tree::Tree& tree) {
+    return std::ranges::any_of(tree.files(), [&](const tree::FilePtr& it) {
+      return wheel::shown(tree.location_of(it->name())).starts_with(directory + "/");
+    });
   };
   for (const Unseen& it : unseen_) {
     const Strings name = telling_words(it.name);
     if (!it.promises.empty() || name.empty() || name != path) continue;
-    if (std::ranges::none_of(tree_.files(), is_inside)) return UnseenSupplier{it.name, it.extra, true};
+    if (std::ranges::none_of(installation_.trees(), has_files_inside)) return UnseenSupplier{it.name, it.extra, true, it.extra.empty() && is_imported(it)};
   }
   return std::nullopt;
 }
 
 const UnseenSupplier* UnseenRequirements::supplier_of(const resolve::Dependency& missing) {
   if (const UnseenSupplier* supplier = supplier_of(missing.name)) return supplier;
+  if (const UnseenSupplier* host = host_of(missing)) return host;
   if (unseen_.empty()) return nullptr;
   for (const std::string& directory : missing.answer.tried) {
     const auto [entry, fresh] = owners_.try_emplace(directory);

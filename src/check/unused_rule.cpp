@@ -1,4 +1,5 @@
 // A library is unused if no file of the wheel takes a symbol from it. One that stays for another file costs nothing.
+#include "wheelfix/check/comparison.hpp"
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/resolve/usage.hpp"
@@ -13,8 +14,11 @@ using resolve::Load;
 /// All loads folded into one graph, since thousands of roots may share their libraries.
 class Merged {
  public:
-  explicit Merged(const resolve::Graph& graph) {
-    for (const Load& load : graph.loads()) roots_.push_back(index_of(*load.root));
+  Merged(const resolve::Graph& graph, const gpu::Catalogue& catalogue) : catalogue_(catalogue) {
+    for (const Load& load : graph.loads()) {
+      const std::size_t root = index_of(*load.root);
+      roots_.push_back(root);
+    }
     graph.for_each_dependency([&](const Load& load, const Edge& edge) {
       if (!edge.has_target()) return;
       const std::size_t from = index_of(load.library(edge.from));
@@ -23,7 +27,8 @@ class Merged {
     });
   }
 
-  /// The compressed bytes of the wheel's files that the roots reach only by way of the library at `location`.
+  /// The compressed bytes of the bundled files that the roots reach only by way of the library at `location`. What the
+  /// project itself put in the wheel stays there, and so does all that it needs.
   [[nodiscard]] std::uint64_t bytes_behind(const std::string& location) const {
     const std::size_t gate = indexes_.at(location);
     std::vector<bool> reached(targets_.size());
@@ -44,11 +49,14 @@ class Merged {
     const auto [entry, fresh] = indexes_.emplace(library.location, targets_.size());
     if (fresh) {
       targets_.emplace_back();
-      sizes_.push_back(library.is_own() ? library.file->listing().packed_size : 0);
+      const bool would_go = library.is_own() && is_bundled(*library.file, catalogue_);
+      sizes_.push_back(would_go ? library.file->listing().packed_size : 0);
+      if (library.is_own() && !would_go) roots_.push_back(entry->second);
     }
     return entry->second;
   }
 
+  const gpu::Catalogue& catalogue_;
   std::unordered_map<std::string, std::size_t> indexes_;
   std::vector<std::size_t> roots_;
   std::vector<std::vector<std::size_t>> targets_;
@@ -79,6 +87,7 @@ void check_unused(const Subject& subject, Report& report) {
     std::string name;
     Strings files;
     bool wanted = false;
+    bool is_inside = false;  ///< the wheel holds it
   };
   std::map<std::string, Candidate> candidates;
   subject.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
@@ -88,14 +97,18 @@ void check_unused(const Subject& subject, Report& report) {
     if (candidate.wanted || !report.first(file.location, edge.name())) return;
     candidate.wanted = is_wanted(load, edge, subject.catalogue);
     candidate.name = edge.name();
+    candidate.is_inside = load.library(edge.to).is_own();
     if (file.is_own()) candidate.files.push_back(file.name);
   });
-  const Merged merged(subject.graph);
+  const Merged merged(subject.graph, subject.catalogue);
   for (const auto& [location, it] : candidates) {
     if (it.wanted || it.files.empty()) continue;
     const std::uint64_t bytes = merged.bytes_behind(location);
+    // One that another wheel holds may cost a whole requirement.
+    const bool is_worth_it = !it.is_inside || bytes * 100 >= subject.packing.size;
     report
-        .warning(
+        .add(
+            is_worth_it ? Severity::warning : Severity::note,
             it.files[0],
             fmt::format("it takes no symbol from `{}`{}{}", it.name,
                         it.files.size() > 1 ? ", nor does " + listed({it.files.begin() + 1, it.files.end()}, 2) : "",

@@ -95,7 +95,7 @@ void validate_paths(const Options& options) {
   }
   for (const std::string& path : options.inputs) {
     if (!is_directory(path)) continue;
-    if (!options.command->takes_directories || path.ends_with(".whl"))
+    if ((!options.command->takes_directories && !options.together) || path.ends_with(".whl"))
       throw damaged("`{}` is a directory", path)
           .with_hint(fmt::format("name the files in it, as in `{}`; an option takes one value, and may be repeated",
                                  join_path(path, "*.whl")));

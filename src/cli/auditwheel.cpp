@@ -101,7 +101,7 @@ void print_auditwheel_show(Session& session, const Survey& survey) {
   bool better = true;
   for (const policy::Policy& policy : policies) {
     unavoidable = resolve::breaches(survey.graph, policy, check_isa);
-    if (symbol_tag.empty() &&
+    if (symbol_tag.empty() && !survey.is_for_another_platform() &&
         std::ranges::none_of(unavoidable, [](const auto& it) { return it.violation.kind == Kind::version; }))
       symbol_tag = policy.tag;
     better = better && policy.tag != survey.tag();

@@ -1,5 +1,7 @@
 // `check`: read, resolve, judge, and print the findings.
 #include "wheelfix/check/baseline.hpp"
+#include "wheelfix/check/release.hpp"
+#include "wheelfix/check/together.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/findings.hpp"
 #include "wheelfix/cli/session.hpp"
@@ -7,47 +9,129 @@
 namespace wheelfix::cli {
 namespace {
 
-/// Returns the wheel's entry in the JSON.
-Json judge(Session& session, const std::string& path, const check::Options& gate, const check::Baseline& baseline) {
-  const tree::PackedTree wheel = tree::read_wheel(OpenFile::open(path), session.workers, {.collect_mentions = true});
-  tree::require_linux(wheel.tree);
-  if (!wheel.tree.has_elf()) session.console.summary(path + " is a pure-Python wheel: it has no ELF files");
-  session.workers.progress().begin("judge");
+/// What the baseline leaves of some findings.
+struct Outcome {
   Findings fresh;
   Findings known;
-  for (const Finding& it :
-       check::judge_wheel(wheel, session.neighbours_of(wheel.tree), gate, session.catalogue, session.workers))
-    (baseline.has(wheel.tree.package(), it) ? known : fresh).push_back(it);
+};
 
-  const bool ok = passes(fresh, session.options.strict);
-  print_findings(session.console, session.options, path, fresh);
-  const std::string besides = known.empty() ? "" : fmt::format(", besides {} in the baseline", known.size());
-  session.console.summary(fmt::format("{} {}: {}{}", path, ok ? "passed" : "failed", count_findings(fresh), besides));
-  Json json{{"wheel", path}, {"ok", ok}};
-  if (session.options.json()) json["findings"] = to_json(fresh);
-  if (!known.empty()) json["known"] = to_json(known);
-  return json;
-}
+class Gate {
+ public:
+  explicit Gate(Session& session)
+      : session_(session),
+        options_(session.options),
+        gate_(gate_options(options_)),
+        baseline_(options_.baseline),
+        annotations_(options_) {}
+
+  int run() {
+    session_.open_neighbours();
+    const Strings paths = wheels_in(session_.inputs({"wheelhouse", ".", "dist"}));
+    const int status = options_.together ? judge_together(paths) : for_each(paths, &Gate::judge_alone);
+    annotations_.print(session_.console);
+    if (options_.json()) print_json(session_.console, json_);
+    return status;
+  }
+
+ private:
+  int for_each(const Strings& paths, int (Gate::*step)(const std::string&)) {
+    const auto failed = [&](const std::string& path, const Error& error) {
+      json_["wheels"].push_back({{"wheel", path}, {"ok", false}, {"findings", Json::array()}, {"error", error.what()}});
+      if (options_.format == "github") annotate_failure(session_.console, path, error);
+    };
+    return session_.for_each(paths, [&](const std::string& path) { return (this->*step)(path); }, failed);
+  }
+
+  int judge_alone(const std::string& path) {
+    const tree::PackedTree wheel = tree::read_wheel(OpenFile::open(path), session_.workers, {.collect_mentions = true});
+    const Findings of_release = releases_.add(wheel.tree.package());
+    tree::require_linux(wheel.tree);
+    if (!wheel.tree.has_elf()) session_.console.summary(path + " is a pure-Python wheel: it has no ELF files");
+    session_.workers.progress().begin("judge");
+    Findings findings =
+        check::judge_wheel(wheel, session_.neighbours_of(wheel.tree), gate_, session_.catalogue, session_.workers);
+    extend(findings, of_release);
+    return sum_up(path, tell(wheel.tree, findings), "");
+  }
+
+  int read(const std::string& path) {
+    tree::PackedTree wheel = tree::read_wheel(OpenFile::open(path), session_.workers);
+    tree::require_linux(wheel.tree);
+    wheels_.push_back(std::move(wheel));
+    return 0;
+  }
+
+  int judge_together(const Strings& paths) {
+    // What is left without an unreadable wheel is not the installation that was asked about.
+    if (const int status = for_each(paths, &Gate::read); status != 0) return status;
+    session_.workers.progress().begin("judge");
+    const auto neighbours_of = [&](const tree::Tree& it) { return session_.neighbours_of(it); };
+    check::JointVerdict verdict =
+        check::judge_together(wheels_, neighbours_of, gate_, session_.catalogue, session_.workers);
+    session_.workers.progress().finish();
+    Outcome all;
+    for (std::size_t i = 0; i < wheels_.size(); ++i) {
+      extend(verdict.findings[i], releases_.add(wheels_[i].tree.package()));
+      const Outcome outcome = tell(wheels_[i].tree, verdict.findings[i]);
+      extend(all.fresh, outcome.fresh);
+      extend(all.known, outcome.known);
+    }
+    json_["installations"] = verdict.installations;
+    json_["unseen"] = verdict.unseen;
+    tell_of_source_archives();
+    std::string subject = counted(wheels_.size(), "wheel") + " together";
+    if (verdict.installations > 1) subject += fmt::format(", as {} installations,", verdict.installations);
+    return sum_up(subject, all, verdict.unseen.empty() ? "" : "; required, but not seen: " + listed(verdict.unseen));
+  }
+
+  /// `pip download` takes one where a project has no wheel.
+  void tell_of_source_archives() {
+    Strings names;
+    for (const std::string& path : options_.inputs) {
+      if (is_directory(path)) extend(names, list_directory(path));
+    }
+    std::erase_if(names, [](const std::string& it) { return !matches_any({"*.tar.gz", "*.tar.bz2", "*.zip"}, it); });
+    if (!names.empty()) session_.console.summary("source archives were not judged: " + listed(names));
+  }
+
+  Outcome tell(const tree::Tree& wheel, const Findings& findings) {
+    Outcome outcome;
+    for (const Finding& it : check::without_ignored(findings, gate_.ignore))
+      (baseline_.has(wheel.package(), it) ? outcome.known : outcome.fresh).push_back(it);
+    if (options_.format == "github") {
+      annotations_.add(wheel.path(), outcome.fresh);
+    } else {
+      print_findings(session_.console, options_, wheel.path(), outcome.fresh);
+    }
+    Json json{{"wheel", wheel.path()}, {"ok", passes(outcome.fresh, options_.strict)}};
+    if (options_.json()) json["findings"] = to_json(outcome.fresh);
+    if (!outcome.known.empty()) json["known"] = to_json(outcome.known);
+    json_["wheels"].push_back(json);
+    return outcome;
+  }
+
+  /// Returns the exit code.
+  int sum_up(const std::string& subject, const Outcome& outcome, const std::string& unseen) {
+    const bool ok = passes(outcome.fresh, options_.strict);
+    const std::string besides =
+        outcome.known.empty() ? "" : fmt::format(", besides {} in the baseline", outcome.known.size());
+    session_.console.summary(
+        fmt::format("{} {}: {}{}{}", subject, ok ? "passed" : "failed", count_causes(outcome.fresh), besides, unseen));
+    return ok ? 0 : 1;
+  }
+
+  Session& session_;
+  const Options& options_;
+  check::Options gate_;
+  check::Baseline baseline_;
+  check::Releases releases_;
+  Annotations annotations_;
+  std::vector<tree::PackedTree> wheels_;  ///< that are judged together
+  Json json_{{"version", kJsonVersion}, {"wheels", Json::array()}};
+};
 
 }  // namespace
 
-int run_check(Session& session) {
-  const Options& options = session.options;
-  const check::Options gate = gate_options(options);
-  const check::Baseline baseline(options.baseline);
-  session.open_neighbours();
-  Json wheels = Json::array();
-  const auto task = [&](const std::string& path) {
-    wheels.push_back(judge(session, path, gate, baseline));
-    return wheels.back()["ok"].get<bool>() ? 0 : 1;
-  };
-  const auto failed = [&](const std::string& path, const Error& error) {
-    wheels.push_back({{"wheel", path}, {"ok", false}, {"findings", Json::array()}, {"error", error.what()}});
-    if (options.format == "github") annotate_failure(session.console, path, error);
-  };
-  const int status = session.for_each(session.inputs({"wheelhouse", ".", "dist"}), task, failed);
-  if (options.json()) print_json(session.console, {{"version", kJsonVersion}, {"wheels", wheels}});
-  return status;
-}
+int run_check(Session& session) { return Gate(session).run(); }
 
 }  // namespace wheelfix::cli

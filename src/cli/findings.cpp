@@ -10,12 +10,13 @@ namespace {
 using Group = std::vector<const Finding*>;
 
 /// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
-std::string annotation(const std::string& title_text, Severity severity, const std::string& message,
+std::string annotation(const std::string& title_text, Severity severity, Strings lines,
                        const std::string& hint) {
   const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
   const std::string title = replace_all(replace_all(data(title_text), ":", "%3A"), ",", "%2C");
+  for (std::string& line : lines) line = data(line);
   return fmt::format("::{} title={}::{}%0Ahint: {}\n", severity == Severity::note ? "notice" : name_of(severity), title,
-                     data(message), data(hint));
+                     join(lines, "%0A"), data(hint));
 }
 
 std::vector<Group> by_cause(const Findings& findings) {
@@ -27,6 +28,14 @@ std::vector<Group> by_cause(const Findings& findings) {
     groups[place->second].push_back(&it);
   }
   return groups;
+}
+
+std::string count_of(const std::vector<Severity>& severities) {
+  const auto count = [&](Severity severity) {
+    return counted(static_cast<std::size_t>(std::ranges::count(severities, severity)), name_of(severity));
+  };
+  const std::string notes = contains(severities, Severity::note) ? ", " + count(Severity::note) : "";
+  return count(Severity::error) + ", " + count(Severity::warning) + notes;
 }
 
 void print_finding(Console& console, const Finding& finding) {
@@ -94,22 +103,60 @@ bool passes(const Findings& findings, bool strict) {
 }
 
 std::string count_findings(const Findings& findings) {
-  const auto count = [&](Severity severity) {
-    return counted(static_cast<std::size_t>(std::ranges::count(findings, severity, &Finding::severity)),
-                   name_of(severity));
+  std::vector<Severity> severities;
+  for (const Finding& it : findings) severities.push_back(it.severity);
+  return count_of(severities);
+}
+
+std::string count_causes(const Findings& findings) {
+  std::vector<Severity> severities;
+  for (const Group& it : by_cause(findings)) severities.push_back(it.front()->severity);
+  return count_of(severities);
+}
+
+void Annotations::add(const std::string& subject, const Findings& findings) {
+  for (const Finding& it : findings) {
+    if (options_.quiet && passes({it}, options_.strict)) continue;
+    findings_.push_back(it);
+    subjects_.push_back(base_name(subject));
+  }
+}
+
+void Annotations::print(Console& console) const {
+  constexpr std::size_t kMostShown = 10;
+  const auto subjects_of = [&](const Group& group) {
+    Strings names;
+    for (const Finding* it : group) add_once(names, subjects_[static_cast<std::size_t>(it - findings_.data())]);
+    return names.size() == 1 ? names[0] : fmt::format("{} and {} more", names[0], names.size() - 1);
   };
-  const bool has_notes = std::ranges::count(findings, Severity::note, &Finding::severity) != 0;
-  return count(Severity::error) + ", " + count(Severity::warning) + (has_notes ? ", " + count(Severity::note) : "");
+  for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
+    std::vector<Group> groups = by_cause(findings_);
+    std::erase_if(groups, [&](const Group& it) { return it.front()->severity != severity; });
+    Strings left;
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      const Finding& first = *groups[i].front();
+      const std::string where = fmt::format("{} in {}", name_of(first.rule), subjects_of(groups[i]));
+      Strings lines{(first.file.empty() ? "" : first.file + ": ") + check::for_people(first.message)};
+      if (groups.size() > kMostShown && i + 1 >= kMostShown) {
+        left.push_back(where + ": " + lines[0]);
+        continue;
+      }
+      if (const std::string rest = the_rest(groups[i]); !rest.empty()) lines.emplace_back(trim(rest));
+      console.print_raw(annotation("wheelfix " + where, severity, lines, first.hint));
+    }
+    if (!left.empty()) {
+      console.print_raw(annotation(fmt::format("wheelfix, {} more", left.size()), severity, left,
+                                   "`--format text` gives the remedy for each"));
+    }
+  }
 }
 
 void print_findings(Console& console, const Options& options, const std::string& subject, Findings findings) {
   if (options.quiet) std::erase_if(findings, [&](const Finding& it) { return passes({it}, options.strict); });
   if (options.format == "github") {
-    for (const Finding& it : findings) {
-      const std::string title = fmt::format("wheelfix {} in {}", name_of(it.rule), base_name(subject));
-      const std::string message = (it.file.empty() ? "" : it.file + ": ") + check::for_people(it.message);
-      console.print_raw(annotation(title, it.severity, message, it.hint));
-    }
+    Annotations annotations(options);
+    annotations.add(subject, findings);
+    annotations.print(console);
   } else if (options.format == "text" && !findings.empty()) {
     console.print({{subject, Colour::bold}});
     print_text(console, findings, options.verbosity > 0);
@@ -117,7 +164,7 @@ void print_findings(Console& console, const Options& options, const std::string&
 }
 
 void annotate_failure(Console& console, const std::string& wheel, const Error& error) {
-  console.print_raw(annotation("wheelfix check in " + base_name(wheel), Severity::error, error.what(), error.hint()));
+  console.print_raw(annotation("wheelfix check in " + base_name(wheel), Severity::error, {error.what()}, error.hint()));
 }
 
 Json to_json(const Findings& findings) {

@@ -221,6 +221,7 @@ void add_flags_of_bundle(CLI::App& app, Options& options) {
   Group libraries(app, "Libraries");
   libraries.list("--from", "DIR|WHEEL", bundle.from, "Look for libraries here first");
   libraries.list("--link", "nvidia|NAME|WHEEL", bundle.link, "Depend on other wheels instead of bundling");
+  libraries.list("--pin", "NAME", bundle.pin, "Require only the minor release that was built against");
   libraries.value("--cuda", "N", bundle.cuda, "The CUDA major version, if the libraries leave it open");
   libraries.list("--include", "LIB", bundle.include, "Bundle a library that nothing lists, or a system one");
   libraries.list("--exclude", "GLOB", bundle.exclude, "Leave a library out");
@@ -254,6 +255,7 @@ void add_flags_of_check(CLI::App& app, Options& options) {
   Group group(app, "Judging");
   add_surroundings(group, options);
   add_isa_flag(group, options);
+  group.flag("--together", options.together, "Judge the wheels, or directories of them, as one installation");
   group.value("--plat", "TAG", options.bundle.plat, "A tag that must be true too");
   group.list("--gpu-arch", "LIST", options.gpu_archs, "GPUs that there must be code for");
   group.value("--driver", "VERSION", options.driver, "The oldest NVIDIA driver that must work");
@@ -310,7 +312,10 @@ void add_flags_of_show(CLI::App& app, Options& options) {
 }
 
 void add_flags_of_diff(CLI::App& app, Options& options) {
-  Group(app, "Judging").value("--max-growth", "SIZE|N%", options.max_growth, "Fail if the wheel grew by more");
+  Group group(app, "Judging");
+  group.value("--max-growth", "SIZE|N%", options.max_growth, "Fail if the wheel grew by more");
+  group.flag("--fail-on-loss", options.fail_on_loss, "Fail if NEW serves less than OLD");
+  group.list("--allow-loss", "KIND[:GLOB]", options.allow_loss, "A loss that is meant, such as python:3.9");
 }
 
 void add_flags_of_tree(CLI::App& app, Options& options) {

@@ -45,6 +45,22 @@ Machine machine_for(const Options& options) {
 
 }  // namespace
 
+Strings wheels_in(const Strings& paths) {
+  Strings wheels;
+  for (const std::string& path : paths) {
+    if (!is_directory(path)) {
+      wheels.push_back(path);
+      continue;
+    }
+    const std::size_t before = wheels.size();
+    for (const std::string& name : list_directory(path)) {
+      if (name.ends_with(".whl")) wheels.push_back(join_path(path, name));
+    }
+    if (wheels.size() == before) throw misused("`{}` holds no wheels", path);
+  }
+  return wheels;
+}
+
 Session::Session(const Options& given, Console& terminal)
     : options(given),
       console(terminal),

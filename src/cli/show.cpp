@@ -23,6 +23,7 @@ std::string libc_of_tag(const std::string& text) {
 }
 
 bool is_true_claim(const std::string& tag, const Survey& survey, bool check_isa) {
+  if (survey.is_for_another_platform()) return false;
   if (tag == "linux_" + survey.graph.platform().arch) return true;
   const std::optional<policy::Policy> claim = policy::policy_for(tag);
   return claim && claim->parsed.arch == survey.graph.platform().arch && survey.lacking().empty() &&

@@ -10,13 +10,15 @@ namespace {
 
 struct Exceptions {
   std::vector<unsigned> tegra;
+  unsigned newest_gpu;
   std::map<std::string, Strings> generic_targets;
 };
 
 const Exceptions& exceptions() {
   static const Exceptions kExceptions = [] {
     const toml::table file = parse_embedded("gpus.toml");
-    Exceptions read{toml_numbers(toml_table(file, "nvidia"), "tegra"), {}};
+    const toml::table& nvidia = toml_table(file, "nvidia");
+    Exceptions read{toml_numbers(nvidia, "tegra"), toml_number(nvidia, "newest-gpu"), {}};
     const toml::table& generic = toml_table(toml_table(file, "amd"), "generic");
     for (const auto& [name, members] : generic) read.generic_targets[std::string(name)] = toml_strings(generic, name);
     return read;
@@ -111,6 +113,11 @@ bool Arch::serves(const Arch& gpu) const {
 bool Arch::may_serve(const Arch& gpu) const {
   return code == Code::cubin && gpu.code == Code::cubin && suffix.empty() && is_tegra(gpu) && !is_tegra(*this) &&
          same_major(*this, gpu) && number < gpu.number;
+}
+
+bool Arch::is_unknown() const {
+  if (code != Code::amd) return number > exceptions().newest_gpu;
+  return suffix.ends_with("-generic") && !exceptions().generic_targets.contains(suffix);
 }
 
 Arch amd_target(std::string_view text) {

@@ -6,7 +6,7 @@ namespace {
 class Choice {
  public:
   explicit Choice(const Container& container) : images_(container.images), kept_(images_.size()) {
-    keep_all([](const Arch& it) { return it.code == Code::lto; });
+    keep_all([](const Arch& it) { return it.code == Code::lto || it.is_unknown(); });
   }
 
   /// The newest machine code that serves the GPU, in all its variants, or failing that the newest PTX.

@@ -11,6 +11,10 @@ constexpr std::uint64_t kImageHeaderSize = 48;
 constexpr std::uint64_t kLongestId = 128;
 constexpr std::uint64_t kListingRoom = 64 * kKiB;
 
+constexpr std::uint64_t kConcatenatedKind = 0x100;
+
+unsigned version_of(ByteView header) { return static_cast<unsigned>((10 * load(header, 26, 2)) + load(header, 24, 2)); }
+
 std::optional<Arch> fatbin_arch(ByteView header) {
   static const std::map<std::uint64_t, Code> kKinds{{1, Code::ptx}, {2, Code::cubin}, {8, Code::lto}};
   const auto kind = kKinds.find(load(header, 0, 2));
@@ -20,6 +24,27 @@ std::optional<Arch> fatbin_arch(ByteView header) {
   if ((flags & 0x100000U) != 0) arch.suffix = "a";
   if ((flags & 0x200000U) != 0) arch.suffix = "f";
   return arch;
+}
+
+/// `nvcc --concat` packs several images into one stream. Behind the entry's own header come a count, a size, and a
+/// header for each image. Returns whether it is laid out so.
+bool add_concatenated(Reader& reader, Range entry, std::uint64_t header_size, Container& container, Budget& budget) {
+  constexpr std::uint64_t kHeaderSize = 64;
+  constexpr std::uint64_t kFirstImage = kHeaderSize + 8;
+  if (header_size < kFirstImage) return false;
+  const std::uint64_t count = load(reader.read({entry.offset + kHeaderSize, 4}), 0, 4);
+  if (count == 0 || count > (header_size - kFirstImage) / kHeaderSize) return false;
+  const std::uint64_t share = entry.size / count;
+  bool is_known = true;
+  for (std::uint64_t i = 0; i < count; ++i) {
+    budget.count_image();
+    const Bytes header = reader.read({entry.offset + kFirstImage + (i * kHeaderSize), kHeaderSize});
+    const std::optional<Arch> arch = fatbin_arch(header);
+    if (arch) container.images.push_back({*arch, {entry.offset + (i * share), share}, {}, Codec::other, version_of(header)});
+    is_known = is_known && arch;
+  }
+  container.concatenated = true;
+  return is_known;
 }
 
 /// Reads the header at the front of a bundle. Ranges come out relative to its start.
@@ -91,10 +116,12 @@ std::optional<Container> read_fatbin(Reader& reader, Range room, Budget& budget)
     const Range payload{load(header, 4, 4), load(header, 8, 8)};
     if (payload.offset < kImageHeaderSize || !payload.fits(left)) return std::nullopt;
     if (const auto arch = fatbin_arch(header)) {
-      const auto version = static_cast<unsigned>((10 * load(header, 26, 2)) + load(header, 24, 2));
-      container.images.push_back({*arch, {at, payload.end()}, {}, codec_of(header), version});
+      container.images.push_back({*arch, {at, payload.end()}, {}, codec_of(header), version_of(header)});
     } else {
       container.prunable = false;
+      if (load(header, 0, 2) != kConcatenatedKind ||
+          !add_concatenated(reader, {at, payload.end()}, payload.offset, container, budget))
+        container.has_unknown_kind = true;
     }
     budget.count_image();
     at += payload.end();

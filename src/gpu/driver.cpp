@@ -76,15 +76,31 @@ DriverNeed driver_for_gpu(const DeviceCode& code, const Arch& gpu) {
   }
   if (const Toolkit* row = toolkit_for_ptx(ptx))
     need.raise_to({row->driver, fmt::format("only PTX {}.{} serves {}", ptx / 10, ptx % 10, gpu.name())});
+  if (ptx > toolkits().back().ptx) need.unjudged = fmt::format("PTX {}.{}", ptx / 10, ptx % 10);
+  if (gpu.is_unknown()) need.unjudged = gpu.name();
   return need;
 }
 
 }  // namespace
 
 void DriverNeed::raise_to(const DriverNeed& other) {
+  if (unjudged.empty()) unjudged = other.unjudged;
   if (other.version.empty()) return;
   const bool says_more = other.version.size() > version.size() && !is_older_driver(other.version, version);
-  if (says_more || is_older_driver(version, other.version)) *this = other;
+  if (!says_more && !is_older_driver(version, other.version)) return;
+  version = other.version;
+  why = other.why;
+}
+
+std::vector<unsigned> known_gpus() {
+  std::vector<unsigned> gpus;
+  for (const Toolkit& row : toolkits()) extend(gpus, row.gpus);
+  return gpus;
+}
+
+bool is_development_name(const std::string& library) {
+  static const Strings kNames = toml_strings(nvidia(), "development-names");
+  return contains(kNames, library);
 }
 
 bool is_driver_version(const std::string& text) {
@@ -104,8 +120,13 @@ bool is_older_driver(const std::string& version, const std::string& other) {
 }
 
 DriverNeed driver_for_runtime(unsigned cuda_major) {
-  return {toml_string(toml_table(nvidia(), "runtime-drivers"), std::to_string(cuda_major)),
-          fmt::format("it is built with CUDA {}", cuda_major)};
+  DriverNeed need{toml_string(toml_table(nvidia(), "runtime-drivers"), std::to_string(cuda_major)),
+                  fmt::format("it is built with CUDA {}", cuda_major)};
+  if (cuda_major > parse_number(split(toolkits().back().cuda, ".").front())) {
+    need.version = toolkits().back().driver;
+    need.unjudged = fmt::format("CUDA {}", cuda_major);
+  }
+  return need;
 }
 
 DriverNeed driver_for_zstd() {
@@ -142,11 +163,13 @@ DriverNeed driver_for_code(const DeviceCode& code, const Archs& gpus) {
   DriverNeed need;
   std::set<unsigned> targets;
   for (const Container& container : code.containers) {
+    if (container.concatenated) need.unjudged = "concatenated device code";
+    if (container.has_unknown_kind) need.unjudged = "device code of an unknown kind";
     for (const DeviceImage& image : container.images) {
       if (container.hip || image.arch.code == Code::lto || (container.relocatable && image.arch.code != Code::ptx))
         continue;
       targets.insert(image.arch.number);
-      if (image.codec == Codec::zstd && need.version.empty()) need = driver_for_zstd();
+      if (image.codec == Codec::zstd && need.version.empty()) need.raise_to(driver_for_zstd());
     }
   }
   for (const Arch& gpu : gpus) {

@@ -1,5 +1,6 @@
 #include "wheelfix/io/hash.hpp"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 
 #include "wheelfix/io/error.hpp"
@@ -18,6 +19,9 @@ struct Hasher::State {
 };
 
 Hasher::Hasher(const std::string& algorithm) : state_(std::make_unique<State>()) {
+  // These hashes only name contents. A machine's configuration for secrets, such as FIPS mode, has no say in them.
+  static const int kStarted = OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
+  require(kStarted);
   require(EVP_DigestInit_ex(state_->context.get(), EVP_get_digestbyname(algorithm.c_str()), nullptr));
 }
 

@@ -67,7 +67,8 @@ void prune(Slimming& job, const Edits& step) {
   }
   if (!file.content.is(content)) job.planned.transforms.push_back(Transform::prune);
   job.has_fixed_code = job.has_fixed_code || std::ranges::any_of(file.code.containers, [](const auto& it) {
-                         return !it.prunable && !it.named;
+                         const auto is_unknown = [](const gpu::DeviceImage& image) { return image.arch.is_unknown(); };
+                         return (!it.prunable && !it.named) || std::ranges::any_of(it.images, is_unknown);
                        });
   job.has_named_code = std::ranges::any_of(file.code.containers, &gpu::Container::named);
   job.rewritten = std::move(file);

@@ -1,5 +1,9 @@
 #include "wheelfix/python/entry_points.hpp"
 
+#include <fmt/format.h>
+#include <cctype>
+#include <set>
+
 #include "wheelfix/python/source.hpp"
 
 namespace wheelfix::python {
@@ -12,7 +16,54 @@ Strings lines_of_path_file(std::string_view text) {
 
 bool is_code(const std::string& line) { return line.starts_with("import ") || line.starts_with("import\t"); }
 
+/// A dotted name, as leniently as installers read it.
+bool is_dotted_name(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](unsigned char it) {
+    return std::isalnum(it) != 0 || it == '_' || it == '.' || it >= 0x80;
+  });
+}
+
+bool is_script_group(const std::string& group) { return group == "console_scripts" || group == "gui_scripts"; }
+
+/// "" if there is none.
+std::string fault_of_script(std::string_view name, std::string_view value) {
+  if (!is_dotted_name(replace_all(std::string(name), "-", "_")))
+    return fmt::format("`{}` cannot be the name of a script", name);
+  const std::string_view target = value.ends_with(']') ? value.substr(0, value.find('[')) : value;
+  const Strings parts = split(target, ":");
+  if (parts.size() == 2 && is_dotted_name(trim(parts[0])) && is_dotted_name(trim(parts[1]))) return "";
+  return fmt::format("installers refuse the script `{}`, since `{}` is not `module:function`", name, value);
+}
+
 }  // namespace
+
+Strings faults_of_entry_points(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) return {"it starts with a byte-order mark, which hides its first group"};
+  Strings faults;
+  std::optional<std::string> group;
+  std::set<std::pair<std::string, std::string>> seen;  // a group's heading has no name
+  for (const std::string& whole : words(text, "\r\n")) {
+    const std::string_view line = trim(whole);
+    if (line.empty() || line.starts_with('#')) continue;
+    if (line.starts_with('[') && line.ends_with(']')) {
+      group = line.substr(1, line.size() - 2);
+      if (!seen.emplace(*group, "").second) faults.push_back(fmt::format("uv and PyPI refuse a second `{}`", line));
+      continue;
+    }
+    const std::size_t equals = line.find('=');
+    if (!group || equals == std::string_view::npos) {
+      faults.push_back(fmt::format("the line `{}` is not a group's `name = value`, so it cannot be read", line));
+      continue;
+    }
+    const std::string name(trim(line.substr(0, equals)));
+    if (!seen.emplace(*group, name).second)
+      faults.push_back(fmt::format("uv and PyPI refuse a second `{}` in `[{}]`", name, *group));
+    if (!is_script_group(*group)) continue;
+    if (std::string fault = fault_of_script(name, trim(line.substr(equals + 1))); !fault.empty())
+      faults.push_back(std::move(fault));
+  }
+  return faults;
+}
 
 std::vector<EntryPoint> parse_entry_points(std::string_view text) {
   std::vector<EntryPoint> entries;

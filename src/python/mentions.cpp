@@ -53,6 +53,7 @@ void Mentions::add_source(std::string_view text) {
     sets_ld_preload = sets_ld_preload || has(literal.text, "LD_PRELOAD");
   }
   loads_globally = loads_globally || source.loads_globally;
+  loads_plugins = loads_plugins || source.loads_plugins;
 }
 
 bool Mentions::names(const std::string& library) const {

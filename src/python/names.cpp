@@ -2,6 +2,25 @@
 
 namespace wheelfix::python {
 
+namespace {
+
+/// That release brought the export hook, `abi3t`, and the stable ABI's suffix with a machine in it.
+bool is_3_15_or_later(const std::string& python) {
+  const std::string digits = python.substr(0, python.find_last_of("0123456789") + 1);
+  return digits.starts_with("cp3") && parse_number(digits.substr(3)) >= 15;
+}
+
+}  // namespace
+
+bool calls_export_hook(const std::string& python) { return is_3_15_or_later(python); }
+
+bool ExtensionName::is_sought_by(const std::string& python) const {
+  if (abi.empty()) return true;
+  if (is_for_one_release()) return abi == python || abi == python + "m";
+  if (abi == "abi3t") return is_3_15_or_later(python);
+  return abi == "abi3" && !python.ends_with('t') && (triplet.empty() || is_3_15_or_later(python));
+}
+
 std::optional<ExtensionName> ExtensionName::parse(const std::string& path) {
   if (!path.ends_with(".so")) return std::nullopt;
   const Strings parts = split(base_name(path), ".");

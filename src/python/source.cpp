@@ -61,6 +61,7 @@ class Scanner {
       if (kind == Effect::Kind::opening) source_.literals[index].is_opened = true;
       if (kind == Effect::Kind::version) source_.versions_asked.emplace_back(source_.literals[index].text);
     }
+    if (source_.opens_libraries && lists_files_) source_.loads_plugins = true;
     return std::move(source_);
   }
 
@@ -273,6 +274,8 @@ class Scanner {
     }
     if (word.is("setdlopenflags")) source_.sets_import_flags = true;
     if (word.is("realpath") || word.is("resolve")) source_.resolves_links = true;
+    if (word.is("listdir") || word.is("scandir") || word.is("iterdir") || word.is("glob")) lists_files_ = true;
+    if (word.text.starts_with("load") && has(lower(word.text), "plugins")) source_.loads_plugins = true;
     if (word.is("import_module") || word.is("__import__")) import_call();
     if (word.is("version") && uses_metadata_ && tokens_.take("(") && tokens_.current().kind == Token::Kind::string)
       line.effects.push_back({Effect::Kind::version, source_.literals.size()});
@@ -298,6 +301,7 @@ class Scanner {
   Token callee_;  ///< the function that opens a library, if this statement has called one
   bool after_bracket_ = false;
   bool uses_metadata_ = false;
+  bool lists_files_ = false;
 };
 
 }  // namespace

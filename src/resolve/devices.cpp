@@ -38,7 +38,7 @@ std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::File
     needs[it.name].raise_to(gpu::driver_for_runtime(it.toolkit));
     needs[it.name].raise_to(gpu::driver_for_code(it.code, gpus));
   }
-  std::erase_if(needs, [](const auto& it) { return it.second.version.empty(); });
+  std::erase_if(needs, [](const auto& it) { return it.second.version.empty() && it.second.unjudged.empty(); });
   return needs;
 }
 

@@ -282,9 +282,18 @@ Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue
 
 Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,
                      const gpu::Catalogue& catalogue, Promises promised) {
+  return install(std::vector{own}, neighbours, arch, catalogue, std::move(promised));
+}
+
+Installation install(const std::vector<tree::Tree>& own, const std::vector<tree::Tree>& neighbours,
+                     const std::string& arch, const gpu::Catalogue& catalogue, Promises promised) {
   std::vector<wheel::Requirement> pending;
-  if (own.is_wheel()) pending = own.package().requirements(arch);
   std::set<std::string> present;
+  for (const tree::Tree& tree : own) {
+    if (!tree.is_wheel()) continue;
+    present.insert(tree.package().name());
+    extend(pending, tree.package().requirements(arch));
+  }
   for (const tree::Tree& neighbour : neighbours) {
     present.insert(neighbour.package().name());
     extend(pending, neighbour.package().requirements(arch));

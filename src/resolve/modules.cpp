@@ -41,7 +41,7 @@ std::optional<InstalledFile> Modules::taken_for(const std::string& module, const
   std::vector<InstalledFile> files = find(module);
   std::erase_if(files, [&](const InstalledFile& it) {
     const std::optional<python::ExtensionName> name = python::ExtensionName::parse(it.name());
-    return !abi.empty() && name && name->is_for_one_release() && name->abi != abi && name->abi != abi + "m";
+    return !abi.empty() && name && !name->is_sought_by(abi);
   });
   return files.empty() ? std::nullopt : std::optional(*std::ranges::min_element(files, {}, rank));
 }

@@ -38,8 +38,9 @@ Preloads::Preloads(const Installation& installation, const Outside& outside, Fin
       outside_(outside),
       machine_(machine),
       behind_modules_(find_behind_modules(installation)) {
-  for (const Strings& places : tree::read_preloader(installation.tree()).libraries)
-    in_preloader_.insert(base_name(places.front()));
+  for (const tree::Tree& tree : installation.trees()) {
+    for (const Strings& places : tree::read_preloader(tree).libraries) in_preloader_.insert(base_name(places.front()));
+  }
   for (const gpu::Supplier& entry : outside.catalogue.all_suppliers()) {
     if (entry.imported && installation.package(entry.name) != nullptr) frameworks_.push_back({&entry});
   }
@@ -145,6 +146,22 @@ std::optional<Reason> Preloads::why_certain(const Request& request, const Librar
   return std::nullopt;
 }
 
+/// Whoever loads a directory of plugins has loaded its own libraries, and loads all of the plugins, with what they need.
+bool Preloads::comes_before_plugin(const Library& root, const Library& library) const {
+  if (root.is_extension_module()) return false;
+  const bool is_among_plugins = base_name(root.directory()) == "plugins";
+  Evidence& evidence = installation_.evidence(outside_.catalogue);
+  const auto is_needed_by_sibling = [&](const std::string& name) {
+    const LibraryPtr sibling = installation_.at(join_path(root.directory(), name));
+    return sibling && sibling->is_sound() && contains(sibling->linkage().needed, library.file_name()) &&
+           !sibling->linkage().search_path().empty();
+  };
+  if (library.directory() == root.directory() || std::ranges::any_of(root.linkage().needed, is_needed_by_sibling))
+    return is_among_plugins || evidence.loads_plugins(root.distribution);
+  return is_among_plugins && root.location.starts_with(library.directory() + "/") &&
+         library.distribution != root.distribution && evidence.loads_plugins(library.distribution);
+}
+
 std::optional<Reason> Preloads::why_likely(const Request& request, const Library& library) const {
   // A library that was loaded by its path answers only to its SONAME, and on musl not even to that.
   if (library.linkage().soname != request.name || outside_.platform.libc == policy::Libc::musl) return std::nullopt;
@@ -153,6 +170,7 @@ std::optional<Reason> Preloads::why_likely(const Request& request, const Library
     // A root that is no module is opened by the package's code, when that has been imported.
     if (!request.root.is_extension_module() && behind_modules_.contains(&library)) return Reason{Reason::Kind::pinned};
   }
+  if (comes_before_plugin(request.root, library)) return Reason{Reason::Kind::pinned};
   Strings finders;
   for (const gpu::Supplier* it : outside_.catalogue.suppliers(request.name))
     extend(finders, outside_.catalogue.group(it->group).finders);

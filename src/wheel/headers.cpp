@@ -50,6 +50,12 @@ std::string Headers::get(std::string_view key) const {
 
 std::string Headers::text() const { return mark_ + join(fields_, "") + body_; }
 
+Strings Headers::keys() const {
+  Strings keys;
+  for (const std::string& field : fields_) keys.push_back(field.substr(0, field.find_first_of(":\r\n")));
+  return keys;
+}
+
 void Headers::add(std::string_view key, std::string_view value) {
   if (!fields_.empty() && !fields_.back().ends_with('\n')) fields_.back() += line_end_;
   const auto last =

@@ -1,5 +1,7 @@
 #include "wheelfix/wheel/marker.hpp"
 
+#include <fmt/format.h>
+
 #include "wheelfix/wheel/cursor.hpp"
 #include "wheelfix/wheel/names.hpp"
 #include "wheelfix/wheel/version.hpp"
@@ -37,41 +39,65 @@ struct Operand {
   std::optional<std::string> value;
 };
 
+/// Ordered so that `and` is the lesser of two, and `or` the greater.
+enum class Truth : std::uint8_t { no, unknown, yes };
+
+Truth truth_of(bool holds) { return holds ? Truth::yes : Truth::no; }
+
+/// Of `variable how text` on Python 3.`minor`, whose last number is not known.
+Truth compare_python(const std::string& variable, const std::string& how, const std::string& text, unsigned minor) {
+  const std::string specifier = how + text;
+  if (!parse_specifier(specifier)) return Truth::unknown;
+  if (variable == "python_version") return truth_of(admits(specifier, {.release = {3, minor}}));
+  if (!can_be_met(fmt::format("{},==3.{}.*", specifier, minor))) return Truth::no;
+  const bool admits_all = how != "!=" && admits(specifier, {.release = {3, minor, 0}}) &&
+                          admits(specifier, {.release = {3, minor, 99}});
+  return admits_all ? Truth::yes : Truth::unknown;
+}
+
+/// The relation that says the same with its sides swapped.
+std::string mirrored(std::string how) {
+  if (how.starts_with('<') || how.starts_with('>')) how[0] = how[0] == '<' ? '>' : '<';
+  return how;
+}
+
 /// Parses and evaluates in one pass. After a fault the values mean nothing.
 class Evaluator {
  public:
   Evaluator(std::string_view marker, const MarkerEnvironment& machine) : cursor_(marker), machine_(machine) {}
 
   std::optional<MarkerResult> run() {
-    result_.may_hold = alternatives(0);
+    const Truth truth = alternatives(0);
+    result_.may_hold = truth != Truth::no;
+    result_.must_hold = truth == Truth::yes;
     cursor_.skip_space();
     if (faulty_ || !cursor_.at_end()) return std::nullopt;
     return result_;
   }
 
  private:
-  bool alternatives(int depth) {
-    bool any = conditions(depth);
-    while (take_word("or")) any = conditions(depth) || any;
+  Truth alternatives(int depth) {
+    Truth any = conditions(depth);
+    while (take_word("or")) any = std::max(conditions(depth), any);
     return any;
   }
 
-  bool conditions(int depth) {
-    bool all = condition(depth);
-    while (take_word("and")) all = condition(depth) && all;
+  Truth conditions(int depth) {
+    Truth all = condition(depth);
+    while (take_word("and")) all = std::min(condition(depth), all);
     return all;
   }
 
-  bool condition(int depth) {
+  Truth condition(int depth) {
     cursor_.skip_space();
     if (depth >= kDeepest || !cursor_.take("(")) return comparison();
-    const bool holds = alternatives(depth + 1);
+    const Truth holds = alternatives(depth + 1);
     cursor_.skip_space();
     require(cursor_.take(")"));
     return holds;
   }
 
-  bool comparison() {
+  Truth comparison() {
     Operand left = operand();
     const std::string how = relation();
     Operand right = operand();
@@ -86,10 +112,15 @@ class Evaluator {
       other.value = normalise(other.value.value_or(""));
       if (how == "==" && other.value != "") add_once(result_.extras, other.value.value_or(""));
     }
-    if (!left.value || !right.value) return true;
-    if (how == "==" || how == "!=") return (left.value == right.value) == (how == "==");
-    if (how == "in" || how == "not in") return has(*right.value, *left.value) == (how == "in");
-    return true;
+    const bool is_of_python = variable.variable == "python_version" || variable.variable == "python_full_version";
+    if (is_of_python && machine_.python && other.variable.empty()) {
+      return compare_python(variable.variable, left.variable.empty() ? mirrored(how) : how, other.value.value_or(""),
+                            *machine_.python);
+    }
+    if (!left.value || !right.value) return Truth::unknown;
+    if (how == "==" || how == "!=") return truth_of((left.value == right.value) == (how == "=="));
+    if (how == "in" || how == "not in") return truth_of(has(*right.value, *left.value) == (how == "in"));
+    return Truth::unknown;
   }
 
   Operand operand() {

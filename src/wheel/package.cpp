@@ -3,8 +3,11 @@
 #include <set>
 
 #include "wheelfix/io/error.hpp"
+#include "wheelfix/io/lazy.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/wheel/layout.hpp"
+#include "wheelfix/wheel/marker.hpp"
+#include "wheelfix/wheel/pythons.hpp"
 #include "wheelfix/zip/member.hpp"
 
 namespace wheelfix::wheel {
@@ -72,9 +75,15 @@ Strings Package::platforms() const {
 std::vector<Requirement> Package::requirements(const std::string& machine) const {
   std::vector<Requirement> applying;
   std::set<std::string> seen;
+  const Lazy<std::vector<Python>> pythons([this] { return pythons_of(*this); });
   for (const std::string& text : metadata.all("Requires-Dist")) {
     if (!seen.insert(text).second) continue;
-    if (const auto requirement = Requirement::parse(text); requirement && requirement->applies(machine))
+    const std::optional<Requirement> requirement = Requirement::parse(text);
+    if (!requirement || !requirement->applies(machine)) continue;
+    const auto may_hold_for = [&](const Python& it) {
+      return evaluate_marker(requirement->marker, {machine, "", it.minor}).value_or(MarkerResult{}).may_hold;
+    };
+    if (!has(requirement->marker, "python") || pythons.get().empty() || std::ranges::any_of(pythons.get(), may_hold_for))
       applying.push_back(*requirement);
   }
   return applying;

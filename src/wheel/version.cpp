@@ -179,6 +179,33 @@ bool admits(std::string_view specifier, const Version& version) {
   return clauses && std::ranges::all_of(*clauses, [&](const Clause& it) { return it.admits(version); });
 }
 
+bool can_be_met(std::string_view specifier) {
+  const std::optional<std::vector<Clause>> clauses = parse_specifier(specifier);
+  if (!clauses) return false;
+  // If any version meets them, so does the lowest of all, or one at or just above some clause's bound.
+  std::vector<Version> samples{{.release = {0}, .dev = 0}};
+  for (const Clause& clause : *clauses) {
+    const Version bound = Version::parse(clause.text).value_or(clause.version);
+    if (bound.release.empty()) return true;  // `===` with a text that is no version
+    Version longer{bound.epoch, bound.release};
+    extend(longer.release, {0, 0, 0, 1});
+    Version next_release{bound.epoch, bound.release};
+    ++next_release.release.back();
+    Version next_part = without_local(bound);
+    if (next_part.dev) {
+      ++*next_part.dev;
+    } else if (next_part.post) {
+      ++*next_part.post;
+    } else if (next_part.pre) {
+      ++next_part.pre->second;
+    }
+    extend(samples, {bound, longer, next_release, next_part, {.epoch = bound.epoch, .release = bound.release, .dev = 0}});
+  }
+  return std::ranges::any_of(samples, [&](const Version& sample) {
+    return std::ranges::all_of(*clauses, [&](const Clause& it) { return it.admits(sample); });
+  });
+}
+
 bool same_version(std::string_view a, std::string_view b) {
   const std::optional<Version> parsed = Version::parse(a);
   return parsed ? parsed == Version::parse(b) : a == b;

@@ -33,6 +33,7 @@ def test_a_library_counts_as_loaded_only_with_evidence(init):
 
 def test_an_unseen_requirement_excuses_only_what_it_probably_brings():
     assert "--with" in warns("unresolved", split_project(b"")[1])
+    assert "note[unresolved]" in tool("check", "--strict", split_project(b"import libcore")[1]).stdout
     fails("unresolved", split_project(b"", requires="numpy")[1])
 
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from gate import (
+from gate import findings, (
     chained,
     fails,
     holding,
@@ -116,8 +116,15 @@ def test_unresolved_counts_what_importing_a_torch_alongside_loads():
     files = {f"torch/lib/{it}": lib(it, USES_G, runtime, rpath("$ORIGIN")) for it in names}
     torch = tagged(files | {"torch/lib/libcudart.so.13": runtime}, name="torch")
     wheel = needing("libcudart.so.13", Path("libtorch_python.so"), requires=["torch"])
-    assert "`torch` probably brings" in warns("unresolved", "--ignore", "symbol", wheel)
+    (finding,) = findings("--strict", "--ignore", "symbol", wheel, status=0)
+    assert finding["severity"] == "note" and "`torch` probably brings" in finding["message"]
     passes("--with", torch, wheel)
+
+
+def test_unresolved_doubts_that_the_latest_torch_brings_an_older_cuda():
+    assert "probably brings" in warns("unresolved", needing("libcudart.so.12", symbol="cudaFree", requires=["torch"]))
+    bounded = needing("libcudart.so.12", symbol="cudaFree", requires=["torch==2.8.*"])
+    assert [it["severity"] for it in findings(bounded, status=0)] == ["note"]
 
 
 def test_unresolved_stops_at_a_link_that_zip_turned_into_text():

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from gate import holding, needing, passes, plain, tagged, warns
+from gate import findings, holding, needing, passes, plain, tagged, warns
 from kit import EXT, GIVES_G, PLAIN, USES_G, cc, lib, rpath, runpath, tool
 from stock import G_USES_H, GIVES_H
 
@@ -28,10 +28,16 @@ def heavy():
 
 def test_unused_gives_the_bytes_that_removal_saves():
     library = heavy()
-    text = warns(
-        "unused", tagged({EXT: lib("ext.so", PLAIN, library, rpath("$ORIGIN")), "demo/libheavy.so.1": library})
-    )
+    files = {EXT: lib("ext.so", PLAIN, library, rpath("$ORIGIN/../demo.libs")), "demo.libs/libheavy.so.1": library}
+    text = warns("unused", tagged(files))
     assert "--remove-needed libheavy.so.1" in text and re.search(r"30\d\.\d KiB", text)
+
+
+def test_unused_promises_nothing_for_a_library_that_the_project_packs_itself():
+    library = heavy()
+    wheel = tagged({EXT: lib("ext.so", PLAIN, library, rpath("$ORIGIN")), "demo/libheavy.so.1": library})
+    (finding,) = findings(wheel, status=0)
+    assert (finding["rule"], finding["severity"]) == ("unused", "note") and "saves" not in finding["message"]
 
 
 def test_unused_spares_a_library_that_another_file_uses():

@@ -80,9 +80,17 @@ def test_the_manuals_commands_work(page, block):
 def test_the_cibuildwheel_example_works():
     project()
     commands = tomllib.loads((ROOT / "examples/cibuildwheel.toml").read_text())["tool"]["cibuildwheel"]["linux"]
-    run_all(
-        line.format(dest_dir="out", wheel=next(Path("dist").iterdir())) for line in commands["repair-wheel-command"]
-    )
+    run_line(commands["repair-wheel-command"].format(dest_dir="out", wheel=next(Path("dist").iterdir())))
+    run_line(commands["audit-command"].format(wheel=next(Path("out").iterdir())))
+
+
+def test_the_release_workflow_works():
+    project()
+    for directory in "wheelhouse", "installation", "published":
+        run_line(f"wheelfix bundle --from toolkit -w {directory} dist/*.whl")
+    lines = re.findall(r"run: (wheelfix .*)", (ROOT / "examples/release-check.yml").read_text())
+    run_all(line.replace("$GITHUB_STEP_SUMMARY", "summary") for line in lines)
+    assert "Nothing is lost" in Path("summary").read_text()
 
 
 @pytest.mark.parametrize("example", ["Dockerfile", "github-actions.yml"])

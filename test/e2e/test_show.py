@@ -143,3 +143,16 @@ def test_isa_check_can_be_turned_off():
     wheel = new_processor()
     assert show(wheel)["tag"] == "linux_x86_64"
     assert show("--disable-isa-ext-check", wheel)["tag"] == "manylinux_2_5_x86_64"
+
+
+def test_a_wheel_for_another_machine_gets_no_manylinux_tag():
+    needs("aarch64-linux-gnu-gcc")
+    wheel = pack({EXT: lib("ext.so", PLAIN, compiler="aarch64-linux-gnu-gcc")}, MANYLINUX)
+    assert "manylinux" not in tool("show", wheel).stdout
+    assert json.loads(tool("show", "--json", wheel).stdout)["overall_tag"] == "linux_x86_64"
+
+
+def test_hard_links_take_their_room_once():
+    library = lib("tree/libg.so.1", PLAIN)
+    Path("tree/other").hardlink_to(library)
+    assert json.loads(tool("show", "--format", "json", "tree").stdout)["size"] == library.stat().st_size

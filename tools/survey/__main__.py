@@ -2,7 +2,7 @@
 
 A wheel is installed with its requirements, and each of its roots is loaded, with the toolkit's stub for the driver.
 The gate judges it twice: alone, and `--with` that environment. Tags are held against auditwheel.
-Arguments choose wheels by the start of their names.
+Arguments choose wheels by the start of their names; `set` chooses the sets for `check --together`.
 """
 
 import json
@@ -17,7 +17,8 @@ from typing import Any
 
 from tools.common import DOWNLOADS, ENV_BIN, WHEELFIX, Word, download, run
 from tools.survey.reality import Root, installed_name, load_roots, make_environment, stub_driver
-from tools.survey.subjects import FOREIGN, FURTHER_GPU, GPU, PLAIN, UNUSUAL
+from tools.survey.sets import survey_set
+from tools.survey.subjects import FOREIGN, FURTHER_GPU, GPU, LATEST, PLAIN, SETS, UNUSUAL
 
 Finding = dict[str, str]
 # Loading a root on this machine and with this Python can bear out the errors of these rules.
@@ -109,7 +110,7 @@ def main() -> None:
         print("".join(f"  {it[:300]}\n" for it in faults[:8]), end="", flush=True)
 
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
-    groups = {"Further GPU wheels": FURTHER_GPU, "GPU wheels": GPU, "Unusual wheels": UNUSUAL, "Other wheels": PLAIN}
+    groups = {"Further GPU wheels": FURTHER_GPU, "GPU wheels": GPU, "Unusual wheels": UNUSUAL, "Other wheels": PLAIN, "Latest wheels": LATEST,}
     for title, group in groups.items():
         totals: Counter[str] = Counter()
         with tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch:
@@ -119,6 +120,9 @@ def main() -> None:
             print(f"{title}: " + "; ".join(f"{name} {count}" for name, count in totals.items()), end="\n\n")
     for subject in (it for it in FOREIGN if it[0].startswith(chosen)):
         tell(survey_foreign(*subject))
+    for name in (it for it in SETS if it.startswith(chosen)):
+        with tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch:
+            tell(survey_set(name, *SETS[name], Path(scratch)))
     sys.exit(f"{fault_count} faults" if fault_count else 0)
 
 

@@ -15,6 +15,17 @@ FURTHER_GPU = """
     pennylane-lightning-gpu==0.45.0 rmm-cu12==26.10.0 taichi==1.7.4
 """
 
+# These were new to the gate when it was last corrected. The first sixteen are for GPUs.
+LATEST = """
+    cucim-cu12==26.10.0 cuda-tile==1.9.0 cumm-cu126==0.8.2 custatevec-cu13==1.16.0 libkvikio-cu12==26.10.0
+    librmm-cu12==26.10.0 libucx-cu12==1.22.0 libucxx-cu12==0.52.0 nvidia-libnvcomp-cu12==6.0.0.12
+    nvidia-resiliency-ext==0.4.1 nvshmem4py-cu13==0.4.1 tensorrt-cu13-bindings==11.4.0.106 torch-c-dlpack-ext==0.1.5
+    torch-memory-saver==0.0.10 ucxx-cu12==0.52.0 wgpu==0.33.0
+    casadi==3.8.2 confluent-kafka==2.16.2 duckdb==2.0.1 gevent==26.9.0 netcdf4==1.7.6 ortools==9.15.6755
+    pikepdf==10.20.0 pycurl==7.49.1 pygame-ce==2.5.9 rasterio==1.5.2 rdkit==2026.9.3 tables==3.12.0 usearch==2.26.6
+    z3-solver==5.5.0.0
+"""
+
 # Each of these finds a library, a module or a symbol in a way that the others do not.
 UNUSUAL = """
     mooncake-transfer-engine==0.3.14 pynvvideocodec==3.0.0 pyside6-essentials==6.12.1 qiskit-aer-gpu==0.18.2
@@ -39,3 +50,20 @@ FOREIGN = [
     ("pyzmq==27.3.0", "musllinux_1_2_aarch64", ""),
     ("regopy==1.4.0", "musllinux_1_2_x86_64", "symbol"),
 ]
+
+# For `check --together`: requirements that come with their own, those that come alone, and the code that must run.
+SETS = {
+    "set-vllm": ("vllm==0.35.0", "", "import vllm, vllm._C_stable_libtorch, torchvision.ops, torchaudio, flashinfer"),
+    "set-torch": (
+        "torch==2.11.0",
+        "torchaudio==2.11.0 torchvision==0.26.0 numpy==2.5.5 pillow==13.0.0",
+        "import torchaudio, torchvision.ops; torchvision.extension._assert_has_ops()",
+    ),
+    "set-torchaudio": ("torch==2.11.0", "torchaudio==2.11.1", "import torchaudio"),
+    "set-numpy": ("pandas==2.1.1", "", "import pandas"),
+    "set-openmm": (
+        "openmm==8.6.1 openmm-cuda-13==8.6.1",
+        "",
+        "import openmm; assert sum('CUDA' in it for it in openmm.pluginLoadedLibNames) == 4",
+    ),
+}

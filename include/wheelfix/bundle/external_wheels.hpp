@@ -4,6 +4,7 @@
 #include "wheelfix/bundle/options.hpp"
 #include "wheelfix/plan/context.hpp"
 #include "wheelfix/plan/plan.hpp"
+#include "wheelfix/wheel/demands.hpp"
 
 namespace wheelfix::bundle {
 
@@ -18,6 +19,11 @@ class ExternalWheels {
   struct Versions {
     std::string range{};
     std::string decided_by{};  ///< the file of this machine that the range follows, if any
+    std::string widest{};      ///< the range without that file's lower bound
+  };
+  struct Pins {
+    std::vector<wheel::Demand> demands;
+    std::string unseen{};  ///< a requirement that is known to pin such distributions, and is not at hand
   };
 
   ExternalWheels(const tree::Tree& wheel, const policy::Platform& platform, const Options& options,
@@ -48,8 +54,10 @@ class ExternalWheels {
   [[nodiscard]] resolve::Promises promises_for(const std::vector<resolve::LibraryPtr>& libraries) const;
   /// An empty range if that cannot be told.
   [[nodiscard]] Versions versions_for(const resolve::Library& library) const;
-  /// The required distribution that is installed here and that pins `name` to a version outside `range`, or "".
-  [[nodiscard]] std::string pinned_otherwise(const std::string& name, const std::string& range) const;
+  /// What the wheel's requirements, as far as they are at hand, ask of a distribution in their turn.
+  [[nodiscard]] Pins pins_on(const std::string& name) const;
+  /// The distribution as `--link` or `--from` gives it, or as it is installed here. Null if it is not.
+  [[nodiscard]] const tree::Tree* find_distribution(const std::string& name) const;
 
  private:
   [[nodiscard]] std::optional<tree::Tree> open_target(const std::string& target) const;
@@ -61,6 +69,7 @@ class ExternalWheels {
 
   const Options& options_;
   const plan::Context& context_;
+  wheel::Package package_;
   std::string own_name_;
   policy::Platform platform_;
   std::vector<wheel::Requirement> declared_;
@@ -72,6 +81,7 @@ class ExternalWheels {
 
   // Answers are remembered, so that one name always gives one library, and all give one CUDA version.
   mutable std::optional<resolve::Installation> required_;
+  mutable std::map<std::string, std::optional<tree::Tree>> distributions_;
   mutable unsigned cuda_ = 0;
   mutable std::map<std::string, resolve::LibraryPtr> stubs_;
   mutable std::map<const resolve::Library*, const gpu::Supplier*> promisers_;

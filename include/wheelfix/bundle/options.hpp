@@ -9,6 +9,7 @@ namespace wheelfix::bundle {
 struct Options {
   Strings from;
   Strings link;
+  Strings pin;
   Strings include;
   Strings exclude;
   Strings keep_name;

@@ -21,6 +21,7 @@ struct Options {
   std::string driver{};         ///< the oldest that must work
   std::string python{};         ///< the interpreter of an environment, as in a wheel's tags: "cp312"
   std::string python_prefix{};  ///< where that is installed, with its headers
+  bool together = false;  ///< several wheels are judged as one installation
 };
 
 /// Throws if an option names a rule, a tag or a driver that does not exist.
@@ -44,6 +45,8 @@ Findings judge_loading(const Scene& scene);
 /// The rules that hold a distribution against what it says of itself and what lies beside it, whether it is a wheel or
 /// is installed. There is one list for each of the installation's distributions, in their order.
 std::vector<Findings> judge_distributions(const Scene& scene);
+/// The rules on what an installer would refuse, for one of an installation's wheels.
+Findings judge_installing(const Scene& scene, const resolve::Distribution& wheel, const tree::Packing& packing);
 /// Errors first.
 Findings without_ignored(Findings findings, const Strings& ignore);
 

@@ -9,8 +9,12 @@ namespace wheelfix::check {
 /// A path without what changes from one build to the next: versions, hashes and Python's suffixes.
 std::string lasting_name(const std::string& path);
 
+/// Whether a repair tool brought the library into its wheel.
+bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue);
+
 struct WheelSummary {
-  WheelSummary(const tree::PackedTree& wheel, const gpu::Catalogue& catalogue, Workers& workers);
+  WheelSummary(const tree::PackedTree& wheel, const std::vector<resolve::DeviceFile>& devices,
+               const gpu::Catalogue& catalogue, Workers& workers);
 
   std::string path;
   Size total;

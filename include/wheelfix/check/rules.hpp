@@ -26,6 +26,8 @@ struct Subject : Scene {
   }
   [[nodiscard]] const wheel::Package& package() const { return *distribution->package; }
   [[nodiscard]] bool is_installed() const { return tree().is_on_disk(); }
+  /// The weight of what only PyPI refuses. Wheels that are judged together are there to be installed.
+  [[nodiscard]] Severity refused_by_index() const { return options.together ? Severity::note : Severity::error; }
   /// All of a wheel's. Of an installed distribution, those that load on this machine.
   [[nodiscard]] std::vector<tree::FilePtr> files_in_use() const;
   [[nodiscard]] resolve::Evidence& evidence() const { return installation.evidence(catalogue); }
@@ -80,6 +82,17 @@ void check_archive(const Subject& subject, Report& report);
 void check_metadata(const Subject& subject, Report& report);
 void check_symlink(const Subject& subject, Report& report);
 void check_size(const Subject& subject, Report& report);
+
+// metadata_fields.cpp
+void check_metadata_fields(const Subject& subject, Report& report);
+
+// import_rules.cpp: modules that load, in a package that cannot be imported
+void check_own_imports(const Subject& subject, Report& report);
+void check_admitted_generation(const Subject& subject, Report& report);
+
+// conflict_rules.cpp: wheels that cannot be installed together
+void check_demands(const Subject& subject, Report& report);
+void check_shared_paths(const Subject& subject, Report& report);
 
 // record_rule.cpp
 void check_record(const Subject& subject, Report& report);
@@ -149,5 +162,6 @@ void check_unused(const Subject& subject, Report& report);
 void check_gpu_arch(const Subject& subject, Report& report);
 void check_driver_version(const Subject& subject, Report& report);
 void check_dlopen(const Subject& subject, Report& report);
+void check_driver_names(const Subject& subject, Report& report);
 
 }  // namespace wheelfix::check

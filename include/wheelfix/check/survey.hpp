@@ -28,6 +28,8 @@ struct Survey {
   std::map<std::string, NeededLibrary> libraries;
 
   [[nodiscard]] const wheel::Package& package() const { return input.tree.package(); }
+  /// Whether it has native code, and all of that is for another machine or C library than its tags name.
+  [[nodiscard]] bool is_for_another_platform() const;
   /// The libraries that a clean machine would lack.
   [[nodiscard]] Strings lacking() const;
   [[nodiscard]] std::string symbol_tag() const {

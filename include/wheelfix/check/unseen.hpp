@@ -10,6 +10,8 @@ struct UnseenSupplier {
   std::string requirement;  ///< its name
   std::string extra;        ///< that it belongs to, if any
   bool by_name;             ///< only its name suggests it, so nothing is known of what else it brings
+  bool is_known = false;    ///< the signs leave no real doubt
+  bool is_required = true;  ///< or else it is the package whose plugins the wheel holds
 };
 
 class UnseenRequirements {
@@ -27,16 +29,24 @@ class UnseenRequirements {
     std::string name;
     std::string extra;
     resolve::Promises promises;
+    bool is_bounded;   ///< it does not admit every later release
+    std::string by;    ///< the distribution that requires it
   };
 
+  void add_requirements_of(const wheel::Package& package, const std::string& arch);
+  [[nodiscard]] bool is_imported(const Unseen& requirement) const;
+  [[nodiscard]] bool is_of_newest_cuda(const std::string& library) const;
+  const UnseenSupplier* host_of(const resolve::Dependency& missing);
   [[nodiscard]] std::optional<UnseenSupplier> look_up(const std::string& library) const;
   [[nodiscard]] std::optional<UnseenSupplier> owner_of(const std::string& directory) const;
 
-  tree::Tree tree_;
+  const resolve::Installation& installation_;
+  const gpu::Catalogue& catalogue_;
   std::vector<Unseen> unseen_;
   std::optional<UnseenSupplier> other_half_;  ///< of a project that is split over two wheels
   std::map<std::string, std::optional<UnseenSupplier>> answers_;
   std::map<std::string, std::optional<UnseenSupplier>> owners_;  ///< by directory
+  std::map<std::string, UnseenSupplier> hosts_;
 };
 
 /// A library's name in lower case, without `lib`, its suffix, a hash or separators: "tvmffi" for `libtvm_ffi.so.1`.

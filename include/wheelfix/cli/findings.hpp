@@ -13,6 +13,24 @@ check::Options gate_options(const Options& options);
 bool passes(const Findings& findings, bool strict);
 /// "1 error, 2 warnings".
 std::string count_findings(const Findings& findings);
+/// The same, where the findings of one cause count as one.
+std::string count_causes(const Findings& findings);
+
+/// GitHub shows ten annotations of each severity for a step. So each cause has one, whichever wheels it is in, and the
+/// tenth has all that are left.
+class Annotations {
+ public:
+  explicit Annotations(const Options& options) : options_(options) {}
+
+  /// `subject` is the wheel or the distribution.
+  void add(const std::string& subject, const Findings& findings);
+  void print(Console& console) const;
+
+ private:
+  const Options& options_;
+  Findings findings_;
+  Strings subjects_;  ///< of each finding
+};
 
 /// In the format that the options ask for, unless that is JSON. `subject` is the wheel or the distribution.
 void print_findings(Console& console, const Options& options, const std::string& subject, Findings findings);

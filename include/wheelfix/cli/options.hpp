@@ -52,6 +52,9 @@ struct Options {
   Strings gpu_archs;
   std::string max_size;
   std::string max_growth;
+  bool fail_on_loss = false;
+  Strings allow_loss;
+  bool together = false;
   std::string driver;
   std::string baseline;
   bool strict = false;

@@ -12,6 +12,9 @@
 
 namespace wheelfix::cli {
 
+/// The paths, with each directory replaced by the wheels in it. Throws if one has none.
+Strings wheels_in(const Strings& paths);
+
 class Session {
  public:
   Session(const Options& given, Console& terminal);

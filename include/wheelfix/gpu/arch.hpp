@@ -32,6 +32,8 @@ struct Arch {
   [[nodiscard]] bool serves(const Arch& gpu) const;
   /// Whether this is desktop machine code that the Tegra `gpu` runs under some toolkits only.
   [[nodiscard]] bool may_serve(const Arch& gpu) const;
+  /// Whether it is newer than data/gpus.toml, so that nothing is known of the GPUs that it serves but for its own.
+  [[nodiscard]] bool is_unknown() const;
   auto operator<=>(const Arch&) const = default;
 };
 using Archs = std::vector<Arch>;

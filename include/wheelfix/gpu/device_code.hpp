@@ -31,6 +31,8 @@ struct Container {
   bool compressed = false;  ///< a HIP bundle in one stream, whose images have only estimated sizes
   bool among_data = false;  ///< found by a search, outside the sections that are meant for containers
   bool named = false;       ///< host code may use it in ways of its own; only a `Rewritten` knows
+  bool concatenated = false;  ///< some of its images share one stream, and have only estimated sizes
+  bool has_unknown_kind = false;  ///< of entry, such as tile code, which is not among its images
 
   [[nodiscard]] bool serves(const Arch& gpu) const;
 };

@@ -9,10 +9,16 @@ namespace wheelfix::gpu {
 struct DriverNeed {
   std::string version{};  ///< empty if nothing shows
   std::string why{};
+  std::string unjudged{};  ///< what is newer than data/gpus.toml, and so may need a later driver still
 
-  /// Becomes `other`, if that is newer.
+  /// Takes the version of `other`, if that is newer, and what it leaves unjudged.
   void raise_to(const DriverNeed& other);
 };
+
+/// The NVIDIA GPUs that the toolkits in data/gpus.toml brought, by their numbers.
+std::vector<unsigned> known_gpus();
+/// Whether only a driver's development package has the library under this name.
+bool is_development_name(const std::string& library);
 
 bool is_driver_version(const std::string& text);
 /// Compares as many numbers as both have, so that "580" stands for any driver of that branch.

@@ -13,6 +13,8 @@ struct EntryPoint {
 
 /// Of an `entry_points.txt`.
 std::vector<EntryPoint> parse_entry_points(std::string_view text);
+/// Why installers or PyPI would refuse that file, each as a sentence about it.
+Strings faults_of_entry_points(std::string_view text);
 /// What a `.pth` file is certain to import each time that Python starts.
 Strings imports_of_path_file(std::string_view text);
 

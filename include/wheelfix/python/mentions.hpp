@@ -15,6 +15,7 @@ struct Mentions {
   std::set<std::string> names_beside_loaders;
   bool loads_globally = false;   ///< it speaks of RTLD_GLOBAL
   bool sets_ld_preload = false;  ///< one of its strings has LD_PRELOAD
+  bool loads_plugins = false;    ///< it seems to load all the libraries of a directory
 
   /// Comments and docstrings do not count.
   void add_source(std::string_view text);

@@ -15,7 +15,12 @@ struct ExtensionName {
 
   static std::optional<ExtensionName> parse(const std::string& path);
   [[nodiscard]] bool is_for_one_release() const { return abi.starts_with("cp"); }
+  /// Whether the CPython of this ABI tag, such as "cp312" or "cp315t", tries the name on the right machine.
+  [[nodiscard]] bool is_sought_by(const std::string& python) const;
 };
+
+/// Whether the CPython of this ABI tag calls a module's `PyModExport_` function.
+bool calls_export_hook(const std::string& python);
 
 /// Whether a file is named as an extension module and not as a library: `lib.abi3.so` and `_C.so`, but not `libz.so`.
 bool is_named_as_extension(const std::string& path);

@@ -35,6 +35,7 @@ struct Source {
   bool sets_import_flags = false;  ///< it changes how Python opens extension modules
   bool opens_libraries = false;    ///< with `ctypes.CDLL` or its like
   bool resolves_links = false;     ///< it asks for a real path
+  bool loads_plugins = false;      ///< it lists a directory and opens libraries, or calls a `load_plugins`
   /// The distributions whose version it is certain to ask `importlib.metadata` for.
   Strings versions_asked;
 };

@@ -28,6 +28,8 @@ class Evidence {
   bool puts_in_ld_preload(const std::string& distribution, const std::string& file) {
     return text_of(distribution).sets_ld_preload && names(distribution, file);
   }
+  /// Whether its own Python code seems to load all the libraries of a directory.
+  bool loads_plugins(const std::string& distribution) { return text_of(distribution).loads_plugins; }
   bool imports_module(const std::string& distribution, const std::string& module) {
     return text_of(distribution).imports.contains(module);
   }

@@ -99,6 +99,8 @@ Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue
 /// A tree with its neighbours and all that their requirements promise, besides what is `promised` anyway.
 Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,
                      const gpu::Catalogue& catalogue, Promises promised = {});
+Installation install(const std::vector<tree::Tree>& own, const std::vector<tree::Tree>& neighbours,
+                     const std::string& arch, const gpu::Catalogue& catalogue, Promises promised = {});
 
 /// Starts reading the libraries that `take` gives for these names, and returns them, the largest first. What a library
 /// needs shows only once all of it is inflated, so the needs and companions that the catalogue expects start too.

@@ -18,6 +18,9 @@ class Headers {
   /// The first value, or "".
   [[nodiscard]] std::string get(std::string_view key) const;
   [[nodiscard]] std::string text() const;
+  /// Of each field in turn, as it is written. A line without a colon is all key.
+  [[nodiscard]] Strings keys() const;
+  [[nodiscard]] bool has_byte_order_mark() const { return !mark_.empty(); }
 
   /// Goes after the last field with this key, or else after all.
   void add(std::string_view key, std::string_view value);

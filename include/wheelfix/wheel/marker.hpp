@@ -12,10 +12,12 @@ namespace wheelfix::wheel {
 struct MarkerEnvironment {
   std::string architecture;
   std::string extra{};  ///< the extra that is being installed, if any
+  std::optional<unsigned> python{};  ///< 12 for Python 3.12
 };
 
 struct MarkerResult {
-  bool may_hold = true;  ///< a comparison that cannot be decided, as of Python's version, counts as true
+  bool may_hold = true;   ///< a comparison that cannot be decided, as of Python's version, counts as true
+  bool must_hold = true;  ///< and here as false
   Strings extras{};      ///< that it names, normalised
 };
 

@@ -26,7 +26,7 @@ struct Package {
   [[nodiscard]] FileName claimed_name() const { return FileName::parse(base_name(path)).value_or(proper_name()); }
   /// The platform tags of WHEEL and of the file's name.
   [[nodiscard]] Strings platforms() const;
-  /// The requirements that a plain installation on this machine brings.
+  /// The requirements that a plain installation on this machine brings, with any Python that the wheel is for.
   [[nodiscard]] std::vector<Requirement> requirements(const std::string& machine) const;
   /// Its requirement on `given`, such as `torch==2.8.0`, if that one's version does not meet it.
   [[nodiscard]] std::optional<std::string> requirement_unmet_by(const Package& given, const std::string& machine) const;

@@ -43,6 +43,9 @@ std::optional<std::vector<Clause>> parse_specifier(std::string_view text);
 /// Pre-releases count, as they do for one that is installed already.
 bool admits(std::string_view specifier, const Version& version);
 
+/// Whether any version at all meets every clause.
+bool can_be_met(std::string_view specifier);
+
 /// Whether two spellings mean one version, as `1.0-RC1` and `1.0rc1` do.
 bool same_version(std::string_view a, std::string_view b);
 /// Whether a specifier allows any release whose first number is `major`.

@@ -1,0 +1,37 @@
+// Which GPUs the device code of a wheel serves. The gate and the comparison of releases both ask here.
+#pragma once
+
+#include "wheelfix/resolve/devices.hpp"
+
+namespace wheelfix::check {
+
+/// How much of a file's device code runs on one GPU. A container weighs as much as its largest image.
+struct Coverage {
+  Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu);
+
+  /// Pruning and static libraries leave a few small containers for GPUs that the file as a whole is not built for.
+  [[nodiscard]] bool is_more_than_strays() const { return served_weight != 0 && served_weight * 10 >= weight; }
+
+  std::size_t containers = 0;
+  std::size_t lacking = 0;
+  std::size_t by_ptx = 0;
+  std::size_t perhaps = 0;   ///< those that it runs with some toolkits only
+  std::size_t unjudged = 0;  ///< those in which only something newer than the tables could serve it
+  std::uint64_t weight = 0;
+  std::uint64_t served_weight = 0;
+  std::uint64_t machine_code_weight = 0;
+};
+
+enum class Service : std::uint8_t {
+  none,
+  strays,
+  helpers_ptx,  ///< the main file has nothing for the GPU, and no other has machine code for it
+  unjudged,
+  served,
+};
+
+/// Loose files in one directory are mostly one for each architecture, and become one.
+std::vector<resolve::DeviceFile> with_loose_files_joined(const std::vector<resolve::DeviceFile>& files);
+Service service_of(const std::vector<resolve::DeviceFile>& files, const gpu::Arch& gpu);
+
+}  // namespace wheelfix::check

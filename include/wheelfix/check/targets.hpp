@@ -1,0 +1,39 @@
+// Where a wheel can be installed. A release has a wheel for each of many targets, and an installer picks one.
+#pragma once
+
+#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/wheel/pythons.hpp"
+
+namespace wheelfix::check {
+
+struct Target {
+  std::string arch;  ///< empty for any platform at all
+  policy::Libc libc = policy::Libc::glibc;
+  wheel::Python python{};
+
+  /// macOS or Windows, where the "C library" is the system itself.
+  [[nodiscard]] bool is_foreign() const;
+  /// "x86_64 with glibc".
+  [[nodiscard]] std::string platform() const;
+  auto operator<=>(const Target&) const = default;
+};
+
+/// What one wheel's tags and Requires-Python admit.
+class Targets {
+ public:
+  explicit Targets(const wheel::Package& package);
+
+  [[nodiscard]] std::vector<Target> all() const;
+  [[nodiscard]] bool has(const Target& target) const;
+  /// The version of the oldest C library with which it is installed on the target's platform. Nothing if it never is,
+  /// and zeros if it names none.
+  [[nodiscard]] std::optional<std::pair<unsigned, unsigned>> oldest_libc(const Target& target) const;
+
+ private:
+  std::vector<wheel::Python> pythons_;
+  std::vector<policy::Tag> platforms_;
+  bool is_for_any_platform_ = false;
+  const wheel::Package* package_;
+};
+
+}  // namespace wheelfix::check

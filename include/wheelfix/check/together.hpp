@@ -1,0 +1,19 @@
+// `check --together`: wheels that are installed into one environment.
+#pragma once
+
+#include "wheelfix/check/check.hpp"
+
+namespace wheelfix::check {
+
+struct JointVerdict {
+  std::vector<Findings> findings;  ///< for each wheel, errors first
+  std::size_t installations = 0;   ///< one for each Python and platform that has wheels of its own
+  Strings unseen{};                ///< the distributions that are required, and were not given
+};
+
+using NeighboursOf = std::function<std::vector<tree::Tree>(const tree::Tree&)>;
+
+JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const NeighboursOf& neighbours_of,
+                            const Options& options, const gpu::Catalogue& catalogue, Workers& workers);
+
+}  // namespace wheelfix::check

@@ -1,0 +1,86 @@
+#include "wheelfix/check/coverage.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+using resolve::DeviceFile;
+
+/// A file that has only code such as `sm_90a` is an extra for those GPUs, however large it is.
+bool is_for_all_gpus(const DeviceFile& file) {
+  return std::ranges::any_of(file.code.archs(),
+                             [](const gpu::Arch& it) { return it.code == gpu::Code::amd || it.suffix.empty(); });
+}
+
+}  // namespace
+
+Coverage::Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
+  // With `-rdc`, the linked container has no PTX, and the driver falls back on that of the relocatable ones.
+  const bool relinkable =
+      std::ranges::any_of(code.containers, [&](const auto& it) { return it.relocatable && it.serves(gpu); });
+  for (const gpu::Container& container : code.containers) {
+    if (container.relocatable) continue;
+    std::uint64_t largest = 0;
+    bool machine_code = false;
+    bool uncertain = false;
+    bool unknown = container.has_unknown_kind && gpu.code != gpu::Code::amd;
+    for (const gpu::DeviceImage& image : container.images) {
+      largest = std::max(largest, image.range.size);
+      machine_code = machine_code || (image.arch.code != gpu::Code::ptx && image.arch.serves(gpu));
+      uncertain = uncertain || image.arch.may_serve(gpu);
+      unknown = unknown || (gpu.code == gpu::Code::amd && container.hip && image.arch.is_unknown());
+    }
+    ++containers;
+    weight += largest;
+    if (container.serves(gpu) || relinkable) {
+      served_weight += largest;
+      if (machine_code) machine_code_weight += largest;
+      if (!machine_code) ++by_ptx;
+    } else if (uncertain) {
+      served_weight += largest;
+      ++perhaps;
+    } else {
+      ++(unknown ? unjudged : lacking);
+    }
+  }
+}
+
+std::vector<DeviceFile> with_loose_files_joined(const std::vector<DeviceFile>& files) {
+  std::vector<DeviceFile> joined;
+  std::map<std::string, std::size_t> loose;
+  for (const DeviceFile& file : files) {
+    if (!gpu::is_loose_device_file(file.name) || file.code.containers.empty()) {
+      joined.push_back(file);
+      continue;
+    }
+    const auto [first, fresh] = loose.emplace(directory_of(file.name), joined.size());
+    if (fresh) joined.push_back({file.name, {{gpu::Container{}}}});
+    gpu::Container& all = joined[first->second].code.containers.front();
+    for (const gpu::Container& it : file.code.containers) {
+      extend(all.images, it.images);
+      all.has_unknown_kind = all.has_unknown_kind || it.has_unknown_kind;
+    }
+  }
+  return joined;
+}
+
+Service service_of(const std::vector<DeviceFile>& files, const gpu::Arch& gpu) {
+  bool is_served = false;
+  bool has_strays = false;
+  bool has_machine_code = false;
+  bool is_unjudged = false;
+  std::optional<Coverage> main;
+  for (const DeviceFile& file : files) {
+    const Coverage it(file.code, gpu);
+    is_served = is_served || it.is_more_than_strays();
+    has_strays = has_strays || it.served_weight != 0;
+    has_machine_code = has_machine_code || (it.is_more_than_strays() && it.machine_code_weight != 0);
+    is_unjudged = is_unjudged || it.unjudged != 0 || file.code.unrecognised;
+    if (is_for_all_gpus(file) && (!main || it.weight > main->weight)) main = it;
+  }
+  if (is_served && (has_machine_code || !main || main->is_more_than_strays())) return Service::served;
+  if (is_unjudged && (!main || main->lacking == 0)) return Service::unjudged;
+  if (is_served) return Service::helpers_ptx;
+  return has_strays ? Service::strays : Service::none;
+}
+
+}  // namespace wheelfix::check

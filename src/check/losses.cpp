@@ -1,0 +1,165 @@
+#include "wheelfix/check/losses.hpp"
+
+#include "wheelfix/check/comparison.hpp"
+#include "wheelfix/check/coverage.hpp"
+#include "wheelfix/check/targets.hpp"
+#include "wheelfix/elf/exported_names.hpp"
+#include "wheelfix/python/names.hpp"
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+/// What linkers and toolchains define by themselves, and Python's entry points, which stand for modules.
+bool is_incidental(const std::string& symbol) {
+  static const Strings kGlobs{"_init",  "_fini",    "_end",          "_edata",      "__bss_*",
+                                 "__end__", "_bss_end__", "PyInit_*", "PyModExport_*", "__pyx_*", "__hip_*",
+                                 "__cuda*", "__fatbinwrap*", "__nv_*", "__start_*", "__stop_*", "_etext"};
+  return matches_any(kGlobs, symbol);
+}
+
+/// Whether other code can be meant to import it. mypyc names its shared part by a hash.
+bool is_public(const std::string& module, bool is_compiled) {
+  return is_compiled ? !module.ends_with("__mypyc") : !has("." + module, "._");
+}
+
+/// The new wheel that the target's users get: of several, the one that most of them can install.
+std::optional<std::size_t> successor_for(const Target& target, const Targets& old, const std::vector<Targets>& after) {
+  const auto rank = [&](std::size_t i) {
+    const auto oldest = after[i].oldest_libc(target);
+    return std::pair(oldest != old.oldest_libc(target), oldest);
+  };
+  std::optional<std::size_t> best;
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    if (after[i].has(target) && (!best || rank(i) < rank(*best))) best = i;
+  }
+  return best;
+}
+
+/// Wheels for one target may differ in their C library, and a user loses only if the oldest is newer than it was.
+std::optional<std::pair<unsigned, unsigned>> oldest_libc(const std::vector<Targets>& wheels, const Target& target) {
+  std::optional<std::pair<unsigned, unsigned>> oldest;
+  for (const Targets& it : wheels) {
+    if (it.has(target) && (!oldest || it.oldest_libc(target) < oldest)) oldest = it.oldest_libc(target);
+  }
+  return oldest;
+}
+
+Loss loss_of_older_systems(const Target& target, std::pair<unsigned, unsigned> was, std::pair<unsigned, unsigned> is,
+                           const std::string& wheel) {
+  const std::string system = target.is_foreign() ? "macOS" : std::string(name_of(target.libc));
+  return {target.is_foreign() ? "platform" : "libc", fmt::format("{} {}.{}", system, was.first, was.second),
+          fmt::format("on {} it needs {}.{}", target.arch, is.first, is.second), wheel};
+}
+
+void add_lost_gpus(const Offer& before, const Offer& after, Losses& losses) {
+  const auto is_lost = [&](const gpu::Arch& gpu) {
+    const Service now = service_of(after.devices, gpu);
+    return service_of(before.devices, gpu) == Service::served && now != Service::served && now != Service::unjudged;
+  };
+  // Code serves GPUs that it does not name, as `sm_80` serves `sm_89`.
+  std::set<gpu::Arch> gpus;
+  for (const unsigned number : gpu::known_gpus()) gpus.insert({gpu::Code::cubin, number});
+  for (const gpu::Arch& it : before.archs) {
+    if (it.code == gpu::Code::amd) gpus.insert(it);
+    if (it.code == gpu::Code::cubin || it.code == gpu::Code::ptx) gpus.insert({gpu::Code::cubin, it.number});
+  }
+  for (const gpu::Arch& gpu : gpus) {
+    if (is_lost(gpu)) losses.push_back({"gpu", gpu.name(), "", before.wheel});
+  }
+  const gpu::Arch far_ahead{gpu::Code::cubin, 999};
+  if (is_lost(far_ahead)) losses.push_back({"gpu", "future", "no PTX is left for GPUs to come", before.wheel});
+}
+
+}  // namespace
+
+const Strings& loss_kinds() {
+  static const Strings kKinds{"distribution", "platform", "python", "libc", "gpu", "driver", "module", "symbol"};
+  return kKinds;
+}
+
+Succession find_succession(const std::vector<wheel::Package>& before, const std::vector<wheel::Package>& after) {
+  const std::vector<Targets> olds(before.begin(), before.end());
+  const std::vector<Targets> news(after.begin(), after.end());
+  Succession succession;
+  for (std::size_t old = 0; old < olds.size(); ++old) {
+    const std::string wheel = base_name(before[old].path);
+    std::map<std::string, std::vector<wheel::Python>> lost_pythons;  // by platform
+    for (const Target& target : olds[old].all()) {
+      const std::optional<std::size_t> successor = successor_for(target, olds[old], news);
+      if (successor) {
+        add_once(succession.pairs, std::pair(old, *successor));
+        const auto was = oldest_libc(olds, target).value_or(std::pair(0U, 0U));
+        const auto is = oldest_libc(news, target).value_or(was);
+        if (was.first == 0 || is <= was) continue;
+        add_once(succession.losses, loss_of_older_systems(target, was, is, wheel));
+      } else if (std::ranges::any_of(news, [&](const Targets& it) { return it.oldest_libc(target).has_value(); })) {
+        lost_pythons[target.platform()].push_back(target.python);
+      } else {
+        add_once(succession.losses, Loss{"platform", target.platform(), "", wheel});
+      }
+    }
+    for (const auto& [platform, pythons] : lost_pythons) {
+      for (const std::string& run : wheel::describe(pythons))
+        succession.losses.push_back({"python", run, "on " + platform, wheel});
+    }
+  }
+  return succession;
+}
+
+Offer::Offer(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& device_files,
+             const gpu::Catalogue& catalogue, Workers& workers)
+    : wheel(base_name(tree.path())),
+      oldest_driver(resolve::oldest_driver(resolve::driver_needs(tree.files(), device_files, {}, catalogue)).version) {
+  // A vendor's libraries count only in a wheel that is there for them.
+  std::vector<resolve::DeviceFile> own = device_files;
+  std::erase_if(own, [&](const resolve::DeviceFile& it) { return catalogue.vendor(it.name) != nullptr; });
+  devices = with_loose_files_joined(own.empty() ? device_files : own);
+  for (const resolve::DeviceFile& it : devices) archs.merge(it.code.archs());
+
+  const bool is_vendors = catalogue.is_vendors("", tree.package().name());
+  std::vector<tree::FilePtr> exporters;
+  for (const tree::FilePtr& file : tree.files()) {
+    const std::string path = wheel::shown(tree.location_of(file->name()));
+    const elf::FactsPtr& facts = file->facts();
+    const bool is_library = facts && facts->dynamic && !facts->program;
+    if (is_library) libraries.push_back(facts);
+    if (python::is_test(path) || (!is_vendors && is_bundled(*file, catalogue))) continue;
+    if (is_library) exporters.push_back(file);
+    const std::string module = python::module_name_of(path);
+    if (module.empty() || (facts && facts->modules.empty() && !python::is_named_as_extension(path))) continue;
+    modules.insert(module);
+    if (is_public(module, facts != nullptr)) public_modules.insert(module);
+  }
+  std::vector<Strings> names(exporters.size());
+  workers.for_each(exporters.size(), [&](std::size_t i) {
+    names[i] = within(exporters[i]->name(), [&] { return elf::exported_names(exporters[i]->content()); });
+  });
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    for (const std::string& name : names[i]) {
+      if (!is_incidental(name)) symbols.emplace(name, exporters[i]->name());
+    }
+  }
+}
+
+Losses find_losses(const Offer& before, const Offer& after) {
+  Losses losses;
+  add_lost_gpus(before, after, losses);
+  if (!before.oldest_driver.empty() && gpu::is_older_driver(before.oldest_driver, after.oldest_driver))
+    losses.push_back({"driver", before.oldest_driver, "it needs " + after.oldest_driver, before.wheel});
+  for (const std::string& module : before.public_modules) {
+    // A package that has lost its `__init__.py` is still there as a namespace.
+    const auto below = after.modules.lower_bound(module + ".");
+    const bool is_package = below != after.modules.end() && below->starts_with(module + ".");
+    if (!after.modules.contains(module) && !is_package) losses.push_back({"module", module, "", before.wheel});
+  }
+  for (const auto& [symbol, file] : before.symbols) {
+    // It may have moved to another library, or become weak.
+    const auto has_it = [&](const elf::FactsPtr& it) { return it->exports.provides(symbol); };
+    if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, has_it))
+      losses.push_back({"symbol", symbol, "of " + lasting_name(file), before.wheel});
+  }
+  return losses;
+}
+
+}  // namespace wheelfix::check

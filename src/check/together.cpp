@@ -1,0 +1,353 @@
+// Wheels that are judged together are mostly other people's, and are there to be installed. So what only concerns their
+// publishing is left out, and a file that cannot load fails the set only if
+//   - importing its package, or most of the package's modules, is certain to load it, or
+//   - no other file of its wheel loads either, or
+//   - it is a module, and was built against another release of a wheel in the set.
+// Any other is an optional part, such as one of several back ends, and gets a note.
+#include "wheelfix/check/together.hpp"
+
+#include "wheelfix/check/rules.hpp"
+#include "wheelfix/check/targets.hpp"
+#include "wheelfix/python/names.hpp"
+#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/wheel/marker.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+using resolve::Distribution;
+using resolve::Library;
+using resolve::Load;
+
+/// The wheels that an installer would take for one target.
+struct Selection {
+  Target target;
+  std::set<std::size_t> wheels;
+  bool has_one_python = true;  ///< or else it is the selection of several, of which the target has the oldest
+};
+
+/// Splits a set of wheels, which may be a whole matrix, into what can be installed together.
+class Selector {
+ public:
+  explicit Selector(const std::vector<tree::PackedTree>& wheels) {
+    for (const tree::PackedTree& it : wheels) {
+      packages_.push_back(&it.tree.package());
+      names_.push_back(it.tree.package().name());
+      targets_.emplace_back(it.tree.package());
+    }
+  }
+
+  /// The largest first. Each wheel that some Python can install is in one at least.
+  [[nodiscard]] std::vector<Selection> select() const {
+    std::set<Target> targets;
+    for (const Targets& it : targets_) std::ranges::copy(it.all(), std::inserter(targets, targets.end()));
+    std::vector<Selection> candidates;
+    for (const Target& target : targets) {
+      Selection selection = select_for(target, std::nullopt);
+      const auto same = std::ranges::find(candidates, selection.wheels, &Selection::wheels);
+      if (same == candidates.end()) {
+        candidates.push_back(std::move(selection));
+      } else if (same->target.python.minor != target.python.minor) {
+        same->has_one_python = false;
+      }
+    }
+    std::ranges::stable_sort(candidates, std::greater{}, [](const Selection& it) { return it.wheels.size(); });
+
+    std::vector<Selection> selections;
+    std::set<std::size_t> covered;
+    const auto take = [&](const Selection& it) {
+      const auto includes_it = [&](const Selection& other) { return std::ranges::includes(other.wheels, it.wheels); };
+      if (std::ranges::any_of(selections, includes_it)) return;
+      selections.push_back(it);
+      covered.insert(it.wheels.begin(), it.wheels.end());
+    };
+    std::ranges::for_each(candidates, take);
+    // What is left has a twin that suits the same targets, as a build for an older glibc does.
+    for (std::size_t wheel = 0; wheel < targets_.size(); ++wheel) {
+      const auto suits = [&](const Selection& it) { return targets_[wheel].has(it.target); };
+      const auto largest = std::ranges::find_if(candidates, suits);
+      if (covered.contains(wheel) || largest == candidates.end()) continue;
+      Selection with_twin = select_for(largest->target, wheel);
+      with_twin.has_one_python = largest->has_one_python;
+      take(with_twin);
+    }
+    return selections;
+  }
+
+  /// Why the wheels cannot be one installation, for those that stand in its way.
+  void add_obstacles(const std::vector<Selection>& selections, std::vector<Findings>& findings) const {
+    std::map<std::string, std::size_t> chosen;
+    if (!selections.empty()) {
+      for (const std::size_t wheel : selections.front().wheels) chosen[names_[wheel]] = wheel;
+    }
+    for (std::size_t wheel = 0; wheel < packages_.size(); ++wheel) {
+      const auto rival = chosen.find(names_[wheel]);
+      if (rival == chosen.end()) {
+        findings[wheel].push_back({Rule::tag, Severity::error, "",
+                                   "no Python and platform can install it together with the other wheels",
+                                   "get all of them for one Python and platform"});
+      } else if (rival->second != wheel && targets_[wheel].has(selections.front().target) &&
+                 !wheel::same_version(version_of(wheel), version_of(rival->second))) {
+        findings[wheel].push_back({Rule::requirement, Severity::error, "",
+                                   fmt::format("{} {} is there too, and only one version can be installed",
+                                               names_[wheel], version_of(rival->second)),
+                                   "leave one of them out"});
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string version_of(std::size_t wheel) const { return packages_[wheel]->metadata.get("Version"); }
+
+  [[nodiscard]] Selection select_for(const Target& target, std::optional<std::size_t> preferred) const {
+    std::map<std::string, std::size_t> chosen;
+    if (preferred) chosen[names_[*preferred]] = *preferred;
+    for (std::size_t wheel = 0; wheel < targets_.size(); ++wheel) {
+      if (targets_[wheel].has(target)) chosen.emplace(names_[wheel], wheel);
+    }
+    Selection selection{target, {}};
+    for (const auto& [name, wheel] : chosen) selection.wheels.insert(wheel);
+    return selection;
+  }
+
+  std::vector<const wheel::Package*> packages_;
+  Strings names_;
+  std::vector<Targets> targets_;
+};
+
+/// Gives each finding to the wheels that it stops, with the weight that it has for whoever installs them.
+class Weigher {
+ public:
+  Weigher(const Scene& scene, const Findings& of_loading) : scene_(scene), modules_(scene.installation.modules()) {
+    for (const Load& load : scene.graph.loads()) {
+      for (const resolve::Node& node : load.nodes) loads_by_file_[node.library->name].push_back(&load);
+    }
+    std::set<const Load*> failing;
+    for (const Finding& finding : of_loading) {
+      if (stops_load(finding)) std::ranges::copy(loads_with(finding), std::inserter(failing, failing.end()));
+    }
+    for (const Load& load : scene.graph.loads()) {
+      if (!failing.contains(&load) && !load.root->facts().program) partly_working_.insert(load.root->distribution);
+    }
+    for (const Finding& finding : of_loading) add_of_loading(finding);
+  }
+
+  void add_of_distribution(const Distribution& distribution, Findings findings) {
+    for (Finding& it : findings) {
+      // These are about other releases than the given ones, on which the load rules have the last word.
+      if (it.rule == Rule::abi3 || it.rule == Rule::torch_abi) continue;
+      const bool is_of_module = it.rule == Rule::module || it.rule == Rule::numpy_abi;
+      if (is_of_module && !is_loaded_on_import(distribution.name, it.file))
+        it.severity = std::min(it.severity, it.rule == Rule::module ? Severity::note : Severity::warning);
+      if (it.rule == Rule::gpu_arch && it.severity == Severity::warning) it.severity = Severity::note;
+      weighed[distribution.name].push_back(it);
+    }
+  }
+
+  /// For a finding about a member, whose name tells its wheel.
+  void add_of_member(const Finding& finding) {
+    const std::vector<tree::Tree>& trees = scene_.installation.trees();
+    // Of two wheels with one file, the later is told.
+    const auto owner = std::ranges::find_if(trees.rbegin(), trees.rend(),
+                                            [&](const tree::Tree& it) { return it.find(finding.file) != nullptr; });
+    weighed[(owner == trees.rend() ? trees.front() : *owner).package().name()].push_back(finding);
+  }
+
+  std::map<std::string, Findings> weighed;  ///< by distribution
+
+ private:
+  static bool stops_load(const Finding& finding) {
+    return finding.severity == Severity::error && finding.rule != Rule::cuda_version && finding.rule != Rule::companion;
+  }
+
+  /// Operator libraries such as torchvision's `_C.so` have no init function, but are named and sought as modules are.
+  static bool is_module(const Library& root) {
+    return !python::is_test(root.name) &&
+           (root.is_extension_module() || (root.file_name().starts_with('_') && root.name.ends_with(".so")));
+  }
+
+  /// A rule tells a fault once, where it first meets it. These are all the loads that have it.
+  [[nodiscard]] std::vector<const Load*> loads_with(const Finding& finding) const {
+    const auto found = loads_by_file_.find(finding.file);
+    if (found == loads_by_file_.end()) return {};
+    if (!finding.at) return found->second;
+    const Load& first = scene_.graph.loads().at(finding.at->load);
+    if (finding.rule == Rule::cuda_version || finding.rule == Rule::import_order) return {&first};
+    if (!finding.at->edge) return found->second;
+    const resolve::Dependency& faulty = *first.edges.at(*finding.at->edge).dependency;
+    std::vector<const Load*> loads = found->second;
+    std::erase_if(loads, [&](const Load* load) {
+      return std::ranges::none_of(load->edges, [&](const resolve::Edge& it) {
+        return it.name() == faulty.name && it.dependency->answer.library == faulty.answer.library;
+      });
+    });
+    return loads;
+  }
+
+  const resolve::OnImport& on_import(const Distribution& distribution) {
+    const auto [entry, fresh] = on_import_.try_emplace(distribution.name);
+    if (fresh) entry->second = modules_.on_import(distribution);
+    return entry->second;
+  }
+
+  bool is_loaded_on_import(const std::string& name, const std::string& file) {
+    const Distribution& distribution = *scene_.installation.distribution(name);
+    const std::string module = python::module_name_of(distribution.path_of(file));
+    if (on_import(distribution).libraries.contains(base_name(file))) return true;
+    return !module.empty() &&
+           (on_import(distribution).modules.contains(module) || modules_.is_needed_by_most(module, distribution));
+  }
+
+  /// Whether the symbols that are lacking should have come from another wheel of the set.
+  [[nodiscard]] bool is_mismatch(const Finding& finding, const Load& load) const {
+    return finding.rule == Rule::symbol && std::ranges::any_of(load.nodes, [&](const resolve::Node& it) {
+             const std::string& owner = it.library->distribution;
+             const bool is_meant = finding.library.empty() || it.library->name == finding.library;
+             return is_meant && !owner.empty() && owner != load.root->distribution;
+           });
+  }
+
+  /// Whether the package that an `import-order` finding is about brings its rival in by itself.
+  bool imports_rival(const Finding& finding, const Library& root) {
+    const Distribution* rival = scene_.installation.distribution(finding.subjects.back());
+    if (rival == nullptr || !is_loaded_on_import(root.distribution, root.name)) return false;
+    const Distribution& own = *scene_.installation.distribution(root.distribution);
+    for (const std::string& package : modules_.outermost_of(own)) {
+      for (const resolve::InstalledFile& file : modules_.find(package)) {
+        if (resolve::is_python_source(*file.file) && imports_first(file, *rival)) return true;
+      }
+    }
+    return false;
+  }
+
+  /// Whether a package imports the other distribution before any part of itself.
+  [[nodiscard]] bool imports_first(const resolve::InstalledFile& package, const Distribution& other) const {
+    const std::string text = text_of(package.file->content());
+    for (const python::Import& import : python::scan_source(text).imports) {
+      if (!import.is_certain) continue;
+      const std::string module = python::absolute_name(import.module, package.path());
+      for (const resolve::InstalledFile& it : modules_.find(module.substr(0, module.find('.')))) {
+        if (it.distribution == package.distribution) return false;
+        if (it.distribution == &other) return true;
+      }
+    }
+    return false;
+  }
+
+  Severity weight_of(const Finding& finding, const Load& load) {
+    const Library& root = *load.root;
+    if (finding.rule == Rule::import_order) {
+      if (imports_rival(finding, root)) return Severity::error;
+      return is_module(root) || is_loaded_on_import(root.distribution, root.name) ? Severity::warning : Severity::note;
+    }
+    // Vendors' libraries are judged through whatever loads them, and programs are not Python's concern.
+    if (finding.severity != Severity::error || root.facts().program || python::is_test(root.name) ||
+        scene_.catalogue.vendor(root.name) != nullptr)
+      return Severity::note;
+    const bool is_essential =
+        !partly_working_.contains(root.distribution) || is_loaded_on_import(root.distribution, root.name);
+    if (!stops_load(finding)) return is_essential || is_module(root) ? Severity::warning : Severity::note;
+    if (is_essential || (is_module(root) && is_mismatch(finding, load))) return Severity::error;
+    return is_mismatch(finding, load) ? Severity::warning : Severity::note;
+  }
+
+  void add_of_loading(const Finding& finding) {
+    const std::vector<const Load*> loads = loads_with(finding);
+    if (loads.empty()) {  // it is too damaged to be read, or nothing loads it
+      Finding told = finding;
+      if (!python::is_named_as_extension(finding.file) || python::is_test(finding.file)) told.severity = Severity::note;
+      return add_of_member(told);
+    }
+    std::map<std::string, Severity> worst;
+    for (const Load* load : loads) {
+      Severity& severity = worst.try_emplace(load->root->distribution, Severity::note).first->second;
+      if (severity != Severity::error) severity = std::max(severity, weight_of(finding, *load));
+    }
+    for (const auto& [distribution, severity] : worst) {
+      Finding& told = weighed[distribution].emplace_back(finding);
+      told.severity = severity;
+      if (finding.rule == Rule::unresolved && finding.severity == Severity::error)
+        told.hint = "add the wheel that has the library; if the machine has it, declare that with `--exclude`";
+    }
+  }
+
+  const Scene& scene_;
+  const resolve::Modules& modules_;
+  std::unordered_map<std::string_view, std::vector<const Load*>> loads_by_file_;
+  std::set<std::string> partly_working_;
+  std::map<std::string, resolve::OnImport> on_import_;
+};
+
+Findings of_the_set(const Scene& scene) {
+  Findings findings;
+  Report report(Rule::requirement, findings);
+  const Subject subject{scene};
+  check_demands(subject, report);
+  check_shared_paths(subject, report);
+  return findings;
+}
+
+std::vector<tree::Tree> neighbours_for(const std::vector<tree::Tree>& trees, const NeighboursOf& neighbours_of) {
+  std::set<std::string> names;
+  for (const tree::Tree& tree : trees) names.insert(tree.package().name());
+  // A native wheel's tags say most about what can be installed beside it.
+  const auto native = std::ranges::find_if(trees, &tree::Tree::has_elf);
+  std::vector<tree::Tree> neighbours = neighbours_of(native == trees.end() ? trees.front() : *native);
+  std::erase_if(neighbours, [&](const tree::Tree& it) { return names.contains(it.package().name()); });
+  return neighbours;
+}
+
+void judge_selection(const Selection& selection, const std::vector<tree::PackedTree>& wheels,
+                     const NeighboursOf& neighbours_of, Options options, const gpu::Catalogue& catalogue,
+                     Workers& workers, JointVerdict& verdict) {
+  std::vector<tree::Tree> trees;
+  for (const std::size_t wheel : selection.wheels) trees.push_back(wheels[wheel].tree);
+  options.together = true;
+  if (selection.has_one_python) options.python = selection.target.python.abi();
+  const policy::Platform platform{selection.target.libc, selection.target.arch};
+  const resolve::Outside outside{
+      .catalogue = catalogue, .platform = platform, .excluded = options.exclude, .preloaded = options.preloaded};
+  const resolve::Installation installation =
+      resolve::install(trees, neighbours_for(trees, neighbours_of), platform.arch, catalogue);
+  const resolve::Graph graph = resolve::load_on_clean_machine(installation, outside, workers);
+  const Scene scene{installation, graph, clean_machine(), options, catalogue, workers};
+
+  Weigher weigher(scene, judge_loading(scene));
+  for (const Finding& it : of_the_set(scene)) weigher.add_of_member(it);
+  const std::vector<Findings> by_distribution = judge_distributions(scene);
+  std::size_t index = 0;
+  for (const std::size_t wheel : selection.wheels) {
+    const Distribution& distribution = installation.distributions()[index];
+    weigher.add_of_distribution(distribution, by_distribution[index++]);
+    Findings findings = judge_installing(scene, distribution, wheels[wheel].packing);
+    extend(findings, weigher.weighed[distribution.name]);
+    extend(verdict.findings[wheel], findings);
+    for (const wheel::Requirement& it : distribution.package->requirements(platform.arch)) {
+      const auto marker = wheel::evaluate_marker(it.marker, {platform.arch, "", selection.target.python.minor});
+      if (installation.package(it.name) == nullptr && (!marker || marker->must_hold)) add_once(verdict.unseen, it.name);
+    }
+  }
+}
+
+/// A wheel that is in several installations hears of a fault once.
+Findings without_repeats(Findings findings) {
+  std::set<std::tuple<Rule, Severity, std::string, std::string>> seen;
+  std::erase_if(findings, [&](const Finding& it) { return !seen.emplace(it.rule, it.severity, it.file, it.message).second; });
+  return findings;
+}
+
+}  // namespace
+
+JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const NeighboursOf& neighbours_of,
+                            const Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
+  const Selector selector(wheels);
+  const std::vector<Selection> selections = selector.select();
+  JointVerdict verdict{std::vector<Findings>(wheels.size()), selections.size()};
+  selector.add_obstacles(selections, verdict.findings);
+  for (const Selection& it : selections) judge_selection(it, wheels, neighbours_of, options, catalogue, workers, verdict);
+  for (Findings& it : verdict.findings) it = without_ignored(without_repeats(std::move(it)), options.ignore);
+  std::ranges::sort(verdict.unseen);
+  return verdict;
+}
+
+}  // namespace wheelfix::check
