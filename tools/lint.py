@@ -29,8 +29,9 @@ MAY_USE = {
     "bundle": BASE | {"tree", "resolve", "provenance", "check", "plan"},
     "record": BASE | {"tree"},
     "slim": BASE | {"tree", "resolve", "plan", "record"},
+    "variants": BASE | {"tree", "resolve", "check", "plan"},
     "write": BASE | {"tree", "resolve", "plan"},
-    "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "bundle", "record", "slim", "write"},
+    "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "bundle", "record", "slim", "variants", "write"},
 }
 TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Ibuild", "-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
 

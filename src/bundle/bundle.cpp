@@ -109,8 +109,9 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   const plan::Plan stubbed = apply_edits(plan.result(), stubs, context).plan;
   plan = plan.followed_by(plan::guarded(stubbed, stubs, plan::Purpose::edit, platform, context));
 
-  // 8. The tags are true of that result.
+  // 8. The tags are true of that result, and so are a variant's claims.
   plan = plan.revised(retag(plan.result(), graph, target, options));
+  plan = plan.revised({.findings = plan::guard_claims(plan, options.force, context)});
   plan = plan.revised({.decisions = decisions_of(closure, placement)});
   return with_local_version(plan, local_label_of(steps));
 }

@@ -60,6 +60,7 @@ constexpr std::array kRules{
     Entry{Rule::licence, check_licence},
     Entry{Rule::dlopen, check_driver_names},
     Entry{Rule::dlopen, check_dlopen},
+    Entry{Rule::variant, check_variant},
     Entry{Rule::stub, check_stubs, Scope::distribution},
     Entry{Rule::stub, check_stub_calls, Scope::loading},
     Entry{Rule::driver, check_machines_driver, Scope::loading},

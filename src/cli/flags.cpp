@@ -301,6 +301,14 @@ void add_flags_of_slim(CLI::App& app, Options& options) {
   add_output_flags(app, options, "Write a wheel's copy here, and leave the wheel alone");
 }
 
+void add_flags_of_variants(CLI::App& app, Options& options) {
+  Group group(app, "Variants");
+  group.list("--gpu-arch", "LIST", options.gpu_archs,
+             "The GPUs to make them for (default: all that have machine code)");
+  group.flag("--modify-vendor", options.edits.modify_vendor, "Prune vendor libraries too");
+  add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
+}
+
 void add_flags_of_show(CLI::App& app, Options& options) {
   Group group(app, "Judging");
   add_surroundings(group, options);

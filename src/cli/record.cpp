@@ -2,6 +2,7 @@
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/session.hpp"
 #include "wheelfix/record/interpret.hpp"
+#include "wheelfix/write/write.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -16,9 +17,7 @@ record::Profile add_to_file(Session& session, const std::string& path, const rec
   transaction.lock(directory_for(path), [&] { session.console.detail("waiting for another run"); });
   record::Profile profile = earlier_profile(path);
   profile.add(run);
-  Output output(path);
-  output.write(as_bytes(to_text(profile)));
-  transaction.put(std::move(output));
+  write::write_copy(content_of(to_text(profile)), path, transaction);
   transaction.commit();
   return profile;
 }

@@ -1,4 +1,5 @@
 // `show`: a wheel on one screen, or all that is known of it as JSON.
+#include "wheelfix/check/variant.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/inspect.hpp"
 #include "wheelfix/cli/json.hpp"
@@ -51,6 +52,13 @@ void print_tag(Console& console, const Survey& survey, bool check_isa) {
         fmt::format("  not for {}, since {}{}", libc_of_tag(survey.verdict.next), obstacles[0].text(),
                     obstacles.size() > 1 ? fmt::format(", and {}", counted(obstacles.size() - 1, "more reason")) : ""));
   }
+}
+
+void print_variant(Console& console, const tree::Tree& wheel) {
+  const std::optional<wheel::Variant> variant = check::variant_of(wheel);
+  if (!variant) return;
+  console.print({{"variant    ", Colour::bold}, {variant->label, Colour::green}});
+  for (const std::string& claim : variant->claims()) console.print("  " + claim);
 }
 
 void print_libraries(Console& console, const Survey& survey) {
@@ -152,6 +160,8 @@ Json everything(const Survey& survey, const Devices& devices) {
             {"stubs", check::stubs_in(survey.input.tree)},
             {"libraries", Json::array()},
             {"members", Json::array()}};
+  if (const std::optional<wheel::Variant> variant = check::variant_of(survey.input.tree))
+    json["variant"] = {{"label", variant->label}, {"claims", variant->claims()}};
   for (const resolve::Breach& breach : survey.verdict.obstacles)
     json["obstacles"].push_back({{"file", breach.file}, {"message", breach.violation.what}});
   for (const auto& [name, it] : survey.libraries) {
@@ -176,6 +186,7 @@ void describe(Session& session, const Survey& survey) {
     return;
   }
   print_tag(console, survey, !session.options.bundle.disable_isa_check);
+  print_variant(console, wheel);
   print_libraries(console, survey);
   print_stubs(console, wheel);
   print_devices(console, devices);

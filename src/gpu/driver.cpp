@@ -129,6 +129,13 @@ DriverNeed driver_for_runtime(unsigned cuda_major) {
   return need;
 }
 
+std::string cuda_for_driver(const std::string& driver) {
+  if (driver.empty()) return "";
+  const auto row =
+      std::ranges::find_if(toolkits(), [&](const Toolkit& it) { return !is_older_driver(it.driver, driver); });
+  return (row == toolkits().end() ? toolkits().back() : *row).cuda;
+}
+
 DriverNeed driver_for_zstd() {
   return {toml_string(nvidia(), "zstd-driver"), "its device code is compressed with zstd"};
 }

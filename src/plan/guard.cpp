@@ -76,13 +76,14 @@ Findings find_harms(const Plan& plan, const EditSteps& steps, Purpose purpose, c
   const Difference difference(plan.input(), plan.result());
   const bool has_edits = !difference.edited.empty();
   const bool may_load_otherwise = has_edits || difference.has_other_libraries || difference.has_other_requirements;
-  if (!may_load_otherwise && !difference.has_removals) return {};
+  Findings harms = find_variant_harms(plan, steps, context);
+  if (!may_load_otherwise && !difference.has_removals) return harms;
 
   const resolve::Outside outside{context.catalogue, platform};
   const State before(plan.input(), outside, context.host, context);
   const State after(plan.result(), outside, context.host.without(plan.input(), plan.result()), context);
   const Comparison change{before, after, steps, purpose, context};
-  Findings harms = find_lost_symbols(change);
+  extend(harms, find_lost_symbols(change));
   // A bare file is one of many that a script is arranging, so where its names lead just now proves nothing.
   if (plan.input().kind() == tree::Kind::file) return harms;
   extend(harms, find_changed_interfaces(difference, plan.result()));
@@ -111,7 +112,8 @@ Findings find_unforced_harms(const Plan& plan, const EditSteps& steps, Purpose p
   EditSteps unforced;
   for (const Edits& step : steps) {
     if (step.force) continue;
-    unforced.push_back(step.without_slimming());
+    // Making files smaller takes long, and can harm only a variant.
+    unforced.push_back(plan.input().is_wheel() && plan.input().package().is_variant ? step : step.without_slimming());
     unforced.back().missing_ok = true;
   }
   return find_harms(apply_edits(plan.input(), unforced, context).plan, unforced, purpose, platform, context);
@@ -186,6 +188,12 @@ Plan guarded(const Plan& plan, const EditSteps& steps, Purpose purpose, const po
   if (!errors.empty()) throw refusal(errors);
   drop_repeats(harms);
   return plan.revised({.findings = as_few_warnings(harms)});
+}
+
+Findings guard_claims(const Plan& plan, bool force, const Context& context) {
+  const Findings harms = find_variant_harms(plan, {}, context);
+  if (!harms.empty() && !force) throw refusal(harms);
+  return as_few_warnings(harms);
 }
 
 Findings guard_alone(const tree::FilePtr& before, const tree::FilePtr& after, const Edits& step) {

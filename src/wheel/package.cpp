@@ -8,6 +8,7 @@
 #include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/wheel/marker.hpp"
 #include "wheelfix/wheel/pythons.hpp"
+#include "wheelfix/wheel/variant.hpp"
 #include "wheelfix/zip/member.hpp"
 
 namespace wheelfix::wheel {
@@ -83,7 +84,8 @@ std::vector<Requirement> Package::requirements(const std::string& machine) const
     const auto may_hold_for = [&](const Python& it) {
       return evaluate_marker(requirement->marker, {machine, "", it.minor}).value_or(MarkerResult{}).may_hold;
     };
-    if (!has(requirement->marker, "python") || pythons.get().empty() || std::ranges::any_of(pythons.get(), may_hold_for))
+    if (!has(requirement->marker, "python") || pythons.get().empty() ||
+        std::ranges::any_of(pythons.get(), may_hold_for))
       applying.push_back(*requirement);
   }
   return applying;
@@ -117,7 +119,7 @@ Package read_package(const zip::Archive& archive) {
   Package package{archive.file->path(), find_dist_info(archive), {}, {}};
   package.metadata = read_headers(archive, package.member("METADATA"));
   package.wheel = read_headers(archive, package.member("WHEEL"));
-  package.is_variant = std::ranges::count(archive.entries, package.member("variant.json"), &zip::Entry::name) != 0;
+  package.is_variant = std::ranges::count(archive.entries, package.member(kVariantMember), &zip::Entry::name) != 0;
   return package;
 }
 

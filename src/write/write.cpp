@@ -23,14 +23,6 @@ Findings review_links(const std::string& path) {
                                                counted(status.st_nlink - 1, "other hard link")))};
 }
 
-void stage(const tree::File& file, const std::string& path, Transaction& transaction) {
-  const Content& content = file.content();
-  Output output(path, file.listing().mode);
-  content.open()->stream({0, content.size()}, [&](ByteView piece) { output.write(piece); });
-  if (content.original()) content.original()->require_unchanged();
-  transaction.put(std::move(output));
-}
-
 /// Whether the file at its path is from an earlier run, on the same build when that had more to lose.
 bool is_outdone(const tree::File& debug_file) {
   const tree::FilePtr there = tree::file_on_disk(debug_file.name(), debug_file.name());
@@ -124,10 +116,17 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   return written;
 }
 
+void write_copy(const Content& content, const std::string& path, Transaction& transaction, std::uint32_t mode) {
+  Output output(path, mode);
+  content.open()->stream({0, content.size()}, [&](ByteView piece) { output.write(piece); });
+  if (content.original()) content.original()->require_unchanged();
+  transaction.put(std::move(output));
+}
+
 Written write_bare_file(const tree::File& file, const std::string& path, Workers& workers, Transaction& transaction) {
   const std::string target = tree::file_to_replace(path);
   Written written{file.size(), Root().is_link(target) ? Findings{} : review_links(target)};
-  stage(file, target, transaction);
+  write_copy(file.content(), target, transaction, file.listing().mode);
   const std::string dist_info = tree::dist_info_listing(target);
   const std::string prefix = tree::conda_prefix_of(target);
   if (dist_info.empty() && prefix.empty()) return written;
@@ -149,8 +148,9 @@ void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& tr
     if (!is_outdone(*file)) files.push_back(file);
     make_directories(directory_of(path));
   }
-  workers.for_each(files.size(),
-                   [&](std::size_t i) { stage(*files[i], destination_of(files[i]->name()), transaction); });
+  workers.for_each(files.size(), [&](std::size_t i) {
+    write_copy(files[i]->content(), destination_of(files[i]->name()), transaction, files[i]->listing().mode);
+  });
 }
 
 std::string lock_for(const std::string& path) {

@@ -110,7 +110,13 @@ def main() -> None:
         print("".join(f"  {it[:300]}\n" for it in faults[:8]), end="", flush=True)
 
     DOWNLOADS.mkdir(parents=True, exist_ok=True)
-    groups = {"Further GPU wheels": FURTHER_GPU, "GPU wheels": GPU, "Unusual wheels": UNUSUAL, "Other wheels": PLAIN, "Latest wheels": LATEST,}
+    groups = {
+        "Further GPU wheels": FURTHER_GPU,
+        "GPU wheels": GPU,
+        "Unusual wheels": UNUSUAL,
+        "Other wheels": PLAIN,
+        "Latest wheels": LATEST,
+    }
     for title, group in groups.items():
         totals: Counter[str] = Counter()
         with tempfile.TemporaryDirectory(dir=DOWNLOADS) as scratch:

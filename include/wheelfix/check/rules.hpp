@@ -155,6 +155,9 @@ void check_global_symbols(const Subject& subject, Report& report);
 void check_stubs(const Subject& subject, Report& report);
 void check_stub_calls(const Subject& subject, Report& report);
 
+// variant.cpp
+void check_variant(const Subject& subject, Report& report);
+
 // unused_rule.cpp: dependencies that could go
 void check_unused(const Subject& subject, Report& report);
 

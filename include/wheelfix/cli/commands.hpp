@@ -34,6 +34,7 @@ int run_check(Session& session);
 int run_doctor(Session& session);
 int run_record(Session& session);
 int run_slim(Session& session);
+int run_variants(Session& session);
 int run_show(Session& session);
 int run_diff(Session& session);
 int run_tree(Session& session);

@@ -16,6 +16,7 @@ void add_flags_of_check(CLI::App& app, Options& options);
 void add_flags_of_doctor(CLI::App& app, Options& options);
 void add_flags_of_record(CLI::App& app, Options& options);
 void add_flags_of_slim(CLI::App& app, Options& options);
+void add_flags_of_variants(CLI::App& app, Options& options);
 void add_flags_of_show(CLI::App& app, Options& options);
 void add_flags_of_diff(CLI::App& app, Options& options);
 void add_flags_of_tree(CLI::App& app, Options& options);

@@ -25,6 +25,8 @@ bool is_driver_version(const std::string& text);
 bool is_older_driver(const std::string& version, const std::string& other);
 
 DriverNeed driver_for_runtime(unsigned cuda_major);
+/// The oldest version of CUDA that came with this driver or a later one: "13.0". Empty for no driver.
+std::string cuda_for_driver(const std::string& driver);
 DriverNeed driver_for_zstd();
 /// The CUDA major version that built the code, or 0. The runtime is mostly linked in, and shows nowhere else.
 unsigned toolkit_of(const Content& content, const DeviceCode& code);

@@ -17,6 +17,8 @@ enum class Purpose : bool {
 Plan guarded(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,
              const Context& context);
 
+/// The part of that which holds a wheel variant to its claims, for the libraries that `bundle` has added.
+Findings guard_claims(const Plan& plan, bool force, const Context& context);
 /// The part of that which a file can be held to alone, for a library on its way into a wheel.
 Findings guard_alone(const tree::FilePtr& before, const tree::FilePtr& after, const Edits& step);
 

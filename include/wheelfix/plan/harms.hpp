@@ -44,6 +44,9 @@ Findings find_lost_suppliers(const Comparison& change);
 /// Does a rule of the gate have a new error?
 Findings find_new_errors(const Comparison& change);
 
+/// variant_harms.cpp: would a variant's claim be false, or a GPU that is sent to it lose code?
+Findings find_variant_harms(const Plan& plan, const EditSteps& steps, const Context& context);
+
 /// An error in a sentence that names its file.
 Finding harm(Rule rule, const std::string& file, const std::string& message,
              const std::string& hint = "pass `--force` if this is meant");

@@ -36,6 +36,8 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
                     Workers& workers, Transaction& transaction, Drafted drafted = {});
 /// `path` is as the user gave it. If an installer's record lists the file, that follows.
 Written write_bare_file(const tree::File& file, const std::string& path, Workers& workers, Transaction& transaction);
+/// A new file with these bytes.
+void write_copy(const Content& content, const std::string& path, Transaction& transaction, std::uint32_t mode = 0666);
 /// These are staged before the plan's result, so that nothing is lost if the commit is cut short.
 void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& transaction);
 

@@ -1,0 +1,115 @@
+#include "wheelfix/check/variant.hpp"
+
+#include "wheelfix/check/coverage.hpp"
+#include "wheelfix/check/rules.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/wheel/version.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+constexpr const char* kMakeAgain = "make it again from the plain wheel, with `wheelfix variants`";
+
+/// An installer goes by the index's file, and never opens a wheel that this does not send it to.
+void check_index(const wheel::Variant& variant, const wheel::Package& package, Report& report) {
+  const std::string name = wheel::variants_file_name(package.claimed_name());
+  const std::string path = package.path.substr(0, package.path.size() - base_name(package.path).size()) + name;
+  if (!is_file(path)) {
+    report
+        .warning("", fmt::format("`{}` is not beside it, and without that no installer takes it", name),
+                 "publish the file that `wheelfix variants` wrote")
+        .about({name});
+    return;
+  }
+  const std::vector<wheel::Variant> listed = within(name, [&] { return wheel::parse_variants(read_text(path)); });
+  const auto same = std::ranges::find(listed, variant.label, &wheel::Variant::label);
+  std::string fault;
+  if (same == listed.end()) {
+    fault = fmt::format("lacks the label `{}`, so no installer takes it", variant.label);
+  } else if (same->properties != variant.properties) {
+    fault = fmt::format("gives it other claims than its own: {}", wheelfix::listed(same->claims()));
+  } else if (!same->names_provider) {
+    fault = "has no `plugin-api` for its provider, so uv takes the plain wheel";
+  }
+  if (!fault.empty()) report.error("", fmt::format("`{}` {}", name, fault), kMakeAgain).about({name});
+}
+
+void check_claims(const Subject& subject, Report& report) {
+  const std::optional<wheel::Variant> variant = variant_of(subject.tree());
+  const std::string label = subject.package().claimed_name().variant;
+  if (!variant) {
+    if (!label.empty())
+      report.error("", fmt::format("its name has the label `{}`, and it has no `variant.json`", label), kMakeAgain);
+    return;
+  }
+  if (label != variant->label) {
+    report.error("", fmt::format("its `variant.json` has the label `{}`, which its name lacks", variant->label),
+                 "end the name with that label");
+  }
+  for (const Finding& it : find_false_claims(*variant, subject.tree(), subject.devices.get(), subject.catalogue))
+    report.error("", it.message, it.hint).about(it.subjects);
+  check_index(*variant, subject.package(), report);
+}
+
+}  // namespace
+
+std::optional<wheel::Variant> variant_of(const tree::Tree& wheel) {
+  const tree::FilePtr file = wheel.is_wheel() ? wheel.find(wheel.package().member(wheel::kVariantMember)) : nullptr;
+  if (!file) return std::nullopt;
+  return within(file->name(), [&] {
+    limits::kMetadata.enforce(file->size());
+    const std::vector<wheel::Variant> variants = wheel::parse_variants(text_of(file->content()));
+    if (variants.size() != 1) throw damaged("it must have one variant, and has {}", variants.size());
+    return variants.front();
+  });
+}
+
+gpu::Archs gpus_sent_to(unsigned claimed) {
+  gpu::Archs gpus;
+  for (unsigned number = claimed; number / 10 == claimed / 10; ++number) gpus.push_back({gpu::Code::cubin, number});
+  return gpus;
+}
+
+bool serves(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue) {
+  std::vector<resolve::DeviceFile> own = devices;
+  std::erase_if(own, [&](const resolve::DeviceFile& it) { return catalogue.vendor(it.name) != nullptr; });
+  return service_of(with_loose_files_joined(own.empty() ? devices : own), gpu) >= Service::unjudged;
+}
+
+std::string oldest_cuda(const tree::Tree& wheel, const std::vector<resolve::DeviceFile>& devices,
+                        const gpu::Archs& gpus, const gpu::Catalogue& catalogue) {
+  return gpu::cuda_for_driver(
+      resolve::oldest_driver(resolve::driver_needs(wheel.files(), devices, gpus, catalogue)).version);
+}
+
+Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& wheel,
+                           const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue) {
+  Findings faults;
+  const auto add = [&](const std::string& message, const std::string& subject) {
+    faults.push_back({Rule::variant, Severity::error, "", message, kMakeAgain, {subject}});
+  };
+  const gpu::Archs gpus = gpu::parse_archs(variant.gpus());
+  for (const gpu::Arch& gpu : gpus) {
+    // With no device code at all, it compiles at run time, or its requirements have the code.
+    if (!devices.empty() && !serves(devices, gpu, catalogue))
+      add(fmt::format("it claims `{}`, and has no code for that", gpu.name()), gpu.name());
+  }
+  // A newer GPU brings a driver that knows it, so the oldest GPU tells what the bound must be.
+  const gpu::Archs oldest = gpus.empty() ? gpus : gpu::Archs{std::ranges::min(gpus, {}, &gpu::Arch::number)};
+  const std::string cuda = oldest_cuda(wheel, devices, oldest, catalogue);
+  const std::optional<wheel::Version> needed = wheel::Version::parse(cuda);
+  const std::optional<wheel::Version> claimed = wheel::Version::parse(variant.oldest_cuda());
+  if (needed && claimed && !wheel::admits(">=" + cuda, *claimed))
+    add(fmt::format("it claims to run on a driver for CUDA {}, and needs {}", variant.oldest_cuda(), cuda), cuda);
+  return faults;
+}
+
+void check_variant(const Subject& subject, Report& report) {
+  try {
+    check_claims(subject, report);
+  } catch (const Error& error) {
+    report.error("", error.what(), kMakeAgain);
+  }
+}
+
+}  // namespace wheelfix::check

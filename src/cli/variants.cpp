@@ -1,0 +1,104 @@
+// `variants`: read a wheel once, and write its variants, the plain wheel and the index's file in one transaction.
+#include "wheelfix/variants/variants.hpp"
+
+#include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/outcomes.hpp"
+#include "wheelfix/cli/outputs.hpp"
+#include "wheelfix/plan/apply_edits.hpp"
+
+namespace wheelfix::cli {
+namespace {
+
+class Maker {
+ public:
+  explicit Maker(Session& session)
+      : session_(session),
+        options_(session.options),
+        asked_{gpu::parse_archs(options_.gpu_archs), options_.edits.modify_vendor},
+        directory_(options_.wheel_dir.empty() ? "wheelhouse" : options_.wheel_dir),
+        settings_(write_settings(options_)),
+        outputs_(options_.inputs, options_) {}
+
+  int run() {
+    return rewrite_each(session_, outputs_.inputs(), [&](const std::string& path) { return make(path); });
+  }
+
+ private:
+  Outcome make(const std::string& path) {
+    const OpenFilePtr file = OpenFile::open(path);
+    const tree::PackedTree input = tree::read_wheel(file, session_.workers, {.trust_record = options_.trusts_record()});
+    extend(session_.findings, write::review_input(input));
+    plan::require_native(input.tree, {});
+    const wheel::FileName name = input.tree.package().claimed_name();
+    const std::string index_path = join_path(directory_, wheel::variants_file_name(name));
+    const plan::Context context = session_.context();
+    const tree::Tree wheel = variants::with_device_files_at_hand(input.tree, context);
+    // A refusal leaves no directory behind, and the labels are chosen once no other run can add any.
+    std::vector<variants::Design> designs = variants::design_variants(wheel, asked_, context);
+    Transaction transaction;
+    if (!options_.dry_run) make_directories(directory_);
+    session_.take_turn(directory_, transaction);
+    std::string index = is_file(index_path) ? read_text(index_path) : "";
+    for (variants::Design& design : designs) {
+      within(index_path, [&] {
+        design.variant.label = wheel::label_in(index, design.variant);
+        index = wheel::with_variant(index, design.variant);
+      });
+    }
+
+    Outcome outcome{.size_before = file->size()};
+    outcome.more = {{"index", index_path}, {"variants", Json::array()}};
+    for (const variants::Design& design : designs) write_variant(wheel, design, context, outcome, transaction);
+    const std::string plain = join_path(directory_, name.spelled());
+    outcome.more.update({{"output", plain}, {"written", !options_.dry_run}});
+    outcome.report.insert(outcome.report.end(), {plain, index_path});
+    outputs_.claim(plain, path);
+    if (options_.dry_run) return outcome;
+    if (destination_of(plain) != destination_of(path))
+      write::write_copy(content_of(file), destination_of(plain), transaction);
+    // It comes last, so that it never lists a variant that is not there.
+    write::write_copy(content_of(index), destination_of(index_path), transaction);
+    transaction.commit();
+    return outcome;
+  }
+
+  void write_variant(const tree::Tree& wheel, const variants::Design& design, const plan::Context& context,
+                     Outcome& outcome, Transaction& transaction) {
+    session_.workers.progress().begin("plan");
+    const plan::Plan plan = variants::plan_variant(wheel, design, asked_, context);
+    for (const Finding& it : plan.findings()) add_once(session_.findings, it);
+    wheel::FileName name = wheel.package().claimed_name();
+    name.variant = design.variant.label;
+    const std::string output = join_path(directory_, name.spelled());
+    outputs_.claim(output, wheel.path());
+    Json told{{"label", name.variant},
+              {"output", output},
+              {"claims", design.variant.claims()},
+              {"size", nullptr},
+              {"installed_size", plan.result().size()}};
+    std::string sizes = format_size(plan.result().size()) + " installed, from " + format_size(wheel.size());
+    if (!options_.dry_run) {
+      const write::Written written =
+          write::write_wheel(plan, destination_of(output), settings_, session_.cache, session_.workers, transaction);
+      for (const Finding& it : written.findings) add_once(session_.findings, it);
+      told["size"] = written.size;
+      sizes = fmt::format("{}, from {}; {}", format_size(written.size), format_size(outcome.size_before), sizes);
+    }
+    session_.console.summary(fmt::format("{}: {}", name.variant, sizes));
+    outcome.report.push_back(output);
+    outcome.more["variants"].push_back(std::move(told));
+  }
+
+  Session& session_;
+  const Options& options_;
+  variants::Options asked_;
+  std::string directory_;
+  write::Settings settings_;
+  Outputs outputs_;
+};
+
+}  // namespace
+
+int run_variants(Session& session) { return Maker(session).run(); }
+
+}  // namespace wheelfix::cli

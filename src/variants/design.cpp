@@ -1,0 +1,127 @@
+// Which variants to make, and which GPUs each must serve.
+//
+// NVIDIA's provider sends a GPU to the variant that claims it, or else to the nearest below it in its family. So with
+// variants for 80, 86 and 90:
+//
+//     sm80   serves 8.0 to 8.5
+//     sm86   serves 8.6 to 8.9, and so keeps any sm_89 code, and the PTX that a Jetson's 8.7 would compile
+//     sm90   serves 9.0 to 9.9
+//
+// That holds only if an installer can take sm86 wherever it can take sm80. So a family shares one bound on the driver.
+#include "wheelfix/check/variant.hpp"
+#include "wheelfix/gpu/choice.hpp"
+#include "wheelfix/variants/variants.hpp"
+
+namespace wheelfix::variants {
+namespace {
+
+using Devices = std::vector<resolve::DeviceFile>;
+
+bool is_prunable(const resolve::DeviceFile& device, const tree::Tree& wheel, bool modify_vendor,
+                 const gpu::Catalogue& catalogue) {
+  return wheel.find(device.name)->facts() &&
+         (modify_vendor || !catalogue.is_vendors(device.name, wheel.package().name()));
+}
+
+std::set<unsigned> gpus_to_claim(const Devices& all, const Devices& prunable, const Options& options,
+                                 const gpu::Catalogue& catalogue) {
+  std::set<unsigned> numbers;
+  for (const gpu::Arch& gpu : options.gpus) {
+    if (gpu.code == gpu::Code::amd)
+      throw misused("no installer picks variants for `{}`, only for NVIDIA's GPUs", gpu.name());
+    if (!check::serves(all, {gpu::Code::cubin, gpu.number}, catalogue))
+      throw refused("it has no code for `sm_{}`", gpu.number).with_hint("`wheelfix show` lists what each file has");
+    numbers.insert(gpu.number);
+  }
+  if (!numbers.empty()) return numbers;
+  for (const resolve::DeviceFile& device : prunable) {
+    for (const gpu::Arch& arch : device.code.archs()) {
+      if (arch.code == gpu::Code::cubin) numbers.insert(arch.number);
+    }
+  }
+  std::erase_if(numbers, [&](unsigned it) { return !check::serves(all, {gpu::Code::cubin, it}, catalogue); });
+  return numbers;
+}
+
+/// For each image that could be pruned, whether it stays.
+std::vector<bool> images_kept(const Devices& devices, const gpu::Archs& gpus) {
+  std::vector<bool> kept;
+  for (const resolve::DeviceFile& device : devices) {
+    const bool is_pruned = std::ranges::any_of(gpus, [&](const gpu::Arch& it) { return device.code.serves(it); });
+    for (const gpu::Container& container : device.code.containers) {
+      if (!container.prunable) continue;
+      extend(kept, is_pruned ? gpu::images_to_keep(container, {gpus}) : std::vector(container.images.size(), true));
+    }
+  }
+  return kept;
+}
+
+/// Variants that would be equal.
+struct Group {
+  std::vector<bool> kept;
+  std::string oldest_cuda;
+  std::vector<unsigned> claimed{};
+  gpu::Archs served{};
+};
+
+std::vector<Group> group_gpus(const std::set<unsigned>& numbers, const tree::Tree& wheel, const Devices& all,
+                              const Devices& prunable, const gpu::Catalogue& catalogue) {
+  std::vector<Group> groups;
+  for (const unsigned number : numbers) {
+    gpu::Archs served = check::gpus_sent_to(number);
+    if (const auto next = numbers.upper_bound(number); next != numbers.end())
+      std::erase_if(served, [&](const gpu::Arch& it) { return it.number >= *next; });
+    gpu::Archs family;
+    for (const unsigned other : numbers) {
+      if (other / 10 == number / 10) family.push_back({gpu::Code::cubin, other});
+    }
+    Group fresh{images_kept(prunable, served), check::oldest_cuda(wheel, all, family, catalogue)};
+    auto group = std::ranges::find_if(
+        groups, [&](const Group& it) { return it.kept == fresh.kept && it.oldest_cuda == fresh.oldest_cuda; });
+    if (group == groups.end()) group = groups.insert(group, std::move(fresh));
+    group->claimed.push_back(number);
+    extend(group->served, served);
+  }
+  return groups;
+}
+
+Error nothing_to_prune(const Devices& all, const Devices& prunable, const std::set<unsigned>& numbers) {
+  const auto has_cubins = [](const resolve::DeviceFile& it) {
+    return std::ranges::count(it.code.archs(), gpu::Code::cubin, &gpu::Arch::code) != 0;
+  };
+  const auto is_in_library = [&](const resolve::DeviceFile& it) {
+    return has_cubins(it) && !gpu::is_loose_device_file(it.name);
+  };
+  const std::string start = "there is nothing to prune, since ";
+  if (std::ranges::none_of(all, is_in_library))
+    return refused("{}none of its libraries has machine code for NVIDIA's GPUs", start);
+  if (std::ranges::none_of(prunable, has_cubins)) {
+    return refused("{}only vendor files have code for GPUs", start)
+        .with_hint("pass `--modify-vendor` to edit them, if their licences allow that");
+  }
+  Strings names;
+  for (const unsigned number : numbers) names.push_back(fmt::format("sm_{}", number));
+  return refused("{}{} all the code that could go", start,
+                 names.empty() ? "no GPU is served by" : listed(names) + " would use");
+}
+
+}  // namespace
+
+std::vector<Design> design_variants(const tree::Tree& wheel, const Options& options, const plan::Context& context) {
+  const gpu::Catalogue& catalogue = context.catalogue;
+  if (check::variant_of(wheel)) throw refused("this is a variant already").with_hint("give the plain wheel");
+  const Devices all = resolve::read_device_files(wheel.files(), context.workers);
+  Devices prunable = all;
+  std::erase_if(prunable, [&](const auto& it) { return !is_prunable(it, wheel, options.modify_vendor, catalogue); });
+  const std::set<unsigned> numbers = gpus_to_claim(all, prunable, options, catalogue);
+  const std::vector<Group> groups = group_gpus(numbers, wheel, all, prunable, catalogue);
+  if (std::ranges::none_of(groups, [](const Group& it) { return contains(it.kept, false); }))
+    throw nothing_to_prune(all, prunable, numbers);
+
+  std::vector<Design> designs;
+  for (const Group& group : groups)
+    designs.push_back({wheel::Variant::for_gpus(group.claimed, group.oldest_cuda), group.served});
+  return designs;
+}
+
+}  // namespace wheelfix::variants
