@@ -32,6 +32,7 @@ class Case:
     python: str = ""  # the release of a venv, or the program that runs the code in an image
     kind: Kind = Kind.VENV
     flags: Sequence[str] = ()  # for `doctor`
+    copied: Sequence[Path] = ()  # files of this machine that an image gets
     fails: bool = False
 
 
@@ -103,6 +104,8 @@ class Image(Environment):
         run("cp", "-a", debian(), self.root)
         shutil.copy("/etc/hosts", self.root / "etc")
         shutil.copy("/etc/ssl/certs/ca-certificates.crt", self.root / "etc/ssl/machine.crt")
+        for file in self.case.copied:
+            run("install", "-D", file, self.root / file.relative_to("/"))
         if self.case.installed:
             self.shell(f"env/bin/pip install --no-compile {shlex.join(self.case.installed.split())}", 0)
 

@@ -9,13 +9,16 @@ from tools.environment_builders import Case, Kind
 OLD_NCCL = "nvidia-nccl-cu12==2.18.1"
 SYSTEM_SITE = "sed -i 's/site-packages = false/site-packages = true/' {}/pyvenv.cfg"
 APT = "apt-get update && apt-get install --yes --no-install-recommends"
+FOR_A_GPU = ["--gpu-arch", "sm_90"]
 SYSTEM_PIP = "pip install --no-compile --break-system-packages"
 
-# It fails if the provider cannot load, and not if that finds no GPU.
-CUDA_PROVIDER = """
+# It fails if the provider cannot load, and not if that finds no GPU. The toolkit's stub stands in for a driver.
+STUB = CUDA_LIBRARIES / "stubs/libcuda.so"
+CUDA_PROVIDER = f"""
 import subprocess, sys
 session = '''
-import onnxruntime, onnxruntime.datasets
+import ctypes, onnxruntime, onnxruntime.datasets
+ctypes.CDLL("{STUB}")
 onnxruntime.preload_dlls()
 onnxruntime.InferenceSession(onnxruntime.datasets.get_example("sigmoid.onnx"), providers=["CUDAExecutionProvider"])
 '''
@@ -77,7 +80,7 @@ PYTORCH = Case("torch", TORCH, "import torch; torch.backends.cudnn.version()")
 AUDIO = Case("torchaudio", f"{TORCH} torchaudio==2.11.0", "import torchaudio")
 VISION = Case("torchvision", f"{TORCH} torchvision==0.26.0", "import torchvision")
 RAPIDS = Case("RAPIDS", "pylibcudf-cu12==26.10.2", "import pylibcudf")
-ONNX = replace(image("ONNX Runtime", "onnxruntime-gpu==1.32.0", CUDA_PROVIDER), flags=["--gpu-arch", "sm_90"])
+ONNX = replace(image("ONNX Runtime", "onnxruntime-gpu==1.32.0", CUDA_PROVIDER), flags=FOR_A_GPU, copied=[STUB])
 CPU_TORCH = "pytorch-cpu=2.10 numpy pillow"
 
 GPU_PACKAGES = [
@@ -95,19 +98,21 @@ GPU_PACKAGES = [
         "torch, stub for a driver",
         TORCH,
         "import torch",
-        [f"mkdir stubs && cp {CUDA_LIBRARIES}/stubs/libcuda.so stubs/libcuda.so.1"],
+        [f"mkdir stubs && cp {STUB} stubs/libcuda.so.1"],
         {"LD_LIBRARY_PATH": "{scratch}/stubs"},
     ),
     *twins(AUDIO, "2.8.0", forced("torchaudio==2.8.0")),
     Case("torchaudio, 2.11.1", f"{TORCH} torchaudio==2.11.1", "import torchaudio"),
-    *twins(VISION, "torch 2.8", "uv pip install torch==2.8.0"),
+    VISION,
+    broken(replace(VISION, installed="torch==2.8.0 numpy pillow"), "torch 2.8", forced("torchvision==0.26.0")),
     conda("CPU torch and torchvision", f"{CPU_TORCH} torchvision", "import torchvision"),
     broken(conda("CPU torch", CPU_TORCH, "import torchvision"), "PyPI's torchvision", forced("torchvision==0.25.0")),
     Case("JAX", "jax[cuda13]==0.12.1", "import jax, jax_cuda13_plugin._versions"),
     Case("CuPy", "cupy-cuda13x[ctk]==14.2.0", "import cupy"),
-    Case("ONNX Runtime", "onnxruntime-gpu[cuda,cudnn]==1.32.0", CUDA_PROVIDER, flags=ONNX.flags),
+    Case("ONNX Runtime", "onnxruntime-gpu[cuda,cudnn]==1.32.0", CUDA_PROVIDER, flags=FOR_A_GPU),
     broken(ONNX, "no CUDA"),
-    *twins(RAPIDS, "old nvJitLink", forced("nvidia-nvjitlink-cu12==12.1.105")),
+    RAPIDS,
+    replace(RAPIDS, name="RAPIDS, old nvJitLink", then=[forced("nvidia-nvjitlink-cu12==12.1.105")]),
     Case("Triton", "triton==3.6.0", TRITON_BUILD, variables={"TRITON_HOME": "{scratch}"}, flags=["--strict"]),
     replace(image("Triton, no compiler", "triton==3.6.0", TRITON_BUILD, fails=True), flags=["--strict"]),
 ]

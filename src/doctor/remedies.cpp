@@ -302,6 +302,9 @@ bool is_leftover(const Remedies& known, const Library& root) {
 
 /// Going back to the older generation comes first, unless something that is installed requires the newer.
 std::string for_generation(const Remedies& known, const std::string& older, const std::string& distribution) {
+  // The system's packages have names of their own, and are not pip's to upgrade.
+  if (known.installation.distribution(distribution)->site.starts_with("/usr/lib"))
+    return known.installer.install({older});
   const std::string upgrade = known.installer.install({distribution}, "--upgrade");
   const std::optional<wheel::Requirement> wanted = wheel::Requirement::parse(older);
   for (const resolve::Distribution& it : known.installation.distributions()) {
