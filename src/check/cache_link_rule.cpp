@@ -89,12 +89,13 @@ class CacheLinks {
   /// Code names `libfoo.so.1` so, or as `libfoo.so`, `libfoo` or `foo`.
   bool is_opened_by_real_path(const Library& library) {
     if (library.is_extension_module()) return false;
-    const auto [names, fresh] = names_.try_emplace(library.distribution);
-    if (fresh) names->second = names_beside_real_paths(*subject_.installation.distribution(library.distribution));
+    const auto [entry, fresh] = names_.try_emplace(library.distribution);
+    std::set<std::string>& names = entry->second;
+    if (fresh) names = names_beside_real_paths(*subject_.installation.distribution(library.distribution));
     const std::string name = library.file_name();
     const std::string stem = name.substr(0, name.find(".so"));
     const Strings spellings{name, stem + ".so", stem, stem.starts_with("lib") ? stem.substr(3) : stem};
-    return std::ranges::any_of(spellings, [&](const std::string& it) { return names->second.contains(it); });
+    return std::ranges::any_of(spellings, [&](const std::string& it) { return names.contains(it); });
   }
 
   const Subject& subject_;

@@ -107,15 +107,14 @@ bool is_loaded_globally(const Subject& subject, const Definer& definer) {
   const auto names_it = [&](const python::Literal& it) {
     return has(it.text, definer.library->file_name()) || has(it.text, definer.load->root->file_name());
   };
-  for (const tree::FilePtr& file : subject.installation.distribution(definer.load->root->distribution)->files) {
-    if (!resolve::is_python_source(*file) || python::is_test(file->name())) continue;
+  const auto loads_it = [&](const tree::FilePtr& file) {
+    if (!resolve::is_python_source(*file) || python::is_test(file->name())) return false;
     const std::string text = text_of(file->content());
-    if (!has(text, "RTLD_GLOBAL")) continue;
+    if (!has(text, "RTLD_GLOBAL")) return false;
     const python::Source source = python::scan_source(text);
-    if (source.loads_globally && (source.sets_import_flags || std::ranges::any_of(source.literals, names_it)))
-      return true;
-  }
-  return false;
+    return source.loads_globally && (source.sets_import_flags || std::ranges::any_of(source.literals, names_it));
+  };
+  return std::ranges::any_of(subject.installation.distribution(definer.load->root->distribution)->files, loads_it);
 }
 
 /// Versioned symbols and `-Bsymbolic` each keep a library to its own copy.

@@ -34,6 +34,8 @@ void UnseenLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catal
   const Strings prefixes = catalogue.symbol_prefixes(name);
   if (prefixes.empty() && is_absent) {
     has_opaque_ = true;
+    // `ncclEpDispatch` is the absent `libnccl_ep.so`'s, though it looks like NCCL's own.
+    if (bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
     return;
   }
   described_.push_back(name);

@@ -142,7 +142,8 @@ std::string Installer::restore_python(const std::string& release) const {
   if (!is_virtual_ || release.empty()) return "";
   const std::string prefix = shell_word(python_.prefix);
   const bool sees_system = has(lower(root_.text_if_any(python_.prefix + "/pyvenv.cfg")), "site-packages = true");
-  const std::string maker = is_uvs_ ? "uv venv --allow-existing --python " + release : "python" + release + " -m venv";
+  const std::string maker = is_uvs_ ? "uv venv --allow-existing --python " + shell_word(release)
+                                    : shell_word("python" + release) + " -m venv";
   return fmt::format("`rm -f {0}/bin/python {0}/bin/python3 {0}/bin/python3.[0-9]* && {1}{2} {0}`", prefix, maker,
                      sees_system ? " --system-site-packages" : "");
 }
@@ -205,7 +206,7 @@ std::string Installer::reinstall_with_conda(const std::string& package) const {
 std::string Installer::install_on_system(const std::string& library) const {
   const bool is_red_hats = !root_.is_directory("/var/lib/dpkg") && root_.is_directory("/etc/yum.repos.d");
   const bool is_alpine = root_.is_directory("/lib/apk/db");
-  const std::string otherwise = fmt::format("install the system's package that has `{}`", library);
+  std::string otherwise = fmt::format("install the system's package that has `{}`", library);
   if (is_alpine) return has(library, ".so") ? in_backticks("apk add " + shell_word("so:" + library)) : otherwise;
   if (const auto known = check::known_causes().packages.find(library); known != check::known_causes().packages.end())
     return is_red_hats ? in_backticks("dnf install --assumeyes " + known->second.at(1))

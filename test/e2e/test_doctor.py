@@ -109,6 +109,13 @@ def test_where_nothing_loads_the_common_cause_is_the_error():
     assert "libcommon" in said and "libsox" not in said
 
 
+def test_the_symbols_of_an_absent_add_on_are_not_asked_of_its_base():
+    base = nvidia("nvidia_nccl_cu13", "libnccl.so.2", "int ncclInit;")
+    add_on = lib("host/libnccl_ep.so.0", GIVES_G, "-Dg=ncclEpDispatch")
+    optional = extension("ep.so", USES_G, "-Dg=ncclEpDispatch", add_on, "libnccl.so.2", TO_NVIDIA)
+    assert diagnosed(environment(base, wheel({EXT: extension("ext.so"), "demo/ep.so": optional}))) == ""
+
+
 def test_a_bundled_library_that_loads_is_no_working_part():
     init = b"import ctypes\nhelp = 'build it with libpng'\nctypes.CDLL(__path__[0] + '/_C' + '.so')\n"
     library = lib("_C.so", USES_G, lib("host/libabsent.so.1", GIVES_G))
