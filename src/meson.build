@@ -88,6 +88,7 @@ sources = files(
   'gpu/driver.cpp',
   'gpu/prune.cpp',
   'gpu/recompress.cpp',
+  'gpu/resources.cpp',
   'gpu/rewriting.cpp',
   'gpu/uses.cpp',
   'policy/exports.cpp',

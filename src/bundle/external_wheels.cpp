@@ -322,7 +322,8 @@ const tree::Tree* ExternalWheels::find_distribution(const std::string& name) con
   std::optional<tree::Tree>& tree = entry->second;
   if (fresh) {
     for (const std::string& path : options_.from) {
-      if (!tree && is_file(path) && context_.open_wheel(path).package().name() == name) tree = context_.open_wheel(path);
+      if (!tree && is_file(path) && context_.open_wheel(path).package().name() == name)
+        tree = context_.open_wheel(path);
     }
     if (!tree) tree = tree::find_installed(name, site_directories_);
   }
@@ -349,7 +350,8 @@ ExternalWheels::Pins ExternalWheels::pins_on(const std::string& name) const {
     const resolve::Promises promises = resolve::supplied_by(it, context_.catalogue);
     if (it.name == name) {
       if (demand.by != &package_) pins.demands.push_back(demand);
-    } else if (std::ranges::any_of(promises, brings_it) || std::ranges::count(promises, name, &gpu::Supplier::name) != 0) {
+    } else if (std::ranges::any_of(promises, brings_it) ||
+               std::ranges::count(promises, name, &gpu::Supplier::name) != 0) {
       if (find(it.name) == nullptr) pins.unseen = it.name;
     }
   }

@@ -46,7 +46,8 @@ void pin(const std::string& name, const tree::Tree& built_against, wheel::Header
     pinned.push_back(narrowed({name}, *built));
     plan::add_requirement(metadata, pinned.back(), findings);
   }
-  findings.push_back(note(Rule::requirement, fmt::format("it requires {}, after `{}`", listed(pinned), built_against.path()),
+  findings.push_back(note(Rule::requirement,
+                          fmt::format("it requires {}, after `{}`", listed(pinned), built_against.path()),
                           "give the release's other wheels the same requirement"));
 }
 

@@ -165,8 +165,8 @@ class Requirer {
       return false;
     const wheel::Demand* pin = conflict_with(versions.range, pins);
     if (pin == nullptr && pins.unseen.empty()) return false;
-    const std::string change = fmt::format("`{}{}` is required, though it was built against `{}`", name,
-                                           versions.widest, versions.decided_by);
+    const std::string change =
+        fmt::format("`{}{}` is required, though it was built against `{}`", name, versions.widest, versions.decided_by);
     const tree::Tree* at_hand = pin == nullptr ? nullptr : external_.find_distribution(name);
     const auto version = wheel::Version::parse(at_hand == nullptr ? "" : at_hand->package().metadata.get("Version"));
     if (pin != nullptr && at_hand != nullptr && version && wheel::admits(pin->requirement.versions, *version)) {
@@ -175,9 +175,9 @@ class Requirer {
       return true;
     }
     const std::string why = pin != nullptr ? pin->text() : fmt::format("`{}` pins it too", pins.unseen);
-    revision_.findings.push_back(
-        warning(Rule::requirement, fmt::format("{}: {}, and that release was not at hand to compare symbols with", change, why),
-                "bundle where the wheel's requirements are installed, or `check --with` such an environment"));
+    revision_.findings.push_back(warning(
+        Rule::requirement, fmt::format("{}: {}, and that release was not at hand to compare symbols with", change, why),
+        "bundle where the wheel's requirements are installed, or `check --with` such an environment"));
     return true;
   }
 

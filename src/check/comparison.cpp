@@ -20,7 +20,8 @@ std::string lasting_name(const std::string& path) {
   return join(parts, "/");
 }
 
-WheelSummary::WheelSummary(const tree::PackedTree& wheel, const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue, Workers& workers)
+WheelSummary::WheelSummary(const tree::PackedTree& wheel, const std::vector<resolve::DeviceFile>& devices,
+                           const gpu::Catalogue& catalogue, Workers& workers)
     : path(wheel.tree.path()),
       total{wheel.tree.size(), wheel.packing.size},
       requirements(wheel.tree.package().metadata.all("Requires-Dist")),

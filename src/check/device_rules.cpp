@@ -32,19 +32,19 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
         .about({name});
     return;
   }
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    const Coverage it(files[i].code, gpu);
+  for (const DeviceFile& file : files) {
+    const Coverage it(file.code, gpu);
     const std::string of = "of its " + counted(it.containers, "container");
     if (it.lacking != 0) {
       report
-          .warning(files[i].name, fmt::format("{} {} have no code for `{}`", it.lacking, of, name),
+          .warning(file.name, fmt::format("{} {} have no code for `{}`", it.lacking, of, name),
                    hint + ", unless those kernels are for other GPUs only")
           .about({name})
           .cause = name;
     }
     if (it.unjudged != 0) {
       report
-          .warning(files[i].name,
+          .warning(file.name,
                    fmt::format("{} {} are of a kind that is newer than wheelfix, and were not judged for `{}`",
                                it.unjudged, of, name),
                    "compare with the vendor's tools, such as `cuobjdump`")
@@ -53,7 +53,7 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
     }
     if (it.perhaps != 0) {
       report
-          .warning(files[i].name,
+          .warning(file.name,
                    fmt::format("{} {} have only desktop code, which `{}` runs only with some toolkits", it.perhaps, of,
                                name),
                    hint)
@@ -62,7 +62,7 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
     }
     if (it.by_ptx != 0 && gpu.code == gpu::Code::cubin) {
       report
-          .note(files[i].name,
+          .note(file.name,
                 fmt::format(
                     "for {} {}, only PTX serves `{}`, which takes time to compile and a driver as new as the toolkit",
                     it.by_ptx, of, name),
@@ -135,7 +135,8 @@ void check_installed_driver(const Subject& subject, const std::map<std::string, 
 void check_gpu_arch(const Subject& subject, Report& report) {
   if (subject.options.gpus.empty()) return;
   const std::vector<DeviceFile> files = files_to_judge(subject);
-  if ((subject.is_installed() || subject.options.together) && files.empty()) return;  // most of an environment is not for GPUs
+  if ((subject.is_installed() || subject.options.together) && files.empty())
+    return;  // most of an environment is not for GPUs
   Strings present;
   for (const DeviceFile& file : files) {
     for (const auto& [arch, bytes] : file.code.bytes_by_arch(false)) add_once(present, arch.name());
@@ -157,7 +158,8 @@ void check_driver_version(const Subject& subject, Report& report) {
     if (!gpu::is_older_driver(driver, need.version)) {
       if (need.unjudged.empty()) continue;
       report
-          .warning(file, fmt::format("it has {}, which is newer than wheelfix, so its driver was not judged", need.unjudged),
+          .warning(file,
+                   fmt::format("it has {}, which is newer than wheelfix, so its driver was not judged", need.unjudged),
                    "NVIDIA's release notes give the driver of the toolkit that built it")
           .about({need.unjudged});
       continue;

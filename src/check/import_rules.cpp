@@ -39,8 +39,8 @@ class OwnImports {
   /// The wheel's own source, unless Python would take a compiled module in its place.
   [[nodiscard]] std::optional<InstalledFile> source_of(const std::string& module) const {
     const std::vector<InstalledFile> files = modules_.find(module);
-    const bool is_own_source =
-        files.size() == 1 && files[0].distribution == subject_.distribution && resolve::is_python_source(*files[0].file);
+    const bool is_own_source = files.size() == 1 && files[0].distribution == subject_.distribution &&
+                               resolve::is_python_source(*files[0].file);
     return is_own_source ? std::optional(files[0]) : std::nullopt;
   }
 
@@ -79,8 +79,9 @@ class OwnImports {
     python::Token last;
     for (python::Tokenizer tokens(text); tokens.current().kind != python::Token::Kind::end_of_file;) {
       const python::Token token = tokens.take();
-      const bool binds_any_name = (last.is("import") && token.is("*")) || token.is("__getattr__") || token.is("globals") ||
-                                  token.is("locals") || token.is("vars") || token.is("setattr") || token.is("exec");
+      const bool binds_any_name = (last.is("import") && token.is("*")) || token.is("__getattr__") ||
+                                  token.is("globals") || token.is("locals") || token.is("vars") ||
+                                  token.is("setattr") || token.is("exec");
       if (binds_any_name) return true;
       const python::Token& next = tokens.current();
       if (token.is(name) && (last.is("def") || last.is("class") || last.is("as") || next.is("=") || next.is(":")))
@@ -140,7 +141,8 @@ class OwnImports {
 /// The requirement that lets an installer choose the generation, if there is one.
 std::optional<std::string> requirement_admitting(const Subject& subject, const Causes::Generation& generation) {
   static const toml::table kFile = parse_embedded("metadata.toml");
-  const unsigned oldest = toml_number(toml_table(kFile, "oldest-python"), generation.distribution + generation.versions);
+  const unsigned oldest =
+      toml_number(toml_table(kFile, "oldest-python"), generation.distribution + generation.versions);
   const std::string& arch = subject.graph.platform().arch;
   const std::vector<wheel::Requirement> requirements = subject.package().requirements(arch);
   for (const wheel::Python& python : wheel::pythons_of(subject.package())) {
@@ -182,8 +184,8 @@ void check_admitted_generation(const Subject& subject, Report& report) {
         continue;
       report
           .error(file->name,
-                 fmt::format("it was built for `{}`, but the wheel requires `{}`, so installers take {}{}", it.built_for,
-                             *requirement, it.distribution, it.versions),
+                 fmt::format("it was built for `{}`, but the wheel requires `{}`, so installers take {}{}",
+                             it.built_for, *requirement, it.distribution, it.versions),
                  fmt::format("rebuild it with {}{}, or require `{}`", it.distribution, it.versions, it.built_for))
           .about({it.built_for})
           .cause = it.built_for;

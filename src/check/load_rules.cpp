@@ -55,6 +55,15 @@ struct Miss {
   [[nodiscard]] bool is_certain() const { return supplier == nullptr && !edge->dependency->through_plugin; }
 };
 
+/// What one file's search path shows of a library holds for the others that need it.
+void share_what_is_known(std::vector<Miss>& misses) {
+  std::set<std::string_view> known;
+  for (const Miss& miss : misses) {
+    if (miss.is_known) known.insert(miss.edge->name());
+  }
+  for (Miss& miss : misses) miss.is_known = known.contains(miss.edge->name());
+}
+
 std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen) {
   std::vector<Miss> misses;
   std::map<std::pair<const Library*, std::string_view>, std::size_t> seen;
@@ -70,27 +79,23 @@ std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen
       if (!is_miss(edge) || !edge.dependency->by->is_own()) continue;
       const UnseenSupplier* supplier = unseen.supplier_of(*edge.dependency);
       // No Python code runs before a program.
-      const Miss miss{&load, &edge, supplier == nullptr && !load.root->facts().program ? may_bring_any : supplier, supplier != nullptr && supplier->is_known};
+      const Miss miss{&load, &edge, supplier == nullptr && !load.root->facts().program ? may_bring_any : supplier,
+                      supplier != nullptr && supplier->is_known};
       const auto [earlier, fresh] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, misses.size());
       if (fresh) misses.push_back(miss);
       if (miss.is_certain() && !misses[earlier->second].is_certain()) misses[earlier->second] = miss;
     }
   }
-  // What one file's search path shows of a library holds for the others that need it.
-  std::set<std::string_view> known;
-  for (const Miss& miss : misses) {
-    if (miss.is_known) known.insert(miss.edge->name());
-  }
-  for (Miss& miss : misses) miss.is_known = known.contains(miss.edge->name());
+  share_what_is_known(misses);
   return misses;
 }
 
 void report_unsettled(const Subject& subject, const Miss& miss, Report& report) {
   const UnseenSupplier& supplier = *miss.supplier;
   const std::string extra = supplier.extra.empty() ? "" : fmt::format(" of the extra `{}`", supplier.extra);
-  const std::string source = supplier.is_required
-                                 ? fmt::format("the requirement `{}`{} probably brings", supplier.requirement, extra)
-                                 : fmt::format("`{}` probably loads before it, but is not required", supplier.requirement);
+  const std::string source =
+      supplier.is_required ? fmt::format("the requirement `{}`{} probably brings", supplier.requirement, extra)
+                           : fmt::format("`{}` probably loads before it, but is not required", supplier.requirement);
   Finding& finding =
       report.add(miss.is_known ? Severity::note : Severity::warning, miss.edge->dependency->by->name,
                  fmt::format("it needs `{}`, which {}", miss.edge->name(), source),

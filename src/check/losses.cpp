@@ -10,11 +10,13 @@
 namespace wheelfix::check {
 namespace {
 
-/// What linkers and toolchains define by themselves, and Python's entry points, which stand for modules.
+/// What linkers and toolchains define by themselves, and Python's entry points, which stand for modules. nvcc exports
+/// the contents of anonymous namespaces, under names that change with each build.
 bool is_incidental(const std::string& symbol) {
-  static const Strings kGlobs{"_init",  "_fini",    "_end",          "_edata",      "__bss_*",
-                                 "__end__", "_bss_end__", "PyInit_*", "PyModExport_*", "__pyx_*", "__hip_*",
-                                 "__cuda*", "__fatbinwrap*", "__nv_*", "__start_*", "__stop_*", "_etext"};
+  static const Strings kGlobs{"_init",    "_fini",      "_end",          "_edata",           "__bss_*",
+                              "__end__",  "_bss_end__", "PyInit_*",      "PyModExport_*",    "__pyx_*",
+                              "__hip_*",  "__cuda*",    "__fatbinwrap*", "__nv_*",           "__start_*",
+                              "__stop_*", "_etext",     "*_GLOBAL__N_*", "*__device_stub__*"};
   return matches_any(kGlobs, symbol);
 }
 
@@ -153,11 +155,12 @@ Losses find_losses(const Offer& before, const Offer& after) {
     const bool is_package = below != after.modules.end() && below->starts_with(module + ".");
     if (!after.modules.contains(module) && !is_package) losses.push_back({"module", module, "", before.wheel});
   }
-  for (const auto& [symbol, file] : before.symbols) {
+  for (const auto& exported : before.symbols) {
+    const std::string& symbol = exported.first;
     // It may have moved to another library, or become weak.
     const auto has_it = [&](const elf::FactsPtr& it) { return it->exports.provides(symbol); };
     if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, has_it))
-      losses.push_back({"symbol", symbol, "of " + lasting_name(file), before.wheel});
+      losses.push_back({"symbol", symbol, "of " + lasting_name(exported.second), before.wheel});
   }
   return losses;
 }

@@ -91,8 +91,9 @@ void check_metadata_fields(const Subject& subject, Report& report) {
   if (const std::string bound = package.metadata.get("Requires-Python"); !wheel::parse_specifier(bound)) {
     report
         .error(package.member("METADATA"),
-             fmt::format("`Requires-Python: {}` is no specifier, so uv and PyPI refuse it, and pip disregards it", bound),
-             "write it as `>=3.9, <4`")
+               fmt::format("`Requires-Python: {}` is no specifier, so uv and PyPI refuse it, and pip disregards it",
+                           bound),
+               "write it as `>=3.9, <4`")
         .about({bound});
   }
   check_entry_points(subject, report);

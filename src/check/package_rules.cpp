@@ -30,9 +30,9 @@ void compare_names(const Subject& subject, Report& report) {
     const bool same = wheel::normalise(given->name) == wheel::normalise(proper.name) &&
                       wheel::same_version(given->version, proper.version);
     report.add(same ? subject.refused_by_index() : Severity::error, "",
-                 fmt::format("the file's name and `{}` {}", package.dist_info,
-                             same ? "are spelled differently, which PyPI refuses" : "disagree"),
-                 rename);
+               fmt::format("the file's name and `{}` {}", package.dist_info,
+                           same ? "are spelled differently, which PyPI refuses" : "disagree"),
+               rename);
   }
   if (!subject.options.together && given->name != replace_all(wheel::normalise(given->name), "-", "_")) {
     report.warning("", fmt::format("`{}` is not a normalised name, which PyPI now requires of a file", given->name),
@@ -138,8 +138,8 @@ void check_metadata(const Subject& subject, Report& report) {
     if (subject.tree().find(package.member("licenses/" + file)) != nullptr) continue;
     report
         .add(subject.refused_by_index(), package.member("METADATA"),
-               fmt::format("it declares the licence file `{}`, which is not in `licenses/`, so PyPI refuses it", file),
-               "rebuild the wheel")
+             fmt::format("it declares the licence file `{}`, which is not in `licenses/`, so PyPI refuses it", file),
+             "rebuild the wheel")
         .about({file});
   }
 }
@@ -147,9 +147,12 @@ void check_metadata(const Subject& subject, Report& report) {
 void check_symlink(const Subject& subject, Report& report) {
   for (const tree::FilePtr& file : subject.tree().files()) {
     if (!file->listing().symlink) {
-      const auto needs_it = [&](const resolve::LibraryPtr& it) { return contains(it->linkage().needed, base_name(file->name())); };
+      const auto needs_it = [&](const resolve::LibraryPtr& it) {
+        return contains(it->linkage().needed, base_name(file->name()));
+      };
       // Where the loader meets one, `unresolved` tells of it.
-      if (!is_flattened_link(subject.tree(), *file) || std::ranges::any_of(subject.distribution->libraries, needs_it)) continue;
+      if (!is_flattened_link(subject.tree(), *file) || std::ranges::any_of(subject.distribution->libraries, needs_it))
+        continue;
       report.error(file->name(), "it was a symbolic link, and is now a text file with its target's name",
                    "put the file itself in the wheel, or leave the link out");
       continue;

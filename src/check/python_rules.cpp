@@ -109,8 +109,9 @@ void check_claim(const Subject& subject, const std::vector<Variant>& variants, c
   const bool is_open_ended = claim == "abi3" || claim == "abi3t" || claim == "none";
   const std::string python = first_python_of(subject, claim);
   if ((!is_open_ended && !claim.starts_with("cp")) || python.empty()) return;
-  const std::string claimed = fmt::format("{} `{}`", subject.is_installed() ? "this Python is" : "the wheel is tagged",
-                                          is_open_ended && claim != "none" ? python.substr(0, python.find('t')) + "-" + claim : claim);
+  const std::string claimed =
+      fmt::format("{} `{}`", subject.is_installed() ? "this Python is" : "the wheel is tagged",
+                  is_open_ended && claim != "none" ? python.substr(0, python.find('t')) + "-" + claim : claim);
   Strings importers;
   for (const Variant& it : variants) {
     add_once(importers, importers_of(it));

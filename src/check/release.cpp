@@ -13,7 +13,8 @@ std::string normal_specifier(const std::string& text) {
     // `>=1.0` and `>=1` are one, but `~=1.0` and `~=1.0.0` are not.
     std::vector<std::uint64_t>& release = it.version.release;
     while (!it.wildcard && it.relation != "~=" && release.size() > 1 && release.back() == 0) release.pop_back();
-    clauses.push_back(it.relation + (it.relation == "===" ? it.text : it.version.spelled()) + (it.wildcard ? ".*" : ""));
+    clauses.push_back(it.relation + (it.relation == "===" ? it.text : it.version.spelled()) +
+                      (it.wildcard ? ".*" : ""));
   }
   std::ranges::sort(clauses);
   return join(clauses, ",");
@@ -26,8 +27,9 @@ Lines lines_of(const wheel::Package& package) {
     wheel::Requirement it = wheel::Requirement::parse(text).value_or(wheel::Requirement{text});
     std::ranges::sort(it.extras);
     const std::string marker = replace_all(join(words(it.marker, " \t"), ""), "'", "\"");
-    lines.emplace(fmt::format("{}[{}]{}@{};{}", it.name, join(it.extras, ","), normal_specifier(it.versions), it.url, marker),
-                  text);
+    lines.emplace(
+        fmt::format("{}[{}]{}@{};{}", it.name, join(it.extras, ","), normal_specifier(it.versions), it.url, marker),
+        text);
   }
   if (const std::string bound = package.metadata.get("Requires-Python"); !bound.empty())
     lines.emplace("Requires-Python " + normal_specifier(bound), "Requires-Python: " + bound);

@@ -18,7 +18,8 @@ Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours
   tree::require_linux(input.tree);
   workers.progress().begin("judge");
   graph = resolve::load_on_clean_machine(installation, outside, workers, &host);
-  if (!is_for_another_platform()) verdict = resolve::judge_tag(graph, package().platforms(), !options.disable_isa_check);
+  if (!is_for_another_platform())
+    verdict = resolve::judge_tag(graph, package().platforms(), !options.disable_isa_check);
   std::set<std::pair<std::string, std::string>> seen;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     const resolve::Dependency& it = *edge.dependency;

@@ -35,7 +35,7 @@ void compare_policy(const Subject& subject, const policy::Policy& policy, const 
 }  // namespace
 
 void check_tag(const Subject& subject, Report& report) {
-  if (subject.is_installed()) return;  // the loader shows whether it suits this machine
+  if (subject.is_installed()) return;    // the loader shows whether it suits this machine
   if (subject.options.together) return;  // a tag is a promise to other machines than the one that installs it
   // Installers and PyPI go by the file's name.
   const wheel::Package& package = subject.package();

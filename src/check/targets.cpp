@@ -44,7 +44,8 @@ std::vector<Target> Targets::all() const {
   std::set<Target> targets;
   for (const wheel::Python& python : pythons_) {
     if (is_for_any_platform_) targets.insert({.arch = "", .python = python});
-    for (const policy::Tag& tag : platforms_) targets.insert({tag.arch, tag.libc.value_or(policy::Libc::glibc), python});
+    for (const policy::Tag& tag : platforms_)
+      targets.insert({tag.arch, tag.libc.value_or(policy::Libc::glibc), python});
   }
   return {targets.begin(), targets.end()};
 }

@@ -2,8 +2,9 @@
 // publishing is left out, and a file that cannot load fails the set only if
 //   - importing its package, or most of the package's modules, is certain to load it, or
 //   - no other file of its wheel loads either, or
-//   - it is a module, and was built against another release of a wheel in the set.
-// Any other is an optional part, such as one of several back ends, and gets a note.
+//   - it is a module or Python code names it, and it was built against another release of a wheel in the set.
+// Any other is an optional part, such as one of several back ends, and gets a note. So does a file that is named for
+// another release of what it needs.
 #include "wheelfix/check/together.hpp"
 
 #include "wheelfix/check/rules.hpp"
@@ -160,10 +161,13 @@ class Weigher {
     return finding.severity == Severity::error && finding.rule != Rule::cuda_version && finding.rule != Rule::companion;
   }
 
-  /// Operator libraries such as torchvision's `_C.so` have no init function, but are named and sought as modules are.
-  static bool is_module(const Library& root) {
-    return !python::is_test(root.name) &&
-           (root.is_extension_module() || (root.file_name().starts_with('_') && root.name.ends_with(".so")));
+  /// A module, or a library that its wheel's Python code names. Operator libraries such as torchvision's `_C.so` have
+  /// no init function, but are named and sought as modules are.
+  [[nodiscard]] bool is_used(const Library& root) const {
+    if (python::is_test(root.name)) return false;
+    const std::string name = root.file_name();
+    return root.is_extension_module() || (name.starts_with('_') && name.ends_with(".so")) ||
+           scene_.installation.evidence(scene_.catalogue).names(root.distribution, name);
   }
 
   /// A rule tells a fault once, where it first meets it. These are all the loads that have it.
@@ -199,12 +203,25 @@ class Weigher {
   }
 
   /// Whether the symbols that are lacking should have come from another wheel of the set.
-  [[nodiscard]] bool is_mismatch(const Finding& finding, const Load& load) const {
+  static bool is_mismatch(const Finding& finding, const Load& load) {
     return finding.rule == Rule::symbol && std::ranges::any_of(load.nodes, [&](const resolve::Node& it) {
              const std::string& owner = it.library->distribution;
              const bool is_meant = finding.library.empty() || it.library->name == finding.library;
              return is_meant && !owner.empty() && owner != load.root->distribution;
            });
+  }
+
+  /// As `addon_torch24.so` is beside torch 2.14. Its package chooses among such files, and will not take this one.
+  [[nodiscard]] bool is_named_for_another_release(const Load& load) const {
+    const std::string name = join(words(lower(load.root->name), "._-"), "");
+    return std::ranges::any_of(load.nodes, [&](const resolve::Node& node) {
+      const std::string& other = node.library->distribution;
+      const wheel::Package* package = scene_.installation.package(other);
+      if (package == nullptr || other == load.root->distribution || !matches("*" + other + "[0-9][0-9]*", name))
+        return false;
+      const wheel::Version given = wheel::Version::parse(package->metadata.get("Version")).value_or(wheel::Version{});
+      return !has(name, fmt::format("{}{}{}", other, given.number(0), given.number(1)));
+    });
   }
 
   /// Whether the package that an `import-order` finding is about brings its rival in by itself.
@@ -238,7 +255,7 @@ class Weigher {
     const Library& root = *load.root;
     if (finding.rule == Rule::import_order) {
       if (imports_rival(finding, root)) return Severity::error;
-      return is_module(root) || is_loaded_on_import(root.distribution, root.name) ? Severity::warning : Severity::note;
+      return is_used(root) || is_loaded_on_import(root.distribution, root.name) ? Severity::warning : Severity::note;
     }
     // Vendors' libraries are judged through whatever loads them, and programs are not Python's concern.
     if (finding.severity != Severity::error || root.facts().program || python::is_test(root.name) ||
@@ -246,8 +263,10 @@ class Weigher {
       return Severity::note;
     const bool is_essential =
         !partly_working_.contains(root.distribution) || is_loaded_on_import(root.distribution, root.name);
-    if (!stops_load(finding)) return is_essential || is_module(root) ? Severity::warning : Severity::note;
-    if (is_essential || (is_module(root) && is_mismatch(finding, load))) return Severity::error;
+    if (!stops_load(finding)) return is_essential || is_used(root) ? Severity::warning : Severity::note;
+    if (is_named_for_another_release(load) && !is_loaded_on_import(root.distribution, root.name))
+      return is_essential ? Severity::warning : Severity::note;
+    if (is_essential || (is_mismatch(finding, load) && is_used(root))) return Severity::error;
     return is_mismatch(finding, load) ? Severity::warning : Severity::note;
   }
 
@@ -264,6 +283,9 @@ class Weigher {
       if (severity != Severity::error) severity = std::max(severity, weight_of(finding, *load));
     }
     for (const auto& [distribution, severity] : worst) {
+      const bool is_its_own = scene_.installation.distribution(distribution)->tree.find(finding.file) != nullptr &&
+                              scene_.catalogue.vendor(finding.file) == nullptr;
+      if (severity == Severity::note && !is_its_own) continue;
       Finding& told = weighed[distribution].emplace_back(finding);
       told.severity = severity;
       if (finding.rule == Rule::unresolved && finding.severity == Severity::error)
@@ -332,7 +354,8 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
 /// A wheel that is in several installations hears of a fault once.
 Findings without_repeats(Findings findings) {
   std::set<std::tuple<Rule, Severity, std::string, std::string>> seen;
-  std::erase_if(findings, [&](const Finding& it) { return !seen.emplace(it.rule, it.severity, it.file, it.message).second; });
+  std::erase_if(findings,
+                [&](const Finding& it) { return !seen.emplace(it.rule, it.severity, it.file, it.message).second; });
   return findings;
 }
 
@@ -344,7 +367,8 @@ JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const N
   const std::vector<Selection> selections = selector.select();
   JointVerdict verdict{std::vector<Findings>(wheels.size()), selections.size()};
   selector.add_obstacles(selections, verdict.findings);
-  for (const Selection& it : selections) judge_selection(it, wheels, neighbours_of, options, catalogue, workers, verdict);
+  for (const Selection& it : selections)
+    judge_selection(it, wheels, neighbours_of, options, catalogue, workers, verdict);
   for (Findings& it : verdict.findings) it = without_ignored(without_repeats(std::move(it)), options.ignore);
   std::ranges::sort(verdict.unseen);
   return verdict;

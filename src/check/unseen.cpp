@@ -62,7 +62,8 @@ void UnseenRequirements::add_requirements_of(const wheel::Package& package, cons
   const auto add = [&](const wheel::Requirement& requirement, const std::string& extra) {
     if (installation_.package(requirement.name) != nullptr) return;
     const auto is_upper_bound = [](const wheel::Clause& it) {
-      return it.relation == "==" || it.relation == "~=" || (it.relation.starts_with('<') && it.version.release.size() > 1);
+      return it.relation == "==" || it.relation == "~=" ||
+             (it.relation.starts_with('<') && it.version.release.size() > 1);
     };
     const auto clauses = wheel::parse_specifier(requirement.versions).value_or(std::vector<wheel::Clause>{});
     unseen_.push_back({requirement.name, extra, resolve::supplied_by(requirement, catalogue_),
@@ -106,7 +107,9 @@ const UnseenSupplier* UnseenRequirements::host_of(const resolve::Dependency& mis
   if (!installation_.tree().is_wheel() || base_name(missing.by->directory()) != "plugins" ||
       installation_.package(host) != nullptr || !name_suggests(host, missing.name))
     return nullptr;
-  return &hosts_.try_emplace(host, UnseenSupplier{.requirement = host, .extra = "", .by_name = true, .is_required = false})
+  return &hosts_
+              .try_emplace(host,
+                           UnseenSupplier{.requirement = host, .extra = "", .by_name = true, .is_required = false})
               .first->second;
 }
 
@@ -116,9 +119,11 @@ std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& lib
       // What a plain requirement promises is in the installation already, and has been sought there.
       if (!it.extra.empty() && promise->needs_of(library) != nullptr) return UnseenSupplier{it.name, it.extra, false};
       if (matches_any(promise->brings, library))
-        return UnseenSupplier{it.name, it.extra, false, it.extra.empty() && (it.is_bounded || is_of_newest_cuda(library))};
+        return UnseenSupplier{it.name, it.extra, false,
+                              it.extra.empty() && (it.is_bounded || is_of_newest_cuda(library))};
     }
-    if (it.promises.empty() && name_suggests(it.name, library)) return UnseenSupplier{it.name, it.extra, true, it.extra.empty() && is_imported(it)};
+    if (it.promises.empty() && name_suggests(it.name, library))
+      return UnseenSupplier{it.name, it.extra, true, it.extra.empty() && is_imported(it)};
   }
   return std::nullopt;
 }
@@ -134,7 +139,8 @@ std::optional<UnseenSupplier> UnseenRequirements::owner_of(const std::string& di
   for (const Unseen& it : unseen_) {
     const Strings name = telling_words(it.name);
     if (!it.promises.empty() || name.empty() || name != path) continue;
-    if (std::ranges::none_of(installation_.trees(), has_files_inside)) return UnseenSupplier{it.name, it.extra, true, it.extra.empty() && is_imported(it)};
+    if (std::ranges::none_of(installation_.trees(), has_files_inside))
+      return UnseenSupplier{it.name, it.extra, true, it.extra.empty() && is_imported(it)};
   }
   return std::nullopt;
 }

@@ -107,14 +107,12 @@ void check_unused(const Subject& subject, Report& report) {
     // One that another wheel holds may cost a whole requirement.
     const bool is_worth_it = !it.is_inside || bytes * 100 >= subject.packing.size;
     report
-        .add(
-            is_worth_it ? Severity::warning : Severity::note,
-            it.files[0],
-            fmt::format("it takes no symbol from `{}`{}{}", it.name,
-                        it.files.size() > 1 ? ", nor does " + listed({it.files.begin() + 1, it.files.end()}, 2) : "",
-                        bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
-            fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
-                        shell_word(gpu::unhashed(it.name))))
+        .add(is_worth_it ? Severity::warning : Severity::note, it.files[0],
+             fmt::format("it takes no symbol from `{}`{}{}", it.name,
+                         it.files.size() > 1 ? ", nor does " + listed({it.files.begin() + 1, it.files.end()}, 2) : "",
+                         bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
+             fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
+                         shell_word(gpu::unhashed(it.name))))
         .about({it.name});
   }
 }

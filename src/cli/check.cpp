@@ -79,6 +79,7 @@ class Gate {
     json_["installations"] = verdict.installations;
     json_["unseen"] = verdict.unseen;
     tell_of_source_archives();
+    if (!gate_.plat.empty() && gate_.plat != "auto") session_.console.summary("`--together` does not judge `--plat`");
     std::string subject = counted(wheels_.size(), "wheel") + " together";
     if (verdict.installations > 1) subject += fmt::format(", as {} installations,", verdict.installations);
     return sum_up(subject, all, verdict.unseen.empty() ? "" : "; required, but not seen: " + listed(verdict.unseen));

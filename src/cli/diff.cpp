@@ -271,7 +271,9 @@ void validate_allowances(const Strings& allowances) {
   }
 }
 
-std::string shown_name(const check::Loss& loss) { return loss.kind == "symbol" ? elf::demangled(loss.name) : loss.name; }
+std::string shown_name(const check::Loss& loss) {
+  return loss.kind == "symbol" ? elf::demangled(loss.name) : loss.name;
+}
 
 bool is_allowed(const check::Loss& loss, const Strings& allowances) {
   return std::ranges::any_of(allowances, [&](const std::string& entry) {
@@ -297,7 +299,8 @@ std::vector<LossRow> rows_of(const check::Losses& losses, bool all) {
     }
     const std::size_t shown = all ? wheels.size() : std::min(wheels.size(), kMostRows);
     auto it = wheels.begin();
-    for (std::size_t i = 0; i < shown; ++i, ++it) rows.push_back({{kind, it->first.first, it->first.second, ""}, it->second});
+    for (std::size_t i = 0; i < shown; ++i, ++it)
+      rows.push_back({{kind, it->first.first, it->first.second, ""}, it->second});
     if (shown < wheels.size()) rows.push_back({{kind, "", fmt::format("{} more", wheels.size() - shown), ""}, {}});
   }
   return rows;

@@ -10,8 +10,7 @@ namespace {
 using Group = std::vector<const Finding*>;
 
 /// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
-std::string annotation(const std::string& title_text, Severity severity, Strings lines,
-                       const std::string& hint) {
+std::string annotation(const std::string& title_text, Severity severity, Strings lines, const std::string& hint) {
   const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
   const std::string title = replace_all(replace_all(data(title_text), ":", "%3A"), ",", "%2C");
   for (std::string& line : lines) line = data(line);

@@ -89,7 +89,7 @@ void show_sizes(Session& session, const tree::Tree& whole) {
   const std::vector<check::Saving> savings = check::estimate_savings(tree, devices, session.catalogue, session.workers);
   const std::string driver =
       resolve::oldest_driver(resolve::driver_needs(tree.files(), devices, {}, session.catalogue)).version;
-  const std::vector<check::IdleToolkit> toolkits = idle_toolkits(session, whole);
+  const std::vector<check::IdleToolkit> toolkits = idle_toolkits(session, tree);
   if (session.options.json()) {
     Json json{{"version", kJsonVersion},
               {"path", tree.path()},
@@ -108,7 +108,7 @@ void show_sizes(Session& session, const tree::Tree& whole) {
     return;
   }
   console.print({{tree.path(), Colour::bold},
-                 {fmt::format(": {} in {}", format_size(tree.size()), counted(whole.files().size(), "file"))}});
+                 {fmt::format(": {} in {}", format_size(tree.size()), counted(tree.files().size(), "file"))}});
   if (!driver.empty()) console.print({{"driver     ", Colour::bold}, {driver + " or later", Colour::green}});
   print_shares(console, "distributions", distributions, tree.size());
   print_shares(console, "device code", archs, tree.size());

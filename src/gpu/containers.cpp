@@ -40,7 +40,8 @@ bool add_concatenated(Reader& reader, Range entry, std::uint64_t header_size, Co
     budget.count_image();
     const Bytes header = reader.read({entry.offset + kFirstImage + (i * kHeaderSize), kHeaderSize});
     const std::optional<Arch> arch = fatbin_arch(header);
-    if (arch) container.images.push_back({*arch, {entry.offset + (i * share), share}, {}, Codec::other, version_of(header)});
+    if (arch)
+      container.images.push_back({*arch, {entry.offset + (i * share), share}, {}, Codec::other, version_of(header)});
     is_known = is_known && arch;
   }
   container.concatenated = true;

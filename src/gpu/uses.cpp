@@ -98,6 +98,13 @@ void set_named(Container& container) {
 
 }  // namespace
 
+bool is_named_by_code(const Content& content, const elf::Image& image, const elf::Section& section) {
+  elf::Targets targets({{section.address, section.size}});
+  mark_exported(content, image, targets);
+  elf::mark_what_code_names(content, image, {section.range()}, targets);
+  return targets.is_marked(0);
+}
+
 void mark_named_containers(const Content& content, DeviceCode& code) {
   if (code.containers.empty()) return;
   const elf::Image image = elf::read_image(*content.open());

@@ -5,6 +5,7 @@
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/gpu/close_up.hpp"
 #include "wheelfix/gpu/prune.hpp"
+#include "wheelfix/gpu/resources.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -96,6 +97,20 @@ void close_up(Slimming& job, const gpu::Rewritten& rewritten) {
   job.planned.file = with_edit(file, {closed.content, facts}, job.findings);
 }
 
+void empty_resources(Slimming& job, const Edits& step) {
+  const tree::FilePtr file = job.planned.file;
+  Findings findings;
+  const Content emptied = gpu::empty_resources(file->content(), step.keep_arch, findings);
+  add_for_file(job.findings, job.name(), findings);
+  if (emptied.is(file->content())) return;
+  const elf::FactsPtr facts = elf::read_back(emptied, file->facts()->linkage, file->content(), *file->facts());
+  job.planned.file = with_edit(file, {emptied, facts}, job.findings);
+  add_once(job.planned.transforms, Transform::prune);
+  const gpu::DeviceCode left = gpu::read_device_code(emptied);
+  job.archs_after = left.archs();
+  job.has_fixed_code = left.unrecognised || !std::ranges::all_of(left.containers, &gpu::Container::prunable);
+}
+
 Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Archs& gpus) {
   Strings unserved;
   Strings fixed;
@@ -169,6 +184,7 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& ste
   }
   for_each_job([&](Slimming& job) {
     if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) close_up(job, *rewritten);
+    if (!job.served.empty()) empty_resources(job, step);
     if (strips_last) strip(job, step);
   });
   return gather(jobs, step);

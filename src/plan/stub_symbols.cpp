@@ -45,7 +45,10 @@ StubSymbols::StubSymbols(const resolve::Installation& installation, const resolv
   for (const Load& load : graph.loads()) {
     for (const resolve::Node& node : load.nodes) {
       loads_[node.library->name].push_back(&load);
-      if (stays(*node.library)) staying_.insert(node.library);
+      // The machine's copy of a library does not stand in for it: it has the same name, so only one of them loads.
+      const bool is_namesake =
+          stubbed_sonames_.contains(node.library->linkage().soname.value_or(node.library->file_name()));
+      if (!node.library->is_own() && !is_namesake) staying_.insert(node.library);
     }
   }
 }

@@ -29,8 +29,11 @@ std::vector<Seen> read_files(const std::vector<LoadedLibrary>& libraries) {
 
 /// A call to C++ or its runtime goes to whichever library was loaded first, and any other would do as well.
 bool is_shared(const elf::Export& symbol, const Seen& owner, const std::vector<Seen>& all) {
-  const bool is_common = elf::is_cxx_symbol(symbol.name) || !policy::platform_library_with(symbol.name).empty();
-  return symbol.is_function && is_common && std::ranges::any_of(all, [&](const Seen& it) {
+  const bool is_cxx = elf::is_cxx_symbol(symbol.name);
+  const bool is_runtimes = !policy::platform_library_with(symbol.name).empty();
+  if (!symbol.is_function || (!is_cxx && !is_runtimes)) return false;
+  // Each user of a template in `std` has its own copy.
+  return (is_cxx && is_runtimes) || std::ranges::any_of(all, [&](const Seen& it) {
            return it.file->name() != owner.file->name() &&
                   it.file->facts()->exports.provides(symbol.name, symbol.version);
          });

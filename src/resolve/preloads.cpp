@@ -146,7 +146,8 @@ std::optional<Reason> Preloads::why_certain(const Request& request, const Librar
   return std::nullopt;
 }
 
-/// Whoever loads a directory of plugins has loaded its own libraries, and loads all of the plugins, with what they need.
+/// Whoever loads a directory of plugins has loaded its own libraries, and loads all of the plugins, with what they
+/// need.
 bool Preloads::comes_before_plugin(const Library& root, const Library& library) const {
   if (root.is_extension_module()) return false;
   const bool is_among_plugins = base_name(root.directory()) == "plugins";

@@ -93,8 +93,11 @@ class Chooser {
     for (const resolve::Load& load : graph_.loads()) {
       const Library& root = *load.root;
       if (root.distribution.empty() || recorded_.covers(root)) continue;
-      for (const resolve::Node& node : load.nodes)
-        keep(node.library->name, fmt::format("{} loads it, and the profile does not know that", root.distribution));
+      // By name, since the graph may have this machine's copy where Python would have loaded ours.
+      for (const resolve::Edge& edge : load.edges) {
+        for (const LibraryPtr& it : installation_.own_named(edge.name()))
+          keep(it->name, fmt::format("{} loads it, and the profile does not know that", root.distribution));
+      }
     }
   }
 

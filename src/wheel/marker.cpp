@@ -50,8 +50,8 @@ Truth compare_python(const std::string& variable, const std::string& how, const 
   if (!parse_specifier(specifier)) return Truth::unknown;
   if (variable == "python_version") return truth_of(admits(specifier, {.release = {3, minor}}));
   if (!can_be_met(fmt::format("{},==3.{}.*", specifier, minor))) return Truth::no;
-  const bool admits_all = how != "!=" && admits(specifier, {.release = {3, minor, 0}}) &&
-                          admits(specifier, {.release = {3, minor, 99}});
+  const bool admits_all =
+      how != "!=" && admits(specifier, {.release = {3, minor, 0}}) && admits(specifier, {.release = {3, minor, 99}});
   return admits_all ? Truth::yes : Truth::unknown;
 }
 

@@ -69,7 +69,8 @@ std::vector<Python> pythons_of(const Package& package) {
 }
 
 Strings describe(std::vector<Python> pythons) {
-  std::ranges::sort(pythons, {}, [](const Python& it) { return std::tie(it.foreign_abi, it.is_free_threaded, it.minor); });
+  std::ranges::sort(pythons, {},
+                    [](const Python& it) { return std::tie(it.foreign_abi, it.is_free_threaded, it.minor); });
   pythons.erase(std::ranges::unique(pythons).begin(), pythons.end());
   Strings runs;
   for (std::size_t first = 0, last = 0; first < pythons.size(); first = ++last) {

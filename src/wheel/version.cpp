@@ -199,7 +199,8 @@ bool can_be_met(std::string_view specifier) {
     } else if (next_part.pre) {
       ++next_part.pre->second;
     }
-    extend(samples, {bound, longer, next_release, next_part, {.epoch = bound.epoch, .release = bound.release, .dev = 0}});
+    extend(samples,
+           {bound, longer, next_release, next_part, {.epoch = bound.epoch, .release = bound.release, .dev = 0}});
   }
   return std::ranges::any_of(samples, [&](const Version& sample) {
     return std::ranges::all_of(*clauses, [&](const Clause& it) { return it.admits(sample); });

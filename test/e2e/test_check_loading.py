@@ -6,9 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from gate import findings, (
+from gate import (
     chained,
     fails,
+    findings,
     holding,
     loader_accepts,
     loader_refuses,

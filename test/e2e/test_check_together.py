@@ -44,6 +44,18 @@ def test_a_symbol_that_another_wheel_no_longer_has():
     assert report["wheels"][1]["findings"][0]["symbols"] == ["g"]
 
 
+def test_a_library_that_a_helper_opens_by_name_beside_a_module_that_works():
+    init = b"""import core, ctypes
+from . import ext
+def load(name): ctypes.CDLL(__file__[:-11] + name + ".so")
+load("libops")
+"""
+    ops = lib("libops.so", USES_G, lib("old/libcore.so", GIVES_G))
+    wheels = core(PLAIN), tagged({"demo/__init__.py": init, EXT: extension("ext.so"), "demo/libops.so": ops})
+    assert "undefined symbol: g" in import_error(unpack(*wheels), "import demo")
+    assert "demo/libops.so" in fails("symbol", "--together", *wheels)
+
+
 def test_a_directory_from_pip_wheel_is_not_held_to_pypis_rules():
     Path("house").mkdir()
     for wheel in core(platform="linux_x86_64"), top(platform="linux_x86_64"), pure("other", "absent"):
@@ -68,6 +80,15 @@ def test_a_part_that_cannot_load_counts_if_it_is_imported(init):
     assert is_broken == (b"gpu" in init)
     (finding,) = findings("--together", wheel, status=int(is_broken))
     assert (finding["file"], finding["severity"]) == ("demo/gpu.so", "error" if is_broken else "note")
+
+
+@pytest.mark.parametrize(("release", "status"), [("09", 0), ("10", 1)])
+def test_a_build_for_another_release_is_not_the_one_that_is_loaded(release, status):
+    addon = lib(f"libaddon_core{release}.so", USES_G, lib("old/libcore.so", GIVES_G))
+    init = "import core, ctypes, glob\nfor it in glob.glob(__file__[:-11] + '*_core10.so'): ctypes.CDLL(it)\n"
+    wheels = core(PLAIN), tagged({"demo/__init__.py": init.encode(), f"demo/{addon}": addon})
+    assert bool(import_error(unpack(*wheels), "import demo")) == bool(status)
+    tool("check", "--together", *wheels, status=status)
 
 
 @pytest.mark.parametrize("first", ["", "import speech\n"])

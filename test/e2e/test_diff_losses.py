@@ -97,7 +97,14 @@ def test_modules():
 def test_symbols():
     template = "template <int N> int t() { return N; }\nint kept() { return t<%d>(); }\n"
     old = {"demo/libcore.so": cxx("libcore.so", template % 1 + "int moved() { return 1; } int gone() { return 2; }")}
-    put("old", old | {"demo.libs/libz-0123abcd.so.1": lib("libz.so.1", GIVES_G)})
+    put(
+        "old",
+        old
+        | {
+            "demo.libs/libz-0123abcd.so.1": lib("libz.so.1", GIVES_G),
+            "demo/libk.so": lib("libk.so", GIVES_G, "-Dg=_ZN12_GLOBAL__N_11kEv"),
+        },
+    )
     new = {"demo/libcore.so": cxx("libcore.so", template % 2)}
     put("new", new | {"demo/libmore.so": cxx("libmore.so", "int moved() { return 1; }")})
     assert lost() == ["symbol:_Z4gonev"]

@@ -144,6 +144,7 @@ def test_the_commands_of_the_slim_images_dockerfile():
     assert len(commands) == 2
     loads = f"import ctypes; ctypes.CDLL('{site_of(prefix) / VENDOR}').f()"
     tool("record", "--profile", "ci/wheelfix-profile.json", "--", prefix / "bin/python", "-c", loads)
+    vendors = (site_of(prefix) / VENDOR).read_bytes()
     for command in commands:
         tool(*command.replace('"$GPUS"', gpus).replace("/opt/venv", str(prefix)).split())
-    assert call(site_of(prefix) / VENDOR) == SUM
+    assert call(site_of(prefix) / EXT) == SUM and (site_of(prefix) / VENDOR).read_bytes() == vendors

@@ -137,3 +137,43 @@ def test_nvidias_own_header_for_an_embedded_fat_binary():
     length = call("ext.so")
     tool("--keep-arch", "sm_90", "ext.so")
     assert call("ext.so") == length > 80_000
+
+
+def with_resources(extra=""):
+    """As cuBLASLt: containers and tables in turn, which are reached through pointers alone."""
+    for number in range(2):
+        Path(f"resource{number}").write_bytes(container(100, seed=number))
+    items = "".join(f'r{i}: .incbin \\"resource{i}\\"; t{i}: .quad {20 + i};' for i in range(2))
+    section = f'.pushsection .cask_resource, \\"a\\"; .balign 8; {items} .popsection;'
+    section += '.pushsection .spare, \\"a\\"; .quad 0; .popsection;'  # so that nothing is pointed at right behind it
+    table = ".pushsection .data; .balign 8; items: .quad r0, t0, r1, t1; .popsection"
+    return lib(
+        "libresources.so",
+        f"""__asm__("{section} {table}");
+extern long* items[] __attribute__((visibility("hidden")));
+int g(void) {{ return *items[1] + *items[3] + items[0][1] + items[2][1]; }} {extra}
+{walked([container(90)])}""",
+    )
+
+
+def test_resources_for_other_gpus_are_emptied_and_what_lies_between_them_is_still_found():
+    library = with_resources()
+    size, total = library.stat().st_size, call(library)
+    tool("--keep-arch", "sm_90", library)
+    assert library.stat().st_size < size - 70_000 and (call(library), call(library, "g")) == (total, 41)
+    sh("strip", library)
+    assert call(library, "g") == 41
+
+
+@pytest.mark.parametrize(
+    ("gpus", "extra"),
+    [
+        ("sm_90,sm_100", ""),
+        ("sm_90", 'extern char t1 __attribute__((visibility("hidden"))); char* h(void) { return &t1; }'),
+    ],
+)
+def test_resources_that_are_wanted_or_that_code_names_stay(gpus, extra):
+    library = with_resources(extra)
+    before = library.read_bytes()
+    tool("--keep-arch", gpus, library)
+    assert library.read_bytes() == before

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -190,6 +191,16 @@ def test_a_profile_serves_the_same_packages_elsewhere_however_it_was_saved():
     assert stubs(other) == ["libcufft.so.12"]
     tool("slim", *PROFILE, "-w", "out", files[1])
     assert stubs(install(*Path("out").iterdir(), site="from-wheel")) == ["libcufft.so.12"]
+
+
+def test_a_profile_of_version_1_opens():
+    site = products()
+    build = re.search(r"Build ID: (.{16})", sh("readelf", "-n", site / BLAS))[1]
+    distributions = '"distributions": {"demo": "1.0", "nvidia-math": "1.0"}'
+    used = f'"called": {{"{BLAS}": "{build}"}}, "loaded": {{"*/libffi.so.8": "0d2a7c55e1b09f34"}}, "shared_calls": {{}}'
+    Path(PROFILE[1]).write_text(f'{{"version": 1, {distributions}, {used}}}')
+    tool("slim", *PROFILE, site)
+    assert stubs(site) == ["libcufft.so.12"]
 
 
 def test_a_profile_for_other_files_is_refused():

@@ -152,6 +152,19 @@ def test_what_another_library_defines_is_left_to_that():
     assert exports(first) == {"own"} and call(ext) == 42
 
 
+def test_the_machines_copy_of_the_library_is_no_other_library():
+    """CuPy's modules have no search path, and rely on Python to load NVIDIA's libraries first."""
+    library = lib("tree/libs/libg.so", GIVES_G + "int table;")
+    shutil.copytree("tree/libs", "toolkit")
+    variables = {"LD_LIBRARY_PATH": str(Path("toolkit").resolve())}
+    lib("tree/data.so", "extern int table; int f(void) { return table; }", library)
+    assert "`table`" in refusal("--stub", "libg.so", "tree", env=variables)
+    Path("tree/data.so").unlink()
+    lib("tree/ext.so", USES_G, library)
+    tool("--stub", "libg.so", "tree", env=variables)
+    assert exports(library) == {"g"}
+
+
 def test_a_copy_of_the_cxx_runtime_does_not_capture_its_users():
     uses = '#include <string>\nextern "C" int {}() {{ std::string it(40, \'x\'); return it.append("yz").size(); }}'
     first = cxx("tree/libcufile.so.0", uses.format("cuFileRead"), "-static-libstdc++")

@@ -21,7 +21,7 @@ struct Options {
   std::string driver{};         ///< the oldest that must work
   std::string python{};         ///< the interpreter of an environment, as in a wheel's tags: "cp312"
   std::string python_prefix{};  ///< where that is installed, with its headers
-  bool together = false;  ///< several wheels are judged as one installation
+  bool together = false;        ///< several wheels are judged as one installation
 };
 
 /// Throws if an option names a rule, a tag or a driver that does not exist.

@@ -29,8 +29,8 @@ class UnseenRequirements {
     std::string name;
     std::string extra;
     resolve::Promises promises;
-    bool is_bounded;   ///< it does not admit every later release
-    std::string by;    ///< the distribution that requires it
+    bool is_bounded;  ///< it does not admit every later release
+    std::string by;   ///< the distribution that requires it
   };
 
   void add_requirements_of(const wheel::Package& package, const std::string& arch);

@@ -4,6 +4,7 @@
 // where in it.
 #pragma once
 
+#include "wheelfix/elf/image.hpp"
 #include "wheelfix/gpu/device_code.hpp"
 
 namespace wheelfix::gpu {
@@ -11,5 +12,8 @@ namespace wheelfix::gpu {
 /// Marks as `named` each container that anything but a wrapper leads to: an instruction, another pointer, or an
 /// exported symbol. Where we cannot tell, that is all of them. `code` is the content's own, from the usual sections.
 void mark_named_containers(const Content& content, DeviceCode& code);
+
+/// Whether an instruction or an exported symbol leads into a section, so that relocations do not tell all its uses.
+bool is_named_by_code(const Content& content, const elf::Image& image, const elf::Section& section);
 
 }  // namespace wheelfix::gpu

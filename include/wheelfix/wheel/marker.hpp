@@ -11,14 +11,14 @@ namespace wheelfix::wheel {
 /// What is known of the Linux machine that a marker is judged for.
 struct MarkerEnvironment {
   std::string architecture;
-  std::string extra{};  ///< the extra that is being installed, if any
+  std::string extra{};               ///< the extra that is being installed, if any
   std::optional<unsigned> python{};  ///< 12 for Python 3.12
 };
 
 struct MarkerResult {
   bool may_hold = true;   ///< a comparison that cannot be decided, as of Python's version, counts as true
   bool must_hold = true;  ///< and here as false
-  Strings extras{};      ///< that it names, normalised
+  Strings extras{};       ///< that it names, normalised
 };
 
 /// Nothing if an installer could not parse it, or could not evaluate it.

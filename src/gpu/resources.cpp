@@ -1,0 +1,115 @@
+// The section is a row of items, each of which a relocation points at: containers, and between them tables of the
+// library's own. It has no wrappers, so the library may know more of a container than its header tells. That is why
+// they are emptied all together or not at all: a GPU that none of them serves never has one loaded.
+#include "wheelfix/gpu/resources.hpp"
+
+#include "wheelfix/elf/payload.hpp"
+#include "wheelfix/elf/pointers.hpp"
+#include "wheelfix/elf/relocations.hpp"
+#include "wheelfix/elf/shorten.hpp"
+#include "wheelfix/gpu/budget.hpp"
+#include "wheelfix/gpu/choice.hpp"
+#include "wheelfix/gpu/containers.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
+#include "wheelfix/gpu/uses.hpp"
+#include "wheelfix/io/buffered.hpp"
+
+namespace wheelfix::gpu {
+namespace {
+
+using elf::Word;
+
+constexpr std::string_view kSection = ".cask_resource";
+
+struct Item {
+  Range range;   ///< in the file, up to the next item
+  Word cut = 0;  ///< the bytes of a container's images
+  Word to = 0;   ///< from the section's start
+};
+/// By address.
+using Items = std::map<Word, Item>;
+
+/// None if a container is wanted, or cannot be emptied.
+Items find_items(const Content& content, const elf::Section& section, const std::vector<elf::Pointer>& pointers,
+                 const ArchList& wanted) {
+  Items items{{section.address, {}}};
+  for (const elf::Pointer& pointer : pointers) items[pointer.target];
+  BufferedReader reader(content);
+  Budget budget(content);
+  Word size = 0;
+  for (auto it = items.begin(); it != items.end(); ++it) {
+    const Word end = std::next(it) == items.end() ? section.address + section.size : std::next(it)->first;
+    Item& item = it->second = {{it->first - section.address + section.offset, end - it->first}, 0, size};
+    if (const std::optional<Container> container = read_fatbin(reader, item.range, budget)) {
+      item.cut = container->range.size - kFatbinHeaderSize;
+      const bool keeps_alignment = item.cut % std::max<Word>(section.align, 1) == 0;
+      if (!container->prunable || !keeps_alignment || contains(images_to_keep(*container, wanted), true)) return {};
+    }
+    size += item.range.size - item.cut;
+  }
+  return items;
+}
+
+/// A pointer to the section's end could be one to what follows, unless that is only the anchor of SystemTap's notes.
+bool has_doubtful_end(const elf::Image& image, const elf::Section& section, const std::vector<elf::Pointer>& pointers) {
+  const Word end = section.address + section.size;
+  const auto next = std::ranges::find(image.sections, end, &elf::Section::address);
+  return next != image.sections.end() && image.section_names[next - image.sections.begin()] != ".stapsdt.base" &&
+         std::ranges::count(pointers, end, &elf::Pointer::target) != 0;
+}
+
+Content close_up_items(const Content& content, const ArchList& wanted, Findings& findings) {
+  const elf::Image image = elf::read_image(*content.open());
+  const std::size_t index = image.section_index(kSection).value_or(0);
+  const elf::Section& section = image.sections.at(index);
+  const elf::Pointers pointers = elf::find_pointers(content, image, {section.address, section.size + 1}, {});
+  if (!pointers.relocated.empty() || has_doubtful_end(image, section, pointers.into)) return content;
+  const Items items = find_items(content, section, pointers.into, wanted);
+  if (items.empty()) return content;
+  const Item& last = items.rbegin()->second;
+  const Word size = last.to + last.range.size - last.cut;
+  if (section.size - size < image.alignment() || is_named_by_code(content, image, section)) return content;
+
+  Patches patches(content);
+  for (const auto& [address, item] : items) {
+    const Word to = section.offset + item.to;
+    const Word header = item.cut == 0 ? 0 : kFatbinHeaderSize;
+    if (header != 0) {
+      patches.copy(to, {item.range.offset, 8});
+      patches.write(to + 8, little_endian(0));
+    }
+    patches.copy(to + header, {item.range.offset + header + item.cut, item.range.size - header - item.cut});
+  }
+  patches.zero({section.offset + size, section.size - size});
+  for (const elf::Pointer& pointer : pointers.into) {
+    for (const Word offset : pointer.offsets)
+      patches.write(offset, little_endian(section.address + items.at(pointer.target).to));
+  }
+  return elf::shorten_section(std::move(patches).apply(), index, size, findings);
+}
+
+}  // namespace
+
+Content empty_resources(const Content& content, const ArchList& wanted, Findings& findings) {
+  const elf::Image image = elf::read_image(*content.open());
+  const std::optional<std::size_t> index = image.section_index(kSection);
+  if (!index || image.header.type != ET_DYN || !elf::has_known_relocations(image)) return content;
+  const elf::Section& section = image.sections[*index];
+  const bool is_loaded = (section.flags & SHF_ALLOC) != 0 && Range{section.address, section.size}.fits(~Word{0} - 1);
+  if (!is_loaded || section.range().size == 0 || !section.range().fits(content.size())) return content;
+  try {
+    Findings of_layout;
+    Content shorter =
+        elf::keeping_payload(content, [&](const Content& bare) { return close_up_items(bare, wanted, of_layout); });
+    if (shorter.size() >= content.size()) return content;
+    extend(findings, of_layout);
+    return shorter;
+  } catch (const Error& error) {
+    if (error.failure() != Failure::refused) throw;
+    findings.push_back(
+        warning(Rule::device_code, fmt::format("`{}` stays as it is, since {}", kSection, error.what())));
+    return content;
+  }
+}
+
+}  // namespace wheelfix::gpu
