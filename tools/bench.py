@@ -32,8 +32,9 @@ JOBS = {
     "Bundle it from a warm cache": [REPAIR, REPAIR_BY_LIEF],
     "Bundle it from NVIDIA's wheels": [REPAIR, REPAIR_BY_LIEF],
     "Check torch": [SHOW],
+    "Make all of torch's variants": [REPACK],
 }
-EDIT, TRUSTING, PRUNE, COLD, WARM, WHEELS, CHECK = JOBS
+EDIT, TRUSTING, PRUNE, COLD, WARM, WHEELS, CHECK, VARIANTS = JOBS
 UNPACK = 'wheel unpack -d tree "$1"'
 PATCH = "patchelf --remove-needed libcurand.so.10 tree/*/torch/lib/libtorch_cuda.so"
 PACK = "mkdir out && wheel pack -d out tree/*"
@@ -68,8 +69,8 @@ class Bench:
     def time(self, name: str, *command: Word, least: Callable[[Path | None], float] | None = None) -> None:
         shutil.rmtree(self.work)
         self.work.mkdir()
-        # wheelfix gets a TMPDIR that does not exist, so it would fail if it wanted temporary files.
-        scratch = "/nonexistent" if command[0] == WHEELFIX else str(self.work)
+        # But for its variants, wheelfix gets a TMPDIR that does not exist, and would fail if it wanted temporary files.
+        scratch = "/nonexistent" if command[0] == WHEELFIX and name != VARIANTS else str(self.work)
         env = {"PATH": f"{ENV_BIN}:{os.environ['PATH']}", "TMPDIR": scratch, "LD_LIBRARY_PATH": str(CUDA_LIBRARIES)}
         cost = measure(*command, cwd=self.work, env=env)
         print(f"{name}: {cost.seconds:.2f} s, {cost.megabytes:.0f} MB", flush=True)
@@ -99,6 +100,7 @@ class Bench:
         self.time(WARM, *bundle, "--from", CUDA_LIBRARIES, "--cache", self.cache, least=from_files)
         self.time(WHEELS, *bundle, *(f"--from={wheel}" for wheel in self.nvidia), least=from_wheels)
         self.time(CHECK, WHEELFIX, "check", self.torch, least=from_torch)
+        self.time(VARIANTS, WHEELFIX, "variants", "-w", "out", self.torch, least=lambda _: from_torch(None))
 
     def peers(self) -> None:
         self.time(CHAIN, "sh", "-c", f"{UNPACK} && {PATCH} && {PACK}", "sh", self.torch)

@@ -17,7 +17,7 @@ from needs import needs
 from stock import holding
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMANDS = ["edit", "bundle", "check", "doctor", "show", "diff", "tree", "lddtree"]
+COMMANDS = ["edit", "bundle", "check", "doctor", "record", "slim", "variants", "show", "diff", "tree", "lddtree"]
 PAGES = [
     "README.md",
     "docs/commands.md",
@@ -25,6 +25,7 @@ PAGES = [
     "docs/migration.md",
     "docs/size.md",
     "docs/environments.md",
+    "docs/slim.md",
 ]
 
 
@@ -45,6 +46,7 @@ def project(extension=None):
     sound = pack(files | {f"demo/{rand.name}": rand}, "manylinux_2_28_x86_64")
     install(sound, site="venv/lib/python3.12/site-packages")
     sound.rename("given" / sound)
+    Path("serve.py").write_text("import ctypes; ctypes.CDLL('venv/lib/python3.12/site-packages/demo/_C.so').f()")
 
 
 def run_line(line):
