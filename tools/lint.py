@@ -34,6 +34,7 @@ MAY_USE = {
     "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "bundle", "record", "slim", "variants", "write"},
 }
 TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Ibuild", "-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
+TIDY_FLAGS_FOR_C = ["-std=gnu11", "-Iinclude", "-D_GNU_SOURCE"]
 
 
 def sources(*suffixes: str) -> list[Path]:
@@ -58,7 +59,8 @@ def includes_follow_the_modules() -> bool:
 
 
 def is_tidy(file: Path) -> bool:
-    done = run("clang-tidy", "--quiet", file, "--", *TIDY_FLAGS, "-isystem", ENV_BIN.parent / "include", status=None)
+    flags = TIDY_FLAGS_FOR_C if file.suffix == ".c" else TIDY_FLAGS
+    done = run("clang-tidy", "--quiet", file, "--", *flags, "-isystem", ENV_BIN.parent / "include", status=None)
     print(done.stdout or (done.stderr if done.returncode else ""), end="", flush=True)
     return done.returncode == 0
 
@@ -82,7 +84,7 @@ def main(command: str, *files: str) -> bool:
         "mypy": passes("mypy", "--strict", "tools", "python/wheelfix", "python/backend"),
         "shellcheck": passes("shellcheck", "dev", ".ci/run", "testdata/probe/make-wheel"),
         "actionlint": passes("actionlint", ".github/workflows/release.yml"),
-        "clang-tidy": all_tidy(sources(".cpp")),
+        "clang-tidy": all_tidy(sources(".cpp", ".c")),
     }
     for name, passed in results.items():
         print(f"{name}: {'ok' if passed else 'FAILED'}")

@@ -1,5 +1,6 @@
 #include "wheelfix/elf/small_library.hpp"
 
+#include <map>
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/strings.hpp"
 #include "wheelfix/io/limits.hpp"

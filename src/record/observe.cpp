@@ -9,6 +9,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include <thread>
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/temporary.hpp"

@@ -1,5 +1,6 @@
 #include "wheelfix/slim/kinds.hpp"
 
+#include <array>
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::slim {

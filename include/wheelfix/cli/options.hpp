@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include <set>
 #include "wheelfix/bundle/options.hpp"
 #include "wheelfix/plan/edit_options.hpp"
 #include "wheelfix/slim/kinds.hpp"

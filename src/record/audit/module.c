@@ -13,6 +13,7 @@
 
 struct Ledger* ledger;
 char module_path[kLedgerPathSize] = WHEELFIX_MODULE_PLACE;
+// NOLINTNEXTLINE(misc-use-internal-linkage): the compiler must not take its text for a constant
 char ledger_path[kLedgerPathSize] = WHEELFIX_LEDGER_PLACE;
 
 void count(uint32_t* counter) { __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }

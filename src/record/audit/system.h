@@ -9,7 +9,7 @@
 
 /// A negative result is an error.
 static inline long system_call(long number, long a, long b, long c, long d, long e) {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   register long r10 __asm__("r10") = d;
   register long r8 __asm__("r8") = e;
   register long r9 __asm__("r9") = 0;

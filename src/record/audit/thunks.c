@@ -20,7 +20,7 @@ __asm__(
     ".pushsection .rodata\n"
     ".balign 8\n"
     "thunk_code:\n"
-#if defined(__x86_64__)
+#ifdef __x86_64__
     "  mov (%rsp), %r11\n"
     "  sub 2f(%rip), %r11\n"
     "  cmp 2f+8(%rip), %r11\n"
