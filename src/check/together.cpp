@@ -7,8 +7,9 @@
 // another release of what it needs.
 #include "wheelfix/check/together.hpp"
 
+#include "wheelfix/check/affected_loads.hpp"
 #include "wheelfix/check/rules.hpp"
-#include "wheelfix/check/targets.hpp"
+#include "wheelfix/check/selection.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/wheel/marker.hpp"
@@ -20,112 +21,14 @@ using resolve::Distribution;
 using resolve::Library;
 using resolve::Load;
 
-/// The wheels that an installer would take for one target.
-struct Selection {
-  Target target;
-  std::set<std::size_t> wheels;
-  bool has_one_python = true;  ///< or else it is the selection of several, of which the target has the oldest
-};
-
-/// Splits a set of wheels, which may be a whole matrix, into what can be installed together.
-class Selector {
- public:
-  explicit Selector(const std::vector<tree::PackedTree>& wheels) {
-    for (const tree::PackedTree& it : wheels) {
-      packages_.push_back(&it.tree.package());
-      names_.push_back(it.tree.package().name());
-      targets_.emplace_back(it.tree.package());
-    }
-  }
-
-  /// The largest first. Each wheel that some Python can install is in one at least.
-  [[nodiscard]] std::vector<Selection> select() const {
-    std::set<Target> targets;
-    for (const Targets& it : targets_) std::ranges::copy(it.all(), std::inserter(targets, targets.end()));
-    std::vector<Selection> candidates;
-    for (const Target& target : targets) {
-      Selection selection = select_for(target, std::nullopt);
-      const auto same = std::ranges::find(candidates, selection.wheels, &Selection::wheels);
-      if (same == candidates.end()) {
-        candidates.push_back(std::move(selection));
-      } else if (same->target.python.minor != target.python.minor) {
-        same->has_one_python = false;
-      }
-    }
-    std::ranges::stable_sort(candidates, std::greater{}, [](const Selection& it) { return it.wheels.size(); });
-
-    std::vector<Selection> selections;
-    std::set<std::size_t> covered;
-    const auto take = [&](const Selection& it) {
-      const auto includes_it = [&](const Selection& other) { return std::ranges::includes(other.wheels, it.wheels); };
-      if (std::ranges::any_of(selections, includes_it)) return;
-      selections.push_back(it);
-      covered.insert(it.wheels.begin(), it.wheels.end());
-    };
-    std::ranges::for_each(candidates, take);
-    // What is left has a twin that suits the same targets, as a build for an older glibc does.
-    for (std::size_t wheel = 0; wheel < targets_.size(); ++wheel) {
-      const auto suits = [&](const Selection& it) { return targets_[wheel].has(it.target); };
-      const auto largest = std::ranges::find_if(candidates, suits);
-      if (covered.contains(wheel) || largest == candidates.end()) continue;
-      Selection with_twin = select_for(largest->target, wheel);
-      with_twin.has_one_python = largest->has_one_python;
-      take(with_twin);
-    }
-    return selections;
-  }
-
-  /// Why the wheels cannot be one installation, for those that stand in its way.
-  void add_obstacles(const std::vector<Selection>& selections, std::vector<Findings>& findings) const {
-    std::map<std::string, std::size_t> chosen;
-    if (!selections.empty()) {
-      for (const std::size_t wheel : selections.front().wheels) chosen[names_[wheel]] = wheel;
-    }
-    for (std::size_t wheel = 0; wheel < packages_.size(); ++wheel) {
-      const auto rival = chosen.find(names_[wheel]);
-      if (rival == chosen.end()) {
-        findings[wheel].push_back({Rule::tag, Severity::error, "",
-                                   "no Python and platform can install it together with the other wheels",
-                                   "get all of them for one Python and platform"});
-      } else if (rival->second != wheel && targets_[wheel].has(selections.front().target) &&
-                 !wheel::same_version(version_of(wheel), version_of(rival->second))) {
-        findings[wheel].push_back({Rule::requirement, Severity::error, "",
-                                   fmt::format("{} {} is there too, and only one version can be installed",
-                                               names_[wheel], version_of(rival->second)),
-                                   "leave one of them out"});
-      }
-    }
-  }
-
- private:
-  [[nodiscard]] std::string version_of(std::size_t wheel) const { return packages_[wheel]->metadata.get("Version"); }
-
-  [[nodiscard]] Selection select_for(const Target& target, std::optional<std::size_t> preferred) const {
-    std::map<std::string, std::size_t> chosen;
-    if (preferred) chosen[names_[*preferred]] = *preferred;
-    for (std::size_t wheel = 0; wheel < targets_.size(); ++wheel) {
-      if (targets_[wheel].has(target)) chosen.emplace(names_[wheel], wheel);
-    }
-    Selection selection{target, {}};
-    for (const auto& [name, wheel] : chosen) selection.wheels.insert(wheel);
-    return selection;
-  }
-
-  std::vector<const wheel::Package*> packages_;
-  Strings names_;
-  std::vector<Targets> targets_;
-};
-
 /// Gives each finding to the wheels that it stops, with the weight that it has for whoever installs them.
 class Weigher {
  public:
-  Weigher(const Scene& scene, const Findings& of_loading) : scene_(scene), modules_(scene.installation.modules()) {
-    for (const Load& load : scene.graph.loads()) {
-      for (const resolve::Node& node : load.nodes) loads_by_file_[node.library->name].push_back(&load);
-    }
+  Weigher(const Scene& scene, const Findings& of_loading)
+      : scene_(scene), modules_(scene.installation.modules()), affected_(scene.graph) {
     std::set<const Load*> failing;
     for (const Finding& finding : of_loading) {
-      if (stops_load(finding)) std::ranges::copy(loads_with(finding), std::inserter(failing, failing.end()));
+      if (stops_load(finding)) std::ranges::copy(affected_.of(finding), std::inserter(failing, failing.end()));
     }
     for (const Load& load : scene.graph.loads()) {
       if (!failing.contains(&load) && !load.root->facts().program) partly_working_.insert(load.root->distribution);
@@ -157,10 +60,6 @@ class Weigher {
   std::map<std::string, Findings> weighed;  ///< by distribution
 
  private:
-  static bool stops_load(const Finding& finding) {
-    return finding.severity == Severity::error && finding.rule != Rule::cuda_version && finding.rule != Rule::companion;
-  }
-
   /// A module, or a library that its wheel's Python code names. Operator libraries such as torchvision's `_C.so` have
   /// no init function, but are named and sought as modules are.
   [[nodiscard]] bool is_used(const Library& root) const {
@@ -168,24 +67,6 @@ class Weigher {
     const std::string name = root.file_name();
     return root.is_extension_module() || (name.starts_with('_') && name.ends_with(".so")) ||
            scene_.installation.evidence(scene_.catalogue).names(root.distribution, name);
-  }
-
-  /// A rule tells a fault once, where it first meets it. These are all the loads that have it.
-  [[nodiscard]] std::vector<const Load*> loads_with(const Finding& finding) const {
-    const auto found = loads_by_file_.find(finding.file);
-    if (found == loads_by_file_.end()) return {};
-    if (!finding.at) return found->second;
-    const Load& first = scene_.graph.loads().at(finding.at->load);
-    if (finding.rule == Rule::cuda_version || finding.rule == Rule::import_order) return {&first};
-    if (!finding.at->edge) return found->second;
-    const resolve::Dependency& faulty = *first.edges.at(*finding.at->edge).dependency;
-    std::vector<const Load*> loads = found->second;
-    std::erase_if(loads, [&](const Load* load) {
-      return std::ranges::none_of(load->edges, [&](const resolve::Edge& it) {
-        return it.name() == faulty.name && it.dependency->answer.library == faulty.answer.library;
-      });
-    });
-    return loads;
   }
 
   const resolve::OnImport& on_import(const Distribution& distribution) {
@@ -271,7 +152,7 @@ class Weigher {
   }
 
   void add_of_loading(const Finding& finding) {
-    const std::vector<const Load*> loads = loads_with(finding);
+    const std::vector<const Load*> loads = affected_.of(finding);
     if (loads.empty()) {  // it is too damaged to be read, or nothing loads it
       Finding told = finding;
       if (!python::is_named_as_extension(finding.file) || python::is_test(finding.file)) told.severity = Severity::note;
@@ -295,7 +176,7 @@ class Weigher {
 
   const Scene& scene_;
   const resolve::Modules& modules_;
-  std::unordered_map<std::string_view, std::vector<const Load*>> loads_by_file_;
+  AffectedLoads affected_;
   std::set<std::string> partly_working_;
   std::map<std::string, resolve::OnImport> on_import_;
 };
@@ -363,10 +244,8 @@ Findings without_repeats(Findings findings) {
 
 JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const NeighboursOf& neighbours_of,
                             const Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
-  const Selector selector(wheels);
-  const std::vector<Selection> selections = selector.select();
-  JointVerdict verdict{std::vector<Findings>(wheels.size()), selections.size()};
-  selector.add_obstacles(selections, verdict.findings);
+  const auto [selections, obstacles] = select_wheels(wheels);
+  JointVerdict verdict{obstacles, selections.size()};
   for (const Selection& it : selections)
     judge_selection(it, wheels, neighbours_of, options, catalogue, workers, verdict);
   for (Findings& it : verdict.findings) it = without_ignored(without_repeats(std::move(it)), options.ignore);

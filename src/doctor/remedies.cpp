@@ -356,6 +356,8 @@ Remedy Remedies::for_load(const Finding& finding, const Load& load) const {
                               shell_word(installation.distribution(root.distribution)->tree.path()))};
     case Rule::symlink:
       return {"", installer.reinstall_without_links(library_named(load, finding.file).distribution), true};
+    case Rule::stub:
+      return {"", installer.reinstall(library_named(load, finding.file).distribution)};
     case Rule::driver:
       return {"", finding.hint, true};
     case Rule::sanitizer:
@@ -372,6 +374,7 @@ Remedy Remedies::for_load(const Finding& finding, const Load& load) const {
 std::string Remedies::for_distribution(const Finding& finding, const std::string& distribution) const {
   switch (finding.rule) {
     case Rule::record:
+    case Rule::stub:
       return installer.reinstall(distribution);
     case Rule::module:
       return finding.severity == Severity::error ? installer.reinstall(distribution) : finding.hint;

@@ -8,7 +8,7 @@
 // to load is never an error, and is a warning in the first case.
 #include "wheelfix/doctor/weigh.hpp"
 
-#include <unordered_map>
+#include "wheelfix/check/affected_loads.hpp"
 #include "wheelfix/check/causes.hpp"
 #include "wheelfix/gpu/device_code.hpp"
 #include "wheelfix/python/names.hpp"
@@ -16,6 +16,8 @@
 namespace wheelfix::doctor {
 namespace {
 
+using check::AffectedLoads;
+using check::stops_load;
 using resolve::Load;
 
 /// glibc refuses an executable stack from 2.41 on, and no other loader does.
@@ -25,44 +27,16 @@ bool refuses_executable_stack(const Load& load) {
   });
 }
 
-bool stops_load(const Finding& finding) {
-  return finding.severity == Severity::error && finding.rule != Rule::cuda_version && finding.rule != Rule::companion;
-}
-
-/// A rule tells a fault once, where it first meets it. This finds all the loads that have it.
-class AffectedLoads {
- public:
-  explicit AffectedLoads(const resolve::Graph& graph) : graph_(graph) {
-    for (const Load& load : graph.loads()) {
-      for (const resolve::Node& node : load.nodes) by_file_[node.library->name].push_back(&load);
-    }
-  }
-
-  [[nodiscard]] std::vector<const Load*> of(const Finding& finding) const {
-    const auto found = by_file_.find(finding.file);
-    if (found == by_file_.end()) return {};
-    std::vector<const Load*> loads = found->second;
-    std::erase_if(loads, [&](const Load* it) { return !has_fault(*it, finding); });
+/// The loads in which a fault shows on this machine.
+std::vector<const Load*> loads_with(const Finding& finding, const AffectedLoads& affected) {
+  std::vector<const Load*> loads = affected.of(finding);
+  if (finding.rule == Rule::execstack) {
+    std::erase_if(loads, [](const Load* it) { return !refuses_executable_stack(*it); });
     return loads;
   }
-
- private:
-  [[nodiscard]] bool has_fault(const Load& load, const Finding& finding) const {
-    if (finding.rule == Rule::execstack) return refuses_executable_stack(load);
-    if (!finding.at) return finding.rule == Rule::elf || finding.rule == Rule::static_tls;
-    const Load& first = graph_.loads().at(finding.at->load);
-    if (contains(std::array{Rule::cuda_version, Rule::import_order, Rule::driver}, finding.rule))
-      return &load == &first;
-    if (!finding.at->edge) return true;
-    const resolve::Dependency& faulty = *first.edges.at(*finding.at->edge).dependency;
-    return std::ranges::any_of(load.edges, [&](const resolve::Edge& it) {
-      return it.name() == faulty.name && it.dependency->answer.library == faulty.answer.library;
-    });
-  }
-
-  const resolve::Graph& graph_;
-  std::unordered_map<std::string_view, std::vector<const Load*>> by_file_;
-};
+  const bool is_of_loading = finding.at || finding.rule == Rule::elf || finding.rule == Rule::static_tls;
+  return is_of_loading ? loads : std::vector<const Load*>{};
+}
 
 Severity severity_of(const Finding& finding, const Remedy& remedy, bool is_essential, Loaded loaded) {
   if (finding.rule == Rule::symlink) return finding.severity;  // the rule has seen the code that loads it
@@ -176,7 +150,7 @@ void Weigher::note_what_works(const resolve::Graph& graph, const Findings& findi
   std::set<const Load*> failing;
   for (const Finding& finding : findings) {
     if (!stops_load(finding)) continue;
-    for (const Load* load : affected.of(finding)) failing.insert(load);
+    for (const Load* load : loads_with(finding, affected)) failing.insert(load);
   }
   for (const Load& load : graph.loads()) {
     const resolve::Library& root = *load.root;
@@ -200,7 +174,7 @@ void Weigher::add_loading(const resolve::Graph& graph, const Findings& findings,
   std::vector<std::pair<const Finding*, const Load*>> doubtful;
   for (const Finding& finding : findings) {
     if (finding.rule == Rule::elf && loaded == Loaded::by_python) add_damage(finding);
-    for (const Load* load : one_for_each_distribution(finding, affected.of(finding))) {
+    for (const Load* load : one_for_each_distribution(finding, loads_with(finding, affected))) {
       const std::string& distribution = load->root->distribution;
       const bool is_fatal = stops_load(finding) && loaded == Loaded::by_python;
       const bool is_needed = is_fatal && (is_imported(distribution, load->root->name) ||

@@ -31,6 +31,7 @@ class Feeder {
   /// Waits for the next piece. Throws what the feeding thread threw.
   Piece next();
   /// Once all pieces are taken: waits for the checks still running, and returns each item's digest.
+  /// That of a member which was copied whole has no hash, since the member has one.
   std::vector<Digest> finish();
 
  private:

@@ -82,6 +82,8 @@ Written write_member(const Content& content) {
   }
   written.crc = *piece.crc;
   written.sha256 = feeder.finish().at(0).sha256;
+  // As for RECORD, the hash of a member that is copied whole is the member's own.
+  if (content.is_original() && written.sha256.empty()) written.sha256 = content.original()->known_sha256();
   return written;
 }
 
