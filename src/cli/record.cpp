@@ -45,7 +45,7 @@ int run_record(Session& session) {
   const record::Profile found = record::profile_of(run.libraries, session.catalogue);
   if (found.libraries.empty()) {
     throw refused("the command loaded no library but the system's, so nothing was added to `{}`", shown)
-        .with_hint("it must do its work here, and not in a container or on another machine");
+        .with_hint("record the program that uses the environment, as it runs on this machine");
   }
   const record::Profile profile = add_to_file(session, path, found);
   const auto called = std::ranges::count_if(profile.libraries, [](const auto& it) { return it.second.is_called; });

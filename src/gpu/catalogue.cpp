@@ -81,6 +81,14 @@ Compiler read_compiler(const toml::table& table) {
   return {toml_strings(table, "distributions"), toml_strings(table, "keeps"), toml_string(table, "loses")};
 }
 
+/// Besides the repair tools' way, there is that of torchvision's build: `libnvjpeg.4a0b5c81.so.13`.
+std::string without_any_hash(const std::string& name) {
+  const std::size_t dot = name.find('.');
+  if (dot == std::string::npos) return name;
+  const std::string dashed = name.substr(0, dot) + "-" + name.substr(dot + 1);
+  return unhashed(unhashed(dashed) == dashed ? name : dashed);
+}
+
 const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const std::string& name) {
   const auto found =
       std::ranges::find_if(libraries, [&](const VendorLibrary& it) { return matches_any(it.names, name); });
@@ -148,7 +156,7 @@ Catalogue::Kind Catalogue::kind_of(const std::string& name) const {
 }
 
 const VendorLibrary* Catalogue::vendor(const std::string& path) const {
-  const std::string name = unhashed(base_name(path));
+  const std::string name = without_any_hash(base_name(path));
   if (kind_of(name) != Kind::vendor) return nullptr;
   for (const Layer& layer : layers_) {
     if (const VendorLibrary* library = find_in(layer.libraries, name)) return library;

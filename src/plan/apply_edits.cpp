@@ -32,7 +32,9 @@ Findings review_directory(const tree::Tree& tree, const Edits& step) {
   if (unread.empty()) return {};
   if (!step.force) {
     throw refused("the edit cannot reach what is damaged or cannot be read: {}", listed(unread, 3))
-        .with_hint("remove that with `--remove-file`, leave it out with `--only`, or pass `--force` to edit the rest");
+        .with_hint(
+            "remove that with `--remove-file`, leave it out with `--only` (in `slim`, `--keep`), or pass `--force` to "
+            "edit the rest");
   }
   return {warning(Rule::elf, "left alone what is damaged or cannot be read: " + listed(unread, 3)).about(unread)};
 }
@@ -87,7 +89,7 @@ void require_whole_site(const tree::Tree& directory, const Edits& step, const Co
   const Strings above = tree::dist_infos_above(context.host.machine().root.on_disk(directory.root()));
   if (above.empty() || step.force) return;
   throw refused("this is part of `{}`, whose other files may need what the edit changes", directory_of(above[0]))
-      .with_hint("give that directory, with `--only`; or pass `--force`");
+      .with_hint("give that directory, with `--only` or in `slim` with `--keep`; or pass `--force`");
 }
 
 void require_native(const tree::Tree& tree, const Edits& step) {

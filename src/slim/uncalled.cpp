@@ -3,8 +3,8 @@
 // fail in some other way than with its message, or not at all. So the choice starts from every large library that was
 // not called, and gives one up for each of these reasons, until none is left:
 //
+//     it runs at once    it has constructors, and the catalogue does not vouch that they concern only itself
 //     it may be opened   by a library at work: the catalogue says so, or that one holds its name and does not link it
-//     it may register    it has constructors, is not in the catalogue, and has dealings with what is at work
 //     it is needed       for its data, or for a shared C++ function that no other library can take over
 //
 // A library that is given up counts as being at work itself. Extension modules are never stubbed: importing one is a
@@ -31,7 +31,6 @@ constexpr std::uint64_t kSmallestWorthStubbing = kMiB;
 struct Candidate {
   LibraryPtr library;
   elf::ExportTable table;
-  bool may_register;
   std::vector<resolve::Naming> namings{};
 };
 
@@ -71,7 +70,9 @@ class Chooser {
         recorded_.is_called(*library) || !recorded_.covers(*library) || !edits.selects(library->name);
     if (!is_at_work && is_worth_it && facts.modules.empty() && elf::can_have_stub(facts)) {
       const Content& content = library->file->content();
-      candidates_[library->name] = {library, elf::list_exports(content), !is_known && elf::has_constructors(content)};
+      candidates_[library->name] = {library, elf::list_exports(content)};
+      if (!is_known && elf::has_constructors(content))
+        keep(library->name, "it has constructors, which may do its work");
     } else if (is_at_work || (!is_known && recorded_.use_of(*library) != nullptr)) {
       at_work_.insert(library->name);
     }
@@ -137,35 +138,6 @@ class Chooser {
     return "";
   }
 
-  [[nodiscard]] std::string why_it_may_register(const Candidate& candidate) const {
-    if (!candidate.may_register) return "";
-    const elf::Facts& facts = candidate.library->facts();
-    bool is_linked_for_symbols = false;
-    for (const resolve::Naming& it : candidate.namings) {
-      if (it.how == How::opened || it.how == How::python_string)
-        return fmt::format("`{}` may load it for its constructors", it.by);
-      if (it.how != How::needed) continue;
-      const auto is_from_it = [&](const elf::Import& import) { return facts.exports.provides(import.name); };
-      is_linked_for_symbols |= std::ranges::any_of(installation_.tree().find(it.by)->facts()->imports, is_from_it);
-    }
-    if (!is_linked_for_symbols) return "no file takes a symbol from it, so it may be there for its constructors";
-    for (const elf::Import& import : facts.imports) {
-      if (may_lead_to_work(import)) return fmt::format("its constructors may register it, as by `{}`", import.name);
-    }
-    return "";
-  }
-
-  [[nodiscard]] bool may_lead_to_work(const elf::Import& import) const {
-    if (plan::is_platform_symbol(import.name)) return false;
-    bool is_defined_here = false;
-    for (const LibraryPtr& it : installation_.own()) {
-      if (!it->facts().exports.provides(import.name, import.version)) continue;
-      if (at_work_.contains(it->name)) return true;
-      is_defined_here = true;
-    }
-    return !is_defined_here && !import.weak;  // it is Python's, or another wheel's
-  }
-
   [[nodiscard]] std::string who_needs(const Candidate& candidate, const plan::StubSymbols& symbols) const {
     const std::string& name = candidate.library->name;
     if (const std::vector<plan::SymbolUse> uses = symbols.uses_of_data(name, candidate.table); !uses.empty())
@@ -184,7 +156,6 @@ class Chooser {
     for (const std::string& name : names()) {
       const Candidate& candidate = candidates_.at(name);
       std::string why = who_may_open(candidate);
-      if (why.empty()) why = why_it_may_register(candidate);
       if (why.empty()) why = who_needs(candidate, symbols);
       if (!why.empty()) keep(name, why);
     }

@@ -43,11 +43,16 @@ std::set<unsigned> gpus_to_claim(const Devices& all, const Devices& prunable, co
   return numbers;
 }
 
+/// A file that serves none of them is left as it is.
+bool serves_any(const resolve::DeviceFile& device, const gpu::Archs& gpus) {
+  return std::ranges::any_of(gpus, [&](const gpu::Arch& it) { return device.code.serves(it); });
+}
+
 /// For each image that could be pruned, whether it stays.
 std::vector<bool> images_kept(const Devices& devices, const gpu::Archs& gpus) {
   std::vector<bool> kept;
   for (const resolve::DeviceFile& device : devices) {
-    const bool is_pruned = std::ranges::any_of(gpus, [&](const gpu::Arch& it) { return device.code.serves(it); });
+    const bool is_pruned = serves_any(device, gpus);
     for (const gpu::Container& container : device.code.containers) {
       if (!container.prunable) continue;
       extend(kept, is_pruned ? gpu::images_to_keep(container, {gpus}) : std::vector(container.images.size(), true));
@@ -119,8 +124,13 @@ std::vector<Design> design_variants(const tree::Tree& wheel, const Options& opti
     throw nothing_to_prune(all, prunable, numbers);
 
   std::vector<Design> designs;
-  for (const Group& group : groups)
-    designs.push_back({wheel::Variant::for_gpus(group.claimed, group.oldest_cuda), group.served});
+  for (const Group& group : groups) {
+    Strings files;
+    for (const resolve::DeviceFile& it : all) {
+      if (serves_any(it, group.served)) files.push_back(it.name);
+    }
+    designs.push_back({wheel::Variant::for_gpus(group.claimed, group.oldest_cuda), group.served, files});
+  }
   return designs;
 }
 

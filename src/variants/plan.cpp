@@ -41,10 +41,7 @@ plan::Plan plan_variant(const tree::Tree& wheel, const Design& design, const Opt
   plan::Edits edits;
   edits.keep_arch = {design.served};
   edits.modify_vendor = options.modify_vendor;
-  // Files that have no device code need not be searched again for each variant.
-  for (const tree::FilePtr& file : wheel.elf_files()) {
-    if (has_device_sections(*file)) edits.only.push_back(as_glob(file->name()));
-  }
+  for (const std::string& name : design.files) edits.only.push_back(as_glob(name));
   const plan::Plan pruned = plan::apply_edits(wheel, {edits}, context).plan;
   plan::Revision claims;
   claims.put_text(wheel, wheel.package().member(wheel::kVariantMember), wheel::with_variant("", design.variant));

@@ -132,12 +132,14 @@ def test_a_library_that_works_from_its_constructor_stays(how):
     assert "libplugin.so" not in stubs(site) and run_in(site, code).returncode == 0
 
 
-def test_an_ordinary_library_whose_constructors_concern_only_itself_is_stubbed():
-    own = large("libown.so", f"static int ready; {CONSTRUCTOR} {{ ready = 1; }} int g(void) {{ return ready; }}")
-    site = products(own, module="int g(void); int never(void) { return g(); }", files={"demo/libown.so": own})
+@pytest.mark.parametrize("constructor", ["", f'{CONSTRUCTOR} {{ setenv("PLUG", "on", 1); }}'])
+def test_an_ordinary_library_is_stubbed_unless_it_has_a_constructor(constructor):
+    own = large("libown.so", f"#include <stdlib.h>\n{constructor} {GIVES_G}")
+    module = 'int g(void); int never(void) { return g(); } int plugged(void) { return getenv("PLUG") != 0; }'
+    site = products(own, module=module, files={"demo/libown.so": own})
     record(site, "it.multiply(); it.transform()")
     tool("slim", *PROFILE, site)
-    assert stubs(site) == ["libown.so"]
+    assert (stubs(site), value_in(site, "it.plugged()")) == (([], "1") if constructor else (["libown.so"], "0"))
 
 
 def test_a_library_whose_data_is_used_stays_and_so_does_a_module():

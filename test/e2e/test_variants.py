@@ -135,6 +135,14 @@ def test_vendor_files_need_the_flag_and_other_refusals_give_the_cause():
     assert not Path("wheelhouse").exists()
 
 
+@pytest.mark.parametrize("name", ["libnvjpeg.4a0b5c81.so.13", "libnvjpeg-4a0b5c81.so.13"])
+def test_a_vendor_file_under_a_hashed_name_is_neither_pruned_nor_a_reason_for_a_variant(name):
+    vendors = lib(name, walked([container(80, 90, 110)]))
+    wheel = pack({EXT: lib("ext.so", walked([container(80, 90)])), f"demo/{name}": vendors}, MANYLINUX)
+    assert list(variants(wheel)) == ["sm80", "sm90"]
+    assert sound(variant("sm90"))[f"demo/{name}"] == vendors.read_bytes()
+
+
 def test_a_dry_run_and_a_damaged_index_write_nothing():
     wheel = with_code(container(80, 90))
     told = tool("variants", "--dry-run", "-w", "index", wheel).stdout

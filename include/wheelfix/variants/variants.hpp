@@ -15,6 +15,7 @@ struct Options {
 struct Design {
   wheel::Variant variant;
   gpu::Archs served;  ///< all the GPUs that an installer will send to it
+  Strings files;      ///< those that have code for any of them
 };
 
 /// The same wheel, with its files that have device code inflated into a scratch file. Each variant reads those again.
