@@ -7,7 +7,7 @@ project(
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
 )
 
-# Name, version, and the conda-forge package that has it. Most fall back to a wrap in subprojects/.
+# Name, version, and the conda-forge package that has it.
 wanted = [
   ['LIEF', '>=0.17', 'liblief'],
   ['libzip', '>=1.10', 'libzip'],
@@ -27,16 +27,7 @@ dependencies = [dependency('threads')]
 python = find_program('python3')
 missing = []
 foreach want : wanted
-  found = dependency(want[0], version: want[1], required: false, allow_fallback: false, include_type: 'system')
-  # Meson tries a download for half a minute before it gives up, so each wrap's site is asked first.
-  if not found.found() and missing.length() == 0 and get_option('wrap_mode') != 'nofallback'
-    wrap = run_command(python, files('tools/can_fetch.py'), want[0], check: false)
-    if wrap.returncode() == 0
-      found = dependency(want[0], version: want[1], required: false, allow_fallback: true, include_type: 'system')
-    else
-      message(wrap.stderr().strip())
-    endif
-  endif
+  found = dependency(want[0], version: want[1], required: false, allow_fallback: true, include_type: 'system')
   dependencies += found
   if not found.found()
     missing += '@0@ @1@ (conda-forge: @2@)'.format(want[0], want[1], want[2])

@@ -35,7 +35,7 @@ def add_header_licences(wheel: Path, scratch: Path) -> Path:
 
 def build(scratch: Path, destination: Path) -> Path:
     directory = ROOT / "build-package"
-    options = [f"-Cbuild-dir={directory}", "-Csetup-args=--wrap-mode=nofallback"]
+    options = [f"-Cbuild-dir={directory}"]
     run(
         sys.executable,
         "-m",

@@ -14,7 +14,6 @@ jobs:
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
       - name: Build the wheel, check it and try it
         run: ./dev package
       - name: Require the tag to be the wheel's version

@@ -1,4 +1,4 @@
-"""The build back end: meson-python where the libraries are installed, and otherwise `./dev`'s conda environment."""
+"""The build back end: meson-python where the libraries are installed, and otherwise `./dev`'s environment."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from build_environment import ROOT, own_variables, provide
+
 mesonpy = importlib.import_module("mesonpy")
 
 build_sdist = mesonpy.build_sdist
@@ -19,28 +20,26 @@ get_requires_for_build_sdist = mesonpy.get_requires_for_build_sdist
 
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033 - Python 3.8 has no `functools.cache`
-def needs_conda() -> bool:
-    if os.environ.get("WHEELFIX_PACKAGING") or not any(map(shutil.which, ["micromamba", "mamba", "conda"])):
+def lacks_libraries() -> bool:
+    if os.environ.get("WHEELFIX_PACKAGING"):
         return False
     with tempfile.TemporaryDirectory() as directory:
-        setup = [sys.executable, "-m", "mesonbuild.mesonmain", "setup", "--wrap-mode=nofallback", directory, str(ROOT)]
+        setup = [sys.executable, "-m", "mesonbuild.mesonmain", "setup", directory, str(ROOT)]
         return subprocess.run(setup, capture_output=True, check=False).returncode != 0
 
 
 def get_requires_for_build_wheel(config_settings: dict[str, object] | None = None) -> list[str]:
-    return [] if needs_conda() else list(mesonpy.get_requires_for_build_wheel(config_settings))
+    return [] if lacks_libraries() else list(mesonpy.get_requires_for_build_wheel(config_settings))
 
 
 def build_wheel(
     wheel_directory: str, config_settings: dict[str, object] | None = None, metadata_directory: str | None = None
 ) -> str:
-    if not needs_conda():
+    if not lacks_libraries():
         return str(mesonpy.build_wheel(wheel_directory, config_settings, metadata_directory))
-    # These isolate the installer's build environment, and would hide conda's own packages from conda's Python.
-    hidden = {"PYTHONPATH", "PYTHONHOME", "PIP_BUILD_TRACKER", "VIRTUAL_ENV"}
-    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    provide("build")
     with tempfile.TemporaryDirectory() as directory:
-        subprocess.run(["bash", str(ROOT / "dev"), "package", directory], env=environment, check=True)
+        subprocess.run(["bash", str(ROOT / "dev"), "package", directory], env=own_variables(), check=True)
         (wheel,) = Path(directory).glob("*.whl")
         shutil.copy(wheel, wheel_directory)
     return wheel.name

@@ -1,0 +1,80 @@
+"""build_environment.py GROUP...: makes .env hold those groups of environment.ini. It needs only Python and pip."""
+
+from __future__ import annotations
+
+import asyncio
+import configparser
+import importlib
+import importlib.util
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PREFIX = ROOT / ".env"
+SETTINGS = ROOT / "environment.ini"
+STAMPS = PREFIX / "wheelfix-groups"
+SOLVER = "py-rattler>=0.30,<0.31"
+
+
+def own_variables() -> dict[str, str]:
+    """Without those by which an installer isolates a build, which would hide the environment's packages from it."""
+    hidden = {"PYTHONPATH", "PYTHONHOME", "PIP_BUILD_TRACKER", "VIRTUAL_ENV"}
+    return {name: value for name, value in os.environ.items() if name not in hidden}
+
+
+def fetch_solver() -> None:
+    if sys.version_info < (3, 10):
+        sys.exit("error: fetching the compiler and the libraries takes Python 3.10; see docs/development.md")
+    directory = ROOT / ".cache" / f"solver-{sys.implementation.cache_tag}"
+    sys.path.append(str(directory))
+    if importlib.util.find_spec("rattler") is None:
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", directory, SOLVER], check=True)
+        importlib.invalidate_caches()
+
+
+async def install_from_conda_forge(specs: list[str], unwanted: list[str]) -> None:
+    rattler = importlib.import_module("rattler")
+    installed = [rattler.PrefixRecord.from_path(it) for it in PREFIX.glob("conda-meta/*.json")]
+    records = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        locked_packages=installed,
+        constraints=[f"{name} <0a0" for name in unwanted],
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, PREFIX, show_progress=sys.stderr.isatty())
+
+
+def provide(*groups: str) -> None:
+    text = SETTINGS.read_text()
+    present = {it.name for it in STAMPS.glob("*") if it.read_text() == text}
+    if present.issuperset(groups):
+        return
+    if not present:
+        for directory in [PREFIX, ROOT / "build", *ROOT.glob("build-*")]:
+            shutil.rmtree(directory, ignore_errors=True)
+    print(f"filling {PREFIX} from {SETTINGS.name}", file=sys.stderr)
+    settings = configparser.ConfigParser()
+    settings.read_string(text)
+    wanted = sorted(present.union(groups))
+
+    def listed(key: str) -> list[str]:
+        return [word for group in wanted for word in settings[group].get(key, "").split()]
+
+    machine = platform.machine().replace("x86_64", "64")
+    sysroot = [f"sysroot_linux-{machine}={version}" for version in listed("sysroot")]
+    fetch_solver()
+    asyncio.run(install_from_conda_forge(listed("conda") + sysroot, listed("without")))
+    pip = [str(PREFIX / "bin/python"), "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
+    subprocess.run([*pip, *listed("pip")], env=own_variables(), stdout=sys.stderr, check=True)
+    STAMPS.mkdir(exist_ok=True)
+    for group in wanted:
+        (STAMPS / group).write_text(text)
+
+
+if __name__ == "__main__":
+    provide(*sys.argv[1:])
