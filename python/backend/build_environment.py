@@ -27,7 +27,7 @@ def own_variables() -> dict[str, str]:
 
 
 def fetch_solver() -> None:
-    if sys.version_info < (3, 10):
+    if sys.version_info < (3, 10):  # noqa: UP036 - pip runs this with the Python of whoever installs
         sys.exit("error: fetching the compiler and the libraries takes Python 3.10; see docs/development.md")
     directory = ROOT / ".cache" / f"solver-{sys.implementation.cache_tag}"
     sys.path.append(str(directory))

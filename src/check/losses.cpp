@@ -3,7 +3,7 @@
 #include "wheelfix/check/comparison.hpp"
 #include "wheelfix/check/coverage.hpp"
 #include "wheelfix/check/targets.hpp"
-#include "wheelfix/elf/exported_names.hpp"
+#include "wheelfix/elf/exports.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
@@ -135,7 +135,10 @@ Offer::Offer(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& dev
   }
   std::vector<Strings> names(exporters.size());
   workers.for_each(exporters.size(), [&](std::size_t i) {
-    names[i] = within(exporters[i]->name(), [&] { return elf::exported_names(exporters[i]->content()); });
+    elf::ExportTable table = within(exporters[i]->name(), [&] { return elf::list_exports(exporters[i]->content()); });
+    for (elf::Export& it : table.exports) {
+      if (it.is_interface) names[i].push_back(std::move(it.name));
+    }
   });
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (const std::string& name : names[i]) {

@@ -202,7 +202,8 @@ ExportTable list_exports(const Content& content) {
     const std::string_view version = found == defined.end() ? "" : found->second;
     limits::kElfTable.enforce(version_bytes += version.size());
     table.exports.push_back({std::string(names.at(symbol.name)), std::string(version), entry <= kVersionIndex,
-                             is_function(symbol, image), index});
+                             is_function(symbol, image), index,
+                             ELF64_ST_BIND(symbol.info) == STB_GLOBAL && symbol.section != SHN_ABS});
   });
   return table;
 }

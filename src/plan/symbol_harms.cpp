@@ -3,6 +3,7 @@
 #include "wheelfix/elf/identity.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/harms.hpp"
+#include "wheelfix/plan/stub_symbols.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/usage.hpp"
@@ -96,9 +97,7 @@ class LostSymbols {
     Strings open;
     for (const elf::Import& import : user.facts().imports) {
       const std::string& name = import.name;
-      const bool is_platforms = policy::python_defines(std::nullopt, name) ||
-                                policy::libc_defines(policy::Libc::glibc, name) ||
-                                !policy::platform_library_with(name).empty();
+      const bool is_platforms = policy::python_defines(std::nullopt, name) || is_platform_symbol(name);
       if (import.weak || import.copied || !import.file.empty() || is_platforms || check::has_prefix(name, prefixes))
         continue;
       if (after == nullptr || !after->defines(name)) open.push_back(name);

@@ -1,4 +1,4 @@
-// A library's definitions by name. `Facts` has only their hashes, which is enough for all but stubs and recording.
+// A library's definitions by name. `Facts` has only their hashes, which is enough to resolve symbols.
 #pragma once
 
 #include "wheelfix/elf/facts.hpp"
@@ -11,6 +11,8 @@ struct Export {
   bool is_default = true;  ///< false for an old version, which only files that ask for it get
   bool is_function = true;
   Word index = 0;  ///< in the dynamic symbol table
+  /// Weak ones are instances of templates and inline functions, and absolute ones the names of versions.
+  bool is_interface = true;
 
   /// Whether the loader would take it for this import.
   [[nodiscard]] bool serves(const Import& import) const {
