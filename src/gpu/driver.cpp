@@ -45,7 +45,9 @@ const Toolkit* toolkit_for_ptx(unsigned version) {
 unsigned toolkit_of_cubin(ByteView cubin) {
   // Up to version 7 of NVIDIA's ABI, the ELF version is the toolkit's: 128 for 12.8. After that a note has it.
   if (cubin.size() < 24) return 0;
-  if (cubin[8] < 8) return static_cast<unsigned>(load(cubin, 20, 4) / 10);
+  constexpr std::uint64_t kLastOfOldAbi = 139;  // anything larger is no version, and tells nothing
+  if (const std::uint64_t version = load(cubin, 20, 4); cubin[8] < 8)
+    return version <= kLastOfOldAbi ? static_cast<unsigned>(version / 10) : 0;
   constexpr std::string_view kNote = "Cuda compilation tools, release ";
   const std::size_t at = as_text(cubin).find(kNote);
   return at == std::string_view::npos

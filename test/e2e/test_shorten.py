@@ -187,6 +187,13 @@ def test_recompression_says_when_it_raises_the_driver():
     tool("check", "--driver", "535", wheel, status=1)
 
 
+def test_a_cubin_with_a_senseless_version_does_not_pass_for_one_of_a_new_toolkit():
+    code = b"\x7fELF" + bytes(range(256)) * 64 + bytes(4)
+    cubin = struct.pack("<HHIQ12xI8xQ16x", 2, 0x101, 64, len(code), 80, 0x11) + code
+    wheel = pack({EXT: lib("ext.so", walked([MAGIC + struct.pack("<Q", len(cubin)) + cubin]))}, MANYLINUX)
+    assert "to 550.54.14" in refusal("--recompress", wheel)
+
+
 def test_code_that_does_not_compress_stays_as_it_is():
     assert "needs no change" in tool("--recompress", "--driver", "550", lib("ext.so", walked(FULL))).stderr
 
