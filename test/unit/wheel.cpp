@@ -14,7 +14,7 @@ bool applies(const std::string& marker) { return Requirement{.name = "a", .marke
 
 Package package_with(const std::string& wheel) { return {"any-name", "My.Demo-1.0.dist-info", {}, Headers(wheel)}; }
 
-zip::Item item_of(const std::string& name, const std::string& text) {
+zip::Item item_of(std::string_view name, const std::string& text) {
   const zip::MemberPtr member = scan_stream(zlib_deflate(as_bytes(text)), as_bytes(text), kMiB);
   return {.name = name, .content = zip::content_of(member)};
 }
