@@ -48,7 +48,7 @@ StubSymbols::StubSymbols(const resolve::Installation& installation, const resolv
       // The machine's copy of a library does not stand in for it: it has the same name, so only one of them loads.
       const bool is_namesake =
           stubbed_sonames_.contains(node.library->linkage().soname.value_or(node.library->file_name()));
-      if (!node.library->is_own() && !is_namesake) staying_.insert(node.library);
+      if (node.library->is_own() ? stays(*node.library) : !is_namesake) staying_.insert(node.library);
     }
   }
 }
