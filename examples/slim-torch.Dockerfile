@@ -1,4 +1,5 @@
-# A PyTorch image for one workload on one kind of GPU. Keep wheelfix's own wheel in ci/, and beside it the profile from
+# A PyTorch image for one workload on one kind of GPU.
+# Keep in ci/ wheelfix's own wheel, requirements.txt, and the profile from
 #   wheelfix record --profile ci/wheelfix-profile.json -- python serve.py --self-test
 # which ran on that GPU with the same packages. docs/slim.md says what more can go.
 FROM python:3.12-slim AS build
