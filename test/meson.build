@@ -18,6 +18,7 @@ if get_option('tests')
       'unit/gpu.cpp',
       'unit/guards.cpp',
       'unit/loader.cpp',
+      'unit/noise.cpp',
       'unit/overlap.cpp',
       'unit/planner.cpp',
       'unit/python.cpp',

@@ -12,10 +12,11 @@ bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue) {
 std::string lasting_name(const std::string& path) {
   Strings parts = split(path, "/");
   for (std::string& part : parts) {
-    part = gpu::unhashed(part);
+    part = gpu::without_any_hash(part);
     if (part.ends_with(".dist-info") || part.ends_with(".data") || part.ends_with(".whl"))
       part = part.substr(part.rfind('.'));
-    if (part.ends_with(".so")) part = part.substr(0, part.find(".cpython-"));
+    const std::size_t suffix = std::min(part.find(".cpython-"), part.find(".abi3"));
+    if (part.ends_with(".so") && suffix != std::string::npos) part = part.substr(0, suffix) + ".so";
   }
   return join(parts, "/");
 }

@@ -99,10 +99,10 @@ void check_kernel_files(const Subject& subject, const resolve::Library& library,
 
 /// The libraries that a file may open by name.
 Strings names_in(const tree::File& file) {
-  if (!resolve::is_python_source(file)) return file.body().mentioned;
-  const std::string text = text_of(file.content());
+  if (file.facts() || file.body().mentioned.empty()) return file.body().mentioned;
   Strings names;
-  if (!has(text, ".so")) return names;
+  if (!resolve::is_python_source(file)) return names;
+  const std::string text = text_of(file.content());
   for (const python::Literal& it : python::scan_source(text).literals) {
     if (it.text.starts_with("lib")) names.emplace_back(it.text);
   }
@@ -175,20 +175,17 @@ void check_driver_version(const Subject& subject, Report& report) {
 }
 
 void check_driver_names(const Subject& subject, Report& report) {
-  const std::vector<tree::FilePtr>& files = subject.distribution->files;
-  std::vector<Strings> names(files.size());
-  subject.workers.for_each(files.size(), [&](std::size_t i) {
-    if (!python::is_test(files[i]->name()) && !subject.is_vendors(files[i]->name())) names[i] = names_in(*files[i]);
-  });
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    const tree::File& file = *files[i];
+  for (const tree::FilePtr& member : subject.distribution->files) {
+    const tree::File& file = *member;
+    Strings names = names_in(file);
+    if (!names.empty() && (python::is_test(file.name()) || subject.is_vendors(file.name()))) names.clear();
     const Strings needed = file.facts() ? file.facts()->linkage.needed : Strings{};
-    extend(names[i], needed);
-    for (const std::string& name : names[i]) {
+    extend(names, needed);
+    for (const std::string& name : names) {
       if (!gpu::is_development_name(name) || !report.first(file.name(), name)) continue;
       const bool is_needed = contains(needed, name);
       const auto has_version = [&](const std::string& it) { return it.starts_with(name + "."); };
-      if (!is_needed && std::ranges::any_of(names[i], has_version)) continue;
+      if (!is_needed && std::ranges::any_of(names, has_version)) continue;
       report
           .add(is_needed ? Severity::warning : Severity::note, file.name(),
                fmt::format("it {} `{}`, a name that many machines and containers with a driver lack",

@@ -21,19 +21,22 @@ class OwnImports {
 
   void run() {
     const resolve::Distribution& wheel = *subject_.distribution;
-    for (const auto& [module, root] : modules_.certain_imports(modules_.outermost_of(wheel), &wheel)) {
+    for (const auto& [module, root] :
+         modules_.certain_imports(modules_.outermost_of(wheel), &wheel, &subject_.workers)) {
       const std::optional<InstalledFile> source = source_of(module);
       if (!source) continue;
-      const std::string text = text_of(source->file->content());
-      for (const python::Import& import : python::scan_source(text).imports) {
-        if (import.is_certain && !makes_modules(text)) judge(import, *source);
-      }
+      for (const python::Import& import : modules_.certain_in(source->file)) judge(import, *source);
     }
   }
 
  private:
-  static bool makes_modules(const std::string& text) {
-    return has(text, "sys.modules") || has(text, "__path__") || has(text, "meta_path") || has(text, "path_hooks");
+  bool makes_modules(const InstalledFile& source) {
+    const auto [known, fresh] = makes_modules_.try_emplace(source.file);
+    if (!fresh) return known->second;
+    const std::string text = text_of(source.file->content());
+    known->second =
+        has(text, "sys.modules") || has(text, "__path__") || has(text, "meta_path") || has(text, "path_hooks");
+    return known->second;
   }
 
   /// The wheel's own source, unless Python would take a compiled module in its place.
@@ -63,7 +66,7 @@ class OwnImports {
     for (std::string above = python::parent_of(module); !above.empty(); above = python::parent_of(above)) {
       if (modules_.find(above).empty()) continue;
       const std::optional<InstalledFile> source = source_of(above);
-      if (!source || !python::is_package_file(source->name()) || makes_modules(text_of(source->file->content())) ||
+      if (!source || !python::is_package_file(source->name()) || makes_modules(*source) ||
           subject_.catalogue.is_shared_package(above))
         return false;
       is_inside = true;
@@ -115,15 +118,16 @@ class OwnImports {
     for (const std::string& name : import.names) {
       const std::string below = fmt::format("{}.{}", module, name);
       // Only the package itself is judged: any module that was imported before may have given it an attribute.
-      if (is_own_package && !name.starts_with("__") && !exists(below) && !may_be_attribute(module, name))
+      if (is_own_package && !name.starts_with("__") && !exists(below) && !makes_modules(importer) &&
+          !may_be_attribute(module, name))
         tell(below, importer);
     }
   }
 
   void tell(const std::string& module, const InstalledFile& importer) {
     constexpr std::size_t kMostJudged = 100;  // each reads the compiled modules again
-    if (!report_.first(module, "") || !is_wheels_to_supply(module) || ++judged_ > kMostJudged ||
-        may_come_otherwise(module))
+    if (!is_wheels_to_supply(module) || makes_modules(importer) || !report_.first(module, "") ||
+        ++judged_ > kMostJudged || may_come_otherwise(module))
       return;
     report_
         .error(importer.name(), fmt::format("it imports `{}`, which the wheel lacks", module),
@@ -135,6 +139,7 @@ class OwnImports {
   Report& report_;
   const resolve::Modules& modules_;
   std::set<std::string> directories_;
+  std::map<tree::FilePtr, bool> makes_modules_;
   std::size_t judged_ = 0;
 };
 

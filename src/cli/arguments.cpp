@@ -100,7 +100,8 @@ void validate_paths(const Options& options) {
           .with_hint(fmt::format("name the files in it, as in `{}`; an option takes one value, and may be repeated",
                                  join_path(path, "*.whl")));
     if (!options.output.empty() || !options.wheel_dir.empty())
-      throw misused("`{}` is a directory, which is edited in place, without `-w` or `--output`", path);
+      throw misused("`{}` is a directory, which is edited in place, without `-w` or `--output`", path)
+          .with_hint("if the configuration sets `wheel-dir`, put that in the table of the command that it is for");
   }
 }
 
@@ -135,7 +136,7 @@ void validate(const Options& options, bool named) {
 
 std::optional<Options> parse_arguments(Strings arguments) {
   Options options;
-  CLI::App app("Makes Linux wheels load on a clean machine, and proves that they will.", "wheelfix");
+  CLI::App app("Makes Linux wheels load on a clean machine, and checks that they will.", "wheelfix");
   app.usage("Usage: wheelfix COMMAND [OPTION...] [FILE...]\n       wheelfix EDIT... FILE...");
   app.footer(
       "Examples:\n  wheelfix --remove-needed libcurand.so.10 torch.whl\n  wheelfix bundle --from "

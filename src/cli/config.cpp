@@ -89,7 +89,7 @@ void apply(const std::vector<const toml::table*>& tables, CLI::App& app, const s
       if (option == nullptr || earlier.contains(choice_of(*option))) continue;
       // `format = "github"` at the top is for the commands that have that format.
       const std::string value = node.value_or(std::string());
-      if (key == "format" && (value == "github" || value == "markdown") && table == tables.back() &&
+      if (key == "format" && contains(Strings{"json", "github", "markdown"}, value) && table == tables.back() &&
           !has(option->get_option_text(), value))
         continue;
       decided.insert(choice_of(*option));

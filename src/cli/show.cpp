@@ -23,11 +23,12 @@ std::string libc_of_tag(const std::string& text) {
   return fmt::format("{} {}.{}", policy::name_of(*tag->libc), tag->major, tag->minor);
 }
 
+/// Leaves aside the libraries that the wheel lacks, which its requirements may bring.
 bool is_true_claim(const std::string& tag, const Survey& survey, bool check_isa) {
   if (survey.is_for_another_platform()) return false;
   if (tag == "linux_" + survey.graph.platform().arch) return true;
   const std::optional<policy::Policy> claim = policy::policy_for(tag);
-  return claim && claim->parsed.arch == survey.graph.platform().arch && survey.lacking().empty() &&
+  return claim && claim->parsed.arch == survey.graph.platform().arch &&
          resolve::breaches(survey.graph, *claim, check_isa).empty();
 }
 
@@ -37,12 +38,14 @@ void print_tag(Console& console, const Survey& survey, bool check_isa) {
   const wheel::Package& package = survey.package();
   const bool is_honest = std::ranges::all_of(
       package.platforms(), [&](const std::string& it) { return is_true_claim(it, survey, check_isa); });
-  console.print({{is_honest ? base_name(package.path) : package.name(), Colour::bold},
+  const Strings lacking = survey.lacking();
+  const bool may_be_named = is_honest && (lacking.empty() || package.platforms() == Strings{survey.tag()});
+  console.print({{may_be_named ? base_name(package.path) : package.name(), Colour::bold},
                  {" is consistent with the following platform tag: "},
                  {"\"" + survey.tag() + "\"", Colour::green},
                  {"."}});
   if (!is_honest) console.print({{"  it claims a tag that it misses; `wheelfix check` says why", Colour::yellow}});
-  if (const Strings lacking = survey.lacking(); !lacking.empty()) {
+  if (!lacking.empty()) {
     const std::string libc = libc_of_tag(survey.symbol_tag());
     console.print(fmt::format("  a clean machine lacks {}{}", listed(lacking),
                               libc.empty() ? "" : "; once bundled it could run on " + libc));

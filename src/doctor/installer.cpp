@@ -53,10 +53,17 @@ Installer::Installer(const resolve::Installation& installation, const tree::Inte
       is_uvs_(!python.prefix.empty() && has("\n" + root.text_if_any(python.prefix + "/pyvenv.cfg"), "\nuv =")),
       is_condas_(!python.prefix.empty() && root.is_directory(python.prefix + "/conda-meta")) {}
 
+/// uv made the environment, or has filled one that has no pip.
+bool Installer::has_only_uv() const {
+  const auto is_from_uv = [&](const resolve::Distribution& it) { return installer_of(it.name) == "uv"; };
+  return is_uvs_ || (is_virtual_ && installation_.package("pip") == nullptr &&
+                     std::ranges::any_of(installation_.distributions(), is_from_uv));
+}
+
 std::string Installer::pip(const std::string& verb) const {
   const std::string python = shell_word(python_.launcher);
   if (python_.launcher.empty()) return "pip " + verb;
-  if (is_uvs_) return fmt::format("uv pip {} --python {}", verb, python);
+  if (has_only_uv()) return fmt::format("uv pip {} --python {}", verb, python);
   const bool is_guarded = !is_virtual_ && !root_.glob(python_.prefix, "lib*/python3*/EXTERNALLY-MANAGED").empty();
   const std::string arguments = verb + (is_guarded ? " --break-system-packages" : "");
   if (installation_.package("pip") != nullptr) return fmt::format("{} -m pip {}", python, arguments);
@@ -79,7 +86,7 @@ std::string Installer::install(const Strings& requirements, const std::string& o
 }
 
 std::string Installer::uninstall(const Strings& distributions) const {
-  return fmt::format("{} {}{}", pip("uninstall"), as_words(distributions), is_uvs_ ? "" : " --yes");
+  return fmt::format("{} {}{}", pip("uninstall"), as_words(distributions), has_only_uv() ? "" : " --yes");
 }
 
 std::string Installer::exact_requirement(const std::string& distribution) const {

@@ -81,14 +81,6 @@ Compiler read_compiler(const toml::table& table) {
   return {toml_strings(table, "distributions"), toml_strings(table, "keeps"), toml_string(table, "loses")};
 }
 
-/// Besides the repair tools' way, there is that of torchvision's build: `libnvjpeg.4a0b5c81.so.13`.
-std::string without_any_hash(const std::string& name) {
-  const std::size_t dot = name.find('.');
-  if (dot == std::string::npos) return name;
-  const std::string dashed = name.substr(0, dot) + "-" + name.substr(dot + 1);
-  return unhashed(unhashed(dashed) == dashed ? name : dashed);
-}
-
 const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const std::string& name) {
   const auto found =
       std::ranges::find_if(libraries, [&](const VendorLibrary& it) { return matches_any(it.names, name); });
@@ -233,6 +225,13 @@ std::string unhashed(const std::string& name) {
   if (dot == std::string::npos || dot <= kHashSize || name[dot - kHashSize] != '-') return name;
   if (name.find_first_not_of("0123456789abcdef", dot - kHashSize + 1) != dot) return name;
   return name.substr(0, dot - kHashSize) + name.substr(dot);
+}
+
+std::string without_any_hash(const std::string& name) {
+  const std::size_t dot = name.find('.');
+  if (dot == std::string::npos) return name;
+  const std::string dashed = name.substr(0, dot) + "-" + name.substr(dot + 1);
+  return unhashed(unhashed(dashed) == dashed ? name : dashed);
 }
 
 }  // namespace wheelfix::gpu

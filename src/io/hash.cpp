@@ -2,6 +2,7 @@
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/rand.h>
 
 #include "wheelfix/io/error.hpp"
 
@@ -12,6 +13,12 @@ void require(int status) {
   if (status != 1) throw damaged("OpenSSL could not compute a hash");
 }
 
+/// These hashes only name contents. A machine's configuration for secrets, such as FIPS mode, has no say in them.
+void start_openssl() {
+  static const int kStarted = OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
+  require(kStarted);
+}
+
 }  // namespace
 
 struct Hasher::State {
@@ -19,9 +26,7 @@ struct Hasher::State {
 };
 
 Hasher::Hasher(const std::string& algorithm) : state_(std::make_unique<State>()) {
-  // These hashes only name contents. A machine's configuration for secrets, such as FIPS mode, has no say in them.
-  static const int kStarted = OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
-  require(kStarted);
+  start_openssl();
   require(EVP_DigestInit_ex(state_->context.get(), EVP_get_digestbyname(algorithm.c_str()), nullptr));
 }
 
@@ -40,6 +45,35 @@ Bytes Hasher::finish() {
   Bytes digest(static_cast<std::size_t>(EVP_MD_CTX_get_size(state_->context.get())));
   require(EVP_DigestFinal_ex(state_->context.get(), digest.data(), nullptr));
   return digest;
+}
+
+struct Poly1305::State {
+  std::unique_ptr<EVP_MAC_CTX, void (*)(EVP_MAC_CTX*)> context{nullptr, EVP_MAC_CTX_free};
+};
+
+Bytes Poly1305::random_key() {
+  start_openssl();
+  Bytes key(32);
+  require(RAND_bytes(key.data(), static_cast<int>(key.size())));
+  return key;
+}
+
+Poly1305::Poly1305(ByteView key) : state_(std::make_unique<State>()) {
+  start_openssl();
+  const std::unique_ptr<EVP_MAC, void (*)(EVP_MAC*)> mac(EVP_MAC_fetch(nullptr, "POLY1305", nullptr), EVP_MAC_free);
+  if (mac) state_->context.reset(EVP_MAC_CTX_new(mac.get()));
+  require(state_->context ? EVP_MAC_init(state_->context.get(), key.data(), key.size(), nullptr) : 0);
+}
+
+Poly1305::~Poly1305() = default;
+
+void Poly1305::update(ByteView bytes) { require(EVP_MAC_update(state_->context.get(), bytes.data(), bytes.size())); }
+
+Bytes Poly1305::finish() {
+  Bytes tag(16);
+  std::size_t size = 0;
+  require(EVP_MAC_final(state_->context.get(), tag.data(), &size, tag.size()));
+  return tag;
 }
 
 Bytes hash_of(const Content& content, const std::string& algorithm) {

@@ -8,7 +8,7 @@
 namespace wheelfix {
 namespace {
 
-constexpr std::size_t kMostUnderWay = 4;
+constexpr std::size_t kMostUnderWay = 1;
 
 }  // namespace
 

@@ -89,7 +89,7 @@ void close_up(Slimming& job, const gpu::Rewritten& rewritten) {
   const gpu::Rewritten closed = gpu::close_up(rewritten, findings);
   add_for_file(job.findings, job.name(), findings);
   if (closed.content.is(file->content())) return;
-  // An earlier release pruned it, and left the zeros.
+  // It was pruned already, and still had the zeros.
   if (rewritten.content.is(file->content())) job.planned.transforms.push_back(Transform::prune);
 
   gpu::require_reads_back(closed);

@@ -3,6 +3,16 @@
 #include "wheelfix/python/names.hpp"
 
 namespace wheelfix::resolve {
+namespace {
+
+std::vector<python::Import> scan_certain_imports(const tree::File& source) {
+  const std::string text = text_of(source.content());
+  std::vector<python::Import> certain;
+  std::ranges::copy_if(python::scan_source(text).imports, std::back_inserter(certain), &python::Import::is_certain);
+  return certain;
+}
+
+}  // namespace
 
 Modules::Modules(const std::vector<Distribution>& distributions) {
   for (const Distribution& distribution : distributions) {
@@ -73,9 +83,7 @@ const Modules::Importers& Modules::importers_in(const Distribution& distribution
     if (name.empty() || !is_python_source(*file) || file->size() == 0 || python::is_test(path)) continue;
     ++importers.sources;
     importers.by_module.emplace(python::parent_of(name), name);
-    const std::string text = text_of(file->content());
-    for (const python::Import& import : python::scan_source(text).imports) {
-      if (!import.is_certain) continue;
+    for (const python::Import& import : scan_certain_imports(*file)) {
       for (const std::string& imported : modules_named(import, path)) importers.by_module.emplace(imported, name);
     }
   }
@@ -125,7 +133,23 @@ Strings Modules::outermost_of(const Distribution& distribution) const {
   return modules;
 }
 
-std::map<std::string, std::string> Modules::certain_imports(const Strings& roots, const Distribution* within) const {
+const std::vector<python::Import>& Modules::certain_in(const tree::FilePtr& source) const {
+  if (!certain_in_.contains(source)) certain_in_[source] = scan_certain_imports(*source);
+  return certain_in_[source];
+}
+
+void Modules::read_certain_in(const std::vector<InstalledFile>& sources, Workers& workers) const {
+  std::vector<tree::FilePtr> unread;
+  for (const InstalledFile& it : sources) {
+    if (!certain_in_.contains(it.file)) unread.push_back(it.file);
+  }
+  std::vector<std::vector<python::Import>> imports(unread.size());
+  workers.for_each(unread.size(), [&](std::size_t i) { imports[i] = scan_certain_imports(*unread[i]); });
+  for (std::size_t i = 0; i < unread.size(); ++i) certain_in_[unread[i]] = std::move(imports[i]);
+}
+
+std::map<std::string, std::string> Modules::certain_imports(const Strings& roots, const Distribution* within,
+                                                            Workers* workers) const {
   std::map<std::string, std::string> reached;
   Strings pending;
   const auto reach = [&](std::string module, const std::string& root) {
@@ -134,14 +158,19 @@ std::map<std::string, std::string> Modules::certain_imports(const Strings& roots
   };
   for (const std::string& root : roots) reach(root, root);
   while (!pending.empty()) {
-    const std::string module = pending.back();
-    pending.pop_back();
-    for (const InstalledFile& it : find(module)) {
-      if (!is_python_source(*it.file) || (within != nullptr && it.distribution != within)) continue;
-      const std::string text = text_of(it.file->content());
-      for (const python::Import& import : python::scan_source(text).imports) {
-        if (!import.is_certain) continue;
-        for (const std::string& name : modules_named(import, it.path())) reach(name, reached.at(module));
+    std::vector<InstalledFile> sources;
+    Strings their_roots;
+    for (const std::string& module : std::exchange(pending, {})) {
+      for (const InstalledFile& it : find(module)) {
+        if (!is_python_source(*it.file) || (within != nullptr && it.distribution != within)) continue;
+        sources.push_back(it);
+        their_roots.push_back(reached.at(module));
+      }
+    }
+    if (workers != nullptr) read_certain_in(sources, *workers);
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      for (const python::Import& import : certain_in(sources[i].file)) {
+        for (const std::string& name : modules_named(import, sources[i].path())) reach(name, their_roots[i]);
       }
     }
   }

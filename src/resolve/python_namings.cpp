@@ -32,7 +32,7 @@ class PythonReader {
       }
       for (const LibraryPtr& library : distribution.libraries) note_if_compiled(distribution, *library);
     }
-    if (is_public) certain_ = modules_.certain_imports(roots_);
+    if (is_public) certain_ = modules_.certain_imports(roots_, nullptr, &workers);
     workers.for_each(sources.size(), [&](std::size_t i) { ask_source(sources[i]); });
     add_strings();
     for (const InstalledFile& it : inquiry_.files) add_last_resorts(it);

@@ -55,6 +55,8 @@ Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::C
   const plan::Edits& edits = options.edits;
   if (input.kind() == tree::Kind::file)
     throw misused("this is an ELF file, and `slim` takes an environment or a wheel");
+  if (!input.is_wheel() && !edits.local_version.empty())
+    throw misused("this is a directory, and only a wheel has a version to edit");
   if (input.kind() == tree::Kind::directory) plan::require_whole_site(input, edits, context);
   Steps steps(input, context);
   plan::Revision review;

@@ -187,7 +187,10 @@ void find_below(const std::string& directory, int levels, const Root& root, Stri
 
 Interpreter find_interpreter(const std::string& path, const Machine& machine) {
   const Root& root = machine.root;
-  if (!root.is_directory(path)) throw damaged("`{}` is not a directory", path).with_hint("`check` judges a wheel");
+  if (!root.is_directory(path)) {
+    throw damaged("`{}` is not a directory", path)
+        .with_hint("name an environment's directory, the one that holds `bin/python`; `check` judges a wheel");
+  }
   const std::string real = root.real_path(root.absolute(path));
   if (matches("*/lib*/py*/*-packages", real)) {
     const std::string prefix = directory_of(directory_of(directory_of(real)));

@@ -37,19 +37,19 @@ Body read_member(const Reading& reading, const zip::Entry& entry, const Bytes& t
     if (as_text(start) != ELFMAG) return {unread};
   }
   Bytes front;
-  MentionScanner scanner;
+  const bool is_python = entry.name.ends_with(".py");
+  MentionScanner scanner(is_python ? MentionScanner::Names::partial : MentionScanner::Names::whole);
   bool elf = true;
   const auto observe = [&](ByteView piece) {
     if (reading.progress != nullptr) reading.progress->advance(piece.size());
-    if (!elf) return;
-    if (entry.size <= kSmall || front.size() < SELFMAG) append(front, piece);
+    if (elf && (entry.size <= kSmall || front.size() < SELFMAG)) append(front, piece);
     elf = front.size() < SELFMAG || as_text(front).starts_with(ELFMAG);
-    if (elf && reading.collect_mentions) scanner.feed(piece);
+    if (reading.collect_mentions && (elf || is_python)) scanner.feed(piece);
   };
   const Content content = zip::content_of(within(entry.name, [&] {
     return zip::scan(reading.file, entry, reading.spacing, observe, reading.helpers, trusted_sha256);
   }));
-  if (!elf) return {content};
+  if (!elf) return {.content = content, .mentioned = scanner.names()};
   const Content in_memory = content_of(std::move(front));
   Body body = examine(entry.size <= kSmall ? in_memory : content);
   body.content = content;

@@ -24,8 +24,12 @@ std::string installed_location(std::string_view member) {
   if (key == "data") directory = kPrefix;
   if (key == "scripts" || key == "headers")
     directory = fmt::format("{}/{}", kPrefix, key == "scripts" ? "bin" : "include/site");
-  for (const std::string& part : words(member, "/")) {
-    if (part != ".") directory += "/" + part;
+  // Each of a wheel's members comes here several times, so the parts are not copied.
+  directory.reserve(directory.size() + 1 + member.size());
+  while (!member.empty()) {
+    const std::string_view part = member.substr(0, member.find('/'));
+    if (!part.empty() && part != ".") directory.append("/").append(part);
+    member.remove_prefix(std::min(member.size(), part.size() + 1));
   }
   return directory;
 }

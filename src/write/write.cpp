@@ -102,6 +102,7 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   }
   put_in_order(items, wheel);
   items.push_back(wheel::record_for(items, record_name, settings.time.value_or(record_time)));
+  zip::hash_ahead(items, cache, workers);
   Output output(path, 0666, std::move(drafted.file));
   if (!settings.renamed.empty()) output.take_attributes_of(settings.renamed);
   written.size = zip::write_archive(std::move(output), items, settings.level.value_or(zip::kDefaultLevel), cache,

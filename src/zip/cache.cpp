@@ -1,25 +1,27 @@
 // Format 1: DIR/v1/SHA256-RECIPE.deflate holds a raw deflate stream and then a footer: 16 bytes of magic, the content's
 // SHA-256, its size (8 bytes), its CRC (4) and the CRC of all that comes before in the file (4), little-endian.
-// The `.zst` files beside those are recompressed device code (gpu/recompress.hpp), and count towards the same cap.
+// Two kinds of file lie beside those, and count towards the same cap: SHA256-SIZE.fingerprint (zip/fingerprint.hpp),
+// and
+// `.zst`, which is recompressed device code (gpu/recompress.hpp).
 #include "wheelfix/zip/cache.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 #include <algorithm>
-#include <tuple>
-
 #include <regex>
+
+#include <ranges>
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/transaction.hpp"
 #include "wheelfix/zip/deflate.hpp"
+#include "wheelfix/zip/fingerprint.hpp"
 #include "wheelfix/zip/inflate.hpp"
 
 namespace wheelfix::zip {
 namespace {
 
 constexpr std::string_view kMagic = "wheelfix cache 1";
-constexpr std::string_view kSuffix = ".deflate";
 constexpr std::uint64_t kFooterSize = 64;
 
 Bytes footer(const Digest& digest, std::uint32_t content_crc, std::uint32_t stream_crc) {
@@ -32,9 +34,10 @@ Bytes footer(const Digest& digest, std::uint32_t content_crc, std::uint32_t stre
   return bytes;
 }
 
-/// Whether a file has the name that we give to an entry of either kind. The directory may hold the user's files too.
+/// Whether a file has the name that we give to an entry of any kind. The directory may hold the user's files too.
 bool is_entry_name(const std::string& name) {
-  static const std::regex kName(R"([0-9a-f]{64}-(r\d+-libdeflate[\d.]+-z\d+\.deflate|zstd[\d.]+-\d+\.zst))");
+  static const std::regex kName(
+      R"([0-9a-f]{64}-(r\d+-libdeflate[\d.]+-z\d+\.deflate|zstd[\d.]+-\d+\.zst|\d+\.fingerprint))");
   return std::regex_match(name, kName);
 }
 
@@ -42,6 +45,8 @@ Bytes read_footer(const OpenFile& file) {
   if (file.size() < kFooterSize) throw damaged("it is cut short");
   return file.read({file.size() - kFooterSize, kFooterSize});
 }
+
+void mark_as_used(const std::string& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
 
 /// Returns the footer of a sound entry.
 Bytes check_entry(const std::string& path, const Digest& digest) {
@@ -52,14 +57,35 @@ Bytes check_entry(const std::string& path, const Digest& digest) {
                                             [&](ByteView piece) { stream_crc = crc32(stream_crc, piece); });
   if (found != footer(digest, static_cast<std::uint32_t>(load(found, 56, 4)), stream_crc))
     throw damaged("its checksum is wrong");
-  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // the time of last use
+  mark_as_used(path);
   return found;
+}
+
+struct Listed {
+  std::pair<std::int64_t, std::int64_t> last_used;
+  std::uint64_t size;
+  std::string path;
+};
+
+/// Starts with the entry that was used last.
+std::vector<Listed> list_entries(const std::string& directory, std::string_view ending = "") {
+  std::vector<Listed> entries;
+  for (const std::string& name : list_directory(directory)) {
+    if (!name.ends_with(ending) || !is_entry_name(name)) continue;
+    const std::string path = directory + "/" + name;
+    struct stat status{};
+    if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    entries.push_back(
+        {{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, static_cast<std::uint64_t>(status.st_size), path});
+  }
+  std::ranges::stable_sort(entries, std::greater{}, &Listed::last_used);
+  return entries;
 }
 
 }  // namespace
 
 Cache::Cache(const std::string& directory, std::uint64_t most_bytes, int level)
-    : directory_(directory.empty() ? "" : directory + "/v1"), most_bytes_(most_bytes), recipe_(deflate_recipe(level)) {}
+    : directory_(directory.empty() ? "" : directory + "/v1"), most_bytes_(most_bytes), level_(level) {}
 
 bool Cache::may_hold(std::uint64_t size) {
   const std::scoped_lock lock(mutex_);
@@ -78,6 +104,26 @@ std::optional<Compressed> Cache::find_in_this_run(const Digest& digest) {
     same_size.erase(found);  // the wheel that held it has been moved or replaced since
     return std::nullopt;
   }
+}
+
+Bytes Cache::sha256_of(const Content& content) {
+  if (directory_.empty() || content.size() < kLargeLibrary) return hash_of(content);
+  const std::string ending = fmt::format("-{}.fingerprint", content.size());
+  constexpr std::size_t kMostTried = 3;  // each reads the library
+  for (const Listed& entry : list_entries(directory_, ending) | std::views::take(kMostTried)) {
+    const std::optional<Fingerprint> known = read_fingerprint(entry.path);
+    if (!known || !known->is_of(content)) continue;
+    mark_as_used(entry.path);
+    return known->sha256;
+  }
+  const Fingerprint fresh = take_fingerprint(content);
+  try {
+    make_directories(directory_);
+    write_fingerprint(fresh, fmt::format("{}/{}{}", directory_, hex(fresh.sha256), ending));
+  } catch (const Error& error) {
+    warn(fmt::format("the cache was not updated: {}", error.what()));
+  }
+  return fresh.sha256;
 }
 
 void Cache::check(const Digest& digest) {
@@ -133,25 +179,18 @@ void Cache::save(const Digest& digest, const Compressed& compressed) const {
 }
 
 Findings Cache::tidy() {
-  std::vector<std::tuple<std::int64_t, std::int64_t, std::uint64_t, std::string>> entries;
-  for (const std::string& name : list_directory(directory_)) {
-    const std::string path = directory_ + "/" + name;
-    struct stat status{};
-    if (!is_entry_name(name) || lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size, path);
-  }
-  std::ranges::sort(entries, std::greater{});
   std::uint64_t total = 0;
-  for (const auto& [seconds, nanoseconds, size, path] : entries) {
-    total += size;
-    if (total > most_bytes_) unlink(path.c_str());
+  for (const Listed& entry : list_entries(directory_)) {
+    total += entry.size;
+    if (total > most_bytes_) unlink(entry.path.c_str());
   }
   const std::scoped_lock lock(mutex_);
   return std::exchange(findings_, {});
 }
 
 std::string Cache::path_of(const Digest& digest) const {
-  return fmt::format("{}/{}-{}{}", directory_, hex(digest.sha256), recipe_, kSuffix);
+  return fmt::format("{}/{}-{}.deflate", directory_, hex(digest.sha256),
+                     Recipe::for_library(level_, digest.size).name());
 }
 
 void Cache::warn(std::string message) {

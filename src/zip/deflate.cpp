@@ -9,6 +9,7 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/zip/inflate.hpp"
+#include "wheelfix/zip/noise.hpp"
 
 namespace wheelfix::zip {
 namespace {
@@ -43,7 +44,8 @@ void put_empty_dynamic_block(BitWriter& out) {
   out.put(1, 1);  // end of block
 }
 
-Bytes compress(ByteView data, int level) {
+/// The result lasts until this thread compresses again.
+Buffer compress(ByteView data, int level) {
   using Compressor = std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)>;
   thread_local std::map<int, Compressor> compressors;
   if (!compressors.contains(level)) {
@@ -52,12 +54,12 @@ Bytes compress(ByteView data, int level) {
     compressors.emplace(level, std::move(fresh));
   }
   libdeflate_compressor* compressor = compressors.at(level).get();
-  Bytes out(libdeflate_deflate_compress_bound(compressor, data.size()) + 8);
-  out.resize(libdeflate_deflate_compress(compressor, data.data(), data.size(), out.data(), out.size()));
-  return out;
+  thread_local Bytes out;
+  out.resize(std::max(out.size(), libdeflate_deflate_compress_bound(compressor, data.size()) + 8));
+  return Buffer(out).first(libdeflate_deflate_compress(compressor, data.data(), data.size(), out.data(), out.size()));
 }
 
-/// Much of a GPU library is device code that is compressed already. The fastest level, on a few samples, tells.
+/// Whether a chunk is compressed already from end to end. The fastest level, on a few samples, tells.
 bool looks_compressed(ByteView data) {
   constexpr std::size_t kSample = 8 * kKiB;
   constexpr std::size_t kSamples = 8;
@@ -69,11 +71,72 @@ bool looks_compressed(ByteView data) {
   return true;
 }
 
+class ViewReader : public Reader {
+ public:
+  explicit ViewReader(ByteView bytes) : Reader(bytes.size()), bytes_(bytes) {}
+
+ private:
+  void fetch(std::uint64_t offset, Buffer into) override {
+    std::ranges::copy(slice(bytes_, {offset, into.size()}), into.begin());
+  }
+  ByteView bytes_;
+};
+
+void append_deflated(Bytes& out, ByteView data, int level, bool last) {
+  const Buffer stream = compress(data, level);
+  const Range block = last_block(stream, data);
+  if (last) return append(out, stream);
+  // libdeflate cannot flush, so take back its mark on the last block.
+  stream[block.offset / 8] &= static_cast<std::uint8_t>(~(1U << block.offset % 8));
+  const Bytes glue = leave_stream(stream.back(), block.end() % 8);
+  out.reserve(out.size() + stream.size() + glue.size());  // with no slack, since it may wait long for its turn
+  append(out, stream.first(block.end() / 8));
+  append(out, glue);
+}
+
+/// A block is a byte that says whether it is the last, its length twice, and the data.
+void append_stored(Bytes& out, ByteView data, bool last) {
+  constexpr std::size_t kLongestBlock = 0xFFFF;
+  out.reserve(out.size() + data.size() + (5 * ((data.size() / kLongestBlock) + 1)));
+  while (!data.empty()) {
+    const std::size_t size = std::min(data.size(), kLongestBlock);
+    std::array<std::uint8_t, 5> header{};
+    store(header, 0, 1, last && size == data.size() ? 1 : 0);
+    store(header, 1, 2, size);
+    store(header, 3, 2, kLongestBlock - size);
+    append(out, header);
+    append(out, data.first(size));
+    data = data.subspan(size);
+  }
+}
+
+/// Level 5 takes twice as long as level 1, so a sample must show that it saves a hundredth of the data more.
+int quick_level_for(ByteView data) {
+  const std::size_t size = std::min<std::size_t>(data.size(), 16 * kKiB);
+  const ByteView sample = data.subspan((data.size() - size) / 2, size);
+  const std::size_t fastest = compress(sample, 1).size();
+  return compress(sample, 5).size() + (size / 100) <= fastest ? 5 : 1;
+}
+
+Bytes deflate_quickly(ByteView data, bool last) {
+  Bytes out;
+  for (const auto& [range, is_noise] : find_noise(data)) {
+    const ByteView run = slice(data, range);
+    const bool ends_stream = last && range.end() == data.size();
+    if (is_noise) {
+      append_stored(out, run, ends_stream);
+    } else {
+      append_deflated(out, run, quick_level_for(run), ends_stream);
+    }
+  }
+  return out;
+}
+
 }  // namespace
 
-Range last_block(const Bytes& stream, ByteView data) {
-  const auto source = content_of(stream).open();
-  Inflater inflater(*source, {0, stream.size()});
+Range last_block(ByteView stream, ByteView data) {
+  ViewReader source(stream);
+  Inflater inflater(source, {0, stream.size()});
   Bytes buffer(std::min<std::uint64_t>(data.size() + 1, 128 * kKiB));
   std::uint64_t start = 0;
   bool same = true;
@@ -87,20 +150,16 @@ Range last_block(const Bytes& stream, ByteView data) {
   return {start, inflater.bit() - start};
 }
 
-std::string deflate_recipe(int level) { return fmt::format("r1-libdeflate{}-z{}", LIBDEFLATE_VERSION_STRING, level); }
+std::string Recipe::name() const {
+  return fmt::format("r{}-libdeflate{}-z{}", is_quick ? 2 : 1, LIBDEFLATE_VERSION_STRING, level);
+}
 
-Bytes deflate_chunk(ByteView data, int level, bool last) {
-  const bool spare = level > 0 && level <= kDefaultLevel && looks_compressed(data);
-  Bytes stream = compress(data, spare ? 0 : level);
-  const Range block = last_block(stream, data);
-  if (last) return stream;
-  // libdeflate cannot flush, so take back its mark on the last block.
-  stream.at(block.offset / 8) &= static_cast<std::uint8_t>(~(1U << block.offset % 8));
-  const Bytes glue = leave_stream(stream.back(), block.end() % 8);
-  stream.resize(block.end() / 8);
-  append(stream, glue);
-  stream.shrink_to_fit();  // it may wait long for its turn
-  return stream;
+Bytes deflate_chunk(ByteView data, Recipe recipe, bool last) {
+  if (recipe.is_quick) return deflate_quickly(data, last);
+  const bool spare = recipe.level > 0 && recipe.level <= kDefaultLevel && looks_compressed(data);
+  Bytes out;
+  append_deflated(out, data, spare ? 0 : recipe.level, last);
+  return out;
 }
 
 Bytes leave_stream(std::uint8_t byte, unsigned phase) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/inflate.hpp"
 #include "wheelfix/zip/splice.hpp"
 
@@ -99,7 +98,7 @@ void Feeder::push(Piece piece) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return abandoned_ || queue_.size() < kLongestQueue; });
   if (piece.fresh.valid()) {
-    changed_.wait(lock, [this] { return abandoned_ || fresh_in_queue_ < 16 + (2 * workers_.count()); });
+    changed_.wait(lock, [this] { return abandoned_ || fresh_in_queue_ < 24 + (2 * workers_.count()); });
     ++fresh_in_queue_;
   }
   if (piece.holds_descriptor) {
@@ -116,37 +115,16 @@ const std::vector<Digest>& Feeder::collect_digests() {
   return digests_;
 }
 
-std::vector<std::future<Digest>> Feeder::start_lookups() {
-  std::vector<std::size_t> order;
-  for (std::size_t i = 0; i < items_.size(); ++i) {
-    const std::uint64_t size = items_[i].content.size();
-    if (items_[i].cacheable() && size != 0 && cache_.may_hold(size)) order.push_back(i);
-  }
-  // They are hashed in the order of writing. But one hash cannot be split, so the longest starts at once.
-  const auto largest = std::ranges::max_element(order, {}, [&](std::size_t i) { return items_[i].content.size(); });
-  if (largest != order.end() && workers_.count() > 1) std::rotate(order.begin(), largest, largest + 1);
-  std::vector<std::future<Digest>> lookups(order.empty() ? 0 : items_.size());
-  for (const std::size_t i : order) {
-    lookups[i] = workers_.submit([content = items_[i].content, &cache = cache_] {
-      Digest digest{content.size(), hash_of(content)};
-      cache.check(digest);
-      return digest;
-    });
-  }
-  return lookups;
-}
-
 void Feeder::feed_all() {
-  std::vector<std::future<Digest>> lookups = start_lookups();
   digests_.reserve(items_.size());
-  for (std::size_t i = 0; i < items_.size(); ++i)
-    within(items_[i].name, [&] { feed(items_[i], lookups.empty() ? std::future<Digest>() : std::move(lookups[i])); });
+  for (const Item& item : items_) within(item.name, [&] { feed(item); });
 }
 
-void Feeder::feed(const Item& item, std::future<Digest> lookup) {
-  const Digest digest = lookup.valid() ? lookup.get() : Digest{};
+void Feeder::feed(const Item& item) {
+  const std::uint64_t size = item.content.size();
+  const Digest digest = item.sha256.valid() && cache_.may_hold(size) ? Digest{size, item.sha256.get()} : Digest{};
   if (item.summarise) {
-    feed_deflated(item.summarise(collect_digests()));
+    feed_deflated(item.summarise(collect_digests()), {level_});
   } else if (can_copy(item)) {
     // Whoever wants its hash has that from the member, so it is not held a second time.
     const MemberPtr member = member_under(item.content);
@@ -154,8 +132,10 @@ void Feeder::feed(const Item& item, std::future<Digest> lookup) {
                     {member->entry.size, {}}, false);
   } else if (const auto cached = digest.size == 0 ? std::nullopt : cache_.find(digest)) {
     feed_compressed(*cached, digest, true);
+  } else if (item.cacheable()) {
+    feed_deflated(item.content, Recipe::for_library(level_, size), item.sha256);
   } else if (!feed_spliced(item)) {
-    feed_deflated(item.content);
+    feed_deflated(item.content, {level_});
   }
 }
 
@@ -166,26 +146,27 @@ void Feeder::feed_compressed(const Compressed& compressed, const Digest& digest,
   push({.crc = compressed.crc});
 }
 
-Piece Feeder::deflate(Bytes chunk, bool last) {
+Piece Feeder::deflate(Bytes chunk, Recipe recipe, bool last) {
   const std::uint64_t covers = chunk.size();
-  auto task = [chunk = std::move(chunk), last, level = level_] { return deflate_chunk(chunk, level, last); };
+  auto task = [chunk = std::move(chunk), recipe, last] { return deflate_chunk(chunk, recipe, last); };
   return {.fresh = workers_.submit(std::move(task)).share(), .covers = covers};
 }
 
-void Feeder::feed_deflated(const Content& content) {
+void Feeder::feed_deflated(const Content& content, Recipe recipe, const std::shared_future<Bytes>& sha256) {
   const auto reader = content.open();
   Hasher hash;
   std::uint32_t crc = 0;
   for (std::uint64_t at = 0; at < content.size(); at += kChunk) {
     Bytes chunk = reader->read({at, std::min(kChunk, content.size() - at)});
-    hash.update(chunk);
+    if (!sha256.valid()) hash.update(chunk);
     crc = crc32(crc, chunk);
-    Piece piece = deflate(std::move(chunk), at + kChunk >= content.size());
+    Piece piece = deflate(std::move(chunk), recipe, at + kChunk >= content.size());
     // Text that was made in memory, such as a long RECORD, would be there twice if all its chunks waited together.
     if (!content.original() && content.size() > kChunk) piece.fresh.wait();
     push(std::move(piece));
   }
-  digests_.push_back({content.size(), hash.finish()});
+  if (sha256.valid()) pending_hashes_.emplace_back(digests_.size(), sha256);
+  digests_.push_back({content.size(), sha256.valid() ? Bytes() : hash.finish()});
   push({.crc = crc});
 }
 
@@ -215,7 +196,7 @@ bool Feeder::feed_spliced(const Item& item) {
       Bytes chunk = reader->read({at, std::min(kChunk, range.end() - at)});
       crc = crc32(crc, chunk);
       const bool last = at + chunk.size() == size;
-      emit(deflate(std::move(chunk), last));
+      emit(deflate(std::move(chunk), {level_}, last));
     }
   }
   push({.crc = crc});

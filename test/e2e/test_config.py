@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from gate import fails, members, needing, passes, plain, tagged, unpack
-from kit import EXT, INFO, PLAIN, call, dynamic, hide, install, lib, runpath, tool
+from kit import EXT, INFO, PLAIN, call, caller, dynamic, hide, install, lib, runpath, tool
 
 
 def configure(text, path="pyproject.toml"):
@@ -54,6 +54,13 @@ def test_github_format_at_the_top_is_for_check_alone():
     wheel = needing("libdep.so.1")
     assert tool("check", wheel, status=1).stdout.startswith("::error")
     assert tool("show", wheel).stdout.startswith("demo")
+
+
+def test_json_format_at_the_top_leaves_record_alone():
+    configure('[tool.wheelfix]\nformat = "json"\n')
+    library = lib("libused.so", PLAIN).resolve()
+    tool("record", "--", caller(), library, "f")
+    assert "libused.so" in Path("wheelfix-profile.json").read_text()
 
 
 @pytest.mark.parametrize("header", ["", "[tool.wheelfix]\n"])

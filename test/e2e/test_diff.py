@@ -32,12 +32,28 @@ def test_growth_is_told_by_each_cause():
     (library,) = report["bundled_libraries"]
     assert library["name"] == "libdep.so.1"
     assert library["growth"] == zipfile.ZipFile(new).getinfo("demo.libs/libdep-0123abcd.so.1").compress_size
-    assert [it["name"] for it in report["debug_information"]] == ["demo/ext"]
+    assert [it["name"] for it in report["debug_information"]] == ["demo/ext.so"]
     members = {it["name"]: it for it in report["members"]}
-    assert members["demo/ext"]["old"] and members["demo/ext"]["new"] and members["demo/gone.txt"]["new"] is None
+    assert members[EXT]["old"] and members[EXT]["new"] and members["demo/gone.txt"]["new"] is None
     assert report["requirements"] == {"removed": ["torch==2.10"], "added": ["torch==2.11"]}
     assert report["tags"]["added"] == ["py3-none-manylinux_2_39_x86_64"]
     assert "sm_120 (new)" in tool("diff", old, new).stdout
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "lasting"),
+    [
+        ("demo.libs/libjpeg.cee450dc.so.8", "demo.libs/libjpeg.b1a87dc0.so.8", "demo.libs/libjpeg.so.8"),
+        ("demo/ext.abi3.so", EXT, EXT),
+        ("demo/ext.cpython-311-x86_64-linux-gnu.so", "demo/ext.abi3.so", EXT),
+    ],
+)
+def test_a_member_is_known_again_under_another_hash_or_suffix(before, after, lasting):
+    old = pack({before: lib("old.so", PLAIN)})
+    new = pack({after: lib("new.so", PLAIN + holding(text(50_000)))}, version="2.0")
+    members = json.loads(tool("diff", "--format", "json", old, new).stdout)["members"]
+    (library,) = [it for it in members if ".so" in it["name"]]
+    assert library["name"] == lasting and library["old"] and library["new"]
 
 
 def test_max_growth_is_a_gate():

@@ -140,6 +140,17 @@ def test_what_importing_needs_and_is_gone(gone):
     assert "error[record]" in diagnosed(prefix, code="import demo")
 
 
+def test_an_environment_that_uv_filled_and_that_has_no_pip_gets_uvs_remedy():
+    sh(sys.executable, "-m", "venv", "--without-pip", "venv")
+    sh("uv", "pip", "install", "--no-cache", "--python", "venv", sound())
+    prefix = Path("venv").resolve()
+    (site_of(prefix) / "demo/ext.so").unlink()
+    said = diagnosed(prefix)
+    assert "hint: `uv pip install" in said
+    follow(said)
+    assert diagnosed(prefix) == ""
+
+
 def test_links_to_a_cache_that_was_cleaned_and_uvs_remedy():
     uv = ("uv", "--cache-dir", "cache")
     sh(*uv, "venv", "--python", sys.executable, "venv")

@@ -15,7 +15,7 @@ MIB = 1 << 20
 DROP = ["--remove-needed", "libm.so.6"]
 
 
-def noise(seed, size=3 * MIB):
+def noise(seed, size=9 * MIB):
     return random.Random(seed).randbytes(size)
 
 
@@ -57,7 +57,7 @@ def test_a_refusal_leaves_no_trace_of_the_draft():
 
 def test_a_draft_that_fails_fails_no_result_that_fits():
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4 * MIB, 4 * MIB))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (12 * MIB, 12 * MIB))
 
     wheel = large_wheel()
     tool("--remove-file", "demo/first", "--remove-file", "demo/last", wheel, preexec_fn=limit)
@@ -65,7 +65,7 @@ def test_a_draft_that_fails_fails_no_result_that_fits():
 
 
 def test_large_libraries_from_other_wheels_come_first():
-    vendor = lib("host/libcudart.so.13", GIVES_G + holding(noise(3, 5 * MIB)))
+    vendor = lib("host/libcudart.so.13", GIVES_G + holding(noise(3)))
     source = pack({"source/lib/libcudart.so.13": vendor}, name="source", level=1)
     wheel = pack({"demo/__init__.py": b"", EXT: lib("ext.so", USES_G, vendor)})
     vendor.unlink()

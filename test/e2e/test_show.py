@@ -82,6 +82,13 @@ def test_screen_says_what_bundling_would_earn():
     assert "lacks `libdep.so.1`; once bundled it could run on glibc 2.5" in text
 
 
+def test_screen_sends_nobody_to_a_gate_that_passes():
+    wheel = needing("libcudart.so.13", requires=["torch"])
+    tool("check", wheel)
+    text = tool("show", wheel).stdout
+    assert "lacks `libcudart.so.13`" in text and "wheelfix check" not in text and "manylinux" not in text
+
+
 def test_screen_stays_one_screen():
     libraries = [lib(f"host/lib{i}.so", "") for i in range(12)]
     files = {f"demo/data{i}": bytes([i]) * 100 for i in range(200)} | {EXT: lib("ext.so", PLAIN, *libraries)}

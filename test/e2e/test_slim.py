@@ -277,3 +277,8 @@ def test_part_of_a_site_and_a_bare_file_are_refused():
     site = products()
     assert "part of" in refusal("slim", site / "demo")
     refusal("slim", site / EXT, status=2)
+
+
+def test_a_directory_has_no_version_to_label():
+    site = install(pack({EXT: lib("ext.so", PLAIN)}))
+    assert "only a wheel has a version" in refusal("slim", "--local-version", "small", site, status=2)

@@ -43,7 +43,7 @@ TEST_CASE("LIEF catches what our own reader would get wrong") {
 }
 
 TEST_CASE("a chunk that inflates to other bytes is caught") {
-  const Bytes stream = zip::deflate_chunk(as_bytes("some text"), zip::kDefaultLevel, true);
+  const Bytes stream = zip::deflate_chunk(as_bytes("some text"), {}, true);
   CHECK_NOTHROW(zip::last_block(stream, as_bytes("some text")));
   CHECK_REFUSED(zip::last_block(stream, as_bytes("same text")), "does not inflate to what was compressed");
   CHECK_REFUSED(zip::last_block(stream, as_bytes("some text!")), "does not inflate to what was compressed");

@@ -1,7 +1,6 @@
 // The work that goes on beside other work: drafts, the spool, and hashing on another core.
 #include <unistd.h>
 #include <filesystem>
-#include <random>
 
 #include "support/checks.hpp"
 #include "support/streams.hpp"
@@ -11,13 +10,6 @@
 
 namespace wheelfix::test {
 namespace {
-
-Bytes noise(std::size_t size, unsigned seed) {
-  std::mt19937 random(seed);
-  Bytes bytes(size);
-  for (std::uint8_t& byte : bytes) byte = static_cast<std::uint8_t>(random());
-  return bytes;
-}
 
 Bytes bytes_in(const Descriptor& file) {
   return bytes_of(content_of(std::make_shared<const OpenFile>(Descriptor(dup(file.get())), "result")));

@@ -266,7 +266,7 @@ TEST_CASE("chunks deflated apart, at every level, join into one stream") {
   const ByteView data = ByteView(sample_data()).first(13 * std::size_t{5000});
   Bytes stream;
   for (int level = 0; level <= 12; ++level) {
-    append(stream, deflate_chunk(data.subspan(level * std::size_t{5000}, 5000), level, level == 12));
+    append(stream, deflate_chunk(data.subspan(level * std::size_t{5000}, 5000), {level}, level == 12));
   }
   const Inflated inflated = zlib_inflate(stream, data.size());
   CHECK(inflated.complete);

@@ -36,6 +36,7 @@ class Installer {
   [[nodiscard]] std::string install_on_system(const std::string& library) const;
 
  private:
+  [[nodiscard]] bool has_only_uv() const;
   [[nodiscard]] std::string pip(const std::string& verb) const;
   [[nodiscard]] std::string conda(const std::string& verb) const;
   [[nodiscard]] std::string uninstall(const Strings& distributions) const;

@@ -142,5 +142,7 @@ class Catalogue {
 
 /// A file's name without the hash that a repair tool put in it: `libcuda-1a2b3c4d.so.1` gives `libcuda.so.1`.
 std::string unhashed(const std::string& name);
+/// Also without that of torchvision's build: `libnvjpeg.4a0b5c81.so.13`.
+std::string without_any_hash(const std::string& name);
 
 }  // namespace wheelfix::gpu

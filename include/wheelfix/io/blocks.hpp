@@ -12,7 +12,7 @@
 
 namespace wheelfix {
 
-constexpr std::uint64_t kBlockSize = kMiB;
+constexpr std::uint64_t kBlockSize = 4 * kMiB;
 
 /// Aligned as O_DIRECT wants it.
 struct alignas(4096) Block : std::array<std::uint8_t, kBlockSize> {};

@@ -25,6 +25,20 @@ class Hasher {
   std::unique_ptr<State> state_;
 };
 
+class Poly1305 {
+ public:
+  static Bytes random_key();
+  explicit Poly1305(ByteView key);
+  ~Poly1305();
+
+  void update(ByteView bytes);
+  [[nodiscard]] Bytes finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
 Bytes hash_of(const Content& content, const std::string& algorithm = "sha256");
 std::string hex(ByteView bytes);
 /// URL-safe and unpadded, as RECORD wants it.

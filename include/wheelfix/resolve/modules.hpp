@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include "wheelfix/io/workers.hpp"
 #include "wheelfix/python/source.hpp"
 #include "wheelfix/resolve/distribution.hpp"
 
@@ -31,9 +32,13 @@ class Modules {
   [[nodiscard]] Strings outermost_of(const Distribution& distribution) const;
 
   /// Each name that importing the `roots` is certain to import, with a root that does, whether or not such a module
-  /// exists. With `within`, only that distribution's sources are followed.
+  /// exists. With `within`, only that distribution's sources are followed. Any `workers` share the reading.
   [[nodiscard]] std::map<std::string, std::string> certain_imports(const Strings& roots,
-                                                                   const Distribution* within = nullptr) const;
+                                                                   const Distribution* within = nullptr,
+                                                                   Workers* workers = nullptr) const;
+
+  /// The statements of a source that importing it is certain to run.
+  [[nodiscard]] const std::vector<python::Import>& certain_in(const tree::FilePtr& source) const;
 
   /// What importing a distribution's outermost packages is certain to do, as far as its own sources show.
   [[nodiscard]] OnImport on_import(const Distribution& distribution) const;
@@ -49,10 +54,12 @@ class Modules {
     std::size_t sources = 0;
   };
 
+  void read_certain_in(const std::vector<InstalledFile>& sources, Workers& workers) const;
   [[nodiscard]] const Importers& importers_in(const Distribution& distribution) const;
 
   std::multimap<std::string, InstalledFile> files_;
   mutable std::map<const Distribution*, Importers> importers_;
+  mutable std::map<tree::FilePtr, std::vector<python::Import>> certain_in_;
 };
 
 bool is_python_source(const tree::File& file);

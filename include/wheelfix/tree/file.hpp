@@ -26,7 +26,7 @@ struct Body {
   Content content{};
   elf::FactsPtr facts{};  ///< of a program or library
   std::string damage{};   ///< why a program or library could not be read
-  Strings mentioned{};    ///< the library names among its strings, if they were asked for
+  Strings mentioned{};    ///< the library names among its strings, or anywhere in Python source, if they were asked for
   Strings unlisted{};     ///< the DT_NEEDED entries that an edit took away, whose text is still among its strings
 };
 

@@ -32,6 +32,8 @@ class Cache {
 
   /// Whether it is worth hashing content of this size in order to look it up.
   [[nodiscard]] bool may_hold(std::uint64_t size);
+  /// The content's SHA-256. That of a large library is remembered in the directory (zip/fingerprint.hpp).
+  Bytes sha256_of(const Content& content);
   /// Reads the entry through, if there is one, so that `find` may give it. It leaves no file open.
   void check(const Digest& digest);
   /// An entry stays open for as long as the result is held, so that no other run can take it away.
@@ -48,7 +50,7 @@ class Cache {
 
   std::string directory_;
   std::uint64_t most_bytes_;
-  std::string recipe_;
+  int level_;
   std::mutex mutex_;
   std::map<std::uint64_t, std::map<std::string, Compressed>> known_;  ///< by size, then by hash
   std::map<std::string, Bytes> sound_footers_;                        ///< by path

@@ -12,15 +12,29 @@ namespace wheelfix::zip {
 constexpr std::uint64_t kChunk = kMiB;
 constexpr int kDefaultLevel = 6;
 
-/// Names all that decides the compressed bytes, for the cache's keys.
-std::string deflate_recipe(int level);
+/// Libraries of this size take seconds to compress, and are most of any wheel that has them.
+constexpr std::uint64_t kLargeLibrary = 32 * kMiB;
+
+/// All that decides the compressed bytes.
+struct Recipe {
+  int level = kDefaultLevel;
+  /// Stores all noise (zip/noise.hpp), and chooses a lower level for each run of the rest.
+  bool is_quick = false;
+
+  /// For a library of this machine.
+  static Recipe for_library(int level, std::uint64_t size) {
+    return {level, level == kDefaultLevel && size >= kLargeLibrary};
+  }
+  /// For the cache's keys.
+  [[nodiscard]] std::string name() const;
+};
 
 /// A piece of a deflate stream that starts and ends on a byte. Only a `last` one ends the stream.
-/// Each is inflated again and compared before it is returned.
-Bytes deflate_chunk(ByteView data, int level, bool last);
+/// What libdeflate makes is inflated again and compared before it is returned.
+Bytes deflate_chunk(ByteView data, Recipe recipe, bool last);
 
 /// Where a stream's last block starts and ends, in bits. Throws unless the stream inflates to `data`.
-Range last_block(const Bytes& stream, ByteView data);
+Range last_block(ByteView stream, ByteView data);
 
 /// Takes a stream whose last block stopped `phase` bits into `byte`, and brings it to a byte boundary.
 Bytes leave_stream(std::uint8_t byte, unsigned phase);

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "wheelfix/io/workers.hpp"
+#include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/item.hpp"
 
 namespace wheelfix::zip {
@@ -35,13 +36,12 @@ class Feeder {
   std::vector<Digest> finish();
 
  private:
-  std::vector<std::future<Digest>> start_lookups();
   void feed_all();
-  void feed(const Item& item, std::future<Digest> lookup);
+  void feed(const Item& item);
   void feed_compressed(const Compressed& compressed, const Digest& digest, bool holds_descriptor);
-  void feed_deflated(const Content& content);
+  void feed_deflated(const Content& content, Recipe recipe, const std::shared_future<Bytes>& sha256 = {});
   bool feed_spliced(const Item& item);
-  Piece deflate(Bytes chunk, bool last);
+  Piece deflate(Bytes chunk, Recipe recipe, bool last);
   void push(Piece piece);
   const std::vector<Digest>& collect_digests();
 
@@ -50,7 +50,7 @@ class Feeder {
   Cache& cache_;
   Workers& workers_;
   std::vector<Digest> digests_;
-  std::vector<std::pair<std::size_t, std::future<Bytes>>> pending_hashes_;
+  std::vector<std::pair<std::size_t, std::shared_future<Bytes>>> pending_hashes_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

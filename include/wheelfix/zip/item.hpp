@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Item {
   std::function<Content(const std::vector<Digest>&)> summarise{};
   /// Whether to compress it afresh all the same.
   bool recompress = false;
+  /// Its SHA-256, if `hash_ahead` has had that computed.
+  std::shared_future<Bytes> sha256{};
 
   /// The method that it is written with.
   [[nodiscard]] std::uint16_t method() const {
@@ -31,5 +34,9 @@ struct Item {
   /// Whether it is a file of this machine, and so worth keeping in the cache.
   [[nodiscard]] bool cacheable() const { return dynamic_cast<const DiskFile*>(content.original().get()) != nullptr; }
 };
+
+/// Has the workers hash the libraries that the cache may hold, and check their entries: no other item is sought there.
+/// With many cores they hash the large ones too, since the one thread that feeds the archive could not keep up.
+void hash_ahead(std::vector<Item>& items, Cache& cache, Workers& workers);
 
 }  // namespace wheelfix::zip

@@ -6,6 +6,7 @@
 #include <zlib.h>
 #include <stdexcept>
 
+#include <random>
 #include "wheelfix/zip/feeder.hpp"
 
 namespace wheelfix::test {
@@ -17,6 +18,13 @@ OpenFilePtr memory_file(ByteView bytes) {
   }
   std::string path = "/proc/self/fd/" + std::to_string(descriptor.get());
   return std::make_shared<OpenFile>(std::move(descriptor), std::move(path));
+}
+
+Bytes noise(std::size_t size, unsigned seed) {
+  std::mt19937 random(seed);
+  Bytes bytes(size);
+  for (std::uint8_t& byte : bytes) byte = static_cast<std::uint8_t>(random());
+  return bytes;
 }
 
 Bytes bytes_of(const Content& content) { return content.open()->read({0, content.size()}); }

@@ -10,6 +10,7 @@ namespace wheelfix::test {
 /// A file with no name, which other libraries can open by its path all the same.
 OpenFilePtr memory_file(ByteView bytes);
 Bytes bytes_of(const Content& content);
+Bytes noise(std::size_t size, unsigned seed);
 
 enum class Blocks : std::uint8_t { stored, fixed, dynamic };
 

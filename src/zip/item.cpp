@@ -1,0 +1,24 @@
+#include "wheelfix/zip/item.hpp"
+
+#include "wheelfix/zip/deflate.hpp"
+
+namespace wheelfix::zip {
+
+void hash_ahead(std::vector<Item>& items, Cache& cache, Workers& workers) {
+  // With fewer, hashing on the way saves a reading, and uses the time in which the cores would wait for the disk.
+  constexpr std::size_t kManyCores = 4;
+  for (Item& item : items) {
+    const std::uint64_t size = item.content.size();
+    if (!item.cacheable() || size == 0) continue;
+    const bool may_be_cached = cache.may_hold(size);
+    const bool would_hold_up = workers.count() >= kManyCores && size >= kLargeLibrary && item.content.is_original();
+    if (!may_be_cached && !would_hold_up) continue;
+    item.sha256 = workers.submit([content = item.content, may_be_cached, &cache] {
+      const Digest digest{content.size(), cache.sha256_of(content)};
+      if (may_be_cached) cache.check(digest);
+      return digest.sha256;
+    });
+  }
+}
+
+}  // namespace wheelfix::zip

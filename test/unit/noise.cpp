@@ -1,0 +1,70 @@
+// Telling noise from what deflate can shrink, and the streams that the quick recipe makes of both.
+#include "wheelfix/zip/noise.hpp"
+
+#include "support/checks.hpp"
+#include "support/streams.hpp"
+#include "wheelfix/zip/deflate.hpp"
+
+namespace wheelfix::test {
+namespace {
+
+Bytes repeated(const Bytes& period, std::size_t size) {
+  Bytes bytes(size);
+  for (std::size_t i = 0; i < size; ++i) bytes[i] = period[i % period.size()];
+  return bytes;
+}
+
+std::uint64_t noise_in(ByteView data) {
+  std::uint64_t size = 0;
+  for (const zip::Run& run : zip::find_noise(data)) size += run.is_noise ? run.range.size : 0;
+  return size;
+}
+
+TEST_CASE("noise is found where it lies") {
+  Bytes data(64 * kKiB, 'a');
+  append(data, noise(256 * kKiB, 1));
+  append(data, Bytes(100, 'b'));
+  const std::vector<zip::Run> runs = zip::find_noise(data);
+  REQUIRE(runs.size() == 3);
+  CHECK((runs[1].is_noise && !runs[0].is_noise && !runs[2].is_noise));
+  CHECK((runs[1].range == Range{64 * kKiB, 256 * kKiB}));
+  CHECK(runs[2].range.end() == data.size());
+}
+
+TEST_CASE("bytes that are all as common as each other are no noise if deflate finds them again") {
+  for (const std::size_t period : {1000, 4096, 7 * 1024, 30'000})
+    CHECK(noise_in(repeated(noise(period, 2), kMiB)) <= period);
+  // Counting that passes over one value, whichever that is.
+  for (std::size_t absent = 0; absent < 256; ++absent) {
+    Bytes period;
+    for (std::size_t i = 1; i < 256; ++i) period.push_back(static_cast<std::uint8_t>(absent + i));
+    CHECK(noise_in(repeated(period, 64 * kKiB)) == 0);
+  }
+}
+
+TEST_CASE("random bytes of seven bits are no noise") {
+  Bytes data = noise(kMiB, 3);
+  for (std::uint8_t& byte : data) byte |= 0x80U;
+  CHECK(noise_in(data) == 0);
+}
+
+TEST_CASE("zlib inflates the quick recipe's chunks, whatever each starts and ends with") {
+  const Bytes text = repeated(noise(300, 4), 48 * kKiB);
+  const Bytes loud = noise(144 * kKiB, 5);
+  for (unsigned kinds = 0; kinds < 16; ++kinds) {
+    Bytes whole;
+    Bytes stream;
+    for (const unsigned chunk_number : {0U, 1U}) {
+      Bytes chunk;
+      for (const unsigned part : {0U, 1U})
+        append(chunk, (kinds >> ((2 * chunk_number) + part) & 1U) != 0 ? loud : text);
+      append(stream, zip::deflate_chunk(chunk, {.is_quick = true}, chunk_number == 1));
+      append(whole, chunk);
+    }
+    const Inflated inflated = zlib_inflate(stream, whole.size() + 1);
+    CHECK((inflated.complete && inflated.used == stream.size() && inflated.data == whole));
+  }
+}
+
+}  // namespace
+}  // namespace wheelfix::test
