@@ -9,7 +9,6 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/zip/inflate.hpp"
-#include "wheelfix/zip/noise.hpp"
 
 namespace wheelfix::zip {
 namespace {
@@ -82,34 +81,6 @@ class ViewReader : public Reader {
   ByteView bytes_;
 };
 
-void append_deflated(Bytes& out, ByteView data, int level, bool last) {
-  const Buffer stream = compress(data, level);
-  const Range block = last_block(stream, data);
-  if (last) return append(out, stream);
-  // libdeflate cannot flush, so take back its mark on the last block.
-  stream[block.offset / 8] &= static_cast<std::uint8_t>(~(1U << block.offset % 8));
-  const Bytes glue = leave_stream(stream.back(), block.end() % 8);
-  out.reserve(out.size() + stream.size() + glue.size());  // with no slack, since it may wait long for its turn
-  append(out, stream.first(block.end() / 8));
-  append(out, glue);
-}
-
-/// A block is a byte that says whether it is the last, its length twice, and the data.
-void append_stored(Bytes& out, ByteView data, bool last) {
-  constexpr std::size_t kLongestBlock = 0xFFFF;
-  out.reserve(out.size() + data.size() + (5 * ((data.size() / kLongestBlock) + 1)));
-  while (!data.empty()) {
-    const std::size_t size = std::min(data.size(), kLongestBlock);
-    std::array<std::uint8_t, 5> header{};
-    store(header, 0, 1, last && size == data.size() ? 1 : 0);
-    store(header, 1, 2, size);
-    store(header, 3, 2, kLongestBlock - size);
-    append(out, header);
-    append(out, data.first(size));
-    data = data.subspan(size);
-  }
-}
-
 /// Level 5 takes twice as long as level 1, so a sample must show that it saves a hundredth of the data more.
 int quick_level_for(ByteView data) {
   const std::size_t size = std::min<std::size_t>(data.size(), 16 * kKiB);
@@ -118,18 +89,10 @@ int quick_level_for(ByteView data) {
   return compress(sample, 5).size() + (size / 100) <= fastest ? 5 : 1;
 }
 
-Bytes deflate_quickly(ByteView data, bool last) {
-  Bytes out;
-  for (const auto& [range, is_noise] : find_noise(data)) {
-    const ByteView run = slice(data, range);
-    const bool ends_stream = last && range.end() == data.size();
-    if (is_noise) {
-      append_stored(out, run, ends_stream);
-    } else {
-      append_deflated(out, run, quick_level_for(run), ends_stream);
-    }
-  }
-  return out;
+int level_for(ByteView data, Recipe recipe) {
+  if (recipe.is_quick) return quick_level_for(data);
+  const bool spare = recipe.level > 0 && recipe.level <= kDefaultLevel && looks_compressed(data);
+  return spare ? 0 : recipe.level;
 }
 
 }  // namespace
@@ -155,11 +118,31 @@ std::string Recipe::name() const {
 }
 
 Bytes deflate_chunk(ByteView data, Recipe recipe, bool last) {
-  if (recipe.is_quick) return deflate_quickly(data, last);
-  const bool spare = recipe.level > 0 && recipe.level <= kDefaultLevel && looks_compressed(data);
+  const Buffer stream = compress(data, level_for(data, recipe));
+  const Range block = last_block(stream, data);
+  if (last) return {stream.begin(), stream.end()};
+  // libdeflate cannot flush, so take back its mark on the last block.
+  stream[block.offset / 8] &= static_cast<std::uint8_t>(~(1U << block.offset % 8));
+  const Bytes glue = leave_stream(stream.back(), block.end() % 8);
   Bytes out;
-  append_deflated(out, data, spare ? 0 : recipe.level, last);
+  out.reserve(stream.size() + glue.size());  // with no slack, since it may wait long for its turn
+  append(out, stream.first(block.end() / 8));
+  append(out, glue);
   return out;
+}
+
+std::vector<StoredBlock> stored_blocks(Range data, bool last) {
+  constexpr std::uint64_t kLongest = 0xFFFF;
+  std::vector<StoredBlock> blocks;
+  for (std::uint64_t at = data.offset; at < data.end(); at += kLongest) {
+    const Range part{at, std::min(kLongest, data.end() - at)};
+    Bytes header(5);
+    store(header, 0, 1, last && part.end() == data.end() ? 1 : 0);
+    store(header, 1, 2, part.size);
+    store(header, 3, 2, kLongest - part.size);
+    blocks.push_back({std::move(header), part});
+  }
+  return blocks;
 }
 
 Bytes leave_stream(std::uint8_t byte, unsigned phase) {

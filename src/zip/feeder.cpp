@@ -14,10 +14,10 @@ constexpr std::uint64_t kLargestSplice = 32 * kMiB;
 /// Pieces that are only ranges of a file weigh little, but there may be two for each of a million members.
 constexpr std::size_t kLongestQueue = 4096;
 
-Piece ready(Bytes bytes) {
+Piece ready(Bytes bytes, std::uint64_t covers = 0) {
   std::promise<Bytes> promise;
   promise.set_value(std::move(bytes));
-  return {.fresh = promise.get_future().share()};
+  return {.fresh = promise.get_future().share(), .covers = covers};
 }
 
 /// A splice's fresh bytes may come to many megabytes, so they are read where they lie.
@@ -46,6 +46,12 @@ Content joined(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
   }
   stream.resize(size);
   return std::move(stream).apply();
+}
+
+/// The file that has just these bytes, held open, or null.
+DiskFilePtr file_with(const Content& content) {
+  const auto* file = dynamic_cast<const DiskFile*>(content.original().get());
+  return file != nullptr && content.is_original() ? std::make_shared<DiskFile>(file->open()) : nullptr;
 }
 
 bool can_copy(const Item& item) {
@@ -98,7 +104,8 @@ void Feeder::push(Piece piece) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return abandoned_ || queue_.size() < kLongestQueue; });
   if (piece.fresh.valid()) {
-    changed_.wait(lock, [this] { return abandoned_ || fresh_in_queue_ < 24 + (2 * workers_.count()); });
+    // Long enough that the workers have chunks to deflate while the disk takes a long stretch of noise.
+    changed_.wait(lock, [this] { return abandoned_ || fresh_in_queue_ < 8 + (16 * workers_.count()); });
     ++fresh_in_queue_;
   }
   if (piece.holds_descriptor) {
@@ -149,18 +156,63 @@ void Feeder::feed_compressed(const Compressed& compressed, const Digest& digest,
 Piece Feeder::deflate(Bytes chunk, Recipe recipe, bool last) {
   const std::uint64_t covers = chunk.size();
   auto task = [chunk = std::move(chunk), recipe, last] { return deflate_chunk(chunk, recipe, last); };
-  return {.fresh = workers_.submit(std::move(task)).share(), .covers = covers};
+  // A chunk takes more memory before it is deflated than after, so few wait for a worker.
+  if (being_deflated_.size() == 4 + (2 * workers_.count())) {
+    being_deflated_.front().wait();
+    being_deflated_.pop_front();
+  }
+  return {.fresh = being_deflated_.emplace_back(workers_.submit(std::move(task))), .covers = covers};
+}
+
+/// A run that is read again from its file, by a worker or by the writer, takes no memory while it waits.
+void Feeder::feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, bool last) {
+  if (!run.is_noise) {
+    auto task = [file, run, recipe, last] { return deflate_chunk(file->open()->read(run.range), recipe, last); };
+    return push({.fresh = workers_.submit(std::move(task)).share(), .covers = run.range.size});
+  }
+  for (StoredBlock& it : stored_blocks(run.range, last))
+    push({.header = std::move(it.header), .file = file, .range = it.data, .covers = it.data.size});
+}
+
+void Feeder::feed_run_of_chunk(ByteView chunk, Run run, Recipe recipe, bool last) {
+  const ByteView data = slice(chunk, run.range);
+  if (!run.is_noise) return push(deflate({data.begin(), data.end()}, recipe, last));
+  Bytes stream;
+  for (const StoredBlock& it : stored_blocks(run.range, last)) {
+    append(stream, it.header);
+    append(stream, slice(chunk, it.data));
+  }
+  push(ready(std::move(stream), data.size()));
+}
+
+void Feeder::feed_runs(ByteView chunk, std::uint64_t offset, const DiskFilePtr& file, Recipe recipe, bool last) {
+  for (const Run& run : find_noise(chunk)) {
+    const bool ends_stream = last && run.range.end() == chunk.size();
+    if (file) {
+      feed_run_of_file(file, {{offset + run.range.offset, run.range.size}, run.is_noise}, recipe, ends_stream);
+    } else {
+      feed_run_of_chunk(chunk, run, recipe, ends_stream);
+    }
+  }
 }
 
 void Feeder::feed_deflated(const Content& content, Recipe recipe, const std::shared_future<Bytes>& sha256) {
   const auto reader = content.open();
+  const DiskFilePtr file = recipe.is_quick ? file_with(content) : nullptr;
   Hasher hash;
   std::uint32_t crc = 0;
+  Bytes chunk;
   for (std::uint64_t at = 0; at < content.size(); at += kChunk) {
-    Bytes chunk = reader->read({at, std::min(kChunk, content.size() - at)});
+    chunk.resize(std::min(kChunk, content.size() - at));
+    reader->read(at, chunk);
     if (!sha256.valid()) hash.update(chunk);
     crc = crc32(crc, chunk);
-    Piece piece = deflate(std::move(chunk), recipe, at + kChunk >= content.size());
+    const bool last = at + kChunk >= content.size();
+    if (recipe.is_quick) {
+      feed_runs(chunk, at, file, recipe, last);
+      continue;
+    }
+    Piece piece = deflate(std::exchange(chunk, {}), recipe, last);
     // Text that was made in memory, such as a long RECORD, would be there twice if all its chunks waited together.
     if (!content.original() && content.size() > kChunk) piece.fresh.wait();
     push(std::move(piece));

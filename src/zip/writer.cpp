@@ -49,7 +49,7 @@ class PieceStream {
   void next_piece() {
     report(piece_.covers);
     piece_ = feeder_.next();
-    fresh_ = piece_.fresh.valid() ? ByteView(piece_.fresh.get()) : ByteView();
+    fresh_ = piece_.fresh.valid() ? piece_.fresh.get() : piece_.header;
     copied_ = piece_.file ? FileRange{piece_.file->open(), piece_.range} : FileRange();
   }
 
@@ -62,7 +62,7 @@ class PieceStream {
   Feeder& feeder_;
   Progress& progress_;
   Piece piece_;
-  // What is left of the piece is one of these:
+  // What is left of the piece:
   ByteView fresh_;
   FileRange copied_;
 };

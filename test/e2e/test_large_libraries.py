@@ -36,6 +36,18 @@ def test_the_bytes_depend_on_neither_the_cores_nor_the_cache():
     assert len(raw_members(result)[MEMBER]) < len(zlib.compress(library)) * 1.02
 
 
+@pytest.mark.parametrize("name", [VENDOR, "libdep.so.1"], ids=["as it is", "renamed"])
+@pytest.mark.parametrize("kind", [text, random.Random(2).randbytes], ids=["text", "noise"])
+def test_a_library_may_end_in_either_kind_of_run(kind, name):
+    library = lib(f"host/{name}", GIVES_G)
+    wheel = pack({EXT: lib("ext.so", USES_G, library)})
+    tail = random.Random(3).randbytes(32 * MIB) + kind(MIB)
+    library.write_bytes(library.read_bytes().ljust(MIB, b"\0") + tail)
+    result = bundle(wheel)
+    (bundled,) = [data for member, data in sound(result).items() if member.startswith("demo.libs/")]
+    assert tail in bundled and call(install(result) / EXT) == 42
+
+
 def in_cache(pattern):
     (path,) = Path("cache/v1").glob(pattern)
     return path

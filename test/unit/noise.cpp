@@ -1,9 +1,9 @@
-// Telling noise from what deflate can shrink, and the streams that the quick recipe makes of both.
+// Telling noise from what deflate can shrink.
 #include "wheelfix/zip/noise.hpp"
 
 #include "support/checks.hpp"
 #include "support/streams.hpp"
-#include "wheelfix/zip/deflate.hpp"
+#include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::test {
 namespace {
@@ -46,24 +46,6 @@ TEST_CASE("random bytes of seven bits are no noise") {
   Bytes data = noise(kMiB, 3);
   for (std::uint8_t& byte : data) byte |= 0x80U;
   CHECK(noise_in(data) == 0);
-}
-
-TEST_CASE("zlib inflates the quick recipe's chunks, whatever each starts and ends with") {
-  const Bytes text = repeated(noise(300, 4), 48 * kKiB);
-  const Bytes loud = noise(144 * kKiB, 5);
-  for (unsigned kinds = 0; kinds < 16; ++kinds) {
-    Bytes whole;
-    Bytes stream;
-    for (const unsigned chunk_number : {0U, 1U}) {
-      Bytes chunk;
-      for (const unsigned part : {0U, 1U})
-        append(chunk, (kinds >> ((2 * chunk_number) + part) & 1U) != 0 ? loud : text);
-      append(stream, zip::deflate_chunk(chunk, {.is_quick = true}, chunk_number == 1));
-      append(whole, chunk);
-    }
-    const Inflated inflated = zlib_inflate(stream, whole.size() + 1);
-    CHECK((inflated.complete && inflated.used == stream.size() && inflated.data == whole));
-  }
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "wheelfix/io/bytes.hpp"
 #include "wheelfix/io/limits.hpp"
@@ -18,7 +19,7 @@ constexpr std::uint64_t kLargeLibrary = 32 * kMiB;
 /// All that decides the compressed bytes.
 struct Recipe {
   int level = kDefaultLevel;
-  /// Stores all noise (zip/noise.hpp), and chooses a lower level for each run of the rest.
+  /// The feeder stores all noise (zip/noise.hpp), and each run of the rest gets a lower level, chosen by a sample.
   bool is_quick = false;
 
   /// For a library of this machine.
@@ -30,8 +31,15 @@ struct Recipe {
 };
 
 /// A piece of a deflate stream that starts and ends on a byte. Only a `last` one ends the stream.
-/// What libdeflate makes is inflated again and compared before it is returned.
+/// Each is inflated again and compared before it is returned.
 Bytes deflate_chunk(ByteView data, Recipe recipe, bool last);
+
+struct StoredBlock {
+  Bytes header;
+  Range data;
+};
+/// The blocks that make such a piece of a range of bytes, without compressing them.
+std::vector<StoredBlock> stored_blocks(Range data, bool last);
 
 /// Where a stream's last block starts and ends, in bits. Throws unless the stream inflates to `data`.
 Range last_block(ByteView stream, ByteView data);

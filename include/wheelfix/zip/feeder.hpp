@@ -11,12 +11,14 @@
 #include "wheelfix/io/workers.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/item.hpp"
+#include "wheelfix/zip/noise.hpp"
 
 namespace wheelfix::zip {
 
 /// Some of a member's compressed bytes: fresh ones, or a range of a file. One with a `crc` ends the member instead.
 struct Piece {
   std::shared_future<Bytes> fresh{};
+  Bytes header{};  ///< a few bytes that go before the range
   DiskFilePtr file{};
   Range range{};
   std::uint64_t covers = 0;  ///< how much of the content it stands for
@@ -40,6 +42,10 @@ class Feeder {
   void feed(const Item& item);
   void feed_compressed(const Compressed& compressed, const Digest& digest, bool holds_descriptor);
   void feed_deflated(const Content& content, Recipe recipe, const std::shared_future<Bytes>& sha256 = {});
+  /// `file` is the one that has the chunk at `offset`, if any has.
+  void feed_runs(ByteView chunk, std::uint64_t offset, const DiskFilePtr& file, Recipe recipe, bool last);
+  void feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, bool last);
+  void feed_run_of_chunk(ByteView chunk, Run run, Recipe recipe, bool last);
   bool feed_spliced(const Item& item);
   Piece deflate(Bytes chunk, Recipe recipe, bool last);
   void push(Piece piece);
@@ -51,6 +57,7 @@ class Feeder {
   Workers& workers_;
   std::vector<Digest> digests_;
   std::vector<std::pair<std::size_t, std::shared_future<Bytes>>> pending_hashes_;
+  std::deque<std::shared_future<Bytes>> being_deflated_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
