@@ -89,15 +89,19 @@ class Bench:
             return floor(output, files=self.libraries)
 
         def from_wheels(output: Path | None) -> float:
-            return floor(output, wheels=self.nvidia, only={library.name for library in self.libraries})
+            return floor(output, wheels=self.nvidia, inflated=[library.name for library in self.libraries])
+
+        def from_torchs_libraries(output: Path | None) -> float:
+            """A library's needs lie near its end, and the edited one gets a new hash."""
+            return floor(output, wheels=[self.torch], inflated=["*.so"], hashed=["libtorch_cuda.so"])
 
         bundle: list[Word] = [WHEELFIX, "bundle", "-w", "out", self.probe]
         edit: list[Word] = [WHEELFIX, "-w", "out", self.torch]
         self.time(EDIT, *edit, "--remove-needed", "libcurand.so.10", least=from_torch)
-        self.time(TRUSTING, *edit, "--remove-needed", "libcurand.so.10", "--trust-record", least=floor)
+        self.time(TRUSTING, *edit, "--remove-needed", "libcurand.so.10", "--trust-record", least=from_torchs_libraries)
         self.time(PRUNE, *edit, "--keep-arch", "sm_90", least=from_torch)
         self.time(COLD, *bundle, "--from", CUDA_LIBRARIES, least=from_files)
-        self.time(WARM, *bundle, "--from", CUDA_LIBRARIES, "--cache", self.cache, least=from_files)
+        self.time(WARM, *bundle, "--from", CUDA_LIBRARIES, "--cache", self.cache, least=floor)
         self.time(WHEELS, *bundle, *(f"--from={wheel}" for wheel in self.nvidia), least=from_wheels)
         self.time(CHECK, WHEELFIX, "check", self.torch, least=from_torch)
         self.time(VARIANTS, WHEELFIX, "variants", "-w", "out", self.torch, least=lambda _: from_torch(None))

@@ -1,8 +1,8 @@
 """The least that any tool must do with the same bytes: inflate and hash what it reads, and write and sync its output.
 
-The floor is the longest of three: the CPU time of all inflating and hashing, shared among the cores; that of inflating
-or of hashing the largest file, neither of which can be shared; and the time to copy the output. It uses zlib-ng and
-OpenSSL, as wheelfix does.
+The floor is the longest of three: the CPU time of all inflating, hashing and copying, shared among the cores; that of
+inflating or of hashing the largest file, neither of which can be shared; and the time to copy the output. It uses
+zlib-ng and OpenSSL, as wheelfix does.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ import struct
 import time
 import zipfile
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 
 from tools.common import ENV_BIN
@@ -72,31 +73,48 @@ def read_member(zlib_ng: ctypes.CDLL, wheel: Path, member: zipfile.ZipInfo) -> t
     return inflating, hashing
 
 
-def copy(source: Path) -> float:
-    """Past the page cache where the file system allows that, as wheelfix writes."""
+def core_time() -> float:
+    """This thread's CPU time, and what a virtual machine's host has taken from the cores, as it does for a disk."""
+    stolen = int(Path("/proc/stat").read_text().split()[8])
+    return time.thread_time() + stolen / os.sysconf("SC_CLK_TCK")
+
+
+def copy(source: Path) -> tuple[float, float]:
+    """The seconds on the clock and those of a core. It bypasses the page cache where it can, as wheelfix does."""
     target, block = source.with_suffix(".copy"), mmap.mmap(-1, 4 << 20)
     os.sync()
-    start = time.perf_counter()
+    start, core_start = time.perf_counter(), core_time()
     with source.open("rb", buffering=0) as original, target.open("wb", buffering=0) as file:
         with contextlib.suppress(OSError):
             fcntl.fcntl(file, fcntl.F_SETFL, os.O_DIRECT)
         while original.readinto(block):
             file.write(block)
         os.fsync(file.fileno())
-    seconds = time.perf_counter() - start
+    seconds = time.perf_counter() - start, core_time() - core_start
     target.unlink()
     return seconds
 
 
 def floor(
-    output: Path | None, *, files: Sequence[Path] = (), wheels: Sequence[Path] = (), only: set[str] | None = None
+    output: Path | None,
+    *,
+    files: Sequence[Path] = (),
+    wheels: Sequence[Path] = (),
+    inflated: Sequence[str] = ("*",),
+    hashed: Sequence[str] = ("*",),
 ) -> float:
-    """Seconds to hash `files` and the members of `wheels` (or those with a file name in `only`), and copy `output`."""
+    """Seconds to hash `files`, read the members of `wheels` whose file names fit the globs, and copy `output`."""
+
+    def fits(member: zipfile.ZipInfo, globs: Sequence[str]) -> bool:
+        return any(fnmatch(Path(member.filename).name, glob) for glob in globs)
+
     zlib_ng = ctypes.CDLL(str(ENV_BIN.parent / "lib/libz-ng.so.2"))
     times = [hash_file(file) for file in files]
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
-            members = [m for m in archive.infolist() if m.compress_type == zipfile.ZIP_DEFLATED]
-        wanted = [m for m in members if only is None or Path(m.filename).name in only]
-        times += [seconds for member in wanted for seconds in read_member(zlib_ng, wheel, member)]
-    return max(sum(times) / len(os.sched_getaffinity(0)), *times, copy(output) if output else 0)
+            members = [m for m in archive.infolist() if m.compress_type == zipfile.ZIP_DEFLATED and fits(m, inflated)]
+        for member in members:
+            inflating, hashing = read_member(zlib_ng, wheel, member)
+            times += [inflating, hashing if fits(member, hashed) else 0]
+    copying, copying_cores = copy(output) if output else (0, 0)
+    return max((sum(times) + copying_cores) / len(os.sched_getaffinity(0)), *times, copying)
