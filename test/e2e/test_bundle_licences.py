@@ -59,7 +59,7 @@ def test_the_absence_of_a_licence_is_told_for_every_library():
 
 
 def test_debians_common_licence_comes_along():
-    needs("dpkg", "gcc")
+    needs("dpkg", "/usr/bin/gcc")
     library = Path(sh("gcc", "-print-file-name=libgomp.so.1").strip()).resolve()
     _, texts, _ = bundled(library, code="int f;")
     assert texts["libgomp1/common-licenses/GPL-3"] == Path("/usr/share/common-licenses/GPL-3").read_text()

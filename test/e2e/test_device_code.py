@@ -177,7 +177,7 @@ def code_for(target):
 
 
 def offload_bundle(*flags):
-    needs("clang-offload-bundler")
+    needs("clang-offload-bundler", "llvm-objcopy")
     for target in TARGETS:
         Path(target).write_bytes(code_for(target))
     targets = ",".join(["host-x86_64-unknown-linux-gnu", *(HIP + it for it in TARGETS)])

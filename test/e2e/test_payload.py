@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from kit import GIVES_G, LONG_PATH, cc, install, lib, pack, refusal, sh, tool
+from needs import needs
 from stock import shipped
 
 PAYLOAD = b"an application, appended" * 100
@@ -56,6 +57,7 @@ def test_a_payload_that_is_found_by_its_offset_is_not_moved():
 
 
 def test_an_appended_zip_file_stays_readable_or_the_edit_is_refused():
+    needs("zip")
     program = cc("program", READER % WAYS["from the end"], "-g")
     with zipfile.ZipFile("app.zip", "w") as archive:
         archive.writestr("main.py", PAYLOAD)
