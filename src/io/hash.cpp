@@ -51,13 +51,6 @@ struct Poly1305::State {
   std::unique_ptr<EVP_MAC_CTX, void (*)(EVP_MAC_CTX*)> context{nullptr, EVP_MAC_CTX_free};
 };
 
-Bytes Poly1305::random_key() {
-  start_openssl();
-  Bytes key(32);
-  require(RAND_bytes(key.data(), static_cast<int>(key.size())));
-  return key;
-}
-
 Poly1305::Poly1305(ByteView key) : state_(std::make_unique<State>()) {
   start_openssl();
   const std::unique_ptr<EVP_MAC, void (*)(EVP_MAC*)> mac(EVP_MAC_fetch(nullptr, "POLY1305", nullptr), EVP_MAC_free);
@@ -74,6 +67,13 @@ Bytes Poly1305::finish() {
   std::size_t size = 0;
   require(EVP_MAC_final(state_->context.get(), tag.data(), &size, tag.size()));
   return tag;
+}
+
+Bytes random_bytes(std::size_t count) {
+  start_openssl();
+  Bytes bytes(count);
+  require(RAND_bytes(bytes.data(), static_cast<int>(count)));
+  return bytes;
 }
 
 Bytes hash_of(const Content& content, const std::string& algorithm) {

@@ -163,6 +163,17 @@ bool Preloads::comes_before_plugin(const Library& root, const Library& library) 
          library.distribution != root.distribution && evidence.loads_plugins(library.distribution);
 }
 
+/// Code that seeks a vendor's library does so in the vendor's wheels. It does not find the copy that some other package
+/// carries for itself, as triton does CUPTI.
+bool Preloads::is_a_strangers_copy(const Library& root, const Library& library) const {
+  const gpu::Catalogue& catalogue = outside_.catalogue;
+  const std::string& holder = library.distribution;
+  if (holder == root.distribution || catalogue.vendor(library.file_name()) == nullptr) return false;
+  const bool is_a_supplier = catalogue.is_vendors("", holder) ||
+                             std::ranges::count(catalogue.all_suppliers(), holder, &gpu::Supplier::name) != 0;
+  return !is_a_supplier && !installation_.evidence(catalogue).imports(root.distribution, holder);
+}
+
 std::optional<Reason> Preloads::why_likely(const Request& request, const Library& library) const {
   // A library that was loaded by its path answers only to its SONAME, and on musl not even to that.
   if (library.linkage().soname != request.name || outside_.platform.libc == policy::Libc::musl) return std::nullopt;
@@ -172,6 +183,7 @@ std::optional<Reason> Preloads::why_likely(const Request& request, const Library
     if (!request.root.is_extension_module() && behind_modules_.contains(&library)) return Reason{Reason::Kind::pinned};
   }
   if (comes_before_plugin(request.root, library)) return Reason{Reason::Kind::pinned};
+  if (is_a_strangers_copy(request.root, library)) return std::nullopt;
   Strings finders;
   for (const gpu::Supplier* it : outside_.catalogue.suppliers(request.name))
     extend(finders, outside_.catalogue.group(it->group).finders);

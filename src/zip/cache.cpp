@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <regex>
 
-#include <ranges>
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/transaction.hpp"
@@ -45,6 +44,8 @@ Bytes read_footer(const OpenFile& file) {
   if (file.size() < kFooterSize) throw damaged("it is cut short");
   return file.read({file.size() - kFooterSize, kFooterSize});
 }
+
+std::string fingerprint_ending(const Content& content) { return fmt::format("-{}.fingerprint", content.size()); }
 
 void mark_as_used(const std::string& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
 
@@ -106,35 +107,51 @@ std::optional<Compressed> Cache::find_in_this_run(const Digest& digest) {
   }
 }
 
-Bytes Cache::sha256_of(const Content& content) {
-  if (directory_.empty() || content.size() < kLargeLibrary) return hash_of(content);
-  const std::string ending = fmt::format("-{}.fingerprint", content.size());
+Bytes Cache::look_up(const Content& content) {
+  const bool is_worth_a_fingerprint = !directory_.empty() && content.size() >= kLargeLibrary;
+  if (std::optional<Bytes> known = is_worth_a_fingerprint ? recognise(content) : std::nullopt) return *known;
+  const Digest digest{content.size(), is_worth_a_fingerprint ? remember(content) : hash_of(content)};
+  check(digest);
+  return digest.sha256;
+}
+
+/// A fingerprint counts only together with its entry, so a new entry always gets a hash that was computed.
+std::optional<Bytes> Cache::recognise(const Content& content) {
   constexpr std::size_t kMostTried = 3;  // each reads the library
-  for (const Listed& entry : list_entries(directory_, ending) | std::views::take(kMostTried)) {
-    const std::optional<Fingerprint> known = read_fingerprint(entry.path);
-    if (!known || !known->is_of(content)) continue;
-    mark_as_used(entry.path);
+  std::vector<Listed> candidates = list_entries(directory_, fingerprint_ending(content));
+  candidates.resize(std::min(candidates.size(), kMostTried));
+  for (const Listed& it : candidates) {
+    const std::optional<Fingerprint> known = read_fingerprint(it.path);
+    if (!known || !known->is_of(content) || !check({content.size(), known->sha256})) continue;
+    mark_as_used(it.path);
     return known->sha256;
   }
+  return std::nullopt;
+}
+
+Bytes Cache::remember(const Content& content) {
   const Fingerprint fresh = take_fingerprint(content);
   try {
     make_directories(directory_);
-    write_fingerprint(fresh, fmt::format("{}/{}{}", directory_, hex(fresh.sha256), ending));
+    write_fingerprint(fresh, fmt::format("{}/{}{}", directory_, hex(fresh.sha256), fingerprint_ending(content)));
   } catch (const Error& error) {
     warn(fmt::format("the cache was not updated: {}", error.what()));
   }
   return fresh.sha256;
 }
 
-void Cache::check(const Digest& digest) {
+bool Cache::check(const Digest& digest) {
   const std::string path = path_of(digest);
-  if (find_in_this_run(digest) || directory_.empty() || !is_file(path)) return;
+  if (find_in_this_run(digest)) return true;
+  if (directory_.empty() || !is_file(path)) return false;
   try {
     Bytes found = check_entry(path, digest);
     const std::scoped_lock lock(mutex_);
     sound_footers_[path] = std::move(found);
+    return true;
   } catch (const Error& error) {
     if (is_file(path)) warn(fmt::format("rebuilt the damaged cache entry `{}`: {}", path, error.what()));
+    return false;
   }
 }
 

@@ -13,6 +13,8 @@ constexpr std::uint64_t kLargestSplice = 32 * kMiB;
 
 /// Pieces that are only ranges of a file weigh little, but there may be two for each of a million members.
 constexpr std::size_t kLongestQueue = 4096;
+/// Fresh ones weigh up to a chunk each.
+constexpr std::size_t kMostFresh = 256;
 
 Piece ready(Bytes bytes, std::uint64_t covers = 0) {
   std::promise<Bytes> promise;
@@ -105,7 +107,8 @@ void Feeder::push(Piece piece) {
   changed_.wait(lock, [this] { return abandoned_ || queue_.size() < kLongestQueue; });
   if (piece.fresh.valid()) {
     // Long enough that the workers have chunks to deflate while the disk takes a long stretch of noise.
-    changed_.wait(lock, [this] { return abandoned_ || fresh_in_queue_ < 8 + (16 * workers_.count()); });
+    const std::size_t most = std::min(8 + (16 * workers_.count()), kMostFresh);
+    changed_.wait(lock, [&] { return abandoned_ || fresh_in_queue_ < most; });
     ++fresh_in_queue_;
   }
   if (piece.holds_descriptor) {

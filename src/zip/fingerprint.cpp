@@ -8,15 +8,15 @@
 namespace wheelfix::zip {
 
 bool Fingerprint::is_of(const Content& content) const {
-  Poly1305 mac(key);
+  Poly1305 mac(hash_of(content_of(seed)));
   content.open()->stream({0, content.size()}, [&](ByteView piece) { mac.update(piece); });
   mac.update(sha256);
   return mac.finish() == tag;
 }
 
 Fingerprint take_fingerprint(const Content& content) {
-  const Bytes key = Poly1305::random_key();
-  Poly1305 mac(key);
+  const Bytes seed = random_bytes(32);
+  Poly1305 mac(hash_of(content_of(seed)));
   Hasher hasher;
   content.open()->stream({0, content.size()}, [&](ByteView piece) {
     mac.update(piece);
@@ -24,7 +24,7 @@ Fingerprint take_fingerprint(const Content& content) {
   });
   const Bytes sha256 = hasher.finish();
   mac.update(sha256);
-  return {sha256, key, mac.finish()};
+  return {sha256, seed, mac.finish()};
 }
 
 std::optional<Fingerprint> read_fingerprint(const std::string& path) {
@@ -39,7 +39,7 @@ std::optional<Fingerprint> read_fingerprint(const std::string& path) {
 void write_fingerprint(const Fingerprint& fingerprint, const std::string& path) {
   Output output(path);
   output.write(fingerprint.sha256);
-  output.write(fingerprint.key);
+  output.write(fingerprint.seed);
   output.write(fingerprint.tag);
   commit_alone(std::move(output));
 }

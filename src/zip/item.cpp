@@ -14,9 +14,7 @@ void hash_ahead(std::vector<Item>& items, Cache& cache, Workers& workers) {
     const bool would_hold_up = workers.count() >= kManyCores && size >= kLargeLibrary && item.content.is_original();
     if (!may_be_cached && !would_hold_up) continue;
     item.sha256 = workers.submit([content = item.content, may_be_cached, &cache] {
-      const Digest digest{content.size(), cache.sha256_of(content)};
-      if (may_be_cached) cache.check(digest);
-      return digest.sha256;
+      return may_be_cached ? cache.look_up(content) : hash_of(content);
     });
   }
 }

@@ -140,6 +140,19 @@ def test_what_importing_needs_and_is_gone(gone):
     assert "error[record]" in diagnosed(prefix, code="import demo")
 
 
+@pytest.mark.parametrize("imported", ["framework", "compiler"])
+def test_a_vendors_library_that_another_package_carries_serves_only_those_who_import_that(imported):
+    cupti = lib("away/libcupti.so.12", GIVES_G)
+    loads = b"import ctypes\nctypes.CDLL(__path__[0] + '/lib/libcupti.so.12')\n"
+    compiler = wheel({"compiler/__init__.py": loads, "compiler/lib/libcupti.so.12": cupti}, "compiler")
+    seeks = b"SOUGHT = 'libcupti.so.12'\ndef later():\n    import compiler\n"
+    framework = wheel({"framework/__init__.py": seeks, "framework/lib.so": lib("lib.so", PLAIN)}, "framework")
+    first = {"demo/__init__.py": f"import {imported}\n".encode() + IMPORTS_EXT}
+    demo = package(extension("ext.so", USES_G, cupti), extra=first, requires=["framework", "compiler"])
+    said = diagnosed(environment(demo, framework, compiler), code="import demo")
+    assert ("libcupti.so.12" in said) == (imported == "framework")
+
+
 def test_an_environment_that_uv_filled_and_that_has_no_pip_gets_uvs_remedy():
     sh(sys.executable, "-m", "venv", "--without-pip", "venv")
     sh("uv", "pip", "install", "--no-cache", "--python", "venv", sound())

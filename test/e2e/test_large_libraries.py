@@ -63,21 +63,22 @@ def test_a_library_that_differs_in_one_bit_is_not_taken_from_the_cache():
     assert sound(bundle(wheel, *CACHED))[MEMBER] == data
 
 
-def test_a_fingerprint_of_the_stored_format_is_used():
+def test_a_fingerprint_of_the_stored_format_counts_together_with_its_entry():
     wheel = large()
-    expected = bundle(wheel, out="plain").read_bytes()
+    expected = bundle(wheel, *CACHED, out="first").read_bytes()
     data = Path("host", VENDOR).read_bytes()
-    sha256, key = hashlib.sha256(data).digest(), bytes(range(32))
+    sha256, seed = hashlib.sha256(data).digest(), bytes(range(32))
     Path("message").write_bytes(data + sha256)
-    tag = bytes.fromhex(sh("openssl", "mac", "-macopt", f"hexkey:{key.hex()}", "-in", "message", "POLY1305"))
-    path = Path(f"cache/v1/{sha256.hex()}-{len(data)}.fingerprint")
-    path.parent.mkdir(parents=True)
-    path.write_bytes(sha256 + key + tag)
-    assert bundle(wheel, *CACHED).read_bytes() == expected
-    assert path.read_bytes() == sha256 + key + tag  # a new one would have another key
+    tag = sh("openssl", "mac", "-macopt", f"hexkey:{hashlib.sha256(seed).hexdigest()}", "-in", "message", "POLY1305")
+    path, stored = Path(f"cache/v1/{sha256.hex()}-{len(data)}.fingerprint"), sha256 + seed + bytes.fromhex(tag)
+    path.write_bytes(stored)
+    # A new fingerprint has another seed.
+    assert bundle(wheel, *CACHED, out="warm").read_bytes() == expected and path.read_bytes() == stored
+    in_cache("*.deflate").unlink()
+    assert bundle(wheel, *CACHED, out="cold").read_bytes() == expected and path.read_bytes() != stored
 
 
-@pytest.mark.parametrize("damage", ["hash", "key", "tag", "cut"])
+@pytest.mark.parametrize("damage", ["hash", "seed", "tag", "cut", "zeros"])
 def test_a_damaged_fingerprint_is_replaced(damage):
     wheel = large()
     expected = bundle(wheel, *CACHED, out="first").read_bytes()
@@ -85,8 +86,10 @@ def test_a_damaged_fingerprint_is_replaced(damage):
     bad = bytearray(path.read_bytes())
     if damage == "cut":
         del bad[70:]
+    elif damage == "zeros":
+        bad[32:] = bytes(48)
     else:
-        bad[{"hash": 0, "key": 32, "tag": 64}[damage]] ^= 1
+        bad[{"hash": 0, "seed": 32, "tag": 64}[damage]] ^= 1
     path.write_bytes(bad)
     assert bundle(wheel, *CACHED).read_bytes() == expected and path.read_bytes() != bad
 

@@ -27,7 +27,6 @@ class Hasher {
 
 class Poly1305 {
  public:
-  static Bytes random_key();
   explicit Poly1305(ByteView key);
   ~Poly1305();
 
@@ -39,6 +38,7 @@ class Poly1305 {
   std::unique_ptr<State> state_;
 };
 
+Bytes random_bytes(std::size_t count);
 Bytes hash_of(const Content& content, const std::string& algorithm = "sha256");
 std::string hex(ByteView bytes);
 /// URL-safe and unpadded, as RECORD wants it.

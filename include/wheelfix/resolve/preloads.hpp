@@ -33,6 +33,7 @@ class Preloads : public Finder {
   const std::map<std::string, Answer>& closure_of(Framework& framework);
   std::optional<Answer> loaded_by_framework(const Request& request);
   [[nodiscard]] std::vector<LibraryPtr> installed_as(const std::string& name) const;
+  [[nodiscard]] bool is_a_strangers_copy(const Library& root, const Library& library) const;
   [[nodiscard]] bool comes_before_plugin(const Library& root, const Library& library) const;
   [[nodiscard]] std::optional<Reason> why_certain(const Request& request, const Library& library) const;
   [[nodiscard]] std::optional<Reason> why_likely(const Request& request, const Library& library) const;

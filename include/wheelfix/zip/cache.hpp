@@ -32,10 +32,9 @@ class Cache {
 
   /// Whether it is worth hashing content of this size in order to look it up.
   [[nodiscard]] bool may_hold(std::uint64_t size);
-  /// The content's SHA-256. That of a large library is remembered in the directory (zip/fingerprint.hpp).
-  Bytes sha256_of(const Content& content);
-  /// Reads the entry through, if there is one, so that `find` may give it. It leaves no file open.
-  void check(const Digest& digest);
+  /// Gives the content's SHA-256, and reads its entry through, if there is one, so that `find` may give that. It leaves
+  /// no file open.
+  Bytes look_up(const Content& content);
   /// An entry stays open for as long as the result is held, so that no other run can take it away.
   std::optional<Compressed> find(const Digest& digest);
   void keep(const Digest& digest, const Compressed& compressed);
@@ -44,6 +43,10 @@ class Cache {
 
  private:
   [[nodiscard]] std::string path_of(const Digest& digest) const;
+  /// Whether there is a sound entry.
+  bool check(const Digest& digest);
+  std::optional<Bytes> recognise(const Content& content);
+  Bytes remember(const Content& content);
   std::optional<Compressed> find_in_this_run(const Digest& digest);
   void save(const Digest& digest, const Compressed& compressed) const;
   void warn(std::string message);
