@@ -32,8 +32,7 @@ def run(workspace: Workspace) -> None:
         added = added_requirements(original, wheel)
         expect(added and all(line.startswith("nvidia-") for line in added), "TensorRT adds no requirement", added)
         wheelfix("check", *TENSORRT, wheel)
-        load_provider(
-            workspace, workspace.install(wheel, [*downloads, *workspace.nvidia]), ["libcudnn.so.9", *included]
-        )
+        site = workspace.install(wheel, [*downloads, *workspace.nvidia], "[cuda,cudnn]")
+        load_provider(workspace, site, ["libcudnn.so.9", *included])
     if not workspace.gpu:
         skip("running an ONNX model on a GPU", "there is no GPU")

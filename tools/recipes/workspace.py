@@ -55,10 +55,10 @@ class Workspace:
     def nvidia(self) -> list[Path]:
         return named(self.stock, "nvidia_")
 
-    def install(self, wheel: Path, others: list[Path]) -> Path:
+    def install(self, wheel: Path, others: list[Path], extras: str = "") -> Path:
         """Installs a wheel with those of the others that pip says it requires. Returns the new site-packages."""
         links = repeated("--find-links", [other for other in others if other.name != wheel.name])
-        report = json.loads(run(*PIP_INSTALL, "--dry-run", "--report", "-", *links, wheel).stdout)
+        report = json.loads(run(*PIP_INSTALL, "--dry-run", "--report", "-", *links, f"{wheel}{extras}").stdout)
         by_url = {path.as_uri(): path for path in (wheel, *others)}
         prefix = Path(tempfile.mkdtemp(prefix="prefix-", dir=self.work))
         for item in report["install"]:
