@@ -170,7 +170,8 @@ def test_a_renamed_library_answers_to_the_name_that_a_file_opens(name):
 
 def test_a_sanitizers_runtime_is_not_bundled():
     wheel = pack({EXT: lib("ext.so", "int f(int* p) { return *p; }", "-fsanitize=address")})
-    assert "sanitizer" in refusal("bundle", wheel)
+    runtime = Path(sh("gcc", "-print-file-name=libasan.so").strip()).resolve()
+    assert "sanitizer" in refusal("bundle", "--from", runtime.parent, wheel)
     assert bundled(bundle(wheel, "--exclude", "libasan*", source=".")) == []
 
 
