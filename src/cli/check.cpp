@@ -10,7 +10,7 @@ namespace wheelfix::cli {
 namespace {
 
 /// What the baseline leaves of some findings.
-struct Outcome {
+struct Tally {
   Findings fresh;
   Findings known;
 };
@@ -69,12 +69,12 @@ class Gate {
     check::JointVerdict verdict =
         check::judge_together(wheels_, neighbours_of, gate_, session_.catalogue, session_.workers);
     session_.workers.progress().finish();
-    Outcome all;
+    Tally all;
     for (std::size_t i = 0; i < wheels_.size(); ++i) {
       extend(verdict.findings[i], releases_.add(wheels_[i].tree.package()));
-      const Outcome outcome = tell(wheels_[i].tree, verdict.findings[i]);
-      extend(all.fresh, outcome.fresh);
-      extend(all.known, outcome.known);
+      const Tally tally = tell(wheels_[i].tree, verdict.findings[i]);
+      extend(all.fresh, tally.fresh);
+      extend(all.known, tally.known);
     }
     json_["installations"] = verdict.installations;
     json_["unseen"] = verdict.unseen;
@@ -95,29 +95,29 @@ class Gate {
     if (!names.empty()) session_.console.summary("source archives were not judged: " + listed(names));
   }
 
-  Outcome tell(const tree::Tree& wheel, const Findings& findings) {
-    Outcome outcome;
+  Tally tell(const tree::Tree& wheel, const Findings& findings) {
+    Tally tally;
     for (const Finding& it : check::without_ignored(findings, gate_.ignore))
-      (baseline_.has(wheel.package(), it) ? outcome.known : outcome.fresh).push_back(it);
+      (baseline_.has(wheel.package(), it) ? tally.known : tally.fresh).push_back(it);
     if (options_.format == "github") {
-      annotations_.add(wheel.path(), outcome.fresh);
+      annotations_.add(wheel.path(), tally.fresh);
     } else {
-      print_findings(session_.console, options_, wheel.path(), outcome.fresh);
+      print_findings(session_.console, options_, wheel.path(), tally.fresh);
     }
-    Json json{{"wheel", wheel.path()}, {"ok", passes(outcome.fresh, options_.strict)}};
-    if (options_.json()) json["findings"] = to_json(outcome.fresh);
-    if (!outcome.known.empty()) json["known"] = to_json(outcome.known);
+    Json json{{"wheel", wheel.path()}, {"ok", passes(tally.fresh, options_.strict)}};
+    if (options_.json()) json["findings"] = to_json(tally.fresh);
+    if (!tally.known.empty()) json["known"] = to_json(tally.known);
     json_["wheels"].push_back(json);
-    return outcome;
+    return tally;
   }
 
   /// Returns the exit code.
-  int sum_up(const std::string& subject, const Outcome& outcome, const std::string& unseen) {
-    const bool ok = passes(outcome.fresh, options_.strict);
+  int sum_up(const std::string& subject, const Tally& tally, const std::string& unseen) {
+    const bool ok = passes(tally.fresh, options_.strict);
     const std::string besides =
-        outcome.known.empty() ? "" : fmt::format(", besides {} in the baseline", outcome.known.size());
+        tally.known.empty() ? "" : fmt::format(", besides {} in the baseline", tally.known.size());
     session_.console.summary(
-        fmt::format("{} {}: {}{}{}", subject, ok ? "passed" : "failed", count_causes(outcome.fresh), besides, unseen));
+        fmt::format("{} {}: {}{}{}", subject, ok ? "passed" : "failed", count_causes(tally.fresh), besides, unseen));
     return ok ? 0 : 1;
   }
 

@@ -7,7 +7,7 @@ namespace wheelfix::cli {
 namespace {
 
 /// The findings of one rule, severity and cause.
-using Group = std::vector<const Finding*>;
+using SameCause = std::vector<const Finding*>;
 
 /// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
 std::string annotation(const std::string& title_text, Severity severity, Strings lines, const std::string& hint) {
@@ -18,8 +18,8 @@ std::string annotation(const std::string& title_text, Severity severity, Strings
                      join(lines, "%0A"), data(hint));
 }
 
-std::vector<Group> by_cause(const Findings& findings) {
-  std::vector<Group> groups;
+std::vector<SameCause> by_cause(const Findings& findings) {
+  std::vector<SameCause> groups;
   std::map<std::tuple<Rule, Severity, std::string_view>, std::size_t> places;
   for (const Finding& it : findings) {
     const auto [place, fresh] = places.try_emplace({it.rule, it.severity, it.cause_or_message()}, groups.size());
@@ -44,7 +44,7 @@ void print_finding(Console& console, const Finding& finding) {
 }
 
 /// What the rest of a group adds to its first finding.
-std::string the_rest(const Group& group) {
+std::string the_rest(const SameCause& group) {
   std::set<std::string> files;
   Strings libraries;
   for (const Finding* it : group) {
@@ -62,7 +62,7 @@ std::string the_rest(const Group& group) {
 /// One cause is told once, and of a rule's warnings only the first few, unless `all` are asked for.
 void print_text(Console& console, const Findings& findings, bool all) {
   constexpr std::size_t kMostWarnings = 3;
-  const std::vector<Group> groups = by_cause(findings);
+  const std::vector<SameCause> groups = by_cause(findings);
   std::size_t in_run = 0;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const Finding& first = *groups[i].front();
@@ -70,7 +70,7 @@ void print_text(Console& console, const Findings& findings, bool all) {
     const bool run_ends = next == nullptr || next->rule != first.rule || next->severity != first.severity;
     const bool limited = !all && first.severity != Severity::error;
     if (++in_run <= kMostWarnings || !limited) {
-      for (const Finding* it : all ? groups[i] : Group{&first}) print_finding(console, *it);
+      for (const Finding* it : all ? groups[i] : SameCause{&first}) print_finding(console, *it);
       if (const std::string rest = the_rest(groups[i]); !all && !rest.empty()) console.print({{rest, Colour::dim}});
       if (run_ends || next->hint != first.hint || (limited && in_run == kMostWarnings))
         console.print({{"  hint: ", Colour::cyan}, {first.hint}});
@@ -109,7 +109,7 @@ std::string count_findings(const Findings& findings) {
 
 std::string count_causes(const Findings& findings) {
   std::vector<Severity> severities;
-  for (const Group& it : by_cause(findings)) severities.push_back(it.front()->severity);
+  for (const SameCause& it : by_cause(findings)) severities.push_back(it.front()->severity);
   return count_of(severities);
 }
 
@@ -123,14 +123,14 @@ void Annotations::add(const std::string& subject, const Findings& findings) {
 
 void Annotations::print(Console& console) const {
   constexpr std::size_t kMostShown = 10;
-  const auto subjects_of = [&](const Group& group) {
+  const auto subjects_of = [&](const SameCause& group) {
     Strings names;
     for (const Finding* it : group) add_once(names, subjects_[static_cast<std::size_t>(it - findings_.data())]);
     return names.size() == 1 ? names[0] : fmt::format("{} and {} more", names[0], names.size() - 1);
   };
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
-    std::vector<Group> groups = by_cause(findings_);
-    std::erase_if(groups, [&](const Group& it) { return it.front()->severity != severity; });
+    std::vector<SameCause> groups = by_cause(findings_);
+    std::erase_if(groups, [&](const SameCause& it) { return it.front()->severity != severity; });
     Strings left;
     for (std::size_t i = 0; i < groups.size(); ++i) {
       const Finding& first = *groups[i].front();

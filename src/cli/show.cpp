@@ -184,7 +184,7 @@ void describe(Session& session, const Survey& survey) {
       check::estimate_savings(wheel, devices, session.catalogue, session.workers);
   if (session.options.json()) {
     Json json = everything(survey, devices);
-    json["savings"] = to_json(savings);
+    json["savings"] = savings_json(savings);
     print_json(console, json);
     return;
   }

@@ -7,27 +7,28 @@ namespace wheelfix::cli {
 namespace {
 
 void print_shares(Console& console, const std::string& title, const check::Sizes& sizes, std::uint64_t total) {
-  constexpr std::size_t kMostRows = 12;
+  constexpr std::size_t kMostShares = 12;
   std::vector<std::pair<std::string, check::Size>> rows(sizes.begin(), sizes.end());
   std::ranges::stable_sort(rows, std::greater{}, [](const auto& it) { return it.second.installed; });
   if (!rows.empty()) console.print({{title, Colour::bold}});
   std::uint64_t rest = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (i < kMostRows) print_share(console, rows[i].second.installed, total, rows[i].first);
-    if (i >= kMostRows) rest += rows[i].second.installed;
+    if (i < kMostShares) print_share(console, rows[i].second.installed, total, rows[i].first);
+    if (i >= kMostShares) rest += rows[i].second.installed;
   }
-  if (rows.size() > kMostRows) print_share(console, rest, total, fmt::format("{} more", rows.size() - kMostRows));
+  if (rows.size() > kMostShares) print_share(console, rest, total, fmt::format("{} more", rows.size() - kMostShares));
 }
 
 void print_duplicates(Console& console, const std::vector<check::Duplicate>& duplicates) {
-  constexpr std::size_t kMostRows = 8;
+  constexpr std::size_t kMostDuplicates = 8;
   if (!duplicates.empty()) console.print({{"duplicate libraries", Colour::bold}});
-  for (std::size_t i = 0; i < std::min(duplicates.size(), kMostRows); ++i) {
+  for (std::size_t i = 0; i < std::min(duplicates.size(), kMostDuplicates); ++i) {
     const check::Duplicate& it = duplicates[i];
     console.print(fmt::format("  {:>10}  {}{}", format_size(it.wasted), replace_all(listed(it.files, 3), "`", ""),
                               it.identical ? "" : " (other builds)"));
   }
-  if (duplicates.size() > kMostRows) console.print(fmt::format("  and {} more", duplicates.size() - kMostRows));
+  if (duplicates.size() > kMostDuplicates)
+    console.print(fmt::format("  and {} more", duplicates.size() - kMostDuplicates));
 }
 
 /// Only an image is asked: on this machine, other programs may use the toolkit.
@@ -61,7 +62,7 @@ void print_savings(Console& console, const std::vector<check::Saving>& savings) 
     console.print(fmt::format("  {:<21}{}", it.option, replace_all(check::describe(it), "`", "")));
 }
 
-Json to_json(const std::vector<check::Saving>& savings) {
+Json savings_json(const std::vector<check::Saving>& savings) {
   Json list = Json::array();
   for (const check::Saving& it : savings) {
     list.push_back({{"option", it.option},
@@ -99,7 +100,7 @@ void show_sizes(Session& session, const tree::Tree& whole) {
               {"architectures", installed_sizes(archs)},
               {"stubs", check::stubs_in(whole)},
               {"duplicates", Json::array()},
-              {"savings", to_json(savings)}};
+              {"savings", savings_json(savings)}};
     for (const check::Duplicate& it : duplicates)
       json["duplicates"].push_back({{"files", it.files}, {"identical", it.identical}, {"wasted", it.wasted}});
     for (const auto& [directory, size] : toolkits)

@@ -8,21 +8,6 @@
 namespace wheelfix::elf {
 namespace {
 
-std::uint32_t gnu_hash(std::string_view name) {
-  std::uint32_t hash = 5381;
-  for (const char letter : name) hash = (hash * 33) + static_cast<unsigned char>(letter);
-  return hash;
-}
-
-std::uint32_t sysv_hash(std::string_view name) {
-  std::uint32_t hash = 0;
-  for (const char letter : name) {
-    hash = (hash << 4U) + static_cast<unsigned char>(letter);
-    hash = (hash ^ ((hash >> 24U) & 0xF0U)) & 0x0FFFFFFFU;
-  }
-  return hash;
-}
-
 /// Four words (buckets, first symbol, size and shift of the Bloom filter), the filter, the buckets, and a hash for each
 /// symbol from the first on, whose lowest bit ends a bucket. Returns for each place the symbol that is to lie there.
 std::vector<Word> rebuild_gnu_hash(Bytes& table, Format format, const Strings& names) {

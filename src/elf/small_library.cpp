@@ -3,6 +3,7 @@
 #include <map>
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/strings.hpp"
+#include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
@@ -21,22 +22,6 @@ Bytes identification_for(const Facts& like) {
   bytes[EI_DATA] = like.machine.format.order == std::endian::little ? ELFDATA2LSB : ELFDATA2MSB;
   bytes[EI_VERSION] = EV_CURRENT;
   return bytes;
-}
-
-std::uint32_t gnu_hash(std::string_view name) {
-  std::uint32_t hash = 5381;
-  for (const std::uint8_t letter : as_bytes(name)) hash = (hash * 33) + letter;
-  return hash;
-}
-
-/// The older hash, which versions still use.
-std::uint32_t sysv_hash(std::string_view name) {
-  std::uint32_t hash = 0;
-  for (const std::uint8_t letter : as_bytes(name)) {
-    hash = (hash << 4U) + letter;
-    hash = (hash ^ ((hash & 0xF0000000U) >> 24U)) & 0x0FFFFFFFU;
-  }
-  return hash;
 }
 
 class Writer {

@@ -136,4 +136,19 @@ Tables::Tables(Reader& reader, const Image& image) {
   }
 }
 
+std::uint32_t gnu_hash(std::string_view name) {
+  std::uint32_t hash = 5381;
+  for (const std::uint8_t letter : as_bytes(name)) hash = (hash * 33) + letter;
+  return hash;
+}
+
+std::uint32_t sysv_hash(std::string_view name) {
+  std::uint32_t hash = 0;
+  for (const std::uint8_t letter : as_bytes(name)) {
+    hash = (hash << 4U) + letter;
+    hash = (hash ^ ((hash & 0xF0000000U) >> 24U)) & 0x0FFFFFFFU;
+  }
+  return hash;
+}
+
 }  // namespace wheelfix::elf

@@ -9,7 +9,7 @@ namespace wheelfix::gpu {
 namespace {
 
 /// For each image of a container, whether it stays.
-using Choice = std::vector<bool>;
+using KeptImages = std::vector<bool>;
 
 /// The GPUs for which the driver may link the relocatable containers' PTX, since a linked one has nothing for them.
 Archs relinked_gpus(const DeviceCode& code, Archs gpus) {
@@ -21,9 +21,9 @@ Archs relinked_gpus(const DeviceCode& code, Archs gpus) {
   return gpus;
 }
 
-Choice choose(const Container& container, const ArchList& wanted, const Archs& relinked) {
+KeptImages choose(const Container& container, const ArchList& wanted, const Archs& relinked) {
   const std::vector<DeviceImage>& images = container.images;
-  Choice kept = images_to_keep(container, wanted);
+  KeptImages kept = images_to_keep(container, wanted);
   if (relinked.empty() || images.empty()) return kept;
   if (container.relocatable) {
     for (std::size_t i = 0; i < images.size(); ++i) {
@@ -38,7 +38,7 @@ Choice choose(const Container& container, const ArchList& wanted, const Archs& r
   return kept;
 }
 
-Container with_only(Container container, const Choice& kept) {
+Container with_only(Container container, const KeptImages& kept) {
   const std::vector<DeviceImage> all = std::exchange(container.images, {});
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (kept[i]) container.images.push_back(all[i]);
@@ -46,14 +46,14 @@ Container with_only(Container container, const Choice& kept) {
   return container;
 }
 
-Container prune_fatbin(const Container& container, const Choice& kept, Patches& patches) {
+Container prune_fatbin(const Container& container, const KeptImages& kept, Patches& patches) {
   std::vector<Refill> images;
   for (const DeviceImage& image : with_only(container, kept).images) images.push_back({image});
   return refill_fatbin(container, images, patches);
 }
 
 /// A bundle gives offsets, so its images stay where they are and only its listing closes up.
-Container prune_bundle(Reader& reader, const Container& container, const Choice& kept, Patches& patches) {
+Container prune_bundle(Reader& reader, const Container& container, const KeptImages& kept, Patches& patches) {
   const std::uint64_t start = container.range.offset + kBundleMagic.size();
   std::uint64_t count = load(reader.read({start, 8}), 0, 8);
   std::uint64_t listing_end = start + 8;
@@ -77,7 +77,7 @@ Container prune_bundle(Reader& reader, const Container& container, const Choice&
   return with_only(container, kept);
 }
 
-Container prune_compressed_bundle(Reader& reader, const Container& container, const Choice& kept, Patches& patches,
+Container prune_compressed_bundle(Reader& reader, const Container& container, const KeptImages& kept, Patches& patches,
                                   Scratch& scratch, Budget& budget) {
   Scratch unpacked;
   const auto spill = [&](ByteView piece) {
@@ -116,7 +116,7 @@ Rewritten prune(const Rewritten& file, const ArchList& wanted) {
   Budget budget(file.content);
   DeviceCode code = file.code;
   for (Container& container : code.containers) {
-    const Choice kept = choose(container, wanted, relinked);
+    const KeptImages kept = choose(container, wanted, relinked);
     if (!container.prunable || !contains(kept, false)) continue;
     const Container before = container;
     if (container.compressed) {

@@ -25,16 +25,15 @@ std::string percent_decoded(std::string_view text) {
 
 /// The project's directory, or "" if the distribution is not editable.
 std::string editable_project(const std::string& dist_info, const Root& root) {
-  using Json = nlohmann::json;
   const std::string text = root.text_if_any(dist_info + "/direct_url.json");
   if (text.empty()) return "";
   try {
-    const Json origin = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) { return depth < 4; });
+    const auto origin = nlohmann::json::parse(text, [](int depth, auto, const auto&) { return depth < 4; });
     const std::string url = origin.at("url");
     if (!origin.at("dir_info").value("editable", false) || !url.starts_with("file:///")) return "";
     const std::string project = percent_decoded(url.substr(7));
     return root.is_directory(project) ? root.real_path(project) : "";
-  } catch (const Json::exception&) {
+  } catch (const nlohmann::json::exception&) {
     return "";  // it was installed from an archive
   }
 }

@@ -8,7 +8,7 @@
 namespace wheelfix::zip {
 
 bool Fingerprint::is_of(const Content& content) const {
-  Poly1305 mac(hash_of(content_of(seed)));
+  Poly1305 mac(hash_of(wheelfix::content_of(seed)));
   content.open()->stream({0, content.size()}, [&](ByteView piece) { mac.update(piece); });
   mac.update(sha256);
   return mac.finish() == tag;
@@ -16,7 +16,7 @@ bool Fingerprint::is_of(const Content& content) const {
 
 Fingerprint take_fingerprint(const Content& content) {
   const Bytes seed = random_bytes(32);
-  Poly1305 mac(hash_of(content_of(seed)));
+  Poly1305 mac(hash_of(wheelfix::content_of(seed)));
   Hasher hasher;
   content.open()->stream({0, content.size()}, [&](ByteView piece) {
     mac.update(piece);

@@ -47,7 +47,7 @@ std::string hip_bundle(const std::vector<Bundled>& entries) {
   return bundle;
 }
 
-Content library(const std::string& data, const std::string& section = ".nv_fatbin") {
+Content library_with(const std::string& data, const std::string& section = ".nv_fatbin") {
   return content_of(SampleElf{.extras = {{section, {data.begin(), data.end()}}}}.build());
 }
 
@@ -69,7 +69,7 @@ Content pruned(const Content& content, const std::string& gpus) {
 }
 
 TEST_CASE("pruning that loses a GPU's code is caught") {
-  const Content content = library(fatbin({"sm_80", "sm_90"}));
+  const Content content = library_with(fatbin({"sm_80", "sm_90"}));
   DeviceCode misread = read_device_code(content);
   std::swap(misread.containers.at(0).images.at(0).arch, misread.containers.at(0).images.at(1).arch);
   CHECK_REFUSED(require_reads_back(prune({content, misread}, parse_arch_list({"sm_90"}))), "did not read back");
@@ -113,33 +113,33 @@ TEST_CASE("a data file is for the GPUs in its path, or for all") {
 }
 
 TEST_CASE("fat binaries are listed across padding") {
-  const Content content = library(fatbin({"sm_80", "sm_90a"}) + std::string(5000, '\0') + fatbin({"sm_80"}));
+  const Content content = library_with(fatbin({"sm_80", "sm_90a"}) + std::string(5000, '\0') + fatbin({"sm_80"}));
   CHECK(listing(content) == Strings{"sm_80 sm_90a", "sm_80"});
   const DeviceCode code = read_device_code(content);
   CHECK(code.bytes_by_arch(false).at(arch("sm_80")) == 2 * (64 + 5));
   CHECK(code.serves(arch("sm_89")));
   CHECK_FALSE(code.serves(arch("sm_100")));
   CHECK_FALSE(code.unrecognised);
-  CHECK_FALSE(read_device_code(library(fatbin({"sm_80"}), "__nv_relfatbin")).serves(arch("sm_80")));
+  CHECK_FALSE(read_device_code(library_with(fatbin({"sm_80"}), "__nv_relfatbin")).serves(arch("sm_80")));
 }
 
 TEST_CASE("pruning keeps what the runtime would choose, and moves nothing else") {
   const std::string first = fatbin({"sm_75", "sm_80", "sm_90", "sm_90a", "compute_75", "compute_90"});
   const std::string second = fatbin({"sm_90a", "sm_90"});
-  const Content content = library(first + second);
+  const Content content = library_with(first + second);
   CHECK(listing(pruned(content, "sm_90")) == Strings{"sm_90 sm_90a", "sm_90a sm_90"});
   CHECK(listing(pruned(content, "sm_120")) == Strings{"compute_90", ""});
   CHECK(listing(pruned(content, "7.5;9.0+PTX")).at(0) == "sm_75 sm_90 sm_90a compute_90");
 
   const auto filled = [](std::string text, std::size_t size) { return text.append(size - text.size(), '\0'); };
-  const Content expected = library(filled(fatbin({"sm_80"}), first.size()) + filled(fatbin({}), second.size()));
+  const Content expected = library_with(filled(fatbin({"sm_80"}), first.size()) + filled(fatbin({}), second.size()));
   CHECK(text_of(pruned(content, "sm_86")) == text_of(expected));
   CHECK(pruned(expected, "sm_86").is_original());
 }
 
 TEST_CASE("pruning keeps PTX that later GPUs can use, and Tegra's code only for Tegra") {
   const auto kept = [](const Strings& images, const std::string& gpus) {
-    return listing(pruned(library(fatbin(images)), gpus)).at(0);
+    return listing(pruned(library_with(fatbin(images)), gpus)).at(0);
   };
   CHECK(kept({"sm_80", "sm_86", "sm_87", "sm_90"}, "sm_89") == "sm_86");
   CHECK(kept({"sm_80", "sm_86", "sm_87", "sm_90"}, "sm_87") == "sm_87");
@@ -156,14 +156,15 @@ TEST_CASE("pruning keeps PTX that later GPUs can use, and Tegra's code only for 
 TEST_CASE("containers that are not understood, or lie among other data, are left alone") {
   const std::string sound = fatbin({"sm_80", "sm_90"});
   const std::string images = sound.substr(16);
-  CHECK(listing(library("data" + sound, ".rodata")) == Strings{"sm_80 sm_90"});
-  CHECK(pruned(library("data" + sound, ".rodata"), "sm_90").is_original());
-  CHECK(pruned(library(fatbin_header(images.size() + 64) + images + image_header(99, 0, 0)), "sm_90").is_original());
+  CHECK(listing(library_with("data" + sound, ".rodata")) == Strings{"sm_80 sm_90"});
+  CHECK(pruned(library_with("data" + sound, ".rodata"), "sm_90").is_original());
+  CHECK(
+      pruned(library_with(fatbin_header(images.size() + 64) + images + image_header(99, 0, 0)), "sm_90").is_original());
   for (const std::string& bad :
        {sound.substr(0, sound.size() - 1), fatbin_header(~std::uint64_t{7}) + images,
         fatbin_header(64) + image_header(2, 80, ~std::uint64_t{63}), fatbin_header(64) + std::string(64, '\0')}) {
-    CHECK(read_device_code(library(bad)).unrecognised);
-    CHECK(pruned(library(bad), "sm_90").is_original());
+    CHECK(read_device_code(library_with(bad)).unrecognised);
+    CHECK(pruned(library_with(bad), "sm_90").is_original());
   }
 }
 
@@ -171,13 +172,13 @@ TEST_CASE("the search for containers gives up before it takes quadratic time") {
   // Each header lies in an image of the one before, and all their chains of images run to one bad end.
   std::string nested;
   for (std::uint64_t left = 2100; left != 0; --left) nested += fatbin_header((80 * left) + 8) + image_header(9, 0, 16);
-  CHECK_REFUSED(read_device_code(library(nested + std::string(24, 'x'), ".rodata")), "over the limit");
+  CHECK_REFUSED(read_device_code(library_with(nested + std::string(24, 'x'), ".rodata")), "over the limit");
 }
 
 TEST_CASE("a HIP bundle's listing closes up, and its images stay in place") {
   const Bundled host{"host-x86_64-unknown-linux", {512, 0}};
   const Bundled kept{"gfx942:xnack-", {520, 8}};
-  const Content content = library(hip_bundle({host, {"gfx90a", {512, 8}}, kept}), ".hip_fatbin");
+  const Content content = library_with(hip_bundle({host, {"gfx90a", {512, 8}}, kept}), ".hip_fatbin");
   CHECK(listing(content) == Strings{"gfx90a gfx942"});
   const std::string result = text_of(pruned(content, "gfx942"));
   const std::string bundle = result.substr(result.find("__CLANG"), 528);
@@ -187,13 +188,13 @@ TEST_CASE("a HIP bundle's listing closes up, and its images stay in place") {
 }
 
 TEST_CASE("pruning never zeroes bytes that a kept HIP image shares") {
-  const Content content = library(hip_bundle({{"gfx90a", {512, 8}}, {"gfx942", {512, 8}}}), ".hip_fatbin");
+  const Content content = library_with(hip_bundle({{"gfx90a", {512, 8}}, {"gfx942", {512, 8}}}), ".hip_fatbin");
   const std::string result = text_of(pruned(content, "gfx942"));
   CHECK(result.substr(result.find("__CLANG") + 512, 8) == "########");
 }
 
 TEST_CASE("an absurdly long HIP target is not kept in memory") {
-  CHECK(listing(library(hip_bundle({{"gfx" + repeated("9", 60'000), {0, 0}}}), ".hip_fatbin")).empty());
+  CHECK(listing(library_with(hip_bundle({{"gfx" + repeated("9", 60'000), {0, 0}}}), ".hip_fatbin")).empty());
 }
 
 TEST_CASE("the catalogue classifies libraries, and a user's file wins") {

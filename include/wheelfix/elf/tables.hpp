@@ -31,4 +31,9 @@ struct VersionRecord {
 /// Follows the links of a DT_VERNEED or DT_VERDEF table that starts at the front of `bytes`.
 std::vector<VersionRecord> walk_versions(ByteView bytes, Word tag, Format format);
 
+/// The hash function of DT_GNU_HASH.
+std::uint32_t gnu_hash(std::string_view name);
+/// The hash function of DT_HASH and of symbol versions.
+std::uint32_t sysv_hash(std::string_view name);
+
 }  // namespace wheelfix::elf
