@@ -4,7 +4,7 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.1',
-  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2', 'unity_size=100'],
 )
 
 # Name, version, and the conda-forge package that has it.
@@ -70,14 +70,34 @@ embedded = custom_target(
 version = configure_file(output: 'version.hpp', configuration: {'WHEELFIX_VERSION': '"@0@"'.format(meson.project_version())})
 
 subdir('src')
-includes = include_directories('include', '.')
-pch = 'src/pch/common.hpp'
-core = declare_dependency(
-  link_with: static_library('core', sources, embedded, include_directories: includes, dependencies: dependencies, cpp_pch: pch),
-  include_directories: includes,
-  dependencies: dependencies,
-)
-executable('wheelfix', 'src/cli/main.cpp', dependencies: core, cpp_pch: pch, install: true)
+includes = include_directories('include', 'src', '.')
+
+# A unity build (`-Dunity=on`) compiles each module as one unit, which is the fastest way to build everything once.
+# Otherwise all sources form one library that shares a precompiled header, which is the fastest way to rebuild a file.
+is_unity = get_option('unity') != 'off'
+pch = is_unity ? [] : ['src/pch/common.hpp']
+sources_by_library = {is_unity ? 'data' : 'core': [embedded]}
+foreach module, names : modules
+  library_name = is_unity ? module : 'core'
+  sources = sources_by_library.get(library_name, [])
+  foreach name : names
+    sources += files('src' / module / name + '.cpp')
+  endforeach
+  sources_by_library += {library_name: sources}
+endforeach
+libraries = {}
+foreach name, sources : sources_by_library
+  libraries += {name: static_library(name, sources, include_directories: includes, dependencies: dependencies, cpp_pch: pch)}
+endforeach
+
+# The unit tests do not use the command line, so a unity build of them skips its library.
+below_cli = []
+foreach name, library : libraries
+  below_cli += name == 'cli' ? [] : [library]
+endforeach
+core = declare_dependency(link_with: below_cli, include_directories: includes, dependencies: dependencies)
+cli = declare_dependency(link_with: libraries.get('cli', []), dependencies: core)
+executable('wheelfix', 'src/cli/main.cpp', dependencies: cli, cpp_pch: pch, install: true)
 if get_option('python_package')
   import('python').find_installation().install_sources('python/wheelfix/__init__.py', 'python/wheelfix/__main__.py', subdir: 'wheelfix')
 endif

@@ -32,7 +32,9 @@ if get_option('tests')
       'unit/zip.cpp',
     ),
     dependencies: [support, dependency('doctest', include_type: 'system')],
-    override_options: ['optimization=0'],
+    cpp_pch: 'unit/pch/common.hpp',
+    # doctest names each test case after its line, so two files cannot share a translation unit.
+    override_options: ['optimization=0', 'unity=off'],
   )
 endif
 
@@ -42,7 +44,7 @@ if get_option('fuzz')
     fuzzers += executable(
       'fuzz-' + name,
       files('fuzz/entry.cpp', 'fuzz' / name + '.cpp'),
-      dependencies: support,
+      dependencies: [support, cli],
       link_args: '-fsanitize=fuzzer',
       build_by_default: false,
     )

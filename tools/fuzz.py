@@ -7,7 +7,7 @@ import sys
 
 from tools.common import ROOT, run
 
-PROGRAMS = ROOT / "build-asan/test"
+PROGRAMS = ROOT / "build-fuzz/test"
 STORE = ROOT / ".cache/fuzz"
 TARGETS = ["facts", "edit", "device", "splice", "archive", "metadata", "python", "config"]
 CAPS = ["-max_len=16384", "-timeout=10", "-malloc_limit_mb=256", "-rss_limit_mb=2048"]
