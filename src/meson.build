@@ -1,14 +1,12 @@
 # The sources of each module, without `.cpp`.
 modules = {
   'io': [
-    'attributes', 'blocks', 'buffered', 'bytes', 'content', 'draft', 'error', 'file', 'finding', 'hash', 'limits',
-    'output', 'progress', 'quota', 'scratch', 'spool', 'stream_hasher', 'temporary', 'text', 'toml', 'trace',
-    'transaction', 'workers',
+    'blocks', 'bytes', 'content', 'draft', 'error', 'file', 'finding', 'hash', 'limits', 'output', 'scratch', 'spool',
+    'stream_hasher', 'text', 'toml', 'trace', 'transaction', 'workers',
   ],
   'machine': ['machine', 'root'],
   'zip': [
-    'archive', 'cache', 'deflate', 'draft', 'feeder', 'fingerprint', 'foreign', 'inflate', 'item', 'member', 'noise',
-    'splice', 'writer',
+    'archive', 'cache', 'deflate', 'draft', 'feeder', 'fingerprint', 'inflate', 'item', 'member', 'splice', 'writer',
   ],
   'elf': [
     'code_references', 'debug_file', 'demands', 'edit', 'facts', 'header_space', 'identity', 'idle_imports', 'image',

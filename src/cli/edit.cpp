@@ -6,7 +6,6 @@
 #include "wheelfix/cli/patchelf.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/io/output.hpp"
-#include "wheelfix/io/temporary.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/tree/read_directory.hpp"

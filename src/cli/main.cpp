@@ -5,7 +5,7 @@
 #include "wheelfix/cli/patchelf.hpp"
 #include "wheelfix/cli/session.hpp"
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/io/temporary.hpp"
+#include "wheelfix/io/output.hpp"
 
 namespace wheelfix::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include "wheelfix/elf/relocations.hpp"
-#include "wheelfix/io/buffered.hpp"
+#include "wheelfix/io/content.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {

@@ -4,7 +4,7 @@
 
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/gpu/containers.hpp"
-#include "wheelfix/io/buffered.hpp"
+#include "wheelfix/io/content.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::gpu {

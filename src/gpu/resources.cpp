@@ -12,7 +12,7 @@
 #include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/gpu/uses.hpp"
-#include "wheelfix/io/buffered.hpp"
+#include "wheelfix/io/content.hpp"
 
 namespace wheelfix::gpu {
 namespace {

@@ -12,7 +12,7 @@
 #include <thread>
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
-#include "wheelfix/io/temporary.hpp"
+#include "wheelfix/io/output.hpp"
 #include "wheelfix/io/toml.hpp"
 #include "wheelfix/record/ledger.h"
 

@@ -4,7 +4,7 @@
 
 #include <set>
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/io/temporary.hpp"
+#include "wheelfix/io/output.hpp"
 #include "wheelfix/machine/root.hpp"
 #include "wheelfix/tree/installers.hpp"
 #include "wheelfix/wheel/record.hpp"

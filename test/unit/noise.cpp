@@ -1,5 +1,5 @@
 // Telling noise from what deflate can shrink.
-#include "wheelfix/zip/noise.hpp"
+#include "wheelfix/zip/feeder.hpp"
 
 #include "support/checks.hpp"
 #include "support/streams.hpp"

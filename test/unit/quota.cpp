@@ -1,5 +1,5 @@
 // The CPU quota of control groups, from files laid out as the kernel's are.
-#include "wheelfix/io/quota.hpp"
+#include "wheelfix/io/workers.hpp"
 
 #include <unistd.h>
 #include <filesystem>

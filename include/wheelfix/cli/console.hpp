@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "wheelfix/io/error.hpp"
-#include "wheelfix/io/progress.hpp"
+#include "wheelfix/io/workers.hpp"
 
 namespace wheelfix::cli {
 

@@ -1,15 +1,67 @@
-// A file that is being written, and that a Transaction will put in its place. It has no name for as long as that is
-// possible, so that even `kill -9` leaves nothing behind.
+// Writing a file so that it appears whole or not at all.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <string>
 
-#include "wheelfix/io/attributes.hpp"
 #include "wheelfix/io/file.hpp"
-#include "wheelfix/io/temporary.hpp"
 
 namespace wheelfix {
+
+// What a file has besides its bytes. A file that replaces another must have the same.
+
+class Attributes {
+ public:
+  /// Nothing if there is no such file. Throws if it is not a regular one.
+  static std::optional<Attributes> of(const std::string& path);
+
+  /// Refuses if the system does not let us. It must come after the last write, which takes away the setuid bit.
+  void give_to(const Descriptor& file) const;
+
+ private:
+  void give_owner_to(const Descriptor& file) const;
+
+  std::string path_;
+  struct stat status_{};
+  std::map<std::string, std::string> extended_;  ///< ACLs, capabilities and labels among them
+};
+
+// Temporary files that have a name. A signal that ends the process removes them first.
+
+/// A name beside a target. Whatever has that name is removed with this object.
+class TemporaryName {
+ public:
+  explicit TemporaryName(const std::string& target);
+  TemporaryName(const TemporaryName&) = delete;
+  TemporaryName& operator=(const TemporaryName&) = delete;
+  ~TemporaryName();
+
+  [[nodiscard]] const char* c_str() const { return path_.c_str(); }
+
+ private:
+  std::string path_;
+};
+
+/// Whether a file is named as these are. Only `kill -9` or a crash leaves one behind.
+bool is_temporary_name(const std::string& path);
+
+/// While it is held, a signal waits.
+std::unique_lock<std::recursive_mutex> hold_off_signals();
+
+/// Makes Ctrl-C, SIGTERM and SIGHUP remove temporary files before the process ends. Call it before any thread starts.
+void clean_up_on_signals();
+
+/// From now on those signals end this child, and not us. With 0, they end us again.
+void hand_signals_to(int child);
+
+/// The directory that a file of this path lies in.
+std::string directory_for(const std::string& target);
+
+// A file that is being written, and that a Transaction will put in its place. It has no name for as long as that is
+// possible, so that even `kill -9` leaves nothing behind.
 
 class Output {
  public:

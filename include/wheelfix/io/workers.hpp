@@ -1,17 +1,53 @@
 // The pool of threads that all heavy work runs on. Tasks start in order, so one may wait for an earlier one.
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <future>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <thread>
 #include <vector>
 
-#include "wheelfix/io/progress.hpp"
-
 namespace wheelfix {
+
+// How far the work has come, and how long each phase took. Workers count; the command line draws.
+
+class Progress {
+ public:
+  struct Phase {
+    std::string name;
+    std::uint64_t total = 0;
+    std::uint64_t done = 0;
+    double seconds = 0;
+  };
+
+  /// Ends the phase under way, and starts one that will handle `total` bytes.
+  void begin(std::string name, std::uint64_t total = 0);
+  void advance(std::uint64_t bytes) { done_ += bytes; }
+  /// The phase under way. Its name is empty if there is none.
+  [[nodiscard]] Phase current();
+  /// Ends the phase under way, and returns all since the last call.
+  std::vector<Phase> finish();
+
+ private:
+  std::mutex mutex_;
+  std::vector<Phase> ended_;
+  Phase current_;
+  std::chrono::steady_clock::time_point start_;
+  std::atomic<std::uint64_t> done_ = 0;
+};
+
+// A container may see all of a machine's cores, and be allowed the time of only a few.
+
+/// The cores' worth of time that this process's control groups allow, rounded up. Tests pass other paths.
+std::optional<unsigned> cpu_quota(const std::string& membership = "/proc/self/cgroup",
+                                  const std::string& mount = "/sys/fs/cgroup");
 
 class Workers {
  public:

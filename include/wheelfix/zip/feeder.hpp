@@ -7,13 +7,26 @@
 #include <future>
 #include <mutex>
 #include <thread>
+#include <vector>
 
+#include "wheelfix/io/bytes.hpp"
 #include "wheelfix/io/workers.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/item.hpp"
-#include "wheelfix/zip/noise.hpp"
 
 namespace wheelfix::zip {
+
+// Much of a GPU library is device code that is compressed already. Deflate takes as long over such noise as over
+// anything else, and gains under a hundredth.
+
+struct Run {
+  Range range;
+  bool is_noise = false;
+};
+
+/// Divides the data into runs that are noise and runs that are not, in turn. It uses integers alone, so that every
+/// machine divides alike.
+std::vector<Run> find_noise(ByteView data);
 
 /// Some of a member's compressed bytes: fresh ones, or a range of a file. One with a `crc` ends the member instead.
 struct Piece {
