@@ -9,10 +9,8 @@ modules = {
     'archive', 'cache', 'deflate', 'draft', 'feeder', 'fingerprint', 'inflate', 'item', 'member', 'splice', 'writer',
   ],
   'elf': [
-    'code_references', 'debug_file', 'demands', 'edit', 'facts', 'header_space', 'identity', 'idle_imports', 'image',
-    'last_segment', 'layout', 'names', 'notes', 'old_path', 'os_abi', 'payload', 'pointers', 'read_back', 'records',
-    'relocations', 'rename_symbols', 'shorten', 'skeleton', 'small_library', 'strip', 'stub', 'tables', 'targets',
-    'versions', 'x86',
+    'code_references', 'edit', 'facts', 'image', 'layout', 'names', 'payload', 'read_back', 'relocations',
+    'rename_symbols', 'shorten', 'skeleton', 'small_library', 'strip', 'stub', 'tables', 'x86',
   ],
   'wheel': [
     'demands', 'headers', 'layout', 'marker', 'names', 'package', 'pythons', 'record', 'requirement', 'variant',

@@ -27,7 +27,7 @@
 // wheel's concern, and are never bundled.
 #include "wheelfix/bundle/classify.hpp"
 
-#include "wheelfix/elf/identity.hpp"
+#include "wheelfix/elf/facts.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
 

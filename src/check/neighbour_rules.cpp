@@ -1,7 +1,7 @@
 // Distributions that each work alone, and not beside one another.
 #include "wheelfix/check/causes.hpp"
 #include "wheelfix/check/rules.hpp"
-#include "wheelfix/elf/idle_imports.hpp"
+#include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/wheel/version.hpp"
 

@@ -1,7 +1,7 @@
 // Python opens a module with RTLD_NOW, and so does ctypes: one symbol that nothing defines, and the import fails.
 #include "wheelfix/check/surroundings.hpp"
-#include "wheelfix/elf/idle_imports.hpp"
 #include "wheelfix/elf/names.hpp"
+#include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/resolve/undefined.hpp"
 #include "wheelfix/resolve/usage.hpp"

@@ -1,7 +1,7 @@
 #include "wheelfix/cli/flags.hpp"
 
 #include "wheelfix/cli/values.hpp"
-#include "wheelfix/elf/os_abi.hpp"
+#include "wheelfix/elf/edit.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/plan/local_version.hpp"
 

@@ -7,7 +7,6 @@
 #include "wheelfix/cli/values.hpp"
 #include "wheelfix/elf/edit.hpp"
 #include "wheelfix/elf/image.hpp"
-#include "wheelfix/elf/os_abi.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/plan/shrinking.hpp"

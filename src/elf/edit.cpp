@@ -1,15 +1,191 @@
 #include "wheelfix/elf/edit.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "wheelfix/elf/layout.hpp"
-#include "wheelfix/elf/old_path.hpp"
 #include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/rename_symbols.hpp"
-#include "wheelfix/elf/versions.hpp"
+#include "wheelfix/elf/strings.hpp"
+#include "wheelfix/elf/tables.hpp"
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/text.hpp"
 
 namespace wheelfix::elf {
+namespace {
+
+// Packagers change a search path to be rid of the old one, which may name a private directory. So it is erased.
+
+bool is_path(const Dynamic& entry) { return entry.tag == DT_RPATH || entry.tag == DT_RUNPATH; }
+
+/// Calls `visit` with the offset of every string but the paths.
+void for_each_other_string(Reader& reader, const Image& image, const Tables& tables,
+                           const std::function<void(Word)>& visit) {
+  const std::vector<Word> tags{DT_NEEDED, DT_SONAME, DT_AUXILIARY, DT_FILTER, DT_AUDIT, DT_DEPAUDIT, DT_CONFIG};
+  for (const Dynamic& entry : image.dynamic) {
+    if (contains(tags, entry.tag)) visit(entry.value);
+  }
+  for_each_symbol(reader, image.format, tables[DT_SYMTAB], [&](Word, const Symbol& symbol) { visit(symbol.name); });
+  for (const Word tag : {Word{DT_VERNEED}, Word{DT_VERDEF}}) {
+    const Bytes table = read_table(reader, tables[tag]);
+    if (table.empty()) continue;
+    for (const VersionRecord& record : walk_versions(table, tag, image.format)) {
+      if (tag == DT_VERNEED) visit(load(table, record.offset + 4, 4, image.format.order));
+      for (const Word at : record.auxiliaries)
+        visit(load(table, at + (tag == DT_VERNEED ? 8 : 0), 4, image.format.order));
+    }
+  }
+}
+
+/// The bytes of the string table that only DT_RPATH and DT_RUNPATH use. A linker may have put another string at the
+/// end of a path, or the path at the end of another string.
+std::vector<Range> bytes_of_paths(Reader& reader, const Image& image, const Tables& tables,
+                                  const StringTable& strings) {
+  struct Path {
+    Word whole_start;  ///< of the longest string that ends as this one does
+    Range unshared;
+  };
+  std::vector<Path> paths;
+  for (const Dynamic& entry : image.dynamic) {
+    if (!is_path(entry) || strings.at(entry.value).empty()) continue;
+    const std::size_t before = as_text(strings.bytes()).rfind('\0', entry.value);
+    paths.push_back(
+        {before == std::string_view::npos ? 0 : before + 1, {entry.value, strings.at(entry.value).size() + 1}});
+  }
+  if (paths.empty()) return {};
+  for_each_other_string(reader, image, tables, [&](Word offset) {
+    for (auto& [whole_start, unshared] : paths) {
+      if (offset >= whole_start && offset < unshared.end()) unshared.size = offset - std::min(offset, unshared.offset);
+    }
+  });
+  std::vector<Range> ranges;
+  for (const Path& path : paths) {
+    if (path.unshared.size != 0) ranges.push_back(path.unshared);
+  }
+  return ranges;
+}
+
+// Keeps symbol versions in step with DT_NEEDED. A version need that names a library which is not loaded kills the
+// process on an assertion in ld.so.
+
+constexpr Word kRecordSize = 16;
+
+struct Needs {
+  Bytes table;
+  Word count = 0;
+  std::set<Word> dropped_indexes;
+};
+
+/// Writes the table afresh, without gaps, so that it is never longer than it was.
+Needs rewrite_needs(const Bytes& old, Format format, StringTable& strings, const Changes& changes,
+                    const Strings& removed) {
+  Needs needs;
+  const auto put = [&](Word at, Word value) { store(needs.table, at, 4, value, format.order); };
+  Word previous = 0;
+  for (const VersionRecord& record : walk_versions(old, DT_VERNEED, format)) {
+    const std::string file = strings.at(load(old, record.offset + 4, 4, format.order));
+    if (contains(removed, file)) {
+      for (const Word at : record.auxiliaries)
+        needs.dropped_indexes.insert(load(old, at + 6, 2, format.order) & 0x7FFFU);
+      continue;
+    }
+    const Word start = needs.table.size();
+    if (needs.count++ != 0) put(previous + 12, start - previous);
+    previous = start;
+    append(needs.table, slice(old, {record.offset, kRecordSize}));
+    if (changes.renamed.contains(file)) put(start + 4, strings.intern(changes.renamed.at(file)));
+    put(start + 8, kRecordSize);
+    put(start + 12, 0);
+    for (const Word at : record.auxiliaries) {
+      append(needs.table, slice(old, {at, kRecordSize}));
+      put(needs.table.size() - 4, at == record.auxiliaries.back() ? 0 : kRecordSize);
+    }
+  }
+  if (needs.table.size() > old.size()) throw damaged("its version needs overlap one another");
+  return needs;
+}
+
+void describe_needs(Image& image, const Needs& needs) {
+  image.set_tag(DT_VERNEEDNUM, needs.count == 0 ? std::nullopt : std::optional(needs.count));
+  if (needs.count == 0) image.set_tag(DT_VERNEED, std::nullopt);
+  // Given symbol versions and no table to look them up in, glibc follows a null pointer.
+  const bool unversioned = needs.count == 0 && !image.tag(DT_VERDEF);
+  if (unversioned) image.set_tag(DT_VERSYM, std::nullopt);
+  for (Section& section : image.sections) {
+    if (section.type == SHT_GNU_verneed) {
+      section.size = needs.table.size();
+      section.info = needs.count;
+    }
+    if ((section.type == SHT_GNU_verneed && needs.count == 0) || (section.type == SHT_GNU_versym && unversioned)) {
+      section.type = SHT_PROGBITS;
+      section.name = section.link = section.entry_size = 0;
+    }
+  }
+}
+
+/// Renames and drops version needs in place, and updates `image` to match. `removed` lists libraries that are gone.
+Content edit_versions(const Content& content, Image& image, const Tables& tables, StringTable& strings,
+                      const Changes& changes, const Strings& removed) {
+  const Format format = image.format;
+  const auto reader = content.open();
+  Patches patches(content);
+  Needs needs;
+  if (tables[DT_VERNEED].size != 0 && !(removed.empty() && changes.renamed.empty())) {
+    const Bytes old = read_table(*reader, tables[DT_VERNEED]);
+    needs = rewrite_needs(old, format, strings, changes, removed);
+    if (!needs.dropped_indexes.empty()) describe_needs(image, needs);
+    patches.update(tables[DT_VERNEED].offset, old, needs.table);
+  }
+  if (needs.dropped_indexes.empty() && changes.unversioned.empty()) return std::move(patches).apply();
+
+  const Bytes old = read_table(*reader, tables[DT_VERSYM]);
+  const auto symbols =
+      decode<Symbol>(format, changes.unversioned.empty() ? Bytes{} : read_table(*reader, tables[DT_SYMTAB]));
+  Bytes versions = old;
+  for (Word i = 0; i < old.size() / 2; ++i) {
+    const Word index = load(old, 2 * i, 2, format.order) & 0x7FFFU;
+    const bool named = i < symbols.size() && ELF64_ST_BIND(symbols[i].info) != STB_LOCAL &&
+                       contains(changes.unversioned, strings.at(symbols[i].name));
+    if (index > VER_NDX_GLOBAL && (named || needs.dropped_indexes.contains(index))) {
+      store(versions, 2 * i, 2, VER_NDX_GLOBAL, format.order);
+    }
+  }
+  patches.update(tables[DT_VERSYM].offset, old, versions);
+  return std::move(patches).apply();
+}
+
+/// The first name of each is the one that is printed.
+const std::map<std::uint8_t, Strings>& os_abis() {
+  static const std::map<std::uint8_t, Strings> kNames{{0, {"System V", "system-v", "sysv"}},
+                                                      {1, {"HP-UX"}},
+                                                      {2, {"NetBSD"}},
+                                                      {3, {"Linux", "gnu"}},
+                                                      {4, {"GNU Hurd", "gnu-hurd", "hurd"}},
+                                                      {6, {"Solaris"}},
+                                                      {7, {"AIX"}},
+                                                      {8, {"IRIX"}},
+                                                      {9, {"FreeBSD"}},
+                                                      {10, {"Tru64"}},
+                                                      {12, {"OpenBSD"}},
+                                                      {13, {"OpenVMS"}}};
+  return kNames;
+}
+
+}  // namespace
+
+std::string name_of_os_abi(std::uint8_t code) {
+  return os_abis().contains(code) ? os_abis().at(code).front() : fmt::format("0x{:02X}", code);
+}
+
+std::uint8_t parse_os_abi(const std::string& name) {
+  for (const auto& [code, names] : os_abis()) {
+    if (contains(names, lower(trim(name))) || lower(names.front()) == lower(trim(name))) return code;
+  }
+  throw misused("`{}` is not an OS ABI", name).with_hint("Linux loads `sysv` and `linux`");
+}
+
 namespace {
 
 bool changes_path(const Linkage& before, const Linkage& after) {

@@ -22,13 +22,132 @@
 #include "wheelfix/elf/layout.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <vector>
 
-#include "wheelfix/elf/header_space.hpp"
-#include "wheelfix/elf/last_segment.hpp"
+#include "wheelfix/elf/image.hpp"
+#include "wheelfix/elf/tables.hpp"
+#include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
 namespace {
+
+// A new segment needs a program header, and linkers leave no room for one. The table must stay at the front, where
+// `strip` and kernels before 5.18 expect it, so it grows in place and the tables behind it move out of the way.
+
+/// Bytes that can move, because all that points to them is in the headers or the dynamic table.
+struct Block {
+  Range range;
+  Word address = 0;
+  Word align = 8;
+  Word tag = DT_NULL;  ///< the dynamic tag that points to it, if one does
+};
+
+std::vector<Block> movable_blocks(const Image& image, const Tables& tables) {
+  std::vector<Block> blocks;
+  for (const Segment& segment : image.segments) {
+    if ((segment.type == PT_INTERP || segment.type == PT_NOTE) && segment.range().fits(image.size)) {
+      blocks.push_back({segment.range(), segment.address, std::clamp<Word>(std::bit_floor(segment.align), 1, 64)});
+    }
+  }
+  for (const auto& [tag, range] : tables.all()) {
+    Block& block = blocks.emplace_back(Block{range, image.tag(tag).value_or(0), 8, tag});
+    for (const Section& section : image.sections) {
+      if (section.offset == range.offset && tag != DT_STRTAB)
+        block.range.size = std::max(block.range.size, section.range().size);
+    }
+  }
+  std::erase_if(blocks, [](const Block& block) { return block.range.size == 0; });
+  std::ranges::stable_sort(blocks, {}, [](const Block& block) { return block.range.offset; });
+  return blocks;
+}
+
+/// With no section headers to say what is free, the blocks must follow one another with only padding between.
+bool tiles(Reader& reader, const std::vector<Block>& blocks, Range wanted) {
+  Word at = wanted.offset;
+  for (const Block& block : blocks) {
+    if (at >= wanted.end() || block.range.end() <= at) continue;
+    const Range gap{at, block.range.offset - std::min(at, block.range.offset)};
+    if (gap.size >= 16 || reader.read(gap) != Bytes(gap.size)) return false;
+    at = block.range.end();
+  }
+  return at >= wanted.end();
+}
+
+/// What must move for the program header table to have `count` entries. Nothing, if code or data is in the way.
+/// The section header table may be in the way too, and is not listed.
+std::optional<std::vector<Block>> blocks_in_the_way(Reader& reader, const Image& image, const Tables& tables,
+                                                    Word count) {
+  const Range table = image.segment_table();
+  const Range grown{table.offset, count * image.header.phentsize};
+  const Range wanted{table.end(), grown.size - table.size};
+  const auto loads_table = [&](const Segment& it) { return it.type == PT_LOAD && it.range().holds(grown); };
+  if (std::ranges::none_of(image.segments, loads_table)) return std::nullopt;
+
+  std::vector<Block> blocks = movable_blocks(image, tables);
+  if (image.sections.empty() && !tiles(reader, blocks, wanted)) return std::nullopt;
+  std::erase_if(blocks, [&](const Block& block) { return !block.range.overlaps(wanted); });
+  const auto stuck = [&](Range range) {
+    return range.overlaps(wanted) &&
+           std::ranges::none_of(blocks, [&](const Block& it) { return it.range.holds(range); });
+  };
+  const auto stuck_section = [&](const Section& it) { return stuck(it.range()); };
+  const auto stuck_segment = [&](const Segment& it) {
+    return it.type != PT_LOAD && it.type != PT_PHDR && stuck(it.range());
+  };
+  const auto overlap = [](const Block& a, const Block& b) { return a.range.overlaps(b.range); };
+  if (std::ranges::any_of(image.sections, stuck_section) || std::ranges::any_of(image.segments, stuck_segment) ||
+      std::ranges::adjacent_find(blocks, overlap) != blocks.end()) {
+    return std::nullopt;
+  }
+  return blocks;
+}
+
+// The last resort for room in a file that can take no more program headers. The segment that is last in memory is
+// copied to the end of the file, with its .bss written out, and can then grow. No address changes.
+
+Segment last_segment(const Image& image) {
+  std::optional<Segment> last;
+  for (const Segment& segment : image.segments) {
+    if (segment.type == PT_LOAD && (!last || segment.address > last->address)) last = segment;
+  }
+  if (!last || last->file_size > last->memory_size) throw damaged("it has no sound segment to load");
+  limits::kPadding.enforce(last->memory_size - last->file_size);
+  return *last;
+}
+
+/// Not if it holds the program headers.
+bool can_move_last_segment(const Image& image) { return !last_segment(image).range().overlaps(image.segment_table()); }
+
+/// The map of the file after that, but for its size.
+Image with_last_segment_last(Image image) {
+  const Segment last = last_segment(image);
+  const Word start = image.size + ((last.address - image.size) % image.alignment());
+  const auto is_inside = [&](Word address) { return address - last.address < last.memory_size; };
+  for (Segment& segment : image.segments) {
+    if (segment.memory_size == 0 || !is_inside(segment.address)) continue;
+    segment.offset = start + (segment.address - last.address);
+    if (segment.type == PT_LOAD) segment.file_size = segment.memory_size;
+  }
+  for (Section& section : image.sections) {
+    if ((section.flags & SHF_ALLOC) == 0 || !is_inside(section.address)) continue;
+    section.offset = start + (section.address - last.address);
+    if (section.type == SHT_NOBITS && (section.flags & SHF_TLS) == 0) section.type = SHT_PROGBITS;
+  }
+  return image;
+}
+
+Content with_last_segment_last(const Content& content, const Image& image) {
+  const Image moved = with_last_segment_last(image);
+  const Range place = last_segment(moved).range();
+  Patches patches(content);
+  patches.copy(place.offset, last_segment(image).range());
+  patches.resize(place.end());
+  patches.write(moved.header.phoff, encode(moved.format, moved.segments));
+  patches.write(moved.header.shoff, encode(moved.format, moved.sections));
+  return std::move(patches).apply();
+}
 
 constexpr Word kSpareDynamicEntries = 8;
 

@@ -1,10 +1,29 @@
 #include "wheelfix/elf/relocations.hpp"
 
+#include <algorithm>
 #include <map>
 
+#include "wheelfix/elf/tables.hpp"
+#include "wheelfix/io/content.hpp"
 #include "wheelfix/io/error.hpp"
+#include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
+
+std::vector<Range>::const_iterator Targets::first_ending_after(Word address) const {
+  return std::ranges::partition_point(ranges_, [&](Range it) { return it.end() <= address; });
+}
+
+bool Targets::holds(Word address) const { return spans(address) && first_ending_after(address)->offset <= address; }
+
+bool Targets::starts_at(Word address) const { return spans(address) && first_ending_after(address)->offset == address; }
+
+void Targets::mark(Word address, Word size) {
+  const Word end = address + std::min(size, ~address);
+  for (auto it = first_ending_after(address); it != ranges_.end() && it->offset < end; ++it)
+    marked_[static_cast<std::size_t>(it - ranges_.begin())] = true;
+}
+
 namespace {
 
 unsigned type_bits(Format format) { return format.wide ? 32 : 8; }
@@ -67,6 +86,87 @@ void for_each_packed_relocation(Reader& reader, const Image& image, const std::f
       if ((entry >> bit) % 2 != 0) visit(next);
     }
   }
+}
+
+Pointers find_pointers(const Content& content, const Image& image, Range addresses, const Section& table) {
+  BufferedReader reader(content);
+  Pointers found;
+  const auto is_wanted = [&](Word address) { return address - addresses.offset < addresses.size; };
+  const auto note_place = [&](Word address) {
+    if (is_wanted(address)) found.relocated.push_back(address);
+    limits::kDeviceImages.enforce(found.into.size() + found.relocated.size());
+  };
+  for_each_relocation(reader, image, DT_RELA, [&](const Relocation& it) {
+    if (it.symbol == 0 && is_wanted(it.addend) && is_relative(it, image))
+      found.into.push_back({it.address, it.addend, {it.addend_offset()}});
+    note_place(it.address);
+    return true;
+  });
+  std::ranges::sort(found.into, {}, &Pointer::address);
+
+  const auto word_at = [&](Word offset) { return load(reader.read({offset, 8}), 0, 8); };
+  // Some linkers write the addend into the word as well.
+  for (Pointer& pointer : found.into) {
+    const Word offset = image.mapped_at(pointer.address).offset;
+    if (word_at(offset) == pointer.target) pointer.offsets.push_back(offset);
+  }
+  const auto look_at = [&](Word address) {
+    const Word offset = image.mapped_at(address).offset;
+    if (const Word target = word_at(offset); is_wanted(target)) found.into.push_back({address, target, {offset}});
+    note_place(address);
+  };
+  for_each_packed_relocation(*content.open(), image, look_at);
+  for_each_relocation(*content.open(), image, DT_REL, [&](const Relocation& it) {
+    if (is_relative(it, image)) look_at(it.address);
+    return true;
+  });
+  if (image.header.type == ET_EXEC) {
+    for (Word at = 0; at + 8 <= table.range().size; at += 8) look_at(table.address + at);
+  }
+  std::ranges::sort(found.into, {}, &Pointer::address);
+  return found;
+}
+
+namespace {
+
+void for_each_sought(Reader& reader, const Image& image, const std::function<void(Word symbol)>& visit) {
+  for (const Word tag : {Word{DT_RELA}, Word{DT_REL}, Word{DT_JMPREL}}) {
+    for_each_relocation(reader, image, tag, [&](const Relocation& it) {
+      visit(it.symbol);
+      return true;
+    });
+  }
+}
+
+}  // namespace
+
+std::set<std::string> idle_imports(const Content& content) {
+  const auto reader = content.open();
+  const Image image = read_image(*reader);
+  const Tables tables(*reader, image);
+  const Bytes strings = read_table(*reader, tables[DT_STRTAB]);
+  std::map<Word, Word> undefined;
+  for_each_symbol(*reader, image.format, tables[DT_SYMTAB], [&](Word index, const Symbol& symbol) {
+    if (symbol.section == SHN_UNDEF) undefined[index] = symbol.name;
+  });
+  for_each_sought(*reader, image, [&](Word symbol) { undefined.erase(symbol); });
+  std::set<std::string> names;
+  for (const auto& [index, name] : undefined) names.emplace(string_at(strings, name));
+  return names;
+}
+
+bool seeks_symbol(const Content& content, std::string_view name) {
+  const auto reader = content.open();
+  const Image image = read_image(*reader);
+  const Tables tables(*reader, image);
+  const Bytes strings = read_table(*reader, tables[DT_STRTAB]);
+  std::set<Word> indexes;
+  for_each_symbol(*reader, image.format, tables[DT_SYMTAB], [&](Word index, const Symbol& symbol) {
+    if (string_at(strings, symbol.name) == name) indexes.insert(index);
+  });
+  bool is_sought = false;
+  for_each_sought(*reader, image, [&](Word symbol) { is_sought = is_sought || indexes.contains(symbol); });
+  return is_sought;
 }
 
 }  // namespace wheelfix::elf

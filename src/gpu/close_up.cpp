@@ -4,7 +4,6 @@
 #include "wheelfix/gpu/close_up.hpp"
 
 #include "wheelfix/elf/payload.hpp"
-#include "wheelfix/elf/pointers.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/elf/shorten.hpp"
 #include "wheelfix/elf/tables.hpp"

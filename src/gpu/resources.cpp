@@ -4,7 +4,6 @@
 #include "wheelfix/gpu/resources.hpp"
 
 #include "wheelfix/elf/payload.hpp"
-#include "wheelfix/elf/pointers.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/elf/shorten.hpp"
 #include "wheelfix/gpu/budget.hpp"

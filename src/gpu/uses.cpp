@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include "wheelfix/elf/code_references.hpp"
-#include "wheelfix/elf/pointers.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/elf/tables.hpp"
 

@@ -1,6 +1,5 @@
 #include "wheelfix/plan/slimming.hpp"
 
-#include "wheelfix/elf/debug_file.hpp"
 #include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/gpu/close_up.hpp"

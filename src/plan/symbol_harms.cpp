@@ -1,6 +1,6 @@
 // The symbols that a plan leaves without a definition, where the load rules could not see that.
 #include "wheelfix/check/surroundings.hpp"
-#include "wheelfix/elf/identity.hpp"
+#include "wheelfix/elf/facts.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/harms.hpp"
 #include "wheelfix/plan/stub_symbols.hpp"

@@ -1,6 +1,6 @@
 #include "wheelfix/record/interpret.hpp"
 
-#include "wheelfix/elf/identity.hpp"
+#include "wheelfix/elf/facts.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/trace.hpp"

@@ -1,6 +1,6 @@
 #include "wheelfix/slim/recorded.hpp"
 
-#include "wheelfix/elf/identity.hpp"
+#include "wheelfix/elf/facts.hpp"
 #include "wheelfix/elf/stub.hpp"
 
 namespace wheelfix::slim {

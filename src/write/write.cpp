@@ -1,6 +1,6 @@
 #include "wheelfix/write/write.hpp"
 
-#include "wheelfix/elf/identity.hpp"
+#include "wheelfix/elf/facts.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/output.hpp"
 #include "wheelfix/machine/root.hpp"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "wheelfix/elf/image.hpp"
-#include "wheelfix/elf/targets.hpp"
+#include "wheelfix/elf/relocations.hpp"
 
 namespace wheelfix::elf {
 

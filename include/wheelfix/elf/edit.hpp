@@ -1,12 +1,20 @@
 // Changes what a file tells the loader, as patches. Code and data never move.
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <string>
 
 #include "wheelfix/elf/facts.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::elf {
+
+// The names of the operating systems that an ELF header can claim, as patchelf spells them.
+
+std::string name_of_os_abi(std::uint8_t code);
+/// Throws if the name is unknown.
+std::uint8_t parse_os_abi(const std::string& name);
 
 struct Changes {
   /// The linkage that the file should have. Version needs on libraries that it no longer lists are dropped.

@@ -6,11 +6,22 @@
 #include <string>
 #include <vector>
 
-#include "wheelfix/elf/records.hpp"
+#include "wheelfix/elf/image.hpp"
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/text.hpp"
 
 namespace wheelfix::elf {
+
+// What stays the same when a file is stripped or edited.
+
+/// The linker's hash of the file, or nothing if it has none.
+Bytes build_id(Reader& reader, const Image& image);
+
+/// Sixteen hex digits that tell a build from others, and that no edit changes: of its build ID, or else of its code.
+std::string build_mark(const Content& content);
+
+/// Whether two ELF files may come from one link. They do not if their build IDs differ, or without those, their code.
+bool may_be_same_build(const Content& one, const Content& other);
 
 /// What a library must share with the program that loads it.
 struct Target {

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "wheelfix/elf/records.hpp"
+#include "wheelfix/elf/image.hpp"
 
 namespace wheelfix::test {
 
