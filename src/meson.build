@@ -12,16 +12,13 @@ modules = {
     'code_references', 'edit', 'facts', 'image', 'layout', 'names', 'payload', 'read_back', 'relocations',
     'rename_symbols', 'shorten', 'skeleton', 'small_library', 'strip', 'stub', 'tables', 'x86',
   ],
-  'wheel': [
-    'demands', 'headers', 'layout', 'marker', 'names', 'package', 'pythons', 'record', 'requirement', 'variant',
-    'version',
-  ],
+  'wheel': ['headers', 'layout', 'names', 'package', 'record', 'requirement', 'variant', 'version'],
   'gpu': [
-    'arch', 'budget', 'catalogue', 'choice', 'close_up', 'codec', 'compressed_bundle', 'containers', 'device_code',
-    'driver', 'prune', 'recompress', 'resources', 'rewriting', 'uses',
+    'arch', 'catalogue', 'close_up', 'compressed_bundle', 'containers', 'device_code', 'driver', 'prune',
+    'recompress', 'resources', 'rewriting', 'uses',
   ],
-  'policy': ['exports', 'platform', 'policy'],
-  'python': ['entry_points', 'mentions', 'names', 'source', 'tokenizer', 'writing'],
+  'policy': ['exports', 'policy'],
+  'python': ['entry_points', 'names', 'source', 'tokenizer', 'writing'],
   'tree': [
     'file', 'installers', 'interpreter', 'mentions', 'neighbours', 'preloader', 'read_directory', 'read_disk',
     'read_environment', 'read_wheel', 'tree',

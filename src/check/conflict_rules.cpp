@@ -2,9 +2,8 @@
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/wheel/demands.hpp"
 #include "wheelfix/wheel/layout.hpp"
-#include "wheelfix/wheel/pythons.hpp"
+#include "wheelfix/wheel/package.hpp"
 
 namespace wheelfix::check {
 namespace {

@@ -4,8 +4,8 @@
 #include "wheelfix/io/toml.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/python/tokenizer.hpp"
-#include "wheelfix/wheel/marker.hpp"
-#include "wheelfix/wheel/pythons.hpp"
+#include "wheelfix/wheel/package.hpp"
+#include "wheelfix/wheel/requirement.hpp"
 
 namespace wheelfix::check {
 namespace {

@@ -1,7 +1,6 @@
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/check/sizes.hpp"
 #include "wheelfix/wheel/layout.hpp"
-#include "wheelfix/wheel/pypi.hpp"
 
 namespace wheelfix::check {
 namespace {

@@ -3,7 +3,7 @@
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
-#include "wheelfix/wheel/pythons.hpp"
+#include "wheelfix/wheel/package.hpp"
 
 namespace wheelfix::check {
 namespace {

@@ -2,8 +2,7 @@
 
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/elf/stub.hpp"
-#include "wheelfix/gpu/choice.hpp"
-#include "wheelfix/gpu/recompress.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/resolve/installation.hpp"
 #include "wheelfix/zip/member.hpp"
 

@@ -12,7 +12,7 @@
 #include "wheelfix/check/selection.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/machines.hpp"
-#include "wheelfix/wheel/marker.hpp"
+#include "wheelfix/wheel/requirement.hpp"
 
 namespace wheelfix::check {
 namespace {

@@ -7,7 +7,7 @@
 #include "wheelfix/cli/outputs.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/tree/read_disk.hpp"
-#include "wheelfix/wheel/pypi.hpp"
+#include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/write/layout.hpp"
 
 namespace wheelfix::cli {

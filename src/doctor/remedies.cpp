@@ -4,7 +4,7 @@
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/check/unseen.hpp"
 #include "wheelfix/elf/names.hpp"
-#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/wheel/record.hpp"
 

@@ -1,7 +1,7 @@
 // The CUDA runtime finds each fat binary through a wrapper in `.nvFatBinSegment`, which holds a pointer to it. So a
 // container can move if that pointer follows. One that host code names (see uses.hpp) stays, and so does the first.
 // If any other has no wrapper, the section is not as nvcc leaves it, and nothing moves.
-#include "wheelfix/gpu/close_up.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 
 #include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/relocations.hpp"

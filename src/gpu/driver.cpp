@@ -2,8 +2,7 @@
 
 #include <set>
 
-#include "wheelfix/gpu/budget.hpp"
-#include "wheelfix/gpu/codec.hpp"
+#include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/toml.hpp"
 

@@ -1,11 +1,10 @@
-#include "wheelfix/gpu/recompress.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 
 #define ZSTD_STATIC_LINKING_ONLY  // for ZSTD_getCParams
 #include <fcntl.h>
 #include <zstd.h>
 
-#include "wheelfix/gpu/budget.hpp"
-#include "wheelfix/gpu/codec.hpp"
+#include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/scratch.hpp"

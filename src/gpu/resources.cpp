@@ -1,15 +1,12 @@
 // The section is a row of items, each of which a relocation points at: containers, and between them tables of the
 // library's own. It has no wrappers, so the library may know more of a container than its header tells. That is why
 // they are emptied all together or not at all: a GPU that none of them serves never has one loaded.
-#include "wheelfix/gpu/resources.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 
 #include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/elf/shorten.hpp"
-#include "wheelfix/gpu/budget.hpp"
-#include "wheelfix/gpu/choice.hpp"
 #include "wheelfix/gpu/containers.hpp"
-#include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/gpu/uses.hpp"
 #include "wheelfix/io/content.hpp"
 

@@ -2,9 +2,7 @@
 
 #include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/strip.hpp"
-#include "wheelfix/gpu/close_up.hpp"
-#include "wheelfix/gpu/prune.hpp"
-#include "wheelfix/gpu/resources.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 
 namespace wheelfix::plan {
 namespace {

@@ -1,7 +1,7 @@
 // The references that Python source, entry points and `.pth` files make.
 #include "wheelfix/python/entry_points.hpp"
-#include "wheelfix/python/mentions.hpp"
 #include "wheelfix/python/names.hpp"
+#include "wheelfix/python/source.hpp"
 #include "wheelfix/resolve/inquiry.hpp"
 
 namespace wheelfix::resolve {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
 

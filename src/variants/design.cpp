@@ -9,7 +9,7 @@
 //
 // That holds only if an installer can take sm86 wherever it can take sm80. So a family shares one bound on the driver.
 #include "wheelfix/check/variant.hpp"
-#include "wheelfix/gpu/choice.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/variants/variants.hpp"
 
 namespace wheelfix::variants {

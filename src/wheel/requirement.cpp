@@ -1,10 +1,184 @@
 #include "wheelfix/wheel/requirement.hpp"
 
+#include <fmt/format.h>
+
 #include "wheelfix/wheel/cursor.hpp"
-#include "wheelfix/wheel/marker.hpp"
 #include "wheelfix/wheel/names.hpp"
+#include "wheelfix/wheel/version.hpp"
 
 namespace wheelfix::wheel {
+namespace {
+
+constexpr int kDeepest = 100;
+
+bool is_version_variable(const std::string& name) {
+  return contains(Strings{"python_version", "python_full_version", "implementation_version", "platform_release"}, name);
+}
+
+bool is_variable(const std::string& word) {
+  static const Strings kTexts{"os_name",
+                              "os.name",
+                              "sys_platform",
+                              "sys.platform",
+                              "platform_system",
+                              "platform_version",
+                              "platform.version",
+                              "platform_machine",
+                              "platform.machine",
+                              "platform_python_implementation",
+                              "platform.python_implementation",
+                              "python_implementation",
+                              "implementation_name",
+                              "extra"};
+  return contains(kTexts, word) || is_version_variable(word);
+}
+
+/// A variable or a string.
+struct Operand {
+  std::string variable;
+  std::optional<std::string> value;
+};
+
+/// Ordered so that `and` is the lesser of two, and `or` the greater.
+enum class Truth : std::uint8_t { no, unknown, yes };
+
+Truth truth_of(bool holds) { return holds ? Truth::yes : Truth::no; }
+
+/// Of `variable how text` on Python 3.`minor`, whose last number is not known.
+Truth compare_python(const std::string& variable, const std::string& how, const std::string& text, unsigned minor) {
+  const std::string specifier = how + text;
+  if (!parse_specifier(specifier)) return Truth::unknown;
+  if (variable == "python_version") return truth_of(admits(specifier, {.release = {3, minor}}));
+  if (!can_be_met(fmt::format("{},==3.{}.*", specifier, minor))) return Truth::no;
+  const bool admits_all =
+      how != "!=" && admits(specifier, {.release = {3, minor, 0}}) && admits(specifier, {.release = {3, minor, 99}});
+  return admits_all ? Truth::yes : Truth::unknown;
+}
+
+/// The relation that says the same with its sides swapped.
+std::string mirrored(std::string how) {
+  if (how.starts_with('<') || how.starts_with('>')) how[0] = how[0] == '<' ? '>' : '<';
+  return how;
+}
+
+/// Parses and evaluates in one pass. After a fault the values mean nothing.
+class Evaluator {
+ public:
+  Evaluator(std::string_view marker, const MarkerEnvironment& machine) : cursor_(marker), machine_(machine) {}
+
+  std::optional<MarkerResult> run() {
+    const Truth truth = alternatives(0);
+    result_.may_hold = truth != Truth::no;
+    result_.must_hold = truth == Truth::yes;
+    cursor_.skip_space();
+    if (faulty_ || !cursor_.at_end()) return std::nullopt;
+    return result_;
+  }
+
+ private:
+  Truth alternatives(int depth) {
+    Truth any = conditions(depth);
+    while (take_word("or")) any = std::max(conditions(depth), any);
+    return any;
+  }
+
+  Truth conditions(int depth) {
+    Truth all = condition(depth);
+    while (take_word("and")) all = std::min(condition(depth), all);
+    return all;
+  }
+
+  Truth condition(int depth) {
+    cursor_.skip_space();
+    if (depth >= kDeepest || !cursor_.take("(")) return comparison();
+    const Truth holds = alternatives(depth + 1);
+    cursor_.skip_space();
+    require(cursor_.take(")"));
+    return holds;
+  }
+
+  Truth comparison() {
+    Operand left = operand();
+    const std::string how = relation();
+    Operand right = operand();
+    require(!left.variable.empty() || !right.variable.empty());
+    const Operand& variable = left.variable.empty() ? right : left;
+    Operand& other = left.variable.empty() ? left : right;
+    if (how == "~=" || how == "===") {
+      require(is_version_variable(variable.variable));
+      if (right.variable.empty()) require(parse_specifier(how + right.value.value_or("")).has_value());
+    }
+    if (variable.variable == "extra" && other.variable.empty()) {
+      other.value = normalise(other.value.value_or(""));
+      if (how == "==" && other.value != "") add_once(result_.extras, other.value.value_or(""));
+    }
+    const bool is_of_python = variable.variable == "python_version" || variable.variable == "python_full_version";
+    if (is_of_python && machine_.python && other.variable.empty()) {
+      return compare_python(variable.variable, left.variable.empty() ? mirrored(how) : how, other.value.value_or(""),
+                            *machine_.python);
+    }
+    if (!left.value || !right.value) return Truth::unknown;
+    if (how == "==" || how == "!=") return truth_of((left.value == right.value) == (how == "=="));
+    if (how == "in" || how == "not in") return truth_of(has(*right.value, *left.value) == (how == "in"));
+    return Truth::unknown;
+  }
+
+  Operand operand() {
+    cursor_.skip_space();
+    if (const std::string_view quote = cursor_.take_any({"'", "\""}); !quote.empty()) {
+      const std::string text(cursor_.take_until(quote));
+      require(cursor_.take(quote) && !has(text, "\\"));
+      return {"", text};
+    }
+    const std::string word(cursor_.take_while(kNameLetters));
+    require(is_variable(word));
+    const std::string name = replace_all(word, ".", "_");
+    return {name, value_of(name)};
+  }
+
+  std::string relation() {
+    if (take_word("in")) return "in";
+    if (take_word("not")) {
+      require(take_word("in"));
+      return "not in";
+    }
+    cursor_.skip_space();
+    const std::string_view sign = cursor_.take_any({"===", "==", "!=", "~=", "<=", ">=", "<", ">"});
+    require(!sign.empty());
+    return std::string(sign);
+  }
+
+  [[nodiscard]] std::optional<std::string> value_of(const std::string& variable) const {
+    if (variable == "extra") return machine_.extra;
+    if (variable == "platform_machine") return machine_.architecture;
+    if (variable == "sys_platform") return "linux";
+    if (variable == "platform_system") return "Linux";
+    if (variable == "os_name") return "posix";
+    return std::nullopt;
+  }
+
+  bool take_word(std::string_view word) {
+    Cursor ahead = cursor_;
+    ahead.skip_space();
+    if (ahead.take_while(kNameLetters) != word) return false;
+    cursor_ = ahead;
+    return true;
+  }
+
+  void require(bool sound) { faulty_ = faulty_ || !sound; }
+
+  Cursor cursor_;
+  const MarkerEnvironment& machine_;
+  MarkerResult result_;
+  bool faulty_ = false;
+};
+
+}  // namespace
+
+std::optional<MarkerResult> evaluate_marker(std::string_view marker, const MarkerEnvironment& machine) {
+  return Evaluator(marker, machine).run();
+}
+
 namespace {
 
 /// Each of these returns whether its part, which may be absent, is sound.

@@ -6,7 +6,7 @@
 #include "wheelfix/machine/root.hpp"
 #include "wheelfix/tree/installers.hpp"
 #include "wheelfix/tree/read_disk.hpp"
-#include "wheelfix/wheel/pypi.hpp"
+#include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/write/layout.hpp"
 #include "wheelfix/write/records.hpp"
 #include "wheelfix/zip/deflate.hpp"

@@ -4,11 +4,8 @@
 
 #include "../unit/support/sample_elf.hpp"
 #include "target.hpp"
-#include "wheelfix/gpu/close_up.hpp"
-#include "wheelfix/gpu/codec.hpp"
 #include "wheelfix/gpu/containers.hpp"
-#include "wheelfix/gpu/prune.hpp"
-#include "wheelfix/gpu/recompress.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::test {

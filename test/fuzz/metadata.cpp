@@ -3,7 +3,7 @@
 #include "target.hpp"
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/tree/mentions.hpp"
 #include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/wheel/package.hpp"

@@ -1,7 +1,6 @@
 // Python source, and the other files that name modules.
 #include "target.hpp"
 #include "wheelfix/python/entry_points.hpp"
-#include "wheelfix/python/mentions.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/python/source.hpp"
 #include "wheelfix/python/tokenizer.hpp"

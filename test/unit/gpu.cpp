@@ -2,7 +2,7 @@
 #include "support/checks.hpp"
 #include "support/sample_elf.hpp"
 #include "wheelfix/gpu/catalogue.hpp"
-#include "wheelfix/gpu/prune.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 
 namespace wheelfix::test {
 namespace {

@@ -4,7 +4,7 @@
 #include "wheelfix/bundle/options.hpp"
 #include "wheelfix/plan/context.hpp"
 #include "wheelfix/plan/plan.hpp"
-#include "wheelfix/wheel/demands.hpp"
+#include "wheelfix/wheel/package.hpp"
 
 namespace wheelfix::bundle {
 

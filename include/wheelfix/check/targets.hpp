@@ -1,8 +1,8 @@
 // Where a wheel can be installed. A release has a wheel for each of many targets, and an installer picks one.
 #pragma once
 
-#include "wheelfix/policy/platform.hpp"
-#include "wheelfix/wheel/pythons.hpp"
+#include "wheelfix/policy/policy.hpp"
+#include "wheelfix/wheel/package.hpp"
 
 namespace wheelfix::check {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/gpu/recompress.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/resolve/host.hpp"
 
 namespace wheelfix::plan {

@@ -2,7 +2,7 @@
 // data/exports.toml.
 #pragma once
 
-#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/policy/policy.hpp"
 
 namespace wheelfix::policy {
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "wheelfix/gpu/catalogue.hpp"
-#include "wheelfix/python/mentions.hpp"
+#include "wheelfix/python/source.hpp"
 #include "wheelfix/resolve/answer.hpp"
 #include "wheelfix/resolve/distribution.hpp"
 

@@ -9,7 +9,7 @@
 #include <optional>
 #include <unordered_set>
 
-#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/resolve/answer.hpp"
 
 namespace wheelfix::resolve {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "wheelfix/machine/machine.hpp"
-#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/resolve/installation.hpp"
 
 namespace wheelfix::resolve {

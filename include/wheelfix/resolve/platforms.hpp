@@ -1,7 +1,7 @@
 // The platform that a file or a whole tree is for.
 #pragma once
 
-#include "wheelfix/policy/platform.hpp"
+#include "wheelfix/policy/policy.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::resolve {

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "wheelfix/io/limits.hpp"
+
 namespace wheelfix::wheel {
 
 constexpr std::string_view kPrefix = "/<prefix>";
@@ -20,5 +22,15 @@ std::string shown(std::string_view location);
 
 /// Whether a member of this name would be written outside the installation, or nowhere.
 bool is_unsafe(std::string_view member);
+
+// What PyPI takes, by size.
+
+/// A project may ask for more.
+constexpr std::uint64_t kPypiDefaultLimit = 100 * kMiB;
+
+/// Whether PyPI would take the wheel for a zip bomb.
+constexpr bool is_past_pypi_ratio(std::uint64_t unpacked, std::uint64_t size) {
+  return unpacked > 64 * kMiB && unpacked >= 50 * size;
+}
 
 }  // namespace wheelfix::wheel

@@ -1,6 +1,7 @@
 // What a wheel says of itself. Its dist-info is the authority; the file may have any name.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -36,5 +37,43 @@ struct Package {
 
 /// Throws if the archive is not a wheel, or has an unsafe member name.
 Package read_package(const zip::Archive& archive);
+
+// The Pythons that a wheel can be installed for, by its tags and its Requires-Python.
+
+/// A wheel that admits this release of Python 3 has no upper bound.
+constexpr unsigned kFarthestPython = 30;
+
+struct Python {
+  unsigned minor = 0;  ///< 12 for 3.12
+  bool is_free_threaded = false;
+  std::string foreign_abi{};  ///< of another implementation than CPython: "pypy310_pp73"
+
+  /// "cp312", "cp313t".
+  [[nodiscard]] std::string abi() const;
+  auto operator<=>(const Python&) const = default;
+};
+
+bool is_installable_for(const Package& package, const Python& python);
+/// The oldest first. Another implementation is among them only if the tags name it.
+std::vector<Python> pythons_of(const Package& package);
+/// Runs of releases, such as "3.9", "3.11 to 3.12" and "3.13t and later".
+Strings describe(std::vector<Python> pythons);
+
+// What a set of distributions asks for, with the extras that they ask of each other.
+
+struct Demand {
+  const Package* by;
+  Requirement requirement;
+
+  /// "torch 2.11.0 requires `sympy>=1.13`".
+  [[nodiscard]] std::string text() const;
+};
+
+/// The distribution of a normalised name, or null if it is not at hand. It must outlive the demands.
+using FindPackage = std::function<const Package*(const std::string&)>;
+
+/// The requirements of the `roots`, and of all that they lead to, whose markers are certain to hold on this machine.
+std::vector<Demand> demands_of(const std::vector<const Package*>& roots, const FindPackage& find,
+                               const MarkerEnvironment& machine);
 
 }  // namespace wheelfix::wheel
