@@ -20,13 +20,12 @@ modules = {
   'policy': ['exports', 'policy'],
   'python': ['entry_points', 'names', 'source', 'tokenizer', 'writing'],
   'tree': [
-    'file', 'installers', 'interpreter', 'mentions', 'neighbours', 'preloader', 'read_directory', 'read_disk',
+    'installers', 'interpreter', 'mentions', 'neighbours', 'preloader', 'read_directory', 'read_disk',
     'read_environment', 'read_wheel', 'tree',
   ],
   'resolve': [
-    'answer', 'devices', 'distribution', 'dlopens', 'elf_namings', 'evidence', 'graph', 'host', 'inquiry',
-    'installation', 'library', 'loader', 'machines', 'modules', 'outside', 'platforms', 'preloads', 'python_namings',
-    'undefined', 'usage', 'verdict', 'who_names',
+    'devices', 'distribution', 'evidence', 'graph', 'host', 'installation', 'loader', 'machines', 'modules',
+    'platforms', 'references', 'symbols', 'verdict',
   ],
   'check': [
     'affected_loads', 'baseline', 'cache_link_rule', 'causes', 'check', 'comparison', 'conflict_rules', 'coverage',
@@ -36,7 +35,7 @@ modules = {
     'tag_rule', 'targets', 'together', 'toolkits', 'unseen', 'unused_rule', 'variant',
   ],
   'doctor': ['doctor', 'installer', 'remedies', 'weigh'],
-  'provenance': ['conda', 'licence_texts', 'provenance', 'rpm', 'sbom', 'system_packages'],
+  'provenance': ['conda', 'licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [
     'apply_edits', 'drivers', 'edit_options', 'file_edits', 'guard', 'licences', 'linkage_edits', 'load_harms',
     'local_version', 'matching', 'members', 'plan', 'reference_harms', 'requirements', 'shrinking', 'slimming',

@@ -2,7 +2,7 @@
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/check/unseen.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/resolve/dlopens.hpp"
+#include "wheelfix/resolve/devices.hpp"
 
 namespace wheelfix::check {
 namespace {

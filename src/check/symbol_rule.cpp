@@ -3,8 +3,7 @@
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/policy/exports.hpp"
-#include "wheelfix/resolve/undefined.hpp"
-#include "wheelfix/resolve/usage.hpp"
+#include "wheelfix/resolve/symbols.hpp"
 
 namespace wheelfix::check {
 namespace {

@@ -2,7 +2,7 @@
 #include "wheelfix/check/comparison.hpp"
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/elf/stub.hpp"
-#include "wheelfix/resolve/usage.hpp"
+#include "wheelfix/resolve/symbols.hpp"
 
 namespace wheelfix::check {
 namespace {

@@ -5,7 +5,6 @@
 #include "wheelfix/cli/json.hpp"
 #include "wheelfix/cli/sizes.hpp"
 #include "wheelfix/resolve/devices.hpp"
-#include "wheelfix/resolve/dlopens.hpp"
 
 namespace wheelfix::cli {
 namespace {

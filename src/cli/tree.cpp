@@ -4,7 +4,7 @@
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/inspect.hpp"
 #include "wheelfix/cli/json.hpp"
-#include "wheelfix/resolve/who_names.hpp"
+#include "wheelfix/resolve/references.hpp"
 
 namespace wheelfix::cli {
 namespace {

@@ -2,7 +2,7 @@
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/plan/harms.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/resolve/who_names.hpp"
+#include "wheelfix/resolve/references.hpp"
 #include "wheelfix/tree/preloader.hpp"
 
 namespace wheelfix::plan {

@@ -6,7 +6,7 @@
 #include "wheelfix/plan/stub_symbols.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/resolve/usage.hpp"
+#include "wheelfix/resolve/symbols.hpp"
 
 namespace wheelfix::plan {
 namespace {

@@ -1,12 +1,214 @@
 #include "wheelfix/provenance/system_packages.hpp"
 
+#include <sqlite3.h>
+
+#include <functional>
+#include <set>
+
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
+#include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/trace.hpp"
-#include "wheelfix/provenance/rpm.hpp"
+#include "wheelfix/provenance/licence_texts.hpp"
 
 namespace wheelfix::provenance {
 namespace {
+
+// rpm's database, read as a file: SQLite from rpm 4.16 on, and before that Berkeley DB, as in manylinux_2_28.
+
+using Visit = std::function<void(ByteView)>;
+
+/// A package's record: a count, a size, an index of 16 bytes for each tag, and the values. All is big-endian.
+class Header {
+ public:
+  enum Tag : std::uint16_t {
+    kName = 1000,
+    kVersion = 1001,
+    kRelease = 1002,
+    kEpoch = 1003,
+    kArch = 1022,
+    kFileFlags = 1037,
+    kSource = 1044,
+    kProvides = 1047,
+    kRequires = 1049,
+    kDirectoryIndexes = 1116,
+    kBaseNames = 1117,
+    kDirectories = 1118,
+  };
+
+  explicit Header(ByteView bytes)
+      : index_(slice(bytes, {8, 16 * word(bytes, 0)})), values_(slice(bytes, {8 + index_.size(), word(bytes, 4)})) {}
+
+  [[nodiscard]] Strings texts(Tag tag) const {
+    Strings texts;
+    for (auto [at, left] = find(tag); left != 0; --left) at += texts.emplace_back(string_at(values_, at)).size() + 1;
+    return texts;
+  }
+
+  [[nodiscard]] std::string text(Tag tag) const { return join(texts(tag), ""); }
+
+  [[nodiscard]] std::vector<std::uint64_t> numbers(Tag tag) const {
+    std::vector<std::uint64_t> numbers;
+    for (auto [at, left] = find(tag); left != 0; --left, at += 4) numbers.push_back(word(values_, at));
+    return numbers;
+  }
+
+ private:
+  static std::uint64_t word(ByteView bytes, std::uint64_t at) { return load(bytes, at, 4, std::endian::big); }
+
+  /// Where its values start, and how many there are.
+  [[nodiscard]] Range find(Tag tag) const {
+    for (std::uint64_t at = 0; at < index_.size(); at += 16) {
+      if (word(index_, at) == tag) return {word(index_, at + 8), word(index_, at + 12)};
+    }
+    return {};
+  }
+
+  ByteView index_;
+  ByteView values_;
+};
+
+void read_sqlite(const std::string& path, const Visit& visit) {
+  // As immutable, it is opened without the lock files that only root may make.
+  const std::string uri =
+      "file:" + replace_all(replace_all(replace_all(path, "%", "%25"), "?", "%3F"), "#", "%23") + "?immutable=1";
+  sqlite3* opened = nullptr;
+  sqlite3_open_v2(uri.c_str(), &opened, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, nullptr);
+  const std::unique_ptr<sqlite3, int (*)(sqlite3*)> database(opened, sqlite3_close);
+  sqlite3_stmt* prepared = nullptr;
+  if (sqlite3_prepare_v2(opened, "SELECT blob FROM Packages", -1, &prepared, nullptr) != SQLITE_OK)
+    throw damaged("`{}` cannot be read: {}", path, sqlite3_errmsg(opened));
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> query(prepared, sqlite3_finalize);
+  while (sqlite3_step(prepared) == SQLITE_ROW) {
+    const auto* blob = static_cast<const std::uint8_t*>(sqlite3_column_blob(prepared, 0));
+    visit({blob, static_cast<std::size_t>(sqlite3_column_bytes(prepared, 0))});
+  }
+}
+
+/// A hash database. Berkeley DB's library is no longer kept up under a free licence, and rpm itself now reads it so.
+/// A page has 26 bytes of header: at 16 the next page, at 20 the number of items, at 22 the bytes in use, at 25 its
+/// type.
+void read_berkeley_db(const std::string& path, const Visit& visit) {
+  constexpr std::uint64_t kHeader = 26;
+  const OpenFilePtr file = OpenFile::open(path);
+  const Bytes front = file->read({0, 24});
+  const std::endian order = load(front, 12, 4) == 0x061561 ? std::endian::little : std::endian::big;
+  const std::uint64_t page_size = load(front, 20, 4, order);
+  if (load(front, 12, 4, order) != 0x061561 || page_size < 512 || page_size > 64 * kKiB)
+    throw damaged("`{}` is not a hash database", path);
+
+  const auto read_chain = [&](std::uint64_t number, std::uint64_t size) {
+    limits::kElfTable.enforce(size);
+    Bytes value;
+    while (value.size() < size) {
+      const Bytes page = file->read({number * page_size, page_size});
+      if (number == 0 || load(page, 22, 2, order) == 0) throw damaged("`{}` has a record that is cut short", path);
+      append(value, slice(page, {kHeader, load(page, 22, 2, order)}));
+      number = load(page, 16, 4, order);
+    }
+    return value;
+  };
+  for (std::uint64_t at = page_size; at + page_size <= file->size(); at += page_size) {
+    const Bytes page = file->read({at, page_size});
+    if (page[25] != 13 && page[25] != 2) continue;  // the two kinds of hash page
+    // Keys and values alternate. A package's record is too large for the page, and lies in a chain of its own.
+    for (std::uint64_t item = 1; item < load(page, 20, 2, order); item += 2) {
+      const std::uint64_t start = load(page, kHeader + (2 * item), 2, order);
+      if (load(page, start, 1) == 3)
+        visit(read_chain(load(page, start + 4, 4, order), load(page, start + 8, 4, order)));
+    }
+  }
+}
+
+/// What a package has to do with licences.
+struct Licensing {
+  std::string source;  ///< the source package that it was built from
+  Strings provides;
+  Strings requirements;
+  Strings files{};
+};
+
+Licensing licensing_of(const Header& header, const Strings& files) {
+  constexpr std::uint64_t kDocumentFlag = 1U << 1U;  // older packages list their licence as one
+  constexpr std::uint64_t kLicenceFlag = 1U << 7U;
+  Licensing licensing{header.text(Header::kSource), header.texts(Header::kProvides), header.texts(Header::kRequires)};
+  licensing.provides.push_back(header.text(Header::kName));
+  const std::vector<std::uint64_t> flags = header.numbers(Header::kFileFlags);
+  for (std::size_t i = 0; i < std::min(files.size(), flags.size()); ++i) {
+    if ((flags[i] & kLicenceFlag) != 0 || ((flags[i] & kDocumentFlag) != 0 && is_named_as_licence(files[i])))
+      licensing.files.push_back(files[i]);
+  }
+  return licensing;
+}
+
+/// A subpackage need not repeat the licence of a package from the same source that it requires, however indirectly.
+Strings licence_files_of(const Licensing& package, const std::vector<Licensing>& all) {
+  std::vector<const Licensing*> reached{&package};
+  Strings files = package.files;
+  for (std::size_t i = 0; i < reached.size() && package.files.empty() && !package.source.empty(); ++i) {
+    for (const Licensing& other : all) {
+      if (other.source != package.source || contains(reached, &other) ||
+          std::ranges::find_first_of(other.provides, reached[i]->requirements) == other.provides.end())
+        continue;
+      reached.push_back(&other);
+      for (const std::string& file : other.files) add_once(files, file);
+    }
+  }
+  return files;
+}
+
+SystemPackage describe(const Header& header, const std::string& root) {
+  SystemPackage package{"rpm/" + system_id(root), header.text(Header::kName),
+                        header.text(Header::kVersion) + "-" + header.text(Header::kRelease),
+                        header.text(Header::kArch)};
+  if (const auto epoch = header.numbers(Header::kEpoch); !epoch.empty() && epoch[0] != 0)
+    package.epoch = std::to_string(epoch[0]);
+  package.root = root;
+  return package;
+}
+
+Strings files_of(const Header& header) {
+  const Strings directories = header.texts(Header::kDirectories);
+  const std::vector<std::uint64_t> indexes = header.numbers(Header::kDirectoryIndexes);
+  Strings files = header.texts(Header::kBaseNames);
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (i >= indexes.size() || indexes[i] >= directories.size()) throw damaged("an rpm record lacks a directory");
+    files[i] = directories[indexes[i]] + files[i];
+  }
+  return files;
+}
+
+/// The packages that own these real paths, in the system whose root is `root`: "" for this one, or a sysroot.
+/// Throws if there is a database and it is damaged.
+std::map<std::string, SystemPackage> find_in_rpm(const std::string& root, const Strings& paths) {
+  std::set<std::string> names;
+  for (const std::string& path : paths) names.insert(base_name(path));
+  std::map<std::string, SystemPackage> owners;
+  std::vector<Licensing> packages;
+  std::map<std::string, std::size_t> package_of;
+  const Visit visit = [&](ByteView record) {
+    const Header header(record);
+    const Strings files = files_of(header);
+    for (const std::string& file : files) {
+      // A package may list a file under `/lib64`, which is a link to `/usr/lib64`.
+      const std::string path = names.contains(base_name(file)) ? real_path(root + file) : "";
+      if (!contains(paths, path)) continue;
+      owners.emplace(path, describe(header, root));
+      package_of.emplace(path, packages.size());
+    }
+    packages.push_back(licensing_of(header, files));
+  };
+  for (const std::string& directory : {root + "/usr/lib/sysimage/rpm", root + "/var/lib/rpm"}) {
+    if (!owners.empty()) break;
+    if (is_file(directory + "/rpmdb.sqlite")) {
+      read_sqlite(directory + "/rpmdb.sqlite", visit);
+    } else if (is_file(directory + "/Packages")) {
+      read_berkeley_db(directory + "/Packages", visit);
+    }
+  }
+  for (auto& [path, owner] : owners) owner.licence_files = licence_files_of(packages[package_of.at(path)], packages);
+  return owners;
+}
 
 using Owners = std::map<std::string, SystemPackage>;
 

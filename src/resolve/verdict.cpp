@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "wheelfix/resolve/outside.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::resolve {
 namespace {

@@ -1,7 +1,7 @@
 #include "wheelfix/slim/spare_files.hpp"
 
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/resolve/who_names.hpp"
+#include "wheelfix/resolve/references.hpp"
 
 namespace wheelfix::slim {
 namespace {

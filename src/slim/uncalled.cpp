@@ -16,7 +16,7 @@
 #include "wheelfix/plan/stub_symbols.hpp"
 #include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/resolve/loader.hpp"
-#include "wheelfix/resolve/who_names.hpp"
+#include "wheelfix/resolve/references.hpp"
 #include "wheelfix/slim/recorded.hpp"
 
 namespace wheelfix::slim {

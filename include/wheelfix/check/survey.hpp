@@ -3,7 +3,7 @@
 
 #include "wheelfix/check/check.hpp"
 #include "wheelfix/resolve/host.hpp"
-#include "wheelfix/resolve/outside.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/resolve/verdict.hpp"
 
 namespace wheelfix::check {

@@ -3,7 +3,7 @@
 
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/plan/plan.hpp"
-#include "wheelfix/resolve/library.hpp"
+#include "wheelfix/resolve/graph.hpp"
 
 namespace wheelfix::plan {
 

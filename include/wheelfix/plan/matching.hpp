@@ -5,7 +5,7 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/plan/edit_options.hpp"
-#include "wheelfix/tree/file.hpp"
+#include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::plan {
 

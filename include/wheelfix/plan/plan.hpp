@@ -7,7 +7,7 @@
 
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/io/error.hpp"
-#include "wheelfix/resolve/answer.hpp"
+#include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::plan {

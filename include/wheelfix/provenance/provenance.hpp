@@ -2,7 +2,7 @@
 #pragma once
 
 #include "wheelfix/provenance/licence_texts.hpp"
-#include "wheelfix/resolve/library.hpp"
+#include "wheelfix/resolve/graph.hpp"
 
 namespace wheelfix::provenance {
 

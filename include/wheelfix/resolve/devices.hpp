@@ -1,10 +1,13 @@
 // The device code of many files at once, and the driver that they need.
 #pragma once
 
+#include <map>
+
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/gpu/driver.hpp"
 #include "wheelfix/io/workers.hpp"
-#include "wheelfix/tree/file.hpp"
+#include "wheelfix/resolve/installation.hpp"
+#include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::resolve {
 
@@ -25,5 +28,11 @@ std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::File
                                                     const gpu::Catalogue& catalogue);
 /// The newest of those, with the file's name in its reason.
 gpu::DriverNeed oldest_driver(const std::map<std::string, gpu::DriverNeed>& needs);
+
+// The catalogue's libraries that a file seems to dlopen: it has their names among its strings, and does not list them.
+
+/// The files that name each such library, for the libraries that the installation lacks. The tree must have been read
+/// with its mentions.
+std::map<std::string, Strings> find_dlopens(const Installation& installation, const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::resolve

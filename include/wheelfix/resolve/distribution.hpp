@@ -1,7 +1,7 @@
 // A distribution, in the place where it is installed.
 #pragma once
 
-#include "wheelfix/resolve/library.hpp"
+#include "wheelfix/resolve/graph.hpp"
 
 namespace wheelfix::resolve {
 

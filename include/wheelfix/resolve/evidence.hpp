@@ -5,8 +5,8 @@
 
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/python/source.hpp"
-#include "wheelfix/resolve/answer.hpp"
 #include "wheelfix/resolve/distribution.hpp"
+#include "wheelfix/resolve/graph.hpp"
 
 namespace wheelfix::resolve {
 

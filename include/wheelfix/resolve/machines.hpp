@@ -3,7 +3,7 @@
 
 #include "wheelfix/resolve/host.hpp"
 #include "wheelfix/resolve/loader.hpp"
-#include "wheelfix/resolve/outside.hpp"
+#include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::resolve {
 
