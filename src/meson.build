@@ -37,13 +37,12 @@ modules = {
   'doctor': ['doctor', 'installer', 'remedies', 'weigh'],
   'provenance': ['conda', 'licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [
-    'apply_edits', 'drivers', 'edit_options', 'file_edits', 'guard', 'licences', 'linkage_edits', 'load_harms',
-    'local_version', 'matching', 'members', 'plan', 'reference_harms', 'requirements', 'shrinking', 'slimming',
-    'stub_harms', 'stub_symbols', 'stubs', 'symbol_harms', 'variant_harms',
+    'apply_edits', 'edit_options', 'file_edits', 'guard', 'guard_files', 'guard_symbols', 'licences', 'matching',
+    'plan', 'slimming', 'stubs',
   ],
   'record': ['interpret', 'observe', 'profile'],
-  'slim': ['kinds', 'recorded', 'slim', 'spare_files', 'uncalled'],
-  'variants': ['design', 'plan'],
+  'slim': ['slim', 'uncalled'],
+  'variants': ['variants'],
   'bundle': [
     'advice', 'bundle', 'bundled_edits', 'cautions', 'classify', 'closure', 'data_files', 'decisions',
     'external_wheels', 'extras', 'forwarders', 'import_hooks', 'kept_paths', 'layers', 'loadable', 'opened_names',

@@ -20,7 +20,6 @@
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/licences.hpp"
-#include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/guard.hpp"
-#include "wheelfix/plan/members.hpp"
 
 namespace wheelfix::bundle {
 namespace {

@@ -1,6 +1,6 @@
 #include "wheelfix/bundle/pin.hpp"
 
-#include "wheelfix/plan/requirements.hpp"
+#include "wheelfix/plan/apply_edits.hpp"
 
 namespace wheelfix::bundle {
 namespace {

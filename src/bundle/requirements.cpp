@@ -5,7 +5,7 @@
 #include "wheelfix/bundle/extras.hpp"
 #include "wheelfix/bundle/refusals.hpp"
 #include "wheelfix/check/surroundings.hpp"
-#include "wheelfix/plan/requirements.hpp"
+#include "wheelfix/plan/apply_edits.hpp"
 
 namespace wheelfix::bundle {
 namespace {

@@ -7,7 +7,6 @@
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/io/output.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
-#include "wheelfix/plan/local_version.hpp"
 #include "wheelfix/tree/read_directory.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/write/directory.hpp"

@@ -3,7 +3,7 @@
 #include "wheelfix/cli/values.hpp"
 #include "wheelfix/elf/edit.hpp"
 #include "wheelfix/io/error.hpp"
-#include "wheelfix/plan/local_version.hpp"
+#include "wheelfix/plan/apply_edits.hpp"
 
 namespace wheelfix::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/plan/shrinking.hpp"
+#include "wheelfix/plan/file_edits.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/write/write.hpp"
 

@@ -3,14 +3,221 @@
 #include "wheelfix/plan/file_edits.hpp"
 #include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/licences.hpp"
-#include "wheelfix/plan/local_version.hpp"
-#include "wheelfix/plan/members.hpp"
-#include "wheelfix/plan/requirements.hpp"
+#include "wheelfix/plan/matching.hpp"
 #include "wheelfix/plan/stubs.hpp"
+#include "wheelfix/provenance/sbom.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/installers.hpp"
 
 namespace wheelfix::plan {
+namespace {
+
+/// A glob that ends with a slash names directories, and takes all that is in them.
+bool takes(const std::string& glob, const std::string& name) {
+  return glob.ends_with('/') ? matches(glob + "*", name) : matches_member(glob, name);
+}
+
+/// PyPI refuses a wheel that declares a licence file and lacks it.
+void undeclare_licences(const tree::Tree& tree, Revision& revision) {
+  const wheel::Package& package = tree.package();
+  wheel::Headers metadata = package.metadata;
+  const auto goes = [&](const std::string& it) { return contains(revision.dropped, package.member("licenses/" + it)); };
+  if (metadata.remove("License-File", goes) == 0) return;
+  revision.put_text(tree, package.member("METADATA"), metadata.text());
+  revision.findings.push_back(
+      warning(Rule::licence, "`--remove-file` takes a licence text, so METADATA no longer declares it"));
+}
+
+}  // namespace
+
+Revision remove_files(const tree::Tree& tree, const Edits& step) {
+  Revision revision;
+  if (step.remove_files.empty()) return revision;
+  Strings selected;
+  for (const tree::FilePtr& file : tree.files()) {
+    // conda names a record after its package, so a glob for the package's libraries would match it.
+    const bool is_record = tree.is_on_disk() && tree::is_installers_record(tree.location_of(file->name()));
+    if (step.selects(file->name()) && !is_record) selected.push_back(file->name());
+  }
+  for (const std::string& glob : step.remove_files) {
+    if (std::ranges::none_of(selected, [&](const std::string& name) { return takes(glob, name); }))
+      require_match(step, "--remove-file", glob, selected, revision.findings);
+  }
+  std::set<std::string> vital;
+  for (const tree::DistInfo& it : tree.dist_infos()) {
+    const std::string info = join_path(it.site, it.package.dist_info);
+    vital.insert({info + "/METADATA", info + "/WHEEL", info + "/RECORD"});
+  }
+  for (const std::string& name : selected) {
+    if (std::ranges::none_of(step.remove_files, [&](const std::string& glob) { return takes(glob, name); })) continue;
+    if (vital.contains(name)) throw refused("`--remove-file` matches `{}`, which installers cannot do without", name);
+    revision.dropped.push_back(name);
+  }
+  if (tree.is_wheel()) undeclare_licences(tree, revision);
+  return revision;
+}
+
+UnwantedData data_for_other_gpus(const std::vector<tree::FilePtr>& files, const Edits& step,
+                                 const gpu::Catalogue& catalogue) {
+  UnwantedData unwanted;
+  if (step.keep_arch.empty()) return unwanted;
+  Strings directories;
+  for (const tree::FilePtr& file : files) {
+    const gpu::VendorLibrary* vendor = has(file->name(), ".so") ? catalogue.vendor(file->name()) : nullptr;
+    if (vendor == nullptr) continue;
+    for (const std::string& data : vendor->data)
+      add_once(directories, join_path(directory_of(file->name()), data) + "/");
+  }
+  for (const std::string& directory : directories) {
+    Strings paths;
+    for (const tree::FilePtr& file : files) {
+      if (file->name().starts_with(directory) && step.selects(file->name()))
+        paths.push_back(file->name().substr(directory.size()));
+    }
+    // With nothing for the named GPUs, the directory is left as it is, as a library would be.
+    const gpu::Archs here = gpu::served_by_data(paths, step.keep_arch.gpus);
+    if (here.empty()) continue;
+    extend(unwanted.served, here);
+    for (const std::string& path : paths) {
+      if (!gpu::data_serves(path, step.keep_arch.gpus)) unwanted.names.push_back(directory + path);
+    }
+  }
+  return unwanted;
+}
+
+namespace {
+
+/// Raises Metadata-Version to the first that has a field, since PyPI refuses a field that is newer.
+void require_metadata_version(wheel::Headers& metadata, const std::string& first) {
+  if (wheel::Version::parse(metadata.get("Metadata-Version")) < wheel::Version::parse(first))
+    metadata.set("Metadata-Version", {first});
+}
+
+}  // namespace
+
+void add_requirement(wheel::Headers& metadata, const std::string& text, Findings& findings) {
+  const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+  if (!requirement || printable(text) != text) {
+    throw misused("`{}` is not a requirement that installers accept", text)
+        .with_hint("write it as `name[extra]>=1.0,<2; sys_platform == 'linux'`");
+  }
+  if (!requirement->url.empty())
+    findings.push_back(warning(Rule::metadata, fmt::format("PyPI refuses a requirement with a URL: `{}`", text)));
+  if (!contains(metadata.all("Requires-Dist"), trim(text))) metadata.add("Requires-Dist", trim(text));
+  require_metadata_version(metadata, "1.2");
+
+  // pip installs an extra's requirements only if the extra is declared.
+  Strings declared;
+  for (const std::string& extra : metadata.all("Provides-Extra")) declared.push_back(wheel::normalise(extra));
+  for (const std::string& extra : requirement->for_extras()) {
+    if (!wheel::is_valid_name(extra)) throw misused("`{}` cannot be the name of an extra", extra);
+    if (!contains(declared, extra)) metadata.add("Provides-Extra", extra);
+    require_metadata_version(metadata, "2.1");
+  }
+}
+
+Revision edit_requirements(const tree::Tree& wheel, const Edits& step) {
+  Revision revision;
+  if (!step.changes_requirements()) return revision;
+  wheel::Headers metadata = wheel.package().metadata;
+  Strings names;
+  for (const std::string& text : metadata.all("Requires-Dist")) names.push_back(wheel::required_name(text));
+  for (const std::string& given : step.remove_requires) {
+    const std::string glob = replace_all(replace_all(lower(given), "_", "-"), ".", "-");
+    require_match(step, "--remove-requires", glob, names, revision.findings);
+    metadata.remove("Requires-Dist", [&](const std::string& it) { return matches(glob, wheel::required_name(it)); });
+  }
+  for (const std::string& text : step.add_requires) add_requirement(metadata, text, revision.findings);
+  revision.put_text(wheel, wheel.package().member("METADATA"), metadata.text());
+  return revision;
+}
+
+namespace {
+
+std::string with_label(const std::string& version, const std::string& label) {
+  return version.substr(0, version.find('+')) + "+" + label;
+}
+
+/// The same member, in a wheel whose own directories have the label.
+std::string relabelled(const std::string& member, const std::string& label) {
+  const std::string top = member.substr(0, member.find('/'));
+  if (top == member || !matches_any({"*-*.dist-info", "*-*.data"}, top)) return member;
+  const std::size_t suffix = top.rfind('.');
+  return with_label(top.substr(0, suffix), label) + member.substr(suffix);
+}
+
+Revision set_version(const tree::Tree& wheel, const std::string& label) {
+  const wheel::Package& package = wheel.package();
+  const std::string version = package.metadata.get("Version");
+  Revision revision;
+  if (has(version, "+") && !wheel::same_version(version, with_label(version, label))) {
+    revision.findings.push_back(
+        warning(Rule::metadata,
+                fmt::format("`--local-version` replaces the label of `{}`, which others may require", version)));
+  }
+  wheel::Headers metadata = package.metadata;
+  if (version != with_label(version, label)) metadata.set("Version", {with_label(version, label)});
+  revision.put_text(wheel, package.member("METADATA"), metadata.text());
+  return revision;
+}
+
+Revision rewrite_sbom(const tree::Tree& wheel, const std::string& label) {
+  Revision revision;
+  std::vector<provenance::SbomEntry> entries = provenance::read_sbom(wheel);
+  if (entries.empty()) return revision;
+  for (provenance::SbomEntry& entry : entries) {
+    entry.member = relabelled(entry.member, label);
+    if (!entry.licences) continue;
+    for (std::string& licence : *entry.licences) licence = relabelled(licence, label);
+  }
+  revision.put_text(wheel, wheel.package().member(provenance::kSbomMember),
+                    provenance::sbom_text(wheel.package(), entries));
+  return revision;
+}
+
+Revision rename_directories(const tree::Tree& wheel, const std::string& label) {
+  Revision revision;
+  for (const tree::FilePtr& file : wheel.files()) {
+    const std::string name = relabelled(file->name(), label);
+    if (name == file->name()) continue;
+    if (wheel.find(name)) throw refused("`--local-version` would put `{}` in the place of `{}`", file->name(), name);
+    revision.dropped.push_back(file->name());
+    revision.put.push_back({file->renamed(name), {Transform::move}, file->name()});
+  }
+  return revision;
+}
+
+}  // namespace
+
+std::string parse_local_label(const std::string& text) {
+  const std::optional<wheel::Version> version = wheel::Version::parse(text.starts_with('+') ? "0" + text : "0+" + text);
+  if (!version || version->local.empty())
+    throw misused("`{}` cannot be a local version", text).with_hint("use letters, digits and dots, as in `cu130.sm90`");
+  return version->spelled().substr(2);
+}
+
+std::string local_label_of(const EditSteps& steps) {
+  std::string label;
+  for (const Edits& step : steps) {
+    if (!step.local_version.empty()) label = step.local_version;
+  }
+  return label;
+}
+
+std::string file_name_with_label(const std::string& name, const std::string& label) {
+  std::optional<wheel::FileName> parsed = wheel::FileName::parse(name);
+  if (!parsed || label.empty()) return name;
+  parsed->version = with_label(parsed->version, label);
+  return parsed->spelled();
+}
+
+Plan with_local_version(const Plan& plan, const std::string& label) {
+  if (label.empty()) return plan;
+  Plan next = plan.revised(set_version(plan.result(), label));
+  next = next.revised(rewrite_sbom(next.result(), label));
+  return next.revised(rename_directories(next.result(), label));
+}
+
 namespace {
 
 bool is_bare(const tree::Tree& tree) { return tree.kind() == tree::Kind::file; }

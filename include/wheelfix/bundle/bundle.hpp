@@ -2,7 +2,6 @@
 #pragma once
 
 #include "wheelfix/bundle/options.hpp"
-#include "wheelfix/plan/context.hpp"
 #include "wheelfix/plan/edit_options.hpp"
 #include "wheelfix/plan/plan.hpp"
 

@@ -6,7 +6,7 @@
 #include <set>
 #include "wheelfix/bundle/options.hpp"
 #include "wheelfix/plan/edit_options.hpp"
-#include "wheelfix/slim/kinds.hpp"
+#include "wheelfix/slim/slim.hpp"
 
 namespace wheelfix::cli {
 

@@ -6,7 +6,7 @@
 #include "wheelfix/cli/console.hpp"
 #include "wheelfix/cli/options.hpp"
 #include "wheelfix/io/transaction.hpp"
-#include "wheelfix/plan/context.hpp"
+#include "wheelfix/plan/plan.hpp"
 #include "wheelfix/tree/neighbours.hpp"
 #include "wheelfix/zip/cache.hpp"
 

@@ -1,7 +1,6 @@
 // What worked before a plan must work after it. src/plan/guard.cpp explains how that is judged.
 #pragma once
 
-#include "wheelfix/plan/context.hpp"
 #include "wheelfix/plan/edit_options.hpp"
 #include "wheelfix/plan/plan.hpp"
 

@@ -5,12 +5,29 @@
 #include <map>
 #include <set>
 
+#include "wheelfix/check/check.hpp"
 #include "wheelfix/gpu/arch.hpp"
+#include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/resolve/graph.hpp"
+#include "wheelfix/resolve/host.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::plan {
+
+// What every step of planning may consult.
+
+struct Context {
+  const gpu::Catalogue& catalogue;
+  resolve::Host& host;
+  Workers& workers;
+  /// Opens a wheel that an option names.
+  std::function<tree::Tree(const std::string& path)> open_wheel{};
+  Strings from{};  ///< where the user said that libraries are
+  gpu::FrameCache frames{};
+  /// Is told of each member of another wheel that the plan will probably take as it is, under its new name.
+  std::function<void(const tree::Listing&)> expect_copy{};
+};
 
 enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, prune, recompress, edit, relink, stub };
 std::string_view name_of(Transform transform);

@@ -1,13 +1,22 @@
 // The plan of `slim`: all that makes an installation smaller, one step after another, and then the guard.
 #pragma once
 
-#include "wheelfix/plan/context.hpp"
+#include <cstdint>
+
+#include "wheelfix/io/text.hpp"
 #include "wheelfix/plan/edit_options.hpp"
 #include "wheelfix/plan/plan.hpp"
 #include "wheelfix/record/profile.hpp"
-#include "wheelfix/slim/kinds.hpp"
 
 namespace wheelfix::slim {
+
+// The kinds of file that `--drop` gives up.
+
+enum class Kind : std::uint8_t { bytecode, tests, headers, static_libraries };
+
+std::string_view name_of(Kind kind);
+/// Throws if there is none of this name.
+Kind kind_named(const std::string& name);
 
 struct Options {
   plan::Edits edits;  ///< whose `keep` has the files that no step may touch

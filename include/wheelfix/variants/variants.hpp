@@ -1,7 +1,6 @@
 // From one wheel to a wheel for each GPU.
 #pragma once
 
-#include "wheelfix/plan/context.hpp"
 #include "wheelfix/plan/plan.hpp"
 #include "wheelfix/wheel/variant.hpp"
 

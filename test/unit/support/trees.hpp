@@ -1,7 +1,7 @@
 // Wheels and machines that exist only in memory.
 #pragma once
 
-#include "wheelfix/plan/context.hpp"
+#include "wheelfix/plan/plan.hpp"
 #include "wheelfix/resolve/machines.hpp"
 
 namespace wheelfix::test {

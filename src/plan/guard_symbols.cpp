@@ -3,12 +3,15 @@
 #include "wheelfix/elf/facts.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/harms.hpp"
-#include "wheelfix/plan/stub_symbols.hpp"
+#include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/symbols.hpp"
 
 namespace wheelfix::plan {
+
+// The symbols that a plan leaves without a definition, where the load rules could not see that.
+
 namespace {
 
 using resolve::Dependency;
