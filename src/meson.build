@@ -44,9 +44,8 @@ modules = {
   'slim': ['slim', 'uncalled'],
   'variants': ['variants'],
   'bundle': [
-    'advice', 'bundle', 'bundled_edits', 'cautions', 'classify', 'closure', 'data_files', 'decisions',
-    'external_wheels', 'extras', 'forwarders', 'import_hooks', 'kept_paths', 'layers', 'loadable', 'opened_names',
-    'pin', 'placement', 'preload', 'prepare', 'programs', 'refusals', 'relink', 'requirements', 'retag', 'search',
+    'bundle', 'classify', 'closure', 'external_wheels', 'placement', 'python_loader', 'relink', 'requirements',
+    'retag', 'warnings',
   ],
   'write': ['directory', 'layout', 'records', 'write'],
   'cli': [

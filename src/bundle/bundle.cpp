@@ -2,28 +2,225 @@
 // holds once it has run. Nothing is written here, and no file is copied: a plan only describes bytes.
 #include "wheelfix/bundle/bundle.hpp"
 
-#include "wheelfix/bundle/advice.hpp"
-#include "wheelfix/bundle/cautions.hpp"
-#include "wheelfix/bundle/data_files.hpp"
-#include "wheelfix/bundle/decisions.hpp"
-#include "wheelfix/bundle/forwarders.hpp"
-#include "wheelfix/bundle/kept_paths.hpp"
-#include "wheelfix/bundle/layers.hpp"
-#include "wheelfix/bundle/loadable.hpp"
-#include "wheelfix/bundle/opened_names.hpp"
-#include "wheelfix/bundle/pin.hpp"
-#include "wheelfix/bundle/preload.hpp"
-#include "wheelfix/bundle/prepare.hpp"
+#include <set>
+
+#include "wheelfix/bundle/external_wheels.hpp"
+#include "wheelfix/bundle/placement.hpp"
+#include "wheelfix/bundle/python_loader.hpp"
 #include "wheelfix/bundle/relink.hpp"
 #include "wheelfix/bundle/requirements.hpp"
 #include "wheelfix/bundle/retag.hpp"
+#include "wheelfix/bundle/warnings.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/licences.hpp"
 #include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/tree/preloader.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::bundle {
+namespace {
+
+// What `bundle` settles before it looks for any library.
+
+struct DroppedCopies {
+  plan::Revision revision;
+  Strings include;  ///< what `--include` names, and the dropped libraries that are opened by name
+};
+
+bool has_elf_in(const tree::Tree& wheel, std::string_view data_key) {
+  return std::ranges::any_of(wheel.elf_files(),
+                             [&](const auto& it) { return wheel::data_key(it->name()) == data_key; });
+}
+
+void move_purelib_to_root(const tree::Tree& wheel, plan::Revision& revision) {
+  for (const tree::FilePtr& file : wheel.files()) {
+    if (wheel::data_key(file->name()) != "purelib") continue;
+    revision.dropped.push_back(file->name());
+    if (file->is_directory()) continue;
+    const std::string name = wheel::shown(wheel.location_of(file->name()));
+    if (wheel.find(name)) throw refused("`{}` and `{}` would be installed in one place", file->name(), name);
+    revision.put.push_back({file->renamed(name), {plan::Transform::move}, file->name()});
+  }
+}
+
+/// The location of the bundled libraries. Throws if the options put it outside site-packages.
+std::string bundle_directory(const wheel::Package& package, const Options& options) {
+  const std::string path = options.lib_dir.empty() ? package.proper_name().name + options.lib_suffix : options.lib_dir;
+  if (wheel::is_unsafe(path) || printable(path) != path || !wheel::data_key(path + "/").empty() ||
+      has(path, ".dist-info")) {
+    throw misused("`{}` is not a directory inside the wheel", path)
+        .with_hint("give `--lib-dir` relative to site-packages, such as `torch/lib`");
+  }
+  return join_path(wheel::kSitePackages, path);
+}
+
+/// Refuses if no ELF file is for the platform, and tells of those that are for another.
+Findings require_files_for(const policy::Platform& platform, const tree::Tree& wheel, Failure failure) {
+  const std::vector<tree::FilePtr> files = wheel.elf_files();
+  if (files.empty()) throw refused("it has no ELF file that can be read");
+  Strings foreign;
+  for (const tree::FilePtr& file : files) {
+    if (!resolve::belongs(*file, platform)) foreign.push_back(file->name());
+  }
+  if (foreign.empty()) return {};
+  if (foreign.size() < files.size())
+    return {warning(Rule::tag, "left alone, as they are for another platform: " + listed(foreign)).about(foreign)};
+  const policy::Platform found = resolve::platform_of(*files.back());
+  throw Error(failure, fmt::format("none of its files is for {} with {}: `{}` is for {} with {}", platform.arch,
+                                   name_of(platform.libc), files.back()->name(), found.arch, name_of(found.libc)))
+      .with_hint("give the right tag with `--plat`");
+}
+
+/// Some systems keep purelib apart from platlib, and then no search path leads from one to the other. So the wheel's
+/// root becomes platlib, and whatever must stay with it moves there.
+plan::Revision gather_in_platlib(const tree::Tree& wheel, const Options& options) {
+  plan::Revision revision;
+  wheel::Headers headers = wheel.package().wheel;
+  const bool root_is_purelib = lower(headers.get("Root-Is-Purelib")) == "true";
+  // With all native code in purelib, the libraries can go there too, and WHEEL can stay as it is.
+  if (root_is_purelib && options.no_update_tags && !has_elf_in(wheel, "platlib")) return revision;
+  if (root_is_purelib) {
+    headers.set("Root-Is-Purelib", {"false"});
+    revision.put_text(wheel, wheel.package().member("WHEEL"), headers.text());
+  }
+  if (root_is_purelib || has_elf_in(wheel, "purelib")) move_purelib_to_root(wheel, revision);
+  return revision;
+}
+
+/// Drops the wheel's own copies of the libraries that another wheel is to supply.
+DroppedCopies drop_linked_copies(const tree::Tree& wheel, const ExternalWheels& external,
+                                 const tree::Preloader& preloader, const Options& options,
+                                 const gpu::Catalogue& catalogue) {
+  std::set<std::string> needed;
+  for (const tree::FilePtr& file : wheel.elf_files())
+    needed.insert(file->facts()->linkage.needed.begin(), file->facts()->linkage.needed.end());
+  std::set<std::string> preloaded;
+  for (const Strings& places : preloader.libraries) preloaded.insert(base_name(places.front()));
+
+  DroppedCopies copies{{}, options.include};
+  for (const tree::FilePtr& file : wheel.elf_files()) {
+    const std::string name = base_name(file->name());
+    const bool is_library = needed.contains(name) || preloaded.contains(name) || catalogue.vendor(name) != nullptr;
+    if (!is_library || !external.find(name, true)) continue;
+    copies.revision.dropped.push_back(file->name());
+    if (!needed.contains(name)) add_once(copies.include, gpu::unhashed(name));
+  }
+  return copies;
+}
+
+// What became of each dependency, for the dry run and the JSON.
+
+/// Sorted by kind.
+std::vector<plan::Decision> decisions_of(const Closure& closure, const Placement& placement) {
+  std::vector<plan::Decision> decisions;
+  std::set<std::pair<std::string, std::string>> told;
+  const auto tell = [&](const Reference& reference) {
+    plan::Decision decision{reference.name, reference.kind, reference.reason.text(), "", ""};
+    if (const std::optional<ComponentId> target = reference.target) {
+      decision.place = wheel::shown(placement[*target].location);
+      if (closure[*target].is_bundled()) decision.source = closure[*target].library->name;
+    }
+    if (told.emplace(decision.library, decision.place).second) decisions.push_back(decision);
+  };
+  for (const Component& component : closure.components) {
+    for (const Reference& reference : component.references) {
+      // What else a linked library needs is its own wheel's concern.
+      if (!component.is_linked() || reference.kind == resolve::DependencyKind::linked) tell(reference);
+    }
+  }
+  std::ranges::for_each(closure.included, tell);
+  std::ranges::stable_sort(decisions, {}, &plan::Decision::kind);
+  return decisions;
+}
+
+// The judgement of a bundle's result. The rules are the gate's; this only decides what a finding means for `bundle`.
+
+using resolve::DependencyKind;
+
+/// `bundle` only warns of what lies in the input, and works on some machines.
+bool stops_bundle(const Finding& finding) {
+  const bool cannot_load =
+      contains(std::array{Rule::unresolved, Rule::symbol, Rule::elf, Rule::companion}, finding.rule);
+  return cannot_load && finding.severity == Severity::error && !finding.depends_on_use;
+}
+
+/// The gate's hints mostly say to bundle, which is what is being done.
+std::string hint_for(const Finding& finding, const gpu::Catalogue& catalogue) {
+  const bool not_found = finding.rule == Rule::unresolved || finding.rule == Rule::companion;
+  if (not_found && catalogue.vendor(finding.file) != nullptr)
+    return "a vendor file cannot be given a path: pass `--modify-vendor` if its licence allows that, or `--preload`";
+  const std::string ignore = shell_word(fmt::format("{}:{}", name_of(finding.rule), finding.file));
+  const std::string otherwise = fmt::format("`--ignore {}` bundles it all the same", ignore);
+  if (finding.rule == Rule::symbol && !finding.library.empty())
+    return "the library may be older than the one that was built against: name the right one with `--from`; " +
+           otherwise;
+  return not_found ? otherwise : finding.hint + "; " + otherwise;
+}
+
+Error would_not_load(const Finding& finding, const plan::Plan& plan, const gpu::Catalogue& catalogue) {
+  const bool vendor = catalogue.vendor(finding.file) != nullptr;
+  Error error = refused("once installed, {}`{}` would fail: {}", vendor ? "the vendor file " : "", finding.file,
+                        check::for_people(finding.message));
+  for (const plan::Change& change : plan.changes()) {
+    if (!change.source.empty() && (change.name == finding.file || change.name == finding.library))
+      error = error.with_detail(fmt::format("`{}` comes from `{}`", change.name, change.source));
+  }
+  return error.with_hint(hint_for(finding, catalogue)).with_findings({finding});
+}
+
+/// Refuses if a file that the plan adds would be installed where another file, or a directory of others, is.
+void require_installable(const plan::Plan& plan) {
+  for (const auto& [name, other] : tree::find_clashes(plan.result())) {
+    if (plan.input().find(name) && plan.input().find(other)) continue;
+    throw refused("`{}` could not be installed, since `{}` takes its place", name, other)
+        .with_hint("choose another `--lib-dir`");
+  }
+}
+
+/// `outside`, with the libraries that the closure leaves to the user's machine as excluded ones.
+resolve::Outside left_outside(resolve::Outside outside, const Closure& closure) {
+  for (const Component& component : closure.components) {
+    for (const Reference& it : component.references) {
+      if (it.kind == DependencyKind::user_provided || (it.kind == DependencyKind::excluded && !component.is_linked()))
+        add_once(outside.excluded, it.name);
+    }
+  }
+  return outside;
+}
+
+/// Refuses if a root would load a namesake of the library that was found for it.
+void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, const Placement& placement) {
+  std::map<std::string, const resolve::Load*> loads;
+  for (const resolve::Load& load : graph.loads()) loads[load.root->location] = &load;
+  for (ComponentId root = 0; root < closure.size(); ++root) {
+    const auto load = loads.find(placement[root].location);
+    if (load == loads.end()) continue;
+    for (const ComponentId chosen : closure[root].chosen) {
+      const auto is_chosen = [&](const resolve::Node& it) {
+        return it.library->location == placement[chosen].location;
+      };
+      if (std::ranges::any_of(load->second->nodes, is_chosen)) continue;
+      throw refused("once installed, `{}` would load another `{}` than `{}`", closure[root].library->name,
+                    closure[chosen].name, closure[chosen].library->name)
+          .with_hint("give the two libraries different names, or leave one out with `--remove-file`");
+    }
+  }
+}
+
+/// Runs the gate's load rules. Refuses if a file would not load, and returns the other findings as warnings.
+Findings require_loadable(const plan::Plan& plan, const resolve::Installation& installed, const resolve::Graph& graph,
+                          const Options& options, const plan::Context& context) {
+  const check::Options gate{.ignore = options.ignore, .preloaded = options.preloaded};
+  const Findings findings =
+      check::judge_loading({installed, graph, check::clean_machine(), gate, context.catalogue, context.workers});
+  for (const Finding& finding : findings) {
+    if (stops_bundle(finding)) throw would_not_load(finding, plan, context.catalogue);
+  }
+  return check::as_warnings(findings);
+}
+
+}  // namespace
 
 plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
                        const plan::Context& context) {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "wheelfix/bundle/search.hpp"
+#include "wheelfix/bundle/classify.hpp"
 
 namespace wheelfix::bundle {
 namespace {

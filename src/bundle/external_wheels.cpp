@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "wheelfix/bundle/extras.hpp"
+#include "wheelfix/bundle/requirements.hpp"
 #include "wheelfix/provenance/provenance.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_disk.hpp"

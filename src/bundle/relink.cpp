@@ -13,10 +13,162 @@
 // builtins.
 #include "wheelfix/bundle/relink.hpp"
 
+#include "wheelfix/bundle/warnings.hpp"
+#include "wheelfix/elf/small_library.hpp"
+#include "wheelfix/io/file.hpp"
 #include "wheelfix/plan/file_edits.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::bundle {
+namespace {
+
+Strings added_by_user(const Component& file, const plan::EditSteps& steps, const BundledEdits& edits) {
+  const std::string name = file.is_own() ? file.library->name : edits.member_name(file.name);
+  Strings entries;
+  for (const plan::Edits& step : steps) {
+    if (!step.selects(name) || (file.is_bundled() && step.only.empty())) continue;
+    extend(entries, words(step.set_rpath.value_or(""), ":"));
+    extend(entries, words(join(step.add_rpath, ":"), ":"));
+  }
+  return entries;
+}
+
+/// The libraries that are left to the user's machine, and are sought on this file's path. DT_RPATH is inherited.
+Strings sought_outside(const Closure& closure, ComponentId id) {
+  const bool is_inherited = !closure[id].library->linkage().runpath;
+  Strings names;
+  for (const ComponentId user : is_inherited ? closure.reached_from(id) : std::vector{id}) {
+    for (const Reference& it : closure[user].references) {
+      if (it.reason.kind == resolve::Reason::Kind::excluded || it.kind == resolve::DependencyKind::user_provided)
+        add_once(names, it.name);
+    }
+  }
+  return names;
+}
+
+/// The absolute entries at which the search for such a library ends on this machine, each with one that it finds.
+std::map<std::string, std::string> leading_outside(const Closure& closure, ComponentId id, Strings entries) {
+  std::erase_if(entries, [](const std::string& it) { return !it.starts_with('/'); });
+  std::map<std::string, std::string> leading;
+  for (const std::string& name : entries.empty() ? Strings{} : sought_outside(closure, id)) {
+    const auto entry = std::ranges::find_if(
+        entries, [&](const std::string& it) { return is_file(it + "/" + name) && !resolve::is_stub(it + "/" + name); });
+    if (entry != entries.end()) leading.emplace(*entry, name);
+  }
+  return leading;
+}
+
+}  // namespace
+
+Closure with_kept_paths(Closure closure, const plan::EditSteps& steps, const BundledEdits& edits) {
+  for (ComponentId id = 0; id < closure.size(); ++id) {
+    Component& file = closure.components[id];
+    if (file.is_linked()) continue;
+    const Strings entries = words(file.library->linkage().search_path(), ":");
+    const Strings added = added_by_user(file, steps, edits);
+    const std::map<std::string, std::string> leading = leading_outside(closure, id, entries);
+    for (const std::string& entry : entries) {
+      // The wheel's own files keep their `$ORIGIN` entries anyway.
+      if (file.is_own() && resolve::is_origin_relative(entry)) continue;
+      if (contains(added, entry) || leading.contains(entry)) add_once(file.kept_paths, entry);
+    }
+    for (const auto& [entry, name] : leading) {
+      add_once(closure.findings,
+               note(Rule::rpath, fmt::format("`{}` stays in search paths, since `{}` is found there", entry, name),
+                    "`--remove-rpath` takes it out of the wheel's own files"));
+    }
+  }
+  return closure;
+}
+
+namespace {
+
+/// The libraries that will be renamed, under each name that stands for one: `libz.so.1.3`, `libz.so.1` and `libz.so`.
+std::map<std::string, std::vector<ComponentId>> renamed_by_name(const Closure& closure, const Options& options) {
+  std::map<std::string, std::vector<ComponentId>> renamed;
+  for (ComponentId id = 0; id < closure.size(); ++id) {
+    const Component& it = closure[id];
+    if (!it.is_bundled() || it.is_variant || it.keeps_name(options)) continue;
+    for (std::string name : {it.name, base_name(real_path(it.library->location))}) {
+      for (; has(name, ".so"); name.erase(name.rfind('.'))) add_once(renamed[name], id);
+    }
+  }
+  return renamed;
+}
+
+/// A name stands once among a file's strings if the file lists it. Any more, or another form, is likely for dlopen.
+bool seems_to_open(const resolve::Library& user, const std::string& name) {
+  return std::ranges::count(user.file->body().mentioned, name) != std::ranges::count(user.linkage().needed, name);
+}
+
+}  // namespace
+
+Closure with_opened_names(Closure closure, const resolve::Installation& wheel, const resolve::Outside& outside,
+                          const Options& options) {
+  const auto renamed = renamed_by_name(closure, options);
+  Strings taken;
+  for (const Component& it : closure.components) extend(taken, it.fixed_names);
+  for (ComponentId id = 0; id < closure.size() && !renamed.empty(); ++id) {
+    Component& user = closure.components[id];
+    if (user.is_linked()) continue;
+    for (const std::string& name : user.library->file->body().mentioned) {
+      const auto targets = renamed.find(name);
+      if (targets == renamed.end() || contains(targets->second, id) || !seems_to_open(*user.library, name)) continue;
+      // These find a library as they are: the machine's, or another of the wheel's.
+      if (outside.after_wheel(name) || contains(taken, name) || !wheel.own_named(name).empty()) continue;
+      if (targets->second.size() > 1) {
+        const Finding ambiguous =
+            warning(Rule::dlopen,
+                    fmt::format("`{}` seems to dlopen `{}`, which may be any of {} bundled libraries",
+                                user.library->name, name, targets->second.size()),
+                    fmt::format("`--include {}` takes the one that has that name here", name));
+        add_once(closure.findings, refuse_unless_forced(ambiguous, options));
+        continue;
+      }
+      add_once(closure.components[targets->second.front()].opened_as, name);
+      add_once(user.opens, targets->second.front());
+    }
+  }
+  return closure;
+}
+
+namespace {
+
+plan::PlannedFile forwarder(const std::string& location, const Component& like, const elf::Linkage& linkage) {
+  const Content content = content_of(elf::make_library(like.library->facts(), linkage));
+  return {tree::make_file({wheel::shown(location), S_IFREG | 0755}, tree::examine(content)),
+          {plan::Transform::generate}};
+}
+
+}  // namespace
+
+Strings names_beside(const Component& component, const std::string& file_name) {
+  Strings names = component.is_bundled() ? component.fixed_names : Strings{};
+  extend(names, component.opened_as);
+  std::erase(names, file_name);
+  return names;
+}
+
+plan::Revision add_forwarders(const Closure& closure, const Placement& placement) {
+  plan::Revision revision;
+  for (ComponentId id = 0; id < closure.size(); ++id) {
+    const Placed& placed = placement[id];
+    for (const std::string& name : names_beside(closure[id], placed.file_name())) {
+      revision.put.push_back(forwarder(directory_of(placed.location) + "/" + name, closure[id],
+                                       {.needed = {placed.file_name()}, .soname = name, .runpath = "$ORIGIN"}));
+    }
+  }
+  return revision;
+}
+
+plan::PlannedFile preload_forwarder(const Component& component, const Placed& placed, const std::string& directory,
+                                    policy::Libc libc) {
+  elf::Linkage linkage{.needed = {placed.file_name()},
+                       .runpath = origin_entry(directory, directory_of(placed.location))};
+  if (libc == policy::Libc::musl) extend(linkage.needed, names_beside(component, placed.file_name()));
+  return forwarder(fmt::format("{}/preload-{}", directory, placed.file_name()), component, linkage);
+}
+
 namespace {
 
 using resolve::DependencyKind;
