@@ -49,8 +49,7 @@ modules = {
   ],
   'write': ['directory', 'layout', 'records', 'write'],
   'cli': [
-    'arguments', 'auditwheel', 'bundle', 'check', 'commands', 'config', 'console', 'diff', 'doctor', 'edit',
-    'findings', 'flags', 'growth_report', 'inspect', 'loss_report', 'outcomes', 'outputs', 'patchelf', 'record',
-    'session', 'show', 'sizes', 'slim', 'tree', 'values', 'variants',
+    'arguments', 'auditwheel', 'bundle', 'check', 'commands', 'console', 'diff', 'doctor', 'edit', 'findings',
+    'flags', 'inspect', 'outcomes', 'patchelf', 'record', 'session', 'show', 'tree', 'variants',
   ],
 }

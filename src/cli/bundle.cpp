@@ -4,7 +4,6 @@
 #include "wheelfix/bundle/retag.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/outcomes.hpp"
-#include "wheelfix/cli/outputs.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"

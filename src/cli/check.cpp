@@ -105,8 +105,8 @@ class Gate {
       print_findings(session_.console, options_, wheel.path(), tally.fresh);
     }
     Json json{{"wheel", wheel.path()}, {"ok", passes(tally.fresh, options_.strict)}};
-    if (options_.json()) json["findings"] = to_json(tally.fresh);
-    if (!tally.known.empty()) json["known"] = to_json(tally.known);
+    if (options_.json()) json["findings"] = findings_json(tally.fresh);
+    if (!tally.known.empty()) json["known"] = findings_json(tally.known);
     json_["wheels"].push_back(json);
     return tally;
   }

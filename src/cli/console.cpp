@@ -3,10 +3,11 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
+
+#include <array>
 #include <cmath>
 #include <cstdio>
 
-#include <array>
 #include "wheelfix/check/summary.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/text.hpp"

@@ -2,12 +2,240 @@
 #include <charconv>
 #include <cmath>
 
+#include "wheelfix/check/comparison.hpp"
+#include "wheelfix/check/losses.hpp"
 #include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/diff_reports.hpp"
+#include "wheelfix/cli/console.hpp"
 #include "wheelfix/cli/session.hpp"
+#include "wheelfix/elf/names.hpp"
 
 namespace wheelfix::cli {
 namespace {
+
+// What `diff` prints, as text, Markdown or JSON. Unless `all` is asked for, each table has only its first rows.
+
+constexpr std::size_t kMostDiffRows = 10;
+
+// growth_report.cpp
+
+struct Table {
+  std::string key;
+  std::string title;
+  std::vector<check::SizeChange> rows;
+};
+
+/// Of something that is a list of names.
+struct ListChange {
+  std::string key;
+  std::string title;
+  Strings removed;
+  Strings added;
+};
+
+struct Difference {
+  Difference(const check::WheelSummary& before, const check::WheelSummary& after);
+
+  check::SizeChange total;
+  std::vector<Table> tables;
+  std::vector<ListChange> lists;
+};
+
+// loss_report.cpp
+
+// Why a wheel grew.
+
+using check::Size;
+using check::SizeChange;
+
+/// The packed size of part of a member is an estimate, which wavers even where the part is as it was.
+std::vector<SizeChange> compare_parts(const check::Sizes& before, const check::Sizes& after) {
+  std::vector<SizeChange> changes = check::compare(before, after);
+  std::erase_if(changes, [](const SizeChange& it) { return it.growth(&Size::installed) == 0; });
+  return changes;
+}
+
+std::string with_sign(std::int64_t bytes) {
+  return (bytes < 0 ? "-" : "+") + format_size(static_cast<std::uint64_t>(std::abs(bytes)));
+}
+
+/// The growth in the wheel and on disk, and a word for what is new or gone.
+struct Row {
+  std::string packed;
+  std::string installed;
+  std::string name;  ///< empty in the row that sums up the rest
+  std::string remark;
+};
+
+std::vector<Row> rows_of(const Table& table, bool all) {
+  std::vector<Row> rows;
+  std::int64_t rest_packed = 0;
+  std::int64_t rest_installed = 0;
+  for (const SizeChange& it : table.rows) {
+    if (!all && rows.size() == kMostDiffRows) {
+      rest_packed += it.growth();
+      rest_installed += it.growth(&Size::installed);
+      continue;
+    }
+    Row& row = rows.emplace_back(Row{with_sign(it.growth()), with_sign(it.growth(&Size::installed)), it.name, ""});
+    if (!it.before || !it.after) row.remark = it.after ? " (new)" : " (gone)";
+  }
+  if (rows.size() < table.rows.size()) {
+    rows.push_back({with_sign(rest_packed), with_sign(rest_installed), "",
+                    fmt::format("{} more", table.rows.size() - rows.size())});
+  }
+  return rows;
+}
+
+Json size_as_json(const std::optional<Size>& size) {
+  return size ? Json{{"size", size->installed}, {"compressed_size", size->packed}} : Json();
+}
+
+Difference::Difference(const check::WheelSummary& before, const check::WheelSummary& after)
+    : total{"", before.total, after.total},
+      tables{{"architectures", "GPU architecture", compare_parts(before.archs, after.archs)},
+             {"bundled_libraries", "Bundled library", check::compare(before.bundled, after.bundled)},
+             {"debug_information", "Symbols and debug information", compare_parts(before.debug, after.debug)},
+             {"members", "Member", check::compare(before.members, after.members)}} {
+  const auto add_list = [&](const std::string& key, const std::string& title, const Strings& was, const Strings& is) {
+    lists.push_back({key, title, check::missing_from(is, was), check::missing_from(was, is)});
+  };
+  add_list("requirements", "Requirements", before.requirements, after.requirements);
+  add_list("tags", "Tags", before.tags, after.tags);
+  add_list("oldest_driver", "Oldest driver", split(before.oldest_driver, " "), split(after.oldest_driver, " "));
+}
+
+std::string headline(const SizeChange& total) {
+  const Size before = total.before.value_or(Size{});
+  const Size after = total.after.value_or(Size{});
+  const double percent = 100 * static_cast<double>(total.growth()) / static_cast<double>(before.packed);
+  return fmt::format("{} to {} ({}, {:+.1f}%); installed, {} to {}", format_size(before.packed),
+                     format_size(after.packed), with_sign(total.growth()), percent, format_size(before.installed),
+                     format_size(after.installed));
+}
+
+void print_text(Console& console, const Difference& difference, bool all) {
+  console.print({{headline(difference.total), Colour::bold}});
+  for (const Table& table : difference.tables) {
+    if (table.rows.empty()) continue;
+    console.print({{fmt::format("{:>12}{:>12}  {}", "In wheel", "Installed", table.title), Colour::bold}});
+    for (const Row& row : rows_of(table, all))
+      console.print(fmt::format("{:>12}{:>12}  {}{}", row.packed, row.installed, row.name, row.remark));
+  }
+  for (const ListChange& list : difference.lists) {
+    if (!list.removed.empty() || !list.added.empty()) console.print({{list.title, Colour::bold}});
+    for (const std::string& it : list.removed) console.print({{"  - " + it, Colour::red}});
+    for (const std::string& it : list.added) console.print({{"  + " + it, Colour::green}});
+  }
+}
+
+/// Text from a wheel must not become a link, a mention, HTML or another cell. In a code span only a backtick and, in
+/// a table, a bar mean anything.
+std::string code_span(const std::string& text) {
+  return text.empty() ? "" : "`" + replace_all(replace_all(text, "`", "\\x60"), "|", "\\x7c") + "`";
+}
+
+void print_markdown(Console& console, const Difference& difference, bool all) {
+  console.print("**Wheel size:** " + headline(difference.total));
+  for (const Table& table : difference.tables) {
+    if (table.rows.empty()) continue;
+    console.print("");
+    console.print(fmt::format("| {} | In wheel | Installed |", table.title));
+    console.print("|---|--:|--:|");
+    for (const Row& row : rows_of(table, all))
+      console.print(fmt::format("| {}{} | {} | {} |", code_span(row.name), row.remark, row.packed, row.installed));
+  }
+  for (const ListChange& list : difference.lists) {
+    if (list.removed.empty() && list.added.empty()) continue;
+    console.print("");
+    console.print(fmt::format("**{}**", list.title));
+    for (const std::string& it : list.removed) console.print("- was " + code_span(it));
+    for (const std::string& it : list.added) console.print("- now " + code_span(it));
+  }
+}
+
+Json to_json(const Difference& difference, const Strings& paths, bool ok) {
+  Json json{{"version", kJsonVersion},
+            {"ok", ok},
+            {"wheels", paths},
+            {"old", size_as_json(difference.total.before)},
+            {"new", size_as_json(difference.total.after)},
+            {"growth", difference.total.growth()}};
+  for (const Table& table : difference.tables) {
+    Json& rows = json[table.key] = Json::array();
+    for (const SizeChange& it : table.rows)
+      rows.push_back({{"name", it.name},
+                      {"old", size_as_json(it.before)},
+                      {"new", size_as_json(it.after)},
+                      {"growth", it.growth()}});
+  }
+  for (const ListChange& list : difference.lists) json[list.key] = {{"removed", list.removed}, {"added", list.added}};
+  return json;
+}
+
+// What a release lost.
+
+/// A loss that several wheels of a release share is told once.
+struct LossRow {
+  check::Loss loss;
+  Strings wheels;
+};
+
+/// By kind. Of each, only the first few unless `all` are asked for, and then a row with no wheels that counts the rest.
+std::vector<LossRow> rows_of(const check::Losses& losses, bool all) {
+  std::vector<LossRow> rows;
+  for (const std::string& kind : check::loss_kinds()) {
+    std::map<std::pair<std::string, std::string>, Strings> wheels;
+    for (const check::Loss& it : losses) {
+      if (it.kind == kind) add_once(wheels[{it.name, it.detail}], it.wheel);
+    }
+    const std::size_t shown = all ? wheels.size() : std::min(wheels.size(), kMostDiffRows);
+    auto it = wheels.begin();
+    for (std::size_t i = 0; i < shown; ++i, ++it)
+      rows.push_back({{kind, it->first.first, it->first.second, ""}, it->second});
+    if (shown < wheels.size()) rows.push_back({{kind, "", fmt::format("{} more", wheels.size() - shown), ""}, {}});
+  }
+  return rows;
+}
+
+std::string more_wheels(const LossRow& row) {
+  return row.wheels.size() > 1 ? fmt::format(" and {} more", row.wheels.size() - 1) : "";
+}
+
+/// A symbol is demangled.
+std::string shown_name(const check::Loss& loss) {
+  return loss.kind == "symbol" ? elf::demangled(loss.name) : loss.name;
+}
+
+void print_losses(Console& console, const check::Losses& losses, bool all, bool names_wheels) {
+  const std::vector<LossRow> rows = rows_of(losses, all);
+  console.print({{rows.empty() ? "Nothing is lost" : "Lost", Colour::bold}});
+  for (const LossRow& row : rows) {
+    const std::string what = std::string(trim(shown_name(row.loss) + "  " + row.loss.detail));
+    const bool has_wheel = names_wheels && !row.wheels.empty();
+    console.print({{fmt::format("  {:<14}{}", row.loss.kind, what), Colour::red},
+                   {has_wheel ? fmt::format("  ({}{})", row.wheels[0], more_wheels(row)) : "", Colour::dim}});
+  }
+}
+
+void print_losses_as_markdown(Console& console, const check::Losses& losses, bool all) {
+  const std::vector<LossRow> rows = rows_of(losses, all);
+  console.print("");
+  if (rows.empty()) return console.print("**Nothing is lost.**");
+  console.print("| Lost | What | | Had by |");
+  console.print("|---|---|---|---|");
+  for (const LossRow& row : rows) {
+    console.print(fmt::format("| {} | {} | {} | {}{} |", row.loss.kind, code_span(shown_name(row.loss)),
+                              code_span(row.loss.detail), row.wheels.empty() ? "" : code_span(row.wheels[0]),
+                              more_wheels(row)));
+  }
+}
+
+Json to_json(const check::Losses& losses) {
+  Json list = Json::array();
+  for (const check::Loss& it : losses)
+    list.push_back({{"kind", it.kind}, {"name", it.name}, {"detail", it.detail}, {"wheel", it.wheel}});
+  return list;
+}
 
 using check::WheelSummary;
 

@@ -51,7 +51,7 @@ int examine(Session& session, const std::string& path, const check::Options& gat
     const bool ok = passes(findings, options.strict);
     if (!ok) failing.push_back(name);
     distributions.push_back(
-        {{"name", name}, {"version", or_null(version)}, {"ok", ok}, {"findings", to_json(findings)}});
+        {{"name", name}, {"version", or_null(version)}, {"ok", ok}, {"findings", findings_json(findings)}});
     if (is_one_of_many) distributions.back()["environment"] = path;
     if (options.verbosity == 0) hidden += std::ranges::count(findings, Severity::note, &Finding::severity);
     const Findings fresh = worth_printing(findings, options, told);

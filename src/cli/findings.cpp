@@ -166,7 +166,7 @@ void annotate_failure(Console& console, const std::string& wheel, const Error& e
   console.print_raw(annotation("wheelfix check in " + base_name(wheel), Severity::error, {error.what()}, error.hint()));
 }
 
-Json to_json(const Findings& findings) {
+Json findings_json(const Findings& findings) {
   Json list = Json::array();
   for (const Finding& it : findings) {
     Json json{{"rule", name_of(it.rule)}, {"severity", name_of(it.severity)},

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/values.hpp"
+#include "wheelfix/cli/flags.hpp"
 #include "wheelfix/elf/edit.hpp"
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/strip.hpp"

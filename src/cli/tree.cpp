@@ -2,8 +2,8 @@
 #include <set>
 
 #include "wheelfix/cli/commands.hpp"
+#include "wheelfix/cli/console.hpp"
 #include "wheelfix/cli/inspect.hpp"
-#include "wheelfix/cli/json.hpp"
 #include "wheelfix/resolve/references.hpp"
 
 namespace wheelfix::cli {

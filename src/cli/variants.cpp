@@ -3,7 +3,6 @@
 
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/outcomes.hpp"
-#include "wheelfix/cli/outputs.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 
 namespace wheelfix::cli {

@@ -8,7 +8,7 @@
 namespace wheelfix::test {
 namespace {
 
-Bytes repeated(const Bytes& period, std::size_t size) {
+Bytes periodic(const Bytes& period, std::size_t size) {
   Bytes bytes(size);
   for (std::size_t i = 0; i < size; ++i) bytes[i] = period[i % period.size()];
   return bytes;
@@ -33,12 +33,12 @@ TEST_CASE("noise is found where it lies") {
 
 TEST_CASE("bytes that are all as common as each other are no noise if deflate finds them again") {
   for (const std::size_t period : {1000, 4096, 7 * 1024, 30'000})
-    CHECK(noise_in(repeated(noise(period, 2), kMiB)) <= period);
+    CHECK(noise_in(periodic(noise(period, 2), kMiB)) <= period);
   // Counting that passes over one value, whichever that is.
   for (std::size_t absent = 0; absent < 256; ++absent) {
     Bytes period;
     for (std::size_t i = 1; i < 256; ++i) period.push_back(static_cast<std::uint8_t>(absent + i));
-    CHECK(noise_in(repeated(period, 64 * kKiB)) == 0);
+    CHECK(noise_in(periodic(period, 64 * kKiB)) == 0);
   }
 }
 

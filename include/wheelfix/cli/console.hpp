@@ -2,12 +2,15 @@
 // Every line is escaped here, so that no text from a wheel can drive the terminal.
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <thread>
 
 #include "wheelfix/io/error.hpp"
+#include "wheelfix/io/text.hpp"
 #include "wheelfix/io/workers.hpp"
 
 namespace wheelfix::cli {
@@ -59,5 +62,17 @@ class Console {
 Span label_of(const Finding& finding);
 /// A bar of `width` cells, filled to `share`.
 std::string bar(double share, std::size_t width);
+
+// JSON output: ASCII only, so that it is as safe on a terminal as in a file.
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kJsonVersion = 1;
+
+inline void print_json(Console& console, const Json& value) {
+  console.print_raw(without_commands(value.dump(2, ' ', true, Json::error_handler_t::replace), "\\u0023") + "\n");
+}
+
+inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 }  // namespace wheelfix::cli

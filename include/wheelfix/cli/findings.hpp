@@ -2,7 +2,7 @@
 #pragma once
 
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/cli/json.hpp"
+#include "wheelfix/cli/console.hpp"
 #include "wheelfix/cli/options.hpp"
 
 namespace wheelfix::cli {
@@ -36,6 +36,6 @@ class Annotations {
 void print_findings(Console& console, const Options& options, const std::string& subject, Findings findings);
 /// The annotation for a wheel that could not be judged.
 void annotate_failure(Console& console, const std::string& wheel, const Error& error);
-Json to_json(const Findings& findings);
+Json findings_json(const Findings& findings);
 
 }  // namespace wheelfix::cli
