@@ -27,13 +27,14 @@ modules = {
     'devices', 'distribution', 'evidence', 'graph', 'host', 'installation', 'loader', 'machines', 'modules',
     'platforms', 'references', 'symbols', 'verdict',
   ],
+  'size': ['comparison', 'sizes', 'toolkits'],
   'check': [
-    'affected_loads', 'baseline', 'cache_link_rule', 'causes', 'check', 'comparison', 'conflict_rules', 'coverage',
-    'device_rules', 'elf_rules', 'file_rules', 'framework_rule', 'import_rules', 'load_rules', 'losses',
-    'machine_rules', 'metadata_fields', 'neighbour_rules', 'package_rules', 'python_rules', 'record_rule', 'release',
-    'requirement_rule', 'selection', 'sizes', 'stub_rule', 'summary', 'surroundings', 'survey', 'symbol_rule',
-    'tag_rule', 'targets', 'together', 'toolkits', 'unseen', 'unused_rule', 'variant',
+    'affected_loads', 'baseline', 'cache_link_rule', 'causes', 'check', 'conflict_rules', 'coverage', 'device_rules',
+    'elf_rules', 'file_rules', 'framework_rule', 'import_rules', 'load_rules', 'machine_rules', 'metadata_fields',
+    'neighbour_rules', 'package_rules', 'python_rules', 'record_rule', 'requirement_rule', 'stub_rule', 'summary',
+    'surroundings', 'symbol_rule', 'tag_rule', 'unseen', 'unused_rule', 'variant',
   ],
+  'release': ['losses', 'release', 'selection', 'targets', 'together'],
   'doctor': ['doctor', 'installer', 'remedies', 'weigh'],
   'provenance': ['conda', 'licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [
@@ -50,6 +51,6 @@ modules = {
   'write': ['directory', 'layout', 'records', 'write'],
   'cli': [
     'arguments', 'auditwheel', 'bundle', 'check', 'commands', 'console', 'diff', 'doctor', 'edit', 'findings',
-    'flags', 'inspect', 'outcomes', 'patchelf', 'record', 'session', 'show', 'tree', 'variants',
+    'flags', 'inspect', 'outcomes', 'patchelf', 'record', 'session', 'show', 'survey', 'tree', 'variants',
   ],
 }

@@ -26,7 +26,9 @@ MAY_USE = {
     "tree": BASE,
     "resolve": BASE | {"tree"},
     "provenance": BASE | {"tree", "resolve"},
-    "check": BASE | {"tree", "resolve"},
+    "size": BASE | {"tree", "resolve"},
+    "check": BASE | {"tree", "resolve", "size"},
+    "release": BASE | {"tree", "resolve", "size", "check"},
     "doctor": BASE | {"tree", "resolve", "check"},
     "plan": BASE | {"tree", "resolve", "provenance", "check"},
     "bundle": BASE | {"tree", "resolve", "provenance", "check", "plan"},
@@ -34,8 +36,8 @@ MAY_USE = {
     "slim": BASE | {"tree", "resolve", "plan", "record"},
     "variants": BASE | {"tree", "resolve", "check", "plan"},
     "write": BASE | {"tree", "resolve", "plan"},
-    "cli": BASE | {"tree", "resolve", "check", "doctor", "plan", "bundle", "record", "slim", "variants", "write"},
 }
+MAY_USE["cli"] = set(MAY_USE) - {"provenance"}
 TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Isrc", "-Itest/unit", "-Ibuild"]
 TIDY_FLAGS += ["-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
 TIDY_FLAGS_FOR_C = ["-std=gnu11", "-Iinclude", "-D_GNU_SOURCE"]

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "wheelfix/bundle/warnings.hpp"
-#include "wheelfix/check/surroundings.hpp"
+#include "wheelfix/elf/names.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 
 namespace wheelfix::bundle {
@@ -227,7 +227,7 @@ class Requirer {
       if (!copy || !copy->is_sound()) return false;
       const Strings prefixes = catalogue_.symbol_prefixes(name);
       const auto is_lacking = [&](const elf::Import& it) {
-        const bool is_its = it.file.empty() ? check::has_prefix(it.name, prefixes) : it.file == name;
+        const bool is_its = it.file.empty() ? elf::has_prefix(it.name, prefixes) : it.file == name;
         return is_its && !it.weak && !copy->facts().exports.provides(it.name, it.version);
       };
       for (const Component& user : closure_.components) {

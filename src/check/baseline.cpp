@@ -2,15 +2,15 @@
 
 #include <nlohmann/json.hpp>
 
-#include "wheelfix/check/comparison.hpp"
 #include "wheelfix/io/file.hpp"
+#include "wheelfix/size/comparison.hpp"
 
 namespace wheelfix::check {
 namespace {
 
 std::set<std::string> subjects_of(const Finding& finding) {
   std::set<std::string> subjects;
-  for (const std::string& it : finding.subjects) subjects.insert(lasting_name(it));
+  for (const std::string& it : finding.subjects) subjects.insert(size::lasting_name(it));
   return subjects;
 }
 
@@ -18,7 +18,7 @@ std::set<std::string> subjects_of(const Finding& finding) {
 std::set<std::string> names_in(const Finding& finding) {
   std::set<std::string> names(finding.symbols.begin(), finding.symbols.end());
   const Strings parts = split(finding.message, "`");
-  for (std::size_t i = 1; i < parts.size(); i += 2) names.insert(lasting_name(parts[i]));
+  for (std::size_t i = 1; i < parts.size(); i += 2) names.insert(size::lasting_name(parts[i]));
   if (!names.empty()) return names;
   for (const std::string& word : words(finding.message, " ,0123456789.")) {
     if (!word.ends_with('B')) names.insert(word);
@@ -52,7 +52,7 @@ Baseline::Baseline(const std::string& path) {
           const std::optional<Finding> it = finding_of(json);
           if (!it) continue;
           const bool lists_none = it->subjects.empty();
-          known_.emplace(std::pair(it->rule, lasting_name(it->file)),
+          known_.emplace(std::pair(it->rule, size::lasting_name(it->file)),
                          Known{name ? wheel::normalise(name->name) : "", it->severity,
                                lists_none ? names_in(*it) : subjects_of(*it), lists_none});
         }
@@ -67,7 +67,7 @@ Baseline::Baseline(const std::string& path) {
 bool Baseline::has(const wheel::Package& package, const Finding& finding) const {
   const std::set<std::string> names = names_in(finding);
   const std::set<std::string> subjects = subjects_of(finding);
-  const auto [first, last] = known_.equal_range({finding.rule, lasting_name(finding.file)});
+  const auto [first, last] = known_.equal_range({finding.rule, size::lasting_name(finding.file)});
   return std::any_of(first, last, [&](const auto& entry) {
     const Known& it = entry.second;
     const bool by_subjects = !subjects.empty() && std::ranges::includes(it.subjects, subjects);

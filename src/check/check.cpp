@@ -175,6 +175,15 @@ Findings judge_installing(const Scene& scene, const resolve::Distribution& wheel
   return run_rules({scene, &wheel, {}, packing}, Scope::installing);
 }
 
+Findings judge_set(const Scene& scene) {
+  Findings findings;
+  Report report(Rule::requirement, findings);
+  const Subject subject{scene};
+  check_demands(subject, report);
+  check_shared_paths(subject, report);
+  return findings;
+}
+
 Findings without_ignored(Findings findings, const Strings& ignore) {
   std::erase_if(findings, [&](const Finding& finding) { return is_ignored(finding, ignore); });
   std::ranges::stable_sort(findings, std::greater{}, &Finding::severity);

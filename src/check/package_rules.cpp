@@ -1,5 +1,5 @@
 #include "wheelfix/check/rules.hpp"
-#include "wheelfix/check/sizes.hpp"
+#include "wheelfix/size/sizes.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::check {
@@ -76,8 +76,9 @@ bool is_flattened_link(const tree::Tree& tree, const tree::File& file) {
 
 std::string remedies_for_size(const Subject& subject) {
   Strings remedies;
-  std::optional<Saving> pruning;
-  for (const Saving& it : estimate_savings(subject.tree(), subject.devices.get(), subject.catalogue, subject.workers)) {
+  std::optional<size::Saving> pruning;
+  for (const size::Saving& it :
+       size::estimate_savings(subject.tree(), subject.devices.get(), subject.catalogue, subject.workers)) {
     if (!it.option.starts_with("--keep-arch")) {
       remedies.push_back(fmt::format("`{}` would save about {}", it.option, describe(it)));
     } else if (!pruning || it.own.packed > pruning->own.packed) {

@@ -8,11 +8,6 @@ namespace wheelfix::check {
 
 using resolve::DependencyKind;
 
-bool has_prefix(const std::string& symbol, const Strings& prefixes) {
-  const std::string owner = elf::owner_of(symbol);
-  return std::ranges::any_of(prefixes, [&](const std::string& it) { return owner.starts_with(it); });
-}
-
 UnseenLibraries::UnseenLibraries(const Subject& subject, const resolve::Load& load) {
   std::set<std::string_view> seen;
   for (const resolve::Edge& edge : load.edges) {
@@ -50,7 +45,7 @@ void UnseenLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catal
 }
 
 bool UnseenLibraries::account_for(const std::string& symbol) const {
-  if (has_prefix(symbol, prefixes_) || contains(names_, policy::platform_library_with(symbol))) return true;
+  if (elf::has_prefix(symbol, prefixes_) || contains(names_, policy::platform_library_with(symbol))) return true;
   const std::string plain = join(words(lower(elf::owner_of(symbol)), "_:"), "");
   return std::ranges::any_of(bare_names_, [&](const std::string& it) { return plain.starts_with(it); });
 }
@@ -102,7 +97,7 @@ std::optional<Bystanders::Definer> Bystanders::definer_of(const std::string& sym
     if (&library == &root || (!within.empty() && library.distribution != within)) continue;
     // Another wheel's vendor library is large, so it is read only for a symbol that looks like its own.
     const Strings prefixes = subject_.catalogue.symbol_prefixes(library.file_name());
-    const bool looks_like_it = has_prefix(symbol, prefixes);
+    const bool looks_like_it = elf::has_prefix(symbol, prefixes);
     if (library.origin == resolve::Origin::promised && looks_like_it) return it;
     if (!library.is_own() && subject_.is_vendors(library.name) && !looks_like_it) continue;
     if (library.is_sound() && library.facts().exports.provides(symbol)) return it;

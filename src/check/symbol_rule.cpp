@@ -171,7 +171,7 @@ class UnversionedSymbols {
       const Library& it = *node.library;
       if (it.origin != resolve::Origin::promised && !it.distribution.empty() &&
           it.distribution != load.library(user).distribution &&
-          has_prefix(symbol, subject_.catalogue.symbol_prefixes(it.file_name())))
+          elf::has_prefix(symbol, subject_.catalogue.symbol_prefixes(it.file_name())))
         return &it;
     }
     return nullptr;

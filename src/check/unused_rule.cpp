@@ -1,8 +1,8 @@
 // A library is unused if no file of the wheel takes a symbol from it. One that stays for another file costs nothing.
-#include "wheelfix/check/comparison.hpp"
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/resolve/symbols.hpp"
+#include "wheelfix/size/comparison.hpp"
 
 namespace wheelfix::check {
 namespace {
@@ -49,7 +49,7 @@ class Merged {
     const auto [entry, fresh] = indexes_.emplace(library.location, targets_.size());
     if (fresh) {
       targets_.emplace_back();
-      const bool would_go = library.is_own() && is_bundled(*library.file, catalogue_);
+      const bool would_go = library.is_own() && size::is_bundled(*library.file, catalogue_);
       sizes_.push_back(would_go ? library.file->listing().packed_size : 0);
       if (library.is_own() && !would_go) roots_.push_back(entry->second);
     }

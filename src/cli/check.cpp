@@ -1,10 +1,10 @@
 // `check`: read, resolve, judge, and print the findings.
 #include "wheelfix/check/baseline.hpp"
-#include "wheelfix/check/release.hpp"
-#include "wheelfix/check/together.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/findings.hpp"
 #include "wheelfix/cli/session.hpp"
+#include "wheelfix/release/release.hpp"
+#include "wheelfix/release/together.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -66,8 +66,8 @@ class Gate {
     if (const int status = for_each(paths, &Gate::read); status != 0) return status;
     session_.workers.progress().begin("judge");
     const auto neighbours_of = [&](const tree::Tree& it) { return session_.neighbours_of(it); };
-    check::JointVerdict verdict =
-        check::judge_together(wheels_, neighbours_of, gate_, session_.catalogue, session_.workers);
+    release::JointVerdict verdict =
+        release::judge_together(wheels_, neighbours_of, gate_, session_.catalogue, session_.workers);
     session_.workers.progress().finish();
     Tally all;
     for (std::size_t i = 0; i < wheels_.size(); ++i) {
@@ -125,7 +125,7 @@ class Gate {
   const Options& options_;
   check::Options gate_;
   check::Baseline baseline_;
-  check::Releases releases_;
+  release::Releases releases_;
   Annotations annotations_;
   std::vector<tree::PackedTree> wheels_;  ///< that are judged together
   Json json_{{"version", kJsonVersion}, {"wheels", Json::array()}};

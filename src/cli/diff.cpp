@@ -2,12 +2,12 @@
 #include <charconv>
 #include <cmath>
 
-#include "wheelfix/check/comparison.hpp"
-#include "wheelfix/check/losses.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/console.hpp"
 #include "wheelfix/cli/session.hpp"
 #include "wheelfix/elf/names.hpp"
+#include "wheelfix/release/losses.hpp"
+#include "wheelfix/size/comparison.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -21,7 +21,7 @@ constexpr std::size_t kMostDiffRows = 10;
 struct Table {
   std::string key;
   std::string title;
-  std::vector<check::SizeChange> rows;
+  std::vector<size::SizeChange> rows;
 };
 
 /// Of something that is a list of names.
@@ -33,9 +33,9 @@ struct ListChange {
 };
 
 struct Difference {
-  Difference(const check::WheelSummary& before, const check::WheelSummary& after);
+  Difference(const size::WheelSummary& before, const size::WheelSummary& after);
 
-  check::SizeChange total;
+  size::SizeChange total;
   std::vector<Table> tables;
   std::vector<ListChange> lists;
 };
@@ -44,12 +44,12 @@ struct Difference {
 
 // Why a wheel grew.
 
-using check::Size;
-using check::SizeChange;
+using size::Size;
+using size::SizeChange;
 
 /// The packed size of part of a member is an estimate, which wavers even where the part is as it was.
-std::vector<SizeChange> compare_parts(const check::Sizes& before, const check::Sizes& after) {
-  std::vector<SizeChange> changes = check::compare(before, after);
+std::vector<SizeChange> compare_parts(const size::Sizes& before, const size::Sizes& after) {
+  std::vector<SizeChange> changes = size::compare(before, after);
   std::erase_if(changes, [](const SizeChange& it) { return it.growth(&Size::installed) == 0; });
   return changes;
 }
@@ -90,14 +90,14 @@ Json size_as_json(const std::optional<Size>& size) {
   return size ? Json{{"size", size->installed}, {"compressed_size", size->packed}} : Json();
 }
 
-Difference::Difference(const check::WheelSummary& before, const check::WheelSummary& after)
+Difference::Difference(const size::WheelSummary& before, const size::WheelSummary& after)
     : total{"", before.total, after.total},
       tables{{"architectures", "GPU architecture", compare_parts(before.archs, after.archs)},
-             {"bundled_libraries", "Bundled library", check::compare(before.bundled, after.bundled)},
+             {"bundled_libraries", "Bundled library", size::compare(before.bundled, after.bundled)},
              {"debug_information", "Symbols and debug information", compare_parts(before.debug, after.debug)},
-             {"members", "Member", check::compare(before.members, after.members)}} {
+             {"members", "Member", size::compare(before.members, after.members)}} {
   const auto add_list = [&](const std::string& key, const std::string& title, const Strings& was, const Strings& is) {
-    lists.push_back({key, title, check::missing_from(is, was), check::missing_from(was, is)});
+    lists.push_back({key, title, size::missing_from(is, was), size::missing_from(was, is)});
   };
   add_list("requirements", "Requirements", before.requirements, after.requirements);
   add_list("tags", "Tags", before.tags, after.tags);
@@ -176,16 +176,16 @@ Json to_json(const Difference& difference, const Strings& paths, bool ok) {
 
 /// A loss that several wheels of a release share is told once.
 struct LossRow {
-  check::Loss loss;
+  release::Loss loss;
   Strings wheels;
 };
 
 /// By kind. Of each, only the first few unless `all` are asked for, and then a row with no wheels that counts the rest.
-std::vector<LossRow> rows_of(const check::Losses& losses, bool all) {
+std::vector<LossRow> rows_of(const release::Losses& losses, bool all) {
   std::vector<LossRow> rows;
-  for (const std::string& kind : check::loss_kinds()) {
+  for (const std::string& kind : release::loss_kinds()) {
     std::map<std::pair<std::string, std::string>, Strings> wheels;
-    for (const check::Loss& it : losses) {
+    for (const release::Loss& it : losses) {
       if (it.kind == kind) add_once(wheels[{it.name, it.detail}], it.wheel);
     }
     const std::size_t shown = all ? wheels.size() : std::min(wheels.size(), kMostDiffRows);
@@ -202,11 +202,11 @@ std::string more_wheels(const LossRow& row) {
 }
 
 /// A symbol is demangled.
-std::string shown_name(const check::Loss& loss) {
+std::string shown_name(const release::Loss& loss) {
   return loss.kind == "symbol" ? elf::demangled(loss.name) : loss.name;
 }
 
-void print_losses(Console& console, const check::Losses& losses, bool all, bool names_wheels) {
+void print_losses(Console& console, const release::Losses& losses, bool all, bool names_wheels) {
   const std::vector<LossRow> rows = rows_of(losses, all);
   console.print({{rows.empty() ? "Nothing is lost" : "Lost", Colour::bold}});
   for (const LossRow& row : rows) {
@@ -217,7 +217,7 @@ void print_losses(Console& console, const check::Losses& losses, bool all, bool 
   }
 }
 
-void print_losses_as_markdown(Console& console, const check::Losses& losses, bool all) {
+void print_losses_as_markdown(Console& console, const release::Losses& losses, bool all) {
   const std::vector<LossRow> rows = rows_of(losses, all);
   console.print("");
   if (rows.empty()) return console.print("**Nothing is lost.**");
@@ -230,14 +230,14 @@ void print_losses_as_markdown(Console& console, const check::Losses& losses, boo
   }
 }
 
-Json to_json(const check::Losses& losses) {
+Json to_json(const release::Losses& losses) {
   Json list = Json::array();
-  for (const check::Loss& it : losses)
+  for (const release::Loss& it : losses)
     list.push_back({{"kind", it.kind}, {"name", it.name}, {"detail", it.detail}, {"wheel", it.wheel}});
   return list;
 }
 
-using check::WheelSummary;
+using size::WheelSummary;
 
 /// The bytes that a wheel of this size may grow by.
 std::uint64_t allowed_growth(const std::string& limit, std::uint64_t size) {
@@ -284,7 +284,7 @@ class Comparer {
     const auto news = releases_in(options_.inputs[1]);
     if (!has_directories()) {
       // Two wheels are compared whatever their names and tags.
-      extend(losses, check::find_succession(olds.begin()->second, news.begin()->second).losses);
+      extend(losses, release::find_succession(olds.begin()->second, news.begin()->second).losses);
       return compare(options_.inputs[0], options_.inputs[1]);
     }
     for (const auto& [name, before] : olds) {
@@ -293,7 +293,7 @@ class Comparer {
         losses.push_back({"distribution", name, "", base_name(before.front().path)});
         continue;
       }
-      const check::Succession succession = check::find_succession(before, after->second);
+      const release::Succession succession = release::find_succession(before, after->second);
       extend(losses, succession.losses);
       for (const auto& [old, next] : succession.pairs) compare(before[old].path, after->second[next].path);
       read_.clear();
@@ -303,12 +303,12 @@ class Comparer {
   [[nodiscard]] bool has_directories() const { return std::ranges::any_of(options_.inputs, is_directory); }
 
   std::vector<Comparison> comparisons;
-  check::Losses losses;
+  release::Losses losses;
 
  private:
   struct Read {
     WheelSummary summary;
-    std::optional<check::Offer> offer;
+    std::optional<release::Offer> offer;
   };
 
   const Read& read(const std::string& path) {
@@ -332,7 +332,7 @@ class Comparer {
     Difference difference(before.summary, after.summary);
     const bool is_within_growth = !allowed || std::cmp_less_equal(difference.total.growth(), *allowed);
     comparisons.push_back({{old_path, new_path}, std::move(difference), is_within_growth});
-    if (before.offer && after.offer) extend(losses, check::find_losses(*before.offer, *after.offer));
+    if (before.offer && after.offer) extend(losses, release::find_losses(*before.offer, *after.offer));
   }
 
   Session& session_;
@@ -342,13 +342,13 @@ class Comparer {
 
 void validate_allowances(const Strings& allowances) {
   for (const std::string& entry : allowances) {
-    if (contains(check::loss_kinds(), entry.substr(0, entry.find(':')))) continue;
+    if (contains(release::loss_kinds(), entry.substr(0, entry.find(':')))) continue;
     throw misused("`--allow-loss {}`: there is no such kind of loss", entry)
-        .with_hint("the kinds are " + join(check::loss_kinds(), ", "));
+        .with_hint("the kinds are " + join(release::loss_kinds(), ", "));
   }
 }
 
-bool is_allowed(const check::Loss& loss, const Strings& allowances) {
+bool is_allowed(const release::Loss& loss, const Strings& allowances) {
   return std::ranges::any_of(allowances, [&](const std::string& entry) {
     if (!entry.starts_with(loss.kind + ":")) return entry == loss.kind;
     const std::string glob = entry.substr(loss.kind.size() + 1);
@@ -382,7 +382,7 @@ Json report_as_json(const Comparer& comparer, const Strings& inputs, bool ok) {
   return json;
 }
 
-void print_report(Console& console, const Options& options, const Comparer& comparer, const check::Losses& losses) {
+void print_report(Console& console, const Options& options, const Comparer& comparer, const release::Losses& losses) {
   const bool all = options.verbosity > 0;
   const bool as_markdown = options.format == "markdown";
   if (comparer.has_directories()) {
@@ -405,10 +405,10 @@ int run_diff(Session& session) {
   comparer.run();
   session.workers.progress().finish();
 
-  check::Losses losses;
-  check::Losses allowed;
+  release::Losses losses;
+  release::Losses allowed;
   if (options.fail_on_loss) {
-    for (const check::Loss& it : std::set(comparer.losses.begin(), comparer.losses.end()))
+    for (const release::Loss& it : std::set(comparer.losses.begin(), comparer.losses.end()))
       (is_allowed(it, options.allow_loss) ? allowed : losses).push_back(it);
   }
   const auto grown = std::ranges::find(comparer.comparisons, false, &Comparison::is_within_growth);

@@ -1,6 +1,4 @@
 // `show`: a wheel on one screen, or all that is known of it as JSON.
-#include "wheelfix/check/sizes.hpp"
-#include "wheelfix/check/toolkits.hpp"
 #include "wheelfix/check/variant.hpp"
 #include "wheelfix/cli/commands.hpp"
 #include "wheelfix/cli/console.hpp"
@@ -9,6 +7,8 @@
 #include "wheelfix/resolve/devices.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/size/sizes.hpp"
+#include "wheelfix/size/toolkits.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -22,9 +22,9 @@ void print_share(Console& console, std::uint64_t size, std::uint64_t total, cons
                  {fmt::format(" {:3.0f}% {:>10}  {}", share * 100, format_size(size), name)}});
 }
 
-void print_shares(Console& console, const std::string& title, const check::Sizes& sizes, std::uint64_t total) {
+void print_shares(Console& console, const std::string& title, const size::Sizes& sizes, std::uint64_t total) {
   constexpr std::size_t kMostShares = 12;
-  std::vector<std::pair<std::string, check::Size>> rows(sizes.begin(), sizes.end());
+  std::vector<std::pair<std::string, size::Size>> rows(sizes.begin(), sizes.end());
   std::ranges::stable_sort(rows, std::greater{}, [](const auto& it) { return it.second.installed; });
   if (!rows.empty()) console.print({{title, Colour::bold}});
   std::uint64_t rest = 0;
@@ -35,11 +35,11 @@ void print_shares(Console& console, const std::string& title, const check::Sizes
   if (rows.size() > kMostShares) print_share(console, rest, total, fmt::format("{} more", rows.size() - kMostShares));
 }
 
-void print_duplicates(Console& console, const std::vector<check::Duplicate>& duplicates) {
+void print_duplicates(Console& console, const std::vector<size::Duplicate>& duplicates) {
   constexpr std::size_t kMostDuplicates = 8;
   if (!duplicates.empty()) console.print({{"duplicate libraries", Colour::bold}});
   for (std::size_t i = 0; i < std::min(duplicates.size(), kMostDuplicates); ++i) {
-    const check::Duplicate& it = duplicates[i];
+    const size::Duplicate& it = duplicates[i];
     console.print(fmt::format("  {:>10}  {}{}", format_size(it.wasted), replace_all(listed(it.files, 3), "`", ""),
                               it.identical ? "" : " (other builds)"));
   }
@@ -48,31 +48,31 @@ void print_duplicates(Console& console, const std::vector<check::Duplicate>& dup
 }
 
 /// Only an image is asked: on this machine, other programs may use the toolkit.
-std::vector<check::IdleToolkit> idle_toolkits(Session& session, const tree::Tree& tree) {
+std::vector<size::IdleToolkit> idle_toolkits(Session& session, const tree::Tree& tree) {
   if (session.host.machine().root.is_ours()) return {};
   const resolve::Installation installation(tree);
   const resolve::Outside outside{session.catalogue, resolve::platform_of(tree)};
   std::vector<resolve::LibraryPtr> modules = installation.own();
   std::erase_if(modules, [](const resolve::LibraryPtr& it) { return !it->is_extension_module(); });
-  return check::find_idle_toolkits(resolve::load_in_python(installation, modules, outside, session.host, ""),
-                                   session.host.machine(), session.catalogue);
+  return size::find_idle_toolkits(resolve::load_in_python(installation, modules, outside, session.host, ""),
+                                  session.host.machine(), session.catalogue);
 }
 
-Json installed_sizes(const check::Sizes& sizes) {
+Json installed_sizes(const size::Sizes& sizes) {
   Json json = Json::object();
   for (const auto& [name, size] : sizes) json[name] = size.installed;
   return json;
 }
 
-void print_savings(Console& console, const std::vector<check::Saving>& savings) {
+void print_savings(Console& console, const std::vector<size::Saving>& savings) {
   if (!savings.empty()) console.print({{"would save", Colour::bold}, {" about, each alone"}});
-  for (const check::Saving& it : savings)
-    console.print(fmt::format("  {:<21}{}", it.option, replace_all(check::describe(it), "`", "")));
+  for (const size::Saving& it : savings)
+    console.print(fmt::format("  {:<21}{}", it.option, replace_all(size::describe(it), "`", "")));
 }
 
-Json savings_json(const std::vector<check::Saving>& savings) {
+Json savings_json(const std::vector<size::Saving>& savings) {
   Json list = Json::array();
-  for (const check::Saving& it : savings) {
+  for (const size::Saving& it : savings) {
     list.push_back({{"option", it.option},
                     {"size", it.own.installed},
                     {"compressed_size", it.own.packed},
@@ -83,7 +83,7 @@ Json savings_json(const std::vector<check::Saving>& savings) {
 }
 
 void print_stubs(Console& console, const tree::Tree& tree) {
-  Strings names = check::stubs_in(tree);
+  Strings names = size::stubs_in(tree);
   std::ranges::transform(names, names.begin(), base_name);
   if (!names.empty()) console.print({{"stubs      ", Colour::bold}, {join(names, ", "), Colour::yellow}});
 }
@@ -91,15 +91,15 @@ void print_stubs(Console& console, const tree::Tree& tree) {
 /// All of `show` for a directory or a bare file.
 void show_sizes(Session& session, const tree::Tree& whole) {
   Console& console = session.console;
-  const tree::Tree tree = check::without_second_links(whole, session.host.machine().root);
+  const tree::Tree tree = size::without_second_links(whole, session.host.machine().root);
   const std::vector<resolve::DeviceFile> devices = resolve::read_device_files(tree.files(), session.workers);
-  const check::Sizes distributions = check::sizes_by_distribution(tree);
-  const check::Sizes archs = check::sizes_by_arch(tree, devices);
-  const std::vector<check::Duplicate> duplicates = check::find_duplicates(tree);
-  const std::vector<check::Saving> savings = check::estimate_savings(tree, devices, session.catalogue, session.workers);
+  const size::Sizes distributions = size::sizes_by_distribution(tree);
+  const size::Sizes archs = size::sizes_by_arch(tree, devices);
+  const std::vector<size::Duplicate> duplicates = size::find_duplicates(tree);
+  const std::vector<size::Saving> savings = size::estimate_savings(tree, devices, session.catalogue, session.workers);
   const std::string driver =
       resolve::oldest_driver(resolve::driver_needs(tree.files(), devices, {}, session.catalogue)).version;
-  const std::vector<check::IdleToolkit> toolkits = idle_toolkits(session, tree);
+  const std::vector<size::IdleToolkit> toolkits = idle_toolkits(session, tree);
   if (session.options.json()) {
     Json json{{"version", kJsonVersion},
               {"path", tree.path()},
@@ -107,10 +107,10 @@ void show_sizes(Session& session, const tree::Tree& whole) {
               {"oldest_driver", or_null(driver)},
               {"distributions", installed_sizes(distributions)},
               {"architectures", installed_sizes(archs)},
-              {"stubs", check::stubs_in(whole)},
+              {"stubs", size::stubs_in(whole)},
               {"duplicates", Json::array()},
               {"savings", savings_json(savings)}};
-    for (const check::Duplicate& it : duplicates)
+    for (const size::Duplicate& it : duplicates)
       json["duplicates"].push_back({{"files", it.files}, {"identical", it.identical}, {"wasted", it.wasted}});
     for (const auto& [directory, size] : toolkits)
       json["idle_toolkits"].push_back({{"directory", directory}, {"size", size}});
@@ -281,7 +281,7 @@ Json everything(const Survey& survey, const Devices& devices) {
             {"requires", package.metadata.all("Requires-Dist")},
             {"oldest_driver", or_null(oldest_driver(survey, devices).version)},
             {"may_dlopen", resolve::find_dlopens(survey.installation, survey.outside.catalogue)},
-            {"stubs", check::stubs_in(survey.input.tree)},
+            {"stubs", size::stubs_in(survey.input.tree)},
             {"libraries", Json::array()},
             {"members", Json::array()}};
   if (const std::optional<wheel::Variant> variant = check::variant_of(survey.input.tree))
@@ -301,8 +301,7 @@ void describe(Session& session, const Survey& survey) {
   Console& console = session.console;
   const tree::Tree& wheel = survey.input.tree;
   const Devices devices = resolve::read_device_files(wheel.files(), session.workers);
-  const std::vector<check::Saving> savings =
-      check::estimate_savings(wheel, devices, session.catalogue, session.workers);
+  const std::vector<size::Saving> savings = size::estimate_savings(wheel, devices, session.catalogue, session.workers);
   if (session.options.json()) {
     Json json = everything(survey, devices);
     json["savings"] = savings_json(savings);

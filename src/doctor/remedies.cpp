@@ -1,7 +1,7 @@
 #include "wheelfix/doctor/remedies.hpp"
 
 #include "wheelfix/check/causes.hpp"
-#include "wheelfix/check/rules.hpp"
+#include "wheelfix/check/check.hpp"
 #include "wheelfix/check/unseen.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/policy/policy.hpp"

@@ -34,4 +34,9 @@ std::string owner_of(std::string_view symbol) {
   return std::string(symbol.substr(name, parse_number(symbol.substr(start, name - start)).value_or(0))) + "::";
 }
 
+bool has_prefix(const std::string& symbol, const Strings& prefixes) {
+  const std::string owner = owner_of(symbol);
+  return std::ranges::any_of(prefixes, [&](const std::string& prefix) { return owner.starts_with(prefix); });
+}
+
 }  // namespace wheelfix::elf

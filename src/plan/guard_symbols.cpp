@@ -1,6 +1,6 @@
 // The symbols that a plan leaves without a definition, where the load rules could not see that.
-#include "wheelfix/check/surroundings.hpp"
 #include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/names.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/harms.hpp"
 #include "wheelfix/plan/stubs.hpp"
@@ -101,7 +101,7 @@ class LostSymbols {
     for (const elf::Import& import : user.facts().imports) {
       const std::string& name = import.name;
       const bool is_platforms = policy::python_defines(std::nullopt, name) || is_platform_symbol(name);
-      if (import.weak || import.copied || !import.file.empty() || is_platforms || check::has_prefix(name, prefixes))
+      if (import.weak || import.copied || !import.file.empty() || is_platforms || elf::has_prefix(name, prefixes))
         continue;
       if (after == nullptr || !after->defines(name)) open.push_back(name);
     }

@@ -47,11 +47,18 @@ Findings judge_loading(const Scene& scene);
 std::vector<Findings> judge_distributions(const Scene& scene);
 /// The rules on what an installer would refuse, for one of an installation's wheels.
 Findings judge_installing(const Scene& scene, const resolve::Distribution& wheel, const tree::Packing& packing);
+/// The rules on wheels that cannot be installed together: conflicting requirements, and files at one path.
+Findings judge_set(const Scene& scene);
 /// Errors first.
 Findings without_ignored(Findings findings, const Strings& ignore);
 
 /// Every rule, on a wheel that is installed on a clean machine together with its `neighbours`. Errors first.
 Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
                      const gpu::Catalogue& catalogue, Workers& workers);
+
+/// Whether LD_LIBRARY_PATH led to a library of the machine, though the installation has one of that name.
+bool is_captured(const resolve::Installation& installation, const resolve::Edge& edge);
+/// The hint that takes a directory out of the machine's LD_LIBRARY_PATH.
+std::string take_off_library_path(const Machine& machine, const std::string& directory);
 
 }  // namespace wheelfix::check

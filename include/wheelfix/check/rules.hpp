@@ -67,12 +67,6 @@ class Report {
   std::set<std::pair<std::string, std::string>> told_;
 };
 
-/// Whether LD_LIBRARY_PATH led to a library of the machine, though the installation has one of that name.
-bool is_captured(const resolve::Installation& installation, const resolve::Edge& edge);
-
-/// The hint that takes a directory out of the machine's LD_LIBRARY_PATH.
-std::string take_off_library_path(const Machine& machine, const std::string& directory);
-
 /// " when loaded as ...", or nothing for a root.
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node);
 

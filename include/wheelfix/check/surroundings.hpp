@@ -28,8 +28,6 @@ class UnseenLibraries {
   bool has_opaque_ = false;
 };
 
-bool has_prefix(const std::string& symbol, const Strings& prefixes);
-
 /// The libraries of the installation that are not in a load, and might have been loaded before it.
 class Bystanders {
  public:

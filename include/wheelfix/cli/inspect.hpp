@@ -1,12 +1,10 @@
 // The inputs of `show`, `tree` and `lddtree`.
 #pragma once
 
-#include "wheelfix/check/survey.hpp"
 #include "wheelfix/cli/session.hpp"
+#include "wheelfix/cli/survey.hpp"
 
 namespace wheelfix::cli {
-
-using check::Survey;
 
 Survey survey_wheel(Session& session, const std::string& path);
 /// The tree of a directory or a bare ELF file.

@@ -1,8 +1,8 @@
-#include "wheelfix/check/toolkits.hpp"
+#include "wheelfix/size/toolkits.hpp"
 
 #include "wheelfix/tree/read_disk.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::size {
 
 std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const Machine& machine,
                                             const gpu::Catalogue& catalogue) {
@@ -35,4 +35,4 @@ std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const M
   return toolkits;
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::size

@@ -4,7 +4,7 @@
 #include "wheelfix/resolve/devices.hpp"
 #include "wheelfix/tree/tree.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 
 struct Loss {
   std::string kind;    ///< one of `loss_kinds`
@@ -44,4 +44,4 @@ struct Offer {
 /// The GPUs, drivers, modules and symbols that are lost.
 Losses find_losses(const Offer& before, const Offer& after);
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

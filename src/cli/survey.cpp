@@ -1,13 +1,13 @@
-#include "wheelfix/check/survey.hpp"
+#include "wheelfix/cli/survey.hpp"
 
 #include <set>
 
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::cli {
 
-Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
+Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const check::Options& options,
                const gpu::Catalogue& catalogue, resolve::Host& host, Workers& workers)
     : input(std::move(wheel)),
       outside{.catalogue = catalogue,
@@ -49,4 +49,4 @@ Strings Survey::lacking() const {
   return names;
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::cli

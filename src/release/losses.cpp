@@ -1,13 +1,13 @@
-#include "wheelfix/check/losses.hpp"
+#include "wheelfix/release/losses.hpp"
 
-#include "wheelfix/check/comparison.hpp"
 #include "wheelfix/check/coverage.hpp"
-#include "wheelfix/check/targets.hpp"
 #include "wheelfix/elf/exports.hpp"
 #include "wheelfix/python/names.hpp"
+#include "wheelfix/release/targets.hpp"
+#include "wheelfix/size/comparison.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 namespace {
 
 /// What linkers and toolchains define by themselves, and Python's entry points, which stand for modules. nvcc exports
@@ -56,8 +56,9 @@ Loss loss_of_older_systems(const Target& target, std::pair<unsigned, unsigned> w
 
 void add_lost_gpus(const Offer& before, const Offer& after, Losses& losses) {
   const auto is_lost = [&](const gpu::Arch& gpu) {
-    const Service now = service_of(after.devices, gpu);
-    return service_of(before.devices, gpu) == Service::served && now != Service::served && now != Service::unjudged;
+    const check::Service now = check::service_of(after.devices, gpu);
+    return check::service_of(before.devices, gpu) == check::Service::served && now != check::Service::served &&
+           now != check::Service::unjudged;
   };
   // Code serves GPUs that it does not name, as `sm_80` serves `sm_89`.
   std::set<gpu::Arch> gpus;
@@ -116,7 +117,7 @@ Offer::Offer(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& dev
   // A vendor's libraries count only in a wheel that is there for them.
   std::vector<resolve::DeviceFile> own = device_files;
   std::erase_if(own, [&](const resolve::DeviceFile& it) { return catalogue.vendor(it.name) != nullptr; });
-  devices = with_loose_files_joined(own.empty() ? device_files : own);
+  devices = check::with_loose_files_joined(own.empty() ? device_files : own);
   for (const resolve::DeviceFile& it : devices) archs.merge(it.code.archs());
 
   const bool is_vendors = catalogue.is_vendors("", tree.package().name());
@@ -126,7 +127,7 @@ Offer::Offer(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& dev
     const elf::FactsPtr& facts = file->facts();
     const bool is_library = facts && facts->dynamic && !facts->program;
     if (is_library) libraries.push_back(facts);
-    if (python::is_test(path) || (!is_vendors && is_bundled(*file, catalogue))) continue;
+    if (python::is_test(path) || (!is_vendors && size::is_bundled(*file, catalogue))) continue;
     if (is_library) exporters.push_back(file);
     const std::string module = python::module_name_of(path);
     if (module.empty() || (facts && facts->modules.empty() && !python::is_named_as_extension(path))) continue;
@@ -163,9 +164,9 @@ Losses find_losses(const Offer& before, const Offer& after) {
     // It may have moved to another library, or become weak.
     const auto has_it = [&](const elf::FactsPtr& it) { return it->exports.provides(symbol); };
     if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, has_it))
-      losses.push_back({"symbol", symbol, "of " + lasting_name(exported.second), before.wheel});
+      losses.push_back({"symbol", symbol, "of " + size::lasting_name(exported.second), before.wheel});
   }
   return losses;
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

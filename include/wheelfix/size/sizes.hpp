@@ -4,7 +4,7 @@
 #include "wheelfix/resolve/devices.hpp"
 #include "wheelfix/tree/tree.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::size {
 
 struct Size {
   std::uint64_t installed = 0;
@@ -48,4 +48,4 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
 /// "3.0 MiB, or 1.2 GiB with `--modify-vendor`".
 std::string describe(const Saving& saving);
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::size

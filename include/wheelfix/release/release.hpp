@@ -6,7 +6,7 @@
 #include "wheelfix/io/finding.hpp"
 #include "wheelfix/wheel/package.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 
 class Releases {
  public:
@@ -22,4 +22,4 @@ class Releases {
   std::map<std::pair<std::string, std::string>, First> releases_;
 };
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

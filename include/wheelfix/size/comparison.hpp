@@ -1,10 +1,10 @@
 // What changed from one wheel to the next. Each is summed up alone, and the sums are subtracted.
 #pragma once
 
-#include "wheelfix/check/sizes.hpp"
+#include "wheelfix/size/sizes.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::size {
 
 /// A path without what changes from one build to the next: versions, hashes and Python's suffixes.
 std::string lasting_name(const std::string& path);
@@ -40,4 +40,4 @@ std::vector<SizeChange> compare(const Sizes& before, const Sizes& after);
 /// Those of `items` that `others` lacks.
 Strings missing_from(const Strings& others, Strings items);
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::size

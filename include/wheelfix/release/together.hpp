@@ -3,7 +3,7 @@
 
 #include "wheelfix/check/check.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 
 struct JointVerdict {
   std::vector<Findings> findings;  ///< for each wheel, errors first
@@ -14,6 +14,6 @@ struct JointVerdict {
 using NeighboursOf = std::function<std::vector<tree::Tree>(const tree::Tree&)>;
 
 JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const NeighboursOf& neighbours_of,
-                            const Options& options, const gpu::Catalogue& catalogue, Workers& workers);
+                            const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers);
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

@@ -5,7 +5,7 @@
 #include "wheelfix/machine/machine.hpp"
 #include "wheelfix/resolve/graph.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::size {
 
 struct IdleToolkit {
   std::string directory;
@@ -16,4 +16,4 @@ struct IdleToolkit {
 std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const Machine& machine,
                                             const gpu::Catalogue& catalogue);
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::size

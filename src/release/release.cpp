@@ -1,8 +1,8 @@
-#include "wheelfix/check/release.hpp"
+#include "wheelfix/release/release.hpp"
 
 #include <fmt/format.h>
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 namespace {
 
 using Lines = std::map<std::string, std::string>;
@@ -65,4 +65,4 @@ Findings Releases::add(const wheel::Package& package) {
   return {finding.about(lacking).about(extra)};
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

@@ -1,9 +1,9 @@
-#include "wheelfix/check/targets.hpp"
+#include "wheelfix/release/targets.hpp"
 
 #include <fmt/format.h>
 #include <set>
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 
 namespace {
 
@@ -67,4 +67,4 @@ std::optional<std::pair<unsigned, unsigned>> Targets::oldest_libc(const Target& 
   return oldest;
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

@@ -1,8 +1,8 @@
-#include "wheelfix/check/selection.hpp"
+#include "wheelfix/release/selection.hpp"
 
 #include "wheelfix/wheel/version.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 namespace {
 
 class Selector {
@@ -102,4 +102,4 @@ Selections select_wheels(const std::vector<tree::PackedTree>& wheels) {
   return selections;
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

@@ -4,7 +4,7 @@
 #include "wheelfix/policy/policy.hpp"
 #include "wheelfix/wheel/package.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 
 struct Target {
   std::string arch;  ///< empty for any platform at all
@@ -36,4 +36,4 @@ class Targets {
   const wheel::Package* package_;
 };
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

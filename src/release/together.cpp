@@ -5,16 +5,15 @@
 //   - it is a module or Python code names it, and it was built against another release of a wheel in the set.
 // Any other is an optional part, such as one of several back ends, and gets a note. So does a file that is named for
 // another release of what it needs.
-#include "wheelfix/check/together.hpp"
+#include "wheelfix/release/together.hpp"
 
 #include "wheelfix/check/affected_loads.hpp"
-#include "wheelfix/check/rules.hpp"
-#include "wheelfix/check/selection.hpp"
 #include "wheelfix/python/names.hpp"
+#include "wheelfix/release/selection.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/wheel/requirement.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 namespace {
 
 using resolve::Distribution;
@@ -24,11 +23,11 @@ using resolve::Load;
 /// Gives each finding to the wheels that it stops, with the weight that it has for whoever installs them.
 class Weigher {
  public:
-  Weigher(const Scene& scene, const Findings& of_loading)
+  Weigher(const check::Scene& scene, const Findings& of_loading)
       : scene_(scene), modules_(scene.installation.modules()), affected_(scene.graph) {
     std::set<const Load*> failing;
     for (const Finding& finding : of_loading) {
-      if (stops_load(finding)) std::ranges::copy(affected_.of(finding), std::inserter(failing, failing.end()));
+      if (check::stops_load(finding)) std::ranges::copy(affected_.of(finding), std::inserter(failing, failing.end()));
     }
     for (const Load& load : scene.graph.loads()) {
       if (!failing.contains(&load) && !load.root->facts().program) partly_working_.insert(load.root->distribution);
@@ -144,7 +143,7 @@ class Weigher {
       return Severity::note;
     const bool is_essential =
         !partly_working_.contains(root.distribution) || is_loaded_on_import(root.distribution, root.name);
-    if (!stops_load(finding)) return is_essential || is_used(root) ? Severity::warning : Severity::note;
+    if (!check::stops_load(finding)) return is_essential || is_used(root) ? Severity::warning : Severity::note;
     if (is_named_for_another_release(load) && !is_loaded_on_import(root.distribution, root.name))
       return is_essential ? Severity::warning : Severity::note;
     if (is_essential || (is_mismatch(finding, load) && is_used(root))) return Severity::error;
@@ -174,21 +173,12 @@ class Weigher {
     }
   }
 
-  const Scene& scene_;
+  const check::Scene& scene_;
   const resolve::Modules& modules_;
-  AffectedLoads affected_;
+  check::AffectedLoads affected_;
   std::set<std::string> partly_working_;
   std::map<std::string, resolve::OnImport> on_import_;
 };
-
-Findings of_the_set(const Scene& scene) {
-  Findings findings;
-  Report report(Rule::requirement, findings);
-  const Subject subject{scene};
-  check_demands(subject, report);
-  check_shared_paths(subject, report);
-  return findings;
-}
 
 std::vector<tree::Tree> neighbours_for(const std::vector<tree::Tree>& trees, const NeighboursOf& neighbours_of) {
   std::set<std::string> names;
@@ -201,7 +191,7 @@ std::vector<tree::Tree> neighbours_for(const std::vector<tree::Tree>& trees, con
 }
 
 void judge_selection(const Selection& selection, const std::vector<tree::PackedTree>& wheels,
-                     const NeighboursOf& neighbours_of, Options options, const gpu::Catalogue& catalogue,
+                     const NeighboursOf& neighbours_of, check::Options options, const gpu::Catalogue& catalogue,
                      Workers& workers, JointVerdict& verdict) {
   std::vector<tree::Tree> trees;
   for (const std::size_t wheel : selection.wheels) trees.push_back(wheels[wheel].tree);
@@ -213,16 +203,16 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
   const resolve::Installation installation =
       resolve::install(trees, neighbours_for(trees, neighbours_of), platform.arch, catalogue);
   const resolve::Graph graph = resolve::load_on_clean_machine(installation, outside, workers);
-  const Scene scene{installation, graph, clean_machine(), options, catalogue, workers};
+  const check::Scene scene{installation, graph, check::clean_machine(), options, catalogue, workers};
 
-  Weigher weigher(scene, judge_loading(scene));
-  for (const Finding& it : of_the_set(scene)) weigher.add_of_member(it);
-  const std::vector<Findings> by_distribution = judge_distributions(scene);
+  Weigher weigher(scene, check::judge_loading(scene));
+  for (const Finding& it : check::judge_set(scene)) weigher.add_of_member(it);
+  const std::vector<Findings> by_distribution = check::judge_distributions(scene);
   std::size_t index = 0;
   for (const std::size_t wheel : selection.wheels) {
     const Distribution& distribution = installation.distributions()[index];
     weigher.add_of_distribution(distribution, by_distribution[index++]);
-    Findings findings = judge_installing(scene, distribution, wheels[wheel].packing);
+    Findings findings = check::judge_installing(scene, distribution, wheels[wheel].packing);
     extend(findings, weigher.weighed[distribution.name]);
     extend(verdict.findings[wheel], findings);
     for (const wheel::Requirement& it : distribution.package->requirements(platform.arch)) {
@@ -243,14 +233,14 @@ Findings without_repeats(Findings findings) {
 }  // namespace
 
 JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const NeighboursOf& neighbours_of,
-                            const Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
+                            const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
   const auto [selections, obstacles] = select_wheels(wheels);
   JointVerdict verdict{obstacles, selections.size()};
   for (const Selection& it : selections)
     judge_selection(it, wheels, neighbours_of, options, catalogue, workers, verdict);
-  for (Findings& it : verdict.findings) it = without_ignored(without_repeats(std::move(it)), options.ignore);
+  for (Findings& it : verdict.findings) it = check::without_ignored(without_repeats(std::move(it)), options.ignore);
   std::ranges::sort(verdict.unseen);
   return verdict;
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

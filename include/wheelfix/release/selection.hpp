@@ -3,10 +3,10 @@
 
 #include <set>
 
-#include "wheelfix/check/targets.hpp"
+#include "wheelfix/release/targets.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::release {
 
 /// The wheels that an installer would take for one target.
 struct Selection {
@@ -22,4 +22,4 @@ struct Selections {
 
 Selections select_wheels(const std::vector<tree::PackedTree>& wheels);
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::release

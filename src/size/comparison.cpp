@@ -1,6 +1,6 @@
-#include "wheelfix/check/comparison.hpp"
+#include "wheelfix/size/comparison.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::size {
 
 /// Repair tools put libraries in a directory of their own or under a hashed name, and vendors' are known by name.
 bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue) {
@@ -61,4 +61,4 @@ Strings missing_from(const Strings& others, Strings items) {
   return items;
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::size

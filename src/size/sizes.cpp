@@ -1,4 +1,4 @@
-#include "wheelfix/check/sizes.hpp"
+#include "wheelfix/size/sizes.hpp"
 
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/elf/stub.hpp"
@@ -6,7 +6,7 @@
 #include "wheelfix/resolve/installation.hpp"
 #include "wheelfix/zip/member.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::size {
 namespace {
 
 Size size_of(const tree::File& file, Range range) {
@@ -69,7 +69,7 @@ Sizes linkable_sizes(const tree::Tree& tree, const gpu::Catalogue& catalogue) {
     const auto suppliers = catalogue.suppliers(gpu::unhashed(base_name(file->name())));
     const auto is_this = [&](const gpu::Supplier* it) { return it->name == tree.package().name(); };
     if (!suppliers.empty() && !suppliers[0]->group.empty() && std::ranges::none_of(suppliers, is_this))
-      groups[suppliers[0]->group] += check::size_of(*file);
+      groups[suppliers[0]->group] += size::size_of(*file);
   }
   return groups;
 }
@@ -204,4 +204,4 @@ std::string describe(const Saving& saving) {
   return format_size(saving.own.packed) + (saving.vendor.packed == 0 ? "" : ", or " + with_vendor);
 }
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::size

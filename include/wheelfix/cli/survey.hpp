@@ -6,7 +6,7 @@
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/resolve/verdict.hpp"
 
-namespace wheelfix::check {
+namespace wheelfix::cli {
 
 /// How a name fares with all the files that need it.
 struct NeededLibrary {
@@ -16,7 +16,7 @@ struct NeededLibrary {
 };
 
 struct Survey {
-  Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
+  Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const check::Options& options,
          const gpu::Catalogue& catalogue, resolve::Host& host, Workers& workers);
 
   tree::PackedTree input;
@@ -39,4 +39,4 @@ struct Survey {
   [[nodiscard]] std::string tag() const { return lacking().empty() ? symbol_tag() : "linux_" + graph.platform().arch; }
 };
 
-}  // namespace wheelfix::check
+}  // namespace wheelfix::cli
