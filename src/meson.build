@@ -27,14 +27,13 @@ modules = {
     'devices', 'distribution', 'evidence', 'graph', 'host', 'installation', 'loader', 'machines', 'modules',
     'platforms', 'references', 'symbols', 'verdict',
   ],
-  'size': ['comparison', 'sizes', 'toolkits'],
+  'size': ['comparison', 'sizes'],
   'check': [
-    'affected_loads', 'baseline', 'cache_link_rule', 'causes', 'check', 'conflict_rules', 'coverage', 'device_rules',
-    'elf_rules', 'file_rules', 'framework_rule', 'import_rules', 'load_rules', 'machine_rules', 'metadata_fields',
-    'neighbour_rules', 'package_rules', 'python_rules', 'record_rule', 'requirement_rule', 'stub_rule', 'summary',
-    'surroundings', 'symbol_rule', 'tag_rule', 'unseen', 'unused_rule', 'variant',
+    'affected_loads', 'baseline', 'causes', 'check', 'coverage', 'rules/elf', 'rules/environment', 'rules/gpu',
+    'rules/loading', 'rules/package', 'rules/python', 'rules/requirements', 'rules/symbols', 'surroundings', 'unseen',
+    'variant',
   ],
-  'release': ['losses', 'release', 'selection', 'targets', 'together'],
+  'release': ['losses', 'release', 'targets', 'together'],
   'doctor': ['doctor', 'installer', 'remedies', 'weigh'],
   'provenance': ['conda', 'licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [
@@ -51,6 +50,6 @@ modules = {
   'write': ['directory', 'layout', 'records', 'write'],
   'cli': [
     'arguments', 'auditwheel', 'bundle', 'check', 'commands', 'console', 'diff', 'doctor', 'edit', 'findings',
-    'flags', 'inspect', 'outcomes', 'patchelf', 'record', 'session', 'show', 'survey', 'tree', 'variants',
+    'flags', 'inspect', 'outcomes', 'patchelf', 'record', 'session', 'show', 'tree', 'variants',
   ],
 }

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "wheelfix/check/summary.hpp"
+#include "wheelfix/check/check.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/text.hpp"
 #include "wheelfix/io/trace.hpp"

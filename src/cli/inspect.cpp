@@ -1,5 +1,7 @@
 #include "wheelfix/cli/inspect.hpp"
 
+#include <set>
+
 #include "wheelfix/cli/findings.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
@@ -7,6 +9,48 @@
 #include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {
+
+Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const check::Options& options,
+               const gpu::Catalogue& catalogue, resolve::Host& host, Workers& workers)
+    : input(std::move(wheel)),
+      outside{.catalogue = catalogue,
+              .platform = resolve::platform_of(input.tree),
+              .excluded = options.exclude,
+              .preloaded = options.preloaded},
+      installation(resolve::install(input.tree, neighbours, outside.platform.arch, catalogue)) {
+  tree::require_linux(input.tree);
+  workers.progress().begin("judge");
+  graph = resolve::load_on_clean_machine(installation, outside, workers, &host);
+  if (!is_for_another_platform())
+    verdict = resolve::judge_tag(graph, package().platforms(), !options.disable_isa_check);
+  std::set<std::pair<std::string, std::string>> seen;
+  graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
+    const resolve::Dependency& it = *edge.dependency;
+    const bool ours = it.by->is_own() || it.by->origin == resolve::Origin::build_machine;
+    if (!ours || (it.need != resolve::Need::needed && !edge.has_target())) return;
+    NeededLibrary& library = libraries[it.name];
+    // Of the ways in which different roots fare, the worst counts.
+    if (library.needed_by.empty() || edge.kind() > library.kind) {
+      library.kind = edge.kind();
+      library.path = it.answer.library ? it.answer.library->name : "";
+    }
+    if (seen.emplace(it.name, it.by->name).second) library.needed_by.push_back(it.by->name);
+  });
+}
+
+bool Survey::is_for_another_platform() const {
+  const auto belongs = [&](const resolve::LibraryPtr& it) { return resolve::belongs(*it->file, outside.platform); };
+  const auto is_loadable = [](const resolve::LibraryPtr& it) { return it->file->looks_loadable(); };
+  return std::ranges::any_of(installation.own(), is_loadable) && std::ranges::none_of(installation.own(), belongs);
+}
+
+Strings Survey::lacking() const {
+  Strings names;
+  for (const auto& [name, library] : libraries) {
+    if (library.kind >= resolve::DependencyKind::vendor) names.push_back(name);
+  }
+  return names;
+}
 
 Survey survey_wheel(Session& session, const std::string& path) {
   tree::PackedTree wheel = tree::read_wheel(OpenFile::open(path), session.workers, {.collect_mentions = true});

@@ -8,7 +8,6 @@
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/size/sizes.hpp"
-#include "wheelfix/size/toolkits.hpp"
 
 namespace wheelfix::cli {
 namespace {

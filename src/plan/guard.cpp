@@ -23,7 +23,6 @@
 #include "wheelfix/plan/guard.hpp"
 
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/check/summary.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/harms.hpp"

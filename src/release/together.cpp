@@ -9,7 +9,7 @@
 
 #include "wheelfix/check/affected_loads.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/release/selection.hpp"
+#include "wheelfix/release/targets.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/wheel/requirement.hpp"
 

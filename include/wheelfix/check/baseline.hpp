@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "wheelfix/check/summary.hpp"
+#include "wheelfix/check/check.hpp"
 #include "wheelfix/wheel/package.hpp"
 
 namespace wheelfix::check {

@@ -1,14 +1,22 @@
 // The "judge" step: the rules of the gate. docs/rules.md describes each.
 #pragma once
 
-#include "wheelfix/check/summary.hpp"
 #include "wheelfix/gpu/arch.hpp"
+#include "wheelfix/io/finding.hpp"
 #include "wheelfix/machine/machine.hpp"
 #include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/resolve/installation.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
 
 namespace wheelfix::check {
+
+// Findings of the gate, as the commands that do not judge pass them on.
+
+/// A message with its C++ names as in source code.
+std::string for_people(const std::string& message);
+
+/// One cause is told once, and none as more than a warning. Notes are left out.
+Findings as_warnings(const Findings& findings);
 
 struct Options {
   std::string plat{};

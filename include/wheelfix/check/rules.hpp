@@ -70,56 +70,11 @@ class Report {
 /// " when loaded as ...", or nothing for a root.
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node);
 
-// package_rules.cpp: the archive and its metadata
-void check_archive(const Subject& subject, Report& report);
-
-void check_metadata(const Subject& subject, Report& report);
-void check_symlink(const Subject& subject, Report& report);
-void check_size(const Subject& subject, Report& report);
-
-// metadata_fields.cpp
-void check_metadata_fields(const Subject& subject, Report& report);
-
-// import_rules.cpp: modules that load, in a package that cannot be imported
-void check_own_imports(const Subject& subject, Report& report);
-void check_admitted_generation(const Subject& subject, Report& report);
-
-// conflict_rules.cpp: wheels that cannot be installed together
-void check_demands(const Subject& subject, Report& report);
-void check_shared_paths(const Subject& subject, Report& report);
-
-// record_rule.cpp
-void check_record(const Subject& subject, Report& report);
-
-// tag_rule.cpp
-void check_tag(const Subject& subject, Report& report);
-
-// requirement_rule.cpp: what is installed alongside
-void check_requirement(const Subject& subject, Report& report);
-
-// python_rules.cpp: what Python makes of a module
-void check_module(const Subject& subject, Report& report);
-void check_abi3(const Subject& subject, Report& report);
-
-// framework_rule.cpp
-void check_torch_abi(const Subject& subject, Report& report);
-
-// load_rules.cpp: where the loader's search leads
-void check_unresolved(const Subject& subject, Report& report);
-void check_companion(const Subject& subject, Report& report);
-void check_cuda_version(const Subject& subject, Report& report);
-void check_host(const Subject& subject, Report& report);
-
-// symbol_rule.cpp
-void check_symbol(const Subject& subject, Report& report);
-
-// elf_rules.cpp: files that a loader refuses once it has found them
+// rules/elf.cpp
 void check_elf(const Subject& subject, Report& report);
 void check_execstack(const Subject& subject, Report& report);
 void check_static_tls(const Subject& subject, Report& report);
 void check_page_size(const Subject& subject, Report& report);
-
-// file_rules.cpp: files that load, and should not be as they are
 void check_driver(const Subject& subject, Report& report);
 void check_cxx_runtime(const Subject& subject, Report& report);
 void check_fast_math(const Subject& subject, Report& report);
@@ -130,35 +85,57 @@ void check_libpython(const Subject& subject, Report& report);
 void check_debug_info(const Subject& subject, Report& report);
 void check_licence(const Subject& subject, Report& report);
 
-// machine_rules.cpp: what this machine puts in a load's way
+// rules/environment.cpp
 void check_machines_driver(const Subject& subject, Report& report);
 void check_sanitizer(const Subject& subject, Report& report);
 void check_foreign_parts(const Subject& subject, Report& report);
-void check_compiler(const Subject& subject, Report& report);
 void check_opened_by_name(const Subject& subject, Report& report);
-
-// cache_link_rule.cpp
-void check_cache_links(const Subject& subject, Report& report);
-
-// neighbour_rules.cpp: installed distributions that do not fit each other
-void check_generation(const Subject& subject, Report& report);
-void check_import_order(const Subject& subject, Report& report);
+void check_compiler(const Subject& subject, Report& report);
 void check_global_symbols(const Subject& subject, Report& report);
+void check_import_order(const Subject& subject, Report& report);
+void check_generation(const Subject& subject, Report& report);
 
-// stub_rule.cpp
+// rules/gpu.cpp
+void check_gpu_arch(const Subject& subject, Report& report);
+void check_driver_version(const Subject& subject, Report& report);
+void check_driver_names(const Subject& subject, Report& report);
+void check_dlopen(const Subject& subject, Report& report);
+
+// rules/loading.cpp
+void check_unresolved(const Subject& subject, Report& report);
+void check_companion(const Subject& subject, Report& report);
+void check_cuda_version(const Subject& subject, Report& report);
+void check_host(const Subject& subject, Report& report);
+void check_cache_links(const Subject& subject, Report& report);
 void check_stubs(const Subject& subject, Report& report);
 void check_stub_calls(const Subject& subject, Report& report);
 
-// variant.cpp
-void check_variant(const Subject& subject, Report& report);
+// rules/package.cpp
+void check_archive(const Subject& subject, Report& report);
+void check_metadata(const Subject& subject, Report& report);
+void check_symlink(const Subject& subject, Report& report);
+void check_size(const Subject& subject, Report& report);
+void check_metadata_fields(const Subject& subject, Report& report);
+void check_tag(const Subject& subject, Report& report);
+void check_record(const Subject& subject, Report& report);
 
-// unused_rule.cpp: dependencies that could go
+// rules/python.cpp
+void check_module(const Subject& subject, Report& report);
+void check_abi3(const Subject& subject, Report& report);
+void check_own_imports(const Subject& subject, Report& report);
+void check_admitted_generation(const Subject& subject, Report& report);
+
+// rules/requirements.cpp
+void check_requirement(const Subject& subject, Report& report);
+void check_demands(const Subject& subject, Report& report);
+void check_shared_paths(const Subject& subject, Report& report);
+void check_torch_abi(const Subject& subject, Report& report);
+
+// rules/symbols.cpp
+void check_symbol(const Subject& subject, Report& report);
 void check_unused(const Subject& subject, Report& report);
 
-// device_rules.cpp: GPU code and libraries
-void check_gpu_arch(const Subject& subject, Report& report);
-void check_driver_version(const Subject& subject, Report& report);
-void check_dlopen(const Subject& subject, Report& report);
-void check_driver_names(const Subject& subject, Report& report);
+// variant.cpp
+void check_variant(const Subject& subject, Report& report);
 
 }  // namespace wheelfix::check

@@ -1,10 +1,46 @@
 // The inputs of `show`, `tree` and `lddtree`.
 #pragma once
 
+#include "wheelfix/check/check.hpp"
 #include "wheelfix/cli/session.hpp"
-#include "wheelfix/cli/survey.hpp"
+#include "wheelfix/resolve/host.hpp"
+#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/resolve/verdict.hpp"
 
 namespace wheelfix::cli {
+
+// A wheel as `show` and `tree` see it: installed on a clean machine, with what it lacks there sought on this one.
+
+/// How a name fares with all the files that need it.
+struct NeededLibrary {
+  resolve::DependencyKind kind = resolve::DependencyKind::missing;
+  std::string path;
+  Strings needed_by;
+};
+
+struct Survey {
+  Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const check::Options& options,
+         const gpu::Catalogue& catalogue, resolve::Host& host, Workers& workers);
+
+  tree::PackedTree input;
+  resolve::Outside outside;
+  resolve::Installation installation;
+  resolve::Graph graph;
+  /// The tag that its symbols allow, counting the libraries that bundling would bring.
+  resolve::Verdict verdict;
+  std::map<std::string, NeededLibrary> libraries;
+
+  [[nodiscard]] const wheel::Package& package() const { return input.tree.package(); }
+  /// Whether it has native code, and all of that is for another machine or C library than its tags name.
+  [[nodiscard]] bool is_for_another_platform() const;
+  /// The libraries that a clean machine would lack.
+  [[nodiscard]] Strings lacking() const;
+  [[nodiscard]] std::string symbol_tag() const {
+    return verdict.best ? verdict.best->tag : "linux_" + graph.platform().arch;
+  }
+  /// The tag that it deserves as it is.
+  [[nodiscard]] std::string tag() const { return lacking().empty() ? symbol_tag() : "linux_" + graph.platform().arch; }
+};
 
 Survey survey_wheel(Session& session, const std::string& path);
 /// The tree of a directory or a bare ELF file.

@@ -1,7 +1,10 @@
 // Where a wheel can be installed. A release has a wheel for each of many targets, and an installer picks one.
 #pragma once
 
+#include <set>
+
 #include "wheelfix/policy/policy.hpp"
+#include "wheelfix/tree/read_wheel.hpp"
 #include "wheelfix/wheel/package.hpp"
 
 namespace wheelfix::release {
@@ -35,5 +38,21 @@ class Targets {
   bool is_for_any_platform_ = false;
   const wheel::Package* package_;
 };
+
+// Splits a set of wheels, which may be a whole matrix, into what can be installed together.
+
+/// The wheels that an installer would take for one target.
+struct Selection {
+  Target target;
+  std::set<std::size_t> wheels;
+  bool has_one_python = true;  ///< or else it is the selection of several, of which the target has the oldest
+};
+
+struct Selections {
+  std::vector<Selection> each;
+  std::vector<Findings> obstacles;  ///< for each wheel, why it cannot be installed with the others
+};
+
+Selections select_wheels(const std::vector<tree::PackedTree>& wheels);
 
 }  // namespace wheelfix::release

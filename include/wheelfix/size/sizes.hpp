@@ -1,7 +1,10 @@
 // Where a tree's bytes go, and what each option would save.
 #pragma once
 
+#include "wheelfix/gpu/catalogue.hpp"
+#include "wheelfix/machine/machine.hpp"
 #include "wheelfix/resolve/devices.hpp"
+#include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::size {
@@ -47,5 +50,16 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
                                      const gpu::Catalogue& catalogue, Workers& workers);
 /// "3.0 MiB, or 1.2 GiB with `--modify-vendor`".
 std::string describe(const Saving& saving);
+
+// An image that starts from NVIDIA's has a whole CUDA in it, and its wheels mostly bring a second.
+
+struct IdleToolkit {
+  std::string directory;
+  std::uint64_t size = 0;  ///< of its libraries
+};
+
+/// The machine's directories of CUDA libraries from which the graph takes nothing, though it loads such libraries.
+std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const Machine& machine,
+                                            const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::size

@@ -1,5 +1,8 @@
+// Rules on where the loader's search leads.
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/check/unseen.hpp"
+#include "wheelfix/elf/stub.hpp"
+#include "wheelfix/python/names.hpp"
 
 namespace wheelfix::check {
 namespace {
@@ -220,6 +223,156 @@ void check_host(const Subject& subject, Report& report) {
     finding.about({it.name}).library = it.name;
     finding.cause = "the user's machine";
   });
+}
+
+// Under `--link-mode symlink`, uv makes each file a link into its cache, where every wheel has a directory of its own.
+// Python opens a module by its link, so `$ORIGIN/../../other/lib` still leads to a neighbour. But where a package asks
+// for a library's real path and opens that, `$ORIGIN` lies in the cache, and leads to the package's own files alone.
+
+namespace {
+
+bool imports_any(const python::Source& source, const std::set<std::string>& stems) {
+  return std::ranges::any_of(source.imports, [&](const python::Import& import) {
+    return stems.contains(import.module.substr(import.module.rfind('.') + 1)) ||
+           std::ranges::any_of(import.names, [&](const std::string& it) { return stems.contains(it); });
+  });
+}
+
+/// What may be the names of libraries that are opened by their real paths: the strings of each source that both
+/// resolves links and opens libraries, and of those that import such a one.
+std::set<std::string> names_beside_real_paths(const resolve::Distribution& distribution) {
+  const auto for_each_source = [&](const std::function<void(const std::string&, const python::Source&)>& visit) {
+    for (const tree::FilePtr& file : distribution.files) {
+      if (!resolve::is_python_source(*file) || python::is_test(file->name())) continue;
+      const std::string text = text_of(file->content());
+      const std::string name = base_name(file->name());
+      visit(name.substr(0, name.rfind('.')), python::scan_source(text));
+    }
+  };
+  const auto is_opener = [](const python::Source& it) { return it.opens_libraries && it.resolves_links; };
+  std::set<std::string> openers;
+  for_each_source([&](const std::string& stem, const python::Source& source) {
+    if (is_opener(source)) openers.insert(stem);
+  });
+  std::set<std::string> names;
+  if (openers.empty()) return names;
+  for_each_source([&](const std::string&, const python::Source& source) {
+    if (!is_opener(source) && !imports_any(source, openers)) return;
+    for (const python::Literal& it : source.literals) names.insert(base_name(it.text));
+  });
+  return names;
+}
+
+class CacheLinks {
+ public:
+  CacheLinks(const Subject& subject, Report& report) : subject_(subject), report_(report) {}
+
+  void judge(const Load& load, const Edge& edge) {
+    if (!leaves_distribution(load, edge) || !is_linked_out(*edge.dependency->by)) return;
+    const Library& user = *edge.dependency->by;
+    const Library& supplier = load.library(edge.to);
+    // The loader takes one that is loaded already, or else the machine's.
+    resolve::Evidence& evidence = subject_.evidence();
+    if (!subject_.machine.copies_of(edge.name()).empty() || evidence.names(user.distribution, edge.name()) ||
+        evidence.imports(user.distribution, supplier.distribution))
+      return;
+    for (resolve::NodeIndex node = edge.from; node != resolve::kNoNode; node = load.nodes[node].parent) {
+      const Library& opened = load.library(node);
+      if (opened.distribution != user.distribution || !is_opened_by_real_path(opened)) continue;
+      report_
+          .error(
+              user.name,
+              fmt::format("it is a link into an installer's cache, and Python code opens `{}` by its real path, from "
+                          "where no search path leads to the `{}` of {}",
+                          opened.file_name(), edge.name(), subject_.installation.describe(supplier.distribution)),
+              "install it with hard links or copies")
+          .about({edge.name()})
+          .at = subject_.at(load, edge);
+      return;
+    }
+  }
+
+ private:
+  [[nodiscard]] static bool leaves_distribution(const Load& load, const Edge& edge) {
+    if (!edge.has_target() || edge.need() != resolve::Need::needed) return false;
+    const Library& supplier = load.library(edge.to);
+    return edge.reason->kind == resolve::Reason::Kind::search_path && has(edge.reason->detail, "ORIGIN") &&
+           supplier.is_own() && supplier.distribution != edge.dependency->by->distribution;
+  }
+
+  [[nodiscard]] bool is_linked_out(const Library& library) const {
+    const Root& root = subject_.machine.root;
+    const std::string& site = subject_.installation.distribution(library.distribution)->site;
+    return root.is_link(library.location) && !root.real_path(library.location).starts_with(site + "/");
+  }
+
+  /// Code names `libfoo.so.1` so, or as `libfoo.so`, `libfoo` or `foo`.
+  bool is_opened_by_real_path(const Library& library) {
+    if (library.is_extension_module()) return false;
+    const auto [entry, fresh] = names_.try_emplace(library.distribution);
+    std::set<std::string>& names = entry->second;
+    if (fresh) names = names_beside_real_paths(*subject_.installation.distribution(library.distribution));
+    const std::string name = library.file_name();
+    const std::string stem = name.substr(0, name.find(".so"));
+    const Strings spellings{name, stem + ".so", stem, stem.starts_with("lib") ? stem.substr(3) : stem};
+    return std::ranges::any_of(spellings, [&](const std::string& it) { return names.contains(it); });
+  }
+
+  const Subject& subject_;
+  Report& report_;
+  std::map<std::string, std::set<std::string>> names_;
+};
+
+}  // namespace
+
+void check_cache_links(const Subject& subject, Report& report) {
+  if (!subject.is_installed()) return;
+  CacheLinks links(subject, report);
+  subject.for_each_dependency([&](const Load& load, const Edge& edge) { links.judge(load, edge); });
+}
+
+// The stubs that `--stub` and `slim` have left.
+
+namespace {
+
+/// Why merely loading the root calls the stub, or "".
+std::string why_called(const resolve::Load& load, const resolve::Library& stub, const gpu::Catalogue& catalogue) {
+  if (&stub == load.root.get() && stub.is_extension_module()) return "importing it ends the process";
+  for (const std::string& function : catalogue.called_on_load()) {
+    if (!stub.facts().exports.provides(function)) continue;
+    for (const resolve::Node& node : load.nodes) {
+      if (std::ranges::count(node.library->facts().imports, function, &elf::Import::name) != 0)
+        return fmt::format("`{}` calls its `{}` while it is being loaded", node.library->name, function);
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+void check_stubs(const Subject& subject, Report& report) {
+  for (const resolve::LibraryPtr& library : subject.distribution->libraries) {
+    if (!elf::is_stub(library->facts())) continue;
+    // Whoever slims an environment knows what runs there. Whoever publishes a wheel may not.
+    Finding& finding = subject.is_installed()
+                           ? report.note(library->name, "it is a stub, and a call to it ends the process",
+                                         "installing its package again brings the library back")
+                           : report.warning(library->name, "it is a stub, and a call to it ends the process",
+                                            "pass `--ignore stub` if no user of this wheel needs the library");
+    finding.about({library->file_name()});
+  }
+}
+
+void check_stub_calls(const Subject& subject, Report& report) {
+  for (const resolve::Load& load : subject.graph.loads()) {
+    for (resolve::NodeIndex node = 0; node < load.nodes.size(); ++node) {
+      const resolve::Library& stub = load.library(node);
+      const std::string why = elf::is_stub(stub.facts()) ? why_called(load, stub, subject.catalogue) : "";
+      if (why.empty() || !report.first(stub.name, "")) continue;
+      Finding& finding = report.error(stub.name, "it is a stub, and " + why, "bring the library back");
+      finding.about({stub.name}).at = subject.at(load, node);
+    }
+  }
 }
 
 }  // namespace wheelfix::check

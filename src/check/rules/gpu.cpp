@@ -1,3 +1,4 @@
+// Rules on GPU code, drivers and the GPU libraries that a file opens with dlopen.
 #include "wheelfix/check/coverage.hpp"
 #include "wheelfix/check/rules.hpp"
 #include "wheelfix/check/unseen.hpp"

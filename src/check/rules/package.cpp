@@ -1,0 +1,427 @@
+// Rules on the archive, its metadata, its tags and its RECORD.
+#include "wheelfix/check/rules.hpp"
+#include "wheelfix/io/file.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/toml.hpp"
+#include "wheelfix/python/entry_points.hpp"
+#include "wheelfix/python/names.hpp"
+#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/resolve/verdict.hpp"
+#include "wheelfix/size/sizes.hpp"
+#include "wheelfix/wheel/layout.hpp"
+
+namespace wheelfix::check {
+namespace {
+
+void compare_names(const Subject& subject, Report& report) {
+  const wheel::Package& package = subject.package();
+  const wheel::FileName proper = package.proper_name();
+  const std::string version = package.metadata.get("Version");
+  if (wheel::normalise(proper.name) != package.name() || !wheel::same_version(proper.version, version)) {
+    report.error(
+        package.member("METADATA"),
+        fmt::format("it describes `{} {}`, but lies in `{}`", package.metadata.get("Name"), version, package.dist_info),
+        "rebuild the wheel");
+  }
+  const std::string file = base_name(package.path);
+  const std::optional<wheel::FileName> given = wheel::FileName::parse(file);
+  wheel::FileName better = package.claimed_name();
+  better.name = proper.name;
+  better.version = proper.version;
+  const std::string rename = fmt::format("rename the file to `{}`", better.spelled());
+  if (!given) {
+    report.warning("", fmt::format("`{}` is not a wheel's name, so installers will refuse it", file), rename);
+    return;
+  }
+  if (fmt::format("{}-{}.dist-info", given->name, given->version) != package.dist_info) {
+    const bool same = wheel::normalise(given->name) == wheel::normalise(proper.name) &&
+                      wheel::same_version(given->version, proper.version);
+    report.add(same ? subject.refused_by_index() : Severity::error, "",
+               fmt::format("the file's name and `{}` {}", package.dist_info,
+                           same ? "are spelled differently, which PyPI refuses" : "disagree"),
+               rename);
+  }
+  if (!subject.options.together && given->name != replace_all(wheel::normalise(given->name), "-", "_")) {
+    report.warning("", fmt::format("`{}` is not a normalised name, which PyPI now requires of a file", given->name),
+                   "rebuild it with a current build back end");
+  }
+  if (!given->variant.empty() && !package.is_variant)
+    report.error("", fmt::format("installers refuse the `-{}` at the end of the file's name", given->variant),
+                 "take it away");
+  // Installers and PyPI take such a wheel. Tools that go by WHEEL, `pip check` among them, draw the wrong conclusion.
+  if (!subject.options.together && given->tags() != proper.tags()) {
+    report.warning(
+        package.member("WHEEL"),
+        fmt::format("its tags are {}, but the file's name has {}", listed(proper.tags()), listed(given->tags())),
+        "set both with `wheel tags`, rather than renaming the file");
+  }
+  if (given->build != package.wheel.get("Build"))
+    report.error(package.member("WHEEL"), "its build tag differs from the file name's",
+                 "set both with `wheel tags --build`");
+}
+
+void check_fields(const wheel::Package& package, Report& report) {
+  const std::string metadata = package.member("METADATA");
+  if (!wheel::Version::parse(package.metadata.get("Version")) || !wheel::is_valid_name(package.metadata.get("Name")))
+    report.error(metadata, "its name or its version is one that installers refuse", "rebuild the wheel");
+  for (const std::string& text : package.metadata.all("Requires-Dist")) {
+    const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+    const std::string hint = "replace it, with `--remove-requires` and `--add-requires`";
+    if (!requirement)
+      report.error(metadata, fmt::format("installers refuse the requirement `{}`", text), hint).about({text});
+    if (requirement && !requirement->url.empty())
+      report.warning(metadata, fmt::format("PyPI refuses the URL in the requirement `{}`", text), hint).about({text});
+  }
+}
+
+/// Whether it is named as a library, and holds only the path of one, as a link does once a tool has repacked it.
+bool is_flattened_link(const tree::Tree& tree, const tree::File& file) {
+  constexpr std::uint64_t kLongestTarget = 255;
+  if (!matches_any({"*.so", "*.so.[0-9]*"}, file.name()) || file.size() > kLongestTarget) return false;
+  const tree::FilePtr target = tree.find(join_path(directory_of(file.name()), text_of(file.content())));
+  return target && target->size() > kLongestTarget;
+}
+
+std::string remedies_for_size(const Subject& subject) {
+  Strings remedies;
+  std::optional<size::Saving> pruning;
+  for (const size::Saving& it :
+       size::estimate_savings(subject.tree(), subject.devices.get(), subject.catalogue, subject.workers)) {
+    if (!it.option.starts_with("--keep-arch")) {
+      remedies.push_back(fmt::format("`{}` would save about {}", it.option, describe(it)));
+    } else if (!pruning || it.own.packed > pruning->own.packed) {
+      pruning = it;
+    }
+  }
+  if (pruning) remedies.push_back(fmt::format("`--keep-arch` with one GPU would save up to {}", describe(*pruning)));
+  remedies.emplace_back("`-z 12` saves a few per cent");
+  remedies.push_back(subject.command("show") + " shows where the bytes go");
+  return join(remedies, "; ");
+}
+
+}  // namespace
+
+void check_archive(const Subject& subject, Report& report) {
+  std::map<std::string, Strings> flaws;
+  for (const zip::Flaw& flaw : subject.packing.flaws) flaws[flaw.what].push_back(flaw.member);
+  for (const auto& [what, members] : flaws) {
+    report
+        .error(members[0],
+               fmt::format("PyPI or uv would refuse the archive: it has {}{}", what,
+                           members.size() > 1 ? fmt::format(", {} times", members.size()) : ""),
+               "mend it with " + subject.command("edit"))
+        .about({what});
+  }
+  for (const zip::Flaw& flaw : subject.packing.incurable)
+    report.error(flaw.member, "PyPI or uv would refuse the archive: it has " + flaw.what, "rebuild the wheel");
+  if (const std::uint64_t unpacked = subject.tree().size(); wheel::is_past_pypi_ratio(unpacked, subject.packing.size)) {
+    report.error(
+        "",
+        fmt::format("PyPI would refuse the archive: it unpacks to {}, over 50 times its size", format_size(unpacked)),
+        "leave out or shrink the members that are mostly padding");
+  }
+}
+
+void check_metadata(const Subject& subject, Report& report) {
+  const wheel::Package& package = subject.package();
+  compare_names(subject, report);
+  check_fields(package, report);
+  for (const auto& [name, other] : tree::find_clashes(subject.tree()))
+    report
+        .error(name, fmt::format("it cannot be installed, since `{}` takes its place", other),
+               "remove or rename one of them")
+        .about({other});
+  if (!package.wheel.get("Wheel-Version").starts_with("1."))
+    report.error(package.member("WHEEL"), "its Wheel-Version is not 1.x, so installers refuse it", "rebuild the wheel");
+  for (const tree::FilePtr& member : subject.tree().files()) {
+    const std::string key = wheel::data_key(member->name());
+    if (!key.empty() && !wheel::is_known_data_key(key) && report.first(key, "")) {
+      report.error(member->name(), fmt::format("installers refuse `{}` in the data directory", key),
+                   "use `platlib`, `purelib`, `scripts`, `headers` or `data`");
+    }
+  }
+  // Before metadata 2.4, licence files had no fixed place.
+  if (package.metadata.get("Metadata-Version") < "2.4") return;
+  for (const std::string& file : package.metadata.all("License-File")) {
+    if (subject.tree().find(package.member("licenses/" + file)) != nullptr) continue;
+    report
+        .add(subject.refused_by_index(), package.member("METADATA"),
+             fmt::format("it declares the licence file `{}`, which is not in `licenses/`, so PyPI refuses it", file),
+             "rebuild the wheel")
+        .about({file});
+  }
+}
+
+void check_symlink(const Subject& subject, Report& report) {
+  for (const tree::FilePtr& file : subject.tree().files()) {
+    if (!file->listing().symlink) {
+      const auto needs_it = [&](const resolve::LibraryPtr& it) {
+        return contains(it->linkage().needed, base_name(file->name()));
+      };
+      // Where the loader meets one, `unresolved` tells of it.
+      if (!is_flattened_link(subject.tree(), *file) || std::ranges::any_of(subject.distribution->libraries, needs_it))
+        continue;
+      report.error(file->name(), "it was a symbolic link, and is now a text file with its target's name",
+                   "put the file itself in the wheel, or leave the link out");
+      continue;
+    }
+    report.add(has(base_name(file->name()), ".so") ? Severity::error : Severity::warning, file->name(),
+               "it is a symbolic link, which installers turn into a text file",
+               "put the file itself in the wheel, or leave the link out");
+  }
+}
+
+void check_size(const Subject& subject, Report& report) {
+  const std::uint64_t size = subject.packing.size;
+  if (!subject.options.max_size || size <= *subject.options.max_size) return;
+  Strings largest;
+  for (const tree::FilePtr& member : subject.tree().largest(10))
+    largest.push_back(fmt::format("`{}` ({})", member->name(), format_size(member->listing().packed_size)));
+  report.error("",
+               fmt::format("the wheel is {} ({} bytes), over its budget of {}; its largest members are {}",
+                           format_size(size), size, format_size(*subject.options.max_size), join(largest, ", ")),
+               remedies_for_size(subject));
+}
+
+// What installers and PyPI refuse in METADATA, WHEEL and entry_points.txt. data/metadata.toml has the fields.
+
+namespace {
+
+constexpr const char* kRebuild = "rebuild the wheel with a current build back end";
+
+struct Standard {
+  Strings versions;
+  std::set<std::string> single{};                   ///< these two are by the key in lower case
+  std::map<std::string, std::string> brought_by{};  ///< the version that first had a field
+};
+
+const Standard& standard() {
+  static const Standard kStandard = [] {
+    const toml::table file = parse_embedded("metadata.toml");
+    Standard read{toml_strings(file, "versions")};
+    for (const std::string& key : toml_strings(file, "single")) read.single.insert(lower(key));
+    const toml::table& fields = toml_table(file, "fields");
+    for (const auto& [version, keys] : fields) {
+      for (const std::string& key : toml_strings(fields, version)) read.brought_by[lower(key)] = version.str();
+    }
+    return read;
+  }();
+  return kStandard;
+}
+
+/// Returns whether the version is one whose fields are known.
+bool check_version(const Subject& subject, const std::string& text, Report& report) {
+  if (contains(standard().versions, text)) return true;
+  const std::string file = subject.package().member("METADATA");
+  const std::optional<wheel::Version> version = wheel::Version::parse(text);
+  const std::optional<wheel::Version> newest = wheel::Version::parse(standard().versions.back());
+  if (version && newest && version > newest && version->number(0) == newest->number(0)) {
+    report.warning(file, fmt::format("Metadata-Version {} is newer than wheelfix, so its fields were not judged", text),
+                   "`twine check` tells whether PyPI knows it");
+  } else {
+    report.add(subject.refused_by_index(), file,
+               text.empty() ? "it has no Metadata-Version, so PyPI refuses it"
+                            : fmt::format("there is no Metadata-Version `{}`, so PyPI refuses it", text),
+               kRebuild);
+  }
+  return false;
+}
+
+void check_keys(const Subject& subject, const std::string& version, Report& report) {
+  const auto refuse = [&](const std::string& key, const std::string& why, const std::string& hint) {
+    if (!report.first(lower(key), "")) return;
+    report.add(subject.refused_by_index(), subject.package().member("METADATA"), why + ", so PyPI refuses it", hint)
+        .about({key});
+  };
+  std::set<std::string> seen;
+  for (const std::string& key : subject.package().metadata.keys()) {
+    const auto first = standard().brought_by.find(lower(key));
+    if (first == standard().brought_by.end()) {
+      refuse(key, fmt::format("`{}` is no field of metadata", key), "take it out");
+    } else if (wheel::Version::parse(first->second) > wheel::Version::parse(version)) {
+      refuse(key, fmt::format("`{}` came with Metadata-Version {}, and it has {}", key, first->second, version),
+             kRebuild);
+    } else if (!seen.insert(first->first).second && standard().single.contains(first->first)) {
+      refuse(key, fmt::format("`{}` stands twice", key), "keep one");
+    }
+  }
+  if (seen.contains("license") && seen.contains("license-expression"))
+    refuse("License", "it has both `License` and `License-Expression`", "keep the expression");
+}
+
+void check_entry_points(const Subject& subject, Report& report) {
+  const tree::FilePtr file = subject.tree().find(subject.package().member("entry_points.txt"));
+  if (!file) return;
+  within(file->name(), [&] { limits::kMetadata.enforce(file->size()); });
+  for (const std::string& fault : python::faults_of_entry_points(text_of(file->content())))
+    report.error(file->name(), fault, "correct the project's entry points");
+}
+
+}  // namespace
+
+void check_metadata_fields(const Subject& subject, Report& report) {
+  const wheel::Package& package = subject.package();
+  for (const auto& [name, headers] : {std::pair{"METADATA", &package.metadata}, {"WHEEL", &package.wheel}}) {
+    if (!headers->has_byte_order_mark()) continue;
+    report.error(package.member(name), "it starts with a byte-order mark, behind which installers find no field",
+                 "save it as UTF-8 without one");
+  }
+  const std::string version = package.metadata.get("Metadata-Version");
+  if (check_version(subject, version, report)) check_keys(subject, version, report);
+  if (const std::string bound = package.metadata.get("Requires-Python"); !wheel::parse_specifier(bound)) {
+    report
+        .error(package.member("METADATA"),
+               fmt::format("`Requires-Python: {}` is no specifier, so uv and PyPI refuse it, and pip disregards it",
+                           bound),
+               "write it as `>=3.9, <4`")
+        .about({bound});
+  }
+  check_entry_points(subject, report);
+}
+
+namespace {
+
+void compare_machines(const Subject& subject, const std::string& text, const policy::Tag& tag, Report& report) {
+  const policy::Platform platform{tag.libc.value_or(subject.libc()), tag.arch};
+  const auto fits = [&](const resolve::LibraryPtr& it) { return resolve::belongs(*it->file, platform); };
+  const bool some_fit = std::ranges::any_of(subject.installation.own(), fits);
+  for (const resolve::LibraryPtr& file : subject.installation.own()) {
+    if (fits(file) || (some_fit && !file->file->looks_loadable()) || !report.first(file->name, "machine")) continue;
+    const policy::Platform found = resolve::platform_of(*file->file);
+    report
+        .error(file->name,
+               fmt::format("it is built for {} with {}, which breaks `{}`", found.arch, name_of(found.libc), text),
+               fmt::format("rebuild it or retag the wheel; if it is never loaded there, pass `--ignore {}`",
+                           shell_word("tag:" + file->name)))
+        .about({text});
+  }
+}
+
+void compare_policy(const Subject& subject, const policy::Policy& policy, const std::string& text, Report& report) {
+  for (const resolve::Breach& breach : resolve::breaches(subject.graph, policy, !subject.options.disable_isa_check)) {
+    const std::string topic = fmt::format("{} {}", breach.violation.library, static_cast<int>(breach.violation.kind));
+    if (!report.first(breach.file, topic)) continue;
+    report.error(breach.file, fmt::format("it {}, which breaks `{}`", breach.violation.what, text), breach.hint())
+        .about({text, breach.violation.library})
+        .about(breach.violation.symbols)
+        .cause = topic;
+  }
+}
+
+}  // namespace
+
+void check_tag(const Subject& subject, Report& report) {
+  if (subject.is_installed()) return;    // the loader shows whether it suits this machine
+  if (subject.options.together) return;  // a tag is a promise to other machines than the one that installs it
+  // Installers and PyPI go by the file's name.
+  const wheel::Package& package = subject.package();
+  Strings tags = package.claimed_name().platforms;
+  for (const std::string& tag : package.platforms()) {
+    if (policy::policy_for(tag)) add_once(tags, tag);
+  }
+  if (!subject.options.plat.empty() && subject.options.plat != "auto") add_once(tags, subject.options.plat);
+  std::ranges::stable_sort(tags, {},
+                           [](const std::string& it) { return policy::Tag::parse(it).value_or(policy::Tag{}).minor; });
+
+  const std::string retag = "give it its true tag with " + subject.command("bundle");
+  const std::vector<resolve::LibraryPtr>& files = subject.installation.own();
+  const auto native = std::ranges::find_if(files, [](const auto& it) { return it->file->looks_loadable(); });
+  for (const std::string& text : tags) {
+    const std::optional<policy::Tag> tag = policy::Tag::parse(text);
+    const std::optional<policy::Policy> policy = policy::policy_for(text);
+    if (text == "any" && native != files.end())
+      report.error((*native)->name, "the tag `any` claims every platform, but this is native code", retag);
+    if (!tag) {
+      if (!matches_any({"any", "macosx_*", "win*"}, text))
+        report.error("", fmt::format("no installer knows the tag `{}`", text), retag).about({text});
+      continue;
+    }
+    if (!tag->libc && text != "linux_armv6l" && text != "linux_armv7l")
+      report.error("", fmt::format("the tag `{}` promises nothing, and PyPI refuses it", text), retag).about({text});
+    if (!tag->libc && subject.libc() == policy::Libc::musl) {
+      report.error("", fmt::format("it is built for musl, but the tag `{}` offers it to glibc too", text), retag)
+          .about({text, "musl"});
+    }
+    compare_machines(subject, text, *tag, report);
+    if (tag->libc && !policy)
+      report.error("", fmt::format("no policy defines the tag `{}`", text), retag).about({text});
+    if (policy && tag->libc == subject.libc()) compare_policy(subject, *policy, text, report);
+  }
+}
+
+// Whether a distribution has the files that its RECORD lists.
+
+namespace {
+
+bool is_loaded_on_import(const std::string& path, const Subject& subject, const resolve::OnImport& on_import) {
+  const auto loads_it = [&](const gpu::Supplier& it) {
+    return it.name == subject.distribution->name && matches_any(it.import_loads, base_name(path));
+  };
+  const bool is_top = python::is_package_file(path) && std::ranges::count(path, '/') == 1;
+  return is_top || on_import.modules.contains(python::module_name_of(path)) ||
+         on_import.libraries.contains(base_name(path)) ||
+         std::ranges::any_of(subject.catalogue.all_suppliers(), loads_it);
+}
+
+Severity weight_of_gone(const std::string& path, const Subject& subject, const Lazy<resolve::OnImport>& on_import) {
+  const bool is_code = has(base_name(path), ".so") || path.ends_with(".py");
+  // Images are made slim by deleting headers, tests and the like, which harms nothing. Nor does losing the
+  // `__init__.py` that several distributions share, as uninstalling one of them does.
+  if (!is_code || (python::is_package_file(path) && subject.catalogue.is_shared_package(directory_of(path))))
+    return Severity::note;
+  if (python::is_test(path))
+    return on_import.get().modules.contains(python::module_name_of(path)) ? Severity::error : Severity::note;
+  // A library that is gone shows in the loads that need it. A module needs nothing to show it.
+  return python::is_named_as_extension(path) || is_loaded_on_import(path, subject, on_import.get()) ? Severity::error
+                                                                                                    : Severity::warning;
+}
+
+bool has_egg_info(const Subject& subject, const std::string& name) {
+  return std::ranges::any_of(
+      subject.machine.root.glob(subject.distribution->site, "*.egg-info"), [&](const std::string& it) {
+        const std::string file = base_name(it);
+        return wheel::normalise(file.substr(0, std::min(file.find('-'), file.rfind('.')))) == name;
+      });
+}
+
+/// Some recipes for small images delete every dist-info.
+void check_own_version(const Subject& subject, const resolve::OnImport& on_import, Report& report) {
+  for (const std::string& asked : on_import.versions_asked) {
+    const std::string name = wheel::normalise(asked);
+    const wheel::Package* package = subject.installation.package(name);
+    if ((package != nullptr && !package->dist_info.empty()) || has_egg_info(subject, name) || !report.first(name, ""))
+      continue;
+    report
+        .error("", fmt::format("importing it asks for the version of `{}`, whose dist-info is gone", name),
+               "install it again")
+        .about({name});
+  }
+}
+
+void check_gone(const Subject& subject, const Lazy<resolve::OnImport>& on_import, Report& report) {
+  std::map<Severity, Strings> groups;
+  for (const std::string& name : subject.distribution->gone) {
+    if (!subject.machine.root.is_directory(subject.tree().location_of(name)))
+      groups[weight_of_gone(subject.distribution->path_of(name), subject, on_import)].push_back(name);
+  }
+  for (const auto& [severity, files] : groups) {
+    const std::string others =
+        files.size() == 1 ? "" : fmt::format(", like {}", counted(files.size() - 1, "other file"));
+    report.add(severity, files[0], "RECORD lists it, and it is gone" + others, "install it again").about(files);
+  }
+}
+
+}  // namespace
+
+void check_record(const Subject& subject, Report& report) {
+  for (const wheel::RecordFault& fault : subject.packing.record_faults)
+    report.add(subject.refused_by_index(), fault.member, "it " + fault.what,
+               "if the contents are right, mend RECORD with " + subject.command("edit"));
+  if (!subject.is_installed()) return;
+  const Lazy<resolve::OnImport> on_import(
+      [&] { return subject.installation.modules().on_import(*subject.distribution); });
+  check_gone(subject, on_import, report);
+  if (subject.package().dist_info.empty()) check_own_version(subject, on_import.get(), report);
+}
+
+}  // namespace wheelfix::check
