@@ -4,13 +4,13 @@
 
 #include <set>
 
-#include "wheelfix/bundle/external_wheels.hpp"
-#include "wheelfix/bundle/placement.hpp"
-#include "wheelfix/bundle/python_loader.hpp"
-#include "wheelfix/bundle/relink.hpp"
-#include "wheelfix/bundle/requirements.hpp"
+#include "bundle/external_wheels.hpp"
+#include "bundle/placement.hpp"
+#include "bundle/python_loader.hpp"
+#include "bundle/relink.hpp"
+#include "bundle/requirements.hpp"
+#include "bundle/warnings.hpp"
 #include "wheelfix/bundle/retag.hpp"
-#include "wheelfix/bundle/warnings.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/licences.hpp"

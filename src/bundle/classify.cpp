@@ -25,11 +25,11 @@
 //
 // Each library that is found is loaded in its turn, so its own needs come here too. Those of a linked library are its
 // wheel's concern, and are never bundled.
-#include "wheelfix/bundle/classify.hpp"
+#include "bundle/classify.hpp"
 
 #include <set>
 
-#include "wheelfix/bundle/warnings.hpp"
+#include "bundle/warnings.hpp"
 #include "wheelfix/elf/facts.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/guard.hpp"

@@ -1,8 +1,8 @@
-#include "wheelfix/bundle/closure.hpp"
+#include "bundle/closure.hpp"
 
 #include <set>
 
-#include "wheelfix/bundle/classify.hpp"
+#include "bundle/classify.hpp"
 
 namespace wheelfix::bundle {
 namespace {

@@ -1,8 +1,8 @@
-#include "wheelfix/bundle/external_wheels.hpp"
+#include "bundle/external_wheels.hpp"
 
 #include <set>
 
-#include "wheelfix/bundle/requirements.hpp"
+#include "bundle/requirements.hpp"
 #include "wheelfix/provenance/provenance.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_disk.hpp"

@@ -2,11 +2,11 @@
 // differ wherever the final bytes or the behaviour would. The final bytes cannot be hashed themselves, since they hold
 // the name. But they follow from the edited bytes, the hashes of the bundled libraries that the file refers to, and the
 // places of the others, and those are what is hashed. A library that refers to none gets auditwheel's name.
-#include "wheelfix/bundle/placement.hpp"
+#include "bundle/placement.hpp"
 
 #include <set>
 
-#include "wheelfix/bundle/warnings.hpp"
+#include "bundle/warnings.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/python/writing.hpp"
 #include "wheelfix/tree/read_disk.hpp"

@@ -1,9 +1,9 @@
-#include "wheelfix/bundle/python_loader.hpp"
+#include "bundle/python_loader.hpp"
 
 #include <set>
 
-#include "wheelfix/bundle/relink.hpp"
-#include "wheelfix/bundle/warnings.hpp"
+#include "bundle/relink.hpp"
+#include "bundle/warnings.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/plan/plan.hpp"
 #include "wheelfix/python/writing.hpp"

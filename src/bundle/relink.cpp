@@ -11,9 +11,9 @@
 // sought again. If `ext.so` lists nvJitLink too, its DT_RPATH finds the right one before cuSPARSE asks. That entry is
 // a pin. A pin also serves a companion that a vendor file dlopens and has no path to, as NVRTC has none to its
 // builtins.
-#include "wheelfix/bundle/relink.hpp"
+#include "bundle/relink.hpp"
 
-#include "wheelfix/bundle/warnings.hpp"
+#include "bundle/warnings.hpp"
 #include "wheelfix/elf/small_library.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/plan/file_edits.hpp"

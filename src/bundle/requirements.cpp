@@ -1,8 +1,8 @@
-#include "wheelfix/bundle/requirements.hpp"
+#include "bundle/requirements.hpp"
 
 #include <set>
 
-#include "wheelfix/bundle/warnings.hpp"
+#include "bundle/warnings.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 

@@ -1,4 +1,4 @@
-#include "wheelfix/bundle/warnings.hpp"
+#include "bundle/warnings.hpp"
 
 #include <set>
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "wheelfix/check/rules.hpp"
+#include "check/rules.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"

@@ -1,4 +1,4 @@
-#include "wheelfix/check/surroundings.hpp"
+#include "check/surroundings.hpp"
 
 #include "wheelfix/check/unseen.hpp"
 #include "wheelfix/elf/names.hpp"

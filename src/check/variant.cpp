@@ -1,7 +1,7 @@
 #include "wheelfix/check/variant.hpp"
 
+#include "check/rules.hpp"
 #include "wheelfix/check/coverage.hpp"
-#include "wheelfix/check/rules.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/wheel/version.hpp"
 

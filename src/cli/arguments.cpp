@@ -4,11 +4,11 @@
 #include <iostream>
 #include <set>
 
+#include "cli/commands.hpp"
+#include "cli/flags.hpp"
+#include "cli/options.hpp"
 #include "version.hpp"
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/flags.hpp"
-#include "wheelfix/cli/options.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/toml.hpp"

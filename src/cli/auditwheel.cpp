@@ -1,9 +1,9 @@
 // auditwheel's JSON, for the scripts that read it: `show --json` and `lddtree`.
 #include <set>
 
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/inspect.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inspect.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {

@@ -1,9 +1,9 @@
 // `bundle`: read, plan, write.
 #include "wheelfix/bundle/bundle.hpp"
 
+#include "cli/commands.hpp"
+#include "cli/outcomes.hpp"
 #include "wheelfix/bundle/retag.hpp"
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/outcomes.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"

@@ -1,8 +1,8 @@
 // `check`: read, resolve, judge, and print the findings.
+#include "cli/commands.hpp"
+#include "cli/findings.hpp"
+#include "cli/session.hpp"
 #include "wheelfix/check/baseline.hpp"
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/findings.hpp"
-#include "wheelfix/cli/session.hpp"
 #include "wheelfix/release/release.hpp"
 #include "wheelfix/release/together.hpp"
 

@@ -1,6 +1,6 @@
-#include "wheelfix/cli/commands.hpp"
+#include "cli/commands.hpp"
 
-#include "wheelfix/cli/flags.hpp"
+#include "cli/flags.hpp"
 
 namespace wheelfix::cli {
 

@@ -1,4 +1,4 @@
-#include "wheelfix/cli/console.hpp"
+#include "cli/console.hpp"
 
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>

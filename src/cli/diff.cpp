@@ -2,9 +2,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/session.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/session.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/release/losses.hpp"
 #include "wheelfix/size/comparison.hpp"

@@ -1,9 +1,9 @@
 // `doctor`: read an environment, judge it, and print what is wrong with each distribution.
 #include "wheelfix/doctor/doctor.hpp"
 
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/findings.hpp"
-#include "wheelfix/cli/session.hpp"
+#include "cli/commands.hpp"
+#include "cli/findings.hpp"
+#include "cli/session.hpp"
 
 namespace wheelfix::cli {
 namespace {

@@ -1,7 +1,7 @@
 // `edit`: read, plan, write.
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/outcomes.hpp"
-#include "wheelfix/cli/patchelf.hpp"
+#include "cli/commands.hpp"
+#include "cli/outcomes.hpp"
+#include "cli/patchelf.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/io/output.hpp"
 #include "wheelfix/plan/apply_edits.hpp"

@@ -1,4 +1,4 @@
-#include "wheelfix/cli/findings.hpp"
+#include "cli/findings.hpp"
 
 #include <map>
 #include <set>

@@ -1,4 +1,4 @@
-#include "wheelfix/cli/flags.hpp"
+#include "cli/flags.hpp"
 
 #include <pwd.h>
 

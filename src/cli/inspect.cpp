@@ -1,8 +1,8 @@
-#include "wheelfix/cli/inspect.hpp"
+#include "cli/inspect.hpp"
 
 #include <set>
 
-#include "wheelfix/cli/findings.hpp"
+#include "cli/findings.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_directory.hpp"

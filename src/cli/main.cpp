@@ -1,9 +1,9 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/patchelf.hpp"
-#include "wheelfix/cli/session.hpp"
+#include "cli/commands.hpp"
+#include "cli/patchelf.hpp"
+#include "cli/session.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/output.hpp"
 

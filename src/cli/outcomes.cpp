@@ -1,8 +1,8 @@
-#include "wheelfix/cli/outcomes.hpp"
+#include "cli/outcomes.hpp"
 
 #include <chrono>
 
-#include "wheelfix/cli/findings.hpp"
+#include "cli/findings.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 

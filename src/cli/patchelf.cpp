@@ -1,10 +1,10 @@
-#include "wheelfix/cli/patchelf.hpp"
+#include "cli/patchelf.hpp"
 
 #include <iostream>
 #include <set>
 
-#include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/flags.hpp"
+#include "cli/console.hpp"
+#include "cli/flags.hpp"
 #include "wheelfix/elf/edit.hpp"
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/strip.hpp"

@@ -1,6 +1,6 @@
 // `record`: run a command, and add what it called to a profile.
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/session.hpp"
+#include "cli/commands.hpp"
+#include "cli/session.hpp"
 #include "wheelfix/record/interpret.hpp"
 #include "wheelfix/write/write.hpp"
 

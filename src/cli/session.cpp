@@ -1,8 +1,8 @@
-#include "wheelfix/cli/session.hpp"
+#include "cli/session.hpp"
 
 #include <filesystem>
 
-#include "wheelfix/cli/commands.hpp"
+#include "cli/commands.hpp"
 #include "wheelfix/wheel/names.hpp"
 #include "wheelfix/write/write.hpp"
 #include "wheelfix/zip/deflate.hpp"

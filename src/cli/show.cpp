@@ -1,9 +1,9 @@
 // `show`: a wheel on one screen, or all that is known of it as JSON.
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inspect.hpp"
+#include "cli/session.hpp"
 #include "wheelfix/check/variant.hpp"
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/inspect.hpp"
-#include "wheelfix/cli/session.hpp"
 #include "wheelfix/resolve/devices.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"

@@ -1,9 +1,9 @@
 // `tree`: each root's dependencies with the reason for each, as text, DOT or JSON.
 #include <set>
 
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/inspect.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inspect.hpp"
 #include "wheelfix/resolve/references.hpp"
 
 namespace wheelfix::cli {

@@ -1,8 +1,8 @@
 // `variants`: read a wheel once, and write its variants, the plain wheel and the index's file in one transaction.
 #include "wheelfix/variants/variants.hpp"
 
-#include "wheelfix/cli/commands.hpp"
-#include "wheelfix/cli/outcomes.hpp"
+#include "cli/commands.hpp"
+#include "cli/outcomes.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 
 namespace wheelfix::cli {

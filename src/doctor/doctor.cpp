@@ -1,6 +1,6 @@
 #include "wheelfix/doctor/doctor.hpp"
 
-#include "wheelfix/doctor/weigh.hpp"
+#include "doctor/weigh.hpp"
 #include "wheelfix/gpu/driver.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/machines.hpp"

@@ -1,4 +1,4 @@
-#include "wheelfix/doctor/installer.hpp"
+#include "doctor/installer.hpp"
 
 #include <nlohmann/json.hpp>
 #include "wheelfix/check/causes.hpp"

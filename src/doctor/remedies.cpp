@@ -1,4 +1,4 @@
-#include "wheelfix/doctor/remedies.hpp"
+#include "doctor/remedies.hpp"
 
 #include "wheelfix/check/causes.hpp"
 #include "wheelfix/check/check.hpp"

@@ -6,7 +6,7 @@
 //   - a GPU is named, and it is its distribution's largest root for GPUs, and no other of those loads.
 // Otherwise it is an optional part, such as one of several back ends, and gets a note. A library that nothing is known
 // to load is never an error, and is a warning in the first case.
-#include "wheelfix/doctor/weigh.hpp"
+#include "doctor/weigh.hpp"
 
 #include "wheelfix/check/affected_loads.hpp"
 #include "wheelfix/check/causes.hpp"

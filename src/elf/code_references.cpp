@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include "wheelfix/elf/x86.hpp"
+#include "elf/x86.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
 

@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
-#include "wheelfix/elf/layout.hpp"
+#include "elf/layout.hpp"
+#include "elf/rename_symbols.hpp"
+#include "elf/strings.hpp"
 #include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/read_back.hpp"
-#include "wheelfix/elf/rename_symbols.hpp"
-#include "wheelfix/elf/strings.hpp"
 #include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/text.hpp"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "elf/skeleton.hpp"
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/relocations.hpp"
-#include "wheelfix/elf/skeleton.hpp"
 #include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/hash.hpp"

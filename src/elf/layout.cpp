@@ -19,7 +19,7 @@
 //      which GNU strip does not take, or whose table has left the front already.
 //
 // `run` first decides what moves, then where to, then repoints every header and tag, and only then writes patches.
-#include "wheelfix/elf/layout.hpp"
+#include "elf/layout.hpp"
 
 #include <algorithm>
 #include <optional>

@@ -1,7 +1,7 @@
 #include "wheelfix/elf/read_back.hpp"
 
+#include "elf/lief.hpp"
 #include "wheelfix/elf/image.hpp"
-#include "wheelfix/elf/lief.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::elf {

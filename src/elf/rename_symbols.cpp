@@ -1,4 +1,4 @@
-#include "wheelfix/elf/rename_symbols.hpp"
+#include "elf/rename_symbols.hpp"
 
 #include <numeric>
 

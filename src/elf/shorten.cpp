@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-#include "wheelfix/elf/layout.hpp"
+#include "elf/layout.hpp"
 
 namespace wheelfix::elf {
 namespace {

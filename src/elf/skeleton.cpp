@@ -1,9 +1,9 @@
-#include "wheelfix/elf/skeleton.hpp"
+#include "elf/skeleton.hpp"
 
 #include <map>
 
+#include "elf/lief.hpp"
 #include "wheelfix/elf/exports.hpp"
-#include "wheelfix/elf/lief.hpp"
 #include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"

@@ -1,8 +1,8 @@
 #include "wheelfix/elf/small_library.hpp"
 
 #include <map>
+#include "elf/strings.hpp"
 #include "wheelfix/elf/image.hpp"
-#include "wheelfix/elf/strings.hpp"
 #include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/limits.hpp"
 

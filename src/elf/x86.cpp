@@ -1,4 +1,4 @@
-#include "wheelfix/elf/x86.hpp"
+#include "elf/x86.hpp"
 
 #include <algorithm>
 

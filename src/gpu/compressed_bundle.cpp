@@ -1,4 +1,4 @@
-#include "wheelfix/gpu/compressed_bundle.hpp"
+#include "gpu/compressed_bundle.hpp"
 
 #include <zlib-ng.h>
 #include <zstd.h>

@@ -1,11 +1,11 @@
-#include "wheelfix/gpu/containers.hpp"
+#include "gpu/containers.hpp"
 
 #include <lz4.h>
 #include <zstd.h>
 
 #include <algorithm>
 
-#include "wheelfix/gpu/compressed_bundle.hpp"
+#include "gpu/compressed_bundle.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
 

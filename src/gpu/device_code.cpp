@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "gpu/containers.hpp"
 #include "wheelfix/elf/image.hpp"
-#include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/limits.hpp"
 

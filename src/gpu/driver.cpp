@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "wheelfix/gpu/containers.hpp"
+#include "gpu/containers.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/toml.hpp"
 

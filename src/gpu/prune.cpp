@@ -1,7 +1,7 @@
 #include "wheelfix/gpu/rewriting.hpp"
 
-#include "wheelfix/gpu/compressed_bundle.hpp"
-#include "wheelfix/gpu/containers.hpp"
+#include "gpu/compressed_bundle.hpp"
+#include "gpu/containers.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::gpu {

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <zstd.h>
 
-#include "wheelfix/gpu/containers.hpp"
+#include "gpu/containers.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/scratch.hpp"

@@ -3,11 +3,11 @@
 // they are emptied all together or not at all: a GPU that none of them serves never has one loaded.
 #include "wheelfix/gpu/rewriting.hpp"
 
+#include "gpu/containers.hpp"
+#include "gpu/uses.hpp"
 #include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/elf/shorten.hpp"
-#include "wheelfix/gpu/containers.hpp"
-#include "wheelfix/gpu/uses.hpp"
 #include "wheelfix/io/content.hpp"
 
 namespace wheelfix::gpu {

@@ -1,7 +1,7 @@
 #include "wheelfix/gpu/rewriting.hpp"
 
-#include "wheelfix/gpu/containers.hpp"
-#include "wheelfix/gpu/uses.hpp"
+#include "gpu/containers.hpp"
+#include "gpu/uses.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::gpu {

@@ -1,4 +1,4 @@
-#include "wheelfix/gpu/uses.hpp"
+#include "gpu/uses.hpp"
 
 #include <algorithm>
 #include <array>

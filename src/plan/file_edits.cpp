@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "plan/slimming.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/elf/stub.hpp"
-#include "wheelfix/plan/slimming.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 

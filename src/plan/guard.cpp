@@ -22,10 +22,10 @@
 // applied once more by themselves, and a harm that they do then too is still refused.
 #include "wheelfix/plan/guard.hpp"
 
+#include "plan/harms.hpp"
 #include "wheelfix/check/check.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
-#include "wheelfix/plan/harms.hpp"
 
 namespace wheelfix::plan {
 

@@ -1,10 +1,10 @@
 // Safety checks for removed files, stubbed libraries and wheel variants.
+#include "plan/harms.hpp"
 #include "wheelfix/check/coverage.hpp"
 #include "wheelfix/check/variant.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
-#include "wheelfix/plan/harms.hpp"
 #include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/loader.hpp"

@@ -1,8 +1,8 @@
 // The symbols that a plan leaves without a definition, where the load rules could not see that.
+#include "plan/harms.hpp"
 #include "wheelfix/elf/facts.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/elf/stub.hpp"
-#include "wheelfix/plan/harms.hpp"
 #include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"

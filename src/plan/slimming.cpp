@@ -1,4 +1,4 @@
-#include "wheelfix/plan/slimming.hpp"
+#include "plan/slimming.hpp"
 
 #include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/strip.hpp"

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "provenance/system_packages.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/provenance/sbom.hpp"
-#include "wheelfix/provenance/system_packages.hpp"
 
 namespace wheelfix::provenance {
 namespace {

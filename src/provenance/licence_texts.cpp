@@ -1,8 +1,8 @@
 #include "wheelfix/provenance/licence_texts.hpp"
 
 #include <fmt/format.h>
+#include "provenance/system_packages.hpp"
 #include "wheelfix/io/file.hpp"
-#include "wheelfix/provenance/system_packages.hpp"
 #include "wheelfix/wheel/cursor.hpp"
 
 namespace wheelfix::provenance {

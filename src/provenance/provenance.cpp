@@ -1,8 +1,8 @@
 #include "wheelfix/provenance/provenance.hpp"
 
+#include "provenance/system_packages.hpp"
 #include "wheelfix/provenance/conda.hpp"
 #include "wheelfix/provenance/sbom.hpp"
-#include "wheelfix/provenance/system_packages.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/record.hpp"
 

@@ -1,4 +1,4 @@
-#include "wheelfix/provenance/system_packages.hpp"
+#include "provenance/system_packages.hpp"
 
 #include <sqlite3.h>
 

@@ -1,9 +1,9 @@
 #include "wheelfix/release/losses.hpp"
 
+#include "release/targets.hpp"
 #include "wheelfix/check/coverage.hpp"
 #include "wheelfix/elf/exports.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/release/targets.hpp"
 #include "wheelfix/size/comparison.hpp"
 #include "wheelfix/wheel/layout.hpp"
 

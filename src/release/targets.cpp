@@ -1,4 +1,4 @@
-#include "wheelfix/release/targets.hpp"
+#include "release/targets.hpp"
 
 #include <fmt/format.h>
 

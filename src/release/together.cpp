@@ -7,9 +7,9 @@
 // another release of what it needs.
 #include "wheelfix/release/together.hpp"
 
+#include "release/targets.hpp"
 #include "wheelfix/check/affected_loads.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/release/targets.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/wheel/requirement.hpp"
 

@@ -2,11 +2,11 @@
 
 #include <array>
 
+#include "slim/uncalled.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/references.hpp"
-#include "wheelfix/slim/uncalled.hpp"
 
 namespace wheelfix::slim {
 namespace {

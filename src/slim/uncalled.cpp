@@ -9,7 +9,7 @@
 //
 // A library that is given up counts as being at work itself. Extension modules are never stubbed: importing one is a
 // call, and a package may try an import just to see whether it can.
-#include "wheelfix/slim/uncalled.hpp"
+#include "slim/uncalled.hpp"
 
 #include "wheelfix/elf/facts.hpp"
 #include "wheelfix/elf/stub.hpp"

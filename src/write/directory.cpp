@@ -6,7 +6,7 @@
 #include "wheelfix/io/output.hpp"
 #include "wheelfix/tree/installers.hpp"
 #include "wheelfix/tree/read_directory.hpp"
-#include "wheelfix/write/records.hpp"
+#include "write/records.hpp"
 
 namespace wheelfix::write {
 namespace {

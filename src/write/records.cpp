@@ -1,4 +1,4 @@
-#include "wheelfix/write/records.hpp"
+#include "write/records.hpp"
 
 #include <nlohmann/json.hpp>
 #include "wheelfix/io/content.hpp"

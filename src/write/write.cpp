@@ -8,9 +8,9 @@
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/write/layout.hpp"
-#include "wheelfix/write/records.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/writer.hpp"
+#include "write/records.hpp"
 
 namespace wheelfix::write {
 namespace {

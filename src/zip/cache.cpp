@@ -13,8 +13,8 @@
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/transaction.hpp"
 #include "wheelfix/zip/deflate.hpp"
-#include "wheelfix/zip/fingerprint.hpp"
-#include "wheelfix/zip/inflate.hpp"
+#include "zip/fingerprint.hpp"
+#include "zip/inflate.hpp"
 
 namespace wheelfix::zip {
 namespace {

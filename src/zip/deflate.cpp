@@ -8,7 +8,7 @@
 #include <new>
 
 #include "wheelfix/io/error.hpp"
-#include "wheelfix/zip/inflate.hpp"
+#include "zip/inflate.hpp"
 
 namespace wheelfix::zip {
 namespace {

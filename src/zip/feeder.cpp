@@ -1,12 +1,12 @@
-#include "wheelfix/zip/feeder.hpp"
+#include "zip/feeder.hpp"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/zip/inflate.hpp"
-#include "wheelfix/zip/splice.hpp"
+#include "zip/inflate.hpp"
+#include "zip/splice.hpp"
 
 namespace wheelfix::zip {
 

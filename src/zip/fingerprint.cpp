@@ -1,4 +1,4 @@
-#include "wheelfix/zip/fingerprint.hpp"
+#include "zip/fingerprint.hpp"
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/hash.hpp"

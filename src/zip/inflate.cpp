@@ -1,4 +1,4 @@
-#include "wheelfix/zip/inflate.hpp"
+#include "zip/inflate.hpp"
 
 #include <zlib-ng.h>
 #include <algorithm>

@@ -11,7 +11,7 @@
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/stream_hasher.hpp"
 #include "wheelfix/zip/archive.hpp"
-#include "wheelfix/zip/inflate.hpp"
+#include "zip/inflate.hpp"
 
 namespace wheelfix::zip {
 namespace {

@@ -16,7 +16,7 @@
 //
 // The CRC of a kept stretch follows from the CRCs at its two boundaries. So the CRC of the new content is known
 // without inflating it, and inflating the new stream is then an independent check.
-#include "wheelfix/zip/splice.hpp"
+#include "zip/splice.hpp"
 
 #include <algorithm>
 
@@ -24,7 +24,7 @@
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/stream_hasher.hpp"
 #include "wheelfix/zip/deflate.hpp"
-#include "wheelfix/zip/inflate.hpp"
+#include "zip/inflate.hpp"
 
 namespace wheelfix::zip {
 

@@ -7,7 +7,7 @@
 
 #include "wheelfix/io/output.hpp"
 #include "wheelfix/io/spool.hpp"
-#include "wheelfix/zip/feeder.hpp"
+#include "zip/feeder.hpp"
 
 namespace wheelfix::zip {
 namespace {

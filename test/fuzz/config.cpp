@@ -1,7 +1,7 @@
 // A configuration file or a catalogue. The first byte says which, and for which command; the rest is TOML.
 #include "../unit/support/streams.hpp"
+#include "cli/options.hpp"
 #include "target.hpp"
-#include "wheelfix/cli/options.hpp"
 #include "wheelfix/gpu/catalogue.hpp"
 
 void wheelfix::test::fuzz(ByteView input) {

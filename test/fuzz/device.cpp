@@ -3,8 +3,8 @@
 #include <set>
 
 #include "../unit/support/sample_elf.hpp"
+#include "gpu/containers.hpp"
 #include "target.hpp"
-#include "wheelfix/gpu/containers.hpp"
 #include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/io/limits.hpp"
 

@@ -1,5 +1,5 @@
 // Telling noise from what deflate can shrink.
-#include "wheelfix/zip/feeder.hpp"
+#include "zip/feeder.hpp"
 
 #include "support/checks.hpp"
 #include "support/streams.hpp"

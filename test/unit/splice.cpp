@@ -1,6 +1,6 @@
 // Seeded property tests of the splice: whatever wrote a stream and wherever it is patched, plain zlib must find
 // exactly the patched content in the result.
-#include "wheelfix/zip/splice.hpp"
+#include "zip/splice.hpp"
 
 #include <libdeflate.h>
 #include <zlib-ng.h>
@@ -10,7 +10,7 @@
 #include "support/checks.hpp"
 #include "support/streams.hpp"
 #include "wheelfix/zip/deflate.hpp"
-#include "wheelfix/zip/inflate.hpp"
+#include "zip/inflate.hpp"
 
 namespace wheelfix::test {
 namespace {

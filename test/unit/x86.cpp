@@ -1,5 +1,5 @@
 // The shape of x86-64 instructions. The encodings are those of GNU as.
-#include "wheelfix/elf/x86.hpp"
+#include "elf/x86.hpp"
 
 #include "support/checks.hpp"
 

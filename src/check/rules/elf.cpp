@@ -1,5 +1,5 @@
 // Rules on single ELF files: those that a loader rejects, and those that load but should not be shipped as they are.
-#include "wheelfix/check/rules.hpp"
+#include "check/rules.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/limits.hpp"
 

@@ -1,6 +1,6 @@
 // Rules on installed environments: what the system adds or is missing, and packages that conflict.
+#include "check/rules.hpp"
 #include "wheelfix/check/causes.hpp"
-#include "wheelfix/check/rules.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/gpu/driver.hpp"
 #include "wheelfix/python/names.hpp"

@@ -1,5 +1,5 @@
 // Rules on where the loader's search leads.
-#include "wheelfix/check/rules.hpp"
+#include "check/rules.hpp"
 #include "wheelfix/check/unseen.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/python/names.hpp"

@@ -1,5 +1,5 @@
 // Rules on the archive, its metadata, its tags and its RECORD.
-#include "wheelfix/check/rules.hpp"
+#include "check/rules.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/toml.hpp"

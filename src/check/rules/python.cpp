@@ -1,6 +1,6 @@
 // Rules on whether Python can import a package and its extension modules.
+#include "check/rules.hpp"
 #include "wheelfix/check/causes.hpp"
-#include "wheelfix/check/rules.hpp"
 #include "wheelfix/io/toml.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"

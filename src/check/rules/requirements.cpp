@@ -1,6 +1,6 @@
 // Rules on requirements, and on the distributions that are installed with a wheel.
+#include "check/rules.hpp"
 #include "wheelfix/check/causes.hpp"
-#include "wheelfix/check/rules.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/policy/exports.hpp"

@@ -1,7 +1,7 @@
 // Rules on symbols: those that nothing defines, and libraries from which none is used.
 #include "wheelfix/resolve/symbols.hpp"
-#include "wheelfix/check/rules.hpp"
-#include "wheelfix/check/surroundings.hpp"
+#include "check/rules.hpp"
+#include "check/surroundings.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/elf/stub.hpp"

@@ -7,7 +7,7 @@
 #include <stdexcept>
 
 #include <random>
-#include "wheelfix/zip/feeder.hpp"
+#include "zip/feeder.hpp"
 
 namespace wheelfix::test {
 

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/options.hpp"
+#include "cli/console.hpp"
+#include "cli/options.hpp"
 #include "wheelfix/io/transaction.hpp"
 #include "wheelfix/plan/plan.hpp"
 #include "wheelfix/tree/neighbours.hpp"

@@ -1,7 +1,7 @@
 // The table of commands. Everything that differs from one command to the next is in its row.
 #pragma once
 
-#include "wheelfix/cli/options.hpp"
+#include "cli/options.hpp"
 
 namespace CLI {
 class App;

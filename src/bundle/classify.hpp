@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "wheelfix/bundle/external_wheels.hpp"
+#include "bundle/external_wheels.hpp"
 #include "wheelfix/plan/file_edits.hpp"
 #include "wheelfix/resolve/machines.hpp"
 

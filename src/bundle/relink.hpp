@@ -1,8 +1,8 @@
 // Makes each file reach what it needs once all is in place: new names, pins, and a search path.
 #pragma once
 
-#include "wheelfix/bundle/closure.hpp"
-#include "wheelfix/bundle/placement.hpp"
+#include "bundle/closure.hpp"
+#include "bundle/placement.hpp"
 
 namespace wheelfix::bundle {
 

@@ -1,9 +1,9 @@
 // Findings as text, as annotations and as JSON, for `check` and `doctor`.
 #pragma once
 
+#include "cli/console.hpp"
+#include "cli/options.hpp"
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/options.hpp"
 
 namespace wheelfix::cli {
 

@@ -1,7 +1,7 @@
 // What `bundle` refuses, and what it warns about.
 #pragma once
 
-#include "wheelfix/bundle/closure.hpp"
+#include "bundle/closure.hpp"
 #include "wheelfix/bundle/options.hpp"
 
 namespace wheelfix::bundle {

@@ -3,7 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "wheelfix/cli/options.hpp"
+#include "cli/options.hpp"
 #include "wheelfix/io/text.hpp"
 
 namespace wheelfix::cli {

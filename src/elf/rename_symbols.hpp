@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "wheelfix/elf/strings.hpp"
+#include "elf/strings.hpp"
 #include "wheelfix/elf/tables.hpp"
 
 namespace wheelfix::elf {

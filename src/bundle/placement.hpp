@@ -1,7 +1,7 @@
 // Where each component will lie once the wheel is installed, and under which name.
 #pragma once
 
-#include "wheelfix/bundle/closure.hpp"
+#include "bundle/closure.hpp"
 #include "wheelfix/plan/licences.hpp"
 
 namespace wheelfix::bundle {

@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "wheelfix/cli/console.hpp"
-#include "wheelfix/cli/options.hpp"
-#include "wheelfix/cli/session.hpp"
+#include "cli/console.hpp"
+#include "cli/options.hpp"
+#include "cli/session.hpp"
 #include "wheelfix/write/write.hpp"
 
 namespace wheelfix::cli {

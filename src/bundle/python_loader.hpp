@@ -1,7 +1,7 @@
 // Generated Python modules that load libraries when a package is imported.
 #pragma once
 
-#include "wheelfix/bundle/placement.hpp"
+#include "bundle/placement.hpp"
 #include "wheelfix/tree/preloader.hpp"
 
 namespace wheelfix::bundle {

@@ -1,8 +1,8 @@
 // The inputs of `show`, `tree` and `lddtree`.
 #pragma once
 
+#include "cli/session.hpp"
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/cli/session.hpp"
 #include "wheelfix/resolve/host.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/resolve/verdict.hpp"

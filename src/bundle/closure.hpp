@@ -1,7 +1,7 @@
 // All that a wheel's files reach, each file once, and how each refers to the others.
 #pragma once
 
-#include "wheelfix/bundle/classify.hpp"
+#include "bundle/classify.hpp"
 
 namespace wheelfix::bundle {
 

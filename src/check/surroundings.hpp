@@ -1,7 +1,7 @@
 // Where a symbol could still come from, when no library of a load that can be seen defines it.
 #pragma once
 
-#include "wheelfix/check/rules.hpp"
+#include "check/rules.hpp"
 
 namespace wheelfix::check {
 

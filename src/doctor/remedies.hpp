@@ -2,7 +2,7 @@
 // the hint starts with it, in backticks.
 #pragma once
 
-#include "wheelfix/doctor/installer.hpp"
+#include "doctor/installer.hpp"
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/resolve/installation.hpp"

@@ -2,7 +2,7 @@
 // installs.
 #pragma once
 
-#include "wheelfix/doctor/remedies.hpp"
+#include "doctor/remedies.hpp"
 
 namespace wheelfix::doctor {
 

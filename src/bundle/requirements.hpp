@@ -1,8 +1,8 @@
 // The `Requires-Dist` lines that bring the linked libraries.
 #pragma once
 
-#include "wheelfix/bundle/closure.hpp"
-#include "wheelfix/bundle/external_wheels.hpp"
+#include "bundle/closure.hpp"
+#include "bundle/external_wheels.hpp"
 #include "wheelfix/wheel/package.hpp"
 
 namespace wheelfix::bundle {
