@@ -38,7 +38,7 @@ MAY_USE = {
     "write": BASE | {"tree", "resolve", "plan"},
 }
 MAY_USE["cli"] = set(MAY_USE) - {"provenance"}
-TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Isrc", "-Itest/unit", "-Ibuild"]
+TIDY_FLAGS = ["-std=c++20", "-Iinclude", "-Isrc", "-Itest/unit", "-Itest/unit/support", "-Ibuild"]
 TIDY_FLAGS += ["-DSPDLOG_COMPILED_LIB", "-DSPDLOG_FMT_EXTERNAL"]
 TIDY_FLAGS_FOR_C = ["-std=gnu11", "-Iinclude", "-D_GNU_SOURCE"]
 TIDY_UNITS = Path("build/tidy")

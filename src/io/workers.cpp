@@ -6,9 +6,11 @@
 #include <fstream>
 #include <map>
 #include <utility>
+#include <sys/resource.h>
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/text.hpp"
+#include "wheelfix/io/limits.hpp"
 
 namespace wheelfix {
 
@@ -79,10 +81,20 @@ unsigned usable_cores() {
   return std::max(1U, std::thread::hardware_concurrency());
 }
 
+/// Under `ulimit -v`, threads could reserve all of the address space and leave none for the work. Each reserves a stack
+/// of 8 MiB, and glibc reserves up to 128 MiB more for its heap.
+unsigned threads_that_fit() {
+  constexpr std::uint64_t kAddressSpacePerThread = 256 * kMiB;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0) return ~0U;
+  return static_cast<unsigned>(std::clamp<std::uint64_t>(limit.rlim_cur / kAddressSpacePerThread, 1, ~0U));
+}
+
 }  // namespace
 
 Workers::Workers(unsigned count) {
   if (count == 0) count = std::min(usable_cores(), cpu_quota().value_or(~0U));
+  count = std::min(count, threads_that_fit());
   threads_.reserve(count);
   try {
     while (threads_.size() < count) threads_.emplace_back([this] { work(); });
