@@ -1,13 +1,11 @@
 # The sources of each module, without `.cpp`.
 modules = {
   'io': [
-    'blocks', 'bytes', 'content', 'draft', 'error', 'file', 'finding', 'hash', 'limits', 'output', 'scratch', 'spool',
-    'stream_hasher', 'text', 'toml', 'trace', 'transaction', 'workers',
+    'bytes', 'content', 'error', 'file', 'finding', 'hash', 'limits', 'output', 'scratch', 'spool', 'stream_hasher',
+    'text', 'toml', 'trace', 'transaction', 'workers',
   ],
   'machine': ['machine', 'root'],
-  'zip': [
-    'archive', 'cache', 'deflate', 'draft', 'feeder', 'fingerprint', 'inflate', 'item', 'member', 'splice', 'writer',
-  ],
+  'zip': ['archive', 'cache', 'deflate', 'feeder', 'fingerprint', 'inflate', 'item', 'member', 'splice', 'writer'],
   'elf': [
     'code_references', 'edit', 'facts', 'image', 'layout', 'names', 'payload', 'read_back', 'relocations',
     'rename_symbols', 'shorten', 'skeleton', 'small_library', 'strip', 'stub', 'tables', 'x86',
@@ -47,7 +45,7 @@ modules = {
     'bundle', 'classify', 'closure', 'external_wheels', 'placement', 'python_loader', 'relink', 'requirements',
     'retag', 'warnings',
   ],
-  'write': ['directory', 'layout', 'records', 'write'],
+  'write': ['directory', 'records', 'write'],
   'cli': [
     'arguments', 'auditwheel', 'bundle', 'check', 'commands', 'console', 'diff', 'doctor', 'edit', 'findings',
     'flags', 'inspect', 'outcomes', 'patchelf', 'record', 'session', 'show', 'tree', 'variants',

@@ -310,13 +310,7 @@ void Classifier::expect(const Strings& names) {
     }
     return std::vector<LibraryPtr>{};
   };
-  for (const LibraryPtr& library : resolve::prefetch(names, take, context_.catalogue, context_.workers)) {
-    // A vendor's library is bundled as it is, and reading it takes long enough to write it meanwhile.
-    if (!context_.expect_copy || context_.catalogue.vendor(library->file_name()) == nullptr) continue;
-    tree::Listing listing = library->file->listing();
-    listing.name = edits_.member_name(library->file_name());
-    context_.expect_copy(listing);
-  }
+  resolve::prefetch(names, take, context_.catalogue, context_.workers);
 }
 
 Strings Classifier::names_matching(const std::string& glob) const {

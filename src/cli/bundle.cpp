@@ -7,17 +7,14 @@
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"
-#include "wheelfix/write/layout.hpp"
 
 namespace wheelfix::cli {
 namespace {
 
-plan::Plan make_plan(Session& session, const tree::Tree& wheel, zip::ArchiveDraft& draft) {
+plan::Plan make_plan(Session& session, const tree::Tree& wheel) {
   const Options& options = session.options;
   plan::EditSteps steps = edit_steps(options);
-  plan::Context context = session.context();
-  if (!options.dry_run && !options.level)
-    context.expect_copy = [&](const tree::Listing& member) { write::draft_copy(draft, member, steps); };
+  const plan::Context context = session.context();
   bundle::Options asked = options.bundle;
   asked.force = options.edits.force;
   asked.missing_ok = options.edits.missing_ok;
@@ -42,8 +39,7 @@ Outcome bundle_wheel(Session& session, const std::string& path, const write::Set
   extend(session.findings, write::review_input(input));
 
   session.workers.progress().begin("plan");
-  zip::ArchiveDraft draft(directory);
-  const plan::Plan plan = make_plan(session, input.tree, draft);
+  const plan::Plan plan = make_plan(session, input.tree);
   extend(session.findings, plan.findings());
 
   // The output's name has its tags, so it cannot be claimed any sooner.
@@ -54,7 +50,7 @@ Outcome bundle_wheel(Session& session, const std::string& path, const write::Set
   write::write_debug_files(plan, session.workers, transaction);
   const std::string target = outputs.prepare(outcome.output, path);
   const write::Written written =
-      write::write_wheel(plan, target, settings, session.cache, session.workers, transaction, draft.take(target));
+      write::write_wheel(plan, target, settings, session.cache, session.workers, transaction);
   transaction.commit();
   extend(session.findings, written.findings);
   outcome.written = written.size;

@@ -9,7 +9,6 @@
 #include "wheelfix/tree/read_directory.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/write/directory.hpp"
-#include "wheelfix/write/layout.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -95,19 +94,12 @@ class Editor {
     outcome.written = written.size;
   }
 
-  tree::PackedTree read_wheel(const OpenFilePtr& file, zip::ArchiveDraft& draft) {
-    const zip::Archive archive = zip::read_archive(file);
-    const plan::EditSteps& steps = editing_.steps;
-    if (!only_prints() && !options_.dry_run && !settings_.level) write::draft_edit(draft, archive, steps);
-    const bool drops_needs = std::ranges::any_of(steps, [](const auto& it) { return !it.remove_needed.empty(); });
-    return tree::read_wheel(archive, session_.workers,
-                            {.trust_record = options_.trusts_record(), .hash_largest = drops_needs});
-  }
-
   Outcome edit_wheel(const OpenFilePtr& file, Transaction& transaction) {
     Outcome outcome;
-    zip::ArchiveDraft draft(directory_for(destination_of(output_for(file->path()))));
-    const tree::PackedTree input = read_wheel(file, draft);
+    const bool drops_needs =
+        std::ranges::any_of(editing_.steps, [](const plan::Edits& step) { return !step.remove_needed.empty(); });
+    const tree::PackedTree input = tree::read_wheel(
+        file, session_.workers, {.trust_record = options_.trusts_record(), .hash_largest = drops_needs});
     print_all(input.tree, outcome);
     if (only_prints()) return outcome;
     extend(session_.findings, write::review_input(input));
@@ -122,8 +114,7 @@ class Editor {
     const std::string path = outputs_.prepare(outcome.output, file->path());
     write::Settings settings = settings_;
     if (renames) settings.renamed = file->path();
-    record(write::write_wheel(plan, path, settings, session_.cache, session_.workers, transaction, draft.take(path)),
-           outcome);
+    record(write::write_wheel(plan, path, settings, session_.cache, session_.workers, transaction), outcome);
     if (renames && path != destination_of(file->path())) transaction.remove(file->path());
     return outcome;
   }

@@ -170,19 +170,19 @@ const mode_t kUmask = []() noexcept {
   return mask;
 }();
 
-}  // namespace
-
+/// None if the file system has no such files, or they could not be given a name later.
 Descriptor nameless_file_in(const std::string& directory) {
   if (!is_directory("/proc/self/fd")) return Descriptor();
   return Descriptor(::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
 }
 
-Output::Output(std::string target, std::uint32_t mode, Descriptor nameless)
+}  // namespace
+
+Output::Output(std::string target, std::uint32_t mode)
     : target_(std::move(target)),
       mode_(mode & 0777U),
       replaced_(Attributes::of(target_)),
-      descriptor_(std::move(nameless)) {
-  if (!descriptor_) descriptor_ = nameless_file_in(directory_for(target_));
+      descriptor_(nameless_file_in(directory_for(target_))) {
   if (descriptor_) return;
   temporary_ = std::make_unique<TemporaryName>(target_);
   const auto lock = hold_off_signals();

@@ -1,19 +1,68 @@
 #include "wheelfix/io/spool.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix {
 namespace {
 
-constexpr std::size_t kMostUnderWay = 1;
+constexpr std::uint64_t kSyncEvery = 32 * kMiB;
 
 }  // namespace
 
-Spool::Spool(const Descriptor& file, const std::string& name, DraftedBlocks drafted)
-    : file_(file), name_(name), drafted_(std::move(drafted)), writer_(file, name) {}
+void BlockWriter::write(std::uint64_t offset, const Block& block, bool cached) {
+  bypass_cache(can_bypass_ && !cached);
+  const bool written = bypassing_ && pwrite(file_.get(), block.data(), block.size(), static_cast<off_t>(offset)) ==
+                                         static_cast<ssize_t>(block.size());
+  if (!written) {
+    // Some file systems take O_DIRECT and then refuse the writes. Any real failure comes again on the ordinary way.
+    if (bypassing_) can_bypass_ = false;
+    bypass_cache(false);
+    write_at(file_, offset, block, name_);
+  }
+  unsynced_ += block.size();
+  if (unsynced_ >= kSyncEvery) start_sync();
+}
+
+void BlockWriter::finish() {
+  bypass_cache(false);
+  await_sync();
+}
+
+void BlockWriter::bypass_cache(bool wanted) {
+  if (wanted == bypassing_) return;
+  if (fcntl(file_.get(), F_SETFL, wanted ? O_DIRECT : 0) == 0) {
+    bypassing_ = wanted;
+  } else {
+    can_bypass_ = false;
+  }
+}
+
+void BlockWriter::start_sync() {
+  if (sync_.valid() && sync_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return;
+  await_sync();
+  unsynced_ = 0;
+  // If no thread can start, it is deferred until it is awaited.
+  sync_ = std::async(std::launch::async | std::launch::deferred,
+                     [number = file_.get()] { return fdatasync(number) == 0 ? 0 : errno; });
+}
+
+void BlockWriter::await_sync() {
+  if (!sync_.valid()) return;
+  errno = sync_.get();
+  if (errno != 0) throw system_failure("write", name_);
+}
+
+namespace {
+
+constexpr std::size_t kMostUnderWay = 1;
+
+}  // namespace
 
 void Spool::fill(std::size_t count) {
   filled_ += count;
@@ -46,13 +95,8 @@ void Spool::append(ByteView bytes) {
 void Spool::append(FileRange source, const std::function<void(std::uint64_t)>& advance) {
   while (source.range.size != 0) {
     const Range part{source.range.offset, std::min<std::uint64_t>(source.range.size, room().size())};
-    const auto drafted = drafted_.find(size());
-    if (drafted != drafted_.end() && drafted->second == FileRange{source.file, part}) {
-      block_start_ += kBlockSize;
-    } else {
-      source.file->read(part.offset, room().first(part.size));
-      fill(part.size);
-    }
+    source.file->read(part.offset, room().first(part.size));
+    fill(part.size);
     source.range = {part.end(), source.range.size - part.size};
     advance(part.size);
   }
@@ -78,7 +122,6 @@ void Spool::finish() {
   writer_.finish();
   write_at(file_, block_start_, ByteView(*block_).first(filled_), name_);
   for (const auto& [offset, bytes] : corrections_) write_at(file_, offset, bytes, name_);
-  if (ftruncate(file_.get(), static_cast<off_t>(size())) != 0) throw system_failure("write", name_);
 }
 
 }  // namespace wheelfix

@@ -179,8 +179,8 @@ std::vector<LibraryPtr> Installation::take_for_prefetch(const std::string& glob)
   return libraries;
 }
 
-std::vector<LibraryPtr> prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& take,
-                                 const gpu::Catalogue& catalogue, Workers& workers) {
+void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& take,
+              const gpu::Catalogue& catalogue, Workers& workers) {
   std::vector<LibraryPtr> libraries;
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (const LibraryPtr& library : take(names[i])) {
@@ -193,7 +193,6 @@ std::vector<LibraryPtr> prefetch(Strings names, const std::function<std::vector<
   std::ranges::stable_sort(libraries, std::greater{}, [](const LibraryPtr& it) { return it->file->size(); });
   // A failure is not lost: whoever wants the file reads it again.
   for (const LibraryPtr& library : libraries) workers.submit([file = library->file] { return file->facts(); });
-  return libraries;
 }
 
 bool Installation::has_directory(const std::string& path) const {

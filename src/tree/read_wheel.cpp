@@ -11,13 +11,13 @@ namespace {
 /// A member up to this size is parsed from the bytes that checking it yields, not inflated again.
 constexpr std::uint64_t kSmall = 4 * kMiB;
 
-Listing listing_of(const OpenFilePtr& archive, const zip::Entry& entry) {
+Listing listing_of(const zip::Entry& entry) {
   // pip restores the right to execute only for what is marked as a regular file, and installs a link as one.
   const bool symlink = S_ISLNK(entry.mode);
   const std::uint32_t rights = entry.mode & 0777U;
   std::uint32_t mode = S_IFREG | (rights == 0 || symlink ? 0644 : rights);
   if (entry.is_directory()) mode = S_IFDIR | (rights == 0 ? 0755 : rights);
-  return {entry.name, mode, entry.time, entry.size, entry.data.size, symlink, {archive, entry.data}};
+  return {entry.name, mode, entry.time, entry.size, entry.data.size, symlink};
 }
 
 /// What the reading of all members of one wheel has in common.
@@ -83,8 +83,8 @@ void find_flaws(const std::vector<FilePtr>& files, const Tree& tree, Packing& pa
 
 }  // namespace
 
-PackedTree read_wheel(const zip::Archive& archive, Workers& workers, const ReadOptions& options) {
-  const OpenFilePtr& file = archive.file;
+PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptions& options) {
+  const zip::Archive archive = zip::read_archive(file);
   const wheel::Package package = wheel::read_package(archive);
   const std::vector<zip::Entry>& entries = archive.entries;
   const std::string record_name = package.member("RECORD");
@@ -109,7 +109,7 @@ PackedTree read_wheel(const zip::Archive& archive, Workers& workers, const ReadO
     const bool is_worth_hashing = options.hash_largest && i == 0 && entry.size > kSmall;
     const bool is_trusted = recorded_hashes.contains(entry.name) && may_trust(entry, package) && !is_worth_hashing;
     const Bytes hash = is_trusted ? recorded_hashes.at(entry.name) : Bytes{};
-    files[order[i]] = make_file(listing_of(file, entry), read_member(reading, entry, hash));
+    files[order[i]] = make_file(listing_of(entry), read_member(reading, entry, hash));
   });
 
   PackedTree read{{Kind::wheel, file->path(), files, {{package}}}, {file->size(), archive.flaws}};
@@ -129,7 +129,7 @@ Tree open_wheel(const std::string& path, Workers* helpers) {
   std::vector<FilePtr> files;
   for (const zip::Entry& entry : archive->entries) {
     if (entry.is_directory()) continue;
-    files.push_back(make_lazy_file(listing_of(archive->file, entry), [archive, &entry, reading] {
+    files.push_back(make_lazy_file(listing_of(entry), [archive, &entry, reading] {
       return within(archive->file->path(), [&] { return read_member(*reading, entry); });
     }));
   }

@@ -7,7 +7,6 @@
 #include "wheelfix/tree/installers.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"
-#include "wheelfix/write/layout.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/writer.hpp"
 #include "write/records.hpp"
@@ -78,7 +77,7 @@ std::string file_name_for(const wheel::Package& package) {
 }
 
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
-                    Workers& workers, Transaction& transaction, Drafted drafted) {
+                    Workers& workers, Transaction& transaction) {
   const tree::Tree& wheel = plan.result();
   const std::string record_name = wheel.package().member("RECORD");
   Written written{.findings = review_links(path)};
@@ -100,13 +99,14 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
                        .recompress = settings.level.has_value()});
     }
   }
-  put_in_order(items, wheel);
+  const std::string dist_info = wheel.package().member("");
+  std::ranges::stable_partition(items, [&](const zip::Item& item) { return !item.name.starts_with(dist_info); });
   items.push_back(wheel::record_for(items, record_name, settings.time.value_or(record_time)));
   zip::hash_ahead(items, cache, workers);
-  Output output(path, 0666, std::move(drafted.file));
+  Output output(path);
   if (!settings.renamed.empty()) output.take_attributes_of(settings.renamed);
   written.size = zip::write_archive(std::move(output), items, settings.level.value_or(zip::kDefaultLevel), cache,
-                                    workers, transaction, std::move(drafted.blocks));
+                                    workers, transaction);
   if (wheel::is_past_pypi_ratio(wheel.size(), written.size)) {
     written.findings.push_back(
         warning(Rule::archive,

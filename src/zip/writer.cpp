@@ -217,12 +217,12 @@ void require_unchanged(const std::vector<Item>& items) {
 }  // namespace
 
 std::uint64_t write_archive(Output output, const std::vector<Item>& items, int level, Cache& cache, Workers& workers,
-                            Transaction& transaction, DraftedBlocks drafted) {
+                            Transaction& transaction) {
   std::uint64_t total = 0;
   for (const Item& item : items) total += item.content.size();
   workers.progress().begin("write", total);
   const std::string path = output.target();
-  Spool spool(output.descriptor(), path, std::move(drafted));
+  Spool spool(output.descriptor(), path);
   Feeder feeder(items, level, cache, workers);
   Framing framing{spool, {feeder, workers.progress()}};
   framing.data.reserve(items.size());

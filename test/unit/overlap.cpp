@@ -1,10 +1,10 @@
-// The work that goes on beside other work: drafts, the spool, and hashing on another core.
+// The work that goes on beside other work: the spool, and hashing on another core.
+#include <fcntl.h>
 #include <unistd.h>
 #include <filesystem>
 
 #include "support/checks.hpp"
 #include "support/streams.hpp"
-#include "wheelfix/io/output.hpp"
 #include "wheelfix/io/spool.hpp"
 #include "wheelfix/io/stream_hasher.hpp"
 
@@ -24,8 +24,7 @@ TEST_CASE("a spool holds what was appended, with each header as it was last writ
   const OpenFilePtr source = memory_file(data);
   // The header lies before the end of a block, across it, and behind it.
   for (const std::size_t before : {kBlockSize - 9, kBlockSize - 4, kBlockSize - 2, kBlockSize}) {
-    const Descriptor file = nameless_file_in(scratch());
-    write_at(file, 9 * kBlockSize, as_bytes("left over"), "result");
+    const Descriptor file(open(scratch().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
     Spool spool(file, "result");
     spool.append(ByteView(data).first(before));
     spool.write_framing(before, as_bytes("????"));
@@ -40,51 +39,6 @@ TEST_CASE("a spool holds what was appended, with each header as it was last writ
     append(expected, data);
     CHECK((bytes_in(file) == expected));
   }
-}
-
-TEST_CASE("a spool passes over a drafted block only if that is the very copy which it was to make") {
-  const Bytes data = noise(3 * kBlockSize, 2);
-  const OpenFilePtr source = memory_file(data);
-  // The drafted block is a lie, so that passing over it shows.
-  const auto is_passed_over = [&](std::uint64_t offset, const FileRange& claimed) {
-    const Descriptor file = nameless_file_in(scratch());
-    write_at(file, offset, Bytes(kBlockSize, 'x'), "result");
-    Spool spool(file, "result", {{offset, claimed}});
-    spool.append({source, {0, data.size()}}, ignore_progress);
-    spool.finish();
-    return bytes_in(file) != data;
-  };
-  CHECK(is_passed_over(kBlockSize, {source, {kBlockSize, kBlockSize}}));
-  CHECK_FALSE(is_passed_over(kBlockSize, {source, {kBlockSize + 1, kBlockSize}}));
-  CHECK_FALSE(is_passed_over(kBlockSize, {memory_file(data), {kBlockSize, kBlockSize}}));
-  CHECK_FALSE(is_passed_over(4 * kBlockSize, {source, {kBlockSize, kBlockSize}}));
-}
-
-TEST_CASE("a draft holds what it says that it holds, however far it got") {
-  const Bytes data = noise(6 * kBlockSize, 3);
-  const OpenFilePtr source = memory_file(data);
-  std::size_t blocks = 0;
-  for (int wait = 1; blocks < 4 && wait < 20'000; wait *= 2) {
-    Draft draft(scratch() + "/not/made");
-    draft.guess(100, {source, {7, 5 * kBlockSize}});
-    std::this_thread::sleep_for(std::chrono::milliseconds(wait));
-    const Drafted drafted = draft.take(scratch() + "/not/made/result");
-    REQUIRE(drafted.file);
-    const Bytes held = bytes_in(drafted.file);
-    for (const auto& [offset, from] : drafted.blocks) {
-      CHECK(from.range.offset == offset - 100 + 7);
-      CHECK(std::ranges::equal(ByteView(held).subspan(offset, kBlockSize),
-                               ByteView(data).subspan(from.range.offset, kBlockSize)));
-    }
-    blocks = drafted.blocks.size();
-  }
-  CHECK(blocks == 4);
-}
-
-TEST_CASE("a draft is dropped if the result goes elsewhere") {
-  Draft draft(scratch());
-  draft.guess(0, {memory_file(Bytes(3 * kBlockSize)), {0, 3 * kBlockSize}});
-  CHECK_FALSE(draft.take("/proc/result").file);
 }
 
 TEST_CASE("a stream's hash and its marks are the same with idle workers, busy ones and none") {

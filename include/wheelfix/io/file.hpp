@@ -61,7 +61,6 @@ using OpenFilePtr = std::shared_ptr<const OpenFile>;
 struct FileRange {
   OpenFilePtr file{};
   Range range{};
-  bool operator==(const FileRange&) const = default;
 };
 
 /// A whole small file.

@@ -66,8 +66,8 @@ std::string directory_for(const std::string& target);
 class Output {
  public:
   /// It takes the owner, mode and attributes of the file that it replaces. A new file gets what the umask leaves of the
-  /// rights in `mode`. It goes on with the `nameless` file, if there is one.
-  explicit Output(std::string target, std::uint32_t mode = 0666, Descriptor nameless = Descriptor());
+  /// rights in `mode`.
+  explicit Output(std::string target, std::uint32_t mode = 0666);
 
   [[nodiscard]] const std::string& target() const { return target_; }
   /// For a file that takes the place of one with another name.
@@ -95,8 +95,5 @@ class Output {
   Bytes buffer_;
   std::uint64_t written_ = 0;
 };
-
-/// None if the file system has no such files, or they could not be given a name later.
-Descriptor nameless_file_in(const std::string& directory);
 
 }  // namespace wheelfix

@@ -1,18 +1,57 @@
 // Writes a large file from front to back. The caller fills one block while a thread writes those before it.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
+#include <future>
 #include <optional>
+#include <string>
 
-#include "wheelfix/io/draft.hpp"
+#include "wheelfix/io/bytes.hpp"
+#include "wheelfix/io/file.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/workers.hpp"
 
 namespace wheelfix {
 
+// Writing a large file at the speed of the disk, and at little cost to the cores. Blocks go past the page cache where
+// the file system allows that, and are synced as they go, so that the closing sync has little left to wait for.
+
+constexpr std::uint64_t kBlockSize = 4 * kMiB;
+
+/// Aligned as O_DIRECT wants it.
+struct alignas(4096) Block : std::array<std::uint8_t, kBlockSize> {};
+
+/// For one thread at a time.
+class BlockWriter {
+ public:
+  /// `name` is for errors.
+  BlockWriter(const Descriptor& file, std::string name) : file_(file), name_(std::move(name)) {}
+
+  /// A block that will be read or changed again soon is best `cached`.
+  void write(std::uint64_t offset, const Block& block, bool cached);
+  /// Turns O_DIRECT off, and throws if a sync has failed, which the kernel tells only once. The closing sync is left to
+  /// the caller.
+  void finish();
+
+ private:
+  void bypass_cache(bool wanted);
+  void start_sync();
+  void await_sync();
+
+  const Descriptor& file_;
+  std::string name_;
+  bool can_bypass_ = true;
+  bool bypassing_ = false;
+  std::uint64_t unsynced_ = 0;
+  std::future<int> sync_;  ///< gives an errno
+};
+
 class Spool {
  public:
-  /// The file may hold anything, and is known to hold the `drafted` blocks. `name` is for errors.
-  Spool(const Descriptor& file, const std::string& name, DraftedBlocks drafted = {});
+  /// `name` is for errors.
+  Spool(const Descriptor& file, const std::string& name) : file_(file), name_(name), writer_(file, name) {}
 
   void append(ByteView bytes);
   /// Tells `advance` of each stretch as it is done.
@@ -22,7 +61,7 @@ class Spool {
   void write_framing(std::uint64_t offset, ByteView bytes);
   [[nodiscard]] std::uint64_t size() const { return block_start_ + filled_; }
 
-  /// Once this returns, the file holds what was written and no more.
+  /// Writes what is still in memory, and waits for the thread.
   void finish();
 
  private:
@@ -33,7 +72,6 @@ class Spool {
 
   const Descriptor& file_;
   std::string name_;
-  DraftedBlocks drafted_;
   BlockPtr block_ = std::make_shared_for_overwrite<Block>();
   std::uint64_t block_start_ = 0;
   std::size_t filled_ = 0;

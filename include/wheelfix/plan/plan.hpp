@@ -25,8 +25,6 @@ struct Context {
   std::function<tree::Tree(const std::string& path)> open_wheel{};
   Strings from{};  ///< where the user said that libraries are
   gpu::FrameCache frames{};
-  /// Is told of each member of another wheel that the plan will probably take as it is, under its new name.
-  std::function<void(const tree::Listing&)> expect_copy{};
 };
 
 enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, prune, recompress, edit, relink, stub };

@@ -102,9 +102,9 @@ Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neigh
 Installation install(const std::vector<tree::Tree>& own, const std::vector<tree::Tree>& neighbours,
                      const std::string& arch, const gpu::Catalogue& catalogue, Promises promised = {});
 
-/// Starts reading the libraries that `take` gives for these names, and returns them, the largest first. What a library
+/// Starts reading the libraries that `take` gives for these names, the largest first. What a library
 /// needs shows only once all of it is inflated, so the needs and companions that the catalogue expects start too.
-std::vector<LibraryPtr> prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& take,
-                                 const gpu::Catalogue& catalogue, Workers& workers);
+void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& take,
+              const gpu::Catalogue& catalogue, Workers& workers);
 
 }  // namespace wheelfix::resolve

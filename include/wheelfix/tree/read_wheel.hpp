@@ -30,10 +30,7 @@ struct ReadOptions {
 };
 
 /// Checks and hashes every member now, unless RECORD is trusted.
-PackedTree read_wheel(const zip::Archive& archive, Workers& workers, const ReadOptions& options = {});
-inline PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptions& options = {}) {
-  return read_wheel(zip::read_archive(file), workers, options);
-}
+PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptions& options = {});
 /// Reads only the zip directory and the metadata. Each member is checked when it is first wanted, with the help of a
 /// worker that is idle then.
 Tree open_wheel(const std::string& path, Workers* helpers = nullptr);

@@ -25,7 +25,6 @@ struct Listing {
   std::uint64_t size = 0;
   std::uint64_t packed_size = 0;  ///< the room that it takes where it was read
   bool symlink = false;           ///< in a wheel, a link's content is its target, and is installed as text
-  FileRange compressed{};         ///< its bytes in the wheel where it was read
 };
 
 /// What reading it tells.

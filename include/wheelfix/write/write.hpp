@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "wheelfix/io/draft.hpp"
 #include "wheelfix/io/transaction.hpp"
 #include "wheelfix/plan/plan.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
@@ -33,7 +32,7 @@ std::string file_name_for(const wheel::Package& package);
 
 /// RECORD is made from the bytes that are written.
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
-                    Workers& workers, Transaction& transaction, Drafted drafted = {});
+                    Workers& workers, Transaction& transaction);
 /// `path` is as the user gave it. If an installer's record lists the file, that follows.
 Written write_bare_file(const tree::File& file, const std::string& path, Workers& workers, Transaction& transaction);
 /// A new file with these bytes.

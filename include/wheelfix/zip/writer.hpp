@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "wheelfix/io/draft.hpp"
 #include "wheelfix/io/transaction.hpp"
 #include "wheelfix/io/workers.hpp"
 #include "wheelfix/zip/cache.hpp"
@@ -15,6 +14,6 @@ namespace wheelfix::zip {
 /// Writes `items` in order, and stages the result. Before that, the archive is read back and its framing checked, and
 /// each file that it was made from must be unchanged. Returns its size.
 std::uint64_t write_archive(Output output, const std::vector<Item>& items, int level, Cache& cache, Workers& workers,
-                            Transaction& transaction, DraftedBlocks drafted = {});
+                            Transaction& transaction);
 
 }  // namespace wheelfix::zip

@@ -1,9 +1,8 @@
-"""Large members are written while the input is still being read, to where they will probably lie."""
+"""Large members are copied in blocks, on a thread of their own."""
 
 import os
 import random
 import resource
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -28,34 +27,33 @@ def large_wheel():
 @pytest.mark.parametrize(
     "edit",
     [
-        ["--add-requires", "numpy"],  # every guess is right
-        DROP,  # those up to the library's end
-        ["--set-rpath", LONG_PATH, "--only", EXT],  # those before the library
-        ["--remove-file", "demo/first"],  # none, and the draft is longer than the result
+        ["--add-requires", "numpy"],
+        DROP,
+        ["--set-rpath", LONG_PATH, "--only", EXT],
+        ["--remove-file", "demo/first"],
     ],
     ids=lambda it: it[0],
 )
-def test_right_and_wrong_guesses_give_the_same_wheel(edit, trust):
+def test_the_result_does_not_depend_on_threads_or_destination(edit, trust):
     wheel = large_wheel()
     before = sound(wheel)
-    tool(*edit, *trust, "-w", "drafted", wheel)
-    # A result that a link sends elsewhere is written from nothing.
+    tool(*edit, *trust, "-w", "direct", wheel)
     Path("linked").mkdir()
     Path("linked", wheel.name).symlink_to("../elsewhere.whl")
     tool(*edit, "-j1", "-w", "linked", wheel)
-    result = Path("drafted", wheel.name)
+    result = Path("direct", wheel.name)
     assert result.read_bytes() == Path("elsewhere.whl").read_bytes()
     assert sound(result)["demo/last"] == before["demo/last"] and call(install(result) / EXT) == 42
 
 
-def test_a_refusal_leaves_no_trace_of_the_draft():
+def test_a_refusal_leaves_no_trace():
     wheel = large_wheel()
     before = sorted(os.listdir())
     refusal("--remove-needed", "libabsent.so", "-w", "new/directory", wheel)
     assert sorted(os.listdir()) == before
 
 
-def test_a_draft_that_fails_fails_no_result_that_fits():
+def test_only_the_result_needs_space():
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (12 * MIB, 12 * MIB))
 
@@ -64,13 +62,11 @@ def test_a_draft_that_fails_fails_no_result_that_fits():
     assert "demo/last" not in sound(wheel) and call(install(wheel) / EXT) == 42
 
 
-def test_large_libraries_from_other_wheels_come_first():
+def test_large_libraries_from_other_wheels_are_not_compressed_again():
     vendor = lib("host/libcudart.so.13", GIVES_G + holding(noise(3)))
     source = pack({"source/lib/libcudart.so.13": vendor}, name="source", level=1)
     wheel = pack({"demo/__init__.py": b"", EXT: lib("ext.so", USES_G, vendor)})
     vendor.unlink()
     result = Path(tool("bundle", "--from", source, wheel).stdout.strip())
-    with zipfile.ZipFile(result) as archive:
-        assert archive.namelist()[:3] == ["demo.libs/libcudart.so.13", "demo/__init__.py", EXT]
     assert raw_members(result)["demo.libs/libcudart.so.13"] == raw_members(source)["source/lib/libcudart.so.13"]
     assert sound(result) and call(install(result) / EXT) == 42
