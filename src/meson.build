@@ -1,8 +1,8 @@
 # The sources of each module, without `.cpp`.
 modules = {
   'io': [
-    'bytes', 'content', 'error', 'file', 'finding', 'hash', 'limits', 'output', 'scratch', 'spool', 'stream_hasher',
-    'text', 'toml', 'trace', 'transaction', 'workers',
+    'bytes', 'content', 'error', 'file', 'finding', 'hash', 'json', 'limits', 'output', 'scratch', 'spool',
+    'stream_hasher', 'text', 'toml', 'trace', 'transaction', 'workers',
   ],
   'machine': ['machine', 'root'],
   'zip': ['archive', 'cache', 'deflate', 'feeder', 'fingerprint', 'inflate', 'item', 'member', 'splice', 'writer'],

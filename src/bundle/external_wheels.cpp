@@ -40,7 +40,7 @@ Strings main_libraries(const gpu::Supplier& supplier) {
   for (const auto& entry : supplier.libraries) {
     const std::string& name = entry.first;
     const auto is_its_owner = [&](const auto& other) {
-      return other.first != name && name.starts_with(other.first.substr(0, other.first.find(".so")));
+      return other.first != name && name.starts_with(LibraryName(other.first).stem);
     };
     if (!is_glob(name) && std::ranges::none_of(supplier.libraries, is_its_owner)) names.push_back(name);
   }
@@ -294,8 +294,7 @@ std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_agai
   const provenance::Provenance origin = provenance::find_provenance({here}, context_.catalogue).front();
   if (origin.package == library.distribution) return told_by(here->location, origin.version);
   const std::string full = base_name(real_path(here->location));
-  return full.starts_with(name + ".") ? told_by(real_path(here->location), full.substr(full.find(".so.") + 4))
-                                      : std::nullopt;
+  return full.starts_with(name + ".") ? told_by(real_path(here->location), LibraryName(full).version) : std::nullopt;
 }
 
 ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& library) const {

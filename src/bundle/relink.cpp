@@ -90,7 +90,7 @@ std::map<std::string, std::vector<ComponentId>> renamed_by_name(const Closure& c
     const Component& it = closure[id];
     if (!it.is_bundled() || it.is_variant || it.keeps_name(options)) continue;
     for (std::string name : {it.name, base_name(real_path(it.library->location))}) {
-      for (; has(name, ".so"); name.erase(name.rfind('.'))) add_once(renamed[name], id);
+      for (; is_library_name(name); name.erase(name.rfind('.'))) add_once(renamed[name], id);
     }
   }
   return renamed;

@@ -105,10 +105,7 @@ void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, F
   }
 }
 
-std::string unversioned(const std::string& name) {
-  const std::string plain = gpu::unhashed(base_name(name));
-  return plain.substr(0, plain.find(".so"));
-}
+std::string unversioned(const std::string& name) { return LibraryName(gpu::unhashed(base_name(name))).stem; }
 
 void of_mentions(const Closure& closure, const References& references,
                  const std::vector<ExternalWheels::Unlisted>& within_reach, const resolve::Outside& outside,

@@ -1,8 +1,7 @@
 #include "wheelfix/check/baseline.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "wheelfix/io/file.hpp"
+#include "wheelfix/io/json.hpp"
 #include "wheelfix/size/comparison.hpp"
 
 namespace wheelfix::check {
@@ -27,7 +26,7 @@ std::set<std::string> names_in(const Finding& finding) {
 }
 
 /// Nothing for a rule of a later release.
-std::optional<Finding> finding_of(const nlohmann::json& json) {
+std::optional<Finding> finding_of(const JsonValue& json) {
   const std::string severity = json.at("severity");
   const std::optional<Rule> rule = rule_named(json.at("rule").get<std::string>());
   if (!rule) return std::nullopt;
@@ -43,12 +42,11 @@ std::optional<Finding> finding_of(const nlohmann::json& json) {
 Baseline::Baseline(const std::string& path) {
   if (path.empty()) return;
   try {
-    const auto shallow = [](int depth, nlohmann::json::parse_event_t, const nlohmann::json&) { return depth < 8; };
-    const nlohmann::json report = nlohmann::json::parse(read_text(path), shallow);
-    for (const nlohmann::json& wheel : report.at("wheels")) {
+    const JsonValue report = parse_json(read_text(path));
+    for (const JsonValue& wheel : report.at("wheels")) {
       const auto name = wheel::FileName::parse(base_name(wheel.at("wheel").get<std::string>()));
-      for (const nlohmann::json& list : {wheel.at("findings"), wheel.value("known", nlohmann::json::array())}) {
-        for (const nlohmann::json& json : list) {
+      for (const JsonValue& list : {wheel.at("findings"), wheel.value("known", JsonValue::array())}) {
+        for (const JsonValue& json : list) {
           const std::optional<Finding> it = finding_of(json);
           if (!it) continue;
           const bool lists_none = it->subjects.empty();
@@ -58,7 +56,7 @@ Baseline::Baseline(const std::string& path) {
         }
       }
     }
-  } catch (const nlohmann::json::exception&) {
+  } catch (const JsonValue::exception&) {
     throw misused("`--baseline {}` is not a report of `check`", path)
         .with_hint("make one with `wheelfix check --format json`");
   }

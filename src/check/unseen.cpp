@@ -6,9 +6,7 @@ namespace wheelfix::check {
 namespace {
 
 Strings words_of_library(const std::string& library) {
-  const std::string name = lower(gpu::unhashed(base_name(library)));
-  const std::size_t start = name.starts_with("lib") ? 3 : 0;
-  return words(name.substr(start, name.find(".so") - start), "-_.");
+  return words(LibraryName(lower(gpu::unhashed(base_name(library)))).bare(), "-_.");
 }
 
 /// The words of a distribution's or a directory's name, without those that only tell its builds apart.

@@ -245,7 +245,7 @@ void validate(const plan::Edits& edits) {
 
 void validate_paths(const Options& options) {
   for (const std::string& path : options.bundle.from) {
-    if (is_directory(path) || (is_file(path) && !has(base_name(path), ".so"))) continue;
+    if (is_directory(path) || (is_file(path) && !is_library_name(path))) continue;
     throw misused("`--from {}` is neither a directory nor a wheel", path)
         .with_hint("give the libraries' directory, and repeat `--from` for several");
   }

@@ -20,7 +20,7 @@ bool may_come_from(const std::string& result, const wheel::FileName& built) {
 
 /// The wheels in `dist/` that would go unseen if those of `directory` were taken.
 Strings passed_over(const std::string& directory, const Strings& taken) {
-  Strings built = directory == "dist" ? Strings{} : expand_glob("dist/*.whl");
+  Strings built = directory == "dist" ? Strings{} : Root().glob("dist", "*.whl");
   std::erase_if(built, [&](const std::string& path) {
     const std::optional<wheel::FileName> name = wheel::FileName::parse(base_name(path));
     const bool has_results = directory == "wheelhouse";
@@ -78,7 +78,7 @@ Strings Session::inputs(const Strings& directories) const {
   Strings patterns;
   for (const std::string& directory : directories) {
     patterns.push_back(directory + "/*.whl");
-    Strings found = expand_glob(patterns.back());
+    Strings found = Root().glob(directory, "*.whl");
     if (found.empty()) continue;
     if (const Strings others = passed_over(directory, found); !others.empty()) {
       throw misused("no wheel was named, and taking {} would pass over {}", listed(found), listed(others))

@@ -21,9 +21,9 @@ std::string apt_install(const std::string& arguments) {
 
 /// By Debian's policy, `libfoo.so.1` is in `libfoo1`, and `libfoo_2.so.1` in `libfoo-2-1`.
 std::string usual_debian_name(const std::string& library) {
-  const std::size_t suffix = library.find(".so.");
-  const std::string stem = replace_all(lower(library.substr(0, suffix)), "_", "-");
-  return stem + (matches("*[0-9]", stem) ? "-" : "") + library.substr(suffix + 4);
+  const LibraryName name(library);
+  const std::string stem = replace_all(lower(name.stem), "_", "-");
+  return stem + (matches("*[0-9]", stem) ? "-" : "") + name.version;
 }
 
 /// The repository's commit or the remote archive that `direct_url.json` names, or "".
@@ -214,7 +214,7 @@ std::string Installer::install_on_system(const std::string& library) const {
   const bool is_red_hats = !root_.is_directory("/var/lib/dpkg") && root_.is_directory("/etc/yum.repos.d");
   const bool is_alpine = root_.is_directory("/lib/apk/db");
   std::string otherwise = fmt::format("install the system's package that has `{}`", library);
-  if (is_alpine) return has(library, ".so") ? in_backticks("apk add " + shell_word("so:" + library)) : otherwise;
+  if (is_alpine) return is_library_name(library) ? in_backticks("apk add " + shell_word("so:" + library)) : otherwise;
   if (const auto known = check::known_causes().packages.find(library); known != check::known_causes().packages.end())
     return is_red_hats ? in_backticks("dnf install --assumeyes " + known->second.at(1))
                        : apt_install(known->second.at(0));

@@ -26,9 +26,9 @@ std::optional<std::string> broken_requirement(const Remedies& known, const Libra
 
 /// A library of the environment with this name but for its major version.
 LibraryPtr other_major(const Remedies& known, const std::string& name) {
-  const std::size_t dot = name.find(".so.");
-  if (dot == std::string::npos || is_glob(name)) return nullptr;
-  for (const std::string& location : known.installation.locate(name.substr(0, dot) + ".so.*")) {
+  const LibraryName parts(name);
+  if (parts.version.empty() || is_glob(name)) return nullptr;
+  for (const std::string& location : known.installation.locate(parts.stem + ".so.*")) {
     LibraryPtr library = known.installation.at(location);
     if (library->is_sound() && library->linkage().soname != name && library->file_name() != name) return library;
   }

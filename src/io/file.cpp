@@ -1,7 +1,6 @@
 #include "wheelfix/io/file.hpp"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <unistd.h>
 #include <cerrno>
 #include <cstdlib>
@@ -84,6 +83,14 @@ std::string read_text(const std::string& path) {
   return std::string(as_text(file->read({0, file->size()})));
 }
 
+std::string text_if_any(const std::string& path) {
+  try {
+    return read_text(path);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
 bool is_file(const std::string& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
@@ -124,14 +131,6 @@ Strings list_tree(const std::string& directory) {
     if (is_file(entry.path())) paths.push_back(entry.path().lexically_relative(directory));
   }
   std::ranges::sort(paths);
-  return paths;
-}
-
-Strings expand_glob(const std::string& pattern) {
-  glob_t found{};
-  Strings paths;
-  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
   return paths;
 }
 

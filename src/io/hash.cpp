@@ -1,5 +1,6 @@
 #include "wheelfix/io/hash.hpp"
 
+#include <fmt/ranges.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/rand.h>
@@ -85,11 +86,7 @@ Bytes hash_of(const Content& content, const std::string& algorithm) {
   return hasher.finish();
 }
 
-std::string hex(ByteView bytes) {
-  std::string text;
-  for (const std::uint8_t byte : bytes) text += fmt::format("{:02x}", byte);
-  return text;
-}
+std::string hex(ByteView bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
 std::string base64url(ByteView bytes) {
   Bytes encoded(((bytes.size() + 2) / 3 * 4) + 1);

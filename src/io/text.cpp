@@ -1,5 +1,6 @@
 #include "wheelfix/io/text.hpp"
 
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 #include <array>
 #include <cctype>
@@ -44,6 +45,15 @@ std::size_t printable_length(std::string_view text) {
   return between(kLeast.at(length), 0x10FFFF) && !between(0xD800, 0xDFFF) && !invisible ? length : 0;
 }
 
+/// The position of `.so` in a file name, unless it only starts a word such as `.sock`.
+std::size_t find_library_suffix(std::string_view name) {
+  std::size_t at = name.find(".so");
+  while (at != std::string_view::npos && at + 3 < name.size() &&
+         std::isalpha(static_cast<unsigned char>(name[at + 3])) != 0)
+    at = name.find(".so", at + 1);
+  return at;
+}
+
 }  // namespace
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
@@ -65,9 +75,7 @@ Strings words(std::string_view text, std::string_view separators) {
 }
 
 std::string join(const Strings& parts, std::string_view separator) {
-  std::string text;
-  for (std::size_t i = 0; i < parts.size(); ++i) text.append(i == 0 ? "" : separator).append(parts[i]);
-  return text;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string_view trim(std::string_view text) {
@@ -196,6 +204,17 @@ std::string without_commands(std::string line, std::string_view hash) {
   const auto start = std::ranges::find_if(line, [](char letter) { return letter > ' ' && letter < 0x7F; });
   if (std::string_view(start, line.end()).starts_with("::")) line.replace(start, start + 1, "\\x3a");
   return line;
+}
+
+LibraryName::LibraryName(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const std::size_t suffix = find_library_suffix(name);
+  stem = name.substr(0, suffix);
+  if (suffix != std::string_view::npos && name.substr(suffix).starts_with(".so.")) version = name.substr(suffix + 4);
+}
+
+bool is_library_name(std::string_view path) {
+  return find_library_suffix(path.substr(path.rfind('/') + 1)) != std::string_view::npos;
 }
 
 std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }

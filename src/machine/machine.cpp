@@ -117,8 +117,7 @@ Machine machine_under(const std::string& directory, const std::optional<std::str
 }
 
 std::string driver_version_of(const Root& root, const std::string& path) {
-  const std::string name = base_name(root.real_path(path));
-  const std::string version = has(name, ".so.") ? name.substr(name.find(".so.") + 4) : "";
+  const std::string version = LibraryName(root.real_path(path)).version;
   // WSL's is `libcuda.so.1.1`, whatever the driver.
   const bool is_version = version.find_first_not_of("0123456789.") == std::string::npos && version.find('.') == 3;
   return is_version ? version : "";

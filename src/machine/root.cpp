@@ -91,12 +91,6 @@ Strings Root::glob(const std::string& directory, const std::string& pattern) con
   return paths;
 }
 
-std::string Root::text_if_any(const std::string& path) const {
-  try {
-    return read_text(on_disk(path));
-  } catch (const Error&) {
-    return "";
-  }
-}
+std::string Root::text_if_any(const std::string& path) const { return wheelfix::text_if_any(on_disk(path)); }
 
 }  // namespace wheelfix

@@ -63,7 +63,7 @@ UnwantedData data_for_other_gpus(const std::vector<tree::FilePtr>& files, const 
   if (step.keep_arch.empty()) return unwanted;
   Strings directories;
   for (const tree::FilePtr& file : files) {
-    const gpu::VendorLibrary* vendor = has(file->name(), ".so") ? catalogue.vendor(file->name()) : nullptr;
+    const gpu::VendorLibrary* vendor = is_library_name(file->name()) ? catalogue.vendor(file->name()) : nullptr;
     if (vendor == nullptr) continue;
     for (const std::string& data : vendor->data)
       add_once(directories, join_path(directory_of(file->name()), data) + "/");

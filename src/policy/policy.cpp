@@ -64,9 +64,9 @@ std::optional<Libc> libc_in_name(const std::string& name) {
 
 bool is_libpython(const std::string& name) {
   // libpython3.so, libpython3.12.so.1.0 or libpython3.13td.so, and not libpython3_bridge.so.
-  const std::size_t suffix = name.find(".so");
-  return matches("libpython[23].*", name) && suffix != std::string::npos &&
-         name.find_first_not_of("0123456789.dmtu", std::string_view("libpython").size()) > suffix;
+  return matches("libpython[23].*", name) && is_library_name(name) &&
+         LibraryName(name).stem.find_first_not_of("0123456789.dmtu", std::string_view("libpython").size()) ==
+             std::string::npos;
 }
 
 bool is_loader(const std::string& name, Libc libc) {

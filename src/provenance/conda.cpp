@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "provenance/system_packages.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/provenance/sbom.hpp"
 

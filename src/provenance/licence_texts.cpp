@@ -1,7 +1,6 @@
 #include "wheelfix/provenance/licence_texts.hpp"
 
 #include <fmt/format.h>
-#include "provenance/system_packages.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/wheel/cursor.hpp"
 

@@ -1,8 +1,7 @@
 #include "wheelfix/provenance/sbom.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "version.hpp"
+#include "wheelfix/io/json.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/wheel/cursor.hpp"
 
@@ -14,17 +13,13 @@ using Json = nlohmann::ordered_json;
 constexpr const char* kFileProperty = "wheelfix:file";
 constexpr const char* kLicenceProperty = "wheelfix:licence";
 
-std::string text_at(const Json& object, const char* key) {
-  return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
-}
-
-SbomEntry entry_of(const Json& component) {
-  SbomEntry entry{text_at(component, "bom-ref"), text_at(component, "name"), text_at(component, "version"),
-                  text_at(component, "purl")};
+SbomEntry entry_of(const JsonValue& component) {
+  SbomEntry entry{json_string(component, "bom-ref"), json_string(component, "name"), json_string(component, "version"),
+                  json_string(component, "purl")};
   if (!component.contains("properties")) return entry;
   Strings licences;
-  for (const Json& property : component["properties"]) {
-    if (text_at(property, "name") == kLicenceProperty) licences.push_back(text_at(property, "value"));
+  for (const JsonValue& property : component["properties"]) {
+    if (json_string(property, "name") == kLicenceProperty) licences.push_back(json_string(property, "value"));
   }
   if (!licences.empty()) entry.licences = licences;
   return entry;
@@ -53,11 +48,10 @@ std::string percent_encoded(std::string_view text) {
 std::vector<SbomEntry> read_sbom(const tree::Tree& wheel) {
   const tree::FilePtr file = wheel.find(wheel.package().member(kSbomMember));
   if (!file || file->size() > limits::kMetadata.most) return {};
-  const auto shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < 8; };
-  const Json bill = Json::parse(text_of(file->content()), shallow, false);
+  const JsonValue bill = parse_json(text_of(file->content()));
   std::vector<SbomEntry> entries;
   if (!bill.contains("components")) return entries;
-  for (const Json& component : bill["components"]) entries.push_back(entry_of(component));
+  for (const JsonValue& component : bill["components"]) entries.push_back(entry_of(component));
   return entries;
 }
 

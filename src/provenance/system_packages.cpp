@@ -9,6 +9,7 @@
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/trace.hpp"
+#include "wheelfix/machine/root.hpp"
 #include "wheelfix/provenance/licence_texts.hpp"
 
 namespace wheelfix::provenance {
@@ -266,7 +267,7 @@ void find_in_dpkg(Strings paths, const std::string& system, Owners& owners) {
   const std::string status = "\n" + text_if_any("/var/lib/dpkg/status");
   std::map<std::string, Strings> spellings;
   for (const std::string& path : paths) spellings[path] = spellings_of(path);
-  for (const std::string& list : expand_glob("/var/lib/dpkg/info/?*.list")) {
+  for (const std::string& list : Root().glob("/var/lib/dpkg/info", "?*.list")) {
     if (paths.empty()) break;
     const std::string files = text_if_any(list);
     const auto is_listed = [&](const std::string& it) { return has(files, "\n" + it + "\n"); };
@@ -287,14 +288,6 @@ std::string root_of(const std::string& path) {
 }
 
 }  // namespace
-
-std::string text_if_any(const std::string& path) {
-  try {
-    return read_text(path);
-  } catch (const Error&) {
-    return "";
-  }
-}
 
 std::string system_id(const std::string& root) {
   const std::string id = lower(replace_all(field_of(text_if_any(root + "/etc/os-release"), "ID="), "\"", ""));

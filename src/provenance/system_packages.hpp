@@ -23,7 +23,4 @@ std::map<std::string, SystemPackage> find_system_packages(const Strings& paths);
 /// "debian", "almalinux". `root` is "" for this machine.
 std::string system_id(const std::string& root);
 
-/// A small file, or "" if it cannot be read. A database that cannot be read just tells nothing.
-std::string text_if_any(const std::string& path);
-
 }  // namespace wheelfix::provenance

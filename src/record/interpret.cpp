@@ -78,8 +78,7 @@ class Sites {
  private:
   void add_distribution(const std::string& path) {
     const tree::DistInfo info = tree::read_dist_info(path, directory_of(path), Root());
-    const auto is_library = [](const std::string& name) { return name.ends_with(".so") || has(name, ".so."); };
-    if (std::ranges::any_of(info.files, is_library))
+    if (std::ranges::any_of(info.files, is_library_name))
       profile_.add({{{info.package.name(), info.package.metadata.get("Version")}}});
   }
 

@@ -52,7 +52,7 @@ Evidence::Evidence(const std::vector<Distribution>& distributions, const gpu::Ca
 void Evidence::add(const std::string& distribution, const std::string& path, const tree::FilePtr& file) {
   Code& source = sources_[distribution];
   if (may_tell(path, file->size())) source.files.push_back(file);
-  source.has_libraries = source.has_libraries || has(base_name(path), ".so");
+  source.has_libraries = source.has_libraries || is_library_name(path);
   const auto depth = std::ranges::count(path, '/');
   if (depth == 0 && (path.ends_with(".py") || path.ends_with(".so")))
     source.packages.insert(path.substr(0, path.find('.')));

@@ -47,7 +47,7 @@ void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribu
   for (Distribution& distribution : distributions) {
     for (const tree::FilePtr& file : distribution.files) {
       // A neighbour's files are not read until they are wanted, so their names must do.
-      if (!(own && file->facts()) && !has(base_name(file->name()), ".so")) continue;
+      if (!(own && file->facts()) && !is_library_name(file->name())) continue;
       owners[file.get()] = &distribution;
       if (own) owners_.emplace(tree.location_of(file->name()), distribution.name);
     }

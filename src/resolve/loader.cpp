@@ -27,12 +27,6 @@ void add_all(SearchPath& path, const std::vector<SearchDirectory>& directories) 
   for (const SearchDirectory& directory : directories) path.push_back(&directory);
 }
 
-/// `cudnn_ops` for `libcudnn_ops.so.9`.
-std::string bare_name_of(const std::string& name) {
-  const std::size_t start = name.starts_with("lib") ? 3 : 0;
-  return name.substr(start, name.find(".so") - start);
-}
-
 }  // namespace
 
 /// The loading of one root.
@@ -103,7 +97,8 @@ class Loader::Process {
 
   bool names_companion(NodeIndex node, const std::string& name) {
     std::unordered_map<std::string, bool>& answers = known_[node]->names_companion;
-    if (!answers.contains(name)) answers[name] = mentions(load_.library(node).file->content(), bare_name_of(name));
+    if (!answers.contains(name))
+      answers[name] = mentions(load_.library(node).file->content(), LibraryName(name).bare());
     return answers[name];
   }
 
@@ -257,8 +252,8 @@ std::vector<CompanionPattern> companion_patterns(const Library& library, const g
   const gpu::VendorLibrary* vendor = catalogue.vendor(library.file_name());
   if (vendor == nullptr) return {};
   const std::string soname = gpu::unhashed(library.linkage().soname.value_or(library.file_name()));
-  const Strings numbers = words(soname.substr(std::min(soname.find(".so."), soname.size())), ".");
-  const std::string major = numbers.size() > 1 ? numbers[1] : "*";
+  const LibraryName name(soname);
+  const std::string major = name.version.empty() ? "*" : name.major();
   std::vector<CompanionPattern> patterns;
   const auto add = [&](const Strings& globs, Need need) {
     for (const std::string& glob : globs) patterns.push_back({replace_all(glob, "{major}", major), need});

@@ -98,8 +98,6 @@ const Inquiry::Files& look_up(const std::map<std::string, Inquiry::Files>& index
   return found == index.end() ? kNone : found->second;
 }
 
-std::string without_version(const std::string& library) { return library.substr(0, library.find(".so")); }
-
 Inquiry::Inquiry(const std::vector<InstalledFile>& asked, const Installation& whole, const gpu::Catalogue& known)
     : files(asked), installation(whole), catalogue(known) {
   for (const InstalledFile& it : files) {
@@ -113,7 +111,7 @@ Inquiry::Inquiry(const std::vector<InstalledFile>& asked, const Installation& wh
       by_module_[module].push_back(&it);
     if (!facts || facts->program) continue;
     libraries.push_back(&it);
-    by_stem_[without_version(name)].push_back(&it);
+    by_stem_[LibraryName(name).stem].push_back(&it);
   }
 
   for (const LibraryPtr& library : installation.all()) {
@@ -157,7 +155,7 @@ const Inquiry::Files& Inquiry::in_directory_called(const std::string& name) cons
 }
 
 Inquiry::Files Inquiry::libraries_called(const std::string& name) const {
-  Files found = look_up(by_stem_, without_version(name));
+  Files found = look_up(by_stem_, LibraryName(name).stem);
   const bool has_exact = has_other_library(name) || !called(name).empty();
   std::erase_if(found, [&](const InstalledFile* it) {
     const std::string own = base_name(it->name());
@@ -263,7 +261,7 @@ void ask_other_names(Inquiry& inquiry, const Library& library) {
     for (const InstalledFile* it : inquiry.modules_called(text))
       inquiry.add(*it, {.how = How::elf_string, .by = library.name});
     for (const InstalledFile* it : inquiry.called(base_name(text))) {
-      if (it->distribution->name == library.distribution && !has(text, ".so") && !matches_any(kSources, text))
+      if (it->distribution->name == library.distribution && !is_library_name(text) && !matches_any(kSources, text))
         inquiry.add(*it, {.how = How::elf_string, .by = library.name});
     }
   });
@@ -455,7 +453,7 @@ class PythonReader {
   void ask_mentions(const python::Mentions& mentions, const InstalledFile& by) {
     const Naming in_string{.how = How::python_string, .by = by.name()};
     for (const std::string& word : mentions.library_names) {
-      for (const InstalledFile* it : inquiry_.libraries_called(has(word, ".so") ? word : word + ".so"))
+      for (const InstalledFile* it : inquiry_.libraries_called(is_library_name(word) ? word : word + ".so"))
         inquiry_.add(*it, in_string);
     }
     for (const std::string& start : mentions.name_starts) {

@@ -150,7 +150,8 @@ std::vector<Duplicate> find_duplicates(const tree::Tree& tree) {
     const std::string name = gpu::unhashed(file->facts()->linkage.soname.value_or(base_name(file->name())));
     if (!name.starts_with("lib")) continue;
     // A repair tool's SONAME has the full version, where the original has only the major one.
-    by_name[name.substr(0, name.find('.', std::min(name.find(".so."), name.size()) + 4))].push_back(file);
+    const LibraryName parts(name);
+    by_name[parts.stem + " " + parts.major()].push_back(file);
   }
   std::vector<Duplicate> duplicates;
   for (auto& [name, files] : by_name) {

@@ -57,10 +57,7 @@ Error of_other_files(const std::string& why) {
 }
 
 /// "libcufft", whatever its version and hash.
-std::string library_stem(const std::string& path) {
-  const std::string name = gpu::unhashed(base_name(path));
-  return name.substr(0, name.find(".so"));
-}
+std::string library_stem(const std::string& path) { return LibraryName(gpu::unhashed(base_name(path))).stem; }
 
 /// A stub has taken its library's place, so slimming again with the same profile changes nothing.
 bool is_same_build(const resolve::Library& library, const record::LibraryUse& use) {

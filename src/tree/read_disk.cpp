@@ -71,7 +71,7 @@ Strings site_directories(const Strings& hints, const Machine& machine) {
   extend(prefixes, {machine.own_prefix, machine.variable("HOME") + "/.local", "/usr/local"});
   for (const std::string& prefix : prefixes) {
     if (prefix.empty()) continue;
-    for (const std::string& directory : expand_glob(prefix + "/lib*/python3*/*-packages"))
+    for (const std::string& directory : Root().glob(prefix, "lib*/python3*/*-packages"))
       add_once(directories, directory);
   }
   return directories;

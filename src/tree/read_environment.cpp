@@ -38,7 +38,7 @@ std::string editable_project(const std::string& dist_info, const Root& root) {
   }
 }
 
-bool is_code(const std::string& name) { return name.ends_with(".py") || has(base_name(name), ".so"); }
+bool is_code(const std::string& name) { return name.ends_with(".py") || is_library_name(name); }
 
 /// Not setuptools' copies, nor other environments.
 bool may_be_imported(const std::string& directory) {

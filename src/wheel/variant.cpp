@@ -1,13 +1,10 @@
 #include "wheelfix/wheel/variant.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "wheelfix/io/error.hpp"
+#include "wheelfix/io/json.hpp"
 
 namespace wheelfix::wheel {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr const char* kSchema = "https://variants-schema.wheelnext.dev/peps/850/v0.2.0.json";
 constexpr const char* kNamespace = "nvidia";
@@ -22,14 +19,11 @@ Strings values_of(const Variant& variant, const char* feature) {
 
 /// Runs `step` on the parsed text.
 auto with_json(std::string_view text, const auto& step) {
-  const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > 16) throw damaged("it is nested too deeply");
-    return true;
-  };
   try {
-    Json json = Json::parse(text, shallow);
+    JsonValue json = parse_json(text);
+    if (json.is_null()) throw damaged("it is not valid JSON");
     return step(json);
-  } catch (const Json::exception& error) {
+  } catch (const JsonValue::exception& error) {
     throw damaged("it does not describe wheel variants").with_detail(error.what());
   }
 }
@@ -67,10 +61,10 @@ Strings Variant::claims() const {
 }
 
 std::vector<Variant> parse_variants(std::string_view text) {
-  return with_json(text, [](const Json& json) {
-    const bool has_provider = json.contains(Json::json_pointer("/providers") / kNamespace / "plugin-api");
+  return with_json(text, [](const JsonValue& json) {
+    const bool has_provider = json.contains(JsonValue::json_pointer("/providers") / kNamespace / "plugin-api");
     std::vector<Variant> variants;
-    for (const auto& [label, properties] : json.at("variants").get_ref<const Json::object_t&>()) {
+    for (const auto& [label, properties] : json.at("variants").get_ref<const JsonValue::object_t&>()) {
       Variant& it = variants.emplace_back(Variant{label, properties.get<decltype(Variant::properties)>()});
       it.names_provider = has_provider || !it.properties.contains(kNamespace);
     }
@@ -79,14 +73,14 @@ std::vector<Variant> parse_variants(std::string_view text) {
 }
 
 std::string with_variant(std::string_view text, const Variant& variant) {
-  return with_json(text.empty() ? "{}" : text, [&](Json& json) {
+  return with_json(text.empty() ? "{}" : text, [&](JsonValue& json) {
     if (const std::string schema = json.value("$schema", kSchema); schema != kSchema)
       throw refused("it follows `{}`, and wheelfix writes `{}`", schema, kSchema);
     json["$schema"] = kSchema;
-    Json& namespaces = json["default-priorities"]["namespace"];
+    JsonValue& namespaces = json["default-priorities"]["namespace"];
     if (!contains(namespaces, kNamespace)) namespaces.push_back(kNamespace);
-    Json& provider = json["providers"][kNamespace];
-    provider.emplace("requires", Json::array({"nvidia-variant-provider"}));
+    JsonValue& provider = json["providers"][kNamespace];
+    provider.emplace("requires", JsonValue::array({"nvidia-variant-provider"}));
     provider.emplace("plugin-api", "nvidia_variant_provider.plugin:NvidiaVariantPlugin");
     json["variants"][variant.label] = variant.properties;
     return json.dump(2) + "\n";

@@ -1,16 +1,14 @@
 #include "write/records.hpp"
 
-#include <nlohmann/json.hpp>
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/hash.hpp"
+#include "wheelfix/io/json.hpp"
 #include "wheelfix/machine/root.hpp"
 #include "wheelfix/wheel/record.hpp"
 
 namespace wheelfix::write {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct Mended {
   bool changed = false;
@@ -49,25 +47,21 @@ class RecordMender {
   /// `conda doctor` compares `sha256_in_prefix`. The other hash is of the file in the package, and stays.
   [[nodiscard]] Mended mend_conda_record(const std::string& record) const {
     const std::string prefix = directory_of(directory_of(record));
-    const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
-      if (depth > 16) throw damaged("it is nested too deeply");
-      return true;
-    };
     const std::string text = text_of(content_at(record));
     // A script may edit a prefix's files one at a time, and parsing all its records for each would be slow.
     if (names_.size() == 1 && !has(text, *names_.begin())) return {};
-    const Json before = Json::parse(text, shallow, false);
+    const JsonValue before = parse_json(text);
     if (!before.is_object()) return {};  // conda cannot read it either
-    Json after = before;
-    const auto path_in = [&](const Json& name) {
+    JsonValue after = before;
+    const auto path_in = [&](const JsonValue& name) {
       return name.is_string() ? path_of(prefix, name.get<std::string>()) : "";
     };
     if (after.contains("files") && after["files"].is_array())
-      std::erase_if(after["files"].get_ref<Json::array_t&>(),
-                    [&](const Json& it) { return installed_.removed.contains(path_in(it)); });
-    if (const Json::json_pointer place("/paths_data/paths"); after.contains(place) && after[place].is_array()) {
-      Json kept = Json::array();
-      for (Json entry : after[place]) {
+      std::erase_if(after["files"].get_ref<JsonValue::array_t&>(),
+                    [&](const JsonValue& it) { return installed_.removed.contains(path_in(it)); });
+    if (const JsonValue::json_pointer place("/paths_data/paths"); after.contains(place) && after[place].is_array()) {
+      JsonValue kept = JsonValue::array();
+      for (JsonValue entry : after[place]) {
         const std::string path = entry.contains("_path") ? path_in(entry["_path"]) : "";
         if (is_written(path))
           entry.update({{"sha256_in_prefix", hex(installed_.files.at(path).sha256)},

@@ -65,6 +65,8 @@ struct FileRange {
 
 /// A whole small file.
 std::string read_text(const std::string& path);
+/// The same, or "" if it is missing or cannot be read.
+std::string text_if_any(const std::string& path);
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
 /// The path with no symbolic link in it, or as given if it does not exist.
@@ -75,8 +77,6 @@ std::string destination_of(const std::string& path);
 Strings list_directory(const std::string& directory);
 /// Sorted paths of all files under a directory, relative to it.
 Strings list_tree(const std::string& directory);
-/// Sorted paths that match a shell pattern.
-Strings expand_glob(const std::string& pattern);
 void make_directories(const std::string& path);
 /// An environment variable's value, or "".
 std::string environment(const char* name);

@@ -65,6 +65,21 @@ std::string printable(std::string_view text);
 /// `hash` is how the line's format writes a `#`.
 std::string without_commands(std::string line, std::string_view hash = "\\x23");
 
+/// The parts of a shared library's file name. `lib/libcudnn_ops.so.9.1` has the stem "libcudnn_ops" and the version
+/// "9.1".
+struct LibraryName {
+  explicit LibraryName(std::string_view path);
+  /// The stem without `lib`: "cudnn_ops".
+  [[nodiscard]] std::string bare() const { return stem.starts_with("lib") ? stem.substr(3) : stem; }
+  /// The first number of the version, or "".
+  [[nodiscard]] std::string major() const { return version.substr(0, version.find('.')); }
+
+  std::string stem;  ///< the whole file name, if that has no `.so`
+  std::string version;
+};
+/// Whether a file is named like a shared library or an extension module.
+bool is_library_name(std::string_view path);
+
 std::string base_name(std::string_view path);
 std::string directory_of(std::string_view path);
 /// Joins, and resolves `.` and `..` without looking at any file system.

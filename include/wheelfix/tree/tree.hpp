@@ -50,7 +50,7 @@ class File {
   [[nodiscard]] bool is_directory() const { return name().ends_with('/'); }
   [[nodiscard]] bool is_executable() const { return (listing_.mode & 0111U) != 0; }
   /// Whether its name or mode says that it is meant to be loaded, and is not just a sample of an ELF file.
-  [[nodiscard]] bool looks_loadable() const { return has(base_name(name()), ".so") || is_executable(); }
+  [[nodiscard]] bool looks_loadable() const { return is_library_name(name()) || is_executable(); }
 
   /// These throw if the file cannot be read.
   [[nodiscard]] const Body& body() const { return body_->get(); }

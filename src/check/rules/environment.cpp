@@ -53,7 +53,7 @@ std::optional<Finding> judge_driver(const Machine& machine) {
 
 /// "9.20" for the release 9.20.0.48, and for the file `libcudnn.so.9.20.0`. "" if it shows less.
 std::string minor_release(const std::string& text) {
-  const Strings numbers = split(has(text, ".so.") ? text.substr(text.find(".so.") + 4) : text, ".");
+  const Strings numbers = split(is_library_name(text) ? LibraryName(text).version : text, ".");
   return numbers.size() < 2 ? "" : numbers[0] + "." + numbers[1];
 }
 
@@ -62,7 +62,7 @@ void judge_part(const Subject& subject, const resolve::Library& owner, const std
   if (!minor_release(name).empty()) return;
   const Strings copies = subject.machine.copies_of(name);
   if (copies.empty() || !subject.installation.own_named(name).empty()) return;
-  if (!mentions(owner.file->content(), name.substr(3, name.find(".so") - 3)) || !report.first(name, "")) return;
+  if (!mentions(owner.file->content(), LibraryName(name).bare()) || !report.first(name, "")) return;
   const std::string theirs = minor_release(base_name(subject.machine.root.real_path(copies[0])));
   const std::string ours = minor_release(subject.package().metadata.get("Version"));
   if (theirs == ours) return;
@@ -77,7 +77,7 @@ void judge_part(const Subject& subject, const resolve::Library& owner, const std
 
 /// `ctypes.util.find_library` takes any major version, and looks in places where the loader's cache does not.
 bool has_library_like(const Subject& subject, const std::string& library) {
-  const std::string glob = library.substr(0, library.find(".so")) + ".so*";
+  const std::string glob = LibraryName(library).stem + ".so*";
   const Root& root = subject.machine.root;
   const auto holds_it = [&](const std::string& prefix) {
     return !prefix.empty() &&

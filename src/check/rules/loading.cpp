@@ -313,8 +313,8 @@ class CacheLinks {
     std::set<std::string>& names = entry->second;
     if (fresh) names = names_beside_real_paths(*subject_.installation.distribution(library.distribution));
     const std::string name = library.file_name();
-    const std::string stem = name.substr(0, name.find(".so"));
-    const Strings spellings{name, stem + ".so", stem, stem.starts_with("lib") ? stem.substr(3) : stem};
+    const LibraryName parts(name);
+    const Strings spellings{name, parts.stem + ".so", parts.stem, parts.bare()};
     return std::ranges::any_of(spellings, [&](const std::string& it) { return names.contains(it); });
   }
 

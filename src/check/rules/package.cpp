@@ -165,7 +165,7 @@ void check_symlink(const Subject& subject, Report& report) {
                    "put the file itself in the wheel, or leave the link out");
       continue;
     }
-    report.add(has(base_name(file->name()), ".so") ? Severity::error : Severity::warning, file->name(),
+    report.add(is_library_name(file->name()) ? Severity::error : Severity::warning, file->name(),
                "it is a symbolic link, which installers turn into a text file",
                "put the file itself in the wheel, or leave the link out");
   }
@@ -364,7 +364,7 @@ bool is_loaded_on_import(const std::string& path, const Subject& subject, const 
 }
 
 Severity weight_of_gone(const std::string& path, const Subject& subject, const Lazy<resolve::OnImport>& on_import) {
-  const bool is_code = has(base_name(path), ".so") || path.ends_with(".py");
+  const bool is_code = is_library_name(path) || path.ends_with(".py");
   // Images are made slim by deleting headers, tests and the like, which harms nothing. Nor does losing the
   // `__init__.py` that several distributions share, as uninstalling one of them does.
   if (!is_code || (python::is_package_file(path) && subject.catalogue.is_shared_package(directory_of(path))))

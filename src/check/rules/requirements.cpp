@@ -120,7 +120,7 @@ void check_overlaps(const Subject& subject, Report& report) {
   for (const tree::Tree& tree : trees) {
     const std::string name = tree.package().name();
     for (const tree::FilePtr& file : tree.files()) {
-      if (has(base_name(file->name()), ".so")) claim(tree.location_of(file->name()), name);
+      if (is_library_name(file->name())) claim(tree.location_of(file->name()), name);
     }
   }
   for (const gpu::Supplier* promise : installation.promised()) {
@@ -131,7 +131,7 @@ void check_overlaps(const Subject& subject, Report& report) {
 
 void check_shared_files(const Subject& subject, Report& report) {
   for (const tree::FilePtr& file : subject.distribution->files) {
-    if (!has(base_name(file->name()), ".so")) continue;
+    if (!is_library_name(file->name())) continue;
     const Strings owners = subject.installation.owners_of(subject.tree().location_of(file->name()));
     if (owners.size() < 2 || !report.first(join(owners, " "), "")) continue;
     Strings described;
@@ -245,7 +245,7 @@ std::string symbol_at_stake(const Subject& subject, const tree::File& one, const
 void tell_shared_path(const Subject& subject, const InstalledFile& first, const InstalledFile& second, Report& report) {
   const std::string& other = first.distribution->name;
   const std::string path = second.path();
-  const bool is_code = !python::is_test(path) && (path.ends_with(".py") || has(base_name(path), ".so"));
+  const bool is_code = !python::is_test(path) && (path.ends_with(".py") || is_library_name(path));
   const std::string symbol = symbol_at_stake(subject, *first.file, *second.file);
   std::string message = fmt::format("{} has another file at this path, and the one installed last wins",
                                     subject.installation.describe(other));
