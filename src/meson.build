@@ -18,8 +18,8 @@ modules = {
   'policy': ['exports', 'policy'],
   'python': ['entry_points', 'names', 'source', 'tokenizer', 'writing'],
   'tree': [
-    'installers', 'interpreter', 'mentions', 'neighbours', 'preloader', 'read_directory', 'read_disk',
-    'read_environment', 'read_wheel', 'tree',
+    'interpreter', 'mentions', 'neighbours', 'preloader', 'read_directory', 'read_disk', 'read_environment',
+    'read_wheel', 'site_packages', 'tree',
   ],
   'resolve': [
     'devices', 'distribution', 'evidence', 'graph', 'host', 'installation', 'loader', 'machines', 'modules',
@@ -33,7 +33,7 @@ modules = {
   ],
   'release': ['losses', 'release', 'targets', 'together'],
   'doctor': ['doctor', 'installer', 'remedies', 'weigh'],
-  'provenance': ['conda', 'licence_texts', 'provenance', 'sbom', 'system_packages'],
+  'provenance': ['licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [
     'apply_edits', 'edit_options', 'file_edits', 'guard', 'guard_files', 'guard_symbols', 'licences', 'matching',
     'plan', 'slimming', 'stubs',

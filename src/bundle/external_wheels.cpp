@@ -5,7 +5,7 @@
 #include "bundle/requirements.hpp"
 #include "wheelfix/provenance/provenance.hpp"
 #include "wheelfix/resolve/platforms.hpp"
-#include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/tree/interpreter.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::bundle {
@@ -76,7 +76,7 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
   evidence_.assign(names.begin(), names.end());
   extend(evidence_, options.include);
   library_directories_ = hints;
-  site_directories_ = tree::site_directories(hints, context.host.machine());
+  site_directories_ = tree::likely_sites(hints, context.host.machine());
 
   std::vector<tree::Tree> opened;
   for (const std::string& target : options.link) {
@@ -89,6 +89,11 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
   at_hand_ = resolve::Installation(tree::Tree(), opened);
 }
 
+std::optional<tree::Tree> ExternalWheels::find_installed(const std::string& name) const {
+  const tree::InstalledDist* distribution = sites_.find(name, site_directories_);
+  return distribution == nullptr ? std::nullopt : std::optional(distribution->open());
+}
+
 /// Nothing for a target that only the catalogue knows.
 std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target) const {
   if (target.ends_with(".whl")) return context_.open_wheel(target);
@@ -96,7 +101,7 @@ std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target)
   const auto& known = context_.catalogue.all_suppliers();
   if (std::ranges::any_of(known, [&](const auto& it) { return it.group == name && it.name != name; }))
     return std::nullopt;
-  std::optional<tree::Tree> installed = tree::find_installed(name, site_directories_);
+  std::optional<tree::Tree> installed = find_installed(name);
   if (!installed && std::ranges::count(known, name, &gpu::Supplier::name) == 0) {
     throw refused("`--link {}`: no such distribution is installed or in the catalogue", target)
         .with_detail("searched " + join(site_directories_, ", "))
@@ -226,7 +231,7 @@ LibraryPtr ExternalWheels::find_among_required(const std::string& name, const Li
   if (!required_) {
     std::vector<tree::Tree> installed;
     for (const wheel::Requirement& requirement : declared_) {
-      if (const auto tree = tree::find_installed(requirement.name, site_directories_)) installed.push_back(*tree);
+      if (const auto tree = find_installed(requirement.name)) installed.push_back(*tree);
     }
     required_.emplace(tree::Tree(), installed);
   }
@@ -311,7 +316,7 @@ ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& li
     const std::string narrowed = built ? with_floor(versions, built->first) : versions;
     return {narrowed, built && narrowed != versions ? built->second : "", versions};
   }
-  const std::optional<tree::Tree> installed = tree::find_installed(name, site_directories_);
+  const std::optional<tree::Tree> installed = find_installed(name);
   return installed ? range(*installed) : Versions{};
 }
 
@@ -324,7 +329,7 @@ const tree::Tree* ExternalWheels::find_distribution(const std::string& name) con
       if (!tree && is_file(path) && context_.open_wheel(path).package().name() == name)
         tree = context_.open_wheel(path);
     }
-    if (!tree) tree = tree::find_installed(name, site_directories_);
+    if (!tree) tree = find_installed(name);
   }
   return tree ? &*tree : nullptr;
 }

@@ -3,6 +3,7 @@
 
 #include "wheelfix/bundle/options.hpp"
 #include "wheelfix/plan/plan.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 #include "wheelfix/wheel/package.hpp"
 
 namespace wheelfix::bundle {
@@ -60,6 +61,7 @@ class ExternalWheels {
 
  private:
   [[nodiscard]] std::optional<tree::Tree> open_target(const std::string& target) const;
+  [[nodiscard]] std::optional<tree::Tree> find_installed(const std::string& name) const;
   [[nodiscard]] resolve::LibraryPtr find_at_hand(const std::string& name) const;
   [[nodiscard]] unsigned cuda_major(const std::string& wanted) const;
   [[nodiscard]] bool is_selected(const gpu::Supplier& supplier) const;
@@ -75,6 +77,7 @@ class ExternalWheels {
   Strings evidence_;             ///< the names of all libraries that the wheel needs or holds
   Strings library_directories_;  ///< where the build may have found its libraries
   Strings site_directories_;
+  mutable tree::SitePackages sites_;
   Strings selected_;  ///< groups and distributions of the catalogue
   resolve::Installation at_hand_{tree::Tree()};
 

@@ -1,7 +1,7 @@
 #include "doctor/installer.hpp"
 
-#include <nlohmann/json.hpp>
 #include "wheelfix/check/causes.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::doctor {
 namespace {
@@ -27,20 +27,17 @@ std::string usual_debian_name(const std::string& library) {
 }
 
 /// The repository's commit or the remote archive that `direct_url.json` names, or "".
-std::string remote_origin(const std::string& text) {
-  using Json = nlohmann::json;
-  try {
-    const Json origin = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) { return depth < 4; });
-    std::string url = origin.at("url");
-    if (origin.contains("vcs_info")) {
-      const Json& vcs = origin.at("vcs_info");
-      url = fmt::format("{}+{}@{}", vcs.value("vcs", "git"), url, vcs.value("commit_id", "HEAD"));
-    }
-    if (origin.contains("subdirectory")) url += "#subdirectory=" + origin.value("subdirectory", "");
-    return url.starts_with("file:") ? "" : url;
-  } catch (const Json::exception&) {
-    return "";  // it came from an index
-  }
+std::string remote_origin(const tree::DirectUrl& origin) {
+  if (origin.url.empty() || (origin.vcs.empty() && origin.url.starts_with("file:"))) return "";
+  std::string url = origin.url;
+  if (!origin.vcs.empty())
+    url = fmt::format("{}+{}@{}", origin.vcs, url, origin.commit.empty() ? "HEAD" : origin.commit);
+  return origin.subdirectory.empty() ? url : url + "#subdirectory=" + origin.subdirectory;
+}
+
+/// conda's packages, the system's and `setup.py develop` may leave an `.egg-info` or no metadata at all.
+bool has_dist_info(const wheel::Package& package, const Root& root) {
+  return !package.path.empty() && !tree::InstalledDist(package.path, root).is_egg_info();
 }
 
 }  // namespace
@@ -51,7 +48,7 @@ Installer::Installer(const resolve::Installation& installation, const tree::Inte
       root_(root),
       is_virtual_(!python.prefix.empty() && root.is_file(python.prefix + "/pyvenv.cfg")),
       is_uvs_(!python.prefix.empty() && has("\n" + root.text_if_any(python.prefix + "/pyvenv.cfg"), "\nuv =")),
-      is_condas_(!python.prefix.empty() && root.is_directory(python.prefix + "/conda-meta")) {}
+      is_condas_(tree::is_conda_prefix(python.prefix, root)) {}
 
 /// uv made the environment, or has filled one that has no pip.
 bool Installer::has_only_uv() const {
@@ -70,15 +67,9 @@ std::string Installer::pip(const std::string& verb) const {
   return fmt::format("PIP_PYTHON={} pip {}", python, arguments);
 }
 
-/// The prefix's history shows which of conda's programs its owner has.
 std::string Installer::conda(const std::string& verb) const {
-  std::string program = "conda";
-  for (const std::string& line : words(root_.text_if_any(python_.prefix + "/conda-meta/history"), "\r\n")) {
-    const Strings parts = words(line, " ");
-    if (!line.starts_with("# cmd: ") || parts.size() < 3) continue;
-    program = contains(Strings{"mamba", "micromamba"}, base_name(parts[2])) ? base_name(parts[2]) : "conda";
-  }
-  return fmt::format("{} {} --yes --prefix {}", program, verb, shell_word(python_.prefix));
+  return fmt::format("{} {} --yes --prefix {}", tree::conda_program_of(python_.prefix, root_), verb,
+                     shell_word(python_.prefix));
 }
 
 std::string Installer::install(const Strings& requirements, const std::string& options) const {
@@ -92,7 +83,7 @@ std::string Installer::uninstall(const Strings& distributions) const {
 std::string Installer::exact_requirement(const std::string& distribution) const {
   const wheel::Package* package = installation_.package(distribution);
   if (package == nullptr || package->path.empty()) return distribution;
-  const std::string origin = remote_origin(root_.text_if_any(package->path + "/direct_url.json"));
+  const std::string origin = remote_origin(tree::InstalledDist(package->path, root_).direct_url());
   if (!origin.empty()) return distribution + " @ " + origin;
   const std::string version = package->metadata.get("Version");
   return distribution + (version.empty() ? "" : "==" + version);
@@ -123,7 +114,7 @@ std::string Installer::rebuild(const std::string& distribution) const {
   const std::vector<const resolve::Distribution*> parts = installation_.distributions_named(distribution);
   if (parts.empty() || parts.back()->package == nullptr) return "";
   // `setup.py develop` leaves no dist-info, and only puts the project or its `src` on the path.
-  const bool is_loose = parts.back()->package->path.empty() && !parts.back()->site.ends_with("-packages");
+  const bool is_loose = !has_dist_info(*parts.back()->package, root_) && !tree::is_named_as_site(parts.back()->site);
   if (parts.size() == 1 && !is_loose) return "";
   std::string project = parts.back()->tree.root();
   if (is_loose && base_name(project) == "src") project = directory_of(project);
@@ -158,25 +149,29 @@ std::string Installer::restore_python(const std::string& release) const {
 std::string Installer::installer_of(const std::string& distribution) const {
   const wheel::Package* package = installation_.package(distribution);
   if (package == nullptr) return "";
-  return package->path.empty() ? "conda" : std::string(trim(root_.text_if_any(package->path + "/INSTALLER")));
+  return has_dist_info(*package, root_) ? tree::InstalledDist(package->path, root_).installer() : "conda";
 }
 
-/// A record is called NAME-VERSION-BUILD.json. `path` may be the end of one.
-std::string Installer::conda_package_with(const std::string& path) const {
-  if (!is_condas_) return "";
-  for (const std::string& record : root_.glob(python_.prefix, "conda-meta/*-*-*.json")) {
-    if (!has(root_.text_if_any(record), path + "\"")) continue;
-    const std::string name = base_name(record);
-    return name.substr(0, name.rfind('-', name.rfind('-') - 1));
-  }
-  return "";
+/// The name of the conda package that installed a distribution, or "".
+std::string Installer::conda_package_of(const resolve::Distribution& distribution) const {
+  if (!is_condas_ || distribution.files.empty()) return "";
+  const auto package = tree::conda_owner_of(distribution.tree.location_of(distribution.files.back()->name()), root_);
+  return package ? package->name : "";
+}
+
+std::string Installer::reinstall_without_duplicates(const resolve::Distribution& distribution) const {
+  // Each run of pip uninstalls one version. uv uninstalls them all.
+  const std::size_t runs = has_only_uv() ? 1 : distribution.info->superseded.size() + 1;
+  return fmt::format("`{} && {} --no-deps {}`", join(Strings(runs, uninstall({distribution.name})), " && "),
+                     pip("install"), shell_word(exact_requirement(distribution.name)));
 }
 
 std::string Installer::reinstall(const std::string& distribution) const {
   const resolve::Distribution* it = installation_.distribution(distribution);
   if (it == nullptr || it->package == nullptr) return install({distribution}, "--force-reinstall --no-deps");
-  if (installer_of(distribution) == "conda" && !it->files.empty()) {
-    const std::string package = conda_package_with("/" + it->files.back()->name());
+  if (it->info != nullptr && !it->info->superseded.empty()) return reinstall_without_duplicates(*it);
+  if (installer_of(distribution) == "conda") {
+    const std::string package = conda_package_of(*it);
     if (!package.empty()) return reinstall_with_conda(package);
   }
   if (std::string command = rebuild(distribution); !command.empty()) return command;
@@ -192,17 +187,15 @@ std::string Installer::reinstall(const std::string& distribution) const {
 
 std::string Installer::update_with_conda(const resolve::LibraryPtr& library) const {
   const std::string path = root_.real_path(library->location);
-  const bool is_inside = path.starts_with(python_.prefix + "/");
-  const std::string package = is_inside ? conda_package_with("\"" + path.substr(python_.prefix.size() + 1)) : "";
-  return package.empty() ? "" : fmt::format("`{} {}`", conda("update"), shell_word(package));
+  const auto package = path.starts_with(python_.prefix + "/") ? tree::conda_owner_of(path, root_) : std::nullopt;
+  return package ? fmt::format("`{} {}`", conda("update"), shell_word(package->name)) : "";
 }
 
 std::string Installer::restore_with_conda(const std::string& distribution, const std::string& library) const {
   if (!is_condas_ || installer_of(distribution) != "conda") return "";
   // If no package lists the library, installing its user again brings what that depends on.
-  std::string package = conda_package_with("/" + library);
-  if (package.empty())
-    package = conda_package_with("/" + installation_.distribution(distribution)->files.back()->name());
+  const auto owner = tree::conda_package_with_file(python_.prefix, library, root_);
+  const std::string package = owner ? owner->name : conda_package_of(*installation_.distribution(distribution));
   return package.empty() ? "" : reinstall_with_conda(package);
 }
 

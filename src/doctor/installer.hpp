@@ -45,7 +45,8 @@ class Installer {
   [[nodiscard]] std::string debian_package_with(const std::string& path) const;
   [[nodiscard]] std::string reinstall_with_conda(const std::string& package) const;
   [[nodiscard]] std::string installer_of(const std::string& distribution) const;
-  [[nodiscard]] std::string conda_package_with(const std::string& path) const;
+  [[nodiscard]] std::string conda_package_of(const resolve::Distribution& distribution) const;
+  [[nodiscard]] std::string reinstall_without_duplicates(const resolve::Distribution& distribution) const;
 
   const resolve::Installation& installation_;
   const tree::Interpreter& python_;

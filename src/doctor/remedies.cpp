@@ -6,7 +6,7 @@
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/policy/policy.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/wheel/record.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::doctor {
 namespace {
@@ -195,8 +195,8 @@ bool has_written_last(const Remedies& known, const std::string& owner, const std
   const auto is_it = [&](const Strings& row) {
     return there && row.size() > 2 && row[0] == file && parse_number(row[2]) == there->size();
   };
-  return std::ranges::any_of(wheel::parse_csv(known.machine.root.text_if_any(distribution.package->path + "/RECORD")),
-                             is_it);
+  return std::ranges::any_of(
+      tree::InstalledDist(distribution.package->path, known.machine.root).record_rows_named(base_name(file)), is_it);
 }
 
 bool is_required(const Remedies& known, const std::string& name) {
@@ -291,10 +291,10 @@ const Library& library_named(const Load& load, const std::string& file) {
 
 /// No RECORD lists it, and it hides a build of the same module that one does. No installer would remove it.
 bool is_leftover(const Remedies& known, const Library& root) {
-  const resolve::Distribution& owner = *known.installation.distribution(root.distribution);
-  if (owner.strays == nullptr || !owner.strays->contains(root.name)) return false;
+  const resolve::Distribution& owner = known.installation.distribution_of(root);
+  if (!owner.is_unrecorded(root.name)) return false;
   const auto is_listed = [&](const resolve::InstalledFile& it) {
-    return it.distribution->site == owner.site && !it.distribution->strays->contains(it.name());
+    return it.distribution->site == owner.site && !it.distribution->is_unrecorded(it.name());
   };
   return std::ranges::any_of(known.installation.modules().find(python::module_name_of(owner.path_of(root.name))),
                              is_listed);
@@ -353,7 +353,7 @@ Remedy Remedies::for_load(const Finding& finding, const Load& load) const {
       return {"", fmt::format("install a build of {} for the CUDA version of the rest", root.distribution)};
     case Rule::execstack:
       return {"", fmt::format("`wheelfix --clear-execstack --only {} {}`", shell_word(finding.file),
-                              shell_word(installation.distribution(root.distribution)->tree.path()))};
+                              shell_word(installation.distribution_of(root).tree.path()))};
     case Rule::symlink:
       return {"", installer.reinstall_without_links(library_named(load, finding.file).distribution), true};
     case Rule::stub:

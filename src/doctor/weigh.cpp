@@ -81,8 +81,7 @@ bool is_one_of_variants(const resolve::Library& root, const resolve::Installatio
     return !it->name.starts_with(root.name.substr(0, root.name.find(".so")) + ".so") &&
            without_numbers(*it) == without_numbers(root);
   };
-  return !root.is_extension_module() &&
-         std::ranges::any_of(installation.distribution(root.distribution)->libraries, is_variant);
+  return !root.is_extension_module() && std::ranges::any_of(installation.distribution_of(root).libraries, is_variant);
 }
 
 bool is_only_module(const std::string& file, const resolve::Distribution& distribution) {

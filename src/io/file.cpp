@@ -117,13 +117,31 @@ std::string destination_of(const std::string& path) {
   return error ? at.string() : real.string();
 }
 
-Strings list_directory(const std::string& directory) {
+namespace {
+
+Strings sorted_names(const std::string& directory, std::error_code& error) {
   Strings names;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(directory, ignored)) names.push_back(entry.path().filename());
+  for (const auto& entry : fs::directory_iterator(directory, error)) names.push_back(entry.path().filename());
   std::ranges::sort(names);
   return names;
 }
+
+}  // namespace
+
+Strings list_directory(const std::string& directory) {
+  std::error_code ignored;
+  return sorted_names(directory, ignored);
+}
+
+Strings list_existing_directory(const std::string& directory) {
+  std::error_code error;
+  Strings names = sorted_names(directory, error);
+  if (error && !means_absent(error.value()))
+    throw damaged("cannot read the directory `{}`: {}", directory, error.message());
+  return names;
+}
+
+bool means_absent(int error) { return error == ENOENT || error == ENOTDIR || error == ELOOP; }
 
 Strings list_tree(const std::string& directory) {
   Strings paths;

@@ -7,7 +7,7 @@
 #include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/provenance/sbom.hpp"
 #include "wheelfix/resolve/platforms.hpp"
-#include "wheelfix/tree/installers.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::plan {
 namespace {
@@ -249,8 +249,9 @@ Findings review_directory(const tree::Tree& tree, const Edits& step) {
 /// An edit that already holds is no change, so it succeeds on a vendor file too.
 EditedFiles edit_bare_file(const tree::Tree& tree, Edits step, const Context& context) {
   const tree::FilePtr& file = tree.files().front();
-  const std::string dist_info = base_name(tree::dist_info_listing(tree::file_to_replace(file->name())));
-  const std::string owner = wheel::normalise(dist_info.substr(0, dist_info.find('-')));
+  tree::SitePackages sites;
+  const std::vector<const tree::InstalledDist*> owners = sites.owners_of(tree::file_to_replace(file->name()));
+  const std::string owner = owners.empty() ? "" : owners.front()->name();
   const bool is_spared = !std::exchange(step.modify_vendor, true) && context.catalogue.is_vendors(file->name(), owner);
   EditedFiles edited = edit_files({file}, tree, step, Demand::always, context);
   if (is_spared && !edited.files.front().transforms.empty()) {
@@ -293,9 +294,10 @@ Findings review_bare_file(const tree::Tree& tree, Edits step, const Encountered&
 }  // namespace
 
 void require_whole_site(const tree::Tree& directory, const Edits& step, const Context& context) {
-  const Strings above = tree::dist_infos_above(context.host.machine().root.on_disk(directory.root()));
+  tree::SitePackages sites(context.host.machine().root);
+  const std::vector<const tree::Site*> above = sites.above(directory.root());
   if (above.empty() || step.force) return;
-  throw refused("this is part of `{}`, whose other files may need what the edit changes", directory_of(above[0]))
+  throw refused("this is part of `{}`, whose other files may need what the edit changes", above.front()->path())
       .with_hint("give that directory, with `--only` or in `slim` with `--keep`; or pass `--force`");
 }
 

@@ -3,9 +3,9 @@
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/matching.hpp"
 #include "wheelfix/policy/exports.hpp"
-#include "wheelfix/provenance/conda.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::plan {
 
@@ -148,10 +148,10 @@ std::string how_to_restore(const resolve::Library& library, const resolve::Insta
   const tree::Tree& tree = installation.tree();
   const wheel::Package* package = installation.package(library.distribution);
   const bool is_installed = package != nullptr && tree.is_on_disk();
-  const std::string installer(is_installed ? trim(root.text_if_any(package->path + "/INSTALLER")) : "");
+  const std::string installer = is_installed ? tree::InstalledDist(package->path, root).installer() : "";
   if (tree.is_on_disk() && (package == nullptr || installer == "conda")) {
-    if (const auto conda = provenance::find_in_conda(root.entry_on_disk(library.location)))
-      return "This brings the library back: conda install --force-reinstall " + shell_word(conda->package);
+    if (const auto conda = tree::conda_owner_of(library.location, root))
+      return "This brings the library back: conda install --force-reinstall " + shell_word(conda->name);
   }
   if (package == nullptr) return "To bring the library back, install the package that it came from again.";
   return fmt::format("This brings the library back{}: {}pip install --force-reinstall --no-deps {}",

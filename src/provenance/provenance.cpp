@@ -1,13 +1,69 @@
 #include "wheelfix/provenance/provenance.hpp"
 
 #include "provenance/system_packages.hpp"
-#include "wheelfix/provenance/conda.hpp"
+#include "wheelfix/io/file.hpp"
 #include "wheelfix/provenance/sbom.hpp"
 #include "wheelfix/tree/read_disk.hpp"
-#include "wheelfix/wheel/record.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::provenance {
 namespace {
+
+// conda's records of a prefix, read as files.
+
+/// A record has its channel as a name, a directory, or a URL such as
+/// `https://USER:PASSWORD@HOST/t/TOKEN/NAME/linux-64`. Only the name may be published.
+std::string channel_of(const tree::CondaPackage& record) {
+  const bool from_url = matches_any({"", "<unknown>"}, record.channel);
+  const std::string given = from_url ? record.url : record.channel;
+  if (given.empty()) return "";
+  if (matches_any({"file:*", "[/.~]*"}, given)) return "local";
+  // A password may hold any character, so all that stands before an `@` goes first.
+  const std::size_t at_sign = given.rfind('@');
+  const std::size_t scheme = given.find("://");
+  std::string rest = given;
+  if (at_sign != std::string::npos) {
+    rest.erase(0, at_sign + 1);
+  } else if (scheme != std::string::npos) {
+    rest.erase(0, scheme + 3);
+  }
+  Strings parts = words(rest.substr(0, rest.find_first_of("?#")), "/");
+  if (!parts.empty() && (rest != given || parts.front().find_first_of(".:") != std::string::npos))
+    parts.erase(parts.begin());
+  if (from_url && !parts.empty()) parts.pop_back();
+  if (!parts.empty() && matches_any({record.subdir, "noarch", "linux-*"}, parts.back())) parts.pop_back();
+  const auto token = std::ranges::find(parts, "t");
+  parts.erase(token, token + std::min<std::ptrdiff_t>(2, parts.end() - token));
+  parts.erase(std::ranges::find(parts, "label"), parts.end());
+  return parts.empty() ? "unknown" : parts.back();
+}
+
+Provenance describe_conda(const tree::CondaPackage& record) {
+  const std::string name = record.name;
+  const std::string version = record.version;
+  Provenance found{name, version, purl("conda", name, version, {{"channel", channel_of(record)}})};
+  const std::string cached = record.cache_directory + "/info/licenses";
+  if (cached != "/info/licenses" && is_directory(cached)) {
+    for (const std::string& file : list_tree(cached)) found.licences.add_file(file, join_path(cached, file));
+  }
+  constexpr std::string_view kShared = "share/licenses/";
+  for (const std::string& file : record.files) {
+    if (!file.starts_with(kShared)) continue;
+    const std::string below = file.substr(kShared.size());
+    const std::string short_name = below.substr(below.find('/') + 1);
+    const auto other = found.licences.texts.find(short_name);
+    const bool taken = other != found.licences.texts.end() &&
+                       text_of(other->second.content) != text_if_any(join_path(record.prefix, file));
+    found.licences.add_file(taken ? below : short_name, join_path(record.prefix, file));
+  }
+  return found;
+}
+
+/// The conda package that owns a real path, if one does.
+std::optional<Provenance> find_in_conda(const std::string& path) {
+  const std::optional<tree::CondaPackage> owner = tree::conda_owner_of(path, Root());
+  return owner ? std::optional(describe_conda(*owner)) : std::nullopt;
+}
 
 /// Whether a file of a dist-info directory, by its path there, is one of the distribution's licence texts.
 bool is_licence_in_dist_info(const std::string& name, const wheel::Headers& metadata) {
@@ -42,33 +98,9 @@ Provenance from_wheel(const tree::Tree& wheel) {
   return found;
 }
 
-/// A toolkit that was put together from wheels keeps their metadata in `dist-info/`, and their files in places of its
-/// own. There a file's name and size must do.
-bool lists(const std::string& dist_info, const std::string& path, std::uint64_t size) {
-  const std::string record = text_if_any(dist_info + "/RECORD");
-  if (!has(record, base_name(path))) return false;
-  const std::string site = directory_of(dist_info);
-  return std::ranges::any_of(wheel::parse_csv(record), [&](const Strings& row) {
-    if (base_name(row[0]) != base_name(path)) return false;
-    if (base_name(site) != "dist-info") return real_path(join_path(site, row[0])) == path;
-    return row.size() < 3 || row[2].empty() || parse_number(row[2]) == size;
-  });
-}
-
-/// The dist-info directories in each directory that has been looked at. Thousands of libraries may share one.
-using DistInfos = std::map<std::string, Strings>;
-
-const Strings& dist_infos_in(const std::string& directory, DistInfos& known) {
-  const auto [entry, fresh] = known.try_emplace(directory);
-  if (!fresh) return entry->second;
-  for (const std::string& name : list_directory(directory)) {
-    if (name.ends_with(".dist-info")) entry->second.push_back(join_path(directory, name));
-  }
-  return entry->second;
-}
-
-Provenance installed_distribution(const std::string& info) {
-  const wheel::Headers metadata(text_if_any(info + "/METADATA"));
+Provenance installed_distribution(const tree::InstalledDist& distribution) {
+  const std::string& info = distribution.path();
+  const wheel::Headers& metadata = distribution.package().metadata;
   Provenance found = python_distribution(metadata);
   Strings paths = list_tree(info);
   std::ranges::stable_partition(paths, [](const std::string& it) { return it.starts_with("licenses/"); });
@@ -80,17 +112,24 @@ Provenance installed_distribution(const std::string& info) {
   return found;
 }
 
-std::optional<Provenance> from_dist_info(const std::string& path, std::uint64_t size, DistInfos& known) {
-  constexpr int kMostLevels = 6;
-  std::string directory = directory_of(path);
-  for (int up = 0; up < kMostLevels && directory.size() > 1; ++up, directory = directory_of(directory)) {
-    for (const std::string& site : {directory + "/dist-info", directory}) {
-      for (const std::string& info : dist_infos_in(site, known)) {
-        if (lists(info, path, size)) return installed_distribution(info);
-      }
+/// A toolkit that was put together from wheels keeps their metadata in a directory called `dist-info`, and their files
+/// in places of its own. There a file is recognised by its name and size.
+const tree::InstalledDist* owner_in_toolkit(const std::string& path, std::uint64_t size, tree::SitePackages& sites) {
+  const auto has_size = [&](const Strings& row) {
+    return row.size() < 3 || row[2].empty() || parse_number(row[2]) == size;
+  };
+  for (std::string above = directory_of(path); above.size() > 1; above = directory_of(above)) {
+    for (const tree::InstalledDist& distribution : sites.at(above + "/dist-info").distributions()) {
+      if (std::ranges::any_of(distribution.record_rows_named(base_name(path)), has_size)) return &distribution;
     }
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+std::optional<Provenance> from_dist_info(const std::string& path, std::uint64_t size, tree::SitePackages& sites) {
+  const std::vector<const tree::InstalledDist*> owners = sites.owners_of(path);
+  const tree::InstalledDist* owner = owners.empty() ? owner_in_toolkit(path, size, sites) : owners.front();
+  return owner == nullptr ? std::nullopt : std::optional(installed_distribution(*owner));
 }
 
 Provenance from_system(const SystemPackage& package) {
@@ -112,14 +151,14 @@ std::vector<Provenance> find_provenance(const std::vector<resolve::LibraryPtr>& 
   std::vector<Provenance> found(libraries.size());
   Strings paths;
   Strings unowned;
-  DistInfos dist_infos;
+  tree::SitePackages sites;
   for (std::size_t i = 0; i < libraries.size(); ++i) {
     const resolve::Library& library = *libraries[i];
     const std::string& path = paths.emplace_back(real_path(library.location));
     const tree::FilePtr on_disk = library.home ? nullptr : tree::file_on_disk(path, path);
     if (library.home) {
       found[i] = from_wheel(*library.home);
-    } else if (const auto python = from_dist_info(path, on_disk ? on_disk->size() : 0, dist_infos)) {
+    } else if (const auto python = from_dist_info(path, on_disk ? on_disk->size() : 0, sites)) {
       found[i] = *python;
     } else if (const auto conda = find_in_conda(path)) {
       found[i] = *conda;

@@ -5,9 +5,8 @@
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/trace.hpp"
 #include "wheelfix/policy/exports.hpp"
-#include "wheelfix/tree/installers.hpp"
-#include "wheelfix/tree/read_directory.hpp"
 #include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::record {
 namespace {
@@ -57,35 +56,26 @@ LibraryUse use_of(const Seen& library, const std::vector<Seen>& all) {
   return use;
 }
 
-/// Knows the site that each file lies in, and adds the distributions of those to a profile.
-class Sites {
- public:
-  explicit Sites(Profile& profile) : profile_(profile) {}
-
-  /// "" if it lies in none.
-  const std::string& site_of(const std::string& path) {
-    const auto [entry, fresh] = by_directory_.try_emplace(directory_of(path));
-    if (!fresh) return entry->second;
-    const Strings dist_infos = tree::dist_infos_above(path);
-    if (dist_infos.empty()) return entry->second;
-    entry->second = directory_of(dist_infos.front());
-    for (const std::string& it : dist_infos) {
-      if (directory_of(it) == entry->second && read_.insert(it).second) add_distribution(it);
+/// Adds the distributions that have libraries. `loaded` has the libraries that the run loaded from each site.
+/// Where several sites have a distribution, Python takes the first, and so the run's libraries come from that one.
+void add_distributions(const std::map<const tree::Site*, std::set<std::string>>& loaded, Profile& profile) {
+  std::map<std::string, std::string> unused;
+  for (const auto& [site, names] : loaded) {
+    for (const tree::InstalledDist& distribution : site->distributions()) {
+      const tree::DistInfo info = distribution.describe(site->path());
+      const std::string version = info.package.metadata.get("Version");
+      if (std::ranges::any_of(info.files, [&](const std::string& name) { return names.contains(name); })) {
+        profile.add({{{info.package.name(), version}}});
+      } else if (std::ranges::any_of(info.files, is_library_name)) {
+        // The run does not show which version would be imported, so the profile covers neither.
+        const auto [entry, inserted] = unused.emplace(info.package.name(), version);
+        if (entry->second != version) entry->second.clear();
+      }
     }
-    return entry->second;
   }
-
- private:
-  void add_distribution(const std::string& path) {
-    const tree::DistInfo info = tree::read_dist_info(path, directory_of(path), Root());
-    if (std::ranges::any_of(info.files, is_library_name))
-      profile_.add({{{info.package.name(), info.package.metadata.get("Version")}}});
-  }
-
-  Profile& profile_;
-  std::map<std::string, std::string> by_directory_;
-  std::set<std::string> read_;
-};
+  std::erase_if(unused, [](const auto& entry) { return entry.second.empty(); });
+  profile.distributions.merge(unused);
+}
 
 /// These say nothing of an environment, and would differ between any two machines.
 bool is_machines_own(const tree::File& file, const gpu::Catalogue& catalogue) {
@@ -99,14 +89,17 @@ bool is_machines_own(const tree::File& file, const gpu::Catalogue& catalogue) {
 Profile profile_of(const std::vector<LoadedLibrary>& libraries, const gpu::Catalogue& catalogue) {
   const std::vector<Seen> seen = read_files(libraries);
   Profile profile;
-  Sites sites(profile);
+  tree::SitePackages sites;
+  std::map<const tree::Site*, std::set<std::string>> loaded;
   for (const Seen& it : seen) {
     const std::string& path = it.file->name();
-    const std::string& site = sites.site_of(path);
-    if (site.empty() && is_machines_own(*it.file, catalogue)) continue;
-    profile.add(site.empty() ? outside_name(path) : path.substr(site.size() + 1),
-                within(path, [&] { return use_of(it, seen); }));
+    const std::vector<const tree::Site*> above = sites.above(path);
+    if (above.empty() && is_machines_own(*it.file, catalogue)) continue;
+    const std::string name = above.empty() ? outside_name(path) : path.substr(above.front()->path().size() + 1);
+    if (!above.empty()) loaded[above.front()].insert(name);
+    profile.add(name, within(path, [&] { return use_of(it, seen); }));
   }
+  add_distributions(loaded, profile);
   return profile;
 }
 

@@ -108,7 +108,7 @@ class Weigher {
   bool imports_rival(const Finding& finding, const Library& root) {
     const Distribution* rival = scene_.installation.distribution(finding.subjects.back());
     if (rival == nullptr || !is_loaded_on_import(root.distribution, root.name)) return false;
-    const Distribution& own = *scene_.installation.distribution(root.distribution);
+    const Distribution& own = scene_.installation.distribution_of(root);
     for (const std::string& package : modules_.outermost_of(own)) {
       for (const resolve::InstalledFile& file : modules_.find(package)) {
         if (resolve::is_python_source(*file.file) && imports_first(file, *rival)) return true;

@@ -1,16 +1,16 @@
 #include "wheelfix/resolve/distribution.hpp"
 
 #include <unordered_set>
+#include "wheelfix/tree/site_packages.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::resolve {
 
 std::string Distribution::path_of(const std::string& file) const {
-  constexpr std::string_view kSite = "-packages/";
   const std::string location = tree.location_of(file);
-  // With no dist-info beside it, only a directory's name shows that it is a site.
-  if (const std::size_t at = location.rfind(kSite); package == nullptr && at != std::string::npos)
-    return location.substr(at + kSite.size());
+  // With no dist-info, only a directory's name shows that it is a site.
+  if (const std::string named = package == nullptr ? tree::site_in_path(location) : ""; !named.empty())
+    return location.substr(named.size() + 1);
   return location.starts_with(site + "/") ? location.substr(site.size() + 1) : relative_path(site, location);
 }
 
@@ -22,7 +22,7 @@ std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_judge
       const std::string site = info.site.empty() ? tree.root() : join_path(tree.root(), info.site);
       Distribution& it =
           distributions.emplace_back(Distribution{info.package.name(), &info.package, tree, site, is_judged});
-      it.strays = &info.strays;
+      it.info = &info;
       for (const std::string& name : info.files) {
         const tree::FilePtr file = tree.find(name);
         if (file) it.files.push_back(file);

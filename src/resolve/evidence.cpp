@@ -4,6 +4,7 @@
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/python/source.hpp"
 #include "wheelfix/tree/preloader.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::resolve {
@@ -15,9 +16,9 @@ bool is_source(const std::string& path) { return path.ends_with(".py") || path.e
 /// import.
 bool may_tell(const std::string& path, std::uint64_t size) {
   static const Strings kData{"*.json", "*.toml", "*.yaml", "*.yml", "*.cfg", "*.ini", "*.conf", "*.txt"};
-  static const Strings kIdle{"*.dist-info/*", "*.egg-info/*", "*/testing/*", "*/cmake/*", "*CMakeLists.txt"};
+  static const Strings kIdle{"*/testing/*", "*/cmake/*", "*CMakeLists.txt"};
   const bool suits = is_source(path) ? size <= python::kLargestSource : size <= 64 * kKiB && matches_any(kData, path);
-  return suits && !python::is_test(path) && !matches_any(kIdle, path);
+  return suits && !python::is_test(path) && !matches_any(kIdle, path) && tree::metadata_directory_of(path).empty();
 }
 
 /// "nvidia.cublas" for `nvidia/cublas/lib/libcublas.so.12`: many distributions share the first name.

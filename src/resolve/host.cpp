@@ -33,7 +33,10 @@ Strings system_directories(const Machine& machine, const policy::Platform& platf
 Host::Host(Machine machine, Files files)
     : machine_(std::make_shared<Machine>(std::move(machine))), files_(std::move(files)) {
   if (!files_)
-    files_ = [root = machine_->root](const std::string& path) { return tree::file_on_disk(root.on_disk(path), path); };
+    files_ = [root = machine_->root](const std::string& path) {
+      // The loader passes over a directory that it may not search.
+      return root.is_file(path) ? tree::file_on_disk(root.on_disk(path), path) : nullptr;
+    };
   for (const auto& [directory, source] : machine_->library_path)
     environment_.push_back({directory, {Reason::Kind::environment, source}});
 }

@@ -136,6 +136,15 @@ const Distribution* Installation::distribution(const std::string& name) const {
   return first == end ? nullptr : first->second;
 }
 
+const Distribution& Installation::distribution_of(const Library& library) const {
+  const std::vector<const Distribution*> named = distributions_named(library.distribution);
+  const auto has_it = [&](const Distribution* distribution) {
+    return std::ranges::binary_search(distribution->libraries, library.location, {}, &Library::location);
+  };
+  const auto found = std::ranges::find_if(named, has_it);
+  return found == named.end() ? *named.at(0) : **found;
+}
+
 std::vector<const Distribution*> Installation::distributions_named(const std::string& name) const {
   std::vector<const Distribution*> found;
   for (auto [it, end] = by_name_.equal_range(name); it != end; ++it) found.push_back(it->second);

@@ -35,6 +35,8 @@
 #include "wheelfix/python/source.hpp"
 #include "wheelfix/resolve/loader.hpp"
 #include "wheelfix/tree/mentions.hpp"
+#include "wheelfix/tree/read_directory.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::resolve {
 namespace {
@@ -285,7 +287,7 @@ void ask_elf_files(Inquiry& inquiry, Workers& workers) {
     if (const gpu::VendorLibrary* vendor = inquiry.catalogue.vendor(library.name))
       ask_vendor(inquiry, library, *vendor);
     if (!inquiry.libraries.empty()) ask_library_names(inquiry, library);
-    const bool is_related = inquiry.concerns(*inquiry.installation.distribution(library.distribution));
+    const bool is_related = inquiry.concerns(inquiry.installation.distribution_of(library));
     const bool may_name_file = has_other_files && is_related && library.file->size() <= kLargestForStrings;
     if (may_name_file || (inquiry.has_modules && imports_modules(library))) ask_other_names(inquiry, library);
   });
@@ -327,7 +329,7 @@ class PythonReader {
  private:
   static bool is_read_by_python(const tree::File& file) {
     const bool is_path_file =
-        file.name().ends_with(".pth") && (!has(file.name(), "/") || directory_of(file.name()).ends_with("-packages"));
+        file.name().ends_with(".pth") && (!has(file.name(), "/") || tree::is_named_as_site(directory_of(file.name())));
     return (is_path_file || file.name().ends_with(".dist-info/entry_points.txt")) &&
            file.size() <= python::kLargestSource;
   }
@@ -502,6 +504,15 @@ void ask_catalogue(Inquiry& inquiry) {
   }
 }
 
+std::vector<Naming> find_in_one_environment(const std::vector<InstalledFile>& files, const Installation& installation,
+                                            const gpu::Catalogue& catalogue, Workers& workers) {
+  Inquiry inquiry(files, installation, catalogue);
+  ask_catalogue(inquiry);
+  ask_elf_files(inquiry, workers);
+  ask_python(inquiry, workers);
+  return std::move(inquiry).finish();
+}
+
 }  // namespace
 
 std::string Naming::text() const {
@@ -540,11 +551,20 @@ std::string Naming::text() const {
 std::vector<Naming> who_names(const std::vector<InstalledFile>& files, const Installation& installation,
                               const gpu::Catalogue& catalogue, Workers& workers) {
   if (files.empty()) return {};
-  Inquiry inquiry(files, installation, catalogue);
-  ask_catalogue(inquiry);
-  ask_elf_files(inquiry, workers);
-  ask_python(inquiry, workers);
-  return std::move(inquiry).finish();
+  const std::map<std::string, tree::Tree> environments = tree::split_environments(installation.tree());
+  if (environments.size() == 1) return find_in_one_environment(files, installation, catalogue, workers);
+  // A file of the same name in another environment neither replaces a file nor refers to it.
+  std::map<std::string, std::vector<InstalledFile>> by_environment;
+  for (const InstalledFile& file : files) {
+    std::string directory = file.name();
+    while (!environments.contains(directory)) directory = directory_of(directory);
+    by_environment[directory].push_back(file);
+  }
+  std::vector<Naming> namings;
+  for (const auto& [directory, own] : by_environment)
+    extend(namings, find_in_one_environment(own, Installation(environments.at(directory)), catalogue, workers));
+  std::ranges::stable_sort(namings, {}, &Naming::file);
+  return namings;
 }
 
 }  // namespace wheelfix::resolve

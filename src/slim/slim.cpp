@@ -7,6 +7,7 @@
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/references.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::slim {
 namespace {
@@ -80,7 +81,7 @@ bool is_of_kind(const InstalledFile& file, Kind kind, const gpu::Catalogue& cata
   static const Strings kHeaders{"*.h", "*.hh", "*.hpp", "*.hxx", "*.cuh", "*/include/*.inl", "*/include/*.inc"};
   if (kind == Kind::bytecode) return python::is_bytecode(file.name());
   // The interpreter's own headers and tests belong to no distribution, and stay.
-  if (file.distribution->package == nullptr || has(file.name(), ".dist-info/")) return false;
+  if (file.distribution->package == nullptr || !tree::metadata_directory_of(file.name()).empty()) return false;
   const std::string path = file.path();
   if (kind == Kind::tests) return python::is_test(path);
   const auto keeps_it = [&](const gpu::Compiler& it) { return matches_any(it.keeps, path); };

@@ -88,7 +88,7 @@ Recorded::Recorded(const record::Profile& profile, const resolve::Installation& 
 void Recorded::require_same_releases(const resolve::Installation& installation) {
   Strings unknown;
   for (const resolve::Distribution& it : installation.distributions()) {
-    if (it.package == nullptr) continue;
+    if (it.package == nullptr || (it.info != nullptr && it.info->is_superseded)) continue;
     const std::string version = it.package->metadata.get("Version");
     const auto known = profile_.distributions.find(it.name);
     const auto is_library = [](const resolve::LibraryPtr& file) { return !file->facts().program; };
@@ -108,7 +108,7 @@ void Recorded::require_same_releases(const resolve::Installation& installation) 
 std::set<std::string> Recorded::match_libraries(const resolve::Installation& installation) {
   std::set<std::string> present;
   for (const resolve::LibraryPtr& library : installation.own()) {
-    const std::string path = installation.distribution(library->distribution)->path_of(library->name);
+    const std::string path = installation.distribution_of(*library).path_of(library->name);
     auto entry = profile_.libraries.find(path);
     if (entry != profile_.libraries.end() && !is_same_build(*library, entry->second))
       throw of_other_files(fmt::format("`{}` is not the build that was recorded", library->name));
@@ -229,7 +229,7 @@ class Chooser {
   void find_namings() {
     std::vector<resolve::InstalledFile> files;
     for (const auto& [name, it] : candidates_)
-      files.push_back({installation_.distribution(it.library->distribution), it.library->file});
+      files.push_back({&installation_.distribution_of(*it.library), it.library->file});
     for (const resolve::Naming& it : resolve::who_names(files, installation_, context_.catalogue, context_.workers))
       candidates_.at(it.file).namings.push_back(it);
   }

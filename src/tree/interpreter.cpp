@@ -5,6 +5,7 @@
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/python/entry_points.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::tree {
 namespace {
@@ -78,6 +79,9 @@ class PathBuilder {
     // A copy of the program finds its base through `home`, which may hold only a link to it.
     if (is_virtual_ && python_.base_prefix == python_.prefix && !settings_["home"].empty())
       python_.base_prefix = prefix_of_program(root_.real_path(settings_["home"] + "/python" + python_.release));
+    // conda's free-threaded Python is called `python3.14` too. Only its standard library's directory has the `t`.
+    const std::string library = python_.base_prefix + "/lib/python" + python_.release;
+    if (!root_.is_file(library + "/os.py") && root_.is_file(library + "t/os.py")) python_.release += 't';
   }
 
   std::string configured_release() {
@@ -107,10 +111,9 @@ class PathBuilder {
   /// The oldest first.
   [[nodiscard]] Strings installed_releases() const {
     Strings releases;
-    for (const char* pattern : {"lib*/python3.*/*-packages", "local/lib*/python3.*/*-packages"}) {
-      for (const std::string& site : root_.glob(python_.prefix, pattern))
-        add_once(releases, release_in(base_name(directory_of(site))));
-    }
+    for (const std::string& site : sites_in_prefix(python_.prefix, root_))
+      add_once(releases, release_in(base_name(directory_of(site))));
+    std::erase(releases, "");
     std::ranges::sort(releases, {}, [](const std::string& it) { return std::pair(it.size(), it); });
     return releases;
   }
@@ -147,7 +150,7 @@ class PathBuilder {
   void add(const std::string& directory, bool is_site) {
     const std::string path = root_.real_path(directory);
     if (!root_.is_directory(path) || !seen_.insert(path).second) return;
-    python_.path.push_back({path, is_site || path.ends_with("-packages")});
+    python_.path.push_back({path, is_site || is_named_as_site(path)});
     if (!is_site) return;
     for (const std::string& file : root_.glob(path, "*.pth")) {
       for (const python::PathLine& it : python::directories_of_path_file(root_.text_if_any(file)))
@@ -163,15 +166,12 @@ class PathBuilder {
   std::set<std::string> seen_;
 };
 
-bool has_sites(const std::string& prefix, const Root& root) {
-  return !root.glob(prefix, "lib*/py*/*-packages").empty() || !root.glob(prefix, "local/lib*/py*/*-packages").empty();
-}
+bool has_sites(const std::string& prefix, const Root& root) { return !sites_in_prefix(prefix, root).empty(); }
 
 void find_below(const std::string& directory, int levels, const Root& root, Strings& found) {
-  const bool is_conda = root.is_directory(directory + "/conda-meta");
-  if (is_conda || root.is_file(directory + "/pyvenv.cfg")) {
+  if (is_environment(directory, root)) {
     if (has_sites(directory, root)) found.push_back(directory);
-    if (is_conda) find_below(directory + "/envs", 1, root, found);
+    if (is_conda_prefix(directory, root)) find_below(directory + "/envs", 1, root, found);
     return;
   }
   for (const std::string& name : levels == 0 ? Strings{} : root.list(directory)) {
@@ -184,6 +184,10 @@ void find_below(const std::string& directory, int levels, const Root& root, Stri
 }
 
 }  // namespace
+
+bool has_installed_packages(const std::string& directory, const Root& root) {
+  return is_named_as_site(directory) || has_sites(directory, root) || !Site(directory, root).distributions().empty();
+}
 
 Interpreter find_interpreter(const std::string& path, const Machine& machine) {
   const Root& root = machine.root;
@@ -199,10 +203,35 @@ Interpreter find_interpreter(const std::string& path, const Machine& machine) {
     return python;
   }
   if (has_sites(real, root)) return PathBuilder(real, machine).run("");
-  if (real.ends_with("-packages") || !root.glob(real, "*.dist-info").empty())
-    return {.prefix = "", .path = {{real, true}}};
+  if (has_installed_packages(real, root)) return {.prefix = "", .path = {{real, true}}};
   throw damaged("nothing is installed in `{}`", path)
       .with_hint("give a virtual environment, a conda prefix or a site-packages");
+}
+
+Strings likely_sites(const Strings& hints, const Machine& machine) {
+  const Root& root = machine.root;
+  Strings directories;
+  Strings prefixes;
+  for (const std::string& hint : hints) {
+    std::string directory = root.real_path(hint);
+    if (is_environment(directory, root)) prefixes.push_back(directory);
+    for (int i = 0; i < 4 && directory.size() > 1; ++i, directory = directory_of(directory))
+      add_once(directories, directory);
+  }
+  extend(directories, words(machine.variable("PYTHONPATH"), ":"));
+  extend(prefixes, {machine.variable("VIRTUAL_ENV"), machine.variable("CONDA_PREFIX")});
+  for (const std::string& directory : words(machine.variable("PATH"), ":")) {
+    if (root.is_file(directory + "/python3") || root.is_file(directory + "/python"))
+      add_once(prefixes, directory_of(directory));
+  }
+  extend(prefixes, {machine.own_prefix, machine.variable("HOME") + "/.local", "/usr/local"});
+  for (const std::string& prefix : prefixes) {
+    const Strings sites = prefix.empty() ? Strings{} : sites_in_prefix(prefix, root);
+    if (sites.empty()) continue;
+    for (const PathDirectory& entry : PathBuilder(prefix, machine).run("").path) add_once(directories, entry.path);
+    for (const std::string& site : sites) add_once(directories, site);
+  }
+  return directories;
 }
 
 std::string active_environment(const Machine& machine) {
@@ -236,8 +265,7 @@ Strings find_environments(const Machine& machine) {
 }
 
 bool is_file_system(const std::string& directory) {
-  const bool is_environment = is_file(directory + "/pyvenv.cfg") || is_directory(directory + "/conda-meta");
-  return !is_environment && is_directory(directory + "/usr/lib");
+  return !is_environment(directory, Root()) && is_directory(directory + "/usr/lib");
 }
 
 }  // namespace wheelfix::tree

@@ -3,8 +3,9 @@
 #include <map>
 
 #include "wheelfix/policy/policy.hpp"
-#include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/tree/interpreter.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::tree {
 namespace {
@@ -35,6 +36,21 @@ bool is_admitted(const wheel::Package& candidate, const wheel::Package& package)
   });
 }
 
+/// The distributions that the Python of an environment would import, whatever this shell's variables say.
+std::vector<Tree> open_installed(const std::string& environment) {
+  const Machine machine;
+  std::vector<Tree> trees;
+  if (!has_installed_packages(real_path(environment), machine.root)) return trees;
+  std::set<std::string> names;
+  for (const PathDirectory& directory : find_interpreter(environment, machine).path) {
+    const Site site(directory.path, machine.root);
+    for (const InstalledDist& distribution : site.distributions()) {
+      if (names.insert(distribution.package().name()).second) trees.push_back(distribution.open());
+    }
+  }
+  return trees;
+}
+
 }  // namespace
 
 Neighbours::Neighbours(const Strings& paths) {
@@ -47,7 +63,7 @@ Neighbours::Neighbours(const Strings& paths) {
     for (const std::string& name : list_directory(path)) {
       if (name.ends_with(".whl")) offered_.push_back(open_wheel(join_path(path, name)));
     }
-    for (const std::string& dist_info : find_dist_infos(path)) offered_.push_back(open_installed(dist_info));
+    extend(offered_, open_installed(path));
     if (offered_.size() == before) throw misused("`--with {}` holds neither wheels nor installed distributions", path);
   }
 }

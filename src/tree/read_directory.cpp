@@ -6,8 +6,7 @@
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/output.hpp"
 #include "wheelfix/machine/root.hpp"
-#include "wheelfix/tree/installers.hpp"
-#include "wheelfix/wheel/record.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::tree {
 namespace {
@@ -22,22 +21,46 @@ bool is_source_text(const std::string& name) {
 
 FilePtr read_file(const std::string& path, const std::string& name) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
+  if (stat(path.c_str(), &status) != 0 && !means_absent(errno)) throw system_failure("read", path);
+  if (!S_ISREG(status.st_mode)) return nullptr;
   const Content content = content_at(path, status);
   return make_file({name, status.st_mode, {}, content.size(), content.size()},
                    is_source_text(name) ? Body{content} : examine(content));
 }
 
-/// Those outside a directory, each with just the files that it has in there.
-std::vector<DistInfo> dist_infos_reaching(const std::string& root) {
+/// The distributions that are installed in a directory, whose files are `names`. A distribution whose site is outside
+/// the directory counts if it has files inside, and only those are listed.
+std::vector<DistInfo> find_distributions(const std::string& directory, const Strings& names, const Root& machine) {
+  SitePackages sites(machine);
   std::vector<DistInfo> found;
-  for (const std::string& path : dist_infos_around(root)) {
-    if (path.starts_with(root + "/") || !is_file(path + "/METADATA")) continue;
-    DistInfo info = read_dist_info(path, root, Root());
-    std::erase_if(info.files, [](const std::string& name) { return name.starts_with("../"); });
-    if (!info.files.empty()) found.push_back(std::move(info));
+  for (const Site* site : sites.around(directory)) {
+    if ((site->path() + "/").starts_with(directory + "/")) continue;
+    for (DistInfo& info : site->describe(directory)) {
+      std::erase_if(info.files, [](const std::string& name) { return name.starts_with("../"); });
+      if (!info.files.empty()) found.push_back(std::move(info));
+    }
+  }
+  std::set<std::string> candidates;
+  for (const std::string& name : names) {
+    const std::string metadata = has(name, "-info") ? metadata_directory_of(name) : "";
+    if (!metadata.empty()) candidates.insert(directory_of(join_path(directory, metadata)));
+  }
+  for (const std::string& site : candidates) {
+    if (sites.is_site(site)) extend(found, sites.at(site).describe(directory));
   }
   return found;
+}
+
+/// The directories of the separate environments in a tree, each with a closing slash.
+std::set<std::string> separate_environments(const Tree& directory) {
+  std::set<std::string> prefixes;
+  for (const FilePtr& file : directory.files()) {
+    const std::string parent = directory_of(file->name());
+    if (file->name().ends_with("/conda-meta/history")) prefixes.insert(directory_of(parent) + "/");
+    if (file->name().ends_with("/pyvenv.cfg") && !has(lower(text_of(file->content())), "site-packages = true"))
+      prefixes.insert(parent + "/");
+  }
+  return prefixes;
 }
 
 }  // namespace
@@ -79,26 +102,6 @@ std::vector<FilePtr> read_files(const std::string& root, const Strings& names, c
   return files;
 }
 
-DistInfo read_dist_info(const std::string& dist_info, const std::string& root, const Root& machine) {
-  const std::string site = directory_of(dist_info);
-  // When uv's cache is cleaned, the links to it dangle, and only the directory's name and RECORD are left.
-  const Strings parts = split(base_name(dist_info.substr(0, dist_info.rfind('.'))) + "-", "-");
-  const std::string path = dist_info + "/METADATA";
-  const wheel::Headers metadata = within(dist_info, [&] {
-    return wheel::Headers(machine.is_file(path) ? read_text(machine.on_disk(path))
-                                                : fmt::format("Name: {}\nVersion: {}\n", parts[0], parts[1]));
-  });
-  DistInfo distribution{
-      {dist_info, base_name(dist_info), metadata, wheel::Headers(machine.text_if_any(dist_info + "/WHEEL"))}};
-  if (site != root) distribution.site = relative_path(root, site);
-  for (const Strings& row : wheel::read_record(machine.on_disk(dist_info + "/RECORD"))) {
-    if (row[0].ends_with(".pyc")) continue;
-    const bool is_plain = site == root && !row[0].starts_with('/') && !has(row[0], "./");
-    distribution.files.push_back(is_plain ? row[0] : relative_path(root, join_path(site, row[0])));
-  }
-  return distribution;
-}
-
 Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings,
                     Bytecode bytecode) {
   const std::string root = machine.real_path(path);
@@ -108,12 +111,7 @@ Tree read_directory(const std::string& path, const Root& machine, Workers& worke
     return false;
   };
   Walked walked = walk(machine.on_disk(root), enter, bytecode);
-  std::vector<DistInfo> distributions;
-  if (machine.is_ours()) distributions = dist_infos_reaching(root);
-  for (const std::string& name : walked.files) {
-    if (name.ends_with(".dist-info/METADATA"))
-      distributions.push_back(read_dist_info(join_path(root, directory_of(name)), root, machine));
-  }
+  std::vector<DistInfo> distributions = find_distributions(root, walked.files, machine);
   std::set<std::string> others(walked.links.begin(), walked.links.end());
   for (const DistInfo& it : distributions) {
     for (const std::string& listed : it.files) {
@@ -123,6 +121,24 @@ Tree read_directory(const std::string& path, const Root& machine, Workers& worke
   }
   std::erase_if(walked.files, [&](const std::string& name) { return others.contains(name); });
   return {Kind::directory, path, read_files(root, walked.files, machine, workers), std::move(distributions), machine};
+}
+
+std::map<std::string, Tree> split_environments(const Tree& directory) {
+  const std::set<std::string> prefixes =
+      directory.kind() == Kind::directory ? separate_environments(directory) : std::set<std::string>{};
+  if (prefixes.empty()) return {{"", directory}};
+  const auto environment_of = [&](const std::string& name) {
+    std::string above = name;
+    while (!above.empty() && !prefixes.contains(above + "/")) above = directory_of(above);
+    return above;
+  };
+  std::map<std::string, std::pair<std::vector<FilePtr>, std::vector<DistInfo>>> parts{{"", {}}};
+  for (const FilePtr& file : directory.files()) parts[environment_of(file->name())].first.push_back(file);
+  for (const DistInfo& info : directory.dist_infos()) parts[environment_of(info.site)].second.push_back(info);
+  std::map<std::string, Tree> trees;
+  for (auto& [prefix, part] : parts)
+    trees.emplace(prefix, directory.part(std::move(part.first), std::move(part.second)));
+  return trees;
 }
 
 }  // namespace wheelfix::tree

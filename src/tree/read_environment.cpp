@@ -1,49 +1,42 @@
 #include "wheelfix/tree/read_environment.hpp"
 
-#include <charconv>
-#include <nlohmann/json.hpp>
 #include <unordered_set>
 #include "wheelfix/python/source.hpp"
 #include "wheelfix/tree/read_directory.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::tree {
 namespace {
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string digits(text.substr(at + 1, 2));
-    unsigned code = 0;
-    const char* end = digits.data() + digits.size();
-    const bool is_escape =
-        text[at] == '%' && digits.size() == 2 && std::from_chars(digits.data(), end, code, 16).ptr == end;
-    decoded += is_escape ? static_cast<char>(code) : text[at];
-    if (is_escape) at += 2;
-  }
-  return decoded;
-}
-
 /// The project's directory, or "" if the distribution is not editable.
 std::string editable_project(const std::string& dist_info, const Root& root) {
-  const std::string text = root.text_if_any(dist_info + "/direct_url.json");
-  if (text.empty()) return "";
-  try {
-    const auto origin = nlohmann::json::parse(text, [](int depth, auto, const auto&) { return depth < 4; });
-    const std::string url = origin.at("url");
-    if (!origin.at("dir_info").value("editable", false) || !url.starts_with("file:///")) return "";
-    const std::string project = percent_decoded(url.substr(7));
-    return root.is_directory(project) ? root.real_path(project) : "";
-  } catch (const nlohmann::json::exception&) {
-    return "";  // it was installed from an archive
-  }
+  const DirectUrl origin = InstalledDist(dist_info, root).direct_url();
+  return origin.is_editable && root.is_directory(origin.local_path()) ? root.real_path(origin.local_path()) : "";
 }
 
 bool is_code(const std::string& name) { return name.ends_with(".py") || is_library_name(name); }
 
-/// Not setuptools' copies, nor other environments.
-bool may_be_imported(const std::string& directory) {
-  return !base_name(directory).starts_with('.') && !is_file(directory + "/pyvenv.cfg") &&
-         !matches_any({"*/build/lib*", "*/build/temp*", "*/node_modules", "*/site-packages"}, directory);
+/// Whether a directory below `top` can hold modules. setuptools' build copies and other environments do not.
+bool may_be_imported(const std::string& directory, const std::string& top) {
+  return !base_name(directory).starts_with('.') && !is_environment(directory, Root()) && !is_named_as_site(directory) &&
+         !matches_any({"*/build/lib*", "*/build/temp*", "*/node_modules"}, directory.substr(top.size()));
+}
+
+/// The name of the distribution that a file in a site probably belongs to, from the first part of its path.
+std::string distribution_name_for(const std::string& path) {
+  std::string name = wheel::normalise(path.substr(0, path.find_first_of("/.", 1)));
+  return name.erase(0, name.find_first_not_of('-'));
+}
+
+/// All files of a site. A package directory at its top may be a symbolic link.
+Strings files_in_site(const std::string& site, const Root& root) {
+  Strings names = walk(root.on_disk(site)).files;
+  for (const std::string& package : root.list(site)) {
+    const std::string path = join_path(site, package);
+    if (!root.is_link(path) || !root.is_directory(path) || root.real_path(path).starts_with(site + "/")) continue;
+    for (const std::string& name : walk(root.on_disk(path)).files) names.push_back(package + "/" + name);
+  }
+  return names;
 }
 
 class SiteReader {
@@ -69,11 +62,8 @@ class SiteReader {
 
   /// A distribution is left out if an earlier directory has one of its name.
   void add_directory(const PathDirectory& directory) {
-    std::vector<DistInfo> dist_infos;
-    for (const std::string& it : root_.glob(directory.path, "*.dist-info")) {
-      if (root_.is_file(it + "/METADATA") || root_.is_link(it + "/METADATA"))
-        dist_infos.push_back(read_dist_info(it, directory.path, root_));
-    }
+    std::vector<DistInfo> dist_infos = Site(directory.path, root_).describe(directory.path);
+    std::erase_if(dist_infos, [](const DistInfo& info) { return info.is_superseded; });
     add_strays(directory, dist_infos);
     std::erase_if(dist_infos, [&](const DistInfo& it) { return earlier_.contains(it.package.name()); });
     const Tree site = add(directory.path, std::move(dist_infos));
@@ -88,7 +78,7 @@ class SiteReader {
   [[nodiscard]] Strings loose_files(const std::string& path) const {
     const std::string top = root_.on_disk(path);
     const auto enter = [&](const std::string& directory) {
-      if (directory_of(directory) != top) return may_be_imported(directory);
+      if (directory_of(directory) != top) return may_be_imported(directory, top);
       const std::string name = base_name(directory);
       const bool is_package =
           !Root().glob(directory, "__init__.*").empty() || !Root().glob(directory, "*/__init__.*").empty();
@@ -107,11 +97,15 @@ class SiteReader {
       owned.insert(dist_infos[i].files.begin(), dist_infos[i].files.end());
       by_name.emplace(dist_infos[i].package.name(), i);
     }
+    for (std::size_t i = 0; i < dist_infos.size(); ++i) {
+      if (!dist_infos[i].files.empty()) continue;
+      for (const std::string& name : InstalledDist(dist_infos[i].package.path, root_).top_level_names())
+        by_name.emplace(distribution_name_for(name), i);
+    }
     for (const std::string& name :
-         directory.is_site ? walk(root_.on_disk(directory.path)).files : loose_files(directory.path)) {
-      if (owned.contains(name) || has(name, "-info/") || name.ends_with("-info")) continue;
-      std::string top = wheel::normalise(name.substr(0, name.find_first_of("/.", 1)));
-      top.erase(0, top.find_first_not_of('-'));
+         directory.is_site ? files_in_site(directory.path, root_) : loose_files(directory.path)) {
+      if (owned.contains(name) || !metadata_directory_of(name).empty()) continue;
+      const std::string top = distribution_name_for(name);
       if (!wheel::is_valid_name(top) || !root_.is_file(join_path(directory.path, name))) continue;
       const auto [entry, fresh] = by_name.emplace(top, dist_infos.size());
       if (fresh) dist_infos.push_back({{"", "", wheel::Headers("Name: " + top + "\n"), {}}});
@@ -135,7 +129,9 @@ class SiteReader {
     }
     std::set<std::string> names;
     for (const std::string& directory : directories) {
-      for (const std::string& name : walk(root_.on_disk(directory), may_be_imported).files) {
+      const std::string top = root_.on_disk(directory);
+      for (const std::string& name :
+           walk(top, [&](const std::string& below) { return may_be_imported(below, top); }).files) {
         if (is_code(name)) names.insert(relative_path(project, join_path(directory, name)));
       }
     }

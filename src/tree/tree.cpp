@@ -123,6 +123,14 @@ Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
   return changed;
 }
 
+Tree Tree::part(std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) const {
+  State state{kind(), path(), root(), std::move(files), std::move(dist_infos), {}, {}};
+  state.index_files();
+  Tree part = *this;
+  part.state_ = std::make_shared<const State>(std::move(state));
+  return part;
+}
+
 std::vector<FilePtr> Tree::elf_files() const {
   std::vector<FilePtr> found = files();
   std::erase_if(found, [](const FilePtr& file) { return !file->facts(); });

@@ -4,8 +4,8 @@
 
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/output.hpp"
-#include "wheelfix/tree/installers.hpp"
 #include "wheelfix/tree/read_directory.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 #include "write/records.hpp"
 
 namespace wheelfix::write {
@@ -110,10 +110,10 @@ MendedRecords mend_records_of(const tree::Tree& tree, const Root& machine, const
   const std::string top = machine.on_disk(tree.root());
   std::set<std::string> dist_infos;
   for (const tree::DistInfo& it : tree.dist_infos()) dist_infos.insert(machine.on_disk(it.package.path));
-  std::set<std::string> prefixes{tree::conda_prefix_of(top)};
+  std::set<std::string> prefixes{tree::conda_prefix_of(top, Root())};
   for (const tree::FilePtr& file : tree.files()) {
-    if (base_name(directory_of(file->name())) == "conda-meta")
-      prefixes.insert(directory_of(directory_of(join_path(top, file->name()))));
+    const std::string path = join_path(top, file->name());
+    if (tree::is_installers_record(path)) prefixes.insert(tree::conda_prefix_of(directory_of(path), Root()));
   }
   return mend_records(dist_infos, prefixes, installed, workers, transaction);
 }

@@ -5,6 +5,7 @@
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/json.hpp"
 #include "wheelfix/machine/root.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 #include "wheelfix/wheel/record.hpp"
 
 namespace wheelfix::write {
@@ -112,9 +113,7 @@ MendedRecords mend_records(const std::set<std::string>& dist_infos, const std::s
                            const Installed& installed, Workers& workers, Transaction& transaction) {
   Strings records;
   for (const std::string& it : dist_infos) records.push_back(it + "/RECORD");
-  for (const std::string& prefix : conda_prefixes) {
-    if (!prefix.empty()) extend(records, Root().glob(prefix, "conda-meta/*.json"));
-  }
+  for (const std::string& prefix : conda_prefixes) extend(records, tree::conda_records(prefix, Root()));
   std::erase_if(records, [](const std::string& it) { return !is_file(it); });
   const RecordMender mender(installed, transaction);
   std::vector<Mended> mended(records.size());

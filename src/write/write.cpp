@@ -4,8 +4,8 @@
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/output.hpp"
 #include "wheelfix/machine/root.hpp"
-#include "wheelfix/tree/installers.hpp"
 #include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/tree/site_packages.hpp"
 #include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/zip/deflate.hpp"
 #include "wheelfix/zip/writer.hpp"
@@ -128,12 +128,13 @@ Written write_bare_file(const tree::File& file, const std::string& path, Workers
   const std::string target = tree::file_to_replace(path);
   Written written{file.size(), Root().is_link(target) ? Findings{} : review_links(target)};
   write_copy(file.content(), target, transaction, file.listing().mode);
-  const std::string dist_info = tree::dist_info_listing(target);
-  const std::string prefix = tree::conda_prefix_of(target);
-  if (dist_info.empty() && prefix.empty()) return written;
+  tree::SitePackages sites;
+  std::set<std::string> dist_infos;
+  for (const tree::InstalledDist* owner : sites.owners_of(target)) dist_infos.insert(owner->path());
+  const std::string prefix = tree::conda_prefix_of(target, Root());
+  if (dist_infos.empty() && prefix.empty()) return written;
   const Installed installed{{{target, {file.size(), hash_of(file.content())}}}};
-  mend_records(dist_info.empty() ? std::set<std::string>{} : std::set{dist_info}, {prefix}, installed, workers,
-               transaction);
+  mend_records(dist_infos, {prefix}, installed, workers, transaction);
   return written;
 }
 
@@ -157,11 +158,8 @@ void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& tr
 std::string lock_for(const std::string& path) {
   if (path.ends_with(".whl")) return real_path(path);
   const std::string real = tree::file_to_replace(path);
-  std::string site;
-  for (std::string above = real; above.size() > 1; above = directory_of(above)) {
-    if (is_file(above + "/pyvenv.cfg") || is_directory(above + "/conda-meta")) return above;
-    if (site.empty() && above.ends_with("-packages")) site = above;
-  }
+  if (std::string environment = tree::environment_containing(real, Root()); !environment.empty()) return environment;
+  const std::string site = tree::site_in_path(real + "/.");
   return site.empty() ? real : site;
 }
 

@@ -67,6 +67,8 @@ struct FileRange {
 std::string read_text(const std::string& path);
 /// The same, or "" if it is missing or cannot be read.
 std::string text_if_any(const std::string& path);
+/// Whether an errno says that a path leads to nothing, rather than that it could not be examined.
+bool means_absent(int error);
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
 /// The path with no symbolic link in it, or as given if it does not exist.
@@ -75,6 +77,8 @@ std::string real_path(const std::string& path);
 std::string destination_of(const std::string& path);
 /// Sorted names; none if the directory cannot be read.
 Strings list_directory(const std::string& directory);
+/// Sorted names; none if there is no such directory. Throws if it exists and cannot be read.
+Strings list_existing_directory(const std::string& directory);
 /// Sorted paths of all files under a directory, relative to it.
 Strings list_tree(const std::string& directory);
 void make_directories(const std::string& path);

@@ -15,9 +15,12 @@ struct Distribution {
   Strings gone{};                       ///< what its RECORD lists, and is not there
   std::vector<LibraryPtr> libraries{};  ///< its programs and libraries, if it is judged
 
-  /// The names of its files that no RECORD lists. Null if it is not installed.
-  const std::set<std::string>* strays = nullptr;
+  const tree::DistInfo* info = nullptr;  ///< null if it is not installed
 
+  /// Whether the file is in its package, and no RECORD lists it.
+  [[nodiscard]] bool is_unrecorded(const std::string& file) const {
+    return info != nullptr && info->strays.contains(file);
+  }
   /// The path by which Python knows a file of this name: "torch/lib/libc10.so".
   [[nodiscard]] std::string path_of(const std::string& file) const;
 };

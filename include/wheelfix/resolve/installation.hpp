@@ -30,6 +30,8 @@ class Installation {
   [[nodiscard]] const std::vector<Distribution>& distributions() const { return *distributions_; }
   /// The first of this name, or null.
   [[nodiscard]] const Distribution* distribution(const std::string& name) const;
+  /// The distribution that has a library. Where several environments have one of that name, it is the right one.
+  [[nodiscard]] const Distribution& distribution_of(const Library& library) const;
   /// An editable one has a part in its site, and a part in its project.
   [[nodiscard]] std::vector<const Distribution*> distributions_named(const std::string& name) const;
   /// The trees' programs and libraries, sorted by location, so that no result depends on the order of members.

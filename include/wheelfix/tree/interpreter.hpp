@@ -24,9 +24,14 @@ struct Interpreter {
   [[nodiscard]] std::string abi() const { return release.empty() ? "" : "cp" + replace_all(release, ".", ""); }
 };
 
+/// Whether `find_interpreter` would find anything installed in a directory.
+bool has_installed_packages(const std::string& directory, const Root& root);
 /// `path` is a virtual environment, a prefix or a site-packages. Throws if nothing is installed there.
 Interpreter find_interpreter(const std::string& path, const Machine& machine);
 
+/// The directories in which to look for a distribution by name: those at or just above the `hints`, and then the
+/// `sys.path` of each Python that the machine's variables point to.
+Strings likely_sites(const Strings& hints, const Machine& machine);
 /// The active virtual or conda environment, or else the prefix of the first Python on PATH.
 std::string active_environment(const Machine& machine);
 /// The system's Pythons, and the virtual and conda environments that lie near the top of the file system.

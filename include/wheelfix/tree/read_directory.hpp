@@ -21,12 +21,14 @@ Walked walk(const std::string& directory, const std::function<bool(const std::st
 /// Reads the ELF files' facts now, and nothing else. `names` are relative to `root`.
 std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Root& machine, Workers& workers);
 
-/// The distribution that a `.dist-info` directory describes. Its files are relative to `root`, and may be gone.
-DistInfo read_dist_info(const std::string& dist_info, const std::string& root, const Root& machine);
-
 /// A link that an installer made to its cache counts as a file. Other links are left out, and so are
 /// installers' caches, with a note. Of a site-packages above the directory, it has the distributions with files in it.
 Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings,
                     Bytecode bytecode = Bytecode::skip);
+
+/// Splits a directory's tree into one tree for each environment in it, such as a conda base and those in its `envs/`.
+/// Each is keyed by its directory in the tree, and "" has the rest. A virtual environment that also sees the system's
+/// packages is not split off.
+std::map<std::string, Tree> split_environments(const Tree& directory);
 
 }  // namespace wheelfix::tree

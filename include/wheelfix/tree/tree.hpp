@@ -88,6 +88,8 @@ struct DistInfo {
   std::string site{};
   Strings files{};
   std::set<std::string> strays{};  ///< those among them that only lie in its package, and that no RECORD lists
+  Strings superseded{};            ///< the paths of earlier installations' metadata, which is still in the same site
+  bool is_superseded = false;
 };
 
 class Tree {
@@ -119,6 +121,9 @@ class Tree {
   /// takes the newest time; of several with one name, the first counts. A wheel's package follows its METADATA and
   /// WHEEL, to another dist-info directory too, and no distribution lists what is dropped.
   [[nodiscard]] Tree with(const std::vector<FilePtr>& put, const Strings& dropped) const;
+
+  /// A tree in the same place, with only these files and distributions.
+  [[nodiscard]] Tree part(std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) const;
 
   /// The programs and libraries. These read every file.
   [[nodiscard]] std::vector<FilePtr> elf_files() const;

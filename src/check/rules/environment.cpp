@@ -227,8 +227,7 @@ Strings lacking_in(const Library& other, const Claim& claim) {
 
 /// What a user would import to load a root: `scipy.fft` for `scipy/fft/_pocketfft/pypocketfft.so`.
 std::string public_package_of(const Subject& subject, const Library& root) {
-  const std::string module =
-      python::module_name_of(subject.installation.distribution(root.distribution)->path_of(root.name));
+  const std::string module = python::module_name_of(subject.installation.distribution_of(root).path_of(root.name));
   if (module.empty()) return root.distribution;
   return has(module, ".") ? module.substr(0, std::min(module.find("._"), module.rfind('.'))) : module;
 }

@@ -302,7 +302,7 @@ class CacheLinks {
 
   [[nodiscard]] bool is_linked_out(const Library& library) const {
     const Root& root = subject_.machine.root;
-    const std::string& site = subject_.installation.distribution(library.distribution)->site;
+    const std::string& site = subject_.installation.distribution_of(library).site;
     return root.is_link(library.location) && !root.real_path(library.location).starts_with(site + "/");
   }
 
@@ -311,7 +311,7 @@ class CacheLinks {
     if (library.is_extension_module()) return false;
     const auto [entry, fresh] = names_.try_emplace(library.distribution);
     std::set<std::string>& names = entry->second;
-    if (fresh) names = names_beside_real_paths(*subject_.installation.distribution(library.distribution));
+    if (fresh) names = names_beside_real_paths(subject_.installation.distribution_of(library));
     const std::string name = library.file_name();
     const LibraryName parts(name);
     const Strings spellings{name, parts.stem + ".so", parts.stem, parts.bare()};

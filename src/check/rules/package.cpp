@@ -376,26 +376,30 @@ Severity weight_of_gone(const std::string& path, const Subject& subject, const L
                                                                                                     : Severity::warning;
 }
 
-bool has_egg_info(const Subject& subject, const std::string& name) {
-  return std::ranges::any_of(
-      subject.machine.root.glob(subject.distribution->site, "*.egg-info"), [&](const std::string& it) {
-        const std::string file = base_name(it);
-        return wheel::normalise(file.substr(0, std::min(file.find('-'), file.rfind('.')))) == name;
-      });
-}
-
 /// Some recipes for small images delete every dist-info.
 void check_own_version(const Subject& subject, const resolve::OnImport& on_import, Report& report) {
   for (const std::string& asked : on_import.versions_asked) {
     const std::string name = wheel::normalise(asked);
     const wheel::Package* package = subject.installation.package(name);
-    if ((package != nullptr && !package->dist_info.empty()) || has_egg_info(subject, name) || !report.first(name, ""))
-      continue;
+    if ((package != nullptr && !package->dist_info.empty()) || !report.first(name, "")) continue;
     report
         .error("", fmt::format("importing it asks for the version of `{}`, whose dist-info is gone", name),
                "install it again")
         .about({name});
   }
+}
+
+void check_superseded(const Subject& subject, Report& report) {
+  Strings names;
+  for (const std::string& path : subject.distribution->info->superseded) names.push_back(base_name(path));
+  if (names.empty()) return;
+  report
+      .warning(subject.package().dist_info,
+               fmt::format("{} is installed more than once, so the files of several versions may be mixed: also {}",
+                           subject.distribution->name, listed(names)),
+               "uninstall every version, and install one")
+      .about(names)
+      .library = subject.distribution->name;
 }
 
 void check_gone(const Subject& subject, const Lazy<resolve::OnImport>& on_import, Report& report) {
@@ -420,6 +424,7 @@ void check_record(const Subject& subject, Report& report) {
   if (!subject.is_installed()) return;
   const Lazy<resolve::OnImport> on_import(
       [&] { return subject.installation.modules().on_import(*subject.distribution); });
+  check_superseded(subject, report);
   check_gone(subject, on_import, report);
   if (subject.package().dist_info.empty()) check_own_version(subject, on_import.get(), report);
 }

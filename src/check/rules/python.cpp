@@ -69,8 +69,7 @@ void check_installed(const Subject& subject, const tree::FilePtr& file, Report& 
         .about({its.arch});
   }
   const bool is_hidden = taken->file != file && taken->distribution->site == distribution.site;
-  if (is_hidden && taken->distribution->strays != nullptr && taken->distribution->strays->contains(taken->name()) &&
-      !distribution.strays->contains(file->name())) {
+  if (is_hidden && taken->distribution->is_unrecorded(taken->name()) && !distribution.is_unrecorded(file->name())) {
     report
         .warning(taken->name(),
                  fmt::format("no RECORD lists it, and Python takes it in the place of `{}`", file->name()),

@@ -1,0 +1,367 @@
+#include "wheelfix/tree/site_packages.hpp"
+
+#include <charconv>
+#include <filesystem>
+
+#include "wheelfix/io/json.hpp"
+#include "wheelfix/io/limits.hpp"
+#include "wheelfix/tree/read_disk.hpp"
+#include "wheelfix/wheel/record.hpp"
+
+namespace wheelfix::tree {
+namespace {
+
+/// A file of a dist-info, or "" if it does not exist. Any other failure is an error.
+std::string read_if_present(const std::string& path, const Root& root, const Limit& limit = limits::kMetadata) {
+  const FilePtr file = file_on_disk(root.on_disk(path), path);
+  if (!file) return "";
+  within(path, [&] { limit.enforce(file->size()); });
+  return text_of(content_at(root.on_disk(path)));
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string digits(text.substr(at + 1, 2));
+    unsigned code = 0;
+    const char* end = digits.data() + digits.size();
+    const bool is_escape =
+        text[at] == '%' && digits.size() == 2 && std::from_chars(digits.data(), end, code, 16).ptr == end;
+    decoded += is_escape ? static_cast<char>(code) : text[at];
+    if (is_escape) at += 2;
+  }
+  return decoded;
+}
+
+/// The name and the version in `NAME-VERSION.dist-info` or `NAME[-VERSION[-PYTHON]].egg-info`.
+std::pair<std::string, std::string> name_and_version(const std::string& path) {
+  const Strings parts = split(base_name(path.substr(0, path.rfind('.'))) + "-", "-");
+  return {parts[0], parts[1]};
+}
+
+bool is_metadata_name(const std::string& name) { return name.ends_with(".dist-info") || name.ends_with(".egg-info"); }
+
+std::string metadata_file_of(const InstalledDist& distribution, const Root& root) {
+  if (!distribution.is_egg_info()) return distribution.path() + "/METADATA";
+  // distutils wrote a single file.
+  return root.is_directory(distribution.path()) ? distribution.path() + "/PKG-INFO" : distribution.path();
+}
+
+/// Orders the records of one name: a dist-info beats an egg-info, then the later installation, then the higher version.
+auto precedence_of(const InstalledDist& distribution, const Root& root) {
+  std::error_code missing;
+  return std::tuple(!distribution.is_egg_info(),
+                    std::filesystem::last_write_time(root.entry_on_disk(distribution.path() + "/RECORD"), missing),
+                    wheel::Version::parse(distribution.package().metadata.get("Version")));
+}
+
+std::optional<CondaPackage> find_conda_package(const std::string& prefix, const std::string& file_name,
+                                               const std::function<bool(const std::string&)>& is_wanted,
+                                               const Root& root) {
+  for (const std::string& path : conda_records(prefix, root)) {
+    const std::string text = read_if_present(path, root, limits::kRecord);
+    if (!has(text, file_name + "\"")) continue;  // parsing every record would be slow
+    const JsonValue record = parse_json(text);
+    if (!record.contains("files")) continue;
+    CondaPackage package{prefix,
+                         json_string(record, "name"),
+                         json_string(record, "version"),
+                         json_string(record, "channel"),
+                         json_string(record, "url"),
+                         json_string(record, "subdir"),
+                         json_string(record, "extracted_package_dir")};
+    for (const JsonValue& file : record["files"]) {
+      if (file.is_string()) package.files.push_back(file);
+    }
+    if (std::ranges::any_of(package.files, is_wanted)) return package;
+  }
+  return std::nullopt;
+}
+
+/// Whether an installer made the link, and it points out of the site or the prefix.
+bool is_link_to_cache(const std::string& link) {
+  const auto leaves = [&](const std::string& top) { return !real_path(link).starts_with(top + "/"); };
+  SitePackages sites;
+  if (const auto owners = sites.owners_of(link); !owners.empty()) return leaves(owners.front()->site());
+  const std::string prefix = conda_prefix_of(link, Root());
+  return !prefix.empty() && leaves(prefix) && conda_owner_of(link, Root());
+}
+
+}  // namespace
+
+std::string DirectUrl::local_path() const { return url.starts_with("file:///") ? percent_decoded(url.substr(7)) : ""; }
+
+std::string InstalledDist::name() const { return wheel::normalise(name_and_version(path_).first); }
+
+const wheel::Package& InstalledDist::package() const {
+  if (package_) return *package_;
+  std::string metadata = read_if_present(metadata_file_of(*this, root_), root_);
+  if (metadata.empty()) {
+    // After `uv cache clean`, the links into the cache dangle, and only the directory's name is left.
+    const auto [name, version] = name_and_version(path_);
+    metadata = fmt::format("Name: {}\nVersion: {}\n", name, version);
+  }
+  const std::string wheel = read_if_present(path_ + "/WHEEL", root_);
+  return package_.emplace(within(
+      path_, [&] { return wheel::Package{path_, base_name(path_), wheel::Headers(metadata), wheel::Headers(wheel)}; }));
+}
+
+std::string InstalledDist::installer() const { return std::string(trim(read_if_present(path_ + "/INSTALLER", root_))); }
+
+DirectUrl InstalledDist::direct_url() const {
+  const JsonValue json = parse_json(read_if_present(path_ + "/direct_url.json", root_));
+  DirectUrl origin{.url = json_string(json, "url"), .subdirectory = json_string(json, "subdirectory")};
+  if (json.contains("vcs_info")) {
+    origin.vcs = json_string(json["vcs_info"], "vcs");
+    origin.commit = json_string(json["vcs_info"], "commit_id");
+  }
+  origin.is_editable =
+      json.contains("dir_info") && json["dir_info"].contains("editable") && json["dir_info"]["editable"] == true;
+  return origin;
+}
+
+Strings InstalledDist::top_level_names() const {
+  Strings names = words(read_if_present(path_ + "/top_level.txt", root_), " \r\n");
+  add_once(names, replace_all(name(), "-", "_"));
+  std::erase_if(names, [](const std::string& name) { return name.find_first_of("/.") != std::string::npos; });
+  return names;
+}
+
+const std::string& InstalledDist::record_text() const {
+  if (!record_text_) record_text_ = read_if_present(path_ + "/RECORD", root_, limits::kRecord);
+  return *record_text_;
+}
+
+std::vector<Strings> InstalledDist::record_rows_named(const std::string& file_name) const {
+  if (!has(record_text(), file_name)) return {};
+  std::vector<Strings> rows = wheel::parse_csv(record_text());
+  std::erase_if(rows, [&](const Strings& row) { return base_name(row[0]) != file_name; });
+  return rows;
+}
+
+bool InstalledDist::lists(const std::string& path) const {
+  return std::ranges::any_of(record_rows_named(base_name(path)), [&](const Strings& row) {
+    const std::string directory = directory_of(join_path(site(), row[0]));
+    return directory == directory_of(path) || root_.real_path(directory) == directory_of(path);
+  });
+}
+
+DistInfo InstalledDist::describe(const std::string& base) const {
+  const std::string home = site();
+  DistInfo info{package(), home == base ? "" : relative_path(base, home)};
+  for (const Strings& row : wheel::parse_csv(record_text())) {
+    if (row[0].ends_with(".pyc")) continue;
+    const bool is_plain = home == base && !row[0].starts_with('/') && !has(row[0], "./");
+    info.files.push_back(is_plain ? row[0] : relative_path(base, join_path(home, row[0])));
+  }
+  return info;
+}
+
+Tree InstalledDist::open() const {
+  Strings names = describe(site()).files;
+  for (const std::string& top : has_record() ? Strings{} : top_level_names()) {
+    for (const std::string& path : root_.glob(site(), top + ".*")) names.push_back(base_name(path));
+    for (const std::string& directory : {top, top + ".libs"}) {
+      if (!root_.is_directory(join_path(site(), directory))) continue;
+      for (const std::string& name : list_tree(root_.on_disk(join_path(site(), directory))))
+        names.push_back(join_path(directory, name));
+    }
+  }
+  std::vector<FilePtr> files;
+  for (const std::string& name : names) {
+    if (FilePtr file = file_on_disk(root_.on_disk(join_path(site(), name)), name)) files.push_back(std::move(file));
+  }
+  return {Kind::installed, path_, std::move(files), {{package()}}};
+}
+
+Site::Site(std::string path, const Root& root) : path_(std::move(path)) {
+  for (const std::string& name : list_existing_directory(root.on_disk(path_))) {
+    // While pip upgrades a package, it renames the old one to `~ame`. An interrupted run leaves that behind.
+    if (!is_metadata_name(name) || name.starts_with('~') || name.starts_with('.')) continue;
+    InstalledDist distribution(join_path(path_, name), root);
+    const std::string metadata = metadata_file_of(distribution, root);
+    if (file_on_disk(root.on_disk(metadata), metadata) || root.is_link(metadata)) add(std::move(distribution), root);
+  }
+}
+
+void Site::add(InstalledDist distribution, const Root& root) {
+  const auto [entry, inserted] = by_name_.emplace(distribution.name(), distributions_.size());
+  if (inserted || distributions_[entry->second].package().name() != distribution.package().name())
+    return distributions_.push_back(std::move(distribution));
+  InstalledDist& current = distributions_[entry->second];
+  if (precedence_of(distribution, root) > precedence_of(current, root)) std::swap(current, distribution);
+  // Debian and conda install some packages with both kinds of metadata.
+  if (!distribution.is_egg_info() ||
+      !wheel::same_version(current.package().metadata.get("Version"), distribution.package().metadata.get("Version")))
+    superseded_.push_back(std::move(distribution));
+}
+
+const InstalledDist* Site::find(const std::string& name) const {
+  const auto found = by_name_.find(wheel::normalise(name));
+  return found == by_name_.end() ? nullptr : &distributions_[found->second];
+}
+
+std::vector<const InstalledDist*> Site::owners_of(const std::string& path) const {
+  std::vector<const InstalledDist*> owners;
+  for (const auto* list : {&distributions_, &superseded_}) {
+    for (const InstalledDist& distribution : *list) {
+      if (distribution.lists(path)) owners.push_back(&distribution);
+    }
+  }
+  return owners;
+}
+
+std::vector<DistInfo> Site::describe(const std::string& base) const {
+  std::vector<DistInfo> infos;
+  for (const InstalledDist& distribution : distributions_) infos.push_back(distribution.describe(base));
+  for (const InstalledDist& old : superseded_) {
+    infos[by_name_.at(old.name())].superseded.push_back(old.path());
+    infos.emplace_back(old.describe(base)).is_superseded = true;
+  }
+  return infos;
+}
+
+const Site& SitePackages::at(const std::string& directory) {
+  return sites_.try_emplace(directory, directory, root_).first->second;
+}
+
+bool SitePackages::has_dist_info(const std::string& directory) {
+  // Any directory above a path is asked about, such as a `/home` that others may enter but not list.
+  if (!is_named_as_site(directory) && root_.glob(directory, "*.dist-info").empty()) return false;
+  return !at(directory).distributions().empty();
+}
+
+bool SitePackages::is_site(const std::string& directory) {
+  if (const auto known = is_site_.find(directory); known != is_site_.end()) return known->second;
+  const auto vendors_it = [&](const Site* outer) {
+    if (is_named_as_site(outer->path()) && !is_named_as_site(directory)) return true;
+    return !outer->owners_of(metadata_file_of(at(directory).distributions().front(), root_)).empty();
+  };
+  return is_site_[directory] = has_dist_info(directory) && std::ranges::none_of(above(directory), vendors_it);
+}
+
+std::vector<const Site*> SitePackages::above(const std::string& path) {
+  std::vector<const Site*> sites;
+  for (std::string directory = directory_of(path); directory.size() > 1; directory = directory_of(directory)) {
+    if (is_site(directory)) sites.push_back(&at(directory));
+  }
+  return sites;
+}
+
+std::vector<const Site*> SitePackages::around(const std::string& path) {
+  std::vector<const Site*> sites = above(path);
+  for (std::string prefix = directory_of(path); sites.empty() && prefix.size() > 1; prefix = directory_of(prefix)) {
+    for (const std::string& directory : sites_in_prefix(prefix, root_)) {
+      if (is_site(directory)) sites.push_back(&at(directory));
+    }
+  }
+  return sites;
+}
+
+std::vector<const InstalledDist*> SitePackages::owners_of(const std::string& path) {
+  std::vector<const InstalledDist*> owners;
+  for (const Site* site : around(path)) extend(owners, site->owners_of(path));
+  return owners;
+}
+
+const InstalledDist* SitePackages::find(const std::string& name, const Strings& directories) {
+  for (const std::string& directory : directories) {
+    if (const InstalledDist* found = has_dist_info(directory) ? at(directory).find(name) : nullptr) return found;
+  }
+  return nullptr;
+}
+
+bool is_named_as_site(std::string_view directory) { return directory.ends_with("-packages"); }
+
+std::string site_in_path(const std::string& path) {
+  std::string directory = directory_of(path);
+  while (directory.size() > 1 && !is_named_as_site(directory)) directory = directory_of(directory);
+  return is_named_as_site(directory) ? directory : "";
+}
+
+Strings sites_in_prefix(const std::string& prefix, const Root& root) {
+  Strings sites;
+  for (const char* pattern : {"lib*/py*/*-packages", "local/lib*/py*/*-packages"}) {
+    for (const std::string& site : root.glob(prefix, pattern)) add_once(sites, root.real_path(site));
+  }
+  return sites;
+}
+
+std::string metadata_directory_of(const std::string& path) {
+  std::string directory = path;
+  while (directory.size() > 1 && !is_metadata_name(directory)) directory = directory_of(directory);
+  return is_metadata_name(directory) ? directory : "";
+}
+
+bool is_environment(const std::string& directory, const Root& root) {
+  return root.is_file(directory + "/pyvenv.cfg") || is_conda_prefix(directory, root);
+}
+
+std::string environment_containing(const std::string& path, const Root& root) {
+  for (std::string directory = path; directory.size() > 1; directory = directory_of(directory)) {
+    if (is_environment(directory, root)) return directory;
+  }
+  return "";
+}
+
+bool is_conda_prefix(const std::string& directory, const Root& root) {
+  return !directory.empty() && root.is_directory(directory + "/conda-meta");
+}
+
+std::string conda_prefix_of(const std::string& path, const Root& root) {
+  for (std::string directory = path; directory.size() > 1; directory = directory_of(directory)) {
+    if (is_conda_prefix(directory, root)) return directory;
+  }
+  return "";
+}
+
+Strings conda_records(const std::string& prefix, const Root& root) {
+  return prefix.empty() ? Strings{} : root.glob(prefix, "conda-meta/*.json");
+}
+
+std::string conda_program_of(const std::string& prefix, const Root& root) {
+  std::string program = "conda";
+  for (const std::string& line : words(root.text_if_any(prefix + "/conda-meta/history"), "\r\n")) {
+    const Strings parts = words(line, " ");
+    if (!line.starts_with("# cmd: ") || parts.size() < 3) continue;
+    program = contains(Strings{"mamba", "micromamba"}, base_name(parts[2])) ? base_name(parts[2]) : "conda";
+  }
+  return program;
+}
+
+std::optional<CondaPackage> conda_owner_of(const std::string& path, const Root& root) {
+  const std::string prefix = conda_prefix_of(path, root);
+  const std::string listed = relative_path(prefix, path);
+  return find_conda_package(prefix, base_name(path), [&](const std::string& file) { return file == listed; }, root);
+}
+
+std::optional<CondaPackage> conda_package_with_file(const std::string& prefix, const std::string& file_name,
+                                                    const Root& root) {
+  return find_conda_package(
+      prefix, file_name, [&](const std::string& file) { return base_name(file) == file_name; }, root);
+}
+
+std::string file_to_replace(const std::string& path) {
+  constexpr int kMostLinks = 40;
+  std::filesystem::path at = std::filesystem::absolute(path);
+  for (int i = 0; i < kMostLinks && Root().is_link(at); ++i) {
+    at = join_path(real_path(at.parent_path()), at.filename().string());
+    if (is_link_to_cache(at)) return at;
+    at = at.parent_path() / std::filesystem::read_symlink(at);
+  }
+  return destination_of(path);
+}
+
+bool is_installers_cache(const std::string& directory) {
+  if (base_name(directory) == "pkgs")
+    return is_conda_prefix(directory_of(directory), Root()) || is_file(directory + "/urls.txt");
+  // Build directories and uv's own environments have this tag too.
+  return is_file(directory + "/CACHEDIR.TAG") && !Root().glob(directory, "archive-v[0-9]*").empty();
+}
+
+bool is_installers_record(const std::string& path) {
+  return matches_any(
+      {"*/conda-meta/*", "*.dist-info/INSTALLER", "*.dist-info/REQUESTED", "*.dist-info/direct_url.json"}, "/" + path);
+}
+
+}  // namespace wheelfix::tree
