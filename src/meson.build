@@ -27,12 +27,12 @@ modules = {
   ],
   'size': ['comparison', 'sizes'],
   'check': [
-    'affected_loads', 'baseline', 'causes', 'check', 'coverage', 'rules/elf', 'rules/environment', 'rules/gpu',
-    'rules/loading', 'rules/package', 'rules/python', 'rules/requirements', 'rules/symbols', 'surroundings', 'unseen',
-    'variant',
+    'baseline', 'causes', 'check', 'coverage', 'failure_cause', 'impact', 'rules/elf', 'rules/environment',
+    'rules/gpu', 'rules/loading', 'rules/package', 'rules/python', 'rules/requirements', 'rules/symbols',
+    'surroundings', 'unseen', 'variant',
   ],
   'release': ['losses', 'release', 'targets', 'together'],
-  'doctor': ['doctor', 'installer', 'remedies', 'weigh'],
+  'doctor': ['doctor', 'installer', 'remedies'],
   'provenance': ['licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [
     'apply_edits', 'edit_options', 'file_edits', 'guard', 'guard_files', 'guard_symbols', 'licences', 'matching',

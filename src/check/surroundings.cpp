@@ -1,6 +1,6 @@
 #include "check/surroundings.hpp"
 
-#include "wheelfix/check/unseen.hpp"
+#include "check/unseen.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/policy/exports.hpp"
 

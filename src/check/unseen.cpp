@@ -1,4 +1,4 @@
-#include "wheelfix/check/unseen.hpp"
+#include "check/unseen.hpp"
 
 #include "wheelfix/wheel/layout.hpp"
 

@@ -72,6 +72,7 @@ void print_text(Console& console, const Findings& findings, bool all) {
     if (++in_run <= kMostWarnings || !limited) {
       for (const Finding* it : all ? groups[i] : SameCause{&first}) print_finding(console, *it);
       if (const std::string rest = the_rest(groups[i]); !all && !rest.empty()) console.print({{rest, Colour::dim}});
+      for (const std::string& note : first.notes) console.print({{"  note: ", Colour::dim}, {note}});
       if (run_ends || next->hint != first.hint || (limited && in_run == kMostWarnings))
         console.print({{"  hint: ", Colour::cyan}, {first.hint}});
     } else if (run_ends) {
@@ -172,6 +173,7 @@ Json findings_json(const Findings& findings) {
     Json json{{"rule", name_of(it.rule)}, {"severity", name_of(it.severity)},
               {"file", it.file},          {"message", it.message},
               {"hint", it.hint},          {"subjects", it.subjects}};
+    if (!it.notes.empty()) json["notes"] = it.notes;
     if (!it.symbols.empty()) json["symbols"] = it.symbols;
     list.push_back(json);
   }

@@ -1,8 +1,7 @@
 #include "wheelfix/doctor/doctor.hpp"
 
-#include "doctor/weigh.hpp"
+#include "doctor/remedies.hpp"
 #include "wheelfix/gpu/driver.hpp"
-#include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/machines.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 
@@ -11,55 +10,10 @@ namespace {
 
 using resolve::LibraryPtr;
 
-struct Roots {
-  std::vector<LibraryPtr> used;    ///< modules, and libraries that their distribution's Python code names
-  std::vector<LibraryPtr> others;  ///< libraries that nothing needs, and so perhaps plugins
-};
-
 bool is_chosen(const Strings& packages, const std::string& name) {
   return packages.empty() || std::ranges::any_of(packages, [&](const std::string& glob) {
            return matches(replace_all(replace_all(lower(glob), "_", "-"), ".", "-"), name);
          });
-}
-
-/// Python takes another file for its module, or none.
-bool is_never_imported(const resolve::Library& file, const resolve::Installation& installation,
-                       const std::string& abi) {
-  const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name);
-  if (!name || !file.is_extension_module()) return false;
-  if (!abi.empty() && name->is_for_one_release() && name->abi != abi && name->abi != abi + "m") return true;
-  for (const resolve::Distribution* owner : installation.distributions_named(file.distribution)) {
-    if (owner->tree.find(file.name) != file.file) continue;
-    const std::string module = python::module_name_of(owner->path_of(file.name));
-    const std::optional<resolve::InstalledFile> taken = installation.modules().taken_for(module, abi);
-    return !module.empty() && (!taken || taken->file != file.file);
-  }
-  return false;
-}
-
-/// Vendors' libraries are judged through whatever loads them, and programs are not Python's concern.
-Roots choose_roots(const resolve::Installation& installation, const gpu::Catalogue& catalogue, const Strings& packages,
-                   const policy::Platform& platform, const std::string& abi) {
-  std::set<std::string> needed;
-  for (const LibraryPtr& file : installation.own())
-    needed.insert(file->linkage().needed.begin(), file->linkage().needed.end());
-  Roots roots;
-  for (const LibraryPtr& file : installation.own()) {
-    const std::string name = file->file_name();
-    if (!file->facts().dynamic || file->facts().program || !resolve::belongs(*file->file, platform) ||
-        !is_chosen(packages, file->distribution) || is_never_imported(*file, installation, abi) ||
-        catalogue.vendor(name) != nullptr)
-      continue;
-    const bool is_test = python::is_test(file->name);
-    // Operator libraries such as torchvision's `_C.so` have no init function, but are named and sought as modules are.
-    const bool is_module = file->is_extension_module() || (name.starts_with('_') && name.ends_with(".so"));
-    if (!is_test && (is_module || installation.evidence(catalogue).names(file->distribution, name))) {
-      roots.used.push_back(file);
-    } else if (!needed.contains(name) && !needed.contains(file->linkage().soname.value_or(name))) {
-      roots.others.push_back(file);
-    }
-  }
-  return roots;
 }
 
 policy::Platform platform_of(const tree::Environment& environment, const LibraryPtr& python) {
@@ -109,22 +63,17 @@ Examination diagnose(const tree::Environment& environment, const Strings& packag
   gate.python = python.abi();
   gate.python_prefix = python.base_prefix;
   if (gate.driver.empty()) gate.driver = host.machine().driver;
-  const Roots roots = choose_roots(installation, catalogue, packages, outside.platform, gate.python);
-  const resolve::Graph used = resolve::load_in_python(installation, roots.used, outside, host, program_path);
-  const resolve::Graph others = resolve::load_in_python(installation, roots.others, outside, host, program_path);
-  const check::Scene scene{installation, used, host.machine(), gate, catalogue, workers};
-
+  const auto load = [&](const std::vector<LibraryPtr>& roots) {
+    return resolve::load_in_python(installation, roots, outside, host, program_path);
+  };
+  const auto is_selected = [&](const std::string& name) { return is_chosen(packages, name); };
+  const check::Assessment assessment =
+      check::assess({installation, outside, host.machine(), gate, workers, load, is_selected});
   const Remedies remedies(installation, catalogue, python, host.machine());
-  Weigher weigher(remedies, !options.gpus.empty());
-  const Findings of_used = check::judge_loading(scene);
-  const Findings of_others = check::judge_loading({installation, others, host.machine(), gate, catalogue, workers});
-  weigher.note_what_works(used, of_used, Loaded::by_python);
-  weigher.note_what_works(others, of_others, Loaded::perhaps);
-  weigher.add_loading(used, of_used, Loaded::by_python);
-  weigher.add_loading(others, of_others, Loaded::perhaps);
-  const std::vector<Findings> by_distribution = check::judge_distributions(scene);
-  for (std::size_t i = 0; i < by_distribution.size(); ++i)
-    weigher.add_distribution(installation.distributions()[i], by_distribution[i]);
+  std::map<std::string, Findings> by_distribution;
+  for (const check::Impact& impact : assessment.impacts) {
+    if (is_selected(impact.distribution)) by_distribution[impact.distribution].push_back(remedies.applied_to(impact));
+  }
 
   Findings of_python = python.faults;
   for (Finding& it : of_python) {
@@ -139,7 +88,7 @@ Examination diagnose(const tree::Environment& environment, const Strings& packag
   std::vector<Diagnosis> diagnoses;
   if (!of_python.empty()) diagnoses.push_back({"python", python.release, of_python});
   for (const auto& [name, distribution] : chosen) {
-    Findings findings = check::without_ignored(weigher.weighed[name], options.ignore);
+    Findings findings = check::without_ignored(by_distribution[name], options.ignore);
     // Loose files, such as a virtual environment's own, are a distribution only in our minds.
     if (!distribution->package->dist_info.empty() || !findings.empty())
       diagnoses.push_back({name, distribution->package->metadata.get("Version"), std::move(findings)});

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "doctor/installer.hpp"
+#include "wheelfix/check/impact.hpp"
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/resolve/installation.hpp"
@@ -12,8 +13,6 @@ namespace wheelfix::doctor {
 struct Remedy {
   std::string cause;  ///< to add to the message; may be empty
   std::string command;
-  /// Whether two things that are installed do not fit, rather than something optional being absent.
-  bool is_mismatch = false;
 };
 
 class Remedies {
@@ -21,12 +20,8 @@ class Remedies {
   Remedies(const resolve::Installation& whole, const gpu::Catalogue& known, const tree::Interpreter& python,
            const Machine& host);
 
-  /// For a finding of the load rules, which concerns this load.
-  [[nodiscard]] Remedy for_load(const Finding& finding, const resolve::Load& load) const;
-  /// For a finding about a distribution. It is the rule's own hint, where that suits someone who installs.
-  [[nodiscard]] std::string for_distribution(const Finding& finding, const std::string& distribution) const;
-  /// For a library that some RECORD lists, and that is gone.
-  [[nodiscard]] std::optional<Remedy> for_gone(const std::string& name) const;
+  /// The finding, with its cause and the hint for someone who installs.
+  [[nodiscard]] Finding applied_to(const check::Impact& impact) const;
 
   const resolve::Installation& installation;
   const gpu::Catalogue& catalogue;
@@ -34,7 +29,9 @@ class Remedies {
   const Installer installer;
 
  private:
-  std::map<std::string, std::pair<std::string, std::string>> gone_;  ///< by file name: its distribution and its path
+  [[nodiscard]] Remedy for_load(const check::Impact& impact) const;
+  /// It is the rule's own hint, where that suits someone who installs.
+  [[nodiscard]] std::string for_distribution(const Finding& finding, const std::string& distribution) const;
 };
 
 }  // namespace wheelfix::doctor

@@ -433,6 +433,12 @@ class BestGuess : public Finder {
   std::vector<SearchDirectory> from_;
 };
 
+Graph load_each(const std::vector<LibraryPtr>& roots, Finder& finder, const Outside& outside) {
+  Loader loader(outside.platform, outside.catalogue, finder);
+  for (const LibraryPtr& root : roots) loader.load(root);
+  return std::move(loader).finish();
+}
+
 Graph load_with(Finder& finder, const Installation& installation, const Outside& outside) {
   Loader loader(outside.platform, outside.catalogue, finder);
   if (installation.tree().kind() == tree::Kind::file) {
@@ -455,6 +461,13 @@ Graph load_on_clean_machine(const Installation& installation, const Outside& out
   return load_with(finder, installation, outside);
 }
 
+Graph load_roots_on_clean_machine(const Installation& installation, const std::vector<LibraryPtr>& roots,
+                                  const Outside& outside, Workers& workers) {
+  CleanMachine machine(installation, outside, workers, nullptr);
+  Preloads finder(installation, outside, machine);
+  return load_each(roots, finder, outside);
+}
+
 Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host) {
   ThisMachine finder(installation, outside, host);
   return load_with(finder, installation, outside);
@@ -468,18 +481,14 @@ Graph load_with_own_first(const Installation& installation, const Outside& outsi
 Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const Outside& outside,
                            Host& host) {
   SearchPathsAlone finder(installation, outside, host);
-  Loader loader(outside.platform, outside.catalogue, finder);
-  loader.load(root);
-  return std::move(loader).finish();
+  return load_each({root}, finder, outside);
 }
 
 Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots, const Outside& outside,
                      const Host& host, const std::string& python) {
   InPython machine(installation, outside, host.as_loader(), python);
   Preloads finder(installation, outside, machine);
-  Loader loader(outside.platform, outside.catalogue, finder);
-  for (const LibraryPtr& root : roots) loader.load(root);
-  Graph graph = std::move(loader).finish();
+  Graph graph = load_each(roots, finder, outside);
   graph.global_libraries = machine.global_libraries;
   return graph;
 }
@@ -487,9 +496,7 @@ Graph load_in_python(const Installation& installation, const std::vector<Library
 Graph load_program(const LibraryPtr& program, const Installation& installation, const Outside& outside,
                    const Host& host) {
   ThisMachine finder(installation, outside, host.as_loader());
-  Loader loader(outside.platform, outside.catalogue, finder);
-  loader.load(program);
-  return std::move(loader).finish();
+  return load_each({program}, finder, outside);
 }
 
 Graph load_by_best_guess(const Installation& installation, const Outside& outside, const Host& host,

@@ -56,8 +56,16 @@ std::optional<InstalledFile> Modules::taken_for(const std::string& module, const
   return files.empty() ? std::nullopt : std::optional(*std::ranges::min_element(files, {}, rank));
 }
 
-OnImport Modules::on_import(const Distribution& distribution) const {
+bool OnImport::loads(const std::string& path) const {
+  return modules.contains(python::module_name_of(path)) || libraries.contains(base_name(path)) ||
+         matches_any(library_globs, base_name(path));
+}
+
+OnImport Modules::on_import(const Distribution& distribution, const gpu::Catalogue& catalogue) const {
   OnImport effects;
+  for (const gpu::Supplier& supplier : catalogue.all_suppliers()) {
+    if (supplier.name == distribution.name) extend(effects.library_globs, supplier.import_loads);
+  }
   for (const auto& [module, root] : certain_imports(outermost_of(distribution), &distribution)) {
     effects.modules.insert(module);
     for (const InstalledFile& it : find(module)) {

@@ -1,8 +1,5 @@
 // `doctor`: the gate's rules on an installed environment, as this machine would load it.
-//
-// A wheel's author wants to hear of every file that cannot load. Whoever installs it only wants to hear of what breaks
-// an import, and healthy environments are full of back ends and plugins that cannot load and never need to. So the
-// findings are weighed again (`weigh.cpp`), and get remedies for someone who installs (`remedies.cpp`).
+// `check::assess` decides how severe each finding is, and `remedies.cpp` adds the command that fixes it.
 #pragma once
 
 #include "wheelfix/check/check.hpp"

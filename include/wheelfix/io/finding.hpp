@@ -99,6 +99,7 @@ struct Finding {
   std::string cause{};
   std::string library{};  ///< the other file that it concerns, if any
   Strings symbols{};      ///< all of them, where the message may list only some
+  Strings notes{};        ///< the reasons, each printed on a line of its own
   std::optional<Occurrence> at{};
   /// The file fails as Python would load it, and may be meant for a program, or a machine, on which it works.
   bool depends_on_use = false;

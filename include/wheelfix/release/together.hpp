@@ -1,4 +1,5 @@
-// `check --together`: wheels that are installed into one environment.
+// `check --together`: wheels that are installed into one environment. They are mostly other people's, so the rules
+// that only concern publishing are left out, and `check::assess` decides how severe the other findings are.
 #pragma once
 
 #include "wheelfix/check/check.hpp"

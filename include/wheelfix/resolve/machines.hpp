@@ -12,6 +12,10 @@ namespace wheelfix::resolve {
 Graph load_on_clean_machine(const Installation& installation, const Outside& outside, Workers& workers,
                             Host* host = nullptr);
 
+/// Only these roots, on a clean machine.
+Graph load_roots_on_clean_machine(const Installation& installation, const std::vector<LibraryPtr>& roots,
+                                  const Outside& outside, Workers& workers);
+
 /// This machine, for a tree that lies on it.
 Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/io/workers.hpp"
 #include "wheelfix/python/source.hpp"
 #include "wheelfix/resolve/distribution.hpp"
@@ -11,7 +12,11 @@ namespace wheelfix::resolve {
 struct OnImport {
   std::set<std::string> modules;
   std::set<std::string> libraries;  ///< the file names that it opens by a path
+  Strings library_globs;            ///< the libraries that the catalogue says it loads
   Strings versions_asked;
+
+  /// Whether the import runs or loads the file, given its path in site-packages.
+  [[nodiscard]] bool loads(const std::string& path) const;
 };
 
 class Modules {
@@ -41,7 +46,7 @@ class Modules {
   [[nodiscard]] const std::vector<python::Import>& certain_in(const tree::FilePtr& source) const;
 
   /// What importing a distribution's outermost packages is certain to do, as far as its own sources show.
-  [[nodiscard]] OnImport on_import(const Distribution& distribution) const;
+  [[nodiscard]] OnImport on_import(const Distribution& distribution, const gpu::Catalogue& catalogue) const;
   /// Whether most of a distribution's modules cannot be imported without this one.
   [[nodiscard]] bool is_needed_by_most(const std::string& module, const Distribution& distribution) const;
 

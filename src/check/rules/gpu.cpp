@@ -1,7 +1,7 @@
 // Rules on GPU code, drivers and the GPU libraries that a file opens with dlopen.
 #include "check/rules.hpp"
+#include "check/unseen.hpp"
 #include "wheelfix/check/coverage.hpp"
-#include "wheelfix/check/unseen.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/devices.hpp"
 

@@ -1,6 +1,6 @@
 // Rules on where the loader's search leads.
 #include "check/rules.hpp"
-#include "wheelfix/check/unseen.hpp"
+#include "check/unseen.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/python/names.hpp"
 

@@ -353,16 +353,6 @@ void check_tag(const Subject& subject, Report& report) {
 
 namespace {
 
-bool is_loaded_on_import(const std::string& path, const Subject& subject, const resolve::OnImport& on_import) {
-  const auto loads_it = [&](const gpu::Supplier& it) {
-    return it.name == subject.distribution->name && matches_any(it.import_loads, base_name(path));
-  };
-  const bool is_top = python::is_package_file(path) && std::ranges::count(path, '/') == 1;
-  return is_top || on_import.modules.contains(python::module_name_of(path)) ||
-         on_import.libraries.contains(base_name(path)) ||
-         std::ranges::any_of(subject.catalogue.all_suppliers(), loads_it);
-}
-
 Severity weight_of_gone(const std::string& path, const Subject& subject, const Lazy<resolve::OnImport>& on_import) {
   const bool is_code = is_library_name(path) || path.ends_with(".py");
   // Images are made slim by deleting headers, tests and the like, which harms nothing. Nor does losing the
@@ -372,8 +362,9 @@ Severity weight_of_gone(const std::string& path, const Subject& subject, const L
   if (python::is_test(path))
     return on_import.get().modules.contains(python::module_name_of(path)) ? Severity::error : Severity::note;
   // A library that is gone shows in the loads that need it. A module needs nothing to show it.
-  return python::is_named_as_extension(path) || is_loaded_on_import(path, subject, on_import.get()) ? Severity::error
-                                                                                                    : Severity::warning;
+  const bool is_top = python::is_package_file(path) && std::ranges::count(path, '/') == 1;
+  return is_top || python::is_named_as_extension(path) || on_import.get().loads(path) ? Severity::error
+                                                                                      : Severity::warning;
 }
 
 /// Some recipes for small images delete every dist-info.
@@ -423,7 +414,7 @@ void check_record(const Subject& subject, Report& report) {
                "if the contents are right, mend RECORD with " + subject.command("edit"));
   if (!subject.is_installed()) return;
   const Lazy<resolve::OnImport> on_import(
-      [&] { return subject.installation.modules().on_import(*subject.distribution); });
+      [&] { return subject.installation.modules().on_import(*subject.distribution, subject.catalogue); });
   check_superseded(subject, report);
   check_gone(subject, on_import, report);
   if (subject.package().dist_info.empty()) check_own_version(subject, on_import.get(), report);

@@ -87,7 +87,7 @@ std::string module_needed_of(const Subject& subject, const wheel::Requirement& r
 void check_absent(const Subject& subject, Report& report) {
   if (subject.options.python_prefix.empty()) return;  // with no Python, the rest of the path is unknown
   const Lazy<resolve::OnImport> on_import(
-      [&] { return subject.installation.modules().on_import(*subject.distribution); });
+      [&] { return subject.installation.modules().on_import(*subject.distribution, subject.catalogue); });
   for (const wheel::Requirement& it : subject.package().requirements(subject.graph.platform().arch)) {
     if (subject.installation.package(it.name) != nullptr) continue;
     const std::string module = module_needed_of(subject, it, on_import);
