@@ -7,34 +7,20 @@
 namespace wheelfix::check {
 namespace {
 
-std::set<std::string> subjects_of(const Finding& finding) {
-  std::set<std::string> subjects;
-  for (const std::string& it : finding.subjects) subjects.insert(size::lasting_name(it));
-  return subjects;
+std::set<std::string> lasting_names(const Strings& names) {
+  std::set<std::string> lasting;
+  for (const std::string& name : names) lasting.insert(size::lasting_name(name));
+  return lasting;
 }
 
-/// For a finding without subjects: what stands in its message in backticks, or if nothing does, its words.
-std::set<std::string> names_in(const Finding& finding) {
-  std::set<std::string> names(finding.symbols.begin(), finding.symbols.end());
-  const Strings parts = split(finding.message, "`");
-  for (std::size_t i = 1; i < parts.size(); i += 2) names.insert(size::lasting_name(parts[i]));
-  if (!names.empty()) return names;
-  for (const std::string& word : words(finding.message, " ,0123456789.")) {
-    if (!word.ends_with('B')) names.insert(word);
+/// Whether a stored message mentions a subject, in backticks or as plain words.
+bool is_mentioned(const std::string& subject, const std::string& message) {
+  const Strings parts = split(message, "`");
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const bool is_quoted = i % 2 == 1;
+    if (is_quoted ? size::lasting_name(parts[i]) == size::lasting_name(subject) : has(parts[i], subject)) return true;
   }
-  return names;
-}
-
-/// Nothing for a rule of a later release.
-std::optional<Finding> finding_of(const JsonValue& json) {
-  const std::string severity = json.at("severity");
-  const std::optional<Rule> rule = rule_named(json.at("rule").get<std::string>());
-  if (!rule) return std::nullopt;
-  Finding finding{*rule, Severity::note, json.at("file"), json.at("message"), ""};
-  if (severity != "note") finding.severity = severity == "error" ? Severity::error : Severity::warning;
-  finding.symbols = json.value("symbols", Strings{});
-  finding.subjects = json.value("subjects", Strings{});
-  return finding;
+  return false;
 }
 
 }  // namespace
@@ -47,12 +33,13 @@ Baseline::Baseline(const std::string& path) {
       const auto name = wheel::FileName::parse(base_name(wheel.at("wheel").get<std::string>()));
       for (const JsonValue& list : {wheel.at("findings"), wheel.value("known", JsonValue::array())}) {
         for (const JsonValue& json : list) {
-          const std::optional<Finding> it = finding_of(json);
-          if (!it) continue;
-          const bool lists_none = it->subjects.empty();
-          known_.emplace(std::pair(it->rule, size::lasting_name(it->file)),
-                         Known{name ? wheel::normalise(name->name) : "", it->severity,
-                               lists_none ? names_in(*it) : subjects_of(*it), lists_none});
+          const std::optional<Rule> rule = rule_named(json.at("rule").get<std::string>());
+          if (!rule) continue;  // it is a later release's
+          Entry entry{name ? wheel::normalise(name->name) : "", Severity::note,
+                      lasting_names(json.value("subjects", json.value("symbols", Strings{}))), json.at("message")};
+          const std::string severity = json.at("severity");
+          if (severity != "note") entry.severity = severity == "error" ? Severity::error : Severity::warning;
+          entries_.emplace(std::pair(*rule, size::lasting_name(json.at("file"))), std::move(entry));
         }
       }
     }
@@ -62,16 +49,24 @@ Baseline::Baseline(const std::string& path) {
   }
 }
 
+bool Baseline::Entry::covers(const Finding& finding) const {
+  if (!subjects.empty()) return std::ranges::includes(subjects, lasting_names(finding.subjects));
+  // Earlier releases stored some findings without subjects. Those had no kind, and have their names in the message,
+  // which lists only the first few of many.
+  const bool is_abridged = matches("*` and [0-9]* more*", message);
+  const auto is_known = [&](const std::string& subject) {
+    return subject == finding.kind || is_mentioned(subject, message);
+  };
+  return is_abridged ? std::ranges::any_of(finding.subjects, is_known)
+                     : std::ranges::all_of(finding.subjects, is_known);
+}
+
 bool Baseline::has(const wheel::Package& package, const Finding& finding) const {
-  const std::set<std::string> names = names_in(finding);
-  const std::set<std::string> subjects = subjects_of(finding);
-  const auto [first, last] = known_.equal_range({finding.rule, size::lasting_name(finding.file)});
-  return std::any_of(first, last, [&](const auto& entry) {
-    const Known& it = entry.second;
-    const bool by_subjects = !subjects.empty() && std::ranges::includes(it.subjects, subjects);
-    const bool by_message = it.is_from_message && std::ranges::includes(it.subjects, names);
-    return (it.distribution.empty() || it.distribution == package.name()) && it.severity >= finding.severity &&
-           (by_subjects || by_message);
+  const auto [first, last] = entries_.equal_range({finding.rule, size::lasting_name(finding.file)});
+  return std::any_of(first, last, [&](const auto& item) {
+    const Entry& entry = item.second;
+    return (entry.distribution.empty() || entry.distribution == package.name()) && entry.severity >= finding.severity &&
+           entry.covers(finding);
   });
 }
 

@@ -39,12 +39,15 @@ void check_claims(const Subject& subject, Report& report) {
   const std::string label = subject.package().claimed_name().variant;
   if (!variant) {
     if (!label.empty())
-      report.error("", fmt::format("its name has the label `{}`, and it has no `variant.json`", label), kMakeAgain);
+      report.error("", fmt::format("its name has the label `{}`, and it has no `variant.json`", label), kMakeAgain)
+          .of_kind("missing-variant-json");
     return;
   }
   if (label != variant->label) {
-    report.error("", fmt::format("its `variant.json` has the label `{}`, which its name lacks", variant->label),
-                 "end the name with that label");
+    report
+        .error("", fmt::format("its `variant.json` has the label `{}`, which its name lacks", variant->label),
+               "end the name with that label")
+        .of_kind("label-mismatch");
   }
   for (const Finding& it : find_false_claims(*variant, subject.tree(), subject.devices.get(), subject.catalogue))
     report.error("", it.message, it.hint).about(it.subjects);
@@ -108,7 +111,7 @@ void check_variant(const Subject& subject, Report& report) {
   try {
     check_claims(subject, report);
   } catch (const Error& error) {
-    report.error("", error.what(), kMakeAgain);
+    report.error("", error.what(), kMakeAgain).of_kind("unreadable");
   }
 }
 

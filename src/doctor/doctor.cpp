@@ -77,8 +77,7 @@ Examination diagnose(const tree::Environment& environment, const Strings& packag
 
   Findings of_python = python.faults;
   for (Finding& it : of_python) {
-    const std::string command =
-        remedies.installer.restore_python(it.subjects.empty() ? python.release : it.subjects[0]);
+    const std::string command = remedies.installer.restore_python(!it.kind.empty() ? python.release : it.subjects[0]);
     if (!command.empty()) it.hint = command + ", once that Python is installed";
   }
   if (program)

@@ -39,6 +39,11 @@ Finding& Finding::about(const Strings& more) {
   return *this;
 }
 
+Finding& Finding::of_kind(const std::string& word) {
+  kind = word;
+  return about({word});
+}
+
 Finding& Finding::about_symbols(const Strings& names) {
   symbols = names;
   return about(names);

@@ -95,10 +95,6 @@ Findings faults_of(const State& state, const resolve::Graph& graph, const Compar
   return faults;
 }
 
-Strings topics_of(const Finding& finding) {
-  return finding.subjects.empty() ? Strings{finding.message} : finding.subjects;
-}
-
 /// The files that are in some load that lacks no library.
 std::set<std::string> files_that_load(const resolve::Graph& graph) {
   std::set<const resolve::Library*> libraries;
@@ -140,12 +136,12 @@ Findings find_new_errors(const Comparison& change) {
   if (faults.empty()) return {};
   std::set<std::tuple<Rule, std::string, std::string>> known;
   for (const Finding& it : faults_of(change.before, graph_of(change.before), change)) {
-    for (const std::string& topic : topics_of(it)) known.emplace(it.rule, it.file, topic);
+    for (const std::string& topic : it.subjects) known.emplace(it.rule, it.file, topic);
   }
   const std::set<std::string> loading = files_that_load(graph_of(change.before));
   Findings harms;
   for (Finding it : faults) {
-    Strings fresh = topics_of(it);
+    Strings fresh = it.subjects;
     std::erase_if(fresh, [&](const std::string& topic) { return known.contains({it.rule, it.file, topic}); });
     if (fresh.empty()) continue;
     // A file that lacked a library has lost nothing that can be seen. It may be waiting for `bundle`.

@@ -127,15 +127,17 @@ class Selector {
     for (std::size_t wheel = 0; wheel < packages_.size(); ++wheel) {
       const auto rival = chosen.find(names_[wheel]);
       if (rival == chosen.end()) {
-        findings[wheel].push_back({Rule::tag, Severity::error, "",
-                                   "no Python and platform can install it together with the other wheels",
-                                   "get all of them for one Python and platform"});
+        findings[wheel].push_back(Finding{Rule::tag, Severity::error, "",
+                                          "no Python and platform can install it together with the other wheels",
+                                          "get all of them for one Python and platform"}
+                                      .of_kind("no-common-target"));
       } else if (rival->second != wheel && targets_[wheel].has(selections.front().target) &&
                  !wheel::same_version(version_of(wheel), version_of(rival->second))) {
-        findings[wheel].push_back({Rule::requirement, Severity::error, "",
-                                   fmt::format("{} {} is there too, and only one version can be installed",
-                                               names_[wheel], version_of(rival->second)),
-                                   "leave one of them out"});
+        findings[wheel].push_back(Finding{Rule::requirement, Severity::error, "",
+                                          fmt::format("{} {} is there too, and only one version can be installed",
+                                                      names_[wheel], version_of(rival->second)),
+                                          "leave one of them out"}
+                                      .of_kind("several-versions"));
       }
     }
   }

@@ -93,9 +93,11 @@ class PathBuilder {
   void add_gone(const std::string& link) {
     const std::string home =
         settings_["home"].empty() ? "" : fmt::format("; it was made from the Python in `{}`", settings_["home"]);
-    python_.faults.push_back({Rule::interpreter, Severity::error, link.empty() ? python_.prefix + "/bin/python" : link,
-                              "the environment's Python is gone" + home,
-                              "install that Python at the same path, or make the environment again"});
+    python_.faults.push_back(Finding{Rule::interpreter, Severity::error,
+                                     link.empty() ? python_.prefix + "/bin/python" : link,
+                                     "the environment's Python is gone" + home,
+                                     "install that Python at the same path, or make the environment again"}
+                                 .of_kind("missing-python"));
   }
 
   void add_upgraded(const std::string& installed) {

@@ -69,7 +69,9 @@ def replace_in(wheel, member, old, new):
 
 def findings(*arguments, status, **options):
     report = json.loads(tool("check", "--format", "json", *arguments, status=status, **options).stdout)
-    return [finding for wheel in report["wheels"] for finding in wheel["findings"]]
+    found = [finding for wheel in report["wheels"] for finding in wheel["findings"]]
+    assert all(finding["subjects"] for finding in found), "a baseline knows a finding by its subjects"
+    return found
 
 
 def _only(rule, severity, found):

@@ -19,14 +19,16 @@ class Baseline {
   [[nodiscard]] bool has(const wheel::Package& package, const Finding& finding) const;
 
  private:
-  struct Known {
-    std::string distribution;  ///< empty if the wheel's name did not tell
+  struct Entry {
+    std::string distribution;  ///< empty if the wheel's file name did not give it
     Severity severity;
     std::set<std::string> subjects;
-    bool is_from_message;  ///< the report lists none, so they were read from its message
+    std::string message;
+
+    [[nodiscard]] bool covers(const Finding& finding) const;
   };
 
-  std::multimap<std::pair<Rule, std::string>, Known> known_;  ///< by rule and file
+  std::multimap<std::pair<Rule, std::string>, Entry> entries_;  ///< by rule and file
 };
 
 }  // namespace wheelfix::check

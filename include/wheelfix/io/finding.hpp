@@ -99,12 +99,16 @@ struct Finding {
   std::string cause{};
   std::string library{};  ///< the other file that it concerns, if any
   Strings symbols{};      ///< all of them, where the message may list only some
+  std::string kind{};     ///< the subject that `of_kind` added, if any
   Strings notes{};        ///< the reasons, each printed on a line of its own
   std::optional<Occurrence> at{};
   /// The file fails as Python would load it, and may be meant for a program, or a machine, on which it works.
   bool depends_on_use = false;
 
   Finding& about(const Strings& more);
+  /// Adds a fixed word as a subject, for a finding that has no name to be known by. Baselines store that word, so it
+  /// must never change.
+  Finding& of_kind(const std::string& word);
   Finding& about_symbols(const Strings& names);
   [[nodiscard]] const std::string& cause_or_message() const { return cause.empty() ? message : cause; }
   bool operator==(const Finding&) const = default;

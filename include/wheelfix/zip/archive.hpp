@@ -38,6 +38,7 @@ struct Entry {
 };
 
 /// A way in which PyPI or uv would refuse the archive, though we can read it. Writing it afresh cures each.
+/// Baselines store `what` as a subject, so its words must not change.
 struct Flaw {
   std::string what;
   std::string member{};

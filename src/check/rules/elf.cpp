@@ -52,7 +52,8 @@ void check_version_needs(const Subject& subject, Report& report) {
 void check_openable(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     if (file->facts().program && file->name.ends_with(".so") && file->is_extension_module())
-      report.error(file->name, "it is linked as a program, which `dlopen` refuses", "link it with `-shared`");
+      report.error(file->name, "it is linked as a program, which `dlopen` refuses", "link it with `-shared`")
+          .of_kind("linked-as-executable");
   }
   for (const resolve::Load& load : subject.graph.loads()) {
     for (const resolve::Node& node : load.nodes) {
@@ -60,7 +61,8 @@ void check_openable(const Subject& subject, Report& report) {
       if (!file.is_own()) continue;
       if (file.facts().demands.no_dlopen && !load.root->facts().program && report.first(file.name, "dlopen")) {
         Finding& finding =
-            report.error(file.name, "it is marked so that `dlopen` refuses it", "link it without `-z nodlopen`");
+            report.error(file.name, "it is marked so that `dlopen` refuses it", "link it without `-z nodlopen`")
+                .of_kind("nodlopen");
         finding.depends_on_use = !load.root->is_extension_module();
       }
     }
@@ -72,9 +74,10 @@ void check_soundness(const tree::Tree& tree, Report& report) {
   for (const tree::FilePtr& file : tree.files()) {
     const tree::Body& body = file->body();
     if (!body.damage.empty() && file->looks_loadable())
-      report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild);
+      report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild).of_kind("unreadable");
     if (!body.facts || !body.facts->dynamic) continue;
-    for (const std::string& fault : body.facts->faults) report.error(file->name(), fault, rebuild);
+    for (const std::string& fault : body.facts->faults)
+      report.error(file->name(), fault, rebuild).of_kind("segment-layout");
   }
 }
 
@@ -85,16 +88,20 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
     return;
   if (!facts.program && file.file->looks_loadable()) {
     for (const std::string& fault : facts.demands.header_faults)
-      report.error(file.name, fmt::format("its ELF header has {}, which the loader refuses", fault),
-                   "rebuild it for Linux");
+      report
+          .error(file.name, fmt::format("its ELF header has {}, which the loader refuses", fault),
+                 "rebuild it for Linux")
+          .of_kind("elf-header");
   }
   const bool says_so = std::ranges::count(facts.version_needs, "GLIBC_ABI_DT_RELR", &elf::VersionNeed::version) != 0;
   if (facts.demands.packed_relocations && !says_so && !facts.version_needs.empty() &&
       contains(facts.linkage.needed, "libc.so.6")) {
-    report.error(file.name,
-                 "it has packed relocations (DT_RELR) without the version need for them: new loaders refuse it, and "
-                 "old ones crash",
-                 "link with `-z pack-relative-relocs`, or without packing");
+    report
+        .error(file.name,
+               "it has packed relocations (DT_RELR) without the version need for them: new loaders refuse it, and "
+               "old ones crash",
+               "link with `-z pack-relative-relocs`, or without packing")
+        .of_kind("packed-relocations");
   }
 }
 
@@ -112,8 +119,10 @@ void check_execstack(const Subject& subject, Report& report) {
   if (subject.libc() != policy::Libc::glibc) return;
   for (const LibraryPtr& file : subject.installation.own()) {
     if (file->facts().program || !file->facts().dynamic || !policy::wants_executable_stack(file->facts())) continue;
-    report.error(file->name, "it asks for an executable stack, which glibc 2.41 and later refuse to load",
-                 "link with `-z noexecstack`, or run " + subject.command("--clear-execstack"));
+    report
+        .error(file->name, "it asks for an executable stack, which glibc 2.41 and later refuse to load",
+               "link with `-z noexecstack`, or run " + subject.command("--clear-execstack"))
+        .of_kind("executable-stack");
   }
 }
 
@@ -138,7 +147,7 @@ void check_static_tls(const Subject& subject, Report& report) {
     const auto tell = [&](Severity severity, const std::string& cause, const std::string& consequence) {
       if (!report.first(largest->name, cause)) return;
       const std::string message = fmt::format("loading it takes {} of static TLS, {}", format_size(total), consequence);
-      report.add(severity, largest->name, message, hint).cause = cause;
+      report.add(severity, largest->name, message, hint).of_kind("static-tls").cause = cause;
     };
     const resolve::Library& root = *load.root;
     if (!fails) {
@@ -159,10 +168,12 @@ void check_page_size(const Subject& subject, Report& report) {
   for (const resolve::LibraryPtr& file : subject.installation.own()) {
     if (!file->facts().dynamic || policy::arch_of(file->facts()) != arch || file->facts().demands.page_size >= page)
       continue;
-    report.warning(file->name,
-                   fmt::format("its segments are not aligned for kernels with pages of {}, where it will not load",
-                               format_size(page)),
-                   fmt::format("link with `-z max-page-size={}`", page));
+    report
+        .warning(file->name,
+                 fmt::format("its segments are not aligned for kernels with pages of {}, where it will not load",
+                             format_size(page)),
+                 fmt::format("link with `-z max-page-size={}`", page))
+        .of_kind("segment-alignment");
   }
 }
 
@@ -189,26 +200,32 @@ void check_cxx_runtime(const Subject& subject, Report& report) {
   if (subject.libc() != policy::Libc::glibc) return;  // only there does a SONAME serve whoever asks later
   for (const LibraryPtr& file : subject.installation.own()) {
     if (file->linkage().soname != "libstdc++.so.6") continue;
-    report.warning(
-        file->name,
-        "it is a `libstdc++.so.6` under the system's name, and so will serve every module that is imported later",
-        "leave it out, or have `bundle --include libstdc++.so.6` bring it under a name of its own");
+    report
+        .warning(
+            file->name,
+            "it is a `libstdc++.so.6` under the system's name, and so will serve every module that is imported later",
+            "leave it out, or have `bundle --include libstdc++.so.6` bring it under a name of its own")
+        .of_kind("system-soname");
   }
 }
 
 void check_fast_math(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     if (!file->facts().demands.flushes_subnormals || file->facts().program) continue;
-    report.warning(file->name, "loading it makes the whole process flush subnormal numbers to zero",
-                   "leave `-ffast-math` and `-Ofast` out of its link command");
+    report
+        .warning(file->name, "loading it makes the whole process flush subnormal numbers to zero",
+                 "leave `-ffast-math` and `-Ofast` out of its link command")
+        .of_kind("flush-to-zero");
   }
 }
 
 void check_executable(const Subject& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     if (!file->facts().program || file->file->is_executable() || has(file->file_name(), ".")) continue;
-    report.warning(file->name, "it is a program without the right to execute",
-                   "give it mode 755 before the wheel is packed");
+    report
+        .warning(file->name, "it is a program without the right to execute",
+                 "give it mode 755 before the wheel is packed")
+        .of_kind("file-mode");
   }
 }
 
@@ -266,6 +283,7 @@ void check_debug_info(const Subject& subject, Report& report) {
     report
         .warning(file->name, fmt::format("it carries {} of debug information", format_size(file->facts().debug_bytes)),
                  "remove it with " + subject.command("--strip"))
+        .of_kind("debug-sections")
         .cause = "debug information";
   }
 }

@@ -142,8 +142,10 @@ void check_gpu_arch(const Subject& subject, Report& report) {
   for (const DeviceFile& file : files) {
     for (const auto& [arch, bytes] : file.code.bytes_by_arch(false)) add_once(present, arch.name());
     if (file.code.unrecognised)
-      report.warning(file.name, "some of its device code has an unknown layout, and was not judged",
-                     "compare with `cuobjdump --list-elf`");
+      report
+          .warning(file.name, "some of its device code has an unknown layout, and was not judged",
+                   "compare with `cuobjdump --list-elf`")
+          .of_kind("unknown-layout");
   }
   for (const gpu::Arch& gpu : subject.options.gpus) check_gpu(files, gpu, present, report);
   for (const resolve::LibraryPtr& it : subject.distribution->libraries) check_kernel_files(subject, *it, report);

@@ -18,10 +18,12 @@ void compare_names(const Subject& subject, Report& report) {
   const wheel::FileName proper = package.proper_name();
   const std::string version = package.metadata.get("Version");
   if (wheel::normalise(proper.name) != package.name() || !wheel::same_version(proper.version, version)) {
-    report.error(
-        package.member("METADATA"),
-        fmt::format("it describes `{} {}`, but lies in `{}`", package.metadata.get("Name"), version, package.dist_info),
-        "rebuild the wheel");
+    report
+        .error(package.member("METADATA"),
+               fmt::format("it describes `{} {}`, but lies in `{}`", package.metadata.get("Name"), version,
+                           package.dist_info),
+               "rebuild the wheel")
+        .of_kind("dist-info-name");
   }
   const std::string file = base_name(package.path);
   const std::optional<wheel::FileName> given = wheel::FileName::parse(file);
@@ -30,40 +32,52 @@ void compare_names(const Subject& subject, Report& report) {
   better.version = proper.version;
   const std::string rename = fmt::format("rename the file to `{}`", better.spelled());
   if (!given) {
-    report.warning("", fmt::format("`{}` is not a wheel's name, so installers will refuse it", file), rename);
+    report.warning("", fmt::format("`{}` is not a wheel's name, so installers will refuse it", file), rename)
+        .of_kind("invalid-file-name");
     return;
   }
   if (fmt::format("{}-{}.dist-info", given->name, given->version) != package.dist_info) {
     const bool same = wheel::normalise(given->name) == wheel::normalise(proper.name) &&
                       wheel::same_version(given->version, proper.version);
-    report.add(same ? subject.refused_by_index() : Severity::error, "",
-               fmt::format("the file's name and `{}` {}", package.dist_info,
-                           same ? "are spelled differently, which PyPI refuses" : "disagree"),
-               rename);
+    report
+        .add(same ? subject.refused_by_index() : Severity::error, "",
+             fmt::format("the file's name and `{}` {}", package.dist_info,
+                         same ? "are spelled differently, which PyPI refuses" : "disagree"),
+             rename)
+        .of_kind("file-name-mismatch");
   }
   if (!subject.options.together && given->name != replace_all(wheel::normalise(given->name), "-", "_")) {
-    report.warning("", fmt::format("`{}` is not a normalised name, which PyPI now requires of a file", given->name),
-                   "rebuild it with a current build back end");
+    report
+        .warning("", fmt::format("`{}` is not a normalised name, which PyPI now requires of a file", given->name),
+                 "rebuild it with a current build back end")
+        .of_kind("unnormalised-name");
   }
   if (!given->variant.empty() && !package.is_variant)
-    report.error("", fmt::format("installers refuse the `-{}` at the end of the file's name", given->variant),
-                 "take it away");
+    report
+        .error("", fmt::format("installers refuse the `-{}` at the end of the file's name", given->variant),
+               "take it away")
+        .of_kind("file-name-suffix");
   // Installers and PyPI take such a wheel. Tools that go by WHEEL, `pip check` among them, draw the wrong conclusion.
   if (!subject.options.together && given->tags() != proper.tags()) {
-    report.warning(
-        package.member("WHEEL"),
-        fmt::format("its tags are {}, but the file's name has {}", listed(proper.tags()), listed(given->tags())),
-        "set both with `wheel tags`, rather than renaming the file");
+    report
+        .warning(
+            package.member("WHEEL"),
+            fmt::format("its tags are {}, but the file's name has {}", listed(proper.tags()), listed(given->tags())),
+            "set both with `wheel tags`, rather than renaming the file")
+        .of_kind("tag-mismatch");
   }
   if (given->build != package.wheel.get("Build"))
-    report.error(package.member("WHEEL"), "its build tag differs from the file name's",
-                 "set both with `wheel tags --build`");
+    report
+        .error(package.member("WHEEL"), "its build tag differs from the file name's",
+               "set both with `wheel tags --build`")
+        .of_kind("build-tag");
 }
 
 void check_fields(const wheel::Package& package, Report& report) {
   const std::string metadata = package.member("METADATA");
   if (!wheel::Version::parse(package.metadata.get("Version")) || !wheel::is_valid_name(package.metadata.get("Name")))
-    report.error(metadata, "its name or its version is one that installers refuse", "rebuild the wheel");
+    report.error(metadata, "its name or its version is one that installers refuse", "rebuild the wheel")
+        .of_kind("invalid-name-or-version");
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
     const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
     const std::string hint = "replace it, with `--remove-requires` and `--add-requires`";
@@ -113,12 +127,15 @@ void check_archive(const Subject& subject, Report& report) {
         .about({what});
   }
   for (const zip::Flaw& flaw : subject.packing.incurable)
-    report.error(flaw.member, "PyPI or uv would refuse the archive: it has " + flaw.what, "rebuild the wheel");
+    report.error(flaw.member, "PyPI or uv would refuse the archive: it has " + flaw.what, "rebuild the wheel")
+        .of_kind("member-name");
   if (const std::uint64_t unpacked = subject.tree().size(); wheel::is_past_pypi_ratio(unpacked, subject.packing.size)) {
-    report.error(
-        "",
-        fmt::format("PyPI would refuse the archive: it unpacks to {}, over 50 times its size", format_size(unpacked)),
-        "leave out or shrink the members that are mostly padding");
+    report
+        .error("",
+               fmt::format("PyPI would refuse the archive: it unpacks to {}, over 50 times its size",
+                           format_size(unpacked)),
+               "leave out or shrink the members that are mostly padding")
+        .of_kind("compression-ratio");
   }
 }
 
@@ -132,12 +149,16 @@ void check_metadata(const Subject& subject, Report& report) {
                "remove or rename one of them")
         .about({other});
   if (!package.wheel.get("Wheel-Version").starts_with("1."))
-    report.error(package.member("WHEEL"), "its Wheel-Version is not 1.x, so installers refuse it", "rebuild the wheel");
+    report.error(package.member("WHEEL"), "its Wheel-Version is not 1.x, so installers refuse it", "rebuild the wheel")
+        .of_kind("wheel-version");
   for (const tree::FilePtr& member : subject.tree().files()) {
     const std::string key = wheel::data_key(member->name());
     if (!key.empty() && !wheel::is_known_data_key(key) && report.first(key, "")) {
-      report.error(member->name(), fmt::format("installers refuse `{}` in the data directory", key),
-                   "use `platlib`, `purelib`, `scripts`, `headers` or `data`");
+      report
+          .error(member->name(), fmt::format("installers refuse `{}` in the data directory", key),
+                 "use `platlib`, `purelib`, `scripts`, `headers` or `data`")
+          .of_kind("data-directory")
+          .about({key});
     }
   }
   // Before metadata 2.4, licence files had no fixed place.
@@ -161,13 +182,17 @@ void check_symlink(const Subject& subject, Report& report) {
       // Where the loader meets one, `unresolved` tells of it.
       if (!is_flattened_link(subject.tree(), *file) || std::ranges::any_of(subject.distribution->libraries, needs_it))
         continue;
-      report.error(file->name(), "it was a symbolic link, and is now a text file with its target's name",
-                   "put the file itself in the wheel, or leave the link out");
+      report
+          .error(file->name(), "it was a symbolic link, and is now a text file with its target's name",
+                 "put the file itself in the wheel, or leave the link out")
+          .of_kind("flattened-symlink");
       continue;
     }
-    report.add(is_library_name(file->name()) ? Severity::error : Severity::warning, file->name(),
-               "it is a symbolic link, which installers turn into a text file",
-               "put the file itself in the wheel, or leave the link out");
+    report
+        .add(is_library_name(file->name()) ? Severity::error : Severity::warning, file->name(),
+             "it is a symbolic link, which installers turn into a text file",
+             "put the file itself in the wheel, or leave the link out")
+        .of_kind("symlink");
   }
 }
 
@@ -177,10 +202,12 @@ void check_size(const Subject& subject, Report& report) {
   Strings largest;
   for (const tree::FilePtr& member : subject.tree().largest(10))
     largest.push_back(fmt::format("`{}` ({})", member->name(), format_size(member->listing().packed_size)));
-  report.error("",
-               fmt::format("the wheel is {} ({} bytes), over its budget of {}; its largest members are {}",
-                           format_size(size), size, format_size(*subject.options.max_size), join(largest, ", ")),
-               remedies_for_size(subject));
+  report
+      .error("",
+             fmt::format("the wheel is {} ({} bytes), over its budget of {}; its largest members are {}",
+                         format_size(size), size, format_size(*subject.options.max_size), join(largest, ", ")),
+             remedies_for_size(subject))
+      .of_kind("size-limit");
 }
 
 // What installers and PyPI refuse in METADATA, WHEEL and entry_points.txt. data/metadata.toml has the fields.
@@ -216,13 +243,17 @@ bool check_version(const Subject& subject, const std::string& text, Report& repo
   const std::optional<wheel::Version> version = wheel::Version::parse(text);
   const std::optional<wheel::Version> newest = wheel::Version::parse(standard().versions.back());
   if (version && newest && version > newest && version->number(0) == newest->number(0)) {
-    report.warning(file, fmt::format("Metadata-Version {} is newer than wheelfix, so its fields were not judged", text),
-                   "`twine check` tells whether PyPI knows it");
+    report
+        .warning(file, fmt::format("Metadata-Version {} is newer than wheelfix, so its fields were not judged", text),
+                 "`twine check` tells whether PyPI knows it")
+        .of_kind("newer-metadata-version");
   } else {
-    report.add(subject.refused_by_index(), file,
-               text.empty() ? "it has no Metadata-Version, so PyPI refuses it"
-                            : fmt::format("there is no Metadata-Version `{}`, so PyPI refuses it", text),
-               kRebuild);
+    report
+        .add(subject.refused_by_index(), file,
+             text.empty() ? "it has no Metadata-Version, so PyPI refuses it"
+                          : fmt::format("there is no Metadata-Version `{}`, so PyPI refuses it", text),
+             kRebuild)
+        .of_kind("invalid-metadata-version");
   }
   return false;
 }
@@ -254,7 +285,7 @@ void check_entry_points(const Subject& subject, Report& report) {
   if (!file) return;
   within(file->name(), [&] { limits::kMetadata.enforce(file->size()); });
   for (const std::string& fault : python::faults_of_entry_points(text_of(file->content())))
-    report.error(file->name(), fault, "correct the project's entry points");
+    report.error(file->name(), fault, "correct the project's entry points").of_kind("entry-point");
 }
 
 }  // namespace
@@ -263,8 +294,10 @@ void check_metadata_fields(const Subject& subject, Report& report) {
   const wheel::Package& package = subject.package();
   for (const auto& [name, headers] : {std::pair{"METADATA", &package.metadata}, {"WHEEL", &package.wheel}}) {
     if (!headers->has_byte_order_mark()) continue;
-    report.error(package.member(name), "it starts with a byte-order mark, behind which installers find no field",
-                 "save it as UTF-8 without one");
+    report
+        .error(package.member(name), "it starts with a byte-order mark, behind which installers find no field",
+               "save it as UTF-8 without one")
+        .of_kind("byte-order-mark");
   }
   const std::string version = package.metadata.get("Metadata-Version");
   if (check_version(subject, version, report)) check_keys(subject, version, report);
@@ -330,7 +363,8 @@ void check_tag(const Subject& subject, Report& report) {
     const std::optional<policy::Tag> tag = policy::Tag::parse(text);
     const std::optional<policy::Policy> policy = policy::policy_for(text);
     if (text == "any" && native != files.end())
-      report.error((*native)->name, "the tag `any` claims every platform, but this is native code", retag);
+      report.error((*native)->name, "the tag `any` claims every platform, but this is native code", retag)
+          .of_kind("any");
     if (!tag) {
       if (!matches_any({"any", "macosx_*", "win*"}, text))
         report.error("", fmt::format("no installer knows the tag `{}`", text), retag).about({text});
@@ -410,8 +444,10 @@ void check_gone(const Subject& subject, const Lazy<resolve::OnImport>& on_import
 
 void check_record(const Subject& subject, Report& report) {
   for (const wheel::RecordFault& fault : subject.packing.record_faults)
-    report.add(subject.refused_by_index(), fault.member, "it " + fault.what,
-               "if the contents are right, mend RECORD with " + subject.command("edit"));
+    report
+        .add(subject.refused_by_index(), fault.member, "it " + fault.what,
+             "if the contents are right, mend RECORD with " + subject.command("edit"))
+        .of_kind("record-entry");
   if (!subject.is_installed()) return;
   const Lazy<resolve::OnImport> on_import(
       [&] { return subject.installation.modules().on_import(*subject.distribution, subject.catalogue); });

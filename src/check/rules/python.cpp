@@ -31,8 +31,10 @@ bool suits_machine(const ExtensionName& name, const policy::Platform& platform) 
 void check_contents(const Subject& subject, const Variant& it, Report& report) {
   const tree::File& file = *it.file;
   if (!file.facts()) {
-    report.error(file.name(), "it is named as an extension module, but is no ELF library",
-                 "rebuild the wheel; a Git LFS pointer or an unfinished build may have been packed");
+    report
+        .error(file.name(), "it is named as an extension module, but is no ELF library",
+               "rebuild the wheel; a Git LFS pointer or an unfinished build may have been packed")
+        .of_kind("not-elf");
     return;
   }
   // With no init function at all it is a plain library, which build tools often give such a name.
@@ -147,8 +149,10 @@ void check_suffixes(const Subject& subject, const std::vector<Variant>& variants
   std::vector<Variant> suitable = variants;
   std::erase_if(suitable, [&](const Variant& it) { return !suits_machine(it.name, platform); });
   if (suitable.empty()) {
-    report.error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch),
-                 "set the suffix of the target's Python when cross-compiling");
+    report
+        .error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch),
+               "set the suffix of the target's Python when cross-compiling")
+        .of_kind("suffix-platform");
     return;
   }
   for (const std::string& claim : claims) check_claim(subject, suitable, claim, report);
@@ -156,8 +160,10 @@ void check_suffixes(const Subject& subject, const std::vector<Variant>& variants
     return has(it.name.triplet, "linux-gnu") && it.name.abi >= "cp311" && it.name.abi.size() > 4;
   };
   if (platform.libc == policy::Libc::musl && std::ranges::all_of(variants, is_for_glibc))
-    report.warning(file, "its name says `gnu`, and Pythons for musl now seek `musl` there",
-                   "build it with a Python for musl");
+    report
+        .warning(file, "its name says `gnu`, and Pythons for musl now seek `musl` there",
+                 "build it with a Python for musl")
+        .of_kind("suffix-libc");
 }
 
 std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
