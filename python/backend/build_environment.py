@@ -71,6 +71,10 @@ def provide(*groups: str) -> None:
     asyncio.run(install_from_conda_forge(listed("conda") + sysroot, listed("without")))
     pip = [str(PREFIX / "bin/python"), "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
     subprocess.run([*pip, *listed("pip")], env=own_variables(), stdout=sys.stderr, check=True)
+    # conda's packages come without bytecode. Where Python may not write it, each start of pip would compile them again.
+    (library,) = {path.resolve() for path in PREFIX.glob("lib/python3.*")}
+    compile_all = [pip[0], "-m", "compileall", "-qq", "-j0", "-x", "/(tests?|idlelib)/", str(library)]
+    subprocess.run(compile_all, env=own_variables(), check=False)
     STAMPS.mkdir(exist_ok=True)
     for group in wanted:
         (STAMPS / group).write_text(text)

@@ -238,8 +238,10 @@ class Assessor {
     for (const Load& load : checked.graph.loads()) {
       const Library& root = *load.root;
       // A bundled library that loads does not make the package usable.
-      if (checked.loads(load) && checked.is_referenced && !root.directory().ends_with(".libs"))
-        partly_working_.insert(root.distribution);
+      if (checked.loads(load) && !root.directory().ends_with(".libs")) {
+        partly_loading_.insert(root.distribution);
+        if (checked.is_referenced) partly_working_.insert(root.distribution);
+      }
       if (scene_.options.gpus.empty() || !is_for_gpus(load)) continue;
       if (checked.loads(load)) working_on_gpu_.insert(root.distribution);
       const Library*& largest = largest_gpu_backends_[root.distribution];
@@ -261,12 +263,15 @@ class Assessor {
     const std::string& library = impact.finding.library;
     if (checked.is_referenced && is_loaded_on_import(root.distribution, root.name)) return Why::breaks_import;
     if (is_only_gpu_backend(root)) return Why::only_gpu_backend;
-    const bool nothing_loads = checked.is_referenced && !partly_working_.contains(root.distribution);
-    if (is_named_for_another_version(*impact.load, installation_))
-      return nothing_loads ? Why::other_build : Why::optional;
-    if (impact.cause.is_version_mismatch() && !has_sibling_builds(root, installation_))
-      return checked.is_referenced ? Why::version_mismatch : Why::unreferenced_mismatch;
-    if (!checked.is_referenced) return Why::unreferenced;
+    const bool nothing_loads = !(checked.is_referenced ? partly_working_ : partly_loading_).contains(root.distribution);
+    const bool is_other_build = is_named_for_another_version(*impact.load, installation_);
+    const bool is_mismatch =
+        impact.cause.is_version_mismatch() && !is_other_build && !has_sibling_builds(root, installation_);
+    if (!checked.is_referenced) {
+      if (is_mismatch) return nothing_loads ? Why::nothing_loads : Why::unreferenced_mismatch;
+      return is_other_build && nothing_loads ? Why::other_build : Why::unreferenced;
+    }
+    if (is_mismatch) return Why::version_mismatch;
     if (known_causes().packages.contains(library) && checked.stops_most(library, root.distribution, kManyRoots))
       return Why::system_library;
     return nothing_loads ? Why::nothing_loads : Why::optional;
@@ -321,7 +326,7 @@ class Assessor {
           continue;
         }
         const Why why = why_it_matters(impact, checked);
-        if (why == Why::nothing_loads && finding.rule == Rule::unresolved &&
+        if (why == Why::nothing_loads && checked.is_referenced && finding.rule == Rule::unresolved &&
             !checked.stops_most(finding.library, distribution, 1)) {
           undecided.push_back(std::move(impact));
         } else {
@@ -404,7 +409,8 @@ class Assessor {
   // All of these are by distribution.
   std::map<std::string, resolve::OnImport> on_import_;
   std::map<std::string, const Library*> largest_gpu_backends_;
-  std::set<std::string> partly_working_;
+  std::set<std::string> partly_loading_;  ///< some root loads
+  std::set<std::string> partly_working_;  ///< some root that Python uses loads
   std::set<std::string> working_on_gpu_;
   std::set<std::string> failing_;
   std::set<std::tuple<std::string, Rule, std::string, std::string>> reported_;

@@ -16,8 +16,6 @@ namespace {
 
 constexpr std::size_t kMostDiffRows = 10;
 
-// growth_report.cpp
-
 struct Table {
   std::string key;
   std::string title;
@@ -39,8 +37,6 @@ struct Difference {
   std::vector<Table> tables;
   std::vector<ListChange> lists;
 };
-
-// loss_report.cpp
 
 // Why a wheel grew.
 

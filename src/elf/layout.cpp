@@ -14,7 +14,7 @@
 //   1. an unused (PT_NULL) header;
 //   2. room made by moving what lies behind the table, if that is only notes and the loader's tables;
 //   3. the header of a note, which stays in the file but is no longer mapped as one;
-//   4. none: the last segment moves to the end of the file and serves as the trailer; see `last_segment.hpp`;
+//   4. none: the last segment moves to the end of the file and serves as the trailer;
 //   5. in a new table inside the trailer. GNU strip breaks that, so it is only for a file without section headers,
 //      which GNU strip does not take, or whose table has left the front already.
 //

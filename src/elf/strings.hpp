@@ -1,5 +1,5 @@
 // The dynamic string table. Linkers let strings share their tails, so a new string goes to its end, unless
-// `old_path.hpp` has found bytes that nothing uses.
+// `edit.cpp` has found bytes that nothing uses.
 #pragma once
 
 #include <algorithm>

@@ -2,15 +2,15 @@
 
 #include <sched.h>
 
+#include <sys/resource.h>
 #include <algorithm>
 #include <fstream>
 #include <map>
 #include <utility>
-#include <sys/resource.h>
 
 #include "wheelfix/io/error.hpp"
-#include "wheelfix/io/text.hpp"
 #include "wheelfix/io/limits.hpp"
+#include "wheelfix/io/text.hpp"
 
 namespace wheelfix {
 

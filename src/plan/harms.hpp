@@ -28,23 +28,23 @@ struct Comparison {
   [[nodiscard]] const tree::Tree& result() const { return after.installation.tree(); }
 };
 
-/// reference_harms.cpp: does anything refer to a file or a requirement that is gone?
+/// Does anything refer to a file or a requirement that is gone?
 Findings find_broken_references(const Comparison& change);
 
-/// symbol_harms.cpp: did a file take a symbol from a library that it no longer lists?
+/// Did a file take a symbol from a library that it no longer lists?
 Findings find_lost_symbols(const Comparison& change);
 /// Has a file lost a symbol by which Python finds it, or gained one that it must find outside these libraries?
 Findings find_changed_interface(const tree::File& before, const tree::File& after, const std::set<std::string>& inside);
 
-/// stub_harms.cpp: does a file need more of a library than its new stub can give?
+/// Does a file need more of a library than its new stub can give?
 Findings find_stub_harms(const Comparison& change);
 
-/// load_harms.cpp: does a name that led to a library lead to another, or to none?
+/// Does a name that led to a library lead to another, or to none?
 Findings find_lost_suppliers(const Comparison& change);
 /// Does a rule of the gate have a new error?
 Findings find_new_errors(const Comparison& change);
 
-/// variant_harms.cpp: would a variant's claim be false, or a GPU that is sent to it lose code?
+/// Would a variant's claim be false, or a GPU that is sent to it lose code?
 Findings find_variant_harms(const Plan& plan, const EditSteps& steps, const Context& context);
 
 /// An error in a sentence that names its file.

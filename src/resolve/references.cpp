@@ -2,7 +2,7 @@
 // them is written down in one place. This finds them all, by reading whatever could hold a name.
 //
 // That means every Python source, and for a library every ELF file, so it is asked only of files that are about to go,
-// and of all of them at once. The files are indexed by each name that they answer to (inquiry.hpp), and one pass over
+// and of all of them at once. The files are indexed by each name that they answer to, and one pass over
 // the installation looks each name up. So the cost does not grow with their number.
 //
 // A reference is sure if something that works now must fail without the file. Take this package:
@@ -274,7 +274,7 @@ bool imports_modules(const Library& library) {
                              [](const elf::Import& it) { return it.name.starts_with("PyImport_"); });
 }
 
-/// elf_namings.cpp: DT_NEEDED, the catalogue's companions and data, and strings.
+/// Adds the references from DT_NEEDED, the catalogue's companions and data, and strings.
 void ask_elf_files(Inquiry& inquiry, Workers& workers) {
   // Larger files are mostly device code, and looking at each of their strings would take many seconds.
   constexpr std::uint64_t kLargestForStrings = 32 * kMiB;
@@ -491,7 +491,7 @@ class PythonReader {
   std::map<std::string, std::string> computing_;
 };
 
-/// python_namings.cpp: imports, strings and entry points. It comes last, as it has the last resorts.
+/// Adds the references from imports, strings and entry points. It comes last, as it has the last resorts.
 void ask_python(Inquiry& inquiry, Workers& workers) { PythonReader(inquiry).run(workers); }
 
 void ask_catalogue(Inquiry& inquiry) {

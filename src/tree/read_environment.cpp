@@ -28,12 +28,15 @@ std::string distribution_name_for(const std::string& path) {
   return name.erase(0, name.find_first_not_of('-'));
 }
 
-/// All files of a site. A package directory at its top may be a symbolic link.
-Strings files_in_site(const std::string& site, const Root& root) {
+/// All files of a site. A package directory may be a symbolic link, which is followed unless it leads into `sys.path`.
+Strings files_in_site(const std::string& site, const Interpreter& python, const Root& root) {
   Strings names = walk(root.on_disk(site)).files;
   for (const std::string& package : root.list(site)) {
     const std::string path = join_path(site, package);
-    if (!root.is_link(path) || !root.is_directory(path) || root.real_path(path).starts_with(site + "/")) continue;
+    const auto has_target = [&](const PathDirectory& entry) {
+      return root.real_path(path).starts_with(entry.path + "/");
+    };
+    if (!root.is_link(path) || !root.is_directory(path) || std::ranges::any_of(python.path, has_target)) continue;
     for (const std::string& name : walk(root.on_disk(path)).files) names.push_back(package + "/" + name);
   }
   return names;
@@ -103,7 +106,7 @@ class SiteReader {
         by_name.emplace(distribution_name_for(name), i);
     }
     for (const std::string& name :
-         directory.is_site ? files_in_site(directory.path, root_) : loose_files(directory.path)) {
+         directory.is_site ? files_in_site(directory.path, python_, root_) : loose_files(directory.path)) {
       if (owned.contains(name) || !metadata_directory_of(name).empty()) continue;
       const std::string top = distribution_name_for(name);
       if (!wheel::is_valid_name(top) || !root_.is_file(join_path(directory.path, name))) continue;

@@ -1,7 +1,7 @@
 // Format 1: DIR/v1/SHA256-RECIPE.deflate holds a raw deflate stream and then a footer: 16 bytes of magic, the content's
 // SHA-256, its size (8 bytes), its CRC (4) and the CRC of all that comes before in the file (4), little-endian.
 // Two kinds of file lie beside those, and count towards the same cap: SHA256-SIZE.fingerprint (zip/fingerprint.hpp),
-// and `.zst`, which is recompressed device code (gpu/recompress.hpp).
+// and `.zst`, which is recompressed device code (gpu/rewriting.hpp).
 #include "wheelfix/zip/cache.hpp"
 
 #include <fcntl.h>

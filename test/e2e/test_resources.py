@@ -34,7 +34,7 @@ def test_threads_that_cannot_start_abort_nothing():
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
 
-    tool("check", "-j", "256", plain(), status=(0, 3), preexec_fn=limit)
+    tool("check", "-j", "256", plain(), preexec_fn=limit)
 
 
 def test_finished_wheels_hold_no_descriptors():

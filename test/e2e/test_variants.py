@@ -158,7 +158,7 @@ def test_a_dry_run_and_a_damaged_index_write_nothing():
         ('"90_real"', '"120_real"', "other claims"),
         ('"sm90"', '"other"', "lacks the label"),
         ("plugin-api", "x", "plugin-api"),
-        ("{", "[", "does not describe"),
+        ("{", "[", "not valid JSON"),
     ],
 )
 def test_check_holds_a_variant_against_the_index(old, new, said):

@@ -1,4 +1,4 @@
-// Who refers to a file, how, and how surely. src/resolve/who_names.cpp explains it.
+// Who refers to a file, how, and how surely. src/resolve/references.cpp explains it.
 #pragma once
 
 #include "wheelfix/resolve/installation.hpp"

@@ -19,7 +19,7 @@ constexpr std::uint64_t kLargeLibrary = 32 * kMiB;
 /// All that decides the compressed bytes.
 struct Recipe {
   int level = kDefaultLevel;
-  /// The feeder stores all noise (zip/noise.hpp), and each run of the rest gets a lower level, chosen by a sample.
+  /// The feeder stores all noise, and each run of the rest gets a lower level, chosen by a sample.
   bool is_quick = false;
 
   /// For a library of this machine.

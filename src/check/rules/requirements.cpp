@@ -147,7 +147,7 @@ void check_shared_files(const Subject& subject, Report& report) {
 }  // namespace
 
 void check_requirement(const Subject& subject, Report& report) {
-  if (subject.options.together) return;  // conflict_rules.cpp judges the set as a whole
+  if (subject.options.together) return;  // `judge_set` checks the set as a whole
   check_versions(subject, report);
   if (subject.is_installed()) {
     check_absent(subject, report);
