@@ -85,10 +85,16 @@ def concatenate(files: list[Path], unit: Path) -> list[int]:
     """
     lines: list[str] = []
     starts = []
+    included: set[str] = set()
     for file in files:
-        included = {line for line in lines if line.startswith("#include")}
         starts.append(len(lines))
-        lines += ["" if line in included else line for line in file.read_text().splitlines()]
+        earlier = set(included)
+        for line in file.read_text().splitlines():
+            if line.startswith("#define"):  # a header may declare more once a macro is set
+                earlier, included = set(), set()
+            lines.append("" if line in earlier else line)
+            if line.startswith("#include"):
+                included.add(line)
     unit.parent.mkdir(exist_ok=True)
     unit.write_text("\n".join(lines) + "\n")
     return starts

@@ -11,7 +11,7 @@ constexpr std::size_t kBatch = kMiB;
 }  // namespace
 
 StreamHasher::StreamHasher(Workers* workers, const Hasher& start)
-    : workers_(workers), shared_(std::make_shared<Shared>(Shared{start})) {}
+    : workers_(workers), shared_(std::make_shared<Shared>(start)) {}
 
 void StreamHasher::Shared::hash_batch() noexcept {
   try {

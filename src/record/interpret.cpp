@@ -60,16 +60,18 @@ LibraryUse use_of(const Seen& library, const std::vector<Seen>& all) {
 /// Where several sites have a distribution, Python takes the first, and so the run's libraries come from that one.
 void add_distributions(const std::map<const tree::Site*, std::set<std::string>>& loaded, Profile& profile) {
   std::map<std::string, std::string> unused;
-  for (const auto& [site, names] : loaded) {
+  for (const auto& entry : loaded) {
+    const tree::Site* site = entry.first;
+    const auto is_loaded = [&](const std::string& name) { return entry.second.contains(name); };
     for (const tree::InstalledDist& distribution : site->distributions()) {
       const tree::DistInfo info = distribution.describe(site->path());
       const std::string version = info.package.metadata.get("Version");
-      if (std::ranges::any_of(info.files, [&](const std::string& name) { return names.contains(name); })) {
+      if (std::ranges::any_of(info.files, is_loaded)) {
         profile.add({{{info.package.name(), version}}});
       } else if (std::ranges::any_of(info.files, is_library_name)) {
         // The run does not show which version would be imported, so the profile covers neither.
-        const auto [entry, inserted] = unused.emplace(info.package.name(), version);
-        if (entry->second != version) entry->second.clear();
+        const auto [known, inserted] = unused.emplace(info.package.name(), version);
+        if (known->second != version) known->second.clear();
       }
     }
   }
