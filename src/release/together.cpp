@@ -44,6 +44,8 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
       check::assess({installation, outside, check::clean_machine(), options, workers, load});
   std::map<std::string, Findings> by_wheel;
   for (const check::Impact& impact : assessment.impacts) {
+    // Vendor libraries have many optional plugins, which are not worth a note each.
+    if (impact.finding.severity == Severity::note && catalogue.vendor(impact.finding.file) != nullptr) continue;
     Finding& finding = by_wheel[impact.distribution].emplace_back(impact.finding);
     if (impact.cause.kind == check::FailureCause::Kind::not_installed && finding.severity == Severity::error)
       finding.hint = "add the wheel that has the library; if the machine has it, declare that with `--exclude`";
