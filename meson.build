@@ -87,7 +87,17 @@ foreach module, names : modules
 endforeach
 libraries = {}
 foreach name, sources : sources_by_library
-  libraries += {name: static_library(name, sources, include_directories: includes, dependencies: dependencies, cpp_pch: pch)}
+  libraries += {
+    name: static_library(
+      name,
+      sources,
+      include_directories: includes,
+      dependencies: dependencies,
+      cpp_pch: pch,
+      # Ninja would not notice that a generated source inside a unity file has changed.
+      override_options: name == 'data' ? ['unity=off'] : [],
+    ),
+  }
 endforeach
 
 # The unit tests do not use the command line, so a unity build of them skips its library.

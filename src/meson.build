@@ -38,8 +38,8 @@ modules = {
     'apply_edits', 'edit_options', 'file_edits', 'guard', 'guard_files', 'guard_symbols', 'licences', 'matching',
     'plan', 'slimming', 'stubs',
   ],
-  'record': ['interpret', 'observe', 'profile'],
-  'slim': ['slim', 'uncalled'],
+  'record': ['interpret', 'observe', 'process', 'profile'],
+  'slim': ['protected_files', 'slim', 'uncalled'],
   'variants': ['variants'],
   'bundle': [
     'bundle', 'classify', 'closure', 'external_wheels', 'placement', 'python_loader', 'relink', 'requirements',

@@ -33,7 +33,7 @@ MAY_USE = {
     "plan": BASE | {"tree", "resolve", "provenance", "check"},
     "bundle": BASE | {"tree", "resolve", "provenance", "check", "plan"},
     "record": BASE | {"tree"},
-    "slim": BASE | {"tree", "resolve", "plan", "record"},
+    "slim": BASE | {"tree", "resolve", "size", "plan", "record"},
     "variants": BASE | {"tree", "resolve", "check", "plan"},
     "write": BASE | {"tree", "resolve", "plan"},
 }

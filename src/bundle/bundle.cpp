@@ -138,11 +138,35 @@ std::vector<plan::Decision> decisions_of(const Closure& closure, const Placement
 
 using resolve::DependencyKind;
 
-/// `bundle` only warns of what lies in the input, and works on some machines.
-bool stops_bundle(const Finding& finding) {
+/// Whether a symbol that a file is missing was defined wherever that file loaded, before the edits. What only
+/// this machine's copy of a platform library defines is a matter for the platform tag.
+bool was_defined(const Finding& finding, const resolve::Graph& before, const resolve::Outside& outside) {
+  const std::string stem = LibraryName(gpu::unhashed(base_name(finding.file))).stem;
+  bool was_loaded = false;
+  for (const resolve::Load& load : before.loads()) {
+    const auto is_file = [&](const resolve::Node& node) {
+      return LibraryName(gpu::unhashed(node.library->file_name())).stem == stem;
+    };
+    const auto is_defined = [&](const std::string& symbol) {
+      return std::ranges::any_of(load.nodes, [&](const resolve::Node& node) {
+        return node.library->facts().exports.provides(symbol) && !outside.after_wheel(node.library->file_name());
+      });
+    };
+    if (std::ranges::none_of(load.nodes, is_file)) continue;
+    if (!std::ranges::all_of(finding.symbols, is_defined)) return false;
+    was_loaded = true;
+  }
+  return was_loaded;
+}
+
+/// A fault that depends on how the file is used, such as a plugin's undefined symbol, stops `bundle` only if the input
+/// did not have it.
+bool stops_bundle(const Finding& finding, const Lazy<std::shared_ptr<resolve::Graph>>& before,
+                  const resolve::Outside& outside) {
   const bool cannot_load =
       contains(std::array{Rule::unresolved, Rule::symbol, Rule::elf, Rule::companion}, finding.rule);
-  return cannot_load && finding.severity == Severity::error && !finding.depends_on_use;
+  if (!cannot_load || finding.severity != Severity::error) return false;
+  return !finding.depends_on_use || (!finding.symbols.empty() && was_defined(finding, *before.get(), outside));
 }
 
 /// The gate's hints mostly say to bundle, which is what is being done.
@@ -210,12 +234,17 @@ void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, 
 
 /// Runs the gate's load rules. Refuses if a file would not load, and returns the other findings as warnings.
 Findings require_loadable(const plan::Plan& plan, const resolve::Installation& installed, const resolve::Graph& graph,
-                          const Options& options, const plan::Context& context) {
+                          const resolve::Outside& outside, const Options& options, const plan::Context& context) {
   const check::Options gate{.ignore = options.ignore, .preloaded = options.preloaded};
   const Findings findings =
       check::judge_loading({installed, graph, check::clean_machine(), gate, context.catalogue, context.workers});
+  std::optional<resolve::Installation> input;
+  const Lazy<std::shared_ptr<resolve::Graph>> before([&] {
+    return std::make_shared<resolve::Graph>(
+        resolve::load_by_best_guess(input.emplace(plan.input()), outside, context.host, context.from));
+  });
   for (const Finding& finding : findings) {
-    if (stops_bundle(finding)) throw would_not_load(finding, plan, context.catalogue);
+    if (stops_bundle(finding, before, outside)) throw would_not_load(finding, plan, context.catalogue);
   }
   return check::as_warnings(findings);
 }
@@ -301,7 +330,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   const resolve::Graph graph =
       resolve::load_on_clean_machine(installed, left_outside(outside, closure), context.workers);
   require_chosen_copies(graph, closure, placement);
-  plan = plan.revised({.findings = require_loadable(plan, installed, graph, options, context)});
+  plan = plan.revised({.findings = require_loadable(plan, installed, graph, outside, options, context)});
   const plan::Plan stubbed = apply_edits(plan.result(), stubs, context).plan;
   plan = plan.followed_by(plan::guarded(stubbed, stubs, plan::Purpose::edit, platform, context));
 

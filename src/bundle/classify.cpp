@@ -31,6 +31,7 @@
 
 #include "bundle/warnings.hpp"
 #include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/guard.hpp"
 #include "wheelfix/resolve/platforms.hpp"
@@ -229,7 +230,8 @@ Strings Classifier::paths_matching(const Place& place, const std::string& glob) 
 LibraryPtr Classifier::open(const Place& place, const std::string& path, Strings& tried) {
   if (!place.wheel) return context_.host.usable(path, outside_.platform, tried);
   LibraryPtr library = resolve::is_stub(path) ? nullptr : place.wheel->at(path);
-  return library && library->is_sound() && resolve::belongs(*library->file, outside_.platform) ? library : nullptr;
+  const bool is_loadable = library && library->is_sound() && resolve::belongs(*library->file, outside_.platform);
+  return is_loadable && !elf::is_link_time_stub(library->file->content()) ? library : nullptr;
 }
 
 LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Strings& tried) {

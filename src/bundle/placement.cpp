@@ -372,6 +372,13 @@ Data data_on_disk(const resolve::Library& library, const std::string& data) {
   return files;
 }
 
+/// A checkout or a build tree may have the data directory's name, so only the known kinds of file are bundled. `path`
+/// starts at that directory, and is empty if the catalogue names a single file.
+bool is_vendors_data(const std::string& path, const gpu::VendorLibrary& vendor) {
+  return path.empty() ||
+         (!has(path, "/.") && (vendor.data_files.empty() || matches_any(vendor.data_files, base_name(path))));
+}
+
 plan::PlannedFile copy_of(const tree::File& file, const std::string& location) {
   if (!wheel::in_site_packages(location)) {
     throw refused("the data file `{}` would lie outside the wheel", file.name())
@@ -403,7 +410,9 @@ plan::Revision find_data_files(const Closure& closure, const Placement& placemen
     if (vendor == nullptr) continue;
     const resolve::Library& library = *closure[id].library;
     for (const std::string& data : vendor->data) {
-      const Data files = library.home ? data_in_wheel(library, *library.home, data) : data_on_disk(library, data);
+      Data files = library.home ? data_in_wheel(library, *library.home, data) : data_on_disk(library, data);
+      std::erase_if(files,
+                    [&](const auto& entry) { return !is_vendors_data(entry.first.substr(data.size()), *vendor); });
       if (files.empty()) revision.findings.push_back(review_absent(closure[id], *vendor, data, options));
       for (const auto& [path, file] : files)
         revision.put.push_back(copy_of(*file, join_path(directory_of(placement[id].location), path)));

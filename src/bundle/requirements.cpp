@@ -121,6 +121,7 @@ class Requirer {
     std::map<std::string, LibraryPtr> wanted;
     for (const LibraryPtr& library : libraries) {
       LibraryPtr& first = wanted[library->distribution];
+      if (first) require_one_version(*first, *library);
       if (!first || is_renamed(*library)) first = library;
     }
     const std::map<std::string, Extras> needed_with = extras_that_need();
@@ -145,6 +146,18 @@ class Requirer {
  private:
   static bool is_renamed(const resolve::Library& library) {
     return library.home && without_hashes(library.file_name()) != library.file_name();
+  }
+
+  void require_one_version(const resolve::Library& one, const resolve::Library& other) {
+    const std::string range = external_.versions_for(one).widest;
+    const std::string other_range = external_.versions_for(other).widest;
+    if (range.empty() || other_range.empty() || wheel::can_be_met(range + "," + other_range)) return;
+    const Finding conflict = warning(
+        Rule::requirement,
+        fmt::format("the wheel would have conflicting requirements: `{0}` needs `{2}{3}`, but `{1}` needs `{2}{4}`",
+                    one.file_name(), other.file_name(), one.distribution, range, other_range),
+        "pass `--exclude` for the library that users will install themselves");
+    revision_.findings.push_back(refuse_unless_forced(conflict, options_));
   }
 
   void note_declared(const wheel::Requirement& requirement, const std::string& extra) {

@@ -239,7 +239,7 @@ void validate(const plan::Edits& edits) {
     throw misused("`--set-execstack` and `--clear-execstack` contradict each other");
   if (edits.page_size != 0 && (!std::has_single_bit(edits.page_size) || edits.page_size > 1U << 30U))
     throw misused("`--page-size` must be a power of two, 1 GiB at most");
-  check::validate({.driver = edits.driver});
+  if (edits.driver != plan::kNoDriver) check::validate({.driver = edits.driver});
   if (edits.soname == "" || edits.interpreter == "") throw misused("a SONAME or an interpreter cannot be empty");
 }
 

@@ -65,9 +65,8 @@ class Gate {
     // What is left without an unreadable wheel is not the installation that was asked about.
     if (const int status = for_each(paths, &Gate::read); status != 0) return status;
     session_.workers.progress().begin("judge");
-    const auto neighbours_of = [&](const tree::Tree& it) { return session_.neighbours_of(it); };
     release::JointVerdict verdict =
-        release::judge_together(wheels_, neighbours_of, gate_, session_.catalogue, session_.workers);
+        release::judge_together(wheels_, session_.open_neighbours(), gate_, session_.catalogue, session_.workers);
     session_.workers.progress().finish();
     Tally all;
     for (std::size_t i = 0; i < wheels_.size(); ++i) {

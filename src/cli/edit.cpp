@@ -121,6 +121,7 @@ class Editor {
 
   Outcome edit_directory(const std::string& path, Transaction& transaction) {
     Outcome outcome;
+    transaction.recover_subdirectories();
     const tree::Tree input = tree::read_directory(root_.is_ours() ? path : root_.absolute(path), root_,
                                                   session_.workers, session_.findings, editing_.bytecode);
     print_all(input, outcome);
@@ -177,17 +178,24 @@ std::string signed_size(std::int64_t bytes) { return (bytes < 0 ? "-" : "") + fo
 Strings savings_as_text(const slim::Slimmed& slimmed) {
   const tree::Tree& input = slimmed.plan.input();
   Strings lines;
+  std::int64_t saved = 0;
   for (const auto& [step, bytes, files] : slimmed.savings) {
+    saved += bytes;
     lines.push_back(fmt::format("{:>10}  {:<12}{}", signed_size(bytes), step, counted(files.size(), "file")));
     if (step != "uncalled") continue;
     for (const std::string& name : files)
       lines.push_back(fmt::format("{:>22}  {}", format_size(input.find(name)->size()), base_name(name)));
   }
-  const std::uint64_t before = input.size();
-  const auto saved = static_cast<std::int64_t>(before - slimmed.plan.result().size());
+  const std::uint64_t before = slimmed.size_before;
   const double share = static_cast<double>(saved) / static_cast<double>(std::max<std::uint64_t>(before, 1));
   lines.push_back(
       fmt::format("{:>10}  {:<12}{:.0f}% of {}", signed_size(saved), "in all", share * 100, format_size(before)));
+  if (!slimmed.other_uncalled.empty())
+    lines.emplace_back(
+        "These libraries were not called either, but a profile stubs only GPU libraries. To stub one, add:");
+  for (const std::string& name : slimmed.other_uncalled)
+    lines.push_back(
+        fmt::format("{:>10}  --stub {}", format_size(input.find(name)->size()), shell_word(base_name(name))));
   return lines;
 }
 
@@ -195,7 +203,10 @@ Json savings_as_json(const slim::Slimmed& slimmed) {
   Json steps = Json::array();
   for (const auto& [step, bytes, files] : slimmed.savings)
     steps.push_back({{"step", step}, {"bytes", bytes}, {"files", files}});
-  return {{"savings", steps}, {"kept", slimmed.kept}};
+  Json others = Json::array();
+  for (const std::string& name : slimmed.other_uncalled)
+    others.push_back({{"file", name}, {"bytes", slimmed.plan.input().find(name)->size()}});
+  return {{"savings", steps}, {"kept", slimmed.kept}, {"other_uncalled", others}};
 }
 
 }  // namespace

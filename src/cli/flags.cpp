@@ -237,7 +237,8 @@ void add_size_flags(Group& group, plan::Edits& edits) {
           "--zstd-level", "1-22", [&edits](const std::string& value) { edits.zstd_level = std::stoi(value); },
           "The level for `--recompress` (default: 19)")
       ->check(CLI::Range(1, 22));
-  group.value("--driver", "VERSION", edits.driver, "The oldest NVIDIA driver that must work after `--recompress`");
+  group.value("--driver", "VERSION", edits.driver,
+              "The oldest NVIDIA driver that must work, or `none` if there will be no GPU");
   group.list("--remove-file", "GLOB", edits.remove_files, "Remove members");
   group.list("--stub", "GLOB", edits.stub, "Replace a library by one that loads, and aborts if it is called");
   group.text(

@@ -42,11 +42,25 @@ int run_record(Session& session) {
     session.console.error(refused("the command exited with {}, so nothing was added to `{}`", run.status, shown));
     return run.status;
   }
-  const record::Profile found = record::profile_of(run.libraries, session.catalogue);
+  const record::Profile found = record::profile_of(run, session.catalogue);
   if (found.libraries.empty()) {
     throw refused("the command loaded no library but the system's, so nothing was added to `{}`", shown)
         .with_hint("record the program that uses the environment, as it runs on this machine");
   }
+  Findings findings;
+  if (!run.was_traced) {
+    findings.push_back(warning(Rule::stub,
+                               "ptrace is not allowed here, so a child process that is started by a raw system call "
+                               "may be missing from the profile"));
+  }
+  if (!found.missing_driver.empty()) {
+    findings.push_back(
+        warning(Rule::driver,
+                fmt::format("GPU driver `{}` not found, so `slim` will accept this profile only with `--driver none`",
+                            found.missing_driver),
+                "delete the profile, and record on a machine with the GPU"));
+  }
+  session.console.findings(shown, findings);
   const record::Profile profile = add_to_file(session, path, found);
   const auto called = std::ranges::count_if(profile.libraries, [](const auto& it) { return it.second.is_called; });
   session.console.summary(fmt::format("wrote {}: {} loaded, and {} called", shown,

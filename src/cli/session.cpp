@@ -120,12 +120,12 @@ tree::Tree Session::open_wheel(const std::string& path) {
 }
 
 const tree::Neighbours& Session::open_neighbours() {
-  if (!neighbours_) neighbours_.emplace(options.with);
+  if (!neighbours_) neighbours_.emplace(options.with, catalogue);
   return *neighbours_;
 }
 
 std::vector<tree::Tree> Session::neighbours_of(const tree::Tree& wheel) {
-  return open_neighbours().beside(wheel.package());
+  return open_neighbours().select(wheel.package(), {wheel});
 }
 
 plan::Context Session::context() {

@@ -54,7 +54,7 @@ class Maker {
     outputs_.claim(plain, path);
     if (options_.dry_run) return outcome;
     if (destination_of(plain) != destination_of(path))
-      write::write_copy(content_of(file), destination_of(plain), transaction);
+      write::write_copy(content_of(file), destination_of(plain), transaction, mode_for_copy(content_of(file)));
     // It comes last, so that it never lists a variant that is not there.
     write::write_copy(content_of(index), destination_of(index_path), transaction);
     transaction.commit();

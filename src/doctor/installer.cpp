@@ -26,10 +26,21 @@ std::string usual_debian_name(const std::string& library) {
   return stem + (matches("*[0-9]", stem) ? "-" : "") + name.version;
 }
 
+/// Removes a URL's query, which may be signed, and its user and password. An SSH user, such as `git`, is no secret.
+std::string without_secrets(std::string url) {
+  url.resize(std::min(url.find('?'), url.size()));
+  const std::size_t scheme = url.find("://");
+  if (scheme == std::string::npos) return url;
+  const std::size_t host = scheme + 3;
+  const std::size_t at = url.substr(0, url.find('/', host)).rfind('@');
+  if (at == std::string::npos || (url.starts_with("ssh:") && url.find(':', host) > at)) return url;
+  return url.erase(host, at + 1 - host);
+}
+
 /// The repository's commit or the remote archive that `direct_url.json` names, or "".
 std::string remote_origin(const tree::DirectUrl& origin) {
   if (origin.url.empty() || (origin.vcs.empty() && origin.url.starts_with("file:"))) return "";
-  std::string url = origin.url;
+  std::string url = without_secrets(origin.url);
   if (!origin.vcs.empty())
     url = fmt::format("{}+{}@{}", origin.vcs, url, origin.commit.empty() ? "HEAD" : origin.commit);
   return origin.subdirectory.empty() ? url : url + "#subdirectory=" + origin.subdirectory;

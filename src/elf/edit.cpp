@@ -224,6 +224,61 @@ Content without_stale_paths(const Content& content, const std::vector<Range>& pa
   return erased;
 }
 
+/// The first version definition repeats the SONAME that the library was linked with. This cuts that to its file name.
+Content with_short_base_version(const Content& content) {
+  const auto reader = content.open();
+  const Image image = read_image(*reader);
+  const Tables tables(*reader, image);
+  const Bytes versions = read_table(*reader, tables[DT_VERDEF]);
+  const std::endian order = image.format.order;
+  if (versions.empty() || (load(versions, 2, 2, order) & VER_FLG_BASE) == 0) return content;
+  const Word name_field = load(versions, 12, 4, order);
+  const Word name = load(versions, name_field, 4, order);
+  const std::string path(string_at(read_table(*reader, tables[DT_STRTAB]), name));
+  Patches patches(content);
+  const auto put = [&](Word offset, Word value) {
+    Bytes word(4);
+    store(word, 0, 4, value, order);
+    patches.write(tables[DT_VERDEF].offset + offset, word);
+  };
+  put(8, sysv_hash(base_name(path)));
+  put(name_field, name + path.size() - base_name(path).size());
+  return std::move(patches).apply();
+}
+
+/// Erases the directories of the DT_NEEDED entries and the SONAME that an edit has removed or replaced. This comes
+/// last, because a new entry may share the old one's file name.
+Content without_old_directories(const Content& content, const Linkage& before, Range old_table) {
+  Strings paths = before.needed;
+  paths.push_back(before.soname.value_or(""));
+  std::erase_if(paths, [](const std::string& name) { return !has(name, "/"); });
+  if (paths.empty()) return content;
+  const auto reader = content.open();
+  const Image image = read_image(*reader);
+  const Tables tables(*reader, image);
+  const Bytes strings = read_table(*reader, tables[DT_STRTAB]);
+  std::set<Word> used;
+  for_each_other_string(*reader, image, tables, [&](Word offset) { used.insert(offset); });
+  for (const Dynamic& entry : image.dynamic) {
+    if (is_path(entry)) used.insert(entry.value);
+  }
+  Content erased = content;
+  for (const std::string& path : paths) {
+    const std::size_t start = as_text(strings).find('\0' + path + '\0') + 1;
+    const Word size = path.rfind('/') + 1;
+    if (const auto user = used.lower_bound(start); start == 0 || (user != used.end() && *user < start + size)) continue;
+    // A string table that has moved leaves a copy behind.
+    for (const Word table : std::set{tables[DT_STRTAB].offset, old_table.offset}) {
+      const Range whole{table + start, path.size()};
+      if (!whole.fits(content.size()) || as_text(reader->read(whole)) != path) continue;
+      Patches patches(erased);
+      patches.zero({whole.offset, size});
+      erased = std::move(patches).apply();
+    }
+  }
+  return erased;
+}
+
 void set_needed(Image& image, StringTable& strings, const Strings& names) {
   std::map<std::string, Word> known;
   for (const Dynamic& entry : image.dynamic) {
@@ -299,6 +354,8 @@ Content patch(const Content& content, const Facts& facts, const Changes& changes
   const Growth growth{strings.added(), after.interpreter == before.interpreter ? std::nullopt : after.interpreter,
                       changes.page_size, facts.program};
   Content result = lay_out(patched, original, std::move(wanted), tables, growth, findings);
+  if (after.soname != before.soname && has(before.soname.value_or(""), "/")) result = with_short_base_version(result);
+  result = without_old_directories(result, before, table);
   // At the end of the file, the strings were in a trailer, whose room has been used again.
   if (paths.empty() || comes_last(table, original)) return result;
   return without_stale_paths(result, paths, table);

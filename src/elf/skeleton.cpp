@@ -203,7 +203,8 @@ ExportTable list_exports(const Content& content) {
     limits::kElfTable.enforce(version_bytes += version.size());
     table.exports.push_back({std::string(names.at(symbol.name)), std::string(version), entry <= kVersionIndex,
                              is_function(symbol, image), index,
-                             ELF64_ST_BIND(symbol.info) == STB_GLOBAL && symbol.section != SHN_ABS});
+                             ELF64_ST_BIND(symbol.info) == STB_GLOBAL && symbol.section != SHN_ABS,
+                             ELF64_ST_TYPE(symbol.info) != STT_NOTYPE});
   });
   return table;
 }

@@ -5,8 +5,11 @@
 //     functions  each puts the address of the text behind it, its own name, in a register, and jumps to `report`
 #include "wheelfix/elf/stub.hpp"
 
+#include <set>
+
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/small_library.hpp"
+#include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
@@ -108,6 +111,27 @@ void add_entry(Bytes& code, Word report) {
 }
 
 }  // namespace aarch64
+
+/// Whether `code` starts with a function that does nothing but return, compiled with or without optimisation.
+bool is_empty_function(std::string_view code, Word machine) {
+  const auto take = [&](std::string_view instruction) {
+    if (!code.starts_with(instruction)) return false;
+    code.remove_prefix(instruction.size());
+    return true;
+  };
+  if (machine == EM_AARCH64) {
+    take("\x5f\x24\x03\xd5");         // bti c
+    take("\x1f\x20\x03\xd5");         // nop
+    return take("\xc0\x03\x5f\xd6");  // ret
+  }
+  take("\xf3\x0f\x1e\xfa");        // endbr64
+  if (take("\x55\x48\x89\xe5")) {  // push rbp; mov rbp, rsp
+    take("\x90");                  // nop
+    return take("\x5d\xc3");       // pop rbp; ret
+  }
+  return machine == EM_X86_64 && (take("\xc3") || take("\xf3\xc3"));  // ret
+}
+
 }  // namespace
 
 bool can_have_stub(const Facts& facts) {
@@ -141,6 +165,27 @@ Bytes make_stub(const Facts& original, const ExportTable& table, const StubMessa
 }
 
 bool is_stub(const Facts& facts) { return facts.exports.provides(kMarker); }
+
+bool is_link_time_stub(const Content& content) {
+  // A real library may have an empty hook or two, and glibc has many versions of one placeholder.
+  constexpr std::size_t kFewestFunctions = 3;
+  if (content.size() > kMiB) return false;
+  if (mentions(content, "running using the stub version of")) return true;  // as NVIDIA's print
+  const auto reader = content.open();
+  const Image image = read_image(*reader);
+  std::set<Word> empty_names;
+  bool has_code = false;
+  for_each_symbol(*reader, image.format, Tables(*reader, image)[DT_SYMTAB], [&](Word, const Symbol& symbol) {
+    const Word type = ELF64_ST_TYPE(symbol.info);
+    if (has_code || symbol.section == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC)) return;
+    if (symbol.value == image.tag(DT_INIT) || symbol.value == image.tag(DT_FINI)) return;
+    const Range code = image.mapped_at(symbol.value);
+    has_code =
+        !is_empty_function(as_text(reader->read({code.offset, std::min<Word>(code.size, 16)})), image.header.machine);
+    empty_names.insert(symbol.name);
+  });
+  return !has_code && empty_names.size() >= kFewestFunctions && !has_constructors(content);
+}
 
 bool has_constructors(const Content& content) {
   const Image image = read_image(*content.open());

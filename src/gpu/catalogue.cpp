@@ -16,12 +16,19 @@ void require(const toml::table& table, std::initializer_list<std::string_view> k
 
 VendorLibrary read_library(const toml::table& table) {
   require_known_keys(table, {"names", "product", "redistributable", "symbols", "companions", "optional-companions",
-                             "plugins", "data", "needs-data-if"});
+                             "plugins", "data", "needs-data-if", "data-files", "cpu"});
   require(table, {"names"});
-  VendorLibrary library{
-      toml_strings(table, "names"),   toml_string(table, "product"),     toml_flag(table, "redistributable"),
-      toml_strings(table, "symbols"), toml_strings(table, "companions"), toml_strings(table, "optional-companions"),
-      toml_strings(table, "plugins"), toml_strings(table, "data"),       toml_string(table, "needs-data-if")};
+  VendorLibrary library{toml_strings(table, "names"),
+                        toml_string(table, "product"),
+                        toml_flag(table, "redistributable"),
+                        toml_strings(table, "symbols"),
+                        toml_strings(table, "companions"),
+                        toml_strings(table, "optional-companions"),
+                        toml_strings(table, "plugins"),
+                        toml_strings(table, "data"),
+                        toml_string(table, "needs-data-if"),
+                        toml_strings(table, "data-files"),
+                        toml_flag(table, "cpu")};
   if (library.product.empty() && !library.names.empty())
     library.product = library.names[0].substr(0, library.names[0].find_first_of(".*"));
   return library;

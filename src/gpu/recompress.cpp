@@ -56,10 +56,10 @@ std::optional<Bytes> cached_frame(const std::string& path, ByteView code) {
   }
 }
 
-void save_frame(const std::string& path, ByteView frame, Findings& findings) {
+void save_frame(const std::string& path, std::uint32_t mode, ByteView frame, Findings& findings) {
   try {
     make_directories(directory_of(path));
-    Output output(path);
+    Output output(path, mode);
     output.write(frame);
     commit_alone(std::move(output));
   } catch (const Error& error) {
@@ -82,7 +82,7 @@ Recompressed recompress_image(const Bytes& image, int level, const FrameCache& c
   const Bytes frame = compress(code, level);
   if (!unpacks_to(frame, code)) throw internal_fault("recompressed device code did not read back as it was");
   Recompressed result{with_zstd_payload(image, frame, code.size())};
-  if (!path.empty() && !cache.read_only) save_frame(path, frame, result.findings);
+  if (!path.empty() && !cache.read_only) save_frame(path, cache.mode, frame, result.findings);
   return result;
 }
 

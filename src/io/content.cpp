@@ -208,6 +208,11 @@ Content content_of(std::string_view text) { return content_of(Bytes(text.begin()
 
 std::string text_of(const Content& content) { return std::string(as_text(content.open()->read({0, content.size()}))); }
 
+std::uint32_t mode_for_copy(const Content& content) {
+  const std::uint32_t source = content.original() ? content.original()->file_mode() : 0666;
+  return 0600U | ((source & S_IRGRP) != 0 ? 0060U : 0) | ((source & S_IROTH) != 0 ? 0006U : 0);
+}
+
 bool mentions(const Content& content, std::string_view text) {
   return !content.open()->find({0, content.size()}, text, 1).empty();
 }

@@ -92,6 +92,7 @@ struct Temporaries {
   std::recursive_mutex mutex;
   std::set<std::string> paths;
   pid_t child = 0;
+  std::set<int> forwarded;
 };
 
 Temporaries& temporaries() {
@@ -104,6 +105,7 @@ int await_signal_for_us(const sigset_t& signals) {
     if (sigwaitinfo(&signals, &signal) < 0) continue;
     const auto lock = hold_off_signals();
     if (temporaries().child == 0) return signal.si_signo;
+    temporaries().forwarded.insert(signal.si_signo);
     // What comes from the terminal has reached the child already.
     if (signal.si_code != SI_KERNEL) kill(temporaries().child, signal.si_signo);
   }
@@ -113,9 +115,9 @@ int await_signal_for_us(const sigset_t& signals) {
 
 std::string directory_for(const std::string& target) { return has(target, "/") ? directory_of(target) : "."; }
 
-TemporaryName::TemporaryName(const std::string& target) {
+TemporaryName::TemporaryName(const std::string& target, std::string_view suffix) {
   std::random_device random;
-  path_ = fmt::format("{}/.wheelfix-{:08x}{:08x}.tmp", directory_for(target), random(), random());
+  path_ = fmt::format("{}/.wheelfix-{:08x}{:08x}.{}", directory_for(target), random(), random(), suffix);
   const auto lock = hold_off_signals();
   temporaries().paths.insert(path_);
 }
@@ -126,22 +128,28 @@ TemporaryName::~TemporaryName() {
   temporaries().paths.erase(path_);
 }
 
+void TemporaryName::release() {
+  const auto lock = hold_off_signals();
+  temporaries().paths.erase(std::exchange(path_, ""));
+}
+
 bool is_temporary_name(const std::string& path) {
   return path.ends_with(".tmp") && matches(".wheelfix-????????????????.tmp", base_name(path));
 }
 
 std::unique_lock<std::recursive_mutex> hold_off_signals() { return std::unique_lock(temporaries().mutex); }
 
-void hand_signals_to(int child) {
+std::set<int> hand_signals_to(int child) {
   const auto lock = hold_off_signals();
   temporaries().child = child;
+  return std::exchange(temporaries().forwarded, {});
 }
 
 void clean_up_on_signals() {
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then a write error, like a full disk
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&signals, number);  // `nohup` keeps working
@@ -220,13 +228,17 @@ void Output::finish() {
   buffer_ = Bytes();
   if (replaced_) {
     replaced_->give_to(descriptor_);
+    struct stat status{};
+    // A private file stays private, even if it replaces a public one.
+    if (fstat(descriptor_.get(), &status) == 0 && (status.st_mode & ~mode_ & 0044U) != 0)
+      fchmod(descriptor_.get(), status.st_mode & 07777U & (mode_ | ~0044U));
   } else if (mode_ != 0666) {
     fchmod(descriptor_.get(), mode_ & ~kUmask);  // some file systems have no modes
   }
   if (fsync(descriptor_.get()) != 0) throw system_failure("write", target_);
 }
 
-const TemporaryName& Output::name() {
+TemporaryName& Output::name() {
   if (!temporary_) {
     temporary_ = std::make_unique<TemporaryName>(target_);
     const std::string self = fmt::format("/proc/self/fd/{}", descriptor_.get());

@@ -12,9 +12,15 @@
 namespace wheelfix::plan {
 namespace {
 
-/// A glob that ends with a slash names directories, and takes all that is in them.
-bool takes(const std::string& glob, const std::string& name) {
-  return glob.ends_with('/') ? matches(glob + "*", name) : matches_member(glob, name);
+/// Whether a `--remove-file` glob matches a file. A glob that ends with a slash matches all files under a directory.
+/// On disk, the glob may also start at the file's site-packages.
+bool matches_removal(const std::string& glob, const std::string& name, const Strings& sites) {
+  const auto matches_name = [&](const std::string& path) {
+    return glob.ends_with('/') ? matches(glob + "*", path) : matches_member(glob, path);
+  };
+  return matches_name(name) || std::ranges::any_of(sites, [&](const std::string& site) {
+           return name.starts_with(site) && matches_name(name.substr(site.size()));
+         });
 }
 
 /// PyPI refuses a wheel that declares a licence file and lacks it.
@@ -39,6 +45,13 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
     const bool is_record = tree.is_on_disk() && tree::is_installers_record(tree.location_of(file->name()));
     if (step.selects(file->name()) && !is_record) selected.push_back(file->name());
   }
+  Strings sites;
+  for (const tree::DistInfo& info : tree.dist_infos()) {
+    if (!info.site.empty()) add_once(sites, info.site + "/");
+  }
+  const auto takes = [&](const std::string& glob, const std::string& name) {
+    return matches_removal(glob, name, sites);
+  };
   for (const std::string& glob : step.remove_files) {
     if (std::ranges::none_of(selected, [&](const std::string& name) { return takes(glob, name); }))
       require_match(step, "--remove-file", glob, selected, revision.findings);

@@ -8,6 +8,7 @@ Edits scope_of(const Edits& edits) {
   Edits scope;
   scope.only = edits.only;
   scope.keep = edits.keep;
+  scope.protected_files = edits.protected_files;
   scope.page_size = edits.page_size;
   scope.force = edits.force;
   scope.missing_ok = edits.missing_ok;
@@ -24,6 +25,7 @@ bool Edits::changes_linkage() const {
 }
 
 bool Edits::selects(const std::string& member) const {
+  if (protected_files && protected_files->contains(member)) return false;
   if (std::ranges::any_of(keep, [&](const auto& glob) { return matches_path(glob, member); })) return false;
   return only.empty() || std::ranges::any_of(only, [&](const auto& glob) { return matches_member(glob, member); });
 }

@@ -158,8 +158,10 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
     if (!step.selects(file->name())) continue;
     Findings findings;
     elf::Changes changes = linkage_changes(step, file, home, demand, context, findings);
-    if (step.modify_vendor || elf::is_stub(*file->facts()) ||
-        !context.catalogue.is_vendors(file->name(), home.distribution_at(tree.location_of(file->name())))) {
+    const bool is_vendors =
+        step.slims() ? resolve::is_vendor_file(file->name(), home, context.catalogue)
+                     : context.catalogue.is_vendors(file->name(), home.distribution_at(tree.location_of(file->name())));
+    if (step.modify_vendor || elf::is_stub(*file->facts()) || !is_vendors) {
       edited.met.files.push_back(file);
       jobs.push_back({i, std::move(changes), std::move(findings)});
     } else if (step.slims() || changes.linkage != file->facts()->linkage || !changes.has_only_linkage()) {
@@ -168,7 +170,7 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
   }
 
   const Findings of_drivers = require_driver_for_zstd(edited.met.files, step, context);
-  const EditedFiles slim = slim_files(edited.met.files, step, context);
+  const EditedFiles slim = slim_files(edited.met.files, tree, step, context);
   edited.met.add(slim.met);
   edited.findings = slim.findings;
   extend(edited.findings, of_drivers);

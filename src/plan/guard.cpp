@@ -23,6 +23,7 @@
 #include "wheelfix/plan/guard.hpp"
 
 #include "plan/harms.hpp"
+#include "plan/slimming.hpp"
 #include "wheelfix/check/check.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
@@ -203,6 +204,20 @@ Findings find_changed_interfaces(const Difference& difference, const tree::Tree&
   return harms;
 }
 
+Findings find_broken_checksums(const Difference& difference, const tree::Tree& after) {
+  Findings harms;
+  for (const auto& [old, file] : difference.edited) {
+    const std::string checksum = find_checksum_file(file->name(), after);
+    if (checksum.empty()) continue;
+    harms.push_back(
+        harm(Rule::reference, file->name(),
+             fmt::format("cannot edit `{}`: its checksum in `{}` would no longer match", file->name(), checksum),
+             "pass `--force` to edit it anyway, and then update the checksum")
+            .about({checksum}));
+  }
+  return harms;
+}
+
 Findings find_harms(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,
                     const Context& context) {
   const Difference difference(plan.input(), plan.result());
@@ -219,6 +234,7 @@ Findings find_harms(const Plan& plan, const EditSteps& steps, Purpose purpose, c
   // A bare file is one of many that a script is arranging, so where its names lead just now proves nothing.
   if (plan.input().kind() == tree::Kind::file) return harms;
   extend(harms, find_changed_interfaces(difference, plan.result()));
+  extend(harms, find_broken_checksums(difference, plan.result()));
   extend(harms, find_stub_harms(change));
   extend(harms, find_broken_references(change));
   if (purpose == Purpose::edit && may_load_otherwise) extend(harms, find_lost_suppliers(change));

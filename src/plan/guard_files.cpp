@@ -7,6 +7,7 @@
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/python/names.hpp"
+#include "wheelfix/python/source.hpp"
 #include "wheelfix/resolve/loader.hpp"
 #include "wheelfix/resolve/references.hpp"
 #include "wheelfix/tree/preloader.hpp"
@@ -92,6 +93,17 @@ void add_lost_requirements(const Comparison& change, Findings& harms) {
   }
 }
 
+void add_unscanned_sources(const tree::Tree& tree, Findings& harms) {
+  for (const tree::FilePtr& file : tree.files()) {
+    if (!file->name().ends_with(".py") || file->size() <= python::kLargestSource) continue;
+    harms.push_back(warning(Rule::reference,
+                            fmt::format("cannot check whether `{}` uses the removed files: it is larger than {}",
+                                        file->name(), format_size(python::kLargestSource)),
+                            "test that the module still imports")
+                        .about({file->name()}));
+  }
+}
+
 }  // namespace
 
 Findings find_broken_references(const Comparison& change) {
@@ -99,8 +111,10 @@ Findings find_broken_references(const Comparison& change) {
   Findings harms;
   std::set<std::string> told;
   const tree::Preloader preloader = tree::read_preloader(change.input());
+  const std::vector<resolve::InstalledFile> gone = files_gone(change);
+  if (!gone.empty()) add_unscanned_sources(change.result(), harms);
   for (const resolve::Naming& it :
-       resolve::who_names(files_gone(change), change.after.installation, context.catalogue, context.workers)) {
+       resolve::who_names(gone, change.after.installation, context.catalogue, context.workers)) {
     if (change.purpose == Purpose::bundle && will_be_mended(it, preloader)) continue;
     if (told.insert(it.file).second) harms.push_back(harm_of(it, change));
   }
@@ -136,14 +150,18 @@ void add_symbol_harms(const tree::File& original, const StubSymbols& symbols, Fi
 }
 
 /// A part of a product may do its work with no call at all, as cuDNN's engines do.
-void add_lost_companions(const tree::File& original, const Comparison& change, Findings& harms) {
+void add_lost_companions(const std::vector<tree::FilePtr>& originals, const Comparison& change, Findings& harms) {
   for (const resolve::LibraryPtr& library : change.after.installation.own()) {
     for (const auto& [glob, need] : resolve::companion_patterns(*library, change.context.catalogue)) {
-      if (need != resolve::Need::companion || !matches(glob, base_name(original.name()))) continue;
-      harms.push_back(harm(Rule::stub, library->name,
-                           fmt::format("`{}` opens `{}`, and cannot work with a stub", library->name, original.name()),
-                           "keep the library, or stub both")
-                          .about({original.name()}));
+      if (need != resolve::Need::companion) continue;
+      for (const tree::FilePtr& original : originals) {
+        if (!matches(glob, base_name(original->name()))) continue;
+        harms.push_back(
+            harm(Rule::stub, library->name,
+                 fmt::format("`{}` opens `{}`, and cannot work with a stub", library->name, original->name()),
+                 "keep the library, or stub both")
+                .about({original->name()}));
+      }
     }
   }
 }
@@ -162,7 +180,6 @@ Findings find_stub_harms(const Comparison& change) {
   Findings harms;
   for (const tree::FilePtr& original : originals) {
     add_symbol_harms(*original, symbols, harms);
-    add_lost_companions(*original, change, harms);
     // The catalogue's libraries are known to do nothing for others until they are called.
     if (change.context.catalogue.vendor(original->name()) == nullptr && elf::has_constructors(original->content())) {
       harms.push_back({Rule::stub, Severity::warning, original->name(),
@@ -170,6 +187,7 @@ Findings find_stub_harms(const Comparison& change) {
                        "keep the library if it is there for those, as a plugin that registers itself is"});
     }
   }
+  add_lost_companions(originals, change, harms);
   return harms;
 }
 

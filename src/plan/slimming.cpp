@@ -1,8 +1,10 @@
 #include "plan/slimming.hpp"
 
+#include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/gpu/rewriting.hpp"
+#include "wheelfix/io/limits.hpp"
 #include "wheelfix/resolve/devices.hpp"
 
 namespace wheelfix::plan {
@@ -36,7 +38,7 @@ std::string oldest_driver_of(const tree::FilePtr& file, const resolve::DeviceFil
 }  // namespace
 
 Findings require_driver_for_zstd(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context) {
-  if (!step.recompress || !lacks_zstd(step.driver)) return {};
+  if (!step.recompress || step.driver == kNoDriver || !lacks_zstd(step.driver)) return {};
   std::map<std::string, Strings> by_driver;
   for (const resolve::DeviceFile& device :
        resolve::read_device_files(files, context.workers, gpu::Search::usual_sections)) {
@@ -67,6 +69,7 @@ struct Slimming {
   Findings findings{};
   tree::FilePtr debug_file{};
   gpu::Archs served{};
+  bool is_sealed = false;
   bool has_fixed_code = false;
   bool has_named_code = false;
   std::set<gpu::Arch> archs_before{};
@@ -87,7 +90,8 @@ elf::DebugLink split_debug(Slimming& job, const std::string& directory) {
          "link with `-Wl,--build-id`"});
   }
   // It tells all that the file does, so it is for the same readers.
-  const std::uint32_t rights = (job.planned.file->listing().mode & 0044U) | 0600U;
+  const std::uint32_t rights =
+      (job.planned.file->listing().mode & mode_for_copy(job.planned.file->content()) & 0044U) | 0600U;
   job.debug_file = tree::make_file({directory + "/" + path, S_IFREG | rights}, {debug.content});
   return {base_name(path), debug.crc};
 }
@@ -128,8 +132,10 @@ void prune(Slimming& job, const Edits& step) {
 
 void recompress(Slimming& job, gpu::Rewritten& file, const Edits& step, const Context& context) {
   const gpu::Rewritten before = file;
-  file = gpu::recompress(before, step.zstd_level.value_or(gpu::kDefaultZstdLevel), context.frames, context.workers,
-                         job.findings);
+  gpu::FrameCache cache = context.frames;
+  cache.mode = mode_for_copy(job.planned.file->content());
+  file =
+      gpu::recompress(before, step.zstd_level.value_or(gpu::kDefaultZstdLevel), cache, context.workers, job.findings);
   if (file.content.is(before.content)) return;
   job.planned.transforms.push_back(Transform::recompress);
 }
@@ -166,12 +172,21 @@ Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Arc
   Strings unserved;
   Strings fixed;
   Strings named;
+  Strings sealed;
   for (const Slimming& job : jobs) {
+    if (job.is_sealed) sealed.push_back(job.name());
     if (!gpus.empty() && job.served.empty() && !job.archs_before.empty()) unserved.push_back(job.name());
     if (job.has_fixed_code) fixed.push_back(job.name());
     if (job.has_named_code) named.push_back(job.name());
   }
   Findings findings;
+  if (!sealed.empty()) {
+    findings.push_back(
+        warning(Rule::elf,
+                fmt::format("skipped files that have a checksum file, or appended data such as a signature: {}",
+                            listed(sealed, 3)))
+            .about(sealed));
+  }
   if (!unserved.empty()) {
     findings.push_back(
         warning(Rule::device_code, fmt::format("not pruned, since none of their device code serves {}: {}",
@@ -206,9 +221,36 @@ EditedFiles gather(const std::vector<Slimming>& jobs, const Edits& step) {
   return edited;
 }
 
+/// Whether something may verify the file's bytes before loading it, as DuckDB does with its extensions.
+bool is_sealed(const tree::File& file, const tree::Tree& tree) {
+  if (tree.kind() == tree::Kind::file) return false;  // the user named it
+  const auto reader = file.content().open();
+  return !find_checksum_file(file.name(), tree).empty() ||
+         elf::find_payload(*reader, elf::read_image(*reader)).size != 0;
+}
+
 }  // namespace
 
-EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context) {
+std::string find_checksum_file(const std::string& name, const tree::Tree& tree) {
+  const std::string file_name = base_name(name);
+  const std::string directory = name.substr(0, name.size() - file_name.size());
+  // Kernels and libraries in FIPS mode hide the file, and NSS leaves out the `.so`.
+  const Strings stems{name, directory + "." + file_name, directory + LibraryName(name).stem};
+  for (const std::string& stem : stems) {
+    for (const char* suffix : {".sha256", ".sha256sum", ".sha512", ".sha512sum", ".sha1", ".md5", ".md5sum",
+                               ".checksum", ".hmac", ".chk", ".sig", ".sign", ".signature", ".asc", ".minisig"}) {
+      if (tree.find(stem + suffix)) return stem + suffix;
+    }
+  }
+  for (const char* list : {"SHA256SUMS", "SHA512SUMS", "MD5SUMS", "CHECKSUMS", "checksums.txt", "sha256sums.txt"}) {
+    const tree::FilePtr file = tree.find(directory + list);
+    if (file && file->size() <= kMiB && mentions(file->content(), file_name)) return file->name();
+  }
+  return "";
+}
+
+EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree& tree, const Edits& step,
+                       const Context& context) {
   std::vector<Slimming> jobs;
   std::vector<Slimming*> largest_first;
   jobs.reserve(files.size());
@@ -224,6 +266,8 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& ste
   // A debug file has the headers of the file that it is split off, so those must be final.
   const bool strips_last = !step.split_debug.empty();
   for_each_job([&](Slimming& job) {
+    job.is_sealed = step.slims() && is_sealed(*job.planned.file, tree);
+    if (job.is_sealed) return;
     if (step.strips() && !strips_last) strip(job, step);
     if (step.changes_device_code()) prune(job, step);
   });
@@ -236,7 +280,7 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& ste
   for_each_job([&](Slimming& job) {
     if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) close_up(job, *rewritten);
     if (!job.served.empty()) empty_resources(job, step);
-    if (strips_last) strip(job, step);
+    if (strips_last && !job.is_sealed) strip(job, step);
   });
   return gather(jobs, step);
 }

@@ -14,6 +14,10 @@ namespace wheelfix::plan {
 Findings require_driver_for_zstd(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context);
 
 /// Edits all of these files. Of what it met, only what concerns GPUs is filled in.
-EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context);
+EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree& tree, const Edits& step,
+                       const Context& context);
+
+/// The file next to `name` that has its checksum or signature, or "".
+std::string find_checksum_file(const std::string& name, const tree::Tree& tree);
 
 }  // namespace wheelfix::plan

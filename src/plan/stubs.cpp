@@ -17,6 +17,7 @@ namespace wheelfix::plan {
 //     std::string::swap   libstdc++ has it                              left out
 //     inflate             a file takes it, and loads a zlib as well     left out
 //     inflate             a file takes it, and loads no other           in the stub, or that file would not load
+//     strlcpy             a file takes it, and only newer glibcs have it  in the stub
 //     plugin_init         an unrelated library has it; nobody links it  in the stub, for whoever asks `dlsym`
 
 namespace {
@@ -88,7 +89,8 @@ bool StubSymbols::has_other_supplier(const Importer& importer) const {
   const elf::Import& import = *importer.import;
   // These hold even where the other library is not at hand.
   if (!import.file.empty() && !stubbed_sonames_.contains(import.file)) return true;
-  if (policy::libc_defines(policy::Libc::glibc, import.name)) return true;
+  // An import of glibc's would have a version. This one was linked against an older glibc, which lacks the function.
+  if (policy::libc_defines(policy::Libc::glibc, import.name)) return false;
   if (contains(importer.file->linkage().needed, policy::platform_library_with(import.name))) return true;
 
   const auto supplies = [&](const resolve::Node& it) {
@@ -104,10 +106,23 @@ bool StubSymbols::is_left_out(const std::string& name, const elf::Export& functi
   if (const std::vector<Importer> importers = importers_of(function); !importers.empty())
     return std::ranges::all_of(importers, [&](const Importer& it) { return has_other_supplier(it); });
   // A library's calls to its own exports go through the loader too, and may come here.
-  return is_platform_symbol(function.name) || std::ranges::any_of(staying_, [&](const Library* it) {
-           return it->facts().exports.provides(function.name, function.version) &&
-                  (elf::is_cxx_symbol(function.name) || load_together(name, it->name));
-         });
+  if (is_platform_symbol(function.name)) return true;
+  const auto defines = [&](const Library* library) {
+    return library->facts().exports.provides(function.name, function.version);
+  };
+  if (elf::is_cxx_symbol(function.name)) return std::ranges::any_of(staying_, defines);
+  return std::ranges::any_of(staying_loaded_with(name), defines);
+}
+
+const std::set<const Library*>& StubSymbols::staying_loaded_with(const std::string& name) const {
+  const auto [entry, inserted] = staying_loaded_with_.try_emplace(name);
+  if (!inserted) return entry->second;
+  for (const Load* load : loads_with(name)) {
+    for (const resolve::Node& node : load->nodes) {
+      if (staying_.contains(node.library)) entry->second.insert(node.library);
+    }
+  }
+  return entry->second;
 }
 
 elf::ExportTable StubSymbols::functions_of(const std::string& name, elf::ExportTable table) const {

@@ -2,19 +2,11 @@
 
 #include <fmt/format.h>
 #include "wheelfix/io/file.hpp"
+#include "wheelfix/io/limits.hpp"
 #include "wheelfix/wheel/cursor.hpp"
 
 namespace wheelfix::provenance {
 namespace {
-
-/// Build tools declare whatever matches `LICEN[CS]E*`, so even a package's word does not hold for these.
-bool is_named_as_key(const std::string& path) {
-  const Strings parts = words(lower(base_name(path)), "._- ");
-  const auto is_telling = [](const std::string& it) {
-    return contains(Strings{"key", "keys", "lic", "dat", "pem", "token", "secret", "serial"}, it);
-  };
-  return std::ranges::any_of(parts, is_telling) || matches("licen[cs]ekey*", lower(base_name(path)));
-}
 
 /// One of the usual names, with nothing added to it.
 bool has_plain_name(const std::string& path) {
@@ -24,6 +16,32 @@ bool has_plain_name(const std::string& path) {
          contains(Strings{"license", "licence", "licenses", "licences", "copying", "copyright", "notice", "notices",
                           "eula", "thirdpartynotices"},
                   join(words(name.substr(0, dot), "-_"), ""));
+}
+
+/// In lower case, with single spaces.
+std::string normalised(std::string_view text) { return lower(join(words(text, " \t\r\n"), " ")); }
+
+bool has_any(const std::string& text, const Strings& phrases) {
+  return std::ranges::any_of(phrases, [&](const std::string& phrase) { return has(text, lower(phrase)); });
+}
+
+bool is_named_as_document(const std::string& path) {
+  const std::string name = lower(base_name(path));
+  return !has(name, ".") || matches_any({"*.txt", "*.md", "*.rst", "*.html"}, name);
+}
+
+/// Build tools declare every file that matches `LICEN[CS]E*` or `COPYING*`, so a package may list a key as its licence.
+/// A file is accepted if it is text, and has either a usual name, a name that no such glob matches, or a licence's
+/// wording.
+bool is_licence_text(const std::string& name, const Content& content) {
+  const std::string file_name = lower(base_name(name));
+  if (has_plain_name(name) && (file_name.ends_with(".pdf") || file_name.ends_with(".rtf"))) return true;
+  const std::string start(as_text(content.open()->read({0, std::min(content.size(), 64 * kKiB)})));
+  if (has(start, {"\0", 1}) || has(start, "PRIVATE KEY-----")) return false;
+  if (has_plain_name(name)) return true;
+  if (!is_named_as_document(name)) return has_any(normalised(start), {"warrant", "licensed under", "public domain"});
+  return !matches_any({"licen[cs]e*", "copying*", "notice*"}, file_name) ||
+         has_any(normalised(start), {"warrant", "copyright", "permission", "redistribut", "public domain", "terms"});
 }
 
 /// Debian keeps the common licences in one directory, and a package's `copyright` only points there.
@@ -48,14 +66,20 @@ void add_common_licences(LicenceTexts& found, const std::string& path, const std
   }
 }
 
-/// Anyone's `LICENSE` may lie near a library. It is the vendor's if it reads as terms, and names the vendor.
+/// Anyone's `LICENSE` or a signed contract may be next to a library. A file there is bundled only if it has the wording
+/// of a public licence and names the vendor.
 bool is_vendors_licence(const std::string& path, const gpu::VendorLibrary& vendor) {
-  if (contains(vendor.licence_files, base_name(path))) return true;
-  if (!is_named_as_licence(path)) return false;
-  const std::string text = lower(join(words(text_if_any(path), " \t\r\n"), " "));
-  const auto is_named = [&](const std::string& it) { return has(text, lower(it)); };
-  return has(text, "warrant") &&
-         (vendor.licensors.empty() ? is_named(vendor.product) : std::ranges::any_of(vendor.licensors, is_named));
+  static const Strings kPublicLicences{"license agreement for nvidia software development kits",
+                                       "nvidia software license agreement",
+                                       "intel simplified software license",
+                                       "intel end user license agreement for developer tools",
+                                       "permission is hereby granted, free of charge",
+                                       "redistribution and use in source and binary forms",
+                                       "apache license",
+                                       "general public license"};
+  const std::string text = normalised(text_if_any(path));
+  return has_any(text, kPublicLicences) &&
+         has_any(text, vendor.licensors.empty() ? Strings{vendor.product} : vendor.licensors);
 }
 
 /// The directories of a prefix's documentation that are named after the product or the library.
@@ -74,13 +98,15 @@ Strings documentation_of(const std::string& root, const std::string& path, const
 }  // namespace
 
 void LicenceTexts::add(const std::string& name, const Text& text) {
-  if (!is_named_as_key(name)) texts.emplace(name, text);
+  if (is_licence_text(name, text.content)) texts.emplace(name, text);
 }
 
 void LicenceTexts::add_file(const std::string& name, const std::string& path, const std::string& root) {
-  if (is_directory(path) || is_named_as_key(real_path(path))) return;
+  if (is_directory(path)) return;
   const std::string text = is_file(path) && real_path(path).starts_with(root + "/") ? text_if_any(path) : "";
   if (text.empty()) return add_once(missing, path);
+  // A symlink with a usual name may lead to a file that is something else.
+  if (!is_licence_text(real_path(path), content_of(text))) return;
   add(name, {content_of(text), path});
   add_common_licences(*this, path, text);
 }
@@ -90,7 +116,7 @@ bool is_named_as_licence(const std::string& path) {
   const bool is_variant =
       matches_any({"LICEN[CS]E[-._]*", "COPYING?*", "*[-_]LICEN[CS]E", "*[-_]LICEN[CS]E.*"}, name) &&
       !matches_any({"*.py*", "*.[ch]", "*.[ch]pp", "*.so", "*.so.*", "*.json", "*.bin"}, name);
-  return (has_plain_name(name) || is_variant) && !is_named_as_key(name);
+  return has_plain_name(name) || is_variant;
 }
 
 LicenceTexts find_nearby_licences(const std::string& path, const gpu::VendorLibrary& vendor) {
@@ -106,7 +132,9 @@ LicenceTexts find_nearby_licences(const std::string& path, const gpu::VendorLibr
     if (!found.texts.empty()) break;
     for (const std::string& name : list_directory(place)) {
       const std::string file = join_path(place, name);
-      if (contains(documentation, place) ? is_named_as_licence(name) : is_vendors_licence(file, vendor))
+      const bool is_named = has_plain_name(name) || (is_named_as_licence(name) && is_named_as_document(name));
+      if (contains(vendor.licence_files, name) ||
+          (is_named && (contains(documentation, place) || is_vendors_licence(file, vendor))))
         found.add_file(name, file);
     }
   }

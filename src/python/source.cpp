@@ -8,6 +8,7 @@
 //     if TYPE_CHECKING: import d    no import at all
 #include "wheelfix/python/source.hpp"
 
+#include <map>
 #include <set>
 #include <utility>
 
@@ -22,7 +23,7 @@ constexpr std::size_t kDeepestBlock = 100;  // as for Python itself
 
 /// Something that a statement does, by its index in one of the source's lists.
 struct Effect {
-  enum class Kind : std::uint8_t { import, opening, version };
+  enum class Kind : std::uint8_t { import, opening, version, call, argument };
   Kind kind;
   std::size_t index;
 };
@@ -31,6 +32,12 @@ struct Effect {
 struct Block {
   std::vector<Effect> effects{};
   bool raises = false;
+};
+
+/// What a function's body, or the top level of a file, may do when it runs.
+struct Activity {
+  std::vector<std::size_t> calls{};      ///< indices of the names that it calls
+  std::vector<std::size_t> arguments{};  ///< indices of the literals that it passes, if they could name a file
 };
 
 enum class Truth : std::uint8_t { no, yes, unknown };
@@ -56,12 +63,16 @@ class Scanner {
 
   Source run() && {
     Block top;
+    Activity on_import;
     while (tokens_.current().kind != Token::Kind::end_of_file) add(top, block());
     for (const auto& [kind, index] : top.effects) {
       if (kind == Effect::Kind::import) source_.imports[index].is_certain = true;
       if (kind == Effect::Kind::opening) source_.literals[index].is_opened = true;
       if (kind == Effect::Kind::version) source_.versions_asked.emplace_back(source_.literals[index].text);
+      if (kind == Effect::Kind::call) on_import.calls.push_back(index);
+      if (kind == Effect::Kind::argument) on_import.arguments.push_back(index);
     }
+    mark_files_read(std::move(on_import));
     if (source_.opens_libraries && lists_files_) source_.loads_plugins = true;
     return std::move(source_);
   }
@@ -70,6 +81,26 @@ class Scanner {
   static void add(Block& to, const Block& more) {
     extend(to.effects, more.effects);
     to.raises = to.raises || more.raises;
+  }
+
+  void mark_files_read(Activity on_import) {
+    static const Strings kReaders{"open",        "read_text", "read_bytes",      "open_text",      "open_binary",
+                                  "read_binary", "get_data",  "resource_string", "resource_stream"};
+    bool reads_files = false;
+    for (std::size_t i = 0; i < on_import.calls.size(); ++i) {
+      const std::string_view name = called_[on_import.calls[i]];
+      reads_files = reads_files || contains(kReaders, name);
+      if (const auto function = functions_.extract(name)) {
+        extend(on_import.calls, function.mapped().calls);
+        extend(on_import.arguments, function.mapped().arguments);
+      }
+    }
+    for (const std::size_t index : on_import.arguments) source_.literals[index].may_be_read = reads_files;
+  }
+
+  void note_activity(Effect::Kind kind, std::size_t index, Block& line) {
+    if (function_ == nullptr) return line.effects.push_back({kind, index});
+    (kind == Effect::Kind::call ? function_->calls : function_->arguments).push_back(index);
   }
 
   [[nodiscard]] bool has_line_at(std::size_t indent) const {
@@ -89,11 +120,21 @@ class Scanner {
     if (tokens_.take("try")) return try_statement(indent);
     const Token first = tokens_.current();
     if (first.is("class") || first.is("with")) {
-      const bool hides_failures = has(header(), "suppress");
-      const Block inner = body(indent);
-      return hides_failures ? Block{} : inner;
+      Block whole;
+      const bool hides_failures = has(header(whole), "suppress");
+      std::erase_if(whole.effects, [](const Effect& effect) { return effect.kind < Effect::Kind::call; });
+      add(whole, body(indent));
+      return hides_failures ? Block{} : whole;
     }
-    if (first.is("def") || first.is("async") || first.is("for") || first.is("while") || first.is("else")) {
+    if (tokens_.take("def")) {
+      Activity* const outer = function_;
+      if (outer == nullptr) function_ = &functions_[tokens_.current().text];
+      header();
+      body(indent);
+      function_ = outer;
+      return {};
+    }
+    if (first.is("async") || first.is("for") || first.is("while") || first.is("else")) {
       header();
       body(indent);
       return {};
@@ -106,11 +147,15 @@ class Scanner {
 
   /// Reads up to the colon. Returns the start of what stood there, with spaces only between words.
   std::string header() {
-    std::string text;
     Block ignored;
+    return header(ignored);
+  }
+
+  std::string header(Block& line) {
+    std::string text;
     Token::Kind last = Token::Kind::symbol;
     while (!tokens_.current().ends_line() && (!tokens_.current().is(":") || tokens_.current().depth != 0)) {
-      const Token token = take_noting(ignored);
+      const Token token = take_noting(line);
       if (text.size() < kLongestName && last != Token::Kind::symbol && token.kind != Token::Kind::symbol) text += ' ';
       if (text.size() < kLongestName) text += token.text.substr(0, kLongestName);
       last = token.kind;
@@ -258,6 +303,8 @@ class Scanner {
       const bool is_alone = token.depth == callee_.depth + 1 && after_bracket && !has(token.text, "/");
       if (callee_.kind == Token::Kind::word && token.depth > callee_.depth && !is_alone)
         line.effects.push_back({Effect::Kind::opening, source_.literals.size()});
+      if (token.depth > 0 && token.text.size() <= kLongestName && has(token.text, "."))
+        note_activity(Effect::Kind::argument, source_.literals.size(), line);
       source_.literals.push_back({token.text});
     }
     return token;
@@ -269,6 +316,9 @@ class Scanner {
     if (word.is("iter_modules") || word.is("walk_packages")) source_.lists_modules = true;
     if (word.is("metadata") || word.is("importlib_metadata")) uses_metadata_ = true;
     if (!tokens_.current().is("(")) return;
+    note_activity(Effect::Kind::call, called_.size(), line);
+    called_.push_back(word.text);
+    if (word.is("attach_stub")) source_.reads_type_stub = true;
     if (word.is("CDLL") || word.is("PyDLL") || word.is("LoadLibrary") || word.is("load_library")) {
       callee_ = word;
       source_.opens_libraries = true;
@@ -298,6 +348,9 @@ class Scanner {
 
   Tokenizer tokens_;
   Source source_;
+  std::vector<std::string_view> called_;
+  std::map<std::string_view, Activity> functions_;
+  Activity* function_ = nullptr;  ///< the function whose body is being read
   std::size_t nesting_ = 0;
   Token callee_;  ///< the function that opens a library, if this statement has called one
   bool after_bracket_ = false;

@@ -1,5 +1,7 @@
 #include "wheelfix/record/interpret.hpp"
 
+#include <unistd.h>
+
 #include "wheelfix/elf/facts.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/io/error.hpp"
@@ -16,14 +18,17 @@ struct Seen {
   tree::FilePtr file;  ///< under its real path, or that of an installer's link
 };
 
-std::vector<Seen> read_files(const std::vector<LoadedLibrary>& libraries) {
-  std::vector<Seen> seen;
-  for (const LoadedLibrary& it : libraries) {
-    const std::string path = tree::file_to_replace(it.path);
-    // What a run compiles for itself may be gone by now.
-    if (const tree::FilePtr file = tree::file_on_disk(path, path); file && file->facts()) seen.push_back({&it, file});
-  }
-  return seen;
+/// Null if the file has been deleted, or was opened by a path that only its own process could follow.
+tree::FilePtr file_of(const LoadedLibrary& library) {
+  if (matches_any({"/proc/*", "/dev/fd/*"}, library.path)) return nullptr;
+  const std::string path = tree::file_to_replace(library.path);
+  const tree::FilePtr file = tree::file_on_disk(path, path);
+  return file && file->facts() ? file : nullptr;
+}
+
+/// The audit module cannot give an untyped function a thunk, because the symbol could just as well be data.
+bool is_unwatched(const elf::Export& symbol) {
+  return symbol.is_function && !symbol.has_type && !matches_any({"_init", "_fini", "etext", "_*etext"}, symbol.name);
 }
 
 /// A call to C++ or its runtime goes to whichever library was loaded first, and any other would do as well.
@@ -44,9 +49,9 @@ LibraryUse use_of(const Seen& library, const std::vector<Seen>& all) {
   const Content& content = library.file->content();
   if (elf::is_stub(*library.file->facts())) return {};
   LibraryUse use{elf::build_mark(content), marks.empty()};
-  if (!contains(marks, 1)) return use;
+  if (use.is_called) return use;
   for (const elf::Export& symbol : elf::list_exports(content).exports) {
-    if (symbol.index < marks.size() && marks[symbol.index] == 0) continue;
+    if (symbol.index < marks.size() && marks[symbol.index] == 0 && !is_unwatched(symbol)) continue;
     if (use.shared_calls.size() == kMostShared || !is_shared(symbol, library, all)) {
       trace("`{}` was called, as by `{}`", library.file->name(), symbol.name);
       return {use.build, true};
@@ -86,11 +91,39 @@ bool is_machines_own(const tree::File& file, const gpu::Catalogue& catalogue) {
          !file.facts()->modules.empty();
 }
 
+/// The driver that the run looked for, if it could use no GPU of any vendor.
+std::string find_missing_driver(const Observation& run) {
+  const auto exists = [](const char* device) { return access(device, F_OK) == 0; };
+  std::string missing = run.searched_for_level_zero ? "libze_loader.so.1" : "";
+  for (const LoadedLibrary& library : run.libraries) {
+    const std::string name = library.soname.empty() ? base_name(library.path) : library.soname;
+    if (name.starts_with("libhsa-runtime64")) missing = "/dev/kfd";
+    if (name.starts_with("libhsa-runtime64") && (exists("/dev/kfd") || exists("/dev/dxg"))) return "";
+    if (name.starts_with("libze_intel_gpu")) return "";
+    if (!name.starts_with("libcuda.so")) continue;
+    // An image may have the toolkit's stub, or a real driver such as `libcuda.so.580.65.06` and no device for it.
+    const std::string path = real_path(library.path);
+    const bool needs_device = matches("libcuda.so.[1-9][0-9][0-9].*", base_name(path));
+    if (!has(path, "/stubs/") && (!needs_device || exists("/dev/nvidiactl") || exists("/dev/dxg"))) return "";
+  }
+  return run.searched_for_cuda ? "libcuda.so.1" : missing;
+}
+
 }  // namespace
 
-Profile profile_of(const std::vector<LoadedLibrary>& libraries, const gpu::Catalogue& catalogue) {
-  const std::vector<Seen> seen = read_files(libraries);
-  Profile profile;
+Profile profile_of(const Observation& run, const gpu::Catalogue& catalogue) {
+  Profile profile{.missing_driver = find_missing_driver(run)};
+  std::vector<Seen> seen;
+  for (const LoadedLibrary& library : run.libraries) {
+    if (const tree::FilePtr file = file_of(library)) {
+      seen.push_back({&library, file});
+    } else if (library.marks.empty() || contains(library.marks, 1)) {
+      // It may have been a temporary copy of an installed library. Only those in the catalogue can get a stub.
+      for (const std::string& name : {library.soname, base_name(library.path)}) {
+        if (catalogue.vendor(name) != nullptr) profile.add(outside_name(name), {.build = "", .is_called = true});
+      }
+    }
+  }
   tree::SitePackages sites;
   std::map<const tree::Site*, std::set<std::string>> loaded;
   for (const Seen& it : seen) {

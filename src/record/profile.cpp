@@ -24,6 +24,7 @@ Profile from_json(const Json& json) {
   for (const auto& [name, calls] : json.at("shared_calls").items())
     profile.libraries[name].shared_calls = calls.get<std::set<std::string>>();
   for (const auto& [name, build] : json.at("called").get<Builds>()) profile.libraries[name] = {build, true};
+  profile.missing_driver = json.value("missing_driver", "");
   return profile;
 }
 
@@ -45,6 +46,7 @@ void Profile::add(const Profile& more) {
     if (known != version) throw of_other_files(fmt::format("releases of {}: {} and {}", name, known, version));
   }
   for (const auto& [name, use] : more.libraries) add(name, use);
+  if (missing_driver.empty()) missing_driver = more.missing_driver;
 }
 
 std::string outside_name(const std::string& path) { return "*/" + base_name(path); }
@@ -74,6 +76,7 @@ std::string to_text(const Profile& profile) {
     json[use.is_called ? "called" : "loaded"][name] = use.build;
     if (!use.is_called && !use.shared_calls.empty()) json["shared_calls"][name] = use.shared_calls;
   }
+  if (!profile.missing_driver.empty()) json["missing_driver"] = profile.missing_driver;
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

@@ -15,18 +15,19 @@ std::string wheel_with(const std::string& member, const std::vector<tree::Tree>&
   return (owner == trees.rend() ? trees.front() : *owner).package().name();
 }
 
-std::vector<tree::Tree> neighbours_for(const std::vector<tree::Tree>& trees, const NeighboursOf& neighbours_of) {
+std::vector<tree::Tree> neighbours_for(const std::vector<tree::Tree>& trees, const tree::Neighbours& offered) {
   std::set<std::string> names;
   for (const tree::Tree& tree : trees) names.insert(tree.package().name());
   // A native wheel's tags say most about what can be installed beside it.
   const auto native = std::ranges::find_if(trees, &tree::Tree::has_elf);
-  std::vector<tree::Tree> neighbours = neighbours_of(native == trees.end() ? trees.front() : *native);
+  std::vector<tree::Tree> neighbours =
+      offered.select((native == trees.end() ? trees.front() : *native).package(), trees);
   std::erase_if(neighbours, [&](const tree::Tree& it) { return names.contains(it.package().name()); });
   return neighbours;
 }
 
 void judge_selection(const Selection& selection, const std::vector<tree::PackedTree>& wheels,
-                     const NeighboursOf& neighbours_of, check::Options options, const gpu::Catalogue& catalogue,
+                     const tree::Neighbours& offered, check::Options options, const gpu::Catalogue& catalogue,
                      Workers& workers, JointVerdict& verdict) {
   std::vector<tree::Tree> trees;
   for (const std::size_t wheel : selection.wheels) trees.push_back(wheels[wheel].tree);
@@ -36,7 +37,7 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
   const resolve::Outside outside{
       .catalogue = catalogue, .platform = platform, .excluded = options.exclude, .preloaded = options.preloaded};
   const resolve::Installation installation =
-      resolve::install(trees, neighbours_for(trees, neighbours_of), platform.arch, catalogue);
+      resolve::install(trees, neighbours_for(trees, offered), platform.arch, catalogue);
   const auto load = [&](const std::vector<resolve::LibraryPtr>& roots) {
     return resolve::load_roots_on_clean_machine(installation, roots, outside, workers);
   };
@@ -75,12 +76,11 @@ Findings without_repeats(Findings findings) {
 
 }  // namespace
 
-JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const NeighboursOf& neighbours_of,
+JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const tree::Neighbours& offered,
                             const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
   const auto [selections, obstacles] = select_wheels(wheels);
   JointVerdict verdict{obstacles, selections.size()};
-  for (const Selection& it : selections)
-    judge_selection(it, wheels, neighbours_of, options, catalogue, workers, verdict);
+  for (const Selection& it : selections) judge_selection(it, wheels, offered, options, catalogue, workers, verdict);
   for (Findings& it : verdict.findings) it = check::without_ignored(without_repeats(std::move(it)), options.ignore);
   std::ranges::sort(verdict.unseen);
   return verdict;

@@ -1,5 +1,6 @@
 #include "wheelfix/resolve/host.hpp"
 
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/wheel/layout.hpp"
@@ -110,8 +111,13 @@ LibraryPtr Host::loadable(const std::string& path, const policy::Platform& platf
 }
 
 LibraryPtr Host::usable(const std::string& path, const policy::Platform& platform, Strings& tried) {
-  const LibraryPtr library = open(path);
-  if (!library || !is_stub(library->file->name())) return loadable(path, platform, tried);
+  LibraryPtr library = loadable(path, platform, tried);
+  if (!library) return nullptr;
+  const auto [entry, inserted] = is_link_time_stub_.try_emplace(library->file);
+  if (inserted)
+    entry->second =
+        is_stub(library->file->name()) || (!library->is_own() && elf::is_link_time_stub(library->file->content()));
+  if (!entry->second) return library;
   add_once(tried, path + " (a stub)");
   return nullptr;
 }

@@ -256,6 +256,14 @@ Strings Installation::places_searched(const Request& request) const {
   return places;
 }
 
+bool is_vendor_file(const std::string& name, const Installation& installation, const gpu::Catalogue& catalogue) {
+  const std::string owner = installation.distribution_at(installation.tree().location_of(name));
+  const wheel::Package* package = installation.package(owner);
+  const std::string licence = package == nullptr ? "" : lower(package->proprietary_licence());
+  return catalogue.is_vendors(name, owner) ||
+         (installation.tree().is_on_disk() ? !licence.empty() : has(licence, "nvidia"));
+}
+
 LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier& distribution) {
   const std::string name = base_name(location);
   const elf::Linkage linkage{.needed = *distribution.needs_of(name), .soname = name, .runpath = "$ORIGIN"};

@@ -393,6 +393,12 @@ class PythonReader {
       }
       if (!named.empty()) add_import(named[0], takes_attribute, naming);
     }
+    if (source.reads_type_stub) {
+      for (const InstalledFile* stub : inquiry_.called(base_name(path) + "i")) {
+        if (stub->name() == file.name() + "i")
+          inquiry_.add(*stub, {.how = How::read, .by = file.name(), .is_sure = true});
+      }
+    }
     python::Mentions mentions;
     for (const python::Literal& literal : source.literals) {
       ask_literal(literal, file, root);
@@ -416,6 +422,8 @@ class PythonReader {
     const Naming in_string{.how = How::python_string, .by = by.name()};
     if (literal.is_opened && !root.empty() && !inquiry_.has_other_library(name))
       note_string(inquiry_.called(name), by, {.how = How::opened, .by = by.name(), .is_sure = true, .detail = root});
+    if (literal.may_be_read && !name.ends_with(".py") && !is_library_name(name))
+      note_string(inquiry_.called(name), by, {.how = How::read, .by = by.name(), .is_sure = true});
     if (!python::is_package_file(name)) note_string(inquiry_.called(name), by, in_string);
     note_string(inquiry_.called(name + ".so"), by, in_string);
     note_string(inquiry_.called("lib" + name + ".so"), by, in_string);
@@ -440,12 +448,24 @@ class PythonReader {
     if (kept.size() > kMostKept) kept.erase(std::prev(kept.end()));
   }
 
+  bool has_namesake(const InstalledFile& file) {
+    const auto [entry, inserted] = name_counts_.try_emplace(file.distribution);
+    if (inserted) {
+      for (const tree::FilePtr& other : file.distribution->files) ++entry->second[base_name(other->name())];
+    }
+    return entry->second[base_name(file.name())] > 1;
+  }
+
   void add_strings() {
     for (const auto& [key, namings] : strings_) {
       const auto& [files, distribution, how] = key;
       for (const InstalledFile* file : *files) {
         if (file->distribution->name != distribution) continue;
-        for (const auto& [by, naming] : namings) inquiry_.add(*file, naming);
+        // Where several files have the name, the string does not show which one is read.
+        const bool is_ambiguous = how == How::read && has_namesake(*file);
+        for (const auto& [by, naming] : namings) {
+          if (!is_ambiguous || directory_of(by) == directory_of(file->name())) inquiry_.add(*file, naming);
+        }
         if (how == How::directory_string) break;  // one file stands for its directory
       }
     }
@@ -483,6 +503,7 @@ class PythonReader {
   const Modules& modules_;
   Strings roots_;
   std::map<std::string, std::string> certain_;
+  std::map<const Distribution*, std::map<std::string, std::size_t>> name_counts_;
   std::mutex mutex_;
   /// By the files that a string may mean, the distribution that holds it and its kind: who has it.
   std::map<std::tuple<const Inquiry::Files*, std::string, How>, std::map<std::string, Naming>> strings_;
@@ -528,6 +549,8 @@ std::string Naming::text() const {
       return fmt::format("the entry point `{}` of `{}` names", detail, by);
     case How::import:
       return fmt::format("`{}` imports{}", by, when);
+    case How::read:
+      return fmt::format("`{}` reads when it is imported", by);
     case How::opened:
       return fmt::format("`{}` opens{}", by, when);
     case How::data:

@@ -175,7 +175,7 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
   std::vector<Saving> savings;
   const resolve::Installation installation(tree);
   const auto add = [&](const std::string& file, Size size) {
-    const bool is_vendors = catalogue.is_vendors(file, installation.distribution_at(tree.location_of(file)));
+    const bool is_vendors = resolve::is_vendor_file(file, installation, catalogue);
     (is_vendors ? savings.back().vendor : savings.back().own) += size;
   };
   if (tree.is_wheel()) {

@@ -2,11 +2,13 @@
 
 #include <array>
 
+#include "slim/protected_files.hpp"
 #include "slim/uncalled.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/references.hpp"
+#include "wheelfix/size/sizes.hpp"
 #include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::slim {
@@ -108,14 +110,14 @@ Findings what_stops(Kind kind, const resolve::Installation& installation, const 
 }
 
 /// Those that the catalogue knows to be unused, unless something names them or the profile has seen them.
-plan::Revision remove_unused(const tree::Tree& tree, const Options& options, const plan::Context& context) {
+plan::Revision remove_unused(const tree::Tree& tree, const std::optional<record::Profile>& profile,
+                             const plan::Edits& edits, const plan::Context& context) {
   const resolve::Installation installation(tree);
   const auto is_unused = [&](const InstalledFile& it) {
     const std::string path = it.path();
-    return matches_any(context.catalogue.unused(), path) &&
-           !(options.profile && options.profile->libraries.contains(path));
+    return matches_any(context.catalogue.unused(), path) && !(profile && profile->libraries.contains(path));
   };
-  const Files files = files_that(is_unused, installation, options.edits);
+  const Files files = files_that(is_unused, installation, edits);
   return {.dropped = names_of(without_named(files, [](const resolve::Naming&) { return true; }, tree, context))};
 }
 
@@ -127,6 +129,9 @@ plan::Revision drop_kind(const tree::Tree& tree, Kind kind, const plan::Edits& e
   // `django.test` is part of Django, and `numpy.testing` imports from NumPy's tests.
   const auto is_need = [](const resolve::Naming& it) { return it.how <= How::opened; };
   if (kind == Kind::tests) files = without_named(files, is_need, tree, context);
+  // A package may parse its own header at run time, as wgpu does for cffi.
+  const auto is_read = [](const resolve::Naming& it) { return it.how == How::read || it.how == How::python_string; };
+  if (kind == Kind::headers || kind == Kind::static_libraries) files = without_named(files, is_read, tree, context);
   if (files.empty()) return {};
   return {.dropped = names_of(files), .findings = what_stops(kind, installation, context.catalogue)};
 }
@@ -134,7 +139,12 @@ plan::Revision drop_kind(const tree::Tree& tree, Kind kind, const plan::Edits& e
 /// Takes the steps, and keeps account of what each saves.
 class Steps {
  public:
-  Steps(const tree::Tree& input, const plan::Context& context) : slimmed{plan::Plan(input)}, context_(context) {}
+  Steps(const tree::Tree& input, const plan::Context& context)
+      : slimmed{plan::Plan(input)},
+        context_(context),
+        counted_(input.is_on_disk() ? size::without_second_links(input, context.host.machine().root) : input) {
+    slimmed.size_before = counted_.size();
+  }
 
   [[nodiscard]] const tree::Tree& tree() const { return slimmed.plan.result(); }
 
@@ -156,12 +166,20 @@ class Steps {
  private:
   void take(const std::string& step, const plan::Plan& next) {
     Saving& saving = slimmed.savings.emplace_back(Saving{step});
-    saving.bytes = static_cast<std::int64_t>(next.input().size() - next.result().size());
-    for (const plan::Change& change : next.changes()) saving.files.push_back(change.name);
+    const auto size_in = [](const tree::Tree& tree, const std::string& name) {
+      const tree::FilePtr file = tree.find(name);
+      return static_cast<std::int64_t>(file ? file->size() : 0);
+    };
+    for (const plan::Change& change : next.changes()) {
+      saving.files.push_back(change.name);
+      if (counted_.find(change.name))
+        saving.bytes += size_in(next.input(), change.name) - size_in(next.result(), change.name);
+    }
     slimmed.plan = slimmed.plan.followed_by(next);
   }
 
   const plan::Context& context_;
+  tree::Tree counted_;  ///< the input, with one name for each hard-linked file
 };
 
 void require_kept_files_exist(const tree::Tree& tree, const plan::Edits& edits, Findings& findings) {
@@ -176,7 +194,7 @@ void require_kept_files_exist(const tree::Tree& tree, const plan::Edits& edits, 
 }  // namespace
 
 Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::Context& context) {
-  const plan::Edits& edits = options.edits;
+  plan::Edits edits = options.edits;
   if (input.kind() == tree::Kind::file)
     throw misused("this is an ELF file, and `slim` takes an environment or a wheel");
   if (!input.is_wheel() && !edits.local_version.empty())
@@ -186,24 +204,31 @@ Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::C
   plan::Revision review;
   require_kept_files_exist(input, edits, review.findings);
 
-  // The profile is held against the files as they were installed, so it comes first.
+  ProtectedFiles protected_files = find_protected_files(input, context);
+  extend(review.findings, protected_files.findings);
+  edits.protected_files = std::make_shared<std::set<std::string>>(std::move(protected_files.names));
+
+  // The profile is compared with the files as they were installed, so it comes first.
   if (options.profile) {
     Uncalled uncalled = stub_uncalled(steps.tree(), *options.profile, edits, context);
     steps.take("uncalled", uncalled.stubs);
     steps.slimmed.kept = std::move(uncalled.kept);
+    steps.slimmed.other_uncalled = std::move(uncalled.others);
   }
-  if (!edits.stub.empty()) steps.take("stub", edits.only_stubs());
-  if (!edits.remove_files.empty()) steps.take("remove-file", edits.only_removals());
-  steps.take("unused", remove_unused(steps.tree(), options, context));
+  // These two name their files, so they reach the protected ones too.
+  if (!edits.stub.empty()) steps.take("stub", options.edits.only_stubs());
+  if (!edits.remove_files.empty()) steps.take("remove-file", options.edits.only_removals());
+  steps.take("unused", remove_unused(steps.tree(), options.profile, edits, context));
   for (const Kind kind : options.drop)
     steps.take(std::string(name_of(kind)), drop_kind(steps.tree(), kind, edits, context));
 
   // A debug file has the headers of the file that it is split off, so stripping comes last.
   if (edits.changes_device_code()) steps.take("device-code", edits.only_device_code());
-  steps.take("strip", edits.only_stripping());
+  if (steps.tree().has_elf() || (options.drop.empty() && edits.remove_files.empty()))
+    steps.take("strip", edits.only_stripping());
 
   Slimmed slimmed = std::move(steps.slimmed);
-  slimmed.plan = plan::finished(slimmed.plan.revised(review), {edits}, context);
+  slimmed.plan = plan::finished(slimmed.plan.revised(review), {options.edits}, context);
   return slimmed;
 }
 

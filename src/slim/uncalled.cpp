@@ -7,6 +7,9 @@
 //     it may be opened   by a library at work: the catalogue says so, or that one holds its name and does not link it
 //     it is needed       for its data, or for a shared C++ function that no other library can take over
 //
+// Of those that are left, only the catalogue's GPU libraries get a stub. For the others it would save little, and
+// packages call them in ways that no recording covers: Pillow tries every codec on a file that it does not recognise.
+//
 // A library that is given up counts as being at work itself. Extension modules are never stubbed: importing one is a
 // call, and a package may try an import just to see whether it can.
 #include "slim/uncalled.hpp"
@@ -20,6 +23,7 @@
 #include "wheelfix/resolve/installation.hpp"
 #include "wheelfix/resolve/loader.hpp"
 #include "wheelfix/resolve/references.hpp"
+#include "wheelfix/tree/read_directory.hpp"
 
 namespace wheelfix::slim {
 namespace {
@@ -35,7 +39,7 @@ class Recorded {
   [[nodiscard]] bool covers(const resolve::Library& library) const;
   /// Null if no run loaded it.
   [[nodiscard]] const record::LibraryUse* use_of(const resolve::Library& library) const;
-  /// Also if the machine's copy was called in its place.
+  /// Also if another copy was called in its place: the machine's, a hard link, or one under `glibc-hwcaps`.
   [[nodiscard]] bool is_called(const resolve::Library& library) const;
   [[nodiscard]] const Findings& findings() const { return findings_; }
 
@@ -47,9 +51,12 @@ class Recorded {
   const record::Profile& profile_;
   std::map<std::string, const record::LibraryUse*> uses_;
   std::set<std::string> called_outside_;
+  std::set<std::string> called_names_;
+  std::set<std::string> called_builds_;
   Findings findings_;
 };
 
+constexpr std::uint64_t kSmallestWorthStubbing = kMiB;
 constexpr const char* kRecordAgain = "record again, with the packages that are to be slimmed";
 
 Error of_other_files(const std::string& why) {
@@ -71,6 +78,8 @@ Recorded::Recorded(const record::Profile& profile, const resolve::Installation& 
   const std::set<std::string> present = match_libraries(installation);
   Strings absent;
   for (const auto& [name, use] : profile.libraries) {
+    if (use.is_called) called_names_.insert(base_name(name));
+    if (use.is_called) called_builds_.insert(use.build);
     if (present.contains(name)) continue;
     if (!record::is_outside(name)) absent.push_back(name);
     if (record::is_outside(name) && use.is_called) called_outside_.insert(library_stem(name));
@@ -133,14 +142,15 @@ const record::LibraryUse* Recorded::use_of(const resolve::Library& library) cons
 
 bool Recorded::is_called(const resolve::Library& library) const {
   const record::LibraryUse* use = use_of(library);
-  return (use != nullptr && use->is_called) || called_outside_.contains(library_stem(library.name));
+  return (use != nullptr && use->is_called) || called_outside_.contains(library_stem(library.name)) ||
+         called_names_.contains(library.file_name()) ||
+         (library.file->size() >= kSmallestWorthStubbing &&
+          called_builds_.contains(elf::build_mark(library.file->content())));
 }
 
 using resolve::How;
 using resolve::Library;
 using resolve::LibraryPtr;
-
-constexpr std::uint64_t kSmallestWorthStubbing = kMiB;
 
 struct Candidate {
   LibraryPtr library;
@@ -167,9 +177,12 @@ class Chooser {
   Uncalled choose() && {
     while (give_up_some()) {
     }
+    Strings others = remove_cpu_libraries();
+    while (give_up_some()) {
+    }
     plan::Revision stubs = plan::stub_libraries(installation_, graph_, names(), context_);
     extend(stubs.findings, recorded_.findings());
-    return {std::move(stubs), std::move(kept_)};
+    return {std::move(stubs), std::move(kept_), std::move(others)};
   }
 
  private:
@@ -202,6 +215,20 @@ class Chooser {
     if (candidates_.erase(name) == 0) return;
     at_work_.insert(name);
     kept_[name] = why;
+  }
+
+  /// Returns their names, largest first.
+  Strings remove_cpu_libraries() {
+    Strings removed;
+    for (const std::string& name : names()) {
+      const gpu::VendorLibrary* vendor = context_.catalogue.vendor(name);
+      if (vendor != nullptr && !vendor->is_for_cpu) continue;
+      candidates_.erase(name);
+      removed.push_back(name);
+    }
+    std::ranges::stable_sort(removed, std::greater{},
+                             [&](const std::string& name) { return installation_.tree().find(name)->size(); });
+    return removed;
   }
 
   void keep_what_strangers_load() {
@@ -285,11 +312,34 @@ class Chooser {
   std::map<std::string, std::string> kept_;
 };
 
+/// A profile has no paths, so it cannot say in which of several environments it was recorded.
+void require_one_environment(const tree::Tree& tree, const record::Profile& profile) {
+  Strings matching;
+  for (const auto& [prefix, environment] : tree::split_environments(tree)) {
+    const auto is_recorded = [&](const tree::DistInfo& info) {
+      return profile.distributions.contains(info.package.name());
+    };
+    if (std::ranges::any_of(environment.dist_infos(), is_recorded)) matching.push_back(join_path(tree.path(), prefix));
+  }
+  if (matching.size() < 2) return;
+  throw refused("the profile matches several environments: {}", listed(matching))
+      .with_hint("run `slim` on the site-packages directory of the one that was recorded");
+}
+
 }  // namespace
 
 Uncalled stub_uncalled(const tree::Tree& tree, const record::Profile& profile, const plan::Edits& edits,
                        const plan::Context& context) {
-  return Chooser(tree, profile, edits, context).choose();
+  require_one_environment(tree, profile);
+  Uncalled uncalled = Chooser(tree, profile, edits, context).choose();
+  if (!profile.missing_driver.empty() && edits.driver != plan::kNoDriver && !uncalled.stubs.put.empty()) {
+    throw refused("the profile was recorded without a GPU driver: `{}` was not found", profile.missing_driver)
+        .with_detail("the GPU libraries had no work in that run, so they would all be replaced by stubs")
+        .with_hint(
+            "delete the profile and record on a machine with the GPU, or pass `--driver none` if the result will never "
+            "have one");
+  }
+  return uncalled;
 }
 
 }  // namespace wheelfix::slim

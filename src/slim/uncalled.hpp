@@ -8,6 +8,7 @@ namespace wheelfix::slim {
 struct Uncalled {
   plan::Revision stubs;
   std::map<std::string, std::string> kept;  ///< why each of the others stays
+  Strings others;  ///< the libraries that would have a stub if they were GPU libraries, largest first
 };
 
 Uncalled stub_uncalled(const tree::Tree& tree, const record::Profile& profile, const plan::Edits& edits,

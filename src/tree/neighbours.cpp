@@ -3,9 +3,11 @@
 #include <map>
 
 #include "wheelfix/policy/policy.hpp"
+#include "wheelfix/python/source.hpp"
 #include "wheelfix/tree/interpreter.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
 #include "wheelfix/tree/site_packages.hpp"
+#include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::tree {
 namespace {
@@ -51,9 +53,57 @@ std::vector<Tree> open_installed(const std::string& environment) {
   return trees;
 }
 
+// A directory may hold hundreds of wheels, and checking each with all the others would take quadratic time. So they
+// are indexed by the keys through which one wheel can affect another.
+
+std::string distribution_key(const std::string& name) { return "distribution " + name; }
+std::string requirement_key(const std::string& name) { return "requires " + name; }
+std::string library_key(const std::string& path) { return "library " + LibraryName(path).stem; }
+std::string module_key(const std::string& path) { return "module " + path.substr(0, path.find_first_of("/.")); }
+
+Strings required_names(const Tree& tree) {
+  Strings names;
+  for (const std::string& text : tree.package().metadata.all("Requires-Dist"))
+    names.push_back(wheel::required_name(text));
+  return names;
+}
+
+std::set<std::string> keys_of_files(const Tree& wheel) {
+  std::set<std::string> keys;
+  for (const FilePtr& file : wheel.files()) {
+    const std::string location = wheel.location_of(file->name());
+    keys.insert(wheel::in_site_packages(location) ? module_key(wheel::shown(location)) : location);
+    if (is_library_name(file->name())) keys.insert(library_key(file->name()));
+  }
+  return keys;
+}
+
+std::set<std::string> keys_used_by(const Tree& wheel) {
+  std::set<std::string> keys{requirement_key(wheel.package().name())};
+  for (const std::string& name : required_names(wheel)) keys.insert(distribution_key(name));
+  python::Mentions mentions;
+  for (const FilePtr& file : wheel.files()) {
+    if (file->name().ends_with(".py") && file->size() <= python::kLargestSource)
+      mentions.add_source(text_of(file->content()));
+    if (!file->facts()) continue;
+    for (const std::string& name : file->facts()->linkage.needed) keys.insert(library_key(name));
+  }
+  for (const std::string& name : mentions.library_names) keys.insert(library_key(name));
+  for (const std::string& name : mentions.imports) keys.insert(module_key(name));
+  // A wheel's own library is the one that it uses, but its other files could be overwritten.
+  for (const std::string& key : keys_of_files(wheel)) {
+    if (key.starts_with(library_key(""))) {
+      keys.erase(key);
+    } else {
+      keys.insert(key);
+    }
+  }
+  return keys;
+}
+
 }  // namespace
 
-Neighbours::Neighbours(const Strings& paths) {
+Neighbours::Neighbours(const Strings& paths, const gpu::Catalogue& catalogue) {
   for (const std::string& path : paths) {
     if (!is_directory(path)) {
       named_.push_back(open_wheel(path));
@@ -61,17 +111,49 @@ Neighbours::Neighbours(const Strings& paths) {
     }
     const std::size_t before = offered_.size();
     for (const std::string& name : list_directory(path)) {
-      if (name.ends_with(".whl")) offered_.push_back(open_wheel(join_path(path, name)));
+      if (name.ends_with(".whl")) offer(open_wheel(join_path(path, name)), catalogue);
     }
-    extend(offered_, open_installed(path));
+    for (Tree& installed : open_installed(path)) offer(std::move(installed), catalogue);
     if (offered_.size() == before) throw misused("`--with {}` holds neither wheels nor installed distributions", path);
   }
 }
 
-std::vector<Tree> Neighbours::beside(const wheel::Package& package) const {
+void Neighbours::offer(Tree tree, const gpu::Catalogue& catalogue) {
+  const std::size_t index = offered_.size();
+  const std::string name = tree.package().name();
+  // Vendors' libraries open each other, whatever their wheels require.
+  if (!tree.is_wheel() || catalogue.is_vendors("", name)) always_related_.insert(index);
+  by_key_[distribution_key(name)].insert(index);
+  if (tree.is_wheel()) {
+    for (const std::string& key : keys_of_files(tree)) by_key_[key].insert(index);
+    for (const std::string& required : required_names(tree)) by_key_[requirement_key(required)].insert(index);
+  }
+  offered_.push_back(std::move(tree));
+}
+
+std::set<std::size_t> Neighbours::related_to(const std::vector<Tree>& wheels) const {
+  if (always_related_.size() == offered_.size()) return always_related_;
+  std::set<std::string> keys;
+  for (const Tree& wheel : wheels) keys.merge(keys_used_by(wheel));
+  std::set<std::size_t> related;
+  for (Strings pending(keys.begin(), keys.end()); !pending.empty();) {
+    const auto entry = by_key_.find(pending.back());
+    pending.pop_back();
+    if (entry == by_key_.end()) continue;
+    for (const std::size_t index : entry->second) {
+      if (!related.insert(index).second) continue;
+      for (const std::string& name : required_names(offered_[index])) pending.push_back(distribution_key(name));
+    }
+  }
+  related.insert(always_related_.begin(), always_related_.end());
+  return related;
+}
+
+std::vector<Tree> Neighbours::select(const wheel::Package& package, const std::vector<Tree>& wheels) const {
   std::map<std::string, Tree> chosen;
   const wheel::FileName tags = package.claimed_name();
-  for (const Tree& tree : offered_) {
+  for (const std::size_t index : related_to(wheels)) {
+    const Tree& tree = offered_[index];
     if (tree.is_wheel()) {
       const wheel::FileName theirs = tree.package().claimed_name();
       if (!any_meet(tags.platforms, theirs.platforms, platforms_meet) || !any_meet(tags.abis, theirs.abis, abis_meet))

@@ -4,7 +4,7 @@
 
 #include <set>
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/io/output.hpp"
+#include "wheelfix/io/transaction.hpp"
 #include "wheelfix/machine/root.hpp"
 #include "wheelfix/tree/site_packages.hpp"
 
@@ -76,7 +76,8 @@ Walked walk(const std::string& directory, const std::function<bool(const std::st
       const std::string name = entry.path().filename();
       std::error_code ignored;
       const bool is_link = entry.is_symlink(ignored);
-      if (is_temporary_name(name) || (name == "__pycache__" && bytecode == Bytecode::skip)) continue;
+      if (is_temporary_name(name) || name == kJournalName || (name == "__pycache__" && bytecode == Bytecode::skip))
+        continue;
       // In an image, only the image can tell where a link leads.
       if (is_link ? !entry.is_directory(ignored) : entry.is_regular_file(ignored)) {
         found.files.push_back(prefix + name);

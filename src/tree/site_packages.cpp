@@ -55,25 +55,30 @@ auto precedence_of(const InstalledDist& distribution, const Root& root) {
                     wheel::Version::parse(distribution.package().metadata.get("Version")));
 }
 
+CondaPackage parse_conda_record(const std::string& text, const std::string& prefix) {
+  const JsonValue record = parse_json(text);
+  if (!record.contains("files")) return {};
+  CondaPackage package{prefix,
+                       json_string(record, "name"),
+                       json_string(record, "version"),
+                       json_string(record, "channel"),
+                       json_string(record, "url"),
+                       json_string(record, "subdir"),
+                       json_string(record, "extracted_package_dir")};
+  for (const JsonValue& file : record["files"]) {
+    if (file.is_string()) package.files.push_back(file);
+  }
+  return package;
+}
+
 std::optional<CondaPackage> find_conda_package(const std::string& prefix, const std::string& file_name,
                                                const std::function<bool(const std::string&)>& is_wanted,
                                                const Root& root) {
   for (const std::string& path : conda_records(prefix, root)) {
     const std::string text = read_if_present(path, root, limits::kRecord);
     if (!has(text, file_name + "\"")) continue;  // parsing every record would be slow
-    const JsonValue record = parse_json(text);
-    if (!record.contains("files")) continue;
-    CondaPackage package{prefix,
-                         json_string(record, "name"),
-                         json_string(record, "version"),
-                         json_string(record, "channel"),
-                         json_string(record, "url"),
-                         json_string(record, "subdir"),
-                         json_string(record, "extracted_package_dir")};
-    for (const JsonValue& file : record["files"]) {
-      if (file.is_string()) package.files.push_back(file);
-    }
-    if (std::ranges::any_of(package.files, is_wanted)) return package;
+    if (CondaPackage package = parse_conda_record(text, prefix); std::ranges::any_of(package.files, is_wanted))
+      return package;
   }
   return std::nullopt;
 }
@@ -317,6 +322,13 @@ std::string conda_prefix_of(const std::string& path, const Root& root) {
 
 Strings conda_records(const std::string& prefix, const Root& root) {
   return prefix.empty() ? Strings{} : root.glob(prefix, "conda-meta/*.json");
+}
+
+Strings conda_files(const std::string& prefix, const Root& root) {
+  Strings files;
+  for (const std::string& path : conda_records(prefix, root))
+    extend(files, parse_conda_record(read_if_present(path, root, limits::kRecord), prefix).files);
+  return files;
 }
 
 std::string conda_program_of(const std::string& prefix, const Root& root) {

@@ -48,6 +48,11 @@ std::string Headers::get(std::string_view key) const {
   return values.empty() ? "" : values.front();
 }
 
+std::string Headers::first_line(std::string_view key) const {
+  const auto field = std::ranges::find_if(fields_, [&](const std::string& text) { return has_key(text, key); });
+  return field == fields_.end() ? "" : value_of(std::string_view(*field).substr(0, field->find('\n')));
+}
+
 std::string Headers::text() const { return mark_ + join(fields_, "") + body_; }
 
 Strings Headers::keys() const {

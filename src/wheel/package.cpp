@@ -106,6 +106,17 @@ std::optional<std::string> Package::requirement_unmet_by(const Package& given, c
   return unmet;
 }
 
+std::string Package::proprietary_licence() const {
+  Strings names = metadata.all("Classifier");
+  std::erase_if(names, [](const std::string& classifier) { return !classifier.starts_with("License ::"); });
+  // `License` may be a whole text, with those of bundled projects. Only its first line is a name.
+  names.insert(names.begin(), {metadata.get("License-Expression"), metadata.first_line("License")});
+  const auto found = std::ranges::find_if(names, [](const std::string& name) {
+    return matches_any({"*proprietary*", "*nvidia*license*", "*eula*", "*end user license*"}, lower(name));
+  });
+  return found == names.end() ? "" : *found;
+}
+
 std::string Package::foreign_kind() const {
   const Strings tags = platforms();
   const auto any = [&](const std::string& glob) {

@@ -69,24 +69,21 @@ void stage(Group& group, const tree::Tree& input, const std::string& top, Progre
 /// The files that the plan drops, with the byte code of those that are Python's.
 std::set<std::string> paths_to_remove(const plan::Plan& plan, const std::string& top) {
   std::set<std::string> paths;
+  std::map<std::string, Strings> cached_names;
   for (const plan::Change& change : plan.changes()) {
     if (change.action != plan::Change::Action::drop) continue;
     const std::string path = join_path(top, change.name);
     paths.insert(path);
+    if (!path.ends_with(".py")) continue;
     const std::string cache = directory_of(path) + "/__pycache__";
-    if (!path.ends_with(".py") || real_path(cache) != cache) continue;
+    const auto [entry, inserted] = cached_names.try_emplace(cache);
+    Strings& names = entry->second;
+    if (inserted && real_path(cache) == cache) names = list_directory(cache);
     const std::string stem = base_name(path.substr(0, path.size() - 2));
-    for (const std::string& name : list_directory(cache)) {
-      if (name.starts_with(stem)) paths.insert(join_path(cache, name));
-    }
+    for (auto name = std::ranges::lower_bound(names, stem); name != names.end() && name->starts_with(stem); ++name)
+      paths.insert(join_path(cache, *name));
   }
   return paths;
-}
-
-/// Python would import a directory that is left empty, as a namespace package.
-void remove_empty_parents(const std::string& path, const std::string& root) {
-  std::string directory = directory_of(path);
-  while (directory != root && rmdir(directory.c_str()) == 0) directory = directory_of(directory);
 }
 
 /// The links that would be left dangling.
@@ -162,7 +159,9 @@ WrittenDirectory write_directory(const plan::Plan& plan, const Root& machine, Wo
   extend(written.findings, mended.findings);
   for (const std::string& path : installed.removed) {
     transaction.remove(path);
-    transaction.after_commit([path, top] { remove_empty_parents(path, top); });
+    // Python would import a directory that is left empty, as a namespace package.
+    for (std::string parent = directory_of(path); parent.size() > top.size(); parent = directory_of(parent))
+      transaction.remove_if_empty(parent);
   }
   return written;
 }

@@ -103,7 +103,9 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   std::ranges::stable_partition(items, [&](const zip::Item& item) { return !item.name.starts_with(dist_info); });
   items.push_back(wheel::record_for(items, record_name, settings.time.value_or(record_time)));
   zip::hash_ahead(items, cache, workers);
-  Output output(path);
+  std::uint32_t mode = 0666;
+  for (const zip::Item& item : items) mode &= mode_for_copy(item.content);
+  Output output(path, mode);
   if (!settings.renamed.empty()) output.take_attributes_of(settings.renamed);
   written.size = zip::write_archive(std::move(output), items, settings.level.value_or(zip::kDefaultLevel), cache,
                                     workers, transaction);
@@ -159,8 +161,15 @@ std::string lock_for(const std::string& path) {
   if (path.ends_with(".whl")) return real_path(path);
   const std::string real = tree::file_to_replace(path);
   if (std::string environment = tree::environment_containing(real, Root()); !environment.empty()) return environment;
-  const std::string site = tree::site_in_path(real + "/.");
-  return site.empty() ? real : site;
+  if (std::string site = tree::site_in_path(real + "/."); !site.empty()) return site;
+  // The site may have any name, as with `pip install --target`, or be next to the path, as a prefix's is to its `bin`.
+  tree::SitePackages sites;
+  if (!is_directory(real) && sites.owners_of(real).empty()) return real;
+  std::string held = real;
+  for (const tree::Site* site : sites.around(real)) {
+    while (!(site->path() + "/").starts_with(held + "/") && held.size() > 1) held = directory_of(held);
+  }
+  return held;
 }
 
 }  // namespace wheelfix::write

@@ -213,6 +213,7 @@ Archive read_archive(const OpenFilePtr& file) {
   archive.entries.reserve(std::min<std::uint64_t>(directory.count, records.size() / 46));
   for (ByteView rest = records; !rest.empty();) {
     Entry& entry = archive.entries.emplace_back(read_central(rest, archive.flaws));
+    entry.index = archive.entries.size() - 1;
     entry.header_offset += directory.shift;
     limits::kMembers.enforce(archive.entries.size());
     limits::kUnpacked.enforce(entry.size);

@@ -184,7 +184,7 @@ void Cache::keep(const Digest& digest, const Compressed& compressed) {
 
 void Cache::save(const Digest& digest, const Compressed& compressed) const {
   make_directories(directory_);
-  Output output(path_of(digest));
+  Output output(path_of(digest), compressed.file->file_mode() | 0600U);
   std::uint32_t stream_crc = 0;
   wheelfix::content_of(compressed.file->open()).open()->stream(compressed.data, [&](ByteView piece) {
     stream_crc = crc32(stream_crc, piece);

@@ -30,7 +30,7 @@ std::shared_ptr<zip_t> open_archive(const OpenFilePtr& file) {
 class ForeignReader : public Reader {
  public:
   ForeignReader(const OpenFilePtr& archive, const Entry& entry)
-      : Reader(entry.size), name_(entry.name), archive_(open_archive(archive)) {
+      : Reader(entry.size), index_(entry.index), archive_(open_archive(archive)) {
     if (zip_compression_method_supported(entry.method, 0) == 0) {
       throw damaged("its compression method, number {}, is not supported", entry.method);
     }
@@ -40,7 +40,7 @@ class ForeignReader : public Reader {
  private:
   void fetch(std::uint64_t offset, Buffer into) override {
     if (!file_ || offset < position_) {
-      file_.reset(zip_fopen(archive_.get(), name_.c_str(), ZIP_FL_ENC_RAW));
+      file_.reset(zip_fopen_index(archive_.get(), index_, 0));
       if (!file_) throw damaged("it cannot be decompressed: {}", zip_strerror(archive_.get()));
       position_ = 0;
     }
@@ -61,7 +61,7 @@ class ForeignReader : public Reader {
     position_ += into.size();
   }
 
-  std::string name_;
+  std::uint64_t index_;
   std::shared_ptr<zip_t> archive_;
   std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file_{nullptr, zip_fclose};
   std::uint64_t position_ = 0;

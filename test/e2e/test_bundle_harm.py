@@ -25,6 +25,7 @@ from kit import (
     sh,
     sound,
     tool,
+    versioned,
 )
 from pythons import environment
 from stock import G_USES_H, GIVES_H, bundled, holding, needing, opens, remarks, shipped
@@ -189,3 +190,58 @@ def test_no_stray_wheel_is_taken_in_the_place_of_dist(command, directory):
     os.renames(fresh, Path("dist", fresh))
     os.renames(stale, Path(directory, stale))
     assert f"pass over `dist/{fresh}`" in refusal(command, status=2)
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_a_library_of_empty_functions_is_never_bundled(optimisation):
+    empty = lib("build/libdep.so", "void g(void) {} void h(void) {} void i(void) {}", optimisation)
+    wheel = pack({EXT: lib("ext.so", USES_G, empty)})
+    assert "libdep.so" in refusal("bundle", "--from", "build", wheel)
+    lib("host/libdep.so", GIVES_G)
+    assert call(install(bundle(wheel, "--from", "host", source="build")) / EXT) == 42
+
+
+def test_an_absolute_dependency_leaves_no_path_behind():
+    library = lib(
+        "private-place/libdep.so", GIVES_G, versioned("DEP_1"), soname=Path("private-place/libdep.so").resolve()
+    )
+    result = bundle(pack({EXT: lib("ext.so", USES_G, library)}), source="private-place")
+    hide("private-place")
+    assert call(install(result) / EXT) == 42
+    assert not [name for name, data in sound(result).items() if b"private-place" in data]
+
+
+def test_only_kernels_come_from_a_data_directory():
+    library = lib("host/librocblas.so.4", GIVES_G)
+    for name in "library/TensileLibrary_gfx942.dat", ".git/config", ".git/a.co", "license.key", "notes.txt":
+        Path("host/rocblas", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("host/rocblas", name).write_text(name)
+    members = sound(bundle(pack({EXT: lib("ext.so", USES_G, library)})))
+    assert [name for name in members if "/rocblas/" in name] == ["demo.libs/rocblas/library/TensileLibrary_gfx942.dat"]
+
+
+@pytest.mark.parametrize("private", ["wheel", "library"])
+def test_copies_of_a_private_file_are_private(private):
+    library = lib("host/libdep.so", GIVES_G + "const char bulk[1 << 23] = {1};")
+    wheel = pack({EXT: lib("ext.so", USES_G, library)})
+    {"wheel": wheel, "library": library}[private].chmod(0o600)
+    copies = [bundle(wheel, "--cache", "cache"), *Path("cache").rglob("*")]
+    holding_it = [path for path in copies if path.is_file() and path.stat().st_size > 1000]
+    assert len(holding_it) > 1 and {path.stat().st_mode & 0o077 for path in holding_it} == {0}
+
+
+def test_an_edit_of_a_bundled_library_may_not_leave_a_symbol_undefined():
+    leaf = lib("host/libleaf.so.1", "int k(void) { return 42; }")
+    dep = lib("host/libdep.so.1", "int k(void); int g(void) { return k(); }", leaf)
+    wheel = pack({"demo/libcore.so": lib("libcore.so", USES_G, dep)})
+    assert "`k`" in refusal(
+        "bundle", "--from", "host", "--only", "libdep.so.1", "--remove-needed", "libleaf.so.1", wheel
+    )
+
+
+def test_two_major_versions_of_one_distribution_cannot_be_linked():
+    files = {}
+    for major in 10, 11:
+        vendor = lib(f"vendor/libnvinfer.so.{major}", GIVES_G)
+        files[f"demo/trt{major}.so"] = lib(f"trt{major}.so", USES_G, vendor)
+    assert "libnvinfer.so.11" in refusal("bundle", "--link", "tensorrt", "--cuda", "13", pack(files))

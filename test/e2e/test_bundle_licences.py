@@ -9,7 +9,7 @@ import pytest
 from kit import EXT, GIVES_G, INFO, MANYLINUX, USES_G, lib, pack, sh, sound, tool
 from needs import needs
 
-TERMS = "Copyright NVIDIA Corporation. There is no warranty."
+TERMS = "License Agreement for NVIDIA Software Development Kits. There is no warranty."
 
 
 def write(path, text):
@@ -91,3 +91,24 @@ def test_the_sbom_has_the_name_of_a_conda_channel_and_no_more(record, channel):
     bill = files[f"{INFO}/sboms/wheelfix.cdx.json"]
     assert json.loads(bill)["components"][0]["purl"] == f"pkg:conda/dep@1.0?channel={channel}"
     assert b"private" not in bill and re.search("warning.*no licence text for `libdep.so`", said)
+
+
+def test_a_contract_with_the_vendor_is_no_licence():
+    write("work/EULA.txt", "Signed agreement between NVIDIA and Acme. No warranty is given. Price: $1.")
+    assert bundled(lib("work/lib/libcublas.so.13", GIVES_G))[1] == {}
+
+
+def test_a_key_that_a_package_lists_as_its_licence_stays_out():
+    library = lib("libdep.so", GIVES_G)
+    listed = {
+        "LICENSE": b"MIT",
+        "LICENSE.p12": b"\x30\x82\0",
+        "LICENSE.jwt": b"eyJhbGci",
+        "LICENSE.zlib": TERMS.encode(),
+    }
+    source = pack(
+        {"dep/libdep.so": library} | {f"dep-1.0.dist-info/licenses/{name}": data for name, data in listed.items()},
+        MANYLINUX,
+        "dep",
+    )
+    assert sorted(Path(name).name for name in bundled(library, source)[1]) == ["LICENSE", "LICENSE.zlib"]

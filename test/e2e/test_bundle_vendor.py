@@ -163,9 +163,10 @@ def test_the_licence_comes_from_the_toolkits_root():
     wheel = needing("libcudart.so.12")
     assert "no licence text for `libcudart.so.12`" in remarks(wheel, "-w", "without")[1]
     os.renames("host", "cuda/lib64")
-    write("cuda/EULA.txt", "terms")
+    terms = b"License Agreement for NVIDIA\n  Software Development Kits"
+    write("cuda/EULA.txt", terms.decode())
     files = sound(bundle(wheel, source="cuda/lib64"))
-    assert [data for name, data in files.items() if name.startswith(f"{INFO}/licenses/")] == [b"terms"]
+    assert [data for name, data in files.items() if name.startswith(f"{INFO}/licenses/")] == [terms]
 
 
 def test_the_licence_and_the_version_come_from_an_installed_wheel():

@@ -47,6 +47,13 @@ def test_unused_spares_a_library_that_another_file_uses():
     passes(tagged(users | {"demo/libheavy.so.1": library}))
 
 
+def test_unused_spares_a_library_that_an_underlinked_file_uses():
+    leaf = lib("libleaf.so.1", GIVES_G)
+    middle = lib("libmid.so.1", GIVES_H, leaf, rpath("$ORIGIN"))
+    ext = lib("ext.so", "int g(void), h(void); int f(void) { return g() + h(); }", middle, rpath("$ORIGIN"))
+    passes(tagged({EXT: ext, "demo/libmid.so.1": middle, "demo/libleaf.so.1": leaf}))
+
+
 def test_unused_spares_a_used_library():
     passes(holding("libdep.so.1"))
 

@@ -227,7 +227,10 @@ def test_the_remedy_for_a_python_that_is_gone():
 
 def test_a_project_is_rebuilt_and_a_repository_is_asked_for_its_commit():
     prefix = environment(sound())
-    origin = {"url": "https://example.org/demo.git", "vcs_info": {"vcs": "git", "commit_id": "abc123"}}
+    origin = {
+        "url": "https://me:secret@example.org/demo.git?token=secret",
+        "vcs_info": {"vcs": "git", "commit_id": "abc123"},
+    }
     (site_of(prefix) / INFO / "direct_url.json").write_text(json.dumps(origin))
     (site_of(prefix) / EXT).unlink()
     assert "'demo @ git+https://example.org/demo.git@abc123'" in diagnosed(prefix)

@@ -129,7 +129,7 @@ def test_a_run_that_cannot_be_observed_gives_no_profile():
     assert "could not be observed" in refusal("record", "--", static)
     assert "no library but the system's" in refusal("record", "--", "true")
     site = products()
-    assert "could not be observed" in refusal(
+    assert "could not trace" in refusal(
         "record", "--", *python_command(site, "import os; os.environ.clear(); os.system(':')")
     )
 
@@ -193,5 +193,5 @@ def test_the_module_works_on_aarch64():
     run = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", f"LD_AUDIT={module.resolve()}", program]
     assert subprocess.run(run).returncode == 42
     data = ledger.read_bytes()
-    marks = {name: data.split(f"lib{name}.so\0".encode())[1].split(b"/")[0] for name in ("used", "idle")}
+    marks = {name: data.split(f"lib{name}.so\0".encode() * 2)[1].split(b"/")[0] for name in ("used", "idle")}
     assert marks["used"].count(1) == 1 and marks["idle"].count(1) == 0

@@ -133,13 +133,15 @@ def test_a_library_that_works_from_its_constructor_stays(how):
 
 
 @pytest.mark.parametrize("constructor", ["", f'{CONSTRUCTOR} {{ setenv("PLUG", "on", 1); }}'])
-def test_an_ordinary_library_is_stubbed_unless_it_has_a_constructor(constructor):
+def test_an_ordinary_library_is_only_suggested_and_not_if_it_has_a_constructor(constructor):
     own = large("libown.so", f"#include <stdlib.h>\n{constructor} {GIVES_G}")
     module = 'int g(void); int never(void) { return g(); } int plugged(void) { return getenv("PLUG") != 0; }'
     site = products(own, module=module, files={"demo/libown.so": own})
     record(site, "it.multiply(); it.transform()")
-    tool("slim", *PROFILE, site)
-    assert (stubs(site), value_in(site, "it.plugged()")) == (([], "1") if constructor else (["libown.so"], "0"))
+    assert ("--stub libown.so" in tool("slim", "--dry-run", *PROFILE, site).stdout) == (not constructor)
+    others = slimmed(site, *PROFILE)["other_uncalled"]
+    assert [other["file"] for other in others] == ([] if constructor else ["demo/libown.so"])
+    assert stubs(site) == [] and value_in(site, "it.never()") == "42"
 
 
 def test_a_library_whose_data_is_used_stays_and_so_does_a_module():

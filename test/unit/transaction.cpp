@@ -14,7 +14,7 @@ Output holding(const std::string& path, std::string_view text) {
   return output;
 }
 
-TEST_CASE("a commit that fails half way takes back what it has done") {
+TEST_CASE("a commit that cannot be completed changes nothing") {
   const std::string directory = std::filesystem::temp_directory_path() / fmt::format("wheelfix-commit-{}", getpid());
   make_directories(directory);
   commit_alone(holding(directory + "/replaced", "old"));
@@ -24,7 +24,7 @@ TEST_CASE("a commit that fails half way takes back what it has done") {
     transaction.put(holding(directory + "/replaced", "new"));
     transaction.put(holding(directory + "/added", "new"));
     transaction.remove(directory + "/removed");
-    transaction.remove(directory + "/absent");
+    transaction.remove(directory + "/absent/file");
     CHECK(read_text(directory + "/replaced") == "old");
     CHECK_REFUSED(transaction.commit(), "cannot remove");
   }

@@ -13,6 +13,7 @@ struct Export {
   Word index = 0;  ///< in the dynamic symbol table
   /// Weak ones are instances of templates and inline functions, and absolute ones the names of versions.
   bool is_interface = true;
+  bool has_type = true;  ///< false for a label in assembly that has no `.type`
 
   /// Whether the loader would take it for this import.
   [[nodiscard]] bool serves(const Import& import) const {

@@ -21,4 +21,7 @@ bool is_stub(const Facts& facts);
 /// Whether loading it runs code of its own, besides what the compiler gives every library.
 bool has_constructors(const Content& content);
 
+/// Whether a library exists only to be linked against: its functions are all empty, or it says that it is a stub.
+bool is_link_time_stub(const Content& content);
+
 }  // namespace wheelfix::elf

@@ -22,6 +22,8 @@ struct VendorLibrary {
   Strings plugins;
   Strings data;
   std::string needs_data_if{};  ///< a file that holds this text cannot work without its data
+  Strings data_files{};         ///< globs of the file names to bundle from those directories; if empty, all
+  bool is_for_cpu = false;      ///< it comes with a GPU toolkit, but CPU code uses it too
   Strings licensors{};          ///< a licence text that lies near the library is its own if it names one of these
   Strings licence_files{};      ///< or if it has one of these names, which the vendor gives it
 };

@@ -51,6 +51,7 @@ constexpr int kDefaultZstdLevel = 19;
 struct FrameCache {
   std::string directory{};  ///< empty if there is no cache
   bool read_only = false;
+  std::uint32_t mode = 0666;  ///< of new entries
 };
 
 bool can_recompress(const Container& container, const DeviceImage& image);

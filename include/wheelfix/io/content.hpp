@@ -40,6 +40,8 @@ class Original {
   [[nodiscard]] virtual Bytes known_sha256() const { return {}; }
   /// The bytes that it takes where it lies, which may be compressed.
   [[nodiscard]] virtual std::uint64_t stored_size() const = 0;
+  /// The mode of the file on disk that holds it.
+  [[nodiscard]] virtual std::uint32_t file_mode() const = 0;
 };
 
 /// A stretch of content that has the original's bytes, which lie at `from` there.
@@ -92,6 +94,7 @@ class DiskFile : public Original {
   [[nodiscard]] OpenFilePtr open() const;
   void require_unchanged() const override { open()->require_unchanged(); }
   [[nodiscard]] std::uint64_t stored_size() const override { return static_cast<std::uint64_t>(status_.st_size); }
+  [[nodiscard]] std::uint32_t file_mode() const override { return status_.st_mode; }
 
  private:
   std::string path_;
@@ -99,6 +102,9 @@ class DiskFile : public Original {
   OpenFilePtr file_;
 };
 using DiskFilePtr = std::shared_ptr<const DiskFile>;
+
+/// The permissions for a new file that holds this content, so that it is no more readable than the original.
+std::uint32_t mode_for_copy(const Content& content);
 
 Content content_of(const OpenFilePtr& file);
 Content content_of(Bytes bytes);

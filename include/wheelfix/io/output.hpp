@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "wheelfix/io/file.hpp"
@@ -34,12 +35,14 @@ class Attributes {
 /// A name beside a target. Whatever has that name is removed with this object.
 class TemporaryName {
  public:
-  explicit TemporaryName(const std::string& target);
+  explicit TemporaryName(const std::string& target, std::string_view suffix = "tmp");
   TemporaryName(const TemporaryName&) = delete;
   TemporaryName& operator=(const TemporaryName&) = delete;
   ~TemporaryName();
 
   [[nodiscard]] const char* c_str() const { return path_.c_str(); }
+  /// Gives up the file, which then outlives this object and the process.
+  void release();
 
  private:
   std::string path_;
@@ -51,11 +54,12 @@ bool is_temporary_name(const std::string& path);
 /// While it is held, a signal waits.
 std::unique_lock<std::recursive_mutex> hold_off_signals();
 
-/// Makes Ctrl-C, SIGTERM and SIGHUP remove temporary files before the process ends. Call it before any thread starts.
+/// Makes SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 remove temporary files before the process ends. Call it
+/// before any thread starts.
 void clean_up_on_signals();
 
-/// From now on those signals end this child, and not us. With 0, they end us again.
-void hand_signals_to(int child);
+/// Forwards those signals to a child from now on, or with 0 stops doing so. Returns those that the last child was sent.
+std::set<int> hand_signals_to(int child);
 
 /// The directory that a file of this path lies in.
 std::string directory_for(const std::string& target);
@@ -66,7 +70,7 @@ std::string directory_for(const std::string& target);
 class Output {
  public:
   /// It takes the owner, mode and attributes of the file that it replaces. A new file gets what the umask leaves of the
-  /// rights in `mode`.
+  /// rights in `mode`. Neither is readable by a group or by others unless `mode` allows that.
   explicit Output(std::string target, std::uint32_t mode = 0666);
 
   [[nodiscard]] const std::string& target() const { return target_; }
@@ -82,7 +86,7 @@ class Output {
   /// Gives it its attributes, and syncs it. Refuses if it cannot have them.
   void finish();
   /// Gives a finished file a temporary name beside its target, unless it has one, and closes it.
-  const TemporaryName& name();
+  TemporaryName& name();
 
  private:
   void flush();

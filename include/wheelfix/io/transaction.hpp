@@ -1,37 +1,51 @@
-// All that a run changes on disk for one input. Everything is staged first: written, given its attributes and synced,
-// beside its target. Only the commit replaces anything, and if one of its renames fails, it takes back the others.
+// The changes that a run makes on disk for one input.
+//
+// Every new file is first staged: written next to its target, given its attributes and synced. The commit then checks
+// that each target can be replaced, and only moves forward, by renaming and unlinking. It keeps no backups, because on
+// overlayfs that would copy every old file to the upper layer. Instead, a commit in a locked directory writes a journal
+// there, and if the process is killed, the next run that locks the directory completes the commit.
 #pragma once
 
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <set>
 
 #include "wheelfix/io/output.hpp"
 
 namespace wheelfix {
 
+constexpr std::string_view kJournalName = ".wheelfix-journal";
+
 class Transaction {
  public:
-  /// Waits until no other run holds the file or directory at `path`, and holds it from then on. Call it before reading
-  /// what will be replaced. `on_wait` is called if there is any waiting to do.
+  /// Locks the file or directory at the real path `path` until the transaction is destroyed. Call it before reading
+  /// what will be replaced. A directory's lock also excludes runs on the directories above and below it. `on_wait` is
+  /// called if another run holds the lock.
   void lock(const std::string& path, const std::function<void()>& on_wait);
+  /// Completes the interrupted commits anywhere under the locked directory, and deletes staged files that were left
+  /// without a journal. `lock` alone looks only at the directory itself and its ancestors.
+  void recover_subdirectories() const;
 
   // Any thread may stage. Files are replaced in the order of staging, and removed after that.
   void put(Output output);
   /// Makes `target` a hard link to the file that was put for `other`.
   void link(const std::string& target, const std::string& other);
   void remove(const std::string& path);
-  /// For what may follow, and loses nothing if it does not.
+  void remove_if_empty(const std::string& directory);
+  /// Runs `step` once the commit has succeeded. Nothing may be lost if it never runs.
   void after_commit(std::function<void()> step);
 
   void commit();
 
  private:
   std::mutex mutex_;
-  Descriptor lock_;
+  std::vector<Descriptor> locks_;
+  std::string locked_directory_;
   std::deque<Output> outputs_;
   std::vector<std::pair<std::string, std::string>> links_;
   Strings removals_;
+  std::set<std::string, std::greater<>> directories_;  ///< each comes before its parent
   std::vector<std::function<void()>> afterwards_;
 };
 

@@ -2,16 +2,22 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 
 #include "wheelfix/gpu/arch.hpp"
 
 namespace wheelfix::plan {
 
+/// The value of `--driver` for an installation that will never have a GPU.
+constexpr std::string_view kNoDriver = "none";
+
 /// The edits of one table of the configuration, or those of the command line.
 struct Edits {
-  Strings only;  ///< the members that these apply to; all if empty
-  Strings keep;  ///< those that they leave alone
+  Strings only;                                                  ///< the members that these apply to; all if empty
+  Strings keep;                                                  ///< those that they leave alone
+  std::shared_ptr<const std::set<std::string>> protected_files;  ///< more to leave alone, by their exact names
 
   Strings remove_needed;
   Strings add_needed;
@@ -37,7 +43,7 @@ struct Edits {
   gpu::ArchList keep_arch;
   bool recompress = false;
   std::optional<int> zstd_level;
-  std::string driver;  ///< the oldest that must work
+  std::string driver;  ///< the oldest NVIDIA driver that must work, or `kNoDriver`
 
   Strings remove_files;
   Strings stub;

@@ -41,6 +41,7 @@ class StubSymbols {
 
   [[nodiscard]] bool stays(const resolve::Library& library) const;
   [[nodiscard]] const Loads& loads_with(const std::string& name) const;
+  [[nodiscard]] const std::set<const resolve::Library*>& staying_loaded_with(const std::string& name) const;
   [[nodiscard]] bool load_together(const std::string& one, const std::string& other) const;
   [[nodiscard]] std::vector<Importer> importers_of(const elf::Export& symbol) const;
   [[nodiscard]] bool has_other_supplier(const Importer& importer) const;
@@ -51,6 +52,7 @@ class StubSymbols {
   std::set<const resolve::Library*> staying_;
   std::unordered_multimap<std::string_view, Importer> importers_;
   std::unordered_map<std::string, Loads> loads_;
+  mutable std::unordered_map<std::string, std::set<const resolve::Library*>> staying_loaded_with_;
 };
 
 /// Whether the C library, or another of the platform's, defines it.

@@ -12,7 +12,7 @@
 namespace wheelfix::python {
 
 /// A larger file is generated data, and is not read.
-constexpr std::uint64_t kLargestSource = 4 * kMiB;
+constexpr std::uint64_t kLargestSource = 16 * kMiB;
 
 /// `import a.b` has the module "a.b". `from ..a import b, c` has the module "..a" and two names, each of which may be a
 /// module or anything else.
@@ -27,6 +27,8 @@ struct Literal {
   std::string_view text;  ///< as it is written, with its escapes and fields
   /// It is part of a path for `ctypes.CDLL` or its like, in a statement as certain as such an import.
   bool is_opened = false;
+  /// Importing the file evaluates it and reads files, at the top level or in functions that are called from there.
+  bool may_be_read = false;
 };
 
 struct Source {
@@ -34,6 +36,7 @@ struct Source {
   std::vector<Literal> literals;  ///< without docstrings. They point into the text
   bool computes_imports = false;  ///< it imports a name that it puts together
   bool imports_by_path = false;
+  bool reads_type_stub = false;    ///< it has lazy_loader read the `.pyi` file next to it
   bool lists_modules = false;      ///< it asks `pkgutil` for the modules of a directory
   bool loads_globally = false;     ///< it speaks of RTLD_GLOBAL
   bool sets_import_flags = false;  ///< it changes how Python opens extension modules

@@ -7,6 +7,6 @@
 
 namespace wheelfix::record {
 
-Profile profile_of(const std::vector<LoadedLibrary>& libraries, const gpu::Catalogue& catalogue);
+Profile profile_of(const Observation& run, const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::record

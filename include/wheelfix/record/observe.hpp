@@ -8,12 +8,16 @@ namespace wheelfix::record {
 
 struct LoadedLibrary {
   std::string path;
+  std::string soname;
   /// For each dynamic symbol, whether another file used it. Empty if that could not be watched.
   Bytes marks;
 };
 
 struct Observation {
-  int status = 0;  ///< as a shell would give it
+  int status = 0;           ///< the command's, or 0 if a signal to wheelfix stopped it
+  bool was_traced = false;  ///< without ptrace, a program that a raw system call starts may go unseen
+  bool searched_for_cuda = false;
+  bool searched_for_level_zero = false;
   std::vector<LoadedLibrary> libraries{};
 };
 

@@ -21,6 +21,8 @@ struct Profile {
   std::map<std::string, std::string> distributions{};
   /// Those that were loaded, by their paths in their sites, or else by `outside_name`.
   std::map<std::string, LibraryUse> libraries{};
+  /// The GPU driver that a run looked for, if that run found none. Its GPU libraries then had nothing to do.
+  std::string missing_driver{};
 
   /// Both throw if that is of other files than the profile has under their names.
   void add(const std::string& name, const LibraryUse& use);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "wheelfix/check/check.hpp"
+#include "wheelfix/tree/neighbours.hpp"
 
 namespace wheelfix::release {
 
@@ -12,9 +13,7 @@ struct JointVerdict {
   Strings unseen{};                ///< the distributions that are required, and were not given
 };
 
-using NeighboursOf = std::function<std::vector<tree::Tree>(const tree::Tree&)>;
-
-JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const NeighboursOf& neighbours_of,
+JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const tree::Neighbours& offered,
                             const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers);
 
 }  // namespace wheelfix::release

@@ -35,7 +35,7 @@ class Host {
   LibraryPtr open(const std::string& path);
   /// The library at `path`, unless it is absent or for another platform. If it is passed over, `tried` says why.
   LibraryPtr loadable(const std::string& path, const policy::Platform& platform, Strings& tried);
-  /// The same, and it passes over a toolkit's stubs too.
+  /// The same, and it also skips stubs that exist only to be linked against.
   LibraryPtr usable(const std::string& path, const policy::Platform& platform, Strings& tried);
 
   enum class Stubs : bool { pass_over, take };
@@ -60,6 +60,7 @@ class Host {
   std::map<std::pair<policy::Libc, std::string>, Strings> system_directories_;
   std::unordered_map<std::string, LibraryPtr> by_path_;
   std::unordered_map<std::string, tree::FilePtr> by_real_path_;
+  std::unordered_map<tree::FilePtr, bool> is_link_time_stub_;
 };
 
 }  // namespace wheelfix::resolve

@@ -91,6 +91,10 @@ class Installation {
   mutable std::set<std::string> prefetched_;
 };
 
+/// Whether slimming a file needs `--modify-vendor`: the catalogue knows it as a vendor's, or its distribution has a
+/// proprietary licence. A wheel is usually the user's own, so there the licence counts only if it is NVIDIA's.
+bool is_vendor_file(const std::string& name, const Installation& installation, const gpu::Catalogue& catalogue);
+
 /// A promised library at one of its distribution's locations.
 LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier& distribution);
 /// Whether some major version meets both specifiers.

@@ -12,6 +12,7 @@ enum class How : std::uint8_t {
   loaded_on_import,  ///< the catalogue says that importing `by`, a distribution, loads it
   entry_point,       ///< detail: the entry
   import,            ///< detail: if it is sure, what must be imported for the statement to run
+  read,              ///< importing `by` reads it
   opened,            ///< by ctypes; the detail is as for an import
   data,              ///< the catalogue says that `by` reads it
   python_string,

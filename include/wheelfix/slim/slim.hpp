@@ -35,6 +35,9 @@ struct Slimmed {
   std::vector<Saving> savings{};
   /// Why each large library that the profile never called has no stub.
   std::map<std::string, std::string> kept{};
+  /// The uncalled libraries that could have a stub, but are not GPU libraries. The largest comes first.
+  Strings other_uncalled{};
+  std::uint64_t size_before = 0;  ///< counting each hard-linked file once
 };
 
 Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::Context& context);

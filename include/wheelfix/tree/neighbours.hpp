@@ -1,6 +1,7 @@
 // The distributions that `--with` names: wheels, directories of wheels, and environments.
 #pragma once
 
+#include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::tree {
@@ -8,15 +9,21 @@ namespace wheelfix::tree {
 class Neighbours {
  public:
   /// Throws if a path is none of the three.
-  explicit Neighbours(const Strings& paths);
+  Neighbours(const Strings& paths, const gpu::Catalogue& catalogue);
 
-  /// All that were named one by one. Of the others, one version of each distribution but this one: one whose tags suit
-  /// the package, and if there is a choice, one that it admits.
-  [[nodiscard]] std::vector<Tree> beside(const wheel::Package& package) const;
+  /// The distributions to check `wheels` with: all that were named one by one, and one version of each other that is
+  /// installed or is related to the wheels. That version's tags suit `package`, and if there is a choice, `package`
+  /// accepts it.
+  [[nodiscard]] std::vector<Tree> select(const wheel::Package& package, const std::vector<Tree>& wheels) const;
 
  private:
+  void offer(Tree tree, const gpu::Catalogue& catalogue);
+  [[nodiscard]] std::set<std::size_t> related_to(const std::vector<Tree>& wheels) const;
+
   std::vector<Tree> named_;
   std::vector<Tree> offered_;
+  std::set<std::size_t> always_related_;
+  std::map<std::string, std::set<std::size_t>> by_key_;  ///< indices into `offered_`
 };
 
 }  // namespace wheelfix::tree

@@ -145,6 +145,8 @@ bool is_conda_prefix(const std::string& directory, const Root& root);
 std::string conda_prefix_of(const std::string& path, const Root& root);
 /// The paths of a prefix's package records.
 Strings conda_records(const std::string& prefix, const Root& root);
+/// The files of all packages in a prefix, relative to it.
+Strings conda_files(const std::string& prefix, const Root& root);
 /// "conda", "mamba" or "micromamba": the program that last changed the prefix.
 std::string conda_program_of(const std::string& prefix, const Root& root);
 std::optional<CondaPackage> conda_owner_of(const std::string& path, const Root& root);

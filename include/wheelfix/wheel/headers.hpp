@@ -17,6 +17,8 @@ class Headers {
   [[nodiscard]] Strings all(std::string_view key) const;
   /// The first value, or "".
   [[nodiscard]] std::string get(std::string_view key) const;
+  /// The first line of a field that may hold a long text.
+  [[nodiscard]] std::string first_line(std::string_view key) const;
   [[nodiscard]] std::string text() const;
   /// Of each field in turn, as it is written. A line without a colon is all key.
   [[nodiscard]] Strings keys() const;

@@ -31,6 +31,8 @@ struct Package {
   [[nodiscard]] std::vector<Requirement> requirements(const std::string& machine) const;
   /// Its requirement on `given`, such as `torch==2.8.0`, if that one's version does not meet it.
   [[nodiscard]] std::optional<std::string> requirement_unmet_by(const Package& given, const std::string& machine) const;
+  /// The licence's name in METADATA, if that says that it is proprietary, and otherwise "".
+  [[nodiscard]] std::string proprietary_licence() const;
   /// "a macOS wheel" or the like if it is not for Linux or Android, and otherwise "".
   [[nodiscard]] std::string foreign_kind() const;
 };

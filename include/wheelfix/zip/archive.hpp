@@ -32,7 +32,8 @@ struct Entry {
   std::uint32_t mode = 0;
   std::uint64_t size = 0;
   std::uint64_t header_offset = 0;
-  Range data;  ///< the compressed bytes
+  Range data;               ///< the compressed bytes
+  std::uint64_t index = 0;  ///< its position in the central directory
 
   [[nodiscard]] bool is_directory() const { return name.ends_with('/'); }
 };

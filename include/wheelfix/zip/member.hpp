@@ -45,6 +45,7 @@ struct Member : Original {
   void require_unchanged() const override { file->require_unchanged(); }
   [[nodiscard]] Bytes known_sha256() const override { return sha256; }
   [[nodiscard]] std::uint64_t stored_size() const override { return entry.data.size; }
+  [[nodiscard]] std::uint32_t file_mode() const override { return file->mode(); }
 };
 using MemberPtr = std::shared_ptr<const Member>;
 

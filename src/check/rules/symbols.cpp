@@ -307,6 +307,17 @@ bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalog
          !resolve::symbols_lost(file, *edge.dependency, {load, edge.from}, {load, edge.from, &edge}, catalogue).empty();
 }
 
+/// Whether a file that does not list the library takes a symbol that only this library defines.
+bool is_used_indirectly(const Load& load, const Library& user, const Library& library) {
+  return std::ranges::any_of(user.facts().imports, [&](const elf::Import& import) {
+    const auto defines = [&](const resolve::Node& node) {
+      return node.library->facts().exports.provides(import.name, import.version);
+    };
+    return !import.weak && library.facts().exports.provides(import.name, import.version) &&
+           std::ranges::count_if(load.nodes, defines) == 1;
+  });
+}
+
 }  // namespace
 
 void check_unused(const Subject& subject, Report& report) {
@@ -327,6 +338,17 @@ void check_unused(const Subject& subject, Report& report) {
     candidate.is_inside = load.library(edge.to).is_own();
     if (file.is_own()) candidate.files.push_back(file.name);
   });
+  std::set<std::pair<const Library*, const Library*>> compared;
+  for (const Load& load : subject.graph.loads()) {
+    for (const resolve::Node& node : load.nodes) {
+      const auto candidate = candidates.find(node.library->location);
+      if (candidate == candidates.end() || candidate->second.files.empty()) continue;
+      for (auto user = load.nodes.begin(); user != load.nodes.end() && !candidate->second.wanted; ++user) {
+        if (user->library->is_own() && compared.emplace(user->library, node.library).second)
+          candidate->second.wanted = is_used_indirectly(load, *user->library, *node.library);
+      }
+    }
+  }
   const Merged merged(subject.graph, subject.catalogue);
   for (const auto& [location, it] : candidates) {
     if (it.wanted || it.files.empty()) continue;

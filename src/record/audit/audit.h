@@ -22,6 +22,8 @@ void count(uint32_t* counter);
 
 // symbols.c
 struct Symbols symbols_of(const struct link_map* file);
+/// "" if it has none.
+const char* soname_of(const struct Symbols* symbols);
 bool is_function(const ElfW(Sym) * symbol);
 /// The address of the default version of a symbol that the file defines, or 0.
 uintptr_t address_of(const struct Symbols* symbols, const char* name);
@@ -41,6 +43,8 @@ void lock_table(const struct Layout* layout);
 // thunks.c
 /// Has each function set its byte of `marks` when another file calls it. The table must be unlocked.
 bool add_thunks(const struct Symbols* symbols, const struct Layout* layout, uint8_t* marks);
+/// Lets `add_thunks` reuse the memory of a closed library's thunks, if that library is opened again.
+void release_thunks(const uint8_t* marks);
 /// The function behind an address that is a thunk's, with its name. Any other address as it is.
 const void* behind_thunk(const void* address, const char** name);
 

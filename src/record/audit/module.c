@@ -38,32 +38,38 @@ static bool is_left_alone(const char* path) {
 }
 
 /// All processes share a library's entry. Two that race get one each, which `record` merges.
-static struct LedgerLibrary* entry_for(const char* path, uint32_t symbol_count) {
+static struct LedgerLibrary* entry_for(const char* path, const char* soname, uint32_t symbol_count) {
   const uint32_t known = __atomic_load_n(&ledger->library_count, __ATOMIC_RELAXED);
   for (uint32_t i = 0; i < known && i < kLedgerLibraries; ++i) {
     struct LedgerLibrary* it = &ledger->libraries[i];
     if (__atomic_load_n(&it->is_ready, __ATOMIC_ACQUIRE) && it->symbol_count == symbol_count &&
-        is_same_text((const char*)ledger->heap + it->path, path))
+        is_same_text((const char*)ledger->heap + it->path, path) &&
+        is_same_text((const char*)ledger->heap + it->soname, soname))
       return it;
   }
   const uint32_t path_size = (uint32_t)length_of(path) + 1;
+  const uint32_t soname_size = (uint32_t)length_of(soname) + 1;
+  const uint32_t size = path_size + soname_size + symbol_count;
   const uint32_t index = __atomic_fetch_add(&ledger->library_count, 1, __ATOMIC_RELAXED);
-  const uint32_t place = __atomic_fetch_add(&ledger->heap_used, path_size + symbol_count, __ATOMIC_RELAXED);
-  if (index >= kLedgerLibraries || (uint64_t)place + path_size + symbol_count > kLedgerHeap) {
+  const uint32_t place = __atomic_fetch_add(&ledger->heap_used, size, __ATOMIC_RELAXED);
+  if (index >= kLedgerLibraries || (uint64_t)place + size > kLedgerHeap) {
     count(&ledger->failures);
     return NULL;
   }
   struct LedgerLibrary* entry = &ledger->libraries[index];
   copy_bytes(ledger->heap + place, path, path_size);
   entry->path = place;
-  entry->marks = place + path_size;
+  entry->soname = place + path_size;
+  copy_bytes(ledger->heap + entry->soname, soname, soname_size);
+  entry->marks = entry->soname + soname_size;
   entry->symbol_count = symbol_count;
   __atomic_store_n(&entry->is_ready, 1, __ATOMIC_RELEASE);
   return entry;
 }
 
-static struct LedgerLibrary* enter(const char* path, uint32_t symbol_count) {
-  if (path[0] == '/') return entry_for(path, symbol_count);
+static struct LedgerLibrary* enter(const struct Symbols* symbols, uint32_t symbol_count) {
+  const char* path = symbols->file->l_name;
+  if (path[0] == '/') return entry_for(path, soname_of(symbols), symbol_count);
   char whole[kLedgerPathSize + length_of(path) + 1];
   const long size = system_call(SYS_getcwd, (long)whole, kLedgerPathSize, 0, 0, 0);
   if (size <= 0) {
@@ -72,14 +78,14 @@ static struct LedgerLibrary* enter(const char* path, uint32_t symbol_count) {
   }
   whole[size - 1] = '/';
   copy_bytes(whole + size, path, length_of(path) + 1);
-  return entry_for(whole, symbol_count);
+  return entry_for(whole, soname_of(symbols), symbol_count);
 }
 
 /// Returns the library's marks, or null if it cannot be watched.
 static uint8_t* watch(const struct Symbols* symbols) {
   struct Layout layout;
   if (is_left_alone(symbols->file->l_name) || !unlock_table(symbols, &layout)) return NULL;
-  const struct LedgerLibrary* entry = enter(symbols->file->l_name, symbols->count);
+  const struct LedgerLibrary* entry = enter(symbols, symbols->count);
   const bool is_watched = entry != NULL && add_thunks(symbols, &layout, ledger->heap + entry->marks);
   lock_table(&layout);
   return is_watched ? ledger->heap + entry->marks : NULL;
@@ -116,12 +122,26 @@ EXPORTED unsigned la_objopen(struct link_map* file, Lmid_t space, uintptr_t* coo
   }
   uint8_t* marks = watch(&symbols);
   if (marks == NULL) {
-    enter(file->l_name, 0);
+    enter(&symbols, 0);
     return 0;
   }
   *cookie = (uintptr_t)marks;
   // With no file that asks for LA_FLG_BINDFROM, only `dlsym` comes to `la_symbind64`.
   return LA_FLG_BINDTO;
+}
+
+EXPORTED char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step) {
+  static const char* const kCuda[] = {"libcuda.so", NULL};
+  static const char* const kLevelZero[] = {"libze_loader.so", NULL};
+  (void)cookie;
+  if (step == LA_SER_ORIG && is_one_of(name, kCuda)) count(&ledger->cuda_searches);
+  if (step == LA_SER_ORIG && is_one_of(name, kLevelZero)) count(&ledger->level_zero_searches);
+  return (char*)name;
+}
+
+EXPORTED unsigned la_objclose(uintptr_t* cookie) {
+  release_thunks((const uint8_t*)*cookie);
+  return 0;
 }
 
 /// No thunk sees the use of a variable, so asking for one counts.

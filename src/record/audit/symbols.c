@@ -35,6 +35,13 @@ struct Symbols symbols_of(const struct link_map* file) {
                           table_of(file, DT_VERSYM)};
 }
 
+const char* soname_of(const struct Symbols* symbols) {
+  for (const ElfW(Dyn)* entry = symbols->file->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_SONAME && symbols->names != NULL) return symbols->names + entry->d_un.d_val;
+  }
+  return "";
+}
+
 bool is_function(const ElfW(Sym) * symbol) {
   const unsigned type = ELF64_ST_TYPE(symbol->st_info);
   return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS;

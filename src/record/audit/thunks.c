@@ -48,19 +48,53 @@ __asm__(
     "2:\n"
     ".popsection\n");
 
-/// One library's thunks. They are never freed: other threads may still call while the process ends.
+/// One library's thunks. They are never unmapped: other threads may still call them while the process ends.
 struct Thunks {
-  const struct Thunks* next;
+  struct Thunk* each;
   size_t count;
-  struct Thunk each[];
+  const uint8_t* marks;
+  bool is_released;
 };
-static const struct Thunks* all_thunks;
+
+// The loader calls `add_thunks` and `release_thunks` under its lock. Any thread may call `behind_thunk`.
+static struct Thunks all_thunks[kLedgerLibraries];
+static size_t thunks_count;
+
+/// Returns writable thunks for a library: those of its last load if it was closed, or else new ones.
+static struct Thunks* writable_thunks(const uint8_t* marks, long size) {
+  for (size_t i = 0; i < thunks_count; ++i) {
+    struct Thunks* thunks = &all_thunks[i];
+    if (thunks->marks != marks || !thunks->is_released) continue;
+    thunks->is_released = false;
+    // Fresh pages, because aarch64 would not see new code in pages that have been executable.
+    const long flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    return system_call(SYS_mmap, (long)thunks->each, size, PROT_READ | PROT_WRITE, flags, -1) < 0 ? NULL : thunks;
+  }
+  if (thunks_count == kLedgerLibraries) return NULL;
+  const long address = system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  if (address < 0) return NULL;
+  struct Thunks* thunks = &all_thunks[thunks_count];
+  thunks->each = (struct Thunk*)address;
+  thunks->marks = marks;
+  __atomic_store_n(&thunks_count, thunks_count + 1, __ATOMIC_RELEASE);
+  return thunks;
+}
+
+void release_thunks(const uint8_t* marks) {
+  struct Thunks* found = NULL;
+  for (size_t i = 0; i < thunks_count; ++i) {
+    if (all_thunks[i].marks != marks || all_thunks[i].is_released) continue;
+    if (found != NULL) return;  // it is loaded in two namespaces, and the other copy still needs its thunks
+    found = &all_thunks[i];
+  }
+  if (found != NULL) found->is_released = true;
+}
 
 bool add_thunks(const struct Symbols* symbols, const struct Layout* layout, uint8_t* marks) {
-  const long size = (long)(sizeof(struct Thunks) + (symbols->count * sizeof(struct Thunk)));
-  const long address = system_call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-  if (address < 0) return false;
-  struct Thunks* thunks = (struct Thunks*)address;
+  const long size = (long)(symbols->count * sizeof(struct Thunk));
+  struct Thunks* thunks = writable_thunks(marks, size);
+  if (thunks == NULL) return false;
+  thunks->count = 0;
   const uintptr_t base = symbols->file->l_addr;
   for (uint32_t i = 0; i < symbols->count; ++i) {
     const ElfW(Sym)* symbol = &symbols->table[i];
@@ -73,16 +107,15 @@ bool add_thunks(const struct Symbols* symbols, const struct Layout* layout, uint
     thunk->target = base + symbol->st_value;
     thunk->name = symbols->names + symbol->st_name;
   }
-  thunks->next = all_thunks;
-  if (system_call(SYS_mprotect, address, size, PROT_READ | PROT_EXEC, 0, 0) != 0) return false;
-  __atomic_store_n(&all_thunks, thunks, __ATOMIC_RELEASE);
+  if (system_call(SYS_mprotect, (long)thunks->each, size, PROT_READ | PROT_EXEC, 0, 0) != 0) return false;
   for (size_t i = 0; i < thunks->count; ++i)
     symbols->table[thunks->each[i].mark - marks].st_value = (uintptr_t)&thunks->each[i] - base;
   return true;
 }
 
 const void* behind_thunk(const void* address, const char** name) {
-  for (const struct Thunks* it = __atomic_load_n(&all_thunks, __ATOMIC_ACQUIRE); it != NULL; it = it->next) {
+  const size_t count = __atomic_load_n(&thunks_count, __ATOMIC_ACQUIRE);
+  for (const struct Thunks* it = all_thunks; it != all_thunks + count; ++it) {
     const size_t index = ((uintptr_t)address - (uintptr_t)it->each) / sizeof(struct Thunk);
     if (index >= it->count) continue;
     *name = it->each[index].name;

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -55,29 +56,49 @@ static bool names_module(Words variables) {
 /// Another user, or a process under another root, cannot read it.
 static bool can_reach_module(void) { return system_call(SYS_faccessat, AT_FDCWD, (long)module_path, R_OK, 0, 0) == 0; }
 
-/// `room` holds two more than the variables. It is on the stack, since the caller may be the child of a `vfork`.
+/// The variables that a child gets too, unless it has them.
+static char* const kAddedVariables[] = {
+    "GLIBC_TUNABLES=" WHEELFIX_STATIC_TLS,
+#ifdef __aarch64__
+    // Before glibc 2.35, any audit module makes lazily bound calls lose registers (glibc bug 26643).
+    "LD_BIND_NOW=1",
+#endif
+};
+enum { kAddedCount = sizeof kAddedVariables / sizeof *kAddedVariables, kExtraRoom = kAddedCount + 2 };
+
+static bool has_same_name(const char* one, const char* other) {
+  while (*one == *other && *one != '=' && *one != '\0') ++one, ++other;
+  return *one == *other;
+}
+
+/// `room` holds `kExtraRoom` more than the variables. It is on the stack, since the caller may be the child of a
+/// `vfork`.
 static Words with_module(Words variables, char** room) {
   if (!can_reach_module()) count(&ledger->escapes);
-  if (names_module(variables)) return variables;
-  const size_t size = count_of(variables);
+  size_t size = count_of(variables);
   for (size_t i = 0; i < size; ++i) room[i] = variables[i];
-  room[size] = setting;
-  room[size + 1] = NULL;
+  if (!names_module(variables)) room[size++] = setting;
+  for (size_t added = 0; added < kAddedCount; ++added) {
+    size_t i = 0;
+    while (i < size && !has_same_name(room[i], kAddedVariables[added])) ++i;
+    if (i == size) room[size++] = kAddedVariables[added];
+  }
+  room[size] = NULL;
   return room;
 }
 
 static int on_execve(const char* path, Words arguments, Words variables) {
-  char* room[count_of(variables) + 2];
+  char* room[count_of(variables) + kExtraRoom];
   return real.execve(path, arguments, with_module(variables, room));
 }
 
 static int on_execvpe(const char* name, Words arguments, Words variables) {
-  char* room[count_of(variables) + 2];
+  char* room[count_of(variables) + kExtraRoom];
   return real.execvpe(name, arguments, with_module(variables, room));
 }
 
 static int on_fexecve(int file, Words arguments, Words variables) {
-  char* room[count_of(variables) + 2];
+  char* room[count_of(variables) + kExtraRoom];
   return real.fexecve(file, arguments, with_module(variables, room));
 }
 
@@ -85,15 +106,30 @@ static int on_execv(const char* path, Words arguments) { return on_execve(path, 
 
 static int on_execvp(const char* name, Words arguments) { return on_execvpe(name, arguments, *environment); }
 
+static int on_execle(const char* path, const char* first, ...) {
+  va_list rest;
+  size_t size = 1;
+  va_start(rest, first);
+  for (const char* argument = first; argument != NULL; argument = va_arg(rest, const char*)) ++size;
+  Words variables = va_arg(rest, Words);
+  va_end(rest);
+  char* arguments[size];
+  arguments[0] = (char*)first;
+  va_start(rest, first);
+  for (size_t i = 1; i < size; ++i) arguments[i] = va_arg(rest, char*);
+  va_end(rest);
+  return on_execve(path, arguments, variables);
+}
+
 static int on_posix_spawn(pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,
                           const posix_spawnattr_t* attributes, Words arguments, Words variables) {
-  char* room[count_of(variables) + 2];
+  char* room[count_of(variables) + kExtraRoom];
   return real.posix_spawn(child, path, actions, attributes, arguments, with_module(variables, room));
 }
 
 static int on_posix_spawnp(pid_t* child, const char* name, const posix_spawn_file_actions_t* actions,
                            const posix_spawnattr_t* attributes, Words arguments, Words variables) {
-  char* room[count_of(variables) + 2];
+  char* room[count_of(variables) + kExtraRoom];
   return real.posix_spawnp(child, name, actions, attributes, arguments, with_module(variables, room));
 }
 
@@ -163,6 +199,7 @@ void wrap_c_library(const struct Symbols* symbols) {
   WRAP(dladdr);
   WRAP(dladdr1);
   wrap(symbols, "__cxa_atexit", (uintptr_t)on_cxa_atexit, (void*)&real.cxa_atexit);
+  wrap(symbols, "execle", (uintptr_t)on_execle, NULL);
   wrap(symbols, "execv", (uintptr_t)on_execv, NULL);
   wrap(symbols, "execvp", (uintptr_t)on_execvp, NULL);
 }

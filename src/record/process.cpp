@@ -1,0 +1,164 @@
+// The audit module passes itself on to programs that are started through the C library. A raw `execve` system call, as
+// Go makes, bypasses that. So the command also runs under ptrace, which stops it only at signals, forks and execs, and
+// the environment of each new program is checked.
+#include "record/process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "wheelfix/io/error.hpp"
+#include "wheelfix/io/output.hpp"
+#include "wheelfix/record/ledger.h"
+
+namespace wheelfix::record {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::vector<char*> as_pointers(Strings& texts) {
+  std::vector<char*> pointers;
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+Strings environment_with(const std::string& module) {
+  std::map<std::string, std::string> added{{"LD_AUDIT", module}, {"GLIBC_TUNABLES", WHEELFIX_STATIC_TLS}};
+#ifdef __aarch64__
+  added["LD_BIND_NOW"] = "1";  // see `kAddedVariables` in audit/wrappers.c
+#endif
+  Strings variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string_view text(*variable);
+    if (!added.contains(std::string(text.substr(0, text.find('='))))) variables.emplace_back(text);
+  }
+  for (const auto& [name, value] : added) {
+    const std::string users = environment(name.c_str());
+    variables.push_back(fmt::format("{}={}{}{}", name, value, users.empty() ? "" : ":", users));
+  }
+  return variables;
+}
+
+struct Pipe {
+  Pipe() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw system_failure("create", "a pipe");
+    input = Descriptor(ends[0]);
+    output = Descriptor(ends[1]);
+  }
+  Descriptor input;
+  Descriptor output;
+};
+
+/// The child's side of the fork. It waits for the parent to attach, and reports a failed exec through `errors`.
+[[noreturn]] void exec_command(char* const* arguments, char* const* variables, Pipe& attached, const Pipe& errors) {
+  attached.output = Descriptor();
+  char unused = 0;
+  std::ignore = read(attached.input.get(), &unused, 1);
+  // The command gets none of the signal settings that wheelfix made for itself.
+  sigset_t none;
+  sigemptyset(&none);
+  std::ignore = std::signal(SIGXFSZ, SIG_DFL);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  execvpe(arguments[0], arguments, variables);
+  const int error = errno;
+  std::ignore = write(errors.output.get(), &error, sizeof error);
+  _exit(1);
+}
+
+/// Whether a process that has just run `execve` will load the module.
+bool will_load_module(pid_t process, const std::string& module) {
+  const std::string directory = fmt::format("/proc/{}", process);
+  std::ifstream variables(directory + "/environ");
+  struct stat status{};
+  if (stat(directory.c_str(), &status) != 0) return true;  // it was killed, or there is no /proc to ask
+  if (status.st_uid != geteuid() || !is_file(directory + "/root" + module)) return false;
+  for (std::string variable; std::getline(variables, variable, '\0');) {
+    if (variable.starts_with("LD_AUDIT=") && has(variable, module)) return true;
+  }
+  return false;
+}
+
+class Tracer {
+ public:
+  Tracer(const std::string& module, CommandResult& result) : module_(module), result_(result) {}
+
+  /// Handles the next change of state in any descendant. Returns as `waitpid` does, but 0 unless the process ended.
+  pid_t wait(int& status, int options) {
+    const pid_t process = waitpid(-1, &status, options | __WALL);
+    if (process <= 0 || !WIFSTOPPED(status)) return process;
+    const int event = status >> 16;
+    const int signal = WSTOPSIG(status);
+    if (event == PTRACE_EVENT_EXEC && result_.unaudited_program.empty() && !will_load_module(process, module_))
+      result_.unaudited_program = real_path(fmt::format("/proc/{}/exe", process));
+    // A process that a signal has stopped stays stopped until SIGCONT.
+    const bool stays_stopped = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+    ptrace(stays_stopped ? PTRACE_LISTEN : PTRACE_CONT, process, nullptr, static_cast<long>(event == 0 ? signal : 0));
+    return 0;
+  }
+
+  /// Helpers, such as Python's resource tracker, end a moment after their parent.
+  void require_all_ended() {
+    constexpr auto kPatience = 20s;
+    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    for (int status = 0; wait(status, WNOHANG) >= 0; status = 0) {
+      if (std::chrono::steady_clock::now() > deadline) {
+        throw refused("the command left processes running for more than {} s, so the profile could be incomplete",
+                      kPatience.count())
+            .with_hint("make the command stop its child processes, or wait for them");
+      }
+      if (status == 0) std::this_thread::sleep_for(2ms);
+    }
+  }
+
+ private:
+  const std::string& module_;
+  CommandResult& result_;
+};
+
+}  // namespace
+
+CommandResult run_audited(const Strings& command, const std::string& module) {
+  Strings arguments = command;
+  Strings variables = environment_with(module);
+  const std::vector<char*> argument_pointers = as_pointers(arguments);
+  const std::vector<char*> variable_pointers = as_pointers(variables);
+  Pipe attached;
+  Pipe errors;
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // orphans become our children, so that we can wait for the last one
+
+  auto no_signals = hold_off_signals();
+  const pid_t child = fork();
+  if (child < 0) throw system_failure("run", command[0]);
+  if (child == 0) exec_command(argument_pointers.data(), variable_pointers.data(), attached, errors);
+  hand_signals_to(child);
+  no_signals.unlock();
+  constexpr long kEvents = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+  CommandResult result{.was_traced = ptrace(PTRACE_SEIZE, child, nullptr, kEvents) == 0};
+  attached.output = Descriptor();
+  errors.output = Descriptor();
+
+  Tracer tracer(module, result);
+  int status = 0;
+  for (pid_t ended = 0; ended != child;) {
+    ended = tracer.wait(status, 0);
+    if (ended < 0 && errno != EINTR) throw system_failure("wait for", command[0]);
+  }
+  const std::set<int> received = hand_signals_to(0);
+  if (int error = 0; read(errors.input.get(), &error, sizeof error) > 0)
+    throw misused("cannot run `{}`: {}", command[0], std::generic_category().message(error));
+  result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  result.stopped_on_request = received.contains(result.status - 128);
+  if (result.succeeded()) tracer.require_all_ended();
+  return result;
+}
+
+}  // namespace wheelfix::record

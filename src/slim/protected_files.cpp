@@ -1,0 +1,84 @@
+#include "slim/protected_files.hpp"
+
+#include <sys/utsname.h>
+
+#include "wheelfix/python/names.hpp"
+#include "wheelfix/resolve/platforms.hpp"
+#include "wheelfix/tree/site_packages.hpp"
+
+namespace wheelfix::slim {
+namespace {
+
+/// The files of a directory that a RECORD or a conda package lists.
+std::set<std::string> recorded_files(const tree::Tree& directory, const Root& root) {
+  std::set<std::string> names;
+  for (const tree::DistInfo& info : directory.dist_infos()) {
+    for (const std::string& name : info.files) {
+      if (!info.strays.contains(name)) names.insert(name);
+    }
+  }
+  std::set<std::string> prefixes{tree::conda_prefix_of(directory.root(), root)};
+  for (const tree::FilePtr& file : directory.files()) {
+    if (base_name(directory_of(file->name())) == "conda-meta")
+      prefixes.insert(directory_of(directory_of(directory.location_of(file->name()))));
+  }
+  for (const std::string& prefix : prefixes) {
+    for (const std::string& listed : tree::conda_files(prefix, root))
+      names.insert(relative_path(directory.root(), join_path(prefix, listed)));
+  }
+  return names;
+}
+
+/// The architectures that the packages run on, by their platform tags or else by their extension modules.
+std::set<std::string> native_architectures(const tree::Tree& tree) {
+  std::set<std::string> archs;
+  for (const tree::DistInfo& info : tree.dist_infos()) {
+    for (const std::string& tag : info.package.platforms())
+      archs.insert(policy::Tag::parse(tag).value_or(policy::Tag{}).arch);
+  }
+  archs.erase("");
+  if (!archs.empty()) return archs;
+  for (const tree::FilePtr& file : tree.elf_files()) {
+    if (!file->facts()->modules.empty()) archs.insert(policy::arch_of(*file->facts()));
+  }
+  utsname system{};
+  if (archs.empty() && uname(&system) == 0) archs.emplace(static_cast<const char*>(system.machine));
+  return archs;
+}
+
+}  // namespace
+
+ProtectedFiles find_protected_files(const tree::Tree& tree, const plan::Context& context) {
+  ProtectedFiles found;
+  if (!tree.is_wheel()) {
+    const std::set<std::string> recorded = recorded_files(tree, context.host.machine().root);
+    for (const tree::FilePtr& file : tree.files()) {
+      if (!recorded.contains(file->name()) && !python::is_bytecode(file->name())) found.names.insert(file->name());
+    }
+  }
+  const std::set<std::string> archs = native_architectures(tree);
+  Strings unrecorded;
+  Strings foreign;
+  for (const tree::FilePtr& file : tree.elf_files()) {
+    const auto is_for = [&](const std::string& arch) { return resolve::is_for_arch(*file->facts(), arch); };
+    if (found.names.contains(file->name())) {
+      unrecorded.push_back(file->name());
+    } else if (std::ranges::none_of(archs, is_for)) {
+      foreign.push_back(file->name());
+    }
+  }
+  found.names.insert(foreign.begin(), foreign.end());
+  if (!unrecorded.empty()) {
+    found.findings.push_back(
+        note(Rule::record, fmt::format("skipped files that no installed package lists: {}", listed(unrecorded, 3)),
+             "to strip them anyway, run `wheelfix --strip` on them")
+            .about(unrecorded));
+  }
+  if (!foreign.empty()) {
+    found.findings.push_back(
+        note(Rule::elf, fmt::format("skipped files for another architecture: {}", listed(foreign, 3))).about(foreign));
+  }
+  return found;
+}
+
+}  // namespace wheelfix::slim
