@@ -256,7 +256,9 @@ std::vector<const Site*> SitePackages::above(const std::string& path) {
 std::vector<const Site*> SitePackages::around(const std::string& path) {
   std::vector<const Site*> sites = above(path);
   for (std::string prefix = directory_of(path); sites.empty() && prefix.size() > 1; prefix = directory_of(prefix)) {
-    for (const std::string& directory : sites_in_prefix(prefix, root_)) {
+    const auto [entry, inserted] = sites_by_prefix_.try_emplace(prefix);
+    if (inserted) entry->second = sites_in_prefix(prefix, root_);
+    for (const std::string& directory : entry->second) {
       if (is_site(directory)) sites.push_back(&at(directory));
     }
   }

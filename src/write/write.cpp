@@ -159,7 +159,7 @@ void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& tr
 
 std::string lock_for(const std::string& path) {
   if (path.ends_with(".whl")) return real_path(path);
-  const std::string real = tree::file_to_replace(path);
+  std::string real = tree::file_to_replace(path);
   if (std::string environment = tree::environment_containing(real, Root()); !environment.empty()) return environment;
   if (std::string site = tree::site_in_path(real + "/."); !site.empty()) return site;
   // The site may have any name, as with `pip install --target`, or be next to the path, as a prefix's is to its `bin`.

@@ -113,6 +113,7 @@ class SitePackages {
   Root root_;
   std::map<std::string, Site> sites_;
   std::map<std::string, bool> is_site_;
+  std::map<std::string, Strings> sites_by_prefix_;
 };
 
 /// Whether a directory is named `site-packages`, `dist-packages` or the like.

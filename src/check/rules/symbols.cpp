@@ -318,37 +318,45 @@ bool is_used_indirectly(const Load& load, const Library& user, const Library& li
   });
 }
 
+struct UnusedCandidate {
+  std::string name;
+  Strings files;
+  bool wanted = false;
+  bool is_inside = false;  ///< the wheel holds it
+};
+
+void mark_indirect_uses(const resolve::Graph& graph, std::map<std::string, UnusedCandidate>& candidates) {
+  std::set<const Library*> users;
+  for (const Load& load : graph.loads()) {
+    std::vector<const Library*> new_users;
+    for (const resolve::Node& node : load.nodes) {
+      if (node.library->is_own() && users.insert(node.library).second) new_users.push_back(node.library);
+    }
+    if (new_users.empty()) continue;
+    for (const resolve::Node& node : load.nodes) {
+      const auto candidate = candidates.find(node.library->location);
+      if (candidate == candidates.end() || candidate->second.wanted) continue;
+      candidate->second.wanted = std::ranges::any_of(
+          new_users, [&](const Library* user) { return is_used_indirectly(load, *user, *node.library); });
+    }
+  }
+}
+
 }  // namespace
 
 void check_unused(const Subject& subject, Report& report) {
-  struct Candidate {
-    std::string name;
-    Strings files;
-    bool wanted = false;
-    bool is_inside = false;  ///< the wheel holds it
-  };
-  std::map<std::string, Candidate> candidates;
+  std::map<std::string, UnusedCandidate> candidates;
   subject.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
     const Library& file = load.library(edge.from);
     if (!edge.has_target() || subject.catalogue.is_loader_only(file.file_name())) return;
-    Candidate& candidate = candidates[load.library(edge.to).location];
+    UnusedCandidate& candidate = candidates[load.library(edge.to).location];
     if (candidate.wanted || !report.first(file.location, edge.name())) return;
     candidate.wanted = is_wanted(load, edge, subject.catalogue);
     candidate.name = edge.name();
     candidate.is_inside = load.library(edge.to).is_own();
     if (file.is_own()) candidate.files.push_back(file.name);
   });
-  std::set<std::pair<const Library*, const Library*>> compared;
-  for (const Load& load : subject.graph.loads()) {
-    for (const resolve::Node& node : load.nodes) {
-      const auto candidate = candidates.find(node.library->location);
-      if (candidate == candidates.end() || candidate->second.files.empty()) continue;
-      for (auto user = load.nodes.begin(); user != load.nodes.end() && !candidate->second.wanted; ++user) {
-        if (user->library->is_own() && compared.emplace(user->library, node.library).second)
-          candidate->second.wanted = is_used_indirectly(load, *user->library, *node.library);
-      }
-    }
-  }
+  mark_indirect_uses(subject.graph, candidates);
   const Merged merged(subject.graph, subject.catalogue);
   for (const auto& [location, it] : candidates) {
     if (it.wanted || it.files.empty()) continue;
