@@ -13,10 +13,10 @@ from pathlib import Path
 from tools.common import ENV_BIN, ROOT, Word, run
 
 # The module table of docs/architecture.md.
-BASE = {"io", "machine", "python", "zip", "elf", "wheel", "gpu", "policy"}
+BASE = {"io", "system", "python", "zip", "elf", "wheel", "gpu", "policy"}
 MAY_USE = {
     "io": set(),
-    "machine": {"io"},
+    "system": {"io"},
     "python": {"io"},
     "zip": {"io"},
     "elf": {"io"},

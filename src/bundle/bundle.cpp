@@ -12,8 +12,8 @@
 #include "bundle/warnings.hpp"
 #include "wheelfix/bundle/retag.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
-#include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/licences.hpp"
+#include "wheelfix/plan/safety_check.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/preloader.hpp"
 #include "wheelfix/wheel/layout.hpp"
@@ -39,7 +39,7 @@ void move_purelib_to_root(const tree::Tree& wheel, plan::Revision& revision) {
     revision.dropped.push_back(file->name());
     if (file->is_directory()) continue;
     const std::string name = wheel::shown(wheel.location_of(file->name()));
-    if (wheel.find(name)) throw refused("`{}` and `{}` would be installed in one place", file->name(), name);
+    if (wheel.find(name)) throw refusal_error("`{}` and `{}` would be installed in one place", file->name(), name);
     revision.put.push_back({file->renamed(name), {plan::Transform::move}, file->name()});
   }
 }
@@ -49,7 +49,7 @@ std::string bundle_directory(const wheel::Package& package, const Options& optio
   const std::string path = options.lib_dir.empty() ? package.proper_name().name + options.lib_suffix : options.lib_dir;
   if (wheel::is_unsafe(path) || printable(path) != path || !wheel::data_key(path + "/").empty() ||
       has(path, ".dist-info")) {
-    throw misused("`{}` is not a directory inside the wheel", path)
+    throw usage_error("`{}` is not a directory inside the wheel", path)
         .with_hint("give `--lib-dir` relative to site-packages, such as `torch/lib`");
   }
   return join_path(wheel::kSitePackages, path);
@@ -58,14 +58,14 @@ std::string bundle_directory(const wheel::Package& package, const Options& optio
 /// Refuses if no ELF file is for the platform, and tells of those that are for another.
 Findings require_files_for(const policy::Platform& platform, const tree::Tree& wheel, Failure failure) {
   const std::vector<tree::FilePtr> files = wheel.elf_files();
-  if (files.empty()) throw refused("it has no ELF file that can be read");
+  if (files.empty()) throw refusal_error("it has no ELF file that can be read");
   Strings foreign;
   for (const tree::FilePtr& file : files) {
     if (!resolve::belongs(*file, platform)) foreign.push_back(file->name());
   }
   if (foreign.empty()) return {};
   if (foreign.size() < files.size())
-    return {warning(Rule::tag, "left alone, as they are for another platform: " + listed(foreign)).about(foreign)};
+    return {warning(Rule::tag, "left alone, as they are for another platform: " + format_list(foreign)).about(foreign)};
   const policy::Platform found = resolve::platform_of(*files.back());
   throw Error(failure, fmt::format("none of its files is for {} with {}: `{}` is for {} with {}", platform.arch,
                                    name_of(platform.libc), files.back()->name(), found.arch, name_of(found.libc)))
@@ -94,7 +94,7 @@ DroppedCopies drop_linked_copies(const tree::Tree& wheel, const ExternalWheels& 
                                  const gpu::Catalogue& catalogue) {
   std::set<std::string> needed;
   for (const tree::FilePtr& file : wheel.elf_files())
-    needed.insert(file->facts()->linkage.needed.begin(), file->facts()->linkage.needed.end());
+    needed.insert(file->elf_info()->linkage.needed.begin(), file->elf_info()->linkage.needed.end());
   std::set<std::string> preloaded;
   for (const Strings& places : preloader.libraries) preloaded.insert(base_name(places.front()));
 
@@ -140,7 +140,7 @@ using resolve::DependencyKind;
 
 /// Whether a symbol that a file is missing was defined wherever that file loaded, before the edits. What only
 /// this machine's copy of a platform library defines is a matter for the platform tag.
-bool was_defined(const Finding& finding, const resolve::Graph& before, const resolve::Outside& outside) {
+bool was_defined(const Finding& finding, const resolve::Graph& before, const resolve::ExternalLibraries& outside) {
   const std::string stem = LibraryName(gpu::unhashed(base_name(finding.file))).stem;
   bool was_loaded = false;
   for (const resolve::Load& load : before.loads()) {
@@ -149,7 +149,7 @@ bool was_defined(const Finding& finding, const resolve::Graph& before, const res
     };
     const auto is_defined = [&](const std::string& symbol) {
       return std::ranges::any_of(load.nodes, [&](const resolve::Node& node) {
-        return node.library->facts().exports.provides(symbol) && !outside.after_wheel(node.library->file_name());
+        return node.library->elf_info().exports.provides(symbol) && !outside.after_wheel(node.library->file_name());
       });
     };
     if (std::ranges::none_of(load.nodes, is_file)) continue;
@@ -162,7 +162,7 @@ bool was_defined(const Finding& finding, const resolve::Graph& before, const res
 /// A fault that depends on how the file is used, such as a plugin's undefined symbol, stops `bundle` only if the input
 /// did not have it.
 bool stops_bundle(const Finding& finding, const Lazy<std::shared_ptr<resolve::Graph>>& before,
-                  const resolve::Outside& outside) {
+                  const resolve::ExternalLibraries& outside) {
   const bool cannot_load =
       contains(std::array{Rule::unresolved, Rule::symbol, Rule::elf, Rule::companion}, finding.rule);
   if (!cannot_load || finding.severity != Severity::error) return false;
@@ -184,11 +184,11 @@ std::string hint_for(const Finding& finding, const gpu::Catalogue& catalogue) {
 
 Error would_not_load(const Finding& finding, const plan::Plan& plan, const gpu::Catalogue& catalogue) {
   const bool vendor = catalogue.vendor(finding.file) != nullptr;
-  Error error = refused("once installed, {}`{}` would fail: {}", vendor ? "the vendor file " : "", finding.file,
-                        check::for_people(finding.message));
+  Error error = refusal_error("once installed, {}`{}` would fail: {}", vendor ? "the vendor file " : "", finding.file,
+                              check::demangle_names(finding.message));
   for (const plan::Change& change : plan.changes()) {
     if (!change.source.empty() && (change.name == finding.file || change.name == finding.library))
-      error = error.with_detail(fmt::format("`{}` comes from `{}`", change.name, change.source));
+      error = error.with_note(fmt::format("`{}` comes from `{}`", change.name, change.source));
   }
   return error.with_hint(hint_for(finding, catalogue)).with_findings({finding});
 }
@@ -197,13 +197,13 @@ Error would_not_load(const Finding& finding, const plan::Plan& plan, const gpu::
 void require_installable(const plan::Plan& plan) {
   for (const auto& [name, other] : tree::find_clashes(plan.result())) {
     if (plan.input().find(name) && plan.input().find(other)) continue;
-    throw refused("`{}` could not be installed, since `{}` takes its place", name, other)
+    throw refusal_error("`{}` could not be installed, since `{}` takes its place", name, other)
         .with_hint("choose another `--lib-dir`");
   }
 }
 
 /// `outside`, with the libraries that the closure leaves to the user's machine as excluded ones.
-resolve::Outside left_outside(resolve::Outside outside, const Closure& closure) {
+resolve::ExternalLibraries left_outside(resolve::ExternalLibraries outside, const Closure& closure) {
   for (const Component& component : closure.components) {
     for (const Reference& it : component.references) {
       if (it.kind == DependencyKind::user_provided || (it.kind == DependencyKind::excluded && !component.is_linked()))
@@ -225,8 +225,8 @@ void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, 
         return it.library->location == placement[chosen].location;
       };
       if (std::ranges::any_of(load->second->nodes, is_chosen)) continue;
-      throw refused("once installed, `{}` would load another `{}` than `{}`", closure[root].library->name,
-                    closure[chosen].name, closure[chosen].library->name)
+      throw refusal_error("once installed, `{}` would load another `{}` than `{}`", closure[root].library->name,
+                          closure[chosen].name, closure[chosen].library->name)
           .with_hint("give the two libraries different names, or leave one out with `--remove-file`");
     }
   }
@@ -234,10 +234,11 @@ void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, 
 
 /// Runs the gate's load rules. Refuses if a file would not load, and returns the other findings as warnings.
 Findings require_loadable(const plan::Plan& plan, const resolve::Installation& installed, const resolve::Graph& graph,
-                          const resolve::Outside& outside, const Options& options, const plan::Context& context) {
+                          const resolve::ExternalLibraries& outside, const Options& options,
+                          const plan::Context& context) {
   const check::Options gate{.ignore = options.ignore, .preloaded = options.preloaded};
   const Findings findings =
-      check::judge_loading({installed, graph, check::clean_machine(), gate, context.catalogue, context.workers});
+      check::check_loading({installed, graph, check::clean_system(), gate, context.catalogue, context.workers});
   std::optional<resolve::Installation> input;
   const Lazy<std::shared_ptr<resolve::Graph>> before([&] {
     return std::make_shared<resolve::Graph>(
@@ -272,8 +273,9 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   plan = plan.revised({.findings = require_files_for(platform, plan.result(), options.wrong_target)});
 
   const std::optional<policy::Policy> target = policy::policy_for(options.plat);
-  const resolve::Outside outside{context.catalogue, platform, options.exclude,
-                                 target ? target : resolve::Outside::widest_policy(platform), options.preloaded};
+  const resolve::ExternalLibraries outside{context.catalogue, platform, options.exclude,
+                                           target ? target : resolve::ExternalLibraries::widest_policy(platform),
+                                           options.preloaded};
 
   // 2. All native code is installed under one root, and the wheel holds no copy of what `--link` supplies.
   //    Nothing so far has done harm that bundling will not mend.
@@ -281,7 +283,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   const ExternalWheels external(plan.result(), platform, options, context);
   const DroppedCopies copies =
       drop_linked_copies(plan.result(), external, earlier_preloader, options, context.catalogue);
-  plan = plan::guarded(plan.revised(copies.revision), steps, plan::Purpose::bundle, platform, context);
+  plan = plan::with_safety_check(plan.revised(copies.revision), steps, plan::Purpose::bundle, platform, context);
 
   // 3. Every library that the wheel needs has been found and classified.
   const resolve::Installation own_files(plan.result());
@@ -309,8 +311,8 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   plan = plan.revised(add_forwarders(closure, placement));
   const plan::Revision data = find_data_files(closure, placement, context.catalogue, options);
   plan = plan.revised({.put = bundled_edits.wanted_data(libraries, data.put), .findings = data.findings});
-  plan =
-      plan.revised({.findings = bundled_edits.require_matches(edited.met), .byproducts = bundled_edits.byproducts()});
+  plan = plan.revised(
+      {.findings = bundled_edits.require_matches(edited.met), .slimming_outputs = bundled_edits.slimming_outputs()});
 
   // 6. Python's side is in order: requirements, the modules that load libraries, licences and the SBOM.
   plan = plan.revised({.findings = advise(closure, outside, options, unlisted)});
@@ -328,15 +330,15 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   const resolve::Installation installed = resolve::install(plan.result(), external.trees_for(linked), platform.arch,
                                                            context.catalogue, external.promises_for(linked));
   const resolve::Graph graph =
-      resolve::load_on_clean_machine(installed, left_outside(outside, closure), context.workers);
+      resolve::load_on_clean_system(installed, left_outside(outside, closure), context.workers);
   require_chosen_copies(graph, closure, placement);
   plan = plan.revised({.findings = require_loadable(plan, installed, graph, outside, options, context)});
   const plan::Plan stubbed = apply_edits(plan.result(), stubs, context).plan;
-  plan = plan.followed_by(plan::guarded(stubbed, stubs, plan::Purpose::edit, platform, context));
+  plan = plan.followed_by(plan::with_safety_check(stubbed, stubs, plan::Purpose::edit, platform, context));
 
   // 8. The tags are true of that result, and so are a variant's claims.
   plan = plan.revised(retag(plan.result(), graph, target, options));
-  plan = plan.revised({.findings = plan::guard_claims(plan, options.force, context)});
+  plan = plan.revised({.findings = plan::check_variant_claims(plan, options.force, context)});
   plan = plan.revised({.decisions = decisions_of(closure, placement)});
   return with_local_version(plan, local_label_of(steps));
 }

@@ -30,10 +30,10 @@
 #include <set>
 
 #include "bundle/warnings.hpp"
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
-#include "wheelfix/plan/guard.hpp"
+#include "wheelfix/plan/safety_check.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
@@ -48,7 +48,7 @@ std::vector<tree::FilePtr> files_of(const std::vector<plan::PlannedFile>& planne
 
 }  // namespace
 
-Findings require_unscoped_edits_match(const plan::EditSteps& steps, const std::vector<plan::Encountered>& own) {
+Findings require_unscoped_edits_match(const plan::EditSteps& steps, const std::vector<plan::MatchedNames>& own) {
   Findings findings;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     if (steps[i].only.empty()) require_names_match(steps[i], own[i], findings);
@@ -59,14 +59,14 @@ Findings require_unscoped_edits_match(const plan::EditSteps& steps, const std::v
 std::vector<plan::PlannedFile> BundledEdits::apply(std::size_t step, const plan::Edits& edits,
                                                    std::vector<plan::PlannedFile> files) {
   const plan::EditedFiles edited =
-      plan::edit_files(files_of(files), tree::Tree(), edits, plan::Demand::where_it_suits, context_);
+      plan::edit_files(files_of(files), tree::Tree(), edits, plan::IfUnsuitable::skip, context_);
   for (std::size_t i = 0; i < files.size(); ++i) {
     files[i].file = edited.files[i].file;
     extend(files[i].transforms, edited.files[i].transforms);
   }
   met_[step].add(edited.met);
   extend(findings_, edited.findings);
-  byproducts_.add(edited.byproducts);
+  slimming_outputs_.add(edited.slimming_outputs);
   return files;
 }
 
@@ -78,7 +78,7 @@ resolve::LibraryPtr BundledEdits::with_scoped_edits(const resolve::LibraryPtr& l
       if (steps_[i].only.empty()) continue;
       const tree::FilePtr before = planned[0].file;
       planned = apply(i, steps_[i].without_slimming(), planned);
-      extend(findings_, plan::guard_alone(before, planned[0].file, steps_[i]));
+      extend(findings_, plan::check_edited_library(before, planned[0].file, steps_[i]));
     }
     file = planned[0].transforms.empty() ? library->file : planned[0].file;
   }
@@ -111,12 +111,12 @@ std::vector<plan::PlannedFile> BundledEdits::wanted_data(const std::vector<plan:
   return data;
 }
 
-Findings BundledEdits::require_matches(const std::vector<plan::Encountered>& own) const {
+Findings BundledEdits::require_matches(const std::vector<plan::MatchedNames>& own) const {
   Findings findings = findings_;
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     // That a bundled vendor file stays as it is goes without saying, unless it was named.
-    if (!steps_[i].only.empty() && !met_[i].spared.empty()) findings.push_back(note_of_spared(met_[i]));
-    plan::Encountered met = own[i];
+    if (!steps_[i].only.empty() && !met_[i].spared.empty()) findings.push_back(note_skipped_vendor_files(met_[i]));
+    plan::MatchedNames met = own[i];
     met.add(met_[i]);
     if (!steps_[i].only.empty()) require_names_match(steps_[i], met, findings);
     require_served(steps_[i], met, findings);
@@ -124,17 +124,22 @@ Findings BundledEdits::require_matches(const std::vector<plan::Encountered>& own
   return findings;
 }
 
-using resolve::Answer;
 using resolve::DependencyKind;
 using resolve::LibraryPtr;
 using resolve::Need;
 using resolve::Reason;
 using resolve::Request;
+using resolve::Resolution;
 
-Classifier::Classifier(const resolve::Installation& wheel, const resolve::Outside& outside,
+Classifier::Classifier(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
                        const ExternalWheels& external, BundledEdits& edits, const Options& options,
                        const plan::Context& context)
-    : wheel_(wheel), outside_(outside), external_(external), edits_(edits), options_(options), context_(context) {
+    : wheel_(wheel),
+      external_libraries_(outside),
+      external_(external),
+      edits_(edits),
+      options_(options),
+      context_(context) {
   for (const std::string& path : options.from) {
     Place& place = from_.emplace_back(Place{path, nullptr, {Reason::Kind::from_option, path}});
     if (!path.ends_with(".whl") && !is_file(path)) continue;
@@ -143,50 +148,53 @@ Classifier::Classifier(const resolve::Installation& wheel, const resolve::Outsid
   }
 }
 
-Answer Classifier::find(const Request& request) {
+Resolution Classifier::find(const Request& request) {
   const bool included =
       matches_any(options_.include, request.name) || contains(options_.include, base_name(request.name));
-  const std::optional<Answer> before = outside_.before_wheel(request.name);
+  const std::optional<Resolution> before = external_libraries_.before_wheel(request.name);
   if (before && before->kind != DependencyKind::interpreter) return *before;
 
-  const std::optional<Answer> in_wheel = find_in_wheel(request);
+  const std::optional<Resolution> in_wheel = find_in_wheel(request);
   if (before && !included && !in_wheel) return *before;
   if (const LibraryPtr library = external_.find(base_name(request.name), in_wheel.has_value())) return link(library);
-  const std::optional<Answer> after = outside_.after_wheel(request.name);
+  const std::optional<Resolution> after = external_libraries_.after_wheel(request.name);
   if (is_linked(request.by))
-    return after.value_or(Answer{DependencyKind::excluded, nullptr, {Reason::Kind::left_to, request.by.distribution}});
+    return after.value_or(
+        Resolution{DependencyKind::excluded, nullptr, {Reason::Kind::left_to, request.by.distribution}});
   if (in_wheel) return *in_wheel;
   if (after && !included) return *after;
   if (matches_any(options_.preloaded, request.name) && !included)
     return {DependencyKind::excluded, nullptr, {Reason::Kind::declared_preloaded, request.name}};
   if (external_.leaves_to_user(request.name) && !included)
     return {DependencyKind::user_provided, nullptr, {Reason::Kind::not_linked}};
-  Answer found = find_to_bundle(request);
+  Resolution found = find_to_bundle(request);
   if (included || found.kind == DependencyKind::excluded) return found;
   // Only an entry of a file that may be edited can be made to ask for another name.
-  const bool may_rename = request.need == Need::needed && outside_.catalogue.vendor(request.by.file_name()) == nullptr;
+  const bool may_rename =
+      request.need == Need::needed && external_libraries_.catalogue.vendor(request.by.file_name()) == nullptr;
   if (const LibraryPtr renamed = may_rename ? external_.find_renamed(request.name) : nullptr) return link(renamed);
-  if (outside_.to_bundle(request.name) != DependencyKind::other) return found;
+  if (external_libraries_.to_bundle(request.name) != DependencyKind::other) return found;
   const LibraryPtr required = external_.find_among_required(request.name, found.library);
   return required ? link(required) : found;
 }
 
-Answer Classifier::link(const LibraryPtr& library) {
+Resolution Classifier::link(const LibraryPtr& library) {
   linked_.insert(library.get());
   return {DependencyKind::linked, library, {Reason::Kind::supplied, library->distribution}};
 }
 
-std::optional<Answer> Classifier::find_in_wheel(const Request& request) const {
-  std::optional<Answer> reached = wheel_.search(request, outside_.platform.arch);
+std::optional<Resolution> Classifier::find_in_wheel(const Request& request) const {
+  std::optional<Resolution> reached = wheel_.search(request, external_libraries_.platform.arch);
   if (reached && reached->library) return reached;
-  std::optional<Answer> named = resolve::find_by_name(wheel_, request, outside_.platform);
+  std::optional<Resolution> named = resolve::find_by_name(wheel_, request, external_libraries_.platform);
   if (!named || request.need != Need::needed) return named;
 
   // A path into the build directory mostly leads to the file that was packed. If it leads to another, that one works.
   Strings ignored;
   for (const resolve::SearchDirectory* directory : request.directories) {
     if (directory->reason.kind != Reason::Kind::search_path || wheel::is_installed(directory->path)) continue;
-    const LibraryPtr loaded = context_.host.usable(directory->path + "/" + request.name, outside_.platform, ignored);
+    const LibraryPtr loaded =
+        context_.host.usable(directory->path + "/" + request.name, external_libraries_.platform, ignored);
     if (!loaded) continue;
     const auto is_copy = [&](const LibraryPtr& it) {
       return elf::may_be_same_build(it->file->content(), loaded->file->content());
@@ -204,7 +212,7 @@ std::vector<Classifier::Place> Classifier::places_for(const Request& request) co
   if (owner.origin == resolve::Origin::build_machine)
     places = {{owner.directory(), nullptr, beside}, {directory_of(real_path(owner.location)), nullptr, beside}};
   for (const Place& place : from_) {
-    if (place.wheel && owner.home && place.wheel->neighbours().front().path() == owner.home->path())
+    if (place.wheel && owner.home && place.wheel->other_packages().front().path() == owner.home->path())
       places.push_back({owner.directory(), place.wheel, beside});
   }
   // What is beside a library that the wheel came with is unknown, so `--from` speaks for it.
@@ -228,9 +236,10 @@ Strings Classifier::paths_matching(const Place& place, const std::string& glob) 
 }
 
 LibraryPtr Classifier::open(const Place& place, const std::string& path, Strings& tried) {
-  if (!place.wheel) return context_.host.usable(path, outside_.platform, tried);
+  if (!place.wheel) return context_.host.usable(path, external_libraries_.platform, tried);
   LibraryPtr library = resolve::is_stub(path) ? nullptr : place.wheel->at(path);
-  const bool is_loadable = library && library->is_sound() && resolve::belongs(*library->file, outside_.platform);
+  const bool is_loadable =
+      library && library->is_valid_elf() && resolve::belongs(*library->file, external_libraries_.platform);
   return is_loadable && !elf::is_link_time_stub(library->file->content()) ? library : nullptr;
 }
 
@@ -247,26 +256,26 @@ LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Stri
   return nullptr;
 }
 
-Answer Classifier::find_to_bundle(const Request& request) {
-  Answer answer;
+Resolution Classifier::find_to_bundle(const Request& request) {
+  Resolution resolution;
   Strings tried;
   for (const Place& place : places_for(request)) {
-    add_once(tried, place.wheel ? place.wheel->neighbours().front().path() : place.directory);
-    answer.library = find_at(place, base_name(request.name), tried);
-    answer.reason = place.reason;
-    if (answer.library) break;
+    add_once(tried, place.wheel ? place.wheel->other_packages().front().path() : place.directory);
+    resolution.library = find_at(place, base_name(request.name), tried);
+    resolution.reason = place.reason;
+    if (resolution.library) break;
   }
-  if (!answer.library && request.need == Need::needed) {
-    answer = context_.host.find(request, outside_.platform);
-    extend(tried, answer.tried);
+  if (!resolution.library && request.need == Need::needed) {
+    resolution = context_.host.find(request, external_libraries_.platform);
+    extend(tried, resolution.tried);
   }
-  if (!answer.library) return {.tried = tried};
+  if (!resolution.library) return {.tried = tried};
   for (const std::string& glob : options_.exclude) {
-    const std::string& path = answer.library->location;
+    const std::string& path = resolution.library->location;
     if (has(glob, "/") && (matches(glob, path) || matches(glob, real_path(path)))) return resolve::excluded_by(glob);
   }
-  return {outside_.to_bundle(request.name), edits_.with_scoped_edits(answer.library, base_name(request.name)),
-          answer.reason};
+  return {external_libraries_.to_bundle(request.name),
+          edits_.with_scoped_edits(resolution.library, base_name(request.name)), resolution.reason};
 }
 
 Strings Classifier::candidates(const Request& pattern) {
@@ -278,7 +287,7 @@ Strings Classifier::candidates(const Request& pattern) {
   };
   const auto names_of = [&](std::vector<LibraryPtr> files) {
     std::erase_if(files, [&](const LibraryPtr& it) {
-      return !it || !it->is_sound() || unsuited(it->linkage().soname.value_or(""));
+      return !it || !it->is_valid_elf() || unsuited(it->linkage().soname.value_or(""));
     });
     Strings names = resolve::names_to_open(files);
     std::erase_if(names, unsuited);
@@ -293,7 +302,7 @@ Strings Classifier::candidates(const Request& pattern) {
     if (!names.empty()) break;
     std::vector<LibraryPtr> files;
     for (const std::string& path : paths_matching(place, pattern.name)) {
-      if (!outside_.before_wheel(base_name(path))) {
+      if (!external_libraries_.before_wheel(base_name(path))) {
         files.push_back(open(place, path, ignored));
       } else if (place.wheel || is_file(path)) {
         add_once(names, base_name(path));  // excluded, so it is not read
@@ -307,7 +316,7 @@ Strings Classifier::candidates(const Request& pattern) {
 void Classifier::expect(const Strings& names) {
   const auto take = [this](const std::string& glob) {
     for (const Place& place : from_) {
-      if (!place.wheel || place.wheel->locate(glob).empty() || outside_.before_wheel(glob)) continue;
+      if (!place.wheel || place.wheel->locate(glob).empty() || external_libraries_.before_wheel(glob)) continue;
       return place.wheel->take_for_prefetch(glob);
     }
     return std::vector<LibraryPtr>{};
@@ -336,19 +345,19 @@ using resolve::Load;
 Error not_found(const Load& load, const Edge& edge, const gpu::Catalogue& catalogue) {
   const std::string& name = edge.name();
   const bool companion = edge.need() != Need::needed;
-  const auto suppliers = catalogue.suppliers(name);
+  const auto providers = catalogue.providers(name);
   std::string hint = fmt::format("add `--from DIR`, or `--exclude {}` if users will have it", base_name(name));
   if (companion) {
     hint = fmt::format("use a complete installation, or leave it out with `--exclude '{}'`", name);
-  } else if (!suppliers.empty()) {
-    const gpu::Supplier& supplier = *suppliers.front();
+  } else if (!providers.empty()) {
+    const gpu::Provider& provider = *providers.front();
     hint = fmt::format("add `--from DIR`, or `--link {}` to depend on `{}` instead",
-                       supplier.group.empty() ? supplier.name : supplier.group, supplier.name);
+                       provider.group.empty() ? provider.name : provider.group, provider.name);
   }
-  const Strings& tried = edge.dependency->answer.tried;
-  return refused("cannot find `{}`", name)
-      .with_detail(fmt::format("{} by {}", companion ? "opened" : "needed", load.chain(edge.from)))
-      .with_detail("searched " + (tried.empty() ? "the wheel" : join(tried, ", ")))
+  const Strings& tried = edge.dependency->resolution.tried;
+  return refusal_error("cannot find `{}`", name)
+      .with_note(fmt::format("{} by {}", companion ? "opened" : "needed", load.chain(edge.from)))
+      .with_note("searched " + (tried.empty() ? "the wheel" : join(tried, ", ")))
       .with_hint(hint);
 }
 
@@ -358,10 +367,10 @@ resolve::LibraryPtr root_that_needs(const Strings& names) {
 }
 
 /// Why a library that `--include` names stays outside all the same, or "".
-std::string why_not_included(const resolve::Answer& answer) {
-  if (answer.kind == DependencyKind::driver) return "a driver library must be the machine's own";
-  if (answer.reason.kind != resolve::Reason::Kind::excluded) return "";
-  return fmt::format("`--exclude {}` leaves it out", answer.reason.detail);
+std::string why_not_included(const resolve::Resolution& resolution) {
+  if (resolution.kind == DependencyKind::driver) return "a driver library must be the machine's own";
+  if (resolution.reason.kind != resolve::Reason::Kind::excluded) return "";
+  return fmt::format("`--exclude {}` leaves it out", resolution.reason.detail);
 }
 
 /// The libraries that `include` names. Refuses a name of the user's that brings none.
@@ -373,10 +382,10 @@ Strings names_to_include(const Strings& include, Classifier& classifier, const O
     bool any = false;
     std::string obstacle;
     for (const std::string& name : is_glob(pattern) ? classifier.names_matching(pattern) : Strings{pattern}) {
-      const resolve::Answer answer = classifier.find({*root, *root, name, Need::needed, path});
-      if (answer.kind == DependencyKind::missing) continue;
+      const resolve::Resolution resolution = classifier.find({*root, *root, name, Need::needed, path});
+      if (resolution.kind == DependencyKind::missing) continue;
       add_once(found, name);
-      obstacle = why_not_included(answer);
+      obstacle = why_not_included(resolution);
       any = any || obstacle.empty();
     }
     if (any || !contains(options.include, pattern)) continue;
@@ -384,7 +393,7 @@ Strings names_to_include(const Strings& include, Classifier& classifier, const O
     const Finding finding =
         obstacle.empty()
             ? warning(Rule::unmatched, fmt::format("`--include {}` matches nothing that can be found", pattern),
-                      near.empty() ? "add `--from DIR`" : fmt::format("did you mean {}?", listed(near)))
+                      near.empty() ? "add `--from DIR`" : fmt::format("did you mean {}?", format_list(near)))
             : warning(Rule::unmatched, fmt::format("`--include {}` brings nothing: {}", pattern, obstacle));
     findings.push_back(refuse_unless_missing_ok(finding, options));
   }
@@ -416,8 +425,8 @@ bool review(const resolve::Graph& graph, Classifier& classifier, const gpu::Cata
 
 }  // namespace
 
-Found find_libraries(const resolve::Installation& wheel, const resolve::Outside& outside, const Strings& include,
-                     Classifier& classifier, const Options& options) {
+Found find_libraries(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
+                     const Strings& include, Classifier& classifier, const Options& options) {
   Found found{resolve::Graph(), nullptr, {}};
   found.includer = root_that_needs(names_to_include(include, classifier, options, found.findings));
   do {

@@ -6,7 +6,7 @@
 
 #include "bundle/external_wheels.hpp"
 #include "wheelfix/plan/file_edits.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 
 namespace wheelfix::bundle {
 
@@ -14,7 +14,7 @@ namespace wheelfix::bundle {
 // without its hash, since the hash depends on the edits.
 
 /// The names in a step without `--only` are about the wheel's own files, and can be judged before anything is sought.
-Findings require_unscoped_edits_match(const plan::EditSteps& steps, const std::vector<plan::Encountered>& own);
+Findings require_unscoped_edits_match(const plan::EditSteps& steps, const std::vector<plan::MatchedNames>& own);
 
 class BundledEdits {
  public:
@@ -35,8 +35,8 @@ class BundledEdits {
 
   /// Once all are edited: refuses a scope, a name or a GPU that matched neither these files nor the wheel's `own`.
   /// Returns what there is to say of the edits.
-  [[nodiscard]] Findings require_matches(const std::vector<plan::Encountered>& own) const;
-  [[nodiscard]] const plan::Byproducts& byproducts() const { return byproducts_; }
+  [[nodiscard]] Findings require_matches(const std::vector<plan::MatchedNames>& own) const;
+  [[nodiscard]] const plan::SlimmingOutputs& slimming_outputs() const { return slimming_outputs_; }
 
  private:
   std::vector<plan::PlannedFile> apply(std::size_t step, const plan::Edits& edits,
@@ -45,19 +45,19 @@ class BundledEdits {
   const plan::EditSteps& steps_;
   std::string directory_;
   const plan::Context& context_;
-  std::vector<plan::Encountered> met_;
+  std::vector<plan::MatchedNames> met_;
   Findings findings_;
-  plan::Byproducts byproducts_;
+  plan::SlimmingOutputs slimming_outputs_;
   std::map<tree::FilePtr, tree::FilePtr> edited_files_;
   std::map<resolve::LibraryPtr, resolve::LibraryPtr> edited_libraries_;
 };
 
 class Classifier : public resolve::Finder {
  public:
-  Classifier(const resolve::Installation& wheel, const resolve::Outside& outside, const ExternalWheels& external,
-             BundledEdits& edits, const Options& options, const plan::Context& context);
+  Classifier(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
+             const ExternalWheels& external, BundledEdits& edits, const Options& options, const plan::Context& context);
 
-  resolve::Answer find(const resolve::Request& request) override;
+  resolve::Resolution find(const resolve::Request& request) override;
   Strings candidates(const resolve::Request& pattern) override;
   void expect(const Strings& names) override;
   [[nodiscard]] resolve::SearchPath environment_path() const override { return context_.host.environment_path(); }
@@ -81,12 +81,12 @@ class Classifier : public resolve::Finder {
   [[nodiscard]] static Strings paths_matching(const Place& place, const std::string& glob);
   resolve::LibraryPtr open(const Place& place, const std::string& path, Strings& tried);
   resolve::LibraryPtr find_at(const Place& place, const std::string& name, Strings& tried);
-  [[nodiscard]] std::optional<resolve::Answer> find_in_wheel(const resolve::Request& request) const;
-  resolve::Answer link(const resolve::LibraryPtr& library);
-  resolve::Answer find_to_bundle(const resolve::Request& request);
+  [[nodiscard]] std::optional<resolve::Resolution> find_in_wheel(const resolve::Request& request) const;
+  resolve::Resolution link(const resolve::LibraryPtr& library);
+  resolve::Resolution find_to_bundle(const resolve::Request& request);
 
   const resolve::Installation& wheel_;
-  const resolve::Outside& outside_;
+  const resolve::ExternalLibraries& external_libraries_;
   const ExternalWheels& external_;
   BundledEdits& edits_;
   const Options& options_;
@@ -106,7 +106,7 @@ struct Found {
 };
 
 /// Leaves out a plugin that could not load, and throws if anything else that is required is missing.
-Found find_libraries(const resolve::Installation& wheel, const resolve::Outside& outside, const Strings& include,
-                     Classifier& classifier, const Options& options);
+Found find_libraries(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
+                     const Strings& include, Classifier& classifier, const Options& options);
 
 }  // namespace wheelfix::bundle

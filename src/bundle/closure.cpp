@@ -16,14 +16,14 @@ bool starts_python(const resolve::Library& library) {
   const auto starts = [](const elf::Import& it) {
     return it.name.starts_with("Py_Initialize") || it.name == "Py_Main" || it.name == "Py_BytesMain";
   };
-  return std::ranges::any_of(library.facts().imports, starts) && !library.is_extension_module();
+  return std::ranges::any_of(library.elf_info().imports, starts) && !library.is_extension_module();
 }
 
 /// Folds the loads of all roots into one closure.
 class Collector {
  public:
-  Collector(const Found& found, const resolve::Installation& wheel, const resolve::Outside& outside)
-      : found_(found), wheel_(wheel), outside_(outside) {}
+  Collector(const Found& found, const resolve::Installation& wheel, const resolve::ExternalLibraries& outside)
+      : found_(found), wheel_(wheel), external_libraries_(outside) {}
 
   Closure run() && {
     for (const Load& load : found_.graph.loads()) {
@@ -41,11 +41,11 @@ class Collector {
 
  private:
   ComponentId component_for(const resolve::LibraryPtr& library, DependencyKind kind, const std::string& asked_for) {
-    const auto [entry, fresh] = ids_.emplace(library->file.get(), closure_.size());
-    if (!fresh) return entry->second;
+    const auto [entry, inserted] = ids_.emplace(library->file.get(), closure_.size());
+    if (!inserted) return entry->second;
     Component& component = closure_.components.emplace_back(Component{library, kind, library->file_name()});
     if (component.is_bundled()) component.name = asked_for;
-    component.vendor = outside_.catalogue.vendor(component.name) != nullptr;
+    component.vendor = external_libraries_.catalogue.vendor(component.name) != nullptr;
     embeds_.push_back(starts_python(*library));
     has_namesake_.push_back(component.is_own() && wheel_.own_named(component.name).size() > 1);
     first_reasons_.emplace_back();
@@ -53,14 +53,14 @@ class Collector {
   }
 
   void add_reference(const Dependency& dependency, bool from_plugin) {
-    const resolve::Answer& answer = dependency.answer;
-    Reference reference{dependency.name, dependency.need, answer.kind, answer.reason, std::nullopt};
+    const resolve::Resolution& resolution = dependency.resolution;
+    Reference reference{dependency.name, dependency.need, resolution.kind, resolution.reason, std::nullopt};
     const bool included = dependency.by == found_.includer;
-    if (answer.library) {
-      const ComponentId target = component_for(answer.library, answer.kind, base_name(dependency.name));
+    if (resolution.library) {
+      const ComponentId target = component_for(resolution.library, resolution.kind, base_name(dependency.name));
       reference.target = target;
       // Why it was first found says more than "already loaded".
-      if (first_reasons_[target].kind == resolve::Reason::Kind::none) first_reasons_[target] = answer.reason;
+      if (first_reasons_[target].kind == resolve::Reason::Kind::none) first_reasons_[target] = resolution.reason;
       reference.reason = first_reasons_[target];
       if (!from_plugin && dependency.need != resolve::Need::plugin) closure_.components[target].only_as_plugin = false;
       if (is_name_fixed(dependency, target))
@@ -84,9 +84,9 @@ class Collector {
   /// name that they know. The exception is a system library that the wheel lists: that is included so as not to be the
   /// system's, and needs a name of its own.
   [[nodiscard]] bool is_name_fixed(const Dependency& dependency, ComponentId target) const {
-    if (contains(dependency.by->facts().filters, dependency.name)) return true;
+    if (contains(dependency.by->elf_info().filters, dependency.name)) return true;
     if (dependency.by != found_.includer) return closure_[ids_.at(dependency.by->file.get())].vendor;
-    const bool replaces_systems_copy = listed_.contains(target) && outside_.after_wheel(dependency.name);
+    const bool replaces_systems_copy = listed_.contains(target) && external_libraries_.after_wheel(dependency.name);
     return !replaces_systems_copy;
   }
 
@@ -100,7 +100,7 @@ class Collector {
     const bool by_python = load.root->is_extension_module();
     for (const ComponentId id : loaded) {
       Component& component = closure_.components[id];
-      component.for_program = component.for_program || load.root->facts().program;
+      component.for_program = component.for_program || load.root->elf_info().program;
       component.starts_python = component.starts_python || embeds_[id] || (embeds && !by_python);
       if (load.root != found_.includer && (component.is_variant || has_namesake_[id]))
         closure_.components[loaded.front()].chosen.push_back(id);
@@ -116,7 +116,7 @@ class Collector {
 
   const Found& found_;
   const resolve::Installation& wheel_;
-  const resolve::Outside& outside_;
+  const resolve::ExternalLibraries& external_libraries_;
   Closure closure_;
   std::unordered_map<const tree::File*, ComponentId> ids_;
   std::set<ComponentId> listed_;  ///< those that a file asks for, and not `--include` alone
@@ -161,8 +161,8 @@ std::vector<resolve::LibraryPtr> linked_libraries(const Closure& closure) {
   return linked;
 }
 
-Closure find_closure(const resolve::Installation& wheel, const resolve::Outside& outside, const Strings& include,
-                     Classifier& classifier, const Options& options) {
+Closure find_closure(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
+                     const Strings& include, Classifier& classifier, const Options& options) {
   const Found found = find_libraries(wheel, outside, include, classifier, options);
   return Collector(found, wheel, outside).run();
 }

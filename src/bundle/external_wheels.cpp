@@ -14,17 +14,18 @@ namespace {
 
 using resolve::LibraryPtr;
 
-resolve::Promises named_by(const std::vector<wheel::Requirement>& requirements, const gpu::Catalogue& catalogue) {
-  resolve::Promises suppliers;
+resolve::CatalogueProviders named_by(const std::vector<wheel::Requirement>& requirements,
+                                     const gpu::Catalogue& catalogue) {
+  resolve::CatalogueProviders providers;
   for (const wheel::Requirement& requirement : requirements) {
-    for (const gpu::Supplier* it : resolve::supplied_by(requirement, catalogue)) add_once(suppliers, it);
+    for (const gpu::Provider* it : resolve::providers_required_by(requirement, catalogue)) add_once(providers, it);
   }
-  return suppliers;
+  return providers;
 }
 
 /// A minor release may add symbols, so none before the one that was built against will do.
 std::string with_floor(const std::string& range, const wheel::Version& built) {
-  if (!wheel::admits(range, built)) return range;
+  if (!wheel::satisfies_specifier(range, built)) return range;
   const wheel::Version floor{.release = {built.number(0), built.number(1)}};
   Strings clauses{">=" + floor.spelled()};
   for (const wheel::Clause& clause : wheel::parse_specifier(range).value_or(std::vector<wheel::Clause>{})) {
@@ -35,14 +36,14 @@ std::string with_floor(const std::string& range, const wheel::Version& built) {
 }
 
 /// The libraries that a user of the distribution opens, without their parts: `libcudnn`, and not `libcudnn_ops`.
-Strings main_libraries(const gpu::Supplier& supplier) {
+Strings main_libraries(const gpu::Provider& provider) {
   Strings names;
-  for (const auto& entry : supplier.libraries) {
+  for (const auto& entry : provider.libraries) {
     const std::string& name = entry.first;
     const auto is_its_owner = [&](const auto& other) {
       return other.first != name && name.starts_with(LibraryName(other.first).stem);
     };
-    if (!is_glob(name) && std::ranges::none_of(supplier.libraries, is_its_owner)) names.push_back(name);
+    if (!is_glob(name) && std::ranges::none_of(provider.libraries, is_its_owner)) names.push_back(name);
   }
   return names;
 }
@@ -66,15 +67,15 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
   Strings hints = options.from;
   for (const resolve::SearchDirectory* directory : context.host.environment_path()) hints.push_back(directory->path);
   for (const tree::FilePtr& file : wheel.elf_files()) {
-    const elf::Linkage& linkage = file->facts()->linkage;
+    const elf::Linkage& linkage = file->elf_info()->linkage;
     names.insert(gpu::unhashed(base_name(file->name())));
     for (const std::string& name : linkage.needed) names.insert(gpu::unhashed(name));
-    for (const std::string& entry : words(linkage.search_path(), ":")) {
+    for (const std::string& entry : split_nonempty(linkage.search_path(), ":")) {
       if (entry.starts_with('/')) add_once(hints, entry);
     }
   }
-  evidence_.assign(names.begin(), names.end());
-  extend(evidence_, options.include);
+  load_hints_.assign(names.begin(), names.end());
+  extend(load_hints_, options.include);
   library_directories_ = hints;
   site_directories_ = tree::likely_sites(hints, context.host.machine());
 
@@ -98,13 +99,13 @@ std::optional<tree::Tree> ExternalWheels::find_installed(const std::string& name
 std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target) const {
   if (target.ends_with(".whl")) return context_.open_wheel(target);
   const std::string name = wheel::normalise(target);
-  const auto& known = context_.catalogue.all_suppliers();
+  const auto& known = context_.catalogue.all_providers();
   if (std::ranges::any_of(known, [&](const auto& it) { return it.group == name && it.name != name; }))
     return std::nullopt;
   std::optional<tree::Tree> installed = find_installed(name);
-  if (!installed && std::ranges::count(known, name, &gpu::Supplier::name) == 0) {
-    throw refused("`--link {}`: no such distribution is installed or in the catalogue", target)
-        .with_detail("searched " + join(site_directories_, ", "))
+  if (!installed && std::ranges::count(known, name, &gpu::Provider::name) == 0) {
+    throw refusal_error("`--link {}`: no such distribution is installed or in the catalogue", target)
+        .with_note("searched " + join(site_directories_, ", "))
         .with_hint(
             "name a group such as `nvidia`, give a wheel's path, or put the distribution's site-packages on "
             "PYTHONPATH");
@@ -113,39 +114,39 @@ std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target)
 }
 
 bool ExternalWheels::leaves_to_user(const std::string& name) const {
-  const auto suppliers = context_.catalogue.suppliers(name);
-  return !suppliers.empty() && std::ranges::any_of(selected_, [&](const std::string& group) {
-    return contains(context_.catalogue.group(group).leaves_to_host, suppliers.front()->group);
+  const auto providers = context_.catalogue.providers(name);
+  return !providers.empty() && std::ranges::any_of(selected_, [&](const std::string& group) {
+    return contains(context_.catalogue.group(group).leaves_to_host, providers.front()->group);
   });
 }
 
 unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
   if (cuda_ != 0) return cuda_;
-  Strings evidence = evidence_;
-  add_once(evidence, wanted);
+  Strings load_hints = load_hints_;
+  add_once(load_hints, wanted);
   const gpu::Catalogue& catalogue = context_.catalogue;
-  gpu::CudaMajors majors = catalogue.common_cuda_majors(evidence).value_or(gpu::CudaMajors{});
-  const std::string libraries = catalogue.describe_cuda_majors(evidence);
+  gpu::CudaMajors majors = catalogue.common_cuda_majors(load_hints).value_or(gpu::CudaMajors{});
+  const std::string libraries = catalogue.describe_cuda_majors(load_hints);
   if (majors.empty())
-    throw refused("its libraries belong to different CUDA versions: {}", libraries)
+    throw refusal_error("its libraries belong to different CUDA versions: {}", libraries)
         .with_hint("build all of it against one toolkit");
   if (options_.cuda != 0 && !majors.contains(options_.cuda))
-    throw refused("`--cuda {}` does not fit its libraries: {}", options_.cuda, libraries);
+    throw refusal_error("`--cuda {}` does not fit its libraries: {}", options_.cuda, libraries);
   if (options_.cuda != 0) majors = {options_.cuda};
 
   // Failing that, the wheel's requirements or the distributions named outright may tell.
   gpu::CudaMajors named;
-  for (const gpu::Supplier& it : catalogue.all_suppliers()) {
+  for (const gpu::Provider& it : catalogue.all_providers()) {
     if (contains(selected_, it.name) && majors.contains(it.cuda)) named.insert(it.cuda);
   }
   for (const wheel::Requirement& requirement : declared_) {
-    for (const gpu::Supplier* it : resolve::supplied_by(requirement, catalogue)) {
+    for (const gpu::Provider* it : resolve::providers_required_by(requirement, catalogue)) {
       if (majors.contains(it->cuda)) named.insert(it->cuda);
     }
   }
   if (named.size() == 1) majors = named;
   if (majors.size() > 1) {
-    throw refused("its libraries leave the CUDA version open: {}", libraries)
+    throw refusal_error("its libraries leave the CUDA version open: {}", libraries)
         .with_hint(fmt::format("say which with `--cuda N`, such as `--cuda {}`", *majors.rbegin()));
   }
   return cuda_ = *majors.begin();
@@ -156,7 +157,7 @@ LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
   for (const std::string& candidate : {name, gpu::unhashed(name), name + ".*"}) {
     for (const std::string& location : at_hand_.locate(candidate)) {
       LibraryPtr library = at_hand_.at(location);
-      if (!library->is_sound() || !resolve::is_for_arch(library->facts(), platform_.arch)) continue;
+      if (!library->is_valid_elf() || !resolve::is_for_arch(library->elf_info(), platform_.arch)) continue;
       if (library->file_name() == candidate || library->linkage().soname == name) return library;
     }
   }
@@ -164,24 +165,24 @@ LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
 }
 
 LibraryPtr ExternalWheels::find_renamed(const std::string& name) const {
-  if (at_hand_.neighbours().empty() || is_glob(name)) return nullptr;
+  if (at_hand_.other_packages().empty() || is_glob(name)) return nullptr;
   for (const std::string& location : at_hand_.locate(name.substr(0, name.find('.')) + "-*")) {
     // The file is named after the full version, of which a SONAME has only the start.
     if (!(without_hashes(base_name(location)) + ".").starts_with(name + ".")) continue;
     LibraryPtr library = at_hand_.at(location);
-    if (library->is_sound() && resolve::belongs(*library->file, platform_)) return library;
+    if (library->is_valid_elf() && resolve::belongs(*library->file, platform_)) return library;
   }
   return nullptr;
 }
 
-bool ExternalWheels::is_selected(const gpu::Supplier& supplier) const {
-  return contains(selected_, supplier.group) || contains(selected_, supplier.name);
+bool ExternalWheels::is_selected(const gpu::Provider& provider) const {
+  return contains(selected_, provider.group) || contains(selected_, provider.name);
 }
 
 Strings ExternalWheels::names_matching(const std::string& glob) const {
   Strings names;
   for (const std::string& location : at_hand_.locate(glob)) add_once(names, base_name(location));
-  for (const gpu::Supplier* it : named_by(declared_, context_.catalogue)) {
+  for (const gpu::Provider* it : named_by(declared_, context_.catalogue)) {
     for (const auto& [name, needs] : it->libraries) {
       if (is_selected(*it) && !is_glob(name) && matches(glob, name)) add_once(names, name);
     }
@@ -195,7 +196,7 @@ std::vector<ExternalWheels::Unlisted> ExternalWheels::unlisted(const std::vector
   for (const OptionalRequirement& it : optional_requirements(package, platform_.arch))
     requirements.push_back(it.requirement);
   std::vector<Unlisted> found;
-  for (const gpu::Supplier* it : named_by(requirements, context_.catalogue)) {
+  for (const gpu::Provider* it : named_by(requirements, context_.catalogue)) {
     const auto is_its = [&](const LibraryPtr& library) { return library->distribution == it->name; };
     const bool is_at_hand = at_hand_.package(it->name) != nullptr;
     const bool suits = it->cuda == 0 || cuda_ == 0 || it->cuda == cuda_;
@@ -211,9 +212,9 @@ std::vector<ExternalWheels::Unlisted> ExternalWheels::unlisted(const std::vector
 }
 
 LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
-  if (LibraryPtr library = at_hand_.neighbours().empty() ? nullptr : find_at_hand(name)) return library;
+  if (LibraryPtr library = at_hand_.other_packages().empty() ? nullptr : find_at_hand(name)) return library;
   const std::string plain = gpu::unhashed(name);
-  for (const gpu::Supplier* it : context_.catalogue.suppliers(plain)) {
+  for (const gpu::Provider* it : context_.catalogue.providers(plain)) {
     const bool wanted = it->name != own_name_ && (is_selected(*it) || (it->imported && !in_wheel));
     if (!wanted || (it->cuda != 0 && it->cuda != cuda_major(plain))) continue;
     const std::string location = join_path(join_path(wheel::kSitePackages, it->directories.front()), plain);
@@ -237,7 +238,7 @@ LibraryPtr ExternalWheels::find_among_required(const std::string& name, const Li
   }
   for (const std::string& location : required_->locate(name)) {
     LibraryPtr library = required_->at(location);
-    if (!library->home || !library->is_sound() || !resolve::belongs(*library->file, platform_)) continue;
+    if (!library->home || !library->is_valid_elf() || !resolve::belongs(*library->file, platform_)) continue;
     const auto forbids_copy = [&](const gpu::Caution& it) {
       return matches_any(it.names, name) && contains(it.requirements, library->distribution);
     };
@@ -250,7 +251,7 @@ LibraryPtr ExternalWheels::find_among_required(const std::string& name, const Li
 }
 
 std::vector<tree::Tree> ExternalWheels::trees_for(const std::vector<LibraryPtr>& libraries) const {
-  std::vector<tree::Tree> trees = at_hand_.neighbours();
+  std::vector<tree::Tree> trees = at_hand_.other_packages();
   for (const LibraryPtr& library : libraries) {
     if (library->home && std::ranges::count(trees, library->home->path(), &tree::Tree::path) == 0)
       trees.push_back(*library->home);
@@ -267,8 +268,8 @@ Strings ExternalWheels::directories_of(const resolve::Library& library) const {
   return directories;
 }
 
-resolve::Promises ExternalWheels::promises_for(const std::vector<LibraryPtr>& libraries) const {
-  resolve::Promises promises;
+resolve::CatalogueProviders ExternalWheels::promises_for(const std::vector<LibraryPtr>& libraries) const {
+  resolve::CatalogueProviders promises;
   for (const LibraryPtr& library : libraries) {
     if (promisers_.contains(library.get())) add_once(promises, promisers_.at(library.get()));
   }
@@ -305,7 +306,7 @@ std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_agai
 ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& library) const {
   const std::string& name = library.distribution;
   // torch keeps its sonames from release to release, and not its ABI.
-  const bool minor_breaks = std::ranges::any_of(context_.catalogue.all_suppliers(),
+  const bool minor_breaks = std::ranges::any_of(context_.catalogue.all_providers(),
                                                 [&](const auto& it) { return it.name == name && it.imported; });
   const auto range = [&](const tree::Tree& it) {
     return Versions{wheel::compatible_range(it.package().metadata.get("Version"), minor_breaks), it.path()};
@@ -322,9 +323,9 @@ ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& li
 
 const tree::Tree* ExternalWheels::find_distribution(const std::string& name) const {
   if (const resolve::Distribution* linked = at_hand_.distribution(name)) return &linked->tree;
-  const auto [entry, fresh] = distributions_.try_emplace(name);
+  const auto [entry, inserted] = distributions_.try_emplace(name);
   std::optional<tree::Tree>& tree = entry->second;
-  if (fresh) {
+  if (inserted) {
     for (const std::string& path : options_.from) {
       if (!tree && is_file(path) && context_.open_wheel(path).package().name() == name)
         tree = context_.open_wheel(path);
@@ -341,21 +342,21 @@ ExternalWheels::Pins ExternalWheels::pins_on(const std::string& name) const {
     // Another release than the wheel admits says nothing of what its users get.
     return package_.requirement_unmet_by(tree->package(), platform_.arch) ? nullptr : &tree->package();
   };
-  const std::vector<gpu::Supplier>& suppliers = context_.catalogue.all_suppliers();
-  const auto pinned = std::ranges::find(suppliers, name, &gpu::Supplier::name);
-  const auto brings_it = [&](const gpu::Supplier* framework) {
-    return pinned != suppliers.end() && std::ranges::any_of(pinned->libraries, [&](const auto& it) {
+  const std::vector<gpu::Provider>& providers = context_.catalogue.all_providers();
+  const auto pinned = std::ranges::find(providers, name, &gpu::Provider::name);
+  const auto brings_it = [&](const gpu::Provider* framework) {
+    return pinned != providers.end() && std::ranges::any_of(pinned->libraries, [&](const auto& it) {
              return matches_any(framework->brings, it.first);
            });
   };
   Pins pins;
-  for (const wheel::Demand& demand : wheel::demands_of({&package_}, find, {platform_.arch})) {
+  for (const wheel::ActiveRequirement& demand : wheel::active_requirements({&package_}, find, {platform_.arch})) {
     const wheel::Requirement& it = demand.requirement;
-    const resolve::Promises promises = resolve::supplied_by(it, context_.catalogue);
+    const resolve::CatalogueProviders promises = resolve::providers_required_by(it, context_.catalogue);
     if (it.name == name) {
       if (demand.by != &package_) pins.demands.push_back(demand);
     } else if (std::ranges::any_of(promises, brings_it) ||
-               std::ranges::count(promises, name, &gpu::Supplier::name) != 0) {
+               std::ranges::count(promises, name, &gpu::Provider::name) != 0) {
       if (find(it.name) == nullptr) pins.unseen = it.name;
     }
   }

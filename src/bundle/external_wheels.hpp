@@ -22,7 +22,7 @@ class ExternalWheels {
     std::string widest{};      ///< the range without that file's lower bound
   };
   struct Pins {
-    std::vector<wheel::Demand> demands;
+    std::vector<wheel::ActiveRequirement> demands;
     std::string unseen{};  ///< a requirement that is known to pin such distributions, and is not at hand
   };
 
@@ -51,7 +51,7 @@ class ExternalWheels {
   /// The distributions that `--link` names, and those that hold these libraries.
   [[nodiscard]] std::vector<tree::Tree> trees_for(const std::vector<resolve::LibraryPtr>& libraries) const;
   /// The catalogue's entries for those of these libraries that are only promised.
-  [[nodiscard]] resolve::Promises promises_for(const std::vector<resolve::LibraryPtr>& libraries) const;
+  [[nodiscard]] resolve::CatalogueProviders promises_for(const std::vector<resolve::LibraryPtr>& libraries) const;
   /// An empty range if that cannot be told.
   [[nodiscard]] Versions versions_for(const resolve::Library& library) const;
   /// What the wheel's requirements, as far as they are at hand, ask of a distribution in their turn.
@@ -64,7 +64,7 @@ class ExternalWheels {
   [[nodiscard]] std::optional<tree::Tree> find_installed(const std::string& name) const;
   [[nodiscard]] resolve::LibraryPtr find_at_hand(const std::string& name) const;
   [[nodiscard]] unsigned cuda_major(const std::string& wanted) const;
-  [[nodiscard]] bool is_selected(const gpu::Supplier& supplier) const;
+  [[nodiscard]] bool is_selected(const gpu::Provider& provider) const;
   [[nodiscard]] std::optional<std::pair<wheel::Version, std::string>> built_against(
       const resolve::Library& library) const;
 
@@ -74,7 +74,7 @@ class ExternalWheels {
   std::string own_name_;
   policy::Platform platform_;
   std::vector<wheel::Requirement> declared_;
-  Strings evidence_;             ///< the names of all libraries that the wheel needs or holds
+  Strings load_hints_;           ///< the names of all libraries that the wheel needs or holds
   Strings library_directories_;  ///< where the build may have found its libraries
   Strings site_directories_;
   mutable tree::SitePackages sites_;
@@ -86,7 +86,7 @@ class ExternalWheels {
   mutable std::map<std::string, std::optional<tree::Tree>> distributions_;
   mutable unsigned cuda_ = 0;
   mutable std::map<std::string, resolve::LibraryPtr> stubs_;
-  mutable std::map<const resolve::Library*, const gpu::Supplier*> promisers_;
+  mutable std::map<const resolve::Library*, const gpu::Provider*> promisers_;
 };
 
 /// A library's name without the hashes that repair tools put in it, of which there may be several.

@@ -61,13 +61,13 @@ bool must_move(const Component& program, const Closure& closure) {
     return it.target &&
            (closure[*it.target].is_bundled() || wheel::in_site_packages(closure[*it.target].library->location));
   };
-  return program.is_own() && program.library->facts().program && is_in_scripts(*program.library->file) &&
+  return program.is_own() && program.library->elf_info().program && is_in_scripts(*program.library->file) &&
          std::ranges::any_of(program.references, in_site_packages);
 }
 
 /// The launcher keeps `argv[0]` true, so only asking the kernel or the loader shows a program where it is now.
 bool asks_where_it_is(const tree::File& file) {
-  return std::ranges::count(file.facts()->imports, "dladdr", &elf::Import::name) != 0 ||
+  return std::ranges::count(file.elf_info()->imports, "dladdr", &elf::Import::name) != 0 ||
          mentions(file.content(), "self/exe") || mentions(file.content(), "%d/exe");
 }
 
@@ -127,12 +127,12 @@ void review_left_behind(const tree::File& program, const Strings& left, const Op
   const Finding caution = warning(
       Rule::caution,
       fmt::format("`{}` moved to reach its libraries, and may look beside itself for {}, which could not follow",
-                  program.name(), listed(left, 3)),
+                  program.name(), format_list(left, 3)),
       hint);
   if (sought.size() > kMostSought) return findings.push_back(refuse_unless_forced(caution, options));
   for (const auto& [text, name] : sought) {
     if (!mentions(program.content(), text)) continue;
-    throw refused(
+    throw refusal_error(
         "`{}` must move to reach its libraries, but seems to look beside itself for `{}`, which cannot follow",
         program.name(), name)
         .with_hint(hint);
@@ -157,11 +157,11 @@ MovedPrograms move_programs(const tree::Tree& wheel, const Closure& closure, con
   Strings left;
   for (const tree::FilePtr& file : wheel.files()) {
     if (!is_in_scripts(*file)) {
-      if (wheel::data_key(file->name()) == "data" && !file->is_directory() && !file->facts())
+      if (wheel::data_key(file->name()) == "data" && !file->is_directory() && !file->elf_info())
         left.push_back(file->name());
-    } else if (file->facts() && file->facts()->program) {
+    } else if (file->elf_info() && file->elf_info()->program) {
       mover.move(file);
-    } else if (is_python_script(*file) || file->facts()) {
+    } else if (is_python_script(*file) || file->elf_info()) {
       left.push_back(file->name());
     } else {
       mover.copy(file);
@@ -278,10 +278,10 @@ void require_free_places(const Closure& closure, const Placement& placement, con
   for (ComponentId id = 0; id < closure.size(); ++id) {
     if (!closure[id].is_bundled()) continue;
     const std::string& name = placement[id].planned.file->name();
-    const bool fresh = taken.emplace(name, id).second;
+    const bool inserted = taken.emplace(name, id).second;
     // Two copies with one hash are one library.
-    if (!wheel.find(name) && (fresh || placement[id].renamed)) continue;
-    throw refused("`{}` and another file would both be `{}`", closure[id].library->name, name)
+    if (!wheel.find(name) && (inserted || placement[id].renamed)) continue;
+    throw refusal_error("`{}` and another file would both be `{}`", closure[id].library->name, name)
         .with_hint("choose one with `--from DIR`, or another `--lib-dir`");
   }
 }
@@ -381,7 +381,7 @@ bool is_vendors_data(const std::string& path, const gpu::VendorLibrary& vendor) 
 
 plan::PlannedFile copy_of(const tree::File& file, const std::string& location) {
   if (!wheel::in_site_packages(location)) {
-    throw refused("the data file `{}` would lie outside the wheel", file.name())
+    throw refusal_error("the data file `{}` would lie outside the wheel", file.name())
         .with_hint("choose a deeper `--lib-dir`");
   }
   tree::Listing listing = file.listing();

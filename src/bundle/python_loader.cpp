@@ -143,7 +143,7 @@ void order(const Closure& closure, ComponentId id, std::vector<bool>& seen, std:
 bool is_for_others_to_load(const Component& component, const gpu::Catalogue& catalogue) {
   return component.only_as_plugin || component.is_variant ||
          std::ranges::any_of(component.references, &Reference::varies) ||
-         std::ranges::any_of(catalogue.suppliers(component.name), &gpu::Supplier::imported);
+         std::ranges::any_of(catalogue.providers(component.name), &gpu::Provider::imported);
 }
 
 std::vector<ComponentId> components_to_load(const Closure& closure, const std::set<std::string>& loaded_earlier,
@@ -164,10 +164,10 @@ std::string place_of(const std::string& location) { return relative_path(wheel::
 Strings packages_to_serve(const tree::Tree& wheel, const Options& options, Findings& findings) {
   const Packages packages = find_packages(wheel);
   if (packages.served.empty()) {
-    throw refused("`--preload` needs a package with an `__init__.py` of its own, and this wheel has none")
+    throw refusal_error("`--preload` needs a package with an `__init__.py` of its own, and this wheel has none")
         .with_hint(packages.shared.empty()
                        ? ""
-                       : fmt::format("{} is a namespace, which other wheels overwrite", listed(packages.shared)));
+                       : fmt::format("{} is a namespace, which other wheels overwrite", format_list(packages.shared)));
   }
   for (const std::string& package : packages.compiled) {
     const Finding finding = warning(
@@ -181,7 +181,7 @@ Strings packages_to_serve(const tree::Tree& wheel, const Options& options, Findi
 
 plan::Revision add_preloader(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
                              const tree::Preloader& earlier, const std::string& directory,
-                             const resolve::Outside& outside, const Options& options) {
+                             const resolve::ExternalLibraries& outside, const Options& options) {
   std::set<std::string> loaded_earlier;
   for (const Strings& places : earlier.libraries) loaded_earlier.insert(base_name(places.front()));
 
@@ -251,8 +251,8 @@ Strings places_of(const Strings& directories, const std::string& name) {
 /// What the module is to load, each library after those that it needs.
 class Loads {
  public:
-  Loads(const Closure& closure, const Placement& placement, const resolve::Outside& outside)
-      : closure_(closure), placement_(placement), outside_(outside), seen_(closure.size()) {
+  Loads(const Closure& closure, const Placement& placement, const resolve::ExternalLibraries& outside)
+      : closure_(closure), placement_(placement), external_libraries_(outside), seen_(closure.size()) {
     for (const Reference& it : closure.included) follow(it);
     for (ComponentId id = 0; id < closure.size(); ++id) {
       if (closure[id].is_own()) visit(id);
@@ -274,7 +274,8 @@ class Loads {
     seen_[id] = true;
     const Component& it = closure_[id];
     const Strings places = places_of(placement_[id].directories, placement_[id].file_name());
-    if (it.is_linked() && std::ranges::any_of(outside_.catalogue.suppliers(it.name), &gpu::Supplier::imported)) {
+    if (it.is_linked() &&
+        std::ranges::any_of(external_libraries_.catalogue.providers(it.name), &gpu::Provider::imported)) {
       imported.push_back(places);
       add_once(packages, places.front().substr(0, places.front().find('/')));
       return;
@@ -285,13 +286,13 @@ class Loads {
     }
     if (!it.is_linked()) return;
     libraries.push_back(places);
-    if (it.library->linkage().soname != it.name || outside_.platform.libc == policy::Libc::musl)
+    if (it.library->linkage().soname != it.name || external_libraries_.platform.libc == policy::Libc::musl)
       nameless.push_back(it.name);
   }
 
   const Closure& closure_;
   const Placement& placement_;
-  const resolve::Outside& outside_;
+  const resolve::ExternalLibraries& external_libraries_;
   std::vector<bool> seen_;
 };
 
@@ -314,7 +315,8 @@ Strings unserved_files(const Closure& closure, const Strings& packages) {
     const resolve::Library& file = *closure[id].library;
     if (!closure[id].is_own() || wheel::data_key(file.name) == "scripts") continue;
     const bool is_inside = std::ranges::any_of(packages, [&](const auto& it) { return file.name.starts_with(it); });
-    const bool is_served = !file.facts().program && (is_inside || (!packages.empty() && !file.is_extension_module()));
+    const bool is_served =
+        !file.elf_info().program && (is_inside || (!packages.empty() && !file.is_extension_module()));
     if (!is_served && std::ranges::any_of(closure.reached_from(id), [&](auto it) { return closure[it].is_linked(); }))
       files.push_back(file.name);
   }
@@ -331,8 +333,8 @@ Finding only_in_one_directory(const std::string& subject, const std::string& hin
 }  // namespace
 
 plan::Revision serve_layers(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
-                            const std::vector<ExternalWheels::Unlisted>& unlisted, const resolve::Outside& outside,
-                            const Options& options) {
+                            const std::vector<ExternalWheels::Unlisted>& unlisted,
+                            const resolve::ExternalLibraries& outside, const Options& options) {
   Loads loads(closure, placement, outside);
   for (const ExternalWheels::Unlisted& it : unlisted) add_once(loads.libraries, places_of(it.directories, it.name));
   const auto is_module = [](const tree::FilePtr& it) {
@@ -348,11 +350,11 @@ plan::Revision serve_layers(const tree::Tree& wheel, const Closure& closure, con
   for (const std::string& package : packages) install_module(wheel, package, tree::kLinkModule, text, revision);
   if (const Strings files = unserved_files(closure, packages); !files.empty()) {
     revision.findings.push_back(only_in_one_directory(
-        fmt::format("{} will find linked libraries", listed(files)),
+        fmt::format("{} will find linked libraries", format_list(files)),
         "put a module in a package that has an `__init__.py` of its own, and a program in `.data/scripts`"));
   } else if (!loads.nameless.empty()) {
     revision.findings.push_back(only_in_one_directory(
-        fmt::format("{} will be found", listed(loads.nameless)),
+        fmt::format("{} will be found", format_list(loads.nameless)),
         "a library that is loaded by its path answers only to its SONAME, and on musl not even to that"));
   }
   return revision;

@@ -12,7 +12,7 @@ namespace wheelfix::bundle {
 /// and that are still to be had. `directory` is the location of the bundled ones.
 plan::Revision add_preloader(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
                              const tree::Preloader& earlier, const std::string& directory,
-                             const resolve::Outside& outside, const Options& options);
+                             const resolve::ExternalLibraries& outside, const Options& options);
 
 // A search path leads to a linked library only if both wheels lie in one site-packages, as files. `uv run --with` has
 // several, and under `--link-mode symlink` a file's real directory is in uv's cache. There a generated module loads the
@@ -20,7 +20,7 @@ plan::Revision add_preloader(const tree::Tree& wheel, const Closure& closure, co
 
 /// Tells of the files that such a module cannot serve.
 plan::Revision serve_layers(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
-                            const std::vector<ExternalWheels::Unlisted>& unlisted, const resolve::Outside& outside,
-                            const Options& options);
+                            const std::vector<ExternalWheels::Unlisted>& unlisted,
+                            const resolve::ExternalLibraries& outside, const Options& options);
 
 }  // namespace wheelfix::bundle

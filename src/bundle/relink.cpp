@@ -27,8 +27,8 @@ Strings added_by_user(const Component& file, const plan::EditSteps& steps, const
   Strings entries;
   for (const plan::Edits& step : steps) {
     if (!step.selects(name) || (file.is_bundled() && step.only.empty())) continue;
-    extend(entries, words(step.set_rpath.value_or(""), ":"));
-    extend(entries, words(join(step.add_rpath, ":"), ":"));
+    extend(entries, split_nonempty(step.set_rpath.value_or(""), ":"));
+    extend(entries, split_nonempty(join(step.add_rpath, ":"), ":"));
   }
   return entries;
 }
@@ -64,7 +64,7 @@ Closure with_kept_paths(Closure closure, const plan::EditSteps& steps, const Bun
   for (ComponentId id = 0; id < closure.size(); ++id) {
     Component& file = closure.components[id];
     if (file.is_linked()) continue;
-    const Strings entries = words(file.library->linkage().search_path(), ":");
+    const Strings entries = split_nonempty(file.library->linkage().search_path(), ":");
     const Strings added = added_by_user(file, steps, edits);
     const std::map<std::string, std::string> leading = leading_outside(closure, id, entries);
     for (const std::string& entry : entries) {
@@ -103,8 +103,8 @@ bool seems_to_open(const resolve::Library& user, const std::string& name) {
 
 }  // namespace
 
-Closure with_opened_names(Closure closure, const resolve::Installation& wheel, const resolve::Outside& outside,
-                          const Options& options) {
+Closure with_opened_names(Closure closure, const resolve::Installation& wheel,
+                          const resolve::ExternalLibraries& outside, const Options& options) {
   const auto renamed = renamed_by_name(closure, options);
   Strings taken;
   for (const Component& it : closure.components) extend(taken, it.fixed_names);
@@ -135,7 +135,7 @@ Closure with_opened_names(Closure closure, const resolve::Installation& wheel, c
 namespace {
 
 plan::PlannedFile forwarder(const std::string& location, const Component& like, const elf::Linkage& linkage) {
-  const Content content = content_of(elf::make_library(like.library->facts(), linkage));
+  const Content content = content_of(elf::make_library(like.library->elf_info(), linkage));
   return {tree::make_file({wheel::shown(location), S_IFREG | 0755}, tree::examine(content)),
           {plan::Transform::generate}};
 }
@@ -175,7 +175,7 @@ using resolve::DependencyKind;
 using resolve::Need;
 
 Strings origin_entries(const Component& component) {
-  Strings entries = words(component.library->linkage().search_path(), ":");
+  Strings entries = split_nonempty(component.library->linkage().search_path(), ":");
   std::erase_if(entries, [](const std::string& entry) { return !resolve::is_origin_relative(entry); });
   return entries;
 }
@@ -194,7 +194,7 @@ class Relinker {
         id_(id),
         file_(closure[id]),
         origin_(directory_of(placement[id].location)),
-        changes_{placement[id].planned.file->facts()->linkage} {}
+        changes_{placement[id].planned.file->elf_info()->linkage} {}
 
   elf::Changes run(const std::vector<ComponentId>& linked_vendors, Findings& findings) && {
     for (const Reference& reference : file_.references) follow(reference);
@@ -270,8 +270,8 @@ class Relinker {
 
   [[nodiscard]] std::string entry_for(const std::string& directory) const {
     if (!wheel::in_site_packages(origin_) && wheel::in_site_packages(directory)) {
-      throw refused("`{}` is installed outside site-packages, from where no fixed path leads to `{}`",
-                    file_.library->name, wheel::shown(directory))
+      throw refusal_error("`{}` is installed outside site-packages, from where no fixed path leads to `{}`",
+                          file_.library->name, wheel::shown(directory))
           .with_hint("move it into the package, or if it is a program, into `.data/scripts`");
     }
     return origin_entry(origin_, directory);
@@ -336,9 +336,10 @@ class Relinker {
     std::erase_if(before,
                   [&](const std::string& it) { return resolve::is_origin_relative(it) || contains(entries, it); });
     if (!before.empty() && file_.is_own())
-      add_once(findings, warning(Rule::rpath,
-                                 "dropped from search paths, as they do not travel with the wheel: " + listed(before),
-                                 "`--add-rpath DIR` keeps one that users will have"));
+      add_once(findings,
+               warning(Rule::rpath,
+                       "dropped from search paths, as they do not travel with the wheel: " + format_list(before),
+                       "`--add-rpath DIR` keeps one that users will have"));
     linkage.rpath.reset();
     linkage.runpath.reset();
     if (entries.empty()) return;
@@ -364,13 +365,13 @@ std::string name_for_edits(const Component& component, const RelinkSettings& set
 
 bool may_dlopen(const Component& component) {
   return component.is_own() && !component.vendor &&
-         std::ranges::count(component.library->facts().imports, "dlopen", &elf::Import::name) != 0;
+         std::ranges::count(component.library->elf_info().imports, "dlopen", &elf::Import::name) != 0;
 }
 
 std::string origin_entry(const std::string& from, const std::string& to) {
   const std::string relative = relative_path(from, to);
   if (relative.find_first_of(":$") != std::string::npos)
-    throw refused("the directory `{}` cannot stand in a search path", relative);
+    throw refusal_error("the directory `{}` cannot stand in a search path", relative);
   return relative == "." ? "$ORIGIN" : "$ORIGIN/" + relative;
 }
 
@@ -394,7 +395,7 @@ plan::Revision relink(const Closure& closure, const Placement& placement, const 
     if (closure[id].is_linked()) continue;
     const plan::PlannedFile& planned = placement[id].planned;
     const std::string name = name_for_edits(closure[id], settings);
-    Relinking& job = jobs.emplace_back(Relinking{planned, {planned.file->facts()->linkage}});
+    Relinking& job = jobs.emplace_back(Relinking{planned, {planned.file->elf_info()->linkage}});
     if (closure[id].vendor && !is_on_for(settings.edits, &plan::Edits::modify_vendor, name)) continue;
     // With nothing to bundle and no leave to edit, the load rules decide whether the wheel will do as it is.
     if (!settings.may_patch && !bundles_any) continue;
@@ -402,8 +403,8 @@ plan::Revision relink(const Closure& closure, const Placement& placement, const 
     for (const plan::Edits& step : settings.edits) {
       if (step.selects(name)) job.changes.page_size = std::max(job.changes.page_size, step.page_size);
     }
-    if (!settings.may_patch && job.changes.linkage != planned.file->facts()->linkage)
-      throw refused("`{}` must be edited, which `--patcher none` forbids", planned.file->name());
+    if (!settings.may_patch && job.changes.linkage != planned.file->elf_info()->linkage)
+      throw refusal_error("`{}` must be edited, which `--patcher none` forbids", planned.file->name());
   }
 
   workers.for_each(jobs.size(), [&](std::size_t i) {

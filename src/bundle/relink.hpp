@@ -15,8 +15,8 @@ Closure with_kept_paths(Closure closure, const plan::EditSteps& steps, const Bun
 // A library that gets a hash in its name must still answer to the name by which a file dlopens it.
 
 /// Fills in `opened_as` and `opens`.
-Closure with_opened_names(Closure closure, const resolve::Installation& wheel, const resolve::Outside& outside,
-                          const Options& options);
+Closure with_opened_names(Closure closure, const resolve::Installation& wheel,
+                          const resolve::ExternalLibraries& outside, const Options& options);
 
 // A wheel has no symbolic links, so a library that must answer to several names gets a tiny library for each further
 // one, which only loads it.

@@ -41,7 +41,7 @@ std::string narrowed(const wheel::Requirement& requirement, const wheel::Version
 void pin(const std::string& name, const tree::Tree& built_against, wheel::Headers& metadata, Findings& findings) {
   const std::string text = built_against.package().metadata.get("Version");
   const std::optional<wheel::Version> built = wheel::Version::parse(text);
-  if (!built) throw refused("`--pin {}`: `{}` has `{}`, which is no version", name, built_against.path(), text);
+  if (!built) throw refusal_error("`--pin {}`: `{}` has `{}`, which is no version", name, built_against.path(), text);
   Strings lines = metadata.all("Requires-Dist");
   Strings pinned;
   Strings others;
@@ -49,7 +49,7 @@ void pin(const std::string& name, const tree::Tree& built_against, wheel::Header
     const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(line);
     if (!requirement || requirement->name != name) continue;
     // Of several lines for one name, the others are for other Pythons or platforms.
-    if (!requirement->url.empty() || !wheel::admits(requirement->versions, *built)) {
+    if (!requirement->url.empty() || !wheel::satisfies_specifier(requirement->versions, *built)) {
       others.push_back(line);
       continue;
     }
@@ -57,7 +57,8 @@ void pin(const std::string& name, const tree::Tree& built_against, wheel::Header
     pinned.push_back(line);
   }
   if (pinned.empty() && !others.empty()) {
-    throw refused("`--pin {}`: it requires {}, but `{}` has {}", name, listed(others), built_against.path(), text)
+    throw refusal_error("`--pin {}`: it requires {}, but `{}` has {}", name, format_list(others), built_against.path(),
+                        text)
         .with_hint("bundle where the release that it was built against is installed, or correct the requirement");
   }
   metadata.set("Requires-Dist", lines);
@@ -66,7 +67,7 @@ void pin(const std::string& name, const tree::Tree& built_against, wheel::Header
     plan::add_requirement(metadata, pinned.back(), findings);
   }
   findings.push_back(note(Rule::requirement,
-                          fmt::format("it requires {}, after `{}`", listed(pinned), built_against.path()),
+                          fmt::format("it requires {}, after `{}`", format_list(pinned), built_against.path()),
                           "give the release's other wheels the same requirement"));
 }
 
@@ -78,11 +79,12 @@ plan::Revision pin_requirements(const tree::Tree& wheel, const Strings& names, c
   wheel::Headers metadata = wheel.package().metadata;
   for (const std::string& given : names) {
     if (!wheel::is_valid_name(given))
-      throw misused("`--pin {}` is not a distribution's name", given).with_hint("`--add-requires` takes a range");
+      throw usage_error("`--pin {}` is not a distribution's name", given).with_hint("`--add-requires` takes a range");
     const std::string name = wheel::normalise(given);
     const tree::Tree* built_against = external.find_distribution(name);
     if (built_against == nullptr) {
-      throw refused("`--pin {}`: it is not installed here, so the release that was built against is unknown", given)
+      throw refusal_error("`--pin {}`: it is not installed here, so the release that was built against is unknown",
+                          given)
           .with_hint("bundle in the build's environment, or give its wheel with `--link`");
     }
     pin(name, *built_against, metadata, revision.findings);
@@ -102,7 +104,7 @@ const std::string kAlways;
 class Requirer {
  public:
   Requirer(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
-           const resolve::Outside& outside, const Options& options)
+           const resolve::ExternalLibraries& outside, const Options& options)
       : wheel_(wheel),
         closure_(closure),
         external_(external),
@@ -116,7 +118,7 @@ class Requirer {
 
   plan::Revision run() && {
     const std::vector<LibraryPtr> libraries = linked_libraries(closure_);
-    for (const gpu::Supplier* it : external_.promises_for(libraries)) review_versions(*it);
+    for (const gpu::Provider* it : external_.promises_for(libraries)) review_versions(*it);
     // A hash changes with each release, so a library that has one speaks for its distribution.
     std::map<std::string, LibraryPtr> wanted;
     for (const LibraryPtr& library : libraries) {
@@ -129,7 +131,7 @@ class Requirer {
       const auto extras = needed_with.find(name);
       require(*library, extras == needed_with.end() ? Extras{kAlways} : extras->second);
     }
-    for (const gpu::Supplier* it : external_.promises_for(libraries)) {
+    for (const gpu::Provider* it : external_.promises_for(libraries)) {
       const std::string& index = catalogue_.group(it->group).index;
       if (!index.empty()) tell(fmt::format("`{}` is not on PyPI: users must add {}", it->name, index));
     }
@@ -137,7 +139,7 @@ class Requirer {
       revision_.findings.push_back(note(
           Rule::requirement,
           "`uv lock` reads only one wheel of a release, so give the other platforms' wheels these requirements too: " +
-              listed(added_, added_.size())));
+              format_list(added_, added_.size())));
     }
     revision_.put_text(wheel_, wheel_.package().member("METADATA"), metadata_.text());
     return std::move(revision_);
@@ -163,7 +165,8 @@ class Requirer {
   void note_declared(const wheel::Requirement& requirement, const std::string& extra) {
     declared_[requirement.name].insert(extra);
     lines_.emplace(requirement.name, requirement);
-    for (const gpu::Supplier* it : resolve::supplied_by(requirement, catalogue_)) declared_[it->name].insert(extra);
+    for (const gpu::Provider* it : resolve::providers_required_by(requirement, catalogue_))
+      declared_[it->name].insert(extra);
   }
 
   [[nodiscard]] Extras declared_extras(const std::string& name) const {
@@ -193,10 +196,12 @@ class Requirer {
   }
 
   /// Of several lines for one name, each is for other versions of Python or another extra, so one that fits is enough.
-  void review_versions(const gpu::Supplier& supplier) {
-    const auto [first, end] = lines_.equal_range(supplier.name);
-    const auto fits = [&](const auto& it) { return contains(resolve::supplied_by(it.second, catalogue_), &supplier); };
-    if (first != end && std::none_of(first, end, fits)) contradicts(first->second, supplier.versions);
+  void review_versions(const gpu::Provider& provider) {
+    const auto [first, end] = lines_.equal_range(provider.name);
+    const auto fits = [&](const auto& it) {
+      return contains(resolve::providers_required_by(it.second, catalogue_), &provider);
+    };
+    if (first != end && std::none_of(first, end, fits)) contradicts(first->second, provider.versions);
   }
 
   void contradicts(const wheel::Requirement& requirement, const std::string& versions) {
@@ -215,16 +220,16 @@ class Requirer {
     if (declared.empty()) return add_range(library, needed_with);
     if (!declared.contains(kAlways)) {
       tell(fmt::format("`{}` stays optional: the files that use it need the extra {}", name,
-                       listed({declared.begin(), declared.end()})));
+                       format_list({declared.begin(), declared.end()})));
     } else if (library.home && !contains(options_.link, library.home->path())) {
       tell(fmt::format("`{}` is linked, since the wheel requires `{}` and `{}` has it", library.file_name(), name,
                        library.home->path()));
     }
   }
 
-  static const wheel::Demand* conflict_with(const std::string& range, const ExternalWheels::Pins& pins) {
-    const auto conflict = std::ranges::find_if(pins.demands, [&](const wheel::Demand& it) {
-      return !wheel::can_be_met(join(words(range + "," + it.requirement.versions, ","), ","));
+  static const wheel::ActiveRequirement* conflict_with(const std::string& range, const ExternalWheels::Pins& pins) {
+    const auto conflict = std::ranges::find_if(pins.demands, [&](const wheel::ActiveRequirement& it) {
+      return !wheel::can_be_met(join(split_nonempty(range + "," + it.requirement.versions, ","), ","));
     });
     return conflict == pins.demands.end() ? nullptr : &*conflict;
   }
@@ -237,15 +242,15 @@ class Requirer {
       const std::string name = linked->file_name();
       const Strings locations = installed.locate(name);
       const LibraryPtr copy = locations.empty() ? nullptr : installed.at(locations.front());
-      if (!copy || !copy->is_sound()) return false;
+      if (!copy || !copy->is_valid_elf()) return false;
       const Strings prefixes = catalogue_.symbol_prefixes(name);
       const auto is_lacking = [&](const elf::Import& it) {
         const bool is_its = it.file.empty() ? elf::has_prefix(it.name, prefixes) : it.file == name;
-        return is_its && !it.weak && !copy->facts().exports.provides(it.name, it.version);
+        return is_its && !it.weak && !copy->elf_info().exports.provides(it.name, it.version);
       };
       for (const Component& user : closure_.components) {
         if (!user.is_linked() && contains(user.library->linkage().needed, name) &&
-            std::ranges::any_of(user.library->facts().imports, is_lacking))
+            std::ranges::any_of(user.library->elf_info().imports, is_lacking))
           return false;
       }
     }
@@ -259,13 +264,14 @@ class Requirer {
     const std::string& name = library.distribution;
     if (versions.widest.empty() || versions.widest == versions.range || conflict_with(versions.widest, pins) != nullptr)
       return false;
-    const wheel::Demand* pin = conflict_with(versions.range, pins);
+    const wheel::ActiveRequirement* pin = conflict_with(versions.range, pins);
     if (pin == nullptr && pins.unseen.empty()) return false;
     const std::string change =
         fmt::format("`{}{}` is required, though it was built against `{}`", name, versions.widest, versions.decided_by);
     const tree::Tree* at_hand = pin == nullptr ? nullptr : external_.find_distribution(name);
     const auto version = wheel::Version::parse(at_hand == nullptr ? "" : at_hand->package().metadata.get("Version"));
-    if (pin != nullptr && at_hand != nullptr && version && wheel::admits(pin->requirement.versions, *version)) {
+    if (pin != nullptr && at_hand != nullptr && version &&
+        wheel::satisfies_specifier(pin->requirement.versions, *version)) {
       if (!has_all_that_is_used(*at_hand)) return false;
       tell(fmt::format("{}: {}, and that has all the symbols used", change, pin->text()));
       return true;
@@ -283,7 +289,7 @@ class Requirer {
     const ExternalWheels::Pins pins = external_.pins_on(name);
     if (keep_to_pins(library, versions, pins)) return add(name, versions.widest, extras);
     add(name, versions.range, extras);
-    if (const wheel::Demand* pin = conflict_with(versions.range, pins)) {
+    if (const wheel::ActiveRequirement* pin = conflict_with(versions.range, pins)) {
       const std::string other = pin->by->name();
       const Finding conflict = warning(
           Rule::requirement,
@@ -309,7 +315,9 @@ class Requirer {
     const std::string exactly = "==" + full.substr(0, full.find('+'));
     const auto [first, end] = lines_.equal_range(library.distribution);
     const std::optional<wheel::Version> version = wheel::Version::parse(full);
-    const auto fits = [&](const auto& it) { return !version || wheel::admits(it.second.versions, *version); };
+    const auto fits = [&](const auto& it) {
+      return !version || wheel::satisfies_specifier(it.second.versions, *version);
+    };
     if (first != end && std::none_of(first, end, fits)) return contradicts(first->second, exactly);
     if (std::none_of(first, end, [&](const auto& it) { return it.second.versions == exactly; }))
       add(library.distribution, exactly, extras);
@@ -344,7 +352,7 @@ class Requirer {
 }  // namespace
 
 plan::Revision require_linked(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
-                              const resolve::Outside& outside, const Options& options) {
+                              const resolve::ExternalLibraries& outside, const Options& options) {
   return Requirer(wheel, closure, external, outside, options).run();
 }
 

@@ -25,6 +25,6 @@ plan::Revision pin_requirements(const tree::Tree& wheel, const Strings& names, c
 /// Requires the distributions of the linked libraries, unless the wheel does already. What an extra brings stays with
 /// that extra, and so does what only its users need. Refuses if a requirement of the wheel's rules the libraries out.
 plan::Revision require_linked(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
-                              const resolve::Outside& outside, const Options& options);
+                              const resolve::ExternalLibraries& outside, const Options& options);
 
 }  // namespace wheelfix::bundle

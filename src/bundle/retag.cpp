@@ -2,18 +2,20 @@
 
 #include <set>
 
+#include "wheelfix/resolve/platform_tag.hpp"
 #include "wheelfix/resolve/platforms.hpp"
-#include "wheelfix/resolve/verdict.hpp"
 
 namespace wheelfix::bundle {
 namespace {
 
-Error out_of_reach(const std::string& tag, const std::vector<resolve::Breach>& breaches, Failure failure) {
+Error out_of_reach(const std::string& tag, const std::vector<resolve::PolicyViolation>& find_policy_violations,
+                   Failure failure) {
   constexpr std::size_t kMostShown = 8;
-  Error error = Error(failure, fmt::format("it cannot have the tag `{}`", tag)).with_hint(breaches.front().hint());
-  for (std::size_t i = 0; i < std::min(breaches.size(), kMostShown); ++i) {
-    const resolve::Breach& breach = breaches[i];
-    error = error.with_detail(breach.text() + (breach.chain == breach.file ? "" : " (" + breach.chain + ")"));
+  Error error =
+      Error(failure, fmt::format("it cannot have the tag `{}`", tag)).with_hint(find_policy_violations.front().hint());
+  for (std::size_t i = 0; i < std::min(find_policy_violations.size(), kMostShown); ++i) {
+    const resolve::PolicyViolation& violation = find_policy_violations[i];
+    error = error.with_note(violation.text() + (violation.chain == violation.file ? "" : " (" + violation.chain + ")"));
   }
   return error;
 }
@@ -31,7 +33,8 @@ bool suits_any_libc(const tree::Tree& wheel, const resolve::Graph& graph, policy
 
 bool still_holds(const policy::Policy& claim, const tree::Tree& wheel, const resolve::Graph& graph, bool check_isa) {
   const policy::Libc libc = claim.parsed.libc.value_or(graph.platform().libc);
-  return claim.parsed.arch == graph.platform().arch && resolve::breaches(graph, claim, check_isa).empty() &&
+  return claim.parsed.arch == graph.platform().arch &&
+         resolve::find_policy_violations(graph, claim, check_isa).empty() &&
          (libc == graph.platform().libc || suits_any_libc(wheel, graph, libc));
 }
 
@@ -44,9 +47,9 @@ std::set<std::string> earned_tags(const resolve::Graph& graph, const resolve::Ve
   if (verdict.best && (!options.only_plat || tags.empty())) tags.insert({verdict.best->tag, verdict.best->alias});
   tags.erase("");
   if (!tags.empty()) return tags;
-  if (!verdict.obstacles.empty()) throw out_of_reach(verdict.next, verdict.obstacles, options.wrong_target);
+  if (!verdict.violations.empty()) throw out_of_reach(verdict.next, verdict.violations, options.wrong_target);
   if (graph.platform().arch == "armv6l") return {"linux_armv6l"};  // PyPI takes it, and it has no other tag
-  throw refused("there is no policy for {}", graph.platform().arch).with_hint("pass `--no-update-tags`");
+  throw refusal_error("there is no policy for {}", graph.platform().arch).with_hint("pass `--no-update-tags`");
 }
 
 /// Someone chose the claim, perhaps for a reason that no symbol shows.
@@ -117,7 +120,7 @@ plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const
                      const Options& options) {
   const bool check_isa = !options.disable_isa_check;
   if (target) {
-    const std::vector<resolve::Breach> broken = resolve::breaches(graph, *target, check_isa);
+    const std::vector<resolve::PolicyViolation> broken = resolve::find_policy_violations(graph, *target, check_isa);
     if (!broken.empty()) throw out_of_reach(target->tag, broken, options.wrong_target);
   }
   const wheel::Package& package = wheel.package();
@@ -132,7 +135,7 @@ plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const
   if (!options.no_update_tags) {
     Strings wanted{options.plat};
     extend(wanted, claimed);
-    const resolve::Verdict verdict = resolve::judge_tag(graph, wanted, check_isa);
+    const resolve::Verdict verdict = resolve::evaluate_tag(graph, wanted, check_isa);
     tags = earned_tags(graph, verdict, target, options);
     if (verdict.best && options.plat == "auto") note_widening(claimed, *verdict.best, revision.findings);
   }

@@ -11,7 +11,7 @@ Error refusal(Finding finding, std::string_view flag) {
   finding.severity = Severity::error;
   if (!finding.hint.empty()) finding.hint += finding.hint.ends_with('?') ? " " : "; ";
   finding.hint += fmt::format("`{}` bundles the wheel all the same", flag);
-  return refused("{}", finding.message).with_hint(finding.hint).with_findings({finding});
+  return refusal_error("{}", finding.message).with_hint(finding.hint).with_findings({finding});
 }
 
 }  // namespace
@@ -44,14 +44,14 @@ void of_idle_globs(const References& references, const Options& options, Finding
       continue;
     const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
     findings.push_back(warning(Rule::unmatched, fmt::format("`--exclude {}` matches nothing", glob),
-                               near.empty() ? "" : fmt::format("did you mean {}?", listed(near))));
+                               near.empty() ? "" : fmt::format("did you mean {}?", format_list(near))));
   }
   for (const std::string& glob : options.keep_name) {
     if (std::ranges::any_of(names, [&](const std::string& it) { return matches(glob, base_name(it)); })) continue;
     const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
     findings.push_back(
         refuse_unless_missing_ok(warning(Rule::unmatched, fmt::format("`--keep-name {}` matches nothing", glob),
-                                         near.empty() ? "" : fmt::format("did you mean {}?", listed(near))),
+                                         near.empty() ? "" : fmt::format("did you mean {}?", format_list(near))),
                                  options));
   }
 }
@@ -95,8 +95,8 @@ void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, F
       if (!stays || !told.insert(it.name).second) continue;
       std::string hint =
           fmt::format("`--exclude {0}` says that this is meant, and `--include {0}` bundles it", it.name);
-      if (const auto suppliers = catalogue.suppliers(it.name); !suppliers.empty())
-        hint += fmt::format("; `--link {}` requires its wheel", suppliers[0]->group);
+      if (const auto providers = catalogue.providers(it.name); !providers.empty())
+        hint += fmt::format("; `--link {}` requires its wheel", providers[0]->group);
       findings.push_back(warning(
           Rule::host,
           fmt::format("`{}` stays outside the wheel, so `{}` needs it on the user's machine", it.name, component.name),
@@ -108,7 +108,7 @@ void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, F
 std::string unversioned(const std::string& name) { return LibraryName(gpu::unhashed(base_name(name))).stem; }
 
 void of_mentions(const Closure& closure, const References& references,
-                 const std::vector<ExternalWheels::Unlisted>& within_reach, const resolve::Outside& outside,
+                 const std::vector<ExternalWheels::Unlisted>& within_reach, const resolve::ExternalLibraries& outside,
                  Findings& findings) {
   std::set<std::string> known;
   for (const Reference* it : references) known.insert(unversioned(it->name));
@@ -129,13 +129,13 @@ void of_mentions(const Closure& closure, const References& references,
     for (const std::string& name : names) known.insert(unversioned(name));
     findings.push_back(note(
         Rule::dlopen, fmt::format("`{}` names {}, which it may dlopen; `--include` bundles or links such a library",
-                                  component.library->name, listed(names))));
+                                  component.library->name, format_list(names))));
   }
 }
 
 }  // namespace
 
-Findings advise(const Closure& closure, const resolve::Outside& outside, const Options& options,
+Findings advise(const Closure& closure, const resolve::ExternalLibraries& outside, const Options& options,
                 const std::vector<ExternalWheels::Unlisted>& within_reach) {
   const References references = closure.all_references();
   Findings findings;
@@ -149,7 +149,7 @@ Findings advise(const Closure& closure, const resolve::Outside& outside, const O
   if (!names.empty()) {
     findings.push_back(note(Rule::dlopen, fmt::format("no file lists {}, which the requirements bring; the files that "
                                                       "call dlopen get a path there",
-                                                      listed(names, names.size()))));
+                                                      format_list(names, names.size()))));
   }
   return findings;
 }
@@ -166,11 +166,11 @@ bool applies(const gpu::Caution& caution, const Component& component, const Stri
          (caution.holds.empty() || std::ranges::any_of(caution.holds, is_held));
 }
 
-void of_second_copies(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside,
+void of_second_copies(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& outside,
                       Findings& findings) {
   if (std::ranges::count(closure.components, DependencyKind::vendor, &Component::kind) == 0) return;
   for (const wheel::Requirement& requirement : wheel.package().requirements(outside.platform.arch)) {
-    if (resolve::supplied_by(requirement, outside.catalogue).empty()) continue;
+    if (resolve::providers_required_by(requirement, outside.catalogue).empty()) continue;
     findings.push_back(
         warning(Rule::duplicate,
                 fmt::format("it bundles vendor libraries and also requires {}; whichever copy loads first will "
@@ -183,7 +183,7 @@ void of_second_copies(const tree::Tree& wheel, const Closure& closure, const res
 
 }  // namespace
 
-Findings find_cautions(const tree::Tree& wheel, const Closure& closure, const resolve::Outside& outside,
+Findings find_cautions(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& outside,
                        const Options& options) {
   Strings required;
   for (const wheel::Requirement& it : wheel.package().requirements(outside.platform.arch)) required.push_back(it.name);

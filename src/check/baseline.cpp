@@ -44,7 +44,7 @@ Baseline::Baseline(const std::string& path) {
       }
     }
   } catch (const JsonValue::exception&) {
-    throw misused("`--baseline {}` is not a report of `check`", path)
+    throw usage_error("`--baseline {}` is not a report of `check`", path)
         .with_hint("make one with `wheelfix check --format json`");
   }
 }

@@ -8,12 +8,12 @@
 
 #include "check/rules.hpp"
 #include "wheelfix/elf/names.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::check {
 
-std::string for_people(const std::string& message) {
+std::string demangle_names(const std::string& message) {
   Strings parts = split(message, "`");
   for (std::string& part : parts) {
     const std::size_t version = std::min(part.find('@'), part.size());
@@ -31,7 +31,7 @@ Findings as_warnings(const Findings& findings) {
     if (count == 0 || it.severity == Severity::note) continue;
     Finding& told = warnings.emplace_back(it);
     told.severity = Severity::warning;
-    if (count > 1) told.message += fmt::format(" (and {})", counted(count - 1, "more file"));
+    if (count > 1) told.message += fmt::format(" (and {})", pluralize(count - 1, "more file"));
   }
   return warnings;
 }
@@ -48,7 +48,7 @@ enum class Scope : std::uint8_t {
 
 struct Entry {
   Rule rule;
-  void (*run)(const Subject&, Report&);
+  void (*run)(const RuleContext&, Report&);
   Scope scope = Scope::wheel;
 };
 
@@ -92,7 +92,7 @@ constexpr std::array kRules{
     Entry{Rule::variant, check_variant},
     Entry{Rule::stub, check_stubs, Scope::distribution},
     Entry{Rule::stub, check_stub_calls, Scope::loading},
-    Entry{Rule::driver, check_machines_driver, Scope::loading},
+    Entry{Rule::driver, check_installed_driver, Scope::loading},
     Entry{Rule::sanitizer, check_sanitizer, Scope::loading},
     Entry{Rule::import_order, check_import_order, Scope::loading},
     Entry{Rule::import_order, check_global_symbols, Scope::loading},
@@ -111,7 +111,7 @@ bool is_ignored(const Finding& finding, const Strings& ignore) {
   });
 }
 
-Findings run_rules(const Subject& subject, std::optional<Scope> only) {
+Findings run_rules(const RuleContext& subject, std::optional<Scope> only) {
   Findings findings;
   for (const Entry& entry : kRules) {
     if (only && entry.scope != only) continue;
@@ -123,13 +123,14 @@ Findings run_rules(const Subject& subject, std::optional<Scope> only) {
 
 }  // namespace
 
-void Subject::for_each_dependency(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const {
+void RuleContext::for_each_dependency(
+    const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const {
   graph.for_each_dependency([&](const resolve::Load& load, const resolve::Edge& edge) {
     if (edge.dependency->by->is_own()) visit(load, edge);
   });
 }
 
-std::vector<tree::FilePtr> Subject::files_in_use() const {
+std::vector<tree::FilePtr> RuleContext::files_in_use() const {
   if (!is_installed()) return distribution->files;
   std::vector<tree::FilePtr> files;
   std::set<const tree::File*> seen;
@@ -144,17 +145,17 @@ std::vector<tree::FilePtr> Subject::files_in_use() const {
   return files;
 }
 
-Occurrence Subject::at(const resolve::Load& load, resolve::NodeIndex node) const {
+Occurrence RuleContext::at(const resolve::Load& load, resolve::NodeIndex node) const {
   return {static_cast<std::size_t>(&load - graph.loads().data()), node};
 }
 
-Occurrence Subject::at(const resolve::Load& load, const resolve::Edge& edge) const {
+Occurrence RuleContext::at(const resolve::Load& load, const resolve::Edge& edge) const {
   Occurrence place = at(load, edge.from);
   place.edge = &edge - load.edges.data();
   return place;
 }
 
-std::string Subject::command(std::string_view arguments) const {
+std::string RuleContext::command(std::string_view arguments) const {
   const bool is_of_several = options.together && distribution == nullptr;
   return fmt::format("`wheelfix {} {}`", arguments, is_of_several ? "WHEEL" : shell_word(tree().path()));
 }
@@ -168,47 +169,47 @@ void validate(const Options& options) {
     const std::string rule = entry.substr(0, entry.find(':'));
     if (contains(rule_names(), rule)) continue;
     const Strings near = near_misses(rule, rule_names());
-    throw misused("`--ignore {}`: there is no such rule", entry)
+    throw usage_error("`--ignore {}`: there is no such rule", entry)
         .with_hint(near.empty() ? "the rules are " + join(rule_names(), ", ")
                                 : fmt::format("did you mean `{}`?", near[0]));
   }
   policy::require_known_tag(options.plat);
   if (!options.driver.empty() && !gpu::is_driver_version(options.driver))
-    throw misused("`--driver {}` is not a driver's version", options.driver)
+    throw usage_error("`--driver {}` is not a driver's version", options.driver)
         .with_hint("write it as `535` or `580.65.06`");
 }
 
-const Machine& clean_machine() {
-  static const Machine kClean;
+const System& clean_system() {
+  static const System kClean;
   return kClean;
 }
 
-Findings judge_loading(const Scene& scene) { return run_rules({scene}, Scope::loading); }
+Findings check_loading(const CheckContext& scene) { return run_rules({scene}, Scope::loading); }
 
-std::vector<Findings> judge_distributions(const Scene& scene) {
+std::vector<Findings> check_distributions(const CheckContext& scene) {
   std::unordered_map<const resolve::Library*, const resolve::Load*> loads;
   for (const resolve::Load& load : scene.graph.loads()) loads[load.root.get()] = &load;
   std::vector<Findings> findings;
   for (const resolve::Distribution& distribution : scene.installation.distributions()) {
-    Subject subject{scene, &distribution};
+    RuleContext subject{scene, &distribution};
     for (const resolve::LibraryPtr& library : distribution.libraries) {
       if (loads.contains(library.get())) subject.loads.push_back(loads[library.get()]);
     }
-    const bool is_judged = distribution.is_judged && distribution.package != nullptr;
-    findings.push_back(is_judged ? run_rules(subject, Scope::distribution) : Findings{});
+    const bool is_checked = distribution.is_checked && distribution.package != nullptr;
+    findings.push_back(is_checked ? run_rules(subject, Scope::distribution) : Findings{});
   }
   return findings;
 }
 
-Findings judge_installing(const Scene& scene, const resolve::Distribution& wheel, const tree::Packing& packing) {
+Findings check_installing(const CheckContext& scene, const resolve::Distribution& wheel, const tree::Packing& packing) {
   return run_rules({scene, &wheel, {}, packing}, Scope::installing);
 }
 
-Findings judge_set(const Scene& scene) {
+Findings check_package_set(const CheckContext& scene) {
   Findings findings;
   Report report(Rule::requirement, findings);
-  const Subject subject{scene};
-  check_demands(subject, report);
+  const RuleContext subject{scene};
+  check_loader_requirements(subject, report);
   check_shared_paths(subject, report);
   return findings;
 }
@@ -219,15 +220,16 @@ Findings without_ignored(Findings findings, const Strings& ignore) {
   return findings;
 }
 
-Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
-                     const gpu::Catalogue& catalogue, Workers& workers) {
-  const resolve::Outside outside{.catalogue = catalogue,
-                                 .platform = resolve::platform_of(wheel.tree),
-                                 .excluded = options.exclude,
-                                 .preloaded = options.preloaded};
-  const resolve::Installation installation = resolve::install(wheel.tree, neighbours, outside.platform.arch, catalogue);
-  const resolve::Graph graph = resolve::load_on_clean_machine(installation, outside, workers);
-  const Scene scene{installation, graph, clean_machine(), options, catalogue, workers};
+Findings check_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& other_packages,
+                     const Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
+  const resolve::ExternalLibraries outside{.catalogue = catalogue,
+                                           .platform = resolve::platform_of(wheel.tree),
+                                           .excluded = options.exclude,
+                                           .preloaded = options.preloaded};
+  const resolve::Installation installation =
+      resolve::install(wheel.tree, other_packages, outside.platform.arch, catalogue);
+  const resolve::Graph graph = resolve::load_on_clean_system(installation, outside, workers);
+  const CheckContext scene{installation, graph, clean_system(), options, catalogue, workers};
   return run_rules({scene, &installation.distributions().front(), {}, wheel.packing}, std::nullopt);
 }
 

@@ -52,8 +52,8 @@ std::vector<DeviceFile> with_loose_files_joined(const std::vector<DeviceFile>& f
       joined.push_back(file);
       continue;
     }
-    const auto [first, fresh] = loose.emplace(directory_of(file.name), joined.size());
-    if (fresh) joined.push_back({file.name, {{gpu::Container{}}}});
+    const auto [first, inserted] = loose.emplace(directory_of(file.name), joined.size());
+    if (inserted) joined.push_back({file.name, {{gpu::Container{}}}});
     gpu::Container& all = joined[first->second].code.containers.front();
     for (const gpu::Container& it : file.code.containers) {
       extend(all.images, it.images);
@@ -63,7 +63,7 @@ std::vector<DeviceFile> with_loose_files_joined(const std::vector<DeviceFile>& f
   return joined;
 }
 
-Service service_of(const std::vector<DeviceFile>& files, const gpu::Arch& gpu) {
+GpuSupport gpu_support_of(const std::vector<DeviceFile>& files, const gpu::Arch& gpu) {
   bool is_served = false;
   bool has_strays = false;
   bool has_machine_code = false;
@@ -77,10 +77,10 @@ Service service_of(const std::vector<DeviceFile>& files, const gpu::Arch& gpu) {
     is_unjudged = is_unjudged || it.unjudged != 0 || file.code.unrecognised;
     if (is_for_all_gpus(file) && (!main || it.weight > main->weight)) main = it;
   }
-  if (is_served && (has_machine_code || !main || main->is_more_than_strays())) return Service::served;
-  if (is_unjudged && (!main || main->lacking == 0)) return Service::unjudged;
-  if (is_served) return Service::helpers_ptx;
-  return has_strays ? Service::strays : Service::none;
+  if (is_served && (has_machine_code || !main || main->is_more_than_strays())) return GpuSupport::served;
+  if (is_unjudged && (!main || main->lacking == 0)) return GpuSupport::unjudged;
+  if (is_served) return GpuSupport::helpers_ptx;
+  return has_strays ? GpuSupport::strays : GpuSupport::none;
 }
 
 }  // namespace wheelfix::check

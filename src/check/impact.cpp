@@ -74,14 +74,14 @@ Roots choose_roots(const AssessmentInput& input) {
   Roots roots;
   for (const LibraryPtr& file : installation.own()) {
     const std::string name = file->file_name();
-    if (!file->facts().dynamic || file->facts().program || !resolve::belongs(*file->file, input.outside.platform) ||
-        !input.is_selected(file->distribution) || is_never_imported(*file, installation, input.options.python) ||
-        catalogue.vendor(name) != nullptr)
+    if (!file->elf_info().dynamic || file->elf_info().program ||
+        !resolve::belongs(*file->file, input.outside.platform) || !input.is_selected(file->distribution) ||
+        is_never_imported(*file, installation, input.options.python) || catalogue.vendor(name) != nullptr)
       continue;
     // Operator libraries such as torchvision's `_C.so` have no init function, but are named and found as modules are.
     const bool is_module = file->is_extension_module() || (name.starts_with('_') && name.ends_with(".so"));
     if (!python::is_test(file->name) &&
-        (is_module || installation.evidence(catalogue).names(file->distribution, name))) {
+        (is_module || installation.load_hints(catalogue).names(file->distribution, name))) {
       roots.referenced.push_back(file);
     } else if (!needed.contains(name) && !needed.contains(file->linkage().soname.value_or(name))) {
       roots.unreferenced.push_back(file);
@@ -94,8 +94,8 @@ Roots choose_roots(const AssessmentInput& input) {
 /// depends on all of them.
 class CheckedGraph {
  public:
-  CheckedGraph(const Scene& scene, bool referenced)
-      : graph(scene.graph), findings(judge_loading(scene)), is_referenced(referenced), machine_(scene.machine) {
+  CheckedGraph(const CheckContext& scene, bool referenced)
+      : graph(scene.graph), findings(check_loading(scene)), is_referenced(referenced), machine_(scene.machine) {
     for (const Load& load : graph.loads()) {
       ++root_counts_[load.root->distribution];
       for (const resolve::Node& node : load.nodes) by_file_[node.library->name].push_back(&load);
@@ -123,7 +123,7 @@ class CheckedGraph {
     const resolve::Dependency& faulty = *first.edges.at(*finding.at->edge).dependency;
     std::erase_if(loads, [&](const Load* load) {
       return std::ranges::none_of(load->edges, [&](const resolve::Edge& edge) {
-        return edge.name() == faulty.name && edge.dependency->answer.library == faulty.answer.library;
+        return edge.name() == faulty.name && edge.dependency->resolution.library == faulty.resolution.library;
       });
     });
     return loads;
@@ -148,11 +148,11 @@ class CheckedGraph {
   [[nodiscard]] bool rejects_executable_stack(const Load& load) const {
     return !machine_.has_system_libraries || std::ranges::any_of(load.nodes, [](const resolve::Node& node) {
       return node.library->linkage().soname == "libc.so.6" &&
-             contains(node.library->facts().versions_defined, "GLIBC_2.41");
+             contains(node.library->elf_info().versions_defined, "GLIBC_2.41");
     });
   }
 
-  const Machine& machine_;
+  const System& machine_;
   std::unordered_map<std::string_view, std::vector<const Load*>> by_file_;
   std::map<std::string, std::size_t> root_counts_;
   std::map<std::pair<std::string, std::string>, std::set<const Load*>> stopped_;  ///< by library and distribution
@@ -164,7 +164,9 @@ bool has_sibling_builds(const Library& root, const resolve::Installation& instal
   const auto stem_of = [](const Library& file) {
     return join_path(directory_of(file.name), LibraryName(file.name).stem);
   };
-  const auto without_digits = [&](const Library& file) { return join(words(stem_of(file), "0123456789"), ""); };
+  const auto without_digits = [&](const Library& file) {
+    return join(split_nonempty(stem_of(file), "0123456789"), "");
+  };
   const auto is_sibling = [&](const LibraryPtr& other) {
     return stem_of(*other) != stem_of(root) && without_digits(*other) == without_digits(root);
   };
@@ -173,7 +175,7 @@ bool has_sibling_builds(const Library& root, const resolve::Installation& instal
 
 /// Whether the root's name has another version of a package that it loads, as `addon_torch24.so` has with torch 2.14.
 bool is_named_for_another_version(const Load& load, const resolve::Installation& installation) {
-  const std::string name = join(words(lower(load.root->name), "._-"), "");
+  const std::string name = join(split_nonempty(lower(load.root->name), "._-"), "");
   return std::ranges::any_of(load.nodes, [&](const resolve::Node& node) {
     const std::string& other = node.library->distribution;
     const wheel::Package* package = installation.package(other);
@@ -199,14 +201,14 @@ bool imports_first(const resolve::InstalledFile& package, const Distribution& ot
 
 class Assessor {
  public:
-  explicit Assessor(const Scene& scene) : scene_(scene), installation_(scene.installation), causes_(scene) {}
+  explicit Assessor(const CheckContext& scene) : scene_(scene), installation_(scene.installation), causes_(scene) {}
 
   std::vector<Impact> run(const CheckedGraph& referenced, const CheckedGraph& unreferenced) && {
     note_what_loads(referenced);
     note_what_loads(unreferenced);
     add_load_findings(referenced);
     add_load_findings(unreferenced);
-    const std::vector<Findings> findings = judge_distributions(scene_);
+    const std::vector<Findings> findings = check_distributions(scene_);
     for (std::size_t i = 0; i < findings.size(); ++i) {
       for (const Finding& finding : findings[i]) add_for_distribution(finding, installation_.distributions()[i]);
     }
@@ -344,7 +346,7 @@ class Assessor {
     if (python::is_test(finding.file)) return;
     for (const tree::Tree& tree : installation_.trees()) {
       const LibraryPtr file = tree.find(finding.file) ? installation_.at(tree.location_of(finding.file)) : nullptr;
-      if (!file || file->is_sound()) continue;
+      if (!file || file->is_valid_elf()) continue;
       const bool matters =
           python::is_named_as_extension(finding.file) || is_loaded_on_import(file->distribution, file->name);
       add({finding, file->distribution}, matters ? Severity::error : Severity::warning);
@@ -402,7 +404,7 @@ class Assessor {
     impacts_.push_back(std::move(impact));
   }
 
-  const Scene& scene_;
+  const CheckContext& scene_;
   const resolve::Installation& installation_;
   FailureCauses causes_;
   std::vector<Impact> impacts_;
@@ -423,9 +425,10 @@ Assessment assess(const AssessmentInput& input) {
   const Roots roots = choose_roots(input);
   Assessment assessment{input.load(roots.referenced), input.load(roots.unreferenced)};
   const auto scene_of = [&](const resolve::Graph& graph) {
-    return Scene{input.installation, graph, input.machine, input.options, input.outside.catalogue, input.workers};
+    return CheckContext{input.installation,      graph,        input.machine, input.options,
+                        input.outside.catalogue, input.workers};
   };
-  const Scene scene = scene_of(assessment.referenced);
+  const CheckContext scene = scene_of(assessment.referenced);
   assessment.impacts = Assessor(scene).run({scene, true}, {scene_of(assessment.unreferenced), false});
   return assessment;
 }

@@ -9,7 +9,7 @@
 
 namespace wheelfix::check {
 
-struct Subject : Scene {
+struct RuleContext : CheckContext {
   const resolve::Distribution* distribution = nullptr;  ///< null for the load rules
   std::vector<const resolve::Load*> loads{};            ///< of an installed distribution's roots
   tree::Packing packing{};                              ///< of a wheel, where all rules run
@@ -30,7 +30,7 @@ struct Subject : Scene {
   [[nodiscard]] Severity refused_by_index() const { return options.together ? Severity::note : Severity::error; }
   /// All of a wheel's. Of an installed distribution, those that load on this machine.
   [[nodiscard]] std::vector<tree::FilePtr> files_in_use() const;
-  [[nodiscard]] resolve::Evidence& evidence() const { return installation.evidence(catalogue); }
+  [[nodiscard]] resolve::PythonLoadHints& load_hints() const { return installation.load_hints(catalogue); }
   [[nodiscard]] Occurrence at(const resolve::Load& load, resolve::NodeIndex node) const;
   [[nodiscard]] Occurrence at(const resolve::Load& load, const resolve::Edge& edge) const;
   [[nodiscard]] policy::Libc libc() const { return graph.platform().libc; }
@@ -71,71 +71,71 @@ class Report {
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node);
 
 // rules/elf.cpp
-void check_elf(const Subject& subject, Report& report);
-void check_execstack(const Subject& subject, Report& report);
-void check_static_tls(const Subject& subject, Report& report);
-void check_page_size(const Subject& subject, Report& report);
-void check_driver(const Subject& subject, Report& report);
-void check_cxx_runtime(const Subject& subject, Report& report);
-void check_fast_math(const Subject& subject, Report& report);
-void check_executable(const Subject& subject, Report& report);
-void check_rpath(const Subject& subject, Report& report);
-void check_duplicate(const Subject& subject, Report& report);
-void check_libpython(const Subject& subject, Report& report);
-void check_debug_info(const Subject& subject, Report& report);
-void check_licence(const Subject& subject, Report& report);
+void check_elf(const RuleContext& subject, Report& report);
+void check_execstack(const RuleContext& subject, Report& report);
+void check_static_tls(const RuleContext& subject, Report& report);
+void check_page_size(const RuleContext& subject, Report& report);
+void check_driver(const RuleContext& subject, Report& report);
+void check_cxx_runtime(const RuleContext& subject, Report& report);
+void check_fast_math(const RuleContext& subject, Report& report);
+void check_executable(const RuleContext& subject, Report& report);
+void check_rpath(const RuleContext& subject, Report& report);
+void check_duplicate(const RuleContext& subject, Report& report);
+void check_libpython(const RuleContext& subject, Report& report);
+void check_debug_info(const RuleContext& subject, Report& report);
+void check_licence(const RuleContext& subject, Report& report);
 
 // rules/environment.cpp
-void check_machines_driver(const Subject& subject, Report& report);
-void check_sanitizer(const Subject& subject, Report& report);
-void check_foreign_parts(const Subject& subject, Report& report);
-void check_opened_by_name(const Subject& subject, Report& report);
-void check_compiler(const Subject& subject, Report& report);
-void check_global_symbols(const Subject& subject, Report& report);
-void check_import_order(const Subject& subject, Report& report);
-void check_generation(const Subject& subject, Report& report);
+void check_installed_driver(const RuleContext& subject, Report& report);
+void check_sanitizer(const RuleContext& subject, Report& report);
+void check_foreign_parts(const RuleContext& subject, Report& report);
+void check_opened_by_name(const RuleContext& subject, Report& report);
+void check_compiler(const RuleContext& subject, Report& report);
+void check_global_symbols(const RuleContext& subject, Report& report);
+void check_import_order(const RuleContext& subject, Report& report);
+void check_generation(const RuleContext& subject, Report& report);
 
 // rules/gpu.cpp
-void check_gpu_arch(const Subject& subject, Report& report);
-void check_driver_version(const Subject& subject, Report& report);
-void check_driver_names(const Subject& subject, Report& report);
-void check_dlopen(const Subject& subject, Report& report);
+void check_gpu_arch(const RuleContext& subject, Report& report);
+void check_driver_version(const RuleContext& subject, Report& report);
+void check_driver_names(const RuleContext& subject, Report& report);
+void check_dlopen(const RuleContext& subject, Report& report);
 
 // rules/loading.cpp
-void check_unresolved(const Subject& subject, Report& report);
-void check_companion(const Subject& subject, Report& report);
-void check_cuda_version(const Subject& subject, Report& report);
-void check_host(const Subject& subject, Report& report);
-void check_cache_links(const Subject& subject, Report& report);
-void check_stubs(const Subject& subject, Report& report);
-void check_stub_calls(const Subject& subject, Report& report);
+void check_unresolved(const RuleContext& subject, Report& report);
+void check_companion(const RuleContext& subject, Report& report);
+void check_cuda_version(const RuleContext& subject, Report& report);
+void check_host(const RuleContext& subject, Report& report);
+void check_cache_links(const RuleContext& subject, Report& report);
+void check_stubs(const RuleContext& subject, Report& report);
+void check_stub_calls(const RuleContext& subject, Report& report);
 
 // rules/package.cpp
-void check_archive(const Subject& subject, Report& report);
-void check_metadata(const Subject& subject, Report& report);
-void check_symlink(const Subject& subject, Report& report);
-void check_size(const Subject& subject, Report& report);
-void check_metadata_fields(const Subject& subject, Report& report);
-void check_tag(const Subject& subject, Report& report);
-void check_record(const Subject& subject, Report& report);
+void check_archive(const RuleContext& subject, Report& report);
+void check_metadata(const RuleContext& subject, Report& report);
+void check_symlink(const RuleContext& subject, Report& report);
+void check_size(const RuleContext& subject, Report& report);
+void check_metadata_fields(const RuleContext& subject, Report& report);
+void check_tag(const RuleContext& subject, Report& report);
+void check_record(const RuleContext& subject, Report& report);
 
 // rules/python.cpp
-void check_module(const Subject& subject, Report& report);
-void check_abi3(const Subject& subject, Report& report);
-void check_own_imports(const Subject& subject, Report& report);
-void check_admitted_generation(const Subject& subject, Report& report);
+void check_module(const RuleContext& subject, Report& report);
+void check_abi3(const RuleContext& subject, Report& report);
+void check_own_imports(const RuleContext& subject, Report& report);
+void check_admitted_generation(const RuleContext& subject, Report& report);
 
 // rules/requirements.cpp
-void check_requirement(const Subject& subject, Report& report);
-void check_demands(const Subject& subject, Report& report);
-void check_shared_paths(const Subject& subject, Report& report);
-void check_torch_abi(const Subject& subject, Report& report);
+void check_requirement(const RuleContext& subject, Report& report);
+void check_loader_requirements(const RuleContext& subject, Report& report);
+void check_shared_paths(const RuleContext& subject, Report& report);
+void check_torch_abi(const RuleContext& subject, Report& report);
 
 // rules/symbols.cpp
-void check_symbol(const Subject& subject, Report& report);
-void check_unused(const Subject& subject, Report& report);
+void check_symbol(const RuleContext& subject, Report& report);
+void check_unused(const RuleContext& subject, Report& report);
 
 // variant.cpp
-void check_variant(const Subject& subject, Report& report);
+void check_variant(const RuleContext& subject, Report& report);
 
 }  // namespace wheelfix::check

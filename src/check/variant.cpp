@@ -21,20 +21,20 @@ void check_index(const wheel::Variant& variant, const wheel::Package& package, R
         .about({name});
     return;
   }
-  const std::vector<wheel::Variant> listed = within(name, [&] { return wheel::parse_variants(read_text(path)); });
+  const std::vector<wheel::Variant> listed = with_context(name, [&] { return wheel::parse_variants(read_text(path)); });
   const auto same = std::ranges::find(listed, variant.label, &wheel::Variant::label);
   std::string fault;
   if (same == listed.end()) {
     fault = fmt::format("lacks the label `{}`, so no installer takes it", variant.label);
   } else if (same->properties != variant.properties) {
-    fault = fmt::format("gives it other claims than its own: {}", wheelfix::listed(same->claims()));
+    fault = fmt::format("gives it other claims than its own: {}", wheelfix::format_list(same->claims()));
   } else if (!same->names_provider) {
     fault = "has no `plugin-api` for its provider, so uv takes the plain wheel";
   }
   if (!fault.empty()) report.error("", fmt::format("`{}` {}", name, fault), kMakeAgain).about({name});
 }
 
-void check_claims(const Subject& subject, Report& report) {
+void check_claims(const RuleContext& subject, Report& report) {
   const std::optional<wheel::Variant> variant = variant_of(subject.tree());
   const std::string label = subject.package().claimed_name().variant;
   if (!variant) {
@@ -59,10 +59,10 @@ void check_claims(const Subject& subject, Report& report) {
 std::optional<wheel::Variant> variant_of(const tree::Tree& wheel) {
   const tree::FilePtr file = wheel.is_wheel() ? wheel.find(wheel.package().member(wheel::kVariantMember)) : nullptr;
   if (!file) return std::nullopt;
-  return within(file->name(), [&] {
+  return with_context(file->name(), [&] {
     limits::kMetadata.enforce(file->size());
     const std::vector<wheel::Variant> variants = wheel::parse_variants(text_of(file->content()));
-    if (variants.size() != 1) throw damaged("it must have one variant, and has {}", variants.size());
+    if (variants.size() != 1) throw input_error("it must have one variant, and has {}", variants.size());
     return variants.front();
   });
 }
@@ -76,7 +76,7 @@ gpu::Archs gpus_sent_to(unsigned claimed) {
 bool serves(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue) {
   std::vector<resolve::DeviceFile> own = devices;
   std::erase_if(own, [&](const resolve::DeviceFile& it) { return catalogue.vendor(it.name) != nullptr; });
-  return service_of(with_loose_files_joined(own.empty() ? devices : own), gpu) >= Service::unjudged;
+  return gpu_support_of(with_loose_files_joined(own.empty() ? devices : own), gpu) >= GpuSupport::unjudged;
 }
 
 std::string oldest_cuda(const tree::Tree& wheel, const std::vector<resolve::DeviceFile>& devices,
@@ -102,12 +102,12 @@ Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& whee
   const std::string cuda = oldest_cuda(wheel, devices, oldest, catalogue);
   const std::optional<wheel::Version> needed = wheel::Version::parse(cuda);
   const std::optional<wheel::Version> claimed = wheel::Version::parse(variant.oldest_cuda());
-  if (needed && claimed && !wheel::admits(">=" + cuda, *claimed))
+  if (needed && claimed && !wheel::satisfies_specifier(">=" + cuda, *claimed))
     add(fmt::format("it claims to run on a driver for CUDA {}, and needs {}", variant.oldest_cuda(), cuda), cuda);
   return faults;
 }
 
-void check_variant(const Subject& subject, Report& report) {
+void check_variant(const RuleContext& subject, Report& report) {
   try {
     check_claims(subject, report);
   } catch (const Error& error) {

@@ -52,7 +52,7 @@ std::string anchored(const std::string& path, const std::string& directory) {
   const std::string expanded = expand_home(path);
   std::string full = directory.empty() ? expanded : join_path(directory, expanded);
   if (has(path, "$") && !is_file(full) && !is_directory(full))
-    throw misused("`{}` does not exist, and variables are not expanded here", path).with_hint("give it as a flag");
+    throw usage_error("`{}` does not exist, and variables are not expanded here", path).with_hint("give it as a flag");
   return full;
 }
 
@@ -112,7 +112,7 @@ void require_right_table(const toml::table& file) {
   const auto is_like = [](std::string_view key, const std::string& name) {
     return key == name || lower(key) == name || !near_misses(lower(key), {name}).empty();
   };
-  const auto is_ours = [](std::string_view key) { return join(words(lower(key), "-_ "), "") == "wheelfix"; };
+  const auto is_ours = [](std::string_view key) { return join(split_nonempty(lower(key), "-_ "), "") == "wheelfix"; };
   for (const auto& [outer, node] : file) {
     std::string written = is_ours(outer.str()) || outer == "tool.wheelfix" ? std::string(outer.str()) : "";
     if (node.is_table() && is_like(outer.str(), "tool")) {
@@ -143,12 +143,13 @@ void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
   if (options.config.empty() && !is_file(path)) return;
   const std::string text = read_text(path);
   // A project that does not configure us is not ours to find fault with.
-  if (options.config.empty() && !has(join(words(lower(text), std::string_view("\0-_", 3)), ""), "wheelfix")) return;
+  if (options.config.empty() && !has(join(split_nonempty(lower(text), std::string_view("\0-_", 3)), ""), "wheelfix"))
+    return;
   const toml::table file = parse_toml(text, path);
   require_right_table(file);
   const bool nested = file.contains("tool") || base_name(path) == "pyproject.toml";
   if (nested && !options.config.empty() && !toml_table(file, "tool").contains("wheelfix"))
-    throw misused("`{}` has no `[tool.wheelfix]` table", path);
+    throw usage_error("`{}` has no `[tool.wheelfix]` table", path);
   const toml::table& table = nested ? toml_table(toml_table(file, "tool"), "wheelfix") : file;
   require_known(table, app);
 
@@ -218,13 +219,13 @@ Strings take_program(Strings& arguments) {
 
 Error unknown_flag(const std::string& argument, const CLI::App& command) {
   const std::string flag = argument.substr(0, argument.find('='));
-  if (flag == "--build-resolution-cache") return misused("patchelf's `{}` is not supported", flag);
+  if (flag == "--build-resolution-cache") return usage_error("patchelf's `{}` is not supported", flag);
   Strings flags;
   for (const CLI::Option* option : command.get_options()) {
     for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
   }
   const Strings near = near_misses(flag, flags);
-  return misused("`{}` has no option `{}`", command.get_name(), flag)
+  return usage_error("`{}` has no option `{}`", command.get_name(), flag)
       .with_hint(near.empty() ? fmt::format("see `wheelfix {} --help`", command.get_name())
                               : fmt::format("did you mean `{}`?", near[0]));
 }
@@ -233,30 +234,30 @@ void validate(const plan::Edits& edits) {
   if (std::ranges::count(
           std::array{edits.set_rpath.has_value(), !edits.add_rpath.empty(), edits.remove_rpath, edits.shrink_rpath},
           true) > 1) {
-    throw misused("only one of `--set-rpath`, `--add-rpath`, `--remove-rpath` and `--shrink-rpath` may be given");
+    throw usage_error("only one of `--set-rpath`, `--add-rpath`, `--remove-rpath` and `--shrink-rpath` may be given");
   }
   if (edits.set_execstack && edits.clear_execstack)
-    throw misused("`--set-execstack` and `--clear-execstack` contradict each other");
+    throw usage_error("`--set-execstack` and `--clear-execstack` contradict each other");
   if (edits.page_size != 0 && (!std::has_single_bit(edits.page_size) || edits.page_size > 1U << 30U))
-    throw misused("`--page-size` must be a power of two, 1 GiB at most");
+    throw usage_error("`--page-size` must be a power of two, 1 GiB at most");
   if (edits.driver != plan::kNoDriver) check::validate({.driver = edits.driver});
-  if (edits.soname == "" || edits.interpreter == "") throw misused("a SONAME or an interpreter cannot be empty");
+  if (edits.soname == "" || edits.interpreter == "") throw usage_error("a SONAME or an interpreter cannot be empty");
 }
 
 void validate_paths(const Options& options) {
   for (const std::string& path : options.bundle.from) {
     if (is_directory(path) || (is_file(path) && !is_library_name(path))) continue;
-    throw misused("`--from {}` is neither a directory nor a wheel", path)
+    throw usage_error("`--from {}` is neither a directory nor a wheel", path)
         .with_hint("give the libraries' directory, and repeat `--from` for several");
   }
   for (const std::string& path : options.inputs) {
     if (!is_directory(path)) continue;
     if ((!options.command->takes_directories && !options.together) || path.ends_with(".whl"))
-      throw damaged("`{}` is a directory", path)
+      throw input_error("`{}` is a directory", path)
           .with_hint(fmt::format("name the files in it, as in `{}`; an option takes one value, and may be repeated",
                                  join_path(path, "*.whl")));
     if (!options.output.empty() || !options.wheel_dir.empty())
-      throw misused("`{}` is a directory, which is edited in place, without `-w` or `--output`", path)
+      throw usage_error("`{}` is a directory, which is edited in place, without `-w` or `--output`", path)
           .with_hint("if the configuration sets `wheel-dir`, put that in the table of the command that it is for");
   }
 }
@@ -268,24 +269,25 @@ void validate(const Options& options, bool named) {
   if (!named && !options.inputs.empty() && !is_file(options.inputs[0]) && !is_directory(options.inputs[0])) {
     const Strings near = near_misses(options.inputs[0], command_names());
     if (!near.empty())
-      throw misused("`{}` is neither a command nor a file", options.inputs[0])
+      throw usage_error("`{}` is neither a command nor a file", options.inputs[0])
           .with_hint(fmt::format("did you mean `{}`?", near[0]));
   }
   if (!named && !options.edits.changes_elf() && !options.edits.changes_wheel() && options.prints.empty()) {
-    throw misused("no command or edit was given")
+    throw usage_error("no command or edit was given")
         .with_hint("see `wheelfix --help`; `wheelfix edit WHEEL` mends RECORD and the zip framing");
   }
   const Inputs inputs = options.command->inputs;
-  if (inputs == Inputs::one_or_more && options.inputs.empty()) throw misused("there is no file to edit");
-  if (inputs == Inputs::one && options.inputs.size() != 1) throw misused("this command takes one file");
-  if (inputs == Inputs::at_most_one && options.inputs.size() > 1) throw misused("this command takes one environment");
-  if (inputs == Inputs::two && options.inputs.size() != 2) throw misused("this command takes two wheels");
+  if (inputs == Inputs::one_or_more && options.inputs.empty()) throw usage_error("there is no file to edit");
+  if (inputs == Inputs::one && options.inputs.size() != 1) throw usage_error("this command takes one file");
+  if (inputs == Inputs::at_most_one && options.inputs.size() > 1)
+    throw usage_error("this command takes one environment");
+  if (inputs == Inputs::two && options.inputs.size() != 2) throw usage_error("this command takes two wheels");
   if (options.edits.zstd_level && !options.edits.recompress &&
       std::ranges::none_of(options.scoped_edits, &plan::Edits::recompress)) {
-    throw misused("`--zstd-level` is for `--recompress`, which is not given");
+    throw usage_error("`--zstd-level` is for `--recompress`, which is not given");
   }
   if (!options.output.empty() && (options.inputs.size() > 1 || !options.wheel_dir.empty()))
-    throw misused("`--output` takes one input, and no `-w`");
+    throw usage_error("`--output` takes one input, and no `-w`");
 }
 
 }  // namespace
@@ -303,7 +305,7 @@ std::optional<Options> parse_arguments(Strings arguments) {
   app.get_formatter()->column_width(36);
   app.get_formatter()->enable_footer_formatting(false);
   add_commands(app, options);
-  if (arguments.empty()) throw misused("no command or edit was given").with_hint("see `wheelfix --help`");
+  if (arguments.empty()) throw usage_error("no command or edit was given").with_hint("see `wheelfix --help`");
   const bool says_repair = contains(arguments, "repair");
   const Command* named = take_command(arguments);
   options.as_repair = says_repair && !contains(arguments, "repair");
@@ -320,10 +322,10 @@ std::optional<Options> parse_arguments(Strings arguments) {
     app.exit(done, std::cout);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    throw misused("{}", error.what());
+    throw usage_error("{}", error.what());
   }
   if (options.command->inputs == Inputs::program && (options.program.empty() || !options.inputs.empty()))
-    throw misused("the command to run must follow `--`").with_hint("as in `wheelfix record -- python serve.py`");
+    throw usage_error("the command to run must follow `--`").with_hint("as in `wheelfix record -- python serve.py`");
   for (const std::string& extra : app.remaining(true)) {
     if (extra != "--") throw unknown_flag(extra, command);
   }

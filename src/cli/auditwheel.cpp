@@ -27,31 +27,32 @@ std::map<std::string, std::set<std::string>> versioned_symbols(const Survey& sur
   std::vector<resolve::LibraryPtr> files = survey.installation.own();
   // The libraries that bundling would bring count for `sym_tag`, and so they do here.
   survey.graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
-    if (edge.has_target() && edge.kind() >= DependencyKind::vendor) files.push_back(edge.dependency->answer.library);
+    if (edge.has_target() && edge.kind() >= DependencyKind::vendor)
+      files.push_back(edge.dependency->resolution.library);
   });
   for (const resolve::LibraryPtr& file : files) {
-    for (const elf::VersionNeed& need : file->facts().version_needs) {
+    for (const elf::VersionNeed& need : file->elf_info().version_needs) {
       if (!policy::is_loader(need.file, policy::Libc::glibc)) versions[need.file].insert(need.version);
     }
   }
   return versions;
 }
 
-Json platform_json(const elf::Facts& facts) {
+Json platform_json(const elf::ElfInfo& elf_info) {
   static const std::map<elf::Word, std::string> kMachines{
       {EM_X86_64, "X86_64"}, {EM_386, "386"},   {EM_AARCH64, "AARCH64"}, {EM_ARM, "ARM"},
       {EM_PPC64, "PPC64"},   {EM_S390, "S390"}, {EM_RISCV, "RISCV"},     {elf::kLoongArch, "LOONGARCH"}};
   const auto architecture = [](const std::string& name) {
     return Json(fmt::format("<Architecture.{0}: '{0}'>", name));
   };
-  const auto& [format, code] = facts.machine;
-  const bool known = !policy::arch_of(facts).starts_with("machine");
-  return {{"_elf_osabi", facts.os_abi == ELFOSABI_GNU ? "ELFOSABI_LINUX" : "ELFOSABI_SYSV"},
+  const auto& [format, code] = elf_info.machine;
+  const bool known = !policy::arch_of(elf_info).starts_with("machine");
+  return {{"_elf_osabi", elf_info.os_abi == ELFOSABI_GNU ? "ELFOSABI_LINUX" : "ELFOSABI_SYSV"},
           {"_elf_class", format.word() * 8},
           {"_elf_little_endian", format.order == std::endian::little},
           {"_elf_machine", kMachines.contains(code) ? Json("EM_" + kMachines.at(code)) : Json(code)},
-          {"_base_arch", known ? architecture(policy::arch_of(facts)) : Json()},
-          {"_ext_arch", facts.isa_level > 1 ? architecture(fmt::format("x86_64_v{}", facts.isa_level)) : Json()},
+          {"_base_arch", known ? architecture(policy::arch_of(elf_info)) : Json()},
+          {"_ext_arch", elf_info.isa_level > 1 ? architecture(fmt::format("x86_64_v{}", elf_info.isa_level)) : Json()},
           {"_error_msg", or_null(known ? "" : "Unknown architecture")}};
 }
 
@@ -62,27 +63,27 @@ int lddtree(Session& session, const std::string& path) {
   Json libraries = Json::object();
   for (const resolve::Edge& edge : load.edges) {
     if (edge.need() != resolve::Need::needed || libraries.contains(edge.name())) continue;
-    const resolve::LibraryPtr& it = edge.dependency->answer.library;
+    const resolve::LibraryPtr& it = edge.dependency->resolution.library;
     libraries[edge.name()] = {{"soname", edge.name()},
                               {"path", or_null(it ? it->name : "")},
                               {"realpath", or_null(it ? real_path(it->location) : "")},
-                              {"platform", it ? platform_json(it->facts()) : Json()},
+                              {"platform", it ? platform_json(it->elf_info()) : Json()},
                               {"needed", it ? it->linkage().needed : Strings{}}};
   }
   const elf::Linkage& linkage = root->linkage();
   Strings directories;
-  for (const std::string& entry : words(linkage.search_path(), ":")) {
+  for (const std::string& entry : split_nonempty(linkage.search_path(), ":")) {
     const std::string directory = join_path("", resolve::expand_origin(entry, root->directory()));
     if (is_directory(directory)) add_once(directories, directory);
   }
-  const std::optional<policy::Libc> libc = policy::libc_of(root->facts(), policy::Libc::glibc);
+  const std::optional<policy::Libc> libc = policy::libc_of(root->elf_info(), policy::Libc::glibc);
   print_json(
       session.console,
       {{"interpreter", or_null(linkage.interpreter.value_or(""))},
        {"libc", libc ? Json(libc == policy::Libc::musl ? "<Libc.MUSL: 'musl'>" : "<Libc.GLIBC: 'glibc'>") : Json()},
        {"path", path},
        {"realpath", path},
-       {"platform", platform_json(root->facts())},
+       {"platform", platform_json(root->elf_info())},
        {"needed", linkage.needed},
        {"rpath", linkage.runpath ? Strings{} : directories},
        {"runpath", linkage.runpath ? directories : Strings{}},
@@ -97,10 +98,10 @@ void print_auditwheel_show(Session& session, const Survey& survey) {
   const auto policies = resolve::candidate_policies(survey.graph.platform(), survey.package().platforms());
   std::string symbol_tag;
   Json upgrades = Json::object();
-  std::vector<resolve::Breach> unavoidable;
+  std::vector<resolve::PolicyViolation> unavoidable;
   bool better = true;
   for (const policy::Policy& policy : policies) {
-    unavoidable = resolve::breaches(survey.graph, policy, check_isa);
+    unavoidable = resolve::find_policy_violations(survey.graph, policy, check_isa);
     if (symbol_tag.empty() && !survey.is_for_another_platform() &&
         std::ranges::none_of(unavoidable, [](const auto& it) { return it.violation.kind == Kind::version; }))
       symbol_tag = policy.tag;
@@ -108,9 +109,10 @@ void print_auditwheel_show(Session& session, const Survey& survey) {
     if (!better) continue;
     for (const auto& [name, path] : external_to(policy, survey))
       upgrades[policy.tag]["libs_to_eliminate"].push_back(name);
-    for (const resolve::Breach& breach : unavoidable) {
-      for (const std::string& symbol : breach.violation.kind == Kind::symbol ? breach.violation.symbols : Strings{}) {
-        Json& list = upgrades[policy.tag]["blacklisted_symbols"][breach.violation.library];
+    for (const resolve::PolicyViolation& violation : unavoidable) {
+      for (const std::string& symbol :
+           violation.violation.kind == Kind::symbol ? violation.violation.symbols : Strings{}) {
+        Json& list = upgrades[policy.tag]["blacklisted_symbols"][violation.violation.library];
         if (const std::string name = symbol.substr(0, symbol.find('@')); !contains(list, name)) list.push_back(name);
       }
     }

@@ -31,9 +31,9 @@ Outcome bundle_wheel(Session& session, const std::string& path, const write::Set
   const std::string directory = options.wheel_dir.empty() ? "wheelhouse" : options.wheel_dir;
   Transaction transaction;
   const bool may_replace_input = real_path(directory) == directory_of(real_path(path));
-  if (may_replace_input) session.take_turn(path, transaction);
+  if (may_replace_input) session.acquire_lock(path, transaction);
   const OpenFilePtr file = OpenFile::open(path);
-  if (tree::is_elf(*file)) throw misused("this is an ELF file, and `bundle` takes wheels");
+  if (tree::is_elf(*file)) throw usage_error("this is an ELF file, and `bundle` takes wheels");
   const tree::PackedTree input =
       tree::read_wheel(file, session.workers, {.collect_mentions = true, .trust_record = options.trusts_record()});
   extend(session.findings, write::review_input(input));

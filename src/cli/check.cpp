@@ -11,7 +11,7 @@ namespace {
 
 /// What the baseline leaves of some findings.
 struct Tally {
-  Findings fresh;
+  Findings new_findings;
   Findings known;
 };
 
@@ -20,14 +20,14 @@ class Gate {
   explicit Gate(Session& session)
       : session_(session),
         options_(session.options),
-        gate_(gate_options(options_)),
+        gate_(check_options(options_)),
         baseline_(options_.baseline),
         annotations_(options_) {}
 
   int run() {
-    session_.open_neighbours();
+    session_.open_other_packages();
     const Strings paths = wheels_in(session_.inputs({"wheelhouse", ".", "dist"}));
-    const int status = options_.together ? judge_together(paths) : for_each(paths, &Gate::judge_alone);
+    const int status = options_.together ? check_together(paths) : for_each(paths, &Gate::judge_alone);
     annotations_.print(session_.console);
     if (options_.json()) print_json(session_.console, json_);
     return status;
@@ -49,7 +49,7 @@ class Gate {
     if (!wheel.tree.has_elf()) session_.console.summary(path + " is a pure-Python wheel: it has no ELF files");
     session_.workers.progress().begin("judge");
     Findings findings =
-        check::judge_wheel(wheel, session_.neighbours_of(wheel.tree), gate_, session_.catalogue, session_.workers);
+        check::check_wheel(wheel, session_.other_packages_for(wheel.tree), gate_, session_.catalogue, session_.workers);
     extend(findings, of_release);
     return sum_up(path, tell(wheel.tree, findings), "");
   }
@@ -61,27 +61,28 @@ class Gate {
     return 0;
   }
 
-  int judge_together(const Strings& paths) {
+  int check_together(const Strings& paths) {
     // What is left without an unreadable wheel is not the installation that was asked about.
     if (const int status = for_each(paths, &Gate::read); status != 0) return status;
     session_.workers.progress().begin("judge");
     release::JointVerdict verdict =
-        release::judge_together(wheels_, session_.open_neighbours(), gate_, session_.catalogue, session_.workers);
+        release::check_together(wheels_, session_.open_other_packages(), gate_, session_.catalogue, session_.workers);
     session_.workers.progress().finish();
     Tally all;
     for (std::size_t i = 0; i < wheels_.size(); ++i) {
       extend(verdict.findings[i], releases_.add(wheels_[i].tree.package()));
       const Tally tally = tell(wheels_[i].tree, verdict.findings[i]);
-      extend(all.fresh, tally.fresh);
+      extend(all.new_findings, tally.new_findings);
       extend(all.known, tally.known);
     }
     json_["installations"] = verdict.installations;
     json_["unseen"] = verdict.unseen;
     tell_of_source_archives();
     if (!gate_.plat.empty() && gate_.plat != "auto") session_.console.summary("`--together` does not judge `--plat`");
-    std::string subject = counted(wheels_.size(), "wheel") + " together";
+    std::string subject = pluralize(wheels_.size(), "wheel") + " together";
     if (verdict.installations > 1) subject += fmt::format(", as {} installations,", verdict.installations);
-    return sum_up(subject, all, verdict.unseen.empty() ? "" : "; required, but not seen: " + listed(verdict.unseen));
+    return sum_up(subject, all,
+                  verdict.unseen.empty() ? "" : "; required, but not seen: " + format_list(verdict.unseen));
   }
 
   /// `pip download` takes one where a project has no wheel.
@@ -91,20 +92,20 @@ class Gate {
       if (is_directory(path)) extend(names, list_directory(path));
     }
     std::erase_if(names, [](const std::string& it) { return !matches_any({"*.tar.gz", "*.tar.bz2", "*.zip"}, it); });
-    if (!names.empty()) session_.console.summary("source archives were not judged: " + listed(names));
+    if (!names.empty()) session_.console.summary("source archives were not judged: " + format_list(names));
   }
 
   Tally tell(const tree::Tree& wheel, const Findings& findings) {
     Tally tally;
     for (const Finding& it : check::without_ignored(findings, gate_.ignore))
-      (baseline_.has(wheel.package(), it) ? tally.known : tally.fresh).push_back(it);
+      (baseline_.has(wheel.package(), it) ? tally.known : tally.new_findings).push_back(it);
     if (options_.format == "github") {
-      annotations_.add(wheel.path(), tally.fresh);
+      annotations_.add(wheel.path(), tally.new_findings);
     } else {
-      print_findings(session_.console, options_, wheel.path(), tally.fresh);
+      print_findings(session_.console, options_, wheel.path(), tally.new_findings);
     }
-    Json json{{"wheel", wheel.path()}, {"ok", passes(tally.fresh, options_.strict)}};
-    if (options_.json()) json["findings"] = findings_json(tally.fresh);
+    Json json{{"wheel", wheel.path()}, {"ok", passes(tally.new_findings, options_.strict)}};
+    if (options_.json()) json["findings"] = findings_json(tally.new_findings);
     if (!tally.known.empty()) json["known"] = findings_json(tally.known);
     json_["wheels"].push_back(json);
     return tally;
@@ -112,11 +113,11 @@ class Gate {
 
   /// Returns the exit code.
   int sum_up(const std::string& subject, const Tally& tally, const std::string& unseen) {
-    const bool ok = passes(tally.fresh, options_.strict);
+    const bool ok = passes(tally.new_findings, options_.strict);
     const std::string besides =
         tally.known.empty() ? "" : fmt::format(", besides {} in the baseline", tally.known.size());
-    session_.console.summary(
-        fmt::format("{} {}: {}{}{}", subject, ok ? "passed" : "failed", count_causes(tally.fresh), besides, unseen));
+    session_.console.summary(fmt::format("{} {}: {}{}{}", subject, ok ? "passed" : "failed",
+                                         count_causes(tally.new_findings), besides, unseen));
     return ok ? 0 : 1;
   }
 

@@ -85,7 +85,7 @@ void Console::print_raw(const std::string& text) {
 }
 
 void Console::flush() {
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw damaged("cannot write to standard output");
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw input_error("cannot write to standard output");
 }
 
 void Console::log(int level, const Line& line) {
@@ -104,7 +104,7 @@ void Console::error(const Error& error) {
 void Console::findings(const std::string& place, Findings& findings) {
   for (const Finding& it : std::exchange(findings, {})) {
     Strings parts{place, it.file == place || has(it.message, "`" + it.file + "`") ? "" : it.file,
-                  check::for_people(it.message)};
+                  check::demangle_names(it.message)};
     std::erase(parts, "");
     log(spdlog::level::warn, {label_of(it), {join(parts, ": ")}});
     if (!it.hint.empty()) log(spdlog::level::warn, {{"hint: ", Colour::cyan}, {it.hint}});

@@ -242,7 +242,7 @@ std::uint64_t allowed_growth(const std::string& limit, std::uint64_t size) {
   const char* end = &limit.back();
   if (std::from_chars(limit.data(), end, percent, std::chars_format::fixed).ptr != end || !std::isfinite(percent) ||
       percent < 0 || percent > 1e6) {
-    throw misused("`--max-growth {}` is not a percentage", limit).with_hint("write it as `5%` or `20MiB`");
+    throw usage_error("`--max-growth {}` is not a percentage", limit).with_hint("write it as `5%` or `20MiB`");
   }
   return static_cast<std::uint64_t>(static_cast<double>(size) * percent / 100);
 }
@@ -263,7 +263,7 @@ std::map<std::string, std::vector<wheel::Package>> releases_in(const std::string
   std::map<std::string, std::vector<wheel::Package>> releases;
   for (const std::string& path : wheels_in({input})) {
     const OpenFilePtr file = OpenFile::open(path);
-    const wheel::Package package = within(path, [&] { return wheel::read_package(zip::read_archive(file)); });
+    const wheel::Package package = with_context(path, [&] { return wheel::read_package(zip::read_archive(file)); });
     std::vector<wheel::Package>& release = releases[package.name()];
     if (!release.empty() && public_version(package) > public_version(release.front())) release.clear();
     if (release.empty() || public_version(package) == public_version(release.front())) release.push_back(package);
@@ -280,7 +280,7 @@ class Comparer {
     const auto news = releases_in(options_.inputs[1]);
     if (!has_directories()) {
       // Two wheels are compared whatever their names and tags.
-      extend(losses, release::find_succession(olds.begin()->second, news.begin()->second).losses);
+      extend(losses, release::pair_wheels(olds.begin()->second, news.begin()->second).losses);
       return compare(options_.inputs[0], options_.inputs[1]);
     }
     for (const auto& [name, before] : olds) {
@@ -289,7 +289,7 @@ class Comparer {
         losses.push_back({"distribution", name, "", base_name(before.front().path)});
         continue;
       }
-      const release::Succession succession = release::find_succession(before, after->second);
+      const release::WheelPairs succession = release::pair_wheels(before, after->second);
       extend(losses, succession.losses);
       for (const auto& [old, next] : succession.pairs) compare(before[old].path, after->second[next].path);
       read_.clear();
@@ -304,7 +304,7 @@ class Comparer {
  private:
   struct Read {
     WheelSummary summary;
-    std::optional<release::Offer> offer;
+    std::optional<release::WheelContents> offer;
   };
 
   const Read& read(const std::string& path) {
@@ -317,7 +317,7 @@ class Comparer {
       if (options_.fail_on_loss) result.offer.emplace(wheel.tree, devices, session_.catalogue, session_.workers);
       return result;
     };
-    return read_.emplace(path, within(path, summarise)).first->second;
+    return read_.emplace(path, with_context(path, summarise)).first->second;
   }
 
   void compare(const std::string& old_path, const std::string& new_path) {
@@ -339,7 +339,7 @@ class Comparer {
 void validate_allowances(const Strings& allowances) {
   for (const std::string& entry : allowances) {
     if (contains(release::loss_kinds(), entry.substr(0, entry.find(':')))) continue;
-    throw misused("`--allow-loss {}`: there is no such kind of loss", entry)
+    throw usage_error("`--allow-loss {}`: there is no such kind of loss", entry)
         .with_hint("the kinds are " + join(release::loss_kinds(), ", "));
   }
 }
@@ -416,16 +416,16 @@ int run_diff(Session& session) {
     print_report(session.console, options, comparer, losses);
   }
   if (!allowed.empty())
-    session.console.summary(fmt::format("`--allow-loss` excuses {}", counted(allowed.size(), "loss", "losses")));
+    session.console.summary(fmt::format("`--allow-loss` excuses {}", pluralize(allowed.size(), "loss", "losses")));
   if (!losses.empty()) {
-    throw refused("`{}` serves less than `{}`", options.inputs[1], options.inputs[0])
+    throw refusal_error("`{}` serves less than `{}`", options.inputs[1], options.inputs[0])
         .with_hint(fmt::format("a loss that is meant passes with `--allow-loss {}`",
                                shell_word(losses[0].kind + ":" + losses[0].name)));
   }
   if (grown != comparer.comparisons.end()) {
-    throw refused("{} grew by {}, and `--max-growth` allows {}",
-                  comparer.has_directories() ? "`" + grown->paths[1] + "`" : "the wheel",
-                  format_size(static_cast<std::uint64_t>(grown->difference.total.growth())), options.max_growth);
+    throw refusal_error("{} grew by {}, and `--max-growth` allows {}",
+                        comparer.has_directories() ? "`" + grown->paths[1] + "`" : "the wheel",
+                        format_size(static_cast<std::uint64_t>(grown->difference.total.growth())), options.max_growth);
   }
   return 0;
 }

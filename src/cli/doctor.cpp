@@ -18,19 +18,19 @@ Findings worth_printing(Findings findings, const Options& options, std::set<std:
 }
 
 std::string summary_of(const std::string& path, const Strings& failing, const Findings& printed, std::size_t hidden,
-                       const doctor::Examination& examination) {
+                       const doctor::DoctorReport& examination) {
   Strings besides;
   if (hidden != 0)
-    besides.push_back(counted(hidden, "note") + " that `-v` shows, as on optional parts that do not load");
+    besides.push_back(pluralize(hidden, "note") + " that `-v` shows, as on optional parts that do not load");
   std::size_t stubs = 0;
   for (const doctor::Diagnosis& it : examination.diagnoses)
     stubs += std::ranges::count(it.findings, Rule::stub, &Finding::rule);
-  if (stubs != 0) besides.push_back(counted(stubs, "stub") + " that must not be called");
+  if (stubs != 0) besides.push_back(pluralize(stubs, "stub") + " that must not be called");
   if (examination.unjudged != 0)
-    besides.push_back(counted(examination.unjudged, "program or foreign library", "programs or foreign libraries") +
+    besides.push_back(pluralize(examination.unjudged, "program or foreign library", "programs or foreign libraries") +
                       " not judged");
-  return fmt::format("{} {}: {} in {}{}{}", path, failing.empty() ? "is healthy" : "fails for " + listed(failing),
-                     count_findings(printed), counted(examination.diagnoses.size(), "distribution"),
+  return fmt::format("{} {}: {} in {}{}{}", path, failing.empty() ? "is healthy" : "fails for " + format_list(failing),
+                     count_findings(printed), pluralize(examination.diagnoses.size(), "distribution"),
                      besides.empty() ? "" : "; ", join(besides, "; "));
 }
 
@@ -40,7 +40,7 @@ int examine(Session& session, const std::string& path, const check::Options& gat
   const Options& options = session.options;
   const tree::Environment environment = tree::read_environment(path, session.host.machine(), session.workers);
   session.workers.progress().begin("judge");
-  const doctor::Examination examination =
+  const doctor::DoctorReport examination =
       doctor::diagnose(environment, options.packages, gate, session.catalogue, session.host, session.workers);
 
   Findings printed;
@@ -54,21 +54,22 @@ int examine(Session& session, const std::string& path, const check::Options& gat
         {{"name", name}, {"version", or_null(version)}, {"ok", ok}, {"findings", findings_json(findings)}});
     if (is_one_of_many) distributions.back()["environment"] = path;
     if (options.verbosity == 0) hidden += std::ranges::count(findings, Severity::note, &Finding::severity);
-    const Findings fresh = worth_printing(findings, options, told);
-    print_findings(session.console, options, version.empty() ? name : fmt::format("{} {}", name, version), fresh);
-    extend(printed, fresh);
+    const Findings new_findings = worth_printing(findings, options, told);
+    print_findings(session.console, options, version.empty() ? name : fmt::format("{} {}", name, version),
+                   new_findings);
+    extend(printed, new_findings);
   }
   session.console.summary(summary_of(path, failing, printed, hidden, examination));
   return failing.empty() ? 0 : 1;
 }
 
-Strings environments_meant(const Strings& inputs, const Machine& machine) {
-  const Root& root = machine.root;
+Strings environments_meant(const Strings& inputs, const System& machine) {
+  const Sysroot& root = machine.root;
   if (inputs.empty())
     return root.is_ours() ? Strings{tree::active_environment(machine)} : tree::find_environments(machine);
   if (root.real_path(root.absolute(inputs[0])) == "/") return tree::find_environments(machine);
   if (root.is_ours() && tree::is_file_system(inputs[0])) {
-    throw misused("`{}` is another machine's file system, and would be judged by this one's libraries", inputs[0])
+    throw usage_error("`{}` is another machine's file system, and would be judged by this one's libraries", inputs[0])
         .with_hint(fmt::format("pass `--root {}`", shell_word(inputs[0])));
   }
   return inputs;
@@ -77,7 +78,7 @@ Strings environments_meant(const Strings& inputs, const Machine& machine) {
 }  // namespace
 
 int run_doctor(Session& session) {
-  const check::Options gate = gate_options(session.options);
+  const check::Options gate = check_options(session.options);
   const Strings environments = environments_meant(session.options.inputs, session.host.machine());
   Json report{{"version", kJsonVersion}, {"distributions", Json::array()}};
   const int status = session.for_each(

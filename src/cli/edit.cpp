@@ -36,7 +36,7 @@ class Editor {
     for (const std::string& input : outputs_.inputs()) outputs_.claim(output_for(input), input);
     return rewrite_each(session_, outputs_.inputs(), [&](const std::string& input) {
       Transaction transaction;
-      if (!only_prints()) session_.take_turn(in_place() ? root_.on_disk(input) : output_for(input), transaction);
+      if (!only_prints()) session_.acquire_lock(in_place() ? root_.on_disk(input) : output_for(input), transaction);
       Outcome outcome = edit(input, transaction);
       transaction.commit();
       return outcome;
@@ -46,7 +46,7 @@ class Editor {
  private:
   Outcome edit(const std::string& input, Transaction& transaction) {
     if (root_.is_directory(input)) return edit_directory(input, transaction);
-    if (!root_.is_ours()) throw damaged("the image has no directory `{}`", input);
+    if (!root_.is_ours()) throw input_error("the image has no directory `{}`", input);
     const OpenFilePtr file = OpenFile::open(input);
     return tree::is_elf(*file) ? edit_bare_file(file, transaction) : edit_wheel(file, transaction);
   }
@@ -66,7 +66,7 @@ class Editor {
 
   void print(const tree::File& file, const std::string& prefix, Outcome& outcome) const {
     for (const std::string& what : options_.prints) {
-      const Strings values = printed_value(what, *file.facts());
+      const Strings values = printed_value(what, *file.elf_info());
       outcome.printed[file.name()][what] = values;
       if (options_.json()) continue;
       for (const std::string& value : values) session_.console.print(prefix + value);
@@ -106,7 +106,7 @@ class Editor {
     const plan::Plan plan = make_plan(input.tree, file->size(), outcome, transaction);
     const bool renames = in_place() && outcome.output != file->path();
     if (renames && is_file(outcome.output) && !options_.edits.force) {
-      throw refused("its new name, `{}`, is another file's", outcome.output)
+      throw refusal_error("its new name, `{}`, is another file's", outcome.output)
           .with_hint("remove that, or pass `--force` to replace it");
     }
     const bool is_needed = !in_place() || renames || write::changes_anything(plan, input.packing, settings_);
@@ -137,12 +137,12 @@ class Editor {
     Outcome outcome;
     const tree::Tree input = tree::read_bare_file(file);
     const tree::File& bare = *input.files().front();
-    if (contains(options_.prints, "interpreter") && !bare.facts()->linkage.interpreter)
-      throw refused("it has no interpreter");
+    if (contains(options_.prints, "interpreter") && !bare.elf_info()->linkage.interpreter)
+      throw refusal_error("it has no interpreter");
     // Scripts set a path wherever printing it succeeds.
     const bool asks_of_linkage = contains(options_.prints, "rpath") || contains(options_.prints, "needed");
-    if (asks_of_linkage && !bare.facts()->dynamic && !elf::is_debug_file(bare.content(), *bare.facts()))
-      throw refused("it is not dynamically linked");
+    if (asks_of_linkage && !bare.elf_info()->dynamic && !elf::is_debug_file(bare.content(), *bare.elf_info()))
+      throw refusal_error("it is not dynamically linked");
     print(bare, "", outcome);
     if (only_prints()) return outcome;
     const plan::Plan plan = make_plan(input, file->size(), outcome, transaction);
@@ -156,7 +156,7 @@ class Editor {
   Session& session_;
   const Options& options_;
   const Editing& editing_;
-  const Root& root_;
+  const Sysroot& root_;
   write::Settings settings_;
   Outputs outputs_;
 };
@@ -181,7 +181,7 @@ Strings savings_as_text(const slim::Slimmed& slimmed) {
   std::int64_t saved = 0;
   for (const auto& [step, bytes, files] : slimmed.savings) {
     saved += bytes;
-    lines.push_back(fmt::format("{:>10}  {:<12}{}", signed_size(bytes), step, counted(files.size(), "file")));
+    lines.push_back(fmt::format("{:>10}  {:<12}{}", signed_size(bytes), step, pluralize(files.size(), "file")));
     if (step != "uncalled") continue;
     for (const std::string& name : files)
       lines.push_back(fmt::format("{:>22}  {}", format_size(input.find(name)->size()), base_name(name)));

@@ -22,8 +22,8 @@ std::vector<SameCause> by_cause(const Findings& findings) {
   std::vector<SameCause> groups;
   std::map<std::tuple<Rule, Severity, std::string_view>, std::size_t> places;
   for (const Finding& it : findings) {
-    const auto [place, fresh] = places.try_emplace({it.rule, it.severity, it.cause_or_message()}, groups.size());
-    if (fresh) groups.emplace_back();
+    const auto [place, inserted] = places.try_emplace({it.rule, it.severity, it.cause_or_message()}, groups.size());
+    if (inserted) groups.emplace_back();
     groups[place->second].push_back(&it);
   }
   return groups;
@@ -31,7 +31,7 @@ std::vector<SameCause> by_cause(const Findings& findings) {
 
 std::string count_of(const std::vector<Severity>& severities) {
   const auto count = [&](Severity severity) {
-    return counted(static_cast<std::size_t>(std::ranges::count(severities, severity)), name_of(severity));
+    return pluralize(static_cast<std::size_t>(std::ranges::count(severities, severity)), name_of(severity));
   };
   const std::string notes = contains(severities, Severity::note) ? ", " + count(Severity::note) : "";
   return count(Severity::error) + ", " + count(Severity::warning) + notes;
@@ -40,7 +40,7 @@ std::string count_of(const std::vector<Severity>& severities) {
 void print_finding(Console& console, const Finding& finding) {
   console.print({label_of(finding),
                  {finding.file.empty() ? "" : finding.file + ": ", Colour::bold},
-                 {check::for_people(finding.message)}});
+                 {check::demangle_names(finding.message)}});
 }
 
 /// What the rest of a group adds to its first finding.
@@ -52,10 +52,10 @@ std::string the_rest(const SameCause& group) {
     if (it->library != group.front()->library) add_once(libraries, it->library);
   }
   Strings parts;
-  if (!libraries.empty()) parts.push_back("for " + listed(libraries, 8));
+  if (!libraries.empty()) parts.push_back("for " + format_list(libraries, 8));
   if (!files.empty())
     parts.push_back(
-        fmt::format("in {}: {}", counted(files.size(), "more file"), listed({files.begin(), files.end()}, 2)));
+        fmt::format("in {}: {}", pluralize(files.size(), "more file"), format_list({files.begin(), files.end()}, 2)));
   return parts.empty() ? "" : "  likewise " + join(parts, ", and ");
 }
 
@@ -84,7 +84,7 @@ void print_text(Console& console, const Findings& findings, bool all) {
 
 }  // namespace
 
-check::Options gate_options(const Options& options) {
+check::Options check_options(const Options& options) {
   check::Options gate{.plat = options.bundle.plat,
                       .exclude = options.bundle.exclude,
                       .gpus = gpu::parse_archs(options.gpu_archs),
@@ -136,7 +136,7 @@ void Annotations::print(Console& console) const {
     for (std::size_t i = 0; i < groups.size(); ++i) {
       const Finding& first = *groups[i].front();
       const std::string where = fmt::format("{} in {}", name_of(first.rule), subjects_of(groups[i]));
-      Strings lines{(first.file.empty() ? "" : first.file + ": ") + check::for_people(first.message)};
+      Strings lines{(first.file.empty() ? "" : first.file + ": ") + check::demangle_names(first.message)};
       if (groups.size() > kMostShown && i + 1 >= kMostShown) {
         left.push_back(where + ": " + lines[0]);
         continue;

@@ -28,17 +28,17 @@ const CLI::Option* option_named(const std::string& word, const CLI::App& command
 /// For a value that stands as a word of its own, and so may be the next argument.
 void require_not_swallowed(const std::string& key, const std::string& value, const CLI::App& command) {
   if (option_named(value, command) != nullptr)
-    throw misused("`--{}` needs a value, and `{}` is an option", key, value).with_hint(kUnsetHint);
+    throw usage_error("`--{}` needs a value, and `{}` is an option", key, value).with_hint(kUnsetHint);
   const bool takes_wheels = contains(Strings{"from", "link", "with", "output"}, key);
   if (!takes_wheels && value.ends_with(".whl") && is_file(value))
-    throw misused("`--{}` needs a value, and `{}` is a wheel", key, value).with_hint(kUnsetHint);
+    throw usage_error("`--{}` needs a value, and `{}` is a wheel", key, value).with_hint(kUnsetHint);
 }
 
 }  // namespace
 
 void require_meaning(const std::string& key, const std::string& value) {
   if (value.empty() && !contains(Strings{"set-rpath", "allowed-rpath-prefixes", "ldpaths", "lib-sdir", "cache"}, key))
-    throw misused("`--{}` needs a value that is not empty", key);
+    throw usage_error("`--{}` needs a value that is not empty", key);
 }
 
 bool is_path(const std::string& key, const std::string& value) {
@@ -51,18 +51,18 @@ bool is_path(const std::string& key, const std::string& value) {
 std::string value_or_file(const std::string& value) {
   std::string text = value.starts_with('@') ? read_text(value.substr(1)) : value;
   while (text.ends_with('\n') || text.ends_with('\r')) text.pop_back();
-  if (text.find('\0') != std::string::npos) throw misused("`{}` holds a NUL byte", value);
+  if (text.find('\0') != std::string::npos) throw usage_error("`{}` holds a NUL byte", value);
   return text;
 }
 
 std::map<std::string, std::string> read_symbol_map(const std::string& path) {
   std::map<std::string, std::string> names;
-  for (const std::string& line : words(read_text(path), "\r\n")) {
-    const Strings pair = words(line, " \t");
+  for (const std::string& line : split_nonempty(read_text(path), "\r\n")) {
+    const Strings pair = split_nonempty(line, " \t");
     if (pair.empty()) continue;
     if (pair.size() != 2 || line.find_first_of(std::string_view("@\0", 2)) != std::string::npos)
-      throw misused("`{}` has the line `{}`, which is not two names without versions", path, line);
-    if (!names.emplace(pair[0], pair[1]).second) throw misused("`{}` renames `{}` twice", path, pair[0]);
+      throw usage_error("`{}` has the line `{}`, which is not two names without versions", path, line);
+    if (!names.emplace(pair[0], pair[1]).second) throw usage_error("`{}` renames `{}` twice", path, pair[0]);
   }
   return names;
 }
@@ -73,7 +73,7 @@ std::string expand_home(const std::string& path) {
   std::string home = first == "~" ? environment("HOME") : "";
   if (const passwd* user = first == "~" ? nullptr : getpwnam(first.c_str() + 1)) home = user->pw_dir;
   if (home.empty())
-    throw misused("cannot tell which home directory `{}` means", first)
+    throw usage_error("cannot tell which home directory `{}` means", first)
         .with_hint("write `./" + path + "` for a name with `~`");
   return home + path.substr(first.size());
 }
@@ -159,7 +159,7 @@ class Group {
         name, kind,
         [&into, name](const Strings& values) {
           std::ranges::transform(values, std::back_inserter(into), value_or_file);
-          if (contains(into, "")) throw misused("`{}` needs a value that is not empty", name);
+          if (contains(into, "")) throw usage_error("`{}` needs a value that is not empty", name);
         },
         help);
   }
@@ -263,7 +263,7 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
       .list(
           "--replace-needed", "OLD NEW",
           [&edits](const Strings& values) {
-            if (values.size() % 2 != 0 || contains(values, "")) throw misused("`--replace-needed` takes two names");
+            if (values.size() % 2 != 0 || contains(values, "")) throw usage_error("`--replace-needed` takes two names");
             for (std::size_t i = 0; i < values.size(); i += 2)
               edits.replace_needed.emplace_back(value_or_file(values[i]), value_or_file(values[i + 1]));
           },
@@ -398,7 +398,8 @@ void add_flags_of_slim(CLI::App& app, Options& options) {
   group.list(
       "--drop", "KIND",
       [&options](const Strings& values) {
-        for (const std::string& name : words(join(values, ","), ", ")) options.drop.insert(slim::kind_named(name));
+        for (const std::string& name : split_nonempty(join(values, ","), ", "))
+          options.drop.insert(slim::kind_named(name));
       },
       "Remove headers, static, tests or bytecode");
   group.list("--keep", "GLOB", options.edits.keep, "Leave these files as they are");

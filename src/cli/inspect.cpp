@@ -3,26 +3,26 @@
 #include <set>
 
 #include "cli/findings.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/read_directory.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 
 namespace wheelfix::cli {
 
-Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const check::Options& options,
-               const gpu::Catalogue& catalogue, resolve::Host& host, Workers& workers)
+Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& other_packages, const check::Options& options,
+               const gpu::Catalogue& catalogue, resolve::SystemLibraries& host, Workers& workers)
     : input(std::move(wheel)),
       outside{.catalogue = catalogue,
               .platform = resolve::platform_of(input.tree),
               .excluded = options.exclude,
               .preloaded = options.preloaded},
-      installation(resolve::install(input.tree, neighbours, outside.platform.arch, catalogue)) {
+      installation(resolve::install(input.tree, other_packages, outside.platform.arch, catalogue)) {
   tree::require_linux(input.tree);
   workers.progress().begin("judge");
-  graph = resolve::load_on_clean_machine(installation, outside, workers, &host);
+  graph = resolve::load_on_clean_system(installation, outside, workers, &host);
   if (!is_for_another_platform())
-    verdict = resolve::judge_tag(graph, package().platforms(), !options.disable_isa_check);
+    verdict = resolve::evaluate_tag(graph, package().platforms(), !options.disable_isa_check);
   std::set<std::pair<std::string, std::string>> seen;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     const resolve::Dependency& it = *edge.dependency;
@@ -32,7 +32,7 @@ Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours
     // Of the ways in which different roots fare, the worst counts.
     if (library.needed_by.empty() || edge.kind() > library.kind) {
       library.kind = edge.kind();
-      library.path = it.answer.library ? it.answer.library->name : "";
+      library.path = it.resolution.library ? it.resolution.library->name : "";
     }
     if (seen.emplace(it.name, it.by->name).second) library.needed_by.push_back(it.by->name);
   });
@@ -54,14 +54,14 @@ Strings Survey::lacking() const {
 
 Survey survey_wheel(Session& session, const std::string& path) {
   tree::PackedTree wheel = tree::read_wheel(OpenFile::open(path), session.workers, {.collect_mentions = true});
-  const std::vector<tree::Tree> neighbours = session.neighbours_of(wheel.tree);
-  return {std::move(wheel),  neighbours,   gate_options(session.options),
-          session.catalogue, session.host, session.workers};
+  const std::vector<tree::Tree> other_packages = session.other_packages_for(wheel.tree);
+  return {std::move(wheel),  other_packages, check_options(session.options),
+          session.catalogue, session.host,   session.workers};
 }
 
 std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path) {
-  const Root& root = session.host.machine().root;
-  if (!root.is_ours() && !root.is_directory(path)) throw damaged("the image has no directory `{}`", path);
+  const Sysroot& root = session.host.machine().root;
+  if (!root.is_ours() && !root.is_directory(path)) throw input_error("the image has no directory `{}`", path);
   if (root.is_directory(path))
     return tree::read_directory(root.is_ours() ? path : root.absolute(path), root, session.workers, session.findings);
   const OpenFilePtr file = OpenFile::open(path);
@@ -69,8 +69,9 @@ std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string&
 }
 
 resolve::Graph load_from_disk(Session& session, const tree::Tree& tree) {
-  const resolve::Outside outside{session.catalogue, resolve::platform_of(tree), session.options.bundle.exclude};
-  return resolve::load_on_this_machine(resolve::Installation(tree), outside, session.host);
+  const resolve::ExternalLibraries outside{session.catalogue, resolve::platform_of(tree),
+                                           session.options.bundle.exclude};
+  return resolve::load_on_this_system(resolve::Installation(tree), outside, session.host);
 }
 
 }  // namespace wheelfix::cli

@@ -3,9 +3,9 @@
 
 #include "cli/session.hpp"
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/resolve/host.hpp"
+#include "wheelfix/resolve/platform_tag.hpp"
 #include "wheelfix/resolve/platforms.hpp"
-#include "wheelfix/resolve/verdict.hpp"
+#include "wheelfix/resolve/system_libraries.hpp"
 
 namespace wheelfix::cli {
 
@@ -19,11 +19,11 @@ struct NeededLibrary {
 };
 
 struct Survey {
-  Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& neighbours, const check::Options& options,
-         const gpu::Catalogue& catalogue, resolve::Host& host, Workers& workers);
+  Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& other_packages, const check::Options& options,
+         const gpu::Catalogue& catalogue, resolve::SystemLibraries& host, Workers& workers);
 
   tree::PackedTree input;
-  resolve::Outside outside;
+  resolve::ExternalLibraries outside;
   resolve::Installation installation;
   resolve::Graph graph;
   /// The tag that its symbols allow, counting the libraries that bundling would bring.

@@ -49,9 +49,10 @@ int run_as_auditwheel(const Strings& arguments, Console& console) {
   }
   std::optional<Options> options = parse_arguments(arguments);
   if (!options) return 0;
-  if (options->inputs.empty()) throw misused("no wheel was named");
+  if (options->inputs.empty()) throw usage_error("no wheel was named");
   for (const std::string& path : options->inputs) {
-    if (!is_file(path) && options->command->name != "lddtree") throw misused("cannot access {}. No such file", path);
+    if (!is_file(path) && options->command->name != "lddtree")
+      throw usage_error("cannot access {}. No such file", path);
   }
   options->bundle.wrong_target = Failure::usage;
   return run(*options, console);
@@ -59,7 +60,7 @@ int run_as_auditwheel(const Strings& arguments, Console& console) {
 
 int run_and_report(int (&program)(const Strings&, Console&), const Strings& arguments) {
   Console console;
-  Error failure = damaged("out of memory");
+  Error failure = input_error("out of memory");
   try {
     return program(arguments, console);
   } catch (const Error& error) {
@@ -67,7 +68,7 @@ int run_and_report(int (&program)(const Strings&, Console&), const Strings& argu
   } catch (const std::bad_alloc&) {
     failure = failure.with_hint("fewer `--jobs` need less");
   } catch (const std::exception& error) {
-    failure = damaged("{}", error.what());
+    failure = input_error("{}", error.what());
   }
   console.error(failure);
   return static_cast<int>(failure.failure());

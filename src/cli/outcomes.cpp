@@ -23,12 +23,12 @@ Outputs::Outputs(const Strings& inputs, const Options& options) {
 void Outputs::claim(const std::string& output, const std::string& input) {
   const std::string path = destination_of(output);
   if (const auto other = read_.find(path); other != read_.end() && other->second != input) {
-    throw refused("the result of `{}` would replace `{}`, which is an input too", input, other->second)
+    throw refusal_error("the result of `{}` would replace `{}`, which is an input too", input, other->second)
         .with_hint("write to a directory that holds no input");
   }
   const std::string& first = claimed_.emplace(path, input).first->second;
   if (first != input)
-    throw refused("the results of `{}` and `{}` would both be `{}`", first, input, output)
+    throw refusal_error("the results of `{}` and `{}` would both be `{}`", first, input, output)
         .with_hint("give each its own `-w`");
 }
 
@@ -103,7 +103,7 @@ void summarise_slimming(Console& console, const Outcome& outcome) {
         fmt::format("  installed: {}, from {}", format_size(outcome.installed), format_size(outcome.installed_before)));
   }
   if (!outcome.dropped_archs.empty()) console.summary("  architectures dropped: " + join(outcome.dropped_archs, ", "));
-  if (outcome.debug_files != 0) console.summary("  split off: " + counted(outcome.debug_files, "debug file"));
+  if (outcome.debug_files != 0) console.summary("  split off: " + pluralize(outcome.debug_files, "debug file"));
 }
 
 }  // namespace
@@ -111,8 +111,8 @@ void summarise_slimming(Console& console, const Outcome& outcome) {
 void Outcome::describe(const plan::Plan& plan, std::uint64_t size) {
   changes = plan.changes();
   decisions = plan.decisions();
-  dropped_archs = gpu::names_of({plan.byproducts().archs.begin(), plan.byproducts().archs.end()});
-  debug_files = plan.byproducts().debug_files.size();
+  dropped_archs = gpu::names_of({plan.slimming_outputs().archs.begin(), plan.slimming_outputs().archs.end()});
+  debug_files = plan.slimming_outputs().debug_files.size();
   size_before = size;
   installed_before = plan.input().size();
   installed = plan.result().size();
@@ -121,7 +121,8 @@ void Outcome::describe(const plan::Plan& plan, std::uint64_t size) {
 write::Settings write_settings(const Options& options) {
   const std::string epoch = environment("SOURCE_DATE_EPOCH");
   const std::optional<std::uint64_t> seconds = parse_number(epoch);
-  if (!epoch.empty() && !seconds) throw misused("SOURCE_DATE_EPOCH is `{}`, which is not a number of seconds", epoch);
+  if (!epoch.empty() && !seconds)
+    throw usage_error("SOURCE_DATE_EPOCH is `{}`, which is not a number of seconds", epoch);
   return {options.level, seconds ? std::optional(zip::Time::from_epoch(*seconds)) : std::nullopt};
 }
 

@@ -65,7 +65,7 @@ class Call {
       }
       Strings& values = values_[word == "--interpreter" ? "--set-interpreter" : word];
       for (std::size_t i = 0; i < option->second; ++i) {
-        if (next == arguments.end()) throw misused("missing argument to {}", word);
+        if (next == arguments.end()) throw usage_error("missing argument to {}", word);
         values.push_back(value_or_file(*next++));
       }
     }
@@ -88,7 +88,7 @@ class Call {
 
 /// Unlike our own `--shrink-rpath`, this looks only at the file's direct needs.
 std::string shrunk(const Call& call, const tree::Tree& bare) {
-  resolve::Host host{Machine{}};
+  resolve::SystemLibraries host{System{}};
   const plan::Shrinking how{call.last("--allowed-rpath-prefixes"), false};
   return join(plan::shrunk_path(bare.files().front(), how, resolve::Installation(bare), gpu::Catalogue(), host), ":");
 }
@@ -125,16 +125,16 @@ void change_needed(const Call& call, elf::Changes& changes) {
   const std::set<std::string> sorted(added.begin(), added.end());
   needed.insert(needed.begin(), sorted.begin(), sorted.end());
   if (contains(needed, "") && (sorted.contains("") || contains(pairs, "")))
-    throw misused("a needed library's name cannot be empty");
+    throw usage_error("a needed library's name cannot be empty");
 }
 
 elf::Changes changes_for(const Call& call, const tree::Tree& bare) {
   const tree::File& file = *bare.files().front();
-  const elf::Facts& facts = *file.facts();
-  elf::Changes changes{facts.linkage};
+  const elf::ElfInfo& elf_info = *file.elf_info();
+  elf::Changes changes{elf_info.linkage};
   elf::Linkage& linkage = changes.linkage;
   if (call.has("--set-os-abi")) changes.os_abi = elf::parse_os_abi(call.last("--set-os-abi"));
-  if (elf::is_debug_file(file.content(), facts)) return changes;
+  if (elf::is_debug_file(file.content(), elf_info)) return changes;
   const bool is_fixed_program = elf::read_image(*file.content().open()).header.type == ET_EXEC;
   if (call.has("--set-soname") && !is_fixed_program) linkage.soname = call.last("--set-soname");
   if (!call.last("--set-interpreter").empty()) linkage.interpreter = call.last("--set-interpreter");
@@ -156,26 +156,27 @@ void edit(const Call& call, const std::string& path, Console& console) {
   transaction.lock(write::lock_for(path), [] {});
   const tree::Tree bare = tree::read_bare_file(OpenFile::open(path));
   const tree::FilePtr& file = bare.files().front();
-  const elf::Facts& facts = *file->facts();
-  const bool is_debug_file = elf::is_debug_file(file->content(), facts);
+  const elf::ElfInfo& elf_info = *file->elf_info();
+  const bool is_debug_file = elf::is_debug_file(file->content(), elf_info);
   // A static PIE has a dynamic table, and no path in it to drop.
   const bool drops_path_without_table =
       call.has_any({"--remove-rpath", "--shrink-rpath"}) && elf::read_image(*file->content().open()).dynamic.empty();
-  if (!facts.dynamic && !is_debug_file &&
+  if (!elf_info.dynamic && !is_debug_file &&
       (drops_path_without_table || call.has_any({"--print-rpath", "--print-needed", "--set-rpath", "--add-rpath",
                                                  "--remove-needed", "--replace-needed", "--clear-symbol-version"}))) {
-    throw refused("cannot find section '.dynamic'. The input file is most likely statically linked");
+    throw refusal_error("cannot find section '.dynamic'. The input file is most likely statically linked");
   }
-  if (call.has("--print-interpreter") && !facts.linkage.interpreter) throw refused("cannot find section '.interp'");
+  if (call.has("--print-interpreter") && !elf_info.linkage.interpreter)
+    throw refusal_error("cannot find section '.interp'");
   for (const std::string what : {"interpreter", "os-abi", "soname", "execstack", "rpath", "needed"}) {
     if (!call.has("--print-" + what) || (is_debug_file && what == "rpath")) continue;
-    for (const std::string& line : printed_value(what, facts)) console.print(line);
+    for (const std::string& line : printed_value(what, elf_info)) console.print(line);
   }
-  const elf::Edited edited = elf::edit(file->content(), file->facts(), changes_for(call, bare));
+  const elf::Edited edited = elf::edit(file->content(), file->elf_info(), changes_for(call, bare));
   if (edited.content.is(file->content()) && !call.has("--output")) return;
   const std::string output = call.has("--output") ? call.last("--output") : path;
   Workers workers(1);
-  write::write_bare_file(*file->with_body({edited.content, edited.facts}), output, workers, transaction);
+  write::write_bare_file(*file->with_body({edited.content, edited.elf_info}), output, workers, transaction);
   transaction.commit();
 }
 
@@ -191,15 +192,15 @@ void run(const Call& call) {
     console.print(fmt::format("patchelf {}", kVersion));
     return;
   }
-  if (call.has("--build-resolution-cache")) throw misused("--build-resolution-cache is not supported");
+  if (call.has("--build-resolution-cache")) throw usage_error("--build-resolution-cache is not supported");
   if (call.has("--page-size") && parse_number(call.last("--page-size")).value_or(0) == 0)
-    throw misused("invalid argument to --page-size");
-  if (call.files.empty()) throw misused("missing filename");
+    throw usage_error("invalid argument to --page-size");
+  if (call.files.empty()) throw usage_error("missing filename");
   if (call.has("--output") && call.files.size() > 1)
-    throw misused("--output option only allowed with single input file");
+    throw usage_error("--output option only allowed with single input file");
   if (call.has("--set-rpath") && call.has("--add-rpath"))
-    throw misused("--set-rpath option not allowed with --add-rpath");
-  for (const std::string& path : call.files) within(path, [&] { edit(call, path, console); });
+    throw usage_error("--set-rpath option not allowed with --add-rpath");
+  for (const std::string& path : call.files) with_context(path, [&] { edit(call, path, console); });
   Console::flush();
 }
 
@@ -220,11 +221,11 @@ int run_as_patchelf(const Strings& arguments) {
   }
 }
 
-Strings printed_value(const std::string& what, const elf::Facts& facts) {
-  const elf::Linkage& linkage = facts.linkage;
+Strings printed_value(const std::string& what, const elf::ElfInfo& elf_info) {
+  const elf::Linkage& linkage = elf_info.linkage;
   if (what == "needed") return linkage.needed;
   if (what == "rpath") return {linkage.search_path()};
-  if (what == "os-abi") return {elf::name_of_os_abi(facts.os_abi)};
+  if (what == "os-abi") return {elf::name_of_os_abi(elf_info.os_abi)};
   if (what == "execstack")
     return {fmt::format("execstack: {}", std::string_view("?-X").at(static_cast<std::size_t>(linkage.stack)))};
   const std::optional<std::string>& value = what == "soname" ? linkage.soname : linkage.interpreter;

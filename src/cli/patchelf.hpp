@@ -3,7 +3,7 @@
 // the loader.
 #pragma once
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 
 namespace wheelfix::cli {
 
@@ -11,6 +11,6 @@ namespace wheelfix::cli {
 int run_as_patchelf(const Strings& arguments);
 
 /// What patchelf's `--print-WHAT` prints, a line at a time.
-Strings printed_value(const std::string& what, const elf::Facts& facts);
+Strings printed_value(const std::string& what, const elf::ElfInfo& elf_info);
 
 }  // namespace wheelfix::cli

@@ -39,12 +39,12 @@ int run_record(Session& session) {
 
   const record::Observation run = record::observe(options.program);
   if (run.status != 0) {
-    session.console.error(refused("the command exited with {}, so nothing was added to `{}`", run.status, shown));
+    session.console.error(refusal_error("the command exited with {}, so nothing was added to `{}`", run.status, shown));
     return run.status;
   }
   const record::Profile found = record::profile_of(run, session.catalogue);
   if (found.libraries.empty()) {
-    throw refused("the command loaded no library but the system's, so nothing was added to `{}`", shown)
+    throw refusal_error("the command loaded no library but the system's, so nothing was added to `{}`", shown)
         .with_hint("record the program that uses the environment, as it runs on this machine");
   }
   Findings findings;
@@ -64,7 +64,7 @@ int run_record(Session& session) {
   const record::Profile profile = add_to_file(session, path, found);
   const auto called = std::ranges::count_if(profile.libraries, [](const auto& it) { return it.second.is_called; });
   session.console.summary(fmt::format("wrote {}: {} loaded, and {} called", shown,
-                                      counted(profile.libraries.size(), "library", "libraries"), called));
+                                      pluralize(profile.libraries.size(), "library", "libraries"), called));
   return 0;
 }
 

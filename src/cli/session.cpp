@@ -20,7 +20,7 @@ bool may_come_from(const std::string& result, const wheel::FileName& built) {
 
 /// The wheels in `dist/` that would go unseen if those of `directory` were taken.
 Strings passed_over(const std::string& directory, const Strings& taken) {
-  Strings built = directory == "dist" ? Strings{} : Root().glob("dist", "*.whl");
+  Strings built = directory == "dist" ? Strings{} : Sysroot().glob("dist", "*.whl");
   std::erase_if(built, [&](const std::string& path) {
     const std::optional<wheel::FileName> name = wheel::FileName::parse(base_name(path));
     const bool has_results = directory == "wheelhouse";
@@ -37,10 +37,10 @@ Strings passed_over(const std::string& directory, const Strings& taken) {
 
 namespace {
 
-Machine machine_for(const Options& options) {
-  if (!options.root.empty()) return machine_under(options.root, options.ldpaths);
+System machine_for(const Options& options) {
+  if (!options.root.empty()) return system_under(options.root, options.ldpaths);
   // A configuration's `ldpaths` is for finding what to bundle, and says nothing of how an environment loads.
-  return this_machine(options.command->name == "doctor" ? std::nullopt : options.ldpaths);
+  return this_system(options.command->name == "doctor" ? std::nullopt : options.ldpaths);
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ Strings wheels_in(const Strings& paths) {
     for (const std::string& name : list_directory(path)) {
       if (name.ends_with(".whl")) wheels.push_back(join_path(path, name));
     }
-    if (wheels.size() == before) throw misused("`{}` holds no wheels", path);
+    if (wheels.size() == before) throw usage_error("`{}` holds no wheels", path);
   }
   return wheels;
 }
@@ -78,16 +78,16 @@ Strings Session::inputs(const Strings& directories) const {
   Strings patterns;
   for (const std::string& directory : directories) {
     patterns.push_back(directory + "/*.whl");
-    Strings found = Root().glob(directory, "*.whl");
+    Strings found = Sysroot().glob(directory, "*.whl");
     if (found.empty()) continue;
     if (const Strings others = passed_over(directory, found); !others.empty()) {
-      throw misused("no wheel was named, and taking {} would pass over {}", listed(found), listed(others))
+      throw usage_error("no wheel was named, and taking {} would pass over {}", format_list(found), format_list(others))
           .with_hint(fmt::format("name the wheels: `dist/*.whl` or `{}`", patterns.back()));
     }
-    console.summary(fmt::format("taking {}", listed(found)));
+    console.summary(fmt::format("taking {}", format_list(found)));
     return found;
   }
-  throw misused("no wheel was named, and there is none in {}", listed(patterns));
+  throw usage_error("no wheel was named, and there is none in {}", format_list(patterns));
 }
 
 int Session::for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
@@ -102,7 +102,7 @@ int Session::for_each(const Strings& paths, const std::function<int(const std::s
       console.error(has(error.what(), "`" + path + "`") || std::string_view(error.what()).starts_with(path + ": ")
                         ? error
                         : error.in(path));
-      if (!error.findings().empty()) console.error(refused("nothing was written for `{}`", path));
+      if (!error.findings().empty()) console.error(refusal_error("nothing was written for `{}`", path));
       if (failed) failed(path, error);
       status = std::max(status, static_cast<int>(error.failure()));
     }
@@ -119,13 +119,13 @@ tree::Tree Session::open_wheel(const std::string& path) {
   return known == opened_.end() ? opened_[path] = tree::open_wheel(path, &workers) : known->second;
 }
 
-const tree::Neighbours& Session::open_neighbours() {
-  if (!neighbours_) neighbours_.emplace(options.with, catalogue);
-  return *neighbours_;
+const tree::OtherPackages& Session::open_other_packages() {
+  if (!other_packages_) other_packages_.emplace(options.with, catalogue);
+  return *other_packages_;
 }
 
-std::vector<tree::Tree> Session::neighbours_of(const tree::Tree& wheel) {
-  return open_neighbours().select(wheel.package(), {wheel});
+std::vector<tree::Tree> Session::other_packages_for(const tree::Tree& wheel) {
+  return open_other_packages().select(wheel.package(), {wheel});
 }
 
 plan::Context Session::context() {
@@ -137,7 +137,7 @@ plan::Context Session::context() {
           {options.cache, options.dry_run}};
 }
 
-void Session::take_turn(const std::string& path, Transaction& transaction) {
+void Session::acquire_lock(const std::string& path, Transaction& transaction) {
   if (options.dry_run) return;
   const std::string held = write::lock_for(path);
   transaction.lock(held, [&] { console.summary(fmt::format("waiting for another run, which is changing {}", held)); });

@@ -7,7 +7,7 @@
 #include "cli/options.hpp"
 #include "wheelfix/io/transaction.hpp"
 #include "wheelfix/plan/plan.hpp"
-#include "wheelfix/tree/neighbours.hpp"
+#include "wheelfix/tree/other_packages.hpp"
 #include "wheelfix/zip/cache.hpp"
 
 namespace wheelfix::cli {
@@ -26,17 +26,17 @@ class Session {
   int for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
                const std::function<void(const std::string&, const Error&)>& failed = {});
   /// Throws if something that `--with` names cannot be opened.
-  const tree::Neighbours& open_neighbours();
+  const tree::OtherPackages& open_other_packages();
   /// What `--with` names. Of a directory, only what could be installed beside this wheel.
-  std::vector<tree::Tree> neighbours_of(const tree::Tree& wheel);
+  std::vector<tree::Tree> other_packages_for(const tree::Tree& wheel);
   plan::Context context();
   /// Waits until no other run is changing `path`, and has the transaction hold it. A dry run holds nothing.
-  void take_turn(const std::string& path, Transaction& transaction);
+  void acquire_lock(const std::string& path, Transaction& transaction);
 
   const Options& options;
   Console& console;
   const gpu::Catalogue catalogue;
-  resolve::Host host;
+  resolve::SystemLibraries host;
   Findings findings;
   zip::Cache cache;
   Workers workers;  ///< after all that its tasks use
@@ -46,7 +46,7 @@ class Session {
   tree::Tree open_wheel(const std::string& path);
 
   std::map<std::string, tree::Tree> opened_;
-  std::optional<tree::Neighbours> neighbours_;
+  std::optional<tree::OtherPackages> other_packages_;
 };
 
 }  // namespace wheelfix::cli

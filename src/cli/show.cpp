@@ -5,7 +5,7 @@
 #include "cli/session.hpp"
 #include "wheelfix/check/variant.hpp"
 #include "wheelfix/resolve/devices.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/size/sizes.hpp"
 
@@ -39,7 +39,7 @@ void print_duplicates(Console& console, const std::vector<size::Duplicate>& dupl
   if (!duplicates.empty()) console.print({{"duplicate libraries", Colour::bold}});
   for (std::size_t i = 0; i < std::min(duplicates.size(), kMostDuplicates); ++i) {
     const size::Duplicate& it = duplicates[i];
-    console.print(fmt::format("  {:>10}  {}{}", format_size(it.wasted), replace_all(listed(it.files, 3), "`", ""),
+    console.print(fmt::format("  {:>10}  {}{}", format_size(it.wasted), replace_all(format_list(it.files, 3), "`", ""),
                               it.identical ? "" : " (other builds)"));
   }
   if (duplicates.size() > kMostDuplicates)
@@ -50,7 +50,7 @@ void print_duplicates(Console& console, const std::vector<size::Duplicate>& dupl
 std::vector<size::IdleToolkit> idle_toolkits(Session& session, const tree::Tree& tree) {
   if (session.host.machine().root.is_ours()) return {};
   const resolve::Installation installation(tree);
-  const resolve::Outside outside{session.catalogue, resolve::platform_of(tree)};
+  const resolve::ExternalLibraries outside{session.catalogue, resolve::platform_of(tree)};
   std::vector<resolve::LibraryPtr> modules = installation.own();
   std::erase_if(modules, [](const resolve::LibraryPtr& it) { return !it->is_extension_module(); });
   return size::find_idle_toolkits(resolve::load_in_python(installation, modules, outside, session.host, ""),
@@ -117,7 +117,7 @@ void show_sizes(Session& session, const tree::Tree& whole) {
     return;
   }
   console.print({{tree.path(), Colour::bold},
-                 {fmt::format(": {} in {}", format_size(tree.size()), counted(tree.files().size(), "file"))}});
+                 {fmt::format(": {} in {}", format_size(tree.size()), pluralize(tree.files().size(), "file"))}});
   if (!driver.empty()) console.print({{"driver     ", Colour::bold}, {driver + " or later", Colour::green}});
   print_shares(console, "distributions", distributions, tree.size());
   print_shares(console, "device code", archs, tree.size());
@@ -149,7 +149,7 @@ bool is_true_claim(const std::string& tag, const Survey& survey, bool check_isa)
   if (tag == "linux_" + survey.graph.platform().arch) return true;
   const std::optional<policy::Policy> claim = policy::policy_for(tag);
   return claim && claim->parsed.arch == survey.graph.platform().arch &&
-         resolve::breaches(survey.graph, *claim, check_isa).empty();
+         resolve::find_policy_violations(survey.graph, *claim, check_isa).empty();
 }
 
 /// Scripts search this text for auditwheel's sentence, or just for the tag that they want. So it never names a tag that
@@ -167,13 +167,13 @@ void print_tag(Console& console, const Survey& survey, bool check_isa) {
   if (!is_honest) console.print({{"  it claims a tag that it misses; `wheelfix check` says why", Colour::yellow}});
   if (!lacking.empty()) {
     const std::string libc = libc_of_tag(survey.symbol_tag());
-    console.print(fmt::format("  a clean machine lacks {}{}", listed(lacking),
+    console.print(fmt::format("  a clean machine lacks {}{}", format_list(lacking),
                               libc.empty() ? "" : "; once bundled it could run on " + libc));
   }
-  if (const auto& obstacles = survey.verdict.obstacles; !obstacles.empty()) {
-    console.print(
-        fmt::format("  not for {}, since {}{}", libc_of_tag(survey.verdict.next), obstacles[0].text(),
-                    obstacles.size() > 1 ? fmt::format(", and {}", counted(obstacles.size() - 1, "more reason")) : ""));
+  if (const auto& violations = survey.verdict.violations; !violations.empty()) {
+    console.print(fmt::format(
+        "  not for {}, since {}{}", libc_of_tag(survey.verdict.next), violations[0].text(),
+        violations.size() > 1 ? fmt::format(", and {}", pluralize(violations.size() - 1, "more reason")) : ""));
   }
 }
 
@@ -192,7 +192,7 @@ void print_libraries(Console& console, const Survey& survey) {
     const std::string label = std::string(name_of(kind)) +
                               (kind == DependencyKind::vendor || kind == DependencyKind::other ? ", not bundled" : "");
     console.print({{fmt::format("  {:<21}", label), kind >= DependencyKind::vendor ? Colour::yellow : Colour::none},
-                   {replace_all(listed(names, kMostRows), "`", "")}});
+                   {replace_all(format_list(names, kMostRows), "`", "")}});
   }
 }
 
@@ -223,13 +223,13 @@ void print_gpu_needs(Console& console, const Survey& survey, const Devices& devi
   for (const auto& [library, files] : resolve::find_dlopens(survey.installation, survey.outside.catalogue))
     opened.push_back(library);
   if (!opened.empty())
-    console.print({{"may dlopen ", Colour::bold}, {replace_all(listed(opened, kMostRows), "`", "")}});
+    console.print({{"may dlopen ", Colour::bold}, {replace_all(format_list(opened, kMostRows), "`", "")}});
 }
 
 void print_sizes(Console& console, const tree::PackedTree& wheel) {
   const std::uint64_t total = wheel.packing.size;
   console.print({{"size       ", Colour::bold},
-                 {fmt::format("{} in {}", format_size(total), counted(wheel.tree.files().size(), "member"))}});
+                 {fmt::format("{} in {}", format_size(total), pluralize(wheel.tree.files().size(), "member"))}});
   std::uint64_t rest = total;
   for (const tree::FilePtr& member : wheel.tree.largest(kMostRows)) {
     print_share(console, member->listing().packed_size, total, member->name());
@@ -246,17 +246,17 @@ Json device_json(const gpu::DeviceCode& code, bool relocatable) {
 
 Json member_json(const tree::File& member, const Devices& devices) {
   Json json{{"name", member.name()}, {"size", member.size()}, {"compressed_size", member.listing().packed_size}};
-  if (!member.facts()) return json;
-  const elf::Linkage& linkage = member.facts()->linkage;
+  if (!member.elf_info()) return json;
+  const elf::Linkage& linkage = member.elf_info()->linkage;
   const auto optional = [](const std::optional<std::string>& text) { return text ? Json(*text) : Json(); };
-  json["elf"] = {{"architecture", policy::arch_of(*member.facts())},
-                 {"program", member.facts()->program},
+  json["elf"] = {{"architecture", policy::arch_of(*member.elf_info())},
+                 {"program", member.elf_info()->program},
                  {"soname", optional(linkage.soname)},
                  {"needed", linkage.needed},
                  {"rpath", optional(linkage.rpath)},
                  {"runpath", optional(linkage.runpath)},
                  {"interpreter", optional(linkage.interpreter)},
-                 {"debug_bytes", member.facts()->debug_bytes}};
+                 {"debug_bytes", member.elf_info()->debug_bytes}};
   if (const auto found = std::ranges::find(devices, member.name(), &resolve::DeviceFile::name);
       found != devices.end()) {
     json["device_code"] = {{"containers", found->code.containers.size()},
@@ -285,8 +285,8 @@ Json everything(const Survey& survey, const Devices& devices) {
             {"members", Json::array()}};
   if (const std::optional<wheel::Variant> variant = check::variant_of(survey.input.tree))
     json["variant"] = {{"label", variant->label}, {"claims", variant->claims()}};
-  for (const resolve::Breach& breach : survey.verdict.obstacles)
-    json["obstacles"].push_back({{"file", breach.file}, {"message", breach.violation.what}});
+  for (const resolve::PolicyViolation& violation : survey.verdict.violations)
+    json["obstacles"].push_back({{"file", violation.file}, {"message", violation.violation.what}});
   for (const auto& [name, it] : survey.libraries) {
     json["libraries"].push_back(
         {{"name", name}, {"class", name_of(it.kind)}, {"path", or_null(it.path)}, {"needed_by", it.needed_by}});
@@ -321,7 +321,7 @@ int show(Session& session, const std::string& path) {
   const Options& options = session.options;
   Console& console = session.console;
   if (const std::optional<tree::Tree> on_disk = read_unless_wheel(session, path)) {
-    if (options.auditwheel_json) throw misused("`--json` is for wheels").with_hint("pass `--format json`");
+    if (options.auditwheel_json) throw usage_error("`--json` is for wheels").with_hint("pass `--format json`");
     show_sizes(session, *on_disk);
     return 0;
   }

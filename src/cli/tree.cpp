@@ -18,9 +18,10 @@ std::string label_of(const Load& load, const Edge& edge) {
 }
 
 std::string reason_of(const Edge& edge) {
-  const resolve::Answer& answer = edge.dependency->answer;
-  if (!edge.is_missing()) return fmt::format("{}: {}", name_of(answer.kind), edge.reason->text());
-  return fmt::format("missing: {}", answer.tried.empty() ? "no search path" : "tried " + join(answer.tried, ", "));
+  const resolve::Resolution& resolution = edge.dependency->resolution;
+  if (!edge.is_missing()) return fmt::format("{}: {}", name_of(resolution.kind), edge.reason->text());
+  return fmt::format("missing: {}",
+                     resolution.tried.empty() ? "no search path" : "tried " + join(resolution.tried, ", "));
 }
 
 bool is_meant(const std::string& name, const std::string& glob) {
@@ -28,31 +29,32 @@ bool is_meant(const std::string& name, const std::string& glob) {
 }
 
 /// What refers to the files that `--why` names, in other ways than the chains show.
-std::vector<resolve::Naming> other_references(Session& session, const resolve::Installation& installation) {
+std::vector<resolve::FileReference> other_references(Session& session, const resolve::Installation& installation) {
   const std::string& glob = session.options.why;
   std::vector<resolve::InstalledFile> files;
   for (const resolve::Distribution& distribution : installation.distributions()) {
-    if (!distribution.is_judged) continue;
+    if (!distribution.is_checked) continue;
     for (const tree::FilePtr& file : distribution.files) {
-      if (matches_member(glob, file->name()) || (file->facts() && is_meant(base_name(file->name()), glob)))
+      if (matches_member(glob, file->name()) || (file->elf_info() && is_meant(base_name(file->name()), glob)))
         files.push_back({&distribution, file});
     }
   }
-  std::vector<resolve::Naming> namings = resolve::who_names(files, installation, session.catalogue, session.workers);
-  std::erase_if(namings, [](const resolve::Naming& it) { return it.how == resolve::How::needed; });
-  return namings;
+  std::vector<resolve::FileReference> references =
+      resolve::find_references(files, installation, session.catalogue, session.workers);
+  std::erase_if(references, [](const resolve::FileReference& it) { return it.how == resolve::ReferenceKind::needed; });
+  return references;
 }
 
-void print_references(Console& console, const std::vector<resolve::Naming>& namings, bool all) {
+void print_references(Console& console, const std::vector<resolve::FileReference>& references, bool all) {
   constexpr std::size_t kMostShown = 5;
-  for (auto first = namings.begin(); first != namings.end();) {
+  for (auto first = references.begin(); first != references.end();) {
     const auto last =
-        std::find_if(first, namings.end(), [&](const resolve::Naming& it) { return it.file != first->file; });
+        std::find_if(first, references.end(), [&](const resolve::FileReference& it) { return it.file != first->file; });
     const std::span of_file(first, last);
     const std::size_t shown = all ? of_file.size() : std::min(of_file.size(), kMostShown);
     console.print({{first->file, Colour::bold}});
-    for (const resolve::Naming& it : of_file.first(shown))
-      console.print({{"  which " + it.text()}, {it.is_sure ? " [sure]" : " [unsure]", Colour::dim}});
+    for (const resolve::FileReference& it : of_file.first(shown))
+      console.print({{"  which " + it.text()}, {it.is_certain ? " [sure]" : " [unsure]", Colour::dim}});
     if (shown < of_file.size())
       console.print({{fmt::format("  and {} more; `-v` lists them", of_file.size() - shown), Colour::dim}});
     first = last;
@@ -111,7 +113,7 @@ std::string to_dot(const std::vector<Load>& loads) {
   return fmt::format("digraph dependencies {{\n  rankdir=LR;\n  node [shape=box];\n{}\n}}\n", join(lines, "\n"));
 }
 
-Json to_json(const std::vector<Load>& loads, const std::vector<resolve::Naming>& namings) {
+Json to_json(const std::vector<Load>& loads, const std::vector<resolve::FileReference>& references) {
   Json roots = Json::array();
   for (const Load& load : loads) {
     Json edges = Json::array();
@@ -122,13 +124,14 @@ Json to_json(const std::vector<Load>& loads, const std::vector<resolve::Naming>&
                        {"class", name_of(edge.kind())},
                        {"path", or_null(edge.has_target() ? label_of(load, edge) : "")},
                        {"reason", edge.reason->text()},
-                       {"tried", edge.dependency->answer.tried}});
+                       {"tried", edge.dependency->resolution.tried}});
     }
     roots.push_back({{"root", load.library(0).name}, {"edges", edges}});
   }
   Json json{{"version", kJsonVersion}, {"roots", roots}};
-  for (const resolve::Naming& it : namings)
-    json["references"].push_back({{"file", it.file}, {"by", or_null(it.by)}, {"sure", it.is_sure}, {"how", it.text()}});
+  for (const resolve::FileReference& it : references)
+    json["references"].push_back(
+        {{"file", it.file}, {"by", or_null(it.by)}, {"sure", it.is_certain}, {"how", it.text()}});
   return json;
 }
 
@@ -139,27 +142,27 @@ int print_tree(Session& session, const std::string& path) {
   if (!on_disk) survey.emplace(survey_wheel(session, path));
   const resolve::Graph graph = on_disk ? load_from_disk(session, *on_disk) : std::move(survey.value().graph);
   std::vector<Load> loads = graph.loads();
-  std::vector<resolve::Naming> namings;
+  std::vector<resolve::FileReference> references;
   if (!options.why.empty()) {
     for (Load& load : loads) narrow(load, options.why);
     std::erase_if(loads, [](const Load& load) { return load.edges.empty(); });
     if (!options.dot)
-      namings = other_references(session, on_disk ? resolve::Installation(*on_disk) : survey.value().installation);
-    if (loads.empty() && namings.empty()) throw refused("nothing needs `{}`", options.why);
+      references = other_references(session, on_disk ? resolve::Installation(*on_disk) : survey.value().installation);
+    if (loads.empty() && references.empty()) throw refusal_error("nothing needs `{}`", options.why);
   } else if (loads.empty()) {
-    throw refused("it has no dynamically linked ELF files for its platform");
+    throw refusal_error("it has no dynamically linked ELF files for its platform");
   }
   if (options.dot) {
     session.console.print_raw(without_commands(to_dot(loads), "&#35;"));
   } else if (options.json()) {
-    print_json(session.console, to_json(loads, namings));
+    print_json(session.console, to_json(loads, references));
   } else {
     for (const Load& load : loads) {
       std::set<resolve::NodeIndex> shown;
       session.console.print({{load.root->name, Colour::bold}});
       print_branches(session.console, load, 0, "", shown);
     }
-    print_references(session.console, namings, options.verbosity > 0);
+    print_references(session.console, references, options.verbosity > 0);
   }
   return 0;
 }

@@ -31,15 +31,15 @@ class Maker {
     const wheel::FileName name = input.tree.package().claimed_name();
     const std::string index_path = join_path(directory_, wheel::variants_file_name(name));
     const plan::Context context = session_.context();
-    const tree::Tree wheel = variants::with_device_files_at_hand(input.tree, context);
+    const tree::Tree wheel = variants::with_device_files_loaded(input.tree, context);
     // A refusal leaves no directory behind, and the labels are chosen once no other run can add any.
-    std::vector<variants::Design> designs = variants::design_variants(wheel, asked_, context);
+    std::vector<variants::VariantSpec> designs = variants::design_variants(wheel, asked_, context);
     Transaction transaction;
     if (!options_.dry_run) make_directories(directory_);
-    session_.take_turn(directory_, transaction);
+    session_.acquire_lock(directory_, transaction);
     std::string index = is_file(index_path) ? read_text(index_path) : "";
-    for (variants::Design& design : designs) {
-      within(index_path, [&] {
+    for (variants::VariantSpec& design : designs) {
+      with_context(index_path, [&] {
         design.variant.label = wheel::label_in(index, design.variant);
         index = wheel::with_variant(index, design.variant);
       });
@@ -47,7 +47,7 @@ class Maker {
 
     Outcome outcome{.size_before = file->size()};
     outcome.more = {{"index", index_path}, {"variants", Json::array()}};
-    for (const variants::Design& design : designs) write_variant(wheel, design, context, outcome, transaction);
+    for (const variants::VariantSpec& design : designs) write_variant(wheel, design, context, outcome, transaction);
     const std::string plain = join_path(directory_, name.spelled());
     outcome.more.update({{"output", plain}, {"written", !options_.dry_run}});
     outcome.report.insert(outcome.report.end(), {plain, index_path});
@@ -61,7 +61,7 @@ class Maker {
     return outcome;
   }
 
-  void write_variant(const tree::Tree& wheel, const variants::Design& design, const plan::Context& context,
+  void write_variant(const tree::Tree& wheel, const variants::VariantSpec& design, const plan::Context& context,
                      Outcome& outcome, Transaction& transaction) {
     session_.workers.progress().begin("plan");
     const plan::Plan plan = variants::plan_variant(wheel, design, asked_, context);

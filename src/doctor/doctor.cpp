@@ -1,8 +1,8 @@
 #include "wheelfix/doctor/doctor.hpp"
 
-#include "doctor/remedies.hpp"
+#include "doctor/fixes.hpp"
 #include "wheelfix/gpu/driver.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::doctor {
@@ -38,8 +38,8 @@ Findings faults_of_program(const LibraryPtr& python, const resolve::Graph& graph
 
 }  // namespace
 
-Examination diagnose(const tree::Environment& environment, const Strings& packages, const check::Options& options,
-                     const gpu::Catalogue& catalogue, const resolve::Host& host, Workers& workers) {
+DoctorReport diagnose(const tree::Environment& environment, const Strings& packages, const check::Options& options,
+                      const gpu::Catalogue& catalogue, const resolve::SystemLibraries& host, Workers& workers) {
   const resolve::Installation installation(environment.sites);
   std::map<std::string, const resolve::Distribution*> chosen;
   for (const resolve::Distribution& it : installation.distributions()) {
@@ -47,18 +47,19 @@ Examination diagnose(const tree::Environment& environment, const Strings& packag
   }
   for (const std::string& glob : packages) {
     if (std::ranges::none_of(chosen, [&](const auto& it) { return is_chosen({glob}, it.first); }))
-      throw misused("`--package {}` matches nothing that is installed", glob);
+      throw usage_error("`--package {}` matches nothing that is installed", glob);
   }
 
   const tree::Interpreter& python = environment.python;
-  const Root& root = host.machine().root;
-  LibraryPtr program = python.launcher.empty() ? nullptr : resolve::Host(host).open(root.real_path(python.launcher));
-  if (program && !program->is_sound()) program = nullptr;
+  const Sysroot& root = host.machine().root;
+  LibraryPtr program =
+      python.launcher.empty() ? nullptr : resolve::SystemLibraries(host).open(root.real_path(python.launcher));
+  if (program && !program->is_valid_elf()) program = nullptr;
   const std::string program_path = program ? program->name : "";
-  const resolve::Outside outside{.catalogue = catalogue,
-                                 .platform = platform_of(environment, program),
-                                 .excluded = options.exclude,
-                                 .preloaded = options.preloaded};
+  const resolve::ExternalLibraries outside{.catalogue = catalogue,
+                                           .platform = platform_of(environment, program),
+                                           .excluded = options.exclude,
+                                           .preloaded = options.preloaded};
   check::Options gate = options;
   gate.python = python.abi();
   gate.python_prefix = python.base_prefix;
@@ -93,7 +94,8 @@ Examination diagnose(const tree::Environment& environment, const Strings& packag
       diagnoses.push_back({name, distribution->package->metadata.get("Version"), std::move(findings)});
   }
   const auto is_unjudged = [&](const LibraryPtr& it) {
-    return chosen.contains(it->distribution) && (it->facts().program || !resolve::belongs(*it->file, outside.platform));
+    return chosen.contains(it->distribution) &&
+           (it->elf_info().program || !resolve::belongs(*it->file, outside.platform));
   };
   return {std::move(diagnoses), static_cast<std::size_t>(std::ranges::count_if(installation.own(), is_unjudged))};
 }

@@ -47,13 +47,13 @@ std::string remote_origin(const tree::DirectUrl& origin) {
 }
 
 /// conda's packages, the system's and `setup.py develop` may leave an `.egg-info` or no metadata at all.
-bool has_dist_info(const wheel::Package& package, const Root& root) {
+bool has_dist_info(const wheel::Package& package, const Sysroot& root) {
   return !package.path.empty() && !tree::InstalledDist(package.path, root).is_egg_info();
 }
 
 }  // namespace
 
-Installer::Installer(const resolve::Installation& installation, const tree::Interpreter& python, const Root& root)
+Installer::Installer(const resolve::Installation& installation, const tree::Interpreter& python, const Sysroot& root)
     : installation_(installation),
       python_(python),
       root_(root),

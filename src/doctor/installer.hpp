@@ -8,7 +8,7 @@ namespace wheelfix::doctor {
 
 class Installer {
  public:
-  Installer(const resolve::Installation& installation, const tree::Interpreter& python, const Root& root);
+  Installer(const resolve::Installation& installation, const tree::Interpreter& python, const Sysroot& root);
 
   // Each gives a command in backticks.
 
@@ -50,7 +50,7 @@ class Installer {
 
   const resolve::Installation& installation_;
   const tree::Interpreter& python_;
-  const Root& root_;
+  const Sysroot& root_;
   bool is_virtual_;
   bool is_uvs_;
   bool is_condas_;

@@ -45,7 +45,7 @@ Word sign_extended(Word value, unsigned bits) {
 }
 
 /// A compiler may take an address just before an array, to index from 1.
-void mark_near(Targets& targets, Word address) {
+void mark_near(RelocationTargets& targets, Word address) {
   if (targets.holds(address)) targets.mark(address, 64);
 }
 
@@ -62,7 +62,7 @@ Lanes lanes_at(const std::uint8_t* bytes) {
 /// if they were operands, and decode only what comes before each.
 class X86Search {
  public:
-  X86Search(const Image& image, Targets& targets)
+  X86Search(const Image& image, RelocationTargets& targets)
       : targets_(targets), fixed_(image.header.type == ET_EXEC), got_(got_address(image)) {}
 
   void search(const Page& page) {
@@ -146,7 +146,7 @@ class X86Search {
     return is_met_from(7) && is_met_from(32) && is_met_from(kMargin);
   }
 
-  Targets& targets_;
+  RelocationTargets& targets_;
   bool fixed_;
   Word got_;
 };
@@ -180,7 +180,7 @@ Word moved_number(const Page& page, Word movz_at) {
   return number;
 }
 
-void search_aarch64(const Page& page, bool fixed, Targets& targets) {
+void search_aarch64(const Page& page, bool fixed, RelocationTargets& targets) {
   for (Word at = kMargin; at < kMargin + kPageSize; at += 4) {
     const std::uint8_t top = page.bytes[at + 3];
     const bool is_literal_load = (top & 0x3BU) == 0x18;
@@ -211,7 +211,7 @@ void search_aarch64(const Page& page, bool fixed, Targets& targets) {
 }
 
 /// A target and its parts are aligned, which tells most pointers to them from text and numbers.
-void search_words(const Page& page, Targets& targets) {
+void search_words(const Page& page, RelocationTargets& targets) {
   for (Word at = kMargin + ((0 - page.address) % 8); at < kMargin + kPageSize; at += 8) {
     const Word word = page.number(at, 8);
     if (word % 8 == 0 || targets.starts_at(word)) mark_near(targets, word);
@@ -221,7 +221,7 @@ void search_words(const Page& page, Targets& targets) {
 }  // namespace
 
 void mark_what_code_names(const Content& content, const Image& image, const std::vector<Range>& tables,
-                          Targets& targets) {
+                          RelocationTargets& targets) {
   const bool fixed = image.header.type == ET_EXEC;
   std::vector<Section> sections = image.sections;
   std::ranges::sort(sections, {}, &Section::offset);
@@ -232,7 +232,7 @@ void mark_what_code_names(const Content& content, const Image& image, const std:
     const bool is_code = (section.flags & SHF_EXECINSTR) != 0;
     if (section.type != SHT_PROGBITS || (section.flags & SHF_ALLOC) == 0 || section.size == 0) continue;
     if (!is_code && (!fixed || contains(tables, section.range()))) continue;
-    if (section.offset < done) throw damaged("its sections overlap one another");
+    if (section.offset < done) throw input_error("its sections overlap one another");
     done = section.range().end();
     for_each_page(*reader, section, [&](const Page& page) {
       if (fixed) search_words(page, targets);

@@ -103,7 +103,7 @@ Needs rewrite_needs(const Bytes& old, Format format, StringTable& strings, const
       put(needs.table.size() - 4, at == record.auxiliaries.back() ? 0 : kRecordSize);
     }
   }
-  if (needs.table.size() > old.size()) throw damaged("its version needs overlap one another");
+  if (needs.table.size() > old.size()) throw input_error("its version needs overlap one another");
   return needs;
 }
 
@@ -183,7 +183,7 @@ std::uint8_t parse_os_abi(const std::string& name) {
   for (const auto& [code, names] : os_abis()) {
     if (contains(names, lower(trim(name))) || lower(names.front()) == lower(trim(name))) return code;
   }
-  throw misused("`{}` is not an OS ABI", name).with_hint("Linux loads `sysv` and `linux`");
+  throw usage_error("`{}` is not an OS ABI", name).with_hint("Linux loads `sysv` and `linux`");
 }
 
 namespace {
@@ -315,22 +315,23 @@ void set_stack(Image& image, Stack stack) {
   }
 }
 
-void require_editable(const Facts& facts, const Changes& changes) {
+void require_editable(const ElfInfo& elf_info, const Changes& changes) {
   const Linkage& wanted = changes.linkage;
   Linkage rest = wanted;
-  rest.stack = facts.linkage.stack;
-  if (!facts.dynamic && (rest != facts.linkage || changes.add_debug_tag || !changes.renamed_symbols.empty()))
-    throw refused("it is not dynamically linked");
-  if (facts.machine.code == EM_MIPS)
-    throw refused("MIPS files cannot be edited: their dynamic entries depend on their position");
-  if (wanted.interpreter && !facts.linkage.interpreter) throw refused("it is a library, and has no interpreter to set");
-  if (facts.exports.provides("_rtld_global") && (wanted.rpath || wanted.runpath || !wanted.needed.empty())) {
-    throw refused("it is the dynamic loader, which cannot have a search path or a dependency");
+  rest.stack = elf_info.linkage.stack;
+  if (!elf_info.dynamic && (rest != elf_info.linkage || changes.add_debug_tag || !changes.renamed_symbols.empty()))
+    throw refusal_error("it is not dynamically linked");
+  if (elf_info.machine.code == EM_MIPS)
+    throw refusal_error("MIPS files cannot be edited: their dynamic entries depend on their position");
+  if (wanted.interpreter && !elf_info.linkage.interpreter)
+    throw refusal_error("it is a library, and has no interpreter to set");
+  if (elf_info.exports.provides("_rtld_global") && (wanted.rpath || wanted.runpath || !wanted.needed.empty())) {
+    throw refusal_error("it is the dynamic loader, which cannot have a search path or a dependency");
   }
 }
 
-Content patch(const Content& content, const Facts& facts, const Changes& changes, Findings& findings) {
-  const Linkage& before = facts.linkage;
+Content patch(const Content& content, const ElfInfo& elf_info, const Changes& changes, Findings& findings) {
+  const Linkage& before = elf_info.linkage;
   const Linkage& after = changes.linkage;
   const auto reader = content.open();
   const Image original = read_image(*reader);
@@ -352,7 +353,7 @@ Content patch(const Content& content, const Facts& facts, const Changes& changes
   if (changes.add_debug_tag && !wanted.tag(DT_DEBUG)) wanted.set_tag(DT_DEBUG, 0);
   if (after.stack != before.stack) set_stack(wanted, after.stack);
   const Growth growth{strings.added(), after.interpreter == before.interpreter ? std::nullopt : after.interpreter,
-                      changes.page_size, facts.program};
+                      changes.page_size, elf_info.program};
   Content result = lay_out(patched, original, std::move(wanted), tables, growth, findings);
   if (after.soname != before.soname && has(before.soname.value_or(""), "/")) result = with_short_base_version(result);
   result = without_old_directories(result, before, table);
@@ -363,17 +364,17 @@ Content patch(const Content& content, const Facts& facts, const Changes& changes
 
 }  // namespace
 
-Edited edit(const Content& content, const FactsPtr& facts, const Changes& changes) {
-  const Linkage& before = facts->linkage;
+Edited edit(const Content& content, const ElfInfoPtr& elf_info, const Changes& changes) {
+  const Linkage& before = elf_info->linkage;
   const Linkage& after = changes.linkage;
-  if (after == before && changes.has_only_linkage()) return {content, facts};
-  require_editable(*facts, changes);
+  if (after == before && changes.has_only_linkage()) return {content, elf_info};
+  require_editable(*elf_info, changes);
 
   Edited edited;
   edited.content =
-      keeping_payload(content, [&](const Content& image) { return patch(image, *facts, changes, edited.findings); });
-  if (edited.content.is(content)) return {content, facts};
-  edited.facts = read_back(edited.content, after, content, *facts);
+      keeping_payload(content, [&](const Content& image) { return patch(image, *elf_info, changes, edited.findings); });
+  if (edited.content.is(content)) return {content, elf_info};
+  edited.elf_info = read_back(edited.content, after, content, *elf_info);
   return edited;
 }
 

@@ -73,12 +73,12 @@ void read_dynamic(Reader& reader, Image& image) {
   if (segment == nullptr || segment->file_size == 0) return;
   const Range mapped = image.mapped_at(segment->address);
   if (mapped.offset != segment->offset || mapped.size < segment->file_size) {
-    throw damaged("the dynamic table is not where its segment loads it");
+    throw input_error("the dynamic table is not where its segment loads it");
   }
   const Range front{segment->offset, std::min(segment->file_size, kMiB)};
   image.dynamic = decode<Dynamic>(image.format, reader.read(front));
   const auto end = std::ranges::find(image.dynamic, Word{DT_NULL}, &Dynamic::tag);
-  if (end == image.dynamic.end()) throw damaged("the dynamic table has no end");
+  if (end == image.dynamic.end()) throw input_error("the dynamic table has no end");
   image.dynamic.erase(end, image.dynamic.end());
   limits::kDynamicEntries.enforce(image.dynamic.size());
 }
@@ -122,7 +122,7 @@ Range Image::mapped_at(Word address) const {
       return {segment.offset + into, segment.file_size - into};
     }
   }
-  throw damaged("no segment holds the address {:#x}", address);
+  throw input_error("no segment holds the address {:#x}", address);
 }
 
 Word Image::alignment() const {
@@ -131,7 +131,8 @@ Word Image::alignment() const {
   for (const Segment& segment : segments) {
     if (segment.type == PT_LOAD) largest = std::max(largest, segment.align);
   }
-  if (!std::has_single_bit(largest) || largest > 4 * kGiB) throw damaged("a segment has the alignment {:#x}", largest);
+  if (!std::has_single_bit(largest) || largest > 4 * kGiB)
+    throw input_error("a segment has the alignment {:#x}", largest);
   return largest;
 }
 
@@ -157,20 +158,20 @@ Bytes read_table(Reader& reader, Range range) {
 Image read_image(Reader& reader) {
   const Bytes start = reader.read({0, EI_NIDENT});
   const auto known = [](std::uint8_t code) { return code == 1 || code == 2; };
-  if (!known(start[EI_CLASS]) || !known(start[EI_DATA])) throw damaged("its ELF class or byte order is unknown");
+  if (!known(start[EI_CLASS]) || !known(start[EI_DATA])) throw input_error("its ELF class or byte order is unknown");
   Image image{.identification = start, .format = format_of(start), .size = reader.size()};
   image.header = decode<Header>(image.format, reader.read({EI_NIDENT, size_of<Header>(image.format)})).front();
   if (image.header.phentsize != size_of<Segment>(image.format))
-    throw damaged("its program headers have the wrong size");
+    throw input_error("its program headers have the wrong size");
   limits::kSegments.enforce(image.header.phnum);
   image.segments = decode<Segment>(image.format, read_table(reader, image.segment_table()));
   for (const Segment& segment : image.segments) {
     const bool read = segment.type == PT_LOAD || segment.type == PT_DYNAMIC || segment.type == PT_INTERP;
     if (read && segment.file_size != 0 && !segment.range().fits(image.size)) {
-      throw damaged("a segment ends past the end of the file");
+      throw input_error("a segment ends past the end of the file");
     }
     if (segment.type == PT_LOAD && !Range{segment.address, segment.memory_size}.fits(~Word{0} - (16 * kGiB))) {
-      throw damaged("a segment ends past the end of memory");
+      throw input_error("a segment ends past the end of memory");
     }
   }
   read_dynamic(reader, image);

@@ -112,7 +112,7 @@ Segment last_segment(const Image& image) {
   for (const Segment& segment : image.segments) {
     if (segment.type == PT_LOAD && (!last || segment.address > last->address)) last = segment;
   }
-  if (!last || last->file_size > last->memory_size) throw damaged("it has no sound segment to load");
+  if (!last || last->file_size > last->memory_size) throw input_error("it has no sound segment to load");
   limits::kPadding.enforce(last->memory_size - last->file_size);
   return *last;
 }
@@ -340,7 +340,7 @@ class Layout {
   Segment& add_trailer(Word offset) {
     const Word align = alignment();
     const Segment* first = original_.segment(PT_LOAD);
-    if (first == nullptr) throw damaged("it has no segment to load");
+    if (first == nullptr) throw input_error("it has no segment to load");
     offset = align_up(offset, 16);
     Word address = align_up(memory_end() + largest_symbol(), align) + (offset % align);
     if (move_segment_table_ && growth_.program) {
@@ -521,7 +521,7 @@ Content lay_out(const Content& content, const Image& original, Image wanted, con
     Layout layout(opened, image, with_last_segment_last(std::move(wanted)), moved_tables, growth, findings);
     if (auto result = layout.run(true)) return *result;
   }
-  throw refused("there is no room for another program header")
+  throw refusal_error("there is no room for another program header")
       .with_hint("link it with `-Wl,--build-id`, whose note can make room");
 }
 

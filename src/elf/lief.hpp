@@ -5,7 +5,7 @@
 #include <LIEF/logging.hpp>
 #include <mutex>
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 
 namespace wheelfix::elf {
 

@@ -106,8 +106,8 @@ Content keeping_payload(const Content& content, const std::function<Content(cons
   if (image.section_table().end() == payload.offset) changed = with_section_table_last(changed);
   if (changed.size() != payload.offset && (is_adjusted_zip(*reader, payload) || frame_holds_offset(*reader, payload) ||
                                            data_holds_offset(*reader, image, payload.offset))) {
-    throw refused("the edit would move the {} behind its ELF image, which it seems to find by their offset",
-                  format_size(payload.size))
+    throw refusal_error("the edit would move the {} behind its ELF image, which it seems to find by their offset",
+                        format_size(payload.size))
         .with_hint("edit the program before its payload is appended, or leave it out with `--only`");
   }
   return concatenate(changed, part_of(content, payload));

@@ -10,15 +10,19 @@
 
 namespace wheelfix::elf {
 
-std::vector<Range>::const_iterator Targets::first_ending_after(Word address) const {
+std::vector<Range>::const_iterator RelocationTargets::first_ending_after(Word address) const {
   return std::ranges::partition_point(ranges_, [&](Range it) { return it.end() <= address; });
 }
 
-bool Targets::holds(Word address) const { return spans(address) && first_ending_after(address)->offset <= address; }
+bool RelocationTargets::holds(Word address) const {
+  return spans(address) && first_ending_after(address)->offset <= address;
+}
 
-bool Targets::starts_at(Word address) const { return spans(address) && first_ending_after(address)->offset == address; }
+bool RelocationTargets::starts_at(Word address) const {
+  return spans(address) && first_ending_after(address)->offset == address;
+}
 
-void Targets::mark(Word address, Word size) {
+void RelocationTargets::mark(Word address, Word size) {
   const Word end = address + std::min(size, ~address);
   for (auto it = first_ending_after(address); it != ranges_.end() && it->offset < end; ++it)
     marked_[static_cast<std::size_t>(it - ranges_.begin())] = true;
@@ -32,7 +36,7 @@ Range table_of(const Image& image, Word tag, Word size_tag) {
   const Word size = image.tag(size_tag).value_or(0);
   if (size == 0) return {};
   const Range room = image.mapped_at(image.tag(tag).value_or(0));
-  if (size > room.size) throw damaged("its relocations run past the end of their segment");
+  if (size > room.size) throw input_error("its relocations run past the end of their segment");
   return {room.offset, size};
 }
 
@@ -155,7 +159,7 @@ std::set<std::string> idle_imports(const Content& content) {
   return names;
 }
 
-bool seeks_symbol(const Content& content, std::string_view name) {
+bool looks_up_symbol(const Content& content, std::string_view name) {
   const auto reader = content.open();
   const Image image = read_image(*reader);
   const Tables tables(*reader, image);

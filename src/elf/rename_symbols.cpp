@@ -24,7 +24,7 @@ std::vector<Word> rebuild_gnu_hash(Bytes& table, Format format, const Strings& n
   const Word count = (table.size() - chain_at) / 4;
   if (count == 0) return order;
   if (buckets == 0 || filter_size == 0 || shift > 31 || !Range{first, count}.fits(names.size()))
-    throw damaged("its GNU hash table does not fit its symbols");
+    throw input_error("its GNU hash table does not fit its symbols");
 
   std::vector<Word> hashes;
   for (const std::string& name : names) hashes.push_back(gnu_hash(name));
@@ -52,7 +52,7 @@ void rebuild_sysv_hash(Bytes& table, const Image& image, const Strings& names, c
   const unsigned width = image.header.machine == EM_S390 && image.format.wide ? 8 : 4;
   const std::endian endian = image.format.order;
   const Word buckets = load(table, 0, width, endian);
-  if (buckets == 0) throw damaged("its hash table has no buckets");
+  if (buckets == 0) throw input_error("its hash table has no buckets");
   std::ranges::fill(Buffer(table).subspan(Word{2} * width), 0);
   for (Word place = 1; place < order.size(); ++place) {
     const Word bucket_at = (2 + (sysv_hash(names[order[place]]) % buckets)) * width;
@@ -71,7 +71,7 @@ Content renumber_relocations(Reader& original, const Content& content, const Ima
   std::map<Word, Word> infos;
   for (const Word tag : {DT_RELA, DT_REL, DT_JMPREL}) {
     for_each_relocation(original, image, tag, [&](const Relocation& it) {
-      if (it.symbol >= places.size()) throw damaged("a relocation names a symbol that it does not have");
+      if (it.symbol >= places.size()) throw input_error("a relocation names a symbol that it does not have");
       if (places[it.symbol] != it.symbol) infos[it.entry] = relocation_info(format, places[it.symbol], it.type);
       return true;
     });
@@ -106,7 +106,7 @@ Content rename_symbols(const Content& content, const Image& image, const Tables&
     const std::string old = strings.at(symbol.name);
     const std::string& name = new_names.emplace_back(names.contains(old) ? names.at(old) : old);
     if (symbol.section != SHN_UNDEF && defined_as.emplace(name, old).first->second != old)
-      throw refused("`{}` and `{}` would both be defined as `{}`", defined_as[name], old, name);
+      throw refusal_error("`{}` and `{}` would both be defined as `{}`", defined_as[name], old, name);
     if (name == old) continue;
     symbol.name = strings.add(name);
     changes = true;
@@ -115,7 +115,7 @@ Content rename_symbols(const Content& content, const Image& image, const Tables&
   constexpr Word kAndroidRel = 0x6000000F;
   constexpr Word kAndroidRela = 0x60000011;
   if (image.tag(kAndroidRel) || image.tag(kAndroidRela))
-    throw refused("its symbols cannot be renamed, since it has Android's packed relocations");
+    throw refusal_error("its symbols cannot be renamed, since it has Android's packed relocations");
 
   Bytes gnu = read_table(*reader, tables[DT_GNU_HASH]);
   Bytes sysv = read_table(*reader, tables[DT_HASH]);

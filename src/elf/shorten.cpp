@@ -41,10 +41,10 @@ Image with_split_segment(Image image, std::size_t index, Word size) {
     return it.type == PT_LOAD && it.file_size <= it.memory_size && it.range().holds(section.range()) &&
            section.address - it.address == section.offset - it.offset;
   });
-  if (segment == image.segments.end()) throw refused("no segment loads its section");
+  if (segment == image.segments.end()) throw refusal_error("no segment loads its section");
   // elfutils lines a debug file up with its library by where the first segment of each ends.
   if (&*segment == image.segment(PT_LOAD) && image.section_index(".gnu_debuglink"))
-    throw refused("the debug file that was split off it would no longer fit it");
+    throw refusal_error("the debug file that was split off it would no longer fit it");
   const std::optional<Segment> rest = rest_of(*segment, image, section);
   section.size = size;
   segment->file_size = segment->memory_size = section.range().end() - segment->offset;
@@ -56,7 +56,7 @@ void require_unused(const Image& image, Range freed) {
   const auto overlaps = [&](const auto& it) { return it.range().overlaps(freed); };
   if (std::ranges::any_of(image.segments, overlaps) || std::ranges::any_of(image.sections, overlaps) ||
       image.segment_table().overlaps(freed) || image.section_table().overlaps(freed)) {
-    throw refused("another segment or section shares its section's bytes");
+    throw refusal_error("another segment or section shares its section's bytes");
   }
 }
 
@@ -94,7 +94,7 @@ Content shorten_section(const Content& content, std::size_t index, Word size, Fi
   // Old kernels find a program's header table by its offset, and GNU strip breaks a table that has left the front.
   const Word table = read_image(*split.open()).header.phoff;
   if (table != original.header.phoff || (table > freed.offset && original.segment(PT_INTERP) != nullptr))
-    throw refused("there is no room for another program header");
+    throw refusal_error("there is no room for another program header");
   const Word align = original.alignment();
   return cut_out(split, {freed.offset, freed.size / align * align});
 }

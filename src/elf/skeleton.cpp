@@ -65,21 +65,21 @@ std::size_t check_needs(const DynamicTables& dynamic, Format format, Names& name
 }
 
 /// Notes the little that is wanted of an export's name, which is not kept.
-void note_export(std::string_view name, Facts& facts) {
+void note_export(std::string_view name, ElfInfo& elf_info) {
   constexpr std::size_t kMostModules = 16;
-  if (name.starts_with("_Z") && facts.string_abi != StringAbi::cxx11) {
-    if (has(name, "RKSs") || name.ends_with("ESs")) facts.string_abi = StringAbi::old;
-    if (has(name, "cxx11")) facts.string_abi = StringAbi::cxx11;
+  if (name.starts_with("_Z") && elf_info.string_abi != StringAbi::cxx11) {
+    if (has(name, "RKSs") || name.ends_with("ESs")) elf_info.string_abi = StringAbi::old;
+    if (has(name, "cxx11")) elf_info.string_abi = StringAbi::cxx11;
   }
   for (const std::string_view prefix : {"PyInit_", "PyModExport_"}) {
-    if (name.starts_with(prefix) && facts.modules.size() < kMostModules)
-      facts.modules.emplace_back(name.substr(prefix.size()));
+    if (name.starts_with(prefix) && elf_info.modules.size() < kMostModules)
+      elf_info.modules.emplace_back(name.substr(prefix.size()));
   }
 }
 
 /// Hashes the exports, and sets the imports aside.
-void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, Names& names, Facts& facts) {
-  const Format format = facts.machine.format;
+void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, Names& names, ElfInfo& elf_info) {
+  const Format format = elf_info.machine.format;
   const auto defined = defined_versions(dynamic, format, names);
   const Bytes versions = read_table(reader, tables[DT_VERSYM]);
   const Range table = tables[DT_SYMTAB];
@@ -89,16 +89,16 @@ void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, 
     const Word version = versions.empty() ? 1 : load(versions, 2 * index, 2, format.order) & kVersionIndex;
     const std::string_view name = names.at(symbol.name);
     if (symbol.section != SHN_UNDEF) {
-      facts.exports.add(name, defined.contains(version) ? defined.at(version) : "");
-      note_export(name, facts);
+      elf_info.exports.add(name, defined.contains(version) ? defined.at(version) : "");
+      note_export(name, elf_info);
     }
-    if (symbol.section != SHN_UNDEF && (!facts.program || ELF64_ST_TYPE(symbol.info) != STT_OBJECT)) return;
+    if (symbol.section != SHN_UNDEF && (!elf_info.program || ELF64_ST_TYPE(symbol.info) != STT_OBJECT)) return;
     dynamic.imports.push_back(symbol);
     limits::kImports.enforce(dynamic.imports.size());
     dynamic.import_versions.resize(2 * dynamic.imports.size());
     store(dynamic.import_versions, dynamic.import_versions.size() - 2, 2, version, format.order);
   });
-  facts.exports.seal();
+  elf_info.exports.seal();
 }
 
 Bytes build_skeleton(const Image& original, const DynamicTables& dynamic, Names& names) {
@@ -152,15 +152,15 @@ Bytes build_skeleton(const Image& original, const DynamicTables& dynamic, Names&
   return file;
 }
 
-void read_versions_and_imports(const LIEF::ELF::Binary& binary, Facts& facts) {
+void read_versions_and_imports(const LIEF::ELF::Binary& binary, ElfInfo& elf_info) {
   for (const auto& definition : binary.symbols_version_definition()) {
-    if (!definition.symbols_aux().empty()) facts.versions_defined.push_back(definition.symbols_aux()[0].name());
+    if (!definition.symbols_aux().empty()) elf_info.versions_defined.push_back(definition.symbols_aux()[0].name());
   }
   std::map<Word, VersionNeed> needs;
   for (const auto& requirement : binary.symbols_version_requirement()) {
     for (const auto& need : requirement.auxiliary_symbols()) {
-      facts.version_needs.push_back({requirement.name(), need.name(), (need.flags() & VER_FLG_WEAK) != 0});
-      needs[need.other() & kVersionIndex] = facts.version_needs.back();
+      elf_info.version_needs.push_back({requirement.name(), need.name(), (need.flags() & VER_FLG_WEAK) != 0});
+      needs[need.other() & kVersionIndex] = elf_info.version_needs.back();
     }
   }
   Word total = 0;
@@ -168,8 +168,8 @@ void read_versions_and_imports(const LIEF::ELF::Binary& binary, Facts& facts) {
     if (symbol.name().empty()) continue;
     const VersionNeed& need = needs[symbol.has_version() ? symbol.symbol_version()->value() : 0];
     limits::kElfTable.enforce(total += need.version.size() + need.file.size());
-    facts.imports.push_back({symbol.name(), need.version, need.file, symbol.is_weak(),
-                             symbol.section_idx() != SHN_UNDEF && need.version.empty()});
+    elf_info.imports.push_back({symbol.name(), need.version, need.file, symbol.is_weak(),
+                                symbol.section_idx() != SHN_UNDEF && need.version.empty()});
   }
 }
 
@@ -209,23 +209,23 @@ ExportTable list_exports(const Content& content) {
   return table;
 }
 
-void read_dynamic_facts(Reader& reader, const Image& image, const Tables& tables, Facts& facts) {
+void read_dynamic_info(Reader& reader, const Image& image, const Tables& tables, ElfInfo& elf_info) {
   DynamicTables dynamic{read_table(reader, tables[DT_STRTAB]), read_table(reader, tables[DT_VERNEED]),
                         read_table(reader, tables[DT_VERDEF])};
   Names names(dynamic.strings);
   for (const Dynamic& entry : image.dynamic) {
-    if (entry.tag == DT_FILTER) facts.filters.emplace_back(names.at(entry.value));
+    if (entry.tag == DT_FILTER) elf_info.filters.emplace_back(names.at(entry.value));
   }
   const std::size_t needs = check_needs(dynamic, image.format, names);
-  sort_symbols(reader, tables, dynamic, names, facts);
+  sort_symbols(reader, tables, dynamic, names, elf_info);
   const auto binary = parse_with_lief(build_skeleton(image, dynamic, names), Symbols::read);
-  if (!binary) throw damaged("its dynamic tables cannot be parsed");
-  read_names(*binary, facts.linkage);
-  read_versions_and_imports(*binary, facts);
+  if (!binary) throw input_error("its dynamic tables cannot be parsed");
+  read_names(*binary, elf_info.linkage);
+  read_versions_and_imports(*binary, elf_info);
   const auto needed = static_cast<std::size_t>(std::ranges::count(image.dynamic, Word{DT_NEEDED}, &Dynamic::tag));
-  if (facts.linkage.needed.size() != needed || facts.version_needs.size() != needs ||
+  if (elf_info.linkage.needed.size() != needed || elf_info.version_needs.size() != needs ||
       binary->dynamic_symbols().size() != dynamic.imports.size()) {
-    throw damaged("its dynamic tables contradict one another");
+    throw input_error("its dynamic tables contradict one another");
   }
 }
 

@@ -3,12 +3,12 @@
 // As the editor does not use LIEF, reading an edited file back is a check by an independent parser.
 #pragma once
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/tables.hpp"
 
 namespace wheelfix::elf {
 
 /// Fills in the names of the linkage, the versions, the imports and the exports.
-void read_dynamic_facts(Reader& reader, const Image& image, const Tables& tables, Facts& facts);
+void read_dynamic_info(Reader& reader, const Image& image, const Tables& tables, ElfInfo& elf_info);
 
 }  // namespace wheelfix::elf

@@ -15,7 +15,7 @@ constexpr Word kSymbolSection = 2;
 constexpr Word kCodeSection = 4;
 constexpr Word kHiddenVersion = 0x8000;
 
-Bytes identification_for(const Facts& like) {
+Bytes identification_for(const ElfInfo& like) {
   Bytes bytes(EI_NIDENT);
   std::ranges::copy(std::string_view(ELFMAG), bytes.begin());
   bytes[EI_CLASS] = like.machine.format.wide ? ELFCLASS64 : ELFCLASS32;
@@ -26,7 +26,7 @@ Bytes identification_for(const Facts& like) {
 
 class Writer {
  public:
-  Writer(const Facts& like, Definitions definitions)
+  Writer(const ElfInfo& like, Definitions definitions)
       : like_(like),
         format_(like.machine.format),
         image_{identification_for(like), format_},
@@ -192,7 +192,7 @@ class Writer {
     return std::move(file_);
   }
 
-  const Facts& like_;
+  const ElfInfo& like_;
   Format format_;
   Image image_;
   Definitions defined_;
@@ -204,7 +204,7 @@ class Writer {
 
 }  // namespace
 
-Bytes make_library(const Facts& like, const Linkage& linkage, Definitions definitions) {
+Bytes make_library(const ElfInfo& like, const Linkage& linkage, Definitions definitions) {
   return Writer(like, std::move(definitions)).write(linkage);
 }
 

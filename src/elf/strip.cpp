@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "wheelfix/elf/facts.hpp"
 #include "wheelfix/elf/image.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/payload.hpp"
 #include "wheelfix/elf/read_back.hpp"
 #include "wheelfix/io/error.hpp"
@@ -28,7 +28,7 @@ class Packer {
     const Word start = align_up(end_, std::min(align, 4 * kKiB));
     patches_.zero({end_, start - end_});
     end_ = start + size;
-    if (end_ > limit_) throw damaged("its sections overlap one another");
+    if (end_ > limit_) throw input_error("its sections overlap one another");
     return start;
   }
   [[nodiscard]] Word end() const { return end_; }
@@ -127,13 +127,13 @@ Content renumber_symbols(const Content& content, const Image& image, const std::
 }
 
 /// A stretch of the file that is loaded, and how far it moves towards the front.
-struct Island {
+struct MovedRange {
   Range range;
   Word shift;
 };
 
 /// An editor's trailer lies behind the debug data. It moves up by whole alignments, which keeps it loadable.
-std::vector<Island> find_islands(const Image& image) {
+std::vector<MovedRange> find_islands(const Image& image) {
   std::vector<Range> ranges{{0, image.encode_header().size()}, image.segment_table()};
   for (const Segment& segment : image.segments) ranges.push_back(segment.range());
   for (const Section& section : image.sections) {
@@ -142,9 +142,9 @@ std::vector<Island> find_islands(const Image& image) {
   std::erase_if(ranges, [&](Range range) { return range.size == 0 || !range.fits(image.size); });
   std::ranges::sort(ranges, {}, &Range::offset);
   const Word align = image.alignment();
-  std::vector<Island> islands{{{0, 0}, 0}};
+  std::vector<MovedRange> islands{{{0, 0}, 0}};
   for (const Range& range : ranges) {
-    const Island last = islands.back();
+    const MovedRange last = islands.back();
     if (range.offset > last.range.end()) {
       islands.push_back({range, last.shift + ((range.offset - last.range.end()) / align * align)});
     } else {
@@ -164,7 +164,7 @@ Bytes encode_link(const DebugLink& link, Format format) {
 /// `link` is the contents of a section to add, if any.
 Content rebuild(const Content& content, const Image& original, const std::vector<Word>& indexes, const Bytes& link) {
   Patches patches(renumber_symbols(content, original, indexes));
-  const std::vector<Island> islands = find_islands(original);
+  const std::vector<MovedRange> islands = find_islands(original);
   Word end = 0;
   for (const auto& [range, shift] : islands) {
     patches.zero({end, range.offset - shift - end});
@@ -172,7 +172,8 @@ Content rebuild(const Content& content, const Image& original, const std::vector
     end = range.end() - shift;
   }
   const auto moved = [&](Word offset) {
-    const auto after = std::ranges::upper_bound(islands, offset, {}, [](const Island& it) { return it.range.offset; });
+    const auto after =
+        std::ranges::upper_bound(islands, offset, {}, [](const MovedRange& it) { return it.range.offset; });
     return offset - std::prev(after)->shift;
   };
   Packer packer(patches, original, end);
@@ -224,26 +225,26 @@ Content rebuild(const Content& content, const Image& original, const std::vector
 }
 
 /// It has the sections of code, and none of their bytes.
-bool is_hollow(const Image& image, const Facts& facts) {
+bool is_hollow(const Image& image, const ElfInfo& elf_info) {
   const auto hollow = [](const Section& it) { return (it.flags & SHF_EXECINSTR) != 0 && it.type == SHT_NOBITS; };
-  return !facts.dynamic && std::ranges::any_of(image.sections, hollow);
+  return !elf_info.dynamic && std::ranges::any_of(image.sections, hollow);
 }
 
-bool can_be_stripped(const Image& image, const Facts& facts) {
-  if (is_hollow(image, facts)) return false;
+bool can_be_stripped(const Image& image, const ElfInfo& elf_info) {
+  if (is_hollow(image, elf_info)) return false;
   return image.header.shstrndx != 0 && std::ranges::count(new_indexes(image, false), Word{0}) > 1;
 }
 
 }  // namespace
 
-bool is_debug_file(const Content& content, const Facts& facts) {
-  return !facts.dynamic && is_hollow(read_image(*content.open()), facts);
+bool is_debug_file(const Content& content, const ElfInfo& elf_info) {
+  return !elf_info.dynamic && is_hollow(read_image(*content.open()), elf_info);
 }
 
-std::vector<Range> strippable_ranges(const Content& content, const Facts& facts) {
+std::vector<Range> strippable_ranges(const Content& content, const ElfInfo& elf_info) {
   const Image image = read_image(*content.open());
   std::vector<Range> ranges;
-  if (!can_be_stripped(image, facts)) return ranges;
+  if (!can_be_stripped(image, elf_info)) return ranges;
   const std::vector<Word> indexes = new_indexes(image, false);
   for (std::size_t i = 1; i < indexes.size(); ++i) {
     if (indexes[i] == 0) ranges.push_back(image.sections[i].range());
@@ -251,18 +252,18 @@ std::vector<Range> strippable_ranges(const Content& content, const Facts& facts)
   return ranges;
 }
 
-Edited strip(const Content& content, const FactsPtr& facts, const std::optional<DebugLink>& link) {
+Edited strip(const Content& content, const ElfInfoPtr& elf_info, const std::optional<DebugLink>& link) {
   const Image image = read_image(*content.open());
-  if (!can_be_stripped(image, *facts)) return {content, facts};
+  if (!can_be_stripped(image, *elf_info)) return {content, elf_info};
   Bytes new_link;
-  if (link && (facts->debug_bytes != 0 || !contains(image.section_names, kLinkSection)))
+  if (link && (elf_info->debug_bytes != 0 || !contains(image.section_names, kLinkSection)))
     new_link = encode_link(*link, image.format);
   const std::vector<Word> indexes = new_indexes(image, !new_link.empty());
   const auto without_symbols = [&](const Content& bare) {
     return rebuild(bare, read_image(*bare.open()), indexes, new_link);
   };
   const Content stripped = keeping_payload(content, without_symbols);
-  return {stripped, read_back(stripped, facts->linkage, content, *facts)};
+  return {stripped, read_back(stripped, elf_info->linkage, content, *elf_info)};
 }
 
 }  // namespace wheelfix::elf

@@ -134,12 +134,12 @@ bool is_empty_function(std::string_view code, Word machine) {
 
 }  // namespace
 
-bool can_have_stub(const Facts& facts) {
-  const bool is_known = facts.machine.code == EM_X86_64 || facts.machine.code == EM_AARCH64;
-  return is_known && facts.machine.format == Format{} && facts.dynamic && !facts.program;
+bool can_have_stub(const ElfInfo& elf_info) {
+  const bool is_known = elf_info.machine.code == EM_X86_64 || elf_info.machine.code == EM_AARCH64;
+  return is_known && elf_info.machine.format == Format{} && elf_info.dynamic && !elf_info.program;
 }
 
-Bytes make_stub(const Facts& original, const ExportTable& table, const StubMessage& message) {
+Bytes make_stub(const ElfInfo& original, const ExportTable& table, const StubMessage& message) {
   const bool is_arm = original.machine.code == EM_AARCH64;
   Definitions stub{table.versions};
   Bytes& code = stub.code;
@@ -164,7 +164,7 @@ Bytes make_stub(const Facts& original, const ExportTable& table, const StubMessa
   return make_library(original, linkage, std::move(stub));
 }
 
-bool is_stub(const Facts& facts) { return facts.exports.provides(kMarker); }
+bool is_stub(const ElfInfo& elf_info) { return elf_info.exports.provides(kMarker); }
 
 bool is_link_time_stub(const Content& content) {
   // A real library may have an empty hook or two, and glibc has many versions of one placeholder.

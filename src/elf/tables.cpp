@@ -109,7 +109,7 @@ Tables::Tables(Reader& reader, const Image& image) {
     if (!address) return;
     const Range room = image.mapped_at(*address);
     const Word size = measure(room);
-    if (size > room.size) throw damaged("a dynamic table at {:#x} runs past the end of its segment", *address);
+    if (size > room.size) throw input_error("a dynamic table at {:#x} runs past the end of its segment", *address);
     ranges_[tag] = {room.offset, size};
   };
   Word symbols = 0;

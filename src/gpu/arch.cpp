@@ -58,7 +58,7 @@ bool take_suffix(std::string& text, std::string_view suffix) {
 }
 
 Error not_an_architecture(const std::string& given) {
-  return misused("`{}` is not a GPU architecture", given)
+  return usage_error("`{}` is not a GPU architecture", given)
       .with_hint("write `sm_90`, `9.0+PTX`, `90-real`, `compute_90` or `gfx942`");
 }
 
@@ -122,13 +122,13 @@ bool Arch::is_unknown() const {
 
 Arch amd_target(std::string_view text) {
   const std::size_t colon = std::min(text.find(':'), text.size());
-  return {Code::amd, 0, std::string(text.substr(0, colon)), words(text.substr(colon), ":")};
+  return {Code::amd, 0, std::string(text.substr(0, colon)), split_nonempty(text.substr(colon), ":")};
 }
 
 ArchList parse_arch_list(const Strings& lists) {
   ArchList list;
-  for (const std::string& word : words(join(lists, " "), ",; \t\n")) parse_one(word, list);
-  if (list.empty() && !lists.empty()) throw misused("the list of GPU architectures is empty");
+  for (const std::string& word : split_nonempty(join(lists, " "), ",; \t\n")) parse_one(word, list);
+  if (list.empty() && !lists.empty()) throw usage_error("the list of GPU architectures is empty");
   return list;
 }
 

@@ -34,12 +34,12 @@ VendorLibrary read_library(const toml::table& table) {
   return library;
 }
 
-Supplier read_dist_info(const toml::table& table) {
+Provider read_dist_info(const toml::table& table) {
   require_known_keys(
       table, {"name", "group", "cuda", "versions", "directories", "toolkit-extra", "requires", "imported", "libraries",
               "import-loads", "brings", "unstable-namespaces", "stable-namespaces"});
   require(table, {"name", "directories", "libraries"});
-  Supplier distribution{toml_string(table, "name"),
+  Provider distribution{toml_string(table, "name"),
                         toml_string(table, "group"),
                         toml_number(table, "cuda"),
                         toml_string(table, "versions"),
@@ -96,7 +96,7 @@ const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const 
 
 }  // namespace
 
-const Strings* Supplier::needs_of(const std::string& library) const {
+const Strings* Provider::needs_of(const std::string& library) const {
   const auto found = std::ranges::find_if(libraries, [&](const auto& entry) { return matches(entry.first, library); });
   return found == libraries.end() ? nullptr : &found->second;
 }
@@ -111,7 +111,7 @@ Catalogue::Catalogue(const Strings& extensions) {
 void Catalogue::extend_with(std::string_view text, const std::string& path) {
   const toml::table file = parse_toml(text, path);
   if (toml_number(file, "version") > kFormatVersion) {
-    throw misused("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
+    throw usage_error("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
         .with_hint("upgrade wheelfix");
   }
   require_known_keys(
@@ -138,10 +138,10 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
   const toml::table& symbols = toml_table(file, "symbols");
   for (const auto& [glob, list] : symbols) prefixes_.emplace_back(glob.str(), toml_strings(symbols, glob.str()));
 
-  std::vector<Supplier> added;
+  std::vector<Provider> added;
   for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_dist_info(*table));
   std::erase_if(distributions_,
-                [&](const Supplier& it) { return std::ranges::count(added, it.name, &Supplier::name) != 0; });
+                [&](const Provider& it) { return std::ranges::count(added, it.name, &Provider::name) != 0; });
   distributions_.insert(distributions_.begin(), added.begin(), added.end());
 }
 
@@ -180,9 +180,9 @@ bool Catalogue::is_shared_package(const std::string& name) const {
   return !name.empty() && std::ranges::count(groups_, name, &Group::shared_package) != 0;
 }
 
-std::vector<const Supplier*> Catalogue::suppliers(const std::string& library) const {
-  std::vector<const Supplier*> found;
-  for (const Supplier& distribution : distributions_) {
+std::vector<const Provider*> Catalogue::providers(const std::string& library) const {
+  std::vector<const Provider*> found;
+  for (const Provider& distribution : distributions_) {
     if (distribution.needs_of(library) != nullptr) found.push_back(&distribution);
   }
   return found;
@@ -199,7 +199,7 @@ Strings Catalogue::symbol_prefixes(const std::string& library) const {
 
 CudaMajors Catalogue::cuda_majors(const std::string& library) const {
   CudaMajors majors;
-  for (const Supplier* distribution : suppliers(library)) {
+  for (const Provider* distribution : providers(library)) {
     if (distribution->cuda != 0) majors.insert(distribution->cuda);
   }
   return majors;

@@ -46,7 +46,7 @@ Bytes unpack_image(ByteView image) {
   const Codec codec = codec_of(image);
   const ByteView payload = slice(image, {load(image, 4, 4), load(image, 8, 8)});
   if (codec == Codec::plain) return {payload.begin(), payload.end()};
-  if (codec == Codec::other) throw damaged("an image of device code has an unknown encoding");
+  if (codec == Codec::other) throw input_error("an image of device code has an unknown encoding");
 
   const ByteView packed = slice(payload, {0, load(image, 16, 4)});
   limits::kDeviceImage.enforce(std::max<std::uint64_t>(load(image, 56, 8), packed.size()));
@@ -60,7 +60,7 @@ Bytes unpack_image(ByteView image) {
     whole =
         LZ4_decompress_safe(from, reinterpret_cast<char*>(code.data()), static_cast<int>(packed.size()), size) == size;
   }
-  if (!whole) throw damaged("an image of device code does not unpack");
+  if (!whole) throw input_error("an image of device code does not unpack");
   return code;
 }
 

@@ -125,7 +125,7 @@ Container with_only(Container container, const KeptImages& kept) {
 }
 
 Container prune_fatbin(const Container& container, const KeptImages& kept, Patches& patches) {
-  std::vector<Refill> images;
+  std::vector<ReplacedImage> images;
   for (const DeviceImage& image : with_only(container, kept).images) images.push_back({image});
   return refill_fatbin(container, images, patches);
 }
@@ -165,10 +165,10 @@ Container prune_compressed_bundle(Reader& reader, const Container& container, co
   const std::optional<CompressedHeader> header = CompressedHeader::parse(reader.read({container.range.offset, 32}));
   if (header) budget.count_unpacked(header->unpacked);
   if (!header || !unpack_bundle(reader, container.range, *header, spill))
-    throw damaged("a compressed HIP bundle does not unpack");
+    throw input_error("a compressed HIP bundle does not unpack");
   const Content plain = unpacked.since(0);
   const std::optional<Container> inner = read_offload_bundle(*plain.open(), {0, plain.size()}, budget);
-  if (!inner || inner->images.size() != kept.size()) throw damaged("a compressed HIP bundle has a damaged listing");
+  if (!inner || inner->images.size() != kept.size()) throw input_error("a compressed HIP bundle has a damaged listing");
 
   Patches pruned(plain);
   prune_bundle(*plain.open(), *inner, kept, pruned);

@@ -28,7 +28,7 @@ Bytes compress(ByteView code, int level) {
   const std::size_t room = ZSTD_compressBound(code.size());
   const auto frame = std::make_unique_for_overwrite<std::uint8_t[]>(room);  // NOLINT(*-avoid-c-arrays)
   const std::size_t size = ZSTD_compress2(context.get(), frame.get(), room, code.data(), code.size());
-  if (ZSTD_isError(size) != 0) throw damaged("zstd failed: {}", ZSTD_getErrorName(size));
+  if (ZSTD_isError(size) != 0) throw input_error("zstd failed: {}", ZSTD_getErrorName(size));
   return {frame.get(), frame.get() + size};
 }
 
@@ -141,10 +141,10 @@ Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, 
   Patches patches(file.content);
   DeviceCode code = file.code;
   for (Container& container : code.containers) {
-    std::vector<Refill> images;
+    std::vector<ReplacedImage> images;
     bool changes = false;
     for (const DeviceImage& image : container.images) {
-      Refill& refill = images.emplace_back(Refill{image});
+      ReplacedImage& refill = images.emplace_back(ReplacedImage{image});
       if (!smaller.contains(image.range.offset)) continue;
       refill.bytes = smaller.at(image.range.offset);
       refill.image.codec = Codec::zstd;

@@ -30,7 +30,7 @@ void require_reads_back(const Rewritten& file) {
     throw internal_fault("the device code did not read back as it was meant to");
 }
 
-Container refill_fatbin(const Container& container, const std::vector<Refill>& images, Patches& patches) {
+Container refill_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches) {
   Container refilled = container;
   refilled.images.clear();
   const std::uint64_t start = container.range.offset + kFatbinHeaderSize;

@@ -50,7 +50,7 @@ std::optional<std::vector<Loaded>> loaded_containers(const elf::Image& image, De
   return loaded;
 }
 
-void mark_exported(const Content& content, const elf::Image& image, elf::Targets& targets) {
+void mark_exported(const Content& content, const elf::Image& image, elf::RelocationTargets& targets) {
   const auto reader = content.open();
   const elf::Tables tables(*reader, image);
   std::vector<elf::Symbol> symbols;
@@ -71,7 +71,7 @@ void mark_exported(const Content& content, const elf::Image& image, elf::Targets
 }
 
 /// Returns the addresses that wrappers point at.
-std::set<Word> mark_pointed_at(const Content& content, const elf::Image& image, elf::Targets& targets) {
+std::set<Word> mark_pointed_at(const Content& content, const elf::Image& image, elf::RelocationTargets& targets) {
   std::set<Word> wrapped;
   for (const Kind& kind : kKinds) {
     const elf::Section section = section_called(image, kind.section);
@@ -98,7 +98,7 @@ void set_named(Container& container) {
 }  // namespace
 
 bool is_named_by_code(const Content& content, const elf::Image& image, const elf::Section& section) {
-  elf::Targets targets({{section.address, section.size}});
+  elf::RelocationTargets targets({{section.address, section.size}});
   mark_exported(content, image, targets);
   elf::mark_what_code_names(content, image, {section.range()}, targets);
   return targets.is_marked(0);
@@ -115,7 +115,7 @@ void mark_named_containers(const Content& content, DeviceCode& code) {
   if (loaded->empty()) return;
   std::vector<Range> addresses;
   for (const Loaded& it : *loaded) addresses.push_back(it.addresses);
-  elf::Targets targets(addresses);
+  elf::RelocationTargets targets(addresses);
   mark_exported(content, image, targets);
   const std::set<Word> wrapped = mark_pointed_at(content, image, targets);
   std::vector<Range> understood;

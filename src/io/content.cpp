@@ -100,7 +100,8 @@ void carry_over(const Content& source, Range from, std::uint64_t offset, std::ve
 }
 
 void require_inside(Range range, std::uint64_t size) {
-  if (!range.fits(size)) throw damaged("{} bytes at offset {} lie past the end of the file", range.size, range.offset);
+  if (!range.fits(size))
+    throw input_error("{} bytes at offset {} lie past the end of the file", range.size, range.offset);
 }
 
 }  // namespace
@@ -264,7 +265,7 @@ Content Patches::apply() && {
   std::ranges::sort(patches_, {}, [](const Patch& patch) { return patch.range.offset; });
   std::uint64_t end = 0;
   for (const Patch& patch : patches_) {
-    if (patch.range.offset < end) throw damaged("tables overlap at offset {}", patch.range.offset);
+    if (patch.range.offset < end) throw input_error("tables overlap at offset {}", patch.range.offset);
     end = patch.range.end();
   }
   Content::State state{size_, {}, base_.original(), base_.state_->original_size, kept()};

@@ -13,7 +13,7 @@ Error Error::in(std::string_view place) const {
   return error;
 }
 
-Error Error::with_detail(std::string line) const {
+Error Error::with_note(std::string line) const {
   Error error = *this;
   error.details_.push_back(std::move(line));
   return error;
@@ -32,12 +32,12 @@ Error Error::with_findings(Findings findings) const {
 }
 
 Error internal_fault(std::string_view what) {
-  return damaged("{}", what).with_hint("nothing was written; this is a fault in wheelfix, so please report it");
+  return input_error("{}", what).with_hint("nothing was written; this is a fault in wheelfix, so please report it");
 }
 
 Error system_failure(std::string_view action, std::string_view path) {
   const std::string cause = std::generic_category().message(errno);
-  return damaged("cannot {} `{}`: {}", action, path, cause);
+  return input_error("cannot {} `{}`: {}", action, path, cause);
 }
 
 }  // namespace wheelfix

@@ -36,23 +36,23 @@ OpenFilePtr OpenFile::open(const std::string& path) {
 OpenFile::OpenFile(Descriptor descriptor, std::string path)
     : descriptor_(std::move(descriptor)), path_(std::move(path)) {
   if (fstat(descriptor_.get(), &status_) != 0) throw system_failure("read", path_);
-  if (!S_ISREG(status_.st_mode)) throw damaged("`{}` is not a regular file", path_);
+  if (!S_ISREG(status_.st_mode)) throw input_error("`{}` is not a regular file", path_);
 }
 
 void OpenFile::read(std::uint64_t offset, Buffer into) const {
-  if (!Range{offset, into.size()}.fits(size())) throw damaged("the file ends too early");
+  if (!Range{offset, into.size()}.fits(size())) throw input_error("the file ends too early");
   while (!into.empty()) {
     const ssize_t count = pread(descriptor_.get(), into.data(), into.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw system_failure("read", path_);
-    if (count == 0) throw damaged("`{}` changed while it was being read", path_);
+    if (count == 0) throw input_error("`{}` changed while it was being read", path_);
     into = into.subspan(static_cast<std::size_t>(count));
     offset += static_cast<std::uint64_t>(count);
   }
 }
 
 Bytes OpenFile::read(Range range) const {
-  if (!range.fits(size())) throw damaged("the file ends too early");
+  if (!range.fits(size())) throw input_error("the file ends too early");
   Bytes bytes(range.size);
   read(range.offset, bytes);
   return bytes;
@@ -73,13 +73,14 @@ void OpenFile::require_same_as(const struct stat& earlier) const {
   const bool is_shared = now.st_nlink > 1 || earlier.st_nlink > 1;
   if (now.st_ino != earlier.st_ino || now.st_size != earlier.st_size || !same(now.st_mtim, earlier.st_mtim) ||
       (!is_shared && !same(now.st_ctim, earlier.st_ctim))) {
-    throw damaged("`{}` changed while it was being read", path_).with_hint("run again once nothing is writing to it");
+    throw input_error("`{}` changed while it was being read", path_)
+        .with_hint("run again once nothing is writing to it");
   }
 }
 
 std::string read_text(const std::string& path) {
   const OpenFilePtr file = OpenFile::open(path);
-  within(path, [&] { limits::kMetadata.enforce(file->size()); });
+  with_context(path, [&] { limits::kMetadata.enforce(file->size()); });
   return std::string(as_text(file->read({0, file->size()})));
 }
 
@@ -137,7 +138,7 @@ Strings list_existing_directory(const std::string& directory) {
   std::error_code error;
   Strings names = sorted_names(directory, error);
   if (error && !means_absent(error.value()))
-    throw damaged("cannot read the directory `{}`: {}", directory, error.message());
+    throw input_error("cannot read the directory `{}`: {}", directory, error.message());
   return names;
 }
 
@@ -155,7 +156,7 @@ Strings list_tree(const std::string& directory) {
 void make_directories(const std::string& path) {
   std::error_code error;
   if (!path.empty()) fs::create_directories(path, error);
-  if (error) throw damaged("cannot create the directory `{}`: {}", path, error.message());
+  if (error) throw input_error("cannot create the directory `{}`: {}", path, error.message());
 }
 
 std::string environment(const char* name) {

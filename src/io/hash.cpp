@@ -11,7 +11,7 @@ namespace wheelfix {
 namespace {
 
 void require(int status) {
-  if (status != 1) throw damaged("OpenSSL could not compute a hash");
+  if (status != 1) throw input_error("OpenSSL could not compute a hash");
 }
 
 /// These hashes only name contents. A machine's configuration for secrets, such as FIPS mode, has no say in them.

@@ -5,7 +5,7 @@
 namespace wheelfix {
 
 void Limit::enforce(std::uint64_t value) const {
-  if (value > most) throw damaged("{} {} are over the limit of {}", value, what, most);
+  if (value > most) throw input_error("{} {} are over the limit of {}", value, what, most);
 }
 
 }  // namespace wheelfix

@@ -26,7 +26,7 @@ Extended read_extended(const std::string& path, const auto& list, const auto& ge
   Extended extended;
   std::string names(XATTR_LIST_MAX, '\0');
   names.resize(static_cast<std::size_t>(std::max<ssize_t>(list(names), 0)));
-  for (const std::string& name : words(names, {"\0", 1})) {
+  for (const std::string& name : split_nonempty(names, {"\0", 1})) {
     if (name == "security.ima" || name == "security.evm") continue;  // the kernel's own hashes of the old bytes
     std::string value(XATTR_SIZE_MAX, '\0');
     const ssize_t size = get(name, value);
@@ -38,7 +38,7 @@ Extended read_extended(const std::string& path, const auto& list, const auto& ge
 
 Error cannot_keep(std::string_view what, const std::string& path) {
   const std::string cause = std::generic_category().message(errno);
-  return refused("`{}` cannot be replaced and keep {}: {}", path, what, cause)
+  return refusal_error("`{}` cannot be replaced and keep {}: {}", path, what, cause)
       .with_hint("run as its owner or as root, or write a copy with `-w` or `--output`");
 }
 
@@ -48,7 +48,7 @@ std::optional<Attributes> Attributes::of(const std::string& path) {
   Attributes found;
   found.path_ = path;
   if (stat(path.c_str(), &found.status_) != 0) return std::nullopt;
-  if (!S_ISREG(found.status_.st_mode)) throw damaged("cannot write `{}`: it is not a regular file", path);
+  if (!S_ISREG(found.status_.st_mode)) throw input_error("cannot write `{}`: it is not a regular file", path);
   found.extended_ = read_extended(
       path, [&](std::string& names) { return listxattr(path.c_str(), names.data(), names.size()); },
       [&](const std::string& name, std::string& value) {

@@ -68,7 +68,7 @@ Strings split(std::string_view text, std::string_view separators) {
   return fields;
 }
 
-Strings words(std::string_view text, std::string_view separators) {
+Strings split_nonempty(std::string_view text, std::string_view separators) {
   Strings fields = split(text, separators);
   std::erase(fields, "");
   return fields;
@@ -146,13 +146,13 @@ Strings near_misses(std::string_view typed, const Strings& candidates) {
   return best;
 }
 
-std::string listed(const Strings& items, std::size_t most) {
+std::string format_list(const Strings& items, std::size_t most) {
   Strings shown;
   for (std::size_t i = 0; i < std::min(most, items.size()); ++i) shown.push_back("`" + items[i] + "`");
   return join(shown, ", ") + (items.size() > most ? fmt::format(" and {} more", items.size() - most) : "");
 }
 
-std::string counted(std::size_t count, std::string_view one, std::string_view many) {
+std::string pluralize(std::size_t count, std::string_view one, std::string_view many) {
   if (count == 1) return fmt::format("1 {}", one);
   return many.empty() ? fmt::format("{} {}s", count, one) : fmt::format("{} {}", count, many);
 }
@@ -174,7 +174,7 @@ std::uint64_t parse_size(std::string_view text) {
   const bool known = power <= 4 && (suffix.empty() || (power > 0 && (suffix == "b" || suffix == "ib")));
   for (std::size_t i = 0; known && i < power; ++i) value *= suffix == "b" ? 1000 : 1024;
   if (number.empty() || *end != '\0' || !known || value > 1e18) {
-    throw misused("`{}` is not a size", text).with_hint("write it as `300MiB`, `1.5GB` or a number of bytes");
+    throw usage_error("`{}` is not a size", text).with_hint("write it as `300MiB`, `1.5GB` or a number of bytes");
   }
   return static_cast<std::uint64_t>(value);
 }

@@ -20,17 +20,17 @@ Value exactly(const toml::node* node, std::string_view key, std::string_view kin
 
 toml::table parse_toml(std::string_view text, const std::string& path) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw misused("{}: the file is UTF-16", path).with_hint("save it as UTF-8, which TOML requires");
+    throw usage_error("{}: the file is UTF-16", path).with_hint("save it as UTF-8, which TOML requires");
   }
   std::uint64_t dots = 0;
   for (const char letter : text) {
     if (letter == '\n') dots = 0;
-    if (letter == '.') within(path, [&] { limits::kTomlDots.enforce(++dots); });
+    if (letter == '.') with_context(path, [&] { limits::kTomlDots.enforce(++dots); });
   }
   try {
     return toml::parse(text, std::string_view(path));
   } catch (const toml::parse_error& error) {
-    throw misused("{}:{}: {}", path, error.source().begin.line, error.description());
+    throw usage_error("{}:{}: {}", path, error.source().begin.line, error.description());
   }
 }
 
@@ -40,7 +40,7 @@ toml::table parse_embedded(std::string_view name) {
 }
 
 Error toml_error(const toml::node& node, std::string_view message) {
-  return misused("{}:{}: {}", node.source().path ? *node.source().path : "", node.source().begin.line, message);
+  return usage_error("{}:{}: {}", node.source().path ? *node.source().path : "", node.source().begin.line, message);
 }
 
 void require_known_keys(const toml::table& table, const Strings& known) {
@@ -48,7 +48,7 @@ void require_known_keys(const toml::table& table, const Strings& known) {
     if (contains(known, key.str())) continue;
     const Strings near = near_misses(replace_all(lower(key.str()), "_", "-"), known);
     throw toml_error(value, fmt::format("unknown key `{}`", key.str()))
-        .with_hint(near.empty() ? "the keys here are " + listed(known, known.size())
+        .with_hint(near.empty() ? "the keys here are " + format_list(known, known.size())
                                 : fmt::format("did you mean `{}`?", near.front()));
   }
 }

@@ -92,7 +92,7 @@ void write_journal(const std::vector<CommitStep>& steps, const std::string& dire
 
 std::vector<CommitStep> read_journal(const std::string& directory) {
   const std::string path = journal_in(directory);
-  const Error invalid = damaged("`{}` is not a journal that this version of wheelfix can read", path)
+  const Error invalid = input_error("`{}` is not a journal that this version of wheelfix can read", path)
                             .with_hint("delete the file, and reinstall the packages in its directory");
   const Strings fields = split(text_of(content_at(path)), {"\0", 1});
   if (fields.size() % 4 != 2 || fields.front() != kJournalFormat) throw Error(invalid);

@@ -100,7 +100,7 @@ Workers::Workers(unsigned count) {
     while (threads_.size() < count) threads_.emplace_back([this] { work(); });
   } catch (const std::system_error& error) {
     // No result depends on their number, so those that did start will do.
-    if (threads_.empty()) throw damaged("cannot start a thread: {}", error.what());
+    if (threads_.empty()) throw input_error("cannot start a thread: {}", error.what());
   }
 }
 

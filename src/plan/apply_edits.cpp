@@ -1,9 +1,9 @@
 #include "wheelfix/plan/apply_edits.hpp"
 
 #include "wheelfix/plan/file_edits.hpp"
-#include "wheelfix/plan/guard.hpp"
 #include "wheelfix/plan/licences.hpp"
 #include "wheelfix/plan/matching.hpp"
+#include "wheelfix/plan/safety_check.hpp"
 #include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/provenance/sbom.hpp"
 #include "wheelfix/resolve/platforms.hpp"
@@ -63,7 +63,8 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
   }
   for (const std::string& name : selected) {
     if (std::ranges::none_of(step.remove_files, [&](const std::string& glob) { return takes(glob, name); })) continue;
-    if (vital.contains(name)) throw refused("`--remove-file` matches `{}`, which installers cannot do without", name);
+    if (vital.contains(name))
+      throw refusal_error("`--remove-file` matches `{}`, which installers cannot do without", name);
     revision.dropped.push_back(name);
   }
   if (tree.is_wheel()) undeclare_licences(tree, revision);
@@ -111,7 +112,7 @@ void require_metadata_version(wheel::Headers& metadata, const std::string& first
 void add_requirement(wheel::Headers& metadata, const std::string& text, Findings& findings) {
   const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
   if (!requirement || printable(text) != text) {
-    throw misused("`{}` is not a requirement that installers accept", text)
+    throw usage_error("`{}` is not a requirement that installers accept", text)
         .with_hint("write it as `name[extra]>=1.0,<2; sys_platform == 'linux'`");
   }
   if (!requirement->url.empty())
@@ -123,7 +124,7 @@ void add_requirement(wheel::Headers& metadata, const std::string& text, Findings
   Strings declared;
   for (const std::string& extra : metadata.all("Provides-Extra")) declared.push_back(wheel::normalise(extra));
   for (const std::string& extra : requirement->for_extras()) {
-    if (!wheel::is_valid_name(extra)) throw misused("`{}` cannot be the name of an extra", extra);
+    if (!wheel::is_valid_name(extra)) throw usage_error("`{}` cannot be the name of an extra", extra);
     if (!contains(declared, extra)) metadata.add("Provides-Extra", extra);
     require_metadata_version(metadata, "2.1");
   }
@@ -193,7 +194,8 @@ Revision rename_directories(const tree::Tree& wheel, const std::string& label) {
   for (const tree::FilePtr& file : wheel.files()) {
     const std::string name = relabelled(file->name(), label);
     if (name == file->name()) continue;
-    if (wheel.find(name)) throw refused("`--local-version` would put `{}` in the place of `{}`", file->name(), name);
+    if (wheel.find(name))
+      throw refusal_error("`--local-version` would put `{}` in the place of `{}`", file->name(), name);
     revision.dropped.push_back(file->name());
     revision.put.push_back({file->renamed(name), {Transform::move}, file->name()});
   }
@@ -205,7 +207,8 @@ Revision rename_directories(const tree::Tree& wheel, const std::string& label) {
 std::string parse_local_label(const std::string& text) {
   const std::optional<wheel::Version> version = wheel::Version::parse(text.starts_with('+') ? "0" + text : "0+" + text);
   if (!version || version->local.empty())
-    throw misused("`{}` cannot be a local version", text).with_hint("use letters, digits and dots, as in `cu130.sm90`");
+    throw usage_error("`{}` cannot be a local version", text)
+        .with_hint("use letters, digits and dots, as in `cu130.sm90`");
   return version->spelled().substr(2);
 }
 
@@ -237,13 +240,14 @@ bool is_bare(const tree::Tree& tree) { return tree.kind() == tree::Kind::file; }
 
 void require_suits_directory(const tree::Tree& tree, const Edits& step, const Context& context) {
   if (step.changes_requirements() || !step.local_version.empty())
-    throw misused("this is a directory, and only a wheel has requirements or a version to edit");
+    throw usage_error("this is a directory, and only a wheel has requirements or a version to edit");
   if (step.changes_linkage() || step.changes_wheel()) require_whole_site(tree, step, context);
 }
 
 Findings review_directory(const tree::Tree& tree, const Edits& step) {
   if (!tree.has_elf())
-    throw refused("this directory has no ELF files").with_hint("to edit wheels in it, name them, as in `DIR/*.whl`");
+    throw refusal_error("this directory has no ELF files")
+        .with_hint("to edit wheels in it, name them, as in `DIR/*.whl`");
   Strings unread;
   for (const tree::FilePtr& file : tree.files()) {
     if (!file->body().damage.empty() && file->looks_loadable() && step.selects(file->name()))
@@ -251,12 +255,12 @@ Findings review_directory(const tree::Tree& tree, const Edits& step) {
   }
   if (unread.empty()) return {};
   if (!step.force) {
-    throw refused("the edit cannot reach what is damaged or cannot be read: {}", listed(unread, 3))
+    throw refusal_error("the edit cannot reach what is damaged or cannot be read: {}", format_list(unread, 3))
         .with_hint(
             "remove that with `--remove-file`, leave it out with `--only` (in `slim`, `--keep`), or pass `--force` to "
             "edit the rest");
   }
-  return {warning(Rule::elf, "left alone what is damaged or cannot be read: " + listed(unread, 3)).about(unread)};
+  return {warning(Rule::elf, "left alone what is damaged or cannot be read: " + format_list(unread, 3)).about(unread)};
 }
 
 /// An edit that already holds is no change, so it succeeds on a vendor file too.
@@ -266,26 +270,26 @@ EditedFiles edit_bare_file(const tree::Tree& tree, Edits step, const Context& co
   const std::vector<const tree::InstalledDist*> owners = sites.owners_of(tree::file_to_replace(file->name()));
   const std::string owner = owners.empty() ? "" : owners.front()->name();
   const bool is_spared = !std::exchange(step.modify_vendor, true) && context.catalogue.is_vendors(file->name(), owner);
-  EditedFiles edited = edit_files({file}, tree, step, Demand::always, context);
+  EditedFiles edited = edit_files({file}, tree, step, IfUnsuitable::fail, context);
   if (is_spared && !edited.files.front().transforms.empty()) {
-    throw refused("this is a vendor file, whose licence may forbid changing it")
+    throw refusal_error("this is a vendor file, whose licence may forbid changing it")
         .with_hint("pass `--modify-vendor` to edit it");
   }
   return edited;
 }
 
-Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, Encountered& met) {
+Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, MatchedNames& met) {
   if (!step.changes_elf()) return {};
   const Findings skipped = tree.kind() == tree::Kind::directory ? review_directory(tree, step) : Findings{};
   if (tree.kind() != tree::Kind::directory) require_native(tree, step);
   const EditedFiles edited = is_bare(tree) ? edit_bare_file(tree, step, context)
-                                           : edit_files(tree.elf_files(), tree, step, Demand::where_it_suits, context);
+                                           : edit_files(tree.elf_files(), tree, step, IfUnsuitable::skip, context);
   met.add(edited.met);
-  Revision revision{.findings = edited.findings, .byproducts = edited.byproducts};
+  Revision revision{.findings = edited.findings, .slimming_outputs = edited.slimming_outputs};
   extend(revision.findings, skipped);
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
                        [](const PlannedFile& it) { return !it.transforms.empty(); });
-  if (!edited.met.spared.empty()) revision.findings.push_back(note_of_spared(edited.met));
+  if (!edited.met.spared.empty()) revision.findings.push_back(note_skipped_vendor_files(edited.met));
   const UnwantedData data = data_for_other_gpus(tree.files(), step, context.catalogue);
   revision.dropped = data.names;
   extend(met.served, data.served);
@@ -293,7 +297,7 @@ Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context
 }
 
 /// patchelf does not mind a name that matches nothing, and scripts give it many files at once.
-Findings review_bare_file(const tree::Tree& tree, Edits step, const Encountered& met) {
+Findings review_bare_file(const tree::Tree& tree, Edits step, const MatchedNames& met) {
   Findings findings;
   if (!step.selects(tree.path()))
     return {warning(Rule::unmatched,
@@ -310,16 +314,16 @@ void require_whole_site(const tree::Tree& directory, const Edits& step, const Co
   tree::SitePackages sites(context.host.machine().root);
   const std::vector<const tree::Site*> above = sites.above(directory.root());
   if (above.empty() || step.force) return;
-  throw refused("this is part of `{}`, whose other files may need what the edit changes", above.front()->path())
+  throw refusal_error("this is part of `{}`, whose other files may need what the edit changes", above.front()->path())
       .with_hint("give that directory, with `--only` or in `slim` with `--keep`; or pass `--force`");
 }
 
 void require_native(const tree::Tree& tree, const Edits& step) {
   tree::require_linux(tree);
-  if (!tree.has_elf()) throw tree.is_wheel() ? tree::pure_python() : refused("it has no ELF files");
+  if (!tree.has_elf()) throw tree.is_wheel() ? tree::pure_python() : refusal_error("it has no ELF files");
   for (const tree::FilePtr& file : tree.files()) {
     if (file->body().damage.empty() || !file->looks_loadable() || !step.selects(file->name())) continue;
-    throw damaged("`{}` is a damaged ELF file: {}", file->name(), file->body().damage)
+    throw input_error("`{}` is a damaged ELF file: {}", file->name(), file->body().damage)
         .with_hint("rebuild it, or leave it out with `--remove-file`");
   }
 }
@@ -329,9 +333,9 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   Plan& plan = applied.plan;
   for (const Edits& step : steps) {
     if (is_bare(input) && step.changes_wheel())
-      throw misused("this is an ELF file, and has no members, requirements or version to edit");
+      throw usage_error("this is an ELF file, and has no members, requirements or version to edit");
     if (input.kind() == tree::Kind::directory) require_suits_directory(input, step, context);
-    Encountered& met = applied.met.emplace_back();
+    MatchedNames& met = applied.met.emplace_back();
     if (!step.remove_files.empty() || !step.stub.empty() || !step.keep_arch.empty()) {
       for (const tree::FilePtr& file : plan.result().files()) met.names.push_back(file->name());
     }
@@ -358,7 +362,7 @@ Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& c
 }
 
 Plan finished(const Plan& plan, const EditSteps& steps, const Context& context) {
-  Plan safe = guarded(plan, steps, Purpose::edit, resolve::platform_of(plan.input()), context);
+  Plan safe = with_safety_check(plan, steps, Purpose::edit, resolve::platform_of(plan.input()), context);
   if (!plan.input().is_wheel()) return safe;
   return with_local_version(safe.revised(revise_licences(safe.result(), {}, context.catalogue)), local_label_of(steps));
 }

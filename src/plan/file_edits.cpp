@@ -5,7 +5,7 @@
 #include "plan/slimming.hpp"
 #include "wheelfix/elf/strip.hpp"
 #include "wheelfix/elf/stub.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 
 namespace wheelfix::plan {
@@ -14,20 +14,20 @@ namespace {
 /// The file as it would be with this search path.
 resolve::LibraryPtr with_path(const tree::FilePtr& file, const std::string& location, const Strings& entries,
                               bool is_inherited) {
-  auto facts = std::make_shared<elf::Facts>(*file->facts());
-  facts->linkage.rpath.reset();
-  facts->linkage.runpath.reset();
-  (is_inherited ? facts->linkage.rpath : facts->linkage.runpath) = join(entries, ":");
+  auto elf_info = std::make_shared<elf::ElfInfo>(*file->elf_info());
+  elf_info->linkage.rpath.reset();
+  elf_info->linkage.runpath.reset();
+  (is_inherited ? elf_info->linkage.rpath : elf_info->linkage.runpath) = join(entries, ":");
   return std::make_shared<resolve::Library>(
-      resolve::Library{resolve::Origin::own, location, file->name(), file->with_body({file->content(), facts})});
+      resolve::Library{resolve::Origin::own, location, file->name(), file->with_body({file->content(), elf_info})});
 }
 
 }  // namespace
 
 Strings shrunk_path(const tree::FilePtr& file, const Shrinking& how, const resolve::Installation& installation,
-                    const gpu::Catalogue& catalogue, resolve::Host& host) {
-  const Strings prefixes = words(how.allowed_prefixes, ":");
-  Strings entries = words(file->facts()->linkage.search_path(), ":");
+                    const gpu::Catalogue& catalogue, resolve::SystemLibraries& host) {
+  const Strings prefixes = split_nonempty(how.allowed_prefixes, ":");
+  Strings entries = split_nonempty(file->elf_info()->linkage.search_path(), ":");
   std::erase_if(entries, [&](const std::string& entry) {
     const auto allows = [&](const std::string& prefix) { return entry.starts_with(prefix); };
     return entry.starts_with('/') && !prefixes.empty() && std::ranges::none_of(prefixes, allows);
@@ -37,7 +37,7 @@ Strings shrunk_path(const tree::FilePtr& file, const Shrinking& how, const resol
   std::erase_if(absolute, [](const std::string& it) { return !it.starts_with('/'); });
   if (absolute.empty()) return entries;
 
-  const resolve::Outside outside{catalogue, resolve::platform_of(*file)};
+  const resolve::ExternalLibraries outside{catalogue, resolve::platform_of(*file)};
   const std::string location = installation.tree().location_of(file->name());
   std::set<std::string> used;
   for (const Strings& path : {entries, absolute}) {
@@ -61,11 +61,12 @@ Strings shrunk_path(const tree::FilePtr& file, const Shrinking& how, const resol
 namespace {
 
 void change_path(elf::Linkage& linkage, const Edits& edits, const tree::FilePtr& file,
-                 const resolve::Installation& home, Demand demand, const Context& context, Findings& findings) {
+                 const resolve::Installation& home, IfUnsuitable if_unsuitable, const Context& context,
+                 Findings& findings) {
   const bool had_path = linkage.rpath || linkage.runpath;
   const bool had_rpath = linkage.rpath && !linkage.runpath;
-  bool as_rpath = edits.force_rpath || (had_rpath && demand == Demand::where_it_suits);
-  Strings entries = split(edits.set_rpath ? *edits.set_rpath : file->facts()->linkage.search_path(), ":");
+  bool as_rpath = edits.force_rpath || (had_rpath && if_unsuitable == IfUnsuitable::skip);
+  Strings entries = split(edits.set_rpath ? *edits.set_rpath : file->elf_info()->linkage.search_path(), ":");
   if (edits.remove_rpath) entries.clear();
   if (edits.shrink_rpath) {
     as_rpath = as_rpath || had_rpath;  // shrinking is to change nothing that loads
@@ -107,24 +108,25 @@ void change_needed(elf::Changes& changes, const Edits& edits) {
 }  // namespace
 
 elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, const resolve::Installation& home,
-                             Demand demand, const Context& context, Findings& findings) {
-  const bool demanded = demand == Demand::always;
-  const elf::Facts& facts = *file->facts();
-  elf::Changes changes{.linkage = facts.linkage, .page_size = edits.page_size};
+                             IfUnsuitable if_unsuitable, const Context& context, Findings& findings) {
+  const bool demanded = if_unsuitable == IfUnsuitable::fail;
+  const elf::ElfInfo& elf_info = *file->elf_info();
+  elf::Changes changes{.linkage = elf_info.linkage, .page_size = edits.page_size};
   elf::Linkage& linkage = changes.linkage;
-  if (elf::is_debug_file(file->content(), facts)) return changes;
-  if (edits.os_abi != facts.os_abi) changes.os_abi = edits.os_abi;
+  if (elf::is_debug_file(file->content(), elf_info)) return changes;
+  if (edits.os_abi != elf_info.os_abi) changes.os_abi = edits.os_abi;
   if (edits.set_execstack) linkage.stack = elf::Stack::executable;
-  if (edits.clear_execstack && (demanded || policy::wants_executable_stack(facts))) linkage.stack = elf::Stack::plain;
-  if (!facts.dynamic && !demanded) return changes;
+  if (edits.clear_execstack && (demanded || policy::wants_executable_stack(elf_info)))
+    linkage.stack = elf::Stack::plain;
+  if (!elf_info.dynamic && !demanded) return changes;
 
-  if (edits.soname && (demanded || !facts.program)) linkage.soname = edits.soname;
+  if (edits.soname && (demanded || !elf_info.program)) linkage.soname = edits.soname;
   if (edits.interpreter && (demanded || linkage.interpreter)) linkage.interpreter = edits.interpreter;
-  if (edits.changes_path()) change_path(linkage, edits, file, home, demand, context, findings);
+  if (edits.changes_path()) change_path(linkage, edits, file, home, if_unsuitable, context, findings);
   linkage.no_default_lib = linkage.no_default_lib || edits.no_default_lib;
   change_needed(changes, edits);
   for (const std::string& name : edits.add_needed) {
-    const bool itself = name == base_name(file->name()) || name == facts.linkage.soname;
+    const bool itself = name == base_name(file->name()) || name == elf_info.linkage.soname;
     if (itself && !demanded) std::erase(linkage.needed, name);
   }
   changes.unversioned = edits.clear_symbol_version;
@@ -145,7 +147,7 @@ struct LinkageEdit {
 }  // namespace
 
 EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree& tree, const Edits& step,
-                       Demand demand, const Context& context) {
+                       IfUnsuitable if_unsuitable, const Context& context) {
   EditedFiles edited;
   for (const tree::FilePtr& file : files) edited.files.push_back({file});
   if (!step.changes_elf()) return edited;
@@ -157,14 +159,14 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
     edited.met.names.push_back(file->name());
     if (!step.selects(file->name())) continue;
     Findings findings;
-    elf::Changes changes = linkage_changes(step, file, home, demand, context, findings);
+    elf::Changes changes = linkage_changes(step, file, home, if_unsuitable, context, findings);
     const bool is_vendors =
         step.slims() ? resolve::is_vendor_file(file->name(), home, context.catalogue)
                      : context.catalogue.is_vendors(file->name(), home.distribution_at(tree.location_of(file->name())));
-    if (step.modify_vendor || elf::is_stub(*file->facts()) || !is_vendors) {
+    if (step.modify_vendor || elf::is_stub(*file->elf_info()) || !is_vendors) {
       edited.met.files.push_back(file);
       jobs.push_back({i, std::move(changes), std::move(findings)});
-    } else if (step.slims() || changes.linkage != file->facts()->linkage || !changes.has_only_linkage()) {
+    } else if (step.slims() || changes.linkage != file->elf_info()->linkage || !changes.has_only_linkage()) {
       edited.met.spared.push_back(file);
     }
   }
@@ -174,7 +176,7 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
   edited.met.add(slim.met);
   edited.findings = slim.findings;
   extend(edited.findings, of_drivers);
-  edited.byproducts = slim.byproducts;
+  edited.slimming_outputs = slim.slimming_outputs;
   context.workers.for_each(jobs.size(), [&](std::size_t i) {
     PlannedFile& planned = edited.files[jobs[i].index] = slim.files[i];
     planned.file = with_linkage(planned.file, jobs[i].changes, jobs[i].findings);
@@ -188,16 +190,17 @@ tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Fi
   add_for_file(findings, file->name(), edited.findings);
   // A removed name stays among the strings, where it says nothing of dlopen.
   Strings mentioned = file->body().mentioned;
-  std::erase_if(mentioned, [&](const std::string& name) { return contains(file->facts()->linkage.needed, name); });
+  std::erase_if(mentioned, [&](const std::string& name) { return contains(file->elf_info()->linkage.needed, name); });
   Strings unlisted = file->body().unlisted;
-  for (const std::string& name : file->facts()->linkage.needed) {
-    if (!contains(edited.facts->linkage.needed, name)) unlisted.push_back(name);
+  for (const std::string& name : file->elf_info()->linkage.needed) {
+    if (!contains(edited.elf_info->linkage.needed, name)) unlisted.push_back(name);
   }
-  return file->with_body({edited.content, edited.facts, "", mentioned, unlisted});
+  return file->with_body({edited.content, edited.elf_info, "", mentioned, unlisted});
 }
 
 tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Findings& findings) {
-  const elf::Edited edited = within(file->name(), [&] { return elf::edit(file->content(), file->facts(), changes); });
+  const elf::Edited edited =
+      with_context(file->name(), [&] { return elf::edit(file->content(), file->elf_info(), changes); });
   return edited.content.is(file->content()) ? file : with_edit(file, edited, findings);
 }
 

@@ -64,7 +64,7 @@ class Licences {
   [[nodiscard]] std::string directory_for(const provenance::SbomEntry& entry) const {
     const gpu::VendorLibrary* vendor = catalogue_.vendor(entry.member);
     const std::string owner = entry.purl.empty() && vendor != nullptr ? vendor->product : entry.name;
-    const std::string directory = join(words(lower(printable(owner)), "./\\ "), "-");
+    const std::string directory = join(split_nonempty(lower(printable(owner)), "./\\ "), "-");
     return top_ + (directory.empty() ? "bundled" : directory) + "/";
   }
 
@@ -108,7 +108,7 @@ class Licences {
         sources.push_back(source);
       }
       revision_.findings.push_back(
-          note(Rule::licence, fmt::format("copied into `{}`: {}", directory, listed(sources, sources.size())))
+          note(Rule::licence, fmt::format("copied into `{}`: {}", directory, format_list(sources, sources.size())))
               .about(members));
     }
   }
@@ -154,7 +154,7 @@ Findings find_gaps(const std::vector<BundledLibrary>& bundled, const std::vector
     if (!licences.missing.empty()) {
       findings.push_back(warning(Rule::licence,
                                  fmt::format("found no licence text for `{}` at {}", name,
-                                             listed(licences.missing, licences.missing.size())),
+                                             format_list(licences.missing, licences.missing.size())),
                                  "install its package with the documentation, or put the text in the wheel yourself")
                              .about({name}));
     } else if (licences.texts.empty()) {
@@ -162,13 +162,13 @@ Findings find_gaps(const std::vector<BundledLibrary>& bundled, const std::vector
     }
   }
   if (!of_others.empty()) {
-    findings.push_back(warning(Rule::licence, "found no licence text for " + listed(of_others, of_others.size()),
+    findings.push_back(warning(Rule::licence, "found no licence text for " + format_list(of_others, of_others.size()),
                                "put the text in the wheel yourself, or a vendor's in its toolkit's root")
                            .about(of_others));
   }
   if (!unowned.empty()) {
     findings.push_back(note(Rule::licence, fmt::format("found no licence text for {}, which no package owns",
-                                                       listed(unowned, unowned.size())))
+                                                       format_list(unowned, unowned.size())))
                            .about(unowned));
   }
   return findings;
@@ -196,7 +196,7 @@ Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibra
   extend(revision.findings, find_gaps(bundled, origins, catalogue));
   if (!unlisted.empty()) {
     revision.findings.push_back(warning(Rule::licence,
-                                        "not listed as redistributable: " + listed(unlisted, unlisted.size()),
+                                        "not listed as redistributable: " + format_list(unlisted, unlisted.size()),
                                         "read the vendor's licence before you publish, or `--exclude` them"));
   }
   return revision;

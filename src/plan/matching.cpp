@@ -6,14 +6,14 @@ namespace wheelfix::plan {
 namespace {
 
 bool has_symbol(const tree::File& file, const std::string& symbol) {
-  return file.facts()->exports.provides(symbol) ||
-         std::ranges::count(file.facts()->imports, symbol, &elf::Import::name) != 0;
+  return file.elf_info()->exports.provides(symbol) ||
+         std::ranges::count(file.elf_info()->imports, symbol, &elf::Import::name) != 0;
 }
 
-void require_needed(const Edits& step, std::string_view flag, const std::string& glob, const Encountered& met,
+void require_needed(const Edits& step, std::string_view flag, const std::string& glob, const MatchedNames& met,
                     Findings& findings) {
   const auto needs_it = [&](const tree::FilePtr& file) {
-    return std::ranges::any_of(file->facts()->linkage.needed, [&](const auto& name) { return matches(glob, name); });
+    return std::ranges::any_of(file->elf_info()->linkage.needed, [&](const auto& name) { return matches(glob, name); });
   };
   if (std::ranges::any_of(met.files, needs_it)) return;
   if (const auto vendor = std::ranges::find_if(met.spared, needs_it); vendor != met.spared.end()) {
@@ -22,25 +22,25 @@ void require_needed(const Edits& step, std::string_view flag, const std::string&
   }
   std::set<std::string> needed;
   for (const tree::FilePtr& file : met.files)
-    needed.insert(file->facts()->linkage.needed.begin(), file->facts()->linkage.needed.end());
+    needed.insert(file->elf_info()->linkage.needed.begin(), file->elf_info()->linkage.needed.end());
   const Strings near = near_misses(replace_all(glob, "*", ""), {needed.begin(), needed.end()});
   unmatched(step, fmt::format("`{} {}` matches nothing", flag, glob),
-            near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), findings);
+            near.empty() ? "" : fmt::format("did you mean {}?", format_list(near)), findings);
 }
 
-Finding why_unserved(const gpu::Archs& gpus, const Encountered& met) {
-  const std::string names = listed(gpu::names_of(gpus));
+Finding why_unserved(const gpu::Archs& gpus, const MatchedNames& met) {
+  const std::string names = format_list(gpu::names_of(gpus));
   std::set<gpu::Arch> present = met.archs;
   Strings vendors;
   for (const tree::FilePtr& file : met.spared) {
-    const gpu::DeviceCode code = within(file->name(), [&] { return gpu::read_device_code(file->content()); });
+    const gpu::DeviceCode code = with_context(file->name(), [&] { return gpu::read_device_code(file->content()); });
     present.merge(code.archs());
     if (std::ranges::any_of(gpus, [&](const gpu::Arch& gpu) { return code.serves(gpu); }))
       vendors.push_back(file->name());
   }
   if (!vendors.empty()) {
     return warning(Rule::unmatched,
-                   fmt::format("`--keep-arch`: only vendor files have code for {}: {}", names, listed(vendors, 3)),
+                   fmt::format("`--keep-arch`: only vendor files have code for {}: {}", names, format_list(vendors, 3)),
                    "pass `--modify-vendor` to edit them, if their licences allow that");
   }
   if (present.empty() && met.served.empty())
@@ -55,7 +55,7 @@ Finding why_unserved(const gpu::Archs& gpus, const Encountered& met) {
 
 }  // namespace
 
-void Encountered::add(const Encountered& more) {
+void MatchedNames::add(const MatchedNames& more) {
   extend(names, more.names);
   extend(files, more.files);
   extend(spared, more.spared);
@@ -63,22 +63,23 @@ void Encountered::add(const Encountered& more) {
   archs.insert(more.archs.begin(), more.archs.end());
 }
 
-Finding note_of_spared(const Encountered& met) {
+Finding note_skipped_vendor_files(const MatchedNames& met) {
   Strings names;
   std::uint64_t size = 0;
   for (const tree::FilePtr& file : met.spared) {
     if (!contains(names, file->name())) size += file->size();
     add_once(names, file->name());
   }
-  return warning(Rule::vendor,
-                 fmt::format("left vendor files unmodified: {}; they hold {}", listed(names, 3), format_size(size)),
-                 "pass `--modify-vendor` to edit them, if their licences allow that")
+  return warning(
+             Rule::vendor,
+             fmt::format("left vendor files unmodified: {}; they hold {}", format_list(names, 3), format_size(size)),
+             "pass `--modify-vendor` to edit them, if their licences allow that")
       .about(names);
 }
 
 void unmatched(const Edits& step, const std::string& message, const std::string& hint, Findings& findings) {
   if (!step.missing_ok)
-    throw refused("{}", message).with_hint(hint.empty() ? "pass `--missing-ok` if that is expected" : hint);
+    throw refusal_error("{}", message).with_hint(hint.empty() ? "pass `--missing-ok` if that is expected" : hint);
   findings.push_back(warning(Rule::unmatched, message, hint));
 }
 
@@ -87,10 +88,10 @@ void require_match(const Edits& step, std::string_view flag, const std::string& 
   if (std::ranges::any_of(candidates, [&](const auto& it) { return matches_member(glob, it); })) return;
   const Strings near = near_misses(replace_all(glob, "*", ""), candidates);
   unmatched(step, fmt::format("`{} {}` matches nothing", flag, glob),
-            near.empty() ? "" : fmt::format("did you mean {}?", listed(near)), findings);
+            near.empty() ? "" : fmt::format("did you mean {}?", format_list(near)), findings);
 }
 
-void require_names_match(const Edits& step, const Encountered& met, Findings& findings) {
+void require_names_match(const Edits& step, const MatchedNames& met, Findings& findings) {
   if (step.changes_elf() || !step.remove_files.empty() || !step.stub.empty()) {
     for (const std::string& glob : step.only) require_match(step, "--only", glob, met.names, findings);
   }
@@ -102,7 +103,7 @@ void require_names_match(const Edits& step, const Encountered& met, Findings& fi
   for (const auto& [glob, name] : step.replace_needed) require_needed(step, "--replace-needed", glob, met, findings);
 }
 
-void require_served(const Edits& step, const Encountered& met, Findings& findings) {
+void require_served(const Edits& step, const MatchedNames& met, Findings& findings) {
   gpu::Archs unserved = step.keep_arch.gpus;
   std::erase_if(unserved, [&](const gpu::Arch& gpu) { return contains(met.served, gpu); });
   if (unserved.empty()) return;

@@ -17,7 +17,7 @@ std::string_view name_of(Change::Action action) {
   return kNames.at(static_cast<std::size_t>(action));
 }
 
-void Byproducts::add(const Byproducts& more) {
+void SlimmingOutputs::add(const SlimmingOutputs& more) {
   extend(debug_files, more.debug_files);
   archs.insert(more.archs.begin(), more.archs.end());
 }
@@ -38,7 +38,7 @@ Plan Plan::revised(const Revision& revision) const {
   for (const PlannedFile& planned : revision.put) {
     const std::string& name = planned.file->name();
     if (!result_.find(name) && (wheel::is_unsafe(name) || printable(name) != name))
-      throw refused("`{}` cannot be the name of a member", name);
+      throw refusal_error("`{}` cannot be the name of a member", name);
     files.push_back(planned.file);
     PlannedFile& record = next.touched_[name];
     record.file = planned.file;
@@ -48,12 +48,13 @@ Plan Plan::revised(const Revision& revision) const {
   next.result_ = result_.with(files, revision.dropped);
   extend(next.findings_, revision.findings);
   extend(next.decisions_, revision.decisions);
-  next.byproducts_.add(revision.byproducts);
+  next.slimming_outputs_.add(revision.slimming_outputs);
   return next;
 }
 
 Plan Plan::followed_by(const Plan& next) const {
-  Revision revision{.findings = next.findings_, .decisions = next.decisions_, .byproducts = next.byproducts_};
+  Revision revision{
+      .findings = next.findings_, .decisions = next.decisions_, .slimming_outputs = next.slimming_outputs_};
   std::erase_if(revision.findings, [&](const Finding& it) { return contains(findings_, it); });
   for (const Change& change : next.changes()) {
     if (change.action == Change::Action::drop) {

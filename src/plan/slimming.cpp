@@ -51,12 +51,12 @@ Findings require_driver_for_zstd(const std::vector<tree::FilePtr>& files, const 
   Findings findings;
   for (const auto& [driver, names] : by_driver) {
     const std::string message = fmt::format("`--recompress` raises the oldest NVIDIA driver from {} to {}, for {}",
-                                            driver, needed, listed(names, 3));
+                                            driver, needed, format_list(names, 3));
     findings.push_back(warning(Rule::driver_version, message).about(names));
   }
   if (findings.empty() || step.force) return findings;
   for (Finding& it : findings) it.severity = Severity::error;
-  throw refused("{}", findings.front().message)
+  throw refusal_error("{}", findings.front().message)
       .with_hint(fmt::format("pass `--driver {}` if no user has an older one", needed))
       .with_findings(findings);
 }
@@ -98,10 +98,10 @@ elf::DebugLink split_debug(Slimming& job, const std::string& directory) {
 
 void strip(Slimming& job, const Edits& step) {
   const tree::FilePtr file = job.planned.file;
-  if (elf::strippable_ranges(file->content(), *file->facts()).empty()) return;
+  if (elf::strippable_ranges(file->content(), *file->elf_info()).empty()) return;
   std::optional<elf::DebugLink> link;
   if (!step.split_debug.empty()) link = split_debug(job, step.split_debug);
-  job.planned.file = with_edit(file, elf::strip(file->content(), file->facts(), link), job.findings);
+  job.planned.file = with_edit(file, elf::strip(file->content(), file->elf_info(), link), job.findings);
   job.planned.transforms.push_back(Transform::strip);
 }
 
@@ -140,18 +140,19 @@ void recompress(Slimming& job, gpu::Rewritten& file, const Edits& step, const Co
   job.planned.transforms.push_back(Transform::recompress);
 }
 
-void close_up(Slimming& job, const gpu::Rewritten& rewritten) {
+void compact(Slimming& job, const gpu::Rewritten& rewritten) {
   const tree::FilePtr file = job.planned.file;
   Findings findings;
-  const gpu::Rewritten closed = gpu::close_up(rewritten, findings);
+  const gpu::Rewritten closed = gpu::compact(rewritten, findings);
   add_for_file(job.findings, job.name(), findings);
   if (closed.content.is(file->content())) return;
   // It was pruned already, and still had the zeros.
   if (rewritten.content.is(file->content())) job.planned.transforms.push_back(Transform::prune);
 
   gpu::require_reads_back(closed);
-  const elf::FactsPtr facts = elf::read_back(closed.content, file->facts()->linkage, file->content(), *file->facts());
-  job.planned.file = with_edit(file, {closed.content, facts}, job.findings);
+  const elf::ElfInfoPtr elf_info =
+      elf::read_back(closed.content, file->elf_info()->linkage, file->content(), *file->elf_info());
+  job.planned.file = with_edit(file, {closed.content, elf_info}, job.findings);
 }
 
 void empty_resources(Slimming& job, const Edits& step) {
@@ -160,8 +161,9 @@ void empty_resources(Slimming& job, const Edits& step) {
   const Content emptied = gpu::empty_resources(file->content(), step.keep_arch, findings);
   add_for_file(job.findings, job.name(), findings);
   if (emptied.is(file->content())) return;
-  const elf::FactsPtr facts = elf::read_back(emptied, file->facts()->linkage, file->content(), *file->facts());
-  job.planned.file = with_edit(file, {emptied, facts}, job.findings);
+  const elf::ElfInfoPtr elf_info =
+      elf::read_back(emptied, file->elf_info()->linkage, file->content(), *file->elf_info());
+  job.planned.file = with_edit(file, {emptied, elf_info}, job.findings);
   add_once(job.planned.transforms, Transform::prune);
   const gpu::DeviceCode left = gpu::read_device_code(emptied);
   job.archs_after = left.archs();
@@ -184,21 +186,21 @@ Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Arc
     findings.push_back(
         warning(Rule::elf,
                 fmt::format("skipped files that have a checksum file, or appended data such as a signature: {}",
-                            listed(sealed, 3)))
+                            format_list(sealed, 3)))
             .about(sealed));
   }
   if (!unserved.empty()) {
     findings.push_back(
         warning(Rule::device_code, fmt::format("not pruned, since none of their device code serves {}: {}",
-                                               listed(gpu::names_of(gpus)), listed(unserved, 3))));
+                                               format_list(gpu::names_of(gpus)), format_list(unserved, 3))));
   }
   if (!fixed.empty())
     findings.push_back(
         warning(Rule::device_code,
-                "some device code has a layout that cannot be pruned or recompressed, in " + listed(fixed, 3)));
+                "some device code has a layout that cannot be pruned or recompressed, in " + format_list(fixed, 3)));
   if (!named.empty()) {
-    findings.push_back(warning(Rule::device_code,
-                               "device code that host code may name itself stays as it is, in " + listed(named, 3)));
+    findings.push_back(warning(
+        Rule::device_code, "device code that host code may name itself stays as it is, in " + format_list(named, 3)));
   }
   return findings;
 }
@@ -208,13 +210,13 @@ EditedFiles gather(const std::vector<Slimming>& jobs, const Edits& step) {
   for (const Slimming& job : jobs) {
     edited.files.push_back(job.planned);
     extend(edited.findings, job.findings);
-    if (job.debug_file) edited.byproducts.debug_files.push_back(job.debug_file);
+    if (job.debug_file) edited.slimming_outputs.debug_files.push_back(job.debug_file);
     for (const gpu::Arch& gpu : job.served) add_once(edited.met.served, gpu);
     edited.met.archs.insert(job.archs_before.begin(), job.archs_before.end());
   }
-  edited.byproducts.archs = edited.met.archs;
+  edited.slimming_outputs.archs = edited.met.archs;
   for (const Slimming& job : jobs) {
-    for (const gpu::Arch& arch : job.archs_after) edited.byproducts.archs.erase(arch);
+    for (const gpu::Arch& arch : job.archs_after) edited.slimming_outputs.archs.erase(arch);
   }
   extend(edited.findings, notes_on_what_is_left(jobs, step.keep_arch.gpus));
 
@@ -259,7 +261,7 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree
   const auto for_each_job = [&](const std::function<void(Slimming&)>& task) {
     context.workers.for_each(jobs.size(), [&](std::size_t i) {
       Slimming& job = *largest_first[i];
-      within(std::string(job.name()), [&] { task(job); });
+      with_context(std::string(job.name()), [&] { task(job); });
     });
   };
 
@@ -275,10 +277,10 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree
   for (Slimming& job : jobs) {
     if (!step.recompress || !job.rewritten) continue;
     gpu::Rewritten& file = *job.rewritten;
-    within(job.name(), [&] { recompress(job, file, step, context); });
+    with_context(job.name(), [&] { recompress(job, file, step, context); });
   }
   for_each_job([&](Slimming& job) {
-    if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) close_up(job, *rewritten);
+    if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) compact(job, *rewritten);
     if (!job.served.empty()) empty_resources(job, step);
     if (strips_last && !job.is_sealed) strip(job, step);
   });

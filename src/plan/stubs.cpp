@@ -3,7 +3,7 @@
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/matching.hpp"
 #include "wheelfix/policy/exports.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/site_packages.hpp"
 
@@ -46,7 +46,7 @@ StubSymbols::StubSymbols(const resolve::Installation& installation, const resolv
       continue;
     }
     staying_.insert(library.get());
-    for (const elf::Import& import : library->facts().imports)
+    for (const elf::Import& import : library->elf_info().imports)
       importers_.emplace(import.name, Importer{library.get(), &import});
   }
   for (const Load& load : graph.loads()) {
@@ -61,7 +61,7 @@ StubSymbols::StubSymbols(const resolve::Installation& installation, const resolv
 }
 
 bool StubSymbols::stays(const Library& library) const {
-  return !stubbed_.contains(library.name) && !elf::is_stub(library.facts());
+  return !stubbed_.contains(library.name) && !elf::is_stub(library.elf_info());
 }
 
 const StubSymbols::Loads& StubSymbols::loads_with(const std::string& name) const {
@@ -95,7 +95,7 @@ bool StubSymbols::has_other_supplier(const Importer& importer) const {
 
   const auto supplies = [&](const resolve::Node& it) {
     return it.library->name != importer.file->name && staying_.contains(it.library) &&
-           it.library->facts().exports.provides(import.name, import.version);
+           it.library->elf_info().exports.provides(import.name, import.version);
   };
   const Loads& loads = loads_with(importer.file->name);
   return !loads.empty() &&
@@ -108,7 +108,7 @@ bool StubSymbols::is_left_out(const std::string& name, const elf::Export& functi
   // A library's calls to its own exports go through the loader too, and may come here.
   if (is_platform_symbol(function.name)) return true;
   const auto defines = [&](const Library* library) {
-    return library->facts().exports.provides(function.name, function.version);
+    return library->elf_info().exports.provides(function.name, function.version);
   };
   if (elf::is_cxx_symbol(function.name)) return std::ranges::any_of(staying_, defines);
   return std::ranges::any_of(staying_loaded_with(name), defines);
@@ -159,7 +159,7 @@ namespace {
 
 /// It names no path, since the environment may be copied elsewhere.
 std::string how_to_restore(const resolve::Library& library, const resolve::Installation& installation,
-                           const Root& root) {
+                           const Sysroot& root) {
   const tree::Tree& tree = installation.tree();
   const wheel::Package* package = installation.package(library.distribution);
   const bool is_installed = package != nullptr && tree.is_on_disk();
@@ -182,7 +182,7 @@ bool is_named_by(const std::string& glob, const std::string& name) {
 }  // namespace
 
 resolve::Graph graph_for_stubs(const resolve::Installation& installation, const Context& context) {
-  const resolve::Outside outside{context.catalogue, resolve::platform_of(installation.tree())};
+  const resolve::ExternalLibraries outside{context.catalogue, resolve::platform_of(installation.tree())};
   return resolve::load_by_best_guess(installation, outside, context.host, context.from);
 }
 
@@ -196,11 +196,11 @@ Revision stub_libraries(const resolve::Installation& installation, const resolve
         fmt::format("wheelfix: {} was replaced by a stub, and its function ", printable(library->file_name())),
         fmt::format(" was called.\n{}\n",
                     printable(how_to_restore(*library, installation, context.host.machine().root)))};
-    const tree::Body stub = within(library->name, [&] {
+    const tree::Body stub = with_context(library->name, [&] {
       const elf::ExportTable table = symbols.functions_of(library->name, elf::list_exports(library->file->content()));
-      return tree::examine(content_of(elf::make_stub(library->facts(), table, message)));
+      return tree::examine(content_of(elf::make_stub(library->elf_info(), table, message)));
     });
-    if (!stub.facts || !stub.facts->faults.empty() || !elf::is_stub(*stub.facts))
+    if (!stub.elf_info || !stub.elf_info->faults.empty() || !elf::is_stub(*stub.elf_info))
       throw internal_fault(fmt::format("the stub for `{}` did not read back", library->name));
     revision.put.push_back({library->file->with_body(stub), {Transform::stub}});
   }
@@ -211,7 +211,7 @@ Revision stub_matching(const tree::Tree& tree, const Edits& step, const Context&
   if (step.stub.empty()) return {};
   Strings libraries;
   for (const tree::FilePtr& file : tree.elf_files()) {
-    if (!file->facts()->program && step.selects(file->name())) libraries.push_back(file->name());
+    if (!file->elf_info()->program && step.selects(file->name())) libraries.push_back(file->name());
   }
   Findings findings;
   std::set<std::string> names;
@@ -220,17 +220,17 @@ Revision stub_matching(const tree::Tree& tree, const Edits& step, const Context&
     if (std::ranges::none_of(libraries, is_named)) require_match(step, "--stub", glob, libraries, findings);
     std::ranges::copy_if(libraries, std::inserter(names, names.end()), is_named);
   }
-  std::erase_if(names, [&](const std::string& name) { return elf::is_stub(*tree.find(name)->facts()); });
+  std::erase_if(names, [&](const std::string& name) { return elf::is_stub(*tree.find(name)->elf_info()); });
   if (names.empty()) return {.findings = findings};
   for (const std::string& name : names) {
-    if (!elf::can_have_stub(*tree.find(name)->facts()))
-      throw refused("`{}` cannot have a stub, which is only for libraries of x86-64 and aarch64", name);
+    if (!elf::can_have_stub(*tree.find(name)->elf_info()))
+      throw refusal_error("`{}` cannot have a stub, which is only for libraries of x86-64 and aarch64", name);
   }
 
   const resolve::Installation installation(tree);
   Revision revision = stub_libraries(installation, graph_for_stubs(installation, context), names, context);
   const Strings all(names.begin(), names.end());
-  findings.push_back(note(Rule::stub, fmt::format("a call to {} now ends the process", listed(all))).about(all));
+  findings.push_back(note(Rule::stub, fmt::format("a call to {} now ends the process", format_list(all))).about(all));
   revision.findings = findings;
   return revision;
 }

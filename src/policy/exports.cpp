@@ -14,7 +14,8 @@ using Index = std::unordered_map<std::string, Strings>;
 Index index_of(const toml::table& table) {
   Index index;
   for (const auto& [key, list] : table) {
-    for (const std::string& name : words(toml_string(table, key.str()), " \n")) index[name].emplace_back(key.str());
+    for (const std::string& name : split_nonempty(toml_string(table, key.str()), " \n"))
+      index[name].emplace_back(key.str());
   }
   return index;
 }

@@ -29,11 +29,11 @@ std::optional<Tag> Tag::parse(std::string_view text) {
   return Tag{fields[0] == "manylinux" ? Libc::glibc : Libc::musl, number(1), number(2), arch_from(3)};
 }
 
-std::string arch_of(const elf::Facts& facts) {
-  const auto& [format, code] = facts.machine;
+std::string arch_of(const elf::ElfInfo& elf_info) {
+  const auto& [format, code] = elf_info.machine;
   const bool little = format.order == std::endian::little;
   const bool hard_float =
-      (facts.flags & EF_ARM_EABIMASK) == EF_ARM_EABI_VER5 && (facts.flags & EF_ARM_ABI_FLOAT_HARD) != 0;
+      (elf_info.flags & EF_ARM_EABIMASK) == EF_ARM_EABI_VER5 && (elf_info.flags & EF_ARM_ABI_FLOAT_HARD) != 0;
   if (code == EM_X86_64 && format.wide) return "x86_64";
   if (code == EM_386) return "i686";
   if (code == EM_AARCH64 && format.wide && little) return "aarch64";
@@ -45,9 +45,9 @@ std::string arch_of(const elf::Facts& facts) {
   return fmt::format("machine{}_{}bit", code, format.word() * 8);
 }
 
-std::optional<Libc> libc_of(const elf::Facts& facts, Libc expected) {
-  Strings names = facts.linkage.needed;
-  names.push_back(base_name(facts.linkage.interpreter.value_or("")));
+std::optional<Libc> libc_of(const elf::ElfInfo& elf_info, Libc expected) {
+  Strings names = elf_info.linkage.needed;
+  names.push_back(base_name(elf_info.linkage.interpreter.value_or("")));
   for (const std::string& name : names) {
     if (name == "libc.so.6" || name == "libm.so.6" || is_loader(name, Libc::glibc)) return Libc::glibc;
     if (name.starts_with("libc.musl-") || name.starts_with("ld-musl-")) return Libc::musl;
@@ -76,9 +76,9 @@ bool is_loader(const std::string& name, Libc libc) {
                      name);
 }
 
-bool wants_executable_stack(const elf::Facts& facts) {
-  if (facts.linkage.stack != elf::Stack::unmarked) return facts.linkage.stack == elf::Stack::executable;
-  return contains(std::vector<elf::Word>{EM_X86_64, EM_386, EM_S390, EM_ARM}, facts.machine.code);
+bool wants_executable_stack(const elf::ElfInfo& elf_info) {
+  if (elf_info.linkage.stack != elf::Stack::unmarked) return elf_info.linkage.stack == elf::Stack::executable;
+  return contains(std::vector<elf::Word>{EM_X86_64, EM_386, EM_S390, EM_ARM}, elf_info.machine.code);
 }
 
 namespace {
@@ -107,9 +107,9 @@ void accumulate(Policy& policy, const toml::table& table, const std::string& arc
   }
 }
 
-Strings symbols_where(const elf::Facts& facts, const auto& test) {
+Strings symbols_where(const elf::ElfInfo& elf_info, const auto& test) {
   Strings symbols;
-  for (const elf::Import& import : facts.imports) {
+  for (const elf::Import& import : elf_info.imports) {
     if (!import.copied && test(import)) symbols.push_back(import.spelled());
   }
   return symbols;
@@ -165,43 +165,44 @@ std::optional<Policy> policy_for(const std::string& tag) {
 
 void require_known_tag(const std::string& plat) {
   if (plat.empty() || plat == "auto" || plat.starts_with("linux_") || policy_for(plat)) return;
-  throw misused("`--plat {}` is not a tag that has a policy", plat)
+  throw usage_error("`--plat {}` is not a tag that has a policy", plat)
       .with_hint("write it as `manylinux_2_28_x86_64` or `musllinux_1_2_aarch64`");
 }
 
-std::vector<Violation> violations(const Policy& policy, const elf::Facts& facts, const Strings& from_system,
+std::vector<Violation> violations(const Policy& policy, const elf::ElfInfo& elf_info, const Strings& from_system,
                                   bool check_isa) {
   using Kind = Violation::Kind;
   std::vector<Violation> found;
   const auto add = [&](Kind kind, const std::string& library, const Strings& symbols, std::string_view remark) {
     if (!symbols.empty())
       found.push_back(
-          {kind, library, fmt::format("needs {} from `{}`{}", listed(symbols, 4), library, remark), symbols});
+          {kind, library, fmt::format("needs {} from `{}`{}", format_list(symbols, 4), library, remark), symbols});
   };
   for (const std::string& library : from_system) {
     if (!policy.provides(library)) found.push_back({Kind::library, library, fmt::format("needs `{}`", library)});
     Strings too_new;
-    for (const elf::VersionNeed& need : facts.version_needs) {
+    for (const elf::VersionNeed& need : elf_info.version_needs) {
       if (need.file != library || need.weak || policy.allows(need.version)) continue;
       const Strings users =
-          symbols_where(facts, [&](const auto& it) { return it.file == library && it.version == need.version; });
+          symbols_where(elf_info, [&](const auto& it) { return it.file == library && it.version == need.version; });
       extend(too_new, users.empty() ? Strings{need.version} : users);
     }
     add(Kind::version, library, too_new, "");
     if (const auto banned = policy.forbidden.find(library); banned != policy.forbidden.end()) {
       add(Kind::symbol, library,
-          symbols_where(facts, [&](const auto& it) { return !it.weak && banned->second.contains(it.name); }),
+          symbols_where(elf_info, [&](const auto& it) { return !it.weak && banned->second.contains(it.name); }),
           ", which not every system's copy has");
     }
   }
   const bool knows_packed = policy.parsed.libc == Libc::glibc ? policy.parsed.minor >= 36 : policy.parsed.minor != 1;
-  if (facts.demands.packed_relocations && !knows_packed && found.empty())
+  if (elf_info.demands.packed_relocations && !knows_packed && found.empty())
     found.push_back({Kind::version, "libc.so.6", "has packed relocations (DT_RELR), which older loaders ignore"});
-  if (check_isa && facts.isa_level > 1)
-    found.push_back({Kind::isa, "", fmt::format("needs an x86-64-v{} processor", facts.isa_level)});
+  if (check_isa && elf_info.isa_level > 1)
+    found.push_back({Kind::isa, "", fmt::format("needs an x86-64-v{} processor", elf_info.isa_level)});
   add(Kind::python, "python",
       symbols_where(
-          facts, [](const auto& it) { return it.name.starts_with("PyFPE_") || it.name.starts_with("PyUnicodeUCS2_"); }),
+          elf_info,
+          [](const auto& it) { return it.name.starts_with("PyFPE_") || it.name.starts_with("PyUnicodeUCS2_"); }),
       ", which only special builds have");
   return found;
 }

@@ -15,11 +15,11 @@ bool has_plain_name(const std::string& path) {
   return contains(Strings{"", ".txt", ".md", ".rst", ".html", ".htm", ".rtf", ".pdf"}, name.substr(dot)) &&
          contains(Strings{"license", "licence", "licenses", "licences", "copying", "copyright", "notice", "notices",
                           "eula", "thirdpartynotices"},
-                  join(words(name.substr(0, dot), "-_"), ""));
+                  join(split_nonempty(name.substr(0, dot), "-_"), ""));
 }
 
 /// In lower case, with single spaces.
-std::string normalised(std::string_view text) { return lower(join(words(text, " \t\r\n"), " ")); }
+std::string normalised(std::string_view text) { return lower(join(split_nonempty(text, " \t\r\n"), " ")); }
 
 bool has_any(const std::string& text, const Strings& phrases) {
   return std::ranges::any_of(phrases, [&](const std::string& phrase) { return has(text, lower(phrase)); });
@@ -52,7 +52,7 @@ void add_common_licences(LicenceTexts& found, const std::string& path, const std
   for (std::size_t at = text.find(kPointer); at != std::string::npos; at = text.find(kPointer, at + 1)) {
     wheel::Cursor cursor(std::string_view(text).substr(at + kPointer.size()));
     const std::string_view names = cursor.take("{") ? cursor.take_until("}\n") : cursor.take_while(wheel::kNameLetters);
-    for (std::string name : words(names, ", ")) {
+    for (std::string name : split_nonempty(names, ", ")) {
       while (name.ends_with('.')) name.pop_back();
       if (name.empty() || has(name, "/")) continue;
       const std::string shared = fmt::format("{}{}{}", root, kPointer, name);

@@ -27,7 +27,7 @@ std::string channel_of(const tree::CondaPackage& record) {
   } else if (scheme != std::string::npos) {
     rest.erase(0, scheme + 3);
   }
-  Strings parts = words(rest.substr(0, rest.find_first_of("?#")), "/");
+  Strings parts = split_nonempty(rest.substr(0, rest.find_first_of("?#")), "/");
   if (!parts.empty() && (rest != given || parts.front().find_first_of(".:") != std::string::npos))
     parts.erase(parts.begin());
   if (from_url && !parts.empty()) parts.pop_back();
@@ -61,7 +61,7 @@ Provenance describe_conda(const tree::CondaPackage& record) {
 
 /// The conda package that owns a real path, if one does.
 std::optional<Provenance> find_in_conda(const std::string& path) {
-  const std::optional<tree::CondaPackage> owner = tree::conda_owner_of(path, Root());
+  const std::optional<tree::CondaPackage> owner = tree::conda_owner_of(path, Sysroot());
   return owner ? std::optional(describe_conda(*owner)) : std::nullopt;
 }
 
@@ -139,7 +139,8 @@ Provenance from_system(const SystemPackage& package) {
       purl(package.type, name, package.version, {{"arch", package.architecture}, {"epoch", package.epoch}})};
   for (const std::string& file : package.licence_files) {
     const bool taken = found.licences.texts.contains(base_name(file));
-    found.licences.add_file(taken ? join(words(file, "/"), "/") : base_name(file), package.root + file, package.root);
+    found.licences.add_file(taken ? join(split_nonempty(file, "/"), "/") : base_name(file), package.root + file,
+                            package.root);
   }
   return found;
 }

@@ -9,8 +9,8 @@
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/trace.hpp"
-#include "wheelfix/machine/root.hpp"
 #include "wheelfix/provenance/licence_texts.hpp"
+#include "wheelfix/system/sysroot.hpp"
 
 namespace wheelfix::provenance {
 namespace {
@@ -78,7 +78,7 @@ void read_sqlite(const std::string& path, const Visit& visit) {
   const std::unique_ptr<sqlite3, int (*)(sqlite3*)> database(opened, sqlite3_close);
   sqlite3_stmt* prepared = nullptr;
   if (sqlite3_prepare_v2(opened, "SELECT blob FROM Packages", -1, &prepared, nullptr) != SQLITE_OK)
-    throw damaged("`{}` cannot be read: {}", path, sqlite3_errmsg(opened));
+    throw input_error("`{}` cannot be read: {}", path, sqlite3_errmsg(opened));
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> query(prepared, sqlite3_finalize);
   while (sqlite3_step(prepared) == SQLITE_ROW) {
     const auto* blob = static_cast<const std::uint8_t*>(sqlite3_column_blob(prepared, 0));
@@ -96,14 +96,14 @@ void read_berkeley_db(const std::string& path, const Visit& visit) {
   const std::endian order = load(front, 12, 4) == 0x061561 ? std::endian::little : std::endian::big;
   const std::uint64_t page_size = load(front, 20, 4, order);
   if (load(front, 12, 4, order) != 0x061561 || page_size < 512 || page_size > 64 * kKiB)
-    throw damaged("`{}` is not a hash database", path);
+    throw input_error("`{}` is not a hash database", path);
 
   const auto read_chain = [&](std::uint64_t number, std::uint64_t size) {
     limits::kElfTable.enforce(size);
     Bytes value;
     while (value.size() < size) {
       const Bytes page = file->read({number * page_size, page_size});
-      if (number == 0 || load(page, 22, 2, order) == 0) throw damaged("`{}` has a record that is cut short", path);
+      if (number == 0 || load(page, 22, 2, order) == 0) throw input_error("`{}` has a record that is cut short", path);
       append(value, slice(page, {kHeader, load(page, 22, 2, order)}));
       number = load(page, 16, 4, order);
     }
@@ -173,7 +173,7 @@ Strings files_of(const Header& header) {
   const std::vector<std::uint64_t> indexes = header.numbers(Header::kDirectoryIndexes);
   Strings files = header.texts(Header::kBaseNames);
   for (std::size_t i = 0; i < files.size(); ++i) {
-    if (i >= indexes.size() || indexes[i] >= directories.size()) throw damaged("an rpm record lacks a directory");
+    if (i >= indexes.size() || indexes[i] >= directories.size()) throw input_error("an rpm record lacks a directory");
     files[i] = directories[indexes[i]] + files[i];
   }
   return files;
@@ -235,7 +235,7 @@ void find_in_apk(const Strings& paths, const std::string& system, Owners& owners
   }
   SystemPackage package{"apk/" + system, "", ""};
   std::string directory;
-  for (const std::string& line : words(text_if_any("/lib/apk/db/installed"), "\n")) {
+  for (const std::string& line : split_nonempty(text_if_any("/lib/apk/db/installed"), "\n")) {
     const std::string value = line.substr(std::min<std::size_t>(2, line.size()));
     if (line.starts_with("P:")) package.name = value;
     if (line.starts_with("V:")) package.version = value;
@@ -267,7 +267,7 @@ void find_in_dpkg(Strings paths, const std::string& system, Owners& owners) {
   const std::string status = "\n" + text_if_any("/var/lib/dpkg/status");
   std::map<std::string, Strings> spellings;
   for (const std::string& path : paths) spellings[path] = spellings_of(path);
-  for (const std::string& list : Root().glob("/var/lib/dpkg/info", "?*.list")) {
+  for (const std::string& list : Sysroot().glob("/var/lib/dpkg/info", "?*.list")) {
     if (paths.empty()) break;
     const std::string files = text_if_any(list);
     const auto is_listed = [&](const std::string& it) { return has(files, "\n" + it + "\n"); };

@@ -11,7 +11,7 @@ namespace wheelfix::python {
 namespace {
 
 Strings lines_of_path_file(std::string_view text) {
-  return words(replace_all(std::string(text), "\xEF\xBB\xBF", ""), "\r\n");
+  return split_nonempty(replace_all(std::string(text), "\xEF\xBB\xBF", ""), "\r\n");
 }
 
 bool is_code(const std::string& line) { return line.starts_with("import ") || line.starts_with("import\t"); }
@@ -42,7 +42,7 @@ Strings faults_of_entry_points(std::string_view text) {
   Strings faults;
   std::optional<std::string> group;
   std::set<std::pair<std::string, std::string>> seen;  // a group's heading has no name
-  for (const std::string& whole : words(text, "\r\n")) {
+  for (const std::string& whole : split_nonempty(text, "\r\n")) {
     const std::string_view line = trim(whole);
     if (line.empty() || line.starts_with('#')) continue;
     if (line.starts_with('[') && line.ends_with(']')) {
@@ -68,7 +68,7 @@ Strings faults_of_entry_points(std::string_view text) {
 std::vector<EntryPoint> parse_entry_points(std::string_view text) {
   std::vector<EntryPoint> entries;
   std::string group;
-  for (const std::string& whole : words(text, "\r\n")) {
+  for (const std::string& whole : split_nonempty(text, "\r\n")) {
     const std::string_view line = trim(whole);
     const std::size_t equals = line.find('=');
     if (line.starts_with('[') && line.ends_with(']')) group = line.substr(1, line.size() - 2);

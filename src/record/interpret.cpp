@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/trace.hpp"
@@ -23,7 +23,7 @@ tree::FilePtr file_of(const LoadedLibrary& library) {
   if (matches_any({"/proc/*", "/dev/fd/*"}, library.path)) return nullptr;
   const std::string path = tree::file_to_replace(library.path);
   const tree::FilePtr file = tree::file_on_disk(path, path);
-  return file && file->facts() ? file : nullptr;
+  return file && file->elf_info() ? file : nullptr;
 }
 
 /// The audit module cannot give an untyped function a thunk, because the symbol could just as well be data.
@@ -39,7 +39,7 @@ bool is_shared(const elf::Export& symbol, const Seen& owner, const std::vector<S
   // Each user of a template in `std` has its own copy.
   return (is_cxx && is_runtimes) || std::ranges::any_of(all, [&](const Seen& it) {
            return it.file->name() != owner.file->name() &&
-                  it.file->facts()->exports.provides(symbol.name, symbol.version);
+                  it.file->elf_info()->exports.provides(symbol.name, symbol.version);
          });
 }
 
@@ -47,7 +47,7 @@ LibraryUse use_of(const Seen& library, const std::vector<Seen>& all) {
   constexpr std::size_t kMostShared = 200;
   const Bytes& marks = library.loaded->marks;
   const Content& content = library.file->content();
-  if (elf::is_stub(*library.file->facts())) return {};
+  if (elf::is_stub(*library.file->elf_info())) return {};
   LibraryUse use{elf::build_mark(content), marks.empty()};
   if (use.is_called) return use;
   for (const elf::Export& symbol : elf::list_exports(content).exports) {
@@ -86,9 +86,9 @@ void add_distributions(const std::map<const tree::Site*, std::set<std::string>>&
 
 /// These say nothing of an environment, and would differ between any two machines.
 bool is_machines_own(const tree::File& file, const gpu::Catalogue& catalogue) {
-  const std::string name = file.facts()->linkage.soname.value_or(base_name(file.name()));
+  const std::string name = file.elf_info()->linkage.soname.value_or(base_name(file.name()));
   return catalogue.is_driver(name) || policy::has_known_exports(name, policy::Libc::glibc) ||
-         !file.facts()->modules.empty();
+         !file.elf_info()->modules.empty();
 }
 
 /// The driver that the run looked for, if it could use no GPU of any vendor.
@@ -132,7 +132,7 @@ Profile profile_of(const Observation& run, const gpu::Catalogue& catalogue) {
     if (above.empty() && is_machines_own(*it.file, catalogue)) continue;
     const std::string name = above.empty() ? outside_name(path) : path.substr(above.front()->path().size() + 1);
     if (!above.empty()) loaded[above.front()].insert(name);
-    profile.add(name, within(path, [&] { return use_of(it, seen); }));
+    profile.add(name, with_context(path, [&] { return use_of(it, seen); }));
   }
   add_distributions(loaded, profile);
   return profile;

@@ -36,7 +36,7 @@ class PrivateFile {
 std::string module_for(const std::string& module_path, const std::string& ledger_path) {
   const std::vector<Embedded> files = embedded_files();
   const auto embedded = std::ranges::find(files, "audit.so", &Embedded::name);
-  if (embedded == files.end()) throw refused("`record` works on x86-64 and aarch64 only");
+  if (embedded == files.end()) throw refusal_error("`record` works on x86-64 and aarch64 only");
   std::string module(embedded->text);
   for (const auto& [place, path] :
        {std::pair{WHEELFIX_MODULE_PLACE, module_path}, {WHEELFIX_LEDGER_PLACE, ledger_path}})
@@ -45,9 +45,9 @@ std::string module_for(const std::string& module_path, const std::string& ledger
 }
 
 Error untraceable_child(const std::string& program) {
-  return refused("could not trace {}, so the profile would be incomplete",
-                 program.empty() ? "a child process" : fmt::format("the child process `{}`", program))
-      .with_detail("this happens if a process changes user, enters a chroot, or is started without LD_AUDIT")
+  return refusal_error("could not trace {}, so the profile would be incomplete",
+                       program.empty() ? "a child process" : fmt::format("the child process `{}`", program))
+      .with_note("this happens if a process changes user, enters a chroot, or is started without LD_AUDIT")
       .with_hint("run `wheelfix record` on the child's command directly");
 }
 
@@ -55,13 +55,13 @@ void read_ledger(const std::string& path, const CommandResult& result, Observati
   const auto ledger = std::make_unique<Ledger>();
   OpenFile::open(path)->read(0, {reinterpret_cast<std::uint8_t*>(ledger.get()), sizeof(Ledger)});
   if (ledger->processes == 0) {
-    throw refused("the command could not be observed")
+    throw refusal_error("the command could not be observed")
         .with_hint(
             "it must run here, with glibc's loader, and not by way of sudo or a container; and TMPDIR must "
             "allow programs");
   }
   if (ledger->escapes != 0 || !result.unaudited_program.empty()) throw untraceable_child(result.unaudited_program);
-  if (ledger->failures != 0) throw refused("the run loaded libraries that could not be noted, or too many");
+  if (ledger->failures != 0) throw refusal_error("the run loaded libraries that could not be noted, or too many");
   observation.searched_for_cuda = ledger->cuda_searches != 0;
   observation.searched_for_level_zero = ledger->level_zero_searches != 0;
   for (const LedgerLibrary& library : ledger->libraries) {

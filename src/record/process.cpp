@@ -111,8 +111,8 @@ class Tracer {
     const auto deadline = std::chrono::steady_clock::now() + kPatience;
     for (int status = 0; wait(status, WNOHANG) >= 0; status = 0) {
       if (std::chrono::steady_clock::now() > deadline) {
-        throw refused("the command left processes running for more than {} s, so the profile could be incomplete",
-                      kPatience.count())
+        throw refusal_error("the command left processes running for more than {} s, so the profile could be incomplete",
+                            kPatience.count())
             .with_hint("make the command stop its child processes, or wait for them");
       }
       if (status == 0) std::this_thread::sleep_for(2ms);
@@ -154,7 +154,7 @@ CommandResult run_audited(const Strings& command, const std::string& module) {
   }
   const std::set<int> received = hand_signals_to(0);
   if (int error = 0; read(errors.input.get(), &error, sizeof error) > 0)
-    throw misused("cannot run `{}`: {}", command[0], std::generic_category().message(error));
+    throw usage_error("cannot run `{}`: {}", command[0], std::generic_category().message(error));
   result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   result.stopped_on_request = received.contains(result.status - 128);
   if (result.succeeded()) tracer.require_all_ended();

@@ -14,7 +14,7 @@ using Builds = std::map<std::string, std::string>;
 constexpr int kFormatVersion = 1;
 
 Error of_other_files(const std::string& what) {
-  return refused("the profile and this run have different {}", what)
+  return refusal_error("the profile and this run have different {}", what)
       .with_hint("remove the profile and record again, or name another with `--profile`");
 }
 
@@ -57,12 +57,12 @@ Profile read_profile(const std::string& path) {
   try {
     const Json json = Json::parse(read_text(path));
     if (json.at("version").get<int>() > kFormatVersion) {
-      throw misused("`{}` is a profile in a newer format than version {}", path, kFormatVersion)
+      throw usage_error("`{}` is a profile in a newer format than version {}", path, kFormatVersion)
           .with_hint("upgrade wheelfix");
     }
     return from_json(json);
   } catch (const Json::exception& error) {
-    throw damaged("`{}` is not a profile of `wheelfix record`", path).with_detail(error.what());
+    throw input_error("`{}` is not a profile of `wheelfix record`", path).with_note(error.what());
   }
 }
 

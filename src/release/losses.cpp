@@ -54,11 +54,11 @@ Loss loss_of_older_systems(const Target& target, std::pair<unsigned, unsigned> w
           fmt::format("on {} it needs {}.{}", target.arch, is.first, is.second), wheel};
 }
 
-void add_lost_gpus(const Offer& before, const Offer& after, Losses& losses) {
+void add_lost_gpus(const WheelContents& before, const WheelContents& after, Losses& losses) {
   const auto is_lost = [&](const gpu::Arch& gpu) {
-    const check::Service now = check::service_of(after.devices, gpu);
-    return check::service_of(before.devices, gpu) == check::Service::served && now != check::Service::served &&
-           now != check::Service::unjudged;
+    const check::GpuSupport now = check::gpu_support_of(after.devices, gpu);
+    return check::gpu_support_of(before.devices, gpu) == check::GpuSupport::served &&
+           now != check::GpuSupport::served && now != check::GpuSupport::unjudged;
   };
   // Code serves GPUs that it does not name, as `sm_80` serves `sm_89`.
   std::set<gpu::Arch> gpus;
@@ -81,10 +81,10 @@ const Strings& loss_kinds() {
   return kKinds;
 }
 
-Succession find_succession(const std::vector<wheel::Package>& before, const std::vector<wheel::Package>& after) {
+WheelPairs pair_wheels(const std::vector<wheel::Package>& before, const std::vector<wheel::Package>& after) {
   const std::vector<Targets> olds(before.begin(), before.end());
   const std::vector<Targets> news(after.begin(), after.end());
-  Succession succession;
+  WheelPairs succession;
   for (std::size_t old = 0; old < olds.size(); ++old) {
     const std::string wheel = base_name(before[old].path);
     std::map<std::string, std::vector<wheel::Python>> lost_pythons;  // by platform
@@ -110,8 +110,8 @@ Succession find_succession(const std::vector<wheel::Package>& before, const std:
   return succession;
 }
 
-Offer::Offer(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& device_files,
-             const gpu::Catalogue& catalogue, Workers& workers)
+WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& device_files,
+                             const gpu::Catalogue& catalogue, Workers& workers)
     : wheel(base_name(tree.path())),
       oldest_driver(resolve::oldest_driver(resolve::driver_needs(tree.files(), device_files, {}, catalogue)).version) {
   // A vendor's libraries count only in a wheel that is there for them.
@@ -124,19 +124,20 @@ Offer::Offer(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& dev
   std::vector<tree::FilePtr> exporters;
   for (const tree::FilePtr& file : tree.files()) {
     const std::string path = wheel::shown(tree.location_of(file->name()));
-    const elf::FactsPtr& facts = file->facts();
-    const bool is_library = facts && facts->dynamic && !facts->program;
-    if (is_library) libraries.push_back(facts);
+    const elf::ElfInfoPtr& elf_info = file->elf_info();
+    const bool is_library = elf_info && elf_info->dynamic && !elf_info->program;
+    if (is_library) libraries.push_back(elf_info);
     if (python::is_test(path) || (!is_vendors && size::is_bundled(*file, catalogue))) continue;
     if (is_library) exporters.push_back(file);
     const std::string module = python::module_name_of(path);
-    if (module.empty() || (facts && facts->modules.empty() && !python::is_named_as_extension(path))) continue;
+    if (module.empty() || (elf_info && elf_info->modules.empty() && !python::is_named_as_extension(path))) continue;
     modules.insert(module);
-    if (is_public(module, facts != nullptr)) public_modules.insert(module);
+    if (is_public(module, elf_info != nullptr)) public_modules.insert(module);
   }
   std::vector<Strings> names(exporters.size());
   workers.for_each(exporters.size(), [&](std::size_t i) {
-    elf::ExportTable table = within(exporters[i]->name(), [&] { return elf::list_exports(exporters[i]->content()); });
+    elf::ExportTable table =
+        with_context(exporters[i]->name(), [&] { return elf::list_exports(exporters[i]->content()); });
     for (elf::Export& it : table.exports) {
       if (it.is_interface) names[i].push_back(std::move(it.name));
     }
@@ -148,7 +149,7 @@ Offer::Offer(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& dev
   }
 }
 
-Losses find_losses(const Offer& before, const Offer& after) {
+Losses find_losses(const WheelContents& before, const WheelContents& after) {
   Losses losses;
   add_lost_gpus(before, after, losses);
   if (!before.oldest_driver.empty() && gpu::is_older_driver(before.oldest_driver, after.oldest_driver))
@@ -162,7 +163,7 @@ Losses find_losses(const Offer& before, const Offer& after) {
   for (const auto& exported : before.symbols) {
     const std::string& symbol = exported.first;
     // It may have moved to another library, or become weak.
-    const auto has_it = [&](const elf::FactsPtr& it) { return it->exports.provides(symbol); };
+    const auto has_it = [&](const elf::ElfInfoPtr& it) { return it->exports.provides(symbol); };
     if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, has_it))
       losses.push_back({"symbol", symbol, "of " + size::lasting_name(exported.second), before.wheel});
   }

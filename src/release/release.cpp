@@ -26,7 +26,7 @@ Lines lines_of(const wheel::Package& package) {
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
     wheel::Requirement it = wheel::Requirement::parse(text).value_or(wheel::Requirement{text});
     std::ranges::sort(it.extras);
-    const std::string marker = replace_all(join(words(it.marker, " \t"), ""), "'", "\"");
+    const std::string marker = replace_all(join(split_nonempty(it.marker, " \t"), ""), "'", "\"");
     lines.emplace(
         fmt::format("{}[{}]{}@{};{}", it.name, join(it.extras, ","), normal_specifier(it.versions), it.url, marker),
         text);
@@ -55,8 +55,8 @@ Findings Releases::add(const wheel::Package& package) {
   const Strings lacking = only_in(first.lines, lines);
   const Strings extra = only_in(lines, first.lines);
   Strings parts;
-  if (!lacking.empty()) parts.push_back("only that one has " + listed(lacking));
-  if (!extra.empty()) parts.push_back("only this one has " + listed(extra));
+  if (!lacking.empty()) parts.push_back("only that one has " + format_list(lacking));
+  if (!extra.empty()) parts.push_back("only this one has " + format_list(extra));
   if (parts.empty()) return {};
   Finding finding{Rule::requirement, Severity::warning, package.member("METADATA"),
                   fmt::format("its requirements differ from those of `{}`, and lockers read one wheel's for all: {}",

@@ -166,7 +166,7 @@ class Selector {
 Selections select_wheels(const std::vector<tree::PackedTree>& wheels) {
   const Selector selector(wheels);
   Selections selections{selector.select(), std::vector<Findings>(wheels.size())};
-  selector.add_obstacles(selections.each, selections.obstacles);
+  selector.add_obstacles(selections.each, selections.violations);
   return selections;
 }
 

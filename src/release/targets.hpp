@@ -50,7 +50,7 @@ struct Selection {
 
 struct Selections {
   std::vector<Selection> each;
-  std::vector<Findings> obstacles;  ///< for each wheel, why it cannot be installed with the others
+  std::vector<Findings> violations;  ///< for each wheel, why it cannot be installed with the others
 };
 
 Selections select_wheels(const std::vector<tree::PackedTree>& wheels);

@@ -2,7 +2,7 @@
 
 #include "release/targets.hpp"
 #include "wheelfix/check/impact.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 #include "wheelfix/wheel/requirement.hpp"
 
 namespace wheelfix::release {
@@ -15,34 +15,34 @@ std::string wheel_with(const std::string& member, const std::vector<tree::Tree>&
   return (owner == trees.rend() ? trees.front() : *owner).package().name();
 }
 
-std::vector<tree::Tree> neighbours_for(const std::vector<tree::Tree>& trees, const tree::Neighbours& offered) {
+std::vector<tree::Tree> neighbours_for(const std::vector<tree::Tree>& trees, const tree::OtherPackages& offered) {
   std::set<std::string> names;
   for (const tree::Tree& tree : trees) names.insert(tree.package().name());
   // A native wheel's tags say most about what can be installed beside it.
   const auto native = std::ranges::find_if(trees, &tree::Tree::has_elf);
-  std::vector<tree::Tree> neighbours =
+  std::vector<tree::Tree> other_packages =
       offered.select((native == trees.end() ? trees.front() : *native).package(), trees);
-  std::erase_if(neighbours, [&](const tree::Tree& it) { return names.contains(it.package().name()); });
-  return neighbours;
+  std::erase_if(other_packages, [&](const tree::Tree& it) { return names.contains(it.package().name()); });
+  return other_packages;
 }
 
 void judge_selection(const Selection& selection, const std::vector<tree::PackedTree>& wheels,
-                     const tree::Neighbours& offered, check::Options options, const gpu::Catalogue& catalogue,
+                     const tree::OtherPackages& offered, check::Options options, const gpu::Catalogue& catalogue,
                      Workers& workers, JointVerdict& verdict) {
   std::vector<tree::Tree> trees;
   for (const std::size_t wheel : selection.wheels) trees.push_back(wheels[wheel].tree);
   options.together = true;
   if (selection.has_one_python) options.python = selection.target.python.abi();
   const policy::Platform platform{selection.target.libc, selection.target.arch};
-  const resolve::Outside outside{
+  const resolve::ExternalLibraries outside{
       .catalogue = catalogue, .platform = platform, .excluded = options.exclude, .preloaded = options.preloaded};
   const resolve::Installation installation =
       resolve::install(trees, neighbours_for(trees, offered), platform.arch, catalogue);
   const auto load = [&](const std::vector<resolve::LibraryPtr>& roots) {
-    return resolve::load_roots_on_clean_machine(installation, roots, outside, workers);
+    return resolve::load_roots_on_clean_system(installation, roots, outside, workers);
   };
   const check::Assessment assessment =
-      check::assess({installation, outside, check::clean_machine(), options, workers, load});
+      check::assess({installation, outside, check::clean_system(), options, workers, load});
   std::map<std::string, Findings> by_wheel;
   for (const check::Impact& impact : assessment.impacts) {
     // Vendor libraries have many optional plugins, which are not worth a note each.
@@ -51,12 +51,14 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
     if (impact.cause.kind == check::FailureCause::Kind::not_installed && finding.severity == Severity::error)
       finding.hint = "add the wheel that has the library; if the machine has it, declare that with `--exclude`";
   }
-  const check::Scene scene{installation, assessment.referenced, check::clean_machine(), options, catalogue, workers};
-  for (const Finding& finding : check::judge_set(scene)) by_wheel[wheel_with(finding.file, trees)].push_back(finding);
+  const check::CheckContext scene{installation, assessment.referenced, check::clean_system(), options, catalogue,
+                                  workers};
+  for (const Finding& finding : check::check_package_set(scene))
+    by_wheel[wheel_with(finding.file, trees)].push_back(finding);
   std::size_t index = 0;
   for (const std::size_t wheel : selection.wheels) {
     const resolve::Distribution& distribution = installation.distributions()[index++];
-    Findings findings = check::judge_installing(scene, distribution, wheels[wheel].packing);
+    Findings findings = check::check_installing(scene, distribution, wheels[wheel].packing);
     extend(findings, by_wheel[distribution.name]);
     extend(verdict.findings[wheel], findings);
     for (const wheel::Requirement& it : distribution.package->requirements(platform.arch)) {
@@ -76,10 +78,10 @@ Findings without_repeats(Findings findings) {
 
 }  // namespace
 
-JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const tree::Neighbours& offered,
+JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const tree::OtherPackages& offered,
                             const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
-  const auto [selections, obstacles] = select_wheels(wheels);
-  JointVerdict verdict{obstacles, selections.size()};
+  const auto [selections, violations] = select_wheels(wheels);
+  JointVerdict verdict{violations, selections.size()};
   for (const Selection& it : selections) judge_selection(it, wheels, offered, options, catalogue, workers, verdict);
   for (Findings& it : verdict.findings) it = check::without_ignored(without_repeats(std::move(it)), options.ignore);
   std::ranges::sort(verdict.unseen);

@@ -7,13 +7,14 @@ namespace wheelfix::resolve {
 std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers,
                                           gpu::Search search) {
   std::vector<tree::FilePtr> candidates = files;
-  std::erase_if(candidates, [](const auto& it) { return !gpu::is_loose_device_file(it->name()) && !it->facts(); });
+  std::erase_if(candidates, [](const auto& it) { return !gpu::is_loose_device_file(it->name()) && !it->elf_info(); });
   std::vector<DeviceFile> found(candidates.size());
   workers.for_each(candidates.size(), [&](std::size_t i) {
     const tree::File& file = *candidates[i];
     found[i].name = file.name();
-    found[i].code = within(file.name(), [&] {
-      return file.facts() ? gpu::read_device_code(file.content(), search) : gpu::read_loose_device_code(file.content());
+    found[i].code = with_context(file.name(), [&] {
+      return file.elf_info() ? gpu::read_device_code(file.content(), search)
+                             : gpu::read_loose_device_code(file.content());
     });
     found[i].toolkit = gpu::toolkit_of(file.content(), found[i].code);
   });
@@ -26,9 +27,9 @@ std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::File
                                                     const gpu::Catalogue& catalogue) {
   std::map<std::string, gpu::DriverNeed> needs;
   for (const tree::FilePtr& file : files) {
-    if (!file->facts()) continue;
+    if (!file->elf_info()) continue;
     Strings names{gpu::unhashed(base_name(file->name()))};
-    for (const std::string& name : file->facts()->linkage.needed) names.push_back(gpu::unhashed(name));
+    for (const std::string& name : file->elf_info()->linkage.needed) names.push_back(gpu::unhashed(name));
     const gpu::CudaMajors majors = catalogue.common_cuda_majors(names).value_or(gpu::CudaMajors{});
     if (!majors.empty()) needs[file->name()].raise_to(gpu::driver_for_runtime(*majors.begin()));
   }
@@ -51,8 +52,8 @@ gpu::DriverNeed oldest_driver(const std::map<std::string, gpu::DriverNeed>& need
 namespace {
 
 bool is_for_gpus(const std::string& name, const gpu::Catalogue& catalogue) {
-  const auto is_named_in_vain = [&](const gpu::Supplier* it) { return catalogue.group(it->group).named_in_vain; };
-  return catalogue.vendor(name) != nullptr && std::ranges::none_of(catalogue.suppliers(name), is_named_in_vain);
+  const auto is_named_in_vain = [&](const gpu::Provider* it) { return catalogue.group(it->group).named_in_vain; };
+  return catalogue.vendor(name) != nullptr && std::ranges::none_of(catalogue.providers(name), is_named_in_vain);
 }
 
 }  // namespace

@@ -14,14 +14,14 @@ std::string Distribution::path_of(const std::string& file) const {
   return location.starts_with(site + "/") ? location.substr(site.size() + 1) : relative_path(site, location);
 }
 
-std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_judged) {
+std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_checked) {
   std::vector<Distribution> distributions;
   std::unordered_set<const tree::File*> listed;
   if (tree.is_on_disk()) {
     for (const tree::DistInfo& info : tree.dist_infos()) {
       const std::string site = info.site.empty() ? tree.root() : join_path(tree.root(), info.site);
       Distribution& it =
-          distributions.emplace_back(Distribution{info.package.name(), &info.package, tree, site, is_judged});
+          distributions.emplace_back(Distribution{info.package.name(), &info.package, tree, site, is_checked});
       it.info = &info;
       for (const std::string& name : info.files) {
         const tree::FilePtr file = tree.find(name);
@@ -31,7 +31,7 @@ std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_judge
       }
     }
   }
-  Distribution rest{"", nullptr, tree, tree.is_on_disk() ? tree.root() : std::string(wheel::kSitePackages), is_judged};
+  Distribution rest{"", nullptr, tree, tree.is_on_disk() ? tree.root() : std::string(wheel::kSitePackages), is_checked};
   if (!tree.is_on_disk() && !tree.dist_infos().empty()) {
     rest.name = tree.package().name();
     rest.package = &tree.package();

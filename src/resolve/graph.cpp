@@ -10,14 +10,14 @@ namespace wheelfix::resolve {
 
 bool Library::is_extension_module() const {
   const std::string stem = python::init_name_of(location);
-  const auto defined = [&](const char* prefix) { return facts().exports.provides(prefix + stem); };
+  const auto defined = [&](const char* prefix) { return elf_info().exports.provides(prefix + stem); };
   return std::ranges::any_of(std::initializer_list<const char*>{"PyInit_", "PyModExport_", "init", "_cffi_pypyinit_"},
                              defined);
 }
 
 tree::FilePtr stand_in(const std::string& name, const elf::Linkage& linkage) {
-  const elf::Facts facts{.machine = {}, .dynamic = true, .linkage = linkage};
-  return tree::make_file({name}, {{}, std::make_shared<elf::Facts>(facts)});
+  const elf::ElfInfo elf_info{.machine = {}, .dynamic = true, .linkage = linkage};
+  return tree::make_file({name}, {{}, std::make_shared<elf::ElfInfo>(elf_info)});
 }
 
 std::string expand_origin(const std::string& text, const std::string& directory) {

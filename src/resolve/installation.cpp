@@ -16,8 +16,9 @@ std::vector<SearchDirectory> named_directory(const Request& request) {
 
 }  // namespace
 
-Installation::Installation(std::vector<tree::Tree> judged, std::vector<tree::Tree> neighbours, Promises promised)
-    : trees_(std::move(judged)), neighbours_(std::move(neighbours)), promised_(std::move(promised)) {
+Installation::Installation(std::vector<tree::Tree> judged, std::vector<tree::Tree> other_packages,
+                           CatalogueProviders promised)
+    : trees_(std::move(judged)), other_packages_(std::move(other_packages)), promised_(std::move(promised)) {
   std::vector<Distribution> distributions;
   const auto install = [&](const tree::Tree& tree, Origin origin) {
     std::vector<Distribution> more = distributions_in(tree, origin == Origin::own);
@@ -25,10 +26,10 @@ Installation::Installation(std::vector<tree::Tree> judged, std::vector<tree::Tre
     std::ranges::move(more, std::back_inserter(distributions));
   };
   for (const tree::Tree& tree : trees_) install(tree, Origin::own);
-  for (const tree::Tree& tree : neighbours_) install(tree, Origin::neighbour);
+  for (const tree::Tree& tree : other_packages_) install(tree, Origin::neighbour);
   distributions_ = std::make_shared<std::vector<Distribution>>(std::move(distributions));
   for (const Distribution& it : *distributions_) by_name_.emplace(it.name, &it);
-  for (const gpu::Supplier* distribution : promised_) {
+  for (const gpu::Provider* distribution : promised_) {
     for (const std::string& directory : distribution->directories)
       directories_.insert(in_site_packages(directory) + "/");
   }
@@ -47,7 +48,7 @@ void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribu
   for (Distribution& distribution : distributions) {
     for (const tree::FilePtr& file : distribution.files) {
       // A neighbour's files are not read until they are wanted, so their names must do.
-      if (!(own && file->facts()) && !is_library_name(file->name())) continue;
+      if (!(own && file->elf_info()) && !is_library_name(file->name())) continue;
       owners[file.get()] = &distribution;
       if (own) owners_.emplace(tree.location_of(file->name()), distribution.name);
     }
@@ -61,9 +62,9 @@ void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribu
     Distribution& owner = *owners[file.get()];
     Library library{origin, location, file->name(), file, owner.name};
     if (!own) library.home = tree;
-    const auto [entry, fresh] = libraries_.emplace(location, std::make_shared<Library>(std::move(library)));
-    if (fresh) added[base_name(location)].push_back(location);
-    if (!fresh || !own || !file->facts()) continue;
+    const auto [entry, inserted] = libraries_.emplace(location, std::make_shared<Library>(std::move(library)));
+    if (inserted) added[base_name(location)].push_back(location);
+    if (!inserted || !own || !file->elf_info()) continue;
     own_.push_back(entry->second);
     owner.libraries.push_back(entry->second);
   }
@@ -78,10 +79,10 @@ LibraryPtr Installation::at(const std::string& location) const {
   if (const auto found = libraries_.find(location); found != libraries_.end()) {
     const Library& library = *found->second;
     if (library.home && !library.file->body().damage.empty())
-      throw damaged("{}: {}: {}", library.home->path(), library.name, library.file->body().damage);
+      throw input_error("{}: {}: {}", library.home->path(), library.name, library.file->body().damage);
     return found->second;
   }
-  for (const gpu::Supplier* distribution : promised_) {
+  for (const gpu::Provider* distribution : promised_) {
     if (distribution->needs_of(base_name(location)) == nullptr) continue;
     for (const std::string& directory : distribution->directories) {
       if (in_site_packages(directory) == directory_of(location))
@@ -103,7 +104,7 @@ Strings Installation::locate(const std::string& glob) const {
     if (!it->first.starts_with(fixed) || (fixed == glob && it->first != glob)) break;
     if (matches(glob, it->first)) extend(locations, it->second);
   }
-  for (const gpu::Supplier* distribution : promised_) {
+  for (const gpu::Provider* distribution : promised_) {
     const auto add = [&](const std::string& name) {
       add_once(locations, join_path(in_site_packages(distribution->directories.front()), name));
     };
@@ -120,7 +121,7 @@ std::vector<LibraryPtr> Installation::all() const {
   for (const auto& [name, locations] : locations_by_name_) {
     for (const std::string& location : locations) {
       const LibraryPtr& library = libraries_.at(location);
-      if (!library->is_own() || library->is_sound()) libraries.push_back(library);
+      if (!library->is_own() || library->is_valid_elf()) libraries.push_back(library);
     }
   }
   return libraries;
@@ -167,9 +168,9 @@ Strings Installation::owners_of(const std::string& location) const {
   return names;
 }
 
-Evidence& Installation::evidence(const gpu::Catalogue& catalogue) const {
-  if (!evidence_) evidence_ = std::make_shared<Evidence>(distributions(), catalogue);
-  return *evidence_;
+PythonLoadHints& Installation::load_hints(const gpu::Catalogue& catalogue) const {
+  if (!load_hints_) load_hints_ = std::make_shared<PythonLoadHints>(distributions(), catalogue);
+  return *load_hints_;
 }
 
 const Modules& Installation::modules() const {
@@ -179,7 +180,7 @@ const Modules& Installation::modules() const {
 
 std::vector<LibraryPtr> Installation::take_for_prefetch(const std::string& glob) const {
   std::vector<LibraryPtr> libraries;
-  if (neighbours_.empty()) return libraries;
+  if (other_packages_.empty()) return libraries;
   for (const std::string& location : locate(glob)) {
     const auto found = libraries_.find(location);
     if (found != libraries_.end() && found->second->home && prefetched_.insert(location).second)
@@ -195,13 +196,13 @@ void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const s
     for (const LibraryPtr& library : take(names[i])) {
       libraries.push_back(library);
       const std::string name = library->file_name();
-      for (const gpu::Supplier* supplier : catalogue.suppliers(name)) extend(names, *supplier->needs_of(name));
+      for (const gpu::Provider* provider : catalogue.providers(name)) extend(names, *provider->needs_of(name));
       if (const gpu::VendorLibrary* vendor = catalogue.vendor(name)) extend(names, vendor->optional_companions);
     }
   }
   std::ranges::stable_sort(libraries, std::greater{}, [](const LibraryPtr& it) { return it->file->size(); });
   // A failure is not lost: whoever wants the file reads it again.
-  for (const LibraryPtr& library : libraries) workers.submit([file = library->file] { return file->facts(); });
+  for (const LibraryPtr& library : libraries) workers.submit([file = library->file] { return file->elf_info(); });
 }
 
 bool Installation::has_directory(const std::string& path) const {
@@ -210,10 +211,10 @@ bool Installation::has_directory(const std::string& path) const {
 }
 
 const std::optional<std::string>& Installation::walk(const std::string& path) const {
-  const auto [entry, fresh] = walked_.try_emplace(path);
-  if (!fresh) return entry->second;
+  const auto [entry, inserted] = walked_.try_emplace(path);
+  if (!inserted) return entry->second;
   std::string at;
-  for (const std::string& part : words(path, "/")) {
+  for (const std::string& part : split_nonempty(path, "/")) {
     if (part == "..") {
       if (!has_directory(at) || at == wheel::kPrefix) return entry->second;
       at = directory_of(at);
@@ -225,7 +226,7 @@ const std::optional<std::string>& Installation::walk(const std::string& path) co
   return entry->second = at;
 }
 
-std::optional<Answer> Installation::search(const Request& request, const std::string& arch) const {
+std::optional<Resolution> Installation::search(const Request& request, const std::string& arch) const {
   const std::string file_name = base_name(request.name);
   if (promised_.empty() && !locations_by_name_.contains(file_name)) return std::nullopt;
   const std::vector<SearchDirectory> named = named_directory(request);
@@ -234,9 +235,9 @@ std::optional<Answer> Installation::search(const Request& request, const std::st
     const std::optional<std::string>& place = walk(directory->path);
     const LibraryPtr library = place ? at(*place + "/" + file_name) : nullptr;
     if (!library) continue;
-    if (!library->is_sound()) return Answer{.reason = {Reason::Kind::not_a_library, library->name}};
-    if (library->origin != Origin::promised && !is_for_arch(library->facts(), arch)) continue;
-    return Answer{library->is_own() ? DependencyKind::own : DependencyKind::linked, library, directory->reason};
+    if (!library->is_valid_elf()) return Resolution{.reason = {Reason::Kind::not_a_library, library->name}};
+    if (library->origin != Origin::promised && !is_for_arch(library->elf_info(), arch)) continue;
+    return Resolution{library->is_own() ? DependencyKind::own : DependencyKind::linked, library, directory->reason};
   }
   return std::nullopt;
 }
@@ -264,7 +265,7 @@ bool is_vendor_file(const std::string& name, const Installation& installation, c
          (installation.tree().is_on_disk() ? !licence.empty() : has(licence, "nvidia"));
 }
 
-LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier& distribution) {
+LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Provider& distribution) {
   const std::string name = base_name(location);
   const elf::Linkage linkage{.needed = *distribution.needs_of(name), .soname = name, .runpath = "$ORIGIN"};
   return std::make_shared<Library>(
@@ -279,15 +280,15 @@ bool versions_meet(std::string_view a, std::string_view b) {
        wheel::parse_specifier(fmt::format("{},{}", a, b)).value_or(std::vector<wheel::Clause>{}))
     majors.insert(wheel::Version::parse(clause.text).value_or(clause.version).number(0));
   return std::ranges::any_of(
-      majors, [&](std::uint64_t major) { return wheel::admits_major(a, major) && wheel::admits_major(b, major); });
+      majors, [&](std::uint64_t major) { return wheel::allows_major(a, major) && wheel::allows_major(b, major); });
 }
 
-Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue) {
-  Promises found;
-  for (const gpu::Supplier& it : catalogue.all_suppliers()) {
+CatalogueProviders providers_required_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue) {
+  CatalogueProviders found;
+  for (const gpu::Provider& it : catalogue.all_providers()) {
     const bool by_extra =
         !it.toolkit_extra.empty() && requirement.name == catalogue.group(it.group).metapackage &&
-        wheel::admits_major(requirement.versions, it.cuda) &&
+        wheel::allows_major(requirement.versions, it.cuda) &&
         (contains(requirement.extras, wheel::normalise(it.toolkit_extra)) || contains(requirement.extras, "all"));
     const bool by_name =
         wheel::normalise(it.name) == requirement.name && versions_meet(requirement.versions, it.versions);
@@ -296,13 +297,13 @@ Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue
   return found;
 }
 
-Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,
-                     const gpu::Catalogue& catalogue, Promises promised) {
-  return install(std::vector{own}, neighbours, arch, catalogue, std::move(promised));
+Installation install(const tree::Tree& own, const std::vector<tree::Tree>& other_packages, const std::string& arch,
+                     const gpu::Catalogue& catalogue, CatalogueProviders promised) {
+  return install(std::vector{own}, other_packages, arch, catalogue, std::move(promised));
 }
 
-Installation install(const std::vector<tree::Tree>& own, const std::vector<tree::Tree>& neighbours,
-                     const std::string& arch, const gpu::Catalogue& catalogue, Promises promised) {
+Installation install(const std::vector<tree::Tree>& own, const std::vector<tree::Tree>& other_packages,
+                     const std::string& arch, const gpu::Catalogue& catalogue, CatalogueProviders promised) {
   std::vector<wheel::Requirement> pending;
   std::set<std::string> present;
   for (const tree::Tree& tree : own) {
@@ -310,18 +311,18 @@ Installation install(const std::vector<tree::Tree>& own, const std::vector<tree:
     present.insert(tree.package().name());
     extend(pending, tree.package().requirements(arch));
   }
-  for (const tree::Tree& neighbour : neighbours) {
+  for (const tree::Tree& neighbour : other_packages) {
     present.insert(neighbour.package().name());
     extend(pending, neighbour.package().requirements(arch));
   }
   for (std::size_t i = 0; i < pending.size(); ++i) {
-    for (const gpu::Supplier* distribution : supplied_by(pending[i], catalogue)) {
+    for (const gpu::Provider* distribution : providers_required_by(pending[i], catalogue)) {
       if (contains(promised, distribution) || present.contains(distribution->name)) continue;
       promised.push_back(distribution);
       for (const std::string& name : distribution->requirements) pending.push_back({wheel::normalise(name)});
     }
   }
-  return Installation(own, neighbours, std::move(promised));
+  return Installation(own, other_packages, std::move(promised));
 }
 
 }  // namespace wheelfix::resolve

@@ -74,7 +74,7 @@ class Loader::Process {
       }
       for (std::size_t i = 0; i < needed.size(); ++i)
         follow(next_, i, {*load_.root, load_.library(next_), needed[i], Need::needed, path});
-      for (const std::string& filter : load_.library(next_).facts().filters)
+      for (const std::string& filter : load_.library(next_).elf_info().filters)
         follow(next_, needed.size(),
                {*load_.root, load_.library(next_), filter, Need::needed, search_path(next_, Need::needed)});
     }
@@ -103,57 +103,57 @@ class Loader::Process {
   }
 
   void follow(NodeIndex from, std::size_t slot, const Request& request) {
-    Answer answer;
+    Resolution resolution;
     NodeIndex to = kNoNode;
     const auto earlier = by_name_.find(request.name);
     if (earlier == by_name_.end()) {
-      answer = finder_.find(request);
-      to = node_for(answer, from, request.need);
+      resolution = finder_.find(request);
+      to = node_for(resolution, from, request.need);
     } else if (earlier->second.node == kNoNode) {
-      answer = {earlier->second.kind, nullptr, {Reason::Kind::platform}};
+      resolution = {earlier->second.kind, nullptr, {Reason::Kind::platform}};
     } else {
       to = earlier->second.node;
-      answer = {earlier->second.kind, known_[to]->library, {Reason::Kind::already_loaded}};
+      resolution = {earlier->second.kind, known_[to]->library, {Reason::Kind::already_loaded}};
     }
-    if (is_tracing()) trace_answer(request, answer);
-    const Reason* reason = &*loader_.graph_.reasons_.insert(answer.reason).first;
-    const Dependency* dependency = intern(from, slot, request, std::move(answer));
+    if (is_tracing()) trace_answer(request, resolution);
+    const Reason* reason = &*loader_.graph_.reasons_.insert(resolution.reason).first;
+    const Dependency* dependency = intern(from, slot, request, std::move(resolution));
     load_.edges.push_back({from, to, dependency, reason});
     // The system's copy, too, serves everyone once it is loaded.
-    if (earlier == by_name_.end() && (to != kNoNode || dependency->answer.kind == DependencyKind::platform))
-      by_name_.emplace(dependency->name, Loaded{to, dependency->answer.kind});
+    if (earlier == by_name_.end() && (to != kNoNode || dependency->resolution.kind == DependencyKind::platform))
+      by_name_.emplace(dependency->name, Loaded{to, dependency->resolution.kind});
   }
 
-  NodeIndex node_for(const Answer& answer, NodeIndex from, Need need) {
-    if (!answer.library) return kNoNode;
-    if (const auto same = by_file_.find(answer.library->file.get()); same != by_file_.end()) return same->second;
+  NodeIndex node_for(const Resolution& resolution, NodeIndex from, Need need) {
+    if (!resolution.library) return kNoNode;
+    if (const auto same = by_file_.find(resolution.library->file.get()); same != by_file_.end()) return same->second;
     const bool through_plugin = need == Need::plugin || load_.nodes[from].through_plugin;
-    return add_node(answer.library, {nullptr, from, need, through_plugin}, answer.kind);
+    return add_node(resolution.library, {nullptr, from, need, through_plugin}, resolution.kind);
   }
 
-  const Dependency* intern(NodeIndex from, std::size_t slot, const Request& request, Answer answer) {
+  const Dependency* intern(NodeIndex from, std::size_t slot, const Request& request, Resolution resolution) {
     const bool through_plugin = load_.nodes[from].through_plugin;
-    const bool for_program = load_.root->facts().program;
+    const bool for_program = load_.root->elf_info().program;
     std::vector<const Dependency*>& outcomes = known_[from]->outcomes[slot];
     for (const Dependency* it : outcomes) {
-      if (it->answer.library == answer.library && it->answer.kind == answer.kind && it->name == request.name &&
-          it->through_plugin == through_plugin && it->for_program == for_program)
+      if (it->resolution.library == resolution.library && it->resolution.kind == resolution.kind &&
+          it->name == request.name && it->through_plugin == through_plugin && it->for_program == for_program)
         return it;
     }
     Graph& graph = loader_.graph_;
     graph.first_edges_.emplace_back(graph.loads_.size() - 1, load_.edges.size());
     graph.dependencies_.push_back(
-        {known_[from]->library, request.name, request.need, std::move(answer), through_plugin, for_program});
+        {known_[from]->library, request.name, request.need, std::move(resolution), through_plugin, for_program});
     return outcomes.emplace_back(&graph.dependencies_.back());
   }
 
-  static void trace_answer(const Request& request, const Answer& answer) {
+  static void trace_answer(const Request& request, const Resolution& resolution) {
     trace("  {} {} {}", request.by.name, request.need == Need::needed ? "needs" : "opens", request.name);
-    if (answer.reason.kind != Reason::Kind::already_loaded) {
+    if (resolution.reason.kind != Reason::Kind::already_loaded) {
       for (const SearchDirectory* it : request.directories) trace("    search {} ({})", it->path, it->reason.text());
     }
-    trace("    {}{} {}", name_of(answer.kind), answer.library ? ": " + answer.library->name : "",
-          answer.reason.kind == Reason::Kind::none ? "" : "(" + answer.reason.text() + ")");
+    trace("    {}{} {}", name_of(resolution.kind), resolution.library ? ": " + resolution.library->name : "",
+          resolution.reason.kind == Reason::Kind::none ? "" : "(" + resolution.reason.text() + ")");
   }
 
   [[nodiscard]] bool has_runpath(NodeIndex node) const { return load_.library(node).linkage().runpath.has_value(); }
@@ -170,7 +170,7 @@ class Loader::Process {
   /// A library that was dlopened starts a new chain, though the program's DT_RPATH always counts.
   [[nodiscard]] SearchPath glibc_path(NodeIndex from) const {
     SearchPath path;
-    const NodeIndex program = load_.root->facts().program ? 0 : kNoNode;
+    const NodeIndex program = load_.root->elf_info().program ? 0 : kNoNode;
     for (NodeIndex node = has_runpath(from) ? kNoNode : from; node != kNoNode;) {
       if (!has_runpath(node)) add_all(path, known_[node]->rpath);
       node = load_.nodes[node].need == Need::needed ? load_.nodes[node].parent : program;
@@ -183,7 +183,7 @@ class Loader::Process {
   /// The environment; then both tags alike, up the chain. A dlopen searches as the program would.
   [[nodiscard]] SearchPath musl_path(NodeIndex from, Need need) const {
     SearchPath path = finder_.environment_path();
-    if (need != Need::needed) from = load_.root->facts().program ? 0 : kNoNode;
+    if (need != Need::needed) from = load_.root->elf_info().program ? 0 : kNoNode;
     for (NodeIndex node = from; node != kNoNode; node = load_.nodes[node].parent)
       add_all(path, has_runpath(node) ? known_[node]->runpath : known_[node]->rpath);
     return path;
@@ -201,9 +201,9 @@ class Loader::Process {
 };
 
 Loader::Known& Loader::known(const LibraryPtr& library) {
-  const auto [found, fresh] = known_.try_emplace(library.get(), Known{library});
+  const auto [found, inserted] = known_.try_emplace(library.get(), Known{library});
   Known& it = found->second;
-  if (!fresh) return it;
+  if (!inserted) return it;
   const Libc libc = graph_.platform().libc;
   it.rpath = directories_in(library->linkage().rpath, "RPATH", *library, libc);
   it.runpath = directories_in(library->linkage().runpath, "RUNPATH", *library, libc);
@@ -221,13 +221,14 @@ const Load& Loader::load(const LibraryPtr& root) {
 
 void Loader::load_roots(const std::vector<LibraryPtr>& files) {
   std::vector<LibraryPtr> loadable = files;
-  std::erase_if(loadable,
-                [&](const LibraryPtr& it) { return !it->facts().dynamic || !belongs(*it->file, graph_.platform()); });
+  std::erase_if(loadable, [&](const LibraryPtr& it) {
+    return !it->elf_info().dynamic || !belongs(*it->file, graph_.platform());
+  });
   std::set<std::string> needed;
   Strings companions;
   for (const LibraryPtr& file : loadable) {
     for (const std::string& name : file->linkage().needed) needed.insert(base_name(name));
-    needed.insert(file->facts().filters.begin(), file->facts().filters.end());
+    needed.insert(file->elf_info().filters.begin(), file->elf_info().filters.end());
     for (const CompanionPattern& pattern : known(file).companions) {
       if (!matches(pattern.glob, file->file_name())) add_once(companions, pattern.glob);
     }
@@ -240,7 +241,7 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
   for (const LibraryPtr& file : loadable) {
     const bool wanted = needed.contains(file->file_name()) || needed.contains(file->linkage().soname.value_or("")) ||
                         matches_any(companions, file->file_name());
-    if (!wanted || file->facts().program || file->is_extension_module()) load_root(file);
+    if (!wanted || file->elf_info().program || file->is_extension_module()) load_root(file);
   }
   // What is left lies in a cycle, or is a copy that nothing reaches.
   for (const LibraryPtr& file : loadable) {
@@ -259,7 +260,7 @@ std::vector<CompanionPattern> companion_patterns(const Library& library, const g
     for (const std::string& glob : globs) patterns.push_back({replace_all(glob, "{major}", major), need});
   };
   // A stub misses none of its parts, but those that are left have not become roots for that.
-  const bool is_stub = elf::is_stub(library.facts());
+  const bool is_stub = elf::is_stub(library.elf_info());
   add(vendor->companions, is_stub ? Need::plugin : Need::companion);
   if (!is_stub) add(vendor->optional_companions, Need::optional);
   add(vendor->plugins, Need::plugin);
@@ -267,7 +268,7 @@ std::vector<CompanionPattern> companion_patterns(const Library& library, const g
 }
 
 Strings names_to_open(std::vector<LibraryPtr> files) {
-  std::erase_if(files, [](const LibraryPtr& file) { return !file || !file->is_sound(); });
+  std::erase_if(files, [](const LibraryPtr& file) { return !file || !file->is_valid_elf(); });
   Strings present;
   for (const LibraryPtr& file : files) add_once(present, file->file_name());
   Strings names;

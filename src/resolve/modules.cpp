@@ -63,8 +63,8 @@ bool OnImport::loads(const std::string& path) const {
 
 OnImport Modules::on_import(const Distribution& distribution, const gpu::Catalogue& catalogue) const {
   OnImport effects;
-  for (const gpu::Supplier& supplier : catalogue.all_suppliers()) {
-    if (supplier.name == distribution.name) extend(effects.library_globs, supplier.import_loads);
+  for (const gpu::Provider& provider : catalogue.all_providers()) {
+    if (provider.name == distribution.name) extend(effects.library_globs, provider.import_loads);
   }
   for (const auto& [module, root] : certain_imports(outermost_of(distribution), &distribution)) {
     effects.modules.insert(module);
@@ -82,9 +82,9 @@ OnImport Modules::on_import(const Distribution& distribution, const gpu::Catalog
 }
 
 const Modules::Importers& Modules::importers_in(const Distribution& distribution) const {
-  const auto [entry, fresh] = importers_.try_emplace(&distribution);
+  const auto [entry, inserted] = importers_.try_emplace(&distribution);
   Importers& importers = entry->second;
-  if (!fresh) return importers;
+  if (!inserted) return importers;
   for (const tree::FilePtr& file : distribution.files) {
     const std::string path = distribution.path_of(file->name());
     const std::string name = python::module_name_of(path);

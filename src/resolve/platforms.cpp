@@ -9,7 +9,7 @@ using policy::Libc;
 
 std::optional<Libc> libc_of(const tree::File& file, Libc expected) {
   const std::optional<Libc> named = policy::libc_in_name(file.name());
-  const std::optional<Libc> linked = policy::libc_of(*file.facts(), named.value_or(expected));
+  const std::optional<Libc> linked = policy::libc_of(*file.elf_info(), named.value_or(expected));
   return linked ? linked : named;
 }
 
@@ -22,15 +22,15 @@ Key commonest(const std::map<Key, std::size_t>& counts, const Key& otherwise) {
 }  // namespace
 
 policy::Platform platform_of(const tree::File& file) {
-  return {libc_of(file, Libc::glibc).value_or(Libc::glibc), policy::arch_of(*file.facts())};
+  return {libc_of(file, Libc::glibc).value_or(Libc::glibc), policy::arch_of(*file.elf_info())};
 }
 
-bool is_for_arch(const elf::Facts& facts, const std::string& arch) {
-  return policy::arch_of(facts) == (arch == "armv6l" ? "armv7l" : arch);
+bool is_for_arch(const elf::ElfInfo& elf_info, const std::string& arch) {
+  return policy::arch_of(elf_info) == (arch == "armv6l" ? "armv7l" : arch);
 }
 
 bool belongs(const tree::File& file, const policy::Platform& platform) {
-  return is_for_arch(*file.facts(), platform.arch) &&
+  return is_for_arch(*file.elf_info(), platform.arch) &&
          libc_of(file, platform.libc).value_or(platform.libc) == platform.libc;
 }
 
@@ -38,7 +38,7 @@ policy::Platform platform_of(const tree::Tree& tree, const std::string& plat) {
   std::map<std::string, std::size_t> shown_archs;
   std::map<Libc, std::size_t> shown_libcs;
   for (const tree::FilePtr& file : tree.elf_files()) {
-    ++shown_archs[policy::arch_of(*file->facts())];
+    ++shown_archs[policy::arch_of(*file->elf_info())];
     if (const auto shown = libc_of(*file, Libc::glibc)) ++shown_libcs[*shown];
   }
 
@@ -55,37 +55,37 @@ policy::Platform platform_of(const tree::Tree& tree, const std::string& plat) {
           arch.empty() ? commonest<std::string>(shown_archs, "") : arch};
 }
 
-std::optional<policy::Policy> Outside::widest_policy(const policy::Platform& platform) {
+std::optional<policy::Policy> ExternalLibraries::widest_policy(const policy::Platform& platform) {
   const std::vector<policy::Policy> policies = policy::policies_for(platform);
   if (!policies.empty()) return policies.back();
   // An architecture with no policy has the same system libraries.
   return platform.arch == "x86_64" ? std::nullopt : widest_policy({platform.libc, "x86_64"});
 }
 
-Answer excluded_by(const std::string& glob) {
+Resolution excluded_by(const std::string& glob) {
   return {DependencyKind::excluded, nullptr, {Reason::Kind::excluded, glob}};
 }
 
-std::optional<Answer> Outside::before_wheel(const std::string& name) const {
+std::optional<Resolution> ExternalLibraries::before_wheel(const std::string& name) const {
   const std::string file = base_name(name);
-  if (catalogue.is_driver(file)) return Answer{DependencyKind::driver, nullptr, {Reason::Kind::driver}};
+  if (catalogue.is_driver(file)) return Resolution{DependencyKind::driver, nullptr, {Reason::Kind::driver}};
   for (const std::string& given : excluded) {
     // A companion that is absent is known only by its pattern.
     if (matches(given, name) || matches(given, file) || (is_glob(name) && matches(name, given)))
       return excluded_by(given);
   }
-  if (policy::is_libpython(file)) return Answer{DependencyKind::interpreter, nullptr, {Reason::Kind::interpreter}};
+  if (policy::is_libpython(file)) return Resolution{DependencyKind::interpreter, nullptr, {Reason::Kind::interpreter}};
   return std::nullopt;
 }
 
-std::optional<Answer> Outside::after_wheel(const std::string& name) const {
-  if (policy && policy->provides(name)) return Answer{DependencyKind::platform, nullptr, {Reason::Kind::platform}};
+std::optional<Resolution> ExternalLibraries::after_wheel(const std::string& name) const {
+  if (policy && policy->provides(name)) return Resolution{DependencyKind::platform, nullptr, {Reason::Kind::platform}};
   if (catalogue.is_host(base_name(name)))
-    return Answer{DependencyKind::user_provided, nullptr, {Reason::Kind::user_provided}};
+    return Resolution{DependencyKind::user_provided, nullptr, {Reason::Kind::user_provided}};
   return std::nullopt;
 }
 
-DependencyKind Outside::to_bundle(const std::string& name) const {
+DependencyKind ExternalLibraries::to_bundle(const std::string& name) const {
   return catalogue.vendor(name) != nullptr ? DependencyKind::vendor : DependencyKind::other;
 }
 

@@ -23,7 +23,8 @@
 // Nearly every module of a large package is imported by some other, as palette.py is. If that were sure, nothing could
 // ever be removed. So certainty starts where users do: at the outermost packages, entry points and `.pth` files.
 //
-// To add a kind of reference, give it a `How` and a text, and report it from the function that reads its kind of file.
+// To add a kind of reference, give it a `ReferenceKind` and a text, and report it from the function that reads its kind
+// of file.
 #include "wheelfix/resolve/references.hpp"
 
 #include <map>
@@ -41,13 +42,14 @@
 namespace wheelfix::resolve {
 namespace {
 
-// One call of `who_names`: the files that it asks about, by each name that they answer to, and the answers so far.
+// One call of `find_references`: the files that it asks about, by each name that they answer to, and the answers so
+// far.
 
-class Inquiry {
+class ReferenceSearch {
  public:
   using Files = std::vector<const InstalledFile*>;
 
-  Inquiry(const std::vector<InstalledFile>& asked, const Installation& whole, const gpu::Catalogue& known);
+  ReferenceSearch(const std::vector<InstalledFile>& asked, const Installation& whole, const gpu::Catalogue& known);
 
   /// By the last part of its name.
   [[nodiscard]] const Files& called(const std::string& name) const;
@@ -64,9 +66,9 @@ class Inquiry {
   [[nodiscard]] bool concerns(const Distribution& distribution) const { return owners_.contains(distribution.name); }
 
   /// Any thread may add. A file that names itself does not count.
-  void add(const InstalledFile& file, Naming naming);
+  void add(const InstalledFile& file, FileReference reference);
   [[nodiscard]] bool is_named(const InstalledFile& file) const { return named_.contains(&file); }
-  std::vector<Naming> finish() &&;
+  std::vector<FileReference> finish() &&;
 
   const std::vector<InstalledFile>& files;
   const Installation& installation;
@@ -88,30 +90,32 @@ class Inquiry {
   std::set<std::string> other_libraries_;
 
   std::mutex mutex_;
-  std::vector<Naming> namings_;
+  std::vector<FileReference> references_;
   std::set<const InstalledFile*> named_;
 };
 
 // Each of these adds the references of some kinds.
 
-const Inquiry::Files& look_up(const std::map<std::string, Inquiry::Files>& index, const std::string& key) {
-  static const Inquiry::Files kNone;
+const ReferenceSearch::Files& look_up(const std::map<std::string, ReferenceSearch::Files>& index,
+                                      const std::string& key) {
+  static const ReferenceSearch::Files kNone;
   const auto found = index.find(key);
   return found == index.end() ? kNone : found->second;
 }
 
-Inquiry::Inquiry(const std::vector<InstalledFile>& asked, const Installation& whole, const gpu::Catalogue& known)
+ReferenceSearch::ReferenceSearch(const std::vector<InstalledFile>& asked, const Installation& whole,
+                                 const gpu::Catalogue& known)
     : files(asked), installation(whole), catalogue(known) {
   for (const InstalledFile& it : files) {
     const std::string name = base_name(it.name());
     by_name_[name].push_back(&it);
     locations_.insert(it.location());
     owners_.insert(it.distribution->name);
-    const elf::FactsPtr& facts = it.file->facts();
-    const bool is_plain_library = facts && facts->modules.empty() && !python::is_named_as_extension(name);
+    const elf::ElfInfoPtr& elf_info = it.file->elf_info();
+    const bool is_plain_library = elf_info && elf_info->modules.empty() && !python::is_named_as_extension(name);
     if (const std::string module = python::module_name_of(it.path()); !module.empty() && !is_plain_library)
       by_module_[module].push_back(&it);
-    if (!facts || facts->program) continue;
+    if (!elf_info || elf_info->program) continue;
     libraries.push_back(&it);
     by_stem_[LibraryName(name).stem].push_back(&it);
   }
@@ -123,7 +127,7 @@ Inquiry::Inquiry(const std::vector<InstalledFile>& asked, const Installation& wh
   has_modules = !by_module_.empty();
 }
 
-void Inquiry::index_directories() {
+void ReferenceSearch::index_directories() {
   std::set<std::string> staying;
   for (const Distribution& distribution : installation.distributions()) {
     if (!concerns(distribution)) continue;
@@ -148,15 +152,17 @@ void Inquiry::index_directories() {
   }
 }
 
-const Inquiry::Files& Inquiry::called(const std::string& name) const { return look_up(by_name_, name); }
+const ReferenceSearch::Files& ReferenceSearch::called(const std::string& name) const { return look_up(by_name_, name); }
 
-const Inquiry::Files& Inquiry::modules_called(const std::string& module) const { return look_up(by_module_, module); }
+const ReferenceSearch::Files& ReferenceSearch::modules_called(const std::string& module) const {
+  return look_up(by_module_, module);
+}
 
-const Inquiry::Files& Inquiry::in_directory_called(const std::string& name) const {
+const ReferenceSearch::Files& ReferenceSearch::in_directory_called(const std::string& name) const {
   return look_up(by_directory_, name);
 }
 
-Inquiry::Files Inquiry::libraries_called(const std::string& name) const {
+ReferenceSearch::Files ReferenceSearch::libraries_called(const std::string& name) const {
   Files found = look_up(by_stem_, LibraryName(name).stem);
   const bool has_exact = has_other_library(name) || !called(name).empty();
   std::erase_if(found, [&](const InstalledFile* it) {
@@ -167,63 +173,64 @@ Inquiry::Files Inquiry::libraries_called(const std::string& name) const {
   return found;
 }
 
-bool Inquiry::has_other_library(const std::string& name) const { return other_libraries_.contains(name); }
+bool ReferenceSearch::has_other_library(const std::string& name) const { return other_libraries_.contains(name); }
 
-bool Inquiry::has_other_module(const std::string& module) const {
+bool ReferenceSearch::has_other_module(const std::string& module) const {
   return std::ranges::any_of(installation.modules().find(module),
                              [&](const InstalledFile& it) { return !locations_.contains(it.location()); });
 }
 
-void Inquiry::add(const InstalledFile& file, Naming naming) {
-  if (naming.by == file.name()) return;
-  naming.file = file.name();
+void ReferenceSearch::add(const InstalledFile& file, FileReference reference) {
+  if (reference.by == file.name()) return;
+  reference.file = file.name();
   const std::scoped_lock lock(mutex_);
-  namings_.push_back(std::move(naming));
+  references_.push_back(std::move(reference));
   named_.insert(&file);
 }
 
-std::vector<Naming> Inquiry::finish() && {
-  const auto rank = [](const Naming& it) {
-    return std::tuple(std::string_view(it.file), !it.is_sure, it.how, std::string_view(it.by),
+std::vector<FileReference> ReferenceSearch::finish() && {
+  const auto rank = [](const FileReference& it) {
+    return std::tuple(std::string_view(it.file), !it.is_certain, it.how, std::string_view(it.by),
                       std::string_view(it.detail));
   };
-  std::ranges::sort(namings_, {}, rank);
-  namings_.erase(std::ranges::unique(namings_, {}, rank).begin(), namings_.end());
-  return std::move(namings_);
+  std::ranges::sort(references_, {}, rank);
+  references_.erase(std::ranges::unique(references_, {}, rank).begin(), references_.end());
+  return std::move(references_);
 }
 
 // The references that programs and libraries make.
 
-void ask_needs(Inquiry& inquiry, const Library& library) {
+void ask_needs(ReferenceSearch& search, const Library& library) {
   for (const std::string& entry : library.linkage().needed) {
     const std::string name = base_name(entry);
     // Which of several copies it loads is for the loader to say.
-    if (inquiry.has_other_library(name)) continue;
-    for (const InstalledFile* it : inquiry.libraries_called(name)) {
-      if (base_name(it->name()) == name || it->file->facts()->linkage.soname == name)
-        inquiry.add(*it, {.how = How::needed, .by = library.name, .is_sure = true, .detail = entry});
+    if (search.has_other_library(name)) continue;
+    for (const InstalledFile* it : search.libraries_called(name)) {
+      if (base_name(it->name()) == name || it->file->elf_info()->linkage.soname == name)
+        search.add(*it, {.how = ReferenceKind::needed, .by = library.name, .is_certain = true, .detail = entry});
     }
   }
 }
 
-void ask_vendor(Inquiry& inquiry, const Library& library, const gpu::VendorLibrary& vendor) {
-  for (const auto& [glob, need] : companion_patterns(library, inquiry.catalogue)) {
-    for (const InstalledFile* it : inquiry.libraries) {
+void ask_vendor(ReferenceSearch& search, const Library& library, const gpu::VendorLibrary& vendor) {
+  for (const auto& [glob, need] : companion_patterns(library, search.catalogue)) {
+    for (const InstalledFile* it : search.libraries) {
       const std::string name = base_name(it->name());
-      const std::string soname = it->file->facts()->linkage.soname.value_or(name);
-      if (!matches(glob, name) || inquiry.has_other_library(soname)) continue;
-      inquiry.add(*it, {.how = How::companion, .by = library.name, .is_sure = need == Need::companion});
+      const std::string soname = it->file->elf_info()->linkage.soname.value_or(name);
+      if (!matches(glob, name) || search.has_other_library(soname)) continue;
+      search.add(*it, {.how = ReferenceKind::companion, .by = library.name, .is_certain = need == Need::companion});
     }
   }
   for (const std::string& data : vendor.data) {
     const std::string top = join_path(library.directory(), data);
-    for (const InstalledFile& it : inquiry.files) {
-      if ((it.location() + "/").starts_with(top + "/")) inquiry.add(it, {.how = How::data, .by = library.name});
+    for (const InstalledFile& it : search.files) {
+      if ((it.location() + "/").starts_with(top + "/"))
+        search.add(it, {.how = ReferenceKind::data, .by = library.name});
     }
   }
 }
 
-void ask_library_names(Inquiry& inquiry, const Library& library) {
+void ask_library_names(ReferenceSearch& search, const Library& library) {
   tree::MentionScanner scanner(tree::MentionScanner::Names::partial);
   const Content& content = library.file->content();
   content.open()->stream({0, content.size()}, [&](ByteView piece) { scanner.feed(piece); });
@@ -233,8 +240,8 @@ void ask_library_names(Inquiry& inquiry, const Library& library) {
     // The dynamic table accounts for one occurrence, and leaves it behind when the entry goes.
     const bool is_in_table = contains(library.linkage().needed, name) || contains(unlisted, name);
     if ((is_in_table && std::ranges::count(mentioned, name) == 1) || name == library.linkage().soname) continue;
-    for (const InstalledFile* it : inquiry.libraries_called(name))
-      inquiry.add(*it, {.how = How::elf_string, .by = library.name});
+    for (const InstalledFile* it : search.libraries_called(name))
+      search.add(*it, {.how = ReferenceKind::elf_string, .by = library.name});
   }
 }
 
@@ -256,40 +263,39 @@ void for_each_string(const Content& content, const std::function<void(const std:
 }
 
 /// Modules by their dotted names, and the programs and data of its own distribution.
-void ask_other_names(Inquiry& inquiry, const Library& library) {
+void ask_other_names(ReferenceSearch& search, const Library& library) {
   // Assertions and tracebacks name these.
   static const Strings kSources{"*.h", "*.hpp", "*.cuh", "*.c", "*.cc", "*.cpp", "*.cu", "*.py", "*.pyx", "*.px[di]"};
   for_each_string(library.file->content(), [&](const std::string& text) {
-    for (const InstalledFile* it : inquiry.modules_called(text))
-      inquiry.add(*it, {.how = How::elf_string, .by = library.name});
-    for (const InstalledFile* it : inquiry.called(base_name(text))) {
+    for (const InstalledFile* it : search.modules_called(text))
+      search.add(*it, {.how = ReferenceKind::elf_string, .by = library.name});
+    for (const InstalledFile* it : search.called(base_name(text))) {
       if (it->distribution->name == library.distribution && !is_library_name(text) && !matches_any(kSources, text))
-        inquiry.add(*it, {.how = How::elf_string, .by = library.name});
+        search.add(*it, {.how = ReferenceKind::elf_string, .by = library.name});
     }
   });
 }
 
 bool imports_modules(const Library& library) {
-  return std::ranges::any_of(library.facts().imports,
+  return std::ranges::any_of(library.elf_info().imports,
                              [](const elf::Import& it) { return it.name.starts_with("PyImport_"); });
 }
 
 /// Adds the references from DT_NEEDED, the catalogue's companions and data, and strings.
-void ask_elf_files(Inquiry& inquiry, Workers& workers) {
+void ask_elf_files(ReferenceSearch& search, Workers& workers) {
   // Larger files are mostly device code, and looking at each of their strings would take many seconds.
   constexpr std::uint64_t kLargestForStrings = 32 * kMiB;
-  const std::vector<LibraryPtr>& libraries = inquiry.installation.own();
-  const bool has_other_files = inquiry.libraries.size() < inquiry.files.size();
+  const std::vector<LibraryPtr>& libraries = search.installation.own();
+  const bool has_other_files = search.libraries.size() < search.files.size();
   workers.for_each(libraries.size(), [&](std::size_t i) {
     const Library& library = *libraries[i];
-    ask_needs(inquiry, library);
-    if (elf::is_stub(library.facts())) return;
-    if (const gpu::VendorLibrary* vendor = inquiry.catalogue.vendor(library.name))
-      ask_vendor(inquiry, library, *vendor);
-    if (!inquiry.libraries.empty()) ask_library_names(inquiry, library);
-    const bool is_related = inquiry.concerns(inquiry.installation.distribution_of(library));
+    ask_needs(search, library);
+    if (elf::is_stub(library.elf_info())) return;
+    if (const gpu::VendorLibrary* vendor = search.catalogue.vendor(library.name)) ask_vendor(search, library, *vendor);
+    if (!search.libraries.empty()) ask_library_names(search, library);
+    const bool is_related = search.concerns(search.installation.distribution_of(library));
     const bool may_name_file = has_other_files && is_related && library.file->size() <= kLargestForStrings;
-    if (may_name_file || (inquiry.has_modules && imports_modules(library))) ask_other_names(inquiry, library);
+    if (may_name_file || (search.has_modules && imports_modules(library))) ask_other_names(search, library);
   });
 }
 
@@ -297,7 +303,8 @@ void ask_elf_files(Inquiry& inquiry, Workers& workers) {
 
 bool is_python_script(const Distribution& distribution, const tree::File& file) {
   constexpr std::uint64_t kLongestFirstLine = 200;
-  if (file.size() > python::kLargestSource || !matches("../*bin/*", distribution.path_of(file.name())) || file.facts())
+  if (file.size() > python::kLargestSource || !matches("../*bin/*", distribution.path_of(file.name())) ||
+      file.elf_info())
     return false;
   const Bytes start = file.content().open()->read({0, std::min(file.size(), kLongestFirstLine)});
   return as_text(start).starts_with("#!") && has(as_text(start), "python");
@@ -305,14 +312,14 @@ bool is_python_script(const Distribution& distribution, const tree::File& file) 
 
 class PythonReader {
  public:
-  explicit PythonReader(Inquiry& inquiry) : inquiry_(inquiry), modules_(inquiry.installation.modules()) {}
+  explicit PythonReader(ReferenceSearch& search) : search_(search), modules_(search.installation.modules()) {}
 
   void run(Workers& workers) {
     // Others can name a module or a library. Only its own code knows of a distribution's data.
-    const bool is_public = inquiry_.has_modules || !inquiry_.libraries.empty();
+    const bool is_public = search_.has_modules || !search_.libraries.empty();
     std::vector<InstalledFile> sources;
-    for (const Distribution& distribution : inquiry_.installation.distributions()) {
-      if (!distribution.is_judged || (!is_public && !inquiry_.concerns(distribution))) continue;
+    for (const Distribution& distribution : search_.installation.distributions()) {
+      if (!distribution.is_checked || (!is_public && !search_.concerns(distribution))) continue;
       extend(roots_, modules_.outermost_of(distribution));
       for (const tree::FilePtr& file : distribution.files) {
         if (is_python_source(*file) || is_python_script(distribution, *file)) sources.push_back({&distribution, file});
@@ -323,7 +330,7 @@ class PythonReader {
     if (is_public) certain_ = modules_.certain_imports(roots_, nullptr, &workers);
     workers.for_each(sources.size(), [&](std::size_t i) { ask_source(sources[i]); });
     add_strings();
-    for (const InstalledFile& it : inquiry_.files) add_last_resorts(it);
+    for (const InstalledFile& it : search_.files) add_last_resorts(it);
   }
 
  private:
@@ -336,15 +343,15 @@ class PythonReader {
 
   /// Importing a module runs the packages above it too. Without its `__init__.py`, a directory is still a namespace,
   /// and only an import that `takes_attribute` from it is sure to fail.
-  void add_import(const std::string& module, bool takes_attribute, const Naming& naming) {
+  void add_import(const std::string& module, bool takes_attribute, const FileReference& reference) {
     for (std::string name = module; !name.empty(); name = python::parent_of(name)) {
-      for (const InstalledFile* it : inquiry_.modules_called(name)) {
+      for (const InstalledFile* it : search_.modules_called(name)) {
         const bool still_imports =
-            inquiry_.has_other_module(name) || (modules_.is_package(name) && (name != module || !takes_attribute));
-        Naming told = naming;
-        told.is_sure = naming.is_sure && !still_imports;
-        if (!told.is_sure && told.how == How::import) told.detail.clear();
-        inquiry_.add(*it, told);
+            search_.has_other_module(name) || (modules_.is_package(name) && (name != module || !takes_attribute));
+        FileReference told = reference;
+        told.is_certain = reference.is_certain && !still_imports;
+        if (!told.is_certain && told.how == ReferenceKind::import) told.detail.clear();
+        search_.add(*it, told);
       }
     }
   }
@@ -354,7 +361,8 @@ class PythonReader {
     if (file.name().ends_with(".pth")) {
       for (const std::string& module : python::imports_of_path_file(text)) {
         roots_.push_back(module);
-        add_import(module, false, {.how = How::import, .by = file.name(), .is_sure = true, .detail = "site"});
+        add_import(module, false,
+                   {.how = ReferenceKind::import, .by = file.name(), .is_certain = true, .detail = "site"});
       }
       return;
     }
@@ -362,14 +370,15 @@ class PythonReader {
       // A plugin is imported by whoever it is for. A command is run only by those who want it.
       const bool is_for_tests = python::is_test(replace_all(it.module, ".", "/") + "/");
       if (!it.group.ends_with("_scripts") && !is_for_tests) roots_.push_back(it.module);
-      add_import(it.module, true,
-                 {.how = How::entry_point, .by = file.name(), .is_sure = !is_for_tests, .detail = it.name});
+      add_import(
+          it.module, true,
+          {.how = ReferenceKind::entry_point, .by = file.name(), .is_certain = !is_for_tests, .detail = it.name});
     }
   }
 
   /// Cython imports by this call, and may have compressed the names.
   void note_if_compiled(const Distribution& distribution, const Library& library) {
-    if (std::ranges::count(library.facts().imports, "PyImport_ImportModuleLevelObject", &elf::Import::name) == 0)
+    if (std::ranges::count(library.elf_info().imports, "PyImport_ImportModuleLevelObject", &elf::Import::name) == 0)
       return;
     const std::string path = distribution.path_of(library.name);
     computing_.emplace(path.substr(0, path.find('/')), library.name);
@@ -383,26 +392,28 @@ class PythonReader {
     const std::string text = text_of(file.file->content());
     const python::Source source = python::scan_source(text);
     for (const python::Import& import : source.imports) {
-      const Naming naming{
-          .how = How::import, .by = file.name(), .is_sure = import.is_certain && !root.empty(), .detail = root};
+      const FileReference reference{.how = ReferenceKind::import,
+                                    .by = file.name(),
+                                    .is_certain = import.is_certain && !root.empty(),
+                                    .detail = root};
       const Strings named = modules_named(import, path);
       bool takes_attribute = false;
       for (std::size_t i = 1; i < named.size(); ++i) {
         takes_attribute = takes_attribute || (modules_.find(named[i]).empty() && !modules_.is_package(named[i]));
-        add_import(named[i], false, naming);
+        add_import(named[i], false, reference);
       }
-      if (!named.empty()) add_import(named[0], takes_attribute, naming);
+      if (!named.empty()) add_import(named[0], takes_attribute, reference);
     }
     if (source.reads_type_stub) {
-      for (const InstalledFile* stub : inquiry_.called(base_name(path) + "i")) {
+      for (const InstalledFile* stub : search_.called(base_name(path) + "i")) {
         if (stub->name() == file.name() + "i")
-          inquiry_.add(*stub, {.how = How::read, .by = file.name(), .is_sure = true});
+          search_.add(*stub, {.how = ReferenceKind::read, .by = file.name(), .is_certain = true});
       }
     }
     python::Mentions mentions;
     for (const python::Literal& literal : source.literals) {
       ask_literal(literal, file, root);
-      if (!inquiry_.libraries.empty()) mentions.add_data(literal.text);
+      if (!search_.libraries.empty()) mentions.add_data(literal.text);
     }
     ask_mentions(mentions, file);
     if (!source.computes_imports && !source.lists_modules && !source.imports_by_path) return;
@@ -419,32 +430,33 @@ class PythonReader {
     if (literal.text.empty() || literal.text.size() > kLongest) return;
     const std::string text(literal.text);
     const std::string name = base_name(text);
-    const Naming in_string{.how = How::python_string, .by = by.name()};
-    if (literal.is_opened && !root.empty() && !inquiry_.has_other_library(name))
-      note_string(inquiry_.called(name), by, {.how = How::opened, .by = by.name(), .is_sure = true, .detail = root});
+    const FileReference in_string{.how = ReferenceKind::python_string, .by = by.name()};
+    if (literal.is_opened && !root.empty() && !search_.has_other_library(name))
+      note_string(search_.called(name), by,
+                  {.how = ReferenceKind::opened, .by = by.name(), .is_certain = true, .detail = root});
     if (literal.may_be_read && !name.ends_with(".py") && !is_library_name(name))
-      note_string(inquiry_.called(name), by, {.how = How::read, .by = by.name(), .is_sure = true});
-    if (!python::is_package_file(name)) note_string(inquiry_.called(name), by, in_string);
-    note_string(inquiry_.called(name + ".so"), by, in_string);
-    note_string(inquiry_.called("lib" + name + ".so"), by, in_string);
-    for (const std::string& part : words(text, "/"))
-      note_string(inquiry_.in_directory_called(part), by,
-                  {.how = How::directory_string, .by = by.name(), .detail = part});
+      note_string(search_.called(name), by, {.how = ReferenceKind::read, .by = by.name(), .is_certain = true});
+    if (!python::is_package_file(name)) note_string(search_.called(name), by, in_string);
+    note_string(search_.called(name + ".so"), by, in_string);
+    note_string(search_.called("lib" + name + ".so"), by, in_string);
+    for (const std::string& part : split_nonempty(text, "/"))
+      note_string(search_.in_directory_called(part), by,
+                  {.how = ReferenceKind::directory_string, .by = by.name(), .detail = part});
     // In a package's own file a plain word may be a submodule, as in `__all__`.
     const bool is_dotted = has(text, ".");
-    if (!inquiry_.has_modules || (!is_dotted && !python::is_package_file(by.name()))) return;
+    if (!search_.has_modules || (!is_dotted && !python::is_package_file(by.name()))) return;
     const std::string module = is_dotted ? text.substr(0, text.find(':')) : "." + text;
-    for (const InstalledFile* it : inquiry_.modules_called(python::absolute_name(module, by.path())))
-      inquiry_.add(*it, in_string);
+    for (const InstalledFile* it : search_.modules_called(python::absolute_name(module, by.path())))
+      search_.add(*it, in_string);
   }
 
   /// A thousand files may be called `config.json`, and a thousand sources say so. A few of those stand for the rest.
-  void note_string(const Inquiry::Files& files, const InstalledFile& by, const Naming& naming) {
+  void note_string(const ReferenceSearch::Files& files, const InstalledFile& by, const FileReference& reference) {
     constexpr std::size_t kMostKept = 8;
     if (files.empty()) return;
     const std::scoped_lock lock(mutex_);
-    std::map<std::string, Naming>& kept = strings_[{&files, by.distribution->name, naming.how}];
-    kept.emplace(naming.by, naming);
+    std::map<std::string, FileReference>& kept = strings_[{&files, by.distribution->name, reference.how}];
+    kept.emplace(reference.by, reference);
     if (kept.size() > kMostKept) kept.erase(std::prev(kept.end()));
   }
 
@@ -457,122 +469,124 @@ class PythonReader {
   }
 
   void add_strings() {
-    for (const auto& [key, namings] : strings_) {
+    for (const auto& [key, references] : strings_) {
       const auto& [files, distribution, how] = key;
       for (const InstalledFile* file : *files) {
         if (file->distribution->name != distribution) continue;
         // Where several files have the name, the string does not show which one is read.
-        const bool is_ambiguous = how == How::read && has_namesake(*file);
-        for (const auto& [by, naming] : namings) {
-          if (!is_ambiguous || directory_of(by) == directory_of(file->name())) inquiry_.add(*file, naming);
+        const bool is_ambiguous = how == ReferenceKind::read && has_namesake(*file);
+        for (const auto& [by, reference] : references) {
+          if (!is_ambiguous || directory_of(by) == directory_of(file->name())) search_.add(*file, reference);
         }
-        if (how == How::directory_string) break;  // one file stands for its directory
+        if (how == ReferenceKind::directory_string) break;  // one file stands for its directory
       }
     }
   }
 
   /// Parts of strings that name a library, of any distribution.
   void ask_mentions(const python::Mentions& mentions, const InstalledFile& by) {
-    const Naming in_string{.how = How::python_string, .by = by.name()};
+    const FileReference in_string{.how = ReferenceKind::python_string, .by = by.name()};
     for (const std::string& word : mentions.library_names) {
-      for (const InstalledFile* it : inquiry_.libraries_called(is_library_name(word) ? word : word + ".so"))
-        inquiry_.add(*it, in_string);
+      for (const InstalledFile* it : search_.libraries_called(is_library_name(word) ? word : word + ".so"))
+        search_.add(*it, in_string);
     }
     for (const std::string& start : mentions.name_starts) {
-      for (const InstalledFile* it : inquiry_.libraries) {
-        if (base_name(it->name()).starts_with(start)) inquiry_.add(*it, in_string);
+      for (const InstalledFile* it : search_.libraries) {
+        if (base_name(it->name()).starts_with(start)) search_.add(*it, in_string);
       }
     }
   }
 
   void add_last_resorts(const InstalledFile& file) {
-    if (is_read_by_python(*file.file)) inquiry_.add(file, {.how = How::by_python});
+    if (is_read_by_python(*file.file)) search_.add(file, {.how = ReferenceKind::by_python});
     const std::string path = file.path();
     const std::string module = python::module_name_of(path);
-    if (inquiry_.modules_called(module).empty() || python::is_test(path)) return;
+    if (search_.modules_called(module).empty() || python::is_test(path)) return;
     const bool is_top = !has(path, "/") || (python::is_package_file(path) && std::ranges::count(path, '/') == 1);
-    if (is_top) inquiry_.add(file, {.how = How::by_users, .detail = module});
-    for (std::string above = directory_of(path); !above.empty() && !inquiry_.is_named(file);
+    if (is_top) search_.add(file, {.how = ReferenceKind::by_users, .detail = module});
+    for (std::string above = directory_of(path); !above.empty() && !search_.is_named(file);
          above = directory_of(above)) {
       if (const auto importer = computing_.find(above); importer != computing_.end())
-        inquiry_.add(file, {.how = How::computed_import, .by = importer->second});
+        search_.add(file, {.how = ReferenceKind::computed_import, .by = importer->second});
     }
   }
 
-  Inquiry& inquiry_;
+  ReferenceSearch& search_;
   const Modules& modules_;
   Strings roots_;
   std::map<std::string, std::string> certain_;
   std::map<const Distribution*, std::map<std::string, std::size_t>> name_counts_;
   std::mutex mutex_;
   /// By the files that a string may mean, the distribution that holds it and its kind: who has it.
-  std::map<std::tuple<const Inquiry::Files*, std::string, How>, std::map<std::string, Naming>> strings_;
+  std::map<std::tuple<const ReferenceSearch::Files*, std::string, ReferenceKind>, std::map<std::string, FileReference>>
+      strings_;
   /// By its directory and its top-level package, a file that imports names which cannot be read. Any module below may
   /// be one of them.
   std::map<std::string, std::string> computing_;
 };
 
 /// Adds the references from imports, strings and entry points. It comes last, as it has the last resorts.
-void ask_python(Inquiry& inquiry, Workers& workers) { PythonReader(inquiry).run(workers); }
+void ask_python(ReferenceSearch& search, Workers& workers) { PythonReader(search).run(workers); }
 
-void ask_catalogue(Inquiry& inquiry) {
-  for (const gpu::Supplier& supplier : inquiry.catalogue.all_suppliers()) {
-    if (supplier.import_loads.empty() || inquiry.installation.modules().find(supplier.name).empty()) continue;
-    for (const InstalledFile* it : inquiry.libraries) {
-      if (it->distribution->name == supplier.name && matches_any(supplier.import_loads, base_name(it->name())))
-        inquiry.add(*it, {.how = How::loaded_on_import, .by = supplier.name, .is_sure = true});
+void ask_catalogue(ReferenceSearch& search) {
+  for (const gpu::Provider& provider : search.catalogue.all_providers()) {
+    if (provider.import_loads.empty() || search.installation.modules().find(provider.name).empty()) continue;
+    for (const InstalledFile* it : search.libraries) {
+      if (it->distribution->name == provider.name && matches_any(provider.import_loads, base_name(it->name())))
+        search.add(*it, {.how = ReferenceKind::loaded_on_import, .by = provider.name, .is_certain = true});
     }
   }
 }
 
-std::vector<Naming> find_in_one_environment(const std::vector<InstalledFile>& files, const Installation& installation,
-                                            const gpu::Catalogue& catalogue, Workers& workers) {
-  Inquiry inquiry(files, installation, catalogue);
-  ask_catalogue(inquiry);
-  ask_elf_files(inquiry, workers);
-  ask_python(inquiry, workers);
-  return std::move(inquiry).finish();
+std::vector<FileReference> find_in_one_environment(const std::vector<InstalledFile>& files,
+                                                   const Installation& installation, const gpu::Catalogue& catalogue,
+                                                   Workers& workers) {
+  ReferenceSearch search(files, installation, catalogue);
+  ask_catalogue(search);
+  ask_elf_files(search, workers);
+  ask_python(search, workers);
+  return std::move(search).finish();
 }
 
 }  // namespace
 
-std::string Naming::text() const {
+std::string FileReference::text() const {
   const std::string when = detail.empty() ? "" : fmt::format(" whenever `{}` is imported", detail);
   switch (how) {
-    case How::needed:
+    case ReferenceKind::needed:
       return fmt::format("`{}` needs", by);
-    case How::companion:
-      return fmt::format("`{}` {}", by, is_sure ? "opens" : "may open");
-    case How::loaded_on_import:
+    case ReferenceKind::companion:
+      return fmt::format("`{}` {}", by, is_certain ? "opens" : "may open");
+    case ReferenceKind::loaded_on_import:
       return fmt::format("importing {} loads", by);
-    case How::entry_point:
+    case ReferenceKind::entry_point:
       return fmt::format("the entry point `{}` of `{}` names", detail, by);
-    case How::import:
+    case ReferenceKind::import:
       return fmt::format("`{}` imports{}", by, when);
-    case How::read:
+    case ReferenceKind::read:
       return fmt::format("`{}` reads when it is imported", by);
-    case How::opened:
+    case ReferenceKind::opened:
       return fmt::format("`{}` opens{}", by, when);
-    case How::data:
+    case ReferenceKind::data:
       return fmt::format("`{}` reads", by);
-    case How::python_string:
+    case ReferenceKind::python_string:
       return fmt::format("`{}` names in a string", by);
-    case How::elf_string:
+    case ReferenceKind::elf_string:
       return fmt::format("`{}` names among its strings", by);
-    case How::directory_string:
+    case ReferenceKind::directory_string:
       return fmt::format("`{}` may read, as it names the directory `{}`", by, detail);
-    case How::by_python:
+    case ReferenceKind::by_python:
       return "Python itself reads";
-    case How::by_users:
+    case ReferenceKind::by_users:
       return fmt::format("`import {}` runs", detail);
-    case How::computed_import:
+    case ReferenceKind::computed_import:
       break;
   }
   return fmt::format("`{}` may import, by a name that does not show", by);
 }
 
-std::vector<Naming> who_names(const std::vector<InstalledFile>& files, const Installation& installation,
-                              const gpu::Catalogue& catalogue, Workers& workers) {
+std::vector<FileReference> find_references(const std::vector<InstalledFile>& files, const Installation& installation,
+                                           const gpu::Catalogue& catalogue, Workers& workers) {
   if (files.empty()) return {};
   const std::map<std::string, tree::Tree> environments = tree::split_environments(installation.tree());
   if (environments.size() == 1) return find_in_one_environment(files, installation, catalogue, workers);
@@ -583,11 +597,11 @@ std::vector<Naming> who_names(const std::vector<InstalledFile>& files, const Ins
     while (!environments.contains(directory)) directory = directory_of(directory);
     by_environment[directory].push_back(file);
   }
-  std::vector<Naming> namings;
+  std::vector<FileReference> references;
   for (const auto& [directory, own] : by_environment)
-    extend(namings, find_in_one_environment(own, Installation(environments.at(directory)), catalogue, workers));
-  std::ranges::stable_sort(namings, {}, &Naming::file);
-  return namings;
+    extend(references, find_in_one_environment(own, Installation(environments.at(directory)), catalogue, workers));
+  std::ranges::stable_sort(references, {}, &FileReference::file);
+  return references;
 }
 
 }  // namespace wheelfix::resolve

@@ -4,14 +4,14 @@
 
 namespace wheelfix::resolve {
 
-Usage usage_of(const elf::Facts& file, const Dependency& dependency, const gpu::Catalogue& catalogue) {
-  const LibraryPtr& library = dependency.answer.library;
+Usage usage_of(const elf::ElfInfo& file, const Dependency& dependency, const gpu::Catalogue& catalogue) {
+  const LibraryPtr& library = dependency.resolution.library;
   const bool at_hand = library && library->origin != Origin::promised;
   const gpu::VendorLibrary* vendor = catalogue.vendor(dependency.name);
   const Strings prefixes = vendor == nullptr ? Strings{} : vendor->symbols;
   const auto comes_from_it = [&](const elf::Import& import) {
     if (!import.file.empty()) return import.file == dependency.name;
-    if (at_hand) return library->facts().exports.provides(import.name);
+    if (at_hand) return library->elf_info().exports.provides(import.name);
     return !import.copied && std::ranges::any_of(prefixes, [&](const auto& it) { return import.name.starts_with(it); });
   };
   Usage usage{{}, at_hand || !prefixes.empty()};
@@ -27,7 +27,7 @@ Scope::Scope(const Load& whole, NodeIndex top, const Edge* cut)
 
 bool Scope::defines(const std::string& symbol) const {
   for (NodeIndex node = 0; node < nodes.size(); ++node) {
-    if (nodes[node] && load.library(node).facts().exports.provides(symbol)) return true;
+    if (nodes[node] && load.library(node).elf_info().exports.provides(symbol)) return true;
   }
   return false;
 }
@@ -45,13 +45,13 @@ Strings symbols_lost(const Library& user, const Dependency& removed, const Scope
                      const gpu::Catalogue& catalogue) {
   std::set<const elf::Import*> direct;
   if (&user == removed.by.get() || !after.lists(removed.name)) {
-    for (const elf::Import* import : usage_of(user.facts(), removed, catalogue).symbols) direct.insert(import);
+    for (const elf::Import* import : usage_of(user.elf_info(), removed, catalogue).symbols) direct.insert(import);
   }
   Scope newcomers = after;
   for (NodeIndex node = 0; node < after.nodes.size(); ++node)
     newcomers.nodes[node] = after.nodes[node] && node_at(before.load, after.load.library(node).location) == kNoNode;
   Strings lost;
-  for (const elf::Import& import : user.facts().imports) {
+  for (const elf::Import& import : user.elf_info().imports) {
     if (import.weak || (!import.file.empty() && !direct.contains(&import))) continue;
     // A versioned symbol loses its version, and might then bind to another in a library that stays. So only one that is
     // newly added can stand in.
@@ -64,10 +64,10 @@ Strings symbols_lost(const Library& user, const Dependency& removed, const Scope
   return lost;
 }
 
-Strings lacking_symbols(const Load& load, const Edge& edge, policy::Libc libc) {
+Strings missing_symbols(const Load& load, const Edge& edge, policy::Libc libc) {
   if (!edge.has_target() || load.library(edge.to).origin == Origin::promised || edge.need() != Need::needed) return {};
-  const elf::Facts& file = load.library(edge.from).facts();
-  const Strings& defined = load.library(edge.to).facts().versions_defined;
+  const elf::ElfInfo& file = load.library(edge.from).elf_info();
+  const Strings& defined = load.library(edge.to).elf_info().versions_defined;
   const bool versions_count = libc != policy::Libc::musl;
   Strings lacks;
   for (const elf::VersionNeed& need : file.version_needs) {
@@ -77,7 +77,7 @@ Strings lacking_symbols(const Load& load, const Edge& edge, policy::Libc libc) {
     for (const elf::Import& import : file.imports) {
       if (import.file != need.file || import.version != need.version || import.weak) continue;
       const auto defines = [&](const Node& it) {
-        return it.library->facts().exports.provides(import.name, versions_count ? import.version : "");
+        return it.library->elf_info().exports.provides(import.name, versions_count ? import.version : "");
       };
       if (absent || std::ranges::none_of(load.nodes, defines)) lacks.push_back(import.spelled());
     }
@@ -95,9 +95,9 @@ UndefinedImports::UndefinedImports(const Graph& graph, std::optional<unsigned> p
 
 UndefinedImports::Known UndefinedImports::look_up(const Library& library, const Load& load) const {
   Known known;
-  for (const elf::Import& import : library.facts().imports) {
+  for (const elf::Import& import : library.elf_info().imports) {
     if (import.weak || import.copied || !import.file.empty() || policy::python_defines(python_, import.name)) continue;
-    const auto defines = [&](const Library* it) { return it->facts().exports.provides(import.name); };
+    const auto defines = [&](const Library* it) { return it->elf_info().exports.provides(import.name); };
     if (std::ranges::any_of(known.definers, defines)) continue;
     const auto definer = std::ranges::find_if(load.nodes, defines, &Node::library);
     if (definer != load.nodes.end()) {
@@ -110,10 +110,10 @@ UndefinedImports::Known UndefinedImports::look_up(const Library& library, const 
 }
 
 const std::vector<const Library*>& UndefinedImports::all_definers(const std::string& symbol) {
-  const auto [entry, fresh] = definers_.try_emplace(symbol);
-  if (fresh) {
+  const auto [entry, inserted] = definers_.try_emplace(symbol);
+  if (inserted) {
     std::ranges::copy_if(everything_, std::back_inserter(entry->second),
-                         [&](const Library* it) { return it->facts().exports.provides(symbol); });
+                         [&](const Library* it) { return it->elf_info().exports.provides(symbol); });
   }
   return entry->second;
 }
@@ -127,14 +127,15 @@ void UndefinedImports::for_each_in(const Load& load, const std::function<void(No
   for (NodeIndex node = 0; node < load.nodes.size(); ++node) {
     const Library& library = load.library(node);
     if (!library.is_own()) continue;
-    const auto [entry, fresh] = known_.try_emplace(&library);
+    const auto [entry, inserted] = known_.try_emplace(&library);
     Known& known = entry->second;
-    const bool anew = fresh || !std::ranges::all_of(known.definers, is_loaded);
+    const bool anew = inserted || !std::ranges::all_of(known.definers, is_loaded);
     if (anew) known = look_up(library, load);
     Imports undefined = known.undefined;
     if (!anew) {
       std::erase_if(undefined, [&](const elf::Import* it) {
-        return load.root->facts().exports.provides(it->name) || std::ranges::any_of(all_definers(it->name), is_loaded);
+        return load.root->elf_info().exports.provides(it->name) ||
+               std::ranges::any_of(all_definers(it->name), is_loaded);
       });
     }
     if (!undefined.empty()) visit(node, undefined);

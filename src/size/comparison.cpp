@@ -5,7 +5,7 @@ namespace wheelfix::size {
 /// Repair tools put libraries in a directory of their own or under a hashed name, and vendors' are known by name.
 bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue) {
   const std::string name = base_name(file.name());
-  return file.facts() &&
+  return file.elf_info() &&
          (has(file.name(), ".libs/") || gpu::unhashed(name) != name || catalogue.vendor(name) != nullptr);
 }
 

@@ -67,10 +67,10 @@ std::set<gpu::Arch> gpus_of(const std::vector<resolve::DeviceFile>& devices) {
 Sizes linkable_sizes(const tree::Tree& tree, const gpu::Catalogue& catalogue) {
   Sizes groups;
   for (const tree::FilePtr& file : tree.elf_files()) {
-    const auto suppliers = catalogue.suppliers(gpu::unhashed(base_name(file->name())));
-    const auto is_this = [&](const gpu::Supplier* it) { return it->name == tree.package().name(); };
-    if (!suppliers.empty() && !suppliers[0]->group.empty() && std::ranges::none_of(suppliers, is_this))
-      groups[suppliers[0]->group] += size::size_of(*file);
+    const auto providers = catalogue.providers(gpu::unhashed(base_name(file->name())));
+    const auto is_this = [&](const gpu::Provider* it) { return it->name == tree.package().name(); };
+    if (!providers.empty() && !providers[0]->group.empty() && std::ranges::none_of(providers, is_this))
+      groups[providers[0]->group] += size::size_of(*file);
   }
   return groups;
 }
@@ -101,7 +101,7 @@ Sizes strippable_sizes(const tree::Tree& tree, Workers& workers) {
   std::vector<Size> each(files.size());
   workers.for_each(files.size(), [&](std::size_t i) {
     const tree::File& file = *files[i];
-    for (const Range range : elf::strippable_ranges(file.content(), *file.facts())) each[i] += size_of(file, range);
+    for (const Range range : elf::strippable_ranges(file.content(), *file.elf_info())) each[i] += size_of(file, range);
   });
   Sizes sizes;
   for (std::size_t i = 0; i < files.size(); ++i) {
@@ -125,7 +125,7 @@ Sizes sizes_by_distribution(const tree::Tree& tree) {
   return sizes;
 }
 
-tree::Tree without_second_links(const tree::Tree& tree, const Root& machine) {
+tree::Tree without_second_links(const tree::Tree& tree, const Sysroot& machine) {
   std::set<std::pair<dev_t, ino_t>> seen;
   Strings again;
   for (const tree::FilePtr& file : tree.files()) {
@@ -139,7 +139,7 @@ tree::Tree without_second_links(const tree::Tree& tree, const Root& machine) {
 Strings stubs_in(const tree::Tree& tree) {
   Strings names;
   for (const tree::FilePtr& file : tree.elf_files()) {
-    if (elf::is_stub(*file->facts())) names.push_back(file->name());
+    if (elf::is_stub(*file->elf_info())) names.push_back(file->name());
   }
   return names;
 }
@@ -147,7 +147,7 @@ Strings stubs_in(const tree::Tree& tree) {
 std::vector<Duplicate> find_duplicates(const tree::Tree& tree) {
   std::map<std::string, std::vector<tree::FilePtr>> by_name;
   for (const tree::FilePtr& file : tree.elf_files()) {
-    const std::string name = gpu::unhashed(file->facts()->linkage.soname.value_or(base_name(file->name())));
+    const std::string name = gpu::unhashed(file->elf_info()->linkage.soname.value_or(base_name(file->name())));
     if (!name.starts_with("lib")) continue;
     // A repair tool's SONAME has the full version, where the original has only the major one.
     const LibraryName parts(name);
@@ -186,7 +186,7 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
   for (const auto& [file, size] : strippable_sizes(tree, workers)) add(file, size);
 
   std::vector<resolve::DeviceFile> editable = devices;
-  std::erase_if(editable, [&](const resolve::DeviceFile& it) { return !tree.find(it.name)->facts(); });
+  std::erase_if(editable, [&](const resolve::DeviceFile& it) { return !tree.find(it.name)->elf_info(); });
   savings.push_back({"--recompress"});
   for (const resolve::DeviceFile& it : editable) add(it.name, recompressed(*tree.find(it.name), it.code));
   for (const gpu::Arch& gpu : gpus_of(editable)) {
@@ -206,9 +206,9 @@ std::string describe(const Saving& saving) {
   return format_size(saving.own.packed) + (saving.vendor.packed == 0 ? "" : ", or " + with_vendor);
 }
 
-std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const Machine& machine,
+std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const System& machine,
                                             const gpu::Catalogue& catalogue) {
-  const Root& root = machine.root;
+  const Sysroot& root = machine.root;
   const auto is_cudas = [&](const std::string& name) { return !catalogue.cuda_majors(name).empty(); };
   bool has_own = false;
   std::set<std::string> used;

@@ -10,7 +10,7 @@ namespace wheelfix::slim {
 namespace {
 
 /// The files of a directory that a RECORD or a conda package lists.
-std::set<std::string> recorded_files(const tree::Tree& directory, const Root& root) {
+std::set<std::string> recorded_files(const tree::Tree& directory, const Sysroot& root) {
   std::set<std::string> names;
   for (const tree::DistInfo& info : directory.dist_infos()) {
     for (const std::string& name : info.files) {
@@ -39,7 +39,7 @@ std::set<std::string> native_architectures(const tree::Tree& tree) {
   archs.erase("");
   if (!archs.empty()) return archs;
   for (const tree::FilePtr& file : tree.elf_files()) {
-    if (!file->facts()->modules.empty()) archs.insert(policy::arch_of(*file->facts()));
+    if (!file->elf_info()->modules.empty()) archs.insert(policy::arch_of(*file->elf_info()));
   }
   utsname system{};
   if (archs.empty() && uname(&system) == 0) archs.emplace(static_cast<const char*>(system.machine));
@@ -60,7 +60,7 @@ ProtectedFiles find_protected_files(const tree::Tree& tree, const plan::Context&
   Strings unrecorded;
   Strings foreign;
   for (const tree::FilePtr& file : tree.elf_files()) {
-    const auto is_for = [&](const std::string& arch) { return resolve::is_for_arch(*file->facts(), arch); };
+    const auto is_for = [&](const std::string& arch) { return resolve::is_for_arch(*file->elf_info(), arch); };
     if (found.names.contains(file->name())) {
       unrecorded.push_back(file->name());
     } else if (std::ranges::none_of(archs, is_for)) {
@@ -70,13 +70,14 @@ ProtectedFiles find_protected_files(const tree::Tree& tree, const plan::Context&
   found.names.insert(foreign.begin(), foreign.end());
   if (!unrecorded.empty()) {
     found.findings.push_back(
-        note(Rule::record, fmt::format("skipped files that no installed package lists: {}", listed(unrecorded, 3)),
+        note(Rule::record, fmt::format("skipped files that no installed package lists: {}", format_list(unrecorded, 3)),
              "to strip them anyway, run `wheelfix --strip` on them")
             .about(unrecorded));
   }
   if (!foreign.empty()) {
     found.findings.push_back(
-        note(Rule::elf, fmt::format("skipped files for another architecture: {}", listed(foreign, 3))).about(foreign));
+        note(Rule::elf, fmt::format("skipped files for another architecture: {}", format_list(foreign, 3)))
+            .about(foreign));
   }
   return found;
 }

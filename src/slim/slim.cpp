@@ -23,8 +23,8 @@ std::string_view name_of(Kind kind) { return kNames.at(static_cast<std::size_t>(
 Kind kind_named(const std::string& name) {
   const auto* const found = std::ranges::find(kNames, lower(name));
   if (found == kNames.end()) {
-    throw misused("`--drop {}`: there is no such kind", name)
-        .with_hint("the kinds are " + listed({kNames.begin(), kNames.end()}));
+    throw usage_error("`--drop {}`: there is no such kind", name)
+        .with_hint("the kinds are " + format_list({kNames.begin(), kNames.end()}));
   }
   return static_cast<Kind>(found - kNames.begin());
 }
@@ -33,8 +33,8 @@ namespace {
 
 // The files that `slim` removes. Each function leaves those that the edits do not select.
 
-using resolve::How;
 using resolve::InstalledFile;
+using resolve::ReferenceKind;
 using Files = std::vector<InstalledFile>;
 
 Files files_that(const std::function<bool(const InstalledFile&)>& suits, const resolve::Installation& installation,
@@ -62,12 +62,12 @@ std::string unit_of(const InstalledFile& file) {
 }
 
 /// Leaves out the files that are referred to in a way that `counts`. Those may refer to others in turn.
-Files without_named(Files files, const std::function<bool(const resolve::Naming&)>& counts, const tree::Tree& tree,
-                    const plan::Context& context) {
+Files without_named(Files files, const std::function<bool(const resolve::FileReference&)>& counts,
+                    const tree::Tree& tree, const plan::Context& context) {
   while (!files.empty()) {
     const resolve::Installation rest(tree.with({}, names_of(files)));
     std::set<std::string> named;
-    for (const resolve::Naming& it : resolve::who_names(files, rest, context.catalogue, context.workers)) {
+    for (const resolve::FileReference& it : resolve::find_references(files, rest, context.catalogue, context.workers)) {
       if (counts(it)) named.insert(it.file);
     }
     std::set<std::string> units;
@@ -118,7 +118,7 @@ plan::Revision remove_unused(const tree::Tree& tree, const std::optional<record:
     return matches_any(context.catalogue.unused(), path) && !(profile && profile->libraries.contains(path));
   };
   const Files files = files_that(is_unused, installation, edits);
-  return {.dropped = names_of(without_named(files, [](const resolve::Naming&) { return true; }, tree, context))};
+  return {.dropped = names_of(without_named(files, [](const resolve::FileReference&) { return true; }, tree, context))};
 }
 
 /// Those of a kind, but for what an import needs. Its findings say what stops working.
@@ -127,10 +127,12 @@ plan::Revision drop_kind(const tree::Tree& tree, Kind kind, const plan::Edits& e
   Files files =
       files_that([&](const InstalledFile& it) { return is_of_kind(it, kind, context.catalogue); }, installation, edits);
   // `django.test` is part of Django, and `numpy.testing` imports from NumPy's tests.
-  const auto is_need = [](const resolve::Naming& it) { return it.how <= How::opened; };
+  const auto is_need = [](const resolve::FileReference& it) { return it.how <= ReferenceKind::opened; };
   if (kind == Kind::tests) files = without_named(files, is_need, tree, context);
   // A package may parse its own header at run time, as wgpu does for cffi.
-  const auto is_read = [](const resolve::Naming& it) { return it.how == How::read || it.how == How::python_string; };
+  const auto is_read = [](const resolve::FileReference& it) {
+    return it.how == ReferenceKind::read || it.how == ReferenceKind::python_string;
+  };
   if (kind == Kind::headers || kind == Kind::static_libraries) files = without_named(files, is_read, tree, context);
   if (files.empty()) return {};
   return {.dropped = names_of(files), .findings = what_stops(kind, installation, context.catalogue)};
@@ -165,7 +167,7 @@ class Steps {
 
  private:
   void take(const std::string& step, const plan::Plan& next) {
-    Saving& saving = slimmed.savings.emplace_back(Saving{step});
+    StepSaving& saving = slimmed.savings.emplace_back(StepSaving{step});
     const auto size_in = [](const tree::Tree& tree, const std::string& name) {
       const tree::FilePtr file = tree.find(name);
       return static_cast<std::int64_t>(file ? file->size() : 0);
@@ -196,9 +198,9 @@ void require_kept_files_exist(const tree::Tree& tree, const plan::Edits& edits, 
 Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::Context& context) {
   plan::Edits edits = options.edits;
   if (input.kind() == tree::Kind::file)
-    throw misused("this is an ELF file, and `slim` takes an environment or a wheel");
+    throw usage_error("this is an ELF file, and `slim` takes an environment or a wheel");
   if (!input.is_wheel() && !edits.local_version.empty())
-    throw misused("this is a directory, and only a wheel has a version to edit");
+    throw usage_error("this is a directory, and only a wheel has a version to edit");
   if (input.kind() == tree::Kind::directory) plan::require_whole_site(input, edits, context);
   Steps steps(input, context);
   plan::Revision review;

@@ -14,7 +14,7 @@
 // call, and a package may try an import just to see whether it can.
 #include "slim/uncalled.hpp"
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/plan/edit_options.hpp"
@@ -30,10 +30,10 @@ namespace {
 
 // A profile, held against the files that are to be slimmed.
 
-class Recorded {
+class MatchedProfile {
  public:
   /// Refuses a profile that is of other files.
-  Recorded(const record::Profile& profile, const resolve::Installation& installation, const plan::Edits& edits);
+  MatchedProfile(const record::Profile& profile, const resolve::Installation& installation, const plan::Edits& edits);
 
   /// Whether the runs could have loaded it: they did, or its distribution was installed for them.
   [[nodiscard]] bool covers(const resolve::Library& library) const;
@@ -60,7 +60,7 @@ constexpr std::uint64_t kSmallestWorthStubbing = kMiB;
 constexpr const char* kRecordAgain = "record again, with the packages that are to be slimmed";
 
 Error of_other_files(const std::string& why) {
-  return refused("the profile is for other files: {}", why).with_hint(kRecordAgain);
+  return refusal_error("the profile is for other files: {}", why).with_hint(kRecordAgain);
 }
 
 /// "libcufft", whatever its version and hash.
@@ -68,11 +68,12 @@ std::string library_stem(const std::string& path) { return LibraryName(gpu::unha
 
 /// A stub has taken its library's place, so slimming again with the same profile changes nothing.
 bool is_same_build(const resolve::Library& library, const record::LibraryUse& use) {
-  if (elf::is_stub(library.facts())) return !use.is_called;
+  if (elf::is_stub(library.elf_info())) return !use.is_called;
   return use.build.empty() || use.build == elf::build_mark(library.file->content());
 }
 
-Recorded::Recorded(const record::Profile& profile, const resolve::Installation& installation, const plan::Edits& edits)
+MatchedProfile::MatchedProfile(const record::Profile& profile, const resolve::Installation& installation,
+                               const plan::Edits& edits)
     : profile_(profile) {
   require_same_releases(installation);
   const std::set<std::string> present = match_libraries(installation);
@@ -88,19 +89,19 @@ Recorded::Recorded(const record::Profile& profile, const resolve::Installation& 
     throw of_other_files("its runs had none of these libraries");
   // A wheel is only one part of what ran.
   if (absent.empty() || installation.tree().is_wheel()) return;
-  const std::string what = fmt::format("its runs loaded {}, which is not here", listed(absent, 3));
+  const std::string what = fmt::format("its runs loaded {}, which is not here", format_list(absent, 3));
   if (!edits.missing_ok)
     throw of_other_files(what).with_hint(fmt::format("{}; or pass `--missing-ok` if that is meant", kRecordAgain));
   findings_.push_back(warning(Rule::unmatched, "the profile: " + what).about(absent));
 }
 
-void Recorded::require_same_releases(const resolve::Installation& installation) {
+void MatchedProfile::require_same_releases(const resolve::Installation& installation) {
   Strings unknown;
   for (const resolve::Distribution& it : installation.distributions()) {
     if (it.package == nullptr || (it.info != nullptr && it.info->is_superseded)) continue;
     const std::string version = it.package->metadata.get("Version");
     const auto known = profile_.distributions.find(it.name);
-    const auto is_library = [](const resolve::LibraryPtr& file) { return !file->facts().program; };
+    const auto is_library = [](const resolve::LibraryPtr& file) { return !file->elf_info().program; };
     if (known == profile_.distributions.end()) {
       if (std::ranges::any_of(it.libraries, is_library)) unknown.push_back(it.name);
     } else if (known->second != version) {
@@ -110,11 +111,11 @@ void Recorded::require_same_releases(const resolve::Installation& installation) 
   if (unknown.empty()) return;
   findings_.push_back(
       note(Rule::stub,
-           fmt::format("the profile does not know {}, so no library that they load is stubbed", listed(unknown)))
+           fmt::format("the profile does not know {}, so no library that they load is stubbed", format_list(unknown)))
           .about(unknown));
 }
 
-std::set<std::string> Recorded::match_libraries(const resolve::Installation& installation) {
+std::set<std::string> MatchedProfile::match_libraries(const resolve::Installation& installation) {
   std::set<std::string> present;
   for (const resolve::LibraryPtr& library : installation.own()) {
     const std::string path = installation.distribution_of(*library).path_of(library->name);
@@ -131,16 +132,16 @@ std::set<std::string> Recorded::match_libraries(const resolve::Installation& ins
   return present;
 }
 
-bool Recorded::covers(const resolve::Library& library) const {
+bool MatchedProfile::covers(const resolve::Library& library) const {
   return uses_.contains(library.name) || profile_.distributions.contains(library.distribution);
 }
 
-const record::LibraryUse* Recorded::use_of(const resolve::Library& library) const {
+const record::LibraryUse* MatchedProfile::use_of(const resolve::Library& library) const {
   const auto found = uses_.find(library.name);
   return found == uses_.end() ? nullptr : found->second;
 }
 
-bool Recorded::is_called(const resolve::Library& library) const {
+bool MatchedProfile::is_called(const resolve::Library& library) const {
   const record::LibraryUse* use = use_of(library);
   return (use != nullptr && use->is_called) || called_outside_.contains(library_stem(library.name)) ||
          called_names_.contains(library.file_name()) ||
@@ -148,14 +149,14 @@ bool Recorded::is_called(const resolve::Library& library) const {
           called_builds_.contains(elf::build_mark(library.file->content())));
 }
 
-using resolve::How;
 using resolve::Library;
 using resolve::LibraryPtr;
+using resolve::ReferenceKind;
 
 struct Candidate {
   LibraryPtr library;
   elf::ExportTable table;
-  std::vector<resolve::Naming> namings{};
+  std::vector<resolve::FileReference> references{};
 };
 
 class Chooser {
@@ -171,7 +172,7 @@ class Chooser {
     for (const auto& [name, use] : profile.libraries) {
       if (use.is_called) keep_companions_of(base_name(name));
     }
-    find_namings();
+    collect_references();
   }
 
   Uncalled choose() && {
@@ -187,15 +188,15 @@ class Chooser {
 
  private:
   void sort_in(const LibraryPtr& library, const plan::Edits& edits) {
-    const elf::Facts& facts = library->facts();
-    if (elf::is_stub(facts)) return;
+    const elf::ElfInfo& elf_info = library->elf_info();
+    if (elf::is_stub(elf_info)) return;
     const bool is_known = context_.catalogue.vendor(library->name) != nullptr;
     // The small front of a product goes with its parts.
     const bool is_worth_it = library->file->size() >= kSmallestWorthStubbing ||
                              !resolve::companion_patterns(*library, context_.catalogue).empty();
     const bool is_at_work =
         recorded_.is_called(*library) || !recorded_.covers(*library) || !edits.selects(library->name);
-    if (!is_at_work && is_worth_it && facts.modules.empty() && elf::can_have_stub(facts)) {
+    if (!is_at_work && is_worth_it && elf_info.modules.empty() && elf::can_have_stub(elf_info)) {
       const Content& content = library->file->content();
       candidates_[library->name] = {library, elf::list_exports(content)};
       if (!is_known && elf::has_constructors(content))
@@ -253,27 +254,28 @@ class Chooser {
     }
   }
 
-  void find_namings() {
+  void collect_references() {
     std::vector<resolve::InstalledFile> files;
     for (const auto& [name, it] : candidates_)
       files.push_back({&installation_.distribution_of(*it.library), it.library->file});
-    for (const resolve::Naming& it : resolve::who_names(files, installation_, context_.catalogue, context_.workers))
-      candidates_.at(it.file).namings.push_back(it);
+    for (const resolve::FileReference& it :
+         resolve::find_references(files, installation_, context_.catalogue, context_.workers))
+      candidates_.at(it.file).references.push_back(it);
   }
 
   // Each of these gives the reason to keep a library, or "".
 
   [[nodiscard]] std::string who_may_open(const Candidate& candidate) const {
     const auto links_it = [&](const std::string& file) {
-      return std::ranges::any_of(candidate.namings,
-                                 [&](const auto& it) { return it.how == How::needed && it.by == file; });
+      return std::ranges::any_of(candidate.references,
+                                 [&](const auto& it) { return it.how == ReferenceKind::needed && it.by == file; });
     };
-    for (const resolve::Naming& it : candidate.namings) {
+    for (const resolve::FileReference& it : candidate.references) {
       const bool is_by_worker = at_work_.contains(it.by);
       const bool is_companion =
-          it.how == How::companion && (is_by_worker || (it.is_sure && !candidates_.contains(it.by)));
+          it.how == ReferenceKind::companion && (is_by_worker || (it.is_certain && !candidates_.contains(it.by)));
       // A file that links a library has its name in every symbol's version, and any call of its was seen.
-      const bool is_named = it.how == How::elf_string && is_by_worker && !links_it(it.by);
+      const bool is_named = it.how == ReferenceKind::elf_string && is_by_worker && !links_it(it.by);
       if (is_companion || is_named) return fmt::format("`{}` may open it", it.by);
     }
     return "";
@@ -305,7 +307,7 @@ class Chooser {
 
   const plan::Context& context_;
   resolve::Installation installation_;
-  Recorded recorded_;
+  MatchedProfile recorded_;
   resolve::Graph graph_;
   std::map<std::string, Candidate> candidates_;
   std::set<std::string> at_work_;
@@ -322,7 +324,7 @@ void require_one_environment(const tree::Tree& tree, const record::Profile& prof
     if (std::ranges::any_of(environment.dist_infos(), is_recorded)) matching.push_back(join_path(tree.path(), prefix));
   }
   if (matching.size() < 2) return;
-  throw refused("the profile matches several environments: {}", listed(matching))
+  throw refusal_error("the profile matches several environments: {}", format_list(matching))
       .with_hint("run `slim` on the site-packages directory of the one that was recorded");
 }
 
@@ -333,8 +335,8 @@ Uncalled stub_uncalled(const tree::Tree& tree, const record::Profile& profile, c
   require_one_environment(tree, profile);
   Uncalled uncalled = Chooser(tree, profile, edits, context).choose();
   if (!profile.missing_driver.empty() && edits.driver != plan::kNoDriver && !uncalled.stubs.put.empty()) {
-    throw refused("the profile was recorded without a GPU driver: `{}` was not found", profile.missing_driver)
-        .with_detail("the GPU libraries had no work in that run, so they would all be replaced by stubs")
+    throw refusal_error("the profile was recorded without a GPU driver: `{}` was not found", profile.missing_driver)
+        .with_note("the GPU libraries had no work in that run, so they would all be replaced by stubs")
         .with_hint(
             "delete the profile and record on a machine with the GPU, or pass `--driver none` if the result will never "
             "have one");

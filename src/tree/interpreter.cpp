@@ -14,7 +14,7 @@ using Settings = std::map<std::string, std::string>;
 
 Settings read_settings(const std::string& text) {
   Settings settings;
-  for (const std::string& line : words(text, "\r\n")) {
+  for (const std::string& line : split_nonempty(text, "\r\n")) {
     const std::size_t equals = line.find('=');
     if (equals != std::string::npos) settings[lower(trim(line.substr(0, equals)))] = trim(line.substr(equals + 1));
   }
@@ -32,7 +32,7 @@ std::string prefix_of_program(const std::string& program) { return directory_of(
 
 class PathBuilder {
  public:
-  PathBuilder(const std::string& prefix, const Machine& machine)
+  PathBuilder(const std::string& prefix, const System& machine)
       : machine_(machine), root_(machine.root), python_{prefix} {
     is_virtual_ = root_.is_file(prefix + "/pyvenv.cfg");
     settings_ = read_settings(root_.text_if_any(prefix + "/pyvenv.cfg"));
@@ -46,7 +46,7 @@ class PathBuilder {
     // Variables count only for a Python that can be started from here.
     const bool is_started = !python_.launcher.empty();
     if (is_started) {
-      for (const std::string& it : words(machine_.variable("PYTHONPATH"), ":")) add(root_.absolute(it), false);
+      for (const std::string& it : split_nonempty(machine_.variable("PYTHONPATH"), ":")) add(root_.absolute(it), false);
     }
     const bool sees_system = !is_virtual_ || !settings_.contains("include-system-site-packages") ||
                              lower(settings_["include-system-site-packages"]) == "true";
@@ -160,17 +160,17 @@ class PathBuilder {
     }
   }
 
-  const Machine& machine_;
-  const Root& root_;
+  const System& machine_;
+  const Sysroot& root_;
   Interpreter python_;
   bool is_virtual_ = false;
   Settings settings_;
   std::set<std::string> seen_;
 };
 
-bool has_sites(const std::string& prefix, const Root& root) { return !sites_in_prefix(prefix, root).empty(); }
+bool has_sites(const std::string& prefix, const Sysroot& root) { return !sites_in_prefix(prefix, root).empty(); }
 
-void find_below(const std::string& directory, int levels, const Root& root, Strings& found) {
+void find_below(const std::string& directory, int levels, const Sysroot& root, Strings& found) {
   if (is_environment(directory, root)) {
     if (has_sites(directory, root)) found.push_back(directory);
     if (is_conda_prefix(directory, root)) find_below(directory + "/envs", 1, root, found);
@@ -187,14 +187,14 @@ void find_below(const std::string& directory, int levels, const Root& root, Stri
 
 }  // namespace
 
-bool has_installed_packages(const std::string& directory, const Root& root) {
+bool has_installed_packages(const std::string& directory, const Sysroot& root) {
   return is_named_as_site(directory) || has_sites(directory, root) || !Site(directory, root).distributions().empty();
 }
 
-Interpreter find_interpreter(const std::string& path, const Machine& machine) {
-  const Root& root = machine.root;
+Interpreter find_interpreter(const std::string& path, const System& machine) {
+  const Sysroot& root = machine.root;
   if (!root.is_directory(path)) {
-    throw damaged("`{}` is not a directory", path)
+    throw input_error("`{}` is not a directory", path)
         .with_hint("name an environment's directory, the one that holds `bin/python`; `check` judges a wheel");
   }
   const std::string real = root.real_path(root.absolute(path));
@@ -206,12 +206,12 @@ Interpreter find_interpreter(const std::string& path, const Machine& machine) {
   }
   if (has_sites(real, root)) return PathBuilder(real, machine).run("");
   if (has_installed_packages(real, root)) return {.prefix = "", .path = {{real, true}}};
-  throw damaged("nothing is installed in `{}`", path)
+  throw input_error("nothing is installed in `{}`", path)
       .with_hint("give a virtual environment, a conda prefix or a site-packages");
 }
 
-Strings likely_sites(const Strings& hints, const Machine& machine) {
-  const Root& root = machine.root;
+Strings likely_sites(const Strings& hints, const System& machine) {
+  const Sysroot& root = machine.root;
   Strings directories;
   Strings prefixes;
   for (const std::string& hint : hints) {
@@ -220,9 +220,9 @@ Strings likely_sites(const Strings& hints, const Machine& machine) {
     for (int i = 0; i < 4 && directory.size() > 1; ++i, directory = directory_of(directory))
       add_once(directories, directory);
   }
-  extend(directories, words(machine.variable("PYTHONPATH"), ":"));
+  extend(directories, split_nonempty(machine.variable("PYTHONPATH"), ":"));
   extend(prefixes, {machine.variable("VIRTUAL_ENV"), machine.variable("CONDA_PREFIX")});
-  for (const std::string& directory : words(machine.variable("PATH"), ":")) {
+  for (const std::string& directory : split_nonempty(machine.variable("PATH"), ":")) {
     if (root.is_file(directory + "/python3") || root.is_file(directory + "/python"))
       add_once(prefixes, directory_of(directory));
   }
@@ -236,25 +236,26 @@ Strings likely_sites(const Strings& hints, const Machine& machine) {
   return directories;
 }
 
-std::string active_environment(const Machine& machine) {
+std::string active_environment(const System& machine) {
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     if (!machine.variable(variable).empty()) return machine.variable(variable);
   }
   std::string program = machine.find_program("python3");
   if (program.empty()) program = machine.find_program("python");
-  if (program.empty()) throw misused("no environment was named, and none is active").with_hint("give its directory");
+  if (program.empty())
+    throw usage_error("no environment was named, and none is active").with_hint("give its directory");
   const OpenFilePtr file = OpenFile::open(program);
   if (as_text(file->read({0, std::min<std::uint64_t>(file->size(), 2)})) == "#!") {
-    throw misused("cannot tell which Python the script `{}` starts", program)
+    throw usage_error("cannot tell which Python the script `{}` starts", program)
         .with_hint(R"hint(ask it: `wheelfix doctor "$(python3 -c 'import sys; print(sys.prefix)')"`)hint");
   }
   const std::string beside = directory_of(real_path(directory_of(program)));
   return is_file(beside + "/pyvenv.cfg") ? beside : prefix_of_program(real_path(program));
 }
 
-Strings find_environments(const Machine& machine) {
+Strings find_environments(const System& machine) {
   constexpr int kMostLevels = 4;
-  const Root& root = machine.root;
+  const Sysroot& root = machine.root;
   Strings found;
   for (const std::string prefix : {"/usr", "/usr/local"}) {
     if (root.is_file(prefix + "/bin/python3") && has_sites(prefix, root)) found.push_back(prefix);
@@ -262,12 +263,12 @@ Strings find_environments(const Machine& machine) {
   find_below("/", kMostLevels, root, found);
   std::ranges::sort(found);
   found.erase(std::ranges::unique(found).begin(), found.end());
-  if (found.empty()) throw damaged("no Python environment was found there").with_hint("name its directory");
+  if (found.empty()) throw input_error("no Python environment was found there").with_hint("name its directory");
   return found;
 }
 
 bool is_file_system(const std::string& directory) {
-  return !is_environment(directory, Root()) && is_directory(directory + "/usr/lib");
+  return !is_environment(directory, Sysroot()) && is_directory(directory + "/usr/lib");
 }
 
 }  // namespace wheelfix::tree

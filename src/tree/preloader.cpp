@@ -17,7 +17,7 @@ void add_library(const JsonValue& entry, Preloader& preloader) {
 
 /// A line is a list of Python strings, which differs from JSON only in its escapes and its closing comma.
 void read_module(const std::string& source, Preloader& preloader) {
-  for (const std::string& line : words(source, "\r\n")) {
+  for (const std::string& line : split_nonempty(source, "\r\n")) {
     if (matches(R"(    \["*"\],)", line))
       add_library(parse_json(replace_all(line.substr(0, line.size() - 1), "\\x", "\\u00")), preloader);
   }

@@ -5,7 +5,7 @@
 #include <set>
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/transaction.hpp"
-#include "wheelfix/machine/root.hpp"
+#include "wheelfix/system/sysroot.hpp"
 #include "wheelfix/tree/site_packages.hpp"
 
 namespace wheelfix::tree {
@@ -30,7 +30,7 @@ FilePtr read_file(const std::string& path, const std::string& name) {
 
 /// The distributions that are installed in a directory, whose files are `names`. A distribution whose site is outside
 /// the directory counts if it has files inside, and only those are listed.
-std::vector<DistInfo> find_distributions(const std::string& directory, const Strings& names, const Root& machine) {
+std::vector<DistInfo> find_distributions(const std::string& directory, const Strings& names, const Sysroot& machine) {
   SitePackages sites(machine);
   std::vector<DistInfo> found;
   for (const Site* site : sites.around(directory)) {
@@ -86,7 +86,7 @@ Walked walk(const std::string& directory, const std::function<bool(const std::st
         pending.push_back(prefix + name + "/");
       }
     }
-    if (error) throw damaged("cannot read the directory `{}`: {}", here.string(), error.message());
+    if (error) throw input_error("cannot read the directory `{}`: {}", here.string(), error.message());
     limits::kMembers.enforce(found.files.size());
   }
   std::ranges::sort(found.files);
@@ -94,7 +94,8 @@ Walked walk(const std::string& directory, const std::function<bool(const std::st
   return found;
 }
 
-std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Root& machine, Workers& workers) {
+std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Sysroot& machine,
+                                Workers& workers) {
   std::vector<FilePtr> files(names.size());
   workers.progress().begin("read");
   workers.for_each(names.size(),
@@ -103,7 +104,7 @@ std::vector<FilePtr> read_files(const std::string& root, const Strings& names, c
   return files;
 }
 
-Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings,
+Tree read_directory(const std::string& path, const Sysroot& machine, Workers& workers, Findings& findings,
                     Bytecode bytecode) {
   const std::string root = machine.real_path(path);
   const auto enter = [&](const std::string& directory) {

@@ -9,7 +9,7 @@ namespace wheelfix::tree {
 namespace {
 
 /// The project's directory, or "" if the distribution is not editable.
-std::string editable_project(const std::string& dist_info, const Root& root) {
+std::string editable_project(const std::string& dist_info, const Sysroot& root) {
   const DirectUrl origin = InstalledDist(dist_info, root).direct_url();
   return origin.is_editable && root.is_directory(origin.local_path()) ? root.real_path(origin.local_path()) : "";
 }
@@ -18,7 +18,8 @@ bool is_code(const std::string& name) { return name.ends_with(".py") || is_libra
 
 /// Whether a directory below `top` can hold modules. setuptools' build copies and other environments do not.
 bool may_be_imported(const std::string& directory, const std::string& top) {
-  return !base_name(directory).starts_with('.') && !is_environment(directory, Root()) && !is_named_as_site(directory) &&
+  return !base_name(directory).starts_with('.') && !is_environment(directory, Sysroot()) &&
+         !is_named_as_site(directory) &&
          !matches_any({"*/build/lib*", "*/build/temp*", "*/node_modules"}, directory.substr(top.size()));
 }
 
@@ -29,7 +30,7 @@ std::string distribution_name_for(const std::string& path) {
 }
 
 /// All files of a site. A package directory may be a symbolic link, which is followed unless it leads into `sys.path`.
-Strings files_in_site(const std::string& site, const Interpreter& python, const Root& root) {
+Strings files_in_site(const std::string& site, const Interpreter& python, const Sysroot& root) {
   Strings names = walk(root.on_disk(site)).files;
   for (const std::string& package : root.list(site)) {
     const std::string path = join_path(site, package);
@@ -44,7 +45,7 @@ Strings files_in_site(const std::string& site, const Interpreter& python, const 
 
 class SiteReader {
  public:
-  SiteReader(const Interpreter& python, const Root& root, Workers& workers)
+  SiteReader(const Interpreter& python, const Sysroot& root, Workers& workers)
       : python_(python), root_(root), workers_(workers) {}
 
   std::vector<Tree> run() && {
@@ -84,7 +85,7 @@ class SiteReader {
       if (directory_of(directory) != top) return may_be_imported(directory, top);
       const std::string name = base_name(directory);
       const bool is_package =
-          !Root().glob(directory, "__init__.*").empty() || !Root().glob(directory, "*/__init__.*").empty();
+          !Sysroot().glob(directory, "__init__.*").empty() || !Sysroot().glob(directory, "*/__init__.*").empty();
       return is_package && name != "build" && name.find_first_of(".-") == std::string::npos;
     };
     Strings names = walk(top, enter).files;
@@ -110,8 +111,8 @@ class SiteReader {
       if (owned.contains(name) || !metadata_directory_of(name).empty()) continue;
       const std::string top = distribution_name_for(name);
       if (!wheel::is_valid_name(top) || !root_.is_file(join_path(directory.path, name))) continue;
-      const auto [entry, fresh] = by_name.emplace(top, dist_infos.size());
-      if (fresh) dist_infos.push_back({{"", "", wheel::Headers("Name: " + top + "\n"), {}}});
+      const auto [entry, inserted] = by_name.emplace(top, dist_infos.size());
+      if (inserted) dist_infos.push_back({{"", "", wheel::Headers("Name: " + top + "\n"), {}}});
       dist_infos[entry->second].files.push_back(name);
       dist_infos[entry->second].strays.insert(name);
     }
@@ -147,7 +148,7 @@ class SiteReader {
   }
 
   const Interpreter& python_;
-  const Root& root_;
+  const Sysroot& root_;
   Workers& workers_;
   std::vector<Tree> sites_;
   std::set<std::string> earlier_;
@@ -156,7 +157,7 @@ class SiteReader {
 
 }  // namespace
 
-Environment read_environment(const std::string& path, const Machine& machine, Workers& workers) {
+Environment read_environment(const std::string& path, const System& machine, Workers& workers) {
   Environment environment{find_interpreter(path, machine), {}};
   environment.sites = SiteReader(environment.python, machine.root, workers).run();
   if (environment.sites.empty()) environment.sites.emplace_back();

@@ -31,9 +31,9 @@ struct Reading {
 
 Body read_member(const Reading& reading, const zip::Entry& entry, const Bytes& trusted_sha256 = {}) {
   if (!trusted_sha256.empty()) {
-    const Content unread = zip::content_of(zip::take_on_trust(reading.file, entry, trusted_sha256));
-    const Bytes start =
-        within(entry.name, [&] { return unread.open()->read({0, std::min<std::uint64_t>(entry.size, SELFMAG)}); });
+    const Content unread = zip::content_of(zip::trust_member(reading.file, entry, trusted_sha256));
+    const Bytes start = with_context(
+        entry.name, [&] { return unread.open()->read({0, std::min<std::uint64_t>(entry.size, SELFMAG)}); });
     if (as_text(start) != ELFMAG) return {unread};
   }
   Bytes front;
@@ -46,7 +46,7 @@ Body read_member(const Reading& reading, const zip::Entry& entry, const Bytes& t
     elf = front.size() < SELFMAG || as_text(front).starts_with(ELFMAG);
     if (reading.collect_mentions && (elf || is_python)) scanner.feed(piece);
   };
-  const Content content = zip::content_of(within(entry.name, [&] {
+  const Content content = zip::content_of(with_context(entry.name, [&] {
     return zip::scan(reading.file, entry, reading.spacing, observe, reading.helpers, trusted_sha256);
   }));
   if (!elf) return {.content = content, .mentioned = scanner.names()};
@@ -122,15 +122,15 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptio
 
 Tree open_wheel(const std::string& path, Workers* helpers) {
   const auto archive =
-      std::make_shared<zip::Archive>(within(path, [&] { return zip::read_archive(OpenFile::open(path)); }));
-  const wheel::Package package = within(path, [&] { return wheel::read_package(*archive); });
+      std::make_shared<zip::Archive>(with_context(path, [&] { return zip::read_archive(OpenFile::open(path)); }));
+  const wheel::Package package = with_context(path, [&] { return wheel::read_package(*archive); });
   const auto reading =
       std::make_shared<const Reading>(Reading{archive->file, zip::checkpoint_spacing(*archive), helpers});
   std::vector<FilePtr> files;
   for (const zip::Entry& entry : archive->entries) {
     if (entry.is_directory()) continue;
     files.push_back(make_lazy_file(listing_of(entry), [archive, &entry, reading] {
-      return within(archive->file->path(), [&] { return read_member(*reading, entry); });
+      return with_context(archive->file->path(), [&] { return read_member(*reading, entry); });
     }));
   }
   return {Kind::wheel, path, std::move(files), {{package}}};

@@ -12,10 +12,10 @@ namespace wheelfix::tree {
 namespace {
 
 /// A file of a dist-info, or "" if it does not exist. Any other failure is an error.
-std::string read_if_present(const std::string& path, const Root& root, const Limit& limit = limits::kMetadata) {
+std::string read_if_present(const std::string& path, const Sysroot& root, const Limit& limit = limits::kMetadata) {
   const FilePtr file = file_on_disk(root.on_disk(path), path);
   if (!file) return "";
-  within(path, [&] { limit.enforce(file->size()); });
+  with_context(path, [&] { limit.enforce(file->size()); });
   return text_of(content_at(root.on_disk(path)));
 }
 
@@ -41,14 +41,14 @@ std::pair<std::string, std::string> name_and_version(const std::string& path) {
 
 bool is_metadata_name(const std::string& name) { return name.ends_with(".dist-info") || name.ends_with(".egg-info"); }
 
-std::string metadata_file_of(const InstalledDist& distribution, const Root& root) {
+std::string metadata_file_of(const InstalledDist& distribution, const Sysroot& root) {
   if (!distribution.is_egg_info()) return distribution.path() + "/METADATA";
   // distutils wrote a single file.
   return root.is_directory(distribution.path()) ? distribution.path() + "/PKG-INFO" : distribution.path();
 }
 
 /// Orders the records of one name: a dist-info beats an egg-info, then the later installation, then the higher version.
-auto precedence_of(const InstalledDist& distribution, const Root& root) {
+auto precedence_of(const InstalledDist& distribution, const Sysroot& root) {
   std::error_code missing;
   return std::tuple(!distribution.is_egg_info(),
                     std::filesystem::last_write_time(root.entry_on_disk(distribution.path() + "/RECORD"), missing),
@@ -73,7 +73,7 @@ CondaPackage parse_conda_record(const std::string& text, const std::string& pref
 
 std::optional<CondaPackage> find_conda_package(const std::string& prefix, const std::string& file_name,
                                                const std::function<bool(const std::string&)>& is_wanted,
-                                               const Root& root) {
+                                               const Sysroot& root) {
   for (const std::string& path : conda_records(prefix, root)) {
     const std::string text = read_if_present(path, root, limits::kRecord);
     if (!has(text, file_name + "\"")) continue;  // parsing every record would be slow
@@ -88,8 +88,8 @@ bool is_link_to_cache(const std::string& link) {
   const auto leaves = [&](const std::string& top) { return !real_path(link).starts_with(top + "/"); };
   SitePackages sites;
   if (const auto owners = sites.owners_of(link); !owners.empty()) return leaves(owners.front()->site());
-  const std::string prefix = conda_prefix_of(link, Root());
-  return !prefix.empty() && leaves(prefix) && conda_owner_of(link, Root());
+  const std::string prefix = conda_prefix_of(link, Sysroot());
+  return !prefix.empty() && leaves(prefix) && conda_owner_of(link, Sysroot());
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ const wheel::Package& InstalledDist::package() const {
     metadata = fmt::format("Name: {}\nVersion: {}\n", name, version);
   }
   const std::string wheel = read_if_present(path_ + "/WHEEL", root_);
-  return package_.emplace(within(
+  return package_.emplace(with_context(
       path_, [&] { return wheel::Package{path_, base_name(path_), wheel::Headers(metadata), wheel::Headers(wheel)}; }));
 }
 
@@ -126,7 +126,7 @@ DirectUrl InstalledDist::direct_url() const {
 }
 
 Strings InstalledDist::top_level_names() const {
-  Strings names = words(read_if_present(path_ + "/top_level.txt", root_), " \r\n");
+  Strings names = split_nonempty(read_if_present(path_ + "/top_level.txt", root_), " \r\n");
   add_once(names, replace_all(name(), "-", "_"));
   std::erase_if(names, [](const std::string& name) { return name.find_first_of("/.") != std::string::npos; });
   return names;
@@ -179,7 +179,7 @@ Tree InstalledDist::open() const {
   return {Kind::installed, path_, std::move(files), {{package()}}};
 }
 
-Site::Site(std::string path, const Root& root) : path_(std::move(path)) {
+Site::Site(std::string path, const Sysroot& root) : path_(std::move(path)) {
   for (const std::string& name : list_existing_directory(root.on_disk(path_))) {
     // While pip upgrades a package, it renames the old one to `~ame`. An interrupted run leaves that behind.
     if (!is_metadata_name(name) || name.starts_with('~') || name.starts_with('.')) continue;
@@ -189,7 +189,7 @@ Site::Site(std::string path, const Root& root) : path_(std::move(path)) {
   }
 }
 
-void Site::add(InstalledDist distribution, const Root& root) {
+void Site::add(InstalledDist distribution, const Sysroot& root) {
   const auto [entry, inserted] = by_name_.emplace(distribution.name(), distributions_.size());
   if (inserted || distributions_[entry->second].package().name() != distribution.package().name())
     return distributions_.push_back(std::move(distribution));
@@ -286,7 +286,7 @@ std::string site_in_path(const std::string& path) {
   return is_named_as_site(directory) ? directory : "";
 }
 
-Strings sites_in_prefix(const std::string& prefix, const Root& root) {
+Strings sites_in_prefix(const std::string& prefix, const Sysroot& root) {
   Strings sites;
   for (const char* pattern : {"lib*/py*/*-packages", "local/lib*/py*/*-packages"}) {
     for (const std::string& site : root.glob(prefix, pattern)) add_once(sites, root.real_path(site));
@@ -300,57 +300,57 @@ std::string metadata_directory_of(const std::string& path) {
   return is_metadata_name(directory) ? directory : "";
 }
 
-bool is_environment(const std::string& directory, const Root& root) {
+bool is_environment(const std::string& directory, const Sysroot& root) {
   return root.is_file(directory + "/pyvenv.cfg") || is_conda_prefix(directory, root);
 }
 
-std::string environment_containing(const std::string& path, const Root& root) {
+std::string environment_containing(const std::string& path, const Sysroot& root) {
   for (std::string directory = path; directory.size() > 1; directory = directory_of(directory)) {
     if (is_environment(directory, root)) return directory;
   }
   return "";
 }
 
-bool is_conda_prefix(const std::string& directory, const Root& root) {
+bool is_conda_prefix(const std::string& directory, const Sysroot& root) {
   return !directory.empty() && root.is_directory(directory + "/conda-meta");
 }
 
-std::string conda_prefix_of(const std::string& path, const Root& root) {
+std::string conda_prefix_of(const std::string& path, const Sysroot& root) {
   for (std::string directory = path; directory.size() > 1; directory = directory_of(directory)) {
     if (is_conda_prefix(directory, root)) return directory;
   }
   return "";
 }
 
-Strings conda_records(const std::string& prefix, const Root& root) {
+Strings conda_records(const std::string& prefix, const Sysroot& root) {
   return prefix.empty() ? Strings{} : root.glob(prefix, "conda-meta/*.json");
 }
 
-Strings conda_files(const std::string& prefix, const Root& root) {
+Strings conda_files(const std::string& prefix, const Sysroot& root) {
   Strings files;
   for (const std::string& path : conda_records(prefix, root))
     extend(files, parse_conda_record(read_if_present(path, root, limits::kRecord), prefix).files);
   return files;
 }
 
-std::string conda_program_of(const std::string& prefix, const Root& root) {
+std::string conda_program_of(const std::string& prefix, const Sysroot& root) {
   std::string program = "conda";
-  for (const std::string& line : words(root.text_if_any(prefix + "/conda-meta/history"), "\r\n")) {
-    const Strings parts = words(line, " ");
+  for (const std::string& line : split_nonempty(root.text_if_any(prefix + "/conda-meta/history"), "\r\n")) {
+    const Strings parts = split_nonempty(line, " ");
     if (!line.starts_with("# cmd: ") || parts.size() < 3) continue;
     program = contains(Strings{"mamba", "micromamba"}, base_name(parts[2])) ? base_name(parts[2]) : "conda";
   }
   return program;
 }
 
-std::optional<CondaPackage> conda_owner_of(const std::string& path, const Root& root) {
+std::optional<CondaPackage> conda_owner_of(const std::string& path, const Sysroot& root) {
   const std::string prefix = conda_prefix_of(path, root);
   const std::string listed = relative_path(prefix, path);
   return find_conda_package(prefix, base_name(path), [&](const std::string& file) { return file == listed; }, root);
 }
 
 std::optional<CondaPackage> conda_package_with_file(const std::string& prefix, const std::string& file_name,
-                                                    const Root& root) {
+                                                    const Sysroot& root) {
   return find_conda_package(
       prefix, file_name, [&](const std::string& file) { return base_name(file) == file_name; }, root);
 }
@@ -358,7 +358,7 @@ std::optional<CondaPackage> conda_package_with_file(const std::string& prefix, c
 std::string file_to_replace(const std::string& path) {
   constexpr int kMostLinks = 40;
   std::filesystem::path at = std::filesystem::absolute(path);
-  for (int i = 0; i < kMostLinks && Root().is_link(at); ++i) {
+  for (int i = 0; i < kMostLinks && Sysroot().is_link(at); ++i) {
     at = join_path(real_path(at.parent_path()), at.filename().string());
     if (is_link_to_cache(at)) return at;
     at = at.parent_path() / std::filesystem::read_symlink(at);
@@ -368,9 +368,9 @@ std::string file_to_replace(const std::string& path) {
 
 bool is_installers_cache(const std::string& directory) {
   if (base_name(directory) == "pkgs")
-    return is_conda_prefix(directory_of(directory), Root()) || is_file(directory + "/urls.txt");
+    return is_conda_prefix(directory_of(directory), Sysroot()) || is_file(directory + "/urls.txt");
   // Build directories and uv's own environments have this tag too.
-  return is_file(directory + "/CACHEDIR.TAG") && !Root().glob(directory, "archive-v[0-9]*").empty();
+  return is_file(directory + "/CACHEDIR.TAG") && !Sysroot().glob(directory, "archive-v[0-9]*").empty();
 }
 
 bool is_installers_record(const std::string& path) {

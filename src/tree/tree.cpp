@@ -34,7 +34,7 @@ FilePtr text_file(const std::string& name, std::string_view text, std::uint32_t 
 Body examine(const Content& content) {
   Body body{content};
   try {
-    body.facts = elf::read_facts(content);
+    body.elf_info = elf::read_elf_info(content);
   } catch (const Error& error) {
     body.damage = error.what();
   }
@@ -54,7 +54,7 @@ FilePtr with_time(const FilePtr& file, zip::Time time) {
 Tree::Tree() : Tree(Kind::installed, "", {}, {}) {}
 
 Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos,
-           const Root& machine) {
+           const Sysroot& machine) {
   State state{kind, std::move(path), "", std::move(files), std::move(dist_infos), {}, {}};
   if (kind == Kind::directory || kind == Kind::file) state.real_path = machine.real_path(state.path);
   state.index_files();
@@ -62,19 +62,19 @@ Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<
 }
 
 void Tree::State::index_files() {
-  Index fresh{std::exchange(files, {}), {}};
+  Index new_index{std::exchange(files, {}), {}};
   newest = {};
-  for (std::size_t i = 0; i < fresh.named.size(); ++i) {
-    fresh.places[fresh.named[i]->name()] = i;
-    newest = std::max(newest, fresh.named[i]->listing().time);
+  for (std::size_t i = 0; i < new_index.named.size(); ++i) {
+    new_index.places[new_index.named[i]->name()] = i;
+    newest = std::max(newest, new_index.named[i]->listing().time);
   }
-  for (std::size_t i = 0; i < fresh.named.size(); ++i) {
-    std::size_t& place = fresh.places[fresh.named[i]->name()];
+  for (std::size_t i = 0; i < new_index.named.size(); ++i) {
+    std::size_t& place = new_index.places[new_index.named[i]->name()];
     if (place != i) continue;
     place = files.size();
-    files.push_back(fresh.named[i]);
+    files.push_back(new_index.named[i]);
   }
-  index = std::make_shared<const Index>(std::move(fresh));
+  index = std::make_shared<const Index>(std::move(new_index));
 }
 
 FilePtr Tree::find(std::string_view name) const {
@@ -133,12 +133,12 @@ Tree Tree::part(std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) co
 
 std::vector<FilePtr> Tree::elf_files() const {
   std::vector<FilePtr> found = files();
-  std::erase_if(found, [](const FilePtr& file) { return !file->facts(); });
+  std::erase_if(found, [](const FilePtr& file) { return !file->elf_info(); });
   return found;
 }
 
 bool Tree::has_elf() const {
-  return std::ranges::any_of(files(), [](const FilePtr& it) { return it->facts() || !it->body().damage.empty(); });
+  return std::ranges::any_of(files(), [](const FilePtr& it) { return it->elf_info() || !it->body().damage.empty(); });
 }
 
 std::uint64_t Tree::size() const {
@@ -159,8 +159,8 @@ std::vector<std::pair<std::string, std::string>> find_clashes(const Tree& tree) 
   std::map<std::string, const std::string*> names;
   for (const FilePtr& file : tree.files()) {
     if (file->is_directory()) continue;
-    const auto [first, fresh] = names.emplace(tree.location_of(file->name()), &file->name());
-    if (!fresh) clashes.emplace_back(file->name(), *first->second);
+    const auto [first, new_index] = names.emplace(tree.location_of(file->name()), &file->name());
+    if (!new_index) clashes.emplace_back(file->name(), *first->second);
   }
   for (const auto& [location, name] : names) {
     const auto below = names.lower_bound(location + "/");
@@ -171,11 +171,11 @@ std::vector<std::pair<std::string, std::string>> find_clashes(const Tree& tree) 
 
 void require_linux(const Tree& tree) {
   const std::string kind = tree.is_wheel() ? tree.package().foreign_kind() : "";
-  if (!kind.empty()) throw refused("this is {}, and wheelfix works on Linux wheels", kind);
+  if (!kind.empty()) throw refusal_error("this is {}, and wheelfix works on Linux wheels", kind);
 }
 
 Error pure_python() {
-  return refused("this is a pure-Python wheel: it has no ELF files")
+  return refusal_error("this is a pure-Python wheel: it has no ELF files")
       .with_hint("`bundle` and `show` accept one with `--allow-pure-python-wheel`");
 }
 

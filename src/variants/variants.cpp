@@ -25,7 +25,7 @@ using Devices = std::vector<resolve::DeviceFile>;
 
 bool is_prunable(const resolve::DeviceFile& device, const tree::Tree& wheel, bool modify_vendor,
                  const gpu::Catalogue& catalogue) {
-  return wheel.find(device.name)->facts() &&
+  return wheel.find(device.name)->elf_info() &&
          (modify_vendor || !catalogue.is_vendors(device.name, wheel.package().name()));
 }
 
@@ -34,9 +34,10 @@ std::set<unsigned> gpus_to_claim(const Devices& all, const Devices& prunable, co
   std::set<unsigned> numbers;
   for (const gpu::Arch& gpu : options.gpus) {
     if (gpu.code == gpu::Code::amd)
-      throw misused("no installer picks variants for `{}`, only for NVIDIA's GPUs", gpu.name());
+      throw usage_error("no installer picks variants for `{}`, only for NVIDIA's GPUs", gpu.name());
     if (!check::serves(all, {gpu::Code::cubin, gpu.number}, catalogue))
-      throw refused("it has no code for `sm_{}`", gpu.number).with_hint("`wheelfix show` lists what each file has");
+      throw refusal_error("it has no code for `sm_{}`", gpu.number)
+          .with_hint("`wheelfix show` lists what each file has");
     numbers.insert(gpu.number);
   }
   if (!numbers.empty()) return numbers;
@@ -86,10 +87,10 @@ std::vector<Group> group_gpus(const std::set<unsigned>& numbers, const tree::Tre
     for (const unsigned other : numbers) {
       if (other / 10 == number / 10) family.push_back({gpu::Code::cubin, other});
     }
-    Group fresh{images_kept(prunable, served), check::oldest_cuda(wheel, all, family, catalogue)};
+    Group candidate{images_kept(prunable, served), check::oldest_cuda(wheel, all, family, catalogue)};
     auto group = std::ranges::find_if(
-        groups, [&](const Group& it) { return it.kept == fresh.kept && it.oldest_cuda == fresh.oldest_cuda; });
-    if (group == groups.end()) group = groups.insert(group, std::move(fresh));
+        groups, [&](const Group& it) { return it.kept == candidate.kept && it.oldest_cuda == candidate.oldest_cuda; });
+    if (group == groups.end()) group = groups.insert(group, std::move(candidate));
     group->claimed.push_back(number);
     extend(group->served, served);
   }
@@ -105,22 +106,23 @@ Error nothing_to_prune(const Devices& all, const Devices& prunable, const std::s
   };
   const std::string start = "there is nothing to prune, since ";
   if (std::ranges::none_of(all, is_in_library))
-    return refused("{}none of its libraries has machine code for NVIDIA's GPUs", start);
+    return refusal_error("{}none of its libraries has machine code for NVIDIA's GPUs", start);
   if (std::ranges::none_of(prunable, has_cubins)) {
-    return refused("{}only vendor files have code for GPUs", start)
+    return refusal_error("{}only vendor files have code for GPUs", start)
         .with_hint("pass `--modify-vendor` to edit them, if their licences allow that");
   }
   Strings names;
   for (const unsigned number : numbers) names.push_back(fmt::format("sm_{}", number));
-  return refused("{}{} all the code that could go", start,
-                 names.empty() ? "no GPU is served by" : listed(names) + " would use");
+  return refusal_error("{}{} all the code that could go", start,
+                       names.empty() ? "no GPU is served by" : format_list(names) + " would use");
 }
 
 }  // namespace
 
-std::vector<Design> design_variants(const tree::Tree& wheel, const Options& options, const plan::Context& context) {
+std::vector<VariantSpec> design_variants(const tree::Tree& wheel, const Options& options,
+                                         const plan::Context& context) {
   const gpu::Catalogue& catalogue = context.catalogue;
-  if (check::variant_of(wheel)) throw refused("this is a variant already").with_hint("give the plain wheel");
+  if (check::variant_of(wheel)) throw refusal_error("this is a variant already").with_hint("give the plain wheel");
   const Devices all = resolve::read_device_files(wheel.files(), context.workers);
   Devices prunable = all;
   std::erase_if(prunable, [&](const auto& it) { return !is_prunable(it, wheel, options.modify_vendor, catalogue); });
@@ -129,7 +131,7 @@ std::vector<Design> design_variants(const tree::Tree& wheel, const Options& opti
   if (std::ranges::none_of(groups, [](const Group& it) { return contains(it.kept, false); }))
     throw nothing_to_prune(all, prunable, numbers);
 
-  std::vector<Design> designs;
+  std::vector<VariantSpec> designs;
   for (const Group& group : groups) {
     Strings files;
     for (const resolve::DeviceFile& it : all) {
@@ -164,7 +166,7 @@ tree::FilePtr inflated(const tree::FilePtr& file) {
 
 }  // namespace
 
-tree::Tree with_device_files_at_hand(const tree::Tree& wheel, const plan::Context& context) {
+tree::Tree with_device_files_loaded(const tree::Tree& wheel, const plan::Context& context) {
   std::vector<tree::FilePtr> files = wheel.elf_files();
   context.workers.for_each(files.size(), [&](std::size_t i) {
     if (has_device_sections(*files[i])) files[i] = inflated(files[i]);
@@ -172,7 +174,7 @@ tree::Tree with_device_files_at_hand(const tree::Tree& wheel, const plan::Contex
   return wheel.with(files, {});
 }
 
-plan::Plan plan_variant(const tree::Tree& wheel, const Design& design, const Options& options,
+plan::Plan plan_variant(const tree::Tree& wheel, const VariantSpec& design, const Options& options,
                         const plan::Context& context) {
   plan::Edits edits;
   edits.keep_arch = {design.served};

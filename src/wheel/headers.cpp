@@ -14,7 +14,7 @@ bool has_key(std::string_view field, std::string_view key) {
 }
 
 std::string value_of(std::string_view field) {
-  return join(words(trim(field.substr(field.find(':') + 1)), "\r\n"), "");
+  return join(split_nonempty(trim(field.substr(field.find(':') + 1)), "\r\n"), "");
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 }  // namespace
 
-std::string normalise(std::string_view name) { return join(words(lower(name), "-_."), "-"); }
+std::string normalise(std::string_view name) { return join(split_nonempty(lower(name), "-_."), "-"); }
 
 bool is_valid_name(std::string_view name) {
   const auto is_alphanumeric = [](char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; };
@@ -30,9 +30,9 @@ std::optional<FileName> FileName::parse(std::string_view text) {
     fields.erase(fields.begin() + 2);
   }
   if (fields.size() > 6) return std::nullopt;
-  file.pythons = words(fields[2], ".");
-  file.abis = words(fields[3], ".");
-  file.platforms = words(fields[4], ".");
+  file.pythons = split_nonempty(fields[2], ".");
+  file.abis = split_nonempty(fields[3], ".");
+  file.platforms = split_nonempty(fields[4], ".");
   if (fields.size() == 6) file.variant = fields[5];
   return file;
 }

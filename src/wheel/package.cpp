@@ -22,23 +22,23 @@ std::string find_dist_info(const zip::Archive& archive) {
   bool source = false;
   for (const zip::Entry& entry : archive.entries) {
     if (is_unsafe(entry.name))
-      throw damaged("the member name `{}` is unsafe: it leads outside the installation", entry.name);
+      throw input_error("the member name `{}` is unsafe: it leads outside the installation", entry.name);
     const std::string top = entry.name.substr(0, entry.name.find('/'));
     if (top.ends_with(kDistInfo) && top != entry.name) found.insert(top);
     source = source || entry.name == top + "/PKG-INFO";
   }
   if (found.empty() && source)
-    throw damaged("this is a source archive, not a wheel").with_hint("build a wheel from it with `pip wheel`");
-  if (found.empty()) throw damaged("this zip archive is not a wheel: it has no `.dist-info` directory");
+    throw input_error("this is a source archive, not a wheel").with_hint("build a wheel from it with `pip wheel`");
+  if (found.empty()) throw input_error("this zip archive is not a wheel: it has no `.dist-info` directory");
   if (found.size() > 1)
-    throw damaged("it has several `.dist-info` directories: {}", listed({found.begin(), found.end()}));
+    throw input_error("it has several `.dist-info` directories: {}", format_list({found.begin(), found.end()}));
   return *found.begin();
 }
 
 Headers read_headers(const zip::Archive& archive, const std::string& name) {
   const auto entry = std::ranges::find(archive.entries, name, &zip::Entry::name);
-  if (entry == archive.entries.end()) throw damaged("`{}` is missing", name);
-  return within(name, [&] {
+  if (entry == archive.entries.end()) throw input_error("`{}` is missing", name);
+  return with_context(name, [&] {
     limits::kMetadata.enforce(entry->size);
     return Headers(zip::read_member(archive, *entry));
   });
@@ -57,9 +57,9 @@ FileName Package::proper_name() const {
   for (const std::string& tag : wheel.all("Tag")) {
     const Strings fields = split(tag, "-");
     if (fields.size() != 3) continue;
-    for (const std::string& python : words(fields[0], ".")) add_once(file.pythons, python);
-    for (const std::string& abi : words(fields[1], ".")) add_once(file.abis, abi);
-    for (const std::string& platform : words(fields[2], ".")) add_once(file.platforms, platform);
+    for (const std::string& python : split_nonempty(fields[0], ".")) add_once(file.pythons, python);
+    for (const std::string& abi : split_nonempty(fields[1], ".")) add_once(file.abis, abi);
+    for (const std::string& platform : split_nonempty(fields[2], ".")) add_once(file.platforms, platform);
     limits::kTags.enforce(std::max<std::size_t>(file.pythons.size(), 1) * std::max<std::size_t>(file.abis.size(), 1) *
                           std::max<std::size_t>(file.platforms.size(), 1));
   }
@@ -100,7 +100,7 @@ std::optional<std::string> Package::requirement_unmet_by(const Package& given, c
   std::optional<std::string> unmet;
   for (const Requirement& it : requirements(machine)) {
     if (it.name != wanted) continue;
-    if (admits(it.versions, *version)) return std::nullopt;
+    if (satisfies_specifier(it.versions, *version)) return std::nullopt;
     if (!unmet) unmet = it.name + it.versions;
   }
   return unmet;
@@ -163,8 +163,8 @@ bool is_admitted(const Python& python, const FileName& tags, const std::string& 
   if (!is_tagged) return false;
   // pip disregards a bound that it cannot read.
   if (requires_python.empty() || !parse_specifier(requires_python)) return true;
-  return admits(requires_python, {.release = {3, python.minor, 0}}) ||
-         admits(requires_python, {.release = {3, python.minor, 99}}) ||
+  return satisfies_specifier(requires_python, {.release = {3, python.minor, 0}}) ||
+         satisfies_specifier(requires_python, {.release = {3, python.minor, 99}}) ||
          can_be_met(fmt::format("==3.{0}.*,>=3.{0},{1}", python.minor, requires_python));
 }
 
@@ -229,13 +229,13 @@ bool must_hold(const Requirement& requirement, const MarkerEnvironment& machine)
 
 }  // namespace
 
-std::string Demand::text() const {
+std::string ActiveRequirement::text() const {
   return fmt::format("{} {} requires `{}{}`", by->name(), by->metadata.get("Version"), requirement.name,
                      requirement.versions);
 }
 
-std::vector<Demand> demands_of(const std::vector<const Package*>& roots, const FindPackage& find,
-                               const MarkerEnvironment& machine) {
+std::vector<ActiveRequirement> active_requirements(const std::vector<const Package*>& roots, const FindPackage& find,
+                                                   const MarkerEnvironment& machine) {
   using Part = std::pair<const Package*, std::string>;  // a distribution, plain or with one extra
   std::vector<Part> parts;
   std::set<Part> seen;
@@ -244,7 +244,7 @@ std::vector<Demand> demands_of(const std::vector<const Package*>& roots, const F
   };
   for (const Package* root : roots) reach(root, "");
 
-  std::vector<Demand> demands;
+  std::vector<ActiveRequirement> demands;
   for (std::size_t i = 0; i < parts.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
     const auto [package, extra] = parts[i];
     for (const std::string& text : package->metadata.all("Requires-Dist")) {

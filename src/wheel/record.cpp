@@ -71,7 +71,7 @@ std::vector<Strings> parse_csv(std::string_view text) {
 std::vector<Strings> read_record(const std::string& path) {
   if (!is_file(path)) return {};
   const Content content = content_at(path);
-  within(path, [&] { limits::kRecord.enforce(content.size()); });
+  with_context(path, [&] { limits::kRecord.enforce(content.size()); });
   return parse_csv(text_of(content));
 }
 
@@ -93,7 +93,7 @@ std::map<std::string, Bytes> recorded_hashes(const zip::Archive& archive, const 
   std::map<std::string, Bytes> hashes;
   if (!entries.contains(record_name)) return hashes;
   for (const Strings& row :
-       parse_csv(within(record_name, [&] { return zip::read_member(archive, *entries[record_name]); }))) {
+       parse_csv(with_context(record_name, [&] { return zip::read_member(archive, *entries[record_name]); }))) {
     if (row.size() == 3 && entries.contains(row[0]) && parse_number(row[2]) == entries[row[0]]->size)
       hashes[row[0]] = sha256_in(row[1]);
   }

@@ -48,10 +48,10 @@ Truth truth_of(bool holds) { return holds ? Truth::yes : Truth::no; }
 Truth compare_python(const std::string& variable, const std::string& how, const std::string& text, unsigned minor) {
   const std::string specifier = how + text;
   if (!parse_specifier(specifier)) return Truth::unknown;
-  if (variable == "python_version") return truth_of(admits(specifier, {.release = {3, minor}}));
+  if (variable == "python_version") return truth_of(satisfies_specifier(specifier, {.release = {3, minor}}));
   if (!can_be_met(fmt::format("{},==3.{}.*", specifier, minor))) return Truth::no;
-  const bool admits_all =
-      how != "!=" && admits(specifier, {.release = {3, minor, 0}}) && admits(specifier, {.release = {3, minor, 99}});
+  const bool admits_all = how != "!=" && satisfies_specifier(specifier, {.release = {3, minor, 0}}) &&
+                          satisfies_specifier(specifier, {.release = {3, minor, 99}});
   return admits_all ? Truth::yes : Truth::unknown;
 }
 
@@ -199,7 +199,7 @@ bool take_versions_or_url(Cursor& cursor, Requirement& requirement) {
   }
   const bool bracketed = cursor.take("(");
   const std::string_view specifier = cursor.take_until(";)");
-  requirement.versions = join(words(specifier, " \t"), "");
+  requirement.versions = join(split_nonempty(specifier, " \t"), "");
   return parse_specifier(specifier) && (!bracketed || cursor.take(")"));
 }
 

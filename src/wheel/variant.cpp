@@ -21,10 +21,10 @@ Strings values_of(const Variant& variant, const char* feature) {
 auto with_json(std::string_view text, const auto& step) {
   try {
     JsonValue json = parse_json(text);
-    if (json.is_null()) throw damaged("it is not valid JSON");
+    if (json.is_null()) throw input_error("it is not valid JSON");
     return step(json);
   } catch (const JsonValue::exception& error) {
-    throw damaged("it does not describe wheel variants").with_detail(error.what());
+    throw input_error("it does not describe wheel variants").with_note(error.what());
   }
 }
 
@@ -75,7 +75,7 @@ std::vector<Variant> parse_variants(std::string_view text) {
 std::string with_variant(std::string_view text, const Variant& variant) {
   return with_json(text.empty() ? "{}" : text, [&](JsonValue& json) {
     if (const std::string schema = json.value("$schema", kSchema); schema != kSchema)
-      throw refused("it follows `{}`, and wheelfix writes `{}`", schema, kSchema);
+      throw refusal_error("it follows `{}`, and wheelfix writes `{}`", schema, kSchema);
     json["$schema"] = kSchema;
     JsonValue& namespaces = json["default-priorities"]["namespace"];
     if (!contains(namespaces, kNamespace)) namespaces.push_back(kNamespace);
@@ -92,7 +92,7 @@ std::string label_in(std::string_view text, const Variant& variant) {
   if (const auto same = std::ranges::find(listed, variant.properties, &Variant::properties); same != listed.end()) {
     if (same->label.empty() ||
         same->label.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz_.") != std::string::npos)
-      throw damaged("`{}` cannot be a variant's label", same->label);
+      throw input_error("`{}` cannot be a variant's label", same->label);
     return same->label;
   }
   std::string label = variant.label;

@@ -139,7 +139,7 @@ std::weak_ordering Version::operator<=>(const Version& other) const {
          std::tuple(order_within_release(other), order_of_local(other));
 }
 
-bool Clause::admits(const Version& candidate) const {
+bool Clause::satisfies_specifier(const Version& candidate) const {
   const Version published = without_local(candidate);
   if (relation == "===") return candidate.spelled() == lower(text);
   if (relation == "==" || relation == "!=") {
@@ -174,9 +174,9 @@ std::optional<std::vector<Clause>> parse_specifier(std::string_view text) {
   return clauses;
 }
 
-bool admits(std::string_view specifier, const Version& version) {
+bool satisfies_specifier(std::string_view specifier, const Version& version) {
   const auto clauses = parse_specifier(specifier);
-  return clauses && std::ranges::all_of(*clauses, [&](const Clause& it) { return it.admits(version); });
+  return clauses && std::ranges::all_of(*clauses, [&](const Clause& it) { return it.satisfies_specifier(version); });
 }
 
 bool can_be_met(std::string_view specifier) {
@@ -203,7 +203,7 @@ bool can_be_met(std::string_view specifier) {
            {bound, longer, next_release, next_part, {.epoch = bound.epoch, .release = bound.release, .dev = 0}});
   }
   return std::ranges::any_of(samples, [&](const Version& sample) {
-    return std::ranges::all_of(*clauses, [&](const Clause& it) { return it.admits(sample); });
+    return std::ranges::all_of(*clauses, [&](const Clause& it) { return it.satisfies_specifier(sample); });
   });
 }
 
@@ -212,7 +212,7 @@ bool same_version(std::string_view a, std::string_view b) {
   return parsed ? parsed == Version::parse(b) : a == b;
 }
 
-bool admits_major(std::string_view specifier, std::uint64_t major) {
+bool allows_major(std::string_view specifier, std::uint64_t major) {
   const auto leaves_room = [major](const Clause& clause) {
     const Version bound = Version::parse(clause.text).value_or(clause.version);
     if (clause.relation == "<") return Version{0, {major}} < bound;

@@ -57,8 +57,8 @@ void stage(Group& group, const tree::Tree& input, const std::string& top, Progre
     });
     input.find(file->name())->content().original()->require_unchanged();
     group.hashes[path] = hash.finish();
-    const auto [first, fresh] = staged.emplace(group.hashes[path], path);
-    if (fresh) {
+    const auto [first, inserted] = staged.emplace(group.hashes[path], path);
+    if (inserted) {
       transaction.put(std::move(output));
     } else {
       transaction.link(path, first->second);
@@ -87,7 +87,7 @@ std::set<std::string> paths_to_remove(const plan::Plan& plan, const std::string&
 }
 
 /// The links that would be left dangling.
-Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, const Root& machine) {
+Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, const Sysroot& machine) {
   const std::string top = machine.on_disk(tree.root());
   std::set<std::string> targets;
   for (const std::string& path : removed) targets.insert(real_path(path));
@@ -102,22 +102,22 @@ Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, c
   return links;
 }
 
-MendedRecords mend_records_of(const tree::Tree& tree, const Root& machine, const Installed& installed, Workers& workers,
-                              Transaction& transaction) {
+UpdatedRecords mend_records_of(const tree::Tree& tree, const Sysroot& machine, const Installed& installed,
+                               Workers& workers, Transaction& transaction) {
   const std::string top = machine.on_disk(tree.root());
   std::set<std::string> dist_infos;
   for (const tree::DistInfo& it : tree.dist_infos()) dist_infos.insert(machine.on_disk(it.package.path));
-  std::set<std::string> prefixes{tree::conda_prefix_of(top, Root())};
+  std::set<std::string> prefixes{tree::conda_prefix_of(top, Sysroot())};
   for (const tree::FilePtr& file : tree.files()) {
     const std::string path = join_path(top, file->name());
-    if (tree::is_installers_record(path)) prefixes.insert(tree::conda_prefix_of(directory_of(path), Root()));
+    if (tree::is_installers_record(path)) prefixes.insert(tree::conda_prefix_of(directory_of(path), Sysroot()));
   }
-  return mend_records(dist_infos, prefixes, installed, workers, transaction);
+  return update_records(dist_infos, prefixes, installed, workers, transaction);
 }
 
 }  // namespace
 
-WrittenDirectory write_directory(const plan::Plan& plan, const Root& machine, Workers& workers,
+WrittenDirectory write_directory(const plan::Plan& plan, const Sysroot& machine, Workers& workers,
                                  Transaction& transaction) {
   const tree::Tree& tree = plan.result();
   const std::string top = machine.on_disk(tree.root());
@@ -142,7 +142,7 @@ WrittenDirectory write_directory(const plan::Plan& plan, const Root& machine, Wo
     written.findings.push_back(
         warning(Rule::hard_link,
                 fmt::format("other hard links, such as those in an installer's cache, keep the old contents of {}",
-                            listed(parted, 3))));
+                            format_list(parted, 3))));
   }
 
   workers.progress().begin("record");
@@ -154,7 +154,7 @@ WrittenDirectory write_directory(const plan::Plan& plan, const Root& machine, Wo
     const std::string path = join_path(top, file->name());
     installed.files[path] = {file->size(), hashes[path]};
   }
-  const MendedRecords mended = mend_records_of(tree, machine, installed, workers, transaction);
+  const UpdatedRecords mended = mend_records_of(tree, machine, installed, workers, transaction);
   written.records = mended.count;
   extend(written.findings, mended.findings);
   for (const std::string& path : installed.removed) {

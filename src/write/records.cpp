@@ -4,7 +4,7 @@
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/json.hpp"
-#include "wheelfix/machine/root.hpp"
+#include "wheelfix/system/sysroot.hpp"
 #include "wheelfix/tree/site_packages.hpp"
 #include "wheelfix/wheel/record.hpp"
 
@@ -16,9 +16,9 @@ struct Mended {
   Strings stale{};  ///< rows that were wrong before this run
 };
 
-class RecordMender {
+class RecordUpdater {
  public:
-  RecordMender(const Installed& installed, Transaction& transaction)
+  RecordUpdater(const Installed& installed, Transaction& transaction)
       : installed_(installed), transaction_(transaction) {
     for (const auto& [path, state] : installed.files) names_.insert(base_name(path));
     for (const std::string& path : installed.removed) names_.insert(base_name(path));
@@ -109,20 +109,20 @@ class RecordMender {
 
 }  // namespace
 
-MendedRecords mend_records(const std::set<std::string>& dist_infos, const std::set<std::string>& conda_prefixes,
-                           const Installed& installed, Workers& workers, Transaction& transaction) {
+UpdatedRecords update_records(const std::set<std::string>& dist_infos, const std::set<std::string>& conda_prefixes,
+                              const Installed& installed, Workers& workers, Transaction& transaction) {
   Strings records;
   for (const std::string& it : dist_infos) records.push_back(it + "/RECORD");
-  for (const std::string& prefix : conda_prefixes) extend(records, tree::conda_records(prefix, Root()));
+  for (const std::string& prefix : conda_prefixes) extend(records, tree::conda_records(prefix, Sysroot()));
   std::erase_if(records, [](const std::string& it) { return !is_file(it); });
-  const RecordMender mender(installed, transaction);
+  const RecordUpdater mender(installed, transaction);
   std::vector<Mended> mended(records.size());
   workers.for_each(records.size(), [&](std::size_t i) {
     const std::string& it = records[i];
     mended[i] =
-        within(it, [&] { return it.ends_with(".json") ? mender.mend_conda_record(it) : mender.mend_record(it); });
+        with_context(it, [&] { return it.ends_with(".json") ? mender.mend_conda_record(it) : mender.mend_record(it); });
   });
-  MendedRecords all;
+  UpdatedRecords all;
   Strings stale;
   for (const Mended& it : mended) {
     all.count += it.changed ? 1 : 0;
@@ -130,7 +130,7 @@ MendedRecords mend_records(const std::set<std::string>& dist_infos, const std::s
   }
   if (!stale.empty()) {
     all.findings.push_back(
-        warning(Rule::record, "RECORD was wrong about " + listed(stale, 10),
+        warning(Rule::record, "RECORD was wrong about " + format_list(stale, 10),
                 "an earlier run that was cut short leaves it so; otherwise, something changed those files")
             .about(stale));
   }

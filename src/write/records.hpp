@@ -23,13 +23,13 @@ struct Installed {
   std::set<std::string> removed{};
 };
 
-struct MendedRecords {
+struct UpdatedRecords {
   std::size_t count = 0;
   Findings findings{};
 };
 
 /// Stages those of the `.dist-info` directories and conda prefixes whose records must change.
-MendedRecords mend_records(const std::set<std::string>& dist_infos, const std::set<std::string>& conda_prefixes,
-                           const Installed& installed, Workers& workers, Transaction& transaction);
+UpdatedRecords update_records(const std::set<std::string>& dist_infos, const std::set<std::string>& conda_prefixes,
+                              const Installed& installed, Workers& workers, Transaction& transaction);
 
 }  // namespace wheelfix::write

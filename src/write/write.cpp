@@ -1,9 +1,9 @@
 #include "wheelfix/write/write.hpp"
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/output.hpp"
-#include "wheelfix/machine/root.hpp"
+#include "wheelfix/system/sysroot.hpp"
 #include "wheelfix/tree/read_disk.hpp"
 #include "wheelfix/tree/site_packages.hpp"
 #include "wheelfix/wheel/layout.hpp"
@@ -19,19 +19,19 @@ Findings review_links(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2) return {};
   return {warning(Rule::hard_link, fmt::format("`{}` had {}, which keep the old contents", path,
-                                               counted(status.st_nlink - 1, "other hard link")))};
+                                               pluralize(status.st_nlink - 1, "other hard link")))};
 }
 
 /// Whether the file at its path is from an earlier run, on the same build when that had more to lose.
 bool is_outdone(const tree::File& debug_file) {
   const tree::FilePtr there = tree::file_on_disk(debug_file.name(), debug_file.name());
-  if (!there || there->size() <= debug_file.size() || !there->facts()) return false;
-  const elf::FactsPtr facts = elf::read_facts(debug_file.content());
+  if (!there || there->size() <= debug_file.size() || !there->elf_info()) return false;
+  const elf::ElfInfoPtr elf_info = elf::read_elf_info(debug_file.content());
   const auto id_of = [](const Content& content) {
     return elf::build_id(*content.open(), elf::read_image(*content.open()));
   };
-  const bool has_symbols =
-      contains(elf::read_image(*there->content().open()).section_names, ".symtab") || there->facts()->debug_bytes != 0;
+  const bool has_symbols = contains(elf::read_image(*there->content().open()).section_names, ".symtab") ||
+                           there->elf_info()->debug_bytes != 0;
   // Debuggers align the two files by their first segments, which pruning may have shortened since.
   const auto first_segment_of = [](const Content& content) {
     const elf::Image image = elf::read_image(*content.open());
@@ -40,24 +40,24 @@ bool is_outdone(const tree::File& debug_file) {
   };
   return id_of(there->content()) == id_of(debug_file.content()) &&
          first_segment_of(there->content()) == first_segment_of(debug_file.content()) && has_symbols &&
-         there->facts()->debug_bytes >= facts->debug_bytes;
+         there->elf_info()->debug_bytes >= elf_info->debug_bytes;
 }
 
 }  // namespace
 
 Findings review_input(const tree::PackedTree& wheel) {
   if (const auto& incurable = wheel.packing.incurable; !incurable.empty())
-    throw damaged("the archive has {}: `{}`", incurable[0].what, incurable[0].member);
+    throw input_error("the archive has {}: `{}`", incurable[0].what, incurable[0].member);
   Findings findings;
   Strings stale;
   for (const wheel::RecordFault& fault : wheel.packing.record_faults) stale.push_back(fault.member);
-  if (!stale.empty()) findings.push_back(warning(Rule::record, "RECORD was wrong about " + listed(stale, 10)));
+  if (!stale.empty()) findings.push_back(warning(Rule::record, "RECORD was wrong about " + format_list(stale, 10)));
   Strings links;
   for (const tree::FilePtr& file : wheel.tree.files()) {
     if (file->listing().symlink) links.push_back(file->name());
   }
   if (!links.empty()) {
-    findings.push_back(warning(Rule::symlink, "installers turn symbolic links into text files: " + listed(links),
+    findings.push_back(warning(Rule::symlink, "installers turn symbolic links into text files: " + format_list(links),
                                "put the files themselves in the wheel"));
   }
   return findings;
@@ -72,7 +72,7 @@ bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, cons
 std::string file_name_for(const wheel::Package& package) {
   std::string name = package.proper_name().spelled();
   if (!wheel::FileName::parse(name) || has(name, "/") || printable(name) != name)
-    throw damaged("its metadata gives it the name `{}`, which no wheel can have", name);
+    throw input_error("its metadata gives it the name `{}`, which no wheel can have", name);
   return name;
 }
 
@@ -128,22 +128,22 @@ void write_copy(const Content& content, const std::string& path, Transaction& tr
 
 Written write_bare_file(const tree::File& file, const std::string& path, Workers& workers, Transaction& transaction) {
   const std::string target = tree::file_to_replace(path);
-  Written written{file.size(), Root().is_link(target) ? Findings{} : review_links(target)};
+  Written written{file.size(), Sysroot().is_link(target) ? Findings{} : review_links(target)};
   write_copy(file.content(), target, transaction, file.listing().mode);
   tree::SitePackages sites;
   std::set<std::string> dist_infos;
   for (const tree::InstalledDist* owner : sites.owners_of(target)) dist_infos.insert(owner->path());
-  const std::string prefix = tree::conda_prefix_of(target, Root());
+  const std::string prefix = tree::conda_prefix_of(target, Sysroot());
   if (dist_infos.empty() && prefix.empty()) return written;
   const Installed installed{{{target, {file.size(), hash_of(file.content())}}}};
-  mend_records(dist_infos, {prefix}, installed, workers, transaction);
+  update_records(dist_infos, {prefix}, installed, workers, transaction);
   return written;
 }
 
 void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& transaction) {
   // Files of one build ID are one build, and the largest has lost the least.
   std::map<std::string, tree::FilePtr> by_path;
-  for (const tree::FilePtr& file : plan.byproducts().debug_files) {
+  for (const tree::FilePtr& file : plan.slimming_outputs().debug_files) {
     tree::FilePtr& largest = by_path[file->name()];
     if (!largest || largest->size() < file->size()) largest = file;
   }
@@ -160,7 +160,7 @@ void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& tr
 std::string lock_for(const std::string& path) {
   if (path.ends_with(".whl")) return real_path(path);
   std::string real = tree::file_to_replace(path);
-  if (std::string environment = tree::environment_containing(real, Root()); !environment.empty()) return environment;
+  if (std::string environment = tree::environment_containing(real, Sysroot()); !environment.empty()) return environment;
   if (std::string site = tree::site_in_path(real + "/."); !site.empty()) return site;
   // The site may have any name, as with `pip install --target`, or be next to the path, as a prefix's is to its `bin`.
   tree::SitePackages sites;

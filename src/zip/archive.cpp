@@ -36,15 +36,15 @@ struct CentralDirectory {
 
 Error not_a_zip(const OpenFile& file) {
   const std::string start(as_text(file.read({0, std::min<std::uint64_t>(file.size(), 262)})));
-  if (start.empty()) return damaged("the file is empty");
+  if (start.empty()) return input_error("the file is empty");
   if (start.starts_with("\x1F\x8B") ||
       start.starts_with("\xFD"
                         "7zXZ") ||
       start.starts_with("BZh") || start.ends_with("ustar")) {
-    return damaged("this is a source archive, not a wheel").with_hint("build a wheel from it with `pip wheel`");
+    return input_error("this is a source archive, not a wheel").with_hint("build a wheel from it with `pip wheel`");
   }
-  if (start.starts_with("PK")) return damaged("the zip archive is cut short: its directory is missing");
-  return damaged("this is not a zip archive: it starts with `{}`", start.substr(0, 20));
+  if (start.starts_with("PK")) return input_error("the zip archive is cut short: its directory is missing");
+  return input_error("this is not a zip archive: it starts with `{}`", start.substr(0, 20));
 }
 
 void read_end64(Archive& archive, std::uint64_t locator_at, CentralDirectory& directory, std::uint64_t& directory_end) {
@@ -54,7 +54,7 @@ void read_end64(Archive& archive, std::uint64_t locator_at, CentralDirectory& di
     return Range{at, kEnd64Size}.fits(locator_at) && u32(file.read({at, 4}), 0) == kEnd64Magic;
   };
   directory_end = is_record(claimed) ? claimed : locator_at - kEnd64Size;
-  if (!is_record(directory_end)) throw damaged("the ZIP64 end record is missing");
+  if (!is_record(directory_end)) throw input_error("the ZIP64 end record is missing");
   const Bytes record = file.read({directory_end, kEnd64Size});
   if (directory_end != claimed || claimed + kEnd64Size != locator_at || load(record, 4, 8) != kEnd64Size - 12) {
     archive.flaws.push_back({"a malformed ZIP64 end record"});
@@ -70,7 +70,7 @@ CentralDirectory find_directory(Archive& archive) {
       tail.size() < kEndSize ? std::string::npos : as_text(tail).rfind("PK\5\6", tail.size() - kEndSize);
   if (at == std::string::npos) throw not_a_zip(file);
   const ByteView end = ByteView(tail).subspan(at);
-  if (u16(end, 4) != 0 && u16(end, 4) != 0xFFFF) throw damaged("the archive is split over several files");
+  if (u16(end, 4) != 0 && u16(end, 4) != 0xFFFF) throw input_error("the archive is split over several files");
   if (end.size() != kEndSize + u16(end, 20)) archive.flaws.push_back({"stray bytes after the end of the archive"});
   const auto binary = [](std::uint8_t byte) { return byte >= 1 && byte <= 8; };
   if (u16(end, 20) != 0 && std::ranges::any_of(end.subspan(kEndSize), binary)) {
@@ -85,7 +85,7 @@ CentralDirectory find_directory(Archive& archive) {
   }
   limits::kMembers.enforce(directory.count);
   limits::kDirectory.enforce(directory.range.size);
-  if (!directory.range.fits(directory_end)) throw damaged("the zip directory lies outside the file");
+  if (!directory.range.fits(directory_end)) throw input_error("the zip directory lies outside the file");
   if (directory.range.end() != directory_end) {
     archive.flaws.push_back({"stray bytes before the archive or its end record"});
     if (u32(file.read({directory.range.offset, 4}), 0) != kCentralMagic) {
@@ -112,7 +112,7 @@ ByteView zip64_field(ByteView extra, const Entry& entry, std::vector<Flaw>& flaw
 
 /// Reads the record at the front of `rest`, and steps past it.
 Entry read_central(ByteView& rest, std::vector<Flaw>& flaws) {
-  if (u32(rest, 0) != kCentralMagic) throw damaged("the zip directory is damaged");
+  if (u32(rest, 0) != kCentralMagic) throw input_error("the zip directory is damaged");
   const Range name{46, u16(rest, 28)};
   const Range extra{name.end(), u16(rest, 30)};
   const Range comment{extra.end(), u16(rest, 32)};
@@ -130,7 +130,7 @@ Entry read_central(ByteView& rest, std::vector<Flaw>& flaws) {
   for (std::uint64_t* value : {&entry.size, &entry.data.size, &entry.header_offset}) {
     if (*value == kSeeZip64) *value = load(wide, std::exchange(at, at + 8), 8);
   }
-  if ((entry.flags & kEncrypted) != 0) throw damaged("`{}` is encrypted", entry.name);
+  if ((entry.flags & kEncrypted) != 0) throw input_error("`{}` is encrypted", entry.name);
   if ((entry.flags & kPatchedOrStronglyEncrypted) != 0 || (u16(rest, 6) & 0xFFU) > kNewestVersion)
     flaws.push_back({"a flag or a version that pip does not support", entry.name});
   if (!slice(rest, comment).empty()) flaws.push_back({"a comment on an entry", entry.name});
@@ -157,14 +157,14 @@ bool local_sizes_agree(ByteView header, ByteView wide, const Entry& entry) {
 std::uint64_t read_local(Archive& archive, Entry& entry) {
   const OpenFile& file = *archive.file;
   const Bytes header = file.read({entry.header_offset, 30});
-  if (u32(header, 0) != kLocalMagic) throw damaged("its header is not where the directory says");
+  if (u32(header, 0) != kLocalMagic) throw input_error("its header is not where the directory says");
   const std::size_t name_size = u16(header, 26);
   const Bytes rest = file.read({entry.header_offset + header.size(), name_size + u16(header, 28)});
   if (as_text(rest).substr(0, name_size) != entry.name || u16(header, 8) != entry.method) {
-    throw damaged("its header and the directory disagree on its name or method, so members may overlap");
+    throw input_error("its header and the directory disagree on its name or method, so members may overlap");
   }
   entry.data.offset = entry.header_offset + header.size() + rest.size();
-  if (!entry.data.fits(file.size())) throw damaged("its data runs past the end of the archive");
+  if (!entry.data.fits(file.size())) throw input_error("its data runs past the end of the archive");
   const ByteView wide = zip64_field(ByteView(rest).subspan(name_size), entry, archive.flaws);
   if (((u16(header, 6) | entry.flags) & kHasDescriptor) == 0) {
     if (!local_sizes_agree(header, wide, entry)) {
@@ -186,12 +186,12 @@ void read_locals(Archive& archive, std::uint64_t directory_offset) {
   std::uint64_t data_end = 0;
   std::uint64_t record_end = 0;
   for (Entry* entry : order) {
-    if (entry->header_offset < data_end) throw damaged("`{}` overlaps another member", entry->name);
+    if (entry->header_offset < data_end) throw input_error("`{}` overlaps another member", entry->name);
     if (entry->header_offset != record_end) archive.flaws.push_back({"stray bytes before a member", entry->name});
-    record_end = within(entry->name, [&] { return read_local(archive, *entry); });
+    record_end = with_context(entry->name, [&] { return read_local(archive, *entry); });
     data_end = entry->data.end();
   }
-  if (data_end > directory_offset) throw damaged("the last member overlaps the zip directory");
+  if (data_end > directory_offset) throw input_error("the last member overlaps the zip directory");
   if (record_end != directory_offset) archive.flaws.push_back({"stray bytes before the zip directory"});
 }
 

@@ -40,7 +40,7 @@ bool is_entry_name(const std::string& name) {
 }
 
 Bytes read_footer(const OpenFile& file) {
-  if (file.size() < kFooterSize) throw damaged("it is cut short");
+  if (file.size() < kFooterSize) throw input_error("it is cut short");
   return file.read({file.size() - kFooterSize, kFooterSize});
 }
 
@@ -56,7 +56,7 @@ Bytes check_entry(const std::string& path, const Digest& digest) {
   wheelfix::content_of(file).open()->stream({0, file->size() - kFooterSize},
                                             [&](ByteView piece) { stream_crc = crc32(stream_crc, piece); });
   if (found != footer(digest, static_cast<std::uint32_t>(load(found, 56, 4)), stream_crc))
-    throw damaged("its checksum is wrong");
+    throw input_error("its checksum is wrong");
   mark_as_used(path);
   return found;
 }
@@ -129,14 +129,14 @@ std::optional<Bytes> Cache::recognise(const Content& content) {
 }
 
 Bytes Cache::remember(const Content& content) {
-  const Fingerprint fresh = take_fingerprint(content);
+  const Fingerprint computed = take_fingerprint(content);
   try {
     make_directories(directory_);
-    write_fingerprint(fresh, fmt::format("{}/{}{}", directory_, hex(fresh.sha256), fingerprint_ending(content)));
+    write_fingerprint(computed, fmt::format("{}/{}{}", directory_, hex(computed.sha256), fingerprint_ending(content)));
   } catch (const Error& error) {
     warn(fmt::format("the cache was not updated: {}", error.what()));
   }
-  return fresh.sha256;
+  return computed.sha256;
 }
 
 bool Cache::check(const Digest& digest) {
@@ -161,7 +161,7 @@ std::optional<Compressed> Cache::find(const Digest& digest) {
   if (sound == sound_footers_.end()) return std::nullopt;
   try {
     const OpenFilePtr file = OpenFile::open(sound->first);
-    if (read_footer(*file) != sound->second) throw damaged("it is not the entry that was checked");
+    if (read_footer(*file) != sound->second) throw input_error("it is not the entry that was checked");
     return Compressed{std::make_shared<DiskFile>(file),
                       {0, file->size() - kFooterSize},
                       static_cast<std::uint32_t>(load(sound->second, 56, 4))};

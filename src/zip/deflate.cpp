@@ -48,9 +48,9 @@ Buffer compress(ByteView data, int level) {
   using Compressor = std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)>;
   thread_local std::map<int, Compressor> compressors;
   if (!compressors.contains(level)) {
-    Compressor fresh(libdeflate_alloc_compressor(level), libdeflate_free_compressor);
-    if (!fresh) throw std::bad_alloc();
-    compressors.emplace(level, std::move(fresh));
+    Compressor created(libdeflate_alloc_compressor(level), libdeflate_free_compressor);
+    if (!created) throw std::bad_alloc();
+    compressors.emplace(level, std::move(created));
   }
   libdeflate_compressor* compressor = compressors.at(level).get();
   thread_local Bytes out;

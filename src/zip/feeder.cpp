@@ -50,7 +50,7 @@ class Repeats {
 
 }  // namespace
 
-std::vector<Run> find_noise(ByteView data) {
+std::vector<Run> find_incompressible(ByteView data) {
   std::vector<Run> runs;
   Repeats repeats;
   for (std::size_t at = 0; at < data.size(); at += kCell) {
@@ -75,13 +75,13 @@ constexpr std::size_t kMostFresh = 256;
 Piece ready(Bytes bytes, std::uint64_t covers = 0) {
   std::promise<Bytes> promise;
   promise.set_value(std::move(bytes));
-  return {.fresh = promise.get_future().share(), .covers = covers};
+  return {.compressed = promise.get_future().share(), .covers = covers};
 }
 
 /// A splice's fresh bytes may come to many megabytes, so they are read where they lie.
-class FreshReader : public Reader {
+class CompressedReader : public Reader {
  public:
-  explicit FreshReader(std::shared_future<Bytes> bytes) : Reader(bytes.get().size()), bytes_(std::move(bytes)) {}
+  explicit CompressedReader(std::shared_future<Bytes> bytes) : Reader(bytes.get().size()), bytes_(std::move(bytes)) {}
 
  private:
   void fetch(std::uint64_t offset, Buffer into) override {
@@ -97,9 +97,9 @@ Content joined(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
     if (piece.file) {
       stream.copy(std::exchange(size, size + piece.range.size), piece.range);
     } else {
-      const Content fresh(piece.fresh.get().size(),
-                          [bytes = piece.fresh] { return std::make_unique<FreshReader>(bytes); });
-      stream.write(std::exchange(size, size + fresh.size()), fresh);
+      const Content compressed(piece.compressed.get().size(),
+                               [bytes = piece.compressed] { return std::make_unique<CompressedReader>(bytes); });
+      stream.write(std::exchange(size, size + compressed.size()), compressed);
     }
   }
   stream.resize(size);
@@ -145,9 +145,9 @@ Piece Feeder::next() {
   if (failure_) std::rethrow_exception(failure_);
   Piece piece = std::move(queue_.front());
   queue_.pop_front();
-  if (piece.fresh.valid()) --fresh_in_queue_;
+  if (piece.compressed.valid()) --compressed_in_queue_;
   if (piece.holds_descriptor) --descriptors_in_queue_;
-  if (piece.fresh.valid() || piece.holds_descriptor || queue_.size() == kLongestQueue / 2) changed_.notify_all();
+  if (piece.compressed.valid() || piece.holds_descriptor || queue_.size() == kLongestQueue / 2) changed_.notify_all();
   return piece;
 }
 
@@ -161,17 +161,17 @@ std::vector<Digest> Feeder::finish() {
 void Feeder::push(Piece piece) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return abandoned_ || queue_.size() < kLongestQueue; });
-  if (piece.fresh.valid()) {
+  if (piece.compressed.valid()) {
     // Long enough that the workers have chunks to deflate while the disk takes a long stretch of noise.
     const std::size_t most = std::min(8 + (16 * workers_.count()), kMostFresh);
-    changed_.wait(lock, [&] { return abandoned_ || fresh_in_queue_ < most; });
-    ++fresh_in_queue_;
+    changed_.wait(lock, [&] { return abandoned_ || compressed_in_queue_ < most; });
+    ++compressed_in_queue_;
   }
   if (piece.holds_descriptor) {
     changed_.wait(lock, [this] { return abandoned_ || descriptors_in_queue_ < 4; });
     ++descriptors_in_queue_;
   }
-  if (abandoned_) throw damaged("the archive is no longer being written");
+  if (abandoned_) throw input_error("the archive is no longer being written");
   queue_.push_back(std::move(piece));
   changed_.notify_all();
 }
@@ -183,7 +183,7 @@ const std::vector<Digest>& Feeder::collect_digests() {
 
 void Feeder::feed_all() {
   digests_.reserve(items_.size());
-  for (const Item& item : items_) within(item.name, [&] { feed(item); });
+  for (const Item& item : items_) with_context(item.name, [&] { feed(item); });
 }
 
 void Feeder::feed(const Item& item) {
@@ -220,14 +220,14 @@ Piece Feeder::deflate(Bytes chunk, Recipe recipe, bool last) {
     being_deflated_.front().wait();
     being_deflated_.pop_front();
   }
-  return {.fresh = being_deflated_.emplace_back(workers_.submit(std::move(task))), .covers = covers};
+  return {.compressed = being_deflated_.emplace_back(workers_.submit(std::move(task))), .covers = covers};
 }
 
 /// A run that is read again from its file, by a worker or by the writer, takes no memory while it waits.
 void Feeder::feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, bool last) {
   if (!run.is_noise) {
     auto task = [file, run, recipe, last] { return deflate_chunk(file->open()->read(run.range), recipe, last); };
-    return push({.fresh = workers_.submit(std::move(task)).share(), .covers = run.range.size});
+    return push({.compressed = workers_.submit(std::move(task)).share(), .covers = run.range.size});
   }
   for (StoredBlock& it : stored_blocks(run.range, last))
     push({.header = std::move(it.header), .file = file, .range = it.data, .covers = it.data.size});
@@ -245,7 +245,7 @@ void Feeder::feed_run_of_chunk(ByteView chunk, Run run, Recipe recipe, bool last
 }
 
 void Feeder::feed_runs(ByteView chunk, std::uint64_t offset, const DiskFilePtr& file, Recipe recipe, bool last) {
-  for (const Run& run : find_noise(chunk)) {
+  for (const Run& run : find_incompressible(chunk)) {
     const bool ends_stream = last && run.range.end() == chunk.size();
     if (file) {
       feed_run_of_file(file, {{offset + run.range.offset, run.range.size}, run.is_noise}, recipe, ends_stream);
@@ -273,7 +273,7 @@ void Feeder::feed_deflated(const Content& content, Recipe recipe, const std::sha
     }
     Piece piece = deflate(std::exchange(chunk, {}), recipe, last);
     // Text that was made in memory, such as a long RECORD, would be there twice if all its chunks waited together.
-    if (!content.original() && content.size() > kChunk) piece.fresh.wait();
+    if (!content.original() && content.size() > kChunk) piece.compressed.wait();
     push(std::move(piece));
   }
   if (sha256.valid()) pending_hashes_.emplace_back(digests_.size(), sha256);
@@ -285,10 +285,10 @@ bool Feeder::feed_spliced(const Item& item) {
   const MemberPtr original = member_under(item.content);
   if (item.recompress || !original || original->entry.method != kDeflated) return false;
   const std::uint64_t size = item.content.size();
-  const std::vector<Stretch> stretches = plan_splice(*original, item.content);
-  std::uint64_t fresh = 0;
-  for (const Stretch& stretch : stretches) fresh += stretch.kept ? 0 : stretch.range.size;
-  if (fresh == size || fresh > kLargestSplice) return false;
+  const std::vector<SpliceRange> stretches = plan_splice(*original, item.content);
+  std::uint64_t compressed = 0;
+  for (const SpliceRange& stretch : stretches) compressed += stretch.kept ? 0 : stretch.range.size;
+  if (compressed == size || compressed > kLargestSplice) return false;
 
   const auto reader = item.content.open();
   std::vector<Piece> pieces;
@@ -296,7 +296,7 @@ bool Feeder::feed_spliced(const Item& item) {
   std::uint32_t crc = 0;
   for (const auto& [range, kept] : stretches) {
     if (kept) {
-      Graft graft = cut_out(*original, kept->bits);
+      ReusedBlocks graft = cut_out(*original, kept->bits);
       emit(ready(std::move(graft.before)));
       emit({.file = std::make_shared<DiskFile>(original->file), .range = graft.bytes, .covers = range.size});
       emit(ready(std::move(graft.after)));
@@ -315,7 +315,7 @@ bool Feeder::feed_spliced(const Item& item) {
   const std::uint64_t first_seam = stretches.front().kept ? stretches.front().range.end() - 1 : 0;
   auto check = [name = std::string(item.name), original, pieces = std::move(pieces), first_seam, size, crc,
                 workers = &workers_] {
-    return within(name, [&] {
+    return with_context(name, [&] {
       return verify_splice(*original, first_seam, *joined(original->file, pieces).open(), size, crc, workers);
     });
   };

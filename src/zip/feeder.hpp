@@ -26,11 +26,11 @@ struct Run {
 
 /// Divides the data into runs that are noise and runs that are not, in turn. It uses integers alone, so that every
 /// machine divides alike.
-std::vector<Run> find_noise(ByteView data);
+std::vector<Run> find_incompressible(ByteView data);
 
 /// Some of a member's compressed bytes: fresh ones, or a range of a file. One with a `crc` ends the member instead.
 struct Piece {
-  std::shared_future<Bytes> fresh{};
+  std::shared_future<Bytes> compressed{};
   Bytes header{};  ///< a few bytes that go before the range
   DiskFilePtr file{};
   Range range{};
@@ -75,7 +75,7 @@ class Feeder {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Piece> queue_;
-  std::size_t fresh_in_queue_ = 0;
+  std::size_t compressed_in_queue_ = 0;
   std::size_t descriptors_in_queue_ = 0;
   bool abandoned_ = false;
   std::exception_ptr failure_;

@@ -50,10 +50,10 @@ std::size_t Inflater::step(Buffer into) {
   stream_->avail_out = room;
   const int status = zng_inflate(stream_.get(), Z_BLOCK);
   if (status == Z_BUF_ERROR && !at_block_end()) {
-    throw damaged("its compressed data ends too early");
+    throw input_error("its compressed data ends too early");
   }
   if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-    throw damaged("its compressed data is damaged ({})", stream_->msg == nullptr ? "no cause given" : stream_->msg);
+    throw input_error("its compressed data is damaged ({})", stream_->msg == nullptr ? "no cause given" : stream_->msg);
   }
   finished_ = status == Z_STREAM_END || (at_block_end() && in_last_block());
   return room - stream_->avail_out;
@@ -61,7 +61,7 @@ std::size_t Inflater::step(Buffer into) {
 
 void Inflater::read(Buffer into) {
   while (!into.empty()) {
-    if (finished_) throw damaged("its compressed data ends too early");
+    if (finished_) throw input_error("its compressed data ends too early");
     into = into.subspan(step(into));
   }
 }

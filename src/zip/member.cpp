@@ -32,16 +32,16 @@ class ForeignReader : public Reader {
   ForeignReader(const OpenFilePtr& archive, const Entry& entry)
       : Reader(entry.size), index_(entry.index), archive_(open_archive(archive)) {
     if (zip_compression_method_supported(entry.method, 0) == 0) {
-      throw damaged("its compression method, number {}, is not supported", entry.method);
+      throw input_error("its compression method, number {}, is not supported", entry.method);
     }
-    if (!archive_) throw damaged("libzip cannot open the archive to decompress it");
+    if (!archive_) throw input_error("libzip cannot open the archive to decompress it");
   }
 
  private:
   void fetch(std::uint64_t offset, Buffer into) override {
     if (!file_ || offset < position_) {
       file_.reset(zip_fopen_index(archive_.get(), index_, 0));
-      if (!file_) throw damaged("it cannot be decompressed: {}", zip_strerror(archive_.get()));
+      if (!file_) throw input_error("it cannot be decompressed: {}", zip_strerror(archive_.get()));
       position_ = 0;
     }
     for (Bytes skipped; position_ < offset;) {
@@ -51,12 +51,12 @@ class ForeignReader : public Reader {
     next(into);
     std::uint8_t more = 0;
     if (position_ == size() && zip_fread(file_.get(), &more, 1) != 0)
-      throw damaged("it does not have the size or the CRC that the directory claims");
+      throw input_error("it does not have the size or the CRC that the directory claims");
   }
 
   void next(Buffer into) {
     if (zip_fread(file_.get(), into.data(), into.size()) != static_cast<zip_int64_t>(into.size())) {
-      throw damaged("it cannot be decompressed: {}", zip_file_strerror(file_.get()));
+      throw input_error("it cannot be decompressed: {}", zip_file_strerror(file_.get()));
     }
     position_ += into.size();
   }
@@ -121,7 +121,7 @@ struct Tally {
 
   void add(ByteView bytes) {
     at.offset += bytes.size();
-    if (at.offset > claimed) throw damaged("it is larger than the {} bytes that the directory claims", claimed);
+    if (at.offset > claimed) throw input_error("it is larger than the {} bytes that the directory claims", claimed);
     at.crc = crc32(at.crc, bytes);
     if (hash) hash->update(bytes);
     observe(bytes);
@@ -181,16 +181,17 @@ MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacin
   const auto member = std::make_shared<Member>(file, entry);
   Tally tally{entry.size, observe};
   if (trusted_sha256.empty()) tally.hash.emplace(helpers);
-  if (entry.method == kStored && entry.size != entry.data.size) throw damaged("it is stored, yet its two sizes differ");
+  if (entry.method == kStored && entry.size != entry.data.size)
+    throw input_error("it is stored, yet its two sizes differ");
   if (entry.method == kDeflated) {
     scan_deflated(*member, spacing, tally);
   } else {
     content_of(member).open()->stream({0, entry.size}, [&](ByteView piece) { tally.add(piece); });
   }
   if (tally.at.offset != entry.size) {
-    throw damaged("it has {} bytes, not the {} that the directory claims", tally.at.offset, entry.size);
+    throw input_error("it has {} bytes, not the {} that the directory claims", tally.at.offset, entry.size);
   }
-  if (tally.at.crc != entry.crc) throw damaged("its CRC is wrong, so its data is damaged");
+  if (tally.at.crc != entry.crc) throw input_error("its CRC is wrong, so its data is damaged");
   if (tally.hash) {
     const StreamHasher::Result hashed = tally.hash->finish();
     member->sha256 = hashed.sha256;
@@ -202,7 +203,7 @@ MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacin
   return member;
 }
 
-MemberPtr take_on_trust(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256) {
+MemberPtr trust_member(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256) {
   const auto member = std::make_shared<Member>(file, entry);
   member->sha256 = sha256;
   member->trusted = true;

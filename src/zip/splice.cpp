@@ -28,9 +28,9 @@
 
 namespace wheelfix::zip {
 
-std::vector<Stretch> plan_splice(const Member& original, const Content& content) {
+std::vector<SpliceRange> plan_splice(const Member& original, const Content& content) {
   const Entry& entry = original.entry;
-  std::vector<Stretch> stretches;
+  std::vector<SpliceRange> stretches;
   std::uint64_t done = 0;
   const std::vector<Boundary>& cuts = original.boundaries;
   for (const auto& [range, from] : content.kept()) {
@@ -59,11 +59,11 @@ std::vector<Stretch> plan_splice(const Member& original, const Content& content)
   return stretches;
 }
 
-Graft cut_out(const Member& original, Range bits) {
+ReusedBlocks cut_out(const Member& original, Range bits) {
   const std::uint64_t start = original.entry.data.offset;
   const auto byte_at = [&](std::uint64_t bit) { return original.file->read({start + (bit / 8), 1})[0]; };
   const std::uint64_t first = (bits.offset + 7) / 8;
-  Graft graft{{}, {start + first, (bits.end() / 8) - first}, {}};
+  ReusedBlocks graft{{}, {start + first, (bits.end() / 8) - first}, {}};
   if (bits.offset % 8 != 0) graft.before = enter_stream(byte_at(bits.offset), bits.offset % 8);
   if (bits.end() % 8 != 0) graft.after = leave_stream(byte_at(bits.end()), bits.end() % 8);
   return graft;

@@ -12,7 +12,7 @@
 namespace wheelfix::zip {
 
 /// A stretch of the new content, and the old blocks that can serve for it, if there are any.
-struct Stretch {
+struct SpliceRange {
   struct Blocks {
     Range bits;
     std::uint32_t crc;
@@ -22,15 +22,15 @@ struct Stretch {
 };
 
 /// Divides `content`, which is `original` with patches, into stretches to keep and stretches to deflate.
-std::vector<Stretch> plan_splice(const Member& original, const Content& content);
+std::vector<SpliceRange> plan_splice(const Member& original, const Content& content);
 
 /// Kept blocks as whole bytes: glue, a range of the archive, glue.
-struct Graft {
+struct ReusedBlocks {
   Bytes before;
   Range bytes;
   Bytes after;
 };
-Graft cut_out(const Member& original, Range bits);
+ReusedBlocks cut_out(const Member& original, Range bits);
 
 /// Inflates the spliced `stream` from before its first seam to its end, and returns the SHA-256 of all that it holds.
 /// Throws unless that has the `size` and `crc` of the content that was meant.

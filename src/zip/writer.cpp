@@ -25,18 +25,18 @@ class PieceStream {
   void pour_into(Spool& spool) {
     while (!piece_.crc) {
       next_piece();
-      spool.append(fresh_);
+      spool.append(compressed_);
       spool.append(copied_, [this](std::uint64_t count) { report(count); });
     }
   }
 
   /// Takes some of it, and nothing only at its end.
   std::size_t read(Buffer into) {
-    while (fresh_.empty() && copied_.range.size == 0 && !piece_.crc) next_piece();
-    const std::size_t count = std::min<std::uint64_t>(into.size(), fresh_.size() + copied_.range.size);
+    while (compressed_.empty() && copied_.range.size == 0 && !piece_.crc) next_piece();
+    const std::size_t count = std::min<std::uint64_t>(into.size(), compressed_.size() + copied_.range.size);
     if (copied_.range.size == 0) {
-      std::copy_n(fresh_.begin(), count, into.begin());
-      fresh_ = fresh_.subspan(count);
+      std::copy_n(compressed_.begin(), count, into.begin());
+      compressed_ = compressed_.subspan(count);
     } else {
       copied_.file->read(copied_.range.offset, into.first(count));
       copied_.range = {copied_.range.offset + count, copied_.range.size - count};
@@ -49,7 +49,7 @@ class PieceStream {
   void next_piece() {
     report(piece_.covers);
     piece_ = feeder_.next();
-    fresh_ = piece_.fresh.valid() ? piece_.fresh.get() : piece_.header;
+    compressed_ = piece_.compressed.valid() ? piece_.compressed.get() : piece_.header;
     copied_ = piece_.file ? FileRange{piece_.file->open(), piece_.range} : FileRange();
   }
 
@@ -63,7 +63,7 @@ class PieceStream {
   Progress& progress_;
   Piece piece_;
   // What is left of the piece:
-  ByteView fresh_;
+  ByteView compressed_;
   FileRange copied_;
 };
 
@@ -81,7 +81,7 @@ struct ItemSource {
   Framing& framing;
   const Item& item;
 
-  zip_int64_t answer(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
+  zip_int64_t resolution(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_READABLE;
@@ -131,7 +131,7 @@ struct ItemSource {
 struct ArchiveSink {
   Framing& framing;
 
-  zip_int64_t answer(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
+  zip_int64_t resolution(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_WRITABLE;
@@ -148,7 +148,7 @@ struct ArchiveSink {
       case ZIP_SOURCE_SEEK_WRITE: {
         const zip_int64_t position =
             zip_source_seek_compute_offset(framing.position, framing.spool.size(), data, size, nullptr);
-        if (position < 0) throw damaged("libzip sought outside the archive");
+        if (position < 0) throw input_error("libzip sought outside the archive");
         framing.position = static_cast<std::uint64_t>(position);
         return 0;
       }
@@ -167,7 +167,7 @@ zip_int64_t callback(void* state, void* data, zip_uint64_t size, zip_source_cmd_
   }
   const Source& source = *static_cast<Source*>(state);
   try {
-    return source.answer(command, data, size);
+    return source.resolution(command, data, size);
   } catch (...) {
     if (!source.framing.failure) source.framing.failure = std::current_exception();
     return -1;
@@ -194,7 +194,7 @@ void frame(Framing& framing, const std::vector<Item>& items) {
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
       zip_open_from_source(zip_source_function_create(callback<ArchiveSink>, &sink, nullptr), ZIP_TRUNCATE, nullptr),
       zip_discard);
-  if (!archive) throw damaged("libzip could not start an archive");
+  if (!archive) throw input_error("libzip could not start an archive");
   const bool added = std::ranges::all_of(
       items, [&](const Item& item) { return add(archive.get(), sources.emplace_back(ItemSource{framing, item})); });
   if (added && zip_close(archive.get()) == 0) {
@@ -202,7 +202,7 @@ void frame(Framing& framing, const std::vector<Item>& items) {
     return;
   }
   if (framing.failure) std::rethrow_exception(framing.failure);
-  throw damaged("libzip could not write the archive: {}", zip_strerror(archive.get()));
+  throw input_error("libzip could not write the archive: {}", zip_strerror(archive.get()));
 }
 
 void require_unchanged(const std::vector<Item>& items) {

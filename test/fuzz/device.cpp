@@ -55,7 +55,7 @@ void fuzz(ByteView input) {
     Findings findings;
     const gpu::Rewritten pruned = gpu::prune(original, gpus);
     require(pruned.content.size() == content.size(), "pruning alone keeps the size");
-    const gpu::Rewritten closed = gpu::close_up(gpu::recompress(pruned, 1, {}, workers, findings), findings);
+    const gpu::Rewritten closed = gpu::compact(gpu::recompress(pruned, 1, {}, workers, findings), findings);
     require(closed.content.size() <= content.size(), "no step makes a file longer");
     gpu::require_reads_back(closed);
     for (std::size_t i = 0; i < original.code.containers.size(); ++i) {

@@ -7,9 +7,9 @@
 namespace wheelfix::test {
 namespace {
 
-elf::Changes changes_for(const elf::Facts& facts, unsigned choice) {
+elf::Changes changes_for(const elf::ElfInfo& elf_info, unsigned choice) {
   const auto chosen = [choice](unsigned bit) { return (choice >> bit & 1U) != 0; };
-  elf::Changes changes{facts.linkage};
+  elf::Changes changes{elf_info.linkage};
   elf::Linkage& linkage = changes.linkage;
   if (chosen(0)) linkage.runpath = linkage.search_path() + ":$ORIGIN/../lib";
   if (chosen(1)) linkage.needed.insert(linkage.needed.end(), 12, "libadded.so");
@@ -21,7 +21,7 @@ elf::Changes changes_for(const elf::Facts& facts, unsigned choice) {
   }
   if (chosen(4)) linkage.stack = linkage.stack == elf::Stack::plain ? elf::Stack::executable : elf::Stack::plain;
   if (chosen(5) && linkage.interpreter) linkage.interpreter = chosen(0) ? *linkage.interpreter + "/longer" : "/l";
-  if (chosen(6) && !facts.imports.empty()) changes.unversioned = {facts.imports.back().name};
+  if (chosen(6) && !elf_info.imports.empty()) changes.unversioned = {elf_info.imports.back().name};
   if (chosen(7)) changes.page_size = 64 * kKiB;
   return changes;
 }
@@ -30,11 +30,11 @@ elf::Changes changes_for(const elf::Facts& facts, unsigned choice) {
 
 void fuzz(ByteView input) {
   elf::Edited file{content_of(Bytes(input.begin(), input.end())), nullptr};
-  file.facts = elf::read_facts(file.content);
-  if (!file.facts) return;
+  file.elf_info = elf::read_elf_info(file.content);
+  if (!file.elf_info) return;
   for (const unsigned choice : slice(input, {EI_PAD, 3})) {
-    file = choice == 0 ? elf::strip(file.content, file.facts)
-                       : elf::edit(file.content, file.facts, changes_for(*file.facts, choice));
+    file = choice == 0 ? elf::strip(file.content, file.elf_info)
+                       : elf::edit(file.content, file.elf_info, changes_for(*file.elf_info, choice));
     const std::uint64_t size = file.content.size();
     require(size <= limits::kUnpacked.most + kGiB, "an edit keeps a file within the limit on size");
     if (size > kMiB) return;

@@ -4,9 +4,9 @@
 
 void wheelfix::test::fuzz(ByteView input) {
   static const policy::Policy kPolicy = policy::policies_for({policy::Libc::glibc, "x86_64"}).at(0);
-  const elf::FactsPtr facts = elf::read_facts(content_of(Bytes(input.begin(), input.end())));
-  if (!facts) return;
-  require(!policy::arch_of(*facts).empty(), "every file's architecture has a name");
-  policy::libc_of(*facts, policy::Libc::glibc);
-  policy::violations(kPolicy, *facts, facts->linkage.needed, true);
+  const elf::ElfInfoPtr elf_info = elf::read_elf_info(content_of(Bytes(input.begin(), input.end())));
+  if (!elf_info) return;
+  require(!policy::arch_of(*elf_info).empty(), "every file's architecture has a name");
+  policy::libc_of(*elf_info, policy::Libc::glibc);
+  policy::violations(kPolicy, *elf_info, elf_info->linkage.needed, true);
 }

@@ -18,7 +18,7 @@ void as_headers(const std::string& text) {
   const wheel::Package package{"demo.whl", "demo.dist-info", headers, headers};
   attempt([&] { return std::pair(package.proper_name().tags(), package.foreign_kind()); });
   for (const wheel::Requirement& requirement : package.requirements("x86_64")) {
-    wheel::admits_major(requirement.versions, 12);
+    wheel::allows_major(requirement.versions, 12);
   }
   const Strings tags{"py3-none-any", "py2-none-any"};
   headers.set("Tag", tags);

@@ -23,20 +23,20 @@ void in_each_format(const std::function<void(SampleElf)>& test) {
 
 Edited opened(Bytes bytes) {
   const Content content = content_of(std::move(bytes));
-  return {content, read_facts(content)};
+  return {content, read_elf_info(content)};
 }
 
 Image image_of(const Edited& file) { return read_image(*file.content.open()); }
 
 Edited with_runpath(const Edited& file, const std::string& path) {
-  Changes changes{file.facts->linkage};
+  Changes changes{file.elf_info->linkage};
   changes.linkage.runpath = path;
-  return edit(file.content, file.facts, changes);
+  return edit(file.content, file.elf_info, changes);
 }
 
 Strings imports_of(const Edited& file) {
   Strings imports;
-  for (const Import& import : file.facts->imports) imports.push_back(import.spelled() + " " + import.file);
+  for (const Import& import : file.elf_info->imports) imports.push_back(import.spelled() + " " + import.file);
   return imports;
 }
 
@@ -54,8 +54,8 @@ Bytes with_last_extra_repeated(const SampleElf& sample, std::size_t count) {
 void check_sound(const Edited& file, const SampleElf& sample) {
   const std::string text = text_of(file.content);
   CHECK(text.find(kSampleCode) == as_text(sample.build()).find(kSampleCode));
-  CHECK(file.facts->faults.empty());
-  CHECK(file.facts->exports.provides("f"));
+  CHECK(file.elf_info->faults.empty());
+  CHECK(file.elf_info->exports.provides("f"));
   const Image image = image_of(file);
   CHECK(image.sections.empty() != sample.section_headers);
   for (const Section& section : image.sections) {
@@ -71,27 +71,27 @@ TEST_CASE("facts are read with and without section headers") {
       sample.program = program;
       sample.section_headers = !program;
       const Edited file = opened(sample.build());
-      REQUIRE(file.facts);
-      CHECK(file.facts->machine.format == sample.format);
-      CHECK(file.facts->program == program);
-      CHECK(file.facts->linkage.needed == Strings{"libm.so.6", "libc.so.6"});
-      CHECK(file.facts->linkage.soname == "libsample.so");
-      CHECK(file.facts->linkage.interpreter.value_or("") == (program ? "/lib/ld.so" : ""));
+      REQUIRE(file.elf_info);
+      CHECK(file.elf_info->machine.format == sample.format);
+      CHECK(file.elf_info->program == program);
+      CHECK(file.elf_info->linkage.needed == Strings{"libm.so.6", "libc.so.6"});
+      CHECK(file.elf_info->linkage.soname == "libsample.so");
+      CHECK(file.elf_info->linkage.interpreter.value_or("") == (program ? "/lib/ld.so" : ""));
       CHECK(imports_of(file) == Strings{"cos@GLIBC_2.2.5 libm.so.6", "dlopen@GLIBC_2.34 libc.so.6"});
-      CHECK(file.facts->exports.provides("f", "ANY_VERSION"));
-      CHECK_FALSE(file.facts->exports.provides("cos"));
+      CHECK(file.elf_info->exports.provides("f", "ANY_VERSION"));
+      CHECK_FALSE(file.elf_info->exports.provides("cos"));
     }
   });
 }
 
 TEST_CASE("other files have no facts, and a library that is cut short is refused") {
-  CHECK_FALSE(read_facts(content_of("#!/bin/sh\necho this is not an ELF file\n")));
+  CHECK_FALSE(read_elf_info(content_of("#!/bin/sh\necho this is not an ELF file\n")));
   Bytes bytes = SampleElf{.section_headers = false}.build();
   for (std::size_t size = EI_NIDENT + 4; size < bytes.size(); size += 13) {
-    CHECK_THROWS_AS(read_facts(content_of(as_text(bytes).substr(0, size))), Error);
+    CHECK_THROWS_AS(read_elf_info(content_of(as_text(bytes).substr(0, size))), Error);
   }
   bytes[EI_NIDENT] = ET_REL;
-  CHECK_FALSE(read_facts(content_of(bytes)));
+  CHECK_FALSE(read_elf_info(content_of(bytes)));
 }
 
 TEST_CASE("an edit that grows every table leaves the code in place") {
@@ -111,12 +111,12 @@ TEST_CASE("an edit that grows every table leaves the code in place") {
       if (sample.program) changes.linkage.interpreter = "/a/longer/path/to/ld.so";
       if (sample.code_first && sample.section_headers) {
         // Its one segment holds the program headers, and GNU strip would break them anywhere else.
-        CHECK_REFUSED(edit(file.content, file.facts, changes), "no room for another program header");
+        CHECK_REFUSED(edit(file.content, file.elf_info, changes), "no room for another program header");
         continue;
       }
-      const Edited edited = edit(file.content, file.facts, changes);
+      const Edited edited = edit(file.content, file.elf_info, changes);
       const Edited reread = opened(bytes_of(edited.content));
-      CHECK(reread.facts->linkage == changes.linkage);
+      CHECK(reread.elf_info->linkage == changes.linkage);
       CHECK(imports_of(reread) == Strings{"cos@GLIBC_2.2.5 libm-renamed.so.6", "dlopen@GLIBC_2.34 libc.so.6"});
       check_sound(reread, sample);
       // Only code in the way drives the program headers from the front.
@@ -141,17 +141,18 @@ TEST_CASE("a second edit extends the first one's segment") {
 TEST_CASE("removing a library drops its version needs, in place") {
   in_each_format([](const SampleElf& sample) {
     const Edited file = opened(sample.build());
-    Changes changes{file.facts->linkage};
+    Changes changes{file.elf_info->linkage};
     changes.linkage.needed = {"libc.so.6"};
-    const Edited one = edit(file.content, file.facts, changes);
+    const Edited one = edit(file.content, file.elf_info, changes);
     CHECK(imports_of(one) == Strings{"cos ", "dlopen@GLIBC_2.34 libc.so.6"});
     CHECK(one.content.size() == file.content.size());
     CHECK(image_of(one).tag(DT_VERNEEDNUM) == 1);
     changes.linkage.needed.clear();
-    const Image none = image_of(edit(one.content, one.facts, changes));
+    const Image none = image_of(edit(one.content, one.elf_info, changes));
     CHECK_FALSE(none.tag(DT_VERNEED));
     CHECK_FALSE(none.tag(DT_VERSYM));
-    const Edited cleared = edit(file.content, file.facts, {.linkage = file.facts->linkage, .unversioned = {"dlopen"}});
+    const Edited cleared =
+        edit(file.content, file.elf_info, {.linkage = file.elf_info->linkage, .unversioned = {"dlopen"}});
     CHECK(imports_of(cleared) == Strings{"cos@GLIBC_2.2.5 libm.so.6", "dlopen "});
   });
 }
@@ -160,25 +161,25 @@ TEST_CASE("strip removes debug data, even from in front of an edit's segment") {
   in_each_format([](SampleElf sample) {
     sample.extras = {{".debug_info", Bytes(200'000, 'd')}, {".comment", Bytes(9, 'c')}};
     const Edited plain = opened(sample.build());
-    CHECK(plain.facts->debug_bytes == 200'000);
+    CHECK(plain.elf_info->debug_bytes == 200'000);
     for (const Edited& file : {plain, with_runpath(plain, "/lib")}) {
-      const Edited stripped = strip(file.content, file.facts);
+      const Edited stripped = strip(file.content, file.elf_info);
       CHECK(stripped.content.size() < image_of(file).alignment() + 4096);
       CHECK_FALSE(mentions(stripped.content, "dddd"));
       CHECK(mentions(stripped.content, "ccccccccc"));
       CHECK(image_of(stripped).section_names.size() == image_of(file).section_names.size() - 1);
       CHECK(imports_of(stripped) == imports_of(file));
       check_sound(stripped, sample);
-      CHECK(strip(content_of(bytes_of(stripped.content)), stripped.facts).content.is_original());
+      CHECK(strip(content_of(bytes_of(stripped.content)), stripped.elf_info).content.is_original());
     }
   });
 }
 
 TEST_CASE("an edit that cannot work is refused") {
   const Edited file = opened(SampleElf{}.build());
-  Changes changes{file.facts->linkage};
+  Changes changes{file.elf_info->linkage};
   changes.linkage.interpreter = "/lib/ld.so";
-  CHECK_REFUSED(edit(file.content, file.facts, changes), "no interpreter");
+  CHECK_REFUSED(edit(file.content, file.elf_info, changes), "no interpreter");
 }
 
 TEST_CASE("headers that would take long or much memory are refused") {
@@ -189,7 +190,7 @@ TEST_CASE("headers that would take long or much memory are refused") {
 TEST_CASE("a small file is never made into a huge one") {
   const Edited overlapping =
       opened(with_last_extra_repeated({.extras = {{".debug_info", Bytes(1)}, {".comment", Bytes(10'000)}}}, 1000));
-  CHECK_REFUSED(strip(overlapping.content, overlapping.facts), "overlap");
+  CHECK_REFUSED(strip(overlapping.content, overlapping.elf_info), "overlap");
   // A program's headers can only move to a place in the file as far on as the end of its memory.
   SampleElf sample{.program = true, .code_first = true};
   sample.section_headers = false;
@@ -226,11 +227,11 @@ TEST_CASE("a policy allows its own libraries and versions") {
 }
 
 TEST_CASE("a file earns the first policy that it does not break") {
-  Facts facts = *opened(SampleElf{}.build()).facts;
-  const auto policies = policy::policies_for({policy::Libc::glibc, policy::arch_of(facts)});
+  ElfInfo elf_info = *opened(SampleElf{}.build()).elf_info;
+  const auto policies = policy::policies_for({policy::Libc::glibc, policy::arch_of(elf_info)});
   const auto broken = [&](const policy::Policy& it) {
     Strings all;
-    for (const auto& violation : policy::violations(it, facts, facts.linkage.needed, true))
+    for (const auto& violation : policy::violations(it, elf_info, elf_info.linkage.needed, true))
       all.push_back(violation.what);
     return all;
   };
@@ -238,8 +239,8 @@ TEST_CASE("a file earns the first policy that it does not break") {
   const auto best = std::ranges::find_if(policies, [&](const auto& it) { return broken(it).empty(); });
   REQUIRE(best != policies.end());
   CHECK(best->tag == "manylinux_2_34_x86_64");
-  facts.isa_level = 3;
-  facts.linkage.needed.emplace_back("libssl.so.3");
+  elf_info.isa_level = 3;
+  elf_info.linkage.needed.emplace_back("libssl.so.3");
   CHECK(broken(*best) == Strings{"needs `libssl.so.3`", "needs an x86-64-v3 processor"});
 }
 

@@ -19,27 +19,27 @@ const Content& sample() {
 }
 
 /// Facts that the sample's bytes do not bear out, as if an edit had lost an export.
-elf::FactsPtr with_lost_export() {
-  elf::Facts facts = *elf::read_facts(sample());
-  facts.exports.add("lost", "");
-  facts.exports.seal();
-  return std::make_shared<elf::Facts>(facts);
+elf::ElfInfoPtr with_lost_export() {
+  elf::ElfInfo elf_info = *elf::read_elf_info(sample());
+  elf_info.exports.add("lost", "");
+  elf_info.exports.seal();
+  return std::make_shared<elf::ElfInfo>(elf_info);
 }
 
 TEST_CASE("an edit and a strip that lose a symbol are caught") {
-  const elf::FactsPtr facts = with_lost_export();
-  elf::Changes changes{facts->linkage};
+  const elf::ElfInfoPtr elf_info = with_lost_export();
+  elf::Changes changes{elf_info->linkage};
   changes.linkage.runpath = "$ORIGIN";
-  CHECK_REFUSED(elf::edit(sample(), facts, changes), "edited file did not read back");
-  CHECK_REFUSED(elf::strip(sample(), facts), "edited file did not read back");
+  CHECK_REFUSED(elf::edit(sample(), elf_info, changes), "edited file did not read back");
+  CHECK_REFUSED(elf::strip(sample(), elf_info), "edited file did not read back");
 }
 
 TEST_CASE("LIEF catches what our own reader would get wrong") {
-  const elf::FactsPtr facts = elf::read_facts(sample());
-  elf::Facts misread = *facts;
+  const elf::ElfInfoPtr elf_info = elf::read_elf_info(sample());
+  elf::ElfInfo misread = *elf_info;
   misread.linkage.runpath = "$ORIGIN";
-  CHECK_NOTHROW(elf::require_lief_agrees(sample(), *facts, sample(), *facts));
-  CHECK_REFUSED(elf::require_lief_agrees(sample(), *facts, sample(), misread), "LIEF did not read");
+  CHECK_NOTHROW(elf::require_lief_agrees(sample(), *elf_info, sample(), *elf_info));
+  CHECK_REFUSED(elf::require_lief_agrees(sample(), *elf_info, sample(), misread), "LIEF did not read");
 }
 
 TEST_CASE("a chunk that inflates to other bytes is caught") {

@@ -15,7 +15,7 @@ plan::Plan bundle(const tree::Tree& wheel, const std::vector<tree::FilePtr>& hos
 tree::Tree needing(const Strings& needed) { return wheel_of({library("p/ext.so", {.needed = needed})}); }
 
 const elf::Linkage& linkage_of(const plan::Plan& plan, const std::string& name) {
-  return plan.result().find(name)->facts()->linkage;
+  return plan.result().find(name)->elf_info()->linkage;
 }
 
 /// The changes to anything but the dist-info directory.
@@ -36,7 +36,7 @@ TEST_CASE("a plan bundles the closure under hashed names, and leaves its input a
   const Strings loaded = Installed(plan.result()).loaded_by("p/ext.so");
   REQUIRE(loaded.size() == 2);
   CHECK(matches("demo.libs/libb-????????.so", loaded[1]));
-  CHECK(wheel.find("p/ext.so")->facts()->linkage.needed == Strings{"liba.so", "libc.so.6"});
+  CHECK(wheel.find("p/ext.so")->elf_info()->linkage.needed == Strings{"liba.so", "libc.so.6"});
   CHECK(bundle(plan.result(), {}).changes().empty());
 }
 
@@ -68,7 +68,7 @@ TEST_CASE("linking adds a path and a requirement, and no file") {
 TEST_CASE("a plan is refused if a library is missing, or if the gate's load rules fail its result") {
   CHECK_REFUSED(bundle(needing({"liba.so"}), {}), "cannot find `liba.so`");
   const tree::FilePtr crashing =
-      with_facts(library("/host/libcudart.so.12"), [](elf::Facts& it) { it.faults = {"a segment is misaligned"}; });
+      with_facts(library("/host/libcudart.so.12"), [](elf::ElfInfo& it) { it.faults = {"a segment is misaligned"}; });
   CHECK_REFUSED(bundle(needing({"libcudart.so.12"}), {crashing}), "a segment is misaligned");
 }
 

@@ -108,7 +108,7 @@ struct Seams {
 
   void note(const Trial& trial) {
     const Member& member = *trial.member;
-    for (const Stretch& stretch : plan_splice(member, trial.content)) {
+    for (const SpliceRange& stretch : plan_splice(member, trial.content)) {
       if (!stretch.kept) continue;
       const Range bits = stretch.kept->bits;
       if (stretch.range.end() != trial.content.size()) left.insert(bits.end() % 8);
@@ -233,7 +233,7 @@ TEST_CASE("a damaged seam is caught") {
   const Bytes& data = sample_data();
   Trial trial(zlib_deflate(data, Blocks::dynamic, 5000), data);
   trial.flip(200'000);
-  const std::vector<Stretch> stretches = plan_splice(*trial.member, trial.content);
+  const std::vector<SpliceRange> stretches = plan_splice(*trial.member, trial.content);
   REQUIRE(stretches.size() == 3);
   const Written written = trial.splice();
   const auto verify = [&](const Bytes& stream) {
@@ -242,7 +242,9 @@ TEST_CASE("a damaged seam is caught") {
   };
   CHECK(verify(written.stream) == written.sha256);
 
-  const auto kept_bytes = [&](std::size_t i) { return stretches[i].kept.value_or(Stretch::Blocks{}).bits.size / 8; };
+  const auto kept_bytes = [&](std::size_t i) {
+    return stretches[i].kept.value_or(SpliceRange::Blocks{}).bits.size / 8;
+  };
   int caught = 0;
   for (const std::uint64_t seam : {kept_bytes(0), written.stream.size() - kept_bytes(2)}) {
     for (std::uint64_t bit = (seam - 12) * 8; bit < (seam + 8) * 8; bit += 3) {

@@ -17,7 +17,7 @@ Bytes bytes(std::string_view text) { return {text.begin(), text.end()}; }
 TEST_CASE("split keeps empty fields, and words drops them") {
   CHECK(split("a::b:", ":") == Strings{"a", "", "b", ""});
   CHECK(split("", ":").empty());
-  CHECK(words(",a; b,", ",; ") == Strings{"a", "b"});
+  CHECK(split_nonempty(",a; b,", ",; ") == Strings{"a", "b"});
   CHECK(trim(" \t a b\r\n") == "a b");
   CHECK(trim(" \n").empty());
   CHECK(replace_all("aXaa", "a", "aa") == "aaXaaaa");
@@ -38,9 +38,9 @@ TEST_CASE("numbers and sizes are read whole or not at all") {
 }
 
 TEST_CASE("messages list, count, quote and suggest") {
-  CHECK(listed({"a", "b", "c"}, 2) == "`a`, `b` and 1 more");
-  CHECK(counted(1, "library", "libraries") == "1 library");
-  CHECK(counted(0, "file") == "0 files");
+  CHECK(format_list({"a", "b", "c"}, 2) == "`a`, `b` and 1 more");
+  CHECK(pluralize(1, "library", "libraries") == "1 library");
+  CHECK(pluralize(0, "file") == "0 files");
   CHECK(shell_word("lib/a.so") == "lib/a.so");
   CHECK(shell_word("$ORIGIN's") == R"('$ORIGIN'\''s')");
   CHECK(shell_word("") == "''");

@@ -131,11 +131,11 @@ TEST_CASE("markers are judged for a plain installation on Linux") {
 TEST_CASE("a specifier admits a major version if any release of it fits") {
   for (const char* versions : {"", "==12.8.*", "~=12.1", ">=11,<13", "<12.1", "<12.0.1", "<=12", ">12.1", "!=12.1"}) {
     CAPTURE(std::string(versions));
-    CHECK(admits_major(versions, 12));
+    CHECK(allows_major(versions, 12));
   }
   for (const char* versions : {"==13.0", "~=11.8", "<12", "<12.0.0", ">=11, <=11.9", ">=13"}) {
     CAPTURE(std::string(versions));
-    CHECK_FALSE(admits_major(versions, 12));
+    CHECK_FALSE(allows_major(versions, 12));
   }
   CHECK(compatible_range("12.8.90", false) == ">=12.8,<13");
   CHECK(compatible_range("2.11.0+cu130", true) == ">=2.11,<2.12");

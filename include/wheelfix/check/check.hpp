@@ -3,9 +3,9 @@
 
 #include "wheelfix/gpu/arch.hpp"
 #include "wheelfix/io/finding.hpp"
-#include "wheelfix/machine/machine.hpp"
 #include "wheelfix/resolve/graph.hpp"
 #include "wheelfix/resolve/installation.hpp"
+#include "wheelfix/system/system.hpp"
 #include "wheelfix/tree/read_wheel.hpp"
 
 namespace wheelfix::check {
@@ -13,7 +13,7 @@ namespace wheelfix::check {
 // Findings of the gate, as the commands that do not judge pass them on.
 
 /// A message with its C++ names as in source code.
-std::string for_people(const std::string& message);
+std::string demangle_names(const std::string& message);
 
 /// One cause is told once, and none as more than a warning. Notes are left out.
 Findings as_warnings(const Findings& findings);
@@ -36,37 +36,37 @@ struct Options {
 void validate(const Options& options);
 
 /// An installation, as some machine has loaded it.
-struct Scene {
+struct CheckContext {
   const resolve::Installation& installation;
   const resolve::Graph& graph;
-  const Machine& machine;
+  const System& machine;
   const Options& options;
   const gpu::Catalogue& catalogue;
   Workers& workers;
 };
 
 /// One that has nothing of its own.
-const Machine& clean_machine();
+const System& clean_system();
 
 /// The load rules, which ask only whether the judged files would load. Errors first.
-Findings judge_loading(const Scene& scene);
+Findings check_loading(const CheckContext& scene);
 /// The rules that hold a distribution against what it says of itself and what lies beside it, whether it is a wheel or
 /// is installed. There is one list for each of the installation's distributions, in their order.
-std::vector<Findings> judge_distributions(const Scene& scene);
+std::vector<Findings> check_distributions(const CheckContext& scene);
 /// The rules on what an installer would refuse, for one of an installation's wheels.
-Findings judge_installing(const Scene& scene, const resolve::Distribution& wheel, const tree::Packing& packing);
+Findings check_installing(const CheckContext& scene, const resolve::Distribution& wheel, const tree::Packing& packing);
 /// The rules on wheels that cannot be installed together: conflicting requirements, and files at one path.
-Findings judge_set(const Scene& scene);
+Findings check_package_set(const CheckContext& scene);
 /// Errors first.
 Findings without_ignored(Findings findings, const Strings& ignore);
 
 /// Every rule, on a wheel that is installed on a clean machine together with its `neighbours`. Errors first.
-Findings judge_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& neighbours, const Options& options,
-                     const gpu::Catalogue& catalogue, Workers& workers);
+Findings check_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& other_packages,
+                     const Options& options, const gpu::Catalogue& catalogue, Workers& workers);
 
 /// Whether LD_LIBRARY_PATH led to a library of the machine, though the installation has one of that name.
 bool is_captured(const resolve::Installation& installation, const resolve::Edge& edge);
 /// The hint that takes a directory out of the machine's LD_LIBRARY_PATH.
-std::string take_off_library_path(const Machine& machine, const std::string& directory);
+std::string take_off_library_path(const System& machine, const std::string& directory);
 
 }  // namespace wheelfix::check

@@ -22,7 +22,7 @@ struct Coverage {
   std::uint64_t machine_code_weight = 0;
 };
 
-enum class Service : std::uint8_t {
+enum class GpuSupport : std::uint8_t {
   none,
   strays,
   helpers_ptx,  ///< the main file has nothing for the GPU, and no other has machine code for it
@@ -32,6 +32,6 @@ enum class Service : std::uint8_t {
 
 /// Loose files in one directory are mostly one for each architecture, and become one.
 std::vector<resolve::DeviceFile> with_loose_files_joined(const std::vector<resolve::DeviceFile>& files);
-Service service_of(const std::vector<resolve::DeviceFile>& files, const gpu::Arch& gpu);
+GpuSupport gpu_support_of(const std::vector<resolve::DeviceFile>& files, const gpu::Arch& gpu);
 
 }  // namespace wheelfix::check

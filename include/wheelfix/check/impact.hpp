@@ -27,8 +27,8 @@ struct Assessment {
 /// An installation, and how a machine loads it.
 struct AssessmentInput {
   const resolve::Installation& installation;
-  const resolve::Outside& outside;
-  const Machine& machine;
+  const resolve::ExternalLibraries& outside;
+  const System& machine;
   const Options& options;
   Workers& workers;
   std::function<resolve::Graph(const std::vector<resolve::LibraryPtr>& roots)> load;

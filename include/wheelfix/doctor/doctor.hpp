@@ -3,7 +3,7 @@
 #pragma once
 
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/resolve/host.hpp"
+#include "wheelfix/resolve/system_libraries.hpp"
 #include "wheelfix/tree/read_environment.hpp"
 
 namespace wheelfix::doctor {
@@ -14,7 +14,7 @@ struct Diagnosis {
   Findings findings{};
 };
 
-struct Examination {
+struct DoctorReport {
   /// One for each distribution that was asked for, and one called "python" if the interpreter has a fault.
   std::vector<Diagnosis> diagnoses;
   std::size_t unjudged = 0;  ///< the programs, and the libraries for other platforms
@@ -22,7 +22,7 @@ struct Examination {
 
 /// Of the distributions that match one of `packages`, or with none, of all. Without `options.driver`, the machine's own
 /// driver is judged.
-Examination diagnose(const tree::Environment& environment, const Strings& packages, const check::Options& options,
-                     const gpu::Catalogue& catalogue, const resolve::Host& host, Workers& workers);
+DoctorReport diagnose(const tree::Environment& environment, const Strings& packages, const check::Options& options,
+                      const gpu::Catalogue& catalogue, const resolve::SystemLibraries& host, Workers& workers);
 
 }  // namespace wheelfix::doctor

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::elf {
@@ -39,12 +39,12 @@ struct Changes {
 
 struct Edited {
   Content content;
-  FactsPtr facts;
+  ElfInfoPtr elf_info;
   Findings findings{};
 };
 
 /// Reads the result back, and throws unless it says what was asked. If nothing is to change, the content stays as it
 /// is.
-Edited edit(const Content& content, const FactsPtr& facts, const Changes& changes);
+Edited edit(const Content& content, const ElfInfoPtr& elf_info, const Changes& changes);
 
 }  // namespace wheelfix::elf

@@ -1,7 +1,7 @@
-// A library's definitions by name. `Facts` has only their hashes, which is enough to resolve symbols.
+// A library's definitions by name. `ElfInfo` has only their hashes, which is enough to resolve symbols.
 #pragma once
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 
 namespace wheelfix::elf {
 

@@ -4,7 +4,7 @@
 // LIEF therefore reads each edited file itself too, unless the file is so large that this would cost too much memory.
 #pragma once
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
@@ -12,10 +12,11 @@ namespace wheelfix::elf {
 constexpr std::uint64_t kLargestForLief = 4 * kMiB;
 
 /// The facts of `edited`. Throws unless it has this linkage, and as many symbols and no more faults than the original.
-FactsPtr read_back(const Content& edited, const Linkage& meant, const Content& original, const Facts& original_facts);
+ElfInfoPtr read_back(const Content& edited, const Linkage& meant, const Content& original,
+                     const ElfInfo& original_facts);
 
 /// Throws if LIEF finds other names or segments in `edited` than we do, though it agrees with us about the original.
-void require_lief_agrees(const Content& original, const Facts& original_facts, const Content& edited,
-                         const Facts& edited_facts);
+void require_lief_agrees(const Content& original, const ElfInfo& original_facts, const Content& edited,
+                         const ElfInfo& edited_facts);
 
 }  // namespace wheelfix::elf

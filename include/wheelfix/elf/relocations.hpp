@@ -11,10 +11,10 @@ namespace wheelfix::elf {
 
 // Stretches of a file's memory, and which of them something is seen to point at.
 
-class Targets {
+class RelocationTargets {
  public:
   /// Ranges of addresses: sorted, disjoint, and at least one.
-  explicit Targets(std::vector<Range> ranges)
+  explicit RelocationTargets(std::vector<Range> ranges)
       : ranges_(std::move(ranges)),
         hull_{ranges_.front().offset, ranges_.back().end() - ranges_.front().offset},
         marked_(ranges_.size()) {}
@@ -86,6 +86,6 @@ Pointers find_pointers(const Content& content, const Image& image, Range address
 /// The undefined dynamic symbols that no relocation refers to.
 std::set<std::string> idle_imports(const Content& content);
 /// Whether a relocation refers to this symbol. The process's first definition then counts, though the file has its own.
-bool seeks_symbol(const Content& content, std::string_view name);
+bool looks_up_symbol(const Content& content, std::string_view name);
 
 }  // namespace wheelfix::elf

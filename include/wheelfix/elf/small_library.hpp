@@ -18,6 +18,6 @@ struct Definitions {
 };
 
 /// One for the machine of `like`, with the needs, the SONAME and the search path of `linkage`.
-Bytes make_library(const Facts& like, const Linkage& linkage, Definitions definitions = {});
+Bytes make_library(const ElfInfo& like, const Linkage& linkage, Definitions definitions = {});
 
 }  // namespace wheelfix::elf

@@ -25,12 +25,12 @@ struct DebugLink {
 };
 
 /// Whether it is debug information that was split off a program or a library.
-bool is_debug_file(const Content& content, const Facts& facts);
+bool is_debug_file(const Content& content, const ElfInfo& elf_info);
 
 /// The parts of the file that stripping takes.
-std::vector<Range> strippable_ranges(const Content& content, const Facts& facts);
+std::vector<Range> strippable_ranges(const Content& content, const ElfInfo& elf_info);
 
 /// A link that the file has stays, unless the new one leads to debug information.
-Edited strip(const Content& content, const FactsPtr& facts, const std::optional<DebugLink>& link = std::nullopt);
+Edited strip(const Content& content, const ElfInfoPtr& elf_info, const std::optional<DebugLink>& link = std::nullopt);
 
 }  // namespace wheelfix::elf

@@ -13,10 +13,10 @@ struct StubMessage {
 };
 
 /// Whether it is a library for x86-64 or aarch64.
-bool can_have_stub(const Facts& facts);
-Bytes make_stub(const Facts& original, const ExportTable& table, const StubMessage& message);
+bool can_have_stub(const ElfInfo& elf_info);
+Bytes make_stub(const ElfInfo& original, const ExportTable& table, const StubMessage& message);
 /// Whether `make_stub` wrote it.
-bool is_stub(const Facts& facts);
+bool is_stub(const ElfInfo& elf_info);
 
 /// Whether loading it runs code of its own, besides what the compiler gives every library.
 bool has_constructors(const Content& content);

@@ -29,7 +29,7 @@ struct VendorLibrary {
 };
 
 /// A wheel that supplies libraries.
-struct Supplier {
+struct Provider {
   std::string name;
   std::string group;
   unsigned cuda = 0;
@@ -102,8 +102,8 @@ class Catalogue {
   /// Whether several distributions install into this top-level directory.
   [[nodiscard]] bool is_shared_package(const std::string& name) const;
 
-  [[nodiscard]] const std::vector<Supplier>& all_suppliers() const { return distributions_; }
-  [[nodiscard]] std::vector<const Supplier*> suppliers(const std::string& library) const;
+  [[nodiscard]] const std::vector<Provider>& all_providers() const { return distributions_; }
+  [[nodiscard]] std::vector<const Provider*> providers(const std::string& library) const;
   [[nodiscard]] const std::vector<Caution>& cautions() const { return cautions_; }
   [[nodiscard]] const std::vector<Compiler>& compilers() const { return compilers_; }
   /// Globs of paths in a site: the files that a package ships and never uses, and those that are only for linkers.
@@ -139,7 +139,7 @@ class Catalogue {
   std::vector<Caution> cautions_;
   std::vector<Group> groups_;
   std::vector<std::pair<std::string, Strings>> prefixes_;
-  std::vector<Supplier> distributions_;
+  std::vector<Provider> distributions_;
 };
 
 /// A file's name without the hash that a repair tool put in it: `libcuda-1a2b3c4d.so.1` gives `libcuda.so.1`.

@@ -1,4 +1,4 @@
-// Device code is made smaller in up to three steps: `prune`, `recompress` and `close_up`. The first two leave each
+// Device code is made smaller in up to three steps: `prune`, `recompress` and `compact`. The first two leave each
 // container where it starts, with zeros behind it, and the last takes the zeros out. Each step works out where the
 // code then lies, so that the file, which may be slow to read, is read back only once.
 #pragma once
@@ -22,12 +22,12 @@ Rewritten start_rewriting(const Content& content, DeviceCode code);
 void require_reads_back(const Rewritten& file);
 
 /// An image of a fat binary, and its new bytes if it gets any.
-struct Refill {
+struct ReplacedImage {
   DeviceImage image;
   std::optional<Content> bytes{};
 };
 /// Gives a fat binary just these images, which take no more room than it has. Returns it as it will be.
-Container refill_fatbin(const Container& container, const std::vector<Refill>& images, Patches& patches);
+Container refill_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches);
 
 Bytes little_endian(std::uint64_t value);
 
@@ -62,7 +62,7 @@ Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, 
 // Moves a section's fat binaries together, and takes the room behind them out of the file.
 
 /// Where that is not safe, the containers stay where they are, and a note says why.
-Rewritten close_up(const Rewritten& file, Findings& findings);
+Rewritten compact(const Rewritten& file, Findings& findings);
 
 // cuBLASLt keeps the kernels of its newest GPUs in a section of their own, `.cask_resource`.
 

@@ -21,7 +21,7 @@ class Error : public std::runtime_error {
 
   /// The same error, saying in which file it happened.
   [[nodiscard]] Error in(std::string_view place) const;
-  [[nodiscard]] Error with_detail(std::string line) const;
+  [[nodiscard]] Error with_note(std::string line) const;
   [[nodiscard]] Error with_hint(std::string hint) const;
 
   /// The same error, as the outcome of these findings, of which the first is the one that it tells.
@@ -40,17 +40,17 @@ class Error : public std::runtime_error {
 };
 
 template <typename... Args>
-Error refused(fmt::format_string<Args...> text, Args&&... args) {
+Error refusal_error(fmt::format_string<Args...> text, Args&&... args) {
   return {Failure::refused, fmt::format(text, std::forward<Args>(args)...)};
 }
 
 template <typename... Args>
-Error misused(fmt::format_string<Args...> text, Args&&... args) {
+Error usage_error(fmt::format_string<Args...> text, Args&&... args) {
   return {Failure::usage, fmt::format(text, std::forward<Args>(args)...)};
 }
 
 template <typename... Args>
-Error damaged(fmt::format_string<Args...> text, Args&&... args) {
+Error input_error(fmt::format_string<Args...> text, Args&&... args) {
   return {Failure::damaged, fmt::format(text, std::forward<Args>(args)...)};
 }
 
@@ -62,7 +62,7 @@ Error system_failure(std::string_view action, std::string_view path);
 
 /// Runs `step`, and names `place` in any error that it throws.
 template <typename Step>
-auto within(std::string_view place, const Step& step) {
+auto with_context(std::string_view place, const Step& step) {
   try {
     return step();
   } catch (const Error& error) {

@@ -31,7 +31,7 @@ bool has(std::string_view text, std::string_view part);
 /// Keeps empty fields; an empty text has no fields.
 Strings split(std::string_view text, std::string_view separators);
 /// Drops empty fields.
-Strings words(std::string_view text, std::string_view separators);
+Strings split_nonempty(std::string_view text, std::string_view separators);
 std::string join(const Strings& parts, std::string_view separator);
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
@@ -49,9 +49,9 @@ bool is_glob(std::string_view text);
 Strings near_misses(std::string_view typed, const Strings& candidates);
 
 /// "`a`, `b` and 3 more".
-std::string listed(const Strings& items, std::size_t most = 5);
+std::string format_list(const Strings& items, std::size_t most = 5);
 /// "1 file", "2 files".
-std::string counted(std::size_t count, std::string_view one, std::string_view many = {});
+std::string pluralize(std::size_t count, std::string_view one, std::string_view many = {});
 std::string format_size(std::uint64_t bytes);
 /// Reads "300MiB", "1.5 GB" or "4096".
 std::uint64_t parse_size(std::string_view text);

@@ -45,7 +45,7 @@ Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& c
 
 struct AppliedEdits {
   Plan plan;
-  std::vector<Encountered> met;  ///< of each step
+  std::vector<MatchedNames> met;  ///< of each step
 };
 /// The edits alone. Whether they matched and whether they are safe is for the caller to ask.
 AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const Context& context);

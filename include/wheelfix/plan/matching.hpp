@@ -10,17 +10,17 @@
 namespace wheelfix::plan {
 
 /// What a step of edits came upon.
-struct Encountered {
+struct MatchedNames {
   Strings names{};                      ///< of all that `--only` could have selected
   std::vector<tree::FilePtr> files{};   ///< the ELF files that it was applied to, as they were before
   std::vector<tree::FilePtr> spared{};  ///< the vendor files that it would have changed
   gpu::Archs served{};                  ///< the GPUs of `--keep-arch` that some file has code or data for
   std::set<gpu::Arch> archs{};          ///< that `--keep-arch` found code for
 
-  void add(const Encountered& more);
+  void add(const MatchedNames& more);
 };
 
-Finding note_of_spared(const Encountered& met);
+Finding note_skipped_vendor_files(const MatchedNames& met);
 
 void unmatched(const Edits& step, const std::string& message, const std::string& hint, Findings& findings);
 /// Names the near misses among the candidates.
@@ -28,8 +28,8 @@ void require_match(const Edits& step, std::string_view flag, const std::string& 
                    Findings& findings);
 
 /// `--only`, and the libraries and symbols that the edits name.
-void require_names_match(const Edits& step, const Encountered& met, Findings& findings);
+void require_names_match(const Edits& step, const MatchedNames& met, Findings& findings);
 /// Refuses if none of the GPUs of `--keep-arch` is served, or if PTX that it asks for is not. Warns of any other.
-void require_served(const Edits& step, const Encountered& met, Findings& findings);
+void require_served(const Edits& step, const MatchedNames& met, Findings& findings);
 
 }  // namespace wheelfix::plan

@@ -10,7 +10,7 @@
 #include "wheelfix/gpu/rewriting.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/resolve/graph.hpp"
-#include "wheelfix/resolve/host.hpp"
+#include "wheelfix/resolve/system_libraries.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::plan {
@@ -19,7 +19,7 @@ namespace wheelfix::plan {
 
 struct Context {
   const gpu::Catalogue& catalogue;
-  resolve::Host& host;
+  resolve::SystemLibraries& host;
   Workers& workers;
   /// Opens a wheel that an option names.
   std::function<tree::Tree(const std::string& path)> open_wheel{};
@@ -46,11 +46,11 @@ struct Decision {
 };
 
 /// What making files smaller leaves over.
-struct Byproducts {
+struct SlimmingOutputs {
   std::vector<tree::FilePtr> debug_files{};  ///< named by the paths that they are to be written to
   std::set<gpu::Arch> archs{};               ///< that the pruned files had code for, and no longer have
 
-  void add(const Byproducts& more);
+  void add(const SlimmingOutputs& more);
 };
 
 struct Revision {
@@ -58,7 +58,7 @@ struct Revision {
   Strings dropped{};
   Findings findings{};
   std::vector<Decision> decisions{};
-  Byproducts byproducts{};
+  SlimmingOutputs slimming_outputs{};
 
   /// Adds or replaces a text file of `tree`, unless that has this text already.
   void put_text(const tree::Tree& tree, const std::string& name, const std::string& text);
@@ -89,7 +89,7 @@ class Plan {
   [[nodiscard]] const tree::Tree& result() const { return result_; }
   [[nodiscard]] const Findings& findings() const { return findings_; }
   [[nodiscard]] const std::vector<Decision>& decisions() const { return decisions_; }
-  [[nodiscard]] const Byproducts& byproducts() const { return byproducts_; }
+  [[nodiscard]] const SlimmingOutputs& slimming_outputs() const { return slimming_outputs_; }
   [[nodiscard]] std::vector<Change> changes() const;
 
  private:
@@ -98,7 +98,7 @@ class Plan {
   std::map<std::string, PlannedFile> touched_;
   Findings findings_;
   std::vector<Decision> decisions_;
-  Byproducts byproducts_;
+  SlimmingOutputs slimming_outputs_;
 };
 
 }  // namespace wheelfix::plan

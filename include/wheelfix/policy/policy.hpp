@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 
 namespace wheelfix::policy {
 
@@ -33,9 +33,9 @@ struct Platform {
 };
 
 /// The file's architecture as tags spell it, or a description that no tag has.
-std::string arch_of(const elf::Facts& facts);
+std::string arch_of(const elf::ElfInfo& elf_info);
 /// The C library that the file shows signs of. A bare `libc.so` is musl's, unless `expected` is Android.
-std::optional<Libc> libc_of(const elf::Facts& facts, Libc expected);
+std::optional<Libc> libc_of(const elf::ElfInfo& elf_info, Libc expected);
 /// The C library that an extension module's name speaks of. `-linux-gnu` says nothing: musl's Pythons once used it too.
 std::optional<Libc> libc_in_name(const std::string& name);
 
@@ -43,7 +43,7 @@ bool is_libpython(const std::string& name);
 /// The dynamic loader itself, and on musl the names that it answers to.
 bool is_loader(const std::string& name, Libc libc);
 /// Whether loading the library asks for an executable stack. On older architectures, not saying so does.
-bool wants_executable_stack(const elf::Facts& facts);
+bool wants_executable_stack(const elf::ElfInfo& elf_info);
 
 struct Policy {
   std::string tag;
@@ -74,7 +74,7 @@ struct Violation {
 };
 
 /// How a file breaks a policy, given which of its needed libraries come from the system.
-std::vector<Violation> violations(const Policy& policy, const elf::Facts& facts, const Strings& from_system,
+std::vector<Violation> violations(const Policy& policy, const elf::ElfInfo& elf_info, const Strings& from_system,
                                   bool check_isa);
 
 }  // namespace wheelfix::policy

@@ -19,17 +19,17 @@ using Losses = std::vector<Loss>;
 const Strings& loss_kinds();
 
 /// How the wheels of two releases of one distribution correspond, by their tags.
-struct Succession {
+struct WheelPairs {
   /// The indexes of an old wheel, and of a new one that some of its users get.
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
   Losses losses;  ///< of Pythons, platforms and C libraries
 };
-Succession find_succession(const std::vector<wheel::Package>& before, const std::vector<wheel::Package>& after);
+WheelPairs pair_wheels(const std::vector<wheel::Package>& before, const std::vector<wheel::Package>& after);
 
 /// What a wheel has for those who can install it.
-struct Offer {
-  Offer(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& device_files, const gpu::Catalogue& catalogue,
-        Workers& workers);
+struct WheelContents {
+  WheelContents(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& device_files,
+                const gpu::Catalogue& catalogue, Workers& workers);
 
   std::string wheel;
   std::set<gpu::Arch> archs;
@@ -38,10 +38,10 @@ struct Offer {
   std::set<std::string> modules;
   std::set<std::string> public_modules;        ///< and all extension modules
   std::map<std::string, std::string> symbols;  ///< of the project's own libraries, each with one that has it
-  std::vector<elf::FactsPtr> libraries;
+  std::vector<elf::ElfInfoPtr> libraries;
 };
 
 /// The GPUs, drivers, modules and symbols that are lost.
-Losses find_losses(const Offer& before, const Offer& after);
+Losses find_losses(const WheelContents& before, const WheelContents& after);
 
 }  // namespace wheelfix::release

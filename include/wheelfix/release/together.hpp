@@ -3,7 +3,7 @@
 #pragma once
 
 #include "wheelfix/check/check.hpp"
-#include "wheelfix/tree/neighbours.hpp"
+#include "wheelfix/tree/other_packages.hpp"
 
 namespace wheelfix::release {
 
@@ -13,7 +13,7 @@ struct JointVerdict {
   Strings unseen{};                ///< the distributions that are required, and were not given
 };
 
-JointVerdict judge_together(const std::vector<tree::PackedTree>& wheels, const tree::Neighbours& offered,
+JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const tree::OtherPackages& offered,
                             const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers);
 
 }  // namespace wheelfix::release

@@ -10,7 +10,7 @@ struct Distribution {
   const wheel::Package* package;  ///< null for those
   tree::Tree tree;
   std::string site;  ///< the location of its directory of `sys.path`
-  bool is_judged = false;
+  bool is_checked = false;
   std::vector<tree::FilePtr> files{};
   Strings gone{};                       ///< what its RECORD lists, and is not there
   std::vector<LibraryPtr> libraries{};  ///< its programs and libraries, if it is judged
@@ -35,6 +35,6 @@ struct InstalledFile {
 };
 
 /// Each file of the tree is in one at least, and in several if their RECORDs list it.
-std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_judged);
+std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_checked);
 
 }  // namespace wheelfix::resolve

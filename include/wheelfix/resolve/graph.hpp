@@ -35,11 +35,11 @@ struct Library {
   std::optional<tree::Tree> home{};  ///< a neighbour's tree
 
   [[nodiscard]] bool is_own() const { return origin == Origin::own; }
-  [[nodiscard]] bool is_sound() const { return file->facts() != nullptr; }
+  [[nodiscard]] bool is_valid_elf() const { return file->elf_info() != nullptr; }
   [[nodiscard]] std::string file_name() const { return base_name(location); }
   [[nodiscard]] std::string directory() const { return directory_of(location); }
-  [[nodiscard]] const elf::Facts& facts() const { return *file->facts(); }
-  [[nodiscard]] const elf::Linkage& linkage() const { return facts().linkage; }
+  [[nodiscard]] const elf::ElfInfo& elf_info() const { return *file->elf_info(); }
+  [[nodiscard]] const elf::Linkage& linkage() const { return elf_info().linkage; }
   /// Whether Python can import it: it defines the function that its name calls for.
   [[nodiscard]] bool is_extension_module() const;
 };
@@ -129,7 +129,7 @@ struct Request {
   const SearchPath& directories;  ///< in the loader's order, without its cache and the system's
 };
 
-struct Answer {
+struct Resolution {
   DependencyKind kind = DependencyKind::missing;
   LibraryPtr library{};  ///< to be loaded in turn, if there is one
   Reason reason{};
@@ -141,9 +141,9 @@ struct Dependency {
   LibraryPtr by;
   std::string name;
   Need need;
-  Answer answer;        ///< with the reason of the first load in which it turned out so
-  bool through_plugin;  ///< `by` was loaded as or by a plugin, so nothing fails if this does
-  bool for_program;     ///< the root is a program
+  Resolution resolution;  ///< with the reason of the first load in which it turned out so
+  bool through_plugin;    ///< `by` was loaded as or by a plugin, so nothing fails if this does
+  bool for_program;       ///< the root is a program
 };
 
 using NodeIndex = std::uint32_t;
@@ -165,7 +165,7 @@ struct Edge {
   [[nodiscard]] bool has_target() const { return to != kNoNode; }
   [[nodiscard]] const std::string& name() const { return dependency->name; }
   [[nodiscard]] Need need() const { return dependency->need; }
-  [[nodiscard]] DependencyKind kind() const { return dependency->answer.kind; }
+  [[nodiscard]] DependencyKind kind() const { return dependency->resolution.kind; }
   [[nodiscard]] bool is_missing() const { return kind() == DependencyKind::missing; }
 };
 

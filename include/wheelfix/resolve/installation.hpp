@@ -9,19 +9,20 @@
 #include "wheelfix/gpu/catalogue.hpp"
 #include "wheelfix/io/workers.hpp"
 #include "wheelfix/resolve/distribution.hpp"
-#include "wheelfix/resolve/evidence.hpp"
+#include "wheelfix/resolve/load_hints.hpp"
 #include "wheelfix/resolve/modules.hpp"
 
 namespace wheelfix::resolve {
 
-using Promises = std::vector<const gpu::Supplier*>;
+using CatalogueProviders = std::vector<const gpu::Provider*>;
 
 class Installation {
  public:
-  explicit Installation(std::vector<tree::Tree> judged, std::vector<tree::Tree> neighbours = {},
-                        Promises promised = {});
-  explicit Installation(const tree::Tree& judged, std::vector<tree::Tree> neighbours = {}, Promises promised = {})
-      : Installation(std::vector{judged}, std::move(neighbours), std::move(promised)) {}
+  explicit Installation(std::vector<tree::Tree> judged, std::vector<tree::Tree> other_packages = {},
+                        CatalogueProviders promised = {});
+  explicit Installation(const tree::Tree& judged, std::vector<tree::Tree> other_packages = {},
+                        CatalogueProviders promised = {})
+      : Installation(std::vector{judged}, std::move(other_packages), std::move(promised)) {}
 
   [[nodiscard]] const std::vector<tree::Tree>& trees() const { return trees_; }
   /// The first of those, which for most commands is the only one.
@@ -36,8 +37,8 @@ class Installation {
   [[nodiscard]] std::vector<const Distribution*> distributions_named(const std::string& name) const;
   /// The trees' programs and libraries, sorted by location, so that no result depends on the order of members.
   [[nodiscard]] const std::vector<LibraryPtr>& own() const { return own_; }
-  [[nodiscard]] const std::vector<tree::Tree>& neighbours() const { return neighbours_; }
-  [[nodiscard]] const Promises& promised() const { return promised_; }
+  [[nodiscard]] const std::vector<tree::Tree>& other_packages() const { return other_packages_; }
+  [[nodiscard]] const CatalogueProviders& promised() const { return promised_; }
 
   /// What lies at a location under a library's name, sound or not, or null.
   [[nodiscard]] LibraryPtr at(const std::string& location) const;
@@ -55,14 +56,14 @@ class Installation {
   [[nodiscard]] std::string describe(const std::string& distribution) const;
   /// The judged distributions that list the library at a location, in order.
   [[nodiscard]] Strings owners_of(const std::string& location) const;
-  [[nodiscard]] Evidence& evidence(const gpu::Catalogue& catalogue) const;
+  [[nodiscard]] PythonLoadHints& load_hints(const gpu::Catalogue& catalogue) const;
   [[nodiscard]] const Modules& modules() const;
   /// The neighbours' files whose names match, but for those that it has given before.
   std::vector<LibraryPtr> take_for_prefetch(const std::string& glob) const;
 
   /// Follows the request's search path. Nothing if that leads to no file; missing if it leads to one that is no
   /// library.
-  [[nodiscard]] std::optional<Answer> search(const Request& request, const std::string& arch) const;
+  [[nodiscard]] std::optional<Resolution> search(const Request& request, const std::string& arch) const;
   /// The directories in which `search` looks.
   [[nodiscard]] Strings places_searched(const Request& request) const;
 
@@ -73,8 +74,8 @@ class Installation {
   [[nodiscard]] const std::optional<std::string>& walk(const std::string& path) const;
 
   std::vector<tree::Tree> trees_;
-  std::vector<tree::Tree> neighbours_;
-  Promises promised_;
+  std::vector<tree::Tree> other_packages_;
+  CatalogueProviders promised_;
   std::vector<LibraryPtr> own_;
   std::unordered_map<std::string, std::vector<LibraryPtr>> own_by_name_;
   std::map<std::string, Strings> locations_by_name_;
@@ -84,7 +85,7 @@ class Installation {
   std::multimap<std::string, const Distribution*> by_name_;
   std::multimap<std::string, std::string> owners_;
   // These only remember answers.
-  mutable std::shared_ptr<Evidence> evidence_;
+  mutable std::shared_ptr<PythonLoadHints> load_hints_;
   mutable std::shared_ptr<const Modules> modules_;
   mutable std::unordered_map<std::string, LibraryPtr> libraries_;
   mutable std::unordered_map<std::string, std::optional<std::string>> walked_;
@@ -96,17 +97,17 @@ class Installation {
 bool is_vendor_file(const std::string& name, const Installation& installation, const gpu::Catalogue& catalogue);
 
 /// A promised library at one of its distribution's locations.
-LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Supplier& distribution);
+LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Provider& distribution);
 /// Whether some major version meets both specifiers.
 bool versions_meet(std::string_view a, std::string_view b);
 /// The catalogue's distributions that a requirement installs directly: by its name, or by an extra of their group's
 /// metapackage.
-Promises supplied_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue);
+CatalogueProviders providers_required_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue);
 /// A tree with its neighbours and all that their requirements promise, besides what is `promised` anyway.
-Installation install(const tree::Tree& own, const std::vector<tree::Tree>& neighbours, const std::string& arch,
-                     const gpu::Catalogue& catalogue, Promises promised = {});
-Installation install(const std::vector<tree::Tree>& own, const std::vector<tree::Tree>& neighbours,
-                     const std::string& arch, const gpu::Catalogue& catalogue, Promises promised = {});
+Installation install(const tree::Tree& own, const std::vector<tree::Tree>& other_packages, const std::string& arch,
+                     const gpu::Catalogue& catalogue, CatalogueProviders promised = {});
+Installation install(const std::vector<tree::Tree>& own, const std::vector<tree::Tree>& other_packages,
+                     const std::string& arch, const gpu::Catalogue& catalogue, CatalogueProviders promised = {});
 
 /// Starts reading the libraries that `take` gives for these names, the largest first. What a library
 /// needs shows only once all of it is inflated, so the needs and companions that the catalogue expects start too.

@@ -12,7 +12,7 @@ namespace wheelfix::resolve {
 class Finder {
  public:
   virtual ~Finder() = default;
-  virtual Answer find(const Request& request) = 0;
+  virtual Resolution find(const Request& request) = 0;
   /// The names that a companion's pattern may stand for.
   virtual Strings candidates(const Request& pattern) = 0;
   /// Tells of names that are about to be sought.

@@ -18,11 +18,11 @@ bool belongs(const tree::File& file, const policy::Platform& platform);
 policy::Platform platform_of(const tree::Tree& tree, const std::string& plat = "");
 
 /// Whether its code is for the architecture. A 32-bit Arm header does not tell armv6l from armv7l.
-bool is_for_arch(const elf::Facts& facts, const std::string& arch);
+bool is_for_arch(const elf::ElfInfo& elf_info, const std::string& arch);
 
 // What stays outside any wheel.
 
-struct Outside {
+struct ExternalLibraries {
   const gpu::Catalogue& catalogue;
   policy::Platform platform;
   Strings excluded{};
@@ -31,13 +31,13 @@ struct Outside {
 
   static std::optional<policy::Policy> widest_policy(const policy::Platform& platform);
   /// Driver, excluded or interpreter: the kinds that come before a look in the wheel.
-  [[nodiscard]] std::optional<Answer> before_wheel(const std::string& name) const;
+  [[nodiscard]] std::optional<Resolution> before_wheel(const std::string& name) const;
   /// Platform or user-provided: the kinds that come after.
-  [[nodiscard]] std::optional<Answer> after_wheel(const std::string& name) const;
+  [[nodiscard]] std::optional<Resolution> after_wheel(const std::string& name) const;
   /// Vendor or other: the kind of a library that is found on this machine and is of none of those.
   [[nodiscard]] DependencyKind to_bundle(const std::string& name) const;
 };
 
-Answer excluded_by(const std::string& glob);
+Resolution excluded_by(const std::string& glob);
 
 }  // namespace wheelfix::resolve

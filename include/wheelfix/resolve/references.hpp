@@ -6,7 +6,7 @@
 namespace wheelfix::resolve {
 
 /// The more telling come first.
-enum class How : std::uint8_t {
+enum class ReferenceKind : std::uint8_t {
   needed,            ///< detail: the DT_NEEDED entry
   companion,         ///< the catalogue says that `by` dlopens it
   loaded_on_import,  ///< the catalogue says that importing `by`, a distribution, loads it
@@ -23,12 +23,12 @@ enum class How : std::uint8_t {
   computed_import,
 };
 
-struct Naming {
+struct FileReference {
   std::string file;  ///< its name in its tree
-  How how;
+  ReferenceKind how;
   std::string by{};
   /// Without the file, something that works now is certain to fail.
-  bool is_sure = false;
+  bool is_certain = false;
   std::string detail{};
 
   /// Reads on from "FILE, which ": "`demo/ext.so` needs".
@@ -37,7 +37,7 @@ struct Naming {
 
 /// All that refers to these files, from the judged trees of an installation that may or may not have them. Sorted by
 /// file, and for each the surest and most telling first.
-std::vector<Naming> who_names(const std::vector<InstalledFile>& files, const Installation& installation,
-                              const gpu::Catalogue& catalogue, Workers& workers);
+std::vector<FileReference> find_references(const std::vector<InstalledFile>& files, const Installation& installation,
+                                           const gpu::Catalogue& catalogue, Workers& workers);
 
 }  // namespace wheelfix::resolve

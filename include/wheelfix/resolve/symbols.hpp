@@ -14,7 +14,7 @@ struct Usage {
 };
 
 /// Goes by version needs, by the exports of the library if it was found, and otherwise by the catalogue's prefixes.
-Usage usage_of(const elf::Facts& file, const Dependency& dependency, const gpu::Catalogue& catalogue);
+Usage usage_of(const elf::ElfInfo& file, const Dependency& dependency, const gpu::Catalogue& catalogue);
 
 /// A node of a load, with all that it needs: the libraries in which its symbols are sure to be sought.
 struct Scope {
@@ -37,7 +37,7 @@ Strings symbols_lost(const Library& user, const Dependency& removed, const Scope
                      const gpu::Catalogue& catalogue);
 
 /// The versions and versioned symbols that are wanted of the library behind `edge`, and that nothing loaded has.
-Strings lacking_symbols(const Load& load, const Edge& edge, policy::Libc libc);
+Strings missing_symbols(const Load& load, const Edge& edge, policy::Libc libc);
 
 // The imports without a version that nothing in a load defines.
 //

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "wheelfix/gpu/catalogue.hpp"
-#include "wheelfix/machine/machine.hpp"
 #include "wheelfix/resolve/devices.hpp"
 #include "wheelfix/resolve/graph.hpp"
+#include "wheelfix/system/system.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::size {
@@ -26,7 +26,7 @@ Sizes strippable_sizes(const tree::Tree& tree, Workers& workers);
 Sizes sizes_by_distribution(const tree::Tree& tree);
 
 /// A tree on disk with only the first name of each file that has several.
-tree::Tree without_second_links(const tree::Tree& tree, const Root& machine);
+tree::Tree without_second_links(const tree::Tree& tree, const Sysroot& machine);
 /// The names of the stubs that wheelfix has left in it.
 Strings stubs_in(const tree::Tree& tree);
 
@@ -59,7 +59,7 @@ struct IdleToolkit {
 };
 
 /// The machine's directories of CUDA libraries from which the graph takes nothing, though it loads such libraries.
-std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const Machine& machine,
+std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const System& machine,
                                             const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::size

@@ -24,7 +24,7 @@ struct Options {
   std::optional<record::Profile> profile{};
 };
 
-struct Saving {
+struct StepSaving {
   std::string step;
   std::int64_t bytes = 0;
   Strings files{};  ///< that it changed or removed
@@ -32,7 +32,7 @@ struct Saving {
 
 struct Slimmed {
   plan::Plan plan;
-  std::vector<Saving> savings{};
+  std::vector<StepSaving> savings{};
   /// Why each large library that the profile never called has no stub.
   std::map<std::string, std::string> kept{};
   /// The uncalled libraries that could have a stub, but are not GPU libraries. The largest comes first.

@@ -19,11 +19,12 @@ enum class Bytecode : bool { skip, list };
 Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter = {},
             Bytecode bytecode = Bytecode::skip);
 /// Reads the ELF files' facts now, and nothing else. `names` are relative to `root`.
-std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Root& machine, Workers& workers);
+std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Sysroot& machine,
+                                Workers& workers);
 
 /// A link that an installer made to its cache counts as a file. Other links are left out, and so are
 /// installers' caches, with a note. Of a site-packages above the directory, it has the distributions with files in it.
-Tree read_directory(const std::string& path, const Root& machine, Workers& workers, Findings& findings,
+Tree read_directory(const std::string& path, const Sysroot& machine, Workers& workers, Findings& findings,
                     Bytecode bytecode = Bytecode::skip);
 
 /// Splits a directory's tree into one tree for each environment in it, such as a conda base and those in its `envs/`.

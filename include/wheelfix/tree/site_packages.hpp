@@ -1,13 +1,13 @@
 // What is installed, and which package owns a file. This is the only code that looks for site-packages directories,
 // `*.dist-info`, `*.egg-info` and `conda-meta`, so every command gets the same answer as pip and `importlib.metadata`.
 //
-// Paths belong to the `Root` that is given. Nothing here is thread-safe.
+// Paths belong to the `Sysroot` that is given. Nothing here is thread-safe.
 #pragma once
 
 #include <map>
 #include <optional>
 
-#include "wheelfix/machine/root.hpp"
+#include "wheelfix/system/sysroot.hpp"
 #include "wheelfix/tree/tree.hpp"
 
 namespace wheelfix::tree {
@@ -27,7 +27,7 @@ struct DirectUrl {
 /// A `.dist-info` or an `.egg-info`. Its files are read on first use.
 class InstalledDist {
  public:
-  InstalledDist(std::string path, Root root) : path_(std::move(path)), root_(std::move(root)) {}
+  InstalledDist(std::string path, Sysroot root) : path_(std::move(path)), root_(std::move(root)) {}
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string site() const { return directory_of(path_); }
@@ -56,7 +56,7 @@ class InstalledDist {
   [[nodiscard]] const std::string& record_text() const;
 
   std::string path_;
-  Root root_;
+  Sysroot root_;
   mutable std::optional<wheel::Package> package_;
   mutable std::optional<std::string> record_text_;
 };
@@ -65,7 +65,7 @@ class InstalledDist {
 class Site {
  public:
   /// Throws if the directory exists and cannot be listed.
-  Site(std::string path, const Root& root);
+  Site(std::string path, const Sysroot& root);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   /// One for each name. Where a name is recorded more than once, this is the one that was installed last.
@@ -80,7 +80,7 @@ class Site {
   [[nodiscard]] std::vector<DistInfo> describe(const std::string& base) const;
 
  private:
-  void add(InstalledDist distribution, const Root& root);
+  void add(InstalledDist distribution, const Sysroot& root);
 
   std::string path_;
   std::vector<InstalledDist> distributions_;
@@ -91,7 +91,7 @@ class Site {
 /// Finds sites and the owners of files. It lists each directory once.
 class SitePackages {
  public:
-  explicit SitePackages(Root root = Root()) : root_(std::move(root)) {}
+  explicit SitePackages(Sysroot root = Sysroot()) : root_(std::move(root)) {}
 
   const Site& at(const std::string& directory);
   /// Whether the directory has installed distributions. Those inside another distribution's package, as setuptools and
@@ -110,7 +110,7 @@ class SitePackages {
  private:
   bool has_dist_info(const std::string& directory);
 
-  Root root_;
+  Sysroot root_;
   std::map<std::string, Site> sites_;
   std::map<std::string, bool> is_site_;
   std::map<std::string, Strings> sites_by_prefix_;
@@ -121,13 +121,13 @@ bool is_named_as_site(std::string_view directory);
 /// The directory of that kind that contains a path, the innermost of several, or "".
 std::string site_in_path(const std::string& path);
 /// The site-packages directories of a prefix, for all versions of Python.
-Strings sites_in_prefix(const std::string& prefix, const Root& root);
+Strings sites_in_prefix(const std::string& prefix, const Sysroot& root);
 /// The `.dist-info` or `.egg-info` that is or contains the path, or "".
 std::string metadata_directory_of(const std::string& path);
 /// Whether a directory is a virtual environment or a conda prefix.
-bool is_environment(const std::string& directory, const Root& root);
+bool is_environment(const std::string& directory, const Sysroot& root);
 /// The innermost such directory that is or contains the path, or "".
-std::string environment_containing(const std::string& path, const Root& root);
+std::string environment_containing(const std::string& path, const Sysroot& root);
 
 /// A package's record in `conda-meta`.
 struct CondaPackage {
@@ -141,19 +141,19 @@ struct CondaPackage {
   Strings files{};              ///< relative to the prefix
 };
 
-bool is_conda_prefix(const std::string& directory, const Root& root);
+bool is_conda_prefix(const std::string& directory, const Sysroot& root);
 /// The conda prefix that is or contains the path, or "".
-std::string conda_prefix_of(const std::string& path, const Root& root);
+std::string conda_prefix_of(const std::string& path, const Sysroot& root);
 /// The paths of a prefix's package records.
-Strings conda_records(const std::string& prefix, const Root& root);
+Strings conda_records(const std::string& prefix, const Sysroot& root);
 /// The files of all packages in a prefix, relative to it.
-Strings conda_files(const std::string& prefix, const Root& root);
+Strings conda_files(const std::string& prefix, const Sysroot& root);
 /// "conda", "mamba" or "micromamba": the program that last changed the prefix.
-std::string conda_program_of(const std::string& prefix, const Root& root);
-std::optional<CondaPackage> conda_owner_of(const std::string& path, const Root& root);
+std::string conda_program_of(const std::string& prefix, const Sysroot& root);
+std::optional<CondaPackage> conda_owner_of(const std::string& path, const Sysroot& root);
 /// The first package of a prefix that has a file of this name, in any directory.
 std::optional<CondaPackage> conda_package_with_file(const std::string& prefix, const std::string& file_name,
-                                                    const Root& root);
+                                                    const Sysroot& root);
 
 /// The file that an edit of `path` replaces. That is the target of a symbolic link, unless an installer made the link
 /// and it points out of the environment: such a target is in a cache, and other environments use it too.

@@ -6,10 +6,10 @@
 #include <string>
 #include <unordered_map>
 
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/lazy.hpp"
-#include "wheelfix/machine/root.hpp"
+#include "wheelfix/system/sysroot.hpp"
 #include "wheelfix/wheel/package.hpp"
 #include "wheelfix/zip/archive.hpp"
 
@@ -30,10 +30,10 @@ struct Listing {
 /// What reading it tells.
 struct Body {
   Content content{};
-  elf::FactsPtr facts{};  ///< of a program or library
-  std::string damage{};   ///< why a program or library could not be read
-  Strings mentioned{};    ///< the library names among its strings, or anywhere in Python source, if they were asked for
-  Strings unlisted{};     ///< the DT_NEEDED entries that an edit took away, whose text is still among its strings
+  elf::ElfInfoPtr elf_info{};  ///< of a program or library
+  std::string damage{};        ///< why a program or library could not be read
+  Strings mentioned{};  ///< the library names among its strings, or anywhere in Python source, if they were asked for
+  Strings unlisted{};   ///< the DT_NEEDED entries that an edit took away, whose text is still among its strings
 };
 
 class File;
@@ -55,7 +55,7 @@ class File {
   /// These throw if the file cannot be read.
   [[nodiscard]] const Body& body() const { return body_->get(); }
   [[nodiscard]] const Content& content() const { return body().content; }
-  [[nodiscard]] const elf::FactsPtr& facts() const { return body().facts; }
+  [[nodiscard]] const elf::ElfInfoPtr& elf_info() const { return body().elf_info; }
 
   [[nodiscard]] FilePtr with_listing(Listing listing) const;
   [[nodiscard]] FilePtr renamed(const std::string& name) const;
@@ -97,7 +97,7 @@ class Tree {
   Tree();
   /// Of files with one name, the last counts.
   Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos,
-       const Root& machine = Root());
+       const Sysroot& machine = Sysroot());
 
   [[nodiscard]] Kind kind() const { return state_->kind; }
   [[nodiscard]] bool is_wheel() const { return kind() == Kind::wheel; }

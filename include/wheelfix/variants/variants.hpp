@@ -11,19 +11,19 @@ struct Options {
   bool modify_vendor = false;
 };
 
-struct Design {
+struct VariantSpec {
   wheel::Variant variant;
   gpu::Archs served;  ///< all the GPUs that an installer will send to it
   Strings files;      ///< those that have code for any of them
 };
 
 /// The same wheel, with its files that have device code inflated into a scratch file. Each variant reads those again.
-tree::Tree with_device_files_at_hand(const tree::Tree& wheel, const plan::Context& context);
+tree::Tree with_device_files_loaded(const tree::Tree& wheel, const plan::Context& context);
 
 /// Refuses a wheel that has nothing to prune.
-std::vector<Design> design_variants(const tree::Tree& wheel, const Options& options, const plan::Context& context);
+std::vector<VariantSpec> design_variants(const tree::Tree& wheel, const Options& options, const plan::Context& context);
 
-plan::Plan plan_variant(const tree::Tree& wheel, const Design& design, const Options& options,
+plan::Plan plan_variant(const tree::Tree& wheel, const VariantSpec& design, const Options& options,
                         const plan::Context& context);
 
 }  // namespace wheelfix::variants

@@ -63,7 +63,7 @@ Strings describe(std::vector<Python> pythons);
 
 // What a set of distributions asks for, with the extras that they ask of each other.
 
-struct Demand {
+struct ActiveRequirement {
   const Package* by;
   Requirement requirement;
 
@@ -75,7 +75,7 @@ struct Demand {
 using FindPackage = std::function<const Package*(const std::string&)>;
 
 /// The requirements of the `roots`, and of all that they lead to, whose markers are certain to hold on this machine.
-std::vector<Demand> demands_of(const std::vector<const Package*>& roots, const FindPackage& find,
-                               const MarkerEnvironment& machine);
+std::vector<ActiveRequirement> active_requirements(const std::vector<const Package*>& roots, const FindPackage& find,
+                                                   const MarkerEnvironment& machine);
 
 }  // namespace wheelfix::wheel

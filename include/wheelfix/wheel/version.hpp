@@ -35,13 +35,13 @@ struct Clause {
   Version version{};
   bool wildcard = false;
 
-  [[nodiscard]] bool admits(const Version& candidate) const;
+  [[nodiscard]] bool satisfies_specifier(const Version& candidate) const;
 };
 
 /// Nothing if it is not a specifier. An empty one admits every version.
 std::optional<std::vector<Clause>> parse_specifier(std::string_view text);
 /// Pre-releases count, as they do for one that is installed already.
-bool admits(std::string_view specifier, const Version& version);
+bool satisfies_specifier(std::string_view specifier, const Version& version);
 
 /// Whether any version at all meets every clause.
 bool can_be_met(std::string_view specifier);
@@ -49,7 +49,7 @@ bool can_be_met(std::string_view specifier);
 /// Whether two spellings mean one version, as `1.0-RC1` and `1.0rc1` do.
 bool same_version(std::string_view a, std::string_view b);
 /// Whether a specifier allows any release whose first number is `major`.
-bool admits_major(std::string_view specifier, std::uint64_t major);
+bool allows_major(std::string_view specifier, std::uint64_t major);
 /// From `version`'s minor release up to the next that may change a soname: the next major one, or the next minor.
 std::string compatible_range(std::string_view version, bool minor_breaks);
 

@@ -58,7 +58,7 @@ MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacin
                const std::function<void(ByteView)>& observe, Workers* helpers = nullptr,
                const Bytes& trusted_sha256 = {});
 /// A member that is not even inflated.
-MemberPtr take_on_trust(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256);
+MemberPtr trust_member(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256);
 
 Content content_of(const MemberPtr& member);
 /// The member that content is, or is a patched form of. Null if it comes from no archive.

@@ -17,13 +17,13 @@ bool is_loaded(const std::string& name, const resolve::Load& load) {
 /// The version needs that name no library which the file lists. Nearly every file has none.
 std::vector<const elf::VersionNeed*> unlisted_needs(const resolve::Library& file) {
   std::vector<const elf::VersionNeed*> needs;
-  for (const elf::VersionNeed& need : file.facts().version_needs) {
+  for (const elf::VersionNeed& need : file.elf_info().version_needs) {
     if (!contains(file.linkage().needed, need.file) || has(need.file, "$")) needs.push_back(&need);
   }
   return needs;
 }
 
-void check_version_needs(const Subject& subject, Report& report) {
+void check_version_needs(const RuleContext& subject, Report& report) {
   std::unordered_map<const resolve::Library*, std::vector<const elf::VersionNeed*>> suspects;
   for (const LibraryPtr& file : subject.installation.own()) {
     if (auto needs = unlisted_needs(*file); !needs.empty()) suspects[file.get()] = std::move(needs);
@@ -49,9 +49,9 @@ void check_version_needs(const Subject& subject, Report& report) {
   }
 }
 
-void check_openable(const Subject& subject, Report& report) {
+void check_openable(const RuleContext& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
-    if (file->facts().program && file->name.ends_with(".so") && file->is_extension_module())
+    if (file->elf_info().program && file->name.ends_with(".so") && file->is_extension_module())
       report.error(file->name, "it is linked as a program, which `dlopen` refuses", "link it with `-shared`")
           .of_kind("linked-as-executable");
   }
@@ -59,7 +59,7 @@ void check_openable(const Subject& subject, Report& report) {
     for (const resolve::Node& node : load.nodes) {
       const resolve::Library& file = *node.library;
       if (!file.is_own()) continue;
-      if (file.facts().demands.no_dlopen && !load.root->facts().program && report.first(file.name, "dlopen")) {
+      if (file.elf_info().demands.no_dlopen && !load.root->elf_info().program && report.first(file.name, "dlopen")) {
         Finding& finding =
             report.error(file.name, "it is marked so that `dlopen` refuses it", "link it without `-z nodlopen`")
                 .of_kind("nodlopen");
@@ -75,27 +75,27 @@ void check_soundness(const tree::Tree& tree, Report& report) {
     const tree::Body& body = file->body();
     if (!body.damage.empty() && file->looks_loadable())
       report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild).of_kind("unreadable");
-    if (!body.facts || !body.facts->dynamic) continue;
-    for (const std::string& fault : body.facts->faults)
+    if (!body.elf_info || !body.elf_info->dynamic) continue;
+    for (const std::string& fault : body.elf_info->faults)
       report.error(file->name(), fault, rebuild).of_kind("segment-layout");
   }
 }
 
 void check_for_glibc(const resolve::Library& file, Report& report) {
-  const elf::Facts& facts = file.facts();
-  if (!facts.dynamic ||
-      policy::libc_of(facts, policy::Libc::glibc).value_or(policy::Libc::glibc) != policy::Libc::glibc)
+  const elf::ElfInfo& elf_info = file.elf_info();
+  if (!elf_info.dynamic ||
+      policy::libc_of(elf_info, policy::Libc::glibc).value_or(policy::Libc::glibc) != policy::Libc::glibc)
     return;
-  if (!facts.program && file.file->looks_loadable()) {
-    for (const std::string& fault : facts.demands.header_faults)
+  if (!elf_info.program && file.file->looks_loadable()) {
+    for (const std::string& fault : elf_info.demands.header_faults)
       report
           .error(file.name, fmt::format("its ELF header has {}, which the loader refuses", fault),
                  "rebuild it for Linux")
           .of_kind("elf-header");
   }
-  const bool says_so = std::ranges::count(facts.version_needs, "GLIBC_ABI_DT_RELR", &elf::VersionNeed::version) != 0;
-  if (facts.demands.packed_relocations && !says_so && !facts.version_needs.empty() &&
-      contains(facts.linkage.needed, "libc.so.6")) {
+  const bool says_so = std::ranges::count(elf_info.version_needs, "GLIBC_ABI_DT_RELR", &elf::VersionNeed::version) != 0;
+  if (elf_info.demands.packed_relocations && !says_so && !elf_info.version_needs.empty() &&
+      contains(elf_info.linkage.needed, "libc.so.6")) {
     report
         .error(file.name,
                "it has packed relocations (DT_RELR) without the version need for them: new loaders refuse it, and "
@@ -107,7 +107,7 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
 
 }  // namespace
 
-void check_elf(const Subject& subject, Report& report) {
+void check_elf(const RuleContext& subject, Report& report) {
   for (const tree::Tree& tree : subject.installation.trees()) check_soundness(tree, report);
   if (subject.libc() != policy::Libc::glibc) return;  // other loaders mind none of the rest
   for (const LibraryPtr& file : subject.installation.own()) check_for_glibc(*file, report);
@@ -115,10 +115,11 @@ void check_elf(const Subject& subject, Report& report) {
   check_openable(subject, report);
 }
 
-void check_execstack(const Subject& subject, Report& report) {
+void check_execstack(const RuleContext& subject, Report& report) {
   if (subject.libc() != policy::Libc::glibc) return;
   for (const LibraryPtr& file : subject.installation.own()) {
-    if (file->facts().program || !file->facts().dynamic || !policy::wants_executable_stack(file->facts())) continue;
+    if (file->elf_info().program || !file->elf_info().dynamic || !policy::wants_executable_stack(file->elf_info()))
+      continue;
     report
         .error(file->name, "it asks for an executable stack, which glibc 2.41 and later refuse to load",
                "link with `-z noexecstack`, or run " + subject.command("--clear-execstack"))
@@ -126,20 +127,20 @@ void check_execstack(const Subject& subject, Report& report) {
   }
 }
 
-void check_static_tls(const Subject& subject, Report& report) {
+void check_static_tls(const RuleContext& subject, Report& report) {
   // glibc keeps about 1.7 KiB for all that a process ever dlopens, and musl nothing.
   constexpr std::uint64_t kNeverFits = 2 * kKiB;
   constexpr std::uint64_t kFairShare = 512;
   const std::string hint = "build it without `-ftls-model=initial-exec`";
   for (const resolve::Load& load : subject.graph.loads()) {
-    if (load.root->facts().program) continue;
+    if (load.root->elf_info().program) continue;
     std::uint64_t total = 0;
     const resolve::Library* largest = nullptr;
     for (const resolve::Node& node : load.nodes) {
-      const std::uint64_t size = node.library->facts().demands.static_tls;
+      const std::uint64_t size = node.library->elf_info().demands.static_tls;
       if (size == 0 || node.through_plugin || node.library->origin == resolve::Origin::build_machine) continue;
       total += std::min(size, kGiB);
-      if (node.library->is_own() && (largest == nullptr || size > largest->facts().demands.static_tls))
+      if (node.library->is_own() && (largest == nullptr || size > largest->elf_info().demands.static_tls))
         largest = node.library;
     }
     const bool fails = total > kNeverFits || subject.libc() != policy::Libc::glibc;
@@ -153,7 +154,7 @@ void check_static_tls(const Subject& subject, Report& report) {
     if (!fails) {
       tell(Severity::warning, "little room", "much of what a process has, so it may fail after other imports");
     } else if (!root.is_extension_module() &&
-               subject.evidence().puts_in_ld_preload(root.distribution, root.file_name())) {
+               subject.load_hints().puts_in_ld_preload(root.distribution, root.file_name())) {
       tell(Severity::warning, "only preloaded", "so it works in LD_PRELOAD, but not through `dlopen`");
     } else {
       tell(Severity::error, "no room", "for which `dlopen` has no room");
@@ -161,12 +162,13 @@ void check_static_tls(const Subject& subject, Report& report) {
   }
 }
 
-void check_page_size(const Subject& subject, Report& report) {
+void check_page_size(const RuleContext& subject, Report& report) {
   const std::string& arch = subject.graph.platform().arch;
   if (arch != "aarch64" && arch != "ppc64le") return;
   const std::uint64_t page = subject.libc() == policy::Libc::android ? 16 * kKiB : 64 * kKiB;
   for (const resolve::LibraryPtr& file : subject.installation.own()) {
-    if (!file->facts().dynamic || policy::arch_of(file->facts()) != arch || file->facts().demands.page_size >= page)
+    if (!file->elf_info().dynamic || policy::arch_of(file->elf_info()) != arch ||
+        file->elf_info().demands.page_size >= page)
       continue;
     report
         .warning(file->name,
@@ -177,7 +179,7 @@ void check_page_size(const Subject& subject, Report& report) {
   }
 }
 
-void check_driver(const Subject& subject, Report& report) {
+void check_driver(const RuleContext& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     const std::string name = gpu::unhashed(file->file_name());
     const bool driver = subject.catalogue.is_driver(name) ||
@@ -196,7 +198,7 @@ void check_driver(const Subject& subject, Report& report) {
   }
 }
 
-void check_cxx_runtime(const Subject& subject, Report& report) {
+void check_cxx_runtime(const RuleContext& subject, Report& report) {
   if (subject.libc() != policy::Libc::glibc) return;  // only there does a SONAME serve whoever asks later
   for (const LibraryPtr& file : subject.installation.own()) {
     if (file->linkage().soname != "libstdc++.so.6") continue;
@@ -209,9 +211,9 @@ void check_cxx_runtime(const Subject& subject, Report& report) {
   }
 }
 
-void check_fast_math(const Subject& subject, Report& report) {
+void check_fast_math(const RuleContext& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
-    if (!file->facts().demands.flushes_subnormals || file->facts().program) continue;
+    if (!file->elf_info().demands.flushes_subnormals || file->elf_info().program) continue;
     report
         .warning(file->name, "loading it makes the whole process flush subnormal numbers to zero",
                  "leave `-ffast-math` and `-Ofast` out of its link command")
@@ -219,9 +221,9 @@ void check_fast_math(const Subject& subject, Report& report) {
   }
 }
 
-void check_executable(const Subject& subject, Report& report) {
+void check_executable(const RuleContext& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
-    if (!file->facts().program || file->file->is_executable() || has(file->file_name(), ".")) continue;
+    if (!file->elf_info().program || file->file->is_executable() || has(file->file_name(), ".")) continue;
     report
         .warning(file->name, "it is a program without the right to execute",
                  "give it mode 755 before the wheel is packed")
@@ -229,27 +231,27 @@ void check_executable(const Subject& subject, Report& report) {
   }
 }
 
-void check_rpath(const Subject& subject, Report& report) {
+void check_rpath(const RuleContext& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     Strings entries = split(file->linkage().search_path(), ":");
     std::erase_if(entries, resolve::is_origin_relative);
     if (entries.empty() || subject.catalogue.vendor(file->file_name()) != nullptr) continue;
     report
-        .warning(
-            file->name,
-            "its search path has entries that depend on the machine or the working directory: " + listed(entries, 3),
-            subject.command("bundle") + " drops them")
+        .warning(file->name,
+                 "its search path has entries that depend on the machine or the working directory: " +
+                     format_list(entries, 3),
+                 subject.command("bundle") + " drops them")
         .about(entries)
         .cause = "entries";
   }
 }
 
-void check_duplicate(const Subject& subject, Report& report) {
+void check_duplicate(const RuleContext& subject, Report& report) {
   std::map<Bytes, std::string> seen;
   for (const LibraryPtr& file : subject.installation.own()) {
-    const auto [first, fresh] = seen.emplace(hash_of(file->file->content()), file->name);
+    const auto [first, inserted] = seen.emplace(hash_of(file->file->content()), file->name);
     // Programs and modules are found by their paths, so each copy is needed.
-    if (fresh || file->facts().program || file->is_extension_module()) continue;
+    if (inserted || file->elf_info().program || file->is_extension_module()) continue;
     report
         .warning(file->name,
                  fmt::format("it is identical to `{}`, and costs {}", first->second,
@@ -260,7 +262,7 @@ void check_duplicate(const Subject& subject, Report& report) {
   }
 }
 
-void check_libpython(const Subject& subject, Report& report) {
+void check_libpython(const RuleContext& subject, Report& report) {
   if (subject.libc() == policy::Libc::android) return;
   subject.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     const std::string& file = edge.dependency->by->name;
@@ -274,21 +276,22 @@ void check_libpython(const Subject& subject, Report& report) {
   });
 }
 
-void check_debug_info(const Subject& subject, Report& report) {
+void check_debug_info(const RuleContext& subject, Report& report) {
   constexpr std::uint64_t kTrifle = 32 * kKiB;  // a toolchain's start-up files alone bring some
   for (const LibraryPtr& file : subject.installation.own()) {
-    if (file->facts().debug_bytes < kTrifle || !file->facts().dynamic ||
+    if (file->elf_info().debug_bytes < kTrifle || !file->elf_info().dynamic ||
         subject.catalogue.vendor(file->file_name()) != nullptr)
       continue;
     report
-        .warning(file->name, fmt::format("it carries {} of debug information", format_size(file->facts().debug_bytes)),
+        .warning(file->name,
+                 fmt::format("it carries {} of debug information", format_size(file->elf_info().debug_bytes)),
                  "remove it with " + subject.command("--strip"))
         .of_kind("debug-sections")
         .cause = "debug information";
   }
 }
 
-void check_licence(const Subject& subject, Report& report) {
+void check_licence(const RuleContext& subject, Report& report) {
   for (const LibraryPtr& file : subject.installation.own()) {
     const gpu::VendorLibrary* vendor = subject.catalogue.vendor(file->file_name());
     if (vendor == nullptr || vendor->redistributable) continue;

@@ -24,7 +24,7 @@ bool uses_cuda(const Load& load, const gpu::Catalogue& catalogue) {
 }
 
 /// What is wrong with the first copy of the driver's library, if anything.
-std::optional<Finding> judge_driver(const Machine& machine) {
+std::optional<Finding> judge_driver(const System& machine) {
   const Strings copies = machine.copies_of(kDriverLibrary);
   if (copies.empty()) return std::nullopt;
   const std::string& first = copies.front();
@@ -38,7 +38,7 @@ std::optional<Finding> judge_driver(const Machine& machine) {
     return Finding{Rule::driver, severity, "", fmt::format("the driver that it gets is `{}`, {}", first, what),
                    remedy,       {first}};
   };
-  if (!file || !file->facts())
+  if (!file || !file->elf_info())
     return fault(Severity::error,
                  "which is no library; an image that was built under NVIDIA's runtime keeps such files");
   // On a machine that has no driver, a stub is there so that things can be built and imported.
@@ -57,7 +57,7 @@ std::string minor_release(const std::string& text) {
   return numbers.size() < 2 ? "" : numbers[0] + "." + numbers[1];
 }
 
-void judge_part(const Subject& subject, const resolve::Library& owner, const std::string& name, Report& report) {
+void judge_part(const RuleContext& subject, const resolve::Library& owner, const std::string& name, Report& report) {
   // A name with a minor release in it, as that of NVRTC's built-ins, is opened by that release alone.
   if (!minor_release(name).empty()) return;
   const Strings copies = subject.machine.copies_of(name);
@@ -76,9 +76,9 @@ void judge_part(const Subject& subject, const resolve::Library& owner, const std
 }
 
 /// `ctypes.util.find_library` takes any major version, and looks in places where the loader's cache does not.
-bool has_library_like(const Subject& subject, const std::string& library) {
+bool has_library_like(const RuleContext& subject, const std::string& library) {
   const std::string glob = LibraryName(library).stem + ".so*";
-  const Root& root = subject.machine.root;
+  const Sysroot& root = subject.machine.root;
   const auto holds_it = [&](const std::string& prefix) {
     return !prefix.empty() &&
            (!root.glob(prefix, "lib*/" + glob).empty() || !root.glob(prefix, "lib/*-linux-*/" + glob).empty());
@@ -90,8 +90,8 @@ bool has_library_like(const Subject& subject, const std::string& library) {
 
 }  // namespace
 
-std::string take_off_library_path(const Machine& machine, const std::string& directory) {
-  const Root& root = machine.root;
+std::string take_off_library_path(const System& machine, const std::string& directory) {
+  const Sysroot& root = machine.root;
   Strings others;
   for (const PathEntry& it : machine.library_path) {
     if (root.real_path(it.directory) != root.real_path(directory)) others.push_back(it.directory);
@@ -101,7 +101,7 @@ std::string take_off_library_path(const Machine& machine, const std::string& dir
   return fmt::format("`{}`, to take {} out of it", command, shell_word(directory));
 }
 
-void check_machines_driver(const Subject& subject, Report& report) {
+void check_installed_driver(const RuleContext& subject, Report& report) {
   const std::optional<Finding> fault = subject.is_installed() ? judge_driver(subject.machine) : std::nullopt;
   if (!fault) return;
   for (const Load& load : subject.graph.loads()) {
@@ -111,7 +111,7 @@ void check_machines_driver(const Subject& subject, Report& report) {
   }
 }
 
-void check_sanitizer(const Subject& subject, Report& report) {
+void check_sanitizer(const RuleContext& subject, Report& report) {
   if (has(subject.machine.variable("ASAN_OPTIONS"), "verify_asan_link_order=0")) return;
   subject.for_each_dependency([&](const Load& load, const Edge& edge) {
     if (!edge.has_target() || edge.dependency->for_program || edge.reason->kind == resolve::Reason::Kind::at_start ||
@@ -129,7 +129,7 @@ void check_sanitizer(const Subject& subject, Report& report) {
 }
 
 /// A vendor's library may try a part that its wheel does not ship, and then finds the machine's.
-void check_foreign_parts(const Subject& subject, Report& report) {
+void check_foreign_parts(const RuleContext& subject, Report& report) {
   if (!subject.is_installed()) return;
   std::optional<Strings> names;
   for (const resolve::LibraryPtr& owner : subject.distribution->libraries) {
@@ -143,7 +143,7 @@ void check_foreign_parts(const Subject& subject, Report& report) {
   }
 }
 
-void check_opened_by_name(const Subject& subject, Report& report) {
+void check_opened_by_name(const RuleContext& subject, Report& report) {
   if (!subject.is_installed()) return;
   const auto is_installed = [&](const std::string& name) { return subject.installation.package(name) != nullptr; };
   for (const Causes::Opening& it : known_causes().opening) {
@@ -156,9 +156,9 @@ void check_opened_by_name(const Subject& subject, Report& report) {
   }
 }
 
-void check_compiler(const Subject& subject, Report& report) {
+void check_compiler(const RuleContext& subject, Report& report) {
   if (!subject.is_installed()) return;
-  const Machine& machine = subject.machine;
+  const System& machine = subject.machine;
   for (const Causes::Compiling& it : known_causes().compiling) {
     if (it.distribution != subject.distribution->name) continue;
     const auto is_there = [&](const std::string& program) { return !machine.find_program(program).empty(); };
@@ -213,8 +213,10 @@ std::map<std::string, std::vector<Claim>> find_rival_claims(const resolve::Graph
 /// What the claim's file takes from its own copy, and would not find in the other or anywhere else.
 Strings lacking_in(const Library& other, const Claim& claim) {
   Strings lacking;
-  for (const elf::Import& import : claim.edge->dependency->by->facts().imports) {
-    const auto provides = [&](const Library& it) { return it.facts().exports.provides(import.name, import.version); };
+  for (const elf::Import& import : claim.edge->dependency->by->elf_info().imports) {
+    const auto provides = [&](const Library& it) {
+      return it.elf_info().exports.provides(import.name, import.version);
+    };
     const auto stands_in = [&](const resolve::Node& it) {
       return it.library != &claim.library() && provides(*it.library);
     };
@@ -226,13 +228,13 @@ Strings lacking_in(const Library& other, const Claim& claim) {
 }
 
 /// What a user would import to load a root: `scipy.fft` for `scipy/fft/_pocketfft/pypocketfft.so`.
-std::string public_package_of(const Subject& subject, const Library& root) {
+std::string public_package_of(const RuleContext& subject, const Library& root) {
   const std::string module = python::module_name_of(subject.installation.distribution_of(root).path_of(root.name));
   if (module.empty()) return root.distribution;
   return has(module, ".") ? module.substr(0, std::min(module.find("._"), module.rfind('.'))) : module;
 }
 
-void judge_order(const Subject& subject, const Claim& claim, const Claim& rival, const std::vector<Claim>& all,
+void judge_order(const RuleContext& subject, const Claim& claim, const Claim& rival, const std::vector<Claim>& all,
                  Report& report) {
   const std::string& name = claim.edge->name();
   const Strings lacking = lacking_in(rival.library(), claim);
@@ -245,11 +247,12 @@ void judge_order(const Subject& subject, const Claim& claim, const Claim& rival,
           ? fmt::format("no order works: use {} and {} in separate processes", claim.distribution(),
                         rival.distribution())
           : fmt::format("import {} before {}", public_package_of(subject, *claim.load->root), rival.distribution());
-  Finding& finding = report.warning(
-      claim.load->root->name,
-      fmt::format("it fails after {} is imported, since `{}` is then `{}`, which lacks {}",
-                  subject.installation.describe(rival.distribution()), name, rival.library().name, listed(lacking, 2)),
-      hint);
+  Finding& finding =
+      report.warning(claim.load->root->name,
+                     fmt::format("it fails after {} is imported, since `{}` is then `{}`, which lacks {}",
+                                 subject.installation.describe(rival.distribution()), name, rival.library().name,
+                                 format_list(lacking, 2)),
+                     hint);
   finding.about({name, rival.distribution()}).at = subject.at(*claim.load, 0);
 }
 
@@ -264,7 +267,7 @@ std::map<std::string, Definer> definers_by_distribution(const resolve::Graph& gr
   for (const Load& load : graph.loads()) {
     if (definers.contains(load.root->distribution) || load.lacks_library()) continue;
     for (const resolve::Node& node : load.nodes) {
-      if (node.library->facts().exports.provides(symbol))
+      if (node.library->elf_info().exports.provides(symbol))
         definers.try_emplace(load.root->distribution, &load, node.library);
     }
   }
@@ -272,7 +275,7 @@ std::map<std::string, Definer> definers_by_distribution(const resolve::Graph& gr
 }
 
 /// Whether some source of the root's distribution has RTLD_GLOBAL for its imports, or beside the name of the library.
-bool is_loaded_globally(const Subject& subject, const Definer& definer) {
+bool is_loaded_globally(const RuleContext& subject, const Definer& definer) {
   const auto names_it = [&](const python::Literal& it) {
     return has(it.text, definer.library->file_name()) || has(it.text, definer.load->root->file_name());
   };
@@ -288,10 +291,10 @@ bool is_loaded_globally(const Subject& subject, const Definer& definer) {
 
 /// Versioned symbols and `-Bsymbolic` each keep a library to its own copy.
 bool would_bind_to(const Library& global, const Library& library, const std::string& symbol) {
-  const Strings& versions = library.facts().versions_defined;
-  const auto serves = [&](const std::string& version) { return global.facts().exports.provides(symbol, version); };
+  const Strings& versions = library.elf_info().versions_defined;
+  const auto serves = [&](const std::string& version) { return global.elf_info().exports.provides(symbol, version); };
   return global.file != library.file && (versions.empty() || std::ranges::any_of(versions, serves)) &&
-         within(library.name, [&] { return elf::seeks_symbol(library.file->content(), symbol); });
+         with_context(library.name, [&] { return elf::looks_up_symbol(library.file->content(), symbol); });
 }
 
 /// The code that is built for it may lie in a library that the module needs, as pyarrow's does.
@@ -299,8 +302,9 @@ std::vector<resolve::LibraryPtr> modules_built_for(const Causes::Generation& gen
                                                    const resolve::Distribution& distribution) {
   std::set<std::string> old;
   for (const resolve::LibraryPtr& it : distribution.libraries) {
-    const bool may_import = it->is_extension_module() ||
-                            std::ranges::count(it->facts().imports, "PyImport_ImportModule", &elf::Import::name) != 0;
+    const bool may_import =
+        it->is_extension_module() ||
+        std::ranges::count(it->elf_info().imports, "PyImport_ImportModule", &elf::Import::name) != 0;
     const Content& content = it->file->content();
     if (!may_import || python::is_test(it->name) || !mentions(content, generation.holds) ||
         mentions(content, generation.lacks))
@@ -319,7 +323,7 @@ std::vector<resolve::LibraryPtr> modules_built_for(const Causes::Generation& gen
 }  // namespace
 
 /// Packages share many symbols with no harm, as C++ templates do. So only code that is known not to mix counts.
-void check_global_symbols(const Subject& subject, Report& report) {
+void check_global_symbols(const RuleContext& subject, Report& report) {
   if (!subject.is_installed()) return;
   for (const auto& [code, symbol] : known_causes().unmixable) {
     const std::map<std::string, Definer> definers = definers_by_distribution(subject.graph, symbol);
@@ -342,7 +346,7 @@ void check_global_symbols(const Subject& subject, Report& report) {
   }
 }
 
-void check_import_order(const Subject& subject, Report& report) {
+void check_import_order(const RuleContext& subject, Report& report) {
   // Hundreds of packages may each carry a library of one name. The first few copies show the clash.
   constexpr std::size_t kMostRivals = 8;
   if (!subject.is_installed() && !subject.options.together) return;
@@ -361,11 +365,12 @@ void check_import_order(const Subject& subject, Report& report) {
   }
 }
 
-void check_generation(const Subject& subject, Report& report) {
+void check_generation(const RuleContext& subject, Report& report) {
   for (const Causes::Generation& it : known_causes().generations) {
     const wheel::Package* given = subject.installation.package(it.distribution);
     const auto version = given == nullptr ? std::nullopt : wheel::Version::parse(given->metadata.get("Version"));
-    if (!version || !wheel::admits(it.versions, *version) || subject.distribution->name == it.distribution) continue;
+    if (!version || !wheel::satisfies_specifier(it.versions, *version) || subject.distribution->name == it.distribution)
+      continue;
     const bool survives = contains(it.survivors, subject.distribution->name);
     for (const resolve::LibraryPtr& file : modules_built_for(it, *subject.distribution)) {
       Finding& finding =

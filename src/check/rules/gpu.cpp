@@ -1,6 +1,6 @@
 // Rules on GPU code, drivers and the GPU libraries that a file opens with dlopen.
+#include "check/missing_packages.hpp"
 #include "check/rules.hpp"
-#include "check/unseen.hpp"
 #include "wheelfix/check/coverage.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/devices.hpp"
@@ -10,21 +10,22 @@ namespace {
 
 using resolve::DeviceFile;
 
-std::vector<DeviceFile> files_to_judge(const Subject& subject) {
+std::vector<DeviceFile> files_to_judge(const RuleContext& subject) {
   std::vector<DeviceFile> files = subject.devices.get();
   std::erase_if(files, [&](const DeviceFile& it) { return subject.is_vendors(it.name); });
   return with_loose_files_joined(files);
 }
 
-std::string what_serves(Service service) {
-  if (service == Service::helpers_ptx) return "not the main file, but only a helper's PTX serves";
-  return service == Service::strays ? "only a stray container of device code serves" : "no device code serves";
+std::string what_serves(GpuSupport service) {
+  if (service == GpuSupport::helpers_ptx) return "not the main file, but only a helper's PTX serves";
+  return service == GpuSupport::strays ? "only a stray container of device code serves" : "no device code serves";
 }
 
 void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const Strings& present, Report& report) {
   const std::string name = gpu.full_name();
   const std::string hint = fmt::format("add {} to the build's architectures", name);
-  if (const Service service = service_of(files, gpu); service != Service::served && service != Service::unjudged) {
+  if (const GpuSupport service = gpu_support_of(files, gpu);
+      service != GpuSupport::served && service != GpuSupport::unjudged) {
     report
         .error("",
                fmt::format("{} `{}`; the project's files have {}", what_serves(service), name,
@@ -35,7 +36,7 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
   }
   for (const DeviceFile& file : files) {
     const Coverage it(file.code, gpu);
-    const std::string of = "of its " + counted(it.containers, "container");
+    const std::string of = "of its " + pluralize(it.containers, "container");
     if (it.lacking != 0) {
       report
           .warning(file.name, fmt::format("{} {} have no code for `{}`", it.lacking, of, name),
@@ -75,7 +76,7 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
 }
 
 /// rocBLAS and its like read their kernels from files, of which each GPU has its own.
-void check_kernel_files(const Subject& subject, const resolve::Library& library, Report& report) {
+void check_kernel_files(const RuleContext& subject, const resolve::Library& library, Report& report) {
   const gpu::VendorLibrary* vendor = subject.catalogue.vendor(library.name);
   if (vendor == nullptr || vendor->needs_data_if.empty()) return;
   Strings kernels;
@@ -100,7 +101,7 @@ void check_kernel_files(const Subject& subject, const resolve::Library& library,
 
 /// The libraries that a file may open by name.
 Strings names_in(const tree::File& file) {
-  if (file.facts() || file.body().mentioned.empty()) return file.body().mentioned;
+  if (file.elf_info() || file.body().mentioned.empty()) return file.body().mentioned;
   Strings names;
   if (!resolve::is_python_source(file)) return names;
   const std::string text = text_of(file.content());
@@ -111,7 +112,7 @@ Strings names_in(const tree::File& file) {
 }
 
 /// Of an installed distribution's variants for several CUDA versions, the one that asks least counts.
-void check_installed_driver(const Subject& subject, const std::map<std::string, gpu::DriverNeed>& by_file,
+void check_installed_driver(const RuleContext& subject, const std::map<std::string, gpu::DriverNeed>& by_file,
                             const std::string& driver, Report& report) {
   std::optional<gpu::DriverNeed> least;
   for (const resolve::Load* load : subject.loads) {
@@ -133,7 +134,7 @@ void check_installed_driver(const Subject& subject, const std::map<std::string, 
 
 }  // namespace
 
-void check_gpu_arch(const Subject& subject, Report& report) {
+void check_gpu_arch(const RuleContext& subject, Report& report) {
   if (subject.options.gpus.empty()) return;
   const std::vector<DeviceFile> files = files_to_judge(subject);
   if ((subject.is_installed() || subject.options.together) && files.empty())
@@ -151,7 +152,7 @@ void check_gpu_arch(const Subject& subject, Report& report) {
   for (const resolve::LibraryPtr& it : subject.distribution->libraries) check_kernel_files(subject, *it, report);
 }
 
-void check_driver_version(const Subject& subject, Report& report) {
+void check_driver_version(const RuleContext& subject, Report& report) {
   const std::string& driver = subject.options.driver;
   if (driver.empty()) return;
   const auto needs =
@@ -177,12 +178,12 @@ void check_driver_version(const Subject& subject, Report& report) {
   }
 }
 
-void check_driver_names(const Subject& subject, Report& report) {
+void check_driver_names(const RuleContext& subject, Report& report) {
   for (const tree::FilePtr& member : subject.distribution->files) {
     const tree::File& file = *member;
     Strings names = names_in(file);
     if (!names.empty() && (python::is_test(file.name()) || subject.is_vendors(file.name()))) names.clear();
-    const Strings needed = file.facts() ? file.facts()->linkage.needed : Strings{};
+    const Strings needed = file.elf_info() ? file.elf_info()->linkage.needed : Strings{};
     extend(names, needed);
     for (const std::string& name : names) {
       if (!gpu::is_development_name(name) || !report.first(file.name(), name)) continue;
@@ -199,7 +200,7 @@ void check_driver_names(const Subject& subject, Report& report) {
   }
 }
 
-void check_dlopen(const Subject& subject, Report& report) {
+void check_dlopen(const RuleContext& subject, Report& report) {
   UnseenRequirements unseen(subject.installation, subject.catalogue, subject.graph.platform().arch);
   for (const auto& [library, files] : resolve::find_dlopens(subject.installation, subject.catalogue)) {
     if (unseen.supplier_of(library) != nullptr || matches_any(subject.options.exclude, library)) continue;

@@ -1,6 +1,6 @@
 // Rules on where the loader's search leads.
+#include "check/missing_packages.hpp"
 #include "check/rules.hpp"
-#include "check/unseen.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/python/names.hpp"
 
@@ -13,7 +13,7 @@ using resolve::Library;
 using resolve::Load;
 using resolve::Need;
 
-std::string remedy(const Subject& subject, const Edge& edge) {
+std::string remedy(const RuleContext& subject, const Edge& edge) {
   const std::string word = shell_word(base_name(edge.name()));
   const std::string from_python =
       fmt::format("if Python code loads it first, declare that with `--preloaded {}`", word);
@@ -29,33 +29,34 @@ std::string remedy(const Subject& subject, const Edge& edge) {
                          other->distribution, from_python);
     }
   }
-  const auto suppliers = subject.catalogue.suppliers(edge.name());
-  if (!suppliers.empty() && suppliers[0]->imported) {
+  const auto providers = subject.catalogue.providers(edge.name());
+  if (!providers.empty() && providers[0]->imported) {
     return fmt::format(
         "it is part of {0}, which the wheel does not require; add that with {1}, or pass {0}'s wheel with `--with`",
-        suppliers[0]->name, subject.command("--add-requires " + suppliers[0]->name));
+        providers[0]->name, subject.command("--add-requires " + providers[0]->name));
   }
-  const std::string link = suppliers.empty() ? "" : fmt::format(" or link it with `--link {}`", suppliers[0]->group);
+  const std::string link = providers.empty() ? "" : fmt::format(" or link it with `--link {}`", providers[0]->group);
   return fmt::format(
       "bundle it with {}{}; name a wheel that has it with `--with`; if users install it or Python code finds it on "
       "their machine, declare that with `--exclude {}`",
       subject.command("bundle"), link, word);
 }
 
-std::string why_not_found(const resolve::Answer& answer) {
-  if (answer.reason.kind != resolve::Reason::Kind::none) return answer.reason.text();
-  if (contains(answer.tried, "the system directories")) return "no search path of this machine leads to it";
-  return answer.tried.empty() ? "no search path leads into the installation" : "searched " + join(answer.tried, ", ");
+std::string why_not_found(const resolve::Resolution& resolution) {
+  if (resolution.reason.kind != resolve::Reason::Kind::none) return resolution.reason.text();
+  if (contains(resolution.tried, "the system directories")) return "no search path of this machine leads to it";
+  return resolution.tried.empty() ? "no search path leads into the installation"
+                                  : "searched " + join(resolution.tried, ", ");
 }
 
 /// A name that one of the wheel's files does not find, in the load where that is worst.
 struct Miss {
   const Load* load;
   const Edge* edge;
-  const UnseenSupplier* supplier;
+  const UnseenSupplier* provider;
   bool is_known;  ///< that the supplier has this very library
 
-  [[nodiscard]] bool is_certain() const { return supplier == nullptr && !edge->dependency->through_plugin; }
+  [[nodiscard]] bool is_certain() const { return provider == nullptr && !edge->dependency->through_plugin; }
 };
 
 /// What one file's search path shows of a library holds for the others that need it.
@@ -67,7 +68,7 @@ void share_what_is_known(std::vector<Miss>& misses) {
   for (Miss& miss : misses) miss.is_known = known.contains(miss.edge->name());
 }
 
-std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen) {
+std::vector<Miss> find_misses(const RuleContext& subject, UnseenRequirements& unseen) {
   std::vector<Miss> misses;
   std::map<std::pair<const Library*, std::string_view>, std::size_t> seen;
   const auto is_miss = [](const Edge& it) { return it.is_missing() && it.need() == Need::needed; };
@@ -75,17 +76,17 @@ std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen
     // A library of which only the name is known may bring any other, and whatever loads it will load those too.
     const UnseenSupplier* may_bring_any = nullptr;
     for (const Edge& edge : load.edges) {
-      const UnseenSupplier* supplier = is_miss(edge) ? unseen.supplier_of(*edge.dependency) : nullptr;
-      if (supplier != nullptr && supplier->by_name && may_bring_any == nullptr) may_bring_any = supplier;
+      const UnseenSupplier* provider = is_miss(edge) ? unseen.supplier_of(*edge.dependency) : nullptr;
+      if (provider != nullptr && provider->by_name && may_bring_any == nullptr) may_bring_any = provider;
     }
     for (const Edge& edge : load.edges) {
       if (!is_miss(edge) || !edge.dependency->by->is_own()) continue;
-      const UnseenSupplier* supplier = unseen.supplier_of(*edge.dependency);
+      const UnseenSupplier* provider = unseen.supplier_of(*edge.dependency);
       // No Python code runs before a program.
-      const Miss miss{&load, &edge, supplier == nullptr && !load.root->facts().program ? may_bring_any : supplier,
-                      supplier != nullptr && supplier->is_known};
-      const auto [earlier, fresh] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, misses.size());
-      if (fresh) misses.push_back(miss);
+      const Miss miss{&load, &edge, provider == nullptr && !load.root->elf_info().program ? may_bring_any : provider,
+                      provider != nullptr && provider->is_known};
+      const auto [earlier, inserted] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, misses.size());
+      if (inserted) misses.push_back(miss);
       if (miss.is_certain() && !misses[earlier->second].is_certain()) misses[earlier->second] = miss;
     }
   }
@@ -93,24 +94,24 @@ std::vector<Miss> find_misses(const Subject& subject, UnseenRequirements& unseen
   return misses;
 }
 
-void report_unsettled(const Subject& subject, const Miss& miss, Report& report) {
-  const UnseenSupplier& supplier = *miss.supplier;
-  const std::string extra = supplier.extra.empty() ? "" : fmt::format(" of the extra `{}`", supplier.extra);
+void report_unsettled(const RuleContext& subject, const Miss& miss, Report& report) {
+  const UnseenSupplier& provider = *miss.provider;
+  const std::string extra = provider.extra.empty() ? "" : fmt::format(" of the extra `{}`", provider.extra);
   const std::string source =
-      supplier.is_required ? fmt::format("the requirement `{}`{} probably brings", supplier.requirement, extra)
-                           : fmt::format("`{}` probably loads before it, but is not required", supplier.requirement);
+      provider.is_required ? fmt::format("the requirement `{}`{} probably brings", provider.requirement, extra)
+                           : fmt::format("`{}` probably loads before it, but is not required", provider.requirement);
   Finding& finding =
       report.add(miss.is_known ? Severity::note : Severity::warning, miss.edge->dependency->by->name,
                  fmt::format("it needs `{}`, which {}", miss.edge->name(), source),
                  "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
-  finding.cause = supplier.requirement;
+  finding.cause = provider.requirement;
   finding.library = miss.edge->name();
   finding.about({finding.library}).at = subject.at(*miss.load, *miss.edge);
 }
 
-void check_interpreter(const Subject& subject, const Library& file, Report& report) {
+void check_interpreter(const RuleContext& subject, const Library& file, Report& report) {
   const std::string interpreter = file.linkage().interpreter.value_or("");
-  if (!file.facts().program || interpreter.empty() ||
+  if (!file.elf_info().program || interpreter.empty() ||
       matches_any({"/lib/ld*", "/lib64/ld*", "/system/bin/linker*"}, interpreter))
     return;
   if (subject.is_installed() && subject.machine.root.is_file(interpreter)) return;
@@ -121,7 +122,7 @@ void check_interpreter(const Subject& subject, const Library& file, Report& repo
       .depends_on_use = true;
 }
 
-void check_captures(const Subject& subject, Report& report) {
+void check_captures(const RuleContext& subject, Report& report) {
   for (const Load* load : subject.loads) {
     for (const Edge& edge : load->edges) {
       if (!is_captured(subject.installation, edge) || !report.first(edge.name(), "")) continue;
@@ -140,31 +141,31 @@ void check_captures(const Subject& subject, Report& report) {
 
 }  // namespace
 
-void check_unresolved(const Subject& subject, Report& report) {
+void check_unresolved(const RuleContext& subject, Report& report) {
   for (const Load& load : subject.graph.loads()) check_interpreter(subject, *load.root, report);
   UnseenRequirements unseen(subject.installation, subject.catalogue, subject.graph.platform().arch);
   std::map<std::string, std::string> remedies;
   for (const Miss& miss : find_misses(subject, unseen)) {
-    if (miss.supplier != nullptr) {
+    if (miss.provider != nullptr) {
       report_unsettled(subject, miss, report);
       continue;
     }
     const Edge& edge = *miss.edge;
     std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name(), route_to(*miss.load, edge.from),
-                                      why_not_found(edge.dependency->answer));
+                                      why_not_found(edge.dependency->resolution));
     if (!miss.is_certain()) message += ", so its owner will do without this plugin";
     if (!remedies.contains(edge.name())) remedies[edge.name()] = remedy(subject, edge);
     Finding& finding = report.add(miss.is_certain() ? Severity::error : Severity::warning, edge.dependency->by->name,
                                   message, remedies[edge.name()]);
     // The libraries of one family have one remedy.
-    const auto suppliers = subject.catalogue.suppliers(edge.name());
-    finding.cause = suppliers.empty() || suppliers[0]->group.empty() ? edge.name() : suppliers[0]->group;
+    const auto providers = subject.catalogue.providers(edge.name());
+    finding.cause = providers.empty() || providers[0]->group.empty() ? edge.name() : providers[0]->group;
     finding.library = edge.name();
     finding.about({finding.library}).at = subject.at(*miss.load, edge);
   }
 }
 
-void check_companion(const Subject& subject, Report& report) {
+void check_companion(const RuleContext& subject, Report& report) {
   subject.for_each_dependency([&](const Load& load, const Edge& edge) {
     const std::string& file = edge.dependency->by->name;
     if (!edge.is_missing() || edge.need() != Need::companion || !report.first(file, edge.name())) return;
@@ -180,7 +181,7 @@ void check_companion(const Subject& subject, Report& report) {
   });
 }
 
-void check_cuda_version(const Subject& subject, Report& report) {
+void check_cuda_version(const RuleContext& subject, Report& report) {
   const gpu::Catalogue& catalogue = subject.catalogue;
   std::unordered_set<const resolve::Dependency*> telling;
   subject.graph.for_each_dependency([&](const Load&, const Edge& edge) {
@@ -205,11 +206,11 @@ void check_cuda_version(const Subject& subject, Report& report) {
 
 bool is_captured(const resolve::Installation& installation, const Edge& edge) {
   return edge.reason->kind == resolve::Reason::Kind::environment && edge.has_target() &&
-         edge.kind() != DependencyKind::platform && !edge.dependency->answer.library->is_own() &&
+         edge.kind() != DependencyKind::platform && !edge.dependency->resolution.library->is_own() &&
          !installation.own_named(edge.name()).empty();
 }
 
-void check_host(const Subject& subject, Report& report) {
+void check_host(const RuleContext& subject, Report& report) {
   if (subject.is_installed()) return check_captures(subject, report);
   if (subject.options.together) return;  // the wheels' makers have told their users what to install
   subject.for_each_dependency([&](const Load&, const Edge& edge) {
@@ -265,16 +266,16 @@ std::set<std::string> names_beside_real_paths(const resolve::Distribution& distr
 
 class CacheLinks {
  public:
-  CacheLinks(const Subject& subject, Report& report) : subject_(subject), report_(report) {}
+  CacheLinks(const RuleContext& subject, Report& report) : subject_(subject), report_(report) {}
 
   void judge(const Load& load, const Edge& edge) {
     if (!leaves_distribution(load, edge) || !is_linked_out(*edge.dependency->by)) return;
     const Library& user = *edge.dependency->by;
-    const Library& supplier = load.library(edge.to);
+    const Library& provider = load.library(edge.to);
     // The loader takes one that is loaded already, or else the machine's.
-    resolve::Evidence& evidence = subject_.evidence();
-    if (!subject_.machine.copies_of(edge.name()).empty() || evidence.names(user.distribution, edge.name()) ||
-        evidence.imports(user.distribution, supplier.distribution))
+    resolve::PythonLoadHints& load_hints = subject_.load_hints();
+    if (!subject_.machine.copies_of(edge.name()).empty() || load_hints.names(user.distribution, edge.name()) ||
+        load_hints.imports(user.distribution, provider.distribution))
       return;
     for (resolve::NodeIndex node = edge.from; node != resolve::kNoNode; node = load.nodes[node].parent) {
       const Library& opened = load.library(node);
@@ -284,7 +285,7 @@ class CacheLinks {
               user.name,
               fmt::format("it is a link into an installer's cache, and Python code opens `{}` by its real path, from "
                           "where no search path leads to the `{}` of {}",
-                          opened.file_name(), edge.name(), subject_.installation.describe(supplier.distribution)),
+                          opened.file_name(), edge.name(), subject_.installation.describe(provider.distribution)),
               "install it with hard links or copies")
           .about({edge.name()})
           .at = subject_.at(load, edge);
@@ -295,13 +296,13 @@ class CacheLinks {
  private:
   [[nodiscard]] static bool leaves_distribution(const Load& load, const Edge& edge) {
     if (!edge.has_target() || edge.need() != resolve::Need::needed) return false;
-    const Library& supplier = load.library(edge.to);
+    const Library& provider = load.library(edge.to);
     return edge.reason->kind == resolve::Reason::Kind::search_path && has(edge.reason->detail, "ORIGIN") &&
-           supplier.is_own() && supplier.distribution != edge.dependency->by->distribution;
+           provider.is_own() && provider.distribution != edge.dependency->by->distribution;
   }
 
   [[nodiscard]] bool is_linked_out(const Library& library) const {
-    const Root& root = subject_.machine.root;
+    const Sysroot& root = subject_.machine.root;
     const std::string& site = subject_.installation.distribution_of(library).site;
     return root.is_link(library.location) && !root.real_path(library.location).starts_with(site + "/");
   }
@@ -309,23 +310,23 @@ class CacheLinks {
   /// Code names `libfoo.so.1` so, or as `libfoo.so`, `libfoo` or `foo`.
   bool is_opened_by_real_path(const Library& library) {
     if (library.is_extension_module()) return false;
-    const auto [entry, fresh] = names_.try_emplace(library.distribution);
+    const auto [entry, inserted] = names_.try_emplace(library.distribution);
     std::set<std::string>& names = entry->second;
-    if (fresh) names = names_beside_real_paths(subject_.installation.distribution_of(library));
+    if (inserted) names = names_beside_real_paths(subject_.installation.distribution_of(library));
     const std::string name = library.file_name();
     const LibraryName parts(name);
     const Strings spellings{name, parts.stem + ".so", parts.stem, parts.bare()};
     return std::ranges::any_of(spellings, [&](const std::string& it) { return names.contains(it); });
   }
 
-  const Subject& subject_;
+  const RuleContext& subject_;
   Report& report_;
   std::map<std::string, std::set<std::string>> names_;
 };
 
 }  // namespace
 
-void check_cache_links(const Subject& subject, Report& report) {
+void check_cache_links(const RuleContext& subject, Report& report) {
   if (!subject.is_installed()) return;
   CacheLinks links(subject, report);
   subject.for_each_dependency([&](const Load& load, const Edge& edge) { links.judge(load, edge); });
@@ -339,9 +340,9 @@ namespace {
 std::string why_called(const resolve::Load& load, const resolve::Library& stub, const gpu::Catalogue& catalogue) {
   if (&stub == load.root.get() && stub.is_extension_module()) return "importing it ends the process";
   for (const std::string& function : catalogue.called_on_load()) {
-    if (!stub.facts().exports.provides(function)) continue;
+    if (!stub.elf_info().exports.provides(function)) continue;
     for (const resolve::Node& node : load.nodes) {
-      if (std::ranges::count(node.library->facts().imports, function, &elf::Import::name) != 0)
+      if (std::ranges::count(node.library->elf_info().imports, function, &elf::Import::name) != 0)
         return fmt::format("`{}` calls its `{}` while it is being loaded", node.library->name, function);
     }
   }
@@ -350,9 +351,9 @@ std::string why_called(const resolve::Load& load, const resolve::Library& stub, 
 
 }  // namespace
 
-void check_stubs(const Subject& subject, Report& report) {
+void check_stubs(const RuleContext& subject, Report& report) {
   for (const resolve::LibraryPtr& library : subject.distribution->libraries) {
-    if (!elf::is_stub(library->facts())) continue;
+    if (!elf::is_stub(library->elf_info())) continue;
     // Whoever slims an environment knows what runs there. Whoever publishes a wheel may not.
     Finding& finding = subject.is_installed()
                            ? report.note(library->name, "it is a stub, and a call to it ends the process",
@@ -363,11 +364,11 @@ void check_stubs(const Subject& subject, Report& report) {
   }
 }
 
-void check_stub_calls(const Subject& subject, Report& report) {
+void check_stub_calls(const RuleContext& subject, Report& report) {
   for (const resolve::Load& load : subject.graph.loads()) {
     for (resolve::NodeIndex node = 0; node < load.nodes.size(); ++node) {
       const resolve::Library& stub = load.library(node);
-      const std::string why = elf::is_stub(stub.facts()) ? why_called(load, stub, subject.catalogue) : "";
+      const std::string why = elf::is_stub(stub.elf_info()) ? why_called(load, stub, subject.catalogue) : "";
       if (why.empty() || !report.first(stub.name, "")) continue;
       Finding& finding = report.error(stub.name, "it is a stub, and " + why, "bring the library back");
       finding.about({stub.name}).at = subject.at(load, node);

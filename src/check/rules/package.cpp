@@ -5,15 +5,15 @@
 #include "wheelfix/io/toml.hpp"
 #include "wheelfix/python/entry_points.hpp"
 #include "wheelfix/python/names.hpp"
+#include "wheelfix/resolve/platform_tag.hpp"
 #include "wheelfix/resolve/platforms.hpp"
-#include "wheelfix/resolve/verdict.hpp"
 #include "wheelfix/size/sizes.hpp"
 #include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::check {
 namespace {
 
-void compare_names(const Subject& subject, Report& report) {
+void compare_names(const RuleContext& subject, Report& report) {
   const wheel::Package& package = subject.package();
   const wheel::FileName proper = package.proper_name();
   const std::string version = package.metadata.get("Version");
@@ -60,10 +60,10 @@ void compare_names(const Subject& subject, Report& report) {
   // Installers and PyPI take such a wheel. Tools that go by WHEEL, `pip check` among them, draw the wrong conclusion.
   if (!subject.options.together && given->tags() != proper.tags()) {
     report
-        .warning(
-            package.member("WHEEL"),
-            fmt::format("its tags are {}, but the file's name has {}", listed(proper.tags()), listed(given->tags())),
-            "set both with `wheel tags`, rather than renaming the file")
+        .warning(package.member("WHEEL"),
+                 fmt::format("its tags are {}, but the file's name has {}", format_list(proper.tags()),
+                             format_list(given->tags())),
+                 "set both with `wheel tags`, rather than renaming the file")
         .of_kind("tag-mismatch");
   }
   if (given->build != package.wheel.get("Build"))
@@ -96,7 +96,7 @@ bool is_flattened_link(const tree::Tree& tree, const tree::File& file) {
   return target && target->size() > kLongestTarget;
 }
 
-std::string remedies_for_size(const Subject& subject) {
+std::string remedies_for_size(const RuleContext& subject) {
   Strings remedies;
   std::optional<size::Saving> pruning;
   for (const size::Saving& it :
@@ -115,7 +115,7 @@ std::string remedies_for_size(const Subject& subject) {
 
 }  // namespace
 
-void check_archive(const Subject& subject, Report& report) {
+void check_archive(const RuleContext& subject, Report& report) {
   std::map<std::string, Strings> flaws;
   for (const zip::Flaw& flaw : subject.packing.flaws) flaws[flaw.what].push_back(flaw.member);
   for (const auto& [what, members] : flaws) {
@@ -139,7 +139,7 @@ void check_archive(const Subject& subject, Report& report) {
   }
 }
 
-void check_metadata(const Subject& subject, Report& report) {
+void check_metadata(const RuleContext& subject, Report& report) {
   const wheel::Package& package = subject.package();
   compare_names(subject, report);
   check_fields(package, report);
@@ -173,7 +173,7 @@ void check_metadata(const Subject& subject, Report& report) {
   }
 }
 
-void check_symlink(const Subject& subject, Report& report) {
+void check_symlink(const RuleContext& subject, Report& report) {
   for (const tree::FilePtr& file : subject.tree().files()) {
     if (!file->listing().symlink) {
       const auto needs_it = [&](const resolve::LibraryPtr& it) {
@@ -196,7 +196,7 @@ void check_symlink(const Subject& subject, Report& report) {
   }
 }
 
-void check_size(const Subject& subject, Report& report) {
+void check_size(const RuleContext& subject, Report& report) {
   const std::uint64_t size = subject.packing.size;
   if (!subject.options.max_size || size <= *subject.options.max_size) return;
   Strings largest;
@@ -237,7 +237,7 @@ const Standard& standard() {
 }
 
 /// Returns whether the version is one whose fields are known.
-bool check_version(const Subject& subject, const std::string& text, Report& report) {
+bool check_version(const RuleContext& subject, const std::string& text, Report& report) {
   if (contains(standard().versions, text)) return true;
   const std::string file = subject.package().member("METADATA");
   const std::optional<wheel::Version> version = wheel::Version::parse(text);
@@ -258,7 +258,7 @@ bool check_version(const Subject& subject, const std::string& text, Report& repo
   return false;
 }
 
-void check_keys(const Subject& subject, const std::string& version, Report& report) {
+void check_keys(const RuleContext& subject, const std::string& version, Report& report) {
   const auto refuse = [&](const std::string& key, const std::string& why, const std::string& hint) {
     if (!report.first(lower(key), "")) return;
     report.add(subject.refused_by_index(), subject.package().member("METADATA"), why + ", so PyPI refuses it", hint)
@@ -280,17 +280,17 @@ void check_keys(const Subject& subject, const std::string& version, Report& repo
     refuse("License", "it has both `License` and `License-Expression`", "keep the expression");
 }
 
-void check_entry_points(const Subject& subject, Report& report) {
+void check_entry_points(const RuleContext& subject, Report& report) {
   const tree::FilePtr file = subject.tree().find(subject.package().member("entry_points.txt"));
   if (!file) return;
-  within(file->name(), [&] { limits::kMetadata.enforce(file->size()); });
+  with_context(file->name(), [&] { limits::kMetadata.enforce(file->size()); });
   for (const std::string& fault : python::faults_of_entry_points(text_of(file->content())))
     report.error(file->name(), fault, "correct the project's entry points").of_kind("entry-point");
 }
 
 }  // namespace
 
-void check_metadata_fields(const Subject& subject, Report& report) {
+void check_metadata_fields(const RuleContext& subject, Report& report) {
   const wheel::Package& package = subject.package();
   for (const auto& [name, headers] : {std::pair{"METADATA", &package.metadata}, {"WHEEL", &package.wheel}}) {
     if (!headers->has_byte_order_mark()) continue;
@@ -314,7 +314,7 @@ void check_metadata_fields(const Subject& subject, Report& report) {
 
 namespace {
 
-void compare_machines(const Subject& subject, const std::string& text, const policy::Tag& tag, Report& report) {
+void compare_machines(const RuleContext& subject, const std::string& text, const policy::Tag& tag, Report& report) {
   const policy::Platform platform{tag.libc.value_or(subject.libc()), tag.arch};
   const auto fits = [&](const resolve::LibraryPtr& it) { return resolve::belongs(*it->file, platform); };
   const bool some_fit = std::ranges::any_of(subject.installation.own(), fits);
@@ -330,20 +330,24 @@ void compare_machines(const Subject& subject, const std::string& text, const pol
   }
 }
 
-void compare_policy(const Subject& subject, const policy::Policy& policy, const std::string& text, Report& report) {
-  for (const resolve::Breach& breach : resolve::breaches(subject.graph, policy, !subject.options.disable_isa_check)) {
-    const std::string topic = fmt::format("{} {}", breach.violation.library, static_cast<int>(breach.violation.kind));
-    if (!report.first(breach.file, topic)) continue;
-    report.error(breach.file, fmt::format("it {}, which breaks `{}`", breach.violation.what, text), breach.hint())
-        .about({text, breach.violation.library})
-        .about(breach.violation.symbols)
+void compare_policy(const RuleContext& subject, const policy::Policy& policy, const std::string& text, Report& report) {
+  for (const resolve::PolicyViolation& violation :
+       resolve::find_policy_violations(subject.graph, policy, !subject.options.disable_isa_check)) {
+    const std::string topic =
+        fmt::format("{} {}", violation.violation.library, static_cast<int>(violation.violation.kind));
+    if (!report.first(violation.file, topic)) continue;
+    report
+        .error(violation.file, fmt::format("it {}, which breaks `{}`", violation.violation.what, text),
+               violation.hint())
+        .about({text, violation.violation.library})
+        .about(violation.violation.symbols)
         .cause = topic;
   }
 }
 
 }  // namespace
 
-void check_tag(const Subject& subject, Report& report) {
+void check_tag(const RuleContext& subject, Report& report) {
   if (subject.is_installed()) return;    // the loader shows whether it suits this machine
   if (subject.options.together) return;  // a tag is a promise to other machines than the one that installs it
   // Installers and PyPI go by the file's name.
@@ -387,7 +391,7 @@ void check_tag(const Subject& subject, Report& report) {
 
 namespace {
 
-Severity weight_of_gone(const std::string& path, const Subject& subject, const Lazy<resolve::OnImport>& on_import) {
+Severity weight_of_gone(const std::string& path, const RuleContext& subject, const Lazy<resolve::OnImport>& on_import) {
   const bool is_code = is_library_name(path) || path.ends_with(".py");
   // Images are made slim by deleting headers, tests and the like, which harms nothing. Nor does losing the
   // `__init__.py` that several distributions share, as uninstalling one of them does.
@@ -402,7 +406,7 @@ Severity weight_of_gone(const std::string& path, const Subject& subject, const L
 }
 
 /// Some recipes for small images delete every dist-info.
-void check_own_version(const Subject& subject, const resolve::OnImport& on_import, Report& report) {
+void check_own_version(const RuleContext& subject, const resolve::OnImport& on_import, Report& report) {
   for (const std::string& asked : on_import.versions_asked) {
     const std::string name = wheel::normalise(asked);
     const wheel::Package* package = subject.installation.package(name);
@@ -414,20 +418,20 @@ void check_own_version(const Subject& subject, const resolve::OnImport& on_impor
   }
 }
 
-void check_superseded(const Subject& subject, Report& report) {
+void check_superseded(const RuleContext& subject, Report& report) {
   Strings names;
   for (const std::string& path : subject.distribution->info->superseded) names.push_back(base_name(path));
   if (names.empty()) return;
   report
       .warning(subject.package().dist_info,
                fmt::format("{} is installed more than once, so the files of several versions may be mixed: also {}",
-                           subject.distribution->name, listed(names)),
+                           subject.distribution->name, format_list(names)),
                "uninstall every version, and install one")
       .about(names)
       .library = subject.distribution->name;
 }
 
-void check_gone(const Subject& subject, const Lazy<resolve::OnImport>& on_import, Report& report) {
+void check_gone(const RuleContext& subject, const Lazy<resolve::OnImport>& on_import, Report& report) {
   std::map<Severity, Strings> groups;
   for (const std::string& name : subject.distribution->gone) {
     if (!subject.machine.root.is_directory(subject.tree().location_of(name)))
@@ -435,14 +439,14 @@ void check_gone(const Subject& subject, const Lazy<resolve::OnImport>& on_import
   }
   for (const auto& [severity, files] : groups) {
     const std::string others =
-        files.size() == 1 ? "" : fmt::format(", like {}", counted(files.size() - 1, "other file"));
+        files.size() == 1 ? "" : fmt::format(", like {}", pluralize(files.size() - 1, "other file"));
     report.add(severity, files[0], "RECORD lists it, and it is gone" + others, "install it again").about(files);
   }
 }
 
 }  // namespace
 
-void check_record(const Subject& subject, Report& report) {
+void check_record(const RuleContext& subject, Report& report) {
   for (const wheel::RecordFault& fault : subject.packing.record_faults)
     report
         .add(subject.refused_by_index(), fault.member, "it " + fault.what,

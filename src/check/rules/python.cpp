@@ -28,9 +28,9 @@ bool suits_machine(const ExtensionName& name, const policy::Platform& platform) 
   return name.triplet.starts_with(cpu + "-linux");
 }
 
-void check_contents(const Subject& subject, const Variant& it, Report& report) {
+void check_contents(const RuleContext& subject, const Variant& it, Report& report) {
   const tree::File& file = *it.file;
-  if (!file.facts()) {
+  if (!file.elf_info()) {
     report
         .error(file.name(), "it is named as an extension module, but is no ELF library",
                "rebuild the wheel; a Git LFS pointer or an unfinished build may have been packed")
@@ -38,12 +38,12 @@ void check_contents(const Subject& subject, const Variant& it, Report& report) {
     return;
   }
   // With no init function at all it is a plain library, which build tools often give such a name.
-  const Strings& modules = file.facts()->modules;
+  const Strings& modules = file.elf_info()->modules;
   const std::string wanted = python::init_name_of(file.name());
-  if (modules.empty() || contains(modules, wanted) || file.facts()->exports.provides("PyInit_" + wanted)) return;
+  if (modules.empty() || contains(modules, wanted) || file.elf_info()->exports.provides("PyInit_" + wanted)) return;
   // A package may hold several builds of one module, and choose among them by path.
   const auto is_imported_by_path = [&](const std::string& module) {
-    return subject.evidence().imports_by_path(subject.package().name(), module);
+    return subject.load_hints().imports_by_path(subject.package().name(), module);
   };
   if (std::ranges::any_of(modules, is_imported_by_path)) return;
   report
@@ -54,7 +54,7 @@ void check_contents(const Subject& subject, const Variant& it, Report& report) {
 }
 
 /// What only an installed module can have wrong: its machine, and a leftover that Python takes in its place.
-void check_installed(const Subject& subject, const tree::FilePtr& file, Report& report) {
+void check_installed(const RuleContext& subject, const tree::FilePtr& file, Report& report) {
   const resolve::Distribution& distribution = *subject.distribution;
   const std::string module = python::module_name_of(distribution.path_of(file->name()));
   const std::optional<resolve::InstalledFile> taken =
@@ -81,7 +81,7 @@ void check_installed(const Subject& subject, const tree::FilePtr& file, Report& 
 }
 
 /// The Pythons that must be able to import its modules, by their ABI tags.
-Strings pythons_claimed(const Subject& subject) {
+Strings pythons_claimed(const RuleContext& subject) {
   if (subject.is_installed() || !subject.options.python.empty()) return split(subject.options.python, " ");
   const wheel::FileName tags = subject.package().claimed_name();
   const bool names_releases = std::ranges::all_of(tags.pythons, [](const auto& it) { return it.starts_with("cp"); });
@@ -89,7 +89,7 @@ Strings pythons_claimed(const Subject& subject) {
 }
 
 /// The first Python that a claim stands for, by its ABI tag: "cp39" for `cp39-abi3`. Later ones seek no less.
-std::string first_python_of(const Subject& subject, const std::string& claim) {
+std::string first_python_of(const RuleContext& subject, const std::string& claim) {
   if (claim.starts_with("cp")) return claim;
   for (const wheel::Python& it : wheel::pythons_of(subject.package())) {
     if (it.is_free_threaded == (claim == "abi3t")) return it.abi();
@@ -99,7 +99,7 @@ std::string first_python_of(const Subject& subject, const std::string& claim) {
 
 bool has_only_export_hook(const Variant& it) {
   const std::string name = python::init_name_of(it.file->name());
-  const elf::Exports& exports = it.file->facts()->exports;
+  const elf::Exports& exports = it.file->elf_info()->exports;
   return exports.provides("PyModExport_" + name) && !exports.provides("PyInit_" + name);
 }
 
@@ -110,7 +110,7 @@ std::string importers_of(const Variant& it) {
   return it.name.abi == "abi3" ? "Python 3.15 and later with the GIL" : "Python 3.15 and later";
 }
 
-void check_claim(const Subject& subject, const std::vector<Variant>& variants, const std::string& claim,
+void check_claim(const RuleContext& subject, const std::vector<Variant>& variants, const std::string& claim,
                  Report& report) {
   const bool is_open_ended = claim == "abi3" || claim == "abi3t" || claim == "none";
   const std::string python = first_python_of(subject, claim);
@@ -142,7 +142,7 @@ void check_claim(const Subject& subject, const std::vector<Variant>& variants, c
 }
 
 /// `variants` are the files for one module.
-void check_suffixes(const Subject& subject, const std::vector<Variant>& variants, const Strings& claims,
+void check_suffixes(const RuleContext& subject, const std::vector<Variant>& variants, const Strings& claims,
                     Report& report) {
   const policy::Platform& platform = subject.graph.platform();
   const std::string& file = variants.front().file->name();
@@ -178,7 +178,7 @@ std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
 /// Libraries have symbols that look like Python's, as PySide's do for what the stable ABI leaves out.
 class Lookalikes {
  public:
-  explicit Lookalikes(const Subject& subject) {
+  explicit Lookalikes(const RuleContext& subject) {
     for (const resolve::LibraryPtr& it : subject.distribution->libraries) libraries_.insert(it.get());
     const auto add = [&](const resolve::Load& load, const resolve::Edge& edge) {
       if (edge.has_target()) libraries_.insert(&load.library(edge.to));
@@ -192,7 +192,7 @@ class Lookalikes {
   }
 
   [[nodiscard]] bool account_for(const std::string& symbol, const resolve::Library& user) const {
-    const auto defines = [&](const resolve::Library* it) { return it->facts().exports.provides(symbol); };
+    const auto defines = [&](const resolve::Library* it) { return it->elf_info().exports.provides(symbol); };
     return std::ranges::any_of(libraries_, defines) ||
            (beside_unseen_.contains(&user) && !policy::any_python_exports(symbol));
   }
@@ -204,7 +204,7 @@ class Lookalikes {
 
 }  // namespace
 
-void check_module(const Subject& subject, Report& report) {
+void check_module(const RuleContext& subject, Report& report) {
   const auto is_linux = [](const std::string& it) { return has(it, "linux"); };
   if (!subject.is_installed() && std::ranges::none_of(subject.package().claimed_name().platforms, is_linux)) return;
   std::map<std::string, std::vector<Variant>> modules;
@@ -215,7 +215,7 @@ void check_module(const Subject& subject, Report& report) {
     if (path.starts_with("../")) continue;
     const bool is_for_another_system = !name->triplet.empty() && !has(name->triplet, "linux");
     if (!name->abi.empty() && !is_for_another_system) check_contents(subject, {file, *name}, report);
-    if (!file->facts() || file->facts()->modules.empty()) continue;
+    if (!file->elf_info() || file->elf_info()->modules.empty()) continue;
     modules[join_path(directory_of(path), name->stem)].push_back({file, *name});
     if (subject.is_installed()) check_installed(subject, file, report);
   }
@@ -225,25 +225,27 @@ void check_module(const Subject& subject, Report& report) {
   }
 }
 
-void check_abi3(const Subject& subject, Report& report) {
+void check_abi3(const RuleContext& subject, Report& report) {
   const std::optional<wheel::Version> floor = abi3_floor(subject.package().claimed_name());
   if (!floor) return;
   const std::string requires_python = subject.package().metadata.get("Requires-Python");
   const Lookalikes lookalikes(subject);
   for (const resolve::LibraryPtr& file : subject.distribution->libraries) {
     const bool for_one_release = ExtensionName::parse(file->name).value_or(ExtensionName{}).is_for_one_release();
-    if (file->facts().program || for_one_release || std::ranges::any_of(file->linkage().needed, policy::is_libpython))
+    if (file->elf_info().program || for_one_release ||
+        std::ranges::any_of(file->linkage().needed, policy::is_libpython))
       continue;
     Strings absent;
     Strings unpromised;
     std::set<unsigned> failing;
-    for (const elf::Import& import : file->facts().imports) {
+    for (const elf::Import& import : file->elf_info().imports) {
       if (import.weak || !(import.name.starts_with("Py") || import.name.starts_with("_Py"))) continue;
       const std::optional<wheel::Version> first = wheel::Version::parse(policy::first_abi3_with(import.name));
       if (first ? *first <= *floor : lookalikes.account_for(import.name, *file)) continue;
       // Many a function was there long before the stable ABI promised it.
       std::vector<unsigned> minors = policy::pythons_without(import.name, static_cast<unsigned>(floor->number(1)));
-      std::erase_if(minors, [&](unsigned it) { return !wheel::admits(requires_python, {.release = {3, it, 99}}); });
+      std::erase_if(
+          minors, [&](unsigned it) { return !wheel::satisfies_specifier(requires_python, {.release = {3, it, 99}}); });
       (minors.empty() ? unpromised : absent).push_back(import.name);
       failing.insert(minors.begin(), minors.end());
     }
@@ -251,7 +253,7 @@ void check_abi3(const Subject& subject, Report& report) {
     if (!absent.empty()) {
       report
           .error(file->name,
-                 fmt::format("it needs {}, which Python 3.{} lacks, though the tag admits that", listed(absent, 3),
+                 fmt::format("it needs {}, which Python 3.{} lacks, though the tag admits that", format_list(absent, 3),
                              *failing.begin()),
                  hint)
           .about_symbols(absent);
@@ -259,7 +261,7 @@ void check_abi3(const Subject& subject, Report& report) {
     if (!unpromised.empty()) {
       Finding& finding = report.warning(file->name,
                                         fmt::format("it needs {}, which the stable ABI of Python {} does not promise",
-                                                    listed(unpromised, 3), floor->spelled()),
+                                                    format_list(unpromised, 3), floor->spelled()),
                                         hint);
       finding.about_symbols(unpromised);
       finding.cause = "unpromised";
@@ -277,7 +279,7 @@ using resolve::InstalledFile;
 /// a module that no file holds, and any sign of one counts in the wheel's favour.
 class OwnImports {
  public:
-  OwnImports(const Subject& subject, Report& report)
+  OwnImports(const RuleContext& subject, Report& report)
       : subject_(subject), report_(report), modules_(subject.installation.modules()) {}
 
   void run() {
@@ -292,8 +294,8 @@ class OwnImports {
 
  private:
   bool makes_modules(const InstalledFile& source) {
-    const auto [known, fresh] = makes_modules_.try_emplace(source.file);
-    if (!fresh) return known->second;
+    const auto [known, inserted] = makes_modules_.try_emplace(source.file);
+    if (!inserted) return known->second;
     const std::string text = text_of(source.file->content());
     known->second =
         has(text, "sys.modules") || has(text, "__path__") || has(text, "meta_path") || has(text, "path_hooks");
@@ -396,7 +398,7 @@ class OwnImports {
         .about({module});
   }
 
-  const Subject& subject_;
+  const RuleContext& subject_;
   Report& report_;
   const resolve::Modules& modules_;
   std::set<std::string> directories_;
@@ -405,7 +407,7 @@ class OwnImports {
 };
 
 /// The requirement that lets an installer choose the generation, if there is one.
-std::optional<std::string> requirement_admitting(const Subject& subject, const Causes::Generation& generation) {
+std::optional<std::string> requirement_admitting(const RuleContext& subject, const Causes::Generation& generation) {
   static const toml::table kFile = parse_embedded("metadata.toml");
   const unsigned oldest =
       toml_number(toml_table(kFile, "oldest-python"), generation.distribution + generation.versions);
@@ -420,7 +422,7 @@ std::optional<std::string> requirement_admitting(const Subject& subject, const C
       const auto marker = wheel::evaluate_marker(it.marker, {arch, "", python.minor});
       if (marker && !marker->may_hold) continue;
       is_required = true;
-      extend(clauses, words(it.versions, ","));
+      extend(clauses, split_nonempty(it.versions, ","));
     }
     const std::string required = join(clauses, ",");
     clauses.push_back(generation.versions);
@@ -431,15 +433,15 @@ std::optional<std::string> requirement_admitting(const Subject& subject, const C
 
 }  // namespace
 
-void check_own_imports(const Subject& subject, Report& report) { OwnImports(subject, report).run(); }
+void check_own_imports(const RuleContext& subject, Report& report) { OwnImports(subject, report).run(); }
 
-void check_admitted_generation(const Subject& subject, Report& report) {
+void check_admitted_generation(const RuleContext& subject, Report& report) {
   if (subject.distribution->libraries.empty()) return;
   for (const Causes::Generation& it : known_causes().generations) {
     // Beside a given release of that generation, `check_generation` tells of it. In a set, the given one is all.
     if (const wheel::Package* given = subject.installation.package(it.distribution)) {
       const auto version = wheel::Version::parse(given->metadata.get("Version"));
-      if (subject.options.together || (version && wheel::admits(it.versions, *version))) continue;
+      if (subject.options.together || (version && wheel::satisfies_specifier(it.versions, *version))) continue;
     }
     const std::optional<std::string> requirement = requirement_admitting(subject, it);
     if (!requirement) continue;

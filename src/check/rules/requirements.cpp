@@ -16,7 +16,7 @@ namespace wheelfix::check {
 namespace {
 
 /// Between two native packages a requirement is about their binaries. Any other is for `pip check`.
-Severity weight_of_unmet(const Subject& subject, const std::string& requirement, const std::string& name) {
+Severity weight_of_unmet(const RuleContext& subject, const std::string& requirement, const std::string& name) {
   const resolve::Distribution& given = *subject.installation.distribution(name);
   if (subject.distribution->libraries.empty() || given.libraries.empty()) return Severity::note;
   const std::size_t pin = requirement.find("==");
@@ -28,7 +28,7 @@ Severity weight_of_unmet(const Subject& subject, const std::string& requirement,
   return is_older && matches_any(known_causes().checked_at_run_time, name) ? Severity::error : Severity::warning;
 }
 
-void check_versions(const Subject& subject, Report& report) {
+void check_versions(const RuleContext& subject, Report& report) {
   const wheel::Package& package = subject.package();
   const std::string& machine = subject.graph.platform().arch;
   std::set<std::string> names;
@@ -56,18 +56,18 @@ void check_versions(const Subject& subject, Report& report) {
   }
 }
 
-bool can_be_imported(const Subject& subject, const std::string& module) {
+bool can_be_imported(const RuleContext& subject, const std::string& module) {
   const resolve::Modules& modules = subject.installation.modules();
   if (!modules.find(module).empty() || modules.is_package(module)) return true;
   // Some projects still require what has since joined the standard library.
-  const Root& root = subject.machine.root;
+  const Sysroot& root = subject.machine.root;
   const std::string& prefix = subject.options.python_prefix;
   return !root.glob(prefix, "lib*/python3*/" + module).empty() ||
          !root.glob(prefix, "lib*/python3*/" + module + ".py").empty();
 }
 
 /// The module of a requirement that importing the distribution is certain to import, or "".
-std::string module_needed_of(const Subject& subject, const wheel::Requirement& requirement,
+std::string module_needed_of(const RuleContext& subject, const wheel::Requirement& requirement,
                              const Lazy<resolve::OnImport>& on_import) {
   const Causes& causes = known_causes();
   if (const auto by_c = causes.imported_by_c.find(requirement.name); by_c != causes.imported_by_c.end()) {
@@ -84,7 +84,7 @@ std::string module_needed_of(const Subject& subject, const wheel::Requirement& r
 }
 
 /// An absent requirement that no import is known to need is for `pip check`.
-void check_absent(const Subject& subject, Report& report) {
+void check_absent(const RuleContext& subject, Report& report) {
   if (subject.options.python_prefix.empty()) return;  // with no Python, the rest of the path is unknown
   const Lazy<resolve::OnImport> on_import(
       [&] { return subject.installation.modules().on_import(*subject.distribution, subject.catalogue); });
@@ -102,7 +102,7 @@ void check_absent(const Subject& subject, Report& report) {
   }
 }
 
-void check_overlaps(const Subject& subject, Report& report) {
+void check_overlaps(const RuleContext& subject, Report& report) {
   const resolve::Installation& installation = subject.installation;
   std::map<std::string, std::string> owners;
   const auto claim = [&](const std::string& location, const std::string& distribution) {
@@ -116,20 +116,20 @@ void check_overlaps(const Subject& subject, Report& report) {
         .about({first, distribution});
   };
   std::vector<tree::Tree> trees{subject.tree()};
-  extend(trees, installation.neighbours());
+  extend(trees, installation.other_packages());
   for (const tree::Tree& tree : trees) {
     const std::string name = tree.package().name();
     for (const tree::FilePtr& file : tree.files()) {
       if (is_library_name(file->name())) claim(tree.location_of(file->name()), name);
     }
   }
-  for (const gpu::Supplier* promise : installation.promised()) {
+  for (const gpu::Provider* promise : installation.promised()) {
     const std::string directory = join_path(wheel::kSitePackages, promise->directories.front());
     for (const auto& [name, needs] : promise->libraries) claim(join_path(directory, name), promise->name);
   }
 }
 
-void check_shared_files(const Subject& subject, Report& report) {
+void check_shared_files(const RuleContext& subject, Report& report) {
   for (const tree::FilePtr& file : subject.distribution->files) {
     if (!is_library_name(file->name())) continue;
     const Strings owners = subject.installation.owners_of(subject.tree().location_of(file->name()));
@@ -146,15 +146,15 @@ void check_shared_files(const Subject& subject, Report& report) {
 
 }  // namespace
 
-void check_requirement(const Subject& subject, Report& report) {
-  if (subject.options.together) return;  // `judge_set` checks the set as a whole
+void check_requirement(const RuleContext& subject, Report& report) {
+  if (subject.options.together) return;  // `check_package_set` checks the set as a whole
   check_versions(subject, report);
   if (subject.is_installed()) {
     check_absent(subject, report);
     check_shared_files(subject, report);
     return;
   }
-  check_demands(subject, report);
+  check_loader_requirements(subject, report);
   check_overlaps(subject, report);
   for (const std::string& glob : subject.options.preloaded) {
     if (!subject.installation.locate(base_name(glob)).empty() || !subject.installation.own_named(glob).empty())
@@ -171,10 +171,10 @@ void check_requirement(const Subject& subject, Report& report) {
 namespace {
 
 using resolve::InstalledFile;
-using wheel::Demand;
+using wheel::ActiveRequirement;
 
 /// With the Python's version, if the wheels leave only one.
-wheel::MarkerEnvironment machine_of(const Subject& subject) {
+wheel::MarkerEnvironment machine_of(const RuleContext& subject) {
   wheel::MarkerEnvironment machine{subject.graph.platform().arch};
   std::set<unsigned> minors;
   for (const wheel::Python& it : wheel::pythons_of(subject.installation.tree().package())) {
@@ -185,22 +185,22 @@ wheel::MarkerEnvironment machine_of(const Subject& subject) {
 }
 
 /// Demands on one name that no version meets, with none to spare, or none if some version meets all.
-std::vector<Demand> find_conflict(const std::vector<Demand>& demands) {
+std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement>& demands) {
   constexpr std::size_t kMostClauses = 200;  // trying them takes the square of their number
   Strings clauses;
-  for (const Demand& demand : demands) {
-    for (const std::string& clause : words(demand.requirement.versions, ",")) {
+  for (const ActiveRequirement& demand : demands) {
+    for (const std::string& clause : split_nonempty(demand.requirement.versions, ",")) {
       if (clauses.size() < kMostClauses) add_once(clauses, clause);
     }
   }
   if (wheel::can_be_met(join(clauses, ","))) return {};
-  std::vector<Demand> conflict = demands;
+  std::vector<ActiveRequirement> conflict = demands;
   conflict.resize(std::min(conflict.size(), kMostClauses));
   // Leave out each one without which the others still conflict.
   for (std::size_t i = conflict.size(); i-- > 0;) {
     Strings others;
     for (std::size_t j = 0; j < conflict.size(); ++j) {
-      if (j != i) extend(others, words(conflict[j].requirement.versions, ","));
+      if (j != i) extend(others, split_nonempty(conflict[j].requirement.versions, ","));
     }
     if (others.size() <= kMostClauses && !wheel::can_be_met(join(others, ",")))
       conflict.erase(conflict.begin() + static_cast<std::ptrdiff_t>(i));
@@ -208,17 +208,17 @@ std::vector<Demand> find_conflict(const std::vector<Demand>& demands) {
   return conflict;
 }
 
-void tell_conflict(const std::string& name, const std::vector<Demand>& conflict, const wheel::Package& judged,
-                   Report& report) {
+void tell_conflict(const std::string& name, const std::vector<ActiveRequirement>& conflict,
+                   const wheel::Package& judged, Report& report) {
   Strings texts;
-  for (const Demand& it : conflict) texts.push_back(it.text());
+  for (const ActiveRequirement& it : conflict) texts.push_back(it.text());
   report
       .error(judged.member("METADATA"), fmt::format("no version of {} will do: {}", name, join(texts, ", and ")),
              "widen one of the requirements, or take other releases")
       .about({name});
 }
 
-void tell_unmet(const Subject& subject, const Demand& demand, Report& report) {
+void tell_unmet(const RuleContext& subject, const ActiveRequirement& demand, Report& report) {
   const std::string& name = demand.requirement.name;
   report
       .error(demand.by->member("METADATA"),
@@ -229,20 +229,21 @@ void tell_unmet(const Subject& subject, const Demand& demand, Report& report) {
 }
 
 /// A symbol that some file takes from one copy of a library, and that the other lacks. "" if there is none.
-std::string symbol_at_stake(const Subject& subject, const tree::File& one, const tree::File& other) {
-  if (!one.facts() || !other.facts()) return "";
+std::string symbol_at_stake(const RuleContext& subject, const tree::File& one, const tree::File& other) {
+  if (!one.elf_info() || !other.elf_info()) return "";
   const std::string name = base_name(one.name());
   for (const resolve::LibraryPtr& user : subject.installation.own()) {
     if (!contains(user->linkage().needed, name)) continue;
-    for (const elf::Import& it : user->facts().imports) {
-      if (!it.weak && one.facts()->exports.provides(it.name) != other.facts()->exports.provides(it.name))
+    for (const elf::Import& it : user->elf_info().imports) {
+      if (!it.weak && one.elf_info()->exports.provides(it.name) != other.elf_info()->exports.provides(it.name))
         return it.name;
     }
   }
   return "";
 }
 
-void tell_shared_path(const Subject& subject, const InstalledFile& first, const InstalledFile& second, Report& report) {
+void tell_shared_path(const RuleContext& subject, const InstalledFile& first, const InstalledFile& second,
+                      Report& report) {
   const std::string& other = first.distribution->name;
   const std::string path = second.path();
   const bool is_code = !python::is_test(path) && (path.ends_with(".py") || is_library_name(path));
@@ -258,33 +259,33 @@ void tell_shared_path(const Subject& subject, const InstalledFile& first, const 
 
 }  // namespace
 
-void check_demands(const Subject& subject, Report& report) {
+void check_loader_requirements(const RuleContext& subject, Report& report) {
   const resolve::Installation& installation = subject.installation;
   std::vector<const wheel::Package*> judged;
   for (const tree::Tree& tree : installation.trees()) judged.push_back(&tree.package());
-  std::map<std::string, std::vector<Demand>> by_name;
+  std::map<std::string, std::vector<ActiveRequirement>> by_name;
   const auto find = [&](const std::string& name) { return installation.package(name); };
-  for (const Demand& it : wheel::demands_of(judged, find, machine_of(subject))) {
+  for (const ActiveRequirement& it : wheel::active_requirements(judged, find, machine_of(subject))) {
     if (!it.requirement.versions.empty()) by_name[it.requirement.name].push_back(it);
   }
   for (const auto& [name, demands] : by_name) {
     const wheel::Package* given = subject.options.together ? installation.package(name) : nullptr;
     const auto version = given == nullptr ? std::nullopt : wheel::Version::parse(given->metadata.get("Version"));
     if (version) {
-      for (const Demand& it : demands) {
-        if (!wheel::admits(it.requirement.versions, *version)) tell_unmet(subject, it, report);
+      for (const ActiveRequirement& it : demands) {
+        if (!wheel::satisfies_specifier(it.requirement.versions, *version)) tell_unmet(subject, it, report);
       }
-    } else if (const std::vector<Demand> conflict = find_conflict(demands); !conflict.empty()) {
-      const bool is_judged = contains(judged, conflict.front().by);
-      tell_conflict(name, conflict, is_judged ? *conflict.front().by : *judged.front(), report);
+    } else if (const std::vector<ActiveRequirement> conflict = find_conflict(demands); !conflict.empty()) {
+      const bool is_checked = contains(judged, conflict.front().by);
+      tell_conflict(name, conflict, is_checked ? *conflict.front().by : *judged.front(), report);
     }
   }
 }
 
-void check_shared_paths(const Subject& subject, Report& report) {
+void check_shared_paths(const RuleContext& subject, Report& report) {
   std::unordered_map<std::string, InstalledFile> owners;
   for (const resolve::Distribution& distribution : subject.installation.distributions()) {
-    if (!distribution.is_judged) continue;
+    if (!distribution.is_checked) continue;
     for (const tree::FilePtr& file : distribution.files) {
       const InstalledFile second{&distribution, file};
       const InstalledFile& first = owners.try_emplace(second.location(), second).first->second;
@@ -302,11 +303,11 @@ namespace {
 /// "5torch6stable" for "torch::stable", as it stands in a symbol.
 std::string mangled(const std::string& name_space) {
   std::string text;
-  for (const std::string& part : words(name_space, ":")) text += fmt::format("{}{}", part.size(), part);
+  for (const std::string& part : split_nonempty(name_space, ":")) text += fmt::format("{}{}", part.size(), part);
   return text;
 }
 
-bool is_unstable(const std::string& symbol, const gpu::Supplier& framework) {
+bool is_unstable(const std::string& symbol, const gpu::Provider& framework) {
   return contains(framework.unstable_namespaces, elf::owner_of(symbol)) &&
          std::ranges::none_of(framework.stable_namespaces,
                               [&](const std::string& it) { return has(symbol, mangled(it)); });
@@ -322,13 +323,14 @@ std::vector<std::uint64_t> admitted_releases(const std::string& specifier) {
     for (const wheel::Clause& clause : clauses) {
       if (clause.version.number(1) == minor) samples.push_back(clause.version);
     }
-    if (std::ranges::any_of(samples, [&](const wheel::Version& it) { return wheel::admits(specifier, it); }))
+    if (std::ranges::any_of(samples,
+                            [&](const wheel::Version& it) { return wheel::satisfies_specifier(specifier, it); }))
       minors.push_back(minor);
   }
   return minors;
 }
 
-void check_framework(const Subject& subject, const gpu::Supplier& framework, const std::string& specifier,
+void check_framework(const RuleContext& subject, const gpu::Provider& framework, const std::string& specifier,
                      Report& report) {
   const std::string& name = framework.name;
   const std::string requirement = name + specifier;
@@ -337,7 +339,7 @@ void check_framework(const Subject& subject, const gpu::Supplier& framework, con
     bool unstable = false;
     Strings too_new;
     std::uint64_t needed = 0;
-    for (const elf::Import& import : file->facts().imports) {
+    for (const elf::Import& import : file->elf_info().imports) {
       if (import.weak) continue;
       unstable = unstable || is_unstable(import.name, framework);
       const auto first = wheel::Version::parse(policy::first_release_with(name, import.name));
@@ -357,8 +359,8 @@ void check_framework(const Subject& subject, const gpu::Supplier& framework, con
     } else if (!too_new.empty()) {
       report
           .warning(file->name,
-                   fmt::format("it needs {}, of {} 2.{} and later, but the wheel requires `{}`", listed(too_new, 3),
-                               name, needed, requirement),
+                   fmt::format("it needs {}, of {} 2.{} and later, but the wheel requires `{}`",
+                               format_list(too_new, 3), name, needed, requirement),
                    fmt::format("require `{}>=2.{}`", name, needed))
           .about_symbols(too_new)
           .cause = "floor";
@@ -368,9 +370,9 @@ void check_framework(const Subject& subject, const gpu::Supplier& framework, con
 
 }  // namespace
 
-void check_torch_abi(const Subject& subject, Report& report) {
+void check_torch_abi(const RuleContext& subject, Report& report) {
   if (subject.distribution->libraries.empty()) return;
-  for (const gpu::Supplier& framework : subject.catalogue.all_suppliers()) {
+  for (const gpu::Provider& framework : subject.catalogue.all_providers()) {
     if (framework.unstable_namespaces.empty()) continue;
     Strings specifiers;
     for (const wheel::Requirement& it : subject.package().requirements(subject.graph.platform().arch)) {

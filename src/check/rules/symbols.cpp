@@ -1,7 +1,7 @@
 // Rules on symbols: those that nothing defines, and libraries from which none is used.
 #include "wheelfix/resolve/symbols.hpp"
 #include "check/rules.hpp"
-#include "check/surroundings.hpp"
+#include "check/symbol_providers.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/elf/stub.hpp"
@@ -20,13 +20,13 @@ using resolve::Load;
 using resolve::NodeIndex;
 
 /// A versioned symbol names its library, so there is no doubt where it should be.
-void check_versioned(const Subject& subject, Report& report) {
+void check_versioned(const RuleContext& subject, Report& report) {
   // Another library of the same load may make up for what one lacks, so those cases are judged for each root.
   std::unordered_set<const resolve::Dependency*> suspects;
   subject.for_each_dependency([&](const Load& load, const Edge& edge) {
     if (!edge.has_target()) return;
     const Load pair{load.root, {load.nodes[edge.from], load.nodes[edge.to]}};
-    if (!resolve::lacking_symbols(pair, {0, 1, edge.dependency, edge.reason}, subject.libc()).empty())
+    if (!resolve::missing_symbols(pair, {0, 1, edge.dependency, edge.reason}, subject.libc()).empty())
       suspects.insert(edge.dependency);
   });
   if (suspects.empty()) return;
@@ -35,12 +35,12 @@ void check_versioned(const Subject& subject, Report& report) {
       if (!suspects.contains(edge.dependency)) continue;
       const Library& library = load.library(edge.to);
       const std::string& file = edge.dependency->by->name;
-      const Strings lacks = resolve::lacking_symbols(load, edge, subject.libc());
+      const Strings lacks = resolve::missing_symbols(load, edge, subject.libc());
       if (lacks.empty() || !report.first(file, library.location)) continue;
-      Finding& finding = report.error(
-          file,
-          fmt::format("it needs {}, which `{}` lacks{}", listed(lacks, 3), library.name, route_to(load, edge.from)),
-          fmt::format("ship the `{}` that it was built against", edge.name()));
+      Finding& finding = report.error(file,
+                                      fmt::format("it needs {}, which `{}` lacks{}", format_list(lacks, 3),
+                                                  library.name, route_to(load, edge.from)),
+                                      fmt::format("ship the `{}` that it was built against", edge.name()));
       finding.cause = finding.library = library.name;
       finding.about_symbols(lacks).at = subject.at(load, edge);
     }
@@ -65,7 +65,7 @@ elf::StringAbi string_abi_of(const std::string& symbol) {
 
 /// The one release of CPython that a wheel or an environment is for. Debug and free-threaded builds export other names,
 /// and have none.
-std::optional<unsigned> python_of(const Subject& subject) {
+std::optional<unsigned> python_of(const RuleContext& subject) {
   const tree::Tree& tree = subject.tree();
   const Strings abis = tree.is_wheel() && !subject.options.together ? tree.package().claimed_name().abis
                                                                     : Strings{subject.options.python};
@@ -75,7 +75,7 @@ std::optional<unsigned> python_of(const Subject& subject) {
 
 class UnversionedSymbols {
  public:
-  UnversionedSymbols(const Subject& subject, Report& report)
+  UnversionedSymbols(const RuleContext& subject, Report& report)
       : subject_(subject), report_(report), bystanders_(subject) {}
 
   void run() {
@@ -86,7 +86,7 @@ class UnversionedSymbols {
         if (!unseen) unseen.emplace(subject_, load);
         const bool is_module = load.root->is_extension_module();
         const auto situation =
-            std::tuple(&load.library(node), imports, unseen->names(), is_module, load.root->facts().program);
+            std::tuple(&load.library(node), imports, unseen->names(), is_module, load.root->elf_info().program);
         if (judged_.insert(situation).second) judge(load, node, imports, *unseen);
       });
     }
@@ -100,14 +100,14 @@ class UnversionedSymbols {
       if (explanation && is_sought(import->name, load.library(node))) groups[*explanation].push_back(import->name);
     }
     const Library& file = load.library(node);
-    const bool is_program = load.root->facts().program;
-    const bool is_lazy = is_program && !file.facts().demands.bind_now && subject_.libc() == policy::Libc::glibc;
+    const bool is_program = load.root->elf_info().program;
+    const bool is_lazy = is_program && !file.elf_info().demands.bind_now && subject_.libc() == policy::Libc::glibc;
     for (const auto& [it, symbols] : groups) {
       const Severity severity = is_lazy || load.nodes[node].through_plugin ? Severity::warning : it.severity;
       if (!report_.first(file.name, fmt::format("{} {}", name_of(severity), it.why))) continue;
       Finding& finding =
           report_.add(severity, file.name,
-                      fmt::format("it needs {}, {}{}", listed(symbols, 3), it.why, route_to(load, node)), it.hint);
+                      fmt::format("it needs {}, {}{}", format_list(symbols, 3), it.why, route_to(load, node)), it.hint);
       finding.cause = it.why;
       finding.library = it.library;
       finding.about_symbols(symbols).at = subject_.at(load, node);
@@ -118,8 +118,8 @@ class UnversionedSymbols {
 
   /// This reads all of the file's relocations, so it is asked last.
   bool is_sought(const std::string& symbol, const Library& file) {
-    const auto [idle, fresh] = idle_imports_.try_emplace(&file);
-    if (fresh) idle->second = within(file.name, [&] { return elf::idle_imports(file.file->content()); });
+    const auto [idle, inserted] = idle_imports_.try_emplace(&file);
+    if (inserted) idle->second = with_context(file.name, [&] { return elf::idle_imports(file.file->content()); });
     return !idle->second.contains(symbol);
   }
 
@@ -130,10 +130,10 @@ class UnversionedSymbols {
     const Library* framework = framework_with(symbol, load, node);
     if (framework == nullptr && unseen.has_opaque()) return std::nullopt;
     const Library& root = *load.root;
-    const auto other = root.facts().program
+    const auto other = root.elf_info().program
                            ? std::nullopt
                            : bystanders_.definer_of(symbol, root, framework == nullptr ? "" : framework->distribution);
-    if (other && other->visibility == Bystanders::Visibility::global) return std::nullopt;
+    if (other && other->visibility == GlobalScopeCandidates::Visibility::global) return std::nullopt;
     if (auto mismatch = of_string_abi(symbol, load, node);
         mismatch && (framework != nullptr || unseen.described().empty()))
       return mismatch;
@@ -157,7 +157,7 @@ class UnversionedSymbols {
     if (!unseen.described().empty()) {
       return Explanation{Severity::warning, "which nothing that can be seen defines",
                          fmt::format("unless {} has that, it will not load; `--with` shows the gate a library's wheel",
-                                     listed(unseen.described(), 3))};
+                                     format_list(unseen.described(), 3))};
     }
     return Explanation{
         Severity::error, "which nothing that it loads defines",
@@ -165,8 +165,8 @@ class UnversionedSymbols {
   }
 
   [[nodiscard]] bool has_framework() const {
-    return std::ranges::any_of(subject_.installation.promised(), &gpu::Supplier::imported) ||
-           std::ranges::any_of(subject_.catalogue.all_suppliers(), [&](const gpu::Supplier& it) {
+    return std::ranges::any_of(subject_.installation.promised(), &gpu::Provider::imported) ||
+           std::ranges::any_of(subject_.catalogue.all_providers(), [&](const gpu::Provider& it) {
              return it.imported && subject_.installation.package(it.name) != nullptr;
            });
   }
@@ -192,9 +192,9 @@ class UnversionedSymbols {
         library.name};
   }
 
-  static Explanation of_bystander(const Bystanders::Definer& other, const Library& root) {
+  static Explanation of_bystander(const GlobalScopeCandidates::Definer& other, const Library& root) {
     // A root that is no module may be a plugin of the very file that has the symbol.
-    const bool may_work = other.visibility == Bystanders::Visibility::loaded || !root.is_extension_module();
+    const bool may_work = other.visibility == GlobalScopeCandidates::Visibility::loaded || !root.is_extension_module();
     return {may_work ? Severity::warning : Severity::error,
             fmt::format("which `{}` has, but it does not load that", other.library->name),
             fmt::format(
@@ -208,7 +208,7 @@ class UnversionedSymbols {
     for (const Edge& edge : load.edges) {
       if (wanted == elf::StringAbi::unknown || edge.from != node || !edge.has_target()) continue;
       const Library& library = load.library(edge.to);
-      const elf::StringAbi offered = library.facts().string_abi;
+      const elf::StringAbi offered = library.elf_info().string_abi;
       if (offered == elf::StringAbi::unknown || offered == wanted || library.file_name().starts_with("libstdc++"))
         continue;
       return Explanation{
@@ -219,16 +219,16 @@ class UnversionedSymbols {
     return std::nullopt;
   }
 
-  const Subject& subject_;
+  const RuleContext& subject_;
   Report& report_;
-  Bystanders bystanders_;
+  GlobalScopeCandidates bystanders_;
   std::map<const Library*, std::set<std::string>> idle_imports_;
   std::set<std::tuple<const Library*, resolve::Imports, Strings, bool, bool>> judged_;
 };
 
 }  // namespace
 
-void check_symbol(const Subject& subject, Report& report) {
+void check_symbol(const RuleContext& subject, Report& report) {
   check_versioned(subject, report);
   if (subject.libc() != policy::Libc::android)
     UnversionedSymbols(subject, report).run();  // what Android exports is not listed
@@ -273,8 +273,8 @@ class Merged {
 
  private:
   std::size_t index_of(const Library& library) {
-    const auto [entry, fresh] = indexes_.emplace(library.location, targets_.size());
-    if (fresh) {
+    const auto [entry, inserted] = indexes_.emplace(library.location, targets_.size());
+    if (inserted) {
       targets_.emplace_back();
       const bool would_go = library.is_own() && size::is_bundled(*library.file, catalogue_);
       sizes_.push_back(would_go ? library.file->listing().packed_size : 0);
@@ -294,13 +294,13 @@ class Merged {
 /// A forwarder has no symbols at all, and is there to load its library.
 bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalogue) {
   const Library& file = load.library(edge.from);
-  const bool is_forwarder = file.facts().imports.empty() && file.facts().exports.size() == 0;
-  if (elf::is_stub(file.facts())) return true;  // it loads what its library did
+  const bool is_forwarder = file.elf_info().imports.empty() && file.elf_info().exports.size() == 0;
+  if (elf::is_stub(file.elf_info())) return true;  // it loads what its library did
   if (is_forwarder || catalogue.vendor(file.file_name()) != nullptr || catalogue.is_loader_only(edge.name()) ||
-      std::ranges::any_of(catalogue.suppliers(edge.name()), &gpu::Supplier::imported)) {
+      std::ranges::any_of(catalogue.providers(edge.name()), &gpu::Provider::imported)) {
     return true;
   }
-  const resolve::Usage usage = resolve::usage_of(file.facts(), *edge.dependency, catalogue);
+  const resolve::Usage usage = resolve::usage_of(file.elf_info(), *edge.dependency, catalogue);
   if (!usage.certain || !usage.symbols.empty()) return true;
   // It may yet be the only way to another library, which the file forgot to list.
   return !load.library(edge.to).linkage().needed.empty() &&
@@ -309,11 +309,11 @@ bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalog
 
 /// Whether a file that does not list the library takes a symbol that only this library defines.
 bool is_used_indirectly(const Load& load, const Library& user, const Library& library) {
-  return std::ranges::any_of(user.facts().imports, [&](const elf::Import& import) {
+  return std::ranges::any_of(user.elf_info().imports, [&](const elf::Import& import) {
     const auto defines = [&](const resolve::Node& node) {
-      return node.library->facts().exports.provides(import.name, import.version);
+      return node.library->elf_info().exports.provides(import.name, import.version);
     };
-    return !import.weak && library.facts().exports.provides(import.name, import.version) &&
+    return !import.weak && library.elf_info().exports.provides(import.name, import.version) &&
            std::ranges::count_if(load.nodes, defines) == 1;
   });
 }
@@ -344,7 +344,7 @@ void mark_indirect_uses(const resolve::Graph& graph, std::map<std::string, Unuse
 
 }  // namespace
 
-void check_unused(const Subject& subject, Report& report) {
+void check_unused(const RuleContext& subject, Report& report) {
   std::map<std::string, UnusedCandidate> candidates;
   subject.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
     const Library& file = load.library(edge.from);
@@ -365,9 +365,10 @@ void check_unused(const Subject& subject, Report& report) {
     const bool is_worth_it = !it.is_inside || bytes * 100 >= subject.packing.size;
     report
         .add(is_worth_it ? Severity::warning : Severity::note, it.files[0],
-             fmt::format("it takes no symbol from `{}`{}{}", it.name,
-                         it.files.size() > 1 ? ", nor does " + listed({it.files.begin() + 1, it.files.end()}, 2) : "",
-                         bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
+             fmt::format(
+                 "it takes no symbol from `{}`{}{}", it.name,
+                 it.files.size() > 1 ? ", nor does " + format_list({it.files.begin() + 1, it.files.end()}, 2) : "",
+                 bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
              fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
                          shell_word(gpu::unhashed(it.name))))
         .about({it.name});

@@ -1,2 +1,2 @@
 // Precompiled, to shorten the build. Each file still includes what it uses.
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"

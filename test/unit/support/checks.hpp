@@ -15,7 +15,7 @@
 
 template <>
 struct doctest::StringMaker<wheelfix::Strings> {
-  static String convert(const wheelfix::Strings& items) { return wheelfix::listed(items, items.size()).c_str(); }
+  static String convert(const wheelfix::Strings& items) { return wheelfix::format_list(items, items.size()).c_str(); }
 };
 
 namespace wheelfix::test {

@@ -8,30 +8,30 @@ namespace wheelfix::test {
 tree::FilePtr library(const std::string& name, elf::Linkage linkage) {
   if (!linkage.soname) linkage.soname = base_name(name);
   if (linkage.stack == elf::Stack::unmarked) linkage.stack = elf::Stack::plain;
-  const elf::Facts like{.machine = {{true, std::endian::little}, EM_X86_64}};
+  const elf::ElfInfo like{.machine = {{true, std::endian::little}, EM_X86_64}};
   const Content bare = content_of(elf::make_library(like, {.soname = linkage.soname, .runpath = "$ORIGIN"}));
-  const elf::Edited edited = elf::edit(bare, elf::read_facts(bare), {linkage});
-  return tree::make_file({name, S_IFREG | 0755}, {edited.content, edited.facts});
+  const elf::Edited edited = elf::edit(bare, elf::read_elf_info(bare), {linkage});
+  return tree::make_file({name, S_IFREG | 0755}, {edited.content, edited.elf_info});
 }
 
-tree::FilePtr with_facts(const tree::FilePtr& file, const std::function<void(elf::Facts&)>& change) {
-  elf::Facts facts = *file->facts();
-  change(facts);
-  return file->with_body({file->content(), std::make_shared<elf::Facts>(facts)});
+tree::FilePtr with_facts(const tree::FilePtr& file, const std::function<void(elf::ElfInfo&)>& change) {
+  elf::ElfInfo elf_info = *file->elf_info();
+  change(elf_info);
+  return file->with_body({file->content(), std::make_shared<elf::ElfInfo>(elf_info)});
 }
 
 tree::FilePtr exporting(const tree::FilePtr& file, const std::string& symbol, const std::string& version) {
-  return with_facts(file, [&](elf::Facts& facts) {
-    facts.exports.add(symbol, version);
-    facts.exports.seal();
-    if (!version.empty()) facts.versions_defined.push_back(version);
+  return with_facts(file, [&](elf::ElfInfo& elf_info) {
+    elf_info.exports.add(symbol, version);
+    elf_info.exports.seal();
+    if (!version.empty()) elf_info.versions_defined.push_back(version);
   });
 }
 
 tree::FilePtr importing(const tree::FilePtr& file, const elf::Import& import) {
-  return with_facts(file, [&](elf::Facts& facts) {
-    facts.imports.push_back(import);
-    if (!import.version.empty()) facts.version_needs.push_back({import.file, import.version});
+  return with_facts(file, [&](elf::ElfInfo& elf_info) {
+    elf_info.imports.push_back(import);
+    if (!import.version.empty()) elf_info.version_needs.push_back({import.file, import.version});
   });
 }
 
@@ -50,10 +50,10 @@ const gpu::Catalogue& built_in_catalogue() {
   return kCatalogue;
 }
 
-Installed::Installed(const tree::Tree& wheel, const std::vector<tree::Tree>& neighbours, policy::Libc libc)
+Installed::Installed(const tree::Tree& wheel, const std::vector<tree::Tree>& other_packages, policy::Libc libc)
     : outside{built_in_catalogue(), {libc, "x86_64"}},
-      installation(resolve::install(wheel, neighbours, "x86_64", outside.catalogue)),
-      graph(resolve::load_on_clean_machine(installation, outside, workers)) {}
+      installation(resolve::install(wheel, other_packages, "x86_64", outside.catalogue)),
+      graph(resolve::load_on_clean_system(installation, outside, workers)) {}
 
 Strings Installed::loaded_by(const std::string& root) const {
   Strings names;
@@ -68,7 +68,7 @@ Strings Installed::loaded_by(const std::string& root) const {
 }
 
 Findings Installed::judge() {
-  return check::judge_loading({installation, graph, check::clean_machine(), {}, outside.catalogue, workers});
+  return check::check_loading({installation, graph, check::clean_system(), {}, outside.catalogue, workers});
 }
 
 BuildMachine::BuildMachine(const std::vector<tree::FilePtr>& files)

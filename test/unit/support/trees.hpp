@@ -2,14 +2,14 @@
 #pragma once
 
 #include "wheelfix/plan/plan.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 
 namespace wheelfix::test {
 
 /// A real x86-64 library with this linkage, and with no code or symbols. Its SONAME is its file name, unless given.
 tree::FilePtr library(const std::string& name, elf::Linkage linkage = {});
 /// The same bytes, with facts that `change` has added to. Such a file can be judged, but not edited.
-tree::FilePtr with_facts(const tree::FilePtr& file, const std::function<void(elf::Facts&)>& change);
+tree::FilePtr with_facts(const tree::FilePtr& file, const std::function<void(elf::ElfInfo&)>& change);
 tree::FilePtr exporting(const tree::FilePtr& file, const std::string& symbol, const std::string& version = "");
 tree::FilePtr importing(const tree::FilePtr& file, const elf::Import& import);
 
@@ -21,7 +21,7 @@ const gpu::Catalogue& built_in_catalogue();
 
 /// A wheel, loaded on a clean machine.
 struct Installed {
-  explicit Installed(const tree::Tree& wheel, const std::vector<tree::Tree>& neighbours = {},
+  explicit Installed(const tree::Tree& wheel, const std::vector<tree::Tree>& other_packages = {},
                      policy::Libc libc = policy::Libc::glibc);
 
   /// What a root loads, in order: each library's name in its tree, or "?NAME" for one that is missing.
@@ -29,7 +29,7 @@ struct Installed {
   [[nodiscard]] Findings judge();
 
   Workers workers{1};
-  resolve::Outside outside;
+  resolve::ExternalLibraries outside;
   resolve::Installation installation;
   resolve::Graph graph;
 };
@@ -40,7 +40,7 @@ struct BuildMachine {
 
   [[nodiscard]] plan::Context context() { return {built_in_catalogue(), host, workers}; }
 
-  resolve::Host host;
+  resolve::SystemLibraries host;
   Workers workers{1};
 };
 

@@ -6,7 +6,7 @@
 
 namespace wheelfix::resolve {
 
-struct Breach {
+struct PolicyViolation {
   std::string file;
   std::string chain;
   policy::Violation violation;
@@ -17,17 +17,17 @@ struct Breach {
 };
 
 /// How the wheel's files, and the files of this machine that they load, break a policy.
-std::vector<Breach> breaches(const Graph& graph, const policy::Policy& policy, bool check_isa);
+std::vector<PolicyViolation> find_policy_violations(const Graph& graph, const policy::Policy& policy, bool check_isa);
 
 struct Verdict {
-  std::optional<policy::Policy> best;  ///< the most widely installable that holds
-  std::string next;                    ///< the tag that it just misses, if any
-  std::vector<Breach> obstacles;       ///< what keeps it from that
+  std::optional<policy::Policy> best;       ///< the most widely installable that holds
+  std::string next;                         ///< the tag that it just misses, if any
+  std::vector<PolicyViolation> violations;  ///< what keeps it from that
 };
 
 /// Nothing in a file shows which musl or Android it was built against, so there only the `claimed` tag, or else the
 /// newest, is a candidate.
 std::vector<policy::Policy> candidate_policies(const policy::Platform& platform, const Strings& claimed);
-Verdict judge_tag(const Graph& graph, const Strings& claimed, bool check_isa);
+Verdict evaluate_tag(const Graph& graph, const Strings& claimed, bool check_isa);
 
 }  // namespace wheelfix::resolve

@@ -8,7 +8,7 @@ namespace wheelfix::check {
 /// The part of a load that cannot be seen.
 class UnseenLibraries {
  public:
-  UnseenLibraries(const Subject& subject, const resolve::Load& load);
+  UnseenLibraries(const RuleContext& subject, const resolve::Load& load);
 
   /// Whether the symbol is a platform library's that is loaded, or plainly belongs to an unseen library.
   [[nodiscard]] bool account_for(const std::string& symbol) const;
@@ -29,7 +29,7 @@ class UnseenLibraries {
 };
 
 /// The libraries of the installation that are not in a load, and might have been loaded before it.
-class Bystanders {
+class GlobalScopeCandidates {
  public:
   enum class Visibility : std::uint8_t { global, loaded, not_loaded };
   struct Definer {
@@ -37,7 +37,7 @@ class Bystanders {
     Visibility visibility;
   };
 
-  explicit Bystanders(const Subject& subject) : subject_(subject) {}
+  explicit GlobalScopeCandidates(const RuleContext& subject) : subject_(subject) {}
 
   /// The likeliest one to give the root this symbol. With `within`, only that distribution's are considered.
   std::optional<Definer> definer_of(const std::string& symbol, const resolve::Library& root, const std::string& within);
@@ -46,7 +46,7 @@ class Bystanders {
   [[nodiscard]] Visibility visibility_of(const resolve::Library& library, const std::string& distribution) const;
   const std::vector<Definer>& candidates_for(const std::string& distribution);
 
-  const Subject& subject_;
+  const RuleContext& subject_;
   std::map<std::string, std::vector<Definer>> candidates_;
 };
 

@@ -5,29 +5,29 @@
 #include <optional>
 #include <unordered_map>
 
-#include "wheelfix/machine/machine.hpp"
 #include "wheelfix/policy/policy.hpp"
 #include "wheelfix/resolve/installation.hpp"
+#include "wheelfix/system/system.hpp"
 
 namespace wheelfix::resolve {
 
-class Host {
+class SystemLibraries {
  public:
   /// Gives the file at a path that has no link in it, or null. Tests pass one that needs no disk.
   using Files = std::function<tree::FilePtr(const std::string& path)>;
 
-  explicit Host(Machine machine, Files files = {});
+  explicit SystemLibraries(System machine, Files files = {});
 
-  [[nodiscard]] const Machine& machine() const { return *machine_; }
+  [[nodiscard]] const System& machine() const { return *machine_; }
 
   /// The same machine, with the files of a tree that lies on it as that tree has them. `installation` must outlive it.
-  [[nodiscard]] Host seeing(const Installation& installation) const;
+  [[nodiscard]] SystemLibraries seeing(const Installation& installation) const;
 
   /// The same machine, searched just as the loader does. It knows `ld.so.conf` only through its cache, and gives up at
   /// a file that is no ELF file. A search for something to bundle is more forgiving.
-  [[nodiscard]] Host as_loader() const;
+  [[nodiscard]] SystemLibraries as_loader() const;
   /// The same machine without the files that `after` has lost.
-  [[nodiscard]] Host without(const tree::Tree& before, const tree::Tree& after) const;
+  [[nodiscard]] SystemLibraries without(const tree::Tree& before, const tree::Tree& after) const;
 
   /// The directories that the environment puts in the search.
   [[nodiscard]] SearchPath environment_path() const;
@@ -40,17 +40,17 @@ class Host {
 
   enum class Stubs : bool { pass_over, take };
   /// Searches the request's directories alone.
-  Answer find_on_path(const Request& request, const policy::Platform& platform, Stubs stubs);
+  Resolution find_on_path(const Request& request, const policy::Platform& platform, Stubs stubs);
   /// Searches as the loader would: the request's directories, the loader's cache, the system's directories.
-  Answer find(const Request& request, const policy::Platform& platform, Stubs stubs = Stubs::pass_over);
+  Resolution find(const Request& request, const policy::Platform& platform, Stubs stubs = Stubs::pass_over);
 
  private:
   LibraryPtr open_anew(const std::string& path);
   /// Gives the answer the library at `path`, if that will do. Returns whether the search ends there.
   bool take(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
-            Answer& answer);
+            Resolution& resolution);
 
-  std::shared_ptr<const Machine> machine_;
+  std::shared_ptr<const System> machine_;
   Files files_;
   const Installation* own_ = nullptr;
   std::set<std::string> removed_;

@@ -1,4 +1,4 @@
-#include "check/unseen.hpp"
+#include "check/missing_packages.hpp"
 
 #include "wheelfix/wheel/layout.hpp"
 
@@ -6,12 +6,12 @@ namespace wheelfix::check {
 namespace {
 
 Strings words_of_library(const std::string& library) {
-  return words(LibraryName(lower(gpu::unhashed(base_name(library)))).bare(), "-_.");
+  return split_nonempty(LibraryName(lower(gpu::unhashed(base_name(library)))).bare(), "-_.");
 }
 
 /// The words of a distribution's or a directory's name, without those that only tell its builds apart.
 Strings telling_words(const std::string& name) {
-  Strings parts = words(lower(name), "-_./");
+  Strings parts = split_nonempty(lower(name), "-_./");
   std::erase_if(parts, [](const std::string& it) {
     return matches_any({"cu[0-9]*", "cuda[0-9]*", "lib", "lib64", "libs", "cpu", "gpu", "python"}, it);
   });
@@ -40,7 +40,7 @@ bool name_suggests(const std::string& requirement, const std::string& library) {
 bool is_other_half(const wheel::Requirement& requirement, const wheel::Package& package) {
   const std::optional<wheel::Version> version = wheel::Version::parse(package.metadata.get("Version"));
   return requirement.name.starts_with(package.name() + "-") && version && has(requirement.versions, "==") &&
-         wheel::admits(requirement.versions, *version);
+         wheel::satisfies_specifier(requirement.versions, *version);
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ UnseenRequirements::UnseenRequirements(const resolve::Installation& installation
     : installation_(installation), catalogue_(catalogue) {
   if (!installation.tree().is_wheel()) return;  // on a machine, what is not installed supplies nothing
   for (const tree::Tree& tree : installation.trees()) add_requirements_of(tree.package(), arch);
-  for (const tree::Tree& neighbour : installation.neighbours()) add_requirements_of(neighbour.package(), arch);
+  for (const tree::Tree& neighbour : installation.other_packages()) add_requirements_of(neighbour.package(), arch);
   std::ranges::stable_partition(unseen_, [](const Unseen& it) { return it.extra.empty(); });
 }
 
@@ -64,7 +64,7 @@ void UnseenRequirements::add_requirements_of(const wheel::Package& package, cons
              (it.relation.starts_with('<') && it.version.release.size() > 1);
     };
     const auto clauses = wheel::parse_specifier(requirement.versions).value_or(std::vector<wheel::Clause>{});
-    unseen_.push_back({requirement.name, extra, resolve::supplied_by(requirement, catalogue_),
+    unseen_.push_back({requirement.name, extra, resolve::providers_required_by(requirement, catalogue_),
                        std::ranges::any_of(clauses, is_upper_bound), package.name()});
   };
   const bool is_alone = installation_.trees().size() == 1 && &package == &installation_.tree().package();
@@ -88,14 +88,15 @@ void UnseenRequirements::add_requirements_of(const wheel::Package& package, cons
 }
 
 bool UnseenRequirements::is_imported(const Unseen& requirement) const {
-  return installation_.evidence(catalogue_).imports_module(requirement.by, join(telling_words(requirement.name), "_"));
+  return installation_.load_hints(catalogue_)
+      .imports_module(requirement.by, join(telling_words(requirement.name), "_"));
 }
 
 /// The latest release of a framework brings the libraries of the newest CUDA, and not those of the one before.
 bool UnseenRequirements::is_of_newest_cuda(const std::string& library) const {
   const gpu::CudaMajors majors = catalogue_.cuda_majors(library);
-  return majors.empty() || std::ranges::none_of(catalogue_.all_suppliers(),
-                                                [&](const gpu::Supplier& it) { return it.cuda > *majors.rbegin(); });
+  return majors.empty() || std::ranges::none_of(catalogue_.all_providers(),
+                                                [&](const gpu::Provider& it) { return it.cuda > *majors.rbegin(); });
 }
 
 /// As `openmm-cuda-13` holds plugins for the libOpenMM.so of `openmm`, which it does not require.
@@ -113,7 +114,7 @@ const UnseenSupplier* UnseenRequirements::host_of(const resolve::Dependency& mis
 
 std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& library) const {
   for (const Unseen& it : unseen_) {
-    for (const gpu::Supplier* promise : it.promises) {
+    for (const gpu::Provider* promise : it.promises) {
       // What a plain requirement promises is in the installation already, and has been sought there.
       if (!it.extra.empty() && promise->needs_of(library) != nullptr) return UnseenSupplier{it.name, it.extra, false};
       if (matches_any(promise->brings, library))
@@ -144,23 +145,23 @@ std::optional<UnseenSupplier> UnseenRequirements::owner_of(const std::string& di
 }
 
 const UnseenSupplier* UnseenRequirements::supplier_of(const resolve::Dependency& missing) {
-  if (const UnseenSupplier* supplier = supplier_of(missing.name)) return supplier;
+  if (const UnseenSupplier* provider = supplier_of(missing.name)) return provider;
   if (const UnseenSupplier* host = host_of(missing)) return host;
   if (unseen_.empty()) return nullptr;
-  for (const std::string& directory : missing.answer.tried) {
-    const auto [entry, fresh] = owners_.try_emplace(directory);
+  for (const std::string& directory : missing.resolution.tried) {
+    const auto [entry, inserted] = owners_.try_emplace(directory);
     std::optional<UnseenSupplier>& owner = entry->second;
-    if (fresh) owner = owner_of(directory);
+    if (inserted) owner = owner_of(directory);
     if (owner) return &*owner;
   }
-  return other_half_ && !missing.answer.tried.empty() ? &*other_half_ : nullptr;
+  return other_half_ && !missing.resolution.tried.empty() ? &*other_half_ : nullptr;
 }
 
 const UnseenSupplier* UnseenRequirements::supplier_of(const std::string& library) {
-  const auto [entry, fresh] = answers_.try_emplace(library);
-  std::optional<UnseenSupplier>& answer = entry->second;
-  if (fresh) answer = look_up(library);
-  return answer ? &*answer : nullptr;
+  const auto [entry, inserted] = answers_.try_emplace(library);
+  std::optional<UnseenSupplier>& resolution = entry->second;
+  if (inserted) resolution = look_up(library);
+  return resolution ? &*resolution : nullptr;
 }
 
 }  // namespace wheelfix::check

@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "wheelfix/machine/root.hpp"
+#include "wheelfix/system/sysroot.hpp"
 
 namespace wheelfix {
 
@@ -17,8 +17,8 @@ struct PathEntry {
 /// The library by which programs reach NVIDIA's driver.
 constexpr const char* kDriverLibrary = "libcuda.so.1";
 
-struct Machine {
-  Root root{};
+struct System {
+  Sysroot root{};
   std::vector<PathEntry> library_path{};
   Strings preloads{};                                      ///< LD_PRELOAD, and then `/etc/ld.so.preload`
   bool has_system_libraries = false;                       ///< whether the cache and the system's directories count
@@ -39,11 +39,11 @@ struct Machine {
 };
 
 /// `ldpaths`, if given, stands in for LD_LIBRARY_PATH and the system's directories.
-Machine this_machine(const std::optional<std::string>& ldpaths = std::nullopt);
+System this_system(const std::optional<std::string>& ldpaths = std::nullopt);
 /// An unpacked image. Our environment says nothing of it, so `ldpaths` is its LD_LIBRARY_PATH.
-Machine machine_under(const std::string& directory, const std::optional<std::string>& ldpaths);
+System system_under(const std::string& directory, const std::optional<std::string>& ldpaths);
 
 /// The version in the real name of one of the driver's libraries, such as `libcuda.so.580.65.06`, or "".
-std::string driver_version_of(const Root& root, const std::string& path);
+std::string driver_version_of(const Sysroot& root, const std::string& path);
 
 }  // namespace wheelfix

@@ -6,10 +6,10 @@
 
 namespace wheelfix::tree {
 
-class Neighbours {
+class OtherPackages {
  public:
   /// Throws if a path is none of the three.
-  Neighbours(const Strings& paths, const gpu::Catalogue& catalogue);
+  OtherPackages(const Strings& paths, const gpu::Catalogue& catalogue);
 
   /// The distributions to check `wheels` with: all that were named one by one, and one version of each other that is
   /// installed or is related to the wheels. That version's tags suit `package`, and if there is a choice, `package`

@@ -1,4 +1,4 @@
-#include "wheelfix/machine/machine.hpp"
+#include "wheelfix/system/system.hpp"
 
 #include <bit>
 
@@ -11,7 +11,7 @@ namespace wheelfix {
 namespace {
 
 /// The format since glibc 2.2, alone or behind the old one. Entries for special processors are left out.
-std::multimap<std::string, std::string> read_loader_cache(const Root& root) {
+std::multimap<std::string, std::string> read_loader_cache(const Sysroot& root) {
   std::multimap<std::string, std::string> paths;
   try {
     const std::string text = root.text_if_any("/etc/ld.so.cache");
@@ -26,9 +26,9 @@ std::multimap<std::string, std::string> read_loader_cache(const Root& root) {
   return paths;
 }
 
-void read_loader_configuration(const Root& root, const std::string& path, Strings& directories, int depth) {
+void read_loader_configuration(const Sysroot& root, const std::string& path, Strings& directories, int depth) {
   if (depth > 8) return;
-  for (const std::string& line : words(root.text_if_any(path), "\n")) {
+  for (const std::string& line : split_nonempty(root.text_if_any(path), "\n")) {
     const std::string_view entry = trim(std::string_view(line).substr(0, line.find('#')));
     if (entry.starts_with('/')) add_once(directories, entry);
     if (!entry.starts_with("include ")) continue;
@@ -38,16 +38,16 @@ void read_loader_configuration(const Root& root, const std::string& path, String
 }
 
 /// glibc takes a semicolon as it does a colon.
-void add_library_path(Machine& machine, const std::string& list, const std::string& source) {
-  for (const std::string& directory : words(list, ":;")) machine.library_path.push_back({directory, source});
+void add_library_path(System& machine, const std::string& list, const std::string& source) {
+  for (const std::string& directory : split_nonempty(list, ":;")) machine.library_path.push_back({directory, source});
 }
 
-void read_system(Machine& machine) {
-  const Root& root = machine.root;
+void read_system(System& machine) {
+  const Sysroot& root = machine.root;
   machine.has_system_libraries = true;
   machine.loader_cache = read_loader_cache(root);
   read_loader_configuration(root, "/etc/ld.so.conf", machine.configured_directories, 0);
-  extend(machine.preloads, words(root.text_if_any("/etc/ld.so.preload"), " \t\n:"));
+  extend(machine.preloads, split_nonempty(root.text_if_any("/etc/ld.so.preload"), " \t\n:"));
   for (const std::string& path : machine.copies_of(kDriverLibrary)) {
     // An image's `compat` library may be older than the driver that is mounted behind it.
     machine.driver = std::max(machine.driver, driver_version_of(root, path));
@@ -56,19 +56,19 @@ void read_system(Machine& machine) {
 
 }  // namespace
 
-std::string Machine::variable(const std::string& name) const {
+std::string System::variable(const std::string& name) const {
   const auto found = variables.find(name);
   return found == variables.end() ? "" : found->second;
 }
 
-std::string Machine::find_program(const std::string& name) const {
-  for (const std::string& directory : words(variable("PATH"), ":")) {
+std::string System::find_program(const std::string& name) const {
+  for (const std::string& directory : split_nonempty(variable("PATH"), ":")) {
     if (std::string path = join_path(directory, name); root.is_file(path)) return path;
   }
   return "";
 }
 
-Strings Machine::library_names() const {
+Strings System::library_names() const {
   std::set<std::string> names;
   for (const auto& [name, path] : loader_cache) names.insert(name);
   for (const PathEntry& entry : library_path) {
@@ -77,7 +77,7 @@ Strings Machine::library_names() const {
   return {names.begin(), names.end()};
 }
 
-Strings Machine::copies_of(const std::string& library) const {
+Strings System::copies_of(const std::string& library) const {
   Strings paths;
   for (const PathEntry& entry : library_path) add_once(paths, entry.directory + "/" + library);
   for (auto [it, end] = loader_cache.equal_range(library); it != end; ++it) add_once(paths, it->second);
@@ -85,12 +85,12 @@ Strings Machine::copies_of(const std::string& library) const {
   return paths;
 }
 
-Machine this_machine(const std::optional<std::string>& ldpaths) {
-  Machine machine;
+System this_system(const std::optional<std::string>& ldpaths) {
+  System machine;
   add_library_path(machine, environment("AUDITWHEEL_LD_LIBRARY_PATH"), "AUDITWHEEL_LD_LIBRARY_PATH");
   add_library_path(machine, ldpaths.value_or(environment("LD_LIBRARY_PATH")),
                    ldpaths ? "--ldpaths" : "LD_LIBRARY_PATH");
-  machine.preloads = words(environment("LD_PRELOAD"), " :");
+  machine.preloads = split_nonempty(environment("LD_PRELOAD"), " :");
   for (const char* name : {"PATH", "HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONUSERBASE",
                            "PYTHONNOUSERSITE", "CC", "ASAN_OPTIONS"})
     machine.variables[name] = environment(name);
@@ -99,11 +99,11 @@ Machine this_machine(const std::optional<std::string>& ldpaths) {
   return machine;
 }
 
-Machine machine_under(const std::string& directory, const std::optional<std::string>& ldpaths) {
+System system_under(const std::string& directory, const std::optional<std::string>& ldpaths) {
   if (!is_directory(directory)) {
-    throw misused("`--root {}` is not a directory", directory).with_hint("unpack the image's tar file into one");
+    throw usage_error("`--root {}` is not a directory", directory).with_hint("unpack the image's tar file into one");
   }
-  Machine machine{Root(directory)};
+  System machine{Sysroot(directory)};
   add_library_path(machine, ldpaths.value_or(""), "LD_LIBRARY_PATH");
   machine.variables["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
   // Who runs the image is not in its files. If anyone has installed packages with `--user`, it is likely to be them.
@@ -116,7 +116,7 @@ Machine machine_under(const std::string& directory, const std::optional<std::str
   return machine;
 }
 
-std::string driver_version_of(const Root& root, const std::string& path) {
+std::string driver_version_of(const Sysroot& root, const std::string& path) {
   const std::string version = LibraryName(root.real_path(path)).version;
   // WSL's is `libcuda.so.1.1`, whatever the driver.
   const bool is_version = version.find_first_not_of("0123456789.") == std::string::npos && version.find('.') == 3;

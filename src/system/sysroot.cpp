@@ -1,4 +1,4 @@
-#include "wheelfix/machine/root.hpp"
+#include "wheelfix/system/sysroot.hpp"
 
 #include <filesystem>
 
@@ -9,14 +9,14 @@ namespace wheelfix {
 
 namespace fs = std::filesystem;
 
-Root::Root(const std::string& directory) : directory_(directory.empty() ? "" : wheelfix::real_path(directory)) {
+Sysroot::Sysroot(const std::string& directory) : directory_(directory.empty() ? "" : wheelfix::real_path(directory)) {
   if (directory_ == "/") directory_.clear();
 }
 
 /// As the kernel would after `chroot`. Nothing if some part does not exist.
-std::optional<std::string> Root::follow_links(const std::string& path) const {
+std::optional<std::string> Sysroot::follow_links(const std::string& path) const {
   constexpr int kMostLinks = 40;
-  Strings pending = words(path, "/");
+  Strings pending = split_nonempty(path, "/");
   std::ranges::reverse(pending);
   std::string at;
   for (int links = 0; !pending.empty();) {
@@ -33,48 +33,48 @@ std::optional<std::string> Root::follow_links(const std::string& path) const {
     }
     if (error || ++links > kMostLinks) return std::nullopt;
     if (target.starts_with('/')) at.clear();
-    const Strings parts = words(target, "/");
+    const Strings parts = split_nonempty(target, "/");
     pending.insert(pending.end(), parts.rbegin(), parts.rend());
   }
   return at.empty() ? "/" : at;
 }
 
-std::string Root::real_path(const std::string& path) const {
+std::string Sysroot::real_path(const std::string& path) const {
   return is_ours() ? wheelfix::real_path(path) : follow_links(path).value_or(path);
 }
 
-std::string Root::on_disk(const std::string& path) const {
+std::string Sysroot::on_disk(const std::string& path) const {
   if (is_ours()) return path;
   // No file has an empty path, whereas a link that dangles in the image might lead somewhere here.
   const std::optional<std::string> real = follow_links(path);
   return real ? directory_ + *real : "";
 }
 
-std::string Root::entry_on_disk(const std::string& path) const {
+std::string Sysroot::entry_on_disk(const std::string& path) const {
   if (is_ours()) return path;
   const std::string directory = on_disk(directory_of(path));
   return directory.empty() ? "" : join_path(directory, base_name(path));
 }
 
-std::string Root::absolute(const std::string& path) const {
+std::string Sysroot::absolute(const std::string& path) const {
   if (path.starts_with('/')) return path;
   return is_ours() ? fs::absolute(path).string() : "/" + path;
 }
 
-bool Root::is_file(const std::string& path) const { return wheelfix::is_file(on_disk(path)); }
+bool Sysroot::is_file(const std::string& path) const { return wheelfix::is_file(on_disk(path)); }
 
-bool Root::is_directory(const std::string& path) const { return wheelfix::is_directory(on_disk(path)); }
+bool Sysroot::is_directory(const std::string& path) const { return wheelfix::is_directory(on_disk(path)); }
 
-bool Root::is_link(const std::string& path) const {
+bool Sysroot::is_link(const std::string& path) const {
   std::error_code ignored;
   return fs::is_symlink(entry_on_disk(path), ignored);
 }
 
-Strings Root::list(const std::string& directory) const { return list_directory(on_disk(directory)); }
+Strings Sysroot::list(const std::string& directory) const { return list_directory(on_disk(directory)); }
 
-Strings Root::glob(const std::string& directory, const std::string& pattern) const {
+Strings Sysroot::glob(const std::string& directory, const std::string& pattern) const {
   Strings paths{directory};
-  for (const std::string& part : words(pattern, "/")) {
+  for (const std::string& part : split_nonempty(pattern, "/")) {
     Strings deeper;
     for (const std::string& above : paths) {
       const std::string prefix = above.ends_with('/') ? above : above + "/";
@@ -91,6 +91,6 @@ Strings Root::glob(const std::string& directory, const std::string& pattern) con
   return paths;
 }
 
-std::string Root::text_if_any(const std::string& path) const { return wheelfix::text_if_any(on_disk(path)); }
+std::string Sysroot::text_if_any(const std::string& path) const { return wheelfix::text_if_any(on_disk(path)); }
 
 }  // namespace wheelfix

@@ -1,4 +1,4 @@
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/resolve/installation.hpp"
@@ -19,9 +19,9 @@ namespace {
 
 class Preloads : public Finder {
  public:
-  Preloads(const Installation& installation, const Outside& outside, Finder& machine);
+  Preloads(const Installation& installation, const ExternalLibraries& outside, Finder& machine);
 
-  Answer find(const Request& request) override;
+  Resolution find(const Request& request) override;
   Strings candidates(const Request& pattern) override { return machine_.candidates(pattern); }
   void expect(const Strings& names) override { machine_.expect(names); }
   [[nodiscard]] SearchPath environment_path() const override { return machine_.environment_path(); }
@@ -29,13 +29,13 @@ class Preloads : public Finder {
  private:
   /// A distribution that loads a whole closure of libraries when it is imported.
   struct Framework {
-    const gpu::Supplier* entry;
-    std::optional<std::map<std::string, Answer>> closure{};
+    const gpu::Provider* entry;
+    std::optional<std::map<std::string, Resolution>> closure{};
   };
 
   [[nodiscard]] bool comes_before(const Framework& framework, const Library& root) const;
-  const std::map<std::string, Answer>& closure_of(Framework& framework);
-  std::optional<Answer> loaded_by_framework(const Request& request);
+  const std::map<std::string, Resolution>& closure_of(Framework& framework);
+  std::optional<Resolution> loaded_by_framework(const Request& request);
   [[nodiscard]] std::vector<LibraryPtr> installed_as(const std::string& name) const;
   [[nodiscard]] bool is_a_strangers_copy(const Library& root, const Library& library) const;
   [[nodiscard]] bool comes_before_plugin(const Library& root, const Library& library) const;
@@ -43,7 +43,7 @@ class Preloads : public Finder {
   [[nodiscard]] std::optional<Reason> why_likely(const Request& request, const Library& library) const;
 
   const Installation& installation_;
-  const Outside& outside_;
+  const ExternalLibraries& external_libraries_;
   Finder& machine_;
   std::vector<Framework> frameworks_;
   std::set<std::string> in_preloader_;
@@ -51,13 +51,15 @@ class Preloads : public Finder {
   std::set<const Library*> behind_modules_;  ///< the own libraries that importing a module loads
 };
 
-Answer loaded(const LibraryPtr& library, const Reason& reason) {
+Resolution loaded(const LibraryPtr& library, const Reason& reason) {
   return {library->is_own() ? DependencyKind::own : DependencyKind::linked, library, reason};
 }
 
-bool is_installed(const Answer& answer) { return answer.library && answer.library->origin != Origin::build_machine; }
+bool is_installed(const Resolution& resolution) {
+  return resolution.library && resolution.library->origin != Origin::build_machine;
+}
 
-bool is_linked_with(const gpu::Supplier& framework, const Library& root) {
+bool is_linked_with(const gpu::Provider& framework, const Library& root) {
   return std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return framework.needs_of(it) != nullptr; });
 }
 
@@ -77,15 +79,15 @@ std::set<const Library*> find_behind_modules(const Installation& installation) {
   return found;
 }
 
-Preloads::Preloads(const Installation& installation, const Outside& outside, Finder& machine)
+Preloads::Preloads(const Installation& installation, const ExternalLibraries& outside, Finder& machine)
     : installation_(installation),
-      outside_(outside),
+      external_libraries_(outside),
       machine_(machine),
       behind_modules_(find_behind_modules(installation)) {
   for (const tree::Tree& tree : installation.trees()) {
     for (const Strings& places : tree::read_preloader(tree).libraries) in_preloader_.insert(base_name(places.front()));
   }
-  for (const gpu::Supplier& entry : outside.catalogue.all_suppliers()) {
+  for (const gpu::Provider& entry : outside.catalogue.all_providers()) {
     if (entry.imported && installation.package(entry.name) != nullptr) frameworks_.push_back({&entry});
   }
   for (const LibraryPtr& library : installation.own()) {
@@ -94,11 +96,11 @@ Preloads::Preloads(const Installation& installation, const Outside& outside, Fin
   }
 }
 
-Answer Preloads::find(const Request& request) {
-  if (request.root.facts().program) return machine_.find(request);
-  const std::optional<Answer> by_framework = loaded_by_framework(request);
+Resolution Preloads::find(const Request& request) {
+  if (request.root.elf_info().program) return machine_.find(request);
+  const std::optional<Resolution> by_framework = loaded_by_framework(request);
   if (by_framework && by_framework->library->origin != Origin::promised) return *by_framework;
-  Answer searched = machine_.find(request);
+  Resolution searched = machine_.find(request);
   if (is_installed(searched) || searched.reason.kind == Reason::Kind::not_a_library ||
       searched.reason.kind == Reason::Kind::at_start)
     return searched;
@@ -116,32 +118,32 @@ Answer Preloads::find(const Request& request) {
 }
 
 bool Preloads::comes_before(const Framework& framework, const Library& root) const {
-  const gpu::Supplier& entry = *framework.entry;
+  const gpu::Provider& entry = *framework.entry;
   if (root.distribution == entry.name) return false;
   return is_linked_with(entry, root) ||
-         installation_.evidence(outside_.catalogue).imports(root.distribution, entry.name);
+         installation_.load_hints(external_libraries_.catalogue).imports(root.distribution, entry.name);
 }
 
-const std::map<std::string, Answer>& Preloads::closure_of(Framework& framework) {
+const std::map<std::string, Resolution>& Preloads::closure_of(Framework& framework) {
   if (framework.closure) return *framework.closure;
-  Loader loader(outside_.platform, outside_.catalogue, machine_);
+  Loader loader(external_libraries_.platform, external_libraries_.catalogue, machine_);
   for (const std::string& glob : framework.entry->import_loads) {
     for (const std::string& location : installation_.locate(glob)) {
       if (installation_.distribution_at(location) != framework.entry->name) continue;
-      if (const LibraryPtr root = installation_.at(location); root->is_sound()) loader.load(root);
+      if (const LibraryPtr root = installation_.at(location); root->is_valid_elf()) loader.load(root);
     }
   }
-  std::map<std::string, Answer> closure;
+  std::map<std::string, Resolution> closure;
   const Reason reason{Reason::Kind::imported, framework.entry->name};
   const Graph graph = std::move(loader).finish();
   graph.for_each_dependency([&](const Load&, const Edge& edge) {
     if (edge.has_target() && edge.need() == Need::needed)
-      closure.emplace(edge.name(), Answer{edge.kind(), edge.dependency->answer.library, reason});
+      closure.emplace(edge.name(), Resolution{edge.kind(), edge.dependency->resolution.library, reason});
   });
   return framework.closure.emplace(std::move(closure));
 }
 
-std::optional<Answer> Preloads::loaded_by_framework(const Request& request) {
+std::optional<Resolution> Preloads::loaded_by_framework(const Request& request) {
   for (Framework& framework : frameworks_) {
     // Working out the closure reads gigabytes, so it waits for a name that could be in it.
     const auto is_elsewhere = [&](const std::string& it) {
@@ -152,7 +154,7 @@ std::optional<Answer> Preloads::loaded_by_framework(const Request& request) {
                               (installation_.tree().is_on_disk() && is_linked_with(*framework.entry, request.root));
     if (framework.entry->needs_of(request.name) != nullptr || !may_be_in_it || !comes_before(framework, request.root))
       continue;
-    const std::map<std::string, Answer>& closure = closure_of(framework);
+    const std::map<std::string, Resolution>& closure = closure_of(framework);
     if (const auto found = closure.find(request.name); found != closure.end()) return found->second;
   }
   return std::nullopt;
@@ -165,27 +167,27 @@ std::vector<LibraryPtr> Preloads::installed_as(const std::string& name) const {
   extend(locations, installation_.locate(name + ".*"));
   for (const std::string& location : locations) {
     const LibraryPtr library = installation_.at(location);
-    if (library && library->is_sound() && (library->file_name() == name || library->linkage().soname == name))
+    if (library && library->is_valid_elf() && (library->file_name() == name || library->linkage().soname == name))
       add_once(copies, library);
   }
   return copies;
 }
 
 std::optional<Reason> Preloads::why_certain(const Request& request, const Library& library) const {
-  for (const gpu::Supplier* supplier : outside_.catalogue.suppliers(request.name)) {
-    if (supplier->imported && supplier->name == library.distribution &&
+  for (const gpu::Provider* provider : external_libraries_.catalogue.providers(request.name)) {
+    if (provider->imported && provider->name == library.distribution &&
         library.distribution != request.root.distribution)
-      return Reason{Reason::Kind::imported, supplier->name};
+      return Reason{Reason::Kind::imported, provider->name};
   }
-  for (const std::string& glob : outside_.preloaded) {
+  for (const std::string& glob : external_libraries_.preloaded) {
     if (matches(glob, request.name) || matches_member(glob, library.name))
       return Reason{Reason::Kind::declared_preloaded, glob};
   }
   if (in_preloader_.contains(request.name)) return Reason{Reason::Kind::preloaded};
   // A vendor file as a root is dlopened by the project's own code, and glibc takes a copy under `glibc-hwcaps` in
   // place of one that something needs. Either way, what needs it has been loaded with all its own needs.
-  const bool stands_in =
-      outside_.catalogue.vendor(request.root.file_name()) != nullptr || has(request.root.location, "/glibc-hwcaps/");
+  const bool stands_in = external_libraries_.catalogue.vendor(request.root.file_name()) != nullptr ||
+                         has(request.root.location, "/glibc-hwcaps/");
   if (stands_in && pinned_.contains(request.name)) return Reason{Reason::Kind::pinned};
   return std::nullopt;
 }
@@ -195,32 +197,33 @@ std::optional<Reason> Preloads::why_certain(const Request& request, const Librar
 bool Preloads::comes_before_plugin(const Library& root, const Library& library) const {
   if (root.is_extension_module()) return false;
   const bool is_among_plugins = base_name(root.directory()) == "plugins";
-  Evidence& evidence = installation_.evidence(outside_.catalogue);
+  PythonLoadHints& load_hints = installation_.load_hints(external_libraries_.catalogue);
   const auto is_needed_by_sibling = [&](const std::string& name) {
     const LibraryPtr sibling = installation_.at(join_path(root.directory(), name));
-    return sibling && sibling->is_sound() && contains(sibling->linkage().needed, library.file_name()) &&
+    return sibling && sibling->is_valid_elf() && contains(sibling->linkage().needed, library.file_name()) &&
            !sibling->linkage().search_path().empty();
   };
   if (library.directory() == root.directory() || std::ranges::any_of(root.linkage().needed, is_needed_by_sibling))
-    return is_among_plugins || evidence.loads_plugins(root.distribution);
+    return is_among_plugins || load_hints.loads_plugins(root.distribution);
   return is_among_plugins && root.location.starts_with(library.directory() + "/") &&
-         library.distribution != root.distribution && evidence.loads_plugins(library.distribution);
+         library.distribution != root.distribution && load_hints.loads_plugins(library.distribution);
 }
 
 /// Code that seeks a vendor's library does so in the vendor's wheels. It does not find the copy that some other package
 /// carries for itself, as triton does CUPTI.
 bool Preloads::is_a_strangers_copy(const Library& root, const Library& library) const {
-  const gpu::Catalogue& catalogue = outside_.catalogue;
+  const gpu::Catalogue& catalogue = external_libraries_.catalogue;
   const std::string& holder = library.distribution;
   if (holder == root.distribution || catalogue.vendor(library.file_name()) == nullptr) return false;
   const bool is_a_supplier = catalogue.is_vendors("", holder) ||
-                             std::ranges::count(catalogue.all_suppliers(), holder, &gpu::Supplier::name) != 0;
-  return !is_a_supplier && !installation_.evidence(catalogue).imports(root.distribution, holder);
+                             std::ranges::count(catalogue.all_providers(), holder, &gpu::Provider::name) != 0;
+  return !is_a_supplier && !installation_.load_hints(catalogue).imports(root.distribution, holder);
 }
 
 std::optional<Reason> Preloads::why_likely(const Request& request, const Library& library) const {
   // A library that was loaded by its path answers only to its SONAME, and on musl not even to that.
-  if (library.linkage().soname != request.name || outside_.platform.libc == policy::Libc::musl) return std::nullopt;
+  if (library.linkage().soname != request.name || external_libraries_.platform.libc == policy::Libc::musl)
+    return std::nullopt;
   if (library.distribution == request.root.distribution) {
     if (library.is_extension_module()) return Reason{Reason::Kind::own_module};
     // A root that is no module is opened by the package's code, when that has been imported.
@@ -229,9 +232,9 @@ std::optional<Reason> Preloads::why_likely(const Request& request, const Library
   if (comes_before_plugin(request.root, library)) return Reason{Reason::Kind::pinned};
   if (is_a_strangers_copy(request.root, library)) return std::nullopt;
   Strings finders;
-  for (const gpu::Supplier* it : outside_.catalogue.suppliers(request.name))
-    extend(finders, outside_.catalogue.group(it->group).finders);
-  return installation_.evidence(outside_.catalogue)
+  for (const gpu::Provider* it : external_libraries_.catalogue.providers(request.name))
+    extend(finders, external_libraries_.catalogue.group(it->group).finders);
+  return installation_.load_hints(external_libraries_.catalogue)
       .that_loads(request.root.distribution, library, request.name, finders);
 }
 
@@ -243,28 +246,29 @@ Strings installed_candidates(const Installation& installation, const Request& pa
 
 class CleanMachine : public Finder {
  public:
-  CleanMachine(const Installation& installation, const Outside& outside, Workers& workers, Host* host)
-      : installation_(installation), outside_(outside), workers_(workers), host_(host) {}
+  CleanMachine(const Installation& installation, const ExternalLibraries& outside, Workers& workers,
+               SystemLibraries* host)
+      : installation_(installation), external_libraries_(outside), workers_(workers), host_(host) {}
 
-  Answer find(const Request& request) override {
-    const bool is_glibc = outside_.platform.libc == policy::Libc::glibc;
+  Resolution find(const Request& request) override {
+    const bool is_glibc = external_libraries_.platform.libc == policy::Libc::glibc;
     if (!is_glibc && has(request.name, "$")) return {.reason = {Reason::Kind::origin_in_name}};
     // musl is all of these itself, whatever the search path holds.
     const bool is_musl_itself =
-        outside_.platform.libc == policy::Libc::musl && policy::is_loader(request.name, policy::Libc::musl);
-    if (auto reached = installation_.search(request, outside_.platform.arch); reached && !is_musl_itself)
+        external_libraries_.platform.libc == policy::Libc::musl && policy::is_loader(request.name, policy::Libc::musl);
+    if (auto reached = installation_.search(request, external_libraries_.platform.arch); reached && !is_musl_itself)
       return *reached;
-    if (auto outside = outside_.before_wheel(request.name)) return *outside;
-    if (auto outside = outside_.after_wheel(request.name)) {
-      const bool is_loaded = request.root.facts().program ? policy::is_loader(request.name, policy::Libc::glibc)
-                                                          : policy::python_loads(request.name);
+    if (auto outside = external_libraries_.before_wheel(request.name)) return *outside;
+    if (auto outside = external_libraries_.after_wheel(request.name)) {
+      const bool is_loaded = request.root.elf_info().program ? policy::is_loader(request.name, policy::Libc::glibc)
+                                                             : policy::python_loads(request.name);
       if (is_glibc && request.by.linkage().no_default_lib && outside->kind == DependencyKind::platform && !is_loaded)
         return {.reason = {Reason::Kind::no_default_lib}};
       return *outside;
     }
     if (host_ != nullptr && request.need == Need::needed) {
-      const Answer here = host_->find(request, outside_.platform);
-      if (here.library) return {outside_.to_bundle(request.name), here.library, here.reason};
+      const Resolution here = host_->find(request, external_libraries_.platform);
+      if (here.library) return {external_libraries_.to_bundle(request.name), here.library, here.reason};
     }
     return {.tried = installation_.places_searched(request)};
   }
@@ -273,7 +277,7 @@ class CleanMachine : public Finder {
 
   void expect(const Strings& names) override {
     const auto take = [this](const std::string& glob) { return installation_.take_for_prefetch(glob); };
-    prefetch(names, take, outside_.catalogue, workers_);
+    prefetch(names, take, external_libraries_.catalogue, workers_);
   }
 
   [[nodiscard]] SearchPath environment_path() const override {
@@ -282,26 +286,26 @@ class CleanMachine : public Finder {
 
  private:
   const Installation& installation_;
-  const Outside& outside_;
+  const ExternalLibraries& external_libraries_;
   Workers& workers_;
-  Host* host_;
+  SystemLibraries* host_;
 };
 
 class ThisMachine : public Finder {
  public:
-  ThisMachine(const Installation& installation, const Outside& outside, const Host& host)
-      : outside_(outside), host_(host.seeing(installation)) {}
+  ThisMachine(const Installation& installation, const ExternalLibraries& outside, const SystemLibraries& host)
+      : external_libraries_(outside), host_(host.seeing(installation)) {}
 
-  Answer find(const Request& request) override {
-    const std::optional<Answer> before = outside_.before_wheel(request.name);
+  Resolution find(const Request& request) override {
+    const std::optional<Resolution> before = external_libraries_.before_wheel(request.name);
     if (before && before->kind == DependencyKind::excluded) return *before;
-    Answer answer = host_.find(request, outside_.platform, Host::Stubs::take);
-    if (answer.library) {
-      const std::optional<Answer> after = outside_.after_wheel(request.name);
-      answer.kind = after ? after->kind : outside_.to_bundle(request.name);
+    Resolution resolution = host_.find(request, external_libraries_.platform, SystemLibraries::Stubs::take);
+    if (resolution.library) {
+      const std::optional<Resolution> after = external_libraries_.after_wheel(request.name);
+      resolution.kind = after ? after->kind : external_libraries_.to_bundle(request.name);
     }
-    if (before) answer.kind = before->kind;
-    return answer;
+    if (before) resolution.kind = before->kind;
+    return resolution;
   }
 
   Strings candidates(const Request& pattern) override {
@@ -309,7 +313,7 @@ class ThisMachine : public Finder {
     Strings ignored;
     for (const std::string& name : host_.machine().root.list(pattern.by.directory())) {
       if (matches(pattern.name, name))
-        files.push_back(host_.loadable(pattern.by.directory() + "/" + name, outside_.platform, ignored));
+        files.push_back(host_.loadable(pattern.by.directory() + "/" + name, external_libraries_.platform, ignored));
     }
     return names_to_open(files);
   }
@@ -317,18 +321,18 @@ class ThisMachine : public Finder {
   [[nodiscard]] SearchPath environment_path() const override { return host_.environment_path(); }
 
  private:
-  const Outside& outside_;
-  Host host_;
+  const ExternalLibraries& external_libraries_;
+  SystemLibraries host_;
 };
 
 class OwnFirst : public ThisMachine {
  public:
   using ThisMachine::ThisMachine;
 
-  Answer find(const Request& request) override {
+  Resolution find(const Request& request) override {
     SearchPath path = request.directories;
     if (std::erase_if(path, [](const auto* it) { return it->reason.kind == Reason::Kind::environment; }) != 0) {
-      Answer without = ThisMachine::find({request.root, request.by, request.name, request.need, path});
+      Resolution without = ThisMachine::find({request.root, request.by, request.name, request.need, path});
       if (without.library && without.library->is_own()) return without;
     }
     return ThisMachine::find(request);
@@ -337,41 +341,42 @@ class OwnFirst : public ThisMachine {
 
 class SearchPathsAlone : public Finder {
  public:
-  SearchPathsAlone(const Installation& installation, const Outside& outside, Host& host)
-      : installation_(installation), outside_(outside), host_(host) {}
+  SearchPathsAlone(const Installation& installation, const ExternalLibraries& outside, SystemLibraries& host)
+      : installation_(installation), external_libraries_(outside), host_(host) {}
 
-  Answer find(const Request& request) override {
-    if (auto reached = installation_.search(request, outside_.platform.arch)) return *reached;
-    return host_.find_on_path(request, outside_.platform, Host::Stubs::take);
+  Resolution find(const Request& request) override {
+    if (auto reached = installation_.search(request, external_libraries_.platform.arch)) return *reached;
+    return host_.find_on_path(request, external_libraries_.platform, SystemLibraries::Stubs::take);
   }
 
   Strings candidates(const Request& /*pattern*/) override { return {}; }
 
  private:
   const Installation& installation_;
-  const Outside& outside_;
-  Host& host_;
+  const ExternalLibraries& external_libraries_;
+  SystemLibraries& host_;
 };
 
 /// conda's Python has its prefix's `lib` as DT_RPATH, which comes before LD_LIBRARY_PATH for all that it loads.
 class InPython : public ThisMachine {
  public:
-  InPython(const Installation& installation, const Outside& outside, Host host, const std::string& python)
+  InPython(const Installation& installation, const ExternalLibraries& outside, SystemLibraries host,
+           const std::string& python)
       : ThisMachine(installation, outside, host) {
     const LibraryPtr program = python.empty() ? nullptr : host.open(python);
     const elf::Linkage preloads{.needed = host.machine().preloads};
     add_start(std::make_shared<Library>(Library{Origin::build_machine, "/", "LD_PRELOAD", stand_in("", preloads)}),
               "LD_PRELOAD", installation, outside, host);
-    if (!program || !program->is_sound()) return;
+    if (!program || !program->is_valid_elf()) return;
     add_start(program, "Python", installation, outside, host);
     if (program->linkage().runpath) return;
-    for (const std::string& entry : words(program->linkage().search_path(), ":")) {
+    for (const std::string& entry : split_nonempty(program->linkage().search_path(), ":")) {
       rpath_.push_back({expand_origin(entry, program->directory()),
                         {Reason::Kind::search_path, fmt::format("RPATH `{}` of Python", entry)}});
     }
   }
 
-  Answer find(const Request& request) override {
+  Resolution find(const Request& request) override {
     if (const auto loaded = at_start_.find(request.name); loaded != at_start_.end()) return loaded->second;
     if (rpath_.empty() || request.by.linkage().runpath) return ThisMachine::find(request);
     SearchPath path = request.directories;
@@ -384,32 +389,33 @@ class InPython : public ThisMachine {
 
  private:
   void add_start(const LibraryPtr& root, const std::string& by, const Installation& installation,
-                 const Outside& outside, const Host& host) {
+                 const ExternalLibraries& outside, const SystemLibraries& host) {
     global_libraries.push_back(root);
     load_program(root, installation, outside, host).for_each_dependency([&](const Load&, const Edge& edge) {
-      const LibraryPtr& library = edge.dependency->answer.library;
+      const LibraryPtr& library = edge.dependency->resolution.library;
       if (!library || edge.need() != Need::needed) return;
       add_once(global_libraries, library);
       for (const std::string& name : {edge.name(), library->linkage().soname.value_or(edge.name())})
-        at_start_.emplace(name, Answer{edge.kind(), library, {Reason::Kind::at_start, by}});
+        at_start_.emplace(name, Resolution{edge.kind(), library, {Reason::Kind::at_start, by}});
     });
   }
 
   std::vector<SearchDirectory> rpath_;
-  std::map<std::string, Answer> at_start_;
+  std::map<std::string, Resolution> at_start_;
 };
 
 class BestGuess : public Finder {
  public:
-  BestGuess(const Installation& installation, const Outside& outside, const Host& host, const Strings& from)
-      : installation_(installation), outside_(outside), host_(host.seeing(installation)) {
+  BestGuess(const Installation& installation, const ExternalLibraries& outside, const SystemLibraries& host,
+            const Strings& from)
+      : installation_(installation), external_libraries_(outside), host_(host.seeing(installation)) {
     for (const std::string& directory : from) from_.push_back({directory, {Reason::Kind::from_option, directory}});
   }
 
-  Answer find(const Request& request) override {
-    if (auto reached = installation_.search(request, outside_.platform.arch); reached && reached->library)
+  Resolution find(const Request& request) override {
+    if (auto reached = installation_.search(request, external_libraries_.platform.arch); reached && reached->library)
       return *reached;
-    const std::optional<Answer> named = find_by_name(installation_, request, outside_.platform);
+    const std::optional<Resolution> named = find_by_name(installation_, request, external_libraries_.platform);
     if (named && !installation_.tree().is_on_disk()) return *named;
     if (policy::is_libpython(request.name)) return {DependencyKind::interpreter};
     if (request.need != Need::needed) return {};
@@ -417,8 +423,8 @@ class BestGuess : public Finder {
     SearchPath directories;
     for (const SearchDirectory& directory : from_) directories.push_back(&directory);
     extend(directories, request.directories);
-    const Answer here = host_.find({request.root, request.by, request.name, request.need, directories},
-                                   outside_.platform, Host::Stubs::take);
+    const Resolution here = host_.find({request.root, request.by, request.name, request.need, directories},
+                                       external_libraries_.platform, SystemLibraries::Stubs::take);
     return here.library ? here : named.value_or(here);
   }
 
@@ -428,18 +434,18 @@ class BestGuess : public Finder {
 
  private:
   const Installation& installation_;
-  const Outside& outside_;
-  Host host_;
+  const ExternalLibraries& external_libraries_;
+  SystemLibraries host_;
   std::vector<SearchDirectory> from_;
 };
 
-Graph load_each(const std::vector<LibraryPtr>& roots, Finder& finder, const Outside& outside) {
+Graph load_each(const std::vector<LibraryPtr>& roots, Finder& finder, const ExternalLibraries& outside) {
   Loader loader(outside.platform, outside.catalogue, finder);
   for (const LibraryPtr& root : roots) loader.load(root);
   return std::move(loader).finish();
 }
 
-Graph load_with(Finder& finder, const Installation& installation, const Outside& outside) {
+Graph load_with(Finder& finder, const Installation& installation, const ExternalLibraries& outside) {
   Loader loader(outside.platform, outside.catalogue, finder);
   if (installation.tree().kind() == tree::Kind::file) {
     loader.load(installation.own().at(0));  // even a static one, which then loads nothing
@@ -455,37 +461,40 @@ std::ptrdiff_t shared_prefix(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-Graph load_on_clean_machine(const Installation& installation, const Outside& outside, Workers& workers, Host* host) {
+Graph load_on_clean_system(const Installation& installation, const ExternalLibraries& outside, Workers& workers,
+                           SystemLibraries* host) {
   CleanMachine machine(installation, outside, workers, host);
   Preloads finder(installation, outside, machine);
   return load_with(finder, installation, outside);
 }
 
-Graph load_roots_on_clean_machine(const Installation& installation, const std::vector<LibraryPtr>& roots,
-                                  const Outside& outside, Workers& workers) {
+Graph load_roots_on_clean_system(const Installation& installation, const std::vector<LibraryPtr>& roots,
+                                 const ExternalLibraries& outside, Workers& workers) {
   CleanMachine machine(installation, outside, workers, nullptr);
   Preloads finder(installation, outside, machine);
   return load_each(roots, finder, outside);
 }
 
-Graph load_on_this_machine(const Installation& installation, const Outside& outside, const Host& host) {
+Graph load_on_this_system(const Installation& installation, const ExternalLibraries& outside,
+                          const SystemLibraries& host) {
   ThisMachine finder(installation, outside, host);
   return load_with(finder, installation, outside);
 }
 
-Graph load_with_own_first(const Installation& installation, const Outside& outside, const Host& host) {
+Graph load_with_own_first(const Installation& installation, const ExternalLibraries& outside,
+                          const SystemLibraries& host) {
   OwnFirst finder(installation, outside, host);
   return load_with(finder, installation, outside);
 }
 
-Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const Outside& outside,
-                           Host& host) {
+Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const ExternalLibraries& outside,
+                           SystemLibraries& host) {
   SearchPathsAlone finder(installation, outside, host);
   return load_each({root}, finder, outside);
 }
 
-Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots, const Outside& outside,
-                     const Host& host, const std::string& python) {
+Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots,
+                     const ExternalLibraries& outside, const SystemLibraries& host, const std::string& python) {
   InPython machine(installation, outside, host.as_loader(), python);
   Preloads finder(installation, outside, machine);
   Graph graph = load_each(roots, finder, outside);
@@ -493,24 +502,24 @@ Graph load_in_python(const Installation& installation, const std::vector<Library
   return graph;
 }
 
-Graph load_program(const LibraryPtr& program, const Installation& installation, const Outside& outside,
-                   const Host& host) {
+Graph load_program(const LibraryPtr& program, const Installation& installation, const ExternalLibraries& outside,
+                   const SystemLibraries& host) {
   ThisMachine finder(installation, outside, host.as_loader());
   return load_each({program}, finder, outside);
 }
 
-Graph load_by_best_guess(const Installation& installation, const Outside& outside, const Host& host,
-                         const Strings& from) {
+Graph load_by_best_guess(const Installation& installation, const ExternalLibraries& outside,
+                         const SystemLibraries& host, const Strings& from) {
   BestGuess finder(installation, outside, host, from);
   return load_with(finder, installation, outside);
 }
 
-std::optional<Answer> find_by_name(const Installation& installation, const Request& request,
-                                   const policy::Platform& platform) {
+std::optional<Resolution> find_by_name(const Installation& installation, const Request& request,
+                                       const policy::Platform& platform) {
   const std::string name = base_name(request.name);
   std::vector<LibraryPtr> found = installation.own_named(name);
   std::erase_if(found, [&](const LibraryPtr& it) {
-    return !it->facts().dynamic || is_stub(it->name) || !belongs(*it->file, platform);
+    return !it->elf_info().dynamic || is_stub(it->name) || !belongs(*it->file, platform);
   });
   if (found.empty()) return std::nullopt;
   // A file name comes before a SONAME. Of equals, the nearest to the file that asks, and then to the root.
@@ -518,7 +527,7 @@ std::optional<Answer> find_by_name(const Installation& installation, const Reque
     return std::tuple(it->file_name() == name, shared_prefix(it->location, request.by.location),
                       shared_prefix(it->location, request.root.location));
   });
-  return Answer{
+  return Resolution{
       DependencyKind::own, best, {best->file_name() == name ? Reason::Kind::by_file_name : Reason::Kind::by_soname}};
 }
 

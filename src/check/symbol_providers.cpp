@@ -1,6 +1,6 @@
-#include "check/surroundings.hpp"
+#include "check/symbol_providers.hpp"
 
-#include "check/unseen.hpp"
+#include "check/missing_packages.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/policy/exports.hpp"
 
@@ -8,7 +8,7 @@ namespace wheelfix::check {
 
 using resolve::DependencyKind;
 
-UnseenLibraries::UnseenLibraries(const Subject& subject, const resolve::Load& load) {
+UnseenLibraries::UnseenLibraries(const RuleContext& subject, const resolve::Load& load) {
   std::set<std::string_view> seen;
   for (const resolve::Edge& edge : load.edges) {
     const bool visible = edge.has_target() && load.library(edge.to).origin != resolve::Origin::promised;
@@ -36,8 +36,8 @@ void UnseenLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catal
   described_.push_back(name);
   extend(prefixes_, prefixes);
   // What importing its distribution loads with RTLD_GLOBAL cannot be seen either.
-  for (const gpu::Supplier* supplier : catalogue.suppliers(name)) {
-    for (const std::string& file : supplier->import_loads) extend(prefixes_, catalogue.symbol_prefixes(file));
+  for (const gpu::Provider* provider : catalogue.providers(name)) {
+    for (const std::string& file : provider->import_loads) extend(prefixes_, catalogue.symbol_prefixes(file));
   }
   // A driver's name misleads: `cudaMalloc` is the runtime's, not libcuda's.
   const bool is_known_driver = edge.kind() == DependencyKind::driver && !prefixes.empty();
@@ -46,26 +46,27 @@ void UnseenLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catal
 
 bool UnseenLibraries::account_for(const std::string& symbol) const {
   if (elf::has_prefix(symbol, prefixes_) || contains(names_, policy::platform_library_with(symbol))) return true;
-  const std::string plain = join(words(lower(elf::owner_of(symbol)), "_:"), "");
+  const std::string plain = join(split_nonempty(lower(elf::owner_of(symbol)), "_:"), "");
   return std::ranges::any_of(bare_names_, [&](const std::string& it) { return plain.starts_with(it); });
 }
 
-Bystanders::Visibility Bystanders::visibility_of(const resolve::Library& library,
-                                                 const std::string& distribution) const {
+GlobalScopeCandidates::Visibility GlobalScopeCandidates::visibility_of(const resolve::Library& library,
+                                                                       const std::string& distribution) const {
   const std::string name = library.file_name();
   const auto declares = [&](const std::string& glob) { return matches(glob, name) || matches(glob, library.name); };
   if (std::ranges::any_of(subject_.options.preloaded, declares)) return Visibility::global;
-  resolve::Evidence& evidence = subject_.evidence();
+  resolve::PythonLoadHints& load_hints = subject_.load_hints();
   const bool is_own_module = library.distribution == distribution && library.is_own() && library.is_extension_module();
-  if (is_own_module) return evidence.loads_globally(distribution) ? Visibility::global : Visibility::not_loaded;
-  if (!evidence.that_loads(distribution, library, name, {})) return Visibility::not_loaded;
-  return evidence.loads_globally(distribution) ? Visibility::global : Visibility::loaded;
+  if (is_own_module) return load_hints.loads_globally(distribution) ? Visibility::global : Visibility::not_loaded;
+  if (!load_hints.that_loads(distribution, library, name, {})) return Visibility::not_loaded;
+  return load_hints.loads_globally(distribution) ? Visibility::global : Visibility::loaded;
 }
 
-const std::vector<Bystanders::Definer>& Bystanders::candidates_for(const std::string& distribution) {
-  const auto [entry, fresh] = candidates_.try_emplace(distribution);
+const std::vector<GlobalScopeCandidates::Definer>& GlobalScopeCandidates::candidates_for(
+    const std::string& distribution) {
+  const auto [entry, inserted] = candidates_.try_emplace(distribution);
   std::vector<Definer>& candidates = entry->second;
-  if (!fresh) return candidates;
+  if (!inserted) return candidates;
   for (const resolve::LibraryPtr& library : subject_.installation.all()) {
     const Visibility visibility = visibility_of(*library, distribution);
     if (visibility != Visibility::not_loaded || library->distribution == distribution)
@@ -75,7 +76,7 @@ const std::vector<Bystanders::Definer>& Bystanders::candidates_for(const std::st
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const resolve::LibraryPtr library = candidates[i].library;
     const bool is_cheap = library->is_own() || subject_.catalogue.is_loader_only(library->file_name());
-    if (candidates[i].visibility != Visibility::global || !is_cheap || !library->is_sound()) continue;
+    if (candidates[i].visibility != Visibility::global || !is_cheap || !library->is_valid_elf()) continue;
     for (const std::string& name : library->linkage().needed) {
       for (const std::string& location : subject_.installation.locate(name)) {
         const resolve::LibraryPtr needed = subject_.installation.at(location);
@@ -90,8 +91,9 @@ const std::vector<Bystanders::Definer>& Bystanders::candidates_for(const std::st
   return candidates;
 }
 
-std::optional<Bystanders::Definer> Bystanders::definer_of(const std::string& symbol, const resolve::Library& root,
-                                                          const std::string& within) {
+std::optional<GlobalScopeCandidates::Definer> GlobalScopeCandidates::definer_of(const std::string& symbol,
+                                                                                const resolve::Library& root,
+                                                                                const std::string& within) {
   for (const Definer& it : candidates_for(root.distribution)) {
     const resolve::Library& library = *it.library;
     if (&library == &root || (!within.empty() && library.distribution != within)) continue;
@@ -100,7 +102,7 @@ std::optional<Bystanders::Definer> Bystanders::definer_of(const std::string& sym
     const bool looks_like_it = elf::has_prefix(symbol, prefixes);
     if (library.origin == resolve::Origin::promised && looks_like_it) return it;
     if (!library.is_own() && subject_.is_vendors(library.name) && !looks_like_it) continue;
-    if (library.is_sound() && library.facts().exports.provides(symbol)) return it;
+    if (library.is_valid_elf() && library.elf_info().exports.provides(symbol)) return it;
   }
   return std::nullopt;
 }

@@ -81,7 +81,7 @@ class Exports {
 };
 
 /// What a loader may refuse a file for, or what loading it does to the process.
-struct Demands {
+struct LoaderRequirements {
   Strings header_faults{};  ///< that only glibc minds
   bool bind_now = false;
   bool no_dlopen = false;
@@ -90,13 +90,13 @@ struct Demands {
   Word static_tls = 0;              ///< bytes of thread-local data that must lie in the block that a thread starts with
   bool flushes_subnormals = false;  ///< it has the start-up code that linking with fast math adds
 
-  bool operator==(const Demands&) const = default;
+  bool operator==(const LoaderRequirements&) const = default;
 };
 
 /// Which `std::string` its exports show, if any.
 enum class StringAbi : std::uint8_t { unknown, old, cxx11 };
 
-struct Facts {
+struct ElfInfo {
   Target machine;
   Word flags = 0;
   std::uint8_t os_abi = 0;
@@ -113,13 +113,13 @@ struct Facts {
   Strings filters{};  ///< DT_FILTER: the loader treats these as needed
   Strings modules{};  ///< the names that it defines a Python module's init function for; the first few
   StringAbi string_abi = StringAbi::unknown;
-  Demands demands{};
+  LoaderRequirements demands{};
 
-  bool operator==(const Facts&) const = default;
+  bool operator==(const ElfInfo&) const = default;
 };
-using FactsPtr = std::shared_ptr<const Facts>;
+using ElfInfoPtr = std::shared_ptr<const ElfInfo>;
 
 /// Null unless the content is a program or a shared library. Throws if it is a damaged one.
-FactsPtr read_facts(const Content& content);
+ElfInfoPtr read_elf_info(const Content& content);
 
 }  // namespace wheelfix::elf

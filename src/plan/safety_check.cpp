@@ -20,9 +20,9 @@
 //
 // A sure harm is a refusal. `--force` makes it a warning, but only if the forced edits are to blame: the others are
 // applied once more by themselves, and a harm that they do then too is still refused.
-#include "wheelfix/plan/guard.hpp"
+#include "wheelfix/plan/safety_check.hpp"
 
-#include "plan/harms.hpp"
+#include "plan/regressions.hpp"
 #include "plan/slimming.hpp"
 #include "wheelfix/check/check.hpp"
 #include "wheelfix/io/hash.hpp"
@@ -48,12 +48,12 @@ bool is_same_library(const LibraryPtr& was, const LibraryPtr& is) {
   return was->file->size() == is->file->size() && hash_of(was->file->content()) == hash_of(is->file->content());
 }
 
-std::string name_replaced_by(const Dependency& now, const Comparison& change) {
+std::string name_replaced_by(const Dependency& now, const TreeChange& change) {
   const tree::FilePtr file = change.input().find(now.by->name);
-  if (!file || contains(file->facts()->linkage.needed, now.name)) return now.name;
+  if (!file || contains(file->elf_info()->linkage.needed, now.name)) return now.name;
   for (const Edits& step : change.steps) {
     for (const auto& [glob, replacement] : step.replace_needed) {
-      for (const std::string& name : file->facts()->linkage.needed) {
+      for (const std::string& name : file->elf_info()->linkage.needed) {
         if (replacement == now.name && matches(glob, name)) return name;
       }
     }
@@ -61,18 +61,18 @@ std::string name_replaced_by(const Dependency& now, const Comparison& change) {
   return now.name;
 }
 
-Finding loss_of(const resolve::Library& lost, const Load& load, const Edge& edge, const Comparison& change) {
+Finding loss_of(const resolve::Library& lost, const Load& load, const Edge& edge, const TreeChange& change) {
   const Dependency& now = *edge.dependency;
   if (lost.is_own() && !change.result().find(lost.name)) {
-    return harm(Rule::supplier, now.by->name,
-                fmt::format("`--remove-file` takes `{}`, which `{}` needs", lost.name, now.by->name),
-                fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", now.name));
+    return regression(Rule::supplier, now.by->name,
+                      fmt::format("`--remove-file` takes `{}`, which `{}` needs", lost.name, now.by->name),
+                      fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", now.name));
   }
-  const std::string instead = now.answer.library ? fmt::format(", but `{}`", now.answer.library->name) : "";
+  const std::string instead = now.resolution.library ? fmt::format(", but `{}`", now.resolution.library->name) : "";
   const std::string route = edge.from == 0 ? "" : fmt::format(" (loaded as {})", load.chain(edge.from));
   const bool is_unrequired =
       lost.origin == resolve::Origin::promised && change.after.installation.locate(now.name).empty();
-  return harm(
+  return regression(
       Rule::supplier, now.by->name,
       fmt::format("after the edit, `{}` would no longer load `{}`{}{}", now.by->name, lost.name, instead, route),
       fmt::format("keep the {}, or pass `--force` if this is meant",
@@ -80,14 +80,14 @@ Finding loss_of(const resolve::Library& lost, const Load& load, const Edge& edge
 }
 
 /// The errors, and every undefined symbol, even where the gate cannot be sure of it.
-Findings faults_of(const State& state, const resolve::Graph& graph, const Comparison& change) {
+Findings faults_of(const State& state, const resolve::Graph& graph, const TreeChange& change) {
   const Context& context = change.context;
   const check::Options options;
-  const Machine& machine = change.input().is_on_disk() ? context.host.machine() : check::clean_machine();
-  const check::Scene scene{state.installation, graph, machine, options, context.catalogue, context.workers};
-  Findings faults = check::judge_loading(scene);
+  const System& machine = change.input().is_on_disk() ? context.host.machine() : check::clean_system();
+  const check::CheckContext scene{state.installation, graph, machine, options, context.catalogue, context.workers};
+  Findings faults = check::check_loading(scene);
   if (change.purpose == Purpose::edit) {
-    for (const Findings& more : check::judge_distributions(scene)) extend(faults, more);
+    for (const Findings& more : check::check_distributions(scene)) extend(faults, more);
   }
   std::erase_if(faults, [&](const Finding& it) {
     const bool is_undefined = it.rule == Rule::symbol && !it.symbols.empty();
@@ -110,26 +110,26 @@ std::set<std::string> files_that_load(const resolve::Graph& graph) {
 
 }  // namespace
 
-Findings find_lost_suppliers(const Comparison& change) {
+Findings find_lost_providers(const TreeChange& change) {
   std::map<std::pair<std::string, std::string>, std::vector<LibraryPtr>> outcomes;
   change.before.loaded.get()->for_each_dependency([&](const Load&, const Edge& edge) {
-    outcomes[{edge.dependency->by->location, edge.name()}].push_back(edge.dependency->answer.library);
+    outcomes[{edge.dependency->by->location, edge.name()}].push_back(edge.dependency->resolution.library);
   });
-  Findings harms;
+  Findings regressions;
   change.after.loaded.get()->for_each_dependency([&](const Load& load, const Edge& edge) {
     const Dependency& now = *edge.dependency;
     if (!now.by->is_own() || (now.need != resolve::Need::needed && now.need != resolve::Need::companion)) return;
     // A name that replaces another may lead to another library, but it must lead to one.
     const std::vector<LibraryPtr>& earlier =
         outcomes[{now.by->location, edge.is_missing() ? name_replaced_by(now, change) : now.name}];
-    const auto same = [&](const LibraryPtr& it) { return is_same_library(it, now.answer.library); };
+    const auto same = [&](const LibraryPtr& it) { return is_same_library(it, now.resolution.library); };
     if (earlier.empty() || !earlier.front() || std::ranges::any_of(earlier, same)) return;
-    harms.push_back(loss_of(*earlier.front(), load, edge, change).about({now.name}));
+    regressions.push_back(loss_of(*earlier.front(), load, edge, change).about({now.name}));
   });
-  return harms;
+  return regressions;
 }
 
-Findings find_new_errors(const Comparison& change) {
+Findings find_new_errors(const TreeChange& change) {
   const auto graph_of = [&](const State& it) -> const resolve::Graph& {
     return *(change.purpose == Purpose::edit ? it.loaded : it.meant).get();
   };
@@ -140,32 +140,32 @@ Findings find_new_errors(const Comparison& change) {
     for (const std::string& topic : it.subjects) known.emplace(it.rule, it.file, topic);
   }
   const std::set<std::string> loading = files_that_load(graph_of(change.before));
-  Findings harms;
+  Findings regressions;
   for (Finding it : faults) {
-    Strings fresh = it.subjects;
-    std::erase_if(fresh, [&](const std::string& topic) { return known.contains({it.rule, it.file, topic}); });
-    if (fresh.empty()) continue;
+    Strings new_subjects = it.subjects;
+    std::erase_if(new_subjects, [&](const std::string& topic) { return known.contains({it.rule, it.file, topic}); });
+    if (new_subjects.empty()) continue;
     // A file that lacked a library has lost nothing that can be seen. It may be waiting for `bundle`.
     it.severity = it.file.empty() || loading.contains(it.file) ? Severity::error : Severity::warning;
     if (it.rule == Rule::symbol && it.severity == Severity::error) {
-      it.message = fmt::format("after the edit, nothing would give `{}` {}", it.file, listed(fresh, 3));
+      it.message = fmt::format("after the edit, nothing would give `{}` {}", it.file, format_list(new_subjects, 3));
     } else {
       it.message = fmt::format("after the edit, `{}` would fail: {}", it.file.empty() ? change.input().path() : it.file,
                                it.message);
     }
     if (it.severity == Severity::error) it.hint = "pass `--force` if this is meant";
     it.cause.clear();
-    harms.push_back(std::move(it));
+    regressions.push_back(std::move(it));
   }
-  return harms;
+  return regressions;
 }
 
 namespace {
 
 /// Whether the loader could tell two files apart.
-bool load_alike(const elf::FactsPtr& one, const elf::FactsPtr& other) {
+bool load_alike(const elf::ElfInfoPtr& one, const elf::ElfInfoPtr& other) {
   if (one == other || !one || !other) return one == other;
-  elf::Facts stripped = *one;
+  elf::ElfInfo stripped = *one;
   stripped.debug_bytes = other->debug_bytes;
   return stripped == *other;
 }
@@ -175,13 +175,13 @@ struct Difference {
   Difference(const tree::Tree& before, const tree::Tree& after) {
     for (const tree::FilePtr& file : after.files()) {
       const tree::FilePtr old = before.find(file->name());
-      if (old && old != file && !load_alike(old->facts(), file->facts())) edited.emplace_back(old, file);
-      if (!old && file->facts()) has_other_libraries = true;
+      if (old && old != file && !load_alike(old->elf_info(), file->elf_info())) edited.emplace_back(old, file);
+      if (!old && file->elf_info()) has_other_libraries = true;
     }
     for (const tree::FilePtr& file : before.files()) {
       if (after.find(file->name())) continue;
       has_removals = true;
-      has_other_libraries = has_other_libraries || file->facts();
+      has_other_libraries = has_other_libraries || file->elf_info();
     }
     has_other_requirements = before.is_wheel() && before.package().metadata.all("Requires-Dist") !=
                                                       after.package().metadata.all("Requires-Dist");
@@ -196,56 +196,56 @@ struct Difference {
 Findings find_changed_interfaces(const Difference& difference, const tree::Tree& after) {
   std::set<std::string> inside;
   for (const tree::FilePtr& file : after.elf_files())
-    inside.insert({base_name(file->name()), file->facts()->linkage.soname.value_or("")});
-  Findings harms;
+    inside.insert({base_name(file->name()), file->elf_info()->linkage.soname.value_or("")});
+  Findings regressions;
   for (const auto& [old, file] : difference.edited) {
-    if (old->facts() && file->facts()) extend(harms, find_changed_interface(*old, *file, inside));
+    if (old->elf_info() && file->elf_info()) extend(regressions, find_changed_interface(*old, *file, inside));
   }
-  return harms;
+  return regressions;
 }
 
 Findings find_broken_checksums(const Difference& difference, const tree::Tree& after) {
-  Findings harms;
+  Findings regressions;
   for (const auto& [old, file] : difference.edited) {
     const std::string checksum = find_checksum_file(file->name(), after);
     if (checksum.empty()) continue;
-    harms.push_back(
-        harm(Rule::reference, file->name(),
-             fmt::format("cannot edit `{}`: its checksum in `{}` would no longer match", file->name(), checksum),
-             "pass `--force` to edit it anyway, and then update the checksum")
+    regressions.push_back(
+        regression(Rule::reference, file->name(),
+                   fmt::format("cannot edit `{}`: its checksum in `{}` would no longer match", file->name(), checksum),
+                   "pass `--force` to edit it anyway, and then update the checksum")
             .about({checksum}));
   }
-  return harms;
+  return regressions;
 }
 
-Findings find_harms(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,
-                    const Context& context) {
+Findings find_regressions(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,
+                          const Context& context) {
   const Difference difference(plan.input(), plan.result());
   const bool has_edits = !difference.edited.empty();
   const bool may_load_otherwise = has_edits || difference.has_other_libraries || difference.has_other_requirements;
-  Findings harms = find_variant_harms(plan, steps, context);
-  if (!may_load_otherwise && !difference.has_removals) return harms;
+  Findings regressions = find_variant_regressions(plan, steps, context);
+  if (!may_load_otherwise && !difference.has_removals) return regressions;
 
-  const resolve::Outside outside{context.catalogue, platform};
+  const resolve::ExternalLibraries outside{context.catalogue, platform};
   const State before(plan.input(), outside, context.host, context);
   const State after(plan.result(), outside, context.host.without(plan.input(), plan.result()), context);
-  const Comparison change{before, after, steps, purpose, context};
-  extend(harms, find_lost_symbols(change));
+  const TreeChange change{before, after, steps, purpose, context};
+  extend(regressions, find_lost_symbols(change));
   // A bare file is one of many that a script is arranging, so where its names lead just now proves nothing.
-  if (plan.input().kind() == tree::Kind::file) return harms;
-  extend(harms, find_changed_interfaces(difference, plan.result()));
-  extend(harms, find_broken_checksums(difference, plan.result()));
-  extend(harms, find_stub_harms(change));
-  extend(harms, find_broken_references(change));
-  if (purpose == Purpose::edit && may_load_otherwise) extend(harms, find_lost_suppliers(change));
-  if (purpose == Purpose::edit ? may_load_otherwise : has_edits) extend(harms, find_new_errors(change));
-  return harms;
+  if (plan.input().kind() == tree::Kind::file) return regressions;
+  extend(regressions, find_changed_interfaces(difference, plan.result()));
+  extend(regressions, find_broken_checksums(difference, plan.result()));
+  extend(regressions, find_stub_regressions(change));
+  extend(regressions, find_broken_references(change));
+  if (purpose == Purpose::edit && may_load_otherwise) extend(regressions, find_lost_providers(change));
+  if (purpose == Purpose::edit ? may_load_otherwise : has_edits) extend(regressions, find_new_errors(change));
+  return regressions;
 }
 
 /// One fault shows to several of the questions. The first to see it says it best.
-void drop_repeats(Findings& harms) {
+void drop_repeats(Findings& regressions) {
   std::set<std::pair<std::string, std::string>> told;
-  std::erase_if(harms, [&](const Finding& it) {
+  std::erase_if(regressions, [&](const Finding& it) {
     const auto is_told = [&](const std::string& subject) { return told.contains({it.file, subject}); };
     if (!it.subjects.empty() && std::ranges::all_of(it.subjects, is_told)) return true;
     if (it.severity != Severity::error) return false;
@@ -264,26 +264,26 @@ Findings find_unforced_harms(const Plan& plan, const EditSteps& steps, Purpose p
     unforced.push_back(plan.input().is_wheel() && plan.input().package().is_variant ? step : step.without_slimming());
     unforced.back().missing_ok = true;
   }
-  return find_harms(apply_edits(plan.input(), unforced, context).plan, unforced, purpose, platform, context);
+  return find_regressions(apply_edits(plan.input(), unforced, context).plan, unforced, purpose, platform, context);
 }
 
 Error refusal(const Findings& errors) {
   constexpr std::size_t kMostShown = 6;
-  Error error = refused("{}", check::for_people(errors.front().message)).with_hint(errors.front().hint);
+  Error error = refusal_error("{}", check::demangle_names(errors.front().message)).with_hint(errors.front().hint);
   for (std::size_t i = 1; i < std::min(errors.size(), kMostShown); ++i)
-    error = error.with_detail(check::for_people(errors[i].message));
-  if (errors.size() > kMostShown) error = error.with_detail(fmt::format("and {} more", errors.size() - kMostShown));
+    error = error.with_note(check::demangle_names(errors[i].message));
+  if (errors.size() > kMostShown) error = error.with_note(fmt::format("and {} more", errors.size() - kMostShown));
   return error.with_findings(errors);
 }
 
 /// Of each rule and cause, the first few stand for the rest.
-Findings as_few_warnings(const Findings& harms) {
+Findings as_few_warnings(const Findings& regressions) {
   constexpr std::size_t kMostAlike = 3;
   std::map<std::pair<Rule, std::string>, std::size_t> counts;
-  for (const Finding& it : harms) ++counts[{it.rule, it.cause}];
+  for (const Finding& it : regressions) ++counts[{it.rule, it.cause}];
   std::map<std::pair<Rule, std::string>, std::vector<std::size_t>> places;
   Findings warnings;
-  for (const Finding& it : harms) {
+  for (const Finding& it : regressions) {
     std::vector<std::size_t>& alike = places[{it.rule, it.cause}];
     if (alike.size() == kMostAlike) {
       warnings[alike.back()].about(it.subjects);
@@ -303,12 +303,13 @@ bool is_error(const Finding& finding) { return finding.severity == Severity::err
 
 }  // namespace
 
-State::State(const tree::Tree& tree, const resolve::Outside& outside, const resolve::Host& host, const Context& context)
+State::State(const tree::Tree& tree, const resolve::ExternalLibraries& outside, const resolve::SystemLibraries& host,
+             const Context& context)
     : installation(resolve::install(tree, {}, outside.platform.arch, context.catalogue)),
       loaded([this, &outside, host, &context] {
         return std::make_shared<resolve::Graph>(
             installation.tree().is_on_disk() ? resolve::load_with_own_first(installation, outside, host)
-                                             : resolve::load_on_clean_machine(installation, outside, context.workers));
+                                             : resolve::load_on_clean_system(installation, outside, context.workers));
       }),
       meant([this, &outside, host, &context] {
         // A promised library has no symbols to show, and would hide the machine's copy, which has.
@@ -316,15 +317,15 @@ State::State(const tree::Tree& tree, const resolve::Outside& outside, const reso
         return std::make_shared<resolve::Graph>(resolve::load_by_best_guess(alone, outside, host, context.from));
       }) {}
 
-Finding harm(Rule rule, const std::string& file, const std::string& message, const std::string& hint) {
+Finding regression(Rule rule, const std::string& file, const std::string& message, const std::string& hint) {
   return {rule, Severity::error, file, message, hint};
 }
 
-Plan guarded(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,
-             const Context& context) {
-  Findings harms = find_harms(plan, steps, purpose, platform, context);
+Plan with_safety_check(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,
+                       const Context& context) {
+  Findings regressions = find_regressions(plan, steps, purpose, platform, context);
   Findings errors;
-  std::ranges::copy_if(harms, std::back_inserter(errors), is_error);
+  std::ranges::copy_if(regressions, std::back_inserter(errors), is_error);
   if (!errors.empty() && std::ranges::any_of(steps, &Edits::force)) {
     std::set<std::tuple<Rule, std::string, Strings>> unforced;
     for (const Finding& it : find_unforced_harms(plan, steps, purpose, platform, context)) {
@@ -334,20 +335,20 @@ Plan guarded(const Plan& plan, const EditSteps& steps, Purpose purpose, const po
   }
   drop_repeats(errors);
   if (!errors.empty()) throw refusal(errors);
-  drop_repeats(harms);
-  return plan.revised({.findings = as_few_warnings(harms)});
+  drop_repeats(regressions);
+  return plan.revised({.findings = as_few_warnings(regressions)});
 }
 
-Findings guard_claims(const Plan& plan, bool force, const Context& context) {
-  const Findings harms = find_variant_harms(plan, {}, context);
-  if (!harms.empty() && !force) throw refusal(harms);
-  return as_few_warnings(harms);
+Findings check_variant_claims(const Plan& plan, bool force, const Context& context) {
+  const Findings regressions = find_variant_regressions(plan, {}, context);
+  if (!regressions.empty() && !force) throw refusal(regressions);
+  return as_few_warnings(regressions);
 }
 
-Findings guard_alone(const tree::FilePtr& before, const tree::FilePtr& after, const Edits& step) {
-  const Findings harms = find_changed_interface(*before, *after, {});
-  if (!harms.empty() && !step.force) throw refusal(harms);
-  return as_few_warnings(harms);
+Findings check_edited_library(const tree::FilePtr& before, const tree::FilePtr& after, const Edits& step) {
+  const Findings regressions = find_changed_interface(*before, *after, {});
+  if (!regressions.empty() && !step.force) throw refusal(regressions);
+  return as_few_warnings(regressions);
 }
 
 }  // namespace wheelfix::plan

@@ -1,4 +1,4 @@
-#include "wheelfix/elf/facts.hpp"
+#include "wheelfix/elf/info.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -109,14 +109,14 @@ bool flushes_subnormals(Reader& reader, const Image& image) {
   });
 }
 
-Demands read_demands(Reader& reader, const Image& image, const Tables& tables) {
+LoaderRequirements read_loader_requirements(Reader& reader, const Image& image, const Tables& tables) {
   const Word flags = image.tag(DT_FLAGS_1).value_or(0);
-  Demands demands{.header_faults = header_faults(image),
-                  .bind_now = (flags & DF_1_NOW) != 0 || (image.tag(DT_FLAGS).value_or(0) & DF_BIND_NOW) != 0 ||
-                              image.tag(DT_BIND_NOW),
-                  .no_dlopen = (flags & DF_1_NOOPEN) != 0,
-                  .packed_relocations = image.tag(kRelrTag).has_value(),
-                  .page_size = largest_page(image)};
+  LoaderRequirements demands{.header_faults = header_faults(image),
+                             .bind_now = (flags & DF_1_NOW) != 0 ||
+                                         (image.tag(DT_FLAGS).value_or(0) & DF_BIND_NOW) != 0 || image.tag(DT_BIND_NOW),
+                             .no_dlopen = (flags & DF_1_NOOPEN) != 0,
+                             .packed_relocations = image.tag(kRelrTag).has_value(),
+                             .page_size = largest_page(image)};
   try {
     demands.static_tls = static_tls(reader, image, tables);
     demands.flushes_subnormals = has_known_relocations(image) && flushes_subnormals(reader, image);
@@ -193,18 +193,18 @@ unsigned isa_level_in(ByteView notes, Word align) {
   return 1;
 }
 
-void read_segments(Reader& reader, const Image& image, Facts& facts) {
+void read_segments(Reader& reader, const Image& image, ElfInfo& elf_info) {
   Word note_bytes = 0;
   for (const Segment& segment : image.segments) {
     if (segment.type == PT_GNU_STACK)
-      facts.linkage.stack = (segment.flags & PF_X) != 0 ? Stack::executable : Stack::plain;
-    if (segment.type == PT_INTERP && segment.file_size != 0 && !facts.linkage.interpreter) {
-      facts.linkage.interpreter = string_at(read_table(reader, segment.range()), 0);
+      elf_info.linkage.stack = (segment.flags & PF_X) != 0 ? Stack::executable : Stack::plain;
+    if (segment.type == PT_INTERP && segment.file_size != 0 && !elf_info.linkage.interpreter) {
+      elf_info.linkage.interpreter = string_at(read_table(reader, segment.range()), 0);
     }
     const bool notes = segment.type == PT_NOTE || segment.type == kPropertySegment;
     if (notes && image.header.machine == EM_X86_64 && segment.range().fits(image.size) && note_bytes < 0x100000) {
       const Bytes bytes = reader.read({segment.offset, std::min<Word>(segment.file_size, 0x10000)});
-      facts.isa_level = std::max(facts.isa_level, isa_level_in(bytes, segment.align));
+      elf_info.isa_level = std::max(elf_info.isa_level, isa_level_in(bytes, segment.align));
       note_bytes += 0x10000;
     }
   }
@@ -228,31 +228,31 @@ bool Exports::provides(std::string_view name, std::string_view version) const {
          std::ranges::binary_search(keys_, key_of(name, ""));
 }
 
-FactsPtr read_facts(const Content& content) {
+ElfInfoPtr read_elf_info(const Content& content) {
   const auto reader = content.open();
   if (!is_loadable(reader->read({0, std::min<Word>(content.size(), 64)}))) return nullptr;
   const Image image = read_image(*reader);
-  Facts facts{.machine = {image.format, image.header.machine},
-              .flags = image.header.flags,
-              .os_abi = image.identification[EI_OSABI],
-              .faults = layout_faults(image)};
-  read_segments(*reader, image, facts);
+  ElfInfo elf_info{.machine = {image.format, image.header.machine},
+                   .flags = image.header.flags,
+                   .os_abi = image.identification[EI_OSABI],
+                   .faults = layout_faults(image)};
+  read_segments(*reader, image, elf_info);
   const Word flags = image.tag(DT_FLAGS_1).value_or(0);
-  facts.linkage.no_default_lib = (flags & DF_1_NODEFLIB) != 0;
-  facts.program = image.header.type == ET_EXEC || (flags & DF_1_PIE) != 0 ||
-                  (facts.linkage.interpreter && (image.tag(DT_DEBUG) || !image.tag(DT_SONAME)));
-  facts.dynamic = image.tag(DT_STRTAB) && (!facts.program || facts.linkage.interpreter);
-  if (facts.dynamic) {
+  elf_info.linkage.no_default_lib = (flags & DF_1_NODEFLIB) != 0;
+  elf_info.program = image.header.type == ET_EXEC || (flags & DF_1_PIE) != 0 ||
+                     (elf_info.linkage.interpreter && (image.tag(DT_DEBUG) || !image.tag(DT_SONAME)));
+  elf_info.dynamic = image.tag(DT_STRTAB) && (!elf_info.program || elf_info.linkage.interpreter);
+  if (elf_info.dynamic) {
     const Tables tables(*reader, image);
-    read_dynamic_facts(*reader, image, tables, facts);
-    facts.demands = read_demands(*reader, image, tables);
+    read_dynamic_info(*reader, image, tables, elf_info);
+    elf_info.demands = read_loader_requirements(*reader, image, tables);
   }
   for (std::size_t i = 0; i < image.sections.size(); ++i) {
     const std::string& name = image.section_names[i];
     const bool debug = name.starts_with(".debug_") || name.starts_with(".zdebug_");
-    if (debug && (image.sections[i].flags & SHF_ALLOC) == 0) facts.debug_bytes += image.sections[i].range().size;
+    if (debug && (image.sections[i].flags & SHF_ALLOC) == 0) elf_info.debug_bytes += image.sections[i].range().size;
   }
-  return std::make_shared<const Facts>(std::move(facts));
+  return std::make_shared<const ElfInfo>(std::move(elf_info));
 }
 
 }  // namespace wheelfix::elf

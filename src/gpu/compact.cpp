@@ -50,18 +50,20 @@ std::vector<elf::Pointer> pointers_to(const Content& content, const elf::Image& 
     const Move& move = std::prev(behind)->second;
     return move.named && address - section.address < move.from.end();
   };
-  if (!std::ranges::all_of(found.relocated, is_in_named)) throw refused("the loader writes between its containers");
+  if (!std::ranges::all_of(found.relocated, is_in_named))
+    throw refusal_error("the loader writes between its containers");
   std::vector<elf::Pointer> pointers;
   std::set<Word> wrapped{moves.begin()->first};
   for (const elf::Pointer& pointer : found.into) {
     if (is_in_named(pointer.target)) continue;
-    if (!moves.contains(pointer.target - section.address)) throw refused("it has a pointer between its containers");
+    if (!moves.contains(pointer.target - section.address))
+      throw refusal_error("it has a pointer between its containers");
     wrapped.insert(pointer.target - section.address);
     pointers.push_back(pointer);
   }
   for (const auto& [start, move] : moves) {
     if (!move.named && !wrapped.contains(start))
-      throw refused("its relocations do not account for all of its containers");
+      throw refusal_error("its relocations do not account for all of its containers");
   }
   return pointers;
 }
@@ -156,7 +158,7 @@ Rewritten close_up_section(const Rewritten& file, std::string_view name, Finding
 
 }  // namespace
 
-Rewritten close_up(const Rewritten& file, Findings& findings) {
+Rewritten compact(const Rewritten& file, Findings& findings) {
   Rewritten closed = close_up_section(file, ".nv_fatbin", findings);
   if (std::ranges::none_of(closed.code.containers, &Container::relocatable)) return closed;
   return close_up_section(closed, "__nv_relfatbin", findings);

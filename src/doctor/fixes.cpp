@@ -1,4 +1,4 @@
-#include "doctor/remedies.hpp"
+#include "doctor/fixes.hpp"
 
 #include "wheelfix/check/causes.hpp"
 #include "wheelfix/check/check.hpp"
@@ -18,12 +18,12 @@ std::optional<std::string> broken_requirement(const Remedies& known, const Libra
   const wheel::Package* package = known.installation.package(user.distribution);
   const wheel::Package* given = known.installation.package(other);
   if (package == nullptr || given == nullptr) return std::nullopt;
-  return package->requirement_unmet_by(*given, policy::arch_of(user.facts()));
+  return package->requirement_unmet_by(*given, policy::arch_of(user.elf_info()));
 }
 
 /// A build that was made for another torch is told so first, since that is why it has the other CUDA.
 std::optional<Remedy> for_broken_framework(const Remedies& known, const Library& root) {
-  for (const gpu::Supplier& framework : known.catalogue.all_suppliers()) {
+  for (const gpu::Provider& framework : known.catalogue.all_providers()) {
     const auto requirement = framework.imported ? broken_requirement(known, root, framework.name) : std::nullopt;
     if (!requirement) continue;
     return Remedy{
@@ -46,18 +46,18 @@ Remedy for_cpu_build(const Remedies& known, const std::string& name, const Libra
 }
 
 /// The requirement, as an installed distribution has it, that brings one of these. The root's own comes first.
-std::optional<std::string> pinned_requirement(const Remedies& known, const resolve::Promises& suppliers,
+std::optional<std::string> pinned_requirement(const Remedies& known, const resolve::CatalogueProviders& providers,
                                               const Library& root) {
   std::vector<const wheel::Package*> packages{known.installation.package(root.distribution)};
-  for (const gpu::Supplier& it : known.catalogue.all_suppliers()) {
+  for (const gpu::Provider& it : known.catalogue.all_providers()) {
     if (it.imported) packages.push_back(known.installation.package(it.name));
   }
   std::erase(packages, nullptr);
   for (const wheel::Package* package : packages) {
-    for (const wheel::Requirement& it : package->requirements(policy::arch_of(root.facts()))) {
-      for (const gpu::Supplier* supplier : resolve::supplied_by(it, known.catalogue)) {
-        if (contains(suppliers, supplier))
-          return it.name + (it.name == supplier->name ? "" : "[" + supplier->toolkit_extra + "]") + it.versions;
+    for (const wheel::Requirement& it : package->requirements(policy::arch_of(root.elf_info()))) {
+      for (const gpu::Provider* provider : resolve::providers_required_by(it, known.catalogue)) {
+        if (contains(providers, provider))
+          return it.name + (it.name == provider->name ? "" : "[" + provider->toolkit_extra + "]") + it.versions;
       }
     }
   }
@@ -67,8 +67,8 @@ std::optional<std::string> pinned_requirement(const Remedies& known, const resol
 std::string how_to_supply(const Remedies& known, const std::string& name, const Library& root) {
   if (std::string command = known.installer.restore_with_conda(root.distribution, name); !command.empty())
     return command;
-  resolve::Promises suppliers = known.catalogue.suppliers(name);
-  if (suppliers.empty()) {
+  resolve::CatalogueProviders providers = known.catalogue.providers(name);
+  if (providers.empty()) {
     // A project that was built here is likely to have been built against another release of the library.
     const std::string rebuild = known.installer.rebuild(root.distribution);
     if (!rebuild.empty() && !check::known_causes().packages.contains(name))
@@ -79,11 +79,11 @@ std::string how_to_supply(const Remedies& known, const std::string& name, const 
                ? fmt::format("{}, or install {} instead", system, headless.at(root.distribution))
                : system;
   }
-  if (const std::optional<std::string> pinned = pinned_requirement(known, suppliers, root))
+  if (const std::optional<std::string> pinned = pinned_requirement(known, providers, root))
     return known.installer.install({*pinned});
   const gpu::CudaMajors majors = known.catalogue.common_cuda_majors(root.linkage().needed).value_or(gpu::CudaMajors{});
-  std::ranges::stable_partition(suppliers, [&](const gpu::Supplier* it) { return majors.contains(it->cuda); });
-  return known.installer.install({suppliers[0]->name + suppliers[0]->versions});
+  std::ranges::stable_partition(providers, [&](const gpu::Provider* it) { return majors.contains(it->cuda); });
+  return known.installer.install({providers[0]->name + providers[0]->versions});
 }
 
 Remedy for_other_major(const Remedies& known, const std::string& name, const Library& installed, const Library& root) {
@@ -94,7 +94,7 @@ Remedy for_other_major(const Remedies& known, const std::string& name, const Lib
       fmt::format("{}, or install a build of {} for that one", how_to_supply(known, name, root), root.distribution)};
 }
 
-std::string take_out_of_preloads(const Machine& machine, const Library& library) {
+std::string take_out_of_preloads(const System& machine, const Library& library) {
   Strings others = machine.preloads;
   std::erase_if(others, [&](const std::string& it) { return base_name(it) == library.file_name(); });
   if (others.size() == machine.preloads.size()) return "take the library that loads it out of LD_PRELOAD";
@@ -115,10 +115,11 @@ bool has_written_last(const Remedies& known, const std::string& owner, const std
 bool is_required(const Remedies& known, const std::string& name) {
   return std::ranges::any_of(known.installation.distributions(), [&](const resolve::Distribution& it) {
     if (it.package == nullptr) return false;
-    const std::string arch = it.libraries.empty() ? "" : policy::arch_of(it.libraries[0]->facts());
+    const std::string arch = it.libraries.empty() ? "" : policy::arch_of(it.libraries[0]->elf_info());
     return std::ranges::any_of(it.package->requirements(arch), [&](const wheel::Requirement& requirement) {
       return requirement.name == name ||
-             std::ranges::count(resolve::supplied_by(requirement, known.catalogue), name, &gpu::Supplier::name) != 0;
+             std::ranges::count(resolve::providers_required_by(requirement, known.catalogue), name,
+                                &gpu::Provider::name) != 0;
     });
   });
 }
@@ -132,8 +133,8 @@ std::string for_shared_file(const Remedies& known, const Strings& owners, const 
 }
 
 Remedy for_machines_library(const Remedies& known, const Edge& edge) {
-  const Library& library = *edge.dependency->answer.library;
-  if (std::string command = known.installer.update_with_conda(edge.dependency->answer.library); !command.empty())
+  const Library& library = *edge.dependency->resolution.library;
+  if (std::string command = known.installer.update_with_conda(edge.dependency->resolution.library); !command.empty())
     return {fmt::format("the prefix's own `{}` is too old", edge.name()), command};
   if (edge.reason->kind == resolve::Reason::Kind::at_start) {
     const std::string& by = edge.reason->detail;
@@ -182,7 +183,7 @@ std::string for_generation(const Remedies& known, const std::string& older, cons
   const std::optional<wheel::Requirement> wanted = wheel::Requirement::parse(older);
   for (const resolve::Distribution& it : known.installation.distributions()) {
     if (!wanted || it.package == nullptr || it.libraries.empty()) continue;
-    for (const wheel::Requirement& other : it.package->requirements(policy::arch_of(it.libraries[0]->facts()))) {
+    for (const wheel::Requirement& other : it.package->requirements(policy::arch_of(it.libraries[0]->elf_info()))) {
       if (other.name == wanted->name && other.marker.empty() &&
           !resolve::versions_meet(other.versions, wanted->versions))
         return fmt::format("{}, since {} requires `{}{}`", upgrade, it.name, other.name, other.versions);
@@ -239,7 +240,7 @@ std::optional<Remedy> for_cause(const Remedies& known, const check::Impact& impa
 }  // namespace
 
 Remedies::Remedies(const resolve::Installation& whole, const gpu::Catalogue& known, const tree::Interpreter& python,
-                   const Machine& host)
+                   const System& host)
     : installation(whole), catalogue(known), machine(host), installer(whole, python, host.root) {}
 
 Finding Remedies::applied_to(const check::Impact& impact) const {

@@ -8,10 +8,10 @@
 
 namespace wheelfix {
 
-class Root {
+class Sysroot {
  public:
   /// `directory` stands for the machine's `/`. Without one, it is ours.
-  explicit Root(const std::string& directory = "");
+  explicit Sysroot(const std::string& directory = "");
 
   [[nodiscard]] bool is_ours() const { return directory_.empty(); }
 

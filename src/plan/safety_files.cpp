@@ -1,5 +1,5 @@
 // Safety checks for removed files, stubbed libraries and wheel variants.
-#include "plan/harms.hpp"
+#include "plan/regressions.hpp"
 #include "wheelfix/check/coverage.hpp"
 #include "wheelfix/check/variant.hpp"
 #include "wheelfix/elf/stub.hpp"
@@ -14,11 +14,11 @@
 
 namespace wheelfix::plan {
 
-// What `who_names` finds for the files that a plan takes away.
+// What `find_references` finds for the files that a plan takes away.
 
 namespace {
 
-using resolve::How;
+using resolve::ReferenceKind;
 
 /// The user has named the GPUs that must work, and so has given up the kernels of the others.
 bool is_for_other_gpus(const std::string& name, const EditSteps& steps) {
@@ -27,7 +27,7 @@ bool is_for_other_gpus(const std::string& name, const EditSteps& steps) {
 }
 
 /// A member that moves within a wheel may still be installed in the same place.
-std::vector<resolve::InstalledFile> files_gone(const Comparison& change) {
+std::vector<resolve::InstalledFile> files_gone(const TreeChange& change) {
   std::set<std::string> moved;
   for (const tree::FilePtr& file : change.result().files()) {
     if (!change.input().find(file->name())) moved.insert(change.result().location_of(file->name()));
@@ -45,30 +45,31 @@ std::vector<resolve::InstalledFile> files_gone(const Comparison& change) {
 }
 
 /// `bundle` goes on to supply what the loader wants, and writes the preloader anew.
-bool will_be_mended(const resolve::Naming& naming, const tree::Preloader& preloader) {
-  const auto is_it = [&](const Strings& places) { return contains(places, naming.file); };
-  return naming.how == How::needed || naming.how == How::companion || has(naming.by, tree::kPreloadModule) ||
-         (!naming.is_sure && std::ranges::any_of(preloader.libraries, is_it));
+bool will_be_mended(const resolve::FileReference& reference, const tree::Preloader& preloader) {
+  const auto is_it = [&](const Strings& places) { return contains(places, reference.file); };
+  return reference.how == ReferenceKind::needed || reference.how == ReferenceKind::companion ||
+         has(reference.by, tree::kPreloadModule) ||
+         (!reference.is_certain && std::ranges::any_of(preloader.libraries, is_it));
 }
 
-std::string_view taker(const Comparison& change) {
+std::string_view taker(const TreeChange& change) {
   if (std::ranges::any_of(change.steps, [](const Edits& it) { return !it.remove_files.empty(); }))
     return "`--remove-file`";
   return change.purpose == Purpose::bundle ? "`--link`" : "the edit";
 }
 
-Finding harm_of(const resolve::Naming& naming, const Comparison& change) {
-  const std::string message = fmt::format("{} takes `{}`, which {}", taker(change), naming.file, naming.text());
-  const bool is_by_file = change.result().find(naming.by) != nullptr;
-  Finding finding = harm(Rule::reference, is_by_file ? naming.by : naming.file, message,
-                         "keep the file, or pass `--force` if this is meant");
-  finding.about({naming.file}).cause = std::to_string(static_cast<int>(naming.how));
-  if (naming.how == How::companion) finding.about({base_name(naming.file)});
-  if (naming.how == How::needed) {
-    finding.about({naming.detail}).hint =
-        fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", naming.detail);
+Finding harm_of(const resolve::FileReference& reference, const TreeChange& change) {
+  const std::string message = fmt::format("{} takes `{}`, which {}", taker(change), reference.file, reference.text());
+  const bool is_by_file = change.result().find(reference.by) != nullptr;
+  Finding finding = regression(Rule::reference, is_by_file ? reference.by : reference.file, message,
+                               "keep the file, or pass `--force` if this is meant");
+  finding.about({reference.file}).cause = std::to_string(static_cast<int>(reference.how));
+  if (reference.how == ReferenceKind::companion) finding.about({base_name(reference.file)});
+  if (reference.how == ReferenceKind::needed) {
+    finding.about({reference.detail}).hint =
+        fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", reference.detail);
   }
-  if (!naming.is_sure) {
+  if (!reference.is_certain) {
     finding.severity = Severity::warning;
     finding.hint = "whatever uses that will fail; `wheelfix tree --why FILE` shows all that refers to a file";
   }
@@ -76,7 +77,7 @@ Finding harm_of(const resolve::Naming& naming, const Comparison& change) {
 }
 
 /// A requirement's files cannot be seen, so its name must stand for its package's.
-void add_lost_requirements(const Comparison& change, Findings& harms) {
+void add_lost_requirements(const TreeChange& change, Findings& regressions) {
   std::set<std::string> lost;
   const wheel::Package& package = change.result().package();
   for (const std::string& text : change.input().package().metadata.all("Requires-Dist"))
@@ -84,8 +85,9 @@ void add_lost_requirements(const Comparison& change, Findings& harms) {
   for (const std::string& text : package.metadata.all("Requires-Dist")) lost.erase(wheel::required_name(text));
   for (const std::string& name : lost) {
     const std::string module = replace_all(name, "-", "_");
-    if (!change.after.installation.evidence(change.context.catalogue).imports_module(package.name(), module)) continue;
-    harms.push_back(
+    if (!change.after.installation.load_hints(change.context.catalogue).imports_module(package.name(), module))
+      continue;
+    regressions.push_back(
         warning(Rule::reference,
                 fmt::format("`--remove-requires` takes `{}`, and the wheel's code imports `{}`", name, module),
                 "users will have to install it themselves")
@@ -93,33 +95,33 @@ void add_lost_requirements(const Comparison& change, Findings& harms) {
   }
 }
 
-void add_unscanned_sources(const tree::Tree& tree, Findings& harms) {
+void add_unscanned_sources(const tree::Tree& tree, Findings& regressions) {
   for (const tree::FilePtr& file : tree.files()) {
     if (!file->name().ends_with(".py") || file->size() <= python::kLargestSource) continue;
-    harms.push_back(warning(Rule::reference,
-                            fmt::format("cannot check whether `{}` uses the removed files: it is larger than {}",
-                                        file->name(), format_size(python::kLargestSource)),
-                            "test that the module still imports")
-                        .about({file->name()}));
+    regressions.push_back(warning(Rule::reference,
+                                  fmt::format("cannot check whether `{}` uses the removed files: it is larger than {}",
+                                              file->name(), format_size(python::kLargestSource)),
+                                  "test that the module still imports")
+                              .about({file->name()}));
   }
 }
 
 }  // namespace
 
-Findings find_broken_references(const Comparison& change) {
+Findings find_broken_references(const TreeChange& change) {
   const Context& context = change.context;
-  Findings harms;
+  Findings regressions;
   std::set<std::string> told;
   const tree::Preloader preloader = tree::read_preloader(change.input());
   const std::vector<resolve::InstalledFile> gone = files_gone(change);
-  if (!gone.empty()) add_unscanned_sources(change.result(), harms);
-  for (const resolve::Naming& it :
-       resolve::who_names(gone, change.after.installation, context.catalogue, context.workers)) {
+  if (!gone.empty()) add_unscanned_sources(change.result(), regressions);
+  for (const resolve::FileReference& it :
+       resolve::find_references(gone, change.after.installation, context.catalogue, context.workers)) {
     if (change.purpose == Purpose::bundle && will_be_mended(it, preloader)) continue;
-    if (told.insert(it.file).second) harms.push_back(harm_of(it, change));
+    if (told.insert(it.file).second) regressions.push_back(harm_of(it, change));
   }
-  if (change.input().is_wheel()) add_lost_requirements(change, harms);
-  return harms;
+  if (change.input().is_wheel()) add_lost_requirements(change, regressions);
+  return regressions;
 }
 
 // What a stub takes away besides the calls that its maker has given up.
@@ -132,34 +134,35 @@ std::map<std::string, Strings> by_file(const std::vector<SymbolUse>& uses) {
   return symbols;
 }
 
-void add_symbol_harms(const tree::File& original, const StubSymbols& symbols, Findings& harms) {
+void add_symbol_harms(const tree::File& original, const StubSymbols& symbols, Findings& regressions) {
   const std::string& name = original.name();
   const elf::ExportTable table = elf::list_exports(original.content());
   for (const auto& [user, data] : by_file(symbols.uses_of_data(name, table))) {
-    harms.push_back(
-        harm(Rule::stub, user,
-             fmt::format("`{}` uses data of `{}`, which a stub cannot give: {}", user, name, listed(data, 3)),
-             "keep the library, or stub its user too")
-            .about_symbols(data));
+    regressions.push_back(regression(Rule::stub, user,
+                                     fmt::format("`{}` uses data of `{}`, which a stub cannot give: {}", user, name,
+                                                 format_list(data, 3)),
+                                     "keep the library, or stub its user too")
+                              .about_symbols(data));
   }
   for (const auto& [user, functions] : by_file(symbols.diverted_calls(name, table))) {
-    harms.push_back(warning(Rule::stub, fmt::format("`{}` calls {}, which the stub of `{}` leaves to another library",
-                                                    user, listed(functions, 3), name))
-                        .about(functions));
+    regressions.push_back(
+        warning(Rule::stub, fmt::format("`{}` calls {}, which the stub of `{}` leaves to another library", user,
+                                        format_list(functions, 3), name))
+            .about(functions));
   }
 }
 
 /// A part of a product may do its work with no call at all, as cuDNN's engines do.
-void add_lost_companions(const std::vector<tree::FilePtr>& originals, const Comparison& change, Findings& harms) {
+void add_lost_companions(const std::vector<tree::FilePtr>& originals, const TreeChange& change, Findings& regressions) {
   for (const resolve::LibraryPtr& library : change.after.installation.own()) {
     for (const auto& [glob, need] : resolve::companion_patterns(*library, change.context.catalogue)) {
       if (need != resolve::Need::companion) continue;
       for (const tree::FilePtr& original : originals) {
         if (!matches(glob, base_name(original->name()))) continue;
-        harms.push_back(
-            harm(Rule::stub, library->name,
-                 fmt::format("`{}` opens `{}`, and cannot work with a stub", library->name, original->name()),
-                 "keep the library, or stub both")
+        regressions.push_back(
+            regression(Rule::stub, library->name,
+                       fmt::format("`{}` opens `{}`, and cannot work with a stub", library->name, original->name()),
+                       "keep the library, or stub both")
                 .about({original->name()}));
       }
     }
@@ -168,27 +171,27 @@ void add_lost_companions(const std::vector<tree::FilePtr>& originals, const Comp
 
 }  // namespace
 
-Findings find_stub_harms(const Comparison& change) {
+Findings find_stub_regressions(const TreeChange& change) {
   std::vector<tree::FilePtr> originals;
   for (const resolve::LibraryPtr& library : change.after.installation.own()) {
     const tree::FilePtr before = change.input().find(library->name);
-    if (elf::is_stub(library->facts()) && before && before->facts() && !elf::is_stub(*before->facts()))
+    if (elf::is_stub(library->elf_info()) && before && before->elf_info() && !elf::is_stub(*before->elf_info()))
       originals.push_back(before);
   }
   if (originals.empty()) return {};
   const StubSymbols symbols(change.after.installation, *change.after.meant.get(), {});
-  Findings harms;
+  Findings regressions;
   for (const tree::FilePtr& original : originals) {
-    add_symbol_harms(*original, symbols, harms);
+    add_symbol_harms(*original, symbols, regressions);
     // The catalogue's libraries are known to do nothing for others until they are called.
     if (change.context.catalogue.vendor(original->name()) == nullptr && elf::has_constructors(original->content())) {
-      harms.push_back({Rule::stub, Severity::warning, original->name(),
-                       "its constructors no longer run when it is loaded",
-                       "keep the library if it is there for those, as a plugin that registers itself is"});
+      regressions.push_back({Rule::stub, Severity::warning, original->name(),
+                             "its constructors no longer run when it is loaded",
+                             "keep the library if it is there for those, as a plugin that registers itself is"});
     }
   }
-  add_lost_companions(originals, change, harms);
-  return harms;
+  add_lost_companions(originals, change, regressions);
+  return regressions;
 }
 
 // An installer sends GPUs to a variant by its claims alone, so an edit must leave those true.
@@ -198,8 +201,8 @@ namespace {
 using Devices = std::vector<resolve::DeviceFile>;
 
 Finding harm_to_variant(const std::string& what, const std::string& subject) {
-  return harm(Rule::variant, "", "this is a wheel variant, and after the edit " + what,
-              "edit the plain wheel and make its variants again, or pass `--force`")
+  return regression(Rule::variant, "", "this is a wheel variant, and after the edit " + what,
+                    "edit the plain wheel and make its variants again, or pass `--force`")
       .about({subject});
 }
 
@@ -213,28 +216,28 @@ bool loses_code(const Devices& before, const Devices& after, const gpu::Arch& gp
 
 }  // namespace
 
-Findings find_variant_harms(const Plan& plan, const EditSteps& steps, const Context& context) {
+Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, const Context& context) {
   const std::optional<wheel::Variant> variant = check::variant_of(plan.input());
   if (!variant) return {};
   if (!check::variant_of(plan.result())) return {harm_to_variant("it would have no `variant.json`", "variant.json")};
-  Findings harms;
+  Findings regressions;
   const std::string name = base_name(plan.input().path());
   if (file_name_with_label(name, local_label_of(steps)) != name)
-    harms.push_back(harm_to_variant("its version would not be that of the index's file", "version"));
+    regressions.push_back(harm_to_variant("its version would not be that of the index's file", "version"));
 
   const Devices before = resolve::read_device_files(plan.input().files(), context.workers);
   const Devices after = resolve::read_device_files(plan.result().files(), context.workers);
   const Findings known = check::find_false_claims(*variant, plan.input(), before, context.catalogue);
   for (const Finding& it : check::find_false_claims(*variant, plan.result(), after, context.catalogue)) {
-    if (!contains(known, it)) harms.push_back(harm_to_variant(it.message, it.subjects.at(0)));
+    if (!contains(known, it)) regressions.push_back(harm_to_variant(it.message, it.subjects.at(0)));
   }
   for (const gpu::Arch& claimed : gpu::parse_archs(variant->gpus())) {
     const gpu::Archs sent = check::gpus_sent_to(claimed.number);
     const auto lost = std::ranges::find_if(sent, [&](const gpu::Arch& it) { return loses_code(before, after, it); });
     if (lost != sent.end())
-      harms.push_back(harm_to_variant(fmt::format("it would lack code for `{}`", lost->name()), lost->name()));
+      regressions.push_back(harm_to_variant(fmt::format("it would lack code for `{}`", lost->name()), lost->name()));
   }
-  return harms;
+  return regressions;
 }
 
 }  // namespace wheelfix::plan

@@ -1,4 +1,4 @@
-#include "wheelfix/resolve/verdict.hpp"
+#include "wheelfix/resolve/platform_tag.hpp"
 
 #include <map>
 
@@ -22,7 +22,7 @@ std::map<std::string, SystemUser> system_users(const Graph& graph) {
       users[library.name] = {&library, load.chain(node), {}};
   };
   for (const Load& load : graph.loads()) add(load, 0);
-  const std::optional<policy::Policy> widest = Outside::widest_policy(graph.platform());
+  const std::optional<policy::Policy> widest = ExternalLibraries::widest_policy(graph.platform());
   graph.for_each_dependency([&](const Load& load, const Edge& edge) {
     if (edge.has_target()) add(load, edge.to);
     // Leaving a platform library out by name does not make every system's copy new enough.
@@ -34,15 +34,15 @@ std::map<std::string, SystemUser> system_users(const Graph& graph) {
   return users;
 }
 
-std::vector<Breach> breaches(const std::map<std::string, SystemUser>& users, const policy::Policy& policy,
-                             bool check_isa) {
-  std::vector<Breach> found;
+std::vector<PolicyViolation> find_policy_violations(const std::map<std::string, SystemUser>& users,
+                                                    const policy::Policy& policy, bool check_isa) {
+  std::vector<PolicyViolation> found;
   for (const auto& [name, user] : users) {
     // glibc takes a copy from `glibc-hwcaps/x86-64-v3` only on a processor of that level.
-    const bool guarded =
-        matches(fmt::format("*/glibc-hwcaps/x86-64-v[{}-9]/*", user.library->facts().isa_level), "/" + name);
+    const bool with_safety_check =
+        matches(fmt::format("*/glibc-hwcaps/x86-64-v[{}-9]/*", user.library->elf_info().isa_level), "/" + name);
     for (const auto& violation :
-         policy::violations(policy, user.library->facts(), user.from_system, check_isa && !guarded))
+         policy::violations(policy, user.library->elf_info(), user.from_system, check_isa && !with_safety_check))
       found.push_back({name, user.chain, violation});
   }
   return found;
@@ -50,7 +50,7 @@ std::vector<Breach> breaches(const std::map<std::string, SystemUser>& users, con
 
 }  // namespace
 
-std::string Breach::hint() const {
+std::string PolicyViolation::hint() const {
   using Kind = policy::Violation::Kind;
   if (violation.kind == Kind::isa)
     return "build with `-march=x86-64`, or pass `--disable-isa-ext-check` if the code checks the processor";
@@ -63,8 +63,8 @@ std::string Breach::hint() const {
                      violation.library);
 }
 
-std::vector<Breach> breaches(const Graph& graph, const policy::Policy& policy, bool check_isa) {
-  return breaches(system_users(graph), policy, check_isa);
+std::vector<PolicyViolation> find_policy_violations(const Graph& graph, const policy::Policy& policy, bool check_isa) {
+  return find_policy_violations(system_users(graph), policy, check_isa);
 }
 
 std::vector<policy::Policy> candidate_policies(const policy::Platform& platform, const Strings& claimed) {
@@ -76,17 +76,17 @@ std::vector<policy::Policy> candidate_policies(const policy::Platform& platform,
   return {policies.back()};
 }
 
-Verdict judge_tag(const Graph& graph, const Strings& claimed, bool check_isa) {
+Verdict evaluate_tag(const Graph& graph, const Strings& claimed, bool check_isa) {
   const std::map<std::string, SystemUser> users = system_users(graph);
   Verdict verdict;
   for (const policy::Policy& policy : candidate_policies(graph.platform(), claimed)) {
-    std::vector<Breach> found = breaches(users, policy, check_isa);
+    std::vector<PolicyViolation> found = find_policy_violations(users, policy, check_isa);
     if (found.empty()) {
       verdict.best = policy;
       break;
     }
     verdict.next = policy.tag;
-    verdict.obstacles = std::move(found);
+    verdict.violations = std::move(found);
   }
   return verdict;
 }

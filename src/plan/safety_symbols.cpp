@@ -1,6 +1,6 @@
 // The symbols that a plan leaves without a definition, where the load rules could not see that.
-#include "plan/harms.hpp"
-#include "wheelfix/elf/facts.hpp"
+#include "plan/regressions.hpp"
+#include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/names.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/stubs.hpp"
@@ -23,13 +23,13 @@ using resolve::Scope;
 
 class LostSymbols {
  public:
-  explicit LostSymbols(const Comparison& change) : change_(change), catalogue_(change.context.catalogue) {}
+  explicit LostSymbols(const TreeChange& change) : change_(change), catalogue_(change.context.catalogue) {}
 
   /// Whether a dependency of the tree as it was is taken away.
   [[nodiscard]] bool is_removed(const Library& by, const std::string& name) const {
     const tree::FilePtr edited = by.is_own() ? change_.result().find(by.name) : nullptr;
-    if (!edited || !edited->facts() || contains(edited->facts()->linkage.needed, name)) return false;
-    if (policy::is_libpython(name) && !by.facts().program) return false;  // the interpreter has its symbols
+    if (!edited || !edited->elf_info() || contains(edited->elf_info()->linkage.needed, name)) return false;
+    if (policy::is_libpython(name) && !by.elf_info().program) return false;  // the interpreter has its symbols
     // What replaces a library may not be at hand, so the load rules judge that, where they can see it.
     return std::ranges::none_of(change_.steps, [&](const Edits& step) {
       const auto replaces = [&](const auto& pair) { return matches(pair.first, name); };
@@ -61,7 +61,7 @@ class LostSymbols {
       if (!is_removed(*file, name) || judged_.contains({file->name, name})) continue;
       const Dependency dependency{file, name, resolve::Need::needed, {}, false, false};
       Strings symbols;
-      for (const elf::Import* import : resolve::usage_of(file->facts(), dependency, catalogue_).symbols) {
+      for (const elf::Import* import : resolve::usage_of(file->elf_info(), dependency, catalogue_).symbols) {
         if (!import->weak) symbols.push_back(import->spelled());
       }
       add_use(*file, dependency, symbols);
@@ -69,22 +69,23 @@ class LostSymbols {
     }
   }
 
-  Findings harms;
+  Findings regressions;
 
  private:
   /// A stub takes no symbols.
   [[nodiscard]] bool will_be_stub(const Library& user) const {
     const tree::FilePtr file = change_.result().find(user.name);
-    return file && file->facts() && elf::is_stub(*file->facts());
+    return file && file->elf_info() && elf::is_stub(*file->elf_info());
   }
 
   void add_use(const Library& user, const Dependency& removed, const Strings& symbols) {
     if (symbols.empty() || will_be_stub(user) || !told_.emplace(user.name, removed.name).second) return;
     const std::string route = user.location == removed.by->location ? "" : " by way of `" + removed.by->name + "`";
-    harms.push_back(
-        harm(Rule::symbol, user.name,
-             fmt::format("`{}` uses `{}`{}: it needs {}", user.name, removed.name, route, listed(symbols)),
-             "pass `--force` to remove it all the same, if those symbols are never reached or come from elsewhere")
+    regressions.push_back(
+        regression(
+            Rule::symbol, user.name,
+            fmt::format("`{}` uses `{}`{}: it needs {}", user.name, removed.name, route, format_list(symbols)),
+            "pass `--force` to remove it all the same, if those symbols are never reached or come from elsewhere")
             .about_symbols(symbols));
   }
 
@@ -92,13 +93,13 @@ class LostSymbols {
   void judge_unseen(const Dependency& removed, const Scope* after) {
     const Library& user = *removed.by;
     if (!judged_.emplace(user.name, removed.name).second || policy::is_libpython(removed.name) || will_be_stub(user) ||
-        told_.contains({user.name, removed.name}) || resolve::usage_of(user.facts(), removed, catalogue_).certain)
+        told_.contains({user.name, removed.name}) || resolve::usage_of(user.elf_info(), removed, catalogue_).certain)
       return;
     Strings prefixes;
-    for (const std::string& name : change_.result().find(user.name)->facts()->linkage.needed)
+    for (const std::string& name : change_.result().find(user.name)->elf_info()->linkage.needed)
       extend(prefixes, catalogue_.symbol_prefixes(name));
     Strings open;
-    for (const elf::Import& import : user.facts().imports) {
+    for (const elf::Import& import : user.elf_info().imports) {
       const std::string& name = import.name;
       const bool is_platforms = policy::python_defines(std::nullopt, name) || is_platform_symbol(name);
       if (import.weak || import.copied || !import.file.empty() || is_platforms || elf::has_prefix(name, prefixes))
@@ -106,11 +107,12 @@ class LostSymbols {
       if (after == nullptr || !after->defines(name)) open.push_back(name);
     }
     if (open.empty()) return;
-    harms.push_back(
-        harm(Rule::symbol, user.name,
-             fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine: nothing else defines {}",
-                         user.name, removed.name, listed(open, 3)),
-             "put its directory on LD_LIBRARY_PATH to have that checked, or pass `--force`")
+    regressions.push_back(
+        regression(
+            Rule::symbol, user.name,
+            fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine: nothing else defines {}",
+                        user.name, removed.name, format_list(open, 3)),
+            "put its directory on LD_LIBRARY_PATH to have that checked, or pass `--force`")
             .about_symbols(open));
   }
 
@@ -138,14 +140,14 @@ class LostSymbols {
           elf::may_be_same_build(now.file->content(), was->second->file->content()))
         continue;
       const std::string& root = after.root->name;
-      harms.push_back(
-          harm(Rule::supplier, root,
-               fmt::format("after the edit, `{}` would load `{}` instead of `{}`", root, now.name, was->second->name))
-              .about({edge.name()}));
+      regressions.push_back(regression(Rule::supplier, root,
+                                       fmt::format("after the edit, `{}` would load `{}` instead of `{}`", root,
+                                                   now.name, was->second->name))
+                                .about({edge.name()}));
     }
   }
 
-  const Comparison& change_;
+  const TreeChange& change_;
   const gpu::Catalogue& catalogue_;
   std::set<std::pair<std::string, std::string>> judged_;
   std::set<std::pair<std::string, std::string>> told_;
@@ -153,7 +155,7 @@ class LostSymbols {
 
 }  // namespace
 
-Findings find_lost_symbols(const Comparison& change) {
+Findings find_lost_symbols(const TreeChange& change) {
   LostSymbols lost(change);
   const std::vector<resolve::LibraryPtr>& files = change.before.installation.own();
   const auto loses_need = [&](const resolve::LibraryPtr& file) {
@@ -168,29 +170,31 @@ Findings find_lost_symbols(const Comparison& change) {
       lost.compare(load, *same->second);
   }
   for (const resolve::LibraryPtr& file : files) lost.judge_alone(file);
-  return lost.harms;
+  return lost.regressions;
 }
 
 Findings find_changed_interface(const tree::File& before, const tree::File& after,
                                 const std::set<std::string>& inside) {
-  Findings harms;
+  Findings regressions;
   const std::string& name = after.name();
   const std::string init = "PyInit_" + python::init_name_of(name);
-  if (before.facts()->exports.provides(init) && !after.facts()->exports.provides(init))
-    harms.push_back(harm(Rule::module, name,
-                         fmt::format("after the edit, `{}` would lack `{}`, which Python seeks in it", name, init))
-                        .about({init}));
+  if (before.elf_info()->exports.provides(init) && !after.elf_info()->exports.provides(init))
+    regressions.push_back(
+        regression(Rule::module, name,
+                   fmt::format("after the edit, `{}` would lack `{}`, which Python seeks in it", name, init))
+            .about({init}));
   std::set<std::string> known;
-  for (const elf::Import& import : before.facts()->imports) known.insert(import.spelled());
-  for (const elf::Import& import : after.facts()->imports) {
+  for (const elf::Import& import : before.elf_info()->imports) known.insert(import.spelled());
+  for (const elf::Import& import : after.elf_info()->imports) {
     if (import.file.empty() || inside.contains(import.file) || known.contains(import.spelled())) continue;
-    harms.push_back(harm(Rule::symbol, name,
-                         fmt::format("after the edit, `{}` would need `{}` from `{}`, which is not known to have it",
-                                     name, import.spelled(), import.file),
-                         "pass `--force` if it has")
-                        .about_symbols({import.spelled()}));
+    regressions.push_back(
+        regression(Rule::symbol, name,
+                   fmt::format("after the edit, `{}` would need `{}` from `{}`, which is not known to have it", name,
+                               import.spelled(), import.file),
+                   "pass `--force` if it has")
+            .about_symbols({import.spelled()}));
   }
-  return harms;
+  return regressions;
 }
 
 }  // namespace wheelfix::plan

@@ -1,4 +1,4 @@
-#include "wheelfix/resolve/evidence.hpp"
+#include "wheelfix/resolve/load_hints.hpp"
 
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/python/names.hpp"
@@ -29,7 +29,7 @@ std::string package_holding(const std::string& location, const gpu::Catalogue& c
 
 }  // namespace
 
-Evidence::Evidence(const std::vector<Distribution>& distributions, const gpu::Catalogue& catalogue)
+PythonLoadHints::PythonLoadHints(const std::vector<Distribution>& distributions, const gpu::Catalogue& catalogue)
     : catalogue_(catalogue) {
   for (const Distribution& it : distributions) {
     if (it.package == nullptr) continue;
@@ -50,7 +50,7 @@ Evidence::Evidence(const std::vector<Distribution>& distributions, const gpu::Ca
   }
 }
 
-void Evidence::add(const std::string& distribution, const std::string& path, const tree::FilePtr& file) {
+void PythonLoadHints::add(const std::string& distribution, const std::string& path, const tree::FilePtr& file) {
   Code& source = sources_[distribution];
   if (may_tell(path, file->size())) source.files.push_back(file);
   source.has_libraries = source.has_libraries || is_library_name(path);
@@ -61,7 +61,7 @@ void Evidence::add(const std::string& distribution, const std::string& path, con
     source.packages.insert(replace_all(directory_of(path), "/", "."));
 }
 
-const python::Mentions& Evidence::text_of(const std::string& distribution) {
+const python::Mentions& PythonLoadHints::text_of(const std::string& distribution) {
   Code& source = sources_[distribution];
   if (source.text) return *source.text;
   python::Mentions text;
@@ -72,7 +72,7 @@ const python::Mentions& Evidence::text_of(const std::string& distribution) {
   return source.text.emplace(std::move(text));
 }
 
-const Strings& Evidence::reach_of(const std::string& distribution) {
+const Strings& PythonLoadHints::reach_of(const std::string& distribution) {
   Strings& reach = sources_[distribution].reach;
   if (!reach.empty()) return reach;
   reach = {distribution};
@@ -88,8 +88,8 @@ const Strings& Evidence::reach_of(const std::string& distribution) {
   return reach;
 }
 
-std::optional<Reason> Evidence::that_loads(const std::string& distribution, const Library& library,
-                                           const std::string& name, const Strings& finders) {
+std::optional<Reason> PythonLoadHints::that_loads(const std::string& distribution, const Library& library,
+                                                  const std::string& name, const Strings& finders) {
   const bool is_others = library.distribution != distribution;
   if (text_of(distribution).names(name)) return Reason{Reason::Kind::named_in_python, distribution};
   for (const std::string& importer : reach_of(distribution)) {
@@ -106,12 +106,12 @@ std::optional<Reason> Evidence::that_loads(const std::string& distribution, cons
   return std::nullopt;
 }
 
-bool Evidence::imports(const std::string& distribution, const std::string& other) {
+bool PythonLoadHints::imports(const std::string& distribution, const std::string& other) {
   const std::set<std::string>& imported = text_of(distribution).imports;
   return std::ranges::any_of(sources_[other].packages, [&](const std::string& it) { return imported.contains(it); });
 }
 
-bool Evidence::loads_globally(const std::string& distribution) {
+bool PythonLoadHints::loads_globally(const std::string& distribution) {
   return std::ranges::any_of(reach_of(distribution), [&](const std::string& it) { return text_of(it).loads_globally; });
 }
 

@@ -1,4 +1,4 @@
-#include "wheelfix/tree/neighbours.hpp"
+#include "wheelfix/tree/other_packages.hpp"
 
 #include <map>
 
@@ -34,13 +34,13 @@ bool is_admitted(const wheel::Package& candidate, const wheel::Package& package)
   const std::optional<wheel::Version> version = wheel::Version::parse(candidate.metadata.get("Version"));
   return std::ranges::any_of(package.metadata.all("Requires-Dist"), [&](const std::string& text) {
     const std::optional<wheel::Requirement> it = wheel::Requirement::parse(text);
-    return it && version && it->name == candidate.name() && wheel::admits(it->versions, *version);
+    return it && version && it->name == candidate.name() && wheel::satisfies_specifier(it->versions, *version);
   });
 }
 
 /// The distributions that the Python of an environment would import, whatever this shell's variables say.
 std::vector<Tree> open_installed(const std::string& environment) {
-  const Machine machine;
+  const System machine;
   std::vector<Tree> trees;
   if (!has_installed_packages(real_path(environment), machine.root)) return trees;
   std::set<std::string> names;
@@ -85,8 +85,8 @@ std::set<std::string> keys_used_by(const Tree& wheel) {
   for (const FilePtr& file : wheel.files()) {
     if (file->name().ends_with(".py") && file->size() <= python::kLargestSource)
       mentions.add_source(text_of(file->content()));
-    if (!file->facts()) continue;
-    for (const std::string& name : file->facts()->linkage.needed) keys.insert(library_key(name));
+    if (!file->elf_info()) continue;
+    for (const std::string& name : file->elf_info()->linkage.needed) keys.insert(library_key(name));
   }
   for (const std::string& name : mentions.library_names) keys.insert(library_key(name));
   for (const std::string& name : mentions.imports) keys.insert(module_key(name));
@@ -103,7 +103,7 @@ std::set<std::string> keys_used_by(const Tree& wheel) {
 
 }  // namespace
 
-Neighbours::Neighbours(const Strings& paths, const gpu::Catalogue& catalogue) {
+OtherPackages::OtherPackages(const Strings& paths, const gpu::Catalogue& catalogue) {
   for (const std::string& path : paths) {
     if (!is_directory(path)) {
       named_.push_back(open_wheel(path));
@@ -114,11 +114,12 @@ Neighbours::Neighbours(const Strings& paths, const gpu::Catalogue& catalogue) {
       if (name.ends_with(".whl")) offer(open_wheel(join_path(path, name)), catalogue);
     }
     for (Tree& installed : open_installed(path)) offer(std::move(installed), catalogue);
-    if (offered_.size() == before) throw misused("`--with {}` holds neither wheels nor installed distributions", path);
+    if (offered_.size() == before)
+      throw usage_error("`--with {}` holds neither wheels nor installed distributions", path);
   }
 }
 
-void Neighbours::offer(Tree tree, const gpu::Catalogue& catalogue) {
+void OtherPackages::offer(Tree tree, const gpu::Catalogue& catalogue) {
   const std::size_t index = offered_.size();
   const std::string name = tree.package().name();
   // Vendors' libraries open each other, whatever their wheels require.
@@ -131,7 +132,7 @@ void Neighbours::offer(Tree tree, const gpu::Catalogue& catalogue) {
   offered_.push_back(std::move(tree));
 }
 
-std::set<std::size_t> Neighbours::related_to(const std::vector<Tree>& wheels) const {
+std::set<std::size_t> OtherPackages::related_to(const std::vector<Tree>& wheels) const {
   if (always_related_.size() == offered_.size()) return always_related_;
   std::set<std::string> keys;
   for (const Tree& wheel : wheels) keys.merge(keys_used_by(wheel));
@@ -149,7 +150,7 @@ std::set<std::size_t> Neighbours::related_to(const std::vector<Tree>& wheels) co
   return related;
 }
 
-std::vector<Tree> Neighbours::select(const wheel::Package& package, const std::vector<Tree>& wheels) const {
+std::vector<Tree> OtherPackages::select(const wheel::Package& package, const std::vector<Tree>& wheels) const {
   std::map<std::string, Tree> chosen;
   const wheel::FileName tags = package.claimed_name();
   for (const std::size_t index : related_to(wheels)) {
@@ -159,8 +160,8 @@ std::vector<Tree> Neighbours::select(const wheel::Package& package, const std::v
       if (!any_meet(tags.platforms, theirs.platforms, platforms_meet) || !any_meet(tags.abis, theirs.abis, abis_meet))
         continue;
     }
-    const auto [entry, fresh] = chosen.emplace(tree.package().name(), tree);
-    if (!fresh && is_admitted(tree.package(), package)) entry->second = tree;
+    const auto [entry, inserted] = chosen.emplace(tree.package().name(), tree);
+    if (!inserted && is_admitted(tree.package(), package)) entry->second = tree;
   }
   chosen.erase(package.name());
   std::vector<Tree> trees = named_;

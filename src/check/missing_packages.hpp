@@ -28,7 +28,7 @@ class UnseenRequirements {
   struct Unseen {
     std::string name;
     std::string extra;
-    resolve::Promises promises;
+    resolve::CatalogueProviders promises;
     bool is_bounded;  ///< it does not admit every later release
     std::string by;   ///< the distribution that requires it
   };

@@ -1,4 +1,4 @@
-#include "wheelfix/resolve/host.hpp"
+#include "wheelfix/resolve/system_libraries.hpp"
 
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/resolve/platforms.hpp"
@@ -8,8 +8,8 @@
 namespace wheelfix::resolve {
 namespace {
 
-Strings system_directories(const Machine& machine, const policy::Platform& platform, bool is_loader) {
-  const Root& root = machine.root;
+Strings system_directories(const System& machine, const policy::Platform& platform, bool is_loader) {
+  const Sysroot& root = machine.root;
   static const std::map<std::string, std::string> kCpus{
       {"i686", "i[36]86"}, {"armv6l", "arm*"}, {"armv7l", "arm*"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
   const std::string cpu = kCpus.contains(platform.arch) ? kCpus.at(platform.arch) : platform.arch;
@@ -17,7 +17,7 @@ Strings system_directories(const Machine& machine, const policy::Platform& platf
   if (platform.libc == policy::Libc::android) return directories;  // this machine's libraries are not for Android
   if (platform.libc == policy::Libc::musl) {
     for (const std::string& file : root.glob("/", fmt::format("/etc/ld-musl-{}.path", cpu)))
-      extend(directories, words(root.text_if_any(file), ":\n"));
+      extend(directories, split_nonempty(root.text_if_any(file), ":\n"));
     return directories.empty() ? Strings{"/lib", "/usr/local/lib", "/usr/lib"} : directories;
   }
   if (!is_loader) directories = machine.configured_directories;
@@ -31,8 +31,8 @@ Strings system_directories(const Machine& machine, const policy::Platform& platf
 
 }  // namespace
 
-Host::Host(Machine machine, Files files)
-    : machine_(std::make_shared<Machine>(std::move(machine))), files_(std::move(files)) {
+SystemLibraries::SystemLibraries(System machine, Files files)
+    : machine_(std::make_shared<System>(std::move(machine))), files_(std::move(files)) {
   if (!files_)
     files_ = [root = machine_->root](const std::string& path) {
       // The loader passes over a directory that it may not search.
@@ -42,42 +42,42 @@ Host::Host(Machine machine, Files files)
     environment_.push_back({directory, {Reason::Kind::environment, source}});
 }
 
-Host Host::seeing(const Installation& installation) const {
-  Host host = *this;
+SystemLibraries SystemLibraries::seeing(const Installation& installation) const {
+  SystemLibraries host = *this;
   if (!installation.tree().is_on_disk()) return host;
   host.own_ = &installation;
   host.by_path_.clear();
   return host;
 }
 
-Host Host::as_loader() const {
-  Host host = *this;
+SystemLibraries SystemLibraries::as_loader() const {
+  SystemLibraries host = *this;
   host.is_loader_ = true;
   host.system_directories_.clear();
   return host;
 }
 
-Host Host::without(const tree::Tree& before, const tree::Tree& after) const {
-  Host host = *this;
+SystemLibraries SystemLibraries::without(const tree::Tree& before, const tree::Tree& after) const {
+  SystemLibraries host = *this;
   for (const tree::FilePtr& file : before.files()) {
     if (before.is_on_disk() && !after.find(file->name())) host.removed_.insert(before.location_of(file->name()));
   }
   return host;
 }
 
-SearchPath Host::environment_path() const {
+SearchPath SystemLibraries::environment_path() const {
   SearchPath path;
   for (const SearchDirectory& directory : environment_) path.push_back(&directory);
   return path;
 }
 
-LibraryPtr Host::open(const std::string& path) {
+LibraryPtr SystemLibraries::open(const std::string& path) {
   if (const auto known = by_path_.find(path); known != by_path_.end()) return known->second;
   return by_path_[path] = open_anew(path);
 }
 
-LibraryPtr Host::open_anew(const std::string& path) {
-  const Root& root = machine_->root;
+LibraryPtr SystemLibraries::open_anew(const std::string& path) {
+  const Sysroot& root = machine_->root;
   const std::string real = root.real_path(path);
   const std::string location = root.absolute(path);
   const std::string directory = root.real_path(directory_of(location));
@@ -93,24 +93,24 @@ LibraryPtr Host::open_anew(const std::string& path) {
     linked.location = join_path(directory, base_name(location));
     return std::make_shared<Library>(std::move(linked));
   }
-  const auto [file, fresh] = by_real_path_.try_emplace(real);
-  if (fresh) file->second = files_(real);
+  const auto [file, inserted] = by_real_path_.try_emplace(real);
+  if (inserted) file->second = files_(real);
   if (!file->second) return nullptr;
   return std::make_shared<Library>(Library{Origin::build_machine, location, path, file->second});
 }
 
-LibraryPtr Host::loadable(const std::string& path, const policy::Platform& platform, Strings& tried) {
+LibraryPtr SystemLibraries::loadable(const std::string& path, const policy::Platform& platform, Strings& tried) {
   LibraryPtr library = open(path);
   if (!library) return nullptr;
   std::string why = library->file->body().damage;
-  if (why.empty() && (!library->is_sound() || !library->facts().dynamic)) why = "not a shared library";
+  if (why.empty() && (!library->is_valid_elf() || !library->elf_info().dynamic)) why = "not a shared library";
   if (why.empty() && !belongs(*library->file, platform)) why = "for another platform";
   if (why.empty()) return library;
   add_once(tried, fmt::format("{} ({})", path, why));
   return nullptr;
 }
 
-LibraryPtr Host::usable(const std::string& path, const policy::Platform& platform, Strings& tried) {
+LibraryPtr SystemLibraries::usable(const std::string& path, const policy::Platform& platform, Strings& tried) {
   LibraryPtr library = loadable(path, platform, tried);
   if (!library) return nullptr;
   const auto [entry, inserted] = is_link_time_stub_.try_emplace(library->file);
@@ -122,51 +122,54 @@ LibraryPtr Host::usable(const std::string& path, const policy::Platform& platfor
   return nullptr;
 }
 
-bool Host::take(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
-                Answer& answer) {
-  if (const LibraryPtr file = is_loader_ ? open(path) : nullptr; file && !file->is_sound()) {
-    answer = {.reason = {Reason::Kind::not_a_library, file->name}};
+bool SystemLibraries::take(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
+                           Resolution& resolution) {
+  if (const LibraryPtr file = is_loader_ ? open(path) : nullptr; file && !file->is_valid_elf()) {
+    resolution = {.reason = {Reason::Kind::not_a_library, file->name}};
     return true;
   }
-  answer.library = stubs == Stubs::take ? loadable(path, platform, answer.tried) : usable(path, platform, answer.tried);
-  if (answer.library) answer = {DependencyKind::other, answer.library, reason};
-  return answer.library != nullptr;
+  resolution.library =
+      stubs == Stubs::take ? loadable(path, platform, resolution.tried) : usable(path, platform, resolution.tried);
+  if (resolution.library) resolution = {DependencyKind::other, resolution.library, reason};
+  return resolution.library != nullptr;
 }
 
-Answer Host::find_on_path(const Request& request, const policy::Platform& platform, Stubs stubs) {
+Resolution SystemLibraries::find_on_path(const Request& request, const policy::Platform& platform, Stubs stubs) {
   constexpr std::size_t kMostShown = 40;
-  Answer answer;
+  Resolution resolution;
   if (has(request.name, "/")) {
-    take(expand_origin(request.name, request.by.directory()), {Reason::Kind::named_by_path}, platform, stubs, answer);
-    return answer;
+    take(expand_origin(request.name, request.by.directory()), {Reason::Kind::named_by_path}, platform, stubs,
+         resolution);
+    return resolution;
   }
   for (const SearchDirectory* directory : request.directories) {
     if (wheel::is_installed(directory->path)) continue;
-    if (take(directory->path + "/" + request.name, directory->reason, platform, stubs, answer)) return answer;
-    if (answer.tried.size() < kMostShown) add_once(answer.tried, directory->path);
+    if (take(directory->path + "/" + request.name, directory->reason, platform, stubs, resolution)) return resolution;
+    if (resolution.tried.size() < kMostShown) add_once(resolution.tried, directory->path);
   }
-  return answer;
+  return resolution;
 }
 
-Answer Host::find(const Request& request, const policy::Platform& platform, Stubs stubs) {
-  Answer answer = find_on_path(request, platform, stubs);
-  if (answer.reason.kind != Reason::Kind::none || answer.library || has(request.name, "/") ||
+Resolution SystemLibraries::find(const Request& request, const policy::Platform& platform, Stubs stubs) {
+  Resolution resolution = find_on_path(request, platform, stubs);
+  if (resolution.reason.kind != Reason::Kind::none || resolution.library || has(request.name, "/") ||
       !machine_->has_system_libraries)
-    return answer;
-  if (environment_.empty()) answer.tried.emplace_back("LD_LIBRARY_PATH (unset)");
-  if (request.by.linkage().no_default_lib) return answer;
+    return resolution;
+  if (environment_.empty()) resolution.tried.emplace_back("LD_LIBRARY_PATH (unset)");
+  if (request.by.linkage().no_default_lib) return resolution;
   if (platform.libc == policy::Libc::glibc) {
     for (auto [it, end] = machine_->loader_cache.equal_range(request.name); it != end; ++it) {
-      if (take(it->second, {Reason::Kind::loader_cache}, platform, stubs, answer)) return answer;
+      if (take(it->second, {Reason::Kind::loader_cache}, platform, stubs, resolution)) return resolution;
     }
   }
-  const auto [directories, fresh] = system_directories_.try_emplace({platform.libc, platform.arch});
-  if (fresh) directories->second = system_directories(*machine_, platform, is_loader_);
+  const auto [directories, inserted] = system_directories_.try_emplace({platform.libc, platform.arch});
+  if (inserted) directories->second = system_directories(*machine_, platform, is_loader_);
   for (const std::string& directory : directories->second) {
-    if (take(directory + "/" + request.name, {Reason::Kind::system_directory}, platform, stubs, answer)) return answer;
+    if (take(directory + "/" + request.name, {Reason::Kind::system_directory}, platform, stubs, resolution))
+      return resolution;
   }
-  answer.tried.emplace_back("the system directories");
-  return answer;
+  resolution.tried.emplace_back("the system directories");
+  return resolution;
 }
 
 }  // namespace wheelfix::resolve

@@ -18,14 +18,14 @@ struct Remedy {
 class Remedies {
  public:
   Remedies(const resolve::Installation& whole, const gpu::Catalogue& known, const tree::Interpreter& python,
-           const Machine& host);
+           const System& host);
 
   /// The finding, with its cause and the hint for someone who installs.
   [[nodiscard]] Finding applied_to(const check::Impact& impact) const;
 
   const resolve::Installation& installation;
   const gpu::Catalogue& catalogue;
-  const Machine& machine;
+  const System& machine;
   const Installer installer;
 
  private:

@@ -1,14 +1,15 @@
 // The questions that the guard asks. Each gives an error for a harm that is sure, and a warning for one that is not.
 #pragma once
 
-#include "wheelfix/plan/guard.hpp"
-#include "wheelfix/resolve/machines.hpp"
+#include "wheelfix/plan/safety_check.hpp"
+#include "wheelfix/resolve/load_models.hpp"
 
 namespace wheelfix::plan {
 
 /// A tree, with what its requirements promise.
 struct State {
-  State(const tree::Tree& tree, const resolve::Outside& outside, const resolve::Host& host, const Context& context);
+  State(const tree::Tree& tree, const resolve::ExternalLibraries& outside, const resolve::SystemLibraries& host,
+        const Context& context);
 
   resolve::Installation installation;
   /// What the loader does with it: on a clean machine, or if it lies on this one, there.
@@ -17,7 +18,7 @@ struct State {
   Lazy<std::shared_ptr<resolve::Graph>> meant;
 };
 
-struct Comparison {
+struct TreeChange {
   const State& before;
   const State& after;
   const EditSteps& steps;
@@ -29,26 +30,26 @@ struct Comparison {
 };
 
 /// Does anything refer to a file or a requirement that is gone?
-Findings find_broken_references(const Comparison& change);
+Findings find_broken_references(const TreeChange& change);
 
 /// Did a file take a symbol from a library that it no longer lists?
-Findings find_lost_symbols(const Comparison& change);
+Findings find_lost_symbols(const TreeChange& change);
 /// Has a file lost a symbol by which Python finds it, or gained one that it must find outside these libraries?
 Findings find_changed_interface(const tree::File& before, const tree::File& after, const std::set<std::string>& inside);
 
 /// Does a file need more of a library than its new stub can give?
-Findings find_stub_harms(const Comparison& change);
+Findings find_stub_regressions(const TreeChange& change);
 
 /// Does a name that led to a library lead to another, or to none?
-Findings find_lost_suppliers(const Comparison& change);
+Findings find_lost_providers(const TreeChange& change);
 /// Does a rule of the gate have a new error?
-Findings find_new_errors(const Comparison& change);
+Findings find_new_errors(const TreeChange& change);
 
 /// Would a variant's claim be false, or a GPU that is sent to it lose code?
-Findings find_variant_harms(const Plan& plan, const EditSteps& steps, const Context& context);
+Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, const Context& context);
 
 /// An error in a sentence that names its file.
-Finding harm(Rule rule, const std::string& file, const std::string& message,
-             const std::string& hint = "pass `--force` if this is meant");
+Finding regression(Rule rule, const std::string& file, const std::string& message,
+                   const std::string& hint = "pass `--force` if this is meant");
 
 }  // namespace wheelfix::plan

@@ -10,9 +10,9 @@
 
 namespace wheelfix::resolve {
 
-class Evidence {
+class PythonLoadHints {
  public:
-  Evidence(const std::vector<Distribution>& distributions, const gpu::Catalogue& catalogue);
+  PythonLoadHints(const std::vector<Distribution>& distributions, const gpu::Catalogue& catalogue);
 
   /// The sign that importing `distribution` loads the library under this name: that it, or a distribution that it
   /// imports, names the library, imports the one that supplies it, or imports one of the catalogue's finders of it.
