@@ -170,7 +170,7 @@ bool stops_bundle(const Finding& finding, const Lazy<std::shared_ptr<resolve::Gr
 }
 
 /// The gate's hints mostly say to bundle, which is what is being done.
-std::string hint_for(const Finding& finding, const gpu::Catalogue& catalogue) {
+Hints hint_for(const Finding& finding, const gpu::Catalogue& catalogue) {
   const bool not_found = finding.rule == Rule::unresolved || finding.rule == Rule::companion;
   if (not_found && catalogue.vendor(finding.file) != nullptr)
     return "a vendor file cannot be given a path: pass `--modify-vendor` if its licence allows that, or `--preload`";
@@ -179,7 +179,9 @@ std::string hint_for(const Finding& finding, const gpu::Catalogue& catalogue) {
   if (finding.rule == Rule::symbol && !finding.library.empty())
     return "the library may be older than the one that was built against: name the right one with `--from`; " +
            otherwise;
-  return not_found ? otherwise : finding.hint + "; " + otherwise;
+  Hints hints = not_found ? Hints() : finding.hints;
+  hints.add(otherwise);
+  return hints;
 }
 
 Error would_not_load(const Finding& finding, const plan::Plan& plan, const gpu::Catalogue& catalogue) {

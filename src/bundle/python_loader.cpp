@@ -323,7 +323,7 @@ Strings unserved_files(const Closure& closure, const Strings& packages) {
   return files;
 }
 
-Finding only_in_one_directory(const std::string& subject, const std::string& hint) {
+Finding only_in_one_directory(const std::string& subject, const Hints& hint) {
   return warning(
       Rule::preload,
       subject + " only where all wheels share one site-packages, and not in layers such as `uv run --with` makes",

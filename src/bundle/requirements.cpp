@@ -333,7 +333,7 @@ class Requirer {
     }
   }
 
-  void tell(const std::string& message, const std::string& hint = "") {
+  void tell(const std::string& message, const Hints& hint = "") {
     revision_.findings.push_back(note(Rule::requirement, message, hint));
   }
 

@@ -9,9 +9,8 @@ namespace {
 
 Error refusal(Finding finding, std::string_view flag) {
   finding.severity = Severity::error;
-  if (!finding.hint.empty()) finding.hint += finding.hint.ends_with('?') ? " " : "; ";
-  finding.hint += fmt::format("`{}` bundles the wheel all the same", flag);
-  return refusal_error("{}", finding.message).with_hint(finding.hint).with_findings({finding});
+  finding.hints.add(fmt::format("`{}` bundles the wheel all the same", flag));
+  return refusal_error("{}", finding.message).with_hint(finding.hints).with_findings({finding});
 }
 
 }  // namespace

@@ -46,16 +46,16 @@ class Report {
  public:
   Report(Rule rule, Findings& findings) : rule_(rule), findings_(findings) {}
 
-  Finding& add(Severity severity, const std::string& file, const std::string& message, const std::string& hint) {
+  Finding& add(Severity severity, const std::string& file, const std::string& message, const Hints& hint) {
     return findings_.emplace_back(Finding{rule_, severity, file, message, hint});
   }
-  Finding& error(const std::string& file, const std::string& message, const std::string& hint) {
+  Finding& error(const std::string& file, const std::string& message, const Hints& hint) {
     return add(Severity::error, file, message, hint);
   }
-  Finding& warning(const std::string& file, const std::string& message, const std::string& hint) {
+  Finding& warning(const std::string& file, const std::string& message, const Hints& hint) {
     return add(Severity::warning, file, message, hint);
   }
-  Finding& note(const std::string& file, const std::string& message, const std::string& hint) {
+  Finding& note(const std::string& file, const std::string& message, const Hints& hint) {
     return add(Severity::note, file, message, hint);
   }
   /// True the first time for each file and topic: several roots may lead to one fault.

@@ -50,7 +50,7 @@ void check_claims(const RuleContext& subject, Report& report) {
         .of_kind("label-mismatch");
   }
   for (const Finding& it : find_false_claims(*variant, subject.tree(), subject.devices.get(), subject.catalogue))
-    report.error("", it.message, it.hint).about(it.subjects);
+    report.error("", it.message, it.hints).about(it.subjects);
   check_index(*variant, subject.package(), report);
 }
 

@@ -81,7 +81,7 @@ void set_option(CLI::Option& option, const std::string& key, const toml::node& n
   } catch (const CLI::Error& error) {
     throw toml_error(node, error.what());
   } catch (const Error& error) {
-    throw toml_error(node, error.what()).with_hint(error.hint());
+    throw toml_error(node, error.what()).with_hint(error.hints());
   }
 }
 

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <sys/ioctl.h>
 #include <array>
 #include <cmath>
 #include <cstdio>
@@ -27,6 +28,36 @@ std::string render(const Line& line, int descriptor) {
                 : printable(words);
   }
   return without_commands(text);
+}
+
+/// The width of the terminal, or 0 if the descriptor is not one.
+std::size_t columns_of(int descriptor) {
+  winsize size{};
+  return is_terminal(descriptor) && ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+/// Breaks a line between words, and indents the continuation. Text in backticks stays whole, so that it can be copied.
+std::vector<Line> wrap(const Line& line, std::size_t columns) {
+  constexpr std::size_t kIndent = 8;
+  if (columns < 4 * kIndent) return {line};
+  std::vector<Line> lines(1);
+  std::size_t used = 0;
+  for (const auto& [text, colour] : line) {
+    for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
+      for (bool is_quoted = false; end < text.size() && (is_quoted || end == start || text[end] != ' '); ++end)
+        is_quoted = is_quoted != (text[end] == '`');
+      std::string word = text.substr(start, end - start);
+      if (used + word.size() > columns && word.starts_with(' ') && used > kIndent) {
+        lines.emplace_back();
+        word.insert(0, kIndent - 1, ' ');
+        used = 0;
+      }
+      used += word.size();
+      if (lines.back().empty() || lines.back().back().colour != colour) lines.back().push_back({"", colour});
+      lines.back().back().text += word;
+    }
+  }
+  return lines;
 }
 
 void put(std::FILE* stream, std::string_view text) {
@@ -78,6 +109,10 @@ void Console::clear_bar() {
 
 void Console::print(const Line& line) { print_raw(render(line, STDOUT_FILENO) + "\n"); }
 
+void Console::print_wrapped(const Line& line) {
+  for (const Line& part : wrap(line, columns_of(STDOUT_FILENO))) print(part);
+}
+
 void Console::print_raw(const std::string& text) {
   const std::scoped_lock lock(mutex_);
   clear_bar();
@@ -91,24 +126,44 @@ void Console::flush() {
 void Console::log(int level, const Line& line) {
   const std::scoped_lock lock(mutex_);
   clear_bar();
-  spdlog::log(static_cast<spdlog::level::level_enum>(level), render(line, STDERR_FILENO));
+  for (const Line& part : wrap(line, columns_of(STDERR_FILENO)))
+    spdlog::log(static_cast<spdlog::level::level_enum>(level), render(part, STDERR_FILENO));
 }
 
 void Console::error(const Error& error) {
-  const Span label = error.findings().empty() ? Span{"error: ", Colour::red} : label_of(error.findings().front());
-  log(spdlog::level::err, {label, {error.what()}});
-  for (const std::string& line : error.details()) log(spdlog::level::err, {{"  " + line}});
-  if (!error.hint().empty()) log(spdlog::level::err, {{"hint: ", Colour::cyan}, {error.hint()}});
+  constexpr std::size_t kMostShown = 6;
+  const Findings& findings = error.findings();
+  log(spdlog::level::err,
+      {findings.empty() ? Span{"error: ", Colour::red} : label_of(findings.front()), {error.what()}});
+  for (const Line& line : note_lines(error.notes())) log(spdlog::level::err, line);
+  for (const Line& line : hint_lines(error.hints())) log(spdlog::level::err, line);
+  for (std::size_t i = 1; i < std::min(findings.size(), kMostShown); ++i)
+    log(spdlog::level::err, {label_of(findings[i]), {for_display(findings[i].message)}});
+  if (findings.size() > kMostShown)
+    log(spdlog::level::err, {{fmt::format("  and {} more", findings.size() - kMostShown), Colour::dim}});
 }
 
-void Console::findings(const std::string& place, Findings& findings) {
-  for (const Finding& it : std::exchange(findings, {})) {
-    Strings parts{place, it.file == place || has(it.message, "`" + it.file + "`") ? "" : it.file,
-                  check::demangle_names(it.message)};
-    std::erase(parts, "");
-    log(spdlog::level::warn, {label_of(it), {join(parts, ": ")}});
-    if (!it.hint.empty()) log(spdlog::level::warn, {{"hint: ", Colour::cyan}, {it.hint}});
+void Console::warn(const Line& line) { log(spdlog::level::warn, line); }
+
+std::string for_display(const std::string& message) {
+  Strings parts = split(check::demangle_names(message), "`");
+  for (std::string& part : parts) {
+    constexpr std::string_view kSite = "/site-packages/";
+    if (matches("lib*/python*/site-packages/?*", part)) part.erase(0, part.find(kSite) + kSite.size());
   }
+  return join(parts, "`");
+}
+
+std::vector<Line> note_lines(const Strings& notes) {
+  std::vector<Line> lines;
+  for (const std::string& text : notes) lines.push_back({{"  note: ", Colour::dim}, {for_display(text)}});
+  return lines;
+}
+
+std::vector<Line> hint_lines(const Hints& hints) {
+  std::vector<Line> lines;
+  for (const std::string& action : hints.actions) lines.push_back({{"  hint: ", Colour::cyan}, {action}});
+  return lines;
 }
 
 Span label_of(const Finding& finding) {

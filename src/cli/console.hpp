@@ -36,14 +36,15 @@ class Console {
 
   void print(const Line& line);
   void print(const std::string& line) { print(Line{{line}}); }
+  /// Prints prose, which a terminal gets in lines of its width.
+  void print_wrapped(const Line& line);
   /// For JSON, DOT and annotations, which have their own escapes.
   void print_raw(const std::string& text);
   /// Throws if any result could not be written.
   static void flush();
 
   void error(const Error& error);
-  /// Prints them and clears them. Each starts with `place`.
-  void findings(const std::string& place, Findings& findings);
+  void warn(const Line& line);
   void summary(const std::string& line);
   void detail(const std::string& line);
 
@@ -58,6 +59,10 @@ class Console {
   std::jthread painter_;
 };
 
+/// Demangles the C++ symbols in a message, and shortens paths to start inside site-packages.
+std::string for_display(const std::string& message);
+std::vector<Line> note_lines(const Strings& notes);
+std::vector<Line> hint_lines(const Hints& hints);
 /// "warning[rpath]: ".
 Span label_of(const Finding& finding);
 /// A bar of `width` cells, filled to `share`.

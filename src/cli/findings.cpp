@@ -10,12 +10,13 @@ namespace {
 using SameCause = std::vector<const Finding*>;
 
 /// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
-std::string annotation(const std::string& title_text, Severity severity, Strings lines, const std::string& hint) {
+std::string annotation(const std::string& title_text, Severity severity, Strings lines, const Hints& hint) {
   const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
   const std::string title = replace_all(replace_all(data(title_text), ":", "%3A"), ",", "%2C");
+  for (const std::string& action : hint.actions) lines.push_back("hint: " + action);
   for (std::string& line : lines) line = data(line);
-  return fmt::format("::{} title={}::{}%0Ahint: {}\n", severity == Severity::note ? "notice" : name_of(severity), title,
-                     join(lines, "%0A"), data(hint));
+  return fmt::format("::{} title={}::{}\n", severity == Severity::note ? "notice" : name_of(severity), title,
+                     join(lines, "%0A"));
 }
 
 std::vector<SameCause> by_cause(const Findings& findings) {
@@ -37,10 +38,11 @@ std::string count_of(const std::vector<Severity>& severities) {
   return count(Severity::error) + ", " + count(Severity::warning) + notes;
 }
 
-void print_finding(Console& console, const Finding& finding) {
-  console.print({label_of(finding),
-                 {finding.file.empty() ? "" : finding.file + ": ", Colour::bold},
-                 {check::demangle_names(finding.message)}});
+Line first_line_of(const Finding& finding) {
+  const bool names_file = finding.file.empty() || has(finding.message, "`" + finding.file + "`");
+  return {label_of(finding),
+          {names_file ? "" : for_display(finding.file) + ": ", Colour::bold},
+          {for_display(finding.message)}};
 }
 
 /// What the rest of a group adds to its first finding.
@@ -56,30 +58,37 @@ std::string the_rest(const SameCause& group) {
   if (!files.empty())
     parts.push_back(
         fmt::format("in {}: {}", pluralize(files.size(), "more file"), format_list({files.begin(), files.end()}, 2)));
-  return parts.empty() ? "" : "  likewise " + join(parts, ", and ");
+  return parts.empty() ? "" : for_display("  also " + join(parts, ", and "));
 }
 
-/// One cause is told once, and of a rule's warnings only the first few, unless `all` are asked for.
-void print_text(Console& console, const Findings& findings, bool all) {
+/// Unless `show_all` is set, each cause is shown once, and only the first few warnings of a rule are.
+std::vector<Line> format_findings(Findings findings, bool show_all) {
   constexpr std::size_t kMostWarnings = 3;
+  if (!show_all) std::erase_if(findings, [](const Finding& finding) { return finding.is_verbose; });
   const std::vector<SameCause> groups = by_cause(findings);
+  std::vector<Line> lines;
   std::size_t in_run = 0;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const Finding& first = *groups[i].front();
     const Finding* next = i + 1 < groups.size() ? groups[i + 1].front() : nullptr;
     const bool run_ends = next == nullptr || next->rule != first.rule || next->severity != first.severity;
-    const bool limited = !all && first.severity != Severity::error;
-    if (++in_run <= kMostWarnings || !limited) {
-      for (const Finding* it : all ? groups[i] : SameCause{&first}) print_finding(console, *it);
-      if (const std::string rest = the_rest(groups[i]); !all && !rest.empty()) console.print({{rest, Colour::dim}});
-      for (const std::string& note : first.notes) console.print({{"  note: ", Colour::dim}, {note}});
-      if (run_ends || next->hint != first.hint || (limited && in_run == kMostWarnings))
-        console.print({{"  hint: ", Colour::cyan}, {first.hint}});
+    const bool is_limited = !show_all && first.severity != Severity::error;
+    if (++in_run <= kMostWarnings || !is_limited) {
+      for (const Finding* finding : show_all ? groups[i] : SameCause{&first}) lines.push_back(first_line_of(*finding));
+      if (const std::string rest = the_rest(groups[i]); !show_all && !rest.empty())
+        lines.push_back({{rest, Colour::dim}});
+      // Consecutive findings that have the same explanation share it.
+      const bool is_last = run_ends || (is_limited && in_run == kMostWarnings);
+      if (is_last || next->hints != first.hints || next->notes != first.notes) {
+        extend(lines, note_lines(first.notes));
+        extend(lines, hint_lines(first.hints));
+      }
     } else if (run_ends) {
-      console.print({{fmt::format("  and {} more; `-v` lists them", in_run - kMostWarnings), Colour::dim}});
+      lines.push_back({{fmt::format("  and {} more; pass `-v` to list them", in_run - kMostWarnings), Colour::dim}});
     }
     if (run_ends) in_run = 0;
   }
+  return lines;
 }
 
 }  // namespace
@@ -142,11 +151,12 @@ void Annotations::print(Console& console) const {
         continue;
       }
       if (const std::string rest = the_rest(groups[i]); !rest.empty()) lines.emplace_back(trim(rest));
-      console.print_raw(annotation("wheelfix " + where, severity, lines, first.hint));
+      for (const std::string& reason : first.notes) lines.push_back("note: " + for_display(reason));
+      console.print_raw(annotation("wheelfix " + where, severity, lines, first.hints));
     }
     if (!left.empty()) {
       console.print_raw(annotation(fmt::format("wheelfix, {} more", left.size()), severity, left,
-                                   "`--format text` gives the remedy for each"));
+                                   "run with `--format text` to see the hints for these"));
     }
   }
 }
@@ -159,20 +169,29 @@ void print_findings(Console& console, const Options& options, const std::string&
     annotations.print(console);
   } else if (options.format == "text" && !findings.empty()) {
     console.print({{subject, Colour::bold}});
-    print_text(console, findings, options.verbosity > 0);
+    for (const Line& line : format_findings(findings, options.verbosity > 0)) console.print_wrapped(line);
   }
 }
 
+void print_warnings(Console& console, const Options& options, const std::string& heading, Findings findings) {
+  // The steps of an edit report in their own order. The most severe go last, next to the result.
+  std::ranges::stable_sort(findings, {},
+                           [](const Finding& finding) { return std::pair(finding.severity, finding.rule); });
+  const std::vector<Line> lines = format_findings(std::move(findings), options.verbosity > 0);
+  if (!lines.empty() && !heading.empty()) console.warn({{heading, Colour::bold}});
+  for (const Line& line : lines) console.warn(line);
+}
+
 void annotate_failure(Console& console, const std::string& wheel, const Error& error) {
-  console.print_raw(annotation("wheelfix check in " + base_name(wheel), Severity::error, {error.what()}, error.hint()));
+  console.print_raw(
+      annotation("wheelfix check in " + base_name(wheel), Severity::error, {error.what()}, error.hints()));
 }
 
 Json findings_json(const Findings& findings) {
   Json list = Json::array();
   for (const Finding& it : findings) {
-    Json json{{"rule", name_of(it.rule)}, {"severity", name_of(it.severity)},
-              {"file", it.file},          {"message", it.message},
-              {"hint", it.hint},          {"subjects", it.subjects}};
+    Json json{{"rule", name_of(it.rule)}, {"severity", name_of(it.severity)}, {"file", it.file},
+              {"message", it.message},    {"hint", it.hints.text()},          {"subjects", it.subjects}};
     if (!it.notes.empty()) json["notes"] = it.notes;
     if (!it.symbols.empty()) json["symbols"] = it.symbols;
     list.push_back(json);

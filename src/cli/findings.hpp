@@ -35,6 +35,8 @@ class Annotations {
 /// In the format that the options ask for, unless that is JSON. `subject` is the wheel or the distribution.
 void print_findings(Console& console, const Options& options, const std::string& subject, Findings findings);
 /// The annotation for a wheel that could not be judged.
+/// Prints the warnings and notes of a command that writes files, to standard error. `heading` may be empty.
+void print_warnings(Console& console, const Options& options, const std::string& heading, Findings findings);
 void annotate_failure(Console& console, const std::string& wheel, const Error& error);
 Json findings_json(const Findings& findings);
 

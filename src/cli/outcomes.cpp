@@ -84,13 +84,33 @@ void list_changes(Session& session, const Outcome& outcome) {
   }
 }
 
-std::string summary_of(const std::string& input, const Outcome& outcome, bool dry_run, double seconds) {
+/// "2 files added, 1 moved". A moved file is in the plan twice: as removed, and as added under its new name.
+std::string count_changes(const std::vector<plan::Change>& changes) {
   using Action = plan::Change::Action;
-  const auto count = [&](Action action) { return std::ranges::count(outcome.changes, action, &plan::Change::action); };
-  const std::string changes =
-      fmt::format("{} added, {} patched, {} dropped", count(Action::add), count(Action::patch), count(Action::drop));
+  std::set<std::string> removed;
+  for (const plan::Change& change : changes) {
+    if (change.action == Action::drop) removed.insert(change.name);
+  }
+  std::size_t moved = 0;
+  std::size_t added = 0;
+  std::size_t edited = 0;
+  for (const plan::Change& change : changes) {
+    if (change.action == Action::add) ++(removed.erase(change.source) != 0 ? moved : added);
+    if (change.action == Action::patch) ++edited;
+  }
+  Strings parts;
+  for (const auto& [count, verb] :
+       {std::pair{added, "added"}, {edited, "edited"}, {moved, "moved"}, {removed.size(), "removed"}}) {
+    if (count != 0)
+      parts.push_back(fmt::format("{} {}", parts.empty() ? pluralize(count, "file") : std::to_string(count), verb));
+  }
+  return parts.empty() ? "no files edited" : join(parts, ", ");
+}
+
+std::string summary_of(const std::string& input, const Outcome& outcome, bool dry_run, double seconds) {
+  const std::string changes = count_changes(outcome.changes);
   if (outcome.written) {
-    return fmt::format("wrote {} ({}, from {}) in {:.1f} s: {}", outcome.output, format_size(*outcome.written),
+    return fmt::format("wrote {} ({}, was {}) in {:.1f} s: {}", outcome.output, format_size(*outcome.written),
                        format_size(outcome.size_before), seconds, changes);
   }
   return dry_run ? fmt::format("would write {}: {}", outcome.output, changes) : input + " needs no change";
@@ -99,8 +119,8 @@ std::string summary_of(const std::string& input, const Outcome& outcome, bool dr
 void summarise_slimming(Console& console, const Outcome& outcome) {
   const bool told_already = outcome.written == outcome.installed;
   if (outcome.installed < outcome.installed_before && !told_already) {
-    console.summary(
-        fmt::format("  installed: {}, from {}", format_size(outcome.installed), format_size(outcome.installed_before)));
+    console.summary(fmt::format("  installed size: {}, was {}", format_size(outcome.installed),
+                                format_size(outcome.installed_before)));
   }
   if (!outcome.dropped_archs.empty()) console.summary("  architectures dropped: " + join(outcome.dropped_archs, ", "));
   if (outcome.debug_files != 0) console.summary("  split off: " + pluralize(outcome.debug_files, "debug file"));
@@ -140,7 +160,7 @@ int rewrite_each(Session& session, const Strings& inputs, const std::function<Ou
     const Outcome outcome = rewrite(input);
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     if (options.json()) results.push_back(to_json(input, outcome, session.findings));
-    session.console.findings(input, session.findings);
+    session.print_warnings(input);
     list_changes(session, outcome);
     if (!options.json()) {
       for (const std::string& line : outcome.report) session.console.print(line);
@@ -153,13 +173,12 @@ int rewrite_each(Session& session, const Strings& inputs, const std::function<Ou
     results.push_back({{"wheel", input},
                        {"ok", false},
                        {"error", error.what()},
-                       {"details", error.details()},
-                       {"hint", error.hint()},
+                       {"details", error.notes()},
+                       {"hint", error.hints().text()},
                        {"findings", findings_json(error.findings())}});
   };
   const int status = session.for_each(inputs, task, failed);
-  Findings findings = options.dry_run ? Findings{} : session.cache.tidy();
-  session.console.findings("", findings);
+  if (!options.dry_run) print_warnings(session.console, options, "", session.cache.tidy());
   if (options.json()) print_json(session.console, {{"version", kJsonVersion}, {"wheels", results}});
   return status;
 }

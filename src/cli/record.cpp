@@ -1,5 +1,6 @@
 // `record`: run a command, and add what it called to a profile.
 #include "cli/commands.hpp"
+#include "cli/findings.hpp"
 #include "cli/session.hpp"
 #include "wheelfix/record/interpret.hpp"
 #include "wheelfix/write/write.hpp"
@@ -60,7 +61,7 @@ int run_record(Session& session) {
                             found.missing_driver),
                 "delete the profile, and record on a machine with the GPU"));
   }
-  session.console.findings(shown, findings);
+  print_warnings(session.console, options, "", findings);
   const record::Profile profile = add_to_file(session, path, found);
   const auto called = std::ranges::count_if(profile.libraries, [](const auto& it) { return it.second.is_called; });
   session.console.summary(fmt::format("wrote {}: {} loaded, and {} called", shown,

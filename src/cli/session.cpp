@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "cli/commands.hpp"
+#include "cli/findings.hpp"
 #include "wheelfix/wheel/names.hpp"
 #include "wheelfix/write/write.hpp"
 #include "wheelfix/zip/deflate.hpp"
@@ -93,16 +94,19 @@ Strings Session::inputs(const Strings& directories) const {
 int Session::for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
                       const std::function<void(const std::string&, const Error&)>& failed) {
   int status = 0;
+  has_several_inputs_ = paths.size() > 1;
   for (const std::string& path : paths) {
     try {
       status = std::max(status, task(path));
-      console.findings(path, findings);
+      print_warnings(path);
     } catch (const Error& error) {
-      console.findings(path, findings);
-      console.error(has(error.what(), "`" + path + "`") || std::string_view(error.what()).starts_with(path + ": ")
-                        ? error
-                        : error.in(path));
-      if (!error.findings().empty()) console.error(refusal_error("nothing was written for `{}`", path));
+      print_warnings(path);
+      const bool names_input =
+          has(error.what(), "`" + path + "`") || std::string_view(error.what()).starts_with(path + ": ");
+      // A refusal by the safety check is about a file inside the input.
+      const bool is_clear = names_input || (!error.findings().empty() && paths.size() == 1);
+      const Error shown = is_clear ? error : error.in(path);
+      console.error(error.findings().empty() ? shown : shown.with_note("nothing was written"));
       if (failed) failed(path, error);
       status = std::max(status, static_cast<int>(error.failure()));
     }
@@ -112,6 +116,10 @@ int Session::for_each(const Strings& paths, const std::function<int(const std::s
     }
   }
   return status;
+}
+
+void Session::print_warnings(const std::string& input) {
+  cli::print_warnings(console, options, has_several_inputs_ ? input : "", std::exchange(findings, {}));
 }
 
 tree::Tree Session::open_wheel(const std::string& path) {

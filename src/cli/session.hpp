@@ -25,6 +25,8 @@ class Session {
   /// Runs `task` on each input, going on after a failure, and returns the highest exit code.
   int for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
                const std::function<void(const std::string&, const Error&)>& failed = {});
+  /// Prints and clears `findings`. They are headed by the input's name if there are several inputs.
+  void print_warnings(const std::string& input);
   /// Throws if something that `--with` names cannot be opened.
   const tree::OtherPackages& open_other_packages();
   /// What `--with` names. Of a directory, only what could be installed beside this wheel.
@@ -45,6 +47,7 @@ class Session {
   /// A wheel that an option names is opened once, however many inputs need it.
   tree::Tree open_wheel(const std::string& path);
 
+  bool has_several_inputs_ = false;
   std::map<std::string, tree::Tree> opened_;
   std::optional<tree::OtherPackages> other_packages_;
 };

@@ -79,7 +79,7 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
   Findings of_python = python.faults;
   for (Finding& it : of_python) {
     const std::string command = remedies.installer.restore_python(!it.kind.empty() ? python.release : it.subjects[0]);
-    if (!command.empty()) it.hint = command + ", once that Python is installed";
+    if (!command.empty()) it.hints = command + ", once that Python is installed";
   }
   if (program)
     extend(of_python,

@@ -247,8 +247,8 @@ Finding Remedies::applied_to(const check::Impact& impact) const {
   Finding finding = impact.finding;
   const Remedy remedy =
       impact.load == nullptr ? Remedy{"", for_distribution(finding, impact.distribution)} : for_load(impact);
-  if (!remedy.cause.empty()) finding.message += "; " + remedy.cause;
-  finding.hint = remedy.command;
+  finding.with_note(remedy.cause);
+  finding.hints = remedy.command;
   return finding;
 }
 
@@ -275,7 +275,7 @@ Remedy Remedies::for_load(const check::Impact& impact) const {
     case Rule::driver:
     case Rule::sanitizer:
     case Rule::import_order:
-      return {"", finding.hint};
+      return {"", finding.hints};
     case Rule::static_tls:
       return {"", fmt::format("`export LD_PRELOAD={}`, or raise `glibc.rtld.optional_static_tls` in GLIBC_TUNABLES",
                               shell_word(library_named(load, finding.file).location))};
@@ -284,14 +284,14 @@ Remedy Remedies::for_load(const check::Impact& impact) const {
   }
 }
 
-std::string Remedies::for_distribution(const Finding& finding, const std::string& distribution) const {
+Hints Remedies::for_distribution(const Finding& finding, const std::string& distribution) const {
   switch (finding.rule) {
     case Rule::elf:
     case Rule::record:
     case Rule::stub:
       return installer.reinstall(distribution);
     case Rule::module:
-      return finding.severity == Severity::error ? installer.reinstall(distribution) : finding.hint;
+      return finding.severity == Severity::error ? Hints(installer.reinstall(distribution)) : finding.hints;
     case Rule::gpu_arch:
       return fmt::format("install a build of {} that has code for this GPU", distribution);
     case Rule::numpy_abi:
@@ -303,7 +303,7 @@ std::string Remedies::for_distribution(const Finding& finding, const std::string
       if (!finding.library.empty()) return installer.install(finding.subjects);
       return for_shared_file(*this, finding.subjects, finding.file);
     default:
-      return finding.hint;
+      return finding.hints;
   }
 }
 

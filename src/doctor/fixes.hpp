@@ -11,8 +11,8 @@
 namespace wheelfix::doctor {
 
 struct Remedy {
-  std::string cause;  ///< to add to the message; may be empty
-  std::string command;
+  std::string cause;  ///< a note for the finding; may be empty
+  Hints command;
 };
 
 class Remedies {
@@ -31,7 +31,7 @@ class Remedies {
  private:
   [[nodiscard]] Remedy for_load(const check::Impact& impact) const;
   /// It is the rule's own hint, where that suits someone who installs.
-  [[nodiscard]] std::string for_distribution(const Finding& finding, const std::string& distribution) const;
+  [[nodiscard]] Hints for_distribution(const Finding& finding, const std::string& distribution) const;
 };
 
 }  // namespace wheelfix::doctor

@@ -7,21 +7,21 @@ namespace wheelfix {
 
 Error Error::in(std::string_view place) const {
   Error error(failure_, fmt::format("{}: {}", place, what()));
-  error.details_ = details_;
-  error.hint_ = hint_;
+  error.notes_ = notes_;
+  error.hints_ = hints_;
   error.findings_ = findings_;
   return error;
 }
 
 Error Error::with_note(std::string line) const {
   Error error = *this;
-  error.details_.push_back(std::move(line));
+  if (!line.empty()) error.notes_.push_back(std::move(line));
   return error;
 }
 
-Error Error::with_hint(std::string hint) const {
+Error Error::with_hint(Hints hints) const {
   Error error = *this;
-  error.hint_ = std::move(hint);
+  error.hints_ = std::move(hints);
   return error;
 }
 
@@ -32,7 +32,9 @@ Error Error::with_findings(Findings findings) const {
 }
 
 Error internal_fault(std::string_view what) {
-  return input_error("{}", what).with_hint("nothing was written; this is a fault in wheelfix, so please report it");
+  return input_error("{}", what)
+      .with_note("this is a bug in wheelfix, and nothing was written")
+      .with_hint("report the bug, with the command and the input");
 }
 
 Error system_failure(std::string_view action, std::string_view path) {

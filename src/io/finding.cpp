@@ -34,6 +34,16 @@ std::string_view name_of(Severity severity) {
   return kNames.at(static_cast<std::size_t>(severity));
 }
 
+Finding& Finding::with_note(std::string reason) {
+  if (!reason.empty()) notes.push_back(std::move(reason));
+  return *this;
+}
+
+Finding& Finding::only_if_verbose() {
+  is_verbose = true;
+  return *this;
+}
+
 Finding& Finding::about(const Strings& more) {
   extend(subjects, more);
   return *this;
@@ -49,12 +59,12 @@ Finding& Finding::about_symbols(const Strings& names) {
   return about(names);
 }
 
-Finding warning(Rule rule, std::string message, std::string hint) {
-  return {rule, Severity::warning, "", std::move(message), std::move(hint)};
+Finding warning(Rule rule, std::string message, Hints hints) {
+  return {rule, Severity::warning, "", std::move(message), std::move(hints)};
 }
 
-Finding note(Rule rule, std::string message, std::string hint) {
-  return {rule, Severity::note, "", std::move(message), std::move(hint)};
+Finding note(Rule rule, std::string message, Hints hints) {
+  return {rule, Severity::note, "", std::move(message), std::move(hints)};
 }
 
 void add_for_file(Findings& findings, const std::string& file, const Findings& more) {

@@ -77,7 +77,7 @@ Finding note_skipped_vendor_files(const MatchedNames& met) {
       .about(names);
 }
 
-void unmatched(const Edits& step, const std::string& message, const std::string& hint, Findings& findings) {
+void unmatched(const Edits& step, const std::string& message, const Hints& hint, Findings& findings) {
   if (!step.missing_ok)
     throw refusal_error("{}", message).with_hint(hint.empty() ? "pass `--missing-ok` if that is expected" : hint);
   findings.push_back(warning(Rule::unmatched, message, hint));
@@ -110,7 +110,7 @@ void require_served(const Edits& step, const MatchedNames& met, Findings& findin
   const Finding why = why_unserved(unserved, met);
   const bool lacks_ptx = std::ranges::count(unserved, gpu::Code::ptx, &gpu::Arch::code) != 0;
   if (unserved.size() == step.keep_arch.gpus.size() || lacks_ptx) {
-    unmatched(step, why.message, why.hint, findings);
+    unmatched(step, why.message, why.hints, findings);
   } else {
     findings.push_back(warning(Rule::unmatched, why.message));
   }

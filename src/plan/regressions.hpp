@@ -50,6 +50,6 @@ Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, cons
 
 /// An error in a sentence that names its file.
 Finding regression(Rule rule, const std::string& file, const std::string& message,
-                   const std::string& hint = "pass `--force` if this is meant");
+                   const Hints& hint = "pass `--force` if this is meant");
 
 }  // namespace wheelfix::plan

@@ -153,7 +153,7 @@ Findings find_new_errors(const TreeChange& change) {
       it.message = fmt::format("after the edit, `{}` would fail: {}", it.file.empty() ? change.input().path() : it.file,
                                it.message);
     }
-    if (it.severity == Severity::error) it.hint = "pass `--force` if this is meant";
+    if (it.severity == Severity::error) it.hints = "pass `--force` if this is meant";
     it.cause.clear();
     regressions.push_back(std::move(it));
   }
@@ -268,11 +268,9 @@ Findings find_unforced_harms(const Plan& plan, const EditSteps& steps, Purpose p
 }
 
 Error refusal(const Findings& errors) {
-  constexpr std::size_t kMostShown = 6;
-  Error error = refusal_error("{}", check::demangle_names(errors.front().message)).with_hint(errors.front().hint);
-  for (std::size_t i = 1; i < std::min(errors.size(), kMostShown); ++i)
-    error = error.with_note(check::demangle_names(errors[i].message));
-  if (errors.size() > kMostShown) error = error.with_note(fmt::format("and {} more", errors.size() - kMostShown));
+  const Finding& first = errors.front();
+  Error error = refusal_error("{}", check::demangle_names(first.message)).with_hint(first.hints);
+  for (const std::string& reason : first.notes) error = error.with_note(reason);
   return error.with_findings(errors);
 }
 
@@ -291,7 +289,7 @@ Findings as_few_warnings(const Findings& regressions) {
     }
     alike.push_back(warnings.size());
     Finding& told = warnings.emplace_back(it);
-    if (std::exchange(told.severity, Severity::warning) == Severity::error) told.hint.clear();
+    if (std::exchange(told.severity, Severity::warning) == Severity::error) told.hints = {};
     const std::size_t count = counts[{it.rule, it.cause}];
     if (alike.size() == kMostAlike && count > kMostAlike)
       told.message += fmt::format(" (and {} more of this kind)", count - kMostAlike);
@@ -317,7 +315,7 @@ State::State(const tree::Tree& tree, const resolve::ExternalLibraries& outside, 
         return std::make_shared<resolve::Graph>(resolve::load_by_best_guess(alone, outside, host, context.from));
       }) {}
 
-Finding regression(Rule rule, const std::string& file, const std::string& message, const std::string& hint) {
+Finding regression(Rule rule, const std::string& file, const std::string& message, const Hints& hint) {
   return {rule, Severity::error, file, message, hint};
 }
 

@@ -66,12 +66,12 @@ Finding harm_of(const resolve::FileReference& reference, const TreeChange& chang
   finding.about({reference.file}).cause = std::to_string(static_cast<int>(reference.how));
   if (reference.how == ReferenceKind::companion) finding.about({base_name(reference.file)});
   if (reference.how == ReferenceKind::needed) {
-    finding.about({reference.detail}).hint =
+    finding.about({reference.detail}).hints =
         fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", reference.detail);
   }
   if (!reference.is_certain) {
     finding.severity = Severity::warning;
-    finding.hint = "whatever uses that will fail; `wheelfix tree --why FILE` shows all that refers to a file";
+    finding.hints = "whatever uses that will fail; `wheelfix tree --why FILE` shows all that refers to a file";
   }
   return finding;
 }

@@ -49,7 +49,7 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
     if (impact.finding.severity == Severity::note && catalogue.vendor(impact.finding.file) != nullptr) continue;
     Finding& finding = by_wheel[impact.distribution].emplace_back(impact.finding);
     if (impact.cause.kind == check::FailureCause::Kind::not_installed && finding.severity == Severity::error)
-      finding.hint = "add the wheel that has the library; if the machine has it, declare that with `--exclude`";
+      finding.hints = "add the wheel that has the library; if the machine has it, declare that with `--exclude`";
   }
   const check::CheckContext scene{installation, assessment.referenced, check::clean_system(), options, catalogue,
                                   workers};

@@ -21,21 +21,23 @@ class Error : public std::runtime_error {
 
   /// The same error, saying in which file it happened.
   [[nodiscard]] Error in(std::string_view place) const;
+  /// Adds a reason, which is printed on a `note:` line.
   [[nodiscard]] Error with_note(std::string line) const;
-  [[nodiscard]] Error with_hint(std::string hint) const;
+  /// Replaces the hints.
+  [[nodiscard]] Error with_hint(Hints hints) const;
 
   /// The same error, as the outcome of these findings, of which the first is the one that it tells.
   [[nodiscard]] Error with_findings(Findings findings) const;
 
   [[nodiscard]] const Findings& findings() const { return findings_; }
   [[nodiscard]] Failure failure() const { return failure_; }
-  [[nodiscard]] const std::vector<std::string>& details() const { return details_; }
-  [[nodiscard]] const std::string& hint() const { return hint_; }
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+  [[nodiscard]] const Hints& hints() const { return hints_; }
 
  private:
   Failure failure_;
-  std::vector<std::string> details_;
-  std::string hint_;
+  std::vector<std::string> notes_;
+  Hints hints_;
   Findings findings_;
 };
 

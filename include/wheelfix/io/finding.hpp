@@ -87,12 +87,35 @@ struct Occurrence {
   bool operator==(const Occurrence&) const = default;
 };
 
+/// What the user can do about a problem. Each is one action, and is printed on a `hint:` line of its own.
+struct Hints {
+  Hints() = default;
+  // NOLINTBEGIN(*-explicit-*): most findings have one hint, which is written as a plain string
+  Hints(std::string action) { add(std::move(action)); }
+  Hints(const char* action) { add(action); }
+  // NOLINTEND(*-explicit-*)
+  Hints(std::initializer_list<std::string> alternatives) {
+    for (const std::string& action : alternatives) add(action);
+  }
+
+  /// Ignores an empty string.
+  void add(std::string action) {
+    if (!action.empty()) actions.push_back(std::move(action));
+  }
+  [[nodiscard]] bool empty() const { return actions.empty(); }
+  /// All of them in one line, for JSON.
+  [[nodiscard]] std::string text() const { return join(actions, "; "); }
+  bool operator==(const Hints&) const = default;
+
+  Strings actions;
+};
+
 struct Finding {
   Rule rule;
   Severity severity;
   std::string file;  ///< empty if it is about no one file
   std::string message;
-  std::string hint{};
+  Hints hints{};
   /// What it is about, besides its file: libraries, symbols, tags, GPUs. A baseline knows a finding by these.
   Strings subjects{};
   /// Findings of one rule and cause have one remedy, and are told together. If it is empty, the message stands for it.
@@ -104,7 +127,11 @@ struct Finding {
   std::optional<Occurrence> at{};
   /// The file fails as Python would load it, and may be meant for a program, or a machine, on which it works.
   bool depends_on_use = false;
+  /// The user need not act on it, so text output shows it only with `-v`.
+  bool is_verbose = false;
 
+  Finding& with_note(std::string reason);
+  Finding& only_if_verbose();
   Finding& about(const Strings& more);
   /// Adds a fixed word as a subject, for a finding that has no name to be known by. Baselines store that word, so it
   /// must never change.
@@ -116,8 +143,8 @@ struct Finding {
 using Findings = std::vector<Finding>;
 
 /// For a step that has no file to name, or leaves that to its caller.
-Finding warning(Rule rule, std::string message, std::string hint = "");
-Finding note(Rule rule, std::string message, std::string hint = "");
+Finding warning(Rule rule, std::string message, Hints hints = {});
+Finding note(Rule rule, std::string message, Hints hints = {});
 /// Adds `more` to `findings`, as being about this file.
 void add_for_file(Findings& findings, const std::string& file, const Findings& more);
 

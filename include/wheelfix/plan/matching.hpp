@@ -22,7 +22,7 @@ struct MatchedNames {
 
 Finding note_skipped_vendor_files(const MatchedNames& met);
 
-void unmatched(const Edits& step, const std::string& message, const std::string& hint, Findings& findings);
+void unmatched(const Edits& step, const std::string& message, const Hints& hint, Findings& findings);
 /// Names the near misses among the candidates.
 void require_match(const Edits& step, std::string_view flag, const std::string& glob, const Strings& candidates,
                    Findings& findings);

@@ -106,7 +106,7 @@ void check_installed_driver(const RuleContext& subject, Report& report) {
   if (!fault) return;
   for (const Load& load : subject.graph.loads()) {
     if (!uses_cuda(load, subject.catalogue) || !report.first(load.root->distribution, "")) continue;
-    report.add(fault->severity, load.root->name, fault->message, fault->hint).about(fault->subjects).at =
+    report.add(fault->severity, load.root->name, fault->message, fault->hints).about(fault->subjects).at =
         subject.at(load, 0);
   }
 }

@@ -259,7 +259,7 @@ bool check_version(const RuleContext& subject, const std::string& text, Report& 
 }
 
 void check_keys(const RuleContext& subject, const std::string& version, Report& report) {
-  const auto refuse = [&](const std::string& key, const std::string& why, const std::string& hint) {
+  const auto refuse = [&](const std::string& key, const std::string& why, const Hints& hint) {
     if (!report.first(lower(key), "")) return;
     report.add(subject.refused_by_index(), subject.package().member("METADATA"), why + ", so PyPI refuses it", hint)
         .about({key});

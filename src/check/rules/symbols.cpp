@@ -51,7 +51,7 @@ void check_versioned(const RuleContext& subject, Report& report) {
 struct Explanation {
   Severity severity;
   std::string why;  ///< reads on from "it needs `f`, "
-  std::string hint;
+  Hints hints;
   std::string library{};  ///< that should have had it, if that is known
 
   auto operator<=>(const Explanation&) const = default;
@@ -105,9 +105,9 @@ class UnversionedSymbols {
     for (const auto& [it, symbols] : groups) {
       const Severity severity = is_lazy || load.nodes[node].through_plugin ? Severity::warning : it.severity;
       if (!report_.first(file.name, fmt::format("{} {}", name_of(severity), it.why))) continue;
-      Finding& finding =
-          report_.add(severity, file.name,
-                      fmt::format("it needs {}, {}{}", format_list(symbols, 3), it.why, route_to(load, node)), it.hint);
+      Finding& finding = report_.add(
+          severity, file.name, fmt::format("it needs {}, {}{}", format_list(symbols, 3), it.why, route_to(load, node)),
+          it.hints);
       finding.cause = it.why;
       finding.library = it.library;
       finding.about_symbols(symbols).at = subject_.at(load, node);

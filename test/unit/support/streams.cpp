@@ -85,7 +85,7 @@ Written write_member(const Content& content) {
   Written written;
   zip::Piece piece;
   for (piece = feeder.next(); !piece.crc; piece = feeder.next()) {
-    append(written.stream, piece.file ? piece.file->open()->read(piece.range) : piece.inserted.get());
+    append(written.stream, piece.file ? piece.file->open()->read(piece.range) : piece.compressed.get());
     written.reused += piece.range.size;
   }
   written.crc = *piece.crc;
