@@ -207,9 +207,10 @@ void require_installable(const plan::Plan& plan) {
 /// `outside`, with the libraries that the closure leaves to the user's machine as excluded ones.
 resolve::ExternalLibraries left_outside(resolve::ExternalLibraries outside, const Closure& closure) {
   for (const Component& component : closure.components) {
-    for (const Reference& it : component.references) {
-      if (it.kind == DependencyKind::user_provided || (it.kind == DependencyKind::excluded && !component.is_linked()))
-        add_once(outside.excluded, it.name);
+    for (const Reference& reference : component.references) {
+      if (reference.kind == DependencyKind::user_provided ||
+          (reference.kind == DependencyKind::excluded && !component.is_linked()))
+        add_once(outside.excluded, reference.name);
     }
   }
   return outside;
@@ -223,8 +224,8 @@ void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, 
     const auto load = loads.find(placement[root].location);
     if (load == loads.end()) continue;
     for (const ComponentId chosen : closure[root].chosen) {
-      const auto is_chosen = [&](const resolve::Node& it) {
-        return it.library->location == placement[chosen].location;
+      const auto is_chosen = [&](const resolve::Node& node) {
+        return node.library->location == placement[chosen].location;
       };
       if (std::ranges::any_of(load->second->nodes, is_chosen)) continue;
       throw refusal_error("once installed, `{}` would load another `{}` than `{}`", closure[root].library->name,

@@ -42,7 +42,7 @@ namespace {
 
 std::vector<tree::FilePtr> files_of(const std::vector<plan::PlannedFile>& planned) {
   std::vector<tree::FilePtr> files;
-  for (const plan::PlannedFile& it : planned) files.push_back(it.file);
+  for (const plan::PlannedFile& file : planned) files.push_back(file.file);
   return files;
 }
 
@@ -102,11 +102,11 @@ std::vector<plan::PlannedFile> BundledEdits::wanted_data(const std::vector<plan:
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     std::vector<tree::FilePtr> files = files_of(libraries);
     extend(files, files_of(data));
-    for (const plan::PlannedFile& it : data) met_[i].names.push_back(it.file->name());
+    for (const plan::PlannedFile& file : data) met_[i].names.push_back(file.file->name());
     const plan::UnwantedData unwanted = data_for_other_gpus(files, steps_[i], context_.catalogue);
     extend(met_[i].served, unwanted.served);
     const std::set<std::string> names(unwanted.names.begin(), unwanted.names.end());
-    std::erase_if(data, [&](const plan::PlannedFile& it) { return names.contains(it.file->name()); });
+    std::erase_if(data, [&](const plan::PlannedFile& file) { return names.contains(file.file->name()); });
   }
   return data;
 }
@@ -196,8 +196,8 @@ std::optional<Resolution> Classifier::find_in_wheel(const Request& request) cons
     const LibraryPtr loaded =
         context_.host.usable(directory->path + "/" + request.name, external_libraries_.platform, ignored);
     if (!loaded) continue;
-    const auto is_copy = [&](const LibraryPtr& it) {
-      return elf::may_be_same_build(it->file->content(), loaded->file->content());
+    const auto is_copy = [&](const LibraryPtr& library) {
+      return elf::may_be_same_build(library->file->content(), loaded->file->content());
     };
     return std::ranges::any_of(wheel_.own_named(request.name), is_copy) ? named : std::nullopt;
   }
@@ -286,8 +286,8 @@ Strings Classifier::candidates(const Request& pattern) {
     return skipped_.contains(name) || (common && common->empty());
   };
   const auto names_of = [&](std::vector<LibraryPtr> files) {
-    std::erase_if(files, [&](const LibraryPtr& it) {
-      return !it || !it->is_valid_elf() || unsuited(it->linkage().soname.value_or(""));
+    std::erase_if(files, [&](const LibraryPtr& library) {
+      return !library || !library->is_valid_elf() || unsuited(library->linkage().soname.value_or(""));
     });
     Strings names = resolve::names_to_open(files);
     std::erase_if(names, unsuited);

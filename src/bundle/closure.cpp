@@ -141,8 +141,8 @@ std::vector<ComponentId> Closure::reached_from(ComponentId root) const {
   std::vector<ComponentId> reached{root};
   std::set<ComponentId> seen{root};
   for (std::size_t i = 0; i < reached.size(); ++i) {
-    for (const Reference& it : components[reached[i]].references) {
-      if (it.target && seen.insert(*it.target).second) reached.push_back(*it.target);
+    for (const Reference& reference : components[reached[i]].references) {
+      if (reference.target && seen.insert(*reference.target).second) reached.push_back(*reference.target);
     }
   }
   return reached;
@@ -150,8 +150,9 @@ std::vector<ComponentId> Closure::reached_from(ComponentId root) const {
 
 std::vector<resolve::LibraryPtr> linked_libraries(const Closure& closure) {
   std::vector<resolve::LibraryPtr> linked;
-  const auto add = [&](const Reference& it) {
-    if (it.target && it.kind == DependencyKind::linked) add_once(linked, closure[*it.target].library);
+  const auto add = [&](const Reference& reference) {
+    if (reference.target && reference.kind == DependencyKind::linked)
+      add_once(linked, closure[*reference.target].library);
   };
   std::ranges::for_each(closure.included, add);
   for (const Component& component : closure.components) {

@@ -18,7 +18,8 @@ resolve::CatalogueProviders named_by(const std::vector<wheel::Requirement>& requ
                                      const gpu::Catalogue& catalogue) {
   resolve::CatalogueProviders providers;
   for (const wheel::Requirement& requirement : requirements) {
-    for (const gpu::Provider* it : resolve::providers_required_by(requirement, catalogue)) add_once(providers, it);
+    for (const gpu::Provider* provider : resolve::providers_required_by(requirement, catalogue))
+      add_once(providers, provider);
   }
   return providers;
 }
@@ -136,12 +137,12 @@ unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
 
   // Failing that, the wheel's requirements or the distributions named outright may tell.
   gpu::CudaMajors named;
-  for (const gpu::Provider& it : catalogue.all_providers()) {
-    if (contains(selected_, it.name) && majors.contains(it.cuda)) named.insert(it.cuda);
+  for (const gpu::Provider& provider : catalogue.all_providers()) {
+    if (contains(selected_, provider.name) && majors.contains(provider.cuda)) named.insert(provider.cuda);
   }
   for (const wheel::Requirement& requirement : declared_) {
-    for (const gpu::Provider* it : resolve::providers_required_by(requirement, catalogue)) {
-      if (majors.contains(it->cuda)) named.insert(it->cuda);
+    for (const gpu::Provider* provider : resolve::providers_required_by(requirement, catalogue)) {
+      if (majors.contains(provider->cuda)) named.insert(provider->cuda);
     }
   }
   if (named.size() == 1) majors = named;
@@ -182,9 +183,9 @@ bool ExternalWheels::is_selected(const gpu::Provider& provider) const {
 Strings ExternalWheels::names_matching(const std::string& glob) const {
   Strings names;
   for (const std::string& location : at_hand_.locate(glob)) add_once(names, base_name(location));
-  for (const gpu::Provider* it : named_by(declared_, context_.catalogue)) {
-    for (const auto& [name, needs] : it->libraries) {
-      if (is_selected(*it) && !is_glob(name) && matches(glob, name)) add_once(names, name);
+  for (const gpu::Provider* provider : named_by(declared_, context_.catalogue)) {
+    for (const auto& [name, needs] : provider->libraries) {
+      if (is_selected(*provider) && !is_glob(name) && matches(glob, name)) add_once(names, name);
     }
   }
   return names;
@@ -193,18 +194,19 @@ Strings ExternalWheels::names_matching(const std::string& glob) const {
 std::vector<ExternalWheels::Unlisted> ExternalWheels::unlisted(const std::vector<LibraryPtr>& linked,
                                                                const wheel::Package& package) const {
   std::vector<wheel::Requirement> requirements = declared_;
-  for (const OptionalRequirement& it : optional_requirements(package, platform_.arch))
-    requirements.push_back(it.requirement);
+  for (const OptionalRequirement& requirement : optional_requirements(package, platform_.arch))
+    requirements.push_back(requirement.requirement);
   std::vector<Unlisted> found;
-  for (const gpu::Provider* it : named_by(requirements, context_.catalogue)) {
-    const auto is_its = [&](const LibraryPtr& library) { return library->distribution == it->name; };
-    const bool is_at_hand = at_hand_.package(it->name) != nullptr;
-    const bool suits = it->cuda == 0 || cuda_ == 0 || it->cuda == cuda_;
-    if (!(is_selected(*it) || is_at_hand) || !suits || it->imported || std::ranges::any_of(linked, is_its)) continue;
-    for (const std::string& name : main_libraries(*it)) {
+  for (const gpu::Provider* provider : named_by(requirements, context_.catalogue)) {
+    const auto is_its = [&](const LibraryPtr& library) { return library->distribution == provider->name; };
+    const bool is_at_hand = at_hand_.package(provider->name) != nullptr;
+    const bool suits = provider->cuda == 0 || cuda_ == 0 || provider->cuda == cuda_;
+    if (!(is_selected(*provider) || is_at_hand) || !suits || provider->imported || std::ranges::any_of(linked, is_its))
+      continue;
+    for (const std::string& name : main_libraries(*provider)) {
       if (matches_any(options_.exclude, name) || std::ranges::count(found, name, &Unlisted::name) != 0) continue;
       Unlisted& library = found.emplace_back(Unlisted{name, {}});
-      for (const std::string& directory : it->directories)
+      for (const std::string& directory : provider->directories)
         library.directories.push_back(join_path(wheel::kSitePackages, directory));
     }
   }
@@ -214,13 +216,13 @@ std::vector<ExternalWheels::Unlisted> ExternalWheels::unlisted(const std::vector
 LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
   if (LibraryPtr library = at_hand_.other_packages().empty() ? nullptr : find_at_hand(name)) return library;
   const std::string plain = gpu::unhashed(name);
-  for (const gpu::Provider* it : context_.catalogue.providers(plain)) {
-    const bool wanted = it->name != own_name_ && (is_selected(*it) || (it->imported && !in_wheel));
-    if (!wanted || (it->cuda != 0 && it->cuda != cuda_major(plain))) continue;
-    const std::string location = join_path(join_path(wheel::kSitePackages, it->directories.front()), plain);
+  for (const gpu::Provider* provider : context_.catalogue.providers(plain)) {
+    const bool wanted = provider->name != own_name_ && (is_selected(*provider) || (provider->imported && !in_wheel));
+    if (!wanted || (provider->cuda != 0 && provider->cuda != cuda_major(plain))) continue;
+    const std::string location = join_path(join_path(wheel::kSitePackages, provider->directories.front()), plain);
     LibraryPtr& stub = stubs_[location];
-    if (!stub) stub = resolve::stub_from_catalogue(location, *it);
-    promisers_[stub.get()] = it;
+    if (!stub) stub = resolve::stub_from_catalogue(location, *provider);
+    promisers_[stub.get()] = provider;
     return stub;
   }
   return nullptr;
@@ -239,8 +241,8 @@ LibraryPtr ExternalWheels::find_among_required(const std::string& name, const Li
   for (const std::string& location : required_->locate(name)) {
     LibraryPtr library = required_->at(location);
     if (!library->home || !library->is_valid_elf() || !resolve::belongs(*library->file, platform_)) continue;
-    const auto forbids_copy = [&](const gpu::Caution& it) {
-      return matches_any(it.names, name) && contains(it.requirements, library->distribution);
+    const auto forbids_copy = [&](const gpu::Caution& caution) {
+      return matches_any(caution.names, name) && contains(caution.requirements, library->distribution);
     };
     const std::string path = join_path(directory_of(library->home->path()), library->name);
     if ((found && real_path(found->location) == real_path(path)) ||
@@ -308,8 +310,8 @@ ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& li
   // torch keeps its sonames from release to release, and not its ABI.
   const bool minor_breaks = std::ranges::any_of(context_.catalogue.all_providers(),
                                                 [&](const auto& it) { return it.name == name && it.imported; });
-  const auto range = [&](const tree::Tree& it) {
-    return Versions{wheel::compatible_range(it.package().metadata.get("Version"), minor_breaks), it.path()};
+  const auto range = [&](const tree::Tree& tree) {
+    return Versions{wheel::compatible_range(tree.package().metadata.get("Version"), minor_breaks), tree.path()};
   };
   if (library.home) return range(*library.home);
   if (const std::string& versions = promisers_.at(&library)->versions; !versions.empty()) {
@@ -351,13 +353,13 @@ ExternalWheels::Pins ExternalWheels::pins_on(const std::string& name) const {
   };
   Pins pins;
   for (const wheel::ActiveRequirement& demand : wheel::active_requirements({&package_}, find, {platform_.arch})) {
-    const wheel::Requirement& it = demand.requirement;
-    const resolve::CatalogueProviders promises = resolve::providers_required_by(it, context_.catalogue);
-    if (it.name == name) {
+    const wheel::Requirement& requirement = demand.requirement;
+    const resolve::CatalogueProviders promises = resolve::providers_required_by(requirement, context_.catalogue);
+    if (requirement.name == name) {
       if (demand.by != &package_) pins.demands.push_back(demand);
     } else if (std::ranges::any_of(promises, brings_it) ||
                std::ranges::count(promises, name, &gpu::Provider::name) != 0) {
-      if (find(it.name) == nullptr) pins.unseen = it.name;
+      if (find(requirement.name) == nullptr) pins.unseen = requirement.name;
     }
   }
   return pins;

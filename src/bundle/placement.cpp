@@ -57,9 +57,9 @@ Strings linked_directories_of(ComponentId program, const Closure& closure, const
 bool is_in_scripts(const tree::File& file) { return wheel::data_key(file.name()) == "scripts" && !file.is_directory(); }
 
 bool must_move(const Component& program, const Closure& closure) {
-  const auto in_site_packages = [&](const Reference& it) {
-    return it.target &&
-           (closure[*it.target].is_bundled() || wheel::in_site_packages(closure[*it.target].library->location));
+  const auto in_site_packages = [&](const Reference& reference) {
+    return reference.target && (closure[*reference.target].is_bundled() ||
+                                wheel::in_site_packages(closure[*reference.target].library->location));
   };
   return program.is_own() && program.library->elf_info().program && is_in_scripts(*program.library->file) &&
          std::ranges::any_of(program.references, in_site_packages);
@@ -72,9 +72,9 @@ bool asks_where_it_is(const tree::File& file) {
 }
 
 bool looks_beside_itself(const Component& program, const Closure& closure) {
-  const auto asks = [&](const Reference& it) {
-    return it.target && !closure[*it.target].vendor && !closure[*it.target].is_linked() &&
-           asks_where_it_is(*closure[*it.target].library->file);
+  const auto asks = [&](const Reference& reference) {
+    return reference.target && !closure[*reference.target].vendor && !closure[*reference.target].is_linked() &&
+           asks_where_it_is(*closure[*reference.target].library->file);
   };
   return asks_where_it_is(*program.library->file) || std::ranges::any_of(program.references, asks);
 }
@@ -200,8 +200,8 @@ class NameHashes {
  private:
   [[nodiscard]] std::vector<ComponentId> bundled_targets(ComponentId id) const {
     std::vector<ComponentId> targets;
-    for (const Reference& it : closure_[id].references) {
-      if (it.target && closure_[*it.target].is_bundled()) targets.push_back(*it.target);
+    for (const Reference& reference : closure_[id].references) {
+      if (reference.target && closure_[*reference.target].is_bundled()) targets.push_back(*reference.target);
     }
     return targets;
   }
@@ -220,11 +220,12 @@ class NameHashes {
   /// the loss of libpython.
   [[nodiscard]] std::string surroundings(ComponentId id) const {
     std::string text;
-    for (const Reference& it : closure_[id].references) {
-      if (it.target && !closure_[*it.target].is_bundled())
-        text += relative_path(directory_of(placement_[id].location), placement_[*it.target].location) + ":";
-      if (it.kind == resolve::DependencyKind::interpreter && (closure_[id].for_program || closure_[id].starts_python))
-        text += it.name + ":";
+    for (const Reference& reference : closure_[id].references) {
+      if (reference.target && !closure_[*reference.target].is_bundled())
+        text += relative_path(directory_of(placement_[id].location), placement_[*reference.target].location) + ":";
+      if (reference.kind == resolve::DependencyKind::interpreter &&
+          (closure_[id].for_program || closure_[id].starts_python))
+        text += reference.name + ":";
     }
     for (const ComponentId opened : closure_[id].opens) text += closure_[opened].name + ":";
     return text + join(closure_[id].kept_paths, ":");

@@ -133,8 +133,8 @@ std::string loader_module(std::string_view summary, const std::vector<Strings>& 
 void order(const Closure& closure, ComponentId id, std::vector<bool>& seen, std::vector<ComponentId>& ordered) {
   if (seen[id]) return;
   seen[id] = true;
-  for (const Reference& it : closure[id].references) {
-    if (it.target && it.need == resolve::Need::needed) order(closure, *it.target, seen, ordered);
+  for (const Reference& reference : closure[id].references) {
+    if (reference.target && reference.need == resolve::Need::needed) order(closure, *reference.target, seen, ordered);
   }
   ordered.push_back(id);
 }
@@ -253,7 +253,7 @@ class Loads {
  public:
   Loads(const Closure& closure, const Placement& placement, const resolve::ExternalLibraries& outside)
       : closure_(closure), placement_(placement), external_libraries_(outside), seen_(closure.size()) {
-    for (const Reference& it : closure.included) follow(it);
+    for (const Reference& reference : closure.included) follow(reference);
     for (ComponentId id = 0; id < closure.size(); ++id) {
       if (closure[id].is_own()) visit(id);
     }
@@ -272,22 +272,23 @@ class Loads {
   void visit(ComponentId id) {
     if (seen_[id]) return;
     seen_[id] = true;
-    const Component& it = closure_[id];
+    const Component& component = closure_[id];
     const Strings places = places_of(placement_[id].directories, placement_[id].file_name());
-    if (it.is_linked() &&
-        std::ranges::any_of(external_libraries_.catalogue.providers(it.name), &gpu::Provider::imported)) {
+    if (component.is_linked() &&
+        std::ranges::any_of(external_libraries_.catalogue.providers(component.name), &gpu::Provider::imported)) {
       imported.push_back(places);
       add_once(packages, places.front().substr(0, places.front().find('/')));
       return;
     }
-    for (const Reference& reference : it.references) {
+    for (const Reference& reference : component.references) {
       // A linked library opens its companions itself, and they may be large.
-      if (!it.is_linked() || reference.need == resolve::Need::needed) follow(reference);
+      if (!component.is_linked() || reference.need == resolve::Need::needed) follow(reference);
     }
-    if (!it.is_linked()) return;
+    if (!component.is_linked()) return;
     libraries.push_back(places);
-    if (it.library->linkage().soname != it.name || external_libraries_.platform.libc == policy::Libc::musl)
-      nameless.push_back(it.name);
+    if (component.library->linkage().soname != component.name ||
+        external_libraries_.platform.libc == policy::Libc::musl)
+      nameless.push_back(component.name);
   }
 
   const Closure& closure_;
@@ -337,8 +338,8 @@ plan::Revision serve_layers(const tree::Tree& wheel, const Closure& closure, con
                             const resolve::ExternalLibraries& outside, const Options& options) {
   Loads loads(closure, placement, outside);
   for (const ExternalWheels::Unlisted& it : unlisted) add_once(loads.libraries, places_of(it.directories, it.name));
-  const auto is_module = [](const tree::FilePtr& it) {
-    return it->name().ends_with(fmt::format("/{}.py", tree::kLinkModule));
+  const auto is_module = [](const tree::FilePtr& file) {
+    return file->name().ends_with(fmt::format("/{}.py", tree::kLinkModule));
   };
   // A framework's libraries are linked unasked, and its extensions import it themselves.
   const bool is_wanted = !loads.libraries.empty() || (!loads.imported.empty() && !options.link.empty());

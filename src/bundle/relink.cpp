@@ -38,9 +38,10 @@ Strings sought_outside(const Closure& closure, ComponentId id) {
   const bool is_inherited = !closure[id].library->linkage().runpath;
   Strings names;
   for (const ComponentId user : is_inherited ? closure.reached_from(id) : std::vector{id}) {
-    for (const Reference& it : closure[user].references) {
-      if (it.reason.kind == resolve::Reason::Kind::excluded || it.kind == resolve::DependencyKind::user_provided)
-        add_once(names, it.name);
+    for (const Reference& reference : closure[user].references) {
+      if (reference.reason.kind == resolve::Reason::Kind::excluded ||
+          reference.kind == resolve::DependencyKind::user_provided)
+        add_once(names, reference.name);
     }
   }
   return names;
@@ -87,9 +88,9 @@ namespace {
 std::map<std::string, std::vector<ComponentId>> renamed_by_name(const Closure& closure, const Options& options) {
   std::map<std::string, std::vector<ComponentId>> renamed;
   for (ComponentId id = 0; id < closure.size(); ++id) {
-    const Component& it = closure[id];
-    if (!it.is_bundled() || it.is_variant || it.keeps_name(options)) continue;
-    for (std::string name : {it.name, base_name(real_path(it.library->location))}) {
+    const Component& component = closure[id];
+    if (!component.is_bundled() || component.is_variant || component.keeps_name(options)) continue;
+    for (std::string name : {component.name, base_name(real_path(component.library->location))}) {
       for (; is_library_name(name); name.erase(name.rfind('.'))) add_once(renamed[name], id);
     }
   }
@@ -107,7 +108,7 @@ Closure with_opened_names(Closure closure, const resolve::Installation& wheel,
                           const resolve::ExternalLibraries& outside, const Options& options) {
   const auto renamed = renamed_by_name(closure, options);
   Strings taken;
-  for (const Component& it : closure.components) extend(taken, it.fixed_names);
+  for (const Component& component : closure.components) extend(taken, component.fixed_names);
   for (ComponentId id = 0; id < closure.size() && !renamed.empty(); ++id) {
     Component& user = closure.components[id];
     if (user.is_linked()) continue;

@@ -28,11 +28,12 @@ namespace {
 std::string narrowed(const wheel::Requirement& requirement, const wheel::Version& built) {
   const wheel::Version minor{built.epoch, {built.number(0), built.number(1)}};
   Strings clauses{fmt::format("=={}.*", minor.spelled())};
-  for (const wheel::Clause& it : wheel::parse_specifier(requirement.versions).value_or(std::vector<wheel::Clause>{})) {
-    const bool is_within = it.version.number(0) == built.number(0) && it.version.number(1) == built.number(1);
-    if (it.relation == "===" || (it.relation == "==" && !it.wildcard)) clauses.clear();
-    if (it.relation == "===" || (is_within && (it.version.release.size() > 2 || clauses.empty())))
-      add_once(clauses, it.relation + it.text);
+  for (const wheel::Clause& clause :
+       wheel::parse_specifier(requirement.versions).value_or(std::vector<wheel::Clause>{})) {
+    const bool is_within = clause.version.number(0) == built.number(0) && clause.version.number(1) == built.number(1);
+    if (clause.relation == "===" || (clause.relation == "==" && !clause.wildcard)) clauses.clear();
+    if (clause.relation == "===" || (is_within && (clause.version.release.size() > 2 || clauses.empty())))
+      add_once(clauses, clause.relation + clause.text);
   }
   const std::string extras = requirement.extras.empty() ? "" : "[" + join(requirement.extras, ",") + "]";
   return requirement.name + extras + join(clauses, ",") + (requirement.marker.empty() ? "" : "; " + requirement.marker);
@@ -111,14 +112,15 @@ class Requirer {
         catalogue_(outside.catalogue),
         options_(options),
         metadata_(wheel.package().metadata) {
-    for (const wheel::Requirement& it : wheel.package().requirements(outside.platform.arch)) note_declared(it, kAlways);
-    for (const OptionalRequirement& it : optional_requirements(wheel.package(), outside.platform.arch))
-      note_declared(it.requirement, it.extra);
+    for (const wheel::Requirement& requirement : wheel.package().requirements(outside.platform.arch))
+      note_declared(requirement, kAlways);
+    for (const OptionalRequirement& requirement : optional_requirements(wheel.package(), outside.platform.arch))
+      note_declared(requirement.requirement, requirement.extra);
   }
 
   plan::Revision run() && {
     const std::vector<LibraryPtr> libraries = linked_libraries(closure_);
-    for (const gpu::Provider* it : external_.promises_for(libraries)) review_versions(*it);
+    for (const gpu::Provider* provider : external_.promises_for(libraries)) review_versions(*provider);
     // A hash changes with each release, so a library that has one speaks for its distribution.
     std::map<std::string, LibraryPtr> wanted;
     for (const LibraryPtr& library : libraries) {
@@ -131,9 +133,9 @@ class Requirer {
       const auto extras = needed_with.find(name);
       require(*library, extras == needed_with.end() ? Extras{kAlways} : extras->second);
     }
-    for (const gpu::Provider* it : external_.promises_for(libraries)) {
-      const std::string& index = catalogue_.group(it->group).index;
-      if (!index.empty()) tell(fmt::format("`{}` is not on PyPI: users must add {}", it->name, index));
+    for (const gpu::Provider* provider : external_.promises_for(libraries)) {
+      const std::string& index = catalogue_.group(provider->group).index;
+      if (!index.empty()) tell(fmt::format("`{}` is not on PyPI: users must add {}", provider->name, index));
     }
     if (!added_.empty()) {
       revision_.findings.push_back(note(
@@ -165,8 +167,8 @@ class Requirer {
   void note_declared(const wheel::Requirement& requirement, const std::string& extra) {
     declared_[requirement.name].insert(extra);
     lines_.emplace(requirement.name, requirement);
-    for (const gpu::Provider* it : resolve::providers_required_by(requirement, catalogue_))
-      declared_[it->name].insert(extra);
+    for (const gpu::Provider* provider : resolve::providers_required_by(requirement, catalogue_))
+      declared_[provider->name].insert(extra);
   }
 
   [[nodiscard]] Extras declared_extras(const std::string& name) const {

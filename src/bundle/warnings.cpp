@@ -34,9 +34,9 @@ using References = std::vector<const Reference*>;
 void of_idle_globs(const References& references, const Options& options, Findings& findings) {
   std::set<std::string> names;
   std::set<std::string> used_globs;
-  for (const Reference* it : references) {
-    names.insert(it->name);
-    if (it->reason.kind == Reason::Kind::excluded) used_globs.insert(it->reason.detail);
+  for (const Reference* reference : references) {
+    names.insert(reference->name);
+    if (reference->reason.kind == Reason::Kind::excluded) used_globs.insert(reference->reason.detail);
   }
   for (const std::string& glob : options.exclude) {
     if (used_globs.contains(glob) || std::ranges::any_of(names, [&](const auto& it) { return matches(glob, it); }))
@@ -56,13 +56,16 @@ void of_idle_globs(const References& references, const Options& options, Finding
 }
 
 void of_idle_from(const Closure& closure, const References& references, Findings& findings) {
-  for (const Reference* it : references) {
-    const bool as_told = it->reason.kind == Reason::Kind::from_option || it->reason.kind == Reason::Kind::beside_owner;
-    if (!it->target || it->kind != DependencyKind::vendor || it->need != resolve::Need::needed || as_told) continue;
+  for (const Reference* reference : references) {
+    const bool as_told =
+        reference->reason.kind == Reason::Kind::from_option || reference->reason.kind == Reason::Kind::beside_owner;
+    if (!reference->target || reference->kind != DependencyKind::vendor || reference->need != resolve::Need::needed ||
+        as_told)
+      continue;
     findings.push_back(
         warning(Rule::unmatched,
-                fmt::format("`{}` is not under `--from`, and was taken from `{}`", it->name,
-                            closure[it->target.value_or(0)].library->name),
+                fmt::format("`{}` is not under `--from`, and was taken from `{}`", reference->name,
+                            closure[reference->target.value_or(0)].library->name),
                 "`--from` names the directory of the libraries themselves, such as a toolkit's `lib64`"));
     return;
   }
@@ -73,8 +76,8 @@ void of_idle_links(const Closure& closure, const Strings& targets, Findings& fin
     // Only a wheel's name tells which distribution it is.
     const std::string name =
         wheel::normalise(wheel::FileName::parse(base_name(target)).value_or(wheel::FileName{}).name);
-    const auto supplied = [&](const Component& it) {
-      return it.is_linked() && (name.empty() || it.library->distribution == name);
+    const auto supplied = [&](const Component& component) {
+      return component.is_linked() && (name.empty() || component.library->distribution == name);
     };
     if (std::ranges::any_of(closure.components, supplied)) continue;
     findings.push_back(warning(Rule::unmatched,
@@ -88,18 +91,18 @@ void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, F
   for (const Component& component : closure.components) {
     if (component.is_linked() || component.only_as_plugin) continue;
     const bool keeps_libpython = component.for_program || component.starts_python;
-    for (const Reference& it : component.references) {
-      const bool stays =
-          it.kind == DependencyKind::user_provided || (it.kind == DependencyKind::interpreter && keeps_libpython);
-      if (!stays || !told.insert(it.name).second) continue;
+    for (const Reference& reference : component.references) {
+      const bool stays = reference.kind == DependencyKind::user_provided ||
+                         (reference.kind == DependencyKind::interpreter && keeps_libpython);
+      if (!stays || !told.insert(reference.name).second) continue;
       std::string hint =
-          fmt::format("`--exclude {0}` says that this is meant, and `--include {0}` bundles it", it.name);
-      if (const auto providers = catalogue.providers(it.name); !providers.empty())
+          fmt::format("`--exclude {0}` says that this is meant, and `--include {0}` bundles it", reference.name);
+      if (const auto providers = catalogue.providers(reference.name); !providers.empty())
         hint += fmt::format("; `--link {}` requires its wheel", providers[0]->group);
-      findings.push_back(warning(
-          Rule::host,
-          fmt::format("`{}` stays outside the wheel, so `{}` needs it on the user's machine", it.name, component.name),
-          hint));
+      findings.push_back(warning(Rule::host,
+                                 fmt::format("`{}` stays outside the wheel, so `{}` needs it on the user's machine",
+                                             reference.name, component.name),
+                                 hint));
     }
   }
 }
@@ -110,10 +113,10 @@ void of_mentions(const Closure& closure, const References& references,
                  const std::vector<ExternalWheels::Unlisted>& within_reach, const resolve::ExternalLibraries& outside,
                  Findings& findings) {
   std::set<std::string> known;
-  for (const Reference* it : references) known.insert(unversioned(it->name));
-  for (const Component& it : closure.components)
-    known.insert({unversioned(it.name), unversioned(it.library->linkage().soname.value_or(""))});
-  for (const ExternalWheels::Unlisted& it : within_reach) known.insert(unversioned(it.name));
+  for (const Reference* reference : references) known.insert(unversioned(reference->name));
+  for (const Component& component : closure.components)
+    known.insert({unversioned(component.name), unversioned(component.library->linkage().soname.value_or(""))});
+  for (const ExternalWheels::Unlisted& unlisted : within_reach) known.insert(unversioned(unlisted.name));
   if (outside.policy) {
     for (const std::string& library : outside.policy->libraries) known.insert(unversioned(library));
   }
@@ -144,7 +147,7 @@ Findings advise(const Closure& closure, const resolve::ExternalLibraries& outsid
   of_user_provided(closure, outside.catalogue, findings);
   of_mentions(closure, references, within_reach, outside, findings);
   Strings names;
-  for (const ExternalWheels::Unlisted& it : within_reach) names.push_back(it.name);
+  for (const ExternalWheels::Unlisted& unlisted : within_reach) names.push_back(unlisted.name);
   if (!names.empty()) {
     findings.push_back(note(Rule::dlopen, fmt::format("no file lists {}, which the requirements bring; the files that "
                                                       "call dlopen get a path there",
@@ -185,7 +188,8 @@ void of_second_copies(const tree::Tree& wheel, const Closure& closure, const res
 Findings find_cautions(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& outside,
                        const Options& options) {
   Strings required;
-  for (const wheel::Requirement& it : wheel.package().requirements(outside.platform.arch)) required.push_back(it.name);
+  for (const wheel::Requirement& requirement : wheel.package().requirements(outside.platform.arch))
+    required.push_back(requirement.name);
   for (const resolve::LibraryPtr& library : linked_libraries(closure)) required.push_back(library->distribution);
   Findings findings;
   for (const Component& component : closure.components) {

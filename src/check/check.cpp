@@ -24,12 +24,12 @@ std::string demangle_names(const std::string& message) {
 
 Findings as_warnings(const Findings& findings) {
   std::map<std::pair<Rule, std::string>, std::size_t> counts;
-  for (const Finding& it : findings) ++counts[{it.rule, it.cause_or_message()}];
+  for (const Finding& finding : findings) ++counts[{finding.rule, finding.cause_or_message()}];
   Findings warnings;
-  for (const Finding& it : findings) {
-    const std::size_t count = std::exchange(counts[{it.rule, it.cause_or_message()}], 0);
-    if (count == 0 || it.severity == Severity::note) continue;
-    Finding& told = warnings.emplace_back(it);
+  for (const Finding& finding : findings) {
+    const std::size_t count = std::exchange(counts[{finding.rule, finding.cause_or_message()}], 0);
+    if (count == 0 || finding.severity == Severity::note) continue;
+    Finding& told = warnings.emplace_back(finding);
     told.severity = Severity::warning;
     if (count > 1) told.message += fmt::format(" (and {})", pluralize(count - 1, "more file"));
   }
@@ -137,9 +137,9 @@ std::vector<tree::FilePtr> RuleContext::files_in_use() const {
   for (const resolve::Load* load : loads) {
     if (load->lacks_library()) continue;
     for (const resolve::Node& node : load->nodes) {
-      const resolve::Library& it = *node.library;
-      if (it.is_own() && it.distribution == distribution->name && seen.insert(it.file.get()).second)
-        files.push_back(it.file);
+      const resolve::Library& library = *node.library;
+      if (library.is_own() && library.distribution == distribution->name && seen.insert(library.file.get()).second)
+        files.push_back(library.file);
     }
   }
   return files;

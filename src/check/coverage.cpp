@@ -8,7 +8,7 @@ using resolve::DeviceFile;
 /// A file that has only code such as `sm_90a` is an extra for those GPUs, however large it is.
 bool is_for_all_gpus(const DeviceFile& file) {
   return std::ranges::any_of(file.code.archs(),
-                             [](const gpu::Arch& it) { return it.code == gpu::Code::amd || it.suffix.empty(); });
+                             [](const gpu::Arch& arch) { return arch.code == gpu::Code::amd || arch.suffix.empty(); });
 }
 
 }  // namespace
@@ -55,9 +55,9 @@ std::vector<DeviceFile> with_loose_files_joined(const std::vector<DeviceFile>& f
     const auto [first, inserted] = loose.emplace(directory_of(file.name), joined.size());
     if (inserted) joined.push_back({file.name, {{gpu::Container{}}}});
     gpu::Container& all = joined[first->second].code.containers.front();
-    for (const gpu::Container& it : file.code.containers) {
-      extend(all.images, it.images);
-      all.has_unknown_kind = all.has_unknown_kind || it.has_unknown_kind;
+    for (const gpu::Container& container : file.code.containers) {
+      extend(all.images, container.images);
+      all.has_unknown_kind = all.has_unknown_kind || container.has_unknown_kind;
     }
   }
   return joined;
@@ -70,12 +70,12 @@ GpuSupport gpu_support_of(const std::vector<DeviceFile>& files, const gpu::Arch&
   bool is_unjudged = false;
   std::optional<Coverage> main;
   for (const DeviceFile& file : files) {
-    const Coverage it(file.code, gpu);
-    is_served = is_served || it.is_more_than_strays();
-    has_strays = has_strays || it.served_weight != 0;
-    has_machine_code = has_machine_code || (it.is_more_than_strays() && it.machine_code_weight != 0);
-    is_unjudged = is_unjudged || it.unjudged != 0 || file.code.unrecognised;
-    if (is_for_all_gpus(file) && (!main || it.weight > main->weight)) main = it;
+    const Coverage coverage(file.code, gpu);
+    is_served = is_served || coverage.is_more_than_strays();
+    has_strays = has_strays || coverage.served_weight != 0;
+    has_machine_code = has_machine_code || (coverage.is_more_than_strays() && coverage.machine_code_weight != 0);
+    is_unjudged = is_unjudged || coverage.unjudged != 0 || file.code.unrecognised;
+    if (is_for_all_gpus(file) && (!main || coverage.weight > main->weight)) main = coverage;
   }
   if (is_served && (has_machine_code || !main || main->is_more_than_strays())) return GpuSupport::served;
   if (is_unjudged && (!main || main->lacking == 0)) return GpuSupport::unjudged;

@@ -85,8 +85,8 @@ const Edge* edge_to_culprit(const CheckContext& scene, const Finding& finding, c
 bool is_leftover(const CheckContext& scene, const Library& root) {
   const resolve::Distribution& owner = scene.installation.distribution_of(root);
   if (!owner.is_unrecorded(root.name)) return false;
-  const auto is_listed = [&](const resolve::InstalledFile& it) {
-    return it.distribution->site == owner.site && !it.distribution->is_unrecorded(it.name());
+  const auto is_listed = [&](const resolve::InstalledFile& file) {
+    return file.distribution->site == owner.site && !file.distribution->is_unrecorded(file.name());
   };
   return std::ranges::any_of(scene.installation.modules().find(python::module_name_of(owner.path_of(root.name))),
                              is_listed);

@@ -53,15 +53,15 @@ UnseenRequirements::UnseenRequirements(const resolve::Installation& installation
   if (!installation.tree().is_wheel()) return;  // on a machine, what is not installed supplies nothing
   for (const tree::Tree& tree : installation.trees()) add_requirements_of(tree.package(), arch);
   for (const tree::Tree& neighbour : installation.other_packages()) add_requirements_of(neighbour.package(), arch);
-  std::ranges::stable_partition(unseen_, [](const Unseen& it) { return it.extra.empty(); });
+  std::ranges::stable_partition(unseen_, [](const Unseen& unseen) { return unseen.extra.empty(); });
 }
 
 void UnseenRequirements::add_requirements_of(const wheel::Package& package, const std::string& arch) {
   const auto add = [&](const wheel::Requirement& requirement, const std::string& extra) {
     if (installation_.package(requirement.name) != nullptr) return;
-    const auto is_upper_bound = [](const wheel::Clause& it) {
-      return it.relation == "==" || it.relation == "~=" ||
-             (it.relation.starts_with('<') && it.version.release.size() > 1);
+    const auto is_upper_bound = [](const wheel::Clause& clause) {
+      return clause.relation == "==" || clause.relation == "~=" ||
+             (clause.relation.starts_with('<') && clause.version.release.size() > 1);
     };
     const auto clauses = wheel::parse_specifier(requirement.versions).value_or(std::vector<wheel::Clause>{});
     unseen_.push_back({requirement.name, extra, resolve::providers_required_by(requirement, catalogue_),
@@ -95,8 +95,9 @@ bool UnseenRequirements::is_imported(const Unseen& requirement) const {
 /// The latest release of a framework brings the libraries of the newest CUDA, and not those of the one before.
 bool UnseenRequirements::is_of_newest_cuda(const std::string& library) const {
   const gpu::CudaMajors majors = catalogue_.cuda_majors(library);
-  return majors.empty() || std::ranges::none_of(catalogue_.all_providers(),
-                                                [&](const gpu::Provider& it) { return it.cuda > *majors.rbegin(); });
+  return majors.empty() || std::ranges::none_of(catalogue_.all_providers(), [&](const gpu::Provider& provider) {
+           return provider.cuda > *majors.rbegin();
+         });
 }
 
 /// As `openmm-cuda-13` holds plugins for the libOpenMM.so of `openmm`, which it does not require.
@@ -113,16 +114,17 @@ const UnseenSupplier* UnseenRequirements::host_of(const resolve::Dependency& mis
 }
 
 std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& library) const {
-  for (const Unseen& it : unseen_) {
-    for (const gpu::Provider* promise : it.promises) {
+  for (const Unseen& unseen : unseen_) {
+    for (const gpu::Provider* promise : unseen.promises) {
       // What a plain requirement promises is in the installation already, and has been sought there.
-      if (!it.extra.empty() && promise->needs_of(library) != nullptr) return UnseenSupplier{it.name, it.extra, false};
+      if (!unseen.extra.empty() && promise->needs_of(library) != nullptr)
+        return UnseenSupplier{unseen.name, unseen.extra, false};
       if (matches_any(promise->brings, library))
-        return UnseenSupplier{it.name, it.extra, false,
-                              it.extra.empty() && (it.is_bounded || is_of_newest_cuda(library))};
+        return UnseenSupplier{unseen.name, unseen.extra, false,
+                              unseen.extra.empty() && (unseen.is_bounded || is_of_newest_cuda(library))};
     }
-    if (it.promises.empty() && name_suggests(it.name, library))
-      return UnseenSupplier{it.name, it.extra, true, it.extra.empty() && is_imported(it)};
+    if (unseen.promises.empty() && name_suggests(unseen.name, library))
+      return UnseenSupplier{unseen.name, unseen.extra, true, unseen.extra.empty() && is_imported(unseen)};
   }
   return std::nullopt;
 }
@@ -131,15 +133,15 @@ std::optional<UnseenSupplier> UnseenRequirements::look_up(const std::string& lib
 std::optional<UnseenSupplier> UnseenRequirements::owner_of(const std::string& directory) const {
   const Strings path = telling_words(directory);
   const auto has_files_inside = [&](const tree::Tree& tree) {
-    return std::ranges::any_of(tree.files(), [&](const tree::FilePtr& it) {
-      return wheel::shown(tree.location_of(it->name())).starts_with(directory + "/");
+    return std::ranges::any_of(tree.files(), [&](const tree::FilePtr& file) {
+      return wheel::shown(tree.location_of(file->name())).starts_with(directory + "/");
     });
   };
-  for (const Unseen& it : unseen_) {
-    const Strings name = telling_words(it.name);
-    if (!it.promises.empty() || name.empty() || name != path) continue;
+  for (const Unseen& unseen : unseen_) {
+    const Strings name = telling_words(unseen.name);
+    if (!unseen.promises.empty() || name.empty() || name != path) continue;
     if (std::ranges::none_of(installation_.trees(), has_files_inside))
-      return UnseenSupplier{it.name, it.extra, true, it.extra.empty() && is_imported(it)};
+      return UnseenSupplier{unseen.name, unseen.extra, true, unseen.extra.empty() && is_imported(unseen)};
   }
   return std::nullopt;
 }

@@ -80,8 +80,8 @@ const std::vector<GlobalScopeCandidates::Definer>& GlobalScopeCandidates::candid
     for (const std::string& name : library->linkage().needed) {
       for (const std::string& location : subject_.installation.locate(name)) {
         const resolve::LibraryPtr needed = subject_.installation.at(location);
-        const auto is_known = [&](const Definer& it) {
-          return it.library == needed && it.visibility == Visibility::global;
+        const auto is_known = [&](const Definer& definer) {
+          return definer.library == needed && definer.visibility == Visibility::global;
         };
         if (needed && std::ranges::none_of(candidates, is_known)) candidates.push_back({needed, Visibility::global});
       }
@@ -94,15 +94,15 @@ const std::vector<GlobalScopeCandidates::Definer>& GlobalScopeCandidates::candid
 std::optional<GlobalScopeCandidates::Definer> GlobalScopeCandidates::definer_of(const std::string& symbol,
                                                                                 const resolve::Library& root,
                                                                                 const std::string& within) {
-  for (const Definer& it : candidates_for(root.distribution)) {
-    const resolve::Library& library = *it.library;
+  for (const Definer& definer : candidates_for(root.distribution)) {
+    const resolve::Library& library = *definer.library;
     if (&library == &root || (!within.empty() && library.distribution != within)) continue;
     // Another wheel's vendor library is large, so it is read only for a symbol that looks like its own.
     const Strings prefixes = subject_.catalogue.symbol_prefixes(library.file_name());
     const bool looks_like_it = elf::has_prefix(symbol, prefixes);
-    if (library.origin == resolve::Origin::promised && looks_like_it) return it;
+    if (library.origin == resolve::Origin::promised && looks_like_it) return definer;
     if (!library.is_own() && subject_.is_vendors(library.name) && !looks_like_it) continue;
-    if (library.is_valid_elf() && library.elf_info().exports.provides(symbol)) return it;
+    if (library.is_valid_elf() && library.elf_info().exports.provides(symbol)) return definer;
   }
   return std::nullopt;
 }

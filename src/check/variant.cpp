@@ -49,8 +49,8 @@ void check_claims(const RuleContext& subject, Report& report) {
                "end the name with that label")
         .of_kind("label-mismatch");
   }
-  for (const Finding& it : find_false_claims(*variant, subject.tree(), subject.devices.get(), subject.catalogue))
-    report.error("", it.message, it.hints).about(it.subjects);
+  for (const Finding& finding : find_false_claims(*variant, subject.tree(), subject.devices.get(), subject.catalogue))
+    report.error("", finding.message, finding.hints).about(finding.subjects);
   check_index(*variant, subject.package(), report);
 }
 
@@ -75,7 +75,7 @@ gpu::Archs gpus_sent_to(unsigned claimed) {
 
 bool serves(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue) {
   std::vector<resolve::DeviceFile> own = devices;
-  std::erase_if(own, [&](const resolve::DeviceFile& it) { return catalogue.vendor(it.name) != nullptr; });
+  std::erase_if(own, [&](const resolve::DeviceFile& file) { return catalogue.vendor(file.name) != nullptr; });
   return gpu_support_of(with_loose_files_joined(own.empty() ? devices : own), gpu) >= GpuSupport::unjudged;
 }
 

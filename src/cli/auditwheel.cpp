@@ -63,12 +63,12 @@ int lddtree(Session& session, const std::string& path) {
   Json libraries = Json::object();
   for (const resolve::Edge& edge : load.edges) {
     if (edge.need() != resolve::Need::needed || libraries.contains(edge.name())) continue;
-    const resolve::LibraryPtr& it = edge.dependency->resolution.library;
+    const resolve::LibraryPtr& library = edge.dependency->resolution.library;
     libraries[edge.name()] = {{"soname", edge.name()},
-                              {"path", or_null(it ? it->name : "")},
-                              {"realpath", or_null(it ? real_path(it->location) : "")},
-                              {"platform", it ? platform_json(it->elf_info()) : Json()},
-                              {"needed", it ? it->linkage().needed : Strings{}}};
+                              {"path", or_null(library ? library->name : "")},
+                              {"realpath", or_null(library ? real_path(library->location) : "")},
+                              {"platform", library ? platform_json(library->elf_info()) : Json()},
+                              {"needed", library ? library->linkage().needed : Strings{}}};
   }
   const elf::Linkage& linkage = root->linkage();
   Strings directories;

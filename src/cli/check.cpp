@@ -97,8 +97,8 @@ class Gate {
 
   Tally tell(const tree::Tree& wheel, const Findings& findings) {
     Tally tally;
-    for (const Finding& it : check::without_ignored(findings, gate_.ignore))
-      (baseline_.has(wheel.package(), it) ? tally.known : tally.new_findings).push_back(it);
+    for (const Finding& finding : check::without_ignored(findings, gate_.ignore))
+      (baseline_.has(wheel.package(), finding) ? tally.known : tally.new_findings).push_back(finding);
     if (options_.format == "github") {
       annotations_.add(wheel.path(), tally.new_findings);
     } else {

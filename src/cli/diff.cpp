@@ -46,7 +46,7 @@ using size::SizeChange;
 /// The packed size of part of a member is an estimate, which wavers even where the part is as it was.
 std::vector<SizeChange> compare_parts(const size::Sizes& before, const size::Sizes& after) {
   std::vector<SizeChange> changes = size::compare(before, after);
-  std::erase_if(changes, [](const SizeChange& it) { return it.growth(&Size::installed) == 0; });
+  std::erase_if(changes, [](const SizeChange& change) { return change.growth(&Size::installed) == 0; });
   return changes;
 }
 
@@ -66,14 +66,15 @@ std::vector<Row> rows_of(const Table& table, bool all) {
   std::vector<Row> rows;
   std::int64_t rest_packed = 0;
   std::int64_t rest_installed = 0;
-  for (const SizeChange& it : table.rows) {
+  for (const SizeChange& change : table.rows) {
     if (!all && rows.size() == kMostDiffRows) {
-      rest_packed += it.growth();
-      rest_installed += it.growth(&Size::installed);
+      rest_packed += change.growth();
+      rest_installed += change.growth(&Size::installed);
       continue;
     }
-    Row& row = rows.emplace_back(Row{with_sign(it.growth()), with_sign(it.growth(&Size::installed)), it.name, ""});
-    if (!it.before || !it.after) row.remark = it.after ? " (new)" : " (gone)";
+    Row& row =
+        rows.emplace_back(Row{with_sign(change.growth()), with_sign(change.growth(&Size::installed)), change.name, ""});
+    if (!change.before || !change.after) row.remark = change.after ? " (new)" : " (gone)";
   }
   if (rows.size() < table.rows.size()) {
     rows.push_back({with_sign(rest_packed), with_sign(rest_installed), "",
@@ -158,11 +159,11 @@ Json to_json(const Difference& difference, const Strings& paths, bool ok) {
             {"growth", difference.total.growth()}};
   for (const Table& table : difference.tables) {
     Json& rows = json[table.key] = Json::array();
-    for (const SizeChange& it : table.rows)
-      rows.push_back({{"name", it.name},
-                      {"old", size_as_json(it.before)},
-                      {"new", size_as_json(it.after)},
-                      {"growth", it.growth()}});
+    for (const SizeChange& change : table.rows)
+      rows.push_back({{"name", change.name},
+                      {"old", size_as_json(change.before)},
+                      {"new", size_as_json(change.after)},
+                      {"growth", change.growth()}});
   }
   for (const ListChange& list : difference.lists) json[list.key] = {{"removed", list.removed}, {"added", list.added}};
   return json;
@@ -228,8 +229,8 @@ void print_losses_as_markdown(Console& console, const release::Losses& losses, b
 
 Json to_json(const release::Losses& losses) {
   Json list = Json::array();
-  for (const release::Loss& it : losses)
-    list.push_back({{"kind", it.kind}, {"name", it.name}, {"detail", it.detail}, {"wheel", it.wheel}});
+  for (const release::Loss& loss : losses)
+    list.push_back({{"kind", loss.kind}, {"name", loss.name}, {"detail", loss.detail}, {"wheel", loss.wheel}});
   return list;
 }
 
@@ -256,8 +257,8 @@ struct Comparison {
 
 /// The wheels of a file or a directory by their distribution, of each only the newest version.
 std::map<std::string, std::vector<wheel::Package>> releases_in(const std::string& input) {
-  const auto public_version = [](const wheel::Package& it) {
-    const std::string text = it.metadata.get("Version");
+  const auto public_version = [](const wheel::Package& package) {
+    const std::string text = package.metadata.get("Version");
     return wheel::Version::parse(text.substr(0, text.find('+')));
   };
   std::map<std::string, std::vector<wheel::Package>> releases;
@@ -354,18 +355,18 @@ bool is_allowed(const release::Loss& loss, const Strings& allowances) {
 
 /// A release may have dozens of wheels, so each pair gets one line unless `all` is asked for.
 void print_pairs(Console& console, const std::vector<Comparison>& comparisons, bool as_markdown, bool all) {
-  for (const Comparison& it : comparisons) {
-    const std::string name = base_name(it.paths[1]);
+  for (const Comparison& comparison : comparisons) {
+    const std::string name = base_name(comparison.paths[1]);
     if (!all) {
-      const std::string size = headline(it.difference.total);
+      const std::string size = headline(comparison.difference.total);
       console.print(as_markdown ? fmt::format("- {}: {}", code_span(name), size) : fmt::format("{}: {}", name, size));
     } else if (as_markdown) {
       console.print("");
       console.print("### " + code_span(name));
-      print_markdown(console, it.difference, true);
+      print_markdown(console, comparison.difference, true);
     } else {
       console.print({{name, Colour::bold}});
-      print_text(console, it.difference, true);
+      print_text(console, comparison.difference, true);
     }
   }
 }
@@ -373,8 +374,8 @@ void print_pairs(Console& console, const std::vector<Comparison>& comparisons, b
 Json report_as_json(const Comparer& comparer, const Strings& inputs, bool ok) {
   if (!comparer.has_directories()) return to_json(comparer.comparisons.front().difference, inputs, ok);
   Json json{{"version", kJsonVersion}, {"ok", ok}, {"pairs", Json::array()}};
-  for (const Comparison& it : comparer.comparisons)
-    json["pairs"].push_back(to_json(it.difference, it.paths, it.is_within_growth));
+  for (const Comparison& comparison : comparer.comparisons)
+    json["pairs"].push_back(to_json(comparison.difference, comparison.paths, comparison.is_within_growth));
   return json;
 }
 
@@ -404,8 +405,8 @@ int run_diff(Session& session) {
   release::Losses losses;
   release::Losses allowed;
   if (options.fail_on_loss) {
-    for (const release::Loss& it : std::set(comparer.losses.begin(), comparer.losses.end()))
-      (is_allowed(it, options.allow_loss) ? allowed : losses).push_back(it);
+    for (const release::Loss& loss : std::set(comparer.losses.begin(), comparer.losses.end()))
+      (is_allowed(loss, options.allow_loss) ? allowed : losses).push_back(loss);
   }
   const auto grown = std::ranges::find(comparer.comparisons, false, &Comparison::is_within_growth);
   if (options.json()) {

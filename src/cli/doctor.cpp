@@ -10,9 +10,10 @@ namespace {
 
 /// A healthy environment says little, so notes wait for `-v`. What concerns two distributions is told once.
 Findings worth_printing(Findings findings, const Options& options, std::set<std::string>& told) {
-  std::erase_if(findings, [&](const Finding& it) {
-    if (it.severity == Severity::note && options.verbosity == 0) return true;
-    return !it.file.empty() && !told.insert(join({it.file, it.message, std::string(name_of(it.severity))}, " ")).second;
+  std::erase_if(findings, [&](const Finding& finding) {
+    if (finding.severity == Severity::note && options.verbosity == 0) return true;
+    return !finding.file.empty() &&
+           !told.insert(join({finding.file, finding.message, std::string(name_of(finding.severity))}, " ")).second;
   });
   return findings;
 }
@@ -23,8 +24,8 @@ std::string summary_of(const std::string& path, const Strings& failing, const Fi
   if (hidden != 0)
     besides.push_back(pluralize(hidden, "note") + " that `-v` shows, as on optional parts that do not load");
   std::size_t stubs = 0;
-  for (const doctor::Diagnosis& it : examination.diagnoses)
-    stubs += std::ranges::count(it.findings, Rule::stub, &Finding::rule);
+  for (const doctor::Diagnosis& diagnosis : examination.diagnoses)
+    stubs += std::ranges::count(diagnosis.findings, Rule::stub, &Finding::rule);
   if (stubs != 0) besides.push_back(pluralize(stubs, "stub") + " that must not be called");
   if (examination.unjudged != 0)
     besides.push_back(pluralize(examination.unjudged, "program or foreign library", "programs or foreign libraries") +

@@ -22,10 +22,11 @@ std::string annotation(const std::string& title_text, Severity severity, Strings
 std::vector<SameCause> by_cause(const Findings& findings) {
   std::vector<SameCause> groups;
   std::map<std::tuple<Rule, Severity, std::string_view>, std::size_t> places;
-  for (const Finding& it : findings) {
-    const auto [place, inserted] = places.try_emplace({it.rule, it.severity, it.cause_or_message()}, groups.size());
+  for (const Finding& finding : findings) {
+    const auto [place, inserted] =
+        places.try_emplace({finding.rule, finding.severity, finding.cause_or_message()}, groups.size());
     if (inserted) groups.emplace_back();
-    groups[place->second].push_back(&it);
+    groups[place->second].push_back(&finding);
   }
   return groups;
 }
@@ -49,9 +50,9 @@ Line first_line_of(const Finding& finding) {
 std::string the_rest(const SameCause& group) {
   std::set<std::string> files;
   Strings libraries;
-  for (const Finding* it : group) {
-    if (it->file != group.front()->file) files.insert(it->file);
-    if (it->library != group.front()->library) add_once(libraries, it->library);
+  for (const Finding* finding : group) {
+    if (finding->file != group.front()->file) files.insert(finding->file);
+    if (finding->library != group.front()->library) add_once(libraries, finding->library);
   }
   Strings parts;
   if (!libraries.empty()) parts.push_back("for " + format_list(libraries, 8));
@@ -108,25 +109,25 @@ check::Options check_options(const Options& options) {
 
 bool passes(const Findings& findings, bool strict) {
   const Severity failing = strict ? Severity::warning : Severity::error;
-  return std::ranges::none_of(findings, [&](const Finding& it) { return it.severity >= failing; });
+  return std::ranges::none_of(findings, [&](const Finding& finding) { return finding.severity >= failing; });
 }
 
 std::string count_findings(const Findings& findings) {
   std::vector<Severity> severities;
-  for (const Finding& it : findings) severities.push_back(it.severity);
+  for (const Finding& finding : findings) severities.push_back(finding.severity);
   return count_of(severities);
 }
 
 std::string count_causes(const Findings& findings) {
   std::vector<Severity> severities;
-  for (const SameCause& it : by_cause(findings)) severities.push_back(it.front()->severity);
+  for (const SameCause& cause : by_cause(findings)) severities.push_back(cause.front()->severity);
   return count_of(severities);
 }
 
 void Annotations::add(const std::string& subject, const Findings& findings) {
-  for (const Finding& it : findings) {
-    if (options_.quiet && passes({it}, options_.strict)) continue;
-    findings_.push_back(it);
+  for (const Finding& finding : findings) {
+    if (options_.quiet && passes({finding}, options_.strict)) continue;
+    findings_.push_back(finding);
     subjects_.push_back(base_name(subject));
   }
 }
@@ -135,12 +136,13 @@ void Annotations::print(Console& console) const {
   constexpr std::size_t kMostShown = 10;
   const auto subjects_of = [&](const SameCause& group) {
     Strings names;
-    for (const Finding* it : group) add_once(names, subjects_[static_cast<std::size_t>(it - findings_.data())]);
+    for (const Finding* finding : group)
+      add_once(names, subjects_[static_cast<std::size_t>(finding - findings_.data())]);
     return names.size() == 1 ? names[0] : fmt::format("{} and {} more", names[0], names.size() - 1);
   };
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
     std::vector<SameCause> groups = by_cause(findings_);
-    std::erase_if(groups, [&](const SameCause& it) { return it.front()->severity != severity; });
+    std::erase_if(groups, [&](const SameCause& cause) { return cause.front()->severity != severity; });
     Strings left;
     for (std::size_t i = 0; i < groups.size(); ++i) {
       const Finding& first = *groups[i].front();
@@ -162,7 +164,7 @@ void Annotations::print(Console& console) const {
 }
 
 void print_findings(Console& console, const Options& options, const std::string& subject, Findings findings) {
-  if (options.quiet) std::erase_if(findings, [&](const Finding& it) { return passes({it}, options.strict); });
+  if (options.quiet) std::erase_if(findings, [&](const Finding& finding) { return passes({finding}, options.strict); });
   if (options.format == "github") {
     Annotations annotations(options);
     annotations.add(subject, findings);
@@ -189,11 +191,11 @@ void annotate_failure(Console& console, const std::string& wheel, const Error& e
 
 Json findings_json(const Findings& findings) {
   Json list = Json::array();
-  for (const Finding& it : findings) {
-    Json json{{"rule", name_of(it.rule)}, {"severity", name_of(it.severity)}, {"file", it.file},
-              {"message", it.message},    {"hint", it.hints.text()},          {"subjects", it.subjects}};
-    if (!it.notes.empty()) json["notes"] = it.notes;
-    if (!it.symbols.empty()) json["symbols"] = it.symbols;
+  for (const Finding& finding : findings) {
+    Json json{{"rule", name_of(finding.rule)}, {"severity", name_of(finding.severity)}, {"file", finding.file},
+              {"message", finding.message},    {"hint", finding.hints.text()},          {"subjects", finding.subjects}};
+    if (!finding.notes.empty()) json["notes"] = finding.notes;
+    if (!finding.symbols.empty()) json["symbols"] = finding.symbols;
     list.push_back(json);
   }
   return list;

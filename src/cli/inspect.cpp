@@ -25,22 +25,24 @@ Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& other_pack
     verdict = resolve::evaluate_tag(graph, package().platforms(), !options.disable_isa_check);
   std::set<std::pair<std::string, std::string>> seen;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
-    const resolve::Dependency& it = *edge.dependency;
-    const bool ours = it.by->is_own() || it.by->origin == resolve::Origin::build_machine;
-    if (!ours || (it.need != resolve::Need::needed && !edge.has_target())) return;
-    NeededLibrary& library = libraries[it.name];
+    const resolve::Dependency& dependency = *edge.dependency;
+    const bool ours = dependency.by->is_own() || dependency.by->origin == resolve::Origin::build_machine;
+    if (!ours || (dependency.need != resolve::Need::needed && !edge.has_target())) return;
+    NeededLibrary& library = libraries[dependency.name];
     // Of the ways in which different roots fare, the worst counts.
     if (library.needed_by.empty() || edge.kind() > library.kind) {
       library.kind = edge.kind();
-      library.path = it.resolution.library ? it.resolution.library->name : "";
+      library.path = dependency.resolution.library ? dependency.resolution.library->name : "";
     }
-    if (seen.emplace(it.name, it.by->name).second) library.needed_by.push_back(it.by->name);
+    if (seen.emplace(dependency.name, dependency.by->name).second) library.needed_by.push_back(dependency.by->name);
   });
 }
 
 bool Survey::is_for_another_platform() const {
-  const auto belongs = [&](const resolve::LibraryPtr& it) { return resolve::belongs(*it->file, outside.platform); };
-  const auto is_loadable = [](const resolve::LibraryPtr& it) { return it->file->looks_loadable(); };
+  const auto belongs = [&](const resolve::LibraryPtr& library) {
+    return resolve::belongs(*library->file, outside.platform);
+  };
+  const auto is_loadable = [](const resolve::LibraryPtr& library) { return library->file->looks_loadable(); };
   return std::ranges::any_of(installation.own(), is_loadable) && std::ranges::none_of(installation.own(), belongs);
 }
 

@@ -53,15 +53,15 @@ Json to_json(const std::string& input, const Outcome& outcome, const Findings& f
               {"warnings", findings_json(findings)}};
   if (!outcome.printed.empty()) result["printed"] = outcome.printed;
   result.update(outcome.more);
-  for (const plan::Decision& it : outcome.decisions) {
-    result["libraries"].push_back({{"name", it.library},
-                                   {"class", name_of(it.kind)},
-                                   {"reason", it.reason},
-                                   {"source", or_null(it.source)},
-                                   {"place", or_null(it.place)}});
+  for (const plan::Decision& decision : outcome.decisions) {
+    result["libraries"].push_back({{"name", decision.library},
+                                   {"class", name_of(decision.kind)},
+                                   {"reason", decision.reason},
+                                   {"source", or_null(decision.source)},
+                                   {"place", or_null(decision.place)}});
   }
-  for (const plan::Change& it : outcome.changes)
-    result["changes"].push_back({{"action", name_of(it.action)}, {"member", it.name}});
+  for (const plan::Change& change : outcome.changes)
+    result["changes"].push_back({{"action", name_of(change.action)}, {"member", change.name}});
   return result;
 }
 
@@ -71,15 +71,15 @@ void list_changes(Session& session, const Outcome& outcome) {
   const auto tell = [&](const std::string& line) {
     are_result ? session.console.print(line) : session.console.detail(line);
   };
-  for (const plan::Decision& it : outcome.decisions) {
-    const std::string place = it.place.empty() ? "" : " -> " + it.place;
-    tell(fmt::format("{:<13}{}{} ({})", name_of(it.kind), it.library, place, it.reason));
+  for (const plan::Decision& decision : outcome.decisions) {
+    const std::string place = decision.place.empty() ? "" : " -> " + decision.place;
+    tell(fmt::format("{:<13}{}{} ({})", name_of(decision.kind), decision.library, place, decision.reason));
   }
-  for (const plan::Change& it : outcome.changes) {
-    tell(fmt::format("{:<13}{}", name_of(it.action), it.name));
+  for (const plan::Change& change : outcome.changes) {
+    tell(fmt::format("{:<13}{}", name_of(change.action), change.name));
     Strings transforms;
-    for (const plan::Transform transform : it.transforms) transforms.emplace_back(name_of(transform));
-    const std::string source = it.source.empty() ? "" : " from " + it.source;
+    for (const plan::Transform transform : change.transforms) transforms.emplace_back(name_of(transform));
+    const std::string source = change.source.empty() ? "" : " from " + change.source;
     if (!transforms.empty()) session.console.detail(fmt::format("{:<15}{}{}", "", join(transforms, ", "), source));
   }
 }

@@ -38,9 +38,10 @@ void print_duplicates(Console& console, const std::vector<size::Duplicate>& dupl
   constexpr std::size_t kMostDuplicates = 8;
   if (!duplicates.empty()) console.print({{"duplicate libraries", Colour::bold}});
   for (std::size_t i = 0; i < std::min(duplicates.size(), kMostDuplicates); ++i) {
-    const size::Duplicate& it = duplicates[i];
-    console.print(fmt::format("  {:>10}  {}{}", format_size(it.wasted), replace_all(format_list(it.files, 3), "`", ""),
-                              it.identical ? "" : " (other builds)"));
+    const size::Duplicate& duplicate = duplicates[i];
+    console.print(fmt::format("  {:>10}  {}{}", format_size(duplicate.wasted),
+                              replace_all(format_list(duplicate.files, 3), "`", ""),
+                              duplicate.identical ? "" : " (other builds)"));
   }
   if (duplicates.size() > kMostDuplicates)
     console.print(fmt::format("  and {} more", duplicates.size() - kMostDuplicates));
@@ -52,7 +53,7 @@ std::vector<size::IdleToolkit> idle_toolkits(Session& session, const tree::Tree&
   const resolve::Installation installation(tree);
   const resolve::ExternalLibraries outside{session.catalogue, resolve::platform_of(tree)};
   std::vector<resolve::LibraryPtr> modules = installation.own();
-  std::erase_if(modules, [](const resolve::LibraryPtr& it) { return !it->is_extension_module(); });
+  std::erase_if(modules, [](const resolve::LibraryPtr& library) { return !library->is_extension_module(); });
   return size::find_idle_toolkits(resolve::load_in_python(installation, modules, outside, session.host, ""),
                                   session.host.machine(), session.catalogue);
 }
@@ -65,18 +66,18 @@ Json installed_sizes(const size::Sizes& sizes) {
 
 void print_savings(Console& console, const std::vector<size::Saving>& savings) {
   if (!savings.empty()) console.print({{"would save", Colour::bold}, {" about, each alone"}});
-  for (const size::Saving& it : savings)
-    console.print(fmt::format("  {:<21}{}", it.option, replace_all(size::describe(it), "`", "")));
+  for (const size::Saving& saving : savings)
+    console.print(fmt::format("  {:<21}{}", saving.option, replace_all(size::describe(saving), "`", "")));
 }
 
 Json savings_json(const std::vector<size::Saving>& savings) {
   Json list = Json::array();
-  for (const size::Saving& it : savings) {
-    list.push_back({{"option", it.option},
-                    {"size", it.own.installed},
-                    {"compressed_size", it.own.packed},
-                    {"vendor_size", it.vendor.installed},
-                    {"vendor_compressed_size", it.vendor.packed}});
+  for (const size::Saving& saving : savings) {
+    list.push_back({{"option", saving.option},
+                    {"size", saving.own.installed},
+                    {"compressed_size", saving.own.packed},
+                    {"vendor_size", saving.vendor.installed},
+                    {"vendor_compressed_size", saving.vendor.packed}});
   }
   return list;
 }
@@ -109,8 +110,9 @@ void show_sizes(Session& session, const tree::Tree& whole) {
               {"stubs", size::stubs_in(whole)},
               {"duplicates", Json::array()},
               {"savings", savings_json(savings)}};
-    for (const size::Duplicate& it : duplicates)
-      json["duplicates"].push_back({{"files", it.files}, {"identical", it.identical}, {"wasted", it.wasted}});
+    for (const size::Duplicate& duplicate : duplicates)
+      json["duplicates"].push_back(
+          {{"files", duplicate.files}, {"identical", duplicate.identical}, {"wasted", duplicate.wasted}});
     for (const auto& [directory, size] : toolkits)
       json["idle_toolkits"].push_back({{"directory", directory}, {"size", size}});
     print_json(console, json);

@@ -41,20 +41,23 @@ std::vector<resolve::FileReference> other_references(Session& session, const res
   }
   std::vector<resolve::FileReference> references =
       resolve::find_references(files, installation, session.catalogue, session.workers);
-  std::erase_if(references, [](const resolve::FileReference& it) { return it.how == resolve::ReferenceKind::needed; });
+  std::erase_if(references, [](const resolve::FileReference& reference) {
+    return reference.how == resolve::ReferenceKind::needed;
+  });
   return references;
 }
 
 void print_references(Console& console, const std::vector<resolve::FileReference>& references, bool all) {
   constexpr std::size_t kMostShown = 5;
   for (auto first = references.begin(); first != references.end();) {
-    const auto last =
-        std::find_if(first, references.end(), [&](const resolve::FileReference& it) { return it.file != first->file; });
+    const auto last = std::find_if(first, references.end(), [&](const resolve::FileReference& reference) {
+      return reference.file != first->file;
+    });
     const std::span of_file(first, last);
     const std::size_t shown = all ? of_file.size() : std::min(of_file.size(), kMostShown);
     console.print({{first->file, Colour::bold}});
-    for (const resolve::FileReference& it : of_file.first(shown))
-      console.print({{"  which " + it.text()}, {it.is_certain ? " [sure]" : " [unsure]", Colour::dim}});
+    for (const resolve::FileReference& reference : of_file.first(shown))
+      console.print({{"  which " + reference.text()}, {reference.is_certain ? " [sure]" : " [unsure]", Colour::dim}});
     if (shown < of_file.size())
       console.print({{fmt::format("  and {} more; `-v` lists them", of_file.size() - shown), Colour::dim}});
     first = last;
@@ -129,9 +132,11 @@ Json to_json(const std::vector<Load>& loads, const std::vector<resolve::FileRefe
     roots.push_back({{"root", load.library(0).name}, {"edges", edges}});
   }
   Json json{{"version", kJsonVersion}, {"roots", roots}};
-  for (const resolve::FileReference& it : references)
-    json["references"].push_back(
-        {{"file", it.file}, {"by", or_null(it.by)}, {"sure", it.is_certain}, {"how", it.text()}});
+  for (const resolve::FileReference& reference : references)
+    json["references"].push_back({{"file", reference.file},
+                                  {"by", or_null(reference.by)},
+                                  {"sure", reference.is_certain},
+                                  {"how", reference.text()}});
   return json;
 }
 

@@ -65,7 +65,7 @@ class Maker {
                      Outcome& outcome, Transaction& transaction) {
     session_.workers.progress().begin("plan");
     const plan::Plan plan = variants::plan_variant(wheel, design, asked_, context);
-    for (const Finding& it : plan.findings()) add_once(session_.findings, it);
+    for (const Finding& finding : plan.findings()) add_once(session_.findings, finding);
     wheel::FileName name = wheel.package().claimed_name();
     name.variant = design.variant.label;
     const std::string output = join_path(directory_, name.spelled());
@@ -79,7 +79,7 @@ class Maker {
     if (!options_.dry_run) {
       const write::Written written =
           write::write_wheel(plan, destination_of(output), settings_, session_.cache, session_.workers, transaction);
-      for (const Finding& it : written.findings) add_once(session_.findings, it);
+      for (const Finding& finding : written.findings) add_once(session_.findings, finding);
       told["size"] = written.size;
       sizes = fmt::format("{}, from {}; {}", format_size(written.size), format_size(outcome.size_before), sizes);
     }

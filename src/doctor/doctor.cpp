@@ -42,8 +42,9 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
                       const gpu::Catalogue& catalogue, const resolve::SystemLibraries& host, Workers& workers) {
   const resolve::Installation installation(environment.sites);
   std::map<std::string, const resolve::Distribution*> chosen;
-  for (const resolve::Distribution& it : installation.distributions()) {
-    if (it.package != nullptr && is_chosen(packages, it.name)) chosen.emplace(it.name, &it);
+  for (const resolve::Distribution& distribution : installation.distributions()) {
+    if (distribution.package != nullptr && is_chosen(packages, distribution.name))
+      chosen.emplace(distribution.name, &distribution);
   }
   for (const std::string& glob : packages) {
     if (std::ranges::none_of(chosen, [&](const auto& it) { return is_chosen({glob}, it.first); }))
@@ -77,9 +78,10 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
   }
 
   Findings of_python = python.faults;
-  for (Finding& it : of_python) {
-    const std::string command = remedies.installer.restore_python(!it.kind.empty() ? python.release : it.subjects[0]);
-    if (!command.empty()) it.hints = command + ", once that Python is installed";
+  for (Finding& finding : of_python) {
+    const std::string command =
+        remedies.installer.restore_python(!finding.kind.empty() ? python.release : finding.subjects[0]);
+    if (!command.empty()) finding.hints = command + ", once that Python is installed";
   }
   if (program)
     extend(of_python,
@@ -93,9 +95,9 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
     if (!distribution->package->dist_info.empty() || !findings.empty())
       diagnoses.push_back({name, distribution->package->metadata.get("Version"), std::move(findings)});
   }
-  const auto is_unjudged = [&](const LibraryPtr& it) {
-    return chosen.contains(it->distribution) &&
-           (it->elf_info().program || !resolve::belongs(*it->file, outside.platform));
+  const auto is_unjudged = [&](const LibraryPtr& library) {
+    return chosen.contains(library->distribution) &&
+           (library->elf_info().program || !resolve::belongs(*library->file, outside.platform));
   };
   return {std::move(diagnoses), static_cast<std::size_t>(std::ranges::count_if(installation.own(), is_unjudged))};
 }

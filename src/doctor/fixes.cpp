@@ -49,15 +49,16 @@ Remedy for_cpu_build(const Remedies& known, const std::string& name, const Libra
 std::optional<std::string> pinned_requirement(const Remedies& known, const resolve::CatalogueProviders& providers,
                                               const Library& root) {
   std::vector<const wheel::Package*> packages{known.installation.package(root.distribution)};
-  for (const gpu::Provider& it : known.catalogue.all_providers()) {
-    if (it.imported) packages.push_back(known.installation.package(it.name));
+  for (const gpu::Provider& provider : known.catalogue.all_providers()) {
+    if (provider.imported) packages.push_back(known.installation.package(provider.name));
   }
   std::erase(packages, nullptr);
   for (const wheel::Package* package : packages) {
-    for (const wheel::Requirement& it : package->requirements(policy::arch_of(root.elf_info()))) {
-      for (const gpu::Provider* provider : resolve::providers_required_by(it, known.catalogue)) {
+    for (const wheel::Requirement& requirement : package->requirements(policy::arch_of(root.elf_info()))) {
+      for (const gpu::Provider* provider : resolve::providers_required_by(requirement, known.catalogue)) {
         if (contains(providers, provider))
-          return it.name + (it.name == provider->name ? "" : "[" + provider->toolkit_extra + "]") + it.versions;
+          return requirement.name + (requirement.name == provider->name ? "" : "[" + provider->toolkit_extra + "]") +
+                 requirement.versions;
       }
     }
   }
@@ -82,7 +83,8 @@ std::string how_to_supply(const Remedies& known, const std::string& name, const 
   if (const std::optional<std::string> pinned = pinned_requirement(known, providers, root))
     return known.installer.install({*pinned});
   const gpu::CudaMajors majors = known.catalogue.common_cuda_majors(root.linkage().needed).value_or(gpu::CudaMajors{});
-  std::ranges::stable_partition(providers, [&](const gpu::Provider* it) { return majors.contains(it->cuda); });
+  std::ranges::stable_partition(providers,
+                                [&](const gpu::Provider* provider) { return majors.contains(provider->cuda); });
   return known.installer.install({providers[0]->name + providers[0]->versions});
 }
 
@@ -113,10 +115,11 @@ bool has_written_last(const Remedies& known, const std::string& owner, const std
 }
 
 bool is_required(const Remedies& known, const std::string& name) {
-  return std::ranges::any_of(known.installation.distributions(), [&](const resolve::Distribution& it) {
-    if (it.package == nullptr) return false;
-    const std::string arch = it.libraries.empty() ? "" : policy::arch_of(it.libraries[0]->elf_info());
-    return std::ranges::any_of(it.package->requirements(arch), [&](const wheel::Requirement& requirement) {
+  return std::ranges::any_of(known.installation.distributions(), [&](const resolve::Distribution& distribution) {
+    if (distribution.package == nullptr) return false;
+    const std::string arch =
+        distribution.libraries.empty() ? "" : policy::arch_of(distribution.libraries[0]->elf_info());
+    return std::ranges::any_of(distribution.package->requirements(arch), [&](const wheel::Requirement& requirement) {
       return requirement.name == name ||
              std::ranges::count(resolve::providers_required_by(requirement, known.catalogue), name,
                                 &gpu::Provider::name) != 0;

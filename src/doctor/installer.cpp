@@ -63,7 +63,9 @@ Installer::Installer(const resolve::Installation& installation, const tree::Inte
 
 /// uv made the environment, or has filled one that has no pip.
 bool Installer::has_only_uv() const {
-  const auto is_from_uv = [&](const resolve::Distribution& it) { return installer_of(it.name) == "uv"; };
+  const auto is_from_uv = [&](const resolve::Distribution& distribution) {
+    return installer_of(distribution.name) == "uv";
+  };
   return is_uvs_ || (is_virtual_ && installation_.package("pip") == nullptr &&
                      std::ranges::any_of(installation_.distributions(), is_from_uv));
 }
@@ -132,7 +134,7 @@ std::string Installer::rebuild(const std::string& distribution) const {
   if (!root_.is_file(project + "/setup.py") && !root_.is_file(project + "/pyproject.toml")) return "";
   // meson-python builds again on each import, with the tools that it was installed with.
   const bool builds_on_import = std::ranges::any_of(
-      parts.front()->files, [](const tree::FilePtr& it) { return it->name().ends_with("_editable_loader.py"); });
+      parts.front()->files, [](const tree::FilePtr& file) { return file->name().ends_with("_editable_loader.py"); });
   return install({project}, fmt::format("--force-reinstall --no-deps{} --editable",
                                         builds_on_import ? " --no-build-isolation" : ""));
 }

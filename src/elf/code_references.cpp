@@ -113,17 +113,18 @@ class X86Search {
     // A `lea` of a target's very start is no chance, even if data among the code puts decoding out of step.
     if (page.bytes[at - 2] == 0x8D && targets_.starts_at(nearest)) targets_.mark(nearest);
     Word address = 0;
-    const auto reaches = [&](Word start, const Instruction& it) {
-      address = nearest + it.size - it.immediate;
-      return it.pc_relative && start + it.displacement == at && targets_.spans(address);
+    const auto reaches = [&](Word start, const Instruction& instruction) {
+      address = nearest + instruction.size - instruction.immediate;
+      return instruction.pc_relative && start + instruction.displacement == at && targets_.spans(address);
     };
     if (may_be_operand(page, at, reaches)) mark_near(targets_, address);
   }
 
   void mark_if_absolute(const Page& page, Word at, Word address) {
-    const auto has_it = [&](Word start, const Instruction& it) {
-      const bool as_displacement = it.displacement != 0 && !it.pc_relative && start + it.displacement == at;
-      return as_displacement || (start + it.immediate == at && it.size - it.immediate >= 4);
+    const auto has_it = [&](Word start, const Instruction& instruction) {
+      const bool as_displacement =
+          instruction.displacement != 0 && !instruction.pc_relative && start + instruction.displacement == at;
+      return as_displacement || (start + instruction.immediate == at && instruction.size - instruction.immediate >= 4);
     };
     if (targets_.spans(address) && may_be_operand(page, at, has_it)) mark_near(targets_, address);
   }

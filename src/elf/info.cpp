@@ -67,8 +67,8 @@ Word static_tls(Reader& reader, const Image& image, const Tables& tables) {
 
   const Word offset_type = image.header.machine == EM_X86_64 ? R_X86_64_TPOFF64 : R_AARCH64_TLS_TPREL;
   std::vector<Word> symbols;
-  for_each_relocation(reader, image, DT_RELA, [&](const Relocation& it) {
-    if (it.type == offset_type) symbols.push_back(it.symbol);
+  for_each_relocation(reader, image, DT_RELA, [&](const Relocation& relocation) {
+    if (relocation.type == offset_type) symbols.push_back(relocation.symbol);
     return true;
   });
   std::ranges::sort(symbols);
@@ -88,9 +88,9 @@ std::vector<Word> last_constructors(Reader& reader, const Image& image) {
   const Word first = end - std::min<Word>(size, 16);
   std::vector<Word> addresses;
   // Relative relocations come first, sorted by address.
-  for_each_relocation(reader, image, DT_RELA, [&](const Relocation& it) {
-    if (!is_relative(it, image) || it.address >= end) return false;
-    if (it.address >= first) addresses.push_back(it.addend);
+  for_each_relocation(reader, image, DT_RELA, [&](const Relocation& relocation) {
+    if (!is_relative(relocation, image) || relocation.address >= end) return false;
+    if (relocation.address >= first) addresses.push_back(relocation.addend);
     return addresses.size() < 2;
   });
   if (!addresses.empty() || !image.tag(kRelrTag)) return addresses;

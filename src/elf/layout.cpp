@@ -82,7 +82,9 @@ std::optional<std::vector<Block>> blocks_in_the_way(Reader& reader, const Image&
   const Range table = image.segment_table();
   const Range grown{table.offset, count * image.header.phentsize};
   const Range wanted{table.end(), grown.size - table.size};
-  const auto loads_table = [&](const Segment& it) { return it.type == PT_LOAD && it.range().holds(grown); };
+  const auto loads_table = [&](const Segment& segment) {
+    return segment.type == PT_LOAD && segment.range().holds(grown);
+  };
   if (std::ranges::none_of(image.segments, loads_table)) return std::nullopt;
 
   std::vector<Block> blocks = movable_blocks(image, tables);
@@ -92,9 +94,9 @@ std::optional<std::vector<Block>> blocks_in_the_way(Reader& reader, const Image&
     return range.overlaps(wanted) &&
            std::ranges::none_of(blocks, [&](const Block& it) { return it.range.holds(range); });
   };
-  const auto stuck_section = [&](const Section& it) { return stuck(it.range()); };
-  const auto stuck_segment = [&](const Segment& it) {
-    return it.type != PT_LOAD && it.type != PT_PHDR && stuck(it.range());
+  const auto stuck_section = [&](const Section& section) { return stuck(section.range()); };
+  const auto stuck_segment = [&](const Segment& segment) {
+    return segment.type != PT_LOAD && segment.type != PT_PHDR && stuck(segment.range());
   };
   const auto overlap = [](const Block& a, const Block& b) { return a.range.overlaps(b.range); };
   if (std::ranges::any_of(image.sections, stuck_section) || std::ranges::any_of(image.segments, stuck_segment) ||
@@ -512,7 +514,9 @@ Content lay_out(const Content& content, const Image& original, Image wanted, con
                 Findings& findings) {
   if (auto result = Layout(content, original, wanted, tables, growth, findings).run(false)) return *result;
   // The last segment can stand in for a trailer, but not for the second half of a segment that is being split.
-  const auto loads = [](const Image& it) { return std::ranges::count(it.segments, Word{PT_LOAD}, &Segment::type); };
+  const auto loads = [](const Image& image) {
+    return std::ranges::count(image.segments, Word{PT_LOAD}, &Segment::type);
+  };
   if (loads(wanted) == loads(original) && can_move_last_segment(original)) {
     const Content opened = with_last_segment_last(content, original);
     const auto reader = opened.open();

@@ -11,7 +11,7 @@
 namespace wheelfix::elf {
 
 std::vector<Range>::const_iterator RelocationTargets::first_ending_after(Word address) const {
-  return std::ranges::partition_point(ranges_, [&](Range it) { return it.end() <= address; });
+  return std::ranges::partition_point(ranges_, [&](Range range) { return range.end() <= address; });
 }
 
 bool RelocationTargets::holds(Word address) const {
@@ -100,10 +100,10 @@ Pointers find_pointers(const Content& content, const Image& image, Range address
     if (is_wanted(address)) found.relocated.push_back(address);
     limits::kDeviceImages.enforce(found.into.size() + found.relocated.size());
   };
-  for_each_relocation(reader, image, DT_RELA, [&](const Relocation& it) {
-    if (it.symbol == 0 && is_wanted(it.addend) && is_relative(it, image))
-      found.into.push_back({it.address, it.addend, {it.addend_offset()}});
-    note_place(it.address);
+  for_each_relocation(reader, image, DT_RELA, [&](const Relocation& relocation) {
+    if (relocation.symbol == 0 && is_wanted(relocation.addend) && is_relative(relocation, image))
+      found.into.push_back({relocation.address, relocation.addend, {relocation.addend_offset()}});
+    note_place(relocation.address);
     return true;
   });
   std::ranges::sort(found.into, {}, &Pointer::address);
@@ -120,8 +120,8 @@ Pointers find_pointers(const Content& content, const Image& image, Range address
     note_place(address);
   };
   for_each_packed_relocation(*content.open(), image, look_at);
-  for_each_relocation(*content.open(), image, DT_REL, [&](const Relocation& it) {
-    if (is_relative(it, image)) look_at(it.address);
+  for_each_relocation(*content.open(), image, DT_REL, [&](const Relocation& relocation) {
+    if (is_relative(relocation, image)) look_at(relocation.address);
     return true;
   });
   if (image.header.type == ET_EXEC) {
@@ -135,8 +135,8 @@ namespace {
 
 void for_each_sought(Reader& reader, const Image& image, const std::function<void(Word symbol)>& visit) {
   for (const Word tag : {Word{DT_RELA}, Word{DT_REL}, Word{DT_JMPREL}}) {
-    for_each_relocation(reader, image, tag, [&](const Relocation& it) {
-      visit(it.symbol);
+    for_each_relocation(reader, image, tag, [&](const Relocation& relocation) {
+      visit(relocation.symbol);
       return true;
     });
   }

@@ -70,9 +70,10 @@ Content renumber_relocations(Reader& original, const Content& content, const Ima
   // A linker may let DT_RELA take in the entries of DT_JMPREL.
   std::map<Word, Word> infos;
   for (const Word tag : {DT_RELA, DT_REL, DT_JMPREL}) {
-    for_each_relocation(original, image, tag, [&](const Relocation& it) {
-      if (it.symbol >= places.size()) throw input_error("a relocation names a symbol that it does not have");
-      if (places[it.symbol] != it.symbol) infos[it.entry] = relocation_info(format, places[it.symbol], it.type);
+    for_each_relocation(original, image, tag, [&](const Relocation& relocation) {
+      if (relocation.symbol >= places.size()) throw input_error("a relocation names a symbol that it does not have");
+      if (places[relocation.symbol] != relocation.symbol)
+        infos[relocation.entry] = relocation_info(format, places[relocation.symbol], relocation.type);
       return true;
     });
   }

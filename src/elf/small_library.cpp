@@ -34,7 +34,7 @@ class Writer {
         bucket_count_((defined_.functions.size() / 2) + 1),
         file_(header_size() + (segment_count() * size_of<Segment>(format_))) {
     image_.sections.emplace_back();
-    std::ranges::stable_sort(defined_.functions, {}, [&](const Function& it) { return bucket_of(it); });
+    std::ranges::stable_sort(defined_.functions, {}, [&](const Function& function) { return bucket_of(function); });
   }
 
   Bytes write(const Linkage& linkage) && {
@@ -43,8 +43,9 @@ class Writer {
     if (linkage.rpath) image_.set_tag(DT_RPATH, strings_.intern(*linkage.rpath));
     if (linkage.runpath) image_.set_tag(DT_RUNPATH, strings_.intern(*linkage.runpath));
     std::vector<Symbol> symbols{Symbol{}};
-    for (const Function& it : defined_.functions)
-      symbols.push_back({strings_.add(it.symbol.name), ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, kCodeSection, it.entry});
+    for (const Function& function : defined_.functions)
+      symbols.push_back(
+          {strings_.add(function.symbol.name), ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, kCodeSection, function.entry});
     const Bytes versions = version_definitions(linkage.soname.value_or(""));
 
     add_table(DT_STRTAB, ".dynstr", {.type = SHT_STRTAB}, strings_.bytes());
@@ -69,7 +70,9 @@ class Writer {
   [[nodiscard]] bool has_code() const { return !defined_.code.empty(); }
   [[nodiscard]] Word header_size() const { return EI_NIDENT + size_of<Header>(format_); }
   [[nodiscard]] Word segment_count() const { return has_code() ? 4 : 3; }
-  [[nodiscard]] Word bucket_of(const Function& it) const { return gnu_hash(it.symbol.name) % bucket_count_; }
+  [[nodiscard]] Word bucket_of(const Function& function) const {
+    return gnu_hash(function.symbol.name) % bucket_count_;
+  }
 
   void put(Bytes& table, unsigned width, Word value) const {
     table.resize(table.size() + width);
@@ -82,7 +85,8 @@ class Writer {
     Bytes table;
     for (const Word field : {bucket_count_, Word{1}, Word{1}, Word{0}}) put(table, 4, field);
     Word filter = 0;
-    for (const Function& it : functions) filter |= Word{1} << (gnu_hash(it.symbol.name) % (8 * format_.word()));
+    for (const Function& function : functions)
+      filter |= Word{1} << (gnu_hash(function.symbol.name) % (8 * format_.word()));
     put(table, format_.word(), filter);
     const Word buckets = table.size();
     table.resize(buckets + (4 * bucket_count_));
@@ -116,8 +120,8 @@ class Writer {
     std::map<std::string, Word> indexes{{"", VER_NDX_GLOBAL}};
     for (Word i = 0; i < defined_.versions.size(); ++i) indexes.emplace(defined_.versions[i], i + 2);
     Bytes table(2);
-    for (const Function& it : defined_.functions)
-      put(table, 2, indexes.at(it.symbol.version) | (it.symbol.is_default ? 0 : kHiddenVersion));
+    for (const Function& function : defined_.functions)
+      put(table, 2, indexes.at(function.symbol.version) | (function.symbol.is_default ? 0 : kHiddenVersion));
     return table;
   }
 
@@ -141,7 +145,7 @@ class Writer {
   void add_code(std::vector<Symbol> symbols) {
     const Section code =
         add_section(".text", {.type = SHT_PROGBITS, .flags = SHF_ALLOC | SHF_EXECINSTR}, defined_.code);
-    for (Symbol& it : std::span(symbols).subspan(1)) it.value += code.address;
+    for (Symbol& symbol : std::span(symbols).subspan(1)) symbol.value += code.address;
     std::ranges::copy(encode(format_, symbols), &file_.at(image_.sections[kSymbolSection].offset));
   }
 

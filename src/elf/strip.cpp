@@ -226,7 +226,9 @@ Content rebuild(const Content& content, const Image& original, const std::vector
 
 /// It has the sections of code, and none of their bytes.
 bool is_hollow(const Image& image, const ElfInfo& elf_info) {
-  const auto hollow = [](const Section& it) { return (it.flags & SHF_EXECINSTR) != 0 && it.type == SHT_NOBITS; };
+  const auto hollow = [](const Section& section) {
+    return (section.flags & SHF_EXECINSTR) != 0 && section.type == SHT_NOBITS;
+  };
   return !elf_info.dynamic && std::ranges::any_of(image.sections, hollow);
 }
 

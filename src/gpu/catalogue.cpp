@@ -90,7 +90,7 @@ Compiler read_compiler(const toml::table& table) {
 
 const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const std::string& name) {
   const auto found =
-      std::ranges::find_if(libraries, [&](const VendorLibrary& it) { return matches_any(it.names, name); });
+      std::ranges::find_if(libraries, [&](const VendorLibrary& library) { return matches_any(library.names, name); });
   return found == libraries.end() ? nullptr : &*found;
 }
 
@@ -140,8 +140,9 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
 
   std::vector<Provider> added;
   for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_dist_info(*table));
-  std::erase_if(distributions_,
-                [&](const Provider& it) { return std::ranges::count(added, it.name, &Provider::name) != 0; });
+  std::erase_if(distributions_, [&](const Provider& provider) {
+    return std::ranges::count(added, provider.name, &Provider::name) != 0;
+  });
   distributions_.insert(distributions_.begin(), added.begin(), added.end());
 }
 
@@ -164,9 +165,9 @@ const VendorLibrary* Catalogue::vendor(const std::string& path) const {
 }
 
 bool Catalogue::is_vendors(const std::string& path, const std::string& distribution) const {
-  return vendor(path) != nullptr || std::ranges::any_of(groups_, [&](const Group& it) {
-           return matches_any(it.vendor_distributions, distribution) ||
-                  matches_any(it.vendor_programs, base_name(path));
+  return vendor(path) != nullptr || std::ranges::any_of(groups_, [&](const Group& group) {
+           return matches_any(group.vendor_distributions, distribution) ||
+                  matches_any(group.vendor_programs, base_name(path));
          });
 }
 

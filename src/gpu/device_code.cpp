@@ -109,7 +109,7 @@ bool Container::serves(const Arch& gpu) const {
 }
 
 bool DeviceCode::serves(const Arch& gpu) const {
-  return std::ranges::any_of(containers, [&](const Container& it) { return it.serves(gpu); });
+  return std::ranges::any_of(containers, [&](const Container& container) { return container.serves(gpu); });
 }
 
 std::set<Arch> DeviceCode::archs() const {

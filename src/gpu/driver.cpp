@@ -132,8 +132,8 @@ DriverNeed driver_for_runtime(unsigned cuda_major) {
 
 std::string cuda_for_driver(const std::string& driver) {
   if (driver.empty()) return "";
-  const auto row =
-      std::ranges::find_if(toolkits(), [&](const Toolkit& it) { return !is_older_driver(it.driver, driver); });
+  const auto row = std::ranges::find_if(
+      toolkits(), [&](const Toolkit& toolkit) { return !is_older_driver(toolkit.driver, driver); });
   return (row == toolkits().end() ? toolkits().back() : *row).cuda;
 }
 

@@ -10,20 +10,20 @@ namespace {
 class Choice {
  public:
   explicit Choice(const Container& container) : images_(container.images), kept_(images_.size()) {
-    keep_all([](const Arch& it) { return it.code == Code::lto || it.is_unknown(); });
+    keep_all([](const Arch& arch) { return arch.code == Code::lto || arch.is_unknown(); });
   }
 
   /// The newest machine code that serves the GPU, in all its variants, or failing that the newest PTX.
   void serve(const Arch& gpu) {
-    if (keep_newest([&](const Arch& it) { return it.code != Code::ptx && it.serves(gpu); })) return;
-    keep_newest([&](const Arch& it) { return it.may_serve(gpu); });
-    keep_newest([&](const Arch& it) { return it.serves(gpu); });
+    if (keep_newest([&](const Arch& arch) { return arch.code != Code::ptx && arch.serves(gpu); })) return;
+    keep_newest([&](const Arch& arch) { return arch.may_serve(gpu); });
+    keep_newest([&](const Arch& arch) { return arch.serves(gpu); });
   }
 
   /// The PTX that `ptx` names, and the newest that later GPUs can use too. Returns whether there is any of the latter.
   bool keep_ptx(const Arch& ptx) {
-    keep_all([&](const Arch& it) { return it == ptx; });
-    return keep_newest([&](const Arch& it) { return is_portable(it) && it.serves(ptx); });
+    keep_all([&](const Arch& arch) { return arch == ptx; });
+    return keep_newest([&](const Arch& arch) { return is_portable(arch) && arch.serves(ptx); });
   }
 
   /// Where all PTX is newer than was asked for, the oldest serves most GPUs.
@@ -32,7 +32,7 @@ class Choice {
     for (const DeviceImage& image : images_) {
       if (is_portable(image.arch)) oldest = std::min(image.arch.number, oldest.value_or(image.arch.number));
     }
-    keep_all([&](const Arch& it) { return is_portable(it) && it.number == oldest; });
+    keep_all([&](const Arch& arch) { return is_portable(arch) && arch.number == oldest; });
   }
 
   /// Asking for PTX alone must not take from its own GPU the code that only that one can run.
@@ -40,7 +40,7 @@ class Choice {
     for (std::size_t i = 0; i < images_.size(); ++i) {
       if (kept_[i] && images_[i].arch.code == Code::cubin && images_[i].arch.serves(gpu)) return;
     }
-    if (!keep_newest([&](const Arch& it) { return it.code == Code::ptx && it.serves(gpu); })) serve(gpu);
+    if (!keep_newest([&](const Arch& arch) { return arch.code == Code::ptx && arch.serves(gpu); })) serve(gpu);
   }
 
   [[nodiscard]] const std::vector<bool>& kept() const { return kept_; }
@@ -92,8 +92,10 @@ using KeptImages = std::vector<bool>;
 /// The GPUs for which the driver may link the relocatable containers' PTX, since a linked one has nothing for them.
 Archs relinked_gpus(const DeviceCode& code, Archs gpus) {
   std::erase_if(gpus, [&](const Arch& gpu) {
-    const auto has_ptx = [&](const Container& it) { return it.relocatable && it.serves(gpu); };
-    const auto lacks = [&](const Container& it) { return !it.relocatable && !it.images.empty() && !it.serves(gpu); };
+    const auto has_ptx = [&](const Container& container) { return container.relocatable && container.serves(gpu); };
+    const auto lacks = [&](const Container& container) {
+      return !container.relocatable && !container.images.empty() && !container.serves(gpu);
+    };
     return std::ranges::none_of(code.containers, has_ptx) || std::ranges::none_of(code.containers, lacks);
   });
   return gpus;
@@ -110,7 +112,8 @@ KeptImages choose(const Container& container, const ArchList& wanted, const Arch
     }
   } else if (!contains(kept, true)) {
     // The driver relinks in place of a container that has other GPUs' code. It is not known to for an empty one.
-    const auto smallest = std::ranges::min_element(images, {}, [](const DeviceImage& it) { return it.range.size; });
+    const auto smallest =
+        std::ranges::min_element(images, {}, [](const DeviceImage& image) { return image.range.size; });
     kept[static_cast<std::size_t>(smallest - images.begin())] = true;
   }
   return kept;

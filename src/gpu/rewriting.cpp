@@ -18,7 +18,7 @@ bool is_same(const Container& meant, const Container& read) {
 }  // namespace
 
 Rewritten start_rewriting(const Content& content, DeviceCode code) {
-  std::erase_if(code.containers, [](const Container& it) { return it.among_data; });
+  std::erase_if(code.containers, [](const Container& container) { return container.among_data; });
   mark_named_containers(content, code);
   return {content, std::move(code)};
 }

@@ -54,8 +54,9 @@ void mark_exported(const Content& content, const elf::Image& image, elf::Relocat
   const auto reader = content.open();
   const elf::Tables tables(*reader, image);
   std::vector<elf::Symbol> symbols;
-  elf::for_each_symbol(*reader, image.format, tables[DT_SYMTAB], [&](Word, const elf::Symbol& it) {
-    if (it.section != SHN_UNDEF && ELF64_ST_TYPE(it.info) != STT_TLS && targets.holds(it.value)) symbols.push_back(it);
+  elf::for_each_symbol(*reader, image.format, tables[DT_SYMTAB], [&](Word, const elf::Symbol& symbol) {
+    if (symbol.section != SHN_UNDEF && ELF64_ST_TYPE(symbol.info) != STT_TLS && targets.holds(symbol.value))
+      symbols.push_back(symbol);
   });
   if (symbols.empty()) return;
   const Bytes names = elf::read_table(*reader, tables[DT_STRTAB]);

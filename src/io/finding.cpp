@@ -68,7 +68,7 @@ Finding note(Rule rule, std::string message, Hints hints) {
 }
 
 void add_for_file(Findings& findings, const std::string& file, const Findings& more) {
-  for (const Finding& it : more) findings.emplace_back(it).file = file;
+  for (const Finding& finding : more) findings.emplace_back(finding).file = file;
 }
 
 }  // namespace wheelfix

@@ -288,7 +288,7 @@ Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context
   Revision revision{.findings = edited.findings, .slimming_outputs = edited.slimming_outputs};
   extend(revision.findings, skipped);
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
-                       [](const PlannedFile& it) { return !it.transforms.empty(); });
+                       [](const PlannedFile& file) { return !file.transforms.empty(); });
   if (!edited.met.spared.empty()) revision.findings.push_back(note_skipped_vendor_files(edited.met));
   const UnwantedData data = data_for_other_gpus(tree.files(), step, context.catalogue);
   revision.dropped = data.names;

@@ -96,7 +96,7 @@ void require_names_match(const Edits& step, const MatchedNames& met, Findings& f
     for (const std::string& glob : step.only) require_match(step, "--only", glob, met.names, findings);
   }
   for (const std::string& symbol : step.clear_symbol_version) {
-    if (std::ranges::none_of(met.files, [&](const tree::FilePtr& it) { return has_symbol(*it, symbol); }))
+    if (std::ranges::none_of(met.files, [&](const tree::FilePtr& file) { return has_symbol(*file, symbol); }))
       require_match(step, "--clear-symbol-version", symbol, {}, findings);
   }
   for (const std::string& glob : step.remove_needed) require_needed(step, "--remove-needed", glob, met, findings);

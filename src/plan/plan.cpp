@@ -55,7 +55,7 @@ Plan Plan::revised(const Revision& revision) const {
 Plan Plan::followed_by(const Plan& next) const {
   Revision revision{
       .findings = next.findings_, .decisions = next.decisions_, .slimming_outputs = next.slimming_outputs_};
-  std::erase_if(revision.findings, [&](const Finding& it) { return contains(findings_, it); });
+  std::erase_if(revision.findings, [&](const Finding& finding) { return contains(findings_, finding); });
   for (const Change& change : next.changes()) {
     if (change.action == Change::Action::drop) {
       revision.dropped.push_back(change.name);

@@ -89,9 +89,9 @@ Findings faults_of(const State& state, const resolve::Graph& graph, const TreeCh
   if (change.purpose == Purpose::edit) {
     for (const Findings& more : check::check_distributions(scene)) extend(faults, more);
   }
-  std::erase_if(faults, [&](const Finding& it) {
-    const bool is_undefined = it.rule == Rule::symbol && !it.symbols.empty();
-    return !is_undefined && (it.severity != Severity::error || change.purpose == Purpose::bundle);
+  std::erase_if(faults, [&](const Finding& finding) {
+    const bool is_undefined = finding.rule == Rule::symbol && !finding.symbols.empty();
+    return !is_undefined && (finding.severity != Severity::error || change.purpose == Purpose::bundle);
   });
   return faults;
 }
@@ -104,7 +104,7 @@ std::set<std::string> files_that_load(const resolve::Graph& graph) {
     for (const resolve::Node& node : load.nodes) libraries.insert(node.library);
   }
   std::set<std::string> names;
-  for (const resolve::Library* it : libraries) names.insert(it->name);
+  for (const resolve::Library* library : libraries) names.insert(library->name);
   return names;
 }
 
@@ -122,7 +122,7 @@ Findings find_lost_providers(const TreeChange& change) {
     // A name that replaces another may lead to another library, but it must lead to one.
     const std::vector<LibraryPtr>& earlier =
         outcomes[{now.by->location, edge.is_missing() ? name_replaced_by(now, change) : now.name}];
-    const auto same = [&](const LibraryPtr& it) { return is_same_library(it, now.resolution.library); };
+    const auto same = [&](const LibraryPtr& library) { return is_same_library(library, now.resolution.library); };
     if (earlier.empty() || !earlier.front() || std::ranges::any_of(earlier, same)) return;
     regressions.push_back(loss_of(*earlier.front(), load, edge, change).about({now.name}));
   });
@@ -130,32 +130,34 @@ Findings find_lost_providers(const TreeChange& change) {
 }
 
 Findings find_new_errors(const TreeChange& change) {
-  const auto graph_of = [&](const State& it) -> const resolve::Graph& {
-    return *(change.purpose == Purpose::edit ? it.loaded : it.meant).get();
+  const auto graph_of = [&](const State& state) -> const resolve::Graph& {
+    return *(change.purpose == Purpose::edit ? state.loaded : state.meant).get();
   };
   const Findings faults = faults_of(change.after, graph_of(change.after), change);
   if (faults.empty()) return {};
   std::set<std::tuple<Rule, std::string, std::string>> known;
-  for (const Finding& it : faults_of(change.before, graph_of(change.before), change)) {
-    for (const std::string& topic : it.subjects) known.emplace(it.rule, it.file, topic);
+  for (const Finding& finding : faults_of(change.before, graph_of(change.before), change)) {
+    for (const std::string& topic : finding.subjects) known.emplace(finding.rule, finding.file, topic);
   }
   const std::set<std::string> loading = files_that_load(graph_of(change.before));
   Findings regressions;
-  for (Finding it : faults) {
-    Strings new_subjects = it.subjects;
-    std::erase_if(new_subjects, [&](const std::string& topic) { return known.contains({it.rule, it.file, topic}); });
+  for (Finding finding : faults) {
+    Strings new_subjects = finding.subjects;
+    std::erase_if(new_subjects,
+                  [&](const std::string& topic) { return known.contains({finding.rule, finding.file, topic}); });
     if (new_subjects.empty()) continue;
     // A file that lacked a library has lost nothing that can be seen. It may be waiting for `bundle`.
-    it.severity = it.file.empty() || loading.contains(it.file) ? Severity::error : Severity::warning;
-    if (it.rule == Rule::symbol && it.severity == Severity::error) {
-      it.message = fmt::format("after the edit, nothing would give `{}` {}", it.file, format_list(new_subjects, 3));
+    finding.severity = finding.file.empty() || loading.contains(finding.file) ? Severity::error : Severity::warning;
+    if (finding.rule == Rule::symbol && finding.severity == Severity::error) {
+      finding.message =
+          fmt::format("after the edit, nothing would give `{}` {}", finding.file, format_list(new_subjects, 3));
     } else {
-      it.message = fmt::format("after the edit, `{}` would fail: {}", it.file.empty() ? change.input().path() : it.file,
-                               it.message);
+      finding.message = fmt::format("after the edit, `{}` would fail: {}",
+                                    finding.file.empty() ? change.input().path() : finding.file, finding.message);
     }
-    if (it.severity == Severity::error) it.hints = "pass `--force` if this is meant";
-    it.cause.clear();
-    regressions.push_back(std::move(it));
+    if (finding.severity == Severity::error) finding.hints = "pass `--force` if this is meant";
+    finding.cause.clear();
+    regressions.push_back(std::move(finding));
   }
   return regressions;
 }
@@ -245,11 +247,11 @@ Findings find_regressions(const Plan& plan, const EditSteps& steps, Purpose purp
 /// One fault shows to several of the questions. The first to see it says it best.
 void drop_repeats(Findings& regressions) {
   std::set<std::pair<std::string, std::string>> told;
-  std::erase_if(regressions, [&](const Finding& it) {
-    const auto is_told = [&](const std::string& subject) { return told.contains({it.file, subject}); };
-    if (!it.subjects.empty() && std::ranges::all_of(it.subjects, is_told)) return true;
-    if (it.severity != Severity::error) return false;
-    for (const std::string& subject : it.subjects) told.emplace(it.file, subject);
+  std::erase_if(regressions, [&](const Finding& finding) {
+    const auto is_told = [&](const std::string& subject) { return told.contains({finding.file, subject}); };
+    if (!finding.subjects.empty() && std::ranges::all_of(finding.subjects, is_told)) return true;
+    if (finding.severity != Severity::error) return false;
+    for (const std::string& subject : finding.subjects) told.emplace(finding.file, subject);
     return false;
   });
 }
@@ -278,19 +280,19 @@ Error refusal(const Findings& errors) {
 Findings as_few_warnings(const Findings& regressions) {
   constexpr std::size_t kMostAlike = 3;
   std::map<std::pair<Rule, std::string>, std::size_t> counts;
-  for (const Finding& it : regressions) ++counts[{it.rule, it.cause}];
+  for (const Finding& finding : regressions) ++counts[{finding.rule, finding.cause}];
   std::map<std::pair<Rule, std::string>, std::vector<std::size_t>> places;
   Findings warnings;
-  for (const Finding& it : regressions) {
-    std::vector<std::size_t>& alike = places[{it.rule, it.cause}];
+  for (const Finding& finding : regressions) {
+    std::vector<std::size_t>& alike = places[{finding.rule, finding.cause}];
     if (alike.size() == kMostAlike) {
-      warnings[alike.back()].about(it.subjects);
+      warnings[alike.back()].about(finding.subjects);
       continue;
     }
     alike.push_back(warnings.size());
-    Finding& told = warnings.emplace_back(it);
+    Finding& told = warnings.emplace_back(finding);
     if (std::exchange(told.severity, Severity::warning) == Severity::error) told.hints = {};
-    const std::size_t count = counts[{it.rule, it.cause}];
+    const std::size_t count = counts[{finding.rule, finding.cause}];
     if (alike.size() == kMostAlike && count > kMostAlike)
       told.message += fmt::format(" (and {} more of this kind)", count - kMostAlike);
   }
@@ -326,10 +328,12 @@ Plan with_safety_check(const Plan& plan, const EditSteps& steps, Purpose purpose
   std::ranges::copy_if(regressions, std::back_inserter(errors), is_error);
   if (!errors.empty() && std::ranges::any_of(steps, &Edits::force)) {
     std::set<std::tuple<Rule, std::string, Strings>> unforced;
-    for (const Finding& it : find_unforced_harms(plan, steps, purpose, platform, context)) {
-      if (is_error(it)) unforced.emplace(it.rule, it.file, it.subjects);
+    for (const Finding& finding : find_unforced_harms(plan, steps, purpose, platform, context)) {
+      if (is_error(finding)) unforced.emplace(finding.rule, finding.file, finding.subjects);
     }
-    std::erase_if(errors, [&](const Finding& it) { return !unforced.contains({it.rule, it.file, it.subjects}); });
+    std::erase_if(errors, [&](const Finding& finding) {
+      return !unforced.contains({finding.rule, finding.file, finding.subjects});
+    });
   }
   drop_repeats(errors);
   if (!errors.empty()) throw refusal(errors);

@@ -22,8 +22,9 @@ using resolve::ReferenceKind;
 
 /// The user has named the GPUs that must work, and so has given up the kernels of the others.
 bool is_for_other_gpus(const std::string& name, const EditSteps& steps) {
-  return std::ranges::any_of(
-      steps, [&](const Edits& it) { return !it.keep_arch.empty() && !gpu::data_serves(name, it.keep_arch.gpus); });
+  return std::ranges::any_of(steps, [&](const Edits& edits) {
+    return !edits.keep_arch.empty() && !gpu::data_serves(name, edits.keep_arch.gpus);
+  });
 }
 
 /// A member that moves within a wheel may still be installed in the same place.
@@ -53,7 +54,7 @@ bool will_be_mended(const resolve::FileReference& reference, const tree::Preload
 }
 
 std::string_view taker(const TreeChange& change) {
-  if (std::ranges::any_of(change.steps, [](const Edits& it) { return !it.remove_files.empty(); }))
+  if (std::ranges::any_of(change.steps, [](const Edits& edits) { return !edits.remove_files.empty(); }))
     return "`--remove-file`";
   return change.purpose == Purpose::bundle ? "`--link`" : "the edit";
 }
@@ -115,10 +116,10 @@ Findings find_broken_references(const TreeChange& change) {
   const tree::Preloader preloader = tree::read_preloader(change.input());
   const std::vector<resolve::InstalledFile> gone = files_gone(change);
   if (!gone.empty()) add_unscanned_sources(change.result(), regressions);
-  for (const resolve::FileReference& it :
+  for (const resolve::FileReference& reference :
        resolve::find_references(gone, change.after.installation, context.catalogue, context.workers)) {
-    if (change.purpose == Purpose::bundle && will_be_mended(it, preloader)) continue;
-    if (told.insert(it.file).second) regressions.push_back(harm_of(it, change));
+    if (change.purpose == Purpose::bundle && will_be_mended(reference, preloader)) continue;
+    if (told.insert(reference.file).second) regressions.push_back(harm_of(reference, change));
   }
   if (change.input().is_wheel()) add_lost_requirements(change, regressions);
   return regressions;
@@ -130,7 +131,7 @@ namespace {
 
 std::map<std::string, Strings> by_file(const std::vector<SymbolUse>& uses) {
   std::map<std::string, Strings> symbols;
-  for (const SymbolUse& it : uses) symbols[it.file].push_back(it.symbol);
+  for (const SymbolUse& use : uses) symbols[use.file].push_back(use.symbol);
   return symbols;
 }
 
@@ -228,12 +229,13 @@ Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, cons
   const Devices before = resolve::read_device_files(plan.input().files(), context.workers);
   const Devices after = resolve::read_device_files(plan.result().files(), context.workers);
   const Findings known = check::find_false_claims(*variant, plan.input(), before, context.catalogue);
-  for (const Finding& it : check::find_false_claims(*variant, plan.result(), after, context.catalogue)) {
-    if (!contains(known, it)) regressions.push_back(harm_to_variant(it.message, it.subjects.at(0)));
+  for (const Finding& finding : check::find_false_claims(*variant, plan.result(), after, context.catalogue)) {
+    if (!contains(known, finding)) regressions.push_back(harm_to_variant(finding.message, finding.subjects.at(0)));
   }
   for (const gpu::Arch& claimed : gpu::parse_archs(variant->gpus())) {
     const gpu::Archs sent = check::gpus_sent_to(claimed.number);
-    const auto lost = std::ranges::find_if(sent, [&](const gpu::Arch& it) { return loses_code(before, after, it); });
+    const auto lost =
+        std::ranges::find_if(sent, [&](const gpu::Arch& arch) { return loses_code(before, after, arch); });
     if (lost != sent.end())
       regressions.push_back(harm_to_variant(fmt::format("it would lack code for `{}`", lost->name()), lost->name()));
   }

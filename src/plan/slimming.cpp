@@ -55,7 +55,7 @@ Findings require_driver_for_zstd(const std::vector<tree::FilePtr>& files, const 
     findings.push_back(warning(Rule::driver_version, message).about(names));
   }
   if (findings.empty() || step.force) return findings;
-  for (Finding& it : findings) it.severity = Severity::error;
+  for (Finding& finding : findings) finding.severity = Severity::error;
   throw refusal_error("{}", findings.front().message)
       .with_hint(fmt::format("pass `--driver {}` if no user has an older one", needed))
       .with_findings(findings);
@@ -257,7 +257,8 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree
   std::vector<Slimming*> largest_first;
   jobs.reserve(files.size());
   for (const tree::FilePtr& file : files) largest_first.push_back(&jobs.emplace_back(Slimming{{file}}));
-  std::ranges::stable_sort(largest_first, std::greater{}, [](const Slimming* it) { return it->planned.file->size(); });
+  std::ranges::stable_sort(largest_first, std::greater{},
+                           [](const Slimming* slimming) { return slimming->planned.file->size(); });
   const auto for_each_job = [&](const std::function<void(Slimming&)>& task) {
     context.workers.for_each(jobs.size(), [&](std::size_t i) {
       Slimming& job = *largest_first[i];

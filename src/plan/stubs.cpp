@@ -73,7 +73,7 @@ const StubSymbols::Loads& StubSymbols::loads_with(const std::string& name) const
 bool StubSymbols::load_together(const std::string& one, const std::string& other) const {
   // Both are in the graph's order, which is that of their addresses.
   return std::ranges::any_of(loads_with(one),
-                             [&](const Load* it) { return std::ranges::binary_search(loads_with(other), it); });
+                             [&](const Load* load) { return std::ranges::binary_search(loads_with(other), load); });
 }
 
 std::vector<StubSymbols::Importer> StubSymbols::importers_of(const elf::Export& symbol) const {
@@ -81,7 +81,7 @@ std::vector<StubSymbols::Importer> StubSymbols::importers_of(const elf::Export& 
   for (auto [it, end] = importers_.equal_range(symbol.name); it != end; ++it) {
     if (symbol.serves(*it->second.import)) found.push_back(it->second);
   }
-  std::ranges::sort(found, {}, [](const Importer& it) { return std::string_view(it.file->name); });
+  std::ranges::sort(found, {}, [](const Importer& importer) { return std::string_view(importer.file->name); });
   return found;
 }
 
@@ -93,18 +93,18 @@ bool StubSymbols::has_other_supplier(const Importer& importer) const {
   if (policy::libc_defines(policy::Libc::glibc, import.name)) return false;
   if (contains(importer.file->linkage().needed, policy::platform_library_with(import.name))) return true;
 
-  const auto supplies = [&](const resolve::Node& it) {
-    return it.library->name != importer.file->name && staying_.contains(it.library) &&
-           it.library->elf_info().exports.provides(import.name, import.version);
+  const auto supplies = [&](const resolve::Node& node) {
+    return node.library->name != importer.file->name && staying_.contains(node.library) &&
+           node.library->elf_info().exports.provides(import.name, import.version);
   };
   const Loads& loads = loads_with(importer.file->name);
   return !loads.empty() &&
-         std::ranges::all_of(loads, [&](const Load* it) { return std::ranges::any_of(it->nodes, supplies); });
+         std::ranges::all_of(loads, [&](const Load* load) { return std::ranges::any_of(load->nodes, supplies); });
 }
 
 bool StubSymbols::is_left_out(const std::string& name, const elf::Export& function) const {
   if (const std::vector<Importer> importers = importers_of(function); !importers.empty())
-    return std::ranges::all_of(importers, [&](const Importer& it) { return has_other_supplier(it); });
+    return std::ranges::all_of(importers, [&](const Importer& importer) { return has_other_supplier(importer); });
   // A library's calls to its own exports go through the loader too, and may come here.
   if (is_platform_symbol(function.name)) return true;
   const auto defines = [&](const Library* library) {
@@ -134,11 +134,12 @@ std::vector<SymbolUse> StubSymbols::uses_of_data(const std::string& name, const 
   std::vector<SymbolUse> uses;
   for (const elf::Export& symbol : table.exports) {
     if (symbol.is_function) continue;
-    for (const Importer& it : importers_of(symbol)) {
-      const bool may_get_this_one = load_together(name, it.file->name) && !is_interchangeable(symbol.name);
+    for (const Importer& importer : importers_of(symbol)) {
+      const bool may_get_this_one = load_together(name, importer.file->name) && !is_interchangeable(symbol.name);
       // A program's own variables look like imports too.
-      const bool has_no_other = !has_other_supplier(it) && (!it.import->copied || load_together(name, it.file->name));
-      if (may_get_this_one || has_no_other) uses.push_back({it.file->name, symbol.name});
+      const bool has_no_other =
+          !has_other_supplier(importer) && (!importer.import->copied || load_together(name, importer.file->name));
+      if (may_get_this_one || has_no_other) uses.push_back({importer.file->name, symbol.name});
     }
   }
   return uses;
@@ -148,8 +149,8 @@ std::vector<SymbolUse> StubSymbols::diverted_calls(const std::string& name, cons
   std::vector<SymbolUse> calls;
   for (const elf::Export& symbol : table.exports) {
     if (!symbol.is_function || is_interchangeable(symbol.name) || !is_left_out(name, symbol)) continue;
-    for (const Importer& it : importers_of(symbol)) {
-      if (load_together(name, it.file->name)) calls.push_back({it.file->name, symbol.name});
+    for (const Importer& importer : importers_of(symbol)) {
+      if (load_together(name, importer.file->name)) calls.push_back({importer.file->name, symbol.name});
     }
   }
   return calls;

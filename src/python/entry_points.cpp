@@ -97,8 +97,8 @@ std::vector<PathLine> directories_of_path_file(std::string_view text) {
     if (line.starts_with('#') || trim(line).empty()) continue;
     if (!is_code(line)) directories.push_back({line.substr(0, line.find_last_not_of(" \t") + 1), false});
     if (!is_code(line) || !has(line, "addsitedir")) continue;
-    for (const Literal& it : scan_source(line).literals) {
-      if (it.text.starts_with('/')) directories.push_back({std::string(it.text), true});
+    for (const Literal& literal : scan_source(line).literals) {
+      if (literal.text.starts_with('/')) directories.push_back({std::string(literal.text), true});
     }
   }
   return directories;

@@ -37,9 +37,9 @@ bool is_shared(const elf::Export& symbol, const Seen& owner, const std::vector<S
   const bool is_runtimes = !policy::platform_library_with(symbol.name).empty();
   if (!symbol.is_function || (!is_cxx && !is_runtimes)) return false;
   // Each user of a template in `std` has its own copy.
-  return (is_cxx && is_runtimes) || std::ranges::any_of(all, [&](const Seen& it) {
-           return it.file->name() != owner.file->name() &&
-                  it.file->elf_info()->exports.provides(symbol.name, symbol.version);
+  return (is_cxx && is_runtimes) || std::ranges::any_of(all, [&](const Seen& seen) {
+           return seen.file->name() != owner.file->name() &&
+                  seen.file->elf_info()->exports.provides(symbol.name, symbol.version);
          });
 }
 

@@ -41,8 +41,8 @@ std::optional<std::size_t> successor_for(const Target& target, const Targets& ol
 /// Wheels for one target may differ in their C library, and a user loses only if the oldest is newer than it was.
 std::optional<std::pair<unsigned, unsigned>> oldest_libc(const std::vector<Targets>& wheels, const Target& target) {
   std::optional<std::pair<unsigned, unsigned>> oldest;
-  for (const Targets& it : wheels) {
-    if (it.has(target) && (!oldest || it.oldest_libc(target) < oldest)) oldest = it.oldest_libc(target);
+  for (const Targets& targets : wheels) {
+    if (targets.has(target) && (!oldest || targets.oldest_libc(target) < oldest)) oldest = targets.oldest_libc(target);
   }
   return oldest;
 }
@@ -63,9 +63,9 @@ void add_lost_gpus(const WheelContents& before, const WheelContents& after, Loss
   // Code serves GPUs that it does not name, as `sm_80` serves `sm_89`.
   std::set<gpu::Arch> gpus;
   for (const unsigned number : gpu::known_gpus()) gpus.insert({gpu::Code::cubin, number});
-  for (const gpu::Arch& it : before.archs) {
-    if (it.code == gpu::Code::amd) gpus.insert(it);
-    if (it.code == gpu::Code::cubin || it.code == gpu::Code::ptx) gpus.insert({gpu::Code::cubin, it.number});
+  for (const gpu::Arch& arch : before.archs) {
+    if (arch.code == gpu::Code::amd) gpus.insert(arch);
+    if (arch.code == gpu::Code::cubin || arch.code == gpu::Code::ptx) gpus.insert({gpu::Code::cubin, arch.number});
   }
   for (const gpu::Arch& gpu : gpus) {
     if (is_lost(gpu)) losses.push_back({"gpu", gpu.name(), "", before.wheel});
@@ -96,7 +96,8 @@ WheelPairs pair_wheels(const std::vector<wheel::Package>& before, const std::vec
         const auto is = oldest_libc(news, target).value_or(was);
         if (was.first == 0 || is <= was) continue;
         add_once(succession.losses, loss_of_older_systems(target, was, is, wheel));
-      } else if (std::ranges::any_of(news, [&](const Targets& it) { return it.oldest_libc(target).has_value(); })) {
+      } else if (std::ranges::any_of(news,
+                                     [&](const Targets& targets) { return targets.oldest_libc(target).has_value(); })) {
         lost_pythons[target.platform()].push_back(target.python);
       } else {
         add_once(succession.losses, Loss{"platform", target.platform(), "", wheel});
@@ -116,9 +117,9 @@ WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::
       oldest_driver(resolve::oldest_driver(resolve::driver_needs(tree.files(), device_files, {}, catalogue)).version) {
   // A vendor's libraries count only in a wheel that is there for them.
   std::vector<resolve::DeviceFile> own = device_files;
-  std::erase_if(own, [&](const resolve::DeviceFile& it) { return catalogue.vendor(it.name) != nullptr; });
+  std::erase_if(own, [&](const resolve::DeviceFile& file) { return catalogue.vendor(file.name) != nullptr; });
   devices = check::with_loose_files_joined(own.empty() ? device_files : own);
-  for (const resolve::DeviceFile& it : devices) archs.merge(it.code.archs());
+  for (const resolve::DeviceFile& file : devices) archs.merge(file.code.archs());
 
   const bool is_vendors = catalogue.is_vendors("", tree.package().name());
   std::vector<tree::FilePtr> exporters;
@@ -163,7 +164,7 @@ Losses find_losses(const WheelContents& before, const WheelContents& after) {
   for (const auto& exported : before.symbols) {
     const std::string& symbol = exported.first;
     // It may have moved to another library, or become weak.
-    const auto has_it = [&](const elf::ElfInfoPtr& it) { return it->exports.provides(symbol); };
+    const auto has_it = [&](const elf::ElfInfoPtr& info) { return info->exports.provides(symbol); };
     if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, has_it))
       losses.push_back({"symbol", symbol, "of " + size::lasting_name(exported.second), before.wheel});
   }

@@ -9,12 +9,12 @@ using Lines = std::map<std::string, std::string>;
 
 std::string normal_specifier(const std::string& text) {
   Strings clauses;
-  for (wheel::Clause& it : wheel::parse_specifier(text).value_or(std::vector<wheel::Clause>{})) {
+  for (wheel::Clause& clause : wheel::parse_specifier(text).value_or(std::vector<wheel::Clause>{})) {
     // `>=1.0` and `>=1` are one, but `~=1.0` and `~=1.0.0` are not.
-    std::vector<std::uint64_t>& release = it.version.release;
-    while (!it.wildcard && it.relation != "~=" && release.size() > 1 && release.back() == 0) release.pop_back();
-    clauses.push_back(it.relation + (it.relation == "===" ? it.text : it.version.spelled()) +
-                      (it.wildcard ? ".*" : ""));
+    std::vector<std::uint64_t>& release = clause.version.release;
+    while (!clause.wildcard && clause.relation != "~=" && release.size() > 1 && release.back() == 0) release.pop_back();
+    clauses.push_back(clause.relation + (clause.relation == "===" ? clause.text : clause.version.spelled()) +
+                      (clause.wildcard ? ".*" : ""));
   }
   std::ranges::sort(clauses);
   return join(clauses, ",");
@@ -24,12 +24,12 @@ std::string normal_specifier(const std::string& text) {
 Lines lines_of(const wheel::Package& package) {
   Lines lines;
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
-    wheel::Requirement it = wheel::Requirement::parse(text).value_or(wheel::Requirement{text});
-    std::ranges::sort(it.extras);
-    const std::string marker = replace_all(join(split_nonempty(it.marker, " \t"), ""), "'", "\"");
-    lines.emplace(
-        fmt::format("{}[{}]{}@{};{}", it.name, join(it.extras, ","), normal_specifier(it.versions), it.url, marker),
-        text);
+    wheel::Requirement requirement = wheel::Requirement::parse(text).value_or(wheel::Requirement{text});
+    std::ranges::sort(requirement.extras);
+    const std::string marker = replace_all(join(split_nonempty(requirement.marker, " \t"), ""), "'", "\"");
+    lines.emplace(fmt::format("{}[{}]{}@{};{}", requirement.name, join(requirement.extras, ","),
+                              normal_specifier(requirement.versions), requirement.url, marker),
+                  text);
   }
   if (const std::string bound = package.metadata.get("Requires-Python"); !bound.empty())
     lines.emplace("Requires-Python " + normal_specifier(bound), "Requires-Python: " + bound);

@@ -74,10 +74,10 @@ namespace {
 class Selector {
  public:
   explicit Selector(const std::vector<tree::PackedTree>& wheels) {
-    for (const tree::PackedTree& it : wheels) {
-      packages_.push_back(&it.tree.package());
-      names_.push_back(it.tree.package().name());
-      targets_.emplace_back(it.tree.package());
+    for (const tree::PackedTree& tree : wheels) {
+      packages_.push_back(&tree.tree.package());
+      names_.push_back(tree.tree.package().name());
+      targets_.emplace_back(tree.tree.package());
     }
   }
 

@@ -61,9 +61,11 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
     Findings findings = check::check_installing(scene, distribution, wheels[wheel].packing);
     extend(findings, by_wheel[distribution.name]);
     extend(verdict.findings[wheel], findings);
-    for (const wheel::Requirement& it : distribution.package->requirements(platform.arch)) {
-      const auto marker = wheel::evaluate_marker(it.marker, {platform.arch, "", selection.target.python.minor});
-      if (installation.package(it.name) == nullptr && (!marker || marker->must_hold)) add_once(verdict.unseen, it.name);
+    for (const wheel::Requirement& requirement : distribution.package->requirements(platform.arch)) {
+      const auto marker =
+          wheel::evaluate_marker(requirement.marker, {platform.arch, "", selection.target.python.minor});
+      if (installation.package(requirement.name) == nullptr && (!marker || marker->must_hold))
+        add_once(verdict.unseen, requirement.name);
     }
   }
 }
@@ -71,8 +73,9 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
 /// A wheel that is in several installations hears of a fault once.
 Findings without_repeats(Findings findings) {
   std::set<std::tuple<Rule, Severity, std::string, std::string>> seen;
-  std::erase_if(findings,
-                [&](const Finding& it) { return !seen.emplace(it.rule, it.severity, it.file, it.message).second; });
+  std::erase_if(findings, [&](const Finding& finding) {
+    return !seen.emplace(finding.rule, finding.severity, finding.file, finding.message).second;
+  });
   return findings;
 }
 
@@ -82,8 +85,10 @@ JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const t
                             const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
   const auto [selections, violations] = select_wheels(wheels);
   JointVerdict verdict{violations, selections.size()};
-  for (const Selection& it : selections) judge_selection(it, wheels, offered, options, catalogue, workers, verdict);
-  for (Findings& it : verdict.findings) it = check::without_ignored(without_repeats(std::move(it)), options.ignore);
+  for (const Selection& selection : selections)
+    judge_selection(selection, wheels, offered, options, catalogue, workers, verdict);
+  for (Findings& findings : verdict.findings)
+    findings = check::without_ignored(without_repeats(std::move(findings)), options.ignore);
   std::ranges::sort(verdict.unseen);
   return verdict;
 }

@@ -52,7 +52,9 @@ gpu::DriverNeed oldest_driver(const std::map<std::string, gpu::DriverNeed>& need
 namespace {
 
 bool is_for_gpus(const std::string& name, const gpu::Catalogue& catalogue) {
-  const auto is_named_in_vain = [&](const gpu::Provider* it) { return catalogue.group(it->group).named_in_vain; };
+  const auto is_named_in_vain = [&](const gpu::Provider* provider) {
+    return catalogue.group(provider->group).named_in_vain;
+  };
   return catalogue.vendor(name) != nullptr && std::ranges::none_of(catalogue.providers(name), is_named_in_vain);
 }
 

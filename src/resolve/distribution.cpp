@@ -20,13 +20,13 @@ std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_check
   if (tree.is_on_disk()) {
     for (const tree::DistInfo& info : tree.dist_infos()) {
       const std::string site = info.site.empty() ? tree.root() : join_path(tree.root(), info.site);
-      Distribution& it =
+      Distribution& distribution =
           distributions.emplace_back(Distribution{info.package.name(), &info.package, tree, site, is_checked});
-      it.info = &info;
+      distribution.info = &info;
       for (const std::string& name : info.files) {
         const tree::FilePtr file = tree.find(name);
-        if (file) it.files.push_back(file);
-        if (!file) it.gone.push_back(name);
+        if (file) distribution.files.push_back(file);
+        if (!file) distribution.gone.push_back(name);
         listed.insert(file.get());
       }
     }

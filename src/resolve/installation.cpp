@@ -28,7 +28,7 @@ Installation::Installation(std::vector<tree::Tree> judged, std::vector<tree::Tre
   for (const tree::Tree& tree : trees_) install(tree, Origin::own);
   for (const tree::Tree& tree : other_packages_) install(tree, Origin::neighbour);
   distributions_ = std::make_shared<std::vector<Distribution>>(std::move(distributions));
-  for (const Distribution& it : *distributions_) by_name_.emplace(it.name, &it);
+  for (const Distribution& distribution : *distributions_) by_name_.emplace(distribution.name, &distribution);
   for (const gpu::Provider* distribution : promised_) {
     for (const std::string& directory : distribution->directories)
       directories_.insert(in_site_packages(directory) + "/");
@@ -285,14 +285,14 @@ bool versions_meet(std::string_view a, std::string_view b) {
 
 CatalogueProviders providers_required_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue) {
   CatalogueProviders found;
-  for (const gpu::Provider& it : catalogue.all_providers()) {
+  for (const gpu::Provider& provider : catalogue.all_providers()) {
     const bool by_extra =
-        !it.toolkit_extra.empty() && requirement.name == catalogue.group(it.group).metapackage &&
-        wheel::allows_major(requirement.versions, it.cuda) &&
-        (contains(requirement.extras, wheel::normalise(it.toolkit_extra)) || contains(requirement.extras, "all"));
+        !provider.toolkit_extra.empty() && requirement.name == catalogue.group(provider.group).metapackage &&
+        wheel::allows_major(requirement.versions, provider.cuda) &&
+        (contains(requirement.extras, wheel::normalise(provider.toolkit_extra)) || contains(requirement.extras, "all"));
     const bool by_name =
-        wheel::normalise(it.name) == requirement.name && versions_meet(requirement.versions, it.versions);
-    if (by_extra || by_name) found.push_back(&it);
+        wheel::normalise(provider.name) == requirement.name && versions_meet(requirement.versions, provider.versions);
+    if (by_extra || by_name) found.push_back(&provider);
   }
   return found;
 }

@@ -31,11 +31,12 @@ std::string package_holding(const std::string& location, const gpu::Catalogue& c
 
 PythonLoadHints::PythonLoadHints(const std::vector<Distribution>& distributions, const gpu::Catalogue& catalogue)
     : catalogue_(catalogue) {
-  for (const Distribution& it : distributions) {
-    if (it.package == nullptr) continue;
-    for (const tree::FilePtr& file : it.files) {
+  for (const Distribution& distribution : distributions) {
+    if (distribution.package == nullptr) continue;
+    for (const tree::FilePtr& file : distribution.files) {
       // A wheel is judged in one site-packages, where this module loads nothing.
-      if (it.tree.is_on_disk() || !has(file->name(), tree::kLinkModule)) add(it.name, it.path_of(file->name()), file);
+      if (distribution.tree.is_on_disk() || !has(file->name(), tree::kLinkModule))
+        add(distribution.name, distribution.path_of(file->name()), file);
     }
   }
   // A namespace has packages in it, and is no sign of any one of them.

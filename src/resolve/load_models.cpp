@@ -65,7 +65,7 @@ bool is_linked_with(const gpu::Provider& framework, const Library& root) {
 
 std::set<const Library*> find_behind_modules(const Installation& installation) {
   std::vector<LibraryPtr> pending = installation.own();
-  std::erase_if(pending, [](const LibraryPtr& it) { return !it->is_extension_module(); });
+  std::erase_if(pending, [](const LibraryPtr& library) { return !library->is_extension_module(); });
   std::set<const Library*> found;
   std::set<std::string> names;
   for (std::size_t i = 0; i < pending.size(); ++i) {
@@ -232,8 +232,8 @@ std::optional<Reason> Preloads::why_likely(const Request& request, const Library
   if (comes_before_plugin(request.root, library)) return Reason{Reason::Kind::pinned};
   if (is_a_strangers_copy(request.root, library)) return std::nullopt;
   Strings finders;
-  for (const gpu::Provider* it : external_libraries_.catalogue.providers(request.name))
-    extend(finders, external_libraries_.catalogue.group(it->group).finders);
+  for (const gpu::Provider* provider : external_libraries_.catalogue.providers(request.name))
+    extend(finders, external_libraries_.catalogue.group(provider->group).finders);
   return installation_.load_hints(external_libraries_.catalogue)
       .that_loads(request.root.distribution, library, request.name, finders);
 }
@@ -518,14 +518,14 @@ std::optional<Resolution> find_by_name(const Installation& installation, const R
                                        const policy::Platform& platform) {
   const std::string name = base_name(request.name);
   std::vector<LibraryPtr> found = installation.own_named(name);
-  std::erase_if(found, [&](const LibraryPtr& it) {
-    return !it->elf_info().dynamic || is_stub(it->name) || !belongs(*it->file, platform);
+  std::erase_if(found, [&](const LibraryPtr& library) {
+    return !library->elf_info().dynamic || is_stub(library->name) || !belongs(*library->file, platform);
   });
   if (found.empty()) return std::nullopt;
   // A file name comes before a SONAME. Of equals, the nearest to the file that asks, and then to the root.
-  const LibraryPtr& best = *std::ranges::max_element(found, {}, [&](const LibraryPtr& it) {
-    return std::tuple(it->file_name() == name, shared_prefix(it->location, request.by.location),
-                      shared_prefix(it->location, request.root.location));
+  const LibraryPtr& best = *std::ranges::max_element(found, {}, [&](const LibraryPtr& library) {
+    return std::tuple(library->file_name() == name, shared_prefix(library->location, request.by.location),
+                      shared_prefix(library->location, request.root.location));
   });
   return Resolution{
       DependencyKind::own, best, {best->file_name() == name ? Reason::Kind::by_file_name : Reason::Kind::by_soname}};

@@ -150,7 +150,8 @@ class Loader::Process {
   static void trace_answer(const Request& request, const Resolution& resolution) {
     trace("  {} {} {}", request.by.name, request.need == Need::needed ? "needs" : "opens", request.name);
     if (resolution.reason.kind != Reason::Kind::already_loaded) {
-      for (const SearchDirectory* it : request.directories) trace("    search {} ({})", it->path, it->reason.text());
+      for (const SearchDirectory* directory : request.directories)
+        trace("    search {} ({})", directory->path, directory->reason.text());
     }
     trace("    {}{} {}", name_of(resolution.kind), resolution.library ? ": " + resolution.library->name : "",
           resolution.reason.kind == Reason::Kind::none ? "" : "(" + resolution.reason.text() + ")");
@@ -202,14 +203,14 @@ class Loader::Process {
 
 Loader::Known& Loader::known(const LibraryPtr& library) {
   const auto [found, inserted] = known_.try_emplace(library.get(), Known{library});
-  Known& it = found->second;
-  if (!inserted) return it;
+  Known& known = found->second;
+  if (!inserted) return known;
   const Libc libc = graph_.platform().libc;
-  it.rpath = directories_in(library->linkage().rpath, "RPATH", *library, libc);
-  it.runpath = directories_in(library->linkage().runpath, "RUNPATH", *library, libc);
-  if (library->origin != Origin::promised) it.companions = companion_patterns(*library, catalogue_);
-  it.outcomes.resize(library->linkage().needed.size() + 1);
-  return it;
+  known.rpath = directories_in(library->linkage().rpath, "RPATH", *library, libc);
+  known.runpath = directories_in(library->linkage().runpath, "RUNPATH", *library, libc);
+  if (library->origin != Origin::promised) known.companions = companion_patterns(*library, catalogue_);
+  known.outcomes.resize(library->linkage().needed.size() + 1);
+  return known;
 }
 
 const Load& Loader::load(const LibraryPtr& root) {
@@ -221,8 +222,8 @@ const Load& Loader::load(const LibraryPtr& root) {
 
 void Loader::load_roots(const std::vector<LibraryPtr>& files) {
   std::vector<LibraryPtr> loadable = files;
-  std::erase_if(loadable, [&](const LibraryPtr& it) {
-    return !it->elf_info().dynamic || !belongs(*it->file, graph_.platform());
+  std::erase_if(loadable, [&](const LibraryPtr& library) {
+    return !library->elf_info().dynamic || !belongs(*library->file, graph_.platform());
   });
   std::set<std::string> needed;
   Strings companions;

@@ -42,15 +42,15 @@ bool Modules::is_hidden(const std::string& module, const Distribution& distribut
 
 std::optional<InstalledFile> Modules::taken_for(const std::string& module, const std::string& abi) const {
   // A package comes before a module, and then the suffixes have an order.
-  const auto rank = [&](const InstalledFile& it) {
-    const std::optional<python::ExtensionName> name = python::ExtensionName::parse(it.name());
+  const auto rank = [&](const InstalledFile& file) {
+    const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name());
     int suffix = 3;
     if (name) suffix = name->abi.empty() ? 2 : static_cast<int>(!name->is_for_one_release());
-    return std::pair(!python::is_package_file(it.name()), suffix);
+    return std::pair(!python::is_package_file(file.name()), suffix);
   };
   std::vector<InstalledFile> files = find(module);
-  std::erase_if(files, [&](const InstalledFile& it) {
-    const std::optional<python::ExtensionName> name = python::ExtensionName::parse(it.name());
+  std::erase_if(files, [&](const InstalledFile& file) {
+    const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name());
     return !abi.empty() && name && !name->is_sought_by(abi);
   });
   return files.empty() ? std::nullopt : std::optional(*std::ranges::min_element(files, {}, rank));
@@ -68,9 +68,9 @@ OnImport Modules::on_import(const Distribution& distribution, const gpu::Catalog
   }
   for (const auto& [module, root] : certain_imports(outermost_of(distribution), &distribution)) {
     effects.modules.insert(module);
-    for (const InstalledFile& it : find(module)) {
-      if (it.distribution != &distribution || !is_python_source(*it.file)) continue;
-      const std::string text = text_of(it.file->content());
+    for (const InstalledFile& file : find(module)) {
+      if (file.distribution != &distribution || !is_python_source(*file.file)) continue;
+      const std::string text = text_of(file.file->content());
       const python::Source source = python::scan_source(text);
       extend(effects.versions_asked, source.versions_asked);
       for (const python::Literal& literal : source.literals) {
@@ -148,8 +148,8 @@ const std::vector<python::Import>& Modules::certain_in(const tree::FilePtr& sour
 
 void Modules::read_certain_in(const std::vector<InstalledFile>& sources, Workers& workers) const {
   std::vector<tree::FilePtr> unread;
-  for (const InstalledFile& it : sources) {
-    if (!certain_in_.contains(it.file)) unread.push_back(it.file);
+  for (const InstalledFile& file : sources) {
+    if (!certain_in_.contains(file.file)) unread.push_back(file.file);
   }
   std::vector<std::vector<python::Import>> imports(unread.size());
   workers.for_each(unread.size(), [&](std::size_t i) { imports[i] = scan_certain_imports(*unread[i]); });
@@ -169,9 +169,9 @@ std::map<std::string, std::string> Modules::certain_imports(const Strings& roots
     std::vector<InstalledFile> sources;
     Strings their_roots;
     for (const std::string& module : std::exchange(pending, {})) {
-      for (const InstalledFile& it : find(module)) {
-        if (!is_python_source(*it.file) || (within != nullptr && it.distribution != within)) continue;
-        sources.push_back(it);
+      for (const InstalledFile& file : find(module)) {
+        if (!is_python_source(*file.file) || (within != nullptr && file.distribution != within)) continue;
+        sources.push_back(file);
         their_roots.push_back(reached.at(module));
       }
     }

@@ -106,18 +106,18 @@ const ReferenceSearch::Files& look_up(const std::map<std::string, ReferenceSearc
 ReferenceSearch::ReferenceSearch(const std::vector<InstalledFile>& asked, const Installation& whole,
                                  const gpu::Catalogue& known)
     : files(asked), installation(whole), catalogue(known) {
-  for (const InstalledFile& it : files) {
-    const std::string name = base_name(it.name());
-    by_name_[name].push_back(&it);
-    locations_.insert(it.location());
-    owners_.insert(it.distribution->name);
-    const elf::ElfInfoPtr& elf_info = it.file->elf_info();
+  for (const InstalledFile& file : files) {
+    const std::string name = base_name(file.name());
+    by_name_[name].push_back(&file);
+    locations_.insert(file.location());
+    owners_.insert(file.distribution->name);
+    const elf::ElfInfoPtr& elf_info = file.file->elf_info();
     const bool is_plain_library = elf_info && elf_info->modules.empty() && !python::is_named_as_extension(name);
-    if (const std::string module = python::module_name_of(it.path()); !module.empty() && !is_plain_library)
-      by_module_[module].push_back(&it);
+    if (const std::string module = python::module_name_of(file.path()); !module.empty() && !is_plain_library)
+      by_module_[module].push_back(&file);
     if (!elf_info || elf_info->program) continue;
-    libraries.push_back(&it);
-    by_stem_[LibraryName(name).stem].push_back(&it);
+    libraries.push_back(&file);
+    by_stem_[LibraryName(name).stem].push_back(&file);
   }
 
   for (const LibraryPtr& library : installation.all()) {
@@ -165,8 +165,8 @@ const ReferenceSearch::Files& ReferenceSearch::in_directory_called(const std::st
 ReferenceSearch::Files ReferenceSearch::libraries_called(const std::string& name) const {
   Files found = look_up(by_stem_, LibraryName(name).stem);
   const bool has_exact = has_other_library(name) || !called(name).empty();
-  std::erase_if(found, [&](const InstalledFile* it) {
-    const std::string own = base_name(it->name());
+  std::erase_if(found, [&](const InstalledFile* file) {
+    const std::string own = base_name(file->name());
     const bool differs_in_version = own.starts_with(name + ".") || name.starts_with(own + ".");
     return own != name && (!differs_in_version || has_exact);
   });
@@ -177,7 +177,7 @@ bool ReferenceSearch::has_other_library(const std::string& name) const { return 
 
 bool ReferenceSearch::has_other_module(const std::string& module) const {
   return std::ranges::any_of(installation.modules().find(module),
-                             [&](const InstalledFile& it) { return !locations_.contains(it.location()); });
+                             [&](const InstalledFile& file) { return !locations_.contains(file.location()); });
 }
 
 void ReferenceSearch::add(const InstalledFile& file, FileReference reference) {
@@ -189,9 +189,9 @@ void ReferenceSearch::add(const InstalledFile& file, FileReference reference) {
 }
 
 std::vector<FileReference> ReferenceSearch::finish() && {
-  const auto rank = [](const FileReference& it) {
-    return std::tuple(std::string_view(it.file), !it.is_certain, it.how, std::string_view(it.by),
-                      std::string_view(it.detail));
+  const auto rank = [](const FileReference& reference) {
+    return std::tuple(std::string_view(reference.file), !reference.is_certain, reference.how,
+                      std::string_view(reference.by), std::string_view(reference.detail));
   };
   std::ranges::sort(references_, {}, rank);
   references_.erase(std::ranges::unique(references_, {}, rank).begin(), references_.end());
@@ -205,27 +205,27 @@ void ask_needs(ReferenceSearch& search, const Library& library) {
     const std::string name = base_name(entry);
     // Which of several copies it loads is for the loader to say.
     if (search.has_other_library(name)) continue;
-    for (const InstalledFile* it : search.libraries_called(name)) {
-      if (base_name(it->name()) == name || it->file->elf_info()->linkage.soname == name)
-        search.add(*it, {.how = ReferenceKind::needed, .by = library.name, .is_certain = true, .detail = entry});
+    for (const InstalledFile* file : search.libraries_called(name)) {
+      if (base_name(file->name()) == name || file->file->elf_info()->linkage.soname == name)
+        search.add(*file, {.how = ReferenceKind::needed, .by = library.name, .is_certain = true, .detail = entry});
     }
   }
 }
 
 void ask_vendor(ReferenceSearch& search, const Library& library, const gpu::VendorLibrary& vendor) {
   for (const auto& [glob, need] : companion_patterns(library, search.catalogue)) {
-    for (const InstalledFile* it : search.libraries) {
-      const std::string name = base_name(it->name());
-      const std::string soname = it->file->elf_info()->linkage.soname.value_or(name);
+    for (const InstalledFile* file : search.libraries) {
+      const std::string name = base_name(file->name());
+      const std::string soname = file->file->elf_info()->linkage.soname.value_or(name);
       if (!matches(glob, name) || search.has_other_library(soname)) continue;
-      search.add(*it, {.how = ReferenceKind::companion, .by = library.name, .is_certain = need == Need::companion});
+      search.add(*file, {.how = ReferenceKind::companion, .by = library.name, .is_certain = need == Need::companion});
     }
   }
   for (const std::string& data : vendor.data) {
     const std::string top = join_path(library.directory(), data);
-    for (const InstalledFile& it : search.files) {
-      if ((it.location() + "/").starts_with(top + "/"))
-        search.add(it, {.how = ReferenceKind::data, .by = library.name});
+    for (const InstalledFile& file : search.files) {
+      if ((file.location() + "/").starts_with(top + "/"))
+        search.add(file, {.how = ReferenceKind::data, .by = library.name});
     }
   }
 }
@@ -240,8 +240,8 @@ void ask_library_names(ReferenceSearch& search, const Library& library) {
     // The dynamic table accounts for one occurrence, and leaves it behind when the entry goes.
     const bool is_in_table = contains(library.linkage().needed, name) || contains(unlisted, name);
     if ((is_in_table && std::ranges::count(mentioned, name) == 1) || name == library.linkage().soname) continue;
-    for (const InstalledFile* it : search.libraries_called(name))
-      search.add(*it, {.how = ReferenceKind::elf_string, .by = library.name});
+    for (const InstalledFile* file : search.libraries_called(name))
+      search.add(*file, {.how = ReferenceKind::elf_string, .by = library.name});
   }
 }
 
@@ -267,11 +267,11 @@ void ask_other_names(ReferenceSearch& search, const Library& library) {
   // Assertions and tracebacks name these.
   static const Strings kSources{"*.h", "*.hpp", "*.cuh", "*.c", "*.cc", "*.cpp", "*.cu", "*.py", "*.pyx", "*.px[di]"};
   for_each_string(library.file->content(), [&](const std::string& text) {
-    for (const InstalledFile* it : search.modules_called(text))
-      search.add(*it, {.how = ReferenceKind::elf_string, .by = library.name});
-    for (const InstalledFile* it : search.called(base_name(text))) {
-      if (it->distribution->name == library.distribution && !is_library_name(text) && !matches_any(kSources, text))
-        search.add(*it, {.how = ReferenceKind::elf_string, .by = library.name});
+    for (const InstalledFile* file : search.modules_called(text))
+      search.add(*file, {.how = ReferenceKind::elf_string, .by = library.name});
+    for (const InstalledFile* file : search.called(base_name(text))) {
+      if (file->distribution->name == library.distribution && !is_library_name(text) && !matches_any(kSources, text))
+        search.add(*file, {.how = ReferenceKind::elf_string, .by = library.name});
     }
   });
 }
@@ -366,13 +366,13 @@ class PythonReader {
       }
       return;
     }
-    for (const python::EntryPoint& it : python::parse_entry_points(text)) {
+    for (const python::EntryPoint& point : python::parse_entry_points(text)) {
       // A plugin is imported by whoever it is for. A command is run only by those who want it.
-      const bool is_for_tests = python::is_test(replace_all(it.module, ".", "/") + "/");
-      if (!it.group.ends_with("_scripts") && !is_for_tests) roots_.push_back(it.module);
+      const bool is_for_tests = python::is_test(replace_all(point.module, ".", "/") + "/");
+      if (!point.group.ends_with("_scripts") && !is_for_tests) roots_.push_back(point.module);
       add_import(
-          it.module, true,
-          {.how = ReferenceKind::entry_point, .by = file.name(), .is_certain = !is_for_tests, .detail = it.name});
+          point.module, true,
+          {.how = ReferenceKind::entry_point, .by = file.name(), .is_certain = !is_for_tests, .detail = point.name});
     }
   }
 

@@ -23,7 +23,7 @@ Usage usage_of(const elf::ElfInfo& file, const Dependency& dependency, const gpu
 
 Scope::Scope(const Load& whole, NodeIndex top, const Edge* cut)
     : load(whole),
-      nodes(whole.reachable(top, [&](const Edge& it) { return it.need() == Need::needed && &it != cut; })) {}
+      nodes(whole.reachable(top, [&](const Edge& edge) { return edge.need() == Need::needed && &edge != cut; })) {}
 
 bool Scope::defines(const std::string& symbol) const {
   for (NodeIndex node = 0; node < nodes.size(); ++node) {
@@ -33,11 +33,12 @@ bool Scope::defines(const std::string& symbol) const {
 }
 
 bool Scope::lists(const std::string& name) const {
-  return std::ranges::any_of(load.edges, [&](const Edge& it) { return nodes[it.from] && it.name() == name; });
+  return std::ranges::any_of(load.edges, [&](const Edge& edge) { return nodes[edge.from] && edge.name() == name; });
 }
 
 NodeIndex node_at(const Load& load, const std::string& location) {
-  const auto found = std::ranges::find_if(load.nodes, [&](const Node& it) { return it.library->location == location; });
+  const auto found =
+      std::ranges::find_if(load.nodes, [&](const Node& node) { return node.library->location == location; });
   return found == load.nodes.end() ? kNoNode : static_cast<NodeIndex>(found - load.nodes.begin());
 }
 
@@ -76,8 +77,8 @@ Strings missing_symbols(const Load& load, const Edge& edge, policy::Libc libc) {
     const std::size_t before = lacks.size();
     for (const elf::Import& import : file.imports) {
       if (import.file != need.file || import.version != need.version || import.weak) continue;
-      const auto defines = [&](const Node& it) {
-        return it.library->elf_info().exports.provides(import.name, versions_count ? import.version : "");
+      const auto defines = [&](const Node& node) {
+        return node.library->elf_info().exports.provides(import.name, versions_count ? import.version : "");
       };
       if (absent || std::ranges::none_of(load.nodes, defines)) lacks.push_back(import.spelled());
     }
@@ -113,7 +114,7 @@ const std::vector<const Library*>& UndefinedImports::all_definers(const std::str
   const auto [entry, inserted] = definers_.try_emplace(symbol);
   if (inserted) {
     std::ranges::copy_if(everything_, std::back_inserter(entry->second),
-                         [&](const Library* it) { return it->elf_info().exports.provides(symbol); });
+                         [&](const Library* library) { return library->elf_info().exports.provides(symbol); });
   }
   return entry->second;
 }
@@ -122,7 +123,7 @@ void UndefinedImports::for_each_in(const Load& load, const std::function<void(No
   std::vector<const Library*> loaded;
   for (const Node& node : load.nodes) loaded.push_back(node.library);
   std::ranges::sort(loaded);
-  const auto is_loaded = [&](const Library* it) { return std::ranges::binary_search(loaded, it); };
+  const auto is_loaded = [&](const Library* library) { return std::ranges::binary_search(loaded, library); };
 
   for (NodeIndex node = 0; node < load.nodes.size(); ++node) {
     const Library& library = load.library(node);

@@ -68,7 +68,7 @@ Sizes linkable_sizes(const tree::Tree& tree, const gpu::Catalogue& catalogue) {
   Sizes groups;
   for (const tree::FilePtr& file : tree.elf_files()) {
     const auto providers = catalogue.providers(gpu::unhashed(base_name(file->name())));
-    const auto is_this = [&](const gpu::Provider* it) { return it->name == tree.package().name(); };
+    const auto is_this = [&](const gpu::Provider* provider) { return provider->name == tree.package().name(); };
     if (!providers.empty() && !providers[0]->group.empty() && std::ranges::none_of(providers, is_this))
       groups[providers[0]->group] += size::size_of(*file);
   }
@@ -112,9 +112,9 @@ Sizes strippable_sizes(const tree::Tree& tree, Workers& workers) {
 
 Sizes sizes_by_distribution(const tree::Tree& tree) {
   std::unordered_map<std::string_view, std::string> owners;
-  for (const tree::DistInfo& it : tree.dist_infos()) {
-    const std::string name = it.package.name();
-    for (const std::string& file : it.files) owners.emplace(file, name);
+  for (const tree::DistInfo& info : tree.dist_infos()) {
+    const std::string name = info.package.name();
+    for (const std::string& file : info.files) owners.emplace(file, name);
   }
   Sizes sizes;
   if (owners.empty()) return sizes;
@@ -196,7 +196,7 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
 
   std::uint64_t total = 0;
   for (const tree::FilePtr& file : tree.files()) total += file->listing().packed_size;
-  std::erase_if(savings, [&](const Saving& it) { return it.own.packed + it.vendor.packed <= total / 100; });
+  std::erase_if(savings, [&](const Saving& saving) { return saving.own.packed + saving.vendor.packed <= total / 100; });
   return savings;
 }
 

@@ -50,7 +50,7 @@ Files files_that(const std::function<bool(const InstalledFile&)>& suits, const r
 
 Strings names_of(const Files& files) {
   std::set<std::string> names;
-  for (const InstalledFile& it : files) names.insert(it.name());
+  for (const InstalledFile& file : files) names.insert(file.name());
   return {names.begin(), names.end()};
 }
 
@@ -67,14 +67,15 @@ Files without_named(Files files, const std::function<bool(const resolve::FileRef
   while (!files.empty()) {
     const resolve::Installation rest(tree.with({}, names_of(files)));
     std::set<std::string> named;
-    for (const resolve::FileReference& it : resolve::find_references(files, rest, context.catalogue, context.workers)) {
-      if (counts(it)) named.insert(it.file);
+    for (const resolve::FileReference& reference :
+         resolve::find_references(files, rest, context.catalogue, context.workers)) {
+      if (counts(reference)) named.insert(reference.file);
     }
     std::set<std::string> units;
-    for (const InstalledFile& it : files) {
-      if (named.contains(it.name())) units.insert(unit_of(it));
+    for (const InstalledFile& file : files) {
+      if (named.contains(file.name())) units.insert(unit_of(file));
     }
-    if (std::erase_if(files, [&](const InstalledFile& it) { return units.contains(unit_of(it)); }) == 0) break;
+    if (std::erase_if(files, [&](const InstalledFile& file) { return units.contains(unit_of(file)); }) == 0) break;
   }
   return files;
 }
@@ -86,7 +87,7 @@ bool is_of_kind(const InstalledFile& file, Kind kind, const gpu::Catalogue& cata
   if (file.distribution->package == nullptr || !tree::metadata_directory_of(file.name()).empty()) return false;
   const std::string path = file.path();
   if (kind == Kind::tests) return python::is_test(path);
-  const auto keeps_it = [&](const gpu::Compiler& it) { return matches_any(it.keeps, path); };
+  const auto keeps_it = [&](const gpu::Compiler& compiler) { return matches_any(compiler.keeps, path); };
   const bool suits = kind == Kind::headers ? matches_any(kHeaders, path)
                                            : path.ends_with(".a") || matches_any(catalogue.link_only(), path);
   return suits && std::ranges::none_of(catalogue.compilers(), keeps_it);
@@ -102,7 +103,9 @@ Findings what_stops(Kind kind, const resolve::Installation& installation, const 
   if (kind == Kind::static_libraries) return {loss("nothing can be linked statically with these packages")};
   Findings findings{loss("nothing can be compiled against these packages, at run time either")};
   for (const gpu::Compiler& compiler : catalogue.compilers()) {
-    const auto is_it = [&](const resolve::Distribution& it) { return matches_any(compiler.distributions, it.name); };
+    const auto is_it = [&](const resolve::Distribution& distribution) {
+      return matches_any(compiler.distributions, distribution.name);
+    };
     if (!compiler.loses.empty() && std::ranges::any_of(installation.distributions(), is_it))
       findings.push_back(loss("this stops working: " + compiler.loses));
   }
@@ -113,8 +116,8 @@ Findings what_stops(Kind kind, const resolve::Installation& installation, const 
 plan::Revision remove_unused(const tree::Tree& tree, const std::optional<record::Profile>& profile,
                              const plan::Edits& edits, const plan::Context& context) {
   const resolve::Installation installation(tree);
-  const auto is_unused = [&](const InstalledFile& it) {
-    const std::string path = it.path();
+  const auto is_unused = [&](const InstalledFile& file) {
+    const std::string path = file.path();
     return matches_any(context.catalogue.unused(), path) && !(profile && profile->libraries.contains(path));
   };
   const Files files = files_that(is_unused, installation, edits);
@@ -124,14 +127,14 @@ plan::Revision remove_unused(const tree::Tree& tree, const std::optional<record:
 /// Those of a kind, but for what an import needs. Its findings say what stops working.
 plan::Revision drop_kind(const tree::Tree& tree, Kind kind, const plan::Edits& edits, const plan::Context& context) {
   const resolve::Installation installation(tree);
-  Files files =
-      files_that([&](const InstalledFile& it) { return is_of_kind(it, kind, context.catalogue); }, installation, edits);
+  Files files = files_that([&](const InstalledFile& file) { return is_of_kind(file, kind, context.catalogue); },
+                           installation, edits);
   // `django.test` is part of Django, and `numpy.testing` imports from NumPy's tests.
-  const auto is_need = [](const resolve::FileReference& it) { return it.how <= ReferenceKind::opened; };
+  const auto is_need = [](const resolve::FileReference& reference) { return reference.how <= ReferenceKind::opened; };
   if (kind == Kind::tests) files = without_named(files, is_need, tree, context);
   // A package may parse its own header at run time, as wgpu does for cffi.
-  const auto is_read = [](const resolve::FileReference& it) {
-    return it.how == ReferenceKind::read || it.how == ReferenceKind::python_string;
+  const auto is_read = [](const resolve::FileReference& reference) {
+    return reference.how == ReferenceKind::read || reference.how == ReferenceKind::python_string;
   };
   if (kind == Kind::headers || kind == Kind::static_libraries) files = without_named(files, is_read, tree, context);
   if (files.empty()) return {};

@@ -85,7 +85,7 @@ MatchedProfile::MatchedProfile(const record::Profile& profile, const resolve::In
     if (!record::is_outside(name)) absent.push_back(name);
     if (record::is_outside(name) && use.is_called) called_outside_.insert(library_stem(name));
   }
-  if (std::ranges::none_of(installation.own(), [&](const resolve::LibraryPtr& it) { return covers(*it); }))
+  if (std::ranges::none_of(installation.own(), [&](const resolve::LibraryPtr& library) { return covers(*library); }))
     throw of_other_files("its runs had none of these libraries");
   // A wheel is only one part of what ran.
   if (absent.empty() || installation.tree().is_wheel()) return;
@@ -97,15 +97,15 @@ MatchedProfile::MatchedProfile(const record::Profile& profile, const resolve::In
 
 void MatchedProfile::require_same_releases(const resolve::Installation& installation) {
   Strings unknown;
-  for (const resolve::Distribution& it : installation.distributions()) {
-    if (it.package == nullptr || (it.info != nullptr && it.info->is_superseded)) continue;
-    const std::string version = it.package->metadata.get("Version");
-    const auto known = profile_.distributions.find(it.name);
+  for (const resolve::Distribution& distribution : installation.distributions()) {
+    if (distribution.package == nullptr || (distribution.info != nullptr && distribution.info->is_superseded)) continue;
+    const std::string version = distribution.package->metadata.get("Version");
+    const auto known = profile_.distributions.find(distribution.name);
     const auto is_library = [](const resolve::LibraryPtr& file) { return !file->elf_info().program; };
     if (known == profile_.distributions.end()) {
-      if (std::ranges::any_of(it.libraries, is_library)) unknown.push_back(it.name);
+      if (std::ranges::any_of(distribution.libraries, is_library)) unknown.push_back(distribution.name);
     } else if (known->second != version) {
-      throw of_other_files(fmt::format("it has {} {}, and this is {}", it.name, known->second, version));
+      throw of_other_files(fmt::format("it has {} {}, and this is {}", distribution.name, known->second, version));
     }
   }
   if (unknown.empty()) return;
@@ -258,9 +258,9 @@ class Chooser {
     std::vector<resolve::InstalledFile> files;
     for (const auto& [name, it] : candidates_)
       files.push_back({&installation_.distribution_of(*it.library), it.library->file});
-    for (const resolve::FileReference& it :
+    for (const resolve::FileReference& reference :
          resolve::find_references(files, installation_, context_.catalogue, context_.workers))
-      candidates_.at(it.file).references.push_back(it);
+      candidates_.at(reference.file).references.push_back(reference);
   }
 
   // Each of these gives the reason to keep a library, or "".
@@ -270,13 +270,13 @@ class Chooser {
       return std::ranges::any_of(candidate.references,
                                  [&](const auto& it) { return it.how == ReferenceKind::needed && it.by == file; });
     };
-    for (const resolve::FileReference& it : candidate.references) {
-      const bool is_by_worker = at_work_.contains(it.by);
-      const bool is_companion =
-          it.how == ReferenceKind::companion && (is_by_worker || (it.is_certain && !candidates_.contains(it.by)));
+    for (const resolve::FileReference& reference : candidate.references) {
+      const bool is_by_worker = at_work_.contains(reference.by);
+      const bool is_companion = reference.how == ReferenceKind::companion &&
+                                (is_by_worker || (reference.is_certain && !candidates_.contains(reference.by)));
       // A file that links a library has its name in every symbol's version, and any call of its was seen.
-      const bool is_named = it.how == ReferenceKind::elf_string && is_by_worker && !links_it(it.by);
-      if (is_companion || is_named) return fmt::format("`{}` may open it", it.by);
+      const bool is_named = reference.how == ReferenceKind::elf_string && is_by_worker && !links_it(reference.by);
+      if (is_companion || is_named) return fmt::format("`{}` may open it", reference.by);
     }
     return "";
   }

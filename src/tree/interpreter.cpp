@@ -155,8 +155,8 @@ class PathBuilder {
     python_.path.push_back({path, is_site || is_named_as_site(path)});
     if (!is_site) return;
     for (const std::string& file : root_.glob(path, "*.pth")) {
-      for (const python::PathLine& it : python::directories_of_path_file(root_.text_if_any(file)))
-        add(it.directory.starts_with('/') ? it.directory : join_path(path, it.directory), it.is_site);
+      for (const python::PathLine& line : python::directories_of_path_file(root_.text_if_any(file)))
+        add(line.directory.starts_with('/') ? line.directory : join_path(path, line.directory), line.is_site);
     }
   }
 

@@ -115,8 +115,8 @@ Tree read_directory(const std::string& path, const Sysroot& machine, Workers& wo
   Walked walked = walk(machine.on_disk(root), enter, bytecode);
   std::vector<DistInfo> distributions = find_distributions(root, walked.files, machine);
   std::set<std::string> others(walked.links.begin(), walked.links.end());
-  for (const DistInfo& it : distributions) {
-    for (const std::string& listed : it.files) {
+  for (const DistInfo& info : distributions) {
+    for (const std::string& listed : info.files) {
       if (others.contains(listed) && !machine.real_path(join_path(root, listed)).starts_with(root + "/"))
         others.erase(listed);
     }

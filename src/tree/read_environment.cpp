@@ -49,9 +49,11 @@ class SiteReader {
       : python_(python), root_(root), workers_(workers) {}
 
   std::vector<Tree> run() && {
-    for (const PathDirectory& it : python_.path) {
-      const auto holds_it = [&](const std::string& project) { return (it.path + "/").starts_with(project + "/"); };
-      if (it.is_site || std::ranges::none_of(projects_, holds_it)) add_directory(it);
+    for (const PathDirectory& directory : python_.path) {
+      const auto holds_it = [&](const std::string& project) {
+        return (directory.path + "/").starts_with(project + "/");
+      };
+      if (directory.is_site || std::ranges::none_of(projects_, holds_it)) add_directory(directory);
     }
     return std::move(sites_);
   }
@@ -59,7 +61,7 @@ class SiteReader {
  private:
   Tree add(const std::string& path, std::vector<DistInfo> dist_infos) {
     std::set<std::string> names;
-    for (const DistInfo& it : dist_infos) names.insert(it.files.begin(), it.files.end());
+    for (const DistInfo& info : dist_infos) names.insert(info.files.begin(), info.files.end());
     return sites_.emplace_back(Kind::directory, path, read_files(path, {names.begin(), names.end()}, root_, workers_),
                                std::move(dist_infos), root_);
   }
@@ -126,9 +128,9 @@ class SiteReader {
     for (const std::string& name : installed.files) {
       const FilePtr loader = has(name, "editable_loader") && name.ends_with(".py") ? site.find(name) : nullptr;
       const std::string text = loader ? text_of(loader->content()) : "";
-      for (const python::Literal& it : python::scan_source(text).literals) {
-        if (it.text.starts_with('/') && root_.is_file(std::string(it.text) + "/build.ninja"))
-          directories.emplace_back(it.text);
+      for (const python::Literal& literal : python::scan_source(text).literals) {
+        if (literal.text.starts_with('/') && root_.is_file(std::string(literal.text) + "/build.ninja"))
+          directories.emplace_back(literal.text);
       }
     }
     std::set<std::string> names;

@@ -98,7 +98,8 @@ Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
       next[old->second] = nullptr;
   }
   const std::unordered_set<std::string_view> gone(dropped.begin(), dropped.end());
-  for (DistInfo& it : described) std::erase_if(it.files, [&](const std::string& name) { return gone.contains(name); });
+  for (DistInfo& info : described)
+    std::erase_if(info.files, [&](const std::string& name) { return gone.contains(name); });
   std::unordered_set<std::string_view> seen;
   for (const FilePtr& file : put) {
     if (!seen.insert(file->name()).second) continue;
@@ -138,7 +139,8 @@ std::vector<FilePtr> Tree::elf_files() const {
 }
 
 bool Tree::has_elf() const {
-  return std::ranges::any_of(files(), [](const FilePtr& it) { return it->elf_info() || !it->body().damage.empty(); });
+  return std::ranges::any_of(files(),
+                             [](const FilePtr& file) { return file->elf_info() || !file->body().damage.empty(); });
 }
 
 std::uint64_t Tree::size() const {
@@ -149,7 +151,7 @@ std::uint64_t Tree::size() const {
 
 std::vector<FilePtr> Tree::largest(std::size_t count) const {
   std::vector<FilePtr> sorted = files();
-  std::ranges::stable_sort(sorted, std::greater{}, [](const FilePtr& it) { return it->listing().packed_size; });
+  std::ranges::stable_sort(sorted, std::greater{}, [](const FilePtr& file) { return file->listing().packed_size; });
   sorted.resize(std::min(count, sorted.size()));
   return sorted;
 }

@@ -52,7 +52,7 @@ std::set<unsigned> gpus_to_claim(const Devices& all, const Devices& prunable, co
 
 /// A file that serves none of them is left as it is.
 bool serves_any(const resolve::DeviceFile& device, const gpu::Archs& gpus) {
-  return std::ranges::any_of(gpus, [&](const gpu::Arch& it) { return device.code.serves(it); });
+  return std::ranges::any_of(gpus, [&](const gpu::Arch& arch) { return device.code.serves(arch); });
 }
 
 /// For each image that could be pruned, whether it stays.
@@ -82,7 +82,7 @@ std::vector<Group> group_gpus(const std::set<unsigned>& numbers, const tree::Tre
   for (const unsigned number : numbers) {
     gpu::Archs served = check::gpus_sent_to(number);
     if (const auto next = numbers.upper_bound(number); next != numbers.end())
-      std::erase_if(served, [&](const gpu::Arch& it) { return it.number >= *next; });
+      std::erase_if(served, [&](const gpu::Arch& arch) { return arch.number >= *next; });
     gpu::Archs family;
     for (const unsigned other : numbers) {
       if (other / 10 == number / 10) family.push_back({gpu::Code::cubin, other});
@@ -98,11 +98,11 @@ std::vector<Group> group_gpus(const std::set<unsigned>& numbers, const tree::Tre
 }
 
 Error nothing_to_prune(const Devices& all, const Devices& prunable, const std::set<unsigned>& numbers) {
-  const auto has_cubins = [](const resolve::DeviceFile& it) {
-    return std::ranges::count(it.code.archs(), gpu::Code::cubin, &gpu::Arch::code) != 0;
+  const auto has_cubins = [](const resolve::DeviceFile& file) {
+    return std::ranges::count(file.code.archs(), gpu::Code::cubin, &gpu::Arch::code) != 0;
   };
-  const auto is_in_library = [&](const resolve::DeviceFile& it) {
-    return has_cubins(it) && !gpu::is_loose_device_file(it.name);
+  const auto is_in_library = [&](const resolve::DeviceFile& file) {
+    return has_cubins(file) && !gpu::is_loose_device_file(file.name);
   };
   const std::string start = "there is nothing to prune, since ";
   if (std::ranges::none_of(all, is_in_library))
@@ -128,14 +128,14 @@ std::vector<VariantSpec> design_variants(const tree::Tree& wheel, const Options&
   std::erase_if(prunable, [&](const auto& it) { return !is_prunable(it, wheel, options.modify_vendor, catalogue); });
   const std::set<unsigned> numbers = gpus_to_claim(all, prunable, options, catalogue);
   const std::vector<Group> groups = group_gpus(numbers, wheel, all, prunable, catalogue);
-  if (std::ranges::none_of(groups, [](const Group& it) { return contains(it.kept, false); }))
+  if (std::ranges::none_of(groups, [](const Group& group) { return contains(group.kept, false); }))
     throw nothing_to_prune(all, prunable, numbers);
 
   std::vector<VariantSpec> designs;
   for (const Group& group : groups) {
     Strings files;
-    for (const resolve::DeviceFile& it : all) {
-      if (serves_any(it, group.served)) files.push_back(it.name);
+    for (const resolve::DeviceFile& file : all) {
+      if (serves_any(file, group.served)) files.push_back(file.name);
     }
     designs.push_back({wheel::Variant::for_gpus(group.claimed, group.oldest_cuda), group.served, files});
   }

@@ -82,8 +82,8 @@ std::vector<Requirement> Package::requirements(const std::string& machine) const
     if (!seen.insert(text).second) continue;
     const std::optional<Requirement> requirement = Requirement::parse(text);
     if (!requirement || !requirement->applies(machine)) continue;
-    const auto may_hold_for = [&](const Python& it) {
-      return evaluate_marker(requirement->marker, {machine, "", it.minor}).value_or(MarkerResult{}).may_hold;
+    const auto may_hold_for = [&](const Python& python) {
+      return evaluate_marker(requirement->marker, {machine, "", python.minor}).value_or(MarkerResult{}).may_hold;
     };
     if (!has(requirement->marker, "python") || pythons.get().empty() ||
         std::ranges::any_of(pythons.get(), may_hold_for))
@@ -98,10 +98,10 @@ std::optional<std::string> Package::requirement_unmet_by(const Package& given, c
   // Of several lines for one name, each is for other versions of Python, so one that is met is enough.
   const std::string wanted = given.name();
   std::optional<std::string> unmet;
-  for (const Requirement& it : requirements(machine)) {
-    if (it.name != wanted) continue;
-    if (satisfies_specifier(it.versions, *version)) return std::nullopt;
-    if (!unmet) unmet = it.name + it.versions;
+  for (const Requirement& requirement : requirements(machine)) {
+    if (requirement.name != wanted) continue;
+    if (satisfies_specifier(requirement.versions, *version)) return std::nullopt;
+    if (!unmet) unmet = requirement.name + requirement.versions;
   }
   return unmet;
 }
@@ -196,17 +196,20 @@ std::vector<Python> pythons_of(const Package& package) {
     for (const std::string& abi : tags.abis) pythons.push_back({*minor, false, abi == "none" ? tag : abi});
   }
   const std::string requires_python = package.metadata.get("Requires-Python");
-  std::erase_if(pythons, [&](const Python& it) { return !is_admitted(it, tags, requires_python); });
+  std::erase_if(pythons, [&](const Python& python) { return !is_admitted(python, tags, requires_python); });
   return pythons;
 }
 
 Strings describe(std::vector<Python> pythons) {
-  std::ranges::sort(pythons, {},
-                    [](const Python& it) { return std::tie(it.foreign_abi, it.is_free_threaded, it.minor); });
+  std::ranges::sort(pythons, {}, [](const Python& python) {
+    return std::tie(python.foreign_abi, python.is_free_threaded, python.minor);
+  });
   pythons.erase(std::ranges::unique(pythons).begin(), pythons.end());
   Strings runs;
   for (std::size_t first = 0, last = 0; first < pythons.size(); first = ++last) {
-    const auto next_after = [](const Python& it) { return Python{it.minor + 1, it.is_free_threaded, it.foreign_abi}; };
+    const auto next_after = [](const Python& python) {
+      return Python{python.minor + 1, python.is_free_threaded, python.foreign_abi};
+    };
     while (last + 1 < pythons.size() && pythons[last + 1] == next_after(pythons[last])) ++last;
     std::string run = release_of(pythons[first]);
     if (pythons[last].minor == kFarthestPython) {

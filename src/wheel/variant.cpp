@@ -65,8 +65,8 @@ std::vector<Variant> parse_variants(std::string_view text) {
     const bool has_provider = json.contains(JsonValue::json_pointer("/providers") / kNamespace / "plugin-api");
     std::vector<Variant> variants;
     for (const auto& [label, properties] : json.at("variants").get_ref<const JsonValue::object_t&>()) {
-      Variant& it = variants.emplace_back(Variant{label, properties.get<decltype(Variant::properties)>()});
-      it.names_provider = has_provider || !it.properties.contains(kNamespace);
+      Variant& variant = variants.emplace_back(Variant{label, properties.get<decltype(Variant::properties)>()});
+      variant.names_provider = has_provider || !variant.properties.contains(kNamespace);
     }
     return variants;
   });

@@ -40,16 +40,16 @@ std::optional<std::pair<std::string, std::uint64_t>> take_part(Cursor& cursor,
 }
 
 /// A development release of the final one comes before every pre-release, and the final one after them.
-auto order_within_release(const Version& it) {
-  std::pair<std::string, std::uint64_t> phase = it.pre.value_or(std::pair("z", 0));
-  if (it.dev && !it.pre && !it.post) phase.first = "";
-  return std::tuple(phase, it.post, !it.dev, it.dev);
+auto order_within_release(const Version& version) {
+  std::pair<std::string, std::uint64_t> phase = version.pre.value_or(std::pair("z", 0));
+  if (version.dev && !version.pre && !version.post) phase.first = "";
+  return std::tuple(phase, version.post, !version.dev, version.dev);
 }
 
 /// Numbers come after words.
-std::vector<std::pair<std::optional<std::uint64_t>, std::string>> order_of_local(const Version& it) {
+std::vector<std::pair<std::optional<std::uint64_t>, std::string>> order_of_local(const Version& version) {
   std::vector<std::pair<std::optional<std::uint64_t>, std::string>> parts;
-  for (const std::string& part : it.local) parts.emplace_back(parse_number(part), part);
+  for (const std::string& part : version.local) parts.emplace_back(parse_number(part), part);
   return parts;
 }
 
@@ -176,7 +176,8 @@ std::optional<std::vector<Clause>> parse_specifier(std::string_view text) {
 
 bool satisfies_specifier(std::string_view specifier, const Version& version) {
   const auto clauses = parse_specifier(specifier);
-  return clauses && std::ranges::all_of(*clauses, [&](const Clause& it) { return it.satisfies_specifier(version); });
+  return clauses &&
+         std::ranges::all_of(*clauses, [&](const Clause& clause) { return clause.satisfies_specifier(version); });
 }
 
 bool can_be_met(std::string_view specifier) {

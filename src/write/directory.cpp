@@ -106,7 +106,7 @@ UpdatedRecords mend_records_of(const tree::Tree& tree, const Sysroot& machine, c
                                Workers& workers, Transaction& transaction) {
   const std::string top = machine.on_disk(tree.root());
   std::set<std::string> dist_infos;
-  for (const tree::DistInfo& it : tree.dist_infos()) dist_infos.insert(machine.on_disk(it.package.path));
+  for (const tree::DistInfo& info : tree.dist_infos()) dist_infos.insert(machine.on_disk(info.package.path));
   std::set<std::string> prefixes{tree::conda_prefix_of(top, Sysroot())};
   for (const tree::FilePtr& file : tree.files()) {
     const std::string path = join_path(top, file->name());

@@ -64,7 +64,9 @@ Findings review_input(const tree::PackedTree& wheel) {
 }
 
 bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, const Settings& settings) {
-  const auto is_retimed = [&](const tree::FilePtr& it) { return settings.time && settings.time != it->listing().time; };
+  const auto is_retimed = [&](const tree::FilePtr& file) {
+    return settings.time && settings.time != file->listing().time;
+  };
   return !plan.changes().empty() || !packing.flaws.empty() || !packing.record_faults.empty() || settings.level ||
          std::ranges::any_of(plan.result().files(), is_retimed);
 }

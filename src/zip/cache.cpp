@@ -119,10 +119,10 @@ std::optional<Bytes> Cache::recognise(const Content& content) {
   constexpr std::size_t kMostTried = 3;  // each reads the library
   std::vector<Listed> candidates = list_entries(directory_, fingerprint_ending(content));
   candidates.resize(std::min(candidates.size(), kMostTried));
-  for (const Listed& it : candidates) {
-    const std::optional<Fingerprint> known = read_fingerprint(it.path);
+  for (const Listed& listed : candidates) {
+    const std::optional<Fingerprint> known = read_fingerprint(listed.path);
     if (!known || !known->is_of(content) || !check({content.size(), known->sha256})) continue;
-    mark_as_used(it.path);
+    mark_as_used(listed.path);
     return known->sha256;
   }
   return std::nullopt;

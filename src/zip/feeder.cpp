@@ -229,17 +229,17 @@ void Feeder::feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, b
     auto task = [file, run, recipe, last] { return deflate_chunk(file->open()->read(run.range), recipe, last); };
     return push({.compressed = workers_.submit(std::move(task)).share(), .covers = run.range.size});
   }
-  for (StoredBlock& it : stored_blocks(run.range, last))
-    push({.header = std::move(it.header), .file = file, .range = it.data, .covers = it.data.size});
+  for (StoredBlock& block : stored_blocks(run.range, last))
+    push({.header = std::move(block.header), .file = file, .range = block.data, .covers = block.data.size});
 }
 
 void Feeder::feed_run_of_chunk(ByteView chunk, Run run, Recipe recipe, bool last) {
   const ByteView data = slice(chunk, run.range);
   if (!run.is_noise) return push(deflate({data.begin(), data.end()}, recipe, last));
   Bytes stream;
-  for (const StoredBlock& it : stored_blocks(run.range, last)) {
-    append(stream, it.header);
-    append(stream, slice(chunk, it.data));
+  for (const StoredBlock& block : stored_blocks(run.range, last)) {
+    append(stream, block.header);
+    append(stream, slice(chunk, block.data));
   }
   push(ready(std::move(stream), data.size()));
 }

@@ -229,9 +229,9 @@ TEST_CASE("a policy allows its own libraries and versions") {
 TEST_CASE("a file earns the first policy that it does not break") {
   ElfInfo elf_info = *opened(SampleElf{}.build()).elf_info;
   const auto policies = policy::policies_for({policy::Libc::glibc, policy::arch_of(elf_info)});
-  const auto broken = [&](const policy::Policy& it) {
+  const auto broken = [&](const policy::Policy& policy) {
     Strings all;
-    for (const auto& violation : policy::violations(it, elf_info, elf_info.linkage.needed, true))
+    for (const auto& violation : policy::violations(policy, elf_info, elf_info.linkage.needed, true))
       all.push_back(violation.what);
     return all;
   };

@@ -21,9 +21,9 @@ const elf::Linkage& linkage_of(const plan::Plan& plan, const std::string& name) 
 /// The changes to anything but the dist-info directory.
 Strings changes_of(const plan::Plan& plan) {
   Strings lines;
-  for (const plan::Change& it : plan.changes()) {
-    if (!has(it.name, ".dist-info/"))
-      lines.push_back(fmt::format("{} {}", name_of(it.action), gpu::unhashed(base_name(it.name))));
+  for (const plan::Change& change : plan.changes()) {
+    if (!has(change.name, ".dist-info/"))
+      lines.push_back(fmt::format("{} {}", name_of(change.action), gpu::unhashed(base_name(change.name))));
   }
   return lines;
 }
@@ -67,8 +67,8 @@ TEST_CASE("linking adds a path and a requirement, and no file") {
 
 TEST_CASE("a plan is refused if a library is missing, or if the gate's load rules fail its result") {
   CHECK_REFUSED(bundle(needing({"liba.so"}), {}), "cannot find `liba.so`");
-  const tree::FilePtr crashing =
-      with_facts(library("/host/libcudart.so.12"), [](elf::ElfInfo& it) { it.faults = {"a segment is misaligned"}; });
+  const tree::FilePtr crashing = with_facts(library("/host/libcudart.so.12"),
+                                            [](elf::ElfInfo& info) { info.faults = {"a segment is misaligned"}; });
   CHECK_REFUSED(bundle(needing({"libcudart.so.12"}), {crashing}), "a segment is misaligned");
 }
 

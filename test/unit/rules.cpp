@@ -8,8 +8,8 @@ namespace {
 /// "SEVERITY RULE FILE" for each finding.
 Strings verdict(std::vector<tree::FilePtr> files, const std::string& metadata = "") {
   Strings lines;
-  for (const Finding& it : Installed(wheel_of(std::move(files), metadata)).judge())
-    lines.push_back(fmt::format("{} {} {}", name_of(it.severity), name_of(it.rule), it.file));
+  for (const Finding& finding : Installed(wheel_of(std::move(files), metadata)).judge())
+    lines.push_back(fmt::format("{} {} {}", name_of(finding.severity), name_of(finding.rule), finding.file));
   return lines;
 }
 

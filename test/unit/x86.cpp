@@ -28,12 +28,12 @@ TEST_CASE("an instruction's length and displacement are found") {
       {"vpshufb 1(%rip), %ymm0, %ymm0", {0xC4, 0xE2, 0x7D, 0x00, 0x05, 1, 0, 0, 0}, 5, true},
       {"vmovups 1(%rip), %zmm0", {0x62, 0xF1, 0x7C, 0x48, 0x10, 0x05, 1, 0, 0, 0}, 6, true},
   };
-  for (const Case& it : cases) {
-    INFO(std::string(it.text));
-    const elf::Instruction instruction = elf::decode_x86(it.code);
-    CHECK(instruction.size == it.code.size());
-    CHECK(instruction.displacement == it.displacement);
-    CHECK(instruction.pc_relative == it.pc_relative);
+  for (const Case& example : cases) {
+    INFO(std::string(example.text));
+    const elf::Instruction instruction = elf::decode_x86(example.code);
+    CHECK(instruction.size == example.code.size());
+    CHECK(instruction.displacement == example.displacement);
+    CHECK(instruction.pc_relative == example.pc_relative);
   }
 }
 

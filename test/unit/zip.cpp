@@ -21,14 +21,14 @@ struct Stored {
 std::string archive_of(const std::vector<Stored>& members) {
   std::string front;
   std::string directory;
-  for (const Stored& it : members) {
-    const std::string shared = packed(2, {20, it.flags, kStored, 0, 0x21}) +
-                               packed(4, {zlib_crc(as_bytes(it.data)), it.data.size(), it.data.size()}) +
-                               packed(2, {it.name.size()});
-    front += it.before;
-    directory += "PK\1\2\24\3" + shared + packed(2, {it.extra.size(), 0, 0, 0}) +
-                 packed(4, {0100755U << 16U, front.size()}) + it.name + it.extra;
-    front += "PK\3\4" + shared + packed(2, {0}) + it.name + it.data + it.after;
+  for (const Stored& stored : members) {
+    const std::string shared = packed(2, {20, stored.flags, kStored, 0, 0x21}) +
+                               packed(4, {zlib_crc(as_bytes(stored.data)), stored.data.size(), stored.data.size()}) +
+                               packed(2, {stored.name.size()});
+    front += stored.before;
+    directory += "PK\1\2\24\3" + shared + packed(2, {stored.extra.size(), 0, 0, 0}) +
+                 packed(4, {0100755U << 16U, front.size()}) + stored.name + stored.extra;
+    front += "PK\3\4" + shared + packed(2, {0}) + stored.name + stored.data + stored.after;
   }
   return front + directory + "PK\5\6" + packed(2, {0, 0, members.size(), members.size()}) +
          packed(4, {directory.size(), front.size()}) + packed(2, {0});

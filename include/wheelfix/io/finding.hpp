@@ -105,7 +105,7 @@ struct Hints {
   [[nodiscard]] bool empty() const { return actions.empty(); }
   /// All of them in one line, for JSON.
   [[nodiscard]] std::string text() const { return join(actions, "; "); }
-  bool operator==(const Hints&) const = default;
+  auto operator<=>(const Hints&) const = default;
 
   Strings actions;
 };

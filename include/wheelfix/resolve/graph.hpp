@@ -178,7 +178,8 @@ struct Load {
   /// "libb.so <- liba.so <- ext.so".
   [[nodiscard]] std::string chain(NodeIndex node) const;
   [[nodiscard]] bool lacks_library() const {
-    return std::ranges::any_of(edges, [](const Edge& it) { return it.is_missing() && it.need() == Need::needed; });
+    return std::ranges::any_of(edges,
+                               [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; });
   }
   /// The plugin through which a node was reached, or null.
   [[nodiscard]] const Library* plugin_above(NodeIndex node) const;

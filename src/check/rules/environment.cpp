@@ -18,8 +18,9 @@ using resolve::Edge;
 using resolve::Load;
 
 bool uses_cuda(const Load& load, const gpu::Catalogue& catalogue) {
-  return std::ranges::any_of(load.edges, [&](const Edge& it) {
-    return it.name() == kDriverLibrary || (it.has_target() && !catalogue.cuda_majors(gpu::unhashed(it.name())).empty());
+  return std::ranges::any_of(load.edges, [&](const Edge& edge) {
+    return edge.name() == kDriverLibrary ||
+           (edge.has_target() && !catalogue.cuda_majors(gpu::unhashed(edge.name())).empty());
   });
 }
 
@@ -93,8 +94,8 @@ bool has_library_like(const RuleContext& subject, const std::string& library) {
 std::string take_off_library_path(const System& machine, const std::string& directory) {
   const Sysroot& root = machine.root;
   Strings others;
-  for (const PathEntry& it : machine.library_path) {
-    if (root.real_path(it.directory) != root.real_path(directory)) others.push_back(it.directory);
+  for (const PathEntry& entry : machine.library_path) {
+    if (root.real_path(entry.directory) != root.real_path(directory)) others.push_back(entry.directory);
   }
   const std::string command =
       others.empty() ? "unset LD_LIBRARY_PATH" : "export LD_LIBRARY_PATH=" + shell_word(join(others, ":"));
@@ -146,9 +147,10 @@ void check_foreign_parts(const RuleContext& subject, Report& report) {
 void check_opened_by_name(const RuleContext& subject, Report& report) {
   if (!subject.is_installed()) return;
   const auto is_installed = [&](const std::string& name) { return subject.installation.package(name) != nullptr; };
-  for (const Causes::Opening& it : known_causes().opening) {
-    if (it.distribution != subject.distribution->name || std::ranges::any_of(it.unless, is_installed)) continue;
-    for (const std::string& library : it.libraries) {
+  for (const Causes::Opening& opening : known_causes().opening) {
+    if (opening.distribution != subject.distribution->name || std::ranges::any_of(opening.unless, is_installed))
+      continue;
+    for (const std::string& library : opening.libraries) {
       if (matches_any(subject.options.exclude, library) || has_library_like(subject, library)) continue;
       report.error("", fmt::format("importing it opens `{}`, which this machine lacks", library), "install that")
           .about({library});
@@ -159,12 +161,12 @@ void check_opened_by_name(const RuleContext& subject, Report& report) {
 void check_compiler(const RuleContext& subject, Report& report) {
   if (!subject.is_installed()) return;
   const System& machine = subject.machine;
-  for (const Causes::Compiling& it : known_causes().compiling) {
-    if (it.distribution != subject.distribution->name) continue;
+  for (const Causes::Compiling& compiling : known_causes().compiling) {
+    if (compiling.distribution != subject.distribution->name) continue;
     const auto is_there = [&](const std::string& program) { return !machine.find_program(program).empty(); };
-    if (machine.variable(it.variable).empty() && std::ranges::none_of(it.programs, is_there)) {
+    if (machine.variable(compiling.variable).empty() && std::ranges::none_of(compiling.programs, is_there)) {
       report.warning("", "it compiles C when its first kernel runs, and there is no compiler on PATH", "install one")
-          .about(it.programs);
+          .about(compiling.programs);
     }
     const std::string& prefix = subject.options.python_prefix;
     if (!prefix.empty() && machine.root.glob(prefix, "include/python3*/Python.h").empty()) {
@@ -214,11 +216,11 @@ std::map<std::string, std::vector<Claim>> find_rival_claims(const resolve::Graph
 Strings lacking_in(const Library& other, const Claim& claim) {
   Strings lacking;
   for (const elf::Import& import : claim.edge->dependency->by->elf_info().imports) {
-    const auto provides = [&](const Library& it) {
-      return it.elf_info().exports.provides(import.name, import.version);
+    const auto provides = [&](const Library& library) {
+      return library.elf_info().exports.provides(import.name, import.version);
     };
-    const auto stands_in = [&](const resolve::Node& it) {
-      return it.library != &claim.library() && provides(*it.library);
+    const auto stands_in = [&](const resolve::Node& node) {
+      return node.library != &claim.library() && provides(*node.library);
     };
     if (!import.weak && provides(claim.library()) && !provides(other) &&
         std::ranges::none_of(claim.load->nodes, stands_in))
@@ -276,8 +278,8 @@ std::map<std::string, Definer> definers_by_distribution(const resolve::Graph& gr
 
 /// Whether some source of the root's distribution has RTLD_GLOBAL for its imports, or beside the name of the library.
 bool is_loaded_globally(const RuleContext& subject, const Definer& definer) {
-  const auto names_it = [&](const python::Literal& it) {
-    return has(it.text, definer.library->file_name()) || has(it.text, definer.load->root->file_name());
+  const auto names_it = [&](const python::Literal& literal) {
+    return has(literal.text, definer.library->file_name()) || has(literal.text, definer.load->root->file_name());
   };
   const auto loads_it = [&](const tree::FilePtr& file) {
     if (!resolve::is_python_source(*file) || python::is_test(file->name())) return false;
@@ -301,21 +303,22 @@ bool would_bind_to(const Library& global, const Library& library, const std::str
 std::vector<resolve::LibraryPtr> modules_built_for(const Causes::Generation& generation,
                                                    const resolve::Distribution& distribution) {
   std::set<std::string> old;
-  for (const resolve::LibraryPtr& it : distribution.libraries) {
+  for (const resolve::LibraryPtr& library : distribution.libraries) {
     const bool may_import =
-        it->is_extension_module() ||
-        std::ranges::count(it->elf_info().imports, "PyImport_ImportModule", &elf::Import::name) != 0;
-    const Content& content = it->file->content();
-    if (!may_import || python::is_test(it->name) || !mentions(content, generation.holds) ||
+        library->is_extension_module() ||
+        std::ranges::count(library->elf_info().imports, "PyImport_ImportModule", &elf::Import::name) != 0;
+    const Content& content = library->file->content();
+    if (!may_import || python::is_test(library->name) || !mentions(content, generation.holds) ||
         mentions(content, generation.lacks))
       continue;
-    old.insert(it->is_extension_module() ? it->name : it->linkage().soname.value_or(it->file_name()));
+    old.insert(library->is_extension_module() ? library->name
+                                              : library->linkage().soname.value_or(library->file_name()));
   }
   std::vector<resolve::LibraryPtr> modules;
   const auto is_old = [&](const std::string& name) { return old.contains(name); };
-  std::ranges::copy_if(distribution.libraries, std::back_inserter(modules), [&](const resolve::LibraryPtr& it) {
-    return it->is_extension_module() && !python::is_test(it->name) &&
-           (is_old(it->name) || std::ranges::any_of(it->linkage().needed, is_old));
+  std::ranges::copy_if(distribution.libraries, std::back_inserter(modules), [&](const resolve::LibraryPtr& library) {
+    return library->is_extension_module() && !python::is_test(library->name) &&
+           (is_old(library->name) || std::ranges::any_of(library->linkage().needed, is_old));
   });
   return modules;
 }
@@ -352,9 +355,9 @@ void check_import_order(const RuleContext& subject, Report& report) {
   if (!subject.is_installed() && !subject.options.together) return;
   for (const auto& [name, claims] : find_rival_claims(subject.graph)) {
     std::vector<Claim> rivals;
-    for (const Claim& it : claims) {
-      const auto is_same = [&](const Claim& other) { return other.library().file == it.library().file; };
-      if (rivals.size() < kMostRivals && std::ranges::none_of(rivals, is_same)) rivals.push_back(it);
+    for (const Claim& claim : claims) {
+      const auto is_same = [&](const Claim& other) { return other.library().file == claim.library().file; };
+      if (rivals.size() < kMostRivals && std::ranges::none_of(rivals, is_same)) rivals.push_back(claim);
     }
     for (const Claim& claim : claims) {
       for (const Claim& rival : rivals) {
@@ -366,19 +369,21 @@ void check_import_order(const RuleContext& subject, Report& report) {
 }
 
 void check_generation(const RuleContext& subject, Report& report) {
-  for (const Causes::Generation& it : known_causes().generations) {
-    const wheel::Package* given = subject.installation.package(it.distribution);
+  for (const Causes::Generation& generation : known_causes().generations) {
+    const wheel::Package* given = subject.installation.package(generation.distribution);
     const auto version = given == nullptr ? std::nullopt : wheel::Version::parse(given->metadata.get("Version"));
-    if (!version || !wheel::satisfies_specifier(it.versions, *version) || subject.distribution->name == it.distribution)
+    if (!version || !wheel::satisfies_specifier(generation.versions, *version) ||
+        subject.distribution->name == generation.distribution)
       continue;
-    const bool survives = contains(it.survivors, subject.distribution->name);
-    for (const resolve::LibraryPtr& file : modules_built_for(it, *subject.distribution)) {
-      Finding& finding =
-          report.add(survives ? Severity::warning : Severity::error, file->name,
-                     fmt::format("it was built for `{}`, and cannot be {} with {}", it.built_for,
-                                 survives ? "used" : "imported", subject.installation.describe(it.distribution)),
-                     fmt::format("rebuild it with {}{}, or require `{}`", it.distribution, it.versions, it.built_for));
-      finding.about({it.built_for}).cause = it.built_for;
+    const bool survives = contains(generation.survivors, subject.distribution->name);
+    for (const resolve::LibraryPtr& file : modules_built_for(generation, *subject.distribution)) {
+      Finding& finding = report.add(
+          survives ? Severity::warning : Severity::error, file->name,
+          fmt::format("it was built for `{}`, and cannot be {} with {}", generation.built_for,
+                      survives ? "used" : "imported", subject.installation.describe(generation.distribution)),
+          fmt::format("rebuild it with {}{}, or require `{}`", generation.distribution, generation.versions,
+                      generation.built_for));
+      finding.about({generation.built_for}).cause = generation.built_for;
     }
   }
 }

@@ -12,7 +12,7 @@ using resolve::DeviceFile;
 
 std::vector<DeviceFile> files_to_judge(const RuleContext& subject) {
   std::vector<DeviceFile> files = subject.devices.get();
-  std::erase_if(files, [&](const DeviceFile& it) { return subject.is_vendors(it.name); });
+  std::erase_if(files, [&](const DeviceFile& file) { return subject.is_vendors(file.name); });
   return with_loose_files_joined(files);
 }
 
@@ -35,39 +35,39 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
     return;
   }
   for (const DeviceFile& file : files) {
-    const Coverage it(file.code, gpu);
-    const std::string of = "of its " + pluralize(it.containers, "container");
-    if (it.lacking != 0) {
+    const Coverage coverage(file.code, gpu);
+    const std::string of = "of its " + pluralize(coverage.containers, "container");
+    if (coverage.lacking != 0) {
       report
-          .warning(file.name, fmt::format("{} {} have no code for `{}`", it.lacking, of, name),
+          .warning(file.name, fmt::format("{} {} have no code for `{}`", coverage.lacking, of, name),
                    hint + ", unless those kernels are for other GPUs only")
           .about({name})
           .cause = name;
     }
-    if (it.unjudged != 0) {
+    if (coverage.unjudged != 0) {
       report
           .warning(file.name,
                    fmt::format("{} {} are of a kind that is newer than wheelfix, and were not judged for `{}`",
-                               it.unjudged, of, name),
+                               coverage.unjudged, of, name),
                    "compare with the vendor's tools, such as `cuobjdump`")
           .about({name})
           .cause = "not judged";
     }
-    if (it.perhaps != 0) {
+    if (coverage.perhaps != 0) {
       report
           .warning(file.name,
-                   fmt::format("{} {} have only desktop code, which `{}` runs only with some toolkits", it.perhaps, of,
-                               name),
+                   fmt::format("{} {} have only desktop code, which `{}` runs only with some toolkits",
+                               coverage.perhaps, of, name),
                    hint)
           .about({name})
           .cause = name + " perhaps";
     }
-    if (it.by_ptx != 0 && gpu.code == gpu::Code::cubin) {
+    if (coverage.by_ptx != 0 && gpu.code == gpu::Code::cubin) {
       report
           .note(file.name,
                 fmt::format(
                     "for {} {}, only PTX serves `{}`, which takes time to compile and a driver as new as the toolkit",
-                    it.by_ptx, of, name),
+                    coverage.by_ptx, of, name),
                 hint)
           .about({name})
           .cause = name;
@@ -105,8 +105,8 @@ Strings names_in(const tree::File& file) {
   Strings names;
   if (!resolve::is_python_source(file)) return names;
   const std::string text = text_of(file.content());
-  for (const python::Literal& it : python::scan_source(text).literals) {
-    if (it.text.starts_with("lib")) names.emplace_back(it.text);
+  for (const python::Literal& literal : python::scan_source(text).literals) {
+    if (literal.text.starts_with("lib")) names.emplace_back(literal.text);
   }
   return names;
 }
@@ -149,7 +149,8 @@ void check_gpu_arch(const RuleContext& subject, Report& report) {
           .of_kind("unknown-layout");
   }
   for (const gpu::Arch& gpu : subject.options.gpus) check_gpu(files, gpu, present, report);
-  for (const resolve::LibraryPtr& it : subject.distribution->libraries) check_kernel_files(subject, *it, report);
+  for (const resolve::LibraryPtr& library : subject.distribution->libraries)
+    check_kernel_files(subject, *library, report);
 }
 
 void check_driver_version(const RuleContext& subject, Report& report) {

@@ -71,7 +71,7 @@ void share_what_is_known(std::vector<Miss>& misses) {
 std::vector<Miss> find_misses(const RuleContext& subject, UnseenRequirements& unseen) {
   std::vector<Miss> misses;
   std::map<std::pair<const Library*, std::string_view>, std::size_t> seen;
-  const auto is_miss = [](const Edge& it) { return it.is_missing() && it.need() == Need::needed; };
+  const auto is_miss = [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; };
   for (const Load& load : subject.graph.loads()) {
     // A library of which only the name is known may bring any other, and whatever loads it will load those too.
     const UnseenSupplier* may_bring_any = nullptr;
@@ -214,14 +214,15 @@ void check_host(const RuleContext& subject, Report& report) {
   if (subject.is_installed()) return check_captures(subject, report);
   if (subject.options.together) return;  // the wheels' makers have told their users what to install
   subject.for_each_dependency([&](const Load&, const Edge& edge) {
-    const resolve::Dependency& it = *edge.dependency;
-    const bool from_user =
-        edge.kind() == DependencyKind::user_provided || (edge.kind() == DependencyKind::interpreter && it.for_program);
-    if (!from_user || it.through_plugin || !report.first(it.by->name, it.name)) return;
-    Finding& finding = report.warning(
-        it.by->name, fmt::format("it needs `{}` on the user's machine", it.name),
-        fmt::format("say so in the installation notes, and declare it with `--exclude {}`", shell_word(it.name)));
-    finding.about({it.name}).library = it.name;
+    const resolve::Dependency& dependency = *edge.dependency;
+    const bool from_user = edge.kind() == DependencyKind::user_provided ||
+                           (edge.kind() == DependencyKind::interpreter && dependency.for_program);
+    if (!from_user || dependency.through_plugin || !report.first(dependency.by->name, dependency.name)) return;
+    Finding& finding =
+        report.warning(dependency.by->name, fmt::format("it needs `{}` on the user's machine", dependency.name),
+                       fmt::format("say so in the installation notes, and declare it with `--exclude {}`",
+                                   shell_word(dependency.name)));
+    finding.about({dependency.name}).library = dependency.name;
     finding.cause = "the user's machine";
   });
 }
@@ -250,7 +251,7 @@ std::set<std::string> names_beside_real_paths(const resolve::Distribution& distr
       visit(name.substr(0, name.rfind('.')), python::scan_source(text));
     }
   };
-  const auto is_opener = [](const python::Source& it) { return it.opens_libraries && it.resolves_links; };
+  const auto is_opener = [](const python::Source& source) { return source.opens_libraries && source.resolves_links; };
   std::set<std::string> openers;
   for_each_source([&](const std::string& stem, const python::Source& source) {
     if (is_opener(source)) openers.insert(stem);
@@ -259,7 +260,7 @@ std::set<std::string> names_beside_real_paths(const resolve::Distribution& distr
   if (openers.empty()) return names;
   for_each_source([&](const std::string&, const python::Source& source) {
     if (!is_opener(source) && !imports_any(source, openers)) return;
-    for (const python::Literal& it : source.literals) names.insert(base_name(it.text));
+    for (const python::Literal& literal : source.literals) names.insert(base_name(literal.text));
   });
   return names;
 }

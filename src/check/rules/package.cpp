@@ -99,12 +99,12 @@ bool is_flattened_link(const tree::Tree& tree, const tree::File& file) {
 std::string remedies_for_size(const RuleContext& subject) {
   Strings remedies;
   std::optional<size::Saving> pruning;
-  for (const size::Saving& it :
+  for (const size::Saving& saving :
        size::estimate_savings(subject.tree(), subject.devices.get(), subject.catalogue, subject.workers)) {
-    if (!it.option.starts_with("--keep-arch")) {
-      remedies.push_back(fmt::format("`{}` would save about {}", it.option, describe(it)));
-    } else if (!pruning || it.own.packed > pruning->own.packed) {
-      pruning = it;
+    if (!saving.option.starts_with("--keep-arch")) {
+      remedies.push_back(fmt::format("`{}` would save about {}", saving.option, describe(saving)));
+    } else if (!pruning || saving.own.packed > pruning->own.packed) {
+      pruning = saving;
     }
   }
   if (pruning) remedies.push_back(fmt::format("`--keep-arch` with one GPU would save up to {}", describe(*pruning)));
@@ -176,8 +176,8 @@ void check_metadata(const RuleContext& subject, Report& report) {
 void check_symlink(const RuleContext& subject, Report& report) {
   for (const tree::FilePtr& file : subject.tree().files()) {
     if (!file->listing().symlink) {
-      const auto needs_it = [&](const resolve::LibraryPtr& it) {
-        return contains(it->linkage().needed, base_name(file->name()));
+      const auto needs_it = [&](const resolve::LibraryPtr& library) {
+        return contains(library->linkage().needed, base_name(file->name()));
       };
       // Where the loader meets one, `unresolved` tells of it.
       if (!is_flattened_link(subject.tree(), *file) || std::ranges::any_of(subject.distribution->libraries, needs_it))
@@ -316,7 +316,7 @@ namespace {
 
 void compare_machines(const RuleContext& subject, const std::string& text, const policy::Tag& tag, Report& report) {
   const policy::Platform platform{tag.libc.value_or(subject.libc()), tag.arch};
-  const auto fits = [&](const resolve::LibraryPtr& it) { return resolve::belongs(*it->file, platform); };
+  const auto fits = [&](const resolve::LibraryPtr& library) { return resolve::belongs(*library->file, platform); };
   const bool some_fit = std::ranges::any_of(subject.installation.own(), fits);
   for (const resolve::LibraryPtr& file : subject.installation.own()) {
     if (fits(file) || (some_fit && !file->file->looks_loadable()) || !report.first(file->name, "machine")) continue;

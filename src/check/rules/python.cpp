@@ -28,8 +28,8 @@ bool suits_machine(const ExtensionName& name, const policy::Platform& platform) 
   return name.triplet.starts_with(cpu + "-linux");
 }
 
-void check_contents(const RuleContext& subject, const Variant& it, Report& report) {
-  const tree::File& file = *it.file;
+void check_contents(const RuleContext& subject, const Variant& variant, Report& report) {
+  const tree::File& file = *variant.file;
   if (!file.elf_info()) {
     report
         .error(file.name(), "it is named as an extension module, but is no ELF library",
@@ -91,23 +91,23 @@ Strings pythons_claimed(const RuleContext& subject) {
 /// The first Python that a claim stands for, by its ABI tag: "cp39" for `cp39-abi3`. Later ones seek no less.
 std::string first_python_of(const RuleContext& subject, const std::string& claim) {
   if (claim.starts_with("cp")) return claim;
-  for (const wheel::Python& it : wheel::pythons_of(subject.package())) {
-    if (it.is_free_threaded == (claim == "abi3t")) return it.abi();
+  for (const wheel::Python& python : wheel::pythons_of(subject.package())) {
+    if (python.is_free_threaded == (claim == "abi3t")) return python.abi();
   }
   return "";
 }
 
-bool has_only_export_hook(const Variant& it) {
-  const std::string name = python::init_name_of(it.file->name());
-  const elf::Exports& exports = it.file->elf_info()->exports;
+bool has_only_export_hook(const Variant& variant) {
+  const std::string name = python::init_name_of(variant.file->name());
+  const elf::Exports& exports = variant.file->elf_info()->exports;
   return exports.provides("PyModExport_" + name) && !exports.provides("PyInit_" + name);
 }
 
 /// Who can import it, in words.
-std::string importers_of(const Variant& it) {
-  if (it.name.is_for_one_release()) return fmt::format("`{}`", it.name.abi);
-  if (it.name.abi == "abi3" && it.name.triplet.empty()) return "a Python with the GIL";
-  return it.name.abi == "abi3" ? "Python 3.15 and later with the GIL" : "Python 3.15 and later";
+std::string importers_of(const Variant& variant) {
+  if (variant.name.is_for_one_release()) return fmt::format("`{}`", variant.name.abi);
+  if (variant.name.abi == "abi3" && variant.name.triplet.empty()) return "a Python with the GIL";
+  return variant.name.abi == "abi3" ? "Python 3.15 and later with the GIL" : "Python 3.15 and later";
 }
 
 void check_claim(const RuleContext& subject, const std::vector<Variant>& variants, const std::string& claim,
@@ -119,19 +119,20 @@ void check_claim(const RuleContext& subject, const std::vector<Variant>& variant
       fmt::format("{} `{}`", subject.is_installed() ? "this Python is" : "the wheel is tagged",
                   is_open_ended && claim != "none" ? python.substr(0, python.find('t')) + "-" + claim : claim);
   Strings importers;
-  for (const Variant& it : variants) {
-    add_once(importers, importers_of(it));
-    if (!it.name.is_sought_by(python) || (is_open_ended && it.name.is_for_one_release())) continue;
-    if (!has_only_export_hook(it) || python::calls_export_hook(python)) return;
+  for (const Variant& variant : variants) {
+    add_once(importers, importers_of(variant));
+    if (!variant.name.is_sought_by(python) || (is_open_ended && variant.name.is_for_one_release())) continue;
+    if (!has_only_export_hook(variant) || python::calls_export_hook(python)) return;
     report
-        .error(it.file->name(), "it has only `PyModExport_`, which no Python before 3.15 calls, but " + claimed,
+        .error(variant.file->name(), "it has only `PyModExport_`, which no Python before 3.15 calls, but " + claimed,
                "define `PyInit_` too, or tag the wheel for Python 3.15")
         .about({claim});
     return;
   }
   // A wheel may hold a file for each release that it supports, and say so with Requires-Python.
   const bool is_deliberate = claim == "none" || (is_open_ended && importers.size() > 1);
-  const bool is_stable = std::ranges::none_of(variants, [](const Variant& it) { return it.name.is_for_one_release(); });
+  const bool is_stable =
+      std::ranges::none_of(variants, [](const Variant& variant) { return variant.name.is_for_one_release(); });
   const std::string stable_name = variants.front().name.stem + (python.ends_with('t') ? ".abi3t.so" : ".abi3.so");
   report
       .add(is_deliberate ? Severity::warning : Severity::error, variants.front().file->name(),
@@ -147,7 +148,7 @@ void check_suffixes(const RuleContext& subject, const std::vector<Variant>& vari
   const policy::Platform& platform = subject.graph.platform();
   const std::string& file = variants.front().file->name();
   std::vector<Variant> suitable = variants;
-  std::erase_if(suitable, [&](const Variant& it) { return !suits_machine(it.name, platform); });
+  std::erase_if(suitable, [&](const Variant& variant) { return !suits_machine(variant.name, platform); });
   if (suitable.empty()) {
     report
         .error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch),
@@ -156,8 +157,8 @@ void check_suffixes(const RuleContext& subject, const std::vector<Variant>& vari
     return;
   }
   for (const std::string& claim : claims) check_claim(subject, suitable, claim, report);
-  const auto is_for_glibc = [](const Variant& it) {
-    return has(it.name.triplet, "linux-gnu") && it.name.abi >= "cp311" && it.name.abi.size() > 4;
+  const auto is_for_glibc = [](const Variant& variant) {
+    return has(variant.name.triplet, "linux-gnu") && variant.name.abi >= "cp311" && variant.name.abi.size() > 4;
   };
   if (platform.libc == policy::Libc::musl && std::ranges::all_of(variants, is_for_glibc))
     report
@@ -179,7 +180,7 @@ std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
 class Lookalikes {
  public:
   explicit Lookalikes(const RuleContext& subject) {
-    for (const resolve::LibraryPtr& it : subject.distribution->libraries) libraries_.insert(it.get());
+    for (const resolve::LibraryPtr& library : subject.distribution->libraries) libraries_.insert(library.get());
     const auto add = [&](const resolve::Load& load, const resolve::Edge& edge) {
       if (edge.has_target()) libraries_.insert(&load.library(edge.to));
       if (edge.is_missing() || edge.kind() == resolve::DependencyKind::excluded)
@@ -192,7 +193,7 @@ class Lookalikes {
   }
 
   [[nodiscard]] bool account_for(const std::string& symbol, const resolve::Library& user) const {
-    const auto defines = [&](const resolve::Library* it) { return it->elf_info().exports.provides(symbol); };
+    const auto defines = [&](const resolve::Library* library) { return library->elf_info().exports.provides(symbol); };
     return std::ranges::any_of(libraries_, defines) ||
            (beside_unseen_.contains(&user) && !policy::any_python_exports(symbol));
   }
@@ -363,13 +364,13 @@ class OwnImports {
   /// A compiled module may register others, and a requirement may install into the same package.
   [[nodiscard]] bool may_come_otherwise(const std::string& module) const {
     const std::string top = wheel::normalise(module.substr(0, module.find('.')));
-    for (const wheel::Requirement& it : subject_.package().requirements(subject_.graph.platform().arch)) {
-      const bool is_related = has(it.name, top) || has(it.name, subject_.distribution->name);
-      if (is_related && subject_.installation.package(it.name) == nullptr) return true;
+    for (const wheel::Requirement& requirement : subject_.package().requirements(subject_.graph.platform().arch)) {
+      const bool is_related = has(requirement.name, top) || has(requirement.name, subject_.distribution->name);
+      if (is_related && subject_.installation.package(requirement.name) == nullptr) return true;
     }
     const std::string as_c_string = module + '\0';
-    return std::ranges::any_of(subject_.distribution->libraries, [&](const resolve::LibraryPtr& it) {
-      return it->is_extension_module() && mentions(it->file->content(), as_c_string);
+    return std::ranges::any_of(subject_.distribution->libraries, [&](const resolve::LibraryPtr& library) {
+      return library->is_extension_module() && mentions(library->file->content(), as_c_string);
     });
   }
 
@@ -417,12 +418,12 @@ std::optional<std::string> requirement_admitting(const RuleContext& subject, con
     if (python.minor < oldest) continue;
     bool is_required = false;
     Strings clauses;
-    for (const wheel::Requirement& it : requirements) {
-      if (it.name != generation.distribution) continue;
-      const auto marker = wheel::evaluate_marker(it.marker, {arch, "", python.minor});
+    for (const wheel::Requirement& requirement : requirements) {
+      if (requirement.name != generation.distribution) continue;
+      const auto marker = wheel::evaluate_marker(requirement.marker, {arch, "", python.minor});
       if (marker && !marker->may_hold) continue;
       is_required = true;
-      extend(clauses, split_nonempty(it.versions, ","));
+      extend(clauses, split_nonempty(requirement.versions, ","));
     }
     const std::string required = join(clauses, ",");
     clauses.push_back(generation.versions);
@@ -437,26 +438,27 @@ void check_own_imports(const RuleContext& subject, Report& report) { OwnImports(
 
 void check_admitted_generation(const RuleContext& subject, Report& report) {
   if (subject.distribution->libraries.empty()) return;
-  for (const Causes::Generation& it : known_causes().generations) {
+  for (const Causes::Generation& generation : known_causes().generations) {
     // Beside a given release of that generation, `check_generation` tells of it. In a set, the given one is all.
-    if (const wheel::Package* given = subject.installation.package(it.distribution)) {
+    if (const wheel::Package* given = subject.installation.package(generation.distribution)) {
       const auto version = wheel::Version::parse(given->metadata.get("Version"));
-      if (subject.options.together || (version && wheel::satisfies_specifier(it.versions, *version))) continue;
+      if (subject.options.together || (version && wheel::satisfies_specifier(generation.versions, *version))) continue;
     }
-    const std::optional<std::string> requirement = requirement_admitting(subject, it);
+    const std::optional<std::string> requirement = requirement_admitting(subject, generation);
     if (!requirement) continue;
     for (const resolve::LibraryPtr& file : subject.distribution->libraries) {
       const Content& content = file->file->content();
-      if (!file->is_extension_module() || python::is_test(file->name) || mentions(content, it.lacks) ||
-          !mentions(content, it.holds))
+      if (!file->is_extension_module() || python::is_test(file->name) || mentions(content, generation.lacks) ||
+          !mentions(content, generation.holds))
         continue;
       report
           .error(file->name,
                  fmt::format("it was built for `{}`, but the wheel requires `{}`, so installers take {}{}",
-                             it.built_for, *requirement, it.distribution, it.versions),
-                 fmt::format("rebuild it with {}{}, or require `{}`", it.distribution, it.versions, it.built_for))
-          .about({it.built_for})
-          .cause = it.built_for;
+                             generation.built_for, *requirement, generation.distribution, generation.versions),
+                 fmt::format("rebuild it with {}{}, or require `{}`", generation.distribution, generation.versions,
+                             generation.built_for))
+          .about({generation.built_for})
+          .cause = generation.built_for;
     }
   }
 }

@@ -32,7 +32,7 @@ void check_versions(const RuleContext& subject, Report& report) {
   const wheel::Package& package = subject.package();
   const std::string& machine = subject.graph.platform().arch;
   std::set<std::string> names;
-  for (const wheel::Requirement& it : package.requirements(machine)) names.insert(it.name);
+  for (const wheel::Requirement& requirement : package.requirements(machine)) names.insert(requirement.name);
   for (const std::string& name : names) {
     const wheel::Package* given = subject.installation.package(name);
     if (given == nullptr) continue;
@@ -71,8 +71,8 @@ std::string module_needed_of(const RuleContext& subject, const wheel::Requiremen
                              const Lazy<resolve::OnImport>& on_import) {
   const Causes& causes = known_causes();
   if (const auto by_c = causes.imported_by_c.find(requirement.name); by_c != causes.imported_by_c.end()) {
-    const auto imports_it = [&](const resolve::LibraryPtr& it) {
-      return it->is_extension_module() && mentions(it->file->content(), by_c->second);
+    const auto imports_it = [&](const resolve::LibraryPtr& library) {
+      return library->is_extension_module() && mentions(library->file->content(), by_c->second);
     };
     if (!can_be_imported(subject, by_c->second) && std::ranges::any_of(subject.distribution->libraries, imports_it))
       return by_c->second;
@@ -177,8 +177,8 @@ using wheel::ActiveRequirement;
 wheel::MarkerEnvironment machine_of(const RuleContext& subject) {
   wheel::MarkerEnvironment machine{subject.graph.platform().arch};
   std::set<unsigned> minors;
-  for (const wheel::Python& it : wheel::pythons_of(subject.installation.tree().package())) {
-    if (subject.options.python.empty() || it.abi() == subject.options.python) minors.insert(it.minor);
+  for (const wheel::Python& python : wheel::pythons_of(subject.installation.tree().package())) {
+    if (subject.options.python.empty() || python.abi() == subject.options.python) minors.insert(python.minor);
   }
   if (minors.size() == 1) machine.python = *minors.begin();
   return machine;
@@ -211,7 +211,7 @@ std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement
 void tell_conflict(const std::string& name, const std::vector<ActiveRequirement>& conflict,
                    const wheel::Package& judged, Report& report) {
   Strings texts;
-  for (const ActiveRequirement& it : conflict) texts.push_back(it.text());
+  for (const ActiveRequirement& requirement : conflict) texts.push_back(requirement.text());
   report
       .error(judged.member("METADATA"), fmt::format("no version of {} will do: {}", name, join(texts, ", and ")),
              "widen one of the requirements, or take other releases")
@@ -265,15 +265,16 @@ void check_loader_requirements(const RuleContext& subject, Report& report) {
   for (const tree::Tree& tree : installation.trees()) judged.push_back(&tree.package());
   std::map<std::string, std::vector<ActiveRequirement>> by_name;
   const auto find = [&](const std::string& name) { return installation.package(name); };
-  for (const ActiveRequirement& it : wheel::active_requirements(judged, find, machine_of(subject))) {
-    if (!it.requirement.versions.empty()) by_name[it.requirement.name].push_back(it);
+  for (const ActiveRequirement& requirement : wheel::active_requirements(judged, find, machine_of(subject))) {
+    if (!requirement.requirement.versions.empty()) by_name[requirement.requirement.name].push_back(requirement);
   }
   for (const auto& [name, demands] : by_name) {
     const wheel::Package* given = subject.options.together ? installation.package(name) : nullptr;
     const auto version = given == nullptr ? std::nullopt : wheel::Version::parse(given->metadata.get("Version"));
     if (version) {
-      for (const ActiveRequirement& it : demands) {
-        if (!wheel::satisfies_specifier(it.requirement.versions, *version)) tell_unmet(subject, it, report);
+      for (const ActiveRequirement& requirement : demands) {
+        if (!wheel::satisfies_specifier(requirement.requirement.versions, *version))
+          tell_unmet(subject, requirement, report);
       }
     } else if (const std::vector<ActiveRequirement> conflict = find_conflict(demands); !conflict.empty()) {
       const bool is_checked = contains(judged, conflict.front().by);
@@ -323,8 +324,8 @@ std::vector<std::uint64_t> admitted_releases(const std::string& specifier) {
     for (const wheel::Clause& clause : clauses) {
       if (clause.version.number(1) == minor) samples.push_back(clause.version);
     }
-    if (std::ranges::any_of(samples,
-                            [&](const wheel::Version& it) { return wheel::satisfies_specifier(specifier, it); }))
+    if (std::ranges::any_of(
+            samples, [&](const wheel::Version& version) { return wheel::satisfies_specifier(specifier, version); }))
       minors.push_back(minor);
   }
   return minors;
@@ -375,8 +376,8 @@ void check_torch_abi(const RuleContext& subject, Report& report) {
   for (const gpu::Provider& framework : subject.catalogue.all_providers()) {
     if (framework.unstable_namespaces.empty()) continue;
     Strings specifiers;
-    for (const wheel::Requirement& it : subject.package().requirements(subject.graph.platform().arch)) {
-      if (it.name == framework.name) specifiers.push_back(it.versions);
+    for (const wheel::Requirement& requirement : subject.package().requirements(subject.graph.platform().arch)) {
+      if (requirement.name == framework.name) specifiers.push_back(requirement.versions);
     }
     if (specifiers.size() == 1) check_framework(subject, framework, specifiers.front(), report);
   }

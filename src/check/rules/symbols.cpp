@@ -166,8 +166,8 @@ class UnversionedSymbols {
 
   [[nodiscard]] bool has_framework() const {
     return std::ranges::any_of(subject_.installation.promised(), &gpu::Provider::imported) ||
-           std::ranges::any_of(subject_.catalogue.all_providers(), [&](const gpu::Provider& it) {
-             return it.imported && subject_.installation.package(it.name) != nullptr;
+           std::ranges::any_of(subject_.catalogue.all_providers(), [&](const gpu::Provider& provider) {
+             return provider.imported && subject_.installation.package(provider.name) != nullptr;
            });
   }
 

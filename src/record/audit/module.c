@@ -41,11 +41,11 @@ static bool is_left_alone(const char* path) {
 static struct LedgerLibrary* entry_for(const char* path, const char* soname, uint32_t symbol_count) {
   const uint32_t known = __atomic_load_n(&ledger->library_count, __ATOMIC_RELAXED);
   for (uint32_t i = 0; i < known && i < kLedgerLibraries; ++i) {
-    struct LedgerLibrary* it = &ledger->libraries[i];
-    if (__atomic_load_n(&it->is_ready, __ATOMIC_ACQUIRE) && it->symbol_count == symbol_count &&
-        is_same_text((const char*)ledger->heap + it->path, path) &&
-        is_same_text((const char*)ledger->heap + it->soname, soname))
-      return it;
+    struct LedgerLibrary* library = &ledger->libraries[i];
+    if (__atomic_load_n(&library->is_ready, __ATOMIC_ACQUIRE) && library->symbol_count == symbol_count &&
+        is_same_text((const char*)ledger->heap + library->path, path) &&
+        is_same_text((const char*)ledger->heap + library->soname, soname))
+      return library;
   }
   const uint32_t path_size = (uint32_t)length_of(path) + 1;
   const uint32_t soname_size = (uint32_t)length_of(soname) + 1;

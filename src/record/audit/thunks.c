@@ -115,11 +115,11 @@ bool add_thunks(const struct Symbols* symbols, const struct Layout* layout, uint
 
 const void* behind_thunk(const void* address, const char** name) {
   const size_t count = __atomic_load_n(&thunks_count, __ATOMIC_ACQUIRE);
-  for (const struct Thunks* it = all_thunks; it != all_thunks + count; ++it) {
-    const size_t index = ((uintptr_t)address - (uintptr_t)it->each) / sizeof(struct Thunk);
-    if (index >= it->count) continue;
-    *name = it->each[index].name;
-    return (const void*)it->each[index].target;
+  for (const struct Thunks* thunks = all_thunks; thunks != all_thunks + count; ++thunks) {
+    const size_t index = ((uintptr_t)address - (uintptr_t)thunks->each) / sizeof(struct Thunk);
+    if (index >= thunks->count) continue;
+    *name = thunks->each[index].name;
+    return (const void*)thunks->each[index].target;
   }
   return address;
 }
