@@ -4,6 +4,7 @@ modules = {
     'bytes', 'content', 'error', 'file', 'finding', 'hash', 'json', 'limits', 'output', 'scratch', 'spool',
     'stream_hasher', 'text', 'toml', 'trace', 'transaction', 'workers',
   ],
+  'system': ['sysroot', 'system'],
   'zip': ['archive', 'cache', 'deflate', 'feeder', 'fingerprint', 'inflate', 'item', 'member', 'splice', 'writer'],
   'elf': [
     'code_references', 'edit', 'image', 'info', 'layout', 'names', 'payload', 'read_back', 'relocations',
