@@ -18,15 +18,15 @@ bool is_code(const std::string& line) { return line.starts_with("import ") || li
 
 /// A dotted name, as leniently as installers read it.
 bool is_dotted_name(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [](unsigned char it) {
-    return std::isalnum(it) != 0 || it == '_' || it == '.' || it >= 0x80;
+  return !text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '.' || letter >= 0x80;
   });
 }
 
 bool is_script_group(const std::string& group) { return group == "console_scripts" || group == "gui_scripts"; }
 
 /// "" if there is none.
-std::string fault_of_script(std::string_view name, std::string_view value) {
+std::string script_error(std::string_view name, std::string_view value) {
   if (!is_dotted_name(replace_all(std::string(name), "-", "_")))
     return fmt::format("`{}` cannot be the name of a script", name);
   const std::string_view target = value.ends_with(']') ? value.substr(0, value.find('[')) : value;
@@ -59,7 +59,7 @@ Strings faults_of_entry_points(std::string_view text) {
     if (!seen.emplace(*group, name).second)
       faults.push_back(fmt::format("uv and PyPI refuse a second `{}` in `[{}]`", name, *group));
     if (!is_script_group(*group)) continue;
-    if (std::string fault = fault_of_script(name, trim(line.substr(equals + 1))); !fault.empty())
+    if (std::string fault = script_error(name, trim(line.substr(equals + 1))); !fault.empty())
       faults.push_back(std::move(fault));
   }
   return faults;

@@ -18,8 +18,8 @@
 namespace wheelfix::python {
 namespace {
 
-constexpr std::size_t kLongestName = 200;
-constexpr std::size_t kDeepestBlock = 100;  // as for Python itself
+constexpr std::size_t kMaxNameLength = 200;
+constexpr std::size_t kMaxBlockDepth = 100;  // as for Python itself
 
 /// Something that a statement does, by its index in one of the source's lists.
 struct Effect {
@@ -98,7 +98,7 @@ class Scanner {
     for (const std::size_t index : on_import.arguments) source_.literals[index].may_be_read = reads_files;
   }
 
-  void note_activity(Effect::Kind kind, std::size_t index, Block& line) {
+  void record_activity(Effect::Kind kind, std::size_t index, Block& line) {
     if (function_ == nullptr) return line.effects.push_back({kind, index});
     (kind == Effect::Kind::call ? function_->calls : function_->arguments).push_back(index);
   }
@@ -155,9 +155,9 @@ class Scanner {
     std::string text;
     Token::Kind last = Token::Kind::symbol;
     while (!tokens_.current().ends_line() && (!tokens_.current().is(":") || tokens_.current().depth != 0)) {
-      const Token token = take_noting(line);
-      if (text.size() < kLongestName && last != Token::Kind::symbol && token.kind != Token::Kind::symbol) text += ' ';
-      if (text.size() < kLongestName) text += token.text.substr(0, kLongestName);
+      const Token token = scan_token(line);
+      if (text.size() < kMaxNameLength && last != Token::Kind::symbol && token.kind != Token::Kind::symbol) text += ' ';
+      if (text.size() < kMaxNameLength) text += token.text.substr(0, kMaxNameLength);
       last = token.kind;
     }
     tokens_.take(":");
@@ -171,7 +171,7 @@ class Scanner {
   }
 
   Block indented_block(std::size_t indent) {
-    if (!has_line_at(indent + 1) || nesting_ == kDeepestBlock) return {};
+    if (!has_line_at(indent + 1) || nesting_ == kMaxBlockDepth) return {};
     ++nesting_;
     Block inner = block();
     --nesting_;
@@ -183,19 +183,19 @@ class Scanner {
   }
 
   /// What both branches import is certain, and so is all of one branch if the other raises.
-  [[nodiscard]] Block either(const Block& one, const Block& other) const {
+  [[nodiscard]] Block merge_branches(const Block& one, const Block& other) const {
     if (one.raises || other.raises) return one.raises ? other : one;
-    const auto key = [&](const Effect& it) {
-      const Import& import = source_.imports[it.index];
+    const auto key = [&](const Effect& effect) {
+      const Import& import = source_.imports[effect.index];
       return import.module + " " + join(import.names, " ");
     };
     std::set<std::string> in_other;
-    for (const Effect& it : other.effects) {
-      if (it.kind == Effect::Kind::import) in_other.insert(key(it));
+    for (const Effect& effect : other.effects) {
+      if (effect.kind == Effect::Kind::import) in_other.insert(key(effect));
     }
     Block both;
-    for (const Effect& it : one.effects) {
-      if (it.kind == Effect::Kind::import && in_other.contains(key(it))) both.effects.push_back(it);
+    for (const Effect& effect : one.effects) {
+      if (effect.kind == Effect::Kind::import && in_other.contains(key(effect))) both.effects.push_back(effect);
     }
     return both;
   }
@@ -208,13 +208,13 @@ class Scanner {
       const std::size_t imports_before = source_.imports.size();
       const Block branch = body(indent);
       if (truth == Truth::no && condition.ends_with("TYPE_CHECKING")) source_.imports.resize(imports_before);
-      if (truth != Truth::no) common = either(common, branch);
+      if (truth != Truth::no) common = merge_branches(common, branch);
       // The clauses that are left never run, and are read as statements that do nothing for certain.
       if (truth == Truth::yes) return common;
     }
     if (!take_clause(indent, "else")) return {};
     header();
-    return either(common, body(indent));
+    return merge_branches(common, body(indent));
   }
 
   /// A handler that raises in its turn hides nothing.
@@ -238,7 +238,7 @@ class Scanner {
   /// The rest of the logical line.
   Block simple_statements() {
     Block line;
-    const bool is_stray_clause = tokens_.current().is("elif") || tokens_.current().is("case");
+    const bool is_unhandled_clause = tokens_.current().is("elif") || tokens_.current().is("case");
     do {
       callee_ = {};
       const Token first = tokens_.current();
@@ -249,9 +249,9 @@ class Scanner {
         tokens_.take();
         if (!tokens_.current().ends_statement()) source_.literals.push_back({first.text});  // or else a docstring
       }
-      while (!tokens_.current().ends_statement()) take_noting(line);
+      while (!tokens_.current().ends_statement()) scan_token(line);
     } while (!tokens_.take().ends_line());
-    return is_stray_clause ? Block{} : line;
+    return is_unhandled_clause ? Block{} : line;
   }
 
   /// "" for one that is too long to be any file's.
@@ -264,7 +264,7 @@ class Scanner {
       name += tokens_.take().text;
     }
     if (tokens_.take("as") && !tokens_.current().ends_statement()) tokens_.take();
-    return name.size() > kLongestName ? "" : name;
+    return name.size() > kMaxNameLength ? "" : name;
   }
 
   void add_import(Import import, Block& line) {
@@ -293,30 +293,30 @@ class Scanner {
   }
 
   /// Takes a token of an expression, and notes what it shows.
-  Token take_noting(Block& line) {
+  Token scan_token(Block& line) {
     const Token token = tokens_.take();
     const bool after_bracket = std::exchange(after_bracket_, token.is("("));
     if (token.text == "RTLD_GLOBAL") source_.loads_globally = true;
-    if (token.kind == Token::Kind::word) note_word(token, line);
+    if (token.kind == Token::Kind::word) scan_word(token, line);
     if (token.kind == Token::Kind::string) {
       // A name that stands alone is sought as the loader would, and may be found elsewhere than in the package.
-      const bool is_alone = token.depth == callee_.depth + 1 && after_bracket && !has(token.text, "/");
-      if (callee_.kind == Token::Kind::word && token.depth > callee_.depth && !is_alone)
+      const bool is_bare_name = token.depth == callee_.depth + 1 && after_bracket && !has(token.text, "/");
+      if (callee_.kind == Token::Kind::word && token.depth > callee_.depth && !is_bare_name)
         line.effects.push_back({Effect::Kind::opening, source_.literals.size()});
-      if (token.depth > 0 && token.text.size() <= kLongestName && has(token.text, "."))
-        note_activity(Effect::Kind::argument, source_.literals.size(), line);
+      if (token.depth > 0 && token.text.size() <= kMaxNameLength && has(token.text, "."))
+        record_activity(Effect::Kind::argument, source_.literals.size(), line);
       source_.literals.push_back({token.text});
     }
     return token;
   }
 
-  void note_word(const Token& word, Block& line) {
+  void scan_word(const Token& word, Block& line) {
     if (word.is("spec_from_file_location") || word.is("ExtensionFileLoader") || word.is("load_dynamic"))
       source_.imports_by_path = true;
     if (word.is("iter_modules") || word.is("walk_packages")) source_.lists_modules = true;
     if (word.is("metadata") || word.is("importlib_metadata")) uses_metadata_ = true;
     if (!tokens_.current().is("(")) return;
-    note_activity(Effect::Kind::call, called_.size(), line);
+    record_activity(Effect::Kind::call, called_.size(), line);
     called_.push_back(word.text);
     if (word.is("attach_stub")) source_.reads_type_stub = true;
     if (word.is("CDLL") || word.is("PyDLL") || word.is("LoadLibrary") || word.is("load_library")) {
@@ -336,7 +336,7 @@ class Scanner {
   void import_call() {
     tokens_.take();
     const Token argument = tokens_.current();
-    if (argument.kind != Token::Kind::string || !argument.prefix.empty() || argument.text.size() > kLongestName) {
+    if (argument.kind != Token::Kind::string || !argument.prefix.empty() || argument.text.size() > kMaxNameLength) {
       source_.computes_imports = true;
       return;
     }
@@ -365,19 +365,19 @@ Source scan_source(std::string_view text) { return Scanner(text).run(); }
 namespace {
 
 constexpr std::string_view kWordLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+";
-constexpr std::size_t kLongestWord = 200;
-constexpr std::size_t kShortestStart = 6;
-constexpr std::size_t kMostWords = 100'000;
+constexpr std::size_t kMaxWordLength = 200;
+constexpr std::size_t kMinPrefixLength = 6;
+constexpr std::size_t kMaxWords = 100'000;
 
 void add_import(std::set<std::string>& imports, std::string_view name) {
-  if (name.empty() || name.starts_with('.') || name.size() > kLongestWord || imports.size() > kMostWords) return;
+  if (name.empty() || name.starts_with('.') || name.size() > kMaxWordLength || imports.size() > kMaxWords) return;
   for (std::size_t dot = name.find('.'); dot != std::string_view::npos; dot = name.find('.', dot + 1))
     imports.emplace(name.substr(0, dot));
   imports.emplace(name);
 }
 
 void add_module_name(std::set<std::string>& names, std::string_view text) {
-  if (text.size() > kLongestWord || names.size() > kMostWords) return;
+  if (text.size() > kMaxWordLength || names.size() > kMaxWords) return;
   const std::size_t dot = text.rfind('.');
   names.emplace(dot == std::string_view::npos ? text : text.substr(dot + 1));
 }
@@ -387,13 +387,14 @@ void add_module_name(std::set<std::string>& names, std::string_view text) {
 void Mentions::add_data(std::string_view text) {
   if (!has(text, "lib") && !has(text, ".so")) return;
   for (std::size_t at = text.find_first_of(kWordLetters);
-       at != std::string_view::npos && library_names.size() < kMostWords;) {
+       at != std::string_view::npos && library_names.size() < kMaxWords;) {
     const std::size_t end = std::min(text.find_first_not_of(kWordLetters, at), text.size());
     std::string_view word = text.substr(at, end - at);
     while (word.ends_with('.')) word.remove_suffix(1);
-    if ((word.starts_with("lib") || has(word, ".so")) && word.size() <= kLongestWord) library_names.emplace(word);
-    const bool is_template = word.starts_with("lib") && word.size() > kShortestStart && word.size() <= kLongestWord &&
-                             !has(word, ".") && end < text.size() && (text[end] == '{' || text[end] == '%');
+    if ((word.starts_with("lib") || has(word, ".so")) && word.size() <= kMaxWordLength) library_names.emplace(word);
+    const bool is_template = word.starts_with("lib") && word.size() > kMinPrefixLength &&
+                             word.size() <= kMaxWordLength && !has(word, ".") && end < text.size() &&
+                             (text[end] == '{' || text[end] == '%');
     if (is_template) name_starts.emplace(word);
     at = text.find_first_of(kWordLetters, end);
   }
@@ -418,7 +419,8 @@ bool Mentions::names(const std::string& library) const {
   for (std::size_t dot = library.find('.'); dot != std::string::npos; dot = library.find('.', dot + 1)) {
     if (library_names.contains(library.substr(0, dot))) return true;
   }
-  if (std::ranges::any_of(name_starts, [&](const std::string& it) { return library.starts_with(it); })) return true;
+  if (std::ranges::any_of(name_starts, [&](const std::string& prefix) { return library.starts_with(prefix); }))
+    return true;
   const auto longer = library_names.lower_bound(library + ".");
   return library_names.contains(library) || (longer != library_names.end() && longer->starts_with(library + "."));
 }

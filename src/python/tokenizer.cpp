@@ -33,8 +33,8 @@ class StringReader {
 
   /// Reads the string whose opening quote is at `at`, and moves `at` past it.
   std::string_view read(std::size_t& at, std::string_view prefix) {
-    constexpr unsigned kDeepest = 150;  // as for Python itself
-    const bool has_fields = prefix.find_first_of("fFtT") != std::string_view::npos && nesting_ < kDeepest;
+    constexpr unsigned kMaxNesting = 150;  // as for Python itself
+    const bool has_fields = prefix.find_first_of("fFtT") != std::string_view::npos && nesting_ < kMaxNesting;
     const std::string_view three = source_.substr(at, 3);
     const std::string_view quote = source_.substr(at, three == R"(""")" || three == "'''" ? 3 : 1);
     const std::size_t start = at += quote.size();

@@ -22,45 +22,45 @@ Settings read_settings(const std::string& text) {
 }
 
 /// "3.12" for `python3.12` and `python3.12m`, and "" for any other name.
-std::string release_in(const std::string& name) {
+std::string python_version_in(const std::string& name) {
   if (!matches("python3.[0-9]*", name)) return "";
   const std::size_t end = std::min(name.find_first_not_of("0123456789", 8), name.size());
   return name.substr(6, end - 6) + (name.substr(end) == "t" ? "t" : "");
 }
 
-std::string prefix_of_program(const std::string& program) { return directory_of(directory_of(program)); }
+std::string prefix_of_executable(const std::string& program) { return directory_of(directory_of(program)); }
 
 class PathBuilder {
  public:
-  PathBuilder(const std::string& prefix, const System& machine)
-      : machine_(machine), root_(machine.root), python_{prefix} {
-    is_virtual_ = root_.is_file(prefix + "/pyvenv.cfg");
+  PathBuilder(const std::string& prefix, const System& system) : system_(system), root_(system.root), python_{prefix} {
+    is_venv_ = root_.is_file(prefix + "/pyvenv.cfg");
     settings_ = read_settings(root_.text_if_any(prefix + "/pyvenv.cfg"));
   }
 
   /// `release` is that of the site which the user named, if any.
   Interpreter run(const std::string& release) && {
-    const Strings releases = installed_releases();
-    find_program(release, releases.empty() ? "" : releases.back());
-    if (python_.release.empty() && !releases.empty()) python_.release = releases.back();
+    const Strings versions = installed_versions();
+    find_program(release, versions.empty() ? "" : versions.back());
+    if (python_.release.empty() && !versions.empty()) python_.release = versions.back();
     // Variables count only for a Python that can be started from here.
-    const bool is_started = !python_.launcher.empty();
-    if (is_started) {
-      for (const std::string& it : split_nonempty(machine_.variable("PYTHONPATH"), ":")) add(root_.absolute(it), false);
+    const bool can_start = !python_.launcher.empty();
+    if (can_start) {
+      for (const std::string& directory : split_nonempty(system_.variable("PYTHONPATH"), ":"))
+        add(root_.absolute(directory), false);
     }
-    const bool sees_system = !is_virtual_ || !settings_.contains("include-system-site-packages") ||
-                             lower(settings_["include-system-site-packages"]) == "true";
-    if (is_virtual_) add_sites_of(python_.prefix);
-    if (is_virtual_ && sites_of(python_.prefix).empty() && !releases.empty()) add_upgraded(releases.back());
-    if (sees_system && is_started) add_user_site();
-    if (sees_system) add_sites_of(is_virtual_ ? python_.base_prefix : python_.prefix);
+    const bool uses_system_site = !is_venv_ || !settings_.contains("include-system-site-packages") ||
+                                  lower(settings_["include-system-site-packages"]) == "true";
+    if (is_venv_) add_sites_of(python_.prefix);
+    if (is_venv_ && sites_of(python_.prefix).empty() && !versions.empty()) report_version_mismatch(versions.back());
+    if (uses_system_site && can_start) add_user_site();
+    if (uses_system_site) add_sites_of(is_venv_ ? python_.base_prefix : python_.prefix);
     return std::move(python_);
   }
 
  private:
   void find_program(const std::string& release, const std::string& newest) {
     Strings names{"python3", "python", "python" + newest};
-    if (!release.empty() && !is_virtual_) names = {"python" + release};
+    if (!release.empty() && !is_venv_) names = {"python" + release};
     std::string dangling;
     for (const std::string& name : names) {
       const std::string path = fmt::format("{}/bin/{}", python_.prefix, name);
@@ -69,28 +69,28 @@ class PathBuilder {
     }
     python_.release = release;
     if (python_.launcher.empty()) {
-      if (is_virtual_ || !dangling.empty()) add_gone(dangling);
+      if (is_venv_ || !dangling.empty()) report_missing_python(dangling);
       return;
     }
     const std::string program = root_.real_path(python_.launcher);
-    if (const std::string named = release_in(base_name(program)); !named.empty()) python_.release = named;
-    if (python_.release.empty()) python_.release = configured_release();
-    python_.base_prefix = prefix_of_program(program);
+    if (const std::string named = python_version_in(base_name(program)); !named.empty()) python_.release = named;
+    if (python_.release.empty()) python_.release = configured_version();
+    python_.base_prefix = prefix_of_executable(program);
     // A copy of the program finds its base through `home`, which may hold only a link to it.
-    if (is_virtual_ && python_.base_prefix == python_.prefix && !settings_["home"].empty())
-      python_.base_prefix = prefix_of_program(root_.real_path(settings_["home"] + "/python" + python_.release));
+    if (is_venv_ && python_.base_prefix == python_.prefix && !settings_["home"].empty())
+      python_.base_prefix = prefix_of_executable(root_.real_path(settings_["home"] + "/python" + python_.release));
     // conda's free-threaded Python is called `python3.14` too. Only its standard library's directory has the `t`.
     const std::string library = python_.base_prefix + "/lib/python" + python_.release;
     if (!root_.is_file(library + "/os.py") && root_.is_file(library + "t/os.py")) python_.release += 't';
   }
 
-  std::string configured_release() {
+  std::string configured_version() {
     const Strings numbers = split(settings_[settings_.contains("version") ? "version" : "version_info"], ".");
     const std::string release = numbers.size() < 2 ? "" : numbers[0] + "." + numbers[1];
     return root_.is_directory(python_.prefix + "/lib/python" + release + "t") ? release + "t" : release;
   }
 
-  void add_gone(const std::string& link) {
+  void report_missing_python(const std::string& link) {
     const std::string home =
         settings_["home"].empty() ? "" : fmt::format("; it was made from the Python in `{}`", settings_["home"]);
     python_.faults.push_back(Finding{Rule::interpreter, Severity::error,
@@ -100,7 +100,7 @@ class PathBuilder {
                                  .of_kind("missing-python"));
   }
 
-  void add_upgraded(const std::string& installed) {
+  void report_version_mismatch(const std::string& installed) {
     python_.faults.push_back(
         {Rule::interpreter,
          Severity::error,
@@ -111,13 +111,13 @@ class PathBuilder {
   }
 
   /// The oldest first.
-  [[nodiscard]] Strings installed_releases() const {
-    Strings releases;
+  [[nodiscard]] Strings installed_versions() const {
+    Strings versions;
     for (const std::string& site : sites_in_prefix(python_.prefix, root_))
-      add_once(releases, release_in(base_name(directory_of(site))));
-    std::erase(releases, "");
-    std::ranges::sort(releases, {}, [](const std::string& it) { return std::pair(it.size(), it); });
-    return releases;
+      add_once(versions, python_version_in(base_name(directory_of(site))));
+    std::erase(versions, "");
+    std::ranges::sort(versions, {}, [](const std::string& version) { return std::pair(version.size(), version); });
+    return versions;
   }
 
   [[nodiscard]] Strings sites_of(const std::string& prefix) const {
@@ -132,7 +132,7 @@ class PathBuilder {
                    "lib/python3/dist-packages", "lib/" + python + "/dist-packages"});
     for (std::string& site : sites) site = join_path(prefix, site);
     extend(sites, root_.glob(prefix, "lib/pypy*/site-packages"));
-    std::erase_if(sites, [&](const std::string& it) { return !root_.is_directory(it); });
+    std::erase_if(sites, [&](const std::string& site) { return !root_.is_directory(site); });
     return sites;
   }
 
@@ -142,10 +142,10 @@ class PathBuilder {
   }
 
   void add_user_site() {
-    const std::string home = machine_.variable("HOME");
-    std::string base = machine_.variable("PYTHONUSERBASE");
+    const std::string home = system_.variable("HOME");
+    std::string base = system_.variable("PYTHONUSERBASE");
     if (base.empty() && !home.empty()) base = home + "/.local";
-    if (!base.empty() && machine_.variable("PYTHONNOUSERSITE").empty())
+    if (!base.empty() && system_.variable("PYTHONNOUSERSITE").empty())
       add(fmt::format("{}/lib/python{}/site-packages", base, python_.release), true);
   }
 
@@ -160,28 +160,29 @@ class PathBuilder {
     }
   }
 
-  const System& machine_;
+  const System& system_;
   const Sysroot& root_;
   Interpreter python_;
-  bool is_virtual_ = false;
+  bool is_venv_ = false;
   Settings settings_;
   std::set<std::string> seen_;
 };
 
 bool has_sites(const std::string& prefix, const Sysroot& root) { return !sites_in_prefix(prefix, root).empty(); }
 
-void find_below(const std::string& directory, int levels, const Sysroot& root, Strings& found) {
+void find_environments_under(const std::string& directory, int levels, const Sysroot& root, Strings& found) {
   if (is_environment(directory, root)) {
     if (has_sites(directory, root)) found.push_back(directory);
-    if (is_conda_prefix(directory, root)) find_below(directory + "/envs", 1, root, found);
+    if (is_conda_prefix(directory, root)) find_environments_under(directory + "/envs", 1, root, found);
     return;
   }
   for (const std::string& name : levels == 0 ? Strings{} : root.list(directory)) {
     const std::string below = join_path(directory, name);
-    const bool is_idle = matches_any({"/proc", "/sys", "/dev", "/run", "/tmp", "/mnt", "/media", "/usr/lib*",
-                                      "/usr/share", "/usr/include", "*/.cache"},
-                                     below);
-    if (!is_idle && root.is_directory(below) && !root.is_link(below)) find_below(below, levels - 1, root, found);
+    const bool is_skipped = matches_any({"/proc", "/sys", "/dev", "/run", "/tmp", "/mnt", "/media", "/usr/lib*",
+                                         "/usr/share", "/usr/include", "*/.cache"},
+                                        below);
+    if (!is_skipped && root.is_directory(below) && !root.is_link(below))
+      find_environments_under(below, levels - 1, root, found);
   }
 }
 
@@ -191,8 +192,8 @@ bool has_installed_packages(const std::string& directory, const Sysroot& root) {
   return is_named_as_site(directory) || has_sites(directory, root) || !Site(directory, root).distributions().empty();
 }
 
-Interpreter find_interpreter(const std::string& path, const System& machine) {
-  const Sysroot& root = machine.root;
+Interpreter find_interpreter(const std::string& path, const System& system) {
+  const Sysroot& root = system.root;
   if (!root.is_directory(path)) {
     throw input_error("`{}` is not a directory", path)
         .with_hint("name an environment's directory, the one that holds `bin/python`; `check` judges a wheel");
@@ -200,18 +201,18 @@ Interpreter find_interpreter(const std::string& path, const System& machine) {
   const std::string real = root.real_path(root.absolute(path));
   if (matches("*/lib*/py*/*-packages", real)) {
     const std::string prefix = directory_of(directory_of(directory_of(real)));
-    Interpreter python = PathBuilder(prefix, machine).run(release_in(base_name(directory_of(real))));
+    Interpreter python = PathBuilder(prefix, system).run(python_version_in(base_name(directory_of(real))));
     if (std::ranges::count(python.path, real, &PathDirectory::path) == 0) python.path.push_back({real, true});
     return python;
   }
-  if (has_sites(real, root)) return PathBuilder(real, machine).run("");
+  if (has_sites(real, root)) return PathBuilder(real, system).run("");
   if (has_installed_packages(real, root)) return {.prefix = "", .path = {{real, true}}};
   throw input_error("nothing is installed in `{}`", path)
       .with_hint("give a virtual environment, a conda prefix or a site-packages");
 }
 
-Strings likely_sites(const Strings& hints, const System& machine) {
-  const Sysroot& root = machine.root;
+Strings likely_sites(const Strings& hints, const System& system) {
+  const Sysroot& root = system.root;
   Strings directories;
   Strings prefixes;
   for (const std::string& hint : hints) {
@@ -220,28 +221,28 @@ Strings likely_sites(const Strings& hints, const System& machine) {
     for (int i = 0; i < 4 && directory.size() > 1; ++i, directory = directory_of(directory))
       add_once(directories, directory);
   }
-  extend(directories, split_nonempty(machine.variable("PYTHONPATH"), ":"));
-  extend(prefixes, {machine.variable("VIRTUAL_ENV"), machine.variable("CONDA_PREFIX")});
-  for (const std::string& directory : split_nonempty(machine.variable("PATH"), ":")) {
+  extend(directories, split_nonempty(system.variable("PYTHONPATH"), ":"));
+  extend(prefixes, {system.variable("VIRTUAL_ENV"), system.variable("CONDA_PREFIX")});
+  for (const std::string& directory : split_nonempty(system.variable("PATH"), ":")) {
     if (root.is_file(directory + "/python3") || root.is_file(directory + "/python"))
       add_once(prefixes, directory_of(directory));
   }
-  extend(prefixes, {machine.own_prefix, machine.variable("HOME") + "/.local", "/usr/local"});
+  extend(prefixes, {system.own_prefix, system.variable("HOME") + "/.local", "/usr/local"});
   for (const std::string& prefix : prefixes) {
     const Strings sites = prefix.empty() ? Strings{} : sites_in_prefix(prefix, root);
     if (sites.empty()) continue;
-    for (const PathDirectory& entry : PathBuilder(prefix, machine).run("").path) add_once(directories, entry.path);
+    for (const PathDirectory& entry : PathBuilder(prefix, system).run("").path) add_once(directories, entry.path);
     for (const std::string& site : sites) add_once(directories, site);
   }
   return directories;
 }
 
-std::string active_environment(const System& machine) {
+std::string active_environment(const System& system) {
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    if (!machine.variable(variable).empty()) return machine.variable(variable);
+    if (!system.variable(variable).empty()) return system.variable(variable);
   }
-  std::string program = machine.find_program("python3");
-  if (program.empty()) program = machine.find_program("python");
+  std::string program = system.find_program("python3");
+  if (program.empty()) program = system.find_program("python");
   if (program.empty())
     throw usage_error("no environment was named, and none is active").with_hint("give its directory");
   const OpenFilePtr file = OpenFile::open(program);
@@ -249,18 +250,18 @@ std::string active_environment(const System& machine) {
     throw usage_error("cannot tell which Python the script `{}` starts", program)
         .with_hint(R"hint(ask it: `wheelfix doctor "$(python3 -c 'import sys; print(sys.prefix)')"`)hint");
   }
-  const std::string beside = directory_of(real_path(directory_of(program)));
-  return is_file(beside + "/pyvenv.cfg") ? beside : prefix_of_program(real_path(program));
+  const std::string launcher_prefix = directory_of(real_path(directory_of(program)));
+  return is_file(launcher_prefix + "/pyvenv.cfg") ? launcher_prefix : prefix_of_executable(real_path(program));
 }
 
-Strings find_environments(const System& machine) {
-  constexpr int kMostLevels = 4;
-  const Sysroot& root = machine.root;
+Strings find_environments(const System& system) {
+  constexpr int kMaxDepth = 4;
+  const Sysroot& root = system.root;
   Strings found;
   for (const std::string prefix : {"/usr", "/usr/local"}) {
     if (root.is_file(prefix + "/bin/python3") && has_sites(prefix, root)) found.push_back(prefix);
   }
-  find_below("/", kMostLevels, root, found);
+  find_environments_under("/", kMaxDepth, root, found);
   std::ranges::sort(found);
   found.erase(std::ranges::unique(found).begin(), found.end());
   if (found.empty()) throw input_error("no Python environment was found there").with_hint("name its directory");

@@ -3,9 +3,9 @@
 namespace wheelfix::tree {
 namespace {
 
-constexpr std::size_t kLongestName = 96;
-constexpr std::size_t kOverlap = 2 * kLongestName;
-constexpr std::size_t kMostNames = 1000;
+constexpr std::size_t kMaxNameLength = 96;
+constexpr std::size_t kOverlap = 2 * kMaxNameLength;
+constexpr std::size_t kMaxNames = 1000;
 constexpr std::size_t kStride = 128;
 constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+";
 
@@ -25,7 +25,7 @@ std::size_t find_suffix(std::string_view text, std::size_t from) {
 
 /// The library name round the ".so" at `at`, or "".
 std::string name_at(std::string_view text, std::size_t at, MentionScanner::Names wanted) {
-  const std::string_view before = text.substr(at - std::min(at, kLongestName), std::min(at, kLongestName));
+  const std::string_view before = text.substr(at - std::min(at, kMaxNameLength), std::min(at, kMaxNameLength));
   const std::string_view after = text.substr(at + 3, 24);
   const std::size_t start = before.find_last_not_of(kLetters);
   const std::size_t end = after.find_first_not_of("0123456789.");
@@ -41,30 +41,30 @@ std::string name_at(std::string_view text, std::size_t at, MentionScanner::Names
 
 }  // namespace
 
-void MentionScanner::feed(ByteView piece) {
-  const std::string_view text = as_text(piece);
-  const std::uint64_t tail_offset = fed_ - tail_.size();
+void MentionScanner::feed(ByteView chunk) {
+  const std::string_view text = as_text(chunk);
+  const std::uint64_t tail_offset = bytes_fed_ - tail_.size();
   tail_ += text.substr(0, kOverlap);
   scan(tail_, tail_offset);
   if (text.size() > kOverlap) {
-    scan(text, fed_);
+    scan(text, bytes_fed_);
     tail_ = text.substr(text.size() - kOverlap);
   }
   tail_.erase(0, tail_.size() - std::min(tail_.size(), kOverlap));
-  fed_ += text.size();
+  bytes_fed_ += text.size();
 }
 
 Strings MentionScanner::names() const {
   Strings names;
-  for (const auto& [name, places] : places_) names.insert(names.end(), places.size(), name);
+  for (const auto& [name, offsets] : offsets_) names.insert(names.end(), offsets.size(), name);
   return names;
 }
 
 void MentionScanner::scan(std::string_view text, std::uint64_t offset) {
-  for (std::size_t at = find_suffix(text, 0); at != std::string_view::npos && places_.size() < kMostNames;
+  for (std::size_t at = find_suffix(text, 0); at != std::string_view::npos && offsets_.size() < kMaxNames;
        at = find_suffix(text, at + 1)) {
     const std::string name = name_at(text, at, wanted_);
-    if (!name.empty() && places_[name].size() < 2) places_[name].insert(offset + at);
+    if (!name.empty() && offsets_[name].size() < 2) offsets_[name].insert(offset + at);
   }
 }
 

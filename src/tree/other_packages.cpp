@@ -12,7 +12,7 @@
 namespace wheelfix::tree {
 namespace {
 
-bool platforms_meet(const std::string& one, const std::string& other) {
+bool platforms_compatible(const std::string& one, const std::string& other) {
   if (one == "any" || other == "any") return true;
   const std::optional<policy::Tag> first = policy::Tag::parse(one);
   const std::optional<policy::Tag> second = policy::Tag::parse(other);
@@ -20,32 +20,34 @@ bool platforms_meet(const std::string& one, const std::string& other) {
          (!first->libc || !second->libc || first->libc == second->libc);
 }
 
-bool abis_meet(const std::string& one, const std::string& other) {
+bool abis_compatible(const std::string& one, const std::string& other) {
   return one == other || !one.starts_with("cp") || !other.starts_with("cp");
 }
 
-bool any_meet(const Strings& ones, const Strings& others, bool (*meet)(const std::string&, const std::string&)) {
+bool any_compatible(const Strings& ones, const Strings& others,
+                    bool (*compatible)(const std::string&, const std::string&)) {
   return std::ranges::any_of(ones, [&](const std::string& one) {
-    return std::ranges::any_of(others, [&](const std::string& other) { return meet(one, other); });
+    return std::ranges::any_of(others, [&](const std::string& other) { return compatible(one, other); });
   });
 }
 
-bool is_admitted(const wheel::Package& candidate, const wheel::Package& package) {
+bool satisfies_requirement_of(const wheel::Package& candidate, const wheel::Package& package) {
   const std::optional<wheel::Version> version = wheel::Version::parse(candidate.metadata.get("Version"));
   return std::ranges::any_of(package.metadata.all("Requires-Dist"), [&](const std::string& text) {
-    const std::optional<wheel::Requirement> it = wheel::Requirement::parse(text);
-    return it && version && it->name == candidate.name() && wheel::satisfies_specifier(it->versions, *version);
+    const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+    return requirement && version && requirement->name == candidate.name() &&
+           wheel::satisfies_specifier(requirement->versions, *version);
   });
 }
 
 /// The distributions that the Python of an environment would import, whatever this shell's variables say.
 std::vector<Tree> open_installed(const std::string& environment) {
-  const System machine;
+  const System system;
   std::vector<Tree> trees;
-  if (!has_installed_packages(real_path(environment), machine.root)) return trees;
+  if (!has_installed_packages(real_path(environment), system.root)) return trees;
   std::set<std::string> names;
-  for (const PathDirectory& directory : find_interpreter(environment, machine).path) {
-    const Site site(directory.path, machine.root);
+  for (const PathDirectory& directory : find_interpreter(environment, system).path) {
+    const Site site(directory.path, system.root);
     for (const InstalledDist& distribution : site.distributions()) {
       if (names.insert(distribution.package().name()).second) trees.push_back(distribution.open());
     }
@@ -106,21 +108,21 @@ std::set<std::string> keys_used_by(const Tree& wheel) {
 OtherPackages::OtherPackages(const Strings& paths, const gpu::Catalogue& catalogue) {
   for (const std::string& path : paths) {
     if (!is_directory(path)) {
-      named_.push_back(open_wheel(path));
+      explicit_.push_back(open_wheel(path));
       continue;
     }
-    const std::size_t before = offered_.size();
+    const std::size_t before = candidates_.size();
     for (const std::string& name : list_directory(path)) {
-      if (name.ends_with(".whl")) offer(open_wheel(join_path(path, name)), catalogue);
+      if (name.ends_with(".whl")) add_candidate(open_wheel(join_path(path, name)), catalogue);
     }
-    for (Tree& installed : open_installed(path)) offer(std::move(installed), catalogue);
-    if (offered_.size() == before)
+    for (Tree& installed : open_installed(path)) add_candidate(std::move(installed), catalogue);
+    if (candidates_.size() == before)
       throw usage_error("`--with {}` holds neither wheels nor installed distributions", path);
   }
 }
 
-void OtherPackages::offer(Tree tree, const gpu::Catalogue& catalogue) {
-  const std::size_t index = offered_.size();
+void OtherPackages::add_candidate(Tree tree, const gpu::Catalogue& catalogue) {
+  const std::size_t index = candidates_.size();
   const std::string name = tree.package().name();
   // Vendors' libraries open each other, whatever their wheels require.
   if (!tree.is_wheel() || catalogue.is_vendors("", name)) always_related_.insert(index);
@@ -129,11 +131,11 @@ void OtherPackages::offer(Tree tree, const gpu::Catalogue& catalogue) {
     for (const std::string& key : keys_of_files(tree)) by_key_[key].insert(index);
     for (const std::string& required : required_names(tree)) by_key_[requirement_key(required)].insert(index);
   }
-  offered_.push_back(std::move(tree));
+  candidates_.push_back(std::move(tree));
 }
 
 std::set<std::size_t> OtherPackages::related_to(const std::vector<Tree>& wheels) const {
-  if (always_related_.size() == offered_.size()) return always_related_;
+  if (always_related_.size() == candidates_.size()) return always_related_;
   std::set<std::string> keys;
   for (const Tree& wheel : wheels) keys.merge(keys_used_by(wheel));
   std::set<std::size_t> related;
@@ -143,7 +145,7 @@ std::set<std::size_t> OtherPackages::related_to(const std::vector<Tree>& wheels)
     if (entry == by_key_.end()) continue;
     for (const std::size_t index : entry->second) {
       if (!related.insert(index).second) continue;
-      for (const std::string& name : required_names(offered_[index])) pending.push_back(distribution_key(name));
+      for (const std::string& name : required_names(candidates_[index])) pending.push_back(distribution_key(name));
     }
   }
   related.insert(always_related_.begin(), always_related_.end());
@@ -154,18 +156,19 @@ std::vector<Tree> OtherPackages::select(const wheel::Package& package, const std
   std::map<std::string, Tree> chosen;
   const wheel::FileName tags = package.claimed_name();
   for (const std::size_t index : related_to(wheels)) {
-    const Tree& tree = offered_[index];
+    const Tree& tree = candidates_[index];
     if (tree.is_wheel()) {
-      const wheel::FileName theirs = tree.package().claimed_name();
-      if (!any_meet(tags.platforms, theirs.platforms, platforms_meet) || !any_meet(tags.abis, theirs.abis, abis_meet))
+      const wheel::FileName candidate_tags = tree.package().claimed_name();
+      if (!any_compatible(tags.platforms, candidate_tags.platforms, platforms_compatible) ||
+          !any_compatible(tags.abis, candidate_tags.abis, abis_compatible))
         continue;
     }
     const auto [entry, inserted] = chosen.emplace(tree.package().name(), tree);
-    if (!inserted && is_admitted(tree.package(), package)) entry->second = tree;
+    if (!inserted && satisfies_requirement_of(tree.package(), package)) entry->second = tree;
   }
   chosen.erase(package.name());
-  std::vector<Tree> trees = named_;
-  for (const Tree& tree : named_) chosen.erase(tree.package().name());
+  std::vector<Tree> trees = explicit_;
+  for (const Tree& tree : explicit_) chosen.erase(tree.package().name());
   for (const auto& [name, tree] : chosen) trees.push_back(tree);
   return trees;
 }

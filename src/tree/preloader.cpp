@@ -8,11 +8,11 @@ namespace wheelfix::tree {
 namespace {
 
 void add_library(const JsonValue& entry, Preloader& preloader) {
-  Strings places;
-  for (const JsonValue& place : entry) {
-    if (place.is_string()) places.push_back(place);
+  Strings locations;
+  for (const JsonValue& location : entry) {
+    if (location.is_string()) locations.push_back(location);
   }
-  if (!places.empty()) preloader.libraries.push_back(places);
+  if (!locations.empty()) preloader.libraries.push_back(locations);
 }
 
 /// A line is a list of Python strings, which differs from JSON only in its escapes and its closing comma.

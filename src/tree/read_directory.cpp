@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 /// Most of an environment is these, and opening each would take longer than all the rest.
 bool is_source_text(const std::string& name) {
   static const Strings kSuffixes{".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".json", ".txt", ".html", ".js"};
-  return std::ranges::any_of(kSuffixes, [&](const std::string& it) { return name.ends_with(it); });
+  return std::ranges::any_of(kSuffixes, [&](const std::string& suffix) { return name.ends_with(suffix); });
 }
 
 FilePtr read_file(const std::string& path, const std::string& name) {
@@ -30,8 +30,8 @@ FilePtr read_file(const std::string& path, const std::string& name) {
 
 /// The distributions that are installed in a directory, whose files are `names`. A distribution whose site is outside
 /// the directory counts if it has files inside, and only those are listed.
-std::vector<DistInfo> find_distributions(const std::string& directory, const Strings& names, const Sysroot& machine) {
-  SitePackages sites(machine);
+std::vector<DistInfo> find_distributions(const std::string& directory, const Strings& names, const Sysroot& sysroot) {
+  SitePackages sites(sysroot);
   std::vector<DistInfo> found;
   for (const Site* site : sites.around(directory)) {
     if ((site->path() + "/").starts_with(directory + "/")) continue;
@@ -65,8 +65,9 @@ std::set<std::string> separate_environments(const Tree& directory) {
 
 }  // namespace
 
-Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter, Bytecode bytecode) {
-  Walked found;
+WalkResult walk(const std::string& directory, const std::function<bool(const std::string&)>& should_enter,
+                Bytecode bytecode) {
+  WalkResult found;
   for (Strings pending{""}; !pending.empty();) {
     const std::string prefix = pending.back();
     pending.pop_back();
@@ -82,7 +83,7 @@ Walked walk(const std::string& directory, const std::function<bool(const std::st
       if (is_link ? !entry.is_directory(ignored) : entry.is_regular_file(ignored)) {
         found.files.push_back(prefix + name);
         if (is_link) found.links.push_back(prefix + name);
-      } else if (!is_link && entry.is_directory(ignored) && (!enter || enter(entry.path()))) {
+      } else if (!is_link && entry.is_directory(ignored) && (!should_enter || should_enter(entry.path()))) {
         pending.push_back(prefix + name + "/");
       }
     }
@@ -94,35 +95,35 @@ Walked walk(const std::string& directory, const std::function<bool(const std::st
   return found;
 }
 
-std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Sysroot& machine,
+std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Sysroot& sysroot,
                                 Workers& workers) {
   std::vector<FilePtr> files(names.size());
   workers.progress().begin("read");
   workers.for_each(names.size(),
-                   [&](std::size_t i) { files[i] = read_file(machine.on_disk(join_path(root, names[i])), names[i]); });
+                   [&](std::size_t i) { files[i] = read_file(sysroot.on_disk(join_path(root, names[i])), names[i]); });
   std::erase(files, nullptr);
   return files;
 }
 
-Tree read_directory(const std::string& path, const Sysroot& machine, Workers& workers, Findings& findings,
+Tree read_directory(const std::string& path, const Sysroot& sysroot, Workers& workers, Findings& findings,
                     Bytecode bytecode) {
-  const std::string root = machine.real_path(path);
-  const auto enter = [&](const std::string& directory) {
+  const std::string root = sysroot.real_path(path);
+  const auto should_enter = [&](const std::string& directory) {
     if (!is_installers_cache(directory)) return true;
     findings.push_back(note(Rule::cache, fmt::format("left out `{}`, which is an installer's cache", directory)));
     return false;
   };
-  Walked walked = walk(machine.on_disk(root), enter, bytecode);
-  std::vector<DistInfo> distributions = find_distributions(root, walked.files, machine);
-  std::set<std::string> others(walked.links.begin(), walked.links.end());
+  WalkResult walked = walk(sysroot.on_disk(root), should_enter, bytecode);
+  std::vector<DistInfo> distributions = find_distributions(root, walked.files, sysroot);
+  std::set<std::string> skipped_links(walked.links.begin(), walked.links.end());
   for (const DistInfo& info : distributions) {
     for (const std::string& listed : info.files) {
-      if (others.contains(listed) && !machine.real_path(join_path(root, listed)).starts_with(root + "/"))
-        others.erase(listed);
+      if (skipped_links.contains(listed) && !sysroot.real_path(join_path(root, listed)).starts_with(root + "/"))
+        skipped_links.erase(listed);
     }
   }
-  std::erase_if(walked.files, [&](const std::string& name) { return others.contains(name); });
-  return {Kind::directory, path, read_files(root, walked.files, machine, workers), std::move(distributions), machine};
+  std::erase_if(walked.files, [&](const std::string& name) { return skipped_links.contains(name); });
+  return {Kind::directory, path, read_files(root, walked.files, sysroot, workers), std::move(distributions), sysroot};
 }
 
 std::map<std::string, Tree> split_environments(const Tree& directory) {

@@ -50,10 +50,10 @@ class SiteReader {
 
   std::vector<Tree> run() && {
     for (const PathDirectory& directory : python_.path) {
-      const auto holds_it = [&](const std::string& project) {
+      const auto contains_directory = [&](const std::string& project) {
         return (directory.path + "/").starts_with(project + "/");
       };
-      if (directory.is_site || std::ranges::none_of(projects_, holds_it)) add_directory(directory);
+      if (directory.is_site || std::ranges::none_of(projects_, contains_directory)) add_directory(directory);
     }
     return std::move(sites_);
   }
@@ -70,33 +70,34 @@ class SiteReader {
   void add_directory(const PathDirectory& directory) {
     std::vector<DistInfo> dist_infos = Site(directory.path, root_).describe(directory.path);
     std::erase_if(dist_infos, [](const DistInfo& info) { return info.is_superseded; });
-    add_strays(directory, dist_infos);
-    std::erase_if(dist_infos, [&](const DistInfo& it) { return earlier_.contains(it.package.name()); });
+    add_unrecorded_files(directory, dist_infos);
+    std::erase_if(dist_infos, [&](const DistInfo& info) { return seen_names_.contains(info.package.name()); });
     const Tree site = add(directory.path, std::move(dist_infos));
-    for (const DistInfo& it : site.dist_infos()) {
-      if (!it.package.path.empty() || std::ranges::any_of(it.files, is_code)) earlier_.insert(it.package.name());
-      const std::string project = it.package.path.empty() ? "" : editable_project(it.package.path, root_);
-      if (!project.empty()) add_project(project, it, site);
+    for (const DistInfo& info : site.dist_infos()) {
+      if (!info.package.path.empty() || std::ranges::any_of(info.files, is_code))
+        seen_names_.insert(info.package.name());
+      const std::string project = info.package.path.empty() ? "" : editable_project(info.package.path, root_);
+      if (!project.empty()) add_project(project, info, site);
     }
   }
 
   /// A directory that is merely on the path holds much that is never imported, so only its packages count.
-  [[nodiscard]] Strings loose_files(const std::string& path) const {
+  [[nodiscard]] Strings package_files_in(const std::string& path) const {
     const std::string top = root_.on_disk(path);
-    const auto enter = [&](const std::string& directory) {
+    const auto should_enter = [&](const std::string& directory) {
       if (directory_of(directory) != top) return may_be_imported(directory, top);
       const std::string name = base_name(directory);
       const bool is_package =
           !Sysroot().glob(directory, "__init__.*").empty() || !Sysroot().glob(directory, "*/__init__.*").empty();
       return is_package && name != "build" && name.find_first_of(".-") == std::string::npos;
     };
-    Strings names = walk(top, enter).files;
+    Strings names = walk(top, should_enter).files;
     std::erase_if(names, std::not_fn(is_code));
     return names;
   }
 
   /// Adds a distribution for each top-level name that has files of none, or gives those to the one of that name.
-  void add_strays(const PathDirectory& directory, std::vector<DistInfo>& dist_infos) const {
+  void add_unrecorded_files(const PathDirectory& directory, std::vector<DistInfo>& dist_infos) const {
     std::unordered_set<std::string> owned;
     std::map<std::string, std::size_t> by_name;
     for (std::size_t i = 0; i < dist_infos.size(); ++i) {
@@ -109,7 +110,7 @@ class SiteReader {
         by_name.emplace(distribution_name_for(name), i);
     }
     for (const std::string& name :
-         directory.is_site ? files_in_site(directory.path, python_, root_) : loose_files(directory.path)) {
+         directory.is_site ? files_in_site(directory.path, python_, root_) : package_files_in(directory.path)) {
       if (owned.contains(name) || !metadata_directory_of(name).empty()) continue;
       const std::string top = distribution_name_for(name);
       if (!wheel::is_valid_name(top) || !root_.is_file(join_path(directory.path, name))) continue;
@@ -142,9 +143,9 @@ class SiteReader {
       }
     }
     std::string top = root_.is_directory(project + "/src") ? "src" : "";
-    for (const PathDirectory& it : python_.path) {
-      if (!it.is_site && (it.path + "/").starts_with(project + "/"))
-        top = it.path.substr(std::min(project.size() + 1, it.path.size()));
+    for (const PathDirectory& entry : python_.path) {
+      if (!entry.is_site && (entry.path + "/").starts_with(project + "/"))
+        top = entry.path.substr(std::min(project.size() + 1, entry.path.size()));
     }
     add(project, {{installed.package, top, {names.begin(), names.end()}}});
   }
@@ -153,15 +154,15 @@ class SiteReader {
   const Sysroot& root_;
   Workers& workers_;
   std::vector<Tree> sites_;
-  std::set<std::string> earlier_;
+  std::set<std::string> seen_names_;
   Strings projects_;
 };
 
 }  // namespace
 
-Environment read_environment(const std::string& path, const System& machine, Workers& workers) {
-  Environment environment{find_interpreter(path, machine), {}};
-  environment.sites = SiteReader(environment.python, machine.root, workers).run();
+Environment read_environment(const std::string& path, const System& system, Workers& workers) {
+  Environment environment{find_interpreter(path, system), {}};
+  environment.sites = SiteReader(environment.python, system.root, workers).run();
   if (environment.sites.empty()) environment.sites.emplace_back();
   return environment;
 }

@@ -9,19 +9,19 @@ namespace wheelfix::tree {
 namespace {
 
 /// A member up to this size is parsed from the bytes that checking it yields, not inflated again.
-constexpr std::uint64_t kSmall = 4 * kMiB;
+constexpr std::uint64_t kMaxInMemorySize = 4 * kMiB;
 
 Listing listing_of(const zip::Entry& entry) {
   // pip restores the right to execute only for what is marked as a regular file, and installs a link as one.
   const bool symlink = S_ISLNK(entry.mode);
-  const std::uint32_t rights = entry.mode & 0777U;
-  std::uint32_t mode = S_IFREG | (rights == 0 || symlink ? 0644 : rights);
-  if (entry.is_directory()) mode = S_IFDIR | (rights == 0 ? 0755 : rights);
+  const std::uint32_t permissions = entry.mode & 0777U;
+  std::uint32_t mode = S_IFREG | (permissions == 0 || symlink ? 0644 : permissions);
+  if (entry.is_directory()) mode = S_IFDIR | (permissions == 0 ? 0755 : permissions);
   return {entry.name, mode, entry.time, entry.size, entry.data.size, symlink};
 }
 
 /// What the reading of all members of one wheel has in common.
-struct Reading {
+struct ReadContext {
   OpenFilePtr file;
   std::uint64_t spacing;
   Workers* helpers;
@@ -29,9 +29,9 @@ struct Reading {
   bool collect_mentions = false;
 };
 
-Body read_member(const Reading& reading, const zip::Entry& entry, const Bytes& trusted_sha256 = {}) {
+Body read_member(const ReadContext& context, const zip::Entry& entry, const Bytes& trusted_sha256 = {}) {
   if (!trusted_sha256.empty()) {
-    const Content unread = zip::content_of(zip::trust_member(reading.file, entry, trusted_sha256));
+    const Content unread = zip::content_of(zip::trust_member(context.file, entry, trusted_sha256));
     const Bytes start = with_context(
         entry.name, [&] { return unread.open()->read({0, std::min<std::uint64_t>(entry.size, SELFMAG)}); });
     if (as_text(start) != ELFMAG) return {unread};
@@ -41,17 +41,17 @@ Body read_member(const Reading& reading, const zip::Entry& entry, const Bytes& t
   MentionScanner scanner(is_python ? MentionScanner::Names::partial : MentionScanner::Names::whole);
   bool elf = true;
   const auto observe = [&](ByteView piece) {
-    if (reading.progress != nullptr) reading.progress->advance(piece.size());
-    if (elf && (entry.size <= kSmall || front.size() < SELFMAG)) append(front, piece);
+    if (context.progress != nullptr) context.progress->advance(piece.size());
+    if (elf && (entry.size <= kMaxInMemorySize || front.size() < SELFMAG)) append(front, piece);
     elf = front.size() < SELFMAG || as_text(front).starts_with(ELFMAG);
-    if (reading.collect_mentions && (elf || is_python)) scanner.feed(piece);
+    if (context.collect_mentions && (elf || is_python)) scanner.feed(piece);
   };
   const Content content = zip::content_of(with_context(entry.name, [&] {
-    return zip::scan(reading.file, entry, reading.spacing, observe, reading.helpers, trusted_sha256);
+    return zip::scan(context.file, entry, context.spacing, observe, context.helpers, trusted_sha256);
   }));
   if (!elf) return {.content = content, .mentioned = scanner.names()};
   const Content in_memory = content_of(std::move(front));
-  Body body = examine(entry.size <= kSmall ? in_memory : content);
+  Body body = examine(entry.size <= kMaxInMemorySize ? in_memory : content);
   body.content = content;
   body.mentioned = scanner.names();
   return body;
@@ -99,23 +99,23 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptio
   std::vector<std::size_t> order(entries.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return entries[i].size; });
-  const Reading reading{file, zip::checkpoint_spacing(archive), &workers, &workers.progress(),
-                        options.collect_mentions};
+  const ReadContext context{file, zip::checkpoint_spacing(archive), &workers, &workers.progress(),
+                            options.collect_mentions};
   std::map<std::string, Bytes> recorded_hashes;
   if (options.trust_record) recorded_hashes = wheel::recorded_hashes(archive, record_name);
   std::vector<FilePtr> files(entries.size());
   workers.for_each(order.size(), [&](std::size_t i) {
     const zip::Entry& entry = entries[order[i]];
-    const bool is_worth_hashing = options.hash_largest && i == 0 && entry.size > kSmall;
+    const bool is_worth_hashing = options.hash_largest && i == 0 && entry.size > kMaxInMemorySize;
     const bool is_trusted = recorded_hashes.contains(entry.name) && may_trust(entry, package) && !is_worth_hashing;
     const Bytes hash = is_trusted ? recorded_hashes.at(entry.name) : Bytes{};
-    files[order[i]] = make_file(listing_of(entry), read_member(reading, entry, hash));
+    files[order[i]] = make_file(listing_of(entry), read_member(context, entry, hash));
   });
 
   PackedTree read{{Kind::wheel, file->path(), files, {{package}}}, {file->size(), archive.flaws}};
   find_flaws(files, read.tree, read.packing);
   std::vector<wheel::Recorded> recorded;
-  for (const FilePtr& it : read.tree.files()) recorded.push_back({it->name(), it->content()});
+  for (const FilePtr& member : read.tree.files()) recorded.push_back({member->name(), member->content()});
   read.packing.record_faults = wheel::verify_record(recorded, record_name);
   return read;
 }
@@ -124,13 +124,13 @@ Tree open_wheel(const std::string& path, Workers* helpers) {
   const auto archive =
       std::make_shared<zip::Archive>(with_context(path, [&] { return zip::read_archive(OpenFile::open(path)); }));
   const wheel::Package package = with_context(path, [&] { return wheel::read_package(*archive); });
-  const auto reading =
-      std::make_shared<const Reading>(Reading{archive->file, zip::checkpoint_spacing(*archive), helpers});
+  const auto context =
+      std::make_shared<const ReadContext>(ReadContext{archive->file, zip::checkpoint_spacing(*archive), helpers});
   std::vector<FilePtr> files;
   for (const zip::Entry& entry : archive->entries) {
     if (entry.is_directory()) continue;
-    files.push_back(make_lazy_file(listing_of(entry), [archive, &entry, reading] {
-      return with_context(archive->file->path(), [&] { return read_member(*reading, entry); });
+    files.push_back(make_lazy_file(listing_of(entry), [archive, &entry, context] {
+      return with_context(archive->file->path(), [&] { return read_member(*context, entry); });
     }));
   }
   return {Kind::wheel, path, std::move(files), {{package}}};

@@ -85,11 +85,11 @@ std::optional<CondaPackage> find_conda_package(const std::string& prefix, const 
 
 /// Whether an installer made the link, and it points out of the site or the prefix.
 bool is_link_to_cache(const std::string& link) {
-  const auto leaves = [&](const std::string& top) { return !real_path(link).starts_with(top + "/"); };
+  const auto points_outside = [&](const std::string& top) { return !real_path(link).starts_with(top + "/"); };
   SitePackages sites;
-  if (const auto owners = sites.owners_of(link); !owners.empty()) return leaves(owners.front()->site());
+  if (const auto owners = sites.owners_of(link); !owners.empty()) return points_outside(owners.front()->site());
   const std::string prefix = conda_prefix_of(link, Sysroot());
-  return !prefix.empty() && leaves(prefix) && conda_owner_of(link, Sysroot());
+  return !prefix.empty() && points_outside(prefix) && conda_owner_of(link, Sysroot());
 }
 
 }  // namespace
@@ -238,11 +238,11 @@ bool SitePackages::has_dist_info(const std::string& directory) {
 
 bool SitePackages::is_site(const std::string& directory) {
   if (const auto known = is_site_.find(directory); known != is_site_.end()) return known->second;
-  const auto vendors_it = [&](const Site* outer) {
+  const auto is_vendored_by = [&](const Site* outer) {
     if (is_named_as_site(outer->path()) && !is_named_as_site(directory)) return true;
     return !outer->owners_of(metadata_file_of(at(directory).distributions().front(), root_)).empty();
   };
-  return is_site_[directory] = has_dist_info(directory) && std::ranges::none_of(above(directory), vendors_it);
+  return is_site_[directory] = has_dist_info(directory) && std::ranges::none_of(above(directory), is_vendored_by);
 }
 
 std::vector<const Site*> SitePackages::above(const std::string& path) {
@@ -356,9 +356,9 @@ std::optional<CondaPackage> conda_package_with_file(const std::string& prefix, c
 }
 
 std::string file_to_replace(const std::string& path) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxSymlinks = 40;
   std::filesystem::path at = std::filesystem::absolute(path);
-  for (int i = 0; i < kMostLinks && Sysroot().is_link(at); ++i) {
+  for (int i = 0; i < kMaxSymlinks && Sysroot().is_link(at); ++i) {
     at = join_path(real_path(at.parent_path()), at.filename().string());
     if (is_link_to_cache(at)) return at;
     at = at.parent_path() / std::filesystem::read_symlink(at);

@@ -27,8 +27,8 @@ FilePtr make_lazy_file(Listing listing, std::function<Body()> read) {
   return std::make_shared<File>(std::move(listing), std::make_shared<Lazy<Body>>(std::move(read)));
 }
 
-FilePtr text_file(const std::string& name, std::string_view text, std::uint32_t rights) {
-  return make_file({name, S_IFREG | rights}, {content_of(text)});
+FilePtr text_file(const std::string& name, std::string_view text, std::uint32_t permissions) {
+  return make_file({name, S_IFREG | permissions}, {content_of(text)});
 }
 
 Body examine(const Content& content) {
@@ -54,9 +54,9 @@ FilePtr with_time(const FilePtr& file, zip::Time time) {
 Tree::Tree() : Tree(Kind::installed, "", {}, {}) {}
 
 Tree::Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos,
-           const Sysroot& machine) {
+           const Sysroot& sysroot) {
   State state{kind, std::move(path), "", std::move(files), std::move(dist_infos), {}, {}};
-  if (kind == Kind::directory || kind == Kind::file) state.real_path = machine.real_path(state.path);
+  if (kind == Kind::directory || kind == Kind::file) state.real_path = sysroot.real_path(state.path);
   state.index_files();
   state_ = std::make_shared<const State>(std::move(state));
 }
@@ -65,21 +65,21 @@ void Tree::State::index_files() {
   Index new_index{std::exchange(files, {}), {}};
   newest = {};
   for (std::size_t i = 0; i < new_index.named.size(); ++i) {
-    new_index.places[new_index.named[i]->name()] = i;
+    new_index.positions[new_index.named[i]->name()] = i;
     newest = std::max(newest, new_index.named[i]->listing().time);
   }
   for (std::size_t i = 0; i < new_index.named.size(); ++i) {
-    std::size_t& place = new_index.places[new_index.named[i]->name()];
-    if (place != i) continue;
-    place = files.size();
+    std::size_t& position = new_index.positions[new_index.named[i]->name()];
+    if (position != i) continue;
+    position = files.size();
     files.push_back(new_index.named[i]);
   }
   index = std::make_shared<const Index>(std::move(new_index));
 }
 
 FilePtr Tree::find(std::string_view name) const {
-  const auto found = state_->index->places.find(name);
-  return found == state_->index->places.end() ? nullptr : files()[found->second];
+  const auto found = state_->index->positions.find(name);
+  return found == state_->index->positions.end() ? nullptr : files()[found->second];
 }
 
 std::string Tree::location_of(const std::string& name) const {
@@ -92,32 +92,32 @@ std::string Tree::location_of(const std::string& name) const {
 Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
   if (put.empty() && dropped.empty()) return *this;
   std::vector<FilePtr> next = files();
-  std::vector<DistInfo> described = dist_infos();
+  std::vector<DistInfo> next_dist_infos = dist_infos();
   for (const std::string& name : dropped) {
-    if (const auto old = state_->index->places.find(name); old != state_->index->places.end())
+    if (const auto old = state_->index->positions.find(name); old != state_->index->positions.end())
       next[old->second] = nullptr;
   }
-  const std::unordered_set<std::string_view> gone(dropped.begin(), dropped.end());
-  for (DistInfo& info : described)
-    std::erase_if(info.files, [&](const std::string& name) { return gone.contains(name); });
+  const std::unordered_set<std::string_view> dropped_names(dropped.begin(), dropped.end());
+  for (DistInfo& info : next_dist_infos)
+    std::erase_if(info.files, [&](const std::string& name) { return dropped_names.contains(name); });
   std::unordered_set<std::string_view> seen;
   for (const FilePtr& file : put) {
     if (!seen.insert(file->name()).second) continue;
-    const auto old = state_->index->places.find(file->name());
-    if (old != state_->index->places.end() && next[old->second]) {
+    const auto old = state_->index->positions.find(file->name());
+    if (old != state_->index->positions.end() && next[old->second]) {
       next[old->second] = with_time(file, files()[old->second]->listing().time);
     } else {
       next.push_back(with_time(file, newest_time()));
     }
     if (!is_wheel()) continue;
-    wheel::Package& package = described.front().package;
+    wheel::Package& package = next_dist_infos.front().package;
     if (file->name().ends_with(".dist-info/METADATA") && !has(directory_of(file->name()), "/"))
       package.dist_info = directory_of(file->name());
     if (file->name() == package.member("METADATA")) package.metadata = wheel::Headers(text_of(file->content()));
     if (file->name() == package.member("WHEEL")) package.wheel = wheel::Headers(text_of(file->content()));
   }
   const bool has_other_names = std::erase(next, nullptr) != 0 || next.size() != files().size();
-  State state{kind(), path(), root(), std::move(next), std::move(described), state_->index, newest_time()};
+  State state{kind(), path(), root(), std::move(next), std::move(next_dist_infos), state_->index, newest_time()};
   if (has_other_names) state.index_files();
   Tree changed = *this;
   changed.state_ = std::make_shared<const State>(std::move(state));
@@ -161,8 +161,8 @@ std::vector<std::pair<std::string, std::string>> find_clashes(const Tree& tree) 
   std::map<std::string, const std::string*> names;
   for (const FilePtr& file : tree.files()) {
     if (file->is_directory()) continue;
-    const auto [first, new_index] = names.emplace(tree.location_of(file->name()), &file->name());
-    if (!new_index) clashes.emplace_back(file->name(), *first->second);
+    const auto [first, inserted] = names.emplace(tree.location_of(file->name()), &file->name());
+    if (!inserted) clashes.emplace_back(file->name(), *first->second);
   }
   for (const auto& [location, name] : names) {
     const auto below = names.lower_bound(location + "/");

@@ -20,8 +20,8 @@ std::string value_of(std::string_view field) {
 }  // namespace
 
 Headers::Headers(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) mark_ = text.substr(0, 3);
-  text.remove_prefix(mark_.size());
+  if (text.starts_with("\xEF\xBB\xBF")) byte_order_mark_ = text.substr(0, 3);
+  text.remove_prefix(byte_order_mark_.size());
   while (!text.empty() && text[0] != '\n' && text[0] != '\r') {
     const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
     if (fields_.empty() && line.ends_with("\r\n")) line_end_ = "\r\n";
@@ -53,7 +53,7 @@ std::string Headers::first_line(std::string_view key) const {
   return field == fields_.end() ? "" : value_of(std::string_view(*field).substr(0, field->find('\n')));
 }
 
-std::string Headers::text() const { return mark_ + join(fields_, "") + body_; }
+std::string Headers::text() const { return byte_order_mark_ + join(fields_, "") + body_; }
 
 Strings Headers::keys() const {
   Strings keys;

@@ -74,31 +74,31 @@ Strings Package::platforms() const {
   return all;
 }
 
-std::vector<Requirement> Package::requirements(const std::string& machine) const {
-  std::vector<Requirement> applying;
+std::vector<Requirement> Package::requirements(const std::string& architecture) const {
+  std::vector<Requirement> applicable;
   std::set<std::string> seen;
   const Lazy<std::vector<Python>> pythons([this] { return pythons_of(*this); });
   for (const std::string& text : metadata.all("Requires-Dist")) {
     if (!seen.insert(text).second) continue;
     const std::optional<Requirement> requirement = Requirement::parse(text);
-    if (!requirement || !requirement->applies(machine)) continue;
+    if (!requirement || !requirement->applies(architecture)) continue;
     const auto may_hold_for = [&](const Python& python) {
-      return evaluate_marker(requirement->marker, {machine, "", python.minor}).value_or(MarkerResult{}).may_hold;
+      return evaluate_marker(requirement->marker, {architecture, "", python.minor}).value_or(MarkerResult{}).may_hold;
     };
     if (!has(requirement->marker, "python") || pythons.get().empty() ||
         std::ranges::any_of(pythons.get(), may_hold_for))
-      applying.push_back(*requirement);
+      applicable.push_back(*requirement);
   }
-  return applying;
+  return applicable;
 }
 
-std::optional<std::string> Package::requirement_unmet_by(const Package& given, const std::string& machine) const {
+std::optional<std::string> Package::requirement_unmet_by(const Package& given, const std::string& architecture) const {
   const std::optional<Version> version = Version::parse(given.metadata.get("Version"));
   if (!version) return std::nullopt;
   // Of several lines for one name, each is for other versions of Python, so one that is met is enough.
   const std::string wanted = given.name();
   std::optional<std::string> unmet;
-  for (const Requirement& requirement : requirements(machine)) {
+  for (const Requirement& requirement : requirements(architecture)) {
     if (requirement.name != wanted) continue;
     if (satisfies_specifier(requirement.versions, *version)) return std::nullopt;
     if (!unmet) unmet = requirement.name + requirement.versions;
@@ -143,10 +143,10 @@ constexpr unsigned kFirstFreeThreaded = 13;
 std::optional<unsigned> minor_of(const std::string& tag) {
   if (tag.size() < 3 || tag[2] != '3') return std::nullopt;
   const std::optional<std::uint64_t> minor = tag.size() == 3 ? 0 : parse_number(tag.substr(3));
-  return minor && *minor <= kFarthestPython ? std::optional(static_cast<unsigned>(*minor)) : std::nullopt;
+  return minor && *minor <= kMaxPythonMinor ? std::optional(static_cast<unsigned>(*minor)) : std::nullopt;
 }
 
-bool takes(const Python& python, const std::string& tag, const std::string& abi) {
+bool accepts_tag(const Python& python, const std::string& tag, const std::string& abi) {
   const std::optional<unsigned> minor = minor_of(tag);
   if (!minor || *minor > python.minor) return false;
   if (tag.starts_with("py")) return abi == "none";
@@ -156,9 +156,9 @@ bool takes(const Python& python, const std::string& tag, const std::string& abi)
   return *minor == python.minor && (abi == "none" || abi == python.abi() || abi == python.abi() + "m");
 }
 
-bool is_admitted(const Python& python, const FileName& tags, const std::string& requires_python) {
+bool is_compatible(const Python& python, const FileName& tags, const std::string& requires_python) {
   const bool is_tagged = std::ranges::any_of(tags.pythons, [&](const std::string& tag) {
-    return std::ranges::any_of(tags.abis, [&](const std::string& abi) { return takes(python, tag, abi); });
+    return std::ranges::any_of(tags.abis, [&](const std::string& abi) { return accepts_tag(python, tag, abi); });
   });
   if (!is_tagged) return false;
   // pip disregards a bound that it cannot read.
@@ -168,7 +168,7 @@ bool is_admitted(const Python& python, const FileName& tags, const std::string& 
          can_be_met(fmt::format("==3.{0}.*,>=3.{0},{1}", python.minor, requires_python));
 }
 
-std::string release_of(const Python& python) {
+std::string version_label(const Python& python) {
   if (!python.foreign_abi.empty()) return python.foreign_abi;
   return fmt::format("3.{}{}", python.minor, python.is_free_threaded ? "t" : "");
 }
@@ -180,13 +180,13 @@ std::string Python::abi() const {
 }
 
 bool is_installable_for(const Package& package, const Python& python) {
-  return is_admitted(python, package.claimed_name(), package.metadata.get("Requires-Python"));
+  return is_compatible(python, package.claimed_name(), package.metadata.get("Requires-Python"));
 }
 
 std::vector<Python> pythons_of(const Package& package) {
   const FileName tags = package.claimed_name();
   std::vector<Python> pythons;
-  for (unsigned minor = 0; minor <= kFarthestPython; ++minor) {
+  for (unsigned minor = 0; minor <= kMaxPythonMinor; ++minor) {
     pythons.push_back({minor});
     if (minor >= kFirstFreeThreaded) pythons.push_back({minor, true});
   }
@@ -196,7 +196,7 @@ std::vector<Python> pythons_of(const Package& package) {
     for (const std::string& abi : tags.abis) pythons.push_back({*minor, false, abi == "none" ? tag : abi});
   }
   const std::string requires_python = package.metadata.get("Requires-Python");
-  std::erase_if(pythons, [&](const Python& python) { return !is_admitted(python, tags, requires_python); });
+  std::erase_if(pythons, [&](const Python& python) { return !is_compatible(python, tags, requires_python); });
   return pythons;
 }
 
@@ -211,11 +211,11 @@ Strings describe(std::vector<Python> pythons) {
       return Python{python.minor + 1, python.is_free_threaded, python.foreign_abi};
     };
     while (last + 1 < pythons.size() && pythons[last + 1] == next_after(pythons[last])) ++last;
-    std::string run = release_of(pythons[first]);
-    if (pythons[last].minor == kFarthestPython) {
+    std::string run = version_label(pythons[first]);
+    if (pythons[last].minor == kMaxPythonMinor) {
       run += " and later";
     } else if (last != first) {
-      run += " to " + release_of(pythons[last]);
+      run += " to " + version_label(pythons[last]);
     }
     runs.push_back(run);
   }
@@ -224,9 +224,9 @@ Strings describe(std::vector<Python> pythons) {
 
 namespace {
 
-bool must_hold(const Requirement& requirement, const MarkerEnvironment& machine) {
+bool must_hold(const Requirement& requirement, const MarkerEnvironment& environment) {
   if (requirement.marker.empty()) return true;
-  const std::optional<MarkerResult> result = evaluate_marker(requirement.marker, machine);
+  const std::optional<MarkerResult> result = evaluate_marker(requirement.marker, environment);
   return result && result->must_hold;
 }
 
@@ -238,29 +238,29 @@ std::string ActiveRequirement::text() const {
 }
 
 std::vector<ActiveRequirement> active_requirements(const std::vector<const Package*>& roots, const FindPackage& find,
-                                                   const MarkerEnvironment& machine) {
+                                                   const MarkerEnvironment& environment) {
   using Part = std::pair<const Package*, std::string>;  // a distribution, plain or with one extra
   std::vector<Part> parts;
   std::set<Part> seen;
-  const auto reach = [&](const Package* package, const std::string& extra) {
+  const auto visit = [&](const Package* package, const std::string& extra) {
     if (package != nullptr && seen.emplace(package, extra).second) parts.emplace_back(package, extra);
   };
-  for (const Package* root : roots) reach(root, "");
+  for (const Package* root : roots) visit(root, "");
 
-  std::vector<ActiveRequirement> demands;
+  std::vector<ActiveRequirement> active;
   for (std::size_t i = 0; i < parts.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
     const auto [package, extra] = parts[i];
     for (const std::string& text : package->metadata.all("Requires-Dist")) {
       const std::optional<Requirement> requirement = Requirement::parse(text);
-      if (!requirement || !must_hold(*requirement, {machine.architecture, extra, machine.python})) continue;
-      if (!extra.empty() && must_hold(*requirement, machine)) continue;  // the plain part has it
-      demands.push_back({package, *requirement});
+      if (!requirement || !must_hold(*requirement, {environment.architecture, extra, environment.python})) continue;
+      if (!extra.empty() && must_hold(*requirement, environment)) continue;  // the plain part has it
+      active.push_back({package, *requirement});
       const Package* required = find(requirement->name);
-      reach(required, "");
-      for (const std::string& wanted : requirement->extras) reach(required, wanted);
+      visit(required, "");
+      for (const std::string& wanted : requirement->extras) visit(required, wanted);
     }
   }
-  return demands;
+  return active;
 }
 
 }  // namespace wheelfix::wheel

@@ -14,7 +14,7 @@ std::string quoted(const std::string& field) {
 }
 
 /// What is wrong with a row of three fields, or "".
-std::string judge(const Strings& row, const Recorded& item) {
+std::string verify_row(const Strings& row, const Recorded& item) {
   const std::string algorithm = row[1].substr(0, row[1].find('='));
   if (!contains(Strings{"sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s"},
                 algorithm)) {
@@ -117,7 +117,7 @@ std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const
     } else if (row[0] == record_name) {
       what = row[1].empty() ? "" : "gives a hash of itself";
     } else {
-      what = judge(row, *found->second);
+      what = verify_row(row, *found->second);
     }
     if (!what.empty()) faults.push_back({row[0], what});
     if (found != unlisted.end()) unlisted.erase(found);

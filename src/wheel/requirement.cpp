@@ -9,28 +9,28 @@
 namespace wheelfix::wheel {
 namespace {
 
-constexpr int kDeepest = 100;
+constexpr int kMaxDepth = 100;
 
 bool is_version_variable(const std::string& name) {
   return contains(Strings{"python_version", "python_full_version", "implementation_version", "platform_release"}, name);
 }
 
 bool is_variable(const std::string& word) {
-  static const Strings kTexts{"os_name",
-                              "os.name",
-                              "sys_platform",
-                              "sys.platform",
-                              "platform_system",
-                              "platform_version",
-                              "platform.version",
-                              "platform_machine",
-                              "platform.machine",
-                              "platform_python_implementation",
-                              "platform.python_implementation",
-                              "python_implementation",
-                              "implementation_name",
-                              "extra"};
-  return contains(kTexts, word) || is_version_variable(word);
+  static const Strings kStringVariables{"os_name",
+                                        "os.name",
+                                        "sys_platform",
+                                        "sys.platform",
+                                        "platform_system",
+                                        "platform_version",
+                                        "platform.version",
+                                        "platform_machine",
+                                        "platform.machine",
+                                        "platform_python_implementation",
+                                        "platform.python_implementation",
+                                        "python_implementation",
+                                        "implementation_name",
+                                        "extra"};
+  return contains(kStringVariables, word) || is_version_variable(word);
 }
 
 /// A variable or a string.
@@ -45,33 +45,34 @@ enum class Truth : std::uint8_t { no, unknown, yes };
 Truth truth_of(bool holds) { return holds ? Truth::yes : Truth::no; }
 
 /// Of `variable how text` on Python 3.`minor`, whose last number is not known.
-Truth compare_python(const std::string& variable, const std::string& how, const std::string& text, unsigned minor) {
-  const std::string specifier = how + text;
+Truth compare_python(const std::string& variable, const std::string& op, const std::string& text, unsigned minor) {
+  const std::string specifier = op + text;
   if (!parse_specifier(specifier)) return Truth::unknown;
   if (variable == "python_version") return truth_of(satisfies_specifier(specifier, {.release = {3, minor}}));
   if (!can_be_met(fmt::format("{},==3.{}.*", specifier, minor))) return Truth::no;
-  const bool admits_all = how != "!=" && satisfies_specifier(specifier, {.release = {3, minor, 0}}) &&
-                          satisfies_specifier(specifier, {.release = {3, minor, 99}});
-  return admits_all ? Truth::yes : Truth::unknown;
+  const bool holds_for_all = op != "!=" && satisfies_specifier(specifier, {.release = {3, minor, 0}}) &&
+                             satisfies_specifier(specifier, {.release = {3, minor, 99}});
+  return holds_for_all ? Truth::yes : Truth::unknown;
 }
 
 /// The relation that says the same with its sides swapped.
-std::string mirrored(std::string how) {
-  if (how.starts_with('<') || how.starts_with('>')) how[0] = how[0] == '<' ? '>' : '<';
-  return how;
+std::string mirrored(std::string op) {
+  if (op.starts_with('<') || op.starts_with('>')) op[0] = op[0] == '<' ? '>' : '<';
+  return op;
 }
 
 /// Parses and evaluates in one pass. After a fault the values mean nothing.
 class Evaluator {
  public:
-  Evaluator(std::string_view marker, const MarkerEnvironment& machine) : cursor_(marker), machine_(machine) {}
+  Evaluator(std::string_view marker, const MarkerEnvironment& environment)
+      : cursor_(marker), environment_(environment) {}
 
   std::optional<MarkerResult> run() {
     const Truth truth = alternatives(0);
     result_.may_hold = truth != Truth::no;
     result_.must_hold = truth == Truth::yes;
     cursor_.skip_space();
-    if (faulty_ || !cursor_.at_end()) return std::nullopt;
+    if (failed_ || !cursor_.at_end()) return std::nullopt;
     return result_;
   }
 
@@ -90,7 +91,7 @@ class Evaluator {
 
   Truth condition(int depth) {
     cursor_.skip_space();
-    if (depth >= kDeepest || !cursor_.take("(")) return comparison();
+    if (depth >= kMaxDepth || !cursor_.take("(")) return comparison();
     const Truth holds = alternatives(depth + 1);
     cursor_.skip_space();
     require(cursor_.take(")"));
@@ -99,27 +100,27 @@ class Evaluator {
 
   Truth comparison() {
     Operand left = operand();
-    const std::string how = relation();
+    const std::string op = relation();
     Operand right = operand();
     require(!left.variable.empty() || !right.variable.empty());
     const Operand& variable = left.variable.empty() ? right : left;
     Operand& other = left.variable.empty() ? left : right;
-    if (how == "~=" || how == "===") {
+    if (op == "~=" || op == "===") {
       require(is_version_variable(variable.variable));
-      if (right.variable.empty()) require(parse_specifier(how + right.value.value_or("")).has_value());
+      if (right.variable.empty()) require(parse_specifier(op + right.value.value_or("")).has_value());
     }
     if (variable.variable == "extra" && other.variable.empty()) {
       other.value = normalise(other.value.value_or(""));
-      if (how == "==" && other.value != "") add_once(result_.extras, other.value.value_or(""));
+      if (op == "==" && other.value != "") add_once(result_.extras, other.value.value_or(""));
     }
-    const bool is_of_python = variable.variable == "python_version" || variable.variable == "python_full_version";
-    if (is_of_python && machine_.python && other.variable.empty()) {
-      return compare_python(variable.variable, left.variable.empty() ? mirrored(how) : how, other.value.value_or(""),
-                            *machine_.python);
+    const bool is_python_version = variable.variable == "python_version" || variable.variable == "python_full_version";
+    if (is_python_version && environment_.python && other.variable.empty()) {
+      return compare_python(variable.variable, left.variable.empty() ? mirrored(op) : op, other.value.value_or(""),
+                            *environment_.python);
     }
     if (!left.value || !right.value) return Truth::unknown;
-    if (how == "==" || how == "!=") return truth_of((left.value == right.value) == (how == "=="));
-    if (how == "in" || how == "not in") return truth_of(has(*right.value, *left.value) == (how == "in"));
+    if (op == "==" || op == "!=") return truth_of((left.value == right.value) == (op == "=="));
+    if (op == "in" || op == "not in") return truth_of(has(*right.value, *left.value) == (op == "in"));
     return Truth::unknown;
   }
 
@@ -149,8 +150,8 @@ class Evaluator {
   }
 
   [[nodiscard]] std::optional<std::string> value_of(const std::string& variable) const {
-    if (variable == "extra") return machine_.extra;
-    if (variable == "platform_machine") return machine_.architecture;
+    if (variable == "extra") return environment_.extra;
+    if (variable == "platform_machine") return environment_.architecture;
     if (variable == "sys_platform") return "linux";
     if (variable == "platform_system") return "Linux";
     if (variable == "os_name") return "posix";
@@ -165,18 +166,18 @@ class Evaluator {
     return true;
   }
 
-  void require(bool sound) { faulty_ = faulty_ || !sound; }
+  void require(bool is_valid) { failed_ = failed_ || !is_valid; }
 
   Cursor cursor_;
-  const MarkerEnvironment& machine_;
+  const MarkerEnvironment& environment_;
   MarkerResult result_;
-  bool faulty_ = false;
+  bool failed_ = false;
 };
 
 }  // namespace
 
-std::optional<MarkerResult> evaluate_marker(std::string_view marker, const MarkerEnvironment& machine) {
-  return Evaluator(marker, machine).run();
+std::optional<MarkerResult> evaluate_marker(std::string_view marker, const MarkerEnvironment& environment) {
+  return Evaluator(marker, environment).run();
 }
 
 namespace {
@@ -221,8 +222,8 @@ std::optional<Requirement> Requirement::parse(std::string_view text) {
   return requirement;
 }
 
-bool Requirement::applies(const std::string& machine, const std::string& extra) const {
-  return evaluate_marker(marker, {machine, extra}).value_or(MarkerResult{}).may_hold;
+bool Requirement::applies(const std::string& architecture, const std::string& extra) const {
+  return evaluate_marker(marker, {architecture, extra}).value_or(MarkerResult{}).may_hold;
 }
 
 Strings Requirement::for_extras() const { return evaluate_marker(marker, {}).value_or(MarkerResult{}).extras; }

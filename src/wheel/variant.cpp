@@ -41,7 +41,7 @@ Variant Variant::for_gpus(const std::vector<unsigned>& gpus, const std::string& 
 
 Strings Variant::gpus() const {
   Strings gpus = values_of(*this, kGpus);
-  for (std::string& it : gpus) it = replace_all(it, "_", "-");
+  for (std::string& gpu : gpus) gpu = replace_all(gpu, "_", "-");
   return gpus;
 }
 

@@ -10,12 +10,12 @@
 namespace wheelfix::wheel {
 namespace {
 
-constexpr std::uint64_t kHighest = std::numeric_limits<std::uint64_t>::max();
+constexpr std::uint64_t kMaxNumber = std::numeric_limits<std::uint64_t>::max();
 
 std::optional<std::uint64_t> take_number(Cursor& cursor) {
   const std::string_view digits = cursor.take_while(kDigits);
   if (digits.empty()) return std::nullopt;
-  return parse_number(digits).value_or(kHighest);
+  return parse_number(digits).value_or(kMaxNumber);
 }
 
 /// Takes `separator` and a number, or nothing.
@@ -58,7 +58,7 @@ Version without_local(Version version) {
   return version;
 }
 
-bool starts_like(const Version& candidate, const Version& prefix, std::size_t numbers) {
+bool has_release_prefix(const Version& candidate, const Version& prefix, std::size_t numbers) {
   for (std::size_t i = 0; i < numbers; ++i) {
     if (candidate.number(i) != prefix.number(i)) return false;
   }
@@ -143,11 +143,12 @@ bool Clause::satisfies_specifier(const Version& candidate) const {
   const Version published = without_local(candidate);
   if (relation == "===") return candidate.spelled() == lower(text);
   if (relation == "==" || relation == "!=") {
-    const bool equal = wildcard ? starts_like(candidate, version, version.release.size())
+    const bool equal = wildcard ? has_release_prefix(candidate, version, version.release.size())
                                 : (version.local.empty() ? published : candidate) == version;
     return equal == (relation == "==");
   }
-  if (relation == "~=") return published >= version && starts_like(candidate, version, version.release.size() - 1);
+  if (relation == "~=")
+    return published >= version && has_release_prefix(candidate, version, version.release.size() - 1);
   if (relation == "<=") return published <= version;
   if (relation == ">=") return published >= version;
   if (relation == "<") {
@@ -204,7 +205,7 @@ bool can_be_met(std::string_view specifier) {
            {bound, longer, next_release, next_part, {.epoch = bound.epoch, .release = bound.release, .dev = 0}});
   }
   return std::ranges::any_of(samples, [&](const Version& sample) {
-    return std::ranges::all_of(*clauses, [&](const Clause& it) { return it.satisfies_specifier(sample); });
+    return std::ranges::all_of(*clauses, [&](const Clause& clause) { return clause.satisfies_specifier(sample); });
   });
 }
 
@@ -214,14 +215,14 @@ bool same_version(std::string_view a, std::string_view b) {
 }
 
 bool allows_major(std::string_view specifier, std::uint64_t major) {
-  const auto leaves_room = [major](const Clause& clause) {
+  const auto allows = [major](const Clause& clause) {
     const Version bound = Version::parse(clause.text).value_or(clause.version);
     if (clause.relation == "<") return Version{0, {major}} < bound;
     if (clause.relation == "<=") return major <= bound.number(0);
     if (clause.relation.starts_with('>')) return major >= bound.number(0);
     return clause.relation == "!=" || major == bound.number(0);
   };
-  return std::ranges::all_of(parse_specifier(specifier).value_or(std::vector<Clause>{}), leaves_room);
+  return std::ranges::all_of(parse_specifier(specifier).value_or(std::vector<Clause>{}), allows);
 }
 
 std::string compatible_range(std::string_view version, bool minor_breaks) {

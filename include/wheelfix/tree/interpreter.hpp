@@ -27,15 +27,15 @@ struct Interpreter {
 /// Whether `find_interpreter` would find anything installed in a directory.
 bool has_installed_packages(const std::string& directory, const Sysroot& root);
 /// `path` is a virtual environment, a prefix or a site-packages. Throws if nothing is installed there.
-Interpreter find_interpreter(const std::string& path, const System& machine);
+Interpreter find_interpreter(const std::string& path, const System& system);
 
 /// The directories in which to look for a distribution by name: those at or just above the `hints`, and then the
 /// `sys.path` of each Python that the machine's variables point to.
-Strings likely_sites(const Strings& hints, const System& machine);
+Strings likely_sites(const Strings& hints, const System& system);
 /// The active virtual or conda environment, or else the prefix of the first Python on PATH.
-std::string active_environment(const System& machine);
+std::string active_environment(const System& system);
 /// The system's Pythons, and the virtual and conda environments that lie near the top of the file system.
-Strings find_environments(const System& machine);
+Strings find_environments(const System& system);
 /// Whether a directory is the top of some machine's file system.
 bool is_file_system(const std::string& directory);
 

@@ -19,7 +19,7 @@ class MentionScanner {
 
   explicit MentionScanner(Names wanted = Names::whole) : wanted_(wanted) {}
 
-  void feed(ByteView piece);
+  void feed(ByteView chunk);
   /// Sorted. One that occurs in several places stands twice.
   [[nodiscard]] Strings names() const;
 
@@ -28,8 +28,8 @@ class MentionScanner {
 
   Names wanted_;
   std::string tail_;  ///< the end of what came before, for names that lie across two pieces
-  std::uint64_t fed_ = 0;
-  std::map<std::string, std::set<std::uint64_t>> places_;
+  std::uint64_t bytes_fed_ = 0;
+  std::map<std::string, std::set<std::uint64_t>> offsets_;
 };
 
 }  // namespace wheelfix::tree

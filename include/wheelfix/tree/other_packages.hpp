@@ -17,13 +17,13 @@ class OtherPackages {
   [[nodiscard]] std::vector<Tree> select(const wheel::Package& package, const std::vector<Tree>& wheels) const;
 
  private:
-  void offer(Tree tree, const gpu::Catalogue& catalogue);
+  void add_candidate(Tree tree, const gpu::Catalogue& catalogue);
   [[nodiscard]] std::set<std::size_t> related_to(const std::vector<Tree>& wheels) const;
 
-  std::vector<Tree> named_;
-  std::vector<Tree> offered_;
+  std::vector<Tree> explicit_;
+  std::vector<Tree> candidates_;
   std::set<std::size_t> always_related_;
-  std::map<std::string, std::set<std::size_t>> by_key_;  ///< indices into `offered_`
+  std::map<std::string, std::set<std::size_t>> by_key_;  ///< indices into `candidates_`
 };
 
 }  // namespace wheelfix::tree

@@ -7,7 +7,7 @@
 namespace wheelfix::tree {
 
 /// Sorted paths, relative to the directory that was walked.
-struct Walked {
+struct WalkResult {
   Strings files;  ///< with the links
   Strings links;  ///< but for those to directories, which are never followed
 };
@@ -16,15 +16,15 @@ struct Walked {
 enum class Bytecode : bool { skip, list };
 
 /// All under a directory. `enter` is asked of each directory's whole path.
-Walked walk(const std::string& directory, const std::function<bool(const std::string&)>& enter = {},
-            Bytecode bytecode = Bytecode::skip);
+WalkResult walk(const std::string& directory, const std::function<bool(const std::string&)>& should_enter = {},
+                Bytecode bytecode = Bytecode::skip);
 /// Reads the ELF files' facts now, and nothing else. `names` are relative to `root`.
-std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Sysroot& machine,
+std::vector<FilePtr> read_files(const std::string& root, const Strings& names, const Sysroot& sysroot,
                                 Workers& workers);
 
 /// A link that an installer made to its cache counts as a file. Other links are left out, and so are
 /// installers' caches, with a note. Of a site-packages above the directory, it has the distributions with files in it.
-Tree read_directory(const std::string& path, const Sysroot& machine, Workers& workers, Findings& findings,
+Tree read_directory(const std::string& path, const Sysroot& sysroot, Workers& workers, Findings& findings,
                     Bytecode bytecode = Bytecode::skip);
 
 /// Splits a directory's tree into one tree for each environment in it, such as a conda base and those in its `envs/`.

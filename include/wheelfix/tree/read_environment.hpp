@@ -15,6 +15,6 @@ struct Environment {
 };
 
 /// `path` is a virtual environment, a prefix or a site-packages. Throws if nothing is installed there.
-Environment read_environment(const std::string& path, const System& machine, Workers& workers);
+Environment read_environment(const std::string& path, const System& system, Workers& workers);
 
 }  // namespace wheelfix::tree

@@ -69,7 +69,7 @@ class File {
 
 FilePtr make_file(Listing listing, Body body);
 FilePtr make_lazy_file(Listing listing, std::function<Body()> read);
-FilePtr text_file(const std::string& name, std::string_view text, std::uint32_t rights = 0644);
+FilePtr text_file(const std::string& name, std::string_view text, std::uint32_t permissions = 0644);
 /// The content with its facts or its damage, if it is an ELF file.
 Body examine(const Content& content);
 
@@ -97,7 +97,7 @@ class Tree {
   Tree();
   /// Of files with one name, the last counts.
   Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos,
-       const Sysroot& machine = Sysroot());
+       const Sysroot& sysroot = Sysroot());
 
   [[nodiscard]] Kind kind() const { return state_->kind; }
   [[nodiscard]] bool is_wheel() const { return kind() == Kind::wheel; }
@@ -138,7 +138,7 @@ class Tree {
   /// Each name's place among the files. A tree that has the same names as the one that it was made from shares it.
   struct Index {
     std::vector<FilePtr> named;  ///< only to keep the names alive
-    std::unordered_map<std::string_view, std::size_t> places;
+    std::unordered_map<std::string_view, std::size_t> positions;
   };
 
   struct State {

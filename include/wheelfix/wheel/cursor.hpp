@@ -18,9 +18,9 @@ class Cursor {
 
   /// Steps over `word`, if that comes next.
   bool take(std::string_view word) {
-    const bool there = rest_.starts_with(word);
-    if (there) rest_.remove_prefix(word.size());
-    return there;
+    const bool found = rest_.starts_with(word);
+    if (found) rest_.remove_prefix(word.size());
+    return found;
   }
 
   /// Steps over the first of `words` that comes next, and returns it.

@@ -22,7 +22,7 @@ class Headers {
   [[nodiscard]] std::string text() const;
   /// Of each field in turn, as it is written. A line without a colon is all key.
   [[nodiscard]] Strings keys() const;
-  [[nodiscard]] bool has_byte_order_mark() const { return !mark_.empty(); }
+  [[nodiscard]] bool has_byte_order_mark() const { return !byte_order_mark_.empty(); }
 
   /// Goes after the last field with this key, or else after all.
   void add(std::string_view key, std::string_view value);
@@ -32,7 +32,7 @@ class Headers {
 
  private:
   Strings fields_;  ///< each with its continuation lines and line ends
-  std::string mark_;
+  std::string byte_order_mark_;
   std::string body_;
   std::string line_end_ = "\n";
 };

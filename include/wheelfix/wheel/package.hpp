@@ -28,9 +28,10 @@ struct Package {
   /// The platform tags of WHEEL and of the file's name.
   [[nodiscard]] Strings platforms() const;
   /// The requirements that a plain installation on this machine brings, with any Python that the wheel is for.
-  [[nodiscard]] std::vector<Requirement> requirements(const std::string& machine) const;
+  [[nodiscard]] std::vector<Requirement> requirements(const std::string& architecture) const;
   /// Its requirement on `given`, such as `torch==2.8.0`, if that one's version does not meet it.
-  [[nodiscard]] std::optional<std::string> requirement_unmet_by(const Package& given, const std::string& machine) const;
+  [[nodiscard]] std::optional<std::string> requirement_unmet_by(const Package& given,
+                                                                const std::string& architecture) const;
   /// The licence's name in METADATA, if that says that it is proprietary, and otherwise "".
   [[nodiscard]] std::string proprietary_licence() const;
   /// "a macOS wheel" or the like if it is not for Linux or Android, and otherwise "".
@@ -43,7 +44,7 @@ Package read_package(const zip::Archive& archive);
 // The Pythons that a wheel can be installed for, by its tags and its Requires-Python.
 
 /// A wheel that admits this release of Python 3 has no upper bound.
-constexpr unsigned kFarthestPython = 30;
+constexpr unsigned kMaxPythonMinor = 30;
 
 struct Python {
   unsigned minor = 0;  ///< 12 for 3.12
@@ -76,6 +77,6 @@ using FindPackage = std::function<const Package*(const std::string&)>;
 
 /// The requirements of the `roots`, and of all that they lead to, whose markers are certain to hold on this machine.
 std::vector<ActiveRequirement> active_requirements(const std::vector<const Package*>& roots, const FindPackage& find,
-                                                   const MarkerEnvironment& machine);
+                                                   const MarkerEnvironment& environment);
 
 }  // namespace wheelfix::wheel

@@ -25,7 +25,7 @@ struct MarkerResult {
 };
 
 /// Nothing if an installer could not parse it, or could not evaluate it.
-std::optional<MarkerResult> evaluate_marker(std::string_view marker, const MarkerEnvironment& machine);
+std::optional<MarkerResult> evaluate_marker(std::string_view marker, const MarkerEnvironment& environment);
 
 struct Requirement {
   std::string name;  ///< normalised
@@ -37,7 +37,7 @@ struct Requirement {
   /// Nothing if installers would refuse it.
   static std::optional<Requirement> parse(std::string_view text);
   /// Whether `pip install` on Linux for `machine` may install it. What depends on the Python version counts.
-  [[nodiscard]] bool applies(const std::string& machine, const std::string& extra = "") const;
+  [[nodiscard]] bool applies(const std::string& architecture, const std::string& extra = "") const;
   /// The extras of its own wheel that it belongs to.
   [[nodiscard]] Strings for_extras() const;
 };
