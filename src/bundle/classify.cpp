@@ -64,7 +64,7 @@ std::vector<plan::PlannedFile> BundledEdits::apply(std::size_t step, const plan:
     files[i].file = edited.files[i].file;
     extend(files[i].transforms, edited.files[i].transforms);
   }
-  met_[step].add(edited.met);
+  matched_[step].add(edited.met);
   extend(findings_, edited.findings);
   slimming_outputs_.add(edited.slimming_outputs);
   return files;
@@ -102,9 +102,9 @@ std::vector<plan::PlannedFile> BundledEdits::wanted_data(const std::vector<plan:
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     std::vector<tree::FilePtr> files = files_of(libraries);
     extend(files, files_of(data));
-    for (const plan::PlannedFile& file : data) met_[i].names.push_back(file.file->name());
+    for (const plan::PlannedFile& file : data) matched_[i].names.push_back(file.file->name());
     const plan::UnwantedData unwanted = data_for_other_gpus(files, steps_[i], context_.catalogue);
-    extend(met_[i].served, unwanted.served);
+    extend(matched_[i].served, unwanted.served);
     const std::set<std::string> names(unwanted.names.begin(), unwanted.names.end());
     std::erase_if(data, [&](const plan::PlannedFile& file) { return names.contains(file.file->name()); });
   }
@@ -115,11 +115,12 @@ Findings BundledEdits::require_matches(const std::vector<plan::MatchedNames>& ow
   Findings findings = findings_;
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     // That a bundled vendor file stays as it is goes without saying, unless it was named.
-    if (!steps_[i].only.empty() && !met_[i].spared.empty()) findings.push_back(note_skipped_vendor_files(met_[i]));
-    plan::MatchedNames met = own[i];
-    met.add(met_[i]);
-    if (!steps_[i].only.empty()) require_names_match(steps_[i], met, findings);
-    require_served(steps_[i], met, findings);
+    if (!steps_[i].only.empty() && !matched_[i].spared.empty())
+      findings.push_back(note_skipped_vendor_files(matched_[i]));
+    plan::MatchedNames matched = own[i];
+    matched.add(matched_[i]);
+    if (!steps_[i].only.empty()) require_names_match(steps_[i], matched, findings);
+    require_served(steps_[i], matched, findings);
   }
   return findings;
 }
@@ -131,20 +132,20 @@ using resolve::Reason;
 using resolve::Request;
 using resolve::Resolution;
 
-Classifier::Classifier(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
-                       const ExternalWheels& external, BundledEdits& edits, const Options& options,
+Classifier::Classifier(const resolve::Installation& wheel, const resolve::ExternalLibraries& external,
+                       const ExternalWheels& external_wheels, BundledEdits& edits, const Options& options,
                        const plan::Context& context)
     : wheel_(wheel),
-      external_libraries_(outside),
-      external_(external),
+      external_libraries_(external),
+      external_wheels_(external_wheels),
       edits_(edits),
       options_(options),
       context_(context) {
   for (const std::string& path : options.from) {
-    Place& place = from_.emplace_back(Place{path, nullptr, {Reason::Kind::from_option, path}});
+    SearchSource& source = from_.emplace_back(SearchSource{path, nullptr, {Reason::Kind::from_option, path}});
     if (!path.ends_with(".whl") && !is_file(path)) continue;
-    place.directory.clear();
-    place.wheel = std::make_shared<resolve::Installation>(tree::Tree(), std::vector{context.open_wheel(path)});
+    source.directory.clear();
+    source.wheel = std::make_shared<resolve::Installation>(tree::Tree(), std::vector{context.open_wheel(path)});
   }
 }
 
@@ -156,7 +157,8 @@ Resolution Classifier::find(const Request& request) {
 
   const std::optional<Resolution> in_wheel = find_in_wheel(request);
   if (before && !included && !in_wheel) return *before;
-  if (const LibraryPtr library = external_.find(base_name(request.name), in_wheel.has_value())) return link(library);
+  if (const LibraryPtr library = external_wheels_.find(base_name(request.name), in_wheel.has_value()))
+    return link(library);
   const std::optional<Resolution> after = external_libraries_.after_wheel(request.name);
   if (is_linked(request.by))
     return after.value_or(
@@ -165,16 +167,17 @@ Resolution Classifier::find(const Request& request) {
   if (after && !included) return *after;
   if (matches_any(options_.preloaded, request.name) && !included)
     return {DependencyKind::excluded, nullptr, {Reason::Kind::declared_preloaded, request.name}};
-  if (external_.leaves_to_user(request.name) && !included)
+  if (external_wheels_.leaves_to_user(request.name) && !included)
     return {DependencyKind::user_provided, nullptr, {Reason::Kind::not_linked}};
   Resolution found = find_to_bundle(request);
   if (included || found.kind == DependencyKind::excluded) return found;
   // Only an entry of a file that may be edited can be made to ask for another name.
   const bool may_rename =
       request.need == Need::needed && external_libraries_.catalogue.vendor(request.by.file_name()) == nullptr;
-  if (const LibraryPtr renamed = may_rename ? external_.find_renamed(request.name) : nullptr) return link(renamed);
+  if (const LibraryPtr renamed = may_rename ? external_wheels_.find_renamed(request.name) : nullptr)
+    return link(renamed);
   if (external_libraries_.to_bundle(request.name) != DependencyKind::other) return found;
-  const LibraryPtr required = external_.find_among_required(request.name, found.library);
+  const LibraryPtr required = external_wheels_.find_among_required(request.name, found.library);
   return required ? link(required) : found;
 }
 
@@ -204,54 +207,55 @@ std::optional<Resolution> Classifier::find_in_wheel(const Request& request) cons
   return named;
 }
 
-std::vector<Classifier::Place> Classifier::places_for(const Request& request) const {
+std::vector<Classifier::SearchSource> Classifier::sources_for(const Request& request) const {
   if (request.need == Need::needed) return from_;
-  std::vector<Place> places;
-  const resolve::Library& owner = request.by;
-  const Reason beside{Reason::Kind::beside_owner, owner.file_name()};
-  if (owner.origin == resolve::Origin::build_machine)
-    places = {{owner.directory(), nullptr, beside}, {directory_of(real_path(owner.location)), nullptr, beside}};
-  for (const Place& place : from_) {
-    if (place.wheel && owner.home && place.wheel->other_packages().front().path() == owner.home->path())
-      places.push_back({owner.directory(), place.wheel, beside});
+  std::vector<SearchSource> sources;
+  const resolve::Library& parent = request.by;
+  const Reason next_to_parent{Reason::Kind::beside_owner, parent.file_name()};
+  if (parent.origin == resolve::Origin::build_machine)
+    sources = {{parent.directory(), nullptr, next_to_parent},
+               {directory_of(real_path(parent.location)), nullptr, next_to_parent}};
+  for (const SearchSource& source : from_) {
+    if (source.wheel && parent.home && source.wheel->other_packages().front().path() == parent.home->path())
+      sources.push_back({parent.directory(), source.wheel, next_to_parent});
   }
   // What is beside a library that the wheel came with is unknown, so `--from` speaks for it.
-  if (request.need == Need::optional || (owner.is_own() && request.need == Need::companion)) extend(places, from_);
-  return places;
+  if (request.need == Need::optional || (parent.is_own() && request.need == Need::companion)) extend(sources, from_);
+  return sources;
 }
 
-Strings Classifier::paths_matching(const Place& place, const std::string& glob) {
-  if (place.wheel) {
-    Strings paths = place.wheel->locate(glob);
-    std::erase_if(paths,
-                  [&](const auto& it) { return !place.directory.empty() && directory_of(it) != place.directory; });
+Strings Classifier::paths_matching(const SearchSource& source, const std::string& glob) {
+  if (source.wheel) {
+    Strings paths = source.wheel->locate(glob);
+    std::erase_if(
+        paths, [&](const auto& path) { return !source.directory.empty() && directory_of(path) != source.directory; });
     return paths;
   }
-  if (!is_glob(glob)) return {place.directory + "/" + glob};
+  if (!is_glob(glob)) return {source.directory + "/" + glob};
   Strings paths;
-  for (const std::string& name : list_directory(place.directory)) {
-    if (matches(glob, name)) paths.push_back(place.directory + "/" + name);
+  for (const std::string& name : list_directory(source.directory)) {
+    if (matches(glob, name)) paths.push_back(source.directory + "/" + name);
   }
   return paths;
 }
 
-LibraryPtr Classifier::open(const Place& place, const std::string& path, Strings& tried) {
-  if (!place.wheel) return context_.host.usable(path, external_libraries_.platform, tried);
-  LibraryPtr library = resolve::is_stub(path) ? nullptr : place.wheel->at(path);
+LibraryPtr Classifier::open(const SearchSource& source, const std::string& path, Strings& tried) {
+  if (!source.wheel) return context_.host.usable(path, external_libraries_.platform, tried);
+  LibraryPtr library = resolve::is_stub(path) ? nullptr : source.wheel->at(path);
   const bool is_loadable =
       library && library->is_valid_elf() && resolve::belongs(*library->file, external_libraries_.platform);
   return is_loadable && !elf::is_link_time_stub(library->file->content()) ? library : nullptr;
 }
 
-LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Strings& tried) {
+LibraryPtr Classifier::find_at(const SearchSource& source, const std::string& name, Strings& tried) {
   if (is_glob(name)) return nullptr;  // the pattern of a companion that is absent
-  for (const std::string& path : paths_matching(place, name)) {
-    if (LibraryPtr library = open(place, path, tried)) return library;
+  for (const std::string& path : paths_matching(source, name)) {
+    if (LibraryPtr library = open(source, path, tried)) return library;
   }
-  if (!place.wheel) return nullptr;
+  if (!source.wheel) return nullptr;
   // A wheel has no symbolic links, so it may hold a library only under its full version.
-  for (const std::string& path : paths_matching(place, name + ".*")) {
-    if (LibraryPtr library = open(place, path, tried); library && library->linkage().soname == name) return library;
+  for (const std::string& path : paths_matching(source, name + ".*")) {
+    if (LibraryPtr library = open(source, path, tried); library && library->linkage().soname == name) return library;
   }
   return nullptr;
 }
@@ -259,10 +263,10 @@ LibraryPtr Classifier::find_at(const Place& place, const std::string& name, Stri
 Resolution Classifier::find_to_bundle(const Request& request) {
   Resolution resolution;
   Strings tried;
-  for (const Place& place : places_for(request)) {
-    add_once(tried, place.wheel ? place.wheel->other_packages().front().path() : place.directory);
-    resolution.library = find_at(place, base_name(request.name), tried);
-    resolution.reason = place.reason;
+  for (const SearchSource& source : sources_for(request)) {
+    add_once(tried, source.wheel ? source.wheel->other_packages().front().path() : source.directory);
+    resolution.library = find_at(source, base_name(request.name), tried);
+    resolution.reason = source.reason;
     if (resolution.library) break;
   }
   if (!resolution.library && request.need == Need::needed) {
@@ -281,30 +285,30 @@ Resolution Classifier::find_to_bundle(const Request& request) {
 Strings Classifier::candidates(const Request& pattern) {
   if (is_linked(pattern.by)) return {};
   // A directory may hold several toolkits' versions.
-  const auto unsuited = [&](const std::string& name) {
+  const auto is_unusable = [&](const std::string& name) {
     const auto common = context_.catalogue.common_cuda_majors({pattern.by.linkage().soname.value_or(""), name});
     return skipped_.contains(name) || (common && common->empty());
   };
   const auto names_of = [&](std::vector<LibraryPtr> files) {
     std::erase_if(files, [&](const LibraryPtr& library) {
-      return !library || !library->is_valid_elf() || unsuited(library->linkage().soname.value_or(""));
+      return !library || !library->is_valid_elf() || is_unusable(library->linkage().soname.value_or(""));
     });
     Strings names = resolve::names_to_open(files);
-    std::erase_if(names, unsuited);
+    std::erase_if(names, is_unusable);
     return names;
   };
 
-  std::vector<LibraryPtr> held;
-  for (const std::string& location : wheel_.locate(pattern.name)) held.push_back(wheel_.at(location));
-  Strings names = names_of(held);
+  std::vector<LibraryPtr> own_files;
+  for (const std::string& location : wheel_.locate(pattern.name)) own_files.push_back(wheel_.at(location));
+  Strings names = names_of(own_files);
   Strings ignored;
-  for (const Place& place : places_for(pattern)) {
+  for (const SearchSource& source : sources_for(pattern)) {
     if (!names.empty()) break;
     std::vector<LibraryPtr> files;
-    for (const std::string& path : paths_matching(place, pattern.name)) {
+    for (const std::string& path : paths_matching(source, pattern.name)) {
       if (!external_libraries_.before_wheel(base_name(path))) {
-        files.push_back(open(place, path, ignored));
-      } else if (place.wheel || is_file(path)) {
+        files.push_back(open(source, path, ignored));
+      } else if (source.wheel || is_file(path)) {
         add_once(names, base_name(path));  // excluded, so it is not read
       }
     }
@@ -315,9 +319,9 @@ Strings Classifier::candidates(const Request& pattern) {
 
 void Classifier::expect(const Strings& names) {
   const auto take = [this](const std::string& glob) {
-    for (const Place& place : from_) {
-      if (!place.wheel || place.wheel->locate(glob).empty() || external_libraries_.before_wheel(glob)) continue;
-      return place.wheel->take_for_prefetch(glob);
+    for (const SearchSource& source : from_) {
+      if (!source.wheel || source.wheel->locate(glob).empty() || external_libraries_.before_wheel(glob)) continue;
+      return source.wheel->take_for_prefetch(glob);
     }
     return std::vector<LibraryPtr>{};
   };
@@ -325,15 +329,16 @@ void Classifier::expect(const Strings& names) {
 }
 
 Strings Classifier::names_matching(const std::string& glob) const {
-  std::vector<Place> places = from_;
-  for (const resolve::SearchDirectory* directory : environment_path()) places.push_back({directory->path, nullptr, {}});
+  std::vector<SearchSource> sources = from_;
+  for (const resolve::SearchDirectory* directory : environment_path())
+    sources.push_back({directory->path, nullptr, {}});
   Strings names;
-  for (const Place& place : places) {
-    for (const std::string& path : paths_matching(place, glob)) add_once(names, base_name(path));
+  for (const SearchSource& source : sources) {
+    for (const std::string& path : paths_matching(source, glob)) add_once(names, base_name(path));
   }
   if (!names.empty()) return names;
   for (const std::string& location : wheel_.locate(glob)) add_once(names, base_name(location));
-  for (const std::string& name : external_.names_matching(glob)) add_once(names, name);
+  for (const std::string& name : external_wheels_.names_matching(glob)) add_once(names, name);
   return names;
 }
 
@@ -361,7 +366,7 @@ Error not_found(const Load& load, const Edge& edge, const gpu::Catalogue& catalo
       .with_hint(hint);
 }
 
-resolve::LibraryPtr root_that_needs(const Strings& names) {
+resolve::LibraryPtr synthetic_root(const Strings& names) {
   return std::make_shared<resolve::Library>(resolve::Library{resolve::Origin::own, "--include", "--include",
                                                              resolve::stand_in("--include", {.needed = names})});
 }
@@ -375,41 +380,42 @@ std::string why_not_included(const resolve::Resolution& resolution) {
 
 /// The libraries that `include` names. Refuses a name of the user's that brings none.
 Strings names_to_include(const Strings& include, Classifier& classifier, const Options& options, Findings& findings) {
-  const resolve::LibraryPtr root = root_that_needs({});
+  const resolve::LibraryPtr root = synthetic_root({});
   const resolve::SearchPath path = classifier.environment_path();
   Strings found;
   for (const std::string& pattern : include) {
     bool any = false;
-    std::string obstacle;
+    std::string exclusion;
     for (const std::string& name : is_glob(pattern) ? classifier.names_matching(pattern) : Strings{pattern}) {
       const resolve::Resolution resolution = classifier.find({*root, *root, name, Need::needed, path});
       if (resolution.kind == DependencyKind::missing) continue;
       add_once(found, name);
-      obstacle = why_not_included(resolution);
-      any = any || obstacle.empty();
+      exclusion = why_not_included(resolution);
+      any = any || exclusion.empty();
     }
     if (any || !contains(options.include, pattern)) continue;
     const Strings near = near_misses(replace_all(pattern, "*", ""), classifier.names_matching("*.so*"));
     const Finding finding =
-        obstacle.empty()
+        exclusion.empty()
             ? warning(Rule::unmatched, fmt::format("`--include {}` matches nothing that can be found", pattern),
                       near.empty() ? "add `--from DIR`" : fmt::format("did you mean {}?", format_list(near)))
-            : warning(Rule::unmatched, fmt::format("`--include {}` brings nothing: {}", pattern, obstacle));
+            : warning(Rule::unmatched, fmt::format("`--include {}` brings nothing: {}", pattern, exclusion));
     findings.push_back(refuse_unless_missing_ok(finding, options));
   }
   return found;
 }
 
 /// Deals with each missing library. Returns whether a plugin was left out, which calls for another attempt.
-bool review(const resolve::Graph& graph, Classifier& classifier, const gpu::Catalogue& catalogue, Findings& findings) {
+bool handle_missing(const resolve::Graph& graph, Classifier& classifier, const gpu::Catalogue& catalogue,
+                    Findings& findings) {
   bool left_out = false;
   graph.for_each_dependency([&](const Load& load, const Edge& edge) {
-    const resolve::Library& owner = load.library(edge.from);
-    if (left_out || !edge.is_missing() || edge.need() == Need::plugin || classifier.is_linked(owner)) return;
+    const resolve::Library& parent = load.library(edge.from);
+    if (left_out || !edge.is_missing() || edge.need() == Need::plugin || classifier.is_linked(parent)) return;
     if (edge.need() == Need::optional) {
       add_once(findings, warning(Rule::companion,
                                  fmt::format("`{}` may open `{}`, which is not beside it or under `--from`",
-                                             owner.file_name(), edge.name()),
+                                             parent.file_name(), edge.name()),
                                  "the features that use it will need it on the user's machine"));
       return;
     }
@@ -425,16 +431,16 @@ bool review(const resolve::Graph& graph, Classifier& classifier, const gpu::Cata
 
 }  // namespace
 
-Found find_libraries(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
-                     const Strings& include, Classifier& classifier, const Options& options) {
-  Found found{resolve::Graph(), nullptr, {}};
-  found.includer = root_that_needs(names_to_include(include, classifier, options, found.findings));
+FoundLibraries find_libraries(const resolve::Installation& wheel, const resolve::ExternalLibraries& external,
+                              const Strings& include, Classifier& classifier, const Options& options) {
+  FoundLibraries found{resolve::Graph(), nullptr, {}};
+  found.include_root = synthetic_root(names_to_include(include, classifier, options, found.findings));
   do {
-    resolve::Loader loader(outside.platform, outside.catalogue, classifier);
+    resolve::Loader loader(external.platform, external.catalogue, classifier);
     loader.load_roots(wheel.own());
-    loader.load(found.includer);
+    loader.load(found.include_root);
     found.graph = std::move(loader).finish();
-  } while (review(found.graph, classifier, outside.catalogue, found.findings));
+  } while (handle_missing(found.graph, classifier, external.catalogue, found.findings));
   return found;
 }
 

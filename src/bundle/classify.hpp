@@ -20,7 +20,7 @@ class BundledEdits {
  public:
   /// `directory` is where the libraries go, relative to site-packages.
   BundledEdits(const plan::EditSteps& steps, std::string directory, const plan::Context& context)
-      : steps_(steps), directory_(std::move(directory)), context_(context), met_(steps.size()) {}
+      : steps_(steps), directory_(std::move(directory)), context_(context), matched_(steps.size()) {}
 
   [[nodiscard]] std::string member_name(const std::string& library) const { return join_path(directory_, library); }
 
@@ -45,7 +45,7 @@ class BundledEdits {
   const plan::EditSteps& steps_;
   std::string directory_;
   const plan::Context& context_;
-  std::vector<plan::MatchedNames> met_;
+  std::vector<plan::MatchedNames> matched_;
   Findings findings_;
   plan::SlimmingOutputs slimming_outputs_;
   std::map<tree::FilePtr, tree::FilePtr> edited_files_;
@@ -54,8 +54,9 @@ class BundledEdits {
 
 class Classifier : public resolve::Finder {
  public:
-  Classifier(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
-             const ExternalWheels& external, BundledEdits& edits, const Options& options, const plan::Context& context);
+  Classifier(const resolve::Installation& wheel, const resolve::ExternalLibraries& external,
+             const ExternalWheels& external_wheels, BundledEdits& edits, const Options& options,
+             const plan::Context& context);
 
   resolve::Resolution find(const resolve::Request& request) override;
   Strings candidates(const resolve::Request& pattern) override;
@@ -71,42 +72,42 @@ class Classifier : public resolve::Finder {
 
  private:
   /// A directory of this machine, or of a `--from` wheel; or all of such a wheel.
-  struct Place {
+  struct SearchSource {
     std::string directory;
     std::shared_ptr<const resolve::Installation> wheel;
     resolve::Reason reason;
   };
 
-  [[nodiscard]] std::vector<Place> places_for(const resolve::Request& request) const;
-  [[nodiscard]] static Strings paths_matching(const Place& place, const std::string& glob);
-  resolve::LibraryPtr open(const Place& place, const std::string& path, Strings& tried);
-  resolve::LibraryPtr find_at(const Place& place, const std::string& name, Strings& tried);
+  [[nodiscard]] std::vector<SearchSource> sources_for(const resolve::Request& request) const;
+  [[nodiscard]] static Strings paths_matching(const SearchSource& source, const std::string& glob);
+  resolve::LibraryPtr open(const SearchSource& source, const std::string& path, Strings& tried);
+  resolve::LibraryPtr find_at(const SearchSource& source, const std::string& name, Strings& tried);
   [[nodiscard]] std::optional<resolve::Resolution> find_in_wheel(const resolve::Request& request) const;
   resolve::Resolution link(const resolve::LibraryPtr& library);
   resolve::Resolution find_to_bundle(const resolve::Request& request);
 
   const resolve::Installation& wheel_;
   const resolve::ExternalLibraries& external_libraries_;
-  const ExternalWheels& external_;
+  const ExternalWheels& external_wheels_;
   BundledEdits& edits_;
   const Options& options_;
   const plan::Context& context_;
-  std::vector<Place> from_;
+  std::vector<SearchSource> from_;
   std::set<const resolve::Library*> linked_;
   std::set<std::string> skipped_;
 };
 
 // Loads the wheel with the Classifier as its finder, until everything that is required has been found.
 
-struct Found {
+struct FoundLibraries {
   resolve::Graph graph;
   /// The root of the last load. It stands for the code that opens what `--include` names.
-  resolve::LibraryPtr includer;
+  resolve::LibraryPtr include_root;
   Findings findings;
 };
 
 /// Leaves out a plugin that could not load, and throws if anything else that is required is missing.
-Found find_libraries(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
-                     const Strings& include, Classifier& classifier, const Options& options);
+FoundLibraries find_libraries(const resolve::Installation& wheel, const resolve::ExternalLibraries& external,
+                              const Strings& include, Classifier& classifier, const Options& options);
 
 }  // namespace wheelfix::bundle

@@ -13,8 +13,8 @@ using resolve::Edge;
 using resolve::Load;
 
 bool starts_python(const resolve::Library& library) {
-  const auto starts = [](const elf::Import& it) {
-    return it.name.starts_with("Py_Initialize") || it.name == "Py_Main" || it.name == "Py_BytesMain";
+  const auto starts = [](const elf::Import& symbol) {
+    return symbol.name.starts_with("Py_Initialize") || symbol.name == "Py_Main" || symbol.name == "Py_BytesMain";
   };
   return std::ranges::any_of(library.elf_info().imports, starts) && !library.is_extension_module();
 }
@@ -22,12 +22,12 @@ bool starts_python(const resolve::Library& library) {
 /// Folds the loads of all roots into one closure.
 class Collector {
  public:
-  Collector(const Found& found, const resolve::Installation& wheel, const resolve::ExternalLibraries& outside)
-      : found_(found), wheel_(wheel), external_libraries_(outside) {}
+  Collector(const FoundLibraries& found, const resolve::Installation& wheel, const resolve::ExternalLibraries& external)
+      : found_(found), wheel_(wheel), external_libraries_(external) {}
 
   Closure run() && {
     for (const Load& load : found_.graph.loads()) {
-      if (load.root == found_.includer) continue;
+      if (load.root == found_.include_root) continue;
       closure_.components[component_for(load.root, DependencyKind::own, "")].only_as_plugin = false;
     }
     found_.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
@@ -47,7 +47,7 @@ class Collector {
     if (component.is_bundled()) component.name = asked_for;
     component.vendor = external_libraries_.catalogue.vendor(component.name) != nullptr;
     embeds_.push_back(starts_python(*library));
-    has_namesake_.push_back(component.is_own() && wheel_.own_named(component.name).size() > 1);
+    shares_name_.push_back(component.is_own() && wheel_.own_named(component.name).size() > 1);
     first_reasons_.emplace_back();
     return entry->second;
   }
@@ -55,7 +55,7 @@ class Collector {
   void add_reference(const Dependency& dependency, bool from_plugin) {
     const resolve::Resolution& resolution = dependency.resolution;
     Reference reference{dependency.name, dependency.need, resolution.kind, resolution.reason, std::nullopt};
-    const bool included = dependency.by == found_.includer;
+    const bool included = dependency.by == found_.include_root;
     if (resolution.library) {
       const ComponentId target = component_for(resolution.library, resolution.kind, base_name(dependency.name));
       reference.target = target;
@@ -85,16 +85,16 @@ class Collector {
   /// system's, and needs a name of its own.
   [[nodiscard]] bool is_name_fixed(const Dependency& dependency, ComponentId target) const {
     if (contains(dependency.by->elf_info().filters, dependency.name)) return true;
-    if (dependency.by != found_.includer) return closure_[ids_.at(dependency.by->file.get())].vendor;
-    const bool replaces_systems_copy = listed_.contains(target) && external_libraries_.after_wheel(dependency.name);
-    return !replaces_systems_copy;
+    if (dependency.by != found_.include_root) return closure_[ids_.at(dependency.by->file.get())].vendor;
+    const bool replaces_system_copy = listed_.contains(target) && external_libraries_.after_wheel(dependency.name);
+    return !replaces_system_copy;
   }
 
   /// Notes on each component what it is loaded with.
   void mark_loaded(const Load& load) {
     std::vector<ComponentId> loaded;
     for (const resolve::Node& node : load.nodes) {
-      if (node.library != found_.includer.get()) loaded.push_back(ids_.at(node.library->file.get()));
+      if (node.library != found_.include_root.get()) loaded.push_back(ids_.at(node.library->file.get()));
     }
     const bool embeds = std::ranges::any_of(loaded, [&](ComponentId id) { return embeds_[id]; });
     const bool by_python = load.root->is_extension_module();
@@ -102,7 +102,7 @@ class Collector {
       Component& component = closure_.components[id];
       component.for_program = component.for_program || load.root->elf_info().program;
       component.starts_python = component.starts_python || embeds_[id] || (embeds && !by_python);
-      if (load.root != found_.includer && (component.is_variant || has_namesake_[id]))
+      if (load.root != found_.include_root && (component.is_variant || shares_name_[id]))
         closure_.components[loaded.front()].chosen.push_back(id);
     }
   }
@@ -114,7 +114,7 @@ class Collector {
     component.name = contains(component.fixed_names, soname) ? soname : component.fixed_names.front();
   }
 
-  const Found& found_;
+  const FoundLibraries& found_;
   const resolve::Installation& wheel_;
   const resolve::ExternalLibraries& external_libraries_;
   Closure closure_;
@@ -122,7 +122,7 @@ class Collector {
   std::set<ComponentId> listed_;  ///< those that a file asks for, and not `--include` alone
   // For each component:
   std::vector<bool> embeds_;
-  std::vector<bool> has_namesake_;
+  std::vector<bool> shares_name_;
   std::vector<resolve::Reason> first_reasons_;
 };
 
@@ -162,10 +162,10 @@ std::vector<resolve::LibraryPtr> linked_libraries(const Closure& closure) {
   return linked;
 }
 
-Closure find_closure(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
+Closure find_closure(const resolve::Installation& wheel, const resolve::ExternalLibraries& external,
                      const Strings& include, Classifier& classifier, const Options& options) {
-  const Found found = find_libraries(wheel, outside, include, classifier, options);
-  return Collector(found, wheel, outside).run();
+  const FoundLibraries found = find_libraries(wheel, external, include, classifier, options);
+  return Collector(found, wheel, external).run();
 }
 
 }  // namespace wheelfix::bundle

@@ -64,7 +64,7 @@ struct Closure {
 std::vector<resolve::LibraryPtr> linked_libraries(const Closure& closure);
 
 /// Throws if a library or a required companion cannot be found.
-Closure find_closure(const resolve::Installation& wheel, const resolve::ExternalLibraries& outside,
+Closure find_closure(const resolve::Installation& wheel, const resolve::ExternalLibraries& external,
                      const Strings& include, Classifier& classifier, const Options& options);
 
 }  // namespace wheelfix::bundle

@@ -14,8 +14,8 @@ namespace {
 
 using resolve::LibraryPtr;
 
-resolve::CatalogueProviders named_by(const std::vector<wheel::Requirement>& requirements,
-                                     const gpu::Catalogue& catalogue) {
+resolve::CatalogueProviders providers_of(const std::vector<wheel::Requirement>& requirements,
+                                         const gpu::Catalogue& catalogue) {
   resolve::CatalogueProviders providers;
   for (const wheel::Requirement& requirement : requirements) {
     for (const gpu::Provider* provider : resolve::providers_required_by(requirement, catalogue))
@@ -25,7 +25,7 @@ resolve::CatalogueProviders named_by(const std::vector<wheel::Requirement>& requ
 }
 
 /// A minor release may add symbols, so none before the one that was built against will do.
-std::string with_floor(const std::string& range, const wheel::Version& built) {
+std::string with_lower_bound(const std::string& range, const wheel::Version& built) {
   if (!wheel::satisfies_specifier(range, built)) return range;
   const wheel::Version floor{.release = {built.number(0), built.number(1)}};
   Strings clauses{">=" + floor.spelled()};
@@ -41,10 +41,10 @@ Strings main_libraries(const gpu::Provider& provider) {
   Strings names;
   for (const auto& entry : provider.libraries) {
     const std::string& name = entry.first;
-    const auto is_its_owner = [&](const auto& other) {
+    const auto is_parent = [&](const auto& other) {
       return other.first != name && name.starts_with(LibraryName(other.first).stem);
     };
-    if (!is_glob(name) && std::ranges::none_of(provider.libraries, is_its_owner)) names.push_back(name);
+    if (!is_glob(name) && std::ranges::none_of(provider.libraries, is_parent)) names.push_back(name);
   }
   return names;
 }
@@ -65,20 +65,21 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
       platform_(platform),
       declared_(wheel.package().requirements(platform.arch)) {
   std::set<std::string> names;
-  Strings hints = options.from;
-  for (const resolve::SearchDirectory* directory : context.host.environment_path()) hints.push_back(directory->path);
+  Strings directories = options.from;
+  for (const resolve::SearchDirectory* directory : context.host.environment_path())
+    directories.push_back(directory->path);
   for (const tree::FilePtr& file : wheel.elf_files()) {
     const elf::Linkage& linkage = file->elf_info()->linkage;
     names.insert(gpu::unhashed(base_name(file->name())));
     for (const std::string& name : linkage.needed) names.insert(gpu::unhashed(name));
     for (const std::string& entry : split_nonempty(linkage.search_path(), ":")) {
-      if (entry.starts_with('/')) add_once(hints, entry);
+      if (entry.starts_with('/')) add_once(directories, entry);
     }
   }
-  load_hints_.assign(names.begin(), names.end());
-  extend(load_hints_, options.include);
-  library_directories_ = hints;
-  site_directories_ = tree::likely_sites(hints, context.host.machine());
+  library_names_.assign(names.begin(), names.end());
+  extend(library_names_, options.include);
+  library_directories_ = directories;
+  site_directories_ = tree::likely_sites(directories, context.host.machine());
 
   std::vector<tree::Tree> opened;
   for (const std::string& target : options.link) {
@@ -88,7 +89,7 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
       selected_.push_back(wheel::normalise(target));
     }
   }
-  at_hand_ = resolve::Installation(tree::Tree(), opened);
+  link_targets_ = resolve::Installation(tree::Tree(), opened);
 }
 
 std::optional<tree::Tree> ExternalWheels::find_installed(const std::string& name) const {
@@ -101,7 +102,7 @@ std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target)
   if (target.ends_with(".whl")) return context_.open_wheel(target);
   const std::string name = wheel::normalise(target);
   const auto& known = context_.catalogue.all_providers();
-  if (std::ranges::any_of(known, [&](const auto& it) { return it.group == name && it.name != name; }))
+  if (std::ranges::any_of(known, [&](const auto& provider) { return provider.group == name && provider.name != name; }))
     return std::nullopt;
   std::optional<tree::Tree> installed = find_installed(name);
   if (!installed && std::ranges::count(known, name, &gpu::Provider::name) == 0) {
@@ -123,11 +124,11 @@ bool ExternalWheels::leaves_to_user(const std::string& name) const {
 
 unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
   if (cuda_ != 0) return cuda_;
-  Strings load_hints = load_hints_;
-  add_once(load_hints, wanted);
+  Strings library_names = library_names_;
+  add_once(library_names, wanted);
   const gpu::Catalogue& catalogue = context_.catalogue;
-  gpu::CudaMajors majors = catalogue.common_cuda_majors(load_hints).value_or(gpu::CudaMajors{});
-  const std::string libraries = catalogue.describe_cuda_majors(load_hints);
+  gpu::CudaMajors majors = catalogue.common_cuda_majors(library_names).value_or(gpu::CudaMajors{});
+  const std::string libraries = catalogue.describe_cuda_majors(library_names);
   if (majors.empty())
     throw refusal_error("its libraries belong to different CUDA versions: {}", libraries)
         .with_hint("build all of it against one toolkit");
@@ -153,11 +154,11 @@ unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
   return cuda_ = *majors.begin();
 }
 
-LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
+LibraryPtr ExternalWheels::find_in_link_targets(const std::string& name) const {
   // A wheel has no symbolic links, so it may hold a library only under its full version.
   for (const std::string& candidate : {name, gpu::unhashed(name), name + ".*"}) {
-    for (const std::string& location : at_hand_.locate(candidate)) {
-      LibraryPtr library = at_hand_.at(location);
+    for (const std::string& location : link_targets_.locate(candidate)) {
+      LibraryPtr library = link_targets_.at(location);
       if (!library->is_valid_elf() || !resolve::is_for_arch(library->elf_info(), platform_.arch)) continue;
       if (library->file_name() == candidate || library->linkage().soname == name) return library;
     }
@@ -166,11 +167,11 @@ LibraryPtr ExternalWheels::find_at_hand(const std::string& name) const {
 }
 
 LibraryPtr ExternalWheels::find_renamed(const std::string& name) const {
-  if (at_hand_.other_packages().empty() || is_glob(name)) return nullptr;
-  for (const std::string& location : at_hand_.locate(name.substr(0, name.find('.')) + "-*")) {
+  if (link_targets_.other_packages().empty() || is_glob(name)) return nullptr;
+  for (const std::string& location : link_targets_.locate(name.substr(0, name.find('.')) + "-*")) {
     // The file is named after the full version, of which a SONAME has only the start.
     if (!(without_hashes(base_name(location)) + ".").starts_with(name + ".")) continue;
-    LibraryPtr library = at_hand_.at(location);
+    LibraryPtr library = link_targets_.at(location);
     if (library->is_valid_elf() && resolve::belongs(*library->file, platform_)) return library;
   }
   return nullptr;
@@ -182,8 +183,8 @@ bool ExternalWheels::is_selected(const gpu::Provider& provider) const {
 
 Strings ExternalWheels::names_matching(const std::string& glob) const {
   Strings names;
-  for (const std::string& location : at_hand_.locate(glob)) add_once(names, base_name(location));
-  for (const gpu::Provider* provider : named_by(declared_, context_.catalogue)) {
+  for (const std::string& location : link_targets_.locate(glob)) add_once(names, base_name(location));
+  for (const gpu::Provider* provider : providers_of(declared_, context_.catalogue)) {
     for (const auto& [name, needs] : provider->libraries) {
       if (is_selected(*provider) && !is_glob(name) && matches(glob, name)) add_once(names, name);
     }
@@ -191,21 +192,22 @@ Strings ExternalWheels::names_matching(const std::string& glob) const {
   return names;
 }
 
-std::vector<ExternalWheels::Unlisted> ExternalWheels::unlisted(const std::vector<LibraryPtr>& linked,
-                                                               const wheel::Package& package) const {
+std::vector<ExternalWheels::DlopenCandidate> ExternalWheels::dlopen_candidates(const std::vector<LibraryPtr>& linked,
+                                                                               const wheel::Package& package) const {
   std::vector<wheel::Requirement> requirements = declared_;
   for (const OptionalRequirement& requirement : optional_requirements(package, platform_.arch))
     requirements.push_back(requirement.requirement);
-  std::vector<Unlisted> found;
-  for (const gpu::Provider* provider : named_by(requirements, context_.catalogue)) {
-    const auto is_its = [&](const LibraryPtr& library) { return library->distribution == provider->name; };
-    const bool is_at_hand = at_hand_.package(provider->name) != nullptr;
-    const bool suits = provider->cuda == 0 || cuda_ == 0 || provider->cuda == cuda_;
-    if (!(is_selected(*provider) || is_at_hand) || !suits || provider->imported || std::ranges::any_of(linked, is_its))
+  std::vector<DlopenCandidate> found;
+  for (const gpu::Provider* provider : providers_of(requirements, context_.catalogue)) {
+    const auto is_from_provider = [&](const LibraryPtr& library) { return library->distribution == provider->name; };
+    const bool is_link_target = link_targets_.package(provider->name) != nullptr;
+    const bool is_compatible = provider->cuda == 0 || cuda_ == 0 || provider->cuda == cuda_;
+    if (!(is_selected(*provider) || is_link_target) || !is_compatible || provider->imported ||
+        std::ranges::any_of(linked, is_from_provider))
       continue;
     for (const std::string& name : main_libraries(*provider)) {
-      if (matches_any(options_.exclude, name) || std::ranges::count(found, name, &Unlisted::name) != 0) continue;
-      Unlisted& library = found.emplace_back(Unlisted{name, {}});
+      if (matches_any(options_.exclude, name) || std::ranges::count(found, name, &DlopenCandidate::name) != 0) continue;
+      DlopenCandidate& library = found.emplace_back(DlopenCandidate{name, {}});
       for (const std::string& directory : provider->directories)
         library.directories.push_back(join_path(wheel::kSitePackages, directory));
     }
@@ -214,7 +216,8 @@ std::vector<ExternalWheels::Unlisted> ExternalWheels::unlisted(const std::vector
 }
 
 LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
-  if (LibraryPtr library = at_hand_.other_packages().empty() ? nullptr : find_at_hand(name)) return library;
+  if (LibraryPtr library = link_targets_.other_packages().empty() ? nullptr : find_in_link_targets(name))
+    return library;
   const std::string plain = gpu::unhashed(name);
   for (const gpu::Provider* provider : context_.catalogue.providers(plain)) {
     const bool wanted = provider->name != own_name_ && (is_selected(*provider) || (provider->imported && !in_wheel));
@@ -222,7 +225,7 @@ LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
     const std::string location = join_path(join_path(wheel::kSitePackages, provider->directories.front()), plain);
     LibraryPtr& stub = stubs_[location];
     if (!stub) stub = resolve::stub_from_catalogue(location, *provider);
-    promisers_[stub.get()] = provider;
+    stub_providers_[stub.get()] = provider;
     return stub;
   }
   return nullptr;
@@ -253,7 +256,7 @@ LibraryPtr ExternalWheels::find_among_required(const std::string& name, const Li
 }
 
 std::vector<tree::Tree> ExternalWheels::trees_for(const std::vector<LibraryPtr>& libraries) const {
-  std::vector<tree::Tree> trees = at_hand_.other_packages();
+  std::vector<tree::Tree> trees = link_targets_.other_packages();
   for (const LibraryPtr& library : libraries) {
     if (library->home && std::ranges::count(trees, library->home->path(), &tree::Tree::path) == 0)
       trees.push_back(*library->home);
@@ -263,25 +266,25 @@ std::vector<tree::Tree> ExternalWheels::trees_for(const std::vector<LibraryPtr>&
 
 Strings ExternalWheels::directories_of(const resolve::Library& library) const {
   Strings directories{library.directory()};
-  if (const auto promiser = promisers_.find(&library); promiser != promisers_.end()) {
-    for (const std::string& directory : promiser->second->directories)
+  if (const auto provider = stub_providers_.find(&library); provider != stub_providers_.end()) {
+    for (const std::string& directory : provider->second->directories)
       add_once(directories, join_path(wheel::kSitePackages, directory));
   }
   return directories;
 }
 
-resolve::CatalogueProviders ExternalWheels::promises_for(const std::vector<LibraryPtr>& libraries) const {
-  resolve::CatalogueProviders promises;
+resolve::CatalogueProviders ExternalWheels::catalogue_providers_for(const std::vector<LibraryPtr>& libraries) const {
+  resolve::CatalogueProviders providers;
   for (const LibraryPtr& library : libraries) {
-    if (promisers_.contains(library.get())) add_once(promises, promisers_.at(library.get()));
+    if (stub_providers_.contains(library.get())) add_once(providers, stub_providers_.at(library.get()));
   }
-  return promises;
+  return providers;
 }
 
 /// From the wheel that the library on this machine came in, or from its full file name: `libcudart.so.12.8.90`.
 std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_against(
     const resolve::Library& library) const {
-  const auto told_by = [](const std::string& path, const std::string& text) {
+  const auto version_from = [](const std::string& path, const std::string& text) {
     const std::optional<wheel::Version> version = wheel::Version::parse(text);
     return version ? std::optional(std::pair(*version, path)) : std::nullopt;
   };
@@ -291,7 +294,7 @@ std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_agai
     if (!is_file(path)) {
       directories.push_back({path, {}});
     } else if (const tree::Tree wheel = context_.open_wheel(path); wheel.package().name() == library.distribution) {
-      return told_by(path, wheel.package().metadata.get("Version"));
+      return version_from(path, wheel.package().metadata.get("Version"));
     }
   }
   resolve::SearchPath search;
@@ -300,23 +303,25 @@ std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_agai
       context_.host.find({library, library, name, resolve::Need::needed, search}, platform_).library;
   if (!here) return std::nullopt;
   const provenance::Provenance origin = provenance::find_provenance({here}, context_.catalogue).front();
-  if (origin.package == library.distribution) return told_by(here->location, origin.version);
+  if (origin.package == library.distribution) return version_from(here->location, origin.version);
   const std::string full = base_name(real_path(here->location));
-  return full.starts_with(name + ".") ? told_by(real_path(here->location), LibraryName(full).version) : std::nullopt;
+  return full.starts_with(name + ".") ? version_from(real_path(here->location), LibraryName(full).version)
+                                      : std::nullopt;
 }
 
 ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& library) const {
   const std::string& name = library.distribution;
   // torch keeps its sonames from release to release, and not its ABI.
-  const bool minor_breaks = std::ranges::any_of(context_.catalogue.all_providers(),
-                                                [&](const auto& it) { return it.name == name && it.imported; });
+  const bool minor_breaks = std::ranges::any_of(context_.catalogue.all_providers(), [&](const auto& provider) {
+    return provider.name == name && provider.imported;
+  });
   const auto range = [&](const tree::Tree& tree) {
     return Versions{wheel::compatible_range(tree.package().metadata.get("Version"), minor_breaks), tree.path()};
   };
   if (library.home) return range(*library.home);
-  if (const std::string& versions = promisers_.at(&library)->versions; !versions.empty()) {
+  if (const std::string& versions = stub_providers_.at(&library)->versions; !versions.empty()) {
     const auto built = built_against(library);
-    const std::string narrowed = built ? with_floor(versions, built->first) : versions;
+    const std::string narrowed = built ? with_lower_bound(versions, built->first) : versions;
     return {narrowed, built && narrowed != versions ? built->second : "", versions};
   }
   const std::optional<tree::Tree> installed = find_installed(name);
@@ -324,7 +329,7 @@ ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& li
 }
 
 const tree::Tree* ExternalWheels::find_distribution(const std::string& name) const {
-  if (const resolve::Distribution* linked = at_hand_.distribution(name)) return &linked->tree;
+  if (const resolve::Distribution* linked = link_targets_.distribution(name)) return &linked->tree;
   const auto [entry, inserted] = distributions_.try_emplace(name);
   std::optional<tree::Tree>& tree = entry->second;
   if (inserted) {
@@ -337,7 +342,7 @@ const tree::Tree* ExternalWheels::find_distribution(const std::string& name) con
   return tree ? &*tree : nullptr;
 }
 
-ExternalWheels::Pins ExternalWheels::pins_on(const std::string& name) const {
+ExternalWheels::VersionPins ExternalWheels::pins_on(const std::string& name) const {
   const auto find = [&](const std::string& other) -> const wheel::Package* {
     const tree::Tree* tree = other == own_name_ ? nullptr : find_distribution(other);
     if (tree == nullptr) return nullptr;
@@ -346,20 +351,21 @@ ExternalWheels::Pins ExternalWheels::pins_on(const std::string& name) const {
   };
   const std::vector<gpu::Provider>& providers = context_.catalogue.all_providers();
   const auto pinned = std::ranges::find(providers, name, &gpu::Provider::name);
-  const auto brings_it = [&](const gpu::Provider* framework) {
-    return pinned != providers.end() && std::ranges::any_of(pinned->libraries, [&](const auto& it) {
-             return matches_any(framework->brings, it.first);
+  const auto provides_pinned = [&](const gpu::Provider* framework) {
+    return pinned != providers.end() && std::ranges::any_of(pinned->libraries, [&](const auto& entry) {
+             return matches_any(framework->brings, entry.first);
            });
   };
-  Pins pins;
-  for (const wheel::ActiveRequirement& demand : wheel::active_requirements({&package_}, find, {platform_.arch})) {
-    const wheel::Requirement& requirement = demand.requirement;
-    const resolve::CatalogueProviders promises = resolve::providers_required_by(requirement, context_.catalogue);
+  VersionPins pins;
+  for (const wheel::ActiveRequirement& active : wheel::active_requirements({&package_}, find, {platform_.arch})) {
+    const wheel::Requirement& requirement = active.requirement;
+    const resolve::CatalogueProviders required_providers =
+        resolve::providers_required_by(requirement, context_.catalogue);
     if (requirement.name == name) {
-      if (demand.by != &package_) pins.demands.push_back(demand);
-    } else if (std::ranges::any_of(promises, brings_it) ||
-               std::ranges::count(promises, name, &gpu::Provider::name) != 0) {
-      if (find(requirement.name) == nullptr) pins.unseen = requirement.name;
+      if (active.by != &package_) pins.requirements.push_back(active);
+    } else if (std::ranges::any_of(required_providers, provides_pinned) ||
+               std::ranges::count(required_providers, name, &gpu::Provider::name) != 0) {
+      if (find(requirement.name) == nullptr) pins.unavailable = requirement.name;
     }
   }
   return pins;

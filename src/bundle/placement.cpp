@@ -19,7 +19,7 @@ namespace {
 std::string path_to_linked(const Strings& directories) {
   if (directories.empty()) return "";
   Strings literals;
-  for (const std::string& it : directories) literals.push_back(python::string_literal(it));
+  for (const std::string& directory : directories) literals.push_back(python::string_literal(directory));
   return fmt::format(R"(site = os.path.realpath(next(filter(os.path.isfile, programs), programs[0]))
 site = site[: site.rindex(".scripts/")].rpartition("/")[0]
 places = [os.path.join(root, it) for root in sys.path for it in [{}]]
@@ -44,12 +44,12 @@ programs = [os.path.join(root, {}) for root in [sysconfig.get_path("platlib"), *
 }
 
 /// Relative to site-packages.
-Strings linked_directories_of(ComponentId program, const Closure& closure, const ExternalWheels& external) {
+Strings linked_directories_of(ComponentId program, const Closure& closure, const ExternalWheels& external_wheels) {
   Strings directories;
   for (const ComponentId id : closure.reached_from(program)) {
     if (!closure[id].is_linked()) continue;
-    for (const std::string& it : external.directories_of(*closure[id].library))
-      add_once(directories, relative_path(wheel::kSitePackages, it));
+    for (const std::string& directory : external_wheels.directories_of(*closure[id].library))
+      add_once(directories, relative_path(wheel::kSitePackages, directory));
   }
   return directories;
 }
@@ -66,17 +66,17 @@ bool must_move(const Component& program, const Closure& closure) {
 }
 
 /// The launcher keeps `argv[0]` true, so only asking the kernel or the loader shows a program where it is now.
-bool asks_where_it_is(const tree::File& file) {
+bool queries_own_path(const tree::File& file) {
   return std::ranges::count(file.elf_info()->imports, "dladdr", &elf::Import::name) != 0 ||
          mentions(file.content(), "self/exe") || mentions(file.content(), "%d/exe");
 }
 
-bool looks_beside_itself(const Component& program, const Closure& closure) {
-  const auto asks = [&](const Reference& reference) {
+bool uses_own_directory(const Component& program, const Closure& closure) {
+  const auto queries_path = [&](const Reference& reference) {
     return reference.target && !closure[*reference.target].vendor && !closure[*reference.target].is_linked() &&
-           asks_where_it_is(*closure[*reference.target].library->file);
+           queries_own_path(*closure[*reference.target].library->file);
   };
-  return asks_where_it_is(*program.library->file) || std::ranges::any_of(program.references, asks);
+  return queries_own_path(*program.library->file) || std::ranges::any_of(program.references, queries_path);
 }
 
 /// Installers rewrite its first line, and only in `bin/`.
@@ -116,59 +116,61 @@ class Mover {
 };
 
 /// `left` are the files that will no longer lie where `program` may expect them.
-void review_left_behind(const tree::File& program, const Strings& left, const Options& options, Findings& findings) {
-  constexpr std::size_t kMostSought = 200;
+void check_unmoved_files(const tree::File& program, const Strings& unmoved, const Options& options,
+                         Findings& findings) {
+  constexpr std::size_t kMaxSearchStrings = 200;
   const std::string hint = "put the program and what it looks for inside the package, with an entry point that runs it";
-  std::map<std::string, std::string> sought;  // how the program would spell it, and one file that is spelt so
-  for (const std::string& name : left) {
+  std::map<std::string, std::string> search_strings;  // how the program would spell it, and one file that is spelt so
+  for (const std::string& name : unmoved) {
     const std::string below_prefix = relative_path(wheel::kPrefix, wheel::installed_location(name));
-    sought.emplace(wheel::data_key(name) == "scripts" ? base_name(name) : "../" + directory_of(below_prefix), name);
+    search_strings.emplace(wheel::data_key(name) == "scripts" ? base_name(name) : "../" + directory_of(below_prefix),
+                           name);
   }
-  const Finding caution = warning(
+  const Finding finding = warning(
       Rule::caution,
       fmt::format("`{}` moved to reach its libraries, and may look beside itself for {}, which could not follow",
-                  program.name(), format_list(left, 3)),
+                  program.name(), format_list(unmoved, 3)),
       hint);
-  if (sought.size() > kMostSought) return findings.push_back(refuse_unless_forced(caution, options));
-  for (const auto& [text, name] : sought) {
+  if (search_strings.size() > kMaxSearchStrings) return findings.push_back(refuse_unless_forced(finding, options));
+  for (const auto& [text, name] : search_strings) {
     if (!mentions(program.content(), text)) continue;
     throw refusal_error(
         "`{}` must move to reach its libraries, but seems to look beside itself for `{}`, which cannot follow",
         program.name(), name)
         .with_hint(hint);
   }
-  if (!left.empty()) findings.push_back(caution);
+  if (!unmoved.empty()) findings.push_back(finding);
 }
 
 }  // namespace
 
-MovedPrograms move_programs(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
+MovedPrograms move_programs(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external_wheels,
                             const Options& options) {
   Mover mover(wheel);
-  std::vector<tree::FilePtr> seekers;
+  std::vector<tree::FilePtr> path_dependent;
   for (ComponentId id = 0; id < closure.size(); ++id) {
     const Component& component = closure[id];
     if (!must_move(component, closure)) continue;
-    mover.move(component.library->file, linked_directories_of(id, closure, external));
-    if (looks_beside_itself(component, closure)) seekers.push_back(component.library->file);
+    mover.move(component.library->file, linked_directories_of(id, closure, external_wheels));
+    if (uses_own_directory(component, closure)) path_dependent.push_back(component.library->file);
   }
-  if (seekers.empty()) return mover.moved;
+  if (path_dependent.empty()) return mover.moved;
 
-  Strings left;
+  Strings unmoved;
   for (const tree::FilePtr& file : wheel.files()) {
     if (!is_in_scripts(*file)) {
       if (wheel::data_key(file->name()) == "data" && !file->is_directory() && !file->elf_info())
-        left.push_back(file->name());
+        unmoved.push_back(file->name());
     } else if (file->elf_info() && file->elf_info()->program) {
       mover.move(file);
     } else if (is_python_script(*file) || file->elf_info()) {
-      left.push_back(file->name());
+      unmoved.push_back(file->name());
     } else {
       mover.copy(file);
     }
   }
-  for (const tree::FilePtr& program : seekers)
-    review_left_behind(*program, left, options, mover.moved.revision.findings);
+  for (const tree::FilePtr& program : path_dependent)
+    check_unmoved_files(*program, unmoved, options, mover.moved.revision.findings);
   return mover.moved;
 }
 
@@ -178,24 +180,25 @@ class NameHashes {
  public:
   NameHashes(const Closure& closure, const Placement& placement, const std::vector<ComponentId>& wanted,
              Workers& workers)
-      : closure_(closure), placement_(placement), own_(closure.size()), whole_(closure.size()) {
+      : closure_(closure), placement_(placement), content_hashes_(closure.size()), final_hashes_(closure.size()) {
     const std::vector<ComponentId> reached = reached_from(wanted);
-    workers.for_each(reached.size(),
-                     [&](std::size_t i) { own_[reached[i]] = hash_of(placement[reached[i]].planned.file->content()); });
+    workers.for_each(reached.size(), [&](std::size_t i) {
+      content_hashes_[reached[i]] = hash_of(placement[reached[i]].planned.file->content());
+    });
     hash_upwards(reached);
     // What is left lies in a cycle or above one, and takes in everything that it reaches.
     for (const ComponentId id : wanted) {
-      if (!whole_[id].empty()) continue;
+      if (!final_hashes_[id].empty()) continue;
       Hasher hasher;
       for (const ComponentId other : reached_from({id})) {
-        hasher.update(own_[other]);
-        hasher.update(as_bytes(surroundings(other)));
+        hasher.update(content_hashes_[other]);
+        hasher.update(as_bytes(relink_inputs(other)));
       }
-      whole_[id] = hasher.finish();
+      final_hashes_[id] = hasher.finish();
     }
   }
 
-  [[nodiscard]] std::string of(ComponentId id) const { return hex(whole_[id]).substr(0, 8); }
+  [[nodiscard]] std::string of(ComponentId id) const { return hex(final_hashes_[id]).substr(0, 8); }
 
  private:
   [[nodiscard]] std::vector<ComponentId> bundled_targets(ComponentId id) const {
@@ -218,7 +221,7 @@ class NameHashes {
 
   /// What else relinking writes into the file: the way to libraries that are not bundled or are opened by name, and
   /// the loss of libpython.
-  [[nodiscard]] std::string surroundings(ComponentId id) const {
+  [[nodiscard]] std::string relink_inputs(ComponentId id) const {
     std::string text;
     for (const Reference& reference : closure_[id].references) {
       if (reference.target && !closure_[*reference.target].is_bundled())
@@ -243,10 +246,10 @@ class NameHashes {
     }
     for (std::size_t i = 0; i < ready.size(); ++i) {
       const ComponentId id = ready[i];
-      Bytes parts = own_[id];
-      for (const ComponentId target : bundled_targets(id)) append(parts, whole_[target]);
-      append(parts, as_bytes(surroundings(id)));
-      whole_[id] = parts == own_[id] ? parts : hash_of(content_of(parts));
+      Bytes parts = content_hashes_[id];
+      for (const ComponentId target : bundled_targets(id)) append(parts, final_hashes_[target]);
+      append(parts, as_bytes(relink_inputs(id)));
+      final_hashes_[id] = parts == content_hashes_[id] ? parts : hash_of(content_of(parts));
       for (const ComponentId user : users[id]) {
         if (--waiting[user] == 0) ready.push_back(user);
       }
@@ -255,8 +258,8 @@ class NameHashes {
 
   const Closure& closure_;
   const Placement& placement_;
-  std::vector<Bytes> own_;
-  std::vector<Bytes> whole_;
+  std::vector<Bytes> content_hashes_;
+  std::vector<Bytes> final_hashes_;
 };
 
 void move_to(Placed& placed, const std::string& location) {
@@ -274,7 +277,7 @@ void add_hash(Placed& placed, const Component& component, const std::string& has
   placed.renamed = true;
 }
 
-void require_free_places(const Closure& closure, const Placement& placement, const tree::Tree& wheel) {
+void require_no_collisions(const Closure& closure, const Placement& placement, const tree::Tree& wheel) {
   std::map<std::string, ComponentId> taken;
   for (ComponentId id = 0; id < closure.size(); ++id) {
     if (!closure[id].is_bundled()) continue;
@@ -314,7 +317,8 @@ std::vector<plan::PlannedFile> files_to_bundle(const Closure& closure, const Bun
 }
 
 Placement place(const Closure& closure, const std::vector<plan::PlannedFile>& bundled, const MovedPrograms& moved,
-                const tree::Tree& wheel, const ExternalWheels& external, const Options& options, Workers& workers) {
+                const tree::Tree& wheel, const ExternalWheels& external_wheels, const Options& options,
+                Workers& workers) {
   Placement placement(closure.size());
   std::vector<ComponentId> hashed;
   auto next_bundled = bundled.begin();
@@ -336,10 +340,10 @@ Placement place(const Closure& closure, const std::vector<plan::PlannedFile>& bu
   const NameHashes hashes(closure, placement, hashed, workers);
   for (const ComponentId id : hashed) add_hash(placement[id], closure[id], hashes.of(id));
   for (ComponentId id = 0; id < closure.size(); ++id) {
-    placement[id].directories = closure[id].is_linked() ? external.directories_of(*closure[id].library)
+    placement[id].directories = closure[id].is_linked() ? external_wheels.directories_of(*closure[id].library)
                                                         : Strings{directory_of(placement[id].location)};
   }
-  require_free_places(closure, placement, wheel);
+  require_no_collisions(closure, placement, wheel);
   return placement;
 }
 
@@ -367,7 +371,7 @@ Data data_on_disk(const resolve::Library& library, const std::string& data) {
       for (const std::string& name : list_tree(top))
         files[join_path(data, name)] = tree::file_on_disk(join_path(top, name), join_path(top, name));
     }
-    std::erase_if(files, [](const auto& it) { return !it.second; });
+    std::erase_if(files, [](const auto& entry) { return !entry.second; });
     if (!files.empty()) break;
   }
   return files;
@@ -375,7 +379,7 @@ Data data_on_disk(const resolve::Library& library, const std::string& data) {
 
 /// A checkout or a build tree may have the data directory's name, so only the known kinds of file are bundled. `path`
 /// starts at that directory, and is empty if the catalogue names a single file.
-bool is_vendors_data(const std::string& path, const gpu::VendorLibrary& vendor) {
+bool is_vendor_data(const std::string& path, const gpu::VendorLibrary& vendor) {
   return path.empty() ||
          (!has(path, "/.") && (vendor.data_files.empty() || matches_any(vendor.data_files, base_name(path))));
 }
@@ -391,8 +395,8 @@ plan::PlannedFile copy_of(const tree::File& file, const std::string& location) {
   return {file.with_listing(listing), {plan::Transform::bundle}, file.name()};
 }
 
-Finding review_absent(const Component& component, const gpu::VendorLibrary& vendor, const std::string& data,
-                      const Options& options) {
+Finding report_missing_data(const Component& component, const gpu::VendorLibrary& vendor, const std::string& data,
+                            const Options& options) {
   const Finding finding =
       warning(Rule::companion, fmt::format("`{}` reads `{}`, which is not beside it", component.name, data),
               "name a complete installation with `--from`");
@@ -413,8 +417,8 @@ plan::Revision find_data_files(const Closure& closure, const Placement& placemen
     for (const std::string& data : vendor->data) {
       Data files = library.home ? data_in_wheel(library, *library.home, data) : data_on_disk(library, data);
       std::erase_if(files,
-                    [&](const auto& entry) { return !is_vendors_data(entry.first.substr(data.size()), *vendor); });
-      if (files.empty()) revision.findings.push_back(review_absent(closure[id], *vendor, data, options));
+                    [&](const auto& entry) { return !is_vendor_data(entry.first.substr(data.size()), *vendor); });
+      if (files.empty()) revision.findings.push_back(report_missing_data(closure[id], *vendor, data, options));
       for (const auto& [path, file] : files)
         revision.put.push_back(copy_of(*file, join_path(directory_of(placement[id].location), path)));
     }

@@ -15,7 +15,7 @@ struct MovedPrograms {
 };
 
 /// A program that looks beside its own file takes its siblings along. Refuses if it names one that cannot follow.
-MovedPrograms move_programs(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
+MovedPrograms move_programs(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external_wheels,
                             const Options& options);
 
 struct Placed {
@@ -38,7 +38,8 @@ std::vector<plan::PlannedFile> files_to_bundle(const Closure& closure, const Bun
 
 /// `bundled` are those same files once they are edited. Refuses if two files want one place.
 Placement place(const Closure& closure, const std::vector<plan::PlannedFile>& bundled, const MovedPrograms& moved,
-                const tree::Tree& wheel, const ExternalWheels& external, const Options& options, Workers& workers);
+                const tree::Tree& wheel, const ExternalWheels& external_wheels, const Options& options,
+                Workers& workers);
 
 // The data files that a vendor library reads from beside itself, such as rocBLAS's kernels.
 

@@ -18,9 +18,9 @@ namespace {
 
 /// Each ends with a slash.
 struct Packages {
-  Strings served;    ///< the outermost ones that are this wheel's alone
-  Strings shared;    ///< namespaces, whose `__init__.py` other wheels overwrite
-  Strings compiled;  ///< Python takes a compiled module in the place of their `__init__.py`
+  Strings exclusive;  ///< the outermost ones that are this wheel's alone
+  Strings shared;     ///< namespaces, whose `__init__.py` other wheels overwrite
+  Strings compiled;   ///< Python takes a compiled module in the place of their `__init__.py`
 };
 
 /// Every part of a pkgutil-style namespace ships the same `__init__.py`, and the last one installed wins. So does an
@@ -51,13 +51,13 @@ Packages find_packages(const tree::Tree& wheel) {
   }
   Packages found;
   for (const std::string& package : packages) {
-    if (!found.served.empty() && package.starts_with(found.served.back())) continue;
+    if (!found.exclusive.empty() && package.starts_with(found.exclusive.back())) continue;
     if (compiled.contains(package)) {
       found.compiled.push_back(package);
     } else if (may_be_shared(package, source_of(*wheel.find(package + "__init__.py")), wheel)) {
       found.shared.push_back(package);
     } else {
-      found.served.push_back(package);
+      found.exclusive.push_back(package);
     }
   }
   return found;
@@ -82,7 +82,7 @@ std::string python_rows(const std::vector<Strings>& rows) {
   std::string text;
   for (const Strings& row : rows) {
     Strings literals;
-    for (const std::string& it : row) literals.push_back(python::string_literal(it));
+    for (const std::string& value : row) literals.push_back(python::string_literal(value));
     text += fmt::format("    [{}],\n", join(literals, ", "));
   }
   return text;
@@ -130,17 +130,19 @@ std::string loader_module(std::string_view summary, const std::vector<Strings>& 
 }
 
 /// Dependencies come before what needs them, so that each is found already loaded.
-void order(const Closure& closure, ComponentId id, std::vector<bool>& seen, std::vector<ComponentId>& ordered) {
+void add_in_load_order(const Closure& closure, ComponentId id, std::vector<bool>& seen,
+                       std::vector<ComponentId>& ordered) {
   if (seen[id]) return;
   seen[id] = true;
   for (const Reference& reference : closure[id].references) {
-    if (reference.target && reference.need == resolve::Need::needed) order(closure, *reference.target, seen, ordered);
+    if (reference.target && reference.need == resolve::Need::needed)
+      add_in_load_order(closure, *reference.target, seen, ordered);
   }
   ordered.push_back(id);
 }
 
 /// Plugins are for their owner to choose, torch's libraries for `import torch` to load, and variants for their roots.
-bool is_for_others_to_load(const Component& component, const gpu::Catalogue& catalogue) {
+bool must_not_preload(const Component& component, const gpu::Catalogue& catalogue) {
   return component.only_as_plugin || component.is_variant ||
          std::ranges::any_of(component.references, &Reference::varies) ||
          std::ranges::any_of(catalogue.providers(component.name), &gpu::Provider::imported);
@@ -149,21 +151,22 @@ bool is_for_others_to_load(const Component& component, const gpu::Catalogue& cat
 std::vector<ComponentId> components_to_load(const Closure& closure, const std::set<std::string>& loaded_earlier,
                                             const gpu::Catalogue& catalogue) {
   std::vector<bool> seen;
-  for (const Component& component : closure.components) seen.push_back(is_for_others_to_load(component, catalogue));
+  for (const Component& component : closure.components) seen.push_back(must_not_preload(component, catalogue));
   std::vector<ComponentId> ordered;
   for (ComponentId id = 0; id < closure.size(); ++id) {
-    const Component& it = closure[id];
+    const Component& component = closure[id];
     const bool included = std::ranges::count(closure.included, id, &Reference::target) != 0;
-    if (!it.is_own() || it.vendor || included || loaded_earlier.contains(it.name)) order(closure, id, seen, ordered);
+    if (!component.is_own() || component.vendor || included || loaded_earlier.contains(component.name))
+      add_in_load_order(closure, id, seen, ordered);
   }
   return ordered;
 }
 
-std::string place_of(const std::string& location) { return relative_path(wheel::kSitePackages, location); }
+std::string site_relative(const std::string& location) { return relative_path(wheel::kSitePackages, location); }
 
-Strings packages_to_serve(const tree::Tree& wheel, const Options& options, Findings& findings) {
+Strings packages_for_preloader(const tree::Tree& wheel, const Options& options, Findings& findings) {
   const Packages packages = find_packages(wheel);
-  if (packages.served.empty()) {
+  if (packages.exclusive.empty()) {
     throw refusal_error("`--preload` needs a package with an `__init__.py` of its own, and this wheel has none")
         .with_hint(packages.shared.empty()
                        ? ""
@@ -174,47 +177,47 @@ Strings packages_to_serve(const tree::Tree& wheel, const Options& options, Findi
         Rule::preload, fmt::format("`{}__init__.py` is compiled, so importing that package preloads nothing", package));
     findings.push_back(options.preload ? refuse_unless_forced(finding, options) : finding);
   }
-  return packages.served;
+  return packages.exclusive;
 }
 
 }  // namespace
 
 plan::Revision add_preloader(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
                              const tree::Preloader& earlier, const std::string& directory,
-                             const resolve::ExternalLibraries& outside, const Options& options) {
+                             const resolve::ExternalLibraries& external, const Options& options) {
   std::set<std::string> loaded_earlier;
-  for (const Strings& places : earlier.libraries) loaded_earlier.insert(base_name(places.front()));
+  for (const Strings& paths : earlier.libraries) loaded_earlier.insert(base_name(paths.front()));
 
   plan::Revision revision;
   std::vector<Strings> libraries;
   std::set<std::string> names;
   const auto add = [&](const Strings& directories, const std::string& name) {
-    Strings places;
-    for (const std::string& it : directories) places.push_back(place_of(it + "/" + name));
-    add_once(libraries, places);
+    Strings paths;
+    for (const std::string& candidate : directories) paths.push_back(site_relative(candidate + "/" + name));
+    add_once(libraries, paths);
     names.insert(name);
   };
-  for (const ComponentId id : components_to_load(closure, loaded_earlier, outside.catalogue)) {
+  for (const ComponentId id : components_to_load(closure, loaded_earlier, external.catalogue)) {
     const Placed& placed = placement[id];
     add(placed.directories, placed.file_name());
     const bool asked_by_name = std::ranges::count(closure.included, id, &Reference::target) != 0;
     if (!asked_by_name || placed.renamed || closure[id].is_linked()) continue;
-    for (const std::string& name : names_beside(closure[id], placed.file_name())) add(placed.directories, name);
+    for (const std::string& name : alias_names(closure[id], placed.file_name())) add(placed.directories, name);
     // A library that is loaded by its path answers only to its SONAME, and on musl not even to that.
-    if (closure[id].library->linkage().soname == placed.file_name() && outside.platform.libc != policy::Libc::musl)
+    if (closure[id].library->linkage().soname == placed.file_name() && external.platform.libc != policy::Libc::musl)
       continue;
-    revision.put.push_back(preload_forwarder(closure[id], placed, directory, outside.platform.libc));
+    revision.put.push_back(preload_forwarder(closure[id], placed, directory, external.platform.libc));
     add({directory}, base_name(revision.put.back().file->name()));
   }
   // What an earlier run linked and nothing lists is not in the closure, and is still opened by its name.
-  const resolve::Installation installed = resolve::install(wheel, {}, outside.platform.arch, outside.catalogue);
-  for (const Strings& places : earlier.libraries) {
-    if (!names.contains(base_name(places.front())) && installed.at(join_path(wheel::kSitePackages, places.front())))
-      libraries.push_back(places);
+  const resolve::Installation installed = resolve::install(wheel, {}, external.platform.arch, external.catalogue);
+  for (const Strings& paths : earlier.libraries) {
+    if (!names.contains(base_name(paths.front())) && installed.at(join_path(wheel::kSitePackages, paths.front())))
+      libraries.push_back(paths);
   }
 
   const std::string module = loader_module("Loads this package's native libraries.", libraries);
-  const Strings packages = packages_to_serve(wheel, options, revision.findings);
+  const Strings packages = packages_for_preloader(wheel, options, revision.findings);
   for (const std::string& package : packages) install_module(wheel, package, tree::kPreloadModule, module, revision);
   for (const std::string& name : earlier.modules) {
     if (wheel.find(name) && !contains(packages, directory_of(name) + "/")) revision.put_text(wheel, name, module);
@@ -242,17 +245,18 @@ constexpr std::string_view kImport = R"(    try:
         pass  # whatever uses it will say so
 )";
 
-Strings places_of(const Strings& directories, const std::string& name) {
-  Strings places;
-  for (const std::string& it : directories) places.push_back(relative_path(wheel::kSitePackages, it + "/" + name));
-  return places;
+Strings candidate_paths(const Strings& directories, const std::string& name) {
+  Strings paths;
+  for (const std::string& directory : directories)
+    paths.push_back(relative_path(wheel::kSitePackages, directory + "/" + name));
+  return paths;
 }
 
 /// What the module is to load, each library after those that it needs.
-class Loads {
+class LinkedLoadOrder {
  public:
-  Loads(const Closure& closure, const Placement& placement, const resolve::ExternalLibraries& outside)
-      : closure_(closure), placement_(placement), external_libraries_(outside), seen_(closure.size()) {
+  LinkedLoadOrder(const Closure& closure, const Placement& placement, const resolve::ExternalLibraries& external)
+      : closure_(closure), placement_(placement), external_libraries_(external), seen_(closure.size()) {
     for (const Reference& reference : closure.included) follow(reference);
     for (ComponentId id = 0; id < closure.size(); ++id) {
       if (closure[id].is_own()) visit(id);
@@ -261,8 +265,8 @@ class Loads {
 
   std::vector<Strings> libraries;
   std::vector<Strings> imported;
-  Strings packages;  ///< that load the imported ones
-  Strings nameless;  ///< those that the loader will not know by their names, once they are loaded by path
+  Strings packages;           ///< that load the imported ones
+  Strings unmatched_by_name;  ///< those that the loader will not know by their names, once they are loaded by path
 
  private:
   void follow(const Reference& reference) {
@@ -273,11 +277,11 @@ class Loads {
     if (seen_[id]) return;
     seen_[id] = true;
     const Component& component = closure_[id];
-    const Strings places = places_of(placement_[id].directories, placement_[id].file_name());
+    const Strings paths = candidate_paths(placement_[id].directories, placement_[id].file_name());
     if (component.is_linked() &&
         std::ranges::any_of(external_libraries_.catalogue.providers(component.name), &gpu::Provider::imported)) {
-      imported.push_back(places);
-      add_once(packages, places.front().substr(0, places.front().find('/')));
+      imported.push_back(paths);
+      add_once(packages, paths.front().substr(0, paths.front().find('/')));
       return;
     }
     for (const Reference& reference : component.references) {
@@ -285,10 +289,10 @@ class Loads {
       if (!component.is_linked() || reference.need == resolve::Need::needed) follow(reference);
     }
     if (!component.is_linked()) return;
-    libraries.push_back(places);
+    libraries.push_back(paths);
     if (component.library->linkage().soname != component.name ||
         external_libraries_.platform.libc == policy::Libc::musl)
-      nameless.push_back(component.name);
+      unmatched_by_name.push_back(component.name);
   }
 
   const Closure& closure_;
@@ -297,7 +301,7 @@ class Loads {
   std::vector<bool> seen_;
 };
 
-std::string module_text(const Loads& loads) {
+std::string module_text(const LinkedLoadOrder& loads) {
   std::string imports;
   for (const std::string& package : loads.packages) {
     const bool is_identifier = wheel::is_valid_name(package) && package.find_first_of(".-") == std::string::npos &&
@@ -310,15 +314,17 @@ std::string module_text(const Loads& loads) {
 }
 
 /// The files that use a linked library, and that may be loaded before any of these packages is imported.
-Strings unserved_files(const Closure& closure, const Strings& packages) {
+Strings uncovered_files(const Closure& closure, const Strings& packages) {
   Strings files;
   for (ComponentId id = 0; id < closure.size(); ++id) {
     const resolve::Library& file = *closure[id].library;
     if (!closure[id].is_own() || wheel::data_key(file.name) == "scripts") continue;
-    const bool is_inside = std::ranges::any_of(packages, [&](const auto& it) { return file.name.starts_with(it); });
-    const bool is_served =
+    const bool is_inside =
+        std::ranges::any_of(packages, [&](const auto& package) { return file.name.starts_with(package); });
+    const bool is_covered =
         !file.elf_info().program && (is_inside || (!packages.empty() && !file.is_extension_module()));
-    if (!is_served && std::ranges::any_of(closure.reached_from(id), [&](auto it) { return closure[it].is_linked(); }))
+    if (!is_covered &&
+        std::ranges::any_of(closure.reached_from(id), [&](auto dependency) { return closure[dependency].is_linked(); }))
       files.push_back(file.name);
   }
   return files;
@@ -333,11 +339,12 @@ Finding only_in_one_directory(const std::string& subject, const Hints& hint) {
 
 }  // namespace
 
-plan::Revision serve_layers(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
-                            const std::vector<ExternalWheels::Unlisted>& unlisted,
-                            const resolve::ExternalLibraries& outside, const Options& options) {
-  Loads loads(closure, placement, outside);
-  for (const ExternalWheels::Unlisted& it : unlisted) add_once(loads.libraries, places_of(it.directories, it.name));
+plan::Revision add_link_module(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
+                               const std::vector<ExternalWheels::DlopenCandidate>& dlopen_candidates,
+                               const resolve::ExternalLibraries& external, const Options& options) {
+  LinkedLoadOrder loads(closure, placement, external);
+  for (const ExternalWheels::DlopenCandidate& library : dlopen_candidates)
+    add_once(loads.libraries, candidate_paths(library.directories, library.name));
   const auto is_module = [](const tree::FilePtr& file) {
     return file->name().ends_with(fmt::format("/{}.py", tree::kLinkModule));
   };
@@ -346,16 +353,16 @@ plan::Revision serve_layers(const tree::Tree& wheel, const Closure& closure, con
   plan::Revision revision;
   if (!is_wanted && std::ranges::none_of(wheel.files(), is_module)) return revision;
 
-  const Strings packages = find_packages(wheel).served;
+  const Strings packages = find_packages(wheel).exclusive;
   const std::string text = module_text(loads);
   for (const std::string& package : packages) install_module(wheel, package, tree::kLinkModule, text, revision);
-  if (const Strings files = unserved_files(closure, packages); !files.empty()) {
+  if (const Strings files = uncovered_files(closure, packages); !files.empty()) {
     revision.findings.push_back(only_in_one_directory(
         fmt::format("{} will find linked libraries", format_list(files)),
         "put a module in a package that has an `__init__.py` of its own, and a program in `.data/scripts`"));
-  } else if (!loads.nameless.empty()) {
+  } else if (!loads.unmatched_by_name.empty()) {
     revision.findings.push_back(only_in_one_directory(
-        fmt::format("{} will be found", format_list(loads.nameless)),
+        fmt::format("{} will be found", format_list(loads.unmatched_by_name)),
         "a library that is loaded by its path answers only to its SONAME, and on musl not even to that"));
   }
   return revision;

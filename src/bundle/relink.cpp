@@ -34,7 +34,7 @@ Strings added_by_user(const Component& file, const plan::EditSteps& steps, const
 }
 
 /// The libraries that are left to the user's machine, and are sought on this file's path. DT_RPATH is inherited.
-Strings sought_outside(const Closure& closure, ComponentId id) {
+Strings user_provided_names(const Closure& closure, ComponentId id) {
   const bool is_inherited = !closure[id].library->linkage().runpath;
   Strings names;
   for (const ComponentId user : is_inherited ? closure.reached_from(id) : std::vector{id}) {
@@ -48,15 +48,16 @@ Strings sought_outside(const Closure& closure, ComponentId id) {
 }
 
 /// The absolute entries at which the search for such a library ends on this machine, each with one that it finds.
-std::map<std::string, std::string> leading_outside(const Closure& closure, ComponentId id, Strings entries) {
-  std::erase_if(entries, [](const std::string& it) { return !it.starts_with('/'); });
-  std::map<std::string, std::string> leading;
-  for (const std::string& name : entries.empty() ? Strings{} : sought_outside(closure, id)) {
-    const auto entry = std::ranges::find_if(
-        entries, [&](const std::string& it) { return is_file(it + "/" + name) && !resolve::is_stub(it + "/" + name); });
-    if (entry != entries.end()) leading.emplace(*entry, name);
+std::map<std::string, std::string> entries_for_user_provided(const Closure& closure, ComponentId id, Strings entries) {
+  std::erase_if(entries, [](const std::string& entry) { return !entry.starts_with('/'); });
+  std::map<std::string, std::string> providing;
+  for (const std::string& name : entries.empty() ? Strings{} : user_provided_names(closure, id)) {
+    const auto entry = std::ranges::find_if(entries, [&](const std::string& directory) {
+      return is_file(directory + "/" + name) && !resolve::is_stub(directory + "/" + name);
+    });
+    if (entry != entries.end()) providing.emplace(*entry, name);
   }
-  return leading;
+  return providing;
 }
 
 }  // namespace
@@ -67,13 +68,13 @@ Closure with_kept_paths(Closure closure, const plan::EditSteps& steps, const Bun
     if (file.is_linked()) continue;
     const Strings entries = split_nonempty(file.library->linkage().search_path(), ":");
     const Strings added = added_by_user(file, steps, edits);
-    const std::map<std::string, std::string> leading = leading_outside(closure, id, entries);
+    const std::map<std::string, std::string> providing = entries_for_user_provided(closure, id, entries);
     for (const std::string& entry : entries) {
       // The wheel's own files keep their `$ORIGIN` entries anyway.
       if (file.is_own() && resolve::is_origin_relative(entry)) continue;
-      if (contains(added, entry) || leading.contains(entry)) add_once(file.kept_paths, entry);
+      if (contains(added, entry) || providing.contains(entry)) add_once(file.kept_paths, entry);
     }
-    for (const auto& [entry, name] : leading) {
+    for (const auto& [entry, name] : providing) {
       add_once(closure.findings,
                note(Rule::rpath, fmt::format("`{}` stays in search paths, since `{}` is found there", entry, name),
                     "`--remove-rpath` takes it out of the wheel's own files"));
@@ -105,7 +106,7 @@ bool seems_to_open(const resolve::Library& user, const std::string& name) {
 }  // namespace
 
 Closure with_opened_names(Closure closure, const resolve::Installation& wheel,
-                          const resolve::ExternalLibraries& outside, const Options& options) {
+                          const resolve::ExternalLibraries& external, const Options& options) {
   const auto renamed = renamed_by_name(closure, options);
   Strings taken;
   for (const Component& component : closure.components) extend(taken, component.fixed_names);
@@ -116,7 +117,7 @@ Closure with_opened_names(Closure closure, const resolve::Installation& wheel,
       const auto targets = renamed.find(name);
       if (targets == renamed.end() || contains(targets->second, id) || !seems_to_open(*user.library, name)) continue;
       // These find a library as they are: the machine's, or another of the wheel's.
-      if (outside.after_wheel(name) || contains(taken, name) || !wheel.own_named(name).empty()) continue;
+      if (external.after_wheel(name) || contains(taken, name) || !wheel.own_named(name).empty()) continue;
       if (targets->second.size() > 1) {
         const Finding ambiguous =
             warning(Rule::dlopen,
@@ -143,7 +144,7 @@ plan::PlannedFile forwarder(const std::string& location, const Component& like, 
 
 }  // namespace
 
-Strings names_beside(const Component& component, const std::string& file_name) {
+Strings alias_names(const Component& component, const std::string& file_name) {
   Strings names = component.is_bundled() ? component.fixed_names : Strings{};
   extend(names, component.opened_as);
   std::erase(names, file_name);
@@ -154,7 +155,7 @@ plan::Revision add_forwarders(const Closure& closure, const Placement& placement
   plan::Revision revision;
   for (ComponentId id = 0; id < closure.size(); ++id) {
     const Placed& placed = placement[id];
-    for (const std::string& name : names_beside(closure[id], placed.file_name())) {
+    for (const std::string& name : alias_names(closure[id], placed.file_name())) {
       revision.put.push_back(forwarder(directory_of(placed.location) + "/" + name, closure[id],
                                        {.needed = {placed.file_name()}, .soname = name, .runpath = "$ORIGIN"}));
     }
@@ -166,7 +167,7 @@ plan::PlannedFile preload_forwarder(const Component& component, const Placed& pl
                                     policy::Libc libc) {
   elf::Linkage linkage{.needed = {placed.file_name()},
                        .runpath = origin_entry(directory, directory_of(placed.location))};
-  if (libc == policy::Libc::musl) extend(linkage.needed, names_beside(component, placed.file_name()));
+  if (libc == policy::Libc::musl) extend(linkage.needed, alias_names(component, placed.file_name()));
   return forwarder(fmt::format("{}/preload-{}", directory, placed.file_name()), component, linkage);
 }
 
@@ -181,7 +182,7 @@ Strings origin_entries(const Component& component) {
   return entries;
 }
 
-std::string directory_meant(const std::string& entry, const std::string& origin) {
+std::string expanded_directory(const std::string& entry, const std::string& origin) {
   return join_path("", resolve::expand_origin(entry, origin));
 }
 
@@ -198,15 +199,16 @@ class Relinker {
         changes_{placement[id].planned.file->elf_info()->linkage} {}
 
   elf::Changes run(const std::vector<ComponentId>& linked_vendors, Findings& findings) && {
-    for (const Reference& reference : file_.references) follow(reference);
+    for (const Reference& reference : file_.references) update_needed(reference);
     std::vector<Reference> wanted = file_.references;
-    if (file_.is_own() && wheel::in_site_packages(origin_)) reach_included(wanted);
+    if (file_.is_own() && wheel::in_site_packages(origin_)) add_included_targets(wanted);
     // Once it uses one linked vendor library, or calls dlopen, it may open any other.
     if ((may_dlopen(file_) && wheel::in_site_packages(origin_)) ||
-        std::ranges::any_of(wanted, [&](const Reference& it) { return contains(linked_vendors, it.target); }))
+        std::ranges::any_of(wanted,
+                            [&](const Reference& reference) { return contains(linked_vendors, reference.target); }))
       extend(targets_, linked_vendors);
     extend(targets_, wheel::in_site_packages(origin_) ? file_.opens : std::vector<ComponentId>{});
-    if (!file_.vendor) add_pins(wanted);
+    if (!file_.vendor) add_direct_needed(wanted);
     for (const ComponentId chosen : file_.chosen) {
       if (closure_[chosen].is_variant) targets_.push_back(chosen);
     }
@@ -217,7 +219,7 @@ class Relinker {
 
  private:
   /// Brings one DT_NEEDED entry in line with the name that its library will have.
-  void follow(const Reference& reference) {
+  void update_needed(const Reference& reference) {
     Strings& needed = changes_.linkage.needed;
     const bool needs_python = file_.for_program || file_.starts_python || settings_.libc == policy::Libc::android;
     if (reference.kind == DependencyKind::interpreter && !needs_python) std::erase(needed, reference.name);
@@ -233,7 +235,7 @@ class Relinker {
   }
 
   /// Any of the wheel's own files may be the one that dlopens what was included.
-  void reach_included(std::vector<Reference>& wanted) {
+  void add_included_targets(std::vector<Reference>& wanted) {
     for (const Reference& reference : closure_.included) {
       if (!reference.target || reference.target == id_) continue;
       targets_.push_back(*reference.target);
@@ -243,28 +245,29 @@ class Relinker {
 
   [[nodiscard]] bool has_path_to(ComponentId from, ComponentId to) const {
     return std::ranges::any_of(origin_entries(closure_[from]), [&](const std::string& entry) {
-      return directory_meant(entry, directory_of(placement_[from].location)) == directory_of(placement_[to].location);
+      return expanded_directory(entry, directory_of(placement_[from].location)) ==
+             directory_of(placement_[to].location);
     });
   }
 
-  void add_pins(const std::vector<Reference>& wanted) {
+  void add_direct_needed(const std::vector<Reference>& wanted) {
     std::vector<ComponentId> vendors;
-    const auto visit = [&](const Reference& it) {
-      if (it.target && it.need != Need::plugin && !it.varies && closure_[*it.target].vendor)
-        add_once(vendors, *it.target);
+    const auto visit = [&](const Reference& reference) {
+      if (reference.target && reference.need != Need::plugin && !reference.varies && closure_[*reference.target].vendor)
+        add_once(vendors, *reference.target);
     };
     std::ranges::for_each(wanted, visit);
     for (std::size_t done = 0; done < vendors.size();) {  // it grows as we go
       const ComponentId vendor = vendors[done++];
-      for (const Reference& it : closure_[vendor].references) {
-        if (!it.target || it.need == Need::plugin || it.varies) continue;
-        const bool at_risk =
-            it.need == Need::needed || (it.kind != DependencyKind::linked && !has_path_to(vendor, *it.target));
-        if (at_risk && it.target != id_) {
-          targets_.push_back(*it.target);
-          add_once(changes_.linkage.needed, placement_[*it.target].file_name());
+      for (const Reference& reference : closure_[vendor].references) {
+        if (!reference.target || reference.need == Need::plugin || reference.varies) continue;
+        const bool at_risk = reference.need == Need::needed ||
+                             (reference.kind != DependencyKind::linked && !has_path_to(vendor, *reference.target));
+        if (at_risk && reference.target != id_) {
+          targets_.push_back(*reference.target);
+          add_once(changes_.linkage.needed, placement_[*reference.target].file_name());
         }
-        visit(it);
+        visit(reference);
       }
     }
   }
@@ -283,14 +286,15 @@ class Relinker {
     if (file_.is_bundled()) return {};
     Strings entries = origin_entries(file_);
     if (origin_ == file_.library->directory()) return entries;
-    for (std::string& entry : entries) entry = entry_for(directory_meant(entry, file_.library->directory()));
+    for (std::string& entry : entries) entry = entry_for(expanded_directory(entry, file_.library->directory()));
     return entries;
   }
 
   [[nodiscard]] Strings directories_for_dlopen() const {
     Strings directories;
-    if (settings_.unlisted.empty() || !may_dlopen(file_) || !wheel::in_site_packages(origin_)) return directories;
-    for (const ExternalWheels::Unlisted& library : settings_.unlisted) {
+    if (settings_.dlopen_candidates.empty() || !may_dlopen(file_) || !wheel::in_site_packages(origin_))
+      return directories;
+    for (const ExternalWheels::DlopenCandidate& library : settings_.dlopen_candidates) {
       for (const std::string& directory : library.directories) add_once(directories, directory);
     }
     return directories;
@@ -299,7 +303,7 @@ class Relinker {
   [[nodiscard]] Strings path_entries() const {
     Strings entries = kept_entries();
     Strings directories;
-    for (const std::string& entry : entries) directories.push_back(directory_meant(entry, origin_));
+    for (const std::string& entry : entries) directories.push_back(expanded_directory(entry, origin_));
     bool uses_bundle = false;
     for (const ComponentId target : targets_) {
       for (const std::string& directory : placement_[target].directories) {
@@ -326,16 +330,17 @@ class Relinker {
     elf::Linkage& linkage = changes_.linkage;
     const Strings entries = path_entries();
     Strings before = split(linkage.search_path(), ":");
-    const auto may_inherit = [&](ComponentId it) {
-      return !closure_[it].is_own() || closure_[it].vendor || closure_[it].is_variant;
+    const auto may_inherit = [&](ComponentId target) {
+      return !closure_[target].is_own() || closure_[target].vendor || closure_[target].is_variant;
     };
     const bool inheritance_matters = std::ranges::any_of(targets_, may_inherit) ||
                                      std::ranges::any_of(file_.references, &Reference::varies) ||
                                      !directories_for_dlopen().empty();
     if (std::ranges::is_permutation(entries, before) && !inheritance_matters) return;
 
-    std::erase_if(before,
-                  [&](const std::string& it) { return resolve::is_origin_relative(it) || contains(entries, it); });
+    std::erase_if(before, [&](const std::string& entry) {
+      return resolve::is_origin_relative(entry) || contains(entries, entry);
+    });
     if (!before.empty() && file_.is_own())
       add_once(findings,
                warning(Rule::rpath,

@@ -16,13 +16,13 @@ Closure with_kept_paths(Closure closure, const plan::EditSteps& steps, const Bun
 
 /// Fills in `opened_as` and `opens`.
 Closure with_opened_names(Closure closure, const resolve::Installation& wheel,
-                          const resolve::ExternalLibraries& outside, const Options& options);
+                          const resolve::ExternalLibraries& external, const Options& options);
 
 // A wheel has no symbolic links, so a library that must answer to several names gets a tiny library for each further
 // one, which only loads it.
 
 /// The other names that a bundled library with this file name must answer to.
-Strings names_beside(const Component& component, const std::string& file_name);
+Strings alias_names(const Component& component, const std::string& file_name);
 /// A forwarder for each of those names, of each library.
 plan::Revision add_forwarders(const Closure& closure, const Placement& placement);
 
@@ -36,7 +36,7 @@ struct RelinkSettings {
   policy::Libc libc;
   const plan::EditSteps& edits;  ///< for `--modify-vendor` and `--page-size`
   bool may_patch = true;
-  std::vector<ExternalWheels::Unlisted> unlisted{};  ///< what a file that calls dlopen may open
+  std::vector<ExternalWheels::DlopenCandidate> dlopen_candidates{};  ///< what a file that calls dlopen may open
 };
 
 /// Puts every bundled file into the wheel, and edits all that may be edited.

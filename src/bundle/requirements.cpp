@@ -74,7 +74,7 @@ void pin(const std::string& name, const tree::Tree& built_against, wheel::Header
 
 }  // namespace
 
-plan::Revision pin_requirements(const tree::Tree& wheel, const Strings& names, const ExternalWheels& external) {
+plan::Revision pin_requirements(const tree::Tree& wheel, const Strings& names, const ExternalWheels& external_wheels) {
   plan::Revision revision;
   if (names.empty()) return revision;
   wheel::Headers metadata = wheel.package().metadata;
@@ -82,7 +82,7 @@ plan::Revision pin_requirements(const tree::Tree& wheel, const Strings& names, c
     if (!wheel::is_valid_name(given))
       throw usage_error("`--pin {}` is not a distribution's name", given).with_hint("`--add-requires` takes a range");
     const std::string name = wheel::normalise(given);
-    const tree::Tree* built_against = external.find_distribution(name);
+    const tree::Tree* built_against = external_wheels.find_distribution(name);
     if (built_against == nullptr) {
       throw refusal_error("`--pin {}`: it is not installed here, so the release that was built against is unknown",
                           given)
@@ -102,25 +102,26 @@ using Extras = std::set<std::string>;
 /// Among the extras of a distribution, this stands for a plain installation.
 const std::string kAlways;
 
-class Requirer {
+class RequirementWriter {
  public:
-  Requirer(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
-           const resolve::ExternalLibraries& outside, const Options& options)
+  RequirementWriter(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external_wheels,
+                    const resolve::ExternalLibraries& external, const Options& options)
       : wheel_(wheel),
         closure_(closure),
-        external_(external),
-        catalogue_(outside.catalogue),
+        external_wheels_(external_wheels),
+        catalogue_(external.catalogue),
         options_(options),
         metadata_(wheel.package().metadata) {
-    for (const wheel::Requirement& requirement : wheel.package().requirements(outside.platform.arch))
-      note_declared(requirement, kAlways);
-    for (const OptionalRequirement& requirement : optional_requirements(wheel.package(), outside.platform.arch))
-      note_declared(requirement.requirement, requirement.extra);
+    for (const wheel::Requirement& requirement : wheel.package().requirements(external.platform.arch))
+      record_declared(requirement, kAlways);
+    for (const OptionalRequirement& requirement : optional_requirements(wheel.package(), external.platform.arch))
+      record_declared(requirement.requirement, requirement.extra);
   }
 
   plan::Revision run() && {
     const std::vector<LibraryPtr> libraries = linked_libraries(closure_);
-    for (const gpu::Provider* provider : external_.promises_for(libraries)) review_versions(*provider);
+    for (const gpu::Provider* provider : external_wheels_.catalogue_providers_for(libraries))
+      check_declared_versions(*provider);
     // A hash changes with each release, so a library that has one speaks for its distribution.
     std::map<std::string, LibraryPtr> wanted;
     for (const LibraryPtr& library : libraries) {
@@ -133,9 +134,9 @@ class Requirer {
       const auto extras = needed_with.find(name);
       require(*library, extras == needed_with.end() ? Extras{kAlways} : extras->second);
     }
-    for (const gpu::Provider* provider : external_.promises_for(libraries)) {
+    for (const gpu::Provider* provider : external_wheels_.catalogue_providers_for(libraries)) {
       const std::string& index = catalogue_.group(provider->group).index;
-      if (!index.empty()) tell(fmt::format("`{}` is not on PyPI: users must add {}", provider->name, index));
+      if (!index.empty()) add_note(fmt::format("`{}` is not on PyPI: users must add {}", provider->name, index));
     }
     if (!added_.empty()) {
       revision_.findings.push_back(note(
@@ -153,8 +154,8 @@ class Requirer {
   }
 
   void require_one_version(const resolve::Library& one, const resolve::Library& other) {
-    const std::string range = external_.versions_for(one).widest;
-    const std::string other_range = external_.versions_for(other).widest;
+    const std::string range = external_wheels_.versions_for(one).widest;
+    const std::string other_range = external_wheels_.versions_for(other).widest;
     if (range.empty() || other_range.empty() || wheel::can_be_met(range + "," + other_range)) return;
     const Finding conflict = warning(
         Rule::requirement,
@@ -164,7 +165,7 @@ class Requirer {
     revision_.findings.push_back(refuse_unless_forced(conflict, options_));
   }
 
-  void note_declared(const wheel::Requirement& requirement, const std::string& extra) {
+  void record_declared(const wheel::Requirement& requirement, const std::string& extra) {
     declared_[requirement.name].insert(extra);
     lines_.emplace(requirement.name, requirement);
     for (const gpu::Provider* provider : resolve::providers_required_by(requirement, catalogue_))
@@ -180,7 +181,8 @@ class Requirer {
   /// whatever else it needs is optional too.
   [[nodiscard]] std::map<std::string, Extras> extras_that_need() const {
     std::map<std::string, Extras> needed_with;
-    if (std::ranges::all_of(declared_, [](const auto& it) { return it.second.contains(kAlways); })) return needed_with;
+    if (std::ranges::all_of(declared_, [](const auto& entry) { return entry.second.contains(kAlways); }))
+      return needed_with;
     for (ComponentId root = 0; root < closure_.size(); ++root) {
       if (!closure_[root].is_own()) continue;
       std::set<std::string> names;
@@ -198,15 +200,15 @@ class Requirer {
   }
 
   /// Of several lines for one name, each is for other versions of Python or another extra, so one that fits is enough.
-  void review_versions(const gpu::Provider& provider) {
+  void check_declared_versions(const gpu::Provider& provider) {
     const auto [first, end] = lines_.equal_range(provider.name);
-    const auto fits = [&](const auto& it) {
-      return contains(resolve::providers_required_by(it.second, catalogue_), &provider);
+    const auto is_compatible = [&](const auto& line) {
+      return contains(resolve::providers_required_by(line.second, catalogue_), &provider);
     };
-    if (first != end && std::none_of(first, end, fits)) contradicts(first->second, provider.versions);
+    if (first != end && std::none_of(first, end, is_compatible)) report_mismatch(first->second, provider.versions);
   }
 
-  void contradicts(const wheel::Requirement& requirement, const std::string& versions) {
+  void report_mismatch(const wheel::Requirement& requirement, const std::string& versions) {
     const Finding finding = warning(
         Rule::requirement,
         fmt::format("it requires `{}{}`, but its libraries are those of `{}`", requirement.name, requirement.versions,
@@ -218,22 +220,23 @@ class Requirer {
   void require(const resolve::Library& library, const Extras& needed_with) {
     const std::string& name = library.distribution;
     const Extras declared = declared_extras(name);
-    if (is_renamed(library)) return pin(library, declared.empty() ? needed_with : declared);
+    if (is_renamed(library)) return require_exact_version(library, declared.empty() ? needed_with : declared);
     if (declared.empty()) return add_range(library, needed_with);
     if (!declared.contains(kAlways)) {
-      tell(fmt::format("`{}` stays optional: the files that use it need the extra {}", name,
-                       format_list({declared.begin(), declared.end()})));
+      add_note(fmt::format("`{}` stays optional: the files that use it need the extra {}", name,
+                           format_list({declared.begin(), declared.end()})));
     } else if (library.home && !contains(options_.link, library.home->path())) {
-      tell(fmt::format("`{}` is linked, since the wheel requires `{}` and `{}` has it", library.file_name(), name,
-                       library.home->path()));
+      add_note(fmt::format("`{}` is linked, since the wheel requires `{}` and `{}` has it", library.file_name(), name,
+                           library.home->path()));
     }
   }
 
-  static const wheel::ActiveRequirement* conflict_with(const std::string& range, const ExternalWheels::Pins& pins) {
-    const auto conflict = std::ranges::find_if(pins.demands, [&](const wheel::ActiveRequirement& it) {
-      return !wheel::can_be_met(join(split_nonempty(range + "," + it.requirement.versions, ","), ","));
+  static const wheel::ActiveRequirement* conflict_with(const std::string& range,
+                                                       const ExternalWheels::VersionPins& pins) {
+    const auto conflict = std::ranges::find_if(pins.requirements, [&](const wheel::ActiveRequirement& active) {
+      return !wheel::can_be_met(join(split_nonempty(range + "," + active.requirement.versions, ","), ","));
     });
-    return conflict == pins.demands.end() ? nullptr : &*conflict;
+    return conflict == pins.requirements.end() ? nullptr : &*conflict;
   }
 
   /// Whether this release of a distribution has each library that the wheel takes from it, with the symbols used.
@@ -246,13 +249,13 @@ class Requirer {
       const LibraryPtr copy = locations.empty() ? nullptr : installed.at(locations.front());
       if (!copy || !copy->is_valid_elf()) return false;
       const Strings prefixes = catalogue_.symbol_prefixes(name);
-      const auto is_lacking = [&](const elf::Import& it) {
-        const bool is_its = it.file.empty() ? elf::has_prefix(it.name, prefixes) : it.file == name;
-        return is_its && !it.weak && !copy->elf_info().exports.provides(it.name, it.version);
+      const auto is_undefined = [&](const elf::Import& symbol) {
+        const bool is_from_library = symbol.file.empty() ? elf::has_prefix(symbol.name, prefixes) : symbol.file == name;
+        return is_from_library && !symbol.weak && !copy->elf_info().exports.provides(symbol.name, symbol.version);
       };
       for (const Component& user : closure_.components) {
         if (!user.is_linked() && contains(user.library->linkage().needed, name) &&
-            std::ranges::any_of(user.library->elf_info().imports, is_lacking))
+            std::ranges::any_of(user.library->elf_info().imports, is_undefined))
           return false;
       }
     }
@@ -261,24 +264,25 @@ class Requirer {
 
   /// torch pins the CUDA wheels that it was built with, which may be a minor release behind the builder's toolkit.
   /// Returns whether the range must do without its lower bound, and can.
-  bool keep_to_pins(const resolve::Library& library, const ExternalWheels::Versions& versions,
-                    const ExternalWheels::Pins& pins) {
+  bool relax_for_pins(const resolve::Library& library, const ExternalWheels::Versions& versions,
+                      const ExternalWheels::VersionPins& pins) {
     const std::string& name = library.distribution;
     if (versions.widest.empty() || versions.widest == versions.range || conflict_with(versions.widest, pins) != nullptr)
       return false;
     const wheel::ActiveRequirement* pin = conflict_with(versions.range, pins);
-    if (pin == nullptr && pins.unseen.empty()) return false;
+    if (pin == nullptr && pins.unavailable.empty()) return false;
     const std::string change =
         fmt::format("`{}{}` is required, though it was built against `{}`", name, versions.widest, versions.decided_by);
-    const tree::Tree* at_hand = pin == nullptr ? nullptr : external_.find_distribution(name);
-    const auto version = wheel::Version::parse(at_hand == nullptr ? "" : at_hand->package().metadata.get("Version"));
-    if (pin != nullptr && at_hand != nullptr && version &&
+    const tree::Tree* available = pin == nullptr ? nullptr : external_wheels_.find_distribution(name);
+    const auto version =
+        wheel::Version::parse(available == nullptr ? "" : available->package().metadata.get("Version"));
+    if (pin != nullptr && available != nullptr && version &&
         wheel::satisfies_specifier(pin->requirement.versions, *version)) {
-      if (!has_all_that_is_used(*at_hand)) return false;
-      tell(fmt::format("{}: {}, and that has all the symbols used", change, pin->text()));
+      if (!has_all_that_is_used(*available)) return false;
+      add_note(fmt::format("{}: {}, and that has all the symbols used", change, pin->text()));
       return true;
     }
-    const std::string why = pin != nullptr ? pin->text() : fmt::format("`{}` pins it too", pins.unseen);
+    const std::string why = pin != nullptr ? pin->text() : fmt::format("`{}` pins it too", pins.unavailable);
     revision_.findings.push_back(warning(
         Rule::requirement, fmt::format("{}: {}, and that release was not at hand to compare symbols with", change, why),
         "bundle where the wheel's requirements are installed, or `check --with` such an environment"));
@@ -287,9 +291,9 @@ class Requirer {
 
   void add_range(const resolve::Library& library, const Extras& extras) {
     const std::string& name = library.distribution;
-    const ExternalWheels::Versions versions = external_.versions_for(library);
-    const ExternalWheels::Pins pins = external_.pins_on(name);
-    if (keep_to_pins(library, versions, pins)) return add(name, versions.widest, extras);
+    const ExternalWheels::Versions versions = external_wheels_.versions_for(library);
+    const ExternalWheels::VersionPins pins = external_wheels_.pins_on(name);
+    if (relax_for_pins(library, versions, pins)) return add(name, versions.widest, extras);
     add(name, versions.range, extras);
     if (const wheel::ActiveRequirement* pin = conflict_with(versions.range, pins)) {
       const std::string other = pin->by->name();
@@ -307,24 +311,24 @@ class Requirer {
           fmt::format("cannot tell which version of {} it was built against, so the requirement has no bounds", name),
           fmt::format("pass `--link` with that version's wheel, or `--add-requires '{}>=A,<B'`", name)));
     } else if (!versions.decided_by.empty() && !contains(options_.link, versions.decided_by)) {
-      tell(fmt::format("`{}{}` follows this machine's `{}`", name, versions.range, versions.decided_by),
-           "a requirement in the project's own metadata is the same on every machine");
+      add_note(fmt::format("`{}{}` follows this machine's `{}`", name, versions.range, versions.decided_by),
+               "a requirement in the project's own metadata is the same on every machine");
     }
   }
 
-  void pin(const resolve::Library& library, const Extras& extras) {
+  void require_exact_version(const resolve::Library& library, const Extras& extras) {
     const std::string full = library.home ? library.home->package().metadata.get("Version") : "";
     const std::string exactly = "==" + full.substr(0, full.find('+'));
     const auto [first, end] = lines_.equal_range(library.distribution);
     const std::optional<wheel::Version> version = wheel::Version::parse(full);
-    const auto fits = [&](const auto& it) {
-      return !version || wheel::satisfies_specifier(it.second.versions, *version);
+    const auto is_compatible = [&](const auto& line) {
+      return !version || wheel::satisfies_specifier(line.second.versions, *version);
     };
-    if (first != end && std::none_of(first, end, fits)) return contradicts(first->second, exactly);
-    if (std::none_of(first, end, [&](const auto& it) { return it.second.versions == exactly; }))
+    if (first != end && std::none_of(first, end, is_compatible)) return report_mismatch(first->second, exactly);
+    if (std::none_of(first, end, [&](const auto& line) { return line.second.versions == exactly; }))
       add(library.distribution, exactly, extras);
-    tell(fmt::format("`{}` is linked, and only `{}{}` is sure to have that name", library.name, library.distribution,
-                     exactly));
+    add_note(fmt::format("`{}` is linked, and only `{}{}` is sure to have that name", library.name,
+                         library.distribution, exactly));
   }
 
   void add(const std::string& name, const std::string& range, const Extras& extras) {
@@ -335,13 +339,13 @@ class Requirer {
     }
   }
 
-  void tell(const std::string& message, const Hints& hint = "") {
+  void add_note(const std::string& message, const Hints& hint = "") {
     revision_.findings.push_back(note(Rule::requirement, message, hint));
   }
 
   const tree::Tree& wheel_;
   const Closure& closure_;
-  const ExternalWheels& external_;
+  const ExternalWheels& external_wheels_;
   const gpu::Catalogue& catalogue_;
   const Options& options_;
   wheel::Headers metadata_;
@@ -353,9 +357,9 @@ class Requirer {
 
 }  // namespace
 
-plan::Revision require_linked(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external,
-                              const resolve::ExternalLibraries& outside, const Options& options) {
-  return Requirer(wheel, closure, external, outside, options).run();
+plan::Revision require_linked(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external_wheels,
+                              const resolve::ExternalLibraries& external, const Options& options) {
+  return RequirementWriter(wheel, closure, external_wheels, external, options).run();
 }
 
 }  // namespace wheelfix::bundle

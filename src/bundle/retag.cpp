@@ -8,20 +8,18 @@
 namespace wheelfix::bundle {
 namespace {
 
-Error out_of_reach(const std::string& tag, const std::vector<resolve::PolicyViolation>& find_policy_violations,
-                   Failure failure) {
+Error policy_error(const std::string& tag, const std::vector<resolve::PolicyViolation>& violations, Failure failure) {
   constexpr std::size_t kMostShown = 8;
-  Error error =
-      Error(failure, fmt::format("it cannot have the tag `{}`", tag)).with_hint(find_policy_violations.front().hint());
-  for (std::size_t i = 0; i < std::min(find_policy_violations.size(), kMostShown); ++i) {
-    const resolve::PolicyViolation& violation = find_policy_violations[i];
+  Error error = Error(failure, fmt::format("it cannot have the tag `{}`", tag)).with_hint(violations.front().hint());
+  for (std::size_t i = 0; i < std::min(violations.size(), kMostShown); ++i) {
+    const resolve::PolicyViolation& violation = violations[i];
     error = error.with_note(violation.text() + (violation.chain == violation.file ? "" : " (" + violation.chain + ")"));
   }
   return error;
 }
 
 /// Whether the wheel takes nothing from any C library, as one with only static programs does.
-bool suits_any_libc(const tree::Tree& wheel, const resolve::Graph& graph, policy::Libc other) {
+bool is_libc_independent(const tree::Tree& wheel, const resolve::Graph& graph, policy::Libc other) {
   bool uses_system = false;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     uses_system = uses_system || edge.kind() == resolve::DependencyKind::platform;
@@ -31,48 +29,49 @@ bool suits_any_libc(const tree::Tree& wheel, const resolve::Graph& graph, policy
   });
 }
 
-bool still_holds(const policy::Policy& claim, const tree::Tree& wheel, const resolve::Graph& graph, bool check_isa) {
-  const policy::Libc libc = claim.parsed.libc.value_or(graph.platform().libc);
-  return claim.parsed.arch == graph.platform().arch &&
-         resolve::find_policy_violations(graph, claim, check_isa).empty() &&
-         (libc == graph.platform().libc || suits_any_libc(wheel, graph, libc));
+bool complies_with(const policy::Policy& tag_policy, const tree::Tree& wheel, const resolve::Graph& graph,
+                   bool check_isa) {
+  const policy::Libc libc = tag_policy.parsed.libc.value_or(graph.platform().libc);
+  return tag_policy.parsed.arch == graph.platform().arch &&
+         resolve::find_policy_violations(graph, tag_policy, check_isa).empty() &&
+         (libc == graph.platform().libc || is_libc_independent(wheel, graph, libc));
 }
 
 /// The tags that the wheel earns, whatever it claimed.
-std::set<std::string> earned_tags(const resolve::Graph& graph, const resolve::Verdict& verdict,
-                                  const std::optional<policy::Policy>& target, const Options& options) {
+std::set<std::string> compliant_tags(const resolve::Graph& graph, const resolve::Verdict& verdict,
+                                     const std::optional<policy::Policy>& target, const Options& options) {
   std::set<std::string> tags;
   if (options.plat.starts_with("linux_")) tags.insert(options.plat);
   if (target) tags.insert({target->tag, target->alias});
   if (verdict.best && (!options.only_plat || tags.empty())) tags.insert({verdict.best->tag, verdict.best->alias});
   tags.erase("");
   if (!tags.empty()) return tags;
-  if (!verdict.violations.empty()) throw out_of_reach(verdict.next, verdict.violations, options.wrong_target);
+  if (!verdict.violations.empty()) throw policy_error(verdict.next, verdict.violations, options.wrong_target);
   if (graph.platform().arch == "armv6l") return {"linux_armv6l"};  // PyPI takes it, and it has no other tag
   throw refusal_error("there is no policy for {}", graph.platform().arch).with_hint("pass `--no-update-tags`");
 }
 
 /// Someone chose the claim, perhaps for a reason that no symbol shows.
-void note_widening(const Strings& claimed, const policy::Policy& best, Findings& findings) {
-  std::string oldest_claim;
+void warn_if_more_compatible(const Strings& input_tags, const policy::Policy& best, Findings& findings) {
+  std::string oldest_tag;
   std::pair oldest{~0U, ~0U};
-  for (const std::string& text : claimed) {
+  for (const std::string& text : input_tags) {
     const std::optional<policy::Tag> tag = policy::Tag::parse(text);
     if (!tag || tag->libc != best.parsed.libc || std::pair(tag->major, tag->minor) >= oldest) continue;
     oldest = {tag->major, tag->minor};
-    oldest_claim = text;
+    oldest_tag = text;
   }
-  if (oldest_claim.empty() || std::pair(best.parsed.major, best.parsed.minor) >= oldest) return;
+  if (oldest_tag.empty() || std::pair(best.parsed.major, best.parsed.minor) >= oldest) return;
   findings.push_back(warning(
-      Rule::tag, fmt::format("added the tag `{}`, which claims more systems than its `{}` did", best.tag, oldest_claim),
-      fmt::format("`--plat {} --only-plat` keeps to the claim", oldest_claim)));
+      Rule::tag, fmt::format("added the tag `{}`, which claims more systems than its `{}` did", best.tag, oldest_tag),
+      fmt::format("`--plat {} --only-plat` keeps to the claim", oldest_tag)));
 }
 
 /// Installers go by the file's name, so its Python and ABI tags outrank WHEEL's. Not every name with dashes has tags.
 wheel::FileName name_to_keep(const wheel::Package& package) {
   wheel::FileName name = package.proper_name();
   const wheel::FileName given = package.claimed_name();
-  if (!std::ranges::all_of(given.pythons, [](const std::string& it) { return matches("[a-z][a-z]*[0-9]", it); }))
+  if (!std::ranges::all_of(given.pythons, [](const std::string& tag) { return matches("[a-z][a-z]*[0-9]", tag); }))
     return name;
   name.pythons = given.pythons;
   name.abis = given.abis;
@@ -82,7 +81,7 @@ wheel::FileName name_to_keep(const wheel::Package& package) {
 }
 
 /// The output is named after the wheel's metadata. This tells what the input's name says and that one will not.
-Findings review_file_name(const wheel::Package& package) {
+Findings check_file_name(const wheel::Package& package) {
   std::optional<wheel::FileName> given = wheel::FileName::parse(base_name(package.path));
   if (!given) return {};
   const wheel::FileName proper = name_to_keep(package);
@@ -121,28 +120,28 @@ plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const
   const bool check_isa = !options.disable_isa_check;
   if (target) {
     const std::vector<resolve::PolicyViolation> broken = resolve::find_policy_violations(graph, *target, check_isa);
-    if (!broken.empty()) throw out_of_reach(target->tag, broken, options.wrong_target);
+    if (!broken.empty()) throw policy_error(target->tag, broken, options.wrong_target);
   }
   const wheel::Package& package = wheel.package();
-  plan::Revision revision{.findings = review_file_name(package)};
+  plan::Revision revision{.findings = check_file_name(package)};
   wheel::FileName name = name_to_keep(package);
   wheel::Headers headers = package.wheel;
   if (name.build != headers.get("Build")) headers.set("Build", {name.build});
 
   // A claim may stand in WHEEL, or only in the name of a file that someone renamed.
-  const Strings claimed = package.platforms();
+  const Strings input_tags = package.platforms();
   std::set<std::string> tags(name.platforms.begin(), name.platforms.end());
   if (!options.no_update_tags) {
     Strings wanted{options.plat};
-    extend(wanted, claimed);
+    extend(wanted, input_tags);
     const resolve::Verdict verdict = resolve::evaluate_tag(graph, wanted, check_isa);
-    tags = earned_tags(graph, verdict, target, options);
-    if (verdict.best && options.plat == "auto") note_widening(claimed, *verdict.best, revision.findings);
+    tags = compliant_tags(graph, verdict, target, options);
+    if (verdict.best && options.plat == "auto") warn_if_more_compatible(input_tags, *verdict.best, revision.findings);
   }
-  for (const std::string& tag : claimed) {
+  for (const std::string& tag : input_tags) {
     if (tags.contains(tag) || tag == "linux_" + graph.platform().arch) continue;
-    const std::optional<policy::Policy> claim = policy::policy_for(tag);
-    if (claim && still_holds(*claim, wheel, graph, check_isa)) {
+    const std::optional<policy::Policy> tag_policy = policy::policy_for(tag);
+    if (tag_policy && complies_with(*tag_policy, wheel, graph, check_isa)) {
       tags.insert(tag);
     } else {
       revision.findings.push_back(
@@ -157,7 +156,7 @@ plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const
 
 plan::Revision retag_pure(const tree::Tree& wheel) {
   const wheel::Package& package = wheel.package();
-  plan::Revision revision{.findings = review_file_name(package)};
+  plan::Revision revision{.findings = check_file_name(package)};
   wheel::FileName name = name_to_keep(package);
   if (contains(package.claimed_name().platforms, "any")) name.platforms = {"any"};
   if (name.tags() == package.proper_name().tags()) return revision;

@@ -7,7 +7,7 @@
 namespace wheelfix::bundle {
 namespace {
 
-Error refusal(Finding finding, std::string_view flag) {
+Error refusal_for(Finding finding, std::string_view flag) {
   finding.severity = Severity::error;
   finding.hints.add(fmt::format("`{}` bundles the wheel all the same", flag));
   return refusal_error("{}", finding.message).with_hint(finding.hints).with_findings({finding});
@@ -16,12 +16,12 @@ Error refusal(Finding finding, std::string_view flag) {
 }  // namespace
 
 Finding refuse_unless_forced(const Finding& finding, const Options& options) {
-  if (!options.force) throw refusal(finding, "--force");
+  if (!options.force) throw refusal_for(finding, "--force");
   return finding;
 }
 
 Finding refuse_unless_missing_ok(const Finding& finding, const Options& options) {
-  if (!options.missing_ok) throw refusal(finding, "--missing-ok");
+  if (!options.missing_ok) throw refusal_for(finding, "--missing-ok");
   return finding;
 }
 
@@ -31,7 +31,7 @@ using resolve::DependencyKind;
 using resolve::Reason;
 using References = std::vector<const Reference*>;
 
-void of_idle_globs(const References& references, const Options& options, Findings& findings) {
+void warn_unmatched_globs(const References& references, const Options& options, Findings& findings) {
   std::set<std::string> names;
   std::set<std::string> used_globs;
   for (const Reference* reference : references) {
@@ -39,14 +39,14 @@ void of_idle_globs(const References& references, const Options& options, Finding
     if (reference->reason.kind == Reason::Kind::excluded) used_globs.insert(reference->reason.detail);
   }
   for (const std::string& glob : options.exclude) {
-    if (used_globs.contains(glob) || std::ranges::any_of(names, [&](const auto& it) { return matches(glob, it); }))
+    if (used_globs.contains(glob) || std::ranges::any_of(names, [&](const auto& name) { return matches(glob, name); }))
       continue;
     const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
     findings.push_back(warning(Rule::unmatched, fmt::format("`--exclude {}` matches nothing", glob),
                                near.empty() ? "" : fmt::format("did you mean {}?", format_list(near))));
   }
   for (const std::string& glob : options.keep_name) {
-    if (std::ranges::any_of(names, [&](const std::string& it) { return matches(glob, base_name(it)); })) continue;
+    if (std::ranges::any_of(names, [&](const std::string& name) { return matches(glob, base_name(name)); })) continue;
     const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
     findings.push_back(
         refuse_unless_missing_ok(warning(Rule::unmatched, fmt::format("`--keep-name {}` matches nothing", glob),
@@ -55,12 +55,12 @@ void of_idle_globs(const References& references, const Options& options, Finding
   }
 }
 
-void of_idle_from(const Closure& closure, const References& references, Findings& findings) {
+void warn_unused_from(const Closure& closure, const References& references, Findings& findings) {
   for (const Reference* reference : references) {
-    const bool as_told =
+    const bool is_from_option =
         reference->reason.kind == Reason::Kind::from_option || reference->reason.kind == Reason::Kind::beside_owner;
     if (!reference->target || reference->kind != DependencyKind::vendor || reference->need != resolve::Need::needed ||
-        as_told)
+        is_from_option)
       continue;
     findings.push_back(
         warning(Rule::unmatched,
@@ -71,30 +71,30 @@ void of_idle_from(const Closure& closure, const References& references, Findings
   }
 }
 
-void of_idle_links(const Closure& closure, const Strings& targets, Findings& findings) {
+void warn_unused_links(const Closure& closure, const Strings& targets, Findings& findings) {
   for (const std::string& target : targets) {
     // Only a wheel's name tells which distribution it is.
     const std::string name =
         wheel::normalise(wheel::FileName::parse(base_name(target)).value_or(wheel::FileName{}).name);
-    const auto supplied = [&](const Component& component) {
+    const auto is_provided = [&](const Component& component) {
       return component.is_linked() && (name.empty() || component.library->distribution == name);
     };
-    if (std::ranges::any_of(closure.components, supplied)) continue;
+    if (std::ranges::any_of(closure.components, is_provided)) continue;
     findings.push_back(warning(Rule::unmatched,
                                fmt::format("`--link {}` supplies nothing that the wheel needs", target),
                                "`--include` links a library that is opened by name"));
   }
 }
 
-void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, Findings& findings) {
-  std::set<std::string> told;
+void warn_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, Findings& findings) {
+  std::set<std::string> reported;
   for (const Component& component : closure.components) {
     if (component.is_linked() || component.only_as_plugin) continue;
     const bool keeps_libpython = component.for_program || component.starts_python;
     for (const Reference& reference : component.references) {
       const bool stays = reference.kind == DependencyKind::user_provided ||
                          (reference.kind == DependencyKind::interpreter && keeps_libpython);
-      if (!stays || !told.insert(reference.name).second) continue;
+      if (!stays || !reported.insert(reference.name).second) continue;
       std::string hint =
           fmt::format("`--exclude {0}` says that this is meant, and `--include {0}` bundles it", reference.name);
       if (const auto providers = catalogue.providers(reference.name); !providers.empty())
@@ -109,22 +109,22 @@ void of_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, F
 
 std::string unversioned(const std::string& name) { return LibraryName(gpu::unhashed(base_name(name))).stem; }
 
-void of_mentions(const Closure& closure, const References& references,
-                 const std::vector<ExternalWheels::Unlisted>& within_reach, const resolve::ExternalLibraries& outside,
-                 Findings& findings) {
+void note_possible_dlopens(const Closure& closure, const References& references,
+                           const std::vector<ExternalWheels::DlopenCandidate>& dlopen_candidates,
+                           const resolve::ExternalLibraries& external, Findings& findings) {
   std::set<std::string> known;
   for (const Reference* reference : references) known.insert(unversioned(reference->name));
   for (const Component& component : closure.components)
     known.insert({unversioned(component.name), unversioned(component.library->linkage().soname.value_or(""))});
-  for (const ExternalWheels::Unlisted& unlisted : within_reach) known.insert(unversioned(unlisted.name));
-  if (outside.policy) {
-    for (const std::string& library : outside.policy->libraries) known.insert(unversioned(library));
+  for (const ExternalWheels::DlopenCandidate& candidate : dlopen_candidates) known.insert(unversioned(candidate.name));
+  if (external.policy) {
+    for (const std::string& library : external.policy->libraries) known.insert(unversioned(library));
   }
   for (const Component& component : closure.components) {
     if (component.vendor) continue;
     Strings names = component.library->file->body().mentioned;
     std::erase_if(names, [&](const std::string& name) {
-      return known.contains(unversioned(name)) || outside.before_wheel(name) || outside.after_wheel(name);
+      return known.contains(unversioned(name)) || external.before_wheel(name) || external.after_wheel(name);
     });
     names.erase(std::ranges::unique(names).begin(), names.end());
     if (names.empty()) continue;
@@ -137,17 +137,17 @@ void of_mentions(const Closure& closure, const References& references,
 
 }  // namespace
 
-Findings advise(const Closure& closure, const resolve::ExternalLibraries& outside, const Options& options,
-                const std::vector<ExternalWheels::Unlisted>& within_reach) {
+Findings find_warnings(const Closure& closure, const resolve::ExternalLibraries& external, const Options& options,
+                       const std::vector<ExternalWheels::DlopenCandidate>& dlopen_candidates) {
   const References references = closure.all_references();
   Findings findings;
-  of_idle_globs(references, options, findings);
-  if (!options.from.empty()) of_idle_from(closure, references, findings);
-  if (within_reach.empty()) of_idle_links(closure, options.link, findings);
-  of_user_provided(closure, outside.catalogue, findings);
-  of_mentions(closure, references, within_reach, outside, findings);
+  warn_unmatched_globs(references, options, findings);
+  if (!options.from.empty()) warn_unused_from(closure, references, findings);
+  if (dlopen_candidates.empty()) warn_unused_links(closure, options.link, findings);
+  warn_user_provided(closure, external.catalogue, findings);
+  note_possible_dlopens(closure, references, dlopen_candidates, external, findings);
   Strings names;
-  for (const ExternalWheels::Unlisted& unlisted : within_reach) names.push_back(unlisted.name);
+  for (const ExternalWheels::DlopenCandidate& candidate : dlopen_candidates) names.push_back(candidate.name);
   if (!names.empty()) {
     findings.push_back(note(Rule::dlopen, fmt::format("no file lists {}, which the requirements bring; the files that "
                                                       "call dlopen get a path there",
@@ -162,17 +162,17 @@ bool applies(const gpu::Caution& caution, const Component& component, const Stri
   if (!matches_any(caution.names, component.name)) return false;
   const Content& content = component.library->file->content();
   const auto is_required = [&](const std::string& name) { return contains(required, name); };
-  const auto is_held = [&](const std::string& text) { return mentions(content, text); };
+  const auto is_in_file = [&](const std::string& text) { return mentions(content, text); };
   return (caution.requirements.empty() || std::ranges::any_of(caution.requirements, is_required)) &&
          (caution.section.empty() || contains(elf::read_image(*content.open()).section_names, caution.section)) &&
-         (caution.holds.empty() || std::ranges::any_of(caution.holds, is_held));
+         (caution.holds.empty() || std::ranges::any_of(caution.holds, is_in_file));
 }
 
-void of_second_copies(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& outside,
-                      Findings& findings) {
+void warn_duplicate_vendor_libraries(const tree::Tree& wheel, const Closure& closure,
+                                     const resolve::ExternalLibraries& external, Findings& findings) {
   if (std::ranges::count(closure.components, DependencyKind::vendor, &Component::kind) == 0) return;
-  for (const wheel::Requirement& requirement : wheel.package().requirements(outside.platform.arch)) {
-    if (resolve::providers_required_by(requirement, outside.catalogue).empty()) continue;
+  for (const wheel::Requirement& requirement : wheel.package().requirements(external.platform.arch)) {
+    if (resolve::providers_required_by(requirement, external.catalogue).empty()) continue;
     findings.push_back(
         warning(Rule::duplicate,
                 fmt::format("it bundles vendor libraries and also requires {}; whichever copy loads first will "
@@ -185,23 +185,23 @@ void of_second_copies(const tree::Tree& wheel, const Closure& closure, const res
 
 }  // namespace
 
-Findings find_cautions(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& outside,
-                       const Options& options) {
+Findings find_known_issues(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& external,
+                           const Options& options) {
   Strings required;
-  for (const wheel::Requirement& requirement : wheel.package().requirements(outside.platform.arch))
+  for (const wheel::Requirement& requirement : wheel.package().requirements(external.platform.arch))
     required.push_back(requirement.name);
   for (const resolve::LibraryPtr& library : linked_libraries(closure)) required.push_back(library->distribution);
   Findings findings;
   for (const Component& component : closure.components) {
     if (!component.is_bundled()) continue;
-    for (const gpu::Caution& caution : outside.catalogue.cautions()) {
+    for (const gpu::Caution& caution : external.catalogue.cautions()) {
       if (!applies(caution, component, required)) continue;
       const Finding finding =
           warning(Rule::caution, fmt::format("bundled `{}`: {}", component.name, caution.warning), caution.hint);
       findings.push_back(caution.refuse ? refuse_unless_forced(finding, options) : finding);
     }
   }
-  of_second_copies(wheel, closure, outside, findings);
+  warn_duplicate_vendor_libraries(wheel, closure, external, findings);
   return findings;
 }
 

@@ -15,14 +15,14 @@ Finding refuse_unless_missing_ok(const Finding& finding, const Options& options)
 
 // What a user should hear about a bundle that succeeded.
 
-Findings advise(const Closure& closure, const resolve::ExternalLibraries& outside, const Options& options,
-                const std::vector<ExternalWheels::Unlisted>& within_reach);
+Findings find_warnings(const Closure& closure, const resolve::ExternalLibraries& external, const Options& options,
+                       const std::vector<ExternalWheels::DlopenCandidate>& dlopen_candidates);
 
 // Libraries that load after bundling, and then do not work as they did.
 
 /// Those that the catalogue warns of, and second copies of what a requirement brings. Refuses those that are sure to
 /// fail.
-Findings find_cautions(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& outside,
-                       const Options& options);
+Findings find_known_issues(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& external,
+                           const Options& options);
 
 }  // namespace wheelfix::bundle

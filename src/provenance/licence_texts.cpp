@@ -68,7 +68,7 @@ void add_common_licences(LicenceTexts& found, const std::string& path, const std
 
 /// Anyone's `LICENSE` or a signed contract may be next to a library. A file there is bundled only if it has the wording
 /// of a public licence and names the vendor.
-bool is_vendors_licence(const std::string& path, const gpu::VendorLibrary& vendor) {
+bool is_vendor_licence(const std::string& path, const gpu::VendorLibrary& vendor) {
   static const Strings kPublicLicences{"license agreement for nvidia software development kits",
                                        "nvidia software license agreement",
                                        "intel simplified software license",
@@ -85,14 +85,14 @@ bool is_vendors_licence(const std::string& path, const gpu::VendorLibrary& vendo
 /// The directories of a prefix's documentation that are named after the product or the library.
 Strings documentation_of(const std::string& root, const std::string& path, const std::string& product) {
   const std::string stem = lower(base_name(path).substr(0, base_name(path).find('.')));
-  Strings places;
+  Strings directories;
   for (const std::string& top : {root + "/share/doc", root + "/share/licenses"}) {
     for (const std::string& name : list_directory(top)) {
       if (name == lower(product) || name == stem || matches_any({stem + "[0-9]*", stem + "-[0-9]*"}, name))
-        places.push_back(join_path(top, name));
+        directories.push_back(join_path(top, name));
     }
   }
-  return places;
+  return directories;
 }
 
 }  // namespace
@@ -122,19 +122,19 @@ bool is_named_as_licence(const std::string& path) {
 LicenceTexts find_nearby_licences(const std::string& path, const gpu::VendorLibrary& vendor) {
   const std::string directory = directory_of(path);
   const std::string root = has(path, "/targets/") ? path.substr(0, path.rfind("/targets/")) : directory_of(directory);
-  Strings places{directory};
-  if (base_name(directory).starts_with("lib")) places.push_back(root);
+  Strings directories{directory};
+  if (base_name(directory).starts_with("lib")) directories.push_back(root);
   const Strings documentation = documentation_of(root, path, vendor.product);
-  extend(places, documentation);
+  extend(directories, documentation);
 
   LicenceTexts found;
-  for (const std::string& place : places) {
+  for (const std::string& candidate : directories) {
     if (!found.texts.empty()) break;
-    for (const std::string& name : list_directory(place)) {
-      const std::string file = join_path(place, name);
+    for (const std::string& name : list_directory(candidate)) {
+      const std::string file = join_path(candidate, name);
       const bool is_named = has_plain_name(name) || (is_named_as_licence(name) && is_named_as_document(name));
       if (contains(vendor.licence_files, name) ||
-          (is_named && (contains(documentation, place) || is_vendors_licence(file, vendor))))
+          (is_named && (contains(documentation, candidate) || is_vendor_licence(file, vendor))))
         found.add_file(name, file);
     }
   }

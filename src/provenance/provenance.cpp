@@ -67,9 +67,9 @@ std::optional<Provenance> find_in_conda(const std::string& path) {
 
 /// Whether a file of a dist-info directory, by its path there, is one of the distribution's licence texts.
 bool is_licence_in_dist_info(const std::string& name, const wheel::Headers& metadata) {
-  const auto is_it = [&](const std::string& declared) { return base_name(declared) == base_name(name); };
+  const auto has_same_name = [&](const std::string& declared) { return base_name(declared) == base_name(name); };
   return name.starts_with("licenses/") || is_named_as_licence(name) ||
-         std::ranges::any_of(metadata.all("License-File"), is_it);
+         std::ranges::any_of(metadata.all("License-File"), has_same_name);
 }
 
 std::string without_licenses(const std::string& name) {
@@ -103,7 +103,7 @@ Provenance installed_distribution(const tree::InstalledDist& distribution) {
   const wheel::Headers& metadata = distribution.package().metadata;
   Provenance found = python_distribution(metadata);
   Strings paths = list_tree(info);
-  std::ranges::stable_partition(paths, [](const std::string& it) { return it.starts_with("licenses/"); });
+  std::ranges::stable_partition(paths, [](const std::string& path) { return path.starts_with("licenses/"); });
   for (const std::string& path : paths) {
     if (!is_licence_in_dist_info(path, metadata)) continue;
     const std::string name = without_licenses(path);

@@ -48,10 +48,10 @@ std::string percent_encoded(std::string_view text) {
 std::vector<SbomEntry> read_sbom(const tree::Tree& wheel) {
   const tree::FilePtr file = wheel.find(wheel.package().member(kSbomMember));
   if (!file || file->size() > limits::kMetadata.most) return {};
-  const JsonValue bill = parse_json(text_of(file->content()));
+  const JsonValue sbom = parse_json(text_of(file->content()));
   std::vector<SbomEntry> entries;
-  if (!bill.contains("components")) return entries;
-  for (const JsonValue& component : bill["components"]) entries.push_back(entry_of(component));
+  if (!sbom.contains("components")) return entries;
+  for (const JsonValue& component : sbom["components"]) entries.push_back(entry_of(component));
   return entries;
 }
 
@@ -67,13 +67,13 @@ std::string sbom_text(const wheel::Package& package, const std::vector<SbomEntry
   const Json wheel{
       {"type", "library"}, {"bom-ref", self}, {"name", package.name()}, {"version", version}, {"purl", self}};
   const Json tool{{"name", "wheelfix"}, {"version", WHEELFIX_VERSION}};
-  const Json bill{{"bomFormat", "CycloneDX"},
+  const Json sbom{{"bomFormat", "CycloneDX"},
                   {"specVersion", "1.4"},
                   {"version", 1},
                   {"metadata", {{"component", wheel}, {"tools", Json::array({tool})}}},
                   {"components", components},
                   {"dependencies", Json::array({{{"ref", self}, {"dependsOn", references}}})}};
-  return bill.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return sbom.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
 std::string purl(std::string_view type, std::string_view name, std::string_view version,

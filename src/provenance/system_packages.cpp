@@ -270,7 +270,7 @@ void find_in_dpkg(Strings paths, const std::string& system, Owners& owners) {
   for (const std::string& list : Sysroot().glob("/var/lib/dpkg/info", "?*.list")) {
     if (paths.empty()) break;
     const std::string files = text_if_any(list);
-    const auto is_listed = [&](const std::string& it) { return has(files, "\n" + it + "\n"); };
+    const auto is_listed = [&](const std::string& spelling) { return has(files, "\n" + spelling + "\n"); };
     std::erase_if(paths, [&](const std::string& path) {
       if (std::ranges::none_of(spellings[path], is_listed)) return false;
       owners.emplace(path, describe_deb(base_name(list.substr(0, list.rfind('.'))), status, system));
@@ -297,15 +297,15 @@ std::string system_id(const std::string& root) {
 
 Owners find_system_packages(const Strings& paths) {
   Owners owners;
-  Strings of_system;
+  Strings system_paths;
   std::map<std::string, Strings> by_root;
   for (const std::string& path : paths) {
-    if (matches_any({"/usr/*", "/lib*", "/opt/*"}, path)) of_system.push_back(path);
+    if (matches_any({"/usr/*", "/lib*", "/opt/*"}, path)) system_paths.push_back(path);
     by_root[root_of(path)].push_back(path);
   }
-  if (!of_system.empty()) {
-    find_in_apk(of_system, system_id(""), owners);
-    find_in_dpkg(of_system, system_id(""), owners);
+  if (!system_paths.empty()) {
+    find_in_apk(system_paths, system_id(""), owners);
+    find_in_dpkg(system_paths, system_id(""), owners);
   }
   for (const auto& [root, files] : by_root) {
     try {

@@ -21,29 +21,29 @@ struct stat status_of(const std::string& path) {
 }
 
 /// Changed files that are one file on disk.
-struct Group {
+struct InodeGroup {
   std::vector<tree::FilePtr> files{};
   std::uint64_t links = 0;
   Hashes hashes{};
 };
 
-std::vector<Group> group_by_inode(const plan::Plan& plan, const std::string& top) {
-  std::map<std::pair<dev_t, ino_t>, Group> by_inode;
+std::vector<InodeGroup> group_by_inode(const plan::Plan& plan, const std::string& top) {
+  std::map<std::pair<dev_t, ino_t>, InodeGroup> by_inode;
   for (const plan::Change& change : plan.changes()) {
     if (change.action == plan::Change::Action::drop) continue;
     const struct stat status = status_of(join_path(top, change.name));
-    Group& group = by_inode[{status.st_dev, status.st_ino}];
+    InodeGroup& group = by_inode[{status.st_dev, status.st_ino}];
     group.files.push_back(plan.result().find(change.name));
     group.links = status.st_nlink;
   }
-  std::vector<Group> groups;
+  std::vector<InodeGroup> groups;
   for (auto& [inode, group] : by_inode) groups.push_back(std::move(group));
-  std::ranges::sort(groups, std::greater{}, [](const Group& it) { return it.files[0]->size(); });
+  std::ranges::sort(groups, std::greater{}, [](const InodeGroup& group) { return group.files[0]->size(); });
   return groups;
 }
 
 /// Names that come out alike stay links to one file.
-void stage(Group& group, const tree::Tree& input, const std::string& top, Progress& progress,
+void stage(InodeGroup& group, const tree::Tree& input, const std::string& top, Progress& progress,
            Transaction& transaction) {
   std::map<Bytes, std::string> staged;
   for (const tree::FilePtr& file : group.files) {
@@ -87,26 +87,26 @@ std::set<std::string> paths_to_remove(const plan::Plan& plan, const std::string&
 }
 
 /// The links that would be left dangling.
-Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, const Sysroot& machine) {
-  const std::string top = machine.on_disk(tree.root());
+Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, const Sysroot& sysroot) {
+  const std::string top = sysroot.on_disk(tree.root());
   std::set<std::string> targets;
   for (const std::string& path : removed) targets.insert(real_path(path));
   Strings links;
   for (const std::string& name : tree::walk(top, std::not_fn(tree::is_installers_cache)).links) {
     const std::string link = join_path(top, name);
-    const std::string target = real_path(machine.on_disk(tree.location_of(name)));
+    const std::string target = real_path(sysroot.on_disk(tree.location_of(name)));
     // Two files may be links to one in a cache, and then neither depends on the other.
-    if (targets.contains(target) && removed.contains(machine.is_ours() ? tree::file_to_replace(link) : target))
+    if (targets.contains(target) && removed.contains(sysroot.is_ours() ? tree::file_to_replace(link) : target))
       links.push_back(link);
   }
   return links;
 }
 
-UpdatedRecords mend_records_of(const tree::Tree& tree, const Sysroot& machine, const Installed& installed,
-                               Workers& workers, Transaction& transaction) {
-  const std::string top = machine.on_disk(tree.root());
+UpdatedRecords update_records_of(const tree::Tree& tree, const Sysroot& sysroot, const Installed& installed,
+                                 Workers& workers, Transaction& transaction) {
+  const std::string top = sysroot.on_disk(tree.root());
   std::set<std::string> dist_infos;
-  for (const tree::DistInfo& info : tree.dist_infos()) dist_infos.insert(machine.on_disk(info.package.path));
+  for (const tree::DistInfo& info : tree.dist_infos()) dist_infos.insert(sysroot.on_disk(info.package.path));
   std::set<std::string> prefixes{tree::conda_prefix_of(top, Sysroot())};
   for (const tree::FilePtr& file : tree.files()) {
     const std::string path = join_path(top, file->name());
@@ -117,46 +117,47 @@ UpdatedRecords mend_records_of(const tree::Tree& tree, const Sysroot& machine, c
 
 }  // namespace
 
-WrittenDirectory write_directory(const plan::Plan& plan, const Sysroot& machine, Workers& workers,
+WrittenDirectory write_directory(const plan::Plan& plan, const Sysroot& sysroot, Workers& workers,
                                  Transaction& transaction) {
   const tree::Tree& tree = plan.result();
-  const std::string top = machine.on_disk(tree.root());
-  std::vector<Group> groups = group_by_inode(plan, top);
+  const std::string top = sysroot.on_disk(tree.root());
+  std::vector<InodeGroup> groups = group_by_inode(plan, top);
   std::uint64_t total = 0;
-  for (const Group& group : groups) total += group.files[0]->size() * group.files.size();
+  for (const InodeGroup& group : groups) total += group.files[0]->size() * group.files.size();
   workers.progress().begin("write", total);
   workers.for_each(groups.size(),
                    [&](std::size_t i) { stage(groups[i], plan.input(), top, workers.progress(), transaction); });
 
   Hashes hashes;
-  Strings parted;
-  for (Group& group : groups) {
+  Strings split_links;
+  for (InodeGroup& group : groups) {
     const Bytes first = group.hashes.begin()->second;
-    const auto alike = std::ranges::count_if(group.hashes, [&](const auto& it) { return it.second == first; });
-    if (std::cmp_less(alike, group.links)) parted.push_back(group.files[0]->name());
+    const auto identical =
+        std::ranges::count_if(group.hashes, [&](const auto& entry) { return entry.second == first; });
+    if (std::cmp_less(identical, group.links)) split_links.push_back(group.files[0]->name());
     hashes.merge(group.hashes);
   }
   WrittenDirectory written;
-  if (!parted.empty()) {
-    std::ranges::sort(parted);
+  if (!split_links.empty()) {
+    std::ranges::sort(split_links);
     written.findings.push_back(
         warning(Rule::hard_link,
                 fmt::format("other hard links, such as those in an installer's cache, keep the old contents of {}",
-                            format_list(parted, 3))));
+                            format_list(split_links, 3))));
   }
 
   workers.progress().begin("record");
   Installed installed{{}, paths_to_remove(plan, top)};
   if (!installed.removed.empty()) {
-    for (const std::string& link : links_to(installed.removed, tree, machine)) installed.removed.insert(link);
+    for (const std::string& link : links_to(installed.removed, tree, sysroot)) installed.removed.insert(link);
   }
   for (const tree::FilePtr& file : tree.elf_files()) {
     const std::string path = join_path(top, file->name());
     installed.files[path] = {file->size(), hashes[path]};
   }
-  const UpdatedRecords mended = mend_records_of(tree, machine, installed, workers, transaction);
-  written.records = mended.count;
-  extend(written.findings, mended.findings);
+  const UpdatedRecords updated = update_records_of(tree, sysroot, installed, workers, transaction);
+  written.records = updated.count;
+  extend(written.findings, updated.findings);
   for (const std::string& path : installed.removed) {
     transaction.remove(path);
     // Python would import a directory that is left empty, as a namespace package.

@@ -11,7 +11,7 @@
 namespace wheelfix::write {
 namespace {
 
-struct Mended {
+struct RecordUpdate {
   bool changed = false;
   Strings stale{};  ///< rows that were wrong before this run
 };
@@ -24,29 +24,29 @@ class RecordUpdater {
     for (const std::string& path : installed.removed) names_.insert(base_name(path));
   }
 
-  [[nodiscard]] Mended mend_record(const std::string& record) const {
+  [[nodiscard]] RecordUpdate update_record(const std::string& record) const {
     const std::string site = directory_of(directory_of(record));
     const time_t written = OpenFile::open(record)->status().st_mtime;
     const std::vector<Strings> before = wheel::read_record(record);
     std::vector<Strings> after;
-    Mended mended;
+    RecordUpdate update;
     for (const Strings& row : before) {
       const std::string path = path_of(site, row[0]);
       if (installed_.removed.contains(path)) continue;
-      after.push_back(installed_.files.contains(path) ? true_row(row, path, written) : row);
-      if (after.back() != row && !is_written(path)) mended.stale.push_back(row[0]);
+      after.push_back(installed_.files.contains(path) ? corrected_row(row, path, written) : row);
+      if (after.back() != row && !is_written(path)) update.stale.push_back(row[0]);
     }
-    mended.changed = after != before;
-    if (!mended.changed) return mended;
+    update.changed = after != before;
+    if (!update.changed) return update;
     const std::string_view line_end = mentions(content_at(record), "\r\n") ? "\r\n" : "\n";
     std::string text;
     for (const Strings& row : after) text += wheel::csv_line(row, line_end);
     put(record, text);
-    return mended;
+    return update;
   }
 
   /// `conda doctor` compares `sha256_in_prefix`. The other hash is of the file in the package, and stays.
-  [[nodiscard]] Mended mend_conda_record(const std::string& record) const {
+  [[nodiscard]] RecordUpdate update_conda_record(const std::string& record) const {
     const std::string prefix = directory_of(directory_of(record));
     const std::string text = text_of(content_at(record));
     // A script may edit a prefix's files one at a time, and parsing all its records for each would be slow.
@@ -59,7 +59,7 @@ class RecordUpdater {
     };
     if (after.contains("files") && after["files"].is_array())
       std::erase_if(after["files"].get_ref<JsonValue::array_t&>(),
-                    [&](const JsonValue& it) { return installed_.removed.contains(path_in(it)); });
+                    [&](const JsonValue& name) { return installed_.removed.contains(path_in(name)); });
     if (const JsonValue::json_pointer place("/paths_data/paths"); after.contains(place) && after[place].is_array()) {
       JsonValue kept = JsonValue::array();
       for (JsonValue entry : after[place]) {
@@ -86,7 +86,7 @@ class RecordUpdater {
     return installed_.files.contains(path) && !installed_.files.at(path).sha256.empty();
   }
 
-  [[nodiscard]] Strings true_row(const Strings& row, const std::string& path, time_t written) const {
+  [[nodiscard]] Strings corrected_row(const Strings& row, const std::string& path, time_t written) const {
     const FileState& state = installed_.files.at(path);
     const std::string size = std::to_string(state.size);
     if (is_written(path)) return {row[0], "sha256=" + base64url(state.sha256), size};
@@ -112,21 +112,22 @@ class RecordUpdater {
 UpdatedRecords update_records(const std::set<std::string>& dist_infos, const std::set<std::string>& conda_prefixes,
                               const Installed& installed, Workers& workers, Transaction& transaction) {
   Strings records;
-  for (const std::string& it : dist_infos) records.push_back(it + "/RECORD");
+  for (const std::string& dist_info : dist_infos) records.push_back(dist_info + "/RECORD");
   for (const std::string& prefix : conda_prefixes) extend(records, tree::conda_records(prefix, Sysroot()));
-  std::erase_if(records, [](const std::string& it) { return !is_file(it); });
-  const RecordUpdater mender(installed, transaction);
-  std::vector<Mended> mended(records.size());
+  std::erase_if(records, [](const std::string& record) { return !is_file(record); });
+  const RecordUpdater updater(installed, transaction);
+  std::vector<RecordUpdate> updates(records.size());
   workers.for_each(records.size(), [&](std::size_t i) {
-    const std::string& it = records[i];
-    mended[i] =
-        with_context(it, [&] { return it.ends_with(".json") ? mender.mend_conda_record(it) : mender.mend_record(it); });
+    const std::string& record = records[i];
+    updates[i] = with_context(record, [&] {
+      return record.ends_with(".json") ? updater.update_conda_record(record) : updater.update_record(record);
+    });
   });
   UpdatedRecords all;
   Strings stale;
-  for (const Mended& it : mended) {
-    all.count += it.changed ? 1 : 0;
-    extend(stale, it.stale);
+  for (const RecordUpdate& update : updates) {
+    all.count += update.changed ? 1 : 0;
+    extend(stale, update.stale);
   }
   if (!stale.empty()) {
     all.findings.push_back(

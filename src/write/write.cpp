@@ -15,7 +15,7 @@ namespace wheelfix::write {
 namespace {
 
 /// A file is replaced and never written to, so its other names keep the old bytes.
-Findings review_links(const std::string& path) {
+Findings warn_about_hard_links(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2) return {};
   return {warning(Rule::hard_link, fmt::format("`{}` had {}, which keep the old contents", path,
@@ -23,24 +23,24 @@ Findings review_links(const std::string& path) {
 }
 
 /// Whether the file at its path is from an earlier run, on the same build when that had more to lose.
-bool is_outdone(const tree::File& debug_file) {
-  const tree::FilePtr there = tree::file_on_disk(debug_file.name(), debug_file.name());
-  if (!there || there->size() <= debug_file.size() || !there->elf_info()) return false;
+bool has_better_copy_on_disk(const tree::File& debug_file) {
+  const tree::FilePtr existing = tree::file_on_disk(debug_file.name(), debug_file.name());
+  if (!existing || existing->size() <= debug_file.size() || !existing->elf_info()) return false;
   const elf::ElfInfoPtr elf_info = elf::read_elf_info(debug_file.content());
   const auto id_of = [](const Content& content) {
     return elf::build_id(*content.open(), elf::read_image(*content.open()));
   };
-  const bool has_symbols = contains(elf::read_image(*there->content().open()).section_names, ".symtab") ||
-                           there->elf_info()->debug_bytes != 0;
+  const bool has_symbols = contains(elf::read_image(*existing->content().open()).section_names, ".symtab") ||
+                           existing->elf_info()->debug_bytes != 0;
   // Debuggers align the two files by their first segments, which pruning may have shortened since.
   const auto first_segment_of = [](const Content& content) {
     const elf::Image image = elf::read_image(*content.open());
     const elf::Segment* first = image.segment(PT_LOAD);
     return first == nullptr ? 0 : first->memory_size;
   };
-  return id_of(there->content()) == id_of(debug_file.content()) &&
-         first_segment_of(there->content()) == first_segment_of(debug_file.content()) && has_symbols &&
-         there->elf_info()->debug_bytes >= elf_info->debug_bytes;
+  return id_of(existing->content()) == id_of(debug_file.content()) &&
+         first_segment_of(existing->content()) == first_segment_of(debug_file.content()) && has_symbols &&
+         existing->elf_info()->debug_bytes >= elf_info->debug_bytes;
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
                     Workers& workers, Transaction& transaction) {
   const tree::Tree& wheel = plan.result();
   const std::string record_name = wheel.package().member("RECORD");
-  Written written{.findings = review_links(path)};
+  Written written{.findings = warn_about_hard_links(path)};
   std::vector<zip::Item> items;
   items.reserve(wheel.files().size() + 1);
   zip::Time record_time = wheel.newest_time();
@@ -130,7 +130,7 @@ void write_copy(const Content& content, const std::string& path, Transaction& tr
 
 Written write_bare_file(const tree::File& file, const std::string& path, Workers& workers, Transaction& transaction) {
   const std::string target = tree::file_to_replace(path);
-  Written written{file.size(), Sysroot().is_link(target) ? Findings{} : review_links(target)};
+  Written written{file.size(), Sysroot().is_link(target) ? Findings{} : warn_about_hard_links(target)};
   write_copy(file.content(), target, transaction, file.listing().mode);
   tree::SitePackages sites;
   std::set<std::string> dist_infos;
@@ -151,7 +151,7 @@ void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& tr
   }
   std::vector<tree::FilePtr> files;
   for (const auto& [path, file] : by_path) {
-    if (!is_outdone(*file)) files.push_back(file);
+    if (!has_better_copy_on_disk(*file)) files.push_back(file);
     make_directories(directory_of(path));
   }
   workers.for_each(files.size(), [&](std::size_t i) {
@@ -167,11 +167,12 @@ std::string lock_for(const std::string& path) {
   // The site may have any name, as with `pip install --target`, or be next to the path, as a prefix's is to its `bin`.
   tree::SitePackages sites;
   if (!is_directory(real) && sites.owners_of(real).empty()) return real;
-  std::string held = real;
+  std::string lock_path = real;
   for (const tree::Site* site : sites.around(real)) {
-    while (!(site->path() + "/").starts_with(held + "/") && held.size() > 1) held = directory_of(held);
+    while (!(site->path() + "/").starts_with(lock_path + "/") && lock_path.size() > 1)
+      lock_path = directory_of(lock_path);
   }
-  return held;
+  return lock_path;
 }
 
 }  // namespace wheelfix::write

@@ -14,7 +14,7 @@ struct WrittenDirectory {
 
 /// Even if the plan changes nothing, it mends the rows of ELF files that changed after their RECORD, as a run that was
 /// cut short leaves them.
-WrittenDirectory write_directory(const plan::Plan& plan, const Sysroot& machine, Workers& workers,
+WrittenDirectory write_directory(const plan::Plan& plan, const Sysroot& sysroot, Workers& workers,
                                  Transaction& transaction);
 
 }  // namespace wheelfix::write
