@@ -10,7 +10,7 @@ namespace {
 
 using resolve::LibraryPtr;
 
-bool is_chosen(const Strings& packages, const std::string& name) {
+bool matches_packages(const Strings& packages, const std::string& name) {
   return packages.empty() || std::ranges::any_of(packages, [&](const std::string& glob) {
            return matches(replace_all(replace_all(lower(glob), "_", "-"), ".", "-"), name);
          });
@@ -22,84 +22,88 @@ policy::Platform platform_of(const tree::Environment& environment, const Library
   return resolve::platform_of(native == environment.sites.end() ? environment.sites.front() : *native);
 }
 
-Findings faults_of_program(const LibraryPtr& python, const resolve::Graph& graph, const Installer& installer) {
-  Findings faults;
+Findings check_interpreter_libraries(const LibraryPtr& python, const resolve::Graph& graph,
+                                     const Installer& installer) {
+  Findings findings;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     if (edge.has_target() || edge.need() != resolve::Need::needed) return;
-    faults.push_back({Rule::interpreter,
-                      Severity::error,
-                      python->name,
-                      fmt::format("it cannot start without `{}`", edge.name()),
-                      installer.install_on_system(edge.name()),
-                      {edge.name()}});
+    findings.push_back({Rule::interpreter,
+                        Severity::error,
+                        python->name,
+                        fmt::format("it cannot start without `{}`", edge.name()),
+                        installer.install_on_system(edge.name()),
+                        {edge.name()}});
   });
-  return faults;
+  return findings;
 }
 
 }  // namespace
 
 DoctorReport diagnose(const tree::Environment& environment, const Strings& packages, const check::Options& options,
-                      const gpu::Catalogue& catalogue, const resolve::SystemLibraries& host, Workers& workers) {
+                      const gpu::Catalogue& catalogue, const resolve::SystemLibraries& system_libraries,
+                      Workers& workers) {
   const resolve::Installation installation(environment.sites);
-  std::map<std::string, const resolve::Distribution*> chosen;
+  std::map<std::string, const resolve::Distribution*> selected;
   for (const resolve::Distribution& distribution : installation.distributions()) {
-    if (distribution.package != nullptr && is_chosen(packages, distribution.name))
-      chosen.emplace(distribution.name, &distribution);
+    if (distribution.package != nullptr && matches_packages(packages, distribution.name))
+      selected.emplace(distribution.name, &distribution);
   }
   for (const std::string& glob : packages) {
-    if (std::ranges::none_of(chosen, [&](const auto& it) { return is_chosen({glob}, it.first); }))
+    if (std::ranges::none_of(selected, [&](const auto& entry) { return matches_packages({glob}, entry.first); }))
       throw usage_error("`--package {}` matches nothing that is installed", glob);
   }
 
   const tree::Interpreter& python = environment.python;
-  const Sysroot& root = host.machine().root;
-  LibraryPtr program =
-      python.launcher.empty() ? nullptr : resolve::SystemLibraries(host).open(root.real_path(python.launcher));
+  const Sysroot& root = system_libraries.machine().root;
+  LibraryPtr program = python.launcher.empty()
+                           ? nullptr
+                           : resolve::SystemLibraries(system_libraries).open(root.real_path(python.launcher));
   if (program && !program->is_valid_elf()) program = nullptr;
   const std::string program_path = program ? program->name : "";
-  const resolve::ExternalLibraries outside{.catalogue = catalogue,
-                                           .platform = platform_of(environment, program),
-                                           .excluded = options.exclude,
-                                           .preloaded = options.preloaded};
-  check::Options gate = options;
-  gate.python = python.abi();
-  gate.python_prefix = python.base_prefix;
-  if (gate.driver.empty()) gate.driver = host.machine().driver;
+  const resolve::ExternalLibraries external{.catalogue = catalogue,
+                                            .platform = platform_of(environment, program),
+                                            .excluded = options.exclude,
+                                            .preloaded = options.preloaded};
+  check::Options check_options = options;
+  check_options.python = python.abi();
+  check_options.python_prefix = python.base_prefix;
+  if (check_options.driver.empty()) check_options.driver = system_libraries.machine().driver;
   const auto load = [&](const std::vector<LibraryPtr>& roots) {
-    return resolve::load_in_python(installation, roots, outside, host, program_path);
+    return resolve::load_in_python(installation, roots, external, system_libraries, program_path);
   };
-  const auto is_selected = [&](const std::string& name) { return is_chosen(packages, name); };
+  const auto is_selected = [&](const std::string& name) { return matches_packages(packages, name); };
   const check::Assessment assessment =
-      check::assess({installation, outside, host.machine(), gate, workers, load, is_selected});
-  const Remedies remedies(installation, catalogue, python, host.machine());
+      check::assess({installation, external, system_libraries.machine(), check_options, workers, load, is_selected});
+  const Fixes fixes(installation, catalogue, python, system_libraries.machine());
   std::map<std::string, Findings> by_distribution;
   for (const check::Impact& impact : assessment.impacts) {
-    if (is_selected(impact.distribution)) by_distribution[impact.distribution].push_back(remedies.applied_to(impact));
+    if (is_selected(impact.distribution)) by_distribution[impact.distribution].push_back(fixes.applied_to(impact));
   }
 
-  Findings of_python = python.faults;
-  for (Finding& finding : of_python) {
+  Findings python_findings = python.faults;
+  for (Finding& finding : python_findings) {
     const std::string command =
-        remedies.installer.restore_python(!finding.kind.empty() ? python.release : finding.subjects[0]);
+        fixes.installer.restore_python(!finding.kind.empty() ? python.release : finding.subjects[0]);
     if (!command.empty()) finding.hints = command + ", once that Python is installed";
   }
   if (program)
-    extend(of_python,
-           faults_of_program(program, resolve::load_program(program, installation, outside, host), remedies.installer));
-  of_python = check::without_ignored(of_python, options.ignore);
+    extend(python_findings,
+           check_interpreter_libraries(
+               program, resolve::load_program(program, installation, external, system_libraries), fixes.installer));
+  python_findings = check::without_ignored(python_findings, options.ignore);
   std::vector<Diagnosis> diagnoses;
-  if (!of_python.empty()) diagnoses.push_back({"python", python.release, of_python});
-  for (const auto& [name, distribution] : chosen) {
+  if (!python_findings.empty()) diagnoses.push_back({"python", python.release, python_findings});
+  for (const auto& [name, distribution] : selected) {
     Findings findings = check::without_ignored(by_distribution[name], options.ignore);
     // Loose files, such as a virtual environment's own, are a distribution only in our minds.
     if (!distribution->package->dist_info.empty() || !findings.empty())
       diagnoses.push_back({name, distribution->package->metadata.get("Version"), std::move(findings)});
   }
-  const auto is_unjudged = [&](const LibraryPtr& library) {
-    return chosen.contains(library->distribution) &&
-           (library->elf_info().program || !resolve::belongs(*library->file, outside.platform));
+  const auto is_skipped = [&](const LibraryPtr& library) {
+    return selected.contains(library->distribution) &&
+           (library->elf_info().program || !resolve::belongs(*library->file, external.platform));
   };
-  return {std::move(diagnoses), static_cast<std::size_t>(std::ranges::count_if(installation.own(), is_unjudged))};
+  return {std::move(diagnoses), static_cast<std::size_t>(std::ranges::count_if(installation.own(), is_skipped))};
 }
 
 }  // namespace wheelfix::doctor

@@ -10,26 +10,26 @@
 
 namespace wheelfix::doctor {
 
-struct Remedy {
+struct Fix {
   std::string cause;  ///< a note for the finding; may be empty
   Hints command;
 };
 
-class Remedies {
+class Fixes {
  public:
-  Remedies(const resolve::Installation& whole, const gpu::Catalogue& known, const tree::Interpreter& python,
-           const System& host);
+  Fixes(const resolve::Installation& installed, const gpu::Catalogue& gpu_catalogue, const tree::Interpreter& python,
+        const System& target_system);
 
   /// The finding, with its cause and the hint for someone who installs.
   [[nodiscard]] Finding applied_to(const check::Impact& impact) const;
 
   const resolve::Installation& installation;
   const gpu::Catalogue& catalogue;
-  const System& machine;
+  const System& system;
   const Installer installer;
 
  private:
-  [[nodiscard]] Remedy for_load(const check::Impact& impact) const;
+  [[nodiscard]] Fix for_load(const check::Impact& impact) const;
   /// It is the rule's own hint, where that suits someone who installs.
   [[nodiscard]] Hints for_distribution(const Finding& finding, const std::string& distribution) const;
 };

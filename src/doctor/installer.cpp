@@ -6,9 +6,9 @@
 namespace wheelfix::doctor {
 namespace {
 
-std::string as_words(const Strings& texts) {
+std::string shell_words(const Strings& texts) {
   Strings quoted;
-  for (const std::string& it : texts) quoted.push_back(shell_word(it));
+  for (const std::string& text : texts) quoted.push_back(shell_word(text));
   return join(quoted, " ");
 }
 
@@ -20,7 +20,7 @@ std::string apt_install(const std::string& arguments) {
 }
 
 /// By Debian's policy, `libfoo.so.1` is in `libfoo1`, and `libfoo_2.so.1` in `libfoo-2-1`.
-std::string usual_debian_name(const std::string& library) {
+std::string conventional_debian_name(const std::string& library) {
   const LibraryName name(library);
   const std::string stem = replace_all(lower(name.stem), "_", "-");
   return stem + (matches("*[0-9]", stem) ? "-" : "") + name.version;
@@ -57,25 +57,26 @@ Installer::Installer(const resolve::Installation& installation, const tree::Inte
     : installation_(installation),
       python_(python),
       root_(root),
-      is_virtual_(!python.prefix.empty() && root.is_file(python.prefix + "/pyvenv.cfg")),
-      is_uvs_(!python.prefix.empty() && has("\n" + root.text_if_any(python.prefix + "/pyvenv.cfg"), "\nuv =")),
-      is_condas_(tree::is_conda_prefix(python.prefix, root)) {}
+      is_venv_(!python.prefix.empty() && root.is_file(python.prefix + "/pyvenv.cfg")),
+      is_uv_venv_(!python.prefix.empty() && has("\n" + root.text_if_any(python.prefix + "/pyvenv.cfg"), "\nuv =")),
+      is_conda_prefix_(tree::is_conda_prefix(python.prefix, root)) {}
 
 /// uv made the environment, or has filled one that has no pip.
 bool Installer::has_only_uv() const {
   const auto is_from_uv = [&](const resolve::Distribution& distribution) {
     return installer_of(distribution.name) == "uv";
   };
-  return is_uvs_ || (is_virtual_ && installation_.package("pip") == nullptr &&
-                     std::ranges::any_of(installation_.distributions(), is_from_uv));
+  return is_uv_venv_ || (is_venv_ && installation_.package("pip") == nullptr &&
+                         std::ranges::any_of(installation_.distributions(), is_from_uv));
 }
 
 std::string Installer::pip(const std::string& verb) const {
   const std::string python = shell_word(python_.launcher);
   if (python_.launcher.empty()) return "pip " + verb;
   if (has_only_uv()) return fmt::format("uv pip {} --python {}", verb, python);
-  const bool is_guarded = !is_virtual_ && !root_.glob(python_.prefix, "lib*/python3*/EXTERNALLY-MANAGED").empty();
-  const std::string arguments = verb + (is_guarded ? " --break-system-packages" : "");
+  const bool is_externally_managed =
+      !is_venv_ && !root_.glob(python_.prefix, "lib*/python3*/EXTERNALLY-MANAGED").empty();
+  const std::string arguments = verb + (is_externally_managed ? " --break-system-packages" : "");
   if (installation_.package("pip") != nullptr) return fmt::format("{} -m pip {}", python, arguments);
   return fmt::format("PIP_PYTHON={} pip {}", python, arguments);
 }
@@ -86,11 +87,11 @@ std::string Installer::conda(const std::string& verb) const {
 }
 
 std::string Installer::install(const Strings& requirements, const std::string& options) const {
-  return fmt::format("`{} {}{}`", pip("install"), options.empty() ? "" : options + " ", as_words(requirements));
+  return fmt::format("`{} {}{}`", pip("install"), options.empty() ? "" : options + " ", shell_words(requirements));
 }
 
 std::string Installer::uninstall(const Strings& distributions) const {
-  return fmt::format("{} {}{}", pip("uninstall"), as_words(distributions), has_only_uv() ? "" : " --yes");
+  return fmt::format("{} {}{}", pip("uninstall"), shell_words(distributions), has_only_uv() ? "" : " --yes");
 }
 
 std::string Installer::exact_requirement(const std::string& distribution) const {
@@ -108,10 +109,11 @@ std::string Installer::keep_only(const std::string& kept, const Strings& distrib
 }
 
 /// `2.11.0+cpu` meets `==2.11.0`, so it must go first.
-std::string Installer::replace_with_usual(const std::string& distribution) const {
+std::string Installer::replace_local_version(const std::string& distribution) const {
   const std::string version = installation_.package(distribution)->metadata.get("Version");
-  const std::string usual = distribution + (version.empty() ? "" : "==" + version.substr(0, version.find('+')));
-  return fmt::format("`{} && {} {}`", uninstall({distribution}), pip("install"), shell_word(usual));
+  const std::string public_version =
+      distribution + (version.empty() ? "" : "==" + version.substr(0, version.find('+')));
+  return fmt::format("`{} && {} {}`", uninstall({distribution}), pip("install"), shell_word(public_version));
 }
 
 std::string Installer::debian_package_with(const std::string& path) const {
@@ -127,10 +129,11 @@ std::string Installer::rebuild(const std::string& distribution) const {
   const std::vector<const resolve::Distribution*> parts = installation_.distributions_named(distribution);
   if (parts.empty() || parts.back()->package == nullptr) return "";
   // `setup.py develop` leaves no dist-info, and only puts the project or its `src` on the path.
-  const bool is_loose = !has_dist_info(*parts.back()->package, root_) && !tree::is_named_as_site(parts.back()->site);
-  if (parts.size() == 1 && !is_loose) return "";
+  const bool is_develop_install =
+      !has_dist_info(*parts.back()->package, root_) && !tree::is_named_as_site(parts.back()->site);
+  if (parts.size() == 1 && !is_develop_install) return "";
   std::string project = parts.back()->tree.root();
-  if (is_loose && base_name(project) == "src") project = directory_of(project);
+  if (is_develop_install && base_name(project) == "src") project = directory_of(project);
   if (!root_.is_file(project + "/setup.py") && !root_.is_file(project + "/pyproject.toml")) return "";
   // meson-python builds again on each import, with the tools that it was installed with.
   const bool builds_on_import = std::ranges::any_of(
@@ -144,19 +147,20 @@ std::string Installer::reinstall_without_links(const std::string& distribution) 
                      shell_word(python_.prefix), shell_word(exact_requirement(distribution)));
 }
 
-std::string Installer::replace_with_conda(const std::string& distribution, const std::string& beside) const {
-  if (!is_condas_ || installer_of(beside) != "conda" || installer_of(distribution) == "conda") return "";
+std::string Installer::replace_with_conda(const std::string& distribution, const std::string& framework) const {
+  if (!is_conda_prefix_ || installer_of(framework) != "conda" || installer_of(distribution) == "conda") return "";
   return fmt::format("`{} && {} {}`", uninstall({distribution}), conda("install"), shell_word(distribution));
 }
 
 std::string Installer::restore_python(const std::string& release) const {
-  if (!is_virtual_ || release.empty()) return "";
+  if (!is_venv_ || release.empty()) return "";
   const std::string prefix = shell_word(python_.prefix);
-  const bool sees_system = has(lower(root_.text_if_any(python_.prefix + "/pyvenv.cfg")), "site-packages = true");
-  const std::string maker = is_uvs_ ? "uv venv --allow-existing --python " + shell_word(release)
-                                    : shell_word("python" + release) + " -m venv";
-  return fmt::format("`rm -f {0}/bin/python {0}/bin/python3 {0}/bin/python3.[0-9]* && {1}{2} {0}`", prefix, maker,
-                     sees_system ? " --system-site-packages" : "");
+  const bool has_system_packages =
+      has(lower(root_.text_if_any(python_.prefix + "/pyvenv.cfg")), "site-packages = true");
+  const std::string create_venv = is_uv_venv_ ? "uv venv --allow-existing --python " + shell_word(release)
+                                              : shell_word("python" + release) + " -m venv";
+  return fmt::format("`rm -f {0}/bin/python {0}/bin/python3 {0}/bin/python3.[0-9]* && {1}{2} {0}`", prefix, create_venv,
+                     has_system_packages ? " --system-site-packages" : "");
 }
 
 std::string Installer::installer_of(const std::string& distribution) const {
@@ -167,7 +171,7 @@ std::string Installer::installer_of(const std::string& distribution) const {
 
 /// The name of the conda package that installed a distribution, or "".
 std::string Installer::conda_package_of(const resolve::Distribution& distribution) const {
-  if (!is_condas_ || distribution.files.empty()) return "";
+  if (!is_conda_prefix_ || distribution.files.empty()) return "";
   const auto package = tree::conda_owner_of(distribution.tree.location_of(distribution.files.back()->name()), root_);
   return package ? package->name : "";
 }
@@ -180,21 +184,23 @@ std::string Installer::reinstall_without_duplicates(const resolve::Distribution&
 }
 
 std::string Installer::reinstall(const std::string& distribution) const {
-  const resolve::Distribution* it = installation_.distribution(distribution);
-  if (it == nullptr || it->package == nullptr) return install({distribution}, "--force-reinstall --no-deps");
-  if (it->info != nullptr && !it->info->superseded.empty()) return reinstall_without_duplicates(*it);
+  const resolve::Distribution* installed = installation_.distribution(distribution);
+  if (installed == nullptr || installed->package == nullptr)
+    return install({distribution}, "--force-reinstall --no-deps");
+  if (installed->info != nullptr && !installed->info->superseded.empty())
+    return reinstall_without_duplicates(*installed);
   if (installer_of(distribution) == "conda") {
-    const std::string package = conda_package_of(*it);
+    const std::string package = conda_package_of(*installed);
     if (!package.empty()) return reinstall_with_conda(package);
   }
   if (std::string command = rebuild(distribution); !command.empty()) return command;
-  if (!it->files.empty()) {
-    const std::string package = debian_package_with(it->tree.location_of(it->files.back()->name()));
+  if (!installed->files.empty()) {
+    const std::string package = debian_package_with(installed->tree.location_of(installed->files.back()->name()));
     if (!package.empty()) return apt_install("--reinstall " + shell_word(package));
   }
   // A copy that hides the environment's own must be mended where it lies.
-  const bool lies_elsewhere = python_.prefix.empty() || !it->site.starts_with(python_.prefix + "/");
-  const std::string target = lies_elsewhere ? " --upgrade --target " + shell_word(it->site) : "";
+  const bool is_outside_prefix = python_.prefix.empty() || !installed->site.starts_with(python_.prefix + "/");
+  const std::string target = is_outside_prefix ? " --upgrade --target " + shell_word(installed->site) : "";
   return install({exact_requirement(distribution)}, "--force-reinstall --no-deps" + target);
 }
 
@@ -205,7 +211,7 @@ std::string Installer::update_with_conda(const resolve::LibraryPtr& library) con
 }
 
 std::string Installer::restore_with_conda(const std::string& distribution, const std::string& library) const {
-  if (!is_condas_ || installer_of(distribution) != "conda") return "";
+  if (!is_conda_prefix_ || installer_of(distribution) != "conda") return "";
   // If no package lists the library, installing its user again brings what that depends on.
   const auto owner = tree::conda_package_with_file(python_.prefix, library, root_);
   const std::string package = owner ? owner->name : conda_package_of(*installation_.distribution(distribution));
@@ -217,18 +223,18 @@ std::string Installer::reinstall_with_conda(const std::string& package) const {
 }
 
 std::string Installer::install_on_system(const std::string& library) const {
-  const bool is_red_hats = !root_.is_directory("/var/lib/dpkg") && root_.is_directory("/etc/yum.repos.d");
+  const bool is_red_hat = !root_.is_directory("/var/lib/dpkg") && root_.is_directory("/etc/yum.repos.d");
   const bool is_alpine = root_.is_directory("/lib/apk/db");
-  std::string otherwise = fmt::format("install the system's package that has `{}`", library);
-  if (is_alpine) return is_library_name(library) ? in_backticks("apk add " + shell_word("so:" + library)) : otherwise;
+  std::string fallback = fmt::format("install the system's package that has `{}`", library);
+  if (is_alpine) return is_library_name(library) ? in_backticks("apk add " + shell_word("so:" + library)) : fallback;
   if (const auto known = check::known_causes().packages.find(library); known != check::known_causes().packages.end())
-    return is_red_hats ? in_backticks("dnf install --assumeyes " + known->second.at(1))
-                       : apt_install(known->second.at(0));
+    return is_red_hat ? in_backticks("dnf install --assumeyes " + known->second.at(1))
+                      : apt_install(known->second.at(0));
   // A name with a hash in it is a wheel's own, and no system has it.
-  if (!matches("lib*.so.[0-9]*", library) || gpu::unhashed(library) != library) return otherwise;
-  const std::string command = is_red_hats ? in_backticks("dnf install --assumeyes " + shell_word(library + "()(64bit)"))
-                                          : apt_install(shell_word(usual_debian_name(library)));
-  return fmt::format("{}, or else {}", command, otherwise);
+  if (!matches("lib*.so.[0-9]*", library) || gpu::unhashed(library) != library) return fallback;
+  const std::string command = is_red_hat ? in_backticks("dnf install --assumeyes " + shell_word(library + "()(64bit)"))
+                                         : apt_install(shell_word(conventional_debian_name(library)));
+  return fmt::format("{}, or else {}", command, fallback);
 }
 
 }  // namespace wheelfix::doctor

@@ -21,11 +21,11 @@ class Installer {
   /// The same for one whose files uv has made symbolic links.
   [[nodiscard]] std::string reinstall_without_links(const std::string& distribution) const;
   /// The index's build of the same release, in the place of a local one such as `2.11.0+cpu`.
-  [[nodiscard]] std::string replace_with_usual(const std::string& distribution) const;
+  [[nodiscard]] std::string replace_local_version(const std::string& distribution) const;
   /// For an editable project, or "".
   [[nodiscard]] std::string rebuild(const std::string& distribution) const;
   /// Has conda put its own build of a distribution in the place of pip's, or "" if `beside` is not conda's.
-  [[nodiscard]] std::string replace_with_conda(const std::string& distribution, const std::string& beside) const;
+  [[nodiscard]] std::string replace_with_conda(const std::string& distribution, const std::string& framework) const;
   /// Gives a virtual environment a Python of this release again, or "" if it is none.
   [[nodiscard]] std::string restore_python(const std::string& release) const;
   /// For a library of the conda prefix, or "".
@@ -51,9 +51,9 @@ class Installer {
   const resolve::Installation& installation_;
   const tree::Interpreter& python_;
   const Sysroot& root_;
-  bool is_virtual_;
-  bool is_uvs_;
-  bool is_condas_;
+  bool is_venv_;
+  bool is_uv_venv_;
+  bool is_conda_prefix_;
 };
 
 }  // namespace wheelfix::doctor

@@ -150,7 +150,7 @@ std::vector<Policy> policies_for(const Platform& platform) {
 std::optional<Policy> policy_for(const std::string& tag) {
   const std::optional<Tag> parsed = Tag::parse(tag);
   if (!parsed || !parsed->libc) return std::nullopt;
-  const auto version = [](const Tag& it) { return std::pair(it.major, it.minor); };
+  const auto version = [](const Tag& other) { return std::pair(other.major, other.minor); };
   std::optional<Policy> best;
   for (const Policy& policy : policies_for({*parsed->libc, parsed->arch})) {
     if (version(policy.parsed) <= version(*parsed)) best = policy;
@@ -183,26 +183,28 @@ std::vector<Violation> violations(const Policy& policy, const elf::ElfInfo& elf_
     Strings too_new;
     for (const elf::VersionNeed& need : elf_info.version_needs) {
       if (need.file != library || need.weak || policy.allows(need.version)) continue;
-      const Strings users =
-          symbols_where(elf_info, [&](const auto& it) { return it.file == library && it.version == need.version; });
+      const Strings users = symbols_where(
+          elf_info, [&](const auto& import) { return import.file == library && import.version == need.version; });
       extend(too_new, users.empty() ? Strings{need.version} : users);
     }
     add(Kind::version, library, too_new, "");
     if (const auto banned = policy.forbidden.find(library); banned != policy.forbidden.end()) {
       add(Kind::symbol, library,
-          symbols_where(elf_info, [&](const auto& it) { return !it.weak && banned->second.contains(it.name); }),
+          symbols_where(elf_info,
+                        [&](const auto& import) { return !import.weak && banned->second.contains(import.name); }),
           ", which not every system's copy has");
     }
   }
-  const bool knows_packed = policy.parsed.libc == Libc::glibc ? policy.parsed.minor >= 36 : policy.parsed.minor != 1;
-  if (elf_info.demands.packed_relocations && !knows_packed && found.empty())
+  const bool supports_relr = policy.parsed.libc == Libc::glibc ? policy.parsed.minor >= 36 : policy.parsed.minor != 1;
+  if (elf_info.demands.packed_relocations && !supports_relr && found.empty())
     found.push_back({Kind::version, "libc.so.6", "has packed relocations (DT_RELR), which older loaders ignore"});
   if (check_isa && elf_info.isa_level > 1)
     found.push_back({Kind::isa, "", fmt::format("needs an x86-64-v{} processor", elf_info.isa_level)});
   add(Kind::python, "python",
-      symbols_where(
-          elf_info,
-          [](const auto& it) { return it.name.starts_with("PyFPE_") || it.name.starts_with("PyUnicodeUCS2_"); }),
+      symbols_where(elf_info,
+                    [](const auto& import) {
+                      return import.name.starts_with("PyFPE_") || import.name.starts_with("PyUnicodeUCS2_");
+                    }),
       ", which only special builds have");
   return found;
 }

@@ -7,7 +7,8 @@ namespace wheelfix::resolve {
 std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers,
                                           gpu::Search search) {
   std::vector<tree::FilePtr> candidates = files;
-  std::erase_if(candidates, [](const auto& it) { return !gpu::is_loose_device_file(it->name()) && !it->elf_info(); });
+  std::erase_if(candidates,
+                [](const auto& file) { return !gpu::is_loose_device_file(file->name()) && !file->elf_info(); });
   std::vector<DeviceFile> found(candidates.size());
   workers.for_each(candidates.size(), [&](std::size_t i) {
     const tree::File& file = *candidates[i];
@@ -18,7 +19,8 @@ std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& file
     });
     found[i].toolkit = gpu::toolkit_of(file.content(), found[i].code);
   });
-  std::erase_if(found, [](const DeviceFile& it) { return it.code.containers.empty() && !it.code.unrecognised; });
+  std::erase_if(found,
+                [](const DeviceFile& device) { return device.code.containers.empty() && !device.code.unrecognised; });
   return found;
 }
 
@@ -33,13 +35,13 @@ std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::File
     const gpu::CudaMajors majors = catalogue.common_cuda_majors(names).value_or(gpu::CudaMajors{});
     if (!majors.empty()) needs[file->name()].raise_to(gpu::driver_for_runtime(*majors.begin()));
   }
-  for (const DeviceFile& it : devices) {
+  for (const DeviceFile& device : devices) {
     // A loose cubin is one of several that a program chooses from, by the GPU that it finds.
-    if (it.name.ends_with(".cubin")) continue;
-    needs[it.name].raise_to(gpu::driver_for_runtime(it.toolkit));
-    needs[it.name].raise_to(gpu::driver_for_code(it.code, gpus));
+    if (device.name.ends_with(".cubin")) continue;
+    needs[device.name].raise_to(gpu::driver_for_runtime(device.toolkit));
+    needs[device.name].raise_to(gpu::driver_for_code(device.code, gpus));
   }
-  std::erase_if(needs, [](const auto& it) { return it.second.version.empty() && it.second.unjudged.empty(); });
+  std::erase_if(needs, [](const auto& entry) { return entry.second.version.empty() && entry.second.unjudged.empty(); });
   return needs;
 }
 
@@ -51,11 +53,12 @@ gpu::DriverNeed oldest_driver(const std::map<std::string, gpu::DriverNeed>& need
 
 namespace {
 
-bool is_for_gpus(const std::string& name, const gpu::Catalogue& catalogue) {
-  const auto is_named_in_vain = [&](const gpu::Provider* provider) {
+bool is_dlopen_candidate(const std::string& name, const gpu::Catalogue& catalogue) {
+  const auto is_named_but_never_opened = [&](const gpu::Provider* provider) {
     return catalogue.group(provider->group).named_in_vain;
   };
-  return catalogue.vendor(name) != nullptr && std::ranges::none_of(catalogue.providers(name), is_named_in_vain);
+  return catalogue.vendor(name) != nullptr &&
+         std::ranges::none_of(catalogue.providers(name), is_named_but_never_opened);
 }
 
 }  // namespace
@@ -71,10 +74,10 @@ std::map<std::string, Strings> find_dlopens(const Installation& installation, co
     const Strings& mentioned = file->file->body().mentioned;
     for (const std::string& name : mentioned) {
       const std::string stem = before_dot(name);
-      const auto is_same = [&](const std::string& it) { return before_dot(it) == stem; };
-      const auto says_more = [&](const std::string& it) { return it.starts_with(name + "."); };
-      if (!is_for_gpus(name, catalogue) || std::ranges::any_of(file->linkage().needed, is_same) ||
-          std::ranges::any_of(mentioned, says_more))
+      const auto is_same = [&](const std::string& other) { return before_dot(other) == stem; };
+      const auto is_more_specific = [&](const std::string& other) { return other.starts_with(name + "."); };
+      if (!is_dlopen_candidate(name, catalogue) || std::ranges::any_of(file->linkage().needed, is_same) ||
+          std::ranges::any_of(mentioned, is_more_specific))
         continue;
       if (installation.locate(stem + ".*").empty() && installation.locate(stem + "-????????.so*").empty())
         add_once(users[name], file->name);

@@ -16,9 +16,9 @@ std::vector<SearchDirectory> named_directory(const Request& request) {
 
 }  // namespace
 
-Installation::Installation(std::vector<tree::Tree> judged, std::vector<tree::Tree> other_packages,
+Installation::Installation(std::vector<tree::Tree> checked, std::vector<tree::Tree> other_packages,
                            CatalogueProviders promised)
-    : trees_(std::move(judged)), other_packages_(std::move(other_packages)), promised_(std::move(promised)) {
+    : trees_(std::move(checked)), other_packages_(std::move(other_packages)), promised_(std::move(promised)) {
   std::vector<Distribution> distributions;
   const auto install = [&](const tree::Tree& tree, Origin origin) {
     std::vector<Distribution> more = distributions_in(tree, origin == Origin::own);
@@ -68,7 +68,7 @@ void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribu
     own_.push_back(entry->second);
     owner.libraries.push_back(entry->second);
   }
-  for (Distribution& it : distributions) std::ranges::sort(it.libraries, {}, &Library::location);
+  for (Distribution& distribution : distributions) std::ranges::sort(distribution.libraries, {}, &Library::location);
   for (auto& [name, locations] : added) {
     std::ranges::sort(locations);
     extend(locations_by_name_[name], locations);
@@ -139,10 +139,10 @@ const Distribution* Installation::distribution(const std::string& name) const {
 
 const Distribution& Installation::distribution_of(const Library& library) const {
   const std::vector<const Distribution*> named = distributions_named(library.distribution);
-  const auto has_it = [&](const Distribution* distribution) {
+  const auto has_library = [&](const Distribution* distribution) {
     return std::ranges::binary_search(distribution->libraries, library.location, {}, &Library::location);
   };
-  const auto found = std::ranges::find_if(named, has_it);
+  const auto found = std::ranges::find_if(named, has_library);
   return found == named.end() ? *named.at(0) : **found;
 }
 
@@ -189,18 +189,18 @@ std::vector<LibraryPtr> Installation::take_for_prefetch(const std::string& glob)
   return libraries;
 }
 
-void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& take,
+void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& libraries_matching,
               const gpu::Catalogue& catalogue, Workers& workers) {
   std::vector<LibraryPtr> libraries;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    for (const LibraryPtr& library : take(names[i])) {
+    for (const LibraryPtr& library : libraries_matching(names[i])) {
       libraries.push_back(library);
       const std::string name = library->file_name();
       for (const gpu::Provider* provider : catalogue.providers(name)) extend(names, *provider->needs_of(name));
       if (const gpu::VendorLibrary* vendor = catalogue.vendor(name)) extend(names, vendor->optional_companions);
     }
   }
-  std::ranges::stable_sort(libraries, std::greater{}, [](const LibraryPtr& it) { return it->file->size(); });
+  std::ranges::stable_sort(libraries, std::greater{}, [](const LibraryPtr& library) { return library->file->size(); });
   // A failure is not lost: whoever wants the file reads it again.
   for (const LibraryPtr& library : libraries) workers.submit([file = library->file] { return file->elf_info(); });
 }
@@ -210,8 +210,8 @@ bool Installation::has_directory(const std::string& path) const {
   return below != directories_.end() && below->starts_with(path + "/");
 }
 
-const std::optional<std::string>& Installation::walk(const std::string& path) const {
-  const auto [entry, inserted] = walked_.try_emplace(path);
+const std::optional<std::string>& Installation::normalise_directory(const std::string& path) const {
+  const auto [entry, inserted] = normalised_.try_emplace(path);
   if (!inserted) return entry->second;
   std::string at;
   for (const std::string& part : split_nonempty(path, "/")) {
@@ -232,7 +232,7 @@ std::optional<Resolution> Installation::search(const Request& request, const std
   const std::vector<SearchDirectory> named = named_directory(request);
   for (const SearchDirectory* directory : named.empty() ? request.directories : SearchPath{named.data()}) {
     if (!wheel::is_installed(directory->path)) continue;
-    const std::optional<std::string>& place = walk(directory->path);
+    const std::optional<std::string>& place = normalise_directory(directory->path);
     const LibraryPtr library = place ? at(*place + "/" + file_name) : nullptr;
     if (!library) continue;
     if (!library->is_valid_elf()) return Resolution{.reason = {Reason::Kind::not_a_library, library->name}};
@@ -243,16 +243,16 @@ std::optional<Resolution> Installation::search(const Request& request, const std
 }
 
 Strings Installation::places_searched(const Request& request) const {
-  constexpr std::size_t kMostShown = 20;
+  constexpr std::size_t kMaxShown = 20;
   const std::vector<SearchDirectory> named = named_directory(request);
   Strings places;
   for (const SearchDirectory* directory : named.empty() ? request.directories : SearchPath{named.data()}) {
     if (!wheel::is_installed(directory->path)) continue;
-    if (places.size() == kMostShown) {
+    if (places.size() == kMaxShown) {
       places.emplace_back("and more");
       break;
     }
-    add_once(places, wheel::shown(walk(directory->path).value_or(directory->path)));
+    add_once(places, wheel::shown(normalise_directory(directory->path).value_or(directory->path)));
   }
   return places;
 }
@@ -272,7 +272,7 @@ LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Provider&
       Library{Origin::promised, location, wheel::shown(location), stand_in(name, linkage), distribution.name});
 }
 
-bool versions_meet(std::string_view a, std::string_view b) {
+bool major_versions_overlap(std::string_view a, std::string_view b) {
   if (a.empty() || b.empty()) return true;
   // If two ranges share a major version, they share one at which either begins or ends, or 0.
   std::set<std::uint64_t> majors{0};
@@ -290,8 +290,8 @@ CatalogueProviders providers_required_by(const wheel::Requirement& requirement, 
         !provider.toolkit_extra.empty() && requirement.name == catalogue.group(provider.group).metapackage &&
         wheel::allows_major(requirement.versions, provider.cuda) &&
         (contains(requirement.extras, wheel::normalise(provider.toolkit_extra)) || contains(requirement.extras, "all"));
-    const bool by_name =
-        wheel::normalise(provider.name) == requirement.name && versions_meet(requirement.versions, provider.versions);
+    const bool by_name = wheel::normalise(provider.name) == requirement.name &&
+                         major_versions_overlap(requirement.versions, provider.versions);
     if (by_extra || by_name) found.push_back(&provider);
   }
   return found;

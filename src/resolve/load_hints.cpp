@@ -14,11 +14,13 @@ bool is_source(const std::string& path) { return path.ends_with(".py") || path.e
 
 /// Metadata and the files for building against a package list libraries that nothing loads, and tests do not run on
 /// import.
-bool may_tell(const std::string& path, std::uint64_t size) {
+bool may_name_libraries(const std::string& path, std::uint64_t size) {
   static const Strings kData{"*.json", "*.toml", "*.yaml", "*.yml", "*.cfg", "*.ini", "*.conf", "*.txt"};
-  static const Strings kIdle{"*/testing/*", "*/cmake/*", "*CMakeLists.txt"};
-  const bool suits = is_source(path) ? size <= python::kLargestSource : size <= 64 * kKiB && matches_any(kData, path);
-  return suits && !python::is_test(path) && !matches_any(kIdle, path) && tree::metadata_directory_of(path).empty();
+  static const Strings kIrrelevant{"*/testing/*", "*/cmake/*", "*CMakeLists.txt"};
+  const bool is_scannable =
+      is_source(path) ? size <= python::kLargestSource : size <= 64 * kKiB && matches_any(kData, path);
+  return is_scannable && !python::is_test(path) && !matches_any(kIrrelevant, path) &&
+         tree::metadata_directory_of(path).empty();
 }
 
 /// "nvidia.cublas" for `nvidia/cublas/lib/libcublas.so.12`: many distributions share the first name.
@@ -45,15 +47,15 @@ PythonLoadHints::PythonLoadHints(const std::vector<Distribution>& distributions,
     for (const std::string& package : source.packages) ++owners[package];
   }
   for (auto& [name, source] : sources_) {
-    std::erase_if(source.packages, [&](const auto& it) { return owners[it] > 1; });
+    std::erase_if(source.packages, [&](const auto& package) { return owners[package] > 1; });
     if (!source.has_libraries) continue;
     for (const std::string& package : source.packages) native_owners_[package] = name;
   }
 }
 
 void PythonLoadHints::add(const std::string& distribution, const std::string& path, const tree::FilePtr& file) {
-  Code& source = sources_[distribution];
-  if (may_tell(path, file->size())) source.files.push_back(file);
+  DistributionCode& source = sources_[distribution];
+  if (may_name_libraries(path, file->size())) source.files.push_back(file);
   source.has_libraries = source.has_libraries || is_library_name(path);
   const auto depth = std::ranges::count(path, '/');
   if (depth == 0 && (path.ends_with(".py") || path.ends_with(".so")))
@@ -62,8 +64,8 @@ void PythonLoadHints::add(const std::string& distribution, const std::string& pa
     source.packages.insert(replace_all(directory_of(path), "/", "."));
 }
 
-const python::Mentions& PythonLoadHints::text_of(const std::string& distribution) {
-  Code& source = sources_[distribution];
+const python::Mentions& PythonLoadHints::mentions_of(const std::string& distribution) {
+  DistributionCode& source = sources_[distribution];
   if (source.text) return *source.text;
   python::Mentions text;
   for (const tree::FilePtr& file : source.files) {
@@ -73,31 +75,31 @@ const python::Mentions& PythonLoadHints::text_of(const std::string& distribution
   return source.text.emplace(std::move(text));
 }
 
-const Strings& PythonLoadHints::reach_of(const std::string& distribution) {
-  Strings& reach = sources_[distribution].reach;
-  if (!reach.empty()) return reach;
-  reach = {distribution};
+const Strings& PythonLoadHints::import_closure_of(const std::string& distribution) {
+  Strings& import_closure = sources_[distribution].import_closure;
+  if (!import_closure.empty()) return import_closure;
+  import_closure = {distribution};
   // Real packages lead to a few dozen. The limit keeps a long chain of them from costing its square.
-  constexpr std::size_t kMostFollowed = 64;
-  for (std::size_t i = 0; i < reach.size() && reach.size() < kMostFollowed; ++i) {
+  constexpr std::size_t kMaxFollowed = 64;
+  for (std::size_t i = 0; i < import_closure.size() && import_closure.size() < kMaxFollowed; ++i) {
     std::set<std::string> owners;
-    for (const std::string& package : text_of(reach[i]).imports) {
+    for (const std::string& package : mentions_of(import_closure[i]).imports) {
       if (const auto owner = native_owners_.find(package); owner != native_owners_.end()) owners.insert(owner->second);
     }
-    for (const std::string& owner : owners) add_once(reach, owner);
+    for (const std::string& owner : owners) add_once(import_closure, owner);
   }
-  return reach;
+  return import_closure;
 }
 
 std::optional<Reason> PythonLoadHints::that_loads(const std::string& distribution, const Library& library,
                                                   const std::string& name, const Strings& finders) {
-  const bool is_others = library.distribution != distribution;
-  if (text_of(distribution).names(name)) return Reason{Reason::Kind::named_in_python, distribution};
-  for (const std::string& importer : reach_of(distribution)) {
-    const python::Mentions& text = text_of(importer);
-    const bool promise_imported =
+  const bool is_in_other_distribution = library.distribution != distribution;
+  if (mentions_of(distribution).names(name)) return Reason{Reason::Kind::named_in_python, distribution};
+  for (const std::string& importer : import_closure_of(distribution)) {
+    const python::Mentions& text = mentions_of(importer);
+    const bool provider_is_imported =
         library.origin == Origin::promised && text.imports.contains(package_holding(library.location, catalogue_));
-    if (is_others && (importer == library.distribution || promise_imported))
+    if (is_in_other_distribution && (importer == library.distribution || provider_is_imported))
       return Reason{Reason::Kind::imported, library.distribution};
     if (text.names(name)) return Reason{Reason::Kind::named_in_python, importer};
     for (const std::string& finder : finders) {
@@ -108,12 +110,14 @@ std::optional<Reason> PythonLoadHints::that_loads(const std::string& distributio
 }
 
 bool PythonLoadHints::imports(const std::string& distribution, const std::string& other) {
-  const std::set<std::string>& imported = text_of(distribution).imports;
-  return std::ranges::any_of(sources_[other].packages, [&](const std::string& it) { return imported.contains(it); });
+  const std::set<std::string>& imported = mentions_of(distribution).imports;
+  return std::ranges::any_of(sources_[other].packages,
+                             [&](const std::string& package) { return imported.contains(package); });
 }
 
 bool PythonLoadHints::loads_globally(const std::string& distribution) {
-  return std::ranges::any_of(reach_of(distribution), [&](const std::string& it) { return text_of(it).loads_globally; });
+  return std::ranges::any_of(import_closure_of(distribution),
+                             [&](const std::string& name) { return mentions_of(name).loads_globally; });
 }
 
 }  // namespace wheelfix::resolve

@@ -17,14 +17,14 @@ namespace {
 //   3. a library of the installation that the user, wheelfix's preloader or the Python code says is loaded first;
 //   4. whatever else the machine has.
 
-class Preloads : public Finder {
+class PreloadFinder : public Finder {
  public:
-  Preloads(const Installation& installation, const ExternalLibraries& outside, Finder& machine);
+  PreloadFinder(const Installation& installation, const ExternalLibraries& external, Finder& base);
 
   Resolution find(const Request& request) override;
-  Strings candidates(const Request& pattern) override { return machine_.candidates(pattern); }
-  void expect(const Strings& names) override { machine_.expect(names); }
-  [[nodiscard]] SearchPath environment_path() const override { return machine_.environment_path(); }
+  Strings candidates(const Request& pattern) override { return base_.candidates(pattern); }
+  void expect(const Strings& names) override { base_.expect(names); }
+  [[nodiscard]] SearchPath environment_path() const override { return base_.environment_path(); }
 
  private:
   /// A distribution that loads a whole closure of libraries when it is imported.
@@ -33,22 +33,22 @@ class Preloads : public Finder {
     std::optional<std::map<std::string, Resolution>> closure{};
   };
 
-  [[nodiscard]] bool comes_before(const Framework& framework, const Library& root) const;
+  [[nodiscard]] bool is_imported_before(const Framework& framework, const Library& root) const;
   const std::map<std::string, Resolution>& closure_of(Framework& framework);
   std::optional<Resolution> loaded_by_framework(const Request& request);
-  [[nodiscard]] std::vector<LibraryPtr> installed_as(const std::string& name) const;
-  [[nodiscard]] bool is_a_strangers_copy(const Library& root, const Library& library) const;
-  [[nodiscard]] bool comes_before_plugin(const Library& root, const Library& library) const;
-  [[nodiscard]] std::optional<Reason> why_certain(const Request& request, const Library& library) const;
-  [[nodiscard]] std::optional<Reason> why_likely(const Request& request, const Library& library) const;
+  [[nodiscard]] std::vector<LibraryPtr> installed_copies_of(const std::string& name) const;
+  [[nodiscard]] bool is_private_copy(const Library& root, const Library& library) const;
+  [[nodiscard]] bool is_loaded_before_plugin(const Library& root, const Library& library) const;
+  [[nodiscard]] std::optional<Reason> certain_preload_reason(const Request& request, const Library& library) const;
+  [[nodiscard]] std::optional<Reason> likely_preload_reason(const Request& request, const Library& library) const;
 
   const Installation& installation_;
-  const ExternalLibraries& external_libraries_;
-  Finder& machine_;
+  const ExternalLibraries& external_;
+  Finder& base_;
   std::vector<Framework> frameworks_;
   std::set<std::string> in_preloader_;
-  std::set<std::string> pinned_;
-  std::set<const Library*> behind_modules_;  ///< the own libraries that importing a module loads
+  std::set<std::string> directly_needed_;
+  std::set<const Library*> module_dependencies_;  ///< the own libraries that importing a module loads
 };
 
 Resolution loaded(const LibraryPtr& library, const Reason& reason) {
@@ -60,10 +60,11 @@ bool is_installed(const Resolution& resolution) {
 }
 
 bool is_linked_with(const gpu::Provider& framework, const Library& root) {
-  return std::ranges::any_of(root.linkage().needed, [&](const auto& it) { return framework.needs_of(it) != nullptr; });
+  return std::ranges::any_of(root.linkage().needed,
+                             [&](const auto& name) { return framework.needs_of(name) != nullptr; });
 }
 
-std::set<const Library*> find_behind_modules(const Installation& installation) {
+std::set<const Library*> find_module_dependencies(const Installation& installation) {
   std::vector<LibraryPtr> pending = installation.own();
   std::erase_if(pending, [](const LibraryPtr& library) { return !library->is_extension_module(); });
   std::set<const Library*> found;
@@ -79,54 +80,54 @@ std::set<const Library*> find_behind_modules(const Installation& installation) {
   return found;
 }
 
-Preloads::Preloads(const Installation& installation, const ExternalLibraries& outside, Finder& machine)
+PreloadFinder::PreloadFinder(const Installation& installation, const ExternalLibraries& external, Finder& base)
     : installation_(installation),
-      external_libraries_(outside),
-      machine_(machine),
-      behind_modules_(find_behind_modules(installation)) {
+      external_(external),
+      base_(base),
+      module_dependencies_(find_module_dependencies(installation)) {
   for (const tree::Tree& tree : installation.trees()) {
     for (const Strings& places : tree::read_preloader(tree).libraries) in_preloader_.insert(base_name(places.front()));
   }
-  for (const gpu::Provider& entry : outside.catalogue.all_providers()) {
+  for (const gpu::Provider& entry : external.catalogue.all_providers()) {
     if (entry.imported && installation.package(entry.name) != nullptr) frameworks_.push_back({&entry});
   }
   for (const LibraryPtr& library : installation.own()) {
-    if (outside.catalogue.vendor(library->file_name()) == nullptr)
-      pinned_.insert(library->linkage().needed.begin(), library->linkage().needed.end());
+    if (external.catalogue.vendor(library->file_name()) == nullptr)
+      directly_needed_.insert(library->linkage().needed.begin(), library->linkage().needed.end());
   }
 }
 
-Resolution Preloads::find(const Request& request) {
-  if (request.root.elf_info().program) return machine_.find(request);
+Resolution PreloadFinder::find(const Request& request) {
+  if (request.root.elf_info().program) return base_.find(request);
   const std::optional<Resolution> by_framework = loaded_by_framework(request);
   if (by_framework && by_framework->library->origin != Origin::promised) return *by_framework;
-  Resolution searched = machine_.find(request);
+  Resolution searched = base_.find(request);
   if (is_installed(searched) || searched.reason.kind == Reason::Kind::not_a_library ||
       searched.reason.kind == Reason::Kind::at_start)
     return searched;
   if (by_framework) return *by_framework;
 
-  const std::vector<LibraryPtr> copies = installed_as(request.name);
+  const std::vector<LibraryPtr> copies = installed_copies_of(request.name);
   for (const LibraryPtr& library : copies) {
-    if (const auto reason = why_certain(request, *library)) return loaded(library, *reason);
+    if (const auto reason = certain_preload_reason(request, *library)) return loaded(library, *reason);
   }
   if (searched.kind < DependencyKind::vendor) return searched;
   for (const LibraryPtr& library : copies) {
-    if (const auto reason = why_likely(request, *library)) return loaded(library, *reason);
+    if (const auto reason = likely_preload_reason(request, *library)) return loaded(library, *reason);
   }
   return searched;
 }
 
-bool Preloads::comes_before(const Framework& framework, const Library& root) const {
+bool PreloadFinder::is_imported_before(const Framework& framework, const Library& root) const {
   const gpu::Provider& entry = *framework.entry;
   if (root.distribution == entry.name) return false;
   return is_linked_with(entry, root) ||
-         installation_.load_hints(external_libraries_.catalogue).imports(root.distribution, entry.name);
+         installation_.load_hints(external_.catalogue).imports(root.distribution, entry.name);
 }
 
-const std::map<std::string, Resolution>& Preloads::closure_of(Framework& framework) {
+const std::map<std::string, Resolution>& PreloadFinder::closure_of(Framework& framework) {
   if (framework.closure) return *framework.closure;
-  Loader loader(external_libraries_.platform, external_libraries_.catalogue, machine_);
+  Loader loader(external_.platform, external_.catalogue, base_);
   for (const std::string& glob : framework.entry->import_loads) {
     for (const std::string& location : installation_.locate(glob)) {
       if (installation_.distribution_at(location) != framework.entry->name) continue;
@@ -143,16 +144,18 @@ const std::map<std::string, Resolution>& Preloads::closure_of(Framework& framewo
   return framework.closure.emplace(std::move(closure));
 }
 
-std::optional<Resolution> Preloads::loaded_by_framework(const Request& request) {
+std::optional<Resolution> PreloadFinder::loaded_by_framework(const Request& request) {
   for (Framework& framework : frameworks_) {
     // Working out the closure reads gigabytes, so it waits for a name that could be in it.
-    const auto is_elsewhere = [&](const std::string& it) {
-      return installation_.distribution_at(it) != request.root.distribution;
+    const auto is_elsewhere = [&](const std::string& location) {
+      return installation_.distribution_at(location) != request.root.distribution;
     };
     // On disk all is read anyway, and the machine's libraries count too: conda's torch brings the prefix's libstdc++.
-    const bool may_be_in_it = std::ranges::any_of(installation_.locate(request.name), is_elsewhere) ||
-                              (installation_.tree().is_on_disk() && is_linked_with(*framework.entry, request.root));
-    if (framework.entry->needs_of(request.name) != nullptr || !may_be_in_it || !comes_before(framework, request.root))
+    const bool may_be_in_closure =
+        std::ranges::any_of(installation_.locate(request.name), is_elsewhere) ||
+        (installation_.tree().is_on_disk() && is_linked_with(*framework.entry, request.root));
+    if (framework.entry->needs_of(request.name) != nullptr || !may_be_in_closure ||
+        !is_imported_before(framework, request.root))
       continue;
     const std::map<std::string, Resolution>& closure = closure_of(framework);
     if (const auto found = closure.find(request.name); found != closure.end()) return found->second;
@@ -160,7 +163,7 @@ std::optional<Resolution> Preloads::loaded_by_framework(const Request& request) 
   return std::nullopt;
 }
 
-std::vector<LibraryPtr> Preloads::installed_as(const std::string& name) const {
+std::vector<LibraryPtr> PreloadFinder::installed_copies_of(const std::string& name) const {
   if (is_glob(name) || has(name, "/")) return {};
   std::vector<LibraryPtr> copies = installation_.own_named(name);
   Strings locations = installation_.locate(name);
@@ -173,31 +176,31 @@ std::vector<LibraryPtr> Preloads::installed_as(const std::string& name) const {
   return copies;
 }
 
-std::optional<Reason> Preloads::why_certain(const Request& request, const Library& library) const {
-  for (const gpu::Provider* provider : external_libraries_.catalogue.providers(request.name)) {
+std::optional<Reason> PreloadFinder::certain_preload_reason(const Request& request, const Library& library) const {
+  for (const gpu::Provider* provider : external_.catalogue.providers(request.name)) {
     if (provider->imported && provider->name == library.distribution &&
         library.distribution != request.root.distribution)
       return Reason{Reason::Kind::imported, provider->name};
   }
-  for (const std::string& glob : external_libraries_.preloaded) {
+  for (const std::string& glob : external_.preloaded) {
     if (matches(glob, request.name) || matches_member(glob, library.name))
       return Reason{Reason::Kind::declared_preloaded, glob};
   }
   if (in_preloader_.contains(request.name)) return Reason{Reason::Kind::preloaded};
   // A vendor file as a root is dlopened by the project's own code, and glibc takes a copy under `glibc-hwcaps` in
   // place of one that something needs. Either way, what needs it has been loaded with all its own needs.
-  const bool stands_in = external_libraries_.catalogue.vendor(request.root.file_name()) != nullptr ||
-                         has(request.root.location, "/glibc-hwcaps/");
-  if (stands_in && pinned_.contains(request.name)) return Reason{Reason::Kind::pinned};
+  const bool is_opened_later =
+      external_.catalogue.vendor(request.root.file_name()) != nullptr || has(request.root.location, "/glibc-hwcaps/");
+  if (is_opened_later && directly_needed_.contains(request.name)) return Reason{Reason::Kind::pinned};
   return std::nullopt;
 }
 
 /// Whoever loads a directory of plugins has loaded its own libraries, and loads all of the plugins, with what they
 /// need.
-bool Preloads::comes_before_plugin(const Library& root, const Library& library) const {
+bool PreloadFinder::is_loaded_before_plugin(const Library& root, const Library& library) const {
   if (root.is_extension_module()) return false;
   const bool is_among_plugins = base_name(root.directory()) == "plugins";
-  PythonLoadHints& load_hints = installation_.load_hints(external_libraries_.catalogue);
+  PythonLoadHints& load_hints = installation_.load_hints(external_.catalogue);
   const auto is_needed_by_sibling = [&](const std::string& name) {
     const LibraryPtr sibling = installation_.at(join_path(root.directory(), name));
     return sibling && sibling->is_valid_elf() && contains(sibling->linkage().needed, library.file_name()) &&
@@ -211,30 +214,30 @@ bool Preloads::comes_before_plugin(const Library& root, const Library& library) 
 
 /// Code that seeks a vendor's library does so in the vendor's wheels. It does not find the copy that some other package
 /// carries for itself, as triton does CUPTI.
-bool Preloads::is_a_strangers_copy(const Library& root, const Library& library) const {
-  const gpu::Catalogue& catalogue = external_libraries_.catalogue;
+bool PreloadFinder::is_private_copy(const Library& root, const Library& library) const {
+  const gpu::Catalogue& catalogue = external_.catalogue;
   const std::string& holder = library.distribution;
   if (holder == root.distribution || catalogue.vendor(library.file_name()) == nullptr) return false;
-  const bool is_a_supplier = catalogue.is_vendors("", holder) ||
-                             std::ranges::count(catalogue.all_providers(), holder, &gpu::Provider::name) != 0;
-  return !is_a_supplier && !installation_.load_hints(catalogue).imports(root.distribution, holder);
+  const bool is_provider = catalogue.is_vendors("", holder) ||
+                           std::ranges::count(catalogue.all_providers(), holder, &gpu::Provider::name) != 0;
+  return !is_provider && !installation_.load_hints(catalogue).imports(root.distribution, holder);
 }
 
-std::optional<Reason> Preloads::why_likely(const Request& request, const Library& library) const {
+std::optional<Reason> PreloadFinder::likely_preload_reason(const Request& request, const Library& library) const {
   // A library that was loaded by its path answers only to its SONAME, and on musl not even to that.
-  if (library.linkage().soname != request.name || external_libraries_.platform.libc == policy::Libc::musl)
-    return std::nullopt;
+  if (library.linkage().soname != request.name || external_.platform.libc == policy::Libc::musl) return std::nullopt;
   if (library.distribution == request.root.distribution) {
     if (library.is_extension_module()) return Reason{Reason::Kind::own_module};
     // A root that is no module is opened by the package's code, when that has been imported.
-    if (!request.root.is_extension_module() && behind_modules_.contains(&library)) return Reason{Reason::Kind::pinned};
+    if (!request.root.is_extension_module() && module_dependencies_.contains(&library))
+      return Reason{Reason::Kind::pinned};
   }
-  if (comes_before_plugin(request.root, library)) return Reason{Reason::Kind::pinned};
-  if (is_a_strangers_copy(request.root, library)) return std::nullopt;
+  if (is_loaded_before_plugin(request.root, library)) return Reason{Reason::Kind::pinned};
+  if (is_private_copy(request.root, library)) return std::nullopt;
   Strings finders;
-  for (const gpu::Provider* provider : external_libraries_.catalogue.providers(request.name))
-    extend(finders, external_libraries_.catalogue.group(provider->group).finders);
-  return installation_.load_hints(external_libraries_.catalogue)
+  for (const gpu::Provider* provider : external_.catalogue.providers(request.name))
+    extend(finders, external_.catalogue.group(provider->group).finders);
+  return installation_.load_hints(external_.catalogue)
       .that_loads(request.root.distribution, library, request.name, finders);
 }
 
@@ -244,31 +247,30 @@ Strings installed_candidates(const Installation& installation, const Request& pa
   return names_to_open(files);
 }
 
-class CleanMachine : public Finder {
+class CleanSystemFinder : public Finder {
  public:
-  CleanMachine(const Installation& installation, const ExternalLibraries& outside, Workers& workers,
-               SystemLibraries* host)
-      : installation_(installation), external_libraries_(outside), workers_(workers), host_(host) {}
+  CleanSystemFinder(const Installation& installation, const ExternalLibraries& external, Workers& workers,
+                    SystemLibraries* system_libraries)
+      : installation_(installation), external_(external), workers_(workers), system_libraries_(system_libraries) {}
 
   Resolution find(const Request& request) override {
-    const bool is_glibc = external_libraries_.platform.libc == policy::Libc::glibc;
+    const bool is_glibc = external_.platform.libc == policy::Libc::glibc;
     if (!is_glibc && has(request.name, "$")) return {.reason = {Reason::Kind::origin_in_name}};
     // musl is all of these itself, whatever the search path holds.
     const bool is_musl_itself =
-        external_libraries_.platform.libc == policy::Libc::musl && policy::is_loader(request.name, policy::Libc::musl);
-    if (auto reached = installation_.search(request, external_libraries_.platform.arch); reached && !is_musl_itself)
-      return *reached;
-    if (auto outside = external_libraries_.before_wheel(request.name)) return *outside;
-    if (auto outside = external_libraries_.after_wheel(request.name)) {
+        external_.platform.libc == policy::Libc::musl && policy::is_loader(request.name, policy::Libc::musl);
+    if (auto found = installation_.search(request, external_.platform.arch); found && !is_musl_itself) return *found;
+    if (auto before = external_.before_wheel(request.name)) return *before;
+    if (auto after = external_.after_wheel(request.name)) {
       const bool is_loaded = request.root.elf_info().program ? policy::is_loader(request.name, policy::Libc::glibc)
                                                              : policy::python_loads(request.name);
-      if (is_glibc && request.by.linkage().no_default_lib && outside->kind == DependencyKind::platform && !is_loaded)
+      if (is_glibc && request.by.linkage().no_default_lib && after->kind == DependencyKind::platform && !is_loaded)
         return {.reason = {Reason::Kind::no_default_lib}};
-      return *outside;
+      return *after;
     }
-    if (host_ != nullptr && request.need == Need::needed) {
-      const Resolution here = host_->find(request, external_libraries_.platform);
-      if (here.library) return {external_libraries_.to_bundle(request.name), here.library, here.reason};
+    if (system_libraries_ != nullptr && request.need == Need::needed) {
+      const Resolution on_system = system_libraries_->find(request, external_.platform);
+      if (on_system.library) return {external_.to_bundle(request.name), on_system.library, on_system.reason};
     }
     return {.tried = installation_.places_searched(request)};
   }
@@ -277,32 +279,33 @@ class CleanMachine : public Finder {
 
   void expect(const Strings& names) override {
     const auto take = [this](const std::string& glob) { return installation_.take_for_prefetch(glob); };
-    prefetch(names, take, external_libraries_.catalogue, workers_);
+    prefetch(names, take, external_.catalogue, workers_);
   }
 
   [[nodiscard]] SearchPath environment_path() const override {
-    return host_ == nullptr ? SearchPath{} : host_->environment_path();
+    return system_libraries_ == nullptr ? SearchPath{} : system_libraries_->environment_path();
   }
 
  private:
   const Installation& installation_;
-  const ExternalLibraries& external_libraries_;
+  const ExternalLibraries& external_;
   Workers& workers_;
-  SystemLibraries* host_;
+  SystemLibraries* system_libraries_;
 };
 
-class ThisMachine : public Finder {
+class ThisSystemFinder : public Finder {
  public:
-  ThisMachine(const Installation& installation, const ExternalLibraries& outside, const SystemLibraries& host)
-      : external_libraries_(outside), host_(host.seeing(installation)) {}
+  ThisSystemFinder(const Installation& installation, const ExternalLibraries& external,
+                   const SystemLibraries& system_libraries)
+      : external_(external), system_libraries_(system_libraries.with_installation(installation)) {}
 
   Resolution find(const Request& request) override {
-    const std::optional<Resolution> before = external_libraries_.before_wheel(request.name);
+    const std::optional<Resolution> before = external_.before_wheel(request.name);
     if (before && before->kind == DependencyKind::excluded) return *before;
-    Resolution resolution = host_.find(request, external_libraries_.platform, SystemLibraries::Stubs::take);
+    Resolution resolution = system_libraries_.find(request, external_.platform, SystemLibraries::Stubs::accept);
     if (resolution.library) {
-      const std::optional<Resolution> after = external_libraries_.after_wheel(request.name);
-      resolution.kind = after ? after->kind : external_libraries_.to_bundle(request.name);
+      const std::optional<Resolution> after = external_.after_wheel(request.name);
+      resolution.kind = after ? after->kind : external_.to_bundle(request.name);
     }
     if (before) resolution.kind = before->kind;
     return resolution;
@@ -311,64 +314,66 @@ class ThisMachine : public Finder {
   Strings candidates(const Request& pattern) override {
     std::vector<LibraryPtr> files;
     Strings ignored;
-    for (const std::string& name : host_.machine().root.list(pattern.by.directory())) {
+    for (const std::string& name : system_libraries_.machine().root.list(pattern.by.directory())) {
       if (matches(pattern.name, name))
-        files.push_back(host_.loadable(pattern.by.directory() + "/" + name, external_libraries_.platform, ignored));
+        files.push_back(system_libraries_.loadable(pattern.by.directory() + "/" + name, external_.platform, ignored));
     }
     return names_to_open(files);
   }
 
-  [[nodiscard]] SearchPath environment_path() const override { return host_.environment_path(); }
+  [[nodiscard]] SearchPath environment_path() const override { return system_libraries_.environment_path(); }
 
  private:
-  const ExternalLibraries& external_libraries_;
-  SystemLibraries host_;
+  const ExternalLibraries& external_;
+  SystemLibraries system_libraries_;
 };
 
-class OwnFirst : public ThisMachine {
+class OwnFirstFinder : public ThisSystemFinder {
  public:
-  using ThisMachine::ThisMachine;
+  using ThisSystemFinder::ThisSystemFinder;
 
   Resolution find(const Request& request) override {
     SearchPath path = request.directories;
-    if (std::erase_if(path, [](const auto* it) { return it->reason.kind == Reason::Kind::environment; }) != 0) {
-      Resolution without = ThisMachine::find({request.root, request.by, request.name, request.need, path});
+    if (std::erase_if(path, [](const auto* entry) { return entry->reason.kind == Reason::Kind::environment; }) != 0) {
+      Resolution without = ThisSystemFinder::find({request.root, request.by, request.name, request.need, path});
       if (without.library && without.library->is_own()) return without;
     }
-    return ThisMachine::find(request);
+    return ThisSystemFinder::find(request);
   }
 };
 
-class SearchPathsAlone : public Finder {
+class SearchPathFinder : public Finder {
  public:
-  SearchPathsAlone(const Installation& installation, const ExternalLibraries& outside, SystemLibraries& host)
-      : installation_(installation), external_libraries_(outside), host_(host) {}
+  SearchPathFinder(const Installation& installation, const ExternalLibraries& external,
+                   SystemLibraries& system_libraries)
+      : installation_(installation), external_(external), system_libraries_(system_libraries) {}
 
   Resolution find(const Request& request) override {
-    if (auto reached = installation_.search(request, external_libraries_.platform.arch)) return *reached;
-    return host_.find_on_path(request, external_libraries_.platform, SystemLibraries::Stubs::take);
+    if (auto found = installation_.search(request, external_.platform.arch)) return *found;
+    return system_libraries_.find_on_path(request, external_.platform, SystemLibraries::Stubs::accept);
   }
 
   Strings candidates(const Request& /*pattern*/) override { return {}; }
 
  private:
   const Installation& installation_;
-  const ExternalLibraries& external_libraries_;
-  SystemLibraries& host_;
+  const ExternalLibraries& external_;
+  SystemLibraries& system_libraries_;
 };
 
 /// conda's Python has its prefix's `lib` as DT_RPATH, which comes before LD_LIBRARY_PATH for all that it loads.
-class InPython : public ThisMachine {
+class PythonProcessFinder : public ThisSystemFinder {
  public:
-  InPython(const Installation& installation, const ExternalLibraries& outside, SystemLibraries host,
-           const std::string& python)
-      : ThisMachine(installation, outside, host) {
-    const LibraryPtr program = python.empty() ? nullptr : host.open(python);
-    const elf::Linkage preloads{.needed = host.machine().preloads};
-    add_start(std::make_shared<Library>(Library{Origin::build_machine, "/", "LD_PRELOAD", stand_in("", preloads)}),
-              "LD_PRELOAD", installation, outside, host);
+  PythonProcessFinder(const Installation& installation, const ExternalLibraries& external,
+                      SystemLibraries system_libraries, const std::string& python)
+      : ThisSystemFinder(installation, external, system_libraries) {
+    const LibraryPtr program = python.empty() ? nullptr : system_libraries.open(python);
+    const elf::Linkage preloads{.needed = system_libraries.machine().preloads};
+    add_startup_libraries(
+        std::make_shared<Library>(Library{Origin::build_machine, "/", "LD_PRELOAD", stand_in("", preloads)}),
+        "LD_PRELOAD", installation, external, system_libraries);
     if (!program || !program->is_valid_elf()) return;
-    add_start(program, "Python", installation, outside, host);
+    add_startup_libraries(program, "Python", installation, external, system_libraries);
     if (program->linkage().runpath) return;
     for (const std::string& entry : split_nonempty(program->linkage().search_path(), ":")) {
       rpath_.push_back({expand_origin(entry, program->directory()),
@@ -378,44 +383,46 @@ class InPython : public ThisMachine {
 
   Resolution find(const Request& request) override {
     if (const auto loaded = at_start_.find(request.name); loaded != at_start_.end()) return loaded->second;
-    if (rpath_.empty() || request.by.linkage().runpath) return ThisMachine::find(request);
+    if (rpath_.empty() || request.by.linkage().runpath) return ThisSystemFinder::find(request);
     SearchPath path = request.directories;
-    auto at = std::ranges::find(path, Reason::Kind::environment, [](const auto* it) { return it->reason.kind; });
+    auto at = std::ranges::find(path, Reason::Kind::environment, [](const auto* entry) { return entry->reason.kind; });
     for (const SearchDirectory& directory : rpath_) at = std::next(path.insert(at, &directory));
-    return ThisMachine::find({request.root, request.by, request.name, request.need, path});
+    return ThisSystemFinder::find({request.root, request.by, request.name, request.need, path});
   }
 
   std::vector<LibraryPtr> global_libraries;
 
  private:
-  void add_start(const LibraryPtr& root, const std::string& by, const Installation& installation,
-                 const ExternalLibraries& outside, const SystemLibraries& host) {
+  void add_startup_libraries(const LibraryPtr& root, const std::string& by, const Installation& installation,
+                             const ExternalLibraries& external, const SystemLibraries& system_libraries) {
     global_libraries.push_back(root);
-    load_program(root, installation, outside, host).for_each_dependency([&](const Load&, const Edge& edge) {
-      const LibraryPtr& library = edge.dependency->resolution.library;
-      if (!library || edge.need() != Need::needed) return;
-      add_once(global_libraries, library);
-      for (const std::string& name : {edge.name(), library->linkage().soname.value_or(edge.name())})
-        at_start_.emplace(name, Resolution{edge.kind(), library, {Reason::Kind::at_start, by}});
-    });
+    load_program(root, installation, external, system_libraries)
+        .for_each_dependency([&](const Load&, const Edge& edge) {
+          const LibraryPtr& library = edge.dependency->resolution.library;
+          if (!library || edge.need() != Need::needed) return;
+          add_once(global_libraries, library);
+          for (const std::string& name : {edge.name(), library->linkage().soname.value_or(edge.name())})
+            at_start_.emplace(name, Resolution{edge.kind(), library, {Reason::Kind::at_start, by}});
+        });
   }
 
   std::vector<SearchDirectory> rpath_;
   std::map<std::string, Resolution> at_start_;
 };
 
-class BestGuess : public Finder {
+class BestGuessFinder : public Finder {
  public:
-  BestGuess(const Installation& installation, const ExternalLibraries& outside, const SystemLibraries& host,
-            const Strings& from)
-      : installation_(installation), external_libraries_(outside), host_(host.seeing(installation)) {
+  BestGuessFinder(const Installation& installation, const ExternalLibraries& external,
+                  const SystemLibraries& system_libraries, const Strings& from)
+      : installation_(installation),
+        external_(external),
+        system_libraries_(system_libraries.with_installation(installation)) {
     for (const std::string& directory : from) from_.push_back({directory, {Reason::Kind::from_option, directory}});
   }
 
   Resolution find(const Request& request) override {
-    if (auto reached = installation_.search(request, external_libraries_.platform.arch); reached && reached->library)
-      return *reached;
-    const std::optional<Resolution> named = find_by_name(installation_, request, external_libraries_.platform);
+    if (auto found = installation_.search(request, external_.platform.arch); found && found->library) return *found;
+    const std::optional<Resolution> named = find_by_name(installation_, request, external_.platform);
     if (named && !installation_.tree().is_on_disk()) return *named;
     if (policy::is_libpython(request.name)) return {DependencyKind::interpreter};
     if (request.need != Need::needed) return {};
@@ -423,30 +430,31 @@ class BestGuess : public Finder {
     SearchPath directories;
     for (const SearchDirectory& directory : from_) directories.push_back(&directory);
     extend(directories, request.directories);
-    const Resolution here = host_.find({request.root, request.by, request.name, request.need, directories},
-                                       external_libraries_.platform, SystemLibraries::Stubs::take);
-    return here.library ? here : named.value_or(here);
+    const Resolution on_system =
+        system_libraries_.find({request.root, request.by, request.name, request.need, directories}, external_.platform,
+                               SystemLibraries::Stubs::accept);
+    return on_system.library ? on_system : named.value_or(on_system);
   }
 
   Strings candidates(const Request& pattern) override { return installed_candidates(installation_, pattern); }
 
-  [[nodiscard]] SearchPath environment_path() const override { return host_.environment_path(); }
+  [[nodiscard]] SearchPath environment_path() const override { return system_libraries_.environment_path(); }
 
  private:
   const Installation& installation_;
-  const ExternalLibraries& external_libraries_;
-  SystemLibraries host_;
+  const ExternalLibraries& external_;
+  SystemLibraries system_libraries_;
   std::vector<SearchDirectory> from_;
 };
 
-Graph load_each(const std::vector<LibraryPtr>& roots, Finder& finder, const ExternalLibraries& outside) {
-  Loader loader(outside.platform, outside.catalogue, finder);
+Graph load_each(const std::vector<LibraryPtr>& roots, Finder& finder, const ExternalLibraries& external) {
+  Loader loader(external.platform, external.catalogue, finder);
   for (const LibraryPtr& root : roots) loader.load(root);
   return std::move(loader).finish();
 }
 
-Graph load_with(Finder& finder, const Installation& installation, const ExternalLibraries& outside) {
-  Loader loader(outside.platform, outside.catalogue, finder);
+Graph load_with(Finder& finder, const Installation& installation, const ExternalLibraries& external) {
+  Loader loader(external.platform, external.catalogue, finder);
   if (installation.tree().kind() == tree::Kind::file) {
     loader.load(installation.own().at(0));  // even a static one, which then loads nothing
   } else {
@@ -461,57 +469,58 @@ std::ptrdiff_t shared_prefix(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-Graph load_on_clean_system(const Installation& installation, const ExternalLibraries& outside, Workers& workers,
-                           SystemLibraries* host) {
-  CleanMachine machine(installation, outside, workers, host);
-  Preloads finder(installation, outside, machine);
-  return load_with(finder, installation, outside);
+Graph load_on_clean_system(const Installation& installation, const ExternalLibraries& external, Workers& workers,
+                           SystemLibraries* system_libraries) {
+  CleanSystemFinder base(installation, external, workers, system_libraries);
+  PreloadFinder finder(installation, external, base);
+  return load_with(finder, installation, external);
 }
 
 Graph load_roots_on_clean_system(const Installation& installation, const std::vector<LibraryPtr>& roots,
-                                 const ExternalLibraries& outside, Workers& workers) {
-  CleanMachine machine(installation, outside, workers, nullptr);
-  Preloads finder(installation, outside, machine);
-  return load_each(roots, finder, outside);
+                                 const ExternalLibraries& external, Workers& workers) {
+  CleanSystemFinder base(installation, external, workers, nullptr);
+  PreloadFinder finder(installation, external, base);
+  return load_each(roots, finder, external);
 }
 
-Graph load_on_this_system(const Installation& installation, const ExternalLibraries& outside,
-                          const SystemLibraries& host) {
-  ThisMachine finder(installation, outside, host);
-  return load_with(finder, installation, outside);
+Graph load_on_this_system(const Installation& installation, const ExternalLibraries& external,
+                          const SystemLibraries& system_libraries) {
+  ThisSystemFinder finder(installation, external, system_libraries);
+  return load_with(finder, installation, external);
 }
 
-Graph load_with_own_first(const Installation& installation, const ExternalLibraries& outside,
-                          const SystemLibraries& host) {
-  OwnFirst finder(installation, outside, host);
-  return load_with(finder, installation, outside);
+Graph load_with_own_first(const Installation& installation, const ExternalLibraries& external,
+                          const SystemLibraries& system_libraries) {
+  OwnFirstFinder finder(installation, external, system_libraries);
+  return load_with(finder, installation, external);
 }
 
-Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const ExternalLibraries& outside,
-                           SystemLibraries& host) {
-  SearchPathsAlone finder(installation, outside, host);
-  return load_each({root}, finder, outside);
+Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const ExternalLibraries& external,
+                           SystemLibraries& system_libraries) {
+  SearchPathFinder finder(installation, external, system_libraries);
+  return load_each({root}, finder, external);
 }
 
 Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots,
-                     const ExternalLibraries& outside, const SystemLibraries& host, const std::string& python) {
-  InPython machine(installation, outside, host.as_loader(), python);
-  Preloads finder(installation, outside, machine);
-  Graph graph = load_each(roots, finder, outside);
-  graph.global_libraries = machine.global_libraries;
+                     const ExternalLibraries& external, const SystemLibraries& system_libraries,
+                     const std::string& python) {
+  PythonProcessFinder base(installation, external, system_libraries.as_loader(), python);
+  PreloadFinder finder(installation, external, base);
+  Graph graph = load_each(roots, finder, external);
+  graph.global_libraries = base.global_libraries;
   return graph;
 }
 
-Graph load_program(const LibraryPtr& program, const Installation& installation, const ExternalLibraries& outside,
-                   const SystemLibraries& host) {
-  ThisMachine finder(installation, outside, host.as_loader());
-  return load_each({program}, finder, outside);
+Graph load_program(const LibraryPtr& program, const Installation& installation, const ExternalLibraries& external,
+                   const SystemLibraries& system_libraries) {
+  ThisSystemFinder finder(installation, external, system_libraries.as_loader());
+  return load_each({program}, finder, external);
 }
 
-Graph load_by_best_guess(const Installation& installation, const ExternalLibraries& outside,
-                         const SystemLibraries& host, const Strings& from) {
-  BestGuess finder(installation, outside, host, from);
-  return load_with(finder, installation, outside);
+Graph load_by_best_guess(const Installation& installation, const ExternalLibraries& external,
+                         const SystemLibraries& system_libraries, const Strings& from) {
+  BestGuessFinder finder(installation, external, system_libraries, from);
+  return load_with(finder, installation, external);
 }
 
 std::optional<Resolution> find_by_name(const Installation& installation, const Request& request,

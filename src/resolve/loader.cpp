@@ -57,7 +57,7 @@ class Loader::Process {
     const std::optional<std::string>& soname = library->linkage().soname;
     if (soname && libc_ != Libc::musl) by_name_.emplace(*soname, Loaded{index, kind});
     by_file_[library->file.get()] = index;
-    known_.push_back(&loader_.known(library));
+    infos_.push_back(&loader_.info(library));
     node.library = library.get();
     load_.nodes.push_back(node);
     return index;
@@ -81,25 +81,24 @@ class Loader::Process {
   }
 
   void open_companions(NodeIndex node) {
-    const Library& owner = load_.library(node);
-    for (const auto& [glob, need] : known_[node]->companions) {
+    const Library& opener = load_.library(node);
+    for (const auto& [glob, need] : infos_[node]->companions) {
       const SearchPath path = search_path(node, need);
-      Strings names = finder_.candidates({*load_.root, owner, glob, need, path});
+      Strings names = finder_.candidates({*load_.root, opener, glob, need, path});
       // Releases differ in their parts, so one that is absent is missed only if its owner knows its name.
       if (names.empty() && need != Need::plugin && (is_glob(glob) || names_companion(node, glob))) names = {glob};
       for (const std::string& name : names) {
-        if (name == owner.file_name()) continue;
-        follow(node, owner.linkage().needed.size(), {*load_.root, owner, name, need, path});
+        if (name == opener.file_name()) continue;
+        follow(node, opener.linkage().needed.size(), {*load_.root, opener, name, need, path});
         load_needed();
       }
     }
   }
 
   bool names_companion(NodeIndex node, const std::string& name) {
-    std::unordered_map<std::string, bool>& answers = known_[node]->names_companion;
-    if (!answers.contains(name))
-      answers[name] = mentions(load_.library(node).file->content(), LibraryName(name).bare());
-    return answers[name];
+    std::unordered_map<std::string, bool>& cache = infos_[node]->names_companion;
+    if (!cache.contains(name)) cache[name] = mentions(load_.library(node).file->content(), LibraryName(name).bare());
+    return cache[name];
   }
 
   void follow(NodeIndex from, std::size_t slot, const Request& request) {
@@ -113,9 +112,9 @@ class Loader::Process {
       resolution = {earlier->second.kind, nullptr, {Reason::Kind::platform}};
     } else {
       to = earlier->second.node;
-      resolution = {earlier->second.kind, known_[to]->library, {Reason::Kind::already_loaded}};
+      resolution = {earlier->second.kind, infos_[to]->library, {Reason::Kind::already_loaded}};
     }
-    if (is_tracing()) trace_answer(request, resolution);
+    if (is_tracing()) trace_resolution(request, resolution);
     const Reason* reason = &*loader_.graph_.reasons_.insert(resolution.reason).first;
     const Dependency* dependency = intern(from, slot, request, std::move(resolution));
     load_.edges.push_back({from, to, dependency, reason});
@@ -134,20 +133,21 @@ class Loader::Process {
   const Dependency* intern(NodeIndex from, std::size_t slot, const Request& request, Resolution resolution) {
     const bool through_plugin = load_.nodes[from].through_plugin;
     const bool for_program = load_.root->elf_info().program;
-    std::vector<const Dependency*>& outcomes = known_[from]->outcomes[slot];
-    for (const Dependency* it : outcomes) {
-      if (it->resolution.library == resolution.library && it->resolution.kind == resolution.kind &&
-          it->name == request.name && it->through_plugin == through_plugin && it->for_program == for_program)
-        return it;
+    std::vector<const Dependency*>& outcomes = infos_[from]->outcomes[slot];
+    for (const Dependency* outcome : outcomes) {
+      if (outcome->resolution.library == resolution.library && outcome->resolution.kind == resolution.kind &&
+          outcome->name == request.name && outcome->through_plugin == through_plugin &&
+          outcome->for_program == for_program)
+        return outcome;
     }
     Graph& graph = loader_.graph_;
     graph.first_edges_.emplace_back(graph.loads_.size() - 1, load_.edges.size());
     graph.dependencies_.push_back(
-        {known_[from]->library, request.name, request.need, std::move(resolution), through_plugin, for_program});
+        {infos_[from]->library, request.name, request.need, std::move(resolution), through_plugin, for_program});
     return outcomes.emplace_back(&graph.dependencies_.back());
   }
 
-  static void trace_answer(const Request& request, const Resolution& resolution) {
+  static void trace_resolution(const Request& request, const Resolution& resolution) {
     trace("  {} {} {}", request.by.name, request.need == Need::needed ? "needs" : "opens", request.name);
     if (resolution.reason.kind != Reason::Kind::already_loaded) {
       for (const SearchDirectory* directory : request.directories)
@@ -163,7 +163,7 @@ class Loader::Process {
     if (libc_ == Libc::glibc) return glibc_path(from);
     if (libc_ == Libc::musl) return musl_path(from, need);
     SearchPath path = finder_.environment_path();
-    add_all(path, known_[from]->runpath);  // Android never reads DT_RPATH
+    add_all(path, infos_[from]->runpath);  // Android never reads DT_RPATH
     return path;
   }
 
@@ -173,11 +173,11 @@ class Loader::Process {
     SearchPath path;
     const NodeIndex program = load_.root->elf_info().program ? 0 : kNoNode;
     for (NodeIndex node = has_runpath(from) ? kNoNode : from; node != kNoNode;) {
-      if (!has_runpath(node)) add_all(path, known_[node]->rpath);
+      if (!has_runpath(node)) add_all(path, infos_[node]->rpath);
       node = load_.nodes[node].need == Need::needed ? load_.nodes[node].parent : program;
     }
     extend(path, finder_.environment_path());
-    add_all(path, known_[from]->runpath);
+    add_all(path, infos_[from]->runpath);
     return path;
   }
 
@@ -186,7 +186,7 @@ class Loader::Process {
     SearchPath path = finder_.environment_path();
     if (need != Need::needed) from = load_.root->elf_info().program ? 0 : kNoNode;
     for (NodeIndex node = from; node != kNoNode; node = load_.nodes[node].parent)
-      add_all(path, has_runpath(node) ? known_[node]->runpath : known_[node]->rpath);
+      add_all(path, has_runpath(node) ? infos_[node]->runpath : infos_[node]->rpath);
     return path;
   }
 
@@ -196,21 +196,21 @@ class Loader::Process {
   Load& load_;
   NodeIndex next_ = 0;
   std::vector<std::size_t> depths_;
-  std::vector<Known*> known_;
+  std::vector<LibraryInfo*> infos_;
   std::unordered_map<std::string_view, Loaded> by_name_;
   std::unordered_map<const tree::File*, NodeIndex> by_file_;
 };
 
-Loader::Known& Loader::known(const LibraryPtr& library) {
-  const auto [found, inserted] = known_.try_emplace(library.get(), Known{library});
-  Known& known = found->second;
-  if (!inserted) return known;
+Loader::LibraryInfo& Loader::info(const LibraryPtr& library) {
+  const auto [found, inserted] = infos_.try_emplace(library.get(), LibraryInfo{library});
+  LibraryInfo& info = found->second;
+  if (!inserted) return info;
   const Libc libc = graph_.platform().libc;
-  known.rpath = directories_in(library->linkage().rpath, "RPATH", *library, libc);
-  known.runpath = directories_in(library->linkage().runpath, "RUNPATH", *library, libc);
-  if (library->origin != Origin::promised) known.companions = companion_patterns(*library, catalogue_);
-  known.outcomes.resize(library->linkage().needed.size() + 1);
-  return known;
+  info.rpath = directories_in(library->linkage().rpath, "RPATH", *library, libc);
+  info.runpath = directories_in(library->linkage().runpath, "RUNPATH", *library, libc);
+  if (library->origin != Origin::promised) info.companions = companion_patterns(*library, catalogue_);
+  info.outcomes.resize(library->linkage().needed.size() + 1);
+  return info;
 }
 
 const Load& Loader::load(const LibraryPtr& root) {
@@ -230,7 +230,7 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
   for (const LibraryPtr& file : loadable) {
     for (const std::string& name : file->linkage().needed) needed.insert(base_name(name));
     needed.insert(file->elf_info().filters.begin(), file->elf_info().filters.end());
-    for (const CompanionPattern& pattern : known(file).companions) {
+    for (const CompanionPattern& pattern : info(file).companions) {
       if (!matches(pattern.glob, file->file_name())) add_once(companions, pattern.glob);
     }
   }
@@ -240,9 +240,10 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
     for (const Node& node : load(root).nodes) reached.insert(node.library->file.get());
   };
   for (const LibraryPtr& file : loadable) {
-    const bool wanted = needed.contains(file->file_name()) || needed.contains(file->linkage().soname.value_or("")) ||
-                        matches_any(companions, file->file_name());
-    if (!wanted || file->elf_info().program || file->is_extension_module()) load_root(file);
+    const bool is_dependency = needed.contains(file->file_name()) ||
+                               needed.contains(file->linkage().soname.value_or("")) ||
+                               matches_any(companions, file->file_name());
+    if (!is_dependency || file->elf_info().program || file->is_extension_module()) load_root(file);
   }
   // What is left lies in a cycle, or is a copy that nothing reaches.
   for (const LibraryPtr& file : loadable) {

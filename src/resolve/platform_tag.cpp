@@ -39,10 +39,10 @@ std::vector<PolicyViolation> find_policy_violations(const std::map<std::string, 
   std::vector<PolicyViolation> found;
   for (const auto& [name, user] : users) {
     // glibc takes a copy from `glibc-hwcaps/x86-64-v3` only on a processor of that level.
-    const bool with_safety_check =
+    const bool is_selected_by_hwcaps =
         matches(fmt::format("*/glibc-hwcaps/x86-64-v[{}-9]/*", user.library->elf_info().isa_level), "/" + name);
     for (const auto& violation :
-         policy::violations(policy, user.library->elf_info(), user.from_system, check_isa && !with_safety_check))
+         policy::violations(policy, user.library->elf_info(), user.from_system, check_isa && !is_selected_by_hwcaps))
       found.push_back({name, user.chain, violation});
   }
   return found;

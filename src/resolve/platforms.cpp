@@ -14,9 +14,9 @@ std::optional<Libc> libc_of(const tree::File& file, Libc expected) {
 }
 
 template <typename Key>
-Key commonest(const std::map<Key, std::size_t>& counts, const Key& otherwise) {
+Key most_common(const std::map<Key, std::size_t>& counts, const Key& otherwise) {
   if (counts.empty()) return otherwise;
-  return std::ranges::max_element(counts, {}, [](const auto& it) { return it.second; })->first;
+  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 }  // namespace
@@ -35,11 +35,11 @@ bool belongs(const tree::File& file, const policy::Platform& platform) {
 }
 
 policy::Platform platform_of(const tree::Tree& tree, const std::string& plat) {
-  std::map<std::string, std::size_t> shown_archs;
-  std::map<Libc, std::size_t> shown_libcs;
+  std::map<std::string, std::size_t> arch_counts;
+  std::map<Libc, std::size_t> libc_counts;
   for (const tree::FilePtr& file : tree.elf_files()) {
-    ++shown_archs[policy::arch_of(*file->elf_info())];
-    if (const auto shown = libc_of(*file, Libc::glibc)) ++shown_libcs[*shown];
+    ++arch_counts[policy::arch_of(*file->elf_info())];
+    if (const auto shown = libc_of(*file, Libc::glibc)) ++libc_counts[*shown];
   }
 
   Strings tags{plat};
@@ -51,8 +51,8 @@ policy::Platform platform_of(const tree::Tree& tree, const std::string& plat) {
     if (arch.empty()) arch = tag.arch;
     if (!libc) libc = tag.libc;
   }
-  return {libc.value_or(commonest(shown_libcs, Libc::glibc)),
-          arch.empty() ? commonest<std::string>(shown_archs, "") : arch};
+  return {libc.value_or(most_common(libc_counts, Libc::glibc)),
+          arch.empty() ? most_common<std::string>(arch_counts, "") : arch};
 }
 
 std::optional<policy::Policy> ExternalLibraries::widest_policy(const policy::Platform& platform) {

@@ -49,15 +49,16 @@ class ReferenceSearch {
  public:
   using Files = std::vector<const InstalledFile*>;
 
-  ReferenceSearch(const std::vector<InstalledFile>& asked, const Installation& whole, const gpu::Catalogue& known);
+  ReferenceSearch(const std::vector<InstalledFile>& targets, const Installation& installed,
+                  const gpu::Catalogue& gpu_catalogue);
 
   /// By the last part of its name.
-  [[nodiscard]] const Files& called(const std::string& name) const;
-  [[nodiscard]] const Files& modules_called(const std::string& module) const;
+  [[nodiscard]] const Files& files_named(const std::string& name) const;
+  [[nodiscard]] const Files& files_of_module(const std::string& module) const;
   /// The libraries that a name may stand for, with more or less of its version, unless another file has just that name.
-  [[nodiscard]] Files libraries_called(const std::string& name) const;
+  [[nodiscard]] Files libraries_named(const std::string& name) const;
   /// Those in a directory of this name, if nothing else is left in that.
-  [[nodiscard]] const Files& in_directory_called(const std::string& name) const;
+  [[nodiscard]] const Files& in_directory_named(const std::string& name) const;
 
   /// Whether the installation has a library of this name that is not asked about.
   [[nodiscard]] bool has_other_library(const std::string& name) const;
@@ -67,7 +68,7 @@ class ReferenceSearch {
 
   /// Any thread may add. A file that names itself does not count.
   void add(const InstalledFile& file, FileReference reference);
-  [[nodiscard]] bool is_named(const InstalledFile& file) const { return named_.contains(&file); }
+  [[nodiscard]] bool is_referenced(const InstalledFile& file) const { return referenced_.contains(&file); }
   std::vector<FileReference> finish() &&;
 
   const std::vector<InstalledFile>& files;
@@ -91,7 +92,7 @@ class ReferenceSearch {
 
   std::mutex mutex_;
   std::vector<FileReference> references_;
-  std::set<const InstalledFile*> named_;
+  std::set<const InstalledFile*> referenced_;
 };
 
 // Each of these adds the references of some kinds.
@@ -103,9 +104,9 @@ const ReferenceSearch::Files& look_up(const std::map<std::string, ReferenceSearc
   return found == index.end() ? kNone : found->second;
 }
 
-ReferenceSearch::ReferenceSearch(const std::vector<InstalledFile>& asked, const Installation& whole,
-                                 const gpu::Catalogue& known)
-    : files(asked), installation(whole), catalogue(known) {
+ReferenceSearch::ReferenceSearch(const std::vector<InstalledFile>& targets, const Installation& installed,
+                                 const gpu::Catalogue& gpu_catalogue)
+    : files(targets), installation(installed), catalogue(gpu_catalogue) {
   for (const InstalledFile& file : files) {
     const std::string name = base_name(file.name());
     by_name_[name].push_back(&file);
@@ -128,43 +129,46 @@ ReferenceSearch::ReferenceSearch(const std::vector<InstalledFile>& asked, const 
 }
 
 void ReferenceSearch::index_directories() {
-  std::set<std::string> staying;
+  std::set<std::string> remaining;
   for (const Distribution& distribution : installation.distributions()) {
     if (!concerns(distribution)) continue;
     for (const tree::FilePtr& file : distribution.files) {
       if (!locations_.contains(distribution.tree.location_of(file->name())))
-        staying.insert(directory_of(file->name()) + "/");
+        remaining.insert(directory_of(file->name()) + "/");
     }
   }
-  for (const InstalledFile& it : files) {
-    if (python::is_test(it.name())) continue;
+  for (const InstalledFile& file : files) {
+    if (python::is_test(file.name())) continue;
     // The outermost one that is left empty.
-    for (std::size_t end = it.name().find('/'); end != std::string::npos; end = it.name().find('/', end + 1)) {
-      const std::string directory = it.name().substr(0, end + 1);
-      if (const auto below = staying.lower_bound(directory); below != staying.end() && below->starts_with(directory))
+    for (std::size_t end = file.name().find('/'); end != std::string::npos; end = file.name().find('/', end + 1)) {
+      const std::string directory = file.name().substr(0, end + 1);
+      if (const auto below = remaining.lower_bound(directory);
+          below != remaining.end() && below->starts_with(directory))
         continue;
-      by_directory_[base_name(it.name().substr(0, end))].push_back(&it);
+      by_directory_[base_name(file.name().substr(0, end))].push_back(&file);
       // Even without an `__init__.py` it could be imported, as a namespace.
-      const std::string module = python::module_name_of(it.distribution->path_of(directory + "__init__.py"));
-      if (!module.empty() && !installation.modules().is_package(module)) by_module_.try_emplace(module, Files{&it});
+      const std::string module = python::module_name_of(file.distribution->path_of(directory + "__init__.py"));
+      if (!module.empty() && !installation.modules().is_package(module)) by_module_.try_emplace(module, Files{&file});
       break;
     }
   }
 }
 
-const ReferenceSearch::Files& ReferenceSearch::called(const std::string& name) const { return look_up(by_name_, name); }
+const ReferenceSearch::Files& ReferenceSearch::files_named(const std::string& name) const {
+  return look_up(by_name_, name);
+}
 
-const ReferenceSearch::Files& ReferenceSearch::modules_called(const std::string& module) const {
+const ReferenceSearch::Files& ReferenceSearch::files_of_module(const std::string& module) const {
   return look_up(by_module_, module);
 }
 
-const ReferenceSearch::Files& ReferenceSearch::in_directory_called(const std::string& name) const {
+const ReferenceSearch::Files& ReferenceSearch::in_directory_named(const std::string& name) const {
   return look_up(by_directory_, name);
 }
 
-ReferenceSearch::Files ReferenceSearch::libraries_called(const std::string& name) const {
+ReferenceSearch::Files ReferenceSearch::libraries_named(const std::string& name) const {
   Files found = look_up(by_stem_, LibraryName(name).stem);
-  const bool has_exact = has_other_library(name) || !called(name).empty();
+  const bool has_exact = has_other_library(name) || !files_named(name).empty();
   std::erase_if(found, [&](const InstalledFile* file) {
     const std::string own = base_name(file->name());
     const bool differs_in_version = own.starts_with(name + ".") || name.starts_with(own + ".");
@@ -185,7 +189,7 @@ void ReferenceSearch::add(const InstalledFile& file, FileReference reference) {
   reference.file = file.name();
   const std::scoped_lock lock(mutex_);
   references_.push_back(std::move(reference));
-  named_.insert(&file);
+  referenced_.insert(&file);
 }
 
 std::vector<FileReference> ReferenceSearch::finish() && {
@@ -200,19 +204,19 @@ std::vector<FileReference> ReferenceSearch::finish() && {
 
 // The references that programs and libraries make.
 
-void ask_needs(ReferenceSearch& search, const Library& library) {
+void scan_needed(ReferenceSearch& search, const Library& library) {
   for (const std::string& entry : library.linkage().needed) {
     const std::string name = base_name(entry);
     // Which of several copies it loads is for the loader to say.
     if (search.has_other_library(name)) continue;
-    for (const InstalledFile* file : search.libraries_called(name)) {
+    for (const InstalledFile* file : search.libraries_named(name)) {
       if (base_name(file->name()) == name || file->file->elf_info()->linkage.soname == name)
         search.add(*file, {.how = ReferenceKind::needed, .by = library.name, .is_certain = true, .detail = entry});
     }
   }
 }
 
-void ask_vendor(ReferenceSearch& search, const Library& library, const gpu::VendorLibrary& vendor) {
+void scan_vendor_library(ReferenceSearch& search, const Library& library, const gpu::VendorLibrary& vendor) {
   for (const auto& [glob, need] : companion_patterns(library, search.catalogue)) {
     for (const InstalledFile* file : search.libraries) {
       const std::string name = base_name(file->name());
@@ -230,7 +234,7 @@ void ask_vendor(ReferenceSearch& search, const Library& library, const gpu::Vend
   }
 }
 
-void ask_library_names(ReferenceSearch& search, const Library& library) {
+void scan_library_names(ReferenceSearch& search, const Library& library) {
   tree::MentionScanner scanner(tree::MentionScanner::Names::partial);
   const Content& content = library.file->content();
   content.open()->stream({0, content.size()}, [&](ByteView piece) { scanner.feed(piece); });
@@ -240,7 +244,7 @@ void ask_library_names(ReferenceSearch& search, const Library& library) {
     // The dynamic table accounts for one occurrence, and leaves it behind when the entry goes.
     const bool is_in_table = contains(library.linkage().needed, name) || contains(unlisted, name);
     if ((is_in_table && std::ranges::count(mentioned, name) == 1) || name == library.linkage().soname) continue;
-    for (const InstalledFile* file : search.libraries_called(name))
+    for (const InstalledFile* file : search.libraries_named(name))
       search.add(*file, {.how = ReferenceKind::elf_string, .by = library.name});
   }
 }
@@ -263,13 +267,13 @@ void for_each_string(const Content& content, const std::function<void(const std:
 }
 
 /// Modules by their dotted names, and the programs and data of its own distribution.
-void ask_other_names(ReferenceSearch& search, const Library& library) {
+void scan_other_names(ReferenceSearch& search, const Library& library) {
   // Assertions and tracebacks name these.
   static const Strings kSources{"*.h", "*.hpp", "*.cuh", "*.c", "*.cc", "*.cpp", "*.cu", "*.py", "*.pyx", "*.px[di]"};
   for_each_string(library.file->content(), [&](const std::string& text) {
-    for (const InstalledFile* file : search.modules_called(text))
+    for (const InstalledFile* file : search.files_of_module(text))
       search.add(*file, {.how = ReferenceKind::elf_string, .by = library.name});
-    for (const InstalledFile* file : search.called(base_name(text))) {
+    for (const InstalledFile* file : search.files_named(base_name(text))) {
       if (file->distribution->name == library.distribution && !is_library_name(text) && !matches_any(kSources, text))
         search.add(*file, {.how = ReferenceKind::elf_string, .by = library.name});
     }
@@ -278,24 +282,25 @@ void ask_other_names(ReferenceSearch& search, const Library& library) {
 
 bool imports_modules(const Library& library) {
   return std::ranges::any_of(library.elf_info().imports,
-                             [](const elf::Import& it) { return it.name.starts_with("PyImport_"); });
+                             [](const elf::Import& import) { return import.name.starts_with("PyImport_"); });
 }
 
 /// Adds the references from DT_NEEDED, the catalogue's companions and data, and strings.
-void ask_elf_files(ReferenceSearch& search, Workers& workers) {
+void scan_elf_files(ReferenceSearch& search, Workers& workers) {
   // Larger files are mostly device code, and looking at each of their strings would take many seconds.
   constexpr std::uint64_t kLargestForStrings = 32 * kMiB;
   const std::vector<LibraryPtr>& libraries = search.installation.own();
   const bool has_other_files = search.libraries.size() < search.files.size();
   workers.for_each(libraries.size(), [&](std::size_t i) {
     const Library& library = *libraries[i];
-    ask_needs(search, library);
+    scan_needed(search, library);
     if (elf::is_stub(library.elf_info())) return;
-    if (const gpu::VendorLibrary* vendor = search.catalogue.vendor(library.name)) ask_vendor(search, library, *vendor);
-    if (!search.libraries.empty()) ask_library_names(search, library);
+    if (const gpu::VendorLibrary* vendor = search.catalogue.vendor(library.name))
+      scan_vendor_library(search, library, *vendor);
+    if (!search.libraries.empty()) scan_library_names(search, library);
     const bool is_related = search.concerns(search.installation.distribution_of(library));
     const bool may_name_file = has_other_files && is_related && library.file->size() <= kLargestForStrings;
-    if (may_name_file || (search.has_modules && imports_modules(library))) ask_other_names(search, library);
+    if (may_name_file || (search.has_modules && imports_modules(library))) scan_other_names(search, library);
   });
 }
 
@@ -310,9 +315,9 @@ bool is_python_script(const Distribution& distribution, const tree::File& file) 
   return as_text(start).starts_with("#!") && has(as_text(start), "python");
 }
 
-class PythonReader {
+class PythonScanner {
  public:
-  explicit PythonReader(ReferenceSearch& search) : search_(search), modules_(search.installation.modules()) {}
+  explicit PythonScanner(ReferenceSearch& search) : search_(search), modules_(search.installation.modules()) {}
 
   void run(Workers& workers) {
     // Others can name a module or a library. Only its own code knows of a distribution's data.
@@ -323,14 +328,14 @@ class PythonReader {
       extend(roots_, modules_.outermost_of(distribution));
       for (const tree::FilePtr& file : distribution.files) {
         if (is_python_source(*file) || is_python_script(distribution, *file)) sources.push_back({&distribution, file});
-        if (is_read_by_python(*file)) ask_start_file(*file);
+        if (is_read_by_python(*file)) scan_startup_file(*file);
       }
-      for (const LibraryPtr& library : distribution.libraries) note_if_compiled(distribution, *library);
+      for (const LibraryPtr& library : distribution.libraries) record_if_compiled(distribution, *library);
     }
     if (is_public) certain_ = modules_.certain_imports(roots_, nullptr, &workers);
-    workers.for_each(sources.size(), [&](std::size_t i) { ask_source(sources[i]); });
+    workers.for_each(sources.size(), [&](std::size_t i) { scan_source_file(sources[i]); });
     add_strings();
-    for (const InstalledFile& it : search_.files) add_last_resorts(it);
+    for (const InstalledFile& file : search_.files) add_fallback_references(file);
   }
 
  private:
@@ -342,21 +347,21 @@ class PythonReader {
   }
 
   /// Importing a module runs the packages above it too. Without its `__init__.py`, a directory is still a namespace,
-  /// and only an import that `takes_attribute` from it is sure to fail.
-  void add_import(const std::string& module, bool takes_attribute, const FileReference& reference) {
+  /// and only an import that `imports_attribute` from it is sure to fail.
+  void add_import(const std::string& module, bool imports_attribute, const FileReference& reference) {
     for (std::string name = module; !name.empty(); name = python::parent_of(name)) {
-      for (const InstalledFile* it : search_.modules_called(name)) {
+      for (const InstalledFile* file : search_.files_of_module(name)) {
         const bool still_imports =
-            search_.has_other_module(name) || (modules_.is_package(name) && (name != module || !takes_attribute));
-        FileReference told = reference;
-        told.is_certain = reference.is_certain && !still_imports;
-        if (!told.is_certain && told.how == ReferenceKind::import) told.detail.clear();
-        search_.add(*it, told);
+            search_.has_other_module(name) || (modules_.is_package(name) && (name != module || !imports_attribute));
+        FileReference reported = reference;
+        reported.is_certain = reference.is_certain && !still_imports;
+        if (!reported.is_certain && reported.how == ReferenceKind::import) reported.detail.clear();
+        search_.add(*file, reported);
       }
     }
   }
 
-  void ask_start_file(const tree::File& file) {
+  void scan_startup_file(const tree::File& file) {
     const std::string text = text_of(file.content());
     if (file.name().ends_with(".pth")) {
       for (const std::string& module : python::imports_of_path_file(text)) {
@@ -377,14 +382,14 @@ class PythonReader {
   }
 
   /// Cython imports by this call, and may have compressed the names.
-  void note_if_compiled(const Distribution& distribution, const Library& library) {
+  void record_if_compiled(const Distribution& distribution, const Library& library) {
     if (std::ranges::count(library.elf_info().imports, "PyImport_ImportModuleLevelObject", &elf::Import::name) == 0)
       return;
     const std::string path = distribution.path_of(library.name);
-    computing_.emplace(path.substr(0, path.find('/')), library.name);
+    dynamic_importers_.emplace(path.substr(0, path.find('/')), library.name);
   }
 
-  void ask_source(const InstalledFile& file) {
+  void scan_source_file(const InstalledFile& file) {
     const std::string path = file.path();
     const auto reached = certain_.find(python::module_name_of(path));
     const std::string root = reached == certain_.end() ? "" : reached->second;
@@ -397,70 +402,70 @@ class PythonReader {
                                     .is_certain = import.is_certain && !root.empty(),
                                     .detail = root};
       const Strings named = modules_named(import, path);
-      bool takes_attribute = false;
+      bool imports_attribute = false;
       for (std::size_t i = 1; i < named.size(); ++i) {
-        takes_attribute = takes_attribute || (modules_.find(named[i]).empty() && !modules_.is_package(named[i]));
+        imports_attribute = imports_attribute || (modules_.find(named[i]).empty() && !modules_.is_package(named[i]));
         add_import(named[i], false, reference);
       }
-      if (!named.empty()) add_import(named[0], takes_attribute, reference);
+      if (!named.empty()) add_import(named[0], imports_attribute, reference);
     }
     if (source.reads_type_stub) {
-      for (const InstalledFile* stub : search_.called(base_name(path) + "i")) {
+      for (const InstalledFile* stub : search_.files_named(base_name(path) + "i")) {
         if (stub->name() == file.name() + "i")
           search_.add(*stub, {.how = ReferenceKind::read, .by = file.name(), .is_certain = true});
       }
     }
     python::Mentions mentions;
     for (const python::Literal& literal : source.literals) {
-      ask_literal(literal, file, root);
+      scan_literal(literal, file, root);
       if (!search_.libraries.empty()) mentions.add_data(literal.text);
     }
-    ask_mentions(mentions, file);
+    scan_mentions(mentions, file);
     if (!source.computes_imports && !source.lists_modules && !source.imports_by_path) return;
     const std::scoped_lock lock(mutex_);
     for (const std::string& directory : {directory_of(path), path.substr(0, path.find('/'))}) {
-      std::string& importer = computing_[directory];
+      std::string& importer = dynamic_importers_[directory];
       if (importer.empty() || file.name() < importer) importer = file.name();
     }
   }
 
   /// A whole string that is a file's name or path, a module's name, or a directory's.
-  void ask_literal(const python::Literal& literal, const InstalledFile& by, const std::string& root) {
+  void scan_literal(const python::Literal& literal, const InstalledFile& by, const std::string& root) {
     constexpr std::size_t kLongest = 256;
     if (literal.text.empty() || literal.text.size() > kLongest) return;
     const std::string text(literal.text);
     const std::string name = base_name(text);
     const FileReference in_string{.how = ReferenceKind::python_string, .by = by.name()};
     if (literal.is_opened && !root.empty() && !search_.has_other_library(name))
-      note_string(search_.called(name), by,
-                  {.how = ReferenceKind::opened, .by = by.name(), .is_certain = true, .detail = root});
+      record_string(search_.files_named(name), by,
+                    {.how = ReferenceKind::opened, .by = by.name(), .is_certain = true, .detail = root});
     if (literal.may_be_read && !name.ends_with(".py") && !is_library_name(name))
-      note_string(search_.called(name), by, {.how = ReferenceKind::read, .by = by.name(), .is_certain = true});
-    if (!python::is_package_file(name)) note_string(search_.called(name), by, in_string);
-    note_string(search_.called(name + ".so"), by, in_string);
-    note_string(search_.called("lib" + name + ".so"), by, in_string);
+      record_string(search_.files_named(name), by, {.how = ReferenceKind::read, .by = by.name(), .is_certain = true});
+    if (!python::is_package_file(name)) record_string(search_.files_named(name), by, in_string);
+    record_string(search_.files_named(name + ".so"), by, in_string);
+    record_string(search_.files_named("lib" + name + ".so"), by, in_string);
     for (const std::string& part : split_nonempty(text, "/"))
-      note_string(search_.in_directory_called(part), by,
-                  {.how = ReferenceKind::directory_string, .by = by.name(), .detail = part});
+      record_string(search_.in_directory_named(part), by,
+                    {.how = ReferenceKind::directory_string, .by = by.name(), .detail = part});
     // In a package's own file a plain word may be a submodule, as in `__all__`.
     const bool is_dotted = has(text, ".");
     if (!search_.has_modules || (!is_dotted && !python::is_package_file(by.name()))) return;
     const std::string module = is_dotted ? text.substr(0, text.find(':')) : "." + text;
-    for (const InstalledFile* it : search_.modules_called(python::absolute_name(module, by.path())))
-      search_.add(*it, in_string);
+    for (const InstalledFile* file : search_.files_of_module(python::absolute_name(module, by.path())))
+      search_.add(*file, in_string);
   }
 
   /// A thousand files may be called `config.json`, and a thousand sources say so. A few of those stand for the rest.
-  void note_string(const ReferenceSearch::Files& files, const InstalledFile& by, const FileReference& reference) {
-    constexpr std::size_t kMostKept = 8;
+  void record_string(const ReferenceSearch::Files& files, const InstalledFile& by, const FileReference& reference) {
+    constexpr std::size_t kMaxKept = 8;
     if (files.empty()) return;
     const std::scoped_lock lock(mutex_);
     std::map<std::string, FileReference>& kept = strings_[{&files, by.distribution->name, reference.how}];
     kept.emplace(reference.by, reference);
-    if (kept.size() > kMostKept) kept.erase(std::prev(kept.end()));
+    if (kept.size() > kMaxKept) kept.erase(std::prev(kept.end()));
   }
 
-  bool has_namesake(const InstalledFile& file) {
+  bool has_duplicate_name(const InstalledFile& file) {
     const auto [entry, inserted] = name_counts_.try_emplace(file.distribution);
     if (inserted) {
       for (const tree::FilePtr& other : file.distribution->files) ++entry->second[base_name(other->name())];
@@ -474,7 +479,7 @@ class PythonReader {
       for (const InstalledFile* file : *files) {
         if (file->distribution->name != distribution) continue;
         // Where several files have the name, the string does not show which one is read.
-        const bool is_ambiguous = how == ReferenceKind::read && has_namesake(*file);
+        const bool is_ambiguous = how == ReferenceKind::read && has_duplicate_name(*file);
         for (const auto& [by, reference] : references) {
           if (!is_ambiguous || directory_of(by) == directory_of(file->name())) search_.add(*file, reference);
         }
@@ -484,29 +489,29 @@ class PythonReader {
   }
 
   /// Parts of strings that name a library, of any distribution.
-  void ask_mentions(const python::Mentions& mentions, const InstalledFile& by) {
+  void scan_mentions(const python::Mentions& mentions, const InstalledFile& by) {
     const FileReference in_string{.how = ReferenceKind::python_string, .by = by.name()};
     for (const std::string& word : mentions.library_names) {
-      for (const InstalledFile* it : search_.libraries_called(is_library_name(word) ? word : word + ".so"))
-        search_.add(*it, in_string);
+      for (const InstalledFile* file : search_.libraries_named(is_library_name(word) ? word : word + ".so"))
+        search_.add(*file, in_string);
     }
     for (const std::string& start : mentions.name_starts) {
-      for (const InstalledFile* it : search_.libraries) {
-        if (base_name(it->name()).starts_with(start)) search_.add(*it, in_string);
+      for (const InstalledFile* file : search_.libraries) {
+        if (base_name(file->name()).starts_with(start)) search_.add(*file, in_string);
       }
     }
   }
 
-  void add_last_resorts(const InstalledFile& file) {
+  void add_fallback_references(const InstalledFile& file) {
     if (is_read_by_python(*file.file)) search_.add(file, {.how = ReferenceKind::by_python});
     const std::string path = file.path();
     const std::string module = python::module_name_of(path);
-    if (search_.modules_called(module).empty() || python::is_test(path)) return;
+    if (search_.files_of_module(module).empty() || python::is_test(path)) return;
     const bool is_top = !has(path, "/") || (python::is_package_file(path) && std::ranges::count(path, '/') == 1);
     if (is_top) search_.add(file, {.how = ReferenceKind::by_users, .detail = module});
-    for (std::string above = directory_of(path); !above.empty() && !search_.is_named(file);
+    for (std::string above = directory_of(path); !above.empty() && !search_.is_referenced(file);
          above = directory_of(above)) {
-      if (const auto importer = computing_.find(above); importer != computing_.end())
+      if (const auto importer = dynamic_importers_.find(above); importer != dynamic_importers_.end())
         search_.add(file, {.how = ReferenceKind::computed_import, .by = importer->second});
     }
   }
@@ -522,18 +527,18 @@ class PythonReader {
       strings_;
   /// By its directory and its top-level package, a file that imports names which cannot be read. Any module below may
   /// be one of them.
-  std::map<std::string, std::string> computing_;
+  std::map<std::string, std::string> dynamic_importers_;
 };
 
 /// Adds the references from imports, strings and entry points. It comes last, as it has the last resorts.
-void ask_python(ReferenceSearch& search, Workers& workers) { PythonReader(search).run(workers); }
+void scan_python(ReferenceSearch& search, Workers& workers) { PythonScanner(search).run(workers); }
 
-void ask_catalogue(ReferenceSearch& search) {
+void scan_catalogue(ReferenceSearch& search) {
   for (const gpu::Provider& provider : search.catalogue.all_providers()) {
     if (provider.import_loads.empty() || search.installation.modules().find(provider.name).empty()) continue;
-    for (const InstalledFile* it : search.libraries) {
-      if (it->distribution->name == provider.name && matches_any(provider.import_loads, base_name(it->name())))
-        search.add(*it, {.how = ReferenceKind::loaded_on_import, .by = provider.name, .is_certain = true});
+    for (const InstalledFile* file : search.libraries) {
+      if (file->distribution->name == provider.name && matches_any(provider.import_loads, base_name(file->name())))
+        search.add(*file, {.how = ReferenceKind::loaded_on_import, .by = provider.name, .is_certain = true});
     }
   }
 }
@@ -542,9 +547,9 @@ std::vector<FileReference> find_in_one_environment(const std::vector<InstalledFi
                                                    const Installation& installation, const gpu::Catalogue& catalogue,
                                                    Workers& workers) {
   ReferenceSearch search(files, installation, catalogue);
-  ask_catalogue(search);
-  ask_elf_files(search, workers);
-  ask_python(search, workers);
+  scan_catalogue(search);
+  scan_elf_files(search, workers);
+  scan_python(search, workers);
   return std::move(search).finish();
 }
 

@@ -8,8 +8,8 @@
 namespace wheelfix::resolve {
 namespace {
 
-Strings system_directories(const System& machine, const policy::Platform& platform, bool is_loader) {
-  const Sysroot& root = machine.root;
+Strings system_directories(const System& system, const policy::Platform& platform, bool is_loader) {
+  const Sysroot& root = system.root;
   static const std::map<std::string, std::string> kCpus{
       {"i686", "i[36]86"}, {"armv6l", "arm*"}, {"armv7l", "arm*"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
   const std::string cpu = kCpus.contains(platform.arch) ? kCpus.at(platform.arch) : platform.arch;
@@ -20,7 +20,7 @@ Strings system_directories(const System& machine, const policy::Platform& platfo
       extend(directories, split_nonempty(root.text_if_any(file), ":\n"));
     return directories.empty() ? Strings{"/lib", "/usr/local/lib", "/usr/lib"} : directories;
   }
-  if (!is_loader) directories = machine.configured_directories;
+  if (!is_loader) directories = system.configured_directories;
   extend(directories, root.glob("/", fmt::format("/usr/lib/{}-linux-gnu*", cpu)));
   extend(directories, root.glob("/", fmt::format("/lib/{}-linux-gnu*", cpu)));
   if (!is_loader)
@@ -31,38 +31,38 @@ Strings system_directories(const System& machine, const policy::Platform& platfo
 
 }  // namespace
 
-SystemLibraries::SystemLibraries(System machine, Files files)
-    : machine_(std::make_shared<System>(std::move(machine))), files_(std::move(files)) {
+SystemLibraries::SystemLibraries(System system, Files files)
+    : system_(std::make_shared<System>(std::move(system))), files_(std::move(files)) {
   if (!files_)
-    files_ = [root = machine_->root](const std::string& path) {
+    files_ = [root = system_->root](const std::string& path) {
       // The loader passes over a directory that it may not search.
       return root.is_file(path) ? tree::file_on_disk(root.on_disk(path), path) : nullptr;
     };
-  for (const auto& [directory, source] : machine_->library_path)
+  for (const auto& [directory, source] : system_->library_path)
     environment_.push_back({directory, {Reason::Kind::environment, source}});
 }
 
-SystemLibraries SystemLibraries::seeing(const Installation& installation) const {
-  SystemLibraries host = *this;
-  if (!installation.tree().is_on_disk()) return host;
-  host.own_ = &installation;
-  host.by_path_.clear();
-  return host;
+SystemLibraries SystemLibraries::with_installation(const Installation& installation) const {
+  SystemLibraries copy = *this;
+  if (!installation.tree().is_on_disk()) return copy;
+  copy.own_ = &installation;
+  copy.by_path_.clear();
+  return copy;
 }
 
 SystemLibraries SystemLibraries::as_loader() const {
-  SystemLibraries host = *this;
-  host.is_loader_ = true;
-  host.system_directories_.clear();
-  return host;
+  SystemLibraries copy = *this;
+  copy.is_loader_ = true;
+  copy.system_directories_.clear();
+  return copy;
 }
 
 SystemLibraries SystemLibraries::without(const tree::Tree& before, const tree::Tree& after) const {
-  SystemLibraries host = *this;
+  SystemLibraries copy = *this;
   for (const tree::FilePtr& file : before.files()) {
-    if (before.is_on_disk() && !after.find(file->name())) host.removed_.insert(before.location_of(file->name()));
+    if (before.is_on_disk() && !after.find(file->name())) copy.removed_.insert(before.location_of(file->name()));
   }
-  return host;
+  return copy;
 }
 
 SearchPath SystemLibraries::environment_path() const {
@@ -72,12 +72,12 @@ SearchPath SystemLibraries::environment_path() const {
 }
 
 LibraryPtr SystemLibraries::open(const std::string& path) {
-  if (const auto known = by_path_.find(path); known != by_path_.end()) return known->second;
-  return by_path_[path] = open_anew(path);
+  if (const auto cached = by_path_.find(path); cached != by_path_.end()) return cached->second;
+  return by_path_[path] = open_uncached(path);
 }
 
-LibraryPtr SystemLibraries::open_anew(const std::string& path) {
-  const Sysroot& root = machine_->root;
+LibraryPtr SystemLibraries::open_uncached(const std::string& path) {
+  const Sysroot& root = system_->root;
   const std::string real = root.real_path(path);
   const std::string location = root.absolute(path);
   const std::string directory = root.real_path(directory_of(location));
@@ -102,11 +102,11 @@ LibraryPtr SystemLibraries::open_anew(const std::string& path) {
 LibraryPtr SystemLibraries::loadable(const std::string& path, const policy::Platform& platform, Strings& tried) {
   LibraryPtr library = open(path);
   if (!library) return nullptr;
-  std::string why = library->file->body().damage;
-  if (why.empty() && (!library->is_valid_elf() || !library->elf_info().dynamic)) why = "not a shared library";
-  if (why.empty() && !belongs(*library->file, platform)) why = "for another platform";
-  if (why.empty()) return library;
-  add_once(tried, fmt::format("{} ({})", path, why));
+  std::string problem = library->file->body().damage;
+  if (problem.empty() && (!library->is_valid_elf() || !library->elf_info().dynamic)) problem = "not a shared library";
+  if (problem.empty() && !belongs(*library->file, platform)) problem = "for another platform";
+  if (problem.empty()) return library;
+  add_once(tried, fmt::format("{} ({})", path, problem));
   return nullptr;
 }
 
@@ -122,30 +122,31 @@ LibraryPtr SystemLibraries::usable(const std::string& path, const policy::Platfo
   return nullptr;
 }
 
-bool SystemLibraries::take(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
-                           Resolution& resolution) {
+bool SystemLibraries::try_path(const std::string& path, const Reason& reason, const policy::Platform& platform,
+                               Stubs stubs, Resolution& resolution) {
   if (const LibraryPtr file = is_loader_ ? open(path) : nullptr; file && !file->is_valid_elf()) {
     resolution = {.reason = {Reason::Kind::not_a_library, file->name}};
     return true;
   }
   resolution.library =
-      stubs == Stubs::take ? loadable(path, platform, resolution.tried) : usable(path, platform, resolution.tried);
+      stubs == Stubs::accept ? loadable(path, platform, resolution.tried) : usable(path, platform, resolution.tried);
   if (resolution.library) resolution = {DependencyKind::other, resolution.library, reason};
   return resolution.library != nullptr;
 }
 
 Resolution SystemLibraries::find_on_path(const Request& request, const policy::Platform& platform, Stubs stubs) {
-  constexpr std::size_t kMostShown = 40;
+  constexpr std::size_t kMaxShown = 40;
   Resolution resolution;
   if (has(request.name, "/")) {
-    take(expand_origin(request.name, request.by.directory()), {Reason::Kind::named_by_path}, platform, stubs,
-         resolution);
+    try_path(expand_origin(request.name, request.by.directory()), {Reason::Kind::named_by_path}, platform, stubs,
+             resolution);
     return resolution;
   }
   for (const SearchDirectory* directory : request.directories) {
     if (wheel::is_installed(directory->path)) continue;
-    if (take(directory->path + "/" + request.name, directory->reason, platform, stubs, resolution)) return resolution;
-    if (resolution.tried.size() < kMostShown) add_once(resolution.tried, directory->path);
+    if (try_path(directory->path + "/" + request.name, directory->reason, platform, stubs, resolution))
+      return resolution;
+    if (resolution.tried.size() < kMaxShown) add_once(resolution.tried, directory->path);
   }
   return resolution;
 }
@@ -153,19 +154,19 @@ Resolution SystemLibraries::find_on_path(const Request& request, const policy::P
 Resolution SystemLibraries::find(const Request& request, const policy::Platform& platform, Stubs stubs) {
   Resolution resolution = find_on_path(request, platform, stubs);
   if (resolution.reason.kind != Reason::Kind::none || resolution.library || has(request.name, "/") ||
-      !machine_->has_system_libraries)
+      !system_->has_system_libraries)
     return resolution;
   if (environment_.empty()) resolution.tried.emplace_back("LD_LIBRARY_PATH (unset)");
   if (request.by.linkage().no_default_lib) return resolution;
   if (platform.libc == policy::Libc::glibc) {
-    for (auto [it, end] = machine_->loader_cache.equal_range(request.name); it != end; ++it) {
-      if (take(it->second, {Reason::Kind::loader_cache}, platform, stubs, resolution)) return resolution;
+    for (auto [it, end] = system_->loader_cache.equal_range(request.name); it != end; ++it) {
+      if (try_path(it->second, {Reason::Kind::loader_cache}, platform, stubs, resolution)) return resolution;
     }
   }
   const auto [directories, inserted] = system_directories_.try_emplace({platform.libc, platform.arch});
-  if (inserted) directories->second = system_directories(*machine_, platform, is_loader_);
+  if (inserted) directories->second = system_directories(*system_, platform, is_loader_);
   for (const std::string& directory : directories->second) {
-    if (take(directory + "/" + request.name, {Reason::Kind::system_directory}, platform, stubs, resolution))
+    if (try_path(directory + "/" + request.name, {Reason::Kind::system_directory}, platform, stubs, resolution))
       return resolution;
   }
   resolution.tried.emplace_back("the system directories");

@@ -15,28 +15,28 @@ Sysroot::Sysroot(const std::string& directory) : directory_(directory.empty() ? 
 
 /// As the kernel would after `chroot`. Nothing if some part does not exist.
 std::optional<std::string> Sysroot::follow_links(const std::string& path) const {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   Strings pending = split_nonempty(path, "/");
   std::ranges::reverse(pending);
-  std::string at;
+  std::string resolved;
   for (int links = 0; !pending.empty();) {
     const std::string part = pending.back();
     pending.pop_back();
-    if (part == "..") at.erase(std::min(at.rfind('/'), at.size()));
+    if (part == "..") resolved.erase(std::min(resolved.rfind('/'), resolved.size()));
     if (part == "." || part == "..") continue;
-    const std::string next = at + "/" + part;
+    const std::string next = resolved + "/" + part;
     std::error_code error;
     const std::string target = fs::read_symlink(directory_ + next, error);
     if (error == std::errc::invalid_argument) {  // it is there, and no link
-      at = next;
+      resolved = next;
       continue;
     }
-    if (error || ++links > kMostLinks) return std::nullopt;
-    if (target.starts_with('/')) at.clear();
+    if (error || ++links > kMaxLinks) return std::nullopt;
+    if (target.starts_with('/')) resolved.clear();
     const Strings parts = split_nonempty(target, "/");
     pending.insert(pending.end(), parts.rbegin(), parts.rend());
   }
-  return at.empty() ? "/" : at;
+  return resolved.empty() ? "/" : resolved;
 }
 
 std::string Sysroot::real_path(const std::string& path) const {

@@ -38,19 +38,19 @@ void read_loader_configuration(const Sysroot& root, const std::string& path, Str
 }
 
 /// glibc takes a semicolon as it does a colon.
-void add_library_path(System& machine, const std::string& list, const std::string& source) {
-  for (const std::string& directory : split_nonempty(list, ":;")) machine.library_path.push_back({directory, source});
+void add_library_path(System& system, const std::string& list, const std::string& source) {
+  for (const std::string& directory : split_nonempty(list, ":;")) system.library_path.push_back({directory, source});
 }
 
-void read_system(System& machine) {
-  const Sysroot& root = machine.root;
-  machine.has_system_libraries = true;
-  machine.loader_cache = read_loader_cache(root);
-  read_loader_configuration(root, "/etc/ld.so.conf", machine.configured_directories, 0);
-  extend(machine.preloads, split_nonempty(root.text_if_any("/etc/ld.so.preload"), " \t\n:"));
-  for (const std::string& path : machine.copies_of(kDriverLibrary)) {
+void read_system(System& system) {
+  const Sysroot& root = system.root;
+  system.has_system_libraries = true;
+  system.loader_cache = read_loader_cache(root);
+  read_loader_configuration(root, "/etc/ld.so.conf", system.configured_directories, 0);
+  extend(system.preloads, split_nonempty(root.text_if_any("/etc/ld.so.preload"), " \t\n:"));
+  for (const std::string& path : system.copies_of(kDriverLibrary)) {
     // An image's `compat` library may be older than the driver that is mounted behind it.
-    machine.driver = std::max(machine.driver, driver_version_of(root, path));
+    system.driver = std::max(system.driver, driver_version_of(root, path));
   }
 }
 
@@ -81,39 +81,38 @@ Strings System::copies_of(const std::string& library) const {
   Strings paths;
   for (const PathEntry& entry : library_path) add_once(paths, entry.directory + "/" + library);
   for (auto [it, end] = loader_cache.equal_range(library); it != end; ++it) add_once(paths, it->second);
-  std::erase_if(paths, [&](const std::string& it) { return !root.is_file(it); });
+  std::erase_if(paths, [&](const std::string& path) { return !root.is_file(path); });
   return paths;
 }
 
 System this_system(const std::optional<std::string>& ldpaths) {
-  System machine;
-  add_library_path(machine, environment("AUDITWHEEL_LD_LIBRARY_PATH"), "AUDITWHEEL_LD_LIBRARY_PATH");
-  add_library_path(machine, ldpaths.value_or(environment("LD_LIBRARY_PATH")),
-                   ldpaths ? "--ldpaths" : "LD_LIBRARY_PATH");
-  machine.preloads = split_nonempty(environment("LD_PRELOAD"), " :");
+  System system;
+  add_library_path(system, environment("AUDITWHEEL_LD_LIBRARY_PATH"), "AUDITWHEEL_LD_LIBRARY_PATH");
+  add_library_path(system, ldpaths.value_or(environment("LD_LIBRARY_PATH")), ldpaths ? "--ldpaths" : "LD_LIBRARY_PATH");
+  system.preloads = split_nonempty(environment("LD_PRELOAD"), " :");
   for (const char* name : {"PATH", "HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONUSERBASE",
                            "PYTHONNOUSERSITE", "CC", "ASAN_OPTIONS"})
-    machine.variables[name] = environment(name);
-  machine.own_prefix = directory_of(directory_of(real_path("/proc/self/exe")));
-  if (!ldpaths) read_system(machine);
-  return machine;
+    system.variables[name] = environment(name);
+  system.own_prefix = directory_of(directory_of(real_path("/proc/self/exe")));
+  if (!ldpaths) read_system(system);
+  return system;
 }
 
 System system_under(const std::string& directory, const std::optional<std::string>& ldpaths) {
   if (!is_directory(directory)) {
     throw usage_error("`--root {}` is not a directory", directory).with_hint("unpack the image's tar file into one");
   }
-  System machine{Sysroot(directory)};
-  add_library_path(machine, ldpaths.value_or(""), "LD_LIBRARY_PATH");
-  machine.variables["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+  System system{Sysroot(directory)};
+  add_library_path(system, ldpaths.value_or(""), "LD_LIBRARY_PATH");
+  system.variables["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
   // Who runs the image is not in its files. If anyone has installed packages with `--user`, it is likely to be them.
-  Strings homes = machine.root.glob("/home", "*");
+  Strings homes = system.root.glob("/home", "*");
   homes.insert(homes.begin(), "/root");
   const auto home = std::ranges::find_if(
-      homes, [&](const std::string& it) { return !machine.root.glob(it + "/.local", "lib/python3*").empty(); });
-  if (home != homes.end()) machine.variables["HOME"] = *home;
-  read_system(machine);
-  return machine;
+      homes, [&](const std::string& path) { return !system.root.glob(path + "/.local", "lib/python3*").empty(); });
+  if (home != homes.end()) system.variables["HOME"] = *home;
+  read_system(system);
+  return system;
 }
 
 std::string driver_version_of(const Sysroot& root, const std::string& path) {

@@ -23,6 +23,7 @@ struct DoctorReport {
 /// Of the distributions that match one of `packages`, or with none, of all. Without `options.driver`, the machine's own
 /// driver is judged.
 DoctorReport diagnose(const tree::Environment& environment, const Strings& packages, const check::Options& options,
-                      const gpu::Catalogue& catalogue, const resolve::SystemLibraries& host, Workers& workers);
+                      const gpu::Catalogue& catalogue, const resolve::SystemLibraries& system_libraries,
+                      Workers& workers);
 
 }  // namespace wheelfix::doctor

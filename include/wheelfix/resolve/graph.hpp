@@ -205,7 +205,7 @@ class Graph {
  private:
   friend class Loader;
   struct ReasonHash {
-    std::size_t operator()(const Reason& it) const { return std::hash<std::string>{}(it.detail); }
+    std::size_t operator()(const Reason& reason) const { return std::hash<std::string>{}(reason.detail); }
   };
 
   policy::Platform platform_;

@@ -18,11 +18,11 @@ using CatalogueProviders = std::vector<const gpu::Provider*>;
 
 class Installation {
  public:
-  explicit Installation(std::vector<tree::Tree> judged, std::vector<tree::Tree> other_packages = {},
+  explicit Installation(std::vector<tree::Tree> checked, std::vector<tree::Tree> other_packages = {},
                         CatalogueProviders promised = {});
-  explicit Installation(const tree::Tree& judged, std::vector<tree::Tree> other_packages = {},
+  explicit Installation(const tree::Tree& checked, std::vector<tree::Tree> other_packages = {},
                         CatalogueProviders promised = {})
-      : Installation(std::vector{judged}, std::move(other_packages), std::move(promised)) {}
+      : Installation(std::vector{checked}, std::move(other_packages), std::move(promised)) {}
 
   [[nodiscard]] const std::vector<tree::Tree>& trees() const { return trees_; }
   /// The first of those, which for most commands is the only one.
@@ -71,7 +71,7 @@ class Installation {
   void add(const tree::Tree& tree, Origin origin, std::span<Distribution> distributions);
   [[nodiscard]] bool has_directory(const std::string& path) const;
   /// Resolves `..` as the kernel would: nothing, if it steps back out of a directory that does not exist.
-  [[nodiscard]] const std::optional<std::string>& walk(const std::string& path) const;
+  [[nodiscard]] const std::optional<std::string>& normalise_directory(const std::string& path) const;
 
   std::vector<tree::Tree> trees_;
   std::vector<tree::Tree> other_packages_;
@@ -88,7 +88,7 @@ class Installation {
   mutable std::shared_ptr<PythonLoadHints> load_hints_;
   mutable std::shared_ptr<const Modules> modules_;
   mutable std::unordered_map<std::string, LibraryPtr> libraries_;
-  mutable std::unordered_map<std::string, std::optional<std::string>> walked_;
+  mutable std::unordered_map<std::string, std::optional<std::string>> normalised_;
   mutable std::set<std::string> prefetched_;
 };
 
@@ -99,7 +99,7 @@ bool is_vendor_file(const std::string& name, const Installation& installation, c
 /// A promised library at one of its distribution's locations.
 LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Provider& distribution);
 /// Whether some major version meets both specifiers.
-bool versions_meet(std::string_view a, std::string_view b);
+bool major_versions_overlap(std::string_view a, std::string_view b);
 /// The catalogue's distributions that a requirement installs directly: by its name, or by an extra of their group's
 /// metapackage.
 CatalogueProviders providers_required_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue);
@@ -111,7 +111,7 @@ Installation install(const std::vector<tree::Tree>& own, const std::vector<tree:
 
 /// Starts reading the libraries that `take` gives for these names, the largest first. What a library
 /// needs shows only once all of it is inflated, so the needs and companions that the catalogue expects start too.
-void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& take,
+void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const std::string&)>& libraries_matching,
               const gpu::Catalogue& catalogue, Workers& workers);
 
 }  // namespace wheelfix::resolve

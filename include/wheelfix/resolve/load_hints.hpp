@@ -19,40 +19,40 @@ class PythonLoadHints {
   std::optional<Reason> that_loads(const std::string& distribution, const Library& library, const std::string& name,
                                    const Strings& finders);
   /// Whether its own Python code names the file.
-  bool names(const std::string& distribution, const std::string& file) { return text_of(distribution).names(file); }
+  bool names(const std::string& distribution, const std::string& file) { return mentions_of(distribution).names(file); }
   /// Whether its own Python code seems to import a file by its path, as the module of this name.
   bool imports_by_path(const std::string& distribution, const std::string& module) {
-    return text_of(distribution).names_beside_loaders.contains(module);
+    return mentions_of(distribution).names_beside_loaders.contains(module);
   }
   /// Whether its own Python code seems to start processes with the file in LD_PRELOAD.
   bool puts_in_ld_preload(const std::string& distribution, const std::string& file) {
-    return text_of(distribution).sets_ld_preload && names(distribution, file);
+    return mentions_of(distribution).sets_ld_preload && names(distribution, file);
   }
   /// Whether its own Python code seems to load all the libraries of a directory.
-  bool loads_plugins(const std::string& distribution) { return text_of(distribution).loads_plugins; }
+  bool loads_plugins(const std::string& distribution) { return mentions_of(distribution).loads_plugins; }
   bool imports_module(const std::string& distribution, const std::string& module) {
-    return text_of(distribution).imports.contains(module);
+    return mentions_of(distribution).imports.contains(module);
   }
   bool imports(const std::string& distribution, const std::string& other);
   /// Whether it, or a distribution that it imports, loads anything with RTLD_GLOBAL.
   bool loads_globally(const std::string& distribution);
 
  private:
-  struct Code {
+  struct DistributionCode {
     std::vector<tree::FilePtr> files;
     std::set<std::string> packages;  ///< the names by which it is imported
     bool has_libraries = false;
     std::optional<python::Mentions> text;
-    Strings reach;
+    Strings import_closure;
   };
 
   void add(const std::string& distribution, const std::string& path, const tree::FilePtr& file);
-  const python::Mentions& text_of(const std::string& distribution);
+  const python::Mentions& mentions_of(const std::string& distribution);
   /// The distribution, and those with libraries that its imports lead to.
-  const Strings& reach_of(const std::string& distribution);
+  const Strings& import_closure_of(const std::string& distribution);
 
   const gpu::Catalogue& catalogue_;
-  std::map<std::string, Code> sources_;
+  std::map<std::string, DistributionCode> sources_;
   std::map<std::string, std::string> native_owners_;  ///< by package, of the distributions that have libraries
 };
 

@@ -44,7 +44,7 @@ class Loader {
 
  private:
   /// What is the same each time that a library is loaded.
-  struct Known {
+  struct LibraryInfo {
     LibraryPtr library;
     std::vector<SearchDirectory> rpath{};
     std::vector<SearchDirectory> runpath{};
@@ -56,12 +56,12 @@ class Loader {
   };
   class Process;
 
-  Known& known(const LibraryPtr& library);
+  LibraryInfo& info(const LibraryPtr& library);
 
   Graph graph_;
   const gpu::Catalogue& catalogue_;
   Finder& finder_;
-  std::unordered_map<const Library*, Known> known_;
+  std::unordered_map<const Library*, LibraryInfo> infos_;
 };
 
 }  // namespace wheelfix::resolve

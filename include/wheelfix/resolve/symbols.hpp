@@ -55,19 +55,19 @@ class UndefinedImports {
   void for_each_in(const Load& load, const std::function<void(NodeIndex, const Imports&)>& visit);
 
  private:
-  struct Known {
+  struct CachedLookup {
     std::vector<const Library*> definers;
     Imports undefined;  ///< in the load that had those definers
   };
 
-  [[nodiscard]] Known look_up(const Library& library, const Load& load) const;
+  [[nodiscard]] CachedLookup look_up(const Library& library, const Load& load) const;
   const std::vector<const Library*>& all_definers(const std::string& symbol);
 
   policy::Libc libc_;
   std::optional<unsigned> python_;
   std::vector<LibraryPtr> global_;
-  std::unordered_set<const Library*> everything_;
-  std::unordered_map<const Library*, Known> known_;
+  std::unordered_set<const Library*> all_libraries_;
+  std::unordered_map<const Library*, CachedLookup> lookups_;
   std::unordered_map<std::string, std::vector<const Library*>> definers_;
 };
 

@@ -16,12 +16,12 @@ class SystemLibraries {
   /// Gives the file at a path that has no link in it, or null. Tests pass one that needs no disk.
   using Files = std::function<tree::FilePtr(const std::string& path)>;
 
-  explicit SystemLibraries(System machine, Files files = {});
+  explicit SystemLibraries(System system, Files files = {});
 
-  [[nodiscard]] const System& machine() const { return *machine_; }
+  [[nodiscard]] const System& machine() const { return *system_; }
 
   /// The same machine, with the files of a tree that lies on it as that tree has them. `installation` must outlive it.
-  [[nodiscard]] SystemLibraries seeing(const Installation& installation) const;
+  [[nodiscard]] SystemLibraries with_installation(const Installation& installation) const;
 
   /// The same machine, searched just as the loader does. It knows `ld.so.conf` only through its cache, and gives up at
   /// a file that is no ELF file. A search for something to bundle is more forgiving.
@@ -38,19 +38,19 @@ class SystemLibraries {
   /// The same, and it also skips stubs that exist only to be linked against.
   LibraryPtr usable(const std::string& path, const policy::Platform& platform, Strings& tried);
 
-  enum class Stubs : bool { pass_over, take };
+  enum class Stubs : bool { skip, accept };
   /// Searches the request's directories alone.
   Resolution find_on_path(const Request& request, const policy::Platform& platform, Stubs stubs);
   /// Searches as the loader would: the request's directories, the loader's cache, the system's directories.
-  Resolution find(const Request& request, const policy::Platform& platform, Stubs stubs = Stubs::pass_over);
+  Resolution find(const Request& request, const policy::Platform& platform, Stubs stubs = Stubs::skip);
 
  private:
-  LibraryPtr open_anew(const std::string& path);
+  LibraryPtr open_uncached(const std::string& path);
   /// Gives the answer the library at `path`, if that will do. Returns whether the search ends there.
-  bool take(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
-            Resolution& resolution);
+  bool try_path(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
+                Resolution& resolution);
 
-  std::shared_ptr<const System> machine_;
+  std::shared_ptr<const System> system_;
   Files files_;
   const Installation* own_ = nullptr;
   std::set<std::string> removed_;
