@@ -15,20 +15,20 @@ std::map<std::string, std::string> strings_by_name(const toml::table& file, std:
 Causes read_causes() {
   const toml::table file = parse_embedded("causes.toml");
   Causes causes{toml_strings(file, "must-come-first"), toml_strings(file, "checked-at-run-time")};
-  for (const toml::table* it : toml_tables(file, "generation")) {
-    causes.generations.push_back({toml_string(*it, "distribution"), toml_string(*it, "versions"),
-                                  toml_string(*it, "holds"), toml_string(*it, "lacks"), toml_string(*it, "built-for"),
-                                  toml_strings(*it, "survivors")});
+  for (const toml::table* table : toml_tables(file, "generation")) {
+    causes.generations.push_back({toml_string(*table, "distribution"), toml_string(*table, "versions"),
+                                  toml_string(*table, "holds"), toml_string(*table, "lacks"),
+                                  toml_string(*table, "built-for"), toml_strings(*table, "survivors")});
   }
-  for (const toml::table* it : toml_tables(file, "compiling"))
+  for (const toml::table* table : toml_tables(file, "compiling"))
     causes.compiling.push_back(
-        {toml_string(*it, "distribution"), toml_string(*it, "variable"), toml_strings(*it, "programs")});
+        {toml_string(*table, "distribution"), toml_string(*table, "variable"), toml_strings(*table, "programs")});
   const toml::table& packages = toml_table(file, "packages");
   for (const auto& [name, value] : packages)
     causes.packages[std::string(name.str())] = toml_strings(packages, name.str());
-  for (const toml::table* it : toml_tables(file, "opening"))
+  for (const toml::table* table : toml_tables(file, "opening"))
     causes.opening.push_back(
-        {toml_string(*it, "distribution"), toml_strings(*it, "libraries"), toml_strings(*it, "unless")});
+        {toml_string(*table, "distribution"), toml_strings(*table, "libraries"), toml_strings(*table, "unless")});
   causes.unmixable = strings_by_name(file, "unmixable");
   causes.imported_by_c = strings_by_name(file, "imported-by-c");
   causes.imported_as = strings_by_name(file, "imported-as");

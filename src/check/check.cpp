@@ -29,9 +29,9 @@ Findings as_warnings(const Findings& findings) {
   for (const Finding& finding : findings) {
     const std::size_t count = std::exchange(counts[{finding.rule, finding.cause_or_message()}], 0);
     if (count == 0 || finding.severity == Severity::note) continue;
-    Finding& told = warnings.emplace_back(finding);
-    told.severity = Severity::warning;
-    if (count > 1) told.message += fmt::format(" (and {})", pluralize(count - 1, "more file"));
+    Finding& reported = warnings.emplace_back(finding);
+    reported.severity = Severity::warning;
+    if (count > 1) reported.message += fmt::format(" (and {})", pluralize(count - 1, "more file"));
   }
   return warnings;
 }
@@ -60,7 +60,7 @@ constexpr std::array kRules{
     Entry{Rule::tag, check_tag, Scope::distribution},
     Entry{Rule::module, check_module, Scope::distribution},
     Entry{Rule::module, check_own_imports, Scope::installing},
-    Entry{Rule::numpy_abi, check_admitted_generation, Scope::installing},
+    Entry{Rule::numpy_abi, check_allowed_generation, Scope::installing},
     Entry{Rule::abi3, check_abi3, Scope::distribution},
     Entry{Rule::symlink, check_symlink, Scope::installing},
     Entry{Rule::unresolved, check_unresolved, Scope::loading},
@@ -98,7 +98,7 @@ constexpr std::array kRules{
     Entry{Rule::import_order, check_global_symbols, Scope::loading},
     Entry{Rule::symlink, check_cache_links, Scope::loading},
     Entry{Rule::unresolved, check_opened_by_name, Scope::distribution},
-    Entry{Rule::companion, check_foreign_parts, Scope::distribution},
+    Entry{Rule::companion, check_system_components, Scope::distribution},
     Entry{Rule::numpy_abi, check_generation, Scope::distribution},
     Entry{Rule::compiler, check_compiler, Scope::distribution},
 };
@@ -111,14 +111,14 @@ bool is_ignored(const Finding& finding, const Strings& ignore) {
   });
 }
 
-Findings run_rules(const RuleContext& subject, std::optional<Scope> only) {
+Findings run_rules(const RuleContext& context, std::optional<Scope> only) {
   Findings findings;
   for (const Entry& entry : kRules) {
     if (only && entry.scope != only) continue;
     Report report(entry.rule, findings);
-    entry.run(subject, report);
+    entry.run(context, report);
   }
-  return without_ignored(std::move(findings), subject.options.ignore);
+  return without_ignored(std::move(findings), context.options.ignore);
 }
 
 }  // namespace
@@ -150,14 +150,14 @@ Occurrence RuleContext::at(const resolve::Load& load, resolve::NodeIndex node) c
 }
 
 Occurrence RuleContext::at(const resolve::Load& load, const resolve::Edge& edge) const {
-  Occurrence place = at(load, edge.from);
-  place.edge = &edge - load.edges.data();
-  return place;
+  Occurrence occurrence = at(load, edge.from);
+  occurrence.edge = &edge - load.edges.data();
+  return occurrence;
 }
 
 std::string RuleContext::command(std::string_view arguments) const {
-  const bool is_of_several = options.together && distribution == nullptr;
-  return fmt::format("`wheelfix {} {}`", arguments, is_of_several ? "WHEEL" : shell_word(tree().path()));
+  const bool has_several_wheels = options.together && distribution == nullptr;
+  return fmt::format("`wheelfix {} {}`", arguments, has_several_wheels ? "WHEEL" : shell_word(tree().path()));
 }
 
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node) {
@@ -168,10 +168,10 @@ void validate(const Options& options) {
   for (const std::string& entry : options.ignore) {
     const std::string rule = entry.substr(0, entry.find(':'));
     if (contains(rule_names(), rule)) continue;
-    const Strings near = near_misses(rule, rule_names());
+    const Strings suggestions = near_misses(rule, rule_names());
     throw usage_error("`--ignore {}`: there is no such rule", entry)
-        .with_hint(near.empty() ? "the rules are " + join(rule_names(), ", ")
-                                : fmt::format("did you mean `{}`?", near[0]));
+        .with_hint(suggestions.empty() ? "the rules are " + join(rule_names(), ", ")
+                                       : fmt::format("did you mean `{}`?", suggestions[0]));
   }
   policy::require_known_tag(options.plat);
   if (!options.driver.empty() && !gpu::is_driver_version(options.driver))
@@ -184,33 +184,34 @@ const System& clean_system() {
   return kClean;
 }
 
-Findings check_loading(const CheckContext& scene) { return run_rules({scene}, Scope::loading); }
+Findings check_loading(const CheckContext& context) { return run_rules({context}, Scope::loading); }
 
-std::vector<Findings> check_distributions(const CheckContext& scene) {
+std::vector<Findings> check_distributions(const CheckContext& context) {
   std::unordered_map<const resolve::Library*, const resolve::Load*> loads;
-  for (const resolve::Load& load : scene.graph.loads()) loads[load.root.get()] = &load;
+  for (const resolve::Load& load : context.graph.loads()) loads[load.root.get()] = &load;
   std::vector<Findings> findings;
-  for (const resolve::Distribution& distribution : scene.installation.distributions()) {
-    RuleContext subject{scene, &distribution};
+  for (const resolve::Distribution& distribution : context.installation.distributions()) {
+    RuleContext rule_context{context, &distribution};
     for (const resolve::LibraryPtr& library : distribution.libraries) {
-      if (loads.contains(library.get())) subject.loads.push_back(loads[library.get()]);
+      if (loads.contains(library.get())) rule_context.loads.push_back(loads[library.get()]);
     }
     const bool is_checked = distribution.is_checked && distribution.package != nullptr;
-    findings.push_back(is_checked ? run_rules(subject, Scope::distribution) : Findings{});
+    findings.push_back(is_checked ? run_rules(rule_context, Scope::distribution) : Findings{});
   }
   return findings;
 }
 
-Findings check_installing(const CheckContext& scene, const resolve::Distribution& wheel, const tree::Packing& packing) {
-  return run_rules({scene, &wheel, {}, packing}, Scope::installing);
+Findings check_installing(const CheckContext& context, const resolve::Distribution& wheel,
+                          const tree::Packing& packing) {
+  return run_rules({context, &wheel, {}, packing}, Scope::installing);
 }
 
-Findings check_package_set(const CheckContext& scene) {
+Findings check_package_set(const CheckContext& context) {
   Findings findings;
   Report report(Rule::requirement, findings);
-  const RuleContext subject{scene};
-  check_loader_requirements(subject, report);
-  check_shared_paths(subject, report);
+  const RuleContext rule_context{context};
+  check_requirement_conflicts(rule_context, report);
+  check_shared_paths(rule_context, report);
   return findings;
 }
 
@@ -222,15 +223,15 @@ Findings without_ignored(Findings findings, const Strings& ignore) {
 
 Findings check_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& other_packages,
                      const Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
-  const resolve::ExternalLibraries outside{.catalogue = catalogue,
-                                           .platform = resolve::platform_of(wheel.tree),
-                                           .excluded = options.exclude,
-                                           .preloaded = options.preloaded};
+  const resolve::ExternalLibraries external{.catalogue = catalogue,
+                                            .platform = resolve::platform_of(wheel.tree),
+                                            .excluded = options.exclude,
+                                            .preloaded = options.preloaded};
   const resolve::Installation installation =
-      resolve::install(wheel.tree, other_packages, outside.platform.arch, catalogue);
-  const resolve::Graph graph = resolve::load_on_clean_system(installation, outside, workers);
-  const CheckContext scene{installation, graph, clean_system(), options, catalogue, workers};
-  return run_rules({scene, &installation.distributions().front(), {}, wheel.packing}, std::nullopt);
+      resolve::install(wheel.tree, other_packages, external.platform.arch, catalogue);
+  const resolve::Graph graph = resolve::load_on_clean_system(installation, external, workers);
+  const CheckContext context{installation, graph, clean_system(), options, catalogue, workers};
+  return run_rules({context, &installation.distributions().front(), {}, wheel.packing}, std::nullopt);
 }
 
 }  // namespace wheelfix::check

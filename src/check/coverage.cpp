@@ -15,8 +15,8 @@ bool is_for_all_gpus(const DeviceFile& file) {
 
 Coverage::Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
   // With `-rdc`, the linked container has no PTX, and the driver falls back on that of the relocatable ones.
-  const bool relinkable =
-      std::ranges::any_of(code.containers, [&](const auto& it) { return it.relocatable && it.serves(gpu); });
+  const bool relinkable = std::ranges::any_of(
+      code.containers, [&](const auto& container) { return container.relocatable && container.serves(gpu); });
   for (const gpu::Container& container : code.containers) {
     if (container.relocatable) continue;
     std::uint64_t largest = 0;
@@ -32,12 +32,12 @@ Coverage::Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
     ++containers;
     weight += largest;
     if (container.serves(gpu) || relinkable) {
-      served_weight += largest;
-      if (machine_code) machine_code_weight += largest;
-      if (!machine_code) ++by_ptx;
+      supported_weight += largest;
+      if (machine_code) native_weight += largest;
+      if (!machine_code) ++ptx_only;
     } else if (uncertain) {
-      served_weight += largest;
-      ++perhaps;
+      supported_weight += largest;
+      ++toolkit_dependent;
     } else {
       ++(unknown ? unjudged : lacking);
     }
@@ -64,23 +64,23 @@ std::vector<DeviceFile> with_loose_files_joined(const std::vector<DeviceFile>& f
 }
 
 GpuSupport gpu_support_of(const std::vector<DeviceFile>& files, const gpu::Arch& gpu) {
-  bool is_served = false;
-  bool has_strays = false;
+  bool is_supported = false;
+  bool has_any_code = false;
   bool has_machine_code = false;
-  bool is_unjudged = false;
+  bool is_unknown = false;
   std::optional<Coverage> main;
   for (const DeviceFile& file : files) {
     const Coverage coverage(file.code, gpu);
-    is_served = is_served || coverage.is_more_than_strays();
-    has_strays = has_strays || coverage.served_weight != 0;
-    has_machine_code = has_machine_code || (coverage.is_more_than_strays() && coverage.machine_code_weight != 0);
-    is_unjudged = is_unjudged || coverage.unjudged != 0 || file.code.unrecognised;
+    is_supported = is_supported || coverage.is_significant();
+    has_any_code = has_any_code || coverage.supported_weight != 0;
+    has_machine_code = has_machine_code || (coverage.is_significant() && coverage.native_weight != 0);
+    is_unknown = is_unknown || coverage.unjudged != 0 || file.code.unrecognised;
     if (is_for_all_gpus(file) && (!main || coverage.weight > main->weight)) main = coverage;
   }
-  if (is_served && (has_machine_code || !main || main->is_more_than_strays())) return GpuSupport::served;
-  if (is_unjudged && (!main || main->lacking == 0)) return GpuSupport::unjudged;
-  if (is_served) return GpuSupport::helpers_ptx;
-  return has_strays ? GpuSupport::strays : GpuSupport::none;
+  if (is_supported && (has_machine_code || !main || main->is_significant())) return GpuSupport::served;
+  if (is_unknown && (!main || main->lacking == 0)) return GpuSupport::unjudged;
+  if (is_supported) return GpuSupport::helper_ptx_only;
+  return has_any_code ? GpuSupport::leftovers_only : GpuSupport::none;
 }
 
 }  // namespace wheelfix::check

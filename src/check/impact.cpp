@@ -60,14 +60,15 @@ bool is_never_imported(const Library& file, const resolve::Installation& install
   if (!name || !file.is_extension_module()) return false;
   if (!abi.empty() && name->is_for_one_release() && name->abi != abi && name->abi != abi + "m") return true;
   const std::string module = python::module_name_of(installation.distribution_of(file).path_of(file.name));
-  const std::optional<resolve::InstalledFile> taken = installation.modules().taken_for(module, abi);
+  const std::optional<resolve::InstalledFile> imported = installation.modules().taken_for(module, abi);
   // With no particular Python, each build of a module is some Python's choice.
-  return !module.empty() && (!taken || (taken->file != file.file && !(abi.empty() && name->is_for_one_release())));
+  return !module.empty() &&
+         (!imported || (imported->file != file.file && !(abi.empty() && name->is_for_one_release())));
 }
 
 Roots choose_roots(const AssessmentInput& input) {
   const resolve::Installation& installation = input.installation;
-  const gpu::Catalogue& catalogue = input.outside.catalogue;
+  const gpu::Catalogue& catalogue = input.external.catalogue;
   std::set<std::string> needed;
   for (const LibraryPtr& file : installation.own())
     needed.insert(file->linkage().needed.begin(), file->linkage().needed.end());
@@ -75,7 +76,7 @@ Roots choose_roots(const AssessmentInput& input) {
   for (const LibraryPtr& file : installation.own()) {
     const std::string name = file->file_name();
     if (!file->elf_info().dynamic || file->elf_info().program ||
-        !resolve::belongs(*file->file, input.outside.platform) || !input.is_selected(file->distribution) ||
+        !resolve::belongs(*file->file, input.external.platform) || !input.is_selected(file->distribution) ||
         is_never_imported(*file, installation, input.options.python) || catalogue.vendor(name) != nullptr)
       continue;
     // Operator libraries such as torchvision's `_C.so` have no init function, but are named and found as modules are.
@@ -94,8 +95,8 @@ Roots choose_roots(const AssessmentInput& input) {
 /// depends on all of them.
 class CheckedGraph {
  public:
-  CheckedGraph(const CheckContext& scene, bool referenced)
-      : graph(scene.graph), findings(check_loading(scene)), is_referenced(referenced), machine_(scene.machine) {
+  CheckedGraph(const CheckContext& context, bool referenced)
+      : graph(context.graph), findings(check_loading(context)), is_referenced(referenced), system_(context.system) {
     for (const Load& load : graph.loads()) {
       ++root_counts_[load.root->distribution];
       for (const resolve::Node& node : load.nodes) by_file_[node.library->name].push_back(&load);
@@ -120,10 +121,10 @@ class CheckedGraph {
     const Load& first = graph.loads().at(finding.at->load);
     if (contains(std::array{Rule::cuda_version, Rule::import_order, Rule::driver}, finding.rule)) return {&first};
     if (!finding.at->edge) return loads;
-    const resolve::Dependency& faulty = *first.edges.at(*finding.at->edge).dependency;
+    const resolve::Dependency& failed = *first.edges.at(*finding.at->edge).dependency;
     std::erase_if(loads, [&](const Load* load) {
       return std::ranges::none_of(load->edges, [&](const resolve::Edge& edge) {
-        return edge.name() == faulty.name && edge.dependency->resolution.library == faulty.resolution.library;
+        return edge.name() == failed.name && edge.dependency->resolution.library == failed.resolution.library;
       });
     });
     return loads;
@@ -146,13 +147,13 @@ class CheckedGraph {
  private:
   /// glibc does from version 2.41 on. A clean machine may have any version.
   [[nodiscard]] bool rejects_executable_stack(const Load& load) const {
-    return !machine_.has_system_libraries || std::ranges::any_of(load.nodes, [](const resolve::Node& node) {
+    return !system_.has_system_libraries || std::ranges::any_of(load.nodes, [](const resolve::Node& node) {
       return node.library->linkage().soname == "libc.so.6" &&
              contains(node.library->elf_info().versions_defined, "GLIBC_2.41");
     });
   }
 
-  const System& machine_;
+  const System& system_;
   std::unordered_map<std::string_view, std::vector<const Load*>> by_file_;
   std::map<std::string, std::size_t> root_counts_;
   std::map<std::pair<std::string, std::string>, std::set<const Load*>> stopped_;  ///< by library and distribution
@@ -201,14 +202,15 @@ bool imports_first(const resolve::InstalledFile& package, const Distribution& ot
 
 class Assessor {
  public:
-  explicit Assessor(const CheckContext& scene) : scene_(scene), installation_(scene.installation), causes_(scene) {}
+  explicit Assessor(const CheckContext& context)
+      : context_(context), installation_(context.installation), causes_(context) {}
 
   std::vector<Impact> run(const CheckedGraph& referenced, const CheckedGraph& unreferenced) && {
-    note_what_loads(referenced);
-    note_what_loads(unreferenced);
+    record_what_loads(referenced);
+    record_what_loads(unreferenced);
     add_load_findings(referenced);
     add_load_findings(unreferenced);
-    const std::vector<Findings> findings = check_distributions(scene_);
+    const std::vector<Findings> findings = check_distributions(context_);
     for (std::size_t i = 0; i < findings.size(); ++i) {
       for (const Finding& finding : findings[i]) add_for_distribution(finding, installation_.distributions()[i]);
     }
@@ -222,7 +224,7 @@ class Assessor {
     // An editable distribution has two parts, and the last has the sources.
     const Distribution& owner = *installation_.distributions_named(distribution).back();
     const auto [on_import, inserted] = on_import_.try_emplace(distribution);
-    if (inserted) on_import->second = modules.on_import(owner, scene_.catalogue);
+    if (inserted) on_import->second = modules.on_import(owner, context_.catalogue);
     const std::string path = owner.tree.find(file) ? owner.path_of(file) : file;
     const std::string module = python::module_name_of(path);
     return on_import->second.loads(path) || (!module.empty() && modules.is_needed_by_most(module, owner));
@@ -230,13 +232,13 @@ class Assessor {
 
   [[nodiscard]] bool is_for_gpus(const Load& load) const {
     const auto is_cuda_library = [&](const resolve::Edge& edge) {
-      return !scene_.catalogue.cuda_majors(gpu::unhashed(edge.name())).empty();
+      return !context_.catalogue.cuda_majors(gpu::unhashed(edge.name())).empty();
     };
     return std::ranges::any_of(load.edges, is_cuda_library) ||
            !gpu::read_device_code(load.root->file->content(), gpu::Search::usual_sections).containers.empty();
   }
 
-  void note_what_loads(const CheckedGraph& checked) {
+  void record_what_loads(const CheckedGraph& checked) {
     for (const Load& load : checked.graph.loads()) {
       const Library& root = *load.root;
       // A bundled library that loads does not make the package usable.
@@ -244,7 +246,7 @@ class Assessor {
         partly_loading_.insert(root.distribution);
         if (checked.is_referenced) partly_working_.insert(root.distribution);
       }
-      if (scene_.options.gpus.empty() || !is_for_gpus(load)) continue;
+      if (context_.options.gpus.empty() || !is_for_gpus(load)) continue;
       if (checked.loads(load)) working_on_gpu_.insert(root.distribution);
       const Library*& largest = largest_gpu_backends_[root.distribution];
       if (largest == nullptr || root.file->size() > largest->file->size()) largest = &root;
@@ -280,13 +282,13 @@ class Assessor {
   }
 
   /// Whether the package that an `import-order` finding is about always imports its rival first.
-  bool imports_rival(const Finding& finding, const Library& root) {
-    const Distribution* rival = installation_.distribution(finding.subjects.back());
-    if (rival == nullptr || !is_loaded_on_import(root.distribution, root.name)) return false;
+  bool imports_conflicting_package_first(const Finding& finding, const Library& root) {
+    const Distribution* conflicting = installation_.distribution(finding.subjects.back());
+    if (conflicting == nullptr || !is_loaded_on_import(root.distribution, root.name)) return false;
     const resolve::Modules& modules = installation_.modules();
     return std::ranges::any_of(modules.outermost_of(installation_.distribution_of(root)), [&](const std::string& name) {
       return std::ranges::any_of(modules.find(name),
-                                 [&](const auto& file) { return imports_first(file, *rival, modules); });
+                                 [&](const auto& file) { return imports_first(file, *conflicting, modules); });
     });
   }
 
@@ -294,7 +296,7 @@ class Assessor {
   std::optional<Severity> fixed_severity(const Finding& finding, const Library& root, bool is_referenced) {
     if (finding.rule == Rule::symlink || (finding.rule == Rule::driver && is_referenced)) return finding.severity;
     if (finding.rule == Rule::import_order && is_referenced)
-      return imports_rival(finding, root) ? Severity::error : Severity::warning;
+      return imports_conflicting_package_first(finding, root) ? Severity::error : Severity::warning;
     if (stops_load(finding)) return std::nullopt;
     return finding.severity == Severity::error && is_referenced ? Severity::warning : Severity::note;
   }
@@ -404,7 +406,7 @@ class Assessor {
     impacts_.push_back(std::move(impact));
   }
 
-  const CheckContext& scene_;
+  const CheckContext& context_;
   const resolve::Installation& installation_;
   FailureCauses causes_;
   std::vector<Impact> impacts_;
@@ -424,12 +426,12 @@ class Assessor {
 Assessment assess(const AssessmentInput& input) {
   const Roots roots = choose_roots(input);
   Assessment assessment{input.load(roots.referenced), input.load(roots.unreferenced)};
-  const auto scene_of = [&](const resolve::Graph& graph) {
-    return CheckContext{input.installation,      graph,        input.machine, input.options,
-                        input.outside.catalogue, input.workers};
+  const auto context_of = [&](const resolve::Graph& graph) {
+    return CheckContext{input.installation,       graph,        input.system, input.options,
+                        input.external.catalogue, input.workers};
   };
-  const CheckContext scene = scene_of(assessment.referenced);
-  assessment.impacts = Assessor(scene).run({scene, true}, {scene_of(assessment.unreferenced), false});
+  const CheckContext context = context_of(assessment.referenced);
+  assessment.impacts = Assessor(context).run({context, true}, {context_of(assessment.unreferenced), false});
   return assessment;
 }
 

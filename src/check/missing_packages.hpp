@@ -6,7 +6,7 @@
 
 namespace wheelfix::check {
 
-struct UnseenSupplier {
+struct LikelyProvider {
   std::string requirement;  ///< its name
   std::string extra;        ///< that it belongs to, if any
   bool by_name;             ///< only its name suggests it, so nothing is known of what else it brings
@@ -14,39 +14,38 @@ struct UnseenSupplier {
   bool is_required = true;  ///< or else it is the package whose plugins the wheel holds
 };
 
-class UnseenRequirements {
+class MissingPackages {
  public:
-  UnseenRequirements(const resolve::Installation& installation, const gpu::Catalogue& catalogue,
-                     const std::string& arch);
+  MissingPackages(const resolve::Installation& installation, const gpu::Catalogue& catalogue, const std::string& arch);
 
   /// Null if none of them seems to have anything to do with the library.
-  const UnseenSupplier* supplier_of(const std::string& library);
+  const LikelyProvider* provider_of(const std::string& library);
   /// The same for a library that was not found, where the places that were searched may tell too.
-  const UnseenSupplier* supplier_of(const resolve::Dependency& missing);
+  const LikelyProvider* provider_of(const resolve::Dependency& missing);
 
  private:
-  struct Unseen {
+  struct MissingRequirement {
     std::string name;
     std::string extra;
-    resolve::CatalogueProviders promises;
+    resolve::CatalogueProviders providers;
     bool is_bounded;  ///< it does not admit every later release
     std::string by;   ///< the distribution that requires it
   };
 
   void add_requirements_of(const wheel::Package& package, const std::string& arch);
-  [[nodiscard]] bool is_imported(const Unseen& requirement) const;
+  [[nodiscard]] bool is_imported(const MissingRequirement& requirement) const;
   [[nodiscard]] bool is_of_newest_cuda(const std::string& library) const;
-  const UnseenSupplier* host_of(const resolve::Dependency& missing);
-  [[nodiscard]] std::optional<UnseenSupplier> look_up(const std::string& library) const;
-  [[nodiscard]] std::optional<UnseenSupplier> owner_of(const std::string& directory) const;
+  const LikelyProvider* plugin_host_of(const resolve::Dependency& missing);
+  [[nodiscard]] std::optional<LikelyProvider> look_up(const std::string& library) const;
+  [[nodiscard]] std::optional<LikelyProvider> provider_of_directory(const std::string& directory) const;
 
   const resolve::Installation& installation_;
   const gpu::Catalogue& catalogue_;
-  std::vector<Unseen> unseen_;
-  std::optional<UnseenSupplier> other_half_;  ///< of a project that is split over two wheels
-  std::map<std::string, std::optional<UnseenSupplier>> answers_;
-  std::map<std::string, std::optional<UnseenSupplier>> owners_;  ///< by directory
-  std::map<std::string, UnseenSupplier> hosts_;
+  std::vector<MissingRequirement> requirements_;
+  std::optional<LikelyProvider> split_package_;  ///< of a project that is split over two wheels
+  std::map<std::string, std::optional<LikelyProvider>> by_library_;
+  std::map<std::string, std::optional<LikelyProvider>> by_directory_;  ///< by directory
+  std::map<std::string, LikelyProvider> plugin_hosts_;
 };
 
 /// A library's name in lower case, without `lib`, its suffix, a hash or separators: "tvmffi" for `libtvm_ffi.so.1`.

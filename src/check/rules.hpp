@@ -27,14 +27,14 @@ struct RuleContext : CheckContext {
   [[nodiscard]] const wheel::Package& package() const { return *distribution->package; }
   [[nodiscard]] bool is_installed() const { return tree().is_on_disk(); }
   /// The weight of what only PyPI refuses. Wheels that are judged together are there to be installed.
-  [[nodiscard]] Severity refused_by_index() const { return options.together ? Severity::note : Severity::error; }
+  [[nodiscard]] Severity pypi_rejection_severity() const { return options.together ? Severity::note : Severity::error; }
   /// All of a wheel's. Of an installed distribution, those that load on this machine.
   [[nodiscard]] std::vector<tree::FilePtr> files_in_use() const;
   [[nodiscard]] resolve::PythonLoadHints& load_hints() const { return installation.load_hints(catalogue); }
   [[nodiscard]] Occurrence at(const resolve::Load& load, resolve::NodeIndex node) const;
   [[nodiscard]] Occurrence at(const resolve::Load& load, const resolve::Edge& edge) const;
   [[nodiscard]] policy::Libc libc() const { return graph.platform().libc; }
-  [[nodiscard]] bool is_vendors(const std::string& name) const { return catalogue.vendor(name) != nullptr; }
+  [[nodiscard]] bool is_vendor_library(const std::string& name) const { return catalogue.vendor(name) != nullptr; }
   /// Calls `visit` once for each dependency of one of the tree's own files, with the first load and edge that have it.
   void for_each_dependency(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const;
   /// A command that edits this wheel, for a hint.
@@ -59,83 +59,83 @@ class Report {
     return add(Severity::note, file, message, hint);
   }
   /// True the first time for each file and topic: several roots may lead to one fault.
-  bool first(const std::string& file, const std::string& topic) { return told_.emplace(file, topic).second; }
+  bool first(const std::string& file, const std::string& topic) { return reported_.emplace(file, topic).second; }
 
  private:
   Rule rule_;
   Findings& findings_;
-  std::set<std::pair<std::string, std::string>> told_;
+  std::set<std::pair<std::string, std::string>> reported_;
 };
 
 /// " when loaded as ...", or nothing for a root.
 std::string route_to(const resolve::Load& load, resolve::NodeIndex node);
 
 // rules/elf.cpp
-void check_elf(const RuleContext& subject, Report& report);
-void check_execstack(const RuleContext& subject, Report& report);
-void check_static_tls(const RuleContext& subject, Report& report);
-void check_page_size(const RuleContext& subject, Report& report);
-void check_driver(const RuleContext& subject, Report& report);
-void check_cxx_runtime(const RuleContext& subject, Report& report);
-void check_fast_math(const RuleContext& subject, Report& report);
-void check_executable(const RuleContext& subject, Report& report);
-void check_rpath(const RuleContext& subject, Report& report);
-void check_duplicate(const RuleContext& subject, Report& report);
-void check_libpython(const RuleContext& subject, Report& report);
-void check_debug_info(const RuleContext& subject, Report& report);
-void check_licence(const RuleContext& subject, Report& report);
+void check_elf(const RuleContext& context, Report& report);
+void check_execstack(const RuleContext& context, Report& report);
+void check_static_tls(const RuleContext& context, Report& report);
+void check_page_size(const RuleContext& context, Report& report);
+void check_driver(const RuleContext& context, Report& report);
+void check_cxx_runtime(const RuleContext& context, Report& report);
+void check_fast_math(const RuleContext& context, Report& report);
+void check_executable(const RuleContext& context, Report& report);
+void check_rpath(const RuleContext& context, Report& report);
+void check_duplicate(const RuleContext& context, Report& report);
+void check_libpython(const RuleContext& context, Report& report);
+void check_debug_info(const RuleContext& context, Report& report);
+void check_licence(const RuleContext& context, Report& report);
 
 // rules/environment.cpp
-void check_installed_driver(const RuleContext& subject, Report& report);
-void check_sanitizer(const RuleContext& subject, Report& report);
-void check_foreign_parts(const RuleContext& subject, Report& report);
-void check_opened_by_name(const RuleContext& subject, Report& report);
-void check_compiler(const RuleContext& subject, Report& report);
-void check_global_symbols(const RuleContext& subject, Report& report);
-void check_import_order(const RuleContext& subject, Report& report);
-void check_generation(const RuleContext& subject, Report& report);
+void check_installed_driver(const RuleContext& context, Report& report);
+void check_sanitizer(const RuleContext& context, Report& report);
+void check_system_components(const RuleContext& context, Report& report);
+void check_opened_by_name(const RuleContext& context, Report& report);
+void check_compiler(const RuleContext& context, Report& report);
+void check_global_symbols(const RuleContext& context, Report& report);
+void check_import_order(const RuleContext& context, Report& report);
+void check_generation(const RuleContext& context, Report& report);
 
 // rules/gpu.cpp
-void check_gpu_arch(const RuleContext& subject, Report& report);
-void check_driver_version(const RuleContext& subject, Report& report);
-void check_driver_names(const RuleContext& subject, Report& report);
-void check_dlopen(const RuleContext& subject, Report& report);
+void check_gpu_arch(const RuleContext& context, Report& report);
+void check_driver_version(const RuleContext& context, Report& report);
+void check_driver_names(const RuleContext& context, Report& report);
+void check_dlopen(const RuleContext& context, Report& report);
 
 // rules/loading.cpp
-void check_unresolved(const RuleContext& subject, Report& report);
-void check_companion(const RuleContext& subject, Report& report);
-void check_cuda_version(const RuleContext& subject, Report& report);
-void check_host(const RuleContext& subject, Report& report);
-void check_cache_links(const RuleContext& subject, Report& report);
-void check_stubs(const RuleContext& subject, Report& report);
-void check_stub_calls(const RuleContext& subject, Report& report);
+void check_unresolved(const RuleContext& context, Report& report);
+void check_companion(const RuleContext& context, Report& report);
+void check_cuda_version(const RuleContext& context, Report& report);
+void check_host(const RuleContext& context, Report& report);
+void check_cache_links(const RuleContext& context, Report& report);
+void check_stubs(const RuleContext& context, Report& report);
+void check_stub_calls(const RuleContext& context, Report& report);
 
 // rules/package.cpp
-void check_archive(const RuleContext& subject, Report& report);
-void check_metadata(const RuleContext& subject, Report& report);
-void check_symlink(const RuleContext& subject, Report& report);
-void check_size(const RuleContext& subject, Report& report);
-void check_metadata_fields(const RuleContext& subject, Report& report);
-void check_tag(const RuleContext& subject, Report& report);
-void check_record(const RuleContext& subject, Report& report);
+void check_archive(const RuleContext& context, Report& report);
+void check_metadata(const RuleContext& context, Report& report);
+void check_symlink(const RuleContext& context, Report& report);
+void check_size(const RuleContext& context, Report& report);
+void check_metadata_fields(const RuleContext& context, Report& report);
+void check_tag(const RuleContext& context, Report& report);
+void check_record(const RuleContext& context, Report& report);
 
 // rules/python.cpp
-void check_module(const RuleContext& subject, Report& report);
-void check_abi3(const RuleContext& subject, Report& report);
-void check_own_imports(const RuleContext& subject, Report& report);
-void check_admitted_generation(const RuleContext& subject, Report& report);
+void check_module(const RuleContext& context, Report& report);
+void check_abi3(const RuleContext& context, Report& report);
+void check_own_imports(const RuleContext& context, Report& report);
+void check_allowed_generation(const RuleContext& context, Report& report);
 
 // rules/requirements.cpp
-void check_requirement(const RuleContext& subject, Report& report);
-void check_loader_requirements(const RuleContext& subject, Report& report);
-void check_shared_paths(const RuleContext& subject, Report& report);
-void check_torch_abi(const RuleContext& subject, Report& report);
+void check_requirement(const RuleContext& context, Report& report);
+void check_requirement_conflicts(const RuleContext& context, Report& report);
+void check_shared_paths(const RuleContext& context, Report& report);
+void check_torch_abi(const RuleContext& context, Report& report);
 
 // rules/symbols.cpp
-void check_symbol(const RuleContext& subject, Report& report);
-void check_unused(const RuleContext& subject, Report& report);
+void check_symbol(const RuleContext& context, Report& report);
+void check_unused(const RuleContext& context, Report& report);
 
 // variant.cpp
-void check_variant(const RuleContext& subject, Report& report);
+void check_variant(const RuleContext& context, Report& report);
 
 }  // namespace wheelfix::check

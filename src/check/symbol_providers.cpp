@@ -8,7 +8,7 @@ namespace wheelfix::check {
 
 using resolve::DependencyKind;
 
-UnseenLibraries::UnseenLibraries(const RuleContext& subject, const resolve::Load& load) {
+UnavailableLibraries::UnavailableLibraries(const RuleContext& context, const resolve::Load& load) {
   std::set<std::string_view> seen;
   for (const resolve::Edge& edge : load.edges) {
     const bool visible = edge.has_target() && load.library(edge.to).origin != resolve::Origin::promised;
@@ -16,24 +16,24 @@ UnseenLibraries::UnseenLibraries(const RuleContext& subject, const resolve::Load
         !seen.insert(edge.name()).second)
       continue;
     names_.push_back(edge.name());
-    if (!policy::has_known_exports(edge.name(), subject.libc())) add(edge, subject.catalogue);
+    if (!policy::has_known_exports(edge.name(), context.libc())) add(edge, context.catalogue);
   }
   // A C++ library that cannot be seen loads the runtime, and that loads its own support library.
-  if (!described_.empty()) names_.emplace_back("libstdc++.so.6");
+  if (!catalogued_.empty()) names_.emplace_back("libstdc++.so.6");
   if (contains(names_, "libstdc++.so.6")) names_.emplace_back("libgcc_s.so.1");
 }
 
-void UnseenLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catalogue) {
+void UnavailableLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catalogue) {
   const std::string name = gpu::unhashed(base_name(edge.name()));
   const bool is_absent = edge.is_missing() || edge.kind() == DependencyKind::excluded;
   const Strings prefixes = catalogue.symbol_prefixes(name);
   if (prefixes.empty() && is_absent) {
-    has_opaque_ = true;
+    has_unknown_library_ = true;
     // `ncclEpDispatch` is the absent `libnccl_ep.so`'s, though it looks like NCCL's own.
     if (bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
     return;
   }
-  described_.push_back(name);
+  catalogued_.push_back(name);
   extend(prefixes_, prefixes);
   // What importing its distribution loads with RTLD_GLOBAL cannot be seen either.
   for (const gpu::Provider* provider : catalogue.providers(name)) {
@@ -44,18 +44,18 @@ void UnseenLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& catal
   if (!is_known_driver && bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
 }
 
-bool UnseenLibraries::account_for(const std::string& symbol) const {
+bool UnavailableLibraries::may_define(const std::string& symbol) const {
   if (elf::has_prefix(symbol, prefixes_) || contains(names_, policy::platform_library_with(symbol))) return true;
   const std::string plain = join(split_nonempty(lower(elf::owner_of(symbol)), "_:"), "");
-  return std::ranges::any_of(bare_names_, [&](const std::string& it) { return plain.starts_with(it); });
+  return std::ranges::any_of(bare_names_, [&](const std::string& name) { return plain.starts_with(name); });
 }
 
 GlobalScopeCandidates::Visibility GlobalScopeCandidates::visibility_of(const resolve::Library& library,
                                                                        const std::string& distribution) const {
   const std::string name = library.file_name();
   const auto declares = [&](const std::string& glob) { return matches(glob, name) || matches(glob, library.name); };
-  if (std::ranges::any_of(subject_.options.preloaded, declares)) return Visibility::global;
-  resolve::PythonLoadHints& load_hints = subject_.load_hints();
+  if (std::ranges::any_of(context_.options.preloaded, declares)) return Visibility::global;
+  resolve::PythonLoadHints& load_hints = context_.load_hints();
   const bool is_own_module = library.distribution == distribution && library.is_own() && library.is_extension_module();
   if (is_own_module) return load_hints.loads_globally(distribution) ? Visibility::global : Visibility::not_loaded;
   if (!load_hints.that_loads(distribution, library, name, {})) return Visibility::not_loaded;
@@ -67,7 +67,7 @@ const std::vector<GlobalScopeCandidates::Definer>& GlobalScopeCandidates::candid
   const auto [entry, inserted] = candidates_.try_emplace(distribution);
   std::vector<Definer>& candidates = entry->second;
   if (!inserted) return candidates;
-  for (const resolve::LibraryPtr& library : subject_.installation.all()) {
+  for (const resolve::LibraryPtr& library : context_.installation.all()) {
     const Visibility visibility = visibility_of(*library, distribution);
     if (visibility != Visibility::not_loaded || library->distribution == distribution)
       candidates.push_back({library, visibility});
@@ -75,11 +75,11 @@ const std::vector<GlobalScopeCandidates::Definer>& GlobalScopeCandidates::candid
   // Loading a library with RTLD_GLOBAL does the same for those that it needs.
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const resolve::LibraryPtr library = candidates[i].library;
-    const bool is_cheap = library->is_own() || subject_.catalogue.is_loader_only(library->file_name());
+    const bool is_cheap = library->is_own() || context_.catalogue.is_loader_only(library->file_name());
     if (candidates[i].visibility != Visibility::global || !is_cheap || !library->is_valid_elf()) continue;
     for (const std::string& name : library->linkage().needed) {
-      for (const std::string& location : subject_.installation.locate(name)) {
-        const resolve::LibraryPtr needed = subject_.installation.at(location);
+      for (const std::string& location : context_.installation.locate(name)) {
+        const resolve::LibraryPtr needed = context_.installation.at(location);
         const auto is_known = [&](const Definer& definer) {
           return definer.library == needed && definer.visibility == Visibility::global;
         };
@@ -98,10 +98,10 @@ std::optional<GlobalScopeCandidates::Definer> GlobalScopeCandidates::definer_of(
     const resolve::Library& library = *definer.library;
     if (&library == &root || (!within.empty() && library.distribution != within)) continue;
     // Another wheel's vendor library is large, so it is read only for a symbol that looks like its own.
-    const Strings prefixes = subject_.catalogue.symbol_prefixes(library.file_name());
-    const bool looks_like_it = elf::has_prefix(symbol, prefixes);
-    if (library.origin == resolve::Origin::promised && looks_like_it) return definer;
-    if (!library.is_own() && subject_.is_vendors(library.name) && !looks_like_it) continue;
+    const Strings prefixes = context_.catalogue.symbol_prefixes(library.file_name());
+    const bool has_known_prefix = elf::has_prefix(symbol, prefixes);
+    if (library.origin == resolve::Origin::promised && has_known_prefix) return definer;
+    if (!library.is_own() && context_.is_vendor_library(library.name) && !has_known_prefix) continue;
     if (library.is_valid_elf() && library.elf_info().exports.provides(symbol)) return definer;
   }
   return std::nullopt;

@@ -8,7 +8,7 @@
 namespace wheelfix::check {
 namespace {
 
-constexpr const char* kMakeAgain = "make it again from the plain wheel, with `wheelfix variants`";
+constexpr const char* kRegenerate = "make it again from the plain wheel, with `wheelfix variants`";
 
 /// An installer goes by the index's file, and never opens a wheel that this does not send it to.
 void check_index(const wheel::Variant& variant, const wheel::Package& package, Report& report) {
@@ -23,23 +23,23 @@ void check_index(const wheel::Variant& variant, const wheel::Package& package, R
   }
   const std::vector<wheel::Variant> listed = with_context(name, [&] { return wheel::parse_variants(read_text(path)); });
   const auto same = std::ranges::find(listed, variant.label, &wheel::Variant::label);
-  std::string fault;
+  std::string problem;
   if (same == listed.end()) {
-    fault = fmt::format("lacks the label `{}`, so no installer takes it", variant.label);
+    problem = fmt::format("lacks the label `{}`, so no installer takes it", variant.label);
   } else if (same->properties != variant.properties) {
-    fault = fmt::format("gives it other claims than its own: {}", wheelfix::format_list(same->claims()));
+    problem = fmt::format("gives it other claims than its own: {}", wheelfix::format_list(same->claims()));
   } else if (!same->names_provider) {
-    fault = "has no `plugin-api` for its provider, so uv takes the plain wheel";
+    problem = "has no `plugin-api` for its provider, so uv takes the plain wheel";
   }
-  if (!fault.empty()) report.error("", fmt::format("`{}` {}", name, fault), kMakeAgain).about({name});
+  if (!problem.empty()) report.error("", fmt::format("`{}` {}", name, problem), kRegenerate).about({name});
 }
 
-void check_claims(const RuleContext& subject, Report& report) {
-  const std::optional<wheel::Variant> variant = variant_of(subject.tree());
-  const std::string label = subject.package().claimed_name().variant;
+void check_properties(const RuleContext& context, Report& report) {
+  const std::optional<wheel::Variant> variant = variant_of(context.tree());
+  const std::string label = context.package().claimed_name().variant;
   if (!variant) {
     if (!label.empty())
-      report.error("", fmt::format("its name has the label `{}`, and it has no `variant.json`", label), kMakeAgain)
+      report.error("", fmt::format("its name has the label `{}`, and it has no `variant.json`", label), kRegenerate)
           .of_kind("missing-variant-json");
     return;
   }
@@ -49,9 +49,9 @@ void check_claims(const RuleContext& subject, Report& report) {
                "end the name with that label")
         .of_kind("label-mismatch");
   }
-  for (const Finding& finding : find_false_claims(*variant, subject.tree(), subject.devices.get(), subject.catalogue))
+  for (const Finding& finding : find_false_claims(*variant, context.tree(), context.devices.get(), context.catalogue))
     report.error("", finding.message, finding.hints).about(finding.subjects);
-  check_index(*variant, subject.package(), report);
+  check_index(*variant, context.package(), report);
 }
 
 }  // namespace
@@ -87,9 +87,9 @@ std::string oldest_cuda(const tree::Tree& wheel, const std::vector<resolve::Devi
 
 Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& wheel,
                            const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue) {
-  Findings faults;
+  Findings findings;
   const auto add = [&](const std::string& message, const std::string& subject) {
-    faults.push_back({Rule::variant, Severity::error, "", message, kMakeAgain, {subject}});
+    findings.push_back({Rule::variant, Severity::error, "", message, kRegenerate, {subject}});
   };
   const gpu::Archs gpus = gpu::parse_archs(variant.gpus());
   for (const gpu::Arch& gpu : gpus) {
@@ -104,14 +104,14 @@ Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& whee
   const std::optional<wheel::Version> claimed = wheel::Version::parse(variant.oldest_cuda());
   if (needed && claimed && !wheel::satisfies_specifier(">=" + cuda, *claimed))
     add(fmt::format("it claims to run on a driver for CUDA {}, and needs {}", variant.oldest_cuda(), cuda), cuda);
-  return faults;
+  return findings;
 }
 
-void check_variant(const RuleContext& subject, Report& report) {
+void check_variant(const RuleContext& context, Report& report) {
   try {
-    check_claims(subject, report);
+    check_properties(context, report);
   } catch (const Error& error) {
-    report.error("", error.what(), kMakeAgain).of_kind("unreadable");
+    report.error("", error.what(), kRegenerate).of_kind("unreadable");
   }
 }
 

@@ -39,7 +39,7 @@ void validate(const Options& options);
 struct CheckContext {
   const resolve::Installation& installation;
   const resolve::Graph& graph;
-  const System& machine;
+  const System& system;
   const Options& options;
   const gpu::Catalogue& catalogue;
   Workers& workers;
@@ -49,14 +49,15 @@ struct CheckContext {
 const System& clean_system();
 
 /// The load rules, which ask only whether the judged files would load. Errors first.
-Findings check_loading(const CheckContext& scene);
+Findings check_loading(const CheckContext& context);
 /// The rules that hold a distribution against what it says of itself and what lies beside it, whether it is a wheel or
 /// is installed. There is one list for each of the installation's distributions, in their order.
-std::vector<Findings> check_distributions(const CheckContext& scene);
+std::vector<Findings> check_distributions(const CheckContext& context);
 /// The rules on what an installer would refuse, for one of an installation's wheels.
-Findings check_installing(const CheckContext& scene, const resolve::Distribution& wheel, const tree::Packing& packing);
+Findings check_installing(const CheckContext& context, const resolve::Distribution& wheel,
+                          const tree::Packing& packing);
 /// The rules on wheels that cannot be installed together: conflicting requirements, and files at one path.
-Findings check_package_set(const CheckContext& scene);
+Findings check_package_set(const CheckContext& context);
 /// Errors first.
 Findings without_ignored(Findings findings, const Strings& ignore);
 
@@ -67,6 +68,6 @@ Findings check_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree
 /// Whether LD_LIBRARY_PATH led to a library of the machine, though the installation has one of that name.
 bool is_captured(const resolve::Installation& installation, const resolve::Edge& edge);
 /// The hint that takes a directory out of the machine's LD_LIBRARY_PATH.
-std::string take_off_library_path(const System& machine, const std::string& directory);
+std::string take_off_library_path(const System& system, const std::string& directory);
 
 }  // namespace wheelfix::check

@@ -10,22 +10,22 @@ struct Coverage {
   Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu);
 
   /// Pruning and static libraries leave a few small containers for GPUs that the file as a whole is not built for.
-  [[nodiscard]] bool is_more_than_strays() const { return served_weight != 0 && served_weight * 10 >= weight; }
+  [[nodiscard]] bool is_significant() const { return supported_weight != 0 && supported_weight * 10 >= weight; }
 
   std::size_t containers = 0;
   std::size_t lacking = 0;
-  std::size_t by_ptx = 0;
-  std::size_t perhaps = 0;   ///< those that it runs with some toolkits only
-  std::size_t unjudged = 0;  ///< those in which only something newer than the tables could serve it
+  std::size_t ptx_only = 0;
+  std::size_t toolkit_dependent = 0;  ///< those that it runs with some toolkits only
+  std::size_t unjudged = 0;           ///< those in which only something newer than the tables could serve it
   std::uint64_t weight = 0;
-  std::uint64_t served_weight = 0;
-  std::uint64_t machine_code_weight = 0;
+  std::uint64_t supported_weight = 0;
+  std::uint64_t native_weight = 0;
 };
 
 enum class GpuSupport : std::uint8_t {
   none,
-  strays,
-  helpers_ptx,  ///< the main file has nothing for the GPU, and no other has machine code for it
+  leftovers_only,
+  helper_ptx_only,  ///< the main file has nothing for the GPU, and no other has machine code for it
   unjudged,
   served,
 };

@@ -37,7 +37,7 @@ struct FailureCause {
 
 class FailureCauses {
  public:
-  explicit FailureCauses(const CheckContext& scene);
+  explicit FailureCauses(const CheckContext& context);
 
   /// `finding` comes from a load rule, and affects `load`.
   [[nodiscard]] FailureCause of(const Finding& finding, const resolve::Load& load) const;
@@ -47,7 +47,7 @@ class FailureCauses {
   [[nodiscard]] FailureCause of_missing_library(const std::string& name, const resolve::Load& load) const;
   [[nodiscard]] FailureCause of_undefined_symbol(const Finding& finding, const resolve::Load& load) const;
 
-  CheckContext scene_;
+  CheckContext context_;
   std::map<std::string, FailureCause> deleted_;  ///< by file name
 };
 

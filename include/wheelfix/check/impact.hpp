@@ -27,8 +27,8 @@ struct Assessment {
 /// An installation, and how a machine loads it.
 struct AssessmentInput {
   const resolve::Installation& installation;
-  const resolve::ExternalLibraries& outside;
-  const System& machine;
+  const resolve::ExternalLibraries& external;
+  const System& system;
   const Options& options;
   Workers& workers;
   std::function<resolve::Graph(const std::vector<resolve::LibraryPtr>& roots)> load;

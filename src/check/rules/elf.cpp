@@ -11,7 +11,7 @@ using resolve::LibraryPtr;
 /// glibc matches a version need against the names that were asked for, and not against a SONAME that nothing was.
 bool is_loaded(const std::string& name, const resolve::Load& load) {
   if (policy::is_loader(name, policy::Libc::glibc) || name == "libc.so.6") return true;
-  return std::ranges::any_of(load.edges, [&](const auto& it) { return it.name() == name && !has(name, "$"); });
+  return std::ranges::any_of(load.edges, [&](const auto& edge) { return edge.name() == name && !has(name, "$"); });
 }
 
 /// The version needs that name no library which the file lists. Nearly every file has none.
@@ -23,19 +23,19 @@ std::vector<const elf::VersionNeed*> unlisted_needs(const resolve::Library& file
   return needs;
 }
 
-void check_version_needs(const RuleContext& subject, Report& report) {
+void check_version_needs(const RuleContext& context, Report& report) {
   std::unordered_map<const resolve::Library*, std::vector<const elf::VersionNeed*>> suspects;
-  for (const LibraryPtr& file : subject.installation.own()) {
+  for (const LibraryPtr& file : context.installation.own()) {
     if (auto needs = unlisted_needs(*file); !needs.empty()) suspects[file.get()] = std::move(needs);
   }
   if (suspects.empty()) return;
-  for (const resolve::Load& load : subject.graph.loads()) {
+  for (const resolve::Load& load : context.graph.loads()) {
     for (const resolve::Node& node : load.nodes) {
       const std::string& file = node.library->name;
       for (const elf::VersionNeed* need : suspects[node.library]) {
         if (is_loaded(need->file, load) || !report.first(file, need->file)) continue;
         const std::string restore =
-            subject.command("--only " + shell_word(file) + " --add-needed " + shell_word(need->file));
+            context.command("--only " + shell_word(file) + " --add-needed " + shell_word(need->file));
         report
             .error(file,
                    fmt::format("it needs the version `{}` of `{}`, which nothing loads, so the loader aborts",
@@ -43,19 +43,19 @@ void check_version_needs(const RuleContext& subject, Report& report) {
                    fmt::format("restore the dependency with {}; wheelfix's `--remove-needed` takes version needs along",
                                restore))
             .about({need->file, need->version})
-            .at = subject.at(load, static_cast<resolve::NodeIndex>(&node - load.nodes.data()));
+            .at = context.at(load, static_cast<resolve::NodeIndex>(&node - load.nodes.data()));
       }
     }
   }
 }
 
-void check_openable(const RuleContext& subject, Report& report) {
-  for (const LibraryPtr& file : subject.installation.own()) {
+void check_openable(const RuleContext& context, Report& report) {
+  for (const LibraryPtr& file : context.installation.own()) {
     if (file->elf_info().program && file->name.ends_with(".so") && file->is_extension_module())
       report.error(file->name, "it is linked as a program, which `dlopen` refuses", "link it with `-shared`")
           .of_kind("linked-as-executable");
   }
-  for (const resolve::Load& load : subject.graph.loads()) {
+  for (const resolve::Load& load : context.graph.loads()) {
     for (const resolve::Node& node : load.nodes) {
       const resolve::Library& file = *node.library;
       if (!file.is_own()) continue;
@@ -69,15 +69,15 @@ void check_openable(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_soundness(const tree::Tree& tree, Report& report) {
+void check_well_formed(const tree::Tree& tree, Report& report) {
   const std::string rebuild = "rebuild it; if a tool edited it, start again from the linker's output";
   for (const tree::FilePtr& file : tree.files()) {
     const tree::Body& body = file->body();
     if (!body.damage.empty() && file->looks_loadable())
       report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild).of_kind("unreadable");
     if (!body.elf_info || !body.elf_info->dynamic) continue;
-    for (const std::string& fault : body.elf_info->faults)
-      report.error(file->name(), fault, rebuild).of_kind("segment-layout");
+    for (const std::string& problem : body.elf_info->faults)
+      report.error(file->name(), problem, rebuild).of_kind("segment-layout");
   }
 }
 
@@ -87,14 +87,15 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
       policy::libc_of(elf_info, policy::Libc::glibc).value_or(policy::Libc::glibc) != policy::Libc::glibc)
     return;
   if (!elf_info.program && file.file->looks_loadable()) {
-    for (const std::string& fault : elf_info.demands.header_faults)
+    for (const std::string& problem : elf_info.demands.header_faults)
       report
-          .error(file.name, fmt::format("its ELF header has {}, which the loader refuses", fault),
+          .error(file.name, fmt::format("its ELF header has {}, which the loader refuses", problem),
                  "rebuild it for Linux")
           .of_kind("elf-header");
   }
-  const bool says_so = std::ranges::count(elf_info.version_needs, "GLIBC_ABI_DT_RELR", &elf::VersionNeed::version) != 0;
-  if (elf_info.demands.packed_relocations && !says_so && !elf_info.version_needs.empty() &&
+  const bool has_relr_version =
+      std::ranges::count(elf_info.version_needs, "GLIBC_ABI_DT_RELR", &elf::VersionNeed::version) != 0;
+  if (elf_info.demands.packed_relocations && !has_relr_version && !elf_info.version_needs.empty() &&
       contains(elf_info.linkage.needed, "libc.so.6")) {
     report
         .error(file.name,
@@ -107,32 +108,32 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
 
 }  // namespace
 
-void check_elf(const RuleContext& subject, Report& report) {
-  for (const tree::Tree& tree : subject.installation.trees()) check_soundness(tree, report);
-  if (subject.libc() != policy::Libc::glibc) return;  // other loaders mind none of the rest
-  for (const LibraryPtr& file : subject.installation.own()) check_for_glibc(*file, report);
-  check_version_needs(subject, report);
-  check_openable(subject, report);
+void check_elf(const RuleContext& context, Report& report) {
+  for (const tree::Tree& tree : context.installation.trees()) check_well_formed(tree, report);
+  if (context.libc() != policy::Libc::glibc) return;  // other loaders mind none of the rest
+  for (const LibraryPtr& file : context.installation.own()) check_for_glibc(*file, report);
+  check_version_needs(context, report);
+  check_openable(context, report);
 }
 
-void check_execstack(const RuleContext& subject, Report& report) {
-  if (subject.libc() != policy::Libc::glibc) return;
-  for (const LibraryPtr& file : subject.installation.own()) {
+void check_execstack(const RuleContext& context, Report& report) {
+  if (context.libc() != policy::Libc::glibc) return;
+  for (const LibraryPtr& file : context.installation.own()) {
     if (file->elf_info().program || !file->elf_info().dynamic || !policy::wants_executable_stack(file->elf_info()))
       continue;
     report
         .error(file->name, "it asks for an executable stack, which glibc 2.41 and later refuse to load",
-               "link with `-z noexecstack`, or run " + subject.command("--clear-execstack"))
+               "link with `-z noexecstack`, or run " + context.command("--clear-execstack"))
         .of_kind("executable-stack");
   }
 }
 
-void check_static_tls(const RuleContext& subject, Report& report) {
+void check_static_tls(const RuleContext& context, Report& report) {
   // glibc keeps about 1.7 KiB for all that a process ever dlopens, and musl nothing.
-  constexpr std::uint64_t kNeverFits = 2 * kKiB;
-  constexpr std::uint64_t kFairShare = 512;
+  constexpr std::uint64_t kDlopenLimit = 2 * kKiB;
+  constexpr std::uint64_t kWarningThreshold = 512;
   const std::string hint = "build it without `-ftls-model=initial-exec`";
-  for (const resolve::Load& load : subject.graph.loads()) {
+  for (const resolve::Load& load : context.graph.loads()) {
     if (load.root->elf_info().program) continue;
     std::uint64_t total = 0;
     const resolve::Library* largest = nullptr;
@@ -143,30 +144,30 @@ void check_static_tls(const RuleContext& subject, Report& report) {
       if (node.library->is_own() && (largest == nullptr || size > largest->elf_info().demands.static_tls))
         largest = node.library;
     }
-    const bool fails = total > kNeverFits || subject.libc() != policy::Libc::glibc;
-    if (largest == nullptr || (!fails && total <= kFairShare)) continue;
-    const auto tell = [&](Severity severity, const std::string& cause, const std::string& consequence) {
+    const bool fails = total > kDlopenLimit || context.libc() != policy::Libc::glibc;
+    if (largest == nullptr || (!fails && total <= kWarningThreshold)) continue;
+    const auto add_finding = [&](Severity severity, const std::string& cause, const std::string& consequence) {
       if (!report.first(largest->name, cause)) return;
       const std::string message = fmt::format("loading it takes {} of static TLS, {}", format_size(total), consequence);
       report.add(severity, largest->name, message, hint).of_kind("static-tls").cause = cause;
     };
     const resolve::Library& root = *load.root;
     if (!fails) {
-      tell(Severity::warning, "little room", "much of what a process has, so it may fail after other imports");
+      add_finding(Severity::warning, "little room", "much of what a process has, so it may fail after other imports");
     } else if (!root.is_extension_module() &&
-               subject.load_hints().puts_in_ld_preload(root.distribution, root.file_name())) {
-      tell(Severity::warning, "only preloaded", "so it works in LD_PRELOAD, but not through `dlopen`");
+               context.load_hints().puts_in_ld_preload(root.distribution, root.file_name())) {
+      add_finding(Severity::warning, "only preloaded", "so it works in LD_PRELOAD, but not through `dlopen`");
     } else {
-      tell(Severity::error, "no room", "for which `dlopen` has no room");
+      add_finding(Severity::error, "no room", "for which `dlopen` has no room");
     }
   }
 }
 
-void check_page_size(const RuleContext& subject, Report& report) {
-  const std::string& arch = subject.graph.platform().arch;
+void check_page_size(const RuleContext& context, Report& report) {
+  const std::string& arch = context.graph.platform().arch;
   if (arch != "aarch64" && arch != "ppc64le") return;
-  const std::uint64_t page = subject.libc() == policy::Libc::android ? 16 * kKiB : 64 * kKiB;
-  for (const resolve::LibraryPtr& file : subject.installation.own()) {
+  const std::uint64_t page = context.libc() == policy::Libc::android ? 16 * kKiB : 64 * kKiB;
+  for (const resolve::LibraryPtr& file : context.installation.own()) {
     if (!file->elf_info().dynamic || policy::arch_of(file->elf_info()) != arch ||
         file->elf_info().demands.page_size >= page)
       continue;
@@ -179,28 +180,28 @@ void check_page_size(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_driver(const RuleContext& subject, Report& report) {
-  for (const LibraryPtr& file : subject.installation.own()) {
+void check_driver(const RuleContext& context, Report& report) {
+  for (const LibraryPtr& file : context.installation.own()) {
     const std::string name = gpu::unhashed(file->file_name());
-    const bool driver = subject.catalogue.is_driver(name) ||
-                        subject.catalogue.is_driver(gpu::unhashed(file->linkage().soname.value_or("")));
+    const bool driver = context.catalogue.is_driver(name) ||
+                        context.catalogue.is_driver(gpu::unhashed(file->linkage().soname.value_or("")));
     const Content& content = file->file->content();
     const bool stub =
-        subject.catalogue.vendor(name) != nullptr &&
+        context.catalogue.vendor(name) != nullptr &&
         (resolve::is_stub(file->name) || (content.size() < 4 * kMiB && mentions(content, "the stub version of")));
     if (!driver && !stub) continue;
     report
         .error(file->name,
                driver ? fmt::format("`{}` is part of the GPU driver, and works only as the machine's own copy", name)
                       : fmt::format("`{}` is a stub, which links but does nothing", name),
-               "take it out with " + subject.command("--force --remove-file " + shell_word(file->name)))
+               "take it out with " + context.command("--force --remove-file " + shell_word(file->name)))
         .about({name});
   }
 }
 
-void check_cxx_runtime(const RuleContext& subject, Report& report) {
-  if (subject.libc() != policy::Libc::glibc) return;  // only there does a SONAME serve whoever asks later
-  for (const LibraryPtr& file : subject.installation.own()) {
+void check_cxx_runtime(const RuleContext& context, Report& report) {
+  if (context.libc() != policy::Libc::glibc) return;  // only there does a SONAME serve whoever asks later
+  for (const LibraryPtr& file : context.installation.own()) {
     if (file->linkage().soname != "libstdc++.so.6") continue;
     report
         .warning(
@@ -211,8 +212,8 @@ void check_cxx_runtime(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_fast_math(const RuleContext& subject, Report& report) {
-  for (const LibraryPtr& file : subject.installation.own()) {
+void check_fast_math(const RuleContext& context, Report& report) {
+  for (const LibraryPtr& file : context.installation.own()) {
     if (!file->elf_info().demands.flushes_subnormals || file->elf_info().program) continue;
     report
         .warning(file->name, "loading it makes the whole process flush subnormal numbers to zero",
@@ -221,8 +222,8 @@ void check_fast_math(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_executable(const RuleContext& subject, Report& report) {
-  for (const LibraryPtr& file : subject.installation.own()) {
+void check_executable(const RuleContext& context, Report& report) {
+  for (const LibraryPtr& file : context.installation.own()) {
     if (!file->elf_info().program || file->file->is_executable() || has(file->file_name(), ".")) continue;
     report
         .warning(file->name, "it is a program without the right to execute",
@@ -231,24 +232,24 @@ void check_executable(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_rpath(const RuleContext& subject, Report& report) {
-  for (const LibraryPtr& file : subject.installation.own()) {
+void check_rpath(const RuleContext& context, Report& report) {
+  for (const LibraryPtr& file : context.installation.own()) {
     Strings entries = split(file->linkage().search_path(), ":");
     std::erase_if(entries, resolve::is_origin_relative);
-    if (entries.empty() || subject.catalogue.vendor(file->file_name()) != nullptr) continue;
+    if (entries.empty() || context.catalogue.vendor(file->file_name()) != nullptr) continue;
     report
         .warning(file->name,
                  "its search path has entries that depend on the machine or the working directory: " +
                      format_list(entries, 3),
-                 subject.command("bundle") + " drops them")
+                 context.command("bundle") + " drops them")
         .about(entries)
         .cause = "entries";
   }
 }
 
-void check_duplicate(const RuleContext& subject, Report& report) {
+void check_duplicate(const RuleContext& context, Report& report) {
   std::map<Bytes, std::string> seen;
-  for (const LibraryPtr& file : subject.installation.own()) {
+  for (const LibraryPtr& file : context.installation.own()) {
     const auto [first, inserted] = seen.emplace(hash_of(file->file->content()), file->name);
     // Programs and modules are found by their paths, so each copy is needed.
     if (inserted || file->elf_info().program || file->is_extension_module()) continue;
@@ -262,38 +263,38 @@ void check_duplicate(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_libpython(const RuleContext& subject, Report& report) {
-  if (subject.libc() == policy::Libc::android) return;
-  subject.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
+void check_libpython(const RuleContext& context, Report& report) {
+  if (context.libc() == policy::Libc::android) return;
+  context.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     const std::string& file = edge.dependency->by->name;
     if (edge.kind() != resolve::DependencyKind::interpreter || edge.dependency->for_program ||
         !report.first(file, edge.name()))
       return;
     report
         .warning(file, fmt::format("it needs `{}`, which many builds of Python lack", edge.name()),
-                 subject.command("bundle") + " removes that from libraries that do not start Python themselves")
+                 context.command("bundle") + " removes that from libraries that do not start Python themselves")
         .about({edge.name()});
   });
 }
 
-void check_debug_info(const RuleContext& subject, Report& report) {
-  constexpr std::uint64_t kTrifle = 32 * kKiB;  // a toolchain's start-up files alone bring some
-  for (const LibraryPtr& file : subject.installation.own()) {
-    if (file->elf_info().debug_bytes < kTrifle || !file->elf_info().dynamic ||
-        subject.catalogue.vendor(file->file_name()) != nullptr)
+void check_debug_info(const RuleContext& context, Report& report) {
+  constexpr std::uint64_t kMinDebugBytes = 32 * kKiB;  // a toolchain's start-up files alone bring some
+  for (const LibraryPtr& file : context.installation.own()) {
+    if (file->elf_info().debug_bytes < kMinDebugBytes || !file->elf_info().dynamic ||
+        context.catalogue.vendor(file->file_name()) != nullptr)
       continue;
     report
         .warning(file->name,
                  fmt::format("it carries {} of debug information", format_size(file->elf_info().debug_bytes)),
-                 "remove it with " + subject.command("--strip"))
+                 "remove it with " + context.command("--strip"))
         .of_kind("debug-sections")
         .cause = "debug information";
   }
 }
 
-void check_licence(const RuleContext& subject, Report& report) {
-  for (const LibraryPtr& file : subject.installation.own()) {
-    const gpu::VendorLibrary* vendor = subject.catalogue.vendor(file->file_name());
+void check_licence(const RuleContext& context, Report& report) {
+  for (const LibraryPtr& file : context.installation.own()) {
+    const gpu::VendorLibrary* vendor = context.catalogue.vendor(file->file_name());
     if (vendor == nullptr || vendor->redistributable) continue;
     report
         .warning(file->name, fmt::format("this part of {} is not listed as redistributable", vendor->product),

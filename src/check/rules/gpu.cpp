@@ -10,25 +10,26 @@ namespace {
 
 using resolve::DeviceFile;
 
-std::vector<DeviceFile> files_to_judge(const RuleContext& subject) {
-  std::vector<DeviceFile> files = subject.devices.get();
-  std::erase_if(files, [&](const DeviceFile& file) { return subject.is_vendors(file.name); });
+std::vector<DeviceFile> files_to_check(const RuleContext& context) {
+  std::vector<DeviceFile> files = context.devices.get();
+  std::erase_if(files, [&](const DeviceFile& file) { return context.is_vendor_library(file.name); });
   return with_loose_files_joined(files);
 }
 
-std::string what_serves(GpuSupport service) {
-  if (service == GpuSupport::helpers_ptx) return "not the main file, but only a helper's PTX serves";
-  return service == GpuSupport::strays ? "only a stray container of device code serves" : "no device code serves";
+std::string what_serves(GpuSupport support) {
+  if (support == GpuSupport::helper_ptx_only) return "not the main file, but only a helper's PTX serves";
+  return support == GpuSupport::leftovers_only ? "only a stray container of device code serves"
+                                               : "no device code serves";
 }
 
 void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const Strings& present, Report& report) {
   const std::string name = gpu.full_name();
   const std::string hint = fmt::format("add {} to the build's architectures", name);
-  if (const GpuSupport service = gpu_support_of(files, gpu);
-      service != GpuSupport::served && service != GpuSupport::unjudged) {
+  if (const GpuSupport support = gpu_support_of(files, gpu);
+      support != GpuSupport::served && support != GpuSupport::unjudged) {
     report
         .error("",
-               fmt::format("{} `{}`; the project's files have {}", what_serves(service), name,
+               fmt::format("{} `{}`; the project's files have {}", what_serves(support), name,
                            present.empty() ? "none" : join(present, ", ")),
                hint)
         .about({name});
@@ -53,21 +54,21 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
           .about({name})
           .cause = "not judged";
     }
-    if (coverage.perhaps != 0) {
+    if (coverage.toolkit_dependent != 0) {
       report
           .warning(file.name,
                    fmt::format("{} {} have only desktop code, which `{}` runs only with some toolkits",
-                               coverage.perhaps, of, name),
+                               coverage.toolkit_dependent, of, name),
                    hint)
           .about({name})
           .cause = name + " perhaps";
     }
-    if (coverage.by_ptx != 0 && gpu.code == gpu::Code::cubin) {
+    if (coverage.ptx_only != 0 && gpu.code == gpu::Code::cubin) {
       report
           .note(file.name,
                 fmt::format(
                     "for {} {}, only PTX serves `{}`, which takes time to compile and a driver as new as the toolkit",
-                    coverage.by_ptx, of, name),
+                    coverage.ptx_only, of, name),
                 hint)
           .about({name})
           .cause = name;
@@ -76,20 +77,20 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
 }
 
 /// rocBLAS and its like read their kernels from files, of which each GPU has its own.
-void check_kernel_files(const RuleContext& subject, const resolve::Library& library, Report& report) {
-  const gpu::VendorLibrary* vendor = subject.catalogue.vendor(library.name);
+void check_kernel_files(const RuleContext& context, const resolve::Library& library, Report& report) {
+  const gpu::VendorLibrary* vendor = context.catalogue.vendor(library.name);
   if (vendor == nullptr || vendor->needs_data_if.empty()) return;
   Strings kernels;
   for (const std::string& data : vendor->data) {
     const std::string top = join_path(directory_of(library.name), data) + "/";
-    for (const tree::FilePtr& file : subject.distribution->files) {
+    for (const tree::FilePtr& file : context.distribution->files) {
       if (!file->name().starts_with(top)) continue;
       // Those that are for every GPU are of no use alone.
       if (std::string path = file->name().substr(top.size()); !gpu::data_serves(path, {})) kernels.push_back(path);
     }
   }
   if (kernels.empty()) return;  // another wheel or the machine has them
-  for (const gpu::Arch& gpu : subject.options.gpus) {
+  for (const gpu::Arch& gpu : context.options.gpus) {
     if (gpu.code != gpu::Code::amd || !gpu::served_by_data(kernels, {gpu}).empty()) continue;
     report
         .warning(library.name,
@@ -112,10 +113,10 @@ Strings names_in(const tree::File& file) {
 }
 
 /// Of an installed distribution's variants for several CUDA versions, the one that asks least counts.
-void check_installed_driver(const RuleContext& subject, const std::map<std::string, gpu::DriverNeed>& by_file,
-                            const std::string& driver, Report& report) {
+void check_installed_driver_version(const RuleContext& context, const std::map<std::string, gpu::DriverNeed>& by_file,
+                                    const std::string& driver, Report& report) {
   std::optional<gpu::DriverNeed> least;
-  for (const resolve::Load* load : subject.loads) {
+  for (const resolve::Load* load : context.loads) {
     if (load->lacks_library()) continue;
     std::map<std::string, gpu::DriverNeed> in_load;
     for (const resolve::Node& node : load->nodes) {
@@ -128,16 +129,16 @@ void check_installed_driver(const RuleContext& subject, const std::map<std::stri
   report
       .error("", fmt::format("it needs driver `{}` or later, and this is {} ({})", least->version, driver, least->why),
              fmt::format("upgrade the NVIDIA driver, or install a build of {} for an older CUDA",
-                         subject.distribution->name))
+                         context.distribution->name))
       .about({least->version});
 }
 
 }  // namespace
 
-void check_gpu_arch(const RuleContext& subject, Report& report) {
-  if (subject.options.gpus.empty()) return;
-  const std::vector<DeviceFile> files = files_to_judge(subject);
-  if ((subject.is_installed() || subject.options.together) && files.empty())
+void check_gpu_arch(const RuleContext& context, Report& report) {
+  if (context.options.gpus.empty()) return;
+  const std::vector<DeviceFile> files = files_to_check(context);
+  if ((context.is_installed() || context.options.together) && files.empty())
     return;  // most of an environment is not for GPUs
   Strings present;
   for (const DeviceFile& file : files) {
@@ -148,17 +149,18 @@ void check_gpu_arch(const RuleContext& subject, Report& report) {
                    "compare with `cuobjdump --list-elf`")
           .of_kind("unknown-layout");
   }
-  for (const gpu::Arch& gpu : subject.options.gpus) check_gpu(files, gpu, present, report);
-  for (const resolve::LibraryPtr& library : subject.distribution->libraries)
-    check_kernel_files(subject, *library, report);
+  for (const gpu::Arch& gpu : context.options.gpus) check_gpu(files, gpu, present, report);
+  for (const resolve::LibraryPtr& library : context.distribution->libraries)
+    check_kernel_files(context, *library, report);
 }
 
-void check_driver_version(const RuleContext& subject, Report& report) {
-  const std::string& driver = subject.options.driver;
+void check_driver_version(const RuleContext& context, Report& report) {
+  const std::string& driver = context.options.driver;
   if (driver.empty()) return;
   const auto needs =
-      resolve::driver_needs(subject.files_in_use(), subject.devices.get(), subject.options.gpus, subject.catalogue);
-  if (subject.is_installed() || subject.options.together) return check_installed_driver(subject, needs, driver, report);
+      resolve::driver_needs(context.files_in_use(), context.devices.get(), context.options.gpus, context.catalogue);
+  if (context.is_installed() || context.options.together)
+    return check_installed_driver_version(context, needs, driver, report);
   for (const auto& [file, need] : needs) {
     if (!gpu::is_older_driver(driver, need.version)) {
       if (need.unjudged.empty()) continue;
@@ -179,17 +181,17 @@ void check_driver_version(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_driver_names(const RuleContext& subject, Report& report) {
-  for (const tree::FilePtr& member : subject.distribution->files) {
+void check_driver_names(const RuleContext& context, Report& report) {
+  for (const tree::FilePtr& member : context.distribution->files) {
     const tree::File& file = *member;
     Strings names = names_in(file);
-    if (!names.empty() && (python::is_test(file.name()) || subject.is_vendors(file.name()))) names.clear();
+    if (!names.empty() && (python::is_test(file.name()) || context.is_vendor_library(file.name()))) names.clear();
     const Strings needed = file.elf_info() ? file.elf_info()->linkage.needed : Strings{};
     extend(names, needed);
     for (const std::string& name : names) {
       if (!gpu::is_development_name(name) || !report.first(file.name(), name)) continue;
       const bool is_needed = contains(needed, name);
-      const auto has_version = [&](const std::string& it) { return it.starts_with(name + "."); };
+      const auto has_version = [&](const std::string& other) { return other.starts_with(name + "."); };
       if (!is_needed && std::ranges::any_of(names, has_version)) continue;
       report
           .add(is_needed ? Severity::warning : Severity::note, file.name(),
@@ -201,10 +203,10 @@ void check_driver_names(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_dlopen(const RuleContext& subject, Report& report) {
-  UnseenRequirements unseen(subject.installation, subject.catalogue, subject.graph.platform().arch);
-  for (const auto& [library, files] : resolve::find_dlopens(subject.installation, subject.catalogue)) {
-    if (unseen.supplier_of(library) != nullptr || matches_any(subject.options.exclude, library)) continue;
+void check_dlopen(const RuleContext& context, Report& report) {
+  MissingPackages missing_packages(context.installation, context.catalogue, context.graph.platform().arch);
+  for (const auto& [library, files] : resolve::find_dlopens(context.installation, context.catalogue)) {
+    if (missing_packages.provider_of(library) != nullptr || matches_any(context.options.exclude, library)) continue;
     for (const std::string& file : files) {
       Finding& finding = report.note(
           file, fmt::format("it seems to dlopen `{}`, which nothing installs", library),

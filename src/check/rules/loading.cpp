@@ -13,33 +13,33 @@ using resolve::Library;
 using resolve::Load;
 using resolve::Need;
 
-std::string remedy(const RuleContext& subject, const Edge& edge) {
+std::string hints_for_missing_library(const RuleContext& context, const Edge& edge) {
   const std::string word = shell_word(base_name(edge.name()));
   const std::string from_python =
       fmt::format("if Python code loads it first, declare that with `--preloaded {}`", word);
   if (edge.reason->kind == resolve::Reason::Kind::no_default_lib) return "link it without `-z nodefaultlib`";
-  if (const auto own = subject.installation.own_named(base_name(edge.name())); !own.empty()) {
+  if (const auto own = context.installation.own_named(base_name(edge.name())); !own.empty()) {
     return fmt::format("the wheel has it as `{}`, out of reach; {} adds the path, or {}", own[0]->name,
-                       subject.command("bundle"), from_python);
+                       context.command("bundle"), from_python);
   }
-  if (const Strings places = subject.installation.locate(edge.name()); !places.empty()) {
-    const resolve::LibraryPtr other = subject.installation.at(places[0]);
+  if (const Strings locations = context.installation.locate(edge.name()); !locations.empty()) {
+    const resolve::LibraryPtr other = context.installation.at(locations[0]);
     if (other && !other->is_own()) {
       return fmt::format("{} supplies it, but no search path leads there; `bundle --link` adds one, or {}",
                          other->distribution, from_python);
     }
   }
-  const auto providers = subject.catalogue.providers(edge.name());
+  const auto providers = context.catalogue.providers(edge.name());
   if (!providers.empty() && providers[0]->imported) {
     return fmt::format(
         "it is part of {0}, which the wheel does not require; add that with {1}, or pass {0}'s wheel with `--with`",
-        providers[0]->name, subject.command("--add-requires " + providers[0]->name));
+        providers[0]->name, context.command("--add-requires " + providers[0]->name));
   }
   const std::string link = providers.empty() ? "" : fmt::format(" or link it with `--link {}`", providers[0]->group);
   return fmt::format(
       "bundle it with {}{}; name a wheel that has it with `--with`; if users install it or Python code finds it on "
       "their machine, declare that with `--exclude {}`",
-      subject.command("bundle"), link, word);
+      context.command("bundle"), link, word);
 }
 
 std::string why_not_found(const resolve::Resolution& resolution) {
@@ -50,71 +50,72 @@ std::string why_not_found(const resolve::Resolution& resolution) {
 }
 
 /// A name that one of the wheel's files does not find, in the load where that is worst.
-struct Miss {
+struct MissingLibrary {
   const Load* load;
   const Edge* edge;
-  const UnseenSupplier* provider;
+  const LikelyProvider* provider;
   bool is_known;  ///< that the supplier has this very library
 
   [[nodiscard]] bool is_certain() const { return provider == nullptr && !edge->dependency->through_plugin; }
 };
 
 /// What one file's search path shows of a library holds for the others that need it.
-void share_what_is_known(std::vector<Miss>& misses) {
+void share_what_is_known(std::vector<MissingLibrary>& libraries) {
   std::set<std::string_view> known;
-  for (const Miss& miss : misses) {
-    if (miss.is_known) known.insert(miss.edge->name());
+  for (const MissingLibrary& missing : libraries) {
+    if (missing.is_known) known.insert(missing.edge->name());
   }
-  for (Miss& miss : misses) miss.is_known = known.contains(miss.edge->name());
+  for (MissingLibrary& missing : libraries) missing.is_known = known.contains(missing.edge->name());
 }
 
-std::vector<Miss> find_misses(const RuleContext& subject, UnseenRequirements& unseen) {
-  std::vector<Miss> misses;
+std::vector<MissingLibrary> find_missing_libraries(const RuleContext& context, MissingPackages& missing_packages) {
+  std::vector<MissingLibrary> libraries;
   std::map<std::pair<const Library*, std::string_view>, std::size_t> seen;
-  const auto is_miss = [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; };
-  for (const Load& load : subject.graph.loads()) {
+  const auto is_unresolved = [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; };
+  for (const Load& load : context.graph.loads()) {
     // A library of which only the name is known may bring any other, and whatever loads it will load those too.
-    const UnseenSupplier* may_bring_any = nullptr;
+    const LikelyProvider* may_provide_any = nullptr;
     for (const Edge& edge : load.edges) {
-      const UnseenSupplier* provider = is_miss(edge) ? unseen.supplier_of(*edge.dependency) : nullptr;
-      if (provider != nullptr && provider->by_name && may_bring_any == nullptr) may_bring_any = provider;
+      const LikelyProvider* provider = is_unresolved(edge) ? missing_packages.provider_of(*edge.dependency) : nullptr;
+      if (provider != nullptr && provider->by_name && may_provide_any == nullptr) may_provide_any = provider;
     }
     for (const Edge& edge : load.edges) {
-      if (!is_miss(edge) || !edge.dependency->by->is_own()) continue;
-      const UnseenSupplier* provider = unseen.supplier_of(*edge.dependency);
+      if (!is_unresolved(edge) || !edge.dependency->by->is_own()) continue;
+      const LikelyProvider* provider = missing_packages.provider_of(*edge.dependency);
       // No Python code runs before a program.
-      const Miss miss{&load, &edge, provider == nullptr && !load.root->elf_info().program ? may_bring_any : provider,
-                      provider != nullptr && provider->is_known};
-      const auto [earlier, inserted] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, misses.size());
-      if (inserted) misses.push_back(miss);
-      if (miss.is_certain() && !misses[earlier->second].is_certain()) misses[earlier->second] = miss;
+      const MissingLibrary missing{&load, &edge,
+                                   provider == nullptr && !load.root->elf_info().program ? may_provide_any : provider,
+                                   provider != nullptr && provider->is_known};
+      const auto [earlier, inserted] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, libraries.size());
+      if (inserted) libraries.push_back(missing);
+      if (missing.is_certain() && !libraries[earlier->second].is_certain()) libraries[earlier->second] = missing;
     }
   }
-  share_what_is_known(misses);
-  return misses;
+  share_what_is_known(libraries);
+  return libraries;
 }
 
-void report_unsettled(const RuleContext& subject, const Miss& miss, Report& report) {
-  const UnseenSupplier& provider = *miss.provider;
+void report_likely_provider(const RuleContext& context, const MissingLibrary& missing, Report& report) {
+  const LikelyProvider& provider = *missing.provider;
   const std::string extra = provider.extra.empty() ? "" : fmt::format(" of the extra `{}`", provider.extra);
   const std::string source =
       provider.is_required ? fmt::format("the requirement `{}`{} probably brings", provider.requirement, extra)
                            : fmt::format("`{}` probably loads before it, but is not required", provider.requirement);
   Finding& finding =
-      report.add(miss.is_known ? Severity::note : Severity::warning, miss.edge->dependency->by->name,
-                 fmt::format("it needs `{}`, which {}", miss.edge->name(), source),
+      report.add(missing.is_known ? Severity::note : Severity::warning, missing.edge->dependency->by->name,
+                 fmt::format("it needs `{}`, which {}", missing.edge->name(), source),
                  "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
   finding.cause = provider.requirement;
-  finding.library = miss.edge->name();
-  finding.about({finding.library}).at = subject.at(*miss.load, *miss.edge);
+  finding.library = missing.edge->name();
+  finding.about({finding.library}).at = context.at(*missing.load, *missing.edge);
 }
 
-void check_interpreter(const RuleContext& subject, const Library& file, Report& report) {
+void check_interpreter(const RuleContext& context, const Library& file, Report& report) {
   const std::string interpreter = file.linkage().interpreter.value_or("");
   if (!file.elf_info().program || interpreter.empty() ||
       matches_any({"/lib/ld*", "/lib64/ld*", "/system/bin/linker*"}, interpreter))
     return;
-  if (subject.is_installed() && subject.machine.root.is_file(interpreter)) return;
+  if (context.is_installed() && context.system.root.is_file(interpreter)) return;
   report
       .error(file.name, fmt::format("its interpreter is `{}`, which other machines lack", interpreter),
              "give it the platform's with `--set-interpreter`")
@@ -122,77 +123,78 @@ void check_interpreter(const RuleContext& subject, const Library& file, Report& 
       .depends_on_use = true;
 }
 
-void check_captures(const RuleContext& subject, Report& report) {
-  for (const Load* load : subject.loads) {
+void check_shadowed_libraries(const RuleContext& context, Report& report) {
+  for (const Load* load : context.loads) {
     for (const Edge& edge : load->edges) {
-      if (!is_captured(subject.installation, edge) || !report.first(edge.name(), "")) continue;
+      if (!is_captured(context.installation, edge) || !report.first(edge.name(), "")) continue;
       const Library& library = load->library(edge.to);
-      const std::string& owner = subject.installation.own_named(edge.name())[0]->distribution;
+      const std::string& owner = context.installation.own_named(edge.name())[0]->distribution;
       Finding& finding = report.warning(edge.dependency->by->name,
                                         fmt::format("LD_LIBRARY_PATH leads it to `{}`, before the one of {}",
-                                                    library.name, subject.installation.describe(owner)),
-                                        take_off_library_path(subject.machine, library.directory()));
+                                                    library.name, context.installation.describe(owner)),
+                                        take_off_library_path(context.system, library.directory()));
       finding.cause = library.directory();
       finding.library = edge.name();
-      finding.about({library.name}).at = subject.at(*load, edge);
+      finding.about({library.name}).at = context.at(*load, edge);
     }
   }
 }
 
 }  // namespace
 
-void check_unresolved(const RuleContext& subject, Report& report) {
-  for (const Load& load : subject.graph.loads()) check_interpreter(subject, *load.root, report);
-  UnseenRequirements unseen(subject.installation, subject.catalogue, subject.graph.platform().arch);
-  std::map<std::string, std::string> remedies;
-  for (const Miss& miss : find_misses(subject, unseen)) {
-    if (miss.provider != nullptr) {
-      report_unsettled(subject, miss, report);
+void check_unresolved(const RuleContext& context, Report& report) {
+  for (const Load& load : context.graph.loads()) check_interpreter(context, *load.root, report);
+  MissingPackages missing_packages(context.installation, context.catalogue, context.graph.platform().arch);
+  std::map<std::string, std::string> hints_by_library;
+  for (const MissingLibrary& missing : find_missing_libraries(context, missing_packages)) {
+    if (missing.provider != nullptr) {
+      report_likely_provider(context, missing, report);
       continue;
     }
-    const Edge& edge = *miss.edge;
-    std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name(), route_to(*miss.load, edge.from),
+    const Edge& edge = *missing.edge;
+    std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name(), route_to(*missing.load, edge.from),
                                       why_not_found(edge.dependency->resolution));
-    if (!miss.is_certain()) message += ", so its owner will do without this plugin";
-    if (!remedies.contains(edge.name())) remedies[edge.name()] = remedy(subject, edge);
-    Finding& finding = report.add(miss.is_certain() ? Severity::error : Severity::warning, edge.dependency->by->name,
-                                  message, remedies[edge.name()]);
+    if (!missing.is_certain()) message += ", so its owner will do without this plugin";
+    if (!hints_by_library.contains(edge.name()))
+      hints_by_library[edge.name()] = hints_for_missing_library(context, edge);
+    Finding& finding = report.add(missing.is_certain() ? Severity::error : Severity::warning, edge.dependency->by->name,
+                                  message, hints_by_library[edge.name()]);
     // The libraries of one family have one remedy.
-    const auto providers = subject.catalogue.providers(edge.name());
+    const auto providers = context.catalogue.providers(edge.name());
     finding.cause = providers.empty() || providers[0]->group.empty() ? edge.name() : providers[0]->group;
     finding.library = edge.name();
-    finding.about({finding.library}).at = subject.at(*miss.load, edge);
+    finding.about({finding.library}).at = context.at(*missing.load, edge);
   }
 }
 
-void check_companion(const RuleContext& subject, Report& report) {
-  subject.for_each_dependency([&](const Load& load, const Edge& edge) {
+void check_companion(const RuleContext& context, Report& report) {
+  context.for_each_dependency([&](const Load& load, const Edge& edge) {
     const std::string& file = edge.dependency->by->name;
     if (!edge.is_missing() || edge.need() != Need::companion || !report.first(file, edge.name())) return;
-    const bool held = !subject.installation.locate(edge.name()).empty();
+    const bool is_present = !context.installation.locate(edge.name()).empty();
     const std::string message =
-        fmt::format("it opens `{}`, which {}{}", edge.name(), held ? "no search path reaches" : "is not in the wheel",
-                    route_to(load, edge.from));
+        fmt::format("it opens `{}`, which {}{}", edge.name(),
+                    is_present ? "no search path reaches" : "is not in the wheel", route_to(load, edge.from));
     const std::string hint =
-        held ? subject.command("bundle") + " pins it" : subject.command("bundle --from DIR") + " brings it along";
+        is_present ? context.command("bundle") + " pins it" : context.command("bundle --from DIR") + " brings it along";
     Finding& finding = report.error(file, message, hint).about({edge.name()});
     finding.cause = edge.name();
-    finding.at = subject.at(load, edge);
+    finding.at = context.at(load, edge);
   });
 }
 
-void check_cuda_version(const RuleContext& subject, Report& report) {
-  const gpu::Catalogue& catalogue = subject.catalogue;
-  std::unordered_set<const resolve::Dependency*> telling;
-  subject.graph.for_each_dependency([&](const Load&, const Edge& edge) {
+void check_cuda_version(const RuleContext& context, Report& report) {
+  const gpu::Catalogue& catalogue = context.catalogue;
+  std::unordered_set<const resolve::Dependency*> cuda_dependencies;
+  context.graph.for_each_dependency([&](const Load&, const Edge& edge) {
     if (edge.need() == Need::needed && !catalogue.cuda_majors(gpu::unhashed(edge.name())).empty())
-      telling.insert(edge.dependency);
+      cuda_dependencies.insert(edge.dependency);
   });
-  if (telling.empty()) return;
-  for (const Load& load : subject.graph.loads()) {
+  if (cuda_dependencies.empty()) return;
+  for (const Load& load : context.graph.loads()) {
     Strings names;
     for (const Edge& edge : load.edges) {
-      if (telling.contains(edge.dependency)) add_once(names, gpu::unhashed(edge.name()));
+      if (cuda_dependencies.contains(edge.dependency)) add_once(names, gpu::unhashed(edge.name()));
     }
     if (const auto common = catalogue.common_cuda_majors(names); !common || !common->empty()) continue;
     report
@@ -200,7 +202,7 @@ void check_cuda_version(const RuleContext& subject, Report& report) {
                "it loads libraries of different CUDA versions: " + catalogue.describe_cuda_majors(names),
                "build it and all that it loads against one toolkit")
         .about(names)
-        .at = subject.at(load, 0);
+        .at = context.at(load, 0);
   }
 }
 
@@ -210,10 +212,10 @@ bool is_captured(const resolve::Installation& installation, const Edge& edge) {
          !installation.own_named(edge.name()).empty();
 }
 
-void check_host(const RuleContext& subject, Report& report) {
-  if (subject.is_installed()) return check_captures(subject, report);
-  if (subject.options.together) return;  // the wheels' makers have told their users what to install
-  subject.for_each_dependency([&](const Load&, const Edge& edge) {
+void check_host(const RuleContext& context, Report& report) {
+  if (context.is_installed()) return check_shadowed_libraries(context, report);
+  if (context.options.together) return;  // the wheels' makers have told their users what to install
+  context.for_each_dependency([&](const Load&, const Edge& edge) {
     const resolve::Dependency& dependency = *edge.dependency;
     const bool from_user = edge.kind() == DependencyKind::user_provided ||
                            (edge.kind() == DependencyKind::interpreter && dependency.for_program);
@@ -236,13 +238,13 @@ namespace {
 bool imports_any(const python::Source& source, const std::set<std::string>& stems) {
   return std::ranges::any_of(source.imports, [&](const python::Import& import) {
     return stems.contains(import.module.substr(import.module.rfind('.') + 1)) ||
-           std::ranges::any_of(import.names, [&](const std::string& it) { return stems.contains(it); });
+           std::ranges::any_of(import.names, [&](const std::string& name) { return stems.contains(name); });
   });
 }
 
 /// What may be the names of libraries that are opened by their real paths: the strings of each source that both
 /// resolves links and opens libraries, and of those that import such a one.
-std::set<std::string> names_beside_real_paths(const resolve::Distribution& distribution) {
+std::set<std::string> names_opened_by_real_path(const resolve::Distribution& distribution) {
   const auto for_each_source = [&](const std::function<void(const std::string&, const python::Source&)>& visit) {
     for (const tree::FilePtr& file : distribution.files) {
       if (!resolve::is_python_source(*file) || python::is_test(file->name())) continue;
@@ -267,29 +269,29 @@ std::set<std::string> names_beside_real_paths(const resolve::Distribution& distr
 
 class CacheLinks {
  public:
-  CacheLinks(const RuleContext& subject, Report& report) : subject_(subject), report_(report) {}
+  CacheLinks(const RuleContext& context, Report& report) : context_(context), report_(report) {}
 
-  void judge(const Load& load, const Edge& edge) {
-    if (!leaves_distribution(load, edge) || !is_linked_out(*edge.dependency->by)) return;
-    const Library& user = *edge.dependency->by;
+  void check_edge(const Load& load, const Edge& edge) {
+    if (!leaves_distribution(load, edge) || !is_symlink_out_of_site(*edge.dependency->by)) return;
+    const Library& dependent = *edge.dependency->by;
     const Library& provider = load.library(edge.to);
     // The loader takes one that is loaded already, or else the machine's.
-    resolve::PythonLoadHints& load_hints = subject_.load_hints();
-    if (!subject_.machine.copies_of(edge.name()).empty() || load_hints.names(user.distribution, edge.name()) ||
-        load_hints.imports(user.distribution, provider.distribution))
+    resolve::PythonLoadHints& load_hints = context_.load_hints();
+    if (!context_.system.copies_of(edge.name()).empty() || load_hints.names(dependent.distribution, edge.name()) ||
+        load_hints.imports(dependent.distribution, provider.distribution))
       return;
     for (resolve::NodeIndex node = edge.from; node != resolve::kNoNode; node = load.nodes[node].parent) {
       const Library& opened = load.library(node);
-      if (opened.distribution != user.distribution || !is_opened_by_real_path(opened)) continue;
+      if (opened.distribution != dependent.distribution || !is_opened_by_real_path(opened)) continue;
       report_
           .error(
-              user.name,
+              dependent.name,
               fmt::format("it is a link into an installer's cache, and Python code opens `{}` by its real path, from "
                           "where no search path leads to the `{}` of {}",
-                          opened.file_name(), edge.name(), subject_.installation.describe(provider.distribution)),
+                          opened.file_name(), edge.name(), context_.installation.describe(provider.distribution)),
               "install it with hard links or copies")
           .about({edge.name()})
-          .at = subject_.at(load, edge);
+          .at = context_.at(load, edge);
       return;
     }
   }
@@ -302,9 +304,9 @@ class CacheLinks {
            provider.is_own() && provider.distribution != edge.dependency->by->distribution;
   }
 
-  [[nodiscard]] bool is_linked_out(const Library& library) const {
-    const Sysroot& root = subject_.machine.root;
-    const std::string& site = subject_.installation.distribution_of(library).site;
+  [[nodiscard]] bool is_symlink_out_of_site(const Library& library) const {
+    const Sysroot& root = context_.system.root;
+    const std::string& site = context_.installation.distribution_of(library).site;
     return root.is_link(library.location) && !root.real_path(library.location).starts_with(site + "/");
   }
 
@@ -313,24 +315,24 @@ class CacheLinks {
     if (library.is_extension_module()) return false;
     const auto [entry, inserted] = names_.try_emplace(library.distribution);
     std::set<std::string>& names = entry->second;
-    if (inserted) names = names_beside_real_paths(subject_.installation.distribution_of(library));
+    if (inserted) names = names_opened_by_real_path(context_.installation.distribution_of(library));
     const std::string name = library.file_name();
     const LibraryName parts(name);
     const Strings spellings{name, parts.stem + ".so", parts.stem, parts.bare()};
-    return std::ranges::any_of(spellings, [&](const std::string& it) { return names.contains(it); });
+    return std::ranges::any_of(spellings, [&](const std::string& spelling) { return names.contains(spelling); });
   }
 
-  const RuleContext& subject_;
+  const RuleContext& context_;
   Report& report_;
   std::map<std::string, std::set<std::string>> names_;
 };
 
 }  // namespace
 
-void check_cache_links(const RuleContext& subject, Report& report) {
-  if (!subject.is_installed()) return;
-  CacheLinks links(subject, report);
-  subject.for_each_dependency([&](const Load& load, const Edge& edge) { links.judge(load, edge); });
+void check_cache_links(const RuleContext& context, Report& report) {
+  if (!context.is_installed()) return;
+  CacheLinks links(context, report);
+  context.for_each_dependency([&](const Load& load, const Edge& edge) { links.check_edge(load, edge); });
 }
 
 // The stubs that `--stub` and `slim` have left.
@@ -352,11 +354,11 @@ std::string why_called(const resolve::Load& load, const resolve::Library& stub, 
 
 }  // namespace
 
-void check_stubs(const RuleContext& subject, Report& report) {
-  for (const resolve::LibraryPtr& library : subject.distribution->libraries) {
+void check_stubs(const RuleContext& context, Report& report) {
+  for (const resolve::LibraryPtr& library : context.distribution->libraries) {
     if (!elf::is_stub(library->elf_info())) continue;
     // Whoever slims an environment knows what runs there. Whoever publishes a wheel may not.
-    Finding& finding = subject.is_installed()
+    Finding& finding = context.is_installed()
                            ? report.note(library->name, "it is a stub, and a call to it ends the process",
                                          "installing its package again brings the library back")
                            : report.warning(library->name, "it is a stub, and a call to it ends the process",
@@ -365,14 +367,14 @@ void check_stubs(const RuleContext& subject, Report& report) {
   }
 }
 
-void check_stub_calls(const RuleContext& subject, Report& report) {
-  for (const resolve::Load& load : subject.graph.loads()) {
+void check_stub_calls(const RuleContext& context, Report& report) {
+  for (const resolve::Load& load : context.graph.loads()) {
     for (resolve::NodeIndex node = 0; node < load.nodes.size(); ++node) {
       const resolve::Library& stub = load.library(node);
-      const std::string why = elf::is_stub(stub.elf_info()) ? why_called(load, stub, subject.catalogue) : "";
+      const std::string why = elf::is_stub(stub.elf_info()) ? why_called(load, stub, context.catalogue) : "";
       if (why.empty() || !report.first(stub.name, "")) continue;
       Finding& finding = report.error(stub.name, "it is a stub, and " + why, "bring the library back");
-      finding.about({stub.name}).at = subject.at(load, node);
+      finding.about({stub.name}).at = context.at(load, node);
     }
   }
 }

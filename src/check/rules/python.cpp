@@ -15,12 +15,12 @@ namespace {
 
 using python::ExtensionName;
 
-struct Variant {
+struct ModuleFile {
   tree::FilePtr file;
   ExtensionName name;
 };
 
-bool suits_machine(const ExtensionName& name, const policy::Platform& platform) {
+bool matches_platform(const ExtensionName& name, const policy::Platform& platform) {
   static const std::map<std::string, std::string> kCpus{
       {"i686", "i386"}, {"armv7l", "arm"}, {"armv6l", "arm"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
   if (name.triplet.empty() || platform.arch.empty()) return true;
@@ -28,8 +28,8 @@ bool suits_machine(const ExtensionName& name, const policy::Platform& platform) 
   return name.triplet.starts_with(cpu + "-linux");
 }
 
-void check_contents(const RuleContext& subject, const Variant& variant, Report& report) {
-  const tree::File& file = *variant.file;
+void check_contents(const RuleContext& context, const ModuleFile& build, Report& report) {
+  const tree::File& file = *build.file;
   if (!file.elf_info()) {
     report
         .error(file.name(), "it is named as an extension module, but is no ELF library",
@@ -43,7 +43,7 @@ void check_contents(const RuleContext& subject, const Variant& variant, Report& 
   if (modules.empty() || contains(modules, wanted) || file.elf_info()->exports.provides("PyInit_" + wanted)) return;
   // A package may hold several builds of one module, and choose among them by path.
   const auto is_imported_by_path = [&](const std::string& module) {
-    return subject.load_hints().imports_by_path(subject.package().name(), module);
+    return context.load_hints().imports_by_path(context.package().name(), module);
   };
   if (std::ranges::any_of(modules, is_imported_by_path)) return;
   report
@@ -54,101 +54,102 @@ void check_contents(const RuleContext& subject, const Variant& variant, Report& 
 }
 
 /// What only an installed module can have wrong: its machine, and a leftover that Python takes in its place.
-void check_installed(const RuleContext& subject, const tree::FilePtr& file, Report& report) {
-  const resolve::Distribution& distribution = *subject.distribution;
+void check_installed(const RuleContext& context, const tree::FilePtr& file, Report& report) {
+  const resolve::Distribution& distribution = *context.distribution;
   const std::string module = python::module_name_of(distribution.path_of(file->name()));
-  const std::optional<resolve::InstalledFile> taken =
-      subject.installation.modules().taken_for(module, subject.options.python);
-  if (!taken) return;
-  const policy::Platform& here = subject.graph.platform();
-  if (taken->file == file && !resolve::belongs(*file, here)) {
-    const policy::Platform its = resolve::platform_of(*file);
+  const std::optional<resolve::InstalledFile> imported =
+      context.installation.modules().taken_for(module, context.options.python);
+  if (!imported) return;
+  const policy::Platform& python_platform = context.graph.platform();
+  if (imported->file == file && !resolve::belongs(*file, python_platform)) {
+    const policy::Platform file_platform = resolve::platform_of(*file);
     report
         .error(file->name(),
-               fmt::format("it is built for {} with {}, and Python for {} with {}", its.arch, name_of(its.libc),
-                           here.arch, name_of(here.libc)),
+               fmt::format("it is built for {} with {}, and Python for {} with {}", file_platform.arch,
+                           name_of(file_platform.libc), python_platform.arch, name_of(python_platform.libc)),
                "install it again, on this machine")
-        .about({its.arch});
+        .about({file_platform.arch});
   }
-  const bool is_hidden = taken->file != file && taken->distribution->site == distribution.site;
-  if (is_hidden && taken->distribution->is_unrecorded(taken->name()) && !distribution.is_unrecorded(file->name())) {
+  const bool is_hidden = imported->file != file && imported->distribution->site == distribution.site;
+  if (is_hidden && imported->distribution->is_unrecorded(imported->name()) &&
+      !distribution.is_unrecorded(file->name())) {
     report
-        .warning(taken->name(),
+        .warning(imported->name(),
                  fmt::format("no RECORD lists it, and Python takes it in the place of `{}`", file->name()),
-                 fmt::format("`rm {}`", shell_word(taken->location())))
+                 fmt::format("`rm {}`", shell_word(imported->location())))
         .about({file->name()});
   }
 }
 
 /// The Pythons that must be able to import its modules, by their ABI tags.
-Strings pythons_claimed(const RuleContext& subject) {
-  if (subject.is_installed() || !subject.options.python.empty()) return split(subject.options.python, " ");
-  const wheel::FileName tags = subject.package().claimed_name();
-  const bool names_releases = std::ranges::all_of(tags.pythons, [](const auto& it) { return it.starts_with("cp"); });
-  return contains(tags.abis, "none") && names_releases ? tags.pythons : tags.abis;
+Strings required_abi_tags(const RuleContext& context) {
+  if (context.is_installed() || !context.options.python.empty()) return split(context.options.python, " ");
+  const wheel::FileName tags = context.package().claimed_name();
+  const bool names_versions = std::ranges::all_of(tags.pythons, [](const auto& tag) { return tag.starts_with("cp"); });
+  return contains(tags.abis, "none") && names_versions ? tags.pythons : tags.abis;
 }
 
 /// The first Python that a claim stands for, by its ABI tag: "cp39" for `cp39-abi3`. Later ones seek no less.
-std::string first_python_of(const RuleContext& subject, const std::string& claim) {
-  if (claim.starts_with("cp")) return claim;
-  for (const wheel::Python& python : wheel::pythons_of(subject.package())) {
-    if (python.is_free_threaded == (claim == "abi3t")) return python.abi();
+std::string first_python_of(const RuleContext& context, const std::string& abi_tag) {
+  if (abi_tag.starts_with("cp")) return abi_tag;
+  for (const wheel::Python& python : wheel::pythons_of(context.package())) {
+    if (python.is_free_threaded == (abi_tag == "abi3t")) return python.abi();
   }
   return "";
 }
 
-bool has_only_export_hook(const Variant& variant) {
-  const std::string name = python::init_name_of(variant.file->name());
-  const elf::Exports& exports = variant.file->elf_info()->exports;
+bool has_only_export_hook(const ModuleFile& build) {
+  const std::string name = python::init_name_of(build.file->name());
+  const elf::Exports& exports = build.file->elf_info()->exports;
   return exports.provides("PyModExport_" + name) && !exports.provides("PyInit_" + name);
 }
 
 /// Who can import it, in words.
-std::string importers_of(const Variant& variant) {
-  if (variant.name.is_for_one_release()) return fmt::format("`{}`", variant.name.abi);
-  if (variant.name.abi == "abi3" && variant.name.triplet.empty()) return "a Python with the GIL";
-  return variant.name.abi == "abi3" ? "Python 3.15 and later with the GIL" : "Python 3.15 and later";
+std::string importers_of(const ModuleFile& build) {
+  if (build.name.is_for_one_release()) return fmt::format("`{}`", build.name.abi);
+  if (build.name.abi == "abi3" && build.name.triplet.empty()) return "a Python with the GIL";
+  return build.name.abi == "abi3" ? "Python 3.15 and later with the GIL" : "Python 3.15 and later";
 }
 
-void check_claim(const RuleContext& subject, const std::vector<Variant>& variants, const std::string& claim,
-                 Report& report) {
-  const bool is_open_ended = claim == "abi3" || claim == "abi3t" || claim == "none";
-  const std::string python = first_python_of(subject, claim);
-  if ((!is_open_ended && !claim.starts_with("cp")) || python.empty()) return;
+void check_abi_tag(const RuleContext& context, const std::vector<ModuleFile>& builds, const std::string& abi_tag,
+                   Report& report) {
+  const bool is_open_ended = abi_tag == "abi3" || abi_tag == "abi3t" || abi_tag == "none";
+  const std::string python = first_python_of(context, abi_tag);
+  if ((!is_open_ended && !abi_tag.starts_with("cp")) || python.empty()) return;
   const std::string claimed =
-      fmt::format("{} `{}`", subject.is_installed() ? "this Python is" : "the wheel is tagged",
-                  is_open_ended && claim != "none" ? python.substr(0, python.find('t')) + "-" + claim : claim);
+      fmt::format("{} `{}`", context.is_installed() ? "this Python is" : "the wheel is tagged",
+                  is_open_ended && abi_tag != "none" ? python.substr(0, python.find('t')) + "-" + abi_tag : abi_tag);
   Strings importers;
-  for (const Variant& variant : variants) {
-    add_once(importers, importers_of(variant));
-    if (!variant.name.is_sought_by(python) || (is_open_ended && variant.name.is_for_one_release())) continue;
-    if (!has_only_export_hook(variant) || python::calls_export_hook(python)) return;
+  for (const ModuleFile& build : builds) {
+    add_once(importers, importers_of(build));
+    if (!build.name.is_sought_by(python) || (is_open_ended && build.name.is_for_one_release())) continue;
+    if (!has_only_export_hook(build) || python::calls_export_hook(python)) return;
     report
-        .error(variant.file->name(), "it has only `PyModExport_`, which no Python before 3.15 calls, but " + claimed,
+        .error(build.file->name(), "it has only `PyModExport_`, which no Python before 3.15 calls, but " + claimed,
                "define `PyInit_` too, or tag the wheel for Python 3.15")
-        .about({claim});
+        .about({abi_tag});
     return;
   }
   // A wheel may hold a file for each release that it supports, and say so with Requires-Python.
-  const bool is_deliberate = claim == "none" || (is_open_ended && importers.size() > 1);
+  const bool is_deliberate = abi_tag == "none" || (is_open_ended && importers.size() > 1);
   const bool is_stable =
-      std::ranges::none_of(variants, [](const Variant& variant) { return variant.name.is_for_one_release(); });
-  const std::string stable_name = variants.front().name.stem + (python.ends_with('t') ? ".abi3t.so" : ".abi3.so");
+      std::ranges::none_of(builds, [](const ModuleFile& build) { return build.name.is_for_one_release(); });
+  const std::string stable_name = builds.front().name.stem + (python.ends_with('t') ? ".abi3t.so" : ".abi3.so");
   report
-      .add(is_deliberate ? Severity::warning : Severity::error, variants.front().file->name(),
+      .add(is_deliberate ? Severity::warning : Severity::error, builds.front().file->name(),
            fmt::format("only {} can import it, but {}", join(importers, ", "), claimed),
            is_stable ? fmt::format("build it as `{}`, or tag the wheel for the Pythons that seek its name", stable_name)
                      : "tag the wheel for the Python that it was built with, or build it for the stable ABI")
-      .about({claim});
+      .about({abi_tag});
 }
 
 /// `variants` are the files for one module.
-void check_suffixes(const RuleContext& subject, const std::vector<Variant>& variants, const Strings& claims,
+void check_suffixes(const RuleContext& context, const std::vector<ModuleFile>& builds, const Strings& abi_tags,
                     Report& report) {
-  const policy::Platform& platform = subject.graph.platform();
-  const std::string& file = variants.front().file->name();
-  std::vector<Variant> suitable = variants;
-  std::erase_if(suitable, [&](const Variant& variant) { return !suits_machine(variant.name, platform); });
+  const policy::Platform& platform = context.graph.platform();
+  const std::string& file = builds.front().file->name();
+  std::vector<ModuleFile> suitable = builds;
+  std::erase_if(suitable, [&](const ModuleFile& build) { return !matches_platform(build.name, platform); });
   if (suitable.empty()) {
     report
         .error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch),
@@ -156,11 +157,11 @@ void check_suffixes(const RuleContext& subject, const std::vector<Variant>& vari
         .of_kind("suffix-platform");
     return;
   }
-  for (const std::string& claim : claims) check_claim(subject, suitable, claim, report);
-  const auto is_for_glibc = [](const Variant& variant) {
-    return has(variant.name.triplet, "linux-gnu") && variant.name.abi >= "cp311" && variant.name.abi.size() > 4;
+  for (const std::string& abi_tag : abi_tags) check_abi_tag(context, suitable, abi_tag, report);
+  const auto is_for_glibc = [](const ModuleFile& build) {
+    return has(build.name.triplet, "linux-gnu") && build.name.abi >= "cp311" && build.name.abi.size() > 4;
   };
-  if (platform.libc == policy::Libc::musl && std::ranges::all_of(variants, is_for_glibc))
+  if (platform.libc == policy::Libc::musl && std::ranges::all_of(builds, is_for_glibc))
     report
         .warning(file, "its name says `gnu`, and Pythons for musl now seek `musl` there",
                  "build it with a Python for musl")
@@ -179,75 +180,77 @@ std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
 /// Libraries have symbols that look like Python's, as PySide's do for what the stable ABI leaves out.
 class Lookalikes {
  public:
-  explicit Lookalikes(const RuleContext& subject) {
-    for (const resolve::LibraryPtr& library : subject.distribution->libraries) libraries_.insert(library.get());
+  explicit Lookalikes(const RuleContext& context) {
+    for (const resolve::LibraryPtr& library : context.distribution->libraries) libraries_.insert(library.get());
     const auto add = [&](const resolve::Load& load, const resolve::Edge& edge) {
       if (edge.has_target()) libraries_.insert(&load.library(edge.to));
       if (edge.is_missing() || edge.kind() == resolve::DependencyKind::excluded)
-        beside_unseen_.insert(edge.dependency->by.get());
+        with_unavailable_dependency_.insert(edge.dependency->by.get());
     };
-    if (!subject.is_installed()) subject.for_each_dependency(add);
-    for (const resolve::Load* load : subject.loads) {
+    if (!context.is_installed()) context.for_each_dependency(add);
+    for (const resolve::Load* load : context.loads) {
       for (const resolve::Edge& edge : load->edges) add(*load, edge);
     }
   }
 
-  [[nodiscard]] bool account_for(const std::string& symbol, const resolve::Library& user) const {
+  [[nodiscard]] bool may_define(const std::string& symbol, const resolve::Library& dependent) const {
     const auto defines = [&](const resolve::Library* library) { return library->elf_info().exports.provides(symbol); };
     return std::ranges::any_of(libraries_, defines) ||
-           (beside_unseen_.contains(&user) && !policy::any_python_exports(symbol));
+           (with_unavailable_dependency_.contains(&dependent) && !policy::any_python_exports(symbol));
   }
 
  private:
   std::set<const resolve::Library*> libraries_;
-  std::set<const resolve::Library*> beside_unseen_;  ///< the files that need a library which cannot be seen
+  std::set<const resolve::Library*>
+      with_unavailable_dependency_;  ///< the files that need a library which cannot be seen
 };
 
 }  // namespace
 
-void check_module(const RuleContext& subject, Report& report) {
-  const auto is_linux = [](const std::string& it) { return has(it, "linux"); };
-  if (!subject.is_installed() && std::ranges::none_of(subject.package().claimed_name().platforms, is_linux)) return;
-  std::map<std::string, std::vector<Variant>> modules;
-  for (const tree::FilePtr& file : subject.distribution->files) {
+void check_module(const RuleContext& context, Report& report) {
+  const auto is_linux = [](const std::string& tag) { return has(tag, "linux"); };
+  if (!context.is_installed() && std::ranges::none_of(context.package().claimed_name().platforms, is_linux)) return;
+  std::map<std::string, std::vector<ModuleFile>> modules;
+  for (const tree::FilePtr& file : context.distribution->files) {
     const std::optional<ExtensionName> name = ExtensionName::parse(file->name());
     if (!name || file->listing().symlink || !file->body().damage.empty()) continue;
-    const std::string path = subject.distribution->path_of(file->name());
+    const std::string path = context.distribution->path_of(file->name());
     if (path.starts_with("../")) continue;
     const bool is_for_another_system = !name->triplet.empty() && !has(name->triplet, "linux");
-    if (!name->abi.empty() && !is_for_another_system) check_contents(subject, {file, *name}, report);
+    if (!name->abi.empty() && !is_for_another_system) check_contents(context, {file, *name}, report);
     if (!file->elf_info() || file->elf_info()->modules.empty()) continue;
     modules[join_path(directory_of(path), name->stem)].push_back({file, *name});
-    if (subject.is_installed()) check_installed(subject, file, report);
+    if (context.is_installed()) check_installed(context, file, report);
   }
-  for (const auto& [path, variants] : modules) {
-    const bool has_fallback = subject.tree().find(path + ".py") != nullptr;
-    if (!has_fallback) check_suffixes(subject, variants, pythons_claimed(subject), report);
+  for (const auto& [path, builds] : modules) {
+    const bool has_fallback = context.tree().find(path + ".py") != nullptr;
+    if (!has_fallback) check_suffixes(context, builds, required_abi_tags(context), report);
   }
 }
 
-void check_abi3(const RuleContext& subject, Report& report) {
-  const std::optional<wheel::Version> floor = abi3_floor(subject.package().claimed_name());
+void check_abi3(const RuleContext& context, Report& report) {
+  const std::optional<wheel::Version> floor = abi3_floor(context.package().claimed_name());
   if (!floor) return;
-  const std::string requires_python = subject.package().metadata.get("Requires-Python");
-  const Lookalikes lookalikes(subject);
-  for (const resolve::LibraryPtr& file : subject.distribution->libraries) {
+  const std::string requires_python = context.package().metadata.get("Requires-Python");
+  const Lookalikes lookalikes(context);
+  for (const resolve::LibraryPtr& file : context.distribution->libraries) {
     const bool for_one_release = ExtensionName::parse(file->name).value_or(ExtensionName{}).is_for_one_release();
     if (file->elf_info().program || for_one_release ||
         std::ranges::any_of(file->linkage().needed, policy::is_libpython))
       continue;
     Strings absent;
-    Strings unpromised;
+    Strings unstable;
     std::set<unsigned> failing;
     for (const elf::Import& import : file->elf_info().imports) {
       if (import.weak || !(import.name.starts_with("Py") || import.name.starts_with("_Py"))) continue;
       const std::optional<wheel::Version> first = wheel::Version::parse(policy::first_abi3_with(import.name));
-      if (first ? *first <= *floor : lookalikes.account_for(import.name, *file)) continue;
+      if (first ? *first <= *floor : lookalikes.may_define(import.name, *file)) continue;
       // Many a function was there long before the stable ABI promised it.
       std::vector<unsigned> minors = policy::pythons_without(import.name, static_cast<unsigned>(floor->number(1)));
-      std::erase_if(
-          minors, [&](unsigned it) { return !wheel::satisfies_specifier(requires_python, {.release = {3, it, 99}}); });
-      (minors.empty() ? unpromised : absent).push_back(import.name);
+      std::erase_if(minors, [&](unsigned minor) {
+        return !wheel::satisfies_specifier(requires_python, {.release = {3, minor, 99}});
+      });
+      (minors.empty() ? unstable : absent).push_back(import.name);
       failing.insert(minors.begin(), minors.end());
     }
     const std::string hint = "build it with `Py_LIMITED_API` set to the release in the tag, or change the tag";
@@ -259,12 +262,12 @@ void check_abi3(const RuleContext& subject, Report& report) {
                  hint)
           .about_symbols(absent);
     }
-    if (!unpromised.empty()) {
+    if (!unstable.empty()) {
       Finding& finding = report.warning(file->name,
                                         fmt::format("it needs {}, which the stable ABI of Python {} does not promise",
-                                                    format_list(unpromised, 3), floor->spelled()),
+                                                    format_list(unstable, 3), floor->spelled()),
                                         hint);
-      finding.about_symbols(unpromised);
+      finding.about_symbols(unstable);
       finding.cause = "unpromised";
     }
   }
@@ -280,16 +283,16 @@ using resolve::InstalledFile;
 /// a module that no file holds, and any sign of one counts in the wheel's favour.
 class OwnImports {
  public:
-  OwnImports(const RuleContext& subject, Report& report)
-      : subject_(subject), report_(report), modules_(subject.installation.modules()) {}
+  OwnImports(const RuleContext& context, Report& report)
+      : context_(context), report_(report), modules_(context.installation.modules()) {}
 
   void run() {
-    const resolve::Distribution& wheel = *subject_.distribution;
+    const resolve::Distribution& wheel = *context_.distribution;
     for (const auto& [module, root] :
-         modules_.certain_imports(modules_.outermost_of(wheel), &wheel, &subject_.workers)) {
+         modules_.certain_imports(modules_.outermost_of(wheel), &wheel, &context_.workers)) {
       const std::optional<InstalledFile> source = source_of(module);
       if (!source) continue;
-      for (const python::Import& import : modules_.certain_in(source->file)) judge(import, *source);
+      for (const python::Import& import : modules_.certain_in(source->file)) check_import(import, *source);
     }
   }
 
@@ -306,7 +309,7 @@ class OwnImports {
   /// The wheel's own source, unless Python would take a compiled module in its place.
   [[nodiscard]] std::optional<InstalledFile> source_of(const std::string& module) const {
     const std::vector<InstalledFile> files = modules_.find(module);
-    const bool is_own_source = files.size() == 1 && files[0].distribution == subject_.distribution &&
+    const bool is_own_source = files.size() == 1 && files[0].distribution == context_.distribution &&
                                resolve::is_python_source(*files[0].file);
     return is_own_source ? std::optional(files[0]) : std::nullopt;
   }
@@ -315,8 +318,8 @@ class OwnImports {
     if (!modules_.find(module).empty() || modules_.is_package(module)) return true;
     // Any directory can be imported, even one that holds only data.
     if (directories_.empty()) {
-      for (const tree::FilePtr& file : subject_.distribution->files)
-        directories_.insert(directory_of(subject_.distribution->path_of(file->name())) + "/");
+      for (const tree::FilePtr& file : context_.distribution->files)
+        directories_.insert(directory_of(context_.distribution->path_of(file->name())) + "/");
     }
     const std::string directory = replace_all(module, ".", "/") + "/";
     const auto below = directories_.lower_bound(directory);
@@ -325,13 +328,13 @@ class OwnImports {
 
   /// Whether the module would have to be a file of this wheel: it lies in one of its packages, and each package above
   /// it is plain.
-  bool is_wheels_to_supply(const std::string& module) {
+  bool must_be_in_wheel(const std::string& module) {
     bool is_inside = false;
     for (std::string above = python::parent_of(module); !above.empty(); above = python::parent_of(above)) {
       if (modules_.find(above).empty()) continue;
       const std::optional<InstalledFile> source = source_of(above);
       if (!source || !python::is_package_file(source->name()) || makes_modules(*source) ||
-          subject_.catalogue.is_shared_package(above))
+          context_.catalogue.is_shared_package(above))
         return false;
       is_inside = true;
     }
@@ -355,43 +358,43 @@ class OwnImports {
         return true;
       last = token;
     }
-    return std::ranges::any_of(python::scan_source(text).imports, [&](const python::Import& it) {
-      const std::string from = python::absolute_name(it.module, source->path());
-      return it.module == name || (from != package && contains(it.names, name));
+    return std::ranges::any_of(python::scan_source(text).imports, [&](const python::Import& import) {
+      const std::string from = python::absolute_name(import.module, source->path());
+      return import.module == name || (from != package && contains(import.names, name));
     });
   }
 
   /// A compiled module may register others, and a requirement may install into the same package.
-  [[nodiscard]] bool may_come_otherwise(const std::string& module) const {
+  [[nodiscard]] bool may_be_provided_elsewhere(const std::string& module) const {
     const std::string top = wheel::normalise(module.substr(0, module.find('.')));
-    for (const wheel::Requirement& requirement : subject_.package().requirements(subject_.graph.platform().arch)) {
-      const bool is_related = has(requirement.name, top) || has(requirement.name, subject_.distribution->name);
-      if (is_related && subject_.installation.package(requirement.name) == nullptr) return true;
+    for (const wheel::Requirement& requirement : context_.package().requirements(context_.graph.platform().arch)) {
+      const bool is_related = has(requirement.name, top) || has(requirement.name, context_.distribution->name);
+      if (is_related && context_.installation.package(requirement.name) == nullptr) return true;
     }
     const std::string as_c_string = module + '\0';
-    return std::ranges::any_of(subject_.distribution->libraries, [&](const resolve::LibraryPtr& library) {
+    return std::ranges::any_of(context_.distribution->libraries, [&](const resolve::LibraryPtr& library) {
       return library->is_extension_module() && mentions(library->file->content(), as_c_string);
     });
   }
 
-  void judge(const python::Import& import, const InstalledFile& importer) {
+  void check_import(const python::Import& import, const InstalledFile& importer) {
     const std::string module = python::absolute_name(import.module, importer.path());
     if (module.empty()) return;
-    if (!exists(module)) return tell(module, importer);
+    if (!exists(module)) return report_missing(module, importer);
     const bool is_own_package = python::module_name_of(importer.path()) == module;
     for (const std::string& name : import.names) {
       const std::string below = fmt::format("{}.{}", module, name);
       // Only the package itself is judged: any module that was imported before may have given it an attribute.
       if (is_own_package && !name.starts_with("__") && !exists(below) && !makes_modules(importer) &&
           !may_be_attribute(module, name))
-        tell(below, importer);
+        report_missing(below, importer);
     }
   }
 
-  void tell(const std::string& module, const InstalledFile& importer) {
-    constexpr std::size_t kMostJudged = 100;  // each reads the compiled modules again
-    if (!is_wheels_to_supply(module) || makes_modules(importer) || !report_.first(module, "") ||
-        ++judged_ > kMostJudged || may_come_otherwise(module))
+  void report_missing(const std::string& module, const InstalledFile& importer) {
+    constexpr std::size_t kMostChecked = 100;  // each reads the compiled modules again
+    if (!must_be_in_wheel(module) || makes_modules(importer) || !report_.first(module, "") ||
+        ++checked_ > kMostChecked || may_be_provided_elsewhere(module))
       return;
     report_
         .error(importer.name(), fmt::format("it imports `{}`, which the wheel lacks", module),
@@ -399,22 +402,22 @@ class OwnImports {
         .about({module});
   }
 
-  const RuleContext& subject_;
+  const RuleContext& context_;
   Report& report_;
   const resolve::Modules& modules_;
   std::set<std::string> directories_;
   std::map<tree::FilePtr, bool> makes_modules_;
-  std::size_t judged_ = 0;
+  std::size_t checked_ = 0;
 };
 
 /// The requirement that lets an installer choose the generation, if there is one.
-std::optional<std::string> requirement_admitting(const RuleContext& subject, const Causes::Generation& generation) {
+std::optional<std::string> requirement_allowing(const RuleContext& context, const Causes::Generation& generation) {
   static const toml::table kFile = parse_embedded("metadata.toml");
   const unsigned oldest =
       toml_number(toml_table(kFile, "oldest-python"), generation.distribution + generation.versions);
-  const std::string& arch = subject.graph.platform().arch;
-  const std::vector<wheel::Requirement> requirements = subject.package().requirements(arch);
-  for (const wheel::Python& python : wheel::pythons_of(subject.package())) {
+  const std::string& arch = context.graph.platform().arch;
+  const std::vector<wheel::Requirement> requirements = context.package().requirements(arch);
+  for (const wheel::Python& python : wheel::pythons_of(context.package())) {
     if (python.minor < oldest) continue;
     bool is_required = false;
     Strings clauses;
@@ -434,19 +437,19 @@ std::optional<std::string> requirement_admitting(const RuleContext& subject, con
 
 }  // namespace
 
-void check_own_imports(const RuleContext& subject, Report& report) { OwnImports(subject, report).run(); }
+void check_own_imports(const RuleContext& context, Report& report) { OwnImports(context, report).run(); }
 
-void check_admitted_generation(const RuleContext& subject, Report& report) {
-  if (subject.distribution->libraries.empty()) return;
+void check_allowed_generation(const RuleContext& context, Report& report) {
+  if (context.distribution->libraries.empty()) return;
   for (const Causes::Generation& generation : known_causes().generations) {
     // Beside a given release of that generation, `check_generation` tells of it. In a set, the given one is all.
-    if (const wheel::Package* given = subject.installation.package(generation.distribution)) {
-      const auto version = wheel::Version::parse(given->metadata.get("Version"));
-      if (subject.options.together || (version && wheel::satisfies_specifier(generation.versions, *version))) continue;
+    if (const wheel::Package* installed = context.installation.package(generation.distribution)) {
+      const auto version = wheel::Version::parse(installed->metadata.get("Version"));
+      if (context.options.together || (version && wheel::satisfies_specifier(generation.versions, *version))) continue;
     }
-    const std::optional<std::string> requirement = requirement_admitting(subject, generation);
+    const std::optional<std::string> requirement = requirement_allowing(context, generation);
     if (!requirement) continue;
-    for (const resolve::LibraryPtr& file : subject.distribution->libraries) {
+    for (const resolve::LibraryPtr& file : context.distribution->libraries) {
       const Content& content = file->file->content();
       if (!file->is_extension_module() || python::is_test(file->name) || mentions(content, generation.lacks) ||
           !mentions(content, generation.holds))

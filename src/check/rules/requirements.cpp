@@ -16,9 +16,9 @@ namespace wheelfix::check {
 namespace {
 
 /// Between two native packages a requirement is about their binaries. Any other is for `pip check`.
-Severity weight_of_unmet(const RuleContext& subject, const std::string& requirement, const std::string& name) {
-  const resolve::Distribution& given = *subject.installation.distribution(name);
-  if (subject.distribution->libraries.empty() || given.libraries.empty()) return Severity::note;
+Severity severity_of_unmet(const RuleContext& context, const std::string& requirement, const std::string& name) {
+  const resolve::Distribution& given = *context.installation.distribution(name);
+  if (context.distribution->libraries.empty() || given.libraries.empty()) return Severity::note;
   const std::size_t pin = requirement.find("==");
   const auto wanted = pin == std::string::npos ? std::nullopt : wheel::Version::parse(requirement.substr(pin + 2));
   const auto installed = wheel::Version::parse(given.package->metadata.get("Version"));
@@ -28,20 +28,20 @@ Severity weight_of_unmet(const RuleContext& subject, const std::string& requirem
   return is_older && matches_any(known_causes().checked_at_run_time, name) ? Severity::error : Severity::warning;
 }
 
-void check_versions(const RuleContext& subject, Report& report) {
-  const wheel::Package& package = subject.package();
-  const std::string& machine = subject.graph.platform().arch;
+void check_versions(const RuleContext& context, Report& report) {
+  const wheel::Package& package = context.package();
+  const std::string& arch = context.graph.platform().arch;
   std::set<std::string> names;
-  for (const wheel::Requirement& requirement : package.requirements(machine)) names.insert(requirement.name);
+  for (const wheel::Requirement& requirement : package.requirements(arch)) names.insert(requirement.name);
   for (const std::string& name : names) {
-    const wheel::Package* given = subject.installation.package(name);
+    const wheel::Package* given = context.installation.package(name);
     if (given == nullptr) continue;
-    const std::optional<std::string> unmet = package.requirement_unmet_by(*given, machine);
+    const std::optional<std::string> unmet = package.requirement_unmet_by(*given, arch);
     if (!unmet) continue;
-    if (subject.is_installed()) {
+    if (context.is_installed()) {
       report
-          .add(weight_of_unmet(subject, *unmet, name), package.member("METADATA"),
-               fmt::format("it requires `{}`, but {} is installed", *unmet, subject.installation.describe(name)), "")
+          .add(severity_of_unmet(context, *unmet, name), package.member("METADATA"),
+               fmt::format("it requires `{}`, but {} is installed", *unmet, context.installation.describe(name)), "")
           .about({*unmet})
           .library = name;
       continue;
@@ -56,56 +56,57 @@ void check_versions(const RuleContext& subject, Report& report) {
   }
 }
 
-bool can_be_imported(const RuleContext& subject, const std::string& module) {
-  const resolve::Modules& modules = subject.installation.modules();
+bool can_be_imported(const RuleContext& context, const std::string& module) {
+  const resolve::Modules& modules = context.installation.modules();
   if (!modules.find(module).empty() || modules.is_package(module)) return true;
   // Some projects still require what has since joined the standard library.
-  const Sysroot& root = subject.machine.root;
-  const std::string& prefix = subject.options.python_prefix;
+  const Sysroot& root = context.system.root;
+  const std::string& prefix = context.options.python_prefix;
   return !root.glob(prefix, "lib*/python3*/" + module).empty() ||
          !root.glob(prefix, "lib*/python3*/" + module + ".py").empty();
 }
 
 /// The module of a requirement that importing the distribution is certain to import, or "".
-std::string module_needed_of(const RuleContext& subject, const wheel::Requirement& requirement,
+std::string module_needed_of(const RuleContext& context, const wheel::Requirement& requirement,
                              const Lazy<resolve::OnImport>& on_import) {
   const Causes& causes = known_causes();
   if (const auto by_c = causes.imported_by_c.find(requirement.name); by_c != causes.imported_by_c.end()) {
-    const auto imports_it = [&](const resolve::LibraryPtr& library) {
+    const auto imports_module = [&](const resolve::LibraryPtr& library) {
       return library->is_extension_module() && mentions(library->file->content(), by_c->second);
     };
-    if (!can_be_imported(subject, by_c->second) && std::ranges::any_of(subject.distribution->libraries, imports_it))
+    if (!can_be_imported(context, by_c->second) && std::ranges::any_of(context.distribution->libraries, imports_module))
       return by_c->second;
   }
   const auto renamed = causes.imported_as.find(requirement.name);
   const std::string module =
       renamed == causes.imported_as.end() ? replace_all(requirement.name, "-", "_") : renamed->second;
-  return !can_be_imported(subject, module) && on_import.get().modules.contains(module) ? module : "";
+  return !can_be_imported(context, module) && on_import.get().modules.contains(module) ? module : "";
 }
 
 /// An absent requirement that no import is known to need is for `pip check`.
-void check_absent(const RuleContext& subject, Report& report) {
-  if (subject.options.python_prefix.empty()) return;  // with no Python, the rest of the path is unknown
+void check_absent(const RuleContext& context, Report& report) {
+  if (context.options.python_prefix.empty()) return;  // with no Python, the rest of the path is unknown
   const Lazy<resolve::OnImport> on_import(
-      [&] { return subject.installation.modules().on_import(*subject.distribution, subject.catalogue); });
-  for (const wheel::Requirement& it : subject.package().requirements(subject.graph.platform().arch)) {
-    if (subject.installation.package(it.name) != nullptr) continue;
-    const std::string module = module_needed_of(subject, it, on_import);
-    if (module.empty() || !report.first(it.name, "")) continue;
+      [&] { return context.installation.modules().on_import(*context.distribution, context.catalogue); });
+  for (const wheel::Requirement& required : context.package().requirements(context.graph.platform().arch)) {
+    if (context.installation.package(required.name) != nullptr) continue;
+    const std::string module = module_needed_of(context, required, on_import);
+    if (module.empty() || !report.first(required.name, "")) continue;
     // Of several lines for one name, each is for other versions of Python.
-    const std::string requirement = has(it.marker, "_version") ? it.name : it.name + it.versions;
+    const std::string requirement =
+        has(required.marker, "_version") ? required.name : required.name + required.versions;
     report
-        .error(subject.package().member("METADATA"),
+        .error(context.package().member("METADATA"),
                fmt::format("it imports `{}`, and its requirement `{}` is not installed", module, requirement), "")
         .about({requirement})
-        .library = it.name;
+        .library = required.name;
   }
 }
 
-void check_overlaps(const RuleContext& subject, Report& report) {
-  const resolve::Installation& installation = subject.installation;
+void check_overlaps(const RuleContext& context, Report& report) {
+  const resolve::Installation& installation = context.installation;
   std::map<std::string, std::string> owners;
-  const auto claim = [&](const std::string& location, const std::string& distribution) {
+  const auto add_owner = [&](const std::string& location, const std::string& distribution) {
     const std::string& first = owners.emplace(location, distribution).first->second;
     if (first == distribution || !report.first(first, distribution)) return;
     report
@@ -115,27 +116,27 @@ void check_overlaps(const RuleContext& subject, Report& report) {
                  "require only one of them")
         .about({first, distribution});
   };
-  std::vector<tree::Tree> trees{subject.tree()};
+  std::vector<tree::Tree> trees{context.tree()};
   extend(trees, installation.other_packages());
   for (const tree::Tree& tree : trees) {
     const std::string name = tree.package().name();
     for (const tree::FilePtr& file : tree.files()) {
-      if (is_library_name(file->name())) claim(tree.location_of(file->name()), name);
+      if (is_library_name(file->name())) add_owner(tree.location_of(file->name()), name);
     }
   }
-  for (const gpu::Provider* promise : installation.promised()) {
-    const std::string directory = join_path(wheel::kSitePackages, promise->directories.front());
-    for (const auto& [name, needs] : promise->libraries) claim(join_path(directory, name), promise->name);
+  for (const gpu::Provider* provider : installation.promised()) {
+    const std::string directory = join_path(wheel::kSitePackages, provider->directories.front());
+    for (const auto& [name, needs] : provider->libraries) add_owner(join_path(directory, name), provider->name);
   }
 }
 
-void check_shared_files(const RuleContext& subject, Report& report) {
-  for (const tree::FilePtr& file : subject.distribution->files) {
+void check_shared_files(const RuleContext& context, Report& report) {
+  for (const tree::FilePtr& file : context.distribution->files) {
     if (!is_library_name(file->name())) continue;
-    const Strings owners = subject.installation.owners_of(subject.tree().location_of(file->name()));
+    const Strings owners = context.installation.owners_of(context.tree().location_of(file->name()));
     if (owners.size() < 2 || !report.first(join(owners, " "), "")) continue;
     Strings described;
-    for (const std::string& owner : owners) described.push_back(subject.installation.describe(owner));
+    for (const std::string& owner : owners) described.push_back(context.installation.describe(owner));
     report
         .warning(file->name(), fmt::format("{} each installed it, and the last one won", join(described, " and ")),
                  "install only the one that is required")
@@ -146,18 +147,18 @@ void check_shared_files(const RuleContext& subject, Report& report) {
 
 }  // namespace
 
-void check_requirement(const RuleContext& subject, Report& report) {
-  if (subject.options.together) return;  // `check_package_set` checks the set as a whole
-  check_versions(subject, report);
-  if (subject.is_installed()) {
-    check_absent(subject, report);
-    check_shared_files(subject, report);
+void check_requirement(const RuleContext& context, Report& report) {
+  if (context.options.together) return;  // `check_package_set` checks the set as a whole
+  check_versions(context, report);
+  if (context.is_installed()) {
+    check_absent(context, report);
+    check_shared_files(context, report);
     return;
   }
-  check_loader_requirements(subject, report);
-  check_overlaps(subject, report);
-  for (const std::string& glob : subject.options.preloaded) {
-    if (!subject.installation.locate(base_name(glob)).empty() || !subject.installation.own_named(glob).empty())
+  check_requirement_conflicts(context, report);
+  check_overlaps(context, report);
+  for (const std::string& glob : context.options.preloaded) {
+    if (!context.installation.locate(base_name(glob)).empty() || !context.installation.own_named(glob).empty())
       continue;
     report
         .warning("", fmt::format("`--preloaded {}` matches no library of the installation", glob),
@@ -174,27 +175,27 @@ using resolve::InstalledFile;
 using wheel::ActiveRequirement;
 
 /// With the Python's version, if the wheels leave only one.
-wheel::MarkerEnvironment machine_of(const RuleContext& subject) {
-  wheel::MarkerEnvironment machine{subject.graph.platform().arch};
+wheel::MarkerEnvironment marker_environment_of(const RuleContext& context) {
+  wheel::MarkerEnvironment environment{context.graph.platform().arch};
   std::set<unsigned> minors;
-  for (const wheel::Python& python : wheel::pythons_of(subject.installation.tree().package())) {
-    if (subject.options.python.empty() || python.abi() == subject.options.python) minors.insert(python.minor);
+  for (const wheel::Python& python : wheel::pythons_of(context.installation.tree().package())) {
+    if (context.options.python.empty() || python.abi() == context.options.python) minors.insert(python.minor);
   }
-  if (minors.size() == 1) machine.python = *minors.begin();
-  return machine;
+  if (minors.size() == 1) environment.python = *minors.begin();
+  return environment;
 }
 
 /// Demands on one name that no version meets, with none to spare, or none if some version meets all.
-std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement>& demands) {
+std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement>& requirements) {
   constexpr std::size_t kMostClauses = 200;  // trying them takes the square of their number
   Strings clauses;
-  for (const ActiveRequirement& demand : demands) {
-    for (const std::string& clause : split_nonempty(demand.requirement.versions, ",")) {
+  for (const ActiveRequirement& active : requirements) {
+    for (const std::string& clause : split_nonempty(active.requirement.versions, ",")) {
       if (clauses.size() < kMostClauses) add_once(clauses, clause);
     }
   }
   if (wheel::can_be_met(join(clauses, ","))) return {};
-  std::vector<ActiveRequirement> conflict = demands;
+  std::vector<ActiveRequirement> conflict = requirements;
   conflict.resize(std::min(conflict.size(), kMostClauses));
   // Leave out each one without which the others still conflict.
   for (std::size_t i = conflict.size(); i-- > 0;) {
@@ -208,48 +209,49 @@ std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement
   return conflict;
 }
 
-void tell_conflict(const std::string& name, const std::vector<ActiveRequirement>& conflict,
-                   const wheel::Package& judged, Report& report) {
+void report_conflict(const std::string& name, const std::vector<ActiveRequirement>& conflict,
+                     const wheel::Package& checked, Report& report) {
   Strings texts;
   for (const ActiveRequirement& requirement : conflict) texts.push_back(requirement.text());
   report
-      .error(judged.member("METADATA"), fmt::format("no version of {} will do: {}", name, join(texts, ", and ")),
+      .error(checked.member("METADATA"), fmt::format("no version of {} will do: {}", name, join(texts, ", and ")),
              "widen one of the requirements, or take other releases")
       .about({name});
 }
 
-void tell_unmet(const RuleContext& subject, const ActiveRequirement& demand, Report& report) {
-  const std::string& name = demand.requirement.name;
+void report_unmet(const RuleContext& context, const ActiveRequirement& active, Report& report) {
+  const std::string& name = active.requirement.name;
   report
-      .error(demand.by->member("METADATA"),
-             fmt::format("it requires `{}{}`, but is installed with {}", name, demand.requirement.versions,
-                         subject.installation.describe(name)),
-             fmt::format("take a release of {} that it admits, or another of {}", name, demand.by->name()))
-      .about({name + demand.requirement.versions});
+      .error(active.by->member("METADATA"),
+             fmt::format("it requires `{}{}`, but is installed with {}", name, active.requirement.versions,
+                         context.installation.describe(name)),
+             fmt::format("take a release of {} that it admits, or another of {}", name, active.by->name()))
+      .about({name + active.requirement.versions});
 }
 
 /// A symbol that some file takes from one copy of a library, and that the other lacks. "" if there is none.
-std::string symbol_at_stake(const RuleContext& subject, const tree::File& one, const tree::File& other) {
+std::string find_differing_symbol(const RuleContext& context, const tree::File& one, const tree::File& other) {
   if (!one.elf_info() || !other.elf_info()) return "";
   const std::string name = base_name(one.name());
-  for (const resolve::LibraryPtr& user : subject.installation.own()) {
-    if (!contains(user->linkage().needed, name)) continue;
-    for (const elf::Import& it : user->elf_info().imports) {
-      if (!it.weak && one.elf_info()->exports.provides(it.name) != other.elf_info()->exports.provides(it.name))
-        return it.name;
+  for (const resolve::LibraryPtr& dependent : context.installation.own()) {
+    if (!contains(dependent->linkage().needed, name)) continue;
+    for (const elf::Import& import : dependent->elf_info().imports) {
+      if (!import.weak &&
+          one.elf_info()->exports.provides(import.name) != other.elf_info()->exports.provides(import.name))
+        return import.name;
     }
   }
   return "";
 }
 
-void tell_shared_path(const RuleContext& subject, const InstalledFile& first, const InstalledFile& second,
-                      Report& report) {
+void report_shared_path(const RuleContext& context, const InstalledFile& first, const InstalledFile& second,
+                        Report& report) {
   const std::string& other = first.distribution->name;
   const std::string path = second.path();
   const bool is_code = !python::is_test(path) && (path.ends_with(".py") || is_library_name(path));
-  const std::string symbol = symbol_at_stake(subject, *first.file, *second.file);
+  const std::string symbol = find_differing_symbol(context, *first.file, *second.file);
   std::string message = fmt::format("{} has another file at this path, and the one installed last wins",
-                                    subject.installation.describe(other));
+                                    context.installation.describe(other));
   if (!symbol.empty()) message += fmt::format("; only one of them has `{}`, which is needed", symbol);
   Finding& finding = report.add(is_code ? Severity::warning : Severity::note, second.name(), message,
                                 fmt::format("install only one of {} and {}", other, second.distribution->name));
@@ -259,39 +261,40 @@ void tell_shared_path(const RuleContext& subject, const InstalledFile& first, co
 
 }  // namespace
 
-void check_loader_requirements(const RuleContext& subject, Report& report) {
-  const resolve::Installation& installation = subject.installation;
-  std::vector<const wheel::Package*> judged;
-  for (const tree::Tree& tree : installation.trees()) judged.push_back(&tree.package());
+void check_requirement_conflicts(const RuleContext& context, Report& report) {
+  const resolve::Installation& installation = context.installation;
+  std::vector<const wheel::Package*> checked;
+  for (const tree::Tree& tree : installation.trees()) checked.push_back(&tree.package());
   std::map<std::string, std::vector<ActiveRequirement>> by_name;
   const auto find = [&](const std::string& name) { return installation.package(name); };
-  for (const ActiveRequirement& requirement : wheel::active_requirements(judged, find, machine_of(subject))) {
+  for (const ActiveRequirement& requirement :
+       wheel::active_requirements(checked, find, marker_environment_of(context))) {
     if (!requirement.requirement.versions.empty()) by_name[requirement.requirement.name].push_back(requirement);
   }
-  for (const auto& [name, demands] : by_name) {
-    const wheel::Package* given = subject.options.together ? installation.package(name) : nullptr;
+  for (const auto& [name, requirements] : by_name) {
+    const wheel::Package* given = context.options.together ? installation.package(name) : nullptr;
     const auto version = given == nullptr ? std::nullopt : wheel::Version::parse(given->metadata.get("Version"));
     if (version) {
-      for (const ActiveRequirement& requirement : demands) {
+      for (const ActiveRequirement& requirement : requirements) {
         if (!wheel::satisfies_specifier(requirement.requirement.versions, *version))
-          tell_unmet(subject, requirement, report);
+          report_unmet(context, requirement, report);
       }
-    } else if (const std::vector<ActiveRequirement> conflict = find_conflict(demands); !conflict.empty()) {
-      const bool is_checked = contains(judged, conflict.front().by);
-      tell_conflict(name, conflict, is_checked ? *conflict.front().by : *judged.front(), report);
+    } else if (const std::vector<ActiveRequirement> conflict = find_conflict(requirements); !conflict.empty()) {
+      const bool is_checked = contains(checked, conflict.front().by);
+      report_conflict(name, conflict, is_checked ? *conflict.front().by : *checked.front(), report);
     }
   }
 }
 
-void check_shared_paths(const RuleContext& subject, Report& report) {
+void check_shared_paths(const RuleContext& context, Report& report) {
   std::unordered_map<std::string, InstalledFile> owners;
-  for (const resolve::Distribution& distribution : subject.installation.distributions()) {
+  for (const resolve::Distribution& distribution : context.installation.distributions()) {
     if (!distribution.is_checked) continue;
     for (const tree::FilePtr& file : distribution.files) {
       const InstalledFile second{&distribution, file};
       const InstalledFile& first = owners.try_emplace(second.location(), second).first->second;
       if (first.distribution != &distribution && hash_of(first.file->content()) != hash_of(file->content()))
-        tell_shared_path(subject, first, second, report);
+        report_shared_path(context, first, second, report);
     }
   }
 }
@@ -311,11 +314,11 @@ std::string mangled(const std::string& name_space) {
 bool is_unstable(const std::string& symbol, const gpu::Provider& framework) {
   return contains(framework.unstable_namespaces, elf::owner_of(symbol)) &&
          std::ranges::none_of(framework.stable_namespaces,
-                              [&](const std::string& it) { return has(symbol, mangled(it)); });
+                              [&](const std::string& name_space) { return has(symbol, mangled(name_space)); });
 }
 
 /// The minor releases of major version 2 that a specifier admits, by their number.
-std::vector<std::uint64_t> admitted_releases(const std::string& specifier) {
+std::vector<std::uint64_t> allowed_minor_versions(const std::string& specifier) {
   constexpr std::uint64_t kFarAhead = 99;
   const std::vector<wheel::Clause> clauses = wheel::parse_specifier(specifier).value_or(std::vector<wheel::Clause>{});
   std::vector<std::uint64_t> minors;
@@ -331,12 +334,12 @@ std::vector<std::uint64_t> admitted_releases(const std::string& specifier) {
   return minors;
 }
 
-void check_framework(const RuleContext& subject, const gpu::Provider& framework, const std::string& specifier,
+void check_framework(const RuleContext& context, const gpu::Provider& framework, const std::string& specifier,
                      Report& report) {
   const std::string& name = framework.name;
   const std::string requirement = name + specifier;
-  const std::vector<std::uint64_t> admitted = admitted_releases(specifier);
-  for (const resolve::LibraryPtr& file : subject.distribution->libraries) {
+  const std::vector<std::uint64_t> allowed = allowed_minor_versions(specifier);
+  for (const resolve::LibraryPtr& file : context.distribution->libraries) {
     bool unstable = false;
     Strings too_new;
     std::uint64_t needed = 0;
@@ -344,11 +347,11 @@ void check_framework(const RuleContext& subject, const gpu::Provider& framework,
       if (import.weak) continue;
       unstable = unstable || is_unstable(import.name, framework);
       const auto first = wheel::Version::parse(policy::first_release_with(name, import.name));
-      if (!first || admitted.empty() || first->number(1) <= admitted.front()) continue;
+      if (!first || allowed.empty() || first->number(1) <= allowed.front()) continue;
       too_new.push_back(import.name);
       needed = std::max(needed, first->number(1));
     }
-    if (unstable && admitted.size() > 1) {
+    if (unstable && allowed.size() > 1) {
       report
           .warning(file->name,
                    fmt::format(
@@ -371,15 +374,15 @@ void check_framework(const RuleContext& subject, const gpu::Provider& framework,
 
 }  // namespace
 
-void check_torch_abi(const RuleContext& subject, Report& report) {
-  if (subject.distribution->libraries.empty()) return;
-  for (const gpu::Provider& framework : subject.catalogue.all_providers()) {
+void check_torch_abi(const RuleContext& context, Report& report) {
+  if (context.distribution->libraries.empty()) return;
+  for (const gpu::Provider& framework : context.catalogue.all_providers()) {
     if (framework.unstable_namespaces.empty()) continue;
     Strings specifiers;
-    for (const wheel::Requirement& requirement : subject.package().requirements(subject.graph.platform().arch)) {
+    for (const wheel::Requirement& requirement : context.package().requirements(context.graph.platform().arch)) {
       if (requirement.name == framework.name) specifiers.push_back(requirement.versions);
     }
-    if (specifiers.size() == 1) check_framework(subject, framework, specifiers.front(), report);
+    if (specifiers.size() == 1) check_framework(context, framework, specifiers.front(), report);
   }
 }
 

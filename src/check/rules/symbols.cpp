@@ -20,29 +20,29 @@ using resolve::Load;
 using resolve::NodeIndex;
 
 /// A versioned symbol names its library, so there is no doubt where it should be.
-void check_versioned(const RuleContext& subject, Report& report) {
+void check_versioned(const RuleContext& context, Report& report) {
   // Another library of the same load may make up for what one lacks, so those cases are judged for each root.
   std::unordered_set<const resolve::Dependency*> suspects;
-  subject.for_each_dependency([&](const Load& load, const Edge& edge) {
+  context.for_each_dependency([&](const Load& load, const Edge& edge) {
     if (!edge.has_target()) return;
     const Load pair{load.root, {load.nodes[edge.from], load.nodes[edge.to]}};
-    if (!resolve::missing_symbols(pair, {0, 1, edge.dependency, edge.reason}, subject.libc()).empty())
+    if (!resolve::missing_symbols(pair, {0, 1, edge.dependency, edge.reason}, context.libc()).empty())
       suspects.insert(edge.dependency);
   });
   if (suspects.empty()) return;
-  for (const Load& load : subject.graph.loads()) {
+  for (const Load& load : context.graph.loads()) {
     for (const Edge& edge : load.edges) {
       if (!suspects.contains(edge.dependency)) continue;
       const Library& library = load.library(edge.to);
       const std::string& file = edge.dependency->by->name;
-      const Strings lacks = resolve::missing_symbols(load, edge, subject.libc());
-      if (lacks.empty() || !report.first(file, library.location)) continue;
+      const Strings missing = resolve::missing_symbols(load, edge, context.libc());
+      if (missing.empty() || !report.first(file, library.location)) continue;
       Finding& finding = report.error(file,
-                                      fmt::format("it needs {}, which `{}` lacks{}", format_list(lacks, 3),
+                                      fmt::format("it needs {}, which `{}` lacks{}", format_list(missing, 3),
                                                   library.name, route_to(load, edge.from)),
                                       fmt::format("ship the `{}` that it was built against", edge.name()));
       finding.cause = finding.library = library.name;
-      finding.about_symbols(lacks).at = subject.at(load, edge);
+      finding.about_symbols(missing).at = context.at(load, edge);
     }
   }
 }
@@ -65,59 +65,61 @@ elf::StringAbi string_abi_of(const std::string& symbol) {
 
 /// The one release of CPython that a wheel or an environment is for. Debug and free-threaded builds export other names,
 /// and have none.
-std::optional<unsigned> python_of(const RuleContext& subject) {
-  const tree::Tree& tree = subject.tree();
-  const Strings abis = tree.is_wheel() && !subject.options.together ? tree.package().claimed_name().abis
-                                                                    : Strings{subject.options.python};
+std::optional<unsigned> python_of(const RuleContext& context) {
+  const tree::Tree& tree = context.tree();
+  const Strings abis = tree.is_wheel() && !context.options.together ? tree.package().claimed_name().abis
+                                                                    : Strings{context.options.python};
   const auto minor = abis.size() == 1 && abis[0].starts_with("cp3") ? parse_number(abis[0].substr(3)) : std::nullopt;
   return minor ? std::optional(static_cast<unsigned>(*minor)) : std::nullopt;
 }
 
 class UnversionedSymbols {
  public:
-  UnversionedSymbols(const RuleContext& subject, Report& report)
-      : subject_(subject), report_(report), bystanders_(subject) {}
+  UnversionedSymbols(const RuleContext& context, Report& report)
+      : context_(context), report_(report), global_candidates_(context) {}
 
   void run() {
-    resolve::UndefinedImports undefined(subject_.graph, python_of(subject_));
-    for (const Load& load : subject_.graph.loads()) {
-      std::optional<UnseenLibraries> unseen;
+    resolve::UndefinedImports undefined(context_.graph, python_of(context_));
+    for (const Load& load : context_.graph.loads()) {
+      std::optional<UnavailableLibraries> unavailable;
       undefined.for_each_in(load, [&](NodeIndex node, const resolve::Imports& imports) {
-        if (!unseen) unseen.emplace(subject_, load);
+        if (!unavailable) unavailable.emplace(context_, load);
         const bool is_module = load.root->is_extension_module();
         const auto situation =
-            std::tuple(&load.library(node), imports, unseen->names(), is_module, load.root->elf_info().program);
-        if (judged_.insert(situation).second) judge(load, node, imports, *unseen);
+            std::tuple(&load.library(node), imports, unavailable->names(), is_module, load.root->elf_info().program);
+        if (checked_.insert(situation).second) check_imports(load, node, imports, *unavailable);
       });
     }
   }
 
  private:
-  void judge(const Load& load, NodeIndex node, const resolve::Imports& imports, const UnseenLibraries& unseen) {
+  void check_imports(const Load& load, NodeIndex node, const resolve::Imports& imports,
+                     const UnavailableLibraries& unavailable) {
     std::map<Explanation, Strings> groups;
     for (const elf::Import* import : imports) {
-      const std::optional<Explanation> explanation = explain(import->name, load, node, unseen);
-      if (explanation && is_sought(import->name, load.library(node))) groups[*explanation].push_back(import->name);
+      const std::optional<Explanation> explanation = explain(import->name, load, node, unavailable);
+      if (explanation && is_looked_up(import->name, load.library(node))) groups[*explanation].push_back(import->name);
     }
     const Library& file = load.library(node);
     const bool is_program = load.root->elf_info().program;
-    const bool is_lazy = is_program && !file.elf_info().demands.bind_now && subject_.libc() == policy::Libc::glibc;
-    for (const auto& [it, symbols] : groups) {
-      const Severity severity = is_lazy || load.nodes[node].through_plugin ? Severity::warning : it.severity;
-      if (!report_.first(file.name, fmt::format("{} {}", name_of(severity), it.why))) continue;
-      Finding& finding = report_.add(
-          severity, file.name, fmt::format("it needs {}, {}{}", format_list(symbols, 3), it.why, route_to(load, node)),
-          it.hints);
-      finding.cause = it.why;
-      finding.library = it.library;
-      finding.about_symbols(symbols).at = subject_.at(load, node);
+    const bool is_lazy = is_program && !file.elf_info().demands.bind_now && context_.libc() == policy::Libc::glibc;
+    for (const auto& [explanation, symbols] : groups) {
+      const Severity severity = is_lazy || load.nodes[node].through_plugin ? Severity::warning : explanation.severity;
+      if (!report_.first(file.name, fmt::format("{} {}", name_of(severity), explanation.why))) continue;
+      Finding& finding =
+          report_.add(severity, file.name,
+                      fmt::format("it needs {}, {}{}", format_list(symbols, 3), explanation.why, route_to(load, node)),
+                      explanation.hints);
+      finding.cause = explanation.why;
+      finding.library = explanation.library;
+      finding.about_symbols(symbols).at = context_.at(load, node);
       // Any other root may be a plugin for a program that has the symbol.
       finding.depends_on_use = !is_program && !load.root->is_extension_module();
     }
   }
 
   /// This reads all of the file's relocations, so it is asked last.
-  bool is_sought(const std::string& symbol, const Library& file) {
+  bool is_looked_up(const std::string& symbol, const Library& file) {
     const auto [idle, inserted] = idle_imports_.try_emplace(&file);
     if (inserted) idle->second = with_context(file.name, [&] { return elf::idle_imports(file.file->content()); });
     return !idle->second.contains(symbol);
@@ -125,19 +127,19 @@ class UnversionedSymbols {
 
   /// Nothing if it is as good as defined.
   std::optional<Explanation> explain(const std::string& symbol, const Load& load, NodeIndex node,
-                                     const UnseenLibraries& unseen) {
-    if (unseen.account_for(symbol)) return std::nullopt;
+                                     const UnavailableLibraries& unavailable) {
+    if (unavailable.may_define(symbol)) return std::nullopt;
     const Library* framework = framework_with(symbol, load, node);
-    if (framework == nullptr && unseen.has_opaque()) return std::nullopt;
+    if (framework == nullptr && unavailable.has_unknown_library()) return std::nullopt;
     const Library& root = *load.root;
-    const auto other = root.elf_info().program
-                           ? std::nullopt
-                           : bystanders_.definer_of(symbol, root, framework == nullptr ? "" : framework->distribution);
+    const auto other = root.elf_info().program ? std::nullopt
+                                               : global_candidates_.definer_of(
+                                                     symbol, root, framework == nullptr ? "" : framework->distribution);
     if (other && other->visibility == GlobalScopeCandidates::Visibility::global) return std::nullopt;
     if (auto mismatch = of_string_abi(symbol, load, node);
-        mismatch && (framework != nullptr || unseen.described().empty()))
+        mismatch && (framework != nullptr || unavailable.catalogued().empty()))
       return mismatch;
-    if (other) return of_bystander(*other, root);
+    if (other) return of_unloaded_library(*other, root);
     if (framework != nullptr) return of_framework(*framework);
 
     if (const std::string library = policy::platform_library_with(symbol); !library.empty()) {
@@ -145,19 +147,19 @@ class UnversionedSymbols {
       return Explanation{library == "libstdc++.so.6" && !has_framework() ? Severity::error : Severity::warning,
                          fmt::format("which `{}` has, but nothing loads that", library), "link it with that library"};
     }
-    if (subject_.libc() == policy::Libc::musl && policy::libc_defines(policy::Libc::glibc, symbol))
+    if (context_.libc() == policy::Libc::musl && policy::libc_defines(policy::Libc::glibc, symbol))
       return Explanation{Severity::error, "which glibc has and musl lacks",
                          "build all of it against musl, static libraries too"};
-    if (policy::python_defines(std::nullopt, symbol) && !policy::python_defines(python_of(subject_), symbol)) {
+    if (policy::python_defines(std::nullopt, symbol) && !policy::python_defines(python_of(context_), symbol)) {
       return Explanation{
-          unseen.described().empty() ? Severity::error : Severity::warning,
-          subject_.is_installed() ? "which this Python lacks" : "which the Python that the wheel is tagged for lacks",
+          unavailable.catalogued().empty() ? Severity::error : Severity::warning,
+          context_.is_installed() ? "which this Python lacks" : "which the Python that the wheel is tagged for lacks",
           "build it with the headers of that Python"};
     }
-    if (!unseen.described().empty()) {
+    if (!unavailable.catalogued().empty()) {
       return Explanation{Severity::warning, "which nothing that can be seen defines",
                          fmt::format("unless {} has that, it will not load; `--with` shows the gate a library's wheel",
-                                     format_list(unseen.described(), 3))};
+                                     format_list(unavailable.catalogued(), 3))};
     }
     return Explanation{
         Severity::error, "which nothing that it loads defines",
@@ -165,26 +167,26 @@ class UnversionedSymbols {
   }
 
   [[nodiscard]] bool has_framework() const {
-    return std::ranges::any_of(subject_.installation.promised(), &gpu::Provider::imported) ||
-           std::ranges::any_of(subject_.catalogue.all_providers(), [&](const gpu::Provider& provider) {
-             return provider.imported && subject_.installation.package(provider.name) != nullptr;
+    return std::ranges::any_of(context_.installation.promised(), &gpu::Provider::imported) ||
+           std::ranges::any_of(context_.catalogue.all_providers(), [&](const gpu::Provider& provider) {
+             return provider.imported && context_.installation.package(provider.name) != nullptr;
            });
   }
 
   /// The library of another distribution, such as torch, that the symbol plainly belongs to.
-  [[nodiscard]] const Library* framework_with(const std::string& symbol, const Load& load, NodeIndex user) const {
+  [[nodiscard]] const Library* framework_with(const std::string& symbol, const Load& load, NodeIndex dependent) const {
     for (const resolve::Node& node : load.nodes) {
-      const Library& it = *node.library;
-      if (it.origin != resolve::Origin::promised && !it.distribution.empty() &&
-          it.distribution != load.library(user).distribution &&
-          elf::has_prefix(symbol, subject_.catalogue.symbol_prefixes(it.file_name())))
-        return &it;
+      const Library& library = *node.library;
+      if (library.origin != resolve::Origin::promised && !library.distribution.empty() &&
+          library.distribution != load.library(dependent).distribution &&
+          elf::has_prefix(symbol, context_.catalogue.symbol_prefixes(library.file_name())))
+        return &library;
     }
     return nullptr;
   }
 
   [[nodiscard]] Explanation of_framework(const Library& library) const {
-    const std::string version = subject_.installation.package(library.distribution)->metadata.get("Version");
+    const std::string version = context_.installation.package(library.distribution)->metadata.get("Version");
     return {
         Severity::error,
         fmt::format("which {0} {1} lacks: it was built against another release of {0}", library.distribution, version),
@@ -192,7 +194,7 @@ class UnversionedSymbols {
         library.name};
   }
 
-  static Explanation of_bystander(const GlobalScopeCandidates::Definer& other, const Library& root) {
+  static Explanation of_unloaded_library(const GlobalScopeCandidates::Definer& other, const Library& root) {
     // A root that is no module may be a plugin of the very file that has the symbol.
     const bool may_work = other.visibility == GlobalScopeCandidates::Visibility::loaded || !root.is_extension_module();
     return {may_work ? Severity::warning : Severity::error,
@@ -219,19 +221,19 @@ class UnversionedSymbols {
     return std::nullopt;
   }
 
-  const RuleContext& subject_;
+  const RuleContext& context_;
   Report& report_;
-  GlobalScopeCandidates bystanders_;
+  GlobalScopeCandidates global_candidates_;
   std::map<const Library*, std::set<std::string>> idle_imports_;
-  std::set<std::tuple<const Library*, resolve::Imports, Strings, bool, bool>> judged_;
+  std::set<std::tuple<const Library*, resolve::Imports, Strings, bool, bool>> checked_;
 };
 
 }  // namespace
 
-void check_symbol(const RuleContext& subject, Report& report) {
-  check_versioned(subject, report);
-  if (subject.libc() != policy::Libc::android)
-    UnversionedSymbols(subject, report).run();  // what Android exports is not listed
+void check_symbol(const RuleContext& context, Report& report) {
+  check_versioned(context, report);
+  if (context.libc() != policy::Libc::android)
+    UnversionedSymbols(context, report).run();  // what Android exports is not listed
 }
 
 // A library is unused if no file of the wheel takes a symbol from it. One that stays for another file costs nothing.
@@ -239,9 +241,9 @@ void check_symbol(const RuleContext& subject, Report& report) {
 namespace {
 
 /// All loads folded into one graph, since thousands of roots may share their libraries.
-class Merged {
+class MergedGraph {
  public:
-  Merged(const resolve::Graph& graph, const gpu::Catalogue& catalogue) : catalogue_(catalogue) {
+  MergedGraph(const resolve::Graph& graph, const gpu::Catalogue& catalogue) : catalogue_(catalogue) {
     for (const Load& load : graph.loads()) {
       const std::size_t root = index_of(*load.root);
       roots_.push_back(root);
@@ -257,14 +259,14 @@ class Merged {
   /// The compressed bytes of the bundled files that the roots reach only by way of the library at `location`. What the
   /// project itself put in the wheel stays there, and so does all that it needs.
   [[nodiscard]] std::uint64_t bytes_behind(const std::string& location) const {
-    const std::size_t gate = indexes_.at(location);
+    const std::size_t removed = indexes_.at(location);
     std::vector<bool> reached(targets_.size());
     for (std::vector<std::size_t> pending = roots_; !pending.empty();) {
       const std::size_t next = pending.back();
       pending.pop_back();
       if (reached[next]) continue;
       reached[next] = true;
-      std::ranges::remove_copy(targets_[next], std::back_inserter(pending), gate);
+      std::ranges::remove_copy(targets_[next], std::back_inserter(pending), removed);
     }
     std::uint64_t bytes = 0;
     for (std::size_t i = 0; i < reached.size(); ++i) bytes += reached[i] ? 0 : sizes_[i];
@@ -276,9 +278,9 @@ class Merged {
     const auto [entry, inserted] = indexes_.emplace(library.location, targets_.size());
     if (inserted) {
       targets_.emplace_back();
-      const bool would_go = library.is_own() && size::is_bundled(*library.file, catalogue_);
-      sizes_.push_back(would_go ? library.file->listing().packed_size : 0);
-      if (library.is_own() && !would_go) roots_.push_back(entry->second);
+      const bool is_removable = library.is_own() && size::is_bundled(*library.file, catalogue_);
+      sizes_.push_back(is_removable ? library.file->listing().packed_size : 0);
+      if (library.is_own() && !is_removable) roots_.push_back(entry->second);
     }
     return entry->second;
   }
@@ -308,8 +310,8 @@ bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalog
 }
 
 /// Whether a file that does not list the library takes a symbol that only this library defines.
-bool is_used_indirectly(const Load& load, const Library& user, const Library& library) {
-  return std::ranges::any_of(user.elf_info().imports, [&](const elf::Import& import) {
+bool is_used_indirectly(const Load& load, const Library& dependent, const Library& library) {
+  return std::ranges::any_of(dependent.elf_info().imports, [&](const elf::Import& import) {
     const auto defines = [&](const resolve::Node& node) {
       return node.library->elf_info().exports.provides(import.name, import.version);
     };
@@ -322,7 +324,7 @@ struct UnusedCandidate {
   std::string name;
   Strings files;
   bool wanted = false;
-  bool is_inside = false;  ///< the wheel holds it
+  bool is_in_wheel = false;  ///< the wheel holds it
 };
 
 void mark_indirect_uses(const resolve::Graph& graph, std::map<std::string, UnusedCandidate>& candidates) {
@@ -337,41 +339,42 @@ void mark_indirect_uses(const resolve::Graph& graph, std::map<std::string, Unuse
       const auto candidate = candidates.find(node.library->location);
       if (candidate == candidates.end() || candidate->second.wanted) continue;
       candidate->second.wanted = std::ranges::any_of(
-          new_users, [&](const Library* user) { return is_used_indirectly(load, *user, *node.library); });
+          new_users, [&](const Library* dependent) { return is_used_indirectly(load, *dependent, *node.library); });
     }
   }
 }
 
 }  // namespace
 
-void check_unused(const RuleContext& subject, Report& report) {
+void check_unused(const RuleContext& context, Report& report) {
   std::map<std::string, UnusedCandidate> candidates;
-  subject.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
+  context.graph.for_each_dependency([&](const Load& load, const Edge& edge) {
     const Library& file = load.library(edge.from);
-    if (!edge.has_target() || subject.catalogue.is_loader_only(file.file_name())) return;
+    if (!edge.has_target() || context.catalogue.is_loader_only(file.file_name())) return;
     UnusedCandidate& candidate = candidates[load.library(edge.to).location];
     if (candidate.wanted || !report.first(file.location, edge.name())) return;
-    candidate.wanted = is_wanted(load, edge, subject.catalogue);
+    candidate.wanted = is_wanted(load, edge, context.catalogue);
     candidate.name = edge.name();
-    candidate.is_inside = load.library(edge.to).is_own();
+    candidate.is_in_wheel = load.library(edge.to).is_own();
     if (file.is_own()) candidate.files.push_back(file.name);
   });
-  mark_indirect_uses(subject.graph, candidates);
-  const Merged merged(subject.graph, subject.catalogue);
-  for (const auto& [location, it] : candidates) {
-    if (it.wanted || it.files.empty()) continue;
+  mark_indirect_uses(context.graph, candidates);
+  const MergedGraph merged(context.graph, context.catalogue);
+  for (const auto& [location, candidate] : candidates) {
+    if (candidate.wanted || candidate.files.empty()) continue;
     const std::uint64_t bytes = merged.bytes_behind(location);
     // One that another wheel holds may cost a whole requirement.
-    const bool is_worth_it = !it.is_inside || bytes * 100 >= subject.packing.size;
+    const bool is_significant = !candidate.is_in_wheel || bytes * 100 >= context.packing.size;
     report
-        .add(is_worth_it ? Severity::warning : Severity::note, it.files[0],
-             fmt::format(
-                 "it takes no symbol from `{}`{}{}", it.name,
-                 it.files.size() > 1 ? ", nor does " + format_list({it.files.begin() + 1, it.files.end()}, 2) : "",
-                 bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
+        .add(is_significant ? Severity::warning : Severity::note, candidate.files[0],
+             fmt::format("it takes no symbol from `{}`{}{}", candidate.name,
+                         candidate.files.size() > 1
+                             ? ", nor does " + format_list({candidate.files.begin() + 1, candidate.files.end()}, 2)
+                             : "",
+                         bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
              fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
-                         shell_word(gpu::unhashed(it.name))))
-        .about({it.name});
+                         shell_word(gpu::unhashed(candidate.name))))
+        .about({candidate.name});
   }
 }
 
