@@ -27,8 +27,10 @@ bool matches_removal(const std::string& glob, const std::string& name, const Str
 void undeclare_licences(const tree::Tree& tree, Revision& revision) {
   const wheel::Package& package = tree.package();
   wheel::Headers metadata = package.metadata;
-  const auto goes = [&](const std::string& it) { return contains(revision.dropped, package.member("licenses/" + it)); };
-  if (metadata.remove("License-File", goes) == 0) return;
+  const auto is_removed = [&](const std::string& path) {
+    return contains(revision.dropped, package.member("licenses/" + path));
+  };
+  if (metadata.remove("License-File", is_removed) == 0) return;
   revision.put_text(tree, package.member("METADATA"), metadata.text());
   revision.findings.push_back(
       warning(Rule::licence, "`--remove-file` takes a licence text, so METADATA no longer declares it"));
@@ -49,21 +51,21 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
   for (const tree::DistInfo& info : tree.dist_infos()) {
     if (!info.site.empty()) add_once(sites, info.site + "/");
   }
-  const auto takes = [&](const std::string& glob, const std::string& name) {
+  const auto removes = [&](const std::string& glob, const std::string& name) {
     return matches_removal(glob, name, sites);
   };
   for (const std::string& glob : step.remove_files) {
-    if (std::ranges::none_of(selected, [&](const std::string& name) { return takes(glob, name); }))
+    if (std::ranges::none_of(selected, [&](const std::string& name) { return removes(glob, name); }))
       require_match(step, "--remove-file", glob, selected, revision.findings);
   }
-  std::set<std::string> vital;
-  for (const tree::DistInfo& it : tree.dist_infos()) {
-    const std::string info = join_path(it.site, it.package.dist_info);
-    vital.insert({info + "/METADATA", info + "/WHEEL", info + "/RECORD"});
+  std::set<std::string> required;
+  for (const tree::DistInfo& dist_info : tree.dist_infos()) {
+    const std::string info = join_path(dist_info.site, dist_info.package.dist_info);
+    required.insert({info + "/METADATA", info + "/WHEEL", info + "/RECORD"});
   }
   for (const std::string& name : selected) {
-    if (std::ranges::none_of(step.remove_files, [&](const std::string& glob) { return takes(glob, name); })) continue;
-    if (vital.contains(name))
+    if (std::ranges::none_of(step.remove_files, [&](const std::string& glob) { return removes(glob, name); })) continue;
+    if (required.contains(name))
       throw refusal_error("`--remove-file` matches `{}`, which installers cannot do without", name);
     revision.dropped.push_back(name);
   }
@@ -139,7 +141,8 @@ Revision edit_requirements(const tree::Tree& wheel, const Edits& step) {
   for (const std::string& given : step.remove_requires) {
     const std::string glob = replace_all(replace_all(lower(given), "_", "-"), ".", "-");
     require_match(step, "--remove-requires", glob, names, revision.findings);
-    metadata.remove("Requires-Dist", [&](const std::string& it) { return matches(glob, wheel::required_name(it)); });
+    metadata.remove("Requires-Dist",
+                    [&](const std::string& text) { return matches(glob, wheel::required_name(text)); });
   }
   for (const std::string& text : step.add_requires) add_requirement(metadata, text, revision.findings);
   revision.put_text(wheel, wheel.package().member("METADATA"), metadata.text());
@@ -238,29 +241,30 @@ namespace {
 
 bool is_bare(const tree::Tree& tree) { return tree.kind() == tree::Kind::file; }
 
-void require_suits_directory(const tree::Tree& tree, const Edits& step, const Context& context) {
+void require_valid_for_directory(const tree::Tree& tree, const Edits& step, const Context& context) {
   if (step.changes_requirements() || !step.local_version.empty())
     throw usage_error("this is a directory, and only a wheel has requirements or a version to edit");
   if (step.changes_linkage() || step.changes_wheel()) require_whole_site(tree, step, context);
 }
 
-Findings review_directory(const tree::Tree& tree, const Edits& step) {
+Findings check_directory_files(const tree::Tree& tree, const Edits& step) {
   if (!tree.has_elf())
     throw refusal_error("this directory has no ELF files")
         .with_hint("to edit wheels in it, name them, as in `DIR/*.whl`");
-  Strings unread;
+  Strings unreadable;
   for (const tree::FilePtr& file : tree.files()) {
     if (!file->body().damage.empty() && file->looks_loadable() && step.selects(file->name()))
-      unread.push_back(file->name());
+      unreadable.push_back(file->name());
   }
-  if (unread.empty()) return {};
+  if (unreadable.empty()) return {};
   if (!step.force) {
-    throw refusal_error("the edit cannot reach what is damaged or cannot be read: {}", format_list(unread, 3))
+    throw refusal_error("the edit cannot reach what is damaged or cannot be read: {}", format_list(unreadable, 3))
         .with_hint(
             "remove that with `--remove-file`, leave it out with `--only` (in `slim`, `--keep`), or pass `--force` to "
             "edit the rest");
   }
-  return {warning(Rule::elf, "left alone what is damaged or cannot be read: " + format_list(unread, 3)).about(unread)};
+  return {warning(Rule::elf, "left alone what is damaged or cannot be read: " + format_list(unreadable, 3))
+              .about(unreadable)};
 }
 
 /// An edit that already holds is no change, so it succeeds on a vendor file too.
@@ -269,22 +273,23 @@ EditedFiles edit_bare_file(const tree::Tree& tree, Edits step, const Context& co
   tree::SitePackages sites;
   const std::vector<const tree::InstalledDist*> owners = sites.owners_of(tree::file_to_replace(file->name()));
   const std::string owner = owners.empty() ? "" : owners.front()->name();
-  const bool is_spared = !std::exchange(step.modify_vendor, true) && context.catalogue.is_vendors(file->name(), owner);
+  const bool is_protected =
+      !std::exchange(step.modify_vendor, true) && context.catalogue.is_vendors(file->name(), owner);
   EditedFiles edited = edit_files({file}, tree, step, IfUnsuitable::fail, context);
-  if (is_spared && !edited.files.front().transforms.empty()) {
+  if (is_protected && !edited.files.front().transforms.empty()) {
     throw refusal_error("this is a vendor file, whose licence may forbid changing it")
         .with_hint("pass `--modify-vendor` to edit it");
   }
   return edited;
 }
 
-Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, MatchedNames& met) {
+Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context& context, MatchedNames& matched) {
   if (!step.changes_elf()) return {};
-  const Findings skipped = tree.kind() == tree::Kind::directory ? review_directory(tree, step) : Findings{};
+  const Findings skipped = tree.kind() == tree::Kind::directory ? check_directory_files(tree, step) : Findings{};
   if (tree.kind() != tree::Kind::directory) require_native(tree, step);
   const EditedFiles edited = is_bare(tree) ? edit_bare_file(tree, step, context)
                                            : edit_files(tree.elf_files(), tree, step, IfUnsuitable::skip, context);
-  met.add(edited.met);
+  matched.add(edited.met);
   Revision revision{.findings = edited.findings, .slimming_outputs = edited.slimming_outputs};
   extend(revision.findings, skipped);
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
@@ -292,19 +297,19 @@ Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context
   if (!edited.met.spared.empty()) revision.findings.push_back(note_skipped_vendor_files(edited.met));
   const UnwantedData data = data_for_other_gpus(tree.files(), step, context.catalogue);
   revision.dropped = data.names;
-  extend(met.served, data.served);
+  extend(matched.served, data.served);
   return revision;
 }
 
 /// patchelf does not mind a name that matches nothing, and scripts give it many files at once.
-Findings review_bare_file(const tree::Tree& tree, Edits step, const MatchedNames& met) {
+Findings check_bare_file_matches(const tree::Tree& tree, Edits step, const MatchedNames& matched) {
   Findings findings;
   if (!step.selects(tree.path()))
     return {warning(Rule::unmatched,
                     fmt::format("`--only {}` does not match it, so those edits are left out", join(step.only, " ")))};
-  require_served(step, met, findings);
+  require_served(step, matched, findings);
   step.missing_ok = true;
-  require_names_match(step, met, findings);
+  require_names_match(step, matched, findings);
   return findings;
 }
 
@@ -334,28 +339,28 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   for (const Edits& step : steps) {
     if (is_bare(input) && step.changes_wheel())
       throw usage_error("this is an ELF file, and has no members, requirements or version to edit");
-    if (input.kind() == tree::Kind::directory) require_suits_directory(input, step, context);
-    MatchedNames& met = applied.met.emplace_back();
+    if (input.kind() == tree::Kind::directory) require_valid_for_directory(input, step, context);
+    MatchedNames& matched = applied.met.emplace_back();
     if (!step.remove_files.empty() || !step.stub.empty() || !step.keep_arch.empty()) {
-      for (const tree::FilePtr& file : plan.result().files()) met.names.push_back(file->name());
+      for (const tree::FilePtr& file : plan.result().files()) matched.names.push_back(file->name());
     }
     plan = plan.revised(remove_files(plan.result(), step));
     plan = plan.revised(stub_matching(plan.result(), step, context));
-    plan = plan.revised(edit_elf_files(plan.result(), step, context, met));
+    plan = plan.revised(edit_elf_files(plan.result(), step, context, matched));
     plan = plan.revised(edit_requirements(plan.result(), step));
   }
   return applied;
 }
 
 Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& context) {
-  const auto [edited, met] = apply_edits(input, steps, context);
+  const auto [edited, matched] = apply_edits(input, steps, context);
   Revision review;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     if (is_bare(input)) {
-      extend(review.findings, review_bare_file(input, steps[i], met[i]));
+      extend(review.findings, check_bare_file_matches(input, steps[i], matched[i]));
     } else {
-      require_names_match(steps[i], met[i], review.findings);
-      require_served(steps[i], met[i], review.findings);
+      require_names_match(steps[i], matched[i], review.findings);
+      require_served(steps[i], matched[i], review.findings);
     }
   }
   return finished(edited.revised(review), steps, context);

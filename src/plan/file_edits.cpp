@@ -24,9 +24,9 @@ resolve::LibraryPtr with_path(const tree::FilePtr& file, const std::string& loca
 
 }  // namespace
 
-Strings shrunk_path(const tree::FilePtr& file, const Shrinking& how, const resolve::Installation& installation,
-                    const gpu::Catalogue& catalogue, resolve::SystemLibraries& host) {
-  const Strings prefixes = split_nonempty(how.allowed_prefixes, ":");
+Strings shrunk_path(const tree::FilePtr& file, const Shrinking& options, const resolve::Installation& installation,
+                    const gpu::Catalogue& catalogue, resolve::SystemLibraries& system_libraries) {
+  const Strings prefixes = split_nonempty(options.allowed_prefixes, ":");
   Strings entries = split_nonempty(file->elf_info()->linkage.search_path(), ":");
   std::erase_if(entries, [&](const std::string& entry) {
     const auto allows = [&](const std::string& prefix) { return entry.starts_with(prefix); };
@@ -34,17 +34,17 @@ Strings shrunk_path(const tree::FilePtr& file, const Shrinking& how, const resol
   });
   // What a relative entry holds here, it may not hold elsewhere. So the search is made without those too.
   Strings absolute = entries;
-  std::erase_if(absolute, [](const std::string& it) { return !it.starts_with('/'); });
+  std::erase_if(absolute, [](const std::string& entry) { return !entry.starts_with('/'); });
   if (absolute.empty()) return entries;
 
-  const resolve::ExternalLibraries outside{catalogue, resolve::platform_of(*file)};
+  const resolve::ExternalLibraries external{catalogue, resolve::platform_of(*file)};
   const std::string location = installation.tree().location_of(file->name());
   std::set<std::string> used;
   for (const Strings& path : {entries, absolute}) {
-    const resolve::LibraryPtr root = with_path(file, location, path, how.is_inherited);
-    const resolve::Graph graph = resolve::load_by_search_paths(root, installation, outside, host);
+    const resolve::LibraryPtr root = with_path(file, location, path, options.is_inherited);
+    const resolve::Graph graph = resolve::load_by_search_paths(root, installation, external, system_libraries);
     graph.for_each_dependency([&](const resolve::Load& load, const resolve::Edge& edge) {
-      if (!edge.has_target() || (edge.from != 0 && !how.is_inherited)) return;
+      if (!edge.has_target() || (edge.from != 0 && !options.is_inherited)) return;
       // A library of this machine is named by the entry that led to it, just as that is written.
       const std::string& found = load.library(edge.to).name;
       if (found.ends_with("/" + edge.name())) used.insert(found.substr(0, found.size() - edge.name().size() - 1));
@@ -61,7 +61,7 @@ Strings shrunk_path(const tree::FilePtr& file, const Shrinking& how, const resol
 namespace {
 
 void change_path(elf::Linkage& linkage, const Edits& edits, const tree::FilePtr& file,
-                 const resolve::Installation& home, IfUnsuitable if_unsuitable, const Context& context,
+                 const resolve::Installation& installation, IfUnsuitable if_unsuitable, const Context& context,
                  Findings& findings) {
   const bool had_path = linkage.rpath || linkage.runpath;
   const bool had_rpath = linkage.rpath && !linkage.runpath;
@@ -70,7 +70,8 @@ void change_path(elf::Linkage& linkage, const Edits& edits, const tree::FilePtr&
   if (edits.remove_rpath) entries.clear();
   if (edits.shrink_rpath) {
     as_rpath = as_rpath || had_rpath;  // shrinking is to change nothing that loads
-    entries = shrunk_path(file, {edits.allowed_rpath_prefixes, as_rpath}, home, context.catalogue, context.host);
+    entries =
+        shrunk_path(file, {edits.allowed_rpath_prefixes, as_rpath}, installation, context.catalogue, context.host);
   }
   for (const std::string& entry : split(join(edits.add_rpath, ":"), ":")) add_once(entries, entry);
 
@@ -90,7 +91,7 @@ void change_needed(elf::Changes& changes, const Edits& edits) {
   for (const std::string& name : changes.linkage.needed) {
     if (matches_any(edits.remove_needed, name)) continue;
     const auto rule =
-        std::ranges::find_if(edits.replace_needed, [&](const auto& it) { return matches(it.first, name); });
+        std::ranges::find_if(edits.replace_needed, [&](const auto& pair) { return matches(pair.first, name); });
     if (rule == edits.replace_needed.end()) {
       needed.push_back(name);
       continue;
@@ -107,27 +108,27 @@ void change_needed(elf::Changes& changes, const Edits& edits) {
 
 }  // namespace
 
-elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, const resolve::Installation& home,
+elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, const resolve::Installation& installation,
                              IfUnsuitable if_unsuitable, const Context& context, Findings& findings) {
-  const bool demanded = if_unsuitable == IfUnsuitable::fail;
+  const bool is_required = if_unsuitable == IfUnsuitable::fail;
   const elf::ElfInfo& elf_info = *file->elf_info();
   elf::Changes changes{.linkage = elf_info.linkage, .page_size = edits.page_size};
   elf::Linkage& linkage = changes.linkage;
   if (elf::is_debug_file(file->content(), elf_info)) return changes;
   if (edits.os_abi != elf_info.os_abi) changes.os_abi = edits.os_abi;
   if (edits.set_execstack) linkage.stack = elf::Stack::executable;
-  if (edits.clear_execstack && (demanded || policy::wants_executable_stack(elf_info)))
+  if (edits.clear_execstack && (is_required || policy::wants_executable_stack(elf_info)))
     linkage.stack = elf::Stack::plain;
-  if (!elf_info.dynamic && !demanded) return changes;
+  if (!elf_info.dynamic && !is_required) return changes;
 
-  if (edits.soname && (demanded || !elf_info.program)) linkage.soname = edits.soname;
-  if (edits.interpreter && (demanded || linkage.interpreter)) linkage.interpreter = edits.interpreter;
-  if (edits.changes_path()) change_path(linkage, edits, file, home, if_unsuitable, context, findings);
+  if (edits.soname && (is_required || !elf_info.program)) linkage.soname = edits.soname;
+  if (edits.interpreter && (is_required || linkage.interpreter)) linkage.interpreter = edits.interpreter;
+  if (edits.changes_path()) change_path(linkage, edits, file, installation, if_unsuitable, context, findings);
   linkage.no_default_lib = linkage.no_default_lib || edits.no_default_lib;
   change_needed(changes, edits);
   for (const std::string& name : edits.add_needed) {
     const bool itself = name == base_name(file->name()) || name == elf_info.linkage.soname;
-    if (itself && !demanded) std::erase(linkage.needed, name);
+    if (itself && !is_required) std::erase(linkage.needed, name);
   }
   changes.unversioned = edits.clear_symbol_version;
   changes.renamed_symbols = edits.rename_symbols;
@@ -152,17 +153,18 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
   for (const tree::FilePtr& file : files) edited.files.push_back({file});
   if (!step.changes_elf()) return edited;
 
-  const resolve::Installation home(tree);
+  const resolve::Installation installation(tree);
   std::vector<LinkageEdit> jobs;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const tree::FilePtr& file = files[i];
     edited.met.names.push_back(file->name());
     if (!step.selects(file->name())) continue;
     Findings findings;
-    elf::Changes changes = linkage_changes(step, file, home, if_unsuitable, context, findings);
+    elf::Changes changes = linkage_changes(step, file, installation, if_unsuitable, context, findings);
     const bool is_vendors =
-        step.slims() ? resolve::is_vendor_file(file->name(), home, context.catalogue)
-                     : context.catalogue.is_vendors(file->name(), home.distribution_at(tree.location_of(file->name())));
+        step.slims()
+            ? resolve::is_vendor_file(file->name(), installation, context.catalogue)
+            : context.catalogue.is_vendors(file->name(), installation.distribution_at(tree.location_of(file->name())));
     if (step.modify_vendor || elf::is_stub(*file->elf_info()) || !is_vendors) {
       edited.met.files.push_back(file);
       jobs.push_back({i, std::move(changes), std::move(findings)});
@@ -171,11 +173,11 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
     }
   }
 
-  const Findings of_drivers = require_driver_for_zstd(edited.met.files, step, context);
+  const Findings driver_findings = require_driver_for_zstd(edited.met.files, step, context);
   const EditedFiles slim = slim_files(edited.met.files, tree, step, context);
   edited.met.add(slim.met);
   edited.findings = slim.findings;
-  extend(edited.findings, of_drivers);
+  extend(edited.findings, driver_findings);
   edited.slimming_outputs = slim.slimming_outputs;
   context.workers.for_each(jobs.size(), [&](std::size_t i) {
     PlannedFile& planned = edited.files[jobs[i].index] = slim.files[i];

@@ -12,20 +12,20 @@ namespace {
 class Licences {
  public:
   Licences(const tree::Tree& wheel, const gpu::Catalogue& catalogue)
-      : wheel_(wheel), catalogue_(catalogue), top_(wheel.package().member("licenses/")) {}
+      : wheel_(wheel), catalogue_(catalogue), licences_directory_(wheel.package().member("licenses/")) {}
 
   /// Returns whether anything of an earlier run is gone.
-  bool take_over_earlier(const std::vector<BundledLibrary>& bundled) {
+  bool import_earlier_entries(const std::vector<BundledLibrary>& bundled) {
     const std::vector<provenance::SbomEntry> earlier = provenance::read_sbom(wheel_);
     for (provenance::SbomEntry entry : earlier) {
       const Strings texts = entry.licences ? *entry.licences : guess_licences(entry);
       for (const std::string& name : texts) {
-        if (name.starts_with(top_)) ours_.insert(name);
+        if (name.starts_with(licences_directory_)) managed_.insert(name);
       }
       if (!wheel_.find(entry.member) || std::ranges::count(bundled, entry.member, &BundledLibrary::member) != 0)
         continue;
       entry.licences = texts;
-      wanted_.insert(texts.begin(), texts.end());
+      in_use_.insert(texts.begin(), texts.end());
       entries_.push_back(entry);
     }
     return entries_.size() != earlier.size();
@@ -37,7 +37,7 @@ class Licences {
     Strings texts;
     for (const auto& [path, found] : origin.licences.texts) {
       const std::string text = put(directory_for(entry) + path, found.content);
-      if (!ours_.contains(text)) continue;
+      if (!managed_.contains(text)) continue;
       add_once(texts, text);
       sources_[directory_for(entry)].emplace(text, found.source);
     }
@@ -46,11 +46,11 @@ class Licences {
   }
 
   Revision finish() && {
-    for (const std::string& name : ours_) {
-      if (!wanted_.contains(name)) revision_.dropped.push_back(name);
+    for (const std::string& name : managed_) {
+      if (!in_use_.contains(name)) revision_.dropped.push_back(name);
     }
     declare();
-    list_what_came_along();
+    report_copied_texts();
     const std::string sbom = wheel_.package().member(provenance::kSbomMember);
     if (entries_.empty()) {
       revision_.dropped.push_back(sbom);
@@ -65,7 +65,7 @@ class Licences {
     const gpu::VendorLibrary* vendor = catalogue_.vendor(entry.member);
     const std::string owner = entry.purl.empty() && vendor != nullptr ? vendor->product : entry.name;
     const std::string directory = join(split_nonempty(lower(printable(owner)), "./\\ "), "-");
-    return top_ + (directory.empty() ? "bundled" : directory) + "/";
+    return licences_directory_ + (directory.empty() ? "bundled" : directory) + "/";
   }
 
   /// For a bill that does not record them: the texts in its owner's directory that the project does not declare.
@@ -74,7 +74,7 @@ class Licences {
     const Strings declared = wheel_.package().metadata.all("License-File");
     Strings texts;
     for (const tree::FilePtr& file : wheel_.files()) {
-      if (file->name().starts_with(directory) && !contains(declared, file->name().substr(top_.size())))
+      if (file->name().starts_with(directory) && !contains(declared, file->name().substr(licences_directory_.size())))
         texts.push_back(file->name());
     }
     return texts;
@@ -85,21 +85,21 @@ class Licences {
     const Bytes hash = hash_of(content);
     for (unsigned number = 1;; ++number) {
       std::string name = number == 1 ? first_choice : fmt::format("{}.{}", first_choice, number);
-      const tree::FilePtr there = wheel_.find(name);
-      if (there && !hashes_.contains(name)) hashes_[name] = hash_of(there->content());
-      const bool is_free = !hashes_.contains(name) || (ours_.contains(name) && !wanted_.contains(name));
+      const tree::FilePtr existing = wheel_.find(name);
+      if (existing && !hashes_.contains(name)) hashes_[name] = hash_of(existing->content());
+      const bool is_free = !hashes_.contains(name) || (managed_.contains(name) && !in_use_.contains(name));
       if (hashes_[name] != hash) {
         if (!is_free) continue;
         hashes_[name] = hash;
-        ours_.insert(name);
+        managed_.insert(name);
         revision_.put.push_back({tree::make_file({name}, {content}), {Transform::bundle}});
       }
-      wanted_.insert(name);
+      in_use_.insert(name);
       return name;
     }
   }
 
-  void list_what_came_along() {
+  void report_copied_texts() {
     for (const auto& [directory, texts] : sources_) {
       Strings members;
       Strings sources;
@@ -116,15 +116,16 @@ class Licences {
   /// Before metadata 2.4 there is no such field, and PyPI refuses a wheel that has it.
   void declare() {
     wheel::Headers metadata = wheel_.package().metadata;
-    metadata.remove("License-File", [&](const std::string& it) { return contains(revision_.dropped, top_ + it); });
+    metadata.remove("License-File",
+                    [&](const std::string& path) { return contains(revision_.dropped, licences_directory_ + path); });
     if (wheel::Version::parse(metadata.get("Metadata-Version")) >= wheel::Version::parse("2.4")) {
       const Strings declared = metadata.all("License-File");
-      for (const std::string& name : ours_) {
-        const std::string path = name.substr(top_.size());
+      for (const std::string& name : managed_) {
+        const std::string path = name.substr(licences_directory_.size());
         const bool exists = wheel_.find(name) || hashes_.contains(name);
         // `packaging` takes these for globs or for paths that leave the directory.
         const bool can_be_declared = !has(path, "..") && path.find_first_of("*\\") == std::string::npos;
-        if (wanted_.contains(name) && exists && can_be_declared && !contains(declared, path))
+        if (in_use_.contains(name) && exists && can_be_declared && !contains(declared, path))
           metadata.add("License-File", path);
       }
     }
@@ -133,20 +134,20 @@ class Licences {
 
   const tree::Tree& wheel_;
   const gpu::Catalogue& catalogue_;
-  std::string top_;
+  std::string licences_directory_;
   std::vector<provenance::SbomEntry> entries_;
-  std::set<std::string> ours_;    ///< the texts that this run or an earlier one added
-  std::set<std::string> wanted_;  ///< the texts of libraries that are in the wheel
+  std::set<std::string> managed_;  ///< the texts that this run or an earlier one added
+  std::set<std::string> in_use_;   ///< the texts of libraries that are in the wheel
   std::map<std::string, Bytes> hashes_;
   std::map<std::string, std::map<std::string, std::string>> sources_;  ///< by directory and member
   Revision revision_;
 };
 
 /// Tells of every library whose licence is absent or incomplete.
-Findings find_gaps(const std::vector<BundledLibrary>& bundled, const std::vector<provenance::Provenance>& origins,
-                   const gpu::Catalogue& catalogue) {
+Findings find_missing_licences(const std::vector<BundledLibrary>& bundled,
+                               const std::vector<provenance::Provenance>& origins, const gpu::Catalogue& catalogue) {
   Findings findings;
-  Strings of_others;
+  Strings third_party;
   Strings unowned;  // mostly the project's own
   for (std::size_t i = 0; i < bundled.size(); ++i) {
     const std::string name = gpu::unhashed(base_name(bundled[i].member));
@@ -158,13 +159,14 @@ Findings find_gaps(const std::vector<BundledLibrary>& bundled, const std::vector
                                  "install its package with the documentation, or put the text in the wheel yourself")
                              .about({name}));
     } else if (licences.texts.empty()) {
-      (origins[i].package.empty() && catalogue.vendor(name) == nullptr ? unowned : of_others).push_back(name);
+      (origins[i].package.empty() && catalogue.vendor(name) == nullptr ? unowned : third_party).push_back(name);
     }
   }
-  if (!of_others.empty()) {
-    findings.push_back(warning(Rule::licence, "found no licence text for " + format_list(of_others, of_others.size()),
+  if (!third_party.empty()) {
+    findings.push_back(warning(Rule::licence,
+                               "found no licence text for " + format_list(third_party, third_party.size()),
                                "put the text in the wheel yourself, or a vendor's in its toolkit's root")
-                           .about(of_others));
+                           .about(third_party));
   }
   if (!unowned.empty()) {
     findings.push_back(note(Rule::licence, fmt::format("found no licence text for {}, which no package owns",
@@ -179,25 +181,25 @@ Findings find_gaps(const std::vector<BundledLibrary>& bundled, const std::vector
 Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibrary>& bundled,
                          const gpu::Catalogue& catalogue) {
   Licences licences(wheel, catalogue);
-  if (!licences.take_over_earlier(bundled) && bundled.empty()) return {};
+  if (!licences.import_earlier_entries(bundled) && bundled.empty()) return {};
 
   std::vector<resolve::LibraryPtr> sources;
   for (const BundledLibrary& library : bundled) sources.push_back(library.source);
   const std::vector<provenance::Provenance> origins = provenance::find_provenance(sources, catalogue);
-  Strings unlisted;
+  Strings not_redistributable;
   for (std::size_t i = 0; i < bundled.size(); ++i) {
     licences.add(bundled[i].member, origins[i]);
     const std::string name = base_name(bundled[i].member);
     const gpu::VendorLibrary* vendor = catalogue.vendor(name);
-    if (vendor != nullptr && !vendor->redistributable) unlisted.push_back(name);
+    if (vendor != nullptr && !vendor->redistributable) not_redistributable.push_back(name);
   }
 
   Revision revision = std::move(licences).finish();
-  extend(revision.findings, find_gaps(bundled, origins, catalogue));
-  if (!unlisted.empty()) {
-    revision.findings.push_back(warning(Rule::licence,
-                                        "not listed as redistributable: " + format_list(unlisted, unlisted.size()),
-                                        "read the vendor's licence before you publish, or `--exclude` them"));
+  extend(revision.findings, find_missing_licences(bundled, origins, catalogue));
+  if (!not_redistributable.empty()) {
+    revision.findings.push_back(warning(
+        Rule::licence, "not listed as redistributable: " + format_list(not_redistributable, not_redistributable.size()),
+        "read the vendor's licence before you publish, or `--exclude` them"));
   }
   return revision;
 }

@@ -8,14 +8,14 @@ namespace wheelfix::plan {
 
 /// A tree, with what its requirements promise.
 struct State {
-  State(const tree::Tree& tree, const resolve::ExternalLibraries& outside, const resolve::SystemLibraries& host,
-        const Context& context);
+  State(const tree::Tree& tree, const resolve::ExternalLibraries& external,
+        const resolve::SystemLibraries& system_libraries, const Context& context);
 
   resolve::Installation installation;
   /// What the loader does with it: on a clean machine, or if it lies on this one, there.
   Lazy<std::shared_ptr<resolve::Graph>> loaded;
   /// The file that each name most likely means, even one that only the build machine has. That shows what is used.
-  Lazy<std::shared_ptr<resolve::Graph>> meant;
+  Lazy<std::shared_ptr<resolve::Graph>> best_guess;
 };
 
 struct TreeChange {

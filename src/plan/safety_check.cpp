@@ -61,7 +61,7 @@ std::string name_replaced_by(const Dependency& now, const TreeChange& change) {
   return now.name;
 }
 
-Finding loss_of(const resolve::Library& lost, const Load& load, const Edge& edge, const TreeChange& change) {
+Finding lost_provider(const resolve::Library& lost, const Load& load, const Edge& edge, const TreeChange& change) {
   const Dependency& now = *edge.dependency;
   if (lost.is_own() && !change.result().find(lost.name)) {
     return regression(Rule::supplier, now.by->name,
@@ -80,20 +80,21 @@ Finding loss_of(const resolve::Library& lost, const Load& load, const Edge& edge
 }
 
 /// The errors, and every undefined symbol, even where the gate cannot be sure of it.
-Findings faults_of(const State& state, const resolve::Graph& graph, const TreeChange& change) {
+Findings errors_of(const State& state, const resolve::Graph& graph, const TreeChange& change) {
   const Context& context = change.context;
   const check::Options options;
-  const System& machine = change.input().is_on_disk() ? context.host.machine() : check::clean_system();
-  const check::CheckContext scene{state.installation, graph, machine, options, context.catalogue, context.workers};
-  Findings faults = check::check_loading(scene);
+  const System& system = change.input().is_on_disk() ? context.host.machine() : check::clean_system();
+  const check::CheckContext check_context{state.installation, graph,          system, options,
+                                          context.catalogue,  context.workers};
+  Findings errors = check::check_loading(check_context);
   if (change.purpose == Purpose::edit) {
-    for (const Findings& more : check::check_distributions(scene)) extend(faults, more);
+    for (const Findings& more : check::check_distributions(check_context)) extend(errors, more);
   }
-  std::erase_if(faults, [&](const Finding& finding) {
+  std::erase_if(errors, [&](const Finding& finding) {
     const bool is_undefined = finding.rule == Rule::symbol && !finding.symbols.empty();
     return !is_undefined && (finding.severity != Severity::error || change.purpose == Purpose::bundle);
   });
-  return faults;
+  return errors;
 }
 
 /// The files that are in some load that lacks no library.
@@ -124,27 +125,27 @@ Findings find_lost_providers(const TreeChange& change) {
         outcomes[{now.by->location, edge.is_missing() ? name_replaced_by(now, change) : now.name}];
     const auto same = [&](const LibraryPtr& library) { return is_same_library(library, now.resolution.library); };
     if (earlier.empty() || !earlier.front() || std::ranges::any_of(earlier, same)) return;
-    regressions.push_back(loss_of(*earlier.front(), load, edge, change).about({now.name}));
+    regressions.push_back(lost_provider(*earlier.front(), load, edge, change).about({now.name}));
   });
   return regressions;
 }
 
 Findings find_new_errors(const TreeChange& change) {
   const auto graph_of = [&](const State& state) -> const resolve::Graph& {
-    return *(change.purpose == Purpose::edit ? state.loaded : state.meant).get();
+    return *(change.purpose == Purpose::edit ? state.loaded : state.best_guess).get();
   };
-  const Findings faults = faults_of(change.after, graph_of(change.after), change);
-  if (faults.empty()) return {};
+  const Findings errors = errors_of(change.after, graph_of(change.after), change);
+  if (errors.empty()) return {};
   std::set<std::tuple<Rule, std::string, std::string>> known;
-  for (const Finding& finding : faults_of(change.before, graph_of(change.before), change)) {
-    for (const std::string& topic : finding.subjects) known.emplace(finding.rule, finding.file, topic);
+  for (const Finding& finding : errors_of(change.before, graph_of(change.before), change)) {
+    for (const std::string& subject : finding.subjects) known.emplace(finding.rule, finding.file, subject);
   }
   const std::set<std::string> loading = files_that_load(graph_of(change.before));
   Findings regressions;
-  for (Finding finding : faults) {
+  for (Finding finding : errors) {
     Strings new_subjects = finding.subjects;
     std::erase_if(new_subjects,
-                  [&](const std::string& topic) { return known.contains({finding.rule, finding.file, topic}); });
+                  [&](const std::string& subject) { return known.contains({finding.rule, finding.file, subject}); });
     if (new_subjects.empty()) continue;
     // A file that lacked a library has lost nothing that can be seen. It may be waiting for `bundle`.
     finding.severity = finding.file.empty() || loading.contains(finding.file) ? Severity::error : Severity::warning;
@@ -165,7 +166,7 @@ Findings find_new_errors(const TreeChange& change) {
 namespace {
 
 /// Whether the loader could tell two files apart.
-bool load_alike(const elf::ElfInfoPtr& one, const elf::ElfInfoPtr& other) {
+bool is_same_to_loader(const elf::ElfInfoPtr& one, const elf::ElfInfoPtr& other) {
   if (one == other || !one || !other) return one == other;
   elf::ElfInfo stripped = *one;
   stripped.debug_bytes = other->debug_bytes;
@@ -177,7 +178,7 @@ struct Difference {
   Difference(const tree::Tree& before, const tree::Tree& after) {
     for (const tree::FilePtr& file : after.files()) {
       const tree::FilePtr old = before.find(file->name());
-      if (old && old != file && !load_alike(old->elf_info(), file->elf_info())) edited.emplace_back(old, file);
+      if (old && old != file && !is_same_to_loader(old->elf_info(), file->elf_info())) edited.emplace_back(old, file);
       if (!old && file->elf_info()) has_other_libraries = true;
     }
     for (const tree::FilePtr& file : before.files()) {
@@ -224,13 +225,13 @@ Findings find_regressions(const Plan& plan, const EditSteps& steps, Purpose purp
                           const Context& context) {
   const Difference difference(plan.input(), plan.result());
   const bool has_edits = !difference.edited.empty();
-  const bool may_load_otherwise = has_edits || difference.has_other_libraries || difference.has_other_requirements;
+  const bool may_load_differently = has_edits || difference.has_other_libraries || difference.has_other_requirements;
   Findings regressions = find_variant_regressions(plan, steps, context);
-  if (!may_load_otherwise && !difference.has_removals) return regressions;
+  if (!may_load_differently && !difference.has_removals) return regressions;
 
-  const resolve::ExternalLibraries outside{context.catalogue, platform};
-  const State before(plan.input(), outside, context.host, context);
-  const State after(plan.result(), outside, context.host.without(plan.input(), plan.result()), context);
+  const resolve::ExternalLibraries external{context.catalogue, platform};
+  const State before(plan.input(), external, context.host, context);
+  const State after(plan.result(), external, context.host.without(plan.input(), plan.result()), context);
   const TreeChange change{before, after, steps, purpose, context};
   extend(regressions, find_lost_symbols(change));
   // A bare file is one of many that a script is arranging, so where its names lead just now proves nothing.
@@ -239,26 +240,26 @@ Findings find_regressions(const Plan& plan, const EditSteps& steps, Purpose purp
   extend(regressions, find_broken_checksums(difference, plan.result()));
   extend(regressions, find_stub_regressions(change));
   extend(regressions, find_broken_references(change));
-  if (purpose == Purpose::edit && may_load_otherwise) extend(regressions, find_lost_providers(change));
-  if (purpose == Purpose::edit ? may_load_otherwise : has_edits) extend(regressions, find_new_errors(change));
+  if (purpose == Purpose::edit && may_load_differently) extend(regressions, find_lost_providers(change));
+  if (purpose == Purpose::edit ? may_load_differently : has_edits) extend(regressions, find_new_errors(change));
   return regressions;
 }
 
 /// One fault shows to several of the questions. The first to see it says it best.
-void drop_repeats(Findings& regressions) {
-  std::set<std::pair<std::string, std::string>> told;
+void remove_duplicates(Findings& regressions) {
+  std::set<std::pair<std::string, std::string>> reported;
   std::erase_if(regressions, [&](const Finding& finding) {
-    const auto is_told = [&](const std::string& subject) { return told.contains({finding.file, subject}); };
-    if (!finding.subjects.empty() && std::ranges::all_of(finding.subjects, is_told)) return true;
+    const auto is_reported = [&](const std::string& subject) { return reported.contains({finding.file, subject}); };
+    if (!finding.subjects.empty() && std::ranges::all_of(finding.subjects, is_reported)) return true;
     if (finding.severity != Severity::error) return false;
-    for (const std::string& subject : finding.subjects) told.emplace(finding.file, subject);
+    for (const std::string& subject : finding.subjects) reported.emplace(finding.file, subject);
     return false;
   });
 }
 
 /// The harms that the edits without `--force` do by themselves.
-Findings find_unforced_harms(const Plan& plan, const EditSteps& steps, Purpose purpose,
-                             const policy::Platform& platform, const Context& context) {
+Findings find_unforced_regressions(const Plan& plan, const EditSteps& steps, Purpose purpose,
+                                   const policy::Platform& platform, const Context& context) {
   EditSteps unforced;
   for (const Edits& step : steps) {
     if (step.force) continue;
@@ -277,24 +278,24 @@ Error refusal(const Findings& errors) {
 }
 
 /// Of each rule and cause, the first few stand for the rest.
-Findings as_few_warnings(const Findings& regressions) {
-  constexpr std::size_t kMostAlike = 3;
+Findings to_limited_warnings(const Findings& regressions) {
+  constexpr std::size_t kMaxPerCause = 3;
   std::map<std::pair<Rule, std::string>, std::size_t> counts;
   for (const Finding& finding : regressions) ++counts[{finding.rule, finding.cause}];
   std::map<std::pair<Rule, std::string>, std::vector<std::size_t>> places;
   Findings warnings;
   for (const Finding& finding : regressions) {
     std::vector<std::size_t>& alike = places[{finding.rule, finding.cause}];
-    if (alike.size() == kMostAlike) {
+    if (alike.size() == kMaxPerCause) {
       warnings[alike.back()].about(finding.subjects);
       continue;
     }
     alike.push_back(warnings.size());
-    Finding& told = warnings.emplace_back(finding);
-    if (std::exchange(told.severity, Severity::warning) == Severity::error) told.hints = {};
+    Finding& added = warnings.emplace_back(finding);
+    if (std::exchange(added.severity, Severity::warning) == Severity::error) added.hints = {};
     const std::size_t count = counts[{finding.rule, finding.cause}];
-    if (alike.size() == kMostAlike && count > kMostAlike)
-      told.message += fmt::format(" (and {} more of this kind)", count - kMostAlike);
+    if (alike.size() == kMaxPerCause && count > kMaxPerCause)
+      added.message += fmt::format(" (and {} more of this kind)", count - kMaxPerCause);
   }
   return warnings;
 }
@@ -303,18 +304,19 @@ bool is_error(const Finding& finding) { return finding.severity == Severity::err
 
 }  // namespace
 
-State::State(const tree::Tree& tree, const resolve::ExternalLibraries& outside, const resolve::SystemLibraries& host,
-             const Context& context)
-    : installation(resolve::install(tree, {}, outside.platform.arch, context.catalogue)),
-      loaded([this, &outside, host, &context] {
+State::State(const tree::Tree& tree, const resolve::ExternalLibraries& external,
+             const resolve::SystemLibraries& system_libraries, const Context& context)
+    : installation(resolve::install(tree, {}, external.platform.arch, context.catalogue)),
+      loaded([this, &external, system_libraries, &context] {
         return std::make_shared<resolve::Graph>(
-            installation.tree().is_on_disk() ? resolve::load_with_own_first(installation, outside, host)
-                                             : resolve::load_on_clean_system(installation, outside, context.workers));
+            installation.tree().is_on_disk() ? resolve::load_with_own_first(installation, external, system_libraries)
+                                             : resolve::load_on_clean_system(installation, external, context.workers));
       }),
-      meant([this, &outside, host, &context] {
+      best_guess([this, &external, system_libraries, &context] {
         // A promised library has no symbols to show, and would hide the machine's copy, which has.
         const resolve::Installation alone(installation.tree());
-        return std::make_shared<resolve::Graph>(resolve::load_by_best_guess(alone, outside, host, context.from));
+        return std::make_shared<resolve::Graph>(
+            resolve::load_by_best_guess(alone, external, system_libraries, context.from));
       }) {}
 
 Finding regression(Rule rule, const std::string& file, const std::string& message, const Hints& hint) {
@@ -328,29 +330,29 @@ Plan with_safety_check(const Plan& plan, const EditSteps& steps, Purpose purpose
   std::ranges::copy_if(regressions, std::back_inserter(errors), is_error);
   if (!errors.empty() && std::ranges::any_of(steps, &Edits::force)) {
     std::set<std::tuple<Rule, std::string, Strings>> unforced;
-    for (const Finding& finding : find_unforced_harms(plan, steps, purpose, platform, context)) {
+    for (const Finding& finding : find_unforced_regressions(plan, steps, purpose, platform, context)) {
       if (is_error(finding)) unforced.emplace(finding.rule, finding.file, finding.subjects);
     }
     std::erase_if(errors, [&](const Finding& finding) {
       return !unforced.contains({finding.rule, finding.file, finding.subjects});
     });
   }
-  drop_repeats(errors);
+  remove_duplicates(errors);
   if (!errors.empty()) throw refusal(errors);
-  drop_repeats(regressions);
-  return plan.revised({.findings = as_few_warnings(regressions)});
+  remove_duplicates(regressions);
+  return plan.revised({.findings = to_limited_warnings(regressions)});
 }
 
 Findings check_variant_claims(const Plan& plan, bool force, const Context& context) {
   const Findings regressions = find_variant_regressions(plan, {}, context);
   if (!regressions.empty() && !force) throw refusal(regressions);
-  return as_few_warnings(regressions);
+  return to_limited_warnings(regressions);
 }
 
 Findings check_edited_library(const tree::FilePtr& before, const tree::FilePtr& after, const Edits& step) {
   const Findings regressions = find_changed_interface(*before, *after, {});
   if (!regressions.empty() && !step.force) throw refusal(regressions);
-  return as_few_warnings(regressions);
+  return to_limited_warnings(regressions);
 }
 
 }  // namespace wheelfix::plan

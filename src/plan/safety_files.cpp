@@ -28,29 +28,29 @@ bool is_for_other_gpus(const std::string& name, const EditSteps& steps) {
 }
 
 /// A member that moves within a wheel may still be installed in the same place.
-std::vector<resolve::InstalledFile> files_gone(const TreeChange& change) {
+std::vector<resolve::InstalledFile> removed_files(const TreeChange& change) {
   std::set<std::string> moved;
   for (const tree::FilePtr& file : change.result().files()) {
     if (!change.input().find(file->name())) moved.insert(change.result().location_of(file->name()));
   }
-  std::vector<resolve::InstalledFile> gone;
+  std::vector<resolve::InstalledFile> removed;
   for (const resolve::Distribution& distribution : change.before.installation.distributions()) {
     for (const tree::FilePtr& file : distribution.files) {
-      const resolve::InstalledFile it{&distribution, file};
-      if (!change.result().find(it.name()) && !moved.contains(it.location()) && !python::is_bytecode(it.name()) &&
-          !is_for_other_gpus(it.name(), change.steps))
-        gone.push_back(it);
+      const resolve::InstalledFile installed{&distribution, file};
+      if (!change.result().find(installed.name()) && !moved.contains(installed.location()) &&
+          !python::is_bytecode(installed.name()) && !is_for_other_gpus(installed.name(), change.steps))
+        removed.push_back(installed);
     }
   }
-  return gone;
+  return removed;
 }
 
 /// `bundle` goes on to supply what the loader wants, and writes the preloader anew.
-bool will_be_mended(const resolve::FileReference& reference, const tree::Preloader& preloader) {
-  const auto is_it = [&](const Strings& places) { return contains(places, reference.file); };
+bool is_fixed_by_bundle(const resolve::FileReference& reference, const tree::Preloader& preloader) {
+  const auto lists_file = [&](const Strings& places) { return contains(places, reference.file); };
   return reference.how == ReferenceKind::needed || reference.how == ReferenceKind::companion ||
          has(reference.by, tree::kPreloadModule) ||
-         (!reference.is_certain && std::ranges::any_of(preloader.libraries, is_it));
+         (!reference.is_certain && std::ranges::any_of(preloader.libraries, lists_file));
 }
 
 std::string_view taker(const TreeChange& change) {
@@ -59,7 +59,7 @@ std::string_view taker(const TreeChange& change) {
   return change.purpose == Purpose::bundle ? "`--link`" : "the edit";
 }
 
-Finding harm_of(const resolve::FileReference& reference, const TreeChange& change) {
+Finding broken_reference(const resolve::FileReference& reference, const TreeChange& change) {
   const std::string message = fmt::format("{} takes `{}`, which {}", taker(change), reference.file, reference.text());
   const bool is_by_file = change.result().find(reference.by) != nullptr;
   Finding finding = regression(Rule::reference, is_by_file ? reference.by : reference.file, message,
@@ -112,14 +112,14 @@ void add_unscanned_sources(const tree::Tree& tree, Findings& regressions) {
 Findings find_broken_references(const TreeChange& change) {
   const Context& context = change.context;
   Findings regressions;
-  std::set<std::string> told;
+  std::set<std::string> reported;
   const tree::Preloader preloader = tree::read_preloader(change.input());
-  const std::vector<resolve::InstalledFile> gone = files_gone(change);
-  if (!gone.empty()) add_unscanned_sources(change.result(), regressions);
+  const std::vector<resolve::InstalledFile> removed = removed_files(change);
+  if (!removed.empty()) add_unscanned_sources(change.result(), regressions);
   for (const resolve::FileReference& reference :
-       resolve::find_references(gone, change.after.installation, context.catalogue, context.workers)) {
-    if (change.purpose == Purpose::bundle && will_be_mended(reference, preloader)) continue;
-    if (told.insert(reference.file).second) regressions.push_back(harm_of(reference, change));
+       resolve::find_references(removed, change.after.installation, context.catalogue, context.workers)) {
+    if (change.purpose == Purpose::bundle && is_fixed_by_bundle(reference, preloader)) continue;
+    if (reported.insert(reference.file).second) regressions.push_back(broken_reference(reference, change));
   }
   if (change.input().is_wheel()) add_lost_requirements(change, regressions);
   return regressions;
@@ -135,7 +135,7 @@ std::map<std::string, Strings> by_file(const std::vector<SymbolUse>& uses) {
   return symbols;
 }
 
-void add_symbol_harms(const tree::File& original, const StubSymbols& symbols, Findings& regressions) {
+void add_symbol_regressions(const tree::File& original, const StubSymbols& symbols, Findings& regressions) {
   const std::string& name = original.name();
   const elf::ExportTable table = elf::list_exports(original.content());
   for (const auto& [user, data] : by_file(symbols.uses_of_data(name, table))) {
@@ -180,10 +180,10 @@ Findings find_stub_regressions(const TreeChange& change) {
       originals.push_back(before);
   }
   if (originals.empty()) return {};
-  const StubSymbols symbols(change.after.installation, *change.after.meant.get(), {});
+  const StubSymbols symbols(change.after.installation, *change.after.best_guess.get(), {});
   Findings regressions;
   for (const tree::FilePtr& original : originals) {
-    add_symbol_harms(*original, symbols, regressions);
+    add_symbol_regressions(*original, symbols, regressions);
     // The catalogue's libraries are known to do nothing for others until they are called.
     if (change.context.catalogue.vendor(original->name()) == nullptr && elf::has_constructors(original->content())) {
       regressions.push_back({Rule::stub, Severity::warning, original->name(),
@@ -201,7 +201,7 @@ namespace {
 
 using Devices = std::vector<resolve::DeviceFile>;
 
-Finding harm_to_variant(const std::string& what, const std::string& subject) {
+Finding variant_regression(const std::string& what, const std::string& subject) {
   return regression(Rule::variant, "", "this is a wheel variant, and after the edit " + what,
                     "edit the plain wheel and make its variants again, or pass `--force`")
       .about({subject});
@@ -220,24 +220,24 @@ bool loses_code(const Devices& before, const Devices& after, const gpu::Arch& gp
 Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, const Context& context) {
   const std::optional<wheel::Variant> variant = check::variant_of(plan.input());
   if (!variant) return {};
-  if (!check::variant_of(plan.result())) return {harm_to_variant("it would have no `variant.json`", "variant.json")};
+  if (!check::variant_of(plan.result())) return {variant_regression("it would have no `variant.json`", "variant.json")};
   Findings regressions;
   const std::string name = base_name(plan.input().path());
   if (file_name_with_label(name, local_label_of(steps)) != name)
-    regressions.push_back(harm_to_variant("its version would not be that of the index's file", "version"));
+    regressions.push_back(variant_regression("its version would not be that of the index's file", "version"));
 
   const Devices before = resolve::read_device_files(plan.input().files(), context.workers);
   const Devices after = resolve::read_device_files(plan.result().files(), context.workers);
   const Findings known = check::find_false_claims(*variant, plan.input(), before, context.catalogue);
   for (const Finding& finding : check::find_false_claims(*variant, plan.result(), after, context.catalogue)) {
-    if (!contains(known, finding)) regressions.push_back(harm_to_variant(finding.message, finding.subjects.at(0)));
+    if (!contains(known, finding)) regressions.push_back(variant_regression(finding.message, finding.subjects.at(0)));
   }
   for (const gpu::Arch& claimed : gpu::parse_archs(variant->gpus())) {
     const gpu::Archs sent = check::gpus_sent_to(claimed.number);
     const auto lost =
         std::ranges::find_if(sent, [&](const gpu::Arch& arch) { return loses_code(before, after, arch); });
     if (lost != sent.end())
-      regressions.push_back(harm_to_variant(fmt::format("it would lack code for `{}`", lost->name()), lost->name()));
+      regressions.push_back(variant_regression(fmt::format("it would lack code for `{}`", lost->name()), lost->name()));
   }
   return regressions;
 }

@@ -49,23 +49,23 @@ class LostSymbols {
       const Scope scope(after, same);
       compare_scopes(dependency, {before, edge.from}, scope);
       if (edge.from != 0) compare_scopes(dependency, {before, 0}, {after, 0});
-      judge_unseen(dependency, &scope);
+      check_unavailable(dependency, &scope);
       any_removed = true;
     }
     if (any_removed) compare_copies(before, after);
   }
 
   /// For a file that no root loads, such as one for another platform, only its own tables can tell.
-  void judge_alone(const resolve::LibraryPtr& file) {
+  void check_alone(const resolve::LibraryPtr& file) {
     for (const std::string& name : file->linkage().needed) {
-      if (!is_removed(*file, name) || judged_.contains({file->name, name})) continue;
+      if (!is_removed(*file, name) || checked_.contains({file->name, name})) continue;
       const Dependency dependency{file, name, resolve::Need::needed, {}, false, false};
       Strings symbols;
       for (const elf::Import* import : resolve::usage_of(file->elf_info(), dependency, catalogue_).symbols) {
         if (!import->weak) symbols.push_back(import->spelled());
       }
       add_use(*file, dependency, symbols);
-      judge_unseen(dependency, nullptr);
+      check_unavailable(dependency, nullptr);
     }
   }
 
@@ -79,7 +79,7 @@ class LostSymbols {
   }
 
   void add_use(const Library& user, const Dependency& removed, const Strings& symbols) {
-    if (symbols.empty() || will_be_stub(user) || !told_.emplace(user.name, removed.name).second) return;
+    if (symbols.empty() || will_be_stub(user) || !reported_.emplace(user.name, removed.name).second) return;
     const std::string route = user.location == removed.by->location ? "" : " by way of `" + removed.by->name + "`";
     regressions.push_back(
         regression(
@@ -90,30 +90,31 @@ class LostSymbols {
   }
 
   /// Where the library cannot be seen, any symbol that nothing else accounts for may be one of its own.
-  void judge_unseen(const Dependency& removed, const Scope* after) {
+  void check_unavailable(const Dependency& removed, const Scope* after) {
     const Library& user = *removed.by;
-    if (!judged_.emplace(user.name, removed.name).second || policy::is_libpython(removed.name) || will_be_stub(user) ||
-        told_.contains({user.name, removed.name}) || resolve::usage_of(user.elf_info(), removed, catalogue_).certain)
+    if (!checked_.emplace(user.name, removed.name).second || policy::is_libpython(removed.name) || will_be_stub(user) ||
+        reported_.contains({user.name, removed.name}) ||
+        resolve::usage_of(user.elf_info(), removed, catalogue_).certain)
       return;
     Strings prefixes;
     for (const std::string& name : change_.result().find(user.name)->elf_info()->linkage.needed)
       extend(prefixes, catalogue_.symbol_prefixes(name));
-    Strings open;
+    Strings unresolved;
     for (const elf::Import& import : user.elf_info().imports) {
       const std::string& name = import.name;
-      const bool is_platforms = policy::python_defines(std::nullopt, name) || is_platform_symbol(name);
-      if (import.weak || import.copied || !import.file.empty() || is_platforms || elf::has_prefix(name, prefixes))
+      const bool is_from_platform = policy::python_defines(std::nullopt, name) || is_platform_symbol(name);
+      if (import.weak || import.copied || !import.file.empty() || is_from_platform || elf::has_prefix(name, prefixes))
         continue;
-      if (after == nullptr || !after->defines(name)) open.push_back(name);
+      if (after == nullptr || !after->defines(name)) unresolved.push_back(name);
     }
-    if (open.empty()) return;
+    if (unresolved.empty()) return;
     regressions.push_back(
         regression(
             Rule::symbol, user.name,
             fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine: nothing else defines {}",
-                        user.name, removed.name, format_list(open, 3)),
+                        user.name, removed.name, format_list(unresolved, 3)),
             "put its directory on LD_LIBRARY_PATH to have that checked, or pass `--force`")
-            .about_symbols(open));
+            .about_symbols(unresolved));
   }
 
   void compare_scopes(const Dependency& removed, const Scope& before, const Scope& after) {
@@ -149,8 +150,8 @@ class LostSymbols {
 
   const TreeChange& change_;
   const gpu::Catalogue& catalogue_;
-  std::set<std::pair<std::string, std::string>> judged_;
-  std::set<std::pair<std::string, std::string>> told_;
+  std::set<std::pair<std::string, std::string>> checked_;
+  std::set<std::pair<std::string, std::string>> reported_;
 };
 
 }  // namespace
@@ -158,18 +159,18 @@ class LostSymbols {
 Findings find_lost_symbols(const TreeChange& change) {
   LostSymbols lost(change);
   const std::vector<resolve::LibraryPtr>& files = change.before.installation.own();
-  const auto loses_need = [&](const resolve::LibraryPtr& file) {
+  const auto loses_dependency = [&](const resolve::LibraryPtr& file) {
     return std::ranges::any_of(file->linkage().needed,
                                [&](const std::string& name) { return lost.is_removed(*file, name); });
   };
-  if (std::ranges::none_of(files, loses_need)) return {};
+  if (std::ranges::none_of(files, loses_dependency)) return {};
   std::map<std::string, const Load*> new_loads;
-  for (const Load& load : change.after.meant.get()->loads()) new_loads[load.root->location] = &load;
-  for (const Load& load : change.before.meant.get()->loads()) {
+  for (const Load& load : change.after.best_guess.get()->loads()) new_loads[load.root->location] = &load;
+  for (const Load& load : change.before.best_guess.get()->loads()) {
     if (const auto same = new_loads.find(load.root->location); same != new_loads.end())
       lost.compare(load, *same->second);
   }
-  for (const resolve::LibraryPtr& file : files) lost.judge_alone(file);
+  for (const resolve::LibraryPtr& file : files) lost.check_alone(file);
   return lost.regressions;
 }
 

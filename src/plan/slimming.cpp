@@ -17,7 +17,7 @@ bool has_code_to_recompress(const gpu::DeviceCode& code) {
   });
 }
 
-bool lacks_zstd(const std::string& driver) {
+bool predates_zstd(const std::string& driver) {
   return driver.empty() || gpu::is_older_driver(driver, gpu::driver_for_zstd().version);
 }
 
@@ -27,25 +27,25 @@ std::string oldest_driver_of(const tree::FilePtr& file, const resolve::DeviceFil
   const auto oldest_for = [&](const gpu::Archs& gpus) {
     return resolve::driver_needs({file}, {device}, gpus, context.catalogue)[file->name()].version;
   };
-  const auto serves_old_gpu = [&](const gpu::Arch& gpu) {
-    return device.code.serves(gpu) && lacks_zstd(oldest_for({gpu}));
+  const auto supports_old_gpu = [&](const gpu::Arch& gpu) {
+    return device.code.serves(gpu) && predates_zstd(oldest_for({gpu}));
   };
   const gpu::Archs& kept = step.keep_arch.gpus;
   const bool is_pruned = std::ranges::any_of(kept, [&](const gpu::Arch& gpu) { return device.code.serves(gpu); });
-  return oldest_for(is_pruned && std::ranges::none_of(kept, serves_old_gpu) ? kept : gpu::Archs{});
+  return oldest_for(is_pruned && std::ranges::none_of(kept, supports_old_gpu) ? kept : gpu::Archs{});
 }
 
 }  // namespace
 
 Findings require_driver_for_zstd(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context) {
-  if (!step.recompress || step.driver == kNoDriver || !lacks_zstd(step.driver)) return {};
+  if (!step.recompress || step.driver == kNoDriver || !predates_zstd(step.driver)) return {};
   std::map<std::string, Strings> by_driver;
   for (const resolve::DeviceFile& device :
        resolve::read_device_files(files, context.workers, gpu::Search::usual_sections)) {
     if (!has_code_to_recompress(device.code)) continue;
     const std::string driver =
         oldest_driver_of(*std::ranges::find(files, device.name, &tree::File::name), device, step, context);
-    if (lacks_zstd(driver)) by_driver[driver.empty() ? "an older one" : driver].push_back(device.name);
+    if (predates_zstd(driver)) by_driver[driver.empty() ? "an older one" : driver].push_back(device.name);
   }
   const std::string needed = gpu::driver_for_zstd().version;
   Findings findings;
@@ -64,14 +64,14 @@ Findings require_driver_for_zstd(const std::vector<tree::FilePtr>& files, const 
 namespace {
 
 /// The work on one file.
-struct Slimming {
+struct SlimmingJob {
   PlannedFile planned;
   Findings findings{};
   tree::FilePtr debug_file{};
   gpu::Archs served{};
-  bool is_sealed = false;
-  bool has_fixed_code = false;
-  bool has_named_code = false;
+  bool has_integrity_check = false;
+  bool has_unprunable_code = false;
+  bool has_referenced_code = false;
   std::set<gpu::Arch> archs_before{};
   std::set<gpu::Arch> archs_after{};
   std::optional<gpu::Rewritten> rewritten{};  ///< while its device code is being worked on
@@ -79,7 +79,7 @@ struct Slimming {
   [[nodiscard]] const std::string& name() const { return planned.file->name(); }
 };
 
-elf::DebugLink split_debug(Slimming& job, const std::string& directory) {
+elf::DebugLink split_debug(SlimmingJob& job, const std::string& directory) {
   const elf::DebugFile debug = elf::make_debug_file(job.planned.file->content());
   std::string path = debug.path_by_build_id;
   if (path.empty()) {
@@ -90,13 +90,13 @@ elf::DebugLink split_debug(Slimming& job, const std::string& directory) {
          "link with `-Wl,--build-id`"});
   }
   // It tells all that the file does, so it is for the same readers.
-  const std::uint32_t rights =
+  const std::uint32_t permissions =
       (job.planned.file->listing().mode & mode_for_copy(job.planned.file->content()) & 0044U) | 0600U;
-  job.debug_file = tree::make_file({directory + "/" + path, S_IFREG | rights}, {debug.content});
+  job.debug_file = tree::make_file({directory + "/" + path, S_IFREG | permissions}, {debug.content});
   return {base_name(path), debug.crc};
 }
 
-void strip(Slimming& job, const Edits& step) {
+void strip(SlimmingJob& job, const Edits& step) {
   const tree::FilePtr file = job.planned.file;
   if (elf::strippable_ranges(file->content(), *file->elf_info()).empty()) return;
   std::optional<elf::DebugLink> link;
@@ -105,14 +105,14 @@ void strip(Slimming& job, const Edits& step) {
   job.planned.transforms.push_back(Transform::strip);
 }
 
-void prune(Slimming& job, const Edits& step) {
+void prune(SlimmingJob& job, const Edits& step) {
   const Content& content = job.planned.file->content();
   const gpu::DeviceCode code = gpu::read_device_code(content);
   if (code.containers.empty() && !code.unrecognised) return;
   const gpu::Archs& gpus = step.keep_arch.gpus;
   std::ranges::copy_if(gpus, std::back_inserter(job.served), [&](const auto& gpu) { return code.serves(gpu); });
   job.archs_before = job.archs_after = code.archs();
-  job.has_fixed_code = code.unrecognised || !std::ranges::all_of(code.containers, &gpu::Container::prunable);
+  job.has_unprunable_code = code.unrecognised || !std::ranges::all_of(code.containers, &gpu::Container::prunable);
   if (job.served.empty() && !step.recompress) return;
   gpu::Rewritten file = gpu::start_rewriting(content, code);
   if (!job.served.empty()) {
@@ -122,15 +122,16 @@ void prune(Slimming& job, const Edits& step) {
     job.archs_after = all.archs();
   }
   if (!file.content.is(content)) job.planned.transforms.push_back(Transform::prune);
-  job.has_fixed_code = job.has_fixed_code || std::ranges::any_of(file.code.containers, [](const auto& it) {
-                         const auto is_unknown = [](const gpu::DeviceImage& image) { return image.arch.is_unknown(); };
-                         return (!it.prunable && !it.named) || std::ranges::any_of(it.images, is_unknown);
-                       });
-  job.has_named_code = std::ranges::any_of(file.code.containers, &gpu::Container::named);
+  job.has_unprunable_code =
+      job.has_unprunable_code || std::ranges::any_of(file.code.containers, [](const auto& container) {
+        const auto is_unknown = [](const gpu::DeviceImage& image) { return image.arch.is_unknown(); };
+        return (!container.prunable && !container.named) || std::ranges::any_of(container.images, is_unknown);
+      });
+  job.has_referenced_code = std::ranges::any_of(file.code.containers, &gpu::Container::named);
   job.rewritten = std::move(file);
 }
 
-void recompress(Slimming& job, gpu::Rewritten& file, const Edits& step, const Context& context) {
+void recompress(SlimmingJob& job, gpu::Rewritten& file, const Edits& step, const Context& context) {
   const gpu::Rewritten before = file;
   gpu::FrameCache cache = context.frames;
   cache.mode = mode_for_copy(job.planned.file->content());
@@ -140,22 +141,22 @@ void recompress(Slimming& job, gpu::Rewritten& file, const Edits& step, const Co
   job.planned.transforms.push_back(Transform::recompress);
 }
 
-void compact(Slimming& job, const gpu::Rewritten& rewritten) {
+void compact(SlimmingJob& job, const gpu::Rewritten& rewritten) {
   const tree::FilePtr file = job.planned.file;
   Findings findings;
-  const gpu::Rewritten closed = gpu::compact(rewritten, findings);
+  const gpu::Rewritten compacted = gpu::compact(rewritten, findings);
   add_for_file(job.findings, job.name(), findings);
-  if (closed.content.is(file->content())) return;
+  if (compacted.content.is(file->content())) return;
   // It was pruned already, and still had the zeros.
   if (rewritten.content.is(file->content())) job.planned.transforms.push_back(Transform::prune);
 
-  gpu::require_reads_back(closed);
+  gpu::require_reads_back(compacted);
   const elf::ElfInfoPtr elf_info =
-      elf::read_back(closed.content, file->elf_info()->linkage, file->content(), *file->elf_info());
-  job.planned.file = with_edit(file, {closed.content, elf_info}, job.findings);
+      elf::read_back(compacted.content, file->elf_info()->linkage, file->content(), *file->elf_info());
+  job.planned.file = with_edit(file, {compacted.content, elf_info}, job.findings);
 }
 
-void empty_resources(Slimming& job, const Edits& step) {
+void empty_resources(SlimmingJob& job, const Edits& step) {
   const tree::FilePtr file = job.planned.file;
   Findings findings;
   const Content emptied = gpu::empty_resources(file->content(), step.keep_arch, findings);
@@ -167,47 +168,47 @@ void empty_resources(Slimming& job, const Edits& step) {
   add_once(job.planned.transforms, Transform::prune);
   const gpu::DeviceCode left = gpu::read_device_code(emptied);
   job.archs_after = left.archs();
-  job.has_fixed_code = left.unrecognised || !std::ranges::all_of(left.containers, &gpu::Container::prunable);
+  job.has_unprunable_code = left.unrecognised || !std::ranges::all_of(left.containers, &gpu::Container::prunable);
 }
 
-Findings notes_on_what_is_left(const std::vector<Slimming>& jobs, const gpu::Archs& gpus) {
-  Strings unserved;
-  Strings fixed;
-  Strings named;
-  Strings sealed;
-  for (const Slimming& job : jobs) {
-    if (job.is_sealed) sealed.push_back(job.name());
-    if (!gpus.empty() && job.served.empty() && !job.archs_before.empty()) unserved.push_back(job.name());
-    if (job.has_fixed_code) fixed.push_back(job.name());
-    if (job.has_named_code) named.push_back(job.name());
+Findings report_skipped(const std::vector<SlimmingJob>& jobs, const gpu::Archs& gpus) {
+  Strings unsupported;
+  Strings unprunable;
+  Strings referenced;
+  Strings verified;
+  for (const SlimmingJob& job : jobs) {
+    if (job.has_integrity_check) verified.push_back(job.name());
+    if (!gpus.empty() && job.served.empty() && !job.archs_before.empty()) unsupported.push_back(job.name());
+    if (job.has_unprunable_code) unprunable.push_back(job.name());
+    if (job.has_referenced_code) referenced.push_back(job.name());
   }
   Findings findings;
-  if (!sealed.empty()) {
+  if (!verified.empty()) {
     findings.push_back(
         warning(Rule::elf,
                 fmt::format("skipped files that have a checksum file, or appended data such as a signature: {}",
-                            format_list(sealed, 3)))
-            .about(sealed));
+                            format_list(verified, 3)))
+            .about(verified));
   }
-  if (!unserved.empty()) {
+  if (!unsupported.empty()) {
     findings.push_back(
         warning(Rule::device_code, fmt::format("not pruned, since none of their device code serves {}: {}",
-                                               format_list(gpu::names_of(gpus)), format_list(unserved, 3))));
+                                               format_list(gpu::names_of(gpus)), format_list(unsupported, 3))));
   }
-  if (!fixed.empty())
-    findings.push_back(
-        warning(Rule::device_code,
-                "some device code has a layout that cannot be pruned or recompressed, in " + format_list(fixed, 3)));
-  if (!named.empty()) {
+  if (!unprunable.empty())
     findings.push_back(warning(
-        Rule::device_code, "device code that host code may name itself stays as it is, in " + format_list(named, 3)));
+        Rule::device_code,
+        "some device code has a layout that cannot be pruned or recompressed, in " + format_list(unprunable, 3)));
+  if (!referenced.empty()) {
+    findings.push_back(warning(Rule::device_code, "device code that host code may name itself stays as it is, in " +
+                                                      format_list(referenced, 3)));
   }
   return findings;
 }
 
-EditedFiles gather(const std::vector<Slimming>& jobs, const Edits& step) {
+EditedFiles gather(const std::vector<SlimmingJob>& jobs, const Edits& step) {
   EditedFiles edited;
-  for (const Slimming& job : jobs) {
+  for (const SlimmingJob& job : jobs) {
     edited.files.push_back(job.planned);
     extend(edited.findings, job.findings);
     if (job.debug_file) edited.slimming_outputs.debug_files.push_back(job.debug_file);
@@ -215,16 +216,16 @@ EditedFiles gather(const std::vector<Slimming>& jobs, const Edits& step) {
     edited.met.archs.insert(job.archs_before.begin(), job.archs_before.end());
   }
   edited.slimming_outputs.archs = edited.met.archs;
-  for (const Slimming& job : jobs) {
+  for (const SlimmingJob& job : jobs) {
     for (const gpu::Arch& arch : job.archs_after) edited.slimming_outputs.archs.erase(arch);
   }
-  extend(edited.findings, notes_on_what_is_left(jobs, step.keep_arch.gpus));
+  extend(edited.findings, report_skipped(jobs, step.keep_arch.gpus));
 
   return edited;
 }
 
 /// Whether something may verify the file's bytes before loading it, as DuckDB does with its extensions.
-bool is_sealed(const tree::File& file, const tree::Tree& tree) {
+bool has_integrity_check(const tree::File& file, const tree::Tree& tree) {
   if (tree.kind() == tree::Kind::file) return false;  // the user named it
   const auto reader = file.content().open();
   return !find_checksum_file(file.name(), tree).empty() ||
@@ -253,37 +254,37 @@ std::string find_checksum_file(const std::string& name, const tree::Tree& tree) 
 
 EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree& tree, const Edits& step,
                        const Context& context) {
-  std::vector<Slimming> jobs;
-  std::vector<Slimming*> largest_first;
+  std::vector<SlimmingJob> jobs;
+  std::vector<SlimmingJob*> largest_first;
   jobs.reserve(files.size());
-  for (const tree::FilePtr& file : files) largest_first.push_back(&jobs.emplace_back(Slimming{{file}}));
+  for (const tree::FilePtr& file : files) largest_first.push_back(&jobs.emplace_back(SlimmingJob{{file}}));
   std::ranges::stable_sort(largest_first, std::greater{},
-                           [](const Slimming* slimming) { return slimming->planned.file->size(); });
-  const auto for_each_job = [&](const std::function<void(Slimming&)>& task) {
+                           [](const SlimmingJob* slimming) { return slimming->planned.file->size(); });
+  const auto for_each_job = [&](const std::function<void(SlimmingJob&)>& task) {
     context.workers.for_each(jobs.size(), [&](std::size_t i) {
-      Slimming& job = *largest_first[i];
+      SlimmingJob& job = *largest_first[i];
       with_context(std::string(job.name()), [&] { task(job); });
     });
   };
 
   // A debug file has the headers of the file that it is split off, so those must be final.
   const bool strips_last = !step.split_debug.empty();
-  for_each_job([&](Slimming& job) {
-    job.is_sealed = step.slims() && is_sealed(*job.planned.file, tree);
-    if (job.is_sealed) return;
+  for_each_job([&](SlimmingJob& job) {
+    job.has_integrity_check = step.slims() && has_integrity_check(*job.planned.file, tree);
+    if (job.has_integrity_check) return;
     if (step.strips() && !strips_last) strip(job, step);
     if (step.changes_device_code()) prune(job, step);
   });
   // One file at a time, since each keeps all workers busy.
-  for (Slimming& job : jobs) {
+  for (SlimmingJob& job : jobs) {
     if (!step.recompress || !job.rewritten) continue;
     gpu::Rewritten& file = *job.rewritten;
     with_context(job.name(), [&] { recompress(job, file, step, context); });
   }
-  for_each_job([&](Slimming& job) {
+  for_each_job([&](SlimmingJob& job) {
     if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) compact(job, *rewritten);
     if (!job.served.empty()) empty_resources(job, step);
-    if (strips_last && !job.is_sealed) strip(job, step);
+    if (strips_last && !job.has_integrity_check) strip(job, step);
   });
   return gather(jobs, step);
 }

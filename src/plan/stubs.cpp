@@ -27,8 +27,8 @@ using resolve::Load;
 
 /// Whether it makes no difference which library's definition is taken.
 bool is_interchangeable(const std::string& name) {
-  static const Strings kLinkers{"_end", "_edata", "__bss_start", "_init", "_fini"};
-  return elf::is_cxx_symbol(name) || is_platform_symbol(name) || contains(kLinkers, name);
+  static const Strings kLinkerSymbols{"_end", "_edata", "__bss_start", "_init", "_fini"};
+  return elf::is_cxx_symbol(name) || is_platform_symbol(name) || contains(kLinkerSymbols, name);
 }
 
 }  // namespace
@@ -53,9 +53,9 @@ StubSymbols::StubSymbols(const resolve::Installation& installation, const resolv
     for (const resolve::Node& node : load.nodes) {
       loads_[node.library->name].push_back(&load);
       // The machine's copy of a library does not stand in for it: it has the same name, so only one of them loads.
-      const bool is_namesake =
+      const bool has_stubbed_soname =
           stubbed_sonames_.contains(node.library->linkage().soname.value_or(node.library->file_name()));
-      if (node.library->is_own() ? stays(*node.library) : !is_namesake) staying_.insert(node.library);
+      if (node.library->is_own() ? stays(*node.library) : !has_stubbed_soname) staying_.insert(node.library);
     }
   }
 }
@@ -85,7 +85,7 @@ std::vector<StubSymbols::Importer> StubSymbols::importers_of(const elf::Export& 
   return found;
 }
 
-bool StubSymbols::has_other_supplier(const Importer& importer) const {
+bool StubSymbols::has_other_provider(const Importer& importer) const {
   const elf::Import& import = *importer.import;
   // These hold even where the other library is not at hand.
   if (!import.file.empty() && !stubbed_sonames_.contains(import.file)) return true;
@@ -93,18 +93,18 @@ bool StubSymbols::has_other_supplier(const Importer& importer) const {
   if (policy::libc_defines(policy::Libc::glibc, import.name)) return false;
   if (contains(importer.file->linkage().needed, policy::platform_library_with(import.name))) return true;
 
-  const auto supplies = [&](const resolve::Node& node) {
+  const auto provides = [&](const resolve::Node& node) {
     return node.library->name != importer.file->name && staying_.contains(node.library) &&
            node.library->elf_info().exports.provides(import.name, import.version);
   };
   const Loads& loads = loads_with(importer.file->name);
   return !loads.empty() &&
-         std::ranges::all_of(loads, [&](const Load* load) { return std::ranges::any_of(load->nodes, supplies); });
+         std::ranges::all_of(loads, [&](const Load* load) { return std::ranges::any_of(load->nodes, provides); });
 }
 
-bool StubSymbols::is_left_out(const std::string& name, const elf::Export& function) const {
+bool StubSymbols::is_omitted(const std::string& name, const elf::Export& function) const {
   if (const std::vector<Importer> importers = importers_of(function); !importers.empty())
-    return std::ranges::all_of(importers, [&](const Importer& importer) { return has_other_supplier(importer); });
+    return std::ranges::all_of(importers, [&](const Importer& importer) { return has_other_provider(importer); });
   // A library's calls to its own exports go through the loader too, and may come here.
   if (is_platform_symbol(function.name)) return true;
   const auto defines = [&](const Library* library) {
@@ -126,7 +126,8 @@ const std::set<const Library*>& StubSymbols::staying_loaded_with(const std::stri
 }
 
 elf::ExportTable StubSymbols::functions_of(const std::string& name, elf::ExportTable table) const {
-  std::erase_if(table.exports, [&](const elf::Export& it) { return !it.is_function || is_left_out(name, it); });
+  std::erase_if(table.exports,
+                [&](const elf::Export& symbol) { return !symbol.is_function || is_omitted(name, symbol); });
   return table;
 }
 
@@ -138,7 +139,7 @@ std::vector<SymbolUse> StubSymbols::uses_of_data(const std::string& name, const 
       const bool may_get_this_one = load_together(name, importer.file->name) && !is_interchangeable(symbol.name);
       // A program's own variables look like imports too.
       const bool has_no_other =
-          !has_other_supplier(importer) && (!importer.import->copied || load_together(name, importer.file->name));
+          !has_other_provider(importer) && (!importer.import->copied || load_together(name, importer.file->name));
       if (may_get_this_one || has_no_other) uses.push_back({importer.file->name, symbol.name});
     }
   }
@@ -148,7 +149,7 @@ std::vector<SymbolUse> StubSymbols::uses_of_data(const std::string& name, const 
 std::vector<SymbolUse> StubSymbols::diverted_calls(const std::string& name, const elf::ExportTable& table) const {
   std::vector<SymbolUse> calls;
   for (const elf::Export& symbol : table.exports) {
-    if (!symbol.is_function || is_interchangeable(symbol.name) || !is_left_out(name, symbol)) continue;
+    if (!symbol.is_function || is_interchangeable(symbol.name) || !is_omitted(name, symbol)) continue;
     for (const Importer& importer : importers_of(symbol)) {
       if (load_together(name, importer.file->name)) calls.push_back({importer.file->name, symbol.name});
     }
@@ -183,8 +184,8 @@ bool is_named_by(const std::string& glob, const std::string& name) {
 }  // namespace
 
 resolve::Graph graph_for_stubs(const resolve::Installation& installation, const Context& context) {
-  const resolve::ExternalLibraries outside{context.catalogue, resolve::platform_of(installation.tree())};
-  return resolve::load_by_best_guess(installation, outside, context.host, context.from);
+  const resolve::ExternalLibraries external{context.catalogue, resolve::platform_of(installation.tree())};
+  return resolve::load_by_best_guess(installation, external, context.host, context.from);
 }
 
 Revision stub_libraries(const resolve::Installation& installation, const resolve::Graph& graph,

@@ -13,7 +13,7 @@
 namespace wheelfix::record {
 namespace {
 
-struct Seen {
+struct LoadedFile {
   const LoadedLibrary* loaded;
   tree::FilePtr file;  ///< under its real path, or that of an installer's link
 };
@@ -32,19 +32,19 @@ bool is_unwatched(const elf::Export& symbol) {
 }
 
 /// A call to C++ or its runtime goes to whichever library was loaded first, and any other would do as well.
-bool is_shared(const elf::Export& symbol, const Seen& owner, const std::vector<Seen>& all) {
+bool is_shared(const elf::Export& symbol, const LoadedFile& owner, const std::vector<LoadedFile>& all) {
   const bool is_cxx = elf::is_cxx_symbol(symbol.name);
-  const bool is_runtimes = !policy::platform_library_with(symbol.name).empty();
-  if (!symbol.is_function || (!is_cxx && !is_runtimes)) return false;
+  const bool is_in_runtime = !policy::platform_library_with(symbol.name).empty();
+  if (!symbol.is_function || (!is_cxx && !is_in_runtime)) return false;
   // Each user of a template in `std` has its own copy.
-  return (is_cxx && is_runtimes) || std::ranges::any_of(all, [&](const Seen& seen) {
+  return (is_cxx && is_in_runtime) || std::ranges::any_of(all, [&](const LoadedFile& seen) {
            return seen.file->name() != owner.file->name() &&
                   seen.file->elf_info()->exports.provides(symbol.name, symbol.version);
          });
 }
 
-LibraryUse use_of(const Seen& library, const std::vector<Seen>& all) {
-  constexpr std::size_t kMostShared = 200;
+LibraryUse use_of(const LoadedFile& library, const std::vector<LoadedFile>& all) {
+  constexpr std::size_t kMaxSharedCalls = 200;
   const Bytes& marks = library.loaded->marks;
   const Content& content = library.file->content();
   if (elf::is_stub(*library.file->elf_info())) return {};
@@ -52,7 +52,7 @@ LibraryUse use_of(const Seen& library, const std::vector<Seen>& all) {
   if (use.is_called) return use;
   for (const elf::Export& symbol : elf::list_exports(content).exports) {
     if (symbol.index < marks.size() && marks[symbol.index] == 0 && !is_unwatched(symbol)) continue;
-    if (use.shared_calls.size() == kMostShared || !is_shared(symbol, library, all)) {
+    if (use.shared_calls.size() == kMaxSharedCalls || !is_shared(symbol, library, all)) {
       trace("`{}` was called, as by `{}`", library.file->name(), symbol.name);
       return {use.build, true};
     }
@@ -85,7 +85,7 @@ void add_distributions(const std::map<const tree::Site*, std::set<std::string>>&
 }
 
 /// These say nothing of an environment, and would differ between any two machines.
-bool is_machines_own(const tree::File& file, const gpu::Catalogue& catalogue) {
+bool is_system_file(const tree::File& file, const gpu::Catalogue& catalogue) {
   const std::string name = file.elf_info()->linkage.soname.value_or(base_name(file.name()));
   return catalogue.is_driver(name) || policy::has_known_exports(name, policy::Libc::glibc) ||
          !file.elf_info()->modules.empty();
@@ -113,26 +113,26 @@ std::string find_missing_driver(const Observation& run) {
 
 Profile profile_of(const Observation& run, const gpu::Catalogue& catalogue) {
   Profile profile{.missing_driver = find_missing_driver(run)};
-  std::vector<Seen> seen;
+  std::vector<LoadedFile> seen;
   for (const LoadedLibrary& library : run.libraries) {
     if (const tree::FilePtr file = file_of(library)) {
       seen.push_back({&library, file});
     } else if (library.marks.empty() || contains(library.marks, 1)) {
       // It may have been a temporary copy of an installed library. Only those in the catalogue can get a stub.
       for (const std::string& name : {library.soname, base_name(library.path)}) {
-        if (catalogue.vendor(name) != nullptr) profile.add(outside_name(name), {.build = "", .is_called = true});
+        if (catalogue.vendor(name) != nullptr) profile.add(external_name(name), {.build = "", .is_called = true});
       }
     }
   }
   tree::SitePackages sites;
   std::map<const tree::Site*, std::set<std::string>> loaded;
-  for (const Seen& it : seen) {
-    const std::string& path = it.file->name();
+  for (const LoadedFile& library : seen) {
+    const std::string& path = library.file->name();
     const std::vector<const tree::Site*> above = sites.above(path);
-    if (above.empty() && is_machines_own(*it.file, catalogue)) continue;
-    const std::string name = above.empty() ? outside_name(path) : path.substr(above.front()->path().size() + 1);
+    if (above.empty() && is_system_file(*library.file, catalogue)) continue;
+    const std::string name = above.empty() ? external_name(path) : path.substr(above.front()->path().size() + 1);
     if (!above.empty()) loaded[above.front()].insert(name);
-    profile.add(name, with_context(path, [&] { return use_of(it, seen); }));
+    profile.add(name, with_context(path, [&] { return use_of(library, seen); }));
   }
   add_distributions(loaded, profile);
   return profile;

@@ -38,9 +38,9 @@ std::string module_for(const std::string& module_path, const std::string& ledger
   const auto embedded = std::ranges::find(files, "audit.so", &Embedded::name);
   if (embedded == files.end()) throw refusal_error("`record` works on x86-64 and aarch64 only");
   std::string module(embedded->text);
-  for (const auto& [place, path] :
+  for (const auto& [placeholder, path] :
        {std::pair{WHEELFIX_MODULE_PLACE, module_path}, {WHEELFIX_LEDGER_PLACE, ledger_path}})
-    module.replace(module.find(place), path.size() + 1, path + '\0');
+    module.replace(module.find(placeholder), path.size() + 1, path + '\0');
   return module;
 }
 

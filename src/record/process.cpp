@@ -41,8 +41,8 @@ Strings environment_with(const std::string& module) {
     if (!added.contains(std::string(text.substr(0, text.find('='))))) variables.emplace_back(text);
   }
   for (const auto& [name, value] : added) {
-    const std::string users = environment(name.c_str());
-    variables.push_back(fmt::format("{}={}{}{}", name, value, users.empty() ? "" : ":", users));
+    const std::string user_value = environment(name.c_str());
+    variables.push_back(fmt::format("{}={}{}{}", name, value, user_value.empty() ? "" : ":", user_value));
   }
   return variables;
 }
@@ -107,12 +107,12 @@ class Tracer {
 
   /// Helpers, such as Python's resource tracker, end a moment after their parent.
   void require_all_ended() {
-    constexpr auto kPatience = 20s;
-    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    constexpr auto kTimeout = 20s;
+    const auto deadline = std::chrono::steady_clock::now() + kTimeout;
     for (int status = 0; wait(status, WNOHANG) >= 0; status = 0) {
       if (std::chrono::steady_clock::now() > deadline) {
         throw refusal_error("the command left processes running for more than {} s, so the profile could be incomplete",
-                            kPatience.count())
+                            kTimeout.count())
             .with_hint("make the command stop its child processes, or wait for them");
       }
       if (status == 0) std::this_thread::sleep_for(2ms);

@@ -13,7 +13,7 @@ using Builds = std::map<std::string, std::string>;
 
 constexpr int kFormatVersion = 1;
 
-Error of_other_files(const std::string& what) {
+Error profile_mismatch(const std::string& what) {
   return refusal_error("the profile and this run have different {}", what)
       .with_hint("remove the profile and record again, or name another with `--profile`");
 }
@@ -34,7 +34,7 @@ void Profile::add(const std::string& name, const LibraryUse& use) {
   LibraryUse& known = libraries[name];
   const bool differs = !known.build.empty() && !use.build.empty() && known.build != use.build;
   // The machine's own libraries may differ from run to run.
-  if (differs && !is_outside(name)) throw of_other_files(fmt::format("builds of `{}`", name));
+  if (differs && !is_external(name)) throw profile_mismatch(fmt::format("builds of `{}`", name));
   known.build = std::max(known.build, use.build);
   known.is_called = known.is_called || use.is_called;
   known.shared_calls.insert(use.shared_calls.begin(), use.shared_calls.end());
@@ -43,15 +43,15 @@ void Profile::add(const std::string& name, const LibraryUse& use) {
 void Profile::add(const Profile& more) {
   for (const auto& [name, version] : more.distributions) {
     const std::string& known = distributions.emplace(name, version).first->second;
-    if (known != version) throw of_other_files(fmt::format("releases of {}: {} and {}", name, known, version));
+    if (known != version) throw profile_mismatch(fmt::format("releases of {}: {} and {}", name, known, version));
   }
   for (const auto& [name, use] : more.libraries) add(name, use);
   if (missing_driver.empty()) missing_driver = more.missing_driver;
 }
 
-std::string outside_name(const std::string& path) { return "*/" + base_name(path); }
+std::string external_name(const std::string& path) { return "*/" + base_name(path); }
 
-bool is_outside(const std::string& name) { return name.starts_with("*/"); }
+bool is_external(const std::string& name) { return name.starts_with("*/"); }
 
 Profile read_profile(const std::string& path) {
   try {

@@ -58,26 +58,26 @@ ProtectedFiles find_protected_files(const tree::Tree& tree, const plan::Context&
   }
   const std::set<std::string> archs = native_architectures(tree);
   Strings unrecorded;
-  Strings foreign;
+  Strings other_arch;
   for (const tree::FilePtr& file : tree.elf_files()) {
     const auto is_for = [&](const std::string& arch) { return resolve::is_for_arch(*file->elf_info(), arch); };
     if (found.names.contains(file->name())) {
       unrecorded.push_back(file->name());
     } else if (std::ranges::none_of(archs, is_for)) {
-      foreign.push_back(file->name());
+      other_arch.push_back(file->name());
     }
   }
-  found.names.insert(foreign.begin(), foreign.end());
+  found.names.insert(other_arch.begin(), other_arch.end());
   if (!unrecorded.empty()) {
     found.findings.push_back(
         note(Rule::record, fmt::format("skipped files that no installed package lists: {}", format_list(unrecorded, 3)),
              "to strip them anyway, run `wheelfix --strip` on them")
             .about(unrecorded));
   }
-  if (!foreign.empty()) {
+  if (!other_arch.empty()) {
     found.findings.push_back(
-        note(Rule::elf, fmt::format("skipped files for another architecture: {}", format_list(foreign, 3)))
-            .about(foreign));
+        note(Rule::elf, fmt::format("skipped files for another architecture: {}", format_list(other_arch, 3)))
+            .about(other_arch));
   }
   return found;
 }

@@ -37,12 +37,13 @@ using resolve::InstalledFile;
 using resolve::ReferenceKind;
 using Files = std::vector<InstalledFile>;
 
-Files files_that(const std::function<bool(const InstalledFile&)>& suits, const resolve::Installation& installation,
-                 const plan::Edits& edits) {
+Files select_files(const std::function<bool(const InstalledFile&)>& predicate,
+                   const resolve::Installation& installation, const plan::Edits& edits) {
   Files files;
   for (const resolve::Distribution& distribution : installation.distributions()) {
     for (const tree::FilePtr& file : distribution.files) {
-      if (const InstalledFile it{&distribution, file}; suits(it) && edits.selects(it.name())) files.push_back(it);
+      if (const InstalledFile installed{&distribution, file}; predicate(installed) && edits.selects(installed.name()))
+        files.push_back(installed);
     }
   }
   return files;
@@ -62,18 +63,18 @@ std::string unit_of(const InstalledFile& file) {
 }
 
 /// Leaves out the files that are referred to in a way that `counts`. Those may refer to others in turn.
-Files without_named(Files files, const std::function<bool(const resolve::FileReference&)>& counts,
-                    const tree::Tree& tree, const plan::Context& context) {
+Files without_referenced(Files files, const std::function<bool(const resolve::FileReference&)>& counts,
+                         const tree::Tree& tree, const plan::Context& context) {
   while (!files.empty()) {
     const resolve::Installation rest(tree.with({}, names_of(files)));
-    std::set<std::string> named;
+    std::set<std::string> referenced;
     for (const resolve::FileReference& reference :
          resolve::find_references(files, rest, context.catalogue, context.workers)) {
-      if (counts(reference)) named.insert(reference.file);
+      if (counts(reference)) referenced.insert(reference.file);
     }
     std::set<std::string> units;
     for (const InstalledFile& file : files) {
-      if (named.contains(file.name())) units.insert(unit_of(file));
+      if (referenced.contains(file.name())) units.insert(unit_of(file));
     }
     if (std::erase_if(files, [&](const InstalledFile& file) { return units.contains(unit_of(file)); }) == 0) break;
   }
@@ -87,13 +88,13 @@ bool is_of_kind(const InstalledFile& file, Kind kind, const gpu::Catalogue& cata
   if (file.distribution->package == nullptr || !tree::metadata_directory_of(file.name()).empty()) return false;
   const std::string path = file.path();
   if (kind == Kind::tests) return python::is_test(path);
-  const auto keeps_it = [&](const gpu::Compiler& compiler) { return matches_any(compiler.keeps, path); };
-  const bool suits = kind == Kind::headers ? matches_any(kHeaders, path)
-                                           : path.ends_with(".a") || matches_any(catalogue.link_only(), path);
-  return suits && std::ranges::none_of(catalogue.compilers(), keeps_it);
+  const auto is_kept_by = [&](const gpu::Compiler& compiler) { return matches_any(compiler.keeps, path); };
+  const bool is_match = kind == Kind::headers ? matches_any(kHeaders, path)
+                                              : path.ends_with(".a") || matches_any(catalogue.link_only(), path);
+  return is_match && std::ranges::none_of(catalogue.compilers(), is_kept_by);
 }
 
-Findings what_stops(Kind kind, const resolve::Installation& installation, const gpu::Catalogue& catalogue) {
+Findings describe_losses(Kind kind, const resolve::Installation& installation, const gpu::Catalogue& catalogue) {
   const auto loss = [&](const std::string& what) {
     return note(Rule::dropped, fmt::format("`--drop {}`: {}", name_of(kind), what));
   };
@@ -103,10 +104,10 @@ Findings what_stops(Kind kind, const resolve::Installation& installation, const 
   if (kind == Kind::static_libraries) return {loss("nothing can be linked statically with these packages")};
   Findings findings{loss("nothing can be compiled against these packages, at run time either")};
   for (const gpu::Compiler& compiler : catalogue.compilers()) {
-    const auto is_it = [&](const resolve::Distribution& distribution) {
+    const auto is_compiler = [&](const resolve::Distribution& distribution) {
       return matches_any(compiler.distributions, distribution.name);
     };
-    if (!compiler.loses.empty() && std::ranges::any_of(installation.distributions(), is_it))
+    if (!compiler.loses.empty() && std::ranges::any_of(installation.distributions(), is_compiler))
       findings.push_back(loss("this stops working: " + compiler.loses));
   }
   return findings;
@@ -120,25 +121,29 @@ plan::Revision remove_unused(const tree::Tree& tree, const std::optional<record:
     const std::string path = file.path();
     return matches_any(context.catalogue.unused(), path) && !(profile && profile->libraries.contains(path));
   };
-  const Files files = files_that(is_unused, installation, edits);
-  return {.dropped = names_of(without_named(files, [](const resolve::FileReference&) { return true; }, tree, context))};
+  const Files files = select_files(is_unused, installation, edits);
+  return {.dropped =
+              names_of(without_referenced(files, [](const resolve::FileReference&) { return true; }, tree, context))};
 }
 
 /// Those of a kind, but for what an import needs. Its findings say what stops working.
 plan::Revision drop_kind(const tree::Tree& tree, Kind kind, const plan::Edits& edits, const plan::Context& context) {
   const resolve::Installation installation(tree);
-  Files files = files_that([&](const InstalledFile& file) { return is_of_kind(file, kind, context.catalogue); },
-                           installation, edits);
+  Files files = select_files([&](const InstalledFile& file) { return is_of_kind(file, kind, context.catalogue); },
+                             installation, edits);
   // `django.test` is part of Django, and `numpy.testing` imports from NumPy's tests.
-  const auto is_need = [](const resolve::FileReference& reference) { return reference.how <= ReferenceKind::opened; };
-  if (kind == Kind::tests) files = without_named(files, is_need, tree, context);
+  const auto is_required = [](const resolve::FileReference& reference) {
+    return reference.how <= ReferenceKind::opened;
+  };
+  if (kind == Kind::tests) files = without_referenced(files, is_required, tree, context);
   // A package may parse its own header at run time, as wgpu does for cffi.
   const auto is_read = [](const resolve::FileReference& reference) {
     return reference.how == ReferenceKind::read || reference.how == ReferenceKind::python_string;
   };
-  if (kind == Kind::headers || kind == Kind::static_libraries) files = without_named(files, is_read, tree, context);
+  if (kind == Kind::headers || kind == Kind::static_libraries)
+    files = without_referenced(files, is_read, tree, context);
   if (files.empty()) return {};
-  return {.dropped = names_of(files), .findings = what_stops(kind, installation, context.catalogue)};
+  return {.dropped = names_of(files), .findings = describe_losses(kind, installation, context.catalogue)};
 }
 
 /// Takes the steps, and keeps account of what each saves.
@@ -153,23 +158,21 @@ class Steps {
 
   [[nodiscard]] const tree::Tree& tree() const { return slimmed.plan.result(); }
 
-  void take(const std::string& step, const plan::Revision& revision) {
-    take(step, plan::Plan(tree()).revised(revision));
-  }
+  void run(const std::string& step, const plan::Revision& revision) { run(step, plan::Plan(tree()).revised(revision)); }
 
-  void take(const std::string& step, plan::Edits edits) {
-    const auto [edited, met] = plan::apply_edits(tree(), {edits}, context_);
+  void run(const std::string& step, plan::Edits edits) {
+    const auto [edited, matched] = plan::apply_edits(tree(), {edits}, context_);
     // The stubs may have left no GPU code that is ours to prune.
-    edits.missing_ok = edits.missing_ok || met[0].archs.empty();
+    edits.missing_ok = edits.missing_ok || matched[0].archs.empty();
     plan::Revision review;
-    plan::require_served(edits, met[0], review.findings);
-    take(step, edited.revised(review));
+    plan::require_served(edits, matched[0], review.findings);
+    run(step, edited.revised(review));
   }
 
   Slimmed slimmed;
 
  private:
-  void take(const std::string& step, const plan::Plan& next) {
+  void run(const std::string& step, const plan::Plan& next) {
     StepSaving& saving = slimmed.savings.emplace_back(StepSaving{step});
     const auto size_in = [](const tree::Tree& tree, const std::string& name) {
       const tree::FilePtr file = tree.find(name);
@@ -216,21 +219,21 @@ Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::C
   // The profile is compared with the files as they were installed, so it comes first.
   if (options.profile) {
     Uncalled uncalled = stub_uncalled(steps.tree(), *options.profile, edits, context);
-    steps.take("uncalled", uncalled.stubs);
+    steps.run("uncalled", uncalled.stubs);
     steps.slimmed.kept = std::move(uncalled.kept);
     steps.slimmed.other_uncalled = std::move(uncalled.others);
   }
   // These two name their files, so they reach the protected ones too.
-  if (!edits.stub.empty()) steps.take("stub", options.edits.only_stubs());
-  if (!edits.remove_files.empty()) steps.take("remove-file", options.edits.only_removals());
-  steps.take("unused", remove_unused(steps.tree(), options.profile, edits, context));
+  if (!edits.stub.empty()) steps.run("stub", options.edits.only_stubs());
+  if (!edits.remove_files.empty()) steps.run("remove-file", options.edits.only_removals());
+  steps.run("unused", remove_unused(steps.tree(), options.profile, edits, context));
   for (const Kind kind : options.drop)
-    steps.take(std::string(name_of(kind)), drop_kind(steps.tree(), kind, edits, context));
+    steps.run(std::string(name_of(kind)), drop_kind(steps.tree(), kind, edits, context));
 
   // A debug file has the headers of the file that it is split off, so stripping comes last.
-  if (edits.changes_device_code()) steps.take("device-code", edits.only_device_code());
+  if (edits.changes_device_code()) steps.run("device-code", edits.only_device_code());
   if (steps.tree().has_elf() || (options.drop.empty() && edits.remove_files.empty()))
-    steps.take("strip", edits.only_stripping());
+    steps.run("strip", edits.only_stripping());
 
   Slimmed slimmed = std::move(steps.slimmed);
   slimmed.plan = plan::finished(slimmed.plan.revised(review), {options.edits}, context);

@@ -44,13 +44,13 @@ class MatchedProfile {
   [[nodiscard]] const Findings& findings() const { return findings_; }
 
  private:
-  void require_same_releases(const resolve::Installation& installation);
+  void require_same_versions(const resolve::Installation& installation);
   /// Returns the profile's names that the installation has.
   std::set<std::string> match_libraries(const resolve::Installation& installation);
 
   const record::Profile& profile_;
   std::map<std::string, const record::LibraryUse*> uses_;
-  std::set<std::string> called_outside_;
+  std::set<std::string> called_external_;
   std::set<std::string> called_names_;
   std::set<std::string> called_builds_;
   Findings findings_;
@@ -59,7 +59,7 @@ class MatchedProfile {
 constexpr std::uint64_t kSmallestWorthStubbing = kMiB;
 constexpr const char* kRecordAgain = "record again, with the packages that are to be slimmed";
 
-Error of_other_files(const std::string& why) {
+Error profile_mismatch(const std::string& why) {
   return refusal_error("the profile is for other files: {}", why).with_hint(kRecordAgain);
 }
 
@@ -75,27 +75,27 @@ bool is_same_build(const resolve::Library& library, const record::LibraryUse& us
 MatchedProfile::MatchedProfile(const record::Profile& profile, const resolve::Installation& installation,
                                const plan::Edits& edits)
     : profile_(profile) {
-  require_same_releases(installation);
+  require_same_versions(installation);
   const std::set<std::string> present = match_libraries(installation);
   Strings absent;
   for (const auto& [name, use] : profile.libraries) {
     if (use.is_called) called_names_.insert(base_name(name));
     if (use.is_called) called_builds_.insert(use.build);
     if (present.contains(name)) continue;
-    if (!record::is_outside(name)) absent.push_back(name);
-    if (record::is_outside(name) && use.is_called) called_outside_.insert(library_stem(name));
+    if (!record::is_external(name)) absent.push_back(name);
+    if (record::is_external(name) && use.is_called) called_external_.insert(library_stem(name));
   }
   if (std::ranges::none_of(installation.own(), [&](const resolve::LibraryPtr& library) { return covers(*library); }))
-    throw of_other_files("its runs had none of these libraries");
+    throw profile_mismatch("its runs had none of these libraries");
   // A wheel is only one part of what ran.
   if (absent.empty() || installation.tree().is_wheel()) return;
   const std::string what = fmt::format("its runs loaded {}, which is not here", format_list(absent, 3));
   if (!edits.missing_ok)
-    throw of_other_files(what).with_hint(fmt::format("{}; or pass `--missing-ok` if that is meant", kRecordAgain));
+    throw profile_mismatch(what).with_hint(fmt::format("{}; or pass `--missing-ok` if that is meant", kRecordAgain));
   findings_.push_back(warning(Rule::unmatched, "the profile: " + what).about(absent));
 }
 
-void MatchedProfile::require_same_releases(const resolve::Installation& installation) {
+void MatchedProfile::require_same_versions(const resolve::Installation& installation) {
   Strings unknown;
   for (const resolve::Distribution& distribution : installation.distributions()) {
     if (distribution.package == nullptr || (distribution.info != nullptr && distribution.info->is_superseded)) continue;
@@ -105,7 +105,7 @@ void MatchedProfile::require_same_releases(const resolve::Installation& installa
     if (known == profile_.distributions.end()) {
       if (std::ranges::any_of(distribution.libraries, is_library)) unknown.push_back(distribution.name);
     } else if (known->second != version) {
-      throw of_other_files(fmt::format("it has {} {}, and this is {}", distribution.name, known->second, version));
+      throw profile_mismatch(fmt::format("it has {} {}, and this is {}", distribution.name, known->second, version));
     }
   }
   if (unknown.empty()) return;
@@ -121,9 +121,9 @@ std::set<std::string> MatchedProfile::match_libraries(const resolve::Installatio
     const std::string path = installation.distribution_of(*library).path_of(library->name);
     auto entry = profile_.libraries.find(path);
     if (entry != profile_.libraries.end() && !is_same_build(*library, entry->second))
-      throw of_other_files(fmt::format("`{}` is not the build that was recorded", library->name));
+      throw profile_mismatch(fmt::format("`{}` is not the build that was recorded", library->name));
     // Outside a site, a name alone says little: the machine may have had a library of its own.
-    if (entry == profile_.libraries.end()) entry = profile_.libraries.find(record::outside_name(path));
+    if (entry == profile_.libraries.end()) entry = profile_.libraries.find(record::external_name(path));
     if (entry == profile_.libraries.end() || (entry->first != path && !is_same_build(*library, entry->second)))
       continue;
     uses_[library->name] = &entry->second;
@@ -143,7 +143,7 @@ const record::LibraryUse* MatchedProfile::use_of(const resolve::Library& library
 
 bool MatchedProfile::is_called(const resolve::Library& library) const {
   const record::LibraryUse* use = use_of(library);
-  return (use != nullptr && use->is_called) || called_outside_.contains(library_stem(library.name)) ||
+  return (use != nullptr && use->is_called) || called_external_.contains(library_stem(library.name)) ||
          called_names_.contains(library.file_name()) ||
          (library.file->size() >= kSmallestWorthStubbing &&
           called_builds_.contains(elf::build_mark(library.file->content())));
@@ -159,16 +159,16 @@ struct Candidate {
   std::vector<resolve::FileReference> references{};
 };
 
-class Chooser {
+class StubSelector {
  public:
-  Chooser(const tree::Tree& tree, const record::Profile& profile, const plan::Edits& edits,
-          const plan::Context& context)
+  StubSelector(const tree::Tree& tree, const record::Profile& profile, const plan::Edits& edits,
+               const plan::Context& context)
       : context_(context),
         installation_(tree),
         recorded_(profile, installation_, edits),
         graph_(plan::graph_for_stubs(installation_, context)) {
-    for (const LibraryPtr& library : installation_.own()) sort_in(library, edits);
-    keep_what_strangers_load();
+    for (const LibraryPtr& library : installation_.own()) classify(library, edits);
+    keep_loaded_by_unrecorded();
     for (const auto& [name, use] : profile.libraries) {
       if (use.is_called) keep_companions_of(base_name(name));
     }
@@ -176,10 +176,10 @@ class Chooser {
   }
 
   Uncalled choose() && {
-    while (give_up_some()) {
+    while (eliminate_candidates()) {
     }
     Strings others = remove_cpu_libraries();
-    while (give_up_some()) {
+    while (eliminate_candidates()) {
     }
     plan::Revision stubs = plan::stub_libraries(installation_, graph_, names(), context_);
     extend(stubs.findings, recorded_.findings());
@@ -187,22 +187,22 @@ class Chooser {
   }
 
  private:
-  void sort_in(const LibraryPtr& library, const plan::Edits& edits) {
+  void classify(const LibraryPtr& library, const plan::Edits& edits) {
     const elf::ElfInfo& elf_info = library->elf_info();
     if (elf::is_stub(elf_info)) return;
     const bool is_known = context_.catalogue.vendor(library->name) != nullptr;
     // The small front of a product goes with its parts.
-    const bool is_worth_it = library->file->size() >= kSmallestWorthStubbing ||
-                             !resolve::companion_patterns(*library, context_.catalogue).empty();
-    const bool is_at_work =
+    const bool is_worth_stubbing = library->file->size() >= kSmallestWorthStubbing ||
+                                   !resolve::companion_patterns(*library, context_.catalogue).empty();
+    const bool is_active =
         recorded_.is_called(*library) || !recorded_.covers(*library) || !edits.selects(library->name);
-    if (!is_at_work && is_worth_it && elf_info.modules.empty() && elf::can_have_stub(elf_info)) {
+    if (!is_active && is_worth_stubbing && elf_info.modules.empty() && elf::can_have_stub(elf_info)) {
       const Content& content = library->file->content();
       candidates_[library->name] = {library, elf::list_exports(content)};
       if (!is_known && elf::has_constructors(content))
         keep(library->name, "it has constructors, which may do its work");
-    } else if (is_at_work || (!is_known && recorded_.use_of(*library) != nullptr)) {
-      at_work_.insert(library->name);
+    } else if (is_active || (!is_known && recorded_.use_of(*library) != nullptr)) {
+      active_.insert(library->name);
     }
   }
 
@@ -214,7 +214,7 @@ class Chooser {
 
   void keep(const std::string& name, const std::string& why) {
     if (candidates_.erase(name) == 0) return;
-    at_work_.insert(name);
+    active_.insert(name);
     kept_[name] = why;
   }
 
@@ -232,14 +232,14 @@ class Chooser {
     return removed;
   }
 
-  void keep_what_strangers_load() {
+  void keep_loaded_by_unrecorded() {
     for (const resolve::Load& load : graph_.loads()) {
       const Library& root = *load.root;
       if (root.distribution.empty() || recorded_.covers(root)) continue;
       // By name, since the graph may have this machine's copy where Python would have loaded ours.
       for (const resolve::Edge& edge : load.edges) {
-        for (const LibraryPtr& it : installation_.own_named(edge.name()))
-          keep(it->name, fmt::format("{} loads it, and the profile does not know that", root.distribution));
+        for (const LibraryPtr& library : installation_.own_named(edge.name()))
+          keep(library->name, fmt::format("{} loads it, and the profile does not know that", root.distribution));
       }
     }
   }
@@ -256,8 +256,8 @@ class Chooser {
 
   void collect_references() {
     std::vector<resolve::InstalledFile> files;
-    for (const auto& [name, it] : candidates_)
-      files.push_back({&installation_.distribution_of(*it.library), it.library->file});
+    for (const auto& [name, candidate] : candidates_)
+      files.push_back({&installation_.distribution_of(*candidate.library), candidate.library->file});
     for (const resolve::FileReference& reference :
          resolve::find_references(files, installation_, context_.catalogue, context_.workers))
       candidates_.at(reference.file).references.push_back(reference);
@@ -265,41 +265,43 @@ class Chooser {
 
   // Each of these gives the reason to keep a library, or "".
 
-  [[nodiscard]] std::string who_may_open(const Candidate& candidate) const {
-    const auto links_it = [&](const std::string& file) {
-      return std::ranges::any_of(candidate.references,
-                                 [&](const auto& it) { return it.how == ReferenceKind::needed && it.by == file; });
+  [[nodiscard]] std::string reason_if_opened(const Candidate& candidate) const {
+    const auto links_candidate = [&](const std::string& file) {
+      return std::ranges::any_of(candidate.references, [&](const auto& reference) {
+        return reference.how == ReferenceKind::needed && reference.by == file;
+      });
     };
     for (const resolve::FileReference& reference : candidate.references) {
-      const bool is_by_worker = at_work_.contains(reference.by);
+      const bool is_by_active = active_.contains(reference.by);
       const bool is_companion = reference.how == ReferenceKind::companion &&
-                                (is_by_worker || (reference.is_certain && !candidates_.contains(reference.by)));
+                                (is_by_active || (reference.is_certain && !candidates_.contains(reference.by)));
       // A file that links a library has its name in every symbol's version, and any call of its was seen.
-      const bool is_named = reference.how == ReferenceKind::elf_string && is_by_worker && !links_it(reference.by);
+      const bool is_named =
+          reference.how == ReferenceKind::elf_string && is_by_active && !links_candidate(reference.by);
       if (is_companion || is_named) return fmt::format("`{}` may open it", reference.by);
     }
     return "";
   }
 
-  [[nodiscard]] std::string who_needs(const Candidate& candidate, const plan::StubSymbols& symbols) const {
+  [[nodiscard]] std::string reason_if_needed(const Candidate& candidate, const plan::StubSymbols& symbols) const {
     const std::string& name = candidate.library->name;
     if (const std::vector<plan::SymbolUse> uses = symbols.uses_of_data(name, candidate.table); !uses.empty())
       return fmt::format("`{}` uses its variable `{}`", uses[0].file, uses[0].symbol);
     const record::LibraryUse* use = recorded_.use_of(*candidate.library);
     if (use == nullptr || use->shared_calls.empty()) return "";
-    for (const elf::Export& it : symbols.functions_of(name, candidate.table).exports) {
-      if (use->shared_calls.contains(it.name)) return fmt::format("its function `{}` was called", it.name);
+    for (const elf::Export& symbol : symbols.functions_of(name, candidate.table).exports) {
+      if (use->shared_calls.contains(symbol.name)) return fmt::format("its function `{}` was called", symbol.name);
     }
     return "";
   }
 
-  bool give_up_some() {
+  bool eliminate_candidates() {
     const plan::StubSymbols symbols(installation_, graph_, names());
     const std::size_t before = candidates_.size();
     for (const std::string& name : names()) {
       const Candidate& candidate = candidates_.at(name);
-      std::string why = who_may_open(candidate);
-      if (why.empty()) why = who_needs(candidate, symbols);
+      std::string why = reason_if_opened(candidate);
+      if (why.empty()) why = reason_if_needed(candidate, symbols);
       if (!why.empty()) keep(name, why);
     }
     return candidates_.size() != before;
@@ -310,7 +312,7 @@ class Chooser {
   MatchedProfile recorded_;
   resolve::Graph graph_;
   std::map<std::string, Candidate> candidates_;
-  std::set<std::string> at_work_;
+  std::set<std::string> active_;
   std::map<std::string, std::string> kept_;
 };
 
@@ -333,7 +335,7 @@ void require_one_environment(const tree::Tree& tree, const record::Profile& prof
 Uncalled stub_uncalled(const tree::Tree& tree, const record::Profile& profile, const plan::Edits& edits,
                        const plan::Context& context) {
   require_one_environment(tree, profile);
-  Uncalled uncalled = Chooser(tree, profile, edits, context).choose();
+  Uncalled uncalled = StubSelector(tree, profile, edits, context).choose();
   if (!profile.missing_driver.empty() && edits.driver != plan::kNoDriver && !uncalled.stubs.put.empty()) {
     throw refusal_error("the profile was recorded without a GPU driver: `{}` was not found", profile.missing_driver)
         .with_note("the GPU libraries had no work in that run, so they would all be replaced by stubs")

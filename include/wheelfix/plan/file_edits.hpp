@@ -19,8 +19,8 @@ struct Shrinking {
 
 /// The entries of a file's search path that stay. As with patchelf, an empty one goes, a relative one stays, and an
 /// absolute one stays if it is allowed and is the first to hold some needed library.
-Strings shrunk_path(const tree::FilePtr& file, const Shrinking& how, const resolve::Installation& installation,
-                    const gpu::Catalogue& catalogue, resolve::SystemLibraries& host);
+Strings shrunk_path(const tree::FilePtr& file, const Shrinking& options, const resolve::Installation& installation,
+                    const gpu::Catalogue& catalogue, resolve::SystemLibraries& system_libraries);
 
 // What a step of edits asks of one file's dynamic table and program headers, with patchelf's meaning.
 
@@ -28,7 +28,7 @@ Strings shrunk_path(const tree::FilePtr& file, const Shrinking& how, const resol
 enum class IfUnsuitable : bool { skip, fail };
 
 /// `home` is where the file will be installed.
-elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, const resolve::Installation& home,
+elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, const resolve::Installation& installation,
                              IfUnsuitable if_unsuitable, const Context& context, Findings& findings);
 
 struct EditedFiles {

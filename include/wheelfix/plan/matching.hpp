@@ -20,7 +20,7 @@ struct MatchedNames {
   void add(const MatchedNames& more);
 };
 
-Finding note_skipped_vendor_files(const MatchedNames& met);
+Finding note_skipped_vendor_files(const MatchedNames& matched);
 
 void unmatched(const Edits& step, const std::string& message, const Hints& hint, Findings& findings);
 /// Names the near misses among the candidates.
@@ -28,8 +28,8 @@ void require_match(const Edits& step, std::string_view flag, const std::string& 
                    Findings& findings);
 
 /// `--only`, and the libraries and symbols that the edits name.
-void require_names_match(const Edits& step, const MatchedNames& met, Findings& findings);
+void require_names_match(const Edits& step, const MatchedNames& matched, Findings& findings);
 /// Refuses if none of the GPUs of `--keep-arch` is served, or if PTX that it asks for is not. Warns of any other.
-void require_served(const Edits& step, const MatchedNames& met, Findings& findings);
+void require_served(const Edits& step, const MatchedNames& matched, Findings& findings);
 
 }  // namespace wheelfix::plan

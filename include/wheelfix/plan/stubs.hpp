@@ -44,8 +44,8 @@ class StubSymbols {
   [[nodiscard]] const std::set<const resolve::Library*>& staying_loaded_with(const std::string& name) const;
   [[nodiscard]] bool load_together(const std::string& one, const std::string& other) const;
   [[nodiscard]] std::vector<Importer> importers_of(const elf::Export& symbol) const;
-  [[nodiscard]] bool has_other_supplier(const Importer& importer) const;
-  [[nodiscard]] bool is_left_out(const std::string& name, const elf::Export& function) const;
+  [[nodiscard]] bool has_other_provider(const Importer& importer) const;
+  [[nodiscard]] bool is_omitted(const std::string& name, const elf::Export& function) const;
 
   std::set<std::string> stubbed_;
   std::set<std::string> stubbed_sonames_;

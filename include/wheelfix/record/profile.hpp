@@ -19,7 +19,7 @@ struct LibraryUse {
 struct Profile {
   /// The versions of the distributions that have libraries, in the sites from which any was loaded.
   std::map<std::string, std::string> distributions{};
-  /// Those that were loaded, by their paths in their sites, or else by `outside_name`.
+  /// Those that were loaded, by their paths in their sites, or else by `external_name`.
   std::map<std::string, LibraryUse> libraries{};
   /// The GPU driver that a run looked for, if that run found none. Its GPU libraries then had nothing to do.
   std::string missing_driver{};
@@ -30,8 +30,8 @@ struct Profile {
 };
 
 /// "*/libfoo.so.1", for a library that lies in no site.
-std::string outside_name(const std::string& path);
-bool is_outside(const std::string& name);
+std::string external_name(const std::string& path);
+bool is_external(const std::string& name);
 
 Profile read_profile(const std::string& path);
 std::string to_text(const Profile& profile);
