@@ -1,5 +1,5 @@
-// The steps of `bundle`, in order. Each reads the plan so far and returns a value; the comment before it says what
-// holds once it has run. Nothing is written here, and no file is copied: a plan only describes bytes.
+// The steps of `bundle`, in order. Each reads the plan so far and returns a value, and the comment before it states
+// what is true once it has run. Nothing is written or copied here: a plan only describes the output.
 #include "wheelfix/bundle/bundle.hpp"
 
 #include <set>
@@ -21,11 +21,11 @@
 namespace wheelfix::bundle {
 namespace {
 
-// What `bundle` settles before it looks for any library.
+// Preparation, before any library is searched for.
 
 struct DroppedCopies {
   plan::Revision revision;
-  Strings include;  ///< what `--include` names, and the dropped libraries that are opened by name
+  Strings include;  ///< the `--include` names, plus the dropped libraries that are opened with dlopen
 };
 
 bool has_elf_in(const tree::Tree& wheel, std::string_view data_key) {
@@ -39,42 +39,48 @@ void move_purelib_to_root(const tree::Tree& wheel, plan::Revision& revision) {
     revision.dropped.push_back(file->name());
     if (file->is_directory()) continue;
     const std::string name = wheel::shown(wheel.location_of(file->name()));
-    if (wheel.find(name)) throw refusal_error("`{}` and `{}` would be installed in one place", file->name(), name);
+    if (wheel.find(name)) {
+      throw refusal_error("`{}` and `{}` would be installed at the same path", file->name(), name)
+          .with_hint("remove one of them with `--remove-file`");
+    }
     revision.put.push_back({file->renamed(name), {plan::Transform::move}, file->name()});
   }
 }
 
-/// The location of the bundled libraries. Throws if the options put it outside site-packages.
+/// Returns the directory for the bundled libraries. Throws if the options put it outside site-packages.
 std::string bundle_directory(const wheel::Package& package, const Options& options) {
   const std::string path = options.lib_dir.empty() ? package.proper_name().name + options.lib_suffix : options.lib_dir;
   if (wheel::is_unsafe(path) || printable(path) != path || !wheel::data_key(path + "/").empty() ||
       has(path, ".dist-info")) {
-    throw usage_error("`{}` is not a directory inside the wheel", path)
-        .with_hint("give `--lib-dir` relative to site-packages, such as `torch/lib`");
+    throw usage_error("invalid library directory `{}`", path)
+        .with_note("the directory must be inside the wheel, and not under `.data` or `.dist-info`")
+        .with_hint("pass `--lib-dir` with a path relative to site-packages, such as `torch/lib`");
   }
   return join_path(wheel::kSitePackages, path);
 }
 
-/// Refuses if no ELF file is for the platform, and tells of those that are for another.
+/// Throws if no ELF file is built for `platform`. Otherwise warns about any that are built for another platform.
 Findings require_files_for(const policy::Platform& platform, const tree::Tree& wheel, Failure failure) {
   const std::vector<tree::FilePtr> files = wheel.elf_files();
-  if (files.empty()) throw refusal_error("it has no ELF file that can be read");
+  if (files.empty()) throw refusal_error("the wheel has no readable ELF files").with_hint("rebuild the wheel");
   Strings other_platform;
   for (const tree::FilePtr& file : files) {
     if (!resolve::belongs(*file, platform)) other_platform.push_back(file->name());
   }
   if (other_platform.empty()) return {};
-  if (other_platform.size() < files.size())
-    return {warning(Rule::tag, "left alone, as they are for another platform: " + format_list(other_platform))
+  if (other_platform.size() < files.size()) {
+    return {warning(Rule::tag, "skipped files that are built for another platform: " + format_list(other_platform),
+                    "if the wheel does not use them, remove them with `--remove-file`")
                 .about(other_platform)};
+  }
   const policy::Platform found = resolve::platform_of(*files.back());
-  throw Error(failure, fmt::format("none of its files is for {} with {}: `{}` is for {} with {}", platform.arch,
-                                   name_of(platform.libc), files.back()->name(), found.arch, name_of(found.libc)))
-      .with_hint("give the right tag with `--plat`");
+  throw Error(failure, fmt::format("the wheel has no ELF files for {} with {}", platform.arch, name_of(platform.libc)))
+      .with_note(fmt::format("`{}` is built for {} with {}", files.back()->name(), found.arch, name_of(found.libc)))
+      .with_hint("pass `--plat` with a tag that matches the wheel's files");
 }
 
-/// Some systems keep purelib apart from platlib, and then no search path leads from one to the other. So the wheel's
-/// root becomes platlib, and whatever must stay with it moves there.
+/// Makes the wheel's root platlib, and moves the purelib files that must be installed with it there. Some systems
+/// install purelib and platlib in different directories, and no RPATH can point from one to the other.
 plan::Revision gather_in_platlib(const tree::Tree& wheel, const Options& options) {
   plan::Revision revision;
   wheel::Headers headers = wheel.package().wheel;
@@ -89,7 +95,7 @@ plan::Revision gather_in_platlib(const tree::Tree& wheel, const Options& options
   return revision;
 }
 
-/// Drops the wheel's own copies of the libraries that another wheel is to supply.
+/// Drops the wheel's own copies of the libraries that another wheel will provide.
 DroppedCopies drop_linked_copies(const tree::Tree& wheel, const ExternalWheels& external_wheels,
                                  const tree::Preloader& preloader, const Options& options,
                                  const gpu::Catalogue& catalogue) {
@@ -110,9 +116,7 @@ DroppedCopies drop_linked_copies(const tree::Tree& wheel, const ExternalWheels& 
   return copies;
 }
 
-// What became of each dependency, for the dry run and the JSON.
-
-/// Sorted by kind.
+/// Returns how each dependency was resolved, sorted by kind, for `--dry-run` and the JSON output.
 std::vector<plan::Decision> decisions_of(const Closure& closure, const Placement& placement) {
   std::vector<plan::Decision> decisions;
   std::set<std::pair<std::string, std::string>> reported;
@@ -126,7 +130,7 @@ std::vector<plan::Decision> decisions_of(const Closure& closure, const Placement
   };
   for (const Component& component : closure.components) {
     for (const Reference& reference : component.references) {
-      // What else a linked library needs is its own wheel's concern.
+      // A linked library's other dependencies are the responsibility of its own wheel.
       if (!component.is_linked() || reference.kind == resolve::DependencyKind::linked) report(reference);
     }
   }
@@ -135,12 +139,12 @@ std::vector<plan::Decision> decisions_of(const Closure& closure, const Placement
   return decisions;
 }
 
-// The judgement of a bundle's result. The rules are the gate's; this only decides what a finding means for `bundle`.
+// Checking the result. The rules are those of `wheelfix check`; this only decides which findings make `bundle` fail.
 
 using resolve::DependencyKind;
 
-/// Whether a symbol that a file is missing was defined wherever that file loaded, before the edits. What only
-/// this machine's copy of a platform library defines is a matter for the platform tag.
+/// True if, in the input wheel, the finding's undefined symbols were defined in every load of its file. Definitions in
+/// the build host's platform libraries do not count, because the platform tag covers those.
 bool was_defined(const Finding& finding, const resolve::Graph& before, const resolve::ExternalLibraries& external) {
   const std::string stem = LibraryName(gpu::unhashed(base_name(finding.file))).stem;
   bool was_loaded = false;
@@ -160,8 +164,8 @@ bool was_defined(const Finding& finding, const resolve::Graph& before, const res
   return was_loaded;
 }
 
-/// A fault that depends on how the file is used, such as a plugin's undefined symbol, stops `bundle` only if the input
-/// did not have it.
+/// True if the finding makes `bundle` fail. An error that depends on how the file is used, such as a plugin's undefined
+/// symbol, does so only if the input did not have it.
 bool stops_bundle(const Finding& finding, const Lazy<std::shared_ptr<resolve::Graph>>& before,
                   const resolve::ExternalLibraries& external) {
   const bool cannot_load =
@@ -170,25 +174,27 @@ bool stops_bundle(const Finding& finding, const Lazy<std::shared_ptr<resolve::Gr
   return !finding.depends_on_use || (!finding.symbols.empty() && was_defined(finding, *before.get(), external));
 }
 
-/// The gate's hints mostly say to bundle, which is what is being done.
+/// Returns the hints for a load failure. For a missing library, `check` suggests `bundle`, so that hint is dropped.
 Hints hints_for(const Finding& finding, const gpu::Catalogue& catalogue) {
   const bool not_found = finding.rule == Rule::unresolved || finding.rule == Rule::companion;
-  if (not_found && catalogue.vendor(finding.file) != nullptr)
-    return "a vendor file cannot be given a path: pass `--modify-vendor` if its licence allows that, or `--preload`";
-  const std::string ignore = shell_word(fmt::format("{}:{}", name_of(finding.rule), finding.file));
-  const std::string otherwise = fmt::format("`--ignore {}` bundles it all the same", ignore);
-  if (finding.rule == Rule::symbol && !finding.library.empty())
-    return "the library may be older than the one that was built against: name the right one with `--from`; " +
-           otherwise;
+  if (not_found && catalogue.vendor(finding.file) != nullptr) {
+    return {"if the vendor's licence allows it, pass `--modify-vendor` so that the file can be given an RPATH",
+            "pass `--preload` to load the library when the package is imported"};
+  }
   Hints hints = not_found ? Hints() : finding.hints;
-  hints.add(otherwise);
+  if (finding.rule == Rule::symbol && !finding.library.empty())
+    hints = "if the library is older than the one that the wheel was built against, select the right one with `--from`";
+  const std::string ignore = shell_word(fmt::format("{}:{}", name_of(finding.rule), finding.file));
+  hints.add(fmt::format("pass `--ignore {}` to bundle the wheel anyway", ignore));
   return hints;
 }
 
 Error load_failure(const Finding& finding, const plan::Plan& plan, const gpu::Catalogue& catalogue) {
-  const bool vendor = catalogue.vendor(finding.file) != nullptr;
-  Error error = refusal_error("once installed, {}`{}` would fail: {}", vendor ? "the vendor file " : "", finding.file,
-                              check::demangle_names(finding.message));
+  const std::string problem = check::demangle_names(finding.message);
+  Error error = catalogue.vendor(finding.file) != nullptr
+                    ? refusal_error("vendor file `{}` would fail once installed: {}", finding.file, problem)
+                    : refusal_error("`{}` would fail once installed: {}", finding.file, problem);
+  for (const std::string& reason : finding.notes) error = error.with_note(reason);
   for (const plan::Change& change : plan.changes()) {
     if (!change.source.empty() && (change.name == finding.file || change.name == finding.library))
       error = error.with_note(fmt::format("`{}` comes from `{}`", change.name, change.source));
@@ -196,16 +202,16 @@ Error load_failure(const Finding& finding, const plan::Plan& plan, const gpu::Ca
   return error.with_hint(hints_for(finding, catalogue)).with_findings({finding});
 }
 
-/// Refuses if a file that the plan adds would be installed where another file, or a directory of others, is.
+/// Throws if a file that the plan adds would be installed at the path of another file or of a directory.
 void require_installable(const plan::Plan& plan) {
   for (const auto& [name, other] : tree::find_clashes(plan.result())) {
     if (plan.input().find(name) && plan.input().find(other)) continue;
-    throw refusal_error("`{}` could not be installed, since `{}` takes its place", name, other)
-        .with_hint("choose another `--lib-dir`");
+    throw refusal_error("cannot install `{}`: its path conflicts with `{}`", name, other)
+        .with_hint("choose another directory with `--lib-dir`");
   }
 }
 
-/// `outside`, with the libraries that the closure leaves to the user's machine as excluded ones.
+/// Returns a copy of `external` that also excludes the libraries that users are expected to provide.
 resolve::ExternalLibraries with_unbundled_excluded(resolve::ExternalLibraries external, const Closure& closure) {
   for (const Component& component : closure.components) {
     for (const Reference& reference : component.references) {
@@ -217,7 +223,7 @@ resolve::ExternalLibraries with_unbundled_excluded(resolve::ExternalLibraries ex
   return external;
 }
 
-/// Refuses if a root would load a namesake of the library that was found for it.
+/// Throws if a top-level binary would load another library with the same name as the one that was found for it.
 void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, const Placement& placement) {
   std::map<std::string, const resolve::Load*> loads;
   for (const resolve::Load& load : graph.loads()) loads[load.root->location] = &load;
@@ -229,14 +235,15 @@ void require_chosen_copies(const resolve::Graph& graph, const Closure& closure, 
         return node.library->location == placement[chosen].location;
       };
       if (std::ranges::any_of(load->second->nodes, is_chosen)) continue;
-      throw refusal_error("once installed, `{}` would load another `{}` than `{}`", closure[root].library->name,
-                          closure[chosen].name, closure[chosen].library->name)
-          .with_hint("give the two libraries different names, or leave one out with `--remove-file`");
+      throw refusal_error("`{}` would load the wrong copy of `{}` once installed", closure[root].library->name,
+                          closure[chosen].name)
+          .with_note(fmt::format("the intended copy is `{}`", closure[chosen].library->name))
+          .with_hint({"give the two libraries different names", "remove one of them with `--remove-file`"});
     }
   }
 }
 
-/// Runs the gate's load rules. Refuses if a file would not load, and returns the other findings as warnings.
+/// Runs the load rules of `check`. Throws if a file would not load, and returns the other findings as warnings.
 Findings require_loadable(const plan::Plan& plan, const resolve::Installation& installed, const resolve::Graph& graph,
                           const resolve::ExternalLibraries& external, const Options& options,
                           const plan::Context& context) {
@@ -258,7 +265,7 @@ Findings require_loadable(const plan::Plan& plan, const resolve::Installation& i
 
 plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
                        const plan::Context& context) {
-  // What a stub must define depends on all other files, so stubs wait until those are there.
+  // What a stub must define depends on all the other files, so `--stub` is applied last.
   plan::EditSteps steps = edits;
   plan::EditSteps stubs;
   for (plan::Edits& step : steps) {
@@ -281,15 +288,15 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
                                             target ? target : resolve::ExternalLibraries::widest_policy(platform),
                                             options.preloaded};
 
-  // 2. All native code is installed under one root, and the wheel holds no copy of what `--link` supplies.
-  //    Nothing so far has done harm that bundling will not mend.
+  // 2. All native code is installed under one root, and the wheel has no copy of what `--link` provides.
+  //    The changes so far have broken nothing that bundling will not fix.
   plan = plan.revised(gather_in_platlib(plan.result(), options));
   const ExternalWheels external_wheels(plan.result(), platform, options, context);
   const DroppedCopies copies =
       drop_linked_copies(plan.result(), external_wheels, earlier_preloader, options, context.catalogue);
   plan = plan::with_safety_check(plan.revised(copies.revision), steps, plan::Purpose::bundle, platform, context);
 
-  // 3. Every library that the wheel needs has been found and classified.
+  // 3. Every library that the wheel depends on has been found and classified.
   const resolve::Installation own_files(plan.result());
   BundledEdits bundled_edits(steps, wheel::shown(directory), context);
   Classifier classifier(own_files, external, external_wheels, bundled_edits, options, context);
@@ -303,7 +310,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
           : std::vector<ExternalWheels::DlopenCandidate>{};
   plan = plan.revised({.findings = closure.findings});
 
-  // 4. Every file has its final place and name, and the bundled ones are stripped and pruned.
+  // 4. Every file has its final path and name, and the bundled ones are stripped and pruned.
   const MovedPrograms moved = move_programs(plan.result(), closure, external_wheels, options);
   plan = plan.revised(moved.revision);
   const std::vector<plan::PlannedFile> libraries =
@@ -311,7 +318,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   const Placement placement =
       place(closure, libraries, moved, plan.result(), external_wheels, options, context.workers);
 
-  // 5. The bundled files are in the wheel, and each file's needs and search path lead to them.
+  // 5. The bundled files are in the wheel, and each file's DT_NEEDED and RPATH entries resolve to them.
   plan = plan.revised(relink(closure, placement,
                              {directory, platform.libc, steps, options.may_patch, dlopen_candidates}, context.workers));
   plan = plan.revised(add_forwarders(closure, placement));
@@ -320,7 +327,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   plan = plan.revised(
       {.findings = bundled_edits.require_matches(edited.met), .slimming_outputs = bundled_edits.slimming_outputs()});
 
-  // 6. Python's side is in order: requirements, the modules that load libraries, licences and the SBOM.
+  // 6. The Python side is up to date: requirements, the modules that load libraries, licences and the SBOM.
   plan = plan.revised({.findings = find_warnings(closure, external, options, dlopen_candidates)});
   plan = plan.revised({.findings = find_known_issues(plan.result(), closure, external, options)});
   plan = plan.revised(pin_requirements(plan.result(), options.pin, external_wheels));
@@ -331,7 +338,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   plan = plan.revised(add_link_module(plan.result(), closure, placement, dlopen_candidates, external, options));
   plan = plan.revised(revise_licences(plan.result(), bundled_libraries(closure, placement), context.catalogue));
 
-  // 7. The result, installed on a clean machine, has passed the gate's load rules. Then it gets its stubs.
+  // 7. The result has passed the load rules of `check` on a system with only the policy's libraries, and has its stubs.
   require_installable(plan);
   const resolve::Installation installed =
       resolve::install(plan.result(), external_wheels.trees_for(linked), platform.arch, context.catalogue,
@@ -343,7 +350,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   const plan::Plan stubbed = apply_edits(plan.result(), stubs, context).plan;
   plan = plan.followed_by(plan::with_safety_check(stubbed, stubs, plan::Purpose::edit, platform, context));
 
-  // 8. The tags are true of that result, and so are a variant's claims.
+  // 8. The platform tags, and a variant's properties, are consistent with the result.
   plan = plan.revised(retag(plan.result(), graph, target, options));
   plan = plan.revised({.findings = plan::check_variant_claims(plan, options.force, context)});
   plan = plan.revised({.decisions = decisions_of(closure, placement)});

@@ -1,30 +1,30 @@
-// The loader asks where a name leads, and for `bundle` the answer is a decision: whose library is this? A name may fit
-// several classes, so their order matters, and each comes before the next for a reason.
+// When the simulated loader resolves a library name, `bundle` has to decide who provides that library. A name may match
+// several classes, and the first one wins:
 //
-//     driver, excluded   must never be in a wheel, whatever else is said
-//     interpreter        libpython comes with Python, unless the wheel brings its own
-//     linked             `--link` replaces even a copy that the wheel holds
-//     in the wheel       the author packed it, and so meant that copy and not the system's
-//     platform, host     every machine has it, or each must have its own
+//     driver, excluded   must never be in a wheel, regardless of other options
+//     interpreter        libpython comes with Python, unless the wheel has its own
+//     linked             another wheel provides it; `--link` replaces even a copy in this wheel
+//     in the wheel       the author packed it, and so intended that copy and not the system's
+//     platform, host     every system has it, or each must use its own copy
 //     preloaded          Python loads it first
-//     left to the user   the group that is linked has no wheel for it
-//     renamed            a wheel that `--link` names has it, with a repair tool's hash in its name
-//     required           a distribution that the wheel requires has the very file that was found
-//     to be bundled      the rest: from `--from`, or wherever this machine's loader would find it
+//     user-provided      the `--link` group has no wheel for it
+//     renamed            a `--link` wheel has it, with a repair tool's hash in its name
+//     required           a distribution that the wheel requires owns the file that was found
+//     to be bundled      the rest: from `--from`, or wherever the build host's loader would find it
 //
-// `--include` overrides all that would leave a library outside, but for the first line.
+// `--include` overrides every class that would leave a library to the user's system, except drivers and exclusions.
 //
-// Take `ext.so` under `--link nvidia --from /opt/lib`:
+// For example, with `--link nvidia --from /opt/lib`, the dependencies of `ext.so` might be:
 //
 //     libcuda.so.1       driver
-//     libcublas.so.13    linked: the catalogue names its wheel, so no file need be at hand
-//     libhelper.so       in the wheel, though no search path leads there yet
+//     libcublas.so.13    linked: the catalogue names its wheel, so the file need not be available
+//     libhelper.so       in the wheel, although no RPATH points to it yet
 //     libstdc++.so.6     platform
-//     libnvinfer.so.10   left to the user: TensorRT is not among NVIDIA's CUDA wheels
+//     libnvinfer.so.10   user-provided: TensorRT is not among NVIDIA's CUDA wheels
 //     libyaml.so.2       to be bundled, from /opt/lib
 //
-// Each library that is found is loaded in its turn, so its own needs come here too. Those of a linked library are its
-// wheel's concern, and are never bundled.
+// Each library that is found is loaded in turn, so its dependencies are classified too. Those of a linked library are
+// the responsibility of its own wheel, and are never bundled.
 #include "bundle/classify.hpp"
 
 #include <set>
@@ -114,7 +114,7 @@ std::vector<plan::PlannedFile> BundledEdits::wanted_data(const std::vector<plan:
 Findings BundledEdits::require_matches(const std::vector<plan::MatchedNames>& own) const {
   Findings findings = findings_;
   for (std::size_t i = 0; i < steps_.size(); ++i) {
-    // That a bundled vendor file stays as it is goes without saying, unless it was named.
+    // Bundled vendor files are expected to stay unmodified, so report that only if `--only` selected them.
     if (!steps_[i].only.empty() && !matched_[i].spared.empty())
       findings.push_back(note_skipped_vendor_files(matched_[i]));
     plan::MatchedNames matched = own[i];
@@ -171,7 +171,7 @@ Resolution Classifier::find(const Request& request) {
     return {DependencyKind::user_provided, nullptr, {Reason::Kind::not_linked}};
   Resolution found = find_to_bundle(request);
   if (included || found.kind == DependencyKind::excluded) return found;
-  // Only an entry of a file that may be edited can be made to ask for another name.
+  // Only a DT_NEEDED entry of a file that may be edited can be changed to another name.
   const bool may_rename =
       request.need == Need::needed && external_libraries_.catalogue.vendor(request.by.file_name()) == nullptr;
   if (const LibraryPtr renamed = may_rename ? external_wheels_.find_renamed(request.name) : nullptr)
@@ -192,7 +192,8 @@ std::optional<Resolution> Classifier::find_in_wheel(const Request& request) cons
   std::optional<Resolution> named = resolve::find_by_name(wheel_, request, external_libraries_.platform);
   if (!named || request.need != Need::needed) return named;
 
-  // A path into the build directory mostly leads to the file that was packed. If it leads to another, that one works.
+  // An RPATH into the build directory usually resolves to the file that was packed. If it resolves to a different
+  // build, ignore the wheel's copy: the other is the one that is known to work.
   Strings ignored;
   for (const resolve::SearchDirectory* directory : request.directories) {
     if (directory->reason.kind != Reason::Kind::search_path || wheel::is_installed(directory->path)) continue;
@@ -219,7 +220,7 @@ std::vector<Classifier::SearchSource> Classifier::sources_for(const Request& req
     if (source.wheel && parent.home && source.wheel->other_packages().front().path() == parent.home->path())
       sources.push_back({parent.directory(), source.wheel, next_to_parent});
   }
-  // What is beside a library that the wheel came with is unknown, so `--from` speaks for it.
+  // The original directory of a library that came in the wheel is unknown, so search `--from` instead.
   if (request.need == Need::optional || (parent.is_own() && request.need == Need::companion)) extend(sources, from_);
   return sources;
 }
@@ -248,12 +249,12 @@ LibraryPtr Classifier::open(const SearchSource& source, const std::string& path,
 }
 
 LibraryPtr Classifier::find_at(const SearchSource& source, const std::string& name, Strings& tried) {
-  if (is_glob(name)) return nullptr;  // the pattern of a companion that is absent
+  if (is_glob(name)) return nullptr;  // a dlopen dependency's pattern that matched no file
   for (const std::string& path : paths_matching(source, name)) {
     if (LibraryPtr library = open(source, path, tried)) return library;
   }
   if (!source.wheel) return nullptr;
-  // A wheel has no symbolic links, so it may hold a library only under its full version.
+  // A wheel has no symlinks, so it may contain a library only under its fully versioned name.
   for (const std::string& path : paths_matching(source, name + ".*")) {
     if (LibraryPtr library = open(source, path, tried); library && library->linkage().soname == name) return library;
   }
@@ -284,7 +285,7 @@ Resolution Classifier::find_to_bundle(const Request& request) {
 
 Strings Classifier::candidates(const Request& pattern) {
   if (is_linked(pattern.by)) return {};
-  // A directory may hold several toolkits' versions.
+  // A directory may contain libraries from several CUDA versions.
   const auto is_unusable = [&](const std::string& name) {
     const auto common = context_.catalogue.common_cuda_majors({pattern.by.linkage().soname.value_or(""), name});
     return skipped_.contains(name) || (common && common->empty());
@@ -347,23 +348,30 @@ namespace {
 using resolve::Edge;
 using resolve::Load;
 
-Error not_found(const Load& load, const Edge& edge, const gpu::Catalogue& catalogue) {
+Hints hints_for_missing(const Edge& edge, const gpu::Catalogue& catalogue) {
   const std::string& name = edge.name();
-  const bool companion = edge.need() != Need::needed;
-  const auto providers = catalogue.providers(name);
-  std::string hint = fmt::format("add `--from DIR`, or `--exclude {}` if users will have it", base_name(name));
-  if (companion) {
-    hint = fmt::format("use a complete installation, or leave it out with `--exclude '{}'`", name);
-  } else if (!providers.empty()) {
-    const gpu::Provider& provider = *providers.front();
-    hint = fmt::format("add `--from DIR`, or `--link {}` to depend on `{}` instead",
-                       provider.group.empty() ? provider.name : provider.group, provider.name);
+  if (edge.need() != Need::needed) {
+    return {"pass `--from DIR` with a complete installation of the library that opens it",
+            fmt::format("to leave it out of the wheel, pass `--exclude '{}'`", name)};
   }
+  Hints hints = "pass `--from DIR` with the directory that contains the library";
+  if (const auto providers = catalogue.providers(name); !providers.empty()) {
+    const gpu::Provider& provider = *providers.front();
+    hints.add(fmt::format("to depend on `{}` instead of bundling the library, pass `--link {}`", provider.name,
+                          provider.group.empty() ? provider.name : provider.group));
+  } else {
+    hints.add(fmt::format("if users install the library themselves, pass `--exclude {}`", base_name(name)));
+  }
+  return hints;
+}
+
+Error not_found(const Load& load, const Edge& edge, const gpu::Catalogue& catalogue) {
   const Strings& tried = edge.dependency->resolution.tried;
-  return refusal_error("cannot find `{}`", name)
-      .with_note(fmt::format("{} by {}", companion ? "opened" : "needed", load.chain(edge.from)))
-      .with_note("searched " + (tried.empty() ? "the wheel" : join(tried, ", ")))
-      .with_hint(hint);
+  const std::string chain = load.chain(edge.from);
+  return refusal_error("required library `{}` not found", edge.name())
+      .with_note(edge.need() == Need::needed ? "needed by " + chain : "opened with dlopen by " + chain)
+      .with_note(tried.empty() ? "searched the wheel" : "searched " + join(tried, ", "))
+      .with_hint(hints_for_missing(edge, catalogue));
 }
 
 resolve::LibraryPtr synthetic_root(const Strings& names) {
@@ -371,14 +379,14 @@ resolve::LibraryPtr synthetic_root(const Strings& names) {
                                                              resolve::stand_in("--include", {.needed = names})});
 }
 
-/// Why a library that `--include` names stays outside all the same, or "".
+/// Returns why a library is not bundled although `--include` names it, or "" if nothing prevents that.
 std::string why_not_included(const resolve::Resolution& resolution) {
-  if (resolution.kind == DependencyKind::driver) return "a driver library must be the machine's own";
+  if (resolution.kind == DependencyKind::driver) return "driver libraries must come from the user's system";
   if (resolution.reason.kind != resolve::Reason::Kind::excluded) return "";
-  return fmt::format("`--exclude {}` leaves it out", resolution.reason.detail);
+  return fmt::format("`--exclude {}` takes precedence", resolution.reason.detail);
 }
 
-/// The libraries that `include` names. Refuses a name of the user's that brings none.
+/// Expands `include` to library names. Throws if an `--include` pattern adds no library.
 Strings names_to_include(const Strings& include, Classifier& classifier, const Options& options, Findings& findings) {
   const resolve::LibraryPtr root = synthetic_root({});
   const resolve::SearchPath path = classifier.environment_path();
@@ -396,16 +404,19 @@ Strings names_to_include(const Strings& include, Classifier& classifier, const O
     if (any || !contains(options.include, pattern)) continue;
     const Strings near = near_misses(replace_all(pattern, "*", ""), classifier.names_matching("*.so*"));
     const Finding finding =
-        exclusion.empty()
-            ? warning(Rule::unmatched, fmt::format("`--include {}` matches nothing that can be found", pattern),
-                      near.empty() ? "add `--from DIR`" : fmt::format("did you mean {}?", format_list(near)))
-            : warning(Rule::unmatched, fmt::format("`--include {}` brings nothing: {}", pattern, exclusion));
+        exclusion.empty() ? warning(Rule::unmatched, fmt::format("no library found for `--include {}`", pattern),
+                                    near.empty() ? "pass `--from DIR` with the directory that contains the library"
+                                                 : fmt::format("did you mean {}?", format_list(near)))
+                          : warning(Rule::unmatched, fmt::format("`--include {}` has no effect", pattern),
+                                    "remove the `--include` option")
+                                .with_note(exclusion);
     findings.push_back(refuse_unless_missing_ok(finding, options));
   }
   return found;
 }
 
-/// Deals with each missing library. Returns whether a plugin was left out, which calls for another attempt.
+/// Reports each missing library, and throws if it is required. Returns true if a plugin was skipped, in which case the
+/// caller must load the wheel again.
 bool handle_missing(const resolve::Graph& graph, Classifier& classifier, const gpu::Catalogue& catalogue,
                     Findings& findings) {
   bool left_out = false;
@@ -414,16 +425,19 @@ bool handle_missing(const resolve::Graph& graph, Classifier& classifier, const g
     if (left_out || !edge.is_missing() || edge.need() == Need::plugin || classifier.is_linked(parent)) return;
     if (edge.need() == Need::optional) {
       add_once(findings, warning(Rule::companion,
-                                 fmt::format("`{}` may open `{}`, which is not beside it or under `--from`",
-                                             parent.file_name(), edge.name()),
-                                 "the features that use it will need it on the user's machine"));
+                                 fmt::format("optional library `{}` not found, which `{}` may open with dlopen",
+                                             edge.name(), parent.file_name()),
+                                 "to bundle the library, pass `--from DIR` with the directory that contains it")
+                             .with_note("the features that use the library will work only if users install it"));
       return;
     }
     const resolve::Library* plugin = load.plugin_above(edge.from);
     if (plugin == nullptr || plugin->is_own()) throw not_found(load, edge, catalogue);
     classifier.skip(plugin->file_name());
-    findings.push_back(warning(Rule::companion, fmt::format("left out the plugin `{}`, since `{}` cannot be found",
-                                                            plugin->file_name(), edge.name())));
+    findings.push_back(warning(
+        Rule::companion,
+        fmt::format("skipped the plugin `{}`: required library `{}` not found", plugin->file_name(), edge.name()),
+        "to bundle the plugin, pass `--from DIR` with the directory that contains the library"));
     left_out = true;
   });
   return left_out;

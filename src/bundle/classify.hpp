@@ -1,5 +1,5 @@
-// Puts each dependency in the first class that fits, and finds on this machine those that are to be bundled.
-// src/bundle/classify.cpp explains the order.
+// Assigns each dependency to the first class that matches, and finds the libraries to bundle on the build host.
+// src/bundle/classify.cpp explains the order of the classes.
 #pragma once
 
 #include <set>
@@ -10,12 +10,12 @@
 
 namespace wheelfix::bundle {
 
-// The user's edits, on the files that `bundle` brings in. `--only` knows such a file by the name that it would have
-// without its hash, since the hash depends on the edits.
-
-/// The names in a step without `--only` are about the wheel's own files, and can be judged before anything is sought.
+/// Checks that the names in each step without `--only` matched something. They refer to the wheel's own files, so they
+/// can be checked before any library is searched for.
 Findings require_unscoped_edits_match(const plan::EditSteps& steps, const std::vector<plan::MatchedNames>& own);
 
+/// Applies the user's edits to the files that `bundle` adds. `--only` matches such a file by its name without the hash,
+/// because the hash depends on the edits.
 class BundledEdits {
  public:
   /// `directory` is where the libraries go, relative to site-packages.
@@ -24,17 +24,17 @@ class BundledEdits {
 
   [[nodiscard]] std::string member_name(const std::string& library) const { return join_path(directory_, library); }
 
-  /// A library that has just been found, with the edits whose `--only` names it. They may change what it needs, so
-  /// they come before that is sought.
+  /// Applies the edits whose `--only` selects a library that has just been found. They may change its dependencies, so
+  /// they run before those are searched for.
   resolve::LibraryPtr with_scoped_edits(const resolve::LibraryPtr& library, const std::string& name);
-  /// The libraries with the edits that reach them all: `--strip`, `--keep-arch` and their like.
+  /// Applies the edits that affect every library, such as `--strip` and `--keep-arch`.
   std::vector<plan::PlannedFile> with_common_edits(std::vector<plan::PlannedFile> libraries);
-  /// The libraries' data files, without those for other GPUs.
+  /// Returns the libraries' data files, except those for GPUs that `--keep-arch` drops.
   std::vector<plan::PlannedFile> wanted_data(const std::vector<plan::PlannedFile>& libraries,
                                              std::vector<plan::PlannedFile> data);
 
-  /// Once all are edited: refuses a scope, a name or a GPU that matched neither these files nor the wheel's `own`.
-  /// Returns what there is to say of the edits.
+  /// Returns the findings of the edits. Throws if an `--only` glob, a name or a GPU matched neither the bundled files
+  /// nor the wheel's `own`. Call this after all files are edited.
   [[nodiscard]] Findings require_matches(const std::vector<plan::MatchedNames>& own) const;
   [[nodiscard]] const plan::SlimmingOutputs& slimming_outputs() const { return slimming_outputs_; }
 
@@ -63,15 +63,15 @@ class Classifier : public resolve::Finder {
   void expect(const Strings& names) override;
   [[nodiscard]] resolve::SearchPath environment_path() const override { return context_.host.environment_path(); }
 
-  /// The names under `--from` and the environment's search path that match a glob; failing that, those in
-  /// the wheel and in what `--link` names.
+  /// Returns the library names that match `glob` under `--from` and LD_LIBRARY_PATH. If there are none, returns those
+  /// in the wheel and in the `--link` targets.
   [[nodiscard]] Strings names_matching(const std::string& glob) const;
-  /// Has a plugin left out from now on.
+  /// Omits `plugin` from later searches.
   void skip(const std::string& plugin) { skipped_.insert(plugin); }
   [[nodiscard]] bool is_linked(const resolve::Library& library) const { return linked_.contains(&library); }
 
  private:
-  /// A directory of this machine, or of a `--from` wheel; or all of such a wheel.
+  /// Somewhere to search: a directory on the build host, a directory in a `--from` wheel, or all of such a wheel.
   struct SearchSource {
     std::string directory;
     std::shared_ptr<const resolve::Installation> wheel;
@@ -97,16 +97,15 @@ class Classifier : public resolve::Finder {
   std::set<std::string> skipped_;
 };
 
-// Loads the wheel with the Classifier as its finder, until everything that is required has been found.
-
 struct FoundLibraries {
   resolve::Graph graph;
-  /// The root of the last load. It stands for the code that opens what `--include` names.
+  /// A synthetic top-level binary, loaded last, that represents the code that opens the `--include` libraries.
   resolve::LibraryPtr include_root;
   Findings findings;
 };
 
-/// Leaves out a plugin that could not load, and throws if anything else that is required is missing.
+/// Simulates loading the wheel, with `classifier` resolving each name. Skips a plugin that could not load, and throws
+/// if any other required library is missing.
 FoundLibraries find_libraries(const resolve::Installation& wheel, const resolve::ExternalLibraries& external,
                               const Strings& include, Classifier& classifier, const Options& options);
 

@@ -19,7 +19,7 @@ bool starts_python(const resolve::Library& library) {
   return std::ranges::any_of(library.elf_info().imports, starts) && !library.is_extension_module();
 }
 
-/// Folds the loads of all roots into one closure.
+/// Merges the loads of all top-level binaries into one closure.
 class Collector {
  public:
   Collector(const FoundLibraries& found, const resolve::Installation& wheel, const resolve::ExternalLibraries& external)
@@ -59,7 +59,7 @@ class Collector {
     if (resolution.library) {
       const ComponentId target = component_for(resolution.library, resolution.kind, base_name(dependency.name));
       reference.target = target;
-      // Why it was first found says more than "already loaded".
+      // The reason why the library was first found is more informative than "already loaded".
       if (first_reasons_[target].kind == resolve::Reason::Kind::none) first_reasons_[target] = resolution.reason;
       reference.reason = first_reasons_[target];
       if (!from_plugin && dependency.need != resolve::Need::plugin) closure_.components[target].only_as_plugin = false;
@@ -80,9 +80,9 @@ class Collector {
     }
   }
 
-  /// A vendor file, a DT_FILTER entry and code that calls dlopen, for which the includer stands, go on asking for the
-  /// name that they know. The exception is a system library that the wheel lists: that is included so as not to be the
-  /// system's, and needs a name of its own.
+  /// True if the library must keep the name in `dependency`. Vendor files, DT_FILTER entries and dlopen calls (which
+  /// the include root represents) cannot be changed to request another name. The exception is a system library in the
+  /// wheel's DT_NEEDED entries: it is included to replace the system's copy, and so needs a unique name.
   [[nodiscard]] bool is_name_fixed(const Dependency& dependency, ComponentId target) const {
     if (contains(dependency.by->elf_info().filters, dependency.name)) return true;
     if (dependency.by != found_.include_root) return closure_[ids_.at(dependency.by->file.get())].vendor;
@@ -90,7 +90,8 @@ class Collector {
     return !replaces_system_copy;
   }
 
-  /// Notes on each component what it is loaded with.
+  /// Records on each component of `load` what it is loaded with: an executable, embedded Python, or a specific copy of
+  /// a library.
   void mark_loaded(const Load& load) {
     std::vector<ComponentId> loaded;
     for (const resolve::Node& node : load.nodes) {
@@ -107,7 +108,7 @@ class Collector {
     }
   }
 
-  /// Of several fixed names, the file takes its SONAME if that is among them.
+  /// Names a bundled library after one of its fixed names, preferring its SONAME.
   static void choose_name(Component& component) {
     if (!component.is_bundled() || component.fixed_names.empty()) return;
     const std::string soname = component.library->linkage().soname.value_or("");
@@ -119,8 +120,8 @@ class Collector {
   const resolve::ExternalLibraries& external_libraries_;
   Closure closure_;
   std::unordered_map<const tree::File*, ComponentId> ids_;
-  std::set<ComponentId> listed_;  ///< those that a file asks for, and not `--include` alone
-  // For each component:
+  std::set<ComponentId> listed_;  ///< the components that a file requests, and not only `--include`
+                                  // These are indexed by ComponentId.
   std::vector<bool> embeds_;
   std::vector<bool> shares_name_;
   std::vector<resolve::Reason> first_reasons_;

@@ -24,7 +24,7 @@ resolve::CatalogueProviders providers_of(const std::vector<wheel::Requirement>& 
   return providers;
 }
 
-/// A minor release may add symbols, so none before the one that was built against will do.
+/// Raises the lower bound of `range` to the minor version of `built`, because a minor release may add symbols.
 std::string with_lower_bound(const std::string& range, const wheel::Version& built) {
   if (!wheel::satisfies_specifier(range, built)) return range;
   const wheel::Version floor{.release = {built.number(0), built.number(1)}};
@@ -36,7 +36,7 @@ std::string with_lower_bound(const std::string& range, const wheel::Version& bui
   return join(clauses, ",");
 }
 
-/// The libraries that a user of the distribution opens, without their parts: `libcudnn`, and not `libcudnn_ops`.
+/// Returns the libraries that users of the distribution open directly: `libcudnn`, but not its part `libcudnn_ops`.
 Strings main_libraries(const gpu::Provider& provider) {
   Strings names;
   for (const auto& entry : provider.libraries) {
@@ -97,7 +97,7 @@ std::optional<tree::Tree> ExternalWheels::find_installed(const std::string& name
   return distribution == nullptr ? std::nullopt : std::optional(distribution->open());
 }
 
-/// Nothing for a target that only the catalogue knows.
+/// Opens a `--link` target. Returns nothing for a group, or for a distribution that is known only from the catalogue.
 std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target) const {
   if (target.ends_with(".whl")) return context_.open_wheel(target);
   const std::string name = wheel::normalise(target);
@@ -106,11 +106,11 @@ std::optional<tree::Tree> ExternalWheels::open_target(const std::string& target)
     return std::nullopt;
   std::optional<tree::Tree> installed = find_installed(name);
   if (!installed && std::ranges::count(known, name, &gpu::Provider::name) == 0) {
-    throw refusal_error("`--link {}`: no such distribution is installed or in the catalogue", target)
+    throw refusal_error("`--link {}`: package not found", target)
+        .with_note("the package is neither installed nor in the catalogue")
         .with_note("searched " + join(site_directories_, ", "))
-        .with_hint(
-            "name a group such as `nvidia`, give a wheel's path, or put the distribution's site-packages on "
-            "PYTHONPATH");
+        .with_hint({"pass `--link` the path of the package's wheel", "pass `--link` a group name, such as `nvidia`",
+                    "add the site-packages directory that contains the package to PYTHONPATH"});
   }
   return installed;
 }
@@ -129,14 +129,17 @@ unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
   const gpu::Catalogue& catalogue = context_.catalogue;
   gpu::CudaMajors majors = catalogue.common_cuda_majors(library_names).value_or(gpu::CudaMajors{});
   const std::string libraries = catalogue.describe_cuda_majors(library_names);
-  if (majors.empty())
-    throw refusal_error("its libraries belong to different CUDA versions: {}", libraries)
-        .with_hint("build all of it against one toolkit");
-  if (options_.cuda != 0 && !majors.contains(options_.cuda))
-    throw refusal_error("`--cuda {}` does not fit its libraries: {}", options_.cuda, libraries);
+  if (majors.empty()) {
+    throw refusal_error("the wheel uses libraries from incompatible CUDA versions: {}", libraries)
+        .with_hint("build the whole wheel against one CUDA toolkit");
+  }
+  if (options_.cuda != 0 && !majors.contains(options_.cuda)) {
+    throw refusal_error("`--cuda {}` is incompatible with the wheel's libraries: {}", options_.cuda, libraries)
+        .with_hint(fmt::format("pass `--cuda {}` instead", *majors.rbegin()));
+  }
   if (options_.cuda != 0) majors = {options_.cuda};
 
-  // Failing that, the wheel's requirements or the distributions named outright may tell.
+  // If several versions remain, the wheel's requirements or the distributions that `--link` names may select one.
   gpu::CudaMajors named;
   for (const gpu::Provider& provider : catalogue.all_providers()) {
     if (contains(selected_, provider.name) && majors.contains(provider.cuda)) named.insert(provider.cuda);
@@ -148,14 +151,14 @@ unsigned ExternalWheels::cuda_major(const std::string& wanted) const {
   }
   if (named.size() == 1) majors = named;
   if (majors.size() > 1) {
-    throw refusal_error("its libraries leave the CUDA version open: {}", libraries)
-        .with_hint(fmt::format("say which with `--cuda N`, such as `--cuda {}`", *majors.rbegin()));
+    throw refusal_error("cannot determine the CUDA version from the wheel's libraries: {}", libraries)
+        .with_hint(fmt::format("pass the major version with `--cuda N`, such as `--cuda {}`", *majors.rbegin()));
   }
   return cuda_ = *majors.begin();
 }
 
 LibraryPtr ExternalWheels::find_in_link_targets(const std::string& name) const {
-  // A wheel has no symbolic links, so it may hold a library only under its full version.
+  // A wheel has no symlinks, so it may contain a library only under its fully versioned name.
   for (const std::string& candidate : {name, gpu::unhashed(name), name + ".*"}) {
     for (const std::string& location : link_targets_.locate(candidate)) {
       LibraryPtr library = link_targets_.at(location);
@@ -169,7 +172,7 @@ LibraryPtr ExternalWheels::find_in_link_targets(const std::string& name) const {
 LibraryPtr ExternalWheels::find_renamed(const std::string& name) const {
   if (link_targets_.other_packages().empty() || is_glob(name)) return nullptr;
   for (const std::string& location : link_targets_.locate(name.substr(0, name.find('.')) + "-*")) {
-    // The file is named after the full version, of which a SONAME has only the start.
+    // The file name has the full version, and the SONAME only a prefix of it.
     if (!(without_hashes(base_name(location)) + ".").starts_with(name + ".")) continue;
     LibraryPtr library = link_targets_.at(location);
     if (library->is_valid_elf() && resolve::belongs(*library->file, platform_)) return library;
@@ -232,7 +235,7 @@ LibraryPtr ExternalWheels::find(const std::string& name, bool in_wheel) const {
 }
 
 LibraryPtr ExternalWheels::find_among_required(const std::string& name, const LibraryPtr& found) const {
-  // A hash changes with each release of its wheel.
+  // A hashed name changes with each version of its wheel, so it cannot be relied on.
   if (declared_.empty() || gpu::unhashed(name) != name || is_glob(name)) return nullptr;
   if (!required_) {
     std::vector<tree::Tree> installed;
@@ -281,7 +284,8 @@ resolve::CatalogueProviders ExternalWheels::catalogue_providers_for(const std::v
   return providers;
 }
 
-/// From the wheel that the library on this machine came in, or from its full file name: `libcudart.so.12.8.90`.
+/// Returns the version that the wheel was built against, and the path that shows it. The version is that of the wheel
+/// that the build host's library came from, or is read from its full file name: `libcudart.so.12.8.90`.
 std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_against(
     const resolve::Library& library) const {
   const auto version_from = [](const std::string& path, const std::string& text) {
@@ -311,7 +315,7 @@ std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_agai
 
 ExternalWheels::Versions ExternalWheels::versions_for(const resolve::Library& library) const {
   const std::string& name = library.distribution;
-  // torch keeps its sonames from release to release, and not its ABI.
+  // torch keeps its SONAMEs across minor releases, but not its ABI.
   const bool minor_breaks = std::ranges::any_of(context_.catalogue.all_providers(), [&](const auto& provider) {
     return provider.name == name && provider.imported;
   });
@@ -346,7 +350,7 @@ ExternalWheels::VersionPins ExternalWheels::pins_on(const std::string& name) con
   const auto find = [&](const std::string& other) -> const wheel::Package* {
     const tree::Tree* tree = other == own_name_ ? nullptr : find_distribution(other);
     if (tree == nullptr) return nullptr;
-    // Another release than the wheel admits says nothing of what its users get.
+    // A version that the wheel's requirements do not allow is not the one that its users will install.
     return package_.requirement_unmet_by(tree->package(), platform_.arch) ? nullptr : &tree->package();
   };
   const std::vector<gpu::Provider>& providers = context_.catalogue.all_providers();

@@ -1,4 +1,4 @@
-// Libraries that stay in other wheels: which wheel supplies each, and which of its versions.
+// Linked libraries, which other wheels provide: which wheel provides each, and which of its versions are compatible.
 #pragma once
 
 #include "wheelfix/bundle/options.hpp"
@@ -10,54 +10,55 @@ namespace wheelfix::bundle {
 
 class ExternalWheels {
  public:
-  /// A library that no file lists, of a linked distribution that the wheel requires.
+  /// A library of a required `--link` distribution that is in no DT_NEEDED entry, and so may be opened with dlopen.
   struct DlopenCandidate {
     std::string name;
     Strings directories;
   };
-  /// The versions of a distribution that will do.
+  /// The compatible versions of a distribution.
   struct Versions {
     std::string range{};
-    std::string decided_by{};  ///< the file of this machine that the range follows, if any
+    std::string decided_by{};  ///< the file on the build host that determined the range, if any
     std::string widest{};      ///< the range without that file's lower bound
   };
   struct VersionPins {
     std::vector<wheel::ActiveRequirement> requirements;
-    std::string unavailable{};  ///< a requirement that is known to pin such distributions, and is not at hand
+    std::string unavailable{};  ///< a requirement that is known to pin the distribution, but was not found
   };
 
   ExternalWheels(const tree::Tree& wheel, const policy::Platform& platform, const Options& options,
                  const plan::Context& context);
 
-  /// The linked library that serves this name, or null. torch's are linked unasked, unless the wheel holds them.
+  /// Returns the linked library with this name, or null. torch's libraries are linked even without `--link`, unless the
+  /// wheel contains them.
   [[nodiscard]] resolve::LibraryPtr find(const std::string& name, bool in_wheel) const;
-  /// The library that a `--link` wheel has under this name with a repair tool's hash in it, or null.
+  /// Returns the library that a `--link` wheel has under this name plus a repair tool's hash, or null.
   [[nodiscard]] resolve::LibraryPtr find_renamed(const std::string& name) const;
-  /// The names that match a glob, among the libraries that `--link` offers.
+  /// Returns the names that match `glob` among the libraries that the `--link` targets provide.
   [[nodiscard]] Strings names_matching(const std::string& glob) const;
-  /// The main libraries of the required distributions that `--link` selects and that supply none of `linked`.
+  /// Returns the main libraries of the required distributions that `--link` selects and that provide none of `linked`.
   [[nodiscard]] std::vector<DlopenCandidate> dlopen_candidates(const std::vector<resolve::LibraryPtr>& linked,
                                                                const wheel::Package& package) const;
-  /// Whether `--link` left this library to the user's machine, as `nvidia` leaves TensorRT.
+  /// True if the `--link` group expects users to install this library, as `nvidia` does for TensorRT.
   [[nodiscard]] bool leaves_to_user(const std::string& name) const;
-  /// Every directory in which a linked library may lie: some wheels have moved theirs.
+  /// Returns every directory in which a linked library may be installed. Some wheels changed theirs between versions.
   [[nodiscard]] Strings directories_of(const resolve::Library& library) const;
 
-  /// The library of this name in a distribution that the wheel requires and that is installed here, if that is the very
-  /// file that was `found`, or one of which the catalogue says that there must be no second copy. Otherwise null.
+  /// Searches the wheel's requirements that are installed on the build host for the library `name`. Returns it if it is
+  /// the same file as `found`, or if the catalogue warns against a second copy. Otherwise returns null.
   [[nodiscard]] resolve::LibraryPtr find_among_required(const std::string& name,
                                                         const resolve::LibraryPtr& found) const;
 
-  /// The distributions that `--link` names, and those that hold these libraries.
+  /// Returns the distributions that `--link` names, and those that contain these libraries.
   [[nodiscard]] std::vector<tree::Tree> trees_for(const std::vector<resolve::LibraryPtr>& libraries) const;
-  /// The catalogue's entries for those of these libraries that are only promised.
+  /// Returns the catalogue's providers for those of `libraries` that are known only from the catalogue.
   [[nodiscard]] resolve::CatalogueProviders catalogue_providers_for(
       const std::vector<resolve::LibraryPtr>& libraries) const;
-  /// An empty range if that cannot be told.
+  /// Returns the compatible versions of the library's distribution. The range is empty if they cannot be determined.
   [[nodiscard]] Versions versions_for(const resolve::Library& library) const;
-  /// What the wheel's requirements, as far as they are at hand, ask of a distribution in their turn.
+  /// Returns the constraints that the wheel's transitive requirements, where available, put on the distribution `name`.
   [[nodiscard]] VersionPins pins_on(const std::string& name) const;
-  /// The distribution as `--link` or `--from` gives it, or as it is installed here. Null if it is not.
+  /// Returns the distribution from `--link` or `--from`, or as installed on the build host. Returns null if not found.
   [[nodiscard]] const tree::Tree* find_distribution(const std::string& name) const;
 
  private:
@@ -75,14 +76,14 @@ class ExternalWheels {
   std::string own_name_;
   policy::Platform platform_;
   std::vector<wheel::Requirement> declared_;
-  Strings library_names_;        ///< the names of all libraries that the wheel needs or holds
+  Strings library_names_;        ///< all libraries that the wheel depends on or contains
   Strings library_directories_;  ///< where the build may have found its libraries
   Strings site_directories_;
   mutable tree::SitePackages sites_;
-  Strings selected_;  ///< groups and distributions of the catalogue
+  Strings selected_;  ///< the catalogue's groups and distributions that `--link` names
   resolve::Installation link_targets_{tree::Tree()};
 
-  // Answers are remembered, so that one name always gives one library, and all give one CUDA version.
+  // Results are cached, so that a name always resolves to the same library, and all names to the same CUDA version.
   mutable std::optional<resolve::Installation> required_;
   mutable std::map<std::string, std::optional<tree::Tree>> distributions_;
   mutable unsigned cuda_ = 0;
@@ -90,7 +91,7 @@ class ExternalWheels {
   mutable std::map<const resolve::Library*, const gpu::Provider*> stub_providers_;
 };
 
-/// A library's name without the hashes that repair tools put in it, of which there may be several.
+/// Returns a library's name without the hashes that repair tools added, of which there may be several.
 std::string without_hashes(std::string name);
 
 }  // namespace wheelfix::bundle

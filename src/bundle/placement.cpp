@@ -1,7 +1,8 @@
-// The loader takes two files of one name for the same library, whichever wheels they come from. So a hashed name must
-// differ wherever the final bytes or the behaviour would. The final bytes cannot be hashed themselves, since they hold
-// the name. But they follow from the edited bytes, the hashes of the bundled libraries that the file refers to, and the
-// places of the others, and those are what is hashed. A library that refers to none gets auditwheel's name.
+// The loader treats two files with the same name as one library, even if they come from different wheels. So a hashed
+// name must differ whenever the final bytes or the behaviour would. The final bytes cannot be hashed, because they
+// contain the name. Instead, the hash covers what determines them: the edited bytes, the hashes of the bundled
+// libraries that the file refers to, and the paths of the others. A library that refers to none gets the same name as
+// with auditwheel.
 #include "bundle/placement.hpp"
 
 #include <set>
@@ -15,7 +16,8 @@
 namespace wheelfix::bundle {
 namespace {
 
-/// A program's `$ORIGIN` has no symbolic link in it, and leads to no other layer of an environment.
+/// Returns launcher code that adds the linked libraries' `directories` to LD_LIBRARY_PATH if necessary. An executable's
+/// `$ORIGIN` has its symlinks resolved, and cannot point into another site-packages directory.
 std::string path_to_linked(const Strings& directories) {
   if (directories.empty()) return "";
   Strings literals;
@@ -43,7 +45,7 @@ programs = [os.path.join(root, {}) for root in [sysconfig.get_path("platlib"), *
                      python::string_literal(path), path_to_linked(linked_directories));
 }
 
-/// Relative to site-packages.
+/// Returns the directories of the linked libraries that `program` loads, relative to site-packages.
 Strings linked_directories_of(ComponentId program, const Closure& closure, const ExternalWheels& external_wheels) {
   Strings directories;
   for (const ComponentId id : closure.reached_from(program)) {
@@ -65,7 +67,8 @@ bool must_move(const Component& program, const Closure& closure) {
          std::ranges::any_of(program.references, in_site_packages);
 }
 
-/// The launcher keeps `argv[0]` true, so only asking the kernel or the loader shows a program where it is now.
+/// True if the file may ask the kernel or the loader for its own path. The launcher preserves `argv[0]`, so an
+/// executable has no other way to notice that it has moved.
 bool queries_own_path(const tree::File& file) {
   return std::ranges::count(file.elf_info()->imports, "dladdr", &elf::Import::name) != 0 ||
          mentions(file.content(), "self/exe") || mentions(file.content(), "%d/exe");
@@ -79,7 +82,7 @@ bool uses_own_directory(const Component& program, const Closure& closure) {
   return queries_own_path(*program.library->file) || std::ranges::any_of(program.references, queries_path);
 }
 
-/// Installers rewrite its first line, and only in `bin/`.
+/// True for a `#!python` script. Installers rewrite that line only in `bin/`, so such a script cannot be moved.
 bool is_python_script(const tree::File& file) {
   constexpr std::string_view kMark = "#!python";
   return file.size() >= kMark.size() && as_text(file.content().open()->read({0, kMark.size()})) == kMark;
@@ -115,28 +118,27 @@ class Mover {
   std::string directory_;
 };
 
-/// `left` are the files that will no longer lie where `program` may expect them.
+/// Warns about the `unmoved` files, which `program` may expect next to itself. Throws if it mentions one of them.
 void check_unmoved_files(const tree::File& program, const Strings& unmoved, const Options& options,
                          Findings& findings) {
   constexpr std::size_t kMaxSearchStrings = 200;
-  const std::string hint = "put the program and what it looks for inside the package, with an entry point that runs it";
-  std::map<std::string, std::string> search_strings;  // how the program would spell it, and one file that is spelt so
+  const std::string hint = "move the executable and its files into the package, and run it from an entry point";
+  const std::string reason = "the executable must move to site-packages to find its libraries, but not all files can";
+  std::map<std::string, std::string> search_strings;  // maps a path as the executable would spell it to one such file
   for (const std::string& name : unmoved) {
     const std::string below_prefix = relative_path(wheel::kPrefix, wheel::installed_location(name));
     search_strings.emplace(wheel::data_key(name) == "scripts" ? base_name(name) : "../" + directory_of(below_prefix),
                            name);
   }
-  const Finding finding = warning(
-      Rule::caution,
-      fmt::format("`{}` moved to reach its libraries, and may look beside itself for {}, which could not follow",
-                  program.name(), format_list(unmoved, 3)),
-      hint);
+  const Finding finding =
+      warning(Rule::caution, fmt::format("`{}` may no longer find {}", program.name(), format_list(unmoved, 3)), hint)
+          .with_note(reason);
   if (search_strings.size() > kMaxSearchStrings) return findings.push_back(refuse_unless_forced(finding, options));
   for (const auto& [text, name] : search_strings) {
     if (!mentions(program.content(), text)) continue;
-    throw refusal_error(
-        "`{}` must move to reach its libraries, but seems to look beside itself for `{}`, which cannot follow",
-        program.name(), name)
+    throw refusal_error("cannot move `{}`: the executable appears to locate `{}` by a relative path", program.name(),
+                        name)
+        .with_note(reason)
         .with_hint(hint);
   }
   if (!unmoved.empty()) findings.push_back(finding);
@@ -186,7 +188,7 @@ class NameHashes {
       content_hashes_[reached[i]] = hash_of(placement[reached[i]].planned.file->content());
     });
     hash_upwards(reached);
-    // What is left lies in a cycle or above one, and takes in everything that it reaches.
+    // The remaining components are in a dependency cycle or depend on one. Hash all their transitive dependencies.
     for (const ComponentId id : wanted) {
       if (!final_hashes_[id].empty()) continue;
       Hasher hasher;
@@ -219,8 +221,8 @@ class NameHashes {
     return reached;
   }
 
-  /// What else relinking writes into the file: the way to libraries that are not bundled or are opened by name, and
-  /// the loss of libpython.
+  /// Returns what else determines the relinked bytes: the paths to libraries that are not bundled, whether libpython is
+  /// kept, the libraries opened with dlopen, and the kept RPATH entries.
   [[nodiscard]] std::string relink_inputs(ComponentId id) const {
     std::string text;
     for (const Reference& reference : closure_[id].references) {
@@ -234,7 +236,7 @@ class NameHashes {
     return text + join(closure_[id].kept_paths, ":");
   }
 
-  /// Hashes each component once all that it refers to has been.
+  /// Hashes the components in dependency order, skipping those in or above a cycle.
   void hash_upwards(const std::vector<ComponentId>& components) {
     std::vector<std::size_t> waiting(closure_.size());
     std::vector<std::vector<ComponentId>> users(closure_.size());
@@ -267,7 +269,8 @@ void move_to(Placed& placed, const std::string& location) {
   placed.planned.file = placed.planned.file->renamed(wheel::shown(location));
 }
 
-/// A variant must keep its name, since the file that needs it is shared. Its hash names its directory instead.
+/// Adds `hash` to the file name. A variant must keep its name, because the file that depends on it is shared, so its
+/// hash names a subdirectory instead.
 void add_hash(Placed& placed, const Component& component, const std::string& hash) {
   const std::string directory = directory_of(placed.location);
   if (component.is_variant) return move_to(placed, fmt::format("{}/{}/{}", directory, hash, component.name));
@@ -283,10 +286,11 @@ void require_no_collisions(const Closure& closure, const Placement& placement, c
     if (!closure[id].is_bundled()) continue;
     const std::string& name = placement[id].planned.file->name();
     const bool inserted = taken.emplace(name, id).second;
-    // Two copies with one hash are one library.
+    // Two copies with the same hash are the same library.
     if (!wheel.find(name) && (inserted || placement[id].renamed)) continue;
-    throw refusal_error("`{}` and another file would both be `{}`", closure[id].library->name, name)
-        .with_hint("choose one with `--from DIR`, or another `--lib-dir`");
+    throw refusal_error("cannot bundle `{}`: another file would also be installed as `{}`", closure[id].library->name,
+                        name)
+        .with_hint({"select one copy of the library with `--from DIR`", "choose another directory with `--lib-dir`"});
   }
 }
 
@@ -349,7 +353,7 @@ Placement place(const Closure& closure, const std::vector<plan::PlannedFile>& bu
 
 namespace {
 
-/// The files at or under `data`, by their path from the library's directory.
+/// A library's data files, keyed by their path relative to its directory.
 using Data = std::map<std::string, tree::FilePtr>;
 
 Data data_in_wheel(const resolve::Library& library, const tree::Tree& wheel, const std::string& data) {
@@ -377,8 +381,9 @@ Data data_on_disk(const resolve::Library& library, const std::string& data) {
   return files;
 }
 
-/// A checkout or a build tree may have the data directory's name, so only the known kinds of file are bundled. `path`
-/// starts at that directory, and is empty if the catalogue names a single file.
+/// True if the file is a known kind of vendor data. A checkout or a build tree may have the same name as the data
+/// directory, so other files are not bundled. `path` is relative to that directory, and is empty if the catalogue names
+/// a single file.
 bool is_vendor_data(const std::string& path, const gpu::VendorLibrary& vendor) {
   return path.empty() ||
          (!has(path, "/.") && (vendor.data_files.empty() || matches_any(vendor.data_files, base_name(path))));
@@ -386,8 +391,9 @@ bool is_vendor_data(const std::string& path, const gpu::VendorLibrary& vendor) {
 
 plan::PlannedFile copy_of(const tree::File& file, const std::string& location) {
   if (!wheel::in_site_packages(location)) {
-    throw refusal_error("the data file `{}` would lie outside the wheel", file.name())
-        .with_hint("choose a deeper `--lib-dir`");
+    throw refusal_error("cannot bundle the data file `{}`: its path would be outside site-packages", file.name())
+        .with_note("data files keep their position relative to the library")
+        .with_hint("choose a more deeply nested directory with `--lib-dir`");
   }
   tree::Listing listing = file.listing();
   listing.name = wheel::shown(location);
@@ -398,8 +404,8 @@ plan::PlannedFile copy_of(const tree::File& file, const std::string& location) {
 Finding report_missing_data(const Component& component, const gpu::VendorLibrary& vendor, const std::string& data,
                             const Options& options) {
   const Finding finding =
-      warning(Rule::companion, fmt::format("`{}` reads `{}`, which is not beside it", component.name, data),
-              "name a complete installation with `--from`");
+      warning(Rule::companion, fmt::format("run-time data `{}` not found next to `{}`", data, component.name),
+              "pass `--from DIR` with a complete installation of the library");
   const bool is_needed =
       !vendor.needs_data_if.empty() && mentions(component.library->file->content(), vendor.needs_data_if);
   return is_needed ? refuse_unless_forced(finding, options) : finding;

@@ -14,17 +14,15 @@
 namespace wheelfix::bundle {
 namespace {
 
-// Generated modules that a package imports before anything else.
-
-/// Each ends with a slash.
+/// The wheel's packages, by whether they can import a generated module. Each name ends with a slash.
 struct Packages {
-  Strings exclusive;  ///< the outermost ones that are this wheel's alone
-  Strings shared;     ///< namespaces, whose `__init__.py` other wheels overwrite
-  Strings compiled;   ///< Python takes a compiled module in the place of their `__init__.py`
+  Strings exclusive;  ///< the outermost packages that only this wheel installs
+  Strings shared;     ///< namespace packages, whose `__init__.py` other wheels overwrite
+  Strings compiled;   ///< packages whose `__init__.py` is shadowed by an extension module
 };
 
-/// Every part of a pkgutil-style namespace ships the same `__init__.py`, and the last one installed wins. So does an
-/// empty one, if its directory has nothing but other packages.
+/// True if other wheels may overwrite the package's `__init__.py`. Every part of a pkgutil-style namespace ships that
+/// file, and the last one installed wins. The same is assumed of an empty one whose directory has only subpackages.
 bool may_be_shared(const std::string& package, const std::string& source, const tree::Tree& wheel) {
   if (has(source, "extend_path") || has(source, "declare_namespace")) return true;
   bool has_subpackage = false;
@@ -71,13 +69,13 @@ void install_module(const tree::Tree& wheel, const std::string& package, std::st
   const std::string source = source_of(*wheel.find(package + "__init__.py"));
   if (has(source, statement)) return;
   revision.put_text(wheel, package + "__init__.py", python::with_first_statement(source, statement));
-  // Python may take compiled code without a look at its source.
+  // Python may use cached bytecode without checking its source.
   for (const tree::FilePtr& file : wheel.files()) {
     if (file->name().starts_with(package + "__pycache__/__init__.")) revision.dropped.push_back(file->name());
   }
 }
 
-/// The rows of a Python list of lists of strings.
+/// Formats the rows of a Python list of lists of strings.
 std::string python_rows(const std::vector<Strings>& rows) {
   std::string text;
   for (const Strings& row : rows) {
@@ -121,15 +119,15 @@ def _load():
 _load()
 )";
 
-/// The source of a module that loads `libraries` on import. `tables` and `prelude` are Python code: the first goes at
-/// the top of the module, and the second runs before anything is loaded.
+/// Returns the source of a module that loads `libraries` on import. `tables` and `prelude` are Python code: the first
+/// goes at the top of the module, and the second runs before anything is loaded.
 std::string loader_module(std::string_view summary, const std::vector<Strings>& libraries,
                           const std::string& tables = "", const std::string& prelude = "") {
   return fmt::format(kLoaderModule, fmt::arg("summary", summary), fmt::arg("tables", tables),
                      fmt::arg("libraries", python_rows(libraries)), fmt::arg("prelude", prelude));
 }
 
-/// Dependencies come before what needs them, so that each is found already loaded.
+/// Appends `id` to `ordered` after its DT_NEEDED dependencies, so that the loader finds those already loaded.
 void add_in_load_order(const Closure& closure, ComponentId id, std::vector<bool>& seen,
                        std::vector<ComponentId>& ordered) {
   if (seen[id]) return;
@@ -141,7 +139,8 @@ void add_in_load_order(const Closure& closure, ComponentId id, std::vector<bool>
   ordered.push_back(id);
 }
 
-/// Plugins are for their owner to choose, torch's libraries for `import torch` to load, and variants for their roots.
+/// True if the library must not be preloaded: a plugin (its parent picks one at run time), a torch library (`import
+/// torch` loads it), or a library that resolves differently for different modules.
 bool must_not_preload(const Component& component, const gpu::Catalogue& catalogue) {
   return component.only_as_plugin || component.is_variant ||
          std::ranges::any_of(component.references, &Reference::varies) ||
@@ -167,14 +166,17 @@ std::string site_relative(const std::string& location) { return relative_path(wh
 Strings packages_for_preloader(const tree::Tree& wheel, const Options& options, Findings& findings) {
   const Packages packages = find_packages(wheel);
   if (packages.exclusive.empty()) {
-    throw refusal_error("`--preload` needs a package with an `__init__.py` of its own, and this wheel has none")
-        .with_hint(packages.shared.empty()
-                       ? ""
-                       : fmt::format("{} is a namespace, which other wheels overwrite", format_list(packages.shared)));
+    throw refusal_error("`--preload` requires a package with its own `__init__.py`, but the wheel has none")
+        .with_note(packages.shared.empty() ? ""
+                                           : "other wheels may overwrite the `__init__.py` of a namespace package: " +
+                                                 format_list(packages.shared))
+        .with_hint("add an `__init__.py` to a package that only this wheel installs");
   }
   for (const std::string& package : packages.compiled) {
-    const Finding finding = warning(
-        Rule::preload, fmt::format("`{}__init__.py` is compiled, so importing that package preloads nothing", package));
+    const Finding finding =
+        warning(Rule::preload, fmt::format("importing `{}` will not preload any libraries", package),
+                "leave the package's `__init__.py` uncompiled when building the wheel")
+            .with_note(fmt::format("Python imports a compiled extension module instead of `{}__init__.py`", package));
     findings.push_back(options.preload ? refuse_unless_forced(finding, options) : finding);
   }
   return packages.exclusive;
@@ -203,13 +205,13 @@ plan::Revision add_preloader(const tree::Tree& wheel, const Closure& closure, co
     const bool asked_by_name = std::ranges::count(closure.included, id, &Reference::target) != 0;
     if (!asked_by_name || placed.renamed || closure[id].is_linked()) continue;
     for (const std::string& name : alias_names(closure[id], placed.file_name())) add(placed.directories, name);
-    // A library that is loaded by its path answers only to its SONAME, and on musl not even to that.
+    // A preloaded library satisfies a later request only if its SONAME matches, and never on musl.
     if (closure[id].library->linkage().soname == placed.file_name() && external.platform.libc != policy::Libc::musl)
       continue;
     revision.put.push_back(preload_forwarder(closure[id], placed, directory, external.platform.libc));
     add({directory}, base_name(revision.put.back().file->name()));
   }
-  // What an earlier run linked and nothing lists is not in the closure, and is still opened by its name.
+  // A dlopen-only library that an earlier run linked is not in the closure, but is still opened by name.
   const resolve::Installation installed = resolve::install(wheel, {}, external.platform.arch, external.catalogue);
   for (const Strings& paths : earlier.libraries) {
     if (!names.contains(base_name(paths.front())) && installed.at(join_path(wheel::kSitePackages, paths.front())))
@@ -252,7 +254,7 @@ Strings candidate_paths(const Strings& directories, const std::string& name) {
   return paths;
 }
 
-/// What the module is to load, each library after those that it needs.
+/// The linked libraries that the generated module loads, each after its dependencies.
 class LinkedLoadOrder {
  public:
   LinkedLoadOrder(const Closure& closure, const Placement& placement, const resolve::ExternalLibraries& external)
@@ -265,8 +267,8 @@ class LinkedLoadOrder {
 
   std::vector<Strings> libraries;
   std::vector<Strings> imported;
-  Strings packages;           ///< that load the imported ones
-  Strings unmatched_by_name;  ///< those that the loader will not know by their names, once they are loaded by path
+  Strings packages;           ///< the packages whose import loads the `imported` libraries
+  Strings unmatched_by_name;  ///< libraries that the loader will not match by name once loaded by path
 
  private:
   void follow(const Reference& reference) {
@@ -285,7 +287,7 @@ class LinkedLoadOrder {
       return;
     }
     for (const Reference& reference : component.references) {
-      // A linked library opens its companions itself, and they may be large.
+      // A linked library opens its own dlopen dependencies, which may be large.
       if (!component.is_linked() || reference.need == resolve::Need::needed) follow(reference);
     }
     if (!component.is_linked()) return;
@@ -313,7 +315,7 @@ std::string module_text(const LinkedLoadOrder& loads) {
                        fmt::format("{}{}", kSkipIfReachable, imports));
 }
 
-/// The files that use a linked library, and that may be loaded before any of these packages is imported.
+/// Returns the files that use a linked library and may be loaded before any of `packages` is imported.
 Strings uncovered_files(const Closure& closure, const Strings& packages) {
   Strings files;
   for (ComponentId id = 0; id < closure.size(); ++id) {
@@ -330,13 +332,6 @@ Strings uncovered_files(const Closure& closure, const Strings& packages) {
   return files;
 }
 
-Finding only_in_one_directory(const std::string& subject, const Hints& hint) {
-  return warning(
-      Rule::preload,
-      subject + " only where all wheels share one site-packages, and not in layers such as `uv run --with` makes",
-      hint);
-}
-
 }  // namespace
 
 plan::Revision add_link_module(const tree::Tree& wheel, const Closure& closure, const Placement& placement,
@@ -348,7 +343,7 @@ plan::Revision add_link_module(const tree::Tree& wheel, const Closure& closure, 
   const auto is_module = [](const tree::FilePtr& file) {
     return file->name().ends_with(fmt::format("/{}.py", tree::kLinkModule));
   };
-  // A framework's libraries are linked unasked, and its extensions import it themselves.
+  // A framework's libraries are linked even without `--link`, and its extensions import the framework themselves.
   const bool is_wanted = !loads.libraries.empty() || (!loads.imported.empty() && !options.link.empty());
   plan::Revision revision;
   if (!is_wanted && std::ranges::none_of(wheel.files(), is_module)) return revision;
@@ -357,13 +352,20 @@ plan::Revision add_link_module(const tree::Tree& wheel, const Closure& closure, 
   const std::string text = module_text(loads);
   for (const std::string& package : packages) install_module(wheel, package, tree::kLinkModule, text, revision);
   if (const Strings files = uncovered_files(closure, packages); !files.empty()) {
-    revision.findings.push_back(only_in_one_directory(
-        fmt::format("{} will find linked libraries", format_list(files)),
-        "put a module in a package that has an `__init__.py` of its own, and a program in `.data/scripts`"));
+    revision.findings.push_back(
+        warning(Rule::preload,
+                fmt::format("{} will not find libraries in a different site-packages, as with `uv run --with`",
+                            format_list(files)),
+                {"for an extension module, move it into a package that has its own `__init__.py`",
+                 "for an executable, move it into `.data/scripts`"})
+            .with_note("an RPATH finds another wheel's libraries only if both wheels are in the same site-packages"));
   } else if (!loads.unmatched_by_name.empty()) {
-    revision.findings.push_back(only_in_one_directory(
-        fmt::format("{} will be found", format_list(loads.unmatched_by_name)),
-        "a library that is loaded by its path answers only to its SONAME, and on musl not even to that"));
+    revision.findings.push_back(
+        warning(Rule::preload,
+                fmt::format("{} will not be found if installed in a different site-packages, as with `uv run --with`",
+                            format_list(loads.unmatched_by_name)),
+                "install both wheels in the same environment")
+            .with_note("a preloaded library satisfies a dependency only if its SONAME matches, and never on musl"));
   }
   return revision;
 }

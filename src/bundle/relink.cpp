@@ -1,16 +1,16 @@
-// Pins.
+// Why the wheel's files get direct DT_NEEDED entries for indirect dependencies.
 //
-// A vendor file may not be edited, yet it has to find its own dependencies. Say that `ext.so` needs cuSPARSE, which
-// needs nvJitLink:
+// A vendor file must not be edited, but it still has to find its own dependencies. Suppose that `ext.so` depends on
+// cuSPARSE, which depends on nvJitLink:
 //
 //     ext.so             DT_RPATH    $ORIGIN/../demo.libs
 //     libcusparse.so.12  DT_RUNPATH  $ORIGIN
 //
-// A file with DT_RUNPATH inherits no DT_RPATH, and LD_LIBRARY_PATH comes before its DT_RUNPATH. So an older toolkit on
-// the user's LD_LIBRARY_PATH would supply nvJitLink. But loading goes breadth first, and a name that is loaded is never
-// sought again. If `ext.so` lists nvJitLink too, its DT_RPATH finds the right one before cuSPARSE asks. That entry is
-// a pin. A pin also serves a companion that a vendor file dlopens and has no path to, as NVRTC has none to its
-// builtins.
+// A file with DT_RUNPATH inherits no DT_RPATH, and LD_LIBRARY_PATH is searched before its DT_RUNPATH. So an older
+// toolkit on the user's LD_LIBRARY_PATH would provide nvJitLink. But libraries load breadth first, and a name that is
+// already loaded is never searched for again. If `ext.so` also has a DT_NEEDED entry for nvJitLink, its DT_RPATH finds
+// the right copy before cuSPARSE requests it. The same works for a library that a vendor file opens with dlopen but has
+// no RPATH for, such as NVRTC's builtins.
 #include "bundle/relink.hpp"
 
 #include "bundle/warnings.hpp"
@@ -33,7 +33,8 @@ Strings added_by_user(const Component& file, const plan::EditSteps& steps, const
   return entries;
 }
 
-/// The libraries that are left to the user's machine, and are sought on this file's path. DT_RPATH is inherited.
+/// Returns the user-provided and excluded libraries that are searched for on this file's RPATH or RUNPATH. DT_RPATH is
+/// inherited, so it also applies to indirect dependencies.
 Strings user_provided_names(const Closure& closure, ComponentId id) {
   const bool is_inherited = !closure[id].library->linkage().runpath;
   Strings names;
@@ -47,7 +48,7 @@ Strings user_provided_names(const Closure& closure, ComponentId id) {
   return names;
 }
 
-/// The absolute entries at which the search for such a library ends on this machine, each with one that it finds.
+/// Returns the absolute `entries` in which such a library is found on the build host, each mapped to one such library.
 std::map<std::string, std::string> entries_for_user_provided(const Closure& closure, ComponentId id, Strings entries) {
   std::erase_if(entries, [](const std::string& entry) { return !entry.starts_with('/'); });
   std::map<std::string, std::string> providing;
@@ -76,8 +77,8 @@ Closure with_kept_paths(Closure closure, const plan::EditSteps& steps, const Bun
     }
     for (const auto& [entry, name] : providing) {
       add_once(closure.findings,
-               note(Rule::rpath, fmt::format("`{}` stays in search paths, since `{}` is found there", entry, name),
-                    "`--remove-rpath` takes it out of the wheel's own files"));
+               note(Rule::rpath, fmt::format("kept the absolute RPATH entry `{}`, which contains `{}`", entry, name),
+                    "to remove the entry from the wheel's own files, pass `--remove-rpath`"));
     }
   }
   return closure;
@@ -85,7 +86,8 @@ Closure with_kept_paths(Closure closure, const plan::EditSteps& steps, const Bun
 
 namespace {
 
-/// The libraries that will be renamed, under each name that stands for one: `libz.so.1.3`, `libz.so.1` and `libz.so`.
+/// Indexes the libraries that will be renamed by each name that may refer to one: `libz.so.1.3`, `libz.so.1` and
+/// `libz.so`.
 std::map<std::string, std::vector<ComponentId>> renamed_by_name(const Closure& closure, const Options& options) {
   std::map<std::string, std::vector<ComponentId>> renamed;
   for (ComponentId id = 0; id < closure.size(); ++id) {
@@ -98,7 +100,8 @@ std::map<std::string, std::vector<ComponentId>> renamed_by_name(const Closure& c
   return renamed;
 }
 
-/// A name stands once among a file's strings if the file lists it. Any more, or another form, is likely for dlopen.
+/// True if `user` probably passes `name` to dlopen. A DT_NEEDED entry accounts for one occurrence of the name among the
+/// file's strings, so any other occurrence is likely to be for dlopen.
 bool seems_to_open(const resolve::Library& user, const std::string& name) {
   return std::ranges::count(user.file->body().mentioned, name) != std::ranges::count(user.linkage().needed, name);
 }
@@ -116,14 +119,14 @@ Closure with_opened_names(Closure closure, const resolve::Installation& wheel,
     for (const std::string& name : user.library->file->body().mentioned) {
       const auto targets = renamed.find(name);
       if (targets == renamed.end() || contains(targets->second, id) || !seems_to_open(*user.library, name)) continue;
-      // These find a library as they are: the machine's, or another of the wheel's.
+      // These names already resolve, to a system library or to another library in the wheel.
       if (external.after_wheel(name) || contains(taken, name) || !wheel.own_named(name).empty()) continue;
       if (targets->second.size() > 1) {
         const Finding ambiguous =
             warning(Rule::dlopen,
-                    fmt::format("`{}` seems to dlopen `{}`, which may be any of {} bundled libraries",
-                                user.library->name, name, targets->second.size()),
-                    fmt::format("`--include {}` takes the one that has that name here", name));
+                    fmt::format("`{}` appears to dlopen `{}`, which matches {} bundled libraries", user.library->name,
+                                name, targets->second.size()),
+                    fmt::format("pass `--include {}` to use the library that has that name on this system", name));
         add_once(closure.findings, refuse_unless_forced(ambiguous, options));
         continue;
       }
@@ -186,7 +189,7 @@ std::string expanded_directory(const std::string& entry, const std::string& orig
   return join_path("", resolve::expand_origin(entry, origin));
 }
 
-/// Works out the linkage of one file.
+/// Computes the new DT_NEEDED entries, SONAME and RPATH of one file.
 class Relinker {
  public:
   Relinker(const Closure& closure, const Placement& placement, const RelinkSettings& settings, ComponentId id)
@@ -202,7 +205,7 @@ class Relinker {
     for (const Reference& reference : file_.references) update_needed(reference);
     std::vector<Reference> wanted = file_.references;
     if (file_.is_own() && wheel::in_site_packages(origin_)) add_included_targets(wanted);
-    // Once it uses one linked vendor library, or calls dlopen, it may open any other.
+    // A file that uses one linked vendor library, or calls dlopen, may open any of the others.
     if ((may_dlopen(file_) && wheel::in_site_packages(origin_)) ||
         std::ranges::any_of(wanted,
                             [&](const Reference& reference) { return contains(linked_vendors, reference.target); }))
@@ -218,12 +221,12 @@ class Relinker {
   }
 
  private:
-  /// Brings one DT_NEEDED entry in line with the name that its library will have.
+  /// Updates one DT_NEEDED entry to the final name of its library.
   void update_needed(const Reference& reference) {
     Strings& needed = changes_.linkage.needed;
     const bool needs_python = file_.for_program || file_.starts_python || settings_.libc == policy::Libc::android;
     if (reference.kind == DependencyKind::interpreter && !needs_python) std::erase(needed, reference.name);
-    // What varies is left to the path that each root hands down.
+    // A reference that varies is resolved through the DT_RPATH inherited from each top-level binary.
     if (!reference.target || reference.varies) return;
     const bool moved = origin_ != file_.library->directory();
     if (reference.kind == DependencyKind::own && resolve::is_origin_relative(reference.name) && !moved) return;
@@ -234,7 +237,8 @@ class Relinker {
     std::ranges::replace(needed, reference.name, name);
   }
 
-  /// Any of the wheel's own files may be the one that dlopens what was included.
+  /// Puts the included libraries on the file's RPATH, since any of the wheel's own files may be the one that opens
+  /// them.
   void add_included_targets(std::vector<Reference>& wanted) {
     for (const Reference& reference : closure_.included) {
       if (!reference.target || reference.target == id_) continue;
@@ -250,6 +254,7 @@ class Relinker {
     });
   }
 
+  /// Adds DT_NEEDED entries for the dependencies of vendor libraries. The top of this file explains why.
   void add_direct_needed(const std::vector<Reference>& wanted) {
     std::vector<ComponentId> vendors;
     const auto visit = [&](const Reference& reference) {
@@ -257,7 +262,7 @@ class Relinker {
         add_once(vendors, *reference.target);
     };
     std::ranges::for_each(wanted, visit);
-    for (std::size_t done = 0; done < vendors.size();) {  // it grows as we go
+    for (std::size_t done = 0; done < vendors.size();) {  // `visit` appends to `vendors`
       const ComponentId vendor = vendors[done++];
       for (const Reference& reference : closure_[vendor].references) {
         if (!reference.target || reference.need == Need::plugin || reference.varies) continue;
@@ -274,14 +279,15 @@ class Relinker {
 
   [[nodiscard]] std::string entry_for(const std::string& directory) const {
     if (!wheel::in_site_packages(origin_) && wheel::in_site_packages(directory)) {
-      throw refusal_error("`{}` is installed outside site-packages, from where no fixed path leads to `{}`",
-                          file_.library->name, wheel::shown(directory))
-          .with_hint("move it into the package, or if it is a program, into `.data/scripts`");
+      throw refusal_error("cannot set an RPATH from `{}` to `{}`", file_.library->name, wheel::shown(directory))
+          .with_note("the file is installed outside site-packages, so the relative path depends on the environment")
+          .with_hint({"move the file into the package", "if the file is an executable, move it into `.data/scripts`"});
     }
     return origin_entry(origin_, directory);
   }
 
-  /// The file's own `$ORIGIN` entries. A bundled library's spoke of this machine's layout, so it keeps none.
+  /// Returns the `$ORIGIN` entries to keep. A bundled library keeps none, because they describe the build host's
+  /// layout.
   [[nodiscard]] Strings kept_entries() const {
     if (file_.is_bundled()) return {};
     Strings entries = origin_entries(file_);
@@ -320,12 +326,12 @@ class Relinker {
     for (const std::string& directory : directories_for_dlopen()) {
       if (!contains(directories, directory)) entries.push_back(entry_for(directory));
     }
-    // They come last, so that the machine's copy of a library never wins over a wheel's.
+    // The kept absolute entries come last, so that a system's copy of a library never overrides a wheel's.
     for (const std::string& entry : file_.kept_paths) add_once(entries, entry);
     return entries;
   }
 
-  /// DT_RPATH, because it is inherited and comes before LD_LIBRARY_PATH. Android knows only DT_RUNPATH.
+  /// Sets DT_RPATH, which is inherited and is searched before LD_LIBRARY_PATH. Android supports only DT_RUNPATH.
   void set_path(Findings& findings) {
     elf::Linkage& linkage = changes_.linkage;
     const Strings entries = path_entries();
@@ -343,9 +349,8 @@ class Relinker {
     });
     if (!before.empty() && file_.is_own())
       add_once(findings,
-               warning(Rule::rpath,
-                       "dropped from search paths, as they do not travel with the wheel: " + format_list(before),
-                       "`--add-rpath DIR` keeps one that users will have"));
+               warning(Rule::rpath, "removed RPATH entries that point outside the wheel: " + format_list(before),
+                       "to keep a directory that exists on users' systems, pass `--add-rpath DIR`"));
     linkage.rpath.reset();
     linkage.runpath.reset();
     if (entries.empty()) return;
@@ -359,10 +364,10 @@ class Relinker {
   const Component& file_;
   std::string origin_;
   elf::Changes changes_;
-  std::vector<ComponentId> targets_;  ///< what its path must lead to
+  std::vector<ComponentId> targets_;  ///< the libraries that the file's RPATH must find
 };
 
-/// The name by which `--only` knows a file.
+/// Returns the name that `--only` matches the file by.
 std::string name_for_edits(const Component& component, const RelinkSettings& settings) {
   return component.is_own() ? component.library->name : wheel::shown(settings.directory + "/" + component.name);
 }
@@ -376,8 +381,10 @@ bool may_dlopen(const Component& component) {
 
 std::string origin_entry(const std::string& from, const std::string& to) {
   const std::string relative = relative_path(from, to);
-  if (relative.find_first_of(":$") != std::string::npos)
-    throw refusal_error("the directory `{}` cannot stand in a search path", relative);
+  if (relative.find_first_of(":$") != std::string::npos) {
+    throw refusal_error("cannot use the directory `{}` in an RPATH", relative)
+        .with_hint("choose a directory name without `:` or `$`");
+  }
   return relative == "." ? "$ORIGIN" : "$ORIGIN/" + relative;
 }
 
@@ -403,14 +410,16 @@ plan::Revision relink(const Closure& closure, const Placement& placement, const 
     const std::string name = name_for_edits(closure[id], settings);
     Relinking& job = jobs.emplace_back(Relinking{planned, {planned.file->elf_info()->linkage}});
     if (closure[id].vendor && !is_on_for(settings.edits, &plan::Edits::modify_vendor, name)) continue;
-    // With nothing to bundle and no leave to edit, the load rules decide whether the wheel will do as it is.
+    // If nothing is bundled and editing is forbidden, the load rules decide whether the wheel works unchanged.
     if (!settings.may_patch && !bundles_any) continue;
     job.changes = Relinker(closure, placement, settings, id).run(linked_vendors, revision.findings);
     for (const plan::Edits& step : settings.edits) {
       if (step.selects(name)) job.changes.page_size = std::max(job.changes.page_size, step.page_size);
     }
-    if (!settings.may_patch && job.changes.linkage != planned.file->elf_info()->linkage)
-      throw refusal_error("`{}` must be edited, which `--patcher none` forbids", planned.file->name());
+    if (!settings.may_patch && job.changes.linkage != planned.file->elf_info()->linkage) {
+      throw refusal_error("`{}` must be edited, but `--patcher none` forbids editing", planned.file->name())
+          .with_hint("remove `--patcher none`");
+    }
   }
 
   workers.for_each(jobs.size(), [&](std::size_t i) {

@@ -24,7 +24,7 @@ std::vector<OptionalRequirement> optional_requirements(const wheel::Package& pac
 
 namespace {
 
-/// The requirement's line, narrowed to one minor release. Its bounds within that release stay.
+/// Returns the requirement's line, narrowed to the minor version of `built`. Bounds within that version are kept.
 std::string narrowed(const wheel::Requirement& requirement, const wheel::Version& built) {
   const wheel::Version minor{built.epoch, {built.number(0), built.number(1)}};
   Strings clauses{fmt::format("=={}.*", minor.spelled())};
@@ -42,14 +42,17 @@ std::string narrowed(const wheel::Requirement& requirement, const wheel::Version
 void pin(const std::string& name, const tree::Tree& built_against, wheel::Headers& metadata, Findings& findings) {
   const std::string text = built_against.package().metadata.get("Version");
   const std::optional<wheel::Version> built = wheel::Version::parse(text);
-  if (!built) throw refusal_error("`--pin {}`: `{}` has `{}`, which is no version", name, built_against.path(), text);
+  if (!built) {
+    throw refusal_error("cannot apply `--pin {}`: invalid version `{}` in `{}`", name, text, built_against.path())
+        .with_hint("set the version range with `--add-requires` instead");
+  }
   Strings lines = metadata.all("Requires-Dist");
   Strings pinned;
   Strings others;
   for (std::string& line : lines) {
     const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(line);
     if (!requirement || requirement->name != name) continue;
-    // Of several lines for one name, the others are for other Pythons or platforms.
+    // If a name has several lines, those that exclude this version are for other Pythons or platforms.
     if (!requirement->url.empty() || !wheel::satisfies_specifier(requirement->versions, *built)) {
       others.push_back(line);
       continue;
@@ -58,18 +61,19 @@ void pin(const std::string& name, const tree::Tree& built_against, wheel::Header
     pinned.push_back(line);
   }
   if (pinned.empty() && !others.empty()) {
-    throw refusal_error("`--pin {}`: it requires {}, but `{}` has {}", name, format_list(others), built_against.path(),
-                        text)
-        .with_hint("bundle where the release that it was built against is installed, or correct the requirement");
+    throw refusal_error("cannot apply `--pin {}`: the wheel requires {}, but version {} was found", name,
+                        format_list(others), text)
+        .with_note(fmt::format("found in `{}`", built_against.path()))
+        .with_hint({"run `bundle` in the environment that built the wheel", "correct the wheel's requirement"});
   }
   metadata.set("Requires-Dist", lines);
   if (pinned.empty()) {
     pinned.push_back(narrowed({name}, *built));
     plan::add_requirement(metadata, pinned.back(), findings);
   }
-  findings.push_back(note(Rule::requirement,
-                          fmt::format("it requires {}, after `{}`", format_list(pinned), built_against.path()),
-                          "give the release's other wheels the same requirement"));
+  findings.push_back(note(Rule::requirement, fmt::format("the wheel now requires {}", format_list(pinned)),
+                          "add the same requirement to the release's other wheels")
+                         .with_note(fmt::format("the version is that of `{}`", built_against.path())));
 }
 
 }  // namespace
@@ -79,14 +83,17 @@ plan::Revision pin_requirements(const tree::Tree& wheel, const Strings& names, c
   if (names.empty()) return revision;
   wheel::Headers metadata = wheel.package().metadata;
   for (const std::string& given : names) {
-    if (!wheel::is_valid_name(given))
-      throw usage_error("`--pin {}` is not a distribution's name", given).with_hint("`--add-requires` takes a range");
+    if (!wheel::is_valid_name(given)) {
+      throw usage_error("invalid package name in `--pin {}`", given)
+          .with_hint("to require a version range, use `--add-requires`");
+    }
     const std::string name = wheel::normalise(given);
     const tree::Tree* built_against = external_wheels.find_distribution(name);
     if (built_against == nullptr) {
-      throw refusal_error("`--pin {}`: it is not installed here, so the release that was built against is unknown",
-                          given)
-          .with_hint("bundle in the build's environment, or give its wheel with `--link`");
+      throw refusal_error("cannot apply `--pin {}`: the package is not installed", given)
+          .with_note("`--pin` uses the installed version as the one that the wheel was built against")
+          .with_hint(
+              {"run `bundle` in the environment that built the wheel", "pass the package's wheel with `--link`"});
     }
     pin(name, *built_against, metadata, revision.findings);
   }
@@ -99,7 +106,7 @@ namespace {
 using resolve::LibraryPtr;
 using Extras = std::set<std::string>;
 
-/// Among the extras of a distribution, this stands for a plain installation.
+/// In a set of extras, this represents an installation with no extra.
 const std::string kAlways;
 
 class RequirementWriter {
@@ -122,7 +129,7 @@ class RequirementWriter {
     const std::vector<LibraryPtr> libraries = linked_libraries(closure_);
     for (const gpu::Provider* provider : external_wheels_.catalogue_providers_for(libraries))
       check_declared_versions(*provider);
-    // A hash changes with each release, so a library that has one speaks for its distribution.
+    // A hashed name changes with each version, so a library that has one determines its distribution's requirement.
     std::map<std::string, LibraryPtr> wanted;
     for (const LibraryPtr& library : libraries) {
       LibraryPtr& first = wanted[library->distribution];
@@ -136,13 +143,14 @@ class RequirementWriter {
     }
     for (const gpu::Provider* provider : external_wheels_.catalogue_providers_for(libraries)) {
       const std::string& index = catalogue_.group(provider->group).index;
-      if (!index.empty()) add_note(fmt::format("`{}` is not on PyPI: users must add {}", provider->name, index));
+      if (index.empty()) continue;
+      add_note(fmt::format("required package `{}` is not on PyPI", provider->name),
+               fmt::format("tell users to install it from {}", index));
     }
     if (!added_.empty()) {
-      revision_.findings.push_back(note(
-          Rule::requirement,
-          "`uv lock` reads only one wheel of a release, so give the other platforms' wheels these requirements too: " +
-              format_list(added_, added_.size())));
+      add_note("added requirements: " + format_list(added_, added_.size()),
+               "add the same requirements to the release's wheels for other platforms")
+          .with_note("`uv lock` reads the metadata of only one wheel in a release");
     }
     revision_.put_text(wheel_, wheel_.package().member("METADATA"), metadata_.text());
     return std::move(revision_);
@@ -157,11 +165,18 @@ class RequirementWriter {
     const std::string range = external_wheels_.versions_for(one).widest;
     const std::string other_range = external_wheels_.versions_for(other).widest;
     if (range.empty() || other_range.empty() || wheel::can_be_met(range + "," + other_range)) return;
-    const Finding conflict = warning(
-        Rule::requirement,
-        fmt::format("the wheel would have conflicting requirements: `{0}` needs `{2}{3}`, but `{1}` needs `{2}{4}`",
-                    one.file_name(), other.file_name(), one.distribution, range, other_range),
-        "pass `--exclude` for the library that users will install themselves");
+    report_conflict(one.distribution,
+                    fmt::format("`{0}` needs `{2}{3}`, but `{1}` needs `{2}{4}`", one.file_name(), other.file_name(),
+                                one.distribution, range, other_range),
+                    "pass `--exclude` for the library that users will install themselves");
+  }
+
+  /// Throws, or with `--force` warns, because no version of the distribution `name` satisfies all requirements.
+  void report_conflict(const std::string& name, const std::string& reason, const Hints& hints,
+                       const std::string& detail = "") {
+    Finding conflict =
+        warning(Rule::requirement, fmt::format("the wheel would have conflicting requirements on `{}`", name), hints);
+    conflict.with_note(reason).with_note(detail).cause = reason;
     revision_.findings.push_back(refuse_unless_forced(conflict, options_));
   }
 
@@ -177,8 +192,8 @@ class RequirementWriter {
     return found == declared_.end() ? Extras{} : found->second;
   }
 
-  /// When each distribution is needed. A file that needs an optional one is of no use without that one's extra, and so
-  /// whatever else it needs is optional too.
+  /// Returns the extras under which each distribution is needed. A file that depends on an optional distribution is
+  /// unusable without that extra, so its other dependencies are optional too.
   [[nodiscard]] std::map<std::string, Extras> extras_that_need() const {
     std::map<std::string, Extras> needed_with;
     if (std::ranges::all_of(declared_, [](const auto& entry) { return entry.second.contains(kAlways); }))
@@ -199,7 +214,8 @@ class RequirementWriter {
     return needed_with;
   }
 
-  /// Of several lines for one name, each is for other versions of Python or another extra, so one that fits is enough.
+  /// Reports a requirement that excludes the provider's versions. If a name has several lines, each is for another
+  /// Python version or extra, so one compatible line is enough.
   void check_declared_versions(const gpu::Provider& provider) {
     const auto [first, end] = lines_.equal_range(provider.name);
     const auto is_compatible = [&](const auto& line) {
@@ -211,9 +227,10 @@ class RequirementWriter {
   void report_mismatch(const wheel::Requirement& requirement, const std::string& versions) {
     const Finding finding = warning(
         Rule::requirement,
-        fmt::format("it requires `{}{}`, but its libraries are those of `{}`", requirement.name, requirement.versions,
-                    versions),
-        fmt::format("correct the requirement, or have it replaced with `--remove-requires {}`", requirement.name));
+        fmt::format("the wheel requires `{0}{1}`, but its libraries need `{0}{2}`", requirement.name,
+                    requirement.versions, versions),
+        {"correct the requirement in the project's metadata",
+         fmt::format("to let wheelfix replace the requirement, pass `--remove-requires {}`", requirement.name)});
     revision_.findings.push_back(refuse_unless_forced(finding, options_));
   }
 
@@ -223,11 +240,12 @@ class RequirementWriter {
     if (is_renamed(library)) return require_exact_version(library, declared.empty() ? needed_with : declared);
     if (declared.empty()) return add_range(library, needed_with);
     if (!declared.contains(kAlways)) {
-      add_note(fmt::format("`{}` stays optional: the files that use it need the extra {}", name,
+      add_note(fmt::format("`{}` remains optional: the files that use it work only with the extra {}", name,
                            format_list({declared.begin(), declared.end()})));
     } else if (library.home && !contains(options_.link, library.home->path())) {
-      add_note(fmt::format("`{}` is linked, since the wheel requires `{}` and `{}` has it", library.file_name(), name,
-                           library.home->path()));
+      add_note(fmt::format("did not bundle `{}`: the required package `{}` provides it", library.file_name(), name))
+          .with_note(fmt::format("found in `{}`", library.home->path()))
+          .only_if_verbose();
     }
   }
 
@@ -239,7 +257,7 @@ class RequirementWriter {
     return conflict == pins.requirements.end() ? nullptr : &*conflict;
   }
 
-  /// Whether this release of a distribution has each library that the wheel takes from it, with the symbols used.
+  /// True if this version of a distribution has every library and symbol that the wheel uses from it.
   [[nodiscard]] bool has_all_that_is_used(const tree::Tree& release) const {
     const resolve::Installation installed(tree::Tree(), {release});
     for (const LibraryPtr& linked : linked_libraries(closure_)) {
@@ -262,8 +280,8 @@ class RequirementWriter {
     return true;
   }
 
-  /// torch pins the CUDA wheels that it was built with, which may be a minor release behind the builder's toolkit.
-  /// Returns whether the range must do without its lower bound, and can.
+  /// Returns true if the range must, and can, drop its lower bound to satisfy another package's pin, and reports that.
+  /// torch pins the CUDA wheels that it was built with, which may be a minor release behind the build host's toolkit.
   bool relax_for_pins(const resolve::Library& library, const ExternalWheels::Versions& versions,
                       const ExternalWheels::VersionPins& pins) {
     const std::string& name = library.distribution;
@@ -271,21 +289,26 @@ class RequirementWriter {
       return false;
     const wheel::ActiveRequirement* pin = conflict_with(versions.range, pins);
     if (pin == nullptr && pins.unavailable.empty()) return false;
-    const std::string change =
-        fmt::format("`{}{}` is required, though it was built against `{}`", name, versions.widest, versions.decided_by);
+    const std::string pinned_by = pin != nullptr ? pin->by->name() : pins.unavailable;
+    Finding widened = note(
+        Rule::requirement,
+        fmt::format("widened the requirement to `{}{}` to be compatible with `{}`", name, versions.widest, pinned_by));
+    widened.with_note(fmt::format("the wheel was built against `{}`", versions.decided_by));
+    widened.with_note(pin != nullptr ? pin->text() : fmt::format("`{}` pins its own version of `{}`", pinned_by, name));
     const tree::Tree* available = pin == nullptr ? nullptr : external_wheels_.find_distribution(name);
     const auto version =
         wheel::Version::parse(available == nullptr ? "" : available->package().metadata.get("Version"));
     if (pin != nullptr && available != nullptr && version &&
         wheel::satisfies_specifier(pin->requirement.versions, *version)) {
       if (!has_all_that_is_used(*available)) return false;
-      add_note(fmt::format("{}: {}, and that has all the symbols used", change, pin->text()));
+      revision_.findings.push_back(widened.with_note("the pinned version defines every symbol that the wheel uses"));
       return true;
     }
-    const std::string why = pin != nullptr ? pin->text() : fmt::format("`{}` pins it too", pins.unavailable);
-    revision_.findings.push_back(warning(
-        Rule::requirement, fmt::format("{}: {}, and that release was not at hand to compare symbols with", change, why),
-        "bundle where the wheel's requirements are installed, or `check --with` such an environment"));
+    widened.severity = Severity::warning;
+    widened.with_note("the pinned version was not available to check, and may be missing symbols that the wheel uses");
+    widened.hints = {"run `bundle` in an environment that has the wheel's requirements installed",
+                     "run `wheelfix check --with ENV` on the result, where ENV has the wheel's requirements installed"};
+    revision_.findings.push_back(widened);
     return true;
   }
 
@@ -297,22 +320,22 @@ class RequirementWriter {
     add(name, versions.range, extras);
     if (const wheel::ActiveRequirement* pin = conflict_with(versions.range, pins)) {
       const std::string other = pin->by->name();
-      const Finding conflict = warning(
-          Rule::requirement,
-          fmt::format("`{}`, which it requires, pins `{}` to a version outside `{}`, so it could not be installed{}",
-                      other, name, versions.range,
-                      versions.decided_by.empty() ? "" : fmt::format("; the range follows `{}`", versions.decided_by)),
-          fmt::format("build against the libraries that `{}` brings, or give a range with `--add-requires`", other));
-      revision_.findings.push_back(refuse_unless_forced(conflict, options_));
+      report_conflict(
+          name, fmt::format("its libraries need `{}{}`, but {}", name, versions.range, pin->text()),
+          {fmt::format("build against the version of `{}` that `{}` requires", name, other),
+           "set the version range with `--add-requires`"},
+          versions.decided_by.empty() ? "" : fmt::format("the range is based on `{}`", versions.decided_by));
     }
     if (versions.range.empty()) {
-      revision_.findings.push_back(warning(
-          Rule::requirement,
-          fmt::format("cannot tell which version of {} it was built against, so the requirement has no bounds", name),
-          fmt::format("pass `--link` with that version's wheel, or `--add-requires '{}>=A,<B'`", name)));
+      revision_.findings.push_back(warning(Rule::requirement,
+                                           fmt::format("the requirement on `{}` has no version bounds", name),
+                                           {"pass `--link` with the wheel of the version that was used for the build",
+                                            fmt::format("set the bounds with `--add-requires '{}>=A,<B'`", name)})
+                                       .with_note("cannot determine which version the wheel was built against"));
     } else if (!versions.decided_by.empty() && !contains(options_.link, versions.decided_by)) {
-      add_note(fmt::format("`{}{}` follows this machine's `{}`", name, versions.range, versions.decided_by),
-               "a requirement in the project's own metadata is the same on every machine");
+      add_note(fmt::format("the requirement `{}{}` is based on this system's `{}`", name, versions.range,
+                           versions.decided_by),
+               "to get the same requirement on every build host, declare it in pyproject.toml");
     }
   }
 
@@ -327,8 +350,9 @@ class RequirementWriter {
     if (first != end && std::none_of(first, end, is_compatible)) return report_mismatch(first->second, exactly);
     if (std::none_of(first, end, [&](const auto& line) { return line.second.versions == exactly; }))
       add(library.distribution, exactly, extras);
-    add_note(fmt::format("`{}` is linked, and only `{}{}` is sure to have that name", library.name,
-                         library.distribution, exactly));
+    add_note(fmt::format("the wheel requires exactly `{}{}`, which provides `{}`", library.distribution, exactly,
+                         library.name))
+        .with_note("the library's name contains a hash, which may differ in other versions");
   }
 
   void add(const std::string& name, const std::string& range, const Extras& extras) {
@@ -339,8 +363,8 @@ class RequirementWriter {
     }
   }
 
-  void add_note(const std::string& message, const Hints& hint = "") {
-    revision_.findings.push_back(note(Rule::requirement, message, hint));
+  Finding& add_note(const std::string& message, const Hints& hints = {}) {
+    return revision_.findings.emplace_back(note(Rule::requirement, message, hints));
   }
 
   const tree::Tree& wheel_;
@@ -349,7 +373,7 @@ class RequirementWriter {
   const gpu::Catalogue& catalogue_;
   const Options& options_;
   wheel::Headers metadata_;
-  std::map<std::string, Extras> declared_;  ///< the distributions that the wheel requires, and when
+  std::map<std::string, Extras> declared_;  ///< the extras under which the wheel requires each distribution
   std::multimap<std::string, wheel::Requirement> lines_;
   Strings added_;
   plan::Revision revision_;

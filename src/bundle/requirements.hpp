@@ -1,4 +1,4 @@
-// The `Requires-Dist` lines that bring the linked libraries.
+// Adds and narrows the `Requires-Dist` lines for the wheels that provide linked libraries.
 #pragma once
 
 #include "bundle/closure.hpp"
@@ -7,23 +7,22 @@
 
 namespace wheelfix::bundle {
 
-// What a wheel requires only with one of its extras.
-
+/// A requirement that applies only with one of the wheel's extras.
 struct OptionalRequirement {
   wheel::Requirement requirement;
   std::string extra;
 };
 
-/// Without the extras for tests and documentation, which users never install.
+/// Returns the optional requirements, except those of development extras such as `test`, which users never install.
 std::vector<OptionalRequirement> optional_requirements(const wheel::Package& package, const std::string& arch);
 
-// `--pin`: a requirement that admits only the minor release which the wheel was built against.
-
-/// Refuses if a distribution is not at hand, or if the wheel's requirement rules out the version that is.
+/// Implements `--pin`: narrows each requirement to the minor version that the wheel was built against. Throws if a
+/// distribution is not available, or if the wheel's requirement excludes the available version.
 plan::Revision pin_requirements(const tree::Tree& wheel, const Strings& names, const ExternalWheels& external_wheels);
 
-/// Requires the distributions of the linked libraries, unless the wheel does already. What an extra brings stays with
-/// that extra, and so does what only its users need. Refuses if a requirement of the wheel's rules the libraries out.
+/// Adds requirements on the distributions of the linked libraries, unless the wheel already has them. A distribution
+/// that an extra installs stays under that extra, as does one that only the extra's users need. Throws if an existing
+/// requirement excludes the versions that have the libraries.
 plan::Revision require_linked(const tree::Tree& wheel, const Closure& closure, const ExternalWheels& external_wheels,
                               const resolve::ExternalLibraries& external, const Options& options);
 

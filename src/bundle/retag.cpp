@@ -10,7 +10,8 @@ namespace {
 
 Error policy_error(const std::string& tag, const std::vector<resolve::PolicyViolation>& violations, Failure failure) {
   constexpr std::size_t kMostShown = 8;
-  Error error = Error(failure, fmt::format("it cannot have the tag `{}`", tag)).with_hint(violations.front().hint());
+  Error error = Error(failure, fmt::format("the wheel is incompatible with the tag `{}`", tag))
+                    .with_hint(violations.front().hint());
   for (std::size_t i = 0; i < std::min(violations.size(), kMostShown); ++i) {
     const resolve::PolicyViolation& violation = violations[i];
     error = error.with_note(violation.text() + (violation.chain == violation.file ? "" : " (" + violation.chain + ")"));
@@ -18,7 +19,7 @@ Error policy_error(const std::string& tag, const std::vector<resolve::PolicyViol
   return error;
 }
 
-/// Whether the wheel takes nothing from any C library, as one with only static programs does.
+/// True if the wheel uses nothing from any C library, as when it has only static executables.
 bool is_libc_independent(const tree::Tree& wheel, const resolve::Graph& graph, policy::Libc other) {
   bool uses_system = false;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
@@ -37,7 +38,7 @@ bool complies_with(const policy::Policy& tag_policy, const tree::Tree& wheel, co
          (libc == graph.platform().libc || is_libc_independent(wheel, graph, libc));
 }
 
-/// The tags that the wheel earns, whatever it claimed.
+/// Returns the tags that the wheel complies with, regardless of its current tags.
 std::set<std::string> compliant_tags(const resolve::Graph& graph, const resolve::Verdict& verdict,
                                      const std::optional<policy::Policy>& target, const Options& options) {
   std::set<std::string> tags;
@@ -47,11 +48,13 @@ std::set<std::string> compliant_tags(const resolve::Graph& graph, const resolve:
   tags.erase("");
   if (!tags.empty()) return tags;
   if (!verdict.violations.empty()) throw policy_error(verdict.next, verdict.violations, options.wrong_target);
-  if (graph.platform().arch == "armv6l") return {"linux_armv6l"};  // PyPI takes it, and it has no other tag
-  throw refusal_error("there is no policy for {}", graph.platform().arch).with_hint("pass `--no-update-tags`");
+  if (graph.platform().arch == "armv6l") return {"linux_armv6l"};  // PyPI accepts this tag, and armv6l has no other
+  throw refusal_error("no platform policy is known for {}", graph.platform().arch)
+      .with_hint("pass `--no-update-tags` to keep the wheel's current tags");
 }
 
-/// Someone chose the claim, perhaps for a reason that no symbol shows.
+/// Warns if `best` supports older systems than the input's tags. Those may have been chosen for a reason that the
+/// symbols do not show.
 void warn_if_more_compatible(const Strings& input_tags, const policy::Policy& best, Findings& findings) {
   std::string oldest_tag;
   std::pair oldest{~0U, ~0U};
@@ -63,11 +66,13 @@ void warn_if_more_compatible(const Strings& input_tags, const policy::Policy& be
   }
   if (oldest_tag.empty() || std::pair(best.parsed.major, best.parsed.minor) >= oldest) return;
   findings.push_back(warning(
-      Rule::tag, fmt::format("added the tag `{}`, which claims more systems than its `{}` did", best.tag, oldest_tag),
-      fmt::format("`--plat {} --only-plat` keeps to the claim", oldest_tag)));
+      Rule::tag,
+      fmt::format("added the tag `{}`, which allows older systems than the original `{}`", best.tag, oldest_tag),
+      fmt::format("to keep only the original tag, pass `--plat {} --only-plat`", oldest_tag)));
 }
 
-/// Installers go by the file's name, so its Python and ABI tags outrank WHEEL's. Not every name with dashes has tags.
+/// Returns the wheel's name according to its metadata, but with the Python and ABI tags of its file name, which are the
+/// ones that installers use. A name that has dashes but no valid tags is ignored.
 wheel::FileName name_to_keep(const wheel::Package& package) {
   wheel::FileName name = package.proper_name();
   const wheel::FileName given = package.claimed_name();
@@ -80,36 +85,40 @@ wheel::FileName name_to_keep(const wheel::Package& package) {
   return name;
 }
 
-/// The output is named after the wheel's metadata. This tells what the input's name says and that one will not.
+/// Reports the parts of the input's file name that will change, because the output is named after its metadata.
 Findings check_file_name(const wheel::Package& package) {
   std::optional<wheel::FileName> given = wheel::FileName::parse(base_name(package.path));
   if (!given) return {};
   const wheel::FileName proper = name_to_keep(package);
   Findings findings;
-  const auto differs = [&](std::string_view what, const std::string& was, const std::string& is,
-                           std::string_view hint) {
+  const auto warn = [&](const std::string& message, const Hints& hints) {
     findings.push_back(
-        warning(Rule::metadata,
-                fmt::format("the file's name has the {} `{}`, but the output is named after its metadata, which has {}",
-                            what, was, is.empty() ? "none" : "`" + is + "`"),
-                std::string(hint)));
+        warning(Rule::metadata, message, hints).with_note("the output is named after the wheel's metadata"));
   };
-  if (wheel::normalise(given->name) != wheel::normalise(proper.name))
-    differs("distribution", given->name, proper.name, "set the name when building");
-  if (!wheel::same_version(given->version, proper.version))
-    differs("version", given->version, proper.version, "set the version when building");
+  if (wheel::normalise(given->name) != wheel::normalise(proper.name)) {
+    warn(fmt::format("the file name has the package name `{}`, but the metadata has `{}`", given->name, proper.name),
+         "set the name when building the wheel, instead of renaming the file");
+  }
+  if (!wheel::same_version(given->version, proper.version)) {
+    warn(fmt::format("the file name has the version `{}`, but the metadata has `{}`", given->version, proper.version),
+         "set the version when building the wheel, instead of renaming the file");
+  }
   std::ranges::sort(given->pythons);
   std::ranges::sort(given->abis);
+  const std::string kept_tags = join(proper.pythons, ".") + "-" + join(proper.abis, ".");
   if (given->pythons != proper.pythons || given->abis != proper.abis) {
-    differs("tags", join(given->pythons, ".") + "-" + join(given->abis, "."),
-            join(proper.pythons, ".") + "-" + join(proper.abis, "."), "`wheel tags` changes both");
+    warn(fmt::format("the file name has the tags `{}-{}`, but the metadata has `{}`", join(given->pythons, "."),
+                     join(given->abis, "."), kept_tags),
+         "use `wheel tags` to change the tags in both places");
   }
   if (proper.tags() != package.proper_name().tags()) {
     findings.push_back(
-        note(Rule::tag, fmt::format("WHEEL now has the tags `{}-{}` of the file's name, which installers go by",
-                                    join(proper.pythons, "."), join(proper.abis, "."))));
+        note(Rule::tag, fmt::format("changed the tags in WHEEL to `{}` to match the file name", kept_tags))
+            .with_note("installers use the tags in the file name")
+            .only_if_verbose());
   }
-  if (given->variant != proper.variant) differs("label", given->variant, "", "");
+  if (given->variant != proper.variant)
+    warn(fmt::format("the file name has the variant label `{}`, but the metadata has none", given->variant), {});
   return findings;
 }
 
@@ -128,7 +137,7 @@ plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const
   wheel::Headers headers = package.wheel;
   if (name.build != headers.get("Build")) headers.set("Build", {name.build});
 
-  // A claim may stand in WHEEL, or only in the name of a file that someone renamed.
+  // A tag may be in WHEEL, or only in the file name if the wheel was renamed.
   const Strings input_tags = package.platforms();
   std::set<std::string> tags(name.platforms.begin(), name.platforms.end());
   if (!options.no_update_tags) {
@@ -145,7 +154,7 @@ plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const
       tags.insert(tag);
     } else {
       revision.findings.push_back(
-          warning(Rule::tag, fmt::format("dropped the tag `{}`, which is not true of it", tag)));
+          warning(Rule::tag, fmt::format("removed the tag `{}`, which the wheel does not comply with", tag)));
     }
   }
   name.platforms.assign(tags.begin(), tags.end());

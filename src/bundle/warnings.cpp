@@ -9,8 +9,10 @@ namespace {
 
 Error refusal_for(Finding finding, std::string_view flag) {
   finding.severity = Severity::error;
-  finding.hints.add(fmt::format("`{}` bundles the wheel all the same", flag));
-  return refusal_error("{}", finding.message).with_hint(finding.hints).with_findings({finding});
+  finding.hints.add(fmt::format("pass `{}` to bundle the wheel anyway", flag));
+  Error error = refusal_error("{}", finding.message);
+  for (const std::string& reason : finding.notes) error = error.with_note(reason);
+  return error.with_hint(finding.hints).with_findings({finding});
 }
 
 }  // namespace
@@ -31,6 +33,12 @@ using resolve::DependencyKind;
 using resolve::Reason;
 using References = std::vector<const Reference*>;
 
+std::string hint_for_unmatched(const std::string& glob, const std::set<std::string>& names) {
+  const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
+  return near.empty() ? "run `wheelfix tree WHEEL` to list the wheel's dependencies"
+                      : fmt::format("did you mean {}?", format_list(near));
+}
+
 void warn_unmatched_globs(const References& references, const Options& options, Findings& findings) {
   std::set<std::string> names;
   std::set<std::string> used_globs;
@@ -41,17 +49,14 @@ void warn_unmatched_globs(const References& references, const Options& options, 
   for (const std::string& glob : options.exclude) {
     if (used_globs.contains(glob) || std::ranges::any_of(names, [&](const auto& name) { return matches(glob, name); }))
       continue;
-    const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
-    findings.push_back(warning(Rule::unmatched, fmt::format("`--exclude {}` matches nothing", glob),
-                               near.empty() ? "" : fmt::format("did you mean {}?", format_list(near))));
+    findings.push_back(warning(Rule::unmatched, fmt::format("`--exclude {}` matches no dependency", glob),
+                               hint_for_unmatched(glob, names)));
   }
   for (const std::string& glob : options.keep_name) {
     if (std::ranges::any_of(names, [&](const std::string& name) { return matches(glob, base_name(name)); })) continue;
-    const Strings near = near_misses(replace_all(glob, "*", ""), {names.begin(), names.end()});
-    findings.push_back(
-        refuse_unless_missing_ok(warning(Rule::unmatched, fmt::format("`--keep-name {}` matches nothing", glob),
-                                         near.empty() ? "" : fmt::format("did you mean {}?", format_list(near))),
-                                 options));
+    const Finding finding = warning(Rule::unmatched, fmt::format("`--keep-name {}` matches no dependency", glob),
+                                    hint_for_unmatched(glob, names));
+    findings.push_back(refuse_unless_missing_ok(finding, options));
   }
 }
 
@@ -64,16 +69,16 @@ void warn_unused_from(const Closure& closure, const References& references, Find
       continue;
     findings.push_back(
         warning(Rule::unmatched,
-                fmt::format("`{}` is not under `--from`, and was taken from `{}`", reference->name,
+                fmt::format("`{}` not found under `--from`, so `{}` was bundled instead", reference->name,
                             closure[reference->target.value_or(0)].library->name),
-                "`--from` names the directory of the libraries themselves, such as a toolkit's `lib64`"));
+                "pass `--from` the directory that directly contains the libraries, such as a toolkit's `lib64`"));
     return;
   }
 }
 
 void warn_unused_links(const Closure& closure, const Strings& targets, Findings& findings) {
   for (const std::string& target : targets) {
-    // Only a wheel's name tells which distribution it is.
+    // The distribution is known only if the target is a wheel's file name.
     const std::string name =
         wheel::normalise(wheel::FileName::parse(base_name(target)).value_or(wheel::FileName{}).name);
     const auto is_provided = [&](const Component& component) {
@@ -81,8 +86,8 @@ void warn_unused_links(const Closure& closure, const Strings& targets, Findings&
     };
     if (std::ranges::any_of(closure.components, is_provided)) continue;
     findings.push_back(warning(Rule::unmatched,
-                               fmt::format("`--link {}` supplies nothing that the wheel needs", target),
-                               "`--include` links a library that is opened by name"));
+                               fmt::format("`--link {}` provides no library that the wheel depends on", target),
+                               "if the wheel opens one of its libraries with dlopen, name that with `--include`"));
   }
 }
 
@@ -95,14 +100,14 @@ void warn_user_provided(const Closure& closure, const gpu::Catalogue& catalogue,
       const bool stays = reference.kind == DependencyKind::user_provided ||
                          (reference.kind == DependencyKind::interpreter && keeps_libpython);
       if (!stays || !reported.insert(reference.name).second) continue;
-      std::string hint =
-          fmt::format("`--exclude {0}` says that this is meant, and `--include {0}` bundles it", reference.name);
+      Hints hints{fmt::format("if this is intended, pass `--exclude {}`", reference.name),
+                  fmt::format("to bundle the library, pass `--include {}`", reference.name)};
       if (const auto providers = catalogue.providers(reference.name); !providers.empty())
-        hint += fmt::format("; `--link {}` requires its wheel", providers[0]->group);
+        hints.add(fmt::format("to depend on the library's wheel, pass `--link {}`", providers[0]->group));
       findings.push_back(warning(Rule::host,
-                                 fmt::format("`{}` stays outside the wheel, so `{}` needs it on the user's machine",
+                                 fmt::format("users must install `{}`: `{}` depends on it, and it was not bundled",
                                              reference.name, component.name),
-                                 hint));
+                                 hints));
     }
   }
 }
@@ -129,9 +134,9 @@ void note_possible_dlopens(const Closure& closure, const References& references,
     names.erase(std::ranges::unique(names).begin(), names.end());
     if (names.empty()) continue;
     for (const std::string& name : names) known.insert(unversioned(name));
-    findings.push_back(note(
-        Rule::dlopen, fmt::format("`{}` names {}, which it may dlopen; `--include` bundles or links such a library",
-                                  component.library->name, format_list(names))));
+    findings.push_back(
+        note(Rule::dlopen, fmt::format("`{}` may open {} with dlopen", component.library->name, format_list(names)),
+             "if the wheel needs such a library, pass `--include LIB` to bundle it or to depend on its wheel"));
   }
 }
 
@@ -149,9 +154,10 @@ Findings find_warnings(const Closure& closure, const resolve::ExternalLibraries&
   Strings names;
   for (const ExternalWheels::DlopenCandidate& candidate : dlopen_candidates) names.push_back(candidate.name);
   if (!names.empty()) {
-    findings.push_back(note(Rule::dlopen, fmt::format("no file lists {}, which the requirements bring; the files that "
-                                                      "call dlopen get a path there",
-                                                      format_list(names, names.size()))));
+    findings.push_back(
+        note(Rule::dlopen, "files that call dlopen now have an RPATH to " + format_list(names, names.size()))
+            .with_note("the wheel's requirements provide these libraries, but no DT_NEEDED entry names them")
+            .only_if_verbose());
   }
   return findings;
 }
@@ -175,10 +181,9 @@ void warn_duplicate_vendor_libraries(const tree::Tree& wheel, const Closure& clo
     if (resolve::providers_required_by(requirement, external.catalogue).empty()) continue;
     findings.push_back(
         warning(Rule::duplicate,
-                fmt::format("it bundles vendor libraries and also requires {}; whichever copy loads first will "
-                            "serve the whole process",
-                            requirement.name),
-                "pass `--link nvidia` to share one copy"));
+                fmt::format("the wheel bundles vendor libraries and also requires `{}`", requirement.name),
+                "pass `--link nvidia` to share one copy")
+            .with_note("the whole process will use whichever copy of a library loads first"));
     return;
   }
 }
@@ -196,8 +201,11 @@ Findings find_known_issues(const tree::Tree& wheel, const Closure& closure, cons
     if (!component.is_bundled()) continue;
     for (const gpu::Caution& caution : external.catalogue.cautions()) {
       if (!applies(caution, component, required)) continue;
-      const Finding finding =
-          warning(Rule::caution, fmt::format("bundled `{}`: {}", component.name, caution.warning), caution.hint);
+      // Each line of the catalogue's hint is a separate action.
+      Hints hints;
+      for (const std::string& action : split_nonempty(caution.hint, "\n")) hints.add(action);
+      const Finding finding = warning(
+          Rule::caution, fmt::format("known issue with bundling `{}`: {}", component.name, caution.warning), hints);
       findings.push_back(caution.refuse ? refuse_unless_forced(finding, options) : finding);
     }
   }

@@ -1,4 +1,4 @@
-// What `bundle` refuses, and what it warns about.
+// The warnings of `bundle`, and the errors that the user can override.
 #pragma once
 
 #include "bundle/closure.hpp"
@@ -6,22 +6,17 @@
 
 namespace wheelfix::bundle {
 
-// What `bundle` refuses unless the user says that it is meant.
-
-/// For a result that would be wrong. With `--force` it returns the finding, as a warning.
+/// Throws `finding` as an error, or with `--force` returns it. Use this if the output would be broken.
 Finding refuse_unless_forced(const Finding& finding, const Options& options);
-/// For an option that cannot be carried out. With `--missing-ok` it returns the finding, as a warning.
+/// Throws `finding` as an error, or with `--missing-ok` returns it. Use this if an option cannot be applied.
 Finding refuse_unless_missing_ok(const Finding& finding, const Options& options);
 
-// What a user should hear about a bundle that succeeded.
-
+/// Reports options that matched nothing, libraries that users must install, and possible dlopen dependencies.
 Findings find_warnings(const Closure& closure, const resolve::ExternalLibraries& external, const Options& options,
                        const std::vector<ExternalWheels::DlopenCandidate>& dlopen_candidates);
 
-// Libraries that load after bundling, and then do not work as they did.
-
-/// Those that the catalogue warns of, and second copies of what a requirement brings. Refuses those that are sure to
-/// fail.
+/// Reports libraries that load once bundled but then misbehave: those with a `[[caution]]` in the catalogue, and
+/// duplicates of what a requirement provides. Throws for those that are certain to fail.
 Findings find_known_issues(const tree::Tree& wheel, const Closure& closure, const resolve::ExternalLibraries& external,
                            const Options& options);
 

@@ -8,7 +8,7 @@
 namespace wheelfix::provenance {
 namespace {
 
-/// One of the usual names, with nothing added to it.
+/// True for a conventional name such as `LICENSE` or `NOTICE.txt`, with no other prefix or suffix.
 bool has_plain_name(const std::string& path) {
   const std::string name = lower(base_name(path));
   const std::size_t dot = std::min(name.find('.'), name.size());
@@ -18,7 +18,7 @@ bool has_plain_name(const std::string& path) {
                   join(split_nonempty(name.substr(0, dot), "-_"), ""));
 }
 
-/// In lower case, with single spaces.
+/// Converts `text` to lower case and collapses its whitespace.
 std::string normalised(std::string_view text) { return lower(join(split_nonempty(text, " \t\r\n"), " ")); }
 
 bool has_any(const std::string& text, const Strings& phrases) {
@@ -44,7 +44,8 @@ bool is_licence_text(const std::string& name, const Content& content) {
          has_any(normalised(start), {"warrant", "copyright", "permission", "redistribut", "public domain", "terms"});
 }
 
-/// Debian keeps the common licences in one directory, and a package's `copyright` only points there.
+/// Adds the shared licences that `text` refers to. Debian keeps common licences in one directory, and a package's
+/// `copyright` file only refers to them.
 void add_common_licences(LicenceTexts& found, const std::string& path, const std::string& text) {
   constexpr std::string_view kPointer = "/usr/share/common-licenses/";
   const std::size_t documentation = path.rfind("/usr/share/doc/");
@@ -66,8 +67,8 @@ void add_common_licences(LicenceTexts& found, const std::string& path, const std
   }
 }
 
-/// Anyone's `LICENSE` or a signed contract may be next to a library. A file there is bundled only if it has the wording
-/// of a public licence and names the vendor.
+/// True if the file has the wording of a public licence and names the vendor. The check is needed because a file next
+/// to a library may be another project's `LICENSE`, or a signed contract.
 bool is_vendor_licence(const std::string& path, const gpu::VendorLibrary& vendor) {
   static const Strings kPublicLicences{"license agreement for nvidia software development kits",
                                        "nvidia software license agreement",
@@ -82,7 +83,7 @@ bool is_vendor_licence(const std::string& path, const gpu::VendorLibrary& vendor
          has_any(text, vendor.licensors.empty() ? Strings{vendor.product} : vendor.licensors);
 }
 
-/// The directories of a prefix's documentation that are named after the product or the library.
+/// Returns the documentation directories under `root` that are named after the product or the library.
 Strings documentation_of(const std::string& root, const std::string& path, const std::string& product) {
   const std::string stem = lower(base_name(path).substr(0, base_name(path).find('.')));
   Strings directories;
@@ -105,7 +106,7 @@ void LicenceTexts::add_file(const std::string& name, const std::string& path, co
   if (is_directory(path)) return;
   const std::string text = is_file(path) && real_path(path).starts_with(root + "/") ? text_if_any(path) : "";
   if (text.empty()) return add_once(missing, path);
-  // A symlink with a usual name may lead to a file that is something else.
+  // A symlink with a conventional name may resolve to a file that is not a licence.
   if (!is_licence_text(real_path(path), content_of(text))) return;
   add(name, {content_of(text), path});
   add_common_licences(*this, path, text);

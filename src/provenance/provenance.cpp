@@ -9,16 +9,14 @@
 namespace wheelfix::provenance {
 namespace {
 
-// conda's records of a prefix, read as files.
-
-/// A record has its channel as a name, a directory, or a URL such as
-/// `https://USER:PASSWORD@HOST/t/TOKEN/NAME/linux-64`. Only the name may be published.
+/// Returns the name of a conda package's channel. The record may have a name, a directory, or a URL such as
+/// `https://USER:PASSWORD@HOST/t/TOKEN/NAME/linux-64`, of which only the name is safe to publish.
 std::string channel_of(const tree::CondaPackage& record) {
   const bool from_url = matches_any({"", "<unknown>"}, record.channel);
   const std::string given = from_url ? record.url : record.channel;
   if (given.empty()) return "";
   if (matches_any({"file:*", "[/.~]*"}, given)) return "local";
-  // A password may hold any character, so all that stands before an `@` goes first.
+  // A password may contain any character, so remove everything up to the last `@` before parsing.
   const std::size_t at_sign = given.rfind('@');
   const std::size_t scheme = given.find("://");
   std::string rest = given;
@@ -59,13 +57,13 @@ Provenance describe_conda(const tree::CondaPackage& record) {
   return found;
 }
 
-/// The conda package that owns a real path, if one does.
+/// Returns the conda package that owns `path`, if any. `path` must have its symlinks resolved.
 std::optional<Provenance> find_in_conda(const std::string& path) {
   const std::optional<tree::CondaPackage> owner = tree::conda_owner_of(path, Sysroot());
   return owner ? std::optional(describe_conda(*owner)) : std::nullopt;
 }
 
-/// Whether a file of a dist-info directory, by its path there, is one of the distribution's licence texts.
+/// True if `name`, a path relative to the dist-info directory, is one of the distribution's licence texts.
 bool is_licence_in_dist_info(const std::string& name, const wheel::Headers& metadata) {
   const auto has_same_name = [&](const std::string& declared) { return base_name(declared) == base_name(name); };
   return name.starts_with("licenses/") || is_named_as_licence(name) ||
@@ -112,8 +110,8 @@ Provenance installed_distribution(const tree::InstalledDist& distribution) {
   return found;
 }
 
-/// A toolkit that was put together from wheels keeps their metadata in a directory called `dist-info`, and their files
-/// in places of its own. There a file is recognised by its name and size.
+/// Finds the owner of a file in a toolkit that was assembled from wheels. Such a toolkit keeps their metadata in a
+/// directory called `dist-info` but rearranges their files, so a file is matched by its name and size.
 const tree::InstalledDist* owner_in_toolkit(const std::string& path, std::uint64_t size, tree::SitePackages& sites) {
   const auto has_size = [&](const Strings& row) {
     return row.size() < 3 || row[2].empty() || parse_number(row[2]) == size;

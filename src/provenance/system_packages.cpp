@@ -15,11 +15,11 @@
 namespace wheelfix::provenance {
 namespace {
 
-// rpm's database, read as a file: SQLite from rpm 4.16 on, and before that Berkeley DB, as in manylinux_2_28.
+// rpm's database is SQLite from rpm 4.16 on. Before that, as in manylinux_2_28, it is Berkeley DB.
 
 using Visit = std::function<void(ByteView)>;
 
-/// A package's record: a count, a size, an index of 16 bytes for each tag, and the values. All is big-endian.
+/// An rpm package header: a count, a size, a 16-byte index entry for each tag, and the values. Numbers are big-endian.
 class Header {
  public:
   enum Tag : std::uint16_t {
@@ -57,7 +57,7 @@ class Header {
  private:
   static std::uint64_t word(ByteView bytes, std::uint64_t at) { return load(bytes, at, 4, std::endian::big); }
 
-  /// Where its values start, and how many there are.
+  /// Returns the offset and the count of a tag's values.
   [[nodiscard]] Range find(Tag tag) const {
     for (std::uint64_t at = 0; at < index_.size(); at += 16) {
       if (word(index_, at) == tag) return {word(index_, at + 8), word(index_, at + 12)};
@@ -70,7 +70,7 @@ class Header {
 };
 
 void read_sqlite(const std::string& path, const Visit& visit) {
-  // As immutable, it is opened without the lock files that only root may make.
+  // Opening the database as immutable avoids the lock files, which only root may create.
   const std::string uri =
       "file:" + replace_all(replace_all(replace_all(path, "%", "%25"), "?", "%3F"), "#", "%23") + "?immutable=1";
   sqlite3* opened = nullptr;
@@ -78,7 +78,7 @@ void read_sqlite(const std::string& path, const Visit& visit) {
   const std::unique_ptr<sqlite3, int (*)(sqlite3*)> database(opened, sqlite3_close);
   sqlite3_stmt* prepared = nullptr;
   if (sqlite3_prepare_v2(opened, "SELECT blob FROM Packages", -1, &prepared, nullptr) != SQLITE_OK)
-    throw input_error("`{}` cannot be read: {}", path, sqlite3_errmsg(opened));
+    throw input_error("cannot read `{}`: {}", path, sqlite3_errmsg(opened));
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> query(prepared, sqlite3_finalize);
   while (sqlite3_step(prepared) == SQLITE_ROW) {
     const auto* blob = static_cast<const std::uint8_t*>(sqlite3_column_blob(prepared, 0));
@@ -86,9 +86,9 @@ void read_sqlite(const std::string& path, const Visit& visit) {
   }
 }
 
-/// A hash database. Berkeley DB's library is no longer kept up under a free licence, and rpm itself now reads it so.
-/// A page has 26 bytes of header: at 16 the next page, at 20 the number of items, at 22 the bytes in use, at 25 its
-/// type.
+/// Reads a Berkeley DB hash database directly, as rpm now does: the library is no longer maintained under a free
+/// licence. Each page has a 26-byte header, with the next page at offset 16, the item count at 20, the bytes in use at
+/// 22 and the page type at 25.
 void read_berkeley_db(const std::string& path, const Visit& visit) {
   constexpr std::uint64_t kHeader = 26;
   const OpenFilePtr file = OpenFile::open(path);
@@ -96,14 +96,14 @@ void read_berkeley_db(const std::string& path, const Visit& visit) {
   const std::endian order = load(front, 12, 4) == 0x061561 ? std::endian::little : std::endian::big;
   const std::uint64_t page_size = load(front, 20, 4, order);
   if (load(front, 12, 4, order) != 0x061561 || page_size < 512 || page_size > 64 * kKiB)
-    throw input_error("`{}` is not a hash database", path);
+    throw input_error("`{}` is not a Berkeley DB hash database", path);
 
   const auto read_chain = [&](std::uint64_t number, std::uint64_t size) {
     limits::kElfTable.enforce(size);
     Bytes value;
     while (value.size() < size) {
       const Bytes page = file->read({number * page_size, page_size});
-      if (number == 0 || load(page, 22, 2, order) == 0) throw input_error("`{}` has a record that is cut short", path);
+      if (number == 0 || load(page, 22, 2, order) == 0) throw input_error("truncated record in `{}`", path);
       append(value, slice(page, {kHeader, load(page, 22, 2, order)}));
       number = load(page, 16, 4, order);
     }
@@ -112,7 +112,7 @@ void read_berkeley_db(const std::string& path, const Visit& visit) {
   for (std::uint64_t at = page_size; at + page_size <= file->size(); at += page_size) {
     const Bytes page = file->read({at, page_size});
     if (page[25] != 13 && page[25] != 2) continue;  // the two kinds of hash page
-    // Keys and values alternate. A package's record is too large for the page, and lies in a chain of its own.
+    // Keys and values alternate. A package header is too large for the page, so it is in a chain of overflow pages.
     for (std::uint64_t item = 1; item < load(page, 20, 2, order); item += 2) {
       const std::uint64_t start = load(page, kHeader + (2 * item), 2, order);
       if (load(page, start, 1) == 3)
@@ -121,7 +121,7 @@ void read_berkeley_db(const std::string& path, const Visit& visit) {
   }
 }
 
-/// What a package has to do with licences.
+/// The fields of an rpm package that are needed to find its licence files.
 struct Licensing {
   std::string source;  ///< the source package that it was built from
   Strings provides;
@@ -130,7 +130,7 @@ struct Licensing {
 };
 
 Licensing licensing_of(const Header& header, const Strings& files) {
-  constexpr std::uint64_t kDocumentFlag = 1U << 1U;  // older packages list their licence as one
+  constexpr std::uint64_t kDocumentFlag = 1U << 1U;  // older packages mark their licence as documentation
   constexpr std::uint64_t kLicenceFlag = 1U << 7U;
   Licensing licensing{header.text(Header::kSource), header.texts(Header::kProvides), header.texts(Header::kRequires)};
   licensing.provides.push_back(header.text(Header::kName));
@@ -142,7 +142,8 @@ Licensing licensing_of(const Header& header, const Strings& files) {
   return licensing;
 }
 
-/// A subpackage need not repeat the licence of a package from the same source that it requires, however indirectly.
+/// Returns the licence files of `package`. A subpackage may omit them if it requires, even indirectly, a package from
+/// the same source that has them.
 Strings licence_files_of(const Licensing& package, const std::vector<Licensing>& all) {
   std::vector<const Licensing*> reached{&package};
   Strings files = package.files;
@@ -173,14 +174,15 @@ Strings files_of(const Header& header) {
   const std::vector<std::uint64_t> indexes = header.numbers(Header::kDirectoryIndexes);
   Strings files = header.texts(Header::kBaseNames);
   for (std::size_t i = 0; i < files.size(); ++i) {
-    if (i >= indexes.size() || indexes[i] >= directories.size()) throw input_error("an rpm record lacks a directory");
+    if (i >= indexes.size() || indexes[i] >= directories.size())
+      throw input_error("invalid directory index in an rpm header");
     files[i] = directories[indexes[i]] + files[i];
   }
   return files;
 }
 
-/// The packages that own these real paths, in the system whose root is `root`: "" for this one, or a sysroot.
-/// Throws if there is a database and it is damaged.
+/// Returns the rpm packages that own these resolved paths. `root` is a sysroot, or "" for the running system. Throws if
+/// the database exists but is corrupt.
 std::map<std::string, SystemPackage> find_in_rpm(const std::string& root, const Strings& paths) {
   std::set<std::string> names;
   for (const std::string& path : paths) names.insert(base_name(path));
@@ -213,7 +215,7 @@ std::map<std::string, SystemPackage> find_in_rpm(const std::string& root, const 
 
 using Owners = std::map<std::string, SystemPackage>;
 
-/// The value that follows `key` at the start of a line.
+/// Returns the value that follows `key` at the start of a line.
 std::string field_of(std::string_view text, const std::string& key) {
   const std::size_t at = text.starts_with(key) ? 0 : text.find("\n" + key);
   if (at == std::string_view::npos) return "";
@@ -221,13 +223,14 @@ std::string field_of(std::string_view text, const std::string& key) {
   return std::string(text.substr(0, text.find('\n')));
 }
 
-/// Where `/lib` is a link to `/usr/lib`, a database may list a file under either.
+/// Returns the paths under which a database may list a file. If `/lib` is a symlink to `/usr/lib`, it may use either.
 Strings spellings_of(const std::string& path) {
   const bool merged = path.starts_with("/usr/") && real_path(path.substr(4)) == path;
   return merged ? Strings{path, path.substr(4)} : Strings{path};
 }
 
-/// A package is a paragraph, in which an `F:` line names a directory and the `R:` lines after it name its files.
+/// Reads apk's database. Each package is a paragraph, in which an `F:` line names a directory and the `R:` lines after
+/// it name its files.
 void find_in_apk(const Strings& paths, const std::string& system, Owners& owners) {
   std::map<std::string, std::string> wanted;
   for (const std::string& path : paths) {
@@ -247,7 +250,7 @@ void find_in_apk(const Strings& paths, const std::string& system, Owners& owners
   }
 }
 
-/// `stem` is that of the package's list of files: "zlib1g:amd64", or a name alone.
+/// `stem` is the name of the package's `.list` file without that suffix, such as "zlib1g:amd64" or "bash".
 SystemPackage describe_deb(const std::string& stem, const std::string& status, const std::string& system) {
   const Strings parts = split(stem, ":");
   SystemPackage package{"deb/" + system, parts.at(0), ""};
@@ -262,7 +265,7 @@ SystemPackage describe_deb(const std::string& stem, const std::string& status, c
   return package;
 }
 
-/// One pass over dpkg's lists serves all the paths.
+/// Finds the owners of all `paths` in one pass over dpkg's file lists.
 void find_in_dpkg(Strings paths, const std::string& system, Owners& owners) {
   const std::string status = "\n" + text_if_any("/var/lib/dpkg/status");
   std::map<std::string, Strings> spellings;
@@ -279,7 +282,7 @@ void find_in_dpkg(Strings paths, const std::string& system, Owners& owners) {
   }
 }
 
-/// The sysroot that holds a path, or "".
+/// Returns the nearest ancestor of `path` that has an rpm database, or "" for the running system.
 std::string root_of(const std::string& path) {
   for (std::string root = directory_of(path); root.size() > 1; root = directory_of(root)) {
     if (is_directory(root + "/var/lib/rpm") || is_directory(root + "/usr/lib/sysimage/rpm")) return root;
@@ -311,7 +314,7 @@ Owners find_system_packages(const Strings& paths) {
     try {
       owners.merge(find_in_rpm(root, files));
     } catch (const Error& error) {
-      trace("rpm's database tells nothing: {}", error.what());
+      trace("skipping the rpm database: {}", error.what());
     }
   }
   return owners;

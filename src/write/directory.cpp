@@ -20,7 +20,7 @@ struct stat status_of(const std::string& path) {
   return status;
 }
 
-/// Changed files that are one file on disk.
+/// Changed files that are hard links to the same inode.
 struct InodeGroup {
   std::vector<tree::FilePtr> files{};
   std::uint64_t links = 0;
@@ -42,7 +42,7 @@ std::vector<InodeGroup> group_by_inode(const plan::Plan& plan, const std::string
   return groups;
 }
 
-/// Names that come out alike stay links to one file.
+/// Stages the files of `group`. Those that still have identical contents remain hard links to one file.
 void stage(InodeGroup& group, const tree::Tree& input, const std::string& top, Progress& progress,
            Transaction& transaction) {
   std::map<Bytes, std::string> staged;
@@ -66,7 +66,7 @@ void stage(InodeGroup& group, const tree::Tree& input, const std::string& top, P
   }
 }
 
-/// The files that the plan drops, with the byte code of those that are Python's.
+/// Returns the files that the plan drops, plus the cached bytecode of the Python files among them.
 std::set<std::string> paths_to_remove(const plan::Plan& plan, const std::string& top) {
   std::set<std::string> paths;
   std::map<std::string, Strings> cached_names;
@@ -86,7 +86,7 @@ std::set<std::string> paths_to_remove(const plan::Plan& plan, const std::string&
   return paths;
 }
 
-/// The links that would be left dangling.
+/// Returns the symlinks that would dangle after `removed` is deleted.
 Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, const Sysroot& sysroot) {
   const std::string top = sysroot.on_disk(tree.root());
   std::set<std::string> targets;
@@ -95,7 +95,7 @@ Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, c
   for (const std::string& name : tree::walk(top, std::not_fn(tree::is_installers_cache)).links) {
     const std::string link = join_path(top, name);
     const std::string target = real_path(sysroot.on_disk(tree.location_of(name)));
-    // Two files may be links to one in a cache, and then neither depends on the other.
+    // Two files may be symlinks to the same file in a cache, and then neither depends on the other.
     if (targets.contains(target) && removed.contains(sysroot.is_ours() ? tree::file_to_replace(link) : target))
       links.push_back(link);
   }
@@ -141,9 +141,10 @@ WrittenDirectory write_directory(const plan::Plan& plan, const Sysroot& sysroot,
   if (!split_links.empty()) {
     std::ranges::sort(split_links);
     written.findings.push_back(
-        warning(Rule::hard_link,
-                fmt::format("other hard links, such as those in an installer's cache, keep the old contents of {}",
-                            format_list(split_links, 3))));
+        note(Rule::hard_link,
+             fmt::format("other hard links to {} still have the old contents", format_list(split_links, 3)))
+            .with_note("edited files are replaced, so that links in an installer's cache are not modified")
+            .only_if_verbose());
   }
 
   workers.progress().begin("record");

@@ -45,7 +45,8 @@ class RecordUpdater {
     return update;
   }
 
-  /// `conda doctor` compares `sha256_in_prefix`. The other hash is of the file in the package, and stays.
+  /// Updates `sha256_in_prefix`, which `conda doctor` checks. The other hash is of the file in the package, and is
+  /// kept.
   [[nodiscard]] RecordUpdate update_conda_record(const std::string& record) const {
     const std::string prefix = directory_of(directory_of(record));
     const std::string text = text_of(content_at(record));
@@ -76,7 +77,8 @@ class RecordUpdater {
   }
 
  private:
-  /// "" if it is none of the files at hand. A row may lead through a link to a directory.
+  /// Returns the path of a record's entry, with symlinks to directories resolved, or "" if no file in `installed_` has
+  /// that base name.
   [[nodiscard]] std::string path_of(const std::string& top, const std::string& listed) const {
     const std::string name = base_name(listed);
     return names_.contains(name) ? join_path(real_path(directory_of(join_path(top, listed))), name) : "";
@@ -95,7 +97,7 @@ class RecordUpdater {
     return may_be_stale ? Strings{row[0], "sha256=" + base64url(hash_of(content_at(path))), size} : row;
   }
 
-  /// A record that is a link belongs to an installer's cache, so it is the link that is replaced.
+  /// Stages a new record. If the old one is a link into an installer's cache, the link is replaced and not its target.
   void put(const std::string& record, const std::string& text) const {
     Output output(record);
     output.write(as_bytes(text));
@@ -130,10 +132,10 @@ UpdatedRecords update_records(const std::set<std::string>& dist_infos, const std
     extend(stale, update.stale);
   }
   if (!stale.empty()) {
-    all.findings.push_back(
-        warning(Rule::record, "RECORD was wrong about " + format_list(stale, 10),
-                "an earlier run that was cut short leaves it so; otherwise, something changed those files")
-            .about(stale));
+    all.findings.push_back(warning(Rule::record, "corrected outdated RECORD entries: " + format_list(stale, 10),
+                                   "if you did not expect these files to have changed, reinstall their package")
+                               .with_note("an earlier run was interrupted, or another program changed the files")
+                               .about(stale));
   }
   return all;
 }

@@ -1,4 +1,4 @@
-// Keeps installers' records true of the files that an edit replaces or removes: each RECORD, and conda's.
+// Updates RECORD files and conda's records for the files that an edit replaces or removes.
 #pragma once
 
 #include <map>
@@ -12,13 +12,13 @@ namespace wheelfix::write {
 
 struct FileState {
   std::uint64_t size = 0;
-  Bytes sha256{};  ///< empty if this run does not write it
+  Bytes sha256{};  ///< empty if this run does not write the file
 };
 
-/// Both are by path, in which only the last part may be a link.
+/// The state of the installed files after an edit. In each path, only the last component may be a symlink.
 struct Installed {
-  /// The programs and libraries. The row of one that changed after its RECORD is mended too, as a run that was killed
-  /// leaves it so.
+  /// The executables and libraries. If one was modified after its RECORD, as happens when a run is killed, its row is
+  /// fixed too.
   std::map<std::string, FileState> files;
   std::set<std::string> removed{};
 };
@@ -28,7 +28,7 @@ struct UpdatedRecords {
   Findings findings{};
 };
 
-/// Stages those of the `.dist-info` directories and conda prefixes whose records must change.
+/// Stages the records that must change, among those of these `.dist-info` directories and conda prefixes.
 UpdatedRecords update_records(const std::set<std::string>& dist_infos, const std::set<std::string>& conda_prefixes,
                               const Installed& installed, Workers& workers, Transaction& transaction);
 

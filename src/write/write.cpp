@@ -14,15 +14,17 @@
 namespace wheelfix::write {
 namespace {
 
-/// A file is replaced and never written to, so its other names keep the old bytes.
+/// Warns if `path` has other hard links. The file is replaced instead of modified, so they keep the old contents.
 Findings warn_about_hard_links(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink < 2) return {};
-  return {warning(Rule::hard_link, fmt::format("`{}` had {}, which keep the old contents", path,
-                                               pluralize(status.st_nlink - 1, "other hard link")))};
+  return {warning(
+      Rule::hard_link,
+      fmt::format("the old contents of `{}` remain in {}", path, pluralize(status.st_nlink - 1, "other hard link")),
+      "if the other links need the change too, recreate them with `ln -f`")};
 }
 
-/// Whether the file at its path is from an earlier run, on the same build when that had more to lose.
+/// True if an earlier run wrote a more complete debug file for the same build to the same path.
 bool has_better_copy_on_disk(const tree::File& debug_file) {
   const tree::FilePtr existing = tree::file_on_disk(debug_file.name(), debug_file.name());
   if (!existing || existing->size() <= debug_file.size() || !existing->elf_info()) return false;
@@ -46,19 +48,25 @@ bool has_better_copy_on_disk(const tree::File& debug_file) {
 }  // namespace
 
 Findings review_input(const tree::PackedTree& wheel) {
-  if (const auto& incurable = wheel.packing.incurable; !incurable.empty())
-    throw input_error("the archive has {}: `{}`", incurable[0].what, incurable[0].member);
+  if (const auto& incurable = wheel.packing.incurable; !incurable.empty()) {
+    throw input_error("invalid wheel: the archive has {}: `{}`", incurable[0].what, incurable[0].member)
+        .with_hint("rebuild the wheel");
+  }
   Findings findings;
   Strings stale;
   for (const wheel::RecordFault& fault : wheel.packing.record_faults) stale.push_back(fault.member);
-  if (!stale.empty()) findings.push_back(warning(Rule::record, "RECORD was wrong about " + format_list(stale, 10)));
+  if (!stale.empty()) {
+    findings.push_back(warning(Rule::record, "RECORD does not match the wheel's files: " + format_list(stale, 10),
+                               "if these files were not changed on purpose, rebuild the wheel")
+                           .with_note("wheelfix regenerates RECORD when it writes the wheel"));
+  }
   Strings links;
   for (const tree::FilePtr& file : wheel.tree.files()) {
     if (file->listing().symlink) links.push_back(file->name());
   }
   if (!links.empty()) {
-    findings.push_back(warning(Rule::symlink, "installers turn symbolic links into text files: " + format_list(links),
-                               "put the files themselves in the wheel"));
+    findings.push_back(warning(Rule::symlink, "symlinks will be installed as text files: " + format_list(links),
+                               "replace each symlink with a copy of its target when building the wheel"));
   }
   return findings;
 }
@@ -73,8 +81,11 @@ bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, cons
 
 std::string file_name_for(const wheel::Package& package) {
   std::string name = package.proper_name().spelled();
-  if (!wheel::FileName::parse(name) || has(name, "/") || printable(name) != name)
-    throw input_error("its metadata gives it the name `{}`, which no wheel can have", name);
+  if (!wheel::FileName::parse(name) || has(name, "/") || printable(name) != name) {
+    throw input_error("invalid wheel file name `{}`", name)
+        .with_note("the output is named after the wheel's metadata")
+        .with_hint("rebuild the wheel with a valid name, version and tags");
+  }
   return name;
 }
 
@@ -91,8 +102,9 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
     if (listing.name == record_name) {
       record_time = listing.time;
     } else if (wheel::is_signature(listing.name, record_name)) {
-      written.findings.push_back(
-          warning(Rule::record, fmt::format("dropped `{}`, which signed the old RECORD", listing.name)));
+      written.findings.push_back(warning(
+          Rule::record, fmt::format("removed the signature `{}`, which is invalid for the new RECORD", listing.name),
+          "if the wheel must be signed, sign the output again"));
     } else {
       items.push_back({.name = listing.name,
                        .mode = listing.mode,
@@ -114,9 +126,9 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   if (wheel::is_past_pypi_ratio(wheel.size(), written.size)) {
     written.findings.push_back(
         warning(Rule::archive,
-                fmt::format("PyPI would refuse the result: it unpacks to {}, over 50 times its size",
+                fmt::format("PyPI will reject the wheel: it unpacks to {}, over 50 times its compressed size",
                             format_size(wheel.size())),
-                "leave out or shrink the members that are mostly zeros"));
+                "remove or shrink the files that are mostly zeros"));
   }
   return written;
 }
@@ -143,7 +155,7 @@ Written write_bare_file(const tree::File& file, const std::string& path, Workers
 }
 
 void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& transaction) {
-  // Files of one build ID are one build, and the largest has lost the least.
+  // Files with the same build ID come from the same build, and the largest is the most complete.
   std::map<std::string, tree::FilePtr> by_path;
   for (const tree::FilePtr& file : plan.slimming_outputs().debug_files) {
     tree::FilePtr& largest = by_path[file->name()];
@@ -164,7 +176,8 @@ std::string lock_for(const std::string& path) {
   std::string real = tree::file_to_replace(path);
   if (std::string environment = tree::environment_containing(real, Sysroot()); !environment.empty()) return environment;
   if (std::string site = tree::site_in_path(real + "/."); !site.empty()) return site;
-  // The site may have any name, as with `pip install --target`, or be next to the path, as a prefix's is to its `bin`.
+  // A site directory may have any name, as with `pip install --target`. It may also be outside the path, as when the
+  // path is a prefix's `bin`.
   tree::SitePackages sites;
   if (!is_directory(real) && sites.owners_of(real).empty()) return real;
   std::string lock_path = real;

@@ -1,4 +1,5 @@
-// The plan of `bundle`: a wheel that loads on a clean machine. src/bundle/bundle.cpp lists its steps.
+// Plans `wheelfix bundle`, which makes a wheel load on a system that has only the platform policy's libraries.
+// src/bundle/bundle.cpp lists the steps.
 #pragma once
 
 #include "wheelfix/bundle/options.hpp"
@@ -7,7 +8,7 @@
 
 namespace wheelfix::bundle {
 
-/// Refuses unless the gate's load rules pass the result, or fail it only for what the plan's notes tell.
+/// Throws if the result would fail the load rules of `wheelfix check`. Non-fatal problems become the plan's findings.
 plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
                        const plan::Context& context);
 

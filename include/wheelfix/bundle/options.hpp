@@ -1,4 +1,4 @@
-// What the user asks of `bundle`, beyond edits.
+// The options of `bundle`, other than edits.
 #pragma once
 
 #include "wheelfix/io/error.hpp"
@@ -24,9 +24,9 @@ struct Options {
   bool may_patch = true;
   bool force = false;
   bool missing_ok = false;
-  Failure wrong_target = Failure::refused;  ///< how a tag that is out of reach fails; auditwheel calls it wrong usage
-  Strings preloaded;                        ///< libraries that Python loads first, and that stay where they are
-  Strings ignore;                           ///< findings of the gate that do not stop a bundle
+  Failure wrong_target = Failure::refused;  ///< the exit code for an incompatible tag; auditwheel uses `usage`
+  Strings preloaded;                        ///< libraries that Python loads first, which are not bundled
+  Strings ignore;                           ///< `check` findings that do not make `bundle` fail
 };
 
 }  // namespace wheelfix::bundle

@@ -1,4 +1,4 @@
-// Gives a bundled wheel the best tags that are true, and tells of each claim that changes.
+// Gives a bundled wheel the most compatible platform tags that it complies with, and reports changes to its tags.
 #pragma once
 
 #include "wheelfix/bundle/options.hpp"
@@ -8,11 +8,12 @@
 
 namespace wheelfix::bundle {
 
-/// `target` is the policy that `--plat` names. Throws if that, or without one every policy, is out of reach.
+/// `target` is the policy that `--plat` names. Throws if the wheel does not comply with it or, without a target, with
+/// any policy.
 plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const std::optional<policy::Policy>& target,
                      const Options& options);
 
-/// A wheel without native code keeps the tags of its file's name.
+/// Retags a wheel that has no native code, which keeps the tags in its file name.
 plan::Revision retag_pure(const tree::Tree& wheel);
 
 }  // namespace wheelfix::bundle

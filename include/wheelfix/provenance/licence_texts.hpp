@@ -1,5 +1,5 @@
-// Which files are licence texts. A wheel is published, so a file comes along only on evidence: `license.key` is a
-// secret.
+// Decides which files are licence texts. Wheels are published, so a file is bundled only if there is evidence that it
+// is one: a file such as `license.key` may be a secret.
 #pragma once
 
 #include <map>
@@ -13,23 +13,23 @@ namespace wheelfix::provenance {
 struct LicenceTexts {
   struct Text {
     Content content;
-    std::string source;  ///< for the report, and never for the wheel
+    std::string source;  ///< where the text came from; reported, but never written to the wheel
   };
-  std::map<std::string, Text> texts{};  ///< by their path among the package's licences
-  Strings missing{};                    ///< those that its package lists or points at, and that are not there
+  std::map<std::string, Text> texts{};  ///< keyed by the path within the package's licence directory
+  Strings missing{};                    ///< licence files that the package refers to, but that do not exist
 
-  /// Adds one unless it is named as a key is, or its name is taken.
+  /// Adds a text, unless it does not look like a licence or `name` is already in use.
   void add(const std::string& name, const Text& text);
-  /// The same for a file of this machine, with the shared texts that it points at. It is passed over if a link leads it
-  /// out of `root`, which is "" for the whole machine.
+  /// Adds a file from the build host, with the shared licence texts that it refers to. A file that resolves to a path
+  /// outside `root` counts as missing. An empty `root` allows any path.
   void add_file(const std::string& name, const std::string& path, const std::string& root = "");
 };
 
-/// For a file of the library's own package: `LICENSE.txt`, `COPYING.LIB`, `LICENSE-MIT`.
+/// True for names such as `LICENSE.txt`, `COPYING.LIB` and `LICENSE-MIT`. Use this for files of the library's package.
 bool is_named_as_licence(const std::string& path);
 
-/// For a vendor's library that no package gives a licence: the texts beside it, in its toolkit's root, or in its
-/// product's directory of documentation.
+/// Searches for the licence of a vendor library whose package has none: next to the library, in its toolkit's root, and
+/// in its product's documentation directory.
 LicenceTexts find_nearby_licences(const std::string& path, const gpu::VendorLibrary& vendor);
 
 }  // namespace wheelfix::provenance

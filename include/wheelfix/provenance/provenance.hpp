@@ -13,7 +13,7 @@ struct Provenance {
   LicenceTexts licences{};
 };
 
-/// One for each library. It is empty if no package claims the file.
+/// Returns one entry for each library. Its package is empty if no package owns the file.
 std::vector<Provenance> find_provenance(const std::vector<resolve::LibraryPtr>& libraries,
                                         const gpu::Catalogue& catalogue);
 

@@ -11,18 +11,19 @@ constexpr std::string_view kSbomMember = "sboms/wheelfix.cdx.json";
 
 struct SbomEntry {
   std::string member;
-  std::string name;  ///< the package's, or without one the library's
+  std::string name;  ///< the package's name, or the library's if no package owns it
   std::string version{};
   std::string purl{};
-  /// The licence texts that were added for it, as members. Unknown if the bill does not record them.
+  /// The paths in the wheel of the licence texts that were added for the library. Unset if the SBOM does not record
+  /// them.
   std::optional<Strings> licences{};
 };
 
-/// Those of an earlier run, if any.
+/// Returns the entries that an earlier run wrote, if any.
 std::vector<SbomEntry> read_sbom(const tree::Tree& wheel);
 std::string sbom_text(const wheel::Package& package, const std::vector<SbomEntry>& entries);
 
-/// A package URL in its canonical form.
+/// Returns a package URL in its canonical form.
 std::string purl(std::string_view type, std::string_view name, std::string_view version,
                  const std::map<std::string, std::string>& qualifiers = {});
 

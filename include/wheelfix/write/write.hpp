@@ -1,4 +1,5 @@
-// The "write" step: a plan's result becomes a wheel or a file. These only stage: the caller commits.
+// The "write" step, which turns a plan's result into a wheel or a file. These functions only stage their output; the
+// caller commits the transaction.
 #pragma once
 
 #include <optional>
@@ -11,9 +12,9 @@
 namespace wheelfix::write {
 
 struct Settings {
-  std::optional<int> level;       ///< if given, every member is compressed afresh
-  std::optional<zip::Time> time;  ///< for every member
-  std::string renamed{};          ///< the file that the result stands in for, if that has another name
+  std::optional<int> level;       ///< if set, every file is recompressed at this level
+  std::optional<zip::Time> time;  ///< if set, the timestamp for every file
+  std::string renamed{};          ///< the file that the output replaces, if that has a different name
 };
 
 struct Written {
@@ -21,27 +22,27 @@ struct Written {
   Findings findings{};
 };
 
-/// Refuses a wheel that could not be written as PyPI wants it, and notes what writing will mend.
+/// Throws if the wheel cannot be rewritten in a form that PyPI accepts. Warns about an outdated RECORD and symlinks.
 Findings review_input(const tree::PackedTree& wheel);
 
-/// Whether writing the plan would give anything but the wheel that was read.
+/// True if writing the plan would produce anything other than the wheel that was read.
 bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, const Settings& settings);
 
-/// The file name that the wheel's dist-info gives it. Throws if that is no wheel's name.
+/// Returns the file name according to the wheel's dist-info. Throws if that is not a valid wheel file name.
 std::string file_name_for(const wheel::Package& package);
 
-/// RECORD is made from the bytes that are written.
+/// Stages the plan's result as a wheel. RECORD is regenerated from the bytes that are written.
 Written write_wheel(const plan::Plan& plan, const std::string& path, const Settings& settings, zip::Cache& cache,
                     Workers& workers, Transaction& transaction);
-/// `path` is as the user gave it. If an installer's record lists the file, that follows.
+/// Stages a single file at `path`, as the user gave it, and updates any RECORD or conda record that lists it.
 Written write_bare_file(const tree::File& file, const std::string& path, Workers& workers, Transaction& transaction);
-/// A new file with these bytes.
+/// Stages a new file with these bytes.
 void write_copy(const Content& content, const std::string& path, Transaction& transaction, std::uint32_t mode = 0666);
-/// These are staged before the plan's result, so that nothing is lost if the commit is cut short.
+/// Stages the `--split-debug` files. Call this before staging the result, so that an interrupted commit loses nothing.
 void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& transaction);
 
-/// What a run that changes `path` must hold. A directory has the lock of its whole environment, whose RECORDs and
-/// other files the edit depends on.
+/// Returns the path to lock before changing `path`. For part of an environment, that is the whole environment, because
+/// the edit depends on its RECORDs and other files.
 std::string lock_for(const std::string& path);
 
 }  // namespace wheelfix::write
