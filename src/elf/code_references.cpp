@@ -28,10 +28,10 @@ void for_each_page(Reader& reader, const Section& section, const std::function<v
   Bytes buffer(kBatchSize + (2 * kMargin), kNop);
   Word fetched = 0;
   for (Word start = 0; start < section.size; start += kBatchSize) {
-    const Buffer room = Buffer(buffer).subspan(start == 0 ? kMargin : 2 * kMargin);
-    const Word size = std::min<Word>(room.size(), section.size - fetched);
-    reader.read(section.offset + fetched, room.first(size));
-    std::ranges::fill(room.subspan(size), kNop);
+    const Buffer destination = Buffer(buffer).subspan(start == 0 ? kMargin : 2 * kMargin);
+    const Word size = std::min<Word>(destination.size(), section.size - fetched);
+    reader.read(section.offset + fetched, destination.first(size));
+    std::ranges::fill(destination.subspan(size), kNop);
     fetched += size;
     for (Word at = 0; at < std::min(kBatchSize, section.size - start); at += kPageSize)
       visit({ByteView(buffer).subspan(at, kPageSize + (2 * kMargin)), section.address + start + at - kMargin});
@@ -63,11 +63,12 @@ Lanes lanes_at(const std::uint8_t* bytes) {
 class X86Search {
  public:
   X86Search(const Image& image, RelocationTargets& targets)
-      : targets_(targets), fixed_(image.header.type == ET_EXEC), got_(got_address(image)) {}
+      : targets_(targets), is_non_pie_(image.header.type == ET_EXEC), got_(got_address(image)) {}
 
   void search(const Page& page) {
-    look_at_likely_places(page);
-    for (Word at = kMargin; fixed_ && at < kMargin + kPageSize; ++at) mark_if_absolute(page, at, page.number(at, 4));
+    scan_candidates(page);
+    for (Word at = kMargin; is_non_pie_ && at < kMargin + kPageSize; ++at)
+      mark_if_absolute(page, at, page.number(at, 4));
   }
 
  private:
@@ -82,29 +83,29 @@ class X86Search {
 
   /// Sifts 16 places at a time. What passes is a number behind a ModRM byte that counts from the program counter, if
   /// its highest byte is about right, or behind a `movabs`.
-  void look_at_likely_places(const Page& page) {
-    const Word least = targets_.hull().offset - (page.address + page.bytes.size());
-    const Word spread = (least % (16 * kMiB)) + targets_.hull().size + page.bytes.size();
-    const auto first_top = static_cast<std::uint8_t>(least / (16 * kMiB));
-    const auto more_tops = static_cast<std::uint8_t>(std::min<Word>(spread / (16 * kMiB), 255));
+  void scan_candidates(const Page& page) {
+    const Word min_displacement = targets_.hull().offset - (page.address + page.bytes.size());
+    const Word spread = (min_displacement % (16 * kMiB)) + targets_.hull().size + page.bytes.size();
+    const auto min_top_byte = static_cast<std::uint8_t>(min_displacement / (16 * kMiB));
+    const auto top_byte_span = static_cast<std::uint8_t>(std::min<Word>(spread / (16 * kMiB), 255));
     const std::uint8_t* const code = page.bytes.data();
     for (Word at = kMargin; at < kMargin + kPageSize; at += sizeof(Lanes)) {
       const Lanes before = lanes_at(code + at - 1);
-      const auto relative = ((before & 0xC7) == 0x05) & (lanes_at(code + at + 3) - first_top <= more_tops);
+      const auto relative = ((before & 0xC7) == 0x05) & (lanes_at(code + at + 3) - min_top_byte <= top_byte_span);
       const auto absolute = ((before & 0xF8) == 0xB8) & ((lanes_at(code + at - 2) & 0xF8) == 0x48);
-      const auto likely = relative | absolute;
-      const auto halves = std::bit_cast<Halves>(likely);
+      const auto candidates = relative | absolute;
+      const auto halves = std::bit_cast<Halves>(candidates);
       if ((halves[0] | halves[1]) == 0) continue;
       for (unsigned i = 0; i < sizeof(Lanes); ++i) {
-        if (likely[i] != 0) look_at(page, at + i);
+        if (candidates[i] != 0) check_candidate(page, at + i);
       }
     }
   }
 
-  void look_at(const Page& page, Word at) {
+  void check_candidate(const Page& page, Word at) {
     if ((page.bytes[at - 1] & 0xF8U) == 0xB8) {
       mark_if_absolute(page, at, got_ + page.number(at, 8));
-      if (fixed_) mark_if_absolute(page, at, page.number(at, 8));
+      if (is_non_pie_) mark_if_absolute(page, at, page.number(at, 8));
       return;
     }
     // An immediate of up to 4 bytes may lie between the displacement and the instruction's end.
@@ -113,27 +114,27 @@ class X86Search {
     // A `lea` of a target's very start is no chance, even if data among the code puts decoding out of step.
     if (page.bytes[at - 2] == 0x8D && targets_.starts_at(nearest)) targets_.mark(nearest);
     Word address = 0;
-    const auto reaches = [&](Word start, const Instruction& instruction) {
+    const auto addresses_target = [&](Word start, const Instruction& instruction) {
       address = nearest + instruction.size - instruction.immediate;
       return instruction.pc_relative && start + instruction.displacement == at && targets_.spans(address);
     };
-    if (may_be_operand(page, at, reaches)) mark_near(targets_, address);
+    if (may_be_operand(page, at, addresses_target)) mark_near(targets_, address);
   }
 
   void mark_if_absolute(const Page& page, Word at, Word address) {
-    const auto has_it = [&](Word start, const Instruction& instruction) {
+    const auto has_operand_here = [&](Word start, const Instruction& instruction) {
       const bool as_displacement =
           instruction.displacement != 0 && !instruction.pc_relative && start + instruction.displacement == at;
       return as_displacement || (start + instruction.immediate == at && instruction.size - instruction.immediate >= 4);
     };
-    if (targets_.spans(address) && may_be_operand(page, at, has_it)) mark_near(targets_, address);
+    if (targets_.spans(address) && may_be_operand(page, at, has_operand_here)) mark_near(targets_, address);
   }
 
   /// Nothing says where an instruction starts, but one does in any 15 bytes. Decoding from each of those falls into
   /// step soon, so the further back it begins, the fewer false instructions are left. The true one always is.
   template <typename Test>
   static bool may_be_operand(const Page& page, Word at, const Test& test) {
-    const auto is_met_from = [&](Word distance) {
+    const auto is_found_from = [&](Word distance) {
       Word starts = (1U << kLongestInstruction) - 1;  // a bit for each byte from `start` on
       for (Word start = at - distance; start < at; ++start, starts >>= 1U) {
         if (starts % 2 == 0) continue;
@@ -144,11 +145,11 @@ class X86Search {
       return false;
     };
     // The shortest form of an instruction, without its prefixes, has its numbers within 7 bytes.
-    return is_met_from(7) && is_met_from(32) && is_met_from(kMargin);
+    return is_found_from(7) && is_found_from(32) && is_found_from(kMargin);
   }
 
   RelocationTargets& targets_;
-  bool fixed_;
+  bool is_non_pie_;
   Word got_;
 };
 
@@ -162,14 +163,14 @@ std::optional<Word> offset_in_page(const Page& page, Word adrp_at) {
     if (uses_base && (code & 0xFFC00000U) == 0x91000000U) return immediate;  // add
     if (uses_base && (code & 0x3B000000U) == 0x39000000U)                    // a load or a store
       return immediate << ((code & 0x04800000U) == 0x04800000U ? 4 : code >> 30U);
-    const bool leaves = (code & 0xFC000000U) == 0x14000000U || (code & 0xFF9F0000U) == 0xD61F0000U;  // b, br, ret
-    if (leaves || (code & 31U) == base) break;
+    const bool is_branch = (code & 0xFC000000U) == 0x14000000U || (code & 0xFF9F0000U) == 0xD61F0000U;  // b, br, ret
+    if (is_branch || (code & 31U) == base) break;
   }
   return std::nullopt;
 }
 
 /// The number that a `movz` and the `movk`s after it put together.
-Word moved_number(const Page& page, Word movz_at) {
+Word movz_value(const Page& page, Word movz_at) {
   const Word target = page.number(movz_at, 4) & 31U;
   Word number = 0;
   for (Word at = movz_at; at < movz_at + 64; at += 4) {
@@ -181,18 +182,18 @@ Word moved_number(const Page& page, Word movz_at) {
   return number;
 }
 
-void search_aarch64(const Page& page, bool fixed, RelocationTargets& targets) {
+void search_aarch64(const Page& page, bool is_non_pie, RelocationTargets& targets) {
   for (Word at = kMargin; at < kMargin + kPageSize; at += 4) {
     const std::uint8_t top = page.bytes[at + 3];
     const bool is_literal_load = (top & 0x3BU) == 0x18;
-    const bool is_movz = fixed && (top & 0x7FU) == 0x52;
+    const bool is_movz = is_non_pie && (top & 0x7FU) == 0x52;
     if ((top & 0x1FU) != 0x10 && !is_literal_load && !is_movz) continue;
     const Word code = page.number(at, 4);
     const Word here = page.address + at;
     const Word words = sign_extended((code >> 5U) & 0x7FFFFU, 19);
     const Word distance = (4 * words) + ((code >> 29U) & 3U);
     if (is_movz) {
-      mark_near(targets, moved_number(page, at));
+      mark_near(targets, movz_value(page, at));
     } else if (is_literal_load) {
       mark_near(targets, here + (4 * words));
     } else if (top < 0x80) {  // adr
@@ -221,9 +222,9 @@ void search_words(const Page& page, RelocationTargets& targets) {
 
 }  // namespace
 
-void mark_what_code_names(const Content& content, const Image& image, const std::vector<Range>& tables,
+void mark_code_references(const Content& content, const Image& image, const std::vector<Range>& tables,
                           RelocationTargets& targets) {
-  const bool fixed = image.header.type == ET_EXEC;
+  const bool is_non_pie = image.header.type == ET_EXEC;
   std::vector<Section> sections = image.sections;
   std::ranges::sort(sections, {}, &Section::offset);
   const auto reader = content.open();
@@ -232,13 +233,13 @@ void mark_what_code_names(const Content& content, const Image& image, const std:
   for (const Section& section : sections) {
     const bool is_code = (section.flags & SHF_EXECINSTR) != 0;
     if (section.type != SHT_PROGBITS || (section.flags & SHF_ALLOC) == 0 || section.size == 0) continue;
-    if (!is_code && (!fixed || contains(tables, section.range()))) continue;
+    if (!is_code && (!is_non_pie || contains(tables, section.range()))) continue;
     if (section.offset < done) throw input_error("its sections overlap one another");
     done = section.range().end();
     for_each_page(*reader, section, [&](const Page& page) {
-      if (fixed) search_words(page, targets);
+      if (is_non_pie) search_words(page, targets);
       if (is_code && image.header.machine == EM_X86_64) x86.search(page);
-      if (is_code && image.header.machine == EM_AARCH64) search_aarch64(page, fixed, targets);
+      if (is_code && image.header.machine == EM_AARCH64) search_aarch64(page, is_non_pie, targets);
     });
   }
 }

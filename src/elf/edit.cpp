@@ -18,11 +18,11 @@ namespace {
 
 // Packagers change a search path to be rid of the old one, which may name a private directory. So it is erased.
 
-bool is_path(const Dynamic& entry) { return entry.tag == DT_RPATH || entry.tag == DT_RUNPATH; }
+bool is_rpath_entry(const Dynamic& entry) { return entry.tag == DT_RPATH || entry.tag == DT_RUNPATH; }
 
 /// Calls `visit` with the offset of every string but the paths.
-void for_each_other_string(Reader& reader, const Image& image, const Tables& tables,
-                           const std::function<void(Word)>& visit) {
+void for_each_non_rpath_string(Reader& reader, const Image& image, const Tables& tables,
+                               const std::function<void(Word)>& visit) {
   const std::vector<Word> tags{DT_NEEDED, DT_SONAME, DT_AUXILIARY, DT_FILTER, DT_AUDIT, DT_DEPAUDIT, DT_CONFIG};
   for (const Dynamic& entry : image.dynamic) {
     if (contains(tags, entry.tag)) visit(entry.value);
@@ -41,21 +41,21 @@ void for_each_other_string(Reader& reader, const Image& image, const Tables& tab
 
 /// The bytes of the string table that only DT_RPATH and DT_RUNPATH use. A linker may have put another string at the
 /// end of a path, or the path at the end of another string.
-std::vector<Range> bytes_of_paths(Reader& reader, const Image& image, const Tables& tables,
-                                  const StringTable& strings) {
+std::vector<Range> unshared_rpath_bytes(Reader& reader, const Image& image, const Tables& tables,
+                                        const StringTable& strings) {
   struct Path {
     Word whole_start;  ///< of the longest string that ends as this one does
     Range unshared;
   };
   std::vector<Path> paths;
   for (const Dynamic& entry : image.dynamic) {
-    if (!is_path(entry) || strings.at(entry.value).empty()) continue;
+    if (!is_rpath_entry(entry) || strings.at(entry.value).empty()) continue;
     const std::size_t before = as_text(strings.bytes()).rfind('\0', entry.value);
     paths.push_back(
         {before == std::string_view::npos ? 0 : before + 1, {entry.value, strings.at(entry.value).size() + 1}});
   }
   if (paths.empty()) return {};
-  for_each_other_string(reader, image, tables, [&](Word offset) {
+  for_each_non_rpath_string(reader, image, tables, [&](Word offset) {
     for (auto& [whole_start, unshared] : paths) {
       if (offset >= whole_start && offset < unshared.end()) unshared.size = offset - std::min(offset, unshared.offset);
     }
@@ -72,16 +72,16 @@ std::vector<Range> bytes_of_paths(Reader& reader, const Image& image, const Tabl
 
 constexpr Word kRecordSize = 16;
 
-struct Needs {
+struct VersionNeedTable {
   Bytes table;
   Word count = 0;
   std::set<Word> dropped_indexes;
 };
 
 /// Writes the table afresh, without gaps, so that it is never longer than it was.
-Needs rewrite_needs(const Bytes& old, Format format, StringTable& strings, const Changes& changes,
-                    const Strings& removed) {
-  Needs needs;
+VersionNeedTable rewrite_version_needs(const Bytes& old, Format format, StringTable& strings, const Changes& changes,
+                                       const Strings& removed) {
+  VersionNeedTable needs;
   const auto put = [&](Word at, Word value) { store(needs.table, at, 4, value, format.order); };
   Word previous = 0;
   for (const VersionRecord& record : walk_versions(old, DT_VERNEED, format)) {
@@ -107,7 +107,7 @@ Needs rewrite_needs(const Bytes& old, Format format, StringTable& strings, const
   return needs;
 }
 
-void describe_needs(Image& image, const Needs& needs) {
+void update_version_headers(Image& image, const VersionNeedTable& needs) {
   image.set_tag(DT_VERNEEDNUM, needs.count == 0 ? std::nullopt : std::optional(needs.count));
   if (needs.count == 0) image.set_tag(DT_VERNEED, std::nullopt);
   // Given symbol versions and no table to look them up in, glibc follows a null pointer.
@@ -131,11 +131,11 @@ Content edit_versions(const Content& content, Image& image, const Tables& tables
   const Format format = image.format;
   const auto reader = content.open();
   Patches patches(content);
-  Needs needs;
+  VersionNeedTable needs;
   if (tables[DT_VERNEED].size != 0 && !(removed.empty() && changes.renamed.empty())) {
     const Bytes old = read_table(*reader, tables[DT_VERNEED]);
-    needs = rewrite_needs(old, format, strings, changes, removed);
-    if (!needs.dropped_indexes.empty()) describe_needs(image, needs);
+    needs = rewrite_version_needs(old, format, strings, changes, removed);
+    if (!needs.dropped_indexes.empty()) update_version_headers(image, needs);
     patches.update(tables[DT_VERNEED].offset, old, needs.table);
   }
   if (needs.dropped_indexes.empty() && changes.unversioned.empty()) return std::move(patches).apply();
@@ -188,16 +188,16 @@ std::uint8_t parse_os_abi(const std::string& name) {
 
 namespace {
 
-bool changes_path(const Linkage& before, const Linkage& after) {
+bool changes_rpath(const Linkage& before, const Linkage& after) {
   return before.rpath != after.rpath || before.runpath != after.runpath;
 }
 
 /// Erases the old paths, and puts the new one in their place if it fits, where `intern` then finds it.
-Content replace_paths(const Content& content, const std::vector<Range>& old, const std::string& path, Range table,
-                      StringTable& strings) {
+Content replace_rpaths(const Content& content, const std::vector<Range>& old, const std::string& path, Range table,
+                       StringTable& strings) {
   for (const Range range : old) strings.overwrite(range, "");
-  const auto roomy = std::ranges::find_if(old, [&](Range it) { return it.size > path.size(); });
-  if (roomy != old.end()) strings.overwrite(*roomy, path);
+  const auto large_enough = std::ranges::find_if(old, [&](Range range) { return range.size > path.size(); });
+  if (large_enough != old.end()) strings.overwrite(*large_enough, path);
   Content replaced = content;
   for (const Range range : old) {
     const ByteView bytes = slice(strings.bytes(), range);
@@ -209,7 +209,7 @@ Content replace_paths(const Content& content, const std::vector<Range>& old, con
 }
 
 /// A string table that has moved leaves a copy behind, in which no later edit could find the path to erase it.
-Content without_stale_paths(const Content& content, const std::vector<Range>& paths, Range old_table) {
+Content without_stale_rpaths(const Content& content, const std::vector<Range>& paths, Range old_table) {
   const auto reader = content.open();
   const Image image = read_image(*reader);
   if (image.mapped_at(image.tag(DT_STRTAB).value_or(0)).offset == old_table.offset) return content;
@@ -258,9 +258,9 @@ Content without_old_directories(const Content& content, const Linkage& before, R
   const Tables tables(*reader, image);
   const Bytes strings = read_table(*reader, tables[DT_STRTAB]);
   std::set<Word> used;
-  for_each_other_string(*reader, image, tables, [&](Word offset) { used.insert(offset); });
+  for_each_non_rpath_string(*reader, image, tables, [&](Word offset) { used.insert(offset); });
   for (const Dynamic& entry : image.dynamic) {
-    if (is_path(entry)) used.insert(entry.value);
+    if (is_rpath_entry(entry)) used.insert(entry.value);
   }
   Content erased = content;
   for (const std::string& path : paths) {
@@ -299,7 +299,7 @@ void set_tags(Image& image, StringTable& strings, const Linkage& before, const L
        {std::pair{Word{DT_SONAME}, &Linkage::soname}, {DT_RPATH, &Linkage::rpath}, {DT_RUNPATH, &Linkage::runpath}}) {
     const std::optional<std::string>& text = after.*field;
     // An old path may have been erased under a tag that keeps its text.
-    if (text != before.*field || (tag != DT_SONAME && changes_path(before, after)))
+    if (text != before.*field || (tag != DT_SONAME && changes_rpath(before, after)))
       image.set_tag(tag, text ? std::optional(strings.intern(*text)) : std::nullopt);
   }
   if (after.no_default_lib != before.no_default_lib)
@@ -343,9 +343,9 @@ Content patch(const Content& content, const ElfInfo& elf_info, const Changes& ch
 
   Image wanted = original;
   const Range table = tables[DT_STRTAB];
-  const std::vector<Range> paths = bytes_of_paths(*reader, original, tables, strings);
+  const std::vector<Range> paths = unshared_rpath_bytes(*reader, original, tables, strings);
   Content patched = content;
-  if (changes_path(before, after)) patched = replace_paths(patched, paths, after.search_path(), table, strings);
+  if (changes_rpath(before, after)) patched = replace_rpaths(patched, paths, after.search_path(), table, strings);
   patched = edit_versions(patched, wanted, tables, strings, changes, removed);
   patched = rename_symbols(patched, original, tables, strings, changes.renamed_symbols);
   set_tags(wanted, strings, before, after);
@@ -358,8 +358,8 @@ Content patch(const Content& content, const ElfInfo& elf_info, const Changes& ch
   if (after.soname != before.soname && has(before.soname.value_or(""), "/")) result = with_short_base_version(result);
   result = without_old_directories(result, before, table);
   // At the end of the file, the strings were in a trailer, whose room has been used again.
-  if (paths.empty() || comes_last(table, original)) return result;
-  return without_stale_paths(result, paths, table);
+  if (paths.empty() || is_at_end_of_file(table, original)) return result;
+  return without_stale_rpaths(result, paths, table);
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ Strings header_faults(const Image& image) {
   if (ident[EI_OSABI] != ELFOSABI_SYSV && ident[EI_OSABI] != ELFOSABI_GNU && !arm_abi)
     faults.emplace_back("another system's OS ABI");
   if (ident[EI_ABIVERSION] > (ident[EI_OSABI] == ELFOSABI_GNU ? 3 : 0)) faults.emplace_back("an unknown ABI version");
-  if (std::any_of(ident.begin() + EI_PAD, ident.end(), [](std::uint8_t it) { return it != 0; }))
+  if (std::any_of(ident.begin() + EI_PAD, ident.end(), [](std::uint8_t byte) { return byte != 0; }))
     faults.emplace_back("padding that is not zero");
   return faults;
 }
@@ -72,13 +72,13 @@ Word static_tls(Reader& reader, const Image& image, const Tables& tables) {
     return true;
   });
   std::ranges::sort(symbols);
-  bool own = !symbols.empty() && symbols.front() == 0;
-  if (!own && !symbols.empty()) {
+  bool uses_own_tls = !symbols.empty() && symbols.front() == 0;
+  if (!uses_own_tls && !symbols.empty()) {
     for_each_symbol(reader, image.format, tables[DT_SYMTAB], [&](Word index, const Symbol& symbol) {
-      own = own || (symbol.section != SHN_UNDEF && std::ranges::binary_search(symbols, index));
+      uses_own_tls = uses_own_tls || (symbol.section != SHN_UNDEF && std::ranges::binary_search(symbols, index));
     });
   }
-  return own ? tls->memory_size : 0;
+  return uses_own_tls ? tls->memory_size : 0;
 }
 
 /// The addresses of the last constructors. The compiler's start-up files come last in a link.
@@ -111,19 +111,20 @@ bool flushes_subnormals(Reader& reader, const Image& image) {
 
 LoaderRequirements read_loader_requirements(Reader& reader, const Image& image, const Tables& tables) {
   const Word flags = image.tag(DT_FLAGS_1).value_or(0);
-  LoaderRequirements demands{.header_faults = header_faults(image),
-                             .bind_now = (flags & DF_1_NOW) != 0 ||
-                                         (image.tag(DT_FLAGS).value_or(0) & DF_BIND_NOW) != 0 || image.tag(DT_BIND_NOW),
-                             .no_dlopen = (flags & DF_1_NOOPEN) != 0,
-                             .packed_relocations = image.tag(kRelrTag).has_value(),
-                             .page_size = largest_page(image)};
+  LoaderRequirements requirements{.header_faults = header_faults(image),
+                                  .bind_now = (flags & DF_1_NOW) != 0 ||
+                                              (image.tag(DT_FLAGS).value_or(0) & DF_BIND_NOW) != 0 ||
+                                              image.tag(DT_BIND_NOW),
+                                  .no_dlopen = (flags & DF_1_NOOPEN) != 0,
+                                  .packed_relocations = image.tag(kRelrTag).has_value(),
+                                  .page_size = largest_page(image)};
   try {
-    demands.static_tls = static_tls(reader, image, tables);
-    demands.flushes_subnormals = has_known_relocations(image) && flushes_subnormals(reader, image);
+    requirements.static_tls = static_tls(reader, image, tables);
+    requirements.flushes_subnormals = has_known_relocations(image) && flushes_subnormals(reader, image);
   } catch (const Error&) {
-    return demands;  // a constructor may be an address that only the loader knows; nothing else rests on these two
+    return requirements;  // a constructor may be an address that only the loader knows; nothing else rests on these two
   }
-  return demands;
+  return requirements;
 }
 
 Bytes build_id_in(Reader& reader, const Image& image, Range range, Word align) {
@@ -156,22 +157,22 @@ Bytes build_id(Reader& reader, const Image& image) {
 
 std::string build_mark(const Content& content) {
   const Image image = read_image(*content.open());
-  Bytes mark = build_id(*content.open(), image);
-  if (mark.empty()) mark = hash_of_code(content, image);
-  if (mark.empty()) mark = hash_of(content);
-  return hex(mark).substr(0, 16);
+  Bytes id = build_id(*content.open(), image);
+  if (id.empty()) id = hash_of_code(content, image);
+  if (id.empty()) id = hash_of(content);
+  return hex(id).substr(0, 16);
 }
 
 bool may_be_same_build(const Content& one, const Content& other) {
   const Image first = read_image(*one.open());
   const Image second = read_image(*other.open());
-  Bytes mark = build_id(*one.open(), first);
-  Bytes other_mark = build_id(*other.open(), second);
-  if (mark.empty() || other_mark.empty()) {
-    mark = hash_of_code(one, first);
-    other_mark = hash_of_code(other, second);
+  Bytes id = build_id(*one.open(), first);
+  Bytes other_id = build_id(*other.open(), second);
+  if (id.empty() || other_id.empty()) {
+    id = hash_of_code(one, first);
+    other_id = hash_of_code(other, second);
   }
-  return mark.empty() || other_mark.empty() || mark == other_mark;
+  return id.empty() || other_id.empty() || id == other_id;
 }
 
 namespace {

@@ -64,7 +64,7 @@ std::vector<Block> movable_blocks(const Image& image, const Tables& tables) {
 }
 
 /// With no section headers to say what is free, the blocks must follow one another with only padding between.
-bool tiles(Reader& reader, const std::vector<Block>& blocks, Range wanted) {
+bool blocks_cover(Reader& reader, const std::vector<Block>& blocks, Range wanted) {
   Word at = wanted.offset;
   for (const Block& block : blocks) {
     if (at >= wanted.end() || block.range.end() <= at) continue;
@@ -88,18 +88,19 @@ std::optional<std::vector<Block>> blocks_in_the_way(Reader& reader, const Image&
   if (std::ranges::none_of(image.segments, loads_table)) return std::nullopt;
 
   std::vector<Block> blocks = movable_blocks(image, tables);
-  if (image.sections.empty() && !tiles(reader, blocks, wanted)) return std::nullopt;
+  if (image.sections.empty() && !blocks_cover(reader, blocks, wanted)) return std::nullopt;
   std::erase_if(blocks, [&](const Block& block) { return !block.range.overlaps(wanted); });
-  const auto stuck = [&](Range range) {
+  const auto is_obstacle = [&](Range range) {
     return range.overlaps(wanted) &&
-           std::ranges::none_of(blocks, [&](const Block& it) { return it.range.holds(range); });
+           std::ranges::none_of(blocks, [&](const Block& block) { return block.range.holds(range); });
   };
-  const auto stuck_section = [&](const Section& section) { return stuck(section.range()); };
-  const auto stuck_segment = [&](const Segment& segment) {
-    return segment.type != PT_LOAD && segment.type != PT_PHDR && stuck(segment.range());
+  const auto section_is_obstacle = [&](const Section& section) { return is_obstacle(section.range()); };
+  const auto segment_is_obstacle = [&](const Segment& segment) {
+    return segment.type != PT_LOAD && segment.type != PT_PHDR && is_obstacle(segment.range());
   };
   const auto overlap = [](const Block& a, const Block& b) { return a.range.overlaps(b.range); };
-  if (std::ranges::any_of(image.sections, stuck_section) || std::ranges::any_of(image.segments, stuck_segment) ||
+  if (std::ranges::any_of(image.sections, section_is_obstacle) ||
+      std::ranges::any_of(image.segments, segment_is_obstacle) ||
       std::ranges::adjacent_find(blocks, overlap) != blocks.end()) {
     return std::nullopt;
   }
@@ -123,7 +124,7 @@ Segment last_segment(const Image& image) {
 bool can_move_last_segment(const Image& image) { return !last_segment(image).range().overlaps(image.segment_table()); }
 
 /// The map of the file after that, but for its size.
-Image with_last_segment_last(Image image) {
+Image with_last_segment_at_end(Image image) {
   const Segment last = last_segment(image);
   const Word start = image.size + ((last.address - image.size) % image.alignment());
   const auto is_inside = [&](Word address) { return address - last.address < last.memory_size; };
@@ -140,8 +141,8 @@ Image with_last_segment_last(Image image) {
   return image;
 }
 
-Content with_last_segment_last(const Content& content, const Image& image) {
-  const Image moved = with_last_segment_last(image);
+Content with_last_segment_at_end(const Content& content, const Image& image) {
+  const Image moved = with_last_segment_at_end(image);
   const Range place = last_segment(moved).range();
   Patches patches(content);
   patches.copy(place.offset, last_segment(image).range());
@@ -155,7 +156,7 @@ constexpr Word kSpareDynamicEntries = 8;
 
 /// patchelf aborts when it has to grow the last section of a program that is not position-independent. There a copy of
 /// the sections' names follows the trailer.
-bool wants_names_last(const Image& image) {
+bool needs_shstrtab_last(const Image& image) {
   return image.header.type == ET_EXEC && !image.dynamic.empty() && !image.sections.empty() &&
          image.header.shstrndx != 0 && (image.sections[image.header.shstrndx].flags & SHF_ALLOC) == 0;
 }
@@ -181,9 +182,9 @@ class Layout {
         growth_(growth),
         findings_(findings) {}
 
-  /// Nothing if there is no slot for a program header. With `open_ended`, the last segment is the trailer.
-  std::optional<Content> run(bool open_ended) {
-    open_ended_ = open_ended;
+  /// Nothing if there is no slot for a program header. With `use_last_segment`, the last segment is the trailer.
+  std::optional<Content> run(bool use_last_segment) {
+    use_last_segment_ = use_last_segment;
     choose_moves();
     drop_emptied_segments();
     if (!find_header_slots()) return std::nullopt;
@@ -238,13 +239,13 @@ class Layout {
       return false;
     }
     const Range strings = tables_[DT_STRTAB];
-    return open_ended_ || ((segment.flags & PF_X) == 0 && strings.size != 0 && segment.range().holds(strings) &&
-                           strings.end() == segment.range().end() && comes_last(strings, original_) &&
-                           segment.align >= growth_.page_size);
+    return use_last_segment_ || ((segment.flags & PF_X) == 0 && strings.size != 0 && segment.range().holds(strings) &&
+                                 strings.end() == segment.range().end() && is_at_end_of_file(strings, original_) &&
+                                 segment.align >= growth_.page_size);
   }
 
   [[nodiscard]] bool has_trailer() const {
-    return std::ranges::any_of(original_.segments, [this](const Segment& it) { return can_extend(it); });
+    return std::ranges::any_of(original_.segments, [this](const Segment& segment) { return can_extend(segment); });
   }
 
   /// Another editor's trailer may hold nothing but what is moving out, and GNU strip garbles a segment with no section.
@@ -258,38 +259,38 @@ class Layout {
         return false;
       }
       std::vector<Section> inside = original_.sections;
-      std::erase_if(inside, [&](const Section& it) { return !segment.range().overlaps(it.range()); });
+      std::erase_if(inside, [&](const Section& section) { return !segment.range().overlaps(section.range()); });
       return !inside.empty() && std::ranges::all_of(inside, moves_out);
     });
   }
 
   /// How many more program headers there are to write than the table has room for.
-  [[nodiscard]] Word slots_lacking(bool with_trailer) const {
+  [[nodiscard]] Word missing_slots(bool with_trailer) const {
     const Word count = image_.segments.size() + (with_trailer && !has_trailer() ? 1 : 0);
     return count - std::min(count, original_.header.phnum);
   }
 
   /// Takes program headers of this type out of use, until the table has room enough.
-  void give_up(Word type) {
-    while (slots_lacking(!moves_.empty()) != 0) {
+  void drop_headers(Word type) {
+    while (missing_slots(!moves_.empty()) != 0) {
       const auto found = std::ranges::find(image_.segments, type, &Segment::type);
       if (found == image_.segments.end()) return;
       image_.segments.erase(found);
     }
   }
 
-  [[nodiscard]] bool table_is_behind_code() const {
-    return std::ranges::any_of(original_.segments, [this](const Segment& it) {
-      return it.type == PT_LOAD && (it.flags & PF_X) != 0 && it.range().end() <= original_.header.phoff;
+  [[nodiscard]] bool table_is_after_code() const {
+    return std::ranges::any_of(original_.segments, [this](const Segment& segment) {
+      return segment.type == PT_LOAD && (segment.flags & PF_X) != 0 && segment.range().end() <= original_.header.phoff;
     });
   }
 
   bool find_header_slots() {
-    give_up(PT_NULL);
-    if (slots_lacking(!moves_.empty()) == 0) return true;
+    drop_headers(PT_NULL);
+    if (missing_slots(!moves_.empty()) == 0) return true;
 
     // Moving what is in the way takes a trailer, even if nothing else did.
-    const Word count = original_.header.phnum + slots_lacking(true);
+    const Word count = original_.header.phnum + missing_slots(true);
     if (const auto blocks = blocks_in_the_way(*reader_, original_, tables_, count)) {
       for (const Block& block : *blocks) add_move(block, block.range.size, block.range.size);
       move_section_table_ =
@@ -297,35 +298,35 @@ class Layout {
       return true;
     }
     const auto notes = static_cast<Word>(std::ranges::count(image_.segments, Word{PT_NOTE}, &Segment::type));
-    if (notes >= slots_lacking(!moves_.empty())) {
-      give_up(PT_NOTE);
+    if (notes >= missing_slots(!moves_.empty())) {
+      drop_headers(PT_NOTE);
       findings_.push_back(
           warning(Rule::layout,
                   "there is no room behind the program headers, so a note's header was reused; the note stays in the "
                   "file, but a running process no longer shows it"));
       return true;
     }
-    move_segment_table_ = original_.sections.empty() || table_is_behind_code();
+    move_segment_table_ = original_.sections.empty() || table_is_after_code();
     return move_segment_table_;
   }
 
   /// Of two segments that start at one offset, llvm-strip aligns only the first in the table, and lets the other
   /// follow. So the trailer must not start with bytes that an earlier header describes. `old` is where those bytes lay.
-  [[nodiscard]] Word lead_in(const Segment& trailer, Word at, Word old) const {
-    const auto starts_there = [&](const Segment& it) {
-      return it.type != PT_LOAD && it.file_size != 0 && it.offset == old;
+  [[nodiscard]] Word leading_padding(const Segment& trailer, Word at, Word old) const {
+    const auto starts_there = [&](const Segment& segment) {
+      return segment.type != PT_LOAD && segment.file_size != 0 && segment.offset == old;
     };
     return at == trailer.offset && std::any_of(image_.segments.data(), &trailer, starts_there) ? 16 : 0;
   }
 
-  void suit_patchelf(Word trailer_end) {
+  void work_around_patchelf(Word trailer_end) {
     image_.sections[image_.header.shstrndx].offset = trailer_end;
     // mold gives .bss the offset 0, where patchelf takes it for a table that it may move.
     for (Section& section : image_.sections) {
       if (section.type != SHT_NOBITS || section.offset != 0) continue;
-      for (const Segment& it : image_.segments) {
-        if (it.type == PT_LOAD && section.address - it.address < it.memory_size)
-          section.offset = it.offset + std::min(section.address - it.address, it.file_size);
+      for (const Segment& segment : image_.segments) {
+        if (segment.type == PT_LOAD && section.address - segment.address < segment.memory_size)
+          section.offset = segment.offset + std::min(section.address - segment.address, segment.file_size);
       }
     }
   }
@@ -360,24 +361,24 @@ class Layout {
   void place_trailer() {
     const bool extend = has_trailer();
     if (extend) move_strings();
-    Word at = extend && !open_ended_ ? tables_[DT_STRTAB].offset : original_.size;
-    const auto take = [&at](Word size, Word align) {
+    Word at = extend && !use_last_segment_ ? tables_[DT_STRTAB].offset : original_.size;
+    const auto allocate = [&at](Word size, Word align) {
       at = align_up(at, align) + size;
       return at - size;
     };
-    if (move_section_table_) image_.header.shoff = take(original_.section_table().size, 8);
+    if (move_section_table_) image_.header.shoff = allocate(original_.section_table().size, 8);
     if (moves_.empty() && !move_segment_table_) return;
 
     Segment& trailer =
-        extend ? *std::ranges::find_if(image_.segments, [this](const Segment& it) { return can_extend(it); })
+        extend ? *std::ranges::find_if(image_.segments, [this](const Segment& segment) { return can_extend(segment); })
                : add_trailer(at);
     at = std::max(at, trailer.offset);
     const Word displacement = trailer.address - trailer.offset;
     if (move_segment_table_) {
       const Word size = image_.segments.size() * image_.header.phentsize;
-      at += lead_in(trailer, at, original_.header.phoff);
+      at += leading_padding(trailer, at, original_.header.phoff);
       // glibc looks for the table in the first segment whose pages cover it, so it must not share a page with another.
-      image_.header.phoff = take(size, std::min(alignment(), 64 * kKiB));
+      image_.header.phoff = allocate(size, std::min(alignment(), 64 * kKiB));
       for (Segment& segment : image_.segments) {
         if (segment.type != PT_PHDR) continue;
         segment.offset = image_.header.phoff;
@@ -386,14 +387,14 @@ class Layout {
     }
     std::ranges::stable_sort(
         moves_, {}, [](const Move& move) { return std::pair(move.from.tag == DT_STRTAB, move.from.range.offset); });
-    if (!moves_.empty()) at += lead_in(trailer, at, moves_.front().from.range.offset);
+    if (!moves_.empty()) at += leading_padding(trailer, at, moves_.front().from.range.offset);
     for (Move& move : moves_) {
-      move.offset = take(move.size, move.from.align);
+      move.offset = allocate(move.size, move.from.align);
       move.address = move.offset + displacement;
     }
     trailer.file_size = trailer.memory_size = at - trailer.offset;
     if (writable_) trailer.flags |= PF_W;
-    if (wants_names_last(image_)) suit_patchelf(at);
+    if (needs_shstrtab_last(image_)) work_around_patchelf(at);
   }
 
   /// Makes every header and tag that described the block describe its new place.
@@ -457,7 +458,7 @@ class Layout {
       if (move.from.tag == DT_STRTAB) std::ranges::copy(growth_.strings, rest.begin());
       moved.write(move.offset + move.copied, std::move(rest));
     }
-    if (wants_names_last(image_)) {
+    if (needs_shstrtab_last(image_)) {
       const Word names = image_.header.shstrndx;
       moved.copy(image_.sections[names].offset, original_.sections[names].range());
     }
@@ -496,7 +497,7 @@ class Layout {
   const Growth& growth_;
   Findings& findings_;
   std::vector<Move> moves_;
-  bool open_ended_ = false;
+  bool use_last_segment_ = false;
   bool writable_ = false;
   bool move_segment_table_ = false;
   bool move_section_table_ = false;
@@ -504,9 +505,9 @@ class Layout {
 
 }  // namespace
 
-bool comes_last(Range range, const Image& image) {
+bool is_at_end_of_file(Range range, const Image& image) {
   if (range.end() == image.size) return true;
-  return wants_names_last(image) &&
+  return needs_shstrtab_last(image) &&
          image.sections[image.header.shstrndx].range() == Range{range.end(), image.size - range.end()};
 }
 
@@ -518,11 +519,11 @@ Content lay_out(const Content& content, const Image& original, Image wanted, con
     return std::ranges::count(image.segments, Word{PT_LOAD}, &Segment::type);
   };
   if (loads(wanted) == loads(original) && can_move_last_segment(original)) {
-    const Content opened = with_last_segment_last(content, original);
-    const auto reader = opened.open();
+    const Content rearranged = with_last_segment_at_end(content, original);
+    const auto reader = rearranged.open();
     const Image image = read_image(*reader);
     const Tables moved_tables(*reader, image);
-    Layout layout(opened, image, with_last_segment_last(std::move(wanted)), moved_tables, growth, findings);
+    Layout layout(rearranged, image, with_last_segment_at_end(std::move(wanted)), moved_tables, growth, findings);
     if (auto result = layout.run(true)) return *result;
   }
   throw refusal_error("there is no room for another program header")

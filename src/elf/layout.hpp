@@ -19,7 +19,7 @@ struct Growth {
 };
 
 /// Whether nothing follows these bytes in the file, but for what `lay_out` puts behind a trailer.
-bool comes_last(Range range, const Image& image);
+bool is_at_end_of_file(Range range, const Image& image);
 
 /// Patches `content`, whose map is `original`, to have the headers and dynamic table of `wanted`.
 Content lay_out(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,

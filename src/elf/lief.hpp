@@ -25,10 +25,10 @@ inline std::unique_ptr<LIEF::ELF::Binary> parse_with_lief(const Bytes& file, Sym
 /// Fills in the needed libraries, the SONAME and the search paths.
 inline void read_names(const LIEF::ELF::Binary& binary, Linkage& linkage) {
   for (const LIEF::ELF::DynamicEntry& entry : binary.dynamic_entries()) {
-    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryLibrary>()) linkage.needed.push_back(it->name());
-    if (const auto* it = entry.cast<LIEF::ELF::DynamicSharedObject>()) linkage.soname = it->name();
-    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryRpath>()) linkage.rpath = it->rpath();
-    if (const auto* it = entry.cast<LIEF::ELF::DynamicEntryRunPath>()) linkage.runpath = it->runpath();
+    if (const auto* needed = entry.cast<LIEF::ELF::DynamicEntryLibrary>()) linkage.needed.push_back(needed->name());
+    if (const auto* soname = entry.cast<LIEF::ELF::DynamicSharedObject>()) linkage.soname = soname->name();
+    if (const auto* rpath = entry.cast<LIEF::ELF::DynamicEntryRpath>()) linkage.rpath = rpath->rpath();
+    if (const auto* runpath = entry.cast<LIEF::ELF::DynamicEntryRunPath>()) linkage.runpath = runpath->runpath();
   }
 }
 

@@ -10,10 +10,10 @@ namespace wheelfix::elf {
 
 std::string demangled(const std::string& symbol) {
   // Each reference to an earlier part (`S0_`, `T_`) may double the result.
-  constexpr std::ptrdiff_t kMostUnderscores = 32;
+  constexpr std::ptrdiff_t kMaxUnderscores = 32;
   constexpr std::size_t kLongestInput = 600;
   constexpr std::size_t kLongestOutput = 120;
-  if (!symbol.starts_with("_Z") || symbol.size() > kLongestInput || std::ranges::count(symbol, '_') > kMostUnderscores)
+  if (!symbol.starts_with("_Z") || symbol.size() > kLongestInput || std::ranges::count(symbol, '_') > kMaxUnderscores)
     return symbol;
   const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
                                                      std::free);

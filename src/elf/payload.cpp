@@ -7,7 +7,7 @@ namespace wheelfix::elf {
 namespace {
 
 /// How much of a payload's front and back is searched for offsets.
-constexpr Word kFrameSize = 256;
+constexpr Word kSearchedBytes = 256;
 
 bool all_zero(Reader& reader, Range range) {
   for (Word at = range.offset; at < range.end(); at += 64 * kKiB) {
@@ -18,7 +18,7 @@ bool all_zero(Reader& reader, Range range) {
 }
 
 /// Some tools drop the section headers by forgetting where they are. The last of them describes a string table.
-bool ends_in_forgotten_sections(Reader& reader, const Image& image) {
+bool ends_in_orphaned_section_headers(Reader& reader, const Image& image) {
   const Word size = size_of<Section>(image.format);
   if (!image.sections.empty() || image.size < size) return false;
   const Section last = decode<Section>(image.format, reader.read({image.size - size, size})).front();
@@ -32,7 +32,7 @@ std::string encoded(Word value, unsigned width, std::endian order) {
 }
 
 /// The ways in which a header or a trailer may hold a number.
-Strings spellings(Word value) {
+Strings encodings_of(Word value) {
   const unsigned width = value <= 0xFFFFFFFF ? 4 : 8;
   return {encoded(value, width, std::endian::little), encoded(value, width, std::endian::big), std::to_string(value)};
 }
@@ -47,23 +47,24 @@ bool is_adjusted_zip(Reader& reader, Range payload) {
   return load(tail, end + 12, 4) + load(tail, end + 16, 4) == payload.end() - size + end;
 }
 
-bool frame_holds_offset(Reader& reader, Range payload) {
-  const Word size = std::min(payload.size, kFrameSize);
+bool payload_contains_offset(Reader& reader, Range payload) {
+  const Word size = std::min(payload.size, kSearchedBytes);
   const std::string front(as_text(reader.read({payload.offset, size})));
   const std::string back(as_text(reader.read({payload.end() - size, size})));
-  Strings offsets = spellings(payload.offset);
+  Strings offsets = encodings_of(payload.offset);
   // Bun ends with the file's size, but only takes that for an upper bound.
-  if (!has(back, "\n---- Bun! ----\n")) extend(offsets, spellings(payload.end()));
-  return std::ranges::any_of(offsets, [&](const std::string& it) { return has(front, it) || has(back, it); });
+  if (!has(back, "\n---- Bun! ----\n")) extend(offsets, encodings_of(payload.end()));
+  return std::ranges::any_of(offsets,
+                             [&](const std::string& offset) { return has(front, offset) || has(back, offset); });
 }
 
 /// Packers such as pkg and makeself write the offset into the program's data, as a word or as decimal text.
-bool data_holds_offset(Reader& reader, const Image& image, Word offset) {
+bool data_contains_offset(Reader& reader, const Image& image, Word offset) {
   const Strings wanted{encoded(offset, 8, image.format.order), std::to_string(offset)};
   for (std::size_t i = 0; i < image.sections.size(); ++i) {
     if (image.section_names[i] != ".data" && image.section_names[i] != ".rodata") continue;
-    for (const std::string& spelling : wanted) {
-      if (!reader.find(image.sections[i].range(), spelling, 1).empty()) return true;
+    for (const std::string& encoding : wanted) {
+      if (!reader.find(image.sections[i].range(), encoding, 1).empty()) return true;
     }
   }
   return false;
@@ -93,7 +94,7 @@ Range find_payload(Reader& reader, const Image& image) {
   for (const Segment& segment : image.segments) cover(segment.range());
   for (const Section& section : image.sections) cover(section.range());
   const Range rest{end, image.size - end};
-  return all_zero(reader, rest) || ends_in_forgotten_sections(reader, image) ? Range{image.size, 0} : rest;
+  return all_zero(reader, rest) || ends_in_orphaned_section_headers(reader, image) ? Range{image.size, 0} : rest;
 }
 
 Content keeping_payload(const Content& content, const std::function<Content(const Content&)>& change) {
@@ -104,8 +105,9 @@ Content keeping_payload(const Content& content, const std::function<Content(cons
 
   Content changed = change(part_of(content, {0, payload.offset}));
   if (image.section_table().end() == payload.offset) changed = with_section_table_last(changed);
-  if (changed.size() != payload.offset && (is_adjusted_zip(*reader, payload) || frame_holds_offset(*reader, payload) ||
-                                           data_holds_offset(*reader, image, payload.offset))) {
+  if (changed.size() != payload.offset &&
+      (is_adjusted_zip(*reader, payload) || payload_contains_offset(*reader, payload) ||
+       data_contains_offset(*reader, image, payload.offset))) {
     throw refusal_error("the edit would move the {} behind its ELF image, which it seems to find by their offset",
                         format_size(payload.size))
         .with_hint("edit the program before its payload is appended, or leave it out with `--only`");

@@ -29,36 +29,36 @@ bool lief_agrees(const Content& content, const ElfInfo& elf_info) {
 }
 
 /// LIEF makes room for whatever a header claims, so it is shown only files whose claims are true.
-bool suits_lief(const Content& content, const ElfInfo& elf_info) {
+bool is_safe_for_lief(const Content& content, const ElfInfo& elf_info) {
   if (content.size() > kLargestForLief || !elf_info.dynamic || !elf_info.faults.empty()) return false;
   const Image image = read_image(*content.open());
-  const auto fits = [&](const auto& it) { return it.range().fits(image.size); };
+  const auto fits = [&](const auto& header) { return header.range().fits(image.size); };
   return image.sections.size() == image.header.shnum && std::ranges::all_of(image.sections, fits) &&
          std::ranges::all_of(image.segments, fits);
 }
 
 }  // namespace
 
-void require_lief_agrees(const Content& original, const ElfInfo& original_facts, const Content& edited,
-                         const ElfInfo& edited_facts) {
-  if (edited.size() > 2 * kLargestForLief || !suits_lief(original, original_facts)) return;
-  if (!lief_agrees(edited, edited_facts) && lief_agrees(original, original_facts))
+void require_lief_agrees(const Content& original, const ElfInfo& original_info, const Content& edited,
+                         const ElfInfo& edited_info) {
+  if (edited.size() > 2 * kLargestForLief || !is_safe_for_lief(original, original_info)) return;
+  if (!lief_agrees(edited, edited_info) && lief_agrees(original, original_info))
     throw internal_fault("LIEF did not read the edited file back as it was meant to be");
 }
 
-ElfInfoPtr read_back(const Content& edited, const Linkage& meant, const Content& original,
-                     const ElfInfo& original_facts) {
+ElfInfoPtr read_back(const Content& edited, const Linkage& expected, const Content& original,
+                     const ElfInfo& original_info) {
   ElfInfoPtr elf_info = read_elf_info(edited);
   const auto is_orphaned = [&](const VersionNeed& need) {
-    return contains(original_facts.linkage.needed, need.file) && !contains(meant.needed, need.file);
+    return contains(original_info.linkage.needed, need.file) && !contains(expected.needed, need.file);
   };
-  if (!elf_info || elf_info->linkage != meant || elf_info->faults.size() > original_facts.faults.size() ||
-      elf_info->imports.size() != original_facts.imports.size() ||
-      elf_info->exports.size() != original_facts.exports.size() ||
+  if (!elf_info || elf_info->linkage != expected || elf_info->faults.size() > original_info.faults.size() ||
+      elf_info->imports.size() != original_info.imports.size() ||
+      elf_info->exports.size() != original_info.exports.size() ||
       std::ranges::any_of(elf_info->version_needs, is_orphaned)) {
     throw internal_fault("the edited file did not read back as it was meant to");
   }
-  require_lief_agrees(original, original_facts, edited, *elf_info);
+  require_lief_agrees(original, original_info, edited, *elf_info);
   return elf_info;
 }
 

@@ -35,9 +35,9 @@ unsigned type_bits(Format format) { return format.wide ? 32 : 8; }
 Range table_of(const Image& image, Word tag, Word size_tag) {
   const Word size = image.tag(size_tag).value_or(0);
   if (size == 0) return {};
-  const Range room = image.mapped_at(image.tag(tag).value_or(0));
-  if (size > room.size) throw input_error("its relocations run past the end of their segment");
-  return {room.offset, size};
+  const Range mapped = image.mapped_at(image.tag(tag).value_or(0));
+  if (size > mapped.size) throw input_error("its relocations run past the end of their segment");
+  return {mapped.offset, size};
 }
 
 }  // namespace
@@ -96,14 +96,14 @@ Pointers find_pointers(const Content& content, const Image& image, Range address
   BufferedReader reader(content);
   Pointers found;
   const auto is_wanted = [&](Word address) { return address - addresses.offset < addresses.size; };
-  const auto note_place = [&](Word address) {
+  const auto record_relocated = [&](Word address) {
     if (is_wanted(address)) found.relocated.push_back(address);
     limits::kDeviceImages.enforce(found.into.size() + found.relocated.size());
   };
   for_each_relocation(reader, image, DT_RELA, [&](const Relocation& relocation) {
     if (relocation.symbol == 0 && is_wanted(relocation.addend) && is_relative(relocation, image))
       found.into.push_back({relocation.address, relocation.addend, {relocation.addend_offset()}});
-    note_place(relocation.address);
+    record_relocated(relocation.address);
     return true;
   });
   std::ranges::sort(found.into, {}, &Pointer::address);
@@ -114,18 +114,18 @@ Pointers find_pointers(const Content& content, const Image& image, Range address
     const Word offset = image.mapped_at(pointer.address).offset;
     if (word_at(offset) == pointer.target) pointer.offsets.push_back(offset);
   }
-  const auto look_at = [&](Word address) {
+  const auto check_word = [&](Word address) {
     const Word offset = image.mapped_at(address).offset;
     if (const Word target = word_at(offset); is_wanted(target)) found.into.push_back({address, target, {offset}});
-    note_place(address);
+    record_relocated(address);
   };
-  for_each_packed_relocation(*content.open(), image, look_at);
+  for_each_packed_relocation(*content.open(), image, check_word);
   for_each_relocation(*content.open(), image, DT_REL, [&](const Relocation& relocation) {
-    if (is_relative(relocation, image)) look_at(relocation.address);
+    if (is_relative(relocation, image)) check_word(relocation.address);
     return true;
   });
   if (image.header.type == ET_EXEC) {
-    for (Word at = 0; at + 8 <= table.range().size; at += 8) look_at(table.address + at);
+    for (Word at = 0; at + 8 <= table.range().size; at += 8) check_word(table.address + at);
   }
   std::ranges::sort(found.into, {}, &Pointer::address);
   return found;
@@ -133,7 +133,7 @@ Pointers find_pointers(const Content& content, const Image& image, Range address
 
 namespace {
 
-void for_each_sought(Reader& reader, const Image& image, const std::function<void(Word symbol)>& visit) {
+void for_each_relocated_symbol(Reader& reader, const Image& image, const std::function<void(Word symbol)>& visit) {
   for (const Word tag : {Word{DT_RELA}, Word{DT_REL}, Word{DT_JMPREL}}) {
     for_each_relocation(reader, image, tag, [&](const Relocation& relocation) {
       visit(relocation.symbol);
@@ -153,7 +153,7 @@ std::set<std::string> idle_imports(const Content& content) {
   for_each_symbol(*reader, image.format, tables[DT_SYMTAB], [&](Word index, const Symbol& symbol) {
     if (symbol.section == SHN_UNDEF) undefined[index] = symbol.name;
   });
-  for_each_sought(*reader, image, [&](Word symbol) { undefined.erase(symbol); });
+  for_each_relocated_symbol(*reader, image, [&](Word symbol) { undefined.erase(symbol); });
   std::set<std::string> names;
   for (const auto& [index, name] : undefined) names.emplace(string_at(strings, name));
   return names;
@@ -168,9 +168,10 @@ bool looks_up_symbol(const Content& content, std::string_view name) {
   for_each_symbol(*reader, image.format, tables[DT_SYMTAB], [&](Word index, const Symbol& symbol) {
     if (string_at(strings, symbol.name) == name) indexes.insert(index);
   });
-  bool is_sought = false;
-  for_each_sought(*reader, image, [&](Word symbol) { is_sought = is_sought || indexes.contains(symbol); });
-  return is_sought;
+  bool is_looked_up = false;
+  for_each_relocated_symbol(*reader, image,
+                            [&](Word symbol) { is_looked_up = is_looked_up || indexes.contains(symbol); });
+  return is_looked_up;
 }
 
 }  // namespace wheelfix::elf

@@ -54,26 +54,26 @@ void rebuild_sysv_hash(Bytes& table, const Image& image, const Strings& names, c
   const Word buckets = load(table, 0, width, endian);
   if (buckets == 0) throw input_error("its hash table has no buckets");
   std::ranges::fill(Buffer(table).subspan(Word{2} * width), 0);
-  for (Word place = 1; place < order.size(); ++place) {
-    const Word bucket_at = (2 + (sysv_hash(names[order[place]]) % buckets)) * width;
-    store(table, (2 + buckets + place) * width, width, load(table, bucket_at, width, endian), endian);
-    store(table, bucket_at, width, place, endian);
+  for (Word position = 1; position < order.size(); ++position) {
+    const Word bucket_at = (2 + (sysv_hash(names[order[position]]) % buckets)) * width;
+    store(table, (2 + buckets + position) * width, width, load(table, bucket_at, width, endian), endian);
+    store(table, bucket_at, width, position, endian);
   }
 }
 
 /// Each table is read from `original`, so an entry that lies in two of them is renumbered only once.
 Content renumber_relocations(Reader& original, const Content& content, const Image& image,
                              const std::vector<Word>& order) {
-  std::vector<Word> places(order.size());
-  for (Word place = 0; place < order.size(); ++place) places[order[place]] = place;
+  std::vector<Word> positions(order.size());
+  for (Word position = 0; position < order.size(); ++position) positions[order[position]] = position;
   const Format format = image.format;
   // A linker may let DT_RELA take in the entries of DT_JMPREL.
   std::map<Word, Word> infos;
   for (const Word tag : {DT_RELA, DT_REL, DT_JMPREL}) {
     for_each_relocation(original, image, tag, [&](const Relocation& relocation) {
-      if (relocation.symbol >= places.size()) throw input_error("a relocation names a symbol that it does not have");
-      if (places[relocation.symbol] != relocation.symbol)
-        infos[relocation.entry] = relocation_info(format, places[relocation.symbol], relocation.type);
+      if (relocation.symbol >= positions.size()) throw input_error("a relocation names a symbol that it does not have");
+      if (positions[relocation.symbol] != relocation.symbol)
+        infos[relocation.entry] = relocation_info(format, positions[relocation.symbol], relocation.type);
       return true;
     });
   }
@@ -102,7 +102,7 @@ Content rename_symbols(const Content& content, const Image& image, const Tables&
   std::vector<Symbol> symbols = decode<Symbol>(image.format, read_table(*reader, tables[DT_SYMTAB]));
   Strings new_names;
   std::map<std::string, std::string> defined_as;
-  bool changes = false;
+  bool has_changes = false;
   for (Symbol& symbol : symbols) {
     const std::string old = strings.at(symbol.name);
     const std::string& name = new_names.emplace_back(names.contains(old) ? names.at(old) : old);
@@ -110,9 +110,9 @@ Content rename_symbols(const Content& content, const Image& image, const Tables&
       throw refusal_error("`{}` and `{}` would both be defined as `{}`", defined_as[name], old, name);
     if (name == old) continue;
     symbol.name = strings.add(name);
-    changes = true;
+    has_changes = true;
   }
-  if (!changes) return content;
+  if (!has_changes) return content;
   constexpr Word kAndroidRel = 0x6000000F;
   constexpr Word kAndroidRela = 0x60000011;
   if (image.tag(kAndroidRel) || image.tag(kAndroidRela))

@@ -20,9 +20,9 @@ std::optional<Segment> rest_of(const Segment& segment, const Image& image, const
   const Word segment_end = segment.address + segment.memory_size;
   if (section_end == segment_end) return std::nullopt;
   std::optional<Word> next;
-  for (const Section& it : image.sections) {
-    if ((it.flags & SHF_ALLOC) != 0 && it.address >= section_end && it.address < segment_end)
-      next = std::min(it.address, next.value_or(it.address));
+  for (const Section& other : image.sections) {
+    if ((other.flags & SHF_ALLOC) != 0 && other.address >= section_end && other.address < segment_end)
+      next = std::min(other.address, next.value_or(other.address));
   }
   const Word skipped = std::min(next.value_or(section_end) - segment.address, segment.file_size);
   Segment rest = segment;
@@ -37,9 +37,10 @@ std::optional<Segment> rest_of(const Segment& segment, const Image& image, const
 /// The map with the shorter section, and its segment split.
 Image with_split_segment(Image image, std::size_t index, Word size) {
   Section& section = image.sections.at(index);
-  const auto segment = std::ranges::find_if(image.segments, [&](const Segment& it) {
-    return it.type == PT_LOAD && it.file_size <= it.memory_size && it.range().holds(section.range()) &&
-           section.address - it.address == section.offset - it.offset;
+  const auto segment = std::ranges::find_if(image.segments, [&](const Segment& candidate) {
+    return candidate.type == PT_LOAD && candidate.file_size <= candidate.memory_size &&
+           candidate.range().holds(section.range()) &&
+           section.address - candidate.address == section.offset - candidate.offset;
   });
   if (segment == image.segments.end()) throw refusal_error("no segment loads its section");
   // elfutils lines a debug file up with its library by where the first segment of each ends.
@@ -53,7 +54,7 @@ Image with_split_segment(Image image, std::size_t index, Word size) {
 }
 
 void require_unused(const Image& image, Range freed) {
-  const auto overlaps = [&](const auto& it) { return it.range().overlaps(freed); };
+  const auto overlaps = [&](const auto& header) { return header.range().overlaps(freed); };
   if (std::ranges::any_of(image.segments, overlaps) || std::ranges::any_of(image.sections, overlaps) ||
       image.segment_table().overlaps(freed) || image.section_table().overlaps(freed)) {
     throw refusal_error("another segment or section shares its section's bytes");

@@ -23,9 +23,9 @@ struct DynamicTables {
 };
 
 /// LIEF passes over a bad string in silence, and a hostile file could name one long string a million times.
-class Names {
+class NameReader {
  public:
-  explicit Names(const Bytes& strings) : strings_(strings) {}
+  explicit NameReader(const Bytes& strings) : strings_(strings) {}
   std::string_view at(Word offset) {
     const std::string_view name = string_at(strings_, offset);
     limits::kElfTable.enforce(total_ += name.size());
@@ -37,7 +37,7 @@ class Names {
   Word total_ = 0;
 };
 
-std::map<Word, std::string_view> defined_versions(const DynamicTables& dynamic, Format format, Names& names) {
+std::map<Word, std::string_view> defined_versions(const DynamicTables& dynamic, Format format, NameReader& names) {
   std::map<Word, std::string_view> versions;
   if (dynamic.definitions.empty()) return versions;
   for (const VersionRecord& record : walk_versions(dynamic.definitions, DT_VERDEF, format)) {
@@ -51,7 +51,7 @@ std::map<Word, std::string_view> defined_versions(const DynamicTables& dynamic, 
 }
 
 /// Returns how many versions are needed.
-std::size_t check_needs(const DynamicTables& dynamic, Format format, Names& names) {
+std::size_t validate_version_needs(const DynamicTables& dynamic, Format format, NameReader& names) {
   std::size_t count = 0;
   if (dynamic.needs.empty()) return count;
   for (const VersionRecord& record : walk_versions(dynamic.needs, DT_VERNEED, format)) {
@@ -65,20 +65,21 @@ std::size_t check_needs(const DynamicTables& dynamic, Format format, Names& name
 }
 
 /// Notes the little that is wanted of an export's name, which is not kept.
-void note_export(std::string_view name, ElfInfo& elf_info) {
-  constexpr std::size_t kMostModules = 16;
+void record_export(std::string_view name, ElfInfo& elf_info) {
+  constexpr std::size_t kMaxModules = 16;
   if (name.starts_with("_Z") && elf_info.string_abi != StringAbi::cxx11) {
     if (has(name, "RKSs") || name.ends_with("ESs")) elf_info.string_abi = StringAbi::old;
     if (has(name, "cxx11")) elf_info.string_abi = StringAbi::cxx11;
   }
   for (const std::string_view prefix : {"PyInit_", "PyModExport_"}) {
-    if (name.starts_with(prefix) && elf_info.modules.size() < kMostModules)
+    if (name.starts_with(prefix) && elf_info.modules.size() < kMaxModules)
       elf_info.modules.emplace_back(name.substr(prefix.size()));
   }
 }
 
 /// Hashes the exports, and sets the imports aside.
-void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, Names& names, ElfInfo& elf_info) {
+void partition_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, NameReader& names,
+                       ElfInfo& elf_info) {
   const Format format = elf_info.machine.format;
   const auto defined = defined_versions(dynamic, format, names);
   const Bytes versions = read_table(reader, tables[DT_VERSYM]);
@@ -90,7 +91,7 @@ void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, 
     const std::string_view name = names.at(symbol.name);
     if (symbol.section != SHN_UNDEF) {
       elf_info.exports.add(name, defined.contains(version) ? defined.at(version) : "");
-      note_export(name, elf_info);
+      record_export(name, elf_info);
     }
     if (symbol.section != SHN_UNDEF && (!elf_info.program || ELF64_ST_TYPE(symbol.info) != STT_OBJECT)) return;
     dynamic.imports.push_back(symbol);
@@ -101,7 +102,7 @@ void sort_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, 
   elf_info.exports.seal();
 }
 
-Bytes build_skeleton(const Image& original, const DynamicTables& dynamic, Names& names) {
+Bytes build_skeleton(const Image& original, const DynamicTables& dynamic, NameReader& names) {
   const Format format = original.format;
   const Word header_size = EI_NIDENT + size_of<Header>(format);
   // A plain machine of the same class and byte order spares us each architecture's quirks.
@@ -188,7 +189,7 @@ ExportTable list_exports(const Content& content) {
   const Tables tables(*reader, image);
   const DynamicTables dynamic{read_table(*reader, tables[DT_STRTAB]), {}, read_table(*reader, tables[DT_VERDEF])};
   const Bytes versions = read_table(*reader, tables[DT_VERSYM]);
-  Names names(dynamic.strings);
+  NameReader names(dynamic.strings);
   const auto defined = defined_versions(dynamic, image.format, names);
   ExportTable table;
   for (const auto& [index, name] : defined) {
@@ -212,12 +213,12 @@ ExportTable list_exports(const Content& content) {
 void read_dynamic_info(Reader& reader, const Image& image, const Tables& tables, ElfInfo& elf_info) {
   DynamicTables dynamic{read_table(reader, tables[DT_STRTAB]), read_table(reader, tables[DT_VERNEED]),
                         read_table(reader, tables[DT_VERDEF])};
-  Names names(dynamic.strings);
+  NameReader names(dynamic.strings);
   for (const Dynamic& entry : image.dynamic) {
     if (entry.tag == DT_FILTER) elf_info.filters.emplace_back(names.at(entry.value));
   }
-  const std::size_t needs = check_needs(dynamic, image.format, names);
-  sort_symbols(reader, tables, dynamic, names, elf_info);
+  const std::size_t needs = validate_version_needs(dynamic, image.format, names);
+  partition_symbols(reader, tables, dynamic, names, elf_info);
   const auto binary = parse_with_lief(build_skeleton(image, dynamic, names), Symbols::read);
   if (!binary) throw input_error("its dynamic tables cannot be parsed");
   read_names(*binary, elf_info.linkage);

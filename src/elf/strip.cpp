@@ -24,7 +24,7 @@ class Packer {
       : patches_(patches), limit_(original.size + kMiB), end_(start) {}
 
   /// The offset of the next `size` bytes. The gap before them becomes zeros.
-  Word take(Word size, Word align) {
+  Word allocate(Word size, Word align) {
     const Word start = align_up(end_, std::min(align, 4 * kKiB));
     patches_.zero({end_, start - end_});
     end_ = start + size;
@@ -40,14 +40,14 @@ class Packer {
 };
 
 /// A segment keeps its place in memory, which debuggers relocate by. Only one of notes keeps any bytes.
-Segment hollowed(Segment segment, const Image& original, const Image& image) {
-  const Range was = segment.range();
+Segment without_file_bytes(Segment segment, const Image& original, const Image& image) {
+  const Range old_range = segment.range();
   segment.offset = segment.align < 2 ? 0 : segment.address % segment.align;
   segment.file_size = 0;
   if (segment.type != PT_NOTE) return segment;
   for (std::size_t i = 0; i < image.sections.size(); ++i) {
     const Section& note = image.sections[i];
-    if (note.type != SHT_NOTE || !was.holds(original.sections[i].range())) continue;
+    if (note.type != SHT_NOTE || !old_range.holds(original.sections[i].range())) continue;
     if (segment.file_size == 0) segment.offset = note.offset;
     if (note.offset >= segment.offset) segment.file_size = note.range().end() - segment.offset;
   }
@@ -58,17 +58,17 @@ Content without_loaded_bytes(const Content& content, const Image& original) {
   Image image = original;
   Patches patches(content);
   Packer packer(patches, original, 0);
-  packer.take(image.encode_header().size(), 1);
-  image.header.phoff = packer.take(image.segment_table().size, image.format.word());
+  packer.allocate(image.encode_header().size(), 1);
+  image.header.phoff = packer.allocate(image.segment_table().size, image.format.word());
   for (Section& section : image.sections) {
     if (section.type == SHT_NULL) continue;
     if ((section.flags & SHF_ALLOC) != 0 && section.type != SHT_NOTE) section.type = SHT_NOBITS;
     const Range from = section.range();
-    section.offset = packer.take(from.size, from.size == 0 ? 1 : section.align);
+    section.offset = packer.allocate(from.size, from.size == 0 ? 1 : section.align);
     if (from.size != 0) patches.copy(section.offset, from);
   }
-  for (Segment& segment : image.segments) segment = hollowed(segment, original, image);
-  image.header.shoff = packer.take(image.section_table().size, image.format.word());
+  for (Segment& segment : image.segments) segment = without_file_bytes(segment, original, image);
+  image.header.shoff = packer.allocate(image.section_table().size, image.format.word());
   patches.write(0, image.encode_header());
   patches.write(image.header.phoff, encode(image.format, image.segments));
   patches.write(image.header.shoff, encode(image.format, image.sections));
@@ -133,7 +133,7 @@ struct MovedRange {
 };
 
 /// An editor's trailer lies behind the debug data. It moves up by whole alignments, which keeps it loadable.
-std::vector<MovedRange> find_islands(const Image& image) {
+std::vector<MovedRange> find_loaded_ranges(const Image& image) {
   std::vector<Range> ranges{{0, image.encode_header().size()}, image.segment_table()};
   for (const Segment& segment : image.segments) ranges.push_back(segment.range());
   for (const Section& section : image.sections) {
@@ -142,16 +142,16 @@ std::vector<MovedRange> find_islands(const Image& image) {
   std::erase_if(ranges, [&](Range range) { return range.size == 0 || !range.fits(image.size); });
   std::ranges::sort(ranges, {}, &Range::offset);
   const Word align = image.alignment();
-  std::vector<MovedRange> islands{{{0, 0}, 0}};
+  std::vector<MovedRange> loaded{{{0, 0}, 0}};
   for (const Range& range : ranges) {
-    const MovedRange last = islands.back();
+    const MovedRange last = loaded.back();
     if (range.offset > last.range.end()) {
-      islands.push_back({range, last.shift + ((range.offset - last.range.end()) / align * align)});
+      loaded.push_back({range, last.shift + ((range.offset - last.range.end()) / align * align)});
     } else {
-      islands.back().range.size = std::max(last.range.end(), range.end()) - last.range.offset;
+      loaded.back().range.size = std::max(last.range.end(), range.end()) - last.range.offset;
     }
   }
-  return islands;
+  return loaded;
 }
 
 Bytes encode_link(const DebugLink& link, Format format) {
@@ -164,16 +164,16 @@ Bytes encode_link(const DebugLink& link, Format format) {
 /// `link` is the contents of a section to add, if any.
 Content rebuild(const Content& content, const Image& original, const std::vector<Word>& indexes, const Bytes& link) {
   Patches patches(renumber_symbols(content, original, indexes));
-  const std::vector<MovedRange> islands = find_islands(original);
+  const std::vector<MovedRange> loaded = find_loaded_ranges(original);
   Word end = 0;
-  for (const auto& [range, shift] : islands) {
+  for (const auto& [range, shift] : loaded) {
     patches.zero({end, range.offset - shift - end});
     patches.copy(range.offset - shift, range);
     end = range.end() - shift;
   }
   const auto moved = [&](Word offset) {
     const auto after =
-        std::ranges::upper_bound(islands, offset, {}, [](const MovedRange& it) { return it.range.offset; });
+        std::ranges::upper_bound(loaded, offset, {}, [](const MovedRange& part) { return part.range.offset; });
     return offset - std::prev(after)->shift;
   };
   Packer packer(patches, original, end);
@@ -193,14 +193,14 @@ Content rebuild(const Content& content, const Image& original, const std::vector
     if (is_loaded(section)) {
       section.offset = moved(section.offset);
     } else if (i != original.header.shstrndx) {
-      section.offset = packer.take(section.range().size, section.align);
+      section.offset = packer.allocate(section.range().size, section.align);
       if (section.range().size != 0) patches.copy(section.offset, original.sections[i].range());
     }
   }
   if (!link.empty()) {
     image.sections.push_back({.name = names.size(),
                               .type = SHT_PROGBITS,
-                              .offset = packer.take(link.size(), 4),
+                              .offset = packer.allocate(link.size(), 4),
                               .size = link.size(),
                               .align = 4});
     append(names, as_bytes(std::string(kLinkSection) + '\0'));
@@ -212,9 +212,9 @@ Content rebuild(const Content& content, const Image& original, const std::vector
   image.header.shstrndx = renumbered(image.header.shstrndx);
   Section& name_table = image.sections[image.header.shstrndx];
   name_table.size = names.size();
-  name_table.offset = packer.take(names.size(), 1);
+  name_table.offset = packer.allocate(names.size(), 1);
   patches.write(name_table.offset, names);
-  image.header.shoff = packer.take(image.section_table().size, image.format.word());
+  image.header.shoff = packer.allocate(image.section_table().size, image.format.word());
   patches.write(image.header.shoff, encode(image.format, image.sections));
   patches.resize(packer.end());
 
@@ -225,22 +225,22 @@ Content rebuild(const Content& content, const Image& original, const std::vector
 }
 
 /// It has the sections of code, and none of their bytes.
-bool is_hollow(const Image& image, const ElfInfo& elf_info) {
-  const auto hollow = [](const Section& section) {
+bool has_nobits_code(const Image& image, const ElfInfo& elf_info) {
+  const auto is_nobits_code = [](const Section& section) {
     return (section.flags & SHF_EXECINSTR) != 0 && section.type == SHT_NOBITS;
   };
-  return !elf_info.dynamic && std::ranges::any_of(image.sections, hollow);
+  return !elf_info.dynamic && std::ranges::any_of(image.sections, is_nobits_code);
 }
 
 bool can_be_stripped(const Image& image, const ElfInfo& elf_info) {
-  if (is_hollow(image, elf_info)) return false;
+  if (has_nobits_code(image, elf_info)) return false;
   return image.header.shstrndx != 0 && std::ranges::count(new_indexes(image, false), Word{0}) > 1;
 }
 
 }  // namespace
 
 bool is_debug_file(const Content& content, const ElfInfo& elf_info) {
-  return !elf_info.dynamic && is_hollow(read_image(*content.open()), elf_info);
+  return !elf_info.dynamic && has_nobits_code(read_image(*content.open()), elf_info);
 }
 
 std::vector<Range> strippable_ranges(const Content& content, const ElfInfo& elf_info) {
@@ -261,8 +261,8 @@ Edited strip(const Content& content, const ElfInfoPtr& elf_info, const std::opti
   if (link && (elf_info->debug_bytes != 0 || !contains(image.section_names, kLinkSection)))
     new_link = encode_link(*link, image.format);
   const std::vector<Word> indexes = new_indexes(image, !new_link.empty());
-  const auto without_symbols = [&](const Content& bare) {
-    return rebuild(bare, read_image(*bare.open()), indexes, new_link);
+  const auto without_symbols = [&](const Content& elf_only) {
+    return rebuild(elf_only, read_image(*elf_only.open()), indexes, new_link);
   };
   const Content stripped = keeping_payload(content, without_symbols);
   return {stripped, read_back(stripped, elf_info->linkage, content, *elf_info)};

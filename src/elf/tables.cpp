@@ -63,8 +63,8 @@ Word count_relocated_symbols(Reader& reader, const Image& image) {
   return count;
 }
 
-Word measure_versions(Reader& reader, const Image& image, Word tag, Range room) {
-  const Bytes bytes = reader.read({room.offset, std::min(room.size, 512 * kKiB)});
+Word measure_versions(Reader& reader, const Image& image, Word tag, Range mapped) {
+  const Bytes bytes = reader.read({mapped.offset, std::min(mapped.size, 512 * kKiB)});
   Word end = 0;
   for (const VersionRecord& record : walk_versions(bytes, tag, image.format)) {
     end = std::max({end, record.offset + shape_of(tag).size, record.auxiliaries.back() + shape_of(tag).auxiliary_size});
@@ -107,23 +107,23 @@ Tables::Tables(Reader& reader, const Image& image) {
   const auto locate = [&](Word tag, const auto& measure) {
     const std::optional<Word> address = image.tag(tag);
     if (!address) return;
-    const Range room = image.mapped_at(*address);
-    const Word size = measure(room);
-    if (size > room.size) throw input_error("a dynamic table at {:#x} runs past the end of its segment", *address);
-    ranges_[tag] = {room.offset, size};
+    const Range mapped = image.mapped_at(*address);
+    const Word size = measure(mapped);
+    if (size > mapped.size) throw input_error("a dynamic table at {:#x} runs past the end of its segment", *address);
+    ranges_[tag] = {mapped.offset, size};
   };
   Word symbols = 0;
   for (const Word tag : {Word{DT_GNU_HASH}, Word{DT_HASH}}) {
-    locate(tag, [&](Range room) {
-      const HashTable table = (tag == DT_HASH ? measure_hash : measure_gnu_hash)(reader, image, room.offset);
+    locate(tag, [&](Range mapped) {
+      const HashTable table = (tag == DT_HASH ? measure_hash : measure_gnu_hash)(reader, image, mapped.offset);
       symbols = std::max(symbols, table.symbols);
       return table.size;
     });
   }
   const Word symbol_size = size_of<Symbol>(image.format);
-  locate(DT_SYMTAB, [&](Range room) {
+  locate(DT_SYMTAB, [&](Range mapped) {
     for (const Section& section : image.sections) {
-      if (section.type == SHT_DYNSYM && section.offset == room.offset && symbols == 0)
+      if (section.type == SHT_DYNSYM && section.offset == mapped.offset && symbols == 0)
         symbols = section.size / symbol_size;
     }
     if (symbols == 0) symbols = count_relocated_symbols(reader, image);
@@ -132,7 +132,7 @@ Tables::Tables(Reader& reader, const Image& image) {
   locate(DT_STRTAB, [&](Range) { return image.tag(DT_STRSZ).value_or(0); });
   locate(DT_VERSYM, [&](Range) { return symbols * 2; });
   for (const Word tag : {Word{DT_VERDEF}, Word{DT_VERNEED}}) {
-    locate(tag, [&](Range room) { return measure_versions(reader, image, tag, room); });
+    locate(tag, [&](Range mapped) { return measure_versions(reader, image, tag, mapped); });
   }
 }
 

@@ -36,7 +36,7 @@ std::string opposite(std::string feature) {
   return feature;
 }
 
-bool amd_serves(const Arch& code, const Arch& gpu) {
+bool amd_code_runs_on(const Arch& code, const Arch& gpu) {
   for (const std::string& feature : code.features) {
     if (contains(gpu.features, opposite(feature))) return false;
   }
@@ -45,19 +45,19 @@ bool amd_serves(const Arch& code, const Arch& gpu) {
   return code.suffix == gpu.suffix;
 }
 
-bool take_prefix(std::string& text, std::string_view prefix) {
-  const bool there = text.starts_with(prefix);
-  if (there) text.erase(0, prefix.size());
-  return there;
+bool consume_prefix(std::string& text, std::string_view prefix) {
+  const bool found = text.starts_with(prefix);
+  if (found) text.erase(0, prefix.size());
+  return found;
 }
 
-bool take_suffix(std::string& text, std::string_view suffix) {
-  const bool there = text.ends_with(suffix);
-  if (there) text.resize(text.size() - suffix.size());
-  return there;
+bool consume_suffix(std::string& text, std::string_view suffix) {
+  const bool found = text.ends_with(suffix);
+  if (found) text.resize(text.size() - suffix.size());
+  return found;
 }
 
-Error not_an_architecture(const std::string& given) {
+Error invalid_architecture(const std::string& given) {
   return usage_error("`{}` is not a GPU architecture", given)
       .with_hint("write `sm_90`, `9.0+PTX`, `90-real`, `compute_90` or `gfx942`");
 }
@@ -66,26 +66,26 @@ void parse_one(const std::string& given, ArchList& list) {
   std::string text = lower(given);
   if (matches("gfx[0-9]??*", text)) {
     const Arch target = amd_target(text);
-    if (!std::ranges::all_of(target.features, [](const std::string& it) { return matches("?*[-+]", it); }))
-      throw not_an_architecture(given);
+    if (!std::ranges::all_of(target.features, [](const std::string& feature) { return matches("?*[-+]", feature); }))
+      throw invalid_architecture(given);
     add_once(list.gpus, target);
     return;
   }
-  const bool also_ptx = take_suffix(text, "+ptx");
-  const bool only_ptx = take_suffix(text, "-virtual") || take_prefix(text, "compute_");
-  const bool only_machine_code = take_suffix(text, "-real") || take_prefix(text, "sm_");
-  take_prefix(text, "sm_");
+  const bool also_ptx = consume_suffix(text, "+ptx");
+  const bool only_ptx = consume_suffix(text, "-virtual") || consume_prefix(text, "compute_");
+  const bool only_cubin = consume_suffix(text, "-real") || consume_prefix(text, "sm_");
+  consume_prefix(text, "sm_");
   const std::string suffix = text.ends_with('a') || text.ends_with('f') ? text.substr(text.size() - 1) : "";
-  take_suffix(text, suffix);
+  consume_suffix(text, suffix);
   const bool dotted = matches("*[0-9].[0-9]", text);
   if (dotted) text.erase(text.size() - 2, 1);
   const auto number = static_cast<unsigned>(std::min<std::uint64_t>(parse_number(text).value_or(0), 1000));
-  if (number < 20 || number > 999) throw not_an_architecture(given);
+  if (number < 20 || number > 999) throw invalid_architecture(given);
 
   if (!only_ptx) add_once(list.gpus, Arch{Code::cubin, number, suffix});
   if (only_ptx || also_ptx) {
     add_once(list.gpus, Arch{Code::ptx, number, suffix});
-  } else if (!only_machine_code && !dotted) {
+  } else if (!only_cubin && !dotted) {
     add_once(list.implied_ptx, Arch{Code::ptx, number, suffix});
   }
 }
@@ -101,7 +101,7 @@ std::string Arch::name() const {
 std::string Arch::full_name() const { return features.empty() ? name() : name() + ":" + join(features, ":"); }
 
 bool Arch::serves(const Arch& gpu) const {
-  if (code == Code::amd || gpu.code == Code::amd) return code == gpu.code && amd_serves(*this, gpu);
+  if (code == Code::amd || gpu.code == Code::amd) return code == gpu.code && amd_code_runs_on(*this, gpu);
   if (code == Code::lto || number > gpu.number) return false;
   if (code == Code::ptx && suffix.empty()) return true;
   // PTX with a suffix is no use to later GPUs, so it serves only those who ask for PTX with a suffix.
@@ -156,12 +156,13 @@ bool data_serves(const std::string& path, const Archs& gpus) {
 }
 
 Archs served_by_data(const Strings& paths, const Archs& gpus) {
-  Archs served;
+  Archs matched;
   for (const Arch& gpu : gpus) {
-    if (std::ranges::any_of(paths, [&](const auto& it) { return data_serves(it, {gpu}) && !data_serves(it, {}); }))
-      served.push_back(gpu);
+    if (std::ranges::any_of(paths,
+                            [&](const auto& path) { return data_serves(path, {gpu}) && !data_serves(path, {}); }))
+      matched.push_back(gpu);
   }
-  return served;
+  return matched;
 }
 
 }  // namespace wheelfix::gpu

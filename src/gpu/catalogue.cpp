@@ -8,7 +8,7 @@ namespace {
 
 constexpr unsigned kFormatVersion = 1;
 
-void require(const toml::table& table, std::initializer_list<std::string_view> keys) {
+void require_keys(const toml::table& table, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     if (!table.contains(key)) throw toml_error(table, fmt::format("this entry needs the key `{}`", key));
   }
@@ -17,7 +17,7 @@ void require(const toml::table& table, std::initializer_list<std::string_view> k
 VendorLibrary read_library(const toml::table& table) {
   require_known_keys(table, {"names", "product", "redistributable", "symbols", "companions", "optional-companions",
                              "plugins", "data", "needs-data-if", "data-files", "cpu"});
-  require(table, {"names"});
+  require_keys(table, {"names"});
   VendorLibrary library{toml_strings(table, "names"),
                         toml_string(table, "product"),
                         toml_flag(table, "redistributable"),
@@ -34,11 +34,11 @@ VendorLibrary read_library(const toml::table& table) {
   return library;
 }
 
-Provider read_dist_info(const toml::table& table) {
+Provider read_provider(const toml::table& table) {
   require_known_keys(
       table, {"name", "group", "cuda", "versions", "directories", "toolkit-extra", "requires", "imported", "libraries",
               "import-loads", "brings", "unstable-namespaces", "stable-namespaces"});
-  require(table, {"name", "directories", "libraries"});
+  require_keys(table, {"name", "directories", "libraries"});
   Provider distribution{toml_string(table, "name"),
                         toml_string(table, "group"),
                         toml_number(table, "cuda"),
@@ -62,7 +62,7 @@ Provider read_dist_info(const toml::table& table) {
 Group read_group(const toml::table& table) {
   require_known_keys(table, {"name", "vendor-distributions", "vendor-programs", "shared-package", "metapackage",
                              "finders", "leaves-to-host", "named-in-vain", "index"});
-  require(table, {"name"});
+  require_keys(table, {"name"});
   return {toml_string(table, "name"),
           toml_strings(table, "vendor-distributions"),
           toml_strings(table, "vendor-programs"),
@@ -76,7 +76,7 @@ Group read_group(const toml::table& table) {
 
 Caution read_caution(const toml::table& table) {
   require_known_keys(table, {"names", "holds", "section", "requires", "warning", "hint", "refuse"});
-  require(table, {"names", "warning"});
+  require_keys(table, {"names", "warning"});
   return {toml_strings(table, "names"),    toml_strings(table, "holds"),  toml_string(table, "section"),
           toml_strings(table, "requires"), toml_string(table, "warning"), toml_string(table, "hint"),
           toml_flag(table, "refuse")};
@@ -84,7 +84,7 @@ Caution read_caution(const toml::table& table) {
 
 Compiler read_compiler(const toml::table& table) {
   require_known_keys(table, {"distributions", "keeps", "loses"});
-  require(table, {"distributions"});
+  require_keys(table, {"distributions"});
   return {toml_strings(table, "distributions"), toml_strings(table, "keeps"), toml_string(table, "loses")};
 }
 
@@ -132,18 +132,18 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
   for (const toml::table* table : toml_tables(file, "caution")) cautions_.push_back(read_caution(*table));
   for (const toml::table* table : toml_tables(file, "group")) {
     const Group group = read_group(*table);
-    std::erase_if(groups_, [&](const Group& it) { return it.name == group.name; });
+    std::erase_if(groups_, [&](const Group& existing) { return existing.name == group.name; });
     groups_.push_back(group);
   }
   const toml::table& symbols = toml_table(file, "symbols");
   for (const auto& [glob, list] : symbols) prefixes_.emplace_back(glob.str(), toml_strings(symbols, glob.str()));
 
   std::vector<Provider> added;
-  for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_dist_info(*table));
-  std::erase_if(distributions_, [&](const Provider& provider) {
+  for (const toml::table* table : toml_tables(file, "distribution")) added.push_back(read_provider(*table));
+  std::erase_if(providers_, [&](const Provider& provider) {
     return std::ranges::count(added, provider.name, &Provider::name) != 0;
   });
-  distributions_.insert(distributions_.begin(), added.begin(), added.end());
+  providers_.insert(providers_.begin(), added.begin(), added.end());
 }
 
 Catalogue::Kind Catalogue::kind_of(const std::string& name) const {
@@ -183,7 +183,7 @@ bool Catalogue::is_shared_package(const std::string& name) const {
 
 std::vector<const Provider*> Catalogue::providers(const std::string& library) const {
   std::vector<const Provider*> found;
-  for (const Provider& distribution : distributions_) {
+  for (const Provider& distribution : providers_) {
     if (distribution.needs_of(library) != nullptr) found.push_back(&distribution);
   }
   return found;

@@ -44,18 +44,18 @@ std::vector<elf::Pointer> pointers_to(const Content& content, const elf::Image& 
   const std::optional<std::size_t> index = image.section_index(".nvFatBinSegment");
   const elf::Section wrappers = index ? image.sections[*index] : elf::Section{};
   const elf::Pointers found = elf::find_pointers(content, image, {section.address, section.size}, wrappers);
-  const auto is_in_named = [&](Word address) {
-    const auto behind = moves.upper_bound(address - section.address);
-    if (behind == moves.begin()) return false;
-    const Move& move = std::prev(behind)->second;
+  const auto is_in_referenced = [&](Word address) {
+    const auto following = moves.upper_bound(address - section.address);
+    if (following == moves.begin()) return false;
+    const Move& move = std::prev(following)->second;
     return move.named && address - section.address < move.from.end();
   };
-  if (!std::ranges::all_of(found.relocated, is_in_named))
+  if (!std::ranges::all_of(found.relocated, is_in_referenced))
     throw refusal_error("the loader writes between its containers");
   std::vector<elf::Pointer> pointers;
   std::set<Word> wrapped{moves.begin()->first};
   for (const elf::Pointer& pointer : found.into) {
-    if (is_in_named(pointer.target)) continue;
+    if (is_in_referenced(pointer.target)) continue;
     if (!moves.contains(pointer.target - section.address))
       throw refusal_error("it has a pointer between its containers");
     wrapped.insert(pointer.target - section.address);
@@ -77,9 +77,9 @@ void move_symbols(const Content& content, const elf::Image& image, std::size_t i
   const Word entry = elf::size_of<elf::Symbol>(image.format);
   elf::for_each_symbol(*content.open(), image.format, table->range(), [&](Word number, elf::Symbol symbol) {
     if (symbol.section != index) return;
-    const auto behind = moves.upper_bound(symbol.value - base);
-    if (behind == moves.begin()) return;
-    const auto& [from, to, named] = std::prev(behind)->second;
+    const auto following = moves.upper_bound(symbol.value - base);
+    if (following == moves.begin()) return;
+    const auto& [from, to, named] = std::prev(following)->second;
     if (named) return;
     const Word within = std::min(symbol.value - base - from.offset, from.size);
     symbol.value = base + to + within;
@@ -108,9 +108,9 @@ Content move_and_cut(const Content& content, std::size_t index, const Moves& mov
   Content shorter = elf::shorten_section(std::move(patches).apply(), index, end, findings);
 
   const elf::Image after = elf::read_image(*shorter.open());
-  Moves arrived;
-  for (const auto& [start, move] : moves) arrived[move.to] = {{move.to, move.from.size}, move.to, move.named};
-  if (!std::ranges::equal(pointers_to(shorter, after, after.sections.at(index), arrived), pointers, {},
+  Moves final_positions;
+  for (const auto& [start, move] : moves) final_positions[move.to] = {{move.to, move.from.size}, move.to, move.named};
+  if (!std::ranges::equal(pointers_to(shorter, after, after.sections.at(index), final_positions), pointers, {},
                           &elf::Pointer::target, &elf::Pointer::target)) {
     throw internal_fault("the pointers to device code did not read back as they were meant to");
   }
@@ -131,7 +131,7 @@ DeviceCode moved(DeviceCode code, const elf::Section& section, const Moves& move
   return code;
 }
 
-Rewritten close_up_section(const Rewritten& file, std::string_view name, Findings& findings) {
+Rewritten compact_section(const Rewritten& file, std::string_view name, Findings& findings) {
   const elf::Image image = elf::read_image(*file.content.open());
   const std::optional<std::size_t> index = image.section_index(name);
   if (!index) return file;
@@ -141,12 +141,12 @@ Rewritten close_up_section(const Rewritten& file, std::string_view name, Finding
   const Word cut = (section.size - size_after(moves)) / image.alignment() * image.alignment();
   if (cut == 0) return file;
   try {
-    Findings of_layout;
+    Findings layout_findings;
     const Content shorter = elf::keeping_payload(
-        file.content, [&](const Content& bare) { return move_and_cut(bare, *index, moves, of_layout); });
+        file.content, [&](const Content& elf_only) { return move_and_cut(elf_only, *index, moves, layout_findings); });
     // Making room for a program header may cost more than a small cut gains.
     if (shorter.size() >= file.content.size()) return file;
-    extend(findings, of_layout);
+    extend(findings, layout_findings);
     return {shorter, moved(file.code, section, moves, cut)};
   } catch (const Error& error) {
     if (error.failure() != Failure::refused) throw;
@@ -159,9 +159,9 @@ Rewritten close_up_section(const Rewritten& file, std::string_view name, Finding
 }  // namespace
 
 Rewritten compact(const Rewritten& file, Findings& findings) {
-  Rewritten closed = close_up_section(file, ".nv_fatbin", findings);
-  if (std::ranges::none_of(closed.code.containers, &Container::relocatable)) return closed;
-  return close_up_section(closed, "__nv_relfatbin", findings);
+  Rewritten compacted = compact_section(file, ".nv_fatbin", findings);
+  if (std::ranges::none_of(compacted.code.containers, &Container::relocatable)) return compacted;
+  return compact_section(compacted, "__nv_relfatbin", findings);
 }
 
 }  // namespace wheelfix::gpu

@@ -15,7 +15,7 @@ constexpr std::uint64_t kPiece = 64 * kKiB;
 /// One direction of one method.
 class Stream {
  public:
-  enum class State : std::uint8_t { going, ended, failed };
+  enum class State : std::uint8_t { running, ended, failed };
 
   Stream() = default;
   Stream(const Stream&) = delete;
@@ -28,10 +28,10 @@ class Stream {
 
 class ZlibStream : public Stream {
  public:
-  explicit ZlibStream(bool packs) : packs_(packs) {
-    if ((packs ? zng_deflateInit(&stream_, 9) : zng_inflateInit(&stream_)) != Z_OK) throw std::bad_alloc();
+  explicit ZlibStream(bool compresses) : compresses_(compresses) {
+    if ((compresses ? zng_deflateInit(&stream_, 9) : zng_inflateInit(&stream_)) != Z_OK) throw std::bad_alloc();
   }
-  ~ZlibStream() override { packs_ ? zng_deflateEnd(&stream_) : zng_inflateEnd(&stream_); }
+  ~ZlibStream() override { compresses_ ? zng_deflateEnd(&stream_) : zng_inflateEnd(&stream_); }
 
   State step(ByteView& in, Buffer& out, bool last) override {
     stream_.next_in = in.data();
@@ -39,21 +39,21 @@ class ZlibStream : public Stream {
     stream_.next_out = out.data();
     stream_.avail_out = static_cast<std::uint32_t>(out.size());
     const int flush = last ? Z_FINISH : Z_NO_FLUSH;
-    const int status = packs_ ? zng_deflate(&stream_, flush) : zng_inflate(&stream_, Z_NO_FLUSH);
+    const int status = compresses_ ? zng_deflate(&stream_, flush) : zng_inflate(&stream_, Z_NO_FLUSH);
     in = in.last(stream_.avail_in);
     out = out.last(stream_.avail_out);
     if (status == Z_STREAM_END) return State::ended;
-    return status == Z_OK ? State::going : State::failed;
+    return status == Z_OK ? State::running : State::failed;
   }
 
  private:
-  bool packs_;
+  bool compresses_;
   zng_stream stream_{};
 };
 
-class ZstdUnpacker : public Stream {
+class ZstdDecompressor : public Stream {
  public:
-  ZstdUnpacker() { ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, 30); }
+  ZstdDecompressor() { ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, 30); }
 
   State step(ByteView& in, Buffer& out, bool /*last*/) override {
     ZSTD_inBuffer from{in.data(), in.size(), 0};
@@ -62,16 +62,16 @@ class ZstdUnpacker : public Stream {
     in = in.subspan(from.pos);
     out = out.subspan(to.pos);
     if (left == 0) return State::ended;
-    return ZSTD_isError(left) != 0 || from.pos + to.pos == 0 ? State::failed : State::going;
+    return ZSTD_isError(left) != 0 || from.pos + to.pos == 0 ? State::failed : State::running;
   }
 
  private:
   std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
 };
 
-class ZstdPacker : public Stream {
+class ZstdCompressor : public Stream {
  public:
-  explicit ZstdPacker(std::uint64_t size) {
+  explicit ZstdCompressor(std::uint64_t size) {
     // The images of one bundle are much alike and lie megabytes apart, so LLVM seeks distant matches too.
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 12);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_enableLongDistanceMatching, 1);
@@ -86,7 +86,7 @@ class ZstdPacker : public Stream {
     in = in.subspan(from.pos);
     out = out.subspan(to.pos);
     if (ZSTD_isError(left) != 0) return State::failed;
-    return last && left == 0 ? State::ended : State::going;
+    return last && left == 0 ? State::ended : State::running;
   }
 
  private:
@@ -144,22 +144,22 @@ std::uint64_t CompressedHeader::size() const {
   return version == 2 ? 24 : 32;
 }
 
-std::optional<std::uint64_t> unpack_bundle(Reader& reader, Range room, const CompressedHeader& header,
+std::optional<std::uint64_t> unpack_bundle(Reader& reader, Range available, const CompressedHeader& header,
                                            const std::function<bool(ByteView)>& visit) {
-  std::unique_ptr<Stream> stream = std::make_unique<ZstdUnpacker>();
+  std::unique_ptr<Stream> stream = std::make_unique<ZstdDecompressor>();
   if (!header.zstd) stream = std::make_unique<ZlibStream>(false);
   std::uint64_t size = 0;
   const std::optional<std::uint64_t> end =
-      pump(*stream, reader, {room.offset + header.size(), room.size - header.size()}, [&](ByteView piece) {
+      pump(*stream, reader, {available.offset + header.size(), available.size - header.size()}, [&](ByteView piece) {
         size += piece.size();
         return size <= header.unpacked && visit(piece);
       });
   if (!end || size != header.unpacked) return std::nullopt;
-  return *end - room.offset;
+  return *end - available.offset;
 }
 
 Content pack_bundle(const Content& plain, const CompressedHeader& like, Scratch& scratch) {
-  std::unique_ptr<Stream> stream = std::make_unique<ZstdPacker>(plain.size());
+  std::unique_ptr<Stream> stream = std::make_unique<ZstdCompressor>(plain.size());
   if (!like.zstd) stream = std::make_unique<ZlibStream>(true);
   const std::uint64_t start = scratch.size();
   pump(*stream, *plain.open(), {0, plain.size()}, [&](ByteView piece) {

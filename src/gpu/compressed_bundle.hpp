@@ -24,7 +24,7 @@ struct CompressedHeader {
 
 /// Passes the plain bundle to `visit`, a piece at a time, for as long as that returns true. `room` starts with the
 /// header. Returns the bundle's total size, unless it stopped early or the stream is damaged.
-std::optional<std::uint64_t> unpack_bundle(Reader& reader, Range room, const CompressedHeader& header,
+std::optional<std::uint64_t> unpack_bundle(Reader& reader, Range available, const CompressedHeader& header,
                                            const std::function<bool(ByteView)>& visit);
 
 /// A bundle of the version and method of `like`. It is unpacked again and compared before it is returned.

@@ -51,16 +51,16 @@ Bytes unpack_image(ByteView image) {
   const ByteView packed = slice(payload, {0, load(image, 16, 4)});
   limits::kDeviceImage.enforce(std::max<std::uint64_t>(load(image, 56, 8), packed.size()));
   Bytes code(load(image, 56, 8));
-  bool whole = false;
+  bool is_complete = false;
   if (codec == Codec::zstd) {
-    whole = ZSTD_decompress(code.data(), code.size(), packed.data(), packed.size()) == code.size();
+    is_complete = ZSTD_decompress(code.data(), code.size(), packed.data(), packed.size()) == code.size();
   } else {
     const auto size = static_cast<int>(code.size());
     const auto* from = reinterpret_cast<const char*>(packed.data());
-    whole =
+    is_complete =
         LZ4_decompress_safe(from, reinterpret_cast<char*>(code.data()), static_cast<int>(packed.size()), size) == size;
   }
-  if (!whole) throw input_error("an image of device code does not unpack");
+  if (!is_complete) throw input_error("an image of device code does not unpack");
   return code;
 }
 
@@ -80,7 +80,7 @@ namespace {
 
 constexpr std::uint64_t kImageHeaderSize = 48;
 constexpr std::uint64_t kLongestId = 128;
-constexpr std::uint64_t kListingRoom = 64 * kKiB;
+constexpr std::uint64_t kMaxListingSize = 64 * kKiB;
 
 constexpr std::uint64_t kConcatenatedKind = 0x100;
 
@@ -120,16 +120,16 @@ bool add_concatenated(Reader& reader, Range entry, std::uint64_t header_size, Co
 }
 
 /// Reads the header at the front of a bundle. Ranges come out relative to its start.
-std::optional<Container> read_listing(ByteView front, std::uint64_t room, Budget& budget) {
+std::optional<Container> read_listing(ByteView front, std::uint64_t available, Budget& budget) {
   if (front.size() < kBundleMagic.size() + 8 || !as_text(front).starts_with(kBundleMagic)) return std::nullopt;
   Container bundle{.range = {}, .hip = true};
   std::uint64_t at = kBundleMagic.size() + 8;
-  std::uint64_t first_code = room;
+  std::uint64_t first_code = available;
   for (std::uint64_t left = load(front, kBundleMagic.size(), 8); left != 0; --left) {
     if (!Range{at, 24}.fits(front.size())) return std::nullopt;
     const Range code{load(front, at, 8), load(front, at + 8, 8)};
     const Range id{at + 24, load(front, at + 16, 8)};
-    if (id.size > kLongestId || !id.fits(front.size()) || !code.fits(room)) return std::nullopt;
+    if (id.size > kLongestId || !id.fits(front.size()) || !code.fits(available)) return std::nullopt;
     budget.count_image();
     if (code.size != 0) {
       // Zeroing one image must not touch another, or the listing.
@@ -149,39 +149,39 @@ std::optional<Container> read_listing(ByteView front, std::uint64_t room, Budget
   return bundle;
 }
 
-std::optional<Container> read_compressed_bundle(Reader& reader, Range room, ByteView start, Budget& budget) {
+std::optional<Container> read_compressed_bundle(Reader& reader, Range available, ByteView start, Budget& budget) {
   const std::optional<CompressedHeader> header = CompressedHeader::parse(start);
-  if (!header || header->total > room.size) return std::nullopt;
+  if (!header || header->total > available.size) return std::nullopt;
   // Without a total, only the end of the stream tells where the next bundle starts.
   const bool has_total = header->total != 0;
-  budget.count_unpacked(has_total ? kListingRoom : std::max(header->unpacked, kListingRoom));
+  budget.count_unpacked(has_total ? kMaxListingSize : std::max(header->unpacked, kMaxListingSize));
   Bytes front;
-  const std::optional<std::uint64_t> measured =
-      unpack_bundle(reader, {room.offset, has_total ? header->total : room.size}, *header, [&](ByteView piece) {
-        if (front.size() < kListingRoom) append(front, piece);
-        return !has_total || front.size() < kListingRoom;
+  const std::optional<std::uint64_t> measured = unpack_bundle(
+      reader, {available.offset, has_total ? header->total : available.size}, *header, [&](ByteView piece) {
+        if (front.size() < kMaxListingSize) append(front, piece);
+        return !has_total || front.size() < kMaxListingSize;
       });
   const std::uint64_t total = has_total ? header->total : measured.value_or(0);
   const std::uint64_t unpacked = header->unpacked;
   std::optional<Container> bundle = read_listing(front, unpacked, budget);
   if (!bundle || total == 0) return std::nullopt;
-  bundle->range = {room.offset, total};
+  bundle->range = {available.offset, total};
   bundle->compressed = true;
   const double ratio = static_cast<double>(total) / static_cast<double>(unpacked);
   for (DeviceImage& image : bundle->images)
-    image.range = {room.offset, static_cast<std::uint64_t>(static_cast<double>(image.range.size) * ratio)};
+    image.range = {available.offset, static_cast<std::uint64_t>(static_cast<double>(image.range.size) * ratio)};
   return bundle;
 }
 
 }  // namespace
 
-std::optional<Container> read_fatbin(Reader& reader, Range room, Budget& budget) {
-  if (room.size < kFatbinHeaderSize) return std::nullopt;
-  const Bytes front = reader.read({room.offset, kFatbinHeaderSize});
-  if (!as_text(front).starts_with(kFatbinMagic) || load(front, 8, 8) > room.size - kFatbinHeaderSize)
+std::optional<Container> read_fatbin(Reader& reader, Range available, Budget& budget) {
+  if (available.size < kFatbinHeaderSize) return std::nullopt;
+  const Bytes front = reader.read({available.offset, kFatbinHeaderSize});
+  if (!as_text(front).starts_with(kFatbinMagic) || load(front, 8, 8) > available.size - kFatbinHeaderSize)
     return std::nullopt;
-  Container container{{room.offset, kFatbinHeaderSize + load(front, 8, 8)}};
-  for (std::uint64_t at = room.offset + kFatbinHeaderSize; at < container.range.end();) {
+  Container container{{available.offset, kFatbinHeaderSize + load(front, 8, 8)}};
+  for (std::uint64_t at = available.offset + kFatbinHeaderSize; at < container.range.end();) {
     const std::uint64_t left = container.range.end() - at;
     if (left < kImageHeaderSize) return std::nullopt;
     const Bytes header = reader.read({at, kImageHeaderSize});
@@ -201,19 +201,20 @@ std::optional<Container> read_fatbin(Reader& reader, Range room, Budget& budget)
   return container;
 }
 
-std::optional<Container> read_offload_bundle(Reader& reader, Range room, Budget& budget) {
-  if (room.size < 32) return std::nullopt;
-  Bytes front = reader.read({room.offset, 32});
-  if (as_text(front).starts_with(kCompressedBundleMagic)) return read_compressed_bundle(reader, room, front, budget);
+std::optional<Container> read_offload_bundle(Reader& reader, Range available, Budget& budget) {
+  if (available.size < 32) return std::nullopt;
+  Bytes front = reader.read({available.offset, 32});
+  if (as_text(front).starts_with(kCompressedBundleMagic))
+    return read_compressed_bundle(reader, available, front, budget);
   // Read no further than needed: going back in a zip member is slow.
-  for (const std::uint64_t size : {4 * kKiB, kListingRoom}) {
-    append(front, reader.read({room.offset + front.size(), std::min(room.size, size) - front.size()}));
-    std::optional<Container> bundle = read_listing(front, room.size, budget);
+  for (const std::uint64_t size : {4 * kKiB, kMaxListingSize}) {
+    append(front, reader.read({available.offset + front.size(), std::min(available.size, size) - front.size()}));
+    std::optional<Container> bundle = read_listing(front, available.size, budget);
     if (!bundle) continue;
-    bundle->range.offset = room.offset;
+    bundle->range.offset = available.offset;
     for (DeviceImage& image : bundle->images) {
-      image.range.offset += room.offset;
-      image.listing.offset += room.offset;
+      image.range.offset += available.offset;
+      image.listing.offset += available.offset;
     }
     return bundle;
   }

@@ -47,7 +47,7 @@ constexpr std::uint64_t kFatbinHeaderSize = 16;
 constexpr std::string_view kBundleMagic = "__CLANG_OFFLOAD_BUNDLE__";
 
 /// The budget is for the file as a whole.
-std::optional<Container> read_fatbin(Reader& reader, Range room, Budget& budget);
-std::optional<Container> read_offload_bundle(Reader& reader, Range room, Budget& budget);
+std::optional<Container> read_fatbin(Reader& reader, Range available, Budget& budget);
+std::optional<Container> read_offload_bundle(Reader& reader, Range available, Budget& budget);
 
 }  // namespace wheelfix::gpu

@@ -21,9 +21,9 @@ std::uint64_t skip_zeros(Reader& reader, std::uint64_t at, std::uint64_t end) {
   return at;
 }
 
-class Lister {
+class ContainerScanner {
  public:
-  explicit Lister(const Content& content) : reader_(content), budget_(content) {}
+  explicit ContainerScanner(const Content& content) : reader_(content), budget_(content) {}
 
   DeviceCode run(Search scope) {
     const elf::Image image = elf::read_image(reader_);
@@ -131,14 +131,14 @@ std::map<Arch, std::uint64_t> DeviceCode::bytes_by_arch(bool relocatable) const 
   return bytes;
 }
 
-DeviceCode read_device_code(const Content& content, Search search) { return Lister(content).run(search); }
+DeviceCode read_device_code(const Content& content, Search search) { return ContainerScanner(content).run(search); }
 
 bool is_loose_device_file(const std::string& name) { return name.ends_with(".cubin") || name.ends_with(".fatbin"); }
 
 DeviceCode read_loose_device_code(const Content& content) {
   constexpr std::uint64_t kHeaderSize = sizeof(Elf64_Ehdr);
   const Bytes header = content.open()->read({0, std::min(content.size(), kHeaderSize)});
-  if (as_text(header).starts_with(kFatbinMagic)) return Lister(content).run_on_fatbin();
+  if (as_text(header).starts_with(kFatbinMagic)) return ContainerScanner(content).run_on_fatbin();
   if (header.size() < kHeaderSize || !as_text(header).starts_with(ELFMAG) || load(header, 18, 2) != EM_CUDA) return {};
   // The architecture is the lowest byte of the flags, and from version 8 of NVIDIA's ABI on, the second.
   const Arch arch{Code::cubin, header[offsetof(Elf64_Ehdr, e_flags) + (header[EI_ABIVERSION] >= 8 ? 1 : 0)]};

@@ -58,17 +58,17 @@ DriverNeed driver_for_gpu(const DeviceCode& code, const Arch& gpu) {
   unsigned ptx = 0;
   bool by_family = false;
   for (const Container& container : code.containers) {
-    bool machine_code = false;
-    bool plain_machine_code = false;
+    bool has_cubin = false;
+    bool has_non_family_cubin = false;
     std::optional<unsigned> oldest_ptx;
     for (const DeviceImage& image : container.images) {
       if (!image.arch.serves(gpu)) continue;
       if (image.arch.code == Code::ptx) oldest_ptx = std::min(image.version, oldest_ptx.value_or(image.version));
-      machine_code = machine_code || image.arch.code == Code::cubin;
-      plain_machine_code = plain_machine_code || (image.arch.code == Code::cubin && image.arch.suffix != "f");
+      has_cubin = has_cubin || image.arch.code == Code::cubin;
+      has_non_family_cubin = has_non_family_cubin || (image.arch.code == Code::cubin && image.arch.suffix != "f");
     }
-    if (!machine_code) ptx = std::max(ptx, oldest_ptx.value_or(0));
-    by_family = by_family || (machine_code && !plain_machine_code);
+    if (!has_cubin) ptx = std::max(ptx, oldest_ptx.value_or(0));
+    by_family = by_family || (has_cubin && !has_non_family_cubin);
   }
   DriverNeed need;
   for (const Toolkit& row : toolkits()) {
@@ -87,8 +87,8 @@ DriverNeed driver_for_gpu(const DeviceCode& code, const Arch& gpu) {
 void DriverNeed::raise_to(const DriverNeed& other) {
   if (unjudged.empty()) unjudged = other.unjudged;
   if (other.version.empty()) return;
-  const bool says_more = other.version.size() > version.size() && !is_older_driver(other.version, version);
-  if (!says_more && !is_older_driver(version, other.version)) return;
+  const bool is_more_precise = other.version.size() > version.size() && !is_older_driver(other.version, version);
+  if (!is_more_precise && !is_older_driver(version, other.version)) return;
   version = other.version;
   why = other.why;
 }
@@ -107,7 +107,8 @@ bool is_development_name(const std::string& library) {
 bool is_driver_version(const std::string& text) {
   const Strings parts = split(text, ".");
   // A number below 100 would be a version of CUDA.
-  return !parts.empty() && std::ranges::all_of(parts, [](const auto& it) { return parse_number(it).has_value(); }) &&
+  return !parts.empty() &&
+         std::ranges::all_of(parts, [](const auto& part) { return parse_number(part).has_value(); }) &&
          parse_number(parts[0]) >= 100;
 }
 
@@ -184,12 +185,12 @@ DriverNeed driver_for_code(const DeviceCode& code, const Archs& gpus) {
     if (gpu.code != Code::amd && code.serves(gpu)) need.raise_to(driver_for_gpu(code, {Code::cubin, gpu.number}));
   }
   if (!gpus.empty() || targets.empty()) return need;
-  std::optional<DriverNeed> least;
+  std::optional<DriverNeed> oldest;
   for (const unsigned target : targets) {
     const DriverNeed here = driver_for_gpu(code, {Code::cubin, target});
-    if (!least || here.version.empty() || is_older_driver(here.version, least->version)) least = here;
+    if (!oldest || here.version.empty() || is_older_driver(here.version, oldest->version)) oldest = here;
   }
-  need.raise_to(least.value_or(DriverNeed{}));
+  need.raise_to(oldest.value_or(DriverNeed{}));
   return need;
 }
 

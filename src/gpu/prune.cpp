@@ -7,14 +7,14 @@
 namespace wheelfix::gpu {
 namespace {
 
-class Choice {
+class ImageSelection {
  public:
-  explicit Choice(const Container& container) : images_(container.images), kept_(images_.size()) {
+  explicit ImageSelection(const Container& container) : images_(container.images), kept_(images_.size()) {
     keep_all([](const Arch& arch) { return arch.code == Code::lto || arch.is_unknown(); });
   }
 
   /// The newest machine code that serves the GPU, in all its variants, or failing that the newest PTX.
-  void serve(const Arch& gpu) {
+  void keep_for(const Arch& gpu) {
     if (keep_newest([&](const Arch& arch) { return arch.code != Code::ptx && arch.serves(gpu); })) return;
     keep_newest([&](const Arch& arch) { return arch.may_serve(gpu); });
     keep_newest([&](const Arch& arch) { return arch.serves(gpu); });
@@ -36,11 +36,11 @@ class Choice {
   }
 
   /// Asking for PTX alone must not take from its own GPU the code that only that one can run.
-  void serve_by_ptx(const Arch& gpu) {
+  void keep_ptx_for(const Arch& gpu) {
     for (std::size_t i = 0; i < images_.size(); ++i) {
       if (kept_[i] && images_[i].arch.code == Code::cubin && images_[i].arch.serves(gpu)) return;
     }
-    if (!keep_newest([&](const Arch& arch) { return arch.code == Code::ptx && arch.serves(gpu); })) serve(gpu);
+    if (!keep_newest([&](const Arch& arch) { return arch.code == Code::ptx && arch.serves(gpu); })) keep_for(gpu);
   }
 
   [[nodiscard]] const std::vector<bool>& kept() const { return kept_; }
@@ -48,19 +48,19 @@ class Choice {
  private:
   static bool is_portable(const Arch& arch) { return arch.code == Code::ptx && arch.suffix.empty(); }
 
-  void keep_all(const auto& fits) {
+  void keep_all(const auto& predicate) {
     for (std::size_t i = 0; i < images_.size(); ++i) {
-      if (fits(images_[i].arch)) kept_[i] = true;
+      if (predicate(images_[i].arch)) kept_[i] = true;
     }
   }
 
   /// Returns whether any image fits.
-  bool keep_newest(const auto& fits) {
+  bool keep_newest(const auto& predicate) {
     std::optional<unsigned> newest;
     for (const DeviceImage& image : images_) {
-      if (fits(image.arch)) newest = std::max(image.arch.number, newest.value_or(0));
+      if (predicate(image.arch)) newest = std::max(image.arch.number, newest.value_or(0));
     }
-    keep_all([&](const Arch& it) { return fits(it) && it.number == newest; });
+    keep_all([&](const Arch& arch) { return predicate(arch) && arch.number == newest; });
     return newest.has_value();
   }
 
@@ -71,17 +71,17 @@ class Choice {
 }  // namespace
 
 std::vector<bool> images_to_keep(const Container& container, const ArchList& wanted) {
-  Choice choice(container);
+  ImageSelection selection(container);
   for (const Arch& gpu : wanted.gpus) {
-    if (gpu.code != Code::ptx) choice.serve(gpu);
+    if (gpu.code != Code::ptx) selection.keep_for(gpu);
   }
   for (const Arch& ptx : wanted.gpus) {
     if (ptx.code != Code::ptx) continue;
-    if (!choice.keep_ptx(ptx)) choice.keep_oldest_ptx();
-    choice.serve_by_ptx({Code::cubin, ptx.number});
+    if (!selection.keep_ptx(ptx)) selection.keep_oldest_ptx();
+    selection.keep_ptx_for({Code::cubin, ptx.number});
   }
-  for (const Arch& ptx : wanted.implied_ptx) choice.keep_ptx(ptx);
-  return choice.kept();
+  for (const Arch& ptx : wanted.implied_ptx) selection.keep_ptx(ptx);
+  return selection.kept();
 }
 
 namespace {
@@ -93,10 +93,10 @@ using KeptImages = std::vector<bool>;
 Archs relinked_gpus(const DeviceCode& code, Archs gpus) {
   std::erase_if(gpus, [&](const Arch& gpu) {
     const auto has_ptx = [&](const Container& container) { return container.relocatable && container.serves(gpu); };
-    const auto lacks = [&](const Container& container) {
+    const auto has_no_code = [&](const Container& container) {
       return !container.relocatable && !container.images.empty() && !container.serves(gpu);
     };
-    return std::ranges::none_of(code.containers, has_ptx) || std::ranges::none_of(code.containers, lacks);
+    return std::ranges::none_of(code.containers, has_ptx) || std::ranges::none_of(code.containers, has_no_code);
   });
   return gpus;
 }
@@ -107,8 +107,8 @@ KeptImages choose(const Container& container, const ArchList& wanted, const Arch
   if (relinked.empty() || images.empty()) return kept;
   if (container.relocatable) {
     for (std::size_t i = 0; i < images.size(); ++i) {
-      const auto serves = [&](const Arch& gpu) { return images[i].arch.serves(gpu); };
-      if (images[i].arch.code == Code::ptx && std::ranges::any_of(relinked, serves)) kept[i] = true;
+      const auto runs_on = [&](const Arch& gpu) { return images[i].arch.serves(gpu); };
+      if (images[i].arch.code == Code::ptx && std::ranges::any_of(relinked, runs_on)) kept[i] = true;
     }
   } else if (!contains(kept, true)) {
     // The driver relinks in place of a container that has other GPUs' code. It is not known to for an empty one.
@@ -130,7 +130,7 @@ Container with_only(Container container, const KeptImages& kept) {
 Container prune_fatbin(const Container& container, const KeptImages& kept, Patches& patches) {
   std::vector<ReplacedImage> images;
   for (const DeviceImage& image : with_only(container, kept).images) images.push_back({image});
-  return refill_fatbin(container, images, patches);
+  return rewrite_fatbin(container, images, patches);
 }
 
 /// A bundle gives offsets, so its images stay where they are and only its listing closes up.

@@ -20,14 +20,14 @@ Bytes compress(ByteView code, int level) {
   const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   if (!context) throw std::bad_alloc();
   // Left alone, the high levels take up to 700 MB for their tables, on each worker.
-  const ZSTD_compressionParameters usual = ZSTD_getCParams(level, code.size(), 0);
+  const ZSTD_compressionParameters defaults = ZSTD_getCParams(level, code.size(), 0);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, level);
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_chainLog, static_cast<int>(std::min(usual.chainLog, 21U)));
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_hashLog, static_cast<int>(std::min(usual.hashLog, 19U)));
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_chainLog, static_cast<int>(std::min(defaults.chainLog, 21U)));
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_hashLog, static_cast<int>(std::min(defaults.hashLog, 19U)));
   // Most of this room is never touched, and so takes no memory. A vector would fill it.
-  const std::size_t room = ZSTD_compressBound(code.size());
-  const auto frame = std::make_unique_for_overwrite<std::uint8_t[]>(room);  // NOLINT(*-avoid-c-arrays)
-  const std::size_t size = ZSTD_compress2(context.get(), frame.get(), room, code.data(), code.size());
+  const std::size_t capacity = ZSTD_compressBound(code.size());
+  const auto frame = std::make_unique_for_overwrite<std::uint8_t[]>(capacity);  // NOLINT(*-avoid-c-arrays)
+  const std::size_t size = ZSTD_compress2(context.get(), frame.get(), capacity, code.data(), code.size());
   if (ZSTD_isError(size) != 0) throw input_error("zstd failed: {}", ZSTD_getErrorName(size));
   return {frame.get(), frame.get() + size};
 }
@@ -133,9 +133,9 @@ Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, 
   }
   if (candidates.empty()) return file;
   workers.progress().begin("zstd", total);
-  Findings cache_notes;
-  const auto smaller = recompress_all(file.content, candidates, level, cache, workers, cache_notes);
-  extend(findings, cache_notes);
+  Findings cache_findings;
+  const auto smaller = recompress_all(file.content, candidates, level, cache, workers, cache_findings);
+  extend(findings, cache_findings);
   workers.progress().begin("plan");
 
   Patches patches(file.content);
@@ -144,13 +144,13 @@ Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, 
     std::vector<ReplacedImage> images;
     bool changes = false;
     for (const DeviceImage& image : container.images) {
-      ReplacedImage& refill = images.emplace_back(ReplacedImage{image});
+      ReplacedImage& replacement = images.emplace_back(ReplacedImage{image});
       if (!smaller.contains(image.range.offset)) continue;
-      refill.bytes = smaller.at(image.range.offset);
-      refill.image.codec = Codec::zstd;
+      replacement.bytes = smaller.at(image.range.offset);
+      replacement.image.codec = Codec::zstd;
       changes = true;
     }
-    if (changes) container = refill_fatbin(container, images, patches);
+    if (changes) container = rewrite_fatbin(container, images, patches);
   }
   return {std::move(patches).apply(), std::move(code)};
 }

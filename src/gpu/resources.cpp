@@ -47,24 +47,25 @@ Items find_items(const Content& content, const elf::Section& section, const std:
 }
 
 /// A pointer to the section's end could be one to what follows, unless that is only the anchor of SystemTap's notes.
-bool has_doubtful_end(const elf::Image& image, const elf::Section& section, const std::vector<elf::Pointer>& pointers) {
+bool has_ambiguous_end(const elf::Image& image, const elf::Section& section,
+                       const std::vector<elf::Pointer>& pointers) {
   const Word end = section.address + section.size;
   const auto next = std::ranges::find(image.sections, end, &elf::Section::address);
   return next != image.sections.end() && image.section_names[next - image.sections.begin()] != ".stapsdt.base" &&
          std::ranges::count(pointers, end, &elf::Pointer::target) != 0;
 }
 
-Content close_up_items(const Content& content, const ArchList& wanted, Findings& findings) {
+Content compact_items(const Content& content, const ArchList& wanted, Findings& findings) {
   const elf::Image image = elf::read_image(*content.open());
   const std::size_t index = image.section_index(kSection).value_or(0);
   const elf::Section& section = image.sections.at(index);
   const elf::Pointers pointers = elf::find_pointers(content, image, {section.address, section.size + 1}, {});
-  if (!pointers.relocated.empty() || has_doubtful_end(image, section, pointers.into)) return content;
+  if (!pointers.relocated.empty() || has_ambiguous_end(image, section, pointers.into)) return content;
   const Items items = find_items(content, section, pointers.into, wanted);
   if (items.empty()) return content;
   const Item& last = items.rbegin()->second;
   const Word size = last.to + last.range.size - last.cut;
-  if (section.size - size < image.alignment() || is_named_by_code(content, image, section)) return content;
+  if (section.size - size < image.alignment() || is_referenced_by_code(content, image, section)) return content;
 
   Patches patches(content);
   for (const auto& [address, item] : items) {
@@ -94,11 +95,11 @@ Content empty_resources(const Content& content, const ArchList& wanted, Findings
   const bool is_loaded = (section.flags & SHF_ALLOC) != 0 && Range{section.address, section.size}.fits(~Word{0} - 1);
   if (!is_loaded || section.range().size == 0 || !section.range().fits(content.size())) return content;
   try {
-    Findings of_layout;
-    Content shorter =
-        elf::keeping_payload(content, [&](const Content& bare) { return close_up_items(bare, wanted, of_layout); });
+    Findings layout_findings;
+    Content shorter = elf::keeping_payload(
+        content, [&](const Content& elf_only) { return compact_items(elf_only, wanted, layout_findings); });
     if (shorter.size() >= content.size()) return content;
-    extend(findings, of_layout);
+    extend(findings, layout_findings);
     return shorter;
   } catch (const Error& error) {
     if (error.failure() != Failure::refused) throw;

@@ -7,11 +7,12 @@
 namespace wheelfix::gpu {
 namespace {
 
-bool is_same(const Container& meant, const Container& read) {
+bool is_same(const Container& expected, const Container& read) {
   // A HIP bundle's size is not written down, so it shrinks unseen when its last image goes.
-  if (meant.range.offset != read.range.offset || (!meant.hip && meant.range.size != read.range.size)) return false;
-  return std::ranges::equal(meant.images, read.images, [&](const DeviceImage& one, const DeviceImage& other) {
-    return one.arch == other.arch && one.codec == other.codec && (meant.hip || one.range == other.range);
+  if (expected.range.offset != read.range.offset || (!expected.hip && expected.range.size != read.range.size))
+    return false;
+  return std::ranges::equal(expected.images, read.images, [&](const DeviceImage& one, const DeviceImage& other) {
+    return one.arch == other.arch && one.codec == other.codec && (expected.hip || one.range == other.range);
   });
 }
 
@@ -19,7 +20,7 @@ bool is_same(const Container& meant, const Container& read) {
 
 Rewritten start_rewriting(const Content& content, DeviceCode code) {
   std::erase_if(code.containers, [](const Container& container) { return container.among_data; });
-  mark_named_containers(content, code);
+  mark_referenced_containers(content, code);
   return {content, std::move(code)};
 }
 
@@ -30,13 +31,13 @@ void require_reads_back(const Rewritten& file) {
     throw internal_fault("the device code did not read back as it was meant to");
 }
 
-Container refill_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches) {
-  Container refilled = container;
-  refilled.images.clear();
+Container rewrite_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches) {
+  Container rewritten = container;
+  rewritten.images.clear();
   const std::uint64_t start = container.range.offset + kFatbinHeaderSize;
   std::uint64_t end = start;
   for (const auto& [image, bytes] : images) {
-    DeviceImage& placed = refilled.images.emplace_back(image);
+    DeviceImage& placed = rewritten.images.emplace_back(image);
     placed.range = {end, bytes ? bytes->size() : image.range.size};
     if (bytes) {
       patches.write(end, *bytes);
@@ -47,8 +48,8 @@ Container refill_fatbin(const Container& container, const std::vector<ReplacedIm
   }
   patches.write(start - 8, little_endian(end - start));
   patches.zero({end, container.range.end() - end});
-  refilled.range.size = end - container.range.offset;
-  return refilled;
+  rewritten.range.size = end - container.range.offset;
+  return rewritten;
 }
 
 Bytes little_endian(std::uint64_t value) {

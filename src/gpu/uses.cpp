@@ -11,14 +11,15 @@ namespace {
 
 using elf::Word;
 
-struct Kind {
+struct SectionPair {
   std::string_view section;
   std::string_view wrappers;
 };
-constexpr std::array kKinds{Kind{".nv_fatbin", ".nvFatBinSegment"}, Kind{"__nv_relfatbin", ".nvFatBinSegment"},
-                            Kind{".hip_fatbin", ".hipFatBinSegment"}};
+constexpr std::array kSectionPairs{SectionPair{".nv_fatbin", ".nvFatBinSegment"},
+                                   SectionPair{"__nv_relfatbin", ".nvFatBinSegment"},
+                                   SectionPair{".hip_fatbin", ".hipFatBinSegment"}};
 
-elf::Section section_called(const elf::Image& image, std::string_view name) {
+elf::Section section_named(const elf::Image& image, std::string_view name) {
   const std::optional<std::size_t> index = image.section_index(name);
   return index ? image.sections[*index] : elf::Section{};
 }
@@ -33,8 +34,8 @@ struct Loaded {
 std::optional<std::vector<Loaded>> loaded_containers(const elf::Image& image, DeviceCode& code) {
   std::vector<Loaded> loaded;
   std::size_t found = 0;
-  for (const Kind& kind : kKinds) {
-    const elf::Section section = section_called(image, kind.section);
+  for (const SectionPair& pair : kSectionPairs) {
+    const elf::Section section = section_named(image, pair.section);
     if (!Range{section.address, section.size}.fits(~Word{0})) return std::nullopt;
     for (Container& container : code.containers) {
       if (!section.range().holds(container.range)) continue;
@@ -43,7 +44,7 @@ std::optional<std::vector<Loaded>> loaded_containers(const elf::Image& image, De
       if ((section.flags & SHF_ALLOC) != 0) loaded.push_back({&container, addresses});
     }
   }
-  std::ranges::sort(loaded, {}, [](const Loaded& it) { return it.addresses.offset; });
+  std::ranges::sort(loaded, {}, [](const Loaded& entry) { return entry.addresses.offset; });
   const auto overlap = [](const Loaded& a, const Loaded& b) { return a.addresses.overlaps(b.addresses); };
   if (found != code.containers.size() || std::ranges::adjacent_find(loaded, overlap) != loaded.end())
     return std::nullopt;
@@ -74,10 +75,10 @@ void mark_exported(const Content& content, const elf::Image& image, elf::Relocat
 /// Returns the addresses that wrappers point at.
 std::set<Word> mark_pointed_at(const Content& content, const elf::Image& image, elf::RelocationTargets& targets) {
   std::set<Word> wrapped;
-  for (const Kind& kind : kKinds) {
-    const elf::Section section = section_called(image, kind.section);
+  for (const SectionPair& pair : kSectionPairs) {
+    const elf::Section section = section_named(image, pair.section);
     if (section.size == 0) continue;
-    const elf::Section wrappers = section_called(image, kind.wrappers);
+    const elf::Section wrappers = section_named(image, pair.wrappers);
     const elf::Pointers pointers = elf::find_pointers(content, image, {section.address, section.size}, wrappers);
     for (const Word address : pointers.relocated) targets.mark(address, 8);
     for (const elf::Pointer& pointer : pointers.into) {
@@ -91,46 +92,46 @@ std::set<Word> mark_pointed_at(const Content& content, const elf::Image& image, 
   return wrapped;
 }
 
-void set_named(Container& container) {
+void set_referenced(Container& container) {
   container.named = true;
   container.prunable = false;
 }
 
 }  // namespace
 
-bool is_named_by_code(const Content& content, const elf::Image& image, const elf::Section& section) {
+bool is_referenced_by_code(const Content& content, const elf::Image& image, const elf::Section& section) {
   elf::RelocationTargets targets({{section.address, section.size}});
   mark_exported(content, image, targets);
-  elf::mark_what_code_names(content, image, {section.range()}, targets);
+  elf::mark_code_references(content, image, {section.range()}, targets);
   return targets.is_marked(0);
 }
 
-void mark_named_containers(const Content& content, DeviceCode& code) {
+void mark_referenced_containers(const Content& content, DeviceCode& code) {
   if (code.containers.empty()) return;
   const elf::Image image = elf::read_image(*content.open());
   const std::optional<std::vector<Loaded>> loaded = loaded_containers(image, code);
   if (!loaded || !elf::has_known_relocations(image)) {
-    std::ranges::for_each(code.containers, set_named);
+    std::ranges::for_each(code.containers, set_referenced);
     return;
   }
   if (loaded->empty()) return;
   std::vector<Range> addresses;
-  for (const Loaded& it : *loaded) addresses.push_back(it.addresses);
+  for (const Loaded& entry : *loaded) addresses.push_back(entry.addresses);
   elf::RelocationTargets targets(addresses);
   mark_exported(content, image, targets);
   const std::set<Word> wrapped = mark_pointed_at(content, image, targets);
   std::vector<Range> understood;
-  for (const Kind& kind : kKinds) {
-    understood.push_back(section_called(image, kind.section).range());
-    understood.push_back(section_called(image, kind.wrappers).range());
+  for (const SectionPair& pair : kSectionPairs) {
+    understood.push_back(section_named(image, pair.section).range());
+    understood.push_back(section_named(image, pair.wrappers).range());
   }
-  elf::mark_what_code_names(content, image, understood, targets);
+  elf::mark_code_references(content, image, understood, targets);
 
   bool named = false;
   for (std::size_t i = 0; i < addresses.size(); ++i) {
     // Code that has one container can step on to the next, and may be the only user of one that has no wrapper.
     named = targets.is_marked(i) || (named && !wrapped.contains(addresses[i].offset));
-    if (named) set_named(*(*loaded)[i].container);
+    if (named) set_referenced(*(*loaded)[i].container);
   }
 }
 

@@ -11,9 +11,9 @@ namespace wheelfix::gpu {
 
 /// Marks as `named` each container that anything but a wrapper leads to: an instruction, another pointer, or an
 /// exported symbol. Where we cannot tell, that is all of them. `code` is the content's own, from the usual sections.
-void mark_named_containers(const Content& content, DeviceCode& code);
+void mark_referenced_containers(const Content& content, DeviceCode& code);
 
 /// Whether an instruction or an exported symbol leads into a section, so that relocations do not tell all its uses.
-bool is_named_by_code(const Content& content, const elf::Image& image, const elf::Section& section);
+bool is_referenced_by_code(const Content& content, const elf::Image& image, const elf::Section& section);
 
 }  // namespace wheelfix::gpu

@@ -9,7 +9,7 @@ namespace wheelfix::elf {
 
 /// For a file that `has_known_relocations`. In a program that is not position-independent, any word of its data may
 /// be a pointer too, and so those outside `tables`, which are ranges of the file, are looked at as well.
-void mark_what_code_names(const Content& content, const Image& image, const std::vector<Range>& tables,
+void mark_code_references(const Content& content, const Image& image, const std::vector<Range>& tables,
                           RelocationTargets& targets);
 
 }  // namespace wheelfix::elf

@@ -12,11 +12,11 @@ namespace wheelfix::elf {
 constexpr std::uint64_t kLargestForLief = 4 * kMiB;
 
 /// The facts of `edited`. Throws unless it has this linkage, and as many symbols and no more faults than the original.
-ElfInfoPtr read_back(const Content& edited, const Linkage& meant, const Content& original,
-                     const ElfInfo& original_facts);
+ElfInfoPtr read_back(const Content& edited, const Linkage& expected, const Content& original,
+                     const ElfInfo& original_info);
 
 /// Throws if LIEF finds other names or segments in `edited` than we do, though it agrees with us about the original.
-void require_lief_agrees(const Content& original, const ElfInfo& original_facts, const Content& edited,
-                         const ElfInfo& edited_facts);
+void require_lief_agrees(const Content& original, const ElfInfo& original_info, const Content& edited,
+                         const ElfInfo& edited_info);
 
 }  // namespace wheelfix::elf

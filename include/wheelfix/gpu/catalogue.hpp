@@ -102,7 +102,7 @@ class Catalogue {
   /// Whether several distributions install into this top-level directory.
   [[nodiscard]] bool is_shared_package(const std::string& name) const;
 
-  [[nodiscard]] const std::vector<Provider>& all_providers() const { return distributions_; }
+  [[nodiscard]] const std::vector<Provider>& all_providers() const { return providers_; }
   [[nodiscard]] std::vector<const Provider*> providers(const std::string& library) const;
   [[nodiscard]] const std::vector<Caution>& cautions() const { return cautions_; }
   [[nodiscard]] const std::vector<Compiler>& compilers() const { return compilers_; }
@@ -139,7 +139,7 @@ class Catalogue {
   std::vector<Caution> cautions_;
   std::vector<Group> groups_;
   std::vector<std::pair<std::string, Strings>> prefixes_;
-  std::vector<Provider> distributions_;
+  std::vector<Provider> providers_;
 };
 
 /// A file's name without the hash that a repair tool put in it: `libcuda-1a2b3c4d.so.1` gives `libcuda.so.1`.

@@ -27,7 +27,7 @@ struct ReplacedImage {
   std::optional<Content> bytes{};
 };
 /// Gives a fat binary just these images, which take no more room than it has. Returns it as it will be.
-Container refill_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches);
+Container rewrite_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches);
 
 Bytes little_endian(std::uint64_t value);
 
