@@ -16,7 +16,7 @@ Strings lines_of_path_file(std::string_view text) {
 
 bool is_code(const std::string& line) { return line.starts_with("import ") || line.starts_with("import\t"); }
 
-/// A dotted name, as leniently as installers read it.
+/// Returns true for a dotted name. The check is as lenient as those of installers.
 bool is_dotted_name(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter == '.' || letter >= 0x80;
@@ -25,39 +25,43 @@ bool is_dotted_name(std::string_view text) {
 
 bool is_script_group(const std::string& group) { return group == "console_scripts" || group == "gui_scripts"; }
 
-/// "" if there is none.
+/// Returns the error message for an invalid script entry point, or "" if it is valid.
 std::string script_error(std::string_view name, std::string_view value) {
-  if (!is_dotted_name(replace_all(std::string(name), "-", "_")))
-    return fmt::format("`{}` cannot be the name of a script", name);
+  if (!is_dotted_name(replace_all(std::string(name), "-", "_"))) return fmt::format("invalid script name `{}`", name);
   const std::string_view target = value.ends_with(']') ? value.substr(0, value.find('[')) : value;
   const Strings parts = split(target, ":");
   if (parts.size() == 2 && is_dotted_name(trim(parts[0])) && is_dotted_name(trim(parts[1]))) return "";
-  return fmt::format("installers refuse the script `{}`, since `{}` is not `module:function`", name, value);
+  return fmt::format("invalid entry point for script `{}`: installers require `module:function`, not `{}`", name,
+                     value);
 }
 
 }  // namespace
 
 Strings faults_of_entry_points(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) return {"it starts with a byte-order mark, which hides its first group"};
+  if (text.starts_with("\xEF\xBB\xBF"))
+    return {"cannot parse the first entry point group: the file starts with a byte-order mark"};
   Strings faults;
   std::optional<std::string> group;
-  std::set<std::pair<std::string, std::string>> seen;  // a group's heading has no name
+  std::set<std::pair<std::string, std::string>> seen;  // (group, name); the name is "" for a group's heading
   for (const std::string& whole : split_nonempty(text, "\r\n")) {
     const std::string_view line = trim(whole);
     if (line.empty() || line.starts_with('#')) continue;
     if (line.starts_with('[') && line.ends_with(']')) {
       group = line.substr(1, line.size() - 2);
-      if (!seen.emplace(*group, "").second) faults.push_back(fmt::format("uv and PyPI refuse a second `{}`", line));
+      if (!seen.emplace(*group, "").second)
+        faults.push_back(fmt::format("duplicate entry point group `{}`: uv and PyPI reject duplicates", line));
       continue;
     }
     const std::size_t equals = line.find('=');
     if (!group || equals == std::string_view::npos) {
-      faults.push_back(fmt::format("the line `{}` is not a group's `name = value`, so it cannot be read", line));
+      faults.push_back(
+          fmt::format("invalid entry point line `{}`: expected `name = value` under a `[group]` heading", line));
       continue;
     }
     const std::string name(trim(line.substr(0, equals)));
     if (!seen.emplace(*group, name).second)
-      faults.push_back(fmt::format("uv and PyPI refuse a second `{}` in `[{}]`", name, *group));
+      faults.push_back(
+          fmt::format("duplicate entry point `{}` in `[{}]`: uv and PyPI reject duplicates", name, *group));
     if (!is_script_group(*group)) continue;
     if (std::string fault = script_error(name, trim(line.substr(equals + 1))); !fault.empty())
       faults.push_back(std::move(fault));

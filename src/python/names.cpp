@@ -4,7 +4,7 @@ namespace wheelfix::python {
 
 namespace {
 
-/// That release brought the export hook, `abi3t`, and the stable ABI's suffix with a machine in it.
+/// Python 3.15 introduced the export hook, `abi3t`, and stable ABI suffixes that include a platform triplet.
 bool is_3_15_or_later(const std::string& python) {
   const std::string digits = python.substr(0, python.find_last_of("0123456789") + 1);
   return digits.starts_with("cp3") && parse_number(digits.substr(3)) >= 15;

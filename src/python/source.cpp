@@ -1,9 +1,9 @@
-// A statement is certain if importing the file must run it and does not survive its failure:
+// A statement is "certain" (unconditional) if importing the file always runs it, and fails if the statement fails:
 //
-//     import a                      certain, as in a `class` or a `with`
+//     import a                      certain, also inside a `class` or a `with`
 //     try: import b                 certain, since the handler raises
 //     except ImportError: raise X
-//     try: import c                 not certain, like all in a function, a loop, or one branch of an `if`
+//     try: import c                 not certain, like anything in a function, a loop, or one branch of an `if`
 //     except ImportError: pass
 //     if TYPE_CHECKING: import d    no import at all
 #include "wheelfix/python/source.hpp"
@@ -19,30 +19,31 @@ namespace wheelfix::python {
 namespace {
 
 constexpr std::size_t kMaxNameLength = 200;
-constexpr std::size_t kMaxBlockDepth = 100;  // as for Python itself
+constexpr std::size_t kMaxBlockDepth = 100;  // CPython's own limit
 
-/// Something that a statement does, by its index in one of the source's lists.
+/// An effect of a statement, as an index into the scanner's list of imports, literals or called names.
 struct Effect {
   enum class Kind : std::uint8_t { import, opening, version, call, argument };
   Kind kind;
   std::size_t index;
 };
 
-/// What is certain to happen once a block is entered.
+/// The effects that occur unconditionally once a block is entered.
 struct Block {
   std::vector<Effect> effects{};
   bool raises = false;
 };
 
-/// What a function's body, or the top level of a file, may do when it runs.
+/// The calls that a function's body, or a file's top level, may make.
 struct Activity {
-  std::vector<std::size_t> calls{};      ///< indices of the names that it calls
-  std::vector<std::size_t> arguments{};  ///< indices of the literals that it passes, if they could name a file
+  std::vector<std::size_t> calls{};      ///< indices of the called names
+  std::vector<std::size_t> arguments{};  ///< indices of the string arguments that could name a file
 };
 
 enum class Truth : std::uint8_t { no, yes, unknown };
 
-/// Of the conditions whose value is the same for every import on Linux. `condition` has no spaces or quotes.
+/// Evaluates the conditions that have the same value in every import on Linux. `condition` has no quotes, and has
+/// spaces only between words.
 Truth truth_of(const std::string& condition) {
   static const Strings kFalse{
       "TYPE_CHECKING", "*.TYPE_CHECKING",     "_TYPE_CHECKING",       "False",      "0", "__name__==__main__",
@@ -107,7 +108,7 @@ class Scanner {
     return tokens_.current().kind != Token::Kind::end_of_file && tokens_.indent() >= indent;
   }
 
-  /// The lines from here on that are indented at least as far as this one.
+  /// Parses lines for as long as they are indented at least as far as the current one.
   Block block() {
     Block whole;
     for (const std::size_t indent = tokens_.indent(); has_line_at(indent);) add(whole, statement());
@@ -140,12 +141,13 @@ class Scanner {
       return {};
     }
     Block line = simple_statements();
-    // `match` and `case` are no keywords, and only the block that follows shows them.
+    // `match` and `case` are soft keywords, so such statements are recognised only by the block that follows.
     indented_block(indent);
     return line;
   }
 
-  /// Reads up to the colon. Returns the start of what stood there, with spaces only between words.
+  /// Consumes a compound statement's header up to the colon. Returns the start of its text, with spaces only between
+  /// words.
   std::string header() {
     Block ignored;
     return header(ignored);
@@ -182,7 +184,8 @@ class Scanner {
     return tokens_.indent() == indent && tokens_.take(keyword);
   }
 
-  /// What both branches import is certain, and so is all of one branch if the other raises.
+  /// Returns the certain effects of two alternative branches: the imports that both have, or all effects of one branch
+  /// if the other raises.
   [[nodiscard]] Block merge_branches(const Block& one, const Block& other) const {
     if (one.raises || other.raises) return one.raises ? other : one;
     const auto key = [&](const Effect& effect) {
@@ -201,7 +204,7 @@ class Scanner {
   }
 
   Block if_statement(std::size_t indent) {
-    Block common{.raises = true};  // so that the first branch counts whole
+    Block common{.raises = true};  // so that merging keeps all effects of the first branch
     for (bool is_first = true; is_first || take_clause(indent, "elif"); is_first = false) {
       const std::string condition = header();
       const Truth truth = truth_of(condition);
@@ -209,7 +212,7 @@ class Scanner {
       const Block branch = body(indent);
       if (truth == Truth::no && condition.ends_with("TYPE_CHECKING")) source_.imports.resize(imports_before);
       if (truth != Truth::no) common = merge_branches(common, branch);
-      // The clauses that are left never run, and are read as statements that do nothing for certain.
+      // The remaining clauses never run. They are parsed later as statements with no certain effects.
       if (truth == Truth::yes) return common;
     }
     if (!take_clause(indent, "else")) return {};
@@ -217,7 +220,7 @@ class Scanner {
     return merge_branches(common, body(indent));
   }
 
-  /// A handler that raises in its turn hides nothing.
+  /// Parses a `try` statement. Its effects stay certain unless a handler catches the failure and does not raise.
   Block try_statement(std::size_t indent) {
     header();
     Block attempt = body(indent);
@@ -235,7 +238,7 @@ class Scanner {
     return {hides_failures ? std::vector<Effect>{} : attempt.effects};
   }
 
-  /// The rest of the logical line.
+  /// Parses the rest of the logical line.
   Block simple_statements() {
     Block line;
     const bool is_unhandled_clause = tokens_.current().is("elif") || tokens_.current().is("case");
@@ -247,14 +250,14 @@ class Scanner {
       if (first.is("from")) from_statement(line);
       if (first.kind == Token::Kind::string) {
         tokens_.take();
-        if (!tokens_.current().ends_statement()) source_.literals.push_back({first.text});  // or else a docstring
+        if (!tokens_.current().ends_statement()) source_.literals.push_back({first.text});  // skips docstrings
       }
       while (!tokens_.current().ends_statement()) scan_token(line);
     } while (!tokens_.take().ends_line());
     return is_unhandled_clause ? Block{} : line;
   }
 
-  /// "" for one that is too long to be any file's.
+  /// Parses a dotted name and any `as` clause. Returns "" if the name is too long to belong to a file.
   std::string dotted_name() {
     std::string name;
     for (bool after_word = false;
@@ -292,14 +295,14 @@ class Scanner {
     add_import(std::move(import), line);
   }
 
-  /// Takes a token of an expression, and notes what it shows.
+  /// Consumes one token of an expression, and records its effects.
   Token scan_token(Block& line) {
     const Token token = tokens_.take();
     const bool after_bracket = std::exchange(after_bracket_, token.is("("));
     if (token.text == "RTLD_GLOBAL") source_.loads_globally = true;
     if (token.kind == Token::Kind::word) scan_word(token, line);
     if (token.kind == Token::Kind::string) {
-      // A name that stands alone is sought as the loader would, and may be found elsewhere than in the package.
+      // ld.so searches for a bare name, so the library may be found outside the package.
       const bool is_bare_name = token.depth == callee_.depth + 1 && after_bracket && !has(token.text, "/");
       if (callee_.kind == Token::Kind::word && token.depth > callee_.depth && !is_bare_name)
         line.effects.push_back({Effect::Kind::opening, source_.literals.size()});
@@ -332,7 +335,8 @@ class Scanner {
       line.effects.push_back({Effect::Kind::version, source_.literals.size()});
   }
 
-  /// The call may stand in an expression that skips it, so it is never certain.
+  /// Parses an `import_module` or `__import__` call. The enclosing expression may skip the call, so the import is never
+  /// certain.
   void import_call() {
     tokens_.take();
     const Token argument = tokens_.current();
@@ -350,9 +354,9 @@ class Scanner {
   Source source_;
   std::vector<std::string_view> called_;
   std::map<std::string_view, Activity> functions_;
-  Activity* function_ = nullptr;  ///< the function whose body is being read
+  Activity* function_ = nullptr;  ///< the function whose body is being parsed
   std::size_t nesting_ = 0;
-  Token callee_;  ///< the function that opens a library, if this statement has called one
+  Token callee_;  ///< the library-loading function, such as `CDLL`, if the current statement calls one
   bool after_bracket_ = false;
   bool uses_metadata_ = false;
   bool lists_files_ = false;

@@ -33,7 +33,7 @@ class StringReader {
 
   /// Reads the string whose opening quote is at `at`, and moves `at` past it.
   std::string_view read(std::size_t& at, std::string_view prefix) {
-    constexpr unsigned kMaxNesting = 150;  // as for Python itself
+    constexpr unsigned kMaxNesting = 150;  // CPython's own limit
     const bool has_fields = prefix.find_first_of("fFtT") != std::string_view::npos && nesting_ < kMaxNesting;
     const std::string_view three = source_.substr(at, 3);
     const std::string_view quote = source_.substr(at, three == R"(""")" || three == "'''" ? 3 : 1);
@@ -46,7 +46,7 @@ class StringReader {
       }
       if (is_line_end(letter) && quote.size() == 1) break;
       if (letter == '\\' && source_.substr(at + 1, 1) != "{") {
-        at = past_line_end(source_, at + 1);  // of whatever kind the next character is
+        at = past_line_end(source_, at + 1);  // skips the escaped character, or both characters of a CRLF
       } else if (letter == '{' && has_fields) {
         at = source_.substr(at, 2) == "{{" ? at + 2 : past_expression(at + 1);
       } else {
@@ -57,7 +57,7 @@ class StringReader {
   }
 
  private:
-  /// The format that may follow a field's expression is text again.
+  /// Returns the end of the expression in an f-string field. A format specifier after it is read as ordinary text.
   std::size_t past_expression(std::size_t at) {
     ++nesting_;
     std::size_t word_start = at;

@@ -9,8 +9,8 @@
 namespace wheelfix::python {
 namespace {
 
-/// Takes the next statement, and the line end or semicolon behind it, if it is a docstring or a `__future__` import.
-/// Returns where that ends.
+/// Consumes the next statement and its line ending or semicolon, if it is a docstring or a `__future__` import. Returns
+/// the offset of its end.
 std::optional<std::size_t> take_preamble_statement(Tokenizer& tokens, bool is_first) {
   if (tokens.take("from")) {
     if (!tokens.take("__future__")) return std::nullopt;
@@ -43,7 +43,7 @@ std::size_t after_preamble(std::string_view source) {
     const Token next = tokens.current();
     if (next.kind == Token::Kind::end_of_file) return source.size();
     const std::optional<std::size_t> further = take_preamble_statement(tokens, !end);
-    // Behind a semicolon it is the same line. Otherwise, comments stay in front.
+    // After a semicolon, insert on the same line. Otherwise, insert after any comments.
     if (!further) return end && source[*end - 1] == ';' ? *end : next.start;
     end = further;
   }

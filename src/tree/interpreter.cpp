@@ -21,7 +21,7 @@ Settings read_settings(const std::string& text) {
   return settings;
 }
 
-/// "3.12" for `python3.12` and `python3.12m`, and "" for any other name.
+/// Returns "3.12" for `python3.12` and `python3.12m`, "3.13t" for `python3.13t`, and "" for names with no version.
 std::string python_version_in(const std::string& name) {
   if (!matches("python3.[0-9]*", name)) return "";
   const std::size_t end = std::min(name.find_first_not_of("0123456789", 8), name.size());
@@ -37,12 +37,12 @@ class PathBuilder {
     settings_ = read_settings(root_.text_if_any(prefix + "/pyvenv.cfg"));
   }
 
-  /// `release` is that of the site which the user named, if any.
+  /// Builds the interpreter. `release` is the Python version of the site-packages that the user passed, or "".
   Interpreter run(const std::string& release) && {
     const Strings versions = installed_versions();
     find_program(release, versions.empty() ? "" : versions.back());
     if (python_.release.empty() && !versions.empty()) python_.release = versions.back();
-    // Variables count only for a Python that can be started from here.
+    // Environment variables apply only if the interpreter can be started.
     const bool can_start = !python_.launcher.empty();
     if (can_start) {
       for (const std::string& directory : split_nonempty(system_.variable("PYTHONPATH"), ":"))
@@ -76,7 +76,8 @@ class PathBuilder {
     if (const std::string named = python_version_in(base_name(program)); !named.empty()) python_.release = named;
     if (python_.release.empty()) python_.release = configured_version();
     python_.base_prefix = prefix_of_executable(program);
-    // A copy of the program finds its base through `home`, which may hold only a link to it.
+    // A copied executable finds its base prefix through `home` in pyvenv.cfg, which may contain only a symlink to
+    // Python.
     if (is_venv_ && python_.base_prefix == python_.prefix && !settings_["home"].empty())
       python_.base_prefix = prefix_of_executable(root_.real_path(settings_["home"] + "/python" + python_.release));
     // conda's free-threaded Python is called `python3.14` too. Only its standard library's directory has the `t`.
@@ -91,13 +92,12 @@ class PathBuilder {
   }
 
   void report_missing_python(const std::string& link) {
-    const std::string home =
-        settings_["home"].empty() ? "" : fmt::format("; it was made from the Python in `{}`", settings_["home"]);
-    python_.faults.push_back(Finding{Rule::interpreter, Severity::error,
-                                     link.empty() ? python_.prefix + "/bin/python" : link,
-                                     "the environment's Python is gone" + home,
-                                     "install that Python at the same path, or make the environment again"}
-                                 .of_kind("missing-python"));
+    Finding finding{Rule::interpreter, Severity::error, link.empty() ? python_.prefix + "/bin/python" : link,
+                    "Python interpreter not found",
+                    Hints{"reinstall the environment's base Python at its original path", "recreate the environment"}};
+    if (!settings_["home"].empty())
+      finding.with_note(fmt::format("the environment was created from the Python in `{}`", settings_["home"]));
+    python_.faults.push_back(finding.of_kind("missing-python"));
   }
 
   void report_version_mismatch(const std::string& installed) {
@@ -105,12 +105,13 @@ class PathBuilder {
         {Rule::interpreter,
          Severity::error,
          python_.launcher,
-         fmt::format("it is Python {}, and does not see the packages, which are for {}", python_.release, installed),
-         "make the environment again",
+         fmt::format("Python {} cannot import the environment's packages, which were installed for Python {}",
+                     python_.release, installed),
+         "recreate the environment",
          {installed}});
   }
 
-  /// The oldest first.
+  /// Returns the Python versions that have a site-packages in the prefix, oldest first.
   [[nodiscard]] Strings installed_versions() const {
     Strings versions;
     for (const std::string& site : sites_in_prefix(python_.prefix, root_))
@@ -123,7 +124,7 @@ class PathBuilder {
   [[nodiscard]] Strings sites_of(const std::string& prefix) const {
     const std::string python = "python" + python_.release;
     Strings sites{"local/lib/" + python + "/dist-packages"};
-    // Red Hat's pip installs below `/usr/local`. Elsewhere that belongs to a Python of its own.
+    // Red Hat's pip installs under `/usr/local`. On other systems, that directory belongs to a separate Python.
     const bool has_local =
         !root_.is_directory(prefix + "/lib/python3/dist-packages") && !root_.is_file(prefix + "/local/bin/" + python);
     if (has_local)
@@ -196,7 +197,8 @@ Interpreter find_interpreter(const std::string& path, const System& system) {
   const Sysroot& root = system.root;
   if (!root.is_directory(path)) {
     throw input_error("`{}` is not a directory", path)
-        .with_hint("name an environment's directory, the one that holds `bin/python`; `check` judges a wheel");
+        .with_hint({"pass the environment's directory, which contains `bin/python`",
+                    "to check a wheel, run `wheelfix check WHEEL`"});
   }
   const std::string real = root.real_path(root.absolute(path));
   if (matches("*/lib*/py*/*-packages", real)) {
@@ -208,7 +210,7 @@ Interpreter find_interpreter(const std::string& path, const System& system) {
   if (has_sites(real, root)) return PathBuilder(real, system).run("");
   if (has_installed_packages(real, root)) return {.prefix = "", .path = {{real, true}}};
   throw input_error("nothing is installed in `{}`", path)
-      .with_hint("give a virtual environment, a conda prefix or a site-packages");
+      .with_hint("pass a virtual environment, a conda prefix or a site-packages directory");
 }
 
 Strings likely_sites(const Strings& hints, const System& system) {
@@ -243,12 +245,15 @@ std::string active_environment(const System& system) {
   }
   std::string program = system.find_program("python3");
   if (program.empty()) program = system.find_program("python");
-  if (program.empty())
-    throw usage_error("no environment was named, and none is active").with_hint("give its directory");
+  if (program.empty()) {
+    throw usage_error("no active Python environment found")
+        .with_note("VIRTUAL_ENV and CONDA_PREFIX are not set, and there is no Python on PATH")
+        .with_hint("pass the environment's directory, as in `wheelfix doctor .venv`");
+  }
   const OpenFilePtr file = OpenFile::open(program);
   if (as_text(file->read({0, std::min<std::uint64_t>(file->size(), 2)})) == "#!") {
-    throw usage_error("cannot tell which Python the script `{}` starts", program)
-        .with_hint(R"hint(ask it: `wheelfix doctor "$(python3 -c 'import sys; print(sys.prefix)')"`)hint");
+    throw usage_error("cannot determine which Python the wrapper script `{}` runs", program)
+        .with_hint(R"hint(run `wheelfix doctor "$(python3 -c 'import sys; print(sys.prefix)')"`)hint");
   }
   const std::string launcher_prefix = directory_of(real_path(directory_of(program)));
   return is_file(launcher_prefix + "/pyvenv.cfg") ? launcher_prefix : prefix_of_executable(real_path(program));
@@ -264,7 +269,10 @@ Strings find_environments(const System& system) {
   find_environments_under("/", kMaxDepth, root, found);
   std::ranges::sort(found);
   found.erase(std::ranges::unique(found).begin(), found.end());
-  if (found.empty()) throw input_error("no Python environment was found there").with_hint("name its directory");
+  if (found.empty()) {
+    throw input_error("no Python environment found in the file system")
+        .with_hint("pass the environment's directory as an argument");
+  }
   return found;
 }
 

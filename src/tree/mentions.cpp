@@ -9,8 +9,8 @@ constexpr std::size_t kMaxNames = 1000;
 constexpr std::size_t kStride = 128;
 constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-+";
 
-/// Whether ".so" starts in the next `kStride` bytes. It has no branch, so that compilers use vector instructions:
-/// gigabytes pass through here, and `memmem` is several times slower.
+/// Returns true if ".so" starts in the next `kStride` bytes. The loop is branch-free so that compilers vectorise it: it
+/// processes gigabytes, and `memmem` is several times slower.
 bool stride_has_suffix(const char* bytes) {
   unsigned char found = 0;
   for (std::size_t i = 0; i < kStride; ++i)
@@ -23,7 +23,7 @@ std::size_t find_suffix(std::string_view text, std::size_t from) {
   return text.find(".so", from);
 }
 
-/// The library name round the ".so" at `at`, or "".
+/// Returns the library name that contains the ".so" at offset `at`, or "".
 std::string name_at(std::string_view text, std::size_t at, MentionScanner::Names wanted) {
   const std::string_view before = text.substr(at - std::min(at, kMaxNameLength), std::min(at, kMaxNameLength));
   const std::string_view after = text.substr(at + 3, 24);

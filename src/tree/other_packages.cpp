@@ -40,7 +40,7 @@ bool satisfies_requirement_of(const wheel::Package& candidate, const wheel::Pack
   });
 }
 
-/// The distributions that the Python of an environment would import, whatever this shell's variables say.
+/// Returns the distributions that an environment's Python can import, ignoring the current environment variables.
 std::vector<Tree> open_installed(const std::string& environment) {
   const System system;
   std::vector<Tree> trees;
@@ -92,7 +92,7 @@ std::set<std::string> keys_used_by(const Tree& wheel) {
   }
   for (const std::string& name : mentions.library_names) keys.insert(library_key(name));
   for (const std::string& name : mentions.imports) keys.insert(module_key(name));
-  // A wheel's own library is the one that it uses, but its other files could be overwritten.
+  // A wheel uses its own copy of a library, so other copies are irrelevant. Its other files could be overwritten.
   for (const std::string& key : keys_of_files(wheel)) {
     if (key.starts_with(library_key(""))) {
       keys.erase(key);
@@ -116,15 +116,17 @@ OtherPackages::OtherPackages(const Strings& paths, const gpu::Catalogue& catalog
       if (name.ends_with(".whl")) add_candidate(open_wheel(join_path(path, name)), catalogue);
     }
     for (Tree& installed : open_installed(path)) add_candidate(std::move(installed), catalogue);
-    if (candidates_.size() == before)
-      throw usage_error("`--with {}` holds neither wheels nor installed distributions", path);
+    if (candidates_.size() == before) {
+      throw usage_error("no wheels or installed packages found in `--with {}`", path)
+          .with_hint("pass `--with` a wheel, a directory of wheels, or a Python environment");
+    }
   }
 }
 
 void OtherPackages::add_candidate(Tree tree, const gpu::Catalogue& catalogue) {
   const std::size_t index = candidates_.size();
   const std::string name = tree.package().name();
-  // Vendors' libraries open each other, whatever their wheels require.
+  // Vendor libraries dlopen each other, even if their wheels declare no such requirement.
   if (!tree.is_wheel() || catalogue.is_vendors("", name)) always_related_.insert(index);
   by_key_[distribution_key(name)].insert(index);
   if (tree.is_wheel()) {

@@ -15,7 +15,8 @@ void add_library(const JsonValue& entry, Preloader& preloader) {
   if (!locations.empty()) preloader.libraries.push_back(locations);
 }
 
-/// A line is a list of Python strings, which differs from JSON only in its escapes and its closing comma.
+/// Reads `_LIBRARIES` from the generated module. Each line is a list of Python strings, which differs from JSON only in
+/// its escapes and its trailing comma.
 void read_module(const std::string& source, Preloader& preloader) {
   for (const std::string& line : split_nonempty(source, "\r\n")) {
     if (matches(R"(    \["*"\],)", line))

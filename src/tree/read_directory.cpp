@@ -13,7 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Most of an environment is these, and opening each would take longer than all the rest.
+/// Returns true for file types that are never ELF files. They make up most of an environment, and opening each would
+/// take longer than all other work.
 bool is_source_text(const std::string& name) {
   static const Strings kSuffixes{".py", ".pyc", ".pyi", ".h", ".hpp", ".cuh", ".json", ".txt", ".html", ".js"};
   return std::ranges::any_of(kSuffixes, [&](const std::string& suffix) { return name.ends_with(suffix); });
@@ -28,8 +29,8 @@ FilePtr read_file(const std::string& path, const std::string& name) {
                    is_source_text(name) ? Body{content} : examine(content));
 }
 
-/// The distributions that are installed in a directory, whose files are `names`. A distribution whose site is outside
-/// the directory counts if it has files inside, and only those are listed.
+/// Returns the distributions installed in a directory, whose files are `names`. A distribution whose dist-info is
+/// outside the directory is included if it owns files inside it. Only those files are listed.
 std::vector<DistInfo> find_distributions(const std::string& directory, const Strings& names, const Sysroot& sysroot) {
   SitePackages sites(sysroot);
   std::vector<DistInfo> found;
@@ -51,7 +52,7 @@ std::vector<DistInfo> find_distributions(const std::string& directory, const Str
   return found;
 }
 
-/// The directories of the separate environments in a tree, each with a closing slash.
+/// Returns the directories of the isolated environments in a tree, each with a trailing slash.
 std::set<std::string> separate_environments(const Tree& directory) {
   std::set<std::string> prefixes;
   for (const FilePtr& file : directory.files()) {
@@ -79,7 +80,7 @@ WalkResult walk(const std::string& directory, const std::function<bool(const std
       const bool is_link = entry.is_symlink(ignored);
       if (is_temporary_name(name) || name == kJournalName || (name == "__pycache__" && bytecode == Bytecode::skip))
         continue;
-      // In an image, only the image can tell where a link leads.
+      // Dangling symlinks are kept, because in a sysroot they may resolve differently.
       if (is_link ? !entry.is_directory(ignored) : entry.is_regular_file(ignored)) {
         found.files.push_back(prefix + name);
         if (is_link) found.links.push_back(prefix + name);
@@ -110,7 +111,8 @@ Tree read_directory(const std::string& path, const Sysroot& sysroot, Workers& wo
   const std::string root = sysroot.real_path(path);
   const auto should_enter = [&](const std::string& directory) {
     if (!is_installers_cache(directory)) return true;
-    findings.push_back(note(Rule::cache, fmt::format("left out `{}`, which is an installer's cache", directory)));
+    findings.push_back(
+        note(Rule::cache, fmt::format("skipped installer cache directory `{}`", directory)).only_if_verbose());
     return false;
   };
   WalkResult walked = walk(sysroot.on_disk(root), should_enter, bytecode);

@@ -18,7 +18,7 @@ bool is_elf(const OpenFile& file) { return file.size() >= SELFMAG && as_text(fil
 Tree read_bare_file(const OpenFilePtr& file) {
   const Content content = content_of(file);
   const elf::ElfInfoPtr elf_info = elf::read_elf_info(content);
-  if (!elf_info) throw input_error("this is neither a program nor a shared library");
+  if (!elf_info) throw input_error("not an ELF executable or shared library");
   const Listing listing{file->path(), file->mode(), {}, file->size(), file->size()};
   return {Kind::file, file->path(), {make_file(listing, {content, elf_info})}, {}};
 }

@@ -8,7 +8,7 @@
 namespace wheelfix::tree {
 namespace {
 
-/// The project's directory, or "" if the distribution is not editable.
+/// Returns the project's directory, or "" if the distribution is not an editable install.
 std::string editable_project(const std::string& dist_info, const Sysroot& root) {
   const DirectUrl origin = InstalledDist(dist_info, root).direct_url();
   return origin.is_editable && root.is_directory(origin.local_path()) ? root.real_path(origin.local_path()) : "";
@@ -16,20 +16,21 @@ std::string editable_project(const std::string& dist_info, const Sysroot& root) 
 
 bool is_code(const std::string& name) { return name.ends_with(".py") || is_library_name(name); }
 
-/// Whether a directory below `top` can hold modules. setuptools' build copies and other environments do not.
+/// Returns true if a directory under `top` may contain importable modules. setuptools' build directories and nested
+/// environments do not.
 bool may_be_imported(const std::string& directory, const std::string& top) {
   return !base_name(directory).starts_with('.') && !is_environment(directory, Sysroot()) &&
          !is_named_as_site(directory) &&
          !matches_any({"*/build/lib*", "*/build/temp*", "*/node_modules"}, directory.substr(top.size()));
 }
 
-/// The name of the distribution that a file in a site probably belongs to, from the first part of its path.
+/// Guesses the name of the distribution that owns a file in a site, from the first component of its path.
 std::string distribution_name_for(const std::string& path) {
   std::string name = wheel::normalise(path.substr(0, path.find_first_of("/.", 1)));
   return name.erase(0, name.find_first_not_of('-'));
 }
 
-/// All files of a site. A package directory may be a symbolic link, which is followed unless it leads into `sys.path`.
+/// Lists all files in a site. A symlinked package directory is followed, unless its target is also under `sys.path`.
 Strings files_in_site(const std::string& site, const Interpreter& python, const Sysroot& root) {
   Strings names = walk(root.on_disk(site)).files;
   for (const std::string& package : root.list(site)) {
@@ -66,7 +67,7 @@ class SiteReader {
                                std::move(dist_infos), root_);
   }
 
-  /// A distribution is left out if an earlier directory has one of its name.
+  /// Reads one `sys.path` directory, skipping each distribution that an earlier directory shadows.
   void add_directory(const PathDirectory& directory) {
     std::vector<DistInfo> dist_infos = Site(directory.path, root_).describe(directory.path);
     std::erase_if(dist_infos, [](const DistInfo& info) { return info.is_superseded; });
@@ -81,7 +82,8 @@ class SiteReader {
     }
   }
 
-  /// A directory that is merely on the path holds much that is never imported, so only its packages count.
+  /// Lists the code files in a `sys.path` directory that is not a site-packages. Much in such a directory is never
+  /// imported, so the only subdirectories searched are packages.
   [[nodiscard]] Strings package_files_in(const std::string& path) const {
     const std::string top = root_.on_disk(path);
     const auto should_enter = [&](const std::string& directory) {
@@ -96,7 +98,8 @@ class SiteReader {
     return names;
   }
 
-  /// Adds a distribution for each top-level name that has files of none, or gives those to the one of that name.
+  /// Assigns each file that no RECORD lists to the distribution with the same top-level name, creating a placeholder
+  /// distribution if there is none.
   void add_unrecorded_files(const PathDirectory& directory, std::vector<DistInfo>& dist_infos) const {
     std::unordered_set<std::string> owned;
     std::map<std::string, std::size_t> by_name;
@@ -121,8 +124,8 @@ class SiteReader {
     }
   }
 
-  /// Back ends differ in where they put an editable project's modules. So all of its directory counts, and so does any
-  /// directory that the back end's own loader names, such as meson-python's for the build.
+  /// Reads an editable project. Build backends put its modules in different places, so this includes the whole project
+  /// directory, and any directory that the backend's loader names, such as meson-python's build directory.
   void add_project(const std::string& project, const DistInfo& installed, const Tree& site) {
     projects_.push_back(project);
     Strings directories{project};

@@ -8,11 +8,11 @@
 namespace wheelfix::tree {
 namespace {
 
-/// A member up to this size is parsed from the bytes that checking it yields, not inflated again.
+/// A file up to this size is kept in memory while it is verified, so that parsing does not inflate it again.
 constexpr std::uint64_t kMaxInMemorySize = 4 * kMiB;
 
 Listing listing_of(const zip::Entry& entry) {
-  // pip restores the right to execute only for what is marked as a regular file, and installs a link as one.
+  // pip restores execute permission only for entries marked as regular files, and installs a symlink as a regular file.
   const bool symlink = S_ISLNK(entry.mode);
   const std::uint32_t permissions = entry.mode & 0777U;
   std::uint32_t mode = S_IFREG | (permissions == 0 || symlink ? 0644 : permissions);
@@ -20,7 +20,7 @@ Listing listing_of(const zip::Entry& entry) {
   return {entry.name, mode, entry.time, entry.size, entry.data.size, symlink};
 }
 
-/// What the reading of all members of one wheel has in common.
+/// The state shared by the reads of all files in one wheel.
 struct ReadContext {
   OpenFilePtr file;
   std::uint64_t spacing;
@@ -57,13 +57,14 @@ Body read_member(const ReadContext& context, const zip::Entry& entry, const Byte
   return body;
 }
 
-/// Text that an edit may rewrite must be checked, or damage to it would get a fresh hash.
+/// Returns true if a file's RECORD hash may be used unverified. Text that an edit may rewrite must be verified, or
+/// corrupt content would get a new, valid hash.
 bool may_trust(const zip::Entry& entry, const wheel::Package& package) {
   return entry.method == zip::kDeflated && !entry.name.starts_with(package.dist_info) &&
          !entry.name.ends_with("__init__.py");
 }
 
-/// `files` are all the members, and the tree has the last of each name.
+/// Adds the flaws of the zip entries to `packing`. `files` has every entry, and `tree` only the last of each name.
 void find_flaws(const std::vector<FilePtr>& files, const Tree& tree, Packing& packing) {
   for (const FilePtr& file : files) {
     const std::string& name = file->name();
@@ -95,7 +96,7 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptio
   }
   workers.progress().begin("read", total);
 
-  // A member cannot be inflated in parallel, so the largest start first.
+  // A single file cannot be inflated in parallel, so the largest files start first.
   std::vector<std::size_t> order(entries.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return entries[i].size; });

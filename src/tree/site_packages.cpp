@@ -11,7 +11,7 @@
 namespace wheelfix::tree {
 namespace {
 
-/// A file of a dist-info, or "" if it does not exist. Any other failure is an error.
+/// Reads a metadata file, or returns "" if it does not exist. Throws on any other failure.
 std::string read_if_present(const std::string& path, const Sysroot& root, const Limit& limit = limits::kMetadata) {
   const FilePtr file = file_on_disk(root.on_disk(path), path);
   if (!file) return "";
@@ -33,7 +33,7 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
-/// The name and the version in `NAME-VERSION.dist-info` or `NAME[-VERSION[-PYTHON]].egg-info`.
+/// Returns the name and version from `NAME-VERSION.dist-info` or `NAME[-VERSION[-PYTHON]].egg-info`.
 std::pair<std::string, std::string> name_and_version(const std::string& path) {
   const Strings parts = split(base_name(path.substr(0, path.rfind('.'))) + "-", "-");
   return {parts[0], parts[1]};
@@ -43,11 +43,12 @@ bool is_metadata_name(const std::string& name) { return name.ends_with(".dist-in
 
 std::string metadata_file_of(const InstalledDist& distribution, const Sysroot& root) {
   if (!distribution.is_egg_info()) return distribution.path() + "/METADATA";
-  // distutils wrote a single file.
+  // distutils wrote `.egg-info` as a single file.
   return root.is_directory(distribution.path()) ? distribution.path() + "/PKG-INFO" : distribution.path();
 }
 
-/// Orders the records of one name: a dist-info beats an egg-info, then the later installation, then the higher version.
+/// Returns the sort key among metadata directories of one name. A dist-info wins over an egg-info, then the later
+/// installation wins, then the higher version.
 auto precedence_of(const InstalledDist& distribution, const Sysroot& root) {
   std::error_code missing;
   return std::tuple(!distribution.is_egg_info(),
@@ -83,7 +84,7 @@ std::optional<CondaPackage> find_conda_package(const std::string& prefix, const 
   return std::nullopt;
 }
 
-/// Whether an installer made the link, and it points out of the site or the prefix.
+/// Returns true if an installer made the symlink, and it points out of the site or the prefix.
 bool is_link_to_cache(const std::string& link) {
   const auto points_outside = [&](const std::string& top) { return !real_path(link).starts_with(top + "/"); };
   SitePackages sites;
@@ -231,7 +232,7 @@ const Site& SitePackages::at(const std::string& directory) {
 }
 
 bool SitePackages::has_dist_info(const std::string& directory) {
-  // Any directory above a path is asked about, such as a `/home` that others may enter but not list.
+  // This is called for every ancestor of a path, so it must tolerate a directory such as `/home` that cannot be listed.
   if (!is_named_as_site(directory) && root_.glob(directory, "*.dist-info").empty()) return false;
   return !at(directory).distributions().empty();
 }

@@ -173,12 +173,13 @@ std::vector<std::pair<std::string, std::string>> find_clashes(const Tree& tree) 
 
 void require_linux(const Tree& tree) {
   const std::string kind = tree.is_wheel() ? tree.package().foreign_kind() : "";
-  if (!kind.empty()) throw refusal_error("this is {}, and wheelfix works on Linux wheels", kind);
+  if (!kind.empty()) throw refusal_error("cannot process {}: this operation supports only Linux wheels", kind);
 }
 
 Error pure_python() {
-  return refusal_error("this is a pure-Python wheel: it has no ELF files")
-      .with_hint("`bundle` and `show` accept one with `--allow-pure-python-wheel`");
+  return refusal_error("cannot process a pure-Python wheel: no ELF files found")
+      .with_hint({"if the wheel should contain extension modules, check that the build compiles them",
+                  "to accept a pure-Python wheel in `bundle` or `show`, pass `--allow-pure-python-wheel`"});
 }
 
 }  // namespace wheelfix::tree

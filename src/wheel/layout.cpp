@@ -24,7 +24,7 @@ std::string installed_location(std::string_view member) {
   if (key == "data") directory = kPrefix;
   if (key == "scripts" || key == "headers")
     directory = fmt::format("{}/{}", kPrefix, key == "scripts" ? "bin" : "include/site");
-  // Each of a wheel's members comes here several times, so the parts are not copied.
+  // This runs several times for each file in a wheel, so it avoids copying the path components.
   directory.reserve(directory.size() + 1 + member.size());
   while (!member.empty()) {
     const std::string_view part = member.substr(0, member.find('/'));

@@ -21,23 +21,35 @@ std::string find_dist_info(const zip::Archive& archive) {
   std::set<std::string> found;
   bool source = false;
   for (const zip::Entry& entry : archive.entries) {
-    if (is_unsafe(entry.name))
-      throw input_error("the member name `{}` is unsafe: it leads outside the installation", entry.name);
+    if (is_unsafe(entry.name)) {
+      throw input_error("unsafe file name `{}` in the wheel", entry.name)
+          .with_note("a name must be a valid relative path that stays inside the installation directory")
+          .with_hint("rebuild the wheel without that file");
+    }
     const std::string top = entry.name.substr(0, entry.name.find('/'));
     if (top.ends_with(kDistInfo) && top != entry.name) found.insert(top);
     source = source || entry.name == top + "/PKG-INFO";
   }
-  if (found.empty() && source)
-    throw input_error("this is a source archive, not a wheel").with_hint("build a wheel from it with `pip wheel`");
-  if (found.empty()) throw input_error("this zip archive is not a wheel: it has no `.dist-info` directory");
-  if (found.size() > 1)
-    throw input_error("it has several `.dist-info` directories: {}", format_list({found.begin(), found.end()}));
+  if (found.empty() && source) {
+    throw input_error("expected a wheel, but found a source distribution")
+        .with_hint("build a wheel from the archive with `pip wheel`");
+  }
+  if (found.empty()) {
+    throw input_error("not a wheel: no `.dist-info` directory found in the zip archive")
+        .with_hint("pass a `.whl` file, such as one built with `pip wheel`");
+  }
+  if (found.size() > 1) {
+    throw input_error("invalid wheel: multiple `.dist-info` directories found: {}",
+                      format_list({found.begin(), found.end()}))
+        .with_hint("rebuild the wheel with only one `.dist-info` directory at its top level");
+  }
   return *found.begin();
 }
 
 Headers read_headers(const zip::Archive& archive, const std::string& name) {
   const auto entry = std::ranges::find(archive.entries, name, &zip::Entry::name);
-  if (entry == archive.entries.end()) throw input_error("`{}` is missing", name);
+  if (entry == archive.entries.end())
+    throw input_error("invalid wheel: `{}` not found", name).with_hint("download or rebuild the wheel");
   return with_context(name, [&] {
     limits::kMetadata.enforce(entry->size);
     return Headers(zip::read_member(archive, *entry));
@@ -95,7 +107,7 @@ std::vector<Requirement> Package::requirements(const std::string& architecture) 
 std::optional<std::string> Package::requirement_unmet_by(const Package& given, const std::string& architecture) const {
   const std::optional<Version> version = Version::parse(given.metadata.get("Version"));
   if (!version) return std::nullopt;
-  // Of several lines for one name, each is for other versions of Python, so one that is met is enough.
+  // Several requirements on one name are for different Python versions, so satisfying one of them is enough.
   const std::string wanted = given.name();
   std::optional<std::string> unmet;
   for (const Requirement& requirement : requirements(architecture)) {
@@ -109,7 +121,7 @@ std::optional<std::string> Package::requirement_unmet_by(const Package& given, c
 std::string Package::proprietary_licence() const {
   Strings names = metadata.all("Classifier");
   std::erase_if(names, [](const std::string& classifier) { return !classifier.starts_with("License ::"); });
-  // `License` may be a whole text, with those of bundled projects. Only its first line is a name.
+  // `License` may hold a full text, including the licences of bundled projects. Only its first line is a name.
   names.insert(names.begin(), {metadata.get("License-Expression"), metadata.first_line("License")});
   const auto found = std::ranges::find_if(names, [](const std::string& name) {
     return matches_any({"*proprietary*", "*nvidia*license*", "*eula*", "*end user license*"}, lower(name));
@@ -139,7 +151,7 @@ namespace {
 
 constexpr unsigned kFirstFreeThreaded = 13;
 
-/// 12 for "cp312" or "py312", and 0 for "py3". Nothing for Python 2.
+/// Returns 12 for "cp312" or "py312", 0 for "py3", and nullopt for Python 2.
 std::optional<unsigned> minor_of(const std::string& tag) {
   if (tag.size() < 3 || tag[2] != '3') return std::nullopt;
   const std::optional<std::uint64_t> minor = tag.size() == 3 ? 0 : parse_number(tag.substr(3));
@@ -152,7 +164,7 @@ bool accepts_tag(const Python& python, const std::string& tag, const std::string
   if (tag.starts_with("py")) return abi == "none";
   if (tag.starts_with("cp") != python.foreign_abi.empty()) return false;
   if (abi == "abi3" || abi == "abi3t") return python.is_free_threaded == (abi == "abi3t");
-  // Up to Python 3.7 the usual build's tag ended with `m`.
+  // Up to Python 3.7, the ABI tag of a default build ended with `m`.
   return *minor == python.minor && (abi == "none" || abi == python.abi() || abi == python.abi() + "m");
 }
 
@@ -161,7 +173,7 @@ bool is_compatible(const Python& python, const FileName& tags, const std::string
     return std::ranges::any_of(tags.abis, [&](const std::string& abi) { return accepts_tag(python, tag, abi); });
   });
   if (!is_tagged) return false;
-  // pip disregards a bound that it cannot read.
+  // pip ignores an invalid Requires-Python.
   if (requires_python.empty() || !parse_specifier(requires_python)) return true;
   return satisfies_specifier(requires_python, {.release = {3, python.minor, 0}}) ||
          satisfies_specifier(requires_python, {.release = {3, python.minor, 99}}) ||
@@ -239,7 +251,7 @@ std::string ActiveRequirement::text() const {
 
 std::vector<ActiveRequirement> active_requirements(const std::vector<const Package*>& roots, const FindPackage& find,
                                                    const MarkerEnvironment& environment) {
-  using Part = std::pair<const Package*, std::string>;  // a distribution, plain or with one extra
+  using Part = std::pair<const Package*, std::string>;  // a distribution, with one extra or none
   std::vector<Part> parts;
   std::set<Part> seen;
   const auto visit = [&](const Package* package, const std::string& extra) {
@@ -248,12 +260,12 @@ std::vector<ActiveRequirement> active_requirements(const std::vector<const Packa
   for (const Package* root : roots) visit(root, "");
 
   std::vector<ActiveRequirement> active;
-  for (std::size_t i = 0; i < parts.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+  for (std::size_t i = 0; i < parts.size(); ++i) {  // NOLINT(modernize-loop-convert): the loop appends to `parts`
     const auto [package, extra] = parts[i];
     for (const std::string& text : package->metadata.all("Requires-Dist")) {
       const std::optional<Requirement> requirement = Requirement::parse(text);
       if (!requirement || !must_hold(*requirement, {environment.architecture, extra, environment.python})) continue;
-      if (!extra.empty() && must_hold(*requirement, environment)) continue;  // the plain part has it
+      if (!extra.empty() && must_hold(*requirement, environment)) continue;  // already added without the extra
       active.push_back({package, *requirement});
       const Package* required = find(requirement->name);
       visit(required, "");

@@ -13,21 +13,22 @@ std::string quoted(const std::string& field) {
   return field.find_first_of(",\"\r\n") == std::string::npos ? field : "\"" + replace_all(field, "\"", "\"\"") + "\"";
 }
 
-/// What is wrong with a row of three fields, or "".
+/// Checks a file against its RECORD row, which has three fields. Returns the problem, or "".
 std::string verify_row(const Strings& row, const Recorded& item) {
   const std::string algorithm = row[1].substr(0, row[1].find('='));
   if (!contains(Strings{"sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s"},
                 algorithm)) {
-    return algorithm.empty() ? "has no hash in RECORD" : "has a hash in RECORD that is weaker than SHA-256, or unknown";
+    return algorithm.empty() ? "has no hash in RECORD"
+                             : "has a hash in RECORD whose algorithm is unknown or weaker than SHA-256";
   }
   const std::string openssl_name =
       replace_all(replace_all(replace_all(algorithm, "_", "-"), "2b", "2b512"), "2s", "2s256");
   const Bytes hash = hash_of(item.content, openssl_name);
-  if (row[1] != algorithm + "=" + base64url(hash)) return "does not have the hash that RECORD gives";
-  return parse_number(row[2]) == item.content.size() ? "" : "does not have the size that RECORD gives";
+  if (row[1] != algorithm + "=" + base64url(hash)) return "does not match its hash in RECORD";
+  return parse_number(row[2]) == item.content.size() ? "" : "does not match its size in RECORD";
 }
 
-/// Empty unless the field is a SHA-256 in just the form that we would write.
+/// Decodes a RECORD hash field. Returns no bytes unless it is a SHA-256 in exactly the form that wheelfix writes.
 Bytes sha256_in(const std::string& field) {
   constexpr std::string_view kPrefix = "sha256=";
   if (!field.starts_with(kPrefix) || field.size() != kPrefix.size() + 43) return {};
@@ -88,7 +89,7 @@ bool is_signature(std::string_view name, const std::string& record_name) {
 std::map<std::string, Bytes> recorded_hashes(const zip::Archive& archive, const std::string& record_name) {
   std::map<std::string_view, const zip::Entry*> entries;
   for (const zip::Entry& entry : archive.entries) {
-    if (!entries.emplace(entry.name, &entry).second) return {};  // only their hashes tell twins apart
+    if (!entries.emplace(entry.name, &entry).second) return {};  // duplicates can be distinguished only by hashing
   }
   std::map<std::string, Bytes> hashes;
   if (!entries.contains(record_name)) return hashes;
@@ -111,23 +112,23 @@ std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const
     const auto found = unlisted.find(row[0]);
     std::string what;
     if (found == unlisted.end()) {
-      what = "is in RECORD, but is not a file of the wheel, or is listed twice";
+      what = "is listed in RECORD but not found in the wheel, or is listed twice";
     } else if (row.size() != 3) {
-      what = "has a row in RECORD without three fields";
+      what = "has an invalid row in RECORD: expected three fields";
     } else if (row[0] == record_name) {
-      what = row[1].empty() ? "" : "gives a hash of itself";
+      what = row[1].empty() ? "" : "must not list a hash for itself";
     } else {
       what = verify_row(row, *found->second);
     }
     if (!what.empty()) faults.push_back({row[0], what});
     if (found != unlisted.end()) unlisted.erase(found);
   }
-  for (const auto& [name, item] : unlisted) faults.push_back({std::string(name), "is not in RECORD"});
+  for (const auto& [name, item] : unlisted) faults.push_back({std::string(name), "is not listed in RECORD"});
   return faults;
 }
 
 zip::Item record_for(const std::vector<zip::Item>& items, std::string_view record_name, zip::Time time) {
-  // All hashes have one length, so the text is laid out before all are known, with a gap for each that is not.
+  // All hashes have the same length, so the text is laid out now, with a gap for each hash that is not yet known.
   struct Gap {
     std::size_t item;
     std::size_t offset;
@@ -150,7 +151,8 @@ zip::Item record_for(const std::vector<zip::Item>& items, std::string_view recor
   zip::Item record{.name = record_name, .time = time, .content = {text->size(), {}}};
   record.summarise = [text, gaps = std::move(gaps)](const std::vector<zip::Digest>& digests) {
     for (const auto& [item, offset] : gaps) {
-      if (digests.at(item).sha256.empty()) throw internal_fault("a member was written without a hash");
+      if (digests.at(item).sha256.empty())
+        throw internal_fault("cannot write RECORD: a file in the wheel was not hashed");
       std::ranges::copy(base64url(digests.at(item).sha256), Buffer(*text).subspan(offset).begin());
     }
     return content_of(std::move(*text));

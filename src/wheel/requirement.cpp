@@ -33,18 +33,18 @@ bool is_variable(const std::string& word) {
   return contains(kStringVariables, word) || is_version_variable(word);
 }
 
-/// A variable or a string.
+/// One side of a marker comparison: a variable or a string literal.
 struct Operand {
   std::string variable;
   std::optional<std::string> value;
 };
 
-/// Ordered so that `and` is the lesser of two, and `or` the greater.
+/// A three-valued result, ordered so that `and` is the minimum and `or` is the maximum.
 enum class Truth : std::uint8_t { no, unknown, yes };
 
 Truth truth_of(bool holds) { return holds ? Truth::yes : Truth::no; }
 
-/// Of `variable how text` on Python 3.`minor`, whose last number is not known.
+/// Evaluates `variable op text` for Python 3.`minor`, whose micro version is unknown.
 Truth compare_python(const std::string& variable, const std::string& op, const std::string& text, unsigned minor) {
   const std::string specifier = op + text;
   if (!parse_specifier(specifier)) return Truth::unknown;
@@ -55,13 +55,13 @@ Truth compare_python(const std::string& variable, const std::string& op, const s
   return holds_for_all ? Truth::yes : Truth::unknown;
 }
 
-/// The relation that says the same with its sides swapped.
+/// Returns the equivalent operator for swapped operands.
 std::string mirrored(std::string op) {
   if (op.starts_with('<') || op.starts_with('>')) op[0] = op[0] == '<' ? '>' : '<';
   return op;
 }
 
-/// Parses and evaluates in one pass. After a fault the values mean nothing.
+/// Parses and evaluates a marker in one pass. After a syntax error, the computed values are meaningless.
 class Evaluator {
  public:
   Evaluator(std::string_view marker, const MarkerEnvironment& environment)
@@ -182,7 +182,7 @@ std::optional<MarkerResult> evaluate_marker(std::string_view marker, const Marke
 
 namespace {
 
-/// Each of these returns whether its part, which may be absent, is sound.
+/// This and the next function each parse an optional part of a requirement, and return false if it is invalid.
 bool take_extras(Cursor& cursor, Requirement& requirement) {
   if (!cursor.take("[")) return true;
   for (const std::string& extra : split(trim(cursor.take_until("]")), ",")) {

@@ -10,6 +10,7 @@ constexpr const char* kSchema = "https://variants-schema.wheelnext.dev/peps/850/
 constexpr const char* kNamespace = "nvidia";
 constexpr const char* kGpus = "sm_arch";
 constexpr const char* kOldestCuda = "cuda_version_lower_bound";
+constexpr const char* kRegenerateHint = "regenerate the variants in an empty directory with `wheelfix variants -w DIR`";
 
 Strings values_of(const Variant& variant, const char* feature) {
   const auto features = variant.properties.find(kNamespace);
@@ -17,14 +18,14 @@ Strings values_of(const Variant& variant, const char* feature) {
   return features->second.at(feature);
 }
 
-/// Runs `step` on the parsed text.
+/// Parses `text` and runs `step` on the result, converting JSON exceptions to `Error`.
 auto with_json(std::string_view text, const auto& step) {
   try {
     JsonValue json = parse_json(text);
-    if (json.is_null()) throw input_error("it is not valid JSON");
+    if (json.is_null()) throw input_error("invalid JSON").with_hint(kRegenerateHint);
     return step(json);
   } catch (const JsonValue::exception& error) {
-    throw input_error("it does not describe wheel variants").with_note(error.what());
+    throw input_error("invalid wheel variant metadata").with_note(error.what()).with_hint(kRegenerateHint);
   }
 }
 
@@ -74,8 +75,11 @@ std::vector<Variant> parse_variants(std::string_view text) {
 
 std::string with_variant(std::string_view text, const Variant& variant) {
   return with_json(text.empty() ? "{}" : text, [&](JsonValue& json) {
-    if (const std::string schema = json.value("$schema", kSchema); schema != kSchema)
-      throw refusal_error("it follows `{}`, and wheelfix writes `{}`", schema, kSchema);
+    if (const std::string schema = json.value("$schema", kSchema); schema != kSchema) {
+      throw refusal_error("cannot add a variant to a file with incompatible schema `{}`", schema)
+          .with_note(fmt::format("wheelfix writes schema `{}`", kSchema))
+          .with_hint(kRegenerateHint);
+    }
     json["$schema"] = kSchema;
     JsonValue& namespaces = json["default-priorities"]["namespace"];
     if (!contains(namespaces, kNamespace)) namespaces.push_back(kNamespace);
@@ -91,8 +95,11 @@ std::string label_in(std::string_view text, const Variant& variant) {
   const std::vector<Variant> listed = text.empty() ? std::vector<Variant>{} : parse_variants(text);
   if (const auto same = std::ranges::find(listed, variant.properties, &Variant::properties); same != listed.end()) {
     if (same->label.empty() ||
-        same->label.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz_.") != std::string::npos)
-      throw input_error("`{}` cannot be a variant's label", same->label);
+        same->label.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz_.") != std::string::npos) {
+      throw input_error("invalid variant label `{}`", same->label)
+          .with_note("a label must consist of lower-case letters, digits, `_` and `.`")
+          .with_hint(kRegenerateHint);
+    }
     return same->label;
   }
   std::string label = variant.label;

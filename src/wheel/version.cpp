@@ -18,7 +18,7 @@ std::optional<std::uint64_t> take_number(Cursor& cursor) {
   return parse_number(digits).value_or(kMaxNumber);
 }
 
-/// Takes `separator` and a number, or nothing.
+/// Consumes `separator` followed by a number. Consumes nothing unless both are present.
 std::optional<std::uint64_t> take_number_after(Cursor& cursor, std::string_view separator) {
   Cursor ahead = cursor;
   const std::optional<std::uint64_t> number = ahead.take(separator) ? take_number(ahead) : std::nullopt;
@@ -26,7 +26,7 @@ std::optional<std::uint64_t> take_number_after(Cursor& cursor, std::string_view 
   return number;
 }
 
-/// Takes a part such as `.post1`, `-rc.2` or `dev`, and returns its word and number.
+/// Consumes a segment such as `.post1`, `-rc.2` or `dev`, and returns its word and number.
 std::optional<std::pair<std::string, std::uint64_t>> take_part(Cursor& cursor,
                                                                std::initializer_list<std::string_view> words) {
   Cursor ahead = cursor;
@@ -39,14 +39,15 @@ std::optional<std::pair<std::string, std::uint64_t>> take_part(Cursor& cursor,
   return std::pair(std::string(word), number);
 }
 
-/// A development release of the final one comes before every pre-release, and the final one after them.
+/// Returns the sort key among versions with the same release segment. `1.0.dev0` sorts before every pre-release of 1.0,
+/// and `1.0` after them.
 auto order_within_release(const Version& version) {
   std::pair<std::string, std::uint64_t> phase = version.pre.value_or(std::pair("z", 0));
   if (version.dev && !version.pre && !version.post) phase.first = "";
   return std::tuple(phase, version.post, !version.dev, version.dev);
 }
 
-/// Numbers come after words.
+/// Returns the sort key of the local version. Numeric parts sort after alphabetic ones.
 std::vector<std::pair<std::optional<std::uint64_t>, std::string>> order_of_local(const Version& version) {
   std::vector<std::pair<std::optional<std::uint64_t>, std::string>> parts;
   for (const std::string& part : version.local) parts.emplace_back(parse_number(part), part);
@@ -152,12 +153,12 @@ bool Clause::satisfies_specifier(const Version& candidate) const {
   if (relation == "<=") return published <= version;
   if (relation == ">=") return published >= version;
   if (relation == "<") {
-    // `<2` leaves out the pre-releases of 2, of which the earliest is 2.dev0.
+    // `<2` excludes the pre-releases of 2, of which the earliest is 2.dev0.
     Version bound = version;
     if (!bound.is_prerelease()) bound.dev = 0;
     return published < bound;
   }
-  // `>2` leaves out the post-releases of 2.
+  // `>2` excludes the post-releases of 2.
   Version base = published;
   if (base.post && !version.post) base.post = base.dev = std::nullopt;
   return published > version && base != version;
@@ -184,11 +185,12 @@ bool satisfies_specifier(std::string_view specifier, const Version& version) {
 bool can_be_met(std::string_view specifier) {
   const std::optional<std::vector<Clause>> clauses = parse_specifier(specifier);
   if (!clauses) return false;
-  // If any version meets them, so does the lowest of all, or one at or just above some clause's bound.
+  // If any version satisfies the clauses, so does the lowest possible version, or one at or just above a clause's
+  // bound.
   std::vector<Version> samples{{.release = {0}, .dev = 0}};
   for (const Clause& clause : *clauses) {
     const Version bound = Version::parse(clause.text).value_or(clause.version);
-    if (bound.release.empty()) return true;  // `===` with a text that is no version
+    if (bound.release.empty()) return true;  // `===` with an arbitrary string
     Version longer{bound.epoch, bound.release};
     extend(longer.release, {0, 0, 0, 1});
     Version next_release{bound.epoch, bound.release};
@@ -229,7 +231,7 @@ std::string compatible_range(std::string_view version, bool minor_breaks) {
   const std::optional<Version> built = Version::parse(version);
   if (!built) return "";
   Version first{built->epoch, {built->number(0), built->number(1)}};
-  if (*built < first) first.dev = 0;  // a pre-release would be left out of its own range
+  if (*built < first) first.dev = 0;  // otherwise the range would exclude this pre-release
   Version next{built->epoch, {built->number(0) + 1}};
   if (minor_breaks || built->number(0) == 0) next.release = {built->number(0), built->number(1) + 1};
   return fmt::format(">={},<{}", first.spelled(), next.spelled());

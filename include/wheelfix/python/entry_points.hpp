@@ -1,4 +1,4 @@
-// The two kinds of file that have Python import a module which no source names.
+// Parses `entry_points.txt` and `.pth` files. Both make Python import modules that no source file names.
 #pragma once
 
 #include "wheelfix/io/text.hpp"
@@ -11,19 +11,19 @@ struct EntryPoint {
   std::string module;
 };
 
-/// Of an `entry_points.txt`.
+/// Parses the text of an `entry_points.txt`.
 std::vector<EntryPoint> parse_entry_points(std::string_view text);
-/// Why installers or PyPI would refuse that file, each as a sentence about it.
+/// Returns one error message for each reason why installers or PyPI would reject an `entry_points.txt`.
 Strings faults_of_entry_points(std::string_view text);
-/// What a `.pth` file is certain to import each time that Python starts.
+/// Returns the modules that a `.pth` file imports unconditionally whenever Python starts.
 Strings imports_of_path_file(std::string_view text);
 
 struct PathLine {
   std::string directory;
-  bool is_site;  ///< it is given to `site.addsitedir`, so its own `.pth` files are read too
+  bool is_site;  ///< added with `site.addsitedir`, so the directory's own `.pth` files are read too
 };
 
-/// What a `.pth` file adds to `sys.path`.
+/// Returns the directories that a `.pth` file adds to `sys.path`.
 std::vector<PathLine> directories_of_path_file(std::string_view text);
 
 }  // namespace wheelfix::python

@@ -1,4 +1,4 @@
-// What Python makes of a file's name.
+// How Python maps file names to modules.
 #pragma once
 
 #include <optional>
@@ -7,39 +7,42 @@
 
 namespace wheelfix::python {
 
-/// A file name as Python takes it apart: `ext.cpython-312-x86_64-linux-gnu.so`, `ext.abi3.so` or `ext.so`.
+/// The parts of an extension module's file name: `ext.cpython-312-x86_64-linux-gnu.so`, `ext.abi3.so` or `ext.so`.
 struct ExtensionName {
   std::string stem;
-  std::string abi{};  ///< as in a wheel's tags: "cp312", "cp313t", "abi3", "abi3t", or "" if any Python tries it
+  std::string abi{};  ///< the ABI tag: "cp312", "cp313t", "abi3", "abi3t", or "" if every Python accepts the name
   std::string triplet{};
 
   static std::optional<ExtensionName> parse(const std::string& path);
   [[nodiscard]] bool is_for_one_release() const { return abi.starts_with("cp"); }
-  /// Whether the CPython of this ABI tag, such as "cp312" or "cp315t", tries the name on the right machine.
+  /// Returns true if the CPython with this ABI tag, such as "cp312" or "cp315t", looks for this name. The triplet is
+  /// assumed to match the platform.
   [[nodiscard]] bool is_sought_by(const std::string& python) const;
 };
 
-/// Whether the CPython of this ABI tag calls a module's `PyModExport_` function.
+/// Returns true if the CPython with this ABI tag calls a module's `PyModExport_` function.
 bool calls_export_hook(const std::string& python);
 
-/// Whether a file is named as an extension module and not as a library: `lib.abi3.so` and `_C.so`, but not `libz.so`.
+/// Returns true if a file is named like an extension module rather than a library: `lib.abi3.so` and `_C.so`, but not
+/// `libz.so`.
 bool is_named_as_extension(const std::string& path);
-/// The name that an extension module's init function ends with: its own, or for `__init__.so` its package's.
+/// Returns the NAME in an extension module's `PyInit_NAME`: the module's name, or the package's for `__init__.so`.
 std::string init_name_of(const std::string& path);
 
-/// "a.b" for `a/b.py`, `a/b.abi3.so` and `a/b/__init__.py`, given from a directory of `sys.path`. "" if Python cannot
-/// import the file.
+/// Returns "a.b" for `a/b.py`, `a/b.abi3.so` and `a/b/__init__.py`, or "" if Python cannot import the file. `path` is
+/// relative to a directory on `sys.path`.
 std::string module_name_of(const std::string& path);
 bool is_package_file(const std::string& path);
-/// The full name of a module that the file at `path` imports. "" if that would lie above the top.
+/// Resolves a module name that the file at `path` imports. Returns "" if a relative import goes beyond the top-level
+/// package.
 std::string absolute_name(const std::string& module, const std::string& path);
-/// "a" for "a.b", and "" for "a".
+/// Returns "a" for "a.b", and "" for "a".
 std::string parent_of(const std::string& module);
 
-/// Whether a file lies in a directory called `test` or `tests`. One called `testing` is for users to import.
+/// Returns true if a file is under a `test` or `tests` directory. `testing` does not count, because users import it.
 bool is_test(const std::string& path);
 
-/// Whether it is byte code that Python has cached, and would make again.
+/// Returns true for cached bytecode in `__pycache__`, which Python can regenerate.
 bool is_bytecode(const std::string& path);
 
 }  // namespace wheelfix::python

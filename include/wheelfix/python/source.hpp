@@ -1,5 +1,5 @@
-// What a Python file imports and which strings it holds, and whether each is certain to be reached when the file is
-// imported. Nothing is run.
+// Scans a Python file, without running it, for imports and string literals. It also determines which of them are
+// evaluated unconditionally when the file is imported.
 #pragma once
 
 #include <set>
@@ -11,7 +11,7 @@
 
 namespace wheelfix::python {
 
-/// A larger file is generated data, and is not read.
+/// A source file larger than this is assumed to be generated data, and is not scanned.
 constexpr std::uint64_t kLargestSource = 16 * kMiB;
 
 /// `import a.b` has the module "a.b". `from ..a import b, c` has the module "..a" and two names, each of which may be a
@@ -19,53 +19,55 @@ constexpr std::uint64_t kLargestSource = 16 * kMiB;
 struct Import {
   std::string module;
   Strings names{};
-  /// Importing the file runs the statement, and fails if that does.
+  /// The import is unconditional: importing the file always runs the statement, and fails if the statement fails.
   bool is_certain = false;
 };
 
 struct Literal {
-  std::string_view text;  ///< as it is written, with its escapes and fields
-  /// It is part of a path for `ctypes.CDLL` or its like, in a statement as certain as such an import.
+  std::string_view text;  ///< the raw text, with escapes and f-string fields unprocessed
+  /// The string is part of a path that an unconditional statement passes to `ctypes.CDLL` or a similar function.
   bool is_opened = false;
-  /// Importing the file evaluates it and reads files, at the top level or in functions that are called from there.
+  /// The string may name a file that is read on import: importing the file both evaluates the string and reads files,
+  /// at the top level or in functions called from there.
   bool may_be_read = false;
 };
 
 struct Source {
-  std::vector<Import> imports;    ///< by statements, and by `import_module` with a literal
-  std::vector<Literal> literals;  ///< without docstrings. They point into the text
-  bool computes_imports = false;  ///< it imports a name that it puts together
+  std::vector<Import> imports;    ///< from import statements, and from `import_module` calls with a literal
+  std::vector<Literal> literals;  ///< excludes docstrings; the views point into the source text
+  bool computes_imports = false;  ///< imports a module whose name is computed at run time
   bool imports_by_path = false;
-  bool reads_type_stub = false;    ///< it has lazy_loader read the `.pyi` file next to it
-  bool lists_modules = false;      ///< it asks `pkgutil` for the modules of a directory
-  bool loads_globally = false;     ///< it speaks of RTLD_GLOBAL
-  bool sets_import_flags = false;  ///< it changes how Python opens extension modules
-  bool opens_libraries = false;    ///< with `ctypes.CDLL` or its like
-  bool resolves_links = false;     ///< it asks for a real path
-  bool loads_plugins = false;      ///< it lists a directory and opens libraries, or calls a `load_plugins`
-  /// The distributions whose version it is certain to ask `importlib.metadata` for.
+  bool reads_type_stub = false;    ///< makes lazy_loader read the `.pyi` file next to this one
+  bool lists_modules = false;      ///< lists a directory's modules with `pkgutil`
+  bool loads_globally = false;     ///< mentions RTLD_GLOBAL
+  bool sets_import_flags = false;  ///< calls `sys.setdlopenflags`
+  bool opens_libraries = false;    ///< calls `ctypes.CDLL` or a similar function
+  bool resolves_links = false;     ///< calls `realpath` or `resolve`
+  bool loads_plugins = false;      ///< lists a directory and opens libraries, or calls a `load*plugins*` function
+  /// The distributions whose version the file unconditionally looks up with `importlib.metadata`.
   Strings versions_asked;
 };
 
 Source scan_source(std::string_view text);
 
-// What a package's Python source and data files say of libraries. Nothing is run, and little is parsed.
+// Heuristics that find references to libraries in a package's Python source and data files. Nothing is run.
 
 struct Mentions {
-  std::set<std::string> library_names;  ///< words in strings that may name one: "libfoo", "libfoo.so.1", "foo.so"
-  std::set<std::string> name_starts;    ///< what stands before a placeholder, as in "libfoo{version}"
-  std::set<std::string> imports;        ///< dotted names, each with its parents
-  /// The strings of files that import modules by path, without what precedes a dot. Any may be such a module's name.
+  std::set<std::string> library_names;  ///< possible library names in strings: "libfoo", "libfoo.so.1", "foo.so"
+  std::set<std::string> name_starts;    ///< prefixes of templated names: "libcudart" in "libcudart{version}"
+  std::set<std::string> imports;        ///< imported modules, and their parent packages
+  /// Possible names of modules that are imported by path: the last dotted component of each string in the files that do
+  /// such imports.
   std::set<std::string> names_beside_loaders;
-  bool loads_globally = false;   ///< it speaks of RTLD_GLOBAL
-  bool sets_ld_preload = false;  ///< one of its strings has LD_PRELOAD
-  bool loads_plugins = false;    ///< it seems to load all the libraries of a directory
+  bool loads_globally = false;   ///< mentions RTLD_GLOBAL
+  bool sets_ld_preload = false;  ///< a string contains LD_PRELOAD
+  bool loads_plugins = false;    ///< the code appears to load every library in a directory
 
-  /// Comments and docstrings do not count.
+  /// Scans Python source, ignoring comments and docstrings.
   void add_source(std::string_view text);
   void add_data(std::string_view text);
 
-  /// Whether one of the words stands for this file name, perhaps without its version or its suffix.
+  /// Returns true if the library's file name is mentioned, possibly without its version or suffix.
   [[nodiscard]] bool names(const std::string& library) const;
 };
 

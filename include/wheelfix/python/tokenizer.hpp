@@ -1,5 +1,6 @@
-// Python source as tokens and logical lines. It takes whatever Python does: any line ends, a byte-order mark, form
-// feeds, lines joined by brackets or backslashes, and f-strings that nest. On anything else it just goes on.
+// Splits Python source into tokens and logical lines. It accepts everything that Python does: any line endings, a
+// byte-order mark, form feeds, lines joined by brackets or backslashes, and nested f-strings. It never fails on invalid
+// source.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +12,14 @@ struct Token {
   enum class Kind : std::uint8_t { word, string, symbol, end_of_line, end_of_file };
 
   Kind kind = Kind::end_of_file;
-  /// A name, a keyword or a number; one character of an operator; or what stands between a string's quotes.
+  /// A name, keyword or number; one character of an operator; or the text between a string's quotes.
   std::string_view text{};
-  std::string_view prefix{};  ///< of a string: "f", "rb"
+  std::string_view prefix{};  ///< a string's prefix, such as "f" or "rb"
   std::size_t start = 0;
   std::size_t end = 0;
-  std::size_t depth = 0;  ///< of the brackets round it
+  std::size_t depth = 0;  ///< the number of enclosing brackets
 
-  /// Whether it is this word or symbol.
+  /// Returns true if the token is this word or symbol. A string never matches.
   [[nodiscard]] bool is(std::string_view other) const { return kind != Kind::string && text == other; }
   [[nodiscard]] bool ends_line() const { return kind == Kind::end_of_line || kind == Kind::end_of_file; }
   [[nodiscard]] bool ends_statement() const { return ends_line() || is(";"); }
@@ -29,11 +30,11 @@ class Tokenizer {
   explicit Tokenizer(std::string_view source);
 
   [[nodiscard]] const Token& current() const { return current_; }
-  /// Of the logical line that the current token is in, in columns.
+  /// Returns the indentation of the current logical line, in columns.
   [[nodiscard]] std::size_t indent() const { return indent_; }
-  /// Returns the current token, and goes on to the next. Comments and blank lines give none.
+  /// Returns the current token and advances. Comments and blank lines produce no tokens.
   Token take();
-  /// Takes the current token if it is this word or symbol.
+  /// Consumes the current token if it is this word or symbol, and returns whether it did.
   bool take(std::string_view text);
 
  private:

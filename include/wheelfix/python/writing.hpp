@@ -1,4 +1,4 @@
-// Just enough of Python's syntax to write a string, and to add a statement to a module.
+// Helpers for generating Python: quoting a string, and inserting a statement into a module.
 #pragma once
 
 #include <string>
@@ -7,9 +7,10 @@ namespace wheelfix::python {
 
 std::string string_literal(std::string_view text);
 
-/// Where a statement can go in a module: after its comments, docstring and `__future__` imports.
+/// Returns the offset at which a statement can be inserted: after the module's leading comments, docstring and
+/// `__future__` imports.
 std::size_t after_preamble(std::string_view source);
-/// The module with `statement` as the first thing that it does.
+/// Returns the source with `statement` inserted so that it runs first.
 std::string with_first_statement(std::string source, const std::string& statement);
 
 }  // namespace wheelfix::python

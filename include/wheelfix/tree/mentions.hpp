@@ -1,4 +1,4 @@
-// Finds the names of libraries among a binary's strings, as its bytes go by. They hint at what it may dlopen.
+// Scans a stream of bytes for library names. The names in a binary's strings suggest what it may dlopen.
 #pragma once
 
 #include <map>
@@ -13,21 +13,21 @@ namespace wheelfix::tree {
 class MentionScanner {
  public:
   enum class Names : bool {
-    whole,    ///< a C string that is a name, and starts with `lib`
-    partial,  ///< also a word of a message or of a template such as `foo.so.%d`
+    whole,    ///< only complete C strings that start with `lib`
+    partial,  ///< also names inside a message, or in a format string such as `foo.so.%d`
   };
 
   explicit MentionScanner(Names wanted = Names::whole) : wanted_(wanted) {}
 
   void feed(ByteView chunk);
-  /// Sorted. One that occurs in several places stands twice.
+  /// Returns the names, sorted. A name that occurs more than once is listed twice.
   [[nodiscard]] Strings names() const;
 
  private:
   void scan(std::string_view text, std::uint64_t offset);
 
   Names wanted_;
-  std::string tail_;  ///< the end of what came before, for names that lie across two pieces
+  std::string tail_;  ///< the end of the previous input, for names that span two chunks
   std::uint64_t bytes_fed_ = 0;
   std::map<std::string, std::set<std::uint64_t>> offsets_;
 };

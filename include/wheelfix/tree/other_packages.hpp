@@ -1,4 +1,4 @@
-// The distributions that `--with` names: wheels, directories of wheels, and environments.
+// The distributions passed with `--with`: wheels, directories of wheels, and environments.
 #pragma once
 
 #include "wheelfix/gpu/catalogue.hpp"
@@ -8,12 +8,12 @@ namespace wheelfix::tree {
 
 class OtherPackages {
  public:
-  /// Throws if a path is none of the three.
+  /// Throws if a path is not a wheel, a directory of wheels or an environment.
   OtherPackages(const Strings& paths, const gpu::Catalogue& catalogue);
 
-  /// The distributions to check `wheels` with: all that were named one by one, and one version of each other that is
-  /// installed or is related to the wheels. That version's tags suit `package`, and if there is a choice, `package`
-  /// accepts it.
+  /// Returns the distributions to check `wheels` against: every wheel that was passed explicitly, and one version of
+  /// each other distribution that is installed or is related to `wheels`. That version has tags compatible with
+  /// `package`. Among several, one that satisfies the requirements of `package` is preferred.
   [[nodiscard]] std::vector<Tree> select(const wheel::Package& package, const std::vector<Tree>& wheels) const;
 
  private:

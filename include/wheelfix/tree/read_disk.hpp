@@ -1,4 +1,4 @@
-// Reads files of this machine into trees.
+// Reads individual files from disk.
 #pragma once
 
 #include <optional>
@@ -7,12 +7,12 @@
 
 namespace wheelfix::tree {
 
-/// A file that is read from `path` when it is first wanted. Null if there is no regular file there. Throws if
-/// that cannot be determined.
+/// Returns a file that is read from `path` on first use, or null if there is no regular file there. Throws if that
+/// cannot be determined.
 FilePtr file_on_disk(const std::string& path, const std::string& name);
 
 bool is_elf(const OpenFile& file);
-/// Throws unless the file is a program or a library.
+/// Reads one ELF file into a tree. Throws unless it is an executable or a shared library.
 Tree read_bare_file(const OpenFilePtr& file);
 
 }  // namespace wheelfix::tree

@@ -1,4 +1,4 @@
-// Reads what a Python can import: each directory of its `sys.path`, and the projects that are installed as editable.
+// Reads everything that an interpreter can import: each directory on its `sys.path`, and its editable projects.
 #pragma once
 
 #include "wheelfix/io/workers.hpp"
@@ -9,12 +9,12 @@ namespace wheelfix::tree {
 
 struct Environment {
   Interpreter python;
-  /// In the order of `sys.path`. Each file has a distribution: those that no RECORD lists, such as conda's, have one
-  /// that is named after their top-level directory.
+  /// The trees, in `sys.path` order. Every file belongs to a distribution: files that no RECORD lists, such as conda's,
+  /// are assigned to one that is named after their top-level directory.
   std::vector<Tree> sites;
 };
 
-/// `path` is a virtual environment, a prefix or a site-packages. Throws if nothing is installed there.
+/// Reads a virtual environment, prefix or site-packages. Throws if nothing is installed there.
 Environment read_environment(const std::string& path, const System& system, Workers& workers);
 
 }  // namespace wheelfix::tree

@@ -7,11 +7,11 @@
 
 namespace wheelfix::tree {
 
-/// What is wrong with the way that a wheel is packed. A tree knows nothing of this.
+/// A wheel's archive size, and the problems in its zip structure and RECORD. A `Tree` does not hold these.
 struct Packing {
   std::uint64_t size = 0;
   std::vector<zip::Flaw> flaws{};
-  std::vector<zip::Flaw> incurable{};  ///< flaws that writing the archive afresh would not cure
+  std::vector<zip::Flaw> incurable{};  ///< flaws that rewriting the archive would not fix
   std::vector<wheel::RecordFault> record_faults{};
 };
 
@@ -22,17 +22,17 @@ struct PackedTree {
 
 struct ReadOptions {
   bool collect_mentions = false;
-  /// RECORD's hashes stand unverified, and of most members that are no ELF files only the first bytes are read.
+  /// Use RECORD's hashes without verifying them. For most non-ELF files, only the first bytes are then read.
   bool trust_record = false;
-  /// The largest member is hashed all the same. If an edit then changes only its end, the new hash can go on from the
-  /// old one's state there, which spares a second pass over the one member for which that takes longest.
+  /// Hash the largest file even if RECORD is trusted. If an edit changes only the end of that file, the new hash can
+  /// resume from the saved hash state, which avoids a second pass over the slowest file.
   bool hash_largest = false;
 };
 
-/// Checks and hashes every member now, unless RECORD is trusted.
+/// Reads a wheel. Every file is verified and hashed immediately, unless RECORD is trusted.
 PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptions& options = {});
-/// Reads only the zip directory and the metadata. Each member is checked when it is first wanted, with the help of a
-/// worker that is idle then.
+/// Reads only the central directory and the metadata. Each file is verified on first use, with the help of an idle
+/// worker if there is one.
 Tree open_wheel(const std::string& path, Workers* helpers = nullptr);
 
 }  // namespace wheelfix::tree

@@ -1,4 +1,4 @@
-// Files by name, and the distributions that they belong to. A tree never changes, and is cheap to copy.
+// `Tree`: a set of named files, and the distributions that they belong to. A tree is immutable and cheap to copy.
 #pragma once
 
 #include <memory>
@@ -15,25 +15,26 @@
 
 namespace wheelfix::tree {
 
-// One file of a tree. It never changes: an edit makes another. Its bytes are read when they are first wanted.
+// A `File` is one file of a tree. It is immutable, so an edit creates a new one. Its content is read on first use.
 
-/// What is known of a file without reading it.
+/// The attributes of a file that are known without reading it.
 struct Listing {
-  std::string name;  ///< as in its wheel, relative to its directory, or a bare file's path
+  std::string name;  ///< the path in the wheel or directory, or the full path of a standalone file
   std::uint32_t mode = S_IFREG | 0644;
   zip::Time time{};
   std::uint64_t size = 0;
-  std::uint64_t packed_size = 0;  ///< the room that it takes where it was read
-  bool symlink = false;           ///< in a wheel, a link's content is its target, and is installed as text
+  std::uint64_t packed_size = 0;  ///< the size as stored: compressed in a wheel, and equal to `size` on disk
+  bool symlink = false;           ///< a symlink in a wheel, which is installed as a text file holding the target
 };
 
-/// What reading it tells.
+/// A file's content, and the information parsed from it.
 struct Body {
   Content content{};
-  elf::ElfInfoPtr elf_info{};  ///< of a program or library
-  std::string damage{};        ///< why a program or library could not be read
-  Strings mentioned{};  ///< the library names among its strings, or anywhere in Python source, if they were asked for
-  Strings unlisted{};   ///< the DT_NEEDED entries that an edit took away, whose text is still among its strings
+  elf::ElfInfoPtr elf_info{};  ///< null unless the file is an executable or a shared library
+  std::string damage{};        ///< the error message, if the file is a corrupt ELF file
+  /// The library names in an ELF file's strings or in Python source, if `collect_mentions` was set.
+  Strings mentioned{};
+  Strings unlisted{};  ///< the DT_NEEDED entries that an edit removed, whose names remain in the string table
 };
 
 class File;
@@ -49,7 +50,7 @@ class File {
   [[nodiscard]] std::uint64_t size() const { return listing_.size; }
   [[nodiscard]] bool is_directory() const { return name().ends_with('/'); }
   [[nodiscard]] bool is_executable() const { return (listing_.mode & 0111U) != 0; }
-  /// Whether its name or mode says that it is meant to be loaded, and is not just a sample of an ELF file.
+  /// Returns true if the name or mode suggests that the file is loaded or run, rather than being sample ELF data.
   [[nodiscard]] bool looks_loadable() const { return is_library_name(name()) || is_executable(); }
 
   /// These throw if the file cannot be read.
@@ -70,74 +71,76 @@ class File {
 FilePtr make_file(Listing listing, Body body);
 FilePtr make_lazy_file(Listing listing, std::function<Body()> read);
 FilePtr text_file(const std::string& name, std::string_view text, std::uint32_t permissions = 0644);
-/// The content with its facts or its damage, if it is an ELF file.
+/// Returns a `Body` for the content. For an ELF file, it has either `elf_info` or the parse error in `damage`.
 Body examine(const Content& content);
 
-/// What the files were read from, which decides where each lies once it is installed.
+/// The source of a tree's files, which determines their installed locations.
 enum class Kind : std::uint8_t {
-  wheel,      ///< one distribution, under the names of its members
-  installed,  ///< one distribution of this machine, under the names in its RECORD
-  directory,  ///< any number of distributions, and files of none, which stay where they are
-  file,       ///< one bare file
+  wheel,      ///< one distribution, with files named as in the archive
+  installed,  ///< one installed distribution, with files named as in its RECORD
+  directory,  ///< any number of distributions and unowned files, at their real paths
+  file,       ///< one standalone ELF file
 };
 
-/// What a distribution says of itself.
+/// A distribution's metadata and files.
 struct DistInfo {
   wheel::Package package;
-  /// In a directory: its site-packages, relative to the tree, and the names of the files that its RECORD lists.
+  /// These two are set in a directory tree: the distribution's site-packages, relative to the tree, and its files.
   std::string site{};
   Strings files{};
-  std::set<std::string> strays{};  ///< those among them that only lie in its package, and that no RECORD lists
-  Strings superseded{};            ///< the paths of earlier installations' metadata, which is still in the same site
+  std::set<std::string> strays{};  ///< the `files` that are in its package directory, but in no RECORD
+  Strings superseded{};            ///< stale metadata directories that earlier installations left in the same site
   bool is_superseded = false;
 };
 
 class Tree {
  public:
   Tree();
-  /// Of files with one name, the last counts.
+  /// If several files have the same name, the last one is used.
   Tree(Kind kind, std::string path, std::vector<FilePtr> files, std::vector<DistInfo> dist_infos,
        const Sysroot& sysroot = Sysroot());
 
   [[nodiscard]] Kind kind() const { return state_->kind; }
   [[nodiscard]] bool is_wheel() const { return kind() == Kind::wheel; }
-  /// As the user gave it.
+  /// Returns the path as the user passed it.
   [[nodiscard]] const std::string& path() const { return state_->path; }
   [[nodiscard]] const std::vector<FilePtr>& files() const { return state_->files; }
-  /// Null if there is none.
+  /// Returns null if there is no such file.
   [[nodiscard]] FilePtr find(std::string_view name) const;
   [[nodiscard]] const std::vector<DistInfo>& dist_infos() const { return state_->dist_infos; }
-  /// Of a tree that has just one distribution.
+  /// Returns the metadata of a tree that has exactly one distribution.
   [[nodiscard]] const wheel::Package& package() const { return dist_infos().at(0).package; }
 
-  /// The absolute path that a file has once it is installed: a real one, or one in an imagined environment.
+  /// Returns a file's absolute installed path: a real one, or one in the hypothetical environment of
+  /// `wheel/layout.hpp`.
   [[nodiscard]] std::string location_of(const std::string& name) const;
-  /// The real path of a directory or a bare file.
+  /// Returns the real path of a directory or a standalone file.
   [[nodiscard]] const std::string& root() const { return state_->real_path; }
-  /// Whether its locations are paths of this machine.
+  /// Returns true if `location_of` returns real paths.
   [[nodiscard]] bool is_on_disk() const { return kind() == Kind::directory || kind() == Kind::file; }
 
-  /// Another tree. A file that is `put` takes the place and the time of the one of its name, or else comes last and
-  /// takes the newest time; of several with one name, the first counts. A wheel's package follows its METADATA and
-  /// WHEEL, to another dist-info directory too, and no distribution lists what is dropped.
+  /// Returns a copy with the files in `put` added or replaced, and those in `dropped` removed. A replacement keeps the
+  /// old file's position and timestamp. A new file is appended, with the tree's newest timestamp. If `put` repeats a
+  /// name, the first is used. A wheel's `package` is updated from a new METADATA or WHEEL, even in a renamed dist-info
+  /// directory. Dropped files are also removed from each distribution's file list.
   [[nodiscard]] Tree with(const std::vector<FilePtr>& put, const Strings& dropped) const;
 
-  /// A tree in the same place, with only these files and distributions.
+  /// Returns a tree with the same kind and path, but only these files and distributions.
   [[nodiscard]] Tree part(std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) const;
 
-  /// The programs and libraries. These read every file.
+  /// Returns the executables and shared libraries. This and `has_elf` may read every file.
   [[nodiscard]] std::vector<FilePtr> elf_files() const;
   [[nodiscard]] bool has_elf() const;
-  /// The files that take the most room, the largest first.
+  /// Returns the `count` files with the largest stored size, largest first.
   [[nodiscard]] std::vector<FilePtr> largest(std::size_t count) const;
-  /// Of all files together, as they are once installed.
+  /// Returns the total installed size of the files.
   [[nodiscard]] std::uint64_t size() const;
   [[nodiscard]] zip::Time newest_time() const { return state_->newest; }
 
  private:
-  /// Each name's place among the files. A tree that has the same names as the one that it was made from shares it.
+  /// Maps each name to its position in `files`. A derived tree with the same names shares the index.
   struct Index {
-    std::vector<FilePtr> named;  ///< only to keep the names alive
+    std::vector<FilePtr> named;  ///< keeps the keys of `positions` alive
     std::unordered_map<std::string_view, std::size_t> positions;
   };
 
@@ -150,16 +153,17 @@ class Tree {
     std::shared_ptr<const Index> index;
     zip::Time newest;
 
-    /// Sets `index` and `newest`, and leaves one file of each name.
+    /// Sets `index` and `newest`, and removes all but the last file of each name.
     void index_files();
   };
   std::shared_ptr<const State> state_;
 };
 
-/// Each file that cannot be installed, with the file that takes its place or that of one of its directories.
+/// Returns each file that cannot be installed, paired with the file that is installed at the same path or at the path
+/// of one of its parent directories.
 std::vector<std::pair<std::string, std::string>> find_clashes(const Tree& tree);
 
-/// Refuses a wheel for macOS or Windows.
+/// Throws if the tree is a wheel for another operating system, such as macOS or Windows.
 void require_linux(const Tree& tree);
 Error pure_python();
 

@@ -1,4 +1,4 @@
-// Reads a text from the front, for the grammars of versions and requirements.
+// A cursor over a string, used by the parsers of versions and requirements.
 #pragma once
 
 #include <algorithm>
@@ -16,14 +16,14 @@ class Cursor {
   [[nodiscard]] std::string_view rest() const { return rest_; }
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
 
-  /// Steps over `word`, if that comes next.
+  /// Consumes `word` if it comes next, and returns whether it did.
   bool take(std::string_view word) {
     const bool found = rest_.starts_with(word);
     if (found) rest_.remove_prefix(word.size());
     return found;
   }
 
-  /// Steps over the first of `words` that comes next, and returns it.
+  /// Consumes and returns the first of `words` that matches. Returns "" if none does.
   std::string_view take_any(std::initializer_list<std::string_view> words) {
     for (const std::string_view word : words) {
       if (take(word)) return word;

@@ -1,5 +1,5 @@
-// METADATA and WHEEL: `Key: value` lines, then perhaps a blank line and a description. What is not edited keeps its
-// bytes.
+// Parses and edits METADATA and WHEEL: `Key: value` lines, optionally followed by a blank line and a description.
+// Everything that is not edited is preserved byte for byte.
 #pragma once
 
 #include <functional>
@@ -15,23 +15,23 @@ class Headers {
   explicit Headers(std::string_view text);
 
   [[nodiscard]] Strings all(std::string_view key) const;
-  /// The first value, or "".
+  /// Returns the key's first value, or "".
   [[nodiscard]] std::string get(std::string_view key) const;
-  /// The first line of a field that may hold a long text.
+  /// Returns the first line of a field. Unlike `get`, this does not limit the size of the field.
   [[nodiscard]] std::string first_line(std::string_view key) const;
   [[nodiscard]] std::string text() const;
-  /// Of each field in turn, as it is written. A line without a colon is all key.
+  /// Returns each field's key, in order and as written. A line without a colon is returned whole.
   [[nodiscard]] Strings keys() const;
   [[nodiscard]] bool has_byte_order_mark() const { return !byte_order_mark_.empty(); }
 
-  /// Goes after the last field with this key, or else after all.
+  /// Inserts a field after the last one with the same key, or at the end if there is none.
   void add(std::string_view key, std::string_view value);
-  /// Returns how many it removed.
+  /// Removes the key's fields whose value is `unwanted`, and returns how many were removed.
   std::size_t remove(std::string_view key, const std::function<bool(const std::string&)>& unwanted);
   void set(std::string_view key, const Strings& values);
 
  private:
-  Strings fields_;  ///< each with its continuation lines and line ends
+  Strings fields_;  ///< the raw text of each field, with its continuation lines and line endings
   std::string byte_order_mark_;
   std::string body_;
   std::string line_end_ = "\n";

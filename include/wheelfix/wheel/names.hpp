@@ -8,12 +8,12 @@
 
 namespace wheelfix::wheel {
 
-/// Lower case, with each run of `-`, `_` and `.` as one `-`.
+/// Converts a name to lower case, and replaces each run of `-`, `_` and `.` with one `-`.
 std::string normalise(std::string_view name);
-/// Whether a distribution or an extra may be called so.
+/// Returns true if `name` is valid for a distribution or an extra.
 bool is_valid_name(std::string_view name);
 
-/// name-version[-build]-python-abi-platform[-variant].whl, where each tag may be a set joined by dots.
+/// A wheel's file name: name-version[-build]-python-abi-platform[-variant].whl. Each tag may be a dot-separated set.
 struct FileName {
   std::string name;
   std::string version;
@@ -25,7 +25,7 @@ struct FileName {
 
   static std::optional<FileName> parse(std::string_view text);
   [[nodiscard]] std::string spelled() const;
-  /// Every python-abi-platform triple, sorted.
+  /// Returns every python-abi-platform triple, sorted.
   [[nodiscard]] Strings tags() const;
 };
 

@@ -1,4 +1,4 @@
-// RECORD: a CSV file that lists every member with its hash and size.
+// Reads, verifies and writes RECORD, the CSV file that lists every file in a wheel with its hash and size.
 #pragma once
 
 #include <map>
@@ -10,22 +10,22 @@
 
 namespace wheelfix::wheel {
 
-/// The rows of a CSV text, without the blank ones.
+/// Parses CSV text into rows, skipping blank lines.
 std::vector<Strings> parse_csv(std::string_view text);
 
-/// The rows of an installed RECORD. None if there is no such file.
+/// Returns the rows of an installed RECORD, or no rows if the file does not exist.
 std::vector<Strings> read_record(const std::string& path);
 std::string csv_line(const Strings& row, std::string_view line_end);
 
-/// Signatures of RECORD, which it does not list, and which any change to it voids.
+/// Returns true for a signature file of RECORD. RECORD does not list these, and any change to it invalidates them.
 bool is_signature(std::string_view name, const std::string& record_name);
 
-/// By name, the SHA-256 that the archive's RECORD gives for each member whose size it has right.
+/// Returns the SHA-256 from RECORD for each file whose recorded size is correct, keyed by file name.
 std::map<std::string, Bytes> recorded_hashes(const zip::Archive& archive, const std::string& record_name);
 
 struct RecordFault {
   std::string member;
-  std::string what;
+  std::string what;  ///< a predicate whose subject is the file, such as "is not listed in RECORD"
 };
 
 struct Recorded {
@@ -33,10 +33,10 @@ struct Recorded {
   Content content;
 };
 
-/// Compares the RECORD among `files` with all of them.
+/// Verifies `files` against RECORD, which must be one of them.
 std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const std::string& record_name);
 
-/// A RECORD for `items` that is written after them, from the bytes that were written.
+/// Returns a RECORD for `items`. It must be written after them, because it uses the hashes of the bytes written.
 zip::Item record_for(const std::vector<zip::Item>& items, std::string_view record_name, zip::Time time);
 
 }  // namespace wheelfix::wheel

@@ -11,7 +11,7 @@ namespace wheelfix::wheel {
 
 // Environment markers, as PEP 508 defines them.
 
-/// What is known of the Linux machine that a marker is judged for.
+/// The known properties of the Linux system for which a marker is evaluated.
 struct MarkerEnvironment {
   std::string architecture;
   std::string extra{};               ///< the extra that is being installed, if any
@@ -19,12 +19,12 @@ struct MarkerEnvironment {
 };
 
 struct MarkerResult {
-  bool may_hold = true;   ///< a comparison that cannot be decided, as of Python's version, counts as true
-  bool must_hold = true;  ///< and here as false
-  Strings extras{};       ///< that it names, normalised
+  bool may_hold = true;   ///< the result if each undecidable comparison (as with an unknown Python) is true
+  bool must_hold = true;  ///< the result if each undecidable comparison is false
+  Strings extras{};       ///< the extras that the marker names, normalised
 };
 
-/// Nothing if an installer could not parse it, or could not evaluate it.
+/// Evaluates a marker. Returns nullopt if an installer could not parse or evaluate it.
 std::optional<MarkerResult> evaluate_marker(std::string_view marker, const MarkerEnvironment& environment);
 
 struct Requirement {
@@ -34,15 +34,16 @@ struct Requirement {
   std::string marker{};
   std::string url{};
 
-  /// Nothing if installers would refuse it.
+  /// Returns nullopt if installers would reject the requirement.
   static std::optional<Requirement> parse(std::string_view text);
-  /// Whether `pip install` on Linux for `machine` may install it. What depends on the Python version counts.
+  /// Returns true if `pip install` may install this requirement on Linux for `architecture`. Conditions on the Python
+  /// version count as true.
   [[nodiscard]] bool applies(const std::string& architecture, const std::string& extra = "") const;
-  /// The extras of its own wheel that it belongs to.
+  /// Returns the extras of the declaring wheel that enable this requirement.
   [[nodiscard]] Strings for_extras() const;
 };
 
-/// The normalised name that a requirement starts with, whether or not the rest is sound.
+/// Returns the normalised name at the start of a requirement, even if the rest is invalid.
 std::string required_name(std::string_view text);
 
 }  // namespace wheelfix::wheel

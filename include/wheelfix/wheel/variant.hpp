@@ -1,4 +1,4 @@
-// Wheel variants, in version 0.2.0 of PEP 850's draft, as uv reads it. All that wheelfix knows of the format is here.
+// Wheel variants, following version 0.2.0 of the PEP 850 draft as uv reads it. No other code depends on the format.
 #pragma once
 
 #include <map>
@@ -7,36 +7,37 @@
 
 namespace wheelfix::wheel {
 
-/// In the dist-info directory.
+/// The name of a wheel's variant metadata file, in its dist-info directory.
 constexpr std::string_view kVariantMember = "variant.json";
 
 struct Variant {
   std::string label;
   /// The values of each feature, by namespace.
   std::map<std::string, std::map<std::string, Strings>> properties{};
-  /// Whether its file says how to ask NVIDIA's provider. uv passes over a variant that needs it and does not.
+  /// False if the variant needs NVIDIA's provider plugin and its file does not declare it. uv skips such a variant.
   bool names_provider = true;
 
-  /// For GPUs of these numbers, such as 90, and drivers for this version of CUDA, which may be "".
+  /// Creates a variant for the given SM numbers, such as 90. `oldest_cuda` is the CUDA version that the driver must
+  /// support, or "".
   static Variant for_gpus(const std::vector<unsigned>& gpus, const std::string& oldest_cuda);
 
-  /// What it claims of NVIDIA's GPUs, as in CMake's lists: "90-real".
+  /// Returns the declared NVIDIA architectures in CMake's notation, such as "90-real".
   [[nodiscard]] Strings gpus() const;
   [[nodiscard]] std::string oldest_cuda() const;
-  /// "nvidia :: sm_arch :: 90_real", for each value.
+  /// Returns one string for each property value, such as "nvidia :: sm_arch :: 90_real".
   [[nodiscard]] Strings claims() const;
 };
 
-/// Those of a wheel's `variant.json`, or of an index's file. Throws if it is neither.
+/// Parses a wheel's `variant.json` or an index's `*-variants.json`. Throws if the text is neither.
 std::vector<Variant> parse_variants(std::string_view text);
-/// The text of either file, with a variant added. An empty text starts a new file.
+/// Adds a variant to the text of either file, and returns the result. Empty text starts a new file.
 std::string with_variant(std::string_view text, const Variant& variant);
 
-/// The label that a variant is to have in an index's file. Another wheel of the release may have used its own label for
-/// other claims, or another for these.
+/// Chooses the variant's label in an index's file. Another wheel of the release may already use the preferred label for
+/// different properties, or a different label for the same properties.
 std::string label_in(std::string_view text, const Variant& variant);
 
-/// The name of the index's file, which lies beside the wheels of a release.
+/// Returns the name of the index's variants file, which is published next to the wheels of a release.
 std::string variants_file_name(const FileName& wheel);
 
 }  // namespace wheelfix::wheel

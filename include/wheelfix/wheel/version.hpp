@@ -18,9 +18,9 @@ struct Version {
   Strings local{};
 
   static std::optional<Version> parse(std::string_view text);
-  /// In its normal form.
+  /// Formats the version in its normalised form.
   [[nodiscard]] std::string spelled() const;
-  /// A number of the release. Those that are not written are 0.
+  /// Returns one component of the release segment. Omitted components are 0.
   [[nodiscard]] std::uint64_t number(std::size_t index) const { return index < release.size() ? release[index] : 0; }
   [[nodiscard]] bool is_prerelease() const { return pre || dev; }
 
@@ -31,26 +31,28 @@ struct Version {
 /// One clause of a specifier, such as `>=1.0` or `==2.*`.
 struct Clause {
   std::string relation;
-  std::string text;  ///< what follows the relation
+  std::string text;  ///< the text after the operator
   Version version{};
   bool wildcard = false;
 
   [[nodiscard]] bool satisfies_specifier(const Version& candidate) const;
 };
 
-/// Nothing if it is not a specifier. An empty one admits every version.
+/// Returns nullopt if the specifier is invalid. An empty specifier allows every version.
 std::optional<std::vector<Clause>> parse_specifier(std::string_view text);
-/// Pre-releases count, as they do for one that is installed already.
+/// Returns true if `version` satisfies the specifier. Pre-releases are allowed, as for a package that is already
+/// installed.
 bool satisfies_specifier(std::string_view specifier, const Version& version);
 
-/// Whether any version at all meets every clause.
+/// Returns true if at least one possible version satisfies every clause.
 bool can_be_met(std::string_view specifier);
 
-/// Whether two spellings mean one version, as `1.0-RC1` and `1.0rc1` do.
+/// Returns true if two strings denote the same version, as `1.0-RC1` and `1.0rc1` do.
 bool same_version(std::string_view a, std::string_view b);
-/// Whether a specifier allows any release whose first number is `major`.
+/// Returns true if a specifier allows any version whose first component is `major`.
 bool allows_major(std::string_view specifier, std::uint64_t major);
-/// From `version`'s minor release up to the next that may change a soname: the next major one, or the next minor.
+/// Returns a specifier from the minor release of `version` up to the next release that may change a SONAME. That is the
+/// next major release, or the next minor one for a 0.x version or if `minor_breaks` is set.
 std::string compatible_range(std::string_view version, bool minor_breaks);
 
 }  // namespace wheelfix::wheel
