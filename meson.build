@@ -7,7 +7,7 @@ project(
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2', 'unity_size=100'],
 )
 
-# Name, version, and the conda-forge package that has it.
+# Name, version, and the conda-forge package that provides it.
 wanted = [
   ['LIEF', '>=0.17', 'liblief'],
   ['libzip', '>=1.10', 'libzip'],
@@ -34,7 +34,7 @@ foreach want : wanted
   endif
 endforeach
 if missing.length() > 0
-  error('missing build dependencies: ' + ', '.join(missing) + '. Install them, or run ./dev build, which does.')
+  error('missing build dependencies: ' + ', '.join(missing) + '. Install them, or run ./dev build to install them automatically.')
 endif
 
 add_project_arguments(
@@ -100,7 +100,7 @@ foreach name, sources : sources_by_library
   }
 endforeach
 
-# The unit tests do not use the command line, so a unity build of them skips its library.
+# The unit tests do not use the cli module, so a unity build of them skips its library.
 below_cli = []
 foreach name, library : libraries
   below_cli += name == 'cli' ? [] : [library]

@@ -1,1 +1,1 @@
-"""The programs behind `./dev`."""
+"""The scripts that implement the `./dev` commands."""

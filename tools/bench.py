@@ -1,4 +1,4 @@
-"""Times wheelfix beside its peers on real wheels, in one run, and prints the medians as a table."""
+"""Benchmarks wheelfix against other tools on real wheels, in one run, and prints the medians as a table."""
 
 import argparse
 import hashlib
@@ -23,7 +23,7 @@ REPACK = "unpack, pack"
 REPAIR = "auditwheel repair"
 REPAIR_BY_LIEF = "auditwheel repair, LIEF"
 SHOW = "auditwheel show"
-# Each job, with its peers. It is compared with the fastest of them.
+# Maps each job to the other tools' equivalents (its peers). A job is compared with its fastest peer.
 JOBS = {
     "Drop cuRAND from torch": [CHAIN],
     "Drop it, with --trust-record": [CHAIN],
@@ -41,7 +41,7 @@ PACK = "mkdir out && wheel pack -d out tree/*"
 
 
 def describe_machine() -> str:
-    """The speed of SHA-256 shows whether OpenSSL uses the processor's instructions for it."""
+    """Describes the CPU. The SHA-256 speed shows whether OpenSSL uses hardware acceleration."""
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     megabyte, digest, start = bytes(10**6), hashlib.sha256(), time.thread_time()
     for _ in range(500):
@@ -69,7 +69,7 @@ class Bench:
     def time(self, name: str, *command: Word, least: Callable[[Path | None], float] | None = None) -> None:
         shutil.rmtree(self.work)
         self.work.mkdir()
-        # But for its variants, wheelfix gets a TMPDIR that does not exist, and would fail if it wanted temporary files.
+        # Except for `variants`, wheelfix gets a nonexistent TMPDIR, so that it fails if it uses temporary files.
         scratch = "/nonexistent" if command[0] == WHEELFIX and name != VARIANTS else str(self.work)
         env = {"PATH": f"{ENV_BIN}:{os.environ['PATH']}", "TMPDIR": scratch, "LD_LIBRARY_PATH": str(CUDA_LIBRARIES)}
         cost = measure(*command, cwd=self.work, env=env)
@@ -92,7 +92,7 @@ class Bench:
             return floor(output, wheels=self.nvidia, inflated=[library.name for library in self.libraries])
 
         def from_torchs_libraries(output: Path | None) -> float:
-            """A library's needs lie near its end, and the edited one gets a new hash."""
+            """Every library is inflated, since its DT_NEEDED entries are near its end. The edited one is hashed."""
             return floor(output, wheels=[self.torch], inflated=["*.so"], hashed=["libtorch_cuda.so"])
 
         bundle: list[Word] = [WHEELFIX, "bundle", "-w", "out", self.probe]
@@ -138,18 +138,18 @@ class Bench:
         print()
         for job in (EDIT, COLD, WHEELS):
             ours, theirs = self.sizes[job], self.sizes[self.peer_of(job)]
-            print(f"{job}: {ours:,} bytes, {ours / theirs - 1:+.2%} beside the peer's")
+            print(f"{job}: {ours:,} bytes, {ours / theirs - 1:+.2%} compared with the peer's output")
         if REPAIR_BY_LIEF not in self.costs:
-            print("SKIPPED: auditwheel repair --patcher lief-patchelf, since that program is not on PATH")
+            print("SKIPPED: auditwheel repair --patcher lief-patchelf, because lief-patchelf was not found on PATH")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--peer-runs", type=int, default=3, help="each takes about five minutes")
-    parser.add_argument("--repairwheel", action="store_true", help="time that too, once")
-    parser.add_argument("--scratch", type=Path, help="where to write; it needs 6 GB")
-    parser.add_argument("--chart", type=Path, help="write an SVG chart here")
+    parser.add_argument("--peer-runs", type=int, default=3, help="runs of the other tools, about five minutes each")
+    parser.add_argument("--repairwheel", action="store_true", help="also time one run of repairwheel")
+    parser.add_argument("--scratch", type=Path, help="directory for temporary files (needs 6 GB)")
+    parser.add_argument("--chart", type=Path, help="write an SVG chart to this file")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
         bench = Bench(Path(scratch))

@@ -1,4 +1,4 @@
-"""Draws the benchmark as an SVG bar chart: for each job, the peer's time above ours."""
+"""Draws the benchmark as an SVG bar chart: for each job, the other tool's time above wheelfix's."""
 
 from collections.abc import Sequence
 from html import escape
@@ -7,7 +7,7 @@ WIDTH, BAR, ROW = 420, 16, 70
 
 
 def chart(rows: Sequence[tuple[str, str, float, float]]) -> str:
-    """Each row is the job, the peer's name, the peer's seconds and ours."""
+    """Returns the SVG. Each row is (job, other tool's name, other tool's seconds, wheelfix's seconds)."""
     longest = max(theirs for _, _, theirs, _ in rows)
     shapes = []
     for index, (job, peer, theirs, ours) in enumerate(rows):

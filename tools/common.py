@@ -1,4 +1,4 @@
-"""What the `./dev` commands share."""
+"""Paths and helpers shared by the `./dev` commands."""
 
 import os
 import re
@@ -21,7 +21,7 @@ Word = str | Path
 def run(
     *command: Word, status: int | None = 0, env: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """Runs a command with `env` added, and stops this program unless it exits with `status` (None accepts any)."""
+    """Runs a command with `env` added. Exits unless the command's exit code is `status` (None accepts any)."""
     words = [str(word) for word in command]
     environment = {**os.environ, **(env or {})}
     done = subprocess.run(
@@ -33,7 +33,7 @@ def run(
 
 
 def download(requirement: str, platforms: Sequence[str] = (), *, requirements: bool = False) -> list[Path]:
-    """A requirement's wheel, with those that it requires if asked. They are kept for later runs: never change them."""
+    """Downloads a wheel, and optionally its dependencies. The files are cached, so never modify them."""
     key = re.sub(r"[^\w.]+", "-", " ".join([requirement, *platforms[:1], "all" if requirements else "alone"]))
     directory = DOWNLOADS / key
     if not (directory / "complete").exists():
@@ -44,6 +44,6 @@ def download(requirement: str, platforms: Sequence[str] = (), *, requirements: b
 
 
 def make_probe(directory: Path) -> Path:
-    """Builds the unrepaired wheel of a real CUDA extension, whose libraries come to 1.4 GB."""
+    """Builds the unrepaired wheel of a real CUDA extension, whose libraries total 1.4 GB."""
     path = f"{ENV_BIN}{os.pathsep}{os.environ['PATH']}"
     return Path(run(ROOT / "testdata/probe/make-wheel", directory, env={"PATH": path}).stdout.strip())

@@ -22,7 +22,7 @@ def build(work: Path) -> tuple[Path, Path]:
         print(f"Building a wheel whose extension module uses NVRTC from {CUDA_LIBRARIES}.")
         libraries, flags = CUDA_LIBRARIES, ["-DWITH_NVRTC", f"-I{CUDA_HEADERS}", "-lnvrtc"]
     else:
-        print("Building a wheel whose extension module uses a small C library, since there is no CUDA toolkit here.")
+        print("Building a wheel whose extension module uses a small C library, because no CUDA toolkit was found.")
         libraries, flags = Path("vendor"), ["-lgreeting"]
         (work / libraries).mkdir()
         run(*compile_library, SOURCES / "greeting.c", "-o", libraries / "libgreeting.so", cwd=work)
@@ -33,14 +33,14 @@ def build(work: Path) -> tuple[Path, Path]:
 
 
 def show(work: Path, name: str, program: list[Word], *arguments: Word, status: int = 0) -> None:
-    """Runs a command in view under a short name, and stops the demo unless it exits with `status`."""
+    """Echoes a command under a short name and runs it. Stops the demo unless it exits with `status`."""
     print(f"$ {name} {shlex.join(map(str, arguments))}", flush=True)
     if subprocess.run([*program, *arguments], cwd=work, check=False).returncode != status:
         sys.exit(f"error: `{name}` should have exited with {status}")
 
 
 def try_wheel(work: Path, wheel: Path, site: str, status: int) -> None:
-    """Gates, installs and imports a wheel. The gate and the import must both exit with `status`."""
+    """Checks, installs and imports a wheel. `wheelfix check` and the import must both exit with `status`."""
     show(work, "wheelfix", [WHEELFIX], "check", wheel, status=status)
     pip: list[Word] = ["env", "PIP_ROOT_USER_ACTION=ignore", sys.executable, "-m", "pip"]
     show(work, "pip", pip, "install", "-q", "--no-index", "--target", site, wheel)
@@ -52,14 +52,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="wheelfix-demo-") as directory:
         work = Path(directory)
         wheel, libraries = build(work)
-        print("Python runs without the loader's cache and LD_LIBRARY_PATH, as on a machine that lacks the library.")
-        print("\n1. As built, the wheel fails the gate and does not load.\n")
+        print("Python runs without ld.so.cache and LD_LIBRARY_PATH, as on a system without the library.")
+        print("\n1. As built, the wheel fails `wheelfix check` and does not load.\n")
         try_wheel(work, wheel, "before", status=1)
-        print("\n2. Bundle it.\n")
+        print("\n2. Bundle the library into the wheel.\n")
         show(work, "wheelfix", [WHEELFIX], "bundle", "--from", libraries, wheel)
         (bundled,) = (path.relative_to(work) for path in work.glob("wheelhouse/*.whl"))
         show(work, "wheelfix", [WHEELFIX], "tree", bundled)
-        print("\n3. Now it passes the gate and loads.\n")
+        print("\n3. Now the wheel passes `wheelfix check` and loads.\n")
         try_wheel(work, bundled, "after", status=0)
 
 

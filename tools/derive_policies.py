@@ -1,6 +1,6 @@
 """Writes data/policies.toml from the policy tables of the installed auditwheel.
 
-Each of its policies repeats the one before it. Ours list only the differences.
+Each auditwheel policy repeats the previous one in full. The generated file lists only the differences.
 """
 
 import json

@@ -1,6 +1,6 @@
 """Writes data/exports.toml: the names that the platform's libraries export, and the stable ABIs of Python and torch.
 
-Its arguments are the programs of consecutive releases of CPython, such as conda-forge's, whose exports it lists too.
+The arguments are the executables of consecutive CPython versions, such as conda-forge's. Their exports are listed too.
 It needs Debian's musl, zlib1g and cross compilers, as CI installs them, and `pip install abi3info torch-abi-audit`.
 """
 
@@ -49,7 +49,7 @@ def by_version(versions: dict[str, str]) -> list[str]:
 
 
 def by_releases(programs: list[str]) -> list[str]:
-    """Lists under keys such as "7-12", for the names that Python 3.7 to 3.12 export."""
+    """Groups CPython's exports by version range: the key "7-12" has the names that Python 3.7 to 3.12 export."""
     releases = {int(it.rsplit(".", 1)[1]): exports([Path(it)]) for it in programs}
     names = defaultdict(list)
     for name in set().union(*releases.values()):

@@ -1,6 +1,6 @@
-"""embed.py OUTPUT ROOT FILE...: writes the C++ source that compiles files into the program.
+"""embed.py OUTPUT ROOT FILE...: writes the C++ source that embeds files in the executable.
 
-A file is known by its path under ROOT, or if it lies elsewhere, by its name.
+Each file is identified by its path relative to ROOT, or by its base name if it is outside ROOT.
 """
 
 import sys

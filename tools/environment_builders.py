@@ -1,4 +1,4 @@
-"""Makes the environments of `./dev environments`: with uv, with micromamba, or in an image of Debian."""
+"""Creates the environments for `./dev environments`: with uv, with micromamba, or in a Debian image."""
 
 import re
 import shlex
@@ -25,26 +25,26 @@ class Kind(Enum):
 @dataclass(frozen=True)
 class Case:
     name: str
-    installed: str  # by uv, by conda, or in an image by pip
+    installed: str  # the packages to install with uv, with conda, or in an image with pip
     code: str
-    then: Sequence[str] = ()  # shell commands, in the directory above the environment, which is `env`
+    then: Sequence[str] = ()  # shell commands to run after installing, in the parent directory of `env`
     variables: Mapping[str, str] = field(default_factory=dict)
-    python: str = ""  # the release of a venv, or the program that runs the code in an image
+    python: str = ""  # a venv's Python version, or the interpreter that runs the code in an image
     kind: Kind = Kind.VENV
-    flags: Sequence[str] = ()  # for `doctor`
-    copied: Sequence[Path] = ()  # files of this machine that an image gets
+    flags: Sequence[str] = ()  # extra flags for `doctor`
+    copied: Sequence[Path] = ()  # host files to copy into an image
     fails: bool = False
 
 
 class Environment:
-    """One that lies on this machine."""
+    """An environment in a directory on the host."""
 
     def __init__(self, case: Case, scratch: Path) -> None:
         self.case = case
         self.scratch = scratch
         self.prefix = scratch / "env"
         self.python = f"{self.prefix}/bin/python"
-        self.exports: list[str] = []  # the remedies so far that set variables
+        self.exports: list[str] = []  # the `export` and `unset` commands from the hints applied so far
 
     def variables(self) -> dict[str, str]:
         ours = {
@@ -77,7 +77,7 @@ class Environment:
 
 
 def debian() -> Path:
-    """A minimal Debian with a venv in `/opt/env`. It is kept for later runs, and making it takes root."""
+    """Returns a minimal Debian image with a venv in `/opt/env`. The image is cached, and creating it requires root."""
     root = DOWNLOADS / "debian"
     if not (root / "opt/env/bin/pip").exists():
         shutil.rmtree(root, ignore_errors=True)
@@ -87,7 +87,7 @@ def debian() -> Path:
 
 
 class Image(Environment):
-    """Commands run inside it, in `/opt`."""
+    """An environment in a Debian image. Commands run in a chroot, in `/opt`."""
 
     def __init__(self, case: Case, scratch: Path) -> None:
         super().__init__(case, scratch)
@@ -112,7 +112,7 @@ class Image(Environment):
     def doctor(self, flags: str) -> subprocess.CompletedProcess[str]:
         if self.case.kind is Kind.IMAGE_FROM_OUTSIDE:
             return run(WHEELFIX, "doctor", *shlex.split(flags), "--root", self.root, status=None)
-        # Its libraries are given to its loader, since LD_LIBRARY_PATH would count for what is judged.
+        # Pass wheelfix's libraries with `--library-path`, because LD_LIBRARY_PATH would affect `doctor`'s results.
         libraries = re.findall(r"(/\S+) \(0x", run("ldd", WHEELFIX).stdout)
         for file in (WHEELFIX, *libraries):
             shutil.copy(file, self.root / "mnt")

@@ -1,4 +1,4 @@
-"""The environments of `./dev environments`. Most broken ones are made from a healthy twin."""
+"""The test cases of `./dev environments`. Most broken environments are derived from a healthy one, their twin."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +12,7 @@ APT = "apt-get update && apt-get install --yes --no-install-recommends"
 FOR_A_GPU = ["--gpu-arch", "sm_90"]
 SYSTEM_PIP = "pip install --no-compile --break-system-packages"
 
-# It fails if the provider cannot load, and not if that finds no GPU. The toolkit's stub stands in for a driver.
+# CUDA_PROVIDER fails if the provider cannot load, but not if there is no GPU. The toolkit's stub replaces the driver.
 STUB = CUDA_LIBRARIES / "stubs/libcuda.so"
 CUDA_PROVIDER = f"""
 import subprocess, sys
@@ -25,7 +25,7 @@ onnxruntime.InferenceSession(onnxruntime.datasets.get_example("sigmoid.onnx"), p
 said = subprocess.run([sys.executable, "-c", session], capture_output=True, text=True, check=True).stderr
 assert "Failed to load library" not in said, said[said.find("Failed to load library") :].splitlines()[0]
 """
-# What Triton does before its first kernel.
+# Compiles a C module, as Triton does before it runs its first kernel.
 TRITON_BUILD = """
 from triton.runtime.build import compile_module_from_src
 compile_module_from_src('''#include <Python.h>
@@ -35,7 +35,7 @@ PyMODINIT_FUNC PyInit_m(void) { return PyModule_Create(&it); }''', "m")
 
 
 def forced(requirement: str, flags: str = "") -> str:
-    """Installs it whatever the requirements say."""
+    """Returns a command that installs a package, ignoring dependencies and conflicts."""
     return f"uv pip install --no-deps {flags} '{requirement}'"
 
 
@@ -49,7 +49,7 @@ def twins(healthy: Case, how: str, *commands: str, **variables: str) -> list[Cas
 
 
 def hiding(name: str, directory: str, variables: Mapping[str, str], *setup: str) -> list[Case]:
-    """A whole NumPy, and one that has lost its BLAS, where Python looks before or besides the environment."""
+    """Returns cases with an intact NumPy and one without its BLAS, on `sys.path` but outside the environment."""
     whole = Case(f"NumPy in {name}", "", "import numpy", [*setup, forced("numpy", f"--target {directory}")], variables)
     return twins(whole, "broken", f"rm -r {directory}/numpy.libs")
 
@@ -63,7 +63,7 @@ def image(name: str, installed: str, code: str, *then: str, python: str = "", fa
 
 
 def greeting(directory: str, major: int, function: str = "greeting") -> str:
-    """Builds the library that the project in testdata/editable needs."""
+    """Returns a command that builds the library that the project in testdata/editable needs."""
     name = f"libgreeting.so.{major}"
     return (
         f"mkdir -p {directory} && cd {directory} && echo 'int {function}(void) {{ return 1; }}' | "
@@ -190,7 +190,7 @@ FILES = [
 
 
 def orders(case: Case, works: str, fails: str) -> list[Case]:
-    """Each package loads alone, so only `--strict` minds the order."""
+    """Returns a case for each import order. Each package loads on its own, so only `--strict` fails on the order."""
     return [
         replace(case, code=f"import {works}"),
         replace(case, name=f"{case.name}, other order", code=f"import {fails}", flags=["--strict"], fails=True),

@@ -1,8 +1,8 @@
-"""Builds real environments, healthy and broken, and holds `doctor` against the real import in each.
+"""Builds real environments, healthy and broken, and compares `doctor`'s result with a real import in each.
 
-In a broken one, the command that starts each hint is run. The import must then work, and `doctor` must say so.
-Arguments choose environments by the start of their names. The first run downloads about 15 GB. It takes micromamba, a C
-compiler, and for the images debootstrap and root.
+In a broken environment, the command at the start of each hint is run. The import must then work, and `doctor` must
+pass. Arguments select environments by name prefix. The first run downloads about 15 GB. Requires micromamba and a C
+compiler. The image cases also require debootstrap and root.
 """
 
 import json
@@ -23,7 +23,7 @@ Finding = dict[str, Any]
 
 
 def failure_of(environment: Environment, code: str) -> str:
-    """The last line that Python says. Empty if the code runs."""
+    """Runs the code. Returns the last line of Python's error output, or an empty string on success."""
     done = environment.shell(f"cd / && {environment.python} -c {shlex.quote(code)}")
     return [f"exit {done.returncode}", *done.stderr.strip().splitlines()][-1] if done.returncode else ""
 
@@ -42,29 +42,29 @@ def failing(findings: list[Finding], case: Case) -> list[Finding]:
 
 
 def trouble_with_remedies(environment: Environment, faults: list[Finding]) -> str:
-    """Follows each hint. Empty if that mends the environment."""
+    """Follows each hint. Returns what went wrong, or an empty string if the environment is fixed."""
     code = environment.case.code
     for hint in dict.fromkeys(it["hint"] for it in faults):
         if order := re.match(r"(import \S+) before ", hint):
             code = f"{order[1]}\n{code}"
         elif not (command := re.match(r"`([^`]+)`", hint)):
-            return f"it is no command: {hint}"
+            return f"the hint does not start with a command: {hint}"
         elif command[1].startswith(("export ", "unset ")):
             environment.exports.append(command[1])
         elif (done := environment.shell(command[1])).returncode:
-            return f"`{command[1]}` exits with {done.returncode}: {done.stderr[-400:]}"
+            return f"`{command[1]}` exited with {done.returncode}: {done.stderr[-400:]}"
     if failure := failure_of(environment, code):
         return failure
     left = [it for it in failing(judge(environment)[1], environment.case) if it["rule"] != "import-order"]
-    return f"doctor still says: {left[0]['message']}" if left else ""
+    return f"doctor still reports: {left[0]['message']}" if left else ""
 
 
 def try_case(case: Case, scratch: Path) -> tuple[bool, bool]:
-    """Whether `doctor` agrees with the import, and whether its remedies mended a broken environment."""
+    """Returns whether `doctor` agrees with the import, and whether its hints fixed a broken environment."""
     environment = build(case, scratch)
     failure = failure_of(environment, case.code)
     if bool(failure) != case.fails:
-        print(f"{case.name:44}IS NOT AS INTENDED: {failure[-300:] or 'the import works'}")
+        print(f"{case.name:44}UNEXPECTED IMPORT RESULT: {failure[-300:] or 'the import works'}")
         return False, False
     start = time.monotonic()
     status, findings = judge(environment)
@@ -84,7 +84,7 @@ def try_case(case: Case, scratch: Path) -> tuple[bool, bool]:
     if not (agrees and case.fails):
         return agrees, False
     trouble = trouble_with_remedies(environment, faults)
-    print(f"  the remedy DOES NOT MEND IT: {trouble}" if trouble else "  the remedy mends it")
+    print(f"  the hints DID NOT FIX the environment: {trouble}" if trouble else "  the hints fixed the environment")
     return True, not trouble
 
 
@@ -102,7 +102,7 @@ def main() -> int:
         mended += is_mended
         sys.stdout.flush()
     broken = sum(case.fails for case in chosen)
-    print(f"doctor agrees with the import in {agreeing} of {len(chosen)}, and mends {mended} of the {broken} broken")
+    print(f"doctor agrees with the import in {agreeing} of {len(chosen)}, and fixes {mended} of the {broken} broken")
     return 0 if (agreeing, mended) == (len(chosen), broken) else 1
 
 

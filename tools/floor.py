@@ -1,8 +1,11 @@
-"""The least that any tool must do with the same bytes: inflate and hash what it reads, and write and sync its output.
+"""Computes the floor: a lower bound on the time needed to inflate and hash the input, and write and sync the output.
 
-The floor is the longest of three: the CPU time of all inflating, hashing and copying, shared among the cores; that of
-inflating or of hashing the largest file, neither of which can be shared; and the time to copy the output. It uses
-zlib-ng and OpenSSL, as wheelfix does.
+The floor is the largest of three times:
+- the CPU time of all inflating, hashing and copying, divided among the cores;
+- the time to inflate or to hash the largest file, neither of which can be parallelised;
+- the time to copy the output.
+
+It is measured with zlib-ng and OpenSSL, which wheelfix also uses.
 """
 
 import contextlib
@@ -50,7 +53,7 @@ def hash_file(path: Path) -> float:
 
 
 def read_member(zlib_ng: ctypes.CDLL, wheel: Path, member: zipfile.ZipInfo) -> tuple[float, float]:
-    """The seconds that inflating takes, and those that hashing takes."""
+    """Returns the CPU seconds spent inflating a file in a wheel, and those spent hashing it."""
     header = next(pieces(wheel, member.header_offset, 30))
     start = member.header_offset + 30 + sum(struct.unpack_from("<HH", header, 26))
     digest, stream, out = hashlib.sha256(), Stream(), ctypes.create_string_buffer(PIECE)
@@ -74,13 +77,13 @@ def read_member(zlib_ng: ctypes.CDLL, wheel: Path, member: zipfile.ZipInfo) -> t
 
 
 def core_time() -> float:
-    """This thread's CPU time, and what a virtual machine's host has taken from the cores, as it does for a disk."""
+    """Returns this thread's CPU time plus steal time, which includes a hypervisor's work on disk I/O."""
     stolen = int(Path("/proc/stat").read_text().split()[8])
     return time.thread_time() + stolen / os.sysconf("SC_CLK_TCK")
 
 
 def copy(source: Path) -> tuple[float, float]:
-    """The seconds on the clock and those of a core. It bypasses the page cache where it can, as wheelfix does."""
+    """Returns the wall and CPU seconds to copy a file. Like wheelfix, this bypasses the page cache if it can."""
     target, block = source.with_suffix(".copy"), mmap.mmap(-1, 4 << 20)
     os.sync()
     start, core_start = time.perf_counter(), core_time()
@@ -103,7 +106,7 @@ def floor(
     inflated: Sequence[str] = ("*",),
     hashed: Sequence[str] = ("*",),
 ) -> float:
-    """Seconds to hash `files`, read the members of `wheels` whose file names fit the globs, and copy `output`."""
+    """Returns the floor in seconds to hash `files`, read the files in `wheels` that match, and copy `output`."""
 
     def fits(member: zipfile.ZipInfo, globs: Sequence[str]) -> bool:
         return any(fnmatch(Path(member.filename).name, glob) for glob in globs)

@@ -1,4 +1,4 @@
-"""Runs the libFuzzer targets, one at a time, and fails if any finds a crash, a hang or too large an allocation."""
+"""Runs the libFuzzer targets, one at a time, and fails if any finds a crash, a hang or an oversized allocation."""
 
 import argparse
 import re
@@ -35,7 +35,7 @@ def fuzz(target: str, seconds: int) -> bool:
         for line in re.findall(r"^(?:SUMMARY:|terminate called|  what\(\):|.*Assertion) .*", done.stderr, re.MULTILINE):
             print(f"  {line.strip()}")
         for finding in re.findall(r"Test unit written to (.*)", done.stderr):
-            print(f"  again: {shlex.join([str(program), *CAPS, finding])}")
+            print(f"  to reproduce: {shlex.join([str(program), *CAPS, finding])}")
         print(f"  log: {log}", flush=True)
     return done.returncode == 0
 
@@ -43,10 +43,10 @@ def fuzz(target: str, seconds: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"any of {', '.join(TARGETS)} (default: all)")
-    parser.add_argument("--seconds", type=int, default=300, help="for each target (default: 300)")
+    parser.add_argument("--seconds", type=int, default=300, help="time per target (default: 300)")
     options = parser.parse_args()
     if unknown := set(options.targets) - set(TARGETS):
-        parser.error(f"there is no target `{min(unknown)}`")
+        parser.error(f"unknown target `{min(unknown)}`")
     if options.seconds < 1:
         parser.error("`--seconds` must be at least 1")
     run(sys.executable, ROOT / "test/fuzz/seeds.py", STORE / "corpus", env={"PYTHONPATH": str(ROOT / "test/e2e")})

@@ -1,4 +1,4 @@
-"""Shapes of work at two sizes, ten times apart. `./dev scale growth` prints what each costs."""
+"""Synthetic workloads at two sizes, a factor of ten apart. `./dev scale growth` prints the cost of each."""
 
 import shutil
 import sys
@@ -16,7 +16,7 @@ PLACEHOLDERS = [f"lib{letter}00000.so" for letter in "xyz"]
 
 
 def library(scratch: Path, needs: int, *flags: str) -> bytes:
-    """One that is called by the first placeholder and needs the next ones. Copies differ only in those names."""
+    """Builds a template library with placeholders for its SONAME and DT_NEEDED entries, which `named` fills in."""
     (scratch / "f.c").write_text("int f(void) { return 42; }")
     for name in reversed(PLACEHOLDERS[: needs + 1]):
         others = [*PLACEHOLDERS[1 : needs + 1], *flags] if name == PLACEHOLDERS[0] else []
@@ -58,7 +58,7 @@ def install(scratch: Path, files: dict[str, bytes], name: str = "big") -> None:
 
 
 def diamonds(scratch: Path, count: int, *flags: str) -> dict[str, bytes]:
-    """Twenty layers, in which each library needs two of the next. The first layer is `libl00000.so` and on."""
+    """Builds 20 layers of libraries, from `libl00000.so` on. Each library depends on two in the next layer."""
     width, inner, leaf = count // 20, library(scratch, 2, *flags), library(scratch, 0)
     files = {}
     for number in range(count):
@@ -141,7 +141,7 @@ def loading(glob: str) -> list[Word]:
 
 
 def many_uncalled(scratch: Path, scale: int) -> list[Word]:
-    # The catalogue takes these for parts of cuDNN. Each must be large enough to be worth a stub.
+    # The catalogue treats these as parts of cuDNN. Each must be large enough to be worth a stub.
     part = library(scratch, 0) + bytes(1 << 20)
     parts = {f"big/libcudnn_{it:05}.so": part for it in range(100 * scale)}
     install_linked_pairs(scratch, 100 * scale, parts)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tools.common import ENV_BIN, ROOT, Word, run
 
-# The module table of docs/architecture.md.
+# The allowed dependencies between modules, as in the table in docs/architecture.md.
 BASE = {"io", "system", "python", "zip", "elf", "wheel", "gpu", "policy"}
 MAY_USE = {
     "io": set(),

@@ -20,7 +20,7 @@ class Cost:
 
 
 def measure(*command: Word, cwd: Path, env: dict[str, str] | None = None) -> Cost:
-    """Stops this program if the command fails. Writing that earlier commands left to the kernel is finished first."""
+    """Flushes pending writes from earlier commands, then measures the command. Exits if the command fails."""
     os.sync()
     words = [str(word) for word in command]
     with tempfile.TemporaryFile() as log:

@@ -1,6 +1,6 @@
-"""Builds wheelfix's own wheel, has the program inside it bundle its libraries, and tries the result.
+"""Builds wheelfix's own wheel, bundles its libraries with the newly built wheelfix, and tests the result.
 
-The wheel goes to the directory that is given, or to dist/.
+The wheel is written to the directory given as an argument, or to dist/.
 """
 
 import json
@@ -18,7 +18,7 @@ PREFIX = ENV_BIN.parent
 SYSROOT = PREFIX / f"{platform.machine()}-conda-linux-gnu/sysroot"
 # manylinux_2_28 systems have an older C++ runtime than LIEF's build needs.
 RUNTIME = ["--include=libstdc++.so.6", "--include=libgcc_s.so.1"]
-# Compiled into the program, so no file of theirs is bundled that would bring the licence along.
+# These libraries are compiled into the executable, so `bundle` does not add their licences.
 HEADER_ONLY = ["cli11", "nlohmann_json", "tomlplusplus"]
 
 
@@ -56,12 +56,12 @@ def build(scratch: Path, destination: Path) -> Path:
     print(run(program, "check", wheel).stderr, end="")
     with zipfile.ZipFile(wheel) as archive:
         owners = {Path(name).parent.name for name in archive.namelist() if "/licenses/" in name}
-    print("licences of", ", ".join(sorted(owners - {"licenses"})))
+    print("bundled licences:", ", ".join(sorted(owners - {"licenses"})))
     return wheel
 
 
 def try_out(wheel: Path, scratch: Path) -> None:
-    """Installs it both ways, and has each installation edit and check a copy of the wheel."""
+    """Installs the wheel with pip and with uv, and uses each installation to edit and check a copy of the wheel."""
     venv, tools = scratch / "venv", scratch / "tools"
     run(sys.executable, "-m", "venv", "--without-pip", venv)
     run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-index", wheel)
@@ -100,7 +100,7 @@ def try_out(wheel: Path, scratch: Path) -> None:
         run(*command, "check", scratch / "out" / wheel.name, cwd=scratch)
         print(f"works with {name}")
     if str(PREFIX) in run(program, env={"LD_TRACE_LOADED_OBJECTS": "1"}).stdout:
-        sys.exit("the installed program loads a library from the build environment")
+        sys.exit("the installed executable loads a library from the build environment")
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """Builds real projects, and a small one with each build backend, and repairs them with wheelfix and with auditwheel.
 
-Both tools must bundle the same libraries and give the same tags. With the machine's copies masked, our wheel must
-work and the unrepaired one must not. Arguments choose projects by name.
+Both tools must bundle the same libraries and give the same tags. With the system's copies hidden, wheelfix's wheel must
+work and the unrepaired one must not. Arguments select projects by name.
 
 The real projects need the headers of libjpeg, FreeType, libpq, libxml2 and libxslt; maturin needs cargo.
 """
@@ -27,7 +27,7 @@ COMPILER = {"CC": "gcc", "CFLAGS": "-O0 -g0 -fPIC", "LDSHARED": "gcc -shared"}
 class Project:
     name: str
     trial: str  # Python code that fails unless the installed project works
-    version: str = ""  # none for a directory of BACKENDS
+    version: str = ""  # empty for a project in BACKENDS
 
 
 PILLOW = """
@@ -67,7 +67,7 @@ PROJECTS = [
 
 
 def environment(directory: Path) -> Path:
-    """The Python of a new, empty environment."""
+    """Creates an empty virtual environment, and returns its Python."""
     run(sys.executable, "-m", "venv", "--without-pip", directory)
     return directory / "bin/python"
 
@@ -77,7 +77,7 @@ def pip(python: Path, *arguments: Word, env: dict[str, str] | None = None) -> No
 
 
 def build(project: Project, work: Path) -> Path:
-    """The unrepaired wheel. That of a real project takes long, and is kept for later runs."""
+    """Builds the unrepaired wheel. Real projects are slow to build, so their wheels are cached."""
     if project.version:
         out = DOWNLOADS / f"{project.name}-{project.version}-built"
         source = [f"--no-binary={project.name}", f"{project.name}=={project.version}"]
@@ -100,7 +100,7 @@ def repair(program: Path, wheel: Path, out: Path, env: dict[str, str]) -> Path:
 
 
 def bundled(wheel: Path) -> list[str]:
-    """The bundled libraries' names, without hashes and versions."""
+    """Returns the bundled libraries' names, without hashes and versions."""
     with zipfile.ZipFile(wheel) as archive:
         names = [name.split("/")[-1] for name in archive.namelist() if re.match(r"[^/]+\.libs/.+", name)]
     return sorted(re.split(r"-[0-9a-f]{8}|\.so", name)[0] for name in names)
@@ -111,7 +111,7 @@ def tags(wheel: Path) -> list[str]:
 
 
 def failure(wheel: Path, trial: str, masked: list[str], work: Path, env: dict[str, str]) -> str:
-    """Installs the wheel, and runs the trial where the masked files are empty. Returns its errors, if it fails."""
+    """Installs the wheel, and runs `trial` with /dev/null mounted over `masked`. Returns the errors, if it fails."""
     python = environment(work)
     pip(python, "install", "--no-index", "--no-deps", "--no-compile", wheel)
     (work / "fstab").write_text("".join(f"/dev/null {os.path.realpath(path)} none bind\n" for path in masked))
@@ -134,11 +134,11 @@ def compare(project: Project, work: Path) -> bool:
     if tags(ours) != tags(theirs):
         faults.append(f"auditwheel's tags are {'.'.join(tags(theirs))}")
     if (gate := run(WHEELFIX, "check", ours, status=None)).returncode != 0:
-        faults.append(f"the gate says:\n{gate.stdout}")
+        faults.append(f"`wheelfix check` failed:\n{gate.stdout}")
     if errors := failure(ours, project.trial, masked, work / "repaired", env):
-        faults.append(f"it does not work:\n{errors}")
+        faults.append(f"the repaired wheel does not work:\n{errors}")
     if ".so" not in failure(wheel, project.trial, masked, work / "unrepaired", env):
-        faults.append("the unrepaired wheel misses no library, so the trial proves nothing")
+        faults.append("the unrepaired wheel did not fail with a missing library, so the test proves nothing")
     sizes = f"{ours.stat().st_size:,} bytes against auditwheel's {theirs.stat().st_size:,}"
     print(f"{project.name}: {ours.name}, {sizes}\n  bundles {len(bundled(ours))}: {' '.join(bundled(ours))}")
     for fault in faults:
@@ -151,7 +151,7 @@ def main() -> None:
     known = {project.name: project for project in PROJECTS}
     names = sys.argv[1:] or list(known)
     if not set(names) <= set(known):
-        sys.exit(f"the projects are {', '.join(known)}")
+        sys.exit(f"unknown project; choose from {', '.join(known)}")
     passed = 0
     for name in names:
         with tempfile.TemporaryDirectory() as work:

@@ -1,7 +1,7 @@
-"""Asks wheelfix to remove one file after another from PyTorch's environment, and holds each answer against Python.
+"""Asks wheelfix to remove files from a PyTorch environment one at a time, and compares each result with a real import.
 
-The judge imports torch, and the package that the file belongs to, with the file gone and the machine's CUDA hidden.
-wheelfix itself sees that CUDA. It needs the right to `unshare -rm`.
+The real import loads torch and the file's own package, with the file removed and the system's CUDA toolkit hidden.
+wheelfix itself can see the toolkit. Requires permission to run `unshare -rm`.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def candidates(site: Path, *, only_elf: bool) -> list[str]:
 
 
 def answer_for(prefix: Path, name: str) -> str:
-    # The brackets keep a name from being a glob, and the directory from matching a namesake.
+    # Escape glob characters, and include the directory so that no other file of the same name matches.
     glob = re.sub(r"[*?[]", r"[\g<0>]", str((site_of(prefix) / name).relative_to(prefix)))
     flags = ["--dry-run", "--format", "json", "--remove-file", glob]
     done = run(WHEELFIX, *flags, prefix, status=None, env={"LD_LIBRARY_PATH": str(CUDA_LIBRARIES)})
@@ -70,7 +70,7 @@ def breaks(prefix: Path, name: str, importable: set[str]) -> bool:
 
 
 def try_all(prefix: Path, names: list[str], scratch: Path) -> list[tuple[str, bool]]:
-    """Each core has a copy of the environment, made of hard links."""
+    """Returns wheelfix's answer for each file, and whether the import breaks. Each core uses a hard-linked copy."""
     packages = {package_of(name) for name in names} | {"torch"}
     importable = {it for it in sorted(packages) if it.isidentifier() and imports(prefix, [it])}
     if "torch" not in importable:
@@ -89,7 +89,7 @@ def try_all(prefix: Path, names: list[str], scratch: Path) -> list[tuple[str, bo
             copies.put(copy)
 
     with ThreadPoolExecutor(cores) as pool:
-        # Renaming a hard link marks the file as changed, so wheelfix answers first.
+        # Renaming a hard link marks the file as changed, so run wheelfix before the imports.
         answers = list(pool.map(lambda name: answer_for(prefix, name), names))
         return list(zip(answers, pool.map(trial, names), strict=True))
 
@@ -97,7 +97,7 @@ def try_all(prefix: Path, names: list[str], scratch: Path) -> list[tuple[str, bo
 def report(names: list[str], results: list[tuple[str, bool]]) -> bool:
     for name, (answer, is_broken) in zip(names, results, strict=True):
         if answer == ("silent" if is_broken else "refused"):
-            print(f"{'MISSED' if is_broken else 'refused, though it imports'}: {name}")
+            print(f"{'MISSED' if is_broken else 'refused, but the import works'}: {name}")
     counts = Counter(results)
     print(f"{'':18}" + "".join(f"{it:>9}" for it in ANSWERS))
     for title, is_broken in (("breaks the import", True), ("does not", False)):
@@ -110,8 +110,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev removals", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=200)
-    parser.add_argument("--only-elf", action="store_true", help="choose among the libraries and programs alone")
-    parser.add_argument("--environment", type=Path, help="a virtual environment that has torch; no file of it changes")
+    parser.add_argument("--only-elf", action="store_true", help="remove only shared libraries and executables")
+    parser.add_argument("--environment", type=Path, help="an existing virtual environment with torch (not modified)")
     options = parser.parse_args()
     parent = options.environment.resolve().parent if options.environment else DOWNLOADS
     parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""How wheelfix grows: with the size of a wheel, with its members and libraries, and with the machine's cores."""
+"""Measures how wheelfix scales with a wheel's size, its number of files and libraries, and the number of cores."""
 
 import argparse
 import os
@@ -19,7 +19,7 @@ SOURCE = "int f(void) { return 42; }"
 
 
 def make_wheel(directory: Path, large: list[int], small: int) -> Path:
-    """A library for each size in `large`, padded to that many bytes with noise, and `small` little modules."""
+    """Builds a wheel with a library of each size in `large`, padded with random bytes, and `small` tiny modules."""
     (directory / "ext.c").write_text(SOURCE)
     run("gcc", "-shared", "-fPIC", "ext.c", "-o", "ext.so", cwd=directory)
     noise = random.Random(1).randbytes(1 << 20)
@@ -47,7 +47,7 @@ def require_installs(wheel: Path) -> None:
         run(*installer, "--no-index", "--target", site, wheel, env={"TMPDIR": str(wheel.parent)})
         run(sys.executable, "-c", f"import ctypes; assert ctypes.CDLL('{site}/big/ext0.so').f() == 42")
         shutil.rmtree(site)
-    print("  pip and uv install it, and its first library loads", flush=True)
+    print("  pip and uv install the wheel, and its first library loads", flush=True)
 
 
 def grow(scratch: Path, label: str, large: list[int], small: int, *, install: bool) -> None:
@@ -89,7 +89,7 @@ def main() -> None:
     trials = {trial.__name__: trial for trial in (sizes, members, growth, cores)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="*", metavar="|".join(trials), default=list(trials))
-    parser.add_argument("--scratch", type=Path, help="where to write; `sizes` needs 30 GB")
+    parser.add_argument("--scratch", type=Path, help="directory for temporary files (`sizes` needs 30 GB)")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
         for name in arguments.trials:

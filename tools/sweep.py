@@ -1,7 +1,7 @@
-"""Edits copies of this machine's own ELF files, and requires that none gets worse.
+"""Edits copies of this system's ELF files, and fails if an edit makes any of them worse.
 
-Each copy gets a longer search path and one more library. readelf, eu-elflint and the loader then judge it beside the
-original, and again after both have been through `strip`. The loader only traces and relocates: nothing is run.
+Each copy gets a longer RPATH or RUNPATH and one more DT_NEEDED entry. It is then compared with the original using
+readelf, eu-elflint and ld.so, before and after running `strip` on both. ld.so only traces and relocates: no code runs.
 """
 
 import argparse
@@ -26,7 +26,7 @@ SMALL = 2 << 20
 LARGE = 40 << 20
 LARGE_OF_A_KIND = 10
 ET_EXEC, ET_DYN = 2, 3
-# What an edit may move or rewrite. Every other section must keep its address and its bytes.
+# The sections that an edit may move or rewrite. Every other section must keep its address and its bytes.
 TABLES = re.compile(r"\.(interp|note|dyn|hash|gnu\.hash|gnu\.version|rela?\.|relr\.|symtab|strtab|shstrtab)")
 SECTION = re.compile(r"^ *\[ *\d+\] (\S+) +(?!NOBITS)[A-Z]\w+ +([0-9a-f]+) ([0-9a-f]+) ([0-9a-f]+) ", re.M)
 SYMBOL = re.compile(r"^ *\d+: ([0-9a-f]+) +(\S+) (\w+) .*", re.M)
@@ -40,7 +40,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Opinion:
-    """What the judges say of one file. An edit may remove complaints, and must keep the facts."""
+    """What readelf, eu-elflint and ld.so report for a file. An edit must add no complaints and lose no facts."""
 
     complaints: set[str]
     facts: set[str]
@@ -54,7 +54,7 @@ def machine_of(header: bytes) -> bytes:
 
 
 def kind_of(path: Path, native: bytes) -> str | None:
-    """None for what is no ELF program or library."""
+    """Classifies a file. Returns None unless it is an ELF executable or shared library."""
     with path.open("rb") as file:
         header = file.read(64)
         if len(header) < 64 or not header.startswith(b"\x7fELF"):
@@ -84,7 +84,7 @@ def files_under(roots: Sequence[Path]) -> Iterator[Path]:
 
 
 def choose(roots: Sequence[Path], count: int, native: bytes) -> list[Sample]:
-    """A seeded choice of small files, and the smallest few of each rare kind whatever their size."""
+    """Returns a reproducible sample of small files, plus the smallest few of each rare kind, even if larger."""
     sizes = {path: size for path in files_under(roots) if (size := path.stat().st_size) <= LARGE}
     found = [Sample(path, kind) for path in sorted(sizes, key=sizes.__getitem__) if (kind := kind_of(path, native))]
     rare = [it for kind in ("Go", "Rust", "non-PIE") for it in [s for s in found if s.kind == kind][:LARGE_OF_A_KIND]]
@@ -113,7 +113,7 @@ def judge(path: Path, sample: Sample, loader: str) -> Opinion:
     )
     loaded = ""
     if sample.kind != "foreign":
-        # What `ldd -r` does. A copy has lost its $ORIGIN, for which the original's directory stands in.
+        # Equivalent to `ldd -r`. The copy has a different $ORIGIN, so search the original's directory too.
         trace = ("env", "LD_TRACE_LOADED_OBJECTS=1", "LD_WARN=1", "LD_BIND_NOW=1")
         done = run(*trace, loader, "--library-path", sample.path.parent, path, status=None)
         loaded = done.stdout
@@ -127,16 +127,16 @@ def regressions(before: Opinion, after: Opinion, directory: Path) -> list[str]:
     found = [f"new complaint: {it}" for it in sorted(after.complaints - before.complaints)]
     found += [f"lost: {it}" for it in sorted(before.facts - after.facts)]
     if after.needed != [ADDED, *before.needed]:
-        found.append(f"needs {after.needed}")
+        found.append(f"wrong DT_NEEDED entries: {after.needed}")
     if after.search_path != f"{before.search_path}:{PADDING}:{directory}".removeprefix(":"):
-        found.append(f"searches {after.search_path}")
+        found.append(f"wrong RPATH or RUNPATH: {after.search_path}")
     if before.loaded and f"{ADDED} => {directory}/{ADDED}" not in after.loaded:
         found.append("the loader does not load the added library")
     return found
 
 
 def try_one(sample: Sample, scratch: Path, loader: str) -> tuple[str, str]:
-    """Returns the outcome, and what there is to say of it."""
+    """Edits and compares one file. Returns the outcome, and any details to print."""
     original, edited = scratch / "original", scratch / "edited"
     shutil.copyfile(sample.path, original)
     keep_kind = ["--force-rpath"] if "(RPATH)" in run("readelf", "-d", original, status=None).stdout else []
@@ -147,7 +147,7 @@ def try_one(sample: Sample, scratch: Path, loader: str) -> tuple[str, str]:
         return ("refused", cause[1]) if cause and done.returncode == 1 else ("worse", done.stderr.strip())
     found = regressions(judge(original, sample, loader), judge(edited, sample, loader), scratch)
     first = run("strip", original, status=None)
-    if first.returncode == 0:  # it knows only this machine's architecture
+    if first.returncode == 0:  # `strip` supports only the native architecture
         second = run("strip", edited, status=None)
         new = without_numbers(second.stderr, edited) - without_numbers(first.stderr, original)
         after = regressions(judge(original, sample, loader), judge(edited, sample, loader), scratch)
@@ -163,7 +163,7 @@ def main() -> int:
     parser.add_argument("roots", nargs="*", type=Path, help="where to look (default: /usr, /opt and PATH)")
     options = parser.parse_args()
     if missing := [it for it in ("cc", "readelf", "strip", "eu-elflint") if not shutil.which(it)]:
-        sys.exit(f"error: the sweep needs {', '.join(missing)}")
+        sys.exit(f"error: required tools not found: {', '.join(missing)}")
     roots = options.roots or [Path(it) for it in ("/usr", "/opt", *os.get_exec_path())]
     (loader,) = re.findall(r"interpreter: (.*)\]", run("readelf", "-l", "/bin/sh").stdout)
     samples = choose(roots, options.count, machine_of(Path("/bin/sh").read_bytes()))

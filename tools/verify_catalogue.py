@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Compare vendor wheels with their [[distribution]] entries in the catalogue.
 
-A difference is a claim of the catalogue that the wheel contradicts, and makes the exit status 1. What the wheel has
-beyond its entry is only a note, because an entry states what holds in every release of its range.
+If a wheel contradicts its entry, that is reported as a difference and the exit status is 1. Anything extra in the wheel
+is only a note, because an entry lists only what is true of every version in its range.
 """
 
 import argparse
@@ -47,7 +47,7 @@ def in_range(version: str, entry: Entry) -> bool:
 
 
 def installed(member: str) -> str:
-    """Return where a member is installed, relative to site-packages, which is <prefix>/lib/pythonX.Y/site-packages."""
+    """Return where a file in a wheel is installed, relative to <prefix>/lib/pythonX.Y/site-packages."""
     member = re.sub(r"^[^/]+\.data/(purelib|platlib)/", "", member)
     return re.sub(r"^[^/]+\.data/data/lib/", "../../", member)
 
@@ -61,7 +61,7 @@ def read_needs(wheel: zipfile.ZipFile, member: str) -> set[str]:
 
 
 def compare_libraries(wheel: zipfile.ZipFile, entry: Entry, supplied: set[str]) -> Iterator[tuple[str, str]]:
-    """Yield (severity, message) pairs. A library goes by its file name, since that is what the loader looks for."""
+    """Yield (severity, message) pairs. Libraries are matched by file name, because ld.so searches by file name."""
     paths = {member: posixpath.split(installed(member)) for member in wheel.namelist()}
     for pattern, claimed in entry["libraries"].items():
         named = [member for member, (_, name) in paths.items() if fnmatchcase(name, pattern)]
@@ -69,31 +69,34 @@ def compare_libraries(wheel: zipfile.ZipFile, entry: Entry, supplied: set[str]) 
         if named and not placed:
             yield "difference", f"`{pattern}` is in `{paths[named[0]][0]}`, not in {entry['directories']}"
         elif not named:
-            # An imported distribution lists the libraries of all its builds, so no one wheel has them all.
-            yield "note" if entry.get("imported") else "difference", f"`{pattern}` is absent"
+            # An imported distribution lists the libraries of all its builds, so no single wheel has them all.
+            yield "note" if entry.get("imported") else "difference", f"`{pattern}` not found in the wheel"
         if entry.get("imported"):
             continue
         for member in placed:
             needs = read_needs(wheel, member)
             for need in sorted(set(claimed) - needs):
-                yield "difference", f"`{pattern}` does not need `{need}`"
+                yield "difference", f"`{pattern}` has no DT_NEEDED entry for `{need}`"
             for need in sorted(needs - set(claimed)):
                 if any(fnmatchcase(need, other) for other in supplied):
-                    yield "note", f"`{pattern}` also needs `{need}`"
+                    yield "note", f"`{pattern}` also depends on `{need}`"
 
 
 def compare(path: Path, entries: list[Entry]) -> Iterator[tuple[str, str]]:
     with zipfile.ZipFile(path) as wheel:
         found = [member for member in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", member)]
         if len(found) != 1:
-            raise ValueError("a wheel has exactly one METADATA file")
+            raise ValueError("invalid wheel: expected exactly one METADATA file")
         metadata = email.message_from_bytes(wheel.read(found[0]))
         name, version = normalised(metadata.get("Name", "")), metadata.get("Version", "")
         named = [entry for entry in entries if entry["name"] == name]
         entry = next((entry for entry in named if in_range(version, entry)), None)
         if entry is None:
             ranges = [entry["versions"] for entry in named]
-            yield "difference", f"version {version} is outside {ranges}" if named else f"`{name}` has no entry"
+            yield (
+                "difference",
+                f"version {version} is outside {ranges}" if named else f"`{name}` is not in the catalogue",
+            )
             return
         yield from compare_libraries(wheel, entry, {soname for other in entries for soname in other["libraries"]})
 
@@ -105,7 +108,7 @@ def compare(path: Path, entries: list[Entry]) -> Iterator[tuple[str, str]]:
             peers = [other for other in entries if other.get("cuda") == entry.get("cuda")]
             required |= {other["name"] for other in peers if other.get("toolkit-extra") in wanted}
     for missing in sorted(set(entry.get("requires", [])) - required):
-        yield "difference", f"does not require `{missing}`"
+        yield "difference", f"the wheel does not require `{missing}`"
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""build_environment.py GROUP...: makes .env hold those groups of environment.ini. It needs only Python and pip."""
+"""build_environment.py GROUP...: installs those groups of environment.ini into .env, using only Python and pip."""
 
 from __future__ import annotations
 
@@ -21,14 +21,14 @@ SOLVER = "py-rattler>=0.30,<0.31"
 
 
 def own_variables() -> dict[str, str]:
-    """Without those by which an installer isolates a build, which would hide the environment's packages from it."""
+    """Returns the environment variables, except the build isolation ones that would hide the packages in .env."""
     hidden = {"PYTHONPATH", "PYTHONHOME", "PIP_BUILD_TRACKER", "VIRTUAL_ENV"}
     return {name: value for name, value in os.environ.items() if name not in hidden}
 
 
 def fetch_solver() -> None:
-    if sys.version_info < (3, 10):  # noqa: UP036 - pip runs this with the Python of whoever installs
-        sys.exit("error: fetching the compiler and the libraries takes Python 3.10; see docs/development.md")
+    if sys.version_info < (3, 10):  # noqa: UP036 - pip runs this with the user's Python, which may be older
+        sys.exit("error: downloading the build dependencies requires Python 3.10 or later; see docs/development.md")
     directory = ROOT / ".cache" / f"solver-{sys.implementation.cache_tag}"
     sys.path.append(str(directory))
     if importlib.util.find_spec("rattler") is None:
@@ -57,7 +57,7 @@ def provide(*groups: str) -> None:
     if not present:
         for directory in [PREFIX, ROOT / "build", *ROOT.glob("build-*")]:
             shutil.rmtree(directory, ignore_errors=True)
-    print(f"filling {PREFIX} from {SETTINGS.name}", file=sys.stderr)
+    print(f"installing packages from {SETTINGS.name} into {PREFIX}", file=sys.stderr)
     settings = configparser.ConfigParser()
     settings.read_string(text)
     wanted = sorted(present.union(groups))
@@ -71,7 +71,7 @@ def provide(*groups: str) -> None:
     asyncio.run(install_from_conda_forge(listed("conda") + sysroot, listed("without")))
     pip = [str(PREFIX / "bin/python"), "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
     subprocess.run([*pip, *listed("pip")], env=own_variables(), stdout=sys.stderr, check=True)
-    # conda's packages come without bytecode. Where Python may not write it, each start of pip would compile them again.
+    # conda packages have no bytecode. If Python cannot write it, every run of pip would compile them again.
     (library,) = {path.resolve() for path in PREFIX.glob("lib/python3.*")}
     compile_all = [pip[0], "-m", "compileall", "-qq", "-j0", "-x", "/(tests?|idlelib)/", str(library)]
     subprocess.run(compile_all, env=own_variables(), check=False)

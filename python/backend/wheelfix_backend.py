@@ -1,4 +1,4 @@
-"""The build back end: meson-python where the libraries are installed, and otherwise `./dev`'s environment."""
+"""The build backend. It uses meson-python if the C++ libraries are installed, and otherwise `./dev package`."""
 
 from __future__ import annotations
 

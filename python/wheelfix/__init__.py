@@ -1,1 +1,1 @@
-"""wheelfix is a native program. This package only lets `python -m wheelfix` run it."""
+"""wheelfix is a native executable. This package only lets `python -m wheelfix` run it."""
