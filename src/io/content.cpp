@@ -70,9 +70,10 @@ class PatchedReader : public Reader {
   }
 
   void fetch_base(std::uint64_t offset, Buffer into) {
-    const std::uint64_t there = std::min<std::uint64_t>(into.size(), base_->size() - std::min(offset, base_->size()));
-    if (there != 0) base_->read(offset, into.first(there));
-    std::ranges::fill(into.subspan(there), 0);
+    const std::uint64_t available =
+        std::min<std::uint64_t>(into.size(), base_->size() - std::min(offset, base_->size()));
+    if (available != 0) base_->read(offset, into.first(available));
+    std::ranges::fill(into.subspan(available), 0);
   }
 
   std::unique_ptr<Reader> base_;
@@ -82,9 +83,9 @@ class PatchedReader : public Reader {
 };
 
 /// Adds what `source` has of the original within `from`, which is to lie at `offset`.
-void carry_over(const Content& source, Range from, std::uint64_t offset, std::vector<Kept>& into) {
+void append_kept_ranges(const Content& source, Range from, std::uint64_t offset, std::vector<Kept>& into) {
   auto it =
-      std::ranges::partition_point(source.kept(), [&](const Kept& one) { return one.range.end() <= from.offset; });
+      std::ranges::partition_point(source.kept(), [&](const Kept& kept) { return kept.range.end() <= from.offset; });
   for (; it != source.kept().end() && it->range.offset < from.end(); ++it) {
     const std::uint64_t start = std::max(it->range.offset, from.offset);
     const Kept part{{offset + (start - from.offset), std::min(it->range.end(), from.end()) - start},
@@ -128,18 +129,18 @@ void Reader::stream(Range range, const std::function<void(ByteView)>& visit) {
   }
 }
 
-std::vector<std::uint64_t> Reader::find(Range range, std::string_view pattern, std::size_t most) {
+std::vector<std::uint64_t> Reader::find(Range range, std::string_view pattern, std::size_t max_matches) {
   std::vector<std::uint64_t> offsets;
   Bytes window;
   require_inside(range, size_);
-  for (std::uint64_t next = range.offset; next < range.end() && offsets.size() < most;) {
+  for (std::uint64_t next = range.offset; next < range.end() && offsets.size() < max_matches;) {
     // A match may straddle two pieces.
     const std::size_t carried = std::min(window.size(), pattern.size() - 1);
     if (carried != 0) std::memmove(window.data(), window.data() + window.size() - carried, carried);
     window.resize(carried + std::min(range.end() - next, 256 * kKiB));
     read(next, Buffer(window).subspan(carried));
     const std::uint64_t start = next - carried;
-    for (std::size_t at = 0; offsets.size() < most; ++at) {
+    for (std::size_t at = 0; offsets.size() < max_matches; ++at) {
       const void* hit = memmem(window.data() + at, window.size() - at, pattern.data(), pattern.size());
       if (hit == nullptr) break;
       at = static_cast<std::size_t>(static_cast<const std::uint8_t*>(hit) - window.data());
@@ -249,14 +250,14 @@ std::vector<Kept> Patches::kept() const {
   std::uint64_t done = 0;
   for (const Patch& patch : patches_) {
     if (patch.range.offset >= size_) break;
-    carry_over(base_, {done, patch.range.offset - done}, done, kept);
+    append_kept_ranges(base_, {done, patch.range.offset - done}, done, kept);
     done = std::min(patch.range.end(), size_);
     const std::uint64_t size = done - patch.range.offset;
-    if (patch.from) carry_over(base_, {*patch.from, size}, patch.range.offset, kept);
+    if (patch.from) append_kept_ranges(base_, {*patch.from, size}, patch.range.offset, kept);
     if (patch.other && patch.other->original() && patch.other->original() == base_.original())
-      carry_over(*patch.other, {0, size}, patch.range.offset, kept);
+      append_kept_ranges(*patch.other, {0, size}, patch.range.offset, kept);
   }
-  carry_over(base_, {done, size_ - done}, done, kept);
+  append_kept_ranges(base_, {done, size_ - done}, done, kept);
   return kept;
 }
 
@@ -279,16 +280,16 @@ Content Patches::apply() && {
 }
 
 void BufferedReader::fetch(std::uint64_t offset, Buffer into) {
-  if (!held_.holds({offset, into.size()})) {
-    const bool overlapping = offset >= held_.offset && offset < held_.end();
-    const std::uint64_t stale = overlapping ? offset - held_.offset : bytes_.size();
+  if (!buffered_.holds({offset, into.size()})) {
+    const bool overlapping = offset >= buffered_.offset && offset < buffered_.end();
+    const std::uint64_t stale = overlapping ? offset - buffered_.offset : bytes_.size();
     bytes_.erase(bytes_.begin(), bytes_.begin() + static_cast<std::ptrdiff_t>(stale));
     const std::uint64_t wanted = std::min(size() - offset, std::max<std::uint64_t>(into.size(), 16 * kKiB));
-    held_ = {offset, bytes_.size()};
-    if (wanted > held_.size) append(bytes_, source_->read({held_.end(), wanted - held_.size}));
-    held_.size = bytes_.size();
+    buffered_ = {offset, bytes_.size()};
+    if (wanted > buffered_.size) append(bytes_, source_->read({buffered_.end(), wanted - buffered_.size}));
+    buffered_.size = bytes_.size();
   }
-  std::ranges::copy(slice(bytes_, {offset - held_.offset, into.size()}), into.begin());
+  std::ranges::copy(slice(bytes_, {offset - buffered_.offset, into.size()}), into.begin());
 }
 
 }  // namespace wheelfix

@@ -14,9 +14,9 @@ bool is_deeper_than(const JsonValue& value, int levels) {
 }  // namespace
 
 JsonValue parse_json(std::string_view text) {
-  constexpr int kMostLevels = 32;
+  constexpr int kMaxDepth = 32;
   JsonValue value = JsonValue::parse(text, nullptr, false);
-  if (value.is_discarded() || is_deeper_than(value, kMostLevels)) return nullptr;
+  if (value.is_discarded() || is_deeper_than(value, kMaxDepth)) return nullptr;
   return value;
 }
 

@@ -19,11 +19,11 @@
 namespace wheelfix {
 namespace {
 
-using Extended = std::map<std::string, std::string>;
+using Xattrs = std::map<std::string, std::string>;
 
 /// `list` and `get` stand for listxattr and getxattr on one file.
-Extended read_extended(const std::string& path, const auto& list, const auto& get) {
-  Extended extended;
+Xattrs read_xattrs(const std::string& path, const auto& list, const auto& get) {
+  Xattrs xattrs;
   std::string names(XATTR_LIST_MAX, '\0');
   names.resize(static_cast<std::size_t>(std::max<ssize_t>(list(names), 0)));
   for (const std::string& name : split_nonempty(names, {"\0", 1})) {
@@ -31,12 +31,12 @@ Extended read_extended(const std::string& path, const auto& list, const auto& ge
     std::string value(XATTR_SIZE_MAX, '\0');
     const ssize_t size = get(name, value);
     if (size < 0) throw system_failure("read the attribute " + name + " of", path);
-    extended[name] = value.substr(0, static_cast<std::size_t>(size));
+    xattrs[name] = value.substr(0, static_cast<std::size_t>(size));
   }
-  return extended;
+  return xattrs;
 }
 
-Error cannot_keep(std::string_view what, const std::string& path) {
+Error cannot_preserve(std::string_view what, const std::string& path) {
   const std::string cause = std::generic_category().message(errno);
   return refusal_error("`{}` cannot be replaced and keep {}: {}", path, what, cause)
       .with_hint("run as its owner or as root, or write a copy with `-w` or `--output`");
@@ -49,7 +49,7 @@ std::optional<Attributes> Attributes::of(const std::string& path) {
   found.path_ = path;
   if (stat(path.c_str(), &found.status_) != 0) return std::nullopt;
   if (!S_ISREG(found.status_.st_mode)) throw input_error("cannot write `{}`: it is not a regular file", path);
-  found.extended_ = read_extended(
+  found.xattrs_ = read_xattrs(
       path, [&](std::string& names) { return listxattr(path.c_str(), names.data(), names.size()); },
       [&](const std::string& name, std::string& value) {
         return getxattr(path.c_str(), name.c_str(), value.data(), value.size());
@@ -57,57 +57,57 @@ std::optional<Attributes> Attributes::of(const std::string& path) {
   return found;
 }
 
-void Attributes::give_owner_to(const Descriptor& file) const {
+void Attributes::apply_owner_to(const Descriptor& file) const {
   struct stat now{};
   if (fstat(file.get(), &now) == 0 && now.st_uid == status_.st_uid && now.st_gid == status_.st_gid) return;
-  if (fchown(file.get(), status_.st_uid, status_.st_gid) != 0) throw cannot_keep("its owner", path_);
+  if (fchown(file.get(), status_.st_uid, status_.st_gid) != 0) throw cannot_preserve("its owner", path_);
 }
 
-void Attributes::give_to(const Descriptor& file) const {
-  give_owner_to(file);  // first, since it takes away capabilities
+void Attributes::apply_to(const Descriptor& file) const {
+  apply_owner_to(file);  // first, since it takes away capabilities
   // A new file may have attributes already, such as its directory's default ACL.
-  const Extended inherited = read_extended(
+  const Xattrs inherited = read_xattrs(
       path_, [&](std::string& names) { return flistxattr(file.get(), names.data(), names.size()); },
       [&](const std::string& name, std::string& value) {
         return fgetxattr(file.get(), name.c_str(), value.data(), value.size());
       });
   for (const auto& [name, value] : inherited) {
-    if (!extended_.contains(name) && fremovexattr(file.get(), name.c_str()) != 0)
-      throw cannot_keep("its attributes", path_);
+    if (!xattrs_.contains(name) && fremovexattr(file.get(), name.c_str()) != 0)
+      throw cannot_preserve("its attributes", path_);
   }
-  for (const auto& [name, value] : extended_) {
+  for (const auto& [name, value] : xattrs_) {
     if (inherited.contains(name) && inherited.at(name) == value) continue;
     if (fsetxattr(file.get(), name.c_str(), value.data(), value.size(), 0) != 0)
-      throw cannot_keep("its attribute " + name, path_);
+      throw cannot_preserve("its attribute " + name, path_);
   }
   // Some file systems have no modes, and give every file the same.
   fchmod(file.get(), status_.st_mode & 07777U);
   struct stat now{};
-  if (fstat(file.get(), &now) != 0 || now.st_mode != status_.st_mode) throw cannot_keep("its mode", path_);
+  if (fstat(file.get(), &now) != 0 || now.st_mode != status_.st_mode) throw cannot_preserve("its mode", path_);
 }
 
 namespace {
 
-struct Temporaries {
+struct SignalState {
   std::recursive_mutex mutex;
   std::set<std::string> paths;
   pid_t child = 0;
   std::set<int> forwarded;
 };
 
-Temporaries& temporaries() {
-  static auto* const shared = new Temporaries;  // never destroyed: a signal may come during exit
+SignalState& signal_state() {
+  static auto* const shared = new SignalState;  // never destroyed: a signal may come during exit
   return *shared;
 }
 
-int await_signal_for_us(const sigset_t& signals) {
+int await_unforwarded_signal(const sigset_t& signals) {
   for (siginfo_t signal{};;) {
     if (sigwaitinfo(&signals, &signal) < 0) continue;
     const auto lock = hold_off_signals();
-    if (temporaries().child == 0) return signal.si_signo;
-    temporaries().forwarded.insert(signal.si_signo);
+    if (signal_state().child == 0) return signal.si_signo;
+    signal_state().forwarded.insert(signal.si_signo);
     // What comes from the terminal has reached the child already.
-    if (signal.si_code != SI_KERNEL) kill(temporaries().child, signal.si_signo);
+    if (signal.si_code != SI_KERNEL) kill(signal_state().child, signal.si_signo);
   }
 }
 
@@ -119,30 +119,30 @@ TemporaryName::TemporaryName(const std::string& target, std::string_view suffix)
   std::random_device random;
   path_ = fmt::format("{}/.wheelfix-{:08x}{:08x}.{}", directory_for(target), random(), random(), suffix);
   const auto lock = hold_off_signals();
-  temporaries().paths.insert(path_);
+  signal_state().paths.insert(path_);
 }
 
 TemporaryName::~TemporaryName() {
   const auto lock = hold_off_signals();
   unlink(path_.c_str());
-  temporaries().paths.erase(path_);
+  signal_state().paths.erase(path_);
 }
 
 void TemporaryName::release() {
   const auto lock = hold_off_signals();
-  temporaries().paths.erase(std::exchange(path_, ""));
+  signal_state().paths.erase(std::exchange(path_, ""));
 }
 
 bool is_temporary_name(const std::string& path) {
   return path.ends_with(".tmp") && matches(".wheelfix-????????????????.tmp", base_name(path));
 }
 
-std::unique_lock<std::recursive_mutex> hold_off_signals() { return std::unique_lock(temporaries().mutex); }
+std::unique_lock<std::recursive_mutex> hold_off_signals() { return std::unique_lock(signal_state().mutex); }
 
 std::set<int> hand_signals_to(int child) {
   const auto lock = hold_off_signals();
-  temporaries().child = child;
-  return std::exchange(temporaries().forwarded, {});
+  signal_state().child = child;
+  return std::exchange(signal_state().forwarded, {});
 }
 
 void clean_up_on_signals() {
@@ -156,9 +156,9 @@ void clean_up_on_signals() {
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   const auto await_signal = [signals] {
-    const int number = await_signal_for_us(signals);
+    const int number = await_unforwarded_signal(signals);
     const auto lock = hold_off_signals();
-    for (const std::string& path : temporaries().paths) unlink(path.c_str());
+    for (const std::string& path : signal_state().paths) unlink(path.c_str());
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::ignore = std::raise(number);
   };
@@ -179,7 +179,7 @@ const mode_t kUmask = []() noexcept {
 }();
 
 /// None if the file system has no such files, or they could not be given a name later.
-Descriptor nameless_file_in(const std::string& directory) {
+Descriptor open_unnamed_file(const std::string& directory) {
   if (!is_directory("/proc/self/fd")) return Descriptor();
   return Descriptor(::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
 }
@@ -190,7 +190,7 @@ Output::Output(std::string target, std::uint32_t mode)
     : target_(std::move(target)),
       mode_(mode & 0777U),
       replaced_(Attributes::of(target_)),
-      descriptor_(nameless_file_in(directory_for(target_))) {
+      descriptor_(open_unnamed_file(directory_for(target_))) {
   if (descriptor_) return;
   temporary_ = std::make_unique<TemporaryName>(target_);
   const auto lock = hold_off_signals();
@@ -208,10 +208,10 @@ void Output::write(ByteView bytes) {
 void Output::flush() {
   write_at(descriptor_, written_, buffer_, target_);
   // Start the disk on each finished stretch now, so that the closing sync has little left to wait for.
-  constexpr std::uint64_t kStretch = 16 * kMiB;
-  const std::uint64_t from = written_ / kStretch * kStretch;
+  constexpr std::uint64_t kWritebackSize = 16 * kMiB;
+  const std::uint64_t from = written_ / kWritebackSize * kWritebackSize;
   written_ += buffer_.size();
-  const std::uint64_t to = written_ / kStretch * kStretch;
+  const std::uint64_t to = written_ / kWritebackSize * kWritebackSize;
   if (from < to) {
     sync_file_range(descriptor_.get(), static_cast<off_t>(from), static_cast<off_t>(to - from), SYNC_FILE_RANGE_WRITE);
   }
@@ -227,7 +227,7 @@ void Output::finish() {
   flush();
   buffer_ = Bytes();
   if (replaced_) {
-    replaced_->give_to(descriptor_);
+    replaced_->apply_to(descriptor_);
     struct stat status{};
     // A private file stays private, even if it replaces a public one.
     if (fstat(descriptor_.get(), &status) == 0 && (status.st_mode & ~mode_ & 0044U) != 0)

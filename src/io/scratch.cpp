@@ -10,16 +10,16 @@
 namespace wheelfix {
 namespace {
 
-std::string directory() { return environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR"); }
+std::string temp_directory() { return environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR"); }
 
-Error failure(std::string_view action) {
-  return system_failure(action, directory()).with_hint("set TMPDIR to a directory that has room");
+Error scratch_error(std::string_view action) {
+  return system_failure(action, temp_directory()).with_hint("set TMPDIR to a directory that has room");
 }
 
-Descriptor create() {
-  std::string path = directory() + "/wheelfix-XXXXXX";
+Descriptor create_scratch_file() {
+  std::string path = temp_directory() + "/wheelfix-XXXXXX";
   Descriptor file(mkostemp(path.data(), O_CLOEXEC));
-  if (!file) throw failure("make a scratch file in");
+  if (!file) throw scratch_error("make a scratch file in");
   unlink(path.c_str());
   return file;
 }
@@ -34,7 +34,7 @@ class ScratchReader : public Reader {
     while (!into.empty()) {
       const ssize_t count = pread(file_->get(), into.data(), into.size(), static_cast<off_t>(start_ + offset));
       if (count < 0 && errno == EINTR) continue;
-      if (count <= 0) throw failure("read a scratch file in");
+      if (count <= 0) throw scratch_error("read a scratch file in");
       into = into.subspan(static_cast<std::size_t>(count));
       offset += static_cast<std::uint64_t>(count);
     }
@@ -47,11 +47,11 @@ class ScratchReader : public Reader {
 }  // namespace
 
 void Scratch::append(ByteView bytes) {
-  if (!file_) file_ = std::make_shared<const Descriptor>(create());
+  if (!file_) file_ = std::make_shared<const Descriptor>(create_scratch_file());
   while (!bytes.empty()) {
     const ssize_t count = write(file_->get(), bytes.data(), bytes.size());
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw failure("write a scratch file in");
+    if (count < 0) throw scratch_error("write a scratch file in");
     bytes = bytes.subspan(static_cast<std::size_t>(count));
     size_ += static_cast<std::uint64_t>(count);
   }

@@ -60,7 +60,7 @@ void BlockWriter::await_sync() {
 
 namespace {
 
-constexpr std::size_t kMostUnderWay = 1;
+constexpr std::size_t kMaxPendingWrites = 1;
 
 }  // namespace
 
@@ -68,25 +68,25 @@ void Spool::fill(std::size_t count) {
   filled_ += count;
   if (filled_ < kBlockSize) return;
   if (!thread_) thread_.emplace(1);
-  under_way_.push_back(thread_->submit([this, offset = block_start_, block = block_, cached = has_header_] {
+  pending_writes_.push_back(thread_->submit([this, offset = block_start_, block = block_, cached = has_header_] {
     writer_.write(offset, *block, cached);
     return block;
   }));
   block_start_ += kBlockSize;
   filled_ = 0;
   has_header_ = false;
-  if (under_way_.size() <= kMostUnderWay) {
+  if (pending_writes_.size() <= kMaxPendingWrites) {
     block_ = std::make_shared_for_overwrite<Block>();
   } else {
-    block_ = under_way_.front().get();
-    under_way_.pop_front();
+    block_ = pending_writes_.front().get();
+    pending_writes_.pop_front();
   }
 }
 
 void Spool::append(ByteView bytes) {
   while (!bytes.empty()) {
-    const std::size_t count = std::min(bytes.size(), room().size());
-    std::copy_n(bytes.begin(), count, room().begin());
+    const std::size_t count = std::min(bytes.size(), free_space().size());
+    std::copy_n(bytes.begin(), count, free_space().begin());
     bytes = bytes.subspan(count);
     fill(count);
   }
@@ -94,8 +94,8 @@ void Spool::append(ByteView bytes) {
 
 void Spool::append(FileRange source, const std::function<void(std::uint64_t)>& advance) {
   while (source.range.size != 0) {
-    const Range part{source.range.offset, std::min<std::uint64_t>(source.range.size, room().size())};
-    source.file->read(part.offset, room().first(part.size));
+    const Range part{source.range.offset, std::min<std::uint64_t>(source.range.size, free_space().size())};
+    source.file->read(part.offset, free_space().first(part.size));
     fill(part.size);
     source.range = {part.end(), source.range.size - part.size};
     advance(part.size);
@@ -106,7 +106,7 @@ void Spool::write_framing(std::uint64_t offset, ByteView bytes) {
   if (offset > size()) throw internal_fault("a header was to be written past the end");
   if (offset < block_start_) {
     const ByteView early = bytes.first(std::min<std::uint64_t>(bytes.size(), block_start_ - offset));
-    corrections_.emplace_back(offset, Bytes(early.begin(), early.end()));
+    late_writes_.emplace_back(offset, Bytes(early.begin(), early.end()));
     bytes = bytes.subspan(early.size());
     offset += early.size();
   }
@@ -118,10 +118,10 @@ void Spool::write_framing(std::uint64_t offset, ByteView bytes) {
 }
 
 void Spool::finish() {
-  for (std::future<BlockPtr>& written : std::exchange(under_way_, {})) written.get();
+  for (std::future<BlockPtr>& written : std::exchange(pending_writes_, {})) written.get();
   writer_.finish();
   write_at(file_, block_start_, ByteView(*block_).first(filled_), name_);
-  for (const auto& [offset, bytes] : corrections_) write_at(file_, offset, bytes, name_);
+  for (const auto& [offset, bytes] : late_writes_) write_at(file_, offset, bytes, name_);
 }
 
 }  // namespace wheelfix

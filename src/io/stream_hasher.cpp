@@ -6,7 +6,7 @@ namespace wheelfix {
 namespace {
 
 /// Long enough that waking a worker costs little beside it.
-constexpr std::size_t kBatch = kMiB;
+constexpr std::size_t kBatchSize = kMiB;
 
 }  // namespace
 
@@ -30,20 +30,20 @@ void StreamHasher::Shared::hash_batch() noexcept {
 }
 
 void StreamHasher::update(ByteView bytes) {
-  if (!is_gathering() && (workers_ == nullptr || !workers_->has_idle())) return shared_->hasher.update(bytes);
+  if (!is_batching() && (workers_ == nullptr || !workers_->has_idle())) return shared_->hasher.update(bytes);
   append(next_.bytes, bytes);
-  if (next_.bytes.size() >= kBatch) pass_on();
+  if (next_.bytes.size() >= kBatchSize) submit_batch();
 }
 
 void StreamHasher::mark() {
-  if (is_gathering()) {
+  if (is_batching()) {
     next_.marks.push_back(next_.bytes.size());
   } else {
     shared_->marks.push_back(shared_->hasher);
   }
 }
 
-void StreamHasher::pass_on() {
+void StreamHasher::submit_batch() {
   const bool workers_are_busy = job_ && job_->get() == std::this_thread::get_id();
   job_ = nullptr;
   std::swap(shared_->batch, next_);

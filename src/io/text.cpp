@@ -39,10 +39,10 @@ std::size_t printable_length(std::string_view text) {
     if ((next & 0xC0) != 0x80) return 0;
     code = code << 6U | (next & 0x3FU);
   }
-  constexpr std::array<std::uint32_t, 5> kLeast{0, 0, 0xA0, 0x800, 0x10000};
+  constexpr std::array<std::uint32_t, 5> kMinCodePoint{0, 0, 0xA0, 0x800, 0x10000};
   const auto between = [code](std::uint32_t low, std::uint32_t high) { return code >= low && code <= high; };
   const bool invisible = between(0x200B, 0x200F) || between(0x2028, 0x202E) || between(0x2060, 0x206F);
-  return between(kLeast.at(length), 0x10FFFF) && !between(0xD800, 0xDFFF) && !invisible ? length : 0;
+  return between(kMinCodePoint.at(length), 0x10FFFF) && !between(0xD800, 0xDFFF) && !invisible ? length : 0;
 }
 
 /// The position of `.so` in a file name, unless it only starts a word such as `.sock`.
@@ -146,10 +146,10 @@ Strings near_misses(std::string_view typed, const Strings& candidates) {
   return best;
 }
 
-std::string format_list(const Strings& items, std::size_t most) {
+std::string format_list(const Strings& items, std::size_t max_shown) {
   Strings shown;
-  for (std::size_t i = 0; i < std::min(most, items.size()); ++i) shown.push_back("`" + items[i] + "`");
-  return join(shown, ", ") + (items.size() > most ? fmt::format(" and {} more", items.size() - most) : "");
+  for (std::size_t i = 0; i < std::min(max_shown, items.size()); ++i) shown.push_back("`" + items[i] + "`");
+  return join(shown, ", ") + (items.size() > max_shown ? fmt::format(" and {} more", items.size() - max_shown) : "");
 }
 
 std::string pluralize(std::size_t count, std::string_view one, std::string_view many) {

@@ -10,7 +10,7 @@ Error wrong_type(const toml::node& node, std::string_view key, std::string_view 
 }
 
 template <typename Value>
-Value exactly(const toml::node* node, std::string_view key, std::string_view kind) {
+Value exact_value(const toml::node* node, std::string_view key, std::string_view kind) {
   if (node == nullptr) return {};
   if (std::optional<Value> value = node->value_exact<Value>()) return *value;
   throw wrong_type(*node, key, kind);
@@ -56,23 +56,23 @@ void require_known_keys(const toml::table& table, const Strings& known) {
 Strings toml_strings(const toml::table& table, std::string_view key) {
   const toml::node* node = table.get(key);
   if (node == nullptr) return {};
-  if (!node->is_array()) return {exactly<std::string>(node, key, "a list of strings")};
+  if (!node->is_array()) return {exact_value<std::string>(node, key, "a list of strings")};
   Strings values;
   for (const toml::node& item : *node->as_array())
-    values.push_back(exactly<std::string>(&item, key, "a list of strings"));
+    values.push_back(exact_value<std::string>(&item, key, "a list of strings"));
   return values;
 }
 
 std::string toml_string(const toml::table& table, std::string_view key) {
-  return exactly<std::string>(table.get(key), key, "a string");
+  return exact_value<std::string>(table.get(key), key, "a string");
 }
 
 bool toml_flag(const toml::table& table, std::string_view key) {
-  return exactly<bool>(table.get(key), key, "`true` or `false`");
+  return exact_value<bool>(table.get(key), key, "`true` or `false`");
 }
 
 unsigned toml_number(const toml::table& table, std::string_view key) {
-  const auto number = exactly<std::int64_t>(table.get(key), key, "a number");
+  const auto number = exact_value<std::int64_t>(table.get(key), key, "a number");
   if (number < 0 || number > 0xFFFF) throw wrong_type(*table.get(key), key, "between 0 and 65535");
   return static_cast<unsigned>(number);
 }
@@ -83,7 +83,7 @@ std::vector<unsigned> toml_numbers(const toml::table& table, std::string_view ke
   if (node == nullptr) return numbers;
   if (!node->is_array()) throw wrong_type(*node, key, "a list of numbers");
   for (const toml::node& item : *node->as_array())
-    numbers.push_back(static_cast<unsigned>(exactly<std::int64_t>(&item, key, "a list of numbers")));
+    numbers.push_back(static_cast<unsigned>(exact_value<std::int64_t>(&item, key, "a list of numbers")));
   return numbers;
 }
 

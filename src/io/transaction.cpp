@@ -35,7 +35,7 @@ std::string stamp_of(const std::string& path) {
 }
 
 /// The errno that renaming over a file or unlinking it would give, or 0.
-int error_of_replacing(const std::string& path) {
+int replacement_errno(const std::string& path) {
   constexpr std::uint64_t kMountRoot = 0x2000;  // STATX_ATTR_MOUNT_ROOT, which older headers lack
   const std::string directory = directory_for(path);
   if (faccessat(AT_FDCWD, directory.c_str(), W_OK | X_OK, AT_EACCESS) != 0) return errno;
@@ -50,7 +50,7 @@ int error_of_replacing(const std::string& path) {
 }
 
 void require_replaceable(std::string_view action, const std::string& path) {
-  errno = error_of_replacing(path);
+  errno = replacement_errno(path);
   if (errno != 0) throw system_failure(action, path);
 }
 
@@ -137,8 +137,8 @@ void complete_journal(const std::string& directory) {
 
 bool is_still_at(const Descriptor& file, const std::string& path) {
   struct stat held{};
-  struct stat there{};
-  return fstat(file.get(), &held) != 0 || stat(path.c_str(), &there) != 0 || held.st_ino == there.st_ino;
+  struct stat at_path{};
+  return fstat(file.get(), &held) != 0 || stat(path.c_str(), &at_path) != 0 || held.st_ino == at_path.st_ino;
 }
 
 Descriptor lock_path(const std::string& path, int mode, const std::function<void()>& on_wait) {
@@ -155,7 +155,7 @@ Descriptor lock_path(const std::string& path, int mode, const std::function<void
 }
 
 /// A staged file stays nameless while there are descriptors to spare.
-std::size_t most_nameless_files() {
+std::size_t max_unnamed_files() {
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur / 4 : 0;
 }
@@ -200,7 +200,7 @@ void Transaction::recover_subdirectories() const {
 void Transaction::put(Output output) {
   output.finish();
   const std::scoped_lock lock(mutex_);
-  if (outputs_.size() >= most_nameless_files()) output.name();
+  if (outputs_.size() >= max_unnamed_files()) output.name();
   outputs_.push_back(std::move(output));
 }
 
@@ -221,7 +221,7 @@ void Transaction::remove_if_empty(const std::string& directory) {
 
 void Transaction::after_commit(std::function<void()> step) {
   const std::scoped_lock lock(mutex_);
-  afterwards_.push_back(std::move(step));
+  post_commit_steps_.push_back(std::move(step));
 }
 
 void Transaction::commit() {
@@ -248,7 +248,7 @@ void Transaction::commit() {
 
   // Files outside the locked directory, such as split debug files, cannot be in its journal. They go first.
   const bool is_journaled =
-      steps.size() > 1 && !locked_directory_.empty() && error_of_replacing(journal_in(locked_directory_)) == 0;
+      steps.size() > 1 && !locked_directory_.empty() && replacement_errno(journal_in(locked_directory_)) == 0;
   const auto is_outside = [&](const CommitStep& step) {
     return !is_journaled || !is_below(step.target, locked_directory_);
   };
@@ -268,7 +268,7 @@ void Transaction::commit() {
   }
   outputs_.clear();
   no_signals.unlock();
-  for (const auto& step : afterwards_) step();
+  for (const auto& step : post_commit_steps_) step();
 }
 
 void commit_alone(Output output) {

@@ -38,7 +38,7 @@ std::vector<Progress::Phase> Progress::finish() {
 namespace {
 
 /// The kernel's files have no size, so they are read as streams.
-Strings words_in(const std::string& path) {
+Strings read_words(const std::string& path) {
   Strings found;
   std::ifstream file(path);
   for (std::string word; file >> word;) found.push_back(word);
@@ -47,8 +47,8 @@ Strings words_in(const std::string& path) {
 
 /// Version 2 has "QUOTA PERIOD" in one file, and version 1 has a file for each. No limit reads "max" or "-1".
 std::optional<unsigned> quota_of(const std::string& group) {
-  Strings numbers = words_in(group + "/cpu.max");
-  for (const char* name : {"/cpu.cfs_quota_us", "/cpu.cfs_period_us"}) extend(numbers, words_in(group + name));
+  Strings numbers = read_words(group + "/cpu.max");
+  for (const char* name : {"/cpu.cfs_quota_us", "/cpu.cfs_period_us"}) extend(numbers, read_words(group + name));
   if (numbers.size() != 2) return std::nullopt;
   const std::uint64_t quota = parse_number(numbers[0]).value_or(0);
   const std::uint64_t period = parse_number(numbers[1]).value_or(0);
@@ -59,18 +59,18 @@ std::optional<unsigned> quota_of(const std::string& group) {
 }  // namespace
 
 std::optional<unsigned> cpu_quota(const std::string& membership, const std::string& mount) {
-  std::optional<unsigned> least;
-  for (const std::string& line : words_in(membership)) {
+  std::optional<unsigned> smallest;
+  for (const std::string& line : read_words(membership)) {
     const Strings fields = split(line, ":");  // a number, the controllers, the group
     if (fields.size() != 3 || (!fields[1].empty() && !contains(split(fields[1], ","), "cpu"))) continue;
     // Each group above limits it too. In a container, its own group is often the top of what is mounted.
     std::string group = fields[1].empty() ? mount : mount + "/cpu";
     for (const std::string& part : split(fields[2], "/")) {
       group += "/" + part;
-      if (const std::optional<unsigned> quota = quota_of(group)) least = std::min(*quota, least.value_or(*quota));
+      if (const std::optional<unsigned> quota = quota_of(group)) smallest = std::min(*quota, smallest.value_or(*quota));
     }
   }
-  return least;
+  return smallest;
 }
 
 namespace {
@@ -83,7 +83,7 @@ unsigned usable_cores() {
 
 /// Under `ulimit -v`, threads could reserve all of the address space and leave none for the work. Each reserves a stack
 /// of 8 MiB, and glibc reserves up to 128 MiB more for its heap.
-unsigned threads_that_fit() {
+unsigned max_threads_for_address_space() {
   constexpr std::uint64_t kAddressSpacePerThread = 256 * kMiB;
   rlimit limit{};
   if (getrlimit(RLIMIT_AS, &limit) != 0) return ~0U;
@@ -94,7 +94,7 @@ unsigned threads_that_fit() {
 
 Workers::Workers(unsigned count) {
   if (count == 0) count = std::min(usable_cores(), cpu_quota().value_or(~0U));
-  count = std::min(count, threads_that_fit());
+  count = std::min(count, max_threads_for_address_space());
   threads_.reserve(count);
   try {
     while (threads_.size() < count) threads_.emplace_back([this] { work(); });

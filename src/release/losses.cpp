@@ -12,7 +12,7 @@ namespace {
 
 /// What linkers and toolchains define by themselves, and Python's entry points, which stand for modules. nvcc exports
 /// the contents of anonymous namespaces, under names that change with each build.
-bool is_incidental(const std::string& symbol) {
+bool is_toolchain_symbol(const std::string& symbol) {
   static const Strings kGlobs{"_init",    "_fini",      "_end",          "_edata",           "__bss_*",
                               "__end__",  "_bss_end__", "PyInit_*",      "PyModExport_*",    "__pyx_*",
                               "__hip_*",  "__cuda*",    "__fatbinwrap*", "__nv_*",           "__start_*",
@@ -47,11 +47,12 @@ std::optional<std::pair<unsigned, unsigned>> oldest_libc(const std::vector<Targe
   return oldest;
 }
 
-Loss loss_of_older_systems(const Target& target, std::pair<unsigned, unsigned> was, std::pair<unsigned, unsigned> is,
-                           const std::string& wheel) {
-  const std::string system = target.is_foreign() ? "macOS" : std::string(name_of(target.libc));
-  return {target.is_foreign() ? "platform" : "libc", fmt::format("{} {}.{}", system, was.first, was.second),
-          fmt::format("on {} it needs {}.{}", target.arch, is.first, is.second), wheel};
+Loss loss_of_older_systems(const Target& target, std::pair<unsigned, unsigned> old_minimum,
+                           std::pair<unsigned, unsigned> new_minimum, const std::string& wheel) {
+  const std::string system = target.is_macos_or_windows() ? "macOS" : std::string(name_of(target.libc));
+  return {target.is_macos_or_windows() ? "platform" : "libc",
+          fmt::format("{} {}.{}", system, old_minimum.first, old_minimum.second),
+          fmt::format("on {} it needs {}.{}", target.arch, new_minimum.first, new_minimum.second), wheel};
 }
 
 void add_lost_gpus(const WheelContents& before, const WheelContents& after, Losses& losses) {
@@ -70,8 +71,8 @@ void add_lost_gpus(const WheelContents& before, const WheelContents& after, Loss
   for (const gpu::Arch& gpu : gpus) {
     if (is_lost(gpu)) losses.push_back({"gpu", gpu.name(), "", before.wheel});
   }
-  const gpu::Arch far_ahead{gpu::Code::cubin, 999};
-  if (is_lost(far_ahead)) losses.push_back({"gpu", "future", "no PTX is left for GPUs to come", before.wheel});
+  const gpu::Arch future_gpu{gpu::Code::cubin, 999};
+  if (is_lost(future_gpu)) losses.push_back({"gpu", "future", "no PTX is left for GPUs to come", before.wheel});
 }
 
 }  // namespace
@@ -82,33 +83,33 @@ const Strings& loss_kinds() {
 }
 
 WheelPairs pair_wheels(const std::vector<wheel::Package>& before, const std::vector<wheel::Package>& after) {
-  const std::vector<Targets> olds(before.begin(), before.end());
-  const std::vector<Targets> news(after.begin(), after.end());
-  WheelPairs succession;
-  for (std::size_t old = 0; old < olds.size(); ++old) {
+  const std::vector<Targets> old_targets(before.begin(), before.end());
+  const std::vector<Targets> new_targets(after.begin(), after.end());
+  WheelPairs result;
+  for (std::size_t old = 0; old < old_targets.size(); ++old) {
     const std::string wheel = base_name(before[old].path);
     std::map<std::string, std::vector<wheel::Python>> lost_pythons;  // by platform
-    for (const Target& target : olds[old].all()) {
-      const std::optional<std::size_t> successor = successor_for(target, olds[old], news);
+    for (const Target& target : old_targets[old].all()) {
+      const std::optional<std::size_t> successor = successor_for(target, old_targets[old], new_targets);
       if (successor) {
-        add_once(succession.pairs, std::pair(old, *successor));
-        const auto was = oldest_libc(olds, target).value_or(std::pair(0U, 0U));
-        const auto is = oldest_libc(news, target).value_or(was);
-        if (was.first == 0 || is <= was) continue;
-        add_once(succession.losses, loss_of_older_systems(target, was, is, wheel));
-      } else if (std::ranges::any_of(news,
+        add_once(result.pairs, std::pair(old, *successor));
+        const auto old_minimum = oldest_libc(old_targets, target).value_or(std::pair(0U, 0U));
+        const auto new_minimum = oldest_libc(new_targets, target).value_or(old_minimum);
+        if (old_minimum.first == 0 || new_minimum <= old_minimum) continue;
+        add_once(result.losses, loss_of_older_systems(target, old_minimum, new_minimum, wheel));
+      } else if (std::ranges::any_of(new_targets,
                                      [&](const Targets& targets) { return targets.oldest_libc(target).has_value(); })) {
         lost_pythons[target.platform()].push_back(target.python);
       } else {
-        add_once(succession.losses, Loss{"platform", target.platform(), "", wheel});
+        add_once(result.losses, Loss{"platform", target.platform(), "", wheel});
       }
     }
     for (const auto& [platform, pythons] : lost_pythons) {
       for (const std::string& run : wheel::describe(pythons))
-        succession.losses.push_back({"python", run, "on " + platform, wheel});
+        result.losses.push_back({"python", run, "on " + platform, wheel});
     }
   }
-  return succession;
+  return result;
 }
 
 WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& device_files,
@@ -139,13 +140,13 @@ WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::
   workers.for_each(exporters.size(), [&](std::size_t i) {
     elf::ExportTable table =
         with_context(exporters[i]->name(), [&] { return elf::list_exports(exporters[i]->content()); });
-    for (elf::Export& it : table.exports) {
-      if (it.is_interface) names[i].push_back(std::move(it.name));
+    for (elf::Export& symbol : table.exports) {
+      if (symbol.is_interface) names[i].push_back(std::move(symbol.name));
     }
   });
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (const std::string& name : names[i]) {
-      if (!is_incidental(name)) symbols.emplace(name, exporters[i]->name());
+      if (!is_toolchain_symbol(name)) symbols.emplace(name, exporters[i]->name());
     }
   }
 }
@@ -164,8 +165,8 @@ Losses find_losses(const WheelContents& before, const WheelContents& after) {
   for (const auto& exported : before.symbols) {
     const std::string& symbol = exported.first;
     // It may have moved to another library, or become weak.
-    const auto has_it = [&](const elf::ElfInfoPtr& info) { return info->exports.provides(symbol); };
-    if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, has_it))
+    const auto exports_symbol = [&](const elf::ElfInfoPtr& info) { return info->exports.provides(symbol); };
+    if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, exports_symbol))
       losses.push_back({"symbol", symbol, "of " + size::lasting_name(exported.second), before.wheel});
   }
   return losses;

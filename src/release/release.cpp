@@ -50,19 +50,20 @@ Findings Releases::add(const wheel::Package& package) {
   const std::optional<wheel::Version> version = wheel::Version::parse(package.metadata.get("Version"));
   if (!version) return {};
   const Lines lines = lines_of(package);
-  const First& first =
-      releases_.try_emplace({package.name(), version->spelled()}, First{base_name(package.path), lines}).first->second;
-  const Strings lacking = only_in(first.lines, lines);
+  const FirstWheel& first =
+      releases_.try_emplace({package.name(), version->spelled()}, FirstWheel{base_name(package.path), lines})
+          .first->second;
+  const Strings missing = only_in(first.lines, lines);
   const Strings extra = only_in(lines, first.lines);
   Strings parts;
-  if (!lacking.empty()) parts.push_back("only that one has " + format_list(lacking));
+  if (!missing.empty()) parts.push_back("only that one has " + format_list(missing));
   if (!extra.empty()) parts.push_back("only this one has " + format_list(extra));
   if (parts.empty()) return {};
   Finding finding{Rule::requirement, Severity::warning, package.member("METADATA"),
                   fmt::format("its requirements differ from those of `{}`, and lockers read one wheel's for all: {}",
                               first.file, join(parts, "; ")),
                   "give every wheel of the release the same lines, with markers such as `platform_machine`"};
-  return {finding.about(lacking).about(extra)};
+  return {finding.about(missing).about(extra)};
 }
 
 }  // namespace wheelfix::release

@@ -10,23 +10,23 @@ namespace wheelfix::release {
 namespace {
 
 /// Those of macOS have a version, as Linux's do: `macosx_11_0_arm64`. Any other is just itself.
-std::vector<policy::Tag> foreign_tags(const std::string& text) {
+std::vector<policy::Tag> non_linux_tags(const std::string& text) {
   const Strings parts = split(text, "_");
   if (parts.size() < 4 || parts[0] != "macosx") return {{.libc = std::nullopt, .arch = text}};
   const auto number = [](const std::string& digits) { return static_cast<unsigned>(parse_number(digits).value_or(0)); };
-  const std::string machine = join({parts.begin() + 3, parts.end()}, "_");
+  const std::string tag_arch = join({parts.begin() + 3, parts.end()}, "_");
   std::vector<policy::Tag> tags;
-  for (const std::string& it : machine == "universal2" ? Strings{"arm64", "x86_64"} : Strings{machine})
-    tags.push_back({std::nullopt, number(parts[1]), number(parts[2]), "macosx_" + it});
+  for (const std::string& arch : tag_arch == "universal2" ? Strings{"arm64", "x86_64"} : Strings{tag_arch})
+    tags.push_back({std::nullopt, number(parts[1]), number(parts[2]), "macosx_" + arch});
   return tags;
 }
 
 }  // namespace
 
-bool Target::is_foreign() const { return arch.starts_with("macosx") || arch.starts_with("win"); }
+bool Target::is_macos_or_windows() const { return arch.starts_with("macosx") || arch.starts_with("win"); }
 
 std::string Target::platform() const {
-  if (is_foreign()) return arch;
+  if (is_macos_or_windows()) return arch;
   return arch.empty() ? "any platform" : fmt::format("{} with {}", arch, name_of(libc));
 }
 
@@ -37,7 +37,7 @@ Targets::Targets(const wheel::Package& package) : pythons_(wheel::pythons_of(pac
     } else if (const std::optional<policy::Tag> tag = policy::Tag::parse(text)) {
       platforms_.push_back(*tag);
     } else {
-      extend(platforms_, foreign_tags(text));
+      extend(platforms_, non_linux_tags(text));
     }
   }
 }
@@ -84,7 +84,7 @@ class Selector {
   /// The largest first. Each wheel that some Python can install is in one at least.
   [[nodiscard]] std::vector<Selection> select() const {
     std::set<Target> targets;
-    for (const Targets& it : targets_) std::ranges::copy(it.all(), std::inserter(targets, targets.end()));
+    for (const Targets& supported : targets_) std::ranges::copy(supported.all(), std::inserter(targets, targets.end()));
     std::vector<Selection> candidates;
     for (const Target& target : targets) {
       Selection selection = select_for(target, std::nullopt);
@@ -95,47 +95,50 @@ class Selector {
         same->has_one_python = false;
       }
     }
-    std::ranges::stable_sort(candidates, std::greater{}, [](const Selection& it) { return it.wheels.size(); });
+    std::ranges::stable_sort(candidates, std::greater{},
+                             [](const Selection& selection) { return selection.wheels.size(); });
 
     std::vector<Selection> selections;
     std::set<std::size_t> covered;
-    const auto take = [&](const Selection& it) {
-      const auto includes_it = [&](const Selection& other) { return std::ranges::includes(other.wheels, it.wheels); };
-      if (std::ranges::any_of(selections, includes_it)) return;
-      selections.push_back(it);
-      covered.insert(it.wheels.begin(), it.wheels.end());
+    const auto add_selection = [&](const Selection& candidate) {
+      const auto is_superset = [&](const Selection& other) {
+        return std::ranges::includes(other.wheels, candidate.wheels);
+      };
+      if (std::ranges::any_of(selections, is_superset)) return;
+      selections.push_back(candidate);
+      covered.insert(candidate.wheels.begin(), candidate.wheels.end());
     };
-    std::ranges::for_each(candidates, take);
+    std::ranges::for_each(candidates, add_selection);
     // What is left has a twin that suits the same targets, as a build for an older glibc does.
     for (std::size_t wheel = 0; wheel < targets_.size(); ++wheel) {
-      const auto suits = [&](const Selection& it) { return targets_[wheel].has(it.target); };
-      const auto largest = std::ranges::find_if(candidates, suits);
+      const auto is_compatible = [&](const Selection& candidate) { return targets_[wheel].has(candidate.target); };
+      const auto largest = std::ranges::find_if(candidates, is_compatible);
       if (covered.contains(wheel) || largest == candidates.end()) continue;
-      Selection with_twin = select_for(largest->target, wheel);
-      with_twin.has_one_python = largest->has_one_python;
-      take(with_twin);
+      Selection alternative = select_for(largest->target, wheel);
+      alternative.has_one_python = largest->has_one_python;
+      add_selection(alternative);
     }
     return selections;
   }
 
   /// Why the wheels cannot be one installation, for those that stand in its way.
-  void add_obstacles(const std::vector<Selection>& selections, std::vector<Findings>& findings) const {
+  void add_violations(const std::vector<Selection>& selections, std::vector<Findings>& findings) const {
     std::map<std::string, std::size_t> chosen;
     if (!selections.empty()) {
       for (const std::size_t wheel : selections.front().wheels) chosen[names_[wheel]] = wheel;
     }
     for (std::size_t wheel = 0; wheel < packages_.size(); ++wheel) {
-      const auto rival = chosen.find(names_[wheel]);
-      if (rival == chosen.end()) {
+      const auto selected = chosen.find(names_[wheel]);
+      if (selected == chosen.end()) {
         findings[wheel].push_back(Finding{Rule::tag, Severity::error, "",
                                           "no Python and platform can install it together with the other wheels",
                                           "get all of them for one Python and platform"}
                                       .of_kind("no-common-target"));
-      } else if (rival->second != wheel && targets_[wheel].has(selections.front().target) &&
-                 !wheel::same_version(version_of(wheel), version_of(rival->second))) {
+      } else if (selected->second != wheel && targets_[wheel].has(selections.front().target) &&
+                 !wheel::same_version(version_of(wheel), version_of(selected->second))) {
         findings[wheel].push_back(Finding{Rule::requirement, Severity::error, "",
                                           fmt::format("{} {} is there too, and only one version can be installed",
-                                                      names_[wheel], version_of(rival->second)),
+                                                      names_[wheel], version_of(selected->second)),
                                           "leave one of them out"}
                                       .of_kind("several-versions"));
       }
@@ -166,7 +169,7 @@ class Selector {
 Selections select_wheels(const std::vector<tree::PackedTree>& wheels) {
   const Selector selector(wheels);
   Selections selections{selector.select(), std::vector<Findings>(wheels.size())};
-  selector.add_obstacles(selections.each, selections.violations);
+  selector.add_violations(selections.each, selections.violations);
   return selections;
 }
 

@@ -15,7 +15,7 @@ struct Target {
   wheel::Python python{};
 
   /// macOS or Windows, where the "C library" is the system itself.
-  [[nodiscard]] bool is_foreign() const;
+  [[nodiscard]] bool is_macos_or_windows() const;
   /// "x86_64 with glibc".
   [[nodiscard]] std::string platform() const;
   auto operator<=>(const Target&) const = default;

@@ -9,40 +9,41 @@ namespace wheelfix::release {
 namespace {
 
 /// The wheel that a finding about a member belongs to. Of two wheels with that file, it is the later.
-std::string wheel_with(const std::string& member, const std::vector<tree::Tree>& trees) {
+std::string distribution_with(const std::string& member, const std::vector<tree::Tree>& trees) {
   const auto owner = std::ranges::find_if(trees.rbegin(), trees.rend(),
                                           [&](const tree::Tree& tree) { return tree.find(member) != nullptr; });
   return (owner == trees.rend() ? trees.front() : *owner).package().name();
 }
 
-std::vector<tree::Tree> neighbours_for(const std::vector<tree::Tree>& trees, const tree::OtherPackages& offered) {
+std::vector<tree::Tree> other_packages_for(const std::vector<tree::Tree>& trees,
+                                           const tree::OtherPackages& with_packages) {
   std::set<std::string> names;
   for (const tree::Tree& tree : trees) names.insert(tree.package().name());
   // A native wheel's tags say most about what can be installed beside it.
   const auto native = std::ranges::find_if(trees, &tree::Tree::has_elf);
   std::vector<tree::Tree> other_packages =
-      offered.select((native == trees.end() ? trees.front() : *native).package(), trees);
-  std::erase_if(other_packages, [&](const tree::Tree& it) { return names.contains(it.package().name()); });
+      with_packages.select((native == trees.end() ? trees.front() : *native).package(), trees);
+  std::erase_if(other_packages, [&](const tree::Tree& other) { return names.contains(other.package().name()); });
   return other_packages;
 }
 
-void judge_selection(const Selection& selection, const std::vector<tree::PackedTree>& wheels,
-                     const tree::OtherPackages& offered, check::Options options, const gpu::Catalogue& catalogue,
+void check_selection(const Selection& selection, const std::vector<tree::PackedTree>& wheels,
+                     const tree::OtherPackages& with_packages, check::Options options, const gpu::Catalogue& catalogue,
                      Workers& workers, JointVerdict& verdict) {
   std::vector<tree::Tree> trees;
   for (const std::size_t wheel : selection.wheels) trees.push_back(wheels[wheel].tree);
   options.together = true;
   if (selection.has_one_python) options.python = selection.target.python.abi();
   const policy::Platform platform{selection.target.libc, selection.target.arch};
-  const resolve::ExternalLibraries outside{
+  const resolve::ExternalLibraries external{
       .catalogue = catalogue, .platform = platform, .excluded = options.exclude, .preloaded = options.preloaded};
   const resolve::Installation installation =
-      resolve::install(trees, neighbours_for(trees, offered), platform.arch, catalogue);
+      resolve::install(trees, other_packages_for(trees, with_packages), platform.arch, catalogue);
   const auto load = [&](const std::vector<resolve::LibraryPtr>& roots) {
-    return resolve::load_roots_on_clean_system(installation, roots, outside, workers);
+    return resolve::load_roots_on_clean_system(installation, roots, external, workers);
   };
   const check::Assessment assessment =
-      check::assess({installation, outside, check::clean_system(), options, workers, load});
+      check::assess({installation, external, check::clean_system(), options, workers, load});
   std::map<std::string, Findings> by_wheel;
   for (const check::Impact& impact : assessment.impacts) {
     // Vendor libraries have many optional plugins, which are not worth a note each.
@@ -51,14 +52,14 @@ void judge_selection(const Selection& selection, const std::vector<tree::PackedT
     if (impact.cause.kind == check::FailureCause::Kind::not_installed && finding.severity == Severity::error)
       finding.hints = "add the wheel that has the library; if the machine has it, declare that with `--exclude`";
   }
-  const check::CheckContext scene{installation, assessment.referenced, check::clean_system(), options, catalogue,
-                                  workers};
-  for (const Finding& finding : check::check_package_set(scene))
-    by_wheel[wheel_with(finding.file, trees)].push_back(finding);
+  const check::CheckContext context{installation, assessment.referenced, check::clean_system(), options, catalogue,
+                                    workers};
+  for (const Finding& finding : check::check_package_set(context))
+    by_wheel[distribution_with(finding.file, trees)].push_back(finding);
   std::size_t index = 0;
   for (const std::size_t wheel : selection.wheels) {
     const resolve::Distribution& distribution = installation.distributions()[index++];
-    Findings findings = check::check_installing(scene, distribution, wheels[wheel].packing);
+    Findings findings = check::check_installing(context, distribution, wheels[wheel].packing);
     extend(findings, by_wheel[distribution.name]);
     extend(verdict.findings[wheel], findings);
     for (const wheel::Requirement& requirement : distribution.package->requirements(platform.arch)) {
@@ -81,12 +82,12 @@ Findings without_repeats(Findings findings) {
 
 }  // namespace
 
-JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const tree::OtherPackages& offered,
+JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const tree::OtherPackages& with_packages,
                             const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers) {
   const auto [selections, violations] = select_wheels(wheels);
   JointVerdict verdict{violations, selections.size()};
   for (const Selection& selection : selections)
-    judge_selection(selection, wheels, offered, options, catalogue, workers, verdict);
+    check_selection(selection, wheels, with_packages, options, catalogue, workers, verdict);
   for (Findings& findings : verdict.findings)
     findings = check::without_ignored(without_repeats(std::move(findings)), options.ignore);
   std::ranges::sort(verdict.unseen);

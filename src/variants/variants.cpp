@@ -29,8 +29,8 @@ bool is_prunable(const resolve::DeviceFile& device, const tree::Tree& wheel, boo
          (modify_vendor || !catalogue.is_vendors(device.name, wheel.package().name()));
 }
 
-std::set<unsigned> gpus_to_claim(const Devices& all, const Devices& prunable, const Options& options,
-                                 const gpu::Catalogue& catalogue) {
+std::set<unsigned> select_gpus(const Devices& all, const Devices& prunable, const Options& options,
+                               const gpu::Catalogue& catalogue) {
   std::set<unsigned> numbers;
   for (const gpu::Arch& gpu : options.gpus) {
     if (gpu.code == gpu::Code::amd)
@@ -46,12 +46,12 @@ std::set<unsigned> gpus_to_claim(const Devices& all, const Devices& prunable, co
       if (arch.code == gpu::Code::cubin) numbers.insert(arch.number);
     }
   }
-  std::erase_if(numbers, [&](unsigned it) { return !check::serves(all, {gpu::Code::cubin, it}, catalogue); });
+  std::erase_if(numbers, [&](unsigned number) { return !check::serves(all, {gpu::Code::cubin, number}, catalogue); });
   return numbers;
 }
 
 /// A file that serves none of them is left as it is.
-bool serves_any(const resolve::DeviceFile& device, const gpu::Archs& gpus) {
+bool supports_any(const resolve::DeviceFile& device, const gpu::Archs& gpus) {
   return std::ranges::any_of(gpus, [&](const gpu::Arch& arch) { return device.code.serves(arch); });
 }
 
@@ -59,7 +59,7 @@ bool serves_any(const resolve::DeviceFile& device, const gpu::Archs& gpus) {
 std::vector<bool> images_kept(const Devices& devices, const gpu::Archs& gpus) {
   std::vector<bool> kept;
   for (const resolve::DeviceFile& device : devices) {
-    const bool is_pruned = serves_any(device, gpus);
+    const bool is_pruned = supports_any(device, gpus);
     for (const gpu::Container& container : device.code.containers) {
       if (!container.prunable) continue;
       extend(kept, is_pruned ? gpu::images_to_keep(container, {gpus}) : std::vector(container.images.size(), true));
@@ -72,27 +72,28 @@ std::vector<bool> images_kept(const Devices& devices, const gpu::Archs& gpus) {
 struct Group {
   std::vector<bool> kept;
   std::string oldest_cuda;
-  std::vector<unsigned> claimed{};
-  gpu::Archs served{};
+  std::vector<unsigned> declared{};
+  gpu::Archs supported{};
 };
 
 std::vector<Group> group_gpus(const std::set<unsigned>& numbers, const tree::Tree& wheel, const Devices& all,
                               const Devices& prunable, const gpu::Catalogue& catalogue) {
   std::vector<Group> groups;
   for (const unsigned number : numbers) {
-    gpu::Archs served = check::gpus_sent_to(number);
+    gpu::Archs supported = check::gpus_sent_to(number);
     if (const auto next = numbers.upper_bound(number); next != numbers.end())
-      std::erase_if(served, [&](const gpu::Arch& arch) { return arch.number >= *next; });
+      std::erase_if(supported, [&](const gpu::Arch& arch) { return arch.number >= *next; });
     gpu::Archs family;
     for (const unsigned other : numbers) {
       if (other / 10 == number / 10) family.push_back({gpu::Code::cubin, other});
     }
-    Group candidate{images_kept(prunable, served), check::oldest_cuda(wheel, all, family, catalogue)};
-    auto group = std::ranges::find_if(
-        groups, [&](const Group& it) { return it.kept == candidate.kept && it.oldest_cuda == candidate.oldest_cuda; });
+    Group candidate{images_kept(prunable, supported), check::oldest_cuda(wheel, all, family, catalogue)};
+    auto group = std::ranges::find_if(groups, [&](const Group& other) {
+      return other.kept == candidate.kept && other.oldest_cuda == candidate.oldest_cuda;
+    });
     if (group == groups.end()) group = groups.insert(group, std::move(candidate));
-    group->claimed.push_back(number);
-    extend(group->served, served);
+    group->declared.push_back(number);
+    extend(group->supported, supported);
   }
   return groups;
 }
@@ -125,21 +126,22 @@ std::vector<VariantSpec> design_variants(const tree::Tree& wheel, const Options&
   if (check::variant_of(wheel)) throw refusal_error("this is a variant already").with_hint("give the plain wheel");
   const Devices all = resolve::read_device_files(wheel.files(), context.workers);
   Devices prunable = all;
-  std::erase_if(prunable, [&](const auto& it) { return !is_prunable(it, wheel, options.modify_vendor, catalogue); });
-  const std::set<unsigned> numbers = gpus_to_claim(all, prunable, options, catalogue);
+  std::erase_if(prunable,
+                [&](const auto& device) { return !is_prunable(device, wheel, options.modify_vendor, catalogue); });
+  const std::set<unsigned> numbers = select_gpus(all, prunable, options, catalogue);
   const std::vector<Group> groups = group_gpus(numbers, wheel, all, prunable, catalogue);
   if (std::ranges::none_of(groups, [](const Group& group) { return contains(group.kept, false); }))
     throw nothing_to_prune(all, prunable, numbers);
 
-  std::vector<VariantSpec> designs;
+  std::vector<VariantSpec> specs;
   for (const Group& group : groups) {
     Strings files;
     for (const resolve::DeviceFile& file : all) {
-      if (serves_any(file, group.served)) files.push_back(file.name);
+      if (supports_any(file, group.supported)) files.push_back(file.name);
     }
-    designs.push_back({wheel::Variant::for_gpus(group.claimed, group.oldest_cuda), group.served, files});
+    specs.push_back({wheel::Variant::for_gpus(group.declared, group.oldest_cuda), group.supported, files});
   }
-  return designs;
+  return specs;
 }
 
 namespace {
@@ -156,7 +158,7 @@ std::string as_glob(std::string name) {
 }
 
 /// It keeps its member as its original, so that what does not change is still copied as it was compressed.
-tree::FilePtr inflated(const tree::FilePtr& file) {
+tree::FilePtr inflate_to_scratch(const tree::FilePtr& file) {
   Scratch scratch;
   file->content().open()->stream({0, file->size()}, [&](ByteView piece) { scratch.append(piece); });
   tree::Body body = file->body();
@@ -169,21 +171,21 @@ tree::FilePtr inflated(const tree::FilePtr& file) {
 tree::Tree with_device_files_loaded(const tree::Tree& wheel, const plan::Context& context) {
   std::vector<tree::FilePtr> files = wheel.elf_files();
   context.workers.for_each(files.size(), [&](std::size_t i) {
-    if (has_device_sections(*files[i])) files[i] = inflated(files[i]);
+    if (has_device_sections(*files[i])) files[i] = inflate_to_scratch(files[i]);
   });
   return wheel.with(files, {});
 }
 
-plan::Plan plan_variant(const tree::Tree& wheel, const VariantSpec& design, const Options& options,
+plan::Plan plan_variant(const tree::Tree& wheel, const VariantSpec& spec, const Options& options,
                         const plan::Context& context) {
   plan::Edits edits;
-  edits.keep_arch = {design.served};
+  edits.keep_arch = {spec.supported};
   edits.modify_vendor = options.modify_vendor;
-  for (const std::string& name : design.files) edits.only.push_back(as_glob(name));
+  for (const std::string& name : spec.files) edits.only.push_back(as_glob(name));
   const plan::Plan pruned = plan::apply_edits(wheel, {edits}, context).plan;
-  plan::Revision claims;
-  claims.put_text(wheel, wheel.package().member(wheel::kVariantMember), wheel::with_variant("", design.variant));
-  return plan::finished(pruned.revised(claims), {edits}, context);
+  plan::Revision metadata;
+  metadata.put_text(wheel, wheel.package().member(wheel::kVariantMember), wheel::with_variant("", spec.variant));
+  return plan::finished(pruned.revised(metadata), {edits}, context);
 }
 
 }  // namespace wheelfix::variants

@@ -49,14 +49,15 @@ Error not_a_zip(const OpenFile& file) {
 
 void read_end64(Archive& archive, std::uint64_t locator_at, CentralDirectory& directory, std::uint64_t& directory_end) {
   const OpenFile& file = *archive.file;
-  const std::uint64_t claimed = load(file.read({locator_at, kLocatorSize}), 8, 8);
+  const std::uint64_t stated_offset = load(file.read({locator_at, kLocatorSize}), 8, 8);
   const auto is_record = [&](std::uint64_t at) {
     return Range{at, kEnd64Size}.fits(locator_at) && u32(file.read({at, 4}), 0) == kEnd64Magic;
   };
-  directory_end = is_record(claimed) ? claimed : locator_at - kEnd64Size;
+  directory_end = is_record(stated_offset) ? stated_offset : locator_at - kEnd64Size;
   if (!is_record(directory_end)) throw input_error("the ZIP64 end record is missing");
   const Bytes record = file.read({directory_end, kEnd64Size});
-  if (directory_end != claimed || claimed + kEnd64Size != locator_at || load(record, 4, 8) != kEnd64Size - 12) {
+  if (directory_end != stated_offset || stated_offset + kEnd64Size != locator_at ||
+      load(record, 4, 8) != kEnd64Size - 12) {
     archive.flaws.push_back({"a malformed ZIP64 end record"});
   }
   directory = {{load(record, 48, 8), load(record, 40, 8)}, load(record, 32, 8)};
@@ -125,10 +126,10 @@ Entry read_central(ByteView& rest, std::vector<Flaw>& flaws) {
               .size = u32(rest, 24),
               .header_offset = u32(rest, 42),
               .data = {0, u32(rest, 20)}};
-  const ByteView wide = zip64_field(slice(rest, extra), entry, flaws);
+  const ByteView zip64 = zip64_field(slice(rest, extra), entry, flaws);
   std::uint64_t at = 0;
   for (std::uint64_t* value : {&entry.size, &entry.data.size, &entry.header_offset}) {
-    if (*value == kSeeZip64) *value = load(wide, std::exchange(at, at + 8), 8);
+    if (*value == kSeeZip64) *value = load(zip64, std::exchange(at, at + 8), 8);
   }
   if ((entry.flags & kEncrypted) != 0) throw input_error("`{}` is encrypted", entry.name);
   if ((entry.flags & kPatchedOrStronglyEncrypted) != 0 || (u16(rest, 6) & 0xFFU) > kNewestVersion)
@@ -143,13 +144,13 @@ Entry read_central(ByteView& rest, std::vector<Flaw>& flaws) {
   return entry;
 }
 
-bool local_sizes_agree(ByteView header, ByteView wide, const Entry& entry) {
+bool local_sizes_agree(ByteView header, ByteView zip64, const Entry& entry) {
   std::uint64_t compressed = u32(header, 18);
   std::uint64_t size = u32(header, 22);
-  if (wide.size() == 8 && entry.method == kStored) compressed = size = load(wide, 0, 8);
-  if (wide.size() == 8 && entry.method != kStored) return false;
-  if (wide.size() >= 16) compressed = load(wide, 8, 8);
-  if (wide.size() >= 16 && size == kSeeZip64) size = load(wide, 0, 8);
+  if (zip64.size() == 8 && entry.method == kStored) compressed = size = load(zip64, 0, 8);
+  if (zip64.size() == 8 && entry.method != kStored) return false;
+  if (zip64.size() >= 16) compressed = load(zip64, 8, 8);
+  if (zip64.size() >= 16 && size == kSeeZip64) size = load(zip64, 0, 8);
   return compressed == entry.data.size && size == entry.size && u32(header, 14) == entry.crc;
 }
 
@@ -165,16 +166,16 @@ std::uint64_t read_local(Archive& archive, Entry& entry) {
   }
   entry.data.offset = entry.header_offset + header.size() + rest.size();
   if (!entry.data.fits(file.size())) throw input_error("its data runs past the end of the archive");
-  const ByteView wide = zip64_field(ByteView(rest).subspan(name_size), entry, archive.flaws);
+  const ByteView zip64 = zip64_field(ByteView(rest).subspan(name_size), entry, archive.flaws);
   if (((u16(header, 6) | entry.flags) & kHasDescriptor) == 0) {
-    if (!local_sizes_agree(header, wide, entry)) {
+    if (!local_sizes_agree(header, zip64, entry)) {
       archive.flaws.push_back({"a header that disagrees with the directory", entry.name});
     }
     return entry.data.end();
   }
   archive.flaws.push_back({"a data descriptor", entry.name});
-  const bool marked = u32(file.read({entry.data.end(), 4}), 0) == kDescriptorMagic;
-  return entry.data.end() + (marked ? 4 : 0) + (wide.empty() ? 12 : 20);
+  const bool has_magic = u32(file.read({entry.data.end(), 4}), 0) == kDescriptorMagic;
+  return entry.data.end() + (has_magic ? 4 : 0) + (zip64.empty() ? 12 : 20);
 }
 
 /// Requires that members tile the file up to the directory.

@@ -44,7 +44,7 @@ Bytes read_footer(const OpenFile& file) {
   return file.read({file.size() - kFooterSize, kFooterSize});
 }
 
-std::string fingerprint_ending(const Content& content) { return fmt::format("-{}.fingerprint", content.size()); }
+std::string fingerprint_suffix(const Content& content) { return fmt::format("-{}.fingerprint", content.size()); }
 
 void mark_as_used(const std::string& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
 
@@ -61,33 +61,33 @@ Bytes check_entry(const std::string& path, const Digest& digest) {
   return found;
 }
 
-struct Listed {
+struct CacheFile {
   std::pair<std::int64_t, std::int64_t> last_used;
   std::uint64_t size;
   std::string path;
 };
 
 /// Starts with the entry that was used last.
-std::vector<Listed> list_entries(const std::string& directory, std::string_view ending = "") {
-  std::vector<Listed> entries;
+std::vector<CacheFile> list_entries(const std::string& directory, std::string_view suffix = "") {
+  std::vector<CacheFile> entries;
   for (const std::string& name : list_directory(directory)) {
-    if (!name.ends_with(ending) || !is_entry_name(name)) continue;
+    if (!name.ends_with(suffix) || !is_entry_name(name)) continue;
     const std::string path = directory + "/" + name;
     struct stat status{};
     if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     entries.push_back(
         {{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, static_cast<std::uint64_t>(status.st_size), path});
   }
-  std::ranges::stable_sort(entries, std::greater{}, &Listed::last_used);
+  std::ranges::stable_sort(entries, std::greater{}, &CacheFile::last_used);
   return entries;
 }
 
 }  // namespace
 
-Cache::Cache(const std::string& directory, std::uint64_t most_bytes, int level)
-    : directory_(directory.empty() ? "" : directory + "/v1"), most_bytes_(most_bytes), level_(level) {}
+Cache::Cache(const std::string& directory, std::uint64_t max_bytes, int level)
+    : directory_(directory.empty() ? "" : directory + "/v1"), max_bytes_(max_bytes), level_(level) {}
 
-bool Cache::may_hold(std::uint64_t size) {
+bool Cache::may_contain(std::uint64_t size) {
   const std::scoped_lock lock(mutex_);
   return !directory_.empty() || known_.contains(size);
 }
@@ -108,45 +108,46 @@ std::optional<Compressed> Cache::find_in_this_run(const Digest& digest) {
 
 Bytes Cache::look_up(const Content& content) {
   const bool is_worth_a_fingerprint = !directory_.empty() && content.size() >= kLargeLibrary;
-  if (std::optional<Bytes> known = is_worth_a_fingerprint ? recognise(content) : std::nullopt) return *known;
-  const Digest digest{content.size(), is_worth_a_fingerprint ? remember(content) : hash_of(content)};
-  check(digest);
+  if (std::optional<Bytes> known = is_worth_a_fingerprint ? hash_from_fingerprint(content) : std::nullopt)
+    return *known;
+  const Digest digest{content.size(), is_worth_a_fingerprint ? hash_and_save_fingerprint(content) : hash_of(content)};
+  has_valid_entry(digest);
   return digest.sha256;
 }
 
 /// A fingerprint counts only together with its entry, so a new entry always gets a hash that was computed.
-std::optional<Bytes> Cache::recognise(const Content& content) {
-  constexpr std::size_t kMostTried = 3;  // each reads the library
-  std::vector<Listed> candidates = list_entries(directory_, fingerprint_ending(content));
-  candidates.resize(std::min(candidates.size(), kMostTried));
-  for (const Listed& listed : candidates) {
-    const std::optional<Fingerprint> known = read_fingerprint(listed.path);
-    if (!known || !known->is_of(content) || !check({content.size(), known->sha256})) continue;
-    mark_as_used(listed.path);
+std::optional<Bytes> Cache::hash_from_fingerprint(const Content& content) {
+  constexpr std::size_t kMaxCandidates = 3;  // each reads the library
+  std::vector<CacheFile> candidates = list_entries(directory_, fingerprint_suffix(content));
+  candidates.resize(std::min(candidates.size(), kMaxCandidates));
+  for (const CacheFile& candidate : candidates) {
+    const std::optional<Fingerprint> known = read_fingerprint(candidate.path);
+    if (!known || !known->identifies(content) || !has_valid_entry({content.size(), known->sha256})) continue;
+    mark_as_used(candidate.path);
     return known->sha256;
   }
   return std::nullopt;
 }
 
-Bytes Cache::remember(const Content& content) {
-  const Fingerprint computed = take_fingerprint(content);
+Bytes Cache::hash_and_save_fingerprint(const Content& content) {
+  const Fingerprint computed = compute_fingerprint(content);
   try {
     make_directories(directory_);
-    write_fingerprint(computed, fmt::format("{}/{}{}", directory_, hex(computed.sha256), fingerprint_ending(content)));
+    write_fingerprint(computed, fmt::format("{}/{}{}", directory_, hex(computed.sha256), fingerprint_suffix(content)));
   } catch (const Error& error) {
     warn(fmt::format("the cache was not updated: {}", error.what()));
   }
   return computed.sha256;
 }
 
-bool Cache::check(const Digest& digest) {
+bool Cache::has_valid_entry(const Digest& digest) {
   const std::string path = path_of(digest);
   if (find_in_this_run(digest)) return true;
   if (directory_.empty() || !is_file(path)) return false;
   try {
     Bytes found = check_entry(path, digest);
     const std::scoped_lock lock(mutex_);
-    sound_footers_[path] = std::move(found);
+    valid_footers_[path] = std::move(found);
     return true;
   } catch (const Error& error) {
     if (is_file(path)) warn(fmt::format("rebuilt the damaged cache entry `{}`: {}", path, error.what()));
@@ -157,24 +158,24 @@ bool Cache::check(const Digest& digest) {
 std::optional<Compressed> Cache::find(const Digest& digest) {
   if (std::optional<Compressed> earlier = find_in_this_run(digest)) return earlier;
   const std::scoped_lock lock(mutex_);
-  const auto sound = sound_footers_.find(path_of(digest));
-  if (sound == sound_footers_.end()) return std::nullopt;
+  const auto checked = valid_footers_.find(path_of(digest));
+  if (checked == valid_footers_.end()) return std::nullopt;
   try {
-    const OpenFilePtr file = OpenFile::open(sound->first);
-    if (read_footer(*file) != sound->second) throw input_error("it is not the entry that was checked");
+    const OpenFilePtr file = OpenFile::open(checked->first);
+    if (read_footer(*file) != checked->second) throw input_error("it is not the entry that was checked");
     return Compressed{std::make_shared<DiskFile>(file),
                       {0, file->size() - kFooterSize},
-                      static_cast<std::uint32_t>(load(sound->second, 56, 4))};
+                      static_cast<std::uint32_t>(load(checked->second, 56, 4))};
   } catch (const Error&) {
-    sound_footers_.erase(sound);  // another run has removed or replaced it since
+    valid_footers_.erase(checked);  // another run has removed or replaced it since
     return std::nullopt;
   }
 }
 
-void Cache::keep(const Digest& digest, const Compressed& compressed) {
+void Cache::insert(const Digest& digest, const Compressed& compressed) {
   if (const std::scoped_lock lock(mutex_); !known_[digest.size].emplace(hex(digest.sha256), compressed).second) return;
-  if (directory_.empty() || compressed.data.size + kFooterSize > most_bytes_) return;
-  if (const std::scoped_lock lock(mutex_); sound_footers_.contains(path_of(digest))) return;
+  if (directory_.empty() || compressed.data.size + kFooterSize > max_bytes_) return;
+  if (const std::scoped_lock lock(mutex_); valid_footers_.contains(path_of(digest))) return;
   try {
     save(digest, compressed);
   } catch (const Error& error) {
@@ -196,9 +197,9 @@ void Cache::save(const Digest& digest, const Compressed& compressed) const {
 
 Findings Cache::tidy() {
   std::uint64_t total = 0;
-  for (const Listed& entry : list_entries(directory_)) {
+  for (const CacheFile& entry : list_entries(directory_)) {
     total += entry.size;
-    if (total > most_bytes_) unlink(entry.path.c_str());
+    if (total > max_bytes_) unlink(entry.path.c_str());
   }
   const std::scoped_lock lock(mutex_);
   return std::exchange(findings_, {});

@@ -91,8 +91,8 @@ int quick_level_for(ByteView data) {
 
 int level_for(ByteView data, Recipe recipe) {
   if (recipe.is_quick) return quick_level_for(data);
-  const bool spare = recipe.level > 0 && recipe.level <= kDefaultLevel && looks_compressed(data);
-  return spare ? 0 : recipe.level;
+  const bool skip_compression = recipe.level > 0 && recipe.level <= kDefaultLevel && looks_compressed(data);
+  return skip_compression ? 0 : recipe.level;
 }
 
 }  // namespace
@@ -123,23 +123,23 @@ Bytes deflate_chunk(ByteView data, Recipe recipe, bool last) {
   if (last) return {stream.begin(), stream.end()};
   // libdeflate cannot flush, so take back its mark on the last block.
   stream[block.offset / 8] &= static_cast<std::uint8_t>(~(1U << block.offset % 8));
-  const Bytes glue = leave_stream(stream.back(), block.end() % 8);
+  const Bytes padding = leave_stream(stream.back(), block.end() % 8);
   Bytes out;
-  out.reserve(stream.size() + glue.size());  // with no slack, since it may wait long for its turn
+  out.reserve(stream.size() + padding.size());  // with no slack, since it may wait long for its turn
   append(out, stream.first(block.end() / 8));
-  append(out, glue);
+  append(out, padding);
   return out;
 }
 
 std::vector<StoredBlock> stored_blocks(Range data, bool last) {
-  constexpr std::uint64_t kLongest = 0xFFFF;
+  constexpr std::uint64_t kMaxStoredSize = 0xFFFF;
   std::vector<StoredBlock> blocks;
-  for (std::uint64_t at = data.offset; at < data.end(); at += kLongest) {
-    const Range part{at, std::min(kLongest, data.end() - at)};
+  for (std::uint64_t at = data.offset; at < data.end(); at += kMaxStoredSize) {
+    const Range part{at, std::min(kMaxStoredSize, data.end() - at)};
     Bytes header(5);
     store(header, 0, 1, last && part.end() == data.end() ? 1 : 0);
     store(header, 1, 2, part.size);
-    store(header, 3, 2, kLongest - part.size);
+    store(header, 3, 2, kMaxStoredSize - part.size);
     blocks.push_back({std::move(header), part});
   }
   return blocks;

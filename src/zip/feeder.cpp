@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t kCell = 16 * kKiB;
 
 /// Two bytes of true noise are equal once in 256 times. This allows a tenth more, where deflate gains about 1%.
-bool has_even_bytes(ByteView cell) {
+bool has_uniform_bytes(ByteView cell) {
   constexpr std::size_t kStride = 7;  // a prime, so that it meets every field of a table's rows
   std::array<std::uint32_t, 256> counts{};
   std::uint64_t samples = 0;
@@ -55,7 +55,7 @@ std::vector<Run> find_incompressible(ByteView data) {
   Repeats repeats;
   for (std::size_t at = 0; at < data.size(); at += kCell) {
     const ByteView cell = data.subspan(at, std::min(kCell, data.size() - at));
-    const bool is_noise = cell.size() == kCell && has_even_bytes(cell) && repeats.are_rare_in(cell);
+    const bool is_noise = cell.size() == kCell && has_uniform_bytes(cell) && repeats.are_rare_in(cell);
     if (runs.empty() || runs.back().is_noise != is_noise) runs.push_back({{at, 0}, is_noise});
     runs.back().range.size += cell.size();
   }
@@ -65,17 +65,17 @@ std::vector<Run> find_incompressible(ByteView data) {
 namespace {
 
 /// A splice holds its fresh bytes until it is checked, so a member changed more than this is deflated whole.
-constexpr std::uint64_t kLargestSplice = 32 * kMiB;
+constexpr std::uint64_t kMaxSpliceBytes = 32 * kMiB;
 
 /// Pieces that are only ranges of a file weigh little, but there may be two for each of a million members.
-constexpr std::size_t kLongestQueue = 4096;
+constexpr std::size_t kMaxQueuedPieces = 4096;
 /// Fresh ones weigh up to a chunk each.
-constexpr std::size_t kMostFresh = 256;
+constexpr std::size_t kMaxCompressedInQueue = 256;
 
-Piece ready(Bytes bytes, std::uint64_t covers = 0) {
+Piece ready_piece(Bytes bytes, std::uint64_t content_size = 0) {
   std::promise<Bytes> promise;
   promise.set_value(std::move(bytes));
-  return {.compressed = promise.get_future().share(), .covers = covers};
+  return {.compressed = promise.get_future().share(), .content_size = content_size};
 }
 
 /// A splice's fresh bytes may come to many megabytes, so they are read where they lie.
@@ -90,7 +90,7 @@ class CompressedReader : public Reader {
   std::shared_future<Bytes> bytes_;
 };
 
-Content joined(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
+Content join_pieces(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
   Patches stream(wheelfix::content_of(file));
   std::uint64_t size = 0;
   for (const Piece& piece : pieces) {
@@ -107,7 +107,7 @@ Content joined(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
 }
 
 /// The file that has just these bytes, held open, or null.
-DiskFilePtr file_with(const Content& content) {
+DiskFilePtr open_unmodified_file(const Content& content) {
   const auto* file = dynamic_cast<const DiskFile*>(content.original().get());
   return file != nullptr && content.is_original() ? std::make_shared<DiskFile>(file->open()) : nullptr;
 }
@@ -147,7 +147,8 @@ Piece Feeder::next() {
   queue_.pop_front();
   if (piece.compressed.valid()) --compressed_in_queue_;
   if (piece.holds_descriptor) --descriptors_in_queue_;
-  if (piece.compressed.valid() || piece.holds_descriptor || queue_.size() == kLongestQueue / 2) changed_.notify_all();
+  if (piece.compressed.valid() || piece.holds_descriptor || queue_.size() == kMaxQueuedPieces / 2)
+    changed_.notify_all();
   return piece;
 }
 
@@ -160,11 +161,11 @@ std::vector<Digest> Feeder::finish() {
 
 void Feeder::push(Piece piece) {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return abandoned_ || queue_.size() < kLongestQueue; });
+  changed_.wait(lock, [this] { return abandoned_ || queue_.size() < kMaxQueuedPieces; });
   if (piece.compressed.valid()) {
     // Long enough that the workers have chunks to deflate while the disk takes a long stretch of noise.
-    const std::size_t most = std::min(8 + (16 * workers_.count()), kMostFresh);
-    changed_.wait(lock, [&] { return abandoned_ || compressed_in_queue_ < most; });
+    const std::size_t max_compressed = std::min(8 + (16 * workers_.count()), kMaxCompressedInQueue);
+    changed_.wait(lock, [&] { return abandoned_ || compressed_in_queue_ < max_compressed; });
     ++compressed_in_queue_;
   }
   if (piece.holds_descriptor) {
@@ -188,7 +189,7 @@ void Feeder::feed_all() {
 
 void Feeder::feed(const Item& item) {
   const std::uint64_t size = item.content.size();
-  const Digest digest = item.sha256.valid() && cache_.may_hold(size) ? Digest{size, item.sha256.get()} : Digest{};
+  const Digest digest = item.sha256.valid() && cache_.may_contain(size) ? Digest{size, item.sha256.get()} : Digest{};
   if (item.summarise) {
     feed_deflated(item.summarise(collect_digests()), {level_});
   } else if (can_copy(item)) {
@@ -207,30 +208,32 @@ void Feeder::feed(const Item& item) {
 
 void Feeder::feed_compressed(const Compressed& compressed, const Digest& digest, bool holds_descriptor) {
   digests_.push_back(digest);
-  push(
-      {.file = compressed.file, .range = compressed.data, .covers = digest.size, .holds_descriptor = holds_descriptor});
+  push({.file = compressed.file,
+        .range = compressed.data,
+        .content_size = digest.size,
+        .holds_descriptor = holds_descriptor});
   push({.crc = compressed.crc});
 }
 
 Piece Feeder::deflate(Bytes chunk, Recipe recipe, bool last) {
-  const std::uint64_t covers = chunk.size();
+  const std::uint64_t content_size = chunk.size();
   auto task = [chunk = std::move(chunk), recipe, last] { return deflate_chunk(chunk, recipe, last); };
   // A chunk takes more memory before it is deflated than after, so few wait for a worker.
   if (being_deflated_.size() == 4 + (2 * workers_.count())) {
     being_deflated_.front().wait();
     being_deflated_.pop_front();
   }
-  return {.compressed = being_deflated_.emplace_back(workers_.submit(std::move(task))), .covers = covers};
+  return {.compressed = being_deflated_.emplace_back(workers_.submit(std::move(task))), .content_size = content_size};
 }
 
 /// A run that is read again from its file, by a worker or by the writer, takes no memory while it waits.
 void Feeder::feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, bool last) {
   if (!run.is_noise) {
     auto task = [file, run, recipe, last] { return deflate_chunk(file->open()->read(run.range), recipe, last); };
-    return push({.compressed = workers_.submit(std::move(task)).share(), .covers = run.range.size});
+    return push({.compressed = workers_.submit(std::move(task)).share(), .content_size = run.range.size});
   }
   for (StoredBlock& block : stored_blocks(run.range, last))
-    push({.header = std::move(block.header), .file = file, .range = block.data, .covers = block.data.size});
+    push({.header = std::move(block.header), .file = file, .range = block.data, .content_size = block.data.size});
 }
 
 void Feeder::feed_run_of_chunk(ByteView chunk, Run run, Recipe recipe, bool last) {
@@ -241,7 +244,7 @@ void Feeder::feed_run_of_chunk(ByteView chunk, Run run, Recipe recipe, bool last
     append(stream, block.header);
     append(stream, slice(chunk, block.data));
   }
-  push(ready(std::move(stream), data.size()));
+  push(ready_piece(std::move(stream), data.size()));
 }
 
 void Feeder::feed_runs(ByteView chunk, std::uint64_t offset, const DiskFilePtr& file, Recipe recipe, bool last) {
@@ -257,7 +260,7 @@ void Feeder::feed_runs(ByteView chunk, std::uint64_t offset, const DiskFilePtr& 
 
 void Feeder::feed_deflated(const Content& content, Recipe recipe, const std::shared_future<Bytes>& sha256) {
   const auto reader = content.open();
-  const DiskFilePtr file = recipe.is_quick ? file_with(content) : nullptr;
+  const DiskFilePtr file = recipe.is_quick ? open_unmodified_file(content) : nullptr;
   Hasher hash;
   std::uint32_t crc = 0;
   Bytes chunk;
@@ -285,21 +288,21 @@ bool Feeder::feed_spliced(const Item& item) {
   const MemberPtr original = member_under(item.content);
   if (item.recompress || !original || original->entry.method != kDeflated) return false;
   const std::uint64_t size = item.content.size();
-  const std::vector<SpliceRange> stretches = plan_splice(*original, item.content);
-  std::uint64_t compressed = 0;
-  for (const SpliceRange& stretch : stretches) compressed += stretch.kept ? 0 : stretch.range.size;
-  if (compressed == size || compressed > kLargestSplice) return false;
+  const std::vector<SpliceRange> ranges = plan_splice(*original, item.content);
+  std::uint64_t to_deflate = 0;
+  for (const SpliceRange& part : ranges) to_deflate += part.kept ? 0 : part.range.size;
+  if (to_deflate == size || to_deflate > kMaxSpliceBytes) return false;
 
   const auto reader = item.content.open();
   std::vector<Piece> pieces;
   const auto emit = [&](Piece piece) { push(pieces.emplace_back(std::move(piece))); };
   std::uint32_t crc = 0;
-  for (const auto& [range, kept] : stretches) {
+  for (const auto& [range, kept] : ranges) {
     if (kept) {
-      ReusedBlocks graft = cut_out(*original, kept->bits);
-      emit(ready(std::move(graft.before)));
-      emit({.file = std::make_shared<DiskFile>(original->file), .range = graft.bytes, .covers = range.size});
-      emit(ready(std::move(graft.after)));
+      ReusedBlocks blocks = cut_out(*original, kept->bits);
+      emit(ready_piece(std::move(blocks.before)));
+      emit({.file = std::make_shared<DiskFile>(original->file), .range = blocks.bytes, .content_size = range.size});
+      emit(ready_piece(std::move(blocks.after)));
       crc = crc32_join(crc, kept->crc, range.size);
       continue;
     }
@@ -312,11 +315,11 @@ bool Feeder::feed_spliced(const Item& item) {
   }
   push({.crc = crc});
 
-  const std::uint64_t first_seam = stretches.front().kept ? stretches.front().range.end() - 1 : 0;
+  const std::uint64_t first_seam = ranges.front().kept ? ranges.front().range.end() - 1 : 0;
   auto check = [name = std::string(item.name), original, pieces = std::move(pieces), first_seam, size, crc,
                 workers = &workers_] {
     return with_context(name, [&] {
-      return verify_splice(*original, first_seam, *joined(original->file, pieces).open(), size, crc, workers);
+      return verify_splice(*original, first_seam, *join_pieces(original->file, pieces).open(), size, crc, workers);
     });
   };
   pending_hashes_.emplace_back(digests_.size(), workers_.submit(std::move(check)));

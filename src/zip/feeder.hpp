@@ -34,7 +34,7 @@ struct Piece {
   Bytes header{};  ///< a few bytes that go before the range
   DiskFilePtr file{};
   Range range{};
-  std::uint64_t covers = 0;  ///< how much of the content it stands for
+  std::uint64_t content_size = 0;  ///< how much of the content it stands for
   std::optional<std::uint32_t> crc{};
   bool holds_descriptor = false;  ///< its file was opened for this piece alone
 };

@@ -7,14 +7,14 @@
 
 namespace wheelfix::zip {
 
-bool Fingerprint::is_of(const Content& content) const {
+bool Fingerprint::identifies(const Content& content) const {
   Poly1305 mac(hash_of(wheelfix::content_of(seed)));
   content.open()->stream({0, content.size()}, [&](ByteView piece) { mac.update(piece); });
   mac.update(sha256);
   return mac.finish() == tag;
 }
 
-Fingerprint take_fingerprint(const Content& content) {
+Fingerprint compute_fingerprint(const Content& content) {
   const Bytes seed = random_bytes(32);
   Poly1305 mac(hash_of(wheelfix::content_of(seed)));
   Hasher hasher;

@@ -17,10 +17,10 @@ struct Fingerprint {
   Bytes seed;  ///< its SHA-256 is the key, since a key that damage has turned to zeros would fit everything
   Bytes tag;   ///< of the content and then `sha256`, so that a damaged fingerprint fits nothing
 
-  [[nodiscard]] bool is_of(const Content& content) const;
+  [[nodiscard]] bool identifies(const Content& content) const;
 };
 
-Fingerprint take_fingerprint(const Content& content);
+Fingerprint compute_fingerprint(const Content& content);
 
 /// The file holds the three fields in turn: 32, 32 and 16 bytes. Gives nothing if it cannot be read as that.
 std::optional<Fingerprint> read_fingerprint(const std::string& path);

@@ -45,9 +45,9 @@ std::size_t Inflater::step(Buffer into) {
     stream_->next_in = input_.data();
     stream_->avail_in = static_cast<std::uint32_t>(input_.size());
   }
-  const auto room = static_cast<std::uint32_t>(std::min<std::uint64_t>(into.size(), kGiB));
+  const auto capacity = static_cast<std::uint32_t>(std::min<std::uint64_t>(into.size(), kGiB));
   stream_->next_out = into.data();
-  stream_->avail_out = room;
+  stream_->avail_out = capacity;
   const int status = zng_inflate(stream_.get(), Z_BLOCK);
   if (status == Z_BUF_ERROR && !at_block_end()) {
     throw input_error("its compressed data ends too early");
@@ -56,7 +56,7 @@ std::size_t Inflater::step(Buffer into) {
     throw input_error("its compressed data is damaged ({})", stream_->msg == nullptr ? "no cause given" : stream_->msg);
   }
   finished_ = status == Z_STREAM_END || (at_block_end() && in_last_block());
-  return room - stream_->avail_out;
+  return capacity - stream_->avail_out;
 }
 
 void Inflater::read(Buffer into) {

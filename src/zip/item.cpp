@@ -10,9 +10,10 @@ void hash_ahead(std::vector<Item>& items, Cache& cache, Workers& workers) {
   for (Item& item : items) {
     const std::uint64_t size = item.content.size();
     if (!item.cacheable() || size == 0) continue;
-    const bool may_be_cached = cache.may_hold(size);
-    const bool would_hold_up = workers.count() >= kManyCores && size >= kLargeLibrary && item.content.is_original();
-    if (!may_be_cached && !would_hold_up) continue;
+    const bool may_be_cached = cache.may_contain(size);
+    const bool would_stall_feeder =
+        workers.count() >= kManyCores && size >= kLargeLibrary && item.content.is_original();
+    if (!may_be_cached && !would_stall_feeder) continue;
     item.sha256 = workers.submit([content = item.content, may_be_cached, &cache] {
       return may_be_cached ? cache.look_up(content) : hash_of(content);
     });

@@ -27,9 +27,9 @@ std::shared_ptr<zip_t> open_archive(const OpenFilePtr& file) {
   return archive;
 }
 
-class ForeignReader : public Reader {
+class LibzipReader : public Reader {
  public:
-  ForeignReader(const OpenFilePtr& archive, const Entry& entry)
+  LibzipReader(const OpenFilePtr& archive, const Entry& entry)
       : Reader(entry.size), index_(entry.index), archive_(open_archive(archive)) {
     if (zip_compression_method_supported(entry.method, 0) == 0) {
       throw input_error("its compression method, number {}, is not supported", entry.method);
@@ -67,8 +67,8 @@ class ForeignReader : public Reader {
   std::uint64_t position_ = 0;
 };
 
-std::unique_ptr<Reader> open_foreign(const OpenFilePtr& archive, const Entry& entry) {
-  return std::make_unique<ForeignReader>(archive, entry);
+std::unique_ptr<Reader> open_with_libzip(const OpenFilePtr& archive, const Entry& entry) {
+  return std::make_unique<LibzipReader>(archive, entry);
 }
 
 /// Reads a deflated member anywhere, by inflating from the nearest checkpoint or from where the last read stopped.
@@ -113,37 +113,38 @@ class StoredReader : public Reader {
 };
 
 /// The running totals of a scan.
-struct Tally {
-  std::uint64_t claimed;
+struct ScanTotals {
+  std::uint64_t expected_size;
   const std::function<void(ByteView)>& observe;
   std::optional<StreamHasher> hash{};
   Boundary at{};
 
   void add(ByteView bytes) {
     at.offset += bytes.size();
-    if (at.offset > claimed) throw input_error("it is larger than the {} bytes that the directory claims", claimed);
+    if (at.offset > expected_size)
+      throw input_error("it is larger than the {} bytes that the directory claims", expected_size);
     at.crc = crc32(at.crc, bytes);
     if (hash) hash->update(bytes);
     observe(bytes);
   }
 };
 
-void scan_deflated(Member& member, std::uint64_t spacing, Tally& tally) {
+void scan_deflated(Member& member, std::uint64_t spacing, ScanTotals& totals) {
   const auto archive = wheelfix::content_of(member.file).open();
   Inflater inflater(*archive, member.entry.data);
   Bytes buffer(std::min(member.entry.size + 1, 256 * kKiB));
   std::uint64_t last_boundary = 0;
   std::uint64_t last_checkpoint = 0;
   while (!inflater.finished()) {
-    tally.add(ByteView(buffer).first(inflater.step(buffer)));
-    if (!inflater.at_block_end() || inflater.finished() || tally.at.offset - last_boundary < spacing / 128) continue;
-    tally.at.bit = inflater.bit();
-    member.boundaries.push_back(tally.at);
-    last_boundary = tally.at.offset;
-    if (tally.at.offset - last_checkpoint < spacing) continue;
-    member.checkpoints.push_back({tally.at, inflater.window(), Hasher()});
-    if (tally.hash) tally.hash->mark();
-    last_checkpoint = tally.at.offset;
+    totals.add(ByteView(buffer).first(inflater.step(buffer)));
+    if (!inflater.at_block_end() || inflater.finished() || totals.at.offset - last_boundary < spacing / 128) continue;
+    totals.at.bit = inflater.bit();
+    member.boundaries.push_back(totals.at);
+    last_boundary = totals.at.offset;
+    if (totals.at.offset - last_checkpoint < spacing) continue;
+    member.checkpoints.push_back({totals.at, inflater.window(), Hasher()});
+    if (totals.hash) totals.hash->mark();
+    last_checkpoint = totals.at.offset;
   }
   const std::uint64_t used = (inflater.bit() + 7) / 8;
   member.padded = used != member.entry.data.size;
@@ -153,7 +154,8 @@ void scan_deflated(Member& member, std::uint64_t spacing, Tally& tally) {
 }  // namespace
 
 const Checkpoint* Member::checkpoint_before(std::uint64_t offset) const {
-  const auto after = std::ranges::upper_bound(checkpoints, offset, {}, [](const auto& it) { return it.at.offset; });
+  const auto after =
+      std::ranges::upper_bound(checkpoints, offset, {}, [](const auto& checkpoint) { return checkpoint.at.offset; });
   return after == checkpoints.begin() ? nullptr : &*std::prev(after);
 }
 
@@ -177,23 +179,23 @@ std::uint64_t checkpoint_spacing(const Archive& archive) {
 }
 
 MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
-               const std::function<void(ByteView)>& observe, Workers* helpers, const Bytes& trusted_sha256) {
+               const std::function<void(ByteView)>& observe, Workers* workers, const Bytes& trusted_sha256) {
   const auto member = std::make_shared<Member>(file, entry);
-  Tally tally{entry.size, observe};
-  if (trusted_sha256.empty()) tally.hash.emplace(helpers);
+  ScanTotals totals{entry.size, observe};
+  if (trusted_sha256.empty()) totals.hash.emplace(workers);
   if (entry.method == kStored && entry.size != entry.data.size)
     throw input_error("it is stored, yet its two sizes differ");
   if (entry.method == kDeflated) {
-    scan_deflated(*member, spacing, tally);
+    scan_deflated(*member, spacing, totals);
   } else {
-    content_of(member).open()->stream({0, entry.size}, [&](ByteView piece) { tally.add(piece); });
+    content_of(member).open()->stream({0, entry.size}, [&](ByteView piece) { totals.add(piece); });
   }
-  if (tally.at.offset != entry.size) {
-    throw input_error("it has {} bytes, not the {} that the directory claims", tally.at.offset, entry.size);
+  if (totals.at.offset != entry.size) {
+    throw input_error("it has {} bytes, not the {} that the directory claims", totals.at.offset, entry.size);
   }
-  if (tally.at.crc != entry.crc) throw input_error("its CRC is wrong, so its data is damaged");
-  if (tally.hash) {
-    const StreamHasher::Result hashed = tally.hash->finish();
+  if (totals.at.crc != entry.crc) throw input_error("its CRC is wrong, so its data is damaged");
+  if (totals.hash) {
+    const StreamHasher::Result hashed = totals.hash->finish();
     member->sha256 = hashed.sha256;
     for (std::size_t i = 0; i < hashed.marks.size(); ++i) member->checkpoints[i].hash = hashed.marks[i];
   } else {
@@ -214,7 +216,7 @@ Content content_of(const MemberPtr& member) {
   const auto open = [member]() -> std::unique_ptr<Reader> {
     if (member->entry.method == kDeflated) return std::make_unique<InflatingReader>(member);
     if (member->entry.method == kStored) return std::make_unique<StoredReader>(member);
-    return open_foreign(member->file, member->entry);
+    return open_with_libzip(member->file, member->entry);
   };
   return {member->entry.size, open, member};
 }

@@ -30,7 +30,7 @@ namespace wheelfix::zip {
 
 std::vector<SpliceRange> plan_splice(const Member& original, const Content& content) {
   const Entry& entry = original.entry;
-  std::vector<SpliceRange> stretches;
+  std::vector<SpliceRange> ranges;
   std::uint64_t done = 0;
   const std::vector<Boundary>& cuts = original.boundaries;
   for (const auto& [range, from] : content.kept()) {
@@ -50,32 +50,32 @@ std::vector<SpliceRange> plan_splice(const Member& original, const Content& cont
 
     if (!first || !last || first->offset >= last->offset) continue;
     const Range reused{range.offset + (first->offset - from), last->offset - first->offset};
-    if (done < reused.offset) stretches.push_back({{done, reused.offset - done}});
+    if (done < reused.offset) ranges.push_back({{done, reused.offset - done}});
     const Range bits{first->bit, last->bit - first->bit};
-    stretches.push_back({reused, {{bits, crc32_join(first->crc, last->crc, reused.size)}}});
+    ranges.push_back({reused, {{bits, crc32_join(first->crc, last->crc, reused.size)}}});
     done = reused.end();
   }
-  if (done < content.size()) stretches.push_back({{done, content.size() - done}});
-  return stretches;
+  if (done < content.size()) ranges.push_back({{done, content.size() - done}});
+  return ranges;
 }
 
 ReusedBlocks cut_out(const Member& original, Range bits) {
   const std::uint64_t start = original.entry.data.offset;
   const auto byte_at = [&](std::uint64_t bit) { return original.file->read({start + (bit / 8), 1})[0]; };
   const std::uint64_t first = (bits.offset + 7) / 8;
-  ReusedBlocks graft{{}, {start + first, (bits.end() / 8) - first}, {}};
-  if (bits.offset % 8 != 0) graft.before = enter_stream(byte_at(bits.offset), bits.offset % 8);
-  if (bits.end() % 8 != 0) graft.after = leave_stream(byte_at(bits.end()), bits.end() % 8);
-  return graft;
+  ReusedBlocks blocks{{}, {start + first, (bits.end() / 8) - first}, {}};
+  if (bits.offset % 8 != 0) blocks.before = enter_stream(byte_at(bits.offset), bits.offset % 8);
+  if (bits.end() % 8 != 0) blocks.after = leave_stream(byte_at(bits.end()), bits.end() % 8);
+  return blocks;
 }
 
 Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& stream, std::uint64_t size,
-                    std::uint32_t crc, Workers* helpers) {
+                    std::uint32_t crc, Workers* workers) {
   // Up to the first seam the stream is the original's, so the original's checkpoints hold for it.
   const Checkpoint* saved = original.trusted ? nullptr : original.checkpoint_before(first_seam);
   Checkpoint state = saved == nullptr ? Checkpoint{{}, {}, Hasher()} : *saved;
   Inflater inflater(stream, {0, stream.size()}, state.at.bit, state.window);
-  StreamHasher hash(helpers, state.hash);
+  StreamHasher hash(workers, state.hash);
   Bytes buffer(256 * kKiB);
   while (!inflater.finished() && state.at.offset <= size) {
     const ByteView piece = ByteView(buffer).first(inflater.step(buffer));

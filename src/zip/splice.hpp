@@ -35,6 +35,6 @@ ReusedBlocks cut_out(const Member& original, Range bits);
 /// Inflates the spliced `stream` from before its first seam to its end, and returns the SHA-256 of all that it holds.
 /// Throws unless that has the `size` and `crc` of the content that was meant.
 Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& stream, std::uint64_t size,
-                    std::uint32_t crc, Workers* helpers = nullptr);
+                    std::uint32_t crc, Workers* workers = nullptr);
 
 }  // namespace wheelfix::zip

@@ -22,7 +22,7 @@ class PieceStream {
   [[nodiscard]] std::optional<std::uint32_t> crc() const { return piece_.crc; }
 
   /// Takes all that is left of the member.
-  void pour_into(Spool& spool) {
+  void copy_rest_to(Spool& spool) {
     while (!piece_.crc) {
       next_piece();
       spool.append(compressed_);
@@ -47,15 +47,15 @@ class PieceStream {
 
  private:
   void next_piece() {
-    report(piece_.covers);
+    report(piece_.content_size);
     piece_ = feeder_.next();
     compressed_ = piece_.compressed.valid() ? piece_.compressed.get() : piece_.header;
     copied_ = piece_.file ? FileRange{piece_.file->open(), piece_.range} : FileRange();
   }
 
   void report(std::uint64_t bytes) {
-    bytes = std::min(bytes, piece_.covers);
-    piece_.covers -= bytes;
+    bytes = std::min(bytes, piece_.content_size);
+    piece_.content_size -= bytes;
     progress_.advance(bytes);
   }
 
@@ -68,7 +68,7 @@ class PieceStream {
 };
 
 /// What libzip's callbacks share. They must not throw through C, so they leave their exception here.
-struct Framing {
+struct WriteState {
   Spool& spool;
   PieceStream stream;
   std::uint64_t position = 0;
@@ -78,17 +78,17 @@ struct Framing {
 };
 
 struct ItemSource {
-  Framing& framing;
+  WriteState& state;
   const Item& item;
 
-  zip_int64_t resolution(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
+  zip_int64_t handle(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_READABLE;
       case ZIP_SOURCE_OPEN:
-        framing.reading = &item;
-        framing.stream.start_member();
-        framing.data.push_back({framing.position, 0});
+        state.reading = &item;
+        state.stream.start_member();
+        state.data.push_back({state.position, 0});
         return 0;
       case ZIP_SOURCE_READ:
         return static_cast<zip_int64_t>(read({static_cast<std::uint8_t*>(data), size}));
@@ -103,15 +103,15 @@ struct ItemSource {
   /// libzip takes a member's compressed size from how far the archive has grown, so deflated bytes need not pass
   /// through it, 8 KiB at a time. Stored ones must, since it counts them and computes their CRC.
   [[nodiscard]] std::size_t read(Buffer into) const {
-    Range& data = framing.data.back();
+    Range& data = state.data.back();
     if (item.method() == kStored) {
-      const std::size_t count = framing.stream.read(into);
+      const std::size_t count = state.stream.read(into);
       data.size += count;
       return count;
     }
-    framing.stream.pour_into(framing.spool);
-    framing.position = framing.spool.size();
-    data.size = framing.position - data.offset;
+    state.stream.copy_rest_to(state.spool);
+    state.position = state.spool.size();
+    data.size = state.position - data.offset;
     return 0;
   }
 
@@ -121,7 +121,7 @@ struct ItemSource {
     status.valid = ZIP_STAT_SIZE | ZIP_STAT_COMP_METHOD;
     status.size = item.content.size();
     status.comp_method = item.method();
-    if (const auto crc = framing.stream.crc(); crc && framing.reading == &item) {
+    if (const auto crc = state.stream.crc(); crc && state.reading == &item) {
       status.valid |= ZIP_STAT_CRC;
       status.crc = *crc;
     }
@@ -129,9 +129,9 @@ struct ItemSource {
 };
 
 struct ArchiveSink {
-  Framing& framing;
+  WriteState& state;
 
-  zip_int64_t resolution(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
+  zip_int64_t handle(zip_source_cmd_t command, void* data, zip_uint64_t size) const {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_WRITABLE;
@@ -140,16 +140,16 @@ struct ArchiveSink {
         static_cast<zip_stat_t*>(data)->valid = ZIP_STAT_SIZE;
         return sizeof(zip_stat_t);
       case ZIP_SOURCE_WRITE:
-        framing.spool.write_framing(framing.position, {static_cast<const std::uint8_t*>(data), size});
-        framing.position += size;
+        state.spool.write_framing(state.position, {static_cast<const std::uint8_t*>(data), size});
+        state.position += size;
         return static_cast<zip_int64_t>(size);
       case ZIP_SOURCE_TELL_WRITE:
-        return static_cast<zip_int64_t>(framing.position);
+        return static_cast<zip_int64_t>(state.position);
       case ZIP_SOURCE_SEEK_WRITE: {
         const zip_int64_t position =
-            zip_source_seek_compute_offset(framing.position, framing.spool.size(), data, size, nullptr);
+            zip_source_seek_compute_offset(state.position, state.spool.size(), data, size, nullptr);
         if (position < 0) throw input_error("libzip sought outside the archive");
-        framing.position = static_cast<std::uint64_t>(position);
+        state.position = static_cast<std::uint64_t>(position);
         return 0;
       }
       default:
@@ -159,22 +159,22 @@ struct ArchiveSink {
 };
 
 template <typename Source>
-zip_int64_t callback(void* state, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+zip_int64_t callback(void* user_data, void* data, zip_uint64_t size, zip_source_cmd_t command) {
   if (command == ZIP_SOURCE_ERROR) {
     zip_error_t error;
     zip_error_init_with_code(&error, ZIP_ER_CANCELLED);
     return zip_error_to_data(&error, data, size);
   }
-  const Source& source = *static_cast<Source*>(state);
+  const Source& source = *static_cast<Source*>(user_data);
   try {
-    return source.resolution(command, data, size);
+    return source.handle(command, data, size);
   } catch (...) {
-    if (!source.framing.failure) source.framing.failure = std::current_exception();
+    if (!source.state.failure) source.state.failure = std::current_exception();
     return -1;
   }
 }
 
-bool add(zip_t* archive, ItemSource& source) {
+bool add_item(zip_t* archive, ItemSource& source) {
   const Item& item = source.item;
   zip_source_t* data = zip_source_function(archive, callback<ItemSource>, &source);
   const zip_int64_t added = zip_file_add(archive, std::string(item.name).c_str(), data, ZIP_FL_ENC_UTF_8);
@@ -188,20 +188,20 @@ bool add(zip_t* archive, ItemSource& source) {
          zip_file_set_external_attributes(archive, index, 0, ZIP_OPSYS_UNIX, item.mode << 16U) == 0;
 }
 
-void frame(Framing& framing, const std::vector<Item>& items) {
-  ArchiveSink sink{framing};
+void write_with_libzip(WriteState& state, const std::vector<Item>& items) {
+  ArchiveSink sink{state};
   std::deque<ItemSource> sources;
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
       zip_open_from_source(zip_source_function_create(callback<ArchiveSink>, &sink, nullptr), ZIP_TRUNCATE, nullptr),
       zip_discard);
   if (!archive) throw input_error("libzip could not start an archive");
   const bool added = std::ranges::all_of(
-      items, [&](const Item& item) { return add(archive.get(), sources.emplace_back(ItemSource{framing, item})); });
+      items, [&](const Item& item) { return add_item(archive.get(), sources.emplace_back(ItemSource{state, item})); });
   if (added && zip_close(archive.get()) == 0) {
     std::ignore = archive.release();  // closing freed it
     return;
   }
-  if (framing.failure) std::rethrow_exception(framing.failure);
+  if (state.failure) std::rethrow_exception(state.failure);
   throw input_error("libzip could not write the archive: {}", zip_strerror(archive.get()));
 }
 
@@ -224,9 +224,9 @@ std::uint64_t write_archive(Output output, const std::vector<Item>& items, int l
   const std::string path = output.target();
   Spool spool(output.descriptor(), path);
   Feeder feeder(items, level, cache, workers);
-  Framing framing{spool, {feeder, workers.progress()}};
-  framing.data.reserve(items.size());
-  frame(framing, items);
+  WriteState state{spool, {feeder, workers.progress()}};
+  state.data.reserve(items.size());
+  write_with_libzip(state, items);
   const std::vector<Digest> digests = feeder.finish();
 
   workers.progress().begin("commit");
@@ -234,7 +234,7 @@ std::uint64_t write_archive(Output output, const std::vector<Item>& items, int l
   const Archive written = read_archive(output.read_back());
   const auto agrees = [](const Entry& entry, const Digest& digest) { return entry.size == digest.size; };
   if (!written.flaws.empty() || !std::ranges::equal(written.entries, digests, agrees) ||
-      !std::ranges::equal(written.entries, framing.data, {}, &Entry::data)) {
+      !std::ranges::equal(written.entries, state.data, {}, &Entry::data)) {
     throw internal_fault("the archive did not read back as it was written");
   }
   require_unchanged(items);
@@ -250,7 +250,7 @@ std::uint64_t write_archive(Output output, const std::vector<Item>& items, int l
     const auto finished = std::make_shared<const DiskFile>(path, file->status_now());
     workers.for_each(cacheable.size(), [&](std::size_t i) {
       const auto& [digest, entry] = cacheable[i];
-      cache.keep(digest, {finished, entry.data, entry.crc});
+      cache.insert(digest, {finished, entry.data, entry.crc});
     });
   });
   return written.file->size();

@@ -23,7 +23,7 @@ class Reader {
   /// Passes a range to `visit`, a piece at a time.
   void stream(Range range, const std::function<void(ByteView)>& visit);
   /// The offsets at which `pattern` occurs in a range, `most` of them at most.
-  std::vector<std::uint64_t> find(Range range, std::string_view pattern, std::size_t most);
+  std::vector<std::uint64_t> find(Range range, std::string_view pattern, std::size_t max_matches);
 
  private:
   virtual void fetch(std::uint64_t offset, Buffer into) = 0;
@@ -161,7 +161,7 @@ class BufferedReader : public Reader {
   void fetch(std::uint64_t offset, Buffer into) override;
 
   std::unique_ptr<Reader> source_;
-  Range held_;
+  Range buffered_;
   Bytes bytes_;
 };
 

@@ -30,7 +30,7 @@ class Lazy {
  private:
   /// It stands apart, since each member of a wheel has a Lazy, and mostly one that is ready.
   struct Maker {
-    explicit Maker(std::function<Value()> how) : make(std::move(how)) {}
+    explicit Maker(std::function<Value()> factory) : make(std::move(factory)) {}
 
     std::function<Value()> make;
     std::mutex mutex;

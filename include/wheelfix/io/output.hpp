@@ -20,14 +20,14 @@ class Attributes {
   static std::optional<Attributes> of(const std::string& path);
 
   /// Refuses if the system does not let us. It must come after the last write, which takes away the setuid bit.
-  void give_to(const Descriptor& file) const;
+  void apply_to(const Descriptor& file) const;
 
  private:
-  void give_owner_to(const Descriptor& file) const;
+  void apply_owner_to(const Descriptor& file) const;
 
   std::string path_;
   struct stat status_{};
-  std::map<std::string, std::string> extended_;  ///< ACLs, capabilities and labels among them
+  std::map<std::string, std::string> xattrs_;  ///< ACLs, capabilities and labels among them
 };
 
 // Temporary files that have a name. A signal that ends the process removes them first.

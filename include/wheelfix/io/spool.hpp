@@ -67,7 +67,7 @@ class Spool {
  private:
   using BlockPtr = std::shared_ptr<Block>;
 
-  [[nodiscard]] Buffer room() const { return Buffer(*block_).subspan(filled_); }
+  [[nodiscard]] Buffer free_space() const { return Buffer(*block_).subspan(filled_); }
   void fill(std::size_t count);
 
   const Descriptor& file_;
@@ -76,8 +76,8 @@ class Spool {
   std::uint64_t block_start_ = 0;
   std::size_t filled_ = 0;
   bool has_header_ = false;
-  std::vector<std::pair<std::uint64_t, Bytes>> corrections_;  ///< of blocks that were passed on already
-  std::deque<std::future<BlockPtr>> under_way_;
+  std::vector<std::pair<std::uint64_t, Bytes>> late_writes_;  ///< of blocks that were passed on already
+  std::deque<std::future<BlockPtr>> pending_writes_;
   BlockWriter writer_;
   std::optional<Workers> thread_;
 };

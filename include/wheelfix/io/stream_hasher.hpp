@@ -43,8 +43,8 @@ class StreamHasher {
     void hash_batch() noexcept;
   };
 
-  void pass_on();
-  [[nodiscard]] bool is_gathering() const { return job_ || !next_.bytes.empty(); }
+  void submit_batch();
+  [[nodiscard]] bool is_batching() const { return job_ || !next_.bytes.empty(); }
 
   Workers* workers_;
   std::shared_ptr<Shared> shared_;

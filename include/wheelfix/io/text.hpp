@@ -49,7 +49,7 @@ bool is_glob(std::string_view text);
 Strings near_misses(std::string_view typed, const Strings& candidates);
 
 /// "`a`, `b` and 3 more".
-std::string format_list(const Strings& items, std::size_t most = 5);
+std::string format_list(const Strings& items, std::size_t max_shown = 5);
 /// "1 file", "2 files".
 std::string pluralize(std::size_t count, std::string_view one, std::string_view many = {});
 std::string format_size(std::uint64_t bytes);

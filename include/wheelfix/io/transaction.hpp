@@ -46,7 +46,7 @@ class Transaction {
   std::vector<std::pair<std::string, std::string>> links_;
   Strings removals_;
   std::set<std::string, std::greater<>> directories_;  ///< each comes before its parent
-  std::vector<std::function<void()>> afterwards_;
+  std::vector<std::function<void()>> post_commit_steps_;
 };
 
 /// A transaction of one file.

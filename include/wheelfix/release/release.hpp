@@ -14,12 +14,12 @@ class Releases {
   Findings add(const wheel::Package& package);
 
  private:
-  struct First {
+  struct FirstWheel {
     std::string file;
     std::map<std::string, std::string> lines;  ///< each in a normal form, and as it is written
   };
 
-  std::map<std::pair<std::string, std::string>, First> releases_;
+  std::map<std::pair<std::string, std::string>, FirstWheel> releases_;
 };
 
 }  // namespace wheelfix::release

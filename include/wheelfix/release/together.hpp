@@ -13,7 +13,7 @@ struct JointVerdict {
   Strings unseen{};                ///< the distributions that are required, and were not given
 };
 
-JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const tree::OtherPackages& offered,
+JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const tree::OtherPackages& with_packages,
                             const check::Options& options, const gpu::Catalogue& catalogue, Workers& workers);
 
 }  // namespace wheelfix::release

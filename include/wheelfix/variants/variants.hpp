@@ -13,8 +13,8 @@ struct Options {
 
 struct VariantSpec {
   wheel::Variant variant;
-  gpu::Archs served;  ///< all the GPUs that an installer will send to it
-  Strings files;      ///< those that have code for any of them
+  gpu::Archs supported;  ///< all the GPUs that an installer will send to it
+  Strings files;         ///< those that have code for any of them
 };
 
 /// The same wheel, with its files that have device code inflated into a scratch file. Each variant reads those again.
@@ -23,7 +23,7 @@ tree::Tree with_device_files_loaded(const tree::Tree& wheel, const plan::Context
 /// Refuses a wheel that has nothing to prune.
 std::vector<VariantSpec> design_variants(const tree::Tree& wheel, const Options& options, const plan::Context& context);
 
-plan::Plan plan_variant(const tree::Tree& wheel, const VariantSpec& design, const Options& options,
+plan::Plan plan_variant(const tree::Tree& wheel, const VariantSpec& spec, const Options& options,
                         const plan::Context& context);
 
 }  // namespace wheelfix::variants

@@ -28,7 +28,7 @@ struct Checkpoint {
 };
 
 struct Member : Original {
-  Member(OpenFilePtr archive, Entry listed) : file(std::move(archive)), entry(std::move(listed)) {}
+  Member(OpenFilePtr archive, Entry directory_entry) : file(std::move(archive)), entry(std::move(directory_entry)) {}
 
   OpenFilePtr file;
   Entry entry;  ///< its data ends where the deflate stream does
@@ -55,7 +55,7 @@ std::uint64_t checkpoint_spacing(const Archive& archive);
 /// Inflates a member, passing its bytes to `observe`. Throws if its size or CRC is not as claimed.
 /// One of the `helpers` does the hashing, if it is idle. With a `trusted_sha256`, there is none to do.
 MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
-               const std::function<void(ByteView)>& observe, Workers* helpers = nullptr,
+               const std::function<void(ByteView)>& observe, Workers* workers = nullptr,
                const Bytes& trusted_sha256 = {});
 /// A member that is not even inflated.
 MemberPtr trust_member(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256);
