@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include "elf/corrupt.hpp"
 #include "elf/x86.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
@@ -10,19 +11,19 @@ namespace wheelfix::elf {
 namespace {
 
 constexpr Word kPageSize = 4 * kKiB;
-/// Code is searched a page at a time, with this much of what lies on either side.
+/// Code is searched one page at a time, with this many bytes of context on each side.
 constexpr Word kMargin = 512;
 constexpr Word kBatchSize = 64 * kPageSize;
 
-/// A page of a section, and its margins. What lies outside the section reads as x86's `nop`.
+/// A page of a section, with its margins. Bytes outside the section read as x86's `nop`.
 struct Page {
   ByteView bytes;
-  Word address;  ///< of `bytes`
+  Word address;  ///< address of the first byte of `bytes`
 
   [[nodiscard]] Word number(Word at, unsigned width) const { return load(bytes, at, width); }
 };
 
-/// Reads only forwards, since going back in a zip member is slow.
+/// Calls `visit` with each page of the section. Reads only forwards, since seeking backwards in a zip entry is slow.
 void for_each_page(Reader& reader, const Section& section, const std::function<void(const Page&)>& visit) {
   constexpr std::uint8_t kNop = 0x90;
   Bytes buffer(kBatchSize + (2 * kMargin), kNop);
@@ -44,7 +45,8 @@ Word sign_extended(Word value, unsigned bits) {
   return (value ^ sign) - sign;
 }
 
-/// A compiler may take an address just before an array, to index from 1.
+/// Marks the target at `address` and any that start just after it, since a compiler may use an address just before an
+/// array to index it from 1.
 void mark_near(RelocationTargets& targets, Word address) {
   if (targets.holds(address)) targets.mark(address, 64);
 }
@@ -58,8 +60,8 @@ Lanes lanes_at(const std::uint8_t* bytes) {
   return lanes;
 }
 
-/// Decoding all of a large library would take longer than pruning it. So we seek numbers that would lead to a target
-/// if they were operands, and decode only what comes before each.
+/// Finds references in x86-64 code. Decoding all of a large library would take longer than pruning it, so this searches
+/// for values that would address a target if they were operands, and decodes only the bytes before each.
 class X86Search {
  public:
   X86Search(const Image& image, RelocationTargets& targets)
@@ -72,7 +74,7 @@ class X86Search {
   }
 
  private:
-  /// The medium and large code models count addresses from here.
+  /// Returns the address of the GOT, which the medium and large code models use as the base of their offsets.
   static Word got_address(const Image& image) {
     if (const std::optional<Word> address = image.tag(DT_PLTGOT)) return *address;
     for (const char* name : {".got.plt", ".got"}) {
@@ -81,8 +83,8 @@ class X86Search {
     return 0;
   }
 
-  /// Sifts 16 places at a time. What passes is a number behind a ModRM byte that counts from the program counter, if
-  /// its highest byte is about right, or behind a `movabs`.
+  /// Tests 16 offsets at a time for a possible operand. A candidate is a value after a RIP-relative ModRM byte, if its
+  /// top byte is in the right range, or a value after a `movabs` opcode.
   void scan_candidates(const Page& page) {
     const Word min_displacement = targets_.hull().offset - (page.address + page.bytes.size());
     const Word spread = (min_displacement % (16 * kMiB)) + targets_.hull().size + page.bytes.size();
@@ -108,10 +110,10 @@ class X86Search {
       if (is_non_pie_) mark_if_absolute(page, at, page.number(at, 8));
       return;
     }
-    // An immediate of up to 4 bytes may lie between the displacement and the instruction's end.
+    // An immediate of up to 4 bytes may come between the displacement and the end of the instruction.
     const Word nearest = page.address + at + 4 + sign_extended(page.number(at, 4), 32);
     if (!targets_.spans(nearest) && !targets_.spans(nearest + 4)) return;
-    // A `lea` of a target's very start is no chance, even if data among the code puts decoding out of step.
+    // A `lea` of a target's exact start is no coincidence, even if data in the code has desynchronised the decoder.
     if (page.bytes[at - 2] == 0x8D && targets_.starts_at(nearest)) targets_.mark(nearest);
     Word address = 0;
     const auto addresses_target = [&](Word start, const Instruction& instruction) {
@@ -130,12 +132,13 @@ class X86Search {
     if (targets_.spans(address) && may_be_operand(page, at, has_operand_here)) mark_near(targets_, address);
   }
 
-  /// Nothing says where an instruction starts, but one does in any 15 bytes. Decoding from each of those falls into
-  /// step soon, so the further back it begins, the fewer false instructions are left. The true one always is.
+  /// Returns true if an instruction that passes `test` may contain offset `at`. Instruction boundaries are unknown, but
+  /// any 15 bytes contain one, so decoding starts from each of 15 offsets. These paths soon converge: the further back
+  /// they start, the fewer false instructions remain. The real instruction is always found.
   template <typename Test>
   static bool may_be_operand(const Page& page, Word at, const Test& test) {
     const auto is_found_from = [&](Word distance) {
-      Word starts = (1U << kLongestInstruction) - 1;  // a bit for each byte from `start` on
+      Word starts = (1U << kLongestInstruction) - 1;  // one bit for each byte from `start` onwards
       for (Word start = at - distance; start < at; ++start, starts >>= 1U) {
         if (starts % 2 == 0) continue;
         const Instruction instruction = decode_x86(page.bytes.subspan(start));
@@ -144,7 +147,7 @@ class X86Search {
       }
       return false;
     };
-    // The shortest form of an instruction, without its prefixes, has its numbers within 7 bytes.
+    // Ignoring prefixes, an instruction's displacement and immediate start within its first 7 bytes.
     return is_found_from(7) && is_found_from(32) && is_found_from(kMargin);
   }
 
@@ -153,7 +156,8 @@ class X86Search {
   Word got_;
 };
 
-/// An `adrp` gives a page, and a later instruction adds the rest. Nothing if that is not seen.
+/// Returns the offset that a later instruction adds to the page address from an `adrp`, or nullopt if no such
+/// instruction is found.
 std::optional<Word> offset_in_page(const Page& page, Word adrp_at) {
   const Word base = page.number(adrp_at, 4) & 31U;
   for (Word at = adrp_at + 4; at + 4 <= page.bytes.size(); at += 4) {
@@ -169,7 +173,7 @@ std::optional<Word> offset_in_page(const Page& page, Word adrp_at) {
   return std::nullopt;
 }
 
-/// The number that a `movz` and the `movk`s after it put together.
+/// Returns the value that a `movz` and the following `movk` instructions build.
 Word movz_value(const Page& page, Word movz_at) {
   const Word target = page.number(movz_at, 4) & 31U;
   Word number = 0;
@@ -201,7 +205,7 @@ void search_aarch64(const Page& page, bool is_non_pie, RelocationTargets& target
     } else {  // adrp
       const Word start = ((here / kPageSize) + distance) * kPageSize;
       if (!Range{start, kPageSize}.overlaps(targets.hull())) continue;
-      // A page that is shared with other data is mostly wanted for that.
+      // If the page also holds other data, the `adrp` is usually for that data, so look for the exact offset.
       const bool is_shared = !targets.holds(start) || !targets.holds(start + kPageSize - 1);
       if (const std::optional<Word> offset = is_shared ? offset_in_page(page, at) : std::nullopt) {
         mark_near(targets, start + *offset);
@@ -212,7 +216,8 @@ void search_aarch64(const Page& page, bool is_non_pie, RelocationTargets& target
   }
 }
 
-/// A target and its parts are aligned, which tells most pointers to them from text and numbers.
+/// Marks the targets that data words point to. Targets and their parts are aligned, which distinguishes most pointers
+/// to them from text and numbers.
 void search_words(const Page& page, RelocationTargets& targets) {
   for (Word at = kMargin + ((0 - page.address) % 8); at < kMargin + kPageSize; at += 8) {
     const Word word = page.number(at, 8);
@@ -234,7 +239,7 @@ void mark_code_references(const Content& content, const Image& image, const std:
     const bool is_code = (section.flags & SHF_EXECINSTR) != 0;
     if (section.type != SHT_PROGBITS || (section.flags & SHF_ALLOC) == 0 || section.size == 0) continue;
     if (!is_code && (!is_non_pie || contains(tables, section.range()))) continue;
-    if (section.offset < done) throw input_error("its sections overlap one another");
+    if (section.offset < done) throw corrupt_elf("invalid section headers: sections overlap");
     done = section.range().end();
     for_each_page(*reader, section, [&](const Page& page) {
       if (is_non_pie) search_words(page, targets);

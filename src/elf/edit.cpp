@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "elf/corrupt.hpp"
 #include "elf/layout.hpp"
 #include "elf/rename_symbols.hpp"
 #include "elf/strings.hpp"
@@ -16,11 +17,11 @@
 namespace wheelfix::elf {
 namespace {
 
-// Packagers change a search path to be rid of the old one, which may name a private directory. So it is erased.
+// Packagers often change an RPATH to hide the old one, which may name a private directory, so its bytes are erased.
 
 bool is_rpath_entry(const Dynamic& entry) { return entry.tag == DT_RPATH || entry.tag == DT_RUNPATH; }
 
-/// Calls `visit` with the offset of every string but the paths.
+/// Calls `visit` with the offset of every dynamic string in use, other than DT_RPATH and DT_RUNPATH.
 void for_each_non_rpath_string(Reader& reader, const Image& image, const Tables& tables,
                                const std::function<void(Word)>& visit) {
   const std::vector<Word> tags{DT_NEEDED, DT_SONAME, DT_AUXILIARY, DT_FILTER, DT_AUDIT, DT_DEPAUDIT, DT_CONFIG};
@@ -39,12 +40,12 @@ void for_each_non_rpath_string(Reader& reader, const Image& image, const Tables&
   }
 }
 
-/// The bytes of the string table that only DT_RPATH and DT_RUNPATH use. A linker may have put another string at the
-/// end of a path, or the path at the end of another string.
+/// Returns the string table ranges that only DT_RPATH and DT_RUNPATH use. Linkers merge string suffixes, so another
+/// string may be the tail of a path, or a path the tail of another string.
 std::vector<Range> unshared_rpath_bytes(Reader& reader, const Image& image, const Tables& tables,
                                         const StringTable& strings) {
   struct Path {
-    Word whole_start;  ///< of the longest string that ends as this one does
+    Word whole_start;  ///< start of the longest string that has this path as its tail
     Range unshared;
   };
   std::vector<Path> paths;
@@ -67,8 +68,8 @@ std::vector<Range> unshared_rpath_bytes(Reader& reader, const Image& image, cons
   return ranges;
 }
 
-// Keeps symbol versions in step with DT_NEEDED. A version need that names a library which is not loaded kills the
-// process on an assertion in ld.so.
+// Symbol versions must stay consistent with DT_NEEDED. If a version requirement names a library that is not loaded,
+// ld.so aborts on an assertion.
 
 constexpr Word kRecordSize = 16;
 
@@ -78,7 +79,7 @@ struct VersionNeedTable {
   std::set<Word> dropped_indexes;
 };
 
-/// Writes the table afresh, without gaps, so that it is never longer than it was.
+/// Rebuilds the DT_VERNEED table without gaps, so that it is never longer than the original.
 VersionNeedTable rewrite_version_needs(const Bytes& old, Format format, StringTable& strings, const Changes& changes,
                                        const Strings& removed) {
   VersionNeedTable needs;
@@ -103,14 +104,14 @@ VersionNeedTable rewrite_version_needs(const Bytes& old, Format format, StringTa
       put(needs.table.size() - 4, at == record.auxiliaries.back() ? 0 : kRecordSize);
     }
   }
-  if (needs.table.size() > old.size()) throw input_error("its version needs overlap one another");
+  if (needs.table.size() > old.size()) throw corrupt_elf("invalid DT_VERNEED table: entries overlap");
   return needs;
 }
 
 void update_version_headers(Image& image, const VersionNeedTable& needs) {
   image.set_tag(DT_VERNEEDNUM, needs.count == 0 ? std::nullopt : std::optional(needs.count));
   if (needs.count == 0) image.set_tag(DT_VERNEED, std::nullopt);
-  // Given symbol versions and no table to look them up in, glibc follows a null pointer.
+  // glibc dereferences a null pointer if a file has DT_VERSYM but neither DT_VERNEED nor DT_VERDEF.
   const bool unversioned = needs.count == 0 && !image.tag(DT_VERDEF);
   if (unversioned) image.set_tag(DT_VERSYM, std::nullopt);
   for (Section& section : image.sections) {
@@ -125,7 +126,8 @@ void update_version_headers(Image& image, const VersionNeedTable& needs) {
   }
 }
 
-/// Renames and drops version needs in place, and updates `image` to match. `removed` lists libraries that are gone.
+/// Renames and drops version requirements in place, and updates `image` to match. `removed` lists the libraries that
+/// are no longer in DT_NEEDED.
 Content edit_versions(const Content& content, Image& image, const Tables& tables, StringTable& strings,
                       const Changes& changes, const Strings& removed) {
   const Format format = image.format;
@@ -156,7 +158,7 @@ Content edit_versions(const Content& content, Image& image, const Tables& tables
   return std::move(patches).apply();
 }
 
-/// The first name of each is the one that is printed.
+/// Returns the names of each OS ABI. The first name is the one that is printed.
 const std::map<std::uint8_t, Strings>& os_abis() {
   static const std::map<std::uint8_t, Strings> kNames{{0, {"System V", "system-v", "sysv"}},
                                                       {1, {"HP-UX"}},
@@ -183,7 +185,7 @@ std::uint8_t parse_os_abi(const std::string& name) {
   for (const auto& [code, names] : os_abis()) {
     if (contains(names, lower(trim(name))) || lower(names.front()) == lower(trim(name))) return code;
   }
-  throw usage_error("`{}` is not an OS ABI", name).with_hint("Linux loads `sysv` and `linux`");
+  throw usage_error("unknown OS ABI `{}`", name).with_hint("for a file that must load on Linux, use `sysv` or `linux`");
 }
 
 namespace {
@@ -192,7 +194,8 @@ bool changes_rpath(const Linkage& before, const Linkage& after) {
   return before.rpath != after.rpath || before.runpath != after.runpath;
 }
 
-/// Erases the old paths, and puts the new one in their place if it fits, where `intern` then finds it.
+/// Erases the old RPATH and RUNPATH strings. If the new path fits in one of them it is written there, where `intern`
+/// later finds it.
 Content replace_rpaths(const Content& content, const std::vector<Range>& old, const std::string& path, Range table,
                        StringTable& strings) {
   for (const Range range : old) strings.overwrite(range, "");
@@ -208,7 +211,8 @@ Content replace_rpaths(const Content& content, const std::vector<Range>& old, co
   return replaced;
 }
 
-/// A string table that has moved leaves a copy behind, in which no later edit could find the path to erase it.
+/// Erases the paths from the stale copy that a moved string table leaves behind, since no later edit could find them
+/// there.
 Content without_stale_rpaths(const Content& content, const std::vector<Range>& paths, Range old_table) {
   const auto reader = content.open();
   const Image image = read_image(*reader);
@@ -224,7 +228,7 @@ Content without_stale_rpaths(const Content& content, const std::vector<Range>& p
   return erased;
 }
 
-/// The first version definition repeats the SONAME that the library was linked with. This cuts that to its file name.
+/// Removes the directory from the base version definition, which repeats the SONAME that the library was linked with.
 Content with_short_base_version(const Content& content) {
   const auto reader = content.open();
   const Image image = read_image(*reader);
@@ -246,8 +250,8 @@ Content with_short_base_version(const Content& content) {
   return std::move(patches).apply();
 }
 
-/// Erases the directories of the DT_NEEDED entries and the SONAME that an edit has removed or replaced. This comes
-/// last, because a new entry may share the old one's file name.
+/// Erases the directory part of each DT_NEEDED entry or SONAME that an edit has removed or replaced. This must run
+/// last, because a new entry may share the old string's file name.
 Content without_old_directories(const Content& content, const Linkage& before, Range old_table) {
   Strings paths = before.needed;
   paths.push_back(before.soname.value_or(""));
@@ -298,7 +302,7 @@ void set_tags(Image& image, StringTable& strings, const Linkage& before, const L
   for (const auto& [tag, field] :
        {std::pair{Word{DT_SONAME}, &Linkage::soname}, {DT_RPATH, &Linkage::rpath}, {DT_RUNPATH, &Linkage::runpath}}) {
     const std::optional<std::string>& text = after.*field;
-    // An old path may have been erased under a tag that keeps its text.
+    // Both path tags are set again if either changes, because the string of the unchanged one may have been erased.
     if (text != before.*field || (tag != DT_SONAME && changes_rpath(before, after)))
       image.set_tag(tag, text ? std::optional(strings.intern(*text)) : std::nullopt);
   }
@@ -316,17 +320,24 @@ void set_stack(Image& image, Stack stack) {
 }
 
 void require_editable(const ElfInfo& elf_info, const Changes& changes) {
+  constexpr const char* kSkipFileHint =
+      "leave this file out of the edit; in a wheel or a directory, select files with `--only`";
   const Linkage& wanted = changes.linkage;
   Linkage rest = wanted;
   rest.stack = elf_info.linkage.stack;
   if (!elf_info.dynamic && (rest != elf_info.linkage || changes.add_debug_tag || !changes.renamed_symbols.empty()))
-    throw refusal_error("it is not dynamically linked");
+    throw refusal_error("cannot edit the dynamic section: the file is not dynamically linked").with_hint(kSkipFileHint);
   if (elf_info.machine.code == EM_MIPS)
-    throw refusal_error("MIPS files cannot be edited: their dynamic entries depend on their position");
+    throw refusal_error("cannot edit MIPS files")
+        .with_note("on MIPS, the values of some dynamic entries depend on their position")
+        .with_hint("use patchelf for this file");
   if (wanted.interpreter && !elf_info.linkage.interpreter)
-    throw refusal_error("it is a library, and has no interpreter to set");
+    throw refusal_error("cannot set the interpreter: the file has no PT_INTERP segment")
+        .with_note("a shared library normally has no interpreter")
+        .with_hint("use `--set-interpreter` only on dynamically linked executables");
   if (elf_info.exports.provides("_rtld_global") && (wanted.rpath || wanted.runpath || !wanted.needed.empty())) {
-    throw refusal_error("it is the dynamic loader, which cannot have a search path or a dependency");
+    throw refusal_error("cannot add an RPATH, RUNPATH or DT_NEEDED entry to the dynamic loader (ld.so)")
+        .with_hint(kSkipFileHint);
   }
 }
 
@@ -357,7 +368,7 @@ Content patch(const Content& content, const ElfInfo& elf_info, const Changes& ch
   Content result = lay_out(patched, original, std::move(wanted), tables, growth, findings);
   if (after.soname != before.soname && has(before.soname.value_or(""), "/")) result = with_short_base_version(result);
   result = without_old_directories(result, before, table);
-  // At the end of the file, the strings were in a trailer, whose room has been used again.
+  // A string table at the end of the file was in a trailer, whose space has been reused, so no stale copy remains.
   if (paths.empty() || is_at_end_of_file(table, original)) return result;
   return without_stale_rpaths(result, paths, table);
 }

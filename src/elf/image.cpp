@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "elf/corrupt.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
 
@@ -73,12 +74,12 @@ void read_dynamic(Reader& reader, Image& image) {
   if (segment == nullptr || segment->file_size == 0) return;
   const Range mapped = image.mapped_at(segment->address);
   if (mapped.offset != segment->offset || mapped.size < segment->file_size) {
-    throw input_error("the dynamic table is not where its segment loads it");
+    throw corrupt_elf("invalid PT_DYNAMIC: the file offset and size do not match a PT_LOAD segment");
   }
   const Range front{segment->offset, std::min(segment->file_size, kMiB)};
   image.dynamic = decode<Dynamic>(image.format, reader.read(front));
   const auto end = std::ranges::find(image.dynamic, Word{DT_NULL}, &Dynamic::tag);
-  if (end == image.dynamic.end()) throw input_error("the dynamic table has no end");
+  if (end == image.dynamic.end()) throw corrupt_elf("invalid dynamic section: the DT_NULL terminator is missing");
   image.dynamic.erase(end, image.dynamic.end());
   limits::kDynamicEntries.enforce(image.dynamic.size());
 }
@@ -99,7 +100,7 @@ std::optional<std::size_t> Image::section_index(std::string_view name) const {
 std::optional<Word> Image::tag(Word tag) const {
   std::optional<Word> value;
   for (const Dynamic& entry : dynamic) {
-    if (entry.tag == tag) value = entry.value;  // the last one counts
+    if (entry.tag == tag) value = entry.value;  // the last entry wins
   }
   return value;
 }
@@ -122,7 +123,7 @@ Range Image::mapped_at(Word address) const {
       return {segment.offset + into, segment.file_size - into};
     }
   }
-  throw input_error("no segment holds the address {:#x}", address);
+  throw corrupt_elf("invalid address {:#x}: no PT_LOAD segment contains it", address);
 }
 
 Word Image::alignment() const {
@@ -132,7 +133,7 @@ Word Image::alignment() const {
     if (segment.type == PT_LOAD) largest = std::max(largest, segment.align);
   }
   if (!std::has_single_bit(largest) || largest > 4 * kGiB)
-    throw input_error("a segment has the alignment {:#x}", largest);
+    throw corrupt_elf("invalid segment alignment {:#x}", largest);
   return largest;
 }
 
@@ -158,20 +159,20 @@ Bytes read_table(Reader& reader, Range range) {
 Image read_image(Reader& reader) {
   const Bytes start = reader.read({0, EI_NIDENT});
   const auto known = [](std::uint8_t code) { return code == 1 || code == 2; };
-  if (!known(start[EI_CLASS]) || !known(start[EI_DATA])) throw input_error("its ELF class or byte order is unknown");
+  if (!known(start[EI_CLASS]) || !known(start[EI_DATA])) throw corrupt_elf("invalid ELF class or byte order");
   Image image{.identification = start, .format = format_of(start), .size = reader.size()};
   image.header = decode<Header>(image.format, reader.read({EI_NIDENT, size_of<Header>(image.format)})).front();
   if (image.header.phentsize != size_of<Segment>(image.format))
-    throw input_error("its program headers have the wrong size");
+    throw corrupt_elf("invalid program header size (e_phentsize)");
   limits::kSegments.enforce(image.header.phnum);
   image.segments = decode<Segment>(image.format, read_table(reader, image.segment_table()));
   for (const Segment& segment : image.segments) {
     const bool read = segment.type == PT_LOAD || segment.type == PT_DYNAMIC || segment.type == PT_INTERP;
     if (read && segment.file_size != 0 && !segment.range().fits(image.size)) {
-      throw input_error("a segment ends past the end of the file");
+      throw corrupt_elf("a segment extends past the end of the file, which may be truncated");
     }
     if (segment.type == PT_LOAD && !Range{segment.address, segment.memory_size}.fits(~Word{0} - (16 * kGiB))) {
-      throw input_error("a segment ends past the end of memory");
+      throw corrupt_elf("a segment extends past the end of the address space");
     }
   }
   read_dynamic(reader, image);
@@ -184,12 +185,14 @@ Strings layout_faults(const Image& image) {
   Word previous = 0;
   for (const Segment& segment : image.segments) {
     if (segment.type != PT_LOAD) continue;
-    const auto fault = [&](std::string_view what) {
-      faults.push_back(fmt::format("the segment at address {:#x} {}", segment.address, what));
-    };
-    if ((segment.address - segment.offset) % std::max(segment.align, 4 * kKiB) != 0) fault("is misaligned");
-    if (segment.file_size > segment.memory_size) fault("is larger in the file than in memory");
-    if (segment.address < previous) fault("is out of order");
+    if ((segment.address - segment.offset) % std::max(segment.align, 4 * kKiB) != 0)
+      faults.push_back(
+          fmt::format("the PT_LOAD segment at {:#x} has a misaligned address or file offset", segment.address));
+    if (segment.file_size > segment.memory_size)
+      faults.push_back(
+          fmt::format("the PT_LOAD segment at {:#x} is larger in the file than in memory", segment.address));
+    if (segment.address < previous)
+      faults.push_back(fmt::format("the PT_LOAD segment at {:#x} is not in ascending address order", segment.address));
     previous = segment.address;
   }
   return faults;

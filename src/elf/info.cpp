@@ -14,10 +14,8 @@
 namespace wheelfix::elf {
 namespace {
 
-// The notes that GNU's tools leave in a file.
-
-/// The body of the first GNU note of this type among `notes`, whose segment or section has the given alignment.
-/// Empty if there is none.
+/// Returns the descriptor of the first GNU note of this type in `notes`, or an empty view if there is none. `align` is
+/// the alignment of the notes' segment or section.
 ByteView find_gnu_note(ByteView notes, Word type, Word align, std::endian order) {
   const Word padding = align == 8 ? 8 : 4;
   for (Word at = 0; Range{at, 12}.fits(notes.size());) {
@@ -31,7 +29,7 @@ ByteView find_gnu_note(ByteView notes, Word type, Word align, std::endian order)
   return {};
 }
 
-// What a dynamic file asks of the loader and of the process, beyond libraries and symbols.
+// What a dynamically linked file requires of the loader and the process, other than libraries and symbols.
 
 using namespace std::string_view_literals;
 
@@ -42,10 +40,10 @@ Strings header_faults(const Image& image) {
   if (ident[EI_VERSION] != EV_CURRENT || image.header.version != EV_CURRENT)
     faults.emplace_back("an unknown ELF version");
   if (ident[EI_OSABI] != ELFOSABI_SYSV && ident[EI_OSABI] != ELFOSABI_GNU && !arm_abi)
-    faults.emplace_back("another system's OS ABI");
+    faults.emplace_back("an OS ABI other than Linux or System V");
   if (ident[EI_ABIVERSION] > (ident[EI_OSABI] == ELFOSABI_GNU ? 3 : 0)) faults.emplace_back("an unknown ABI version");
   if (std::any_of(ident.begin() + EI_PAD, ident.end(), [](std::uint8_t byte) { return byte != 0; }))
-    faults.emplace_back("padding that is not zero");
+    faults.emplace_back("nonzero padding in e_ident");
   return faults;
 }
 
@@ -57,8 +55,9 @@ Word largest_page(const Image& image) {
   return page;
 }
 
-/// A file's thread-local data must be static if its code reaches any of it at a fixed distance from the thread pointer.
-/// DF_STATIC_TLS does not tell: it is also set for reaching another file's, and Arm's linkers leave it out.
+/// Returns how many bytes of static TLS the file needs. Its thread-local data must be static if its code accesses any
+/// of it at a fixed offset from the thread pointer. DF_STATIC_TLS does not determine that: the flag is also set for
+/// access to another file's data, and Arm linkers omit it.
 Word static_tls(Reader& reader, const Image& image, const Tables& tables) {
   const Segment* tls = image.segment(PT_TLS);
   const bool flagged = (image.tag(DT_FLAGS).value_or(0) & DF_STATIC_TLS) != 0;
@@ -81,7 +80,7 @@ Word static_tls(Reader& reader, const Image& image, const Tables& tables) {
   return uses_own_tls ? tls->memory_size : 0;
 }
 
-/// The addresses of the last constructors. The compiler's start-up files come last in a link.
+/// Returns the addresses of the last two constructors. The compiler's start-up files come last in a link.
 std::vector<Word> last_constructors(Reader& reader, const Image& image) {
   const Word size = image.tag(DT_INIT_ARRAYSZ).value_or(0) / 8 * 8;
   const Word end = image.tag(DT_INIT_ARRAY).value_or(0) + size;
@@ -100,7 +99,7 @@ std::vector<Word> last_constructors(Reader& reader, const Image& image) {
 }
 
 bool flushes_subnormals(Reader& reader, const Image& image) {
-  // `or $0x8040` on the saved MXCSR, or `msr fpcr` right behind a `mov` of the flush-to-zero bit.
+  // Matches `or $0x8040` on the saved MXCSR, or `msr fpcr` directly after a `mov` of the flush-to-zero bit.
   const std::string_view code =
       image.header.machine == EM_X86_64 ? "\x40\x80\x00\x00\x0f\xae"sv : "\x00\x44\x1b\xd5\xc0\x03\x5f\xd6"sv;
   return std::ranges::any_of(last_constructors(reader, image), [&](Word address) {
@@ -122,7 +121,7 @@ LoaderRequirements read_loader_requirements(Reader& reader, const Image& image, 
     requirements.static_tls = static_tls(reader, image, tables);
     requirements.flushes_subnormals = has_known_relocations(image) && flushes_subnormals(reader, image);
   } catch (const Error&) {
-    return requirements;  // a constructor may be an address that only the loader knows; nothing else rests on these two
+    return requirements;  // a constructor's address may be known only at load time; the other fields are valid
   }
   return requirements;
 }
@@ -147,7 +146,7 @@ Bytes build_id(Reader& reader, const Image& image) {
     if (segment.type != PT_NOTE) continue;
     if (Bytes id = build_id_in(reader, image, segment.range(), segment.align); !id.empty()) return id;
   }
-  // An edit may have taken the note's program header.
+  // An edit may have reused the note's program header, so search the sections too.
   for (const Section& section : image.sections) {
     if (section.type != SHT_NOTE) continue;
     if (Bytes id = build_id_in(reader, image, section.range(), section.align); !id.empty()) return id;
@@ -183,7 +182,7 @@ std::uint64_t key_of(std::string_view name, std::string_view version) {
   return (key_of(name) * 0x9E3779B97F4A7C15) ^ key_of(version);
 }
 
-/// The GNU property note says which x86-64 level the code needs.
+/// Returns the x86-64 ISA level that the GNU property note requires, or 1 if there is no such note.
 unsigned isa_level_in(ByteView notes, Word align) {
   constexpr Word kIsaNeeded = 0xC0008002;
   const ByteView properties = find_gnu_note(notes, NT_GNU_PROPERTY_TYPE_0, align, std::endian::little);

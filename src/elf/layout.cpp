@@ -1,30 +1,33 @@
-// Finding room in a linked file.
+// Finds space in a linked ELF file for the data that an edit adds.
 //
-// Code refers to code and data by address, so neither can move. What an edit makes longer (the strings, the dynamic
-// table, the interpreter's name) is found through a header or a tag, and can. It moves to a trailer: one new segment
-// behind everything else, in the file and in memory. The strings come last in it, so that later edits can extend it.
+// Code refers to code and data by address, so neither can move. The parts that an edit makes longer (the string table,
+// the dynamic section, the interpreter path) are found through a header or a tag, so they can. They move to a trailer:
+// one new segment after everything else, both in the file and in memory. The string table comes last in the trailer, so
+// that later edits can extend it.
 //
-// The trailer needs a program header, and that table is followed at once by other things. Take a typical library:
+// The trailer needs a program header, but other data immediately follows the program header table. For a typical
+// library:
 //
 //     before   | header | 9 program headers | note | .gnu.hash | .dynsym | .dynstr | code | data | sections |
 //     after    | header | 10 program headers    |  | .gnu.hash | .dynsym | unused  | code | data | sections | trailer |
 //                                                                                   trailer = | note | .dynstr + new |
 //
-// The note was in the way of the tenth header, and went to the trailer too. In order of preference, the slot is:
+// The note was in the way of the tenth header, so it also moved. In order of preference, the trailer's header uses:
 //   1. an unused (PT_NULL) header;
-//   2. room made by moving what lies behind the table, if that is only notes and the loader's tables;
-//   3. the header of a note, which stays in the file but is no longer mapped as one;
-//   4. none: the last segment moves to the end of the file and serves as the trailer;
-//   5. in a new table inside the trailer. GNU strip breaks that, so it is only for a file without section headers,
-//      which GNU strip does not take, or whose table has left the front already.
+//   2. space freed by moving what follows the table, if that is only notes and the loader's tables;
+//   3. the header of a note, which stays in the file but is no longer described by a PT_NOTE;
+//   4. no new header: the last segment moves to the end of the file and becomes the trailer;
+//   5. a new table inside the trailer. GNU strip corrupts such a table, so this is used only for a file without section
+//      headers, which GNU strip rejects, or for one whose table has already moved from the start of the file.
 //
-// `run` first decides what moves, then where to, then repoints every header and tag, and only then writes patches.
+// `Layout::run` decides what moves, chooses the new locations, updates every header and tag, and then writes patches.
 #include "elf/layout.hpp"
 
 #include <algorithm>
 #include <optional>
 #include <vector>
 
+#include "elf/corrupt.hpp"
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/error.hpp"
@@ -33,15 +36,15 @@
 namespace wheelfix::elf {
 namespace {
 
-// A new segment needs a program header, and linkers leave no room for one. The table must stay at the front, where
-// `strip` and kernels before 5.18 expect it, so it grows in place and the tables behind it move out of the way.
+// A new segment needs a program header, and linkers leave no space for one. The table must stay at the start of the
+// file, where `strip` and kernels before 5.18 expect it, so it grows in place and the tables after it are moved.
 
-/// Bytes that can move, because all that points to them is in the headers or the dynamic table.
+/// A range that can move, because only the headers or the dynamic section point to it.
 struct Block {
   Range range;
   Word address = 0;
   Word align = 8;
-  Word tag = DT_NULL;  ///< the dynamic tag that points to it, if one does
+  Word tag = DT_NULL;  ///< the dynamic tag that points to the block, if any
 };
 
 std::vector<Block> movable_blocks(const Image& image, const Tables& tables) {
@@ -63,7 +66,8 @@ std::vector<Block> movable_blocks(const Image& image, const Tables& tables) {
   return blocks;
 }
 
-/// With no section headers to say what is free, the blocks must follow one another with only padding between.
+/// Returns true if the blocks cover `wanted` with only padding between them. Without section headers, that is the only
+/// way to know that the range holds nothing else.
 bool blocks_cover(Reader& reader, const std::vector<Block>& blocks, Range wanted) {
   Word at = wanted.offset;
   for (const Block& block : blocks) {
@@ -75,8 +79,8 @@ bool blocks_cover(Reader& reader, const std::vector<Block>& blocks, Range wanted
   return at >= wanted.end();
 }
 
-/// What must move for the program header table to have `count` entries. Nothing, if code or data is in the way.
-/// The section header table may be in the way too, and is not listed.
+/// Returns the blocks that must move for the program header table to have `count` entries, or nullopt if code or data
+/// is in the way. The section header table may also be in the way, but is not listed.
 std::optional<std::vector<Block>> blocks_in_the_way(Reader& reader, const Image& image, const Tables& tables,
                                                     Word count) {
   const Range table = image.segment_table();
@@ -107,23 +111,23 @@ std::optional<std::vector<Block>> blocks_in_the_way(Reader& reader, const Image&
   return blocks;
 }
 
-// The last resort for room in a file that can take no more program headers. The segment that is last in memory is
-// copied to the end of the file, with its .bss written out, and can then grow. No address changes.
+// The last resort for a file that has no space for another program header: the segment with the highest address is
+// copied to the end of the file, with its .bss written out as zeros, and can then grow. No address changes.
 
 Segment last_segment(const Image& image) {
   std::optional<Segment> last;
   for (const Segment& segment : image.segments) {
     if (segment.type == PT_LOAD && (!last || segment.address > last->address)) last = segment;
   }
-  if (!last || last->file_size > last->memory_size) throw input_error("it has no sound segment to load");
+  if (!last || last->file_size > last->memory_size) throw corrupt_elf("the last PT_LOAD segment is missing or invalid");
   limits::kPadding.enforce(last->memory_size - last->file_size);
   return *last;
 }
 
-/// Not if it holds the program headers.
+/// Returns false if the last segment contains the program headers.
 bool can_move_last_segment(const Image& image) { return !last_segment(image).range().overlaps(image.segment_table()); }
 
-/// The map of the file after that, but for its size.
+/// Returns the headers as they will be once the last segment is at the end of the file. `size` is not updated.
 Image with_last_segment_at_end(Image image) {
   const Segment last = last_segment(image);
   const Word start = image.size + ((last.address - image.size) % image.alignment());
@@ -154,18 +158,18 @@ Content with_last_segment_at_end(const Content& content, const Image& image) {
 
 constexpr Word kSpareDynamicEntries = 8;
 
-/// patchelf aborts when it has to grow the last section of a program that is not position-independent. There a copy of
-/// the sections' names follows the trailer.
+/// Returns true if a copy of the section name table must follow the trailer. That is needed in a non-PIE executable,
+/// where patchelf aborts if it has to grow the last section.
 bool needs_shstrtab_last(const Image& image) {
   return image.header.type == ET_EXEC && !image.dynamic.empty() && !image.sections.empty() &&
          image.header.shstrndx != 0 && (image.sections[image.header.shstrndx].flags & SHF_ALLOC) == 0;
 }
 
-/// A block on its way to the trailer.
+/// A block that is being moved to the trailer.
 struct Move {
   Block from;
-  Word size = 0;    ///< once it is there
-  Word copied = 0;  ///< how many of its old bytes go along
+  Word size = 0;    ///< size after the move
+  Word copied = 0;  ///< how many of the old bytes are copied
   Word offset = 0;
   Word address = 0;
 };
@@ -182,7 +186,8 @@ class Layout {
         growth_(growth),
         findings_(findings) {}
 
-  /// Nothing if there is no slot for a program header. With `use_last_segment`, the last segment is the trailer.
+  /// Returns the patched file, or nullopt if there is no space for a program header. With `use_last_segment`, the last
+  /// segment is used as the trailer.
   std::optional<Content> run(bool use_last_segment) {
     use_last_segment_ = use_last_segment;
     choose_moves();
@@ -214,7 +219,7 @@ class Layout {
     const Word entry = size_of<Dynamic>(image_.format);
     if (!image_.dynamic.empty() && (image_.dynamic.size() + 1) * entry > original_.segment(PT_DYNAMIC)->file_size) {
       add_move(block_of(PT_DYNAMIC, 16), (image_.dynamic.size() + 1 + kSpareDynamicEntries) * entry, 0);
-      writable_ = (original_.segment(PT_DYNAMIC)->flags & PF_W) != 0;  // the loader writes to the dynamic table
+      writable_ = (original_.segment(PT_DYNAMIC)->flags & PF_W) != 0;  // the loader writes to the dynamic section
     }
     if (growth_.interpreter && growth_.interpreter->size() >= original_.segment(PT_INTERP)->file_size) {
       add_move(block_of(PT_INTERP, 1), growth_.interpreter->size() + 1, 0);
@@ -232,7 +237,7 @@ class Layout {
     return end;
   }
 
-  /// A segment that ends the file and its memory, with the strings at its end, can grow without harm.
+  /// Returns true if the segment can grow safely: it is last in the file and in memory, and ends with the string table.
   [[nodiscard]] bool can_extend(const Segment& segment) const {
     if (segment.type != PT_LOAD || segment.file_size != segment.memory_size ||
         segment.address + segment.memory_size != memory_end()) {
@@ -248,7 +253,8 @@ class Layout {
     return std::ranges::any_of(original_.segments, [this](const Segment& segment) { return can_extend(segment); });
   }
 
-  /// Another editor's trailer may hold nothing but what is moving out, and GNU strip garbles a segment with no section.
+  /// Drops segments whose sections are all moving out, as can happen to a trailer from another tool. GNU strip corrupts
+  /// a segment that has no sections.
   void drop_emptied_segments() {
     const auto moves_out = [this](const Section& section) {
       return std::ranges::any_of(moves_, [&](const Move& move) { return move.from.range.holds(section.range()); });
@@ -264,13 +270,13 @@ class Layout {
     });
   }
 
-  /// How many more program headers there are to write than the table has room for.
+  /// Returns how many more program headers are needed than the table has space for.
   [[nodiscard]] Word missing_slots(bool with_trailer) const {
     const Word count = image_.segments.size() + (with_trailer && !has_trailer() ? 1 : 0);
     return count - std::min(count, original_.header.phnum);
   }
 
-  /// Takes program headers of this type out of use, until the table has room enough.
+  /// Removes program headers of this type until the table has enough space.
   void drop_headers(Word type) {
     while (missing_slots(!moves_.empty()) != 0) {
       const auto found = std::ranges::find(image_.segments, type, &Segment::type);
@@ -289,7 +295,7 @@ class Layout {
     drop_headers(PT_NULL);
     if (missing_slots(!moves_.empty()) == 0) return true;
 
-    // Moving what is in the way takes a trailer, even if nothing else did.
+    // Moving the blocks that are in the way needs a trailer, even if nothing else does.
     const Word count = original_.header.phnum + missing_slots(true);
     if (const auto blocks = blocks_in_the_way(*reader_, original_, tables_, count)) {
       for (const Block& block : *blocks) add_move(block, block.range.size, block.range.size);
@@ -300,18 +306,19 @@ class Layout {
     const auto notes = static_cast<Word>(std::ranges::count(image_.segments, Word{PT_NOTE}, &Segment::type));
     if (notes >= missing_slots(!moves_.empty())) {
       drop_headers(PT_NOTE);
-      findings_.push_back(
-          warning(Rule::layout,
-                  "there is no room behind the program headers, so a note's header was reused; the note stays in the "
-                  "file, but a running process no longer shows it"));
+      findings_.push_back(note(Rule::layout, "reused a PT_NOTE program header for a new segment")
+                              .with_note("there was no space to extend the program header table")
+                              .with_note("the ELF note is still in the file, but cannot be found in a running process")
+                              .only_if_verbose());
       return true;
     }
     move_segment_table_ = original_.sections.empty() || table_is_after_code();
     return move_segment_table_;
   }
 
-  /// Of two segments that start at one offset, llvm-strip aligns only the first in the table, and lets the other
-  /// follow. So the trailer must not start with bytes that an earlier header describes. `old` is where those bytes lay.
+  /// Returns the padding to insert at `at`. If two segments start at the same offset, llvm-strip aligns only the first
+  /// in the table and makes the other follow it. So the trailer must not start with bytes that an earlier header
+  /// describes. `old` is the previous offset of those bytes.
   [[nodiscard]] Word leading_padding(const Segment& trailer, Word at, Word old) const {
     const auto starts_there = [&](const Segment& segment) {
       return segment.type != PT_LOAD && segment.file_size != 0 && segment.offset == old;
@@ -321,7 +328,7 @@ class Layout {
 
   void work_around_patchelf(Word trailer_end) {
     image_.sections[image_.header.shstrndx].offset = trailer_end;
-    // mold gives .bss the offset 0, where patchelf takes it for a table that it may move.
+    // mold gives .bss the offset 0, which makes patchelf mistake it for a table that it may move.
     for (Section& section : image_.sections) {
       if (section.type != SHT_NOBITS || section.offset != 0) continue;
       for (const Segment& segment : image_.segments) {
@@ -331,7 +338,8 @@ class Layout {
     }
   }
 
-  /// eu-elflint takes a relocation to reach as far as its symbol is long, so the trailer keeps that far off in memory.
+  /// Returns the size of the largest symbol, which is left as a gap in memory before the trailer. eu-elflint assumes
+  /// that a relocation extends for the size of its symbol.
   [[nodiscard]] Word largest_symbol() const {
     Word largest = 0;
     for_each_symbol(*reader_, image_.format, tables_[DT_SYMTAB],
@@ -343,11 +351,11 @@ class Layout {
   Segment& add_trailer(Word offset) {
     const Word align = alignment();
     const Segment* first = original_.segment(PT_LOAD);
-    if (first == nullptr) throw input_error("it has no segment to load");
+    if (first == nullptr) throw corrupt_elf("the file has no PT_LOAD segment");
     offset = align_up(offset, 16);
     Word address = align_up(memory_end() + largest_symbol(), align) + (offset % align);
     if (move_segment_table_ && growth_.program) {
-      // Kernels before 5.18 take the table's address to be its offset plus the first segment's displacement.
+      // Kernels before 5.18 compute the table's address as its offset plus the first segment's displacement.
       const Word displacement = first->address - first->offset;
       offset = std::max(offset, align_up(memory_end(), align) - displacement);
       address = offset + displacement;
@@ -397,7 +405,7 @@ class Layout {
     if (needs_shstrtab_last(image_)) work_around_patchelf(at);
   }
 
-  /// Makes every header and tag that described the block describe its new place.
+  /// Updates every header and tag that describes the block to its new location.
   void repoint(const Move& move) {
     const Range from = move.from.range;
     const auto shift = [&](Range old, Word& offset, Word& address, Word& size) {
@@ -410,7 +418,7 @@ class Layout {
     for (Segment& segment : image_.segments) {
       const bool follows = segment.type == PT_INTERP || segment.type == PT_NOTE || segment.type == kPropertySegment ||
                            segment.type == PT_DYNAMIC;
-      // One that has just moved may now lie where the strings were.
+      // Skip this for the string table: a segment that has just moved may now be where the strings were.
       if (!follows || move.from.tag == DT_STRTAB ||
           !shift(segment.range(), segment.offset, segment.address, segment.file_size))
         continue;
@@ -426,7 +434,7 @@ class Layout {
     if (move.from.tag == DT_STRTAB) image_.set_tag(DT_STRSZ, move.size);
   }
 
-  /// Symbols such as `_DYNAMIC` and `__abi_tag` follow their sections.
+  /// Updates symbols such as `_DYNAMIC` and `__abi_tag`, which must move with their sections.
   [[nodiscard]] Content with_symbols_moved() const {
     Patches patches(content_);
     const Format format = image_.format;
@@ -514,7 +522,7 @@ bool is_at_end_of_file(Range range, const Image& image) {
 Content lay_out(const Content& content, const Image& original, Image wanted, const Tables& tables, const Growth& growth,
                 Findings& findings) {
   if (auto result = Layout(content, original, wanted, tables, growth, findings).run(false)) return *result;
-  // The last segment can stand in for a trailer, but not for the second half of a segment that is being split.
+  // The last segment can replace a trailer, but not the second half of a segment that is being split.
   const auto loads = [](const Image& image) {
     return std::ranges::count(image.segments, Word{PT_LOAD}, &Segment::type);
   };
@@ -526,8 +534,8 @@ Content lay_out(const Content& content, const Image& original, Image wanted, con
     Layout layout(rearranged, image, with_last_segment_at_end(std::move(wanted)), moved_tables, growth, findings);
     if (auto result = layout.run(true)) return *result;
   }
-  throw refusal_error("there is no room for another program header")
-      .with_hint("link it with `-Wl,--build-id`, whose note can make room");
+  throw refusal_error("cannot add a segment: no space for another program header")
+      .with_hint("relink the file with `-Wl,--build-id`, which adds a PT_NOTE header that wheelfix can reuse");
 }
 
 }  // namespace wheelfix::elf

@@ -1,4 +1,4 @@
-// What is shared by the two uses of LIEF. Its headers are slow to compile, so few files include this one.
+// Helpers shared by the two users of LIEF. Its headers are slow to compile, so few files include this one.
 #pragma once
 
 #include <LIEF/ELF.hpp>
@@ -11,7 +11,7 @@ namespace wheelfix::elf {
 
 enum class Symbols : bool { skip, read };
 
-/// Null if LIEF cannot parse it.
+/// Returns null if LIEF cannot parse the file.
 inline std::unique_ptr<LIEF::ELF::Binary> parse_with_lief(const Bytes& file, Symbols symbols) {
   static std::once_flag quiet;
   std::call_once(quiet, [] { LIEF::logging::disable(); });
@@ -22,7 +22,7 @@ inline std::unique_ptr<LIEF::ELF::Binary> parse_with_lief(const Bytes& file, Sym
   return LIEF::ELF::Parser::parse(file, config);
 }
 
-/// Fills in the needed libraries, the SONAME and the search paths.
+/// Copies DT_NEEDED, DT_SONAME, DT_RPATH and DT_RUNPATH into `linkage`.
 inline void read_names(const LIEF::ELF::Binary& binary, Linkage& linkage) {
   for (const LIEF::ELF::DynamicEntry& entry : binary.dynamic_entries()) {
     if (const auto* needed = entry.cast<LIEF::ELF::DynamicEntryLibrary>()) linkage.needed.push_back(needed->name());

@@ -9,7 +9,7 @@
 namespace wheelfix::elf {
 
 std::string demangled(const std::string& symbol) {
-  // Each reference to an earlier part (`S0_`, `T_`) may double the result.
+  // Each back-reference (`S0_`, `T_`) may double the length of the result, so their number is limited.
   constexpr std::ptrdiff_t kMaxUnderscores = 32;
   constexpr std::size_t kLongestInput = 600;
   constexpr std::size_t kLongestOutput = 120;
@@ -26,7 +26,8 @@ std::string demangled(const std::string& symbol) {
 
 std::string owner_of(std::string_view symbol) {
   if (!symbol.starts_with("_Z")) return std::string(symbol);
-  // Before the first name come marks for vtables, type information, guards, nesting and qualifiers.
+  // The first name is preceded by letters that encode vtables, type information, guard variables, nesting and
+  // qualifiers.
   const std::size_t start = symbol.find_first_not_of("TVISGHWCNKROZPL", 2);
   const std::size_t name = symbol.find_first_not_of("0123456789", start);
   if (name == std::string_view::npos || name == start || !has(symbol.substr(2, start - 2), "N"))

@@ -6,7 +6,7 @@
 namespace wheelfix::elf {
 namespace {
 
-/// How much of a payload's front and back is searched for offsets.
+/// How many bytes at the start and at the end of a payload are searched for offsets.
 constexpr Word kSearchedBytes = 256;
 
 bool all_zero(Reader& reader, Range range) {
@@ -17,7 +17,8 @@ bool all_zero(Reader& reader, Range range) {
   return true;
 }
 
-/// Some tools drop the section headers by forgetting where they are. The last of them describes a string table.
+/// Returns true if the file ends in section headers that the ELF header no longer points to, which is how some tools
+/// remove them. The last such header describes a string table.
 bool ends_in_orphaned_section_headers(Reader& reader, const Image& image) {
   const Word size = size_of<Section>(image.format);
   if (!image.sections.empty() || image.size < size) return false;
@@ -31,13 +32,14 @@ std::string encoded(Word value, unsigned width, std::endian order) {
   return std::string(as_text(bytes));
 }
 
-/// The ways in which a header or a trailer may hold a number.
+/// Returns the encodings that a payload's header or footer might use for a number.
 Strings encodings_of(Word value) {
   const unsigned width = value <= 0xFFFFFFFF ? 4 : 8;
   return {encoded(value, width, std::endian::little), encoded(value, width, std::endian::big), std::to_string(value)};
 }
 
-/// An archive that is simply appended counts from its own start. One that `zip -A` adjusted counts from the file's.
+/// Returns true if the payload is a zip archive adjusted by `zip -A`, whose offsets count from the start of the file.
+/// In an archive that was only appended, they count from the start of the archive.
 bool is_adjusted_zip(Reader& reader, Range payload) {
   constexpr Word kEndSize = 22;
   const Word size = std::min(payload.size, 0xFFFF + kEndSize);
@@ -52,13 +54,14 @@ bool payload_contains_offset(Reader& reader, Range payload) {
   const std::string front(as_text(reader.read({payload.offset, size})));
   const std::string back(as_text(reader.read({payload.end() - size, size})));
   Strings offsets = encodings_of(payload.offset);
-  // Bun ends with the file's size, but only takes that for an upper bound.
+  // A Bun payload ends with the file's size, but Bun uses that only as an upper bound.
   if (!has(back, "\n---- Bun! ----\n")) extend(offsets, encodings_of(payload.end()));
   return std::ranges::any_of(offsets,
                              [&](const std::string& offset) { return has(front, offset) || has(back, offset); });
 }
 
-/// Packers such as pkg and makeself write the offset into the program's data, as a word or as decimal text.
+/// Returns true if `.data` or `.rodata` contains `offset`. Packers such as pkg and makeself store the payload's offset
+/// there, as a word or as decimal text.
 bool data_contains_offset(Reader& reader, const Image& image, Word offset) {
   const Strings wanted{encoded(offset, 8, image.format.order), std::to_string(offset)};
   for (std::size_t i = 0; i < image.sections.size(); ++i) {
@@ -70,7 +73,7 @@ bool data_contains_offset(Reader& reader, const Image& image, Word offset) {
   return false;
 }
 
-/// Moves the section headers to the end, where they were.
+/// Moves the section header table back to the end of the image.
 Content with_section_table_last(const Content& content) {
   Image image = read_image(*content.open());
   const Range table = image.section_table();
@@ -108,9 +111,10 @@ Content keeping_payload(const Content& content, const std::function<Content(cons
   if (changed.size() != payload.offset &&
       (is_adjusted_zip(*reader, payload) || payload_contains_offset(*reader, payload) ||
        data_contains_offset(*reader, image, payload.offset))) {
-    throw refusal_error("the edit would move the {} behind its ELF image, which it seems to find by their offset",
-                        format_size(payload.size))
-        .with_hint("edit the program before its payload is appended, or leave it out with `--only`");
+    throw refusal_error("cannot edit the file: the edit would move {} of appended data", format_size(payload.size))
+        .with_note("the executable appears to find the data after its ELF image by a fixed file offset")
+        .with_hint({"edit the executable before the data is appended",
+                    "to skip this file, select the other files with `--only`"});
   }
   return concatenate(changed, part_of(content, payload));
 }

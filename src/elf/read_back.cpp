@@ -28,7 +28,7 @@ bool lief_agrees(const Content& content, const ElfInfo& elf_info) {
          binary->sections().size() == image.sections.size();
 }
 
-/// LIEF makes room for whatever a header claims, so it is shown only files whose claims are true.
+/// Returns true if the file is small and its headers are valid. LIEF allocates whatever size a header states.
 bool is_safe_for_lief(const Content& content, const ElfInfo& elf_info) {
   if (content.size() > kLargestForLief || !elf_info.dynamic || !elf_info.faults.empty()) return false;
   const Image image = read_image(*content.open());
@@ -43,7 +43,7 @@ void require_lief_agrees(const Content& original, const ElfInfo& original_info, 
                          const ElfInfo& edited_info) {
   if (edited.size() > 2 * kLargestForLief || !is_safe_for_lief(original, original_info)) return;
   if (!lief_agrees(edited, edited_info) && lief_agrees(original, original_info))
-    throw internal_fault("LIEF did not read the edited file back as it was meant to be");
+    throw internal_fault("verification failed: LIEF parses the edited file differently from wheelfix");
 }
 
 ElfInfoPtr read_back(const Content& edited, const Linkage& expected, const Content& original,
@@ -56,7 +56,7 @@ ElfInfoPtr read_back(const Content& edited, const Linkage& expected, const Conte
       elf_info->imports.size() != original_info.imports.size() ||
       elf_info->exports.size() != original_info.exports.size() ||
       std::ranges::any_of(elf_info->version_needs, is_orphaned)) {
-    throw internal_fault("the edited file did not read back as it was meant to");
+    throw internal_fault("verification failed: the edited file does not match the requested edit");
   }
   require_lief_agrees(original, original_info, edited, *elf_info);
   return elf_info;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "elf/corrupt.hpp"
 #include "wheelfix/elf/tables.hpp"
 #include "wheelfix/io/content.hpp"
 #include "wheelfix/io/error.hpp"
@@ -36,7 +37,7 @@ Range table_of(const Image& image, Word tag, Word size_tag) {
   const Word size = image.tag(size_tag).value_or(0);
   if (size == 0) return {};
   const Range mapped = image.mapped_at(image.tag(tag).value_or(0));
-  if (size > mapped.size) throw input_error("its relocations run past the end of their segment");
+  if (size > mapped.size) throw corrupt_elf("a relocation table extends past the end of its segment");
   return {mapped.offset, size};
 }
 
@@ -76,7 +77,7 @@ void for_each_relocation(Reader& reader, const Image& image, Word tag,
 }
 
 void for_each_packed_relocation(Reader& reader, const Image& image, const std::function<void(Word)>& visit) {
-  // An even entry is an address. An odd one is a bitmap of the 63 words that come next.
+  // An even entry is an address. An odd entry is a bitmap of the next 63 words.
   const Bytes table = read_table(reader, table_of(image, kRelrTag, kRelrSizeTag));
   Word next = 0;
   for (Word at = 0; at + 8 <= table.size(); at += 8) {

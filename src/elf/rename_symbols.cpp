@@ -2,14 +2,16 @@
 
 #include <numeric>
 
+#include "elf/corrupt.hpp"
 #include "wheelfix/elf/relocations.hpp"
 #include "wheelfix/io/error.hpp"
 
 namespace wheelfix::elf {
 namespace {
 
-/// Four words (buckets, first symbol, size and shift of the Bloom filter), the filter, the buckets, and a hash for each
-/// symbol from the first on, whose lowest bit ends a bucket. Returns for each place the symbol that is to lie there.
+/// Rebuilds a DT_GNU_HASH table, and returns the old index of the symbol that belongs at each new index. The table has
+/// four words (bucket count, first hashed symbol, Bloom filter size and shift), the filter, the buckets, and one hash
+/// for each hashed symbol, whose lowest bit marks the end of a bucket.
 std::vector<Word> rebuild_gnu_hash(Bytes& table, Format format, const Strings& names) {
   std::vector<Word> order(names.size());
   std::iota(order.begin(), order.end(), 0);
@@ -24,7 +26,7 @@ std::vector<Word> rebuild_gnu_hash(Bytes& table, Format format, const Strings& n
   const Word count = (table.size() - chain_at) / 4;
   if (count == 0) return order;
   if (buckets == 0 || filter_size == 0 || shift > 31 || !Range{first, count}.fits(names.size()))
-    throw input_error("its GNU hash table does not fit its symbols");
+    throw corrupt_elf("invalid DT_GNU_HASH table: inconsistent with the dynamic symbol table");
 
   std::vector<Word> hashes;
   for (const std::string& name : names) hashes.push_back(gnu_hash(name));
@@ -46,13 +48,13 @@ std::vector<Word> rebuild_gnu_hash(Bytes& table, Format format, const Strings& n
   return order;
 }
 
-/// Two counts, the buckets, and for each symbol the next one of its bucket.
+/// Rebuilds a DT_HASH table, which has two counts, the buckets, and for each symbol the next symbol in its bucket.
 void rebuild_sysv_hash(Bytes& table, const Image& image, const Strings& names, const std::vector<Word>& order) {
   if (table.empty()) return;
   const unsigned width = image.header.machine == EM_S390 && image.format.wide ? 8 : 4;
   const std::endian endian = image.format.order;
   const Word buckets = load(table, 0, width, endian);
-  if (buckets == 0) throw input_error("its hash table has no buckets");
+  if (buckets == 0) throw corrupt_elf("invalid DT_HASH table: the bucket count is zero");
   std::ranges::fill(Buffer(table).subspan(Word{2} * width), 0);
   for (Word position = 1; position < order.size(); ++position) {
     const Word bucket_at = (2 + (sysv_hash(names[order[position]]) % buckets)) * width;
@@ -61,17 +63,19 @@ void rebuild_sysv_hash(Bytes& table, const Image& image, const Strings& names, c
   }
 }
 
-/// Each table is read from `original`, so an entry that lies in two of them is renumbered only once.
+/// Updates the symbol index in every relocation. Each table is read from `original`, so an entry that is in two tables
+/// is renumbered only once.
 Content renumber_relocations(Reader& original, const Content& content, const Image& image,
                              const std::vector<Word>& order) {
   std::vector<Word> positions(order.size());
   for (Word position = 0; position < order.size(); ++position) positions[order[position]] = position;
   const Format format = image.format;
-  // A linker may let DT_RELA take in the entries of DT_JMPREL.
+  // A linker may include the DT_JMPREL entries in the DT_RELA range.
   std::map<Word, Word> infos;
   for (const Word tag : {DT_RELA, DT_REL, DT_JMPREL}) {
     for_each_relocation(original, image, tag, [&](const Relocation& relocation) {
-      if (relocation.symbol >= positions.size()) throw input_error("a relocation names a symbol that it does not have");
+      if (relocation.symbol >= positions.size())
+        throw corrupt_elf("invalid relocation: the symbol index is out of range");
       if (positions[relocation.symbol] != relocation.symbol)
         infos[relocation.entry] = relocation_info(format, positions[relocation.symbol], relocation.type);
       return true;
@@ -107,7 +111,9 @@ Content rename_symbols(const Content& content, const Image& image, const Tables&
     const std::string old = strings.at(symbol.name);
     const std::string& name = new_names.emplace_back(names.contains(old) ? names.at(old) : old);
     if (symbol.section != SHN_UNDEF && defined_as.emplace(name, old).first->second != old)
-      throw refusal_error("`{}` and `{}` would both be defined as `{}`", defined_as[name], old, name);
+      throw refusal_error("cannot rename symbols: `{}` and `{}` would both be defined as `{}`", defined_as[name], old,
+                          name)
+          .with_hint("give each symbol a different name in the `--rename-dynamic-symbols` file");
     if (name == old) continue;
     symbol.name = strings.add(name);
     has_changes = true;
@@ -116,7 +122,8 @@ Content rename_symbols(const Content& content, const Image& image, const Tables&
   constexpr Word kAndroidRel = 0x6000000F;
   constexpr Word kAndroidRela = 0x60000011;
   if (image.tag(kAndroidRel) || image.tag(kAndroidRela))
-    throw refusal_error("its symbols cannot be renamed, since it has Android's packed relocations");
+    throw refusal_error("cannot rename symbols in a file that has Android packed relocations")
+        .with_hint("relink the file with `-Wl,--pack-dyn-relocs=none`");
 
   Bytes gnu = read_table(*reader, tables[DT_GNU_HASH]);
   Bytes sysv = read_table(*reader, tables[DT_HASH]);

@@ -1,5 +1,5 @@
-// Renames dynamic symbols. GNU's hash table wants the symbols sorted by their hashes, so they change places, and
-// their versions and every relocation follow. All the tables keep their sizes.
+// Renames dynamic symbols. DT_GNU_HASH requires symbols to be sorted by hash bucket, so they are reordered, and their
+// versions and all relocations are updated to match. No table changes size.
 #pragma once
 
 #include <map>

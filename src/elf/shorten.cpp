@@ -1,10 +1,10 @@
-// A segment's offset and address must agree modulo its alignment, so only whole alignments can leave the file:
+// A segment's offset and address must be congruent modulo its alignment, so only multiples of that can be removed:
 //
 //     before   segment | .rodata | kept  freed................ | .eh_frame |    segment | .data |
 //     after    segment | .rodata | kept |   segment | .eh_frame |    segment | .data |
 //
-// In memory, .eh_frame and .data lie where they did. The second half of the segment takes one more program header, for
-// which `lay_out` finds room before anything is cut.
+// .eh_frame and .data keep their addresses. The second half of the segment needs one more program header, for which
+// `lay_out` finds space before anything is cut.
 #include "wheelfix/elf/shorten.hpp"
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 namespace wheelfix::elf {
 namespace {
 
-/// The part of the segment from its first section behind `section` on. Nothing if there is no such part.
+/// Returns the part of the segment that starts at the first section after `section`, or nullopt if there is none.
 std::optional<Segment> rest_of(const Segment& segment, const Image& image, const Section& section) {
   const Word section_end = section.address + section.size;
   const Word segment_end = segment.address + segment.memory_size;
@@ -34,7 +34,7 @@ std::optional<Segment> rest_of(const Segment& segment, const Image& image, const
   return rest;
 }
 
-/// The map with the shorter section, and its segment split.
+/// Returns the headers with the section shortened and its segment split.
 Image with_split_segment(Image image, std::size_t index, Word size) {
   Section& section = image.sections.at(index);
   const auto segment = std::ranges::find_if(image.segments, [&](const Segment& candidate) {
@@ -42,10 +42,10 @@ Image with_split_segment(Image image, std::size_t index, Word size) {
            candidate.range().holds(section.range()) &&
            section.address - candidate.address == section.offset - candidate.offset;
   });
-  if (segment == image.segments.end()) throw refusal_error("no segment loads its section");
-  // elfutils lines a debug file up with its library by where the first segment of each ends.
+  if (segment == image.segments.end()) throw refusal_error("the section is not inside a PT_LOAD segment");
+  // elfutils aligns a debug file with its library by the end address of the first segment of each.
   if (&*segment == image.segment(PT_LOAD) && image.section_index(".gnu_debuglink"))
-    throw refusal_error("the debug file that was split off it would no longer fit it");
+    throw refusal_error("the file would no longer match its separate debug file");
   const std::optional<Segment> rest = rest_of(*segment, image, section);
   section.size = size;
   segment->file_size = segment->memory_size = section.range().end() - segment->offset;
@@ -57,7 +57,7 @@ void require_unused(const Image& image, Range freed) {
   const auto overlaps = [&](const auto& header) { return header.range().overlaps(freed); };
   if (std::ranges::any_of(image.segments, overlaps) || std::ranges::any_of(image.sections, overlaps) ||
       image.segment_table().overlaps(freed) || image.section_table().overlaps(freed)) {
-    throw refusal_error("another segment or section shares its section's bytes");
+    throw refusal_error("the section overlaps another section or segment");
   }
 }
 
@@ -92,10 +92,11 @@ Content shorten_section(const Content& content, std::size_t index, Word size, Fi
   require_unused(wanted, freed);
 
   const Content split = lay_out(content, original, wanted, Tables(*reader, original), {}, findings);
-  // Old kernels find a program's header table by its offset, and GNU strip breaks a table that has left the front.
+  // Old kernels find the program headers by file offset, and GNU strip corrupts a table that has moved from the start
+  // of the file.
   const Word table = read_image(*split.open()).header.phoff;
   if (table != original.header.phoff || (table > freed.offset && original.segment(PT_INTERP) != nullptr))
-    throw refusal_error("there is no room for another program header");
+    throw refusal_error("there is no space for another program header");
   const Word align = original.alignment();
   return cut_out(split, {freed.offset, freed.size / align * align});
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "elf/corrupt.hpp"
 #include "elf/lief.hpp"
 #include "wheelfix/elf/exports.hpp"
 #include "wheelfix/elf/tables.hpp"
@@ -13,7 +14,7 @@ namespace {
 
 constexpr Word kVersionIndex = 0x7FFF;
 
-/// The tables, in the file's own class and byte order.
+/// The dynamic linking tables, in the file's own class and byte order.
 struct DynamicTables {
   Bytes strings;
   Bytes needs;
@@ -22,7 +23,8 @@ struct DynamicTables {
   Bytes import_versions = Bytes(2);
 };
 
-/// LIEF passes over a bad string in silence, and a hostile file could name one long string a million times.
+/// Reads names from the string table, validating each and limiting their total size. LIEF silently skips an invalid
+/// string, and a malicious file could refer to one long string a million times.
 class NameReader {
  public:
   explicit NameReader(const Bytes& strings) : strings_(strings) {}
@@ -50,7 +52,7 @@ std::map<Word, std::string_view> defined_versions(const DynamicTables& dynamic, 
   return versions;
 }
 
-/// Returns how many versions are needed.
+/// Validates the names in the DT_VERNEED table, and returns the number of version requirements.
 std::size_t validate_version_needs(const DynamicTables& dynamic, Format format, NameReader& names) {
   std::size_t count = 0;
   if (dynamic.needs.empty()) return count;
@@ -64,7 +66,7 @@ std::size_t validate_version_needs(const DynamicTables& dynamic, Format format, 
   return count;
 }
 
-/// Notes the little that is wanted of an export's name, which is not kept.
+/// Records the `std::string` ABI and any Python module that an export's name reveals. The name itself is not stored.
 void record_export(std::string_view name, ElfInfo& elf_info) {
   constexpr std::size_t kMaxModules = 16;
   if (name.starts_with("_Z") && elf_info.string_abi != StringAbi::cxx11) {
@@ -77,7 +79,7 @@ void record_export(std::string_view name, ElfInfo& elf_info) {
   }
 }
 
-/// Hashes the exports, and sets the imports aside.
+/// Hashes the exports into `elf_info`, and collects the imports in `dynamic`.
 void partition_symbols(Reader& reader, const Tables& tables, DynamicTables& dynamic, NameReader& names,
                        ElfInfo& elf_info) {
   const Format format = elf_info.machine.format;
@@ -105,7 +107,7 @@ void partition_symbols(Reader& reader, const Tables& tables, DynamicTables& dyna
 Bytes build_skeleton(const Image& original, const DynamicTables& dynamic, NameReader& names) {
   const Format format = original.format;
   const Word header_size = EI_NIDENT + size_of<Header>(format);
-  // A plain machine of the same class and byte order spares us each architecture's quirks.
+  // Using a common machine type of the same class and byte order avoids architecture-specific handling in LIEF.
   const Word little = format.wide ? EM_X86_64 : EM_386;
   const Word big = format.wide ? EM_PPC64 : EM_PPC;
   Image image{original.identification, format};
@@ -174,7 +176,7 @@ void read_versions_and_imports(const LIEF::ELF::Binary& binary, ElfInfo& elf_inf
   }
 }
 
-/// Hand-written assembly may give its functions no type.
+/// Returns true if the symbol is a function. Hand-written assembly may omit the type, and then the section decides.
 bool is_function(const Symbol& symbol, const Image& image) {
   const Word type = ELF64_ST_TYPE(symbol.info);
   if (type != STT_NOTYPE) return type == STT_FUNC || type == STT_GNU_IFUNC;
@@ -220,13 +222,13 @@ void read_dynamic_info(Reader& reader, const Image& image, const Tables& tables,
   const std::size_t needs = validate_version_needs(dynamic, image.format, names);
   partition_symbols(reader, tables, dynamic, names, elf_info);
   const auto binary = parse_with_lief(build_skeleton(image, dynamic, names), Symbols::read);
-  if (!binary) throw input_error("its dynamic tables cannot be parsed");
+  if (!binary) throw corrupt_elf("cannot parse the dynamic section");
   read_names(*binary, elf_info.linkage);
   read_versions_and_imports(*binary, elf_info);
   const auto needed = static_cast<std::size_t>(std::ranges::count(image.dynamic, Word{DT_NEEDED}, &Dynamic::tag));
   if (elf_info.linkage.needed.size() != needed || elf_info.version_needs.size() != needs ||
       binary->dynamic_symbols().size() != dynamic.imports.size()) {
-    throw input_error("its dynamic tables contradict one another");
+    throw corrupt_elf("the dynamic section, symbol table and version tables are inconsistent");
   }
 }
 

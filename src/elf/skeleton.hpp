@@ -1,6 +1,6 @@
-// LIEF holds a whole file in memory, so it is given a skeleton: a small ELF file with the original's dynamic table,
-// strings, version tables and imported symbols. It takes about 1 KB for each symbol, so exports bypass it.
-// As the editor does not use LIEF, reading an edited file back is a check by an independent parser.
+// LIEF loads a whole file into memory, so it is given a skeleton instead: a small ELF file with the original's dynamic
+// section, strings, version tables and imported symbols. LIEF uses about 1 KB for each symbol, so exports are read
+// without it. The editor does not use LIEF, so parsing an edited file this way is an independent check.
 #pragma once
 
 #include "wheelfix/elf/info.hpp"
@@ -8,7 +8,7 @@
 
 namespace wheelfix::elf {
 
-/// Fills in the names of the linkage, the versions, the imports and the exports.
+/// Fills in the library names and paths in `elf_info.linkage`, and the versions, imports and exports.
 void read_dynamic_info(Reader& reader, const Image& image, const Tables& tables, ElfInfo& elf_info);
 
 }  // namespace wheelfix::elf

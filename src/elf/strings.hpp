@@ -1,5 +1,5 @@
-// The dynamic string table. Linkers let strings share their tails, so a new string goes to its end, unless
-// `edit.cpp` has found bytes that nothing uses.
+// The dynamic string table. Linkers merge string suffixes, so existing strings cannot be changed in place. A new string
+// is appended, unless `edit.cpp` has found bytes that nothing uses.
 #pragma once
 
 #include <algorithm>
@@ -24,13 +24,14 @@ class StringTable {
     std::ranges::copy(text, place.begin());
   }
 
-  /// Without a search, which would be slow for thousands.
+  /// Appends `text` and returns its offset. Does not search for an existing copy, which would be slow for thousands of
+  /// strings.
   std::uint64_t add(const std::string& text) {
     append(bytes_, as_bytes(text + '\0'));
     return bytes_.size() - text.size() - 1;
   }
 
-  /// The offset of `text`, which is appended if it is not there.
+  /// Returns the offset of `text`, appending it if it is not already in the table.
   std::uint64_t intern(const std::string& text) {
     const std::string_view terminated(text.c_str(), text.size() + 1);
     const std::size_t found = as_text(bytes_).find(terminated);

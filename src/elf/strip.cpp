@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "elf/corrupt.hpp"
 #include "wheelfix/elf/image.hpp"
 #include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/payload.hpp"
@@ -15,31 +16,31 @@
 namespace wheelfix::elf {
 namespace {
 
-// Finds places for sections and tables, one after another, in a file that is laid out afresh.
-
+/// Assigns consecutive file offsets to sections and tables when a file is laid out again.
 class Packer {
  public:
-  /// The first place is at or after `start`.
+  /// The first offset is at or after `start`.
   Packer(Patches& patches, const Image& original, Word start)
       : patches_(patches), limit_(original.size + kMiB), end_(start) {}
 
-  /// The offset of the next `size` bytes. The gap before them becomes zeros.
+  /// Reserves `size` bytes and returns their offset. The alignment gap before them is zeroed.
   Word allocate(Word size, Word align) {
     const Word start = align_up(end_, std::min(align, 4 * kKiB));
     patches_.zero({end_, start - end_});
     end_ = start + size;
-    if (end_ > limit_) throw input_error("its sections overlap one another");
+    if (end_ > limit_) throw corrupt_elf("invalid section headers: sections overlap");
     return start;
   }
   [[nodiscard]] Word end() const { return end_; }
 
  private:
   Patches& patches_;
-  Word limit_;  ///< sections that share no bytes cannot take much more room than they had
+  Word limit_;  ///< sections that do not overlap cannot need much more space than the original file
   Word end_;
 };
 
-/// A segment keeps its place in memory, which debuggers relocate by. Only one of notes keeps any bytes.
+/// Returns the segment's header for a debug file. The segment keeps its address, which debuggers use for relocation,
+/// but only a PT_NOTE segment keeps any bytes.
 Segment without_file_bytes(Segment segment, const Image& original, const Image& image) {
   const Range old_range = segment.range();
   segment.offset = segment.align < 2 ? 0 : segment.address % segment.align;
@@ -95,7 +96,7 @@ constexpr const char* kLinkSection = ".gnu_debuglink";
 
 bool is_loaded(const Section& section) { return (section.flags & SHF_ALLOC) != 0; }
 
-/// Each section's index after stripping, or 0 if it goes.
+/// Returns each section's index after stripping, or 0 if the section is removed.
 std::vector<Word> new_indexes(const Image& image, bool drop_link) {
   std::vector<Word> indexes(image.sections.size());
   Word next = 1;
@@ -110,7 +111,7 @@ std::vector<Word> new_indexes(const Image& image, bool drop_link) {
   return indexes;
 }
 
-/// A dynamic symbol names its section by index.
+/// Updates the section index in each dynamic symbol.
 Content renumber_symbols(const Content& content, const Image& image, const std::vector<Word>& indexes) {
   const auto table = std::ranges::find(image.sections, Word{SHT_DYNSYM}, &Section::type);
   if (table == image.sections.end()) return content;
@@ -126,13 +127,14 @@ Content renumber_symbols(const Content& content, const Image& image, const std::
   return std::move(patches).apply();
 }
 
-/// A stretch of the file that is loaded, and how far it moves towards the front.
+/// A loaded range of the file, and how far it moves towards the start.
 struct MovedRange {
   Range range;
   Word shift;
 };
 
-/// An editor's trailer lies behind the debug data. It moves up by whole alignments, which keeps it loadable.
+/// Returns the loaded ranges and their shifts. A trailer from an earlier edit comes after the debug data. It moves by a
+/// multiple of the segment alignment, which keeps it loadable.
 std::vector<MovedRange> find_loaded_ranges(const Image& image) {
   std::vector<Range> ranges{{0, image.encode_header().size()}, image.segment_table()};
   for (const Segment& segment : image.segments) ranges.push_back(segment.range());
@@ -161,7 +163,8 @@ Bytes encode_link(const DebugLink& link, Format format) {
   return bytes;
 }
 
-/// `link` is the contents of a section to add, if any.
+/// Writes the file without the sections whose new index is 0. `link` is the contents of a `.gnu_debuglink` section to
+/// add, or is empty.
 Content rebuild(const Content& content, const Image& original, const std::vector<Word>& indexes, const Bytes& link) {
   Patches patches(renumber_symbols(content, original, indexes));
   const std::vector<MovedRange> loaded = find_loaded_ranges(original);
@@ -224,7 +227,7 @@ Content rebuild(const Content& content, const Image& original, const std::vector
   return std::move(headers).apply();
 }
 
-/// It has the sections of code, and none of their bytes.
+/// Returns true if the file has code sections without their contents, as a separate debug file does.
 bool has_nobits_code(const Image& image, const ElfInfo& elf_info) {
   const auto is_nobits_code = [](const Section& section) {
     return (section.flags & SHF_EXECINSTR) != 0 && section.type == SHT_NOBITS;

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "elf/corrupt.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
 namespace {
 
-/// Version records are alike in both classes.
+/// The sizes and field offsets of version records, which are the same in 32-bit and 64-bit files.
 struct VersionShape {
   Word size, first_at, next_at, auxiliary_size, auxiliary_next_at;
 };
@@ -19,7 +20,7 @@ VersionShape shape_of(Word tag) {
 
 struct HashTable {
   Word size = 0;
-  Word symbols = 0;  ///< 0 if the table does not tell
+  Word symbols = 0;  ///< 0 if the count cannot be determined from the table
 };
 
 HashTable measure_hash(Reader& reader, const Image& image, Word offset) {
@@ -46,7 +47,7 @@ HashTable measure_gnu_hash(Reader& reader, const Image& image, Word offset) {
   return {end + 4 - offset, last + 1};
 }
 
-/// With nothing exported and no section headers, only the relocations show how many symbols there are.
+/// Counts the symbols from the relocations, which are the only source if a file has no exports and no section headers.
 Word count_relocated_symbols(Reader& reader, const Image& image) {
   const unsigned width = image.format.word();
   Word count = 1;
@@ -109,7 +110,8 @@ Tables::Tables(Reader& reader, const Image& image) {
     if (!address) return;
     const Range mapped = image.mapped_at(*address);
     const Word size = measure(mapped);
-    if (size > mapped.size) throw input_error("a dynamic table at {:#x} runs past the end of its segment", *address);
+    if (size > mapped.size)
+      throw corrupt_elf("the dynamic linking table at {:#x} extends past the end of its segment", *address);
     ranges_[tag] = {mapped.offset, size};
   };
   Word symbols = 0;

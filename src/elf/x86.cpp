@@ -6,8 +6,8 @@ namespace wheelfix::elf {
 namespace {
 
 // What follows each opcode:
-//   .  nothing                    m  ModRM                        p  it is a prefix
-//   1  1 byte; likewise 2 and 3   B  ModRM and 1 byte             r  it is a REX prefix
+//   .  nothing                    m  ModRM                        p  a prefix byte
+//   1  1 byte; likewise 2 and 3   B  ModRM and 1 byte             r  a REX prefix
 //   4  4 bytes, or 2 after 0x66   Z  ModRM and as for 4           j  4 bytes
 //   v  as for 4, or 8 with REX.W  t  ModRM, and more for `test`   a  an address of 8 bytes, or 4 after 0x67
 constexpr std::string_view kOneByteOpcodes =
@@ -66,7 +66,7 @@ class Decoder {
  private:
   std::uint8_t next() { return ++at_ <= code_.size() ? code_[at_ - 1] : 0; }
 
-  /// Returns the first byte that is no prefix.
+  /// Returns the first byte that is not a prefix.
   std::uint8_t skip_prefixes() {
     while (true) {
       const std::uint8_t byte = next();
@@ -78,7 +78,7 @@ class Decoder {
     }
   }
 
-  /// Reads the rest of the opcode.
+  /// Reads the rest of the opcode, and returns its letter from the tables above.
   char form_of(std::uint8_t first) {
     if (first == 0x0F) {
       const std::uint8_t second = next();

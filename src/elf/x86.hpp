@@ -1,4 +1,4 @@
-// The shape of an x86-64 instruction: how long it is, and where its numbers lie.
+// An x86-64 length decoder, which finds an instruction's size and the offsets of its displacement and immediate.
 #pragma once
 
 #include "wheelfix/io/bytes.hpp"
@@ -7,15 +7,15 @@ namespace wheelfix::elf {
 
 constexpr std::size_t kLongestInstruction = 15;
 
-/// Offsets count from the instruction's start.
+/// The layout of one instruction. Offsets are relative to its start.
 struct Instruction {
   std::size_t size = 0;
-  std::size_t displacement = 0;  ///< where one of 32 bits lies; 0 if there is none
-  bool pc_relative = false;      ///< the displacement counts from the instruction's end
-  std::size_t immediate = 0;     ///< where the immediate lies, which runs to the end
+  std::size_t displacement = 0;  ///< offset of a 32-bit displacement; 0 if there is none
+  bool pc_relative = false;      ///< the displacement is relative to the end of the instruction
+  std::size_t immediate = 0;     ///< offset of the immediate, which extends to the end of the instruction
 };
 
-/// The instruction at the front of `code`. Bytes that are none still give a size of at least 1.
+/// Decodes the instruction at the start of `code`. An invalid instruction still has a size of at least 1.
 Instruction decode_x86(ByteView code);
 
 }  // namespace wheelfix::elf

@@ -30,7 +30,7 @@ bool is_tegra(const Arch& arch) { return contains(exceptions().tegra, arch.numbe
 
 bool same_major(const Arch& a, const Arch& b) { return a.number / 10 == b.number / 10; }
 
-/// `xnack-` for `xnack+`, and the other way round.
+/// Returns `xnack-` for `xnack+`, and the reverse.
 std::string opposite(std::string feature) {
   feature.back() = feature.back() == '+' ? '-' : '+';
   return feature;
@@ -58,8 +58,8 @@ bool consume_suffix(std::string& text, std::string_view suffix) {
 }
 
 Error invalid_architecture(const std::string& given) {
-  return usage_error("`{}` is not a GPU architecture", given)
-      .with_hint("write `sm_90`, `9.0+PTX`, `90-real`, `compute_90` or `gfx942`");
+  return usage_error("invalid GPU architecture `{}`", given)
+      .with_hint("use a name such as `sm_90`, `9.0+PTX`, `90-real`, `compute_90` or `gfx942`");
 }
 
 void parse_one(const std::string& given, ArchList& list) {
@@ -104,7 +104,7 @@ bool Arch::serves(const Arch& gpu) const {
   if (code == Code::amd || gpu.code == Code::amd) return code == gpu.code && amd_code_runs_on(*this, gpu);
   if (code == Code::lto || number > gpu.number) return false;
   if (code == Code::ptx && suffix.empty()) return true;
-  // PTX with a suffix is no use to later GPUs, so it serves only those who ask for PTX with a suffix.
+  // PTX with a suffix does not run on all later GPUs, so it satisfies a request for PTX only if that has a suffix too.
   if (gpu.code == Code::ptx && (code != Code::ptx || gpu.suffix.empty())) return false;
   if (suffix == "a" || is_tegra(*this) || is_tegra(gpu)) return number == gpu.number;
   return same_major(*this, gpu);
@@ -128,7 +128,9 @@ Arch amd_target(std::string_view text) {
 ArchList parse_arch_list(const Strings& lists) {
   ArchList list;
   for (const std::string& word : split_nonempty(join(lists, " "), ",; \t\n")) parse_one(word, list);
-  if (list.empty() && !lists.empty()) throw usage_error("the list of GPU architectures is empty");
+  if (list.empty() && !lists.empty())
+    throw usage_error("the list of GPU architectures is empty")
+        .with_hint("name at least one architecture, such as `sm_90` or `gfx942`");
   return list;
 }
 

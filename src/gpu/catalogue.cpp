@@ -10,7 +10,7 @@ constexpr unsigned kFormatVersion = 1;
 
 void require_keys(const toml::table& table, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
-    if (!table.contains(key)) throw toml_error(table, fmt::format("this entry needs the key `{}`", key));
+    if (!table.contains(key)) throw toml_error(table, fmt::format("missing required key `{}`", key));
   }
 }
 
@@ -52,7 +52,9 @@ Provider read_provider(const toml::table& table) {
                         toml_strings(table, "brings"),
                         toml_strings(table, "unstable-namespaces"),
                         toml_strings(table, "stable-namespaces")};
-  if (distribution.directories.empty()) throw toml_error(table, "`directories` must not be empty");
+  if (distribution.directories.empty())
+    throw toml_error(table, "`directories` must not be empty")
+        .with_hint("list the directories that contain the libraries, relative to site-packages");
   const toml::table& libraries = toml_table(table, "libraries");
   for (const auto& [name, needs] : libraries)
     distribution.libraries[std::string(name.str())] = toml_strings(libraries, name.str());
@@ -111,7 +113,7 @@ Catalogue::Catalogue(const Strings& extensions) {
 void Catalogue::extend_with(std::string_view text, const std::string& path) {
   const toml::table file = parse_toml(text, path);
   if (toml_number(file, "version") > kFormatVersion) {
-    throw usage_error("{}: this catalogue is in a newer format than version {}", path, kFormatVersion)
+    throw usage_error("{}: unsupported catalogue format: newer than version {}", path, kFormatVersion)
         .with_hint("upgrade wheelfix");
   }
   require_known_keys(

@@ -1,6 +1,6 @@
-// The CUDA runtime finds each fat binary through a wrapper in `.nvFatBinSegment`, which holds a pointer to it. So a
-// container can move if that pointer follows. One that host code names (see uses.hpp) stays, and so does the first.
-// If any other has no wrapper, the section is not as nvcc leaves it, and nothing moves.
+// The CUDA runtime finds each fatbin through a wrapper in `.nvFatBinSegment`, which holds a pointer to it. A fatbin can
+// therefore move if that pointer is updated. The first fatbin never moves, and nor does one that host code refers to
+// directly (see uses.hpp). If any other has no wrapper, the section is not in nvcc's layout, and nothing moves.
 #include "wheelfix/gpu/rewriting.hpp"
 
 #include "wheelfix/elf/payload.hpp"
@@ -13,13 +13,13 @@ namespace {
 
 using elf::Word;
 
-/// Where a container lies and is to lie, counted from the start of its section.
+/// The old and new position of a container, relative to the start of its section.
 struct Move {
   Range from;
   Word to = 0;
   bool named = false;
 };
-/// By `from.offset`.
+/// Moves, keyed by `from.offset`.
 using Moves = std::map<Word, Move>;
 
 Moves plan_moves(const DeviceCode& code, const elf::Section& section) {
@@ -38,7 +38,8 @@ Moves plan_moves(const DeviceCode& code, const elf::Section& section) {
 
 Word size_after(const Moves& moves) { return moves.rbegin()->second.to + moves.rbegin()->second.from.size; }
 
-/// The wrappers' pointers to the containers that are free to move. Refuses unless they account for those.
+/// Returns the wrappers' pointers to the containers that can move. Throws a refusal if such a container has no pointer,
+/// or if the section has other references.
 std::vector<elf::Pointer> pointers_to(const Content& content, const elf::Image& image, const elf::Section& section,
                                       const Moves& moves) {
   const std::optional<std::size_t> index = image.section_index(".nvFatBinSegment");
@@ -51,24 +52,23 @@ std::vector<elf::Pointer> pointers_to(const Content& content, const elf::Image& 
     return move.named && address - section.address < move.from.end();
   };
   if (!std::ranges::all_of(found.relocated, is_in_referenced))
-    throw refusal_error("the loader writes between its containers");
+    throw refusal_error("a relocation modifies the section that contains the fatbins");
   std::vector<elf::Pointer> pointers;
   std::set<Word> wrapped{moves.begin()->first};
   for (const elf::Pointer& pointer : found.into) {
     if (is_in_referenced(pointer.target)) continue;
     if (!moves.contains(pointer.target - section.address))
-      throw refusal_error("it has a pointer between its containers");
+      throw refusal_error("a pointer into the section does not point to the start of a fatbin");
     wrapped.insert(pointer.target - section.address);
     pointers.push_back(pointer);
   }
   for (const auto& [start, move] : moves) {
-    if (!move.named && !wrapped.contains(start))
-      throw refusal_error("its relocations do not account for all of its containers");
+    if (!move.named && !wrapped.contains(start)) throw refusal_error("no relocation points to one of the fatbins");
   }
   return pointers;
 }
 
-/// Each container has a local symbol, which only debuggers and disassemblers read.
+/// Updates the local symbol of each moved container. Only debuggers and disassemblers read these symbols.
 void move_symbols(const Content& content, const elf::Image& image, std::size_t index, const Moves& moves,
                   Patches& patches) {
   const auto table = std::ranges::find(image.sections, Word{SHT_SYMTAB}, &elf::Section::type);
@@ -112,12 +112,13 @@ Content move_and_cut(const Content& content, std::size_t index, const Moves& mov
   for (const auto& [start, move] : moves) final_positions[move.to] = {{move.to, move.from.size}, move.to, move.named};
   if (!std::ranges::equal(pointers_to(shorter, after, after.sections.at(index), final_positions), pointers, {},
                           &elf::Pointer::target, &elf::Pointer::target)) {
-    throw internal_fault("the pointers to device code did not read back as they were meant to");
+    throw internal_fault("verification failed: the pointers to the moved fatbins are wrong");
   }
   return shorter;
 }
 
-/// Where the containers lie once those of `section` have moved, and what is behind it has come `cut` bytes closer.
+/// Returns `code` with the offsets that apply after the containers in `section` have moved and `cut` bytes have been
+/// removed from its end.
 DeviceCode moved(DeviceCode code, const elf::Section& section, const Moves& moves, Word cut) {
   for (Container& container : code.containers) {
     Word shift = container.range.offset >= section.range().end() ? cut : 0;
@@ -144,14 +145,18 @@ Rewritten compact_section(const Rewritten& file, std::string_view name, Findings
     Findings layout_findings;
     const Content shorter = elf::keeping_payload(
         file.content, [&](const Content& elf_only) { return move_and_cut(elf_only, *index, moves, layout_findings); });
-    // Making room for a program header may cost more than a small cut gains.
+    // Making space for a program header may add more bytes than a small cut removes.
     if (shorter.size() >= file.content.size()) return file;
     extend(findings, layout_findings);
     return {shorter, moved(file.code, section, moves, cut)};
   } catch (const Error& error) {
     if (error.failure() != Failure::refused) throw;
-    findings.push_back(warning(Rule::device_code, fmt::format("it keeps its length, with {} of zeros, since {}",
-                                                              format_size(cut), error.what())));
+    Finding& finding = findings.emplace_back(
+        warning(Rule::device_code,
+                fmt::format("cannot shrink the file, so {} of freed space is filled with zeros", format_size(cut)),
+                "to save the space on disk, rebuild the file with only the GPU code that you need"));
+    finding.with_note(error.what()).cause = fmt::format("zero-filled: {}", error.what());
+    extend(finding.notes, error.notes());
     return file;
   }
 }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t kPiece = 64 * kKiB;
 
-/// One direction of one method.
+/// A streaming compressor or decompressor.
 class Stream {
  public:
   enum class State : std::uint8_t { running, ended, failed };
@@ -21,8 +21,8 @@ class Stream {
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
-  /// Takes from the front of `in` and fills the front of `out`, and shortens both. `last` says that `in` is all the
-  /// rest.
+  /// Consumes bytes from `in`, writes bytes to `out`, and advances both. `last` means that `in` holds all the remaining
+  /// input.
   virtual State step(ByteView& in, Buffer& out, bool last) = 0;
 };
 
@@ -72,7 +72,7 @@ class ZstdDecompressor : public Stream {
 class ZstdCompressor : public Stream {
  public:
   explicit ZstdCompressor(std::uint64_t size) {
-    // The images of one bundle are much alike and lie megabytes apart, so LLVM seeks distant matches too.
+    // A bundle's images are similar but megabytes apart, so enable long-distance matching, as LLVM does.
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 12);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_enableLongDistanceMatching, 1);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, 25);
@@ -93,7 +93,8 @@ class ZstdCompressor : public Stream {
   std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
 };
 
-/// Runs a range through the stream. Returns where in the reader the stream ended, if it did.
+/// Feeds a range to the stream, and passes the output to `visit`. Returns the offset in `reader` at which the stream
+/// ended, or nullopt if it failed or `visit` stopped it.
 std::optional<std::uint64_t> pump(Stream& stream, Reader& reader, Range range,
                                   const std::function<bool(ByteView)>& visit) {
   Bytes input;
@@ -176,7 +177,7 @@ Content pack_bundle(const Content& plain, const CompressedHeader& like, Scratch&
     return true;
   });
   if (total != packed.size() || again.finish() != md5)
-    throw internal_fault("a compressed HIP bundle did not read back as it was meant to");
+    throw internal_fault("verification failed: a recompressed HIP offload bundle does not decompress to its input");
   return packed;
 }
 

@@ -11,6 +11,11 @@
 
 namespace wheelfix::gpu {
 
+Error corrupt_device_code(std::string_view message) {
+  return input_error("{}", message)
+      .with_hint({"if the file was downloaded, download it again", "if you built the file, rebuild it"});
+}
+
 Budget::Budget(const Content& file)
     : stored_(std::max<std::uint64_t>(file.original() ? file.original()->stored_size() : file.size(), 1)) {}
 
@@ -28,7 +33,7 @@ namespace {
 constexpr std::uint64_t kFullHeaderSize = 64;
 constexpr std::uint64_t kLz4Flag = 0x2000;
 constexpr std::uint64_t kZstdFlag = 0x8000;
-/// zlib and bzip2 from old toolkits, and the encoding of LTO images.
+/// The flags for zlib and bzip2, which old toolkits used, and for the encoding of LTO images.
 constexpr std::uint64_t kOtherFlags = 0x1000 | 0x4000 | 0x10000;
 
 }  // namespace
@@ -46,7 +51,7 @@ Bytes unpack_image(ByteView image) {
   const Codec codec = codec_of(image);
   const ByteView payload = slice(image, {load(image, 4, 4), load(image, 8, 8)});
   if (codec == Codec::plain) return {payload.begin(), payload.end()};
-  if (codec == Codec::other) throw input_error("an image of device code has an unknown encoding");
+  if (codec == Codec::other) throw input_error("cannot decompress a fatbin image: unknown compression format");
 
   const ByteView packed = slice(payload, {0, load(image, 16, 4)});
   limits::kDeviceImage.enforce(std::max<std::uint64_t>(load(image, 56, 8), packed.size()));
@@ -60,7 +65,7 @@ Bytes unpack_image(ByteView image) {
     is_complete =
         LZ4_decompress_safe(from, reinterpret_cast<char*>(code.data()), static_cast<int>(packed.size()), size) == size;
   }
-  if (!is_complete) throw input_error("an image of device code does not unpack");
+  if (!is_complete) throw corrupt_device_code("corrupt GPU code: cannot decompress a fatbin image");
   return code;
 }
 
@@ -97,8 +102,8 @@ std::optional<Arch> fatbin_arch(ByteView header) {
   return arch;
 }
 
-/// `nvcc --concat` packs several images into one stream. Behind the entry's own header come a count, a size, and a
-/// header for each image. Returns whether it is laid out so.
+/// Adds the images of an entry from `nvcc --concat`, which packs several into one stream. The entry's own header is
+/// followed by a count, a size, and a header for each image. Returns false if the layout or an image's kind is unknown.
 bool add_concatenated(Reader& reader, Range entry, std::uint64_t header_size, Container& container, Budget& budget) {
   constexpr std::uint64_t kHeaderSize = 64;
   constexpr std::uint64_t kFirstImage = kHeaderSize + 8;
@@ -119,7 +124,7 @@ bool add_concatenated(Reader& reader, Range entry, std::uint64_t header_size, Co
   return is_known;
 }
 
-/// Reads the header at the front of a bundle. Ranges come out relative to its start.
+/// Parses the entry table at the start of an offload bundle. The returned ranges are relative to the bundle's start.
 std::optional<Container> read_listing(ByteView front, std::uint64_t available, Budget& budget) {
   if (front.size() < kBundleMagic.size() + 8 || !as_text(front).starts_with(kBundleMagic)) return std::nullopt;
   Container bundle{.range = {}, .hip = true};
@@ -132,11 +137,11 @@ std::optional<Container> read_listing(ByteView front, std::uint64_t available, B
     if (id.size > kLongestId || !id.fits(front.size()) || !code.fits(available)) return std::nullopt;
     budget.count_image();
     if (code.size != 0) {
-      // Zeroing one image must not touch another, or the listing.
+      // Zeroing one image must not overwrite another image or the entry table.
       bundle.prunable = bundle.prunable && code.offset >= bundle.range.size;
       first_code = std::min(first_code, code.offset);
     }
-    // An ID reads `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
+    // An entry ID looks like `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
     const std::string_view name = as_text(slice(front, id));
     const std::size_t processor = std::min(name.find("gfx"), name.rfind("amdgcnspirv"));
     if (processor != std::string_view::npos)
@@ -152,7 +157,7 @@ std::optional<Container> read_listing(ByteView front, std::uint64_t available, B
 std::optional<Container> read_compressed_bundle(Reader& reader, Range available, ByteView start, Budget& budget) {
   const std::optional<CompressedHeader> header = CompressedHeader::parse(start);
   if (!header || header->total > available.size) return std::nullopt;
-  // Without a total, only the end of the stream tells where the next bundle starts.
+  // Without a total size, the next bundle can be found only by decompressing to the end of the stream.
   const bool has_total = header->total != 0;
   budget.count_unpacked(has_total ? kMaxListingSize : std::max(header->unpacked, kMaxListingSize));
   Bytes front;
@@ -206,7 +211,7 @@ std::optional<Container> read_offload_bundle(Reader& reader, Range available, Bu
   Bytes front = reader.read({available.offset, 32});
   if (as_text(front).starts_with(kCompressedBundleMagic))
     return read_compressed_bundle(reader, available, front, budget);
-  // Read no further than needed: going back in a zip member is slow.
+  // Read no further than needed: seeking backwards in a zip entry is slow.
   for (const std::uint64_t size : {4 * kKiB, kMaxListingSize}) {
     append(front, reader.read({available.offset + front.size(), std::min(available.size, size) - front.size()}));
     std::optional<Container> bundle = read_listing(front, available.size, budget);

@@ -10,7 +10,8 @@
 namespace wheelfix::gpu {
 namespace {
 
-/// Containers are padded apart, and pruning leaves zeros behind them.
+/// Returns the offset of the next nonzero byte. Containers are separated by padding, and pruning leaves zeros after
+/// them.
 std::uint64_t skip_zeros(Reader& reader, std::uint64_t at, std::uint64_t end) {
   while (at < end) {
     const Bytes bytes = reader.read({at, std::min(end - at, 4 * kKiB)});
@@ -79,8 +80,8 @@ class ContainerScanner {
     }
   }
 
-  /// cuFFT keeps its containers among other data, as does any file without section headers. Code may point into
-  /// those, so they are listed and never pruned.
+  /// Scans a range for fatbins. cuFFT keeps its fatbins among other data, and a file without section headers must also
+  /// be scanned. Code may point into these fatbins, so they are listed but never pruned.
   void search(Range range) {
     std::uint64_t done = 0;
     for (const std::uint64_t at : reader_.find(range, kFatbinMagic, limits::kDeviceImages.most)) {
@@ -103,7 +104,8 @@ class ContainerScanner {
 
 bool Container::serves(const Arch& gpu) const {
   return std::ranges::any_of(images, [&](const DeviceImage& image) {
-    // Relocatable machine code is input to a later link. Its PTX is not: the driver compiles and links that itself.
+    // A relocatable cubin is only input to a later link. Relocatable PTX can run, because the driver compiles and links
+    // it.
     return (!relocatable || image.arch.code == Code::ptx) && image.arch.serves(gpu);
   });
 }
@@ -140,7 +142,7 @@ DeviceCode read_loose_device_code(const Content& content) {
   const Bytes header = content.open()->read({0, std::min(content.size(), kHeaderSize)});
   if (as_text(header).starts_with(kFatbinMagic)) return ContainerScanner(content).run_on_fatbin();
   if (header.size() < kHeaderSize || !as_text(header).starts_with(ELFMAG) || load(header, 18, 2) != EM_CUDA) return {};
-  // The architecture is the lowest byte of the flags, and from version 8 of NVIDIA's ABI on, the second.
+  // The architecture is the lowest byte of e_flags, or the second byte from version 8 of NVIDIA's ABI onwards.
   const Arch arch{Code::cubin, header[offsetof(Elf64_Ehdr, e_flags) + (header[EI_ABIVERSION] >= 8 ? 1 : 0)]};
   const Range whole{0, content.size()};
   return {{{.range = whole, .images = {{arch, whole}}, .prunable = false}}};

@@ -34,7 +34,7 @@ const std::vector<Toolkit>& toolkits() {
   return kToolkits;
 }
 
-/// Null for PTX that is older than any row.
+/// Returns the toolkit that introduced this PTX version, or null if the version is older than every known toolkit.
 const Toolkit* toolkit_for_ptx(unsigned version) {
   if (version < toolkits().front().ptx) return nullptr;
   const auto row = std::ranges::lower_bound(toolkits(), version, {}, &Toolkit::ptx);
@@ -42,9 +42,9 @@ const Toolkit* toolkit_for_ptx(unsigned version) {
 }
 
 unsigned toolkit_of_cubin(ByteView cubin) {
-  // Up to version 7 of NVIDIA's ABI, the ELF version is the toolkit's: 128 for 12.8. After that a note has it.
+  // Up to version 7 of NVIDIA's ABI, e_version holds the toolkit version: 128 for 12.8. Later ABIs store it in a note.
   if (cubin.size() < 24) return 0;
-  constexpr std::uint64_t kLastOfOldAbi = 139;  // anything larger is no version, and tells nothing
+  constexpr std::uint64_t kLastOfOldAbi = 139;  // a larger value is not a toolkit version
   if (const std::uint64_t version = load(cubin, 20, 4); cubin[8] < 8)
     return version <= kLastOfOldAbi ? static_cast<unsigned>(version / 10) : 0;
   constexpr std::string_view kNote = "Cuda compilation tools, release ";
@@ -73,10 +73,10 @@ DriverNeed driver_for_gpu(const DeviceCode& code, const Arch& gpu) {
   DriverNeed need;
   for (const Toolkit& row : toolkits()) {
     if (contains(row.gpus, gpu.number) || (row.families && by_family))
-      need.raise_to({row.driver, fmt::format("its code for {} needs CUDA {}", gpu.name(), row.cuda)});
+      need.raise_to({row.driver, fmt::format("the code for {} requires CUDA {}", gpu.name(), row.cuda)});
   }
   if (const Toolkit* row = toolkit_for_ptx(ptx))
-    need.raise_to({row->driver, fmt::format("only PTX {}.{} serves {}", ptx / 10, ptx % 10, gpu.name())});
+    need.raise_to({row->driver, fmt::format("{} is supported only through PTX {}.{}", gpu.name(), ptx / 10, ptx % 10)});
   if (ptx > toolkits().back().ptx) need.unjudged = fmt::format("PTX {}.{}", ptx / 10, ptx % 10);
   if (gpu.is_unknown()) need.unjudged = gpu.name();
   return need;
@@ -106,7 +106,7 @@ bool is_development_name(const std::string& library) {
 
 bool is_driver_version(const std::string& text) {
   const Strings parts = split(text, ".");
-  // A number below 100 would be a version of CUDA.
+  // A number below 100 would be a CUDA version.
   return !parts.empty() &&
          std::ranges::all_of(parts, [](const auto& part) { return parse_number(part).has_value(); }) &&
          parse_number(parts[0]) >= 100;
@@ -123,7 +123,7 @@ bool is_older_driver(const std::string& version, const std::string& other) {
 
 DriverNeed driver_for_runtime(unsigned cuda_major) {
   DriverNeed need{toml_string(toml_table(nvidia(), "runtime-drivers"), std::to_string(cuda_major)),
-                  fmt::format("it is built with CUDA {}", cuda_major)};
+                  fmt::format("the file was built with CUDA {}", cuda_major)};
   if (cuda_major > parse_number(split(toolkits().back().cuda, ".").front())) {
     need.version = toolkits().back().driver;
     need.unjudged = fmt::format("CUDA {}", cuda_major);
@@ -138,12 +138,11 @@ std::string cuda_for_driver(const std::string& driver) {
   return (row == toolkits().end() ? toolkits().back() : *row).cuda;
 }
 
-DriverNeed driver_for_zstd() {
-  return {toml_string(nvidia(), "zstd-driver"), "its device code is compressed with zstd"};
-}
+DriverNeed driver_for_zstd() { return {toml_string(nvidia(), "zstd-driver"), "the GPU code is compressed with zstd"}; }
 
 unsigned toolkit_of(const Content& content, const DeviceCode& code) {
-  // Static libraries from older toolkits may be linked in, so the newest PTX counts, and the first and last cubins.
+  // Static libraries from older toolkits may be linked in, so use the newest version among all PTX and the first and
+  // last cubins.
   unsigned major = 0;
   std::vector<const DeviceImage*> cubins;
   for (const Container& container : code.containers) {
@@ -162,7 +161,7 @@ unsigned toolkit_of(const Content& content, const DeviceCode& code) {
       budget.count_unpacked(unpacked_size(packed));
       major = std::max(major, toolkit_of_cubin(unpack_image(packed)));
     } catch (const Error&) {
-      continue;  // an image that cannot be read tells nothing
+      continue;  // ignore an image that cannot be read
     }
   }
   return major;

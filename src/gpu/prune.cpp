@@ -13,20 +13,22 @@ class ImageSelection {
     keep_all([](const Arch& arch) { return arch.code == Code::lto || arch.is_unknown(); });
   }
 
-  /// The newest machine code that serves the GPU, in all its variants, or failing that the newest PTX.
+  /// Keeps every variant of the newest machine code that runs on the GPU, or the newest PTX if there is none.
   void keep_for(const Arch& gpu) {
     if (keep_newest([&](const Arch& arch) { return arch.code != Code::ptx && arch.serves(gpu); })) return;
     keep_newest([&](const Arch& arch) { return arch.may_serve(gpu); });
     keep_newest([&](const Arch& arch) { return arch.serves(gpu); });
   }
 
-  /// The PTX that `ptx` names, and the newest that later GPUs can use too. Returns whether there is any of the latter.
+  /// Keeps the PTX that `ptx` names, and the newest PTX that also runs on later GPUs. Returns true if there is any of
+  /// the latter.
   bool keep_ptx(const Arch& ptx) {
     keep_all([&](const Arch& arch) { return arch == ptx; });
     return keep_newest([&](const Arch& arch) { return is_portable(arch) && arch.serves(ptx); });
   }
 
-  /// Where all PTX is newer than was asked for, the oldest serves most GPUs.
+  /// Keeps the oldest portable PTX, which supports the most GPUs. Used when all PTX is newer than the requested
+  /// version.
   void keep_oldest_ptx() {
     std::optional<unsigned> oldest;
     for (const DeviceImage& image : images_) {
@@ -35,7 +37,7 @@ class ImageSelection {
     keep_all([&](const Arch& arch) { return is_portable(arch) && arch.number == oldest; });
   }
 
-  /// Asking for PTX alone must not take from its own GPU the code that only that one can run.
+  /// Keeps code for the GPU that a PTX-only request names, which may need code that only that GPU can run.
   void keep_ptx_for(const Arch& gpu) {
     for (std::size_t i = 0; i < images_.size(); ++i) {
       if (kept_[i] && images_[i].arch.code == Code::cubin && images_[i].arch.serves(gpu)) return;
@@ -54,7 +56,7 @@ class ImageSelection {
     }
   }
 
-  /// Returns whether any image fits.
+  /// Keeps the newest images that match `predicate`. Returns true if any image matches.
   bool keep_newest(const auto& predicate) {
     std::optional<unsigned> newest;
     for (const DeviceImage& image : images_) {
@@ -86,10 +88,11 @@ std::vector<bool> images_to_keep(const Container& container, const ArchList& wan
 
 namespace {
 
-/// For each image of a container, whether it stays.
+/// For each image of a container, whether it is kept.
 using KeptImages = std::vector<bool>;
 
-/// The GPUs for which the driver may link the relocatable containers' PTX, since a linked one has nothing for them.
+/// Returns the GPUs for which the driver may link the PTX of relocatable containers, because a linked container has no
+/// code for them.
 Archs relinked_gpus(const DeviceCode& code, Archs gpus) {
   std::erase_if(gpus, [&](const Arch& gpu) {
     const auto has_ptx = [&](const Container& container) { return container.relocatable && container.serves(gpu); };
@@ -111,7 +114,8 @@ KeptImages choose(const Container& container, const ArchList& wanted, const Arch
       if (images[i].arch.code == Code::ptx && std::ranges::any_of(relinked, runs_on)) kept[i] = true;
     }
   } else if (!contains(kept, true)) {
-    // The driver relinks in place of a container that has other GPUs' code. It is not known to for an empty one.
+    // The driver relinks if a container has code only for other GPUs. It is not known to do so for an empty container,
+    // so keep the smallest image.
     const auto smallest =
         std::ranges::min_element(images, {}, [](const DeviceImage& image) { return image.range.size; });
     kept[static_cast<std::size_t>(smallest - images.begin())] = true;
@@ -133,7 +137,8 @@ Container prune_fatbin(const Container& container, const KeptImages& kept, Patch
   return rewrite_fatbin(container, images, patches);
 }
 
-/// A bundle gives offsets, so its images stay where they are and only its listing closes up.
+/// Prunes an offload bundle. Its entries hold offsets, so the kept images stay in place and only the entry table is
+/// compacted.
 Container prune_bundle(Reader& reader, const Container& container, const KeptImages& kept, Patches& patches) {
   const std::uint64_t start = container.range.offset + kBundleMagic.size();
   std::uint64_t count = load(reader.read({start, 8}), 0, 8);
@@ -168,17 +173,18 @@ Container prune_compressed_bundle(Reader& reader, const Container& container, co
   const std::optional<CompressedHeader> header = CompressedHeader::parse(reader.read({container.range.offset, 32}));
   if (header) budget.count_unpacked(header->unpacked);
   if (!header || !unpack_bundle(reader, container.range, *header, spill))
-    throw input_error("a compressed HIP bundle does not unpack");
+    throw corrupt_device_code("corrupt GPU code: cannot decompress a HIP offload bundle");
   const Content plain = unpacked.since(0);
   const std::optional<Container> inner = read_offload_bundle(*plain.open(), {0, plain.size()}, budget);
-  if (!inner || inner->images.size() != kept.size()) throw input_error("a compressed HIP bundle has a damaged listing");
+  if (!inner || inner->images.size() != kept.size())
+    throw corrupt_device_code("corrupt GPU code: a compressed HIP offload bundle has an invalid entry table");
 
   Patches pruned(plain);
   prune_bundle(*plain.open(), *inner, kept, pruned);
   const Content packed = pack_bundle(std::move(pruned).apply(), *header, scratch);
   Container result = container;
   if (packed.size() > container.range.size) {
-    result.prunable = false;  // its maker compressed harder than we do, and there is no more room
+    result.prunable = false;  // the original was compressed better, so the pruned bundle does not fit
     return result;
   }
   result.range.size = packed.size();
@@ -207,7 +213,7 @@ Rewritten prune(const Rewritten& file, const ArchList& wanted) {
     }
     for (const Arch& gpu : container.relocatable ? relinked : wanted.gpus) {
       if (before.serves(gpu) && !container.serves(gpu))
-        throw internal_fault(fmt::format("pruning would lose the code for `{}`", gpu.name()));
+        throw internal_fault(fmt::format("pruning would remove the GPU code needed for `{}`", gpu.name()));
     }
   }
   return {std::move(patches).apply(), std::move(code)};

@@ -13,22 +13,22 @@
 namespace wheelfix::gpu {
 namespace {
 
-/// Smaller code is compressed sooner than it is saved.
+/// Smaller images are not cached, because compressing them is faster than saving them.
 constexpr std::uint64_t kSmallestCached = 16 * kKiB;
 
 Bytes compress(ByteView code, int level) {
   const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   if (!context) throw std::bad_alloc();
-  // Left alone, the high levels take up to 700 MB for their tables, on each worker.
+  // By default, the high levels use up to 700 MB for their tables on each worker.
   const ZSTD_compressionParameters defaults = ZSTD_getCParams(level, code.size(), 0);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, level);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_chainLog, static_cast<int>(std::min(defaults.chainLog, 21U)));
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_hashLog, static_cast<int>(std::min(defaults.hashLog, 19U)));
-  // Most of this room is never touched, and so takes no memory. A vector would fill it.
+  // Most of this buffer is never touched, and so uses no memory. A vector would zero all of it.
   const std::size_t capacity = ZSTD_compressBound(code.size());
   const auto frame = std::make_unique_for_overwrite<std::uint8_t[]>(capacity);  // NOLINT(*-avoid-c-arrays)
   const std::size_t size = ZSTD_compress2(context.get(), frame.get(), capacity, code.data(), code.size());
-  if (ZSTD_isError(size) != 0) throw input_error("zstd failed: {}", ZSTD_getErrorName(size));
+  if (ZSTD_isError(size) != 0) throw input_error("cannot compress GPU code with zstd: {}", ZSTD_getErrorName(size));
   return {frame.get(), frame.get() + size};
 }
 
@@ -63,7 +63,8 @@ void save_frame(const std::string& path, std::uint32_t mode, ByteView frame, Fin
     output.write(frame);
     commit_alone(std::move(output));
   } catch (const Error& error) {
-    findings.push_back(warning(Rule::cache, fmt::format("the cache was not updated: {}", error.what())));
+    findings.push_back(warning(Rule::cache, fmt::format("cannot update the cache: {}", error.what()),
+                               "pass `--cache` a writable directory that has free space"));
   }
 }
 
@@ -76,20 +77,21 @@ Recompressed recompress_image(const Bytes& image, int level, const FrameCache& c
   const Bytes code = unpack_image(image);
   const std::string path = cache_path(cache, code, level);
   if (const std::optional<Bytes> frame = path.empty() ? std::nullopt : cached_frame(path, code)) {
-    if (!cache.read_only) utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // the time of last use
+    if (!cache.read_only) utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // record the time of last use
     return {with_zstd_payload(image, *frame, code.size())};
   }
   const Bytes frame = compress(code, level);
-  if (!unpacks_to(frame, code)) throw internal_fault("recompressed device code did not read back as it was");
+  if (!unpacks_to(frame, code))
+    throw internal_fault("verification failed: recompressed GPU code does not decompress to the original");
   Recompressed result{with_zstd_payload(image, frame, code.size())};
   if (!path.empty() && !cache.read_only) save_frame(path, cache.mode, frame, result.findings);
   return result;
 }
 
-/// The new bytes of the images that shrink, by their offset.
+/// Recompresses the images, and returns the new bytes of those that shrink, keyed by offset.
 std::map<std::uint64_t, Content> recompress_all(const Content& content, const std::vector<Range>& images, int level,
                                                 const FrameCache& cache, Workers& workers, Findings& findings) {
-  // A zip member is slow to read backwards, so whichever worker is free reads the next image.
+  // Seeking backwards in a zip entry is slow, so the images are read in order by whichever worker is free.
   const auto reader = content.open();
   std::mutex mutex;
   std::size_t next = 0;

@@ -1,6 +1,7 @@
-// The section is a row of items, each of which a relocation points at: containers, and between them tables of the
-// library's own. It has no wrappers, so the library may know more of a container than its header tells. That is why
-// they are emptied all together or not at all: a GPU that none of them serves never has one loaded.
+// Prunes cuBLASLt's `.cask_resource` section. The section is a sequence of items, each of which a relocation points to:
+// fatbins, with the library's own tables between them. There are no wrappers, so the library may depend on more about a
+// fatbin than its header. The fatbins are therefore emptied all together or not at all: on a GPU that none of them
+// supports, none is ever loaded.
 #include "wheelfix/gpu/rewriting.hpp"
 
 #include "gpu/containers.hpp"
@@ -18,14 +19,14 @@ using elf::Word;
 constexpr std::string_view kSection = ".cask_resource";
 
 struct Item {
-  Range range;   ///< in the file, up to the next item
-  Word cut = 0;  ///< the bytes of a container's images
-  Word to = 0;   ///< from the section's start
+  Range range;   ///< file range, up to the next item
+  Word cut = 0;  ///< bytes to remove: the size of a fatbin's images
+  Word to = 0;   ///< new offset, relative to the start of the section
 };
-/// By address.
+/// Items, keyed by address.
 using Items = std::map<Word, Item>;
 
-/// None if a container is wanted, or cannot be emptied.
+/// Returns the section's items, or an empty map if any fatbin is wanted or cannot be emptied.
 Items find_items(const Content& content, const elf::Section& section, const std::vector<elf::Pointer>& pointers,
                  const ArchList& wanted) {
   Items items{{section.address, {}}};
@@ -46,7 +47,8 @@ Items find_items(const Content& content, const elf::Section& section, const std:
   return items;
 }
 
-/// A pointer to the section's end could be one to what follows, unless that is only the anchor of SystemTap's notes.
+/// Returns true if a pointer to the end of the section could instead refer to the next section. SystemTap's
+/// `.stapsdt.base` is ignored, since it is only an anchor for notes.
 bool has_ambiguous_end(const elf::Image& image, const elf::Section& section,
                        const std::vector<elf::Pointer>& pointers) {
   const Word end = section.address + section.size;
@@ -103,8 +105,10 @@ Content empty_resources(const Content& content, const ArchList& wanted, Findings
     return shorter;
   } catch (const Error& error) {
     if (error.failure() != Failure::refused) throw;
-    findings.push_back(
-        warning(Rule::device_code, fmt::format("`{}` stays as it is, since {}", kSection, error.what())));
+    Finding& finding = findings.emplace_back(
+        warning(Rule::device_code, fmt::format("cannot prune the GPU code in section `{}`", kSection)));
+    finding.with_note(error.what()).cause = fmt::format("{}: {}", kSection, error.what());
+    extend(finding.notes, error.notes());
     return content;
   }
 }

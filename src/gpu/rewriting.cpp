@@ -8,7 +8,7 @@ namespace wheelfix::gpu {
 namespace {
 
 bool is_same(const Container& expected, const Container& read) {
-  // A HIP bundle's size is not written down, so it shrinks unseen when its last image goes.
+  // A HIP bundle does not store its size, so it appears smaller once its last image is removed.
   if (expected.range.offset != read.range.offset || (!expected.hip && expected.range.size != read.range.size))
     return false;
   return std::ranges::equal(expected.images, read.images, [&](const DeviceImage& one, const DeviceImage& other) {
@@ -28,7 +28,7 @@ void require_reads_back(const Rewritten& file) {
   const DeviceCode read = read_device_code(file.content, Search::usual_sections);
   if (read.unrecognised != file.code.unrecognised ||
       !std::ranges::equal(file.code.containers, read.containers, is_same))
-    throw internal_fault("the device code did not read back as it was meant to");
+    throw internal_fault("verification failed: the rewritten file does not contain the expected GPU code");
 }
 
 Container rewrite_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches) {

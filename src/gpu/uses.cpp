@@ -24,13 +24,14 @@ elf::Section section_named(const elf::Image& image, std::string_view name) {
   return index ? image.sections[*index] : elf::Section{};
 }
 
-/// A container as it is loaded.
+/// A container and its address range in memory.
 struct Loaded {
   Container* container;
   Range addresses;
 };
 
-/// Sorted by address. Nothing unless each container has a place of its own in memory, or none at all.
+/// Returns the loaded containers, sorted by address. Returns nullopt if they overlap in memory, or if any container is
+/// outside the known sections.
 std::optional<std::vector<Loaded>> loaded_containers(const elf::Image& image, DeviceCode& code) {
   std::vector<Loaded> loaded;
   std::size_t found = 0;
@@ -64,7 +65,7 @@ void mark_exported(const Content& content, const elf::Image& image, elf::Relocat
   std::ranges::sort(symbols, {}, &elf::Symbol::value);
   Word done = 0;
   for (const elf::Symbol& symbol : symbols) {
-    // Clang exports the name by which its own wrapper finds the bundle.
+    // Clang exports the symbol through which its own wrapper finds the bundle, so that symbol is not a direct use.
     if (as_text(names).substr(std::min<Word>(symbol.name, names.size())).starts_with("__hip_fatbin")) continue;
     const Word start = std::max(done, symbol.value);
     done = std::max(done, symbol.value + std::clamp<Word>(symbol.size, 1, targets.hull().end() - symbol.value));
@@ -72,7 +73,8 @@ void mark_exported(const Content& content, const elf::Image& image, elf::Relocat
   }
 }
 
-/// Returns the addresses that wrappers point at.
+/// Marks the targets of pointers outside the wrappers, and any target that is relocated. Returns the addresses that
+/// wrappers point to.
 std::set<Word> mark_pointed_at(const Content& content, const elf::Image& image, elf::RelocationTargets& targets) {
   std::set<Word> wrapped;
   for (const SectionPair& pair : kSectionPairs) {
@@ -129,7 +131,7 @@ void mark_referenced_containers(const Content& content, DeviceCode& code) {
 
   bool named = false;
   for (std::size_t i = 0; i < addresses.size(); ++i) {
-    // Code that has one container can step on to the next, and may be the only user of one that has no wrapper.
+    // Code with a reference to one container can step to the next, and may be the only user of one that has no wrapper.
     named = targets.is_marked(i) || (named && !wrapped.contains(addresses[i].offset));
     if (named) set_referenced(*(*loaded)[i].container);
   }

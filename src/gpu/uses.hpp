@@ -1,7 +1,7 @@
-// Who reaches a container. The CUDA and HIP runtimes do so through a wrapper, which holds a pointer to the container's
-// start, and they take its length from its header. That use we know, and it holds when the container shrinks or moves.
-// Host code can name a container too, as a caller of cuModuleLoadData does, and may count on its length or on what lies
-// where in it.
+// Finds direct references to containers. The CUDA and HIP runtimes access a container through a wrapper, which points
+// to its start, and read its length from its header. That still works after the container shrinks or moves. Host code
+// can also refer to a container directly, as a caller of cuModuleLoadData does, and may then depend on its length or
+// its internal layout.
 #pragma once
 
 #include "wheelfix/elf/image.hpp"
@@ -9,11 +9,13 @@
 
 namespace wheelfix::gpu {
 
-/// Marks as `named` each container that anything but a wrapper leads to: an instruction, another pointer, or an
-/// exported symbol. Where we cannot tell, that is all of them. `code` is the content's own, from the usual sections.
+/// Sets `named` on each container that is referenced by anything other than a wrapper: an instruction, another pointer,
+/// or an exported symbol. If that cannot be determined, all are marked. `code` must have been read from the standard
+/// device code sections of `content`.
 void mark_referenced_containers(const Content& content, DeviceCode& code);
 
-/// Whether an instruction or an exported symbol leads into a section, so that relocations do not tell all its uses.
+/// Returns true if an instruction or an exported symbol refers into the section, in which case relocations do not show
+/// all its uses.
 bool is_referenced_by_code(const Content& content, const elf::Image& image, const elf::Section& section);
 
 }  // namespace wheelfix::gpu

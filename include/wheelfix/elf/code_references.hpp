@@ -1,5 +1,5 @@
-// What a file's instructions address. The linker has worked those addresses out, so no relocation tells of them.
-// In doubt a target is marked.
+// Finds the addresses that a file's instructions refer to. The linker has already resolved those references, so they
+// have no relocations. The search is conservative: a target that might be referenced is marked.
 #pragma once
 
 #include "wheelfix/elf/image.hpp"
@@ -7,8 +7,9 @@
 
 namespace wheelfix::elf {
 
-/// For a file that `has_known_relocations`. In a program that is not position-independent, any word of its data may
-/// be a pointer too, and so those outside `tables`, which are ranges of the file, are looked at as well.
+/// Marks each target that an instruction may refer to. The file must satisfy `has_known_relocations`. In a non-PIE
+/// executable any data word may be a pointer, so data sections are searched too, except for the file ranges in
+/// `tables`.
 void mark_code_references(const Content& content, const Image& image, const std::vector<Range>& tables,
                           RelocationTargets& targets);
 

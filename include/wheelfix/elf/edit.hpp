@@ -1,4 +1,4 @@
-// Changes what a file tells the loader, as patches. Code and data never move.
+// Edits an ELF file's dynamic linking information by applying patches. Code and data never move.
 #pragma once
 
 #include <cstdint>
@@ -10,28 +10,28 @@
 
 namespace wheelfix::elf {
 
-// The names of the operating systems that an ELF header can claim, as patchelf spells them.
+// Conversions between EI_OSABI values and their names, as patchelf spells them.
 
 std::string name_of_os_abi(std::uint8_t code);
 /// Throws if the name is unknown.
 std::uint8_t parse_os_abi(const std::string& name);
 
 struct Changes {
-  /// The linkage that the file should have. Version needs on libraries that it no longer lists are dropped.
+  /// The linkage that the file should have. Version requirements on libraries that it no longer lists are dropped.
   Linkage linkage;
-  /// Old to new names, which version needs follow.
+  /// Maps old library names to new ones. Version requirements are renamed to match.
   std::map<std::string, std::string> renamed{};
   /// Symbols that should lose their version.
   Strings unversioned{};
-  /// The least alignment of a new segment.
+  /// The minimum alignment of a new segment.
   Word page_size = 0;
-  /// Old to new names of dynamic symbols.
+  /// Maps old dynamic symbol names to new ones.
   std::map<std::string, std::string> renamed_symbols{};
   std::optional<std::uint8_t> os_abi{};
-  /// DT_DEBUG, by which a debugger finds the libraries of a library that is run as a program.
+  /// Whether to add DT_DEBUG, which lets a debugger find the dependencies of a library that is run as an executable.
   bool add_debug_tag = false;
 
-  /// Whether there is nothing to do but for the linkage.
+  /// Returns true if no change is requested other than to `linkage`.
   [[nodiscard]] bool has_only_linkage() const {
     return unversioned.empty() && renamed_symbols.empty() && !os_abi && !add_debug_tag;
   }
@@ -43,8 +43,8 @@ struct Edited {
   Findings findings{};
 };
 
-/// Reads the result back, and throws unless it says what was asked. If nothing is to change, the content stays as it
-/// is.
+/// Applies `changes`, then parses the result and throws if it differs from what was requested. Returns the original
+/// content if nothing changes.
 Edited edit(const Content& content, const ElfInfoPtr& elf_info, const Changes& changes);
 
 }  // namespace wheelfix::elf

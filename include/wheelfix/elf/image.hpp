@@ -1,5 +1,5 @@
-// An ELF file's map: its headers and its dynamic table. The loader goes by program headers alone, and so do we.
-// Section headers are optional, and are kept true because `strip` and debuggers rely on them.
+// The parsed headers and dynamic section of an ELF file. Like the loader, wheelfix relies on the program headers alone.
+// Section headers are optional, but edits keep them accurate because `strip` and debuggers need them.
 #pragma once
 
 #include <elf.h>
@@ -19,7 +19,7 @@ namespace wheelfix::elf {
 
 using Word = std::uint64_t;
 
-// Newer than the <elf.h> of glibc 2.28.
+// These constants are missing from the <elf.h> of glibc 2.28.
 constexpr Word kPropertySegment = 0x6474E553;
 constexpr Word kLoongArch = 258;
 constexpr Word kRelrSizeTag = 35;
@@ -33,7 +33,7 @@ struct Format {
   bool operator==(const Format&) const = default;
 };
 
-/// What follows the 16 bytes of identification.
+/// The ELF header fields that follow the 16 bytes of e_ident.
 struct Header {
   Word type, machine, version, entry, phoff, shoff, flags, ehsize, phentsize, phnum, shentsize, shnum, shstrndx;
 };
@@ -62,7 +62,7 @@ struct Field {
   unsigned width;
 };
 
-/// A record's fields, in the order of the file.
+/// A record's fields, in file order.
 template <typename Record>
 using Fields = std::vector<Field<Record>>;
 Fields<Header> fields(Format format, const Header& /*kind*/);
@@ -78,7 +78,7 @@ Word size_of(Format format) {
   return size;
 }
 
-/// All the whole records in `bytes`.
+/// Decodes every complete record in `bytes`.
 template <typename Record>
 std::vector<Record> decode(Format format, ByteView bytes) {
   const Fields<Record> layout = fields(format, Record{});
@@ -112,35 +112,35 @@ struct Image {
   Format format;
   Header header{};
   std::vector<Segment> segments{};
-  std::vector<Section> sections{};  ///< none if they are absent or unusable
+  std::vector<Section> sections{};  ///< empty if the section headers are absent or invalid
   Strings section_names{};
-  std::vector<Dynamic> dynamic{};  ///< without the closing DT_NULL
+  std::vector<Dynamic> dynamic{};  ///< excludes the terminating DT_NULL
   Word size = 0;
 
   [[nodiscard]] const Segment* segment(Word type) const;
   [[nodiscard]] std::optional<std::size_t> section_index(std::string_view name) const;
   [[nodiscard]] std::optional<Word> tag(Word tag) const;
-  /// Sets the tag's value, or with no value removes the tag.
+  /// Sets the tag's value, or removes the tag if `value` is nullopt.
   void set_tag(Word tag, std::optional<Word> value);
-  /// The bytes of the file from `address` to the end of its segment.
+  /// Returns the file range from `address` to the end of its segment. Throws if no segment maps `address`.
   [[nodiscard]] Range mapped_at(Word address) const;
   [[nodiscard]] Range segment_table() const { return {header.phoff, header.phnum * header.phentsize}; }
   [[nodiscard]] Range section_table() const { return {header.shoff, sections.size() * header.shentsize}; }
-  /// The largest alignment of any loaded segment, and at least the largest page of the architecture.
+  /// Returns the largest alignment of any PT_LOAD segment, or the architecture's largest page size if that is greater.
   [[nodiscard]] Word alignment() const;
-  /// The identification and the header, as in the file.
+  /// Returns e_ident and the rest of the ELF header, as they are stored in the file.
   [[nodiscard]] Bytes encode_header() const;
 };
 
-/// Whether a file that starts with these bytes is a program or shared library for a CPU.
-/// Object files, core dumps and GPU code objects are data to us.
+/// Returns true if a file that starts with these bytes is an executable or shared library for a CPU. Object files, core
+/// dumps and GPU code objects are treated as data.
 bool is_loadable(ByteView start);
 
 Image read_image(Reader& reader);
-/// Reads one of the file's tables, unless it is past the limit for one.
+/// Reads one of the file's tables. Throws if it exceeds the size limit for a table.
 Bytes read_table(Reader& reader, Range range);
 
-/// What in the layout would stop or crash a loader.
+/// Returns a message for each error in the segment layout that would make a loader reject the file or crash.
 Strings layout_faults(const Image& image);
 
 }  // namespace wheelfix::elf

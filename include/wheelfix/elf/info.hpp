@@ -1,4 +1,4 @@
-// All that wheelfix needs to know of an ELF file, in far less memory than the file takes.
+// A summary of everything that wheelfix needs to know about an ELF file, which uses far less memory than the file.
 #pragma once
 
 #include <memory>
@@ -12,18 +12,20 @@
 
 namespace wheelfix::elf {
 
-// What stays the same when a file is stripped or edited.
+// Build identity, which does not change when a file is stripped or edited.
 
-/// The linker's hash of the file, or nothing if it has none.
+/// Returns the GNU build ID, or an empty value if the file has none.
 Bytes build_id(Reader& reader, const Image& image);
 
-/// Sixteen hex digits that tell a build from others, and that no edit changes: of its build ID, or else of its code.
+/// Returns 16 hex digits that identify a build. They come from the build ID or else a hash of `.text`, which no edit
+/// changes. A file with neither is hashed whole.
 std::string build_mark(const Content& content);
 
-/// Whether two ELF files may come from one link. They do not if their build IDs differ, or without those, their code.
+/// Returns false if the files come from different builds: their build IDs differ or, if either has none, their code
+/// does.
 bool may_be_same_build(const Content& one, const Content& other);
 
-/// What a library must share with the program that loads it.
+/// The ELF class, byte order and machine, which must match between a library and the executable that loads it.
 struct Target {
   Format format;
   Word code = 0;
@@ -32,7 +34,7 @@ struct Target {
 
 enum class Stack : std::uint8_t { unmarked, plain, executable };
 
-/// What the loader is told, and what an edit can change.
+/// The dynamic linking settings that an edit can change.
 struct Linkage {
   Strings needed{};
   std::optional<std::string> soname{};
@@ -42,7 +44,7 @@ struct Linkage {
   bool no_default_lib = false;
   Stack stack = Stack::unmarked;
 
-  /// The search path in force: DT_RUNPATH hides DT_RPATH.
+  /// Returns the effective library search path. DT_RUNPATH overrides DT_RPATH.
   [[nodiscard]] std::string search_path() const { return runpath.value_or(rpath.value_or("")); }
   bool operator==(const Linkage&) const = default;
 };
@@ -57,10 +59,10 @@ struct VersionNeed {
 
 struct Import {
   std::string name;
-  std::string version{};  ///< with `file`, empty if the symbol has no version
+  std::string version{};  ///< this and `file` are empty if the symbol is unversioned
   std::string file{};
   bool weak = false;
-  bool copied = false;  ///< a program's variable, which may be a copy of a library's
+  bool copied = false;  ///< a variable in an executable, which may be a copy relocation of a library's
 
   [[nodiscard]] std::string spelled() const { return version.empty() ? name : name + "@" + version; }
   bool operator==(const Import&) const = default;
@@ -71,7 +73,7 @@ class Exports {
  public:
   void add(std::string_view name, std::string_view version);
   void seal();
-  /// As for the loader, a definition with no version serves any version.
+  /// Returns true if the symbol is defined. As in ld.so, an unversioned definition satisfies any version.
   [[nodiscard]] bool provides(std::string_view name, std::string_view version = {}) const;
   [[nodiscard]] std::size_t size() const { return keys_.size() / 2; }
   bool operator==(const Exports&) const = default;
@@ -80,20 +82,20 @@ class Exports {
   std::vector<std::uint64_t> keys_;
 };
 
-/// What a loader may refuse a file for, or what loading it does to the process.
+/// Properties that can make a loader reject a file, and side effects that loading the file has on the process.
 struct LoaderRequirements {
-  Strings header_faults{};  ///< that only glibc minds
+  Strings header_faults{};  ///< noun phrases for ELF header errors, which only glibc rejects
   bool bind_now = false;
   bool no_dlopen = false;
   bool packed_relocations = false;  ///< DT_RELR
-  Word page_size = 0;               ///< the largest that its segments can be mapped with
-  Word static_tls = 0;              ///< bytes of thread-local data that must lie in the block that a thread starts with
-  bool flushes_subnormals = false;  ///< it has the start-up code that linking with fast math adds
+  Word page_size = 0;               ///< the largest page size with which the segments can be mapped
+  Word static_tls = 0;              ///< bytes of thread-local data that must be in the static TLS block
+  bool flushes_subnormals = false;  ///< has the start-up code that linking with `-ffast-math` adds
 
   bool operator==(const LoaderRequirements&) const = default;
 };
 
-/// Which `std::string` its exports show, if any.
+/// The `std::string` ABI that a file's exported symbols use, if any.
 enum class StringAbi : std::uint8_t { unknown, old, cxx11 };
 
 struct ElfInfo {
@@ -101,7 +103,7 @@ struct ElfInfo {
   Word flags = 0;
   std::uint8_t os_abi = 0;
   bool program = false;
-  bool dynamic = false;  ///< it is loaded by a loader: not static, and not split-off debug data
+  bool dynamic = false;  ///< dynamically linked: not static, and not a separate debug file
   Linkage linkage{};
   std::vector<VersionNeed> version_needs{};
   Strings versions_defined{};
@@ -110,8 +112,8 @@ struct ElfInfo {
   unsigned isa_level = 1;  ///< x86-64-v2 and so on
   Word debug_bytes = 0;
   Strings faults{};
-  Strings filters{};  ///< DT_FILTER: the loader treats these as needed
-  Strings modules{};  ///< the names that it defines a Python module's init function for; the first few
+  Strings filters{};  ///< DT_FILTER entries, which the loader treats like DT_NEEDED
+  Strings modules{};  ///< the first few Python modules for which the file defines an init function
   StringAbi string_abi = StringAbi::unknown;
   LoaderRequirements demands{};
 
@@ -119,7 +121,7 @@ struct ElfInfo {
 };
 using ElfInfoPtr = std::shared_ptr<const ElfInfo>;
 
-/// Null unless the content is a program or a shared library. Throws if it is a damaged one.
+/// Returns null unless the content is an executable or a shared library. Throws if it is one but is corrupt.
 ElfInfoPtr read_elf_info(const Content& content);
 
 }  // namespace wheelfix::elf

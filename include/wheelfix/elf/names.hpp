@@ -8,13 +8,14 @@
 
 namespace wheelfix::elf {
 
-/// As in source code, and cut short if it is long. A name that is not mangled, or is too intricate, stays as it is.
+/// Returns the demangled name, truncated if it is long. A name that is not mangled, or is too complex, is returned as
+/// is.
 std::string demangled(const std::string& symbol);
 
-/// The outermost namespace or class of a mangled name, such as "c10::". Any other name as it is.
+/// Returns the outermost namespace or class of a mangled name, such as "c10::". Any other name is returned as is.
 std::string owner_of(std::string_view symbol);
 
-/// Whether the symbol, or the namespace or class that it belongs to, starts with one of the prefixes.
+/// Returns true if the symbol, or its outermost namespace or class, starts with one of the prefixes.
 bool has_prefix(const std::string& symbol, const Strings& prefixes);
 
 }  // namespace wheelfix::elf

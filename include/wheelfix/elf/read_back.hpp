@@ -1,7 +1,7 @@
-// Every edit of an ELF file ends by reading the result back.
+// Verifies every edit of an ELF file by parsing the result.
 //
-// A skeleton is made by our own reader of headers, so it cannot show a fault that our writer shares with that reader.
-// LIEF therefore reads each edited file itself too, unless the file is so large that this would cost too much memory.
+// A skeleton (see skeleton.hpp) is built by wheelfix's own header parser, so it cannot reveal a bug that the parser and
+// the writer share. LIEF therefore also parses each edited file directly, unless that would use too much memory.
 #pragma once
 
 #include "wheelfix/elf/info.hpp"
@@ -11,11 +11,13 @@ namespace wheelfix::elf {
 
 constexpr std::uint64_t kLargestForLief = 4 * kMiB;
 
-/// The facts of `edited`. Throws unless it has this linkage, and as many symbols and no more faults than the original.
+/// Parses `edited` and returns the result. Throws unless it has the `expected` linkage, the same number of symbols as
+/// the original, and no more layout errors.
 ElfInfoPtr read_back(const Content& edited, const Linkage& expected, const Content& original,
                      const ElfInfo& original_info);
 
-/// Throws if LIEF finds other names or segments in `edited` than we do, though it agrees with us about the original.
+/// Throws if LIEF and wheelfix disagree about the names or segments in `edited`, although they agree about the
+/// original.
 void require_lief_agrees(const Content& original, const ElfInfo& original_info, const Content& edited,
                          const ElfInfo& edited_info);
 

@@ -9,24 +9,23 @@
 
 namespace wheelfix::elf {
 
-// Stretches of a file's memory, and which of them something is seen to point at.
-
+/// Address ranges in a file's memory image, with a flag for each that records whether a reference to it was found.
 class RelocationTargets {
  public:
-  /// Ranges of addresses: sorted, disjoint, and at least one.
+  /// `ranges` must be sorted, disjoint and not empty.
   explicit RelocationTargets(std::vector<Range> ranges)
       : ranges_(std::move(ranges)),
         hull_{ranges_.front().offset, ranges_.back().end() - ranges_.front().offset},
         marked_(ranges_.size()) {}
 
-  /// From the start of the first to the end of the last.
+  /// Returns the smallest range that covers all the targets.
   [[nodiscard]] Range hull() const { return hull_; }
   [[nodiscard]] bool spans(Word address) const { return address - hull_.offset < hull_.size; }
   [[nodiscard]] bool holds(Word address) const;
   [[nodiscard]] bool starts_at(Word address) const;
   [[nodiscard]] bool is_marked(std::size_t index) const { return marked_.at(index); }
 
-  /// Marks each that has some of these addresses.
+  /// Marks each target that overlaps the `size` bytes at `address`.
   void mark(Word address, Word size = 1);
 
  private:
@@ -38,54 +37,56 @@ class RelocationTargets {
 };
 
 struct Relocation {
-  Word entry;    ///< where in the file its record lies
-  Word address;  ///< of the word that it sets
+  Word entry;    ///< file offset of the relocation record
+  Word address;  ///< address of the word that is relocated
   Word type;
   Word symbol;
-  Word addend;  ///< 0 in a table that has none
+  Word addend;  ///< 0 in a table without addends
 
-  /// In a 64-bit file.
+  /// Returns the file offset of the addend. Valid only for 64-bit files.
   [[nodiscard]] Word addend_offset() const { return entry + 16; }
 };
 
-/// The second word of a record, which holds its symbol and its type.
+/// Returns the r_info field, which combines the symbol index and the relocation type.
 Word relocation_info(Format format, Word symbol, Word type);
 
-/// Whether we know what its types of relocation mean: for 64-bit x86 and Arm, whose files are those with GPU code.
+/// Returns true if wheelfix understands the file's relocations. That covers x86-64 and aarch64, the platforms that have
+/// GPU code.
 bool has_known_relocations(const Image& image);
-/// Whether it just adds the file's base address to the addend.
+/// Returns true if the relocation only adds the load address to the addend.
 bool is_relative(const Relocation& relocation, const Image& image);
 
-/// Calls `visit` with each entry of the table that `tag` points to, in order, for as long as that returns true.
-/// The tag is DT_RELA, DT_REL or DT_JMPREL.
+/// Calls `visit` with each entry of the table that `tag` points to, in order, until `visit` returns false. The tag is
+/// DT_RELA, DT_REL or DT_JMPREL.
 void for_each_relocation(Reader& reader, const Image& image, Word tag,
                          const std::function<bool(const Relocation&)>& visit);
 /// Calls `visit` with the address of each word that DT_RELR relocates. The word itself holds the addend.
 void for_each_packed_relocation(Reader& reader, const Image& image, const std::function<void(Word)>& visit);
 
-// The words of a file's data that point into a section, which must follow if what they point at moves.
+// Data words that point into a section, and so must be updated if their targets move.
 
 struct Pointer {
-  Word address;               ///< of the word
-  Word target;                ///< the address that it holds once the file is loaded
-  std::vector<Word> offsets;  ///< where the file says so: in a relocation, in the word itself, or in both
+  Word address;               ///< address of the pointer itself
+  Word target;                ///< the pointer's value once the file is loaded
+  std::vector<Word> offsets;  ///< file offsets that store `target`: in a relocation, the word itself, or both
 };
 
 struct Pointers {
   std::vector<Pointer> into;      ///< sorted by address
-  std::vector<Word> relocated{};  ///< the addresses, among those asked about, that the loader writes to
+  std::vector<Word> relocated{};  ///< the addresses in the searched range that the loader writes to
 };
 
-/// The pointers to a range of addresses, in a file that `has_known_relocations`. A program that is not
-/// position-independent has no relocations to tell pointers from numbers, so there only the words of `table` are
-/// looked at.
+/// Returns the pointers into `addresses`. The file must satisfy `has_known_relocations`. A non-PIE executable has no
+/// relocations to distinguish pointers from numbers, so in one only the words of `table` are examined.
 Pointers find_pointers(const Content& content, const Image& image, Range addresses, const Section& table);
 
-// The loader seeks a symbol only for a relocation. GCC 13 leaves one undefined that none uses.
+// The loader looks up a symbol only if a relocation refers to it. GCC 13 can emit an undefined symbol that no
+// relocation uses.
 
-/// The undefined dynamic symbols that no relocation refers to.
+/// Returns the undefined dynamic symbols that no relocation refers to.
 std::set<std::string> idle_imports(const Content& content);
-/// Whether a relocation refers to this symbol. The process's first definition then counts, though the file has its own.
+/// Returns true if a relocation refers to this symbol. The loader then binds to the first definition in the process,
+/// even if the file has its own.
 bool looks_up_symbol(const Content& content, std::string_view name);
 
 }  // namespace wheelfix::elf

@@ -1,5 +1,5 @@
-// Takes the end of a loaded section out of the file. No address changes: the section's segment is split in two, and
-// what was between them is no longer mapped.
+// Removes the end of a loaded section from the file. No address changes: the section's segment is split in two, and the
+// gap between the halves is no longer mapped.
 #pragma once
 
 #include "wheelfix/elf/image.hpp"
@@ -7,8 +7,8 @@
 
 namespace wheelfix::elf {
 
-/// Gives section number `index` the new `size`, and cuts as many whole alignments out of the file as that frees.
-/// Refuses if the layout does not allow it.
+/// Shrinks section `index` to `size`, and cuts the freed bytes out of the file in multiples of the segment alignment.
+/// Throws a refusal if the layout does not allow that. Callers report the refusal's message as a note.
 Content shorten_section(const Content& content, std::size_t index, Word size, Findings& findings);
 
 }  // namespace wheelfix::elf

@@ -6,31 +6,30 @@
 
 namespace wheelfix::elf {
 
-// What stripping takes from a file, as a file of its own that gdb and debuginfod read.
-
+/// A separate debug file, which holds what stripping removes in the form that gdb and debuginfod read.
 struct DebugFile {
   Content content;
-  /// Where debuggers seek it in a directory of debug files: `.build-id/ab/cdef.debug`. Empty without a build ID.
+  /// The path that debuggers look up in a debug directory: `.build-id/ab/cdef.debug`. Empty if there is no build ID.
   std::string path_by_build_id;
   std::uint32_t crc = 0;
 };
 
-/// It has all of the file's headers and notes, and the sections that are not loaded.
+/// Returns a debug file with all of the original's headers and notes, and the sections that are not loaded.
 DebugFile make_debug_file(const Content& content);
 
-/// Names the file that has what was stripped.
+/// The contents of a `.gnu_debuglink` section, which names the separate debug file.
 struct DebugLink {
   std::string name;
   std::uint32_t crc = 0;
 };
 
-/// Whether it is debug information that was split off a program or a library.
+/// Returns true if the content is a separate debug file for an executable or a library.
 bool is_debug_file(const Content& content, const ElfInfo& elf_info);
 
-/// The parts of the file that stripping takes.
+/// Returns the file ranges that `strip` would remove.
 std::vector<Range> strippable_ranges(const Content& content, const ElfInfo& elf_info);
 
-/// A link that the file has stays, unless the new one leads to debug information.
+/// Strips the file and adds `link`, if given. An existing debug link is replaced only if the file has debug sections.
 Edited strip(const Content& content, const ElfInfoPtr& elf_info, const std::optional<DebugLink>& link = std::nullopt);
 
 }  // namespace wheelfix::elf

@@ -1,4 +1,5 @@
-// The tables that the dynamic table points to. It gives their addresses but few of their sizes, so we work those out.
+// Locates the tables that the dynamic section points to. It gives their addresses but few of their sizes, so the sizes
+// are computed here.
 #pragma once
 
 #include <map>
@@ -7,7 +8,7 @@
 
 namespace wheelfix::elf {
 
-/// Where each table lies in the file, by the tag that points to it. An absent table has an empty range.
+/// The file range of each table, keyed by the dynamic tag that points to it. An absent table has an empty range.
 class Tables {
  public:
   Tables(Reader& reader, const Image& image);
@@ -19,16 +20,16 @@ class Tables {
   std::map<Word, Range> ranges_;
 };
 
-/// Calls `visit` with each symbol of a table and its index, reading a little at a time.
+/// Calls `visit` with the index and the entry of each symbol in a table. The table is read in batches.
 void for_each_symbol(Reader& reader, Format format, Range table, const std::function<void(Word, const Symbol&)>& visit);
 
-/// One library's entry in the version needs or one version's in the definitions, with its auxiliary records.
+/// The offsets of one Verneed entry (a library) or one Verdef entry (a version), and of its auxiliary records.
 struct VersionRecord {
   Word offset;
   std::vector<Word> auxiliaries;
 };
 
-/// Follows the links of a DT_VERNEED or DT_VERDEF table that starts at the front of `bytes`.
+/// Walks the linked records of the DT_VERNEED or DT_VERDEF table at the start of `bytes`.
 std::vector<VersionRecord> walk_versions(ByteView bytes, Word tag, Format format);
 
 /// The hash function of DT_GNU_HASH.

@@ -1,4 +1,4 @@
-// What wheelfix knows of GPU libraries and of the wheels that supply them. All of it is data: see docs/catalogue.md.
+// The catalogue of GPU libraries and the wheels that provide them. It is loaded from data files: see docs/catalogue.md.
 #pragma once
 
 #include <map>
@@ -21,14 +21,14 @@ struct VendorLibrary {
   Strings optional_companions;
   Strings plugins;
   Strings data;
-  std::string needs_data_if{};  ///< a file that holds this text cannot work without its data
-  Strings data_files{};         ///< globs of the file names to bundle from those directories; if empty, all
-  bool is_for_cpu = false;      ///< it comes with a GPU toolkit, but CPU code uses it too
-  Strings licensors{};          ///< a licence text that lies near the library is its own if it names one of these
-  Strings licence_files{};      ///< or if it has one of these names, which the vendor gives it
+  std::string needs_data_if{};  ///< a library that contains this text cannot work without its data
+  Strings data_files{};         ///< globs of the files to bundle from the `data` directories; empty means all
+  bool is_for_cpu = false;      ///< ships with a GPU toolkit, but CPU code uses it too
+  Strings licensors{};          ///< a licence file near the library belongs to it if it mentions one of these
+  Strings licence_files{};      ///< the vendor's names for its licence files, which also identify them
 };
 
-/// A wheel that supplies libraries.
+/// A distribution that provides libraries.
 struct Provider {
   std::string name;
   std::string group;
@@ -38,87 +38,90 @@ struct Provider {
   std::string toolkit_extra;
   Strings requirements;
   bool imported = false;
-  std::map<std::string, Strings> libraries;  ///< each name or glob, with the libraries that it needs
-  Strings import_loads;                      ///< the files that importing it loads, with all that they need
-  Strings brings;                            ///< what some of its builds load besides
-  Strings unstable_namespaces;               ///< of C++ symbols that change with each minor release
-  Strings stable_namespaces;                 ///< those among them that do not
+  std::map<std::string, Strings> libraries;  ///< maps each library name or glob to its dependencies
+  Strings import_loads;                      ///< the files that importing the package loads, with their dependencies
+  Strings brings;                            ///< other libraries that some builds of the package load
+  Strings unstable_namespaces;               ///< C++ namespaces whose symbols change with each minor version
+  Strings stable_namespaces;                 ///< namespaces inside those whose symbols do not change
 
-  /// What the library needs, if this distribution supplies it.
+  /// Returns the library's dependencies, or null if this distribution does not provide the library.
   [[nodiscard]] const Strings* needs_of(const std::string& library) const;
 };
 
-/// What the wheels that `--link` knows by one name have in common.
+/// The properties shared by a group of wheels that `--link` selects by one name.
 struct Group {
   std::string name;
-  Strings vendor_distributions;  ///< globs of the distributions all of whose files are the vendor's
-  Strings vendor_programs;       ///< the vendor's tools, which others ship too
-  std::string shared_package;    ///< the namespace package that its wheels install into
-  std::string metapackage;       ///< the distribution whose extras install them
-  Strings finders;               ///< Python modules that find and load its libraries for whoever imports them
-  Strings leaves_to_host;        ///< the groups whose libraries linking this one leaves to the user's machine
-  bool named_in_vain = false;    ///< files hold its libraries' names without ever opening them
-  std::string index{};           ///< where its wheels come from, in words, if not from PyPI
+  Strings vendor_distributions;  ///< globs of distributions that contain only vendor files
+  Strings vendor_programs;       ///< the vendor's executables, which other distributions also ship
+  std::string shared_package;    ///< the namespace package that the group's wheels install into
+  std::string metapackage;       ///< the distribution whose extras install the group's wheels
+  Strings finders;               ///< Python modules that find and load the group's libraries for their importers
+  Strings leaves_to_host;        ///< groups whose libraries the user must provide if this group is linked
+  bool named_in_vain = false;    ///< files contain the names of the group's libraries but never open them
+  std::string index{};           ///< a description of the wheels' package index, if it is not PyPI
 };
 
-/// Something about a library that does not survive bundling.
+/// A known issue that arises when a library is bundled.
 struct Caution {
   Strings names;
-  Strings holds;         ///< if any, it applies only to a file that holds one of these texts
-  std::string section;   ///< if given, only to a file that has this section
-  Strings requirements;  ///< if any, only to a wheel that requires one of these, which has its own copy
+  Strings holds;         ///< if set, applies only to a file that contains one of these strings
+  std::string section;   ///< if set, applies only to a file that has this section
+  Strings requirements;  ///< if set, applies only to a wheel that requires one of these, which has its own copy
   std::string warning;
   std::string hint;
-  bool refuse = false;  ///< the bundled copy is sure to fail
+  bool refuse = false;  ///< the bundled copy is certain to fail
 };
 
-/// A distribution that compiles at run time, and so minds if headers or static libraries go.
+/// A distribution that compiles code at run time, and so is affected if headers or static libraries are removed.
 struct Compiler {
   Strings distributions;
-  Strings keeps;      ///< the files without which it could do nothing
-  std::string loses;  ///< what it cannot do without other headers
+  Strings keeps;      ///< the files without which the distribution cannot work at all
+  std::string loses;  ///< a description of what stops working without other headers
 };
 
 using CudaMajors = std::set<unsigned>;
 
 class Catalogue {
  public:
-  /// The built-in catalogue under the user's files, of which later ones win.
+  /// Loads the built-in catalogue and then the user's files. Later files take precedence.
   explicit Catalogue(const Strings& extensions = {});
-  /// Puts a file's entries before those that are there.
+  /// Adds a file's entries, which take precedence over the existing ones.
   void extend_with(std::string_view text, const std::string& path);
 
   [[nodiscard]] bool is_driver(const std::string& name) const { return kind_of(name) == Kind::driver; }
   [[nodiscard]] bool is_host(const std::string& name) const { return kind_of(name) == Kind::host; }
   [[nodiscard]] bool is_loader_only(const std::string& name) const { return matches_any(loader_only_, name); }
-  /// By a file's name or path, with or without the hash of a repair tool.
+  /// Returns the vendor library with this file name or path, or null. A hash added by a repair tool is ignored.
   [[nodiscard]] const VendorLibrary* vendor(const std::string& path) const;
-  /// Whether a file is a vendor's: by its name, or as part of this distribution.
+  /// Returns true if a file is a vendor file, because of its name or because it is part of `distribution`.
   [[nodiscard]] bool is_vendors(const std::string& path, const std::string& distribution) const;
 
   [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
-  /// An empty one if the catalogue says nothing of it.
+  /// Returns the group with this name, or an empty group if the catalogue has none.
   [[nodiscard]] const Group& group(const std::string& name) const;
-  /// Whether several distributions install into this top-level directory.
+  /// Returns true if several distributions install into this top-level directory.
   [[nodiscard]] bool is_shared_package(const std::string& name) const;
 
   [[nodiscard]] const std::vector<Provider>& all_providers() const { return providers_; }
   [[nodiscard]] std::vector<const Provider*> providers(const std::string& library) const;
   [[nodiscard]] const std::vector<Caution>& cautions() const { return cautions_; }
   [[nodiscard]] const std::vector<Compiler>& compilers() const { return compilers_; }
-  /// Globs of paths in a site: the files that a package ships and never uses, and those that are only for linkers.
+  /// Globs relative to site-packages: files that a package ships but never uses, and files that only linkers need.
   [[nodiscard]] const Strings& unused() const { return unused_; }
   [[nodiscard]] const Strings& link_only() const { return link_only_; }
-  /// The functions that their users call from constructors.
+  /// Returns the functions that dependent libraries call from their constructors.
   [[nodiscard]] const Strings& called_on_load() const { return called_on_load_; }
-  /// How a library's symbols start, or for C++ their outermost namespace: "cuda", "c10::". Empty if that is unknown.
+  /// Returns the prefixes of a library's symbols, or for C++ their outermost namespaces, such as "cuda" or "c10::". The
+  /// result is empty if they are unknown.
   [[nodiscard]] Strings symbol_prefixes(const std::string& library) const;
 
-  /// The CUDA major versions that have a library of this name. None if the name says nothing of CUDA.
+  /// Returns the CUDA major versions that have a library of this name. The result is empty for a library that is not
+  /// tied to CUDA.
   [[nodiscard]] CudaMajors cuda_majors(const std::string& library) const;
-  /// The versions that have all of those libraries that say anything. Nothing if none does; empty if they conflict.
+  /// Returns the CUDA major versions that have all of the CUDA libraries in `libraries`. The result is nullopt if there
+  /// are no CUDA libraries, and empty if they conflict.
   [[nodiscard]] std::optional<CudaMajors> common_cuda_majors(const Strings& libraries) const;
-  /// "`libcublas.so.12` (CUDA 12), ..." for the libraries that say anything.
+  /// Formats the CUDA libraries in `libraries` as "`libcublas.so.12` (CUDA 12), ...".
   [[nodiscard]] std::string describe_cuda_majors(const Strings& libraries) const;
 
  private:
@@ -142,9 +145,9 @@ class Catalogue {
   std::vector<Provider> providers_;
 };
 
-/// A file's name without the hash that a repair tool put in it: `libcuda-1a2b3c4d.so.1` gives `libcuda.so.1`.
+/// Removes the hash that a repair tool added to a file name: `libcuda-1a2b3c4d.so.1` becomes `libcuda.so.1`.
 std::string unhashed(const std::string& name);
-/// Also without that of torchvision's build: `libnvjpeg.4a0b5c81.so.13`.
+/// Like `unhashed`, but also removes the hash that torchvision's build adds, as in `libnvjpeg.4a0b5c81.so.13`.
 std::string without_any_hash(const std::string& name);
 
 }  // namespace wheelfix::gpu

@@ -1,5 +1,5 @@
-// The device code in a library. Each translation unit leaves a container (a CUDA fat binary or a HIP offload bundle)
-// with one image for each architecture, and the runtime picks from each container alone.
+// Lists the device code in a library. Each translation unit produces a container (a CUDA fatbin or a HIP offload
+// bundle) with one image for each architecture. The runtime selects an image from each container independently.
 #pragma once
 
 #include <map>
@@ -16,42 +16,42 @@ enum class Codec : std::uint8_t { plain, lz4, zstd, other };
 
 struct DeviceImage {
   Arch arch;
-  Range range;      ///< of a CUDA image, with its header
-  Range listing{};  ///< of a HIP image: its entry in the bundle's header
+  Range range;      ///< the image's file range; for CUDA, this includes its header
+  Range listing{};  ///< for HIP, the image's entry in the bundle's header
   Codec codec = Codec::other;
-  unsigned version = 0;  ///< of PTX: 87 for 8.7
+  unsigned version = 0;  ///< the PTX ISA version: 87 for 8.7
 };
 
 struct Container {
   Range range;
   std::vector<DeviceImage> images{};
   bool hip = false;
-  bool relocatable = false;  ///< made with `-rdc`, and never loaded as it is
+  bool relocatable = false;  ///< built with `-rdc`, and never loaded directly
   bool prunable = true;
-  bool compressed = false;        ///< a HIP bundle in one stream, whose images have only estimated sizes
-  bool among_data = false;        ///< found by a search, outside the sections that are meant for containers
-  bool named = false;             ///< host code may use it in ways of its own; only a `Rewritten` knows
-  bool concatenated = false;      ///< some of its images share one stream, and have only estimated sizes
-  bool has_unknown_kind = false;  ///< of entry, such as tile code, which is not among its images
+  bool compressed = false;        ///< a HIP bundle compressed as one stream; image sizes are estimates
+  bool among_data = false;        ///< found by scanning, outside the standard device code sections
+  bool named = false;             ///< host code may refer to it directly; set only by `start_rewriting`
+  bool concatenated = false;      ///< some images share one compressed stream; their sizes are estimates
+  bool has_unknown_kind = false;  ///< has an unknown kind of entry, such as tile code, that `images` omits
 
   [[nodiscard]] bool serves(const Arch& gpu) const;
 };
 
 struct DeviceCode {
   std::vector<Container> containers;
-  bool unrecognised = false;  ///< some of it has a layout that we do not know
+  bool unrecognised = false;  ///< some of the device code is in an unknown format
 
   [[nodiscard]] bool serves(const Arch& gpu) const;
-  /// Without AMD's features.
+  /// Returns the architectures of all images, without AMD features.
   [[nodiscard]] std::set<Arch> archs() const;
   [[nodiscard]] std::map<Arch, std::uint64_t> bytes_by_arch(bool relocatable) const;
 };
 
 enum class Search : bool { usual_sections, all_data };
-/// The content must be an ELF file.
+/// Lists the device code in `content`, which must be an ELF file.
 DeviceCode read_device_code(const Content& content, Search search = Search::all_data);
 
-/// Whether a file is named as device code that a program loads at run time: a `.cubin` or a `.fatbin`.
+/// Returns true for the name of a standalone device code file that is loaded at run time: a `.cubin` or a `.fatbin`.
 bool is_loose_device_file(const std::string& name);
 DeviceCode read_loose_device_code(const Content& content);
 

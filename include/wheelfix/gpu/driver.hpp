@@ -1,5 +1,5 @@
-// The oldest NVIDIA driver that a file can work with. It is a lower bound: a call that a later driver added does not
-// show.
+// Computes the oldest NVIDIA driver that a file can work with. The result is a lower bound: calls to functions that a
+// later driver added are not detected.
 #pragma once
 
 #include "wheelfix/gpu/device_code.hpp"
@@ -7,30 +7,34 @@
 namespace wheelfix::gpu {
 
 struct DriverNeed {
-  std::string version{};  ///< empty if nothing shows
-  std::string why{};
-  std::string unjudged{};  ///< what is newer than data/gpus.toml, and so may need a later driver still
+  std::string version{};   ///< empty if no requirement was detected
+  std::string why{};       ///< the reason, as a clause that can follow "since"
+  std::string unjudged{};  ///< a feature newer than data/gpus.toml, which may need a later driver; a finding's subject
 
-  /// Takes the version of `other`, if that is newer, and what it leaves unjudged.
+  /// Adopts the version and reason of `other` if its version is newer. Also copies `unjudged`, unless it is already
+  /// set.
   void raise_to(const DriverNeed& other);
 };
 
-/// The NVIDIA GPUs that the toolkits in data/gpus.toml brought, by their numbers.
+/// Returns the numbers of the NVIDIA GPUs that the toolkits in data/gpus.toml introduced.
 std::vector<unsigned> known_gpus();
-/// Whether only a driver's development package has the library under this name.
+/// Returns true for an unversioned library name that only the driver's development package installs.
 bool is_development_name(const std::string& library);
 
 bool is_driver_version(const std::string& text);
-/// Compares as many numbers as both have, so that "580" stands for any driver of that branch.
+/// Compares only the components that both versions have, so "580" matches any driver of that branch.
 bool is_older_driver(const std::string& version, const std::string& other);
 
 DriverNeed driver_for_runtime(unsigned cuda_major);
-/// The oldest version of CUDA that came with this driver or a later one: "13.0". Empty for no driver.
+/// Returns the oldest CUDA version that shipped with this driver or a later one, such as "13.0". Returns an empty
+/// string if `driver` is empty.
 std::string cuda_for_driver(const std::string& driver);
 DriverNeed driver_for_zstd();
-/// The CUDA major version that built the code, or 0. The runtime is mostly linked in, and shows nowhere else.
+/// Returns the CUDA major version that built the code, or 0 if it is unknown. The CUDA runtime is usually linked
+/// statically, so the device code is the only evidence.
 unsigned toolkit_of(const Content& content, const DeviceCode& code);
-/// What the code needs on each of these GPUs. With none named: on the one that asks least, among those that it is for.
+/// Returns the driver that the code needs to run on all of `gpus`. If `gpus` is empty, returns the lowest requirement
+/// among the GPUs that the code targets.
 DriverNeed driver_for_code(const DeviceCode& code, const Archs& gpus);
 
 }  // namespace wheelfix::gpu

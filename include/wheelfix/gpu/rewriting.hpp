@@ -1,6 +1,6 @@
-// Device code is made smaller in up to three steps: `prune`, `recompress` and `compact`. The first two leave each
-// container where it starts, with zeros behind it, and the last takes the zeros out. Each step works out where the
-// code then lies, so that the file, which may be slow to read, is read back only once.
+// Shrinks device code in up to three steps: `prune`, `recompress` and `compact`. The first two leave each container at
+// its offset, followed by zeros, and the last removes the zeros. Each step computes the new layout of the code, so that
+// the file, which may be slow to read, is verified only once.
 #pragma once
 
 #include "wheelfix/gpu/device_code.hpp"
@@ -10,64 +10,61 @@
 
 namespace wheelfix::gpu {
 
-/// An ELF file, and the containers that it is meant to have in the usual sections.
+/// An ELF file, and the containers that it is expected to have in the standard device code sections.
 struct Rewritten {
   Content content;
   DeviceCode code;
 };
 
-/// `code` is the content's own. Containers that host code names are marked, and no step touches them.
+/// Prepares a file for rewriting. `code` must have been read from `content`. Containers that host code refers to
+/// directly are marked, and no step changes them.
 Rewritten start_rewriting(const Content& content, DeviceCode code);
-/// Throws unless the content has just the containers and images that it is meant to.
+/// Parses the content again, and throws unless it has exactly the expected containers and images.
 void require_reads_back(const Rewritten& file);
 
-/// An image of a fat binary, and its new bytes if it gets any.
+/// An image in a fatbin, and its replacement bytes, if any.
 struct ReplacedImage {
   DeviceImage image;
   std::optional<Content> bytes{};
 };
-/// Gives a fat binary just these images, which take no more room than it has. Returns it as it will be.
+/// Rewrites a fatbin to contain only these images, which must fit in its current size. Returns the updated container.
 Container rewrite_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches);
 
 Bytes little_endian(std::uint64_t value);
 
-// Drops device code from a linked library with no rebuild.
+// Pruning removes device code from a linked library without rebuilding it.
 
-// Which images of a container the named GPUs need.
-
-/// For each image, whether the runtime could choose it on one of these GPUs, or on a later one if PTX is asked for.
+/// Returns, for each image, whether the runtime could select it on one of these GPUs, or on a later GPU if PTX is
+/// requested.
 std::vector<bool> images_to_keep(const Container& container, const ArchList& wanted);
 
-/// Keeps, in each container, the images that the runtime would choose on these GPUs, which may be none.
-/// Throws if a GPU that was served no longer is.
+/// Keeps only the images that the runtime would select on these GPUs, which may leave a container empty. Throws if one
+/// of the GPUs would lose support.
 Rewritten prune(const Rewritten& file, const ArchList& wanted);
 
-// Turns plain and LZ4 images of CUDA code into zstd, as nvcc's `--compress-mode=size` would have made them.
+// Recompression converts uncompressed and LZ4 CUDA images to zstd, as nvcc's `--compress-mode=size` would produce.
 
 constexpr int kDefaultZstdLevel = 19;
 
-/// Where frames are kept for later runs: DIRECTORY/v1/SHA256-RECIPE.zst is a zstd frame of the code with that hash.
-/// A frame is unpacked and compared before it is used, so a damaged one is only a miss.
+/// A cache of zstd frames for later runs: DIRECTORY/v1/SHA256-RECIPE.zst holds the compressed code with that hash. A
+/// frame is decompressed and compared before use, so a corrupt entry is only a cache miss.
 struct FrameCache {
   std::string directory{};  ///< empty if there is no cache
   bool read_only = false;
-  std::uint32_t mode = 0666;  ///< of new entries
+  std::uint32_t mode = 0666;  ///< permissions of new entries
 };
 
 bool can_recompress(const Container& container, const DeviceImage& image);
 
-/// An image that would be no smaller stays as it is. This waits for the workers, so it must not run on one.
+/// Recompresses each image that zstd makes smaller. This waits for the workers, so it must not run on a worker thread.
 Rewritten recompress(const Rewritten& file, int level, const FrameCache& cache, Workers& workers, Findings& findings);
 
-// Moves a section's fat binaries together, and takes the room behind them out of the file.
-
-/// Where that is not safe, the containers stay where they are, and a note says why.
+/// Moves each section's fatbins together, and removes the freed space from the file. Where that is unsafe, the fatbins
+/// stay in place and a warning gives the reason.
 Rewritten compact(const Rewritten& file, Findings& findings);
 
-// cuBLASLt keeps the kernels of its newest GPUs in a section of their own, `.cask_resource`.
-
-/// Empties that section's containers and shortens the file, if none of them is wanted. Otherwise, or if not every use
-/// of the section is known, the content stays as it is.
+/// Empties the fatbins in `.cask_resource`, where cuBLASLt keeps the kernels for its newest GPUs, and shrinks the file.
+/// Returns the content unchanged if any of them is wanted, or if the section may have unknown references.
 Content empty_resources(const Content& content, const ArchList& wanted, Findings& findings);
 
 }  // namespace wheelfix::gpu
