@@ -30,7 +30,7 @@ Findings check_interpreter_libraries(const LibraryPtr& python, const resolve::Gr
     findings.push_back({Rule::interpreter,
                         Severity::error,
                         python->name,
-                        fmt::format("it cannot start without `{}`", edge.name()),
+                        fmt::format("Python cannot start: required library `{}` not found", edge.name()),
                         installer.install_on_system(edge.name()),
                         {edge.name()}});
   });
@@ -49,8 +49,10 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
       selected.emplace(distribution.name, &distribution);
   }
   for (const std::string& glob : packages) {
-    if (std::ranges::none_of(selected, [&](const auto& entry) { return matches_packages({glob}, entry.first); }))
-      throw usage_error("`--package {}` matches nothing that is installed", glob);
+    if (std::ranges::none_of(selected, [&](const auto& entry) { return matches_packages({glob}, entry.first); })) {
+      throw usage_error("`--package {}` does not match any installed package", glob)
+          .with_hint("pass a name that `pip list` shows, or a glob that matches one");
+    }
   }
 
   const tree::Interpreter& python = environment.python;
@@ -82,9 +84,9 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
 
   Findings python_findings = python.faults;
   for (Finding& finding : python_findings) {
-    const std::string command =
-        fixes.installer.restore_python(!finding.kind.empty() ? python.release : finding.subjects[0]);
-    if (!command.empty()) finding.hints = command + ", once that Python is installed";
+    const std::string version = !finding.kind.empty() ? python.release : finding.subjects[0];
+    const std::string command = fixes.installer.restore_python(version);
+    if (!command.empty()) finding.hints = fmt::format("{} (requires Python {} to be installed)", command, version);
   }
   if (program)
     extend(python_findings,
@@ -95,7 +97,7 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
   if (!python_findings.empty()) diagnoses.push_back({"python", python.release, python_findings});
   for (const auto& [name, distribution] : selected) {
     Findings findings = check::without_ignored(by_distribution[name], options.ignore);
-    // Loose files, such as a virtual environment's own, are a distribution only in our minds.
+    // Files with no dist-info are grouped into placeholder distributions. Report a placeholder only if it has findings.
     if (!distribution->package->dist_info.empty() || !findings.empty())
       diagnoses.push_back({name, distribution->package->metadata.get("Version"), std::move(findings)});
   }

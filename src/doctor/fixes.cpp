@@ -13,7 +13,8 @@ using resolve::Library;
 using resolve::LibraryPtr;
 using resolve::Load;
 
-/// The requirement of one distribution on another, if the version that is installed does not meet it.
+/// Returns the requirement that the distribution of `user` has on `other`, if the installed version does not satisfy
+/// it.
 std::optional<std::string> broken_requirement(const Fixes& context, const Library& user, const std::string& other) {
   const wheel::Package* package = context.installation.package(user.distribution);
   const wheel::Package* installed = context.installation.package(other);
@@ -21,30 +22,44 @@ std::optional<std::string> broken_requirement(const Fixes& context, const Librar
   return package->requirement_unmet_by(*installed, policy::arch_of(user.elf_info()));
 }
 
-/// A build that was made for another torch is told so first, since that is why it has the other CUDA.
+/// Returns the fix for a `requirement` of the root's distribution that the installed version of `other` does not
+/// satisfy.
+Fix for_broken_requirement(const Fixes& context, const Library& root, const std::string& requirement,
+                           const std::string& other) {
+  const std::string installed = context.installation.describe(other);
+  return {fmt::format("{} requires `{}`, but {} is installed", context.installation.describe(root.distribution),
+                      requirement, installed),
+          {context.installer.install({requirement}),
+           fmt::format("alternatively, install a version of {} that was built for {}", root.distribution, installed)}};
+}
+
+/// Returns a fix if the root's distribution requires another version of a framework such as torch. That mismatch takes
+/// priority, because it explains why the root was built for a different CUDA version.
 std::optional<Fix> for_broken_framework(const Fixes& context, const Library& root) {
   for (const gpu::Provider& framework : context.catalogue.all_providers()) {
     const auto requirement = framework.imported ? broken_requirement(context, root, framework.name) : std::nullopt;
-    if (!requirement) continue;
-    return Fix{fmt::format("{} requires `{}`, but {} is installed", context.installation.describe(root.distribution),
-                           *requirement, context.installation.describe(framework.name)),
-               fmt::format("{}, or install the release of {} that is for {}", context.installer.install({*requirement}),
-                           root.distribution, context.installation.describe(framework.name))};
+    if (requirement) return for_broken_requirement(context, root, *requirement, framework.name);
   }
   return std::nullopt;
 }
 
-/// A framework's build for the CPU has only some of its libraries.
+/// Returns the fix for a library that the installed, CPU-only build of the framework `name` does not include.
 Fix for_cpu_build(const Fixes& context, const std::string& name, const Library& root) {
   const std::string framework = context.installation.describe(name);
-  const std::string cause = fmt::format("{} is a build without it, such as one for the CPU", framework);
-  if (const std::string command = context.installer.replace_with_conda(root.distribution, name); !command.empty())
-    return {cause, fmt::format("{}, or install the build of {} for your GPU", command, name)};
-  return {cause, fmt::format("{}, or install the build of {} for {}", context.installer.replace_local_version(name),
-                             root.distribution, framework)};
+  const std::string cause =
+      fmt::format("the installed {} does not include the library, and may be a CPU-only build", framework);
+  if (const std::string command = context.installer.replace_with_conda(root.distribution, name); !command.empty()) {
+    return {cause,
+            {fmt::format("{} to switch to conda's build of {}", command, root.distribution),
+             fmt::format("alternatively, install a build of {} that supports your GPU", name)}};
+  }
+  return {cause,
+          {fmt::format("{} to switch to the default build of {}", context.installer.replace_local_version(name), name),
+           fmt::format("alternatively, install a build of {} that was made for {}", root.distribution, framework)}};
 }
 
-/// The requirement, as an installed distribution has it, that brings one of these. The root's own comes first.
+/// Returns an existing requirement that installs one of `providers`, with its version range. The requirements of the
+/// root's distribution are searched first, and then those of installed frameworks.
 std::optional<std::string> pinned_requirement(const Fixes& context, const resolve::CatalogueProviders& providers,
                                               const Library& root) {
   std::vector<const wheel::Package*> packages{context.installation.package(root.distribution)};
@@ -64,21 +79,27 @@ std::optional<std::string> pinned_requirement(const Fixes& context, const resolv
   return std::nullopt;
 }
 
-std::string hints_to_install(const Fixes& context, const std::string& name, const Library& root) {
+/// Returns the hints for a missing library that no distribution in the catalogue provides.
+Hints hints_for_system_package(const Fixes& context, const std::string& name, const Library& root) {
+  Hints hints = context.installer.install_on_system(name);
+  // A project that was built locally was probably built against another version of the library.
+  const std::string rebuild = context.installer.rebuild(root.distribution);
+  const auto& headless = check::known_causes().headless;
+  if (!rebuild.empty() && !check::known_causes().packages.contains(name)) {
+    hints.actions.insert(hints.actions.begin(),
+                         fmt::format("{} to rebuild {} against the installed libraries", rebuild, root.distribution));
+  } else if (headless.contains(root.distribution)) {
+    hints.add(fmt::format("alternatively, replace {} with {}", root.distribution, headless.at(root.distribution)));
+  }
+  return hints;
+}
+
+/// Returns the hints for installing the missing library `name`.
+Hints hints_to_install(const Fixes& context, const std::string& name, const Library& root) {
   if (std::string command = context.installer.restore_with_conda(root.distribution, name); !command.empty())
     return command;
   resolve::CatalogueProviders providers = context.catalogue.providers(name);
-  if (providers.empty()) {
-    // A project that was built here is likely to have been built against another release of the library.
-    const std::string rebuild = context.installer.rebuild(root.distribution);
-    if (!rebuild.empty() && !check::known_causes().packages.contains(name))
-      return fmt::format("{}, or {}", rebuild, context.installer.install_on_system(name));
-    const auto& headless = check::known_causes().headless;
-    const std::string system = context.installer.install_on_system(name);
-    return headless.contains(root.distribution)
-               ? fmt::format("{}, or install {} instead", system, headless.at(root.distribution))
-               : system;
-  }
+  if (providers.empty()) return hints_for_system_package(context, name, root);
   if (const std::optional<std::string> pinned = pinned_requirement(context, providers, root))
     return context.installer.install({*pinned});
   const gpu::CudaMajors majors =
@@ -90,20 +111,23 @@ std::string hints_to_install(const Fixes& context, const std::string& name, cons
 
 Fix for_other_major(const Fixes& context, const std::string& name, const Library& installed, const Library& root) {
   if (std::optional<Fix> fix = for_broken_framework(context, root)) return *fix;
-  return {fmt::format("it is built for another major version than the `{}` of {}", installed.file_name(),
-                      context.installation.describe(installed.distribution)),
-          fmt::format("{}, or install a build of {} for that one", hints_to_install(context, name, root),
-                      root.distribution)};
+  Hints hints = hints_to_install(context, name, root);
+  hints.add(
+      fmt::format("alternatively, install a build of {} that uses `{}`", root.distribution, installed.file_name()));
+  return {fmt::format("{} provides `{}`, which is a different major version",
+                      context.installation.describe(installed.distribution), installed.file_name()),
+          hints};
 }
 
 std::string remove_from_preloads(const System& system, const Library& library) {
   Strings others = system.preloads;
   std::erase_if(others, [&](const std::string& preload) { return base_name(preload) == library.file_name(); });
-  if (others.size() == system.preloads.size()) return "take the library that loads it out of LD_PRELOAD";
+  if (others.size() == system.preloads.size())
+    return fmt::format("remove the LD_PRELOAD entry that depends on `{}`", library.file_name());
   return others.empty() ? "`unset LD_PRELOAD`" : fmt::format("`export LD_PRELOAD={}`", shell_word(join(others, ":")));
 }
 
-/// Whether the file that lies there is the one that this distribution's RECORD lists, to judge by its size.
+/// Whether the file on disk is the copy that `owner` installed, based on the size in its RECORD.
 bool has_written_last(const Fixes& context, const std::string& owner, const std::string& file) {
   const resolve::Distribution& distribution = *context.installation.distribution(owner);
   const tree::FilePtr on_disk = distribution.tree.find(file);
@@ -128,49 +152,53 @@ bool is_required(const Fixes& context, const std::string& name) {
   });
 }
 
-/// Of distributions that each installed a file, keeps one that is required, and of those one whose file was lost.
+/// Returns the hint for a file that several distributions installed. It keeps one of them, preferring one that another
+/// package requires, and then one whose copy was overwritten.
 std::string for_shared_file(const Fixes& context, const Strings& owners, const std::string& file) {
   const std::string& kept = *std::ranges::max_element(owners, {}, [&](const std::string& owner) {
     return std::pair(is_required(context, owner), !has_written_last(context, owner, file));
   });
-  return fmt::format("{}, to keep only {}", context.installer.keep_only(kept, owners), kept);
+  return fmt::format("{} to keep only {}", context.installer.keep_only(kept, owners), kept);
+}
+
+/// Returns the fix for a library that Python or LD_PRELOAD loads at startup, in place of the copy that a module needs.
+Fix for_startup_library(const Fixes& context, const Library& library, const std::string& loaded_by) {
+  const std::string cause = fmt::format("`{}` is loaded at startup by {}", library.name, loaded_by);
+  if (loaded_by != "Python") return {cause, remove_from_preloads(context.system, library)};
+  return {cause,
+          {fmt::format("use a Python that is not linked against `{}`", library.file_name()),
+           "alternatively, install a build of the package that bundles the library under a unique name"}};
 }
 
 Fix for_system_library(const Fixes& context, const Edge& edge) {
   const Library& library = *edge.dependency->resolution.library;
   if (std::string command = context.installer.update_with_conda(edge.dependency->resolution.library); !command.empty())
-    return {fmt::format("the prefix's own `{}` is too old", edge.name()), command};
-  if (edge.reason->kind == resolve::Reason::Kind::at_start) {
-    const std::string& by = edge.reason->detail;
-    return {fmt::format("`{}` is {}", library.name, edge.reason->text()),
-            by == "Python" ? "use a Python that is not linked with that library, or a build of the package that gives "
-                             "its copy a name of its own"
-                           : remove_from_preloads(context.system, library)};
-  }
+    return {fmt::format("the conda environment's `{}` is too old", edge.name()), command};
+  if (edge.reason->kind == resolve::Reason::Kind::at_start)
+    return for_startup_library(context, library, edge.reason->detail);
   if (edge.reason->kind != resolve::Reason::Kind::environment) {
-    return {fmt::format("this machine's `{}` is too old", edge.name()),
-            "upgrade the system's package that has it, or put a newer one on LD_LIBRARY_PATH"};
+    return {fmt::format("the system's `{}` is too old", edge.name()),
+            {fmt::format("upgrade the system package that provides `{}`", edge.name()),
+             "alternatively, add a directory with a newer version to LD_LIBRARY_PATH"}};
   }
-  const std::string hides =
-      check::is_captured(context.installation, edge)
-          ? ", before the one of " +
-                context.installation.describe(context.installation.own_named(edge.name())[0]->distribution)
-          : "";
-  return {fmt::format("LD_LIBRARY_PATH leads to that `{}`{}", edge.name(), hides),
-          check::take_off_library_path(context.system, library.directory())};
+  const Hints hints = check::take_off_library_path(context.system, library.directory());
+  if (!check::is_captured(context.installation, edge))
+    return {fmt::format("an incompatible `{}` was found through LD_LIBRARY_PATH", edge.name()), hints};
+  const LibraryPtr shadowed = context.installation.own_named(edge.name())[0];
+  return {fmt::format("the `{}` on LD_LIBRARY_PATH shadows the copy from {}", edge.name(),
+                      context.installation.describe(shadowed->distribution)),
+          hints};
 }
 
 Fix for_other_distribution(const Fixes& context, const Library& library, const Library& root) {
-  if (const auto requirement = broken_requirement(context, root, library.distribution)) {
-    return {fmt::format("{} requires `{}`", context.installation.describe(root.distribution), *requirement),
-            fmt::format("{}, or install the release of {} that is for {}", context.installer.install({*requirement}),
-                        root.distribution, context.installation.describe(library.distribution))};
-  }
-  return {fmt::format("{} does not fit {}", context.installation.describe(root.distribution),
+  if (const auto requirement = broken_requirement(context, root, library.distribution))
+    return for_broken_requirement(context, root, *requirement, library.distribution);
+  return {fmt::format("{} is incompatible with {}", context.installation.describe(root.distribution),
                       context.installation.describe(library.distribution)),
-          fmt::format("{}, or install other releases that were built for each other, or rebuild {}",
-                      context.installer.install({root.distribution, library.distribution}, "--upgrade"),
-                      root.distribution)};
+          {context.installer.install({root.distribution, library.distribution}, "--upgrade"),
+           fmt::format("alternatively, install versions of {} and {} that were built for each other", root.distribution,
+                       library.distribution),
+           fmt::format("alternatively, rebuild {} against the installed {}", root.distribution, library.distribution)}};
 }
 
 const Library& library_named(const Load& load, const std::string& file) {
@@ -179,10 +207,10 @@ const Library& library_named(const Load& load, const std::string& file) {
   return node == load.nodes.end() ? *load.root : *node->library;
 }
 
-/// Going back to the older generation comes first, unless something that is installed requires the newer.
-std::string for_major_version_conflict(const Fixes& context, const std::string& older,
-                                       const std::string& distribution) {
-  // The system's packages have names of their own, and are not pip's to upgrade.
+/// Returns the hints for a distribution that was built for an older major version of a package such as NumPy.
+/// Downgrading to the requirement `older` comes first, unless an installed distribution requires the newer version.
+Hints for_major_version_conflict(const Fixes& context, const std::string& older, const std::string& distribution) {
+  // System packages have their own names, and pip must not upgrade them.
   if (context.installation.distribution(distribution)->site.starts_with("/usr/lib"))
     return context.installer.install({older});
   const std::string upgrade = context.installer.install({distribution}, "--upgrade");
@@ -193,13 +221,14 @@ std::string for_major_version_conflict(const Fixes& context, const std::string& 
          installed.package->requirements(policy::arch_of(installed.libraries[0]->elf_info()))) {
       if (other.name == wanted->name && other.marker.empty() &&
           !resolve::major_versions_overlap(other.versions, wanted->versions))
-        return fmt::format("{}, since {} requires `{}{}`", upgrade, installed.name, other.name, other.versions);
+        return fmt::format("{} (a downgrade is not possible, because {} requires `{}{}`)", upgrade, installed.name,
+                           other.name, other.versions);
     }
   }
-  return fmt::format("{}, or {}", context.installer.install({older}), upgrade);
+  return {context.installer.install({older}), fmt::format("alternatively, run {}", upgrade)};
 }
 
-/// The remedy for a failure whose cause is known.
+/// Returns the fix for a failure, or nullopt if its cause is unknown.
 std::optional<Fix> for_cause(const Fixes& context, const check::Impact& impact) {
   using Kind = check::FailureCause::Kind;
   const check::FailureCause& cause = impact.cause;
@@ -207,18 +236,19 @@ std::optional<Fix> for_cause(const Fixes& context, const check::Impact& impact) 
   const LibraryPtr& library = cause.library;
   switch (cause.kind) {
     case Kind::leftover:
-      return Fix{"it is a leftover, which hides the installed module",
+      return Fix{fmt::format("`{}` is left over from an earlier install, and shadows the installed module", root.name),
                  fmt::format("`rm {}`", shell_word(root.location))};
     case Kind::not_installed:
       return Fix{"", hints_to_install(context, impact.finding.subjects.at(0), root)};
     case Kind::deleted:
-      return Fix{fmt::format("{} installed `{}`, which is gone", context.installation.describe(cause.distribution),
-                             cause.path),
+      return Fix{fmt::format("{} installed `{}`, but that file is missing",
+                             context.installation.describe(cause.distribution), cause.path),
                  context.installer.reinstall(cause.distribution)};
     case Kind::corrupt:
-      return Fix{fmt::format("`{}` is damaged", library->name), context.installer.reinstall(library->distribution)};
+      return Fix{fmt::format("`{}` is corrupt", library->name), context.installer.reinstall(library->distribution)};
     case Kind::not_on_search_path:
-      return Fix{fmt::format("{} has it, out of reach", context.installation.describe(library->distribution)),
+      return Fix{fmt::format("{} provides `{}`, but its directory is not on the library search path",
+                             context.installation.describe(library->distribution), library->file_name()),
                  fmt::format("`export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}`",
                              shell_word(library->directory()))};
     case Kind::blocked:
@@ -231,7 +261,8 @@ std::optional<Fix> for_cause(const Fixes& context, const check::Impact& impact) 
       return for_system_library(context, *cause.edge);
     case Kind::overwritten: {
       const Strings owners = context.installation.owners_of(library->location);
-      return Fix{fmt::format("{} each installed `{}`, and the last one won", join(owners, " and "), library->name),
+      return Fix{fmt::format("{} each installed `{}`, and the last install overwrote the other copies",
+                             join(owners, " and "), library->name),
                  for_shared_file(context, owners, library->name)};
     }
     case Kind::same_distribution:
@@ -257,7 +288,7 @@ Finding Fixes::applied_to(const check::Impact& impact) const {
   Finding finding = impact.finding;
   const Fix fix = impact.load == nullptr ? Fix{"", for_distribution(finding, impact.distribution)} : for_load(impact);
   finding.with_note(fix.cause);
-  finding.hints = fix.command;
+  finding.hints = fix.hints;
   return finding;
 }
 
@@ -270,10 +301,14 @@ Fix Fixes::for_load(const check::Impact& impact) const {
     case Rule::symbol: {
       const std::string rebuild = installer.rebuild(root.distribution);
       if (!rebuild.empty()) return {"", rebuild};
-      return {"", fmt::format("{}, or tell its authors", installer.install({root.distribution}, "--upgrade"))};
+      return {
+          "",
+          {installer.install({root.distribution}, "--upgrade"),
+           fmt::format("if the latest version also fails, report the error to the authors of {}", root.distribution)}};
     }
     case Rule::cuda_version:
-      return {"", fmt::format("install a build of {} for the CUDA version of the rest", root.distribution)};
+      return {"",
+              fmt::format("install a build of {} for the CUDA version that the other packages use", root.distribution)};
     case Rule::execstack:
       return {"", fmt::format("`wheelfix --clear-execstack --only {} {}`", shell_word(finding.file),
                               shell_word(installation.distribution_of(root).tree.path()))};
@@ -286,8 +321,10 @@ Fix Fixes::for_load(const check::Impact& impact) const {
     case Rule::import_order:
       return {"", finding.hints};
     case Rule::static_tls:
-      return {"", fmt::format("`export LD_PRELOAD={}`, or raise `glibc.rtld.optional_static_tls` in GLIBC_TUNABLES",
-                              shell_word(library_named(load, finding.file).location))};
+      return {"",
+              {fmt::format("`export LD_PRELOAD={}` to load the library at startup",
+                           shell_word(library_named(load, finding.file).location)),
+               "alternatively, increase `glibc.rtld.optional_static_tls` in GLIBC_TUNABLES"}};
     default:
       return {"", installer.reinstall(root.distribution)};
   }
@@ -302,7 +339,7 @@ Hints Fixes::for_distribution(const Finding& finding, const std::string& distrib
     case Rule::module:
       return finding.severity == Severity::error ? Hints(installer.reinstall(distribution)) : finding.hints;
     case Rule::gpu_arch:
-      return fmt::format("install a build of {} that has code for this GPU", distribution);
+      return fmt::format("install a build of {} that supports your GPU's architecture", distribution);
     case Rule::numpy_abi:
       return for_major_version_conflict(*this, finding.subjects.at(0), distribution);
     case Rule::unresolved:

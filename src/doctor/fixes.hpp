@@ -1,5 +1,5 @@
-// The cause of a failure in terms of what is installed, and the command that mends it. Where one command does,
-// the hint starts with it, in backticks.
+// Explains a failure in terms of what is installed, and says how to fix it. If a single command fixes the failure, the
+// hint starts with that command, in backticks.
 #pragma once
 
 #include "doctor/installer.hpp"
@@ -12,7 +12,7 @@ namespace wheelfix::doctor {
 
 struct Fix {
   std::string cause;  ///< a note for the finding; may be empty
-  Hints command;
+  Hints hints;
 };
 
 class Fixes {
@@ -20,7 +20,7 @@ class Fixes {
   Fixes(const resolve::Installation& installed, const gpu::Catalogue& gpu_catalogue, const tree::Interpreter& python,
         const System& target_system);
 
-  /// The finding, with its cause and the hint for someone who installs.
+  /// Returns the impact's finding, with a note on its cause and with hints for a user rather than the wheel's author.
   [[nodiscard]] Finding applied_to(const check::Impact& impact) const;
 
   const resolve::Installation& installation;
@@ -30,7 +30,7 @@ class Fixes {
 
  private:
   [[nodiscard]] Fix for_load(const check::Impact& impact) const;
-  /// It is the rule's own hint, where that suits someone who installs.
+  /// Returns the hints for a finding that has no load. The rule's own hints are kept if they suit a user.
   [[nodiscard]] Hints for_distribution(const Finding& finding, const std::string& distribution) const;
 };
 

@@ -14,7 +14,7 @@ std::string shell_words(const Strings& texts) {
 
 std::string in_backticks(const std::string& command) { return "`" + command + "`"; }
 
-/// An image usually has no lists of packages.
+/// Returns an `apt-get install` command. It updates first, because a container image usually has no package lists.
 std::string apt_install(const std::string& arguments) {
   return in_backticks("apt-get update && apt-get install --yes --no-install-recommends " + arguments);
 }
@@ -37,7 +37,7 @@ std::string without_secrets(std::string url) {
   return url.erase(host, at + 1 - host);
 }
 
-/// The repository's commit or the remote archive that `direct_url.json` names, or "".
+/// Returns the URL of the VCS commit or remote archive that `direct_url.json` names, or "".
 std::string remote_origin(const tree::DirectUrl& origin) {
   if (origin.url.empty() || (origin.vcs.empty() && origin.url.starts_with("file:"))) return "";
   std::string url = without_secrets(origin.url);
@@ -46,7 +46,7 @@ std::string remote_origin(const tree::DirectUrl& origin) {
   return origin.subdirectory.empty() ? url : url + "#subdirectory=" + origin.subdirectory;
 }
 
-/// conda's packages, the system's and `setup.py develop` may leave an `.egg-info` or no metadata at all.
+/// conda packages, system packages and `setup.py develop` may leave an `.egg-info`, or no metadata at all.
 bool has_dist_info(const wheel::Package& package, const Sysroot& root) {
   return !package.path.empty() && !tree::InstalledDist(package.path, root).is_egg_info();
 }
@@ -61,7 +61,7 @@ Installer::Installer(const resolve::Installation& installation, const tree::Inte
       is_uv_venv_(!python.prefix.empty() && has("\n" + root.text_if_any(python.prefix + "/pyvenv.cfg"), "\nuv =")),
       is_conda_prefix_(tree::is_conda_prefix(python.prefix, root)) {}
 
-/// uv made the environment, or has filled one that has no pip.
+/// Whether uv created the environment, or installed packages into a virtual environment that has no pip.
 bool Installer::has_only_uv() const {
   const auto is_from_uv = [&](const resolve::Distribution& distribution) {
     return installer_of(distribution.name) == "uv";
@@ -108,7 +108,7 @@ std::string Installer::keep_only(const std::string& kept, const Strings& distrib
                      shell_word(exact_requirement(kept)));
 }
 
-/// `2.11.0+cpu` meets `==2.11.0`, so it must go first.
+/// `2.11.0+cpu` satisfies `==2.11.0`, so it must be uninstalled first.
 std::string Installer::replace_local_version(const std::string& distribution) const {
   const std::string version = installation_.package(distribution)->metadata.get("Version");
   const std::string public_version =
@@ -135,7 +135,7 @@ std::string Installer::rebuild(const std::string& distribution) const {
   std::string project = parts.back()->tree.root();
   if (is_develop_install && base_name(project) == "src") project = directory_of(project);
   if (!root_.is_file(project + "/setup.py") && !root_.is_file(project + "/pyproject.toml")) return "";
-  // meson-python builds again on each import, with the tools that it was installed with.
+  // meson-python rebuilds on each import, so it needs the build tools that it was installed with.
   const bool builds_on_import = std::ranges::any_of(
       parts.front()->files, [](const tree::FilePtr& file) { return file->name().ends_with("_editable_loader.py"); });
   return install({project}, fmt::format("--force-reinstall --no-deps{} --editable",
@@ -169,7 +169,7 @@ std::string Installer::installer_of(const std::string& distribution) const {
   return has_dist_info(*package, root_) ? tree::InstalledDist(package->path, root_).installer() : "conda";
 }
 
-/// The name of the conda package that installed a distribution, or "".
+/// Returns the name of the conda package that installed a distribution, or "".
 std::string Installer::conda_package_of(const resolve::Distribution& distribution) const {
   if (!is_conda_prefix_ || distribution.files.empty()) return "";
   const auto package = tree::conda_owner_of(distribution.tree.location_of(distribution.files.back()->name()), root_);
@@ -198,7 +198,7 @@ std::string Installer::reinstall(const std::string& distribution) const {
     const std::string package = debian_package_with(installed->tree.location_of(installed->files.back()->name()));
     if (!package.empty()) return apt_install("--reinstall " + shell_word(package));
   }
-  // A copy that hides the environment's own must be mended where it lies.
+  // A copy outside the prefix shadows the environment's own, so it must be reinstalled in its own directory.
   const bool is_outside_prefix = python_.prefix.empty() || !installed->site.starts_with(python_.prefix + "/");
   const std::string target = is_outside_prefix ? " --upgrade --target " + shell_word(installed->site) : "";
   return install({exact_requirement(distribution)}, "--force-reinstall --no-deps" + target);
@@ -212,7 +212,7 @@ std::string Installer::update_with_conda(const resolve::LibraryPtr& library) con
 
 std::string Installer::restore_with_conda(const std::string& distribution, const std::string& library) const {
   if (!is_conda_prefix_ || installer_of(distribution) != "conda") return "";
-  // If no package lists the library, installing its user again brings what that depends on.
+  // If no conda package lists the library, reinstalling the dependent package restores its dependencies.
   const auto owner = tree::conda_package_with_file(python_.prefix, library, root_);
   const std::string package = owner ? owner->name : conda_package_of(*installation_.distribution(distribution));
   return package.empty() ? "" : reinstall_with_conda(package);
@@ -222,19 +222,20 @@ std::string Installer::reinstall_with_conda(const std::string& package) const {
   return fmt::format("`{} --force-reinstall {}`", conda("install"), shell_word(package));
 }
 
-std::string Installer::install_on_system(const std::string& library) const {
+Hints Installer::install_on_system(const std::string& library) const {
   const bool is_red_hat = !root_.is_directory("/var/lib/dpkg") && root_.is_directory("/etc/yum.repos.d");
   const bool is_alpine = root_.is_directory("/lib/apk/db");
-  std::string fallback = fmt::format("install the system's package that has `{}`", library);
+  std::string fallback = fmt::format("install the system package that provides `{}`", library);
   if (is_alpine) return is_library_name(library) ? in_backticks("apk add " + shell_word("so:" + library)) : fallback;
   if (const auto known = check::known_causes().packages.find(library); known != check::known_causes().packages.end())
     return is_red_hat ? in_backticks("dnf install --assumeyes " + known->second.at(1))
                       : apt_install(known->second.at(0));
-  // A name with a hash in it is a wheel's own, and no system has it.
+  // A name with a hash in it is a wheel's bundled copy, which no system package provides.
   if (!matches("lib*.so.[0-9]*", library) || gpu::unhashed(library) != library) return fallback;
   const std::string command = is_red_hat ? in_backticks("dnf install --assumeyes " + shell_word(library + "()(64bit)"))
                                          : apt_install(shell_word(conventional_debian_name(library)));
-  return fmt::format("{}, or else {}", command, fallback);
+  return {command,
+          fmt::format("if that package does not exist, install the system package that provides `{}`", library)};
 }
 
 }  // namespace wheelfix::doctor

@@ -1,6 +1,7 @@
-// The commands of whichever installer owns a distribution: pip, uv, conda or the system's.
+// Builds commands for whichever installer manages a distribution: pip, uv, conda or the system's package manager.
 #pragma once
 
+#include "wheelfix/io/finding.hpp"
 #include "wheelfix/resolve/installation.hpp"
 #include "wheelfix/tree/interpreter.hpp"
 
@@ -10,37 +11,40 @@ class Installer {
  public:
   Installer(const resolve::Installation& installation, const tree::Interpreter& python, const Sysroot& root);
 
-  // Each gives a command in backticks.
+  // Each public function returns a shell command in backticks, unless its comment says otherwise.
 
-  /// `options` are those that pip and uv both know.
+  /// Installs `requirements`. Both pip and uv must accept `options`.
   [[nodiscard]] std::string install(const Strings& requirements, const std::string& options = "") const;
-  /// Of distributions that have written over each other's files, this leaves one, whole.
+  /// Uninstalls the conflicting `distributions` and reinstalls `kept`, restoring its overwritten files.
   [[nodiscard]] std::string keep_only(const std::string& kept, const Strings& distributions) const;
-  /// The same release, though the installer takes it to be there.
+  /// Reinstalls the same version, even though the installer considers it installed.
   [[nodiscard]] std::string reinstall(const std::string& distribution) const;
-  /// The same for one whose files uv has made symbolic links.
+  /// Reinstalls a distribution whose files uv installed as symlinks, with copies instead.
   [[nodiscard]] std::string reinstall_without_links(const std::string& distribution) const;
-  /// The index's build of the same release, in the place of a local one such as `2.11.0+cpu`.
+  /// Replaces a local version such as `2.11.0+cpu` with the package index's build of the same version.
   [[nodiscard]] std::string replace_local_version(const std::string& distribution) const;
-  /// For an editable project, or "".
+  /// Rebuilds an editable project. Returns "" if the distribution is not one.
   [[nodiscard]] std::string rebuild(const std::string& distribution) const;
-  /// Has conda put its own build of a distribution in the place of pip's, or "" if `beside` is not conda's.
+  /// Replaces pip's build of a distribution with conda's. Returns "" unless conda installed `framework`, and did not
+  /// install the distribution.
   [[nodiscard]] std::string replace_with_conda(const std::string& distribution, const std::string& framework) const;
-  /// Gives a virtual environment a Python of this release again, or "" if it is none.
+  /// Recreates a virtual environment's interpreter with this Python version. Returns "" outside a virtual environment.
   [[nodiscard]] std::string restore_python(const std::string& release) const;
-  /// For a library of the conda prefix, or "".
+  /// Updates the conda package that owns the library. Returns "" if there is none.
   [[nodiscard]] std::string update_with_conda(const resolve::LibraryPtr& library) const;
-  /// Has conda bring back what a distribution of its own needs, or "" if it is not conda's.
+  /// Restores a library that a conda-installed distribution depends on. Returns "" if conda did not install the
+  /// distribution.
   [[nodiscard]] std::string restore_with_conda(const std::string& distribution, const std::string& library) const;
-  /// The system's package that has a library or a program.
-  [[nodiscard]] std::string install_on_system(const std::string& library) const;
+  /// Returns hints for installing the system package that provides a library or an executable. The first is a command
+  /// if the package's name is known or can be guessed.
+  [[nodiscard]] Hints install_on_system(const std::string& library) const;
 
  private:
   [[nodiscard]] bool has_only_uv() const;
   [[nodiscard]] std::string pip(const std::string& verb) const;
   [[nodiscard]] std::string conda(const std::string& verb) const;
   [[nodiscard]] std::string uninstall(const Strings& distributions) const;
-  /// What asks for just the build that is installed.
+  /// Returns a requirement that selects exactly the installed build.
   [[nodiscard]] std::string exact_requirement(const std::string& distribution) const;
   [[nodiscard]] std::string debian_package_with(const std::string& path) const;
   [[nodiscard]] std::string reinstall_with_conda(const std::string& package) const;

@@ -8,7 +8,7 @@
 namespace wheelfix::policy {
 namespace {
 
-/// For each name in a table's lists, the keys of the lists that have it.
+/// Maps each symbol in a TOML table's lists to the keys of the lists that contain it.
 using Index = std::unordered_map<std::string, Strings>;
 
 Index index_of(const toml::table& table) {
@@ -36,7 +36,7 @@ std::string first_list(const Index& index, const std::string& symbol) {
   return found == index.end() ? "" : found->second.front();
 }
 
-/// libstdc++ has thousands of names, and all in namespaces of its own or reserved for it.
+/// libstdc++ exports thousands of symbols. All are in its own or reserved namespaces, so globs replace a list.
 bool is_cxx_runtime_symbol(const std::string& symbol) {
   static const Strings kGlobs{"_ZS*",
                               "_ZNS*",
@@ -62,7 +62,7 @@ bool is_cxx_runtime_symbol(const std::string& symbol) {
   return matches_any(kGlobs, symbol);
 }
 
-/// For each name that CPython has exported, one bit for each minor release that does.
+/// Maps each symbol that CPython has ever exported to a bit set of the minor versions that export it.
 struct PythonExports {
   std::unordered_map<std::string, std::bitset<64>> releases;
   std::bitset<64> listed;
@@ -114,7 +114,7 @@ std::vector<unsigned> pythons_without(const std::string& symbol, unsigned minor)
 }
 
 bool libc_defines(Libc libc, const std::string& symbol) {
-  // Beside the lists: the linker's own marks, other architectures' helpers, and what newer releases add.
+  // These globs add to the lists: linker-defined symbols, other architectures' helpers, and newer libc functions.
   static const Strings kAny{"_end",         "_edata",     "__bss_start", "_init",         "_fini",      "__aeabi_*",
                             "*__tls_get_*", "__*time64*", "__*64_r",     "__*stat64",     "__*times64", "__riscv_*",
                             "statx",        "renameat2",  "p*v2",        "posix_getdents"};

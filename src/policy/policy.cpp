@@ -63,7 +63,7 @@ std::optional<Libc> libc_in_name(const std::string& name) {
 }
 
 bool is_libpython(const std::string& name) {
-  // libpython3.so, libpython3.12.so.1.0 or libpython3.13td.so, and not libpython3_bridge.so.
+  // Matches libpython3.so, libpython3.12.so.1.0 and libpython3.13td.so, but not libpython3_bridge.so.
   return matches("libpython[23].*", name) && is_library_name(name) &&
          LibraryName(name).stem.find_first_not_of("0123456789.dmtu", std::string_view("libpython").size()) ==
              std::string::npos;
@@ -123,7 +123,7 @@ bool Policy::provides(const std::string& library) const {
 
 bool Policy::allows(const std::string& version) const {
   if (parsed.libc != Libc::glibc || versions.contains(version)) return true;
-  // These have no number. Distributions have added them to older releases, but no tag can promise that.
+  // These versions have no number. Some Linux distributions backport them, but only glibc 2.43 guarantees them.
   if (contains(Strings{"GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_GNU_TLS", "GLIBC_ABI_DT_X86_64_PLT"}, version))
     return parsed.minor >= 43;
   const Strings fields = split(version, "_.");
@@ -165,21 +165,22 @@ std::optional<Policy> policy_for(const std::string& tag) {
 
 void require_known_tag(const std::string& plat) {
   if (plat.empty() || plat == "auto" || plat.starts_with("linux_") || policy_for(plat)) return;
-  throw usage_error("`--plat {}` is not a tag that has a policy", plat)
-      .with_hint("write it as `manylinux_2_28_x86_64` or `musllinux_1_2_aarch64`");
+  throw usage_error("unsupported platform tag in `--plat {}`", plat)
+      .with_note("wheelfix has no policy for that tag")
+      .with_hint("pass a tag such as `manylinux_2_28_x86_64` or `musllinux_1_2_aarch64`");
 }
 
 std::vector<Violation> violations(const Policy& policy, const elf::ElfInfo& elf_info, const Strings& from_system,
                                   bool check_isa) {
   using Kind = Violation::Kind;
   std::vector<Violation> found;
-  const auto add = [&](Kind kind, const std::string& library, const Strings& symbols, std::string_view remark) {
+  // In `text`, `{0}` is the list of symbols and `{1}` is the library.
+  const auto add = [&](Kind kind, const std::string& library, const Strings& symbols, std::string_view text) {
     if (!symbols.empty())
-      found.push_back(
-          {kind, library, fmt::format("needs {} from `{}`{}", format_list(symbols, 4), library, remark), symbols});
+      found.push_back({kind, library, fmt::format(fmt::runtime(text), format_list(symbols, 4), library), symbols});
   };
   for (const std::string& library : from_system) {
-    if (!policy.provides(library)) found.push_back({Kind::library, library, fmt::format("needs `{}`", library)});
+    if (!policy.provides(library)) found.push_back({Kind::library, library, fmt::format("depends on `{}`", library)});
     Strings too_new;
     for (const elf::VersionNeed& need : elf_info.version_needs) {
       if (need.file != library || need.weak || policy.allows(need.version)) continue;
@@ -187,25 +188,26 @@ std::vector<Violation> violations(const Policy& policy, const elf::ElfInfo& elf_
           elf_info, [&](const auto& import) { return import.file == library && import.version == need.version; });
       extend(too_new, users.empty() ? Strings{need.version} : users);
     }
-    add(Kind::version, library, too_new, "");
+    add(Kind::version, library, too_new, "requires {0} from `{1}`");
     if (const auto banned = policy.forbidden.find(library); banned != policy.forbidden.end()) {
       add(Kind::symbol, library,
           symbols_where(elf_info,
                         [&](const auto& import) { return !import.weak && banned->second.contains(import.name); }),
-          ", which not every system's copy has");
+          "requires {0} from `{1}` (undefined on some systems)");
     }
   }
   const bool supports_relr = policy.parsed.libc == Libc::glibc ? policy.parsed.minor >= 36 : policy.parsed.minor != 1;
   if (elf_info.demands.packed_relocations && !supports_relr && found.empty())
-    found.push_back({Kind::version, "libc.so.6", "has packed relocations (DT_RELR), which older loaders ignore"});
+    found.push_back(
+        {Kind::version, "libc.so.6", "uses packed relocations (DT_RELR) that older versions of ld.so ignore"});
   if (check_isa && elf_info.isa_level > 1)
-    found.push_back({Kind::isa, "", fmt::format("needs an x86-64-v{} processor", elf_info.isa_level)});
+    found.push_back({Kind::isa, "", fmt::format("requires an x86-64-v{} processor", elf_info.isa_level)});
   add(Kind::python, "python",
       symbols_where(elf_info,
                     [](const auto& import) {
                       return import.name.starts_with("PyFPE_") || import.name.starts_with("PyUnicodeUCS2_");
                     }),
-      ", which only special builds have");
+      "requires {0} (defined only by special builds of Python)");
   return found;
 }
 

@@ -36,7 +36,7 @@ std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::File
     if (!majors.empty()) needs[file->name()].raise_to(gpu::driver_for_runtime(*majors.begin()));
   }
   for (const DeviceFile& device : devices) {
-    // A loose cubin is one of several that a program chooses from, by the GPU that it finds.
+    // A standalone cubin is one of several alternatives, which the application chooses from by the GPU that it finds.
     if (device.name.ends_with(".cubin")) continue;
     needs[device.name].raise_to(gpu::driver_for_runtime(device.toolkit));
     needs[device.name].raise_to(gpu::driver_for_code(device.code, gpus));
@@ -69,7 +69,7 @@ std::map<std::string, Strings> find_dlopens(const Installation& installation, co
   };
   std::map<std::string, Strings> users;
   for (const LibraryPtr& file : installation.own()) {
-    // The catalogue knows what vendor files open.
+    // The catalogue already describes what vendor libraries dlopen.
     if (catalogue.vendor(file->file_name()) != nullptr) continue;
     const Strings& mentioned = file->file->body().mentioned;
     for (const std::string& name : mentioned) {

@@ -8,7 +8,7 @@ namespace wheelfix::resolve {
 
 std::string Distribution::path_of(const std::string& file) const {
   const std::string location = tree.location_of(file);
-  // With no dist-info, only a directory's name shows that it is a site.
+  // With no dist-info, a site-packages directory can be recognised only by its name.
   if (const std::string named = package == nullptr ? tree::site_in_path(location) : ""; !named.empty())
     return location.substr(named.size() + 1);
   return location.starts_with(site + "/") ? location.substr(site.size() + 1) : relative_path(site, location);

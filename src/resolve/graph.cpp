@@ -43,43 +43,43 @@ std::string Reason::text() const {
     case Kind::environment:
       break;
     case Kind::named_by_path:
-      return "named by its path";
+      return "requested by path";
     case Kind::loader_cache:
-      return "the loader's cache";
+      return "ld.so.cache";
     case Kind::system_directory:
       return "a system directory";
     case Kind::already_loaded:
       return "already loaded";
     case Kind::at_start:
-      return "loaded from the start, by " + detail;
+      return "loaded at startup by " + detail;
     case Kind::imported:
       return "loaded by importing " + detail;
     case Kind::preloaded:
       return "preloaded on import";
     case Kind::named_in_python:
-      return fmt::format("named in the Python code of {}", detail);
+      return fmt::format("mentioned in the Python code of {}", detail);
     case Kind::declared_preloaded:
       return fmt::format("matches `--preloaded {}`", detail);
     case Kind::own_module:
-      return "a module of the package, which is loaded by import";
+      return "loaded as an extension module of the same package";
     case Kind::no_default_lib:
-      return "DF_1_NODEFLIB forbids a search of the system's directories";
+      return "DF_1_NODEFLIB disables the search of the system directories";
     case Kind::origin_in_name:
-      return "only glibc expands `$ORIGIN` in a needed name";
+      return "only glibc expands `$ORIGIN` in a DT_NEEDED entry";
     case Kind::pinned:
-      return "loaded by the wheel's own files";
+      return "already loaded by the wheel's own files";
     case Kind::not_a_library:
-      return fmt::format("the loader stops at `{}`, which is not a sound library", detail);
+      return fmt::format("the search stops at `{}`, which is not a valid shared library", detail);
     case Kind::driver:
-      return "comes with the GPU driver";
+      return "provided by the GPU driver";
     case Kind::excluded:
       return fmt::format("matches `--exclude {}`", detail);
     case Kind::interpreter:
-      return "comes with Python";
+      return "provided by Python";
     case Kind::platform:
-      return "every system has it";
+      return "allowed as a system library by the platform policy";
     case Kind::user_provided:
-      return "must be the machine's own";
+      return "must be provided by the user's system";
     case Kind::by_file_name:
       return "found by its file name";
     case Kind::by_soname:
@@ -87,13 +87,13 @@ std::string Reason::text() const {
     case Kind::from_option:
       return "--from " + detail;
     case Kind::beside_owner:
-      return "beside " + detail;
+      return "found next to " + detail;
     case Kind::supplied:
-      return "supplied by " + detail;
+      return "provided by " + detail;
     case Kind::left_to:
-      return "left to " + detail;
+      return fmt::format("a dependency of {}, not of this wheel", detail);
     case Kind::not_linked:
-      return "not among the wheels of `--link nvidia`";
+      return "not provided by the wheels that `--link nvidia` adds";
   }
   return detail;
 }

@@ -8,7 +8,7 @@ namespace {
 
 std::string in_site_packages(const std::string& directory) { return join_path(wheel::kSitePackages, directory); }
 
-/// The directories to search. A name with a slash in it gives its own.
+/// Returns the directory part of a requested name that contains a slash. The loader searches only there.
 std::vector<SearchDirectory> named_directory(const Request& request) {
   if (!has(request.name, "/")) return {};
   return {{directory_of(expand_origin(request.name, request.by.directory())), {Reason::Kind::named_by_path}}};
@@ -43,11 +43,11 @@ Installation::Installation(std::vector<tree::Tree> checked, std::vector<tree::Tr
 
 void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribution> distributions) {
   const bool own = origin == Origin::own;
-  // Of several that list a file, the last has it.
+  // If several distributions list a file, the last one owns it.
   std::unordered_map<const tree::File*, Distribution*> owners;
   for (Distribution& distribution : distributions) {
     for (const tree::FilePtr& file : distribution.files) {
-      // A neighbour's files are not read until they are wanted, so their names must do.
+      // The other packages' files are read lazily, so their libraries are recognised by name.
       if (!(own && file->elf_info()) && !is_library_name(file->name())) continue;
       owners[file.get()] = &distribution;
       if (own) owners_.emplace(tree.location_of(file->name()), distribution.name);
@@ -55,7 +55,7 @@ void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribu
   }
   std::map<std::string, Strings> added;
   for (const tree::FilePtr& file : tree.files()) {
-    if (file->is_directory()) continue;  // installers make only the directories that hold files
+    if (file->is_directory()) continue;  // installers create only the directories that hold files
     const std::string location = tree.location_of(file->name());
     directories_.insert(directory_of(location) + "/");
     if (!owners.contains(file.get())) continue;
@@ -78,8 +78,10 @@ void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribu
 LibraryPtr Installation::at(const std::string& location) const {
   if (const auto found = libraries_.find(location); found != libraries_.end()) {
     const Library& library = *found->second;
-    if (library.home && !library.file->body().damage.empty())
-      throw input_error("{}: {}: {}", library.home->path(), library.name, library.file->body().damage);
+    if (library.home && !library.file->body().damage.empty()) {
+      throw input_error("cannot read `{}` in `{}`: {}", library.name, library.home->path(), library.file->body().damage)
+          .with_hint(fmt::format("replace `{}` with an intact copy", library.home->path()));
+    }
     return found->second;
   }
   for (const gpu::Provider* distribution : promised_) {
@@ -201,7 +203,7 @@ void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const s
     }
   }
   std::ranges::stable_sort(libraries, std::greater{}, [](const LibraryPtr& library) { return library->file->size(); });
-  // A failure is not lost: whoever wants the file reads it again.
+  // Errors can be ignored here: the code that needs the file reads it again, and gets the error then.
   for (const LibraryPtr& library : libraries) workers.submit([file = library->file] { return file->elf_info(); });
 }
 

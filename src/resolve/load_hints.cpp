@@ -12,8 +12,8 @@ namespace {
 
 bool is_source(const std::string& path) { return path.ends_with(".py") || path.ends_with(".pth"); }
 
-/// Metadata and the files for building against a package list libraries that nothing loads, and tests do not run on
-/// import.
+/// Whether to scan a file for the names of libraries that Python loads. Metadata and build files are skipped because
+/// they list libraries that nothing loads, and tests because they do not run on import.
 bool may_name_libraries(const std::string& path, std::uint64_t size) {
   static const Strings kData{"*.json", "*.toml", "*.yaml", "*.yml", "*.cfg", "*.ini", "*.conf", "*.txt"};
   static const Strings kIrrelevant{"*/testing/*", "*/cmake/*", "*CMakeLists.txt"};
@@ -23,7 +23,8 @@ bool may_name_libraries(const std::string& path, std::uint64_t size) {
          tree::metadata_directory_of(path).empty();
 }
 
-/// "nvidia.cublas" for `nvidia/cublas/lib/libcublas.so.12`: many distributions share the first name.
+/// Returns the package that contains a library. If many distributions share the top-level package, the result has two
+/// components: "nvidia.cublas" for `nvidia/cublas/lib/libcublas.so.12`.
 std::string package_holding(const std::string& location, const gpu::Catalogue& catalogue) {
   const Strings parts = split(wheel::shown(location), "/");
   return parts.size() > 2 && catalogue.is_shared_package(parts[0]) ? parts[0] + "." + parts[1] : parts.at(0);
@@ -36,12 +37,12 @@ PythonLoadHints::PythonLoadHints(const std::vector<Distribution>& distributions,
   for (const Distribution& distribution : distributions) {
     if (distribution.package == nullptr) continue;
     for (const tree::FilePtr& file : distribution.files) {
-      // A wheel is judged in one site-packages, where this module loads nothing.
+      // A wheel is checked as if installed in a single site-packages, where wheelfix's link module loads nothing.
       if (distribution.tree.is_on_disk() || !has(file->name(), tree::kLinkModule))
         add(distribution.name, distribution.path_of(file->name()), file);
     }
   }
-  // A namespace has packages in it, and is no sign of any one of them.
+  // Several distributions share a namespace package, so importing it is not evidence for any one of them.
   std::map<std::string, unsigned> owners;
   for (const auto& [name, source] : sources_) {
     for (const std::string& package : source.packages) ++owners[package];
@@ -79,7 +80,7 @@ const Strings& PythonLoadHints::import_closure_of(const std::string& distributio
   Strings& import_closure = sources_[distribution].import_closure;
   if (!import_closure.empty()) return import_closure;
   import_closure = {distribution};
-  // Real packages lead to a few dozen. The limit keeps a long chain of them from costing its square.
+  // Real packages import a few dozen others. The limit keeps a long chain of imports from taking quadratic time.
   constexpr std::size_t kMaxFollowed = 64;
   for (std::size_t i = 0; i < import_closure.size() && import_closure.size() < kMaxFollowed; ++i) {
     std::set<std::string> owners;

@@ -9,13 +9,13 @@
 namespace wheelfix::resolve {
 namespace {
 
-// What Python will have loaded before a root. The loader takes such a library by its name, with no search.
+// Models the libraries that Python has loaded before a root. The loader reuses those by name, without a search.
 //
-// This is a finder that stands in front of a machine's. In order, a name leads to:
-//   1. the copy that importing a distribution such as torch has loaded, where that can be seen;
-//   2. whatever the machine's own search reaches in the installation;
+// This finder wraps a base finder, which models the system. In order, a name resolves to:
+//   1. the copy that importing a framework such as torch has loaded, if that copy is available;
+//   2. a library that the base finder finds in the installation;
 //   3. a library of the installation that the user, wheelfix's preloader or the Python code says is loaded first;
-//   4. whatever else the machine has.
+//   4. any other result of the base finder.
 
 class PreloadFinder : public Finder {
  public:
@@ -48,7 +48,7 @@ class PreloadFinder : public Finder {
   std::vector<Framework> frameworks_;
   std::set<std::string> in_preloader_;
   std::set<std::string> directly_needed_;
-  std::set<const Library*> module_dependencies_;  ///< the own libraries that importing a module loads
+  std::set<const Library*> module_dependencies_;  ///< the tree's libraries that extension modules depend on
 };
 
 Resolution loaded(const LibraryPtr& library, const Reason& reason) {
@@ -146,11 +146,12 @@ const std::map<std::string, Resolution>& PreloadFinder::closure_of(Framework& fr
 
 std::optional<Resolution> PreloadFinder::loaded_by_framework(const Request& request) {
   for (Framework& framework : frameworks_) {
-    // Working out the closure reads gigabytes, so it waits for a name that could be in it.
+    // Computing the closure reads gigabytes, so it is deferred until a name could be in it.
     const auto is_elsewhere = [&](const std::string& location) {
       return installation_.distribution_at(location) != request.root.distribution;
     };
-    // On disk all is read anyway, and the machine's libraries count too: conda's torch brings the prefix's libstdc++.
+    // For an on-disk tree, all files are read anyway, and system libraries count too: conda's torch loads the prefix's
+    // libstdc++.
     const bool may_be_in_closure =
         std::ranges::any_of(installation_.locate(request.name), is_elsewhere) ||
         (installation_.tree().is_on_disk() && is_linked_with(*framework.entry, request.root));
@@ -187,16 +188,17 @@ std::optional<Reason> PreloadFinder::certain_preload_reason(const Request& reque
       return Reason{Reason::Kind::declared_preloaded, glob};
   }
   if (in_preloader_.contains(request.name)) return Reason{Reason::Kind::preloaded};
-  // A vendor file as a root is dlopened by the project's own code, and glibc takes a copy under `glibc-hwcaps` in
-  // place of one that something needs. Either way, what needs it has been loaded with all its own needs.
+  // A vendor library that is a root is dlopened by the project's own code, and glibc loads a copy under `glibc-hwcaps`
+  // in place of a library that some file depends on. Either way, the requesting file and all its dependencies are
+  // already loaded.
   const bool is_opened_later =
       external_.catalogue.vendor(request.root.file_name()) != nullptr || has(request.root.location, "/glibc-hwcaps/");
   if (is_opened_later && directly_needed_.contains(request.name)) return Reason{Reason::Kind::pinned};
   return std::nullopt;
 }
 
-/// Whoever loads a directory of plugins has loaded its own libraries, and loads all of the plugins, with what they
-/// need.
+/// Whether `library` is probably loaded before the plugin `root`. Code that loads a directory of plugins has already
+/// loaded its own libraries, and it loads all of the plugins with their dependencies.
 bool PreloadFinder::is_loaded_before_plugin(const Library& root, const Library& library) const {
   if (root.is_extension_module()) return false;
   const bool is_among_plugins = base_name(root.directory()) == "plugins";
@@ -212,8 +214,8 @@ bool PreloadFinder::is_loaded_before_plugin(const Library& root, const Library& 
          library.distribution != root.distribution && load_hints.loads_plugins(library.distribution);
 }
 
-/// Code that seeks a vendor's library does so in the vendor's wheels. It does not find the copy that some other package
-/// carries for itself, as triton does CUPTI.
+/// Whether `library` is an unrelated package's private copy of a vendor library, such as triton's copy of CUPTI. Python
+/// code looks for vendor libraries in the vendor's wheels, so it does not find such a copy.
 bool PreloadFinder::is_private_copy(const Library& root, const Library& library) const {
   const gpu::Catalogue& catalogue = external_.catalogue;
   const std::string& holder = library.distribution;
@@ -224,11 +226,11 @@ bool PreloadFinder::is_private_copy(const Library& root, const Library& library)
 }
 
 std::optional<Reason> PreloadFinder::likely_preload_reason(const Request& request, const Library& library) const {
-  // A library that was loaded by its path answers only to its SONAME, and on musl not even to that.
+  // A library that was loaded by path satisfies a dependency only if its SONAME matches, and never on musl.
   if (library.linkage().soname != request.name || external_.platform.libc == policy::Libc::musl) return std::nullopt;
   if (library.distribution == request.root.distribution) {
     if (library.is_extension_module()) return Reason{Reason::Kind::own_module};
-    // A root that is no module is opened by the package's code, when that has been imported.
+    // A root that is not an extension module is opened by the package's code, after the package has been imported.
     if (!request.root.is_extension_module() && module_dependencies_.contains(&library))
       return Reason{Reason::Kind::pinned};
   }
@@ -256,7 +258,7 @@ class CleanSystemFinder : public Finder {
   Resolution find(const Request& request) override {
     const bool is_glibc = external_.platform.libc == policy::Libc::glibc;
     if (!is_glibc && has(request.name, "$")) return {.reason = {Reason::Kind::origin_in_name}};
-    // musl is all of these itself, whatever the search path holds.
+    // musl resolves libc, libm, libpthread and similar names to itself, whatever is on the search path.
     const bool is_musl_itself =
         external_.platform.libc == policy::Libc::musl && policy::is_loader(request.name, policy::Libc::musl);
     if (auto found = installation_.search(request, external_.platform.arch); found && !is_musl_itself) return *found;
@@ -361,7 +363,8 @@ class SearchPathFinder : public Finder {
   SystemLibraries& system_libraries_;
 };
 
-/// conda's Python has its prefix's `lib` as DT_RPATH, which comes before LD_LIBRARY_PATH for all that it loads.
+/// Adds the effects of the Python executable and of LD_PRELOAD. For example, conda's Python has the prefix's `lib` as
+/// its DT_RPATH, which takes priority over LD_LIBRARY_PATH for everything that the process loads.
 class PythonProcessFinder : public ThisSystemFinder {
  public:
   PythonProcessFinder(const Installation& installation, const ExternalLibraries& external,
@@ -456,7 +459,7 @@ Graph load_each(const std::vector<LibraryPtr>& roots, Finder& finder, const Exte
 Graph load_with(Finder& finder, const Installation& installation, const ExternalLibraries& external) {
   Loader loader(external.platform, external.catalogue, finder);
   if (installation.tree().kind() == tree::Kind::file) {
-    loader.load(installation.own().at(0));  // even a static one, which then loads nothing
+    loader.load(installation.own().at(0));  // even a static executable, which then loads nothing
   } else {
     loader.load_roots(installation.own());
   }
@@ -531,7 +534,7 @@ std::optional<Resolution> find_by_name(const Installation& installation, const R
     return !library->elf_info().dynamic || is_stub(library->name) || !belongs(*library->file, platform);
   });
   if (found.empty()) return std::nullopt;
-  // A file name comes before a SONAME. Of equals, the nearest to the file that asks, and then to the root.
+  // Prefer a match by file name to one by SONAME. Break ties by closeness to the requesting file, and then to the root.
   const LibraryPtr& best = *std::ranges::max_element(found, {}, [&](const LibraryPtr& library) {
     return std::tuple(library->file_name() == name, shared_prefix(library->location, request.by.location),
                       shared_prefix(library->location, request.root.location));

@@ -15,7 +15,7 @@ using policy::Libc;
 std::vector<SearchDirectory> directories_in(const std::optional<std::string>& path, std::string_view tag,
                                             const Library& library, Libc libc) {
   std::vector<SearchDirectory> directories;
-  if (libc == Libc::musl && has(expand_origin(path.value_or(""), ""), "$")) return {};  // musl gives up on all of it
+  if (libc == Libc::musl && has(expand_origin(path.value_or(""), ""), "$")) return {};  // musl ignores the whole path
   for (const std::string& entry : split(path.value_or(""), ":")) {
     directories.push_back({entry.empty() ? "." : expand_origin(entry, library.directory()),
                            {Reason::Kind::search_path, fmt::format("{} `{}` of {}", tag, entry, library.name)}});
@@ -29,7 +29,7 @@ void add_all(SearchPath& path, const std::vector<SearchDirectory>& directories) 
 
 }  // namespace
 
-/// The loading of one root.
+/// The state of the simulated process while it loads one root.
 class Loader::Process {
  public:
   Process(Loader& loader, Load& load)
@@ -53,7 +53,7 @@ class Loader::Process {
     const auto index = static_cast<NodeIndex>(load_.nodes.size());
     depths_.push_back(node.parent == kNoNode ? 0 : depths_[node.parent] + 1);
     limits::kDepth.enforce(depths_.back());
-    // musl knows a library by the name that it was asked for, and never by its SONAME.
+    // musl identifies a loaded library by the name that it was requested by, and never by its SONAME.
     const std::optional<std::string>& soname = library->linkage().soname;
     if (soname && libc_ != Libc::musl) by_name_.emplace(*soname, Loaded{index, kind});
     by_file_[library->file.get()] = index;
@@ -85,7 +85,8 @@ class Loader::Process {
     for (const auto& [glob, need] : infos_[node]->companions) {
       const SearchPath path = search_path(node, need);
       Strings names = finder_.candidates({*load_.root, opener, glob, need, path});
-      // Releases differ in their parts, so one that is absent is missed only if its owner knows its name.
+      // Versions of a vendor library have different companions. An absent one counts as missing only if this version
+      // mentions its name, or the name is a glob.
       if (names.empty() && need != Need::plugin && (is_glob(glob) || names_companion(node, glob))) names = {glob};
       for (const std::string& name : names) {
         if (name == opener.file_name()) continue;
@@ -118,7 +119,7 @@ class Loader::Process {
     const Reason* reason = &*loader_.graph_.reasons_.insert(resolution.reason).first;
     const Dependency* dependency = intern(from, slot, request, std::move(resolution));
     load_.edges.push_back({from, to, dependency, reason});
-    // The system's copy, too, serves everyone once it is loaded.
+    // A platform library, too, satisfies all later requests for its name once it is loaded.
     if (earlier == by_name_.end() && (to != kNoNode || dependency->resolution.kind == DependencyKind::platform))
       by_name_.emplace(dependency->name, Loaded{to, dependency->resolution.kind});
   }
@@ -167,8 +168,9 @@ class Loader::Process {
     return path;
   }
 
-  /// DT_RPATH up the chain, unless the requester has DT_RUNPATH; the environment; its own DT_RUNPATH.
-  /// A library that was dlopened starts a new chain, though the program's DT_RPATH always counts.
+  /// Returns glibc's search order: DT_RPATH up the chain of requesters, unless the requester has DT_RUNPATH; then
+  /// LD_LIBRARY_PATH; then the requester's own DT_RUNPATH. A dlopened library starts a new chain, although the
+  /// executable's DT_RPATH always applies.
   [[nodiscard]] SearchPath glibc_path(NodeIndex from) const {
     SearchPath path;
     const NodeIndex program = load_.root->elf_info().program ? 0 : kNoNode;
@@ -181,7 +183,8 @@ class Loader::Process {
     return path;
   }
 
-  /// The environment; then both tags alike, up the chain. A dlopen searches as the program would.
+  /// Returns musl's search order: LD_LIBRARY_PATH, and then DT_RUNPATH or DT_RPATH up the chain of requesters. A dlopen
+  /// uses the executable's search path.
   [[nodiscard]] SearchPath musl_path(NodeIndex from, Need need) const {
     SearchPath path = finder_.environment_path();
     if (need != Need::needed) from = load_.root->elf_info().program ? 0 : kNoNode;
@@ -245,7 +248,7 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
                                matches_any(companions, file->file_name());
     if (!is_dependency || file->elf_info().program || file->is_extension_module()) load_root(file);
   }
-  // What is left lies in a cycle, or is a copy that nothing reaches.
+  // Any file that is still not loaded is in a dependency cycle, or is a copy that nothing resolves to.
   for (const LibraryPtr& file : loadable) {
     if (!reached.contains(file->file.get())) load_root(file);
   }
@@ -261,7 +264,7 @@ std::vector<CompanionPattern> companion_patterns(const Library& library, const g
   const auto add = [&](const Strings& globs, Need need) {
     for (const std::string& glob : globs) patterns.push_back({replace_all(glob, "{major}", major), need});
   };
-  // A stub misses none of its parts, but those that are left have not become roots for that.
+  // A stub does not require its companions. Treating them as plugins keeps any that remain from becoming roots.
   const bool is_stub = elf::is_stub(library.elf_info());
   add(vendor->companions, is_stub ? Need::plugin : Need::companion);
   if (!is_stub) add(vendor->optional_companions, Need::optional);

@@ -24,15 +24,16 @@ Modules::Modules(const std::vector<Distribution>& distributions) {
   }
 }
 
-/// By the same module or a package above it, in an earlier tree. One tree may hold several environments, which never
-/// meet, and an editable distribution has a part in two trees.
+/// Whether the module is shadowed by the same module, or by a parent package, in an earlier tree. Nothing shadows
+/// within one tree, which may hold several separate environments. An editable distribution has parts in two trees, and
+/// its parent packages do not shadow its own modules.
 bool Modules::is_hidden(const std::string& module, const Distribution& distribution) const {
   for (std::string name = module; !name.empty(); name = python::parent_of(name)) {
     const auto earlier = files_.find(name);
     if (earlier == files_.end()) continue;
     const Distribution& other = *earlier->second.distribution;
     if (other.tree.path() == distribution.tree.path() || !other.tree.is_on_disk()) return false;
-    // A package above hides nothing if it goes on to search the whole path.
+    // A parent package shadows nothing if it extends its `__path__` to all of `sys.path`.
     const tree::File& file = *earlier->second.file;
     return name == module || (other.name != distribution.name && !mentions(file.content(), "extend_path") &&
                               !mentions(file.content(), "declare_namespace"));
@@ -41,7 +42,7 @@ bool Modules::is_hidden(const std::string& module, const Distribution& distribut
 }
 
 std::optional<InstalledFile> Modules::taken_for(const std::string& module, const std::string& abi) const {
-  // A package comes before a module, and then the suffixes have an order.
+  // Python prefers a package to a module, and then tries the suffixes in a fixed order.
   const auto rank = [&](const InstalledFile& file) {
     const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name());
     int suffix = 3;
@@ -133,7 +134,7 @@ Strings Modules::outermost_of(const Distribution& distribution) const {
   Strings modules;
   for (const tree::FilePtr& file : distribution.files) {
     const std::string path = distribution.path_of(file->name());
-    // In a directory that is no package, a lone file is more likely a script or a plain library.
+    // In a directory that is not a package, a file is more likely a script or a plain library than a module.
     if (python::is_test(path) || (has(path, "/") && !python::is_package_file(path))) continue;
     if (std::string module = python::module_name_of(path); !module.empty() && is_outermost(module))
       modules.push_back(std::move(module));

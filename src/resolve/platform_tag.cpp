@@ -7,7 +7,7 @@
 namespace wheelfix::resolve {
 namespace {
 
-/// A file that would be in the wheel, and the libraries that it takes from the system.
+/// A file that would be in the wheel, and the system libraries that it depends on.
 struct SystemUser {
   const Library* library = nullptr;
   std::string chain;
@@ -25,7 +25,7 @@ std::map<std::string, SystemUser> system_users(const Graph& graph) {
   const std::optional<policy::Policy> widest = ExternalLibraries::widest_policy(graph.platform());
   graph.for_each_dependency([&](const Load& load, const Edge& edge) {
     if (edge.has_target()) add(load, edge.to);
-    // Leaving a platform library out by name does not make every system's copy new enough.
+    // An excluded platform library must still comply: `--exclude` does not make every system's copy new enough.
     const bool excluded = edge.kind() == DependencyKind::excluded && widest && widest->provides(edge.name());
     const auto user = users.find(load.library(edge.from).name);
     if ((edge.kind() == DependencyKind::platform || excluded) && user != users.end())
@@ -38,7 +38,7 @@ std::vector<PolicyViolation> find_policy_violations(const std::map<std::string, 
                                                     const policy::Policy& policy, bool check_isa) {
   std::vector<PolicyViolation> found;
   for (const auto& [name, user] : users) {
-    // glibc takes a copy from `glibc-hwcaps/x86-64-v3` only on a processor of that level.
+    // glibc loads a copy from `glibc-hwcaps/x86-64-v3` only on a processor of that level.
     const bool is_selected_by_hwcaps =
         matches(fmt::format("*/glibc-hwcaps/x86-64-v[{}-9]/*", user.library->elf_info().isa_level), "/" + name);
     for (const auto& violation :
@@ -50,17 +50,22 @@ std::vector<PolicyViolation> find_policy_violations(const std::map<std::string, 
 
 }  // namespace
 
-std::string PolicyViolation::hint() const {
+Hints PolicyViolation::hint() const {
   using Kind = policy::Violation::Kind;
-  if (violation.kind == Kind::isa)
-    return "build with `-march=x86-64`, or pass `--disable-isa-ext-check` if the code checks the processor";
-  if (violation.kind == Kind::python) return "build against a standard Python";
-  if (matches_any({"libc.so*", "libm.so*", "libpthread.so*", "libdl.so*", "librt.so*", "libmvec.so*"},
-                  violation.library)) {
-    return "build in an older image, such as a manylinux one, or claim a newer tag";
+  if (violation.kind == Kind::isa) {
+    return {"rebuild with `-march=x86-64`",
+            "if the code checks the processor's features at run time, pass `--disable-isa-ext-check`"};
   }
-  return fmt::format("build in an older image, claim a newer tag, or bundle the library with `--include {}`",
-                     violation.library);
+  if (violation.kind == Kind::python) return "rebuild against a standard build of Python";
+  Hints hints{"rebuild on an older system, such as a manylinux image",
+              "to support only newer systems, use a newer platform tag"};
+  const bool is_part_of_libc = matches_any(
+      {"libc.so*", "libm.so*", "libpthread.so*", "libdl.so*", "librt.so*", "libmvec.so*"}, violation.library);
+  if (!is_part_of_libc) {
+    hints.add(
+        fmt::format("to copy the library into the wheel, pass `--include {}` to `wheelfix bundle`", violation.library));
+  }
+  return hints;
 }
 
 std::vector<PolicyViolation> find_policy_violations(const Graph& graph, const policy::Policy& policy, bool check_isa) {

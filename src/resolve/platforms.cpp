@@ -58,7 +58,7 @@ policy::Platform platform_of(const tree::Tree& tree, const std::string& plat) {
 std::optional<policy::Policy> ExternalLibraries::widest_policy(const policy::Platform& platform) {
   const std::vector<policy::Policy> policies = policy::policies_for(platform);
   if (!policies.empty()) return policies.back();
-  // An architecture with no policy has the same system libraries.
+  // An architecture with no policy is assumed to have the same system libraries as x86_64.
   return platform.arch == "x86_64" ? std::nullopt : widest_policy({platform.libc, "x86_64"});
 }
 
@@ -70,7 +70,7 @@ std::optional<Resolution> ExternalLibraries::before_wheel(const std::string& nam
   const std::string file = base_name(name);
   if (catalogue.is_driver(file)) return Resolution{DependencyKind::driver, nullptr, {Reason::Kind::driver}};
   for (const std::string& given : excluded) {
-    // A companion that is absent is known only by its pattern.
+    // For a missing dlopen dependency, `name` is itself a glob, so match in both directions.
     if (matches(given, name) || matches(given, file) || (is_glob(name) && matches(name, given)))
       return excluded_by(given);
   }

@@ -1,11 +1,12 @@
-// The loader's graph knows one way in which a file is wanted: DT_NEEDED. An installation has many more, and none of
-// them is written down in one place. This finds them all, by reading whatever could hold a name.
+// The dependency graph shows one kind of reference to a file: DT_NEEDED. An installation has many more kinds, and no
+// single place lists them. This file finds them by scanning everything that could contain a name.
 //
-// That means every Python source, and for a library every ELF file, so it is asked only of files that are about to go,
-// and of all of them at once. The files are indexed by each name that they answer to, and one pass over
-// the installation looks each name up. So the cost does not grow with their number.
+// That means every Python source, and for a library every ELF file. So the search is run only for files that are about
+// to be removed (the targets), and for all of them at once. The targets are indexed by each name that can refer to
+// them, and one pass over the installation looks up each name that it meets. So the cost does not grow with the number
+// of targets.
 //
-// A reference is sure if something that works now must fail without the file. Take this package:
+// A reference is certain if something that works now must fail without the file. Consider this package:
 //
 //     demo/__init__.py    from . import core
 //                         def plot(): from . import charts
@@ -13,18 +14,19 @@
 //     demo/charts.py      from . import palette
 //     demo/libcore.so     DT_NEEDED libmath.so; holds the string "libjit.so"
 //
-//     core.py      sure      `import demo` runs the statement
-//     libcore.so   sure      `import demo` runs core.py, which opens it
-//     libmath.so   sure      the loader wants it
-//     charts.py    unsure    only a caller of `plot` misses it
-//     palette.py   unsure    the statement is certain to run, but nothing is certain to import charts.py
-//     libjit.so    unsure    a string may be for `dlopen`, or for a message
+//     core.py      certain    `import demo` runs the statement
+//     libcore.so   certain    `import demo` runs core.py, which opens it
+//     libmath.so   certain    the loader requires it
+//     charts.py    uncertain  only a caller of `plot` needs it
+//     palette.py   uncertain  the statement is unconditional, but nothing is certain to import charts.py
+//     libjit.so    uncertain  the string may be for `dlopen`, or for a message
 //
-// Nearly every module of a large package is imported by some other, as palette.py is. If that were sure, nothing could
-// ever be removed. So certainty starts where users do: at the outermost packages, entry points and `.pth` files.
+// Nearly every module of a large package is imported by some other, as palette.py is. If that counted as certain,
+// nothing could ever be removed. So certainty starts where users do: at the outermost packages, entry points and `.pth`
+// files.
 //
-// To add a kind of reference, give it a `ReferenceKind` and a text, and report it from the function that reads its kind
-// of file.
+// To add a kind of reference, give it a `ReferenceKind` and a text, and report it from the function that scans that
+// kind of file.
 #include "wheelfix/resolve/references.hpp"
 
 #include <map>
@@ -42,8 +44,8 @@
 namespace wheelfix::resolve {
 namespace {
 
-// One call of `find_references`: the files that it asks about, by each name that they answer to, and the answers so
-// far.
+// The state of one call of `find_references`: the targets, indexed by each name that can refer to them, and the
+// references found so far.
 
 class ReferenceSearch {
  public:
@@ -52,21 +54,22 @@ class ReferenceSearch {
   ReferenceSearch(const std::vector<InstalledFile>& targets, const Installation& installed,
                   const gpu::Catalogue& gpu_catalogue);
 
-  /// By the last part of its name.
+  /// Returns the targets with this base name.
   [[nodiscard]] const Files& files_named(const std::string& name) const;
   [[nodiscard]] const Files& files_of_module(const std::string& module) const;
-  /// The libraries that a name may stand for, with more or less of its version, unless another file has just that name.
+  /// Returns the target libraries that `name` may refer to. A longer or shorter version suffix also matches, unless
+  /// some file has exactly that name.
   [[nodiscard]] Files libraries_named(const std::string& name) const;
-  /// Those in a directory of this name, if nothing else is left in that.
+  /// Returns the targets in a directory of this name, if removing them leaves the directory empty.
   [[nodiscard]] const Files& in_directory_named(const std::string& name) const;
 
-  /// Whether the installation has a library of this name that is not asked about.
+  /// Whether the installation has a library of this name that is not a target.
   [[nodiscard]] bool has_other_library(const std::string& name) const;
   [[nodiscard]] bool has_other_module(const std::string& module) const;
-  /// Whether the distribution's own code could be naming one of the files.
+  /// Whether the distribution owns one of the targets, so that its own code could refer to it.
   [[nodiscard]] bool concerns(const Distribution& distribution) const { return owners_.contains(distribution.name); }
 
-  /// Any thread may add. A file that names itself does not count.
+  /// Records a reference, unless a file refers to itself. Thread-safe.
   void add(const InstalledFile& file, FileReference reference);
   [[nodiscard]] bool is_referenced(const InstalledFile& file) const { return referenced_.contains(&file); }
   std::vector<FileReference> finish() &&;
@@ -94,8 +97,6 @@ class ReferenceSearch {
   std::vector<FileReference> references_;
   std::set<const InstalledFile*> referenced_;
 };
-
-// Each of these adds the references of some kinds.
 
 const ReferenceSearch::Files& look_up(const std::map<std::string, ReferenceSearch::Files>& index,
                                       const std::string& key) {
@@ -139,14 +140,14 @@ void ReferenceSearch::index_directories() {
   }
   for (const InstalledFile& file : files) {
     if (python::is_test(file.name())) continue;
-    // The outermost one that is left empty.
+    // Find the outermost directory that removing the targets leaves empty.
     for (std::size_t end = file.name().find('/'); end != std::string::npos; end = file.name().find('/', end + 1)) {
       const std::string directory = file.name().substr(0, end + 1);
       if (const auto below = remaining.lower_bound(directory);
           below != remaining.end() && below->starts_with(directory))
         continue;
       by_directory_[base_name(file.name().substr(0, end))].push_back(&file);
-      // Even without an `__init__.py` it could be imported, as a namespace.
+      // Even without an `__init__.py`, the directory could be imported as a namespace package.
       const std::string module = python::module_name_of(file.distribution->path_of(directory + "__init__.py"));
       if (!module.empty() && !installation.modules().is_package(module)) by_module_.try_emplace(module, Files{&file});
       break;
@@ -202,12 +203,12 @@ std::vector<FileReference> ReferenceSearch::finish() && {
   return std::move(references_);
 }
 
-// The references that programs and libraries make.
+// References from executables and libraries.
 
 void scan_needed(ReferenceSearch& search, const Library& library) {
   for (const std::string& entry : library.linkage().needed) {
     const std::string name = base_name(entry);
-    // Which of several copies it loads is for the loader to say.
+    // If another copy remains, only the loader simulation can determine which one is loaded.
     if (search.has_other_library(name)) continue;
     for (const InstalledFile* file : search.libraries_named(name)) {
       if (base_name(file->name()) == name || file->file->elf_info()->linkage.soname == name)
@@ -241,7 +242,7 @@ void scan_library_names(ReferenceSearch& search, const Library& library) {
   const Strings mentioned = scanner.names();
   const Strings& unlisted = library.file->body().unlisted;
   for (const std::string& name : mentioned) {
-    // The dynamic table accounts for one occurrence, and leaves it behind when the entry goes.
+    // One occurrence is the DT_NEEDED string, which stays in the string table even after the entry is removed.
     const bool is_in_table = contains(library.linkage().needed, name) || contains(unlisted, name);
     if ((is_in_table && std::ranges::count(mentioned, name) == 1) || name == library.linkage().soname) continue;
     for (const InstalledFile* file : search.libraries_named(name))
@@ -266,9 +267,10 @@ void for_each_string(const Content& content, const std::function<void(const std:
   });
 }
 
-/// Modules by their dotted names, and the programs and data of its own distribution.
+/// Adds the references from a library's strings to modules, by dotted name, and to the executables and data files of
+/// its own distribution.
 void scan_other_names(ReferenceSearch& search, const Library& library) {
-  // Assertions and tracebacks name these.
+  // Source file names appear in assertions and tracebacks, so they do not count as references.
   static const Strings kSources{"*.h", "*.hpp", "*.cuh", "*.c", "*.cc", "*.cpp", "*.cu", "*.py", "*.pyx", "*.px[di]"};
   for_each_string(library.file->content(), [&](const std::string& text) {
     for (const InstalledFile* file : search.files_of_module(text))
@@ -287,7 +289,7 @@ bool imports_modules(const Library& library) {
 
 /// Adds the references from DT_NEEDED, the catalogue's companions and data, and strings.
 void scan_elf_files(ReferenceSearch& search, Workers& workers) {
-  // Larger files are mostly device code, and looking at each of their strings would take many seconds.
+  // Larger files are mostly GPU code, and scanning all of their strings would take many seconds.
   constexpr std::uint64_t kLargestForStrings = 32 * kMiB;
   const std::vector<LibraryPtr>& libraries = search.installation.own();
   const bool has_other_files = search.libraries.size() < search.files.size();
@@ -304,7 +306,7 @@ void scan_elf_files(ReferenceSearch& search, Workers& workers) {
   });
 }
 
-// The references that Python source, entry points and `.pth` files make.
+// References from Python sources, entry points and `.pth` files.
 
 bool is_python_script(const Distribution& distribution, const tree::File& file) {
   constexpr std::uint64_t kLongestFirstLine = 200;
@@ -320,7 +322,7 @@ class PythonScanner {
   explicit PythonScanner(ReferenceSearch& search) : search_(search), modules_(search.installation.modules()) {}
 
   void run(Workers& workers) {
-    // Others can name a module or a library. Only its own code knows of a distribution's data.
+    // Any distribution can refer to a module or a library, but only a distribution's own code refers to its data.
     const bool is_public = search_.has_modules || !search_.libraries.empty();
     std::vector<InstalledFile> sources;
     for (const Distribution& distribution : search_.installation.distributions()) {
@@ -346,8 +348,8 @@ class PythonScanner {
            file.size() <= python::kLargestSource;
   }
 
-  /// Importing a module runs the packages above it too. Without its `__init__.py`, a directory is still a namespace,
-  /// and only an import that `imports_attribute` from it is sure to fail.
+  /// Adds references to a module and to its parent packages, which the import also runs. Without its `__init__.py`, a
+  /// directory is still a namespace package, so only an import of an attribute from it is certain to fail.
   void add_import(const std::string& module, bool imports_attribute, const FileReference& reference) {
     for (std::string name = module; !name.empty(); name = python::parent_of(name)) {
       for (const InstalledFile* file : search_.files_of_module(name)) {
@@ -372,7 +374,7 @@ class PythonScanner {
       return;
     }
     for (const python::EntryPoint& point : python::parse_entry_points(text)) {
-      // A plugin is imported by whoever it is for. A command is run only by those who want it.
+      // A plugin is imported automatically by its host application. A script runs only if the user starts it.
       const bool is_for_tests = python::is_test(replace_all(point.module, ".", "/") + "/");
       if (!point.group.ends_with("_scripts") && !is_for_tests) roots_.push_back(point.module);
       add_import(
@@ -381,7 +383,8 @@ class PythonScanner {
     }
   }
 
-  /// Cython imports by this call, and may have compressed the names.
+  /// Records a library as a dynamic importer if it calls the function that Cython uses for imports. Cython may have
+  /// compressed the module names, so scanning the strings can miss them.
   void record_if_compiled(const Distribution& distribution, const Library& library) {
     if (std::ranges::count(library.elf_info().imports, "PyImport_ImportModuleLevelObject", &elf::Import::name) == 0)
       return;
@@ -429,7 +432,7 @@ class PythonScanner {
     }
   }
 
-  /// A whole string that is a file's name or path, a module's name, or a directory's.
+  /// Adds the references from a string literal that is, as a whole, the name or path of a file, module or directory.
   void scan_literal(const python::Literal& literal, const InstalledFile& by, const std::string& root) {
     constexpr std::size_t kLongest = 256;
     if (literal.text.empty() || literal.text.size() > kLongest) return;
@@ -447,7 +450,7 @@ class PythonScanner {
     for (const std::string& part : split_nonempty(text, "/"))
       record_string(search_.in_directory_named(part), by,
                     {.how = ReferenceKind::directory_string, .by = by.name(), .detail = part});
-    // In a package's own file a plain word may be a submodule, as in `__all__`.
+    // In an `__init__.py`, a plain word may name a submodule, as in `__all__`.
     const bool is_dotted = has(text, ".");
     if (!search_.has_modules || (!is_dotted && !python::is_package_file(by.name()))) return;
     const std::string module = is_dotted ? text.substr(0, text.find(':')) : "." + text;
@@ -455,7 +458,8 @@ class PythonScanner {
       search_.add(*file, in_string);
   }
 
-  /// A thousand files may be called `config.json`, and a thousand sources say so. A few of those stand for the rest.
+  /// Records a match for `add_strings`. A thousand files may be called `config.json`, and a thousand sources may
+  /// mention that name, so only a few of the sources are kept.
   void record_string(const ReferenceSearch::Files& files, const InstalledFile& by, const FileReference& reference) {
     constexpr std::size_t kMaxKept = 8;
     if (files.empty()) return;
@@ -483,12 +487,12 @@ class PythonScanner {
         for (const auto& [by, reference] : references) {
           if (!is_ambiguous || directory_of(by) == directory_of(file->name())) search_.add(*file, reference);
         }
-        if (how == ReferenceKind::directory_string) break;  // one file stands for its directory
+        if (how == ReferenceKind::directory_string) break;  // one file represents its directory
       }
     }
   }
 
-  /// Parts of strings that name a library, of any distribution.
+  /// Adds the references from library names inside strings. The library may belong to any distribution.
   void scan_mentions(const python::Mentions& mentions, const InstalledFile& by) {
     const FileReference in_string{.how = ReferenceKind::python_string, .by = by.name()};
     for (const std::string& word : mentions.library_names) {
@@ -522,15 +526,17 @@ class PythonScanner {
   std::map<std::string, std::string> certain_;
   std::map<const Distribution*, std::map<std::string, std::size_t>> name_counts_;
   std::mutex mutex_;
-  /// By the files that a string may mean, the distribution that holds it and its kind: who has it.
+  /// The references from string literals, grouped by the targets that match, the referring distribution and the kind.
+  /// Each group is keyed by the referring file.
   std::map<std::tuple<const ReferenceSearch::Files*, std::string, ReferenceKind>, std::map<std::string, FileReference>>
       strings_;
-  /// By its directory and its top-level package, a file that imports names which cannot be read. Any module below may
-  /// be one of them.
+  /// Maps a directory or a top-level package to a file in it that imports modules by computed names. Any module below
+  /// that directory may be one of them.
   std::map<std::string, std::string> dynamic_importers_;
 };
 
-/// Adds the references from imports, strings and entry points. It comes last, as it has the last resorts.
+/// Adds the references from imports, strings and entry points. It must run last, because its fallbacks apply to targets
+/// that nothing else refers to.
 void scan_python(ReferenceSearch& search, Workers& workers) { PythonScanner(search).run(workers); }
 
 void scan_catalogue(ReferenceSearch& search) {
@@ -556,30 +562,30 @@ std::vector<FileReference> find_in_one_environment(const std::vector<InstalledFi
 }  // namespace
 
 std::string FileReference::text() const {
-  const std::string when = detail.empty() ? "" : fmt::format(" whenever `{}` is imported", detail);
   switch (how) {
     case ReferenceKind::needed:
-      return fmt::format("`{}` needs", by);
+      return fmt::format("`{}` depends on", by);
     case ReferenceKind::companion:
-      return fmt::format("`{}` {}", by, is_certain ? "opens" : "may open");
+      return is_certain ? fmt::format("`{}` loads with dlopen", by) : fmt::format("`{}` may load with dlopen", by);
     case ReferenceKind::loaded_on_import:
       return fmt::format("importing {} loads", by);
     case ReferenceKind::entry_point:
-      return fmt::format("the entry point `{}` of `{}` names", detail, by);
+      return fmt::format("the entry point `{}` in `{}` refers to", detail, by);
     case ReferenceKind::import:
-      return fmt::format("`{}` imports{}", by, when);
+      if (detail.empty()) return fmt::format("`{}` imports", by);
+      return fmt::format("`{}` imports whenever `{}` is imported", by, detail);
     case ReferenceKind::read:
       return fmt::format("`{}` reads when it is imported", by);
     case ReferenceKind::opened:
-      return fmt::format("`{}` opens{}", by, when);
+      return fmt::format("`{}` loads with ctypes whenever `{}` is imported", by, detail);
     case ReferenceKind::data:
       return fmt::format("`{}` reads", by);
     case ReferenceKind::python_string:
-      return fmt::format("`{}` names in a string", by);
+      return fmt::format("`{}` mentions in a string literal", by);
     case ReferenceKind::elf_string:
-      return fmt::format("`{}` names among its strings", by);
+      return fmt::format("`{}` mentions in an embedded string", by);
     case ReferenceKind::directory_string:
-      return fmt::format("`{}` may read, as it names the directory `{}`", by, detail);
+      return fmt::format("`{}` may read through the directory name `{}`", by, detail);
     case ReferenceKind::by_python:
       return "Python itself reads";
     case ReferenceKind::by_users:
@@ -587,7 +593,7 @@ std::string FileReference::text() const {
     case ReferenceKind::computed_import:
       break;
   }
-  return fmt::format("`{}` may import, by a name that does not show", by);
+  return fmt::format("`{}` may import by a computed name", by);
 }
 
 std::vector<FileReference> find_references(const std::vector<InstalledFile>& files, const Installation& installation,

@@ -55,10 +55,10 @@ Strings symbols_lost(const Library& user, const Dependency& removed, const Scope
   Strings lost;
   for (const elf::Import& import : user.elf_info().imports) {
     if (import.weak || (!import.file.empty() && !direct.contains(&import))) continue;
-    // A versioned symbol loses its version, and might then bind to another in a library that stays. So only one that is
-    // newly added can stand in.
+    // A versioned symbol loses its version, and might then bind to an unrelated definition in a remaining library. So
+    // only a newly added library counts as a replacement.
     const bool kept = (import.version.empty() ? after : added).defines(import.name);
-    // A program's copy of a variable looks like a definition.
+    // A copy relocation makes an executable appear to define the variable itself.
     const bool copy_of_removed = import.copied && direct.contains(&import) && !added.defines(import.name);
     if (copy_of_removed || (!kept && (direct.contains(&import) || before.defines(import.name))))
       lost.push_back(import.spelled());

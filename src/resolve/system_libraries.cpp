@@ -14,7 +14,7 @@ Strings system_directories(const System& system, const policy::Platform& platfor
       {"i686", "i[36]86"}, {"armv6l", "arm*"}, {"armv7l", "arm*"}, {"ppc64le", "powerpc64le"}, {"ppc64", "powerpc64"}};
   const std::string cpu = kCpus.contains(platform.arch) ? kCpus.at(platform.arch) : platform.arch;
   Strings directories;
-  if (platform.libc == policy::Libc::android) return directories;  // this machine's libraries are not for Android
+  if (platform.libc == policy::Libc::android) return directories;  // this system's libraries are not for Android
   if (platform.libc == policy::Libc::musl) {
     for (const std::string& file : root.glob("/", fmt::format("/etc/ld-musl-{}.path", cpu)))
       extend(directories, split_nonempty(root.text_if_any(file), ":\n"));
@@ -24,7 +24,7 @@ Strings system_directories(const System& system, const policy::Platform& platfor
   extend(directories, root.glob("/", fmt::format("/usr/lib/{}-linux-gnu*", cpu)));
   extend(directories, root.glob("/", fmt::format("/lib/{}-linux-gnu*", cpu)));
   if (!is_loader)
-    extend(directories, root.glob("/", fmt::format("/usr/{}-linux-gnu*/lib", cpu)));  // a cross compiler's
+    extend(directories, root.glob("/", fmt::format("/usr/{}-linux-gnu*/lib", cpu)));  // a cross compiler's sysroot
   extend(directories, {"/lib64", "/usr/lib64", "/lib", "/usr/lib"});
   return directories;
 }
@@ -35,7 +35,7 @@ SystemLibraries::SystemLibraries(System system, Files files)
     : system_(std::make_shared<System>(std::move(system))), files_(std::move(files)) {
   if (!files_)
     files_ = [root = system_->root](const std::string& path) {
-      // The loader passes over a directory that it may not search.
+      // Like the loader, treat a file in a directory without search permission as missing.
       return root.is_file(path) ? tree::file_on_disk(root.on_disk(path), path) : nullptr;
     };
   for (const auto& [directory, source] : system_->library_path)
@@ -82,7 +82,7 @@ LibraryPtr SystemLibraries::open_uncached(const std::string& path) {
   const std::string location = root.absolute(path);
   const std::string directory = root.real_path(directory_of(location));
   if (own_ != nullptr && root.is_file(real)) {
-    // An installer may have linked the tree's files to its cache.
+    // An installer may have symlinked the tree's files to its cache, so try the unresolved file name first.
     if (LibraryPtr own = own_->at(join_path(directory, base_name(location)))) return own;
     if (removed_.contains(real) || removed_.contains(join_path(directory, base_name(location)))) return nullptr;
   }
@@ -118,7 +118,7 @@ LibraryPtr SystemLibraries::usable(const std::string& path, const policy::Platfo
     entry->second =
         is_stub(library->file->name()) || (!library->is_own() && elf::is_link_time_stub(library->file->content()));
   if (!entry->second) return library;
-  add_once(tried, path + " (a stub)");
+  add_once(tried, path + " (a link-time stub)");
   return nullptr;
 }
 

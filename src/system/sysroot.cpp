@@ -13,7 +13,7 @@ Sysroot::Sysroot(const std::string& directory) : directory_(directory.empty() ? 
   if (directory_ == "/") directory_.clear();
 }
 
-/// As the kernel would after `chroot`. Nothing if some part does not exist.
+/// Resolves symlinks as the kernel would after `chroot`. Returns nullopt if some component does not exist.
 std::optional<std::string> Sysroot::follow_links(const std::string& path) const {
   constexpr int kMaxLinks = 40;
   Strings pending = split_nonempty(path, "/");
@@ -27,7 +27,7 @@ std::optional<std::string> Sysroot::follow_links(const std::string& path) const 
     const std::string next = resolved + "/" + part;
     std::error_code error;
     const std::string target = fs::read_symlink(directory_ + next, error);
-    if (error == std::errc::invalid_argument) {  // it is there, and no link
+    if (error == std::errc::invalid_argument) {  // the component exists, and is not a symlink
       resolved = next;
       continue;
     }
@@ -45,7 +45,7 @@ std::string Sysroot::real_path(const std::string& path) const {
 
 std::string Sysroot::on_disk(const std::string& path) const {
   if (is_ours()) return path;
-  // No file has an empty path, whereas a link that dangles in the image might lead somewhere here.
+  // Return an empty path, which names no file. A link that dangles in the image might resolve outside it.
   const std::optional<std::string> real = follow_links(path);
   return real ? directory_ + *real : "";
 }

@@ -10,7 +10,8 @@
 namespace wheelfix {
 namespace {
 
-/// The format since glibc 2.2, alone or behind the old one. Entries for special processors are left out.
+/// Reads `ld.so.cache` in the format used since glibc 2.2, which may follow a table in the old format. Entries for
+/// specific hardware capabilities are skipped.
 std::multimap<std::string, std::string> read_loader_cache(const Sysroot& root) {
   std::multimap<std::string, std::string> paths;
   try {
@@ -21,7 +22,7 @@ std::multimap<std::string, std::string> read_loader_cache(const Sysroot& root) {
       if (word(at + 16, 8) == 0) paths.emplace(string_at(cache, word(at + 4, 4)), string_at(cache, word(at + 8, 4)));
     }
   } catch (const Error&) {
-    paths.clear();  // the loader, too, goes on without it
+    paths.clear();  // the loader also ignores a corrupt cache
   }
   return paths;
 }
@@ -37,7 +38,7 @@ void read_loader_configuration(const Sysroot& root, const std::string& path, Str
   }
 }
 
-/// glibc takes a semicolon as it does a colon.
+/// Appends the directories in `list`. glibc accepts both colons and semicolons as separators.
 void add_library_path(System& system, const std::string& list, const std::string& source) {
   for (const std::string& directory : split_nonempty(list, ":;")) system.library_path.push_back({directory, source});
 }
@@ -49,7 +50,7 @@ void read_system(System& system) {
   read_loader_configuration(root, "/etc/ld.so.conf", system.configured_directories, 0);
   extend(system.preloads, split_nonempty(root.text_if_any("/etc/ld.so.preload"), " \t\n:"));
   for (const std::string& path : system.copies_of(kDriverLibrary)) {
-    // An image's `compat` library may be older than the driver that is mounted behind it.
+    // An image's `compat` library may be older than the mounted driver later on the path, so use the newest.
     system.driver = std::max(system.driver, driver_version_of(root, path));
   }
 }
@@ -100,12 +101,13 @@ System this_system(const std::optional<std::string>& ldpaths) {
 
 System system_under(const std::string& directory, const std::optional<std::string>& ldpaths) {
   if (!is_directory(directory)) {
-    throw usage_error("`--root {}` is not a directory", directory).with_hint("unpack the image's tar file into one");
+    throw usage_error("`--root {}` is not a directory", directory)
+        .with_hint("pass a directory that contains the image's extracted file system");
   }
   System system{Sysroot(directory)};
   add_library_path(system, ldpaths.value_or(""), "LD_LIBRARY_PATH");
   system.variables["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-  // Who runs the image is not in its files. If anyone has installed packages with `--user`, it is likely to be them.
+  // An image's files do not say which user runs it. Assume the first user who has installed packages with `--user`.
   Strings homes = system.root.glob("/home", "*");
   homes.insert(homes.begin(), "/root");
   const auto home = std::ranges::find_if(
@@ -117,7 +119,7 @@ System system_under(const std::string& directory, const std::optional<std::strin
 
 std::string driver_version_of(const Sysroot& root, const std::string& path) {
   const std::string version = LibraryName(root.real_path(path)).version;
-  // WSL's is `libcuda.so.1.1`, whatever the driver.
+  // On WSL the file is `libcuda.so.1.1`, whatever the driver's version.
   const bool is_version = version.find_first_not_of("0123456789.") == std::string::npos && version.find('.') == 3;
   return is_version ? version : "";
 }

@@ -1,5 +1,5 @@
-// `doctor`: the gate's rules on an installed environment, as this machine would load it.
-// `check::assess` decides how severe each finding is, and `remedies.cpp` adds the command that fixes it.
+// `doctor`: runs the rules of `wheelfix check` on an installed environment, as this system would load it.
+// `check::assess` decides how severe each finding is, and `fixes.cpp` adds the command that fixes it.
 #pragma once
 
 #include "wheelfix/check/check.hpp"
@@ -10,18 +10,18 @@ namespace wheelfix::doctor {
 
 struct Diagnosis {
   std::string name;
-  std::string version;  ///< empty if it has no dist-info
+  std::string version;  ///< empty if the distribution has no dist-info
   Findings findings{};
 };
 
 struct DoctorReport {
-  /// One for each distribution that was asked for, and one called "python" if the interpreter has a fault.
+  /// One entry for each selected distribution, and one called "python" if the interpreter itself has a problem.
   std::vector<Diagnosis> diagnoses;
-  std::size_t unjudged = 0;  ///< the programs, and the libraries for other platforms
+  std::size_t unjudged = 0;  ///< the number of files skipped: executables, and libraries for other platforms
 };
 
-/// Of the distributions that match one of `packages`, or with none, of all. Without `options.driver`, the machine's own
-/// driver is judged.
+/// Checks the distributions that match one of the globs in `packages`, or all distributions if there are no globs. If
+/// `options.driver` is empty, the system's own NVIDIA driver is checked.
 DoctorReport diagnose(const tree::Environment& environment, const Strings& packages, const check::Options& options,
                       const gpu::Catalogue& catalogue, const resolve::SystemLibraries& system_libraries,
                       Workers& workers);

@@ -1,5 +1,5 @@
-// What each manylinux, musllinux and Android tag lets a wheel take from the system. The tables are in
-// data/policies.toml.
+// The system libraries and symbol versions that each manylinux, musllinux and Android tag allows a wheel to use. The
+// tables are in data/policies.toml.
 #pragma once
 
 #include <map>
@@ -22,7 +22,7 @@ struct Tag {
   std::optional<Libc> libc;
   unsigned major = 0;  ///< on Android, the API level
   unsigned minor = 0;
-  std::string arch;  ///< as Linux spells it, on Android too
+  std::string arch;  ///< the Linux name, even for an Android tag
 
   static std::optional<Tag> parse(std::string_view text);
 };
@@ -32,17 +32,19 @@ struct Platform {
   std::string arch;
 };
 
-/// The file's architecture as tags spell it, or a description that no tag has.
+/// Returns the file's architecture as platform tags spell it. An unsupported one gets a name that matches no tag.
 std::string arch_of(const elf::ElfInfo& elf_info);
-/// The C library that the file shows signs of. A bare `libc.so` is musl's, unless `expected` is Android.
+/// Infers the file's C library from DT_NEEDED and PT_INTERP. A bare `libc.so` means musl, unless `expected` is Android.
 std::optional<Libc> libc_of(const elf::ElfInfo& elf_info, Libc expected);
-/// The C library that an extension module's name speaks of. `-linux-gnu` says nothing: musl's Pythons once used it too.
+/// Infers the C library from an extension module's suffix. `-linux-gnu` is inconclusive, because older Pythons used it
+/// on musl too.
 std::optional<Libc> libc_in_name(const std::string& name);
 
 bool is_libpython(const std::string& name);
-/// The dynamic loader itself, and on musl the names that it answers to.
+/// Whether `name` is the dynamic loader. On musl, this includes the names that the loader resolves to itself.
 bool is_loader(const std::string& name, Libc libc);
-/// Whether loading the library asks for an executable stack. On older architectures, not saying so does.
+/// Whether loading the library requires an executable stack. On older architectures, a missing PT_GNU_STACK implies
+/// one.
 bool wants_executable_stack(const elf::ElfInfo& elf_info);
 
 struct Policy {
@@ -57,9 +59,10 @@ struct Policy {
   [[nodiscard]] bool allows(const std::string& version) const;
 };
 
-/// A platform's policies, the most widely installable first. Empty if it has none.
+/// Returns a platform's policies, the most widely installable first. The list is empty if it has none.
 std::vector<Policy> policies_for(const Platform& platform);
-/// The rules that a tag promises. One between two policies, or after the last, has the older one's, with its own glibc.
+/// Returns the policy for a tag. A tag between two known policies, or after the last, gets the older policy's rules
+/// with the tag's own glibc version.
 std::optional<Policy> policy_for(const std::string& tag);
 
 /// Throws unless `--plat` is empty, `auto`, a `linux_*` tag or a tag with a policy.
@@ -69,11 +72,11 @@ struct Violation {
   enum class Kind : std::uint8_t { library, version, symbol, isa, python };
   Kind kind;
   std::string library;
-  std::string what;  ///< reads on from the file's name: "needs `dlopen@GLIBC_2.34` from `libc.so.6`"
+  std::string what;  ///< a verb phrase whose subject is the file: "requires `dlopen@GLIBC_2.34` from `libc.so.6`"
   Strings symbols{};
 };
 
-/// How a file breaks a policy, given which of its needed libraries come from the system.
+/// Returns the ways in which a file violates a policy. `from_system` lists its dependencies that the system provides.
 std::vector<Violation> violations(const Policy& policy, const elf::ElfInfo& elf_info, const Strings& from_system,
                                   bool check_isa);
 

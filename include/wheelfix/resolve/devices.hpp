@@ -1,4 +1,4 @@
-// The device code of many files at once, and the driver that they need.
+// Reads the GPU code of many files at once, and determines the NVIDIA driver version that they require.
 #pragma once
 
 #include <map>
@@ -17,22 +17,21 @@ struct DeviceFile {
   unsigned toolkit = 0;  ///< the CUDA major version that built it, or 0
 };
 
-/// Of these files, the programs, libraries, cubins and fat binaries that have any.
+/// Reads the GPU code in the executables, libraries, cubins and fatbins among `files`. Files with none are omitted.
 std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& files, Workers& workers,
                                           gpu::Search search = gpu::Search::all_data);
 
-/// By name, for each of the files that needs an NVIDIA driver: by its device code, or by the CUDA libraries that it
-/// lists.
+/// Maps the name of each file that requires an NVIDIA driver to the minimum version. The version follows from the
+/// file's GPU code and from the CUDA libraries in its DT_NEEDED entries.
 std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::FilePtr>& files,
                                                     const std::vector<DeviceFile>& devices, const gpu::Archs& gpus,
                                                     const gpu::Catalogue& catalogue);
-/// The newest of those, with the file's name in its reason.
+/// Returns the oldest driver that satisfies all of `needs`. Its reason names the file that requires that version.
 gpu::DriverNeed oldest_driver(const std::map<std::string, gpu::DriverNeed>& needs);
 
-// The catalogue's libraries that a file seems to dlopen: it has their names among its strings, and does not list them.
-
-/// The files that name each such library, for the libraries that the installation lacks. The tree must have been read
-/// with its mentions.
+/// Finds catalogue libraries that the installation does not have, and that a file seems to dlopen: the name occurs in
+/// the file's strings but not in DT_NEEDED. Maps each such library to those files. The tree must have been read with
+/// mention scanning enabled.
 std::map<std::string, Strings> find_dlopens(const Installation& installation, const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::resolve

@@ -1,4 +1,4 @@
-// A distribution, in the place where it is installed.
+// A Python distribution and the location at which it is installed.
 #pragma once
 
 #include "wheelfix/resolve/graph.hpp"
@@ -6,22 +6,22 @@
 namespace wheelfix::resolve {
 
 struct Distribution {
-  std::string name;               ///< empty for the files of a tree that no RECORD lists
-  const wheel::Package* package;  ///< null for those
+  std::string name;               ///< empty for the placeholder that holds the files that no RECORD lists
+  const wheel::Package* package;  ///< null for that placeholder
   tree::Tree tree;
-  std::string site;  ///< the location of its directory of `sys.path`
+  std::string site;  ///< the `sys.path` directory that it is installed in
   bool is_checked = false;
   std::vector<tree::FilePtr> files{};
-  Strings gone{};                       ///< what its RECORD lists, and is not there
-  std::vector<LibraryPtr> libraries{};  ///< its programs and libraries, if it is judged
+  Strings gone{};                       ///< the files that its RECORD lists but that are missing
+  std::vector<LibraryPtr> libraries{};  ///< its executables and libraries, if `is_checked`
 
   const tree::DistInfo* info = nullptr;  ///< null if it is not installed
 
-  /// Whether the file is in its package, and no RECORD lists it.
+  /// Whether the file is inside one of the distribution's packages, although no RECORD lists it.
   [[nodiscard]] bool is_unrecorded(const std::string& file) const {
     return info != nullptr && info->strays.contains(file);
   }
-  /// The path by which Python knows a file of this name: "torch/lib/libc10.so".
+  /// Returns the path of a file of the tree relative to site-packages: "torch/lib/libc10.so".
   [[nodiscard]] std::string path_of(const std::string& file) const;
 };
 
@@ -34,7 +34,7 @@ struct InstalledFile {
   [[nodiscard]] std::string location() const { return distribution->tree.location_of(name()); }
 };
 
-/// Each file of the tree is in one at least, and in several if their RECORDs list it.
+/// Splits a tree into distributions. Every file is in at least one, and in several if several RECORDs list it.
 std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_checked);
 
 }  // namespace wheelfix::resolve

@@ -1,7 +1,7 @@
-// What the loader does with each root of an installation.
+// The dependency graph: what the dynamic loader loads for each root (top-level binary) of an installation.
 //
-// Thousands of modules may load the same hundreds of libraries. So what a name leads to is kept once, as a Dependency,
-// and each root's Load only points to those. Most rules need to see each dependency just once.
+// Thousands of modules may load the same hundreds of libraries. So each resolved name is stored once, as a Dependency,
+// and each root's Load only points to those. Most rules need to visit each dependency just once.
 #pragma once
 
 #include <compare>
@@ -17,22 +17,22 @@
 
 namespace wheelfix::resolve {
 
-// A program or library at a place where a loader might open it.
+// Executables and libraries, each at a location where the loader might open it.
 
 enum class Origin : std::uint8_t {
-  own,            ///< a file of the tree at hand
+  own,            ///< a file of the tree being processed
   neighbour,      ///< a file of another wheel or installed distribution
-  promised,       ///< known only from the catalogue, as part of a required distribution; it has no symbols
-  build_machine,  ///< any other file of this machine
+  promised,       ///< a required distribution's library, known only from the catalogue; it has no symbols
+  build_machine,  ///< any other file on this system
 };
 
 struct Library {
   Origin origin;
-  std::string location;  ///< once installed, or on this machine
-  std::string name;      ///< for messages: as in its tree, or the path by which it was found
-  tree::FilePtr file;    ///< has no facts if it is not a sound ELF file
+  std::string location;  ///< its path once installed, or its path on this system
+  std::string name;      ///< for messages: its name in its tree, or the path by which it was found
+  tree::FilePtr file;    ///< has no ElfInfo if it is not a valid ELF file
   std::string distribution{};
-  std::optional<tree::Tree> home{};  ///< a neighbour's tree
+  std::optional<tree::Tree> home{};  ///< the tree that contains it, for `Origin::neighbour`
 
   [[nodiscard]] bool is_own() const { return origin == Origin::own; }
   [[nodiscard]] bool is_valid_elf() const { return file->elf_info() != nullptr; }
@@ -40,23 +40,23 @@ struct Library {
   [[nodiscard]] std::string directory() const { return directory_of(location); }
   [[nodiscard]] const elf::ElfInfo& elf_info() const { return *file->elf_info(); }
   [[nodiscard]] const elf::Linkage& linkage() const { return elf_info().linkage; }
-  /// Whether Python can import it: it defines the function that its name calls for.
+  /// Whether Python can import the library, because it defines the init function that matches its file name.
   [[nodiscard]] bool is_extension_module() const;
 };
 using LibraryPtr = std::shared_ptr<const Library>;
 
-/// A file that exists only in our minds, with this linkage and no symbols.
+/// Creates an in-memory placeholder for an ELF file, with this linkage and no symbols.
 tree::FilePtr stand_in(const std::string& name, const elf::Linkage& linkage);
 
 /// Replaces `$ORIGIN` and `${ORIGIN}` with a directory.
 std::string expand_origin(const std::string& text, const std::string& directory);
 bool is_origin_relative(std::string_view entry);
-/// Whether a file is one of a toolkit's stand-ins for linking, which does nothing when it is called.
+/// Whether the path is in a `stubs` directory, where toolkits keep libraries that are only for linking against.
 bool is_stub(const std::string& path);
 
-// What a loader asks for, and what it is told.
+// The loader's requests for libraries, and their resolutions.
 
-/// In the order in which `bundle` tries them.
+/// Where a dependency comes from. The kinds are in the order in which `bundle` tries them.
 enum class DependencyKind : std::uint8_t {
   driver,
   excluded,
@@ -69,14 +69,14 @@ enum class DependencyKind : std::uint8_t {
   other,
   missing,
 };
-/// As the manual and the JSON call it.
+/// Returns the name that the docs and the JSON output use.
 std::string_view name_of(DependencyKind kind);
 
-/// Why a name leads where it does. Code goes by the `kind`, and only people read the `detail`.
+/// Why a library name resolved as it did. `text()` describes it to the user.
 struct Reason {
   enum class Kind : std::uint8_t {
     none,
-    search_path,  ///< detail: the entry, and the file that has it
+    search_path,  ///< detail: the RPATH or RUNPATH entry, and the file that has it
     environment,  ///< detail: the variable or the flag
     named_by_path,
     loader_cache,
@@ -99,8 +99,8 @@ struct Reason {
     user_provided,
     by_file_name,
     by_soname,
-    from_option,   ///< detail: its value
-    beside_owner,  ///< detail: the owner
+    from_option,   ///< detail: the value of `--from`
+    beside_owner,  ///< detail: the library that dlopens it
     supplied,      ///< detail: the distribution
     left_to,       ///< detail: the distribution
     not_linked,
@@ -112,7 +112,7 @@ struct Reason {
   bool operator==(const Reason&) const = default;
 };
 
-/// Why a library is wanted: by DT_NEEDED, or by one of the catalogue's kinds of dlopen.
+/// How a library is requested: by DT_NEEDED, or by one of the kinds of dlopen that the catalogue describes.
 enum class Need : std::uint8_t { needed, companion, optional, plugin };
 
 struct SearchDirectory {
@@ -126,24 +126,24 @@ struct Request {
   const Library& by;
   const std::string& name;
   Need need;
-  const SearchPath& directories;  ///< in the loader's order, without its cache and the system's
+  const SearchPath& directories;  ///< in search order, without `ld.so.cache` and the system directories
 };
 
 struct Resolution {
   DependencyKind kind = DependencyKind::missing;
-  LibraryPtr library{};  ///< to be loaded in turn, if there is one
+  LibraryPtr library{};  ///< the library to load, if there is one
   Reason reason{};
-  Strings tried{};  ///< where a missing one was sought
+  Strings tried{};  ///< the places that were searched, if the library is missing
 };
 
-/// One way in which a library's request for a name turns out.
+/// One outcome of a library's request for a name. The same request can have other outcomes under other roots.
 struct Dependency {
   LibraryPtr by;
   std::string name;
   Need need;
-  Resolution resolution;  ///< with the reason of the first load in which it turned out so
-  bool through_plugin;    ///< `by` was loaded as or by a plugin, so nothing fails if this does
-  bool for_program;       ///< the root is a program
+  Resolution resolution;  ///< its reason is that of the first load that had this outcome
+  bool through_plugin;    ///< `by` is a plugin or was loaded by one, so a failure here is not fatal
+  bool for_program;       ///< the root is an executable
 };
 
 using NodeIndex = std::uint32_t;
@@ -151,14 +151,14 @@ constexpr NodeIndex kNoNode = ~NodeIndex{0};
 
 struct Node {
   const Library* library;
-  NodeIndex parent = kNoNode;  ///< the node that first wanted it
+  NodeIndex parent = kNoNode;  ///< the node that first requested it
   Need need = Need::needed;
   bool through_plugin = false;
 };
 
 struct Edge {
   NodeIndex from;
-  NodeIndex to;  ///< none if the library is missing, or stays outside every wheel
+  NodeIndex to;  ///< kNoNode if the library is missing, or is external to all wheels
   const Dependency* dependency;
   const Reason* reason;
 
@@ -171,32 +171,32 @@ struct Edge {
 
 struct Load {
   LibraryPtr root;
-  std::vector<Node> nodes{};  ///< in the order of loading, the root first
+  std::vector<Node> nodes{};  ///< in load order, starting with the root
   std::vector<Edge> edges{};
 
   [[nodiscard]] const Library& library(NodeIndex node) const { return *nodes[node].library; }
-  /// "libb.so <- liba.so <- ext.so".
+  /// Returns the dependency chain from a node up to the root: "libb.so <- liba.so <- ext.so".
   [[nodiscard]] std::string chain(NodeIndex node) const;
   [[nodiscard]] bool lacks_library() const {
     return std::ranges::any_of(edges,
                                [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; });
   }
-  /// The plugin through which a node was reached, or null.
+  /// Returns the plugin through which a node was loaded, or null.
   [[nodiscard]] const Library* plugin_above(NodeIndex node) const;
-  /// For each node, whether `start` leads to it by edges that `follow` accepts.
+  /// Returns, for each node, whether it is reachable from `start` through edges that `follow` accepts.
   [[nodiscard]] std::vector<bool> reachable(NodeIndex start, const std::function<bool(const Edge&)>& follow) const;
 };
 
 class Graph {
  public:
   explicit Graph(policy::Platform platform = {}) : platform_(std::move(platform)) {}
-  // Edges point into it, so it cannot be copied.
+  // Edges point into the graph's own storage, so it cannot be copied.
   Graph(Graph&&) = default;  // NOLINT(performance-noexcept-move-constructor): moving a deque allocates
   Graph& operator=(Graph&&) = default;
 
   [[nodiscard]] const policy::Platform& platform() const { return platform_; }
   [[nodiscard]] const std::vector<Load>& loads() const { return loads_; }
-  /// What the process has loaded before any root, and whose symbols every root sees.
+  /// The libraries that the process loads before any root. Their symbols are visible to every root.
   std::vector<LibraryPtr> global_libraries;
 
   /// Calls `visit` once for each dependency, with the first load and edge that have it.
@@ -211,7 +211,7 @@ class Graph {
   policy::Platform platform_;
   std::vector<Load> loads_;
   std::deque<Dependency> dependencies_;
-  std::vector<std::pair<std::size_t, std::size_t>> first_edges_;  ///< of each dependency: the load, and the edge in it
+  std::vector<std::pair<std::size_t, std::size_t>> first_edges_;  ///< each dependency's first load and edge, as indexes
   std::unordered_set<Reason, ReasonHash> reasons_;
 };
 

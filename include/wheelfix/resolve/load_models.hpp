@@ -1,4 +1,4 @@
-// The "resolve" step: an installation's roots, loaded as one machine or another would.
+// The "resolve" step. Each function simulates loading an installation's roots under a different model of the system.
 #pragma once
 
 #include "wheelfix/resolve/loader.hpp"
@@ -7,40 +7,42 @@
 
 namespace wheelfix::resolve {
 
-/// A machine that has nothing but the platform's libraries, a driver, and the installation.
-/// With a `host`, what is missing there is sought on this machine too, to tell what bundling would bring.
+/// Loads all roots on a system that has only the policy's libraries, a GPU driver and the installation. If
+/// `system_libraries` is given, missing libraries are also looked up there, to show what bundling would add.
 Graph load_on_clean_system(const Installation& installation, const ExternalLibraries& external, Workers& workers,
                            SystemLibraries* system_libraries = nullptr);
 
-/// Only these roots, on a clean machine.
+/// Like `load_on_clean_system`, but loads only `roots`.
 Graph load_roots_on_clean_system(const Installation& installation, const std::vector<LibraryPtr>& roots,
                                  const ExternalLibraries& external, Workers& workers);
 
-/// This machine, for a tree that lies on it.
+/// Loads all roots as this system would. The tree must be on disk.
 Graph load_on_this_system(const Installation& installation, const ExternalLibraries& external,
                           const SystemLibraries& system_libraries);
 
-/// The same, but LD_LIBRARY_PATH does not hide a library of the tree's: the tree may be taken to where that is not set.
+/// Like `load_on_this_system`, but LD_LIBRARY_PATH cannot shadow the tree's own libraries, because the tree may later
+/// be used where the variable is not set.
 Graph load_with_own_first(const Installation& installation, const ExternalLibraries& external,
                           const SystemLibraries& system_libraries);
-/// One file, and what search paths alone lead it to: in the installation, or on this machine.
+/// Loads one file using only RPATH and RUNPATH, which may point into the installation or elsewhere on this system.
 Graph load_by_search_paths(const LibraryPtr& root, const Installation& installation, const ExternalLibraries& external,
                            SystemLibraries& system_libraries);
-/// These roots alone, as Python would load them on this machine. `python` is its real path, or "". Its DT_RPATH, its
-/// own libraries and LD_PRELOAD count too.
+/// Loads `roots` as Python would on this system. `python` is the interpreter's real path, or "". The interpreter's
+/// DT_RPATH, its own libraries and LD_PRELOAD all take effect.
 Graph load_in_python(const Installation& installation, const std::vector<LibraryPtr>& roots,
                      const ExternalLibraries& external, const SystemLibraries& system_libraries,
                      const std::string& python);
 
-/// A program of this machine, as it would start.
+/// Loads an executable as this system would when starting it.
 Graph load_program(const LibraryPtr& program, const Installation& installation, const ExternalLibraries& external,
                    const SystemLibraries& system_libraries);
-/// No machine, but the best guess at which file each name is meant to lead to: the one that the search path reaches,
-/// or else one of the tree's by its name, or else one of this machine's, first from the directories `from`.
+/// Guesses which file each name is intended to resolve to, without modelling any real system. The order is: the file
+/// that RPATH or RUNPATH finds, then a library of that name in the tree, then a library of this system, for which the
+/// directories in `from` are searched first.
 Graph load_by_best_guess(const Installation& installation, const ExternalLibraries& external,
                          const SystemLibraries& system_libraries, const Strings& from);
 
-/// The tree's own library that a request most likely means, where no search path leads to one.
+/// Returns the tree's own library that a request most likely refers to, for when RPATH and RUNPATH find none.
 std::optional<Resolution> find_by_name(const Installation& installation, const Request& request,
                                        const policy::Platform& platform);
 

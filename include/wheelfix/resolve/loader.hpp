@@ -1,5 +1,6 @@
-// What a dynamic loader does with one root: breadth first, reusing what it has loaded, searching in its own order.
-// Then come the companions that vendor libraries dlopen. Where a name leads is up to a Finder.
+// Simulates the dynamic loader for one root: it loads dependencies breadth first, reuses loaded libraries, and follows
+// the libc's search order. It then loads the companions, which are the libraries that vendor libraries dlopen. A Finder
+// resolves each name to a file.
 #pragma once
 
 #include <unordered_map>
@@ -13,11 +14,11 @@ class Finder {
  public:
   virtual ~Finder() = default;
   virtual Resolution find(const Request& request) = 0;
-  /// The names that a companion's pattern may stand for.
+  /// Returns the library names that match a companion's glob.
   virtual Strings candidates(const Request& pattern) = 0;
-  /// Tells of names that are about to be sought.
+  /// Announces names that are about to be looked up, so that they can be prefetched.
   virtual void expect(const Strings& /*names*/) {}
-  /// The directories of LD_LIBRARY_PATH and its like.
+  /// Returns the directories of LD_LIBRARY_PATH and similar settings.
   [[nodiscard]] virtual SearchPath environment_path() const { return {}; }
 };
 
@@ -25,9 +26,10 @@ struct CompanionPattern {
   std::string glob;
   Need need;
 };
-/// What a vendor library dlopens, for its own major version.
+/// Returns the globs for the libraries that a vendor library dlopens, with its own major version filled in.
 std::vector<CompanionPattern> companion_patterns(const Library& library, const gpu::Catalogue& catalogue);
-/// Of files that match a companion's pattern, the names that would be dlopened: a file's SONAME, where that is there.
+/// Returns the names by which `files`, the matches of a companion's glob, would be dlopened. That is a file's SONAME if
+/// one of the files has that name, and otherwise its file name.
 Strings names_to_open(std::vector<LibraryPtr> files);
 
 class Loader {
@@ -37,20 +39,19 @@ class Loader {
 
   /// Loads a root as a new process would.
   const Load& load(const LibraryPtr& root);
-  /// Loads the roots among these files: extension modules, programs, and files that no other needs or has as a
-  /// companion. Files for another platform are left out.
+  /// Loads the roots among `files`: extension modules, executables, and libraries that no other file depends on or
+  /// dlopens. Files for another platform are skipped.
   void load_roots(const std::vector<LibraryPtr>& files);
   [[nodiscard]] Graph finish() && { return std::move(graph_); }
 
  private:
-  /// What is the same each time that a library is loaded.
+  /// The data about a library that is the same in every load.
   struct LibraryInfo {
     LibraryPtr library;
     std::vector<SearchDirectory> rpath{};
     std::vector<SearchDirectory> runpath{};
     std::vector<CompanionPattern> companions{};
-    /// For each DT_NEEDED entry, and last for its filters and all that it dlopens: the ways in which that has turned
-    /// out.
+    /// The outcomes seen so far, with one slot for each DT_NEEDED entry, and a last slot for filters and dlopen calls.
     std::vector<std::vector<const Dependency*>> outcomes{};
     std::unordered_map<std::string, bool> names_companion{};
   };

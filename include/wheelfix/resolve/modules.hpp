@@ -1,4 +1,4 @@
-// What an `import` statement would find in an installation, and what that would import in its turn.
+// Resolves Python imports in an installation: the file that an `import` statement finds, and what that file imports.
 #pragma once
 
 #include <map>
@@ -11,8 +11,8 @@ namespace wheelfix::resolve {
 
 struct OnImport {
   std::set<std::string> modules;
-  std::set<std::string> libraries;  ///< the file names that it opens by a path
-  Strings library_globs;            ///< the libraries that the catalogue says it loads
+  std::set<std::string> libraries;  ///< the file names of the libraries that the import opens by path
+  Strings library_globs;            ///< the libraries that the import loads, according to the catalogue
   Strings versions_asked;
 
   /// Whether the import runs or loads the file, given its path in site-packages.
@@ -21,31 +21,32 @@ struct OnImport {
 
 class Modules {
  public:
-  /// The distributions are in the order of `sys.path`, and must outlive this.
+  /// The distributions must be in `sys.path` order, and must outlive this object.
   explicit Modules(const std::vector<Distribution>& distributions);
 
-  /// The files that may be the module: a source and a build of it, or builds for several Pythons. They are those of
-  /// the first site that has any, which hides the others.
+  /// Returns the files that may implement the module, such as a source file and its compiled form, or builds for
+  /// several Python versions. Only the first `sys.path` directory that has any counts, because it shadows the others.
   [[nodiscard]] std::vector<InstalledFile> find(const std::string& module) const;
-  /// The one of those that a Python with this ABI tag takes.
+  /// Returns the file that a Python with this ABI tag would import for the module.
   [[nodiscard]] std::optional<InstalledFile> taken_for(const std::string& module, const std::string& abi) const;
-  /// Whether some module lies below this name.
+  /// Whether any module has this name as a parent package.
   [[nodiscard]] bool is_package(const std::string& module) const;
-  /// Whether users import it by itself: nothing above it is more than a namespace.
+  /// Whether the module is top-level, or has only namespace packages above it. Users import such modules directly.
   [[nodiscard]] bool is_outermost(const std::string& module) const;
-  /// Those of a distribution, without its tests.
+  /// Returns a distribution's outermost modules, excluding tests.
   [[nodiscard]] Strings outermost_of(const Distribution& distribution) const;
 
-  /// Each name that importing the `roots` is certain to import, with a root that does, whether or not such a module
-  /// exists. With `within`, only that distribution's sources are followed. Any `workers` share the reading.
+  /// Maps each module name that importing `roots` imports unconditionally to a root that imports it. The module need
+  /// not exist. If `within` is given, only that distribution's sources are followed. If `workers` is given, the sources
+  /// are read in parallel.
   [[nodiscard]] std::map<std::string, std::string> certain_imports(const Strings& roots,
                                                                    const Distribution* within = nullptr,
                                                                    Workers* workers = nullptr) const;
 
-  /// The statements of a source that importing it is certain to run.
+  /// Returns the import statements that run unconditionally when the source file is imported.
   [[nodiscard]] const std::vector<python::Import>& certain_in(const tree::FilePtr& source) const;
 
-  /// What importing a distribution's outermost packages is certain to do, as far as its own sources show.
+  /// Returns what importing a distribution's outermost packages always does, based on its own sources only.
   [[nodiscard]] OnImport on_import(const Distribution& distribution, const gpu::Catalogue& catalogue) const;
   /// Whether most of a distribution's modules cannot be imported without this one.
   [[nodiscard]] bool is_needed_by_most(const std::string& module, const Distribution& distribution) const;
@@ -53,7 +54,7 @@ class Modules {
  private:
   [[nodiscard]] bool is_hidden(const std::string& module, const Distribution& distribution) const;
 
-  /// For each module, the sources of one distribution that cannot be imported without it.
+  /// Maps each module to the sources in one distribution that cannot be imported without it.
   struct Importers {
     std::multimap<std::string, std::string> by_module;
     std::size_t sources = 0;
@@ -68,7 +69,7 @@ class Modules {
 };
 
 bool is_python_source(const tree::File& file);
-/// The modules that a statement in the file at `path` may import, without their parents.
+/// Returns the modules that a statement in the file at `path` may import, excluding their parent packages.
 Strings modules_named(const python::Import& import, const std::string& path);
 
 }  // namespace wheelfix::resolve

@@ -1,6 +1,7 @@
-// Which tags a resolved wheel can truthfully carry.
+// Determines which platform tags a resolved wheel complies with.
 #pragma once
 
+#include "wheelfix/io/finding.hpp"
 #include "wheelfix/policy/policy.hpp"
 #include "wheelfix/resolve/graph.hpp"
 
@@ -11,22 +12,22 @@ struct PolicyViolation {
   std::string chain;
   policy::Violation violation;
 
-  /// "`demo/ext.so` needs `dlopen@GLIBC_2.34` from `libc.so.6`".
+  /// Returns a clause such as "`demo/ext.so` requires `dlopen@GLIBC_2.34` from `libc.so.6`".
   [[nodiscard]] std::string text() const { return "`" + file + "` " + violation.what; }
-  [[nodiscard]] std::string hint() const;
+  [[nodiscard]] Hints hint() const;
 };
 
-/// How the wheel's files, and the files of this machine that they load, break a policy.
+/// Returns the policy violations in the wheel's files, and in the files of this system that they load.
 std::vector<PolicyViolation> find_policy_violations(const Graph& graph, const policy::Policy& policy, bool check_isa);
 
 struct Verdict {
-  std::optional<policy::Policy> best;       ///< the most widely installable that holds
-  std::string next;                         ///< the tag that it just misses, if any
-  std::vector<PolicyViolation> violations;  ///< what keeps it from that
+  std::optional<policy::Policy> best;       ///< the most widely installable policy that the wheel complies with
+  std::string next;                         ///< the last tag that was tried and failed, if any
+  std::vector<PolicyViolation> violations;  ///< why the wheel does not comply with `next`
 };
 
-/// Nothing in a file shows which musl or Android it was built against, so there only the `claimed` tag, or else the
-/// newest, is a candidate.
+/// Returns the policies to try, in order. A file does not record which musl or Android version it was built against, so
+/// for those the only candidate is the `claimed` tag, or else the newest policy.
 std::vector<policy::Policy> candidate_policies(const policy::Platform& platform, const Strings& claimed);
 Verdict evaluate_tag(const Graph& graph, const Strings& claimed, bool check_isa);
 

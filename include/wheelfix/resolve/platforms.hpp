@@ -1,4 +1,4 @@
-// The platform that a file or a whole tree is for.
+// Determines the platform that a file or a whole tree is built for.
 #pragma once
 
 #include <optional>
@@ -10,17 +10,17 @@
 
 namespace wheelfix::resolve {
 
-/// What an ELF file shows, taking glibc where it shows no sign.
+/// Returns the platform of an ELF file. If the file does not indicate a C library, glibc is assumed.
 policy::Platform platform_of(const tree::File& file);
-/// Whether an ELF file is for this platform, as far as it shows.
+/// Whether an ELF file is for this platform. A file that does not indicate a C library matches any.
 bool belongs(const tree::File& file, const policy::Platform& platform);
-/// What the tags claim, and where they are silent, what most files show. A `plat` tag comes before both.
+/// Returns the platform given by the `plat` tag, or else by the wheel's tags, or else by the majority of its ELF files.
 policy::Platform platform_of(const tree::Tree& tree, const std::string& plat = "");
 
-/// Whether its code is for the architecture. A 32-bit Arm header does not tell armv6l from armv7l.
+/// Whether the file's code is for the architecture. A 32-bit Arm header does not distinguish armv6l from armv7l.
 bool is_for_arch(const elf::ElfInfo& elf_info, const std::string& arch);
 
-// What stays outside any wheel.
+// The libraries that stay outside every wheel.
 
 struct ExternalLibraries {
   const gpu::Catalogue& catalogue;
@@ -30,11 +30,11 @@ struct ExternalLibraries {
   Strings preloaded{};  ///< libraries of the installation that the user says Python loads first
 
   static std::optional<policy::Policy> widest_policy(const policy::Platform& platform);
-  /// Driver, excluded or interpreter: the kinds that come before a look in the wheel.
+  /// Classifies a name as driver, excluded or interpreter. These kinds are tried before searching the wheel.
   [[nodiscard]] std::optional<Resolution> before_wheel(const std::string& name) const;
-  /// Platform or user-provided: the kinds that come after.
+  /// Classifies a name as platform or user-provided. These kinds are tried after searching the wheel.
   [[nodiscard]] std::optional<Resolution> after_wheel(const std::string& name) const;
-  /// Vendor or other: the kind of a library that is found on this machine and is of none of those.
+  /// Classifies a library that was found on this system, and has none of the kinds above, as vendor or other.
   [[nodiscard]] DependencyKind to_bundle(const std::string& name) const;
 };
 

@@ -6,19 +6,18 @@
 
 namespace wheelfix::resolve {
 
-// Which of a file's symbols come from which of its libraries.
-
 struct Usage {
   std::vector<const elf::Import*> symbols;
-  bool certain = false;  ///< whether no symbols would mean that the library is unused
+  bool certain = false;  ///< whether an empty `symbols` proves that the library is unused
 };
 
-/// Goes by version needs, by the exports of the library if it was found, and otherwise by the catalogue's prefixes.
+/// Returns the symbols that `file` imports from a dependency. A symbol is attributed by its version requirement, or
+/// else by the library's exports if the library was found, or else by the catalogue's symbol prefixes.
 Usage usage_of(const elf::ElfInfo& file, const Dependency& dependency, const gpu::Catalogue& catalogue);
 
-/// A node of a load, with all that it needs: the libraries in which its symbols are sure to be sought.
+/// A node of a load and its transitive DT_NEEDED dependencies: the libraries that are always searched for its symbols.
 struct Scope {
-  /// As it would be without the edge `cut`, if there is one.
+  /// If `cut` is given, the scope is computed as if that edge did not exist.
   Scope(const Load& whole, NodeIndex top, const Edge* cut = nullptr);
 
   [[nodiscard]] bool defines(const std::string& symbol) const;
@@ -28,36 +27,37 @@ struct Scope {
   std::vector<bool> nodes;
 };
 
-/// The node of the file at a location, or none.
+/// Returns the node of the file at a location, or kNoNode.
 NodeIndex node_at(const Load& load, const std::string& location);
 
-/// The symbols that `user` would be left without, if `removed` went and its scope were `after`. They may be that
-/// library's own, or those of another that only it brings in.
+/// Returns the symbols of `user` that would become undefined if `removed` were dropped and the scope changed from
+/// `before` to `after`. They may come from the removed library, or from another that is loaded only through it.
 Strings symbols_lost(const Library& user, const Dependency& removed, const Scope& before, const Scope& after,
                      const gpu::Catalogue& catalogue);
 
-/// The versions and versioned symbols that are wanted of the library behind `edge`, and that nothing loaded has.
+/// Returns the versions and versioned symbols that are required from the target of `edge`, and that no loaded library
+/// defines.
 Strings missing_symbols(const Load& load, const Edge& edge, policy::Libc libc);
-
-// The imports without a version that nothing in a load defines.
-//
-// A library is part of many loads, and nearly always finds its symbols in the same few others. So those are
-// remembered, and a later load need only have them all.
 
 using Imports = std::vector<const elf::Import*>;
 
+/// Finds the unversioned imports that nothing in a load defines.
+///
+/// A library is part of many loads, and nearly always finds its symbols in the same few other libraries. So those
+/// libraries are cached, and a later load only has to check that it includes them all.
 class UndefinedImports {
  public:
-  /// `python` is the minor release of CPython 3, if that is known.
+  /// `python` is the minor version of CPython 3, if known.
   UndefinedImports(const Graph& graph, std::optional<unsigned> python);
 
-  /// Calls `visit` for each own file of the load that has any. Python's and the C library's symbols count as defined.
+  /// Calls `visit` for each of the tree's own files in the load that has undefined symbols. Python's and the C
+  /// library's symbols count as defined.
   void for_each_in(const Load& load, const std::function<void(NodeIndex, const Imports&)>& visit);
 
  private:
   struct CachedLookup {
     std::vector<const Library*> definers;
-    Imports undefined;  ///< in the load that had those definers
+    Imports undefined;  ///< the symbols that were undefined in the load where `definers` were found
   };
 
   [[nodiscard]] CachedLookup look_up(const Library& library, const Load& load) const;

@@ -1,4 +1,4 @@
-// The libraries of a Machine. `bundle`, `show` and `tree` look here; `check` never does.
+// Looks up the libraries of a System. `bundle`, `show`, `tree` and `doctor` search here; `check` never does.
 #pragma once
 
 #include <map>
@@ -13,40 +13,42 @@ namespace wheelfix::resolve {
 
 class SystemLibraries {
  public:
-  /// Gives the file at a path that has no link in it, or null. Tests pass one that needs no disk.
+  /// Returns the file at a path that has no symlinks, or null. Tests pass a function that does not use the disk.
   using Files = std::function<tree::FilePtr(const std::string& path)>;
 
   explicit SystemLibraries(System system, Files files = {});
 
   [[nodiscard]] const System& machine() const { return *system_; }
 
-  /// The same machine, with the files of a tree that lies on it as that tree has them. `installation` must outlive it.
+  /// Returns a copy that resolves paths inside an on-disk tree to that tree's version of each file. `installation` must
+  /// outlive the copy.
   [[nodiscard]] SystemLibraries with_installation(const Installation& installation) const;
 
-  /// The same machine, searched just as the loader does. It knows `ld.so.conf` only through its cache, and gives up at
-  /// a file that is no ELF file. A search for something to bundle is more forgiving.
+  /// Returns a copy that searches exactly as ld.so does: it sees `ld.so.conf` only through `ld.so.cache`, and stops at
+  /// a file that is not valid ELF. The default search, which is for bundling, is more lenient.
   [[nodiscard]] SystemLibraries as_loader() const;
-  /// The same machine without the files that `after` has lost.
+  /// Returns a copy that hides the files that are in `before` but not in `after`.
   [[nodiscard]] SystemLibraries without(const tree::Tree& before, const tree::Tree& after) const;
 
-  /// The directories that the environment puts in the search.
+  /// Returns the directories of LD_LIBRARY_PATH and similar settings.
   [[nodiscard]] SearchPath environment_path() const;
-  /// Whatever lies at a path, or null.
+  /// Returns the file at a path, even if it is not a valid library, or null.
   LibraryPtr open(const std::string& path);
-  /// The library at `path`, unless it is absent or for another platform. If it is passed over, `tried` says why.
+  /// Returns the library at `path`, or null if it is missing, invalid or for another platform. If the file exists but
+  /// is skipped, the reason is added to `tried`.
   LibraryPtr loadable(const std::string& path, const policy::Platform& platform, Strings& tried);
-  /// The same, and it also skips stubs that exist only to be linked against.
+  /// Like `loadable`, but also skips stubs that exist only to be linked against.
   LibraryPtr usable(const std::string& path, const policy::Platform& platform, Strings& tried);
 
   enum class Stubs : bool { skip, accept };
-  /// Searches the request's directories alone.
+  /// Searches only the request's directories.
   Resolution find_on_path(const Request& request, const policy::Platform& platform, Stubs stubs);
-  /// Searches as the loader would: the request's directories, the loader's cache, the system's directories.
+  /// Searches in the loader's order: the request's directories, `ld.so.cache`, and the system directories.
   Resolution find(const Request& request, const policy::Platform& platform, Stubs stubs = Stubs::skip);
 
  private:
   LibraryPtr open_uncached(const std::string& path);
-  /// Gives the answer the library at `path`, if that will do. Returns whether the search ends there.
+  /// Stores the library at `path` in `resolution`, if it is acceptable. Returns whether the search ends there.
   bool try_path(const std::string& path, const Reason& reason, const policy::Platform& platform, Stubs stubs,
                 Resolution& resolution);
 

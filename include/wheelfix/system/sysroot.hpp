@@ -1,5 +1,5 @@
-// A machine's file system: this one's, or an unpacked image's. Paths are that machine's own, and its absolute links
-// lead to its own files, never to ours.
+// A root file system: the running system's, or an unpacked image's. Paths are relative to that root, and absolute
+// symlinks resolve inside it, never to files outside the image.
 #pragma once
 
 #include <string>
@@ -10,28 +10,28 @@ namespace wheelfix {
 
 class Sysroot {
  public:
-  /// `directory` stands for the machine's `/`. Without one, it is ours.
+  /// `directory` is treated as `/`. If it is empty, the real root is used.
   explicit Sysroot(const std::string& directory = "");
 
   [[nodiscard]] bool is_ours() const { return directory_.empty(); }
 
-  /// The path with no symbolic link in it, or as given if it does not exist.
+  /// Returns the path with all symlinks resolved, or unchanged if it does not exist.
   [[nodiscard]] std::string real_path(const std::string& path) const;
-  /// The path by which we open the file that this one leads to.
+  /// Returns the path by which this process can open the file, following symlinks within the root.
   [[nodiscard]] std::string on_disk(const std::string& path) const;
-  /// The same for the name itself, which may be a link.
+  /// Like `on_disk`, but does not follow a symlink in the last component.
   [[nodiscard]] std::string entry_on_disk(const std::string& path) const;
-  /// Relative paths start at our working directory, or at an image's top.
+  /// Makes a path absolute. Relative paths start at the working directory, or for an image at its root.
   [[nodiscard]] std::string absolute(const std::string& path) const;
 
   [[nodiscard]] bool is_file(const std::string& path) const;
   [[nodiscard]] bool is_directory(const std::string& path) const;
   [[nodiscard]] bool is_link(const std::string& path) const;
-  /// Sorted names; none if the directory cannot be read.
+  /// Returns the sorted names in a directory, or none if it cannot be read.
   [[nodiscard]] Strings list(const std::string& directory) const;
-  /// The sorted paths under `directory`, which is no pattern, that match one.
+  /// Returns the sorted paths under `directory` that match `pattern`. `directory` itself is taken literally.
   [[nodiscard]] Strings glob(const std::string& directory, const std::string& pattern) const;
-  /// A small file, or "" if there is none that can be read.
+  /// Returns the contents of a small file, or "" if it cannot be read.
   [[nodiscard]] std::string text_if_any(const std::string& path) const;
 
  private:

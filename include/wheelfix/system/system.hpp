@@ -1,5 +1,5 @@
-// What a machine adds to an installation. It is read in one place, and handed down; nothing below `cli` looks at the
-// environment. A Machine that is left as it is constructed is a clean one, and has none of this.
+// The system's settings that affect how an installation loads. `cli` reads them once and passes them down; no other
+// module reads the environment. A default-constructed System has no settings and no libraries.
 #pragma once
 
 #include <map>
@@ -14,36 +14,37 @@ struct PathEntry {
   std::string source;  ///< the variable or the flag that it comes from
 };
 
-/// The library by which programs reach NVIDIA's driver.
+/// The library through which applications use the NVIDIA driver.
 constexpr const char* kDriverLibrary = "libcuda.so.1";
 
 struct System {
   Sysroot root{};
   std::vector<PathEntry> library_path{};
-  Strings preloads{};                                      ///< LD_PRELOAD, and then `/etc/ld.so.preload`
-  bool has_system_libraries = false;                       ///< whether the cache and the system's directories count
-  std::multimap<std::string, std::string> loader_cache{};  ///< paths by name, in the cache's order
-  Strings configured_directories{};                        ///< of `ld.so.conf`, whether or not the cache has seen them
-  std::map<std::string, std::string> variables{};          ///< those that decide which Python runs, and what it finds
-  std::string driver{};                                    ///< the version of NVIDIA's, if that shows
+  Strings preloads{};                 ///< LD_PRELOAD, and then `/etc/ld.so.preload`
+  bool has_system_libraries = false;  ///< whether to search `ld.so.cache` and the system directories
+  std::multimap<std::string, std::string> loader_cache{};  ///< `ld.so.cache`: paths by name, in the cache's order
+  Strings configured_directories{};                        ///< from `ld.so.conf`, even if they are not in the cache yet
+  std::map<std::string, std::string> variables{};          ///< the environment variables that affect Python
+  std::string driver{};                                    ///< the NVIDIA driver's version, if it can be determined
   std::string own_prefix{};                                ///< where wheelfix itself is installed
 
-  /// The names of all libraries on the library path and in the cache.
+  /// Returns the names of all libraries on the library path and in `ld.so.cache`.
   [[nodiscard]] Strings library_names() const;
-  /// "" if it is not set.
+  /// Returns the value of an environment variable, or "" if it is not set.
   [[nodiscard]] std::string variable(const std::string& name) const;
-  /// The first program of this name on PATH, or "".
+  /// Returns the first executable with this name on PATH, or "".
   [[nodiscard]] std::string find_program(const std::string& name) const;
-  /// Each file of this name on the library path and in the cache, in the loader's order.
+  /// Returns each file with this name on the library path and in `ld.so.cache`, in the loader's search order.
   [[nodiscard]] Strings copies_of(const std::string& library) const;
 };
 
-/// `ldpaths`, if given, stands in for LD_LIBRARY_PATH and the system's directories.
+/// Reads the running system. `ldpaths`, if given, replaces LD_LIBRARY_PATH and the system directories.
 System this_system(const std::optional<std::string>& ldpaths = std::nullopt);
-/// An unpacked image. Our environment says nothing of it, so `ldpaths` is its LD_LIBRARY_PATH.
+/// Reads an unpacked image. This process's environment does not apply to the image, so `ldpaths` is its
+/// LD_LIBRARY_PATH.
 System system_under(const std::string& directory, const std::optional<std::string>& ldpaths);
 
-/// The version in the real name of one of the driver's libraries, such as `libcuda.so.580.65.06`, or "".
+/// Returns the version in the real name of an NVIDIA driver library, such as `libcuda.so.580.65.06`, or "".
 std::string driver_version_of(const Sysroot& root, const std::string& path);
 
 }  // namespace wheelfix
