@@ -48,7 +48,7 @@ void flatten(const toml::node& node, std::string_view key, bool is_flag, Strings
 }
 
 /// A path in the file is relative to the file.
-std::string anchored(const std::string& path, const std::string& directory) {
+std::string resolve_config_path(const std::string& path, const std::string& directory) {
   const std::string expanded = expand_home(path);
   std::string full = directory.empty() ? expanded : join_path(directory, expanded);
   if (has(path, "$") && !is_file(full) && !is_directory(full))
@@ -57,7 +57,7 @@ std::string anchored(const std::string& path, const std::string& directory) {
 }
 
 /// Some options are one choice, so that setting any of them beats a later setting of any other.
-std::string choice_of(const CLI::Option& option) {
+std::string exclusive_group_of(const CLI::Option& option) {
   const std::string& key = option.get_lnames().at(0);
   if (contains(Strings{"set-rpath", "add-rpath", "remove-rpath", "shrink-rpath"}, key)) return "the search path";
   if (key == "set-execstack" || key == "clear-execstack") return "the stack";
@@ -74,8 +74,8 @@ void set_option(CLI::Option& option, const std::string& key, const toml::node& n
   if (values.empty() && key == "only") throw toml_error(node, "`only` is empty; leave it out to edit every member");
   try {
     for (std::string& value : values) {
-      require_meaning(key, value);
-      if (!value.empty() && is_path(key, value)) value = anchored(value, directory);
+      require_nonempty(key, value);
+      if (!value.empty() && is_path(key, value)) value = resolve_config_path(value, directory);
     }
     if (!values.empty()) option.add_result(values)->run_callback();
   } catch (const CLI::Error& error) {
@@ -89,36 +89,38 @@ void set_option(CLI::Option& option, const std::string& key, const toml::node& n
 void apply(const std::vector<const toml::table*>& tables, CLI::App& app, const std::string& directory) {
   std::set<std::string> decided;
   for (const CLI::Option* option : app.get_options()) {
-    if (option->count() != 0 && !option->get_lnames().empty()) decided.insert(choice_of(*option));
+    if (option->count() != 0 && !option->get_lnames().empty()) decided.insert(exclusive_group_of(*option));
   }
   for (const toml::table* table : tables) {
     const std::set<std::string> earlier = decided;
     for (const auto& [key, node] : *table) {
       CLI::Option* option = app.get_option_no_throw("--" + std::string(key.str()));
-      if (option == nullptr || earlier.contains(choice_of(*option))) continue;
+      if (option == nullptr || earlier.contains(exclusive_group_of(*option))) continue;
       // `format = "github"` at the top is for the commands that have that format.
       const std::string value = node.value_or(std::string());
       if (key == "format" && contains(Strings{"json", "github", "markdown"}, value) && table == tables.back() &&
           !has(option->get_option_text(), value))
         continue;
-      decided.insert(choice_of(*option));
+      decided.insert(exclusive_group_of(*option));
       set_option(*option, std::string(key.str()), node, directory);
     }
   }
 }
 
 /// A slip in the table's name would have all of it ignored.
-void require_right_table(const toml::table& file) {
+void reject_misspelt_table(const toml::table& file) {
   const auto is_like = [](std::string_view key, const std::string& name) {
     return key == name || lower(key) == name || !near_misses(lower(key), {name}).empty();
   };
-  const auto is_ours = [](std::string_view key) { return join(split_nonempty(lower(key), "-_ "), "") == "wheelfix"; };
+  const auto is_wheelfix = [](std::string_view key) {
+    return join(split_nonempty(lower(key), "-_ "), "") == "wheelfix";
+  };
   for (const auto& [outer, node] : file) {
-    std::string written = is_ours(outer.str()) || outer == "tool.wheelfix" ? std::string(outer.str()) : "";
+    std::string written = is_wheelfix(outer.str()) || outer == "tool.wheelfix" ? std::string(outer.str()) : "";
     if (node.is_table() && is_like(outer.str(), "tool")) {
       for (const auto& [inner, value] : *node.as_table()) {
         const std::string name = fmt::format("{}.{}", outer.str(), inner.str());
-        if (is_ours(inner.str()) && name != "tool.wheelfix") written = name;
+        if (is_wheelfix(inner.str()) && name != "tool.wheelfix") written = name;
       }
     }
     if (!written.empty())
@@ -146,7 +148,7 @@ void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
   if (options.config.empty() && !has(join(split_nonempty(lower(text), std::string_view("\0-_", 3)), ""), "wheelfix"))
     return;
   const toml::table file = parse_toml(text, path);
-  require_right_table(file);
+  reject_misspelt_table(file);
   const bool nested = file.contains("tool") || base_name(path) == "pyproject.toml";
   if (nested && !options.config.empty() && !toml_table(file, "tool").contains("wheelfix"))
     throw usage_error("`{}` has no `[tool.wheelfix]` table", path);
@@ -194,7 +196,7 @@ void add_commands(CLI::App& app, Options& options) {
 }
 
 /// Takes the command's name out of the arguments, where shared flags may stand before it. Null if none is named.
-const Command* take_command(Strings& arguments) {
+const Command* extract_command(Strings& arguments) {
   const Strings shared{"-[vqj]*", "--verbose", "--quiet",   "--dry-run",
                        "--jobs*", "--config*", "--format*", "--catalogue*"};
   const Strings with_value{"-j", "--jobs", "--config", "--format", "--catalogue"};
@@ -210,7 +212,7 @@ const Command* take_command(Strings& arguments) {
 }
 
 /// Takes what follows `--`, which is no business of the parser's.
-Strings take_program(Strings& arguments) {
+Strings extract_program(Strings& arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
   Strings program(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
@@ -252,7 +254,7 @@ void validate_paths(const Options& options) {
   }
   for (const std::string& path : options.inputs) {
     if (!is_directory(path)) continue;
-    if ((!options.command->takes_directories && !options.together) || path.ends_with(".whl"))
+    if ((!options.command->accepts_directories && !options.together) || path.ends_with(".whl"))
       throw input_error("`{}` is a directory", path)
           .with_hint(fmt::format("name the files in it, as in `{}`; an option takes one value, and may be repeated",
                                  join_path(path, "*.whl")));
@@ -306,14 +308,14 @@ std::optional<Options> parse_arguments(Strings arguments) {
   app.get_formatter()->enable_footer_formatting(false);
   add_commands(app, options);
   if (arguments.empty()) throw usage_error("no command or edit was given").with_hint("see `wheelfix --help`");
-  const bool says_repair = contains(arguments, "repair");
-  const Command* named = take_command(arguments);
-  options.as_repair = says_repair && !contains(arguments, "repair");
+  const bool had_repair = contains(arguments, "repair");
+  const Command* named = extract_command(arguments);
+  options.as_repair = had_repair && !contains(arguments, "repair");
   options.command = named == nullptr ? &commands().front() : named;
-  if (options.command->inputs == Inputs::program) options.program = take_program(arguments);
+  if (options.command->inputs == Inputs::program) options.program = extract_program(arguments);
   CLI::App& command = *app.get_subcommand(options.command->name);
   if (named != nullptr || !contains(Strings{"-h", "--help", "-V", "--version"}, arguments.front())) {
-    arguments = settle_values(arguments, command);
+    arguments = normalise_values(arguments, command);
     arguments.insert(arguments.begin(), command.get_name());
   }
   try {

@@ -13,20 +13,20 @@ using Kind = policy::Violation::Kind;
 using resolve::DependencyKind;
 
 /// The libraries that a policy does not provide, with their paths on this machine.
-std::map<std::string, Json> external_to(const policy::Policy& policy, const Survey& survey) {
+std::map<std::string, Json> external_libraries(const policy::Policy& policy, const WheelAnalysis& analysis) {
   std::map<std::string, Json> libraries;
-  for (const auto& [name, it] : survey.libraries) {
-    if (it.kind >= DependencyKind::vendor || (it.kind == DependencyKind::platform && !policy.provides(name)))
-      libraries[name] = or_null(real_path(it.path));
+  for (const auto& [name, library] : analysis.libraries) {
+    if (library.kind >= DependencyKind::vendor || (library.kind == DependencyKind::platform && !policy.provides(name)))
+      libraries[name] = or_null(real_path(library.path));
   }
   return libraries;
 }
 
-std::map<std::string, std::set<std::string>> versioned_symbols(const Survey& survey) {
+std::map<std::string, std::set<std::string>> versioned_symbols(const WheelAnalysis& analysis) {
   std::map<std::string, std::set<std::string>> versions;
-  std::vector<resolve::LibraryPtr> files = survey.installation.own();
+  std::vector<resolve::LibraryPtr> files = analysis.installation.own();
   // The libraries that bundling would bring count for `sym_tag`, and so they do here.
-  survey.graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
+  analysis.graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     if (edge.has_target() && edge.kind() >= DependencyKind::vendor)
       files.push_back(edge.dependency->resolution.library);
   });
@@ -93,23 +93,23 @@ int lddtree(Session& session, const std::string& path) {
 
 }  // namespace
 
-void print_auditwheel_show(Session& session, const Survey& survey) {
+void print_auditwheel_show(Session& session, const WheelAnalysis& analysis) {
   const bool check_isa = !session.options.bundle.disable_isa_check;
-  const auto policies = resolve::candidate_policies(survey.graph.platform(), survey.package().platforms());
+  const auto policies = resolve::candidate_policies(analysis.graph.platform(), analysis.package().platforms());
   std::string symbol_tag;
   Json upgrades = Json::object();
-  std::vector<resolve::PolicyViolation> unavoidable;
-  bool better = true;
+  std::vector<resolve::PolicyViolation> violations;
+  bool is_more_compatible = true;
   for (const policy::Policy& policy : policies) {
-    unavoidable = resolve::find_policy_violations(survey.graph, policy, check_isa);
-    if (symbol_tag.empty() && !survey.is_for_another_platform() &&
-        std::ranges::none_of(unavoidable, [](const auto& it) { return it.violation.kind == Kind::version; }))
+    violations = resolve::find_policy_violations(analysis.graph, policy, check_isa);
+    if (symbol_tag.empty() && !analysis.is_for_another_platform() &&
+        std::ranges::none_of(violations, [](const auto& found) { return found.violation.kind == Kind::version; }))
       symbol_tag = policy.tag;
-    better = better && policy.tag != survey.tag();
-    if (!better) continue;
-    for (const auto& [name, path] : external_to(policy, survey))
+    is_more_compatible = is_more_compatible && policy.tag != analysis.tag();
+    if (!is_more_compatible) continue;
+    for (const auto& [name, path] : external_libraries(policy, analysis))
       upgrades[policy.tag]["libs_to_eliminate"].push_back(name);
-    for (const resolve::PolicyViolation& violation : unavoidable) {
+    for (const resolve::PolicyViolation& violation : violations) {
       for (const std::string& symbol :
            violation.violation.kind == Kind::symbol ? violation.violation.symbols : Strings{}) {
         Json& list = upgrades[policy.tag]["blacklisted_symbols"][violation.violation.library];
@@ -119,20 +119,21 @@ void print_auditwheel_show(Session& session, const Survey& survey) {
   }
   const auto any = [&](Kind kind, std::string_view text) {
     return std::ranges::any_of(
-        unavoidable, [&](const auto& it) { return it.violation.kind == kind && has(it.violation.what, text); });
+        violations, [&](const auto& found) { return found.violation.kind == kind && has(found.violation.what, text); });
   };
-  print_json(session.console,
-             {{"version", kJsonVersion},
-              {"wheel", base_name(survey.package().path)},
-              {"pure", false},
-              {"overall_tag", survey.tag()},
-              {"sym_tag", symbol_tag.empty() ? "linux_" + survey.graph.platform().arch : symbol_tag},
-              {"pyfpe", any(Kind::python, "PyFPE_")},
-              {"ucs2", any(Kind::python, "UCS2_")},
-              {"unsupported_isa", any(Kind::isa, "")},
-              {"versioned_symbols", versioned_symbols(survey)},
-              {"external_libs", policies.empty() ? Json::object() : Json(external_to(policies.front(), survey))},
-              {"policy_upgrades", upgrades}});
+  print_json(
+      session.console,
+      {{"version", kJsonVersion},
+       {"wheel", base_name(analysis.package().path)},
+       {"pure", false},
+       {"overall_tag", analysis.tag()},
+       {"sym_tag", symbol_tag.empty() ? "linux_" + analysis.graph.platform().arch : symbol_tag},
+       {"pyfpe", any(Kind::python, "PyFPE_")},
+       {"ucs2", any(Kind::python, "UCS2_")},
+       {"unsupported_isa", any(Kind::isa, "")},
+       {"versioned_symbols", versioned_symbols(analysis)},
+       {"external_libs", policies.empty() ? Json::object() : Json(external_libraries(policies.front(), analysis))},
+       {"policy_upgrades", upgrades}});
 }
 
 int run_lddtree(Session& session) {

@@ -15,11 +15,11 @@ plan::Plan make_plan(Session& session, const tree::Tree& wheel) {
   const Options& options = session.options;
   plan::EditSteps steps = edit_steps(options);
   const plan::Context context = session.context();
-  bundle::Options asked = options.bundle;
-  asked.force = options.edits.force;
-  asked.missing_ok = options.edits.missing_ok;
+  bundle::Options bundle_options = options.bundle;
+  bundle_options.force = options.edits.force;
+  bundle_options.missing_ok = options.edits.missing_ok;
   if (wheel.has_elf() || !options.allow_pure || !wheel.package().foreign_kind().empty())
-    return bundle::plan_bundle(wheel, steps, asked, context);
+    return bundle::plan_bundle(wheel, steps, bundle_options, context);
   // One command serves all of a project's wheels, so the pure ones take only the edits that suit them.
   for (plan::Edits& step : steps) step = step.for_pure_wheel();
   const plan::Plan edited = plan::plan_edit(wheel, steps, context);

@@ -19,7 +19,7 @@ struct Command {
   std::string summary;
   std::string input_kind;  ///< for the usage line
   Inputs inputs;
-  bool takes_directories = false;
+  bool accepts_directories = false;
   Strings formats;
   Strings examples;
   void (*add_flags)(CLI::App&, Options&);

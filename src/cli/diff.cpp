@@ -93,8 +93,9 @@ Difference::Difference(const size::WheelSummary& before, const size::WheelSummar
              {"bundled_libraries", "Bundled library", size::compare(before.bundled, after.bundled)},
              {"debug_information", "Symbols and debug information", compare_parts(before.debug, after.debug)},
              {"members", "Member", size::compare(before.members, after.members)}} {
-  const auto add_list = [&](const std::string& key, const std::string& title, const Strings& was, const Strings& is) {
-    lists.push_back({key, title, size::missing_from(is, was), size::missing_from(was, is)});
+  const auto add_list = [&](const std::string& key, const std::string& title, const Strings& old_items,
+                            const Strings& new_items) {
+    lists.push_back({key, title, size::missing_from(new_items, old_items), size::missing_from(old_items, new_items)});
   };
   add_list("requirements", "Requirements", before.requirements, after.requirements);
   add_list("tags", "Tags", before.tags, after.tags);
@@ -120,8 +121,8 @@ void print_text(Console& console, const Difference& difference, bool all) {
   }
   for (const ListChange& list : difference.lists) {
     if (!list.removed.empty() || !list.added.empty()) console.print({{list.title, Colour::bold}});
-    for (const std::string& it : list.removed) console.print({{"  - " + it, Colour::red}});
-    for (const std::string& it : list.added) console.print({{"  + " + it, Colour::green}});
+    for (const std::string& item : list.removed) console.print({{"  - " + item, Colour::red}});
+    for (const std::string& item : list.added) console.print({{"  + " + item, Colour::green}});
   }
 }
 
@@ -145,8 +146,8 @@ void print_markdown(Console& console, const Difference& difference, bool all) {
     if (list.removed.empty() && list.added.empty()) continue;
     console.print("");
     console.print(fmt::format("**{}**", list.title));
-    for (const std::string& it : list.removed) console.print("- was " + code_span(it));
-    for (const std::string& it : list.added) console.print("- now " + code_span(it));
+    for (const std::string& item : list.removed) console.print("- was " + code_span(item));
+    for (const std::string& item : list.added) console.print("- now " + code_span(item));
   }
 }
 
@@ -182,8 +183,8 @@ std::vector<LossRow> rows_of(const release::Losses& losses, bool all) {
   std::vector<LossRow> rows;
   for (const std::string& kind : release::loss_kinds()) {
     std::map<std::pair<std::string, std::string>, Strings> wheels;
-    for (const release::Loss& it : losses) {
-      if (it.kind == kind) add_once(wheels[{it.name, it.detail}], it.wheel);
+    for (const release::Loss& loss : losses) {
+      if (loss.kind == kind) add_once(wheels[{loss.name, loss.detail}], loss.wheel);
     }
     const std::size_t shown = all ? wheels.size() : std::min(wheels.size(), kMostDiffRows);
     auto it = wheels.begin();
@@ -277,23 +278,23 @@ class Comparer {
   explicit Comparer(Session& session) : session_(session), options_(session.options) {}
 
   void run() {
-    const auto olds = releases_in(options_.inputs[0]);
-    const auto news = releases_in(options_.inputs[1]);
+    const auto old_releases = releases_in(options_.inputs[0]);
+    const auto new_releases = releases_in(options_.inputs[1]);
     if (!has_directories()) {
       // Two wheels are compared whatever their names and tags.
-      extend(losses, release::pair_wheels(olds.begin()->second, news.begin()->second).losses);
+      extend(losses, release::pair_wheels(old_releases.begin()->second, new_releases.begin()->second).losses);
       return compare(options_.inputs[0], options_.inputs[1]);
     }
-    for (const auto& [name, before] : olds) {
-      const auto after = news.find(name);
-      if (after == news.end()) {
+    for (const auto& [name, before] : old_releases) {
+      const auto after = new_releases.find(name);
+      if (after == new_releases.end()) {
         losses.push_back({"distribution", name, "", base_name(before.front().path)});
         continue;
       }
-      const release::WheelPairs succession = release::pair_wheels(before, after->second);
-      extend(losses, succession.losses);
-      for (const auto& [old, next] : succession.pairs) compare(before[old].path, after->second[next].path);
-      read_.clear();
+      const release::WheelPairs paired = release::pair_wheels(before, after->second);
+      extend(losses, paired.losses);
+      for (const auto& [old, next] : paired.pairs) compare(before[old].path, after->second[next].path);
+      loaded_.clear();
     }
   }
 
@@ -303,38 +304,38 @@ class Comparer {
   release::Losses losses;
 
  private:
-  struct Read {
+  struct LoadedWheel {
     WheelSummary summary;
-    std::optional<release::WheelContents> offer;
+    std::optional<release::WheelContents> contents;
   };
 
-  const Read& read(const std::string& path) {
-    if (const auto known = read_.find(path); known != read_.end()) return known->second;
+  const LoadedWheel& read(const std::string& path) {
+    if (const auto known = loaded_.find(path); known != loaded_.end()) return known->second;
     const OpenFilePtr file = OpenFile::open(path);
     const auto summarise = [&] {
       const tree::PackedTree wheel = tree::read_wheel(file, session_.workers);
       const auto devices = resolve::read_device_files(wheel.tree.files(), session_.workers);
-      Read result{WheelSummary(wheel, devices, session_.catalogue, session_.workers), std::nullopt};
-      if (options_.fail_on_loss) result.offer.emplace(wheel.tree, devices, session_.catalogue, session_.workers);
+      LoadedWheel result{WheelSummary(wheel, devices, session_.catalogue, session_.workers), std::nullopt};
+      if (options_.fail_on_loss) result.contents.emplace(wheel.tree, devices, session_.catalogue, session_.workers);
       return result;
     };
-    return read_.emplace(path, with_context(path, summarise)).first->second;
+    return loaded_.emplace(path, with_context(path, summarise)).first->second;
   }
 
   void compare(const std::string& old_path, const std::string& new_path) {
     std::optional<std::uint64_t> allowed;
     if (!options_.max_growth.empty()) allowed = allowed_growth(options_.max_growth, OpenFile::open(old_path)->size());
-    const Read& before = read(old_path);
-    const Read& after = read(new_path);
+    const LoadedWheel& before = read(old_path);
+    const LoadedWheel& after = read(new_path);
     Difference difference(before.summary, after.summary);
     const bool is_within_growth = !allowed || std::cmp_less_equal(difference.total.growth(), *allowed);
     comparisons.push_back({{old_path, new_path}, std::move(difference), is_within_growth});
-    if (before.offer && after.offer) extend(losses, release::find_losses(*before.offer, *after.offer));
+    if (before.contents && after.contents) extend(losses, release::find_losses(*before.contents, *after.contents));
   }
 
   Session& session_;
   const Options& options_;
-  std::map<std::string, Read> read_;
+  std::map<std::string, LoadedWheel> loaded_;
 };
 
 void validate_allowances(const Strings& allowances) {

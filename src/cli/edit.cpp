@@ -28,7 +28,7 @@ class Editor {
       : session_(session),
         options_(session.options),
         editing_(editing),
-        root_(session.host.machine().root),
+        root_(session.system_libraries.machine().root),
         settings_(write_settings(options_)),
         outputs_(options_.inputs, options_) {}
 
@@ -96,10 +96,10 @@ class Editor {
 
   Outcome edit_wheel(const OpenFilePtr& file, Transaction& transaction) {
     Outcome outcome;
-    const bool drops_needs =
+    const bool removes_needed =
         std::ranges::any_of(editing_.steps, [](const plan::Edits& step) { return !step.remove_needed.empty(); });
     const tree::PackedTree input = tree::read_wheel(
-        file, session_.workers, {.trust_record = options_.trusts_record(), .hash_largest = drops_needs});
+        file, session_.workers, {.trust_record = options_.trusts_record(), .hash_largest = removes_needed});
     print_all(input.tree, outcome);
     if (only_prints()) return outcome;
     extend(session_.findings, write::review_input(input));
@@ -140,8 +140,8 @@ class Editor {
     if (contains(options_.prints, "interpreter") && !bare.elf_info()->linkage.interpreter)
       throw refusal_error("it has no interpreter");
     // Scripts set a path wherever printing it succeeds.
-    const bool asks_of_linkage = contains(options_.prints, "rpath") || contains(options_.prints, "needed");
-    if (asks_of_linkage && !bare.elf_info()->dynamic && !elf::is_debug_file(bare.content(), *bare.elf_info()))
+    const bool prints_linkage = contains(options_.prints, "rpath") || contains(options_.prints, "needed");
+    if (prints_linkage && !bare.elf_info()->dynamic && !elf::is_debug_file(bare.content(), *bare.elf_info()))
       throw refusal_error("it is not dynamically linked");
     print(bare, "", outcome);
     if (only_prints()) return outcome;
@@ -213,11 +213,11 @@ Json savings_as_json(const slim::Slimmed& slimmed) {
 
 int run_slim(Session& session) {
   const Options& options = session.options;
-  slim::Options asked{options.edits, options.drop};
-  asked.edits.strip = true;
-  if (!options.profile.empty()) asked.profile = record::read_profile(options.profile);
+  slim::Options slim_options{options.edits, options.drop};
+  slim_options.edits.strip = true;
+  if (!options.profile.empty()) slim_options.profile = record::read_profile(options.profile);
   const auto plan = [&](const tree::Tree& input, Outcome& outcome) {
-    const slim::Slimmed slimmed = slim::plan_slim(input, asked, session.context());
+    const slim::Slimmed slimmed = slim::plan_slim(input, slim_options, session.context());
     for (const auto& [name, why] : slimmed.kept)
       session.console.detail(fmt::format("kept {}, though it was not called: {}", name, why));
     outcome.report = savings_as_text(slimmed);
@@ -225,7 +225,8 @@ int run_slim(Session& session) {
     return slimmed.plan;
   };
   const bool drops_bytecode = options.drop.contains(slim::Kind::bytecode);
-  return Editor(session, {{asked.edits}, plan, drops_bytecode ? tree::Bytecode::list : tree::Bytecode::skip}).run();
+  return Editor(session, {{slim_options.edits}, plan, drops_bytecode ? tree::Bytecode::list : tree::Bytecode::skip})
+      .run();
 }
 
 }  // namespace wheelfix::cli

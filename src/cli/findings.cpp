@@ -7,26 +7,26 @@ namespace wheelfix::cli {
 namespace {
 
 /// The findings of one rule, severity and cause.
-using SameCause = std::vector<const Finding*>;
+using FindingGroup = std::vector<const Finding*>;
 
 /// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
-std::string annotation(const std::string& title_text, Severity severity, Strings lines, const Hints& hint) {
+std::string annotation(const std::string& title_text, Severity severity, Strings lines, const Hints& hints) {
   const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
   const std::string title = replace_all(replace_all(data(title_text), ":", "%3A"), ",", "%2C");
-  for (const std::string& action : hint.actions) lines.push_back("hint: " + action);
+  for (const std::string& action : hints.actions) lines.push_back("hint: " + action);
   for (std::string& line : lines) line = data(line);
   return fmt::format("::{} title={}::{}\n", severity == Severity::note ? "notice" : name_of(severity), title,
                      join(lines, "%0A"));
 }
 
-std::vector<SameCause> by_cause(const Findings& findings) {
-  std::vector<SameCause> groups;
-  std::map<std::tuple<Rule, Severity, std::string_view>, std::size_t> places;
+std::vector<FindingGroup> group_by_cause(const Findings& findings) {
+  std::vector<FindingGroup> groups;
+  std::map<std::tuple<Rule, Severity, std::string_view>, std::size_t> group_indexes;
   for (const Finding& finding : findings) {
-    const auto [place, inserted] =
-        places.try_emplace({finding.rule, finding.severity, finding.cause_or_message()}, groups.size());
+    const auto [entry, inserted] =
+        group_indexes.try_emplace({finding.rule, finding.severity, finding.cause_or_message()}, groups.size());
     if (inserted) groups.emplace_back();
-    groups[place->second].push_back(&finding);
+    groups[entry->second].push_back(&finding);
   }
   return groups;
 }
@@ -47,7 +47,7 @@ Line first_line_of(const Finding& finding) {
 }
 
 /// What the rest of a group adds to its first finding.
-std::string the_rest(const SameCause& group) {
+std::string describe_other_findings(const FindingGroup& group) {
   std::set<std::string> files;
   Strings libraries;
   for (const Finding* finding : group) {
@@ -66,7 +66,7 @@ std::string the_rest(const SameCause& group) {
 std::vector<Line> format_findings(Findings findings, bool show_all) {
   constexpr std::size_t kMostWarnings = 3;
   if (!show_all) std::erase_if(findings, [](const Finding& finding) { return finding.is_verbose; });
-  const std::vector<SameCause> groups = by_cause(findings);
+  const std::vector<FindingGroup> groups = group_by_cause(findings);
   std::vector<Line> lines;
   std::size_t in_run = 0;
   for (std::size_t i = 0; i < groups.size(); ++i) {
@@ -75,8 +75,9 @@ std::vector<Line> format_findings(Findings findings, bool show_all) {
     const bool run_ends = next == nullptr || next->rule != first.rule || next->severity != first.severity;
     const bool is_limited = !show_all && first.severity != Severity::error;
     if (++in_run <= kMostWarnings || !is_limited) {
-      for (const Finding* finding : show_all ? groups[i] : SameCause{&first}) lines.push_back(first_line_of(*finding));
-      if (const std::string rest = the_rest(groups[i]); !show_all && !rest.empty())
+      for (const Finding* finding : show_all ? groups[i] : FindingGroup{&first})
+        lines.push_back(first_line_of(*finding));
+      if (const std::string rest = describe_other_findings(groups[i]); !show_all && !rest.empty())
         lines.push_back({{rest, Colour::dim}});
       // Consecutive findings that have the same explanation share it.
       const bool is_last = run_ends || (is_limited && in_run == kMostWarnings);
@@ -94,17 +95,17 @@ std::vector<Line> format_findings(Findings findings, bool show_all) {
 
 }  // namespace
 
-check::Options check_options(const Options& options) {
-  check::Options gate{.plat = options.bundle.plat,
-                      .exclude = options.bundle.exclude,
-                      .gpus = gpu::parse_archs(options.gpu_archs),
-                      .ignore = options.bundle.ignore,
-                      .disable_isa_check = options.bundle.disable_isa_check,
-                      .preloaded = options.bundle.preloaded,
-                      .driver = options.driver};
-  if (!options.max_size.empty()) gate.max_size = parse_size(options.max_size);
-  check::validate(gate);
-  return gate;
+check::Options make_check_options(const Options& options) {
+  check::Options check_options{.plat = options.bundle.plat,
+                               .exclude = options.bundle.exclude,
+                               .gpus = gpu::parse_archs(options.gpu_archs),
+                               .ignore = options.bundle.ignore,
+                               .disable_isa_check = options.bundle.disable_isa_check,
+                               .preloaded = options.bundle.preloaded,
+                               .driver = options.driver};
+  if (!options.max_size.empty()) check_options.max_size = parse_size(options.max_size);
+  check::validate(check_options);
+  return check_options;
 }
 
 bool passes(const Findings& findings, bool strict) {
@@ -120,7 +121,7 @@ std::string count_findings(const Findings& findings) {
 
 std::string count_causes(const Findings& findings) {
   std::vector<Severity> severities;
-  for (const SameCause& cause : by_cause(findings)) severities.push_back(cause.front()->severity);
+  for (const FindingGroup& cause : group_by_cause(findings)) severities.push_back(cause.front()->severity);
   return count_of(severities);
 }
 
@@ -134,30 +135,30 @@ void Annotations::add(const std::string& subject, const Findings& findings) {
 
 void Annotations::print(Console& console) const {
   constexpr std::size_t kMostShown = 10;
-  const auto subjects_of = [&](const SameCause& group) {
+  const auto subjects_of = [&](const FindingGroup& group) {
     Strings names;
     for (const Finding* finding : group)
       add_once(names, subjects_[static_cast<std::size_t>(finding - findings_.data())]);
     return names.size() == 1 ? names[0] : fmt::format("{} and {} more", names[0], names.size() - 1);
   };
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
-    std::vector<SameCause> groups = by_cause(findings_);
-    std::erase_if(groups, [&](const SameCause& cause) { return cause.front()->severity != severity; });
-    Strings left;
+    std::vector<FindingGroup> groups = group_by_cause(findings_);
+    std::erase_if(groups, [&](const FindingGroup& cause) { return cause.front()->severity != severity; });
+    Strings overflow;
     for (std::size_t i = 0; i < groups.size(); ++i) {
       const Finding& first = *groups[i].front();
       const std::string where = fmt::format("{} in {}", name_of(first.rule), subjects_of(groups[i]));
       Strings lines{(first.file.empty() ? "" : first.file + ": ") + check::demangle_names(first.message)};
       if (groups.size() > kMostShown && i + 1 >= kMostShown) {
-        left.push_back(where + ": " + lines[0]);
+        overflow.push_back(where + ": " + lines[0]);
         continue;
       }
-      if (const std::string rest = the_rest(groups[i]); !rest.empty()) lines.emplace_back(trim(rest));
+      if (const std::string rest = describe_other_findings(groups[i]); !rest.empty()) lines.emplace_back(trim(rest));
       for (const std::string& reason : first.notes) lines.push_back("note: " + for_display(reason));
       console.print_raw(annotation("wheelfix " + where, severity, lines, first.hints));
     }
-    if (!left.empty()) {
-      console.print_raw(annotation(fmt::format("wheelfix, {} more", left.size()), severity, left,
+    if (!overflow.empty()) {
+      console.print_raw(annotation(fmt::format("wheelfix, {} more", overflow.size()), severity, overflow,
                                    "run with `--format text` to see the hints for these"));
     }
   }

@@ -8,7 +8,7 @@
 namespace wheelfix::cli {
 
 /// Throws if one of them is wrong.
-check::Options check_options(const Options& options);
+check::Options make_check_options(const Options& options);
 
 bool passes(const Findings& findings, bool strict);
 /// "1 error, 2 warnings".

@@ -26,17 +26,17 @@ const CLI::Option* option_named(const std::string& word, const CLI::App& command
 }
 
 /// For a value that stands as a word of its own, and so may be the next argument.
-void require_not_swallowed(const std::string& key, const std::string& value, const CLI::App& command) {
+void require_not_next_argument(const std::string& key, const std::string& value, const CLI::App& command) {
   if (option_named(value, command) != nullptr)
     throw usage_error("`--{}` needs a value, and `{}` is an option", key, value).with_hint(kUnsetHint);
-  const bool takes_wheels = contains(Strings{"from", "link", "with", "output"}, key);
-  if (!takes_wheels && value.ends_with(".whl") && is_file(value))
+  const bool accepts_wheels = contains(Strings{"from", "link", "with", "output"}, key);
+  if (!accepts_wheels && value.ends_with(".whl") && is_file(value))
     throw usage_error("`--{}` needs a value, and `{}` is a wheel", key, value).with_hint(kUnsetHint);
 }
 
 }  // namespace
 
-void require_meaning(const std::string& key, const std::string& value) {
+void require_nonempty(const std::string& key, const std::string& value) {
   if (value.empty() && !contains(Strings{"set-rpath", "allowed-rpath-prefixes", "ldpaths", "lib-sdir", "cache"}, key))
     throw usage_error("`--{}` needs a value that is not empty", key);
 }
@@ -78,39 +78,39 @@ std::string expand_home(const std::string& path) {
   return home + path.substr(first.size());
 }
 
-Strings settle_values(const Strings& arguments, const CLI::App& command) {
-  Strings settled;
+Strings normalise_values(const Strings& arguments, const CLI::App& command) {
+  Strings normalised;
   auto next = arguments.begin();
   while (next != arguments.end() && *next != "--") {
     const std::string& word = *next++;
     const CLI::Option* option = option_named(word, command);
     if (option == nullptr) {
-      settled.push_back(word);
+      normalised.push_back(word);
       continue;
     }
     const std::string key = option->get_lnames().at(0);
     const std::size_t equals = word.find('=');
-    int wanted = option->get_expected_max() == 0 ? 0 : option->get_type_size_max();
+    int remaining = option->get_expected_max() == 0 ? 0 : option->get_type_size_max();
     const auto checked = [&](const std::string& value) {
-      require_meaning(key, value);
+      require_nonempty(key, value);
       return is_path(key, value) ? expand_home(value) : value;
     };
     if (equals == std::string::npos) {
-      settled.push_back(word);
+      normalised.push_back(word);
     } else if (const std::string value = checked(word.substr(equals + 1)); value.empty()) {
-      extend(settled, {word.substr(0, equals), ""});
-      --wanted;
+      extend(normalised, {word.substr(0, equals), ""});
+      --remaining;
     } else {
-      settled.push_back(word.substr(0, equals + 1) + value);
-      --wanted;
+      normalised.push_back(word.substr(0, equals + 1) + value);
+      --remaining;
     }
-    for (; wanted > 0 && next != arguments.end(); --wanted, ++next) {
-      require_not_swallowed(key, *next, command);
-      settled.push_back(checked(*next));
+    for (; remaining > 0 && next != arguments.end(); --remaining, ++next) {
+      require_not_next_argument(key, *next, command);
+      normalised.push_back(checked(*next));
     }
   }
-  settled.insert(settled.end(), next, arguments.end());
-  return settled;
+  normalised.insert(normalised.end(), next, arguments.end());
+  return normalised;
 }
 
 namespace {
@@ -132,17 +132,17 @@ class Group {
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
 
-  CLI::Option* text(const std::string& name, const std::string& kind, std::function<void(const std::string&)> take,
+  CLI::Option* text(const std::string& name, const std::string& kind, std::function<void(const std::string&)> store,
                     const std::string& help) {
     return list(
-               name, kind, [take = std::move(take)](const Strings& values) { take(values.back()); }, help)
+               name, kind, [store = std::move(store)](const Strings& values) { store(values.back()); }, help)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
 
   /// Repeatable. The values are taken as they are: CLI11 would read `[a,b]` as a list, and a glob may look like one.
-  CLI::Option* list(const std::string& name, const std::string& kind, std::function<void(const Strings&)> take,
+  CLI::Option* list(const std::string& name, const std::string& kind, std::function<void(const Strings&)> store,
                     const std::string& help) {
-    const auto callback = [take = std::move(take)](const Strings& values) { return take(values), true; };
+    const auto callback = [store = std::move(store)](const Strings& values) { return store(values), true; };
     return app_.add_option(name, callback, help)
         ->option_text(kind)
         ->group(heading_)
@@ -217,7 +217,7 @@ void add_preloaded_flag(Group& group, Options& options) {
 }
 
 /// What else there is where the wheel is installed.
-void add_surroundings(Group& group, Options& options) {
+void add_external_library_flags(Group& group, Options& options) {
   group.list("--with", "WHEEL|DIR", options.with,
              "What is installed alongside: a wheel, a directory of them, or an environment");
   add_preloaded_flag(group, options);
@@ -247,7 +247,7 @@ void add_size_flags(Group& group, plan::Edits& edits) {
       "Put +LABEL behind the wheel's version");
 }
 
-void add_edit_rights(Group& group, plan::Edits& edits) {
+void add_override_flags(Group& group, plan::Edits& edits) {
   group.flag("--force", edits.force, "Make these edits even if they break something");
   group.flag("--missing-ok", edits.missing_ok, "Only warn if a name matches nothing");
   group.flag("--modify-vendor", edits.modify_vendor, "Edit vendor libraries too");
@@ -299,7 +299,7 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line");
   group.list("--remove-requires", "GLOB", edits.remove_requires, "Remove Requires-Dist lines by name");
   group.list("--only", "GLOB", edits.only, "Edit only these members");
-  add_edit_rights(group, edits);
+  add_override_flags(group, edits);
 }
 
 void add_shared_flags(CLI::App& app, Options& options, const Strings& formats) {
@@ -317,14 +317,14 @@ void add_shared_flags(CLI::App& app, Options& options, const Strings& formats) {
   group.list("--catalogue", "FILE", options.catalogues, "Add to or override the built-in catalogue");
 }
 
-void add_flags_of_edit(CLI::App& app, Options& options) {
+void add_edit_command_flags(CLI::App& app, Options& options) {
   add_edit_flags(app, options.edits);
   add_print_flags(app, options);
   add_output_flags(app, options, "Write copies here, and leave the inputs alone");
   Group(app, "Output").value("--output", "FILE", options.output, "Write the one input's result here");
 }
 
-void add_flags_of_bundle(CLI::App& app, Options& options) {
+void add_bundle_command_flags(CLI::App& app, Options& options) {
   bundle::Options& bundle = options.bundle;
   Group libraries(app, "Libraries");
   libraries.list("--from", "DIR|WHEEL", bundle.from, "Look for libraries here first");
@@ -351,17 +351,17 @@ void add_flags_of_bundle(CLI::App& app, Options& options) {
   add_isa_flag(tags, options);
   tags.flag("--allow-pure-python-wheel", options.allow_pure, "Copy a wheel that has no ELF files");
 
-  Group judging(app, "Judging");
-  add_preloaded_flag(judging, options);
-  add_ignore_flag(judging, options);
+  Group checks(app, "Judging");
+  add_preloaded_flag(checks, options);
+  add_ignore_flag(checks, options);
 
   add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
   add_edit_flags(app, options.edits);
 }
 
-void add_flags_of_check(CLI::App& app, Options& options) {
+void add_check_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Judging");
-  add_surroundings(group, options);
+  add_external_library_flags(group, options);
   add_isa_flag(group, options);
   group.flag("--together", options.together, "Judge the wheels, or directories of them, as one installation");
   group.value("--plat", "TAG", options.bundle.plat, "A tag that must be true too");
@@ -373,7 +373,7 @@ void add_flags_of_check(CLI::App& app, Options& options) {
   group.flag("--strict", options.strict, "Fail on warnings too");
 }
 
-void add_flags_of_doctor(CLI::App& app, Options& options) {
+void add_doctor_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Judging");
   add_root_flag(group, options);
   group.text(
@@ -388,11 +388,11 @@ void add_flags_of_doctor(CLI::App& app, Options& options) {
   group.flag("--strict", options.strict, "Fail on warnings too");
 }
 
-void add_flags_of_record(CLI::App& app, Options& options) {
+void add_record_command_flags(CLI::App& app, Options& options) {
   Group(app, "Output").value("--profile", "FILE", options.profile, "Add to this file (default: wheelfix-profile.json)");
 }
 
-void add_flags_of_slim(CLI::App& app, Options& options) {
+void add_slim_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Slimming");
   group.value("--profile", "FILE", options.profile, "Stub the large libraries that these runs never called");
   group.list(
@@ -406,11 +406,11 @@ void add_flags_of_slim(CLI::App& app, Options& options) {
   add_root_flag(group, options);
   Group edits(app, "Edits");
   add_size_flags(edits, options.edits);
-  add_edit_rights(edits, options.edits);
+  add_override_flags(edits, options.edits);
   add_output_flags(app, options, "Write a wheel's copy here, and leave the wheel alone");
 }
 
-void add_flags_of_variants(CLI::App& app, Options& options) {
+void add_variants_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Variants");
   group.list("--gpu-arch", "LIST", options.gpu_archs,
              "The GPUs to make them for (default: all that have machine code)");
@@ -418,9 +418,9 @@ void add_flags_of_variants(CLI::App& app, Options& options) {
   add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
 }
 
-void add_flags_of_show(CLI::App& app, Options& options) {
+void add_show_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Judging");
-  add_surroundings(group, options);
+  add_external_library_flags(group, options);
   add_isa_flag(group, options);
   add_ldpaths(group, options);
   add_root_flag(group, options);
@@ -428,23 +428,23 @@ void add_flags_of_show(CLI::App& app, Options& options) {
   group.flag("--allow-pure-python-wheel", options.allow_pure, "Accept a wheel that has no ELF files");
 }
 
-void add_flags_of_diff(CLI::App& app, Options& options) {
+void add_diff_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Judging");
   group.value("--max-growth", "SIZE|N%", options.max_growth, "Fail if the wheel grew by more");
   group.flag("--fail-on-loss", options.fail_on_loss, "Fail if NEW serves less than OLD");
   group.list("--allow-loss", "KIND[:GLOB]", options.allow_loss, "A loss that is meant, such as python:3.9");
 }
 
-void add_flags_of_tree(CLI::App& app, Options& options) {
+void add_tree_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Judging");
-  add_surroundings(group, options);
+  add_external_library_flags(group, options);
   add_ldpaths(group, options);
   add_root_flag(group, options);
   group.value("--why", "GLOB", options.why, "Show only what refers to this library or file");
   group.flag("--dot", options.dot, "Print a Graphviz graph");
 }
 
-void add_flags_of_lddtree(CLI::App& app, Options& options) {
+void add_lddtree_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Judging");
   add_ldpaths(group, options);
 }

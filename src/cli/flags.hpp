@@ -12,10 +12,10 @@ namespace wheelfix::cli {
 
 /// Looks at each option's values before CLI11 does, which would take the word after `--name=` for its value.
 /// `arguments` are those after the command's name. Returns them as CLI11 should see them.
-Strings settle_values(const Strings& arguments, const CLI::App& command);
+Strings normalise_values(const Strings& arguments, const CLI::App& command);
 
 /// Throws if the value is empty and that means nothing for the option. `key` is its long name, without dashes.
-void require_meaning(const std::string& key, const std::string& value);
+void require_nonempty(const std::string& key, const std::string& value);
 
 /// Whether the value is a path of this machine.
 bool is_path(const std::string& key, const std::string& value);
@@ -29,16 +29,16 @@ std::string expand_home(const std::string& path);
 void add_edit_flags(CLI::App& app, plan::Edits& edits);
 void add_shared_flags(CLI::App& app, Options& options, const Strings& formats);
 
-void add_flags_of_edit(CLI::App& app, Options& options);
-void add_flags_of_bundle(CLI::App& app, Options& options);
-void add_flags_of_check(CLI::App& app, Options& options);
-void add_flags_of_doctor(CLI::App& app, Options& options);
-void add_flags_of_record(CLI::App& app, Options& options);
-void add_flags_of_slim(CLI::App& app, Options& options);
-void add_flags_of_variants(CLI::App& app, Options& options);
-void add_flags_of_show(CLI::App& app, Options& options);
-void add_flags_of_diff(CLI::App& app, Options& options);
-void add_flags_of_tree(CLI::App& app, Options& options);
-void add_flags_of_lddtree(CLI::App& app, Options& options);
+void add_edit_command_flags(CLI::App& app, Options& options);
+void add_bundle_command_flags(CLI::App& app, Options& options);
+void add_check_command_flags(CLI::App& app, Options& options);
+void add_doctor_command_flags(CLI::App& app, Options& options);
+void add_record_command_flags(CLI::App& app, Options& options);
+void add_slim_command_flags(CLI::App& app, Options& options);
+void add_variants_command_flags(CLI::App& app, Options& options);
+void add_show_command_flags(CLI::App& app, Options& options);
+void add_diff_command_flags(CLI::App& app, Options& options);
+void add_tree_command_flags(CLI::App& app, Options& options);
+void add_lddtree_command_flags(CLI::App& app, Options& options);
 
 }  // namespace wheelfix::cli

@@ -10,24 +10,26 @@
 
 namespace wheelfix::cli {
 
-Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& other_packages, const check::Options& options,
-               const gpu::Catalogue& catalogue, resolve::SystemLibraries& host, Workers& workers)
+WheelAnalysis::WheelAnalysis(tree::PackedTree wheel, const std::vector<tree::Tree>& other_packages,
+                             const check::Options& options, const gpu::Catalogue& catalogue,
+                             resolve::SystemLibraries& system_libraries, Workers& workers)
     : input(std::move(wheel)),
-      outside{.catalogue = catalogue,
-              .platform = resolve::platform_of(input.tree),
-              .excluded = options.exclude,
-              .preloaded = options.preloaded},
-      installation(resolve::install(input.tree, other_packages, outside.platform.arch, catalogue)) {
+      external{.catalogue = catalogue,
+               .platform = resolve::platform_of(input.tree),
+               .excluded = options.exclude,
+               .preloaded = options.preloaded},
+      installation(resolve::install(input.tree, other_packages, external.platform.arch, catalogue)) {
   tree::require_linux(input.tree);
   workers.progress().begin("judge");
-  graph = resolve::load_on_clean_system(installation, outside, workers, &host);
+  graph = resolve::load_on_clean_system(installation, external, workers, &system_libraries);
   if (!is_for_another_platform())
     verdict = resolve::evaluate_tag(graph, package().platforms(), !options.disable_isa_check);
   std::set<std::pair<std::string, std::string>> seen;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     const resolve::Dependency& dependency = *edge.dependency;
-    const bool ours = dependency.by->is_own() || dependency.by->origin == resolve::Origin::build_machine;
-    if (!ours || (dependency.need != resolve::Need::needed && !edge.has_target())) return;
+    const bool is_in_wheel_or_bundled =
+        dependency.by->is_own() || dependency.by->origin == resolve::Origin::build_machine;
+    if (!is_in_wheel_or_bundled || (dependency.need != resolve::Need::needed && !edge.has_target())) return;
     NeededLibrary& library = libraries[dependency.name];
     // Of the ways in which different roots fare, the worst counts.
     if (library.needed_by.empty() || edge.kind() > library.kind) {
@@ -38,15 +40,15 @@ Survey::Survey(tree::PackedTree wheel, const std::vector<tree::Tree>& other_pack
   });
 }
 
-bool Survey::is_for_another_platform() const {
+bool WheelAnalysis::is_for_another_platform() const {
   const auto belongs = [&](const resolve::LibraryPtr& library) {
-    return resolve::belongs(*library->file, outside.platform);
+    return resolve::belongs(*library->file, external.platform);
   };
   const auto is_loadable = [](const resolve::LibraryPtr& library) { return library->file->looks_loadable(); };
   return std::ranges::any_of(installation.own(), is_loadable) && std::ranges::none_of(installation.own(), belongs);
 }
 
-Strings Survey::lacking() const {
+Strings WheelAnalysis::missing_libraries() const {
   Strings names;
   for (const auto& [name, library] : libraries) {
     if (library.kind >= resolve::DependencyKind::vendor) names.push_back(name);
@@ -54,15 +56,15 @@ Strings Survey::lacking() const {
   return names;
 }
 
-Survey survey_wheel(Session& session, const std::string& path) {
+WheelAnalysis analyse_wheel(Session& session, const std::string& path) {
   tree::PackedTree wheel = tree::read_wheel(OpenFile::open(path), session.workers, {.collect_mentions = true});
   const std::vector<tree::Tree> other_packages = session.other_packages_for(wheel.tree);
-  return {std::move(wheel),  other_packages, check_options(session.options),
-          session.catalogue, session.host,   session.workers};
+  return {std::move(wheel),  other_packages,           make_check_options(session.options),
+          session.catalogue, session.system_libraries, session.workers};
 }
 
 std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path) {
-  const Sysroot& root = session.host.machine().root;
+  const Sysroot& root = session.system_libraries.machine().root;
   if (!root.is_ours() && !root.is_directory(path)) throw input_error("the image has no directory `{}`", path);
   if (root.is_directory(path))
     return tree::read_directory(root.is_ours() ? path : root.absolute(path), root, session.workers, session.findings);
@@ -71,9 +73,9 @@ std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string&
 }
 
 resolve::Graph load_from_disk(Session& session, const tree::Tree& tree) {
-  const resolve::ExternalLibraries outside{session.catalogue, resolve::platform_of(tree),
-                                           session.options.bundle.exclude};
-  return resolve::load_on_this_system(resolve::Installation(tree), outside, session.host);
+  const resolve::ExternalLibraries external{session.catalogue, resolve::platform_of(tree),
+                                            session.options.bundle.exclude};
+  return resolve::load_on_this_system(resolve::Installation(tree), external, session.system_libraries);
 }
 
 }  // namespace wheelfix::cli

@@ -68,15 +68,15 @@ Json to_json(const std::string& input, const Outcome& outcome, const Findings& f
 /// In a dry run these are the result. Otherwise they are for `-v`.
 void list_changes(Session& session, const Outcome& outcome) {
   const bool are_result = session.options.dry_run && !session.options.json() && outcome.report.empty();
-  const auto tell = [&](const std::string& line) {
+  const auto print_line = [&](const std::string& line) {
     are_result ? session.console.print(line) : session.console.detail(line);
   };
   for (const plan::Decision& decision : outcome.decisions) {
     const std::string place = decision.place.empty() ? "" : " -> " + decision.place;
-    tell(fmt::format("{:<13}{}{} ({})", name_of(decision.kind), decision.library, place, decision.reason));
+    print_line(fmt::format("{:<13}{}{} ({})", name_of(decision.kind), decision.library, place, decision.reason));
   }
   for (const plan::Change& change : outcome.changes) {
-    tell(fmt::format("{:<13}{}", name_of(change.action), change.name));
+    print_line(fmt::format("{:<13}{}", name_of(change.action), change.name));
     Strings transforms;
     for (const plan::Transform transform : change.transforms) transforms.emplace_back(name_of(transform));
     const std::string source = change.source.empty() ? "" : " from " + change.source;
@@ -117,8 +117,8 @@ std::string summary_of(const std::string& input, const Outcome& outcome, bool dr
 }
 
 void summarise_slimming(Console& console, const Outcome& outcome) {
-  const bool told_already = outcome.written == outcome.installed;
-  if (outcome.installed < outcome.installed_before && !told_already) {
+  const bool already_reported = outcome.written == outcome.installed;
+  if (outcome.installed < outcome.installed_before && !already_reported) {
     console.summary(fmt::format("  installed size: {}, was {}", format_size(outcome.installed),
                                 format_size(outcome.installed_before)));
   }

@@ -53,9 +53,9 @@ const std::map<std::string, std::size_t>& known_options() {
 }
 
 /// A command line. As with patchelf, whatever is no option is a file.
-class Call {
+class PatchelfArguments {
  public:
-  explicit Call(const Strings& arguments) {
+  explicit PatchelfArguments(const Strings& arguments) {
     for (auto next = arguments.begin(); next != arguments.end();) {
       const std::string& word = *next++;
       const auto option = known_options().find(word);
@@ -73,7 +73,7 @@ class Call {
 
   [[nodiscard]] bool has(const std::string& option) const { return values_.contains(option); }
   [[nodiscard]] bool has_any(const Strings& options) const {
-    return std::ranges::any_of(options, [this](const std::string& it) { return has(it); });
+    return std::ranges::any_of(options, [this](const std::string& option) { return has(option); });
   }
   [[nodiscard]] Strings all(const std::string& option) const { return has(option) ? values_.at(option) : Strings{}; }
   [[nodiscard]] std::string last(const std::string& option) const {
@@ -87,71 +87,73 @@ class Call {
 };
 
 /// Unlike our own `--shrink-rpath`, this looks only at the file's direct needs.
-std::string shrunk(const Call& call, const tree::Tree& bare) {
-  resolve::SystemLibraries host{System{}};
-  const plan::Shrinking how{call.last("--allowed-rpath-prefixes"), false};
-  return join(plan::shrunk_path(bare.files().front(), how, resolve::Installation(bare), gpu::Catalogue(), host), ":");
+std::string shrunk_rpath(const PatchelfArguments& args, const tree::Tree& bare) {
+  resolve::SystemLibraries system_libraries{System{}};
+  const plan::Shrinking shrinking{args.last("--allowed-rpath-prefixes"), false};
+  return join(plan::shrunk_path(bare.files().front(), shrinking, resolve::Installation(bare), gpu::Catalogue(),
+                                system_libraries),
+              ":");
 }
 
 /// Of several, only one is done: the first of shrink, remove, set and add.
-void change_path(const Call& call, const tree::Tree& bare, elf::Linkage& linkage) {
-  if (!call.has_any({"--shrink-rpath", "--remove-rpath", "--set-rpath", "--add-rpath"})) return;
+void change_path(const PatchelfArguments& args, const tree::Tree& bare, elf::Linkage& linkage) {
+  if (!args.has_any({"--shrink-rpath", "--remove-rpath", "--set-rpath", "--add-rpath"})) return;
   const std::string old = linkage.search_path();
   const bool had_path = linkage.rpath || linkage.runpath;
   linkage.rpath.reset();
   linkage.runpath.reset();
-  std::string path = call.last("--set-rpath");
-  if (call.has("--shrink-rpath")) {
-    path = shrunk(call, bare);
-  } else if (call.has("--remove-rpath")) {
+  std::string path = args.last("--set-rpath");
+  if (args.has("--shrink-rpath")) {
+    path = shrunk_rpath(args, bare);
+  } else if (args.has("--remove-rpath")) {
     return;
-  } else if (call.has("--add-rpath")) {
-    path = old + (old.empty() ? "" : ":") + call.last("--add-rpath");
+  } else if (args.has("--add-rpath")) {
+    path = old + (old.empty() ? "" : ":") + args.last("--add-rpath");
   }
-  if (had_path || !path.empty()) (call.has("--force-rpath") ? linkage.rpath : linkage.runpath) = path;
+  if (had_path || !path.empty()) (args.has("--force-rpath") ? linkage.rpath : linkage.runpath) = path;
 }
 
-void change_needed(const Call& call, elf::Changes& changes) {
+void change_needed(const PatchelfArguments& args, elf::Changes& changes) {
   Strings& needed = changes.linkage.needed;
-  std::erase_if(needed, [&](const std::string& it) { return contains(call.all("--remove-needed"), it); });
-  const Strings pairs = call.all("--replace-needed");
+  std::erase_if(needed, [&](const std::string& name) { return contains(args.all("--remove-needed"), name); });
+  const Strings pairs = args.all("--replace-needed");
   for (std::size_t i = 0; i < pairs.size(); i += 2) {
     if (contains(needed, pairs[i])) changes.renamed[pairs[i]] = pairs[i + 1];
   }
   for (std::string& name : needed) {
     if (changes.renamed.contains(name)) name = changes.renamed.at(name);
   }
-  const Strings added = call.all("--add-needed");
+  const Strings added = args.all("--add-needed");
   const std::set<std::string> sorted(added.begin(), added.end());
   needed.insert(needed.begin(), sorted.begin(), sorted.end());
   if (contains(needed, "") && (sorted.contains("") || contains(pairs, "")))
     throw usage_error("a needed library's name cannot be empty");
 }
 
-elf::Changes changes_for(const Call& call, const tree::Tree& bare) {
+elf::Changes changes_for(const PatchelfArguments& args, const tree::Tree& bare) {
   const tree::File& file = *bare.files().front();
   const elf::ElfInfo& elf_info = *file.elf_info();
   elf::Changes changes{elf_info.linkage};
   elf::Linkage& linkage = changes.linkage;
-  if (call.has("--set-os-abi")) changes.os_abi = elf::parse_os_abi(call.last("--set-os-abi"));
+  if (args.has("--set-os-abi")) changes.os_abi = elf::parse_os_abi(args.last("--set-os-abi"));
   if (elf::is_debug_file(file.content(), elf_info)) return changes;
-  const bool is_fixed_program = elf::read_image(*file.content().open()).header.type == ET_EXEC;
-  if (call.has("--set-soname") && !is_fixed_program) linkage.soname = call.last("--set-soname");
-  if (!call.last("--set-interpreter").empty()) linkage.interpreter = call.last("--set-interpreter");
-  if (!call.has("--print-execstack") && call.has_any({"--clear-execstack", "--set-execstack"}))
-    linkage.stack = call.has("--clear-execstack") ? elf::Stack::plain : elf::Stack::executable;
-  change_path(call, bare, linkage);
-  change_needed(call, changes);
-  changes.unversioned = call.all("--clear-symbol-version");
-  linkage.no_default_lib = linkage.no_default_lib || call.has("--no-default-lib");
-  changes.add_debug_tag = call.has("--add-debug-tag");
-  if (call.has("--rename-dynamic-symbols"))
-    changes.renamed_symbols = read_symbol_map(call.last("--rename-dynamic-symbols"));
-  changes.page_size = std::bit_ceil(std::min(parse_number(call.last("--page-size")).value_or(0), kGiB));
+  const bool is_non_pie_executable = elf::read_image(*file.content().open()).header.type == ET_EXEC;
+  if (args.has("--set-soname") && !is_non_pie_executable) linkage.soname = args.last("--set-soname");
+  if (!args.last("--set-interpreter").empty()) linkage.interpreter = args.last("--set-interpreter");
+  if (!args.has("--print-execstack") && args.has_any({"--clear-execstack", "--set-execstack"}))
+    linkage.stack = args.has("--clear-execstack") ? elf::Stack::plain : elf::Stack::executable;
+  change_path(args, bare, linkage);
+  change_needed(args, changes);
+  changes.unversioned = args.all("--clear-symbol-version");
+  linkage.no_default_lib = linkage.no_default_lib || args.has("--no-default-lib");
+  changes.add_debug_tag = args.has("--add-debug-tag");
+  if (args.has("--rename-dynamic-symbols"))
+    changes.renamed_symbols = read_symbol_map(args.last("--rename-dynamic-symbols"));
+  changes.page_size = std::bit_ceil(std::min(parse_number(args.last("--page-size")).value_or(0), kGiB));
   return changes;
 }
 
-void edit(const Call& call, const std::string& path, Console& console) {
+void edit(const PatchelfArguments& args, const std::string& path, Console& console) {
   Transaction transaction;
   transaction.lock(write::lock_for(path), [] {});
   const tree::Tree bare = tree::read_bare_file(OpenFile::open(path));
@@ -160,21 +162,21 @@ void edit(const Call& call, const std::string& path, Console& console) {
   const bool is_debug_file = elf::is_debug_file(file->content(), elf_info);
   // A static PIE has a dynamic table, and no path in it to drop.
   const bool drops_path_without_table =
-      call.has_any({"--remove-rpath", "--shrink-rpath"}) && elf::read_image(*file->content().open()).dynamic.empty();
+      args.has_any({"--remove-rpath", "--shrink-rpath"}) && elf::read_image(*file->content().open()).dynamic.empty();
   if (!elf_info.dynamic && !is_debug_file &&
-      (drops_path_without_table || call.has_any({"--print-rpath", "--print-needed", "--set-rpath", "--add-rpath",
+      (drops_path_without_table || args.has_any({"--print-rpath", "--print-needed", "--set-rpath", "--add-rpath",
                                                  "--remove-needed", "--replace-needed", "--clear-symbol-version"}))) {
     throw refusal_error("cannot find section '.dynamic'. The input file is most likely statically linked");
   }
-  if (call.has("--print-interpreter") && !elf_info.linkage.interpreter)
+  if (args.has("--print-interpreter") && !elf_info.linkage.interpreter)
     throw refusal_error("cannot find section '.interp'");
   for (const std::string what : {"interpreter", "os-abi", "soname", "execstack", "rpath", "needed"}) {
-    if (!call.has("--print-" + what) || (is_debug_file && what == "rpath")) continue;
+    if (!args.has("--print-" + what) || (is_debug_file && what == "rpath")) continue;
     for (const std::string& line : printed_value(what, elf_info)) console.print(line);
   }
-  const elf::Edited edited = elf::edit(file->content(), file->elf_info(), changes_for(call, bare));
-  if (edited.content.is(file->content()) && !call.has("--output")) return;
-  const std::string output = call.has("--output") ? call.last("--output") : path;
+  const elf::Edited edited = elf::edit(file->content(), file->elf_info(), changes_for(args, bare));
+  if (edited.content.is(file->content()) && !args.has("--output")) return;
+  const std::string output = args.has("--output") ? args.last("--output") : path;
   Workers workers(1);
   write::write_bare_file(*file->with_body({edited.content, edited.elf_info}), output, workers, transaction);
   transaction.commit();
@@ -186,21 +188,21 @@ void print_usage() {
   for (const auto& [name, count] : known_options()) std::cerr << "  " << name << (count == 0 ? "\n" : " ...\n");
 }
 
-void run(const Call& call) {
+void run(const PatchelfArguments& args) {
   Console console;
-  if (call.has("--version")) {
+  if (args.has("--version")) {
     console.print(fmt::format("patchelf {}", kVersion));
     return;
   }
-  if (call.has("--build-resolution-cache")) throw usage_error("--build-resolution-cache is not supported");
-  if (call.has("--page-size") && parse_number(call.last("--page-size")).value_or(0) == 0)
+  if (args.has("--build-resolution-cache")) throw usage_error("--build-resolution-cache is not supported");
+  if (args.has("--page-size") && parse_number(args.last("--page-size")).value_or(0) == 0)
     throw usage_error("invalid argument to --page-size");
-  if (call.files.empty()) throw usage_error("missing filename");
-  if (call.has("--output") && call.files.size() > 1)
+  if (args.files.empty()) throw usage_error("missing filename");
+  if (args.has("--output") && args.files.size() > 1)
     throw usage_error("--output option only allowed with single input file");
-  if (call.has("--set-rpath") && call.has("--add-rpath"))
+  if (args.has("--set-rpath") && args.has("--add-rpath"))
     throw usage_error("--set-rpath option not allowed with --add-rpath");
-  for (const std::string& path : call.files) with_context(path, [&] { edit(call, path, console); });
+  for (const std::string& path : args.files) with_context(path, [&] { edit(args, path, console); });
   Console::flush();
 }
 
@@ -208,12 +210,12 @@ void run(const Call& call) {
 
 int run_as_patchelf(const Strings& arguments) {
   try {
-    const Call call(arguments);
-    if (arguments.empty() || call.has_any({"--help", "-h"})) {
+    const PatchelfArguments args(arguments);
+    if (arguments.empty() || args.has_any({"--help", "-h"})) {
       print_usage();
       return arguments.empty() ? 1 : 0;
     }
-    run(call);
+    run(args);
     return 0;
   } catch (const std::exception& error) {
     std::cerr << "patchelf: " << without_commands(printable(error.what())) << "\n";

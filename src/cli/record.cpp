@@ -8,7 +8,7 @@
 namespace wheelfix::cli {
 namespace {
 
-record::Profile earlier_profile(const std::string& path) {
+record::Profile existing_profile(const std::string& path) {
   return is_file(path) ? record::read_profile(path) : record::Profile{};
 }
 
@@ -16,7 +16,7 @@ record::Profile earlier_profile(const std::string& path) {
 record::Profile add_to_file(Session& session, const std::string& path, const record::Profile& run) {
   Transaction transaction;
   transaction.lock(directory_for(path), [&] { session.console.detail("waiting for another run"); });
-  record::Profile profile = earlier_profile(path);
+  record::Profile profile = existing_profile(path);
   profile.add(run);
   write::write_copy(content_of(to_text(profile)), path, transaction);
   transaction.commit();
@@ -30,13 +30,13 @@ int run_record(Session& session) {
   const std::string shown = options.profile.empty() ? "wheelfix-profile.json" : options.profile;
   const std::string path = destination_of(shown);
   // A run may take hours, so what would stop it from being noted is found first.
-  earlier_profile(path);
+  existing_profile(path);
   if (options.dry_run) {
     session.console.summary(fmt::format("would run `{}`, and write {}", options.program[0], shown));
     return 0;
   }
   make_directories(directory_for(path));
-  const Output trial(path);
+  const Output write_test(path);
 
   const record::Observation run = record::observe(options.program);
   if (run.status != 0) {
@@ -63,7 +63,8 @@ int run_record(Session& session) {
   }
   print_warnings(session.console, options, "", findings);
   const record::Profile profile = add_to_file(session, path, found);
-  const auto called = std::ranges::count_if(profile.libraries, [](const auto& it) { return it.second.is_called; });
+  const auto called =
+      std::ranges::count_if(profile.libraries, [](const auto& entry) { return entry.second.is_called; });
   session.console.summary(fmt::format("wrote {}: {} loaded, and {} called", shown,
                                       pluralize(profile.libraries.size(), "library", "libraries"), called));
   return 0;

@@ -20,15 +20,15 @@ bool may_come_from(const std::string& result, const wheel::FileName& built) {
 }
 
 /// The wheels in `dist/` that would go unseen if those of `directory` were taken.
-Strings passed_over(const std::string& directory, const Strings& taken) {
+Strings skipped_in_dist(const std::string& directory, const Strings& selected) {
   Strings built = directory == "dist" ? Strings{} : Sysroot().glob("dist", "*.whl");
   std::erase_if(built, [&](const std::string& path) {
     const std::optional<wheel::FileName> name = wheel::FileName::parse(base_name(path));
     const bool has_results = directory == "wheelhouse";
     if (has_results && (!name || contains(name->platforms, "any"))) return true;
-    return std::ranges::any_of(taken, [&](const std::string& it) {
+    return std::ranges::any_of(selected, [&](const std::string& candidate) {
       std::error_code ignored;
-      return has_results ? may_come_from(it, *name) : std::filesystem::equivalent(it, path, ignored);
+      return has_results ? may_come_from(candidate, *name) : std::filesystem::equivalent(candidate, path, ignored);
     });
   });
   return built;
@@ -38,7 +38,7 @@ Strings passed_over(const std::string& directory, const Strings& taken) {
 
 namespace {
 
-System machine_for(const Options& options) {
+System system_for(const Options& options) {
   if (!options.root.empty()) return system_under(options.root, options.ldpaths);
   // A configuration's `ldpaths` is for finding what to bundle, and says nothing of how an environment loads.
   return this_system(options.command->name == "doctor" ? std::nullopt : options.ldpaths);
@@ -66,7 +66,7 @@ Session::Session(const Options& given, Console& terminal)
     : options(given),
       console(terminal),
       catalogue(given.catalogues),
-      host(machine_for(given)),
+      system_libraries(system_for(given)),
       cache(given.cache, parse_size(given.cache_size), given.level.value_or(zip::kDefaultLevel)),
       workers(given.jobs) {
   console.watch(workers.progress());
@@ -81,7 +81,7 @@ Strings Session::inputs(const Strings& directories) const {
     patterns.push_back(directory + "/*.whl");
     Strings found = Sysroot().glob(directory, "*.whl");
     if (found.empty()) continue;
-    if (const Strings others = passed_over(directory, found); !others.empty()) {
+    if (const Strings others = skipped_in_dist(directory, found); !others.empty()) {
       throw usage_error("no wheel was named, and taking {} would pass over {}", format_list(found), format_list(others))
           .with_hint(fmt::format("name the wheels: `dist/*.whl` or `{}`", patterns.back()));
     }
@@ -138,7 +138,7 @@ std::vector<tree::Tree> Session::other_packages_for(const tree::Tree& wheel) {
 
 plan::Context Session::context() {
   return {catalogue,
-          host,
+          system_libraries,
           workers,
           [this](const std::string& path) { return open_wheel(path); },
           options.bundle.from,

@@ -38,7 +38,7 @@ class Session {
   const Options& options;
   Console& console;
   const gpu::Catalogue catalogue;
-  resolve::SystemLibraries host;
+  resolve::SystemLibraries system_libraries;
   Findings findings;
   zip::Cache cache;
   Workers workers;  ///< after all that its tasks use

@@ -24,7 +24,7 @@ void print_share(Console& console, std::uint64_t size, std::uint64_t total, cons
 void print_shares(Console& console, const std::string& title, const size::Sizes& sizes, std::uint64_t total) {
   constexpr std::size_t kMostShares = 12;
   std::vector<std::pair<std::string, size::Size>> rows(sizes.begin(), sizes.end());
-  std::ranges::stable_sort(rows, std::greater{}, [](const auto& it) { return it.second.installed; });
+  std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second.installed; });
   if (!rows.empty()) console.print({{title, Colour::bold}});
   std::uint64_t rest = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -48,14 +48,15 @@ void print_duplicates(Console& console, const std::vector<size::Duplicate>& dupl
 }
 
 /// Only an image is asked: on this machine, other programs may use the toolkit.
-std::vector<size::IdleToolkit> idle_toolkits(Session& session, const tree::Tree& tree) {
-  if (session.host.machine().root.is_ours()) return {};
+std::vector<size::UnusedToolkit> unused_toolkits(Session& session, const tree::Tree& tree) {
+  if (session.system_libraries.machine().root.is_ours()) return {};
   const resolve::Installation installation(tree);
-  const resolve::ExternalLibraries outside{session.catalogue, resolve::platform_of(tree)};
+  const resolve::ExternalLibraries external{session.catalogue, resolve::platform_of(tree)};
   std::vector<resolve::LibraryPtr> modules = installation.own();
   std::erase_if(modules, [](const resolve::LibraryPtr& library) { return !library->is_extension_module(); });
-  return size::find_idle_toolkits(resolve::load_in_python(installation, modules, outside, session.host, ""),
-                                  session.host.machine(), session.catalogue);
+  return size::find_unused_toolkits(
+      resolve::load_in_python(installation, modules, external, session.system_libraries, ""),
+      session.system_libraries.machine(), session.catalogue);
 }
 
 Json installed_sizes(const size::Sizes& sizes) {
@@ -91,7 +92,7 @@ void print_stubs(Console& console, const tree::Tree& tree) {
 /// All of `show` for a directory or a bare file.
 void show_sizes(Session& session, const tree::Tree& whole) {
   Console& console = session.console;
-  const tree::Tree tree = size::without_second_links(whole, session.host.machine().root);
+  const tree::Tree tree = size::without_second_links(whole, session.system_libraries.machine().root);
   const std::vector<resolve::DeviceFile> devices = resolve::read_device_files(tree.files(), session.workers);
   const size::Sizes distributions = size::sizes_by_distribution(tree);
   const size::Sizes archs = size::sizes_by_arch(tree, devices);
@@ -99,7 +100,7 @@ void show_sizes(Session& session, const tree::Tree& whole) {
   const std::vector<size::Saving> savings = size::estimate_savings(tree, devices, session.catalogue, session.workers);
   const std::string driver =
       resolve::oldest_driver(resolve::driver_needs(tree.files(), devices, {}, session.catalogue)).version;
-  const std::vector<size::IdleToolkit> toolkits = idle_toolkits(session, tree);
+  const std::vector<size::UnusedToolkit> toolkits = unused_toolkits(session, tree);
   if (session.options.json()) {
     Json json{{"version", kJsonVersion},
               {"path", tree.path()},
@@ -146,35 +147,35 @@ std::string libc_of_tag(const std::string& text) {
 }
 
 /// Leaves aside the libraries that the wheel lacks, which its requirements may bring.
-bool is_true_claim(const std::string& tag, const Survey& survey, bool check_isa) {
-  if (survey.is_for_another_platform()) return false;
-  if (tag == "linux_" + survey.graph.platform().arch) return true;
+bool complies_with(const std::string& tag, const WheelAnalysis& analysis, bool check_isa) {
+  if (analysis.is_for_another_platform()) return false;
+  if (tag == "linux_" + analysis.graph.platform().arch) return true;
   const std::optional<policy::Policy> claim = policy::policy_for(tag);
-  return claim && claim->parsed.arch == survey.graph.platform().arch &&
-         resolve::find_policy_violations(survey.graph, *claim, check_isa).empty();
+  return claim && claim->parsed.arch == analysis.graph.platform().arch &&
+         resolve::find_policy_violations(analysis.graph, *claim, check_isa).empty();
 }
 
 /// Scripts search this text for auditwheel's sentence, or just for the tag that they want. So it never names a tag that
 /// the wheel misses, not even in the file's name.
-void print_tag(Console& console, const Survey& survey, bool check_isa) {
-  const wheel::Package& package = survey.package();
-  const bool is_honest = std::ranges::all_of(
-      package.platforms(), [&](const std::string& it) { return is_true_claim(it, survey, check_isa); });
-  const Strings lacking = survey.lacking();
-  const bool may_be_named = is_honest && (lacking.empty() || package.platforms() == Strings{survey.tag()});
+void print_tag(Console& console, const WheelAnalysis& analysis, bool check_isa) {
+  const wheel::Package& package = analysis.package();
+  const bool complies = std::ranges::all_of(
+      package.platforms(), [&](const std::string& tag) { return complies_with(tag, analysis, check_isa); });
+  const Strings missing = analysis.missing_libraries();
+  const bool may_be_named = complies && (missing.empty() || package.platforms() == Strings{analysis.tag()});
   console.print({{may_be_named ? base_name(package.path) : package.name(), Colour::bold},
                  {" is consistent with the following platform tag: "},
-                 {"\"" + survey.tag() + "\"", Colour::green},
+                 {"\"" + analysis.tag() + "\"", Colour::green},
                  {"."}});
-  if (!is_honest) console.print({{"  it claims a tag that it misses; `wheelfix check` says why", Colour::yellow}});
-  if (!lacking.empty()) {
-    const std::string libc = libc_of_tag(survey.symbol_tag());
-    console.print(fmt::format("  a clean machine lacks {}{}", format_list(lacking),
+  if (!complies) console.print({{"  it claims a tag that it misses; `wheelfix check` says why", Colour::yellow}});
+  if (!missing.empty()) {
+    const std::string libc = libc_of_tag(analysis.symbol_tag());
+    console.print(fmt::format("  a clean machine lacks {}{}", format_list(missing),
                               libc.empty() ? "" : "; once bundled it could run on " + libc));
   }
-  if (const auto& violations = survey.verdict.violations; !violations.empty()) {
+  if (const auto& violations = analysis.verdict.violations; !violations.empty()) {
     console.print(fmt::format(
-        "  not for {}, since {}{}", libc_of_tag(survey.verdict.next), violations[0].text(),
+        "  not for {}, since {}{}", libc_of_tag(analysis.verdict.next), violations[0].text(),
         violations.size() > 1 ? fmt::format(", and {}", pluralize(violations.size() - 1, "more reason")) : ""));
   }
 }
@@ -186,9 +187,9 @@ void print_variant(Console& console, const tree::Tree& wheel) {
   for (const std::string& claim : variant->claims()) console.print("  " + claim);
 }
 
-void print_libraries(Console& console, const Survey& survey) {
+void print_libraries(Console& console, const WheelAnalysis& analysis) {
   std::map<DependencyKind, Strings> classes;
-  for (const auto& [name, dependency] : survey.libraries) classes[dependency.kind].push_back(name);
+  for (const auto& [name, dependency] : analysis.libraries) classes[dependency.kind].push_back(name);
   if (!classes.empty()) console.print({{"libraries", Colour::bold}});
   for (const auto& [kind, names] : classes) {
     const std::string label = std::string(name_of(kind)) +
@@ -212,17 +213,17 @@ void print_devices(Console& console, const Devices& devices) {
   }
 }
 
-gpu::DriverNeed oldest_driver(const Survey& survey, const Devices& devices) {
+gpu::DriverNeed oldest_driver(const WheelAnalysis& analysis, const Devices& devices) {
   return resolve::oldest_driver(
-      resolve::driver_needs(survey.input.tree.files(), devices, {}, survey.outside.catalogue));
+      resolve::driver_needs(analysis.input.tree.files(), devices, {}, analysis.external.catalogue));
 }
 
-void print_gpu_needs(Console& console, const Survey& survey, const Devices& devices) {
-  if (const gpu::DriverNeed need = oldest_driver(survey, devices); !need.version.empty())
+void print_gpu_requirements(Console& console, const WheelAnalysis& analysis, const Devices& devices) {
+  if (const gpu::DriverNeed need = oldest_driver(analysis, devices); !need.version.empty())
     console.print(
         {{"driver     ", Colour::bold}, {need.version + " or later", Colour::green}, {" (" + need.why + ")"}});
   Strings opened;
-  for (const auto& [library, files] : resolve::find_dlopens(survey.installation, survey.outside.catalogue))
+  for (const auto& [library, files] : resolve::find_dlopens(analysis.installation, analysis.external.catalogue))
     opened.push_back(library);
   if (!opened.empty())
     console.print({{"may dlopen ", Colour::bold}, {replace_all(format_list(opened, kMostRows), "`", "")}});
@@ -268,54 +269,56 @@ Json member_json(const tree::File& member, const Devices& devices) {
   return json;
 }
 
-Json everything(const Survey& survey, const Devices& devices) {
-  const wheel::Package& package = survey.package();
+Json wheel_json(const WheelAnalysis& analysis, const Devices& devices) {
+  const wheel::Package& package = analysis.package();
   Json json{{"version", kJsonVersion},
             {"wheel", package.path},
             {"name", package.name()},
-            {"size", survey.input.packing.size},
+            {"size", analysis.input.packing.size},
             {"claimed_tags", package.platforms()},
-            {"tag", survey.tag()},
-            {"tag_once_bundled", survey.symbol_tag()},
-            {"next_tag", or_null(survey.verdict.next)},
+            {"tag", analysis.tag()},
+            {"tag_once_bundled", analysis.symbol_tag()},
+            {"next_tag", or_null(analysis.verdict.next)},
             {"obstacles", Json::array()},
             {"requires", package.metadata.all("Requires-Dist")},
-            {"oldest_driver", or_null(oldest_driver(survey, devices).version)},
-            {"may_dlopen", resolve::find_dlopens(survey.installation, survey.outside.catalogue)},
-            {"stubs", size::stubs_in(survey.input.tree)},
+            {"oldest_driver", or_null(oldest_driver(analysis, devices).version)},
+            {"may_dlopen", resolve::find_dlopens(analysis.installation, analysis.external.catalogue)},
+            {"stubs", size::stubs_in(analysis.input.tree)},
             {"libraries", Json::array()},
             {"members", Json::array()}};
-  if (const std::optional<wheel::Variant> variant = check::variant_of(survey.input.tree))
+  if (const std::optional<wheel::Variant> variant = check::variant_of(analysis.input.tree))
     json["variant"] = {{"label", variant->label}, {"claims", variant->claims()}};
-  for (const resolve::PolicyViolation& violation : survey.verdict.violations)
+  for (const resolve::PolicyViolation& violation : analysis.verdict.violations)
     json["obstacles"].push_back({{"file", violation.file}, {"message", violation.violation.what}});
-  for (const auto& [name, it] : survey.libraries) {
-    json["libraries"].push_back(
-        {{"name", name}, {"class", name_of(it.kind)}, {"path", or_null(it.path)}, {"needed_by", it.needed_by}});
+  for (const auto& [name, library] : analysis.libraries) {
+    json["libraries"].push_back({{"name", name},
+                                 {"class", name_of(library.kind)},
+                                 {"path", or_null(library.path)},
+                                 {"needed_by", library.needed_by}});
   }
-  for (const tree::FilePtr& member : survey.input.tree.files())
+  for (const tree::FilePtr& member : analysis.input.tree.files())
     json["members"].push_back(member_json(*member, devices));
   return json;
 }
 
-void describe(Session& session, const Survey& survey) {
+void describe(Session& session, const WheelAnalysis& analysis) {
   Console& console = session.console;
-  const tree::Tree& wheel = survey.input.tree;
+  const tree::Tree& wheel = analysis.input.tree;
   const Devices devices = resolve::read_device_files(wheel.files(), session.workers);
   const std::vector<size::Saving> savings = size::estimate_savings(wheel, devices, session.catalogue, session.workers);
   if (session.options.json()) {
-    Json json = everything(survey, devices);
+    Json json = wheel_json(analysis, devices);
     json["savings"] = savings_json(savings);
     print_json(console, json);
     return;
   }
-  print_tag(console, survey, !session.options.bundle.disable_isa_check);
+  print_tag(console, analysis, !session.options.bundle.disable_isa_check);
   print_variant(console, wheel);
-  print_libraries(console, survey);
+  print_libraries(console, analysis);
   print_stubs(console, wheel);
   print_devices(console, devices);
-  print_gpu_needs(console, survey, devices);
-  print_sizes(console, survey.input);
+  print_gpu_requirements(console, analysis, devices);
+  print_sizes(console, analysis.input);
   print_savings(console, savings);
 }
 
@@ -327,16 +330,16 @@ int show(Session& session, const std::string& path) {
     show_sizes(session, *on_disk);
     return 0;
   }
-  const Survey survey = survey_wheel(session, path);
-  if (!survey.input.tree.has_elf()) {
+  const WheelAnalysis analysis = analyse_wheel(session, path);
+  if (!analysis.input.tree.has_elf()) {
     if (!options.allow_pure) throw tree::pure_python();
     console.summary(path + " is a pure-Python wheel: it has no ELF files");
     if (options.auditwheel_json || options.json())
       print_json(console, {{"version", kJsonVersion}, {"wheel", base_name(path)}, {"pure", true}});
   } else if (options.auditwheel_json) {
-    print_auditwheel_show(session, survey);
+    print_auditwheel_show(session, analysis);
   } else {
-    describe(session, survey);
+    describe(session, analysis);
   }
   return 0;
 }

@@ -24,7 +24,7 @@ std::string reason_of(const Edge& edge) {
                      resolution.tried.empty() ? "no search path" : "tried " + join(resolution.tried, ", "));
 }
 
-bool is_meant(const std::string& name, const std::string& glob) {
+bool matches_library(const std::string& name, const std::string& glob) {
   return matches(glob, name) || gpu::unhashed(name).starts_with(glob);
 }
 
@@ -35,7 +35,7 @@ std::vector<resolve::FileReference> other_references(Session& session, const res
   for (const resolve::Distribution& distribution : installation.distributions()) {
     if (!distribution.is_checked) continue;
     for (const tree::FilePtr& file : distribution.files) {
-      if (matches_member(glob, file->name()) || (file->elf_info() && is_meant(base_name(file->name()), glob)))
+      if (matches_member(glob, file->name()) || (file->elf_info() && matches_library(base_name(file->name()), glob)))
         files.push_back({&distribution, file});
     }
   }
@@ -65,14 +65,14 @@ void print_references(Console& console, const std::vector<resolve::FileReference
 }
 
 /// Keeps only the edges that lie on a chain to a library of this name.
-void narrow(Load& load, const std::string& glob) {
-  std::vector<bool> leads(load.nodes.size());
+void keep_chains_to(Load& load, const std::string& glob) {
+  std::vector<bool> on_chain(load.nodes.size());
   const auto wanted = [&](const Edge& edge) {
-    return is_meant(edge.name(), glob) || (edge.has_target() && leads[edge.to]);
+    return matches_library(edge.name(), glob) || (edge.has_target() && on_chain[edge.to]);
   };
   for (bool grew = true; std::exchange(grew, false);) {
     for (const Edge& edge : load.edges) {
-      if (wanted(edge) && !leads[edge.from]) grew = leads[edge.from] = true;
+      if (wanted(edge) && !on_chain[edge.from]) grew = on_chain[edge.from] = true;
     }
   }
   std::erase_if(load.edges, [&](const Edge& edge) { return !wanted(edge); });
@@ -143,16 +143,16 @@ Json to_json(const std::vector<Load>& loads, const std::vector<resolve::FileRefe
 int print_tree(Session& session, const std::string& path) {
   const Options& options = session.options;
   const std::optional<tree::Tree> on_disk = read_unless_wheel(session, path);
-  std::optional<Survey> survey;
-  if (!on_disk) survey.emplace(survey_wheel(session, path));
-  const resolve::Graph graph = on_disk ? load_from_disk(session, *on_disk) : std::move(survey.value().graph);
+  std::optional<WheelAnalysis> analysis;
+  if (!on_disk) analysis.emplace(analyse_wheel(session, path));
+  const resolve::Graph graph = on_disk ? load_from_disk(session, *on_disk) : std::move(analysis.value().graph);
   std::vector<Load> loads = graph.loads();
   std::vector<resolve::FileReference> references;
   if (!options.why.empty()) {
-    for (Load& load : loads) narrow(load, options.why);
+    for (Load& load : loads) keep_chains_to(load, options.why);
     std::erase_if(loads, [](const Load& load) { return load.edges.empty(); });
     if (!options.dot)
-      references = other_references(session, on_disk ? resolve::Installation(*on_disk) : survey.value().installation);
+      references = other_references(session, on_disk ? resolve::Installation(*on_disk) : analysis.value().installation);
     if (loads.empty() && references.empty()) throw refusal_error("nothing needs `{}`", options.why);
   } else if (loads.empty()) {
     throw refusal_error("it has no dynamically linked ELF files for its platform");

@@ -8,12 +8,12 @@
 namespace wheelfix::cli {
 namespace {
 
-class Maker {
+class VariantWriter {
  public:
-  explicit Maker(Session& session)
+  explicit VariantWriter(Session& session)
       : session_(session),
         options_(session.options),
-        asked_{gpu::parse_archs(options_.gpu_archs), options_.edits.modify_vendor},
+        variant_options_{gpu::parse_archs(options_.gpu_archs), options_.edits.modify_vendor},
         directory_(options_.wheel_dir.empty() ? "wheelhouse" : options_.wheel_dir),
         settings_(write_settings(options_)),
         outputs_(options_.inputs, options_) {}
@@ -33,64 +33,64 @@ class Maker {
     const plan::Context context = session_.context();
     const tree::Tree wheel = variants::with_device_files_loaded(input.tree, context);
     // A refusal leaves no directory behind, and the labels are chosen once no other run can add any.
-    std::vector<variants::VariantSpec> designs = variants::design_variants(wheel, asked_, context);
+    std::vector<variants::VariantSpec> specs = variants::design_variants(wheel, variant_options_, context);
     Transaction transaction;
     if (!options_.dry_run) make_directories(directory_);
     session_.acquire_lock(directory_, transaction);
     std::string index = is_file(index_path) ? read_text(index_path) : "";
-    for (variants::VariantSpec& design : designs) {
+    for (variants::VariantSpec& spec : specs) {
       with_context(index_path, [&] {
-        design.variant.label = wheel::label_in(index, design.variant);
-        index = wheel::with_variant(index, design.variant);
+        spec.variant.label = wheel::label_in(index, spec.variant);
+        index = wheel::with_variant(index, spec.variant);
       });
     }
 
     Outcome outcome{.size_before = file->size()};
     outcome.more = {{"index", index_path}, {"variants", Json::array()}};
-    for (const variants::VariantSpec& design : designs) write_variant(wheel, design, context, outcome, transaction);
-    const std::string plain = join_path(directory_, name.spelled());
-    outcome.more.update({{"output", plain}, {"written", !options_.dry_run}});
-    outcome.report.insert(outcome.report.end(), {plain, index_path});
-    outputs_.claim(plain, path);
+    for (const variants::VariantSpec& spec : specs) write_variant(wheel, spec, context, outcome, transaction);
+    const std::string non_variant = join_path(directory_, name.spelled());
+    outcome.more.update({{"output", non_variant}, {"written", !options_.dry_run}});
+    outcome.report.insert(outcome.report.end(), {non_variant, index_path});
+    outputs_.claim(non_variant, path);
     if (options_.dry_run) return outcome;
-    if (destination_of(plain) != destination_of(path))
-      write::write_copy(content_of(file), destination_of(plain), transaction, mode_for_copy(content_of(file)));
+    if (destination_of(non_variant) != destination_of(path))
+      write::write_copy(content_of(file), destination_of(non_variant), transaction, mode_for_copy(content_of(file)));
     // It comes last, so that it never lists a variant that is not there.
     write::write_copy(content_of(index), destination_of(index_path), transaction);
     transaction.commit();
     return outcome;
   }
 
-  void write_variant(const tree::Tree& wheel, const variants::VariantSpec& design, const plan::Context& context,
+  void write_variant(const tree::Tree& wheel, const variants::VariantSpec& spec, const plan::Context& context,
                      Outcome& outcome, Transaction& transaction) {
     session_.workers.progress().begin("plan");
-    const plan::Plan plan = variants::plan_variant(wheel, design, asked_, context);
+    const plan::Plan plan = variants::plan_variant(wheel, spec, variant_options_, context);
     for (const Finding& finding : plan.findings()) add_once(session_.findings, finding);
     wheel::FileName name = wheel.package().claimed_name();
-    name.variant = design.variant.label;
+    name.variant = spec.variant.label;
     const std::string output = join_path(directory_, name.spelled());
     outputs_.claim(output, wheel.path());
-    Json told{{"label", name.variant},
-              {"output", output},
-              {"claims", design.variant.claims()},
-              {"size", nullptr},
-              {"installed_size", plan.result().size()}};
+    Json entry{{"label", name.variant},
+               {"output", output},
+               {"claims", spec.variant.claims()},
+               {"size", nullptr},
+               {"installed_size", plan.result().size()}};
     std::string sizes = format_size(plan.result().size()) + " installed, from " + format_size(wheel.size());
     if (!options_.dry_run) {
       const write::Written written =
           write::write_wheel(plan, destination_of(output), settings_, session_.cache, session_.workers, transaction);
       for (const Finding& finding : written.findings) add_once(session_.findings, finding);
-      told["size"] = written.size;
+      entry["size"] = written.size;
       sizes = fmt::format("{}, from {}; {}", format_size(written.size), format_size(outcome.size_before), sizes);
     }
     session_.console.summary(fmt::format("{}: {}", name.variant, sizes));
     outcome.report.push_back(output);
-    outcome.more["variants"].push_back(std::move(told));
+    outcome.more["variants"].push_back(std::move(entry));
   }
 
   Session& session_;
   const Options& options_;
-  variants::Options asked_;
+  variants::Options variant_options_;
   std::string directory_;
   write::Settings settings_;
   Outputs outputs_;
@@ -98,6 +98,6 @@ class Maker {
 
 }  // namespace
 
-int run_variants(Session& session) { return Maker(session).run(); }
+int run_variants(Session& session) { return VariantWriter(session).run(); }
 
 }  // namespace wheelfix::cli

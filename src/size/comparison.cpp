@@ -51,13 +51,13 @@ std::vector<SizeChange> compare(const Sizes& before, const Sizes& after) {
     if (!change.before || !change.after || change.growth() != 0 || change.growth(&Size::installed) != 0)
       changes.push_back(change);
   }
-  std::ranges::stable_sort(changes, std::greater{}, [](const SizeChange& it) { return std::abs(it.growth()); });
+  std::ranges::stable_sort(changes, std::greater{}, [](const SizeChange& change) { return std::abs(change.growth()); });
   return changes;
 }
 
 Strings missing_from(const Strings& others, Strings items) {
   const std::set<std::string> known(others.begin(), others.end());
-  std::erase_if(items, [&](const std::string& it) { return known.contains(it); });
+  std::erase_if(items, [&](const std::string& item) { return known.contains(item); });
   return items;
 }
 

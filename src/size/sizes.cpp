@@ -40,11 +40,11 @@ Size recompressed(const tree::File& file, const gpu::DeviceCode& code) {
   for (const gpu::Container& container : code.containers) {
     for (const gpu::DeviceImage& image : container.images) {
       if (!gpu::can_recompress(container, image)) continue;
-      const Size now = size_of(file, image.range);
+      const Size before = size_of(file, image.range);
       const std::uint64_t percent = image.codec == gpu::Codec::lz4 ? kPercentOfLz4 : kPercentOfPlain;
-      const std::uint64_t then =
-          (now.packed < now.installed ? now.packed * kPercentOfDeflated : now.installed * percent) / 100;
-      saved += {now.installed - then, now.packed - then};
+      const std::uint64_t after =
+          (before.packed < before.installed ? before.packed * kPercentOfDeflated : before.installed * percent) / 100;
+      saved += {before.installed - after, before.packed - after};
     }
   }
   return saved;
@@ -68,8 +68,8 @@ Sizes linkable_sizes(const tree::Tree& tree, const gpu::Catalogue& catalogue) {
   Sizes groups;
   for (const tree::FilePtr& file : tree.elf_files()) {
     const auto providers = catalogue.providers(gpu::unhashed(base_name(file->name())));
-    const auto is_this = [&](const gpu::Provider* provider) { return provider->name == tree.package().name(); };
-    if (!providers.empty() && !providers[0]->group.empty() && std::ranges::none_of(providers, is_this))
+    const auto is_this_package = [&](const gpu::Provider* provider) { return provider->name == tree.package().name(); };
+    if (!providers.empty() && !providers[0]->group.empty() && std::ranges::none_of(providers, is_this_package))
       groups[providers[0]->group] += size::size_of(*file);
   }
   return groups;
@@ -125,15 +125,15 @@ Sizes sizes_by_distribution(const tree::Tree& tree) {
   return sizes;
 }
 
-tree::Tree without_second_links(const tree::Tree& tree, const Sysroot& machine) {
+tree::Tree without_second_links(const tree::Tree& tree, const Sysroot& root) {
   std::set<std::pair<dev_t, ino_t>> seen;
-  Strings again;
+  Strings repeated;
   for (const tree::FilePtr& file : tree.files()) {
     struct stat status{};
-    const bool is_there = stat(machine.on_disk(tree.location_of(file->name())).c_str(), &status) == 0;
-    if (is_there && !seen.emplace(status.st_dev, status.st_ino).second) again.push_back(file->name());
+    const bool exists = stat(root.on_disk(tree.location_of(file->name())).c_str(), &status) == 0;
+    if (exists && !seen.emplace(status.st_dev, status.st_ino).second) repeated.push_back(file->name());
   }
-  return tree.with({}, again);
+  return tree.with({}, repeated);
 }
 
 Strings stubs_in(const tree::Tree& tree) {
@@ -175,8 +175,8 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
   std::vector<Saving> savings;
   const resolve::Installation installation(tree);
   const auto add = [&](const std::string& file, Size size) {
-    const bool is_vendors = resolve::is_vendor_file(file, installation, catalogue);
-    (is_vendors ? savings.back().vendor : savings.back().own) += size;
+    const bool is_vendor_library = resolve::is_vendor_file(file, installation, catalogue);
+    (is_vendor_library ? savings.back().vendor : savings.back().own) += size;
   };
   if (tree.is_wheel()) {
     for (const auto& [group, size] : linkable_sizes(tree, catalogue))
@@ -186,12 +186,14 @@ std::vector<Saving> estimate_savings(const tree::Tree& tree, const std::vector<r
   for (const auto& [file, size] : strippable_sizes(tree, workers)) add(file, size);
 
   std::vector<resolve::DeviceFile> editable = devices;
-  std::erase_if(editable, [&](const resolve::DeviceFile& it) { return !tree.find(it.name)->elf_info(); });
+  std::erase_if(editable, [&](const resolve::DeviceFile& device) { return !tree.find(device.name)->elf_info(); });
   savings.push_back({"--recompress"});
-  for (const resolve::DeviceFile& it : editable) add(it.name, recompressed(*tree.find(it.name), it.code));
+  for (const resolve::DeviceFile& device : editable)
+    add(device.name, recompressed(*tree.find(device.name), device.code));
   for (const gpu::Arch& gpu : gpus_of(editable)) {
     savings.push_back({"--keep-arch " + gpu.name()});
-    for (const resolve::DeviceFile& it : editable) add(it.name, pruned_by(gpu, *tree.find(it.name), it.code));
+    for (const resolve::DeviceFile& device : editable)
+      add(device.name, pruned_by(gpu, *tree.find(device.name), device.code));
   }
 
   std::uint64_t total = 0;
@@ -206,22 +208,22 @@ std::string describe(const Saving& saving) {
   return format_size(saving.own.packed) + (saving.vendor.packed == 0 ? "" : ", or " + with_vendor);
 }
 
-std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const System& machine,
-                                            const gpu::Catalogue& catalogue) {
-  const Sysroot& root = machine.root;
-  const auto is_cudas = [&](const std::string& name) { return !catalogue.cuda_majors(name).empty(); };
+std::vector<UnusedToolkit> find_unused_toolkits(const resolve::Graph& graph, const System& system,
+                                                const gpu::Catalogue& catalogue) {
+  const Sysroot& root = system.root;
+  const auto is_cuda_library = [&](const std::string& name) { return !catalogue.cuda_majors(name).empty(); };
   bool has_own = false;
   std::set<std::string> used;
   graph.for_each_dependency([&](const resolve::Load& load, const resolve::Edge& edge) {
-    if (!edge.has_target() || !is_cudas(edge.name())) return;
+    if (!edge.has_target() || !is_cuda_library(edge.name())) return;
     const resolve::Library& library = load.library(edge.to);
     has_own = has_own || library.is_own();
     used.insert(directory_of(root.real_path(library.location)));
   });
   if (!has_own) return {};
   Strings copies = root.glob("/usr/local", "cuda*/lib64/lib*.so.*");
-  for (const std::string& name : machine.library_names()) {
-    if (is_cudas(name)) extend(copies, machine.copies_of(name));
+  for (const std::string& name : system.library_names()) {
+    if (is_cuda_library(name)) extend(copies, system.copies_of(name));
   }
   std::set<std::string> files;
   for (const std::string& path : copies) {
@@ -232,7 +234,7 @@ std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const S
     const tree::FilePtr file = tree::file_on_disk(root.on_disk(path), path);
     if (file && !used.contains(directory_of(path))) sizes[directory_of(path)] += file->size();
   }
-  std::vector<IdleToolkit> toolkits;
+  std::vector<UnusedToolkit> toolkits;
   for (const auto& [directory, size] : sizes) toolkits.push_back({directory, size});
   return toolkits;
 }

@@ -26,7 +26,7 @@ Sizes strippable_sizes(const tree::Tree& tree, Workers& workers);
 Sizes sizes_by_distribution(const tree::Tree& tree);
 
 /// A tree on disk with only the first name of each file that has several.
-tree::Tree without_second_links(const tree::Tree& tree, const Sysroot& machine);
+tree::Tree without_second_links(const tree::Tree& tree, const Sysroot& root);
 /// The names of the stubs that wheelfix has left in it.
 Strings stubs_in(const tree::Tree& tree);
 
@@ -53,13 +53,13 @@ std::string describe(const Saving& saving);
 
 // An image that starts from NVIDIA's has a whole CUDA in it, and its wheels mostly bring a second.
 
-struct IdleToolkit {
+struct UnusedToolkit {
   std::string directory;
   std::uint64_t size = 0;  ///< of its libraries
 };
 
 /// The machine's directories of CUDA libraries from which the graph takes nothing, though it loads such libraries.
-std::vector<IdleToolkit> find_idle_toolkits(const resolve::Graph& graph, const System& machine,
-                                            const gpu::Catalogue& catalogue);
+std::vector<UnusedToolkit> find_unused_toolkits(const resolve::Graph& graph, const System& system,
+                                                const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::size
