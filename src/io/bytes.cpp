@@ -12,7 +12,7 @@ void append(Bytes& to, ByteView more) { to.insert(to.end(), more.begin(), more.e
 
 ByteView slice(ByteView bytes, Range range) {
   if (!range.fits(bytes.size()))
-    throw input_error("a record at offset {} runs past the end of its table", range.offset);
+    throw input_error("entry at offset {} extends past the end of its table", range.offset);
   return bytes.subspan(range.offset, range.size);
 }
 
@@ -25,7 +25,8 @@ std::uint64_t load(ByteView bytes, std::uint64_t offset, unsigned width, std::en
 
 void store(Buffer bytes, std::uint64_t offset, unsigned width, std::uint64_t value, std::endian order) {
   slice(bytes, {offset, width});
-  if (width < 8 && value >> (8 * width) != 0) throw input_error("the value {} does not fit in {} bytes", value, width);
+  if (width < 8 && value >> (8 * width) != 0)
+    throw input_error("value {} does not fit in a {}-byte field", value, width);
   for (unsigned i = 0; i < width; ++i, value >>= 8U) {
     bytes[offset + (order == std::endian::big ? width - 1 - i : i)] = static_cast<std::uint8_t>(value);
   }
@@ -34,7 +35,7 @@ void store(Buffer bytes, std::uint64_t offset, unsigned width, std::uint64_t val
 std::string_view string_at(ByteView table, std::uint64_t offset) {
   const std::string_view text = as_text(table);
   const std::size_t end = text.find('\0', offset);
-  if (end == std::string_view::npos) throw input_error("a string at offset {} runs past the end of its table", offset);
+  if (end == std::string_view::npos) throw input_error("string at offset {} extends past the end of its table", offset);
   return text.substr(offset, end - offset);
 }
 

@@ -82,7 +82,8 @@ class PatchedReader : public Reader {
   std::unique_ptr<Reader> other_;
 };
 
-/// Adds what `source` has of the original within `from`, which is to lie at `offset`.
+/// Appends to `into` the parts of `from` that `source` has unchanged from its original. Their offsets are shifted so
+/// that `from` starts at `offset`.
 void append_kept_ranges(const Content& source, Range from, std::uint64_t offset, std::vector<Kept>& into) {
   auto it =
       std::ranges::partition_point(source.kept(), [&](const Kept& kept) { return kept.range.end() <= from.offset; });
@@ -102,7 +103,7 @@ void append_kept_ranges(const Content& source, Range from, std::uint64_t offset,
 
 void require_inside(Range range, std::uint64_t size) {
   if (!range.fits(size))
-    throw input_error("{} bytes at offset {} lie past the end of the file", range.size, range.offset);
+    throw input_error("{} bytes at offset {} extend past the end of the file", range.size, range.offset);
 }
 
 }  // namespace
@@ -266,7 +267,8 @@ Content Patches::apply() && {
   std::ranges::sort(patches_, {}, [](const Patch& patch) { return patch.range.offset; });
   std::uint64_t end = 0;
   for (const Patch& patch : patches_) {
-    if (patch.range.offset < end) throw input_error("tables overlap at offset {}", patch.range.offset);
+    if (patch.range.offset < end)
+      throw input_error("invalid file layout: two tables overlap at offset {}", patch.range.offset);
     end = patch.range.end();
   }
   Content::State state{size_, {}, base_.original(), base_.state_->original_size, kept()};

@@ -34,7 +34,7 @@ Error Error::with_findings(Findings findings) const {
 Error internal_fault(std::string_view what) {
   return input_error("{}", what)
       .with_note("this is a bug in wheelfix, and nothing was written")
-      .with_hint("report the bug, with the command and the input");
+      .with_hint("report the bug, and include the command and the input");
 }
 
 Error system_failure(std::string_view action, std::string_view path) {

@@ -13,6 +13,15 @@ namespace wheelfix {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+Error file_changed_error(const std::string& path) {
+  return input_error("`{}` changed while it was being read", path)
+      .with_hint("run the command again when no other process is writing to the file");
+}
+
+}  // namespace
+
 Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
 }
@@ -28,7 +37,7 @@ void write_at(const Descriptor& file, std::uint64_t offset, ByteView bytes, cons
 }
 
 OpenFilePtr OpenFile::open(const std::string& path) {
-  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // a FIFO must not hang us
+  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // do not block on a FIFO
   if (!descriptor) throw system_failure("read", path);
   return std::make_shared<OpenFile>(std::move(descriptor), path);
 }
@@ -36,23 +45,23 @@ OpenFilePtr OpenFile::open(const std::string& path) {
 OpenFile::OpenFile(Descriptor descriptor, std::string path)
     : descriptor_(std::move(descriptor)), path_(std::move(path)) {
   if (fstat(descriptor_.get(), &status_) != 0) throw system_failure("read", path_);
-  if (!S_ISREG(status_.st_mode)) throw input_error("`{}` is not a regular file", path_);
+  if (!S_ISREG(status_.st_mode)) throw input_error("cannot read `{}`: not a regular file", path_);
 }
 
 void OpenFile::read(std::uint64_t offset, Buffer into) const {
-  if (!Range{offset, into.size()}.fits(size())) throw input_error("the file ends too early");
+  if (!Range{offset, into.size()}.fits(size())) throw input_error("unexpected end of file");
   while (!into.empty()) {
     const ssize_t count = pread(descriptor_.get(), into.data(), into.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) throw system_failure("read", path_);
-    if (count == 0) throw input_error("`{}` changed while it was being read", path_);
+    if (count == 0) throw file_changed_error(path_);
     into = into.subspan(static_cast<std::size_t>(count));
     offset += static_cast<std::uint64_t>(count);
   }
 }
 
 Bytes OpenFile::read(Range range) const {
-  if (!range.fits(size())) throw input_error("the file ends too early");
+  if (!range.fits(size())) throw input_error("unexpected end of file");
   Bytes bytes(range.size);
   read(range.offset, bytes);
   return bytes;
@@ -69,12 +78,11 @@ struct stat OpenFile::status_now() const {
 void OpenFile::require_same_as(const struct stat& earlier) const {
   const struct stat now = status_now();
   const auto same = [](timespec a, timespec b) { return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec; };
-  // Each installation that links to a file of an installer's cache changes its ctime, and nothing else.
+  // Installers hard-link files from their cache, which changes only the ctime. So ignore the ctime of a linked file.
   const bool is_shared = now.st_nlink > 1 || earlier.st_nlink > 1;
   if (now.st_ino != earlier.st_ino || now.st_size != earlier.st_size || !same(now.st_mtim, earlier.st_mtim) ||
       (!is_shared && !same(now.st_ctim, earlier.st_ctim))) {
-    throw input_error("`{}` changed while it was being read", path_)
-        .with_hint("run again once nothing is writing to it");
+    throw file_changed_error(path_);
   }
 }
 

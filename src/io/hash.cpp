@@ -11,10 +11,11 @@ namespace wheelfix {
 namespace {
 
 void require(int status) {
-  if (status != 1) throw input_error("OpenSSL could not compute a hash");
+  if (status != 1) throw input_error("cannot compute a hash: OpenSSL returned an error");
 }
 
-/// These hashes only name contents. A machine's configuration for secrets, such as FIPS mode, has no say in them.
+/// Initialises OpenSSL without the system's configuration. These hashes only identify contents, so security settings
+/// such as FIPS mode should not apply to them.
 void start_openssl() {
   static const int kStarted = OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
   require(kStarted);

@@ -21,25 +21,29 @@ namespace {
 
 using Xattrs = std::map<std::string, std::string>;
 
-/// `list` and `get` stand for listxattr and getxattr on one file.
+/// Reads a file's extended attributes. `list` and `get` wrap listxattr and getxattr for that file.
 Xattrs read_xattrs(const std::string& path, const auto& list, const auto& get) {
   Xattrs xattrs;
   std::string names(XATTR_LIST_MAX, '\0');
   names.resize(static_cast<std::size_t>(std::max<ssize_t>(list(names), 0)));
   for (const std::string& name : split_nonempty(names, {"\0", 1})) {
-    if (name == "security.ima" || name == "security.evm") continue;  // the kernel's own hashes of the old bytes
+    if (name == "security.ima" || name == "security.evm") continue;  // kernel hashes of the old contents
     std::string value(XATTR_SIZE_MAX, '\0');
     const ssize_t size = get(name, value);
-    if (size < 0) throw system_failure("read the attribute " + name + " of", path);
+    if (size < 0) throw system_failure(fmt::format("read the extended attribute `{}` of", name), path);
     xattrs[name] = value.substr(0, static_cast<std::size_t>(size));
   }
   return xattrs;
 }
 
-Error cannot_preserve(std::string_view what, const std::string& path) {
+/// Returns the error for an attribute that cannot be preserved, with the cause from errno appended to the message.
+template <typename... Args>
+Error attribute_error(fmt::format_string<Args...> text, Args&&... args) {
   const std::string cause = std::generic_category().message(errno);
-  return refusal_error("`{}` cannot be replaced and keep {}: {}", path, what, cause)
-      .with_hint("run as its owner or as root, or write a copy with `-w` or `--output`");
+  return refusal_error("{}: {}", fmt::format(text, std::forward<Args>(args)...), cause)
+      .with_note("wheelfix changes a file by replacing it with a new file that has the same attributes")
+      .with_hint(
+          {"run the command as the file's owner or as root", "write a copy instead, with `-w DIR` or `--output FILE`"});
 }
 
 }  // namespace
@@ -48,7 +52,8 @@ std::optional<Attributes> Attributes::of(const std::string& path) {
   Attributes found;
   found.path_ = path;
   if (stat(path.c_str(), &found.status_) != 0) return std::nullopt;
-  if (!S_ISREG(found.status_.st_mode)) throw input_error("cannot write `{}`: it is not a regular file", path);
+  if (!S_ISREG(found.status_.st_mode))
+    throw input_error("cannot write `{}`: not a regular file", path).with_hint("choose another output path");
   found.xattrs_ = read_xattrs(
       path, [&](std::string& names) { return listxattr(path.c_str(), names.data(), names.size()); },
       [&](const std::string& name, std::string& value) {
@@ -60,11 +65,12 @@ std::optional<Attributes> Attributes::of(const std::string& path) {
 void Attributes::apply_owner_to(const Descriptor& file) const {
   struct stat now{};
   if (fstat(file.get(), &now) == 0 && now.st_uid == status_.st_uid && now.st_gid == status_.st_gid) return;
-  if (fchown(file.get(), status_.st_uid, status_.st_gid) != 0) throw cannot_preserve("its owner", path_);
+  if (fchown(file.get(), status_.st_uid, status_.st_gid) != 0)
+    throw attribute_error("cannot preserve the owner of `{}`", path_);
 }
 
 void Attributes::apply_to(const Descriptor& file) const {
-  apply_owner_to(file);  // first, since it takes away capabilities
+  apply_owner_to(file);  // this must come first, because chown clears capabilities
   // A new file may have attributes already, such as its directory's default ACL.
   const Xattrs inherited = read_xattrs(
       path_, [&](std::string& names) { return flistxattr(file.get(), names.data(), names.size()); },
@@ -73,17 +79,18 @@ void Attributes::apply_to(const Descriptor& file) const {
       });
   for (const auto& [name, value] : inherited) {
     if (!xattrs_.contains(name) && fremovexattr(file.get(), name.c_str()) != 0)
-      throw cannot_preserve("its attributes", path_);
+      throw attribute_error("cannot preserve the extended attributes of `{}`", path_);
   }
   for (const auto& [name, value] : xattrs_) {
     if (inherited.contains(name) && inherited.at(name) == value) continue;
     if (fsetxattr(file.get(), name.c_str(), value.data(), value.size(), 0) != 0)
-      throw cannot_preserve("its attribute " + name, path_);
+      throw attribute_error("cannot preserve the extended attribute `{}` of `{}`", name, path_);
   }
-  // Some file systems have no modes, and give every file the same.
+  // Some file systems give every file the same mode, so check the resulting mode rather than the return value.
   fchmod(file.get(), status_.st_mode & 07777U);
   struct stat now{};
-  if (fstat(file.get(), &now) != 0 || now.st_mode != status_.st_mode) throw cannot_preserve("its mode", path_);
+  if (fstat(file.get(), &now) != 0 || now.st_mode != status_.st_mode)
+    throw attribute_error("cannot preserve the mode of `{}`", path_);
 }
 
 namespace {
@@ -106,7 +113,7 @@ int await_unforwarded_signal(const sigset_t& signals) {
     const auto lock = hold_off_signals();
     if (signal_state().child == 0) return signal.si_signo;
     signal_state().forwarded.insert(signal.si_signo);
-    // What comes from the terminal has reached the child already.
+    // A signal from the terminal has already been delivered to the child.
     if (signal.si_code != SI_KERNEL) kill(signal_state().child, signal.si_signo);
   }
 }
@@ -152,7 +159,7 @@ void clean_up_on_signals() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2}) {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
-    if (action.sa_handler != SIG_IGN) sigaddset(&signals, number);  // `nohup` keeps working
+    if (action.sa_handler != SIG_IGN) sigaddset(&signals, number);  // respect `nohup`
   }
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   const auto await_signal = [signals] {
@@ -165,20 +172,21 @@ void clean_up_on_signals() {
   try {
     std::thread(await_signal).detach();
   } catch (const std::system_error&) {
-    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // at the limit of processes, a signal just ends this one
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // without the thread, signals terminate with no cleanup
   }
 }
 
 namespace {
 
-/// It can be read only by setting it, so that is done before any thread starts.
+/// The umask can be read only by setting it, so it is read before any thread starts.
 const mode_t kUmask = []() noexcept {
   const mode_t mask = umask(0);
   umask(mask);
   return mask;
 }();
 
-/// None if the file system has no such files, or they could not be given a name later.
+/// Opens an O_TMPFILE file. Returns an invalid descriptor if the file system does not support that, or if /proc, which
+/// is needed to name the file later, is not mounted.
 Descriptor open_unnamed_file(const std::string& directory) {
   if (!is_directory("/proc/self/fd")) return Descriptor();
   return Descriptor(::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
@@ -194,7 +202,7 @@ Output::Output(std::string target, std::uint32_t mode)
   if (descriptor_) return;
   temporary_ = std::make_unique<TemporaryName>(target_);
   const auto lock = hold_off_signals();
-  // The old file's mode, which it gets last, may keep others out.
+  // Start as private, because the replaced file may be private and its mode is applied only at the end.
   descriptor_ =
       Descriptor(::open(temporary_->c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, replaced_ ? 0600 : mode_));
   if (!descriptor_) throw system_failure("write", target_);
@@ -207,7 +215,7 @@ void Output::write(ByteView bytes) {
 
 void Output::flush() {
   write_at(descriptor_, written_, buffer_, target_);
-  // Start the disk on each finished stretch now, so that the closing sync has little left to wait for.
+  // Start writeback of each completed range now, so that the final sync has little left to wait for.
   constexpr std::uint64_t kWritebackSize = 16 * kMiB;
   const std::uint64_t from = written_ / kWritebackSize * kWritebackSize;
   written_ += buffer_.size();
@@ -233,7 +241,7 @@ void Output::finish() {
     if (fstat(descriptor_.get(), &status) == 0 && (status.st_mode & ~mode_ & 0044U) != 0)
       fchmod(descriptor_.get(), status.st_mode & 07777U & (mode_ | ~0044U));
   } else if (mode_ != 0666) {
-    fchmod(descriptor_.get(), mode_ & ~kUmask);  // some file systems have no modes
+    fchmod(descriptor_.get(), mode_ & ~kUmask);  // may fail: some file systems do not support modes
   }
   if (fsync(descriptor_.get()) != 0) throw system_failure("write", target_);
 }

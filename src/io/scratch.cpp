@@ -13,13 +13,14 @@ namespace {
 std::string temp_directory() { return environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR"); }
 
 Error scratch_error(std::string_view action) {
-  return system_failure(action, temp_directory()).with_hint("set TMPDIR to a directory that has room");
+  return system_failure(action, temp_directory())
+      .with_hint("set TMPDIR to a writable directory with enough free space");
 }
 
 Descriptor create_scratch_file() {
   std::string path = temp_directory() + "/wheelfix-XXXXXX";
   Descriptor file(mkostemp(path.data(), O_CLOEXEC));
-  if (!file) throw scratch_error("make a scratch file in");
+  if (!file) throw scratch_error("create a temporary file in");
   unlink(path.c_str());
   return file;
 }
@@ -34,7 +35,7 @@ class ScratchReader : public Reader {
     while (!into.empty()) {
       const ssize_t count = pread(file_->get(), into.data(), into.size(), static_cast<off_t>(start_ + offset));
       if (count < 0 && errno == EINTR) continue;
-      if (count <= 0) throw scratch_error("read a scratch file in");
+      if (count <= 0) throw scratch_error("read a temporary file in");
       into = into.subspan(static_cast<std::size_t>(count));
       offset += static_cast<std::uint64_t>(count);
     }
@@ -51,7 +52,7 @@ void Scratch::append(ByteView bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(file_->get(), bytes.data(), bytes.size());
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw scratch_error("write a scratch file in");
+    if (count < 0) throw scratch_error("write a temporary file in");
     bytes = bytes.subspan(static_cast<std::size_t>(count));
     size_ += static_cast<std::uint64_t>(count);
   }

@@ -20,7 +20,7 @@ void BlockWriter::write(std::uint64_t offset, const Block& block, bool cached) {
   const bool written = bypassing_ && pwrite(file_.get(), block.data(), block.size(), static_cast<off_t>(offset)) ==
                                          static_cast<ssize_t>(block.size());
   if (!written) {
-    // Some file systems take O_DIRECT and then refuse the writes. Any real failure comes again on the ordinary way.
+    // Some file systems accept O_DIRECT and then reject the writes. A real I/O error will recur in the buffered write.
     if (bypassing_) can_bypass_ = false;
     bypass_cache(false);
     write_at(file_, offset, block, name_);
@@ -47,7 +47,7 @@ void BlockWriter::start_sync() {
   if (sync_.valid() && sync_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) return;
   await_sync();
   unsynced_ = 0;
-  // If no thread can start, it is deferred until it is awaited.
+  // If no thread can be started, the sync is deferred until `await_sync`.
   sync_ = std::async(std::launch::async | std::launch::deferred,
                      [number = file_.get()] { return fdatasync(number) == 0 ? 0 : errno; });
 }
@@ -103,7 +103,7 @@ void Spool::append(FileRange source, const std::function<void(std::uint64_t)>& a
 }
 
 void Spool::write_framing(std::uint64_t offset, ByteView bytes) {
-  if (offset > size()) throw internal_fault("a header was to be written past the end");
+  if (offset > size()) throw internal_fault("attempted to write a zip header past the end of the file");
   if (offset < block_start_) {
     const ByteView early = bytes.first(std::min<std::uint64_t>(bytes.size(), block_start_ - offset));
     late_writes_.emplace_back(offset, Bytes(early.begin(), early.end()));

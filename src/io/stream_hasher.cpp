@@ -5,7 +5,7 @@
 namespace wheelfix {
 namespace {
 
-/// Long enough that waking a worker costs little beside it.
+/// A batch is large enough that waking a worker costs little compared with hashing it.
 constexpr std::size_t kBatchSize = kMiB;
 
 }  // namespace

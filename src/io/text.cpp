@@ -28,7 +28,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// The length of the printable UTF-8 character that starts `text`, or 0.
+/// Returns the length of the UTF-8 character at the start of `text`, or 0 if it is invalid or not printable.
 std::size_t printable_length(std::string_view text) {
   const auto lead = static_cast<std::uint8_t>(text[0]);
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
@@ -45,7 +45,7 @@ std::size_t printable_length(std::string_view text) {
   return between(kMinCodePoint.at(length), 0x10FFFF) && !between(0xD800, 0xDFFF) && !invisible ? length : 0;
 }
 
-/// The position of `.so` in a file name, unless it only starts a word such as `.sock`.
+/// Returns the position of `.so` in a file name, or npos. Skips matches that only start a word, such as `.sock`.
 std::size_t find_library_suffix(std::string_view name) {
   std::size_t at = name.find(".so");
   while (at != std::string_view::npos && at + 3 < name.size() &&
@@ -108,7 +108,7 @@ std::optional<std::uint64_t> parse_number(std::string_view digits) {
 }
 
 bool matches(const std::string& glob, const std::string& text) {
-  // Most globs start with plain letters, and most texts differ in those.
+  // Fast path: most globs start with a literal prefix, and most texts do not match it.
   const std::size_t plain = std::strcspn(glob.c_str(), "*?[\\");
   if (text.compare(0, plain, glob, 0, plain) != 0) return false;
   return glob == text || fnmatch(glob.c_str(), text.c_str(), 0) == 0;
@@ -174,7 +174,8 @@ std::uint64_t parse_size(std::string_view text) {
   const bool known = power <= 4 && (suffix.empty() || (power > 0 && (suffix == "b" || suffix == "ib")));
   for (std::size_t i = 0; known && i < power; ++i) value *= suffix == "b" ? 1000 : 1024;
   if (number.empty() || *end != '\0' || !known || value > 1e18) {
-    throw usage_error("`{}` is not a size", text).with_hint("write it as `300MiB`, `1.5GB` or a number of bytes");
+    throw usage_error("invalid size `{}`", text)
+        .with_hint("use a size such as `300MiB` or `1.5GB`, or a number of bytes");
   }
   return static_cast<std::uint64_t>(value);
 }
@@ -200,7 +201,7 @@ std::string printable(std::string_view text) {
 std::string without_commands(std::string line, std::string_view hash) {
   for (const std::string_view command : {"#[", "#vso[", "#teamcity["})
     line = replace_all(line, fmt::format("#{}", command), fmt::format("{}{}", hash, command));
-  // Runners skip white space first, some of which is not ASCII.
+  // CI runners skip leading white space, including non-ASCII spaces.
   const auto start = std::ranges::find_if(line, [](char letter) { return letter > ' ' && letter < 0x7F; });
   if (std::string_view(start, line.end()).starts_with("::")) line.replace(start, start + 1, "\\x3a");
   return line;

@@ -20,7 +20,8 @@ Value exact_value(const toml::node* node, std::string_view key, std::string_view
 
 toml::table parse_toml(std::string_view text, const std::string& path) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw usage_error("{}: the file is UTF-16", path).with_hint("save it as UTF-8, which TOML requires");
+    throw usage_error("{}: invalid encoding: the file is UTF-16", path)
+        .with_hint("save the file as UTF-8, which TOML requires");
   }
   std::uint64_t dots = 0;
   for (const char letter : text) {
@@ -48,7 +49,7 @@ void require_known_keys(const toml::table& table, const Strings& known) {
     if (contains(known, key.str())) continue;
     const Strings near = near_misses(replace_all(lower(key.str()), "_", "-"), known);
     throw toml_error(value, fmt::format("unknown key `{}`", key.str()))
-        .with_hint(near.empty() ? "the keys here are " + format_list(known, known.size())
+        .with_hint(near.empty() ? fmt::format("use one of these keys: {}", format_list(known, known.size()))
                                 : fmt::format("did you mean `{}`?", near.front()));
   }
 }
@@ -99,7 +100,7 @@ std::vector<const toml::table*> toml_tables(const toml::table& table, std::strin
   std::vector<const toml::table*> tables;
   const toml::node* node = table.get(key);
   if (node == nullptr) return tables;
-  if (!node->is_array_of_tables()) throw wrong_type(*node, key, "a list of tables, each under `[[...]]`");
+  if (!node->is_array_of_tables()) throw wrong_type(*node, key, "an array of tables, written as `[[...]]`");
   for (const toml::node& item : *node->as_array()) tables.push_back(item.as_table());
   return tables;
 }

@@ -34,9 +34,9 @@ std::string stamp_of(const std::string& path) {
   return fmt::format("{} {}", status.st_size, status.st_mtime);
 }
 
-/// The errno that renaming over a file or unlinking it would give, or 0.
+/// Returns the errno that renaming over the file or unlinking it would fail with, or 0.
 int replacement_errno(const std::string& path) {
-  constexpr std::uint64_t kMountRoot = 0x2000;  // STATX_ATTR_MOUNT_ROOT, which older headers lack
+  constexpr std::uint64_t kMountRoot = 0x2000;  // STATX_ATTR_MOUNT_ROOT, which older headers do not define
   const std::string directory = directory_for(path);
   if (faccessat(AT_FDCWD, directory.c_str(), W_OK | X_OK, AT_EACCESS) != 0) return errno;
   struct statx file{};
@@ -64,7 +64,7 @@ void run_step(const CommitStep& step) {
       if (unlink(target) != 0 && errno != ENOENT) throw system_failure("remove", target);
       break;
     case CommitStep::Action::remove_directory:
-      rmdir(target);  // it stays if it is not empty
+      rmdir(target);  // fails harmlessly if the directory is not empty
   }
 }
 
@@ -92,8 +92,9 @@ void write_journal(const std::vector<CommitStep>& steps, const std::string& dire
 
 std::vector<CommitStep> read_journal(const std::string& directory) {
   const std::string path = journal_in(directory);
-  const Error invalid = input_error("`{}` is not a journal that this version of wheelfix can read", path)
-                            .with_hint("delete the file, and reinstall the packages in its directory");
+  const Error invalid = input_error("cannot read the journal `{}`: invalid or unsupported format", path)
+                            .with_note("an interrupted wheelfix run may have left the directory partly modified")
+                            .with_hint("delete the journal, then reinstall the packages in its directory");
   const Strings fields = split(text_of(content_at(path)), {"\0", 1});
   if (fields.size() % 4 != 2 || fields.front() != kJournalFormat) throw Error(invalid);
   std::vector<CommitStep> steps;
@@ -103,7 +104,7 @@ std::vector<CommitStep> read_journal(const std::string& directory) {
     const std::string& staged = fields[i + 2];
     const bool is_valid =
         action == "R" ? is_temporary_name(staged) && !has(staged, "/") : action == "U" || action == "D";
-    // A journal must not reach out of its directory, by `..` or through a symlink.
+    // A journal must not refer to files outside its directory, whether by `..` or through a symlink.
     if (!is_valid || !is_below(target, directory) || real_path(directory_for(target)) != directory_for(target))
       throw Error(invalid);
     steps.push_back({static_cast<CommitStep::Action>(action[0]), target, staged, fields[i + 3]});
@@ -154,7 +155,7 @@ Descriptor lock_path(const std::string& path, int mode, const std::function<void
   }
 }
 
-/// A staged file stays nameless while there are descriptors to spare.
+/// Returns how many staged files may stay unnamed. Each of those holds a file descriptor open.
 std::size_t max_unnamed_files() {
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur / 4 : 0;
@@ -246,7 +247,8 @@ void Transaction::commit() {
   for (const std::string& path : removals_) steps.push_back({CommitStep::Action::remove, path, "", stamp_of(path)});
   for (const std::string& path : directories_) steps.push_back({CommitStep::Action::remove_directory, path});
 
-  // Files outside the locked directory, such as split debug files, cannot be in its journal. They go first.
+  // Files outside the locked directory, such as split debug files, cannot be in its journal, so they are committed
+  // first.
   const bool is_journaled =
       steps.size() > 1 && !locked_directory_.empty() && replacement_errno(journal_in(locked_directory_)) == 0;
   const auto is_outside = [&](const CommitStep& step) {
@@ -262,7 +264,8 @@ void Transaction::commit() {
     try {
       for (const CommitStep& step : steps) run_step(step);
     } catch (const Error& error) {
-      throw error.with_hint("fix the cause, and run the command again to complete the changes");
+      throw error.with_note("some files may already have been changed")
+          .with_hint("fix the cause, then run the command again to complete the changes");
     }
     run_step({CommitStep::Action::remove, journal_in(locked_directory_)});
   }

@@ -37,7 +37,7 @@ std::vector<Progress::Phase> Progress::finish() {
 
 namespace {
 
-/// The kernel's files have no size, so they are read as streams.
+/// Returns the words of a file. Files in /proc and /sys do not report their size, so the file is read as a stream.
 Strings read_words(const std::string& path) {
   Strings found;
   std::ifstream file(path);
@@ -45,7 +45,8 @@ Strings read_words(const std::string& path) {
   return found;
 }
 
-/// Version 2 has "QUOTA PERIOD" in one file, and version 1 has a file for each. No limit reads "max" or "-1".
+/// Returns the CPU quota of one cgroup, in cores. cgroup v2 has "QUOTA PERIOD" in one file, and v1 has a file for each
+/// number. An unlimited quota is written as "max" or "-1".
 std::optional<unsigned> quota_of(const std::string& group) {
   Strings numbers = read_words(group + "/cpu.max");
   for (const char* name : {"/cpu.cfs_quota_us", "/cpu.cfs_period_us"}) extend(numbers, read_words(group + name));
@@ -61,9 +62,9 @@ std::optional<unsigned> quota_of(const std::string& group) {
 std::optional<unsigned> cpu_quota(const std::string& membership, const std::string& mount) {
   std::optional<unsigned> smallest;
   for (const std::string& line : read_words(membership)) {
-    const Strings fields = split(line, ":");  // a number, the controllers, the group
+    const Strings fields = split(line, ":");  // hierarchy ID, controllers, cgroup path
     if (fields.size() != 3 || (!fields[1].empty() && !contains(split(fields[1], ","), "cpu"))) continue;
-    // Each group above limits it too. In a container, its own group is often the top of what is mounted.
+    // The quotas of ancestor cgroups apply too. A container's own cgroup is often the root of the mount.
     std::string group = fields[1].empty() ? mount : mount + "/cpu";
     for (const std::string& part : split(fields[2], "/")) {
       group += "/" + part;
@@ -99,8 +100,10 @@ Workers::Workers(unsigned count) {
   try {
     while (threads_.size() < count) threads_.emplace_back([this] { work(); });
   } catch (const std::system_error& error) {
-    // No result depends on their number, so those that did start will do.
-    if (threads_.empty()) throw input_error("cannot start a thread: {}", error.what());
+    // Results do not depend on the number of threads, so continue with those that did start.
+    if (!threads_.empty()) return;
+    throw input_error("cannot start a thread: {}", error.what())
+        .with_hint({"raise the limit on processes (`ulimit -u`)", "raise the limit on memory (`ulimit -v`)"});
   }
 }
 

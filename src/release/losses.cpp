@@ -10,8 +10,9 @@
 namespace wheelfix::release {
 namespace {
 
-/// What linkers and toolchains define by themselves, and Python's entry points, which stand for modules. nvcc exports
-/// the contents of anonymous namespaces, under names that change with each build.
+/// Returns true for symbols that are not part of a library's interface: those that linkers and compilers define, and
+/// Python entry points, which are compared as modules. nvcc also exports the contents of anonymous namespaces, under
+/// names that change with each build.
 bool is_toolchain_symbol(const std::string& symbol) {
   static const Strings kGlobs{"_init",    "_fini",      "_end",          "_edata",           "__bss_*",
                               "__end__",  "_bss_end__", "PyInit_*",      "PyModExport_*",    "__pyx_*",
@@ -20,12 +21,14 @@ bool is_toolchain_symbol(const std::string& symbol) {
   return matches_any(kGlobs, symbol);
 }
 
-/// Whether other code can be meant to import it. mypyc names its shared part by a hash.
+/// Returns true if other code may be expected to import the module. mypyc's shared library does not count, because its
+/// name is a hash.
 bool is_public(const std::string& module, bool is_compiled) {
   return is_compiled ? !module.ends_with("__mypyc") : !has("." + module, "._");
 }
 
-/// The new wheel that the target's users get: of several, the one that most of them can install.
+/// Returns the index of the new wheel that the target's users will get. If several are compatible, prefers the one with
+/// the old wheel's libc version, and then the one with the oldest.
 std::optional<std::size_t> successor_for(const Target& target, const Targets& old, const std::vector<Targets>& after) {
   const auto rank = [&](std::size_t i) {
     const auto oldest = after[i].oldest_libc(target);
@@ -38,7 +41,8 @@ std::optional<std::size_t> successor_for(const Target& target, const Targets& ol
   return best;
 }
 
-/// Wheels for one target may differ in their C library, and a user loses only if the oldest is newer than it was.
+/// Returns the oldest libc version that any of the wheels supports on the target. Wheels for one target may differ in
+/// libc version, and support is lost only if this minimum rises.
 std::optional<std::pair<unsigned, unsigned>> oldest_libc(const std::vector<Targets>& wheels, const Target& target) {
   std::optional<std::pair<unsigned, unsigned>> oldest;
   for (const Targets& targets : wheels) {
@@ -52,7 +56,7 @@ Loss loss_of_older_systems(const Target& target, std::pair<unsigned, unsigned> o
   const std::string system = target.is_macos_or_windows() ? "macOS" : std::string(name_of(target.libc));
   return {target.is_macos_or_windows() ? "platform" : "libc",
           fmt::format("{} {}.{}", system, old_minimum.first, old_minimum.second),
-          fmt::format("on {} it needs {}.{}", target.arch, new_minimum.first, new_minimum.second), wheel};
+          fmt::format("now requires {}.{} on {}", new_minimum.first, new_minimum.second, target.arch), wheel};
 }
 
 void add_lost_gpus(const WheelContents& before, const WheelContents& after, Losses& losses) {
@@ -61,7 +65,7 @@ void add_lost_gpus(const WheelContents& before, const WheelContents& after, Loss
     return check::gpu_support_of(before.devices, gpu) == check::GpuSupport::served &&
            now != check::GpuSupport::served && now != check::GpuSupport::unjudged;
   };
-  // Code serves GPUs that it does not name, as `sm_80` serves `sm_89`.
+  // Code also runs on GPUs that it was not built for, as `sm_80` runs on `sm_89`, so test every known GPU.
   std::set<gpu::Arch> gpus;
   for (const unsigned number : gpu::known_gpus()) gpus.insert({gpu::Code::cubin, number});
   for (const gpu::Arch& arch : before.archs) {
@@ -72,7 +76,7 @@ void add_lost_gpus(const WheelContents& before, const WheelContents& after, Loss
     if (is_lost(gpu)) losses.push_back({"gpu", gpu.name(), "", before.wheel});
   }
   const gpu::Arch future_gpu{gpu::Code::cubin, 999};
-  if (is_lost(future_gpu)) losses.push_back({"gpu", "future", "no PTX is left for GPUs to come", before.wheel});
+  if (is_lost(future_gpu)) losses.push_back({"gpu", "future", "no PTX remains for future GPUs", before.wheel});
 }
 
 }  // namespace
@@ -116,7 +120,7 @@ WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::
                              const gpu::Catalogue& catalogue, Workers& workers)
     : wheel(base_name(tree.path())),
       oldest_driver(resolve::oldest_driver(resolve::driver_needs(tree.files(), device_files, {}, catalogue)).version) {
-  // A vendor's libraries count only in a wheel that is there for them.
+  // Vendor libraries count only if the wheel has no device code of its own.
   std::vector<resolve::DeviceFile> own = device_files;
   std::erase_if(own, [&](const resolve::DeviceFile& file) { return catalogue.vendor(file.name) != nullptr; });
   devices = check::with_loose_files_joined(own.empty() ? device_files : own);
@@ -155,19 +159,19 @@ Losses find_losses(const WheelContents& before, const WheelContents& after) {
   Losses losses;
   add_lost_gpus(before, after, losses);
   if (!before.oldest_driver.empty() && gpu::is_older_driver(before.oldest_driver, after.oldest_driver))
-    losses.push_back({"driver", before.oldest_driver, "it needs " + after.oldest_driver, before.wheel});
+    losses.push_back({"driver", before.oldest_driver, "now requires " + after.oldest_driver, before.wheel});
   for (const std::string& module : before.public_modules) {
-    // A package that has lost its `__init__.py` is still there as a namespace.
+    // A package that has lost its `__init__.py` is still importable as a namespace package.
     const auto below = after.modules.lower_bound(module + ".");
     const bool is_package = below != after.modules.end() && below->starts_with(module + ".");
     if (!after.modules.contains(module) && !is_package) losses.push_back({"module", module, "", before.wheel});
   }
   for (const auto& exported : before.symbols) {
     const std::string& symbol = exported.first;
-    // It may have moved to another library, or become weak.
+    // The symbol may have moved to another library, or become weak.
     const auto exports_symbol = [&](const elf::ElfInfoPtr& info) { return info->exports.provides(symbol); };
     if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, exports_symbol))
-      losses.push_back({"symbol", symbol, "of " + size::lasting_name(exported.second), before.wheel});
+      losses.push_back({"symbol", symbol, "was exported by " + size::lasting_name(exported.second), before.wheel});
   }
   return losses;
 }

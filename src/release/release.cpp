@@ -10,7 +10,7 @@ using Lines = std::map<std::string, std::string>;
 std::string normal_specifier(const std::string& text) {
   Strings clauses;
   for (wheel::Clause& clause : wheel::parse_specifier(text).value_or(std::vector<wheel::Clause>{})) {
-    // `>=1.0` and `>=1` are one, but `~=1.0` and `~=1.0.0` are not.
+    // `>=1.0` and `>=1` are equivalent, but `~=1.0` and `~=1.0.0` are not.
     std::vector<std::uint64_t>& release = clause.version.release;
     while (!clause.wildcard && clause.relation != "~=" && release.size() > 1 && release.back() == 0) release.pop_back();
     clauses.push_back(clause.relation + (clause.relation == "===" ? clause.text : clause.version.spelled()) +
@@ -20,7 +20,8 @@ std::string normal_specifier(const std::string& text) {
   return join(clauses, ",");
 }
 
-/// Build back ends differ in their spaces, quotes, letter case and order.
+/// Maps the normalised form of each requirement to its original text. Build backends differ in spacing, quoting, letter
+/// case and order.
 Lines lines_of(const wheel::Package& package) {
   Lines lines;
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
@@ -44,6 +45,15 @@ Strings only_in(const Lines& one, const Lines& other) {
   return texts;
 }
 
+std::string describe_difference(const std::string& other, const Strings& missing, const Strings& extra) {
+  if (extra.empty())
+    return fmt::format("requirements differ from those of `{}`: this wheel omits {}", other, format_list(missing));
+  if (missing.empty())
+    return fmt::format("requirements differ from those of `{}`: this wheel adds {}", other, format_list(extra));
+  return fmt::format("requirements differ from those of `{}`: this wheel omits {}, and adds {}", other,
+                     format_list(missing), format_list(extra));
+}
+
 }  // namespace
 
 Findings Releases::add(const wheel::Package& package) {
@@ -55,14 +65,11 @@ Findings Releases::add(const wheel::Package& package) {
           .first->second;
   const Strings missing = only_in(first.lines, lines);
   const Strings extra = only_in(lines, first.lines);
-  Strings parts;
-  if (!missing.empty()) parts.push_back("only that one has " + format_list(missing));
-  if (!extra.empty()) parts.push_back("only this one has " + format_list(extra));
-  if (parts.empty()) return {};
-  Finding finding{Rule::requirement, Severity::warning, package.member("METADATA"),
-                  fmt::format("its requirements differ from those of `{}`, and lockers read one wheel's for all: {}",
-                              first.file, join(parts, "; ")),
-                  "give every wheel of the release the same lines, with markers such as `platform_machine`"};
+  if (missing.empty() && extra.empty()) return {};
+  Finding finding{
+      Rule::requirement, Severity::warning, package.member("METADATA"), describe_difference(first.file, missing, extra),
+      "declare the same requirements in every wheel, using markers such as `platform_machine` where needed"};
+  finding.with_note("lockfile tools read the metadata of one wheel, and apply it to all wheels of the release");
   return {finding.about(missing).about(extra)};
 }
 

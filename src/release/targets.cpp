@@ -9,7 +9,8 @@
 namespace wheelfix::release {
 namespace {
 
-/// Those of macOS have a version, as Linux's do: `macosx_11_0_arm64`. Any other is just itself.
+/// Parses a non-Linux platform tag. A macOS tag such as `macosx_11_0_arm64` has a version, as Linux tags do. Any other
+/// tag is treated as an opaque architecture name.
 std::vector<policy::Tag> non_linux_tags(const std::string& text) {
   const Strings parts = split(text, "_");
   if (parts.size() < 4 || parts[0] != "macosx") return {{.libc = std::nullopt, .arch = text}};
@@ -81,7 +82,7 @@ class Selector {
     }
   }
 
-  /// The largest first. Each wheel that some Python can install is in one at least.
+  /// Returns the selections, largest first. Every wheel that some Python can install is in at least one.
   [[nodiscard]] std::vector<Selection> select() const {
     std::set<Target> targets;
     for (const Targets& supported : targets_) std::ranges::copy(supported.all(), std::inserter(targets, targets.end()));
@@ -109,7 +110,8 @@ class Selector {
       covered.insert(candidate.wheels.begin(), candidate.wheels.end());
     };
     std::ranges::for_each(candidates, add_selection);
-    // What is left has a twin that suits the same targets, as a build for an older glibc does.
+    // A wheel that is not yet covered lost to another build of the same package for the same targets, such as a build
+    // for an older glibc. Add a selection that prefers it.
     for (std::size_t wheel = 0; wheel < targets_.size(); ++wheel) {
       const auto is_compatible = [&](const Selection& candidate) { return targets_[wheel].has(candidate.target); };
       const auto largest = std::ranges::find_if(candidates, is_compatible);
@@ -121,7 +123,7 @@ class Selector {
     return selections;
   }
 
-  /// Why the wheels cannot be one installation, for those that stand in its way.
+  /// Reports each wheel that prevents the set from being installed together.
   void add_violations(const std::vector<Selection>& selections, std::vector<Findings>& findings) const {
     std::map<std::string, std::size_t> chosen;
     if (!selections.empty()) {
@@ -130,16 +132,18 @@ class Selector {
     for (std::size_t wheel = 0; wheel < packages_.size(); ++wheel) {
       const auto selected = chosen.find(names_[wheel]);
       if (selected == chosen.end()) {
-        findings[wheel].push_back(Finding{Rule::tag, Severity::error, "",
-                                          "no Python and platform can install it together with the other wheels",
-                                          "get all of them for one Python and platform"}
-                                      .of_kind("no-common-target"));
+        findings[wheel].push_back(
+            Finding{Rule::tag, Severity::error, "", "this wheel is incompatible with the other wheels",
+                    "download all the wheels for the same Python version and platform"}
+                .with_note("no single Python version and platform is compatible with all of the wheels")
+                .of_kind("no-common-target"));
       } else if (selected->second != wheel && targets_[wheel].has(selections.front().target) &&
                  !wheel::same_version(version_of(wheel), version_of(selected->second))) {
         findings[wheel].push_back(Finding{Rule::requirement, Severity::error, "",
-                                          fmt::format("{} {} is there too, and only one version can be installed",
-                                                      names_[wheel], version_of(selected->second)),
-                                          "leave one of them out"}
+                                          fmt::format("version conflict: {} {} is also among the wheels", names_[wheel],
+                                                      version_of(selected->second)),
+                                          "leave out one of the two wheels"}
+                                      .with_note("only one version of a package can be installed")
                                       .of_kind("several-versions"));
       }
     }

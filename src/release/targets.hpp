@@ -1,4 +1,5 @@
-// Where a wheel can be installed. A release has a wheel for each of many targets, and an installer picks one.
+// The platforms and Python versions that a wheel can be installed on. A release has wheels for many such targets, and
+// an installer picks one.
 #pragma once
 
 #include <set>
@@ -10,26 +11,26 @@
 namespace wheelfix::release {
 
 struct Target {
-  std::string arch;  ///< empty for any platform at all
+  std::string arch;  ///< empty for the `any` platform tag
   policy::Libc libc = policy::Libc::glibc;
   wheel::Python python{};
 
-  /// macOS or Windows, where the "C library" is the system itself.
+  /// On these platforms, the version of the operating system is treated as the libc version.
   [[nodiscard]] bool is_macos_or_windows() const;
-  /// "x86_64 with glibc".
+  /// Returns a description such as "x86_64 with glibc".
   [[nodiscard]] std::string platform() const;
   auto operator<=>(const Target&) const = default;
 };
 
-/// What one wheel's tags and Requires-Python admit.
+/// The targets that one wheel's tags and Requires-Python allow.
 class Targets {
  public:
   explicit Targets(const wheel::Package& package);
 
   [[nodiscard]] std::vector<Target> all() const;
   [[nodiscard]] bool has(const Target& target) const;
-  /// The version of the oldest C library with which it is installed on the target's platform. Nothing if it never is,
-  /// and zeros if it names none.
+  /// Returns the oldest libc version that the wheel supports on the target's platform. Returns nullopt if the wheel
+  /// does not support that platform, and 0.0 if its tag has no version.
   [[nodiscard]] std::optional<std::pair<unsigned, unsigned>> oldest_libc(const Target& target) const;
 
  private:
@@ -39,13 +40,13 @@ class Targets {
   const wheel::Package* package_;
 };
 
-// Splits a set of wheels, which may be a whole matrix, into what can be installed together.
+// Splitting a set of wheels, which may be a whole build matrix, into subsets that can be installed together.
 
-/// The wheels that an installer would take for one target.
+/// The wheels that an installer would select for one target.
 struct Selection {
   Target target;
   std::set<std::size_t> wheels;
-  bool has_one_python = true;  ///< or else it is the selection of several, of which the target has the oldest
+  bool has_one_python = true;  ///< false if several Pythons select these wheels; `target` has the oldest
 };
 
 struct Selections {

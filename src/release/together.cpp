@@ -8,7 +8,7 @@
 namespace wheelfix::release {
 namespace {
 
-/// The wheel that a finding about a member belongs to. Of two wheels with that file, it is the later.
+/// Returns the name of the distribution that contains `member`. If several do, the last one wins.
 std::string distribution_with(const std::string& member, const std::vector<tree::Tree>& trees) {
   const auto owner = std::ranges::find_if(trees.rbegin(), trees.rend(),
                                           [&](const tree::Tree& tree) { return tree.find(member) != nullptr; });
@@ -19,7 +19,7 @@ std::vector<tree::Tree> other_packages_for(const std::vector<tree::Tree>& trees,
                                            const tree::OtherPackages& with_packages) {
   std::set<std::string> names;
   for (const tree::Tree& tree : trees) names.insert(tree.package().name());
-  // A native wheel's tags say most about what can be installed beside it.
+  // Prefer a native wheel, because its tags say the most about which other packages are compatible.
   const auto native = std::ranges::find_if(trees, &tree::Tree::has_elf);
   std::vector<tree::Tree> other_packages =
       with_packages.select((native == trees.end() ? trees.front() : *native).package(), trees);
@@ -50,7 +50,8 @@ void check_selection(const Selection& selection, const std::vector<tree::PackedT
     if (impact.finding.severity == Severity::note && catalogue.vendor(impact.finding.file) != nullptr) continue;
     Finding& finding = by_wheel[impact.distribution].emplace_back(impact.finding);
     if (impact.cause.kind == check::FailureCause::Kind::not_installed && finding.severity == Severity::error)
-      finding.hints = "add the wheel that has the library; if the machine has it, declare that with `--exclude`";
+      finding.hints = {"add the wheel that provides the library to the wheels being checked",
+                       "if the system provides the library, pass `--exclude LIB`"};
   }
   const check::CheckContext context{installation, assessment.referenced, check::clean_system(), options, catalogue,
                                     workers};
@@ -71,11 +72,11 @@ void check_selection(const Selection& selection, const std::vector<tree::PackedT
   }
 }
 
-/// A wheel that is in several installations hears of a fault once.
+/// Removes duplicate findings, which arise when a wheel is part of several installations.
 Findings without_repeats(Findings findings) {
-  std::set<std::tuple<Rule, Severity, std::string, std::string>> seen;
+  std::set<std::tuple<Rule, Severity, std::string, std::string, Strings>> seen;
   std::erase_if(findings, [&](const Finding& finding) {
-    return !seen.emplace(finding.rule, finding.severity, finding.file, finding.message).second;
+    return !seen.emplace(finding.rule, finding.severity, finding.file, finding.message, finding.notes).second;
   });
   return findings;
 }

@@ -8,20 +8,22 @@
 
 namespace wheelfix::variants {
 
-// Which variants to make, and which GPUs each must serve.
+// Choosing the variants to build, and the GPUs that each must support.
 //
-// NVIDIA's provider sends a GPU to the variant that claims it, or else to the nearest below it in its family. So with
-// variants for 80, 86 and 90:
+// NVIDIA's variant provider selects the variant that declares the GPU's architecture, or else the nearest lower one in
+// the same family. So with variants for 80, 86 and 90:
 //
-//     sm80   serves 8.0 to 8.5
-//     sm86   serves 8.6 to 8.9, and so keeps any sm_89 code, and the PTX that a Jetson's 8.7 would compile
-//     sm90   serves 9.0 to 9.9
+//     sm80   supports 8.0 to 8.5
+//     sm86   supports 8.6 to 8.9, and so keeps any sm_89 code, and the PTX that a Jetson's 8.7 would compile
+//     sm90   supports 9.0 to 9.9
 //
-// That holds only if an installer can take sm86 wherever it can take sm80. So a family shares one bound on the driver.
+// This works only if sm86 is installable wherever sm80 is. So all variants of a family declare the same minimum driver.
 
 namespace {
 
 using Devices = std::vector<resolve::DeviceFile>;
+
+constexpr const char* kShowArchsHint = "run `wheelfix show WHEEL` to list the GPU architectures in each file";
 
 bool is_prunable(const resolve::DeviceFile& device, const tree::Tree& wheel, bool modify_vendor,
                  const gpu::Catalogue& catalogue) {
@@ -33,11 +35,15 @@ std::set<unsigned> select_gpus(const Devices& all, const Devices& prunable, cons
                                const gpu::Catalogue& catalogue) {
   std::set<unsigned> numbers;
   for (const gpu::Arch& gpu : options.gpus) {
-    if (gpu.code == gpu::Code::amd)
-      throw usage_error("no installer picks variants for `{}`, only for NVIDIA's GPUs", gpu.name());
-    if (!check::serves(all, {gpu::Code::cubin, gpu.number}, catalogue))
-      throw refusal_error("it has no code for `sm_{}`", gpu.number)
-          .with_hint("`wheelfix show` lists what each file has");
+    if (gpu.code == gpu::Code::amd) {
+      throw usage_error("cannot build a variant for `{}`: not an NVIDIA GPU", gpu.name())
+          .with_note("installers select variants only for NVIDIA GPUs")
+          .with_hint(fmt::format("remove `{}` from `--gpu-arch`", gpu.name()));
+    }
+    if (!check::serves(all, {gpu::Code::cubin, gpu.number}, catalogue)) {
+      throw refusal_error("cannot build a variant for `sm_{}`: the wheel has no code for that GPU", gpu.number)
+          .with_hint({"remove the GPU from `--gpu-arch`", kShowArchsHint});
+    }
     numbers.insert(gpu.number);
   }
   if (!numbers.empty()) return numbers;
@@ -50,12 +56,12 @@ std::set<unsigned> select_gpus(const Devices& all, const Devices& prunable, cons
   return numbers;
 }
 
-/// A file that serves none of them is left as it is.
+/// Returns true if the file has code for any of `gpus`. A file that does not is left unchanged.
 bool supports_any(const resolve::DeviceFile& device, const gpu::Archs& gpus) {
   return std::ranges::any_of(gpus, [&](const gpu::Arch& arch) { return device.code.serves(arch); });
 }
 
-/// For each image that could be pruned, whether it stays.
+/// Returns, for each prunable image, whether a variant for `gpus` keeps it.
 std::vector<bool> images_kept(const Devices& devices, const gpu::Archs& gpus) {
   std::vector<bool> kept;
   for (const resolve::DeviceFile& device : devices) {
@@ -68,7 +74,7 @@ std::vector<bool> images_kept(const Devices& devices, const gpu::Archs& gpus) {
   return kept;
 }
 
-/// Variants that would be equal.
+/// GPUs whose variants would be identical, and which therefore share one variant.
 struct Group {
   std::vector<bool> kept;
   std::string oldest_cuda;
@@ -105,17 +111,23 @@ Error nothing_to_prune(const Devices& all, const Devices& prunable, const std::s
   const auto is_in_library = [&](const resolve::DeviceFile& file) {
     return has_cubins(file) && !gpu::is_loose_device_file(file.name);
   };
-  const std::string start = "there is nothing to prune, since ";
-  if (std::ranges::none_of(all, is_in_library))
-    return refusal_error("{}none of its libraries has machine code for NVIDIA's GPUs", start);
+  const char* const publish_as_is = "publish the wheel as it is, without variants";
+  if (std::ranges::none_of(all, is_in_library)) {
+    return refusal_error("nothing to prune: no library in the wheel has compiled code (SASS) for NVIDIA GPUs")
+        .with_hint(publish_as_is);
+  }
   if (std::ranges::none_of(prunable, has_cubins)) {
-    return refusal_error("{}only vendor files have code for GPUs", start)
-        .with_hint("pass `--modify-vendor` to edit them, if their licences allow that");
+    return refusal_error("nothing to prune: only vendor libraries have GPU code")
+        .with_hint("pass `--modify-vendor` to prune them, if their licences allow that");
+  }
+  if (numbers.empty()) {
+    return refusal_error("nothing to prune: the wheel supports none of the GPUs that its removable code was built for")
+        .with_hint(kShowArchsHint);
   }
   Strings names;
   for (const unsigned number : numbers) names.push_back(fmt::format("sm_{}", number));
-  return refusal_error("{}{} all the code that could go", start,
-                       names.empty() ? "no GPU is served by" : format_list(names) + " would use");
+  return refusal_error("nothing to prune: all removable GPU code is needed for {}", format_list(names))
+      .with_hint(publish_as_is);
 }
 
 }  // namespace
@@ -123,7 +135,8 @@ Error nothing_to_prune(const Devices& all, const Devices& prunable, const std::s
 std::vector<VariantSpec> design_variants(const tree::Tree& wheel, const Options& options,
                                          const plan::Context& context) {
   const gpu::Catalogue& catalogue = context.catalogue;
-  if (check::variant_of(wheel)) throw refusal_error("this is a variant already").with_hint("give the plain wheel");
+  if (check::variant_of(wheel))
+    throw refusal_error("the wheel is already a variant").with_hint("pass the original, non-variant wheel");
   const Devices all = resolve::read_device_files(wheel.files(), context.workers);
   Devices prunable = all;
   std::erase_if(prunable,
@@ -151,13 +164,14 @@ bool has_device_sections(const tree::File& file) {
   return image.section_index(".nv_fatbin") || image.section_index("__nv_relfatbin");
 }
 
-/// The glob that matches just this name.
+/// Returns a glob that matches only `name`.
 std::string as_glob(std::string name) {
   for (const std::string special : {"\\", "*", "?", "["}) name = replace_all(name, special, "\\" + special);
   return name;
 }
 
-/// It keeps its member as its original, so that what does not change is still copied as it was compressed.
+/// Inflates a file into a scratch file. The zip member stays its original, so unchanged data is still copied in
+/// compressed form.
 tree::FilePtr inflate_to_scratch(const tree::FilePtr& file) {
   Scratch scratch;
   file->content().open()->stream({0, file->size()}, [&](ByteView piece) { scratch.append(piece); });

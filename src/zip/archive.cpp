@@ -6,6 +6,7 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/limits.hpp"
+#include "zip/errors.hpp"
 
 namespace wheelfix::zip {
 namespace {
@@ -31,7 +32,7 @@ std::uint32_t u32(ByteView bytes, std::uint64_t at) { return static_cast<std::ui
 struct CentralDirectory {
   Range range;
   std::uint64_t count = 0;
-  std::uint64_t shift = 0;  ///< bytes put in front of the archive, which its offsets do not know of
+  std::uint64_t shift = 0;  ///< the size of any data prepended to the archive, which its offsets omit
 };
 
 Error not_a_zip(const OpenFile& file) {
@@ -41,10 +42,10 @@ Error not_a_zip(const OpenFile& file) {
       start.starts_with("\xFD"
                         "7zXZ") ||
       start.starts_with("BZh") || start.ends_with("ustar")) {
-    return input_error("this is a source archive, not a wheel").with_hint("build a wheel from it with `pip wheel`");
+    return input_error("the file is a source archive, not a wheel").with_hint("build a wheel from it with `pip wheel`");
   }
-  if (start.starts_with("PK")) return input_error("the zip archive is cut short: its directory is missing");
-  return input_error("this is not a zip archive: it starts with `{}`", start.substr(0, 20));
+  if (start.starts_with("PK")) return input_error("truncated zip archive: central directory not found");
+  return input_error("not a zip archive: the file starts with `{}`", start.substr(0, 20));
 }
 
 void read_end64(Archive& archive, std::uint64_t locator_at, CentralDirectory& directory, std::uint64_t& directory_end) {
@@ -54,7 +55,7 @@ void read_end64(Archive& archive, std::uint64_t locator_at, CentralDirectory& di
     return Range{at, kEnd64Size}.fits(locator_at) && u32(file.read({at, 4}), 0) == kEnd64Magic;
   };
   directory_end = is_record(stated_offset) ? stated_offset : locator_at - kEnd64Size;
-  if (!is_record(directory_end)) throw input_error("the ZIP64 end record is missing");
+  if (!is_record(directory_end)) throw input_error("corrupt zip archive: ZIP64 end record not found");
   const Bytes record = file.read({directory_end, kEnd64Size});
   if (directory_end != stated_offset || stated_offset + kEnd64Size != locator_at ||
       load(record, 4, 8) != kEnd64Size - 12) {
@@ -71,7 +72,8 @@ CentralDirectory find_directory(Archive& archive) {
       tail.size() < kEndSize ? std::string::npos : as_text(tail).rfind("PK\5\6", tail.size() - kEndSize);
   if (at == std::string::npos) throw not_a_zip(file);
   const ByteView end = ByteView(tail).subspan(at);
-  if (u16(end, 4) != 0 && u16(end, 4) != 0xFFFF) throw input_error("the archive is split over several files");
+  if (u16(end, 4) != 0 && u16(end, 4) != 0xFFFF)
+    throw input_error("multi-part zip archives are not supported").with_hint("repack the wheel as a single zip file");
   if (end.size() != kEndSize + u16(end, 20)) archive.flaws.push_back({"stray bytes after the end of the archive"});
   const auto binary = [](std::uint8_t byte) { return byte >= 1 && byte <= 8; };
   if (u16(end, 20) != 0 && std::ranges::any_of(end.subspan(kEndSize), binary)) {
@@ -86,7 +88,8 @@ CentralDirectory find_directory(Archive& archive) {
   }
   limits::kMembers.enforce(directory.count);
   limits::kDirectory.enforce(directory.range.size);
-  if (!directory.range.fits(directory_end)) throw input_error("the zip directory lies outside the file");
+  if (!directory.range.fits(directory_end))
+    throw input_error("corrupt zip archive: the central directory is outside the file");
   if (directory.range.end() != directory_end) {
     archive.flaws.push_back({"stray bytes before the archive or its end record"});
     if (u32(file.read({directory.range.offset, 4}), 0) != kCentralMagic) {
@@ -97,7 +100,7 @@ CentralDirectory find_directory(Archive& archive) {
   return directory;
 }
 
-/// Walks a header's extra fields, and returns the ZIP64 one.
+/// Checks a header's extra fields, and returns the ZIP64 field, which is empty if there is none.
 ByteView zip64_field(ByteView extra, const Entry& entry, std::vector<Flaw>& flaws) {
   std::map<unsigned, ByteView> fields;
   bool repeated = false;
@@ -111,9 +114,9 @@ ByteView zip64_field(ByteView extra, const Entry& entry, std::vector<Flaw>& flaw
   return fields[1];
 }
 
-/// Reads the record at the front of `rest`, and steps past it.
+/// Reads the central directory record at the start of `rest`, and advances `rest` past it.
 Entry read_central(ByteView& rest, std::vector<Flaw>& flaws) {
-  if (u32(rest, 0) != kCentralMagic) throw input_error("the zip directory is damaged");
+  if (u32(rest, 0) != kCentralMagic) throw input_error("corrupt zip archive: invalid central directory entry");
   const Range name{46, u16(rest, 28)};
   const Range extra{name.end(), u16(rest, 30)};
   const Range comment{extra.end(), u16(rest, 32)};
@@ -131,7 +134,9 @@ Entry read_central(ByteView& rest, std::vector<Flaw>& flaws) {
   for (std::uint64_t* value : {&entry.size, &entry.data.size, &entry.header_offset}) {
     if (*value == kSeeZip64) *value = load(zip64, std::exchange(at, at + 8), 8);
   }
-  if ((entry.flags & kEncrypted) != 0) throw input_error("`{}` is encrypted", entry.name);
+  if ((entry.flags & kEncrypted) != 0)
+    throw input_error("cannot read `{}`: the file is encrypted", entry.name)
+        .with_hint("repack the wheel without a password");
   if ((entry.flags & kPatchedOrStronglyEncrypted) != 0 || (u16(rest, 6) & 0xFFU) > kNewestVersion)
     flaws.push_back({"a flag or a version that pip does not support", entry.name});
   if (!slice(rest, comment).empty()) flaws.push_back({"a comment on an entry", entry.name});
@@ -154,18 +159,21 @@ bool local_sizes_agree(ByteView header, ByteView zip64, const Entry& entry) {
   return compressed == entry.data.size && size == entry.size && u32(header, 14) == entry.crc;
 }
 
-/// Finds the entry's data, and returns where its record ends.
+/// Reads the entry's local header, and sets the offset of its data. Returns the offset at which the member ends,
+/// including any data descriptor.
 std::uint64_t read_local(Archive& archive, Entry& entry) {
   const OpenFile& file = *archive.file;
   const Bytes header = file.read({entry.header_offset, 30});
-  if (u32(header, 0) != kLocalMagic) throw input_error("its header is not where the directory says");
+  if (u32(header, 0) != kLocalMagic) throw input_error("corrupt zip entry: local header not found");
   const std::size_t name_size = u16(header, 26);
   const Bytes rest = file.read({entry.header_offset + header.size(), name_size + u16(header, 28)});
   if (as_text(rest).substr(0, name_size) != entry.name || u16(header, 8) != entry.method) {
-    throw input_error("its header and the directory disagree on its name or method, so members may overlap");
+    throw input_error("corrupt zip entry: name or compression method does not match the central directory")
+        .with_note("such a mismatch can mean that entries overlap");
   }
   entry.data.offset = entry.header_offset + header.size() + rest.size();
-  if (!entry.data.fits(file.size())) throw input_error("its data runs past the end of the archive");
+  if (!entry.data.fits(file.size()))
+    throw input_error("corrupt zip entry: the data extends past the end of the archive");
   const ByteView zip64 = zip64_field(ByteView(rest).subspan(name_size), entry, archive.flaws);
   if (((u16(header, 6) | entry.flags) & kHasDescriptor) == 0) {
     if (!local_sizes_agree(header, zip64, entry)) {
@@ -178,7 +186,7 @@ std::uint64_t read_local(Archive& archive, Entry& entry) {
   return entry.data.end() + (has_magic ? 4 : 0) + (zip64.empty() ? 12 : 20);
 }
 
-/// Requires that members tile the file up to the directory.
+/// Reads every local header. Throws if members overlap each other or the central directory, and records gaps as flaws.
 void read_locals(Archive& archive, std::uint64_t directory_offset) {
   std::vector<Entry*> order;
   order.reserve(archive.entries.size());
@@ -187,12 +195,14 @@ void read_locals(Archive& archive, std::uint64_t directory_offset) {
   std::uint64_t data_end = 0;
   std::uint64_t record_end = 0;
   for (Entry* entry : order) {
-    if (entry->header_offset < data_end) throw input_error("`{}` overlaps another member", entry->name);
+    if (entry->header_offset < data_end)
+      throw input_error("corrupt zip archive: `{}` overlaps another entry", entry->name);
     if (entry->header_offset != record_end) archive.flaws.push_back({"stray bytes before a member", entry->name});
     record_end = with_context(entry->name, [&] { return read_local(archive, *entry); });
     data_end = entry->data.end();
   }
-  if (data_end > directory_offset) throw input_error("the last member overlaps the zip directory");
+  if (data_end > directory_offset)
+    throw input_error("corrupt zip archive: the last entry overlaps the central directory");
   if (record_end != directory_offset) archive.flaws.push_back({"stray bytes before the zip directory"});
 }
 
@@ -206,7 +216,7 @@ Time Time::from_epoch(std::uint64_t seconds) {
           static_cast<std::uint16_t>(utc.tm_hour << 11 | utc.tm_min << 5 | (utc.tm_sec / 2))};
 }
 
-Archive read_archive(const OpenFilePtr& file) {
+Archive read_archive(const OpenFilePtr& file) try {
   Archive archive{file, {}, {}};
   const CentralDirectory directory = find_directory(archive);
   const Bytes records = file->read(directory.range);
@@ -223,6 +233,8 @@ Archive read_archive(const OpenFilePtr& file) {
   if (archive.entries.size() != directory.count) archive.flaws.push_back({"a wrong count of entries"});
   read_locals(archive, directory.range.offset);
   return archive;
+} catch (const Error& error) {
+  throw with_corruption_hints(error);
 }
 
 }  // namespace wheelfix::zip

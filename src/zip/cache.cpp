@@ -1,7 +1,7 @@
-// Format 1: DIR/v1/SHA256-RECIPE.deflate holds a raw deflate stream and then a footer: 16 bytes of magic, the content's
-// SHA-256, its size (8 bytes), its CRC (4) and the CRC of all that comes before in the file (4), little-endian.
-// Two kinds of file lie beside those, and count towards the same cap: SHA256-SIZE.fingerprint (zip/fingerprint.hpp),
-// and `.zst`, which is recompressed device code (gpu/rewriting.hpp).
+// Cache format 1: DIR/v1/SHA256-RECIPE.deflate holds a raw deflate stream and then a footer: 16 bytes of magic, the
+// content's SHA-256, its size (8 bytes), its CRC (4) and the CRC of all preceding bytes of the file (4), little-endian.
+// The directory holds two other kinds of file, which count towards the same size limit: SHA256-SIZE.fingerprint
+// (zip/fingerprint.hpp), and `.zst`, which is recompressed device code (gpu/rewriting.hpp).
 #include "wheelfix/zip/cache.hpp"
 
 #include <fcntl.h>
@@ -32,7 +32,7 @@ Bytes footer(const Digest& digest, std::uint32_t content_crc, std::uint32_t stre
   return bytes;
 }
 
-/// Whether a file has the name that we give to an entry of any kind. The directory may hold the user's files too.
+/// Returns true if `name` is that of a cache file of any kind. The directory may also contain the user's own files.
 bool is_entry_name(const std::string& name) {
   static const std::regex kName(
       R"([0-9a-f]{64}-(r\d+-libdeflate[\d.]+-z\d+\.deflate|zstd[\d.]+-\d+\.zst|\d+\.fingerprint))");
@@ -40,7 +40,7 @@ bool is_entry_name(const std::string& name) {
 }
 
 Bytes read_footer(const OpenFile& file) {
-  if (file.size() < kFooterSize) throw input_error("it is cut short");
+  if (file.size() < kFooterSize) throw input_error("the file is truncated");
   return file.read({file.size() - kFooterSize, kFooterSize});
 }
 
@@ -48,7 +48,7 @@ std::string fingerprint_suffix(const Content& content) { return fmt::format("-{}
 
 void mark_as_used(const std::string& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
 
-/// Returns the footer of a sound entry.
+/// Verifies an entry, marks it as used, and returns its footer. Throws if the entry is corrupt.
 Bytes check_entry(const std::string& path, const Digest& digest) {
   const OpenFilePtr file = OpenFile::open(path);
   Bytes found = read_footer(*file);
@@ -56,7 +56,7 @@ Bytes check_entry(const std::string& path, const Digest& digest) {
   wheelfix::content_of(file).open()->stream({0, file->size() - kFooterSize},
                                             [&](ByteView piece) { stream_crc = crc32(stream_crc, piece); });
   if (found != footer(digest, static_cast<std::uint32_t>(load(found, 56, 4)), stream_crc))
-    throw input_error("its checksum is wrong");
+    throw input_error("checksum mismatch");
   mark_as_used(path);
   return found;
 }
@@ -67,7 +67,7 @@ struct CacheFile {
   std::string path;
 };
 
-/// Starts with the entry that was used last.
+/// Returns the cache files whose names end with `suffix`, most recently used first.
 std::vector<CacheFile> list_entries(const std::string& directory, std::string_view suffix = "") {
   std::vector<CacheFile> entries;
   for (const std::string& name : list_directory(directory)) {
@@ -80,6 +80,11 @@ std::vector<CacheFile> list_entries(const std::string& directory, std::string_vi
   }
   std::ranges::stable_sort(entries, std::greater{}, &CacheFile::last_used);
   return entries;
+}
+
+Finding update_failed(const Error& error) {
+  return warning(Rule::cache, fmt::format("the cache was not updated: {}", error.what()),
+                 "set `--cache` to a writable directory with enough free space");
 }
 
 }  // namespace
@@ -101,7 +106,7 @@ std::optional<Compressed> Cache::find_in_this_run(const Digest& digest) {
     found->second.file->require_unchanged();
     return found->second;
   } catch (const Error&) {
-    same_size.erase(found);  // the wheel that held it has been moved or replaced since
+    same_size.erase(found);  // the wheel that contained it has since been moved or replaced
     return std::nullopt;
   }
 }
@@ -115,9 +120,10 @@ Bytes Cache::look_up(const Content& content) {
   return digest.sha256;
 }
 
-/// A fingerprint counts only together with its entry, so a new entry always gets a hash that was computed.
+/// Returns the SHA-256 from a stored fingerprint that matches the content. A fingerprint is used only if its cache
+/// entry exists too, so a new entry is always stored under a computed hash.
 std::optional<Bytes> Cache::hash_from_fingerprint(const Content& content) {
-  constexpr std::size_t kMaxCandidates = 3;  // each reads the library
+  constexpr std::size_t kMaxCandidates = 3;  // trying a candidate reads the whole library
   std::vector<CacheFile> candidates = list_entries(directory_, fingerprint_suffix(content));
   candidates.resize(std::min(candidates.size(), kMaxCandidates));
   for (const CacheFile& candidate : candidates) {
@@ -135,7 +141,7 @@ Bytes Cache::hash_and_save_fingerprint(const Content& content) {
     make_directories(directory_);
     write_fingerprint(computed, fmt::format("{}/{}{}", directory_, hex(computed.sha256), fingerprint_suffix(content)));
   } catch (const Error& error) {
-    warn(fmt::format("the cache was not updated: {}", error.what()));
+    report(update_failed(error));
   }
   return computed.sha256;
 }
@@ -150,7 +156,10 @@ bool Cache::has_valid_entry(const Digest& digest) {
     valid_footers_[path] = std::move(found);
     return true;
   } catch (const Error& error) {
-    if (is_file(path)) warn(fmt::format("rebuilt the damaged cache entry `{}`: {}", path, error.what()));
+    if (is_file(path)) {
+      report(note(Rule::cache, fmt::format("rebuilt the corrupt cache entry `{}`: {}", path, error.what()))
+                 .only_if_verbose());
+    }
     return false;
   }
 }
@@ -162,12 +171,12 @@ std::optional<Compressed> Cache::find(const Digest& digest) {
   if (checked == valid_footers_.end()) return std::nullopt;
   try {
     const OpenFilePtr file = OpenFile::open(checked->first);
-    if (read_footer(*file) != checked->second) throw input_error("it is not the entry that was checked");
+    if (read_footer(*file) != checked->second) throw input_error("the cache entry changed after it was verified");
     return Compressed{std::make_shared<DiskFile>(file),
                       {0, file->size() - kFooterSize},
                       static_cast<std::uint32_t>(load(checked->second, 56, 4))};
   } catch (const Error&) {
-    valid_footers_.erase(checked);  // another run has removed or replaced it since
+    valid_footers_.erase(checked);  // another run has removed or replaced the entry
     return std::nullopt;
   }
 }
@@ -179,7 +188,7 @@ void Cache::insert(const Digest& digest, const Compressed& compressed) {
   try {
     save(digest, compressed);
   } catch (const Error& error) {
-    warn(fmt::format("the cache was not updated: {}", error.what()));
+    report(update_failed(error));
   }
 }
 
@@ -210,9 +219,9 @@ std::string Cache::path_of(const Digest& digest) const {
                      Recipe::for_library(level_, digest.size).name());
 }
 
-void Cache::warn(std::string message) {
+void Cache::report(const Finding& finding) {
   const std::scoped_lock lock(mutex_);
-  add_once(findings_, warning(Rule::cache, std::move(message)));
+  add_once(findings_, finding);
 }
 
 }  // namespace wheelfix::zip

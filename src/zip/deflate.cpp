@@ -13,7 +13,7 @@
 namespace wheelfix::zip {
 namespace {
 
-/// Deflate packs bits from the least significant up.
+/// Packs bits starting from the least significant, as deflate does.
 class BitWriter {
  public:
   void put(unsigned value, unsigned count) {
@@ -30,7 +30,8 @@ class BitWriter {
   unsigned size_ = 0;
 };
 
-/// 95 bits, the only way to an odd phase. Every code in it is complete, which the strictest decoders want.
+/// Writes an empty dynamic block of 95 bits, which is the only way to pad by an odd number of bits. All its Huffman
+/// codes are complete, as the strictest decoders require.
 void put_empty_dynamic_block(BitWriter& out) {
   out.put(0b100, 3);  // not last, dynamic
   out.put(0, 5);      // 257 literal codes
@@ -39,11 +40,11 @@ void put_empty_dynamic_block(BitWriter& out) {
   for (unsigned i = 0; i < 19; ++i) out.put(i == 2 || i == 17 ? 1 : 0, 3);
   out.put(0, 1);  // literal 0 has length 1
   for (const unsigned unused : {138U, 117U}) out.put(1U | (unused - 11) << 1U, 8);
-  out.put(0, 3);  // so have the end-of-block code and both distances
+  out.put(0, 3);  // so do the end-of-block code and both distance codes
   out.put(1, 1);  // end of block
 }
 
-/// The result lasts until this thread compresses again.
+/// Compresses into a thread-local buffer. The result is valid until the next call on this thread.
 Buffer compress(ByteView data, int level) {
   using Compressor = std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)>;
   thread_local std::map<int, Compressor> compressors;
@@ -58,7 +59,7 @@ Buffer compress(ByteView data, int level) {
   return Buffer(out).first(libdeflate_deflate_compress(compressor, data.data(), data.size(), out.data(), out.size()));
 }
 
-/// Whether a chunk is compressed already from end to end. The fastest level, on a few samples, tells.
+/// Returns true if the whole chunk appears to be compressed already, by trying the fastest level on a few samples.
 bool looks_compressed(ByteView data) {
   constexpr std::size_t kSample = 8 * kKiB;
   constexpr std::size_t kSamples = 8;
@@ -81,7 +82,8 @@ class ViewReader : public Reader {
   ByteView bytes_;
 };
 
-/// Level 5 takes twice as long as level 1, so a sample must show that it saves a hundredth of the data more.
+/// Returns level 5 if it saves at least 1% more of a sample than level 1 does, and otherwise level 1. Level 5 takes
+/// twice as long.
 int quick_level_for(ByteView data) {
   const std::size_t size = std::min<std::size_t>(data.size(), 16 * kKiB);
   const ByteView sample = data.subspan((data.size() - size) / 2, size);
@@ -109,7 +111,8 @@ Range last_block(ByteView stream, ByteView data) {
     if (same) data = data.subspan(piece.size());
     if (inflater.at_block_end() && !inflater.finished()) start = inflater.bit();
   }
-  if (!same || !data.empty()) throw internal_fault("compressed data does not inflate to what was compressed");
+  if (!same || !data.empty())
+    throw internal_fault("verification failed: compressed data does not inflate to its input");
   return {start, inflater.bit() - start};
 }
 
@@ -121,11 +124,11 @@ Bytes deflate_chunk(ByteView data, Recipe recipe, bool last) {
   const Buffer stream = compress(data, level_for(data, recipe));
   const Range block = last_block(stream, data);
   if (last) return {stream.begin(), stream.end()};
-  // libdeflate cannot flush, so take back its mark on the last block.
+  // libdeflate cannot flush without ending the stream, so clear the BFINAL bit of the last block.
   stream[block.offset / 8] &= static_cast<std::uint8_t>(~(1U << block.offset % 8));
   const Bytes padding = leave_stream(stream.back(), block.end() % 8);
   Bytes out;
-  out.reserve(stream.size() + padding.size());  // with no slack, since it may wait long for its turn
+  out.reserve(stream.size() + padding.size());  // reserve the exact size, since the piece may be queued for long
   append(out, stream.first(block.end() / 8));
   append(out, padding);
   return out;
@@ -149,7 +152,7 @@ Bytes leave_stream(std::uint8_t byte, unsigned phase) {
   if (phase == 0) return {};
   BitWriter out;
   out.put(byte, phase);
-  out.put(0, 3);  // not last, stored: which skips to the next byte, and then gives its length
+  out.put(0, 3);  // not last, stored; such a block skips to the next byte, and then has its length
   Bytes bytes = out.bytes();
   append(bytes, std::array<std::uint8_t, 4>{0, 0, 0xFF, 0xFF});
   return bytes;

@@ -10,16 +10,17 @@
 
 namespace wheelfix::zip {
 
-// Deflate gains from two things: some byte values being commoner than others, and strings that come again. Each is
-// estimated from a sample, and a cell is noise only if it shows neither.
+// Deflate saves space in two ways: from byte values that are more common than others, and from repeated strings. Both
+// are estimated by sampling each 16 KiB cell, and a cell is incompressible only if it shows neither.
 
 namespace {
 
 constexpr std::size_t kCell = 16 * kKiB;
 
-/// Two bytes of true noise are equal once in 256 times. This allows a tenth more, where deflate gains about 1%.
+/// Returns true if the cell's byte values are close to uniformly distributed. Two random bytes are equal with
+/// probability 1/256. This allows 10% more, at which point deflate saves about 1%.
 bool has_uniform_bytes(ByteView cell) {
-  constexpr std::size_t kStride = 7;  // a prime, so that it meets every field of a table's rows
+  constexpr std::size_t kStride = 7;  // a prime, so that the samples cover every field of a table's rows
   std::array<std::uint32_t, 256> counts{};
   std::uint64_t samples = 0;
   std::uint64_t equal_pairs = 0;
@@ -28,7 +29,8 @@ bool has_uniform_bytes(ByteView cell) {
   return equal_pairs * 256 * 10 < pairs * 11;
 }
 
-/// Samples the eight bytes that start at each mark. A string that comes again is thus sampled at the same places.
+/// Detects repeated strings by sampling the eight bytes that start at each `kMark` byte. Every occurrence of a string
+/// is therefore sampled at the same positions.
 class Repeats {
  public:
   bool are_rare_in(ByteView cell) {
@@ -44,8 +46,8 @@ class Repeats {
   }
 
  private:
-  static constexpr char kMark = '\xA7';      // any byte but those that fill headers and padding
-  std::array<std::uint64_t, 509> recent_{};  ///< it forgets a sample after some times deflate's window
+  static constexpr char kMark = '\xA7';      // any byte that is rare in headers and padding
+  std::array<std::uint64_t, 509> recent_{};  ///< a sample is evicted after a few deflate windows
 };
 
 }  // namespace
@@ -64,12 +66,13 @@ std::vector<Run> find_incompressible(ByteView data) {
 
 namespace {
 
-/// A splice holds its fresh bytes until it is checked, so a member changed more than this is deflated whole.
+/// A splice keeps its newly deflated bytes in memory until it is verified. If more than this would have to be deflated,
+/// the whole member is deflated instead.
 constexpr std::uint64_t kMaxSpliceBytes = 32 * kMiB;
 
-/// Pieces that are only ranges of a file weigh little, but there may be two for each of a million members.
+/// Pieces that only refer to a range of a file use little memory, but there may be two for each of a million members.
 constexpr std::size_t kMaxQueuedPieces = 4096;
-/// Fresh ones weigh up to a chunk each.
+/// Newly compressed pieces use up to a chunk of memory each.
 constexpr std::size_t kMaxCompressedInQueue = 256;
 
 Piece ready_piece(Bytes bytes, std::uint64_t content_size = 0) {
@@ -78,7 +81,7 @@ Piece ready_piece(Bytes bytes, std::uint64_t content_size = 0) {
   return {.compressed = promise.get_future().share(), .content_size = content_size};
 }
 
-/// A splice's fresh bytes may come to many megabytes, so they are read where they lie.
+/// Reads a piece's compressed bytes without copying them, since a splice may have many megabytes of them.
 class CompressedReader : public Reader {
  public:
   explicit CompressedReader(std::shared_future<Bytes> bytes) : Reader(bytes.get().size()), bytes_(std::move(bytes)) {}
@@ -106,7 +109,7 @@ Content join_pieces(const OpenFilePtr& file, const std::vector<Piece>& pieces) {
   return std::move(stream).apply();
 }
 
-/// The file that has just these bytes, held open, or null.
+/// Opens the file on disk that `content` was read from. Returns null if there is none, or if the content is patched.
 DiskFilePtr open_unmodified_file(const Content& content) {
   const auto* file = dynamic_cast<const DiskFile*>(content.original().get());
   return file != nullptr && content.is_original() ? std::make_shared<DiskFile>(file->open()) : nullptr;
@@ -163,7 +166,7 @@ void Feeder::push(Piece piece) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return abandoned_ || queue_.size() < kMaxQueuedPieces; });
   if (piece.compressed.valid()) {
-    // Long enough that the workers have chunks to deflate while the disk takes a long stretch of noise.
+    // Queue enough chunks to keep the workers busy while a long incompressible run is written to disk.
     const std::size_t max_compressed = std::min(8 + (16 * workers_.count()), kMaxCompressedInQueue);
     changed_.wait(lock, [&] { return abandoned_ || compressed_in_queue_ < max_compressed; });
     ++compressed_in_queue_;
@@ -172,7 +175,7 @@ void Feeder::push(Piece piece) {
     changed_.wait(lock, [this] { return abandoned_ || descriptors_in_queue_ < 4; });
     ++descriptors_in_queue_;
   }
-  if (abandoned_) throw input_error("the archive is no longer being written");
+  if (abandoned_) throw input_error("writing the archive was cancelled");
   queue_.push_back(std::move(piece));
   changed_.notify_all();
 }
@@ -193,7 +196,7 @@ void Feeder::feed(const Item& item) {
   if (item.summarise) {
     feed_deflated(item.summarise(collect_digests()), {level_});
   } else if (can_copy(item)) {
-    // Whoever wants its hash has that from the member, so it is not held a second time.
+    // The Member already has the hash, so the digest does not store a second copy.
     const MemberPtr member = member_under(item.content);
     feed_compressed({std::make_shared<DiskFile>(member->file), member->entry.data, member->entry.crc},
                     {member->entry.size, {}}, false);
@@ -218,7 +221,7 @@ void Feeder::feed_compressed(const Compressed& compressed, const Digest& digest,
 Piece Feeder::deflate(Bytes chunk, Recipe recipe, bool last) {
   const std::uint64_t content_size = chunk.size();
   auto task = [chunk = std::move(chunk), recipe, last] { return deflate_chunk(chunk, recipe, last); };
-  // A chunk takes more memory before it is deflated than after, so few wait for a worker.
+  // A chunk uses more memory before it is deflated than after, so limit how many can wait for a worker.
   if (being_deflated_.size() == 4 + (2 * workers_.count())) {
     being_deflated_.front().wait();
     being_deflated_.pop_front();
@@ -226,7 +229,7 @@ Piece Feeder::deflate(Bytes chunk, Recipe recipe, bool last) {
   return {.compressed = being_deflated_.emplace_back(workers_.submit(std::move(task))), .content_size = content_size};
 }
 
-/// A run that is read again from its file, by a worker or by the writer, takes no memory while it waits.
+/// Queues a run that a worker or the writer will read from `file` again, so that it uses no memory while it waits.
 void Feeder::feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, bool last) {
   if (!run.is_noise) {
     auto task = [file, run, recipe, last] { return deflate_chunk(file->open()->read(run.range), recipe, last); };
@@ -275,7 +278,7 @@ void Feeder::feed_deflated(const Content& content, Recipe recipe, const std::sha
       continue;
     }
     Piece piece = deflate(std::exchange(chunk, {}), recipe, last);
-    // Text that was made in memory, such as a long RECORD, would be there twice if all its chunks waited together.
+    // Content that was generated in memory, such as a long RECORD, would be held twice if all its chunks were queued.
     if (!content.original() && content.size() > kChunk) piece.compressed.wait();
     push(std::move(piece));
   }

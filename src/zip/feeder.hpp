@@ -1,5 +1,5 @@
-// Gets members' compressed bytes ready ahead of the thread that writes them. One thread reads and hashes, workers
-// deflate, and a queue of bounded weight hands the pieces over in order.
+// Prepares the members' compressed bytes ahead of the thread that writes them. One thread reads and hashes, the workers
+// deflate, and a bounded queue passes the pieces to the writer in order.
 #pragma once
 
 #include <condition_variable>
@@ -16,27 +16,28 @@
 
 namespace wheelfix::zip {
 
-// Much of a GPU library is device code that is compressed already. Deflate takes as long over such noise as over
-// anything else, and gains under a hundredth.
+// Much of a GPU library is device code that is already compressed. Deflate takes as long on such incompressible data
+// ("noise") as on any other, and saves less than 1%.
 
 struct Run {
   Range range;
   bool is_noise = false;
 };
 
-/// Divides the data into runs that are noise and runs that are not, in turn. It uses integers alone, so that every
-/// machine divides alike.
+/// Splits the data into alternating compressible and incompressible runs. Uses only integer arithmetic, so that the
+/// result is the same on every system.
 std::vector<Run> find_incompressible(ByteView data);
 
-/// Some of a member's compressed bytes: fresh ones, or a range of a file. One with a `crc` ends the member instead.
+/// Part of a member's compressed bytes: either newly compressed data, or a range of a file. A piece with a `crc` has no
+/// data, and marks the end of the member.
 struct Piece {
   std::shared_future<Bytes> compressed{};
-  Bytes header{};  ///< a few bytes that go before the range
+  Bytes header{};  ///< a few bytes to write before the range
   DiskFilePtr file{};
   Range range{};
-  std::uint64_t content_size = 0;  ///< how much of the content it stands for
+  std::uint64_t content_size = 0;  ///< the number of uncompressed bytes that the piece represents
   std::optional<std::uint32_t> crc{};
-  bool holds_descriptor = false;  ///< its file was opened for this piece alone
+  bool holds_descriptor = false;  ///< `file` was opened for this piece only
 };
 
 class Feeder {
@@ -44,10 +45,10 @@ class Feeder {
   Feeder(const std::vector<Item>& items, int level, Cache& cache, Workers& workers);
   ~Feeder();
 
-  /// Waits for the next piece. Throws what the feeding thread threw.
+  /// Waits for the next piece. Rethrows any exception from the feeder thread.
   Piece next();
-  /// Once all pieces are taken: waits for the checks still running, and returns each item's digest.
-  /// That of a member which was copied whole has no hash, since the member has one.
+  /// Waits for any verification that is still running, and returns each item's digest. Call it after the last piece has
+  /// been consumed. The digest of a member that was copied unchanged has no hash, because the Member already has one.
   std::vector<Digest> finish();
 
  private:
@@ -55,7 +56,7 @@ class Feeder {
   void feed(const Item& item);
   void feed_compressed(const Compressed& compressed, const Digest& digest, bool holds_descriptor);
   void feed_deflated(const Content& content, Recipe recipe, const std::shared_future<Bytes>& sha256 = {});
-  /// `file` is the one that has the chunk at `offset`, if any has.
+  /// `file` is the file on disk that contains the chunk at `offset`, or null if there is none.
   void feed_runs(ByteView chunk, std::uint64_t offset, const DiskFilePtr& file, Recipe recipe, bool last);
   void feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, bool last);
   void feed_run_of_chunk(ByteView chunk, Run run, Recipe recipe, bool last);

@@ -50,10 +50,11 @@ std::size_t Inflater::step(Buffer into) {
   stream_->avail_out = capacity;
   const int status = zng_inflate(stream_.get(), Z_BLOCK);
   if (status == Z_BUF_ERROR && !at_block_end()) {
-    throw input_error("its compressed data ends too early");
+    throw input_error("corrupt zip entry: unexpected end of compressed data");
   }
   if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-    throw input_error("its compressed data is damaged ({})", stream_->msg == nullptr ? "no cause given" : stream_->msg);
+    throw input_error("corrupt zip entry: invalid compressed data ({})",
+                      stream_->msg == nullptr ? "unknown error" : stream_->msg);
   }
   finished_ = status == Z_STREAM_END || (at_block_end() && in_last_block());
   return capacity - stream_->avail_out;
@@ -61,7 +62,7 @@ std::size_t Inflater::step(Buffer into) {
 
 void Inflater::read(Buffer into) {
   while (!into.empty()) {
-    if (finished_) throw input_error("its compressed data ends too early");
+    if (finished_) throw input_error("corrupt zip entry: unexpected end of compressed data");
     into = into.subspan(step(into));
   }
 }

@@ -8,29 +8,30 @@
 
 namespace wheelfix::zip {
 
-/// How far back a deflate match can reach.
+/// The maximum distance of a deflate back-reference.
 constexpr std::uint64_t kWindow = 32768;
 
 std::uint32_t crc32(std::uint32_t crc, ByteView bytes);
-/// The CRC of two stretches together. As XOR undoes itself, the CRCs of A and of AB likewise give that of B.
+/// Returns the CRC of two ranges concatenated. Because XOR is its own inverse, passing the CRCs of A and AB returns the
+/// CRC of B.
 std::uint32_t crc32_join(std::uint32_t first, std::uint32_t second, std::uint64_t second_size);
 
 class Inflater {
  public:
-  /// Inflates the stream that `source` holds in `range`, starting at `bit` with `window` as the output before it.
+  /// Inflates the stream in `range` of `source`, starting at `bit`. `window` is the output that precedes that position.
   Inflater(Reader& source, Range range, std::uint64_t bit = 0, ByteView window = {});
   ~Inflater();
 
-  /// Inflates until `into` is full or a block ends, and returns the number of bytes that it got.
+  /// Inflates until `into` is full or a block ends, and returns the number of bytes produced.
   std::size_t step(Buffer into);
   /// Fills `into`, or throws.
   void read(Buffer into);
 
   [[nodiscard]] bool finished() const { return finished_; }
-  /// Whether the last step stopped at the end of a block, and whether that block is the stream's last.
+  /// These return whether the last step stopped at the end of a block, and whether that block is the stream's last.
   [[nodiscard]] bool at_block_end() const;
   [[nodiscard]] bool in_last_block() const;
-  /// How many bits of the stream are used up.
+  /// Returns the number of bits of the stream that have been consumed.
   [[nodiscard]] std::uint64_t bit() const;
   [[nodiscard]] Bytes window() const;
 

@@ -5,7 +5,8 @@
 namespace wheelfix::zip {
 
 void hash_ahead(std::vector<Item>& items, Cache& cache, Workers& workers) {
-  // With fewer, hashing on the way saves a reading, and uses the time in which the cores would wait for the disk.
+  // With fewer cores, it is faster to hash while compressing: that saves one read, and uses time in which the cores
+  // would wait for the disk.
   constexpr std::size_t kManyCores = 4;
   for (Item& item : items) {
     const std::uint64_t size = item.content.size();

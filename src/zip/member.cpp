@@ -11,12 +11,13 @@
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/stream_hasher.hpp"
 #include "wheelfix/zip/archive.hpp"
+#include "zip/errors.hpp"
 #include "zip/inflate.hpp"
 
 namespace wheelfix::zip {
 namespace {
 
-// Members compressed with bzip2, LZMA, xz or zstd. PyPI refuses them, so libzip decodes them and we deflate them.
+// PyPI rejects members compressed with bzip2, LZMA, xz or zstd. They are decoded with libzip, and deflated on output.
 
 /// Opening an archive reads its whole directory, so each thread keeps the last one open.
 std::shared_ptr<zip_t> open_archive(const OpenFilePtr& file) {
@@ -32,16 +33,17 @@ class LibzipReader : public Reader {
   LibzipReader(const OpenFilePtr& archive, const Entry& entry)
       : Reader(entry.size), index_(entry.index), archive_(open_archive(archive)) {
     if (zip_compression_method_supported(entry.method, 0) == 0) {
-      throw input_error("its compression method, number {}, is not supported", entry.method);
+      throw input_error("unsupported compression method {}", entry.method)
+          .with_hint("repack the wheel with deflate compression");
     }
-    if (!archive_) throw input_error("libzip cannot open the archive to decompress it");
+    if (!archive_) throw input_error("cannot decompress: libzip failed to open the archive");
   }
 
  private:
   void fetch(std::uint64_t offset, Buffer into) override {
     if (!file_ || offset < position_) {
       file_.reset(zip_fopen_index(archive_.get(), index_, 0));
-      if (!file_) throw input_error("it cannot be decompressed: {}", zip_strerror(archive_.get()));
+      if (!file_) throw input_error("cannot decompress: {}", zip_strerror(archive_.get()));
       position_ = 0;
     }
     for (Bytes skipped; position_ < offset;) {
@@ -51,12 +53,12 @@ class LibzipReader : public Reader {
     next(into);
     std::uint8_t more = 0;
     if (position_ == size() && zip_fread(file_.get(), &more, 1) != 0)
-      throw input_error("it does not have the size or the CRC that the directory claims");
+      throw input_error("corrupt zip entry: size or CRC does not match the central directory");
   }
 
   void next(Buffer into) {
     if (zip_fread(file_.get(), into.data(), into.size()) != static_cast<zip_int64_t>(into.size())) {
-      throw input_error("it cannot be decompressed: {}", zip_file_strerror(file_.get()));
+      throw input_error("cannot decompress: {}", zip_file_strerror(file_.get()));
     }
     position_ += into.size();
   }
@@ -71,7 +73,8 @@ std::unique_ptr<Reader> open_with_libzip(const OpenFilePtr& archive, const Entry
   return std::make_unique<LibzipReader>(archive, entry);
 }
 
-/// Reads a deflated member anywhere, by inflating from the nearest checkpoint or from where the last read stopped.
+/// Gives random access to a deflated member, by inflating from the nearest checkpoint or from where the last read
+/// ended.
 class InflatingReader : public Reader {
  public:
   explicit InflatingReader(MemberPtr member)
@@ -122,7 +125,7 @@ struct ScanTotals {
   void add(ByteView bytes) {
     at.offset += bytes.size();
     if (at.offset > expected_size)
-      throw input_error("it is larger than the {} bytes that the directory claims", expected_size);
+      throw input_error("corrupt zip entry: larger than the {} bytes listed in the central directory", expected_size);
     at.crc = crc32(at.crc, bytes);
     if (hash) hash->update(bytes);
     observe(bytes);
@@ -160,7 +163,7 @@ const Checkpoint* Member::checkpoint_before(std::uint64_t offset) const {
 }
 
 std::uint64_t Member::packed_size_of(Range range) const {
-  // Between two boundaries, all bytes are taken to compress alike.
+  // Assume a uniform compression ratio between two boundaries.
   const auto bit_at = [this](std::uint64_t offset) {
     const auto after = std::ranges::upper_bound(boundaries, offset, {}, &Boundary::offset);
     const Boundary low = after == boundaries.begin() ? Boundary{} : *std::prev(after);
@@ -179,21 +182,23 @@ std::uint64_t checkpoint_spacing(const Archive& archive) {
 }
 
 MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacing,
-               const std::function<void(ByteView)>& observe, Workers* workers, const Bytes& trusted_sha256) {
+               const std::function<void(ByteView)>& observe, Workers* workers, const Bytes& trusted_sha256) try {
   const auto member = std::make_shared<Member>(file, entry);
   ScanTotals totals{entry.size, observe};
   if (trusted_sha256.empty()) totals.hash.emplace(workers);
   if (entry.method == kStored && entry.size != entry.data.size)
-    throw input_error("it is stored, yet its two sizes differ");
+    throw input_error(
+        "corrupt zip entry: stored without compression, but the compressed and uncompressed sizes differ");
   if (entry.method == kDeflated) {
     scan_deflated(*member, spacing, totals);
   } else {
     content_of(member).open()->stream({0, entry.size}, [&](ByteView piece) { totals.add(piece); });
   }
   if (totals.at.offset != entry.size) {
-    throw input_error("it has {} bytes, not the {} that the directory claims", totals.at.offset, entry.size);
+    throw input_error("corrupt zip entry: has {} bytes, not the {} listed in the central directory", totals.at.offset,
+                      entry.size);
   }
-  if (totals.at.crc != entry.crc) throw input_error("its CRC is wrong, so its data is damaged");
+  if (totals.at.crc != entry.crc) throw input_error("corrupt zip entry: CRC mismatch");
   if (totals.hash) {
     const StreamHasher::Result hashed = totals.hash->finish();
     member->sha256 = hashed.sha256;
@@ -203,6 +208,8 @@ MemberPtr scan(const OpenFilePtr& file, const Entry& entry, std::uint64_t spacin
     member->trusted = true;
   }
   return member;
+} catch (const Error& error) {
+  throw with_corruption_hints(error);
 }
 
 MemberPtr trust_member(const OpenFilePtr& file, const Entry& entry, const Bytes& sha256) {

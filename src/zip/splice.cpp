@@ -1,21 +1,22 @@
 // Splicing.
 //
-// A deflate stream is a row of blocks, and a block refers to nothing but the 32 KiB of output before it. Say that an
+// A deflate stream is a sequence of blocks, and a block refers only to the 32 KiB of output before it. Suppose that an
 // edit changes a few bytes at x, and appends a trailer:
 //
 //     content      ......................x......................................tttt
 //     old blocks   |  A  |  B  |  C  |   D   |  E  |  F  |  G  |  H  |   I    |
 //     new stream   |  A  |  B  |  C  |    fresh    |  F  |  G  |  H  |    fresh     |
 //
-// A, B and C see nothing new. D holds x, and E starts less than 32 KiB behind it, so both are deflated again. F, G
-// and H see only bytes that are as they were. I is marked as the last block, which it no longer is.
+// A, B and C are unaffected. D contains x, and E starts less than 32 KiB after x, so both are deflated again. F, G and
+// H refer only to unchanged bytes. Block I is marked as the last block, which it no longer is.
 //
-// Blocks start at any bit, and fresh data starts and ends on a byte. Shifting the kept blocks would mean touching
-// every byte of them, and would break stored blocks, which align themselves. So empty blocks fill each seam until the
-// kept ones lie at the same bit of a byte as before (`enter_stream` and `leave_stream`), and they are copied as bytes.
+// Blocks can start at any bit, but newly deflated data starts and ends on a byte boundary. Shifting the reused blocks
+// would mean rewriting every byte of them, and would break stored blocks, which are byte-aligned. So each seam between
+// new and reused data is padded with empty blocks until the reused blocks have their original bit offset
+// (`enter_stream` and `leave_stream`). They can then be copied as bytes.
 //
-// The CRC of a kept stretch follows from the CRCs at its two boundaries. So the CRC of the new content is known
-// without inflating it, and inflating the new stream is then an independent check.
+// The CRC of a reused range can be derived from the CRCs at its two boundaries. So the CRC of the new content is known
+// without inflating it, and inflating the new stream is an independent check.
 #include "zip/splice.hpp"
 
 #include <algorithm>
@@ -34,13 +35,14 @@ std::vector<SpliceRange> plan_splice(const Member& original, const Content& cont
   std::uint64_t done = 0;
   const std::vector<Boundary>& cuts = original.boundaries;
   for (const auto& [range, from] : content.kept()) {
-    // The first block needs nothing before it, and any other the window that it had.
+    // The first block depends on nothing. Any other block can be reused only if the window before it is unchanged.
     std::optional<Boundary> first;
     if (const auto cut = std::ranges::lower_bound(cuts, from + kWindow, {}, &Boundary::offset); cut != cuts.end())
       first = *cut;
     if (from == 0 && range.offset == 0) first = Boundary{};
 
-    // The last block says that it is the last, so it can only end the content, and no other can.
+    // The last block has the BFINAL flag. So it can be reused only at the end of the content, and no other block can be
+    // reused there.
     const bool ends_content = range.end() == content.size();
     std::optional<Boundary> last;
     const auto after =
@@ -71,7 +73,7 @@ ReusedBlocks cut_out(const Member& original, Range bits) {
 
 Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& stream, std::uint64_t size,
                     std::uint32_t crc, Workers* workers) {
-  // Up to the first seam the stream is the original's, so the original's checkpoints hold for it.
+  // The stream is identical to the original up to the first seam, so the original's checkpoints are valid there.
   const Checkpoint* saved = original.trusted ? nullptr : original.checkpoint_before(first_seam);
   Checkpoint state = saved == nullptr ? Checkpoint{{}, {}, Hasher()} : *saved;
   Inflater inflater(stream, {0, stream.size()}, state.at.bit, state.window);
@@ -84,7 +86,7 @@ Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& st
     hash.update(piece);
   }
   if (state.at.offset != size || state.at.crc != crc || (inflater.bit() + 7) / 8 != stream.size()) {
-    throw internal_fault("the spliced data does not inflate to the edited file");
+    throw internal_fault("verification failed: the spliced data does not inflate to the edited file");
   }
   return hash.finish().sha256;
 }

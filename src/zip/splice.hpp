@@ -1,6 +1,6 @@
-// A few changed bytes in a large member need no recompression of the rest. A deflate block depends only on the 32 KiB
-// before it, so blocks before a change, and those that start at least that far behind it, are kept bit for bit,
-// wherever in the file their bytes have moved.
+// Changes a few bytes of a large member without recompressing the rest. A deflate block depends only on the 32 KiB
+// before it. So the blocks before a change, and those that start at least 32 KiB after it, are reused bit for bit, even
+// if their bytes have moved within the file.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@
 
 namespace wheelfix::zip {
 
-/// A stretch of the new content, and the old blocks that can serve for it, if there are any.
+/// A range of the new content, and the original blocks that can be reused for it, if any.
 struct SpliceRange {
   struct Blocks {
     Range bits;
@@ -21,10 +21,10 @@ struct SpliceRange {
   std::optional<Blocks> kept{};
 };
 
-/// Divides `content`, which is `original` with patches, into stretches to keep and stretches to deflate.
+/// Splits `content`, a patched form of `original`, into ranges to reuse and ranges to deflate.
 std::vector<SpliceRange> plan_splice(const Member& original, const Content& content);
 
-/// Kept blocks as whole bytes: glue, a range of the archive, glue.
+/// Reused blocks, padded to whole bytes: a range of the archive, with the padding to write before and after it.
 struct ReusedBlocks {
   Bytes before;
   Range bytes;
@@ -32,8 +32,8 @@ struct ReusedBlocks {
 };
 ReusedBlocks cut_out(const Member& original, Range bits);
 
-/// Inflates the spliced `stream` from before its first seam to its end, and returns the SHA-256 of all that it holds.
-/// Throws unless that has the `size` and `crc` of the content that was meant.
+/// Inflates the spliced `stream` from a checkpoint before `first_seam`, where it first differs from the original, to
+/// its end. Returns the SHA-256 of the whole content. Throws unless the content has the expected `size` and `crc`.
 Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& stream, std::uint64_t size,
                     std::uint32_t crc, Workers* workers = nullptr);
 

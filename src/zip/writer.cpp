@@ -12,16 +12,16 @@
 namespace wheelfix::zip {
 namespace {
 
-/// Hands over the feeder's pieces, a member at a time.
+/// Reads the feeder's pieces, one member at a time.
 class PieceStream {
  public:
   PieceStream(Feeder& feeder, Progress& progress) : feeder_(feeder), progress_(progress) {}
 
   void start_member() { piece_ = {}; }
-  /// Known once the member has been taken to its end.
+  /// Returns the member's CRC, which is known only after all of its data has been read.
   [[nodiscard]] std::optional<std::uint32_t> crc() const { return piece_.crc; }
 
-  /// Takes all that is left of the member.
+  /// Appends the rest of the member to `spool`.
   void copy_rest_to(Spool& spool) {
     while (!piece_.crc) {
       next_piece();
@@ -30,7 +30,7 @@ class PieceStream {
     }
   }
 
-  /// Takes some of it, and nothing only at its end.
+  /// Reads part of the member. Returns 0 only at its end.
   std::size_t read(Buffer into) {
     while (compressed_.empty() && copied_.range.size == 0 && !piece_.crc) next_piece();
     const std::size_t count = std::min<std::uint64_t>(into.size(), compressed_.size() + copied_.range.size);
@@ -62,18 +62,18 @@ class PieceStream {
   Feeder& feeder_;
   Progress& progress_;
   Piece piece_;
-  // What is left of the piece:
+  // The unread part of the current piece:
   ByteView compressed_;
   FileRange copied_;
 };
 
-/// What libzip's callbacks share. They must not throw through C, so they leave their exception here.
+/// The state that libzip's callbacks share. They must not throw through C code, so they store any exception here.
 struct WriteState {
   Spool& spool;
   PieceStream stream;
   std::uint64_t position = 0;
   const Item* reading = nullptr;
-  std::vector<Range> data{};  ///< where each member's bytes went
+  std::vector<Range> data{};  ///< where each member's data was written
   std::exception_ptr failure{};
 };
 
@@ -100,8 +100,8 @@ struct ItemSource {
     }
   }
 
-  /// libzip takes a member's compressed size from how far the archive has grown, so deflated bytes need not pass
-  /// through it, 8 KiB at a time. Stored ones must, since it counts them and computes their CRC.
+  /// libzip computes a member's compressed size from how much the archive has grown, so deflated bytes can bypass its 8
+  /// KiB reads and go straight to the spool. Stored bytes cannot, because libzip counts them and computes their CRC.
   [[nodiscard]] std::size_t read(Buffer into) const {
     Range& data = state.data.back();
     if (item.method() == kStored) {
@@ -115,7 +115,7 @@ struct ItemSource {
     return 0;
   }
 
-  /// libzip asks before reading, when the size decides on ZIP64, and again afterwards for the CRC.
+  /// libzip calls this twice: before reading, to decide from the size whether to use ZIP64, and afterwards for the CRC.
   void describe(zip_stat_t& status) const {
     zip_stat_init(&status);
     status.valid = ZIP_STAT_SIZE | ZIP_STAT_COMP_METHOD;
@@ -148,7 +148,7 @@ struct ArchiveSink {
       case ZIP_SOURCE_SEEK_WRITE: {
         const zip_int64_t position =
             zip_source_seek_compute_offset(state.position, state.spool.size(), data, size, nullptr);
-        if (position < 0) throw input_error("libzip sought outside the archive");
+        if (position < 0) throw input_error("cannot write the archive: libzip requested an out-of-range seek");
         state.position = static_cast<std::uint64_t>(position);
         return 0;
       }
@@ -194,15 +194,15 @@ void write_with_libzip(WriteState& state, const std::vector<Item>& items) {
   std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
       zip_open_from_source(zip_source_function_create(callback<ArchiveSink>, &sink, nullptr), ZIP_TRUNCATE, nullptr),
       zip_discard);
-  if (!archive) throw input_error("libzip could not start an archive");
+  if (!archive) throw input_error("cannot write the archive: libzip failed to create it");
   const bool added = std::ranges::all_of(
       items, [&](const Item& item) { return add_item(archive.get(), sources.emplace_back(ItemSource{state, item})); });
   if (added && zip_close(archive.get()) == 0) {
-    std::ignore = archive.release();  // closing freed it
+    std::ignore = archive.release();  // zip_close has freed it
     return;
   }
   if (state.failure) std::rethrow_exception(state.failure);
-  throw input_error("libzip could not write the archive: {}", zip_strerror(archive.get()));
+  throw input_error("cannot write the archive: libzip failed: {}", zip_strerror(archive.get()));
 }
 
 void require_unchanged(const std::vector<Item>& items) {
@@ -235,7 +235,7 @@ std::uint64_t write_archive(Output output, const std::vector<Item>& items, int l
   const auto agrees = [](const Entry& entry, const Digest& digest) { return entry.size == digest.size; };
   if (!written.flaws.empty() || !std::ranges::equal(written.entries, digests, agrees) ||
       !std::ranges::equal(written.entries, state.data, {}, &Entry::data)) {
-    throw internal_fault("the archive did not read back as it was written");
+    throw internal_fault("verification failed: the archive did not read back as it was written");
   }
   require_unchanged(items);
   transaction.put(std::move(output));

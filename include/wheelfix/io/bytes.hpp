@@ -18,7 +18,7 @@ struct Range {
   std::uint64_t size = 0;
 
   [[nodiscard]] std::uint64_t end() const { return offset + size; }
-  /// Whether this lies in the first `total` bytes. Safe against overflow.
+  /// Returns true if the range is within the first `total` bytes. Safe against overflow.
   [[nodiscard]] bool fits(std::uint64_t total) const { return offset <= total && size <= total - offset; }
   [[nodiscard]] bool overlaps(Range other) const {
     return size != 0 && other.size != 0 && offset < other.end() && other.offset < end();
@@ -35,12 +35,12 @@ ByteView as_bytes(std::string_view text);
 std::string_view as_text(ByteView bytes);
 void append(Bytes& to, ByteView more);
 
-/// These throw when the bytes asked for are not all there.
+/// These functions throw if the access is out of bounds.
 ByteView slice(ByteView bytes, Range range);
 std::uint64_t load(ByteView bytes, std::uint64_t offset, unsigned width, std::endian order = std::endian::little);
 void store(Buffer bytes, std::uint64_t offset, unsigned width, std::uint64_t value,
            std::endian order = std::endian::little);
-/// The NUL-terminated string at `offset`.
+/// Returns the NUL-terminated string at `offset`.
 std::string_view string_at(ByteView table, std::uint64_t offset);
 
 }  // namespace wheelfix

@@ -1,5 +1,5 @@
 // A file's bytes, wherever they are: on disk, inside a zip, in memory, or as patches over other content.
-// Content is only a description, cheap to copy. Each thread opens a Reader of its own to get at the bytes.
+// A Content only describes the bytes, so it is cheap to copy. Each thread opens its own Reader to read them.
 #pragma once
 
 #include <functional>
@@ -17,12 +17,12 @@ class Reader {
   virtual ~Reader() = default;
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
-  /// Both throw if the bytes lie past the end. Reading forwards is cheapest.
+  /// Both overloads throw if the range extends past the end. Reading forwards is cheapest.
   void read(std::uint64_t offset, Buffer into);
   Bytes read(Range range);
   /// Passes a range to `visit`, a piece at a time.
   void stream(Range range, const std::function<void(ByteView)>& visit);
-  /// The offsets at which `pattern` occurs in a range, `most` of them at most.
+  /// Returns the first `max_matches` offsets at which `pattern` occurs in a range.
   std::vector<std::uint64_t> find(Range range, std::string_view pattern, std::size_t max_matches);
 
  private:
@@ -30,29 +30,29 @@ class Reader {
   std::uint64_t size_;
 };
 
-/// Where content was first read: a file, or a member of an archive.
+/// The source that content was first read from: a file on disk, or a member of an archive.
 class Original {
  public:
   virtual ~Original() = default;
-  /// Throws if someone wrote to it since it was opened.
+  /// Throws if the source has been modified since it was opened.
   virtual void require_unchanged() const = 0;
-  /// Empty unless it has been computed already.
+  /// Returns the SHA-256 if it has already been computed, and otherwise an empty value.
   [[nodiscard]] virtual Bytes known_sha256() const { return {}; }
-  /// The bytes that it takes where it lies, which may be compressed.
+  /// Returns the size on disk or in the archive, which may be a compressed size.
   [[nodiscard]] virtual std::uint64_t stored_size() const = 0;
-  /// The mode of the file on disk that holds it.
+  /// Returns the mode of the file on disk that contains the source.
   [[nodiscard]] virtual std::uint32_t file_mode() const = 0;
 };
 
-/// A stretch of content that has the original's bytes, which lie at `from` there.
+/// A range of content that is identical to the original's bytes at offset `from`.
 struct Kept {
   Range range;
   std::uint64_t from = 0;
   bool operator==(const Kept&) const = default;
 };
 
-/// Only patches can make content that differs from its original, and they keep account of what they leave. So what
-/// is known of the original, such as its hash or its compressed bytes, is never taken for other bytes.
+/// Content can differ from its original only through Patches, which track the ranges that they leave unchanged. So
+/// facts about the original, such as its hash or its compressed bytes, are never applied to different bytes.
 class Content {
  public:
   using Opener = std::function<std::unique_ptr<Reader>()>;
@@ -62,13 +62,13 @@ class Content {
 
   [[nodiscard]] std::uint64_t size() const { return state_->size; }
   [[nodiscard]] std::unique_ptr<Reader> open() const { return state_->open(); }
-  /// Null for content that was made in memory.
+  /// Returns null for content that was created in memory.
   [[nodiscard]] const std::shared_ptr<const Original>& original() const { return state_->original; }
-  /// Sorted and disjoint.
+  /// Returns the ranges that are unchanged from the original, sorted and disjoint.
   [[nodiscard]] const std::vector<Kept>& kept() const { return state_->kept; }
-  /// Whether no patch has touched it.
+  /// Returns true if no patch has been applied.
   [[nodiscard]] bool is_original() const;
-  /// Whether one is a copy of the other. Equal bytes are not enough.
+  /// Returns true if one object is a copy of the other. Having equal bytes is not enough.
   [[nodiscard]] bool is(const Content& other) const { return state_ == other.state_; }
 
  private:
@@ -83,12 +83,12 @@ class Content {
   std::shared_ptr<const State> state_;
 };
 
-/// A file on disk as the original of content.
+/// An Original that is a file on disk.
 class DiskFile : public Original {
  public:
-  /// The file stays open.
+  /// Keeps `file` open, and shares it between readers.
   explicit DiskFile(const OpenFilePtr& file) : path_(file->path()), status_(file->status()), file_(file) {}
-  /// Each reader opens the path anew, so that there may be any number of these.
+  /// Holds no descriptor, so any number of these can exist. Each reader reopens the path.
   DiskFile(std::string path, const struct stat& status) : path_(std::move(path)), status_(status) {}
 
   [[nodiscard]] OpenFilePtr open() const;
@@ -103,24 +103,27 @@ class DiskFile : public Original {
 };
 using DiskFilePtr = std::shared_ptr<const DiskFile>;
 
-/// The permissions for a new file that holds this content, so that it is no more readable than the original.
+/// Returns the permissions for a new file with this content, such that the file is no more readable than the original.
 std::uint32_t mode_for_copy(const Content& content);
 
 Content content_of(const OpenFilePtr& file);
 Content content_of(Bytes bytes);
 Content content_of(std::string_view text);
-/// The file at a path, as it is now. It takes no descriptor until it is read, and is an error then if it has changed.
+/// Returns the current content of the file at `path`. No descriptor is held until the content is read, and reading
+/// throws if the file has changed by then.
 Content content_at(const std::string& path);
 Content content_at(const std::string& path, const struct stat& status);
 Content part_of(const Content& content, Range range);
 Content concatenate(const Content& front, const Content& back);
 std::string text_of(const Content& content);
+/// Returns true if `text` occurs anywhere in the content.
 bool mentions(const Content& content, std::string_view text);
 
-/// Changes to make to some content. They must not overlap. Growth that no patch covers reads as zeros.
+/// A set of changes to some content. Patches must not overlap. If the content grows, any new bytes that no patch covers
+/// are zeros.
 class Patches {
  public:
-  /// New bytes, a copy of the old ones at `from`, other content, or with none of these, zeros.
+  /// Fills `range` with `bytes`, with the base's bytes at `from`, or with `other`. If none is set, fills it with zeros.
   struct Patch {
     Range range;
     Bytes bytes{};
@@ -131,9 +134,9 @@ class Patches {
   explicit Patches(Content base) : base_(std::move(base)), size_(base_.size()) {}
 
   void write(std::uint64_t offset, Bytes bytes);
-  /// For bytes that are too many to hold in memory.
+  /// Writes content that may be too large to hold in memory.
   void write(std::uint64_t offset, const Content& other) { add({{offset, other.size()}, {}, {}, other}); }
-  /// Writes only the part of `after` that differs from `before`, which is what lies at `offset` now.
+  /// Writes only the part of `after` that differs from `before`, the bytes that are currently at `offset`.
   void update(std::uint64_t offset, ByteView before, ByteView after);
   void zero(Range range) { add({range}); }
   /// Copies a range of the unpatched content to `offset`.
@@ -151,8 +154,7 @@ class Patches {
   std::vector<Patch> patches_;
 };
 
-// Keeps the last stretch that was read, so that small steps, backwards too, cost nothing in a zip member.
-
+/// Buffers the last range that was read, so that short seeks, even backwards, are cheap in a compressed zip member.
 class BufferedReader : public Reader {
  public:
   explicit BufferedReader(const Content& content) : Reader(content.size()), source_(content.open()) {}

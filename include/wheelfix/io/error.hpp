@@ -1,4 +1,4 @@
-// The one exception type.
+// The exception type that wheelfix throws for all failures.
 #pragma once
 
 #include <fmt/format.h>
@@ -19,14 +19,14 @@ class Error : public std::runtime_error {
  public:
   Error(Failure failure, const std::string& message) : std::runtime_error(message), failure_(failure) {}
 
-  /// The same error, saying in which file it happened.
+  /// Returns a copy whose message starts with `place`, usually a file name.
   [[nodiscard]] Error in(std::string_view place) const;
-  /// Adds a reason, which is printed on a `note:` line.
+  /// Returns a copy with one more reason, which is printed on a `note:` line.
   [[nodiscard]] Error with_note(std::string line) const;
-  /// Replaces the hints.
+  /// Returns a copy whose hints are replaced by `hints`.
   [[nodiscard]] Error with_hint(Hints hints) const;
 
-  /// The same error, as the outcome of these findings, of which the first is the one that it tells.
+  /// Returns a copy that carries the findings that caused the error. The message must describe the first of them.
   [[nodiscard]] Error with_findings(Findings findings) const;
 
   [[nodiscard]] const Findings& findings() const { return findings_; }
@@ -56,13 +56,13 @@ Error input_error(fmt::format_string<Args...> text, Args&&... args) {
   return {Failure::damaged, fmt::format(text, std::forward<Args>(args)...)};
 }
 
-/// A check of our own work has failed. That is a fault in wheelfix, and not in the input.
+/// Returns the error for a failed self-check, which means a bug in wheelfix rather than a bad input.
 Error internal_fault(std::string_view what);
 
-/// "cannot ACTION `PATH`", with the cause that errno holds.
+/// Returns the error "cannot ACTION `PATH`: CAUSE", where the cause comes from errno.
 Error system_failure(std::string_view action, std::string_view path);
 
-/// Runs `step`, and names `place` in any error that it throws.
+/// Runs `step`, and prefixes the message of any Error that it throws with `place`.
 template <typename Step>
 auto with_context(std::string_view place, const Step& step) {
   try {

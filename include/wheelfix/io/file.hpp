@@ -1,4 +1,4 @@
-// Files that are read while we work, from many threads at once.
+// File system helpers, and open files that many threads can read at once.
 #pragma once
 
 #include <sys/stat.h>
@@ -29,7 +29,7 @@ class Descriptor {
   int number_;
 };
 
-/// Writes all of `bytes`, or throws an error about `name`.
+/// Writes all of `bytes`, or throws. `name` is the file name to use in the error.
 void write_at(const Descriptor& file, std::uint64_t offset, ByteView bytes, const std::string& name);
 
 class OpenFile {
@@ -40,15 +40,15 @@ class OpenFile {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(status_.st_size); }
   [[nodiscard]] std::uint32_t mode() const { return status_.st_mode; }
-  /// As it was when the file was opened.
+  /// Returns the file's status at the time it was opened.
   [[nodiscard]] const struct stat& status() const { return status_; }
   [[nodiscard]] struct stat status_now() const;
 
   void read(std::uint64_t offset, Buffer into) const;
   [[nodiscard]] Bytes read(Range range) const;
-  /// Throws if someone wrote to the file since it was opened.
+  /// Throws if the file has been modified since it was opened.
   void require_unchanged() const;
-  /// Throws unless this is the file that `earlier` describes, and nobody has written to it since.
+  /// Throws unless this is the file that `earlier` describes, and it has not been modified since.
   void require_same_as(const struct stat& earlier) const;
 
  private:
@@ -63,26 +63,26 @@ struct FileRange {
   Range range{};
 };
 
-/// A whole small file.
+/// Reads a whole file. Throws if the file is larger than `limits::kMetadata`.
 std::string read_text(const std::string& path);
-/// The same, or "" if it is missing or cannot be read.
+/// Like `read_text`, but returns "" if the file is missing or cannot be read.
 std::string text_if_any(const std::string& path);
-/// Whether an errno says that a path leads to nothing, rather than that it could not be examined.
+/// Returns true if the errno value means that a path does not exist, rather than that it could not be examined.
 bool means_absent(int error);
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
-/// The path with no symbolic link in it, or as given if it does not exist.
+/// Returns the path with all symbolic links resolved, or unchanged if it does not exist.
 std::string real_path(const std::string& path);
-/// The file that writing to a path would reach, through any symbolic links, whether or not it exists yet.
+/// Returns the file that a write to `path` would create or change, following symbolic links even if they dangle.
 std::string destination_of(const std::string& path);
-/// Sorted names; none if the directory cannot be read.
+/// Returns the sorted names in a directory, or none if it cannot be read.
 Strings list_directory(const std::string& directory);
-/// Sorted names; none if there is no such directory. Throws if it exists and cannot be read.
+/// Returns the sorted names in a directory, or none if it does not exist. Throws if it exists but cannot be read.
 Strings list_existing_directory(const std::string& directory);
-/// Sorted paths of all files under a directory, relative to it.
+/// Returns the sorted, relative paths of all files under a directory.
 Strings list_tree(const std::string& directory);
 void make_directories(const std::string& path);
-/// An environment variable's value, or "".
+/// Returns the value of an environment variable, or "" if it is unset.
 std::string environment(const char* name);
 
 }  // namespace wheelfix

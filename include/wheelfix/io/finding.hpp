@@ -1,4 +1,4 @@
-// What wheelfix has to say of its input. The gate, `doctor` and the edits all report in this one form.
+// Diagnostics about an input. `check`, `doctor` and the edits all report them in this one form.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +11,9 @@
 
 namespace wheelfix {
 
-/// docs/rules.md describes each. Their names are a promise to users.
+/// docs/rules.md describes each rule. Rule names are a stable interface.
 enum class Rule : std::uint8_t {
-  // Those of the gate, whose functions are in `check`.
+  // Rules of `wheelfix check`, implemented in the `check` module.
   archive,
   record,
   metadata,
@@ -48,13 +48,13 @@ enum class Rule : std::uint8_t {
   dlopen,
   stub,
   variant,
-  // Those that only an installed environment can break.
+  // Rules that apply only to an installed environment.
   interpreter,
   numpy_abi,
   sanitizer,
   import_order,
   compiler,
-  // Those that only a change can break.
+  // Rules that apply only to commands that change files.
   supplier,
   reference,
   unmatched,
@@ -67,23 +67,23 @@ enum class Rule : std::uint8_t {
   caution,
   preload,
 };
-/// "static-tls".
+/// Returns the name that users see, such as "static-tls".
 std::string_view name_of(Rule rule);
 std::optional<Rule> rule_named(std::string_view name);
 Strings rule_names();
 
 enum class Severity : std::uint8_t {
-  note,     ///< advice, on which nothing fails
-  warning,  ///< it fails somewhere, or cannot be settled
-  error,    ///< it would fail
+  note,     ///< advice only; never causes a failure
+  warning,  ///< the input fails on some systems, or the check was inconclusive
+  error,    ///< the input would fail
 };
 std::string_view name_of(Severity severity);
 
-/// A place in the graph that was judged, by its indexes there.
+/// The location of a finding, as indexes into the dependency graph that was checked.
 struct Occurrence {
   std::size_t load = 0;
   std::size_t node = 0;
-  std::optional<std::size_t> edge{};  ///< if the fault lies in where one of the node's needs leads
+  std::optional<std::size_t> edge{};  ///< set if the problem is in how one of the node's dependencies resolves
   bool operator==(const Occurrence&) const = default;
 };
 
@@ -103,7 +103,7 @@ struct Hints {
     if (!action.empty()) actions.push_back(std::move(action));
   }
   [[nodiscard]] bool empty() const { return actions.empty(); }
-  /// All of them in one line, for JSON.
+  /// Returns all the hints on one line, for JSON output.
   [[nodiscard]] std::string text() const { return join(actions, "; "); }
   auto operator<=>(const Hints&) const = default;
 
@@ -113,27 +113,28 @@ struct Hints {
 struct Finding {
   Rule rule;
   Severity severity;
-  std::string file;  ///< empty if it is about no one file
+  std::string file;  ///< empty if the finding is not about a single file
   std::string message;
   Hints hints{};
-  /// What it is about, besides its file: libraries, symbols, tags, GPUs. A baseline knows a finding by these.
+  /// The libraries, symbols, tags or GPUs that the finding is about. Baselines identify a finding by these.
   Strings subjects{};
-  /// Findings of one rule and cause have one remedy, and are told together. If it is empty, the message stands for it.
+  /// The grouping key. Findings with the same rule, severity and cause have the same fix, and are printed as one group.
+  /// If the cause is empty, the message is used instead.
   std::string cause{};
-  std::string library{};  ///< the other file that it concerns, if any
-  Strings symbols{};      ///< all of them, where the message may list only some
+  std::string library{};  ///< the other file involved, if any
+  Strings symbols{};      ///< every symbol involved; the message may list only some
   std::string kind{};     ///< the subject that `of_kind` added, if any
   Strings notes{};        ///< the reasons, each printed on a line of its own
   std::optional<Occurrence> at{};
-  /// The file fails as Python would load it, and may be meant for a program, or a machine, on which it works.
+  /// True if the file fails when Python loads it, but may be intended for an executable or a system where it works.
   bool depends_on_use = false;
-  /// The user need not act on it, so text output shows it only with `-v`.
+  /// True if the user need not act on the finding, so that text output shows it only with `-v`.
   bool is_verbose = false;
 
   Finding& with_note(std::string reason);
   Finding& only_if_verbose();
   Finding& about(const Strings& more);
-  /// Adds a fixed word as a subject, for a finding that has no name to be known by. Baselines store that word, so it
+  /// Adds a fixed word as a subject, for a finding that has no name to identify it. Baselines store the word, so it
   /// must never change.
   Finding& of_kind(const std::string& word);
   Finding& about_symbols(const Strings& names);
@@ -142,10 +143,10 @@ struct Finding {
 };
 using Findings = std::vector<Finding>;
 
-/// For a step that has no file to name, or leaves that to its caller.
+/// These create a finding with no file. The caller can set one with `add_for_file`.
 Finding warning(Rule rule, std::string message, Hints hints = {});
 Finding note(Rule rule, std::string message, Hints hints = {});
-/// Adds `more` to `findings`, as being about this file.
+/// Appends `more` to `findings`, setting the file of each to `file`.
 void add_for_file(Findings& findings, const std::string& file, const Findings& more);
 
 }  // namespace wheelfix

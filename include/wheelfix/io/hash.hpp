@@ -1,4 +1,4 @@
-// Cryptographic hashes, by OpenSSL.
+// Cryptographic hashes, computed with OpenSSL.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@ namespace wheelfix {
 class Hasher {
  public:
   explicit Hasher(const std::string& algorithm = "sha256");
-  /// A copy goes on from the same state.
+  /// A copy continues from the same intermediate state.
   Hasher(const Hasher& other);
   Hasher& operator=(const Hasher& other);
   ~Hasher();
@@ -41,7 +41,7 @@ class Poly1305 {
 Bytes random_bytes(std::size_t count);
 Bytes hash_of(const Content& content, const std::string& algorithm = "sha256");
 std::string hex(ByteView bytes);
-/// URL-safe and unpadded, as RECORD wants it.
+/// Encodes as URL-safe base64 without padding, as RECORD requires.
 std::string base64url(ByteView bytes);
 
 }  // namespace wheelfix

@@ -1,4 +1,4 @@
-// Reading JSON that others wrote. The library's header is slow to compile, so few files include this one.
+// Parsing of untrusted JSON. nlohmann/json is slow to compile, so few files include this header.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -12,7 +12,7 @@ using JsonValue = nlohmann::json;
 /// Returns null if the text is not JSON, or is nested so deeply that copying the value could overflow the stack.
 JsonValue parse_json(std::string_view text);
 
-/// The string at a key, or "" if the value is not an object with such a string.
+/// Returns the string at `key`, or "" if `object` is not an object or has no string there.
 std::string json_string(const JsonValue& object, const char* key);
 
 }  // namespace wheelfix

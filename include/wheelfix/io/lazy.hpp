@@ -1,4 +1,4 @@
-// A value that is worked out when it is first wanted, by whichever thread wants it first.
+// A value that is computed on first use, by whichever thread asks for it first.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@ class Lazy {
   explicit Lazy(Value value) : value_(std::move(value)), ready_(true) {}
   explicit Lazy(std::function<Value()> make) : maker_(std::make_unique<Maker>(std::move(make))) {}
 
-  /// If making it throws, the next call tries again.
+  /// Returns the value. If computing it throws, the next call tries again.
   const Value& get() const {
     if (ready_) return value_;
     const std::scoped_lock lock(maker_->mutex);
@@ -28,7 +28,7 @@ class Lazy {
   }
 
  private:
-  /// It stands apart, since each member of a wheel has a Lazy, and mostly one that is ready.
+  /// Allocated separately to save memory: every file in a wheel has a Lazy, and most of those are created with a value.
   struct Maker {
     explicit Maker(std::function<Value()> factory) : make(std::move(factory)) {}
 

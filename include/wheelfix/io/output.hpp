@@ -1,4 +1,4 @@
-// Writing a file so that it appears whole or not at all.
+// Atomic file output: a file appears complete or not at all.
 #pragma once
 
 #include <map>
@@ -12,14 +12,14 @@
 
 namespace wheelfix {
 
-// What a file has besides its bytes. A file that replaces another must have the same.
-
+/// A file's owner, mode and extended attributes. A file that replaces another must preserve them.
 class Attributes {
  public:
-  /// Nothing if there is no such file. Throws if it is not a regular one.
+  /// Returns nullopt if the file does not exist. Throws if it is not a regular file.
   static std::optional<Attributes> of(const std::string& path);
 
-  /// Refuses if the system does not let us. It must come after the last write, which takes away the setuid bit.
+  /// Copies the attributes to `file`, or throws a refusal error if that is not permitted. Call it after the last write,
+  /// because writing clears the setuid bit.
   void apply_to(const Descriptor& file) const;
 
  private:
@@ -27,12 +27,12 @@ class Attributes {
 
   std::string path_;
   struct stat status_{};
-  std::map<std::string, std::string> xattrs_;  ///< ACLs, capabilities and labels among them
+  std::map<std::string, std::string> xattrs_;  ///< includes ACLs, capabilities and security labels
 };
 
-// Temporary files that have a name. A signal that ends the process removes them first.
+// Named temporary files. If a signal terminates the process, they are removed first.
 
-/// A name beside a target. Whatever has that name is removed with this object.
+/// A unique temporary path in the same directory as a target. The destructor removes any file at that path.
 class TemporaryName {
  public:
   explicit TemporaryName(const std::string& target, std::string_view suffix = "tmp");
@@ -41,51 +41,51 @@ class TemporaryName {
   ~TemporaryName();
 
   [[nodiscard]] const char* c_str() const { return path_.c_str(); }
-  /// Gives up the file, which then outlives this object and the process.
+  /// Releases ownership, so that neither the destructor nor a signal removes the file.
   void release();
 
  private:
   std::string path_;
 };
 
-/// Whether a file is named as these are. Only `kill -9` or a crash leaves one behind.
+/// Returns true if the file is named like a TemporaryName. Only `kill -9` or a crash leaves such a file behind.
 bool is_temporary_name(const std::string& path);
 
-/// While it is held, a signal waits.
+/// Defers the handling of termination signals for as long as the returned lock is held.
 std::unique_lock<std::recursive_mutex> hold_off_signals();
 
 /// Makes SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 remove temporary files before the process ends. Call it
 /// before any thread starts.
 void clean_up_on_signals();
 
-/// Forwards those signals to a child from now on, or with 0 stops doing so. Returns those that the last child was sent.
+/// Starts forwarding those signals to the process `child`, or stops if `child` is 0. Returns the signals that were sent
+/// to the previous child.
 std::set<int> hand_signals_to(int child);
 
-/// The directory that a file of this path lies in.
+/// Returns the directory that contains `target`, or "." for a bare file name.
 std::string directory_for(const std::string& target);
 
-// A file that is being written, and that a Transaction will put in its place. It has no name for as long as that is
-// possible, so that even `kill -9` leaves nothing behind.
-
+/// A file that is being written, and that a Transaction will move into place. It stays unnamed for as long as possible,
+/// so that even `kill -9` leaves nothing behind.
 class Output {
  public:
-  /// It takes the owner, mode and attributes of the file that it replaces. A new file gets what the umask leaves of the
-  /// rights in `mode`. Neither is readable by a group or by others unless `mode` allows that.
+  /// If `target` exists, the output gets its owner, mode and extended attributes. Otherwise it gets `mode`, less the
+  /// umask. In both cases, the group and others can read it only if `mode` allows that.
   explicit Output(std::string target, std::uint32_t mode = 0666);
 
   [[nodiscard]] const std::string& target() const { return target_; }
-  /// For a file that takes the place of one with another name.
+  /// Copies the attributes from `path` instead of the target. Use it when the output replaces a file of another name.
   void take_attributes_of(const std::string& path) { replaced_ = Attributes::of(path); }
 
   void write(ByteView bytes);
-  /// For those who do their own writing instead.
+  /// Returns the descriptor, for callers that write to the file directly instead of calling `write`.
   [[nodiscard]] const Descriptor& descriptor() const { return descriptor_; }
-  /// What has been written so far. It stays readable after the commit.
+  /// Opens the bytes written so far for reading. The result stays readable after the commit.
   OpenFilePtr read_back();
 
-  /// Gives it its attributes, and syncs it. Refuses if it cannot have them.
+  /// Sets the file's attributes and syncs it. Throws a refusal error if the attributes cannot be set.
   void finish();
-  /// Gives a finished file a temporary name beside its target, unless it has one, and closes it.
+  /// Gives a finished file a temporary name next to its target, unless it already has one, and closes the file.
   TemporaryName& name();
 
  private:

@@ -1,4 +1,4 @@
-// Writes a large file from front to back. The caller fills one block while a thread writes those before it.
+// Writes a large file sequentially. The caller fills one block while a background thread writes the previous ones.
 #pragma once
 
 #include <array>
@@ -15,24 +15,24 @@
 
 namespace wheelfix {
 
-// Writing a large file at the speed of the disk, and at little cost to the cores. Blocks go past the page cache where
-// the file system allows that, and are synced as they go, so that the closing sync has little left to wait for.
+// The aim is to write at disk speed while using little CPU. Blocks bypass the page cache if the file system allows
+// that, and are synced periodically, so that the final sync has little left to wait for.
 
 constexpr std::uint64_t kBlockSize = 4 * kMiB;
 
-/// Aligned as O_DIRECT wants it.
+/// A buffer with the alignment that O_DIRECT requires.
 struct alignas(4096) Block : std::array<std::uint8_t, kBlockSize> {};
 
-/// For one thread at a time.
+/// Writes whole blocks to a file. Not thread-safe.
 class BlockWriter {
  public:
-  /// `name` is for errors.
+  /// `name` is the file name to use in errors.
   BlockWriter(const Descriptor& file, std::string name) : file_(file), name_(std::move(name)) {}
 
-  /// A block that will be read or changed again soon is best `cached`.
+  /// Writes one block. Set `cached` if the block will be read or changed again soon.
   void write(std::uint64_t offset, const Block& block, bool cached);
-  /// Turns O_DIRECT off, and throws if a sync has failed, which the kernel tells only once. The closing sync is left to
-  /// the caller.
+  /// Turns O_DIRECT off, and throws if a background sync has failed, because the kernel reports such a failure only
+  /// once. The caller must do the final sync.
   void finish();
 
  private:
@@ -45,19 +45,19 @@ class BlockWriter {
   bool can_bypass_ = true;
   bool bypassing_ = false;
   std::uint64_t unsynced_ = 0;
-  std::future<int> sync_;  ///< gives an errno
+  std::future<int> sync_;  ///< the errno of the background sync, or 0
 };
 
 class Spool {
  public:
-  /// `name` is for errors.
+  /// `name` is the file name to use in errors.
   Spool(const Descriptor& file, const std::string& name) : file_(file), name_(name), writer_(file, name) {}
 
   void append(ByteView bytes);
-  /// Tells `advance` of each stretch as it is done.
+  /// Appends a range of a file, and calls `advance` with the size of each part as it is copied.
   void append(FileRange source, const std::function<void(std::uint64_t)>& advance);
-  /// Writes anywhere up to the end, and keeps the block in the page cache, since it may be changed or read again.
-  /// Bytes before the current block wait in memory, so those must be few.
+  /// Writes zip headers at any offset up to the current end. Their block stays in the page cache, since it may be
+  /// changed or read again. Bytes before the current block are held in memory until `finish`, so they must be few.
   void write_framing(std::uint64_t offset, ByteView bytes);
   [[nodiscard]] std::uint64_t size() const { return block_start_ + filled_; }
 
@@ -76,7 +76,7 @@ class Spool {
   std::uint64_t block_start_ = 0;
   std::size_t filled_ = 0;
   bool has_header_ = false;
-  std::vector<std::pair<std::uint64_t, Bytes>> late_writes_;  ///< of blocks that were passed on already
+  std::vector<std::pair<std::uint64_t, Bytes>> late_writes_;  ///< changes to blocks that were already submitted
   std::deque<std::future<BlockPtr>> pending_writes_;
   BlockWriter writer_;
   std::optional<Workers> thread_;

@@ -1,5 +1,6 @@
-// Neither inflating a stream nor hashing it can be split, but one core can do each. While a worker is idle, it hashes
-// each batch of bytes as the caller makes the next. While none is, the caller hashes them itself.
+// Hashes a stream in parallel with the code that produces it. Neither inflating nor hashing can be split across cores,
+// but they can run on one core each. If a worker is idle, it hashes each batch while the caller produces the next.
+// Otherwise the caller does the hashing.
 #pragma once
 
 #include <exception>
@@ -20,11 +21,11 @@ class StreamHasher {
     std::vector<Hasher> marks;
   };
 
-  /// `workers` may be null. The hash goes on from `start`.
+  /// `workers` may be null. Hashing continues from the state `start`.
   explicit StreamHasher(Workers* workers, const Hasher& start = Hasher());
 
   void update(ByteView bytes);
-  /// Has the state of the hash at this point saved.
+  /// Records the state of the hash at the current position. `finish` returns the recorded states.
   void mark();
   Result finish();
 
@@ -33,12 +34,12 @@ class StreamHasher {
     Bytes bytes{};
     std::vector<std::size_t> marks{};
   };
-  /// What a worker uses, and may still use when the caller has given up.
+  /// The state shared with a worker, which may still use it after the StreamHasher is destroyed.
   struct Shared {
     Hasher hasher;
     std::vector<Hasher> marks{};
     Batch batch{};
-    std::exception_ptr failure{};  ///< part of a batch may have been hashed, so it must not be tried again
+    std::exception_ptr failure{};  ///< a failed batch may be partly hashed, so it must not be retried
 
     void hash_batch() noexcept;
   };
@@ -48,7 +49,7 @@ class StreamHasher {
 
   Workers* workers_;
   std::shared_ptr<Shared> shared_;
-  /// Hashes the shared batch on whichever thread asks first, and tells which that was. So the caller never waits for
+  /// Hashes the shared batch on whichever thread asks first, and yields that thread's ID. So the caller never waits for
   /// a task that has not started.
   std::shared_ptr<Lazy<std::thread::id>> job_;
   Batch next_;

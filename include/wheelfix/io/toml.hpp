@@ -1,4 +1,4 @@
-// Reading TOML strictly: a wrong type or an unknown key is an error that gives the line.
+// Strict TOML parsing: a wrong type or an unknown key is an error that includes the line number.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace wheelfix {
 
-/// A file that is compiled into the program, by its path under `data/`; or "audit.so".
+/// A file that is compiled into the executable. `name` is its path under `data/`, or "audit.so".
 struct Embedded {
   std::string_view name;
   std::string_view text;
@@ -18,11 +18,11 @@ std::vector<Embedded> embedded_files();
 
 toml::table parse_toml(std::string_view text, const std::string& path);
 toml::table parse_embedded(std::string_view name);
-/// A usage error that starts with the node's file and line.
+/// Returns a usage error whose message starts with the node's file and line.
 Error toml_error(const toml::node& node, std::string_view message);
 void require_known_keys(const toml::table& table, const Strings& known);
 
-/// A missing key gives an empty value. One string may stand for a list of one.
+/// These getters return an empty value for a missing key. `toml_strings` also accepts a single string as a list of one.
 Strings toml_strings(const toml::table& table, std::string_view key);
 std::string toml_string(const toml::table& table, std::string_view key);
 bool toml_flag(const toml::table& table, std::string_view key);

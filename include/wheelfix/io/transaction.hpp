@@ -27,13 +27,13 @@ class Transaction {
   /// without a journal. `lock` alone looks only at the directory itself and its ancestors.
   void recover_subdirectories() const;
 
-  // Any thread may stage. Files are replaced in the order of staging, and removed after that.
+  // Any thread may stage changes. The commit replaces files in the order they were staged, and then does the removals.
   void put(Output output);
-  /// Makes `target` a hard link to the file that was put for `other`.
+  /// Makes `target` a hard link to the file that was staged for `other`.
   void link(const std::string& target, const std::string& other);
   void remove(const std::string& path);
   void remove_if_empty(const std::string& directory);
-  /// Runs `step` once the commit has succeeded. Nothing may be lost if it never runs.
+  /// Runs `step` after a successful commit. The step must be optional, because it may never run.
   void after_commit(std::function<void()> step);
 
   void commit();
@@ -45,11 +45,11 @@ class Transaction {
   std::deque<Output> outputs_;
   std::vector<std::pair<std::string, std::string>> links_;
   Strings removals_;
-  std::set<std::string, std::greater<>> directories_;  ///< each comes before its parent
+  std::set<std::string, std::greater<>> directories_;  ///< in reverse order, so that children precede their parents
   std::vector<std::function<void()>> post_commit_steps_;
 };
 
-/// A transaction of one file.
+/// Commits a single file in a transaction of its own.
 void commit_alone(Output output);
 
 }  // namespace wheelfix

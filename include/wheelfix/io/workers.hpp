@@ -1,4 +1,4 @@
-// The pool of threads that all heavy work runs on. Tasks start in order, so one may wait for an earlier one.
+// The thread pool that runs all heavy work. Tasks start in order, so a task may safely wait for an earlier one.
 #pragma once
 
 #include <atomic>
@@ -16,8 +16,7 @@
 
 namespace wheelfix {
 
-// How far the work has come, and how long each phase took. Workers count; the command line draws.
-
+/// Tracks progress and the duration of each phase. Workers update it, and the command line displays it.
 class Progress {
  public:
   struct Phase {
@@ -27,12 +26,12 @@ class Progress {
     double seconds = 0;
   };
 
-  /// Ends the phase under way, and starts one that will handle `total` bytes.
+  /// Ends the current phase, and starts one that will process `total` bytes.
   void begin(std::string name, std::uint64_t total = 0);
   void advance(std::uint64_t bytes) { done_ += bytes; }
-  /// The phase under way. Its name is empty if there is none.
+  /// Returns the current phase. Its name is empty if there is none.
   [[nodiscard]] Phase current();
-  /// Ends the phase under way, and returns all since the last call.
+  /// Ends the current phase, and returns all phases since the previous call.
   std::vector<Phase> finish();
 
  private:
@@ -43,25 +42,25 @@ class Progress {
   std::atomic<std::uint64_t> done_ = 0;
 };
 
-// A container may see all of a machine's cores, and be allowed the time of only a few.
-
-/// The cores' worth of time that this process's control groups allow, rounded up. Tests pass other paths.
+/// Returns the CPU quota of this process's cgroups, in cores, rounded up. A container may see all of the system's cores
+/// but have a quota of only a few. The paths are parameters for testing.
 std::optional<unsigned> cpu_quota(const std::string& membership = "/proc/self/cgroup",
                                   const std::string& mount = "/sys/fs/cgroup");
 
 class Workers {
  public:
-  /// 0 means one for each core that this process may use. If some cannot start, there are fewer.
+  /// Starts `count` threads, or one for each usable core if `count` is 0. If some threads cannot start, the pool is
+  /// smaller.
   explicit Workers(unsigned count);
-  /// Waits for the tasks under way, and drops those that have not started.
+  /// Waits for the running tasks, and discards those that have not started.
   ~Workers();
 
   [[nodiscard]] std::size_t count() const { return threads_.size(); }
-  /// Whether a task would start at once. It may be out of date as soon as it is told.
+  /// Returns true if a new task would start immediately. The result may already be stale when it is returned.
   [[nodiscard]] bool has_idle();
   Progress& progress() { return progress_; }
 
-  /// The task may outlive the caller, so it must own what it uses.
+  /// Queues a task, and returns a future for its result. The task may outlive the caller, so it must own what it uses.
   template <typename Task>
   auto submit(Task task) {
     const auto promise = std::make_shared<std::promise<std::invoke_result_t<Task>>>();

@@ -1,4 +1,4 @@
-// The wheels of one release must have the same requirements, since lockers read one wheel's metadata for all.
+// Checks that all wheels of a release have the same requirements. Lockfile tools read the metadata of only one of them.
 #pragma once
 
 #include <map>
@@ -10,13 +10,14 @@ namespace wheelfix::release {
 
 class Releases {
  public:
-  /// How this wheel differs from the first of its name and version that was added.
+  /// Adds a wheel. Returns a finding if its requirements differ from those of the first wheel that was added with the
+  /// same name and version.
   Findings add(const wheel::Package& package);
 
  private:
   struct FirstWheel {
     std::string file;
-    std::map<std::string, std::string> lines;  ///< each in a normal form, and as it is written
+    std::map<std::string, std::string> lines;  ///< maps each normalised requirement to its original text
   };
 
   std::map<std::pair<std::string, std::string>, FirstWheel> releases_;

@@ -1,5 +1,5 @@
-// `check --together`: wheels that are installed into one environment. They are mostly other people's, so the rules
-// that only concern publishing are left out, and `check::assess` decides how severe the other findings are.
+// `check --together`: checks wheels that are installed into one environment. Most are third-party wheels, so the rules
+// that only concern publishing are skipped, and `check::assess` decides the severity of the other findings.
 #pragma once
 
 #include "wheelfix/check/check.hpp"
@@ -10,7 +10,7 @@ namespace wheelfix::release {
 struct JointVerdict {
   std::vector<Findings> findings;  ///< for each wheel, errors first
   std::size_t installations = 0;   ///< one for each Python and platform that has wheels of its own
-  Strings unseen{};                ///< the distributions that are required, and were not given
+  Strings unseen{};                ///< the required distributions that were not provided
 };
 
 JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const tree::OtherPackages& with_packages,

@@ -1,4 +1,4 @@
-// From one wheel to a wheel for each GPU.
+// Splits one wheel into variant wheels, one for each GPU architecture.
 #pragma once
 
 #include "wheelfix/plan/plan.hpp"
@@ -7,20 +7,21 @@
 namespace wheelfix::variants {
 
 struct Options {
-  gpu::Archs gpus{};  ///< by default, those that the wheel has machine code for
+  gpu::Archs gpus{};  ///< if empty, every architecture that the wheel has SASS for
   bool modify_vendor = false;
 };
 
 struct VariantSpec {
   wheel::Variant variant;
-  gpu::Archs supported;  ///< all the GPUs that an installer will send to it
-  Strings files;         ///< those that have code for any of them
+  gpu::Archs supported;  ///< every GPU for which an installer will select this variant
+  Strings files;         ///< the files that have code for any of those GPUs
 };
 
-/// The same wheel, with its files that have device code inflated into a scratch file. Each variant reads those again.
+/// Returns the wheel with its device code libraries inflated into a scratch file, because each variant reads them
+/// again.
 tree::Tree with_device_files_loaded(const tree::Tree& wheel, const plan::Context& context);
 
-/// Refuses a wheel that has nothing to prune.
+/// Decides which variants to build. Throws a refusal error if the wheel has no GPU code to prune.
 std::vector<VariantSpec> design_variants(const tree::Tree& wheel, const Options& options, const plan::Context& context);
 
 plan::Plan plan_variant(const tree::Tree& wheel, const VariantSpec& spec, const Options& options,

@@ -1,5 +1,6 @@
-// A zip file's table of contents. libzip writes our archives but does not read them: it hides where an entry lies,
-// which parallel reading and splicing need, and it forgives the framing faults that PyPI and uv refuse.
+// Reads a zip file's central directory. wheelfix writes archives with libzip, but does not use it to read them. libzip
+// hides the offset of each entry, which parallel reading and splicing need, and it accepts header errors that PyPI and
+// uv reject.
 #pragma once
 
 #include <compare>
@@ -14,7 +15,7 @@ namespace wheelfix::zip {
 constexpr std::uint16_t kStored = 0;
 constexpr std::uint16_t kDeflated = 8;
 
-/// An MS-DOS date and time, which belongs to no time zone.
+/// An MS-DOS date and time. It has no time zone.
 struct Time {
   std::uint16_t date = 0x21;  // 1980-01-01
   std::uint16_t time = 0;
@@ -33,13 +34,13 @@ struct Entry {
   std::uint64_t size = 0;
   std::uint64_t header_offset = 0;
   Range data;               ///< the compressed bytes
-  std::uint64_t index = 0;  ///< its position in the central directory
+  std::uint64_t index = 0;  ///< the entry's position in the central directory
 
   [[nodiscard]] bool is_directory() const { return name.ends_with('/'); }
 };
 
-/// A way in which PyPI or uv would refuse the archive, though we can read it. Writing it afresh cures each.
-/// Baselines store `what` as a subject, so its words must not change.
+/// A defect that would make PyPI or uv reject the archive, although wheelfix can read it. Rewriting the archive fixes
+/// every such defect. Baselines store `what` as a subject, so its wording must not change.
 struct Flaw {
   std::string what;
   std::string member{};
@@ -47,11 +48,11 @@ struct Flaw {
 
 struct Archive {
   OpenFilePtr file;
-  std::vector<Entry> entries;  ///< in the directory's order
+  std::vector<Entry> entries;  ///< in central directory order
   std::vector<Flaw> flaws;
 };
 
-/// Throws if the archive cannot be read, is past a limit, or has members that overlap.
+/// Throws if the archive cannot be read, exceeds a limit, or has overlapping members.
 Archive read_archive(const OpenFilePtr& file);
 
 }  // namespace wheelfix::zip

@@ -1,5 +1,6 @@
-// Compressed libraries, kept by content: in the wheels that this run has written, and in a directory for later runs.
-// An entry appears whole, by rename, and carries a checksum, so runs need no lock and damage is only a miss.
+// A cache of compressed libraries, keyed by content. It finds them in the wheels that this run has written, and in a
+// directory that persists between runs. Entries are created by an atomic rename and carry a checksum, so runs need no
+// lock, and a corrupt entry is only a cache miss.
 #pragma once
 
 #include <map>
@@ -18,7 +19,7 @@ struct Compressed {
   std::uint32_t crc = 0;
 };
 
-/// What identifies content.
+/// The size and hash that identify some content.
 struct Digest {
   std::uint64_t size = 0;
   Bytes sha256;
@@ -27,29 +28,30 @@ struct Digest {
 
 class Cache {
  public:
-  /// With no `directory`, work is shared within this run only.
+  /// If `directory` is empty, compressed data is reused only within this run.
   Cache(const std::string& directory, std::uint64_t max_bytes, int level);
 
-  /// Whether it is worth hashing content of this size in order to look it up.
+  /// Returns true if content of this size may be cached, and so is worth hashing for a lookup.
   [[nodiscard]] bool may_contain(std::uint64_t size);
-  /// Gives the content's SHA-256, and reads its entry through, if there is one, so that `find` may give that. It leaves
-  /// no file open.
+  /// Returns the content's SHA-256. Also verifies the matching cache entry, if there is one, so that `find` can return
+  /// it. Leaves no file open.
   Bytes look_up(const Content& content);
-  /// An entry stays open for as long as the result is held, so that no other run can take it away.
+  /// Returns the compressed data for a digest. The result holds the entry's file open, so it stays readable even if
+  /// another run evicts it.
   std::optional<Compressed> find(const Digest& digest);
   void insert(const Digest& digest, const Compressed& compressed);
-  /// Removes the entries used longest ago, down to the cap, and tells what went wrong since the last call.
+  /// Evicts the least recently used entries until the cache is within its size limit. Returns the findings since the
+  /// previous call.
   Findings tidy();
 
  private:
   [[nodiscard]] std::string path_of(const Digest& digest) const;
-  /// Whether there is a sound entry.
   bool has_valid_entry(const Digest& digest);
   std::optional<Bytes> hash_from_fingerprint(const Content& content);
   Bytes hash_and_save_fingerprint(const Content& content);
   std::optional<Compressed> find_in_this_run(const Digest& digest);
   void save(const Digest& digest, const Compressed& compressed) const;
-  void warn(std::string message);
+  void report(const Finding& finding);
 
   std::string directory_;
   std::uint64_t max_bytes_;

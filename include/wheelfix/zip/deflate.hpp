@@ -1,5 +1,5 @@
-// Deflating in chunks that know nothing of each other, so that any number of threads gives the same bytes, and the
-// empty blocks that glue pieces of different streams together at any bit.
+// Deflates data in independent chunks, so that the output is the same for any number of threads. Also generates the
+// empty blocks that join pieces of different streams at any bit offset.
 #pragma once
 
 #include <string>
@@ -13,40 +13,42 @@ namespace wheelfix::zip {
 constexpr std::uint64_t kChunk = kMiB;
 constexpr int kDefaultLevel = 6;
 
-/// Libraries of this size take seconds to compress, and are most of any wheel that has them.
+/// Libraries of this size take seconds to compress, and make up most of any wheel that contains them.
 constexpr std::uint64_t kLargeLibrary = 32 * kMiB;
 
-/// All that decides the compressed bytes.
+/// The settings that determine the compressed bytes.
 struct Recipe {
   int level = kDefaultLevel;
-  /// The feeder stores all noise, and each run of the rest gets a lower level, chosen by a sample.
+  /// If set, incompressible runs are stored, and every other run gets a lower level that is chosen by sampling.
   bool is_quick = false;
 
-  /// For a library of this machine.
+  /// Returns the recipe for a library that is read from disk rather than from an archive.
   static Recipe for_library(int level, std::uint64_t size) {
     return {level, level == kDefaultLevel && size >= kLargeLibrary};
   }
-  /// For the cache's keys.
+  /// Returns the name that identifies the recipe in cache keys.
   [[nodiscard]] std::string name() const;
 };
 
-/// A piece of a deflate stream that starts and ends on a byte. Only a `last` one ends the stream.
-/// Each is inflated again and compared before it is returned.
+/// Compresses `data` into a piece of a deflate stream that starts and ends on a byte boundary. The piece ends the
+/// stream only if `last` is set. It is verified by inflating it and comparing the result with `data`.
 Bytes deflate_chunk(ByteView data, Recipe recipe, bool last);
 
 struct StoredBlock {
   Bytes header;
   Range data;
 };
-/// The blocks that make such a piece of a range of bytes, without compressing them.
+/// Like `deflate_chunk`, but returns stored (uncompressed) blocks that cover the range `data`.
 std::vector<StoredBlock> stored_blocks(Range data, bool last);
 
-/// Where a stream's last block starts and ends, in bits. Throws unless the stream inflates to `data`.
+/// Returns the range of a stream's last block, in bits. Throws unless the stream inflates to `data`.
 Range last_block(ByteView stream, ByteView data);
 
-/// Takes a stream whose last block stopped `phase` bits into `byte`, and brings it to a byte boundary.
+/// Returns the bytes that pad a stream to a byte boundary, when its last block ended `phase` bits into `byte`. They
+/// replace `byte`.
 Bytes leave_stream(std::uint8_t byte, unsigned phase);
-/// From a byte boundary, joins a stream whose next block starts `phase` bits into `byte`. Ends with that byte.
+/// Returns the bytes that connect a byte boundary to a block that starts `phase` bits into `byte`. They replace `byte`,
+/// and end with its remaining bits.
 Bytes enter_stream(std::uint8_t byte, unsigned phase);
 
 }  // namespace wheelfix::zip

@@ -1,4 +1,4 @@
-// A member to be written.
+// A member to be written to an archive.
 #pragma once
 
 #include <functional>
@@ -13,30 +13,32 @@
 namespace wheelfix::zip {
 
 struct Item {
-  std::string_view name;  ///< which must outlive it
+  std::string_view name;  ///< the string must outlive the item
   std::uint32_t mode = 0100644;
   Time time{};
-  /// Where it comes from an archive, the compressed bytes there are used wherever they can be.
+  /// If the content comes from an archive, its compressed bytes are reused wherever possible.
   Content content{};
-  /// Makes the content, which has the size given above, from the digests of all earlier items. It is called once.
+  /// If set, generates the content from the digests of all earlier items, as RECORD needs. It is called once, and its
+  /// result must have the same size as `content`.
   std::function<Content(const std::vector<Digest>&)> summarise{};
-  /// Whether to compress it afresh all the same.
+  /// True to compress the content again even if its compressed bytes could be reused.
   bool recompress = false;
-  /// Its SHA-256, if `hash_ahead` has had that computed.
+  /// The content's SHA-256, if `hash_ahead` has scheduled it.
   std::shared_future<Bytes> sha256{};
 
-  /// The method that it is written with.
+  /// Returns the compression method that the item is written with.
   [[nodiscard]] std::uint16_t method() const {
     const MemberPtr member = member_under(content);
     const bool stays_stored = !recompress && member && member->entry.method == kStored && content.is_original();
     return content.size() == 0 || stays_stored ? kStored : kDeflated;
   }
-  /// Whether it is a file of this machine, and so worth keeping in the cache.
+  /// Returns true if the content comes from a file on disk rather than from an archive, and so is worth caching.
   [[nodiscard]] bool cacheable() const { return dynamic_cast<const DiskFile*>(content.original().get()) != nullptr; }
 };
 
-/// Has the workers hash the libraries that the cache may hold, and check their entries: no other item is sought there.
-/// With many cores they hash the large ones too, since the one thread that feeds the archive could not keep up.
+/// Starts tasks that hash the libraries that may be cached, and verify their cache entries. No other item is looked up
+/// in the cache. With many cores, large libraries are hashed here too, because the single feeder thread could not keep
+/// up.
 void hash_ahead(std::vector<Item>& items, Cache& cache, Workers& workers);
 
 }  // namespace wheelfix::zip

@@ -1,4 +1,4 @@
-// Writes an archive through libzip, which frames bytes that are compressed already and never compresses any itself.
+// Writes an archive. libzip writes only the zip headers: the data that it receives is already compressed.
 #pragma once
 
 #include <string>
@@ -11,8 +11,8 @@
 
 namespace wheelfix::zip {
 
-/// Writes `items` in order, and stages the result. Before that, the archive is read back and its framing checked, and
-/// each file that it was made from must be unchanged. Returns its size.
+/// Writes `items` in order, stages the archive in `transaction`, and returns its size. Before staging, it reads the
+/// archive back to verify the headers, and checks that no input file has changed.
 std::uint64_t write_archive(Output output, const std::vector<Item>& items, int level, Cache& cache, Workers& workers,
                             Transaction& transaction);
 
