@@ -1,4 +1,4 @@
-// Turns the command line into Options, and refuses what makes no sense.
+// Parses the command line and the configuration file into `Options`, and validates the result.
 #include <CLI/CLI.hpp>
 
 #include <iostream>
@@ -17,7 +17,7 @@
 namespace wheelfix::cli {
 namespace {
 
-// `[tool.wheelfix]` in pyproject.toml, or a file of its own. Its keys are the long flags.
+// The configuration is `[tool.wheelfix]` in pyproject.toml, or a separate file. Its keys are the long flag names.
 
 Strings keys_of(const CLI::App& app) {
   Strings keys;
@@ -28,8 +28,8 @@ Strings keys_of(const CLI::App& app) {
 
 void flatten(const toml::node& node, std::string_view key, bool is_flag, Strings& values) {
   if (is_flag != node.is_boolean()) {
-    throw toml_error(
-        node, fmt::format("`{}` must be {}", key, is_flag ? "`true` or `false`" : "a string, a number or a list"));
+    throw toml_error(node, is_flag ? fmt::format("`{}` must be `true` or `false`", key)
+                                   : fmt::format("`{}` must be a string, a number or a list", key));
   }
   if (const toml::array* array = node.as_array()) {
     for (const toml::node& item : *array) flatten(item, key, is_flag, values);
@@ -42,21 +42,24 @@ void flatten(const toml::node& node, std::string_view key, bool is_flag, Strings
   } else if (node.is_string()) {
     values.push_back(node.value_or(std::string()));
   } else {
-    throw toml_error(node,
-                     fmt::format("`{}` must be a string, a whole number or a list; put its value in quotes", key));
+    throw toml_error(node, fmt::format("`{}` must be a string, an integer or a list", key))
+        .with_hint("put the value in quotes");
   }
 }
 
-/// A path in the file is relative to the file.
+/// Resolves a path from the configuration file relative to that file's `directory`.
 std::string resolve_config_path(const std::string& path, const std::string& directory) {
   const std::string expanded = expand_home(path);
   std::string full = directory.empty() ? expanded : join_path(directory, expanded);
   if (has(path, "$") && !is_file(full) && !is_directory(full))
-    throw usage_error("`{}` does not exist, and variables are not expanded here", path).with_hint("give it as a flag");
+    throw usage_error("path `{}` not found", path)
+        .with_note("environment variables are not expanded in the configuration file")
+        .with_hint("pass the option on the command line instead");
   return full;
 }
 
-/// Some options are one choice, so that setting any of them beats a later setting of any other.
+/// Returns a key that mutually exclusive options share. Setting one option of a group overrides lower-priority settings
+/// of all the others.
 std::string exclusive_group_of(const CLI::Option& option) {
   const std::string& key = option.get_lnames().at(0);
   if (contains(Strings{"set-rpath", "add-rpath", "remove-rpath", "shrink-rpath"}, key)) return "the search path";
@@ -70,8 +73,9 @@ void set_option(CLI::Option& option, const std::string& key, const toml::node& n
   flatten(node, key, is_flag, values);
   if (is_flag && values.empty()) values = {"false"};
   if (values.size() != 1 && option.get_multi_option_policy() != CLI::MultiOptionPolicy::TakeAll)
-    throw toml_error(node, fmt::format("`{}` takes one value, and not a list", key));
-  if (values.empty() && key == "only") throw toml_error(node, "`only` is empty; leave it out to edit every member");
+    throw toml_error(node, fmt::format("`{}` must be a single value, not a list", key));
+  if (values.empty() && key == "only")
+    throw toml_error(node, "`only` must not be empty").with_hint("to edit every file, remove the `only` key");
   try {
     for (std::string& value : values) {
       require_nonempty(key, value);
@@ -81,11 +85,13 @@ void set_option(CLI::Option& option, const std::string& key, const toml::node& n
   } catch (const CLI::Error& error) {
     throw toml_error(node, error.what());
   } catch (const Error& error) {
-    throw toml_error(node, error.what()).with_hint(error.hints());
+    Error located = toml_error(node, error.what());
+    for (const std::string& reason : error.notes()) located = located.with_note(reason);
+    throw located.with_hint(error.hints());
   }
 }
 
-/// The flags that were given beat each table, and each table beats those after it.
+/// Sets options from `tables`. The command line overrides every table, and each table overrides the later ones.
 void apply(const std::vector<const toml::table*>& tables, CLI::App& app, const std::string& directory) {
   std::set<std::string> decided;
   for (const CLI::Option* option : app.get_options()) {
@@ -96,7 +102,7 @@ void apply(const std::vector<const toml::table*>& tables, CLI::App& app, const s
     for (const auto& [key, node] : *table) {
       CLI::Option* option = app.get_option_no_throw("--" + std::string(key.str()));
       if (option == nullptr || earlier.contains(exclusive_group_of(*option))) continue;
-      // `format = "github"` at the top is for the commands that have that format.
+      // A top-level `format = "github"` applies only to the commands that support that format.
       const std::string value = node.value_or(std::string());
       if (key == "format" && contains(Strings{"json", "github", "markdown"}, value) && table == tables.back() &&
           !has(option->get_option_text(), value))
@@ -107,7 +113,7 @@ void apply(const std::vector<const toml::table*>& tables, CLI::App& app, const s
   }
 }
 
-/// A slip in the table's name would have all of it ignored.
+/// Throws if a table name looks like a typo for `[tool.wheelfix]`, because the whole table would be silently ignored.
 void reject_misspelt_table(const toml::table& file) {
   const auto is_like = [](std::string_view key, const std::string& name) {
     return key == name || lower(key) == name || !near_misses(lower(key), {name}).empty();
@@ -124,8 +130,7 @@ void reject_misspelt_table(const toml::table& file) {
       }
     }
     if (!written.empty())
-      throw toml_error(node, fmt::format("`[{}]` would be ignored", written))
-          .with_hint("did you mean `[tool.wheelfix]`?");
+      throw toml_error(node, fmt::format("unknown table `[{}]`", written)).with_hint("did you mean `[tool.wheelfix]`?");
   }
 }
 
@@ -139,19 +144,20 @@ void require_known(const toml::table& table, const CLI::App& app) {
   require_known_keys(table, known);
 }
 
-/// Gives each flag of `command` that was not given the value that the configuration file has for it.
+/// Reads the configuration file, and sets the options of `command` that are not on the command line.
 void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
   const std::string path = options.config.empty() ? "pyproject.toml" : options.config;
   if (options.config.empty() && !is_file(path)) return;
   const std::string text = read_text(path);
-  // A project that does not configure us is not ours to find fault with.
+  // A pyproject.toml that does not mention wheelfix is not parsed, so errors in it cannot fail the run.
   if (options.config.empty() && !has(join(split_nonempty(lower(text), std::string_view("\0-_", 3)), ""), "wheelfix"))
     return;
   const toml::table file = parse_toml(text, path);
   reject_misspelt_table(file);
   const bool nested = file.contains("tool") || base_name(path) == "pyproject.toml";
   if (nested && !options.config.empty() && !toml_table(file, "tool").contains("wheelfix"))
-    throw usage_error("`{}` has no `[tool.wheelfix]` table", path);
+    throw usage_error("`{}` has no `[tool.wheelfix]` table", path)
+        .with_hint("put wheelfix's options under `[tool.wheelfix]`");
   const toml::table& table = nested ? toml_table(toml_table(file, "tool"), "wheelfix") : file;
   require_known(table, app);
 
@@ -165,7 +171,7 @@ void apply_configuration(CLI::App& app, CLI::App& command, Options& options) {
     if (edits.page_size == 0) edits.page_size = options.edits.page_size;
     if (edits.driver.empty()) edits.driver = options.edits.driver;
     if (!edits.zstd_level) edits.zstd_level = options.edits.zstd_level;
-    // A `--force` that stands with edits of its own is for those alone.
+    // A top-level `--force` applies to the `edits` tables only if there are no top-level edits.
     const bool stands_alone = !options.edits.changes_elf() && !options.edits.changes_wheel();
     edits.force = edits.force || (options.edits.force && stands_alone);
     edits.missing_ok = edits.missing_ok || options.edits.missing_ok;
@@ -195,7 +201,7 @@ void add_commands(CLI::App& app, Options& options) {
   }
 }
 
-/// Takes the command's name out of the arguments, where shared flags may stand before it. Null if none is named.
+/// Removes the command name, which may follow general flags, from `arguments`. Returns null if there is none.
 const Command* extract_command(Strings& arguments) {
   const Strings shared{"-[vqj]*", "--verbose", "--quiet",   "--dry-run",
                        "--jobs*", "--config*", "--format*", "--catalogue*"};
@@ -211,7 +217,7 @@ const Command* extract_command(Strings& arguments) {
   return nullptr;
 }
 
-/// Takes what follows `--`, which is no business of the parser's.
+/// Removes and returns the arguments after `--`, which CLI11 must not parse.
 Strings extract_program(Strings& arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
   Strings program(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
@@ -219,98 +225,147 @@ Strings extract_program(Strings& arguments) {
   return program;
 }
 
+std::string help_hint(const std::string& command) { return fmt::format("run `wheelfix {} --help` for usage", command); }
+
+/// Returns true if `word` is more likely a mistyped command than the name of an input.
+bool looks_like_command(const std::string& word) {
+  return !word.starts_with('-') && word.find_first_of("./") == std::string::npos && !is_file(word) &&
+         !is_directory(word);
+}
+
+Error unknown_command(const std::string& word) {
+  const Strings near = near_misses(word, command_names());
+  return usage_error("unknown command `{}`", word)
+      .with_hint(near.empty() ? "run `wheelfix --help` to list the commands"
+                              : fmt::format("did you mean `{}`?", near[0]));
+}
+
+Error parse_failure(const CLI::ParseError& error, const std::string& command) {
+  const std::string text = error.what();
+  // CLI11 reports a missing value as "--plat: 1 required TEXT missing".
+  const Error failure = matches("--*: * required * missing", text)
+                            ? usage_error("missing value for `{}`", text.substr(0, text.find(':')))
+                            : usage_error("invalid argument: {}", text);
+  return failure.with_hint(help_hint(command));
+}
+
 Error unknown_flag(const std::string& argument, const CLI::App& command) {
   const std::string flag = argument.substr(0, argument.find('='));
-  if (flag == "--build-resolution-cache") return usage_error("patchelf's `{}` is not supported", flag);
+  if (flag == "--build-resolution-cache")
+    return usage_error("patchelf's `{}` is not supported", flag).with_hint("remove the option");
   Strings flags;
   for (const CLI::Option* option : command.get_options()) {
     for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
   }
   const Strings near = near_misses(flag, flags);
   return usage_error("`{}` has no option `{}`", command.get_name(), flag)
-      .with_hint(near.empty() ? fmt::format("see `wheelfix {} --help`", command.get_name())
-                              : fmt::format("did you mean `{}`?", near[0]));
+      .with_hint(near.empty() ? help_hint(command.get_name()) : fmt::format("did you mean `{}`?", near[0]));
 }
 
 void validate(const plan::Edits& edits) {
   if (std::ranges::count(
           std::array{edits.set_rpath.has_value(), !edits.add_rpath.empty(), edits.remove_rpath, edits.shrink_rpath},
           true) > 1) {
-    throw usage_error("only one of `--set-rpath`, `--add-rpath`, `--remove-rpath` and `--shrink-rpath` may be given");
+    throw usage_error(
+        "only one of `--set-rpath`, `--add-rpath`, `--remove-rpath` and `--shrink-rpath` can be used at a time");
   }
   if (edits.set_execstack && edits.clear_execstack)
-    throw usage_error("`--set-execstack` and `--clear-execstack` contradict each other");
+    throw usage_error("`--set-execstack` and `--clear-execstack` cannot be used together");
   if (edits.page_size != 0 && (!std::has_single_bit(edits.page_size) || edits.page_size > 1U << 30U))
-    throw usage_error("`--page-size` must be a power of two, 1 GiB at most");
+    throw usage_error("`--page-size` must be a power of two no larger than 1 GiB");
   if (edits.driver != plan::kNoDriver) check::validate({.driver = edits.driver});
-  if (edits.soname == "" || edits.interpreter == "") throw usage_error("a SONAME or an interpreter cannot be empty");
+  if (edits.soname == "") throw usage_error("`--set-soname` requires a non-empty value");
+  if (edits.interpreter == "") throw usage_error("`--set-interpreter` requires a non-empty value");
 }
 
 void validate_paths(const Options& options) {
   for (const std::string& path : options.bundle.from) {
     if (is_directory(path) || (is_file(path) && !is_library_name(path))) continue;
     throw usage_error("`--from {}` is neither a directory nor a wheel", path)
-        .with_hint("give the libraries' directory, and repeat `--from` for several");
+        .with_hint({"pass the directory that contains the libraries",
+                    "to search several directories, repeat `--from` for each"});
   }
   for (const std::string& path : options.inputs) {
     if (!is_directory(path)) continue;
     if ((!options.command->accepts_directories && !options.together) || path.ends_with(".whl"))
       throw input_error("`{}` is a directory", path)
-          .with_hint(fmt::format("name the files in it, as in `{}`; an option takes one value, and may be repeated",
-                                 join_path(path, "*.whl")));
+          .with_hint({fmt::format("pass the wheels in the directory, such as `{}`", join_path(path, "*.whl")),
+                      "if the directory is a second value for an option, repeat the option before it"});
     if (!options.output.empty() || !options.wheel_dir.empty())
-      throw usage_error("`{}` is a directory, which is edited in place, without `-w` or `--output`", path)
-          .with_hint("if the configuration sets `wheel-dir`, put that in the table of the command that it is for");
+      throw usage_error("cannot use `-w` or `--output` with the directory `{}`", path)
+          .with_note("directories are always edited in place")
+          .with_hint(
+              {"remove `-w` or `--output`",
+               "if the configuration sets `wheel-dir`, move that key to a table such as `[tool.wheelfix.bundle]`"});
   }
 }
 
+/// Validates a command line that has no command name, and so runs `edit`.
+void validate_default_command(const Options& options) {
+  const std::string first = options.inputs.empty() ? "" : options.inputs[0];
+  if (!options.inputs.empty() && !is_file(first) && !is_directory(first) &&
+      !near_misses(first, command_names()).empty())
+    throw unknown_command(first);
+  if (options.edits.changes_elf() || options.edits.changes_wheel() || !options.prints.empty()) return;
+  if (!first.empty() && looks_like_command(first)) throw unknown_command(first);
+  throw usage_error("no command or edit was given")
+      .with_hint({"run `wheelfix --help` to list the commands",
+                  "to only regenerate RECORD and the zip headers, run `wheelfix edit WHEEL`"});
+}
+
+void validate_input_count(const Command& command, std::size_t count) {
+  const std::string& name = command.name;
+  if (command.inputs == Inputs::one_or_more && count == 0)
+    throw usage_error("`{}` requires at least one file", name).with_hint(help_hint(name));
+  if (command.inputs == Inputs::one && count != 1)
+    throw usage_error("`{}` requires exactly one file or directory, but got {}", name, count)
+        .with_hint(help_hint(name));
+  if (command.inputs == Inputs::at_most_one && count > 1)
+    throw usage_error("`{}` accepts at most one environment, but got {}", name, count)
+        .with_hint("run it once for each environment");
+  if (command.inputs == Inputs::two && count != 2)
+    throw usage_error("`{}` requires two wheels or directories, but got {}", name, count).with_hint(help_hint(name));
+}
+
+/// `named` is true if the command line has a command name.
 void validate(const Options& options, bool named) {
   validate(options.edits);
   for (const plan::Edits& edits : options.scoped_edits) validate(edits);
   policy::require_known_tag(options.bundle.plat);
-  if (!named && !options.inputs.empty() && !is_file(options.inputs[0]) && !is_directory(options.inputs[0])) {
-    const Strings near = near_misses(options.inputs[0], command_names());
-    if (!near.empty())
-      throw usage_error("`{}` is neither a command nor a file", options.inputs[0])
-          .with_hint(fmt::format("did you mean `{}`?", near[0]));
-  }
-  if (!named && !options.edits.changes_elf() && !options.edits.changes_wheel() && options.prints.empty()) {
-    throw usage_error("no command or edit was given")
-        .with_hint("see `wheelfix --help`; `wheelfix edit WHEEL` mends RECORD and the zip framing");
-  }
-  const Inputs inputs = options.command->inputs;
-  if (inputs == Inputs::one_or_more && options.inputs.empty()) throw usage_error("there is no file to edit");
-  if (inputs == Inputs::one && options.inputs.size() != 1) throw usage_error("this command takes one file");
-  if (inputs == Inputs::at_most_one && options.inputs.size() > 1)
-    throw usage_error("this command takes one environment");
-  if (inputs == Inputs::two && options.inputs.size() != 2) throw usage_error("this command takes two wheels");
+  if (!named) validate_default_command(options);
+  validate_input_count(*options.command, options.inputs.size());
   if (options.edits.zstd_level && !options.edits.recompress &&
       std::ranges::none_of(options.scoped_edits, &plan::Edits::recompress)) {
-    throw usage_error("`--zstd-level` is for `--recompress`, which is not given");
+    throw usage_error("`--zstd-level` requires `--recompress`");
   }
-  if (!options.output.empty() && (options.inputs.size() > 1 || !options.wheel_dir.empty()))
-    throw usage_error("`--output` takes one input, and no `-w`");
+  if (!options.output.empty() && options.inputs.size() > 1)
+    throw usage_error("`--output` requires exactly one input")
+        .with_hint("to write several files to a directory, pass `-w DIR` instead");
+  if (!options.output.empty() && !options.wheel_dir.empty())
+    throw usage_error("`--output` and `-w` cannot be used together");
 }
 
 }  // namespace
 
 std::optional<Options> parse_arguments(Strings arguments) {
   Options options;
-  CLI::App app("Makes Linux wheels load on a clean machine, and checks that they will.", "wheelfix");
+  CLI::App app("Repair, edit, check and shrink Linux Python wheels and environments.", "wheelfix");
   app.usage("Usage: wheelfix COMMAND [OPTION...] [FILE...]\n       wheelfix EDIT... FILE...");
   app.footer(
       "Examples:\n  wheelfix --remove-needed libcurand.so.10 torch.whl\n  wheelfix bundle --from "
       "/usr/local/cuda/lib64\n  wheelfix check\n\n"
-      "`wheelfix COMMAND --help` lists a command's options.");
+      "Run `wheelfix COMMAND --help` for a command's options, and `wheelfix edit --help` for the edits.");
   app.set_version_flag("-V,--version", "wheelfix " WHEELFIX_VERSION);
   app.require_subcommand(0, 1)->allow_extras();
   app.get_formatter()->column_width(36);
   app.get_formatter()->enable_footer_formatting(false);
   add_commands(app, options);
-  if (arguments.empty()) throw usage_error("no command or edit was given").with_hint("see `wheelfix --help`");
+  if (arguments.empty())
+    throw usage_error("no command or edit was given").with_hint("run `wheelfix --help` to list the commands");
   const bool had_repair = contains(arguments, "repair");
   const Command* named = extract_command(arguments);
   options.as_repair = had_repair && !contains(arguments, "repair");
+  const std::string first_word = named == nullptr ? arguments.front() : "";
   options.command = named == nullptr ? &commands().front() : named;
   if (options.command->inputs == Inputs::program) options.program = extract_program(arguments);
   CLI::App& command = *app.get_subcommand(options.command->name);
@@ -324,14 +379,19 @@ std::optional<Options> parse_arguments(Strings arguments) {
     app.exit(done, std::cout);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    throw usage_error("{}", error.what());
+    throw parse_failure(error, command.get_name());
   }
   if (options.command->inputs == Inputs::program && (options.program.empty() || !options.inputs.empty()))
-    throw usage_error("the command to run must follow `--`").with_hint("as in `wheelfix record -- python serve.py`");
+    throw usage_error("the command to run must follow `--`")
+        .with_hint("write it like `wheelfix record -- python serve.py`");
   for (const std::string& extra : app.remaining(true)) {
-    if (extra != "--") throw unknown_flag(extra, command);
+    if (extra == "--") continue;
+    // The flags of an unknown command are unknown too, so report the command.
+    throw !first_word.empty() && looks_like_command(first_word) ? unknown_command(first_word)
+                                                                : unknown_flag(extra, command);
   }
-  // Asking a question of a file must not edit it, by the configuration or by a script's standing `--force-rpath`.
+  // `--print-*` must not edit the file as a side effect. So the configuration is skipped, and so is a lone
+  // `--force-rpath`, which some scripts pass on every call.
   if (options.prints.empty()) {
     apply_configuration(app, command, options);
   } else if (const bool forced = std::exchange(options.edits.force_rpath, false); options.edits.changes_elf()) {

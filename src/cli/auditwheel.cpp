@@ -1,4 +1,4 @@
-// auditwheel's JSON, for the scripts that read it: `show --json` and `lddtree`.
+// `show --json` and `lddtree`, which print JSON in auditwheel's format for existing scripts.
 #include <set>
 
 #include "cli/commands.hpp"
@@ -12,7 +12,7 @@ namespace {
 using Kind = policy::Violation::Kind;
 using resolve::DependencyKind;
 
-/// The libraries that a policy does not provide, with their paths on this machine.
+/// Returns the libraries that `policy` does not provide, with their paths on this system.
 std::map<std::string, Json> external_libraries(const policy::Policy& policy, const WheelAnalysis& analysis) {
   std::map<std::string, Json> libraries;
   for (const auto& [name, library] : analysis.libraries) {
@@ -25,7 +25,7 @@ std::map<std::string, Json> external_libraries(const policy::Policy& policy, con
 std::map<std::string, std::set<std::string>> versioned_symbols(const WheelAnalysis& analysis) {
   std::map<std::string, std::set<std::string>> versions;
   std::vector<resolve::LibraryPtr> files = analysis.installation.own();
-  // The libraries that bundling would bring count for `sym_tag`, and so they do here.
+  // Include the libraries that would be bundled, because `sym_tag` also takes them into account.
   analysis.graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     if (edge.has_target() && edge.kind() >= DependencyKind::vendor)
       files.push_back(edge.dependency->resolution.library);

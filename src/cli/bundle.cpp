@@ -1,4 +1,4 @@
-// `bundle`: read, plan, write.
+// The `bundle` command: reads each wheel, plans the changes and writes the result.
 #include "wheelfix/bundle/bundle.hpp"
 
 #include "cli/commands.hpp"
@@ -20,7 +20,7 @@ plan::Plan make_plan(Session& session, const tree::Tree& wheel) {
   bundle_options.missing_ok = options.edits.missing_ok;
   if (wheel.has_elf() || !options.allow_pure || !wheel.package().foreign_kind().empty())
     return bundle::plan_bundle(wheel, steps, bundle_options, context);
-  // One command serves all of a project's wheels, so the pure ones take only the edits that suit them.
+  // The same command is run on all of a project's wheels, so skip the edits that do not apply to a pure-Python wheel.
   for (plan::Edits& step : steps) step = step.for_pure_wheel();
   const plan::Plan edited = plan::plan_edit(wheel, steps, context);
   return edited.revised(bundle::retag_pure(edited.result()));
@@ -33,7 +33,9 @@ Outcome bundle_wheel(Session& session, const std::string& path, const write::Set
   const bool may_replace_input = real_path(directory) == directory_of(real_path(path));
   if (may_replace_input) session.acquire_lock(path, transaction);
   const OpenFilePtr file = OpenFile::open(path);
-  if (tree::is_elf(*file)) throw usage_error("this is an ELF file, and `bundle` takes wheels");
+  if (tree::is_elf(*file))
+    throw usage_error("`bundle` requires a wheel, but `{}` is an ELF file", path)
+        .with_hint("pass the wheel that contains this file");
   const tree::PackedTree input =
       tree::read_wheel(file, session.workers, {.collect_mentions = true, .trust_record = options.trusts_record()});
   extend(session.findings, write::review_input(input));
@@ -42,7 +44,7 @@ Outcome bundle_wheel(Session& session, const std::string& path, const write::Set
   const plan::Plan plan = make_plan(session, input.tree);
   extend(session.findings, plan.findings());
 
-  // The output's name has its tags, so it cannot be claimed any sooner.
+  // The output's file name contains the tags, so it is not known until the plan is made.
   Outcome outcome{directory + "/" + write::file_name_for(plan.result().package())};
   outcome.describe(plan, file->size());
   outputs.claim(outcome.output, path);
@@ -55,11 +57,12 @@ Outcome bundle_wheel(Session& session, const std::string& path, const write::Set
   extend(session.findings, written.findings);
   outcome.written = written.size;
   if (written.size > wheel::kPypiDefaultLimit) {
-    session.findings.push_back(
-        warning(Rule::size,
-                fmt::format("the result has {}, and PyPI takes {} unless a project is granted more",
-                            format_size(written.size), format_size(wheel::kPypiDefaultLimit)),
-                "`wheelfix show` on it estimates what each option would save"));
+    session.findings.push_back(warning(
+        Rule::size,
+        fmt::format("the bundled wheel is {}, over PyPI's default limit of {}", format_size(written.size),
+                    format_size(wheel::kPypiDefaultLimit)),
+        {fmt::format("to see which options would reduce the size, run `wheelfix show {}`", shell_word(outcome.output)),
+         "ask PyPI to raise the project's file size limit"}));
   }
   if (!options.json()) session.console.print(outcome.output);
   // Scripts search auditwheel's log for these words.

@@ -1,4 +1,4 @@
-// `check`: read, resolve, judge, and print the findings.
+// The `check` command: reads each wheel, runs the rules and prints the findings.
 #include "cli/commands.hpp"
 #include "cli/findings.hpp"
 #include "cli/session.hpp"
@@ -9,7 +9,7 @@
 namespace wheelfix::cli {
 namespace {
 
-/// What the baseline leaves of some findings.
+/// Findings, separated into those that are new and those that the baseline already has.
 struct BaselineSplit {
   Findings new_findings;
   Findings known;
@@ -47,11 +47,11 @@ class CheckCommand {
     const Findings release_findings = releases_.add(wheel.tree.package());
     tree::require_linux(wheel.tree);
     if (!wheel.tree.has_elf()) session_.console.summary(path + " is a pure-Python wheel: it has no ELF files");
-    session_.workers.progress().begin("judge");
+    session_.workers.progress().begin("check");
     Findings findings = check::check_wheel(wheel, session_.other_packages_for(wheel.tree), check_options_,
                                            session_.catalogue, session_.workers);
     extend(findings, release_findings);
-    return print_summary(path, report(wheel.tree, findings), "");
+    return print_summary(path, report(wheel.tree, findings));
   }
 
   int read(const std::string& path) {
@@ -62,9 +62,9 @@ class CheckCommand {
   }
 
   int check_together(const Strings& paths) {
-    // What is left without an unreadable wheel is not the installation that was asked about.
+    // Stop if any wheel is unreadable: the others alone are not the installation that the user asked to check.
     if (const int status = for_each(paths, &CheckCommand::read); status != 0) return status;
-    session_.workers.progress().begin("judge");
+    session_.workers.progress().begin("check");
     release::JointVerdict verdict = release::check_together(wheels_, session_.open_other_packages(), check_options_,
                                                             session_.catalogue, session_.workers);
     session_.workers.progress().finish();
@@ -79,14 +79,19 @@ class CheckCommand {
     json_["unseen"] = verdict.unseen;
     report_source_archives();
     if (!check_options_.plat.empty() && check_options_.plat != "auto")
-      session_.console.summary("`--together` does not judge `--plat`");
-    std::string subject = pluralize(wheels_.size(), "wheel") + " together";
-    if (verdict.installations > 1) subject += fmt::format(", as {} installations,", verdict.installations);
-    return print_summary(subject, all,
-                         verdict.unseen.empty() ? "" : "; required, but not seen: " + format_list(verdict.unseen));
+      session_.console.summary("`--plat` is not checked with `--together`");
+    const std::string count = pluralize(wheels_.size(), "wheel");
+    const int status = print_summary(
+        verdict.installations > 1 ? fmt::format("{} checked as {} separate installations", count, verdict.installations)
+                                  : fmt::format("{} checked together", count),
+        all);
+    if (!verdict.unseen.empty())
+      session_.console.summary(fmt::format("  these required packages were not provided, so they were not checked: {}",
+                                           format_list(verdict.unseen)));
+    return status;
   }
 
-  /// `pip download` takes one where a project has no wheel.
+  /// Lists the sdists in the input directories. `pip download` fetches an sdist if a project has no wheel.
   void report_source_archives() {
     Strings names;
     for (const std::string& path : options_.inputs) {
@@ -94,7 +99,7 @@ class CheckCommand {
     }
     std::erase_if(names,
                   [](const std::string& name) { return !matches_any({"*.tar.gz", "*.tar.bz2", "*.zip"}, name); });
-    if (!names.empty()) session_.console.summary("source archives were not judged: " + format_list(names));
+    if (!names.empty()) session_.console.summary("source archives were not checked: " + format_list(names));
   }
 
   BaselineSplit report(const tree::Tree& wheel, const Findings& findings) {
@@ -113,13 +118,14 @@ class CheckCommand {
     return split_findings;
   }
 
-  /// Returns the exit code.
-  int print_summary(const std::string& subject, const BaselineSplit& split_findings, const std::string& unseen) {
-    const bool ok = passes(split_findings.new_findings, options_.strict);
-    const std::string besides =
-        split_findings.known.empty() ? "" : fmt::format(", besides {} in the baseline", split_findings.known.size());
-    session_.console.summary(fmt::format("{} {}: {}{}{}", subject, ok ? "passed" : "failed",
-                                         count_causes(split_findings.new_findings), besides, unseen));
+  /// Prints whether `subject` passed, and returns the exit code.
+  int print_summary(const std::string& subject, const BaselineSplit& findings) {
+    const bool ok = passes(findings.new_findings, options_.strict);
+    std::string counts = count_causes(findings.new_findings);
+    if (!findings.known.empty())
+      counts += fmt::format(" (ignoring {} in the baseline)", pluralize(findings.known.size(), "finding"));
+    session_.console.summary(ok ? fmt::format("{} passed: {}", subject, counts)
+                                : fmt::format("{} failed: {}", subject, counts));
     return ok ? 0 : 1;
   }
 
@@ -129,7 +135,7 @@ class CheckCommand {
   check::Baseline baseline_;
   release::Releases releases_;
   Annotations annotations_;
-  std::vector<tree::PackedTree> wheels_;  ///< that are judged together
+  std::vector<tree::PackedTree> wheels_;  ///< the inputs of `--together`
   Json json_{{"version", kJsonVersion}, {"wheels", Json::array()}};
 };
 

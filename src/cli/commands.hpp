@@ -1,4 +1,4 @@
-// The table of commands. Everything that differs from one command to the next is in its row.
+// The table of commands. Each row has the command's help text, accepted inputs, flags and entry point.
 #pragma once
 
 #include "cli/options.hpp"
@@ -17,7 +17,7 @@ struct Command {
   std::string name;
   std::string alias;
   std::string summary;
-  std::string input_kind;  ///< for the usage line
+  std::string input_kind;  ///< the placeholder for the inputs in the usage line
   Inputs inputs;
   bool accepts_directories = false;
   Strings formats;

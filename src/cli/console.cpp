@@ -30,7 +30,7 @@ std::string render(const Line& line, int descriptor) {
   return without_commands(text);
 }
 
-/// The width of the terminal, or 0 if the descriptor is not one.
+/// Returns the width of the terminal, or 0 if the descriptor is not one.
 std::size_t columns_of(int descriptor) {
   winsize size{};
   return is_terminal(descriptor) && ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
@@ -137,8 +137,10 @@ void Console::error(const Error& error) {
       {findings.empty() ? Span{"error: ", Colour::red} : label_of(findings.front()), {error.what()}});
   for (const Line& line : note_lines(error.notes())) log(spdlog::level::err, line);
   for (const Line& line : hint_lines(error.hints())) log(spdlog::level::err, line);
-  for (std::size_t i = 1; i < std::min(findings.size(), kMostShown); ++i)
+  for (std::size_t i = 1; i < std::min(findings.size(), kMostShown); ++i) {
     log(spdlog::level::err, {label_of(findings[i]), {for_display(findings[i].message)}});
+    for (const Line& line : note_lines(findings[i].notes)) log(spdlog::level::err, line);
+  }
   if (findings.size() > kMostShown)
     log(spdlog::level::err, {{fmt::format("  and {} more", findings.size() - kMostShown), Colour::dim}});
 }

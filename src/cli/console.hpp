@@ -1,5 +1,5 @@
 // Results go to standard output; errors, warnings, hints, the summary and the progress bar to standard error.
-// Every line is escaped here, so that no text from a wheel can drive the terminal.
+// Every line is escaped here, so that text from a wheel cannot inject terminal control sequences.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -28,17 +28,17 @@ class Console {
   Console();
   ~Console();
 
-  /// From 2 up, the trace is printed too.
+  /// A `verbosity` of 2 or more also enables the trace.
   static void set_verbosity(bool quiet, std::int64_t verbosity);
-  /// Draws a bar while work is under way, if standard error is a terminal. `progress` must last until `stop_watching`.
+  /// Draws a progress bar if standard error is a terminal. `progress` must stay alive until `stop_watching`.
   void watch(Progress& progress);
   void stop_watching();
 
   void print(const Line& line);
   void print(const std::string& line) { print(Line{{line}}); }
-  /// Prints prose, which a terminal gets in lines of its width.
+  /// Prints prose. On a terminal, it is wrapped to the terminal's width.
   void print_wrapped(const Line& line);
-  /// For JSON, DOT and annotations, which have their own escapes.
+  /// Prints without escaping. JSON, DOT and GitHub annotations do their own.
   void print_raw(const std::string& text);
   /// Throws if any result could not be written.
   static void flush();
@@ -63,12 +63,12 @@ class Console {
 std::string for_display(const std::string& message);
 std::vector<Line> note_lines(const Strings& notes);
 std::vector<Line> hint_lines(const Hints& hints);
-/// "warning[rpath]: ".
+/// Returns a finding's prefix, such as "warning[rpath]: ".
 Span label_of(const Finding& finding);
-/// A bar of `width` cells, filled to `share`.
+/// Returns a bar of `width` cells, of which the fraction `share` is filled.
 std::string bar(double share, std::size_t width);
 
-// JSON output: ASCII only, so that it is as safe on a terminal as in a file.
+// JSON output is ASCII only, so that it is safe to print on a terminal.
 
 using Json = nlohmann::ordered_json;
 

@@ -1,4 +1,4 @@
-// `diff`: why a wheel grew and what a release lost, as text, Markdown or JSON.
+// The `diff` command: compares the sizes of two wheels or releases, and finds support that the newer one drops.
 #include <charconv>
 #include <cmath>
 
@@ -12,8 +12,7 @@
 namespace wheelfix::cli {
 namespace {
 
-// What `diff` prints, as text, Markdown or JSON. Unless `all` is asked for, each table has only its first rows.
-
+/// The number of rows that a table shows without `-v`.
 constexpr std::size_t kMostDiffRows = 10;
 
 struct Table {
@@ -22,7 +21,7 @@ struct Table {
   std::vector<size::SizeChange> rows;
 };
 
-/// Of something that is a list of names.
+/// The items removed from and added to a list, such as the requirements or the tags.
 struct ListChange {
   std::string key;
   std::string title;
@@ -38,12 +37,13 @@ struct Difference {
   std::vector<ListChange> lists;
 };
 
-// Why a wheel grew.
+// Size changes.
 
 using size::Size;
 using size::SizeChange;
 
-/// The packed size of part of a member is an estimate, which wavers even where the part is as it was.
+/// Compares sizes of parts of files. The compressed size of a part is an estimate that can vary even if the part is
+/// unchanged, so only changes in installed size are reported.
 std::vector<SizeChange> compare_parts(const size::Sizes& before, const size::Sizes& after) {
   std::vector<SizeChange> changes = size::compare(before, after);
   std::erase_if(changes, [](const SizeChange& change) { return change.growth(&Size::installed) == 0; });
@@ -54,7 +54,7 @@ std::string with_sign(std::int64_t bytes) {
   return (bytes < 0 ? "-" : "+") + format_size(static_cast<std::uint64_t>(std::abs(bytes)));
 }
 
-/// The growth in the wheel and on disk, and a word for what is new or gone.
+/// A formatted table row: the change in compressed and installed size, and whether the item was added or removed.
 struct Row {
   std::string packed;
   std::string installed;
@@ -74,7 +74,7 @@ std::vector<Row> rows_of(const Table& table, bool all) {
     }
     Row& row =
         rows.emplace_back(Row{with_sign(change.growth()), with_sign(change.growth(&Size::installed)), change.name, ""});
-    if (!change.before || !change.after) row.remark = change.after ? " (new)" : " (gone)";
+    if (!change.before || !change.after) row.remark = change.after ? " (added)" : " (removed)";
   }
   if (rows.size() < table.rows.size()) {
     rows.push_back({with_sign(rest_packed), with_sign(rest_installed), "",
@@ -92,27 +92,28 @@ Difference::Difference(const size::WheelSummary& before, const size::WheelSummar
       tables{{"architectures", "GPU architecture", compare_parts(before.archs, after.archs)},
              {"bundled_libraries", "Bundled library", size::compare(before.bundled, after.bundled)},
              {"debug_information", "Symbols and debug information", compare_parts(before.debug, after.debug)},
-             {"members", "Member", size::compare(before.members, after.members)}} {
+             {"members", "File", size::compare(before.members, after.members)}} {
   const auto add_list = [&](const std::string& key, const std::string& title, const Strings& old_items,
                             const Strings& new_items) {
     lists.push_back({key, title, size::missing_from(new_items, old_items), size::missing_from(old_items, new_items)});
   };
   add_list("requirements", "Requirements", before.requirements, after.requirements);
   add_list("tags", "Tags", before.tags, after.tags);
-  add_list("oldest_driver", "Oldest driver", split(before.oldest_driver, " "), split(after.oldest_driver, " "));
+  add_list("oldest_driver", "Oldest supported NVIDIA driver", split(before.oldest_driver, " "),
+           split(after.oldest_driver, " "));
 }
 
 std::string headline(const SizeChange& total) {
   const Size before = total.before.value_or(Size{});
   const Size after = total.after.value_or(Size{});
   const double percent = 100 * static_cast<double>(total.growth()) / static_cast<double>(before.packed);
-  return fmt::format("{} to {} ({}, {:+.1f}%); installed, {} to {}", format_size(before.packed),
+  return fmt::format("{} -> {} ({}, {:+.1f}%); installed size: {} -> {}", format_size(before.packed),
                      format_size(after.packed), with_sign(total.growth()), percent, format_size(before.installed),
                      format_size(after.installed));
 }
 
 void print_text(Console& console, const Difference& difference, bool all) {
-  console.print({{headline(difference.total), Colour::bold}});
+  console.print_wrapped({{"Wheel size: " + headline(difference.total), Colour::bold}});
   for (const Table& table : difference.tables) {
     if (table.rows.empty()) continue;
     console.print({{fmt::format("{:>12}{:>12}  {}", "In wheel", "Installed", table.title), Colour::bold}});
@@ -126,8 +127,8 @@ void print_text(Console& console, const Difference& difference, bool all) {
   }
 }
 
-/// Text from a wheel must not become a link, a mention, HTML or another cell. In a code span only a backtick and, in
-/// a table, a bar mean anything.
+/// Formats `text` as a Markdown code span, so that text from a wheel cannot become a link, a mention, HTML or another
+/// table cell. Only backticks and `|` need escaping there.
 std::string code_span(const std::string& text) {
   return text.empty() ? "" : "`" + replace_all(replace_all(text, "`", "\\x60"), "|", "\\x7c") + "`";
 }
@@ -146,8 +147,8 @@ void print_markdown(Console& console, const Difference& difference, bool all) {
     if (list.removed.empty() && list.added.empty()) continue;
     console.print("");
     console.print(fmt::format("**{}**", list.title));
-    for (const std::string& item : list.removed) console.print("- was " + code_span(item));
-    for (const std::string& item : list.added) console.print("- now " + code_span(item));
+    for (const std::string& item : list.removed) console.print("- removed " + code_span(item));
+    for (const std::string& item : list.added) console.print("- added " + code_span(item));
   }
 }
 
@@ -170,15 +171,15 @@ Json to_json(const Difference& difference, const Strings& paths, bool ok) {
   return json;
 }
 
-// What a release lost.
+// Dropped support.
 
-/// A loss that several wheels of a release share is told once.
+/// One loss, with all the old wheels that it affects.
 struct LossRow {
   release::Loss loss;
   Strings wheels;
 };
 
-/// By kind. Of each, only the first few unless `all` are asked for, and then a row with no wheels that counts the rest.
+/// Groups losses by kind. Unless `all` is set, each kind has only its first rows, then a row that counts the rest.
 std::vector<LossRow> rows_of(const release::Losses& losses, bool all) {
   std::vector<LossRow> rows;
   for (const std::string& kind : release::loss_kinds()) {
@@ -199,27 +200,28 @@ std::string more_wheels(const LossRow& row) {
   return row.wheels.size() > 1 ? fmt::format(" and {} more", row.wheels.size() - 1) : "";
 }
 
-/// A symbol is demangled.
+/// Returns the name of what was lost, demangled if it is a symbol.
 std::string shown_name(const release::Loss& loss) {
   return loss.kind == "symbol" ? elf::demangled(loss.name) : loss.name;
 }
 
 void print_losses(Console& console, const release::Losses& losses, bool all, bool names_wheels) {
   const std::vector<LossRow> rows = rows_of(losses, all);
-  console.print({{rows.empty() ? "Nothing is lost" : "Lost", Colour::bold}});
+  console.print({{rows.empty() ? "No support was dropped" : "Dropped support", Colour::bold}});
   for (const LossRow& row : rows) {
     const std::string what = std::string(trim(shown_name(row.loss) + "  " + row.loss.detail));
     const bool has_wheel = names_wheels && !row.wheels.empty();
-    console.print({{fmt::format("  {:<14}{}", row.loss.kind, what), Colour::red},
-                   {has_wheel ? fmt::format("  ({}{})", row.wheels[0], more_wheels(row)) : "", Colour::dim}});
+    console.print({{fmt::format("  {:<14}{}", row.loss.kind, what), Colour::red}});
+    if (has_wheel)
+      console.print({{fmt::format("  {:<14}was in {}{}", "", row.wheels[0], more_wheels(row)), Colour::dim}});
   }
 }
 
 void print_losses_as_markdown(Console& console, const release::Losses& losses, bool all) {
   const std::vector<LossRow> rows = rows_of(losses, all);
   console.print("");
-  if (rows.empty()) return console.print("**Nothing is lost.**");
-  console.print("| Lost | What | | Had by |");
+  if (rows.empty()) return console.print("**No support was dropped.**");
+  console.print("| Dropped | Name | Details | Old wheel |");
   console.print("|---|---|---|---|");
   for (const LossRow& row : rows) {
     console.print(fmt::format("| {} | {} | {} | {}{} |", row.loss.kind, code_span(shown_name(row.loss)),
@@ -237,26 +239,27 @@ Json to_json(const release::Losses& losses) {
 
 using size::WheelSummary;
 
-/// The bytes that a wheel of this size may grow by.
+/// Returns the number of bytes by which `--max-growth limit` lets a wheel of `size` bytes grow.
 std::uint64_t allowed_growth(const std::string& limit, std::uint64_t size) {
   if (!limit.ends_with('%')) return parse_size(limit);
   double percent = -1;
   const char* end = &limit.back();
   if (std::from_chars(limit.data(), end, percent, std::chars_format::fixed).ptr != end || !std::isfinite(percent) ||
       percent < 0 || percent > 1e6) {
-    throw usage_error("`--max-growth {}` is not a percentage", limit).with_hint("write it as `5%` or `20MiB`");
+    throw usage_error("invalid percentage `{}` for `--max-growth`", limit)
+        .with_hint("write a percentage such as `5%`, or a size such as `20MiB`");
   }
   return static_cast<std::uint64_t>(static_cast<double>(size) * percent / 100);
 }
 
-/// Two wheels of which the second takes the place of the first.
+/// The difference between an old wheel and the new wheel that replaces it.
 struct Comparison {
   Strings paths;
   Difference difference;
   bool is_within_growth;
 };
 
-/// The wheels of a file or a directory by their distribution, of each only the newest version.
+/// Groups the wheels in `input`, a wheel or a directory, by distribution. Keeps only the newest version of each.
 std::map<std::string, std::vector<wheel::Package>> releases_in(const std::string& input) {
   const auto public_version = [](const wheel::Package& package) {
     const std::string text = package.metadata.get("Version");
@@ -281,7 +284,7 @@ class Comparer {
     const auto old_releases = releases_in(options_.inputs[0]);
     const auto new_releases = releases_in(options_.inputs[1]);
     if (!has_directories()) {
-      // Two wheels are compared whatever their names and tags.
+      // Two wheel files are always compared, even if their names or tags differ.
       extend(losses, release::pair_wheels(old_releases.begin()->second, new_releases.begin()->second).losses);
       return compare(options_.inputs[0], options_.inputs[1]);
     }
@@ -341,8 +344,8 @@ class Comparer {
 void validate_allowances(const Strings& allowances) {
   for (const std::string& entry : allowances) {
     if (contains(release::loss_kinds(), entry.substr(0, entry.find(':')))) continue;
-    throw usage_error("`--allow-loss {}`: there is no such kind of loss", entry)
-        .with_hint("the kinds are " + join(release::loss_kinds(), ", "));
+    throw usage_error("unknown kind of loss in `--allow-loss {}`", entry)
+        .with_hint("use one of these kinds: " + join(release::loss_kinds(), ", "));
   }
 }
 
@@ -354,7 +357,7 @@ bool is_allowed(const release::Loss& loss, const Strings& allowances) {
   });
 }
 
-/// A release may have dozens of wheels, so each pair gets one line unless `all` is asked for.
+/// A release may have dozens of wheels, so each pair gets one line unless `all` is set.
 void print_pairs(Console& console, const std::vector<Comparison>& comparisons, bool as_markdown, bool all) {
   for (const Comparison& comparison : comparisons) {
     const std::string name = base_name(comparison.paths[1]);
@@ -393,6 +396,17 @@ void print_report(Console& console, const Options& options, const Comparer& comp
   print_losses(console, losses, all, comparer.has_directories());
 }
 
+/// `inputs` are OLD and NEW. Each loss is named in the syntax of `--allow-loss`.
+Error dropped_support_error(const Strings& inputs, const release::Losses& losses) {
+  Strings names;
+  std::set<std::string> seen;
+  for (const release::Loss& loss : losses) {
+    if (const std::string name = loss.kind + ":" + loss.name; seen.insert(name).second) names.push_back(name);
+  }
+  return refusal_error("`{}` drops support that `{}` had: {}", inputs[1], inputs[0], format_list(names, 3))
+      .with_hint(fmt::format("if this is intended, pass `--allow-loss {}`", shell_word(names[0])));
+}
+
 }  // namespace
 
 int run_diff(Session& session) {
@@ -418,16 +432,13 @@ int run_diff(Session& session) {
     print_report(session.console, options, comparer, losses);
   }
   if (!allowed.empty())
-    session.console.summary(fmt::format("`--allow-loss` excuses {}", pluralize(allowed.size(), "loss", "losses")));
-  if (!losses.empty()) {
-    throw refusal_error("`{}` serves less than `{}`", options.inputs[1], options.inputs[0])
-        .with_hint(fmt::format("a loss that is meant passes with `--allow-loss {}`",
-                               shell_word(losses[0].kind + ":" + losses[0].name)));
-  }
+    session.console.summary(
+        fmt::format("ignored {} that `--allow-loss` allows", pluralize(allowed.size(), "loss", "losses")));
+  if (!losses.empty()) throw dropped_support_error(options.inputs, losses);
   if (grown != comparer.comparisons.end()) {
-    throw refusal_error("{} grew by {}, and `--max-growth` allows {}",
-                        comparer.has_directories() ? "`" + grown->paths[1] + "`" : "the wheel",
-                        format_size(static_cast<std::uint64_t>(grown->difference.total.growth())), options.max_growth);
+    throw refusal_error("`{}` grew by {}, but `--max-growth` allows only {}", grown->paths[1],
+                        format_size(static_cast<std::uint64_t>(grown->difference.total.growth())), options.max_growth)
+        .with_hint("if the growth is intended, raise `--max-growth`");
   }
   return 0;
 }

@@ -1,4 +1,4 @@
-// `doctor`: read an environment, judge it, and print what is wrong with each distribution.
+// The `doctor` command: reads an environment, checks it and prints the findings for each distribution.
 #include "wheelfix/doctor/doctor.hpp"
 
 #include "cli/commands.hpp"
@@ -8,40 +8,65 @@
 namespace wheelfix::cli {
 namespace {
 
-/// A healthy environment says little, so notes wait for `-v`. What concerns two distributions is told once.
-Findings worth_printing(Findings findings, const Options& options, std::set<std::string>& reported) {
+/// Removes the findings that are already in `reported`, so that one that affects two distributions is printed once.
+Findings without_repeats(Findings findings, std::set<std::string>& reported) {
   std::erase_if(findings, [&](const Finding& finding) {
-    if (finding.severity == Severity::note && options.verbosity == 0) return true;
-    return !finding.file.empty() &&
-           !reported.insert(join({finding.file, finding.message, std::string(name_of(finding.severity))}, " ")).second;
+    const Strings key{finding.file, finding.message, join(finding.notes, " "), std::string(name_of(finding.severity))};
+    return !finding.file.empty() && !reported.insert(join(key, " ")).second;
   });
   return findings;
 }
 
-std::string summary_of(const std::string& path, const Strings& failing, const Findings& printed, std::size_t hidden,
-                       const doctor::DoctorReport& report) {
-  Strings besides;
-  if (hidden != 0)
-    besides.push_back(pluralize(hidden, "note") + " that `-v` shows, as on optional parts that do not load");
-  std::size_t stubs = 0;
-  for (const doctor::Diagnosis& diagnosis : report.diagnoses)
-    stubs += std::ranges::count(diagnosis.findings, Rule::stub, &Finding::rule);
-  if (stubs != 0) besides.push_back(pluralize(stubs, "stub") + " that must not be called");
-  if (report.unjudged != 0)
-    besides.push_back(pluralize(report.unjudged, "program or foreign library", "programs or foreign libraries") +
-                      " not judged");
-  return fmt::format("{} {}: {} in {}{}{}", path, failing.empty() ? "is healthy" : "fails for " + format_list(failing),
-                     count_findings(printed), pluralize(report.diagnoses.size(), "distribution"),
-                     besides.empty() ? "" : "; ", join(besides, "; "));
+/// Counts files, because a stub that will be called has two findings.
+std::size_t count_stubs(const doctor::DoctorReport& report) {
+  std::set<std::string> files;
+  for (const doctor::Diagnosis& diagnosis : report.diagnoses) {
+    for (const Finding& finding : diagnosis.findings) {
+      if (finding.rule == Rule::stub) files.insert(finding.file);
+    }
+  }
+  return files.size();
 }
 
-/// Adds to the JSON's `distributions`. With `is_one_of_many`, each says where it is.
+std::string result_line(const std::string& path, const Strings& failing, const Findings& printed,
+                        std::size_t package_count) {
+  const std::string packages = pluralize(package_count, "package");
+  if (!failing.empty())
+    return fmt::format("{}: {} of {} failed ({}): {}", path, failing.size(), packages, format_list(failing),
+                       count_findings(printed));
+  const auto warnings = static_cast<std::size_t>(std::ranges::count(printed, Severity::warning, &Finding::severity));
+  return warnings == 0
+             ? fmt::format("{}: no errors found in {}", path, packages)
+             : fmt::format("{}: no errors found in {}, but {}", path, packages, pluralize(warnings, "warning"));
+}
+
+/// Prints the lines that follow the result, which say what it does not cover.
+void print_caveats(Console& console, const doctor::DoctorReport& report, std::size_t hidden_notes) {
+  console.summary("  nothing was imported or run, so errors in Python code are not detected");
+  if (hidden_notes != 0) {
+    console.summary(fmt::format("  pass `-v` to show {}; notes can explain why an optional feature fails to load",
+                                pluralize(hidden_notes, "note")));
+  }
+  if (const std::size_t stubs = count_stubs(report); stubs == 1) {
+    console.summary("  1 library was replaced with a stub by `slim` or `--stub`; calling it aborts the process");
+  } else if (stubs > 1) {
+    console.summary(fmt::format(
+        "  {} libraries were replaced with stubs by `slim` or `--stub`; calling one aborts the process", stubs));
+  }
+  if (report.unjudged != 0) {
+    console.summary(fmt::format("  skipped {}: executables and libraries for other platforms are not checked",
+                                pluralize(report.unjudged, "file")));
+  }
+}
+
+/// Checks one environment, appends its results to the JSON array `distributions`, and returns the exit code. If
+/// `is_one_of_many` is set, each result includes the environment's path.
 int diagnose_environment(Session& session, const std::string& path, const check::Options& check_options,
                          bool is_one_of_many, Json& distributions) {
   const Options& options = session.options;
   const tree::Environment environment =
       tree::read_environment(path, session.system_libraries.machine(), session.workers);
-  session.workers.progress().begin("judge");
+  session.workers.progress().begin("check");
   const doctor::DoctorReport report = doctor::diagnose(environment, options.packages, check_options, session.catalogue,
                                                        session.system_libraries, session.workers);
 
@@ -55,13 +80,16 @@ int diagnose_environment(Session& session, const std::string& path, const check:
     distributions.push_back(
         {{"name", name}, {"version", or_null(version)}, {"ok", ok}, {"findings", findings_json(findings)}});
     if (is_one_of_many) distributions.back()["environment"] = path;
-    if (options.verbosity == 0) hidden += std::ranges::count(findings, Severity::note, &Finding::severity);
-    const Findings new_findings = worth_printing(findings, options, reported);
+    Findings new_findings = without_repeats(findings, reported);
+    // Notes are shown only with `-v`, to keep the output short for a working environment.
+    if (options.verbosity == 0)
+      hidden += std::erase_if(new_findings, [](const Finding& finding) { return finding.severity == Severity::note; });
     print_findings(session.console, options, version.empty() ? name : fmt::format("{} {}", name, version),
                    new_findings);
     extend(printed, new_findings);
   }
-  session.console.summary(summary_of(path, failing, printed, hidden, report));
+  session.console.summary(result_line(path, failing, printed, report.diagnoses.size()));
+  print_caveats(session.console, report, hidden);
   return failing.empty() ? 0 : 1;
 }
 
@@ -71,8 +99,9 @@ Strings select_environments(const Strings& inputs, const System& system) {
     return root.is_ours() ? Strings{tree::active_environment(system)} : tree::find_environments(system);
   if (root.real_path(root.absolute(inputs[0])) == "/") return tree::find_environments(system);
   if (root.is_ours() && tree::is_file_system(inputs[0])) {
-    throw usage_error("`{}` is another machine's file system, and would be judged by this one's libraries", inputs[0])
-        .with_hint(fmt::format("pass `--root {}`", shell_word(inputs[0])));
+    throw usage_error("`{}` is the root file system of another system, not an environment", inputs[0])
+        .with_note("without `--root`, its packages would be checked against this system's libraries")
+        .with_hint(fmt::format("run `wheelfix doctor --root {}`", shell_word(inputs[0])));
   }
   return inputs;
 }

@@ -1,4 +1,4 @@
-// `edit`: read, plan, write.
+// The `edit` and `slim` commands.
 #include "cli/commands.hpp"
 #include "cli/outcomes.hpp"
 #include "cli/patchelf.hpp"
@@ -13,11 +13,11 @@
 namespace wheelfix::cli {
 namespace {
 
-// What `edit` and `slim` share: each input is read, planned for and written, in a transaction of its own.
+// Both commands read each input, plan the changes and write them, with one transaction per input.
 
 struct Editing {
   plan::EditSteps steps;
-  /// It may add to the outcome what a plan does not tell.
+  /// Returns the plan for one input. It may also add command-specific results to the outcome.
   std::function<plan::Plan(const tree::Tree&, Outcome&)> plan;
   tree::Bytecode bytecode = tree::Bytecode::skip;
 };
@@ -46,7 +46,9 @@ class Editor {
  private:
   Outcome edit(const std::string& input, Transaction& transaction) {
     if (root_.is_directory(input)) return edit_directory(input, transaction);
-    if (!root_.is_ours()) throw input_error("the image has no directory `{}`", input);
+    if (!root_.is_ours())
+      throw input_error("directory `{}` not found under `--root`", input)
+          .with_hint("pass the path as it appears inside the image, such as `/opt/venv`");
     const OpenFilePtr file = OpenFile::open(input);
     return tree::is_elf(*file) ? edit_bare_file(file, transaction) : edit_wheel(file, transaction);
   }
@@ -106,8 +108,8 @@ class Editor {
     const plan::Plan plan = make_plan(input.tree, file->size(), outcome, transaction);
     const bool renames = in_place() && outcome.output != file->path();
     if (renames && is_file(outcome.output) && !options_.edits.force) {
-      throw refusal_error("its new name, `{}`, is another file's", outcome.output)
-          .with_hint("remove that, or pass `--force` to replace it");
+      throw refusal_error("cannot rename the wheel to `{}`: that file already exists", outcome.output)
+          .with_hint({"remove the existing file", "pass `--force` to replace the existing file"});
     }
     const bool is_needed = !in_place() || renames || write::changes_anything(plan, input.packing, settings_);
     if (options_.dry_run || !is_needed) return outcome;
@@ -138,11 +140,13 @@ class Editor {
     const tree::Tree input = tree::read_bare_file(file);
     const tree::File& bare = *input.files().front();
     if (contains(options_.prints, "interpreter") && !bare.elf_info()->linkage.interpreter)
-      throw refusal_error("it has no interpreter");
-    // Scripts set a path wherever printing it succeeds.
+      throw refusal_error("`{}` has no ELF interpreter", file->path())
+          .with_note("shared libraries and static executables usually have no PT_INTERP segment");
+    // Fail for a static file, because scripts go on to set an RPATH on every file for which printing succeeds.
     const bool prints_linkage = contains(options_.prints, "rpath") || contains(options_.prints, "needed");
     if (prints_linkage && !bare.elf_info()->dynamic && !elf::is_debug_file(bare.content(), *bare.elf_info()))
-      throw refusal_error("it is not dynamically linked");
+      throw refusal_error("`{}` is not dynamically linked", file->path())
+          .with_note("a statically linked file has no RPATH or DT_NEEDED entries");
     print(bare, "", outcome);
     if (only_prints()) return outcome;
     const plan::Plan plan = make_plan(input, file->size(), outcome, transaction);
@@ -169,33 +173,49 @@ int run_edit(Session& session) {
   return Editor(session, {steps, plan}).run();
 }
 
-// `slim`: `edit`, with a plan of its own, which tells what each step saves.
+// `slim` is `edit` with a different planner, which also reports how much each step saves.
 
 namespace {
 
 std::string signed_size(std::int64_t bytes) { return (bytes < 0 ? "-" : "") + format_size(std::abs(bytes)); }
 
-Strings savings_as_text(const slim::Slimmed& slimmed) {
+/// Explains a step's name in the table of savings. The steps that are named after a flag need no explanation.
+std::string_view describe_step(const std::string& step) {
+  if (step == "uncalled") return "libraries never called in the profile, replaced with stubs";
+  if (step == "unused") return "libraries that nothing loads, removed";
+  if (step == "device-code") return "GPU code removed or recompressed";
+  return step == "strip" ? "symbol tables and debug information removed" : "";
+}
+
+std::string savings_row(std::string_view saved, std::string_view step, std::string_view files, std::string_view text) {
+  std::string row = fmt::format("{:>10}  {:<12}{:>6}  {}", saved, step, files, text);
+  row.erase(row.find_last_not_of(' ') + 1);
+  return row;
+}
+
+std::vector<ReportLine> savings_as_text(const slim::Slimmed& slimmed) {
   const tree::Tree& input = slimmed.plan.input();
-  Strings lines;
+  std::vector<ReportLine> lines{{savings_row("Saved", "Step", "Files", "")}};
   std::int64_t saved = 0;
   for (const auto& [step, bytes, files] : slimmed.savings) {
     saved += bytes;
-    lines.push_back(fmt::format("{:>10}  {:<12}{}", signed_size(bytes), step, pluralize(files.size(), "file")));
+    lines.push_back({savings_row(signed_size(bytes), step, std::to_string(files.size()), describe_step(step))});
     if (step != "uncalled") continue;
     for (const std::string& name : files)
-      lines.push_back(fmt::format("{:>22}  {}", format_size(input.find(name)->size()), base_name(name)));
+      lines.push_back(
+          {savings_row("", "", "", fmt::format("{:>10}  {}", format_size(input.find(name)->size()), base_name(name)))});
   }
   const std::uint64_t before = slimmed.size_before;
   const double share = static_cast<double>(saved) / static_cast<double>(std::max<std::uint64_t>(before, 1));
   lines.push_back(
-      fmt::format("{:>10}  {:<12}{:.0f}% of {}", signed_size(saved), "in all", share * 100, format_size(before)));
+      {savings_row(signed_size(saved), "total", "", fmt::format("{:.0f}% of {}", share * 100, format_size(before)))});
   if (!slimmed.other_uncalled.empty())
-    lines.emplace_back(
-        "These libraries were not called either, but a profile stubs only GPU libraries. To stub one, add:");
+    lines.push_back(
+        {.text = "These libraries were also never called, but `--profile` stubs only GPU libraries. To stub one, pass:",
+         .is_prose = true});
   for (const std::string& name : slimmed.other_uncalled)
     lines.push_back(
-        fmt::format("{:>10}  --stub {}", format_size(input.find(name)->size()), shell_word(base_name(name))));
+        {fmt::format("{:>10}  --stub {}", format_size(input.find(name)->size()), shell_word(base_name(name)))});
   return lines;
 }
 
@@ -219,7 +239,7 @@ int run_slim(Session& session) {
   const auto plan = [&](const tree::Tree& input, Outcome& outcome) {
     const slim::Slimmed slimmed = slim::plan_slim(input, slim_options, session.context());
     for (const auto& [name, why] : slimmed.kept)
-      session.console.detail(fmt::format("kept {}, though it was not called: {}", name, why));
+      session.console.detail(fmt::format("kept `{}` although it was never called: {}", name, why));
     outcome.report = savings_as_text(slimmed);
     outcome.more = savings_as_json(slimmed);
     return slimmed.plan;

@@ -6,10 +6,10 @@
 namespace wheelfix::cli {
 namespace {
 
-/// The findings of one rule, severity and cause.
+/// Findings that have the same rule, severity and cause.
 using FindingGroup = std::vector<const Finding*>;
 
-/// A workflow command of GitHub Actions, in which `%` and line breaks have a meaning, and in properties `:` and `,`.
+/// Formats a GitHub Actions workflow command. `%` and line breaks must be escaped, and in the title also `:` and `,`.
 std::string annotation(const std::string& title_text, Severity severity, Strings lines, const Hints& hints) {
   const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
   const std::string title = replace_all(replace_all(data(title_text), ":", "%3A"), ",", "%2C");
@@ -46,7 +46,7 @@ Line first_line_of(const Finding& finding) {
           {for_display(finding.message)}};
 }
 
-/// What the rest of a group adds to its first finding.
+/// Returns a line that lists the group's other libraries and files, or "" if it has only those of its first finding.
 std::string describe_other_findings(const FindingGroup& group) {
   std::set<std::string> files;
   Strings libraries;
@@ -54,15 +54,15 @@ std::string describe_other_findings(const FindingGroup& group) {
     if (finding->file != group.front()->file) files.insert(finding->file);
     if (finding->library != group.front()->library) add_once(libraries, finding->library);
   }
-  Strings parts;
-  if (!libraries.empty()) parts.push_back("for " + format_list(libraries, 8));
-  if (!files.empty())
-    parts.push_back(
-        fmt::format("in {}: {}", pluralize(files.size(), "more file"), format_list({files.begin(), files.end()}, 2)));
-  return parts.empty() ? "" : for_display("  also " + join(parts, ", and "));
+  const std::string library_list = format_list(libraries, 8);
+  if (files.empty()) return libraries.empty() ? "" : for_display(fmt::format("  also for {}", library_list));
+  const std::string count = pluralize(files.size(), "more file");
+  const std::string file_list = format_list({files.begin(), files.end()}, 2);
+  return for_display(libraries.empty() ? fmt::format("  also in {}: {}", count, file_list)
+                                       : fmt::format("  also for {}, and in {}: {}", library_list, count, file_list));
 }
 
-/// Unless `show_all` is set, each cause is shown once, and only the first few warnings of a rule are.
+/// Unless `show_all` is set, each cause is shown once, and only the first few warnings or notes of a rule are shown.
 std::vector<Line> format_findings(Findings findings, bool show_all) {
   constexpr std::size_t kMostWarnings = 3;
   if (!show_all) std::erase_if(findings, [](const Finding& finding) { return finding.is_verbose; });
@@ -159,7 +159,7 @@ void Annotations::print(Console& console) const {
     }
     if (!overflow.empty()) {
       console.print_raw(annotation(fmt::format("wheelfix, {} more", overflow.size()), severity, overflow,
-                                   "run with `--format text` to see the hints for these"));
+                                   "run with `--format text` to see the hints for these findings"));
     }
   }
 }
@@ -186,8 +186,9 @@ void print_warnings(Console& console, const Options& options, const std::string&
 }
 
 void annotate_failure(Console& console, const std::string& wheel, const Error& error) {
-  console.print_raw(
-      annotation("wheelfix check in " + base_name(wheel), Severity::error, {error.what()}, error.hints()));
+  Strings lines{error.what()};
+  for (const std::string& reason : error.notes()) lines.push_back("note: " + for_display(reason));
+  console.print_raw(annotation("wheelfix check in " + base_name(wheel), Severity::error, lines, error.hints()));
 }
 
 Json findings_json(const Findings& findings) {

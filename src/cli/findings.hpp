@@ -1,4 +1,4 @@
-// Findings as text, as annotations and as JSON, for `check` and `doctor`.
+// Prints findings as text, GitHub annotations or JSON.
 #pragma once
 
 #include "cli/console.hpp"
@@ -7,17 +7,17 @@
 
 namespace wheelfix::cli {
 
-/// Throws if one of them is wrong.
+/// Converts the command's options to those of the `check` module. Throws if one is invalid.
 check::Options make_check_options(const Options& options);
 
 bool passes(const Findings& findings, bool strict);
-/// "1 error, 2 warnings".
+/// Returns a count such as "1 error, 2 warnings".
 std::string count_findings(const Findings& findings);
-/// The same, where the findings of one cause count as one.
+/// Like `count_findings`, but findings with the same cause count as one.
 std::string count_causes(const Findings& findings);
 
-/// GitHub shows ten annotations of each severity for a step. So each cause has one, whichever wheels it is in, and the
-/// tenth has all that are left.
+/// Collects findings and prints them as GitHub Actions annotations. GitHub shows only ten of each severity per step, so
+/// each cause gets one annotation across all wheels, and the tenth lists all remaining causes.
 class Annotations {
  public:
   explicit Annotations(const Options& options) : options_(options) {}
@@ -29,14 +29,14 @@ class Annotations {
  private:
   const Options& options_;
   Findings findings_;
-  Strings subjects_;  ///< of each finding
+  Strings subjects_;  ///< the wheel or distribution of each entry in `findings_`
 };
 
-/// In the format that the options ask for, unless that is JSON. `subject` is the wheel or the distribution.
+/// Prints findings as text or annotations, and nothing for `--format json`. `subject` is the wheel or the distribution.
 void print_findings(Console& console, const Options& options, const std::string& subject, Findings findings);
-/// The annotation for a wheel that could not be judged.
 /// Prints the warnings and notes of a command that writes files, to standard error. `heading` may be empty.
 void print_warnings(Console& console, const Options& options, const std::string& heading, Findings findings);
+/// Prints the annotation for a wheel that could not be checked.
 void annotate_failure(Console& console, const std::string& wheel, const Error& error);
 Json findings_json(const Findings& findings);
 

@@ -2,6 +2,8 @@
 
 #include <pwd.h>
 
+#include <array>
+
 #include "wheelfix/elf/edit.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
@@ -10,9 +12,8 @@
 namespace wheelfix::cli {
 namespace {
 
-constexpr const char* kUnsetHint = "is a variable unset? If this is meant, join the two with `=`";
-
-/// The option that a word names, or null. Of several short ones in a word, only the last can take the next word.
+/// Returns the option that `word` names, or null. For combined short options such as `-vj`, returns the last, which is
+/// the only one that can use the next argument as its value.
 const CLI::Option* option_named(const std::string& word, const CLI::App& command) {
   if (word.size() < 2 || word[0] != '-') return nullptr;
   if (word[1] == '-') return command.get_option_no_throw(word.substr(0, word.find('=')));
@@ -25,20 +26,25 @@ const CLI::Option* option_named(const std::string& word, const CLI::App& command
   return option;
 }
 
-/// For a value that stands as a word of its own, and so may be the next argument.
+/// Throws if `value` looks like an unrelated argument, which suggests that the real value was omitted.
 void require_not_next_argument(const std::string& key, const std::string& value, const CLI::App& command) {
+  const auto explained = [&](const Error& error) {
+    return error.with_note("an unset shell variable can cause this")
+        .with_hint({fmt::format("add the missing value after `--{}`", key),
+                    fmt::format("to use `{1}` as the value, write `--{0}={1}`", key, value)});
+  };
   if (option_named(value, command) != nullptr)
-    throw usage_error("`--{}` needs a value, and `{}` is an option", key, value).with_hint(kUnsetHint);
+    throw explained(usage_error("`--{}` requires a value, but the next argument is the option `{}`", key, value));
   const bool accepts_wheels = contains(Strings{"from", "link", "with", "output"}, key);
   if (!accepts_wheels && value.ends_with(".whl") && is_file(value))
-    throw usage_error("`--{}` needs a value, and `{}` is a wheel", key, value).with_hint(kUnsetHint);
+    throw explained(usage_error("`--{}` requires a value, but the next argument is the wheel `{}`", key, value));
 }
 
 }  // namespace
 
 void require_nonempty(const std::string& key, const std::string& value) {
   if (value.empty() && !contains(Strings{"set-rpath", "allowed-rpath-prefixes", "ldpaths", "lib-sdir", "cache"}, key))
-    throw usage_error("`--{}` needs a value that is not empty", key);
+    throw usage_error("`--{}` requires a non-empty value", key);
 }
 
 bool is_path(const std::string& key, const std::string& value) {
@@ -51,7 +57,9 @@ bool is_path(const std::string& key, const std::string& value) {
 std::string value_or_file(const std::string& value) {
   std::string text = value.starts_with('@') ? read_text(value.substr(1)) : value;
   while (text.ends_with('\n') || text.ends_with('\r')) text.pop_back();
-  if (text.find('\0') != std::string::npos) throw usage_error("`{}` holds a NUL byte", value);
+  if (text.find('\0') != std::string::npos)
+    throw usage_error("invalid value `{}`: the file contains a NUL byte", value)
+        .with_hint("pass a plain text file after `@`");
   return text;
 }
 
@@ -61,8 +69,10 @@ std::map<std::string, std::string> read_symbol_map(const std::string& path) {
     const Strings pair = split_nonempty(line, " \t");
     if (pair.empty()) continue;
     if (pair.size() != 2 || line.find_first_of(std::string_view("@\0", 2)) != std::string::npos)
-      throw usage_error("`{}` has the line `{}`, which is not two names without versions", path, line);
-    if (!names.emplace(pair[0], pair[1]).second) throw usage_error("`{}` renames `{}` twice", path, pair[0]);
+      throw usage_error("invalid line `{}` in the symbol map `{}`", line, path)
+          .with_hint("write each line as `OLD NEW`, without `@VERSION` suffixes");
+    if (!names.emplace(pair[0], pair[1]).second)
+      throw usage_error("the symbol map `{}` renames `{}` more than once", path, pair[0]);
   }
   return names;
 }
@@ -73,8 +83,8 @@ std::string expand_home(const std::string& path) {
   std::string home = first == "~" ? environment("HOME") : "";
   if (const passwd* user = first == "~" ? nullptr : getpwnam(first.c_str() + 1)) home = user->pw_dir;
   if (home.empty())
-    throw usage_error("cannot tell which home directory `{}` means", first)
-        .with_hint("write `./" + path + "` for a name with `~`");
+    throw usage_error("cannot expand `{}`: home directory not found", first)
+        .with_hint({"write the full path", fmt::format("if the file name starts with `~`, write `./{}`", path)});
   return home + path.substr(first.size());
 }
 
@@ -115,7 +125,7 @@ Strings normalise_values(const Strings& arguments, const CLI::App& command) {
 
 namespace {
 
-/// Adds flags under one heading of the help.
+/// Adds flags under one heading of `--help`.
 class Group {
  public:
   Group(CLI::App& app, std::string heading) : app_(app), heading_(std::move(heading)) {}
@@ -124,7 +134,7 @@ class Group {
     return app_.add_flag(name, into, help)->group(heading_);
   }
 
-  /// Given twice, the last counts.
+  /// Adds an option with one value. If the option is repeated, the last value is used.
   CLI::Option* value(const std::string& name, const std::string& kind, auto& into, const std::string& help) {
     return app_.add_option(name, into, help)
         ->option_text(kind)
@@ -139,7 +149,7 @@ class Group {
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
 
-  /// Repeatable. The values are taken as they are: CLI11 would read `[a,b]` as a list, and a glob may look like one.
+  /// Adds a repeatable option. Values are stored verbatim, because CLI11 would parse a glob such as `[a,b]` as a list.
   CLI::Option* list(const std::string& name, const std::string& kind, std::function<void(const Strings&)> store,
                     const std::string& help) {
     const auto callback = [store = std::move(store)](const Strings& values) { return store(values), true; };
@@ -153,13 +163,13 @@ class Group {
     return list(name, kind, [&into](const Strings& values) { into = values; }, help);
   }
 
-  /// For patchelf's values.
+  /// Adds one of patchelf's options, whose value may be `@FILE`.
   void edit(const std::string& name, const std::string& kind, Strings& into, const std::string& help) {
     list(
         name, kind,
         [&into, name](const Strings& values) {
           std::ranges::transform(values, std::back_inserter(into), value_or_file);
-          if (contains(into, "")) throw usage_error("`{}` needs a value that is not empty", name);
+          if (contains(into, "")) throw usage_error("`{}` requires a non-empty value", name);
         },
         help);
   }
@@ -178,18 +188,26 @@ void add_output_flags(CLI::App& app, Options& options, const std::string& direct
   Group group(app, "Output");
   group.value("-w,--wheel-dir", "DIR", options.wheel_dir, directory_help);
   const auto level = [&options](const std::string& value) { options.level = std::stoi(value); };
-  group.text("-z,--zip-compression-level", "0-12", level, "Compress every member afresh at this level")
+  group.text("-z,--zip-compression-level", "0-12", level, "Recompress every file in the wheel at this level")
       ->check(CLI::Range(0, 12))
       ->envname(app.get_name() == "bundle" ? "AUDITWHEEL_ZIP_COMPRESSION_LEVEL" : "");
-  group.flag("--trust-record", options.trust_record, "Keep RECORD's hashes of unchanged members without checking them");
-  group.value("--cache", "DIR", options.cache, "Keep compressed libraries and device code here for later runs");
-  group.value("--cache-size", "SIZE", options.cache_size, "The most that the cache may hold (default: 10GiB)");
+  group.flag("--trust-record", options.trust_record, "Do not verify the RECORD hashes of unchanged files");
+  group.value("--cache", "DIR", options.cache, "Cache compressed libraries and GPU code in DIR for later runs");
+  group.value("--cache-size", "SIZE", options.cache_size, "Maximum size of the cache (default: 10GiB)");
 }
 
 void add_print_flags(CLI::App& app, Options& options) {
-  for (const std::string what : {"interpreter", "os-abi", "soname", "execstack", "rpath", "needed"}) {
+  constexpr std::array<std::pair<const char*, const char*>, 6> kPrintFlags{
+      {{"interpreter", "Print the ELF interpreter (dynamic loader)"},
+       {"os-abi", "Print the OS ABI in the ELF header"},
+       {"soname", "Print DT_SONAME"},
+       {"execstack", "Print whether the stack is executable"},
+       {"rpath", "Print the RPATH or RUNPATH"},
+       {"needed", "Print the DT_NEEDED entries"}}};
+  for (const auto& [name, help] : kPrintFlags) {
+    const std::string what = name;
     app.add_flag_callback(
-           "--print-" + what, [&options, what] { options.prints.push_back(what); }, "Print it, as patchelf does")
+           "--print-" + what, [&options, what] { options.prints.push_back(what); }, help)
         ->group("Printing");
   }
 }
@@ -197,255 +215,270 @@ void add_print_flags(CLI::App& app, Options& options) {
 void add_ldpaths(Group& group, Options& options) {
   group.text(
       "--ldpaths", "DIRS", [&options](const std::string& value) { options.ldpaths = value; },
-      "Search these instead of LD_LIBRARY_PATH and the system");
+      "Search DIRS instead of LD_LIBRARY_PATH and system directories");
 }
 
 void add_root_flag(Group& group, Options& options) {
-  group.value("--root", "DIR", options.root, "Take this unpacked image as the machine, and paths as its own");
+  group.value("--root", "DIR", options.root, "Treat DIR, such as an unpacked image, as the root file system");
 }
 
 void add_isa_flag(Group& group, Options& options) {
-  group.flag("--disable-isa-ext-check", options.bundle.disable_isa_check, "Allow code for x86-64-v2 and up");
+  group.flag("--disable-isa-ext-check", options.bundle.disable_isa_check,
+             "Allow code that requires x86-64-v2 or later");
 }
 
 void add_ignore_flag(Group& group, Options& options) {
-  group.list("--ignore", "RULE[:GLOB]", options.bundle.ignore, "Drop a rule's findings, or those on some files");
+  group.list("--ignore", "RULE[:GLOB]", options.bundle.ignore,
+             "Ignore a rule, or ignore it only for files that match GLOB");
 }
 
 void add_preloaded_flag(Group& group, Options& options) {
-  group.list("--preloaded", "GLOB", options.bundle.preloaded, "A library of the installation that Python loads first");
+  group.list("--preloaded", "GLOB", options.bundle.preloaded,
+             "Assume that Python code loads these installed libraries first");
 }
 
-/// What else there is where the wheel is installed.
+/// Adds the flags that describe libraries outside the wheel.
 void add_external_library_flags(Group& group, Options& options) {
   group.list("--with", "WHEEL|DIR", options.with,
-             "What is installed alongside: a wheel, a directory of them, or an environment");
+             "Assume that these packages are also installed: a wheel, a directory of wheels, or an environment");
   add_preloaded_flag(group, options);
-  group.list("--exclude", "GLOB", options.bundle.exclude, "A library that users will have");
+  group.list("--exclude", "GLOB", options.bundle.exclude, "Assume that users provide these libraries");
 }
 
-/// The edits that save room.
+/// Adds the edits that reduce size.
 void add_size_flags(Group& group, plan::Edits& edits) {
   group.flag("--strip", edits.strip, "Remove symbol tables and debug information");
-  group.value("--split-debug", "DIR", edits.split_debug, "Strip, and keep what is removed here");
+  group.value("--split-debug", "DIR", edits.split_debug, "Strip, and save the debug information in DIR");
   group.list(
       "--keep-arch", "LIST", [&edits](const Strings& values) { edits.keep_arch = gpu::parse_arch_list(values); },
-      "Keep only the device code for these GPUs");
+      "Keep GPU code only for these architectures, such as sm_80,sm_90");
   group.flag("--recompress", edits.recompress, "Compress CUDA code with zstd");
   group
       .text(
           "--zstd-level", "1-22", [&edits](const std::string& value) { edits.zstd_level = std::stoi(value); },
-          "The level for `--recompress` (default: 19)")
+          "Compression level for `--recompress` (default: 19)")
       ->check(CLI::Range(1, 22));
-  group.value("--driver", "VERSION", edits.driver,
-              "The oldest NVIDIA driver that must work, or `none` if there will be no GPU");
-  group.list("--remove-file", "GLOB", edits.remove_files, "Remove members");
-  group.list("--stub", "GLOB", edits.stub, "Replace a library by one that loads, and aborts if it is called");
+  group.value("--driver", "VERSION", edits.driver, "Oldest NVIDIA driver to support, or `none` for no GPU");
+  group.list("--remove-file", "GLOB", edits.remove_files, "Remove the files that match GLOB");
+  group.list("--stub", "GLOB", edits.stub, "Replace a library with a stub that loads but aborts if called");
   group.text(
       "--local-version", "LABEL",
       [&edits](const std::string& value) { edits.local_version = plan::parse_local_label(value); },
-      "Put +LABEL behind the wheel's version");
+      "Append +LABEL to the wheel's version");
 }
 
 void add_override_flags(Group& group, plan::Edits& edits) {
-  group.flag("--force", edits.force, "Make these edits even if they break something");
-  group.flag("--missing-ok", edits.missing_ok, "Only warn if a name matches nothing");
-  group.flag("--modify-vendor", edits.modify_vendor, "Edit vendor libraries too");
+  group.flag("--force", edits.force, "Apply the edits even if they fail the safety check");
+  group.flag("--missing-ok", edits.missing_ok, "Warn instead of failing if a name or glob matches nothing");
+  group.flag("--modify-vendor", edits.modify_vendor, "Also edit vendor libraries, such as CUDA's");
 }
 
 }  // namespace
 
 void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   Group group(app, "Edits");
-  group.edit("--remove-needed", "LIB", edits.remove_needed, "Remove a dependency, unless a symbol comes from it");
-  group.edit("--add-needed", "LIB", edits.add_needed, "Add a dependency");
+  group.edit("--remove-needed", "LIB", edits.remove_needed, "Remove a DT_NEEDED entry; fail if LIB's symbols are used");
+  group.edit("--add-needed", "LIB", edits.add_needed, "Add a DT_NEEDED entry");
   group
       .list(
           "--replace-needed", "OLD NEW",
           [&edits](const Strings& values) {
-            if (values.size() % 2 != 0 || contains(values, "")) throw usage_error("`--replace-needed` takes two names");
+            if (values.size() % 2 != 0 || contains(values, ""))
+              throw usage_error("`--replace-needed` requires two library names: OLD and NEW");
             for (std::size_t i = 0; i < values.size(); i += 2)
               edits.replace_needed.emplace_back(value_or_file(values[i]), value_or_file(values[i + 1]));
           },
-          "Replace a dependency")
+          "Replace a DT_NEEDED entry")
       ->type_size(2);
   group.edit("--set-soname", "NAME", edits.soname, "Set DT_SONAME");
-  group.edit("--set-rpath", "PATH", edits.set_rpath, "Set the search path");
-  group.edit("--add-rpath", "PATH", edits.add_rpath, "Append to the search path");
-  group.flag("--remove-rpath", edits.remove_rpath, "Remove the search path");
-  group.flag("--shrink-rpath", edits.shrink_rpath, "Drop absolute entries that hold no needed library");
+  group.edit("--set-rpath", "PATH", edits.set_rpath, "Set the RPATH or RUNPATH");
+  group.edit("--add-rpath", "PATH", edits.add_rpath, "Append to the RPATH or RUNPATH");
+  group.flag("--remove-rpath", edits.remove_rpath, "Remove the RPATH and RUNPATH");
+  group.flag("--shrink-rpath", edits.shrink_rpath, "Remove absolute RPATH entries that contain no required library");
   group.text(
       "--allowed-rpath-prefixes", "LIST",
       [&edits](const std::string& value) { edits.allowed_rpath_prefixes = value_or_file(value); },
-      "When shrinking, also drop entries outside these");
+      "With `--shrink-rpath`, also remove entries outside these paths");
   group.flag("--force-rpath", edits.force_rpath, "Use DT_RPATH rather than DT_RUNPATH");
-  group.flag("--no-default-lib", edits.no_default_lib, "Forbid a search of the system's directories");
-  group.edit("--set-interpreter,--interpreter", "PATH", edits.interpreter, "Set a program's loader");
-  group.flag("--set-execstack", edits.set_execstack, "Ask for an executable stack");
-  group.flag("--clear-execstack", edits.clear_execstack, "Do not ask for an executable stack");
-  group.edit("--clear-symbol-version", "SYMBOL", edits.clear_symbol_version, "Take a symbol's version away");
+  group.flag("--no-default-lib", edits.no_default_lib, "Stop ld.so from searching the default library directories");
+  group.edit("--set-interpreter,--interpreter", "PATH", edits.interpreter,
+             "Set an executable's ELF interpreter (dynamic loader)");
+  group.flag("--set-execstack", edits.set_execstack, "Mark the stack as executable");
+  group.flag("--clear-execstack", edits.clear_execstack, "Mark the stack as non-executable");
+  group.edit("--clear-symbol-version", "SYMBOL", edits.clear_symbol_version, "Remove the version from a symbol");
   group.text(
       "--rename-dynamic-symbols", "FILE",
       [&edits](const std::string& path) { edits.rename_symbols = read_symbol_map(path); },
-      "Rename symbols, by lines of `old new`");
+      "Rename dynamic symbols; each line of FILE is `OLD NEW`");
   group.text(
       "--set-os-abi", "ABI",
       [&edits](const std::string& name) { edits.os_abi = elf::parse_os_abi(value_or_file(name)); },
-      "Set the header's OS ABI");
-  group.flag("--add-debug-tag", edits.add_debug_tag, "Add DT_DEBUG");
-  app.add_flag("--no-sort,--no-clobber-old-sections", "Accepted for patchelf's sake")->group("Edits");
-  group.value("--page-size", "BYTES", edits.page_size, "The least alignment of a new segment");
+      "Set the OS ABI in the ELF header");
+  group.flag("--add-debug-tag", edits.add_debug_tag, "Add a DT_DEBUG entry");
+  app.add_flag("--no-sort,--no-clobber-old-sections", "Ignored; accepted for compatibility with patchelf")
+      ->group("Edits");
+  group.value("--page-size", "BYTES", edits.page_size, "Minimum alignment of new segments");
   add_size_flags(group, edits);
-  group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line");
-  group.list("--remove-requires", "GLOB", edits.remove_requires, "Remove Requires-Dist lines by name");
-  group.list("--only", "GLOB", edits.only, "Edit only these members");
+  group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line to METADATA");
+  group.list("--remove-requires", "GLOB", edits.remove_requires,
+             "Remove the Requires-Dist lines whose package matches GLOB");
+  group.list("--only", "GLOB", edits.only, "Edit only the files that match GLOB");
   add_override_flags(group, edits);
 }
 
 void add_shared_flags(CLI::App& app, Options& options, const Strings& formats) {
   Group group(app, "General");
-  group.value("-j,--jobs", "N", options.jobs, "Threads to use (default: one for each core)")
-      ->check(CLI::Range(0, 1024));
+  group.value("-j,--jobs", "N", options.jobs, "Number of threads (default: one per core)")->check(CLI::Range(0, 1024));
   group.flag("-q,--quiet", options.quiet, "Print only results and errors");
   app.add_flag_function(
          "-v,--verbose,--debug", [&options](std::int64_t count) { options.verbosity = count; },
-         "Print each change and the time by phase; twice, each search too")
+         "Print more detail and timings; `-vv` also traces library searches")
       ->group("General");
-  group.flag("--dry-run", options.dry_run, "Say what would be done, and write nothing");
-  group.value("--format", join(formats, "|"), options.format, "How to print results")->check(CLI::IsMember(formats));
-  group.value("--config", "FILE", options.config, "Read options from here instead of pyproject.toml");
-  group.list("--catalogue", "FILE", options.catalogues, "Add to or override the built-in catalogue");
+  group.flag("--dry-run", options.dry_run, "Print what would be done without writing anything");
+  group.value("--format", join(formats, "|"), options.format, "Output format (default: text)")
+      ->check(CLI::IsMember(formats));
+  group.value("--config", "FILE", options.config, "Read options from FILE instead of pyproject.toml");
+  group.list("--catalogue", "FILE", options.catalogues, "Extend or override the built-in catalogue of known libraries");
 }
 
 void add_edit_command_flags(CLI::App& app, Options& options) {
   add_edit_flags(app, options.edits);
   add_print_flags(app, options);
-  add_output_flags(app, options, "Write copies here, and leave the inputs alone");
-  Group(app, "Output").value("--output", "FILE", options.output, "Write the one input's result here");
+  add_output_flags(app, options, "Write edited copies to DIR instead of editing in place");
+  Group(app, "Output").value("--output", "FILE", options.output, "Write the result to FILE (one input only)");
 }
 
 void add_bundle_command_flags(CLI::App& app, Options& options) {
   bundle::Options& bundle = options.bundle;
   Group libraries(app, "Libraries");
-  libraries.list("--from", "DIR|WHEEL", bundle.from, "Look for libraries here first");
-  libraries.list("--link", "nvidia|NAME|WHEEL", bundle.link, "Depend on other wheels instead of bundling");
-  libraries.list("--pin", "NAME", bundle.pin, "Require only the minor release that was built against");
-  libraries.value("--cuda", "N", bundle.cuda, "The CUDA major version, if the libraries leave it open");
-  libraries.list("--include", "LIB", bundle.include, "Bundle a library that nothing lists, or a system one");
-  libraries.list("--exclude", "GLOB", bundle.exclude, "Leave a library out");
-  libraries.list("--keep-name", "GLOB", bundle.keep_name, "Do not put a hash in this library's name");
-  libraries.value("--lib-dir", "PATH", bundle.lib_dir, "Where libraries go (default: <name>.libs)");
+  libraries.list("--from", "DIR|WHEEL", bundle.from, "Search this directory or wheel for libraries first");
+  libraries.list("--link", "nvidia|NAME|WHEEL", bundle.link,
+                 "Depend on these wheels instead of bundling their libraries");
+  libraries.list("--pin", "NAME", bundle.pin, "Pin package NAME to the minor version used for the build");
+  libraries.value("--cuda", "N", bundle.cuda, "CUDA major version, if the library names do not determine it");
+  libraries.list("--include", "LIB", bundle.include,
+                 "Also bundle LIB, such as a system library or one opened with dlopen");
+  libraries.list("--exclude", "GLOB", bundle.exclude, "Do not bundle these libraries");
+  libraries.list("--keep-name", "GLOB", bundle.keep_name, "Do not add a hash to the names of these libraries");
+  libraries.value("--lib-dir", "PATH", bundle.lib_dir, "Directory in the wheel for libraries (default: <name>.libs)");
   libraries.value("-L,--lib-sdir", "SUFFIX", bundle.lib_suffix, "Put libraries in <name>SUFFIX");
-  libraries.flag("--preload", bundle.preload, "Also load the libraries when the package is imported");
+  libraries.flag("--preload", bundle.preload, "Load the bundled libraries when the package is imported");
   add_ldpaths(libraries, options);
   libraries
       .text(
           "--patcher", "NAME", [&bundle](const std::string& value) { bundle.may_patch = value != "none"; },
-          "`none` forbids editing; others are ignored")
+          "`none` forbids editing ELF files; other values are ignored")
       ->envname("AUDITWHEEL_PATCHER");
 
   Group tags(app, "Tags");
-  tags.value("--plat", "TAG", bundle.plat, "A tag that the wheel must earn")->envname("AUDITWHEEL_PLAT");
-  tags.flag("--only-plat", bundle.only_plat, "Add no better tag than that");
-  tags.flag("--no-update-tags", bundle.no_update_tags, "Leave the tags as they are");
+  tags.value("--plat", "TAG", bundle.plat, "Target platform tag; fail if the wheel does not comply")
+      ->envname("AUDITWHEEL_PLAT");
+  tags.flag("--only-plat", bundle.only_plat, "Use only the `--plat` tag, even if a more compatible one applies");
+  tags.flag("--no-update-tags", bundle.no_update_tags, "Do not change the wheel's platform tags");
   add_isa_flag(tags, options);
-  tags.flag("--allow-pure-python-wheel", options.allow_pure, "Copy a wheel that has no ELF files");
+  tags.flag("--allow-pure-python-wheel", options.allow_pure, "Copy a wheel that has no ELF files instead of failing");
 
-  Group checks(app, "Judging");
+  Group checks(app, "Checks");
   add_preloaded_flag(checks, options);
   add_ignore_flag(checks, options);
 
-  add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
+  add_output_flags(app, options, "Output directory (default: wheelhouse)");
   add_edit_flags(app, options.edits);
 }
 
 void add_check_command_flags(CLI::App& app, Options& options) {
-  Group group(app, "Judging");
+  Group group(app, "Checks");
   add_external_library_flags(group, options);
   add_isa_flag(group, options);
-  group.flag("--together", options.together, "Judge the wheels, or directories of them, as one installation");
-  group.value("--plat", "TAG", options.bundle.plat, "A tag that must be true too");
-  group.list("--gpu-arch", "LIST", options.gpu_archs, "GPUs that there must be code for");
-  group.value("--driver", "VERSION", options.driver, "The oldest NVIDIA driver that must work");
-  group.value("--baseline", "FILE", options.baseline, "An earlier JSON report, whose findings do not count");
-  group.value("--max-size", "SIZE", options.max_size, "The size budget, such as 300MiB");
+  group.flag("--together", options.together, "Check the wheels as if installed in one environment");
+  group.value("--plat", "TAG", options.bundle.plat, "Also fail if the wheel does not comply with this platform tag");
+  group.list("--gpu-arch", "LIST", options.gpu_archs, "GPU architectures to support, such as sm_80,sm_90");
+  group.value("--driver", "VERSION", options.driver, "Oldest NVIDIA driver to support");
+  group.value("--baseline", "FILE", options.baseline, "Ignore the findings in this earlier `--format json` report");
+  group.value("--max-size", "SIZE", options.max_size, "Fail if the wheel is larger than SIZE, such as 300MiB");
   add_ignore_flag(group, options);
-  group.flag("--strict", options.strict, "Fail on warnings too");
+  group.flag("--strict", options.strict, "Also fail on warnings");
 }
 
 void add_doctor_command_flags(CLI::App& app, Options& options) {
-  Group group(app, "Judging");
+  Group group(app, "Checks");
   add_root_flag(group, options);
   group.text(
       "--ldpaths", "DIRS", [&options](const std::string& value) { options.ldpaths = value; },
-      "With `--root`, the image's LD_LIBRARY_PATH");
-  group.list("--package", "GLOB", options.packages, "Judge only these distributions");
-  group.list("--gpu-arch", "LIST", options.gpu_archs, "GPUs that there must be code for");
-  group.value("--driver", "VERSION", options.driver, "Judge this NVIDIA driver, and not the machine's");
+      "LD_LIBRARY_PATH to assume inside `--root`");
+  group.list("--package", "GLOB", options.packages, "Check only the packages that match GLOB");
+  group.list("--gpu-arch", "LIST", options.gpu_archs, "GPU architectures to support, such as sm_80,sm_90");
+  group.value("--driver", "VERSION", options.driver, "Check against this NVIDIA driver instead of the installed one");
   add_preloaded_flag(group, options);
-  group.list("--exclude", "GLOB", options.bundle.exclude, "A library that will be there when it runs");
+  group.list("--exclude", "GLOB", options.bundle.exclude, "Assume that these libraries are available at run time");
   add_ignore_flag(group, options);
-  group.flag("--strict", options.strict, "Fail on warnings too");
+  group.flag("--strict", options.strict, "Also fail on warnings");
 }
 
 void add_record_command_flags(CLI::App& app, Options& options) {
-  Group(app, "Output").value("--profile", "FILE", options.profile, "Add to this file (default: wheelfix-profile.json)");
+  Group(app, "Output")
+      .value("--profile", "FILE", options.profile, "Profile to create or extend (default: wheelfix-profile.json)");
 }
 
 void add_slim_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Slimming");
-  group.value("--profile", "FILE", options.profile, "Stub the large libraries that these runs never called");
+  group.value("--profile", "FILE", options.profile,
+              "Stub large GPU libraries that were never called in this profile from `wheelfix record`");
   group.list(
       "--drop", "KIND",
       [&options](const Strings& values) {
         for (const std::string& name : split_nonempty(join(values, ","), ", "))
           options.drop.insert(slim::kind_named(name));
       },
-      "Remove headers, static, tests or bytecode");
-  group.list("--keep", "GLOB", options.edits.keep, "Leave these files as they are");
+      "Remove files by kind: headers, static, tests or bytecode");
+  group.list("--keep", "GLOB", options.edits.keep, "Do not change or remove the files that match GLOB");
   add_root_flag(group, options);
   Group edits(app, "Edits");
   add_size_flags(edits, options.edits);
   add_override_flags(edits, options.edits);
-  add_output_flags(app, options, "Write a wheel's copy here, and leave the wheel alone");
+  add_output_flags(app, options, "Write the slimmed wheel to DIR instead of editing in place");
 }
 
 void add_variants_command_flags(CLI::App& app, Options& options) {
   Group group(app, "Variants");
   group.list("--gpu-arch", "LIST", options.gpu_archs,
-             "The GPUs to make them for (default: all that have machine code)");
-  group.flag("--modify-vendor", options.edits.modify_vendor, "Prune vendor libraries too");
-  add_output_flags(app, options, "Where wheels go (default: wheelhouse)");
+             "GPU architectures to make variants for (default: all that the wheel has compiled code for)");
+  group.flag("--modify-vendor", options.edits.modify_vendor,
+             "Also remove GPU code from vendor libraries, such as CUDA's");
+  add_output_flags(app, options, "Output directory (default: wheelhouse)");
 }
 
 void add_show_command_flags(CLI::App& app, Options& options) {
-  Group group(app, "Judging");
+  Group group(app, "Analysis");
   add_external_library_flags(group, options);
   add_isa_flag(group, options);
   add_ldpaths(group, options);
   add_root_flag(group, options);
-  group.flag("--json", options.auditwheel_json, "Print auditwheel's JSON");
+  group.flag("--json", options.auditwheel_json, "Print JSON in auditwheel's format");
   group.flag("--allow-pure-python-wheel", options.allow_pure, "Accept a wheel that has no ELF files");
 }
 
 void add_diff_command_flags(CLI::App& app, Options& options) {
-  Group group(app, "Judging");
-  group.value("--max-growth", "SIZE|N%", options.max_growth, "Fail if the wheel grew by more");
-  group.flag("--fail-on-loss", options.fail_on_loss, "Fail if NEW serves less than OLD");
-  group.list("--allow-loss", "KIND[:GLOB]", options.allow_loss, "A loss that is meant, such as python:3.9");
+  Group group(app, "Checks");
+  group.value("--max-growth", "SIZE|N%", options.max_growth,
+              "Fail if the wheel grew by more than this, such as 20MiB or 5%");
+  group.flag("--fail-on-loss", options.fail_on_loss,
+             "Fail if NEW drops a platform, Python version, GPU, module or symbol");
+  group.list("--allow-loss", "KIND[:GLOB]", options.allow_loss,
+             "Allow an intended loss of support, such as python:3.9");
 }
 
 void add_tree_command_flags(CLI::App& app, Options& options) {
-  Group group(app, "Judging");
+  Group group(app, "Analysis");
   add_external_library_flags(group, options);
   add_ldpaths(group, options);
   add_root_flag(group, options);
-  group.value("--why", "GLOB", options.why, "Show only what refers to this library or file");
+  group.value("--why", "GLOB", options.why, "Show only what depends on or refers to this library or file");
   group.flag("--dot", options.dot, "Print a Graphviz graph");
 }
 
 void add_lddtree_command_flags(CLI::App& app, Options& options) {
-  Group group(app, "Judging");
+  Group group(app, "Analysis");
   add_ldpaths(group, options);
 }
 

@@ -1,4 +1,4 @@
-// The flags, declared once for the command line and the configuration file alike.
+// Declares the flags, which the command line and the configuration file share.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -8,22 +8,23 @@
 
 namespace wheelfix::cli {
 
-// The values of options. A script's unset variable must not make one word stand for another.
+// Option values. If a script passes an unset variable, the next argument must not silently become the value.
 
-/// Looks at each option's values before CLI11 does, which would take the word after `--name=` for its value.
-/// `arguments` are those after the command's name. Returns them as CLI11 should see them.
+/// Validates option values and expands `~` in paths before CLI11 parses them, because CLI11 would use the argument
+/// after an empty `--name=` as its value. `arguments` excludes the command name. Returns the arguments to pass to
+/// CLI11.
 Strings normalise_values(const Strings& arguments, const CLI::App& command);
 
-/// Throws if the value is empty and that means nothing for the option. `key` is its long name, without dashes.
+/// Throws if `value` is empty, unless the option allows that. `key` is the option's long name, without dashes.
 void require_nonempty(const std::string& key, const std::string& value);
 
-/// Whether the value is a path of this machine.
+/// Returns true if the value of the option `key` is a path on the local file system.
 bool is_path(const std::string& key, const std::string& value);
-/// As with patchelf, `@FILE` stands for the file's contents.
+/// Returns `value`, or the contents of FILE if `value` is `@FILE`, as patchelf does.
 std::string value_or_file(const std::string& value);
-/// A file with an old and a new name on each line.
+/// Reads a file that has an old and a new symbol name on each line.
 std::map<std::string, std::string> read_symbol_map(const std::string& path);
-/// Replaces a `~` at the start of a path, as a shell would. It is left to us after `=`, and in a file.
+/// Expands a leading `~` as a shell would. No shell has done so after `--name=` or in a configuration file.
 std::string expand_home(const std::string& path);
 
 void add_edit_flags(CLI::App& app, plan::Edits& edits);

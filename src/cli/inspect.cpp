@@ -20,7 +20,7 @@ WheelAnalysis::WheelAnalysis(tree::PackedTree wheel, const std::vector<tree::Tre
                .preloaded = options.preloaded},
       installation(resolve::install(input.tree, other_packages, external.platform.arch, catalogue)) {
   tree::require_linux(input.tree);
-  workers.progress().begin("judge");
+  workers.progress().begin("check");
   graph = resolve::load_on_clean_system(installation, external, workers, &system_libraries);
   if (!is_for_another_platform())
     verdict = resolve::evaluate_tag(graph, package().platforms(), !options.disable_isa_check);
@@ -31,7 +31,7 @@ WheelAnalysis::WheelAnalysis(tree::PackedTree wheel, const std::vector<tree::Tre
         dependency.by->is_own() || dependency.by->origin == resolve::Origin::build_machine;
     if (!is_in_wheel_or_bundled || (dependency.need != resolve::Need::needed && !edge.has_target())) return;
     NeededLibrary& library = libraries[dependency.name];
-    // Of the ways in which different roots fare, the worst counts.
+    // If the name resolves differently for different top-level binaries, keep the worst result.
     if (library.needed_by.empty() || edge.kind() > library.kind) {
       library.kind = edge.kind();
       library.path = dependency.resolution.library ? dependency.resolution.library->name : "";
@@ -65,7 +65,9 @@ WheelAnalysis analyse_wheel(Session& session, const std::string& path) {
 
 std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path) {
   const Sysroot& root = session.system_libraries.machine().root;
-  if (!root.is_ours() && !root.is_directory(path)) throw input_error("the image has no directory `{}`", path);
+  if (!root.is_ours() && !root.is_directory(path))
+    throw input_error("directory `{}` not found under `--root`", path)
+        .with_hint("pass the path as it appears inside the image, such as `/opt/venv`");
   if (root.is_directory(path))
     return tree::read_directory(root.is_ours() ? path : root.absolute(path), root, session.workers, session.findings);
   const OpenFilePtr file = OpenFile::open(path);

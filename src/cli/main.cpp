@@ -10,7 +10,7 @@
 namespace wheelfix::cli {
 namespace {
 
-/// Each wheel that an option names stays open, and a directory may hold hundreds.
+/// Raises the open file limit. Every wheel named by an option stays open, and a directory may contain hundreds.
 void allow_many_open_files() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -18,7 +18,7 @@ void allow_many_open_files() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/// Chunks come and go by the thousand. Left to itself, glibc returns each to the kernel and faults it in again.
+/// Stops glibc from returning each freed I/O chunk to the kernel and faulting it in again, thousands of times per run.
 void keep_chunks_in_heap() {
 #ifdef M_TRIM_THRESHOLD
   mallopt(M_MMAP_THRESHOLD, 2 * kMiB);
@@ -28,7 +28,7 @@ void keep_chunks_in_heap() {
 
 int run(const Options& options, Console& console) {
   Console::set_verbosity(options.quiet, options.verbosity);
-  if (options.program.empty()) allow_many_open_files();  // a recorded program would inherit that
+  if (options.program.empty()) allow_many_open_files();  // `record`'s child process would inherit the limit
   Session session(options, console);
   const int status = options.command->run(session);
   Console::flush();
@@ -40,7 +40,8 @@ int run_as_wheelfix(const Strings& arguments, Console& console) {
   return options ? run(*options, console) : 0;
 }
 
-/// auditwheel exits with 2 for a file that is absent or a tag that is out of reach, and with 1 for any other failure.
+/// auditwheel exits with 2 for a missing file or a tag that the wheel cannot comply with, and with 1 for other
+/// failures.
 int run_as_auditwheel(const Strings& arguments, Console& console) {
   if (!arguments.empty() && (arguments[0] == "-V" || arguments[0] == "--version")) {
     console.print(
@@ -49,7 +50,7 @@ int run_as_auditwheel(const Strings& arguments, Console& console) {
   }
   std::optional<Options> options = parse_arguments(arguments);
   if (!options) return 0;
-  if (options->inputs.empty()) throw usage_error("no wheel was named");
+  if (options->inputs.empty()) throw usage_error("no wheel was given");
   for (const std::string& path : options->inputs) {
     if (!is_file(path) && options->command->name != "lddtree")
       throw usage_error("cannot access {}. No such file", path);
@@ -66,7 +67,7 @@ int run_and_report(int (&program)(const Strings&, Console&), const Strings& argu
   } catch (const Error& error) {
     failure = error;
   } catch (const std::bad_alloc&) {
-    failure = failure.with_hint("fewer `--jobs` need less");
+    failure = failure.with_hint("pass a lower `--jobs` value to use less memory");
   } catch (const std::exception& error) {
     failure = input_error("{}", error.what());
   }

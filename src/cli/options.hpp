@@ -1,4 +1,4 @@
-// Everything that the command line and the configuration file say.
+// The options from the command line and the configuration file.
 #pragma once
 
 #include <optional>
@@ -16,7 +16,7 @@ struct Options {
   const Command* command = nullptr;
   Strings inputs;
 
-  // Every command's
+  // All commands
   unsigned jobs = 0;
   bool quiet = false;
   std::int64_t verbosity = 0;
@@ -27,19 +27,19 @@ struct Options {
 
   // edit and bundle
   plan::Edits edits;
-  plan::EditSteps scoped_edits;  ///< the configuration's, which come first
-  Strings prints;                ///< "needed", "rpath" and so on
+  plan::EditSteps scoped_edits;  ///< the configuration file's edits, which are applied before `edits`
+  Strings prints;                ///< the `--print-*` flags without their prefix, such as "needed"
   std::string output;
   std::string wheel_dir;
   std::optional<int> level;
   bool trust_record = false;
   std::string cache;
   std::string cache_size = "10GiB";
-  bundle::Options
-      bundle;  ///< the other commands share `exclude`, `preloaded`, `ignore`, `plat` and `disable_isa_check`
+  /// Other commands also use its `exclude`, `preloaded`, `ignore`, `plat` and `disable_isa_check`.
+  bundle::Options bundle;
   std::optional<std::string> ldpaths;
   bool allow_pure = false;
-  bool as_repair = false;  ///< `bundle` was called by auditwheel's word for it
+  bool as_repair = false;  ///< `bundle` was invoked as `repair`, auditwheel's name for it
 
   // record and slim
   Strings program;  ///< the command to record
@@ -63,12 +63,12 @@ struct Options {
   std::string why;
   bool dot = false;
 
-  /// With `-z`, every member is inflated and gets a fresh hash, so it has to be checked.
+  /// `-z` overrides `--trust-record`: every file is then decompressed and hashed again, so it must be verified.
   [[nodiscard]] bool trusts_record() const { return trust_record && !level; }
   [[nodiscard]] bool json() const { return format == "json"; }
 };
 
-/// Nothing if it has printed the help or the version. Throws on wrong usage.
+/// Returns nullopt after printing the help or the version. Throws on a usage error.
 std::optional<Options> parse_arguments(Strings arguments);
 
 }  // namespace wheelfix::cli

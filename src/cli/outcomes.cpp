@@ -23,13 +23,13 @@ Outputs::Outputs(const Strings& inputs, const Options& options) {
 void Outputs::claim(const std::string& output, const std::string& input) {
   const std::string path = destination_of(output);
   if (const auto other = read_.find(path); other != read_.end() && other->second != input) {
-    throw refusal_error("the result of `{}` would replace `{}`, which is an input too", input, other->second)
-        .with_hint("write to a directory that holds no input");
+    throw refusal_error("the output for `{}` would overwrite another input, `{}`", input, other->second)
+        .with_hint("pass `-w` with a directory that contains none of the inputs");
   }
   const std::string& first = claimed_.emplace(path, input).first->second;
   if (first != input)
-    throw refusal_error("the results of `{}` and `{}` would both be `{}`", first, input, output)
-        .with_hint("give each its own `-w`");
+    throw refusal_error("`{}` and `{}` would both be written to `{}`", first, input, output)
+        .with_hint("run the command once for each input, with a different `-w` directory");
 }
 
 std::string Outputs::prepare(const std::string& output, const std::string& input) {
@@ -65,7 +65,7 @@ Json to_json(const std::string& input, const Outcome& outcome, const Findings& f
   return result;
 }
 
-/// In a dry run these are the result. Otherwise they are for `-v`.
+/// Lists the decisions and changes: on standard output in a dry run, and otherwise only with `-v`.
 void list_changes(Session& session, const Outcome& outcome) {
   const bool are_result = session.options.dry_run && !session.options.json() && outcome.report.empty();
   const auto print_line = [&](const std::string& line) {
@@ -84,7 +84,8 @@ void list_changes(Session& session, const Outcome& outcome) {
   }
 }
 
-/// "2 files added, 1 moved". A moved file is in the plan twice: as removed, and as added under its new name.
+/// Returns a count such as "2 files added, 1 moved". The plan has a moved file twice: as removed, and as added under
+/// its new name.
 std::string count_changes(const std::vector<plan::Change>& changes) {
   using Action = plan::Change::Action;
   std::set<std::string> removed;
@@ -113,7 +114,12 @@ std::string summary_of(const std::string& input, const Outcome& outcome, bool dr
     return fmt::format("wrote {} ({}, was {}) in {:.1f} s: {}", outcome.output, format_size(*outcome.written),
                        format_size(outcome.size_before), seconds, changes);
   }
-  return dry_run ? fmt::format("would write {}: {}", outcome.output, changes) : input + " needs no change";
+  return dry_run ? fmt::format("would write {}: {}", outcome.output, changes)
+                 : fmt::format("{} needs no changes", input);
+}
+
+void print_report_lines(Console& console, const std::vector<ReportLine>& lines) {
+  for (const auto& [text, is_prose] : lines) is_prose ? console.print_wrapped({{text}}) : console.print(text);
 }
 
 void summarise_slimming(Console& console, const Outcome& outcome) {
@@ -122,8 +128,10 @@ void summarise_slimming(Console& console, const Outcome& outcome) {
     console.summary(fmt::format("  installed size: {}, was {}", format_size(outcome.installed),
                                 format_size(outcome.installed_before)));
   }
-  if (!outcome.dropped_archs.empty()) console.summary("  architectures dropped: " + join(outcome.dropped_archs, ", "));
-  if (outcome.debug_files != 0) console.summary("  split off: " + pluralize(outcome.debug_files, "debug file"));
+  if (!outcome.dropped_archs.empty())
+    console.summary("  GPU architectures removed: " + join(outcome.dropped_archs, ", "));
+  if (outcome.debug_files != 0)
+    console.summary(fmt::format("  debug information moved to {}", pluralize(outcome.debug_files, "separate file")));
 }
 
 }  // namespace
@@ -142,7 +150,8 @@ write::Settings write_settings(const Options& options) {
   const std::string epoch = environment("SOURCE_DATE_EPOCH");
   const std::optional<std::uint64_t> seconds = parse_number(epoch);
   if (!epoch.empty() && !seconds)
-    throw usage_error("SOURCE_DATE_EPOCH is `{}`, which is not a number of seconds", epoch);
+    throw usage_error("invalid SOURCE_DATE_EPOCH `{}`", epoch)
+        .with_hint("set the variable to a Unix timestamp in seconds, such as the output of `date +%s`");
   return {options.level, seconds ? std::optional(zip::Time::from_epoch(*seconds)) : std::nullopt};
 }
 
@@ -162,9 +171,7 @@ int rewrite_each(Session& session, const Strings& inputs, const std::function<Ou
     if (options.json()) results.push_back(to_json(input, outcome, session.findings));
     session.print_warnings(input);
     list_changes(session, outcome);
-    if (!options.json()) {
-      for (const std::string& line : outcome.report) session.console.print(line);
-    }
+    if (!options.json()) print_report_lines(session.console, outcome.report);
     if (!outcome.output.empty()) session.console.summary(summary_of(input, outcome, options.dry_run, took.count()));
     summarise_slimming(session.console, outcome);
     return 0;

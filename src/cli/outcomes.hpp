@@ -1,4 +1,4 @@
-// What `edit` and `bundle` tell of each input: warnings, the changes, a summary, and JSON.
+// Reports the outcome for each input of a command that writes files: warnings, changes, a summary and JSON.
 #pragma once
 
 #include <map>
@@ -10,25 +10,29 @@
 
 namespace wheelfix::cli {
 
-// No result of a run may replace one of its other inputs, or another of its results.
-
+/// Prevents an output from overwriting another input, or another output of the same run.
 class Outputs {
  public:
-  /// The files that the options name count as inputs too.
+  /// Files named by options, such as `--from` and `--with`, are also protected.
   Outputs(const Strings& inputs, const Options& options);
 
-  /// Without those that are another path to an earlier one.
+  /// Returns the inputs, without any that is a second path to the same file.
   [[nodiscard]] const Strings& inputs() const { return inputs_; }
-  /// Throws unless `input`'s result may go to `output`. It may be asked again for the same pair.
+  /// Reserves `output` for the result of `input`, and throws on a conflict. Repeating a call is allowed.
   void claim(const std::string& output, const std::string& input);
-  /// Claims it, makes its directory, and returns the path to write, which is behind any symbolic link.
+  /// Reserves `output`, creates its directory, and returns the path to write, with symbolic links resolved.
   std::string prepare(const std::string& output, const std::string& input);
 
  private:
   Strings inputs_;
-  // Both are by real path.
-  std::map<std::string, std::string> read_;     ///< the name that each input was given by
-  std::map<std::string, std::string> claimed_;  ///< the input whose result goes there
+  // Both maps are keyed by real path.
+  std::map<std::string, std::string> read_;     ///< each input's path as the user wrote it
+  std::map<std::string, std::string> claimed_;  ///< the input that each output is made from
+};
+
+struct ReportLine {
+  std::string text;
+  bool is_prose = false;  ///< prose is wrapped on a terminal, unlike paths and table rows
 };
 
 struct Outcome {
@@ -41,18 +45,18 @@ struct Outcome {
   std::optional<std::uint64_t> written{};  ///< the output's size
   std::uint64_t installed_before = 0;
   std::uint64_t installed = 0;
-  Json printed = Json::object();  ///< by `--print-*`
-  // What a command has to tell of its own: as lines, which a dry run prints in place of the changes, and as JSON keys.
-  Strings report{};
+  Json printed = Json::object();  ///< the values that `--print-*` requested
+  // Command-specific results, as text and as JSON keys. A dry run prints the text instead of the list of changes.
+  std::vector<ReportLine> report{};
   Json more = Json::object();
 
-  /// Takes in all that a plan tells. `size` is the input's.
+  /// Copies the changes, decisions and sizes from `plan`. `size` is the size of the input.
   void describe(const plan::Plan& plan, std::uint64_t size);
 };
 
-/// From `-z` and SOURCE_DATE_EPOCH.
+/// Returns the settings given by `-z` and SOURCE_DATE_EPOCH.
 write::Settings write_settings(const Options& options);
-/// The configuration's, and then the command line's.
+/// Returns the configuration file's edits, followed by those of the command line.
 plan::EditSteps edit_steps(const Options& options);
 
 /// Runs `rewrite` on each input and reports its outcome. Returns the exit code.

@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::string_view kVersion = "0.19.3";
 
-/// Each option, with the number of values that it takes.
+/// Returns each option with its number of values.
 const std::map<std::string, std::size_t>& known_options() {
   static const std::map<std::string, std::size_t> kOptions = [] {
     std::map<std::string, std::size_t> options{{"--replace-needed", 2}};
@@ -52,7 +52,7 @@ const std::map<std::string, std::size_t>& known_options() {
   return kOptions;
 }
 
-/// A command line. As with patchelf, whatever is no option is a file.
+/// A parsed patchelf command line. As in patchelf, any argument that is not a known option is a file name.
 class PatchelfArguments {
  public:
   explicit PatchelfArguments(const Strings& arguments) {
@@ -86,7 +86,7 @@ class PatchelfArguments {
   std::map<std::string, Strings> values_;
 };
 
-/// Unlike our own `--shrink-rpath`, this looks only at the file's direct needs.
+/// Returns the RPATH after `--shrink-rpath`. Unlike wheelfix's own flag, this considers only direct dependencies.
 std::string shrunk_rpath(const PatchelfArguments& args, const tree::Tree& bare) {
   resolve::SystemLibraries system_libraries{System{}};
   const plan::Shrinking shrinking{args.last("--allowed-rpath-prefixes"), false};
@@ -95,7 +95,7 @@ std::string shrunk_rpath(const PatchelfArguments& args, const tree::Tree& bare) 
               ":");
 }
 
-/// Of several, only one is done: the first of shrink, remove, set and add.
+/// Applies at most one RPATH edit. The order of precedence is shrink, remove, add, set.
 void change_path(const PatchelfArguments& args, const tree::Tree& bare, elf::Linkage& linkage) {
   if (!args.has_any({"--shrink-rpath", "--remove-rpath", "--set-rpath", "--add-rpath"})) return;
   const std::string old = linkage.search_path();
@@ -160,7 +160,7 @@ void edit(const PatchelfArguments& args, const std::string& path, Console& conso
   const tree::FilePtr& file = bare.files().front();
   const elf::ElfInfo& elf_info = *file->elf_info();
   const bool is_debug_file = elf::is_debug_file(file->content(), elf_info);
-  // A static PIE has a dynamic table, and no path in it to drop.
+  // A static PIE has a dynamic section without an RPATH, so removing its RPATH succeeds and does nothing.
   const bool drops_path_without_table =
       args.has_any({"--remove-rpath", "--shrink-rpath"}) && elf::read_image(*file->content().open()).dynamic.empty();
   if (!elf_info.dynamic && !is_debug_file &&

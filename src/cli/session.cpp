@@ -11,7 +11,8 @@
 namespace wheelfix::cli {
 namespace {
 
-/// Whether `result` may have been made from `built`. Bundling changes the platform, and may add a local version.
+/// Returns true if `result` may have been made from `built`. Bundling changes the platform tag, and may add a local
+/// version.
 bool may_come_from(const std::string& result, const wheel::FileName& built) {
   const std::optional<wheel::FileName> name = wheel::FileName::parse(base_name(result));
   const auto public_part = [](const std::string& version) { return version.substr(0, version.find('+')); };
@@ -19,7 +20,7 @@ bool may_come_from(const std::string& result, const wheel::FileName& built) {
          wheel::same_version(public_part(name->version), public_part(built.version));
 }
 
-/// The wheels in `dist/` that would go unseen if those of `directory` were taken.
+/// Returns the wheels in `dist/` that would be skipped if the `selected` wheels in `directory` were the inputs.
 Strings skipped_in_dist(const std::string& directory, const Strings& selected) {
   Strings built = directory == "dist" ? Strings{} : Sysroot().glob("dist", "*.whl");
   std::erase_if(built, [&](const std::string& path) {
@@ -40,7 +41,7 @@ namespace {
 
 System system_for(const Options& options) {
   if (!options.root.empty()) return system_under(options.root, options.ldpaths);
-  // A configuration's `ldpaths` is for finding what to bundle, and says nothing of how an environment loads.
+  // A configured `ldpaths` is for finding libraries to bundle. It does not describe how an environment loads.
   return this_system(options.command->name == "doctor" ? std::nullopt : options.ldpaths);
 }
 
@@ -57,7 +58,9 @@ Strings wheels_in(const Strings& paths) {
     for (const std::string& name : list_directory(path)) {
       if (name.ends_with(".whl")) wheels.push_back(join_path(path, name));
     }
-    if (wheels.size() == before) throw usage_error("`{}` holds no wheels", path);
+    if (wheels.size() == before)
+      throw usage_error("no wheels found in `{}`", path)
+          .with_hint("pass a wheel, or a directory that contains `.whl` files");
   }
   return wheels;
 }
@@ -82,13 +85,15 @@ Strings Session::inputs(const Strings& directories) const {
     Strings found = Sysroot().glob(directory, "*.whl");
     if (found.empty()) continue;
     if (const Strings others = skipped_in_dist(directory, found); !others.empty()) {
-      throw usage_error("no wheel was named, and taking {} would pass over {}", format_list(found), format_list(others))
-          .with_hint(fmt::format("name the wheels: `dist/*.whl` or `{}`", patterns.back()));
+      throw usage_error("no wheel was given, and wheels were found in more than one directory")
+          .with_note(fmt::format("using {} would skip {}", format_list(found), format_list(others)))
+          .with_hint(fmt::format("pass the wheels explicitly, as `dist/*.whl` or `{}`", patterns.back()));
     }
-    console.summary(fmt::format("taking {}", format_list(found)));
+    console.summary(fmt::format("using {}", format_list(found)));
     return found;
   }
-  throw usage_error("no wheel was named, and there is none in {}", format_list(patterns));
+  throw usage_error("no wheel was given, and none matches {}", format_list(patterns))
+      .with_hint("pass the path of a wheel");
 }
 
 int Session::for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
@@ -103,7 +108,7 @@ int Session::for_each(const Strings& paths, const std::function<int(const std::s
       print_warnings(path);
       const bool names_input =
           has(error.what(), "`" + path + "`") || std::string_view(error.what()).starts_with(path + ": ");
-      // A refusal by the safety check is about a file inside the input.
+      // An error from the safety check already names a file inside the input, which is enough if there is one input.
       const bool is_clear = names_input || (!error.findings().empty() && paths.size() == 1);
       const Error shown = is_clear ? error : error.in(path);
       console.error(error.findings().empty() ? shown : shown.with_note("nothing was written"));
@@ -148,7 +153,8 @@ plan::Context Session::context() {
 void Session::acquire_lock(const std::string& path, Transaction& transaction) {
   if (options.dry_run) return;
   const std::string held = write::lock_for(path);
-  transaction.lock(held, [&] { console.summary(fmt::format("waiting for another run, which is changing {}", held)); });
+  transaction.lock(
+      held, [&] { console.summary(fmt::format("waiting for another wheelfix process to finish changing {}", held)); });
 }
 
 }  // namespace wheelfix::cli

@@ -1,4 +1,4 @@
-// What a run of any command has at hand.
+// The state that every command uses: options, console, catalogue, cache and worker threads.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,7 @@
 
 namespace wheelfix::cli {
 
-/// The paths, with each directory replaced by the wheels in it. Throws if one has none.
+/// Returns `paths` with each directory replaced by the wheels in it. Throws if a directory has no wheels.
 Strings wheels_in(const Strings& paths);
 
 class Session {
@@ -20,19 +20,19 @@ class Session {
   Session(const Options& given, Console& terminal);
   ~Session();
 
-  /// The inputs, or with none, the wheels of the first of these directories that has any.
+  /// Returns the inputs. If none were given, returns the wheels in the first of `directories` that has any.
   [[nodiscard]] Strings inputs(const Strings& directories) const;
-  /// Runs `task` on each input, going on after a failure, and returns the highest exit code.
+  /// Runs `task` on each input, continuing after a failure, and returns the highest exit code.
   int for_each(const Strings& paths, const std::function<int(const std::string&)>& task,
                const std::function<void(const std::string&, const Error&)>& failed = {});
   /// Prints and clears `findings`. They are headed by the input's name if there are several inputs.
   void print_warnings(const std::string& input);
-  /// Throws if something that `--with` names cannot be opened.
+  /// Opens the packages given with `--with`, and throws if one cannot be opened.
   const tree::OtherPackages& open_other_packages();
-  /// What `--with` names. Of a directory, only what could be installed beside this wheel.
+  /// Returns the `--with` packages. From a directory, selects only those that could be installed with `wheel`.
   std::vector<tree::Tree> other_packages_for(const tree::Tree& wheel);
   plan::Context context();
-  /// Waits until no other run is changing `path`, and has the transaction hold it. A dry run holds nothing.
+  /// Waits until no other run is changing `path`, then locks it for `transaction`. A dry run does not lock.
   void acquire_lock(const std::string& path, Transaction& transaction);
 
   const Options& options;
@@ -41,10 +41,10 @@ class Session {
   resolve::SystemLibraries system_libraries;
   Findings findings;
   zip::Cache cache;
-  Workers workers;  ///< after all that its tasks use
+  Workers workers;  ///< declared after the members that its tasks use, so that it is destroyed first
 
  private:
-  /// A wheel that an option names is opened once, however many inputs need it.
+  /// Opens a wheel named by an option, and caches it for later inputs.
   tree::Tree open_wheel(const std::string& path);
 
   bool has_several_inputs_ = false;

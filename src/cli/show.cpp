@@ -1,4 +1,4 @@
-// `show`: a wheel on one screen, or all that is known of it as JSON.
+// The `show` command: prints a one-screen summary of a wheel, directory or ELF file, or the full details as JSON.
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/inspect.hpp"
@@ -12,9 +12,28 @@
 namespace wheelfix::cli {
 namespace {
 
-// The parts of `show` that tell where the bytes go.
+constexpr std::size_t kTableWidth = 100;
 
-/// A bar for a share of the total.
+/// Prints `label` and then the first `most` of `items`. A list that is wider than the table continues on further lines,
+/// aligned with its first item.
+void print_list(Console& console, Span label, Strings items, std::size_t most, Colour colour = Colour::none) {
+  if (items.size() > most) {
+    const std::size_t omitted = items.size() - most;
+    items.resize(most);
+    items.push_back(fmt::format("and {} more", omitted));
+  }
+  const std::size_t indent = label.text.size();
+  std::string text;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const std::string item = i + 1 < items.size() ? items[i] + "," : items[i];
+    if (!text.empty() && indent + text.size() + 1 + item.size() > kTableWidth)
+      console.print({std::exchange(label, Span{std::string(indent, ' ')}), {std::exchange(text, ""), colour}});
+    text += text.empty() ? item : " " + item;
+  }
+  if (!text.empty()) console.print({label, {text, colour}});
+}
+
+/// Prints a table row with a bar that shows `size` as a share of `total`.
 void print_share(Console& console, std::uint64_t size, std::uint64_t total, const std::string& name) {
   const double share = static_cast<double>(size) / static_cast<double>(std::max<std::uint64_t>(total, 1));
   console.print({{"  " + bar(share, 20), Colour::cyan},
@@ -36,18 +55,17 @@ void print_shares(Console& console, const std::string& title, const size::Sizes&
 
 void print_duplicates(Console& console, const std::vector<size::Duplicate>& duplicates) {
   constexpr std::size_t kMostDuplicates = 8;
-  if (!duplicates.empty()) console.print({{"duplicate libraries", Colour::bold}});
+  if (!duplicates.empty()) console.print({{"duplicate libraries", Colour::bold}, {" (size of the extra copies)"}});
   for (std::size_t i = 0; i < std::min(duplicates.size(), kMostDuplicates); ++i) {
     const size::Duplicate& duplicate = duplicates[i];
-    console.print(fmt::format("  {:>10}  {}{}", format_size(duplicate.wasted),
-                              replace_all(format_list(duplicate.files, 3), "`", ""),
-                              duplicate.identical ? "" : " (other builds)"));
+    const std::string_view kind = duplicate.identical ? "identical" : "differing";
+    print_list(console, {fmt::format("  {:>10}  {}  ", format_size(duplicate.wasted), kind)}, duplicate.files, 3);
   }
   if (duplicates.size() > kMostDuplicates)
     console.print(fmt::format("  and {} more", duplicates.size() - kMostDuplicates));
 }
 
-/// Only an image is asked: on this machine, other programs may use the toolkit.
+/// Finds unused CUDA toolkits, but only under `--root`. On the running system, other software may use them.
 std::vector<size::UnusedToolkit> unused_toolkits(Session& session, const tree::Tree& tree) {
   if (session.system_libraries.machine().root.is_ours()) return {};
   const resolve::Installation installation(tree);
@@ -66,7 +84,8 @@ Json installed_sizes(const size::Sizes& sizes) {
 }
 
 void print_savings(Console& console, const std::vector<size::Saving>& savings) {
-  if (!savings.empty()) console.print({{"would save", Colour::bold}, {" about, each alone"}});
+  if (!savings.empty())
+    console.print_wrapped({{"possible savings", Colour::bold}, {" (estimated for each option on its own)"}});
   for (const size::Saving& saving : savings)
     console.print(fmt::format("  {:<21}{}", saving.option, replace_all(size::describe(saving), "`", "")));
 }
@@ -86,10 +105,10 @@ Json savings_json(const std::vector<size::Saving>& savings) {
 void print_stubs(Console& console, const tree::Tree& tree) {
   Strings names = size::stubs_in(tree);
   std::ranges::transform(names, names.begin(), base_name);
-  if (!names.empty()) console.print({{"stubs      ", Colour::bold}, {join(names, ", "), Colour::yellow}});
+  print_list(console, {"stubs      ", Colour::bold}, names, names.size(), Colour::yellow);
 }
 
-/// All of `show` for a directory or a bare file.
+/// Prints the output of `show` for a directory or a single ELF file.
 void show_sizes(Session& session, const tree::Tree& whole) {
   Console& console = session.console;
   const tree::Tree tree = size::without_second_links(whole, session.system_libraries.machine().root);
@@ -121,13 +140,15 @@ void show_sizes(Session& session, const tree::Tree& whole) {
   }
   console.print({{tree.path(), Colour::bold},
                  {fmt::format(": {} in {}", format_size(tree.size()), pluralize(tree.files().size(), "file"))}});
-  if (!driver.empty()) console.print({{"driver     ", Colour::bold}, {driver + " or later", Colour::green}});
-  print_shares(console, "distributions", distributions, tree.size());
-  print_shares(console, "device code", archs, tree.size());
+  if (!driver.empty())
+    console.print({{"driver     ", Colour::bold}, {fmt::format("NVIDIA {} or later", driver), Colour::green}});
+  print_shares(console, "packages", distributions, tree.size());
+  print_shares(console, "GPU code", archs, tree.size());
   print_stubs(console, whole);
   print_duplicates(console, duplicates);
   if (!toolkits.empty())
-    console.print({{"a second CUDA", Colour::bold}, {", from which no module here loads anything"}});
+    console.print_wrapped(
+        {{"unused system CUDA libraries", Colour::bold}, {" (no extension module in this directory loads them)"}});
   for (const auto& [directory, size] : toolkits)
     console.print(fmt::format("  {:>10}  {}", format_size(size), directory));
   print_savings(console, savings);
@@ -138,15 +159,15 @@ using Devices = std::vector<resolve::DeviceFile>;
 
 constexpr std::size_t kMostRows = 8;
 
-/// A tag in other words: "glibc 2.17".
+/// Returns the C library version that a platform tag requires, such as "glibc 2.17", or "" if it names none.
 std::string libc_of_tag(const std::string& text) {
   const std::optional<policy::Tag> tag = policy::Tag::parse(text);
   if (!tag || !tag->libc) return "";
-  if (tag->libc == policy::Libc::android) return fmt::format("Android's API level {}", tag->major);
+  if (tag->libc == policy::Libc::android) return fmt::format("Android API level {}", tag->major);
   return fmt::format("{} {}.{}", policy::name_of(*tag->libc), tag->major, tag->minor);
 }
 
-/// Leaves aside the libraries that the wheel lacks, which its requirements may bring.
+/// Returns true if the wheel complies with `tag`. Ignores missing libraries, which its requirements may provide.
 bool complies_with(const std::string& tag, const WheelAnalysis& analysis, bool check_isa) {
   if (analysis.is_for_another_platform()) return false;
   if (tag == "linux_" + analysis.graph.platform().arch) return true;
@@ -155,8 +176,9 @@ bool complies_with(const std::string& tag, const WheelAnalysis& analysis, bool c
          resolve::find_policy_violations(analysis.graph, *claim, check_isa).empty();
 }
 
-/// Scripts search this text for auditwheel's sentence, or just for the tag that they want. So it never names a tag that
-/// the wheel misses, not even in the file's name.
+/// Prints the tag that the wheel is consistent with. Scripts search this output for auditwheel's sentence, or only for
+/// the tag that they want. So it never contains a tag that the wheel does not comply with, even as part of the file
+/// name.
 void print_tag(Console& console, const WheelAnalysis& analysis, bool check_isa) {
   const wheel::Package& package = analysis.package();
   const bool complies = std::ranges::all_of(
@@ -167,16 +189,21 @@ void print_tag(Console& console, const WheelAnalysis& analysis, bool check_isa) 
                  {" is consistent with the following platform tag: "},
                  {"\"" + analysis.tag() + "\"", Colour::green},
                  {"."}});
-  if (!complies) console.print({{"  it claims a tag that it misses; `wheelfix check` says why", Colour::yellow}});
+  if (!complies) {
+    console.print_wrapped(
+        {{"  The wheel does not comply with one of its own tags. Run `wheelfix check` to see why.", Colour::yellow}});
+  }
   if (!missing.empty()) {
-    const std::string libc = libc_of_tag(analysis.symbol_tag());
-    console.print(fmt::format("  a clean machine lacks {}{}", format_list(missing),
-                              libc.empty() ? "" : "; once bundled it could run on " + libc));
+    console.print_wrapped(
+        {{fmt::format("  These required libraries are not in the wheel: {}.", format_list(missing))}});
+    if (const std::string libc = libc_of_tag(analysis.symbol_tag()); !libc.empty())
+      console.print_wrapped({{fmt::format("  After `wheelfix bundle`, the wheel could run on {} or later.", libc)}});
   }
   if (const auto& violations = analysis.verdict.violations; !violations.empty()) {
-    console.print(fmt::format(
-        "  not for {}, since {}{}", libc_of_tag(analysis.verdict.next), violations[0].text(),
-        violations.size() > 1 ? fmt::format(", and {}", pluralize(violations.size() - 1, "more reason")) : ""));
+    const std::string more =
+        violations.size() > 1 ? fmt::format(" (and {})", pluralize(violations.size() - 1, "more reason")) : "";
+    console.print_wrapped({{fmt::format("  The wheel is incompatible with {}: {}{}.",
+                                        libc_of_tag(analysis.verdict.next), violations[0].text(), more)}});
   }
 }
 
@@ -194,21 +221,22 @@ void print_libraries(Console& console, const WheelAnalysis& analysis) {
   for (const auto& [kind, names] : classes) {
     const std::string label = std::string(name_of(kind)) +
                               (kind == DependencyKind::vendor || kind == DependencyKind::other ? ", not bundled" : "");
-    console.print({{fmt::format("  {:<21}", label), kind >= DependencyKind::vendor ? Colour::yellow : Colour::none},
-                   {replace_all(format_list(names, kMostRows), "`", "")}});
+    print_list(console,
+               {fmt::format("  {:<21}", label), kind >= DependencyKind::vendor ? Colour::yellow : Colour::none}, names,
+               kMostRows);
   }
 }
 
 void print_devices(Console& console, const Devices& devices) {
-  if (!devices.empty()) console.print({{"device code", Colour::bold}});
+  if (!devices.empty()) console.print({{"GPU code", Colour::bold}});
   for (const auto& [name, code, toolkit] : devices) {
     if (gpu::is_loose_device_file(name) && devices.size() > kMostRows) continue;
-    console.print("  " + name + (code.unrecognised ? " (some in an unknown layout)" : ""));
+    console.print("  " + name + (code.unrecognised ? " (some GPU code is in an unrecognised format)" : ""));
     for (const bool relocatable : {false, true}) {
       Strings parts;
       for (const auto& [arch, bytes] : code.bytes_by_arch(relocatable))
         parts.push_back(arch.name() + " " + format_size(bytes));
-      if (!parts.empty()) console.print(fmt::format("    {}{}", relocatable ? "relocatable: " : "", join(parts, ", ")));
+      print_list(console, {relocatable ? "    relocatable: " : "    "}, parts, parts.size());
     }
   }
 }
@@ -220,25 +248,25 @@ gpu::DriverNeed oldest_driver(const WheelAnalysis& analysis, const Devices& devi
 
 void print_gpu_requirements(Console& console, const WheelAnalysis& analysis, const Devices& devices) {
   if (const gpu::DriverNeed need = oldest_driver(analysis, devices); !need.version.empty())
-    console.print(
-        {{"driver     ", Colour::bold}, {need.version + " or later", Colour::green}, {" (" + need.why + ")"}});
+    console.print_wrapped({{"driver     ", Colour::bold},
+                           {fmt::format("NVIDIA {} or later", need.version), Colour::green},
+                           {" (" + need.why + ")"}});
   Strings opened;
   for (const auto& [library, files] : resolve::find_dlopens(analysis.installation, analysis.external.catalogue))
     opened.push_back(library);
-  if (!opened.empty())
-    console.print({{"may dlopen ", Colour::bold}, {replace_all(format_list(opened, kMostRows), "`", "")}});
+  print_list(console, {"may dlopen ", Colour::bold}, opened, kMostRows);
 }
 
 void print_sizes(Console& console, const tree::PackedTree& wheel) {
   const std::uint64_t total = wheel.packing.size;
   console.print({{"size       ", Colour::bold},
-                 {fmt::format("{} in {}", format_size(total), pluralize(wheel.tree.files().size(), "member"))}});
+                 {fmt::format("{} in {}", format_size(total), pluralize(wheel.tree.files().size(), "file"))}});
   std::uint64_t rest = total;
   for (const tree::FilePtr& member : wheel.tree.largest(kMostRows)) {
     print_share(console, member->listing().packed_size, total, member->name());
     rest -= member->listing().packed_size;
   }
-  print_share(console, rest, total, "the rest");
+  print_share(console, rest, total, "other files and zip headers");
 }
 
 Json device_json(const gpu::DeviceCode& code, bool relocatable) {
@@ -326,7 +354,9 @@ int show(Session& session, const std::string& path) {
   const Options& options = session.options;
   Console& console = session.console;
   if (const std::optional<tree::Tree> on_disk = read_unless_wheel(session, path)) {
-    if (options.auditwheel_json) throw usage_error("`--json` is for wheels").with_hint("pass `--format json`");
+    if (options.auditwheel_json)
+      throw usage_error("`--json` supports only wheels")
+          .with_hint("for a directory or an ELF file, pass `--format json` instead");
     show_sizes(session, *on_disk);
     return 0;
   }

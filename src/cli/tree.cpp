@@ -1,4 +1,4 @@
-// `tree`: each root's dependencies with the reason for each, as text, DOT or JSON.
+// The `tree` command: prints each top-level binary's dependencies and how they resolve, as text, DOT or JSON.
 #include <set>
 
 #include "cli/commands.hpp"
@@ -20,15 +20,15 @@ std::string label_of(const Load& load, const Edge& edge) {
 std::string reason_of(const Edge& edge) {
   const resolve::Resolution& resolution = edge.dependency->resolution;
   if (!edge.is_missing()) return fmt::format("{}: {}", name_of(resolution.kind), edge.reason->text());
-  return fmt::format("missing: {}",
-                     resolution.tried.empty() ? "no search path" : "tried " + join(resolution.tried, ", "));
+  return resolution.tried.empty() ? "not found: no RPATH or RUNPATH entry to search"
+                                  : fmt::format("not found; tried {}", join(resolution.tried, ", "));
 }
 
 bool matches_library(const std::string& name, const std::string& glob) {
   return matches(glob, name) || gpu::unhashed(name).starts_with(glob);
 }
 
-/// What refers to the files that `--why` names, in other ways than the chains show.
+/// Returns the references to the files that `--why` matches, except for DT_NEEDED entries, which the tree shows.
 std::vector<resolve::FileReference> other_references(Session& session, const resolve::Installation& installation) {
   const std::string& glob = session.options.why;
   std::vector<resolve::InstalledFile> files;
@@ -57,14 +57,15 @@ void print_references(Console& console, const std::vector<resolve::FileReference
     const std::size_t shown = all ? of_file.size() : std::min(of_file.size(), kMostShown);
     console.print({{first->file, Colour::bold}});
     for (const resolve::FileReference& reference : of_file.first(shown))
-      console.print({{"  which " + reference.text()}, {reference.is_certain ? " [sure]" : " [unsure]", Colour::dim}});
+      console.print_wrapped({{"  which " + reference.text()},
+                             {reference.is_certain ? " [required]" : " [possibly required]", Colour::dim}});
     if (shown < of_file.size())
-      console.print({{fmt::format("  and {} more; `-v` lists them", of_file.size() - shown), Colour::dim}});
+      console.print({{fmt::format("  and {} more; pass `-v` to list them", of_file.size() - shown), Colour::dim}});
     first = last;
   }
 }
 
-/// Keeps only the edges that lie on a chain to a library of this name.
+/// Keeps only the edges on a dependency chain that ends at a library matching `glob`.
 void keep_chains_to(Load& load, const std::string& glob) {
   std::vector<bool> on_chain(load.nodes.size());
   const auto wanted = [&](const Edge& edge) {
@@ -78,7 +79,7 @@ void keep_chains_to(Load& load, const std::string& glob) {
   std::erase_if(load.edges, [&](const Edge& edge) { return !wanted(edge); });
 }
 
-/// A library's dependencies stand under the edge that first loaded it.
+/// Prints the subtree of `node`. A library's dependencies are printed only under the edge that first loaded it.
 void print_branches(Console& console, const Load& load, resolve::NodeIndex node, const std::string& indent,
                     std::set<resolve::NodeIndex>& shown) {
   std::vector<const Edge*> edges;
@@ -153,9 +154,12 @@ int print_tree(Session& session, const std::string& path) {
     std::erase_if(loads, [](const Load& load) { return load.edges.empty(); });
     if (!options.dot)
       references = other_references(session, on_disk ? resolve::Installation(*on_disk) : analysis.value().installation);
-    if (loads.empty() && references.empty()) throw refusal_error("nothing needs `{}`", options.why);
+    if (loads.empty() && references.empty())
+      throw refusal_error("nothing depends on `{}`", options.why)
+          .with_hint("run `wheelfix tree` without `--why` to list all dependencies");
   } else if (loads.empty()) {
-    throw refusal_error("it has no dynamically linked ELF files for its platform");
+    throw refusal_error("no dynamically linked ELF files found in `{}`", path)
+        .with_note("static executables and files for other platforms are not shown");
   }
   if (options.dot) {
     session.console.print_raw(without_commands(to_dot(loads), "&#35;"));

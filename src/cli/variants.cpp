@@ -1,4 +1,4 @@
-// `variants`: read a wheel once, and write its variants, the plain wheel and the index's file in one transaction.
+// The `variants` command: writes a wheel's variants, the non-variant wheel and the index file in one transaction.
 #include "wheelfix/variants/variants.hpp"
 
 #include "cli/commands.hpp"
@@ -32,7 +32,8 @@ class VariantWriter {
     const std::string index_path = join_path(directory_, wheel::variants_file_name(name));
     const plan::Context context = session_.context();
     const tree::Tree wheel = variants::with_device_files_loaded(input.tree, context);
-    // A refusal leaves no directory behind, and the labels are chosen once no other run can add any.
+    // Design the variants before creating the directory, so that a failure leaves nothing behind. Choose their labels
+    // after taking the lock, so that no other run can add a label in between.
     std::vector<variants::VariantSpec> specs = variants::design_variants(wheel, variant_options_, context);
     Transaction transaction;
     if (!options_.dry_run) make_directories(directory_);
@@ -50,12 +51,12 @@ class VariantWriter {
     for (const variants::VariantSpec& spec : specs) write_variant(wheel, spec, context, outcome, transaction);
     const std::string non_variant = join_path(directory_, name.spelled());
     outcome.more.update({{"output", non_variant}, {"written", !options_.dry_run}});
-    outcome.report.insert(outcome.report.end(), {non_variant, index_path});
+    outcome.report.insert(outcome.report.end(), {ReportLine{non_variant}, ReportLine{index_path}});
     outputs_.claim(non_variant, path);
     if (options_.dry_run) return outcome;
     if (destination_of(non_variant) != destination_of(path))
       write::write_copy(content_of(file), destination_of(non_variant), transaction, mode_for_copy(content_of(file)));
-    // It comes last, so that it never lists a variant that is not there.
+    // Write the index last, so that it never lists a variant that does not exist.
     write::write_copy(content_of(index), destination_of(index_path), transaction);
     transaction.commit();
     return outcome;
@@ -75,16 +76,18 @@ class VariantWriter {
                {"claims", spec.variant.claims()},
                {"size", nullptr},
                {"installed_size", plan.result().size()}};
-    std::string sizes = format_size(plan.result().size()) + " installed, from " + format_size(wheel.size());
+    std::string sizes =
+        fmt::format("installed size {} (was {})", format_size(plan.result().size()), format_size(wheel.size()));
     if (!options_.dry_run) {
       const write::Written written =
           write::write_wheel(plan, destination_of(output), settings_, session_.cache, session_.workers, transaction);
       for (const Finding& finding : written.findings) add_once(session_.findings, finding);
       entry["size"] = written.size;
-      sizes = fmt::format("{}, from {}; {}", format_size(written.size), format_size(outcome.size_before), sizes);
+      sizes =
+          fmt::format("wheel size {} (was {}), {}", format_size(written.size), format_size(outcome.size_before), sizes);
     }
-    session_.console.summary(fmt::format("{}: {}", name.variant, sizes));
-    outcome.report.push_back(output);
+    session_.console.summary(fmt::format("variant {}: {}", name.variant, sizes));
+    outcome.report.push_back({output});
     outcome.more["variants"].push_back(std::move(entry));
   }
 

@@ -2,7 +2,7 @@
 
 namespace wheelfix::size {
 
-/// Repair tools put libraries in a directory of their own or under a hashed name, and vendors' are known by name.
+// Repair tools put libraries in a `.libs` directory or add a hash to their names. Vendor libraries are known by name.
 bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue) {
   const std::string name = base_name(file.name());
   return file.elf_info() &&

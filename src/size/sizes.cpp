@@ -23,7 +23,7 @@ Size pruned_by(const gpu::Arch& gpu, const tree::File& file, const gpu::DeviceCo
     const std::vector<bool> kept = gpu::images_to_keep(container, wanted);
     for (std::size_t i = 0; i < kept.size() && container.prunable; ++i) {
       if (kept[i]) continue;
-      // HIP's images turn to zeros, and take their room on disk as before.
+      // Removed HIP images are overwritten with zeros, so the installed size does not change.
       const Size size = size_of(file, container.images[i].range);
       saved += {container.hip ? 0 : size.installed, size.packed};
     }
@@ -31,7 +31,8 @@ Size pruned_by(const gpu::Arch& gpu, const tree::File& file, const gpu::DeviceCo
   return saved;
 }
 
-/// Compressing a sample would take seconds, so this goes by what published libraries come to.
+/// Estimates what `--recompress` saves, from ratios seen in published libraries. Compressing a sample would take
+/// seconds.
 Size recompressed(const tree::File& file, const gpu::DeviceCode& code) {
   constexpr std::uint64_t kPercentOfDeflated = 60;
   constexpr std::uint64_t kPercentOfLz4 = 42;
@@ -50,7 +51,7 @@ Size recompressed(const tree::File& file, const gpu::DeviceCode& code) {
   return saved;
 }
 
-/// The GPUs that there is machine code for.
+/// Returns the GPU architectures that have compiled code (cubins or AMD code objects), as opposed to only PTX.
 std::set<gpu::Arch> gpus_of(const std::vector<resolve::DeviceFile>& devices) {
   std::set<gpu::Arch> gpus;
   for (const resolve::DeviceFile& file : devices) {
@@ -63,7 +64,7 @@ std::set<gpu::Arch> gpus_of(const std::vector<resolve::DeviceFile>& devices) {
   return gpus;
 }
 
-/// By group of the catalogue, the libraries that other wheels could supply.
+/// Returns the size of the libraries that other wheels could provide, by catalogue group.
 Sizes linkable_sizes(const tree::Tree& tree, const gpu::Catalogue& catalogue) {
   Sizes groups;
   for (const tree::FilePtr& file : tree.elf_files()) {
@@ -149,7 +150,7 @@ std::vector<Duplicate> find_duplicates(const tree::Tree& tree) {
   for (const tree::FilePtr& file : tree.elf_files()) {
     const std::string name = gpu::unhashed(file->elf_info()->linkage.soname.value_or(base_name(file->name())));
     if (!name.starts_with("lib")) continue;
-    // A repair tool's SONAME has the full version, where the original has only the major one.
+    // Compare only the major version: a repair tool's SONAME has the full version, and the original does not.
     const LibraryName parts(name);
     by_name[parts.stem + " " + parts.major()].push_back(file);
   }

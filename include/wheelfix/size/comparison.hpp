@@ -1,4 +1,4 @@
-// What changed from one wheel to the next. Each is summed up alone, and the sums are subtracted.
+// Compares the sizes of two wheels. Each wheel is summarised separately, and the summaries are subtracted.
 #pragma once
 
 #include "wheelfix/size/sizes.hpp"
@@ -6,10 +6,10 @@
 
 namespace wheelfix::size {
 
-/// A path without what changes from one build to the next: versions, hashes and Python's suffixes.
+/// Returns `path` without the parts that change between builds: versions, hashes and Python ABI suffixes.
 std::string lasting_name(const std::string& path);
 
-/// Whether a repair tool brought the library into its wheel.
+/// Returns true if the file looks like a library that a repair tool copied into the wheel.
 bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue);
 
 struct WheelSummary {
@@ -18,7 +18,7 @@ struct WheelSummary {
 
   std::string path;
   Size total;
-  Sizes members;  ///< these three are by lasting name
+  Sizes members;  ///< `members`, `bundled` and `debug` are keyed by `lasting_name`
   Sizes bundled;
   Sizes debug;
   Sizes archs;
@@ -35,9 +35,9 @@ struct SizeChange {
   [[nodiscard]] std::int64_t growth(std::uint64_t Size::* measure = &Size::packed) const;
 };
 
-/// What is new, gone or of another size, with the largest change first.
+/// Returns the entries that were added, removed or resized, with the largest change first.
 std::vector<SizeChange> compare(const Sizes& before, const Sizes& after);
-/// Those of `items` that `others` lacks.
+/// Returns the `items` that are not in `others`.
 Strings missing_from(const Strings& others, Strings items);
 
 }  // namespace wheelfix::size
