@@ -182,7 +182,7 @@ std::string signed_size(std::int64_t bytes) { return (bytes < 0 ? "-" : "") + fo
 /// Explains a step's name in the table of savings. The steps that are named after a flag need no explanation.
 std::string_view describe_step(const std::string& step) {
   if (step == "uncalled") return "libraries never called in the profile, replaced with stubs";
-  if (step == "unused") return "libraries that nothing loads, removed";
+  if (step == "unused") return "files known to be unused, removed";
   if (step == "device-code") return "GPU code removed or recompressed";
   return step == "strip" ? "symbol tables and debug information removed" : "";
 }
