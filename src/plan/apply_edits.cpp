@@ -23,7 +23,7 @@ bool matches_removal(const std::string& glob, const std::string& name, const Str
          });
 }
 
-/// PyPI refuses a wheel that declares a licence file and lacks it.
+/// Removes the `License-File` lines of removed files. PyPI rejects a wheel if a declared license file is missing.
 void undeclare_licences(const tree::Tree& tree, Revision& revision) {
   const wheel::Package& package = tree.package();
   wheel::Headers metadata = package.metadata;
@@ -32,8 +32,9 @@ void undeclare_licences(const tree::Tree& tree, Revision& revision) {
   };
   if (metadata.remove("License-File", is_removed) == 0) return;
   revision.put_text(tree, package.member("METADATA"), metadata.text());
-  revision.findings.push_back(
-      warning(Rule::licence, "`--remove-file` takes a licence text, so METADATA no longer declares it"));
+  revision.findings.push_back(warning(
+      Rule::licence, "`--remove-file` removes a license file, so its `License-File` line was removed from METADATA",
+      "check that the wheel may be distributed without that file"));
 }
 
 }  // namespace
@@ -43,7 +44,7 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
   if (step.remove_files.empty()) return revision;
   Strings selected;
   for (const tree::FilePtr& file : tree.files()) {
-    // conda names a record after its package, so a glob for the package's libraries would match it.
+    // conda names its metadata file after the package, so a glob for the package's libraries would match it too.
     const bool is_record = tree.is_on_disk() && tree::is_installers_record(tree.location_of(file->name()));
     if (step.selects(file->name()) && !is_record) selected.push_back(file->name());
   }
@@ -65,8 +66,10 @@ Revision remove_files(const tree::Tree& tree, const Edits& step) {
   }
   for (const std::string& name : selected) {
     if (std::ranges::none_of(step.remove_files, [&](const std::string& glob) { return removes(glob, name); })) continue;
-    if (required.contains(name))
-      throw refusal_error("`--remove-file` matches `{}`, which installers cannot do without", name);
+    if (required.contains(name)) {
+      throw refusal_error("cannot remove `{}`: installers require this file", name)
+          .with_hint("change the `--remove-file` pattern so that it does not match the file");
+    }
     revision.dropped.push_back(name);
   }
   if (tree.is_wheel()) undeclare_licences(tree, revision);
@@ -90,7 +93,7 @@ UnwantedData data_for_other_gpus(const std::vector<tree::FilePtr>& files, const 
       if (file->name().starts_with(directory) && step.selects(file->name()))
         paths.push_back(file->name().substr(directory.size()));
     }
-    // With nothing for the named GPUs, the directory is left as it is, as a library would be.
+    // A directory with no data for the requested GPUs is left unchanged, as a library with no code for them is.
     const gpu::Archs here = gpu::served_by_data(paths, step.keep_arch.gpus);
     if (here.empty()) continue;
     extend(unwanted.served, here);
@@ -103,7 +106,7 @@ UnwantedData data_for_other_gpus(const std::vector<tree::FilePtr>& files, const 
 
 namespace {
 
-/// Raises Metadata-Version to the first that has a field, since PyPI refuses a field that is newer.
+/// Raises Metadata-Version to at least `first`. PyPI rejects a field that is newer than the declared version.
 void require_metadata_version(wheel::Headers& metadata, const std::string& first) {
   if (wheel::Version::parse(metadata.get("Metadata-Version")) < wheel::Version::parse(first))
     metadata.set("Metadata-Version", {first});
@@ -114,11 +117,12 @@ void require_metadata_version(wheel::Headers& metadata, const std::string& first
 void add_requirement(wheel::Headers& metadata, const std::string& text, Findings& findings) {
   const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
   if (!requirement || printable(text) != text) {
-    throw usage_error("`{}` is not a requirement that installers accept", text)
-        .with_hint("write it as `name[extra]>=1.0,<2; sys_platform == 'linux'`");
+    throw usage_error("invalid requirement `{}`", text)
+        .with_hint("use the form `name[extra]>=1.0,<2; sys_platform == 'linux'`");
   }
   if (!requirement->url.empty())
-    findings.push_back(warning(Rule::metadata, fmt::format("PyPI refuses a requirement with a URL: `{}`", text)));
+    findings.push_back(warning(Rule::metadata, fmt::format("PyPI rejects requirements that have a URL: `{}`", text),
+                               "to publish on PyPI, use a version specifier instead"));
   if (!contains(metadata.all("Requires-Dist"), trim(text))) metadata.add("Requires-Dist", trim(text));
   require_metadata_version(metadata, "1.2");
 
@@ -126,7 +130,10 @@ void add_requirement(wheel::Headers& metadata, const std::string& text, Findings
   Strings declared;
   for (const std::string& extra : metadata.all("Provides-Extra")) declared.push_back(wheel::normalise(extra));
   for (const std::string& extra : requirement->for_extras()) {
-    if (!wheel::is_valid_name(extra)) throw usage_error("`{}` cannot be the name of an extra", extra);
+    if (!wheel::is_valid_name(extra)) {
+      throw usage_error("invalid extra name `{}`", extra)
+          .with_hint("use letters and digits, with `-`, `_` or `.` only between them");
+    }
     if (!contains(declared, extra)) metadata.add("Provides-Extra", extra);
     require_metadata_version(metadata, "2.1");
   }
@@ -155,7 +162,7 @@ std::string with_label(const std::string& version, const std::string& label) {
   return version.substr(0, version.find('+')) + "+" + label;
 }
 
-/// The same member, in a wheel whose own directories have the label.
+/// Returns the name that `member` has once the dist-info and data directories have the label.
 std::string relabelled(const std::string& member, const std::string& label) {
   const std::string top = member.substr(0, member.find('/'));
   if (top == member || !matches_any({"*-*.dist-info", "*-*.data"}, top)) return member;
@@ -169,8 +176,8 @@ Revision set_version(const tree::Tree& wheel, const std::string& label) {
   Revision revision;
   if (has(version, "+") && !wheel::same_version(version, with_label(version, label))) {
     revision.findings.push_back(
-        warning(Rule::metadata,
-                fmt::format("`--local-version` replaces the label of `{}`, which others may require", version)));
+        warning(Rule::metadata, fmt::format("`--local-version` replaces the existing label of version `{}`", version),
+                "update any requirement that pins the old version"));
   }
   wheel::Headers metadata = package.metadata;
   if (version != with_label(version, label)) metadata.set("Version", {with_label(version, label)});
@@ -197,8 +204,10 @@ Revision rename_directories(const tree::Tree& wheel, const std::string& label) {
   for (const tree::FilePtr& file : wheel.files()) {
     const std::string name = relabelled(file->name(), label);
     if (name == file->name()) continue;
-    if (wheel.find(name))
-      throw refusal_error("`--local-version` would put `{}` in the place of `{}`", file->name(), name);
+    if (wheel.find(name)) {
+      throw refusal_error("cannot rename `{}` for `--local-version`: `{}` already exists", file->name(), name)
+          .with_hint("choose another label");
+    }
     revision.dropped.push_back(file->name());
     revision.put.push_back({file->renamed(name), {Transform::move}, file->name()});
   }
@@ -210,7 +219,7 @@ Revision rename_directories(const tree::Tree& wheel, const std::string& label) {
 std::string parse_local_label(const std::string& text) {
   const std::optional<wheel::Version> version = wheel::Version::parse(text.starts_with('+') ? "0" + text : "0+" + text);
   if (!version || version->local.empty())
-    throw usage_error("`{}` cannot be a local version", text)
+    throw usage_error("invalid local version label `{}`", text)
         .with_hint("use letters, digits and dots, as in `cu130.sm90`");
   return version->spelled().substr(2);
 }
@@ -242,15 +251,17 @@ namespace {
 bool is_bare(const tree::Tree& tree) { return tree.kind() == tree::Kind::file; }
 
 void require_valid_for_directory(const tree::Tree& tree, const Edits& step, const Context& context) {
-  if (step.changes_requirements() || !step.local_version.empty())
-    throw usage_error("this is a directory, and only a wheel has requirements or a version to edit");
+  if (step.changes_requirements() || !step.local_version.empty()) {
+    throw usage_error("cannot edit the requirements or version of a directory")
+        .with_hint("use `--add-requires`, `--remove-requires` and `--local-version` only on a wheel");
+  }
   if (step.changes_linkage() || step.changes_wheel()) require_whole_site(tree, step, context);
 }
 
 Findings check_directory_files(const tree::Tree& tree, const Edits& step) {
   if (!tree.has_elf())
-    throw refusal_error("this directory has no ELF files")
-        .with_hint("to edit wheels in it, name them, as in `DIR/*.whl`");
+    throw refusal_error("no ELF files found in this directory")
+        .with_hint("to edit the wheels in a directory, pass their paths, as in `DIR/*.whl`");
   Strings unreadable;
   for (const tree::FilePtr& file : tree.files()) {
     if (!file->body().damage.empty() && file->looks_loadable() && step.selects(file->name()))
@@ -258,16 +269,15 @@ Findings check_directory_files(const tree::Tree& tree, const Edits& step) {
   }
   if (unreadable.empty()) return {};
   if (!step.force) {
-    throw refusal_error("the edit cannot reach what is damaged or cannot be read: {}", format_list(unreadable, 3))
-        .with_hint(
-            "remove that with `--remove-file`, leave it out with `--only` (in `slim`, `--keep`), or pass `--force` to "
-            "edit the rest");
+    throw refusal_error("cannot edit corrupt or unreadable files: {}", format_list(unreadable, 3))
+        .with_hint({"to delete them, pass `--remove-file`",
+                    "to skip them, select other files with `--only` (for `slim`, exclude them with `--keep`)",
+                    "pass `--force` to edit the remaining files"});
   }
-  return {warning(Rule::elf, "left alone what is damaged or cannot be read: " + format_list(unreadable, 3))
-              .about(unreadable)};
+  return {warning(Rule::elf, "skipped corrupt or unreadable files: " + format_list(unreadable, 3)).about(unreadable)};
 }
 
-/// An edit that already holds is no change, so it succeeds on a vendor file too.
+/// Edits a file that the user named directly. A vendor file is rejected only if the edit would really change it.
 EditedFiles edit_bare_file(const tree::Tree& tree, Edits step, const Context& context) {
   const tree::FilePtr& file = tree.files().front();
   tree::SitePackages sites;
@@ -277,8 +287,9 @@ EditedFiles edit_bare_file(const tree::Tree& tree, Edits step, const Context& co
       !std::exchange(step.modify_vendor, true) && context.catalogue.is_vendors(file->name(), owner);
   EditedFiles edited = edit_files({file}, tree, step, IfUnsuitable::fail, context);
   if (is_protected && !edited.files.front().transforms.empty()) {
-    throw refusal_error("this is a vendor file, whose licence may forbid changing it")
-        .with_hint("pass `--modify-vendor` to edit it");
+    throw refusal_error("cannot edit a vendor file without `--modify-vendor`")
+        .with_note("the vendor's licence may forbid modifying the file")
+        .with_hint("if the licence allows changes, pass `--modify-vendor`");
   }
   return edited;
 }
@@ -294,19 +305,23 @@ Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context
   extend(revision.findings, skipped);
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
                        [](const PlannedFile& file) { return !file.transforms.empty(); });
-  if (!edited.met.spared.empty()) revision.findings.push_back(note_skipped_vendor_files(edited.met));
+  if (!edited.met.spared.empty()) {
+    revision.findings.push_back(step.is_default_strip ? summarise_skipped_vendor_files(edited.met)
+                                                      : note_skipped_vendor_files(edited.met));
+  }
   const UnwantedData data = data_for_other_gpus(tree.files(), step, context.catalogue);
   revision.dropped = data.names;
   extend(matched.served, data.served);
   return revision;
 }
 
-/// patchelf does not mind a name that matches nothing, and scripts give it many files at once.
+/// Checks that the options matched a file that the user named directly. An unmatched name is only a warning, because
+/// patchelf ignores it, and scripts pass many files at once.
 Findings check_bare_file_matches(const tree::Tree& tree, Edits step, const MatchedNames& matched) {
   Findings findings;
   if (!step.selects(tree.path()))
-    return {warning(Rule::unmatched,
-                    fmt::format("`--only {}` does not match it, so those edits are left out", join(step.only, " ")))};
+    return {warning(Rule::unmatched, fmt::format("skipped the edits for `--only {}`, which does not match this file",
+                                                 join(step.only, " ")))};
   require_served(step, matched, findings);
   step.missing_ok = true;
   require_names_match(step, matched, findings);
@@ -319,17 +334,22 @@ void require_whole_site(const tree::Tree& directory, const Edits& step, const Co
   tree::SitePackages sites(context.host.machine().root);
   const std::vector<const tree::Site*> above = sites.above(directory.root());
   if (above.empty() || step.force) return;
-  throw refusal_error("this is part of `{}`, whose other files may need what the edit changes", above.front()->path())
-      .with_hint("give that directory, with `--only` or in `slim` with `--keep`; or pass `--force`");
+  throw refusal_error("cannot safely edit a subdirectory of `{}`", above.front()->path())
+      .with_note("packages outside the subdirectory may depend on the files being changed")
+      .with_hint(
+          {fmt::format(
+               "run the command on `{}`, and select files with `--only` (for `slim`, exclude them with `--keep`)",
+               above.front()->path()),
+           "pass `--force` to skip this check"});
 }
 
 void require_native(const tree::Tree& tree, const Edits& step) {
   tree::require_linux(tree);
-  if (!tree.has_elf()) throw tree.is_wheel() ? tree::pure_python() : refusal_error("it has no ELF files");
+  if (!tree.has_elf()) throw tree.is_wheel() ? tree::pure_python() : refusal_error("no ELF files found");
   for (const tree::FilePtr& file : tree.files()) {
     if (file->body().damage.empty() || !file->looks_loadable() || !step.selects(file->name())) continue;
-    throw input_error("`{}` is a damaged ELF file: {}", file->name(), file->body().damage)
-        .with_hint("rebuild it, or leave it out with `--remove-file`");
+    throw input_error("corrupt ELF file `{}`: {}", file->name(), file->body().damage)
+        .with_hint({"rebuild the file", "to delete the file from a wheel, use `wheelfix --remove-file`"});
   }
 }
 
@@ -337,8 +357,10 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   AppliedEdits applied{Plan(input), {}};
   Plan& plan = applied.plan;
   for (const Edits& step : steps) {
-    if (is_bare(input) && step.changes_wheel())
-      throw usage_error("this is an ELF file, and has no members, requirements or version to edit");
+    if (is_bare(input) && step.changes_wheel()) {
+      throw usage_error("cannot remove files, stub libraries, or edit metadata in a single ELF file")
+          .with_hint("run the command on the wheel that contains the file");
+    }
     if (input.kind() == tree::Kind::directory) require_valid_for_directory(input, step, context);
     MatchedNames& matched = applied.met.emplace_back();
     if (!step.remove_files.empty() || !step.stub.empty() || !step.keep_arch.empty()) {

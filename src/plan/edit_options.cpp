@@ -3,7 +3,7 @@
 namespace wheelfix::plan {
 namespace {
 
-/// No edit at all, for the same files and with the same rights.
+/// Returns an empty set of edits, with the same file selection and overrides as `edits`.
 Edits scope_of(const Edits& edits) {
   Edits scope;
   scope.only = edits.only;

@@ -11,7 +11,7 @@
 namespace wheelfix::plan {
 namespace {
 
-/// The file as it would be with this search path.
+/// Returns the library that `file` would be with `entries` as its RPATH or RUNPATH.
 resolve::LibraryPtr with_path(const tree::FilePtr& file, const std::string& location, const Strings& entries,
                               bool is_inherited) {
   auto elf_info = std::make_shared<elf::ElfInfo>(*file->elf_info());
@@ -32,7 +32,7 @@ Strings shrunk_path(const tree::FilePtr& file, const Shrinking& options, const r
     const auto allows = [&](const std::string& prefix) { return entry.starts_with(prefix); };
     return entry.starts_with('/') && !prefixes.empty() && std::ranges::none_of(prefixes, allows);
   });
-  // What a relative entry holds here, it may not hold elsewhere. So the search is made without those too.
+  // A library that a relative entry provides here may be missing elsewhere, so also search without those entries.
   Strings absolute = entries;
   std::erase_if(absolute, [](const std::string& entry) { return !entry.starts_with('/'); });
   if (absolute.empty()) return entries;
@@ -45,14 +45,14 @@ Strings shrunk_path(const tree::FilePtr& file, const Shrinking& options, const r
     const resolve::Graph graph = resolve::load_by_search_paths(root, installation, external, system_libraries);
     graph.for_each_dependency([&](const resolve::Load& load, const resolve::Edge& edge) {
       if (!edge.has_target() || (edge.from != 0 && !options.is_inherited)) return;
-      // A library of this machine is named by the entry that led to it, just as that is written.
+      // A system library's name starts with the entry that it was found through, spelled exactly as in the file.
       const std::string& found = load.library(edge.to).name;
       if (found.ends_with("/" + edge.name())) used.insert(found.substr(0, found.size() - edge.name().size() - 1));
     });
   }
   Strings kept;
   for (const std::string& entry : entries) {
-    // Only the loader knows what `$LIB` and `$PLATFORM` stand for.
+    // Only the loader knows what `$LIB` and `$PLATFORM` expand to.
     if (!entry.starts_with('/') || used.erase(entry) != 0 || has(entry, "$")) kept.push_back(entry);
   }
   return kept;
@@ -69,7 +69,7 @@ void change_path(elf::Linkage& linkage, const Edits& edits, const tree::FilePtr&
   Strings entries = split(edits.set_rpath ? *edits.set_rpath : file->elf_info()->linkage.search_path(), ":");
   if (edits.remove_rpath) entries.clear();
   if (edits.shrink_rpath) {
-    as_rpath = as_rpath || had_rpath;  // shrinking is to change nothing that loads
+    as_rpath = as_rpath || had_rpath;  // shrinking must not change what loads
     entries =
         shrunk_path(file, {edits.allowed_rpath_prefixes, as_rpath}, installation, context.catalogue, context.host);
   }
@@ -80,9 +80,9 @@ void change_path(elf::Linkage& linkage, const Edits& edits, const tree::FilePtr&
   if (entries.empty() && (edits.remove_rpath || !had_path)) return;
   (as_rpath ? linkage.rpath : linkage.runpath) = join(entries, ":");
   if (had_rpath && !as_rpath) {
-    findings.push_back(warning(Rule::rpath,
-                               "DT_RPATH became DT_RUNPATH, which the libraries that it loads do not inherit",
-                               "pass `--force-rpath` to keep DT_RPATH"));
+    findings.push_back(
+        warning(Rule::rpath, "DT_RPATH was converted to DT_RUNPATH", "pass `--force-rpath` to keep DT_RPATH")
+            .with_note("ld.so does not search DT_RUNPATH for indirect dependencies"));
   }
 }
 
@@ -138,7 +138,7 @@ elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, cons
 
 namespace {
 
-/// The change to one file's linkage, which any thread may make.
+/// A pending change to one file's linkage. Any worker thread may apply it.
 struct LinkageEdit {
   std::size_t index;
   elf::Changes changes;
@@ -190,7 +190,7 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
 
 tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Findings& findings) {
   add_for_file(findings, file->name(), edited.findings);
-  // A removed name stays among the strings, where it says nothing of dlopen.
+  // A removed DT_NEEDED name remains in the string table, where it must not be mistaken for an argument of dlopen.
   Strings mentioned = file->body().mentioned;
   std::erase_if(mentioned, [&](const std::string& name) { return contains(file->elf_info()->linkage.needed, name); });
   Strings unlisted = file->body().unlisted;

@@ -14,7 +14,8 @@ class Licences {
   Licences(const tree::Tree& wheel, const gpu::Catalogue& catalogue)
       : wheel_(wheel), catalogue_(catalogue), licences_directory_(wheel.package().member("licenses/")) {}
 
-  /// Returns whether anything of an earlier run is gone.
+  /// Keeps the SBOM entries of earlier runs whose libraries are still present and are not being bundled again. Returns
+  /// true if any entry was dropped.
   bool import_earlier_entries(const std::vector<BundledLibrary>& bundled) {
     const std::vector<provenance::SbomEntry> earlier = provenance::read_sbom(wheel_);
     for (provenance::SbomEntry entry : earlier) {
@@ -68,7 +69,8 @@ class Licences {
     return licences_directory_ + (directory.empty() ? "bundled" : directory) + "/";
   }
 
-  /// For a bill that does not record them: the texts in its owner's directory that the project does not declare.
+  /// Guesses the licence files of an SBOM entry that does not list them: the files in the entry's directory that
+  /// METADATA does not declare.
   [[nodiscard]] Strings guess_licences(const provenance::SbomEntry& entry) const {
     const std::string directory = directory_for(entry);
     const Strings declared = wheel_.package().metadata.all("License-File");
@@ -80,7 +82,8 @@ class Licences {
     return texts;
   }
 
-  /// Returns the member that has this text. Where another text has the name, this one gets a number.
+  /// Adds a licence text unless the wheel has it already, and returns its path. A number is appended if a different
+  /// text has that path.
   std::string put(const std::string& first_choice, const Content& content) {
     const Bytes hash = hash_of(content);
     for (unsigned number = 1;; ++number) {
@@ -107,13 +110,14 @@ class Licences {
         members.push_back(member);
         sources.push_back(source);
       }
-      revision_.findings.push_back(
-          note(Rule::licence, fmt::format("copied into `{}`: {}", directory, format_list(sources, sources.size())))
-              .about(members));
+      revision_.findings.push_back(note(Rule::licence, fmt::format("copied licence texts into `{}`: {}", directory,
+                                                                   format_list(sources, sources.size())))
+                                       .about(members)
+                                       .only_if_verbose());
     }
   }
 
-  /// Before metadata 2.4 there is no such field, and PyPI refuses a wheel that has it.
+  /// Updates the `License-File` lines. The field is new in metadata 2.4, and PyPI rejects it in older versions.
   void declare() {
     wheel::Headers metadata = wheel_.package().metadata;
     metadata.remove("License-File",
@@ -123,7 +127,7 @@ class Licences {
       for (const std::string& name : managed_) {
         const std::string path = name.substr(licences_directory_.size());
         const bool exists = wheel_.find(name) || hashes_.contains(name);
-        // `packaging` takes these for globs or for paths that leave the directory.
+        // `packaging` would treat these as globs, or as paths that leave the directory.
         const bool can_be_declared = !has(path, "..") && path.find_first_of("*\\") == std::string::npos;
         if (in_use_.contains(name) && exists && can_be_declared && !contains(declared, path))
           metadata.add("License-File", path);
@@ -139,24 +143,25 @@ class Licences {
   std::set<std::string> managed_;  ///< the texts that this run or an earlier one added
   std::set<std::string> in_use_;   ///< the texts of libraries that are in the wheel
   std::map<std::string, Bytes> hashes_;
-  std::map<std::string, std::map<std::string, std::string>> sources_;  ///< by directory and member
+  std::map<std::string, std::map<std::string, std::string>> sources_;  ///< source paths, by directory and text
   Revision revision_;
 };
 
-/// Tells of every library whose licence is absent or incomplete.
+/// Reports each library whose licence text is missing or incomplete.
 Findings find_missing_licences(const std::vector<BundledLibrary>& bundled,
                                const std::vector<provenance::Provenance>& origins, const gpu::Catalogue& catalogue) {
+  constexpr const char* kAddText = "add the licence text to the wheel yourself";
   Findings findings;
   Strings third_party;
-  Strings unowned;  // mostly the project's own
+  Strings unowned;  // usually the project's own libraries
   for (std::size_t i = 0; i < bundled.size(); ++i) {
     const std::string name = gpu::unhashed(base_name(bundled[i].member));
     const provenance::LicenceTexts& licences = origins[i].licences;
     if (!licences.missing.empty()) {
       findings.push_back(warning(Rule::licence,
-                                 fmt::format("found no licence text for `{}` at {}", name,
+                                 fmt::format("licence text for `{}` not found at {}", name,
                                              format_list(licences.missing, licences.missing.size())),
-                                 "install its package with the documentation, or put the text in the wheel yourself")
+                                 {"reinstall the library's package with its documentation files", kAddText})
                              .about({name}));
     } else if (licences.texts.empty()) {
       (origins[i].package.empty() && catalogue.vendor(name) == nullptr ? unowned : third_party).push_back(name);
@@ -164,13 +169,15 @@ Findings find_missing_licences(const std::vector<BundledLibrary>& bundled,
   }
   if (!third_party.empty()) {
     findings.push_back(warning(Rule::licence,
-                               "found no licence text for " + format_list(third_party, third_party.size()),
-                               "put the text in the wheel yourself, or a vendor's in its toolkit's root")
+                               "no licence text found for " + format_list(third_party, third_party.size()),
+                               {kAddText, "for a vendor library, put its licence file in the toolkit's root directory"})
                            .about(third_party));
   }
   if (!unowned.empty()) {
-    findings.push_back(note(Rule::licence, fmt::format("found no licence text for {}, which no package owns",
-                                                       format_list(unowned, unowned.size())))
+    findings.push_back(note(Rule::licence,
+                            fmt::format("no licence text found for {}, which no installed package owns",
+                                        format_list(unowned, unowned.size())),
+                            "if a library is not your own, add its licence text to the wheel")
                            .about(unowned));
   }
   return findings;
@@ -197,9 +204,11 @@ Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibra
   Revision revision = std::move(licences).finish();
   extend(revision.findings, find_missing_licences(bundled, origins, catalogue));
   if (!not_redistributable.empty()) {
-    revision.findings.push_back(warning(
-        Rule::licence, "not listed as redistributable: " + format_list(not_redistributable, not_redistributable.size()),
-        "read the vendor's licence before you publish, or `--exclude` them"));
+    revision.findings.push_back(warning(Rule::licence,
+                                        "bundled libraries that are not listed as redistributable: " +
+                                            format_list(not_redistributable, not_redistributable.size()),
+                                        {"read the vendor's licence before you publish the wheel",
+                                         "to leave a library out of the wheel, pass `--exclude LIB`"}));
   }
   return revision;
 }

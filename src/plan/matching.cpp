@@ -5,9 +5,17 @@
 namespace wheelfix::plan {
 namespace {
 
+constexpr const char* kModifyVendorHint = "to edit vendor files too, pass `--modify-vendor` if their licences allow it";
+
 bool has_symbol(const tree::File& file, const std::string& symbol) {
   return file.elf_info()->exports.provides(symbol) ||
          std::ranges::count(file.elf_info()->imports, symbol, &elf::Import::name) != 0;
+}
+
+Finding no_match(std::string_view flag, const std::string& glob, const Strings& candidates) {
+  const Strings near = near_misses(replace_all(glob, "*", ""), candidates);
+  return warning(Rule::unmatched, fmt::format("`{} {}` matches nothing", flag, glob),
+                 near.empty() ? "" : fmt::format("did you mean {}?", format_list(near)));
 }
 
 void require_needed_match(const Edits& step, std::string_view flag, const std::string& glob,
@@ -17,15 +25,13 @@ void require_needed_match(const Edits& step, std::string_view flag, const std::s
   };
   if (std::ranges::any_of(matched.files, has_matching_entry)) return;
   if (const auto vendor = std::ranges::find_if(matched.spared, has_matching_entry); vendor != matched.spared.end()) {
-    return unmatched(step, fmt::format("only the vendor file `{}` needs `{}`", (*vendor)->name(), glob),
-                     "pass `--modify-vendor` to edit it, if its licence allows that", findings);
+    const std::string message = fmt::format("only the vendor file `{}` depends on `{}`", (*vendor)->name(), glob);
+    return report_unmatched(step, warning(Rule::unmatched, message, kModifyVendorHint), findings);
   }
   std::set<std::string> needed;
   for (const tree::FilePtr& file : matched.files)
     needed.insert(file->elf_info()->linkage.needed.begin(), file->elf_info()->linkage.needed.end());
-  const Strings near = near_misses(replace_all(glob, "*", ""), {needed.begin(), needed.end()});
-  unmatched(step, fmt::format("`{} {}` matches nothing", flag, glob),
-            near.empty() ? "" : fmt::format("did you mean {}?", format_list(near)), findings);
+  report_unmatched(step, no_match(flag, glob, {needed.begin(), needed.end()}), findings);
 }
 
 Finding explain_unsupported(const gpu::Archs& gpus, const MatchedNames& matched) {
@@ -41,16 +47,30 @@ Finding explain_unsupported(const gpu::Archs& gpus, const MatchedNames& matched)
   if (!vendors.empty()) {
     return warning(Rule::unmatched,
                    fmt::format("`--keep-arch`: only vendor files have code for {}: {}", names, format_list(vendors, 3)),
-                   "pass `--modify-vendor` to edit them, if their licences allow that");
+                   kModifyVendorHint);
   }
   if (present.empty() && matched.served.empty())
     return warning(Rule::unmatched,
-                   fmt::format("`--keep-arch`: there is no GPU code to prune, for {} or any other", names));
-  const std::string others = join(gpu::names_of({present.begin(), present.end()}), ", ");
-  return warning(Rule::unmatched,
-                 fmt::format("`--keep-arch`: no device code serves {}{}", names,
-                             others.empty() ? "" : "; there is code for " + others),
-                 "`wheelfix show` lists the architectures of each file");
+                   fmt::format("`--keep-arch`: no GPU code found, for {} or any other architecture", names));
+  Finding finding = warning(Rule::unmatched, fmt::format("`--keep-arch`: no GPU code found that runs on {}", names),
+                            "run `wheelfix show` to list the GPU architectures of each file");
+  if (!present.empty())
+    finding.with_note("architectures found: " + join(gpu::names_of({present.begin(), present.end()}), ", "));
+  return finding;
+}
+
+struct SkippedFiles {
+  Strings names;
+  std::uint64_t size = 0;
+};
+
+SkippedFiles skipped_vendor_files(const MatchedNames& matched) {
+  SkippedFiles skipped;
+  for (const tree::FilePtr& file : matched.spared) {
+    if (!contains(skipped.names, file->name())) skipped.size += file->size();
+    add_once(skipped.names, file->name());
+  }
+  return skipped;
 }
 
 }  // namespace
@@ -64,31 +84,32 @@ void MatchedNames::add(const MatchedNames& more) {
 }
 
 Finding note_skipped_vendor_files(const MatchedNames& matched) {
-  Strings names;
-  std::uint64_t size = 0;
-  for (const tree::FilePtr& file : matched.spared) {
-    if (!contains(names, file->name())) size += file->size();
-    add_once(names, file->name());
-  }
-  return warning(
-             Rule::vendor,
-             fmt::format("left vendor files unmodified: {}; they hold {}", format_list(names, 3), format_size(size)),
-             "pass `--modify-vendor` to edit them, if their licences allow that")
-      .about(names);
+  const SkippedFiles skipped = skipped_vendor_files(matched);
+  const std::string message =
+      fmt::format("left vendor files unmodified ({}): {}", format_size(skipped.size), format_list(skipped.names, 3));
+  return warning(Rule::vendor, message, kModifyVendorHint).about(skipped.names);
 }
 
-void unmatched(const Edits& step, const std::string& message, const Hints& hint, Findings& findings) {
-  if (!step.missing_ok)
-    throw refusal_error("{}", message).with_hint(hint.empty() ? "pass `--missing-ok` if that is expected" : hint);
-  findings.push_back(warning(Rule::unmatched, message, hint));
+Finding summarise_skipped_vendor_files(const MatchedNames& matched) {
+  const SkippedFiles skipped = skipped_vendor_files(matched);
+  const std::string message =
+      fmt::format("left {} unmodified ({})", pluralize(skipped.names.size(), "vendor file"), format_size(skipped.size));
+  return note(Rule::vendor, message, kModifyVendorHint).about(skipped.names);
+}
+
+void report_unmatched(const Edits& step, const Finding& finding, Findings& findings) {
+  if (!step.missing_ok) {
+    Error error = refusal_error("{}", finding.message);
+    for (const std::string& reason : finding.notes) error = error.with_note(reason);
+    throw error.with_hint(finding.hints.empty() ? Hints("if this is expected, pass `--missing-ok`") : finding.hints);
+  }
+  findings.push_back(finding);
 }
 
 void require_match(const Edits& step, std::string_view flag, const std::string& glob, const Strings& candidates,
                    Findings& findings) {
   if (std::ranges::any_of(candidates, [&](const auto& candidate) { return matches_member(glob, candidate); })) return;
-  const Strings near = near_misses(replace_all(glob, "*", ""), candidates);
-  unmatched(step, fmt::format("`{} {}` matches nothing", flag, glob),
-            near.empty() ? "" : fmt::format("did you mean {}?", format_list(near)), findings);
+  report_unmatched(step, no_match(flag, glob, candidates), findings);
 }
 
 void require_names_match(const Edits& step, const MatchedNames& matched, Findings& findings) {
@@ -112,9 +133,9 @@ void require_served(const Edits& step, const MatchedNames& matched, Findings& fi
   const Finding why = explain_unsupported(unsupported, matched);
   const bool is_ptx_missing = std::ranges::count(unsupported, gpu::Code::ptx, &gpu::Arch::code) != 0;
   if (unsupported.size() == step.keep_arch.gpus.size() || is_ptx_missing) {
-    unmatched(step, why.message, why.hints, findings);
+    report_unmatched(step, why, findings);
   } else {
-    findings.push_back(warning(Rule::unmatched, why.message));
+    findings.push_back(why);
   }
 }
 

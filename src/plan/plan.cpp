@@ -37,8 +37,10 @@ Plan Plan::revised(const Revision& revision) const {
   std::vector<tree::FilePtr> files;
   for (const PlannedFile& planned : revision.put) {
     const std::string& name = planned.file->name();
-    if (!result_.find(name) && (wheel::is_unsafe(name) || printable(name) != name))
-      throw refusal_error("`{}` cannot be the name of a member", name);
+    if (!result_.find(name) && (wheel::is_unsafe(name) || printable(name) != name)) {
+      throw refusal_error("invalid name for a file in a wheel: `{}`", name)
+          .with_note("the name must be a printable relative path that stays inside the wheel");
+    }
     files.push_back(planned.file);
     PlannedFile& record = next.touched_[name];
     record.file = planned.file;

@@ -1,4 +1,4 @@
-// The questions that the guard asks. Each gives an error for a harm that is sure, and a warning for one that is not.
+// The parts of the safety check. Each reports a certain regression as an error, and a possible one as a warning.
 #pragma once
 
 #include "wheelfix/plan/safety_check.hpp"
@@ -6,15 +6,15 @@
 
 namespace wheelfix::plan {
 
-/// A tree, with what its requirements promise.
+/// A tree before or after the edits, with the libraries that its requirements are expected to provide.
 struct State {
   State(const tree::Tree& tree, const resolve::ExternalLibraries& external,
         const resolve::SystemLibraries& system_libraries, const Context& context);
 
   resolve::Installation installation;
-  /// What the loader does with it: on a clean machine, or if it lies on this one, there.
+  /// How ld.so loads the tree: on this system if the tree is on disk, or else with only the policy's libraries.
   Lazy<std::shared_ptr<resolve::Graph>> loaded;
-  /// The file that each name most likely means, even one that only the build machine has. That shows what is used.
+  /// Resolves each name to its most likely file, even one on the build host only, to show which symbols are used.
   Lazy<std::shared_ptr<resolve::Graph>> best_guess;
 };
 
@@ -29,27 +29,31 @@ struct TreeChange {
   [[nodiscard]] const tree::Tree& result() const { return after.installation.tree(); }
 };
 
-/// Does anything refer to a file or a requirement that is gone?
+/// Finds references to removed files and removed requirements.
 Findings find_broken_references(const TreeChange& change);
 
-/// Did a file take a symbol from a library that it no longer lists?
+/// Finds symbols that a file imports from a library whose DT_NEEDED entry was removed.
 Findings find_lost_symbols(const TreeChange& change);
-/// Has a file lost a symbol by which Python finds it, or gained one that it must find outside these libraries?
+/// Reports a lost `PyInit_` function, and any new versioned import from a library that is not among `inside`.
 Findings find_changed_interface(const tree::File& before, const tree::File& after, const std::set<std::string>& inside);
 
-/// Does a file need more of a library than its new stub can give?
+/// Finds files that need more from a library than its new stub provides.
 Findings find_stub_regressions(const TreeChange& change);
 
-/// Does a name that led to a library lead to another, or to none?
+/// Finds dependencies that now resolve to a different library, or to none.
 Findings find_lost_providers(const TreeChange& change);
-/// Does a rule of the gate have a new error?
+/// Finds the errors that `wheelfix check` reports for the result but not for the input.
 Findings find_new_errors(const TreeChange& change);
 
-/// Would a variant's claim be false, or a GPU that is sent to it lose code?
+/// Finds a variant's properties that would no longer hold, and GPUs that select the variant but would lose code.
 Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, const Context& context);
 
-/// An error in a sentence that names its file.
-Finding regression(Rule rule, const std::string& file, const std::string& message,
-                   const Hints& hint = "pass `--force` if this is meant");
+constexpr const char* kForceHint = "pass `--force` to apply the edit anyway";
+
+/// Returns an error about `file`. The message should name the file, since it may become the text of an `Error`. It
+/// should also say what the edit would do, and not that it cannot be done, since `--force` makes it a warning.
+Finding regression(Rule rule, const std::string& file, const std::string& message, const Hints& hints = kForceHint);
+/// Returns the hints for a removed library that a file still depends on under the name `needed`.
+Hints hints_for_removed_dependency(const std::string& needed);
 
 }  // namespace wheelfix::plan

@@ -1,25 +1,25 @@
-// The guard looks at what a plan does, and not at which flags asked for it. It compares the input with the result, so
-// an edit that is written tomorrow is guarded today. The difference between the two trees also says which questions can
-// be skipped: stripping changes nothing that the loader sees, and costs nothing here.
+// The safety check looks at what a plan does, and not at which flags asked for it. It compares the input with the
+// result, so it covers new kinds of edit without changes. The difference between the two trees also shows which checks
+// can be skipped: stripping changes nothing that the loader sees, and costs nothing here.
 //
-// Take `--remove-file libg.so --remove-needed libg.so` on this wheel:
+// Consider `--remove-file libg.so --remove-needed libg.so` on this wheel:
 //
 //     demo/__init__.py    from . import ext
-//     demo/ext.so         needs libg.so, and takes `g` from it
+//     demo/ext.so         depends on libg.so, and imports `g` from it
 //     demo/libg.so        defines `g`
 //
-//     symbols      ext.so no longer lists libg.so, and nothing else defines `g`: a harm
+//     symbols      ext.so no longer depends on libg.so, and nothing else defines `g`: a regression
 //     interface    ext.so still has its init function
-//     references   libg.so is gone, but nothing that stays names it
-//     suppliers    each name that ext.so still lists leads where it did
-//     new errors   the gate finds `g` undefined, which has been said already
+//     references   libg.so is removed, but no remaining file refers to it
+//     providers    each remaining dependency of ext.so resolves to the same library as before
+//     new errors   `wheelfix check` finds `g` undefined, which has already been reported
 //
-// A library of the build machine is evidence and never an excuse. It shows which symbols a file takes from a library
-// that the wheel lacks. But it does not stand in for a file that is removed, since the wheel or the image will go where
-// it is not.
+// A library on the build host is used as evidence only. It shows which symbols a file imports from a library that is
+// not in the wheel. But it never counts as a replacement for a removed file, since the systems that run the wheel or
+// the image may not have it.
 //
-// A sure harm is a refusal. `--force` makes it a warning, but only if the forced edits are to blame: the others are
-// applied once more by themselves, and a harm that they do then too is still refused.
+// A certain regression is an error. `--force` makes it a warning, but only if the forced edits cause it: the other
+// edits are applied again by themselves, and any regression that they cause alone is still an error.
 #include "wheelfix/plan/safety_check.hpp"
 
 #include "plan/regressions.hpp"
@@ -30,7 +30,7 @@
 
 namespace wheelfix::plan {
 
-// What the loader and the gate make of a tree, before a plan and after it.
+// The checks that compare how a tree loads, and what `wheelfix check` reports, before and after a plan.
 
 namespace {
 
@@ -41,13 +41,14 @@ using resolve::Load;
 
 bool is_same_library(const LibraryPtr& was, const LibraryPtr& is) {
   if (!was || !is) return was == is;
-  if (was->is_own() && !is->is_own()) return false;  // even its twin will not travel with the tree
+  if (was->is_own() && !is->is_own()) return false;  // an external copy will not ship with the tree
   if (was->location == is->location) return true;
-  // The catalogue's wheels have moved their libraries, and a promise holds for each of the places.
+  // The catalogue lists several locations for a library that has moved between versions of its wheel.
   if (was->origin == resolve::Origin::promised) return was->distribution == is->distribution;
   return was->file->size() == is->file->size() && hash_of(was->file->content()) == hash_of(is->file->content());
 }
 
+/// Returns the DT_NEEDED entry that `--replace-needed` turned into this dependency, or else the dependency's own name.
 std::string name_replaced_by(const Dependency& now, const TreeChange& change) {
   const tree::FilePtr file = change.input().find(now.by->name);
   if (!file || contains(file->elf_info()->linkage.needed, now.name)) return now.name;
@@ -65,21 +66,24 @@ Finding lost_provider(const resolve::Library& lost, const Load& load, const Edge
   const Dependency& now = *edge.dependency;
   if (lost.is_own() && !change.result().find(lost.name)) {
     return regression(Rule::supplier, now.by->name,
-                      fmt::format("`--remove-file` takes `{}`, which `{}` needs", lost.name, now.by->name),
-                      fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", now.name));
+                      fmt::format("removing `{}` would break `{}`", lost.name, now.by->name),
+                      hints_for_removed_dependency(now.name))
+        .with_note(fmt::format("`{}` depends on `{}`, which `--remove-file` removes", now.by->name, now.name));
   }
-  const std::string instead = now.resolution.library ? fmt::format(", but `{}`", now.resolution.library->name) : "";
-  const std::string route = edge.from == 0 ? "" : fmt::format(" (loaded as {})", load.chain(edge.from));
+  const std::string message =
+      now.resolution.library ? fmt::format("after the edit, `{}` would load `{}` instead of `{}`", now.by->name,
+                                           now.resolution.library->name, lost.name)
+                             : fmt::format("after the edit, `{}` would no longer find `{}`", now.by->name, lost.name);
   const bool is_unrequired =
       lost.origin == resolve::Origin::promised && change.after.installation.locate(now.name).empty();
-  return regression(
-      Rule::supplier, now.by->name,
-      fmt::format("after the edit, `{}` would no longer load `{}`{}{}", now.by->name, lost.name, instead, route),
-      fmt::format("keep the {}, or pass `--force` if this is meant",
-                  is_unrequired ? "requirement that brings it" : "path that leads there"));
+  const char* keep = is_unrequired ? "keep the requirement that provides the library"
+                                   : "keep the RPATH or RUNPATH entry that points to the library";
+  Finding finding = regression(Rule::supplier, now.by->name, message, {keep, kForceHint});
+  if (edge.from != 0) finding.with_note(fmt::format("dependency chain: {}", load.chain(edge.from)));
+  return finding;
 }
 
-/// The errors, and every undefined symbol, even where the gate cannot be sure of it.
+/// Returns the errors of `wheelfix check`, and all undefined symbols, even those that it reports only as possible.
 Findings errors_of(const State& state, const resolve::Graph& graph, const TreeChange& change) {
   const Context& context = change.context;
   const check::Options options;
@@ -97,7 +101,7 @@ Findings errors_of(const State& state, const resolve::Graph& graph, const TreeCh
   return errors;
 }
 
-/// The files that are in some load that lacks no library.
+/// Returns the files that are part of at least one load with no missing library.
 std::set<std::string> files_that_load(const resolve::Graph& graph) {
   std::set<const resolve::Library*> libraries;
   for (const Load& load : graph.loads()) {
@@ -120,7 +124,7 @@ Findings find_lost_providers(const TreeChange& change) {
   change.after.loaded.get()->for_each_dependency([&](const Load& load, const Edge& edge) {
     const Dependency& now = *edge.dependency;
     if (!now.by->is_own() || (now.need != resolve::Need::needed && now.need != resolve::Need::companion)) return;
-    // A name that replaces another may lead to another library, but it must lead to one.
+    // A name from `--replace-needed` may resolve to a different library, but it must resolve.
     const std::vector<LibraryPtr>& earlier =
         outcomes[{now.by->location, edge.is_missing() ? name_replaced_by(now, change) : now.name}];
     const auto same = [&](const LibraryPtr& library) { return is_same_library(library, now.resolution.library); };
@@ -147,16 +151,18 @@ Findings find_new_errors(const TreeChange& change) {
     std::erase_if(new_subjects,
                   [&](const std::string& subject) { return known.contains({finding.rule, finding.file, subject}); });
     if (new_subjects.empty()) continue;
-    // A file that lacked a library has lost nothing that can be seen. It may be waiting for `bundle`.
+    // If a library was already missing, the file did not load before either. It may not have been bundled yet.
     finding.severity = finding.file.empty() || loading.contains(finding.file) ? Severity::error : Severity::warning;
-    if (finding.rule == Rule::symbol && finding.severity == Severity::error) {
+    const std::string& name = finding.file.empty() ? change.input().path() : finding.file;
+    if (finding.severity != Severity::error) {
+      finding.message = fmt::format("the edit may break `{}`: {}", name, finding.message);
+    } else if (finding.rule == Rule::symbol) {
       finding.message =
-          fmt::format("after the edit, nothing would give `{}` {}", finding.file, format_list(new_subjects, 3));
+          fmt::format("the edit would leave undefined symbols in `{}`: {}", name, format_list(new_subjects, 3));
     } else {
-      finding.message = fmt::format("after the edit, `{}` would fail: {}",
-                                    finding.file.empty() ? change.input().path() : finding.file, finding.message);
+      finding.message = fmt::format("the edit would break `{}`: {}", name, finding.message);
     }
-    if (finding.severity == Severity::error) finding.hints = "pass `--force` if this is meant";
+    if (finding.severity == Severity::error) finding.hints = kForceHint;
     finding.cause.clear();
     regressions.push_back(std::move(finding));
   }
@@ -165,7 +171,7 @@ Findings find_new_errors(const TreeChange& change) {
 
 namespace {
 
-/// Whether the loader could tell two files apart.
+/// Returns true if two files differ in nothing that the loader uses.
 bool is_same_to_loader(const elf::ElfInfoPtr& one, const elf::ElfInfoPtr& other) {
   if (one == other || !one || !other) return one == other;
   elf::ElfInfo stripped = *one;
@@ -173,7 +179,7 @@ bool is_same_to_loader(const elf::ElfInfoPtr& one, const elf::ElfInfoPtr& other)
   return stripped == *other;
 }
 
-/// How two trees differ for the loader.
+/// The differences between two trees that can affect loading.
 struct Difference {
   Difference(const tree::Tree& before, const tree::Tree& after) {
     for (const tree::FilePtr& file : after.files()) {
@@ -214,7 +220,7 @@ Findings find_broken_checksums(const Difference& difference, const tree::Tree& a
     if (checksum.empty()) continue;
     regressions.push_back(
         regression(Rule::reference, file->name(),
-                   fmt::format("cannot edit `{}`: its checksum in `{}` would no longer match", file->name(), checksum),
+                   fmt::format("editing `{}` would invalidate its checksum in `{}`", file->name(), checksum),
                    "pass `--force` to edit it anyway, and then update the checksum")
             .about({checksum}));
   }
@@ -234,7 +240,7 @@ Findings find_regressions(const Plan& plan, const EditSteps& steps, Purpose purp
   const State after(plan.result(), external, context.host.without(plan.input(), plan.result()), context);
   const TreeChange change{before, after, steps, purpose, context};
   extend(regressions, find_lost_symbols(change));
-  // A bare file is one of many that a script is arranging, so where its names lead just now proves nothing.
+  // A script may be rearranging many single files, so how the dependencies of one resolve now proves nothing.
   if (plan.input().kind() == tree::Kind::file) return regressions;
   extend(regressions, find_changed_interfaces(difference, plan.result()));
   extend(regressions, find_broken_checksums(difference, plan.result()));
@@ -245,7 +251,8 @@ Findings find_regressions(const Plan& plan, const EditSteps& steps, Purpose purp
   return regressions;
 }
 
-/// One fault shows to several of the questions. The first to see it says it best.
+/// Removes findings whose subjects an earlier error covers. Several checks can detect one problem, and the first
+/// describes it best.
 void remove_duplicates(Findings& regressions) {
   std::set<std::pair<std::string, std::string>> reported;
   std::erase_if(regressions, [&](const Finding& finding) {
@@ -257,13 +264,13 @@ void remove_duplicates(Findings& regressions) {
   });
 }
 
-/// The harms that the edits without `--force` do by themselves.
+/// Returns the regressions that the edits without `--force` cause by themselves.
 Findings find_unforced_regressions(const Plan& plan, const EditSteps& steps, Purpose purpose,
                                    const policy::Platform& platform, const Context& context) {
   EditSteps unforced;
   for (const Edits& step : steps) {
     if (step.force) continue;
-    // Making files smaller takes long, and can harm only a variant.
+    // Slimming is slow, and can cause a regression only in a wheel variant.
     unforced.push_back(plan.input().is_wheel() && plan.input().package().is_variant ? step : step.without_slimming());
     unforced.back().missing_ok = true;
   }
@@ -277,7 +284,8 @@ Error refusal(const Findings& errors) {
   return error.with_findings(errors);
 }
 
-/// Of each rule and cause, the first few stand for the rest.
+/// Turns errors into warnings, and keeps only the first few findings of each rule and cause. The last one that is kept
+/// gets the subjects of the rest.
 Findings to_limited_warnings(const Findings& regressions) {
   constexpr std::size_t kMaxPerCause = 3;
   std::map<std::pair<Rule, std::string>, std::size_t> counts;
@@ -292,10 +300,16 @@ Findings to_limited_warnings(const Findings& regressions) {
     }
     alike.push_back(warnings.size());
     Finding& added = warnings.emplace_back(finding);
-    if (std::exchange(added.severity, Severity::warning) == Severity::error) added.hints = {};
+    if (added.severity == Severity::error) {
+      added.severity = Severity::warning;
+      added.hints = {};
+      added.with_note("this is only a warning because of `--force`");
+    }
+    // Findings that share a cause are printed as one group, with the notes of the first.
+    const bool shows_count = alike.size() == (finding.cause.empty() ? kMaxPerCause : 1);
     const std::size_t count = counts[{finding.rule, finding.cause}];
-    if (alike.size() == kMaxPerCause && count > kMaxPerCause)
-      added.message += fmt::format(" (and {} more of this kind)", count - kMaxPerCause);
+    if (shows_count && count > kMaxPerCause)
+      added.with_note(fmt::format("and {} more of this kind", count - kMaxPerCause));
   }
   return warnings;
 }
@@ -313,14 +327,19 @@ State::State(const tree::Tree& tree, const resolve::ExternalLibraries& external,
                                              : resolve::load_on_clean_system(installation, external, context.workers));
       }),
       best_guess([this, &external, system_libraries, &context] {
-        // A promised library has no symbols to show, and would hide the machine's copy, which has.
+        // A library known only from the catalogue has no symbols, and would hide the system's copy, which has them.
         const resolve::Installation alone(installation.tree());
         return std::make_shared<resolve::Graph>(
             resolve::load_by_best_guess(alone, external, system_libraries, context.from));
       }) {}
 
-Finding regression(Rule rule, const std::string& file, const std::string& message, const Hints& hint) {
-  return {rule, Severity::error, file, message, hint};
+Finding regression(Rule rule, const std::string& file, const std::string& message, const Hints& hints) {
+  return {rule, Severity::error, file, message, hints};
+}
+
+Hints hints_for_removed_dependency(const std::string& needed) {
+  return {fmt::format("to remove the dependency too, add `--remove-needed {}`", needed),
+          "if the library will be provided in another way, pass `--force`"};
 }
 
 Plan with_safety_check(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,

@@ -14,20 +14,20 @@
 
 namespace wheelfix::plan {
 
-// What `find_references` finds for the files that a plan takes away.
+// The checks for references to the files that a plan removes.
 
 namespace {
 
 using resolve::ReferenceKind;
 
-/// The user has named the GPUs that must work, and so has given up the kernels of the others.
+/// Returns true for kernel data that `--keep-arch` excludes. The user has chosen to lose it.
 bool is_for_other_gpus(const std::string& name, const EditSteps& steps) {
   return std::ranges::any_of(steps, [&](const Edits& edits) {
     return !edits.keep_arch.empty() && !gpu::data_serves(name, edits.keep_arch.gpus);
   });
 }
 
-/// A member that moves within a wheel may still be installed in the same place.
+/// Returns the files that are no longer installed. A file that moves within a wheel may keep its installed path.
 std::vector<resolve::InstalledFile> removed_files(const TreeChange& change) {
   std::set<std::string> moved;
   for (const tree::FilePtr& file : change.result().files()) {
@@ -45,7 +45,7 @@ std::vector<resolve::InstalledFile> removed_files(const TreeChange& change) {
   return removed;
 }
 
-/// `bundle` goes on to supply what the loader wants, and writes the preloader anew.
+/// Returns true if `bundle` will fix the reference, by providing the library or regenerating the preloader.
 bool is_fixed_by_bundle(const resolve::FileReference& reference, const tree::Preloader& preloader) {
   const auto lists_file = [&](const Strings& places) { return contains(places, reference.file); };
   return reference.how == ReferenceKind::needed || reference.how == ReferenceKind::companion ||
@@ -53,31 +53,102 @@ bool is_fixed_by_bundle(const resolve::FileReference& reference, const tree::Pre
          (!reference.is_certain && std::ranges::any_of(preloader.libraries, lists_file));
 }
 
-std::string_view taker(const TreeChange& change) {
-  if (std::ranges::any_of(change.steps, [](const Edits& edits) { return !edits.remove_files.empty(); }))
-    return "`--remove-file`";
-  return change.purpose == Purpose::bundle ? "`--link`" : "the edit";
+std::string removal_message(const resolve::FileReference& reference) {
+  const std::string& file = reference.file;
+  if (reference.how == ReferenceKind::by_python)
+    return fmt::format("removing `{}` may change how Python starts or finds entry points", file);
+  if (reference.how == ReferenceKind::by_users)
+    return fmt::format("removing `{}` may break code that runs `import {}`", file, reference.detail);
+  if (!reference.is_certain) return fmt::format("removing `{}` may break `{}`", file, reference.by);
+  const bool is_on_import = reference.how == ReferenceKind::import || reference.how == ReferenceKind::opened;
+  if (is_on_import && !reference.detail.empty())
+    return fmt::format("removing `{}` would make `import {}` fail", file, reference.detail);
+  return fmt::format("removing `{}` would break `{}`", file, reference.by);
+}
+
+/// Returns the note that says how the removed file is used, or "" if the message says it all.
+std::string removal_reason(const resolve::FileReference& reference) {
+  const std::string& by = reference.by;
+  switch (reference.how) {
+    case ReferenceKind::needed:
+      return fmt::format("`{}` has a DT_NEEDED entry for `{}`", by, reference.detail);
+    case ReferenceKind::companion:
+      return reference.is_certain ? fmt::format("`{}` loads the library with dlopen", by)
+                                  : fmt::format("`{}` may load the library with dlopen", by);
+    case ReferenceKind::loaded_on_import:
+      return fmt::format("importing `{}` loads the library", by);
+    case ReferenceKind::entry_point:
+      return fmt::format("the entry point `{}` in `{}` refers to the module", reference.detail, by);
+    case ReferenceKind::import:
+      return fmt::format("`{}` imports the module", by);
+    case ReferenceKind::read:
+      return fmt::format("`{}` reads the file at import time", by);
+    case ReferenceKind::opened:
+      return fmt::format("`{}` loads the library with ctypes", by);
+    case ReferenceKind::data:
+      return fmt::format("`{}` reads the file at run time", by);
+    case ReferenceKind::python_string:
+    case ReferenceKind::elf_string:
+      return fmt::format("this is a guess: a string in `{}` contains the file's name", by);
+    case ReferenceKind::directory_string:
+      return fmt::format("this is a guess: a string in `{}` contains the directory name `{}`", by, reference.detail);
+    case ReferenceKind::computed_import:
+      return fmt::format("`{}` imports modules by names that are computed at run time", by);
+    case ReferenceKind::by_python:
+    case ReferenceKind::by_users:
+      break;
+  }
+  return "";
+}
+
+/// Returns true if `slim --drop` removed the file.
+bool is_dropped(const std::string& name, const EditSteps& steps) {
+  return std::ranges::any_of(
+      steps, [&](const Edits& edits) { return edits.dropped_files && edits.dropped_files->contains(name); });
+}
+
+bool uses_remove_file(const EditSteps& steps) {
+  return std::ranges::any_of(steps, [](const Edits& edits) { return !edits.remove_files.empty(); });
+}
+
+Hints removal_hints(const resolve::FileReference& reference, const EditSteps& steps) {
+  if (!reference.is_certain) {
+    return {"test the code that may use the file",
+            "to list the references to a file, run `wheelfix tree --why FILE` on the unmodified input"};
+  }
+  if (reference.how == ReferenceKind::needed) return hints_for_removed_dependency(reference.detail);
+  Hints hints;
+  if (is_dropped(reference.file, steps)) {
+    hints.add(fmt::format("to keep the file, pass `--keep {}`", shell_word(reference.file)));
+  } else if (uses_remove_file(steps)) {
+    hints.add("to keep the file, change the `--remove-file` pattern");
+  }
+  hints.add("pass `--force` to remove the file anyway");
+  return hints;
 }
 
 Finding broken_reference(const resolve::FileReference& reference, const TreeChange& change) {
-  const std::string message = fmt::format("{} takes `{}`, which {}", taker(change), reference.file, reference.text());
   const bool is_by_file = change.result().find(reference.by) != nullptr;
-  Finding finding = regression(Rule::reference, is_by_file ? reference.by : reference.file, message,
-                               "keep the file, or pass `--force` if this is meant");
+  Finding finding = regression(Rule::reference, is_by_file ? reference.by : reference.file, removal_message(reference),
+                               removal_hints(reference, change.steps));
+  finding.with_note(removal_reason(reference));
+  if (change.purpose == Purpose::bundle && !uses_remove_file(change.steps))
+    finding.with_note("`--link` removes the file from the wheel");
   finding.about({reference.file}).cause = std::to_string(static_cast<int>(reference.how));
+  if (is_by_file) finding.library = reference.file;
   if (reference.how == ReferenceKind::companion) finding.about({base_name(reference.file)});
-  if (reference.how == ReferenceKind::needed) {
-    finding.about({reference.detail}).hints =
-        fmt::format("add `--remove-needed {}`, or `--force` if it will come from elsewhere", reference.detail);
-  }
-  if (!reference.is_certain) {
-    finding.severity = Severity::warning;
-    finding.hints = "whatever uses that will fail; `wheelfix tree --why FILE` shows all that refers to a file";
+  if (reference.how == ReferenceKind::needed) finding.about({reference.detail});
+  if (!reference.is_certain) finding.severity = Severity::warning;
+  // The user asked for this kind of file to be removed, and a `dropped` note already says what stops working.
+  if (reference.how == ReferenceKind::directory_string && is_dropped(reference.file, change.steps)) {
+    finding.severity = Severity::note;
+    finding.only_if_verbose().cause = "dropped directory";
   }
   return finding;
 }
 
-/// A requirement's files cannot be seen, so its name must stand for its package's.
+/// Warns of removed requirements that the wheel imports. A requirement's files are not available, so its import name is
+/// assumed to be its project name.
 void add_lost_requirements(const TreeChange& change, Findings& regressions) {
   std::set<std::string> lost;
   const wheel::Package& package = change.result().package();
@@ -90,8 +161,8 @@ void add_lost_requirements(const TreeChange& change, Findings& regressions) {
       continue;
     regressions.push_back(
         warning(Rule::reference,
-                fmt::format("`--remove-requires` takes `{}`, and the wheel's code imports `{}`", name, module),
-                "users will have to install it themselves")
+                fmt::format("`--remove-requires` removes `{}`, but the wheel's code imports `{}`", name, module),
+                fmt::format("tell users to install `{}` separately", name))
             .about({name}));
   }
 }
@@ -99,11 +170,12 @@ void add_lost_requirements(const TreeChange& change, Findings& regressions) {
 void add_unscanned_sources(const tree::Tree& tree, Findings& regressions) {
   for (const tree::FilePtr& file : tree.files()) {
     if (!file->name().ends_with(".py") || file->size() <= python::kLargestSource) continue;
-    regressions.push_back(warning(Rule::reference,
-                                  fmt::format("cannot check whether `{}` uses the removed files: it is larger than {}",
-                                              file->name(), format_size(python::kLargestSource)),
-                                  "test that the module still imports")
-                              .about({file->name()}));
+    regressions.push_back(
+        warning(Rule::reference,
+                fmt::format("cannot check whether `{}` uses the removed files: the source is larger than {}",
+                            file->name(), format_size(python::kLargestSource)),
+                "test that the module still imports")
+            .about({file->name()}));
   }
 }
 
@@ -125,7 +197,7 @@ Findings find_broken_references(const TreeChange& change) {
   return regressions;
 }
 
-// What a stub takes away besides the calls that its maker has given up.
+// The checks for what a stub breaks, other than the calls that the user has chosen to lose.
 
 namespace {
 
@@ -140,31 +212,36 @@ void add_symbol_regressions(const tree::File& original, const StubSymbols& symbo
   const elf::ExportTable table = elf::list_exports(original.content());
   for (const auto& [user, data] : by_file(symbols.uses_of_data(name, table))) {
     regressions.push_back(regression(Rule::stub, user,
-                                     fmt::format("`{}` uses data of `{}`, which a stub cannot give: {}", user, name,
-                                                 format_list(data, 3)),
-                                     "keep the library, or stub its user too")
+                                     fmt::format("stubbing `{}` would break `{}`, which uses its variables: {}", name,
+                                                 user, format_list(data, 3)),
+                                     {"keep the library", fmt::format("stub `{}` too", user)})
+                              .with_note("a stub defines only functions")
                               .about_symbols(data));
   }
   for (const auto& [user, functions] : by_file(symbols.diverted_calls(name, table))) {
-    regressions.push_back(
-        warning(Rule::stub, fmt::format("`{}` calls {}, which the stub of `{}` leaves to another library", user,
-                                        format_list(functions, 3), name))
-            .about(functions));
+    regressions.push_back(warning(Rule::stub,
+                                  fmt::format("after stubbing `{}`, calls from `{}` will go to another library: {}",
+                                              name, user, format_list(functions, 3)),
+                                  "check that the other library's functions are equivalent")
+                              .with_note("a stub omits the functions that another loaded library also defines")
+                              .about(functions));
   }
 }
 
-/// A part of a product may do its work with no call at all, as cuDNN's engines do.
+/// Reports stubs of libraries that another library opens with dlopen. Such a library may be used with no call to its
+/// exports, as cuDNN's engines are.
 void add_lost_companions(const std::vector<tree::FilePtr>& originals, const TreeChange& change, Findings& regressions) {
   for (const resolve::LibraryPtr& library : change.after.installation.own()) {
     for (const auto& [glob, need] : resolve::companion_patterns(*library, change.context.catalogue)) {
       if (need != resolve::Need::companion) continue;
       for (const tree::FilePtr& original : originals) {
         if (!matches(glob, base_name(original->name()))) continue;
-        regressions.push_back(
-            regression(Rule::stub, library->name,
-                       fmt::format("`{}` opens `{}`, and cannot work with a stub", library->name, original->name()),
-                       "keep the library, or stub both")
-                .about({original->name()}));
+        regressions.push_back(regression(Rule::stub, library->name,
+                                         fmt::format("stubbing `{}` would break `{}`", original->name(), library->name),
+                                         {"keep the library", fmt::format("stub `{}` too", library->name)})
+                                  .with_note(fmt::format(
+                                      "`{}` loads the library with dlopen, and cannot work with a stub", library->name))
+                                  .about({original->name()}));
       }
     }
   }
@@ -184,30 +261,31 @@ Findings find_stub_regressions(const TreeChange& change) {
   Findings regressions;
   for (const tree::FilePtr& original : originals) {
     add_symbol_regressions(*original, symbols, regressions);
-    // The catalogue's libraries are known to do nothing for others until they are called.
+    // The constructors of the catalogue's libraries are known to have no effect on other libraries.
     if (change.context.catalogue.vendor(original->name()) == nullptr && elf::has_constructors(original->content())) {
-      regressions.push_back({Rule::stub, Severity::warning, original->name(),
-                             "its constructors no longer run when it is loaded",
-                             "keep the library if it is there for those, as a plugin that registers itself is"});
+      regressions.push_back(
+          {Rule::stub, Severity::warning, original->name(), "the stub does not run the original library's constructors",
+           "do not stub the library if its constructors matter, as in a plugin that registers itself"});
     }
   }
   add_lost_companions(originals, change, regressions);
   return regressions;
 }
 
-// An installer sends GPUs to a variant by its claims alone, so an edit must leave those true.
+// Installers select a variant only by its declared properties, so those must still hold after an edit.
 
 namespace {
 
 using Devices = std::vector<resolve::DeviceFile>;
 
-Finding variant_regression(const std::string& what, const std::string& subject) {
-  return regression(Rule::variant, "", "this is a wheel variant, and after the edit " + what,
-                    "edit the plain wheel and make its variants again, or pass `--force`")
+Finding variant_regression(const std::string& message, const std::string& subject) {
+  return regression(Rule::variant, "", message,
+                    {"edit the non-variant wheel instead, and then run `wheelfix variants` again", kForceHint})
       .about({subject});
 }
 
-/// Pruning leaves every container in its place, if only as an empty one.
+/// Returns true if more fatbins have no code for `gpu` after the edit. The counts are comparable because pruning never
+/// removes a fatbin, even if it becomes empty.
 bool loses_code(const Devices& before, const Devices& after, const gpu::Arch& gpu) {
   return std::ranges::any_of(after, [&](const resolve::DeviceFile& now) {
     const auto was = std::ranges::find(before, now.name, &resolve::DeviceFile::name);
@@ -220,24 +298,30 @@ bool loses_code(const Devices& before, const Devices& after, const gpu::Arch& gp
 Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, const Context& context) {
   const std::optional<wheel::Variant> variant = check::variant_of(plan.input());
   if (!variant) return {};
-  if (!check::variant_of(plan.result())) return {variant_regression("it would have no `variant.json`", "variant.json")};
+  if (!check::variant_of(plan.result()))
+    return {variant_regression("the edit would remove `variant.json` from this wheel variant", "variant.json")};
   Findings regressions;
   const std::string name = base_name(plan.input().path());
   if (file_name_with_label(name, local_label_of(steps)) != name)
-    regressions.push_back(variant_regression("its version would not be that of the index's file", "version"));
+    regressions.push_back(variant_regression(
+        "after the edit, this wheel variant's version would not match its variant index file", "version"));
 
   const Devices before = resolve::read_device_files(plan.input().files(), context.workers);
   const Devices after = resolve::read_device_files(plan.result().files(), context.workers);
   const Findings known = check::find_false_claims(*variant, plan.input(), before, context.catalogue);
   for (const Finding& finding : check::find_false_claims(*variant, plan.result(), after, context.catalogue)) {
-    if (!contains(known, finding)) regressions.push_back(variant_regression(finding.message, finding.subjects.at(0)));
+    if (contains(known, finding)) continue;
+    const std::string message = fmt::format("the edit would invalidate this wheel variant: {}", finding.message);
+    regressions.emplace_back(variant_regression(message, finding.subjects.at(0))).notes = finding.notes;
   }
   for (const gpu::Arch& claimed : gpu::parse_archs(variant->gpus())) {
     const gpu::Archs sent = check::gpus_sent_to(claimed.number);
     const auto lost =
         std::ranges::find_if(sent, [&](const gpu::Arch& arch) { return loses_code(before, after, arch); });
     if (lost != sent.end())
-      regressions.push_back(variant_regression(fmt::format("it would lack code for `{}`", lost->name()), lost->name()));
+      regressions.push_back(variant_regression(
+          fmt::format("the edit would remove code that this wheel variant needs for `{}`", lost->name()),
+          lost->name()));
   }
   return regressions;
 }

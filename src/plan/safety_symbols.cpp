@@ -1,4 +1,4 @@
-// The symbols that a plan leaves without a definition, where the load rules could not see that.
+// Safety checks for symbols that a plan leaves undefined, in cases that the load rules cannot detect.
 #include "plan/regressions.hpp"
 #include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/names.hpp"
@@ -9,9 +9,6 @@
 #include "wheelfix/resolve/symbols.hpp"
 
 namespace wheelfix::plan {
-
-// The symbols that a plan leaves without a definition, where the load rules could not see that.
-
 namespace {
 
 using resolve::Dependency;
@@ -25,12 +22,12 @@ class LostSymbols {
  public:
   explicit LostSymbols(const TreeChange& change) : change_(change), catalogue_(change.context.catalogue) {}
 
-  /// Whether a dependency of the tree as it was is taken away.
+  /// Returns true if the edits remove the DT_NEEDED entry `name` from `by`, a file of the input.
   [[nodiscard]] bool is_removed(const Library& by, const std::string& name) const {
     const tree::FilePtr edited = by.is_own() ? change_.result().find(by.name) : nullptr;
     if (!edited || !edited->elf_info() || contains(edited->elf_info()->linkage.needed, name)) return false;
-    if (policy::is_libpython(name) && !by.elf_info().program) return false;  // the interpreter has its symbols
-    // What replaces a library may not be at hand, so the load rules judge that, where they can see it.
+    if (policy::is_libpython(name) && !by.elf_info().program) return false;  // the interpreter defines its symbols
+    // A replaced entry does not count. The new library may be unavailable, and the load rules check it if it is found.
     return std::ranges::none_of(change_.steps, [&](const Edits& step) {
       const auto replaces = [&](const auto& pair) { return matches(pair.first, name); };
       return step.selects(by.name) && !matches_any(step.remove_needed, name) &&
@@ -45,7 +42,8 @@ class LostSymbols {
       if (edge.need() != resolve::Need::needed || !is_removed(*dependency.by, dependency.name)) continue;
       const NodeIndex same = resolve::node_at(after, dependency.by->location);
       if (same == resolve::kNoNode) continue;
-      // The file may be opened by itself, and a file that forgot to list the library may rely on this one to load it.
+      // Check the file's own scope, since it may be opened directly. Check the root's scope too, since an underlinked
+      // file may rely on this one to load the library.
       const Scope scope(after, same);
       compare_scopes(dependency, {before, edge.from}, scope);
       if (edge.from != 0) compare_scopes(dependency, {before, 0}, {after, 0});
@@ -55,7 +53,7 @@ class LostSymbols {
     if (any_removed) compare_copies(before, after);
   }
 
-  /// For a file that no root loads, such as one for another platform, only its own tables can tell.
+  /// Checks a file that nothing loads, such as one for another platform, by its own symbol tables.
   void check_alone(const resolve::LibraryPtr& file) {
     for (const std::string& name : file->linkage().needed) {
       if (!is_removed(*file, name) || checked_.contains({file->name, name})) continue;
@@ -72,7 +70,7 @@ class LostSymbols {
   Findings regressions;
 
  private:
-  /// A stub takes no symbols.
+  /// Returns true if `user` becomes a stub, and so imports no symbols.
   [[nodiscard]] bool will_be_stub(const Library& user) const {
     const tree::FilePtr file = change_.result().find(user.name);
     return file && file->elf_info() && elf::is_stub(*file->elf_info());
@@ -80,16 +78,17 @@ class LostSymbols {
 
   void add_use(const Library& user, const Dependency& removed, const Strings& symbols) {
     if (symbols.empty() || will_be_stub(user) || !reported_.emplace(user.name, removed.name).second) return;
-    const std::string route = user.location == removed.by->location ? "" : " by way of `" + removed.by->name + "`";
-    regressions.push_back(
-        regression(
-            Rule::symbol, user.name,
-            fmt::format("`{}` uses `{}`{}: it needs {}", user.name, removed.name, route, format_list(symbols)),
-            "pass `--force` to remove it all the same, if those symbols are never reached or come from elsewhere")
-            .about_symbols(symbols));
+    Finding finding =
+        regression(Rule::symbol, user.name,
+                   fmt::format("removing the dependency on `{}` would leave undefined symbols in `{}`: {}",
+                               removed.name, user.name, format_list(symbols)),
+                   "if the symbols are never used, or another library will provide them, pass `--force`");
+    if (user.location != removed.by->location)
+      finding.with_note(fmt::format("`{}` relies on `{}` to load `{}`", user.name, removed.by->name, removed.name));
+    regressions.push_back(finding.about_symbols(symbols));
   }
 
-  /// Where the library cannot be seen, any symbol that nothing else accounts for may be one of its own.
+  /// Checks a removed library that is not available. Any symbol with no other known provider may be one of its symbols.
   void check_unavailable(const Dependency& removed, const Scope* after) {
     const Library& user = *removed.by;
     if (!checked_.emplace(user.name, removed.name).second || policy::is_libpython(removed.name) || will_be_stub(user) ||
@@ -109,11 +108,12 @@ class LostSymbols {
     }
     if (unresolved.empty()) return;
     regressions.push_back(
-        regression(
-            Rule::symbol, user.name,
-            fmt::format("cannot tell whether `{}` uses `{}`, which is not on this machine: nothing else defines {}",
-                        user.name, removed.name, format_list(unresolved, 3)),
-            "put its directory on LD_LIBRARY_PATH to have that checked, or pass `--force`")
+        regression(Rule::symbol, user.name,
+                   fmt::format("removing the dependency on `{}` may leave undefined symbols in `{}`: {}", removed.name,
+                               user.name, format_list(unresolved, 3)),
+                   {"to check which symbols the library defines, add its directory to LD_LIBRARY_PATH", kForceHint})
+            .with_note(fmt::format("no other library defines these symbols, and `{}` was not found on this system",
+                                   removed.name))
             .about_symbols(unresolved));
   }
 
@@ -127,7 +127,8 @@ class LostSymbols {
     }
   }
 
-  /// A library that is gone may have been the first to load one of two namesakes, which then served everyone.
+  /// Reports a name that now resolves to a different library. If two libraries have one name, the first to be loaded is
+  /// used by all files, and the removed library may have been what loaded it.
   void compare_copies(const Load& before, const Load& after) {
     std::map<std::string, const Library*> loaded;
     for (const Edge& edge : before.edges) {
@@ -181,8 +182,8 @@ Findings find_changed_interface(const tree::File& before, const tree::File& afte
   const std::string init = "PyInit_" + python::init_name_of(name);
   if (before.elf_info()->exports.provides(init) && !after.elf_info()->exports.provides(init))
     regressions.push_back(
-        regression(Rule::module, name,
-                   fmt::format("after the edit, `{}` would lack `{}`, which Python seeks in it", name, init))
+        regression(Rule::module, name, fmt::format("after the edit, `{}` would not define `{}`", name, init))
+            .with_note("Python calls that function to import the extension module")
             .about({init}));
   std::set<std::string> known;
   for (const elf::Import& import : before.elf_info()->imports) known.insert(import.spelled());
@@ -190,9 +191,9 @@ Findings find_changed_interface(const tree::File& before, const tree::File& afte
     if (import.file.empty() || inside.contains(import.file) || known.contains(import.spelled())) continue;
     regressions.push_back(
         regression(Rule::symbol, name,
-                   fmt::format("after the edit, `{}` would need `{}` from `{}`, which is not known to have it", name,
+                   fmt::format("after the edit, `{}` would import `{}` from `{}`, which may not define it", name,
                                import.spelled(), import.file),
-                   "pass `--force` if it has")
+                   fmt::format("if `{}` defines the symbol, pass `--force`", import.file))
             .about_symbols({import.spelled()}));
   }
   return regressions;

@@ -21,7 +21,7 @@ bool predates_zstd(const std::string& driver) {
   return driver.empty() || gpu::is_older_driver(driver, gpu::driver_for_zstd().version);
 }
 
-/// On the GPU that asks least, among those that it will still serve. "" if nothing shows.
+/// Returns the oldest driver that runs the file on any GPU that it will still support, or "" if that is unknown.
 std::string oldest_driver_of(const tree::FilePtr& file, const resolve::DeviceFile& device, const Edits& step,
                              const Context& context) {
   const auto oldest_for = [&](const gpu::Archs& gpus) {
@@ -39,31 +39,37 @@ std::string oldest_driver_of(const tree::FilePtr& file, const resolve::DeviceFil
 
 Findings require_driver_for_zstd(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context) {
   if (!step.recompress || step.driver == kNoDriver || !predates_zstd(step.driver)) return {};
+  constexpr const char* kUnknown = "unknown";
   std::map<std::string, Strings> by_driver;
   for (const resolve::DeviceFile& device :
        resolve::read_device_files(files, context.workers, gpu::Search::usual_sections)) {
     if (!has_code_to_recompress(device.code)) continue;
     const std::string driver =
         oldest_driver_of(*std::ranges::find(files, device.name, &tree::File::name), device, step, context);
-    if (predates_zstd(driver)) by_driver[driver.empty() ? "an older one" : driver].push_back(device.name);
+    if (predates_zstd(driver)) by_driver[driver.empty() ? kUnknown : driver].push_back(device.name);
   }
   const std::string needed = gpu::driver_for_zstd().version;
+  constexpr const char* kReason = "older drivers cannot read zstd-compressed GPU code";
   Findings findings;
   for (const auto& [driver, names] : by_driver) {
-    const std::string message = fmt::format("`--recompress` raises the oldest NVIDIA driver from {} to {}, for {}",
-                                            driver, needed, format_list(names, 3));
-    findings.push_back(warning(Rule::driver_version, message).about(names));
+    const std::string list = format_list(names, 3);
+    const std::string message =
+        driver == kUnknown
+            ? fmt::format("`--recompress` raises the minimum NVIDIA driver to {} for {}", needed, list)
+            : fmt::format("`--recompress` raises the minimum NVIDIA driver from {} to {} for {}", driver, needed, list);
+    findings.push_back(warning(Rule::driver_version, message).with_note(kReason).about(names));
   }
   if (findings.empty() || step.force) return findings;
   for (Finding& finding : findings) finding.severity = Severity::error;
   throw refusal_error("{}", findings.front().message)
-      .with_hint(fmt::format("pass `--driver {}` if no user has an older one", needed))
+      .with_note(kReason)
+      .with_hint(fmt::format("if no user has an older driver, pass `--driver {}`", needed))
       .with_findings(findings);
 }
 
 namespace {
 
-/// The work on one file.
+/// The state of the work on one file.
 struct SlimmingJob {
   PlannedFile planned;
   Findings findings{};
@@ -74,7 +80,7 @@ struct SlimmingJob {
   bool has_referenced_code = false;
   std::set<gpu::Arch> archs_before{};
   std::set<gpu::Arch> archs_after{};
-  std::optional<gpu::Rewritten> rewritten{};  ///< while its device code is being worked on
+  std::optional<gpu::Rewritten> rewritten{};  ///< set while its device code is being edited
 
   [[nodiscard]] const std::string& name() const { return planned.file->name(); }
 };
@@ -86,10 +92,10 @@ elf::DebugLink split_debug(SlimmingJob& job, const std::string& directory) {
     path = fmt::format("{}.{:08x}.debug", base_name(job.name()), debug.crc);
     job.findings.push_back(
         {Rule::debug_info, Severity::warning, job.name(),
-         fmt::format("it has no build ID, so a debugger finds `{}` only if that lies beside it", path),
+         fmt::format("no build ID, so a debugger will find `{}` only in the same directory as the binary", path),
          "link with `-Wl,--build-id`"});
   }
-  // It tells all that the file does, so it is for the same readers.
+  // The debug file reveals as much as the original, so it is readable only by those who can read that.
   const std::uint32_t permissions =
       (job.planned.file->listing().mode & mode_for_copy(job.planned.file->content()) & 0044U) | 0600U;
   job.debug_file = tree::make_file({directory + "/" + path, S_IFREG | permissions}, {debug.content});
@@ -147,7 +153,7 @@ void compact(SlimmingJob& job, const gpu::Rewritten& rewritten) {
   const gpu::Rewritten compacted = gpu::compact(rewritten, findings);
   add_for_file(job.findings, job.name(), findings);
   if (compacted.content.is(file->content())) return;
-  // It was pruned already, and still had the zeros.
+  // The file was pruned earlier, but still contained the zeroed space.
   if (rewritten.content.is(file->content())) job.planned.transforms.push_back(Transform::prune);
 
   gpu::require_reads_back(compacted);
@@ -187,21 +193,27 @@ Findings report_skipped(const std::vector<SlimmingJob>& jobs, const gpu::Archs& 
     findings.push_back(
         warning(Rule::elf,
                 fmt::format("skipped files that have a checksum file, or appended data such as a signature: {}",
-                            format_list(verified, 3)))
+                            format_list(verified, 3)),
+                "to change such a file anyway, pass its own path to `wheelfix edit`")
+            .with_note("a program that verifies these files would reject them if they changed")
             .about(verified));
   }
   if (!unsupported.empty()) {
-    findings.push_back(
-        warning(Rule::device_code, fmt::format("not pruned, since none of their device code serves {}: {}",
-                                               format_list(gpu::names_of(gpus)), format_list(unsupported, 3))));
+    findings.push_back(warning(Rule::device_code,
+                               fmt::format("did not prune files that have no GPU code for {}: {}",
+                                           format_list(gpu::names_of(gpus)), format_list(unsupported, 3)),
+                               "run `wheelfix show` to list the GPU architectures of each file"));
   }
-  if (!unprunable.empty())
-    findings.push_back(warning(
-        Rule::device_code,
-        "some device code has a layout that cannot be pruned or recompressed, in " + format_list(unprunable, 3)));
+  if (!unprunable.empty()) {
+    findings.push_back(warning(Rule::device_code, fmt::format("cannot prune or recompress some of the GPU code in {}",
+                                                              format_list(unprunable, 3)))
+                           .with_note("that code has an unsupported layout, and was left unchanged"));
+  }
   if (!referenced.empty()) {
-    findings.push_back(warning(Rule::device_code, "device code that host code may name itself stays as it is, in " +
-                                                      format_list(referenced, 3)));
+    findings.push_back(
+        note(Rule::device_code, fmt::format("left some of the GPU code in {} unchanged", format_list(referenced, 3)))
+            .with_note("CPU code may refer to that code directly")
+            .only_if_verbose());
   }
   return findings;
 }
@@ -224,9 +236,9 @@ EditedFiles gather(const std::vector<SlimmingJob>& jobs, const Edits& step) {
   return edited;
 }
 
-/// Whether something may verify the file's bytes before loading it, as DuckDB does with its extensions.
+/// Returns true if something may verify the file's bytes before loading it, as DuckDB does with its extensions.
 bool has_integrity_check(const tree::File& file, const tree::Tree& tree) {
-  if (tree.kind() == tree::Kind::file) return false;  // the user named it
+  if (tree.kind() == tree::Kind::file) return false;  // the user named the file directly
   const auto reader = file.content().open();
   return !find_checksum_file(file.name(), tree).empty() ||
          elf::find_payload(*reader, elf::read_image(*reader)).size != 0;
@@ -237,7 +249,7 @@ bool has_integrity_check(const tree::File& file, const tree::Tree& tree) {
 std::string find_checksum_file(const std::string& name, const tree::Tree& tree) {
   const std::string file_name = base_name(name);
   const std::string directory = name.substr(0, name.size() - file_name.size());
-  // Kernels and libraries in FIPS mode hide the file, and NSS leaves out the `.so`.
+  // Kernels and FIPS libraries use a dot file for the checksum, and NSS omits the `.so`.
   const Strings stems{name, directory + "." + file_name, directory + LibraryName(name).stem};
   for (const std::string& stem : stems) {
     for (const char* suffix : {".sha256", ".sha256sum", ".sha512", ".sha512sum", ".sha1", ".md5", ".md5sum",
@@ -267,7 +279,7 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree
     });
   };
 
-  // A debug file has the headers of the file that it is split off, so those must be final.
+  // A debug file copies the headers of its original, so it must be split off after all other changes.
   const bool strips_last = !step.split_debug.empty();
   for_each_job([&](SlimmingJob& job) {
     job.has_integrity_check = step.slims() && has_integrity_check(*job.planned.file, tree);
@@ -275,7 +287,7 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree
     if (step.strips() && !strips_last) strip(job, step);
     if (step.changes_device_code()) prune(job, step);
   });
-  // One file at a time, since each keeps all workers busy.
+  // Recompress one file at a time, since each keeps all workers busy.
   for (SlimmingJob& job : jobs) {
     if (!step.recompress || !job.rewritten) continue;
     gpu::Rewritten& file = *job.rewritten;

@@ -9,23 +9,23 @@
 
 namespace wheelfix::plan {
 
-// The loader binds a name to the first definition that it finds, and not to the one that the linker saw. cuFile exports
-// parts of libstdc++, and `import torch` loads it early, so that libc10's `std::string` is cuFile's. With a stub that
-// had all of cuFile's functions, the import would abort. So a function is left out if another library defines it too:
+// The loader binds a symbol to the first definition that it finds, and not to the one that the linker saw. cuFile
+// exports parts of libstdc++, and `import torch` loads it early, so libc10 uses cuFile's `std::string`. If the stub had
+// all of cuFile's functions, the import would abort. So a function is omitted if another library defines it too:
 //
-//     cuFileRead          only cuFile has it                            in the stub
-//     std::string::swap   libstdc++ has it                              left out
-//     inflate             a file takes it, and loads a zlib as well     left out
-//     inflate             a file takes it, and loads no other           in the stub, or that file would not load
-//     strlcpy             a file takes it, and only newer glibcs have it  in the stub
-//     plugin_init         an unrelated library has it; nobody links it  in the stub, for whoever asks `dlsym`
+//     cuFileRead         only cuFile defines it                               in the stub
+//     std::string::swap  libstdc++ defines it                                 omitted
+//     inflate            a file imports it, and also loads a zlib             omitted
+//     inflate            a file imports it, and loads no other provider       in the stub, or the file would not load
+//     strlcpy            a file imports it, and only newer glibcs define it   in the stub
+//     plugin_init        an unrelated library defines it; nothing imports it  in the stub, for callers of `dlsym`
 
 namespace {
 
 using resolve::Library;
 using resolve::Load;
 
-/// Whether it makes no difference which library's definition is taken.
+/// Returns true if it does not matter which library's definition of the symbol is used.
 bool is_interchangeable(const std::string& name) {
   static const Strings kLinkerSymbols{"_end", "_edata", "__bss_start", "_init", "_fini"};
   return elf::is_cxx_symbol(name) || is_platform_symbol(name) || contains(kLinkerSymbols, name);
@@ -52,7 +52,7 @@ StubSymbols::StubSymbols(const resolve::Installation& installation, const resolv
   for (const Load& load : graph.loads()) {
     for (const resolve::Node& node : load.nodes) {
       loads_[node.library->name].push_back(&load);
-      // The machine's copy of a library does not stand in for it: it has the same name, so only one of them loads.
+      // The system's copy of a stubbed library is no substitute: both have the same SONAME, so only one of them loads.
       const bool has_stubbed_soname =
           stubbed_sonames_.contains(node.library->linkage().soname.value_or(node.library->file_name()));
       if (node.library->is_own() ? stays(*node.library) : !has_stubbed_soname) staying_.insert(node.library);
@@ -71,7 +71,7 @@ const StubSymbols::Loads& StubSymbols::loads_with(const std::string& name) const
 }
 
 bool StubSymbols::load_together(const std::string& one, const std::string& other) const {
-  // Both are in the graph's order, which is that of their addresses.
+  // Both lists are in the graph's order, and so are sorted by address.
   return std::ranges::any_of(loads_with(one),
                              [&](const Load* load) { return std::ranges::binary_search(loads_with(other), load); });
 }
@@ -87,9 +87,9 @@ std::vector<StubSymbols::Importer> StubSymbols::importers_of(const elf::Export& 
 
 bool StubSymbols::has_other_provider(const Importer& importer) const {
   const elf::Import& import = *importer.import;
-  // These hold even where the other library is not at hand.
+  // The next three tests work even if the other library is not available.
   if (!import.file.empty() && !stubbed_sonames_.contains(import.file)) return true;
-  // An import of glibc's would have a version. This one was linked against an older glibc, which lacks the function.
+  // An import from glibc would be versioned, so this file was linked against an older glibc without the function.
   if (policy::libc_defines(policy::Libc::glibc, import.name)) return false;
   if (contains(importer.file->linkage().needed, policy::platform_library_with(import.name))) return true;
 
@@ -105,7 +105,7 @@ bool StubSymbols::has_other_provider(const Importer& importer) const {
 bool StubSymbols::is_omitted(const std::string& name, const elf::Export& function) const {
   if (const std::vector<Importer> importers = importers_of(function); !importers.empty())
     return std::ranges::all_of(importers, [&](const Importer& importer) { return has_other_provider(importer); });
-  // A library's calls to its own exports go through the loader too, and may come here.
+  // A library's calls to its own exports also go through the loader, and could bind to the stub.
   if (is_platform_symbol(function.name)) return true;
   const auto defines = [&](const Library* library) {
     return library->elf_info().exports.provides(function.name, function.version);
@@ -159,7 +159,8 @@ std::vector<SymbolUse> StubSymbols::diverted_calls(const std::string& name, cons
 
 namespace {
 
-/// It names no path, since the environment may be copied elsewhere.
+/// Returns the line of a stub's message that says how to restore the library. The line has no path, since the
+/// environment may be copied elsewhere.
 std::string how_to_restore(const resolve::Library& library, const resolve::Installation& installation,
                            const Sysroot& root) {
   const tree::Tree& tree = installation.tree();
@@ -168,15 +169,17 @@ std::string how_to_restore(const resolve::Library& library, const resolve::Insta
   const std::string installer = is_installed ? tree::InstalledDist(package->path, root).installer() : "";
   if (tree.is_on_disk() && (package == nullptr || installer == "conda")) {
     if (const auto conda = tree::conda_owner_of(library.location, root))
-      return "This brings the library back: conda install --force-reinstall " + shell_word(conda->name);
+      return "To restore the library, run: conda install --force-reinstall " + shell_word(conda->name);
   }
-  if (package == nullptr) return "To bring the library back, install the package that it came from again.";
-  return fmt::format("This brings the library back{}: {}pip install --force-reinstall --no-deps {}",
-                     tree.is_wheel() ? ", given a wheel that has it" : "", installer == "uv" ? "uv " : "",
-                     shell_word(package->name() + "==" + package->metadata.get("Version")));
+  if (package == nullptr) return "To restore the library, reinstall the package that it came from.";
+  const std::string command =
+      fmt::format("{} install --force-reinstall --no-deps {}", installer == "uv" ? "uv pip" : "pip",
+                  shell_word(package->name() + "==" + package->metadata.get("Version")));
+  return tree.is_wheel() ? "To restore the library from an unmodified wheel, run: " + command
+                         : "To restore the library, run: " + command;
 }
 
-/// `bundle` may have put a hash in the name that the user knows.
+/// Matches a glob against a library's name, with or without the hash that `bundle` may have added.
 bool is_named_by(const std::string& glob, const std::string& name) {
   return matches_path(glob, name) || matches(glob, gpu::unhashed(base_name(name)));
 }
@@ -203,7 +206,7 @@ Revision stub_libraries(const resolve::Installation& installation, const resolve
       return tree::examine(content_of(elf::make_stub(library->elf_info(), table, message)));
     });
     if (!stub.elf_info || !stub.elf_info->faults.empty() || !elf::is_stub(*stub.elf_info))
-      throw internal_fault(fmt::format("the stub for `{}` did not read back", library->name));
+      throw internal_fault(fmt::format("the generated stub for `{}` is invalid", library->name));
     revision.put.push_back({library->file->with_body(stub), {Transform::stub}});
   }
   return revision;
@@ -226,13 +229,16 @@ Revision stub_matching(const tree::Tree& tree, const Edits& step, const Context&
   if (names.empty()) return {.findings = findings};
   for (const std::string& name : names) {
     if (!elf::can_have_stub(*tree.find(name)->elf_info()))
-      throw refusal_error("`{}` cannot have a stub, which is only for libraries of x86-64 and aarch64", name);
+      throw refusal_error("cannot stub `{}`: only x86-64 and aarch64 shared libraries are supported", name);
   }
 
   const resolve::Installation installation(tree);
   Revision revision = stub_libraries(installation, graph_for_stubs(installation, context), names, context);
   const Strings all(names.begin(), names.end());
-  findings.push_back(note(Rule::stub, fmt::format("a call to {} now ends the process", format_list(all))).about(all));
+  findings.push_back(
+      note(Rule::stub,
+           fmt::format("these libraries are now stubs, which abort the process if called: {}", format_list(all)))
+          .about(all));
   revision.findings = findings;
   return revision;
 }

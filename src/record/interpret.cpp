@@ -15,10 +15,10 @@ namespace {
 
 struct LoadedFile {
   const LoadedLibrary* loaded;
-  tree::FilePtr file;  ///< under its real path, or that of an installer's link
+  tree::FilePtr file;  ///< named by its real path, or by the path of an installer's symlink
 };
 
-/// Null if the file has been deleted, or was opened by a path that only its own process could follow.
+/// Returns the library's file, or null if it was deleted or was opened by a path that is valid only in its process.
 tree::FilePtr file_of(const LoadedLibrary& library) {
   if (matches_any({"/proc/*", "/dev/fd/*"}, library.path)) return nullptr;
   const std::string path = tree::file_to_replace(library.path);
@@ -26,12 +26,13 @@ tree::FilePtr file_of(const LoadedLibrary& library) {
   return file && file->elf_info() ? file : nullptr;
 }
 
-/// The audit module cannot give an untyped function a thunk, because the symbol could just as well be data.
+/// Returns true for an untyped function. The audit module cannot give it a thunk, because the symbol could be data.
 bool is_unwatched(const elf::Export& symbol) {
   return symbol.is_function && !symbol.has_type && !matches_any({"_init", "_fini", "etext", "_*etext"}, symbol.name);
 }
 
-/// A call to C++ or its runtime goes to whichever library was loaded first, and any other would do as well.
+/// Returns true for a C++ or runtime function that other libraries define too. A call binds to whichever library was
+/// loaded first, and any other would work as well.
 bool is_shared(const elf::Export& symbol, const LoadedFile& owner, const std::vector<LoadedFile>& all) {
   const bool is_cxx = elf::is_cxx_symbol(symbol.name);
   const bool is_in_runtime = !policy::platform_library_with(symbol.name).empty();
@@ -53,7 +54,7 @@ LibraryUse use_of(const LoadedFile& library, const std::vector<LoadedFile>& all)
   for (const elf::Export& symbol : elf::list_exports(content).exports) {
     if (symbol.index < marks.size() && marks[symbol.index] == 0 && !is_unwatched(symbol)) continue;
     if (use.shared_calls.size() == kMaxSharedCalls || !is_shared(symbol, library, all)) {
-      trace("`{}` was called, as by `{}`", library.file->name(), symbol.name);
+      trace("`{}` counts as called, because of its symbol `{}`", library.file->name(), symbol.name);
       return {use.build, true};
     }
     use.shared_calls.insert(symbol.name);
@@ -61,8 +62,9 @@ LibraryUse use_of(const LoadedFile& library, const std::vector<LoadedFile>& all)
   return use;
 }
 
-/// Adds the distributions that have libraries. `loaded` has the libraries that the run loaded from each site.
-/// Where several sites have a distribution, Python takes the first, and so the run's libraries come from that one.
+/// Adds the distributions that have libraries. `loaded` lists the libraries that the run loaded from each
+/// site-packages. If several contain a distribution, Python uses the first, and so the run's libraries come from that
+/// one.
 void add_distributions(const std::map<const tree::Site*, std::set<std::string>>& loaded, Profile& profile) {
   std::map<std::string, std::string> unused;
   for (const auto& entry : loaded) {
@@ -84,14 +86,15 @@ void add_distributions(const std::map<const tree::Site*, std::set<std::string>>&
   profile.distributions.merge(unused);
 }
 
-/// These say nothing of an environment, and would differ between any two machines.
+/// Returns true for a driver, a platform library or an extension module. Outside site-packages these say nothing about
+/// the environment, and differ between systems.
 bool is_system_file(const tree::File& file, const gpu::Catalogue& catalogue) {
   const std::string name = file.elf_info()->linkage.soname.value_or(base_name(file.name()));
   return catalogue.is_driver(name) || policy::has_known_exports(name, policy::Libc::glibc) ||
          !file.elf_info()->modules.empty();
 }
 
-/// The driver that the run looked for, if it could use no GPU of any vendor.
+/// Returns the driver that the run searched for, or "" if there was none or the run could use a GPU of any vendor.
 std::string find_missing_driver(const Observation& run) {
   const auto exists = [](const char* device) { return access(device, F_OK) == 0; };
   std::string missing = run.searched_for_level_zero ? "libze_loader.so.1" : "";

@@ -15,7 +15,7 @@
 namespace wheelfix::record {
 namespace {
 
-/// A file that only this user can read, for as long as this object lasts.
+/// A temporary file that only this user can read. The destructor deletes it.
 class PrivateFile {
  public:
   PrivateFile()
@@ -32,11 +32,12 @@ class PrivateFile {
   Descriptor descriptor_;
 };
 
-/// The module reads no variable, since a child may be given none. It has the paths in its own bytes.
+/// Returns the audit module with both paths written into it. The module cannot get them from environment variables,
+/// since a child may be started with none.
 std::string module_for(const std::string& module_path, const std::string& ledger_path) {
   const std::vector<Embedded> files = embedded_files();
   const auto embedded = std::ranges::find(files, "audit.so", &Embedded::name);
-  if (embedded == files.end()) throw refusal_error("`record` works on x86-64 and aarch64 only");
+  if (embedded == files.end()) throw refusal_error("`record` is supported only on x86-64 and aarch64");
   std::string module(embedded->text);
   for (const auto& [placeholder, path] :
        {std::pair{WHEELFIX_MODULE_PLACE, module_path}, {WHEELFIX_LEDGER_PLACE, ledger_path}})
@@ -45,9 +46,11 @@ std::string module_for(const std::string& module_path, const std::string& ledger
 }
 
 Error untraceable_child(const std::string& program) {
-  return refusal_error("could not trace {}, so the profile would be incomplete",
-                       program.empty() ? "a child process" : fmt::format("the child process `{}`", program))
-      .with_note("this happens if a process changes user, enters a chroot, or is started without LD_AUDIT")
+  const Error error =
+      program.empty()
+          ? refusal_error("could not trace a child process, so the profile would be incomplete")
+          : refusal_error("could not trace the child process `{}`, so the profile would be incomplete", program);
+  return error.with_note("this happens if a process changes user, enters a chroot, or is started without LD_AUDIT")
       .with_hint("run `wheelfix record` on the child's command directly");
 }
 
@@ -55,13 +58,17 @@ void read_ledger(const std::string& path, const CommandResult& result, Observati
   const auto ledger = std::make_unique<Ledger>();
   OpenFile::open(path)->read(0, {reinterpret_cast<std::uint8_t*>(ledger.get()), sizeof(Ledger)});
   if (ledger->processes == 0) {
-    throw refusal_error("the command could not be observed")
-        .with_hint(
-            "it must run here, with glibc's loader, and not by way of sudo or a container; and TMPDIR must "
-            "allow programs");
+    throw refusal_error("could not trace the command: no process loaded the LD_AUDIT module")
+        .with_note("recording works only for programs that are dynamically linked against glibc")
+        .with_hint({"run the program directly, without sudo or a container runtime",
+                    "if TMPDIR is mounted `noexec`, set it to another directory"});
   }
   if (ledger->escapes != 0 || !result.unaudited_program.empty()) throw untraceable_child(result.unaudited_program);
-  if (ledger->failures != 0) throw refusal_error("the run loaded libraries that could not be noted, or too many");
+  if (ledger->failures != 0) {
+    throw refusal_error("could not record every library that the command loaded")
+        .with_note("the command loaded too many libraries, or one that could not be tracked")
+        .with_hint("split the workload into smaller commands, and record each one into the same profile");
+  }
   observation.searched_for_cuda = ledger->cuda_searches != 0;
   observation.searched_for_level_zero = ledger->level_zero_searches != 0;
   for (const LedgerLibrary& library : ledger->libraries) {
@@ -79,7 +86,7 @@ Observation observe(const Strings& command) {
   const PrivateFile module;
   const PrivateFile ledger;
   module.write(as_bytes(module_for(module.path(), ledger.path())));
-  // Written out, and not sparse: a full disk would otherwise kill the command when it touches a page.
+  // Write real zeros. With a sparse file, a full disk would kill the command when it touches a page.
   ledger.write(Bytes(sizeof(Ledger)));
   const CommandResult result = run_audited(command, module.path());
   Observation observation{.status = result.succeeded() ? 0 : result.status, .was_traced = result.was_traced};

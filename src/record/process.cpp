@@ -74,12 +74,12 @@ struct Pipe {
   _exit(1);
 }
 
-/// Whether a process that has just run `execve` will load the module.
+/// Returns true if a process that has just run `execve` will load the audit module.
 bool will_load_module(pid_t process, const std::string& module) {
   const std::string directory = fmt::format("/proc/{}", process);
   std::ifstream variables(directory + "/environ");
   struct stat status{};
-  if (stat(directory.c_str(), &status) != 0) return true;  // it was killed, or there is no /proc to ask
+  if (stat(directory.c_str(), &status) != 0) return true;  // it was killed, or /proc is not mounted
   if (status.st_uid != geteuid() || !is_file(directory + "/root" + module)) return false;
   for (std::string variable; std::getline(variables, variable, '\0');) {
     if (variable.starts_with("LD_AUDIT=") && has(variable, module)) return true;
@@ -105,7 +105,8 @@ class Tracer {
     return 0;
   }
 
-  /// Helpers, such as Python's resource tracker, end a moment after their parent.
+  /// Waits for all descendants, and throws on a timeout. Helpers, such as Python's resource tracker, exit shortly after
+  /// their parent.
   void require_all_ended() {
     constexpr auto kTimeout = 20s;
     const auto deadline = std::chrono::steady_clock::now() + kTimeout;

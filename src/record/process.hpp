@@ -6,8 +6,8 @@
 namespace wheelfix::record {
 
 struct CommandResult {
-  int status = 0;                   ///< as a shell would report it
-  bool stopped_on_request = false;  ///< it ended by a signal that was sent to wheelfix
+  int status = 0;                   ///< the exit status, as a shell would report it
+  bool stopped_on_request = false;  ///< the command was ended by a signal that was sent to wheelfix
   bool was_traced = false;          ///< false if the system did not allow ptrace
   std::string unaudited_program{};  ///< the first program that was started without the audit module
 

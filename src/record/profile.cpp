@@ -13,9 +13,9 @@ using Builds = std::map<std::string, std::string>;
 
 constexpr int kFormatVersion = 1;
 
-Error profile_mismatch(const std::string& what) {
-  return refusal_error("the profile and this run have different {}", what)
-      .with_hint("remove the profile and record again, or name another with `--profile`");
+Error profile_mismatch(const std::string& message) {
+  return refusal_error("{}", message)
+      .with_hint({"delete the profile, and record again", "to write a separate profile, pass `--profile FILE`"});
 }
 
 Profile from_json(const Json& json) {
@@ -33,8 +33,9 @@ Profile from_json(const Json& json) {
 void Profile::add(const std::string& name, const LibraryUse& use) {
   LibraryUse& known = libraries[name];
   const bool differs = !known.build.empty() && !use.build.empty() && known.build != use.build;
-  // The machine's own libraries may differ from run to run.
-  if (differs && !is_external(name)) throw profile_mismatch(fmt::format("builds of `{}`", name));
+  // System libraries may differ from run to run.
+  if (differs && !is_external(name))
+    throw profile_mismatch(fmt::format("the profile and this run have different builds of `{}`", name));
   known.build = std::max(known.build, use.build);
   known.is_called = known.is_called || use.is_called;
   known.shared_calls.insert(use.shared_calls.begin(), use.shared_calls.end());
@@ -43,7 +44,9 @@ void Profile::add(const std::string& name, const LibraryUse& use) {
 void Profile::add(const Profile& more) {
   for (const auto& [name, version] : more.distributions) {
     const std::string& known = distributions.emplace(name, version).first->second;
-    if (known != version) throw profile_mismatch(fmt::format("releases of {}: {} and {}", name, known, version));
+    if (known != version)
+      throw profile_mismatch(
+          fmt::format("the profile was recorded with {0} {1}, but this run used {0} {2}", name, known, version));
   }
   for (const auto& [name, use] : more.libraries) add(name, use);
   if (missing_driver.empty()) missing_driver = more.missing_driver;
@@ -57,12 +60,14 @@ Profile read_profile(const std::string& path) {
   try {
     const Json json = Json::parse(read_text(path));
     if (json.at("version").get<int>() > kFormatVersion) {
-      throw usage_error("`{}` is a profile in a newer format than version {}", path, kFormatVersion)
+      throw usage_error("cannot read the profile `{}`: its format is newer than version {}", path, kFormatVersion)
           .with_hint("upgrade wheelfix");
     }
     return from_json(json);
   } catch (const Json::exception& error) {
-    throw input_error("`{}` is not a profile of `wheelfix record`", path).with_note(error.what());
+    throw input_error("invalid profile `{}`", path)
+        .with_note(error.what())
+        .with_hint("create a new profile with `wheelfix record`");
   }
 }
 

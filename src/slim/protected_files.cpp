@@ -9,7 +9,7 @@
 namespace wheelfix::slim {
 namespace {
 
-/// The files of a directory that a RECORD or a conda package lists.
+/// Returns the files of a directory that a RECORD or a conda package lists.
 std::set<std::string> recorded_files(const tree::Tree& directory, const Sysroot& root) {
   std::set<std::string> names;
   for (const tree::DistInfo& info : directory.dist_infos()) {
@@ -29,7 +29,8 @@ std::set<std::string> recorded_files(const tree::Tree& directory, const Sysroot&
   return names;
 }
 
-/// The architectures that the packages run on, by their platform tags or else by their extension modules.
+/// Returns the architectures that the packages run on, from their platform tags, or else their extension modules, or
+/// else this system.
 std::set<std::string> native_architectures(const tree::Tree& tree) {
   std::set<std::string> archs;
   for (const tree::DistInfo& info : tree.dist_infos()) {
@@ -77,7 +78,8 @@ ProtectedFiles find_protected_files(const tree::Tree& tree, const plan::Context&
   if (!other_arch.empty()) {
     found.findings.push_back(
         note(Rule::elf, fmt::format("skipped files for another architecture: {}", format_list(other_arch, 3)))
-            .about(other_arch));
+            .about(other_arch)
+            .only_if_verbose());
   }
   return found;
 }

@@ -23,15 +23,15 @@ std::string_view name_of(Kind kind) { return kNames.at(static_cast<std::size_t>(
 Kind kind_named(const std::string& name) {
   const auto* const found = std::ranges::find(kNames, lower(name));
   if (found == kNames.end()) {
-    throw usage_error("`--drop {}`: there is no such kind", name)
-        .with_hint("the kinds are " + format_list({kNames.begin(), kNames.end()}));
+    throw usage_error("invalid value `{}` for `--drop`", name)
+        .with_hint("use one of " + format_list({kNames.begin(), kNames.end()}));
   }
   return static_cast<Kind>(found - kNames.begin());
 }
 
 namespace {
 
-// The files that `slim` removes. Each function leaves those that the edits do not select.
+// The steps that remove files. Each ignores the files that the edits do not select.
 
 using resolve::InstalledFile;
 using resolve::ReferenceKind;
@@ -55,14 +55,16 @@ Strings names_of(const Files& files) {
   return {names.begin(), names.end()};
 }
 
-/// Tests import one another and read their data, so a directory of them stays or goes whole. Other files stand alone.
+/// Returns the path that is kept or removed together with `file`. That is the whole directory for tests, which import
+/// one another and read their data, and otherwise the file itself.
 std::string unit_of(const InstalledFile& file) {
   const std::string path = "/" + file.path();
   const std::size_t start = std::min(path.find("/test/"), path.find("/tests/"));
   return start == std::string::npos ? path : path.substr(0, path.find('/', start + 1));
 }
 
-/// Leaves out the files that are referred to in a way that `counts`. Those may refer to others in turn.
+/// Returns `files` without those that have a reference which `counts` accepts. Repeats, since a file that is kept may
+/// refer to others.
 Files without_referenced(Files files, const std::function<bool(const resolve::FileReference&)>& counts,
                          const tree::Tree& tree, const plan::Context& context) {
   while (!files.empty()) {
@@ -84,7 +86,7 @@ Files without_referenced(Files files, const std::function<bool(const resolve::Fi
 bool is_of_kind(const InstalledFile& file, Kind kind, const gpu::Catalogue& catalogue) {
   static const Strings kHeaders{"*.h", "*.hh", "*.hpp", "*.hxx", "*.cuh", "*/include/*.inl", "*/include/*.inc"};
   if (kind == Kind::bytecode) return python::is_bytecode(file.name());
-  // The interpreter's own headers and tests belong to no distribution, and stay.
+  // The interpreter's own headers and tests belong to no distribution, and are kept.
   if (file.distribution->package == nullptr || !tree::metadata_directory_of(file.name()).empty()) return false;
   const std::string path = file.path();
   if (kind == Kind::tests) return python::is_test(path);
@@ -95,25 +97,26 @@ bool is_of_kind(const InstalledFile& file, Kind kind, const gpu::Catalogue& cata
 }
 
 Findings describe_losses(Kind kind, const resolve::Installation& installation, const gpu::Catalogue& catalogue) {
-  const auto loss = [&](const std::string& what) {
-    return note(Rule::dropped, fmt::format("`--drop {}`: {}", name_of(kind), what));
-  };
-  if (kind == Kind::bytecode)
-    return {loss("Python compiles each module when it is first imported, and every time if it cannot write here")};
-  if (kind == Kind::tests) return {loss("the packages' own tests cannot be run")};
-  if (kind == Kind::static_libraries) return {loss("nothing can be linked statically with these packages")};
-  Findings findings{loss("nothing can be compiled against these packages, at run time either")};
+  const auto loss = [](const std::string& message) { return note(Rule::dropped, message); };
+  if (kind == Kind::bytecode) {
+    return {loss("after `--drop bytecode`, Python must compile each module on its first import")
+                .with_note("if the directory is read-only, Python compiles the modules on every run")};
+  }
+  if (kind == Kind::tests) return {loss("after `--drop tests`, the packages' own tests cannot be run")};
+  if (kind == Kind::static_libraries)
+    return {loss("after `--drop static`, code cannot be linked statically against these packages")};
+  Findings findings{loss("after `--drop headers`, code cannot be compiled against these packages, even at run time")};
   for (const gpu::Compiler& compiler : catalogue.compilers()) {
     const auto is_compiler = [&](const resolve::Distribution& distribution) {
       return matches_any(compiler.distributions, distribution.name);
     };
     if (!compiler.loses.empty() && std::ranges::any_of(installation.distributions(), is_compiler))
-      findings.push_back(loss("this stops working: " + compiler.loses));
+      findings.push_back(loss("`--drop headers` breaks " + compiler.loses));
   }
   return findings;
 }
 
-/// Those that the catalogue knows to be unused, unless something names them or the profile has seen them.
+/// Removes the files that the catalogue lists as unused, unless a file refers to them or the profile shows them loaded.
 plan::Revision remove_unused(const tree::Tree& tree, const std::optional<record::Profile>& profile,
                              const plan::Edits& edits, const plan::Context& context) {
   const resolve::Installation installation(tree);
@@ -126,7 +129,7 @@ plan::Revision remove_unused(const tree::Tree& tree, const std::optional<record:
               names_of(without_referenced(files, [](const resolve::FileReference&) { return true; }, tree, context))};
 }
 
-/// Those of a kind, but for what an import needs. Its findings say what stops working.
+/// Removes the files of one kind, except those that an import needs. The findings say what stops working.
 plan::Revision drop_kind(const tree::Tree& tree, Kind kind, const plan::Edits& edits, const plan::Context& context) {
   const resolve::Installation installation(tree);
   Files files = select_files([&](const InstalledFile& file) { return is_of_kind(file, kind, context.catalogue); },
@@ -146,7 +149,7 @@ plan::Revision drop_kind(const tree::Tree& tree, Kind kind, const plan::Edits& e
   return {.dropped = names_of(files), .findings = describe_losses(kind, installation, context.catalogue)};
 }
 
-/// Takes the steps, and keeps account of what each saves.
+/// Runs the steps, and records how much each saves.
 class Steps {
  public:
   Steps(const tree::Tree& input, const plan::Context& context)
@@ -162,7 +165,7 @@ class Steps {
 
   void run(const std::string& step, plan::Edits edits) {
     const auto [edited, matched] = plan::apply_edits(tree(), {edits}, context_);
-    // The stubs may have left no GPU code that is ours to prune.
+    // Stubbing may have left no GPU code to prune.
     edits.missing_ok = edits.missing_ok || matched[0].archs.empty();
     plan::Revision review;
     plan::require_served(edits, matched[0], review.findings);
@@ -203,10 +206,12 @@ void require_kept_files_exist(const tree::Tree& tree, const plan::Edits& edits, 
 
 Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::Context& context) {
   plan::Edits edits = options.edits;
-  if (input.kind() == tree::Kind::file)
-    throw usage_error("this is an ELF file, and `slim` takes an environment or a wheel");
+  if (input.kind() == tree::Kind::file) {
+    throw usage_error("cannot slim a single ELF file")
+        .with_hint({"pass an environment or a wheel", "to strip one file, run `wheelfix --strip FILE`"});
+  }
   if (!input.is_wheel() && !edits.local_version.empty())
-    throw usage_error("this is a directory, and only a wheel has a version to edit");
+    throw usage_error("cannot edit the version of a directory").with_hint("use `--local-version` only on a wheel");
   if (input.kind() == tree::Kind::directory) plan::require_whole_site(input, edits, context);
   Steps steps(input, context);
   plan::Revision review;
@@ -223,20 +228,29 @@ Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::C
     steps.slimmed.kept = std::move(uncalled.kept);
     steps.slimmed.other_uncalled = std::move(uncalled.others);
   }
-  // These two name their files, so they reach the protected ones too.
+  // The user names the files for these two steps, so they apply to protected files too.
   if (!edits.stub.empty()) steps.run("stub", options.edits.only_stubs());
   if (!edits.remove_files.empty()) steps.run("remove-file", options.edits.only_removals());
   steps.run("unused", remove_unused(steps.tree(), options.profile, edits, context));
-  for (const Kind kind : options.drop)
-    steps.run(std::string(name_of(kind)), drop_kind(steps.tree(), kind, edits, context));
+  const auto dropped = std::make_shared<std::set<std::string>>();
+  for (const Kind kind : options.drop) {
+    const plan::Revision revision = drop_kind(steps.tree(), kind, edits, context);
+    dropped->insert(revision.dropped.begin(), revision.dropped.end());
+    steps.run(std::string(name_of(kind)), revision);
+  }
 
-  // A debug file has the headers of the file that it is split off, so stripping comes last.
+  // A debug file copies the headers of its original, so stripping comes last.
   if (edits.changes_device_code()) steps.run("device-code", edits.only_device_code());
-  if (steps.tree().has_elf() || (options.drop.empty() && edits.remove_files.empty()))
-    steps.run("strip", edits.only_stripping());
+  if (steps.tree().has_elf() || (options.drop.empty() && edits.remove_files.empty())) {
+    plan::Edits stripping = edits.only_stripping();
+    stripping.is_default_strip = !edits.changes_device_code();
+    steps.run("strip", stripping);
+  }
 
   Slimmed slimmed = std::move(steps.slimmed);
-  slimmed.plan = plan::finished(slimmed.plan.revised(review), {options.edits}, context);
+  plan::Edits requested = options.edits;
+  requested.dropped_files = dropped;
+  slimmed.plan = plan::finished(slimmed.plan.revised(review), {requested}, context);
   return slimmed;
 }
 

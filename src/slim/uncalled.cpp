@@ -1,17 +1,17 @@
-// A library that no run called may be at work all the same. ResNet-50 runs kernels from cuDNN's engines and calls none
-// of their exports, and an extension of PyTorch registers its operators from a constructor. A stub for those would
-// fail in some other way than with its message, or not at all. So the choice starts from every large library that was
-// not called, and gives one up for each of these reasons, until none is left:
+// A library that no run called may still be active. ResNet-50 runs kernels from cuDNN's engines and calls none of
+// their exports, and a PyTorch extension registers its operators from a constructor. A stub for such a library would
+// fail without printing its message, or would silently change behaviour. So every large uncalled library starts as a
+// candidate, and candidates are eliminated for these reasons, until no reason applies:
 //
-//     it runs at once    it has constructors, and the catalogue does not vouch that they concern only itself
-//     it may be opened   by a library at work: the catalogue says so, or that one holds its name and does not link it
-//     it is needed       for its data, or for a shared C++ function that no other library can take over
+//     runs on load     it has constructors, and is not in the catalogue, whose libraries' constructors are harmless
+//     may be opened    the catalogue says that an active library opens it, or one has its name but does not link it
+//     is needed        for its data, or for a shared C++ function that no other library can provide
 //
-// Of those that are left, only the catalogue's GPU libraries get a stub. For the others it would save little, and
-// packages call them in ways that no recording covers: Pillow tries every codec on a file that it does not recognise.
+// Of the remaining candidates, only the catalogue's GPU libraries are stubbed. Stubbing the others would save little,
+// and packages call them in ways that no recording covers: Pillow tries every codec on a file that it cannot identify.
 //
-// A library that is given up counts as being at work itself. Extension modules are never stubbed: importing one is a
-// call, and a package may try an import just to see whether it can.
+// An eliminated library counts as active itself. Extension modules are never stubbed: importing one is a call, and a
+// package may try an import just to see whether it succeeds.
 #include "slim/uncalled.hpp"
 
 #include "wheelfix/elf/info.hpp"
@@ -28,24 +28,24 @@
 namespace wheelfix::slim {
 namespace {
 
-// A profile, held against the files that are to be slimmed.
+// A profile, matched with the files that are being slimmed.
 
 class MatchedProfile {
  public:
-  /// Refuses a profile that is of other files.
+  /// Throws if the profile was recorded with different files.
   MatchedProfile(const record::Profile& profile, const resolve::Installation& installation, const plan::Edits& edits);
 
-  /// Whether the runs could have loaded it: they did, or its distribution was installed for them.
+  /// Returns true if the recorded runs could have loaded the library: they did, or its distribution was installed.
   [[nodiscard]] bool covers(const resolve::Library& library) const;
-  /// Null if no run loaded it.
+  /// Returns how the library was used, or null if no run loaded it.
   [[nodiscard]] const record::LibraryUse* use_of(const resolve::Library& library) const;
-  /// Also if another copy was called in its place: the machine's, a hard link, or one under `glibc-hwcaps`.
+  /// Returns true if the library or a copy of it was called: the system's, a hard link, or one under `glibc-hwcaps`.
   [[nodiscard]] bool is_called(const resolve::Library& library) const;
   [[nodiscard]] const Findings& findings() const { return findings_; }
 
  private:
   void require_same_versions(const resolve::Installation& installation);
-  /// Returns the profile's names that the installation has.
+  /// Returns the names of the profile's libraries that the installation contains.
   std::set<std::string> match_libraries(const resolve::Installation& installation);
 
   const record::Profile& profile_;
@@ -57,16 +57,16 @@ class MatchedProfile {
 };
 
 constexpr std::uint64_t kSmallestWorthStubbing = kMiB;
-constexpr const char* kRecordAgain = "record again, with the packages that are to be slimmed";
+constexpr const char* kRecordAgain =
+    "delete the profile, and run `wheelfix record` with the packages that you are slimming";
 
-Error profile_mismatch(const std::string& why) {
-  return refusal_error("the profile is for other files: {}", why).with_hint(kRecordAgain);
-}
+Error profile_mismatch(const std::string& message) { return refusal_error("{}", message).with_hint(kRecordAgain); }
 
-/// "libcufft", whatever its version and hash.
+/// Returns a library's name without its version and hash, such as "libcufft".
 std::string library_stem(const std::string& path) { return LibraryName(gpu::unhashed(base_name(path))).stem; }
 
-/// A stub has taken its library's place, so slimming again with the same profile changes nothing.
+/// Returns true if the library is the build that was recorded. A stub matches any uncalled library, so that slimming
+/// again with the same profile changes nothing.
 bool is_same_build(const resolve::Library& library, const record::LibraryUse& use) {
   if (elf::is_stub(library.elf_info())) return !use.is_called;
   return use.build.empty() || use.build == elf::build_mark(library.file->content());
@@ -86,13 +86,14 @@ MatchedProfile::MatchedProfile(const record::Profile& profile, const resolve::In
     if (record::is_external(name) && use.is_called) called_external_.insert(library_stem(name));
   }
   if (std::ranges::none_of(installation.own(), [&](const resolve::LibraryPtr& library) { return covers(*library); }))
-    throw profile_mismatch("its runs had none of these libraries");
-  // A wheel is only one part of what ran.
+    throw profile_mismatch("the profile does not cover any library in the input");
+  // A wheel is only one part of the recorded environment, so the other libraries are expected to be absent.
   if (absent.empty() || installation.tree().is_wheel()) return;
-  const std::string what = fmt::format("its runs loaded {}, which is not here", format_list(absent, 3));
+  const std::string message =
+      fmt::format("libraries in the profile were not found in the input: {}", format_list(absent, 3));
   if (!edits.missing_ok)
-    throw profile_mismatch(what).with_hint(fmt::format("{}; or pass `--missing-ok` if that is meant", kRecordAgain));
-  findings_.push_back(warning(Rule::unmatched, "the profile: " + what).about(absent));
+    throw profile_mismatch(message).with_hint({kRecordAgain, "if this is expected, pass `--missing-ok`"});
+  findings_.push_back(warning(Rule::unmatched, message).about(absent));
 }
 
 void MatchedProfile::require_same_versions(const resolve::Installation& installation) {
@@ -105,14 +106,16 @@ void MatchedProfile::require_same_versions(const resolve::Installation& installa
     if (known == profile_.distributions.end()) {
       if (std::ranges::any_of(distribution.libraries, is_library)) unknown.push_back(distribution.name);
     } else if (known->second != version) {
-      throw profile_mismatch(fmt::format("it has {} {}, and this is {}", distribution.name, known->second, version));
+      throw profile_mismatch(fmt::format("the profile was recorded with {0} {1}, but the input has {0} {2}",
+                                         distribution.name, known->second, version));
     }
   }
   if (unknown.empty()) return;
-  findings_.push_back(
-      note(Rule::stub,
-           fmt::format("the profile does not know {}, so no library that they load is stubbed", format_list(unknown)))
-          .about(unknown));
+  findings_.push_back(note(Rule::stub,
+                           fmt::format("did not stub libraries loaded by packages that the profile does not cover: {}",
+                                       format_list(unknown)),
+                           "to cover these packages, run `wheelfix record` again with them installed")
+                          .about(unknown));
 }
 
 std::set<std::string> MatchedProfile::match_libraries(const resolve::Installation& installation) {
@@ -121,8 +124,8 @@ std::set<std::string> MatchedProfile::match_libraries(const resolve::Installatio
     const std::string path = installation.distribution_of(*library).path_of(library->name);
     auto entry = profile_.libraries.find(path);
     if (entry != profile_.libraries.end() && !is_same_build(*library, entry->second))
-      throw profile_mismatch(fmt::format("`{}` is not the build that was recorded", library->name));
-    // Outside a site, a name alone says little: the machine may have had a library of its own.
+      throw profile_mismatch(fmt::format("the profile was recorded with a different build of `{}`", library->name));
+    // Outside site-packages, a matching name is not enough: the run may have used the system's own copy.
     if (entry == profile_.libraries.end()) entry = profile_.libraries.find(record::external_name(path));
     if (entry == profile_.libraries.end() || (entry->first != path && !is_same_build(*library, entry->second)))
       continue;
@@ -191,7 +194,7 @@ class StubSelector {
     const elf::ElfInfo& elf_info = library->elf_info();
     if (elf::is_stub(elf_info)) return;
     const bool is_known = context_.catalogue.vendor(library->name) != nullptr;
-    // The small front of a product goes with its parts.
+    // A small library that opens larger ones, such as cuDNN's dispatcher, is stubbed along with them.
     const bool is_worth_stubbing = library->file->size() >= kSmallestWorthStubbing ||
                                    !resolve::companion_patterns(*library, context_.catalogue).empty();
     const bool is_active =
@@ -200,7 +203,7 @@ class StubSelector {
       const Content& content = library->file->content();
       candidates_[library->name] = {library, elf::list_exports(content)};
       if (!is_known && elf::has_constructors(content))
-        keep(library->name, "it has constructors, which may do its work");
+        keep(library->name, "the library has constructors, which run when it is loaded");
     } else if (is_active || (!is_known && recorded_.use_of(*library) != nullptr)) {
       active_.insert(library->name);
     }
@@ -218,7 +221,7 @@ class StubSelector {
     kept_[name] = why;
   }
 
-  /// Returns their names, largest first.
+  /// Removes the candidates that are not GPU libraries, and returns their names, largest first.
   Strings remove_cpu_libraries() {
     Strings removed;
     for (const std::string& name : names()) {
@@ -232,24 +235,27 @@ class StubSelector {
     return removed;
   }
 
+  /// Keeps the libraries that are loaded by distributions that the profile does not cover.
   void keep_loaded_by_unrecorded() {
     for (const resolve::Load& load : graph_.loads()) {
       const Library& root = *load.root;
       if (root.distribution.empty() || recorded_.covers(root)) continue;
-      // By name, since the graph may have this machine's copy where Python would have loaded ours.
+      // Match by name, since the graph may have the system's copy where Python would load the installed one.
       for (const resolve::Edge& edge : load.edges) {
         for (const LibraryPtr& library : installation_.own_named(edge.name()))
-          keep(library->name, fmt::format("{} loads it, and the profile does not know that", root.distribution));
+          keep(library->name,
+               fmt::format("`{}` loads the library, and the profile does not cover that package", root.distribution));
       }
     }
   }
 
-  /// For a wheel, the library that was called may be another wheel's.
+  /// Keeps the libraries that `called` may open with dlopen. When a wheel is slimmed, `called` may be in another wheel.
   void keep_companions_of(const std::string& called) {
     const Library opener{resolve::Origin::promised, called, called, resolve::stand_in(called, {})};
     for (const resolve::CompanionPattern& pattern : resolve::companion_patterns(opener, context_.catalogue)) {
       for (const std::string& name : names()) {
-        if (matches(pattern.glob, base_name(name))) keep(name, fmt::format("`{}` may open it", called));
+        if (matches(pattern.glob, base_name(name)))
+          keep(name, fmt::format("`{}` may load the library with dlopen", called));
       }
     }
   }
@@ -263,7 +269,7 @@ class StubSelector {
       candidates_.at(reference.file).references.push_back(reference);
   }
 
-  // Each of these gives the reason to keep a library, or "".
+  // Each of these functions returns the reason to keep a library, or "".
 
   [[nodiscard]] std::string reason_if_opened(const Candidate& candidate) const {
     const auto links_candidate = [&](const std::string& file) {
@@ -275,10 +281,10 @@ class StubSelector {
       const bool is_by_active = active_.contains(reference.by);
       const bool is_companion = reference.how == ReferenceKind::companion &&
                                 (is_by_active || (reference.is_certain && !candidates_.contains(reference.by)));
-      // A file that links a library has its name in every symbol's version, and any call of its was seen.
+      // A file that links a library has its name in the version requirements, and all of its calls were recorded.
       const bool is_named =
           reference.how == ReferenceKind::elf_string && is_by_active && !links_candidate(reference.by);
-      if (is_companion || is_named) return fmt::format("`{}` may open it", reference.by);
+      if (is_companion || is_named) return fmt::format("`{}` may load the library with dlopen", reference.by);
     }
     return "";
   }
@@ -286,15 +292,17 @@ class StubSelector {
   [[nodiscard]] std::string reason_if_needed(const Candidate& candidate, const plan::StubSymbols& symbols) const {
     const std::string& name = candidate.library->name;
     if (const std::vector<plan::SymbolUse> uses = symbols.uses_of_data(name, candidate.table); !uses.empty())
-      return fmt::format("`{}` uses its variable `{}`", uses[0].file, uses[0].symbol);
+      return fmt::format("`{}` uses the library's variable `{}`", uses[0].file, uses[0].symbol);
     const record::LibraryUse* use = recorded_.use_of(*candidate.library);
     if (use == nullptr || use->shared_calls.empty()) return "";
     for (const elf::Export& symbol : symbols.functions_of(name, candidate.table).exports) {
-      if (use->shared_calls.contains(symbol.name)) return fmt::format("its function `{}` was called", symbol.name);
+      if (use->shared_calls.contains(symbol.name))
+        return fmt::format("the library's function `{}` was called", symbol.name);
     }
     return "";
   }
 
+  /// Keeps each candidate that may be opened or is needed. Returns true if there was any.
   bool eliminate_candidates() {
     const plan::StubSymbols symbols(installation_, graph_, names());
     const std::size_t before = candidates_.size();
@@ -316,7 +324,7 @@ class StubSelector {
   std::map<std::string, std::string> kept_;
 };
 
-/// A profile has no paths, so it cannot say in which of several environments it was recorded.
+/// Throws if the profile matches several environments. It has no absolute paths to show which one was recorded.
 void require_one_environment(const tree::Tree& tree, const record::Profile& profile) {
   Strings matching;
   for (const auto& [prefix, environment] : tree::split_environments(tree)) {
@@ -327,7 +335,7 @@ void require_one_environment(const tree::Tree& tree, const record::Profile& prof
   }
   if (matching.size() < 2) return;
   throw refusal_error("the profile matches several environments: {}", format_list(matching))
-      .with_hint("run `slim` on the site-packages directory of the one that was recorded");
+      .with_hint("run `slim` on the site-packages directory of the environment that was recorded");
 }
 
 }  // namespace
@@ -338,10 +346,9 @@ Uncalled stub_uncalled(const tree::Tree& tree, const record::Profile& profile, c
   Uncalled uncalled = StubSelector(tree, profile, edits, context).choose();
   if (!profile.missing_driver.empty() && edits.driver != plan::kNoDriver && !uncalled.stubs.put.empty()) {
     throw refusal_error("the profile was recorded without a GPU driver: `{}` was not found", profile.missing_driver)
-        .with_note("the GPU libraries had no work in that run, so they would all be replaced by stubs")
-        .with_hint(
-            "delete the profile and record on a machine with the GPU, or pass `--driver none` if the result will never "
-            "have one");
+        .with_note("that run could not use the GPU libraries, so they would all be replaced by stubs")
+        .with_hint({"delete the profile, and run `wheelfix record` on a system with the GPU",
+                    "if the result will never run with a GPU, pass `--driver none`"});
   }
   return uncalled;
 }

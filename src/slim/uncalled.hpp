@@ -1,4 +1,4 @@
-// Which libraries a profile lets `slim` stub.
+// Selects the libraries that `slim` can stub, given a profile.
 #pragma once
 
 #include "wheelfix/slim/slim.hpp"
@@ -7,7 +7,7 @@ namespace wheelfix::slim {
 
 struct Uncalled {
   plan::Revision stubs;
-  std::map<std::string, std::string> kept;  ///< why each of the others stays
+  std::map<std::string, std::string> kept;  ///< why each remaining uncalled library was not stubbed
   Strings others;  ///< the libraries that would have a stub if they were GPU libraries, largest first
 };
 

@@ -15,9 +15,9 @@ constexpr std::string_view kNoDriver = "none";
 
 /// The edits of one table of the configuration, or those of the command line.
 struct Edits {
-  Strings only;                                                  ///< the members that these apply to; all if empty
-  Strings keep;                                                  ///< those that they leave alone
-  std::shared_ptr<const std::set<std::string>> protected_files;  ///< more to leave alone, by their exact names
+  Strings only;                                                  ///< globs for the files to edit; all if empty
+  Strings keep;                                                  ///< globs for the files to leave unchanged
+  std::shared_ptr<const std::set<std::string>> protected_files;  ///< more files to leave unchanged, by exact name
 
   Strings remove_needed;
   Strings add_needed;
@@ -39,7 +39,7 @@ struct Edits {
   bool add_debug_tag = false;
   std::uint64_t page_size = 0;
   bool strip = false;
-  std::string split_debug;  ///< a directory
+  std::string split_debug;  ///< the directory for debug files
   gpu::ArchList keep_arch;
   bool recompress = false;
   std::optional<int> zstd_level;
@@ -55,6 +55,10 @@ struct Edits {
   bool missing_ok = false;
   bool modify_vendor = false;
 
+  // `slim` sets these two. They affect only how findings are reported.
+  bool is_default_strip = false;                               ///< vendor files are expected to be skipped
+  std::shared_ptr<const std::set<std::string>> dropped_files;  ///< the files that `--drop` removed
+
   [[nodiscard]] bool changes_path() const {
     return set_rpath || !add_rpath.empty() || remove_rpath || shrink_rpath || force_rpath;
   }
@@ -69,24 +73,24 @@ struct Edits {
   }
   [[nodiscard]] bool selects(const std::string& member) const;
 
-  /// Only those that make a file smaller, or make it loadable at all. These reach every library that is bundled.
+  /// Returns only the edits that make a file smaller, or loadable at all. They apply to every bundled library.
   [[nodiscard]] Edits for_every_library() const;
-  /// Only those that need no ELF file, with no complaint if they match nothing.
+  /// Returns only the edits that need no ELF file, with `missing_ok` set.
   [[nodiscard]] Edits for_pure_wheel() const;
-  /// All but those that make a file smaller.
+  /// Returns all edits except those that make a file smaller.
   [[nodiscard]] Edits without_slimming() const;
-  // One kind of edit alone, for the same files and with the same rights.
+  // Each of these returns one kind of edit, with the same file selection and the same overrides, such as `force`.
   [[nodiscard]] Edits only_stubs() const;
   [[nodiscard]] Edits only_removals() const;
   [[nodiscard]] Edits only_device_code() const;
-  /// It strips, whether or not these do.
+  /// The result has `strip` set, even if these edits do not.
   [[nodiscard]] Edits only_stripping() const;
 };
 
-/// Sets of edits, which apply one after the other.
+/// Sets of edits, which are applied in order.
 using EditSteps = std::vector<Edits>;
 
-/// Whether a step that selects the member has this switch on.
+/// Returns true if any step that selects `member` has `flag` set.
 bool is_on_for(const EditSteps& steps, bool Edits::* flag, const std::string& member);
 
 }  // namespace wheelfix::plan

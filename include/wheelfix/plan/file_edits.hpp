@@ -1,4 +1,4 @@
-// One step of edits on some ELF files. It is the same for a wheel's own files, bundled ones and bare ones.
+// Applies one step of edits to ELF files: a wheel's own files, bundled libraries or single files.
 #pragma once
 
 #include "wheelfix/elf/edit.hpp"
@@ -10,42 +10,43 @@
 
 namespace wheelfix::plan {
 
-// `--shrink-rpath`, for our own command line and for patchelf's.
+// `--shrink-rpath`, for both wheelfix's command line and its patchelf mode.
 
 struct Shrinking {
   std::string allowed_prefixes;
-  bool is_inherited;  ///< the needs of the libraries that it loads count too, as they do for DT_RPATH
+  bool is_inherited;  ///< also count indirect dependencies, which inherit a DT_RPATH
 };
 
-/// The entries of a file's search path that stay. As with patchelf, an empty one goes, a relative one stays, and an
-/// absolute one stays if it is allowed and is the first to hold some needed library.
+/// Returns the RPATH or RUNPATH entries to keep. As in patchelf, empty entries are removed and relative ones are kept.
+/// An absolute entry is kept if it has an allowed prefix and is the first that contains some required library.
 Strings shrunk_path(const tree::FilePtr& file, const Shrinking& options, const resolve::Installation& installation,
                     const gpu::Catalogue& catalogue, resolve::SystemLibraries& system_libraries);
 
-// What a step of edits asks of one file's dynamic table and program headers, with patchelf's meaning.
+// The changes that a step makes to one file's dynamic section and program headers, with patchelf's semantics.
 
-/// In a wheel or a directory, an edit passes over the files that it does not suit. Of a bare file it is demanded.
+/// What to do if an edit does not apply to a file. It is skipped in a wheel or a directory, but required of a file that
+/// the user named directly.
 enum class IfUnsuitable : bool { skip, fail };
 
-/// `home` is where the file will be installed.
+/// Translates `edits` into changes to `file`. `installation` is where the file will be installed.
 elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, const resolve::Installation& installation,
                              IfUnsuitable if_unsuitable, const Context& context, Findings& findings);
 
 struct EditedFiles {
-  std::vector<PlannedFile> files;  ///< one for each that was given; without transforms if it stays as it was
+  std::vector<PlannedFile> files;  ///< one for each input file; an unchanged file has no transforms
   MatchedNames met{};
   Findings findings{};
   SlimmingOutputs slimming_outputs{};
 };
 
-/// Edits those of the files that the step selects, and that are not a vendor's. `tree` is the one that they are in, or
-/// an empty one.
+/// Edits the files that the step selects, except vendor files unless `modify_vendor` is set. `tree` is the tree that
+/// contains them, or an empty one.
 EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree& tree, const Edits& step,
                        IfUnsuitable if_unsuitable, const Context& context);
 
-/// The file as `elf` has edited it. Its findings are about the file.
+/// Returns `file` with the contents of `edited`, and adds that edit's findings under the file's name.
 tree::FilePtr with_edit(const tree::FilePtr& file, const elf::Edited& edited, Findings& findings);
-/// The file with other linkage, naming it in any error or note.
+/// Returns `file` with `changes` applied. Any error or finding names the file.
 tree::FilePtr with_linkage(const tree::FilePtr& file, const elf::Changes& changes, Findings& findings);
 
 }  // namespace wheelfix::plan

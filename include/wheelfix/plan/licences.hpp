@@ -12,8 +12,8 @@ struct BundledLibrary {
   std::string member;
 };
 
-/// Adds those of the `bundled` libraries, and takes away those of libraries that an earlier run bundled and that are
-/// gone.
+/// Adds the licence texts and SBOM entries of the `bundled` libraries. Removes those of libraries that an earlier run
+/// bundled and that are no longer in the wheel.
 Revision revise_licences(const tree::Tree& wheel, const std::vector<BundledLibrary>& bundled,
                          const gpu::Catalogue& catalogue);
 

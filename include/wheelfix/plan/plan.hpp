@@ -1,5 +1,5 @@
-// What is to be written: for each output file, its source and the transforms on it. A plan is a value. Each step of
-// planning reads the plan so far and returns a Revision, from which the next plan is made.
+// A plan describes the output: for each file, its source and the transforms applied to it. Plans are immutable. Each
+// planning step reads the plan so far and returns a Revision, from which the next plan is made.
 #pragma once
 
 #include <map>
@@ -15,7 +15,7 @@
 
 namespace wheelfix::plan {
 
-// What every step of planning may consult.
+// The resources that every planning step may use.
 
 struct Context {
   const gpu::Catalogue& catalogue;
@@ -23,7 +23,7 @@ struct Context {
   Workers& workers;
   /// Opens a wheel that an option names.
   std::function<tree::Tree(const std::string& path)> open_wheel{};
-  Strings from{};  ///< where the user said that libraries are
+  Strings from{};  ///< the library locations given with `--from`
   gpu::FrameCache frames{};
 };
 
@@ -31,24 +31,24 @@ enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, pr
 std::string_view name_of(Transform transform);
 
 struct PlannedFile {
-  tree::FilePtr file;  ///< under its final name, with its final bytes
+  tree::FilePtr file;  ///< has its final name and contents
   std::vector<Transform> transforms{};
-  std::string source{};  ///< where it comes from, unless that is the file of its own name
+  std::string source{};  ///< its origin; empty if that is the input file of the same name
 };
 
-/// What became of one dependency, and why.
+/// How one dependency was handled, and why.
 struct Decision {
   std::string library;
   resolve::DependencyKind kind;
   std::string reason;
   std::string source;  ///< the file to be bundled
-  std::string place;   ///< where it will lie, if in any wheel
+  std::string place;   ///< its final path, if it is in a wheel
 };
 
-/// What making files smaller leaves over.
+/// The by-products of stripping and pruning.
 struct SlimmingOutputs {
-  std::vector<tree::FilePtr> debug_files{};  ///< named by the paths that they are to be written to
-  std::set<gpu::Arch> archs{};               ///< that the pruned files had code for, and no longer have
+  std::vector<tree::FilePtr> debug_files{};  ///< each is named by its output path
+  std::set<gpu::Arch> archs{};               ///< the architectures that pruning removed from all files
 
   void add(const SlimmingOutputs& more);
 };
@@ -60,7 +60,7 @@ struct Revision {
   std::vector<Decision> decisions{};
   SlimmingOutputs slimming_outputs{};
 
-  /// Adds or replaces a text file of `tree`, unless that has this text already.
+  /// Adds or replaces a text file of `tree`, unless the file already has this text.
   void put_text(const tree::Tree& tree, const std::string& name, const std::string& text);
 };
 
@@ -76,13 +76,13 @@ std::string_view name_of(Change::Action action);
 
 class Plan {
  public:
-  /// The plan that changes nothing.
+  /// Creates a plan that changes nothing.
   explicit Plan(const tree::Tree& input) : input_(input), result_(input) {}
 
-  /// Refuses a file whose name a wheel cannot have.
+  /// Returns this plan with `revision` applied. Throws if a new file's name is not valid in a wheel.
   [[nodiscard]] Plan revised(const Revision& revision) const;
 
-  /// This plan, and then one whose input is this one's result.
+  /// Returns this plan combined with `next`, whose input must be this plan's result.
   [[nodiscard]] Plan followed_by(const Plan& next) const;
 
   [[nodiscard]] const tree::Tree& input() const { return input_; }

@@ -11,9 +11,9 @@
 
 namespace wheelfix::plan {
 
-// Which of a library's symbols its stub has, and who cannot do without the others.
+// Decides which of a library's symbols its stub defines, and finds the files that depend on the omitted ones.
 
-/// A file that stays, and one of a library's symbols that it takes.
+/// A symbol that a file imports from a stubbed library. The importing file is not stubbed itself.
 struct SymbolUse {
   std::string file;
   std::string symbol;
@@ -21,15 +21,17 @@ struct SymbolUse {
 
 class StubSymbols {
  public:
-  /// `graph` is of the installation, whose files of these names are to be stubs, besides any that are already.
+  /// `graph` is the installation's load graph. `stubbed` names the files to replace, in addition to any existing stubs.
   StubSymbols(const resolve::Installation& installation, const resolve::Graph& graph, std::set<std::string> stubbed);
 
-  // Each takes a library's name in the tree, and its symbols.
+  // In these functions, `name` is a library's path in the tree, and `table` has its exports.
 
+  /// Returns the functions that the stub must define.
   [[nodiscard]] elf::ExportTable functions_of(const std::string& name, elf::ExportTable table) const;
-  /// A stub has no data.
+  /// Returns the uses of the library's variables, which a stub cannot define.
   [[nodiscard]] std::vector<SymbolUse> uses_of_data(const std::string& name, const elf::ExportTable& table) const;
-  /// The calls that may have gone to this library and will go to another, unless the two are sure to be alike.
+  /// Returns the calls that may have bound to this library and will now bind to another. Functions whose definitions
+  /// are interchangeable are left out.
   [[nodiscard]] std::vector<SymbolUse> diverted_calls(const std::string& name, const elf::ExportTable& table) const;
 
  private:
@@ -55,15 +57,15 @@ class StubSymbols {
   mutable std::unordered_map<std::string, std::set<const resolve::Library*>> staying_loaded_with_;
 };
 
-/// Whether the C library, or another of the platform's, defines it.
+/// Returns true if glibc or another platform library defines the symbol.
 bool is_platform_symbol(const std::string& name);
 
-/// `--stub`.
+/// Applies `--stub`.
 Revision stub_matching(const tree::Tree& tree, const Edits& step, const Context& context);
 
-/// The graph from which to tell what a stub must define.
+/// Returns the load graph that determines what each stub must define.
 resolve::Graph graph_for_stubs(const resolve::Installation& installation, const Context& context);
-/// Replaces the libraries of these names.
+/// Replaces the named libraries with stubs.
 Revision stub_libraries(const resolve::Installation& installation, const resolve::Graph& graph,
                         const std::set<std::string>& names, const Context& context);
 

@@ -1,4 +1,4 @@
-// From the paths and marks of a run to a profile.
+// Builds a profile from the library paths and symbol marks of a recorded run.
 #pragma once
 
 #include "wheelfix/gpu/catalogue.hpp"

@@ -9,19 +9,20 @@ namespace wheelfix::record {
 struct LoadedLibrary {
   std::string path;
   std::string soname;
-  /// For each dynamic symbol, whether another file used it. Empty if that could not be watched.
+  /// For each dynamic symbol, whether another file used it. Empty if the library's calls could not be tracked.
   Bytes marks;
 };
 
 struct Observation {
-  int status = 0;           ///< the command's, or 0 if a signal to wheelfix stopped it
-  bool was_traced = false;  ///< without ptrace, a program that a raw system call starts may go unseen
+  int status = 0;           ///< the command's exit status, or 0 if a signal to wheelfix stopped it
+  bool was_traced = false;  ///< if false, a program started by a raw system call may have been missed
   bool searched_for_cuda = false;
   bool searched_for_level_zero = false;
   std::vector<LoadedLibrary> libraries{};
 };
 
-/// The libraries are told only of a run that succeeded. Throws if that run was not seen whole.
+/// Runs `command`. The result lists libraries only if the command succeeded. Throws if a successful run could not be
+/// recorded completely.
 Observation observe(const Strings& command);
 
 }  // namespace wheelfix::record

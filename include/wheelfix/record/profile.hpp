@@ -1,5 +1,5 @@
-// What recorded runs have shown of their libraries. It names no path of the machine, so it can be committed, and
-// serves the same packages wherever they are installed.
+// A profile lists the libraries that recorded runs loaded and called. It has no absolute paths, so it can be committed,
+// and it applies to the same packages wherever they are installed.
 #pragma once
 
 #include <map>
@@ -17,19 +17,20 @@ struct LibraryUse {
 };
 
 struct Profile {
-  /// The versions of the distributions that have libraries, in the sites from which any was loaded.
+  /// The version of each distribution that has libraries, for every site-packages from which a library was loaded.
   std::map<std::string, std::string> distributions{};
-  /// Those that were loaded, by their paths in their sites, or else by `external_name`.
+  /// The loaded libraries, by their paths relative to site-packages, or else by `external_name`.
   std::map<std::string, LibraryUse> libraries{};
-  /// The GPU driver that a run looked for, if that run found none. Its GPU libraries then had nothing to do.
+  /// The GPU driver that a run searched for and did not find. The GPU libraries were then unused for that reason alone.
   std::string missing_driver{};
 
-  /// Both throw if that is of other files than the profile has under their names.
+  /// Both overloads merge their argument into the profile. They throw if it has a different build or version of
+  /// something that the profile already has.
   void add(const std::string& name, const LibraryUse& use);
   void add(const Profile& more);
 };
 
-/// "*/libfoo.so.1", for a library that lies in no site.
+/// Returns the profile's name for a library outside any site-packages, such as "*/libfoo.so.1".
 std::string external_name(const std::string& path);
 bool is_external(const std::string& name);
 

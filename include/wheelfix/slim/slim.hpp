@@ -1,4 +1,4 @@
-// The plan of `slim`: all that makes an installation smaller, one step after another, and then the guard.
+// Plans the `slim` command: runs each step that makes an installation smaller, and then the safety check.
 #pragma once
 
 #include <cstdint>
@@ -10,16 +10,16 @@
 
 namespace wheelfix::slim {
 
-// The kinds of file that `--drop` gives up.
+// The kinds of file that `--drop` removes.
 
 enum class Kind : std::uint8_t { bytecode, tests, headers, static_libraries };
 
 std::string_view name_of(Kind kind);
-/// Throws if there is none of this name.
+/// Parses a value of `--drop`. Throws if no kind has this name.
 Kind kind_named(const std::string& name);
 
 struct Options {
-  plan::Edits edits;  ///< whose `keep` has the files that no step may touch
+  plan::Edits edits;  ///< its `keep` globs match the files that no step may change
   std::set<Kind> drop{};
   std::optional<record::Profile> profile{};
 };
@@ -27,13 +27,13 @@ struct Options {
 struct StepSaving {
   std::string step;
   std::int64_t bytes = 0;
-  Strings files{};  ///< that it changed or removed
+  Strings files{};  ///< the files that the step changed or removed
 };
 
 struct Slimmed {
   plan::Plan plan;
   std::vector<StepSaving> savings{};
-  /// Why each large library that the profile never called has no stub.
+  /// For each large library that the profile shows as uncalled but that was not stubbed, the reason.
   std::map<std::string, std::string> kept{};
   /// The uncalled libraries that could have a stub, but are not GPU libraries. The largest comes first.
   Strings other_uncalled{};

@@ -1,4 +1,4 @@
-// The parts of the audit module. module.c says how it works.
+// The declarations that the audit module's files share. module.c explains how the module works.
 #pragma once
 
 #include <link.h>
@@ -22,33 +22,33 @@ void count(uint32_t* counter);
 
 // symbols.c
 struct Symbols symbols_of(const struct link_map* file);
-/// "" if it has none.
+/// Returns the file's SONAME, or "" if it has none.
 const char* soname_of(const struct Symbols* symbols);
 bool is_function(const ElfW(Sym) * symbol);
-/// The address of the default version of a symbol that the file defines, or 0.
+/// Returns the address of the default version of a symbol that the file defines, or 0.
 uintptr_t address_of(const struct Symbols* symbols, const char* name);
 
-/// How a file lies in memory.
+/// A loaded file's address range, and the pages of its symbol table.
 struct Layout {
   uintptr_t start;
   uintptr_t size;
-  uintptr_t table_page;  ///< the pages of the symbol table, and what may be done with them
+  uintptr_t table_page;  ///< the first page of the symbol table
   uintptr_t table_size;
   long table_protection;
 };
-/// Makes the table writable. Returns false if it cannot be.
+/// Makes the symbol table writable, and fills in `layout`. Returns false on failure.
 bool unlock_table(const struct Symbols* symbols, struct Layout* layout);
 void lock_table(const struct Layout* layout);
 
 // thunks.c
-/// Has each function set its byte of `marks` when another file calls it. The table must be unlocked.
+/// Makes each function set its byte of `marks` when another file calls it. The symbol table must be unlocked.
 bool add_thunks(const struct Symbols* symbols, const struct Layout* layout, uint8_t* marks);
 /// Lets `add_thunks` reuse the memory of a closed library's thunks, if that library is opened again.
 void release_thunks(const uint8_t* marks);
-/// The function behind an address that is a thunk's, with its name. Any other address as it is.
+/// If `address` is a thunk's, returns the real function and sets `name`. Returns any other address unchanged.
 const void* behind_thunk(const void* address, const char** name);
 
 // wrappers.c
 void find_environment(const struct Symbols* symbols);
-/// For a part of the C library, whose table must be unlocked.
+/// Installs the wrappers in libc or libdl, whose symbol table must be unlocked.
 void wrap_c_library(const struct Symbols* symbols);

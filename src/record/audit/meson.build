@@ -1,8 +1,8 @@
-# The module that `record` has the loader put in every process. It is C with no library, and takes none of the program's
+# The audit module that `record` loads into every process. It is freestanding C, and uses none of wheelfix's compiler
 # flags: a sanitizer or a stack protector would need a runtime.
 audit_module = []
 if host_machine.cpu_family() in ['x86_64', 'aarch64']
-  # g++ takes a file for C only if it is told so right before that file.
+  # g++ compiles a file as C only if `-x c` comes directly before that file.
   as_c = []
   foreach source : files('module.c', 'symbols.c', 'thunks.c', 'wrappers.c')
     as_c += ['-x', 'c', source]

@@ -1,9 +1,9 @@
-// The audit module of `wheelfix record`, which glibc's loader takes from LD_AUDIT. It tells the libraries that are
-// called from those that are merely loaded.
+// The audit module of `wheelfix record`, which glibc's loader loads through LD_AUDIT. It distinguishes the libraries
+// that are called from those that are only loaded.
 //
-// The loader's own hook for calls misses those that go through the GOT. But `la_objopen` comes before anything binds
-// to a library. There, each function's symbol is pointed at a thunk, which sets a byte in the ledger and jumps on. The
-// PLT, the GOT and `dlsym` all get their addresses from that table.
+// The loader's own hook for calls misses those that go through the GOT. But `la_objopen` runs before anything binds to
+// a library. There, each function's symbol is pointed at a thunk, which sets a byte in the ledger and jumps to the
+// function. The PLT, the GOT and `dlsym` all get their addresses from the symbol table.
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -13,7 +13,7 @@
 
 struct Ledger* ledger;
 char module_path[kLedgerPathSize] = WHEELFIX_MODULE_PLACE;
-// NOLINTNEXTLINE(misc-use-internal-linkage): the compiler must not take its text for a constant
+// NOLINTNEXTLINE(misc-use-internal-linkage): the compiler must not treat the placeholder as a constant
 char ledger_path[kLedgerPathSize] = WHEELFIX_LEDGER_PLACE;
 
 void count(uint32_t* counter) { __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
@@ -30,14 +30,16 @@ static bool is_c_library(const char* path) {
   return is_one_of(path, kNames);
 }
 
-/// These are never stubbed, and some compare their own functions' addresses with those that others pass them.
+/// Returns true for libraries that get no thunks. They are never stubbed, and some of them compare their own functions'
+/// addresses with pointers that they are passed.
 static bool is_left_alone(const char* path) {
   static const char* const kNames[] = {"ld-",       "libm.so", "libpthread", "librt.so",   "libgcc_s",   "libstdc++",
                                        "libpython", "libasan", "libtsan",    "libcuda.so", "libnvidia-", NULL};
   return is_one_of(path, kNames);
 }
 
-/// All processes share a library's entry. Two that race get one each, which `record` merges.
+/// Finds or creates a library's ledger entry, which all processes share. Two processes that race get one entry each,
+/// and `record` merges them.
 static struct LedgerLibrary* entry_for(const char* path, const char* soname, uint32_t symbol_count) {
   const uint32_t known = __atomic_load_n(&ledger->library_count, __ATOMIC_RELAXED);
   for (uint32_t i = 0; i < known && i < kLedgerLibraries; ++i) {
@@ -81,7 +83,7 @@ static struct LedgerLibrary* enter(const struct Symbols* symbols, uint32_t symbo
   return entry_for(whole, soname_of(symbols), symbol_count);
 }
 
-/// Returns the library's marks, or null if it cannot be watched.
+/// Installs a library's thunks. Returns its marks, or null if its calls cannot be tracked.
 static uint8_t* watch(const struct Symbols* symbols) {
   struct Layout layout;
   if (is_left_alone(symbols->file->l_name) || !unlock_table(symbols, &layout)) return NULL;
@@ -91,7 +93,7 @@ static uint8_t* watch(const struct Symbols* symbols) {
   return is_watched ? ledger->heap + entry->marks : NULL;
 }
 
-/// With no ledger, the run is over, and the loader is told to go on without us.
+/// Maps the ledger. If there is none, the recording is over, and returning 0 makes the loader ignore this module.
 EXPORTED unsigned la_version(unsigned version) {
   const long file = system_call(SYS_openat, AT_FDCWD, (long)ledger_path, O_RDWR | O_CLOEXEC, 0, 0);
   if (file < 0) return 0;
@@ -126,7 +128,7 @@ EXPORTED unsigned la_objopen(struct link_map* file, Lmid_t space, uintptr_t* coo
     return 0;
   }
   *cookie = (uintptr_t)marks;
-  // With no file that asks for LA_FLG_BINDFROM, only `dlsym` comes to `la_symbind64`.
+  // No file sets LA_FLG_BINDFROM, so `la_symbind64` is called only for `dlsym`.
   return LA_FLG_BINDTO;
 }
 
@@ -144,7 +146,7 @@ EXPORTED unsigned la_objclose(uintptr_t* cookie) {
   return 0;
 }
 
-/// No thunk sees the use of a variable, so asking for one counts.
+/// Marks a variable as used when `dlsym` looks it up, since thunks cannot detect access to data.
 EXPORTED uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned index, uintptr_t* user, uintptr_t* marks, unsigned* flags,
                                 const char* name) {
   (void)user;

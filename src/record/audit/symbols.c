@@ -4,7 +4,8 @@
 
 #include "audit.h"
 
-/// The loader has made most of these addresses absolute, and which ones depends on its release.
+/// Returns the address in a dynamic entry. The loader has already made most such addresses absolute, but which ones
+/// depends on the glibc version.
 static void* table_of(const struct link_map* file, ElfW(Sxword) tag) {
   for (const ElfW(Dyn)* it = file->l_ld; it != NULL && it->d_tag != DT_NULL; ++it) {
     if (it->d_tag == tag)
@@ -87,7 +88,7 @@ bool unlock_table(const struct Symbols* symbols, struct Layout* layout) {
   if (file < 0) return false;
   const bool is_read = symbols->count != 0 && read_layout(file, symbols, layout);
   system_call(SYS_close, file, 0, 0, 0, 0);
-  // Nothing tells us the size of a page, but the kernel refuses an address that is not at the start of one.
+  // The page size is unknown here, so try each one: mprotect rejects an address that is not page-aligned.
   for (uintptr_t page = 4096; is_read && page <= 65536; page *= 4) {
     layout->table_page = (uintptr_t)symbols->table / page * page;
     layout->table_size = (uintptr_t)(symbols->table + symbols->count) - layout->table_page;

@@ -1,5 +1,5 @@
-// What the audit module would otherwise take from the C library. It has none, since a second copy in each process
-// would use up static TLS that GPU libraries need, and would tie the module to one glibc.
+// Replacements for C library functions. The audit module does not link libc, since a second copy in each process would
+// use up static TLS that GPU libraries need, and would tie the module to one glibc version.
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
-/// A negative result is an error.
+/// Makes a system call. A negative result is an error.
 static inline long system_call(long number, long a, long b, long c, long d, long e) {
 #ifdef __x86_64__
   register long r10 __asm__("r10") = d;

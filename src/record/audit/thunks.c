@@ -1,5 +1,5 @@
-// A thunk stands for one function. It marks the call, unless the library is calling itself, as its constructors do,
-// and jumps on. It uses only the registers that the PLT may use too.
+// Each thunk wraps one function. It marks the call, unless the library is calling itself, as its constructors do, and
+// then jumps to the function. It uses only the registers that the PLT may clobber too.
 #include <sys/mman.h>
 
 #include "audit.h"
@@ -13,8 +13,8 @@ struct Thunk {
   const char* name;
 };
 
-// The code that each thunk gets a copy of. It finds its fields by their distance. The mark is read before it is
-// written, so that threads do not fight over its cache line.
+// The code that is copied into each thunk. It addresses the thunk's fields relative to itself. The mark is read before
+// it is written, so that threads do not contend for its cache line.
 extern const char thunk_code[48] __attribute__((visibility("hidden")));
 __asm__(
     ".pushsection .rodata\n"
@@ -66,7 +66,7 @@ static struct Thunks* writable_thunks(const uint8_t* marks, long size) {
     struct Thunks* thunks = &all_thunks[i];
     if (thunks->marks != marks || !thunks->is_released) continue;
     thunks->is_released = false;
-    // Fresh pages, because aarch64 would not see new code in pages that have been executable.
+    // Map new pages, because aarch64 would not see new code in pages that have been executable.
     const long flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
     return system_call(SYS_mmap, (long)thunks->each, size, PROT_READ | PROT_WRITE, flags, -1) < 0 ? NULL : thunks;
   }

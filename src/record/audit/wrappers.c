@@ -1,8 +1,8 @@
-// The few functions of the C library that the module stands in front of, by the same means as its thunks.
+// Wrappers for a few C library functions. Like thunks, they are installed by editing the symbol table.
 //
-// A program that is started with an environment of its own would lose LD_AUDIT, and its calls would go unseen. And a
-// library that asks `dladdr` where one of its functions lies, to find its data files, would be asking about a thunk.
-// The destructors of its own variables would count as calls from the C library.
+// Without them, a program that is started with its own environment would lose LD_AUDIT, and its calls would be missed.
+// A library that passes one of its functions to `dladdr`, to find its data files, would be asking about a thunk. And
+// the destructors of a library's own variables would count as calls from the C library.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -31,7 +31,7 @@ static struct {
   int (*cxa_atexit)(const void*, void*, void*);
 } real;
 
-/// A program that uses `environ` itself has the copy that counts, and is loaded first.
+/// Finds the first definition of `environ`. An executable that uses it has the live copy, and is loaded first.
 void find_environment(const struct Symbols* symbols) {
   if (environment == NULL) environment = (char***)address_of(symbols, "environ");
   if (environment == NULL) environment = (char***)address_of(symbols, "__environ");
@@ -53,10 +53,10 @@ static bool names_module(Words variables) {
   return false;
 }
 
-/// Another user, or a process under another root, cannot read it.
+/// Returns true if this process can read the module. It cannot after changing user or entering a chroot.
 static bool can_reach_module(void) { return system_call(SYS_faccessat, AT_FDCWD, (long)module_path, R_OK, 0, 0) == 0; }
 
-/// The variables that a child gets too, unless it has them.
+/// The variables that are added to a child's environment, unless they are already set.
 static char* const kAddedVariables[] = {
     "GLIBC_TUNABLES=" WHEELFIX_STATIC_TLS,
 #ifdef __aarch64__
@@ -71,8 +71,8 @@ static bool has_same_name(const char* one, const char* other) {
   return *one == *other;
 }
 
-/// `room` holds `kExtraRoom` more than the variables. It is on the stack, since the caller may be the child of a
-/// `vfork`.
+/// Returns a copy of `variables` that also loads the module. `room` must have `kExtraRoom` more elements than
+/// `variables`. It is on the stack, since the caller may be the child of a `vfork`.
 static Words with_module(Words variables, char** room) {
   if (!can_reach_module()) count(&ledger->escapes);
   size_t size = count_of(variables);
@@ -133,7 +133,8 @@ static int on_posix_spawnp(pid_t* child, const char* name, const posix_spawn_fil
   return real.posix_spawnp(child, name, actions, attributes, arguments, with_module(variables, room));
 }
 
-/// These hand on the process's own environment, which other threads use too, so all that can be done is to tell.
+/// Counts a child that will start without the module. `system` and `popen` pass on the process's own environment, which
+/// cannot be changed here because other threads use it too.
 static void note_escape(void) {
   if (!names_module(*environment) || !can_reach_module()) count(&ledger->escapes);
 }
@@ -173,7 +174,7 @@ static int on_cxa_atexit(const void* destructor, void* object, void* library) {
   return real.cxa_atexit(behind_thunk(destructor, &name), object, library);
 }
 
-/// Points each version of the symbol that is the same function as the default one at the wrapper.
+/// Redirects a symbol to `wrapper`. This covers each version that has the same address as the default version.
 static void wrap(const struct Symbols* symbols, const char* name, uintptr_t wrapper, void* original) {
   const uintptr_t address = address_of(symbols, name);
   if (address == 0) return;
