@@ -13,7 +13,7 @@ std::set<std::string> lasting_names(const Strings& names) {
   return lasting;
 }
 
-/// Whether a stored message mentions a subject, in backticks or as plain words.
+/// Returns true if a stored message mentions the subject, in backticks or as plain words.
 bool is_mentioned(const std::string& subject, const std::string& message) {
   const Strings parts = split(message, "`");
   for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -34,7 +34,7 @@ Baseline::Baseline(const std::string& path) {
       for (const JsonValue& list : {wheel.at("findings"), wheel.value("known", JsonValue::array())}) {
         for (const JsonValue& json : list) {
           const std::optional<Rule> rule = rule_named(json.at("rule").get<std::string>());
-          if (!rule) continue;  // it is a later release's
+          if (!rule) continue;  // a rule from a later version of wheelfix
           Entry entry{name ? wheel::normalise(name->name) : "", Severity::note,
                       lasting_names(json.value("subjects", json.value("symbols", Strings{}))), json.at("message")};
           const std::string severity = json.at("severity");
@@ -44,15 +44,15 @@ Baseline::Baseline(const std::string& path) {
       }
     }
   } catch (const JsonValue::exception&) {
-    throw usage_error("`--baseline {}` is not a report of `check`", path)
-        .with_hint("make one with `wheelfix check --format json`");
+    throw usage_error("invalid `--baseline` file `{}`: not a JSON report from `wheelfix check`", path)
+        .with_hint("create a baseline with `wheelfix check --format json WHEEL > FILE`");
   }
 }
 
 bool Baseline::Entry::covers(const Finding& finding) const {
   if (!subjects.empty()) return std::ranges::includes(subjects, lasting_names(finding.subjects));
-  // Earlier releases stored some findings without subjects. Those had no kind, and have their names in the message,
-  // which lists only the first few of many.
+  // Earlier versions of wheelfix stored some findings without subjects or a kind. Their names appear only in the
+  // message, which shortens a long list to its first few items.
   const bool is_abridged = matches("*` and [0-9]* more*", message);
   const auto is_known = [&](const std::string& subject) {
     return subject == finding.kind || is_mentioned(subject, message);

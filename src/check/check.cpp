@@ -38,7 +38,7 @@ Findings as_warnings(const Findings& findings) {
 
 namespace {
 
-/// What a rule needs to see.
+/// The input that a rule needs, which decides when the rule runs.
 enum class Scope : std::uint8_t {
   loading,       ///< the graph of a whole installation
   distribution,  ///< one distribution, packed or installed
@@ -160,8 +160,8 @@ std::string RuleContext::command(std::string_view arguments) const {
   return fmt::format("`wheelfix {} {}`", arguments, has_several_wheels ? "WHEEL" : shell_word(tree().path()));
 }
 
-std::string route_to(const resolve::Load& load, resolve::NodeIndex node) {
-  return node == 0 ? "" : " when loaded as " + load.chain(node);
+std::string load_chain_note(const resolve::Load& load, resolve::NodeIndex node) {
+  return node == 0 ? "" : "dependency chain: " + load.chain(node);
 }
 
 void validate(const Options& options) {
@@ -169,14 +169,14 @@ void validate(const Options& options) {
     const std::string rule = entry.substr(0, entry.find(':'));
     if (contains(rule_names(), rule)) continue;
     const Strings suggestions = near_misses(rule, rule_names());
-    throw usage_error("`--ignore {}`: there is no such rule", entry)
-        .with_hint(suggestions.empty() ? "the rules are " + join(rule_names(), ", ")
+    throw usage_error("unknown rule in `--ignore {}`", entry)
+        .with_hint(suggestions.empty() ? "use one of these rules: " + join(rule_names(), ", ")
                                        : fmt::format("did you mean `{}`?", suggestions[0]));
   }
   policy::require_known_tag(options.plat);
   if (!options.driver.empty() && !gpu::is_driver_version(options.driver))
-    throw usage_error("`--driver {}` is not a driver's version", options.driver)
-        .with_hint("write it as `535` or `580.65.06`");
+    throw usage_error("invalid driver version in `--driver {}`", options.driver)
+        .with_hint("pass an NVIDIA driver version, such as `535` or `580.65.06`");
 }
 
 const System& clean_system() {

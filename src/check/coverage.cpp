@@ -5,7 +5,8 @@ namespace {
 
 using resolve::DeviceFile;
 
-/// A file that has only code such as `sm_90a` is an extra for those GPUs, however large it is.
+/// Returns false for a file that has only architecture-specific code such as `sm_90a`. Such a file is an add-on for
+/// those GPUs, however large it is.
 bool is_for_all_gpus(const DeviceFile& file) {
   return std::ranges::any_of(file.code.archs(),
                              [](const gpu::Arch& arch) { return arch.code == gpu::Code::amd || arch.suffix.empty(); });
@@ -14,7 +15,7 @@ bool is_for_all_gpus(const DeviceFile& file) {
 }  // namespace
 
 Coverage::Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
-  // With `-rdc`, the linked container has no PTX, and the driver falls back on that of the relocatable ones.
+  // With `-rdc`, the linked fatbin has no PTX, and the driver falls back on the PTX of the relocatable fatbins.
   const bool relinkable = std::ranges::any_of(
       code.containers, [&](const auto& container) { return container.relocatable && container.serves(gpu); });
   for (const gpu::Container& container : code.containers) {

@@ -13,7 +13,7 @@ using resolve::LibraryPtr;
 using resolve::Load;
 using Kind = FailureCause::Kind;
 
-/// A library of the environment with this name but for its major version.
+/// Returns an installed library whose name differs from `name` only in its major version, or null.
 LibraryPtr find_other_major_version(const CheckContext& context, const std::string& name) {
   const LibraryName parts(name);
   if (parts.version.empty() || is_glob(name)) return nullptr;
@@ -25,14 +25,16 @@ LibraryPtr find_other_major_version(const CheckContext& context, const std::stri
   return nullptr;
 }
 
-/// Whether a file of the distribution is built for that library, which makes the others variants.
+/// Returns true if a file of the distribution depends on `library`. The files that need other major versions are then
+/// alternative builds.
 bool has_dependent_of(const CheckContext& context, const std::string& distribution, const Library& library) {
   return std::ranges::any_of(context.installation.distribution(distribution)->libraries, [&](const LibraryPtr& file) {
     return contains(file->linkage().needed, library.file_name());
   });
 }
 
-/// Whether LD_LIBRARY_PATH led to a library, where the file that needs it would have found another without.
+/// Returns true if the dependency was resolved through LD_LIBRARY_PATH, and would otherwise have resolved to another
+/// file.
 bool is_diverted(const CheckContext& context, const Edge& edge) {
   if (edge.reason->kind != resolve::Reason::Kind::environment || edge.kind() == resolve::DependencyKind::platform)
     return false;
@@ -46,7 +48,8 @@ bool is_diverted(const CheckContext& context, const Edge& edge) {
       copies, [&](const std::string& copy) { return root.is_file(copy) && root.real_path(copy) != loaded_path; });
 }
 
-/// By the catalogue, or by its name, as `libtvm_ffi.so` does `tvm::ffi::Any`.
+/// Guesses whether `library` should define `symbol`, from the catalogue or from its name: `libtvm_ffi.so` for
+/// `tvm::ffi::Any`.
 bool seems_to_define(const CheckContext& context, const std::string& library, const std::string& symbol) {
   constexpr std::size_t kShortestName = 5;
   const Strings prefixes = context.catalogue.symbol_prefixes(library);
@@ -56,9 +59,9 @@ bool seems_to_define(const CheckContext& context, const std::string& library, co
   return name.size() >= kShortestName && join(split_nonempty(lower(elf::owner_of(symbol)), "_:"), "").starts_with(name);
 }
 
-/// The load's way to the library that should have had the symbols: the one that the gate names, or else one whose
-/// symbols start so, or else one of another distribution that the file lists, or else one that stands in another's
-/// place.
+/// Returns the edge to the library that should have defined the finding's symbols. In order of preference, that is the
+/// library that the finding names, one whose symbol prefix matches, a direct dependency from another distribution, or
+/// one that shadows another copy.
 const Edge* edge_to_expected_provider(const CheckContext& context, const Finding& finding, const Load& load) {
   const Edge* by_prefix = nullptr;
   const Edge* to_other_distribution = nullptr;
@@ -85,7 +88,8 @@ const Edge* edge_to_expected_provider(const CheckContext& context, const Finding
   return shadowing == load.edges.end() ? nullptr : &*shadowing;
 }
 
-/// No RECORD lists it, and it hides a build of the same module that one does. No installer would remove it.
+/// Returns true if no RECORD lists the module and it shadows a recorded build of the same module. No installer would
+/// remove such a file.
 bool is_leftover(const CheckContext& context, const Library& root) {
   const resolve::Distribution& owner = context.installation.distribution_of(root);
   if (!owner.is_unrecorded(root.name)) return false;
@@ -96,7 +100,7 @@ bool is_leftover(const CheckContext& context, const Library& root) {
                              is_listed);
 }
 
-/// The file on LD_LIBRARY_PATH that has the library's name and is not a library, or "". The loader gives up there.
+/// Returns the file on LD_LIBRARY_PATH that has the library's name but is not a library, or "". The loader stops there.
 std::string blocking_file(const CheckContext& context, const std::string& name, const Load& load) {
   for (const Edge& edge : load.edges) {
     if (edge.name() != name || edge.reason->kind != resolve::Reason::Kind::not_a_library) continue;

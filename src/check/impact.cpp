@@ -34,17 +34,17 @@ struct Verdict {
 /// One row for each `Why`, in its order.
 constexpr std::array<Verdict, 9> kVerdicts{{
     {Severity::error, "importing {1} loads `{0}`"},
-    {Severity::error, "{1} uses `{0}`, which does not match something else that is installed"},
+    {Severity::error, "{1} uses `{0}`, which is incompatible with another installed component"},
     {Severity::error, "no native module of {1} can be loaded"},
     {Severity::error, "most native modules of {1} need this system library"},
     {Severity::error, "`{0}` is the main GPU backend of {1}, and no other GPU backend loads"},
-    {Severity::warning, "this is only a warning, because no Python code of {1} is known to load `{0}`"},
-    {Severity::warning, "`{0}` is named for another version than the installed one, and {1} has no build that loads"},
+    {Severity::warning, "this is only a warning because no Python code of {1} is known to load `{0}`"},
+    {Severity::warning, "`{0}` is named for another version of a dependency, and no other build in {1} loads"},
     {Severity::note, "`{0}` looks optional, because importing {1} does not load it"},
     {Severity::note, "`{0}` looks optional, because no Python code of {1} is known to load it"},
 }};
 
-/// Whether the loader gives up on it. Other errors show only once the code runs.
+/// Returns true if the finding makes the load fail. Other errors appear only once the code runs.
 bool stops_load(const Finding& finding) {
   return finding.severity == Severity::error && finding.rule != Rule::cuda_version && finding.rule != Rule::companion;
 }
@@ -54,14 +54,15 @@ struct Roots {
   std::vector<LibraryPtr> unreferenced;
 };
 
-/// Whether Python would take another file for its module, or none.
+/// Returns true if Python would never import this extension module, because it prefers another file or ignores the
+/// suffix.
 bool is_never_imported(const Library& file, const resolve::Installation& installation, const std::string& abi) {
   const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name);
   if (!name || !file.is_extension_module()) return false;
   if (!abi.empty() && name->is_for_one_release() && name->abi != abi && name->abi != abi + "m") return true;
   const std::string module = python::module_name_of(installation.distribution_of(file).path_of(file.name));
   const std::optional<resolve::InstalledFile> imported = installation.modules().taken_for(module, abi);
-  // With no particular Python, each build of a module is some Python's choice.
+  // If no Python version is given, each version-specific build of a module is imported by some Python.
   return !module.empty() &&
          (!imported || (imported->file != file.file && !(abi.empty() && name->is_for_one_release())));
 }
@@ -132,7 +133,7 @@ class CheckedGraph {
 
   [[nodiscard]] bool loads(const Load& load) const { return !failing_.contains(&load); }
 
-  /// Whether a missing library stops more than half of a distribution's roots, and at least `minimum` of them.
+  /// Returns true if a missing library stops more than half of a distribution's roots, and at least `minimum` of them.
   [[nodiscard]] bool stops_most(const std::string& library, const std::string& distribution,
                                 std::size_t minimum) const {
     const auto found = stopped_.find({library, distribution});
@@ -145,7 +146,7 @@ class CheckedGraph {
   const bool is_referenced;
 
  private:
-  /// glibc does from version 2.41 on. A clean machine may have any version.
+  /// glibc rejects executable stacks from version 2.41 on. A clean system may have any version.
   [[nodiscard]] bool rejects_executable_stack(const Load& load) const {
     return !system_.has_system_libraries || std::ranges::any_of(load.nodes, [](const resolve::Node& node) {
       return node.library->linkage().soname == "libc.so.6" &&
@@ -160,7 +161,8 @@ class CheckedGraph {
   std::set<const Load*> failing_;
 };
 
-/// Whether the distribution has the same library for other versions of something, and so chooses among them.
+/// Returns true if the distribution has several builds of this library, for different versions of a dependency, and so
+/// chooses one at run time.
 bool has_sibling_builds(const Library& root, const resolve::Installation& installation) {
   const auto stem_of = [](const Library& file) {
     return join_path(directory_of(file.name), LibraryName(file.name).stem);
@@ -174,7 +176,8 @@ bool has_sibling_builds(const Library& root, const resolve::Installation& instal
   return !root.is_extension_module() && std::ranges::any_of(installation.distribution_of(root).libraries, is_sibling);
 }
 
-/// Whether the root's name has another version of a package that it loads, as `addon_torch24.so` has with torch 2.14.
+/// Returns true if the root is named for another version of a package that it loads: `addon_torch24.so` with torch
+/// 2.14.
 bool is_named_for_another_version(const Load& load, const resolve::Installation& installation) {
   const std::string name = join(split_nonempty(lower(load.root->name), "._-"), "");
   return std::ranges::any_of(load.nodes, [&](const resolve::Node& node) {
@@ -187,7 +190,7 @@ bool is_named_for_another_version(const Load& load, const resolve::Installation&
   });
 }
 
-/// Whether a package's `__init__.py` imports the other distribution before any part of itself.
+/// Returns true if a package's `__init__.py` imports the `other` distribution before any of its own modules.
 bool imports_first(const resolve::InstalledFile& package, const Distribution& other, const resolve::Modules& modules) {
   if (!resolve::is_python_source(*package.file)) return false;
   for (const python::Import& import : modules.certain_in(package.file)) {
@@ -218,7 +221,7 @@ class Assessor {
   }
 
  private:
-  /// Whether importing the distribution, or most of its modules, is certain to load the file.
+  /// Returns true if importing the distribution, or most of its modules, always loads the file.
   bool is_loaded_on_import(const std::string& distribution, const std::string& file) {
     const resolve::Modules& modules = installation_.modules();
     // An editable distribution has two parts, and the last has the sources.
@@ -281,7 +284,7 @@ class Assessor {
     return nothing_loads ? Why::nothing_loads : Why::optional;
   }
 
-  /// Whether the package that an `import-order` finding is about always imports its rival first.
+  /// Returns true if the package that an `import-order` finding is about always imports the conflicting package first.
   bool imports_conflicting_package_first(const Finding& finding, const Library& root) {
     const Distribution* conflicting = installation_.distribution(finding.subjects.back());
     if (conflicting == nullptr || !is_loaded_on_import(root.distribution, root.name)) return false;
@@ -292,7 +295,8 @@ class Assessor {
     });
   }
 
-  /// The severity of a finding whose rule has already considered how the file is used, or that stops no load.
+  /// Returns the severity of a finding that stops no load, or whose rule has already considered how the file is used.
+  /// Returns nothing if `why_it_matters` must decide.
   std::optional<Severity> fixed_severity(const Finding& finding, const Library& root, bool is_referenced) {
     if (finding.rule == Rule::symlink || (finding.rule == Rule::driver && is_referenced)) return finding.severity;
     if (finding.rule == Rule::import_order && is_referenced)
@@ -301,7 +305,7 @@ class Assessor {
     return finding.severity == Severity::error && is_referenced ? Severity::warning : Severity::note;
   }
 
-  /// Each distribution that a finding affects hears of it once, through the root that matters most.
+  /// Returns the most important affected load of each distribution, so that each gets the finding only once.
   std::map<std::string, const Load*> one_load_for_each_distribution(const Finding& finding,
                                                                     const CheckedGraph& checked) {
     std::map<std::string, const Load*> chosen;
@@ -316,7 +320,7 @@ class Assessor {
   }
 
   void add_load_findings(const CheckedGraph& checked) {
-    // Missing libraries that few roots need, in distributions of which nothing loads. They are decided last, and become
+    // Missing libraries that few roots need, in distributions where nothing loads. They are decided last, and become
     // errors only if no other error explains why the distribution cannot load.
     std::vector<Impact> undecided;
     for (const Finding& finding : checked.findings) {
@@ -343,7 +347,7 @@ class Assessor {
       add(impact, explained.contains(impact.distribution) ? Why::optional : Why::nothing_loads);
   }
 
-  /// A file that is too corrupt to be read is in no load.
+  /// Adds the finding if its file is too corrupt to parse. Such a file is part of no load.
   void add_if_unreadable(const Finding& finding) {
     if (python::is_test(finding.file)) return;
     for (const tree::Tree& tree : installation_.trees()) {
@@ -364,10 +368,10 @@ class Assessor {
       case Rule::module:
         if (distribution.is_unrecorded(finding.file) && finding.severity == Severity::warning) return Severity::warning;
         return is_loaded_on_import(distribution.name, finding.file) ? finding.severity : Severity::note;
-      // Kernels for other GPUs only are usual, and nothing that a user can change.
+      // Kernels that exist only for other GPUs are common, and the user cannot change them.
       case Rule::gpu_arch:
         return finding.severity == Severity::error ? Severity::error : Severity::note;
-      // These are about other versions than the installed ones, on which the load rules have the last word.
+      // These rules are about versions that are not installed. The load rules cover the installed ones.
       case Rule::abi3:
       case Rule::torch_abi:
         return Severity::note;

@@ -9,7 +9,7 @@ Strings words_of_library(const std::string& library) {
   return split_nonempty(LibraryName(lower(gpu::unhashed(base_name(library)))).bare(), "-_.");
 }
 
-/// The words of a distribution's or a directory's name, without those that only tell its builds apart.
+/// Splits a distribution's or directory's name into words, and drops generic words and build markers such as `cu12`.
 Strings significant_words(const std::string& name) {
   Strings parts = split_nonempty(lower(name), "-_./");
   std::erase_if(parts, [](const std::string& word) {
@@ -18,7 +18,8 @@ Strings significant_words(const std::string& name) {
   return parts;
 }
 
-/// As `librmm-cu12` has librmm.so, `pyarrow` libarrow_python.so, and `apache-tvm-ffi` libtvm_ffi.so.
+/// Returns true if the requirement's name suggests that it provides the library: librmm.so for `librmm-cu12`,
+/// libarrow_python.so for `pyarrow`, or libtvm_ffi.so for `apache-tvm-ffi`.
 bool name_suggests(const std::string& requirement, const std::string& library) {
   constexpr std::size_t kShortest = 3;
   const Strings parts = significant_words(requirement);
@@ -28,7 +29,7 @@ bool name_suggests(const std::string& requirement, const std::string& library) {
     std::string start;
     for (const std::string& word : own) {
       start += word;
-      // After a maker's name, a last word such as `core` or `runtime` must be all of the library's name.
+      // If a vendor prefix was skipped, the rest (such as `core` or `runtime`) must match the library's whole name.
       if (start.size() < kShortest || (first != parts.begin() && start != join(own, ""))) continue;
       if (contains(Strings{start, "lib" + start, "py" + start, "pylib" + start}, core)) return true;
     }
@@ -36,7 +37,8 @@ bool name_suggests(const std::string& requirement, const std::string& library) {
   return false;
 }
 
-/// As `sherpa-onnx` 2.0 requires `sherpa-onnx-core==2.0`, which installs libraries beside its own.
+/// Returns true if the requirement is the other half of a split project. For example, `sherpa-onnx` 2.0 requires
+/// `sherpa-onnx-core==2.0`, which installs libraries into the same directories.
 bool is_split_package(const wheel::Requirement& requirement, const wheel::Package& package) {
   const std::optional<wheel::Version> version = wheel::Version::parse(package.metadata.get("Version"));
   return requirement.name.starts_with(package.name() + "-") && version && has(requirement.versions, "==") &&
@@ -50,7 +52,7 @@ std::string bare_name(const std::string& library) { return join(words_of_library
 MissingPackages::MissingPackages(const resolve::Installation& installation, const gpu::Catalogue& catalogue,
                                  const std::string& arch)
     : installation_(installation), catalogue_(catalogue) {
-  if (!installation.tree().is_wheel()) return;  // on a machine, what is not installed supplies nothing
+  if (!installation.tree().is_wheel()) return;  // in an environment, only installed packages count
   for (const tree::Tree& tree : installation.trees()) add_requirements_of(tree.package(), arch);
   for (const tree::Tree& other : installation.other_packages()) add_requirements_of(other.package(), arch);
   std::ranges::stable_partition(requirements_,
@@ -75,7 +77,7 @@ void MissingPackages::add_requirements_of(const wheel::Package& package, const s
         is_split_package(requirement, package))
       split_package_ = {requirement.name, "", true};
   }
-  // In a set of wheels, an extra that is not there was not wanted.
+  // In a set of wheels, an extra whose packages are absent was not requested.
   if (!is_alone) return;
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
     const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
@@ -93,7 +95,8 @@ bool MissingPackages::is_imported(const MissingRequirement& requirement) const {
       .imports_module(requirement.by, join(significant_words(requirement.name), "_"));
 }
 
-/// The latest release of a framework brings the libraries of the newest CUDA, and not those of the one before.
+/// Returns true if the library is for the newest CUDA major version, or for none. A framework's latest release installs
+/// only the libraries of the newest CUDA.
 bool MissingPackages::is_of_newest_cuda(const std::string& library) const {
   const gpu::CudaMajors majors = catalogue_.cuda_majors(library);
   return majors.empty() || std::ranges::none_of(catalogue_.all_providers(), [&](const gpu::Provider& provider) {
@@ -101,7 +104,8 @@ bool MissingPackages::is_of_newest_cuda(const std::string& library) const {
          });
 }
 
-/// As `openmm-cuda-13` holds plugins for the libOpenMM.so of `openmm`, which it does not require.
+/// Returns the package whose plugins the wheel contains, if it is the likely provider. For example, `openmm-cuda-13`
+/// has plugins for the libOpenMM.so of `openmm`, but does not require `openmm`.
 const LikelyProvider* MissingPackages::plugin_host_of(const resolve::Dependency& missing) {
   const std::string& own = missing.by->distribution;
   const std::string host = own.substr(0, own.find('-'));
@@ -117,7 +121,8 @@ const LikelyProvider* MissingPackages::plugin_host_of(const resolve::Dependency&
 std::optional<LikelyProvider> MissingPackages::look_up(const std::string& library) const {
   for (const MissingRequirement& requirement : requirements_) {
     for (const gpu::Provider* provider : requirement.providers) {
-      // What a plain requirement promises is in the installation already, and has been sought there.
+      // The catalogued libraries of a non-extra requirement are already in the installation, and were searched for
+      // there.
       if (!requirement.extra.empty() && provider->needs_of(library) != nullptr)
         return LikelyProvider{requirement.name, requirement.extra, false};
       if (matches_any(provider->brings, library))
@@ -131,7 +136,8 @@ std::optional<LikelyProvider> MissingPackages::look_up(const std::string& librar
   return std::nullopt;
 }
 
-/// As `cuquantum-cu12` has `cuquantum/lib`. A directory that the wheel has files in may well be searched for those.
+/// Returns the requirement that a searched directory is named after, as `cuquantum/lib` is after `cuquantum-cu12`.
+/// Ignores a directory in which the wheel has files, because the search may be meant for those.
 std::optional<LikelyProvider> MissingPackages::provider_of_directory(const std::string& directory) const {
   const Strings path = significant_words(directory);
   const auto has_files_inside = [&](const tree::Tree& tree) {

@@ -1,4 +1,4 @@
-// Requirements whose wheels the gate was not given, and the libraries that they probably supply.
+// Requirements whose wheels were not passed to `check`, and the libraries that they probably provide.
 #pragma once
 
 #include "wheelfix/resolve/graph.hpp"
@@ -7,20 +7,20 @@
 namespace wheelfix::check {
 
 struct LikelyProvider {
-  std::string requirement;  ///< its name
-  std::string extra;        ///< that it belongs to, if any
-  bool by_name;             ///< only its name suggests it, so nothing is known of what else it brings
-  bool is_known = false;    ///< the signs leave no real doubt
-  bool is_required = true;  ///< or else it is the package whose plugins the wheel holds
+  std::string requirement;  ///< the distribution's name
+  std::string extra;        ///< the extra that requires the distribution, if any
+  bool by_name;             ///< guessed from the name alone, so its other libraries are unknown
+  bool is_known = false;    ///< the evidence leaves no real doubt
+  bool is_required = true;  ///< false for the package whose plugins the wheel contains
 };
 
 class MissingPackages {
  public:
   MissingPackages(const resolve::Installation& installation, const gpu::Catalogue& catalogue, const std::string& arch);
 
-  /// Null if none of them seems to have anything to do with the library.
+  /// Returns the missing requirement that probably provides the library, or null.
   const LikelyProvider* provider_of(const std::string& library);
-  /// The same for a library that was not found, where the places that were searched may tell too.
+  /// Does the same for an unresolved dependency, and also uses the searched directories as evidence.
   const LikelyProvider* provider_of(const resolve::Dependency& missing);
 
  private:
@@ -28,7 +28,7 @@ class MissingPackages {
     std::string name;
     std::string extra;
     resolve::CatalogueProviders providers;
-    bool is_bounded;  ///< it does not admit every later release
+    bool is_bounded;  ///< the specifier has an upper bound
     std::string by;   ///< the distribution that requires it
   };
 
@@ -42,13 +42,13 @@ class MissingPackages {
   const resolve::Installation& installation_;
   const gpu::Catalogue& catalogue_;
   std::vector<MissingRequirement> requirements_;
-  std::optional<LikelyProvider> split_package_;  ///< of a project that is split over two wheels
+  std::optional<LikelyProvider> split_package_;  ///< the other half of a project that is split over two wheels
   std::map<std::string, std::optional<LikelyProvider>> by_library_;
-  std::map<std::string, std::optional<LikelyProvider>> by_directory_;  ///< by directory
+  std::map<std::string, std::optional<LikelyProvider>> by_directory_;
   std::map<std::string, LikelyProvider> plugin_hosts_;
 };
 
-/// A library's name in lower case, without `lib`, its suffix, a hash or separators: "tvmffi" for `libtvm_ffi.so.1`.
+/// Returns the name in lower case, without `lib`, suffix, hash or separators: "tvmffi" for `libtvm_ffi.so.1`.
 std::string bare_name(const std::string& library);
 
 }  // namespace wheelfix::check

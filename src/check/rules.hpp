@@ -1,5 +1,5 @@
-// A rule is a function that looks at the subject and reports. To add one, name it in io/finding.hpp,
-// declare it here, and list it in check.cpp with its scope.
+// A rule is a function that inspects a `RuleContext` and adds findings to a `Report`. To add a rule, name it in
+// io/finding.hpp, declare it here, and list it in check.cpp with its scope.
 #pragma once
 
 #include <set>
@@ -11,10 +11,11 @@ namespace wheelfix::check {
 
 struct RuleContext : CheckContext {
   const resolve::Distribution* distribution = nullptr;  ///< null for the load rules
-  std::vector<const resolve::Load*> loads{};            ///< of an installed distribution's roots
-  tree::Packing packing{};                              ///< of a wheel, where all rules run
+  std::vector<const resolve::Load*> loads{};            ///< one for each root of an installed distribution
+  tree::Packing packing{};                              ///< the wheel's archive details, if it was read from one
 
-  /// The device code of the files in use, which is read if a rule asks. An environment has too much to search all data.
+  /// The device code of the files in use, read on first use. An environment is too large for a search of all data, so
+  /// only the usual sections are searched unless `--gpu-arch` is given.
   Lazy<std::vector<resolve::DeviceFile>> devices{[this] {
     const bool is_quick = is_installed() && options.gpus.empty();
     return resolve::read_device_files(files_in_use(), workers,
@@ -26,9 +27,9 @@ struct RuleContext : CheckContext {
   }
   [[nodiscard]] const wheel::Package& package() const { return *distribution->package; }
   [[nodiscard]] bool is_installed() const { return tree().is_on_disk(); }
-  /// The weight of what only PyPI refuses. Wheels that are judged together are there to be installed.
+  /// Returns the severity of a problem that only PyPI rejects. Wheels checked with `--together` only need to install.
   [[nodiscard]] Severity pypi_rejection_severity() const { return options.together ? Severity::note : Severity::error; }
-  /// All of a wheel's. Of an installed distribution, those that load on this machine.
+  /// Returns all files of a wheel, or the files of an installed distribution that load on this system.
   [[nodiscard]] std::vector<tree::FilePtr> files_in_use() const;
   [[nodiscard]] resolve::PythonLoadHints& load_hints() const { return installation.load_hints(catalogue); }
   [[nodiscard]] Occurrence at(const resolve::Load& load, resolve::NodeIndex node) const;
@@ -37,28 +38,29 @@ struct RuleContext : CheckContext {
   [[nodiscard]] bool is_vendor_library(const std::string& name) const { return catalogue.vendor(name) != nullptr; }
   /// Calls `visit` once for each dependency of one of the tree's own files, with the first load and edge that have it.
   void for_each_dependency(const std::function<void(const resolve::Load&, const resolve::Edge&)>& visit) const;
-  /// A command that edits this wheel, for a hint.
+  /// Returns a wheelfix command on this wheel, in backticks, for use in a hint.
   [[nodiscard]] std::string command(std::string_view arguments) const;
 };
 
-/// Each method that adds a finding returns it, for the rule to say more.
+/// Collects one rule's findings. Each method that adds a finding returns it, so that the rule can add notes and
+/// subjects.
 class Report {
  public:
   Report(Rule rule, Findings& findings) : rule_(rule), findings_(findings) {}
 
-  Finding& add(Severity severity, const std::string& file, const std::string& message, const Hints& hint) {
-    return findings_.emplace_back(Finding{rule_, severity, file, message, hint});
+  Finding& add(Severity severity, const std::string& file, const std::string& message, const Hints& hints) {
+    return findings_.emplace_back(Finding{rule_, severity, file, message, hints});
   }
-  Finding& error(const std::string& file, const std::string& message, const Hints& hint) {
-    return add(Severity::error, file, message, hint);
+  Finding& error(const std::string& file, const std::string& message, const Hints& hints) {
+    return add(Severity::error, file, message, hints);
   }
-  Finding& warning(const std::string& file, const std::string& message, const Hints& hint) {
-    return add(Severity::warning, file, message, hint);
+  Finding& warning(const std::string& file, const std::string& message, const Hints& hints) {
+    return add(Severity::warning, file, message, hints);
   }
-  Finding& note(const std::string& file, const std::string& message, const Hints& hint) {
-    return add(Severity::note, file, message, hint);
+  Finding& note(const std::string& file, const std::string& message, const Hints& hints) {
+    return add(Severity::note, file, message, hints);
   }
-  /// True the first time for each file and topic: several roots may lead to one fault.
+  /// Returns true only the first time for each file and topic. Several roots may run into the same problem.
   bool first(const std::string& file, const std::string& topic) { return reported_.emplace(file, topic).second; }
 
  private:
@@ -67,8 +69,8 @@ class Report {
   std::set<std::pair<std::string, std::string>> reported_;
 };
 
-/// " when loaded as ...", or nothing for a root.
-std::string route_to(const resolve::Load& load, resolve::NodeIndex node);
+/// Returns a note with the chain of libraries through which `node` is loaded, or "" for the root.
+std::string load_chain_note(const resolve::Load& load, resolve::NodeIndex node);
 
 // rules/elf.cpp
 void check_elf(const RuleContext& context, Report& report);

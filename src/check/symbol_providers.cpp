@@ -18,7 +18,7 @@ UnavailableLibraries::UnavailableLibraries(const RuleContext& context, const res
     names_.push_back(edge.name());
     if (!policy::has_known_exports(edge.name(), context.libc())) add(edge, context.catalogue);
   }
-  // A C++ library that cannot be seen loads the runtime, and that loads its own support library.
+  // An unavailable C++ library loads libstdc++, which in turn loads libgcc_s.
   if (!catalogued_.empty()) names_.emplace_back("libstdc++.so.6");
   if (contains(names_, "libstdc++.so.6")) names_.emplace_back("libgcc_s.so.1");
 }
@@ -29,17 +29,17 @@ void UnavailableLibraries::add(const resolve::Edge& edge, const gpu::Catalogue& 
   const Strings prefixes = catalogue.symbol_prefixes(name);
   if (prefixes.empty() && is_absent) {
     has_unknown_library_ = true;
-    // `ncclEpDispatch` is the absent `libnccl_ep.so`'s, though it looks like NCCL's own.
+    // Match by name: `ncclEpDispatch` belongs to the missing `libnccl_ep.so`, although it has NCCL's prefix.
     if (bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
     return;
   }
   catalogued_.push_back(name);
   extend(prefixes_, prefixes);
-  // What importing its distribution loads with RTLD_GLOBAL cannot be seen either.
+  // The libraries that importing the provider loads with RTLD_GLOBAL are unavailable too.
   for (const gpu::Provider* provider : catalogue.providers(name)) {
     for (const std::string& file : provider->import_loads) extend(prefixes_, catalogue.symbol_prefixes(file));
   }
-  // A driver's name misleads: `cudaMalloc` is the runtime's, not libcuda's.
+  // Do not match a driver library by name: `cudaMalloc` belongs to the CUDA runtime, not to libcuda.
   const bool is_known_driver = edge.kind() == DependencyKind::driver && !prefixes.empty();
   if (!is_known_driver && bare_name(name).size() >= 3) bare_names_.push_back(bare_name(name));
 }
@@ -72,7 +72,7 @@ const std::vector<GlobalScopeCandidates::Definer>& GlobalScopeCandidates::candid
     if (visibility != Visibility::not_loaded || library->distribution == distribution)
       candidates.push_back({library, visibility});
   }
-  // Loading a library with RTLD_GLOBAL does the same for those that it needs.
+  // Loading a library with RTLD_GLOBAL also makes its dependencies global.
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const resolve::LibraryPtr library = candidates[i].library;
     const bool is_cheap = library->is_own() || context_.catalogue.is_loader_only(library->file_name());
@@ -97,7 +97,7 @@ std::optional<GlobalScopeCandidates::Definer> GlobalScopeCandidates::definer_of(
   for (const Definer& definer : candidates_for(root.distribution)) {
     const resolve::Library& library = *definer.library;
     if (&library == &root || (!within.empty() && library.distribution != within)) continue;
-    // Another wheel's vendor library is large, so it is read only for a symbol that looks like its own.
+    // Vendor libraries in other wheels are large, so read one only if the symbol has one of its prefixes.
     const Strings prefixes = context_.catalogue.symbol_prefixes(library.file_name());
     const bool has_known_prefix = elf::has_prefix(symbol, prefixes);
     if (library.origin == resolve::Origin::promised && has_known_prefix) return definer;

@@ -1,27 +1,29 @@
-// Where a symbol could still come from, when no library of a load that can be seen defines it.
+// Finds where a symbol could still come from when no available library of a load defines it.
 #pragma once
 
 #include "check/rules.hpp"
 
 namespace wheelfix::check {
 
-/// The part of a load that cannot be seen.
+/// The libraries of a load whose contents are not available: platform, driver, excluded and missing libraries, and
+/// those of wheels that were not given.
 class UnavailableLibraries {
  public:
   UnavailableLibraries(const RuleContext& context, const resolve::Load& load);
 
-  /// Whether the symbol is a platform library's that is loaded, or plainly belongs to an unseen library.
+  /// Returns true if a loaded platform library defines the symbol, or if its name clearly belongs to one of these
+  /// libraries.
   [[nodiscard]] bool may_define(const std::string& symbol) const;
-  /// Those of which the catalogue knows how their symbols start.
+  /// Returns the libraries that could plausibly define a symbol, which excludes platform and unknown libraries.
   [[nodiscard]] const Strings& catalogued() const { return catalogued_; }
-  /// Whether a library is missing or excluded of which nothing is known, and which may therefore define anything.
+  /// Returns true if a missing or excluded library is unknown to the catalogue, and so could define any symbol.
   [[nodiscard]] bool has_unknown_library() const { return has_unknown_library_; }
   [[nodiscard]] const Strings& names() const { return names_; }
 
  private:
   void add(const resolve::Edge& edge, const gpu::Catalogue& catalogue);
 
-  Strings names_;  ///< with the platform's
+  Strings names_;  ///< includes platform libraries
   Strings catalogued_;
   Strings prefixes_;
   Strings bare_names_;
@@ -39,7 +41,8 @@ class GlobalScopeCandidates {
 
   explicit GlobalScopeCandidates(const RuleContext& context) : context_(context) {}
 
-  /// The likeliest one to give the root this symbol. With `within`, only that distribution's are considered.
+  /// Returns the library most likely to provide `symbol` to `root`. A non-empty `within` limits the search to that
+  /// distribution.
   std::optional<Definer> definer_of(const std::string& symbol, const resolve::Library& root, const std::string& within);
 
  private:

@@ -8,30 +8,35 @@
 namespace wheelfix::check {
 namespace {
 
-constexpr const char* kRegenerate = "make it again from the plain wheel, with `wheelfix variants`";
+constexpr const char* kRegenerate = "regenerate the variant by running `wheelfix variants` on the non-variant wheel";
 
-/// An installer goes by the index's file, and never opens a wheel that this does not send it to.
+/// Checks the index's variants file. Installers select a variant from that file alone, without opening the wheel.
 void check_index(const wheel::Variant& variant, const wheel::Package& package, Report& report) {
   const std::string name = wheel::variants_file_name(package.claimed_name());
   const std::string path = package.path.substr(0, package.path.size() - base_name(package.path).size()) + name;
   if (!is_file(path)) {
     report
-        .warning("", fmt::format("`{}` is not beside it, and without that no installer takes it", name),
-                 "publish the file that `wheelfix variants` wrote")
+        .warning("", fmt::format("`{}` not found next to the wheel", name),
+                 "publish the JSON file that `wheelfix variants` wrote, together with the wheels")
+        .with_note("installers select a variant only if the index has that file")
         .about({name});
     return;
   }
   const std::vector<wheel::Variant> listed = with_context(name, [&] { return wheel::parse_variants(read_text(path)); });
   const auto same = std::ranges::find(listed, variant.label, &wheel::Variant::label);
-  std::string problem;
+  const auto add = [&](const std::string& message, const std::string& reason) {
+    report.error("", message, kRegenerate).with_note(reason).about({name});
+  };
   if (same == listed.end()) {
-    problem = fmt::format("lacks the label `{}`, so no installer takes it", variant.label);
+    add(fmt::format("`{}` does not list the variant label `{}`", name, variant.label),
+        "no installer will select this wheel");
   } else if (same->properties != variant.properties) {
-    problem = fmt::format("gives it other claims than its own: {}", wheelfix::format_list(same->claims()));
+    add(fmt::format("`{}` and the wheel's `variant.json` declare different properties", name),
+        fmt::format("`{}` declares {}", name, wheelfix::format_list(same->claims())));
   } else if (!same->names_provider) {
-    problem = "has no `plugin-api` for its provider, so uv takes the plain wheel";
+    add(fmt::format("`{}` has no `plugin-api` for the variant provider", name),
+        "uv will install the non-variant wheel instead");
   }
-  if (!problem.empty()) report.error("", fmt::format("`{}` {}", name, problem), kRegenerate).about({name});
 }
 
 void check_properties(const RuleContext& context, Report& report) {
@@ -39,14 +44,17 @@ void check_properties(const RuleContext& context, Report& report) {
   const std::string label = context.package().claimed_name().variant;
   if (!variant) {
     if (!label.empty())
-      report.error("", fmt::format("its name has the label `{}`, and it has no `variant.json`", label), kRegenerate)
+      report
+          .error("",
+                 fmt::format("the file name has the variant label `{}`, but the wheel has no `variant.json`", label),
+                 kRegenerate)
           .of_kind("missing-variant-json");
     return;
   }
   if (label != variant->label) {
     report
-        .error("", fmt::format("its `variant.json` has the label `{}`, which its name lacks", variant->label),
-               "end the name with that label")
+        .error("", fmt::format("the file name does not end with the label `{}` from `variant.json`", variant->label),
+               fmt::format("rename the wheel so that its name ends with `-{}.whl`", variant->label))
         .of_kind("label-mismatch");
   }
   for (const Finding& finding : find_false_claims(*variant, context.tree(), context.devices.get(), context.catalogue))
@@ -62,7 +70,7 @@ std::optional<wheel::Variant> variant_of(const tree::Tree& wheel) {
   return with_context(file->name(), [&] {
     limits::kMetadata.enforce(file->size());
     const std::vector<wheel::Variant> variants = wheel::parse_variants(text_of(file->content()));
-    if (variants.size() != 1) throw input_error("it must have one variant, and has {}", variants.size());
+    if (variants.size() != 1) throw input_error("expected exactly one variant, but found {}", variants.size());
     return variants.front();
   });
 }
@@ -93,17 +101,19 @@ Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& whee
   };
   const gpu::Archs gpus = gpu::parse_archs(variant.gpus());
   for (const gpu::Arch& gpu : gpus) {
-    // With no device code at all, it compiles at run time, or its requirements have the code.
+    // A wheel with no device code compiles its kernels at run time, or gets them from its requirements.
     if (!devices.empty() && !serves(devices, gpu, catalogue))
-      add(fmt::format("it claims `{}`, and has no code for that", gpu.name()), gpu.name());
+      add(fmt::format("the variant declares `{}`, but has no code for that GPU", gpu.name()), gpu.name());
   }
-  // A newer GPU brings a driver that knows it, so the oldest GPU tells what the bound must be.
+  // A newer GPU always comes with a driver that supports it, so the oldest GPU determines the lower bound.
   const gpu::Archs oldest = gpus.empty() ? gpus : gpu::Archs{std::ranges::min(gpus, {}, &gpu::Arch::number)};
   const std::string cuda = oldest_cuda(wheel, devices, oldest, catalogue);
   const std::optional<wheel::Version> needed = wheel::Version::parse(cuda);
   const std::optional<wheel::Version> claimed = wheel::Version::parse(variant.oldest_cuda());
   if (needed && claimed && !wheel::satisfies_specifier(">=" + cuda, *claimed))
-    add(fmt::format("it claims to run on a driver for CUDA {}, and needs {}", variant.oldest_cuda(), cuda), cuda);
+    add(fmt::format("the variant declares support for CUDA {} drivers, but requires CUDA {}", variant.oldest_cuda(),
+                    cuda),
+        cuda);
   return findings;
 }
 
@@ -111,7 +121,7 @@ void check_variant(const RuleContext& context, Report& report) {
   try {
     check_properties(context, report);
   } catch (const Error& error) {
-    report.error("", error.what(), kRegenerate).of_kind("unreadable");
+    report.error("", error.what(), kRegenerate).of_kind("unreadable").notes = error.notes();
   }
 }
 

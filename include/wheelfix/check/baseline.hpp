@@ -1,4 +1,4 @@
-// `--baseline`: the findings of an earlier run of `check`, which do not count again.
+// `--baseline`: the findings of an earlier `check` run, which are not reported again.
 #pragma once
 
 #include <map>
@@ -11,16 +11,16 @@ namespace wheelfix::check {
 
 class Baseline {
  public:
-  /// With no path, it has no findings. Throws unless the file is what `check --format json` prints.
+  /// An empty path gives an empty baseline. Throws unless the file is a report from `check --format json`.
   explicit Baseline(const std::string& path);
 
-  /// Whether the distribution had a finding of this rule in this file, as severe, with all of this one's subjects.
-  /// Versions, hashes in names, Python's suffixes, sizes and counts may differ.
+  /// Returns true if the baseline has a finding with the same distribution, rule and file, at least the same severity,
+  /// and all of this finding's subjects. Versions, hashes in names, extension suffixes, sizes and counts may differ.
   [[nodiscard]] bool has(const wheel::Package& package, const Finding& finding) const;
 
  private:
   struct Entry {
-    std::string distribution;  ///< empty if the wheel's file name did not give it
+    std::string distribution;  ///< empty if the wheel's file name could not be parsed
     Severity severity;
     std::set<std::string> subjects;
     std::string message;
@@ -28,7 +28,7 @@ class Baseline {
     [[nodiscard]] bool covers(const Finding& finding) const;
   };
 
-  std::multimap<std::pair<Rule, std::string>, Entry> entries_;  ///< by rule and file
+  std::multimap<std::pair<Rule, std::string>, Entry> entries_;  ///< keyed by rule and file
 };
 
 }  // namespace wheelfix::check

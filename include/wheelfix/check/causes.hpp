@@ -1,4 +1,4 @@
-// What is known of particular packages, beyond the catalogue. data/causes.toml has it, and explains each field.
+// Known causes of failure in particular packages. data/causes.toml has the data and explains each field.
 #pragma once
 
 #include <map>

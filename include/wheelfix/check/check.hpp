@@ -1,4 +1,4 @@
-// The "judge" step: the rules of the gate. docs/rules.md describes each.
+// Runs the rules of `wheelfix check`. docs/rules.md describes each rule.
 #pragma once
 
 #include "wheelfix/gpu/arch.hpp"
@@ -10,12 +10,11 @@
 
 namespace wheelfix::check {
 
-// Findings of the gate, as the commands that do not judge pass them on.
-
-/// A message with its C++ names as in source code.
+/// Demangles the C++ symbols that a message has in backticks.
 std::string demangle_names(const std::string& message);
 
-/// One cause is told once, and none as more than a warning. Notes are left out.
+/// Converts findings for a command that only passes them on. Keeps one finding for each cause, lowers errors to
+/// warnings, and drops notes.
 Findings as_warnings(const Findings& findings);
 
 struct Options {
@@ -26,16 +25,16 @@ struct Options {
   Strings ignore{};  ///< RULE or RULE:GLOB
   bool disable_isa_check = false;
   Strings preloaded{};
-  std::string driver{};         ///< the oldest that must work
-  std::string python{};         ///< the interpreter of an environment, as in a wheel's tags: "cp312"
-  std::string python_prefix{};  ///< where that is installed, with its headers
-  bool together = false;        ///< several wheels are judged as one installation
+  std::string driver{};         ///< the oldest NVIDIA driver that must work
+  std::string python{};         ///< the environment's interpreter, as a wheel tag: "cp312"
+  std::string python_prefix{};  ///< where the interpreter and its headers are installed
+  bool together = false;        ///< check several wheels as one installation
 };
 
-/// Throws if an option names a rule, a tag or a driver that does not exist.
+/// Throws a usage error if an option has an unknown rule or tag, or an invalid driver version.
 void validate(const Options& options);
 
-/// An installation, as some machine has loaded it.
+/// An installation, and the result of simulating the loader for it on one system.
 struct CheckContext {
   const resolve::Installation& installation;
   const resolve::Graph& graph;
@@ -45,29 +44,29 @@ struct CheckContext {
   Workers& workers;
 };
 
-/// One that has nothing of its own.
+/// Returns a system that has no libraries, environment variables or GPU driver of its own.
 const System& clean_system();
 
-/// The load rules, which ask only whether the judged files would load. Errors first.
+/// Runs the load rules, which check only whether files would load. Returns errors first.
 Findings check_loading(const CheckContext& context);
-/// The rules that hold a distribution against what it says of itself and what lies beside it, whether it is a wheel or
-/// is installed. There is one list for each of the installation's distributions, in their order.
+/// Runs the rules that compare a distribution, packed or installed, with its own metadata and with the other installed
+/// packages. Returns one list for each of the installation's distributions, in the same order.
 std::vector<Findings> check_distributions(const CheckContext& context);
-/// The rules on what an installer would refuse, for one of an installation's wheels.
+/// Runs the rules on what an installer would reject, for one of the installation's wheels.
 Findings check_installing(const CheckContext& context, const resolve::Distribution& wheel,
                           const tree::Packing& packing);
-/// The rules on wheels that cannot be installed together: conflicting requirements, and files at one path.
+/// Finds wheels that cannot be installed together: conflicting requirements, and different files at the same path.
 Findings check_package_set(const CheckContext& context);
-/// Errors first.
+/// Drops the findings that match `--ignore`, and sorts the rest with errors first.
 Findings without_ignored(Findings findings, const Strings& ignore);
 
-/// Every rule, on a wheel that is installed on a clean machine together with its `neighbours`. Errors first.
+/// Runs every rule on a wheel, as if installed on a clean system together with `other_packages`. Returns errors first.
 Findings check_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree>& other_packages,
                      const Options& options, const gpu::Catalogue& catalogue, Workers& workers);
 
-/// Whether LD_LIBRARY_PATH led to a library of the machine, though the installation has one of that name.
+/// Returns true if LD_LIBRARY_PATH resolved the dependency to a system library that shadows an installed one.
 bool is_captured(const resolve::Installation& installation, const resolve::Edge& edge);
-/// The hint that takes a directory out of the machine's LD_LIBRARY_PATH.
+/// Returns a hint with the shell command that removes `directory` from LD_LIBRARY_PATH.
 std::string take_off_library_path(const System& system, const std::string& directory);
 
 }  // namespace wheelfix::check

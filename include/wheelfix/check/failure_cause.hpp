@@ -31,7 +31,7 @@ struct FailureCause {
   std::string distribution{};
   std::string path{};
 
-  /// Whether two installed things do not match, as opposed to something optional being absent.
+  /// Returns true if two installed components are incompatible, and false if something optional is merely absent.
   [[nodiscard]] bool is_version_mismatch() const;
 };
 
@@ -39,7 +39,7 @@ class FailureCauses {
  public:
   explicit FailureCauses(const CheckContext& context);
 
-  /// `finding` comes from a load rule, and affects `load`.
+  /// Returns the cause of `finding`, which must come from a load rule and affect `load`.
   [[nodiscard]] FailureCause of(const Finding& finding, const resolve::Load& load) const;
 
  private:

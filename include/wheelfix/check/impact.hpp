@@ -1,7 +1,7 @@
-// Decides how much each finding matters to someone who installs a package. `doctor` and `check --together` both ask
-// here, so they agree.
+// Decides how much each finding matters to someone who installs a package. `doctor` and `check --together` both use
+// this, so they agree.
 //
-// A wheel's author wants to hear of every file that cannot load. A user only wants to hear of what breaks an import,
+// A wheel's author needs to know about every file that cannot load. A user only cares about what breaks an import,
 // and working environments are full of backends and plugins that cannot load and never need to.
 #pragma once
 
@@ -11,20 +11,20 @@
 namespace wheelfix::check {
 
 struct Impact {
-  /// With its severity for a user. If it stops a file from loading, its last note says why it has that severity.
+  /// The finding, with its severity for a user. If it stops a file from loading, its last note explains that severity.
   Finding finding;
-  std::string distribution;             ///< the one that is affected
+  std::string distribution;             ///< the affected distribution
   const resolve::Load* load = nullptr;  ///< null for a finding about the distribution or an unreadable file
   FailureCause cause{};
 };
 
 struct Assessment {
-  resolve::Graph referenced;    ///< of the extension modules, and the libraries that Python code names
-  resolve::Graph unreferenced;  ///< of the libraries that nothing is known to load, which may be plugins
+  resolve::Graph referenced;    ///< loads of extension modules, and of libraries that Python code names
+  resolve::Graph unreferenced;  ///< loads of libraries that nothing is known to load, which may be plugins
   std::vector<Impact> impacts{};
 };
 
-/// An installation, and how a machine loads it.
+/// An installation, and the means to simulate loading it on one system.
 struct AssessmentInput {
   const resolve::Installation& installation;
   const resolve::ExternalLibraries& external;

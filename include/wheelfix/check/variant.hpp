@@ -1,4 +1,4 @@
-// What a wheel variant claims, and whether its code bears that out.
+// Checks that a wheel variant's code supports the properties that the variant declares.
 #pragma once
 
 #include "wheelfix/io/finding.hpp"
@@ -8,20 +8,21 @@
 
 namespace wheelfix::check {
 
-/// Nothing for a plain wheel. Throws unless its `variant.json` has just one variant.
+/// Returns nothing for a non-variant wheel. Throws unless `variant.json` has exactly one variant.
 std::optional<wheel::Variant> variant_of(const tree::Tree& wheel);
 
-/// The GPUs that an installer may send to a variant that claims this one: the rest of its family.
+/// Returns the GPUs for which an installer may select a variant that declares `claimed`: that GPU and the later ones of
+/// its family.
 gpu::Archs gpus_sent_to(unsigned claimed);
 
-/// Whether the project's own device code serves the GPU. If it has none, the vendor's counts.
+/// Returns true if the project's own device code runs on the GPU. If the project has none, vendor code counts.
 bool serves(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue);
 
-/// The oldest version of CUDA whose driver runs the files on these GPUs, or "" if nothing shows.
+/// Returns the oldest CUDA version whose driver runs the files on these GPUs, or "" if it cannot be determined.
 std::string oldest_cuda(const tree::Tree& wheel, const std::vector<resolve::DeviceFile>& devices,
                         const gpu::Archs& gpus, const gpu::Catalogue& catalogue);
 
-/// An error for each claim that is not true.
+/// Returns an error for each declared GPU or driver version that the code does not support.
 Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& wheel,
                            const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue);
 

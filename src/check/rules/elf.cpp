@@ -8,13 +8,14 @@ namespace {
 
 using resolve::LibraryPtr;
 
-/// glibc matches a version need against the names that were asked for, and not against a SONAME that nothing was.
+/// Returns true if the load requests a library by this name. glibc matches a version requirement against the requested
+/// names, and not against a SONAME that nothing requested.
 bool is_loaded(const std::string& name, const resolve::Load& load) {
   if (policy::is_loader(name, policy::Libc::glibc) || name == "libc.so.6") return true;
   return std::ranges::any_of(load.edges, [&](const auto& edge) { return edge.name() == name && !has(name, "$"); });
 }
 
-/// The version needs that name no library which the file lists. Nearly every file has none.
+/// Returns the version requirements on libraries that are not in the file's DT_NEEDED entries. These are rare.
 std::vector<const elf::VersionNeed*> unlisted_needs(const resolve::Library& file) {
   std::vector<const elf::VersionNeed*> needs;
   for (const elf::VersionNeed& need : file.elf_info().version_needs) {
@@ -36,14 +37,15 @@ void check_version_needs(const RuleContext& context, Report& report) {
         if (is_loaded(need->file, load) || !report.first(file, need->file)) continue;
         const std::string restore =
             context.command("--only " + shell_word(file) + " --add-needed " + shell_word(need->file));
-        report
-            .error(file,
-                   fmt::format("it needs the version `{}` of `{}`, which nothing loads, so the loader aborts",
-                               need->version, need->file),
-                   fmt::format("restore the dependency with {}; wheelfix's `--remove-needed` takes version needs along",
-                               restore))
-            .about({need->file, need->version})
-            .at = context.at(load, static_cast<resolve::NodeIndex>(&node - load.nodes.data()));
+        Finding& finding = report.error(
+            file, fmt::format("ld.so will abort when it loads this file: no DT_NEEDED entry for `{}`", need->file),
+            {"restore the entry with " + restore,
+             "to drop the library safely, then use `--remove-needed`, which also removes its version requirements"});
+        finding.with_note(fmt::format("the file requires symbol version `{}` from `{}`, but nothing loads that library",
+                                      need->version, need->file));
+        finding.cause = fmt::format("{} {}", need->file, need->version);
+        finding.about({need->file, need->version}).at =
+            context.at(load, static_cast<resolve::NodeIndex>(&node - load.nodes.data()));
       }
     }
   }
@@ -52,7 +54,9 @@ void check_version_needs(const RuleContext& context, Report& report) {
 void check_openable(const RuleContext& context, Report& report) {
   for (const LibraryPtr& file : context.installation.own()) {
     if (file->elf_info().program && file->name.ends_with(".so") && file->is_extension_module())
-      report.error(file->name, "it is linked as a program, which `dlopen` refuses", "link it with `-shared`")
+      report
+          .error(file->name, "cannot dlopen this extension module: it is linked as an executable",
+                 "link the module with `-shared`")
           .of_kind("linked-as-executable");
   }
   for (const resolve::Load& load : context.graph.loads()) {
@@ -60,9 +64,10 @@ void check_openable(const RuleContext& context, Report& report) {
       const resolve::Library& file = *node.library;
       if (!file.is_own()) continue;
       if (file.elf_info().demands.no_dlopen && !load.root->elf_info().program && report.first(file.name, "dlopen")) {
-        Finding& finding =
-            report.error(file.name, "it is marked so that `dlopen` refuses it", "link it without `-z nodlopen`")
-                .of_kind("nodlopen");
+        Finding& finding = report
+                               .error(file.name, "cannot dlopen this library: it has the DF_1_NOOPEN flag",
+                                      "link the library without `-z nodlopen`")
+                               .of_kind("nodlopen");
         finding.depends_on_use = !load.root->is_extension_module();
       }
     }
@@ -70,14 +75,14 @@ void check_openable(const RuleContext& context, Report& report) {
 }
 
 void check_well_formed(const tree::Tree& tree, Report& report) {
-  const std::string rebuild = "rebuild it; if a tool edited it, start again from the linker's output";
+  const Hints rebuild = "rebuild the file, and skip any tool that edited it after linking";
   for (const tree::FilePtr& file : tree.files()) {
     const tree::Body& body = file->body();
     if (!body.damage.empty() && file->looks_loadable())
-      report.error(file->name(), "it cannot be loaded: " + body.damage, rebuild).of_kind("unreadable");
+      report.error(file->name(), "cannot load this file: " + body.damage, rebuild).of_kind("unreadable");
     if (!body.elf_info || !body.elf_info->dynamic) continue;
     for (const std::string& problem : body.elf_info->faults)
-      report.error(file->name(), problem, rebuild).of_kind("segment-layout");
+      report.error(file->name(), "invalid ELF program header: " + problem, rebuild).of_kind("segment-layout");
   }
 }
 
@@ -89,8 +94,8 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
   if (!elf_info.program && file.file->looks_loadable()) {
     for (const std::string& problem : elf_info.demands.header_faults)
       report
-          .error(file.name, fmt::format("its ELF header has {}, which the loader refuses", problem),
-                 "rebuild it for Linux")
+          .error(file.name, fmt::format("ld.so will reject this file: its ELF header has {}", problem),
+                 "rebuild the file for Linux")
           .of_kind("elf-header");
   }
   const bool has_relr_version =
@@ -98,10 +103,10 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
   if (elf_info.demands.packed_relocations && !has_relr_version && !elf_info.version_needs.empty() &&
       contains(elf_info.linkage.needed, "libc.so.6")) {
     report
-        .error(file.name,
-               "it has packed relocations (DT_RELR) without the version need for them: new loaders refuse it, and "
-               "old ones crash",
-               "link with `-z pack-relative-relocs`, or without packing")
+        .error(file.name, "uses packed relocations (DT_RELR) without requiring the version `GLIBC_ABI_DT_RELR`",
+               {"link with `-z pack-relative-relocs`, which adds the version requirement",
+                "link without packed relocations"})
+        .with_note("new versions of glibc reject such a file, and old ones crash")
         .of_kind("packed-relocations");
   }
 }
@@ -110,7 +115,7 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
 
 void check_elf(const RuleContext& context, Report& report) {
   for (const tree::Tree& tree : context.installation.trees()) check_well_formed(tree, report);
-  if (context.libc() != policy::Libc::glibc) return;  // other loaders mind none of the rest
+  if (context.libc() != policy::Libc::glibc) return;  // only glibc's loader enforces the rest
   for (const LibraryPtr& file : context.installation.own()) check_for_glibc(*file, report);
   check_version_needs(context, report);
   check_openable(context, report);
@@ -122,17 +127,19 @@ void check_execstack(const RuleContext& context, Report& report) {
     if (file->elf_info().program || !file->elf_info().dynamic || !policy::wants_executable_stack(file->elf_info()))
       continue;
     report
-        .error(file->name, "it asks for an executable stack, which glibc 2.41 and later refuse to load",
-               "link with `-z noexecstack`, or run " + context.command("--clear-execstack"))
+        .error(file->name, "requires an executable stack",
+               {"link with `-z noexecstack`",
+                "to clear the flag without relinking, run " + context.command("--clear-execstack")})
+        .with_note("glibc 2.41 and later cannot dlopen such a library")
         .of_kind("executable-stack");
   }
 }
 
 void check_static_tls(const RuleContext& context, Report& report) {
-  // glibc keeps about 1.7 KiB for all that a process ever dlopens, and musl nothing.
+  // glibc reserves about 1.7 KiB of static TLS for all the libraries that a process dlopens. musl reserves none.
   constexpr std::uint64_t kDlopenLimit = 2 * kKiB;
   constexpr std::uint64_t kWarningThreshold = 512;
-  const std::string hint = "build it without `-ftls-model=initial-exec`";
+  const std::string hint = "build without `-ftls-model=initial-exec`";
   for (const resolve::Load& load : context.graph.loads()) {
     if (load.root->elf_info().program) continue;
     std::uint64_t total = 0;
@@ -146,19 +153,21 @@ void check_static_tls(const RuleContext& context, Report& report) {
     }
     const bool fails = total > kDlopenLimit || context.libc() != policy::Libc::glibc;
     if (largest == nullptr || (!fails && total <= kWarningThreshold)) continue;
-    const auto add_finding = [&](Severity severity, const std::string& cause, const std::string& consequence) {
-      if (!report.first(largest->name, cause)) return;
-      const std::string message = fmt::format("loading it takes {} of static TLS, {}", format_size(total), consequence);
-      report.add(severity, largest->name, message, hint).of_kind("static-tls").cause = cause;
+    const auto add_finding = [&](Severity severity, const std::string& reason) {
+      if (!report.first(largest->name, reason)) return;
+      const std::string message = fmt::format("loading this file needs {} of static TLS", format_size(total));
+      report.add(severity, largest->name, message, hint).with_note(reason).of_kind("static-tls").cause = reason;
     };
     const resolve::Library& root = *load.root;
     if (!fails) {
-      add_finding(Severity::warning, "little room", "much of what a process has, so it may fail after other imports");
+      add_finding(Severity::warning,
+                  "that is much of the space that a process has, so loading may fail after other imports");
     } else if (!root.is_extension_module() &&
                context.load_hints().puts_in_ld_preload(root.distribution, root.file_name())) {
-      add_finding(Severity::warning, "only preloaded", "so it works in LD_PRELOAD, but not through `dlopen`");
+      add_finding(Severity::warning, "the library works in LD_PRELOAD, but `dlopen` cannot allocate that much");
     } else {
-      add_finding(Severity::error, "no room", "for which `dlopen` has no room");
+      add_finding(Severity::error,
+                  "`dlopen` will fail, because it cannot allocate that much memory in the static TLS block");
     }
   }
 }
@@ -173,7 +182,7 @@ void check_page_size(const RuleContext& context, Report& report) {
       continue;
     report
         .warning(file->name,
-                 fmt::format("its segments are not aligned for kernels with pages of {}, where it will not load",
+                 fmt::format("will not load on kernels with {} pages: the segment alignment is too small",
                              format_size(page)),
                  fmt::format("link with `-z max-page-size={}`", page))
         .of_kind("segment-alignment");
@@ -190,24 +199,26 @@ void check_driver(const RuleContext& context, Report& report) {
         context.catalogue.vendor(name) != nullptr &&
         (resolve::is_stub(file->name) || (content.size() < 4 * kMiB && mentions(content, "the stub version of")));
     if (!driver && !stub) continue;
+    const std::string message = driver ? fmt::format("GPU driver library `{}` must not be bundled", name)
+                                       : fmt::format("`{}` is a link-time stub, not the real library", name);
     report
-        .error(file->name,
-               driver ? fmt::format("`{}` is part of the GPU driver, and works only as the machine's own copy", name)
-                      : fmt::format("`{}` is a stub, which links but does nothing", name),
-               "take it out with " + context.command("--force --remove-file " + shell_word(file->name)))
+        .error(file->name, message,
+               "remove the file with " + context.command("--force --remove-file " + shell_word(file->name)))
+        .with_note(driver ? "only the copy that is installed with the system's driver works"
+                          : "the stub satisfies the linker, but its functions do nothing")
         .about({name});
   }
 }
 
 void check_cxx_runtime(const RuleContext& context, Report& report) {
-  if (context.libc() != policy::Libc::glibc) return;  // only there does a SONAME serve whoever asks later
+  if (context.libc() != policy::Libc::glibc) return;  // only glibc reuses a loaded library by its SONAME
   for (const LibraryPtr& file : context.installation.own()) {
     if (file->linkage().soname != "libstdc++.so.6") continue;
     report
-        .warning(
-            file->name,
-            "it is a `libstdc++.so.6` under the system's name, and so will serve every module that is imported later",
-            "leave it out, or have `bundle --include libstdc++.so.6` bring it under a name of its own")
+        .warning(file->name, "bundled `libstdc++.so.6` has the same SONAME as the system's copy",
+                 {"leave the library out of the wheel",
+                  "to bundle the library under a unique name, use `wheelfix bundle --include libstdc++.so.6`"})
+        .with_note("once this copy is loaded, every module that is imported later uses it too")
         .of_kind("system-soname");
   }
 }
@@ -216,8 +227,8 @@ void check_fast_math(const RuleContext& context, Report& report) {
   for (const LibraryPtr& file : context.installation.own()) {
     if (!file->elf_info().demands.flushes_subnormals || file->elf_info().program) continue;
     report
-        .warning(file->name, "loading it makes the whole process flush subnormal numbers to zero",
-                 "leave `-ffast-math` and `-Ofast` out of its link command")
+        .warning(file->name, "loading this library makes the whole process flush subnormal numbers to zero",
+                 "remove `-ffast-math` and `-Ofast` from the link command")
         .of_kind("flush-to-zero");
   }
 }
@@ -226,8 +237,8 @@ void check_executable(const RuleContext& context, Report& report) {
   for (const LibraryPtr& file : context.installation.own()) {
     if (!file->elf_info().program || file->file->is_executable() || has(file->file_name(), ".")) continue;
     report
-        .warning(file->name, "it is a program without the right to execute",
-                 "give it mode 755 before the wheel is packed")
+        .warning(file->name, "executable has no execute permission",
+                 "run `chmod 755` on the file before the wheel is built")
         .of_kind("file-mode");
   }
 }
@@ -239,9 +250,10 @@ void check_rpath(const RuleContext& context, Report& report) {
     if (entries.empty() || context.catalogue.vendor(file->file_name()) != nullptr) continue;
     report
         .warning(file->name,
-                 "its search path has entries that depend on the machine or the working directory: " +
-                     format_list(entries, 3),
-                 context.command("bundle") + " drops them")
+                 fmt::format("{} has entries that are not relative to `$ORIGIN`: {}",
+                             file->linkage().runpath ? "RUNPATH" : "RPATH", format_list(entries, 3)),
+                 "to remove the entries, run " + context.command("bundle"))
+        .with_note("such entries depend on the build host or on the working directory")
         .about(entries)
         .cause = "entries";
   }
@@ -251,13 +263,13 @@ void check_duplicate(const RuleContext& context, Report& report) {
   std::map<Bytes, std::string> seen;
   for (const LibraryPtr& file : context.installation.own()) {
     const auto [first, inserted] = seen.emplace(hash_of(file->file->content()), file->name);
-    // Programs and modules are found by their paths, so each copy is needed.
+    // Executables and extension modules are found by path, so each copy is needed.
     if (inserted || file->elf_info().program || file->is_extension_module()) continue;
     report
         .warning(file->name,
-                 fmt::format("it is identical to `{}`, and costs {}", first->second,
+                 fmt::format("duplicate of `{}` (adds {} to the wheel)", first->second,
                              format_size(file->file->listing().packed_size)),
-                 "keep the one that is asked for by name, and `--remove-file` the other")
+                 "remove the copy that no DT_NEEDED entry names, with " + context.command("--remove-file GLOB"))
         .about({first->second})
         .cause = "copies";
   }
@@ -271,22 +283,22 @@ void check_libpython(const RuleContext& context, Report& report) {
         !report.first(file, edge.name()))
       return;
     report
-        .warning(file, fmt::format("it needs `{}`, which many builds of Python lack", edge.name()),
-                 context.command("bundle") + " removes that from libraries that do not start Python themselves")
+        .warning(file, fmt::format("depends on `{}`, which many Python installations do not have", edge.name()),
+                 fmt::format("run {}, which removes the dependency unless the library embeds Python",
+                             context.command("bundle")))
         .about({edge.name()});
   });
 }
 
 void check_debug_info(const RuleContext& context, Report& report) {
-  constexpr std::uint64_t kMinDebugBytes = 32 * kKiB;  // a toolchain's start-up files alone bring some
+  constexpr std::uint64_t kMinDebugBytes = 32 * kKiB;  // the toolchain's startup files alone add a little
   for (const LibraryPtr& file : context.installation.own()) {
     if (file->elf_info().debug_bytes < kMinDebugBytes || !file->elf_info().dynamic ||
         context.catalogue.vendor(file->file_name()) != nullptr)
       continue;
     report
-        .warning(file->name,
-                 fmt::format("it carries {} of debug information", format_size(file->elf_info().debug_bytes)),
-                 "remove it with " + context.command("--strip"))
+        .warning(file->name, fmt::format("contains {} of debug information", format_size(file->elf_info().debug_bytes)),
+                 "to remove the debug information, run " + context.command("--strip"))
         .of_kind("debug-sections")
         .cause = "debug information";
   }
@@ -298,7 +310,8 @@ void check_licence(const RuleContext& context, Report& report) {
     if (vendor == nullptr || vendor->redistributable) continue;
     report
         .warning(file->name, fmt::format("this part of {} is not listed as redistributable", vendor->product),
-                 "read its licence, or depend on the vendor's wheel with `--link`")
+                 {"check that the vendor's licence allows you to distribute the file",
+                  "to depend on the vendor's wheel instead, pass `--link` to `wheelfix bundle`"})
         .about({vendor->product});
   }
 }

@@ -10,7 +10,7 @@
 
 namespace wheelfix::check {
 
-// What the machine that an environment lies on puts in its way, or lacks. A clean machine has none of this.
+// Problems caused by what the environment's system has or is missing. A clean system has none of these.
 
 namespace {
 
@@ -24,7 +24,7 @@ bool uses_cuda(const Load& load, const gpu::Catalogue& catalogue) {
   });
 }
 
-/// What is wrong with the first copy of the driver's library, if anything.
+/// Returns a finding if the first copy of the driver library that the loader finds is unusable.
 std::optional<Finding> find_driver_problem(const System& system) {
   const Strings copies = system.copies_of(kDriverLibrary);
   if (copies.empty()) return std::nullopt;
@@ -35,24 +35,27 @@ std::optional<Finding> find_driver_problem(const System& system) {
   const bool is_on_path = std::ranges::count(system.library_path, directory_of(first), &PathEntry::directory) != 0;
   const std::string hint = is_on_path ? take_off_library_path(system, directory_of(first))
                                       : fmt::format("`rm {} && ldconfig`", shell_word(first));
-  const auto problem = [&](Severity severity, const std::string& what) {
-    return Finding{Rule::driver, severity, "", fmt::format("the driver that it gets is `{}`, {}", first, what),
-                   hint,         {first}};
+  const auto problem = [&](Severity severity, const std::string& message, const std::string& reason) {
+    Finding finding{Rule::driver, severity, "", message, hint, {first}};
+    return finding.with_note(reason);
   };
   if (!file || !file->elf_info())
-    return problem(Severity::error,
-                   "which is no library; an image that was built under NVIDIA's runtime keeps such files");
-  // On a machine that has no driver, a stub is there so that things can be built and imported.
+    return problem(Severity::error, fmt::format("invalid NVIDIA driver library `{}`: not an ELF file", first),
+                   "an image that was built under NVIDIA's container runtime keeps such placeholder files");
+  // On a system with no driver, the stub is there on purpose, so that packages can be built and imported.
   if (resolve::is_stub(first) || resolve::is_stub(real))
     return problem(copies.size() > 1 ? Severity::error : Severity::warning,
-                   "the toolkit's stub, with which every call fails");
+                   fmt::format("the CUDA toolkit's stub `{}` is loaded instead of the NVIDIA driver", first),
+                   "every CUDA call fails with the stub");
   if (!version.empty() && gpu::is_older_driver(version, system.driver))
-    return problem(Severity::error,
-                   fmt::format("of release {}, which refuses the machine's own, {}", version, system.driver));
+    return problem(
+        Severity::error, fmt::format("incompatible NVIDIA driver library `{}`", first),
+        fmt::format("the loader finds this copy first, and its version, {}, is older than the system's driver, {}",
+                    version, system.driver));
   return std::nullopt;
 }
 
-/// "9.20" for the release 9.20.0.48, and for the file `libcudnn.so.9.20.0`. "" if it shows less.
+/// Returns "9.20" for the version 9.20.0.48 or the file `libcudnn.so.9.20.0`, or "" if there is no minor version.
 std::string minor_version(const std::string& text) {
   const Strings numbers = split(is_library_name(text) ? LibraryName(text).version : text, ".");
   return numbers.size() < 2 ? "" : numbers[0] + "." + numbers[1];
@@ -60,7 +63,7 @@ std::string minor_version(const std::string& text) {
 
 void check_component_version(const RuleContext& context, const resolve::Library& owner, const std::string& name,
                              Report& report) {
-  // A name with a minor release in it, as that of NVRTC's built-ins, is opened by that release alone.
+  // A name that includes a minor version, such as that of NVRTC's builtins, cannot resolve to another version.
   if (!minor_version(name).empty()) return;
   const Strings copies = context.system.copies_of(name);
   if (copies.empty() || !context.installation.own_named(name).empty()) return;
@@ -68,16 +71,20 @@ void check_component_version(const RuleContext& context, const resolve::Library&
   const std::string system_version = minor_version(base_name(context.system.root.real_path(copies[0])));
   const std::string package_version = minor_version(context.package().metadata.get("Version"));
   if (system_version == package_version) return;
+  const bool is_certain = !system_version.empty();
+  const std::string package = context.installation.describe(owner.distribution);
   report
-      .add(system_version.empty() ? Severity::warning : Severity::error, owner.name,
-           fmt::format("it opens `{}`, which {} lacks, and gets this machine's `{}`, {} another release", name,
-                       context.installation.describe(owner.distribution), copies[0],
-                       system_version.empty() ? "perhaps of" : "of"),
-           "remove the machine's copy of that product, or install the same release of both")
+      .add(is_certain ? Severity::error : Severity::warning, owner.name,
+           is_certain ? fmt::format("loads the system's `{}`, whose version does not match {}", copies[0], package)
+                      : fmt::format("loads the system's `{}`, whose version may not match {}", copies[0], package),
+           {"uninstall the system's copy of the product",
+            "install the same version on the system and in the environment"})
+      .with_note(fmt::format("this file opens `{}` at run time, and {} does not include that library", name, package))
       .about({name});
 }
 
-/// `ctypes.util.find_library` takes any major version, and looks in places where the loader's cache does not.
+/// Returns true if `ctypes.util.find_library` might find the library. That function accepts any major version, and
+/// searches directories that `ld.so.cache` does not cover.
 bool has_library_like(const RuleContext& context, const std::string& library) {
   const std::string glob = LibraryName(library).stem + ".so*";
   const Sysroot& root = context.system.root;
@@ -100,7 +107,7 @@ std::string take_off_library_path(const System& system, const std::string& direc
   }
   const std::string command =
       others.empty() ? "unset LD_LIBRARY_PATH" : "export LD_LIBRARY_PATH=" + shell_word(join(others, ":"));
-  return fmt::format("`{}`, to take {} out of it", command, shell_word(directory));
+  return fmt::format("`{}`, to remove {} from LD_LIBRARY_PATH", command, shell_word(directory));
 }
 
 void check_installed_driver(const RuleContext& context, Report& report) {
@@ -108,8 +115,9 @@ void check_installed_driver(const RuleContext& context, Report& report) {
   if (!problem) return;
   for (const Load& load : context.graph.loads()) {
     if (!uses_cuda(load, context.catalogue) || !report.first(load.root->distribution, "")) continue;
-    report.add(problem->severity, load.root->name, problem->message, problem->hints).about(problem->subjects).at =
-        context.at(load, 0);
+    Finding& finding = report.add(problem->severity, load.root->name, problem->message, problem->hints);
+    finding.notes = problem->notes;
+    finding.about(problem->subjects).at = context.at(load, 0);
   }
 }
 
@@ -120,23 +128,23 @@ void check_sanitizer(const RuleContext& context, Report& report) {
         !matches_any(known_causes().must_come_first, gpu::unhashed(edge.name())))
       return;
     report
-        .error(edge.dependency->by->name,
-               fmt::format("it needs `{}`, a sanitizer's runtime, which ends a process that did not start with it",
-                           edge.name()),
-               fmt::format("`export LD_PRELOAD={} ASAN_OPTIONS=detect_leaks=0`, or use a build without `-fsanitize`",
-                           shell_word(load.library(edge.to).name)))
+        .error(edge.dependency->by->name, fmt::format("depends on the sanitizer runtime `{}`", edge.name()),
+               {fmt::format("`export LD_PRELOAD={} ASAN_OPTIONS=detect_leaks=0`, to load the runtime first",
+                            shell_word(load.library(edge.to).name)),
+                "use a build without `-fsanitize`"})
+        .with_note("the runtime aborts the process unless it is loaded at startup")
         .about({edge.name()})
         .at = context.at(load, edge);
   });
 }
 
-/// A vendor's library may try a part that its wheel does not ship, and then finds the machine's.
+/// A vendor library may dlopen a component that its wheel does not include, and then get the system's copy.
 void check_system_components(const RuleContext& context, Report& report) {
   if (!context.is_installed()) return;
   std::optional<Strings> names;
   for (const resolve::LibraryPtr& owner : context.distribution->libraries) {
     for (const auto& [glob, need] : resolve::companion_patterns(*owner, context.catalogue)) {
-      if (need == resolve::Need::optional) continue;  // another product's, of which any release will do
+      if (need == resolve::Need::optional) continue;  // part of another product, so any version works
       if (!names) names = context.system.library_names();
       for (const std::string& name : *names) {
         if (name.starts_with("lib") && matches(glob, name)) check_component_version(context, *owner, name, report);
@@ -153,7 +161,10 @@ void check_opened_by_name(const RuleContext& context, Report& report) {
       continue;
     for (const std::string& library : opening.libraries) {
       if (matches_any(context.options.exclude, library) || has_library_like(context, library)) continue;
-      report.error("", fmt::format("importing it opens `{}`, which this machine lacks", library), "install that")
+      report
+          .error("", fmt::format("required system library `{}` not found", library),
+                 "install the system package that provides the library")
+          .with_note(fmt::format("{} opens the library when it is imported", opening.distribution))
           .about({library});
     }
   }
@@ -164,28 +175,29 @@ void check_compiler(const RuleContext& context, Report& report) {
   const System& system = context.system;
   for (const Causes::Compiling& compiling : known_causes().compiling) {
     if (compiling.distribution != context.distribution->name) continue;
+    const std::string reason = fmt::format("{} compiles C code when its first kernel runs", compiling.distribution);
     const auto is_on_path = [&](const std::string& program) { return !system.find_program(program).empty(); };
     if (system.variable(compiling.variable).empty() && std::ranges::none_of(compiling.programs, is_on_path)) {
-      report.warning("", "it compiles C when its first kernel runs, and there is no compiler on PATH", "install one")
+      report.warning("", "no C compiler found on PATH", "install a C compiler")
+          .with_note(reason)
           .about(compiling.programs);
     }
     const std::string& prefix = context.options.python_prefix;
     if (!prefix.empty() && system.root.glob(prefix, "include/python3*/Python.h").empty()) {
-      report
-          .warning("", "it compiles C when its first kernel runs, and Python's headers are not installed",
-                   "install them")
+      report.warning("", "Python's headers (`Python.h`) not found", "install Python's development package")
+          .with_note(reason)
           .about({"Python.h"});
     }
   }
 }
 
-// Distributions that each work alone, and not beside one another.
+// Conflicts between distributions that each work alone, but not in the same process.
 
 namespace {
 
 using resolve::Library;
 
-/// One way in which a name is loaded, in the first load of some distribution that has it.
+/// The file that a library name resolves to, in the first load of a distribution that has this dependency.
 struct Binding {
   const Load* load;
   const Edge* edge;
@@ -194,7 +206,7 @@ struct Binding {
   [[nodiscard]] const std::string& distribution() const { return load->root->distribution; }
 };
 
-/// By name, the claims of the names that lead to several files.
+/// Returns the bindings of each library name that resolves to more than one file.
 std::map<std::string, std::vector<Binding>> find_conflicting_bindings(const resolve::Graph& graph) {
   std::map<std::string_view, std::set<const tree::File*>> files;
   graph.for_each_dependency([&](const Load& load, const Edge& edge) {
@@ -213,7 +225,8 @@ std::map<std::string, std::vector<Binding>> find_conflicting_bindings(const reso
   return bindings;
 }
 
-/// What the claim's file takes from its own copy, and would not find in the other or anywhere else.
+/// Returns the symbols that the dependent imports from its own copy of the library, and that neither the `other` copy
+/// nor any other loaded library defines.
 Strings symbols_missing_from(const Library& other, const Binding& binding) {
   Strings missing;
   for (const elf::Import& import : binding.edge->dependency->by->elf_info().imports) {
@@ -230,7 +243,7 @@ Strings symbols_missing_from(const Library& other, const Binding& binding) {
   return missing;
 }
 
-/// What a user would import to load a root: `scipy.fft` for `scipy/fft/_pocketfft/pypocketfft.so`.
+/// Returns the package that a user would import to load a root: `scipy.fft` for `scipy/fft/_pocketfft/pypocketfft.so`.
 std::string public_package_of(const RuleContext& context, const Library& root) {
   const std::string module = python::module_name_of(context.installation.distribution_of(root).path_of(root.name));
   if (module.empty()) return root.distribution;
@@ -247,19 +260,20 @@ void check_import_pair(const RuleContext& context, const Binding& binding, const
   });
   const std::string hint =
       fails_both_ways
-          ? fmt::format("no order works: use {} and {} in separate processes", binding.distribution(),
-                        rival.distribution())
+          ? fmt::format("use {} and {} in separate processes, because neither import order works",
+                        binding.distribution(), rival.distribution())
           : fmt::format("import {} before {}", public_package_of(context, *binding.load->root), rival.distribution());
-  Finding& finding =
-      report.warning(binding.load->root->name,
-                     fmt::format("it fails after {} is imported, since `{}` is then `{}`, which lacks {}",
-                                 context.installation.describe(rival.distribution()), name, rival.library().name,
-                                 format_list(missing, 2)),
-                     hint);
+  Finding& finding = report.warning(binding.load->root->name,
+                                    fmt::format("cannot be loaded after {} is imported: conflicting copies of `{}`",
+                                                context.installation.describe(rival.distribution()), name),
+                                    hint);
+  finding.with_note(
+      fmt::format("the loader reuses `{}`, which does not define {}", rival.library().name, format_list(missing, 2)));
+  finding.cause = fmt::format("{} {}", rival.library().name, format_list(missing, 2));
   finding.about({name, rival.distribution()}).at = context.at(*binding.load, 0);
 }
 
-/// A library that exports some symbol, in the first load of a distribution that has one.
+/// A library that exports a given symbol, with the first load of a distribution that includes the library.
 struct Definer {
   const Load* load;
   const Library* library;
@@ -277,7 +291,8 @@ std::map<std::string, Definer> definers_by_distribution(const resolve::Graph& gr
   return definers;
 }
 
-/// Whether some source of the root's distribution has RTLD_GLOBAL for its imports, or beside the name of the library.
+/// Returns true if a source file of the root's distribution uses RTLD_GLOBAL, either for its imports or in a file that
+/// names the library.
 bool is_loaded_globally(const RuleContext& context, const Definer& definer) {
   const auto names_library = [&](const python::Literal& literal) {
     return has(literal.text, definer.library->file_name()) || has(literal.text, definer.load->root->file_name());
@@ -293,7 +308,8 @@ bool is_loaded_globally(const RuleContext& context, const Definer& definer) {
                              opens_globally);
 }
 
-/// Versioned symbols and `-Bsymbolic` each keep a library to its own copy.
+/// Returns true if `library`'s references to `symbol` would bind to `global`. Symbol versions and `-Bsymbolic` both
+/// prevent that.
 bool would_bind_to(const Library& global, const Library& library, const std::string& symbol) {
   const Strings& versions = library.elf_info().versions_defined;
   const auto provides_version = [&](const std::string& version) {
@@ -303,7 +319,8 @@ bool would_bind_to(const Library& global, const Library& library, const std::str
          with_context(library.name, [&] { return elf::looks_up_symbol(library.file->content(), symbol); });
 }
 
-/// The code that is built for it may lie in a library that the module needs, as pyarrow's does.
+/// Returns the extension modules that were built for the older ABI. The affected code may be in a library that the
+/// module depends on, as in pyarrow.
 std::vector<resolve::LibraryPtr> modules_built_for(const Causes::Generation& generation,
                                                    const resolve::Distribution& distribution) {
   std::set<std::string> old;
@@ -329,7 +346,7 @@ std::vector<resolve::LibraryPtr> modules_built_for(const Causes::Generation& gen
 
 }  // namespace
 
-/// Packages share many symbols with no harm, as C++ templates do. So only code that is known not to mix counts.
+/// Packages share many symbols harmlessly, such as C++ templates, so this checks only code that is known to conflict.
 void check_global_symbols(const RuleContext& context, Report& report) {
   if (!context.is_installed()) return;
   for (const auto& [code, symbol] : known_causes().unmixable) {
@@ -340,12 +357,12 @@ void check_global_symbols(const RuleContext& context, Report& report) {
       for (const auto& [second, definer] : definers) {
         if (!would_bind_to(*global.library, *definer.library, symbol) || !report.first(second, code)) continue;
         report
-            .warning(
-                definer.load->root->name,
-                fmt::format("it crashes after {} is imported, which loads `{}` with RTLD_GLOBAL, so that its calls "
-                            "reach another build of {}",
-                            context.installation.describe(first), global.library->name, code),
-                fmt::format("import {} before {}", public_package_of(context, *definer.load->root), first))
+            .warning(definer.load->root->name,
+                     fmt::format("will crash if loaded after {} is imported: conflicting builds of {}",
+                                 context.installation.describe(first), code),
+                     fmt::format("import {} before {}", public_package_of(context, *definer.load->root), first))
+            .with_note(fmt::format("{} loads `{}` with RTLD_GLOBAL, so this file's calls bind to that build of {}",
+                                   first, global.library->name, code))
             .about({code, first})
             .at = context.at(*definer.load, 0);
       }
@@ -354,7 +371,8 @@ void check_global_symbols(const RuleContext& context, Report& report) {
 }
 
 void check_import_order(const RuleContext& context, Report& report) {
-  // Hundreds of packages may each carry a library of one name. The first few copies show the clash.
+  // Hundreds of packages may each bundle a library with the same name. The first few copies are enough to show a
+  // conflict.
   constexpr std::size_t kMostRivals = 8;
   if (!context.is_installed() && !context.options.together) return;
   for (const auto& [name, bindings] : find_conflicting_bindings(context.graph)) {
@@ -381,13 +399,15 @@ void check_generation(const RuleContext& context, Report& report) {
         context.distribution->name == generation.distribution)
       continue;
     const bool still_imports = contains(generation.survivors, context.distribution->name);
+    const std::string current = context.installation.describe(generation.distribution);
+    const std::string message =
+        still_imports ? fmt::format("built for `{}`, so calls that use {} will fail", generation.built_for, current)
+                      : fmt::format("built for `{}`, and cannot be imported with {}", generation.built_for, current);
     for (const resolve::LibraryPtr& file : modules_built_for(generation, *context.distribution)) {
-      Finding& finding = report.add(
-          still_imports ? Severity::warning : Severity::error, file->name,
-          fmt::format("it was built for `{}`, and cannot be {} with {}", generation.built_for,
-                      still_imports ? "used" : "imported", context.installation.describe(generation.distribution)),
-          fmt::format("rebuild it with {}{}, or require `{}`", generation.distribution, generation.versions,
-                      generation.built_for));
+      Finding& finding =
+          report.add(still_imports ? Severity::warning : Severity::error, file->name, message,
+                     {fmt::format("rebuild the module with `{}{}`", generation.distribution, generation.versions),
+                      fmt::format("require `{}`", generation.built_for)});
       finding.about({generation.built_for}).cause = generation.built_for;
     }
   }

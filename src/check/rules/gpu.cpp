@@ -16,67 +16,69 @@ std::vector<DeviceFile> files_to_check(const RuleContext& context) {
   return with_loose_files_joined(files);
 }
 
-std::string what_serves(GpuSupport support) {
-  if (support == GpuSupport::helper_ptx_only) return "not the main file, but only a helper's PTX serves";
-  return support == GpuSupport::leftovers_only ? "only a stray container of device code serves"
-                                               : "no device code serves";
+void report_unsupported_gpu(GpuSupport support, const std::string& gpu, const Strings& present, const Hints& hints,
+                            Report& report) {
+  std::string message = fmt::format("no GPU code found for `{}`", gpu);
+  std::string reason;
+  if (support == GpuSupport::helper_ptx_only) {
+    message = fmt::format("the largest GPU library has no code for `{}`", gpu);
+    reason = fmt::format("only smaller files have PTX that runs on `{}`", gpu);
+  } else if (support == GpuSupport::leftovers_only) {
+    message = fmt::format("almost none of the GPU code runs on `{}`", gpu);
+    reason = "the few fatbins that do are probably left over from pruning or from a static library";
+  }
+  report.error("", message, hints)
+      .with_note(reason)
+      .with_note(present.empty() ? "the project's own files have no GPU code"
+                                 : "architectures in the project's own files: " + join(present, ", "))
+      .about({gpu});
 }
 
 void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const Strings& present, Report& report) {
   const std::string name = gpu.full_name();
-  const std::string hint = fmt::format("add {} to the build's architectures", name);
+  const std::string hint = fmt::format("add `{}` to the build's GPU architectures", name);
   if (const GpuSupport support = gpu_support_of(files, gpu);
-      support != GpuSupport::served && support != GpuSupport::unjudged) {
-    report
-        .error("",
-               fmt::format("{} `{}`; the project's files have {}", what_serves(support), name,
-                           present.empty() ? "none" : join(present, ", ")),
-               hint)
-        .about({name});
-    return;
-  }
+      support != GpuSupport::served && support != GpuSupport::unjudged)
+    return report_unsupported_gpu(support, name, present, hint, report);
   for (const DeviceFile& file : files) {
     const Coverage coverage(file.code, gpu);
-    const std::string of = "of its " + pluralize(coverage.containers, "container");
+    const std::string total = pluralize(coverage.containers, "fatbin");
     if (coverage.lacking != 0) {
       report
-          .warning(file.name, fmt::format("{} {} have no code for `{}`", coverage.lacking, of, name),
-                   hint + ", unless those kernels are for other GPUs only")
+          .warning(file.name, fmt::format("no code for `{}` in {} of {}", name, coverage.lacking, total),
+                   fmt::format(
+                       "unless those kernels are only for other GPUs, add `{}` to the build's GPU architectures", name))
           .about({name})
           .cause = name;
     }
     if (coverage.unjudged != 0) {
       report
-          .warning(file.name,
-                   fmt::format("{} {} are of a kind that is newer than wheelfix, and were not judged for `{}`",
-                               coverage.unjudged, of, name),
-                   "compare with the vendor's tools, such as `cuobjdump`")
+          .warning(file.name, fmt::format("cannot check {} of {} for `{}`", coverage.unjudged, total, name),
+                   "inspect the file with the vendor's tools, such as `cuobjdump`")
+          .with_note("the code is of a kind that this version of wheelfix does not know")
           .about({name})
-          .cause = "not judged";
+          .cause = "not checked";
     }
     if (coverage.toolkit_dependent != 0) {
       report
-          .warning(file.name,
-                   fmt::format("{} {} have only desktop code, which `{}` runs only with some toolkits",
-                               coverage.toolkit_dependent, of, name),
+          .warning(file.name, fmt::format("{} of {} may not run on `{}`", coverage.toolkit_dependent, total, name),
                    hint)
+          .with_note(fmt::format("the code is for desktop GPUs, and runs on `{}` only with some CUDA toolkits", name))
           .about({name})
-          .cause = name + " perhaps";
+          .cause = name + " toolkit-dependent";
     }
     if (coverage.ptx_only != 0 && gpu.code == gpu::Code::cubin) {
       report
-          .note(file.name,
-                fmt::format(
-                    "for {} {}, only PTX serves `{}`, which takes time to compile and a driver as new as the toolkit",
-                    coverage.ptx_only, of, name),
+          .note(file.name, fmt::format("only PTX is available for `{}` in {} of {}", name, coverage.ptx_only, total),
                 hint)
+          .with_note("PTX is compiled at run time, which is slow and needs a driver at least as new as the toolkit")
           .about({name})
           .cause = name;
     }
   }
 }
 
-/// rocBLAS and its like read their kernels from files, of which each GPU has its own.
+/// Checks libraries such as rocBLAS, which read their kernels from separate files for each GPU.
 void check_kernel_files(const RuleContext& context, const resolve::Library& library, Report& report) {
   const gpu::VendorLibrary* vendor = context.catalogue.vendor(library.name);
   if (vendor == nullptr || vendor->needs_data_if.empty()) return;
@@ -85,22 +87,22 @@ void check_kernel_files(const RuleContext& context, const resolve::Library& libr
     const std::string top = join_path(directory_of(library.name), data) + "/";
     for (const tree::FilePtr& file : context.distribution->files) {
       if (!file->name().starts_with(top)) continue;
-      // Those that are for every GPU are of no use alone.
+      // Files that are shared by all GPUs are not enough on their own.
       if (std::string path = file->name().substr(top.size()); !gpu::data_serves(path, {})) kernels.push_back(path);
     }
   }
-  if (kernels.empty()) return;  // another wheel or the machine has them
+  if (kernels.empty()) return;  // another wheel or the system provides them
   for (const gpu::Arch& gpu : context.options.gpus) {
     if (gpu.code != gpu::Code::amd || !gpu::served_by_data(kernels, {gpu}).empty()) continue;
     report
-        .warning(library.name,
-                 fmt::format("{} has no kernel files for `{}`, so calls to it fail there", vendor->product, gpu.name()),
-                 fmt::format("bundle a {} that was built for {}", vendor->product, gpu.name()))
+        .warning(library.name, fmt::format("{} has no kernel files for `{}`", vendor->product, gpu.name()),
+                 fmt::format("bundle a build of {} that supports `{}`", vendor->product, gpu.name()))
+        .with_note(fmt::format("calls to {} will fail on that GPU", vendor->product))
         .about({gpu.name()});
   }
 }
 
-/// The libraries that a file may open by name.
+/// Returns the names of the libraries that a file may open at run time.
 Strings names_in(const tree::File& file) {
   if (file.elf_info() || file.body().mentioned.empty()) return file.body().mentioned;
   Strings names;
@@ -112,7 +114,8 @@ Strings names_in(const tree::File& file) {
   return names;
 }
 
-/// Of an installed distribution's variants for several CUDA versions, the one that asks least counts.
+/// Checks the driver for an installed distribution. If it has builds for several CUDA versions, the one that accepts
+/// the oldest driver counts.
 void check_installed_driver_version(const RuleContext& context, const std::map<std::string, gpu::DriverNeed>& by_file,
                                     const std::string& driver, Report& report) {
   std::optional<gpu::DriverNeed> least;
@@ -126,10 +129,12 @@ void check_installed_driver_version(const RuleContext& context, const std::map<s
     if (!need.version.empty() && (!least || gpu::is_older_driver(need.version, least->version))) least = need;
   }
   if (!least || !gpu::is_older_driver(driver, least->version)) return;
+  const std::string& name = context.distribution->name;
   report
-      .error("", fmt::format("it needs driver `{}` or later, and this is {} ({})", least->version, driver, least->why),
-             fmt::format("upgrade the NVIDIA driver, or install a build of {} for an older CUDA",
-                         context.distribution->name))
+      .error("",
+             fmt::format("{} requires NVIDIA driver `{}` or later, but the driver is {}", name, least->version, driver),
+             {"upgrade the NVIDIA driver", fmt::format("install a build of {} for an older CUDA version", name)})
+      .with_note(least->why)
       .about({least->version});
 }
 
@@ -145,8 +150,8 @@ void check_gpu_arch(const RuleContext& context, Report& report) {
     for (const auto& [arch, bytes] : file.code.bytes_by_arch(false)) add_once(present, arch.name());
     if (file.code.unrecognised)
       report
-          .warning(file.name, "some of its device code has an unknown layout, and was not judged",
-                   "compare with `cuobjdump --list-elf`")
+          .warning(file.name, "cannot check some of the GPU code: unknown fatbin layout",
+                   "list the file's architectures with `cuobjdump --list-elf`")
           .of_kind("unknown-layout");
   }
   for (const gpu::Arch& gpu : context.options.gpus) check_gpu(files, gpu, present, report);
@@ -165,19 +170,20 @@ void check_driver_version(const RuleContext& context, Report& report) {
     if (!gpu::is_older_driver(driver, need.version)) {
       if (need.unjudged.empty()) continue;
       report
-          .warning(file,
-                   fmt::format("it has {}, which is newer than wheelfix, so its driver was not judged", need.unjudged),
-                   "NVIDIA's release notes give the driver of the toolkit that built it")
+          .warning(file, fmt::format("cannot determine which NVIDIA driver {} requires", need.unjudged),
+                   "look up the toolkit's minimum driver in NVIDIA's CUDA release notes")
+          .with_note("the code is newer than this version of wheelfix")
           .about({need.unjudged});
       continue;
     }
     report
-        .error(
-            file, fmt::format("it needs driver `{}` or later, since {}", need.version, need.why),
-            fmt::format(
-                "to run on driver {}, build it with an older toolkit and machine code for each GPU, and without zstd",
-                driver))
-        .about({need.version});
+        .error(file, fmt::format("requires NVIDIA driver `{}` or later", need.version),
+               fmt::format(
+                   "to support driver {}, build with an older CUDA toolkit, with SASS for each GPU and without zstd",
+                   driver))
+        .with_note(need.why)
+        .about({need.version})
+        .cause = fmt::format("{}: {}", need.version, need.why);
   }
 }
 
@@ -193,12 +199,12 @@ void check_driver_names(const RuleContext& context, Report& report) {
       const bool is_needed = contains(needed, name);
       const auto has_version = [&](const std::string& other) { return other.starts_with(name + "."); };
       if (!is_needed && std::ranges::any_of(names, has_version)) continue;
-      report
-          .add(is_needed ? Severity::warning : Severity::note, file.name(),
-               fmt::format("it {} `{}`, a name that many machines and containers with a driver lack",
-                           is_needed ? "needs" : "seems to open", name),
-               fmt::format("ask for `{}.1`", name))
-          .about({name});
+      Finding& finding =
+          is_needed ? report.warning(file.name(), fmt::format("depends on the unversioned name `{}`", name),
+                                     "run " + context.command(fmt::format("--replace-needed {0} {0}.1", name)))
+                    : report.note(file.name(), fmt::format("appears to dlopen the unversioned name `{}`", name),
+                                  fmt::format("open `{}.1` instead", name));
+      finding.with_note(fmt::format("many systems and containers have only `{}.1`", name)).about({name});
     }
   }
 }
@@ -209,8 +215,9 @@ void check_dlopen(const RuleContext& context, Report& report) {
     if (missing_packages.provider_of(library) != nullptr || matches_any(context.options.exclude, library)) continue;
     for (const std::string& file : files) {
       Finding& finding = report.note(
-          file, fmt::format("it seems to dlopen `{}`, which nothing installs", library),
-          "if the wheel cannot work without it, `bundle --include LIB` brings it, or with `--link` requires its wheel");
+          file, fmt::format("appears to dlopen `{}`, which neither the wheel nor its requirements provide", library),
+          {"if the wheel needs the library, bundle it with `wheelfix bundle --include LIB`",
+           "to depend on the library's wheel instead of bundling it, also pass `--link`"});
       finding.cause = "dlopen";
       finding.about({library}).library = library;
     }

@@ -1,4 +1,4 @@
-// Rules on where the loader's search leads.
+// Rules on how the loader resolves dependencies.
 #include "check/missing_packages.hpp"
 #include "check/rules.hpp"
 #include "wheelfix/elf/stub.hpp"
@@ -13,53 +13,62 @@ using resolve::Library;
 using resolve::Load;
 using resolve::Need;
 
-std::string hints_for_missing_library(const RuleContext& context, const Edge& edge) {
+/// What is known about where a missing library is, and how to make it available.
+struct Advice {
+  std::string note;
+  Hints hints;
+};
+
+Advice advice_for_missing_library(const RuleContext& context, const Edge& edge) {
   const std::string word = shell_word(base_name(edge.name()));
-  const std::string from_python =
-      fmt::format("if Python code loads it first, declare that with `--preloaded {}`", word);
-  if (edge.reason->kind == resolve::Reason::Kind::no_default_lib) return "link it without `-z nodefaultlib`";
+  const std::string preloaded = fmt::format("if Python code loads the library first, pass `--preloaded {}`", word);
+  if (edge.reason->kind == resolve::Reason::Kind::no_default_lib) return {"", "link without `-z nodefaultlib`"};
   if (const auto own = context.installation.own_named(base_name(edge.name())); !own.empty()) {
-    return fmt::format("the wheel has it as `{}`, out of reach; {} adds the path, or {}", own[0]->name,
-                       context.command("bundle"), from_python);
+    return {fmt::format("the library is at `{}`, which is not on this file's search path", own[0]->name),
+            {"to add its directory to the search path, run " + context.command("bundle"), preloaded}};
   }
   if (const Strings locations = context.installation.locate(edge.name()); !locations.empty()) {
     const resolve::LibraryPtr other = context.installation.at(locations[0]);
     if (other && !other->is_own()) {
-      return fmt::format("{} supplies it, but no search path leads there; `bundle --link` adds one, or {}",
-                         other->distribution, from_python);
+      return {fmt::format("{} provides the library, but not on this file's search path", other->distribution),
+              {"to add its directory to the search path, run `wheelfix bundle` with `--link`", preloaded}};
     }
   }
   const auto providers = context.catalogue.providers(edge.name());
   if (!providers.empty() && providers[0]->imported) {
-    return fmt::format(
-        "it is part of {0}, which the wheel does not require; add that with {1}, or pass {0}'s wheel with `--with`",
-        providers[0]->name, context.command("--add-requires " + providers[0]->name));
+    const std::string& name = providers[0]->name;
+    return {fmt::format("the library is part of {}", name),
+            {fmt::format("to make the wheel require {}, run {}", name, context.command("--add-requires " + name)),
+             fmt::format("to check against a particular build of {}, pass its wheel with `--with`", name)}};
   }
-  const std::string link = providers.empty() ? "" : fmt::format(" or link it with `--link {}`", providers[0]->group);
-  return fmt::format(
-      "bundle it with {}{}; name a wheel that has it with `--with`; if users install it or Python code finds it on "
-      "their machine, declare that with `--exclude {}`",
-      context.command("bundle"), link, word);
+  Hints hints = "to copy the library into the wheel, run " + context.command("bundle");
+  if (!providers.empty())
+    hints.add(fmt::format("to depend on the library's wheel instead, run `wheelfix bundle` with `--link {}`",
+                          providers[0]->group));
+  hints.add("if another wheel provides the library, pass `--with WHEEL`");
+  hints.add(
+      fmt::format("if users install the library, or Python code finds it at run time, pass `--exclude {}`", word));
+  return {"", hints};
 }
 
 std::string why_not_found(const resolve::Resolution& resolution) {
   if (resolution.reason.kind != resolve::Reason::Kind::none) return resolution.reason.text();
-  if (contains(resolution.tried, "the system directories")) return "no search path of this machine leads to it";
-  return resolution.tried.empty() ? "no search path leads into the installation"
+  if (contains(resolution.tried, "the system directories")) return "the library is not on this system's search path";
+  return resolution.tried.empty() ? "no RPATH or RUNPATH entry points into the installed packages"
                                   : "searched " + join(resolution.tried, ", ");
 }
 
-/// A name that one of the wheel's files does not find, in the load where that is worst.
+/// A dependency of one of the wheel's files that is not found, in the load where that is most severe.
 struct MissingLibrary {
   const Load* load;
   const Edge* edge;
   const LikelyProvider* provider;
-  bool is_known;  ///< that the supplier has this very library
+  bool is_known;  ///< `provider` is known to have this exact library
 
   [[nodiscard]] bool is_certain() const { return provider == nullptr && !edge->dependency->through_plugin; }
 };
 
-/// What one file's search path shows of a library holds for the others that need it.
+/// If one file's search path shows who provides a library, that also holds for the other files that need it.
 void share_what_is_known(std::vector<MissingLibrary>& libraries) {
   std::set<std::string_view> known;
   for (const MissingLibrary& missing : libraries) {
@@ -73,7 +82,8 @@ std::vector<MissingLibrary> find_missing_libraries(const RuleContext& context, M
   std::map<std::pair<const Library*, std::string_view>, std::size_t> seen;
   const auto is_unresolved = [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; };
   for (const Load& load : context.graph.loads()) {
-    // A library of which only the name is known may bring any other, and whatever loads it will load those too.
+    // A provider that is known only by name may have any other missing library too, and would load it along with its
+    // own.
     const LikelyProvider* may_provide_any = nullptr;
     for (const Edge& edge : load.edges) {
       const LikelyProvider* provider = is_unresolved(edge) ? missing_packages.provider_of(*edge.dependency) : nullptr;
@@ -82,7 +92,7 @@ std::vector<MissingLibrary> find_missing_libraries(const RuleContext& context, M
     for (const Edge& edge : load.edges) {
       if (!is_unresolved(edge) || !edge.dependency->by->is_own()) continue;
       const LikelyProvider* provider = missing_packages.provider_of(*edge.dependency);
-      // No Python code runs before a program.
+      // An executable cannot rely on that, because no Python code runs before it.
       const MissingLibrary missing{&load, &edge,
                                    provider == nullptr && !load.root->elf_info().program ? may_provide_any : provider,
                                    provider != nullptr && provider->is_known};
@@ -97,16 +107,20 @@ std::vector<MissingLibrary> find_missing_libraries(const RuleContext& context, M
 
 void report_likely_provider(const RuleContext& context, const MissingLibrary& missing, Report& report) {
   const LikelyProvider& provider = *missing.provider;
-  const std::string extra = provider.extra.empty() ? "" : fmt::format(" of the extra `{}`", provider.extra);
-  const std::string source =
-      provider.is_required ? fmt::format("the requirement `{}`{} probably brings", provider.requirement, extra)
-                           : fmt::format("`{}` probably loads before it, but is not required", provider.requirement);
+  const std::string& library = missing.edge->name();
   Finding& finding =
       report.add(missing.is_known ? Severity::note : Severity::warning, missing.edge->dependency->by->name,
-                 fmt::format("it needs `{}`, which {}", missing.edge->name(), source),
-                 "to settle that, pass the requirements' wheels or an environment that has them with `--with`");
+                 provider.is_required
+                     ? fmt::format("required library `{}` not found, but the requirement `{}` probably provides it",
+                                   library, provider.requirement)
+                     : fmt::format("required library `{}` not found, but `{}` probably loads it first", library,
+                                   provider.requirement),
+                 "to verify this, pass the dependencies' wheels, or an environment that has them, with `--with`");
+  if (!provider.is_required) finding.with_note(fmt::format("the wheel does not require `{}`", provider.requirement));
+  if (!provider.extra.empty())
+    finding.with_note(fmt::format("`{}` is installed only with the extra `{}`", provider.requirement, provider.extra));
   finding.cause = provider.requirement;
-  finding.library = missing.edge->name();
+  finding.library = library;
   finding.about({finding.library}).at = context.at(*missing.load, *missing.edge);
 }
 
@@ -117,8 +131,9 @@ void check_interpreter(const RuleContext& context, const Library& file, Report& 
     return;
   if (context.is_installed() && context.system.root.is_file(interpreter)) return;
   report
-      .error(file.name, fmt::format("its interpreter is `{}`, which other machines lack", interpreter),
-             "give it the platform's with `--set-interpreter`")
+      .error(file.name, fmt::format("ELF interpreter `{}` not found", interpreter),
+             "set the platform's standard interpreter with " + context.command("--set-interpreter PATH"))
+      .with_note("the executable runs only on systems that have a loader at that path")
       .about({interpreter})
       .depends_on_use = true;
 }
@@ -130,8 +145,8 @@ void check_shadowed_libraries(const RuleContext& context, Report& report) {
       const Library& library = load->library(edge.to);
       const std::string& owner = context.installation.own_named(edge.name())[0]->distribution;
       Finding& finding = report.warning(edge.dependency->by->name,
-                                        fmt::format("LD_LIBRARY_PATH leads it to `{}`, before the one of {}",
-                                                    library.name, context.installation.describe(owner)),
+                                        fmt::format("`{}` on LD_LIBRARY_PATH shadows the copy from {}", library.name,
+                                                    context.installation.describe(owner)),
                                         take_off_library_path(context.system, library.directory()));
       finding.cause = library.directory();
       finding.library = edge.name();
@@ -145,21 +160,23 @@ void check_shadowed_libraries(const RuleContext& context, Report& report) {
 void check_unresolved(const RuleContext& context, Report& report) {
   for (const Load& load : context.graph.loads()) check_interpreter(context, *load.root, report);
   MissingPackages missing_packages(context.installation, context.catalogue, context.graph.platform().arch);
-  std::map<std::string, std::string> hints_by_library;
+  std::map<std::string, Advice> advice_by_library;
   for (const MissingLibrary& missing : find_missing_libraries(context, missing_packages)) {
     if (missing.provider != nullptr) {
       report_likely_provider(context, missing, report);
       continue;
     }
     const Edge& edge = *missing.edge;
-    std::string message = fmt::format("it cannot find `{}`{} ({})", edge.name(), route_to(*missing.load, edge.from),
-                                      why_not_found(edge.dependency->resolution));
-    if (!missing.is_certain()) message += ", so its owner will do without this plugin";
-    if (!hints_by_library.contains(edge.name()))
-      hints_by_library[edge.name()] = hints_for_missing_library(context, edge);
+    const auto [advice, inserted] = advice_by_library.try_emplace(edge.name());
+    if (inserted) advice->second = advice_for_missing_library(context, edge);
     Finding& finding = report.add(missing.is_certain() ? Severity::error : Severity::warning, edge.dependency->by->name,
-                                  message, hints_by_library[edge.name()]);
-    // The libraries of one family have one remedy.
+                                  fmt::format("required library `{}` not found", edge.name()), advice->second.hints);
+    finding.with_note(why_not_found(edge.dependency->resolution)).with_note(load_chain_note(*missing.load, edge.from));
+    // For an environment, `doctor` explains where the library is.
+    if (!context.is_installed()) finding.with_note(advice->second.note);
+    if (!missing.is_certain())
+      finding.with_note("only a plugin is affected, and the library that loads the plugin works without it");
+    // Libraries of the same catalogue group have the same fix, so they are reported together.
     const auto providers = context.catalogue.providers(edge.name());
     finding.cause = providers.empty() || providers[0]->group.empty() ? edge.name() : providers[0]->group;
     finding.library = edge.name();
@@ -172,12 +189,13 @@ void check_companion(const RuleContext& context, Report& report) {
     const std::string& file = edge.dependency->by->name;
     if (!edge.is_missing() || edge.need() != Need::companion || !report.first(file, edge.name())) return;
     const bool is_present = !context.installation.locate(edge.name()).empty();
-    const std::string message =
-        fmt::format("it opens `{}`, which {}{}", edge.name(),
-                    is_present ? "no search path reaches" : "is not in the wheel", route_to(load, edge.from));
-    const std::string hint =
-        is_present ? context.command("bundle") + " pins it" : context.command("bundle --from DIR") + " brings it along";
-    Finding& finding = report.error(file, message, hint).about({edge.name()});
+    Finding& finding =
+        report.error(file, fmt::format("dlopen dependency `{}` not found", edge.name()),
+                     is_present ? "to add a DT_NEEDED entry that loads the library, run " + context.command("bundle")
+                                : "to copy the library into the wheel, run " + context.command("bundle --from DIR"));
+    finding.with_note(is_present ? "this file opens the library at run time, but the library is not on its search path"
+                                 : "this file opens the library at run time, but no package provides it");
+    finding.with_note(load_chain_note(load, edge.from)).about({edge.name()});
     finding.cause = edge.name();
     finding.at = context.at(load, edge);
   });
@@ -199,8 +217,8 @@ void check_cuda_version(const RuleContext& context, Report& report) {
     if (const auto common = catalogue.common_cuda_majors(names); !common || !common->empty()) continue;
     report
         .error(load.root->name,
-               "it loads libraries of different CUDA versions: " + catalogue.describe_cuda_majors(names),
-               "build it and all that it loads against one toolkit")
+               "loads libraries from different CUDA major versions: " + catalogue.describe_cuda_majors(names),
+               "build the file and all of its dependencies against the same CUDA toolkit")
         .about(names)
         .at = context.at(load, 0);
   }
@@ -214,24 +232,25 @@ bool is_captured(const resolve::Installation& installation, const Edge& edge) {
 
 void check_host(const RuleContext& context, Report& report) {
   if (context.is_installed()) return check_shadowed_libraries(context, report);
-  if (context.options.together) return;  // the wheels' makers have told their users what to install
+  if (context.options.together) return;  // each wheel's authors document what users must install
   context.for_each_dependency([&](const Load&, const Edge& edge) {
     const resolve::Dependency& dependency = *edge.dependency;
     const bool from_user = edge.kind() == DependencyKind::user_provided ||
                            (edge.kind() == DependencyKind::interpreter && dependency.for_program);
     if (!from_user || dependency.through_plugin || !report.first(dependency.by->name, dependency.name)) return;
-    Finding& finding =
-        report.warning(dependency.by->name, fmt::format("it needs `{}` on the user's machine", dependency.name),
-                       fmt::format("say so in the installation notes, and declare it with `--exclude {}`",
-                                   shell_word(dependency.name)));
+    Finding& finding = report.warning(
+        dependency.by->name, fmt::format("depends on `{}`, which users must install themselves", dependency.name),
+        fmt::format("once your installation instructions mention the library, pass `--exclude {}`",
+                    shell_word(dependency.name)));
     finding.about({dependency.name}).library = dependency.name;
-    finding.cause = "the user's machine";
+    finding.cause = "user-provided";
   });
 }
 
-// Under `--link-mode symlink`, uv makes each file a link into its cache, where every wheel has a directory of its own.
-// Python opens a module by its link, so `$ORIGIN/../../other/lib` still leads to a neighbour. But where a package asks
-// for a library's real path and opens that, `$ORIGIN` lies in the cache, and leads to the package's own files alone.
+// With `--link-mode symlink`, uv installs each file as a symlink into its cache, where every wheel has its own
+// directory. Python opens a module through the symlink, so `$ORIGIN/../../other/lib` still resolves to another package.
+// But if a package opens a library by its real path, `$ORIGIN` is in the cache, where only that package's own files can
+// be found.
 
 namespace {
 
@@ -242,8 +261,8 @@ bool imports_any(const python::Source& source, const std::set<std::string>& stem
   });
 }
 
-/// What may be the names of libraries that are opened by their real paths: the strings of each source that both
-/// resolves links and opens libraries, and of those that import such a one.
+/// Returns the possible names of libraries that are opened by their real paths. These are the string literals of each
+/// source file that both resolves symlinks and opens libraries, and of the files that import such a file.
 std::set<std::string> names_opened_by_real_path(const resolve::Distribution& distribution) {
   const auto for_each_source = [&](const std::function<void(const std::string&, const python::Source&)>& visit) {
     for (const tree::FilePtr& file : distribution.files) {
@@ -275,7 +294,7 @@ class CacheLinks {
     if (!leaves_distribution(load, edge) || !is_symlink_out_of_site(*edge.dependency->by)) return;
     const Library& dependent = *edge.dependency->by;
     const Library& provider = load.library(edge.to);
-    // The loader takes one that is loaded already, or else the machine's.
+    // The load still succeeds if the library is already loaded, or if the system has a copy.
     resolve::PythonLoadHints& load_hints = context_.load_hints();
     if (!context_.system.copies_of(edge.name()).empty() || load_hints.names(dependent.distribution, edge.name()) ||
         load_hints.imports(dependent.distribution, provider.distribution))
@@ -284,12 +303,13 @@ class CacheLinks {
       const Library& opened = load.library(node);
       if (opened.distribution != dependent.distribution || !is_opened_by_real_path(opened)) continue;
       report_
-          .error(
-              dependent.name,
-              fmt::format("it is a link into an installer's cache, and Python code opens `{}` by its real path, from "
-                          "where no search path leads to the `{}` of {}",
-                          opened.file_name(), edge.name(), context_.installation.describe(provider.distribution)),
-              "install it with hard links or copies")
+          .error(dependent.name,
+                 fmt::format("`{}` (from {}) will not be found when Python loads `{}`", edge.name(),
+                             context_.installation.describe(provider.distribution), opened.file_name()),
+                 "reinstall the package with `--link-mode copy` or `--link-mode hardlink`")
+          .with_note(fmt::format(
+              "`{}` is opened through its symlink's target, so `$ORIGIN` is the installer's cache, not site-packages",
+              opened.file_name()))
           .about({edge.name()})
           .at = context_.at(load, edge);
       return;
@@ -310,7 +330,8 @@ class CacheLinks {
     return root.is_link(library.location) && !root.real_path(library.location).starts_with(site + "/");
   }
 
-  /// Code names `libfoo.so.1` so, or as `libfoo.so`, `libfoo` or `foo`.
+  /// Returns true if Python code may open the library by its real path. The code may spell `libfoo.so.1` in full, or as
+  /// `libfoo.so`, `libfoo` or `foo`.
   bool is_opened_by_real_path(const Library& library) {
     if (library.is_extension_module()) return false;
     const auto [entry, inserted] = names_.try_emplace(library.distribution);
@@ -335,18 +356,19 @@ void check_cache_links(const RuleContext& context, Report& report) {
   context.for_each_dependency([&](const Load& load, const Edge& edge) { links.check_edge(load, edge); });
 }
 
-// The stubs that `--stub` and `slim` have left.
+// Rules on the stubs that `--stub` and `slim` put in place of libraries.
 
 namespace {
 
-/// Why merely loading the root calls the stub, or "".
+/// Returns the reason why merely loading the root calls into the stub, or "" if it does not.
 std::string why_called(const resolve::Load& load, const resolve::Library& stub, const gpu::Catalogue& catalogue) {
-  if (&stub == load.root.get() && stub.is_extension_module()) return "importing it ends the process";
+  if (&stub == load.root.get() && stub.is_extension_module())
+    return "the stub replaces an extension module, so importing the module calls it";
   for (const std::string& function : catalogue.called_on_load()) {
     if (!stub.elf_info().exports.provides(function)) continue;
     for (const resolve::Node& node : load.nodes) {
       if (std::ranges::count(node.library->elf_info().imports, function, &elf::Import::name) != 0)
-        return fmt::format("`{}` calls its `{}` while it is being loaded", node.library->name, function);
+        return fmt::format("`{}` calls the stub's `{}` at load time", node.library->name, function);
     }
   }
   return "";
@@ -357,12 +379,13 @@ std::string why_called(const resolve::Load& load, const resolve::Library& stub, 
 void check_stubs(const RuleContext& context, Report& report) {
   for (const resolve::LibraryPtr& library : context.distribution->libraries) {
     if (!elf::is_stub(library->elf_info())) continue;
-    // Whoever slims an environment knows what runs there. Whoever publishes a wheel may not.
+    // The person who slims an environment knows what runs in it. The publisher of a wheel may not, so that is a
+    // warning.
+    const std::string message = "this library is a stub, and any call to it aborts the process";
     Finding& finding = context.is_installed()
-                           ? report.note(library->name, "it is a stub, and a call to it ends the process",
-                                         "installing its package again brings the library back")
-                           : report.warning(library->name, "it is a stub, and a call to it ends the process",
-                                            "pass `--ignore stub` if no user of this wheel needs the library");
+                           ? report.note(library->name, message, "to restore the library, reinstall its package")
+                           : report.warning(library->name, message,
+                                            "if no user of this wheel needs the library, pass `--ignore stub`");
     finding.about({library->file_name()});
   }
 }
@@ -373,7 +396,10 @@ void check_stub_calls(const RuleContext& context, Report& report) {
       const resolve::Library& stub = load.library(node);
       const std::string why = elf::is_stub(stub.elf_info()) ? why_called(load, stub, context.catalogue) : "";
       if (why.empty() || !report.first(stub.name, "")) continue;
-      Finding& finding = report.error(stub.name, "it is a stub, and " + why, "bring the library back");
+      Finding& finding =
+          report.error(stub.name, "this library is a stub that is called during loading, which aborts the process",
+                       "restore the original library");
+      finding.with_note(why).cause = why;
       finding.about({stub.name}).at = context.at(load, node);
     }
   }

@@ -13,6 +13,8 @@
 namespace wheelfix::check {
 namespace {
 
+constexpr const char* kRebuild = "rebuild the wheel with an up-to-date build backend";
+
 void compare_names(const RuleContext& context, Report& report) {
   const wheel::Package& package = context.package();
   const wheel::FileName proper = package.proper_name();
@@ -20,8 +22,8 @@ void compare_names(const RuleContext& context, Report& report) {
   if (wheel::normalise(proper.name) != package.name() || !wheel::same_version(proper.version, version)) {
     report
         .error(package.member("METADATA"),
-               fmt::format("it describes `{} {}`, but lies in `{}`", package.metadata.get("Name"), version,
-                           package.dist_info),
+               fmt::format("the name and version in METADATA, `{} {}`, do not match the directory `{}`",
+                           package.metadata.get("Name"), version, package.dist_info),
                "rebuild the wheel")
         .of_kind("dist-info-name");
   }
@@ -32,7 +34,7 @@ void compare_names(const RuleContext& context, Report& report) {
   corrected.version = proper.version;
   const std::string rename = fmt::format("rename the file to `{}`", corrected.spelled());
   if (!actual) {
-    report.warning("", fmt::format("`{}` is not a wheel's name, so installers will refuse it", file), rename)
+    report.warning("", fmt::format("invalid wheel file name `{}`: installers will reject it", file), rename)
         .of_kind("invalid-file-name");
     return;
   }
@@ -41,54 +43,60 @@ void compare_names(const RuleContext& context, Report& report) {
                       wheel::same_version(actual->version, proper.version);
     report
         .add(same ? context.pypi_rejection_severity() : Severity::error, "",
-             fmt::format("the file's name and `{}` {}", package.dist_info,
-                         same ? "are spelled differently, which PyPI refuses" : "disagree"),
+             same ? fmt::format("PyPI will reject the wheel: its file name is not spelled like `{}`", package.dist_info)
+                  : fmt::format("the wheel's file name does not match `{}`", package.dist_info),
              rename)
         .of_kind("file-name-mismatch");
   }
   if (!context.options.together && actual->name != replace_all(wheel::normalise(actual->name), "-", "_")) {
     report
-        .warning("", fmt::format("`{}` is not a normalised name, which PyPI now requires of a file", actual->name),
-                 "rebuild it with a current build back end")
+        .warning("", fmt::format("PyPI requires a normalised project name in the file name, not `{}`", actual->name),
+                 kRebuild)
         .of_kind("unnormalised-name");
   }
   if (!actual->variant.empty() && !package.is_variant)
     report
-        .error("", fmt::format("installers refuse the `-{}` at the end of the file's name", actual->variant),
-               "take it away")
+        .error("", fmt::format("invalid wheel file name: installers reject the suffix `-{}`", actual->variant),
+               "remove the suffix from the file name")
         .of_kind("file-name-suffix");
-  // Installers and PyPI take such a wheel. Tools that go by WHEEL, `pip check` among them, draw the wrong conclusion.
+  // Installers and PyPI accept such a wheel, but tools that read the tags in WHEEL, such as `pip check`, are misled.
   if (!context.options.together && actual->tags() != proper.tags()) {
     report
         .warning(package.member("WHEEL"),
-                 fmt::format("its tags are {}, but the file's name has {}", format_list(proper.tags()),
+                 fmt::format("the tags in WHEEL ({}) do not match the file name ({})", format_list(proper.tags()),
                              format_list(actual->tags())),
-                 "set both with `wheel tags`, rather than renaming the file")
+                 "change tags with `wheel tags`, which updates both, instead of renaming the file")
         .of_kind("tag-mismatch");
   }
   if (actual->build != package.wheel.get("Build"))
     report
-        .error(package.member("WHEEL"), "its build tag differs from the file name's",
-               "set both with `wheel tags --build`")
+        .error(package.member("WHEEL"), "the build tag in WHEEL does not match the file name",
+               "set the build tag with `wheel tags --build`, which updates both")
         .of_kind("build-tag");
 }
 
 void check_fields(const wheel::Package& package, Report& report) {
   const std::string metadata = package.member("METADATA");
   if (!wheel::Version::parse(package.metadata.get("Version")) || !wheel::is_valid_name(package.metadata.get("Name")))
-    report.error(metadata, "its name or its version is one that installers refuse", "rebuild the wheel")
+    report
+        .error(metadata, "invalid `Name` or `Version`: installers will reject the wheel",
+               "rebuild the wheel with a valid project name and version")
         .of_kind("invalid-name-or-version");
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
     const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
-    const std::string hint = "replace it, with `--remove-requires` and `--add-requires`";
+    const std::string hint =
+        "replace the requirement with `wheelfix --remove-requires NAME --add-requires REQUIREMENT WHEEL`";
     if (!requirement)
-      report.error(metadata, fmt::format("installers refuse the requirement `{}`", text), hint).about({text});
+      report.error(metadata, fmt::format("invalid requirement `{}`: installers will reject the wheel", text), hint)
+          .about({text});
     if (requirement && !requirement->url.empty())
-      report.warning(metadata, fmt::format("PyPI refuses the URL in the requirement `{}`", text), hint).about({text});
+      report.warning(metadata, fmt::format("PyPI will reject the direct URL in the requirement `{}`", text), hint)
+          .about({text});
   }
 }
 
-/// Whether it is named as a library, and holds only the path of one, as a link does once a tool has repacked it.
+/// Returns true if the file is named like a library but contains only the path of one. A symlink becomes such a file
+/// when a tool repacks the wheel.
 bool is_flattened_link(const tree::Tree& tree, const tree::File& file) {
   constexpr std::uint64_t kLongestTarget = 255;
   if (!matches_any({"*.so", "*.so.[0-9]*"}, file.name()) || file.size() > kLongestTarget) return false;
@@ -96,21 +104,22 @@ bool is_flattened_link(const tree::Tree& tree, const tree::File& file) {
   return target && target->size() > kLongestTarget;
 }
 
-std::string size_hints(const RuleContext& context) {
-  Strings hints;
+Hints size_hints(const RuleContext& context) {
+  Hints hints;
   std::optional<size::Saving> pruning;
   for (const size::Saving& saving :
        size::estimate_savings(context.tree(), context.devices.get(), context.catalogue, context.workers)) {
     if (!saving.option.starts_with("--keep-arch")) {
-      hints.push_back(fmt::format("`{}` would save about {}", saving.option, describe(saving)));
+      hints.add(fmt::format("pass `{}` to `wheelfix edit` to save about {}", saving.option, describe(saving)));
     } else if (!pruning || saving.own.packed > pruning->own.packed) {
       pruning = saving;
     }
   }
-  if (pruning) hints.push_back(fmt::format("`--keep-arch` with one GPU would save up to {}", describe(*pruning)));
-  hints.emplace_back("`-z 12` saves a few per cent");
-  hints.push_back(context.command("show") + " shows where the bytes go");
-  return join(hints, "; ");
+  if (pruning)
+    hints.add(fmt::format("pass `--keep-arch` with one GPU to `wheelfix edit` to save up to {}", describe(*pruning)));
+  hints.add("pass `-z 12` to `wheelfix edit` to save a few per cent");
+  hints.add("to see what uses the space, run " + context.command("show"));
+  return hints;
 }
 
 }  // namespace
@@ -120,21 +129,20 @@ void check_archive(const RuleContext& context, Report& report) {
   for (const zip::Flaw& flaw : context.packing.flaws) flaws[flaw.what].push_back(flaw.member);
   for (const auto& [what, members] : flaws) {
     report
-        .error(members[0],
-               fmt::format("PyPI or uv would refuse the archive: it has {}{}", what,
-                           members.size() > 1 ? fmt::format(", {} times", members.size()) : ""),
-               "mend it with " + context.command("edit"))
+        .error(members[0], "PyPI or uv will reject the zip archive, which has " + what,
+               "to rewrite the archive, run " + context.command("edit"))
+        .with_note(members.size() > 1 ? fmt::format("this occurs {} times", members.size()) : "")
         .about({what});
   }
   for (const zip::Flaw& flaw : context.packing.incurable)
-    report.error(flaw.member, "PyPI or uv would refuse the archive: it has " + flaw.what, "rebuild the wheel")
+    report.error(flaw.member, "PyPI or uv will reject the zip archive, which has " + flaw.what, "rebuild the wheel")
         .of_kind("member-name");
   if (const std::uint64_t unpacked = context.tree().size(); wheel::is_past_pypi_ratio(unpacked, context.packing.size)) {
     report
         .error("",
-               fmt::format("PyPI would refuse the archive: it unpacks to {}, over 50 times its size",
+               fmt::format("PyPI will reject the wheel: it unpacks to {}, more than 50 times its compressed size",
                            format_size(unpacked)),
-               "leave out or shrink the members that are mostly padding")
+               "remove or shrink the files that are mostly padding")
         .of_kind("compression-ratio");
   }
 }
@@ -145,54 +153,53 @@ void check_metadata(const RuleContext& context, Report& report) {
   check_fields(package, report);
   for (const auto& [name, other] : tree::find_clashes(context.tree()))
     report
-        .error(name, fmt::format("it cannot be installed, since `{}` takes its place", other),
-               "remove or rename one of them")
+        .error(name, fmt::format("cannot be installed: its path conflicts with `{}`", other),
+               "remove or rename one of the two files")
         .about({other});
   if (!package.wheel.get("Wheel-Version").starts_with("1."))
-    report.error(package.member("WHEEL"), "its Wheel-Version is not 1.x, so installers refuse it", "rebuild the wheel")
+    report.error(package.member("WHEEL"), "unsupported Wheel-Version: installers accept only 1.x", "rebuild the wheel")
         .of_kind("wheel-version");
   for (const tree::FilePtr& member : context.tree().files()) {
     const std::string key = wheel::data_key(member->name());
     if (!key.empty() && !wheel::is_known_data_key(key) && report.first(key, "")) {
       report
-          .error(member->name(), fmt::format("installers refuse `{}` in the data directory", key),
-                 "use `platlib`, `purelib`, `scripts`, `headers` or `data`")
+          .error(member->name(),
+                 fmt::format("invalid subdirectory `{}` in `.data`: installers will reject the wheel", key),
+                 "move the files to `platlib`, `purelib`, `scripts`, `headers` or `data`")
           .of_kind("data-directory")
           .about({key});
     }
   }
-  // Before metadata 2.4, licence files had no fixed place.
+  // Before metadata 2.4, license files had no fixed location.
   if (package.metadata.get("Metadata-Version") < "2.4") return;
   for (const std::string& file : package.metadata.all("License-File")) {
     if (context.tree().find(package.member("licenses/" + file)) != nullptr) continue;
     report
         .add(context.pypi_rejection_severity(), package.member("METADATA"),
-             fmt::format("it declares the licence file `{}`, which is not in `licenses/`, so PyPI refuses it", file),
-             "rebuild the wheel")
+             fmt::format("PyPI will reject the wheel: License-File `{}` not found in `licenses/`", file), kRebuild)
         .about({file});
   }
 }
 
 void check_symlink(const RuleContext& context, Report& report) {
+  const Hints hints{"replace the symlink with the file that it points to", "leave the symlink out of the wheel"};
   for (const tree::FilePtr& file : context.tree().files()) {
     if (!file->listing().symlink) {
       const auto depends_on_file = [&](const resolve::LibraryPtr& library) {
         return contains(library->linkage().needed, base_name(file->name()));
       };
-      // Where the loader meets one, `unresolved` tells of it.
+      // If a library depends on the file, the `unresolved` rule reports it.
       if (!is_flattened_link(context.tree(), *file) ||
           std::ranges::any_of(context.distribution->libraries, depends_on_file))
         continue;
-      report
-          .error(file->name(), "it was a symbolic link, and is now a text file with its target's name",
-                 "put the file itself in the wheel, or leave the link out")
+      report.error(file->name(), "not a library, but a symlink that was turned into a text file", hints)
+          .with_note("the file contains only the name of the symlink's target")
           .of_kind("flattened-symlink");
       continue;
     }
     report
         .add(is_library_name(file->name()) ? Severity::error : Severity::warning, file->name(),
-             "it is a symbolic link, which installers turn into a text file",
-             "put the file itself in the wheel, or leave the link out")
+             "symlinks are not supported in wheels: installers turn them into text files", hints)
         .of_kind("symlink");
   }
 }
@@ -205,22 +212,22 @@ void check_size(const RuleContext& context, Report& report) {
     largest.push_back(fmt::format("`{}` ({})", member->name(), format_size(member->listing().packed_size)));
   report
       .error("",
-             fmt::format("the wheel is {} ({} bytes), over its budget of {}; its largest members are {}",
-                         format_size(size), size, format_size(*context.options.max_size), join(largest, ", ")),
+             fmt::format("the wheel is {} ({} bytes), which exceeds the size limit of {}", format_size(size), size,
+                         format_size(*context.options.max_size)),
              size_hints(context))
+      .with_note("largest files: " + join(largest, ", "))
       .of_kind("size-limit");
 }
 
-// What installers and PyPI refuse in METADATA, WHEEL and entry_points.txt. data/metadata.toml has the fields.
+// Rules on what installers and PyPI reject in METADATA, WHEEL and entry_points.txt. data/metadata.toml lists the
+// fields.
 
 namespace {
 
-constexpr const char* kRebuild = "rebuild the wheel with a current build back end";
-
 struct Standard {
   Strings versions;
-  std::set<std::string> single{};                      ///< these two are by the key in lower case
-  std::map<std::string, std::string> introduced_in{};  ///< the version that first had a field
+  std::set<std::string> single{};                      ///< fields that may appear only once, in lower case
+  std::map<std::string, std::string> introduced_in{};  ///< the first version of each field, by lower-case name
 };
 
 const Standard& standard() {
@@ -237,7 +244,7 @@ const Standard& standard() {
   return kStandard;
 }
 
-/// Returns whether the version is one whose fields are known.
+/// Checks Metadata-Version. Returns true if the fields of that version are known.
 bool check_version(const RuleContext& context, const std::string& text, Report& report) {
   if (contains(standard().versions, text)) return true;
   const std::string file = context.package().member("METADATA");
@@ -245,14 +252,15 @@ bool check_version(const RuleContext& context, const std::string& text, Report& 
   const std::optional<wheel::Version> newest = wheel::Version::parse(standard().versions.back());
   if (version && newest && version > newest && version->number(0) == newest->number(0)) {
     report
-        .warning(file, fmt::format("Metadata-Version {} is newer than wheelfix, so its fields were not judged", text),
-                 "`twine check` tells whether PyPI knows it")
+        .warning(file,
+                 fmt::format("cannot check the metadata fields: wheelfix does not know Metadata-Version {}", text),
+                 "run `twine check` to see whether PyPI accepts the metadata")
         .of_kind("newer-metadata-version");
   } else {
     report
         .add(context.pypi_rejection_severity(), file,
-             text.empty() ? "it has no Metadata-Version, so PyPI refuses it"
-                          : fmt::format("there is no Metadata-Version `{}`, so PyPI refuses it", text),
+             text.empty() ? "PyPI will reject the wheel: Metadata-Version is missing"
+                          : fmt::format("PyPI will reject the wheel: invalid Metadata-Version `{}`", text),
              kRebuild)
         .of_kind("invalid-metadata-version");
   }
@@ -260,27 +268,28 @@ bool check_version(const RuleContext& context, const std::string& text, Report& 
 }
 
 void check_keys(const RuleContext& context, const std::string& version, Report& report) {
-  const auto reject = [&](const std::string& key, const std::string& why, const Hints& hint) {
+  const auto reject = [&](const std::string& key, const std::string& message, const Hints& hints) {
     if (!report.first(lower(key), "")) return;
-    report
-        .add(context.pypi_rejection_severity(), context.package().member("METADATA"), why + ", so PyPI refuses it",
-             hint)
-        .about({key});
+    report.add(context.pypi_rejection_severity(), context.package().member("METADATA"), message, hints).about({key});
   };
   std::set<std::string> seen;
   for (const std::string& key : context.package().metadata.keys()) {
     const auto first = standard().introduced_in.find(lower(key));
     if (first == standard().introduced_in.end()) {
-      reject(key, fmt::format("`{}` is no field of metadata", key), "take it out");
+      reject(key, fmt::format("PyPI will reject the wheel: unknown metadata field `{}`", key), "remove the field");
     } else if (wheel::Version::parse(first->second) > wheel::Version::parse(version)) {
-      reject(key, fmt::format("`{}` came with Metadata-Version {}, and it has {}", key, first->second, version),
+      reject(key,
+             fmt::format("PyPI will reject the wheel: `{}` requires Metadata-Version {}, but the version is {}", key,
+                         first->second, version),
              kRebuild);
     } else if (!seen.insert(first->first).second && standard().single.contains(first->first)) {
-      reject(key, fmt::format("`{}` stands twice", key), "keep one");
+      reject(key, fmt::format("PyPI will reject the wheel: duplicate metadata field `{}`", key),
+             "keep only one occurrence of the field");
     }
   }
   if (seen.contains("license") && seen.contains("license-expression"))
-    reject("License", "it has both `License` and `License-Expression`", "keep the expression");
+    reject("License", "PyPI will reject the wheel: both `License` and `License-Expression` are set",
+           "remove the `License` field");
 }
 
 void check_entry_points(const RuleContext& context, Report& report) {
@@ -288,7 +297,8 @@ void check_entry_points(const RuleContext& context, Report& report) {
   if (!file) return;
   with_context(file->name(), [&] { limits::kMetadata.enforce(file->size()); });
   for (const std::string& problem : python::faults_of_entry_points(text_of(file->content())))
-    report.error(file->name(), problem, "correct the project's entry points").of_kind("entry-point");
+    report.error(file->name(), problem, "correct the entry points in the project's configuration")
+        .of_kind("entry-point");
 }
 
 }  // namespace
@@ -298,18 +308,17 @@ void check_metadata_fields(const RuleContext& context, Report& report) {
   for (const auto& [name, headers] : {std::pair{"METADATA", &package.metadata}, {"WHEEL", &package.wheel}}) {
     if (!headers->has_byte_order_mark()) continue;
     report
-        .error(package.member(name), "it starts with a byte-order mark, behind which installers find no field",
-               "save it as UTF-8 without one")
+        .error(package.member(name), "starts with a byte-order mark, so installers cannot read its fields",
+               "save the file as UTF-8 without a byte-order mark")
         .of_kind("byte-order-mark");
   }
   const std::string version = package.metadata.get("Metadata-Version");
   if (check_version(context, version, report)) check_keys(context, version, report);
   if (const std::string bound = package.metadata.get("Requires-Python"); !wheel::parse_specifier(bound)) {
     report
-        .error(package.member("METADATA"),
-               fmt::format("`Requires-Python: {}` is no specifier, so uv and PyPI refuse it, and pip disregards it",
-                           bound),
-               "write it as `>=3.9, <4`")
+        .error(package.member("METADATA"), fmt::format("invalid version specifier in `Requires-Python: {}`", bound),
+               "use a valid specifier, such as `>=3.9, <4`")
+        .with_note("uv and PyPI reject the wheel, and pip ignores the field")
         .about({bound});
   }
   check_entry_points(context, report);
@@ -329,10 +338,12 @@ void check_file_platforms(const RuleContext& context, const std::string& text, c
       continue;
     const policy::Platform found = resolve::platform_of(*file->file);
     report
-        .error(file->name,
-               fmt::format("it is built for {} with {}, which breaks `{}`", found.arch, name_of(found.libc), text),
-               fmt::format("rebuild it or retag the wheel; if it is never loaded there, pass `--ignore {}`",
-                           shell_word("tag:" + file->name)))
+        .error(
+            file->name,
+            fmt::format("incompatible with the tag `{}`: built for {} with {}", text, found.arch, name_of(found.libc)),
+            {"rebuild the file for the tag's platform", "retag the wheel for the file's platform",
+             fmt::format("if the file is never loaded on the tag's platform, pass `--ignore {}`",
+                         shell_word("tag:" + file->name))})
         .about({text});
   }
 }
@@ -344,7 +355,8 @@ void compare_policy(const RuleContext& context, const policy::Policy& policy, co
         fmt::format("{} {}", violation.violation.library, static_cast<int>(violation.violation.kind));
     if (!report.first(violation.file, topic)) continue;
     report
-        .error(violation.file, fmt::format("it {}, which breaks `{}`", violation.violation.what, text),
+        .error(violation.file,
+               fmt::format("incompatible with the tag `{}`: this file {}", text, violation.violation.what),
                violation.hint())
         .about({text, violation.violation.library})
         .about(violation.violation.symbols)
@@ -355,9 +367,9 @@ void compare_policy(const RuleContext& context, const policy::Policy& policy, co
 }  // namespace
 
 void check_tag(const RuleContext& context, Report& report) {
-  if (context.is_installed()) return;    // the loader shows whether it suits this machine
-  if (context.options.together) return;  // a tag is a promise to other machines than the one that installs it
-  // Installers and PyPI go by the file's name.
+  if (context.is_installed()) return;    // the load rules cover this system
+  if (context.options.together) return;  // tags matter only for other systems than the target
+  // Installers and PyPI use the tags in the file name.
   const wheel::Package& package = context.package();
   Strings tags = package.claimed_name().platforms;
   for (const std::string& tag : package.platforms()) {
@@ -367,61 +379,69 @@ void check_tag(const RuleContext& context, Report& report) {
   std::ranges::stable_sort(
       tags, {}, [](const std::string& tag) { return policy::Tag::parse(tag).value_or(policy::Tag{}).minor; });
 
-  const std::string retag = "give it its true tag with " + context.command("bundle");
+  const std::string retag = "to give the wheel the correct tag, run " + context.command("bundle");
   const std::vector<resolve::LibraryPtr>& files = context.installation.own();
   const auto native = std::ranges::find_if(files, [](const auto& library) { return library->file->looks_loadable(); });
   for (const std::string& text : tags) {
     const std::optional<policy::Tag> tag = policy::Tag::parse(text);
     const std::optional<policy::Policy> policy = policy::policy_for(text);
     if (text == "any" && native != files.end())
-      report.error((*native)->name, "the tag `any` claims every platform, but this is native code", retag)
-          .of_kind("any");
+      report.error((*native)->name, "native code in a wheel with the platform tag `any`", retag).of_kind("any");
     if (!tag) {
       if (!matches_any({"any", "macosx_*", "win*"}, text))
-        report.error("", fmt::format("no installer knows the tag `{}`", text), retag).about({text});
+        report.error("", fmt::format("unknown platform tag `{}`: no installer will accept the wheel", text), retag)
+            .about({text});
       continue;
     }
     if (!tag->libc && text != "linux_armv6l" && text != "linux_armv7l")
-      report.error("", fmt::format("the tag `{}` promises nothing, and PyPI refuses it", text), retag).about({text});
+      report.error("", fmt::format("PyPI will reject the platform tag `{}`", text), retag)
+          .with_note("unlike manylinux and musllinux tags, this tag does not say which systems the wheel runs on")
+          .about({text});
     if (!tag->libc && context.libc() == policy::Libc::musl) {
-      report.error("", fmt::format("it is built for musl, but the tag `{}` offers it to glibc too", text), retag)
+      report
+          .error("", fmt::format("the wheel is built for musl, but the tag `{}` also matches glibc systems", text),
+                 retag)
           .about({text, "musl"});
     }
     check_file_platforms(context, text, *tag, report);
     if (tag->libc && !policy)
-      report.error("", fmt::format("no policy defines the tag `{}`", text), retag).about({text});
+      report.error("", fmt::format("unknown platform tag `{}`: no policy defines it", text), retag).about({text});
     if (policy && tag->libc == context.libc()) compare_policy(context, *policy, text, report);
   }
 }
 
-// Whether a distribution has the files that its RECORD lists.
+// Rules on whether a distribution has the files that its RECORD lists.
 
 namespace {
 
 Severity severity_of_missing_file(const std::string& path, const RuleContext& context,
                                   const Lazy<resolve::OnImport>& on_import) {
   const bool is_code = is_library_name(path) || path.ends_with(".py");
-  // Images are made slim by deleting headers, tests and the like, which harms nothing. Nor does losing the
-  // `__init__.py` that several distributions share, as uninstalling one of them does.
+  // Container images often delete headers, tests and similar files, which is harmless. So is losing an `__init__.py`
+  // that several distributions share, which happens when one of them is uninstalled.
   if (!is_code || (python::is_package_file(path) && context.catalogue.is_shared_package(directory_of(path))))
     return Severity::note;
   if (python::is_test(path))
     return on_import.get().modules.contains(python::module_name_of(path)) ? Severity::error : Severity::note;
-  // A library that is gone shows in the loads that need it. A module needs nothing to show it.
+  // A missing library is reported by the loads that need it. No load reveals a missing module, so that is an error
+  // here.
   const bool is_top = python::is_package_file(path) && std::ranges::count(path, '/') == 1;
   return is_top || python::is_named_as_extension(path) || on_import.get().loads(path) ? Severity::error
                                                                                       : Severity::warning;
 }
 
-/// Some recipes for small images delete every dist-info.
+/// Reports a package that reads version metadata on import, if that metadata is missing. Some recipes for small images
+/// delete every dist-info directory.
 void check_own_version(const RuleContext& context, const resolve::OnImport& on_import, Report& report) {
   for (const std::string& asked : on_import.versions_asked) {
     const std::string name = wheel::normalise(asked);
     const wheel::Package* package = context.installation.package(name);
     if ((package != nullptr && !package->dist_info.empty()) || !report.first(name, "")) continue;
     report
-        .error("", fmt::format("importing it asks for the version of `{}`, whose dist-info is gone", name),
-               "install it again")
+        .error("", fmt::format("package metadata (dist-info) for `{}` not found", name),
+               fmt::format("reinstall {}", name))
+        .with_note(
+            fmt::format("importing {} looks up that package's version, and will fail", context.distribution->name))
         .about({name});
   }
 }
@@ -431,10 +451,11 @@ void check_superseded(const RuleContext& context, Report& report) {
   for (const std::string& path : context.distribution->info->superseded) names.push_back(base_name(path));
   if (names.empty()) return;
   report
-      .warning(context.package().dist_info,
-               fmt::format("{} is installed more than once, so the files of several versions may be mixed: also {}",
-                           context.distribution->name, format_list(names)),
-               "uninstall every version, and install one")
+      .warning(
+          context.package().dist_info,
+          fmt::format("{} is installed more than once: also as {}", context.distribution->name, format_list(names)),
+          "uninstall every version before you reinstall the package")
+      .with_note("files from different versions may be mixed")
       .about(names)
       .library = context.distribution->name;
 }
@@ -446,9 +467,11 @@ void check_missing_files(const RuleContext& context, const Lazy<resolve::OnImpor
       groups[severity_of_missing_file(context.distribution->path_of(name), context, on_import)].push_back(name);
   }
   for (const auto& [severity, files] : groups) {
-    const std::string others =
-        files.size() == 1 ? "" : fmt::format(", like {}", pluralize(files.size() - 1, "other file"));
-    report.add(severity, files[0], "RECORD lists it, and it is gone" + others, "install it again").about(files);
+    const std::string message = files.size() == 1
+                                    ? "this file is listed in RECORD, but is missing"
+                                    : fmt::format("this file and {} are listed in RECORD, but are missing",
+                                                  pluralize(files.size() - 1, "other"));
+    report.add(severity, files[0], message, "reinstall the package").about(files);
   }
 }
 
@@ -457,8 +480,8 @@ void check_missing_files(const RuleContext& context, const Lazy<resolve::OnImpor
 void check_record(const RuleContext& context, Report& report) {
   for (const wheel::RecordFault& problem : context.packing.record_faults)
     report
-        .add(context.pypi_rejection_severity(), problem.member, "it " + problem.what,
-             "if the contents are right, mend RECORD with " + context.command("edit"))
+        .add(context.pypi_rejection_severity(), problem.member, "this file " + problem.what,
+             "if the wheel's contents are correct, regenerate RECORD with " + context.command("edit"))
         .of_kind("record-entry");
   if (!context.is_installed()) return;
   const Lazy<resolve::OnImport> on_import(

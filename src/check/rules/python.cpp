@@ -31,29 +31,30 @@ bool matches_platform(const ExtensionName& name, const policy::Platform& platfor
 void check_contents(const RuleContext& context, const ModuleFile& build, Report& report) {
   const tree::File& file = *build.file;
   if (!file.elf_info()) {
-    report
-        .error(file.name(), "it is named as an extension module, but is no ELF library",
-               "rebuild the wheel; a Git LFS pointer or an unfinished build may have been packed")
+    report.error(file.name(), "invalid extension module: not an ELF shared library", "rebuild the wheel")
+        .with_note("the file may be a Git LFS pointer, or the output of an unfinished build")
         .of_kind("not-elf");
     return;
   }
-  // With no init function at all it is a plain library, which build tools often give such a name.
+  // A file with no init function is a plain library. Build tools often give those an extension module's suffix.
   const Strings& modules = file.elf_info()->modules;
   const std::string wanted = python::init_name_of(file.name());
   if (modules.empty() || contains(modules, wanted) || file.elf_info()->exports.provides("PyInit_" + wanted)) return;
-  // A package may hold several builds of one module, and choose among them by path.
+  // A package may contain several builds of one module, and choose one by path.
   const auto is_imported_by_path = [&](const std::string& module) {
     return context.load_hints().imports_by_path(context.package().name(), module);
   };
   if (std::ranges::any_of(modules, is_imported_by_path)) return;
   report
       .error(file.name(),
-             fmt::format("Python would seek `PyInit_{}` in it, and it has only `PyInit_{}`", wanted, modules.front()),
-             "give the file and the module one name")
+             fmt::format("module init function `PyInit_{}` not found: the file defines `PyInit_{}`", wanted,
+                         modules.front()),
+             "give the file the same name as the module that it defines")
       .about({"PyInit_" + wanted});
 }
 
-/// What only an installed module can have wrong: its machine, and a leftover that Python takes in its place.
+/// Checks the problems that only an installed module can have: it is for another platform, or a leftover file shadows
+/// it.
 void check_installed(const RuleContext& context, const tree::FilePtr& file, Report& report) {
   const resolve::Distribution& distribution = *context.distribution;
   const std::string module = python::module_name_of(distribution.path_of(file->name()));
@@ -65,23 +66,24 @@ void check_installed(const RuleContext& context, const tree::FilePtr& file, Repo
     const policy::Platform file_platform = resolve::platform_of(*file);
     report
         .error(file->name(),
-               fmt::format("it is built for {} with {}, and Python for {} with {}", file_platform.arch,
-                           name_of(file_platform.libc), python_platform.arch, name_of(python_platform.libc)),
-               "install it again, on this machine")
+               fmt::format("incompatible platform: the module is built for {} with {}, but Python for {} with {}",
+                           file_platform.arch, name_of(file_platform.libc), python_platform.arch,
+                           name_of(python_platform.libc)),
+               "reinstall the package on this system")
         .about({file_platform.arch});
   }
   const bool is_hidden = imported->file != file && imported->distribution->site == distribution.site;
   if (is_hidden && imported->distribution->is_unrecorded(imported->name()) &&
       !distribution.is_unrecorded(file->name())) {
     report
-        .warning(imported->name(),
-                 fmt::format("no RECORD lists it, and Python takes it in the place of `{}`", file->name()),
-                 fmt::format("`rm {}`", shell_word(imported->location())))
+        .warning(imported->name(), fmt::format("this file shadows the installed module `{}`", file->name()),
+                 fmt::format("`rm {}`, to delete the file", shell_word(imported->location())))
+        .with_note("no package's RECORD lists the file; an earlier install may have left it")
         .about({file->name()});
   }
 }
 
-/// The Pythons that must be able to import its modules, by their ABI tags.
+/// Returns the ABI tags of the Pythons that must be able to import the distribution's modules.
 Strings required_abi_tags(const RuleContext& context) {
   if (context.is_installed() || !context.options.python.empty()) return split(context.options.python, " ");
   const wheel::FileName tags = context.package().claimed_name();
@@ -89,7 +91,8 @@ Strings required_abi_tags(const RuleContext& context) {
   return contains(tags.abis, "none") && names_versions ? tags.pythons : tags.abis;
 }
 
-/// The first Python that a claim stands for, by its ABI tag: "cp39" for `cp39-abi3`. Later ones seek no less.
+/// Returns the ABI tag of the oldest Python that `abi_tag` covers: "cp39" for `cp39-abi3`. Later versions accept every
+/// stable suffix that this one does.
 std::string first_python_of(const RuleContext& context, const std::string& abi_tag) {
   if (abi_tag.starts_with("cp")) return abi_tag;
   for (const wheel::Python& python : wheel::pythons_of(context.package())) {
@@ -104,7 +107,7 @@ bool has_only_export_hook(const ModuleFile& build) {
   return exports.provides("PyModExport_" + name) && !exports.provides("PyInit_" + name);
 }
 
-/// Who can import it, in words.
+/// Describes the Pythons that can import this build, for use in a message.
 std::string importers_of(const ModuleFile& build) {
   if (build.name.is_for_one_release()) return fmt::format("`{}`", build.name.abi);
   if (build.name.abi == "abi3" && build.name.triplet.empty()) return "a Python with the GIL";
@@ -116,34 +119,42 @@ void check_abi_tag(const RuleContext& context, const std::vector<ModuleFile>& bu
   const bool is_open_ended = abi_tag == "abi3" || abi_tag == "abi3t" || abi_tag == "none";
   const std::string python = first_python_of(context, abi_tag);
   if ((!is_open_ended && !abi_tag.starts_with("cp")) || python.empty()) return;
-  const std::string claimed =
-      fmt::format("{} `{}`", context.is_installed() ? "this Python is" : "the wheel is tagged",
-                  is_open_ended && abi_tag != "none" ? python.substr(0, python.find('t')) + "-" + abi_tag : abi_tag);
+  const std::string tag =
+      is_open_ended && abi_tag != "none" ? python.substr(0, python.find('t')) + "-" + abi_tag : abi_tag;
   Strings importers;
   for (const ModuleFile& build : builds) {
     add_once(importers, importers_of(build));
     if (!build.name.is_sought_by(python) || (is_open_ended && build.name.is_for_one_release())) continue;
     if (!has_only_export_hook(build) || python::calls_export_hook(python)) return;
+    const std::string message =
+        context.is_installed() ? fmt::format("this Python (`{}`) cannot import the module: no `PyInit_` function", tag)
+                               : fmt::format("incompatible with the wheel's tag `{}`: no `PyInit_` function", tag);
     report
-        .error(build.file->name(), "it has only `PyModExport_`, which no Python before 3.15 calls, but " + claimed,
-               "define `PyInit_` too, or tag the wheel for Python 3.15")
+        .error(build.file->name(), message,
+               {"define a `PyInit_` function too", "tag the wheel for Python 3.15 and later"})
+        .with_note("the module defines only `PyModExport_`, which Python calls only from version 3.15 on")
         .about({abi_tag});
     return;
   }
-  // A wheel may hold a file for each release that it supports, and say so with Requires-Python.
+  // A wheel may contain one build for each Python version that it supports, and limit the versions with
+  // Requires-Python.
   const bool is_deliberate = abi_tag == "none" || (is_open_ended && importers.size() > 1);
   const bool is_stable =
       std::ranges::none_of(builds, [](const ModuleFile& build) { return build.name.is_for_one_release(); });
   const std::string stable_name = builds.front().name.stem + (python.ends_with('t') ? ".abi3t.so" : ".abi3.so");
-  report
-      .add(is_deliberate ? Severity::warning : Severity::error, builds.front().file->name(),
-           fmt::format("only {} can import it, but {}", join(importers, ", "), claimed),
-           is_stable ? fmt::format("build it as `{}`, or tag the wheel for the Pythons that seek its name", stable_name)
-                     : "tag the wheel for the Python that it was built with, or build it for the stable ABI")
+  const std::string message =
+      context.is_installed()
+          ? fmt::format("only {} can import this module, but this Python is `{}`", join(importers, ", "), tag)
+          : fmt::format("only {} can import this module, but the wheel is tagged `{}`", join(importers, ", "), tag);
+  const Hints hints = is_stable ? Hints{fmt::format("build the module as `{}`", stable_name),
+                                        "tag the wheel for the Python versions that accept the module's suffix"}
+                                : Hints{"tag the wheel for the Python version that the module was built with",
+                                        "build the module for the stable ABI"};
+  report.add(is_deliberate ? Severity::warning : Severity::error, builds.front().file->name(), message, hints)
       .about({abi_tag});
 }
 
-/// `variants` are the files for one module.
+/// Checks that Python recognises the suffix of a module. `builds` are all the files for that module.
 void check_suffixes(const RuleContext& context, const std::vector<ModuleFile>& builds, const Strings& abi_tags,
                     Report& report) {
   const policy::Platform& platform = context.graph.platform();
@@ -152,8 +163,9 @@ void check_suffixes(const RuleContext& context, const std::vector<ModuleFile>& b
   std::erase_if(suitable, [&](const ModuleFile& build) { return !matches_platform(build.name, platform); });
   if (suitable.empty()) {
     report
-        .error(file, fmt::format("its name is not one that Python on {} seeks", platform.arch),
-               "set the suffix of the target's Python when cross-compiling")
+        .error(file, fmt::format("Python on {} will not import this extension module", platform.arch),
+               "when cross-compiling, use the target Python's `EXT_SUFFIX`")
+        .with_note(fmt::format("the file's suffix is for another platform, `{}`", builds.front().name.triplet))
         .of_kind("suffix-platform");
     return;
   }
@@ -163,8 +175,8 @@ void check_suffixes(const RuleContext& context, const std::vector<ModuleFile>& b
   };
   if (platform.libc == policy::Libc::musl && std::ranges::all_of(builds, is_for_glibc))
     report
-        .warning(file, "its name says `gnu`, and Pythons for musl now seek `musl` there",
-                 "build it with a Python for musl")
+        .warning(file, "Python on musl may not import this extension module", "build the module with a Python for musl")
+        .with_note("the file's suffix has `gnu`, but current Pythons for musl expect `musl` there")
         .of_kind("suffix-libc");
 }
 
@@ -177,7 +189,8 @@ std::optional<wheel::Version> abi3_floor(const wheel::FileName& tags) {
   return contains(tags.abis, "abi3") || contains(tags.abis, "abi3t") ? floor : std::nullopt;
 }
 
-/// Libraries have symbols that look like Python's, as PySide's do for what the stable ABI leaves out.
+/// Finds symbols that look like Python's but come from another library. PySide, for example, defines the functions that
+/// the stable ABI leaves out.
 class Lookalikes {
  public:
   explicit Lookalikes(const RuleContext& context) {
@@ -201,8 +214,8 @@ class Lookalikes {
 
  private:
   std::set<const resolve::Library*> libraries_;
-  std::set<const resolve::Library*>
-      with_unavailable_dependency_;  ///< the files that need a library which cannot be seen
+  /// The files that depend on a missing or excluded library.
+  std::set<const resolve::Library*> with_unavailable_dependency_;
 };
 
 }  // namespace
@@ -245,7 +258,7 @@ void check_abi3(const RuleContext& context, Report& report) {
       if (import.weak || !(import.name.starts_with("Py") || import.name.starts_with("_Py"))) continue;
       const std::optional<wheel::Version> first = wheel::Version::parse(policy::first_abi3_with(import.name));
       if (first ? *first <= *floor : lookalikes.may_define(import.name, *file)) continue;
-      // Many a function was there long before the stable ABI promised it.
+      // Many functions existed long before they were added to the stable ABI.
       std::vector<unsigned> minors = policy::pythons_without(import.name, static_cast<unsigned>(floor->number(1)));
       std::erase_if(minors, [&](unsigned minor) {
         return !wheel::satisfies_specifier(requires_python, {.release = {3, minor, 99}});
@@ -253,34 +266,35 @@ void check_abi3(const RuleContext& context, Report& report) {
       (minors.empty() ? unstable : absent).push_back(import.name);
       failing.insert(minors.begin(), minors.end());
     }
-    const std::string hint = "build it with `Py_LIMITED_API` set to the release in the tag, or change the tag";
+    const Hints hints{"build with `Py_LIMITED_API` set to the Python version in the wheel's tag",
+                      "change the wheel's tag to match the API that the file uses"};
     if (!absent.empty()) {
       report
           .error(file->name,
-                 fmt::format("it needs {}, which Python 3.{} lacks, though the tag admits that", format_list(absent, 3),
-                             *failing.begin()),
-                 hint)
+                 fmt::format("uses {}, which Python 3.{} does not define", format_list(absent, 3), *failing.begin()),
+                 hints)
+          .with_note("the wheel's stable ABI tag allows installation on that version")
           .about_symbols(absent);
     }
     if (!unstable.empty()) {
       Finding& finding = report.warning(file->name,
-                                        fmt::format("it needs {}, which the stable ABI of Python {} does not promise",
+                                        fmt::format("uses {}, which the stable ABI of Python {} does not include",
                                                     format_list(unstable, 3), floor->spelled()),
-                                        hint);
+                                        hints);
       finding.about_symbols(unstable);
-      finding.cause = "unpromised";
+      finding.cause = "outside the stable ABI";
     }
   }
 }
 
-// A package whose libraries all load may still fail on import.
+// Rules on packages that fail on import even though all of their libraries load.
 
 namespace {
 
 using resolve::InstalledFile;
 
-/// Finds the modules that a wheel is certain to import from its own packages, and lacks. Python has many ways to supply
-/// a module that no file holds, and any sign of one counts in the wheel's favour.
+/// Finds modules that a wheel imports unconditionally from its own packages, but does not contain. Python has many ways
+/// to provide a module without a file, and any sign of one suppresses the finding.
 class OwnImports {
  public:
   OwnImports(const RuleContext& context, Report& report)
@@ -306,7 +320,7 @@ class OwnImports {
     return known->second;
   }
 
-  /// The wheel's own source, unless Python would take a compiled module in its place.
+  /// Returns the wheel's source file for the module, unless Python might import another file instead.
   [[nodiscard]] std::optional<InstalledFile> source_of(const std::string& module) const {
     const std::vector<InstalledFile> files = modules_.find(module);
     const bool is_own_source = files.size() == 1 && files[0].distribution == context_.distribution &&
@@ -316,7 +330,7 @@ class OwnImports {
 
   [[nodiscard]] bool exists(const std::string& module) {
     if (!modules_.find(module).empty() || modules_.is_package(module)) return true;
-    // Any directory can be imported, even one that holds only data.
+    // Any directory can be imported, even one that contains only data.
     if (directories_.empty()) {
       for (const tree::FilePtr& file : context_.distribution->files)
         directories_.insert(directory_of(context_.distribution->path_of(file->name())) + "/");
@@ -326,8 +340,8 @@ class OwnImports {
     return below != directories_.end() && below->starts_with(directory);
   }
 
-  /// Whether the module would have to be a file of this wheel: it lies in one of its packages, and each package above
-  /// it is plain.
+  /// Returns true if only a file of this wheel could provide the module: it is inside one of the wheel's packages, and
+  /// each parent is a regular package that does not alter the import system.
   bool must_be_in_wheel(const std::string& module) {
     bool is_inside = false;
     for (std::string above = python::parent_of(module); !above.empty(); above = python::parent_of(above)) {
@@ -341,7 +355,7 @@ class OwnImports {
     return is_inside;
   }
 
-  /// Whether the package's own `from . import name` may find an attribute that it has bound.
+  /// Returns true if `from . import name` in the package may refer to an attribute instead of a submodule.
   [[nodiscard]] bool may_be_attribute(const std::string& package, const std::string& name) const {
     const std::optional<InstalledFile> source = source_of(package);
     if (!source) return true;
@@ -364,7 +378,8 @@ class OwnImports {
     });
   }
 
-  /// A compiled module may register others, and a requirement may install into the same package.
+  /// Returns true if an extension module may register the module, or a requirement may install it into the same
+  /// package.
   [[nodiscard]] bool may_be_provided_elsewhere(const std::string& module) const {
     const std::string top = wheel::normalise(module.substr(0, module.find('.')));
     for (const wheel::Requirement& requirement : context_.package().requirements(context_.graph.platform().arch)) {
@@ -384,7 +399,8 @@ class OwnImports {
     const bool is_own_package = python::module_name_of(importer.path()) == module;
     for (const std::string& name : import.names) {
       const std::string below = fmt::format("{}.{}", module, name);
-      // Only the package itself is judged: any module that was imported before may have given it an attribute.
+      // Check only the package's own `__init__.py`. Elsewhere, any module imported earlier may have added the
+      // attribute.
       if (is_own_package && !name.starts_with("__") && !exists(below) && !makes_modules(importer) &&
           !may_be_attribute(module, name))
         report_missing(below, importer);
@@ -392,13 +408,14 @@ class OwnImports {
   }
 
   void report_missing(const std::string& module, const InstalledFile& importer) {
-    constexpr std::size_t kMostChecked = 100;  // each reads the compiled modules again
+    constexpr std::size_t kMostChecked = 100;  // each check reads the extension modules again
     if (!must_be_in_wheel(module) || makes_modules(importer) || !report_.first(module, "") ||
         ++checked_ > kMostChecked || may_be_provided_elsewhere(module))
       return;
     report_
-        .error(importer.name(), fmt::format("it imports `{}`, which the wheel lacks", module),
-               "find why the build left it out, or import it in a `try` if it is optional")
+        .error(importer.name(), fmt::format("imported module `{}` not found in the wheel", module),
+               {"add the module to the files that the build packages",
+                "if the module is optional, import it in a `try` block"})
         .about({module});
   }
 
@@ -410,7 +427,7 @@ class OwnImports {
   std::size_t checked_ = 0;
 };
 
-/// The requirement that lets an installer choose the generation, if there is one.
+/// Returns the wheel's requirement on the distribution if it allows an installer to choose the newer ABI.
 std::optional<std::string> requirement_allowing(const RuleContext& context, const Causes::Generation& generation) {
   static const toml::table kFile = parse_embedded("metadata.toml");
   const unsigned oldest =
@@ -442,7 +459,8 @@ void check_own_imports(const RuleContext& context, Report& report) { OwnImports(
 void check_allowed_generation(const RuleContext& context, Report& report) {
   if (context.distribution->libraries.empty()) return;
   for (const Causes::Generation& generation : known_causes().generations) {
-    // Beside a given release of that generation, `check_generation` tells of it. In a set, the given one is all.
+    // If a version with the newer ABI is installed, `check_generation` reports the problem. With `--together`, only the
+    // installed version matters.
     if (const wheel::Package* installed = context.installation.package(generation.distribution)) {
       const auto version = wheel::Version::parse(installed->metadata.get("Version"));
       if (context.options.together || (version && wheel::satisfies_specifier(generation.versions, *version))) continue;
@@ -456,10 +474,11 @@ void check_allowed_generation(const RuleContext& context, Report& report) {
         continue;
       report
           .error(file->name,
-                 fmt::format("it was built for `{}`, but the wheel requires `{}`, so installers take {}{}",
-                             generation.built_for, *requirement, generation.distribution, generation.versions),
-                 fmt::format("rebuild it with {}{}, or require `{}`", generation.distribution, generation.versions,
-                             generation.built_for))
+                 fmt::format("built for `{}`, but the wheel requires `{}`", generation.built_for, *requirement),
+                 {fmt::format("rebuild the module with `{}{}`", generation.distribution, generation.versions),
+                  fmt::format("require `{}`", generation.built_for)})
+          .with_note(fmt::format("installers will choose `{}{}`, which is incompatible with the module",
+                                 generation.distribution, generation.versions))
           .about({generation.built_for})
           .cause = generation.built_for;
     }

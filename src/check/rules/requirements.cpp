@@ -11,11 +11,12 @@
 
 namespace wheelfix::check {
 
-// Whether what is installed alongside a wheel fits it, and fits together.
+// Rules on whether the packages that are installed with a wheel are compatible with it and with each other.
 
 namespace {
 
-/// Between two native packages a requirement is about their binaries. Any other is for `pip check`.
+/// Returns the severity of an unmet requirement. Between two native packages it implies a binary mismatch. Other unmet
+/// requirements are only notes, because `pip check` covers them.
 Severity severity_of_unmet(const RuleContext& context, const std::string& requirement, const std::string& name) {
   const resolve::Distribution& given = *context.installation.distribution(name);
   if (context.distribution->libraries.empty() || given.libraries.empty()) return Severity::note;
@@ -41,7 +42,7 @@ void check_versions(const RuleContext& context, Report& report) {
     if (context.is_installed()) {
       report
           .add(severity_of_unmet(context, *unmet, name), package.member("METADATA"),
-               fmt::format("it requires `{}`, but {} is installed", *unmet, context.installation.describe(name)), "")
+               fmt::format("requires `{}`, but {} is installed", *unmet, context.installation.describe(name)), "")
           .about({*unmet})
           .library = name;
       continue;
@@ -49,8 +50,8 @@ void check_versions(const RuleContext& context, Report& report) {
     report
         .warning(
             package.member("METADATA"),
-            fmt::format("it requires `{}`, but is judged beside {} {}", *unmet, name, given->metadata.get("Version")),
-            "pass `--with` a version that it admits, or correct the requirement")
+            fmt::format("requires `{}`, but `--with` provides {} {}", *unmet, name, given->metadata.get("Version")),
+            {"pass a version that satisfies the requirement to `--with`", "if the requirement is wrong, correct it"})
         .about({*unmet})
         .library = name;
   }
@@ -59,14 +60,14 @@ void check_versions(const RuleContext& context, Report& report) {
 bool can_be_imported(const RuleContext& context, const std::string& module) {
   const resolve::Modules& modules = context.installation.modules();
   if (!modules.find(module).empty() || modules.is_package(module)) return true;
-  // Some projects still require what has since joined the standard library.
+  // Some projects still require a package that has since become part of the standard library.
   const Sysroot& root = context.system.root;
   const std::string& prefix = context.options.python_prefix;
   return !root.glob(prefix, "lib*/python3*/" + module).empty() ||
          !root.glob(prefix, "lib*/python3*/" + module + ".py").empty();
 }
 
-/// The module of a requirement that importing the distribution is certain to import, or "".
+/// Returns the requirement's module if importing the distribution always imports it and it is missing, or else "".
 std::string module_needed_of(const RuleContext& context, const wheel::Requirement& requirement,
                              const Lazy<resolve::OnImport>& on_import) {
   const Causes& causes = known_causes();
@@ -83,21 +84,23 @@ std::string module_needed_of(const RuleContext& context, const wheel::Requiremen
   return !can_be_imported(context, module) && on_import.get().modules.contains(module) ? module : "";
 }
 
-/// An absent requirement that no import is known to need is for `pip check`.
+/// Reports missing requirements that an import is known to need. `pip check` covers the others.
 void check_absent(const RuleContext& context, Report& report) {
-  if (context.options.python_prefix.empty()) return;  // with no Python, the rest of the path is unknown
+  if (context.options.python_prefix.empty()) return;  // without an interpreter, the rest of sys.path is unknown
   const Lazy<resolve::OnImport> on_import(
       [&] { return context.installation.modules().on_import(*context.distribution, context.catalogue); });
   for (const wheel::Requirement& required : context.package().requirements(context.graph.platform().arch)) {
     if (context.installation.package(required.name) != nullptr) continue;
     const std::string module = module_needed_of(context, required, on_import);
     if (module.empty() || !report.first(required.name, "")) continue;
-    // Of several lines for one name, each is for other versions of Python.
+    // If the marker depends on the Python version, other lines may give other specifiers, so use only the name.
     const std::string requirement =
         has(required.marker, "_version") ? required.name : required.name + required.versions;
     report
-        .error(context.package().member("METADATA"),
-               fmt::format("it imports `{}`, and its requirement `{}` is not installed", module, requirement), "")
+        .error(
+            context.package().member("METADATA"),
+            fmt::format("imported module `{}` not found: the requirement `{}` is not installed", module, requirement),
+            "")
         .about({requirement})
         .library = required.name;
   }
@@ -110,10 +113,9 @@ void check_overlaps(const RuleContext& context, Report& report) {
     const std::string& first = owners.emplace(location, distribution).first->second;
     if (first == distribution || !report.first(first, distribution)) return;
     report
-        .warning("",
-                 fmt::format("{} and {} both install `{}`, and the one installed last wins", first, distribution,
-                             wheel::shown(location)),
-                 "require only one of them")
+        .warning("", fmt::format("{} and {} both install `{}`", first, distribution, wheel::shown(location)),
+                 "require only one of the two packages")
+        .with_note("the package that is installed last overwrites the other's file")
         .about({first, distribution});
   };
   std::vector<tree::Tree> trees{context.tree()};
@@ -138,8 +140,9 @@ void check_shared_files(const RuleContext& context, Report& report) {
     Strings described;
     for (const std::string& owner : owners) described.push_back(context.installation.describe(owner));
     report
-        .warning(file->name(), fmt::format("{} each installed it, and the last one won", join(described, " and ")),
-                 "install only the one that is required")
+        .warning(file->name(), fmt::format("{} each installed this file", join(described, " and ")),
+                 "keep only the package that is required")
+        .with_note("the package that was installed last overwrote the file")
         .about(owners)
         .cause = file->name();
   }
@@ -161,20 +164,21 @@ void check_requirement(const RuleContext& context, Report& report) {
     if (!context.installation.locate(base_name(glob)).empty() || !context.installation.own_named(glob).empty())
       continue;
     report
-        .warning("", fmt::format("`--preloaded {}` matches no library of the installation", glob),
-                 "name the wheel that has it with `--with`, or use `--exclude` for one that users install")
+        .warning("", fmt::format("`--preloaded {}` does not match any library", glob),
+                 {"if another wheel provides the library, pass that wheel with `--with`",
+                  "if users install the library, use `--exclude` instead"})
         .about({glob});
   }
 }
 
-// Wheels that an installer cannot put into one environment, or only by having one overwrite another.
+// Rules on wheels that cannot be installed in one environment, or that overwrite each other's files.
 
 namespace {
 
 using resolve::InstalledFile;
 using wheel::ActiveRequirement;
 
-/// With the Python's version, if the wheels leave only one.
+/// Returns the environment for evaluating markers. It includes the Python version if the wheels allow only one.
 wheel::MarkerEnvironment marker_environment_of(const RuleContext& context) {
   wheel::MarkerEnvironment environment{context.graph.platform().arch};
   std::set<unsigned> minors;
@@ -185,9 +189,10 @@ wheel::MarkerEnvironment marker_environment_of(const RuleContext& context) {
   return environment;
 }
 
-/// Demands on one name that no version meets, with none to spare, or none if some version meets all.
+/// Returns a minimal subset of the requirements on one package that no version satisfies, or nothing if some version
+/// satisfies them all.
 std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement>& requirements) {
-  constexpr std::size_t kMostClauses = 200;  // trying them takes the square of their number
+  constexpr std::size_t kMostClauses = 200;  // the test is quadratic in their number
   Strings clauses;
   for (const ActiveRequirement& active : requirements) {
     for (const std::string& clause : split_nonempty(active.requirement.versions, ",")) {
@@ -197,7 +202,7 @@ std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement
   if (wheel::can_be_met(join(clauses, ","))) return {};
   std::vector<ActiveRequirement> conflict = requirements;
   conflict.resize(std::min(conflict.size(), kMostClauses));
-  // Leave out each one without which the others still conflict.
+  // Drop each requirement without which the others still conflict.
   for (std::size_t i = conflict.size(); i-- > 0;) {
     Strings others;
     for (std::size_t j = 0; j < conflict.size(); ++j) {
@@ -214,8 +219,8 @@ void report_conflict(const std::string& name, const std::vector<ActiveRequiremen
   Strings texts;
   for (const ActiveRequirement& requirement : conflict) texts.push_back(requirement.text());
   report
-      .error(checked.member("METADATA"), fmt::format("no version of {} will do: {}", name, join(texts, ", and ")),
-             "widen one of the requirements, or take other releases")
+      .error(checked.member("METADATA"), fmt::format("conflicting requirements on {}: {}", name, join(texts, ", and ")),
+             {"widen one of the requirements", "use other versions of the packages that have these requirements"})
       .about({name});
 }
 
@@ -223,13 +228,14 @@ void report_unmet(const RuleContext& context, const ActiveRequirement& active, R
   const std::string& name = active.requirement.name;
   report
       .error(active.by->member("METADATA"),
-             fmt::format("it requires `{}{}`, but is installed with {}", name, active.requirement.versions,
+             fmt::format("requires `{}{}`, but would be installed with {}", name, active.requirement.versions,
                          context.installation.describe(name)),
-             fmt::format("take a release of {} that it admits, or another of {}", name, active.by->name()))
+             {fmt::format("use a version of {} that satisfies the requirement", name),
+              fmt::format("use another version of {}", active.by->name())})
       .about({name + active.requirement.versions});
 }
 
-/// A symbol that some file takes from one copy of a library, and that the other lacks. "" if there is none.
+/// Returns a symbol that some file imports from the library and that only one of the two copies defines, or "".
 std::string find_differing_symbol(const RuleContext& context, const tree::File& one, const tree::File& other) {
   if (!one.elf_info() || !other.elf_info()) return "";
   const std::string name = base_name(one.name());
@@ -250,12 +256,15 @@ void report_shared_path(const RuleContext& context, const InstalledFile& first, 
   const std::string path = second.path();
   const bool is_code = !python::is_test(path) && (path.ends_with(".py") || is_library_name(path));
   const std::string symbol = find_differing_symbol(context, *first.file, *second.file);
-  std::string message = fmt::format("{} has another file at this path, and the one installed last wins",
-                                    context.installation.describe(other));
-  if (!symbol.empty()) message += fmt::format("; only one of them has `{}`, which is needed", symbol);
+  const std::string message =
+      fmt::format("{} installs a different file at the same path", context.installation.describe(other));
   Finding& finding = report.add(is_code ? Severity::warning : Severity::note, second.name(), message,
                                 fmt::format("install only one of {} and {}", other, second.distribution->name));
-  if (!symbol.empty()) finding.severity = Severity::error;
+  finding.with_note("the package that is installed last overwrites the other's file");
+  if (!symbol.empty()) {
+    finding.severity = Severity::error;
+    finding.with_note(fmt::format("only one of the two files defines the required symbol `{}`", symbol));
+  }
   finding.about({other}).cause = other;
 }
 
@@ -299,12 +308,12 @@ void check_shared_paths(const RuleContext& context, Report& report) {
   }
 }
 
-// `torch-abi`: whether the requirement on a framework admits only releases that have the symbols used. The catalogue
-// says which distributions are frameworks.
+// `torch-abi`: checks that the requirement on a framework allows only versions that define the symbols in use. The
+// catalogue says which distributions are frameworks.
 
 namespace {
 
-/// "5torch6stable" for "torch::stable", as it stands in a symbol.
+/// Returns a namespace as it appears in a mangled symbol: "5torch6stable" for "torch::stable".
 std::string mangled(const std::string& name_space) {
   std::string text;
   for (const std::string& part : split_nonempty(name_space, ":")) text += fmt::format("{}{}", part.size(), part);
@@ -317,7 +326,7 @@ bool is_unstable(const std::string& symbol, const gpu::Provider& framework) {
                               [&](const std::string& name_space) { return has(symbol, mangled(name_space)); });
 }
 
-/// The minor releases of major version 2 that a specifier admits, by their number.
+/// Returns each minor number N for which the specifier allows some version 2.N.
 std::vector<std::uint64_t> allowed_minor_versions(const std::string& specifier) {
   constexpr std::uint64_t kFarAhead = 99;
   const std::vector<wheel::Clause> clauses = wheel::parse_specifier(specifier).value_or(std::vector<wheel::Clause>{});
@@ -353,18 +362,19 @@ void check_framework(const RuleContext& context, const gpu::Provider& framework,
     }
     if (unstable && allowed.size() > 1) {
       report
-          .warning(file->name,
-                   fmt::format(
-                       "it uses {}'s C++ interface, which changes with each minor release, but the wheel requires `{}`",
-                       name, requirement),
-                   fmt::format("require only the minor release that it was built against; `bundle --pin {}` does that",
-                               name))
+          .warning(
+              file->name,
+              fmt::format("uses the unstable C++ ABI of {}, but the wheel requires `{}`", name, requirement),
+              fmt::format(
+                  "require only the minor version that the wheel was built against, with `wheelfix bundle --pin {}`",
+                  name))
+          .with_note("that ABI changes with each minor version, and the requirement allows more than one")
           .about({requirement});
     } else if (!too_new.empty()) {
       report
           .warning(file->name,
-                   fmt::format("it needs {}, of {} 2.{} and later, but the wheel requires `{}`",
-                               format_list(too_new, 3), name, needed, requirement),
+                   fmt::format("needs {} 2.{} or later for {}, but the wheel requires `{}`", name, needed,
+                               format_list(too_new, 3), requirement),
                    fmt::format("require `{}>=2.{}`", name, needed))
           .about_symbols(too_new)
           .cause = "floor";

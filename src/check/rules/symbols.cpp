@@ -1,4 +1,4 @@
-// Rules on symbols: those that nothing defines, and libraries from which none is used.
+// Rules on undefined symbols, and on libraries whose symbols are never used.
 #include "wheelfix/resolve/symbols.hpp"
 #include "check/rules.hpp"
 #include "check/symbol_providers.hpp"
@@ -10,7 +10,7 @@
 
 namespace wheelfix::check {
 
-// Python opens a module with RTLD_NOW, and so does ctypes: one symbol that nothing defines, and the import fails.
+// Python and ctypes both open libraries with RTLD_NOW, so a single undefined symbol makes the import fail.
 
 namespace {
 
@@ -19,9 +19,15 @@ using resolve::Library;
 using resolve::Load;
 using resolve::NodeIndex;
 
-/// A versioned symbol names its library, so there is no doubt where it should be.
+std::string undefined_message(const Strings& symbols, bool is_certain) {
+  const std::string list = format_list(symbols, 3);
+  if (symbols.size() == 1) return (is_certain ? "undefined symbol: " : "possibly undefined symbol: ") + list;
+  return (is_certain ? "undefined symbols: " : "possibly undefined symbols: ") + list;
+}
+
+/// Checks versioned symbols. Each names its library, so there is no doubt about where it should be defined.
 void check_versioned(const RuleContext& context, Report& report) {
-  // Another library of the same load may make up for what one lacks, so those cases are judged for each root.
+  // Another library of the same load may define the missing symbols, so each suspect is then checked for every root.
   std::unordered_set<const resolve::Dependency*> suspects;
   context.for_each_dependency([&](const Load& load, const Edge& edge) {
     if (!edge.has_target()) return;
@@ -37,10 +43,10 @@ void check_versioned(const RuleContext& context, Report& report) {
       const std::string& file = edge.dependency->by->name;
       const Strings missing = resolve::missing_symbols(load, edge, context.libc());
       if (missing.empty() || !report.first(file, library.location)) continue;
-      Finding& finding = report.error(file,
-                                      fmt::format("it needs {}, which `{}` lacks{}", format_list(missing, 3),
-                                                  library.name, route_to(load, edge.from)),
-                                      fmt::format("ship the `{}` that it was built against", edge.name()));
+      Finding& finding =
+          report.error(file, fmt::format("{} (not found in `{}`)", undefined_message(missing, true), library.name),
+                       fmt::format("ship the version of `{}` that this file was built against", edge.name()));
+      finding.with_note(load_chain_note(load, edge.from));
       finding.cause = finding.library = library.name;
       finding.about_symbols(missing).at = context.at(load, edge);
     }
@@ -50,9 +56,10 @@ void check_versioned(const RuleContext& context, Report& report) {
 /// Why a symbol is undefined. Symbols with one explanation are reported together.
 struct Explanation {
   Severity severity;
-  std::string why;  ///< reads on from "it needs `f`, "
+  std::string reason;  ///< the note, which must suit both one symbol and several
   Hints hints;
-  std::string library{};  ///< that should have had it, if that is known
+  std::string library{};   ///< the library that should have defined the symbol, if known
+  bool is_certain = true;  ///< false if a library that is not available may define the symbol
 
   auto operator<=>(const Explanation&) const = default;
 };
@@ -63,8 +70,8 @@ elf::StringAbi string_abi_of(const std::string& symbol) {
                                                                          : elf::StringAbi::unknown;
 }
 
-/// The one release of CPython that a wheel or an environment is for. Debug and free-threaded builds export other names,
-/// and have none.
+/// Returns the minor version of the single CPython that a wheel or environment is for. Returns nothing for debug and
+/// free-threaded builds, which export other symbols.
 std::optional<unsigned> python_of(const RuleContext& context) {
   const tree::Tree& tree = context.tree();
   const Strings abis = tree.is_wheel() && !context.options.together ? tree.package().claimed_name().abis
@@ -105,27 +112,27 @@ class UnversionedSymbols {
     const bool is_lazy = is_program && !file.elf_info().demands.bind_now && context_.libc() == policy::Libc::glibc;
     for (const auto& [explanation, symbols] : groups) {
       const Severity severity = is_lazy || load.nodes[node].through_plugin ? Severity::warning : explanation.severity;
-      if (!report_.first(file.name, fmt::format("{} {}", name_of(severity), explanation.why))) continue;
+      const std::string cause = explanation.is_certain ? explanation.reason : "unavailable library";
+      if (!report_.first(file.name, fmt::format("{} {}", name_of(severity), cause))) continue;
       Finding& finding =
-          report_.add(severity, file.name,
-                      fmt::format("it needs {}, {}{}", format_list(symbols, 3), explanation.why, route_to(load, node)),
-                      explanation.hints);
-      finding.cause = explanation.why;
+          report_.add(severity, file.name, undefined_message(symbols, explanation.is_certain), explanation.hints);
+      finding.with_note(explanation.reason).with_note(load_chain_note(load, node));
+      finding.cause = cause;
       finding.library = explanation.library;
       finding.about_symbols(symbols).at = context_.at(load, node);
-      // Any other root may be a plugin for a program that has the symbol.
+      // Any other root may be a plugin for an executable that defines the symbol.
       finding.depends_on_use = !is_program && !load.root->is_extension_module();
     }
   }
 
-  /// This reads all of the file's relocations, so it is asked last.
+  /// Returns true if a relocation uses the symbol. This reads all of the file's relocations, so call it last.
   bool is_looked_up(const std::string& symbol, const Library& file) {
     const auto [idle, inserted] = idle_imports_.try_emplace(&file);
     if (inserted) idle->second = with_context(file.name, [&] { return elf::idle_imports(file.file->content()); });
     return !idle->second.contains(symbol);
   }
 
-  /// Nothing if it is as good as defined.
+  /// Explains why the symbol is undefined. Returns nothing if it is almost certainly defined at run time.
   std::optional<Explanation> explain(const std::string& symbol, const Load& load, NodeIndex node,
                                      const UnavailableLibraries& unavailable) {
     if (unavailable.may_define(symbol)) return std::nullopt;
@@ -143,27 +150,31 @@ class UnversionedSymbols {
     if (framework != nullptr) return of_framework(*framework);
 
     if (const std::string library = policy::platform_library_with(symbol); !library.empty()) {
-      // Some builds of Python are linked with zlib and libgcc, and none with the C++ runtime.
+      // Some builds of Python load zlib and libgcc themselves, but none loads the C++ runtime.
       return Explanation{library == "libstdc++.so.6" && !has_framework() ? Severity::error : Severity::warning,
-                         fmt::format("which `{}` has, but nothing loads that", library), "link it with that library"};
+                         fmt::format("defined in `{}`, which nothing loads", library),
+                         fmt::format("link the file against `{}`", library)};
     }
     if (context_.libc() == policy::Libc::musl && policy::libc_defines(policy::Libc::glibc, symbol))
-      return Explanation{Severity::error, "which glibc has and musl lacks",
-                         "build all of it against musl, static libraries too"};
+      return Explanation{Severity::error, "defined in glibc, but not in musl",
+                         "build the file against musl, including the static libraries that it links"};
     if (policy::python_defines(std::nullopt, symbol) && !policy::python_defines(python_of(context_), symbol)) {
-      return Explanation{
-          unavailable.catalogued().empty() ? Severity::error : Severity::warning,
-          context_.is_installed() ? "which this Python lacks" : "which the Python that the wheel is tagged for lacks",
-          "build it with the headers of that Python"};
+      return Explanation{unavailable.catalogued().empty() ? Severity::error : Severity::warning,
+                         context_.is_installed() ? "not defined in this version of Python"
+                                                 : "not defined in the version of Python that the wheel is tagged for",
+                         "build the file with the headers of that Python version"};
     }
     if (!unavailable.catalogued().empty()) {
-      return Explanation{Severity::warning, "which nothing that can be seen defines",
-                         fmt::format("unless {} has that, it will not load; `--with` shows the gate a library's wheel",
-                                     format_list(unavailable.catalogued(), 3))};
+      const std::string libraries = format_list(unavailable.catalogued(), 3);
+      return Explanation{.severity = Severity::warning,
+                         .reason = fmt::format("may be defined in {}, which wheelfix could not inspect", libraries),
+                         .hints = fmt::format("pass the wheel that contains {} with `--with`", libraries),
+                         .is_certain = false};
     }
-    return Explanation{
-        Severity::error, "which nothing that it loads defines",
-        "link it with the library that has that, or ship the version of that library that it was built against"};
+    return Explanation{Severity::error,
+                       "not defined in any library that this file loads",
+                       {"link the file against the library that has the definition",
+                        "if the file already links that library, ship the version that it was built against"}};
   }
 
   [[nodiscard]] bool has_framework() const {
@@ -173,7 +184,7 @@ class UnversionedSymbols {
            });
   }
 
-  /// The library of another distribution, such as torch, that the symbol plainly belongs to.
+  /// Returns the library of another distribution, such as torch, whose symbol prefixes match the symbol, or null.
   [[nodiscard]] const Library* framework_with(const std::string& symbol, const Load& load, NodeIndex dependent) const {
     for (const resolve::Node& node : load.nodes) {
       const Library& library = *node.library;
@@ -187,21 +198,22 @@ class UnversionedSymbols {
 
   [[nodiscard]] Explanation of_framework(const Library& library) const {
     const std::string version = context_.installation.package(library.distribution)->metadata.get("Version");
-    return {
-        Severity::error,
-        fmt::format("which {0} {1} lacks: it was built against another release of {0}", library.distribution, version),
-        fmt::format("require the release of {} that it was built against, or rebuild it", library.distribution),
-        library.name};
+    return {Severity::error,
+            fmt::format("not defined in {0} {1}; the file was built against another version of {0}",
+                        library.distribution, version),
+            {fmt::format("require the version of {} that the file was built against", library.distribution),
+             fmt::format("rebuild the file against {} {}", library.distribution, version)},
+            library.name};
   }
 
   static Explanation of_unloaded_library(const GlobalScopeCandidates::Definer& other, const Library& root) {
-    // A root that is no module may be a plugin of the very file that has the symbol.
+    // A root that is not an extension module may be a plugin of the library that defines the symbol.
     const bool may_work = other.visibility == GlobalScopeCandidates::Visibility::loaded || !root.is_extension_module();
     return {may_work ? Severity::warning : Severity::error,
-            fmt::format("which `{}` has, but it does not load that", other.library->name),
-            fmt::format(
-                "link it with that library; if that is loaded first with RTLD_GLOBAL, declare it with `--preloaded {}`",
-                shell_word(other.library->file_name())),
+            fmt::format("defined in `{}`, which this file does not load", other.library->name),
+            {fmt::format("link the file against `{}`", other.library->file_name()),
+             fmt::format("if Python code loads that library first with RTLD_GLOBAL, pass `--preloaded {}`",
+                         shell_word(other.library->file_name()))},
             other.library->name};
   }
 
@@ -214,8 +226,8 @@ class UnversionedSymbols {
       if (offered == elf::StringAbi::unknown || offered == wanted || library.file_name().starts_with("libstdc++"))
         continue;
       return Explanation{
-          Severity::error, fmt::format("but `{}` was built with the other `std::string` ABI", library.name),
-          fmt::format("rebuild it with `-D_GLIBCXX_USE_CXX11_ABI={}`", offered == elf::StringAbi::cxx11 ? 1 : 0),
+          Severity::error, fmt::format("this file and `{}` were built with different `std::string` ABIs", library.name),
+          fmt::format("rebuild the file with `-D_GLIBCXX_USE_CXX11_ABI={}`", offered == elf::StringAbi::cxx11 ? 1 : 0),
           library.name};
     }
     return std::nullopt;
@@ -233,14 +245,15 @@ class UnversionedSymbols {
 void check_symbol(const RuleContext& context, Report& report) {
   check_versioned(context, report);
   if (context.libc() != policy::Libc::android)
-    UnversionedSymbols(context, report).run();  // what Android exports is not listed
+    UnversionedSymbols(context, report).run();  // wheelfix has no list of Android's exports
 }
 
-// A library is unused if no file of the wheel takes a symbol from it. One that stays for another file costs nothing.
+// A library is unused if no file of the wheel imports a symbol from it. An unneeded DT_NEEDED entry is not reported if
+// another file uses the library, because it then costs nothing.
 
 namespace {
 
-/// All loads folded into one graph, since thousands of roots may share their libraries.
+/// All loads merged into one graph, because thousands of roots may share their libraries.
 class MergedGraph {
  public:
   MergedGraph(const resolve::Graph& graph, const gpu::Catalogue& catalogue) : catalogue_(catalogue) {
@@ -256,8 +269,8 @@ class MergedGraph {
     });
   }
 
-  /// The compressed bytes of the bundled files that the roots reach only by way of the library at `location`. What the
-  /// project itself put in the wheel stays there, and so does all that it needs.
+  /// Returns the compressed size of the bundled files that are reachable only through the library at `location`. The
+  /// project's own files always stay in the wheel, and so do their other dependencies.
   [[nodiscard]] std::uint64_t bytes_behind(const std::string& location) const {
     const std::size_t removed = indexes_.at(location);
     std::vector<bool> reached(targets_.size());
@@ -292,24 +305,25 @@ class MergedGraph {
   std::vector<std::uint64_t> sizes_;
 };
 
-/// Pins and companions are wanted by vendor files, and a torch extension is always linked with all of torch.
-/// A forwarder has no symbols at all, and is there to load its library.
+/// Returns true if the dependency must stay. Vendor libraries rely on the DT_NEEDED entries added for them and on their
+/// dlopen dependencies, and a torch extension always links all of torch. A forwarder has no symbols, and exists only to
+/// load its library.
 bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalogue) {
   const Library& file = load.library(edge.from);
   const bool is_forwarder = file.elf_info().imports.empty() && file.elf_info().exports.size() == 0;
-  if (elf::is_stub(file.elf_info())) return true;  // it loads what its library did
+  if (elf::is_stub(file.elf_info())) return true;  // a stub keeps the dependencies of the library that it replaced
   if (is_forwarder || catalogue.vendor(file.file_name()) != nullptr || catalogue.is_loader_only(edge.name()) ||
       std::ranges::any_of(catalogue.providers(edge.name()), &gpu::Provider::imported)) {
     return true;
   }
   const resolve::Usage usage = resolve::usage_of(file.elf_info(), *edge.dependency, catalogue);
   if (!usage.certain || !usage.symbols.empty()) return true;
-  // It may yet be the only way to another library, which the file forgot to list.
+  // The dependency may still be the only path to another library that the file uses but does not list.
   return !load.library(edge.to).linkage().needed.empty() &&
          !resolve::symbols_lost(file, *edge.dependency, {load, edge.from}, {load, edge.from, &edge}, catalogue).empty();
 }
 
-/// Whether a file that does not list the library takes a symbol that only this library defines.
+/// Returns true if `dependent` imports a symbol that only `library` defines, even though it does not list the library.
 bool is_used_indirectly(const Load& load, const Library& dependent, const Library& library) {
   return std::ranges::any_of(dependent.elf_info().imports, [&](const elf::Import& import) {
     const auto defines = [&](const resolve::Node& node) {
@@ -324,7 +338,7 @@ struct UnusedCandidate {
   std::string name;
   Strings files;
   bool wanted = false;
-  bool is_in_wheel = false;  ///< the wheel holds it
+  bool is_in_wheel = false;
 };
 
 void mark_indirect_uses(const resolve::Graph& graph, std::map<std::string, UnusedCandidate>& candidates) {
@@ -363,18 +377,19 @@ void check_unused(const RuleContext& context, Report& report) {
   for (const auto& [location, candidate] : candidates) {
     if (candidate.wanted || candidate.files.empty()) continue;
     const std::uint64_t bytes = merged.bytes_behind(location);
-    // One that another wheel holds may cost a whole requirement.
+    // A library from another wheel always matters, because it may be the only reason for a requirement.
     const bool is_significant = !candidate.is_in_wheel || bytes * 100 >= context.packing.size;
+    const Strings others(candidate.files.begin() + 1, candidate.files.end());
     report
         .add(is_significant ? Severity::warning : Severity::note, candidate.files[0],
-             fmt::format("it takes no symbol from `{}`{}{}", candidate.name,
-                         candidate.files.size() > 1
-                             ? ", nor does " + format_list({candidate.files.begin() + 1, candidate.files.end()}, 2)
-                             : "",
-                         bytes == 0 ? "" : "; leaving that out saves " + format_size(bytes)),
-             fmt::format("unless the library is there for its constructors, pass `--remove-needed {}` when bundling",
-                         shell_word(gpu::unhashed(candidate.name))))
-        .about({candidate.name});
+             fmt::format("unused dependency `{}`: no symbol is imported from it", candidate.name),
+             fmt::format(
+                 "unless the library is needed for its constructors, pass `--remove-needed {}` to `wheelfix bundle`",
+                 shell_word(gpu::unhashed(candidate.name))))
+        .with_note(others.empty() ? "" : "also unused in " + format_list(others, 2))
+        .with_note(bytes == 0 ? "" : "leaving the library out would save " + format_size(bytes))
+        .about({candidate.name})
+        .cause = location;
   }
 }
 
