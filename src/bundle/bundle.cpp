@@ -65,7 +65,7 @@ Findings require_files_for(const policy::Platform& platform, const tree::Tree& w
   if (files.empty()) throw refusal_error("the wheel has no readable ELF files").with_hint("rebuild the wheel");
   Strings other_platform;
   for (const tree::FilePtr& file : files) {
-    if (!resolve::belongs(*file, platform)) other_platform.push_back(file->name());
+    if (!resolve::is_for_platform(*file, platform)) other_platform.push_back(file->name());
   }
   if (other_platform.empty()) return {};
   if (other_platform.size() < files.size()) {
@@ -253,7 +253,7 @@ Findings require_loadable(const plan::Plan& plan, const resolve::Installation& i
   std::optional<resolve::Installation> input;
   const Lazy<std::shared_ptr<resolve::Graph>> before([&] {
     return std::make_shared<resolve::Graph>(
-        resolve::load_by_best_guess(input.emplace(plan.input()), external, context.host, context.from));
+        resolve::load_by_best_guess(input.emplace(plan.input()), external, context.system_libraries, context.from));
   });
   for (const Finding& finding : findings) {
     if (stops_bundle(finding, before, external)) throw load_failure(finding, plan, context.catalogue);
@@ -278,10 +278,10 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   // 1. The wheel's own files have the user's edits, and the platform is decided.
   const plan::AppliedEdits edited = apply_edits(input, steps, context);
   plan::Plan plan = edited.plan;
-  plan = plan.revised({.findings = require_unscoped_edits_match(steps, edited.met)});
+  plan = plan.revised({.findings = require_unscoped_edits_match(steps, edited.matched)});
   plan::require_native(plan.result(), {});
   const policy::Platform platform = resolve::platform_of(plan.result(), options.plat);
-  plan = plan.revised({.findings = require_files_for(platform, plan.result(), options.wrong_target)});
+  plan = plan.revised({.findings = require_files_for(platform, plan.result(), options.incompatible_tag_failure)});
 
   const std::optional<policy::Policy> target = policy::policy_for(options.plat);
   const resolve::ExternalLibraries external{context.catalogue, platform, options.exclude,
@@ -324,8 +324,8 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   plan = plan.revised(add_forwarders(closure, placement));
   const plan::Revision data = find_data_files(closure, placement, context.catalogue, options);
   plan = plan.revised({.put = bundled_edits.wanted_data(libraries, data.put), .findings = data.findings});
-  plan = plan.revised(
-      {.findings = bundled_edits.require_matches(edited.met), .slimming_outputs = bundled_edits.slimming_outputs()});
+  plan = plan.revised({.findings = bundled_edits.require_matches(edited.matched),
+                       .slimming_outputs = bundled_edits.slimming_outputs()});
 
   // 6. The Python side is up to date: requirements, the modules that load libraries, licences and the SBOM.
   plan = plan.revised({.findings = find_warnings(closure, external, options, dlopen_candidates)});

@@ -64,7 +64,7 @@ std::vector<plan::PlannedFile> BundledEdits::apply(std::size_t step, const plan:
     files[i].file = edited.files[i].file;
     extend(files[i].transforms, edited.files[i].transforms);
   }
-  matched_[step].add(edited.met);
+  matched_[step].add(edited.matched);
   extend(findings_, edited.findings);
   slimming_outputs_.add(edited.slimming_outputs);
   return files;
@@ -104,7 +104,7 @@ std::vector<plan::PlannedFile> BundledEdits::wanted_data(const std::vector<plan:
     extend(files, files_of(data));
     for (const plan::PlannedFile& file : data) matched_[i].names.push_back(file.file->name());
     const plan::UnwantedData unwanted = data_for_other_gpus(files, steps_[i], context_.catalogue);
-    extend(matched_[i].served, unwanted.served);
+    extend(matched_[i].supported, unwanted.supported);
     const std::set<std::string> names(unwanted.names.begin(), unwanted.names.end());
     std::erase_if(data, [&](const plan::PlannedFile& file) { return names.contains(file.file->name()); });
   }
@@ -115,12 +115,12 @@ Findings BundledEdits::require_matches(const std::vector<plan::MatchedNames>& ow
   Findings findings = findings_;
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     // Bundled vendor files are expected to stay unmodified, so report that only if `--only` selected them.
-    if (!steps_[i].only.empty() && !matched_[i].spared.empty())
+    if (!steps_[i].only.empty() && !matched_[i].skipped_vendor_files.empty())
       findings.push_back(note_skipped_vendor_files(matched_[i]));
     plan::MatchedNames matched = own[i];
     matched.add(matched_[i]);
     if (!steps_[i].only.empty()) require_names_match(steps_[i], matched, findings);
-    require_served(steps_[i], matched, findings);
+    require_gpu_code(steps_[i], matched, findings);
   }
   return findings;
 }
@@ -162,7 +162,7 @@ Resolution Classifier::find(const Request& request) {
   const std::optional<Resolution> after = external_libraries_.after_wheel(request.name);
   if (is_linked(request.by))
     return after.value_or(
-        Resolution{DependencyKind::excluded, nullptr, {Reason::Kind::left_to, request.by.distribution}});
+        Resolution{DependencyKind::excluded, nullptr, {Reason::Kind::dependency_of, request.by.distribution}});
   if (in_wheel) return *in_wheel;
   if (after && !included) return *after;
   if (matches_any(options_.preloaded, request.name) && !included)
@@ -198,7 +198,7 @@ std::optional<Resolution> Classifier::find_in_wheel(const Request& request) cons
   for (const resolve::SearchDirectory* directory : request.directories) {
     if (directory->reason.kind != Reason::Kind::search_path || wheel::is_installed(directory->path)) continue;
     const LibraryPtr loaded =
-        context_.host.usable(directory->path + "/" + request.name, external_libraries_.platform, ignored);
+        context_.system_libraries.usable(directory->path + "/" + request.name, external_libraries_.platform, ignored);
     if (!loaded) continue;
     const auto is_copy = [&](const LibraryPtr& library) {
       return elf::may_be_same_build(library->file->content(), loaded->file->content());
@@ -212,8 +212,8 @@ std::vector<Classifier::SearchSource> Classifier::sources_for(const Request& req
   if (request.need == Need::needed) return from_;
   std::vector<SearchSource> sources;
   const resolve::Library& parent = request.by;
-  const Reason next_to_parent{Reason::Kind::beside_owner, parent.file_name()};
-  if (parent.origin == resolve::Origin::build_machine)
+  const Reason next_to_parent{Reason::Kind::next_to_loader, parent.file_name()};
+  if (parent.origin == resolve::Origin::system)
     sources = {{parent.directory(), nullptr, next_to_parent},
                {directory_of(real_path(parent.location)), nullptr, next_to_parent}};
   for (const SearchSource& source : from_) {
@@ -241,10 +241,10 @@ Strings Classifier::paths_matching(const SearchSource& source, const std::string
 }
 
 LibraryPtr Classifier::open(const SearchSource& source, const std::string& path, Strings& tried) {
-  if (!source.wheel) return context_.host.usable(path, external_libraries_.platform, tried);
+  if (!source.wheel) return context_.system_libraries.usable(path, external_libraries_.platform, tried);
   LibraryPtr library = resolve::is_stub(path) ? nullptr : source.wheel->at(path);
   const bool is_loadable =
-      library && library->is_valid_elf() && resolve::belongs(*library->file, external_libraries_.platform);
+      library && library->is_valid_elf() && resolve::is_for_platform(*library->file, external_libraries_.platform);
   return is_loadable && !elf::is_link_time_stub(library->file->content()) ? library : nullptr;
 }
 
@@ -271,7 +271,7 @@ Resolution Classifier::find_to_bundle(const Request& request) {
     if (resolution.library) break;
   }
   if (!resolution.library && request.need == Need::needed) {
-    resolution = context_.host.find(request, external_libraries_.platform);
+    resolution = context_.system_libraries.find(request, external_libraries_.platform);
     extend(tried, resolution.tried);
   }
   if (!resolution.library) return {.tried = tried};
@@ -375,8 +375,8 @@ Error not_found(const Load& load, const Edge& edge, const gpu::Catalogue& catalo
 }
 
 resolve::LibraryPtr synthetic_root(const Strings& names) {
-  return std::make_shared<resolve::Library>(resolve::Library{resolve::Origin::own, "--include", "--include",
-                                                             resolve::stand_in("--include", {.needed = names})});
+  return std::make_shared<resolve::Library>(resolve::Library{
+      resolve::Origin::own, "--include", "--include", resolve::placeholder_file("--include", {.needed = names})});
 }
 
 /// Returns why a library is not bundled although `--include` names it, or "" if nothing prevents that.

@@ -61,7 +61,9 @@ class Classifier : public resolve::Finder {
   resolve::Resolution find(const resolve::Request& request) override;
   Strings candidates(const resolve::Request& pattern) override;
   void expect(const Strings& names) override;
-  [[nodiscard]] resolve::SearchPath environment_path() const override { return context_.host.environment_path(); }
+  [[nodiscard]] resolve::SearchPath environment_path() const override {
+    return context_.system_libraries.environment_path();
+  }
 
   /// Returns the library names that match `glob` under `--from` and LD_LIBRARY_PATH. If there are none, returns those
   /// in the wheel and in the `--link` targets.

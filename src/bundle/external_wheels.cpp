@@ -66,7 +66,7 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
       declared_(wheel.package().requirements(platform.arch)) {
   std::set<std::string> names;
   Strings directories = options.from;
-  for (const resolve::SearchDirectory* directory : context.host.environment_path())
+  for (const resolve::SearchDirectory* directory : context.system_libraries.environment_path())
     directories.push_back(directory->path);
   for (const tree::FilePtr& file : wheel.elf_files()) {
     const elf::Linkage& linkage = file->elf_info()->linkage;
@@ -79,7 +79,7 @@ ExternalWheels::ExternalWheels(const tree::Tree& wheel, const policy::Platform& 
   library_names_.assign(names.begin(), names.end());
   extend(library_names_, options.include);
   library_directories_ = directories;
-  site_directories_ = tree::likely_sites(directories, context.host.machine());
+  site_directories_ = tree::likely_sites(directories, context.system_libraries.system());
 
   std::vector<tree::Tree> opened;
   for (const std::string& target : options.link) {
@@ -175,7 +175,7 @@ LibraryPtr ExternalWheels::find_renamed(const std::string& name) const {
     // The file name has the full version, and the SONAME only a prefix of it.
     if (!(without_hashes(base_name(location)) + ".").starts_with(name + ".")) continue;
     LibraryPtr library = link_targets_.at(location);
-    if (library->is_valid_elf() && resolve::belongs(*library->file, platform_)) return library;
+    if (library->is_valid_elf() && resolve::is_for_platform(*library->file, platform_)) return library;
   }
   return nullptr;
 }
@@ -246,7 +246,7 @@ LibraryPtr ExternalWheels::find_among_required(const std::string& name, const Li
   }
   for (const std::string& location : required_->locate(name)) {
     LibraryPtr library = required_->at(location);
-    if (!library->home || !library->is_valid_elf() || !resolve::belongs(*library->file, platform_)) continue;
+    if (!library->home || !library->is_valid_elf() || !resolve::is_for_platform(*library->file, platform_)) continue;
     const auto forbids_copy = [&](const gpu::Caution& caution) {
       return matches_any(caution.names, name) && contains(caution.requirements, library->distribution);
     };
@@ -304,7 +304,7 @@ std::optional<std::pair<wheel::Version, std::string>> ExternalWheels::built_agai
   resolve::SearchPath search;
   for (const resolve::SearchDirectory& directory : directories) search.push_back(&directory);
   const LibraryPtr here =
-      context_.host.find({library, library, name, resolve::Need::needed, search}, platform_).library;
+      context_.system_libraries.find({library, library, name, resolve::Need::needed, search}, platform_).library;
   if (!here) return std::nullopt;
   const provenance::Provenance origin = provenance::find_provenance({here}, context_.catalogue).front();
   if (origin.package == library.distribution) return version_from(here->location, origin.version);

@@ -164,7 +164,7 @@ class RequirementWriter {
   void require_one_version(const resolve::Library& one, const resolve::Library& other) {
     const std::string range = external_wheels_.versions_for(one).widest;
     const std::string other_range = external_wheels_.versions_for(other).widest;
-    if (range.empty() || other_range.empty() || wheel::can_be_met(range + "," + other_range)) return;
+    if (range.empty() || other_range.empty() || wheel::is_satisfiable(range + "," + other_range)) return;
     report_conflict(one.distribution,
                     fmt::format("`{0}` needs `{2}{3}`, but `{1}` needs `{2}{4}`", one.file_name(), other.file_name(),
                                 one.distribution, range, other_range),
@@ -252,7 +252,7 @@ class RequirementWriter {
   static const wheel::ActiveRequirement* conflict_with(const std::string& range,
                                                        const ExternalWheels::VersionPins& pins) {
     const auto conflict = std::ranges::find_if(pins.requirements, [&](const wheel::ActiveRequirement& active) {
-      return !wheel::can_be_met(join(split_nonempty(range + "," + active.requirement.versions, ","), ","));
+      return !wheel::is_satisfiable(join(split_nonempty(range + "," + active.requirement.versions, ","), ","));
     });
     return conflict == pins.requirements.end() ? nullptr : &*conflict;
   }

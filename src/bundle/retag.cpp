@@ -26,7 +26,8 @@ bool is_libc_independent(const tree::Tree& wheel, const resolve::Graph& graph, p
     uses_system = uses_system || edge.kind() == resolve::DependencyKind::platform;
   });
   return !uses_system && std::ranges::all_of(wheel.elf_files(), [&](const tree::FilePtr& file) {
-    return !resolve::belongs(*file, graph.platform()) || resolve::belongs(*file, {other, graph.platform().arch});
+    return !resolve::is_for_platform(*file, graph.platform()) ||
+           resolve::is_for_platform(*file, {other, graph.platform().arch});
   });
 }
 
@@ -47,7 +48,8 @@ std::set<std::string> compliant_tags(const resolve::Graph& graph, const resolve:
   if (verdict.best && (!options.only_plat || tags.empty())) tags.insert({verdict.best->tag, verdict.best->alias});
   tags.erase("");
   if (!tags.empty()) return tags;
-  if (!verdict.violations.empty()) throw policy_error(verdict.next, verdict.violations, options.wrong_target);
+  if (!verdict.violations.empty())
+    throw policy_error(verdict.next, verdict.violations, options.incompatible_tag_failure);
   if (graph.platform().arch == "armv6l") return {"linux_armv6l"};  // PyPI accepts this tag, and armv6l has no other
   throw refusal_error("no platform policy is known for {}", graph.platform().arch)
       .with_hint("pass `--no-update-tags` to keep the wheel's current tags");
@@ -129,7 +131,7 @@ plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const
   const bool check_isa = !options.disable_isa_check;
   if (target) {
     const std::vector<resolve::PolicyViolation> broken = resolve::find_policy_violations(graph, *target, check_isa);
-    if (!broken.empty()) throw policy_error(target->tag, broken, options.wrong_target);
+    if (!broken.empty()) throw policy_error(target->tag, broken, options.incompatible_tag_failure);
   }
   const wheel::Package& package = wheel.package();
   plan::Revision revision{.findings = check_file_name(package)};

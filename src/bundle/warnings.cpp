@@ -63,7 +63,7 @@ void warn_unmatched_globs(const References& references, const Options& options, 
 void warn_unused_from(const Closure& closure, const References& references, Findings& findings) {
   for (const Reference* reference : references) {
     const bool is_from_option =
-        reference->reason.kind == Reason::Kind::from_option || reference->reason.kind == Reason::Kind::beside_owner;
+        reference->reason.kind == Reason::Kind::from_option || reference->reason.kind == Reason::Kind::next_to_loader;
     if (!reference->target || reference->kind != DependencyKind::vendor || reference->need != resolve::Need::needed ||
         is_from_option)
       continue;

@@ -9,7 +9,7 @@ namespace {
 
 std::set<std::string> lasting_names(const Strings& names) {
   std::set<std::string> lasting;
-  for (const std::string& name : names) lasting.insert(size::lasting_name(name));
+  for (const std::string& name : names) lasting.insert(size::stable_name(name));
   return lasting;
 }
 
@@ -18,7 +18,7 @@ bool is_mentioned(const std::string& subject, const std::string& message) {
   const Strings parts = split(message, "`");
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const bool is_quoted = i % 2 == 1;
-    if (is_quoted ? size::lasting_name(parts[i]) == size::lasting_name(subject) : has(parts[i], subject)) return true;
+    if (is_quoted ? size::stable_name(parts[i]) == size::stable_name(subject) : has(parts[i], subject)) return true;
   }
   return false;
 }
@@ -39,7 +39,7 @@ Baseline::Baseline(const std::string& path) {
                       lasting_names(json.value("subjects", json.value("symbols", Strings{}))), json.at("message")};
           const std::string severity = json.at("severity");
           if (severity != "note") entry.severity = severity == "error" ? Severity::error : Severity::warning;
-          entries_.emplace(std::pair(*rule, size::lasting_name(json.at("file"))), std::move(entry));
+          entries_.emplace(std::pair(*rule, size::stable_name(json.at("file"))), std::move(entry));
         }
       }
     }
@@ -62,7 +62,7 @@ bool Baseline::Entry::covers(const Finding& finding) const {
 }
 
 bool Baseline::has(const wheel::Package& package, const Finding& finding) const {
-  const auto [first, last] = entries_.equal_range({finding.rule, size::lasting_name(finding.file)});
+  const auto [first, last] = entries_.equal_range({finding.rule, size::stable_name(finding.file)});
   return std::any_of(first, last, [&](const auto& item) {
     const Entry& entry = item.second;
     return (entry.distribution.empty() || entry.distribution == package.name()) && entry.severity >= finding.severity &&

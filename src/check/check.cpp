@@ -135,7 +135,7 @@ std::vector<tree::FilePtr> RuleContext::files_in_use() const {
   std::vector<tree::FilePtr> files;
   std::set<const tree::File*> seen;
   for (const resolve::Load* load : loads) {
-    if (load->lacks_library()) continue;
+    if (load->has_missing_library()) continue;
     for (const resolve::Node& node : load->nodes) {
       const resolve::Library& library = *node.library;
       if (library.is_own() && library.distribution == distribution->name && seen.insert(library.file.get()).second)

@@ -17,7 +17,7 @@ bool is_for_all_gpus(const DeviceFile& file) {
 Coverage::Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
   // With `-rdc`, the linked fatbin has no PTX, and the driver falls back on the PTX of the relocatable fatbins.
   const bool relinkable = std::ranges::any_of(
-      code.containers, [&](const auto& container) { return container.relocatable && container.serves(gpu); });
+      code.containers, [&](const auto& container) { return container.relocatable && container.supports(gpu); });
   for (const gpu::Container& container : code.containers) {
     if (container.relocatable) continue;
     std::uint64_t largest = 0;
@@ -26,13 +26,13 @@ Coverage::Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
     bool unknown = container.has_unknown_kind && gpu.code != gpu::Code::amd;
     for (const gpu::DeviceImage& image : container.images) {
       largest = std::max(largest, image.range.size);
-      machine_code = machine_code || (image.arch.code != gpu::Code::ptx && image.arch.serves(gpu));
-      uncertain = uncertain || image.arch.may_serve(gpu);
+      machine_code = machine_code || (image.arch.code != gpu::Code::ptx && image.arch.supports(gpu));
+      uncertain = uncertain || image.arch.may_run_on(gpu);
       unknown = unknown || (gpu.code == gpu::Code::amd && container.hip && image.arch.is_unknown());
     }
     ++containers;
     weight += largest;
-    if (container.serves(gpu) || relinkable) {
+    if (container.supports(gpu) || relinkable) {
       supported_weight += largest;
       if (machine_code) native_weight += largest;
       if (!machine_code) ++ptx_only;
@@ -40,16 +40,16 @@ Coverage::Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
       supported_weight += largest;
       ++toolkit_dependent;
     } else {
-      ++(unknown ? unjudged : lacking);
+      ++(unknown ? unchecked : unsupported);
     }
   }
 }
 
-std::vector<DeviceFile> with_loose_files_joined(const std::vector<DeviceFile>& files) {
+std::vector<DeviceFile> merge_standalone_files(const std::vector<DeviceFile>& files) {
   std::vector<DeviceFile> joined;
   std::map<std::string, std::size_t> loose;
   for (const DeviceFile& file : files) {
-    if (!gpu::is_loose_device_file(file.name) || file.code.containers.empty()) {
+    if (!gpu::is_standalone_device_file(file.name) || file.code.containers.empty()) {
       joined.push_back(file);
       continue;
     }
@@ -75,11 +75,11 @@ GpuSupport gpu_support_of(const std::vector<DeviceFile>& files, const gpu::Arch&
     is_supported = is_supported || coverage.is_significant();
     has_any_code = has_any_code || coverage.supported_weight != 0;
     has_machine_code = has_machine_code || (coverage.is_significant() && coverage.native_weight != 0);
-    is_unknown = is_unknown || coverage.unjudged != 0 || file.code.unrecognised;
+    is_unknown = is_unknown || coverage.unchecked != 0 || file.code.unrecognised;
     if (is_for_all_gpus(file) && (!main || coverage.weight > main->weight)) main = coverage;
   }
-  if (is_supported && (has_machine_code || !main || main->is_significant())) return GpuSupport::served;
-  if (is_unknown && (!main || main->lacking == 0)) return GpuSupport::unjudged;
+  if (is_supported && (has_machine_code || !main || main->is_significant())) return GpuSupport::supported;
+  if (is_unknown && (!main || main->unsupported == 0)) return GpuSupport::unchecked;
   if (is_supported) return GpuSupport::helper_ptx_only;
   return has_any_code ? GpuSupport::leftovers_only : GpuSupport::none;
 }

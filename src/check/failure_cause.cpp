@@ -74,7 +74,7 @@ const Edge* edge_to_expected_provider(const CheckContext& context, const Finding
       by_prefix = &edge;
     const Library& dependent = *edge.dependency->by;
     if (to_other_distribution == nullptr && dependent.name == finding.file &&
-        library.origin != resolve::Origin::build_machine && library.distribution != dependent.distribution &&
+        library.origin != resolve::Origin::system && library.distribution != dependent.distribution &&
         context.catalogue.vendor(edge.name()) == nullptr)
       to_other_distribution = &edge;
   }
@@ -122,7 +122,7 @@ bool FailureCause::is_version_mismatch() const {
 
 FailureCauses::FailureCauses(const CheckContext& context) : context_(context) {
   for (const resolve::Distribution& distribution : context.installation.distributions()) {
-    for (const std::string& file : distribution.gone)
+    for (const std::string& file : distribution.missing_files)
       deleted_.try_emplace(base_name(file),
                            FailureCause{.kind = Kind::deleted, .distribution = distribution.name, .path = file});
   }
@@ -163,7 +163,7 @@ FailureCause FailureCauses::of_undefined_symbol(const Finding& finding, const Lo
   const Edge* edge = edge_to_expected_provider(context_, finding, load);
   if (edge == nullptr) return {};
   const LibraryPtr& library = edge->dependency->resolution.library;
-  if (library->origin == resolve::Origin::build_machine)
+  if (library->origin == resolve::Origin::system)
     return if_deleted(edge->name()).value_or(FailureCause{Kind::system_library, library, edge});
   if (context_.installation.owners_of(library->location).size() > 1) return {Kind::overwritten, library, edge};
   return {library->distribution == load.root->distribution ? Kind::same_distribution : Kind::other_distribution,

@@ -59,12 +59,12 @@ struct Roots {
 bool is_never_imported(const Library& file, const resolve::Installation& installation, const std::string& abi) {
   const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name);
   if (!name || !file.is_extension_module()) return false;
-  if (!abi.empty() && name->is_for_one_release() && name->abi != abi && name->abi != abi + "m") return true;
+  if (!abi.empty() && name->is_version_specific() && name->abi != abi && name->abi != abi + "m") return true;
   const std::string module = python::module_name_of(installation.distribution_of(file).path_of(file.name));
-  const std::optional<resolve::InstalledFile> imported = installation.modules().taken_for(module, abi);
+  const std::optional<resolve::InstalledFile> imported = installation.modules().imported_for(module, abi);
   // If no Python version is given, each version-specific build of a module is imported by some Python.
   return !module.empty() &&
-         (!imported || (imported->file != file.file && !(abi.empty() && name->is_for_one_release())));
+         (!imported || (imported->file != file.file && !(abi.empty() && name->is_version_specific())));
 }
 
 Roots choose_roots(const AssessmentInput& input) {
@@ -77,7 +77,7 @@ Roots choose_roots(const AssessmentInput& input) {
   for (const LibraryPtr& file : installation.own()) {
     const std::string name = file->file_name();
     if (!file->elf_info().dynamic || file->elf_info().program ||
-        !resolve::belongs(*file->file, input.external.platform) || !input.is_selected(file->distribution) ||
+        !resolve::is_for_platform(*file->file, input.external.platform) || !input.is_selected(file->distribution) ||
         is_never_imported(*file, installation, input.options.python) || catalogue.vendor(name) != nullptr)
       continue;
     // Operator libraries such as torchvision's `_C.so` have no init function, but are named and found as modules are.
@@ -193,7 +193,7 @@ bool is_named_for_another_version(const Load& load, const resolve::Installation&
 /// Returns true if a package's `__init__.py` imports the `other` distribution before any of its own modules.
 bool imports_first(const resolve::InstalledFile& package, const Distribution& other, const resolve::Modules& modules) {
   if (!resolve::is_python_source(*package.file)) return false;
-  for (const python::Import& import : modules.certain_in(package.file)) {
+  for (const python::Import& import : modules.unconditional_imports_in(package.file)) {
     const std::string module = python::absolute_name(import.module, package.path());
     for (const resolve::InstalledFile& file : modules.find(module.substr(0, module.find('.')))) {
       if (file.distribution == package.distribution) return false;

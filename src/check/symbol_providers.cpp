@@ -58,7 +58,7 @@ GlobalScopeCandidates::Visibility GlobalScopeCandidates::visibility_of(const res
   resolve::PythonLoadHints& load_hints = context_.load_hints();
   const bool is_own_module = library.distribution == distribution && library.is_own() && library.is_extension_module();
   if (is_own_module) return load_hints.loads_globally(distribution) ? Visibility::global : Visibility::not_loaded;
-  if (!load_hints.that_loads(distribution, library, name, {})) return Visibility::not_loaded;
+  if (!load_hints.evidence_of_load(distribution, library, name, {})) return Visibility::not_loaded;
   return load_hints.loads_globally(distribution) ? Visibility::global : Visibility::loaded;
 }
 

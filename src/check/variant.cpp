@@ -57,7 +57,8 @@ void check_properties(const RuleContext& context, Report& report) {
                fmt::format("rename the wheel so that its name ends with `-{}.whl`", variant->label))
         .of_kind("label-mismatch");
   }
-  for (const Finding& finding : find_false_claims(*variant, context.tree(), context.devices.get(), context.catalogue))
+  for (const Finding& finding :
+       find_unsupported_properties(*variant, context.tree(), context.devices.get(), context.catalogue))
     report.error("", finding.message, finding.hints).about(finding.subjects);
   check_index(*variant, context.package(), report);
 }
@@ -75,16 +76,16 @@ std::optional<wheel::Variant> variant_of(const tree::Tree& wheel) {
   });
 }
 
-gpu::Archs gpus_sent_to(unsigned claimed) {
+gpu::Archs gpus_selecting(unsigned claimed) {
   gpu::Archs gpus;
   for (unsigned number = claimed; number / 10 == claimed / 10; ++number) gpus.push_back({gpu::Code::cubin, number});
   return gpus;
 }
 
-bool serves(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue) {
+bool supports(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue) {
   std::vector<resolve::DeviceFile> own = devices;
   std::erase_if(own, [&](const resolve::DeviceFile& file) { return catalogue.vendor(file.name) != nullptr; });
-  return gpu_support_of(with_loose_files_joined(own.empty() ? devices : own), gpu) >= GpuSupport::unjudged;
+  return gpu_support_of(merge_standalone_files(own.empty() ? devices : own), gpu) >= GpuSupport::unchecked;
 }
 
 std::string oldest_cuda(const tree::Tree& wheel, const std::vector<resolve::DeviceFile>& devices,
@@ -93,8 +94,8 @@ std::string oldest_cuda(const tree::Tree& wheel, const std::vector<resolve::Devi
       resolve::oldest_driver(resolve::driver_needs(wheel.files(), devices, gpus, catalogue)).version);
 }
 
-Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& wheel,
-                           const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue) {
+Findings find_unsupported_properties(const wheel::Variant& variant, const tree::Tree& wheel,
+                                     const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue) {
   Findings findings;
   const auto add = [&](const std::string& message, const std::string& subject) {
     findings.push_back({Rule::variant, Severity::error, "", message, kRegenerate, {subject}});
@@ -102,7 +103,7 @@ Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& whee
   const gpu::Archs gpus = gpu::parse_archs(variant.gpus());
   for (const gpu::Arch& gpu : gpus) {
     // A wheel with no device code compiles its kernels at run time, or gets them from its requirements.
-    if (!devices.empty() && !serves(devices, gpu, catalogue))
+    if (!devices.empty() && !supports(devices, gpu, catalogue))
       add(fmt::format("the variant declares `{}`, but has no code for that GPU", gpu.name()), gpu.name());
   }
   // A newer GPU always comes with a driver that supports it, so the oldest GPU determines the lower bound.

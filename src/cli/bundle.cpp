@@ -38,7 +38,7 @@ Outcome bundle_wheel(Session& session, const std::string& path, const write::Set
         .with_hint("pass the wheel that contains this file");
   const tree::PackedTree input =
       tree::read_wheel(file, session.workers, {.collect_mentions = true, .trust_record = options.trusts_record()});
-  extend(session.findings, write::review_input(input));
+  extend(session.findings, write::validate_input(input));
 
   session.workers.progress().begin("plan");
   const plan::Plan plan = make_plan(session, input.tree);

@@ -76,7 +76,7 @@ class CheckCommand {
       extend(all.known, split_findings.known);
     }
     json_["installations"] = verdict.installations;
-    json_["unseen"] = verdict.unseen;
+    json_["unseen"] = verdict.not_provided;
     report_source_archives();
     if (!check_options_.plat.empty() && check_options_.plat != "auto")
       session_.console.summary("`--plat` is not checked with `--together`");
@@ -85,9 +85,9 @@ class CheckCommand {
         verdict.installations > 1 ? fmt::format("{} checked as {} separate installations", count, verdict.installations)
                                   : fmt::format("{} checked together", count),
         all);
-    if (!verdict.unseen.empty())
+    if (!verdict.not_provided.empty())
       session_.console.summary(fmt::format("  these required packages were not provided, so they were not checked: {}",
-                                           format_list(verdict.unseen)));
+                                           format_list(verdict.not_provided)));
     return status;
   }
 

@@ -27,7 +27,7 @@ std::string render(const Line& line, int descriptor) {
                 ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), printable(words))
                 : printable(words);
   }
-  return without_commands(text);
+  return escape_ci_commands(text);
 }
 
 /// Returns the width of the terminal, or 0 if the descriptor is not one.

@@ -75,7 +75,7 @@ using Json = nlohmann::ordered_json;
 constexpr int kJsonVersion = 1;
 
 inline void print_json(Console& console, const Json& value) {
-  console.print_raw(without_commands(value.dump(2, ' ', true, Json::error_handler_t::replace), "\\u0023") + "\n");
+  console.print_raw(escape_ci_commands(value.dump(2, ' ', true, Json::error_handler_t::replace), "\\u0023") + "\n");
 }
 
 inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }

@@ -53,9 +53,9 @@ void print_caveats(Console& console, const doctor::DoctorReport& report, std::si
     console.summary(fmt::format(
         "  {} libraries were replaced with stubs by `slim` or `--stub`; calling one aborts the process", stubs));
   }
-  if (report.unjudged != 0) {
+  if (report.unchecked != 0) {
     console.summary(fmt::format("  skipped {}: executables and libraries for other platforms are not checked",
-                                pluralize(report.unjudged, "file")));
+                                pluralize(report.unchecked, "file")));
   }
 }
 
@@ -65,7 +65,7 @@ int diagnose_environment(Session& session, const std::string& path, const check:
                          bool is_one_of_many, Json& distributions) {
   const Options& options = session.options;
   const tree::Environment environment =
-      tree::read_environment(path, session.system_libraries.machine(), session.workers);
+      tree::read_environment(path, session.system_libraries.system(), session.workers);
   session.workers.progress().begin("check");
   const doctor::DoctorReport report = doctor::diagnose(environment, options.packages, check_options, session.catalogue,
                                                        session.system_libraries, session.workers);
@@ -96,9 +96,9 @@ int diagnose_environment(Session& session, const std::string& path, const check:
 Strings select_environments(const Strings& inputs, const System& system) {
   const Sysroot& root = system.root;
   if (inputs.empty())
-    return root.is_ours() ? Strings{tree::active_environment(system)} : tree::find_environments(system);
+    return root.is_real_root() ? Strings{tree::active_environment(system)} : tree::find_environments(system);
   if (root.real_path(root.absolute(inputs[0])) == "/") return tree::find_environments(system);
-  if (root.is_ours() && tree::is_file_system(inputs[0])) {
+  if (root.is_real_root() && tree::is_file_system(inputs[0])) {
     throw usage_error("`{}` is the root file system of another system, not an environment", inputs[0])
         .with_note("without `--root`, its packages would be checked against this system's libraries")
         .with_hint(fmt::format("run `wheelfix doctor --root {}`", shell_word(inputs[0])));
@@ -110,7 +110,7 @@ Strings select_environments(const Strings& inputs, const System& system) {
 
 int run_doctor(Session& session) {
   const check::Options check_options = make_check_options(session.options);
-  const Strings environments = select_environments(session.options.inputs, session.system_libraries.machine());
+  const Strings environments = select_environments(session.options.inputs, session.system_libraries.system());
   Json report{{"version", kJsonVersion}, {"distributions", Json::array()}};
   const int status = session.for_each(
       environments,

@@ -28,7 +28,7 @@ class Editor {
       : session_(session),
         options_(session.options),
         editing_(editing),
-        root_(session.system_libraries.machine().root),
+        root_(session.system_libraries.system().root),
         settings_(write_settings(options_)),
         outputs_(options_.inputs, options_) {}
 
@@ -46,7 +46,7 @@ class Editor {
  private:
   Outcome edit(const std::string& input, Transaction& transaction) {
     if (root_.is_directory(input)) return edit_directory(input, transaction);
-    if (!root_.is_ours())
+    if (!root_.is_real_root())
       throw input_error("directory `{}` not found under `--root`", input)
           .with_hint("pass the path as it appears inside the image, such as `/opt/venv`");
     const OpenFilePtr file = OpenFile::open(input);
@@ -104,7 +104,7 @@ class Editor {
         file, session_.workers, {.trust_record = options_.trusts_record(), .hash_largest = removes_needed});
     print_all(input.tree, outcome);
     if (only_prints()) return outcome;
-    extend(session_.findings, write::review_input(input));
+    extend(session_.findings, write::validate_input(input));
     const plan::Plan plan = make_plan(input.tree, file->size(), outcome, transaction);
     const bool renames = in_place() && outcome.output != file->path();
     if (renames && is_file(outcome.output) && !options_.edits.force) {
@@ -124,7 +124,7 @@ class Editor {
   Outcome edit_directory(const std::string& path, Transaction& transaction) {
     Outcome outcome;
     transaction.recover_subdirectories();
-    const tree::Tree input = tree::read_directory(root_.is_ours() ? path : root_.absolute(path), root_,
+    const tree::Tree input = tree::read_directory(root_.is_real_root() ? path : root_.absolute(path), root_,
                                                   session_.workers, session_.findings, editing_.bytecode);
     print_all(input, outcome);
     if (only_prints()) return outcome;

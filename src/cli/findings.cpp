@@ -11,7 +11,9 @@ using FindingGroup = std::vector<const Finding*>;
 
 /// Formats a GitHub Actions workflow command. `%` and line breaks must be escaped, and in the title also `:` and `,`.
 std::string annotation(const std::string& title_text, Severity severity, Strings lines, const Hints& hints) {
-  const auto data = [](const std::string& text) { return replace_all(without_commands(printable(text)), "%", "%25"); };
+  const auto data = [](const std::string& text) {
+    return replace_all(escape_ci_commands(printable(text)), "%", "%25");
+  };
   const std::string title = replace_all(replace_all(data(title_text), ":", "%3A"), ",", "%2C");
   for (const std::string& action : hints.actions) lines.push_back("hint: " + action);
   for (std::string& line : lines) line = data(line);

@@ -27,8 +27,7 @@ WheelAnalysis::WheelAnalysis(tree::PackedTree wheel, const std::vector<tree::Tre
   std::set<std::pair<std::string, std::string>> seen;
   graph.for_each_dependency([&](const resolve::Load&, const resolve::Edge& edge) {
     const resolve::Dependency& dependency = *edge.dependency;
-    const bool is_in_wheel_or_bundled =
-        dependency.by->is_own() || dependency.by->origin == resolve::Origin::build_machine;
+    const bool is_in_wheel_or_bundled = dependency.by->is_own() || dependency.by->origin == resolve::Origin::system;
     if (!is_in_wheel_or_bundled || (dependency.need != resolve::Need::needed && !edge.has_target())) return;
     NeededLibrary& library = libraries[dependency.name];
     // If the name resolves differently for different top-level binaries, keep the worst result.
@@ -42,7 +41,7 @@ WheelAnalysis::WheelAnalysis(tree::PackedTree wheel, const std::vector<tree::Tre
 
 bool WheelAnalysis::is_for_another_platform() const {
   const auto belongs = [&](const resolve::LibraryPtr& library) {
-    return resolve::belongs(*library->file, external.platform);
+    return resolve::is_for_platform(*library->file, external.platform);
   };
   const auto is_loadable = [](const resolve::LibraryPtr& library) { return library->file->looks_loadable(); };
   return std::ranges::any_of(installation.own(), is_loadable) && std::ranges::none_of(installation.own(), belongs);
@@ -64,12 +63,13 @@ WheelAnalysis analyse_wheel(Session& session, const std::string& path) {
 }
 
 std::optional<tree::Tree> read_unless_wheel(Session& session, const std::string& path) {
-  const Sysroot& root = session.system_libraries.machine().root;
-  if (!root.is_ours() && !root.is_directory(path))
+  const Sysroot& root = session.system_libraries.system().root;
+  if (!root.is_real_root() && !root.is_directory(path))
     throw input_error("directory `{}` not found under `--root`", path)
         .with_hint("pass the path as it appears inside the image, such as `/opt/venv`");
   if (root.is_directory(path))
-    return tree::read_directory(root.is_ours() ? path : root.absolute(path), root, session.workers, session.findings);
+    return tree::read_directory(root.is_real_root() ? path : root.absolute(path), root, session.workers,
+                                session.findings);
   const OpenFilePtr file = OpenFile::open(path);
   return tree::is_elf(*file) ? std::optional(tree::read_bare_file(file)) : std::nullopt;
 }

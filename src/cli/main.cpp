@@ -55,7 +55,7 @@ int run_as_auditwheel(const Strings& arguments, Console& console) {
     if (!is_file(path) && options->command->name != "lddtree")
       throw usage_error("cannot access {}. No such file", path);
   }
-  options->bundle.wrong_target = Failure::usage;
+  options->bundle.incompatible_tag_failure = Failure::usage;
   return run(*options, console);
 }
 

@@ -185,7 +185,7 @@ int rewrite_each(Session& session, const Strings& inputs, const std::function<Ou
                        {"findings", findings_json(error.findings())}});
   };
   const int status = session.for_each(inputs, task, failed);
-  if (!options.dry_run) print_warnings(session.console, options, "", session.cache.tidy());
+  if (!options.dry_run) print_warnings(session.console, options, "", session.cache.evict());
   if (options.json()) print_json(session.console, {{"version", kJsonVersion}, {"wheels", results}});
   return status;
 }

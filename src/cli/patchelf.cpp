@@ -89,7 +89,7 @@ class PatchelfArguments {
 /// Returns the RPATH after `--shrink-rpath`. Unlike wheelfix's own flag, this considers only direct dependencies.
 std::string shrunk_rpath(const PatchelfArguments& args, const tree::Tree& bare) {
   resolve::SystemLibraries system_libraries{System{}};
-  const plan::Shrinking shrinking{args.last("--allowed-rpath-prefixes"), false};
+  const plan::ShrinkOptions shrinking{args.last("--allowed-rpath-prefixes"), false};
   return join(plan::shrunk_path(bare.files().front(), shrinking, resolve::Installation(bare), gpu::Catalogue(),
                                 system_libraries),
               ":");
@@ -155,7 +155,7 @@ elf::Changes changes_for(const PatchelfArguments& args, const tree::Tree& bare) 
 
 void edit(const PatchelfArguments& args, const std::string& path, Console& console) {
   Transaction transaction;
-  transaction.lock(write::lock_for(path), [] {});
+  transaction.lock(write::lock_path_for(path), [] {});
   const tree::Tree bare = tree::read_bare_file(OpenFile::open(path));
   const tree::FilePtr& file = bare.files().front();
   const elf::ElfInfo& elf_info = *file->elf_info();
@@ -218,7 +218,7 @@ int run_as_patchelf(const Strings& arguments) {
     run(args);
     return 0;
   } catch (const std::exception& error) {
-    std::cerr << "patchelf: " << without_commands(printable(error.what())) << "\n";
+    std::cerr << "patchelf: " << escape_ci_commands(printable(error.what())) << "\n";
     return 1;
   }
 }

@@ -152,7 +152,7 @@ plan::Context Session::context() {
 
 void Session::acquire_lock(const std::string& path, Transaction& transaction) {
   if (options.dry_run) return;
-  const std::string held = write::lock_for(path);
+  const std::string held = write::lock_path_for(path);
   transaction.lock(
       held, [&] { console.summary(fmt::format("waiting for another wheelfix process to finish changing {}", held)); });
 }

@@ -67,14 +67,14 @@ void print_duplicates(Console& console, const std::vector<size::Duplicate>& dupl
 
 /// Finds unused CUDA toolkits, but only under `--root`. On the running system, other software may use them.
 std::vector<size::UnusedToolkit> unused_toolkits(Session& session, const tree::Tree& tree) {
-  if (session.system_libraries.machine().root.is_ours()) return {};
+  if (session.system_libraries.system().root.is_real_root()) return {};
   const resolve::Installation installation(tree);
   const resolve::ExternalLibraries external{session.catalogue, resolve::platform_of(tree)};
   std::vector<resolve::LibraryPtr> modules = installation.own();
   std::erase_if(modules, [](const resolve::LibraryPtr& library) { return !library->is_extension_module(); });
   return size::find_unused_toolkits(
       resolve::load_in_python(installation, modules, external, session.system_libraries, ""),
-      session.system_libraries.machine(), session.catalogue);
+      session.system_libraries.system(), session.catalogue);
 }
 
 Json installed_sizes(const size::Sizes& sizes) {
@@ -111,7 +111,7 @@ void print_stubs(Console& console, const tree::Tree& tree) {
 /// Prints the output of `show` for a directory or a single ELF file.
 void show_sizes(Session& session, const tree::Tree& whole) {
   Console& console = session.console;
-  const tree::Tree tree = size::without_second_links(whole, session.system_libraries.machine().root);
+  const tree::Tree tree = size::without_duplicate_hard_links(whole, session.system_libraries.system().root);
   const std::vector<resolve::DeviceFile> devices = resolve::read_device_files(tree.files(), session.workers);
   const size::Sizes distributions = size::sizes_by_distribution(tree);
   const size::Sizes archs = size::sizes_by_arch(tree, devices);
@@ -230,7 +230,7 @@ void print_libraries(Console& console, const WheelAnalysis& analysis) {
 void print_devices(Console& console, const Devices& devices) {
   if (!devices.empty()) console.print({{"GPU code", Colour::bold}});
   for (const auto& [name, code, toolkit] : devices) {
-    if (gpu::is_loose_device_file(name) && devices.size() > kMostRows) continue;
+    if (gpu::is_standalone_device_file(name) && devices.size() > kMostRows) continue;
     console.print("  " + name + (code.unrecognised ? " (some GPU code is in an unrecognised format)" : ""));
     for (const bool relocatable : {false, true}) {
       Strings parts;

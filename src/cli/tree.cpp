@@ -162,7 +162,7 @@ int print_tree(Session& session, const std::string& path) {
         .with_note("static executables and files for other platforms are not shown");
   }
   if (options.dot) {
-    session.console.print_raw(without_commands(to_dot(loads), "&#35;"));
+    session.console.print_raw(escape_ci_commands(to_dot(loads), "&#35;"));
   } else if (options.json()) {
     print_json(session.console, to_json(loads, references));
   } else {

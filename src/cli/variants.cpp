@@ -26,7 +26,7 @@ class VariantWriter {
   Outcome make(const std::string& path) {
     const OpenFilePtr file = OpenFile::open(path);
     const tree::PackedTree input = tree::read_wheel(file, session_.workers, {.trust_record = options_.trusts_record()});
-    extend(session_.findings, write::review_input(input));
+    extend(session_.findings, write::validate_input(input));
     plan::require_native(input.tree, {});
     const wheel::FileName name = input.tree.package().claimed_name();
     const std::string index_path = join_path(directory_, wheel::variants_file_name(name));

@@ -56,7 +56,7 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
   }
 
   const tree::Interpreter& python = environment.python;
-  const Sysroot& root = system_libraries.machine().root;
+  const Sysroot& root = system_libraries.system().root;
   LibraryPtr program = python.launcher.empty()
                            ? nullptr
                            : resolve::SystemLibraries(system_libraries).open(root.real_path(python.launcher));
@@ -69,14 +69,14 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
   check::Options check_options = options;
   check_options.python = python.abi();
   check_options.python_prefix = python.base_prefix;
-  if (check_options.driver.empty()) check_options.driver = system_libraries.machine().driver;
+  if (check_options.driver.empty()) check_options.driver = system_libraries.system().driver;
   const auto load = [&](const std::vector<LibraryPtr>& roots) {
     return resolve::load_in_python(installation, roots, external, system_libraries, program_path);
   };
   const auto is_selected = [&](const std::string& name) { return matches_packages(packages, name); };
   const check::Assessment assessment =
-      check::assess({installation, external, system_libraries.machine(), check_options, workers, load, is_selected});
-  const Fixes fixes(installation, catalogue, python, system_libraries.machine());
+      check::assess({installation, external, system_libraries.system(), check_options, workers, load, is_selected});
+  const Fixes fixes(installation, catalogue, python, system_libraries.system());
   std::map<std::string, Findings> by_distribution;
   for (const check::Impact& impact : assessment.impacts) {
     if (is_selected(impact.distribution)) by_distribution[impact.distribution].push_back(fixes.applied_to(impact));
@@ -103,7 +103,7 @@ DoctorReport diagnose(const tree::Environment& environment, const Strings& packa
   }
   const auto is_skipped = [&](const LibraryPtr& library) {
     return selected.contains(library->distribution) &&
-           (library->elf_info().program || !resolve::belongs(*library->file, external.platform));
+           (library->elf_info().program || !resolve::is_for_platform(*library->file, external.platform));
   };
   return {std::move(diagnoses), static_cast<std::size_t>(std::ranges::count_if(installation.own(), is_skipped))};
 }

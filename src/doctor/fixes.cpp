@@ -181,8 +181,8 @@ Fix for_system_library(const Fixes& context, const Edge& edge) {
             {fmt::format("upgrade the system package that provides `{}`", edge.name()),
              "alternatively, add a directory with a newer version to LD_LIBRARY_PATH"}};
   }
-  const Hints hints = check::take_off_library_path(context.system, library.directory());
-  if (!check::is_captured(context.installation, edge))
+  const Hints hints = check::remove_from_library_path_hint(context.system, library.directory());
+  if (!check::is_shadowed_by_library_path(context.installation, edge))
     return {fmt::format("an incompatible `{}` was found through LD_LIBRARY_PATH", edge.name()), hints};
   const LibraryPtr shadowed = context.installation.own_named(edge.name())[0];
   return {fmt::format("the `{}` on LD_LIBRARY_PATH shadows the copy from {}", edge.name(),
@@ -252,7 +252,7 @@ std::optional<Fix> for_cause(const Fixes& context, const check::Impact& impact) 
                  fmt::format("`export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}`",
                              shell_word(library->directory()))};
     case Kind::blocked:
-      return Fix{"", check::take_off_library_path(context.system, directory_of(cause.path))};
+      return Fix{"", check::remove_from_library_path_hint(context.system, directory_of(cause.path))};
     case Kind::cpu_build:
       return for_cpu_build(context, cause.distribution, root);
     case Kind::other_major_version:

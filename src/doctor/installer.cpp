@@ -58,7 +58,8 @@ Installer::Installer(const resolve::Installation& installation, const tree::Inte
       python_(python),
       root_(root),
       is_venv_(!python.prefix.empty() && root.is_file(python.prefix + "/pyvenv.cfg")),
-      is_uv_venv_(!python.prefix.empty() && has("\n" + root.text_if_any(python.prefix + "/pyvenv.cfg"), "\nuv =")),
+      is_uv_venv_(!python.prefix.empty() &&
+                  has("\n" + root.read_text_or_empty(python.prefix + "/pyvenv.cfg"), "\nuv =")),
       is_conda_prefix_(tree::is_conda_prefix(python.prefix, root)) {}
 
 /// Whether uv created the environment, or installed packages into a virtual environment that has no pip.
@@ -120,7 +121,7 @@ std::string Installer::debian_package_with(const std::string& path) const {
   if (!path.starts_with("/usr/lib/")) return "";
   for (const std::string& list : root_.glob("/var/lib/dpkg/info", "python3*.list")) {
     const std::string name = base_name(list);
-    if (has(root_.text_if_any(list), "\n" + path + "\n")) return name.substr(0, name.rfind('.'));
+    if (has(root_.read_text_or_empty(list), "\n" + path + "\n")) return name.substr(0, name.rfind('.'));
   }
   return "";
 }
@@ -156,7 +157,7 @@ std::string Installer::restore_python(const std::string& release) const {
   if (!is_venv_ || release.empty()) return "";
   const std::string prefix = shell_word(python_.prefix);
   const bool has_system_packages =
-      has(lower(root_.text_if_any(python_.prefix + "/pyvenv.cfg")), "site-packages = true");
+      has(lower(root_.read_text_or_empty(python_.prefix + "/pyvenv.cfg")), "site-packages = true");
   const std::string create_venv = is_uv_venv_ ? "uv venv --allow-existing --python " + shell_word(release)
                                               : shell_word("python" + release) + " -m venv";
   return fmt::format("`rm -f {0}/bin/python {0}/bin/python3 {0}/bin/python3.[0-9]* && {1}{2} {0}`", prefix, create_venv,

@@ -33,7 +33,7 @@ ByteView find_gnu_note(ByteView notes, Word type, Word align, std::endian order)
 
 using namespace std::string_view_literals;
 
-Strings header_faults(const Image& image) {
+Strings header_errors(const Image& image) {
   const Bytes& ident = image.identification;
   const bool arm_abi = image.header.machine == EM_ARM && ident[EI_OSABI] == ELFOSABI_ARM_AEABI;
   Strings faults;
@@ -110,7 +110,7 @@ bool flushes_subnormals(Reader& reader, const Image& image) {
 
 LoaderRequirements read_loader_requirements(Reader& reader, const Image& image, const Tables& tables) {
   const Word flags = image.tag(DT_FLAGS_1).value_or(0);
-  LoaderRequirements requirements{.header_faults = header_faults(image),
+  LoaderRequirements requirements{.header_errors = header_errors(image),
                                   .bind_now = (flags & DF_1_NOW) != 0 ||
                                               (image.tag(DT_FLAGS).value_or(0) & DF_BIND_NOW) != 0 ||
                                               image.tag(DT_BIND_NOW),
@@ -154,7 +154,7 @@ Bytes build_id(Reader& reader, const Image& image) {
   return {};
 }
 
-std::string build_mark(const Content& content) {
+std::string build_fingerprint(const Content& content) {
   const Image image = read_image(*content.open());
   Bytes id = build_id(*content.open(), image);
   if (id.empty()) id = hash_of_code(content, image);

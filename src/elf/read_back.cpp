@@ -43,7 +43,7 @@ void require_lief_agrees(const Content& original, const ElfInfo& original_info, 
                          const ElfInfo& edited_info) {
   if (edited.size() > 2 * kLargestForLief || !is_safe_for_lief(original, original_info)) return;
   if (!lief_agrees(edited, edited_info) && lief_agrees(original, original_info))
-    throw internal_fault("verification failed: LIEF parses the edited file differently from wheelfix");
+    throw internal_error("verification failed: LIEF parses the edited file differently from wheelfix");
 }
 
 ElfInfoPtr read_back(const Content& edited, const Linkage& expected, const Content& original,
@@ -56,7 +56,7 @@ ElfInfoPtr read_back(const Content& edited, const Linkage& expected, const Conte
       elf_info->imports.size() != original_info.imports.size() ||
       elf_info->exports.size() != original_info.exports.size() ||
       std::ranges::any_of(elf_info->version_needs, is_orphaned)) {
-    throw internal_fault("verification failed: the edited file does not match the requested edit");
+    throw internal_error("verification failed: the edited file does not match the requested edit");
   }
   require_lief_agrees(original, original_info, edited, *elf_info);
   return elf_info;

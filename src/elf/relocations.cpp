@@ -145,7 +145,7 @@ void for_each_relocated_symbol(Reader& reader, const Image& image, const std::fu
 
 }  // namespace
 
-std::set<std::string> idle_imports(const Content& content) {
+std::set<std::string> unreferenced_imports(const Content& content) {
   const auto reader = content.open();
   const Image image = read_image(*reader);
   const Tables tables(*reader, image);

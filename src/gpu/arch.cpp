@@ -100,7 +100,7 @@ std::string Arch::name() const {
 
 std::string Arch::full_name() const { return features.empty() ? name() : name() + ":" + join(features, ":"); }
 
-bool Arch::serves(const Arch& gpu) const {
+bool Arch::supports(const Arch& gpu) const {
   if (code == Code::amd || gpu.code == Code::amd) return code == gpu.code && amd_code_runs_on(*this, gpu);
   if (code == Code::lto || number > gpu.number) return false;
   if (code == Code::ptx && suffix.empty()) return true;
@@ -110,7 +110,7 @@ bool Arch::serves(const Arch& gpu) const {
   return same_major(*this, gpu);
 }
 
-bool Arch::may_serve(const Arch& gpu) const {
+bool Arch::may_run_on(const Arch& gpu) const {
   return code == Code::cubin && gpu.code == Code::cubin && suffix.empty() && is_tegra(gpu) && !is_tegra(*this) &&
          same_major(*this, gpu) && number < gpu.number;
 }
@@ -142,7 +142,7 @@ Strings names_of(const Archs& archs) {
   return names;
 }
 
-bool data_serves(const std::string& path, const Archs& gpus) {
+bool data_matches_gpus(const std::string& path, const Archs& gpus) {
   bool specific = false;
   for (std::size_t at = path.find("gfx"); at != std::string::npos; at = path.find("gfx", at + 1)) {
     const std::string named = path.substr(at, path.find_first_not_of("0123456789abcdef", at + 3) - at);
@@ -157,11 +157,11 @@ bool data_serves(const std::string& path, const Archs& gpus) {
   return !specific;
 }
 
-Archs served_by_data(const Strings& paths, const Archs& gpus) {
+Archs gpus_with_data(const Strings& paths, const Archs& gpus) {
   Archs matched;
   for (const Arch& gpu : gpus) {
-    if (std::ranges::any_of(paths,
-                            [&](const auto& path) { return data_serves(path, {gpu}) && !data_serves(path, {}); }))
+    if (std::ranges::any_of(
+            paths, [&](const auto& path) { return data_matches_gpus(path, {gpu}) && !data_matches_gpus(path, {}); }))
       matched.push_back(gpu);
   }
   return matched;

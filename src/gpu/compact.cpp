@@ -112,7 +112,7 @@ Content move_and_cut(const Content& content, std::size_t index, const Moves& mov
   for (const auto& [start, move] : moves) final_positions[move.to] = {{move.to, move.from.size}, move.to, move.named};
   if (!std::ranges::equal(pointers_to(shorter, after, after.sections.at(index), final_positions), pointers, {},
                           &elf::Pointer::target, &elf::Pointer::target)) {
-    throw internal_fault("verification failed: the pointers to the moved fatbins are wrong");
+    throw internal_error("verification failed: the pointers to the moved fatbins are wrong");
   }
   return shorter;
 }

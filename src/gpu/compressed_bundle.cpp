@@ -177,7 +177,7 @@ Content pack_bundle(const Content& plain, const CompressedHeader& like, Scratch&
     return true;
   });
   if (total != packed.size() || again.finish() != md5)
-    throw internal_fault("verification failed: a recompressed HIP offload bundle does not decompress to its input");
+    throw internal_error("verification failed: a recompressed HIP offload bundle does not decompress to its input");
   return packed;
 }
 

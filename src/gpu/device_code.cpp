@@ -102,16 +102,16 @@ class ContainerScanner {
 
 }  // namespace
 
-bool Container::serves(const Arch& gpu) const {
+bool Container::supports(const Arch& gpu) const {
   return std::ranges::any_of(images, [&](const DeviceImage& image) {
     // A relocatable cubin is only input to a later link. Relocatable PTX can run, because the driver compiles and links
     // it.
-    return (!relocatable || image.arch.code == Code::ptx) && image.arch.serves(gpu);
+    return (!relocatable || image.arch.code == Code::ptx) && image.arch.supports(gpu);
   });
 }
 
-bool DeviceCode::serves(const Arch& gpu) const {
-  return std::ranges::any_of(containers, [&](const Container& container) { return container.serves(gpu); });
+bool DeviceCode::supports(const Arch& gpu) const {
+  return std::ranges::any_of(containers, [&](const Container& container) { return container.supports(gpu); });
 }
 
 std::set<Arch> DeviceCode::archs() const {
@@ -135,7 +135,9 @@ std::map<Arch, std::uint64_t> DeviceCode::bytes_by_arch(bool relocatable) const 
 
 DeviceCode read_device_code(const Content& content, Search search) { return ContainerScanner(content).run(search); }
 
-bool is_loose_device_file(const std::string& name) { return name.ends_with(".cubin") || name.ends_with(".fatbin"); }
+bool is_standalone_device_file(const std::string& name) {
+  return name.ends_with(".cubin") || name.ends_with(".fatbin");
+}
 
 DeviceCode read_loose_device_code(const Content& content) {
   constexpr std::uint64_t kHeaderSize = sizeof(Elf64_Ehdr);

@@ -62,7 +62,7 @@ DriverNeed driver_for_gpu(const DeviceCode& code, const Arch& gpu) {
     bool has_non_family_cubin = false;
     std::optional<unsigned> oldest_ptx;
     for (const DeviceImage& image : container.images) {
-      if (!image.arch.serves(gpu)) continue;
+      if (!image.arch.supports(gpu)) continue;
       if (image.arch.code == Code::ptx) oldest_ptx = std::min(image.version, oldest_ptx.value_or(image.version));
       has_cubin = has_cubin || image.arch.code == Code::cubin;
       has_non_family_cubin = has_non_family_cubin || (image.arch.code == Code::cubin && image.arch.suffix != "f");
@@ -77,15 +77,15 @@ DriverNeed driver_for_gpu(const DeviceCode& code, const Arch& gpu) {
   }
   if (const Toolkit* row = toolkit_for_ptx(ptx))
     need.raise_to({row->driver, fmt::format("{} is supported only through PTX {}.{}", gpu.name(), ptx / 10, ptx % 10)});
-  if (ptx > toolkits().back().ptx) need.unjudged = fmt::format("PTX {}.{}", ptx / 10, ptx % 10);
-  if (gpu.is_unknown()) need.unjudged = gpu.name();
+  if (ptx > toolkits().back().ptx) need.unchecked = fmt::format("PTX {}.{}", ptx / 10, ptx % 10);
+  if (gpu.is_unknown()) need.unchecked = gpu.name();
   return need;
 }
 
 }  // namespace
 
 void DriverNeed::raise_to(const DriverNeed& other) {
-  if (unjudged.empty()) unjudged = other.unjudged;
+  if (unchecked.empty()) unchecked = other.unchecked;
   if (other.version.empty()) return;
   const bool is_more_precise = other.version.size() > version.size() && !is_older_driver(other.version, version);
   if (!is_more_precise && !is_older_driver(version, other.version)) return;
@@ -126,7 +126,7 @@ DriverNeed driver_for_runtime(unsigned cuda_major) {
                   fmt::format("the file was built with CUDA {}", cuda_major)};
   if (cuda_major > parse_number(split(toolkits().back().cuda, ".").front())) {
     need.version = toolkits().back().driver;
-    need.unjudged = fmt::format("CUDA {}", cuda_major);
+    need.unchecked = fmt::format("CUDA {}", cuda_major);
   }
   return need;
 }
@@ -171,8 +171,8 @@ DriverNeed driver_for_code(const DeviceCode& code, const Archs& gpus) {
   DriverNeed need;
   std::set<unsigned> targets;
   for (const Container& container : code.containers) {
-    if (container.concatenated) need.unjudged = "concatenated device code";
-    if (container.has_unknown_kind) need.unjudged = "device code of an unknown kind";
+    if (container.concatenated) need.unchecked = "concatenated device code";
+    if (container.has_unknown_kind) need.unchecked = "device code of an unknown kind";
     for (const DeviceImage& image : container.images) {
       if (container.hip || image.arch.code == Code::lto || (container.relocatable && image.arch.code != Code::ptx))
         continue;
@@ -181,7 +181,7 @@ DriverNeed driver_for_code(const DeviceCode& code, const Archs& gpus) {
     }
   }
   for (const Arch& gpu : gpus) {
-    if (gpu.code != Code::amd && code.serves(gpu)) need.raise_to(driver_for_gpu(code, {Code::cubin, gpu.number}));
+    if (gpu.code != Code::amd && code.supports(gpu)) need.raise_to(driver_for_gpu(code, {Code::cubin, gpu.number}));
   }
   if (!gpus.empty() || targets.empty()) return need;
   std::optional<DriverNeed> oldest;

@@ -15,16 +15,16 @@ class ImageSelection {
 
   /// Keeps every variant of the newest machine code that runs on the GPU, or the newest PTX if there is none.
   void keep_for(const Arch& gpu) {
-    if (keep_newest([&](const Arch& arch) { return arch.code != Code::ptx && arch.serves(gpu); })) return;
-    keep_newest([&](const Arch& arch) { return arch.may_serve(gpu); });
-    keep_newest([&](const Arch& arch) { return arch.serves(gpu); });
+    if (keep_newest([&](const Arch& arch) { return arch.code != Code::ptx && arch.supports(gpu); })) return;
+    keep_newest([&](const Arch& arch) { return arch.may_run_on(gpu); });
+    keep_newest([&](const Arch& arch) { return arch.supports(gpu); });
   }
 
   /// Keeps the PTX that `ptx` names, and the newest PTX that also runs on later GPUs. Returns true if there is any of
   /// the latter.
   bool keep_ptx(const Arch& ptx) {
     keep_all([&](const Arch& arch) { return arch == ptx; });
-    return keep_newest([&](const Arch& arch) { return is_portable(arch) && arch.serves(ptx); });
+    return keep_newest([&](const Arch& arch) { return is_portable(arch) && arch.supports(ptx); });
   }
 
   /// Keeps the oldest portable PTX, which supports the most GPUs. Used when all PTX is newer than the requested
@@ -40,9 +40,9 @@ class ImageSelection {
   /// Keeps code for the GPU that a PTX-only request names, which may need code that only that GPU can run.
   void keep_ptx_for(const Arch& gpu) {
     for (std::size_t i = 0; i < images_.size(); ++i) {
-      if (kept_[i] && images_[i].arch.code == Code::cubin && images_[i].arch.serves(gpu)) return;
+      if (kept_[i] && images_[i].arch.code == Code::cubin && images_[i].arch.supports(gpu)) return;
     }
-    if (!keep_newest([&](const Arch& arch) { return arch.code == Code::ptx && arch.serves(gpu); })) keep_for(gpu);
+    if (!keep_newest([&](const Arch& arch) { return arch.code == Code::ptx && arch.supports(gpu); })) keep_for(gpu);
   }
 
   [[nodiscard]] const std::vector<bool>& kept() const { return kept_; }
@@ -95,9 +95,9 @@ using KeptImages = std::vector<bool>;
 /// code for them.
 Archs relinked_gpus(const DeviceCode& code, Archs gpus) {
   std::erase_if(gpus, [&](const Arch& gpu) {
-    const auto has_ptx = [&](const Container& container) { return container.relocatable && container.serves(gpu); };
+    const auto has_ptx = [&](const Container& container) { return container.relocatable && container.supports(gpu); };
     const auto has_no_code = [&](const Container& container) {
-      return !container.relocatable && !container.images.empty() && !container.serves(gpu);
+      return !container.relocatable && !container.images.empty() && !container.supports(gpu);
     };
     return std::ranges::none_of(code.containers, has_ptx) || std::ranges::none_of(code.containers, has_no_code);
   });
@@ -110,7 +110,7 @@ KeptImages choose(const Container& container, const ArchList& wanted, const Arch
   if (relinked.empty() || images.empty()) return kept;
   if (container.relocatable) {
     for (std::size_t i = 0; i < images.size(); ++i) {
-      const auto runs_on = [&](const Arch& gpu) { return images[i].arch.serves(gpu); };
+      const auto runs_on = [&](const Arch& gpu) { return images[i].arch.supports(gpu); };
       if (images[i].arch.code == Code::ptx && std::ranges::any_of(relinked, runs_on)) kept[i] = true;
     }
   } else if (!contains(kept, true)) {
@@ -212,8 +212,8 @@ Rewritten prune(const Rewritten& file, const ArchList& wanted) {
       container = container.hip ? prune_bundle(*reader, before, kept, patches) : prune_fatbin(before, kept, patches);
     }
     for (const Arch& gpu : container.relocatable ? relinked : wanted.gpus) {
-      if (before.serves(gpu) && !container.serves(gpu))
-        throw internal_fault(fmt::format("pruning would remove the GPU code needed for `{}`", gpu.name()));
+      if (before.supports(gpu) && !container.supports(gpu))
+        throw internal_error(fmt::format("pruning would remove the GPU code needed for `{}`", gpu.name()));
     }
   }
   return {std::move(patches).apply(), std::move(code)};

@@ -82,7 +82,7 @@ Recompressed recompress_image(const Bytes& image, int level, const FrameCache& c
   }
   const Bytes frame = compress(code, level);
   if (!unpacks_to(frame, code))
-    throw internal_fault("verification failed: recompressed GPU code does not decompress to the original");
+    throw internal_error("verification failed: recompressed GPU code does not decompress to the original");
   Recompressed result{with_zstd_payload(image, frame, code.size())};
   if (!path.empty() && !cache.read_only) save_frame(path, cache.mode, frame, result.findings);
   return result;

@@ -28,7 +28,7 @@ void require_reads_back(const Rewritten& file) {
   const DeviceCode read = read_device_code(file.content, Search::usual_sections);
   if (read.unrecognised != file.code.unrecognised ||
       !std::ranges::equal(file.code.containers, read.containers, is_same))
-    throw internal_fault("verification failed: the rewritten file does not contain the expected GPU code");
+    throw internal_error("verification failed: the rewritten file does not contain the expected GPU code");
 }
 
 Container rewrite_fatbin(const Container& container, const std::vector<ReplacedImage>& images, Patches& patches) {

@@ -31,7 +31,7 @@ Error Error::with_findings(Findings findings) const {
   return error;
 }
 
-Error internal_fault(std::string_view what) {
+Error internal_error(std::string_view what) {
   return input_error("{}", what)
       .with_note("this is a bug in wheelfix, and nothing was written")
       .with_hint("report the bug, and include the command and the input");

@@ -92,7 +92,7 @@ std::string read_text(const std::string& path) {
   return std::string(as_text(file->read({0, file->size()})));
 }
 
-std::string text_if_any(const std::string& path) {
+std::string read_text_or_empty(const std::string& path) {
   try {
     return read_text(path);
   } catch (const Error&) {

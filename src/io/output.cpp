@@ -110,7 +110,7 @@ SignalState& signal_state() {
 int await_unforwarded_signal(const sigset_t& signals) {
   for (siginfo_t signal{};;) {
     if (sigwaitinfo(&signals, &signal) < 0) continue;
-    const auto lock = hold_off_signals();
+    const auto lock = defer_signals();
     if (signal_state().child == 0) return signal.si_signo;
     signal_state().forwarded.insert(signal.si_signo);
     // A signal from the terminal has already been delivered to the child.
@@ -125,18 +125,18 @@ std::string directory_for(const std::string& target) { return has(target, "/") ?
 TemporaryName::TemporaryName(const std::string& target, std::string_view suffix) {
   std::random_device random;
   path_ = fmt::format("{}/.wheelfix-{:08x}{:08x}.{}", directory_for(target), random(), random(), suffix);
-  const auto lock = hold_off_signals();
+  const auto lock = defer_signals();
   signal_state().paths.insert(path_);
 }
 
 TemporaryName::~TemporaryName() {
-  const auto lock = hold_off_signals();
+  const auto lock = defer_signals();
   unlink(path_.c_str());
   signal_state().paths.erase(path_);
 }
 
 void TemporaryName::release() {
-  const auto lock = hold_off_signals();
+  const auto lock = defer_signals();
   signal_state().paths.erase(std::exchange(path_, ""));
 }
 
@@ -144,10 +144,10 @@ bool is_temporary_name(const std::string& path) {
   return path.ends_with(".tmp") && matches(".wheelfix-????????????????.tmp", base_name(path));
 }
 
-std::unique_lock<std::recursive_mutex> hold_off_signals() { return std::unique_lock(signal_state().mutex); }
+std::unique_lock<std::recursive_mutex> defer_signals() { return std::unique_lock(signal_state().mutex); }
 
-std::set<int> hand_signals_to(int child) {
-  const auto lock = hold_off_signals();
+std::set<int> forward_signals_to(int child) {
+  const auto lock = defer_signals();
   signal_state().child = child;
   return std::exchange(signal_state().forwarded, {});
 }
@@ -164,7 +164,7 @@ void clean_up_on_signals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   const auto await_signal = [signals] {
     const int number = await_unforwarded_signal(signals);
-    const auto lock = hold_off_signals();
+    const auto lock = defer_signals();
     for (const std::string& path : signal_state().paths) unlink(path.c_str());
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::ignore = std::raise(number);
@@ -201,7 +201,7 @@ Output::Output(std::string target, std::uint32_t mode)
       descriptor_(open_unnamed_file(directory_for(target_))) {
   if (descriptor_) return;
   temporary_ = std::make_unique<TemporaryName>(target_);
-  const auto lock = hold_off_signals();
+  const auto lock = defer_signals();
   // Start as private, because the replaced file may be private and its mode is applied only at the end.
   descriptor_ =
       Descriptor(::open(temporary_->c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, replaced_ ? 0600 : mode_));
@@ -250,7 +250,7 @@ TemporaryName& Output::name() {
   if (!temporary_) {
     temporary_ = std::make_unique<TemporaryName>(target_);
     const std::string self = fmt::format("/proc/self/fd/{}", descriptor_.get());
-    const auto lock = hold_off_signals();
+    const auto lock = defer_signals();
     if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_->c_str(), AT_SYMLINK_FOLLOW) != 0)
       throw system_failure("write", target_);
   }

@@ -102,8 +102,8 @@ void Spool::append(FileRange source, const std::function<void(std::uint64_t)>& a
   }
 }
 
-void Spool::write_framing(std::uint64_t offset, ByteView bytes) {
-  if (offset > size()) throw internal_fault("attempted to write a zip header past the end of the file");
+void Spool::write_header(std::uint64_t offset, ByteView bytes) {
+  if (offset > size()) throw internal_error("attempted to write a zip header past the end of the file");
   if (offset < block_start_) {
     const ByteView early = bytes.first(std::min<std::uint64_t>(bytes.size(), block_start_ - offset));
     late_writes_.emplace_back(offset, Bytes(early.begin(), early.end()));

@@ -198,7 +198,7 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string without_commands(std::string line, std::string_view hash) {
+std::string escape_ci_commands(std::string line, std::string_view hash) {
   for (const std::string_view command : {"#[", "#vso[", "#teamcity["})
     line = replace_all(line, fmt::format("#{}", command), fmt::format("{}{}", hash, command));
   // CI runners skip leading white space, including non-ASCII spaces.

@@ -8,6 +8,6 @@ namespace wheelfix {
 
 bool is_tracing() { return spdlog::should_log(spdlog::level::trace); }
 
-void write_trace(const std::string& line) { spdlog::log(spdlog::level::trace, without_commands(printable(line))); }
+void write_trace(const std::string& line) { spdlog::log(spdlog::level::trace, escape_ci_commands(printable(line))); }
 
 }  // namespace wheelfix

@@ -226,7 +226,7 @@ void Transaction::after_commit(std::function<void()> step) {
 }
 
 void Transaction::commit() {
-  auto no_signals = hold_off_signals();
+  auto no_signals = defer_signals();
   for (const Output& output : outputs_) require_replaceable("write", output.target());
   for (const auto& [target, other] : links_) require_replaceable("write", target);
   for (const std::string& path : removals_) require_replaceable("remove", path);

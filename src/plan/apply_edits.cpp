@@ -94,11 +94,11 @@ UnwantedData data_for_other_gpus(const std::vector<tree::FilePtr>& files, const 
         paths.push_back(file->name().substr(directory.size()));
     }
     // A directory with no data for the requested GPUs is left unchanged, as a library with no code for them is.
-    const gpu::Archs here = gpu::served_by_data(paths, step.keep_arch.gpus);
+    const gpu::Archs here = gpu::gpus_with_data(paths, step.keep_arch.gpus);
     if (here.empty()) continue;
-    extend(unwanted.served, here);
+    extend(unwanted.supported, here);
     for (const std::string& path : paths) {
-      if (!gpu::data_serves(path, step.keep_arch.gpus)) unwanted.names.push_back(directory + path);
+      if (!gpu::data_matches_gpus(path, step.keep_arch.gpus)) unwanted.names.push_back(directory + path);
     }
   }
   return unwanted;
@@ -264,7 +264,7 @@ Findings check_directory_files(const tree::Tree& tree, const Edits& step) {
         .with_hint("to edit the wheels in a directory, pass their paths, as in `DIR/*.whl`");
   Strings unreadable;
   for (const tree::FilePtr& file : tree.files()) {
-    if (!file->body().damage.empty() && file->looks_loadable() && step.selects(file->name()))
+    if (!file->body().parse_error.empty() && file->looks_loadable() && step.selects(file->name()))
       unreadable.push_back(file->name());
   }
   if (unreadable.empty()) return {};
@@ -300,18 +300,18 @@ Revision edit_elf_files(const tree::Tree& tree, const Edits& step, const Context
   if (tree.kind() != tree::Kind::directory) require_native(tree, step);
   const EditedFiles edited = is_bare(tree) ? edit_bare_file(tree, step, context)
                                            : edit_files(tree.elf_files(), tree, step, IfUnsuitable::skip, context);
-  matched.add(edited.met);
+  matched.add(edited.matched);
   Revision revision{.findings = edited.findings, .slimming_outputs = edited.slimming_outputs};
   extend(revision.findings, skipped);
   std::ranges::copy_if(edited.files, std::back_inserter(revision.put),
                        [](const PlannedFile& file) { return !file.transforms.empty(); });
-  if (!edited.met.spared.empty()) {
-    revision.findings.push_back(step.is_default_strip ? summarise_skipped_vendor_files(edited.met)
-                                                      : note_skipped_vendor_files(edited.met));
+  if (!edited.matched.skipped_vendor_files.empty()) {
+    revision.findings.push_back(step.is_default_strip ? summarise_skipped_vendor_files(edited.matched)
+                                                      : note_skipped_vendor_files(edited.matched));
   }
   const UnwantedData data = data_for_other_gpus(tree.files(), step, context.catalogue);
   revision.dropped = data.names;
-  extend(matched.served, data.served);
+  extend(matched.supported, data.supported);
   return revision;
 }
 
@@ -322,7 +322,7 @@ Findings check_bare_file_matches(const tree::Tree& tree, Edits step, const Match
   if (!step.selects(tree.path()))
     return {warning(Rule::unmatched, fmt::format("skipped the edits for `--only {}`, which does not match this file",
                                                  join(step.only, " ")))};
-  require_served(step, matched, findings);
+  require_gpu_code(step, matched, findings);
   step.missing_ok = true;
   require_names_match(step, matched, findings);
   return findings;
@@ -331,7 +331,7 @@ Findings check_bare_file_matches(const tree::Tree& tree, Edits step, const Match
 }  // namespace
 
 void require_whole_site(const tree::Tree& directory, const Edits& step, const Context& context) {
-  tree::SitePackages sites(context.host.machine().root);
+  tree::SitePackages sites(context.system_libraries.system().root);
   const std::vector<const tree::Site*> above = sites.above(directory.root());
   if (above.empty() || step.force) return;
   throw refusal_error("cannot safely edit a subdirectory of `{}`", above.front()->path())
@@ -347,8 +347,8 @@ void require_native(const tree::Tree& tree, const Edits& step) {
   tree::require_linux(tree);
   if (!tree.has_elf()) throw tree.is_wheel() ? tree::pure_python() : refusal_error("no ELF files found");
   for (const tree::FilePtr& file : tree.files()) {
-    if (file->body().damage.empty() || !file->looks_loadable() || !step.selects(file->name())) continue;
-    throw input_error("corrupt ELF file `{}`: {}", file->name(), file->body().damage)
+    if (file->body().parse_error.empty() || !file->looks_loadable() || !step.selects(file->name())) continue;
+    throw input_error("corrupt ELF file `{}`: {}", file->name(), file->body().parse_error)
         .with_hint({"rebuild the file", "to delete the file from a wheel, use `wheelfix --remove-file`"});
   }
 }
@@ -362,7 +362,7 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
           .with_hint("run the command on the wheel that contains the file");
     }
     if (input.kind() == tree::Kind::directory) require_valid_for_directory(input, step, context);
-    MatchedNames& matched = applied.met.emplace_back();
+    MatchedNames& matched = applied.matched.emplace_back();
     if (!step.remove_files.empty() || !step.stub.empty() || !step.keep_arch.empty()) {
       for (const tree::FilePtr& file : plan.result().files()) matched.names.push_back(file->name());
     }
@@ -382,13 +382,13 @@ Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& c
       extend(review.findings, check_bare_file_matches(input, steps[i], matched[i]));
     } else {
       require_names_match(steps[i], matched[i], review.findings);
-      require_served(steps[i], matched[i], review.findings);
+      require_gpu_code(steps[i], matched[i], review.findings);
     }
   }
-  return finished(edited.revised(review), steps, context);
+  return finish_plan(edited.revised(review), steps, context);
 }
 
-Plan finished(const Plan& plan, const EditSteps& steps, const Context& context) {
+Plan finish_plan(const Plan& plan, const EditSteps& steps, const Context& context) {
   Plan safe = with_safety_check(plan, steps, Purpose::edit, resolve::platform_of(plan.input()), context);
   if (!plan.input().is_wheel()) return safe;
   return with_local_version(safe.revised(revise_licences(safe.result(), {}, context.catalogue)), local_label_of(steps));

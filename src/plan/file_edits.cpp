@@ -24,7 +24,7 @@ resolve::LibraryPtr with_path(const tree::FilePtr& file, const std::string& loca
 
 }  // namespace
 
-Strings shrunk_path(const tree::FilePtr& file, const Shrinking& options, const resolve::Installation& installation,
+Strings shrunk_path(const tree::FilePtr& file, const ShrinkOptions& options, const resolve::Installation& installation,
                     const gpu::Catalogue& catalogue, resolve::SystemLibraries& system_libraries) {
   const Strings prefixes = split_nonempty(options.allowed_prefixes, ":");
   Strings entries = split_nonempty(file->elf_info()->linkage.search_path(), ":");
@@ -70,8 +70,8 @@ void change_path(elf::Linkage& linkage, const Edits& edits, const tree::FilePtr&
   if (edits.remove_rpath) entries.clear();
   if (edits.shrink_rpath) {
     as_rpath = as_rpath || had_rpath;  // shrinking must not change what loads
-    entries =
-        shrunk_path(file, {edits.allowed_rpath_prefixes, as_rpath}, installation, context.catalogue, context.host);
+    entries = shrunk_path(file, {edits.allowed_rpath_prefixes, as_rpath}, installation, context.catalogue,
+                          context.system_libraries);
   }
   for (const std::string& entry : split(join(edits.add_rpath, ":"), ":")) add_once(entries, entry);
 
@@ -157,7 +157,7 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
   std::vector<LinkageEdit> jobs;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const tree::FilePtr& file = files[i];
-    edited.met.names.push_back(file->name());
+    edited.matched.names.push_back(file->name());
     if (!step.selects(file->name())) continue;
     Findings findings;
     elf::Changes changes = linkage_changes(step, file, installation, if_unsuitable, context, findings);
@@ -166,16 +166,16 @@ EditedFiles edit_files(const std::vector<tree::FilePtr>& files, const tree::Tree
             ? resolve::is_vendor_file(file->name(), installation, context.catalogue)
             : context.catalogue.is_vendors(file->name(), installation.distribution_at(tree.location_of(file->name())));
     if (step.modify_vendor || elf::is_stub(*file->elf_info()) || !is_vendors) {
-      edited.met.files.push_back(file);
+      edited.matched.files.push_back(file);
       jobs.push_back({i, std::move(changes), std::move(findings)});
     } else if (step.slims() || changes.linkage != file->elf_info()->linkage || !changes.has_only_linkage()) {
-      edited.met.spared.push_back(file);
+      edited.matched.skipped_vendor_files.push_back(file);
     }
   }
 
-  const Findings driver_findings = require_driver_for_zstd(edited.met.files, step, context);
-  const EditedFiles slim = slim_files(edited.met.files, tree, step, context);
-  edited.met.add(slim.met);
+  const Findings driver_findings = require_driver_for_zstd(edited.matched.files, step, context);
+  const EditedFiles slim = slim_files(edited.matched.files, tree, step, context);
+  edited.matched.add(slim.matched);
   edited.findings = slim.findings;
   extend(edited.findings, driver_findings);
   edited.slimming_outputs = slim.slimming_outputs;

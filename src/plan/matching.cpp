@@ -24,7 +24,8 @@ void require_needed_match(const Edits& step, std::string_view flag, const std::s
     return std::ranges::any_of(file->elf_info()->linkage.needed, [&](const auto& name) { return matches(glob, name); });
   };
   if (std::ranges::any_of(matched.files, has_matching_entry)) return;
-  if (const auto vendor = std::ranges::find_if(matched.spared, has_matching_entry); vendor != matched.spared.end()) {
+  if (const auto vendor = std::ranges::find_if(matched.skipped_vendor_files, has_matching_entry);
+      vendor != matched.skipped_vendor_files.end()) {
     const std::string message = fmt::format("only the vendor file `{}` depends on `{}`", (*vendor)->name(), glob);
     return report_unmatched(step, warning(Rule::unmatched, message, kModifyVendorHint), findings);
   }
@@ -38,10 +39,10 @@ Finding explain_unsupported(const gpu::Archs& gpus, const MatchedNames& matched)
   const std::string names = format_list(gpu::names_of(gpus));
   std::set<gpu::Arch> present = matched.archs;
   Strings vendors;
-  for (const tree::FilePtr& file : matched.spared) {
+  for (const tree::FilePtr& file : matched.skipped_vendor_files) {
     const gpu::DeviceCode code = with_context(file->name(), [&] { return gpu::read_device_code(file->content()); });
     present.merge(code.archs());
-    if (std::ranges::any_of(gpus, [&](const gpu::Arch& gpu) { return code.serves(gpu); }))
+    if (std::ranges::any_of(gpus, [&](const gpu::Arch& gpu) { return code.supports(gpu); }))
       vendors.push_back(file->name());
   }
   if (!vendors.empty()) {
@@ -49,7 +50,7 @@ Finding explain_unsupported(const gpu::Archs& gpus, const MatchedNames& matched)
                    fmt::format("`--keep-arch`: only vendor files have code for {}: {}", names, format_list(vendors, 3)),
                    kModifyVendorHint);
   }
-  if (present.empty() && matched.served.empty())
+  if (present.empty() && matched.supported.empty())
     return warning(Rule::unmatched,
                    fmt::format("`--keep-arch`: no GPU code found, for {} or any other architecture", names));
   Finding finding = warning(Rule::unmatched, fmt::format("`--keep-arch`: no GPU code found that runs on {}", names),
@@ -66,7 +67,7 @@ struct SkippedFiles {
 
 SkippedFiles skipped_vendor_files(const MatchedNames& matched) {
   SkippedFiles skipped;
-  for (const tree::FilePtr& file : matched.spared) {
+  for (const tree::FilePtr& file : matched.skipped_vendor_files) {
     if (!contains(skipped.names, file->name())) skipped.size += file->size();
     add_once(skipped.names, file->name());
   }
@@ -78,8 +79,8 @@ SkippedFiles skipped_vendor_files(const MatchedNames& matched) {
 void MatchedNames::add(const MatchedNames& more) {
   extend(names, more.names);
   extend(files, more.files);
-  extend(spared, more.spared);
-  extend(served, more.served);
+  extend(skipped_vendor_files, more.skipped_vendor_files);
+  extend(supported, more.supported);
   archs.insert(more.archs.begin(), more.archs.end());
 }
 
@@ -126,9 +127,9 @@ void require_names_match(const Edits& step, const MatchedNames& matched, Finding
     require_needed_match(step, "--replace-needed", glob, matched, findings);
 }
 
-void require_served(const Edits& step, const MatchedNames& matched, Findings& findings) {
+void require_gpu_code(const Edits& step, const MatchedNames& matched, Findings& findings) {
   gpu::Archs unsupported = step.keep_arch.gpus;
-  std::erase_if(unsupported, [&](const gpu::Arch& gpu) { return contains(matched.served, gpu); });
+  std::erase_if(unsupported, [&](const gpu::Arch& gpu) { return contains(matched.supported, gpu); });
   if (unsupported.empty()) return;
   const Finding why = explain_unsupported(unsupported, matched);
   const bool is_ptx_missing = std::ranges::count(unsupported, gpu::Code::ptx, &gpu::Arch::code) != 0;

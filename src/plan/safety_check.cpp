@@ -87,7 +87,7 @@ Finding lost_provider(const resolve::Library& lost, const Load& load, const Edge
 Findings errors_of(const State& state, const resolve::Graph& graph, const TreeChange& change) {
   const Context& context = change.context;
   const check::Options options;
-  const System& system = change.input().is_on_disk() ? context.host.machine() : check::clean_system();
+  const System& system = change.input().is_on_disk() ? context.system_libraries.system() : check::clean_system();
   const check::CheckContext check_context{state.installation, graph,          system, options,
                                           context.catalogue,  context.workers};
   Findings errors = check::check_loading(check_context);
@@ -105,7 +105,7 @@ Findings errors_of(const State& state, const resolve::Graph& graph, const TreeCh
 std::set<std::string> files_that_load(const resolve::Graph& graph) {
   std::set<const resolve::Library*> libraries;
   for (const Load& load : graph.loads()) {
-    if (load.lacks_library()) continue;
+    if (load.has_missing_library()) continue;
     for (const resolve::Node& node : load.nodes) libraries.insert(node.library);
   }
   std::set<std::string> names;
@@ -236,8 +236,8 @@ Findings find_regressions(const Plan& plan, const EditSteps& steps, Purpose purp
   if (!may_load_differently && !difference.has_removals) return regressions;
 
   const resolve::ExternalLibraries external{context.catalogue, platform};
-  const State before(plan.input(), external, context.host, context);
-  const State after(plan.result(), external, context.host.without(plan.input(), plan.result()), context);
+  const State before(plan.input(), external, context.system_libraries, context);
+  const State after(plan.result(), external, context.system_libraries.without(plan.input(), plan.result()), context);
   const TreeChange change{before, after, steps, purpose, context};
   extend(regressions, find_lost_symbols(change));
   // A script may be rearranging many single files, so how the dependencies of one resolve now proves nothing.

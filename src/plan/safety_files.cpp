@@ -23,7 +23,7 @@ using resolve::ReferenceKind;
 /// Returns true for kernel data that `--keep-arch` excludes. The user has chosen to lose it.
 bool is_for_other_gpus(const std::string& name, const EditSteps& steps) {
   return std::ranges::any_of(steps, [&](const Edits& edits) {
-    return !edits.keep_arch.empty() && !gpu::data_serves(name, edits.keep_arch.gpus);
+    return !edits.keep_arch.empty() && !gpu::data_matches_gpus(name, edits.keep_arch.gpus);
   });
 }
 
@@ -289,7 +289,8 @@ Finding variant_regression(const std::string& message, const std::string& subjec
 bool loses_code(const Devices& before, const Devices& after, const gpu::Arch& gpu) {
   return std::ranges::any_of(after, [&](const resolve::DeviceFile& now) {
     const auto was = std::ranges::find(before, now.name, &resolve::DeviceFile::name);
-    return was != before.end() && check::Coverage(now.code, gpu).lacking > check::Coverage(was->code, gpu).lacking;
+    return was != before.end() &&
+           check::Coverage(now.code, gpu).unsupported > check::Coverage(was->code, gpu).unsupported;
   });
 }
 
@@ -308,14 +309,14 @@ Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, cons
 
   const Devices before = resolve::read_device_files(plan.input().files(), context.workers);
   const Devices after = resolve::read_device_files(plan.result().files(), context.workers);
-  const Findings known = check::find_false_claims(*variant, plan.input(), before, context.catalogue);
-  for (const Finding& finding : check::find_false_claims(*variant, plan.result(), after, context.catalogue)) {
+  const Findings known = check::find_unsupported_properties(*variant, plan.input(), before, context.catalogue);
+  for (const Finding& finding : check::find_unsupported_properties(*variant, plan.result(), after, context.catalogue)) {
     if (contains(known, finding)) continue;
     const std::string message = fmt::format("the edit would invalidate this wheel variant: {}", finding.message);
     regressions.emplace_back(variant_regression(message, finding.subjects.at(0))).notes = finding.notes;
   }
   for (const gpu::Arch& claimed : gpu::parse_archs(variant->gpus())) {
-    const gpu::Archs sent = check::gpus_sent_to(claimed.number);
+    const gpu::Archs sent = check::gpus_selecting(claimed.number);
     const auto lost =
         std::ranges::find_if(sent, [&](const gpu::Arch& arch) { return loses_code(before, after, arch); });
     if (lost != sent.end())

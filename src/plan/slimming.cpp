@@ -28,10 +28,10 @@ std::string oldest_driver_of(const tree::FilePtr& file, const resolve::DeviceFil
     return resolve::driver_needs({file}, {device}, gpus, context.catalogue)[file->name()].version;
   };
   const auto supports_old_gpu = [&](const gpu::Arch& gpu) {
-    return device.code.serves(gpu) && predates_zstd(oldest_for({gpu}));
+    return device.code.supports(gpu) && predates_zstd(oldest_for({gpu}));
   };
   const gpu::Archs& kept = step.keep_arch.gpus;
-  const bool is_pruned = std::ranges::any_of(kept, [&](const gpu::Arch& gpu) { return device.code.serves(gpu); });
+  const bool is_pruned = std::ranges::any_of(kept, [&](const gpu::Arch& gpu) { return device.code.supports(gpu); });
   return oldest_for(is_pruned && std::ranges::none_of(kept, supports_old_gpu) ? kept : gpu::Archs{});
 }
 
@@ -74,7 +74,7 @@ struct SlimmingJob {
   PlannedFile planned;
   Findings findings{};
   tree::FilePtr debug_file{};
-  gpu::Archs served{};
+  gpu::Archs supported{};
   bool has_integrity_check = false;
   bool has_unprunable_code = false;
   bool has_referenced_code = false;
@@ -116,12 +116,12 @@ void prune(SlimmingJob& job, const Edits& step) {
   const gpu::DeviceCode code = gpu::read_device_code(content);
   if (code.containers.empty() && !code.unrecognised) return;
   const gpu::Archs& gpus = step.keep_arch.gpus;
-  std::ranges::copy_if(gpus, std::back_inserter(job.served), [&](const auto& gpu) { return code.serves(gpu); });
+  std::ranges::copy_if(gpus, std::back_inserter(job.supported), [&](const auto& gpu) { return code.supports(gpu); });
   job.archs_before = job.archs_after = code.archs();
   job.has_unprunable_code = code.unrecognised || !std::ranges::all_of(code.containers, &gpu::Container::prunable);
-  if (job.served.empty() && !step.recompress) return;
+  if (job.supported.empty() && !step.recompress) return;
   gpu::Rewritten file = gpu::start_rewriting(content, code);
-  if (!job.served.empty()) {
+  if (!job.supported.empty()) {
     file = gpu::prune(file, step.keep_arch);
     gpu::DeviceCode all = file.code;
     std::ranges::copy_if(code.containers, std::back_inserter(all.containers), &gpu::Container::among_data);
@@ -184,7 +184,7 @@ Findings report_skipped(const std::vector<SlimmingJob>& jobs, const gpu::Archs& 
   Strings verified;
   for (const SlimmingJob& job : jobs) {
     if (job.has_integrity_check) verified.push_back(job.name());
-    if (!gpus.empty() && job.served.empty() && !job.archs_before.empty()) unsupported.push_back(job.name());
+    if (!gpus.empty() && job.supported.empty() && !job.archs_before.empty()) unsupported.push_back(job.name());
     if (job.has_unprunable_code) unprunable.push_back(job.name());
     if (job.has_referenced_code) referenced.push_back(job.name());
   }
@@ -224,10 +224,10 @@ EditedFiles gather(const std::vector<SlimmingJob>& jobs, const Edits& step) {
     edited.files.push_back(job.planned);
     extend(edited.findings, job.findings);
     if (job.debug_file) edited.slimming_outputs.debug_files.push_back(job.debug_file);
-    for (const gpu::Arch& gpu : job.served) add_once(edited.met.served, gpu);
-    edited.met.archs.insert(job.archs_before.begin(), job.archs_before.end());
+    for (const gpu::Arch& gpu : job.supported) add_once(edited.matched.supported, gpu);
+    edited.matched.archs.insert(job.archs_before.begin(), job.archs_before.end());
   }
-  edited.slimming_outputs.archs = edited.met.archs;
+  edited.slimming_outputs.archs = edited.matched.archs;
   for (const SlimmingJob& job : jobs) {
     for (const gpu::Arch& arch : job.archs_after) edited.slimming_outputs.archs.erase(arch);
   }
@@ -295,7 +295,7 @@ EditedFiles slim_files(const std::vector<tree::FilePtr>& files, const tree::Tree
   }
   for_each_job([&](SlimmingJob& job) {
     if (const auto rewritten = std::exchange(job.rewritten, std::nullopt)) compact(job, *rewritten);
-    if (!job.served.empty()) empty_resources(job, step);
+    if (!job.supported.empty()) empty_resources(job, step);
     if (strips_last && !job.has_integrity_check) strip(job, step);
   });
   return gather(jobs, step);

@@ -79,7 +79,7 @@ bool StubSymbols::load_together(const std::string& one, const std::string& other
 std::vector<StubSymbols::Importer> StubSymbols::importers_of(const elf::Export& symbol) const {
   std::vector<Importer> found;
   for (auto [it, end] = importers_.equal_range(symbol.name); it != end; ++it) {
-    if (symbol.serves(*it->second.import)) found.push_back(it->second);
+    if (symbol.supports(*it->second.import)) found.push_back(it->second);
   }
   std::ranges::sort(found, {}, [](const Importer& importer) { return std::string_view(importer.file->name); });
   return found;
@@ -188,7 +188,7 @@ bool is_named_by(const std::string& glob, const std::string& name) {
 
 resolve::Graph graph_for_stubs(const resolve::Installation& installation, const Context& context) {
   const resolve::ExternalLibraries external{context.catalogue, resolve::platform_of(installation.tree())};
-  return resolve::load_by_best_guess(installation, external, context.host, context.from);
+  return resolve::load_by_best_guess(installation, external, context.system_libraries, context.from);
 }
 
 Revision stub_libraries(const resolve::Installation& installation, const resolve::Graph& graph,
@@ -200,13 +200,13 @@ Revision stub_libraries(const resolve::Installation& installation, const resolve
     const elf::StubMessage message{
         fmt::format("wheelfix: {} was replaced by a stub, and its function ", printable(library->file_name())),
         fmt::format(" was called.\n{}\n",
-                    printable(how_to_restore(*library, installation, context.host.machine().root)))};
+                    printable(how_to_restore(*library, installation, context.system_libraries.system().root)))};
     const tree::Body stub = with_context(library->name, [&] {
       const elf::ExportTable table = symbols.functions_of(library->name, elf::list_exports(library->file->content()));
       return tree::examine(content_of(elf::make_stub(library->elf_info(), table, message)));
     });
     if (!stub.elf_info || !stub.elf_info->faults.empty() || !elf::is_stub(*stub.elf_info))
-      throw internal_fault(fmt::format("the generated stub for `{}` is invalid", library->name));
+      throw internal_error(fmt::format("the generated stub for `{}` is invalid", library->name));
     revision.put.push_back({library->file->with_body(stub), {Transform::stub}});
   }
   return revision;

@@ -57,7 +57,7 @@ void add_common_licences(LicenceTexts& found, const std::string& path, const std
       while (name.ends_with('.')) name.pop_back();
       if (name.empty() || has(name, "/")) continue;
       const std::string shared = fmt::format("{}{}{}", root, kPointer, name);
-      const std::string terms = real_path(shared).starts_with(root + "/") ? text_if_any(shared) : "";
+      const std::string terms = real_path(shared).starts_with(root + "/") ? read_text_or_empty(shared) : "";
       if (terms.empty()) {
         add_once(found.missing, shared);
       } else {
@@ -78,7 +78,7 @@ bool is_vendor_licence(const std::string& path, const gpu::VendorLibrary& vendor
                                        "redistribution and use in source and binary forms",
                                        "apache license",
                                        "general public license"};
-  const std::string text = normalised(text_if_any(path));
+  const std::string text = normalised(read_text_or_empty(path));
   return has_any(text, kPublicLicences) &&
          has_any(text, vendor.licensors.empty() ? Strings{vendor.product} : vendor.licensors);
 }
@@ -104,7 +104,7 @@ void LicenceTexts::add(const std::string& name, const Text& text) {
 
 void LicenceTexts::add_file(const std::string& name, const std::string& path, const std::string& root) {
   if (is_directory(path)) return;
-  const std::string text = is_file(path) && real_path(path).starts_with(root + "/") ? text_if_any(path) : "";
+  const std::string text = is_file(path) && real_path(path).starts_with(root + "/") ? read_text_or_empty(path) : "";
   if (text.empty()) return add_once(missing, path);
   // A symlink with a conventional name may resolve to a file that is not a licence.
   if (!is_licence_text(real_path(path), content_of(text))) return;

@@ -51,7 +51,7 @@ Provenance describe_conda(const tree::CondaPackage& record) {
     const std::string short_name = below.substr(below.find('/') + 1);
     const auto other = found.licences.texts.find(short_name);
     const bool taken = other != found.licences.texts.end() &&
-                       text_of(other->second.content) != text_if_any(join_path(record.prefix, file));
+                       text_of(other->second.content) != read_text_or_empty(join_path(record.prefix, file));
     found.licences.add_file(taken ? below : short_name, join_path(record.prefix, file));
   }
   return found;

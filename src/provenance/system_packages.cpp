@@ -238,7 +238,7 @@ void find_in_apk(const Strings& paths, const std::string& system, Owners& owners
   }
   SystemPackage package{"apk/" + system, "", ""};
   std::string directory;
-  for (const std::string& line : split_nonempty(text_if_any("/lib/apk/db/installed"), "\n")) {
+  for (const std::string& line : split_nonempty(read_text_or_empty("/lib/apk/db/installed"), "\n")) {
     const std::string value = line.substr(std::min<std::size_t>(2, line.size()));
     if (line.starts_with("P:")) package.name = value;
     if (line.starts_with("V:")) package.version = value;
@@ -267,12 +267,12 @@ SystemPackage describe_deb(const std::string& stem, const std::string& status, c
 
 /// Finds the owners of all `paths` in one pass over dpkg's file lists.
 void find_in_dpkg(Strings paths, const std::string& system, Owners& owners) {
-  const std::string status = "\n" + text_if_any("/var/lib/dpkg/status");
+  const std::string status = "\n" + read_text_or_empty("/var/lib/dpkg/status");
   std::map<std::string, Strings> spellings;
   for (const std::string& path : paths) spellings[path] = spellings_of(path);
   for (const std::string& list : Sysroot().glob("/var/lib/dpkg/info", "?*.list")) {
     if (paths.empty()) break;
-    const std::string files = text_if_any(list);
+    const std::string files = read_text_or_empty(list);
     const auto is_listed = [&](const std::string& spelling) { return has(files, "\n" + spelling + "\n"); };
     std::erase_if(paths, [&](const std::string& path) {
       if (std::ranges::none_of(spellings[path], is_listed)) return false;
@@ -293,7 +293,7 @@ std::string root_of(const std::string& path) {
 }  // namespace
 
 std::string system_id(const std::string& root) {
-  const std::string id = lower(replace_all(field_of(text_if_any(root + "/etc/os-release"), "ID="), "\"", ""));
+  const std::string id = lower(replace_all(field_of(read_text_or_empty(root + "/etc/os-release"), "ID="), "\"", ""));
   return id.empty() || id.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") != std::string::npos ? "linux"
                                                                                                             : id;
 }

@@ -37,7 +37,7 @@ std::string script_error(std::string_view name, std::string_view value) {
 
 }  // namespace
 
-Strings faults_of_entry_points(std::string_view text) {
+Strings entry_point_errors(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF"))
     return {"cannot parse the first entry point group: the file starts with a byte-order mark"};
   Strings faults;

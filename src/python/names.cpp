@@ -14,9 +14,9 @@ bool is_3_15_or_later(const std::string& python) {
 
 bool calls_export_hook(const std::string& python) { return is_3_15_or_later(python); }
 
-bool ExtensionName::is_sought_by(const std::string& python) const {
+bool ExtensionName::is_importable_by(const std::string& python) const {
   if (abi.empty()) return true;
-  if (is_for_one_release()) return abi == python || abi == python + "m";
+  if (is_version_specific()) return abi == python || abi == python + "m";
   if (abi == "abi3t") return is_3_15_or_later(python);
   return abi == "abi3" && !python.ends_with('t') && (triplet.empty() || is_3_15_or_later(python));
 }

@@ -412,7 +412,7 @@ void Mentions::add_source(std::string_view text) {
   }
   for (const Literal& literal : source.literals) {
     add_data(literal.text);
-    if (source.imports_by_path) add_module_name(names_beside_loaders, literal.text);
+    if (source.imports_by_path) add_module_name(path_import_names, literal.text);
     sets_ld_preload = sets_ld_preload || has(literal.text, "LD_PRELOAD");
   }
   loads_globally = loads_globally || source.loads_globally;

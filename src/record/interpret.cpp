@@ -49,7 +49,7 @@ LibraryUse use_of(const LoadedFile& library, const std::vector<LoadedFile>& all)
   const Bytes& marks = library.loaded->marks;
   const Content& content = library.file->content();
   if (elf::is_stub(*library.file->elf_info())) return {};
-  LibraryUse use{elf::build_mark(content), marks.empty()};
+  LibraryUse use{elf::build_fingerprint(content), marks.empty()};
   if (use.is_called) return use;
   for (const elf::Export& symbol : elf::list_exports(content).exports) {
     if (symbol.index < marks.size() && marks[symbol.index] == 0 && !is_unwatched(symbol)) continue;

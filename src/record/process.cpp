@@ -136,11 +136,11 @@ CommandResult run_audited(const Strings& command, const std::string& module) {
   Pipe errors;
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // orphans become our children, so that we can wait for the last one
 
-  auto no_signals = hold_off_signals();
+  auto no_signals = defer_signals();
   const pid_t child = fork();
   if (child < 0) throw system_failure("run", command[0]);
   if (child == 0) exec_command(argument_pointers.data(), variable_pointers.data(), attached, errors);
-  hand_signals_to(child);
+  forward_signals_to(child);
   no_signals.unlock();
   constexpr long kEvents = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
   CommandResult result{.was_traced = ptrace(PTRACE_SEIZE, child, nullptr, kEvents) == 0};
@@ -153,7 +153,7 @@ CommandResult run_audited(const Strings& command, const std::string& module) {
     ended = tracer.wait(status, 0);
     if (ended < 0 && errno != EINTR) throw system_failure("wait for", command[0]);
   }
-  const std::set<int> received = hand_signals_to(0);
+  const std::set<int> received = forward_signals_to(0);
   if (int error = 0; read(errors.input.get(), &error, sizeof error) > 0)
     throw usage_error("cannot run `{}`: {}", command[0], std::generic_category().message(error));
   result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

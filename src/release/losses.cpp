@@ -62,8 +62,8 @@ Loss loss_of_older_systems(const Target& target, std::pair<unsigned, unsigned> o
 void add_lost_gpus(const WheelContents& before, const WheelContents& after, Losses& losses) {
   const auto is_lost = [&](const gpu::Arch& gpu) {
     const check::GpuSupport now = check::gpu_support_of(after.devices, gpu);
-    return check::gpu_support_of(before.devices, gpu) == check::GpuSupport::served &&
-           now != check::GpuSupport::served && now != check::GpuSupport::unjudged;
+    return check::gpu_support_of(before.devices, gpu) == check::GpuSupport::supported &&
+           now != check::GpuSupport::supported && now != check::GpuSupport::unchecked;
   };
   // Code also runs on GPUs that it was not built for, as `sm_80` runs on `sm_89`, so test every known GPU.
   std::set<gpu::Arch> gpus;
@@ -123,7 +123,7 @@ WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::
   // Vendor libraries count only if the wheel has no device code of its own.
   std::vector<resolve::DeviceFile> own = device_files;
   std::erase_if(own, [&](const resolve::DeviceFile& file) { return catalogue.vendor(file.name) != nullptr; });
-  devices = check::with_loose_files_joined(own.empty() ? device_files : own);
+  devices = check::merge_standalone_files(own.empty() ? device_files : own);
   for (const resolve::DeviceFile& file : devices) archs.merge(file.code.archs());
 
   const bool is_vendors = catalogue.is_vendors("", tree.package().name());
@@ -171,7 +171,7 @@ Losses find_losses(const WheelContents& before, const WheelContents& after) {
     // The symbol may have moved to another library, or become weak.
     const auto exports_symbol = [&](const elf::ElfInfoPtr& info) { return info->exports.provides(symbol); };
     if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, exports_symbol))
-      losses.push_back({"symbol", symbol, "was exported by " + size::lasting_name(exported.second), before.wheel});
+      losses.push_back({"symbol", symbol, "was exported by " + size::stable_name(exported.second), before.wheel});
   }
   return losses;
 }

@@ -67,7 +67,7 @@ void check_selection(const Selection& selection, const std::vector<tree::PackedT
       const auto marker =
           wheel::evaluate_marker(requirement.marker, {platform.arch, "", selection.target.python.minor});
       if (installation.package(requirement.name) == nullptr && (!marker || marker->must_hold))
-        add_once(verdict.unseen, requirement.name);
+        add_once(verdict.not_provided, requirement.name);
     }
   }
 }
@@ -91,7 +91,7 @@ JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const t
     check_selection(selection, wheels, with_packages, options, catalogue, workers, verdict);
   for (Findings& findings : verdict.findings)
     findings = check::without_ignored(without_repeats(std::move(findings)), options.ignore);
-  std::ranges::sort(verdict.unseen);
+  std::ranges::sort(verdict.not_provided);
   return verdict;
 }
 

@@ -8,7 +8,7 @@ std::vector<DeviceFile> read_device_files(const std::vector<tree::FilePtr>& file
                                           gpu::Search search) {
   std::vector<tree::FilePtr> candidates = files;
   std::erase_if(candidates,
-                [](const auto& file) { return !gpu::is_loose_device_file(file->name()) && !file->elf_info(); });
+                [](const auto& file) { return !gpu::is_standalone_device_file(file->name()) && !file->elf_info(); });
   std::vector<DeviceFile> found(candidates.size());
   workers.for_each(candidates.size(), [&](std::size_t i) {
     const tree::File& file = *candidates[i];
@@ -41,7 +41,8 @@ std::map<std::string, gpu::DriverNeed> driver_needs(const std::vector<tree::File
     needs[device.name].raise_to(gpu::driver_for_runtime(device.toolkit));
     needs[device.name].raise_to(gpu::driver_for_code(device.code, gpus));
   }
-  std::erase_if(needs, [](const auto& entry) { return entry.second.version.empty() && entry.second.unjudged.empty(); });
+  std::erase_if(needs,
+                [](const auto& entry) { return entry.second.version.empty() && entry.second.unchecked.empty(); });
   return needs;
 }
 

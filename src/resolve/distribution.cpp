@@ -26,7 +26,7 @@ std::vector<Distribution> distributions_in(const tree::Tree& tree, bool is_check
       for (const std::string& name : info.files) {
         const tree::FilePtr file = tree.find(name);
         if (file) distribution.files.push_back(file);
-        if (!file) distribution.gone.push_back(name);
+        if (!file) distribution.missing_files.push_back(name);
         listed.insert(file.get());
       }
     }

@@ -15,7 +15,7 @@ bool Library::is_extension_module() const {
                              defined);
 }
 
-tree::FilePtr stand_in(const std::string& name, const elf::Linkage& linkage) {
+tree::FilePtr placeholder_file(const std::string& name, const elf::Linkage& linkage) {
   const elf::ElfInfo elf_info{.machine = {}, .dynamic = true, .linkage = linkage};
   return tree::make_file({name}, {{}, std::make_shared<elf::ElfInfo>(elf_info)});
 }
@@ -86,11 +86,11 @@ std::string Reason::text() const {
       return "found by its SONAME";
     case Kind::from_option:
       return "--from " + detail;
-    case Kind::beside_owner:
+    case Kind::next_to_loader:
       return "found next to " + detail;
     case Kind::supplied:
       return "provided by " + detail;
-    case Kind::left_to:
+    case Kind::dependency_of:
       return fmt::format("a dependency of {}, not of this wheel", detail);
     case Kind::not_linked:
       return "not provided by the wheels that `--link nvidia` adds";

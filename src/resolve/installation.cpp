@@ -26,7 +26,7 @@ Installation::Installation(std::vector<tree::Tree> checked, std::vector<tree::Tr
     std::ranges::move(more, std::back_inserter(distributions));
   };
   for (const tree::Tree& tree : trees_) install(tree, Origin::own);
-  for (const tree::Tree& tree : other_packages_) install(tree, Origin::neighbour);
+  for (const tree::Tree& tree : other_packages_) install(tree, Origin::other_package);
   distributions_ = std::make_shared<std::vector<Distribution>>(std::move(distributions));
   for (const Distribution& distribution : *distributions_) by_name_.emplace(distribution.name, &distribution);
   for (const gpu::Provider* distribution : promised_) {
@@ -78,8 +78,9 @@ void Installation::add(const tree::Tree& tree, Origin origin, std::span<Distribu
 LibraryPtr Installation::at(const std::string& location) const {
   if (const auto found = libraries_.find(location); found != libraries_.end()) {
     const Library& library = *found->second;
-    if (library.home && !library.file->body().damage.empty()) {
-      throw input_error("cannot read `{}` in `{}`: {}", library.name, library.home->path(), library.file->body().damage)
+    if (library.home && !library.file->body().parse_error.empty()) {
+      throw input_error("cannot read `{}` in `{}`: {}", library.name, library.home->path(),
+                        library.file->body().parse_error)
           .with_hint(fmt::format("replace `{}` with an intact copy", library.home->path()));
     }
     return found->second;
@@ -271,7 +272,7 @@ LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Provider&
   const std::string name = base_name(location);
   const elf::Linkage linkage{.needed = *distribution.needs_of(name), .soname = name, .runpath = "$ORIGIN"};
   return std::make_shared<Library>(
-      Library{Origin::promised, location, wheel::shown(location), stand_in(name, linkage), distribution.name});
+      Library{Origin::promised, location, wheel::shown(location), placeholder_file(name, linkage), distribution.name});
 }
 
 bool major_versions_overlap(std::string_view a, std::string_view b) {
@@ -313,9 +314,9 @@ Installation install(const std::vector<tree::Tree>& own, const std::vector<tree:
     present.insert(tree.package().name());
     extend(pending, tree.package().requirements(arch));
   }
-  for (const tree::Tree& neighbour : other_packages) {
-    present.insert(neighbour.package().name());
-    extend(pending, neighbour.package().requirements(arch));
+  for (const tree::Tree& other_package : other_packages) {
+    present.insert(other_package.package().name());
+    extend(pending, other_package.package().requirements(arch));
   }
   for (std::size_t i = 0; i < pending.size(); ++i) {
     for (const gpu::Provider* distribution : providers_required_by(pending[i], catalogue)) {

@@ -92,8 +92,8 @@ const Strings& PythonLoadHints::import_closure_of(const std::string& distributio
   return import_closure;
 }
 
-std::optional<Reason> PythonLoadHints::that_loads(const std::string& distribution, const Library& library,
-                                                  const std::string& name, const Strings& finders) {
+std::optional<Reason> PythonLoadHints::evidence_of_load(const std::string& distribution, const Library& library,
+                                                        const std::string& name, const Strings& finders) {
   const bool is_in_other_distribution = library.distribution != distribution;
   if (mentions_of(distribution).names(name)) return Reason{Reason::Kind::named_in_python, distribution};
   for (const std::string& importer : import_closure_of(distribution)) {

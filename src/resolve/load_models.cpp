@@ -56,7 +56,7 @@ Resolution loaded(const LibraryPtr& library, const Reason& reason) {
 }
 
 bool is_installed(const Resolution& resolution) {
-  return resolution.library && resolution.library->origin != Origin::build_machine;
+  return resolution.library && resolution.library->origin != Origin::system;
 }
 
 bool is_linked_with(const gpu::Provider& framework, const Library& root) {
@@ -240,7 +240,7 @@ std::optional<Reason> PreloadFinder::likely_preload_reason(const Request& reques
   for (const gpu::Provider* provider : external_.catalogue.providers(request.name))
     extend(finders, external_.catalogue.group(provider->group).finders);
   return installation_.load_hints(external_.catalogue)
-      .that_loads(request.root.distribution, library, request.name, finders);
+      .evidence_of_load(request.root.distribution, library, request.name, finders);
 }
 
 Strings installed_candidates(const Installation& installation, const Request& pattern) {
@@ -316,7 +316,7 @@ class ThisSystemFinder : public Finder {
   Strings candidates(const Request& pattern) override {
     std::vector<LibraryPtr> files;
     Strings ignored;
-    for (const std::string& name : system_libraries_.machine().root.list(pattern.by.directory())) {
+    for (const std::string& name : system_libraries_.system().root.list(pattern.by.directory())) {
       if (matches(pattern.name, name))
         files.push_back(system_libraries_.loadable(pattern.by.directory() + "/" + name, external_.platform, ignored));
     }
@@ -371,9 +371,9 @@ class PythonProcessFinder : public ThisSystemFinder {
                       SystemLibraries system_libraries, const std::string& python)
       : ThisSystemFinder(installation, external, system_libraries) {
     const LibraryPtr program = python.empty() ? nullptr : system_libraries.open(python);
-    const elf::Linkage preloads{.needed = system_libraries.machine().preloads};
+    const elf::Linkage preloads{.needed = system_libraries.system().preloads};
     add_startup_libraries(
-        std::make_shared<Library>(Library{Origin::build_machine, "/", "LD_PRELOAD", stand_in("", preloads)}),
+        std::make_shared<Library>(Library{Origin::system, "/", "LD_PRELOAD", placeholder_file("", preloads)}),
         "LD_PRELOAD", installation, external, system_libraries);
     if (!program || !program->is_valid_elf()) return;
     add_startup_libraries(program, "Python", installation, external, system_libraries);
@@ -531,7 +531,7 @@ std::optional<Resolution> find_by_name(const Installation& installation, const R
   const std::string name = base_name(request.name);
   std::vector<LibraryPtr> found = installation.own_named(name);
   std::erase_if(found, [&](const LibraryPtr& library) {
-    return !library->elf_info().dynamic || is_stub(library->name) || !belongs(*library->file, platform);
+    return !library->elf_info().dynamic || is_stub(library->name) || !is_for_platform(*library->file, platform);
   });
   if (found.empty()) return std::nullopt;
   // Prefer a match by file name to one by SONAME. Break ties by closeness to the requesting file, and then to the root.

@@ -226,7 +226,7 @@ const Load& Loader::load(const LibraryPtr& root) {
 void Loader::load_roots(const std::vector<LibraryPtr>& files) {
   std::vector<LibraryPtr> loadable = files;
   std::erase_if(loadable, [&](const LibraryPtr& library) {
-    return !library->elf_info().dynamic || !belongs(*library->file, graph_.platform());
+    return !library->elf_info().dynamic || !is_for_platform(*library->file, graph_.platform());
   });
   std::set<std::string> needed;
   Strings companions;

@@ -41,18 +41,18 @@ bool Modules::is_hidden(const std::string& module, const Distribution& distribut
   return false;
 }
 
-std::optional<InstalledFile> Modules::taken_for(const std::string& module, const std::string& abi) const {
+std::optional<InstalledFile> Modules::imported_for(const std::string& module, const std::string& abi) const {
   // Python prefers a package to a module, and then tries the suffixes in a fixed order.
   const auto rank = [&](const InstalledFile& file) {
     const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name());
     int suffix = 3;
-    if (name) suffix = name->abi.empty() ? 2 : static_cast<int>(!name->is_for_one_release());
+    if (name) suffix = name->abi.empty() ? 2 : static_cast<int>(!name->is_version_specific());
     return std::pair(!python::is_package_file(file.name()), suffix);
   };
   std::vector<InstalledFile> files = find(module);
   std::erase_if(files, [&](const InstalledFile& file) {
     const std::optional<python::ExtensionName> name = python::ExtensionName::parse(file.name());
-    return !abi.empty() && name && !name->is_sought_by(abi);
+    return !abi.empty() && name && !name->is_importable_by(abi);
   });
   return files.empty() ? std::nullopt : std::optional(*std::ranges::min_element(files, {}, rank));
 }
@@ -142,7 +142,7 @@ Strings Modules::outermost_of(const Distribution& distribution) const {
   return modules;
 }
 
-const std::vector<python::Import>& Modules::certain_in(const tree::FilePtr& source) const {
+const std::vector<python::Import>& Modules::unconditional_imports_in(const tree::FilePtr& source) const {
   if (!certain_in_.contains(source)) certain_in_[source] = scan_certain_imports(*source);
   return certain_in_[source];
 }
@@ -178,7 +178,7 @@ std::map<std::string, std::string> Modules::certain_imports(const Strings& roots
     }
     if (workers != nullptr) read_certain_in(sources, *workers);
     for (std::size_t i = 0; i < sources.size(); ++i) {
-      for (const python::Import& import : certain_in(sources[i].file)) {
+      for (const python::Import& import : unconditional_imports_in(sources[i].file)) {
         for (const std::string& name : modules_named(import, sources[i].path())) reach(name, their_roots[i]);
       }
     }

@@ -18,7 +18,7 @@ std::map<std::string, SystemUser> system_users(const Graph& graph) {
   std::map<std::string, SystemUser> users;
   const auto add = [&](const Load& load, NodeIndex node) {
     const Library& library = load.library(node);
-    if ((library.is_own() || library.origin == Origin::build_machine) && !users.contains(library.name))
+    if ((library.is_own() || library.origin == Origin::system) && !users.contains(library.name))
       users[library.name] = {&library, load.chain(node), {}};
   };
   for (const Load& load : graph.loads()) add(load, 0);

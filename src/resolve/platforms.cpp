@@ -29,7 +29,7 @@ bool is_for_arch(const elf::ElfInfo& elf_info, const std::string& arch) {
   return policy::arch_of(elf_info) == (arch == "armv6l" ? "armv7l" : arch);
 }
 
-bool belongs(const tree::File& file, const policy::Platform& platform) {
+bool is_for_platform(const tree::File& file, const policy::Platform& platform) {
   return is_for_arch(*file.elf_info(), platform.arch) &&
          libc_of(file, platform.libc).value_or(platform.libc) == platform.libc;
 }

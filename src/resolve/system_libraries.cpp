@@ -17,7 +17,7 @@ Strings system_directories(const System& system, const policy::Platform& platfor
   if (platform.libc == policy::Libc::android) return directories;  // this system's libraries are not for Android
   if (platform.libc == policy::Libc::musl) {
     for (const std::string& file : root.glob("/", fmt::format("/etc/ld-musl-{}.path", cpu)))
-      extend(directories, split_nonempty(root.text_if_any(file), ":\n"));
+      extend(directories, split_nonempty(root.read_text_or_empty(file), ":\n"));
     return directories.empty() ? Strings{"/lib", "/usr/local/lib", "/usr/lib"} : directories;
   }
   if (!is_loader) directories = system.configured_directories;
@@ -96,15 +96,15 @@ LibraryPtr SystemLibraries::open_uncached(const std::string& path) {
   const auto [file, inserted] = by_real_path_.try_emplace(real);
   if (inserted) file->second = files_(real);
   if (!file->second) return nullptr;
-  return std::make_shared<Library>(Library{Origin::build_machine, location, path, file->second});
+  return std::make_shared<Library>(Library{Origin::system, location, path, file->second});
 }
 
 LibraryPtr SystemLibraries::loadable(const std::string& path, const policy::Platform& platform, Strings& tried) {
   LibraryPtr library = open(path);
   if (!library) return nullptr;
-  std::string problem = library->file->body().damage;
+  std::string problem = library->file->body().parse_error;
   if (problem.empty() && (!library->is_valid_elf() || !library->elf_info().dynamic)) problem = "not a shared library";
-  if (problem.empty() && !belongs(*library->file, platform)) problem = "for another platform";
+  if (problem.empty() && !is_for_platform(*library->file, platform)) problem = "for another platform";
   if (problem.empty()) return library;
   add_once(tried, fmt::format("{} ({})", path, problem));
   return nullptr;

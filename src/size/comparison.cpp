@@ -9,7 +9,7 @@ bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue) {
          (has(file.name(), ".libs/") || gpu::unhashed(name) != name || catalogue.vendor(name) != nullptr);
 }
 
-std::string lasting_name(const std::string& path) {
+std::string stable_name(const std::string& path) {
   Strings parts = split(path, "/");
   for (std::string& part : parts) {
     part = gpu::without_any_hash(part);
@@ -29,10 +29,10 @@ WheelSummary::WheelSummary(const tree::PackedTree& wheel, const std::vector<reso
       tags(wheel.tree.package().claimed_name().tags()) {
   for (const tree::FilePtr& file : wheel.tree.files()) {
     if (file->is_directory()) continue;
-    members[lasting_name(file->name())] += size_of(*file);
-    if (is_bundled(*file, catalogue)) bundled[lasting_name(base_name(file->name()))] += size_of(*file);
+    members[stable_name(file->name())] += size_of(*file);
+    if (is_bundled(*file, catalogue)) bundled[stable_name(base_name(file->name()))] += size_of(*file);
   }
-  for (const auto& [name, size] : strippable_sizes(wheel.tree, workers)) debug[lasting_name(name)] += size;
+  for (const auto& [name, size] : strippable_sizes(wheel.tree, workers)) debug[stable_name(name)] += size;
   archs = sizes_by_arch(wheel.tree, devices);
   oldest_driver = resolve::oldest_driver(resolve::driver_needs(wheel.tree.files(), devices, {}, catalogue)).version;
 }

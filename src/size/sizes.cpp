@@ -11,13 +11,13 @@ namespace wheelfix::size {
 namespace {
 
 Size size_of(const tree::File& file, Range range) {
-  const zip::MemberPtr member = zip::member_under(file.content());
+  const zip::MemberPtr member = zip::source_member(file.content());
   return {range.size, member ? member->packed_size_of(range) : range.size};
 }
 
 Size pruned_by(const gpu::Arch& gpu, const tree::File& file, const gpu::DeviceCode& code) {
   Size saved;
-  if (!code.serves(gpu)) return saved;
+  if (!code.supports(gpu)) return saved;
   const gpu::ArchList wanted{{gpu}};
   for (const gpu::Container& container : code.containers) {
     const std::vector<bool> kept = gpu::images_to_keep(container, wanted);
@@ -126,7 +126,7 @@ Sizes sizes_by_distribution(const tree::Tree& tree) {
   return sizes;
 }
 
-tree::Tree without_second_links(const tree::Tree& tree, const Sysroot& root) {
+tree::Tree without_duplicate_hard_links(const tree::Tree& tree, const Sysroot& root) {
   std::set<std::pair<dev_t, ino_t>> seen;
   Strings repeated;
   for (const tree::FilePtr& file : tree.files()) {

@@ -14,7 +14,7 @@ std::set<std::string> recorded_files(const tree::Tree& directory, const Sysroot&
   std::set<std::string> names;
   for (const tree::DistInfo& info : directory.dist_infos()) {
     for (const std::string& name : info.files) {
-      if (!info.strays.contains(name)) names.insert(name);
+      if (!info.unrecorded_files.contains(name)) names.insert(name);
     }
   }
   std::set<std::string> prefixes{tree::conda_prefix_of(directory.root(), root)};
@@ -52,7 +52,7 @@ std::set<std::string> native_architectures(const tree::Tree& tree) {
 ProtectedFiles find_protected_files(const tree::Tree& tree, const plan::Context& context) {
   ProtectedFiles found;
   if (!tree.is_wheel()) {
-    const std::set<std::string> recorded = recorded_files(tree, context.host.machine().root);
+    const std::set<std::string> recorded = recorded_files(tree, context.system_libraries.system().root);
     for (const tree::FilePtr& file : tree.files()) {
       if (!recorded.contains(file->name()) && !python::is_bytecode(file->name())) found.names.insert(file->name());
     }

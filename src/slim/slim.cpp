@@ -155,7 +155,8 @@ class Steps {
   Steps(const tree::Tree& input, const plan::Context& context)
       : slimmed{plan::Plan(input)},
         context_(context),
-        counted_(input.is_on_disk() ? size::without_second_links(input, context.host.machine().root) : input) {
+        counted_(input.is_on_disk() ? size::without_duplicate_hard_links(input, context.system_libraries.system().root)
+                                    : input) {
     slimmed.size_before = counted_.size();
   }
 
@@ -168,7 +169,7 @@ class Steps {
     // Stubbing may have left no GPU code to prune.
     edits.missing_ok = edits.missing_ok || matched[0].archs.empty();
     plan::Revision review;
-    plan::require_served(edits, matched[0], review.findings);
+    plan::require_gpu_code(edits, matched[0], review.findings);
     run(step, edited.revised(review));
   }
 
@@ -250,7 +251,7 @@ Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::C
   Slimmed slimmed = std::move(steps.slimmed);
   plan::Edits requested = options.edits;
   requested.dropped_files = dropped;
-  slimmed.plan = plan::finished(slimmed.plan.revised(review), {requested}, context);
+  slimmed.plan = plan::finish_plan(slimmed.plan.revised(review), {requested}, context);
   return slimmed;
 }
 

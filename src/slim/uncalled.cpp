@@ -69,7 +69,7 @@ std::string library_stem(const std::string& path) { return LibraryName(gpu::unha
 /// again with the same profile changes nothing.
 bool is_same_build(const resolve::Library& library, const record::LibraryUse& use) {
   if (elf::is_stub(library.elf_info())) return !use.is_called;
-  return use.build.empty() || use.build == elf::build_mark(library.file->content());
+  return use.build.empty() || use.build == elf::build_fingerprint(library.file->content());
 }
 
 MatchedProfile::MatchedProfile(const record::Profile& profile, const resolve::Installation& installation,
@@ -149,7 +149,7 @@ bool MatchedProfile::is_called(const resolve::Library& library) const {
   return (use != nullptr && use->is_called) || called_external_.contains(library_stem(library.name)) ||
          called_names_.contains(library.file_name()) ||
          (library.file->size() >= kSmallestWorthStubbing &&
-          called_builds_.contains(elf::build_mark(library.file->content())));
+          called_builds_.contains(elf::build_fingerprint(library.file->content())));
 }
 
 using resolve::Library;
@@ -251,7 +251,7 @@ class StubSelector {
 
   /// Keeps the libraries that `called` may open with dlopen. When a wheel is slimmed, `called` may be in another wheel.
   void keep_companions_of(const std::string& called) {
-    const Library opener{resolve::Origin::promised, called, called, resolve::stand_in(called, {})};
+    const Library opener{resolve::Origin::promised, called, called, resolve::placeholder_file(called, {})};
     for (const resolve::CompanionPattern& pattern : resolve::companion_patterns(opener, context_.catalogue)) {
       for (const std::string& name : names()) {
         if (matches(pattern.glob, base_name(name)))

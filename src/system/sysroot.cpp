@@ -40,25 +40,25 @@ std::optional<std::string> Sysroot::follow_links(const std::string& path) const 
 }
 
 std::string Sysroot::real_path(const std::string& path) const {
-  return is_ours() ? wheelfix::real_path(path) : follow_links(path).value_or(path);
+  return is_real_root() ? wheelfix::real_path(path) : follow_links(path).value_or(path);
 }
 
 std::string Sysroot::on_disk(const std::string& path) const {
-  if (is_ours()) return path;
+  if (is_real_root()) return path;
   // Return an empty path, which names no file. A link that dangles in the image might resolve outside it.
   const std::optional<std::string> real = follow_links(path);
   return real ? directory_ + *real : "";
 }
 
 std::string Sysroot::entry_on_disk(const std::string& path) const {
-  if (is_ours()) return path;
+  if (is_real_root()) return path;
   const std::string directory = on_disk(directory_of(path));
   return directory.empty() ? "" : join_path(directory, base_name(path));
 }
 
 std::string Sysroot::absolute(const std::string& path) const {
   if (path.starts_with('/')) return path;
-  return is_ours() ? fs::absolute(path).string() : "/" + path;
+  return is_real_root() ? fs::absolute(path).string() : "/" + path;
 }
 
 bool Sysroot::is_file(const std::string& path) const { return wheelfix::is_file(on_disk(path)); }
@@ -91,6 +91,8 @@ Strings Sysroot::glob(const std::string& directory, const std::string& pattern) 
   return paths;
 }
 
-std::string Sysroot::text_if_any(const std::string& path) const { return wheelfix::text_if_any(on_disk(path)); }
+std::string Sysroot::read_text_or_empty(const std::string& path) const {
+  return wheelfix::read_text_or_empty(on_disk(path));
+}
 
 }  // namespace wheelfix

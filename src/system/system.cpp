@@ -15,7 +15,7 @@ namespace {
 std::multimap<std::string, std::string> read_loader_cache(const Sysroot& root) {
   std::multimap<std::string, std::string> paths;
   try {
-    const std::string text = root.text_if_any("/etc/ld.so.cache");
+    const std::string text = root.read_text_or_empty("/etc/ld.so.cache");
     const ByteView cache = as_bytes(text).subspan(std::min(text.find("glibc-ld.so.cache1.1"), text.size()));
     const auto word = [&](std::uint64_t at, unsigned width) { return load(cache, at, width, std::endian::native); };
     for (std::uint64_t i = 0, at = 48; i < word(20, 4); ++i, at += 24) {
@@ -29,7 +29,7 @@ std::multimap<std::string, std::string> read_loader_cache(const Sysroot& root) {
 
 void read_loader_configuration(const Sysroot& root, const std::string& path, Strings& directories, int depth) {
   if (depth > 8) return;
-  for (const std::string& line : split_nonempty(root.text_if_any(path), "\n")) {
+  for (const std::string& line : split_nonempty(root.read_text_or_empty(path), "\n")) {
     const std::string_view entry = trim(std::string_view(line).substr(0, line.find('#')));
     if (entry.starts_with('/')) add_once(directories, entry);
     if (!entry.starts_with("include ")) continue;
@@ -48,7 +48,7 @@ void read_system(System& system) {
   system.has_system_libraries = true;
   system.loader_cache = read_loader_cache(root);
   read_loader_configuration(root, "/etc/ld.so.conf", system.configured_directories, 0);
-  extend(system.preloads, split_nonempty(root.text_if_any("/etc/ld.so.preload"), " \t\n:"));
+  extend(system.preloads, split_nonempty(root.read_text_or_empty("/etc/ld.so.preload"), " \t\n:"));
   for (const std::string& path : system.copies_of(kDriverLibrary)) {
     // An image's `compat` library may be older than the mounted driver later on the path, so use the newest.
     system.driver = std::max(system.driver, driver_version_of(root, path));

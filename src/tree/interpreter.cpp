@@ -34,7 +34,7 @@ class PathBuilder {
  public:
   PathBuilder(const std::string& prefix, const System& system) : system_(system), root_(system.root), python_{prefix} {
     is_venv_ = root_.is_file(prefix + "/pyvenv.cfg");
-    settings_ = read_settings(root_.text_if_any(prefix + "/pyvenv.cfg"));
+    settings_ = read_settings(root_.read_text_or_empty(prefix + "/pyvenv.cfg"));
   }
 
   /// Builds the interpreter. `release` is the Python version of the site-packages that the user passed, or "".
@@ -156,7 +156,7 @@ class PathBuilder {
     python_.path.push_back({path, is_site || is_named_as_site(path)});
     if (!is_site) return;
     for (const std::string& file : root_.glob(path, "*.pth")) {
-      for (const python::PathLine& line : python::directories_of_path_file(root_.text_if_any(file)))
+      for (const python::PathLine& line : python::directories_of_path_file(root_.read_text_or_empty(file)))
         add(line.directory.starts_with('/') ? line.directory : join_path(path, line.directory), line.is_site);
     }
   }

@@ -120,7 +120,7 @@ class SiteReader {
       const auto [entry, inserted] = by_name.emplace(top, dist_infos.size());
       if (inserted) dist_infos.push_back({{"", "", wheel::Headers("Name: " + top + "\n"), {}}});
       dist_infos[entry->second].files.push_back(name);
-      dist_infos[entry->second].strays.insert(name);
+      dist_infos[entry->second].unrecorded_files.insert(name);
     }
   }
 

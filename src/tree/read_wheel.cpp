@@ -68,16 +68,18 @@ bool may_trust(const zip::Entry& entry, const wheel::Package& package) {
 void find_flaws(const std::vector<FilePtr>& files, const Tree& tree, Packing& packing) {
   for (const FilePtr& file : files) {
     const std::string& name = file->name();
-    if (zip::member_under(file->content())->padded)
+    if (zip::source_member(file->content())->padded)
       packing.flaws.push_back({"bytes after the end of a deflate stream", name});
-    if (printable(name) != name) packing.incurable.push_back({"a name with control characters or invalid UTF-8", name});
-    if (file->is_directory() && file->size() != 0) packing.incurable.push_back({"a directory that has contents", name});
+    if (printable(name) != name)
+      packing.unfixable_flaws.push_back({"a name with control characters or invalid UTF-8", name});
+    if (file->is_directory() && file->size() != 0)
+      packing.unfixable_flaws.push_back({"a directory that has contents", name});
     const FilePtr last = tree.find(name);
     if (last == file) continue;
     if (hash_of(last->content()) == hash_of(file->content())) {
       packing.flaws.push_back({"a member that stands twice", name});
     } else {
-      packing.incurable.push_back({"two different members of one name", name});
+      packing.unfixable_flaws.push_back({"two different members of one name", name});
     }
   }
 }
@@ -117,7 +119,7 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptio
   find_flaws(files, read.tree, read.packing);
   std::vector<wheel::Recorded> recorded;
   for (const FilePtr& member : read.tree.files()) recorded.push_back({member->name(), member->content()});
-  read.packing.record_faults = wheel::verify_record(recorded, record_name);
+  read.packing.record_errors = wheel::verify_record(recorded, record_name);
   return read;
 }
 

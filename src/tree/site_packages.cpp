@@ -336,7 +336,7 @@ Strings conda_files(const std::string& prefix, const Sysroot& root) {
 
 std::string conda_program_of(const std::string& prefix, const Sysroot& root) {
   std::string program = "conda";
-  for (const std::string& line : split_nonempty(root.text_if_any(prefix + "/conda-meta/history"), "\r\n")) {
+  for (const std::string& line : split_nonempty(root.read_text_or_empty(prefix + "/conda-meta/history"), "\r\n")) {
     const Strings parts = split_nonempty(line, " ");
     if (!line.starts_with("# cmd: ") || parts.size() < 3) continue;
     program = contains(Strings{"mamba", "micromamba"}, base_name(parts[2])) ? base_name(parts[2]) : "conda";

@@ -36,7 +36,7 @@ Body examine(const Content& content) {
   try {
     body.elf_info = elf::read_elf_info(content);
   } catch (const Error& error) {
-    body.damage = error.what();
+    body.parse_error = error.what();
   }
   return body;
 }
@@ -140,7 +140,7 @@ std::vector<FilePtr> Tree::elf_files() const {
 
 bool Tree::has_elf() const {
   return std::ranges::any_of(files(),
-                             [](const FilePtr& file) { return file->elf_info() || !file->body().damage.empty(); });
+                             [](const FilePtr& file) { return file->elf_info() || !file->body().parse_error.empty(); });
 }
 
 std::uint64_t Tree::size() const {

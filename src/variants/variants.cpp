@@ -40,7 +40,7 @@ std::set<unsigned> select_gpus(const Devices& all, const Devices& prunable, cons
           .with_note("installers select variants only for NVIDIA GPUs")
           .with_hint(fmt::format("remove `{}` from `--gpu-arch`", gpu.name()));
     }
-    if (!check::serves(all, {gpu::Code::cubin, gpu.number}, catalogue)) {
+    if (!check::supports(all, {gpu::Code::cubin, gpu.number}, catalogue)) {
       throw refusal_error("cannot build a variant for `sm_{}`: the wheel has no code for that GPU", gpu.number)
           .with_hint({"remove the GPU from `--gpu-arch`", kShowArchsHint});
     }
@@ -52,13 +52,13 @@ std::set<unsigned> select_gpus(const Devices& all, const Devices& prunable, cons
       if (arch.code == gpu::Code::cubin) numbers.insert(arch.number);
     }
   }
-  std::erase_if(numbers, [&](unsigned number) { return !check::serves(all, {gpu::Code::cubin, number}, catalogue); });
+  std::erase_if(numbers, [&](unsigned number) { return !check::supports(all, {gpu::Code::cubin, number}, catalogue); });
   return numbers;
 }
 
 /// Returns true if the file has code for any of `gpus`. A file that does not is left unchanged.
 bool supports_any(const resolve::DeviceFile& device, const gpu::Archs& gpus) {
-  return std::ranges::any_of(gpus, [&](const gpu::Arch& arch) { return device.code.serves(arch); });
+  return std::ranges::any_of(gpus, [&](const gpu::Arch& arch) { return device.code.supports(arch); });
 }
 
 /// Returns, for each prunable image, whether a variant for `gpus` keeps it.
@@ -86,7 +86,7 @@ std::vector<Group> group_gpus(const std::set<unsigned>& numbers, const tree::Tre
                               const Devices& prunable, const gpu::Catalogue& catalogue) {
   std::vector<Group> groups;
   for (const unsigned number : numbers) {
-    gpu::Archs supported = check::gpus_sent_to(number);
+    gpu::Archs supported = check::gpus_selecting(number);
     if (const auto next = numbers.upper_bound(number); next != numbers.end())
       std::erase_if(supported, [&](const gpu::Arch& arch) { return arch.number >= *next; });
     gpu::Archs family;
@@ -109,7 +109,7 @@ Error nothing_to_prune(const Devices& all, const Devices& prunable, const std::s
     return std::ranges::count(file.code.archs(), gpu::Code::cubin, &gpu::Arch::code) != 0;
   };
   const auto is_in_library = [&](const resolve::DeviceFile& file) {
-    return has_cubins(file) && !gpu::is_loose_device_file(file.name);
+    return has_cubins(file) && !gpu::is_standalone_device_file(file.name);
   };
   const char* const publish_as_is = "publish the wheel as it is, without variants";
   if (std::ranges::none_of(all, is_in_library)) {
@@ -199,7 +199,7 @@ plan::Plan plan_variant(const tree::Tree& wheel, const VariantSpec& spec, const 
   const plan::Plan pruned = plan::apply_edits(wheel, {edits}, context).plan;
   plan::Revision metadata;
   metadata.put_text(wheel, wheel.package().member(wheel::kVariantMember), wheel::with_variant("", spec.variant));
-  return plan::finished(pruned.revised(metadata), {edits}, context);
+  return plan::finish_plan(pruned.revised(metadata), {edits}, context);
 }
 
 }  // namespace wheelfix::variants

@@ -177,7 +177,7 @@ bool is_compatible(const Python& python, const FileName& tags, const std::string
   if (requires_python.empty() || !parse_specifier(requires_python)) return true;
   return satisfies_specifier(requires_python, {.release = {3, python.minor, 0}}) ||
          satisfies_specifier(requires_python, {.release = {3, python.minor, 99}}) ||
-         can_be_met(fmt::format("==3.{0}.*,>=3.{0},{1}", python.minor, requires_python));
+         is_satisfiable(fmt::format("==3.{0}.*,>=3.{0},{1}", python.minor, requires_python));
 }
 
 std::string version_label(const Python& python) {

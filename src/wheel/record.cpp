@@ -101,13 +101,13 @@ std::map<std::string, Bytes> recorded_hashes(const zip::Archive& archive, const 
   return hashes;
 }
 
-std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const std::string& record_name) {
+std::vector<RecordError> verify_record(const std::vector<Recorded>& files, const std::string& record_name) {
   std::map<std::string_view, const Recorded*> unlisted;
   for (const Recorded& file : files) {
     if (!file.name.ends_with('/') && !is_signature(file.name, record_name)) unlisted[file.name] = &file;
   }
   if (!unlisted.contains(record_name)) return {{record_name, "is missing"}};
-  std::vector<RecordFault> faults;
+  std::vector<RecordError> faults;
   for (const Strings& row : parse_csv(text_of(unlisted[record_name]->content))) {
     const auto found = unlisted.find(row[0]);
     std::string what;
@@ -152,7 +152,7 @@ zip::Item record_for(const std::vector<zip::Item>& items, std::string_view recor
   record.summarise = [text, gaps = std::move(gaps)](const std::vector<zip::Digest>& digests) {
     for (const auto& [item, offset] : gaps) {
       if (digests.at(item).sha256.empty())
-        throw internal_fault("cannot write RECORD: a file in the wheel was not hashed");
+        throw internal_error("cannot write RECORD: a file in the wheel was not hashed");
       std::ranges::copy(base64url(digests.at(item).sha256), Buffer(*text).subspan(offset).begin());
     }
     return content_of(std::move(*text));

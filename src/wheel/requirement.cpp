@@ -49,7 +49,7 @@ Truth compare_python(const std::string& variable, const std::string& op, const s
   const std::string specifier = op + text;
   if (!parse_specifier(specifier)) return Truth::unknown;
   if (variable == "python_version") return truth_of(satisfies_specifier(specifier, {.release = {3, minor}}));
-  if (!can_be_met(fmt::format("{},==3.{}.*", specifier, minor))) return Truth::no;
+  if (!is_satisfiable(fmt::format("{},==3.{}.*", specifier, minor))) return Truth::no;
   const bool holds_for_all = op != "!=" && satisfies_specifier(specifier, {.release = {3, minor, 0}}) &&
                              satisfies_specifier(specifier, {.release = {3, minor, 99}});
   return holds_for_all ? Truth::yes : Truth::unknown;

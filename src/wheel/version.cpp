@@ -182,7 +182,7 @@ bool satisfies_specifier(std::string_view specifier, const Version& version) {
          std::ranges::all_of(*clauses, [&](const Clause& clause) { return clause.satisfies_specifier(version); });
 }
 
-bool can_be_met(std::string_view specifier) {
+bool is_satisfiable(std::string_view specifier) {
   const std::optional<std::vector<Clause>> clauses = parse_specifier(specifier);
   if (!clauses) return false;
   // If any version satisfies the clauses, so does the lowest possible version, or one at or just above a clause's

@@ -96,7 +96,7 @@ Strings links_to(const std::set<std::string>& removed, const tree::Tree& tree, c
     const std::string link = join_path(top, name);
     const std::string target = real_path(sysroot.on_disk(tree.location_of(name)));
     // Two files may be symlinks to the same file in a cache, and then neither depends on the other.
-    if (targets.contains(target) && removed.contains(sysroot.is_ours() ? tree::file_to_replace(link) : target))
+    if (targets.contains(target) && removed.contains(sysroot.is_real_root() ? tree::file_to_replace(link) : target))
       links.push_back(link);
   }
   return links;

@@ -47,14 +47,14 @@ bool has_better_copy_on_disk(const tree::File& debug_file) {
 
 }  // namespace
 
-Findings review_input(const tree::PackedTree& wheel) {
-  if (const auto& incurable = wheel.packing.incurable; !incurable.empty()) {
-    throw input_error("invalid wheel: the archive has {}: `{}`", incurable[0].what, incurable[0].member)
+Findings validate_input(const tree::PackedTree& wheel) {
+  if (const auto& unfixable_flaws = wheel.packing.unfixable_flaws; !unfixable_flaws.empty()) {
+    throw input_error("invalid wheel: the archive has {}: `{}`", unfixable_flaws[0].what, unfixable_flaws[0].member)
         .with_hint("rebuild the wheel");
   }
   Findings findings;
   Strings stale;
-  for (const wheel::RecordFault& fault : wheel.packing.record_faults) stale.push_back(fault.member);
+  for (const wheel::RecordError& fault : wheel.packing.record_errors) stale.push_back(fault.member);
   if (!stale.empty()) {
     findings.push_back(warning(Rule::record, "RECORD does not match the wheel's files: " + format_list(stale, 10),
                                "if these files were not changed on purpose, rebuild the wheel")
@@ -75,7 +75,7 @@ bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, cons
   const auto is_retimed = [&](const tree::FilePtr& file) {
     return settings.time && settings.time != file->listing().time;
   };
-  return !plan.changes().empty() || !packing.flaws.empty() || !packing.record_faults.empty() || settings.level ||
+  return !plan.changes().empty() || !packing.flaws.empty() || !packing.record_errors.empty() || settings.level ||
          std::ranges::any_of(plan.result().files(), is_retimed);
 }
 
@@ -120,7 +120,7 @@ Written write_wheel(const plan::Plan& plan, const std::string& path, const Setti
   std::uint32_t mode = 0666;
   for (const zip::Item& item : items) mode &= mode_for_copy(item.content);
   Output output(path, mode);
-  if (!settings.renamed.empty()) output.take_attributes_of(settings.renamed);
+  if (!settings.renamed.empty()) output.copy_attributes_from(settings.renamed);
   written.size = zip::write_archive(std::move(output), items, settings.level.value_or(zip::kDefaultLevel), cache,
                                     workers, transaction);
   if (wheel::is_past_pypi_ratio(wheel.size(), written.size)) {
@@ -171,7 +171,7 @@ void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& tr
   });
 }
 
-std::string lock_for(const std::string& path) {
+std::string lock_path_for(const std::string& path) {
   if (path.ends_with(".whl")) return real_path(path);
   std::string real = tree::file_to_replace(path);
   if (std::string environment = tree::environment_containing(real, Sysroot()); !environment.empty()) return environment;

@@ -204,7 +204,7 @@ void Cache::save(const Digest& digest, const Compressed& compressed) const {
   commit_alone(std::move(output));
 }
 
-Findings Cache::tidy() {
+Findings Cache::evict() {
   std::uint64_t total = 0;
   for (const CacheFile& entry : list_entries(directory_)) {
     total += entry.size;

@@ -57,8 +57,9 @@ std::vector<Run> find_incompressible(ByteView data) {
   Repeats repeats;
   for (std::size_t at = 0; at < data.size(); at += kCell) {
     const ByteView cell = data.subspan(at, std::min(kCell, data.size() - at));
-    const bool is_noise = cell.size() == kCell && has_uniform_bytes(cell) && repeats.are_rare_in(cell);
-    if (runs.empty() || runs.back().is_noise != is_noise) runs.push_back({{at, 0}, is_noise});
+    const bool is_incompressible = cell.size() == kCell && has_uniform_bytes(cell) && repeats.are_rare_in(cell);
+    if (runs.empty() || runs.back().is_incompressible != is_incompressible)
+      runs.push_back({{at, 0}, is_incompressible});
     runs.back().range.size += cell.size();
   }
   return runs;
@@ -116,7 +117,7 @@ DiskFilePtr open_unmodified_file(const Content& content) {
 }
 
 bool can_copy(const Item& item) {
-  const MemberPtr member = member_under(item.content);
+  const MemberPtr member = source_member(item.content);
   return !item.recompress && member && item.content.is_original() && member->entry.method == item.method();
 }
 
@@ -197,7 +198,7 @@ void Feeder::feed(const Item& item) {
     feed_deflated(item.summarise(collect_digests()), {level_});
   } else if (can_copy(item)) {
     // The Member already has the hash, so the digest does not store a second copy.
-    const MemberPtr member = member_under(item.content);
+    const MemberPtr member = source_member(item.content);
     feed_compressed({std::make_shared<DiskFile>(member->file), member->entry.data, member->entry.crc},
                     {member->entry.size, {}}, false);
   } else if (const auto cached = digest.size == 0 ? std::nullopt : cache_.find(digest)) {
@@ -231,7 +232,7 @@ Piece Feeder::deflate(Bytes chunk, Recipe recipe, bool last) {
 
 /// Queues a run that a worker or the writer will read from `file` again, so that it uses no memory while it waits.
 void Feeder::feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, bool last) {
-  if (!run.is_noise) {
+  if (!run.is_incompressible) {
     auto task = [file, run, recipe, last] { return deflate_chunk(file->open()->read(run.range), recipe, last); };
     return push({.compressed = workers_.submit(std::move(task)).share(), .content_size = run.range.size});
   }
@@ -241,7 +242,7 @@ void Feeder::feed_run_of_file(const DiskFilePtr& file, Run run, Recipe recipe, b
 
 void Feeder::feed_run_of_chunk(ByteView chunk, Run run, Recipe recipe, bool last) {
   const ByteView data = slice(chunk, run.range);
-  if (!run.is_noise) return push(deflate({data.begin(), data.end()}, recipe, last));
+  if (!run.is_incompressible) return push(deflate({data.begin(), data.end()}, recipe, last));
   Bytes stream;
   for (const StoredBlock& block : stored_blocks(run.range, last)) {
     append(stream, block.header);
@@ -254,7 +255,7 @@ void Feeder::feed_runs(ByteView chunk, std::uint64_t offset, const DiskFilePtr& 
   for (const Run& run : find_incompressible(chunk)) {
     const bool ends_stream = last && run.range.end() == chunk.size();
     if (file) {
-      feed_run_of_file(file, {{offset + run.range.offset, run.range.size}, run.is_noise}, recipe, ends_stream);
+      feed_run_of_file(file, {{offset + run.range.offset, run.range.size}, run.is_incompressible}, recipe, ends_stream);
     } else {
       feed_run_of_chunk(chunk, run, recipe, ends_stream);
     }
@@ -288,7 +289,7 @@ void Feeder::feed_deflated(const Content& content, Recipe recipe, const std::sha
 }
 
 bool Feeder::feed_spliced(const Item& item) {
-  const MemberPtr original = member_under(item.content);
+  const MemberPtr original = source_member(item.content);
   if (item.recompress || !original || original->entry.method != kDeflated) return false;
   const std::uint64_t size = item.content.size();
   const std::vector<SpliceRange> ranges = plan_splice(*original, item.content);

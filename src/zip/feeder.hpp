@@ -21,7 +21,7 @@ namespace wheelfix::zip {
 
 struct Run {
   Range range;
-  bool is_noise = false;
+  bool is_incompressible = false;
 };
 
 /// Splits the data into alternating compressible and incompressible runs. Uses only integer arithmetic, so that the

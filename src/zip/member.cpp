@@ -138,9 +138,10 @@ void scan_deflated(Member& member, std::uint64_t spacing, ScanTotals& totals) {
   Bytes buffer(std::min(member.entry.size + 1, 256 * kKiB));
   std::uint64_t last_boundary = 0;
   std::uint64_t last_checkpoint = 0;
-  while (!inflater.finished()) {
+  while (!inflater.finish_plan()) {
     totals.add(ByteView(buffer).first(inflater.step(buffer)));
-    if (!inflater.at_block_end() || inflater.finished() || totals.at.offset - last_boundary < spacing / 128) continue;
+    if (!inflater.at_block_end() || inflater.finish_plan() || totals.at.offset - last_boundary < spacing / 128)
+      continue;
     totals.at.bit = inflater.bit();
     member.boundaries.push_back(totals.at);
     last_boundary = totals.at.offset;
@@ -228,7 +229,7 @@ Content content_of(const MemberPtr& member) {
   return {member->entry.size, open, member};
 }
 
-MemberPtr member_under(const Content& content) { return std::dynamic_pointer_cast<const Member>(content.original()); }
+MemberPtr source_member(const Content& content) { return std::dynamic_pointer_cast<const Member>(content.original()); }
 
 std::string read_member(const Archive& archive, const Entry& entry) {
   std::string text;

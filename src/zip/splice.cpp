@@ -79,14 +79,14 @@ Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& st
   Inflater inflater(stream, {0, stream.size()}, state.at.bit, state.window);
   StreamHasher hash(workers, state.hash);
   Bytes buffer(256 * kKiB);
-  while (!inflater.finished() && state.at.offset <= size) {
+  while (!inflater.finish_plan() && state.at.offset <= size) {
     const ByteView piece = ByteView(buffer).first(inflater.step(buffer));
     state.at.offset += piece.size();
     state.at.crc = crc32(state.at.crc, piece);
     hash.update(piece);
   }
   if (state.at.offset != size || state.at.crc != crc || (inflater.bit() + 7) / 8 != stream.size()) {
-    throw internal_fault("verification failed: the spliced data does not inflate to the edited file");
+    throw internal_error("verification failed: the spliced data does not inflate to the edited file");
   }
   return hash.finish().sha256;
 }

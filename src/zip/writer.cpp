@@ -140,7 +140,7 @@ struct ArchiveSink {
         static_cast<zip_stat_t*>(data)->valid = ZIP_STAT_SIZE;
         return sizeof(zip_stat_t);
       case ZIP_SOURCE_WRITE:
-        state.spool.write_framing(state.position, {static_cast<const std::uint8_t*>(data), size});
+        state.spool.write_header(state.position, {static_cast<const std::uint8_t*>(data), size});
         state.position += size;
         return static_cast<zip_int64_t>(size);
       case ZIP_SOURCE_TELL_WRITE:
@@ -208,7 +208,7 @@ void write_with_libzip(WriteState& state, const std::vector<Item>& items) {
 void require_unchanged(const std::vector<Item>& items) {
   std::set<OpenFilePtr> archives;
   for (const Item& item : items) {
-    const MemberPtr member = member_under(item.content);
+    const MemberPtr member = source_member(item.content);
     const bool seen = member && !archives.insert(member->file).second;
     if (item.content.original() && !seen) item.content.original()->require_unchanged();
   }
@@ -235,7 +235,7 @@ std::uint64_t write_archive(Output output, const std::vector<Item>& items, int l
   const auto agrees = [](const Entry& entry, const Digest& digest) { return entry.size == digest.size; };
   if (!written.flaws.empty() || !std::ranges::equal(written.entries, digests, agrees) ||
       !std::ranges::equal(written.entries, state.data, {}, &Entry::data)) {
-    throw internal_fault("verification failed: the archive did not read back as it was written");
+    throw internal_error("verification failed: the archive did not read back as it was written");
   }
   require_unchanged(items);
   transaction.put(std::move(output));

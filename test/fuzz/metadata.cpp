@@ -46,7 +46,7 @@ void as_name(const std::string& text) {
   wheel::compatible_range(text, false);
   if (!wheel::is_unsafe(text)) wheel::shown(wheel::installed_location(text));
   policy::Tag::parse(text);
-  gpu::data_serves(text, {{gpu::Code::amd, 0, "gfx942"}});
+  gpu::data_matches_gpus(text, {{gpu::Code::amd, 0, "gfx942"}});
   attempt([&] { gpu::parse_archs({text}); });
   attempt([&] { parse_size(text); });
 }

@@ -89,7 +89,7 @@ TEST_CASE("architectures are read in the spellings of nvcc, PyTorch, CMake and R
 TEST_CASE("code serves the GPUs that can run it") {
   const auto served_by = [](const std::string& code) {
     Archs gpus = parse_archs({"75 80 86 90 100 103 120 compute_90 gfx90a gfx1100"});
-    std::erase_if(gpus, [&](const Arch& gpu) { return !arch(code).serves(gpu); });
+    std::erase_if(gpus, [&](const Arch& gpu) { return !arch(code).supports(gpu); });
     return join(names_of(gpus), " ");
   };
   CHECK(served_by("sm_80") == "sm_80 sm_86");
@@ -100,16 +100,16 @@ TEST_CASE("code serves the GPUs that can run it") {
   CHECK(served_by("compute_100f") == "sm_100 sm_103");
   CHECK(served_by("gfx90a") == "gfx90a");
   CHECK(served_by("gfx11-generic") == "gfx1100");
-  CHECK_FALSE(Arch{Code::lto, 80}.serves(arch("sm_80")));
+  CHECK_FALSE(Arch{Code::lto, 80}.supports(arch("sm_80")));
 }
 
 TEST_CASE("a data file is for the GPUs in its path, or for all") {
   const Archs gpus = parse_archs({"gfx942,gfx1100"});
-  CHECK(data_serves("library/TensileLibrary_gfx942.dat", gpus));
-  CHECK(data_serves("db/gfx942130.db", gpus));
-  CHECK(data_serves("library/fallback.dat", gpus));
-  CHECK_FALSE(data_serves("library/Kernels-gfx90a-xnack+.hsaco", gpus));
-  CHECK(names_of(served_by_data({"fallback.dat", "a_gfx1100.co"}, gpus)) == Strings{"gfx1100"});
+  CHECK(data_matches_gpus("library/TensileLibrary_gfx942.dat", gpus));
+  CHECK(data_matches_gpus("db/gfx942130.db", gpus));
+  CHECK(data_matches_gpus("library/fallback.dat", gpus));
+  CHECK_FALSE(data_matches_gpus("library/Kernels-gfx90a-xnack+.hsaco", gpus));
+  CHECK(names_of(gpus_with_data({"fallback.dat", "a_gfx1100.co"}, gpus)) == Strings{"gfx1100"});
 }
 
 TEST_CASE("fat binaries are listed across padding") {
@@ -117,10 +117,10 @@ TEST_CASE("fat binaries are listed across padding") {
   CHECK(listing(content) == Strings{"sm_80 sm_90a", "sm_80"});
   const DeviceCode code = read_device_code(content);
   CHECK(code.bytes_by_arch(false).at(arch("sm_80")) == 2 * (64 + 5));
-  CHECK(code.serves(arch("sm_89")));
-  CHECK_FALSE(code.serves(arch("sm_100")));
+  CHECK(code.supports(arch("sm_89")));
+  CHECK_FALSE(code.supports(arch("sm_100")));
   CHECK_FALSE(code.unrecognised);
-  CHECK_FALSE(read_device_code(library_with(fatbin({"sm_80"}), "__nv_relfatbin")).serves(arch("sm_80")));
+  CHECK_FALSE(read_device_code(library_with(fatbin({"sm_80"}), "__nv_relfatbin")).supports(arch("sm_80")));
 }
 
 TEST_CASE("pruning keeps what the runtime would choose, and moves nothing else") {

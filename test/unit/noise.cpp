@@ -16,7 +16,7 @@ Bytes periodic(const Bytes& period, std::size_t size) {
 
 std::uint64_t noise_in(ByteView data) {
   std::uint64_t size = 0;
-  for (const zip::Run& run : zip::find_incompressible(data)) size += run.is_noise ? run.range.size : 0;
+  for (const zip::Run& run : zip::find_incompressible(data)) size += run.is_incompressible ? run.range.size : 0;
   return size;
 }
 
@@ -26,7 +26,7 @@ TEST_CASE("noise is found where it lies") {
   append(data, Bytes(100, 'b'));
   const std::vector<zip::Run> runs = zip::find_incompressible(data);
   REQUIRE(runs.size() == 3);
-  CHECK((runs[1].is_noise && !runs[0].is_noise && !runs[2].is_noise));
+  CHECK((runs[1].is_incompressible && !runs[0].is_incompressible && !runs[2].is_incompressible));
   CHECK((runs[1].range == Range{64 * kKiB, 256 * kKiB}));
   CHECK(runs[2].range.end() == data.size());
 }

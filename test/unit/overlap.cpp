@@ -27,11 +27,11 @@ TEST_CASE("a spool holds what was appended, with each header as it was last writ
     const Descriptor file(open(scratch().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
     Spool spool(file, "result");
     spool.append(ByteView(data).first(before));
-    spool.write_framing(before, as_bytes("????"));
-    spool.write_framing(before, as_bytes("he??"));
+    spool.write_header(before, as_bytes("????"));
+    spool.write_header(before, as_bytes("he??"));
     spool.append({source, {0, data.size()}}, ignore_progress);
-    spool.write_framing(before + 2, as_bytes("ad"));
-    CHECK_REFUSED(spool.write_framing(spool.size() + 1, as_bytes("x")), "past the end");
+    spool.write_header(before + 2, as_bytes("ad"));
+    CHECK_REFUSED(spool.write_header(spool.size() + 1, as_bytes("x")), "past the end");
     spool.finish();
 
     Bytes expected(data.begin(), data.begin() + static_cast<std::ptrdiff_t>(before));

@@ -35,12 +35,12 @@ TEST_CASE("a requirement supplies a library where a path leads to it") {
 
 TEST_CASE("a symbol must be there for every root, in whichever order they come") {
   const tree::FilePtr middle = importing(needing("p/libmid.so", {"libv.so"}), {"g", "V1", "libv.so"});
-  const tree::FilePtr lacking = exporting(library("p/libv.so"), "other", "V1");
+  const tree::FilePtr unsupported = exporting(library("p/libv.so"), "other", "V1");
   const tree::FilePtr extra = exporting(library("p/libextra.so"), "g", "V1");
   const tree::FilePtr lucky = needing("p/m.so", {"libmid.so", "libextra.so"});
-  CHECK(verdict({middle, lacking, extra, lucky}).empty());
+  CHECK(verdict({middle, unsupported, extra, lucky}).empty());
   for (const char* name : {"p/a.so", "p/z.so"})
-    CHECK(verdict({middle, lacking, extra, lucky, needing(name, {"libmid.so"})}) ==
+    CHECK(verdict({middle, unsupported, extra, lucky, needing(name, {"libmid.so"})}) ==
           Strings{"error symbol p/libmid.so"});
 }
 

@@ -26,7 +26,7 @@ std::string faults_of(const std::string& rows) {
   std::vector<Recorded> files;
   for (const zip::Item& item : items) files.push_back({item.name, item.content});
   Strings faults;
-  for (const RecordFault& fault : verify_record(files, "RECORD")) faults.push_back(fault.member + " " + fault.what);
+  for (const RecordError& fault : verify_record(files, "RECORD")) faults.push_back(fault.member + " " + fault.what);
   return join(faults, "; ");
 }
 

@@ -24,9 +24,10 @@ struct Options {
   bool may_patch = true;
   bool force = false;
   bool missing_ok = false;
-  Failure wrong_target = Failure::refused;  ///< the exit code for an incompatible tag; auditwheel uses `usage`
-  Strings preloaded;                        ///< libraries that Python loads first, which are not bundled
-  Strings ignore;                           ///< `check` findings that do not make `bundle` fail
+  Failure incompatible_tag_failure =
+      Failure::refused;  ///< the exit code for an incompatible tag; auditwheel uses `usage`
+  Strings preloaded;     ///< libraries that Python loads first, which are not bundled
+  Strings ignore;        ///< `check` findings that do not make `bundle` fail
 };
 
 }  // namespace wheelfix::bundle

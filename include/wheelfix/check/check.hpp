@@ -65,8 +65,8 @@ Findings check_wheel(const tree::PackedTree& wheel, const std::vector<tree::Tree
                      const Options& options, const gpu::Catalogue& catalogue, Workers& workers);
 
 /// Returns true if LD_LIBRARY_PATH resolved the dependency to a system library that shadows an installed one.
-bool is_captured(const resolve::Installation& installation, const resolve::Edge& edge);
+bool is_shadowed_by_library_path(const resolve::Installation& installation, const resolve::Edge& edge);
 /// Returns a hint with the shell command that removes `directory` from LD_LIBRARY_PATH.
-std::string take_off_library_path(const System& system, const std::string& directory);
+std::string remove_from_library_path_hint(const System& system, const std::string& directory);
 
 }  // namespace wheelfix::check

@@ -14,10 +14,10 @@ struct Coverage {
   [[nodiscard]] bool is_significant() const { return supported_weight != 0 && supported_weight * 10 >= weight; }
 
   std::size_t containers = 0;
-  std::size_t lacking = 0;            ///< fatbins with no code for the GPU
+  std::size_t unsupported = 0;        ///< fatbins with no code for the GPU
   std::size_t ptx_only = 0;           ///< fatbins that run on the GPU only through PTX
   std::size_t toolkit_dependent = 0;  ///< fatbins that run on the GPU only with some toolkits
-  std::size_t unjudged = 0;           ///< fatbins whose only candidate code is too new to check
+  std::size_t unchecked = 0;          ///< fatbins whose only candidate code is too new to check
   std::uint64_t weight = 0;
   std::uint64_t supported_weight = 0;
   std::uint64_t native_weight = 0;
@@ -27,12 +27,12 @@ enum class GpuSupport : std::uint8_t {
   none,
   leftovers_only,   ///< only a few small fatbins run on the GPU
   helper_ptx_only,  ///< the largest file has no code for the GPU, and the others have only PTX
-  unjudged,
-  served,
+  unchecked,
+  supported,
 };
 
 /// Merges the standalone device code files of each directory, because there is usually one for each architecture.
-std::vector<resolve::DeviceFile> with_loose_files_joined(const std::vector<resolve::DeviceFile>& files);
+std::vector<resolve::DeviceFile> merge_standalone_files(const std::vector<resolve::DeviceFile>& files);
 GpuSupport gpu_support_of(const std::vector<resolve::DeviceFile>& files, const gpu::Arch& gpu);
 
 }  // namespace wheelfix::check

@@ -13,17 +13,17 @@ std::optional<wheel::Variant> variant_of(const tree::Tree& wheel);
 
 /// Returns the GPUs for which an installer may select a variant that declares `claimed`: that GPU and the later ones of
 /// its family.
-gpu::Archs gpus_sent_to(unsigned claimed);
+gpu::Archs gpus_selecting(unsigned claimed);
 
 /// Returns true if the project's own device code runs on the GPU. If the project has none, vendor code counts.
-bool serves(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue);
+bool supports(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue);
 
 /// Returns the oldest CUDA version whose driver runs the files on these GPUs, or "" if it cannot be determined.
 std::string oldest_cuda(const tree::Tree& wheel, const std::vector<resolve::DeviceFile>& devices,
                         const gpu::Archs& gpus, const gpu::Catalogue& catalogue);
 
 /// Returns an error for each declared GPU or driver version that the code does not support.
-Findings find_false_claims(const wheel::Variant& variant, const tree::Tree& wheel,
-                           const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue);
+Findings find_unsupported_properties(const wheel::Variant& variant, const tree::Tree& wheel,
+                                     const std::vector<resolve::DeviceFile>& devices, const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::check

@@ -17,7 +17,7 @@ struct Diagnosis {
 struct DoctorReport {
   /// One entry for each selected distribution, and one called "python" if the interpreter itself has a problem.
   std::vector<Diagnosis> diagnoses;
-  std::size_t unjudged = 0;  ///< the number of files skipped: executables, and libraries for other platforms
+  std::size_t unchecked = 0;  ///< the number of files skipped: executables, and libraries for other platforms
 };
 
 /// Checks the distributions that match one of the globs in `packages`, or all distributions if there are no globs. If

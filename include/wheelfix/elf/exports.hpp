@@ -16,7 +16,7 @@ struct Export {
   bool has_type = true;  ///< false for a label in assembly that has no `.type`
 
   /// Returns true if the loader would bind `import` to this symbol.
-  [[nodiscard]] bool serves(const Import& import) const {
+  [[nodiscard]] bool supports(const Import& import) const {
     return import.name == name && (import.version.empty() ? is_default : version.empty() || version == import.version);
   }
 };

@@ -19,7 +19,7 @@ Bytes build_id(Reader& reader, const Image& image);
 
 /// Returns 16 hex digits that identify a build. They come from the build ID or else a hash of `.text`, which no edit
 /// changes. A file with neither is hashed whole.
-std::string build_mark(const Content& content);
+std::string build_fingerprint(const Content& content);
 
 /// Returns false if the files come from different builds: their build IDs differ or, if either has none, their code
 /// does.
@@ -84,7 +84,7 @@ class Exports {
 
 /// Properties that can make a loader reject a file, and side effects that loading the file has on the process.
 struct LoaderRequirements {
-  Strings header_faults{};  ///< noun phrases for ELF header errors, which only glibc rejects
+  Strings header_errors{};  ///< noun phrases for ELF header errors, which only glibc rejects
   bool bind_now = false;
   bool no_dlopen = false;
   bool packed_relocations = false;  ///< DT_RELR

@@ -84,7 +84,7 @@ Pointers find_pointers(const Content& content, const Image& image, Range address
 // relocation uses.
 
 /// Returns the undefined dynamic symbols that no relocation refers to.
-std::set<std::string> idle_imports(const Content& content);
+std::set<std::string> unreferenced_imports(const Content& content);
 /// Returns true if a relocation refers to this symbol. The loader then binds to the first definition in the process,
 /// even if the file has its own.
 bool looks_up_symbol(const Content& content, std::string_view name);

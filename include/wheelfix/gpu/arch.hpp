@@ -29,9 +29,9 @@ struct Arch {
   [[nodiscard]] std::string full_name() const;
   /// Returns true if code for this architecture runs on `gpu`. If `gpu` is itself PTX, it means that GPU and all later
   /// ones, which only PTX supports.
-  [[nodiscard]] bool serves(const Arch& gpu) const;
+  [[nodiscard]] bool supports(const Arch& gpu) const;
   /// Returns true if this is a desktop cubin that runs on the Tegra `gpu` only with some toolkits.
-  [[nodiscard]] bool may_serve(const Arch& gpu) const;
+  [[nodiscard]] bool may_run_on(const Arch& gpu) const;
   /// Returns true if this architecture is newer than data/gpus.toml, so it is unknown which other GPUs run its code.
   [[nodiscard]] bool is_unknown() const;
   auto operator<=>(const Arch&) const = default;
@@ -56,8 +56,8 @@ Archs parse_archs(const Strings& lists);
 Strings names_of(const Archs& archs);
 
 /// Returns true if a data file is for one of these GPUs or for all GPUs, according to the `gfx` names in its path.
-bool data_serves(const std::string& path, const Archs& gpus);
+bool data_matches_gpus(const std::string& path, const Archs& gpus);
 /// Returns the GPUs in `gpus` that have their own architecture-specific data file in `paths`.
-Archs served_by_data(const Strings& paths, const Archs& gpus);
+Archs gpus_with_data(const Strings& paths, const Archs& gpus);
 
 }  // namespace wheelfix::gpu

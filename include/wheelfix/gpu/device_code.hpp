@@ -34,14 +34,14 @@ struct Container {
   bool concatenated = false;      ///< some images share one compressed stream; their sizes are estimates
   bool has_unknown_kind = false;  ///< has an unknown kind of entry, such as tile code, that `images` omits
 
-  [[nodiscard]] bool serves(const Arch& gpu) const;
+  [[nodiscard]] bool supports(const Arch& gpu) const;
 };
 
 struct DeviceCode {
   std::vector<Container> containers;
   bool unrecognised = false;  ///< some of the device code is in an unknown format
 
-  [[nodiscard]] bool serves(const Arch& gpu) const;
+  [[nodiscard]] bool supports(const Arch& gpu) const;
   /// Returns the architectures of all images, without AMD features.
   [[nodiscard]] std::set<Arch> archs() const;
   [[nodiscard]] std::map<Arch, std::uint64_t> bytes_by_arch(bool relocatable) const;
@@ -52,7 +52,7 @@ enum class Search : bool { usual_sections, all_data };
 DeviceCode read_device_code(const Content& content, Search search = Search::all_data);
 
 /// Returns true for the name of a standalone device code file that is loaded at run time: a `.cubin` or a `.fatbin`.
-bool is_loose_device_file(const std::string& name);
+bool is_standalone_device_file(const std::string& name);
 DeviceCode read_loose_device_code(const Content& content);
 
 }  // namespace wheelfix::gpu

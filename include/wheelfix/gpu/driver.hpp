@@ -7,9 +7,9 @@
 namespace wheelfix::gpu {
 
 struct DriverNeed {
-  std::string version{};   ///< empty if no requirement was detected
-  std::string why{};       ///< the reason, as a clause that can follow "since"
-  std::string unjudged{};  ///< a feature newer than data/gpus.toml, which may need a later driver; a finding's subject
+  std::string version{};    ///< empty if no requirement was detected
+  std::string why{};        ///< the reason, as a clause that can follow "since"
+  std::string unchecked{};  ///< a feature newer than data/gpus.toml, which may need a later driver; a finding's subject
 
   /// Adopts the version and reason of `other` if its version is newer. Also copies `unjudged`, unless it is already
   /// set.

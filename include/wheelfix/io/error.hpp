@@ -57,7 +57,7 @@ Error input_error(fmt::format_string<Args...> text, Args&&... args) {
 }
 
 /// Returns the error for a failed self-check, which means a bug in wheelfix rather than a bad input.
-Error internal_fault(std::string_view what);
+Error internal_error(std::string_view what);
 
 /// Returns the error "cannot ACTION `PATH`: CAUSE", where the cause comes from errno.
 Error system_failure(std::string_view action, std::string_view path);

@@ -66,7 +66,7 @@ struct FileRange {
 /// Reads a whole file. Throws if the file is larger than `limits::kMetadata`.
 std::string read_text(const std::string& path);
 /// Like `read_text`, but returns "" if the file is missing or cannot be read.
-std::string text_if_any(const std::string& path);
+std::string read_text_or_empty(const std::string& path);
 /// Returns true if the errno value means that a path does not exist, rather than that it could not be examined.
 bool means_absent(int error);
 bool is_file(const std::string& path);

@@ -52,7 +52,7 @@ class TemporaryName {
 bool is_temporary_name(const std::string& path);
 
 /// Defers the handling of termination signals for as long as the returned lock is held.
-std::unique_lock<std::recursive_mutex> hold_off_signals();
+std::unique_lock<std::recursive_mutex> defer_signals();
 
 /// Makes SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 remove temporary files before the process ends. Call it
 /// before any thread starts.
@@ -60,7 +60,7 @@ void clean_up_on_signals();
 
 /// Starts forwarding those signals to the process `child`, or stops if `child` is 0. Returns the signals that were sent
 /// to the previous child.
-std::set<int> hand_signals_to(int child);
+std::set<int> forward_signals_to(int child);
 
 /// Returns the directory that contains `target`, or "." for a bare file name.
 std::string directory_for(const std::string& target);
@@ -75,7 +75,7 @@ class Output {
 
   [[nodiscard]] const std::string& target() const { return target_; }
   /// Copies the attributes from `path` instead of the target. Use it when the output replaces a file of another name.
-  void take_attributes_of(const std::string& path) { replaced_ = Attributes::of(path); }
+  void copy_attributes_from(const std::string& path) { replaced_ = Attributes::of(path); }
 
   void write(ByteView bytes);
   /// Returns the descriptor, for callers that write to the file directly instead of calling `write`.

@@ -58,7 +58,7 @@ class Spool {
   void append(FileRange source, const std::function<void(std::uint64_t)>& advance);
   /// Writes zip headers at any offset up to the current end. Their block stays in the page cache, since it may be
   /// changed or read again. Bytes before the current block are held in memory until `finish`, so they must be few.
-  void write_framing(std::uint64_t offset, ByteView bytes);
+  void write_header(std::uint64_t offset, ByteView bytes);
   [[nodiscard]] std::uint64_t size() const { return block_start_ + filled_; }
 
   /// Writes what is still in memory, and waits for the thread.

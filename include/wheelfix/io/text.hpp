@@ -65,7 +65,7 @@ std::string printable(std::string_view text);
 
 /// Escapes the sequences that a CI runner treats as commands: `::` at the start of a line, and `##[` or a similar
 /// marker anywhere. `hash` is the escape for `#` in the line's format.
-std::string without_commands(std::string line, std::string_view hash = "\\x23");
+std::string escape_ci_commands(std::string line, std::string_view hash = "\\x23");
 
 /// The parts of a shared library's file name. `lib/libcudnn_ops.so.9.1` has the stem "libcudnn_ops" and the version
 /// "9.1".

@@ -14,7 +14,7 @@ Revision remove_files(const tree::Tree& tree, const Edits& step);
 
 struct UnwantedData {
   Strings names;
-  gpu::Archs served;  ///< the requested GPUs that have kernel data
+  gpu::Archs supported;  ///< the requested GPUs that have kernel data
 };
 /// Finds the data files that `--keep-arch` removes. ROCm's libraries keep some of their kernels in such files.
 UnwantedData data_for_other_gpus(const std::vector<tree::FilePtr>& files, const Edits& step,
@@ -45,13 +45,13 @@ Plan plan_edit(const tree::Tree& input, const EditSteps& steps, const Context& c
 
 struct AppliedEdits {
   Plan plan;
-  std::vector<MatchedNames> met;  ///< what each step matched
+  std::vector<MatchedNames> matched;  ///< what each step matched
 };
 /// Applies the edits only. The caller must check that they matched and that they are safe.
 AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const Context& context);
 
 /// Completes a plan of edits: runs the safety check, and then updates a wheel's licence files and local version.
-Plan finished(const Plan& plan, const EditSteps& steps, const Context& context);
+Plan finish_plan(const Plan& plan, const EditSteps& steps, const Context& context);
 
 /// Throws if `directory` is a subdirectory of a site-packages, unless the step is forced. The safety check cannot see
 /// the files outside the directory.

@@ -12,14 +12,14 @@ namespace wheelfix::plan {
 
 // `--shrink-rpath`, for both wheelfix's command line and its patchelf mode.
 
-struct Shrinking {
+struct ShrinkOptions {
   std::string allowed_prefixes;
   bool is_inherited;  ///< also count indirect dependencies, which inherit a DT_RPATH
 };
 
 /// Returns the RPATH or RUNPATH entries to keep. As in patchelf, empty entries are removed and relative ones are kept.
 /// An absolute entry is kept if it has an allowed prefix and is the first that contains some required library.
-Strings shrunk_path(const tree::FilePtr& file, const Shrinking& options, const resolve::Installation& installation,
+Strings shrunk_path(const tree::FilePtr& file, const ShrinkOptions& options, const resolve::Installation& installation,
                     const gpu::Catalogue& catalogue, resolve::SystemLibraries& system_libraries);
 
 // The changes that a step makes to one file's dynamic section and program headers, with patchelf's semantics.
@@ -34,7 +34,7 @@ elf::Changes linkage_changes(const Edits& edits, const tree::FilePtr& file, cons
 
 struct EditedFiles {
   std::vector<PlannedFile> files;  ///< one for each input file; an unchanged file has no transforms
-  MatchedNames met{};
+  MatchedNames matched{};
   Findings findings{};
   SlimmingOutputs slimming_outputs{};
 };

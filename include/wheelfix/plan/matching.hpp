@@ -11,11 +11,11 @@ namespace wheelfix::plan {
 
 /// The files and GPU architectures that a step of edits encountered.
 struct MatchedNames {
-  Strings names{};                      ///< all files that `--only` could have selected
-  std::vector<tree::FilePtr> files{};   ///< the ELF files that the step applied to, before the edit
-  std::vector<tree::FilePtr> spared{};  ///< the vendor files that the step would otherwise have changed
-  gpu::Archs served{};                  ///< the GPUs of `--keep-arch` that some file has code or data for
-  std::set<gpu::Arch> archs{};          ///< the architectures that `--keep-arch` found code for
+  Strings names{};                                    ///< all files that `--only` could have selected
+  std::vector<tree::FilePtr> files{};                 ///< the ELF files that the step applied to, before the edit
+  std::vector<tree::FilePtr> skipped_vendor_files{};  ///< the vendor files that the step would otherwise have changed
+  gpu::Archs supported{};                             ///< the GPUs of `--keep-arch` that some file has code or data for
+  std::set<gpu::Arch> archs{};                        ///< the architectures that `--keep-arch` found code for
 
   void add(const MatchedNames& more);
 };
@@ -35,6 +35,6 @@ void require_match(const Edits& step, std::string_view flag, const std::string& 
 void require_names_match(const Edits& step, const MatchedNames& matched, Findings& findings);
 /// Checks that there is code for the GPUs of `--keep-arch`. Throws if there is none for any of them, or if requested
 /// PTX is missing. Warns if only some GPUs have no code.
-void require_served(const Edits& step, const MatchedNames& matched, Findings& findings);
+void require_gpu_code(const Edits& step, const MatchedNames& matched, Findings& findings);
 
 }  // namespace wheelfix::plan

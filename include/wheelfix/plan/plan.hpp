@@ -19,7 +19,7 @@ namespace wheelfix::plan {
 
 struct Context {
   const gpu::Catalogue& catalogue;
-  resolve::SystemLibraries& host;
+  resolve::SystemLibraries& system_libraries;
   Workers& workers;
   /// Opens a wheel that an option names.
   std::function<tree::Tree(const std::string& path)> open_wheel{};

@@ -14,7 +14,7 @@ struct EntryPoint {
 /// Parses the text of an `entry_points.txt`.
 std::vector<EntryPoint> parse_entry_points(std::string_view text);
 /// Returns one error message for each reason why installers or PyPI would reject an `entry_points.txt`.
-Strings faults_of_entry_points(std::string_view text);
+Strings entry_point_errors(std::string_view text);
 /// Returns the modules that a `.pth` file imports unconditionally whenever Python starts.
 Strings imports_of_path_file(std::string_view text);
 

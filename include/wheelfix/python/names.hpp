@@ -14,10 +14,10 @@ struct ExtensionName {
   std::string triplet{};
 
   static std::optional<ExtensionName> parse(const std::string& path);
-  [[nodiscard]] bool is_for_one_release() const { return abi.starts_with("cp"); }
+  [[nodiscard]] bool is_version_specific() const { return abi.starts_with("cp"); }
   /// Returns true if the CPython with this ABI tag, such as "cp312" or "cp315t", looks for this name. The triplet is
   /// assumed to match the platform.
-  [[nodiscard]] bool is_sought_by(const std::string& python) const;
+  [[nodiscard]] bool is_importable_by(const std::string& python) const;
 };
 
 /// Returns true if the CPython with this ABI tag calls a module's `PyModExport_` function.

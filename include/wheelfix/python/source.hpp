@@ -58,7 +58,7 @@ struct Mentions {
   std::set<std::string> imports;        ///< imported modules, and their parent packages
   /// Possible names of modules that are imported by path: the last dotted component of each string in the files that do
   /// such imports.
-  std::set<std::string> names_beside_loaders;
+  std::set<std::string> path_import_names;
   bool loads_globally = false;   ///< mentions RTLD_GLOBAL
   bool sets_ld_preload = false;  ///< a string contains LD_PRELOAD
   bool loads_plugins = false;    ///< the code appears to load every library in a directory

@@ -10,7 +10,7 @@
 namespace wheelfix::record {
 
 struct LibraryUse {
-  std::string build;  ///< `elf::build_mark`; empty for a stub
+  std::string build;  ///< `elf::build_fingerprint`; empty for a stub
   bool is_called = false;
   /// The C++ functions that were called here only because it was the first of several libraries to define them.
   std::set<std::string> shared_calls{};

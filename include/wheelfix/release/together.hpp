@@ -10,7 +10,7 @@ namespace wheelfix::release {
 struct JointVerdict {
   std::vector<Findings> findings;  ///< for each wheel, errors first
   std::size_t installations = 0;   ///< one for each Python and platform that has wheels of its own
-  Strings unseen{};                ///< the required distributions that were not provided
+  Strings not_provided{};          ///< the required distributions that were not provided
 };
 
 JointVerdict check_together(const std::vector<tree::PackedTree>& wheels, const tree::OtherPackages& with_packages,

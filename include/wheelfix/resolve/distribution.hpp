@@ -12,14 +12,14 @@ struct Distribution {
   std::string site;  ///< the `sys.path` directory that it is installed in
   bool is_checked = false;
   std::vector<tree::FilePtr> files{};
-  Strings gone{};                       ///< the files that its RECORD lists but that are missing
+  Strings missing_files{};              ///< the files that its RECORD lists but that are missing
   std::vector<LibraryPtr> libraries{};  ///< its executables and libraries, if `is_checked`
 
   const tree::DistInfo* info = nullptr;  ///< null if it is not installed
 
   /// Whether the file is inside one of the distribution's packages, although no RECORD lists it.
   [[nodiscard]] bool is_unrecorded(const std::string& file) const {
-    return info != nullptr && info->strays.contains(file);
+    return info != nullptr && info->unrecorded_files.contains(file);
   }
   /// Returns the path of a file of the tree relative to site-packages: "torch/lib/libc10.so".
   [[nodiscard]] std::string path_of(const std::string& file) const;

@@ -21,9 +21,9 @@ namespace wheelfix::resolve {
 
 enum class Origin : std::uint8_t {
   own,            ///< a file of the tree being processed
-  neighbour,      ///< a file of another wheel or installed distribution
+  other_package,  ///< a file of another wheel or installed distribution
   promised,       ///< a required distribution's library, known only from the catalogue; it has no symbols
-  build_machine,  ///< any other file on this system
+  system,         ///< any other file on this system
 };
 
 struct Library {
@@ -46,7 +46,7 @@ struct Library {
 using LibraryPtr = std::shared_ptr<const Library>;
 
 /// Creates an in-memory placeholder for an ELF file, with this linkage and no symbols.
-tree::FilePtr stand_in(const std::string& name, const elf::Linkage& linkage);
+tree::FilePtr placeholder_file(const std::string& name, const elf::Linkage& linkage);
 
 /// Replaces `$ORIGIN` and `${ORIGIN}` with a directory.
 std::string expand_origin(const std::string& text, const std::string& directory);
@@ -99,10 +99,10 @@ struct Reason {
     user_provided,
     by_file_name,
     by_soname,
-    from_option,   ///< detail: the value of `--from`
-    beside_owner,  ///< detail: the library that dlopens it
-    supplied,      ///< detail: the distribution
-    left_to,       ///< detail: the distribution
+    from_option,     ///< detail: the value of `--from`
+    next_to_loader,  ///< detail: the library that dlopens it
+    supplied,        ///< detail: the distribution
+    dependency_of,   ///< detail: the distribution
     not_linked,
   };
   Kind kind = Kind::none;
@@ -177,7 +177,7 @@ struct Load {
   [[nodiscard]] const Library& library(NodeIndex node) const { return *nodes[node].library; }
   /// Returns the dependency chain from a node up to the root: "libb.so <- liba.so <- ext.so".
   [[nodiscard]] std::string chain(NodeIndex node) const;
-  [[nodiscard]] bool lacks_library() const {
+  [[nodiscard]] bool has_missing_library() const {
     return std::ranges::any_of(edges,
                                [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; });
   }

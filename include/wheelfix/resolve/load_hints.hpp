@@ -17,13 +17,13 @@ class PythonLoadHints {
   /// Returns the evidence, if any, that importing `distribution` loads the library as `name`. There is evidence if the
   /// distribution, or one that it imports, mentions the name, imports the library's provider, or imports one of
   /// `finders`, the packages that the catalogue says can locate the library.
-  std::optional<Reason> that_loads(const std::string& distribution, const Library& library, const std::string& name,
-                                   const Strings& finders);
+  std::optional<Reason> evidence_of_load(const std::string& distribution, const Library& library,
+                                         const std::string& name, const Strings& finders);
   /// Whether the distribution's own Python code mentions the file name.
   bool names(const std::string& distribution, const std::string& file) { return mentions_of(distribution).names(file); }
   /// Whether the distribution's own Python code seems to import a file by its path, under this module name.
   bool imports_by_path(const std::string& distribution, const std::string& module) {
-    return mentions_of(distribution).names_beside_loaders.contains(module);
+    return mentions_of(distribution).path_import_names.contains(module);
   }
   /// Whether the distribution's own Python code seems to start processes with the file in LD_PRELOAD.
   bool puts_in_ld_preload(const std::string& distribution, const std::string& file) {

@@ -28,7 +28,7 @@ class Modules {
   /// several Python versions. Only the first `sys.path` directory that has any counts, because it shadows the others.
   [[nodiscard]] std::vector<InstalledFile> find(const std::string& module) const;
   /// Returns the file that a Python with this ABI tag would import for the module.
-  [[nodiscard]] std::optional<InstalledFile> taken_for(const std::string& module, const std::string& abi) const;
+  [[nodiscard]] std::optional<InstalledFile> imported_for(const std::string& module, const std::string& abi) const;
   /// Whether any module has this name as a parent package.
   [[nodiscard]] bool is_package(const std::string& module) const;
   /// Whether the module is top-level, or has only namespace packages above it. Users import such modules directly.
@@ -44,7 +44,7 @@ class Modules {
                                                                    Workers* workers = nullptr) const;
 
   /// Returns the import statements that run unconditionally when the source file is imported.
-  [[nodiscard]] const std::vector<python::Import>& certain_in(const tree::FilePtr& source) const;
+  [[nodiscard]] const std::vector<python::Import>& unconditional_imports_in(const tree::FilePtr& source) const;
 
   /// Returns what importing a distribution's outermost packages always does, based on its own sources only.
   [[nodiscard]] OnImport on_import(const Distribution& distribution, const gpu::Catalogue& catalogue) const;

@@ -13,7 +13,7 @@ namespace wheelfix::resolve {
 /// Returns the platform of an ELF file. If the file does not indicate a C library, glibc is assumed.
 policy::Platform platform_of(const tree::File& file);
 /// Whether an ELF file is for this platform. A file that does not indicate a C library matches any.
-bool belongs(const tree::File& file, const policy::Platform& platform);
+bool is_for_platform(const tree::File& file, const policy::Platform& platform);
 /// Returns the platform given by the `plat` tag, or else by the wheel's tags, or else by the majority of its ELF files.
 policy::Platform platform_of(const tree::Tree& tree, const std::string& plat = "");
 

@@ -18,7 +18,7 @@ class SystemLibraries {
 
   explicit SystemLibraries(System system, Files files = {});
 
-  [[nodiscard]] const System& machine() const { return *system_; }
+  [[nodiscard]] const System& system() const { return *system_; }
 
   /// Returns a copy that resolves paths inside an on-disk tree to that tree's version of each file. `installation` must
   /// outlive the copy.

@@ -7,7 +7,7 @@
 namespace wheelfix::size {
 
 /// Returns `path` without the parts that change between builds: versions, hashes and Python ABI suffixes.
-std::string lasting_name(const std::string& path);
+std::string stable_name(const std::string& path);
 
 /// Returns true if the file looks like a library that a repair tool copied into the wheel.
 bool is_bundled(const tree::File& file, const gpu::Catalogue& catalogue);
@@ -18,7 +18,7 @@ struct WheelSummary {
 
   std::string path;
   Size total;
-  Sizes members;  ///< `members`, `bundled` and `debug` are keyed by `lasting_name`
+  Sizes members;  ///< `members`, `bundled` and `debug` are keyed by `stable_name`
   Sizes bundled;
   Sizes debug;
   Sizes archs;

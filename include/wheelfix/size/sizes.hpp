@@ -26,7 +26,7 @@ Sizes strippable_sizes(const tree::Tree& tree, Workers& workers);
 Sizes sizes_by_distribution(const tree::Tree& tree);
 
 /// Returns the on-disk `tree` with only the first name of each hard-linked file, so that each is counted once.
-tree::Tree without_second_links(const tree::Tree& tree, const Sysroot& root);
+tree::Tree without_duplicate_hard_links(const tree::Tree& tree, const Sysroot& root);
 /// Returns the names of the libraries that wheelfix replaced with stubs.
 Strings stubs_in(const tree::Tree& tree);
 

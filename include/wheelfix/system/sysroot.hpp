@@ -13,7 +13,7 @@ class Sysroot {
   /// `directory` is treated as `/`. If it is empty, the real root is used.
   explicit Sysroot(const std::string& directory = "");
 
-  [[nodiscard]] bool is_ours() const { return directory_.empty(); }
+  [[nodiscard]] bool is_real_root() const { return directory_.empty(); }
 
   /// Returns the path with all symlinks resolved, or unchanged if it does not exist.
   [[nodiscard]] std::string real_path(const std::string& path) const;
@@ -32,7 +32,7 @@ class Sysroot {
   /// Returns the sorted paths under `directory` that match `pattern`. `directory` itself is taken literally.
   [[nodiscard]] Strings glob(const std::string& directory, const std::string& pattern) const;
   /// Returns the contents of a small file, or "" if it cannot be read.
-  [[nodiscard]] std::string text_if_any(const std::string& path) const;
+  [[nodiscard]] std::string read_text_or_empty(const std::string& path) const;
 
  private:
   [[nodiscard]] std::optional<std::string> follow_links(const std::string& path) const;

@@ -11,8 +11,8 @@ namespace wheelfix::tree {
 struct Packing {
   std::uint64_t size = 0;
   std::vector<zip::Flaw> flaws{};
-  std::vector<zip::Flaw> incurable{};  ///< flaws that rewriting the archive would not fix
-  std::vector<wheel::RecordFault> record_faults{};
+  std::vector<zip::Flaw> unfixable_flaws{};  ///< flaws that rewriting the archive would not fix
+  std::vector<wheel::RecordError> record_errors{};
 };
 
 struct PackedTree {

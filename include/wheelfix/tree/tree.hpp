@@ -31,7 +31,7 @@ struct Listing {
 struct Body {
   Content content{};
   elf::ElfInfoPtr elf_info{};  ///< null unless the file is an executable or a shared library
-  std::string damage{};        ///< the error message, if the file is a corrupt ELF file
+  std::string parse_error{};   ///< the error message, if the file is a corrupt ELF file
   /// The library names in an ELF file's strings or in Python source, if `collect_mentions` was set.
   Strings mentioned{};
   Strings unlisted{};  ///< the DT_NEEDED entries that an edit removed, whose names remain in the string table
@@ -88,8 +88,8 @@ struct DistInfo {
   /// These two are set in a directory tree: the distribution's site-packages, relative to the tree, and its files.
   std::string site{};
   Strings files{};
-  std::set<std::string> strays{};  ///< the `files` that are in its package directory, but in no RECORD
-  Strings superseded{};            ///< stale metadata directories that earlier installations left in the same site
+  std::set<std::string> unrecorded_files{};  ///< the `files` that are in its package directory, but in no RECORD
+  Strings superseded{};  ///< stale metadata directories that earlier installations left in the same site
   bool is_superseded = false;
 };
 

@@ -23,7 +23,7 @@ bool is_signature(std::string_view name, const std::string& record_name);
 /// Returns the SHA-256 from RECORD for each file whose recorded size is correct, keyed by file name.
 std::map<std::string, Bytes> recorded_hashes(const zip::Archive& archive, const std::string& record_name);
 
-struct RecordFault {
+struct RecordError {
   std::string member;
   std::string what;  ///< a predicate whose subject is the file, such as "is not listed in RECORD"
 };
@@ -34,7 +34,7 @@ struct Recorded {
 };
 
 /// Verifies `files` against RECORD, which must be one of them.
-std::vector<RecordFault> verify_record(const std::vector<Recorded>& files, const std::string& record_name);
+std::vector<RecordError> verify_record(const std::vector<Recorded>& files, const std::string& record_name);
 
 /// Returns a RECORD for `items`. It must be written after them, because it uses the hashes of the bytes written.
 zip::Item record_for(const std::vector<zip::Item>& items, std::string_view record_name, zip::Time time);

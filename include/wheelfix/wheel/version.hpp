@@ -45,7 +45,7 @@ std::optional<std::vector<Clause>> parse_specifier(std::string_view text);
 bool satisfies_specifier(std::string_view specifier, const Version& version);
 
 /// Returns true if at least one possible version satisfies every clause.
-bool can_be_met(std::string_view specifier);
+bool is_satisfiable(std::string_view specifier);
 
 /// Returns true if two strings denote the same version, as `1.0-RC1` and `1.0rc1` do.
 bool same_version(std::string_view a, std::string_view b);

@@ -23,7 +23,7 @@ struct Written {
 };
 
 /// Throws if the wheel cannot be rewritten in a form that PyPI accepts. Warns about an outdated RECORD and symlinks.
-Findings review_input(const tree::PackedTree& wheel);
+Findings validate_input(const tree::PackedTree& wheel);
 
 /// True if writing the plan would produce anything other than the wheel that was read.
 bool changes_anything(const plan::Plan& plan, const tree::Packing& packing, const Settings& settings);
@@ -43,6 +43,6 @@ void write_debug_files(const plan::Plan& plan, Workers& workers, Transaction& tr
 
 /// Returns the path to lock before changing `path`. For part of an environment, that is the whole environment, because
 /// the edit depends on its RECORDs and other files.
-std::string lock_for(const std::string& path);
+std::string lock_path_for(const std::string& path);
 
 }  // namespace wheelfix::write

@@ -42,7 +42,7 @@ class Cache {
   void insert(const Digest& digest, const Compressed& compressed);
   /// Evicts the least recently used entries until the cache is within its size limit. Returns the findings since the
   /// previous call.
-  Findings tidy();
+  Findings evict();
 
  private:
   [[nodiscard]] std::string path_of(const Digest& digest) const;

@@ -28,7 +28,7 @@ struct Item {
 
   /// Returns the compression method that the item is written with.
   [[nodiscard]] std::uint16_t method() const {
-    const MemberPtr member = member_under(content);
+    const MemberPtr member = source_member(content);
     const bool stays_stored = !recompress && member && member->entry.method == kStored && content.is_original();
     return content.size() == 0 || stays_stored ? kStored : kDeflated;
   }

@@ -65,7 +65,7 @@ MemberPtr trust_member(const OpenFilePtr& file, const Entry& entry, const Bytes&
 Content content_of(const MemberPtr& member);
 /// Returns the member that `content` was read from, even if it has been patched. Returns null if the content does not
 /// come from an archive.
-MemberPtr member_under(const Content& content);
+MemberPtr source_member(const Content& content);
 /// Reads a whole member into memory. Use it only for small members.
 std::string read_member(const Archive& archive, const Entry& entry);
 

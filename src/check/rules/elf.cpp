@@ -78,8 +78,8 @@ void check_well_formed(const tree::Tree& tree, Report& report) {
   const Hints rebuild = "rebuild the file, and skip any tool that edited it after linking";
   for (const tree::FilePtr& file : tree.files()) {
     const tree::Body& body = file->body();
-    if (!body.damage.empty() && file->looks_loadable())
-      report.error(file->name(), "cannot load this file: " + body.damage, rebuild).of_kind("unreadable");
+    if (!body.parse_error.empty() && file->looks_loadable())
+      report.error(file->name(), "cannot load this file: " + body.parse_error, rebuild).of_kind("unreadable");
     if (!body.elf_info || !body.elf_info->dynamic) continue;
     for (const std::string& problem : body.elf_info->faults)
       report.error(file->name(), "invalid ELF program header: " + problem, rebuild).of_kind("segment-layout");
@@ -92,7 +92,7 @@ void check_for_glibc(const resolve::Library& file, Report& report) {
       policy::libc_of(elf_info, policy::Libc::glibc).value_or(policy::Libc::glibc) != policy::Libc::glibc)
     return;
   if (!elf_info.program && file.file->looks_loadable()) {
-    for (const std::string& problem : elf_info.demands.header_faults)
+    for (const std::string& problem : elf_info.demands.header_errors)
       report
           .error(file.name, fmt::format("ld.so will reject this file: its ELF header has {}", problem),
                  "rebuild the file for Linux")
@@ -146,7 +146,7 @@ void check_static_tls(const RuleContext& context, Report& report) {
     const resolve::Library* largest = nullptr;
     for (const resolve::Node& node : load.nodes) {
       const std::uint64_t size = node.library->elf_info().demands.static_tls;
-      if (size == 0 || node.through_plugin || node.library->origin == resolve::Origin::build_machine) continue;
+      if (size == 0 || node.through_plugin || node.library->origin == resolve::Origin::system) continue;
       total += std::min(size, kGiB);
       if (node.library->is_own() && (largest == nullptr || size > largest->elf_info().demands.static_tls))
         largest = node.library;

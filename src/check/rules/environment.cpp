@@ -33,7 +33,7 @@ std::optional<Finding> find_driver_problem(const System& system) {
   const tree::FilePtr file = tree::file_on_disk(system.root.on_disk(first), first);
   const std::string version = driver_version_of(system.root, first);
   const bool is_on_path = std::ranges::count(system.library_path, directory_of(first), &PathEntry::directory) != 0;
-  const std::string hint = is_on_path ? take_off_library_path(system, directory_of(first))
+  const std::string hint = is_on_path ? remove_from_library_path_hint(system, directory_of(first))
                                       : fmt::format("`rm {} && ldconfig`", shell_word(first));
   const auto problem = [&](Severity severity, const std::string& message, const std::string& reason) {
     Finding finding{Rule::driver, severity, "", message, hint, {first}};
@@ -99,7 +99,7 @@ bool has_library_like(const RuleContext& context, const std::string& library) {
 
 }  // namespace
 
-std::string take_off_library_path(const System& system, const std::string& directory) {
+std::string remove_from_library_path_hint(const System& system, const std::string& directory) {
   const Sysroot& root = system.root;
   Strings others;
   for (const PathEntry& entry : system.library_path) {
@@ -215,7 +215,7 @@ std::map<std::string, std::vector<Binding>> find_conflicting_bindings(const reso
   std::map<std::string, std::vector<Binding>> bindings;
   std::set<std::pair<const resolve::Dependency*, std::string_view>> seen;
   for (const Load& load : graph.loads()) {
-    if (load.lacks_library()) continue;
+    if (load.has_missing_library()) continue;
     for (const Edge& edge : load.edges) {
       const bool has_rival = edge.has_target() && edge.need() == resolve::Need::needed && files[edge.name()].size() > 1;
       if (has_rival && seen.emplace(edge.dependency, load.root->distribution).second)
@@ -282,7 +282,7 @@ struct Definer {
 std::map<std::string, Definer> definers_by_distribution(const resolve::Graph& graph, const std::string& symbol) {
   std::map<std::string, Definer> definers;
   for (const Load& load : graph.loads()) {
-    if (definers.contains(load.root->distribution) || load.lacks_library()) continue;
+    if (definers.contains(load.root->distribution) || load.has_missing_library()) continue;
     for (const resolve::Node& node : load.nodes) {
       if (node.library->elf_info().exports.provides(symbol))
         definers.try_emplace(load.root->distribution, &load, node.library);

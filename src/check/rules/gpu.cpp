@@ -13,7 +13,7 @@ using resolve::DeviceFile;
 std::vector<DeviceFile> files_to_check(const RuleContext& context) {
   std::vector<DeviceFile> files = context.devices.get();
   std::erase_if(files, [&](const DeviceFile& file) { return context.is_vendor_library(file.name); });
-  return with_loose_files_joined(files);
+  return merge_standalone_files(files);
 }
 
 void report_unsupported_gpu(GpuSupport support, const std::string& gpu, const Strings& present, const Hints& hints,
@@ -38,22 +38,22 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
   const std::string name = gpu.full_name();
   const std::string hint = fmt::format("add `{}` to the build's GPU architectures", name);
   if (const GpuSupport support = gpu_support_of(files, gpu);
-      support != GpuSupport::served && support != GpuSupport::unjudged)
+      support != GpuSupport::supported && support != GpuSupport::unchecked)
     return report_unsupported_gpu(support, name, present, hint, report);
   for (const DeviceFile& file : files) {
     const Coverage coverage(file.code, gpu);
     const std::string total = pluralize(coverage.containers, "fatbin");
-    if (coverage.lacking != 0) {
+    if (coverage.unsupported != 0) {
       report
-          .warning(file.name, fmt::format("no code for `{}` in {} of {}", name, coverage.lacking, total),
+          .warning(file.name, fmt::format("no code for `{}` in {} of {}", name, coverage.unsupported, total),
                    fmt::format(
                        "unless those kernels are only for other GPUs, add `{}` to the build's GPU architectures", name))
           .about({name})
           .cause = name;
     }
-    if (coverage.unjudged != 0) {
+    if (coverage.unchecked != 0) {
       report
-          .warning(file.name, fmt::format("cannot check {} of {} for `{}`", coverage.unjudged, total, name),
+          .warning(file.name, fmt::format("cannot check {} of {} for `{}`", coverage.unchecked, total, name),
                    "inspect the file with the vendor's tools, such as `cuobjdump`")
           .with_note("the code is of a kind that this version of wheelfix does not know")
           .about({name})
@@ -88,12 +88,13 @@ void check_kernel_files(const RuleContext& context, const resolve::Library& libr
     for (const tree::FilePtr& file : context.distribution->files) {
       if (!file->name().starts_with(top)) continue;
       // Files that are shared by all GPUs are not enough on their own.
-      if (std::string path = file->name().substr(top.size()); !gpu::data_serves(path, {})) kernels.push_back(path);
+      if (std::string path = file->name().substr(top.size()); !gpu::data_matches_gpus(path, {}))
+        kernels.push_back(path);
     }
   }
   if (kernels.empty()) return;  // another wheel or the system provides them
   for (const gpu::Arch& gpu : context.options.gpus) {
-    if (gpu.code != gpu::Code::amd || !gpu::served_by_data(kernels, {gpu}).empty()) continue;
+    if (gpu.code != gpu::Code::amd || !gpu::gpus_with_data(kernels, {gpu}).empty()) continue;
     report
         .warning(library.name, fmt::format("{} has no kernel files for `{}`", vendor->product, gpu.name()),
                  fmt::format("bundle a build of {} that supports `{}`", vendor->product, gpu.name()))
@@ -120,7 +121,7 @@ void check_installed_driver_version(const RuleContext& context, const std::map<s
                                     const std::string& driver, Report& report) {
   std::optional<gpu::DriverNeed> least;
   for (const resolve::Load* load : context.loads) {
-    if (load->lacks_library()) continue;
+    if (load->has_missing_library()) continue;
     std::map<std::string, gpu::DriverNeed> in_load;
     for (const resolve::Node& node : load->nodes) {
       if (const auto found = by_file.find(node.library->name); found != by_file.end()) in_load.insert(*found);
@@ -168,12 +169,12 @@ void check_driver_version(const RuleContext& context, Report& report) {
     return check_installed_driver_version(context, needs, driver, report);
   for (const auto& [file, need] : needs) {
     if (!gpu::is_older_driver(driver, need.version)) {
-      if (need.unjudged.empty()) continue;
+      if (need.unchecked.empty()) continue;
       report
-          .warning(file, fmt::format("cannot determine which NVIDIA driver {} requires", need.unjudged),
+          .warning(file, fmt::format("cannot determine which NVIDIA driver {} requires", need.unchecked),
                    "look up the toolkit's minimum driver in NVIDIA's CUDA release notes")
           .with_note("the code is newer than this version of wheelfix")
-          .about({need.unjudged});
+          .about({need.unchecked});
       continue;
     }
     report

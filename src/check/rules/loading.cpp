@@ -141,13 +141,13 @@ void check_interpreter(const RuleContext& context, const Library& file, Report& 
 void check_shadowed_libraries(const RuleContext& context, Report& report) {
   for (const Load* load : context.loads) {
     for (const Edge& edge : load->edges) {
-      if (!is_captured(context.installation, edge) || !report.first(edge.name(), "")) continue;
+      if (!is_shadowed_by_library_path(context.installation, edge) || !report.first(edge.name(), "")) continue;
       const Library& library = load->library(edge.to);
       const std::string& owner = context.installation.own_named(edge.name())[0]->distribution;
       Finding& finding = report.warning(edge.dependency->by->name,
                                         fmt::format("`{}` on LD_LIBRARY_PATH shadows the copy from {}", library.name,
                                                     context.installation.describe(owner)),
-                                        take_off_library_path(context.system, library.directory()));
+                                        remove_from_library_path_hint(context.system, library.directory()));
       finding.cause = library.directory();
       finding.library = edge.name();
       finding.about({library.name}).at = context.at(*load, edge);
@@ -224,7 +224,7 @@ void check_cuda_version(const RuleContext& context, Report& report) {
   }
 }
 
-bool is_captured(const resolve::Installation& installation, const Edge& edge) {
+bool is_shadowed_by_library_path(const resolve::Installation& installation, const Edge& edge) {
   return edge.reason->kind == resolve::Reason::Kind::environment && edge.has_target() &&
          edge.kind() != DependencyKind::platform && !edge.dependency->resolution.library->is_own() &&
          !installation.own_named(edge.name()).empty();

@@ -134,7 +134,7 @@ void check_archive(const RuleContext& context, Report& report) {
         .with_note(members.size() > 1 ? fmt::format("this occurs {} times", members.size()) : "")
         .about({what});
   }
-  for (const zip::Flaw& flaw : context.packing.incurable)
+  for (const zip::Flaw& flaw : context.packing.unfixable_flaws)
     report.error(flaw.member, "PyPI or uv will reject the zip archive, which has " + flaw.what, "rebuild the wheel")
         .of_kind("member-name");
   if (const std::uint64_t unpacked = context.tree().size(); wheel::is_past_pypi_ratio(unpacked, context.packing.size)) {
@@ -296,7 +296,7 @@ void check_entry_points(const RuleContext& context, Report& report) {
   const tree::FilePtr file = context.tree().find(context.package().member("entry_points.txt"));
   if (!file) return;
   with_context(file->name(), [&] { limits::kMetadata.enforce(file->size()); });
-  for (const std::string& problem : python::faults_of_entry_points(text_of(file->content())))
+  for (const std::string& problem : python::entry_point_errors(text_of(file->content())))
     report.error(file->name(), problem, "correct the entry points in the project's configuration")
         .of_kind("entry-point");
 }
@@ -329,7 +329,7 @@ namespace {
 void check_file_platforms(const RuleContext& context, const std::string& text, const policy::Tag& tag, Report& report) {
   const policy::Platform platform{tag.libc.value_or(context.libc()), tag.arch};
   const auto is_compatible = [&](const resolve::LibraryPtr& library) {
-    return resolve::belongs(*library->file, platform);
+    return resolve::is_for_platform(*library->file, platform);
   };
   const bool any_compatible = std::ranges::any_of(context.installation.own(), is_compatible);
   for (const resolve::LibraryPtr& file : context.installation.own()) {
@@ -462,7 +462,7 @@ void check_superseded(const RuleContext& context, Report& report) {
 
 void check_missing_files(const RuleContext& context, const Lazy<resolve::OnImport>& on_import, Report& report) {
   std::map<Severity, Strings> groups;
-  for (const std::string& name : context.distribution->gone) {
+  for (const std::string& name : context.distribution->missing_files) {
     if (!context.system.root.is_directory(context.tree().location_of(name)))
       groups[severity_of_missing_file(context.distribution->path_of(name), context, on_import)].push_back(name);
   }
@@ -478,7 +478,7 @@ void check_missing_files(const RuleContext& context, const Lazy<resolve::OnImpor
 }  // namespace
 
 void check_record(const RuleContext& context, Report& report) {
-  for (const wheel::RecordFault& problem : context.packing.record_faults)
+  for (const wheel::RecordError& problem : context.packing.record_errors)
     report
         .add(context.pypi_rejection_severity(), problem.member, "this file " + problem.what,
              "if the wheel's contents are correct, regenerate RECORD with " + context.command("edit"))

@@ -59,10 +59,10 @@ void check_installed(const RuleContext& context, const tree::FilePtr& file, Repo
   const resolve::Distribution& distribution = *context.distribution;
   const std::string module = python::module_name_of(distribution.path_of(file->name()));
   const std::optional<resolve::InstalledFile> imported =
-      context.installation.modules().taken_for(module, context.options.python);
+      context.installation.modules().imported_for(module, context.options.python);
   if (!imported) return;
   const policy::Platform& python_platform = context.graph.platform();
-  if (imported->file == file && !resolve::belongs(*file, python_platform)) {
+  if (imported->file == file && !resolve::is_for_platform(*file, python_platform)) {
     const policy::Platform file_platform = resolve::platform_of(*file);
     report
         .error(file->name(),
@@ -109,7 +109,7 @@ bool has_only_export_hook(const ModuleFile& build) {
 
 /// Describes the Pythons that can import this build, for use in a message.
 std::string importers_of(const ModuleFile& build) {
-  if (build.name.is_for_one_release()) return fmt::format("`{}`", build.name.abi);
+  if (build.name.is_version_specific()) return fmt::format("`{}`", build.name.abi);
   if (build.name.abi == "abi3" && build.name.triplet.empty()) return "a Python with the GIL";
   return build.name.abi == "abi3" ? "Python 3.15 and later with the GIL" : "Python 3.15 and later";
 }
@@ -124,7 +124,7 @@ void check_abi_tag(const RuleContext& context, const std::vector<ModuleFile>& bu
   Strings importers;
   for (const ModuleFile& build : builds) {
     add_once(importers, importers_of(build));
-    if (!build.name.is_sought_by(python) || (is_open_ended && build.name.is_for_one_release())) continue;
+    if (!build.name.is_importable_by(python) || (is_open_ended && build.name.is_version_specific())) continue;
     if (!has_only_export_hook(build) || python::calls_export_hook(python)) return;
     const std::string message =
         context.is_installed() ? fmt::format("this Python (`{}`) cannot import the module: no `PyInit_` function", tag)
@@ -140,7 +140,7 @@ void check_abi_tag(const RuleContext& context, const std::vector<ModuleFile>& bu
   // Requires-Python.
   const bool is_deliberate = abi_tag == "none" || (is_open_ended && importers.size() > 1);
   const bool is_stable =
-      std::ranges::none_of(builds, [](const ModuleFile& build) { return build.name.is_for_one_release(); });
+      std::ranges::none_of(builds, [](const ModuleFile& build) { return build.name.is_version_specific(); });
   const std::string stable_name = builds.front().name.stem + (python.ends_with('t') ? ".abi3t.so" : ".abi3.so");
   const std::string message =
       context.is_installed()
@@ -226,7 +226,7 @@ void check_module(const RuleContext& context, Report& report) {
   std::map<std::string, std::vector<ModuleFile>> modules;
   for (const tree::FilePtr& file : context.distribution->files) {
     const std::optional<ExtensionName> name = ExtensionName::parse(file->name());
-    if (!name || file->listing().symlink || !file->body().damage.empty()) continue;
+    if (!name || file->listing().symlink || !file->body().parse_error.empty()) continue;
     const std::string path = context.distribution->path_of(file->name());
     if (path.starts_with("../")) continue;
     const bool is_for_another_system = !name->triplet.empty() && !has(name->triplet, "linux");
@@ -247,7 +247,7 @@ void check_abi3(const RuleContext& context, Report& report) {
   const std::string requires_python = context.package().metadata.get("Requires-Python");
   const Lookalikes lookalikes(context);
   for (const resolve::LibraryPtr& file : context.distribution->libraries) {
-    const bool for_one_release = ExtensionName::parse(file->name).value_or(ExtensionName{}).is_for_one_release();
+    const bool for_one_release = ExtensionName::parse(file->name).value_or(ExtensionName{}).is_version_specific();
     if (file->elf_info().program || for_one_release ||
         std::ranges::any_of(file->linkage().needed, policy::is_libpython))
       continue;
@@ -306,7 +306,8 @@ class OwnImports {
          modules_.certain_imports(modules_.outermost_of(wheel), &wheel, &context_.workers)) {
       const std::optional<InstalledFile> source = source_of(module);
       if (!source) continue;
-      for (const python::Import& import : modules_.certain_in(source->file)) check_import(import, *source);
+      for (const python::Import& import : modules_.unconditional_imports_in(source->file))
+        check_import(import, *source);
     }
   }
 
@@ -447,7 +448,7 @@ std::optional<std::string> requirement_allowing(const RuleContext& context, cons
     }
     const std::string required = join(clauses, ",");
     clauses.push_back(generation.versions);
-    if (is_required && wheel::can_be_met(join(clauses, ","))) return generation.distribution + required;
+    if (is_required && wheel::is_satisfiable(join(clauses, ","))) return generation.distribution + required;
   }
   return std::nullopt;
 }

@@ -199,7 +199,7 @@ std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement
       if (clauses.size() < kMostClauses) add_once(clauses, clause);
     }
   }
-  if (wheel::can_be_met(join(clauses, ","))) return {};
+  if (wheel::is_satisfiable(join(clauses, ","))) return {};
   std::vector<ActiveRequirement> conflict = requirements;
   conflict.resize(std::min(conflict.size(), kMostClauses));
   // Drop each requirement without which the others still conflict.
@@ -208,7 +208,7 @@ std::vector<ActiveRequirement> find_conflict(const std::vector<ActiveRequirement
     for (std::size_t j = 0; j < conflict.size(); ++j) {
       if (j != i) extend(others, split_nonempty(conflict[j].requirement.versions, ","));
     }
-    if (others.size() <= kMostClauses && !wheel::can_be_met(join(others, ",")))
+    if (others.size() <= kMostClauses && !wheel::is_satisfiable(join(others, ",")))
       conflict.erase(conflict.begin() + static_cast<std::ptrdiff_t>(i));
   }
   return conflict;

@@ -128,7 +128,8 @@ class UnversionedSymbols {
   /// Returns true if a relocation uses the symbol. This reads all of the file's relocations, so call it last.
   bool is_looked_up(const std::string& symbol, const Library& file) {
     const auto [idle, inserted] = idle_imports_.try_emplace(&file);
-    if (inserted) idle->second = with_context(file.name, [&] { return elf::idle_imports(file.file->content()); });
+    if (inserted)
+      idle->second = with_context(file.name, [&] { return elf::unreferenced_imports(file.file->content()); });
     return !idle->second.contains(symbol);
   }
 
