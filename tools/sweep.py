@@ -154,7 +154,7 @@ def try_one(sample: Sample, scratch: Path, loader: str) -> tuple[str, str]:
         found += [f"after strip, {it}" for it in [*sorted(new), *after]]
     if found:
         return "worse", "\n    ".join(found[:6])
-    return "as good", "".join(re.findall(r"there is no room.*", done.stderr))
+    return "as good", "".join(re.findall(r"reused a PT_NOTE.*", done.stderr))
 
 
 def main() -> int:

@@ -103,7 +103,8 @@ void warn_user_provided(const Closure& closure, const gpu::Catalogue& catalogue,
       Hints hints{fmt::format("if this is intended, pass `--exclude {}`", reference.name),
                   fmt::format("to bundle the library, pass `--include {}`", reference.name)};
       if (const auto providers = catalogue.providers(reference.name); !providers.empty())
-        hints.add(fmt::format("to depend on the library's wheel, pass `--link {}`", providers[0]->group));
+        hints.add(fmt::format("to depend on the library's wheel, pass `--link {}`",
+                              providers[0]->group.empty() ? providers[0]->name : providers[0]->group));
       findings.push_back(warning(Rule::host,
                                  fmt::format("users must install `{}`: `{}` depends on it, and it was not bundled",
                                              reference.name, component.name),

@@ -36,7 +36,8 @@ class CheckCommand {
  private:
   int for_each(const Strings& paths, int (CheckCommand::*step)(const std::string&)) {
     const auto failed = [&](const std::string& path, const Error& error) {
-      json_["wheels"].push_back({{"wheel", path}, {"ok", false}, {"findings", Json::array()}, {"error", error.what()}});
+      json_["wheels"].push_back(
+          {{"wheel", path}, {"ok", false}, {"findings", Json::array()}, {"error", error.full_text()}});
       if (options_.format == "github") annotate_failure(session_.console, path, error);
     };
     return session_.for_each(paths, [&](const std::string& path) { return (this->*step)(path); }, failed);

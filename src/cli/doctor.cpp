@@ -117,7 +117,7 @@ int run_doctor(Session& session) {
       [&](const std::string& path) {
         return diagnose_environment(session, path, check_options, environments.size() > 1, report["distributions"]);
       },
-      [&](const std::string&, const Error& error) { report["error"] = error.what(); });
+      [&](const std::string&, const Error& error) { report["error"] = error.full_text(); });
   if (session.options.json()) print_json(session.console, report);
   return status;
 }

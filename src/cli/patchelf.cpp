@@ -218,7 +218,9 @@ int run_as_patchelf(const Strings& arguments) {
     run(args);
     return 0;
   } catch (const std::exception& error) {
-    std::cerr << "patchelf: " << escape_ci_commands(printable(error.what())) << "\n";
+    const auto* const ours = dynamic_cast<const Error*>(&error);
+    std::cerr << "patchelf: " << escape_ci_commands(printable(ours != nullptr ? ours->full_text() : error.what()))
+              << "\n";
     return 1;
   }
 }

@@ -381,7 +381,8 @@ int run_show(Session& session) {
       session.options.inputs, [&](const std::string& path) { return show(session, path); },
       [&](const std::string& path, const Error& error) {
         if (!session.options.auditwheel_json && !session.options.json()) return;
-        print_json(session.console, {{"version", kJsonVersion}, {"wheel", base_name(path)}, {"error", error.what()}});
+        print_json(session.console,
+                   {{"version", kJsonVersion}, {"wheel", base_name(path)}, {"error", error.full_text()}});
       });
 }
 

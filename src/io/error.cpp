@@ -13,6 +13,10 @@ Error Error::in(std::string_view place) const {
   return error;
 }
 
+std::string Error::full_text() const {
+  return notes_.empty() ? what() : fmt::format("{} ({})", what(), join(notes_, "; "));
+}
+
 Error Error::with_note(std::string line) const {
   Error error = *this;
   if (!line.empty()) error.notes_.push_back(std::move(line));

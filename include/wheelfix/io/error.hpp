@@ -30,6 +30,8 @@ class Error : public std::runtime_error {
   [[nodiscard]] Error with_findings(Findings findings) const;
 
   [[nodiscard]] const Findings& findings() const { return findings_; }
+  /// The message and its notes, for output that has room for only one string.
+  [[nodiscard]] std::string full_text() const;
   [[nodiscard]] Failure failure() const { return failure_; }
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
   [[nodiscard]] const Hints& hints() const { return hints_; }
