@@ -14,7 +14,7 @@ for name in [*(n for n in os.environ if n.startswith("AUDITWHEEL_")), "SOURCE_DA
 
 @pytest.fixture(autouse=True, scope="session")
 def programs(tmp_path_factory):
-    """Puts first on PATH a pip that suits this Python, and compilers for a machine that has none."""
+    """Puts first on PATH a pip that suits this Python, and compilers for a system that has none."""
     directory = tmp_path_factory.mktemp("programs")
 
     def add(name, *command):

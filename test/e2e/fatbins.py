@@ -11,7 +11,7 @@ from kit import segments, sh
 MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 LZ4, ZSTD = 0x2000, 0x8000
 
-# Sums the bytes of each container, which it reaches as the runtime would. A wrong pointer gives another sum or a crash.
+# Sums the bytes of each fatbin, through its wrapper as the runtime would. A wrong pointer changes the sum or crashes.
 WALKER = """
 struct wrapper { int magic, version; const unsigned char* data; void* unused; };
 extern struct wrapper wrappers[] __attribute__((visibility("hidden")));
@@ -28,7 +28,7 @@ int main(void) { printf("%d", f()); }
 
 
 def container(*archs, size=40_000, seed=0):
-    """A fat binary whose code is noise, and depends only on the seed and the architecture."""
+    """A fat binary whose code is random bytes, and depends only on the seed and the architecture."""
     body = b""
     for arch in archs:
         code = random.Random(seed * 1000 + arch).randbytes(size)
@@ -37,7 +37,7 @@ def container(*archs, size=40_000, seed=0):
 
 
 def walked(containers, relocatable=(), extra=""):
-    """C source for a file that is laid out as nvcc's are, and whose `f` walks its containers."""
+    """C source for a file that is laid out as nvcc's are, and whose `f` walks its fatbins."""
     text = []
     for number, data in enumerate([*containers, *relocatable]):
         Path(f"container{number}").write_bytes(data)
@@ -64,7 +64,7 @@ def unpacked(payload, flags, size):
 
 
 def registered(path):
-    """For each wrapper, its container's images as (kind, architecture, flags of compression, unpacked code)."""
+    """For each wrapper, its fatbin's images as (kind, architecture, compression flags, unpacked code)."""
     data = Path(path).read_bytes()
 
     def offset(address):

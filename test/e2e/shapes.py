@@ -1,4 +1,4 @@
-"""ELF files of every shape that an edit must cope with, and ways to run and to judge them."""
+"""ELF files of every shape that an edit must cope with, and ways to run and to validate them."""
 
 import functools
 import re
@@ -36,7 +36,7 @@ class Target:
         return self.program("gcc")
 
     def run(self, path, kind="library"):
-        """What `f` returns in a library, or what a program prints."""
+        """What `f` returns in a library, or what an executable prints."""
         emulator = (self.qemu, "-L", f"/usr/{self.triple}") if self.qemu else ()
         return int(sh(*emulator, *([caller(self.compiler), path, "f"] if kind == "library" else [path])))
 
@@ -52,7 +52,7 @@ FOREIGN = {
 
 @functools.cache
 def dependency(target):
-    """A library that gives `g@DEP_1`, where no loader looks."""
+    """A library that defines `g@DEP_1`, in a directory that the loader does not search."""
     directory = scratch() / f"dependency-{target.triple}"
     script = directory.with_suffix(".map")
     script.write_text("DEP_1 { global: g; };")
@@ -68,7 +68,7 @@ def subject_bytes(kind, flags, target):
 
 
 def subject(kind="library", *flags, target=NATIVE, name="subject"):
-    """A fresh file that needs libdep.so.1 and has no path to it."""
+    """A fresh file that depends on libdep.so.1 and has no RPATH or RUNPATH."""
     path = Path(name).resolve()
     path.write_bytes(subject_bytes(kind, flags, target))
     path.chmod(0o755)
@@ -76,7 +76,7 @@ def subject(kind="library", *flags, target=NATIVE, name="subject"):
 
 
 def code_first(kind, notes=True):
-    """A file with code right behind its program headers, made by changing the linker's own script."""
+    """A file with code right after its program headers, made by changing the linker's own script."""
     mode = {"library": ["-shared"], "pie": ["-pie"], "fixed": []}[kind]
     script = sh("ld", "--verbose", "-z", "noseparate-code", *mode).split("=" * 50)[1]
     early = "SIZEOF_HEADERS; .early : { *(.early) }" + ("" if notes else " /DISCARD/ : { *(.note.*) }")

@@ -1,4 +1,4 @@
-"""An argument or a setting means what it says, or is refused."""
+"""An argument or a setting is either applied as written or rejected."""
 
 import os
 import re
@@ -13,7 +13,7 @@ MAY_BE_EMPTY = {"--set-rpath", "--allowed-rpath-prefixes", "--ldpaths", "--lib-s
 
 
 @pytest.mark.parametrize("command", ["edit", "bundle", "check", "show", "tree"])
-def test_an_empty_value_is_wrong_usage_and_takes_no_other_word(command):
+def test_an_empty_value_is_wrong_usage_and_consumes_no_other_argument(command):
     wheel = plain()
     flags = set(
         re.findall(
@@ -32,11 +32,11 @@ def test_an_empty_path_means_an_empty_path():
     assert dynamic(first, "RUNPATH") == dynamic(second, "RUNPATH") == [""]
 
 
-def test_a_value_that_is_missing_altogether_takes_no_wheel_and_no_flag():
+def test_an_option_without_a_value_consumes_no_wheel_and_no_flag():
     wheel = plain()
-    assert "is a wheel" in refusal("check", "--exclude", wheel, wheel, status=2)
-    assert "is an option" in refusal("check", "--exclude", "--strict", wheel, status=2)
-    assert "is a wheel" in refusal("--strip", "-qw", wheel, wheel, status=2)
+    assert f"--exclude={wheel}" in refusal("check", "--exclude", wheel, wheel, status=2)
+    assert "--exclude=--strict" in refusal("check", "--exclude", "--strict", wheel, status=2)
+    assert f"={wheel}" in refusal("--strip", "-qw", wheel, wheel, status=2)
     tool("check", "--exclude=--strict", wheel)
 
 
@@ -44,7 +44,7 @@ def test_only_limits_what_is_removed():
     wheel = plain({"demo/tests/": b"", "demo/tests/a.txt": b"1", "demo/data/b.txt": b"2", "demo/data/c.bin": b"3"})
     tool("--only", "demo/tests/*", "--remove-file", "*.txt", wheel)
     assert [name for name in sound(wheel) if name.endswith(".txt")] == ["demo/data/b.txt"]
-    assert "matches nothing" in refusal("--only", EXT, "--remove-file", "*.txt", wheel)
+    assert "--remove-file *.txt" in refusal("--only", EXT, "--remove-file", "*.txt", wheel)
     tool("--remove-file", "demo/data/", wheel)
     assert not [name for name in sound(wheel) if "data/" in name]
 
@@ -56,18 +56,19 @@ def test_a_misspelt_table_is_named(table):
 
 
 @pytest.mark.parametrize(
-    ("setting", "words"),
+    ("setting", "name"),
     [
-        ('plat = ["manylinux_2_28_aarch64", "manylinux_2_28_x86_64"]', "one value"),
-        ('set-rpath = ["/a", "/b"]', "one value"),
-        ("only = []", "empty"),
-        ('wheel-dir = ""', "empty"),
-        ('cache = "$HOME/cache"', "not expanded"),
+        ('plat = ["manylinux_2_28_aarch64", "manylinux_2_28_x86_64"]', "`plat`"),
+        ('set-rpath = ["/a", "/b"]', "`set-rpath`"),
+        ("only = []", "`only`"),
+        ('wheel-dir = ""', "wheel-dir"),
+        ('cache = "$HOME/cache"', "$HOME/cache"),
     ],
 )
-def test_a_setting_that_cannot_be_obeyed_is_named(setting, words):
+def test_a_setting_that_cannot_be_applied_is_named(setting, name):
     Path("pyproject.toml").write_text(f"[tool.wheelfix]\n{setting}\n")
-    assert words in refusal("bundle", plain(), status=2)
+    message = refusal("bundle", plain(), status=2)
+    assert "pyproject.toml:2:" in message and name in message
 
 
 def test_an_empty_list_replaces_a_list():
@@ -90,7 +91,7 @@ def test_an_output_flag_beats_a_configured_directory():
     assert Path("small.so").exists() and not Path("wheelhouse").exists()
 
 
-def test_a_question_writes_nothing():
+def test_printing_writes_nothing():
     ext = lib("ext.so", PLAIN, runpath("/opt/lib"))
     before = ext.read_bytes()
     assert tool("--force-rpath", "--print-rpath", ext).stdout == "/opt/lib\n" and ext.read_bytes() == before

@@ -125,24 +125,24 @@ def test_every_option_is_a_key(command):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("text", "name"),
     [
-        ('[tool.wheelfix]\nexlude = ["a"]', "did you mean `exclude`?"),
-        ('[tool.wheelfix]\nmax_size = "1MB"', "did you mean `max-size`?"),
-        ('[tool.wheelfix.bundle]\nlibdir = "x"', "did you mean `lib-dir`?"),
-        ("[tool.wheelfix]\nchek.strict = true", "did you mean `check`?"),
-        ('[[tool.wheelfix.edits]]\nset-rpth = "x"', "did you mean `set-rpath`?"),
-        ('[tool.wheelfix]\nstrict = "yes"', "`true` or `false`"),
-        ("[tool.wheelfix]\nexclude = true", "`exclude` must be"),
-        ("[tool.wheelfix]\ngpu-arch = [8.0]", "quotes"),
+        ('[tool.wheelfix]\nexlude = ["a"]', "`exclude`"),
+        ('[tool.wheelfix]\nmax_size = "1MB"', "`max-size`"),
+        ('[tool.wheelfix.bundle]\nlibdir = "x"', "`lib-dir`"),
+        ("[tool.wheelfix]\nchek.strict = true", "`check`"),
+        ('[[tool.wheelfix.edits]]\nset-rpth = "x"', "`set-rpath`"),
+        ('[tool.wheelfix]\nstrict = "yes"', "`strict`"),
+        ("[tool.wheelfix]\nexclude = true", "`exclude`"),
+        ("[tool.wheelfix]\ngpu-arch = [8.0]", "`gpu-arch`"),
         ("[tool.wheelfix]\njobs = -1", "jobs"),
         ("[tool.wheelfix]\nexclude = libdep.so", ""),
     ],
 )
-def test_a_mistake_is_named_with_its_line(text, words):
+def test_a_mistake_is_named_with_its_line(text, name):
     configure(text)
     message = tool("check", "demo.whl", status=2).stderr
-    assert "pyproject.toml:2:" in message and words in message
+    assert "pyproject.toml:2:" in message and name in message
 
 
 def test_a_misspelt_table_in_a_named_file_is_not_ignored():
@@ -166,6 +166,6 @@ def test_byte_order_mark_and_crlf_read_the_same(encoding, newline):
     passes(needing("libdep.so.1"))
 
 
-def test_utf_16_is_refused_by_name():
+def test_utf_16_is_rejected_by_name():
     Path("pyproject.toml").write_text("[tool.wheelfix]\n", "utf-16")
     assert "UTF-16" in tool("check", "demo.whl", status=2).stderr

@@ -1,4 +1,4 @@
-"""`--split-debug` and `--local-version`: what a wheel for one GPU, or without its symbols, needs besides."""
+"""`--split-debug` and `--local-version`: separate debug files, and version labels for per-GPU wheels."""
 
 import json
 import re
@@ -6,7 +6,26 @@ import shutil
 from pathlib import Path
 
 import pytest
-from kit import EXT, GIVES_G, MANYLINUX, PLAIN, USES_G, bundle, call, cc, install, lib, pack, refusal, sh, sound, tool
+from kit import (
+    EXT,
+    GIVES_G,
+    MANYLINUX,
+    PLAIN,
+    USES_G,
+    bundle,
+    call,
+    cc,
+    changes_nothing,
+    install,
+    lib,
+    outcome,
+    pack,
+    refusal,
+    rules_of,
+    sh,
+    sound,
+    tool,
+)
 from needs import needs
 from pythons import environment, pip
 
@@ -36,12 +55,12 @@ def test_gdb_finds_the_debug_file_by_build_id(linker, flags):
     assert debug == Path(f"symbols/.build-id/{identity[:2]}/{identity[2:]}.debug") and build_id(debug) == identity
     assert ".debug_info" not in sh("readelf", "-SW", ext) and call(ext) == 42
     assert "long count" in gdb(ext, "ptype counter") and sh("nm", debug).count(" f\n") == 1
-    assert "needs no change" in tool("--split-debug", "symbols", wheel).stderr and debug.exists()
+    assert changes_nothing("--split-debug", "symbols", wheel) and debug.exists()
 
 
-def test_without_a_build_id_the_link_leads_to_a_file_beside_it():
+def test_without_a_build_id_gdb_finds_the_debug_file_next_to_the_binary():
     program = cc("bin/program", COUNTER + "int main(void) { return 0; }", "-g", "-Wl,--build-id=none")
-    assert "no build ID" in tool("--split-debug", "symbols", program).stderr
+    assert rules_of(outcome("--split-debug", "symbols", program)) == [("warning", "debug-info")]
     shutil.copy(next(Path("symbols").iterdir()), "bin")
     assert "long count" in gdb(program, "ptype counter", directory="nowhere") and sh(program.resolve()) == ""
 
@@ -72,8 +91,9 @@ def test_a_local_version_renames_the_wheel_and_pip_agrees():
     tool("check", "--strict", wheel)
     prefix = environment(wheel)
     assert "demo==1.0+cu130.sm90" in pip(prefix, "list", "-vv", "--format=freeze") and (prefix / "bin/run").exists()
-    assert "needs no change" in tool("--local-version", "cu130.sm90", wheel).stderr
-    assert "replaces the label" in tool("--local-version", "sm80", "-w", "out", wheel).stderr and wheel.exists()
+    assert changes_nothing("--local-version", "cu130.sm90", wheel)
+    assert rules_of(outcome("--local-version", "sm80", "-w", "out", wheel)) == [("warning", "metadata")]
+    assert wheel.exists()
     assert next(Path("out").iterdir()).name.startswith("demo-1.0+sm80-")
 
 
@@ -86,7 +106,7 @@ def test_the_sbom_follows_a_local_version():
 
 def test_labels_that_cannot_be_set():
     wheels = [pack({EXT: lib("ext.so", PLAIN)}, version=it) for it in ("1.0+a", "1.0+b")]
-    assert "letters" in refusal("--local-version", "a/b", wheels[0], status=2)
-    assert "an input too" in refusal("--local-version", "b", *wheels)
-    assert "another file's" in refusal("--local-version", "b", wheels[0])
+    assert "`a/b`" in refusal("--local-version", "a/b", wheels[0], status=2)
+    assert wheels[1].name in refusal("--local-version", "b", *wheels)
+    assert wheels[1].name in refusal("--local-version", "b", wheels[0])
     refusal("--local-version", "a", "ext.so", status=2)

@@ -19,9 +19,11 @@ from kit import (
     USES_G,
     bundle,
     call,
+    changes_nothing,
     edited,
     install,
     lib,
+    outcome,
     pack,
     refusal,
     scratch,
@@ -30,7 +32,7 @@ from kit import (
     tool,
 )
 from needs import needs
-from stock import bundled, holding, needing, remarks
+from stock import bundled, holding, needing
 
 FATBIN_MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 HIP = "hipv4-amdgcn-amd-amdhsa--"
@@ -76,7 +78,7 @@ def images(path):
         ("8.0+PTX", {"sm_80", "ptx_80"}),
     ],
 )
-def test_what_serves_the_named_gpus_stays_intact(gpus, kept):
+def test_code_for_the_named_gpus_stays_intact(gpus, kept):
     before = max(images(cuda_library()), key=len)
     ext = edited(cuda_library(), "--keep-arch", gpus)
     assert {name: before[name] for name in kept} in images(ext) and len(before) == 5
@@ -84,7 +86,7 @@ def test_what_serves_the_named_gpus_stays_intact(gpus, kept):
     assert ext.stat().st_size <= cuda_library().stat().st_size and call(ext) == 42
 
 
-def test_machine_code_serves_the_gpus_that_nvlink_says():
+def test_a_cubin_runs_on_the_gpus_that_nvlink_accepts_it_for():
     needs("nvcc", "nvlink")
     gpus = sh("nvcc", "--list-gpu-code").split()
     codes = gpus + [it + suffix for it in gpus for suffix in "af" if int(it[3:]) >= {"a": 90, "f": 100}[suffix]]
@@ -127,8 +129,8 @@ def test_ptx_that_is_asked_for_and_cannot_be_kept_is_a_refusal():
 
 
 def test_the_wheel_shrinks_and_a_repeat_changes_nothing():
-    # Each cubin holds a table that does not compress, and is longer than deflate's window, so that what is saved
-    # stands far above what moving bytes about does to the rest.
+    # Each cubin holds a table that does not compress, and is longer than deflate's window, so that the saving
+    # is much larger than any effect that moving bytes has on compression.
     needs("nvcc")
     table = random.Random(0).randbytes(40_000)
     Path("table.cu").write_text(f"__device__ unsigned char table[] = {{{', '.join(map(str, table))}}};")
@@ -139,15 +141,15 @@ def test_the_wheel_shrinks_and_a_repeat_changes_nothing():
     size = wheel.stat().st_size
     tool("--keep-arch", "sm_80", "-z", "6", wheel)
     assert wheel.stat().st_size < size - 1.5 * len(table)
-    assert "needs no change" in tool("--keep-arch", "sm_80", wheel).stderr
+    assert changes_nothing("--keep-arch", "sm_80", wheel)
 
 
-def test_a_gpu_that_nothing_serves():
+def test_a_gpu_that_has_no_code():
     wheel = pack({EXT: cuda_library()})
     assert "sm_75" in refusal("--keep-arch", "sm_75", wheel)
     assert "gfx942" in refusal("--keep-arch", "gfx942", wheel)
     assert "hopper" in refusal("--keep-arch", "hopper!", wheel, status=2)
-    assert re.search("warning.*sm_75", tool("--keep-arch", "sm_75,sm_80", wheel).stderr)
+    assert re.search(r"warning\[unmatched\].*sm_75", tool("--keep-arch", "sm_75,sm_80", wheel).stderr)
 
 
 def test_pruning_stripping_and_bundling_in_one_pass():
@@ -250,7 +252,7 @@ def rocblas():
     return wheel
 
 
-def test_rocblas_brings_its_kernels_for_the_chosen_targets():
+def test_rocblas_is_bundled_with_its_kernels_for_the_chosen_targets():
     assert bundled(bundle(rocblas(), "--keep-arch", "gfx942"), "demo.libs/rocblas/library/") == KERNELS[1::2]
 
 
@@ -263,7 +265,9 @@ def test_an_edit_filters_the_kernels_that_a_wheel_holds():
 
 
 def test_missing_data_is_a_warning():
-    assert "reads `rocblas`, which is not beside it" in remarks(needing("librocblas.so.4"))[1]
+    warnings = outcome("bundle", "--from", "host", needing("librocblas.so.4"))["warnings"]
+    (missing,) = [finding for finding in warnings if finding["rule"] == "companion"]
+    assert missing["severity"] == "warning" and "`rocblas`" in missing["message"]
 
 
 @pytest.mark.parametrize(("gpu", "linked", "relocatable"), [("sm_90", 90, (2, 90)), ("sm_120", None, (1, 80))])

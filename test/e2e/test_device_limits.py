@@ -1,5 +1,6 @@
-"""Device code that unpacks to far more than its wheel could is refused before it is unpacked."""
+"""Device code that would unpack to far more than its stored size is rejected before it is unpacked."""
 
+import re
 import struct
 import zlib
 
@@ -8,7 +9,7 @@ from fatbins import LZ4, MAGIC, ZSTD, walked
 from kit import EXT, MANYLINUX, PLAIN, lib, pack, refusal, tool
 from stock import holding
 
-LIMIT = "unpacked device code"
+LIMIT = re.compile(r"\b4096\b")  # unpacked bytes for each stored byte
 
 
 def zstd_frame(front, zeros):
@@ -40,21 +41,21 @@ def wheel_with(bundles):
 def test_bundles_count_together(method, version, command):
     one = bundle_of_zeros(version, method, 2 << 20)
     tool(*command, "gfx942", wheel_with(one))
-    assert LIMIT in refusal(*command, "gfx942", wheel_with(one * 40), status=3)
+    assert LIMIT.search(refusal(*command, "gfx942", wheel_with(one * 40), status=3))
 
 
 def test_padding_that_the_wheel_compresses_away_allows_no_more():
     wheel = wheel_with(bundle_of_zeros(1, "zstd", 1 << 30) + bytes(4 << 20))
-    assert LIMIT in refusal("check", "--gpu-arch", "gfx942", wheel, status=3)
+    assert LIMIT.search(refusal("check", "--gpu-arch", "gfx942", wheel, status=3))
 
 
-def test_a_bundle_that_tells_its_length_is_listed_without_being_unpacked():
+def test_a_bundle_that_records_its_length_is_listed_without_being_unpacked():
     tool("check", "--gpu-arch", "gfx942", wheel_with(bundle_of_zeros(3, "zstd", 1 << 30) * 20))
 
 
 def test_each_listing_counts():
     wheel = wheel_with(bundle_of_zeros(3, "zstd", 1 << 17) * 5000)
-    assert LIMIT in refusal("check", "--gpu-arch", "gfx942", wheel, status=3)
+    assert LIMIT.search(refusal("check", "--gpu-arch", "gfx942", wheel, status=3))
 
 
 def fatbin_of(payload, flag, unpacked):
@@ -67,7 +68,7 @@ def test_cuda_images_count_before_they_are_recompressed():
     runs = 1 << 18  # one literal, a match that repeats it, and the five literals that end a block
     block = b"\x1f\0\1\0" + b"\xff" * runs + b"\0\x50" + bytes(5)
     wheel = pack({EXT: lib("ext.so", walked([fatbin_of(block, LZ4, 25 + 255 * runs)]))})
-    assert LIMIT in refusal("--recompress", "--driver", "550", "--dry-run", wheel, status=3)
+    assert LIMIT.search(refusal("--recompress", "--driver", "550", "--dry-run", wheel, status=3))
 
 
 @pytest.mark.parametrize(("zeros", "known"), [(1 << 17, True), (1 << 29, False)])

@@ -6,7 +6,22 @@ import shutil
 from pathlib import Path
 
 import pytest
-from kit import GIVES_G, LONG_PATH, PLAIN, call, cc, dynamic, lib, refusal, rpath, runpath, sh, tool, versioned
+from kit import (
+    GIVES_G,
+    LONG_PATH,
+    PLAIN,
+    call,
+    cc,
+    dynamic,
+    lib,
+    refusal,
+    refusal_by,
+    rpath,
+    runpath,
+    sh,
+    tool,
+    versioned,
+)
 from needs import needs
 from shapes import NATIVE, complaints, dependency, subject
 
@@ -21,7 +36,7 @@ STARTS = {
 
 
 def meaning(path):
-    """What readelf says of everything that an edit may change."""
+    """What readelf reports for everything that an edit may change."""
     listing = sh("readelf", "-dlVW", "--dyn-syms", path)
     return {
         "needed": re.findall(r"\(NEEDED\).*\[(.*)\]", listing),
@@ -165,21 +180,21 @@ def test_wrong_usage(flags):
 def test_what_cannot_be_edited_is_refused_with_its_cause():
     for flag in ("-static", "-static-pie"):
         program = cc("static", "int main(void) { return 0; }", flag)
-        assert "not dynamically linked" in refusal("--set-rpath", "/a", program)
-    assert "no interpreter" in refusal("--set-interpreter", LOADER, subject())
-    assert "dynamic loader" in refusal("--set-rpath", "/a", shutil.copy(LOADER, "ld.so"))
+        assert "dynamic" in refusal("--set-rpath", "/a", program)
+    assert "PT_INTERP" in refusal("--set-interpreter", LOADER, subject())
+    assert "ld.so" in refusal("--set-rpath", "/a", shutil.copy(LOADER, "copy.so"))
     assert "--modify-vendor" in refusal("--set-rpath", "/a", subject(name="libcublas.so.12"))
 
 
 @pytest.mark.parametrize("version", [False, True])
-def test_a_variable_that_a_program_copies_counts_as_used(version):
+def test_a_variable_that_an_executable_copies_counts_as_used(version):
     dep = lib("host/libdep.so", "int value = 42;", *([versioned("V_1")] if version else []))
     program = cc("program", "extern int value; int main(void) { return value; }", "-fno-pic", "-no-pie", dep)
     assert "_COPY" in sh("readelf", "-rW", program)
-    assert "value" in refusal("--remove-needed", "libdep.so", program, env={"LD_LIBRARY_PATH": "host"})
+    assert "`value" in refusal_by("symbol", "--remove-needed", "libdep.so", program, env={"LD_LIBRARY_PATH": "host"})
 
 
-def test_a_cleared_version_lets_another_version_serve():
+def test_a_cleared_version_lets_another_version_match():
     ext = subject("library", rpath("$ORIGIN"))
     Path("dep.map").write_text("DEP_1 { local: *; }; DEP_2 { global: g; };")
     lib("libdep.so.1", GIVES_G, "-Wl,--version-script=dep.map")
@@ -204,7 +219,7 @@ def test_two_versioned_dependencies_become_one():
     "removed", [["liba.so"], ["libb.so"], ["libc2.so"], ["liba.so", "libb.so", "libc2.so"]], ids=str
 )
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
-def test_forced_removal_takes_the_version_need_from_any_place_in_the_chain(linker, removed):
+def test_forced_removal_drops_the_version_requirement_from_any_place_in_the_chain(linker, removed):
     needs(f"ld.{linker}")
     libraries = [
         lib(f"lib{it}.so", f"int {it}(void) {{ return 0; }}", versioned(it.upper())) for it in ("a", "b", "c2")

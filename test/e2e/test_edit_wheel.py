@@ -1,4 +1,4 @@
-"""Edits of wheels: which members they reach, what they refuse, and what they leave alone."""
+"""Edits of wheels: which files they change, which they leave alone, and when they fail."""
 
 import io
 import json
@@ -16,16 +16,20 @@ from kit import (
     USES_G,
     call,
     cc,
+    changes_nothing,
     dynamic,
     edited,
     hide,
     install,
     lib,
+    outcome,
     pack,
     raw_members,
     refusal,
+    refusal_by,
     requirements,
     rpath,
+    rules_of,
     runpath,
     sh,
     sound,
@@ -36,34 +40,38 @@ from needs import needs
 from stock import IDLE, needing, text
 
 
-def test_an_unused_dependency_goes_from_every_file_of_a_renamed_wheel():
+def test_an_unused_dependency_is_removed_from_every_file_of_a_renamed_wheel():
     curand = lib("host/libcurand.so.10", "int curandGenerate(void) { return 0; }")
     pack({EXT: lib("ext.so", PLAIN, curand), "demo/lib/libother.so": lib("libother.so", PLAIN, curand)}).rename(
         "torch.whl"
     )
     hide("host")
-    assert "warning" not in tool("--remove-needed", "libcurand.so.10", "torch.whl").stderr
+    assert not outcome("--remove-needed", "libcurand.so.10", "torch.whl")["warnings"]
     site = install("torch.whl")
     assert call(site / EXT) == call(site / "demo/lib/libother.so") == 42
 
 
 def test_removal_is_refused_on_the_evidence_of_a_version():
     wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so.1", GIVES_G, versioned("DEP_1")))})
-    message = refusal("--remove-needed", "libdep.so.1", wheel)
-    assert all(word in message for word in (wheel.name, EXT, "g@DEP_1", "--force"))
+    message = refusal_by("symbol", "--remove-needed", "libdep.so.1", wheel)
+    assert all(name in message for name in (EXT, "g@DEP_1", "--force"))
+    # With several inputs, each error also names its wheel.
+    other = pack({EXT: Path("ext.so")}, name="other")
+    message = refusal_by("symbol", "--remove-needed", "libdep.so.1", wheel, other)
+    assert wheel.name in message and other.name in message
 
 
 def test_removal_is_refused_on_the_evidence_of_exports():
     wheel = needing("libdep.so.1")
-    assert "`g`" in refusal("--remove-needed", "libdep.so.1", wheel, env={"LD_LIBRARY_PATH": "host"})
+    assert "`g`" in refusal_by("symbol", "--remove-needed", "libdep.so.1", wheel, env={"LD_LIBRARY_PATH": "host"})
     wheel = pack({EXT: Path("ext.so"), "demo/libdep.so.1": Path("host/libdep.so.1")})
-    assert "`g`" in refusal("--remove-needed", "libdep.so.1", wheel)
+    assert "`g`" in refusal_by("symbol", "--remove-needed", "libdep.so.1", wheel)
 
 
 def test_removal_is_refused_on_the_evidence_of_the_catalogue():
     source = "int curandGenerate(void); int f(void) { return curandGenerate(); }"
     wheel = pack({EXT: lib("ext.so", source, lib("host/libcurand.so.9", IDLE))})
-    assert "curandGenerate" in refusal("--remove-needed", "libcurand.so.9", wheel)
+    assert "curandGenerate" in refusal_by("symbol", "--remove-needed", "libcurand.so.9", wheel)
 
 
 def test_removal_is_refused_when_the_symbol_comes_through_the_library():
@@ -72,7 +80,7 @@ def test_removal_is_refused_when_the_symbol_comes_through_the_library():
     ext = lib("ext.so", USES_G, outer, rpath("$ORIGIN"))
     assert call(ext) == 42
     wheel = pack({EXT: ext, "demo/libouter.so": outer, "demo/libinner.so": inner})
-    assert "`g`" in refusal("--remove-needed", "libouter.so", wheel)
+    assert "`g`" in refusal_by("symbol", "--remove-needed", "libouter.so", wheel)
 
 
 def test_removal_is_refused_when_an_underlinked_sibling_uses_the_library():
@@ -81,27 +89,28 @@ def test_removal_is_refused_when_an_underlinked_sibling_uses_the_library():
     ext = lib("ext.so", "int s(void); int f(void) { return s(); }", sibling, giver, rpath("$ORIGIN"))
     assert call(ext) == 42
     wheel = pack({EXT: ext, "demo/libsibling.so": sibling, "demo/libgiver.so": giver})
-    assert "demo/libsibling.so" in refusal("--remove-needed", "libgiver.so", wheel)
+    assert "demo/libsibling.so" in refusal_by("symbol", "--remove-needed", "libgiver.so", wheel)
 
 
-def test_removal_while_bundling_takes_evidence_from_the_given_directory():
+def test_removal_while_bundling_reads_exports_from_the_given_directory():
     wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so.1", GIVES_G))})
-    assert "`g`" in refusal("bundle", "--from", "host", "--remove-needed", "libdep.so.1", wheel)
+    assert "`g`" in refusal_by("symbol", "bundle", "--from", "host", "--remove-needed", "libdep.so.1", wheel)
 
 
 def test_without_evidence_any_symbol_that_nothing_else_defines_may_be_the_librarys():
-    unseen = lib("host/libdep.so.1", GIVES_G)
-    assert "cannot tell whether" in refusal("--remove-needed", unseen.name, pack({EXT: lib("ext.so", USES_G, unseen)}))
-    idle = pack({EXT: lib("ext.so", PLAIN, unseen)})
-    assert "warning" not in tool("--remove-needed", unseen.name, idle).stderr and call(install(idle) / EXT) == 42
+    unavailable = lib("host/libdep.so.1", GIVES_G)
+    message = refusal_by("symbol", "--remove-needed", unavailable.name, pack({EXT: lib("ext.so", USES_G, unavailable)}))
+    assert "`g`" in message and "LD_LIBRARY_PATH" in message
+    idle = pack({EXT: lib("ext.so", PLAIN, unavailable)})
+    assert not outcome("--remove-needed", unavailable.name, idle)["warnings"] and call(install(idle) / EXT) == 42
 
 
-def test_removal_is_allowed_when_another_library_gives_the_symbol():
+def test_removal_is_allowed_when_another_library_defines_the_symbol():
     wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libone.so", GIVES_G), lib("host/libtwo.so", GIVES_G))})
     env = {"LD_LIBRARY_PATH": "host"}
     tool("--remove-needed", "libone.so", wheel, env=env)
     assert call(install(wheel) / EXT, env=env) == 42
-    refusal("--remove-needed", "libtwo.so", wheel, env=env)
+    refusal_by("symbol", "--remove-needed", "libtwo.so", wheel, env=env)
 
 
 def test_a_versioned_dependency_and_the_path_change_at_once():
@@ -124,7 +133,8 @@ def test_a_name_that_matches_nothing_is_refused_with_its_near_miss(flags, near):
     wheel = needing("libcurand.so.10", requires=["numpy"])
     before = wheel.read_bytes()
     assert f"`{near}`" in refusal(*flags, wheel)
-    assert "warning" in tool("--missing-ok", *flags, wheel).stderr and wheel.read_bytes() == before
+    assert rules_of(outcome("--missing-ok", *flags, wheel)) == [("warning", "unmatched")]
+    assert wheel.read_bytes() == before
 
 
 def test_a_library_is_not_made_to_need_itself():
@@ -145,7 +155,7 @@ def test_a_path_keeps_its_kind():
     assert dynamic(site / "demo/r.so", "RPATH") == dynamic(site / "demo/u.so", "RUNPATH") == ["/a:$ORIGIN"]
 
 
-def test_only_takes_a_path_or_a_file_name():
+def test_only_accepts_a_path_or_a_file_name():
     library = lib("ext.so", PLAIN)
     wheel = pack(dict.fromkeys(["demo/_C.so", "demo/lib/one.so", "demo/two.so"], library))
     tool("--set-rpath", "/new", "--only", "_C*.so", "--only", "demo/lib/*", wheel)
@@ -153,7 +163,7 @@ def test_only_takes_a_path_or_a_file_name():
     assert sound(wheel)["demo/two.so"] == library.read_bytes()
 
 
-def test_an_edit_passes_over_the_files_that_it_does_not_suit():
+def test_an_edit_skips_the_files_that_it_does_not_apply_to():
     main = "int main(void) { return 0; }"
     library = lib("ext.so", PLAIN, "-g")
     sh("objcopy", "--only-keep-debug", library, "ext.debug")
@@ -171,7 +181,7 @@ def test_an_edit_passes_over_the_files_that_it_does_not_suit():
     assert "interpreter: /loader]" in sh("readelf", "-l", site / "demo/program")
 
 
-def test_strip_spares_object_files_and_separate_debug_files():
+def test_strip_skips_object_files_and_separate_debug_files():
     library = lib("ext.so", PLAIN, "-g")
     sh("objcopy", "--only-keep-debug", library, "ext.debug")
     others = {"demo/a.o": cc("a.o", PLAIN, "-c").read_bytes(), "demo/ext.debug": Path("ext.debug").read_bytes()}
@@ -193,7 +203,7 @@ def test_vendor_files_are_edited_only_on_request():
 def test_remove_file():
     idle = lib("libidle.so", IDLE)
     wheel = pack({EXT: lib("ext.so", PLAIN, idle), "demo/libidle.so": idle, "demo/a.h": b"", "demo/sub/b.h": b""})
-    assert "--remove-needed libidle.so" in refusal("--remove-file", "libidle.so", wheel)
+    assert "--remove-needed libidle.so" in refusal_by("reference", "--remove-file", "libidle.so", wheel)
     assert "METADATA" in refusal("--remove-file", "META*", wheel)
     tool("--remove-file", "*.h", "--remove-file", "libidle.so", "--remove-needed", "libidle.so", wheel)
     assert [name for name in sound(wheel) if not name.startswith(INFO)] == [EXT] and call(install(wheel) / EXT) == 42
@@ -202,7 +212,7 @@ def test_remove_file():
 def test_removing_a_library_with_its_file_is_refused_while_it_is_used():
     dep = lib("libdep.so", GIVES_G)
     wheel = pack({EXT: lib("ext.so", USES_G, dep), "demo/libdep.so": dep})
-    assert "`g`" in refusal("--remove-file", "libdep.so", "--remove-needed", "libdep.so", wheel)
+    assert "`g`" in refusal_by("symbol", "--remove-file", "libdep.so", "--remove-needed", "libdep.so", wheel)
 
 
 def test_requirements():
@@ -216,7 +226,7 @@ def test_requirements():
 
 
 @pytest.mark.parametrize("bad", ["", ">=1", "a\nName: b", "numpy 1.0 or so", "numpy>="])
-def test_what_is_no_requirement_is_refused(bad):
+def test_an_invalid_requirement_is_rejected(bad):
     refusal("--add-requires", bad, pack({"demo/a.py": b""}), status=2)
 
 
@@ -224,10 +234,10 @@ def test_a_repeated_edit_changes_nothing():
     wheel = pack({EXT: lib("ext.so", PLAIN)})
     tool("--set-rpath", LONG_PATH, wheel)
     once = wheel.read_bytes()
-    assert "needs no change" in tool("--set-rpath", LONG_PATH, wheel).stderr and wheel.read_bytes() == once
+    assert changes_nothing("--set-rpath", LONG_PATH, wheel) and wheel.read_bytes() == once
 
 
-def test_dry_run_tells_and_writes_nothing():
+def test_dry_run_lists_the_changes_and_writes_nothing():
     wheel = pack({EXT: lib("ext.so", PLAIN), "demo/a.h": b""})
     before = wheel.read_bytes()
     flags = ("--dry-run", "--set-rpath", "/new", "--remove-file", "*.h", "-w", "out", wheel)
@@ -246,7 +256,7 @@ def test_one_refusal_does_not_stop_the_other_wheels():
     assert call(install("out" / good) / EXT) == 42
 
 
-def test_a_record_that_zip_left_stale_is_mended():
+def test_a_record_that_zip_left_stale_is_regenerated():
     needs("zip")
     wheel = pack({EXT: lib("ext.so", PLAIN), "demo/data.txt": b"old"})
     Path("demo").mkdir()
@@ -257,7 +267,7 @@ def test_a_record_that_zip_left_stale_is_mended():
     assert {"demo/data.txt": b"new", "demo/added.txt": b"added"}.items() <= sound(wheel).items()
 
 
-def test_odd_names_and_modes_stay_and_data_descriptors_go():
+def test_odd_names_and_modes_stay_and_data_descriptors_are_removed():
     class Pipe(io.BytesIO):
         def seek(self, *_):
             raise OSError
@@ -275,14 +285,14 @@ def test_odd_names_and_modes_stay_and_data_descriptors_go():
         assert archive.getinfo("demo/run.sh").external_attr >> 16 == 0o100755
 
 
-def test_untouched_members_are_copied_compressed():
+def test_untouched_files_are_copied_compressed():
     wheel = pack({EXT: lib("ext.so", PLAIN), "demo/words": text(200_000)}, level=1)
     before = raw_members(wheel)["demo/words"]
     tool("--set-rpath", "$ORIGIN", wheel)
     assert raw_members(wheel)["demo/words"] == before
 
 
-def test_damaged_input_is_refused_and_left():
+def test_corrupt_input_is_rejected_and_left_unchanged():
     good = pack({EXT: lib("ext.so", PLAIN), "demo/data": random.Random(1).randbytes(5000)}).read_bytes()
     at = good.index(b"demo/data") + 100
     flipped = good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :]

@@ -1,10 +1,26 @@
-"""An edit that needs more room, on every shape of file. The real loader judges, before and after `strip`."""
+"""An edit that needs more space, on every shape of file. The real loader checks each, before and after `strip`."""
 
 import shutil
 from pathlib import Path
 
 import pytest
-from kit import EXT, LONG_PATH, PLAIN, call, dynamic, edited, install, lib, pack, runpath, sh, tool
+from kit import (
+    EXT,
+    LONG_PATH,
+    PLAIN,
+    call,
+    changes_nothing,
+    dynamic,
+    edited,
+    install,
+    lib,
+    outcome,
+    pack,
+    rules_of,
+    runpath,
+    sh,
+    tool,
+)
 from needs import needs
 from shapes import (
     FOREIGN,
@@ -24,43 +40,46 @@ RENAMED = "libdep-with-a-much-longer-name.so.1"
 
 
 def grow(path, target=NATIVE):
-    """Makes the file load, by way of more strings and more dynamic entries than any linker leaves room for."""
+    """Makes the file loadable, with more strings and dynamic entries than any linker leaves space for.
+
+    Returns the severity and rule of each finding.
+    """
     Path("deps").mkdir(exist_ok=True)
     extras = [f"libextra{i}.so" for i in range(8)]
     for name in [RENAMED, *extras]:
         shutil.copy(dependency(target), f"deps/{name}")
     additions = [word for name in extras for word in ("--add-needed", name)]
     renaming = ("--replace-needed", "libdep.so.1", RENAMED)
-    done = tool("--set-rpath", f"{LONG_PATH}:$ORIGIN/deps", *renaming, *additions, path)
+    result = outcome("--set-rpath", f"{LONG_PATH}:$ORIGIN/deps", *renaming, *additions, path)
     assert dynamic(path, "NEEDED")[:9] == [*extras, RENAMED]
     assert all((address - offset) % align == 0 for offset, address, align in loads(path))
-    return done.stderr
+    return rules_of(result)
 
 
-def require_sound_growth(path, kind, target=NATIVE):
+def require_valid_growth(path, kind, target=NATIVE):
     known, fixed = complaints(path), code_and_data(path)
     original = Path(shutil.copy(path, "original"))
-    message = grow(path, target)
+    findings = grow(path, target)
     assert target.run(path, kind) == 42
     assert ".text" in fixed and code_and_data(path) == fixed
     assert complaints(path) <= known
     sh(target.program("strip"), path, original)
     assert target.run(path, kind) == 42
     assert complaints(path) <= known | {line.replace("original", str(path)) for line in complaints(original)}
-    return message
+    return findings
 
 
 @every_kind
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_every_linker(linker, kind):
     needs(f"ld.{linker}")
-    assert "warning" not in require_sound_growth(subject(kind, f"-fuse-ld={linker}"), kind)
+    assert not require_valid_growth(subject(kind, f"-fuse-ld={linker}"), kind)
 
 
 @every_kind
 @pytest.mark.parametrize("arch", FOREIGN)
 def test_every_word_size_and_byte_order(arch, kind):
-    require_sound_growth(subject(kind, target=FOREIGN[arch]), kind, FOREIGN[arch])
+    require_valid_growth(subject(kind, target=FOREIGN[arch]), kind, FOREIGN[arch])
 
 
 @pytest.mark.parametrize(
@@ -79,7 +98,7 @@ def test_every_word_size_and_byte_order(arch, kind):
 )
 def test_unusual_linker_options(flags):
     needs("ld.lld")
-    require_sound_growth(subject("library", *flags.split()), "library")
+    require_valid_growth(subject("library", *flags.split()), "library")
 
 
 @every_kind
@@ -93,21 +112,21 @@ def test_no_section_headers(linker, kind):
 
 
 @every_kind
-def test_code_behind_the_headers_takes_a_notes_header(kind):
+def test_code_after_the_headers_reuses_a_note_header(kind):
     path = code_first(kind)
     identity = sh("readelf", "-n", path)
-    assert "note's header was reused" in require_sound_growth(path, kind)
+    assert require_valid_growth(path, kind) == [("note", "layout")]
     assert sh("readelf", "-n", path) == identity
 
 
 @every_kind
 @pytest.mark.parametrize("sections", [True, False])
-def test_code_behind_the_headers_and_no_note_still_grows(kind, sections):
+def test_code_after_the_headers_and_no_note_still_grows(kind, sections):
     path = code_first(kind, notes=False)
     if not sections:
         drop_section_headers(path)
     fixed = code_and_data(path)
-    assert "warning" not in grow(path)
+    assert not grow(path)
     assert NATIVE.run(path, kind) == 42 and code_and_data(path) == fixed
     tool("--strip", "--add-rpath", "/another" * 40, path)
     assert NATIVE.run(path, kind) == 42
@@ -120,7 +139,7 @@ def test_after_patchelf(kind):
     sh("patchelf", "--set-rpath", "/patchelf" * 40, path)
     sh("patchelf", "--add-needed", "libm.so.6", path)
     tool("--remove-needed", "libm.so.6", path)
-    require_sound_growth(path, kind)
+    require_valid_growth(path, kind)
 
 
 @every_kind
@@ -138,7 +157,7 @@ def test_repeated_edits_share_one_segment(kind):
     count = len(loads(path))
     for i in range(4):
         tool("--set-rpath", f"/round-{i}" * 30, path)
-    require_sound_growth(path, kind)
+    require_valid_growth(path, kind)
     assert len(loads(path)) == count + 1
 
 
@@ -151,7 +170,7 @@ def test_edits_and_strips_in_turn(shape):
         needs(strip)
         tool("--set-rpath", f"/round-{i}" * 30, path)
         sh(strip, path)
-    require_sound_growth(path, kind)
+    require_valid_growth(path, kind)
 
 
 @pytest.mark.parametrize("kind", ["pie", "fixed"])
@@ -159,7 +178,7 @@ def test_longer_interpreter(kind):
     path, loader = subject(kind), Path("a-long-name-" * 8).resolve()
     loader.symlink_to("/lib64/ld-linux-x86-64.so.2")
     tool("--set-interpreter", loader, path)
-    require_sound_growth(path, kind)
+    require_valid_growth(path, kind)
     assert f"interpreter: {loader}]" in sh("readelf", "-lW", path)
 
 
@@ -186,7 +205,7 @@ def test_bss_is_not_written_out():
     assert ext.stat().st_size < 1 << 20 and call(ext) == 42
 
 
-def test_a_symbol_that_shares_the_paths_tail_is_spared():
+def test_a_symbol_that_shares_the_paths_tail_is_kept():
     ext = lib("ext.so", "int lib(void) { return 42; }", runpath("/opt/build/lib"))
     assert call(edited(ext, "--set-rpath", "$ORIGIN"), "lib") == 42
 
@@ -235,4 +254,4 @@ def test_our_strip(kind, variant, order):
     sections = sh("readelf", "-SW", path)
     assert ".debug" not in sections and ".symtab" not in sections
     assert target.run(path, kind) == 42 and code_and_data(path) == fixed and complaints(path) <= known
-    assert "needs no change" in tool("--strip", path).stderr
+    assert changes_nothing("--strip", path)

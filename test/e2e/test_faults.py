@@ -1,7 +1,8 @@
-"""Whatever befalls a run, it leaves the old wheel or the complete new one."""
+"""Whatever happens to a run, it leaves the old wheel or the complete new one."""
 
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from gate import plain, tagged
-from kit import EXT, GIVES_G, PLAIN, USES_G, lib, sound, tool
+from kit import EXT, GIVES_G, PLAIN, USES_G, lib, outcome, sound, tool
 from needs import needs
 from running import command_line, started, stop_once_written
 from stock import holding
@@ -20,7 +21,7 @@ EDIT = ["-j1", "-z1", "--set-rpath", "$ORIGIN/new"]
 
 
 def noise(size):
-    """Bytes that take a while to compress, and then fill half the room."""
+    """Bytes that take a while to compress, and then are half the size."""
     return random.Random(1).randbytes(size).translate(bytes(range(16)) * 16)
 
 
@@ -78,7 +79,7 @@ def test_a_signal_while_writing_leaves_only_the_old_wheel(wheel, versions, numbe
 
 
 def test_ctrl_c_removes_a_temporary_file_that_has_a_name(wheel, versions):
-    """Without /proc/self/fd, as on a file system without O_TMPFILE, the output cannot be written namelessly."""
+    """Without /proc/self/fd, as on a file system without O_TMPFILE, the output needs a named temporary file."""
     hidden = privately('mount -t tmpfs none /proc; exec "$@"')
     with started(*EDIT, wheel, prefix=hidden) as process:
         stop_once_written(process, MIB)
@@ -100,7 +101,7 @@ def test_a_full_disk(wheel, versions):
 @pytest.mark.parametrize("command", [EDIT, ["bundle", "-w", "."]], ids=["edit", "bundle"])
 def test_a_limit_on_file_size(wheel, versions, command):
     done = tool(*command, wheel, status=3, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB)))
-    assert "too large" in done.stderr and os.listdir() == [wheel.name] and wheel.read_bytes() == versions[0]
+    assert "File too large" in done.stderr and os.listdir() == [wheel.name] and wheel.read_bytes() == versions[0]
 
 
 @pytest.mark.parametrize("command", [EDIT, ["bundle"]], ids=["edit", "bundle"])
@@ -129,7 +130,7 @@ def test_a_source_library_that_changes_during_the_run(change):
         stop_once_written(process, MIB)
         change(library)
         os.kill(process.pid, signal.SIGCONT)
-        assert process.wait() == 3 and "libdep.so.1` changed" in process.stderr.read()
+        assert process.wait() == 3 and re.search(r"libdep\.so\.1.*changed", process.stderr.read())
     assert not list(Path().glob("wheelhouse/*"))
 
 
@@ -159,11 +160,11 @@ def test_an_edit_in_place_waits_for_another_and_both_count(wheel):
     with started(*EDIT, wheel) as first:
         stop_once_written(first, MIB)
         with started("--add-requires", "numpy", wheel) as second:
-            assert "waiting for another run" in second.stderr.readline()
+            assert "waiting" in second.stderr.readline()
             os.kill(first.pid, signal.SIGCONT)
             assert first.wait() == second.wait() == 0
     assert os.listdir() == [wheel.name]
-    assert "0 patched" in tool(*EDIT, "--add-requires", "numpy", wheel).stderr
+    assert not outcome(*EDIT, "--add-requires", "numpy", wheel)["changes"]
 
 
 def test_an_edit_in_place_does_not_undo_another_programs(wheel):

@@ -1,4 +1,4 @@
-"""A large library of this machine gets the quick recipe, is hashed ahead, and is known again by its fingerprint."""
+"""A large library on this system is compressed the fast way, hashed in advance, and recognised by its fingerprint."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ CACHED = ("--cache", "cache")
 
 
 def large():
-    """Noise and text in turn, in stretches that end anywhere in a chunk."""
+    """A wheel that needs a library of random bytes and text, in alternating runs that end anywhere in a chunk."""
     chance, words = random.Random(1), text(MIB)
     data = b""
     while len(data) < 33 * MIB:
@@ -53,7 +53,7 @@ def in_cache(pattern):
     return path
 
 
-def test_a_library_that_differs_in_one_bit_is_not_taken_from_the_cache():
+def test_a_library_that_differs_in_one_bit_is_not_read_from_the_cache():
     wheel, library = large(), Path("host", VENDOR)
     bundle(wheel, *CACHED, out="first")
     data, status = bytearray(library.read_bytes()), library.stat()
@@ -79,7 +79,7 @@ def test_a_fingerprint_of_the_stored_format_counts_together_with_its_entry():
 
 
 @pytest.mark.parametrize("damage", ["hash", "seed", "tag", "cut", "zeros"])
-def test_a_damaged_fingerprint_is_replaced(damage):
+def test_a_corrupt_fingerprint_is_replaced(damage):
     wheel = large()
     expected = bundle(wheel, *CACHED, out="first").read_bytes()
     path = in_cache("*.fingerprint")
@@ -94,7 +94,7 @@ def test_a_damaged_fingerprint_is_replaced(damage):
     assert bundle(wheel, *CACHED).read_bytes() == expected and path.read_bytes() != bad
 
 
-def test_an_entry_of_another_recipe_changes_no_output_and_is_the_first_to_make_room():
+def test_an_entry_of_another_recipe_changes_no_output_and_is_evicted_first():
     wheel = large()
     expected = bundle(wheel, *CACHED, out="first")
     entry = in_cache("*-r2-*.deflate")

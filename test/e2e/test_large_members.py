@@ -1,4 +1,4 @@
-"""Large members are copied in blocks, on a thread of their own."""
+"""Large files in a wheel are copied in blocks, on a thread of their own."""
 
 import os
 import random

@@ -1,5 +1,6 @@
-"""Past a limit, and for archives that lie, the refusal is clear and comes under a cap on memory and CPU time."""
+"""Inputs that exceed a limit or misstate their sizes get a clear error, within a cap on memory and CPU time."""
 
+import re
 import resource
 import struct
 import zipfile
@@ -28,8 +29,12 @@ def refused(command, wheel):
     return message
 
 
+def names_limit(limit, message):
+    return re.search(rf"\b{limit}\b", message) is not None
+
+
 def falsify(wheel, member, field, value):
-    """Sets a field of a member's directory record, and that of its own header if it has one there."""
+    """Sets a field in a file's central directory record, and in its local header if the field is there too."""
     data = bytearray(wheel.read_bytes())
     record = data.rindex(member.encode()) - 46
     if field != OFFSET:
@@ -45,7 +50,7 @@ def entry(wheel, member):
 
 
 def with_zip64_end(wheel, count=None, size=None):
-    """Adds ZIP64 end records that claim this many members, or a directory of this size."""
+    """Adds ZIP64 end records that state this many entries, or a directory of this size."""
     data = wheel.read_bytes()
     true_count, true_size, offset = struct.unpack_from("<HII", data, len(data) - 12)
     counts = [count or true_count] * 2
@@ -54,7 +59,7 @@ def with_zip64_end(wheel, count=None, size=None):
     return wheel
 
 
-def test_the_cap_leaves_room_for_honest_work():
+def test_the_cap_allows_a_large_valid_wheel():
     wheel = with_zip64_end(plain({"demo/zeros": bytes(300 * MIB)}, level=1))
     tool("bundle", "-j2", wheel, preexec_fn=cap)
     assert entry(*Path("wheelhouse").iterdir(), "demo/zeros").file_size == 300 * MIB
@@ -67,14 +72,14 @@ def test_two_names_for_the_same_bytes(command):
 
 
 @COMMANDS
-def test_a_member_that_swallows_the_next(command):
+def test_an_entry_that_overlaps_the_next(command):
     wheel = plain({"demo/a": b"x", "demo/b": b"x"})
-    assert "overlaps" in refused(command, falsify(wheel, "demo/a", COMPRESSED_SIZE, 45))
+    assert "overlap" in refused(command, falsify(wheel, "demo/a", COMPRESSED_SIZE, 45))
 
 
 @COMMANDS
 @pytest.mark.parametrize("claimed", [0, 10, MIB + 1, 0xFFFFFFFE])
-def test_a_size_that_lies(command, claimed):
+def test_a_false_size(command, claimed):
     assert "demo/zeros" in refused(command, falsify(plain({"demo/zeros": bytes(MIB)}), "demo/zeros", SIZE, claimed))
 
 
@@ -85,19 +90,19 @@ def test_a_short_size_with_a_checksum_to_match():
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2], ids=["stored", "bzip2"])
 @pytest.mark.parametrize("claimed", [10, 0xFFFFFFFE])
-def test_a_size_that_lies_under_other_methods(method, claimed):
+def test_a_false_size_under_other_methods(method, claimed):
     wheel = plain({"demo/zeros": bytes(1000)})
     falsify(write_zip(wheel, members(wheel), method), "demo/zeros", CRC, zlib.crc32(bytes(10)))
     assert "demo/zeros" in refused("check", falsify(wheel, "demo/zeros", SIZE, claimed))
 
 
 @COMMANDS
-def test_too_many_members(command):
-    assert "members are over the limit of 1000000" in refused(command, with_zip64_end(plain(), count=1 << 40))
+def test_too_many_files(command):
+    assert names_limit(1_000_000, refused(command, with_zip64_end(plain(), count=1 << 40)))
 
 
 def test_too_large_a_directory():
-    assert "zip directory are over the limit" in refused("check", with_zip64_end(plain(), size=1 << 40))
+    assert names_limit(256 * MIB, refused("check", with_zip64_end(plain(), size=1 << 40)))
 
 
 def test_too_many_unpacked_bytes():
@@ -105,15 +110,15 @@ def test_too_many_unpacked_bytes():
     wheel = plain(dict.fromkeys(names, b"x"))
     for name in names:
         falsify(wheel, name, SIZE, 0xFFFFFFFE)
-    assert "unpacked bytes are over the limit" in refused("check", wheel)
+    assert names_limit(64 << 30, refused("check", wheel))
 
 
-@pytest.mark.parametrize(("member", "size"), [("METADATA", 17 * MIB), ("WHEEL", 17 * MIB), ("RECORD", 129 * MIB)])
-def test_too_much_paperwork(member, size):
-    assert "over the limit" in refused("check", falsify(plain(), f"{INFO}/{member}", SIZE, size))
+@pytest.mark.parametrize(("member", "limit"), [("METADATA", 16 * MIB), ("WHEEL", 16 * MIB), ("RECORD", 128 * MIB)])
+def test_too_large_a_metadata_file(member, limit):
+    assert names_limit(limit, refused("check", falsify(plain(), f"{INFO}/{member}", SIZE, limit + MIB)))
 
 
-def with_paperwork(member, extra):
+def with_metadata(member, extra):
     wheel = plain()
     files = members(wheel)
     files[f"{INFO}/{member}"] = extra + files[f"{INFO}/{member}"]
@@ -121,16 +126,16 @@ def with_paperwork(member, extra):
 
 
 def test_too_many_rows_in_record():
-    assert "over the limit" in refused("check", with_paperwork("RECORD", b"a\n" * 4_000_000))
+    assert names_limit(1_000_000, refused("check", with_metadata("RECORD", b"a\n" * 4_000_000)))
 
 
 def test_too_many_tags():
     tags = "".join(f"Tag: py{i}-abi{i}-{MANYLINUX}\n" for i in range(50_000))
-    assert "tags are over the limit" in refused("check", with_paperwork("WHEEL", tags.encode()))
+    assert names_limit(1000, refused("check", with_metadata("WHEEL", tags.encode())))
 
 
 def test_too_many_metadata_fields():
-    assert "fields are over the limit" in refused("check", with_paperwork("METADATA", b"A: b\n" * 3_000_000))
+    assert names_limit(100_000, refused("check", with_metadata("METADATA", b"A: b\n" * 3_000_000)))
 
 
 @pytest.mark.parametrize(
@@ -143,20 +148,20 @@ def test_too_many_metadata_fields():
     ids=["licence", "nesting", "requirements"],
 )
 def test_metadata_within_the_limits_is_cheap(lines):
-    tool("check", "-j2", with_paperwork("METADATA", lines), preexec_fn=cap, status=int(b"(((" in lines))
+    tool("check", "-j2", with_metadata("METADATA", lines), preexec_fn=cap, status=int(b"(((" in lines))
 
 
 def test_too_deep_a_key_in_the_configuration():
     Path("deep.toml").write_text("a." * 1_000_000 + "a = 1")
-    assert "over the limit" in tool("check", "--config", "deep.toml", status=3, preexec_fn=cap).stderr
+    assert names_limit(1000, tool("check", "--config", "deep.toml", status=3, preexec_fn=cap).stderr)
 
 
 def test_too_many_dynamic_entries():
     ext = lib("ext.so", PLAIN, *(f"-Wl,-f,libaux{i}.so" for i in range(1000)))
-    assert "dynamic entries are over the limit" in fails("elf", "-j2", tagged({EXT: ext}), preexec_fn=cap)
+    assert names_limit(990, fails("elf", "-j2", tagged({EXT: ext}), preexec_fn=cap))
 
 
-def test_an_elf_table_whose_size_lies():
+def test_an_elf_table_with_a_false_size():
     data = bytearray(lib("ext.so", PLAIN).read_bytes())
     _, _, start, _, size, _, _ = next(it for it in segments(data) if it[0] == 2)
     tags = [tag for tag, _ in struct.iter_unpack("<qQ", data[start : start + size])]
@@ -172,4 +177,4 @@ def test_depth_of_dependencies(depth, status):
     files = {f"demo/lib{i:03}.so": link.replace(b"XXX", b"%03d" % (i + 1)) for i in range(depth)}
     wheel = tagged(files | {f"demo/lib{depth}.so": Path("libXXX.so")})
     done = tool("check", "-j2", wheel, status=status, preexec_fn=cap)
-    assert ("levels of dependencies are over the limit of 128" in done.stderr) == (status == 3)
+    assert names_limit(128, done.stderr) == (status == 3)

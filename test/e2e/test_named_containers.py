@@ -1,18 +1,19 @@
-"""A container that host code reaches other than through its wrapper stays as it is. The code itself is the judge."""
+"""A fatbin that CPU code references other than through its wrapper is left unchanged. Each test runs that code."""
 
 import struct
 from pathlib import Path
 
 import pytest
 from fatbins import MAGIC, container, walked
-from kit import PLAIN, call, cc, lib, sh, tool
+from kit import PLAIN, call, cc, lib, outcome, rules_of, sh, tool
 from needs import needs
 from shapes import FOREIGN, KINDS, LINKERS, NATIVE
 from stock import holding
 
 FULL = [container(80, 90, seed=seed) for seed in range(4)]
-# Only the third is named, so the second must move, and the fourth must not run into it.
+# Only the third is referenced, so the second must move, and the fourth must not run into it.
 KEPT = [container(90, seed=0), container(90, seed=1), FULL[2], container(90, seed=3)]
+LEFT_UNCHANGED = ("note", "device-code")
 LENGTH = len(FULL[2])
 DECLARED = f'extern const unsigned char fatbin2[{LENGTH}] __attribute__((visibility("hidden")));'
 SUMMED = f"int sum = 0; for (long i = 0; i < {LENGTH}; ++i) sum += start[i]; return sum;"
@@ -27,7 +28,7 @@ USES = {
 
 
 def with_use(body, before=""):
-    """Its `f` gives what the wrappers lead to, plus what `body` returns."""
+    """Source whose `f` returns the sum of the fatbins that the wrappers point to, plus what `body` returns."""
     source = walked(FULL).replace("int sum = behind;", "int own(void); int sum = behind + own();")
     return f"{source} {DECLARED} {before} __attribute__((noinline)) int own(void) {{ {body} }}"
 
@@ -35,8 +36,8 @@ def with_use(body, before=""):
 def require_third_stays(path, kind, own, target=NATIVE):
     path = path.resolve()
     assert target.run(path, kind) == 7 + sum(b"".join(FULL)) + own
-    assert "may name" in tool("--keep-arch", "sm_90", "--recompress", "--driver", "550", path).stderr
-    # Arm's code names a whole page, in which the second may end.
+    assert LEFT_UNCHANGED in rules_of(outcome("--keep-arch", "sm_90", "--recompress", "--driver", "550", path))
+    # Arm's code references a whole page, in which the second fatbin may end.
     seconds = [KEPT[1]] if target is NATIVE else [KEPT[1], FULL[1]]
     assert target.run(path, kind) in [7 + sum(KEPT[0] + second + KEPT[2] + KEPT[3]) + own for second in seconds]
 
@@ -59,7 +60,7 @@ def test_each_code_model(linker, flags):
 
 
 @pytest.mark.parametrize(("arch", "model"), [("x86_64", "large"), ("aarch64", "large"), ("aarch64", "tiny")])
-def test_code_models_of_fixed_programs(arch, model):
+def test_code_models_of_non_pie_executables(arch, model):
     target, (body, own) = FOREIGN.get(arch, NATIVE), USES["address"]
     path = cc("subject", with_use(body), "-fno-pic", "-no-pie", f"-mcmodel={model}", compiler=target.compiler)
     require_third_stays(path, "fixed", own, target)
@@ -74,7 +75,7 @@ def test_code_models_of_fixed_programs(arch, model):
         "vpalignr $1, fatbin2+400(%rip), %ymm1, %ymm2",
         "vmovdqu64 fatbin2+400(%rip), %zmm17",
         "flds fatbin2+400(%rip)",
-        ".byte 0x48, 0xb8; lea fatbin2(%rip), %rax",  # behind data that looks like the start of an instruction
+        ".byte 0x48, 0xb8; lea fatbin2(%rip), %rax",  # after data that looks like the start of an instruction
     ],
 )
 def test_each_kind_of_instruction(instruction):
@@ -82,18 +83,18 @@ def test_each_kind_of_instruction(instruction):
 
 
 @pytest.mark.parametrize("offset", [4091, 4094, (1 << 18) - 5, (1 << 18) + 508])
-def test_an_instruction_is_found_wherever_it_lies(offset):
+def test_an_instruction_is_found_at_any_offset(offset):
     code = f'.pushsection .far, \\"ax\\"; .fill {offset}, 1, 0x90; mov fatbin2+400(%rip), %eax; .popsection'
     require_third_stays(lib("subject", with_use("return 0;", f'__asm__("{code}");')), "library", 0)
 
 
-def test_a_number_that_only_looks_like_a_displacement_names_nothing():
+def test_a_number_that_only_looks_like_a_displacement_references_nothing():
     ext = lib("ext.so", walked(FULL, extra=".text; .fill 600, 1, 0x90; .byte 0x05; .long fatbin2 + 400 - ."))  # `add`
-    assert "warning" not in tool("--keep-arch", "sm_90", ext).stderr
+    assert not outcome("--keep-arch", "sm_90", ext)["warnings"]
     assert call(ext) == 7 + sum(sum(container(90, seed=seed)) for seed in range(4))
 
 
-def test_an_exported_container_stays_and_the_file_still_gets_shorter():
+def test_an_exported_fatbin_stays_and_the_file_still_gets_shorter():
     ext = lib("ext.so", walked(FULL).replace("fatbin0:", ".globl exported; exported: fatbin0:"))
     before = ext.stat().st_size
     tool("--keep-arch", "sm_90", ext)
@@ -102,15 +103,15 @@ def test_an_exported_container_stays_and_the_file_still_gets_shorter():
     assert ext.stat().st_size < before - 110_000
 
 
-def test_containers_without_wrappers_that_follow_a_named_one_stay():
+def test_fatbins_without_wrappers_that_follow_a_referenced_one_stay():
     source = holding(b"".join(FULL), ".nv_fatbin").replace(".incbin", "first: .incbin")
     source += 'extern const unsigned char first[] __attribute__((visibility("hidden"))); int f(void) { return *first; }'
     ext = lib("ext.so", source)
     before = ext.read_bytes()
-    assert "may name" in tool("--keep-arch", "sm_90", ext).stderr and ext.read_bytes() == before
+    assert LEFT_UNCHANGED in rules_of(outcome("--keep-arch", "sm_90", ext)) and ext.read_bytes() == before
 
 
-def test_a_named_container_is_not_recompressed():
+def test_a_referenced_fatbin_is_not_recompressed():
     image = struct.pack("<HHIQ12xI8xQ16x", 2, 0x101, 64, 50_000, 90, 0x11) + b"code" * 12_500
     plain = MAGIC + struct.pack("<Q", len(image)) + image
     ext = lib("ext.so", walked([plain, plain], extra=".text; lea fatbin0(%rip), %rax"))
@@ -121,7 +122,7 @@ def test_a_named_container_is_not_recompressed():
 def test_nothing_changes_where_instructions_cannot_be_read():
     target = FOREIGN["s390x"]
     ext = lib("ext.so", PLAIN + holding(FULL[0], ".nv_fatbin"), compiler=target.compiler)
-    assert "may name" in tool("--keep-arch", "sm_90", ext).stderr and FULL[0] in ext.read_bytes()
+    assert LEFT_UNCHANGED in rules_of(outcome("--keep-arch", "sm_90", ext)) and FULL[0] in ext.read_bytes()
 
 
 def test_nvidias_own_header_for_an_embedded_fat_binary():
@@ -140,12 +141,12 @@ def test_nvidias_own_header_for_an_embedded_fat_binary():
 
 
 def with_resources(extra=""):
-    """As cuBLASLt: containers and tables in turn, which are reached through pointers alone."""
+    """Like cuBLASLt: alternating fatbins and tables, which are referenced only through pointers."""
     for number in range(2):
         Path(f"resource{number}").write_bytes(container(100, seed=number))
     items = "".join(f'r{i}: .incbin \\"resource{i}\\"; t{i}: .quad {20 + i};' for i in range(2))
     section = f'.pushsection .cask_resource, \\"a\\"; .balign 8; {items} .popsection;'
-    section += '.pushsection .spare, \\"a\\"; .quad 0; .popsection;'  # so that nothing is pointed at right behind it
+    section += '.pushsection .spare, \\"a\\"; .quad 0; .popsection;'  # so that no pointer targets the address after it
     table = ".pushsection .data; .balign 8; items: .quad r0, t0, r1, t1; .popsection"
     return lib(
         "libresources.so",
@@ -156,7 +157,7 @@ int g(void) {{ return *items[1] + *items[3] + items[0][1] + items[2][1]; }} {ext
     )
 
 
-def test_resources_for_other_gpus_are_emptied_and_what_lies_between_them_is_still_found():
+def test_resources_for_other_gpus_are_emptied_and_the_data_between_them_is_still_found():
     library = with_resources()
     size, total = library.stat().st_size, call(library)
     tool("--keep-arch", "sm_90", library)
@@ -172,7 +173,7 @@ def test_resources_for_other_gpus_are_emptied_and_what_lies_between_them_is_stil
         ("sm_90", 'extern char t1 __attribute__((visibility("hidden"))); char* h(void) { return &t1; }'),
     ],
 )
-def test_resources_that_are_wanted_or_that_code_names_stay(gpus, extra):
+def test_resources_that_are_wanted_or_that_code_references_stay(gpus, extra):
     library = with_resources(extra)
     before = library.read_bytes()
     tool("--keep-arch", gpus, library)

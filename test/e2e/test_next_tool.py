@@ -23,7 +23,7 @@ def _tools_and_libraries():
 
 
 def result_after(names, path, kind):
-    """What a copy of the file gives once these tools have worked on it, or else what went wrong."""
+    """Runs these tools on a copy of the file. Returns the result of running the copy, or else the error."""
     copy = Path(shutil.copy(path, "copy")).resolve()
     try:
         for name in names:
@@ -69,7 +69,7 @@ def test_a_file_that_got_shorter(linker, kind):
 
 @every_kind
 @pytest.mark.parametrize("notes", [True, False])
-def test_a_file_with_code_behind_its_headers(kind, notes):
+def test_a_file_with_code_after_its_headers(kind, notes):
     path = code_first(kind, notes)
     tool("--set-rpath", FOUND, *MORE_NEEDS, path)
     require_survival(path, kind)

@@ -1,4 +1,4 @@
-"""Renaming symbols, the OS ABI, the debug tag, and erasing old search paths."""
+"""Renaming symbols, the OS ABI, the debug tag, and erasing old RPATH strings."""
 
 import json
 import random
@@ -14,11 +14,13 @@ from kit import (
     bundle,
     call,
     cc,
+    changes_nothing,
     dynamic,
     install,
     lib,
     pack,
     refusal,
+    refusal_by,
     runpath,
     sh,
     tool,
@@ -59,28 +61,31 @@ def test_renaming_in_a_wheel_must_not_lose_a_symbol():
     dep = lib("host/libdep.so", GIVES_G)
     wheel = pack({EXT: lib("ext.so", USES_G, dep, runpath("$ORIGIN")), "demo/libdep.so": dep})
     Path("names").write_text("g h\n")
-    assert "`g`" in refusal("--rename-dynamic-symbols", "names", "--only", "libdep.so", wheel)
+    assert "`g`" in refusal_by("symbol", "--rename-dynamic-symbols", "names", "--only", "libdep.so", wheel)
     tool("--rename-dynamic-symbols", "names", wheel)
-    assert "both be defined" in refusal("--rename-dynamic-symbols", "names", lib("two.so", GIVES_G + "int h;"))
+    clash = refusal("--rename-dynamic-symbols", "names", lib("two.so", GIVES_G + "int h;"))
+    assert "`g`" in clash and "`h`" in clash
     for wrong in ("g\n", "g h\ng i\n", "g@V1 h\n"):
         Path("names").write_text(wrong)
         refusal("--rename-dynamic-symbols", "names", wheel, status=2)
 
 
 @pytest.mark.parametrize("command", ["edit", "bundle"])
-@pytest.mark.parametrize(("old", "told"), [("PyInit_ext", "Python seeks"), ("getpid", "from `libc.so.6`")])
-def test_renaming_in_a_wheel_must_not_break_what_lies_outside_it(command, old, told):
+@pytest.mark.parametrize(
+    ("old", "rule", "name"), [("PyInit_ext", "module", "`PyInit_ext`"), ("getpid", "symbol", "`libc.so.6`")]
+)
+def test_renaming_in_a_wheel_must_not_break_python_or_system_symbols(command, old, rule, name):
     wheel = pack({EXT: lib("ext.so", "int getpid(void); int PyInit_ext(void) { return getpid(); }")})
     Path("names").write_text(f"{old} other\n")
-    assert told in refusal(command, "--rename-dynamic-symbols", "names", wheel)
+    assert name in refusal_by(rule, command, "--rename-dynamic-symbols", "names", wheel)
     tool(command, "--rename-dynamic-symbols", "names", "--force", wheel)
 
 
-def test_renaming_is_guarded_in_a_library_that_is_bundled():
+def test_renaming_is_checked_in_a_library_that_is_bundled():
     dep = lib("host/libdep.so", "int getpid(void); int g(void) { return getpid(); }")
     Path("names").write_text("getpid other\n")
     flags = ("--from", "host", "--only", "libdep.so", "--rename-dynamic-symbols", "names")
-    assert "from `libc.so.6`" in refusal("bundle", *flags, pack({EXT: lib("ext.so", USES_G, dep)}))
+    assert "`libc.so.6`" in refusal_by("symbol", "bundle", *flags, pack({EXT: lib("ext.so", USES_G, dep)}))
 
 
 def test_an_import_that_loses_its_version_may_be_renamed_to_a_shim():
@@ -98,7 +103,7 @@ def test_the_os_abi_and_the_debug_tag():
     flags = ("--set-os-abi", "Linux", "--add-debug-tag", "--no-sort", "--no-clobber-old-sections")
     tool(*flags, ext)
     assert "GNU" in sh("readelf", "-h", ext) and sh("readelf", "-d", ext).count("(DEBUG)") == 1 and call(ext) == 42
-    assert "needs no change" in tool(*flags, ext).stderr
+    assert changes_nothing(*flags, ext)
     refusal("--set-os-abi", "plan9", ext, status=2)
 
 
@@ -129,15 +134,16 @@ def test_bytes_that_a_symbol_shares_with_the_path_stay(path, symbol):
     assert dynamic(ext, "RUNPATH") == ["/a"] and call(ext, symbol) == 42 and b"private" not in ext.read_bytes()
 
 
-def test_what_loops_over_files_meet():
+def test_static_debug_and_vendor_files_in_a_shell_loop():
     static = cc("static", "int main(void) { return 0; }", "-static")
     refusal("--print-rpath", static)
     refusal("--print-needed", static)
     sh("objcopy", "--only-keep-debug", lib("ext.so", PLAIN, "-g"), "ext.so.debug")
-    assert "ext.so.debug needs no change" in tool("--set-rpath", "$ORIGIN", "ext.so", "ext.so.debug").stderr
+    report = json.loads(tool("--format", "json", "--set-rpath", "$ORIGIN", "ext.so", "ext.so.debug").stdout)
+    assert [result["written"] for result in report["wheels"]] == [True, False]
     vendor = lib("libcudart.so.13", PLAIN, "-s", runpath("$ORIGIN"))
     tool("--set-rpath", "$ORIGIN", "--strip", vendor)
-    assert "vendor" in refusal("--set-rpath", "/other", vendor)
+    assert "--modify-vendor" in refusal("--set-rpath", "/other", vendor)
     assert tool("--print-rpath", "--output", "copy.so", vendor).stdout == "$ORIGIN\n" and call("copy.so") == 42
 
 
@@ -148,14 +154,16 @@ def test_one_call_swaps_a_dependency_and_its_path():
     assert call(ext) == 42
 
 
-def test_without_a_patcher_a_wheel_is_taken_only_if_it_loads_as_it_is():
+def test_without_a_patcher_a_wheel_is_accepted_only_if_it_loads_as_it_is():
     dep = lib("host/libdep.so", GIVES_G)
-    sound = pack({EXT: lib("ext.so", USES_G, dep, runpath("/opt/lib:$ORIGIN")), "demo/libdep.so": dep})
-    assert "manylinux" in bundle(sound, "--patcher", "none").name
-    refusal("bundle", "--patcher", "none", pack({EXT: lib("ext.so", USES_G, dep), "demo/libdep.so": dep}))
+    valid = pack({EXT: lib("ext.so", USES_G, dep, runpath("/opt/lib:$ORIGIN")), "demo/libdep.so": dep})
+    assert "manylinux" in bundle(valid, "--patcher", "none").name
+    refusal_by(
+        "unresolved", "bundle", "--patcher", "none", pack({EXT: lib("ext.so", USES_G, dep), "demo/libdep.so": dep})
+    )
 
 
-def test_show_counts_the_versions_that_outside_libraries_need():
+def test_show_counts_the_versions_that_external_libraries_need():
     dep = lib("host/libdep.so.1", "#include <unistd.h>\nint g(void) { char b[4]; return getentropy(b, 4); }")
     report = tool("show", "--json", pack({EXT: lib("ext.so", USES_G, dep)}), env={"LD_LIBRARY_PATH": "host"}).stdout
     assert "GLIBC_2.25" in json.loads(report)["versioned_symbols"]["libc.so.6"]

@@ -1,4 +1,4 @@
-"""Programs that carry an application behind their ELF image, as those of Bun, Deno and Nuitka do."""
+"""Executables that have an application appended to their ELF image, as those of Bun, Deno and Nuitka do."""
 
 import struct
 import zipfile
@@ -52,8 +52,8 @@ def test_a_payload_that_is_found_by_its_offset_is_not_moved():
     program = cc("program", READER % WAYS["from the end"], "-g")
     image = program.read_bytes()
     program.write_bytes(image + PAYLOAD + struct.pack("<Q", len(image)))
-    assert "by their offset" in refusal("--strip", program)
-    assert "by their offset" in refusal("--set-rpath", LONG_PATH, program)
+    assert "offset" in refusal("--strip", program)
+    assert "offset" in refusal("--set-rpath", LONG_PATH, program)
 
 
 def test_an_appended_zip_file_stays_readable_or_the_edit_is_refused():
@@ -66,4 +66,4 @@ def test_an_appended_zip_file_stays_readable_or_the_edit_is_refused():
     tool("--strip", wheel)
     assert zipfile.ZipFile(install(wheel) / "demo/program").read("main.py") == PAYLOAD
     sh("zip", "--adjust-sfx", program.rename("program.zip"))
-    assert "by their offset" in refusal("--strip", "program.zip")
+    assert "offset" in refusal("--strip", "program.zip")

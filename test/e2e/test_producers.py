@@ -1,13 +1,14 @@
-"""Wheels as real tools write them, and what is said of files that are no Linux wheels."""
+"""Wheels as real tools write them, and the errors for files that are not Linux wheels."""
 
+import re
 import shutil
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
-from gate import members, passes, recorded, unpack, warns, write_zip
-from kit import EXT, GIVES_G, INFO, USES_G, bundle, call, hide, lib, pack, sh, sound, tool
+from gate import findings, members, passes, recorded, unpack, write_zip
+from kit import EXT, GIVES_G, INFO, USES_G, bundle, call, hide, lib, outcome, pack, sh, sound, tool
 from needs import needs
 
 
@@ -16,7 +17,7 @@ def unrepaired():
 
 
 def works(wheel, library=EXT, ignore=()):
-    """Bundles the wheel, and requires that the result passes the gate, installs and loads."""
+    """Bundles the wheel, and requires that the result passes `check`, installs and loads."""
     needs("uv")
     result = bundle(wheel)
     hide("host")
@@ -70,10 +71,10 @@ def test_a_method_that_cannot_be_read_is_named():
     needs("7z")
     wheel = unrepaired()
     sh("7z", "a", "-mm=PPMd", "../new.zip", ".", cwd=unpack(wheel, site="tree"))
-    assert "compression method" in tool("bundle", Path("new.zip").replace(wheel), status=3).stderr
+    assert re.search(r"\b98\b", tool("bundle", Path("new.zip").replace(wheel), status=3).stderr)  # PPMd's number
 
 
-def test_stored_members_without_modes():
+def test_stored_files_without_modes():
     wheel = unrepaired()
     with zipfile.ZipFile("new.zip", "w") as archive:
         for name, data in members(wheel).items():
@@ -97,14 +98,19 @@ def test_crlf_metadata_keeps_its_line_ends():
 def test_names_that_are_not_normalised(name):
     unrepaired().unlink()
     result = works(pack({EXT: Path("ext.so")}, name=name), ignore=["--ignore", "metadata"])
-    assert result.name.startswith(f"{name}-1.0-") and "not a normalised name" in warns("metadata", result)
+    assert result.name.startswith(f"{name}-1.0-")
+    (finding,) = findings(result, status=0)
+    assert (finding["severity"], finding["rule"]) == ("warning", "metadata")
+    assert "unnormalised-name" in finding["subjects"]
 
 
 @pytest.mark.parametrize("suffix", ["jws", "p7s"])
-def test_a_signature_goes_with_a_warning_since_it_no_longer_holds(suffix):
+def test_a_signature_is_removed_with_a_warning_since_it_is_no_longer_valid(suffix):
     wheel = unrepaired()
     write_zip(wheel, members(wheel) | {f"{INFO}/RECORD.{suffix}": b"signed"})
-    assert f"dropped `{INFO}/RECORD.{suffix}`" in tool("bundle", "--from", "host", "-w", "first", wheel).stderr
+    warnings = outcome("bundle", "--from", "host", "-w", "first", wheel)["warnings"]
+    (removed,) = [finding for finding in warnings if finding["rule"] == "record"]
+    assert removed["severity"] == "warning" and f"{INFO}/RECORD.{suffix}" in removed["message"]
     assert f"{INFO}/RECORD.{suffix}" not in members(works(wheel))
 
 
@@ -116,7 +122,7 @@ def test_a_pure_python_wheel_is_refused_unless_allowed(command):
     tool(command, "--allow-pure-python-wheel", wheel)
 
 
-def test_a_pure_python_wheel_passes_the_gate_with_a_remark():
+def test_a_pure_python_wheel_passes_check_and_is_identified():
     assert "pure-Python" in tool("check", pack({"demo/__init__.py": b""}, "any")).stderr
 
 
@@ -126,14 +132,14 @@ def test_a_pure_python_wheel_passes_the_gate_with_a_remark():
     [("macosx_11_0_arm64", "ext.so", b"\xcf\xfa\xed\xfe", "macOS"), ("win_amd64", "ext.pyd", b"MZ", "Windows")],
     ids=["macOS", "Windows"],
 )
-def test_a_wheel_for_another_system_is_called_so(command, platform, member, start, kind):
-    assert f"a {kind} wheel" in tool(command, pack({member: start + bytes(100)}, platform), status=1).stderr
+def test_a_wheel_for_another_system_is_identified(command, platform, member, start, kind):
+    assert kind in tool(command, pack({member: start + bytes(100)}, platform), status=1).stderr
 
 
 @pytest.mark.parametrize("command", ["bundle", "check", "show", "edit"])
 @pytest.mark.parametrize("kind", ["gztar", "xztar", "tar", "zip"])
-def test_a_source_archive_is_called_so(command, kind):
+def test_a_source_archive_is_identified(command, kind):
     Path("demo-1.0").mkdir()
     Path("demo-1.0/PKG-INFO").write_text("Name: demo\n")
     message = tool(command, shutil.make_archive("demo-1.0", kind, ".", "demo-1.0"), status=3).stderr
-    assert "source archive" in message and "pip wheel" in message
+    assert "pip wheel" in message

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from gate import plain
-from kit import EXT, GIVES_G, PLAIN, USES_G, cc, dynamic, lib, pack, refusal, sound, tool
+from kit import EXT, GIVES_G, PLAIN, USES_G, cc, dynamic, lib, outcome, pack, refusal, rules_of, sound, tool
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -34,10 +34,10 @@ def test_extended_attributes_stay(make):
     assert os.getxattr(file, "user.origin") == b"build-7"
 
 
-def test_parting_hard_links_is_a_warning():
+def test_breaking_hard_links_is_a_warning():
     ext = lib("ext.so", PLAIN)
     os.link(ext, "other.so")
-    assert "hard link" in tool("--set-rpath", "$ORIGIN", ext).stderr
+    assert rules_of(outcome("--set-rpath", "$ORIGIN", ext)) == [("warning", "hard-link")]
     assert dynamic(ext, "RUNPATH") == ["$ORIGIN"] and dynamic("other.so", "RUNPATH") == []
 
 
@@ -49,33 +49,33 @@ def test_a_special_file_is_not_replaced():
     assert stat.S_ISFIFO(os.lstat("pipe").st_mode) and Path("link").is_symlink()
 
 
-def namesakes():
+def wheels_with_one_name():
     for directory in "ab":
         os.mkdir(directory)
         wheel = plain({"demo/who": directory.encode()})
         yield wheel.rename(f"{directory}/{wheel}")
 
 
-def test_outputs_are_settled_before_the_first_write():
-    first, second = namesakes()
+def test_outputs_are_checked_before_the_first_write():
+    first, second = wheels_with_one_name()
     os.symlink("b", "alias")
-    assert "an input too" in refusal("--strip", "-w", "alias", first, second)
-    assert "would both be" in refusal("--strip", "-w", "out", first, second)
+    assert f"`{second}`" in refusal("--strip", "-w", "alias", first, second)
+    assert f"`out/{first.name}`" in refusal("--strip", "-w", "out", first, second)
 
 
 def test_a_bundle_replaces_no_other_input():
-    first, second = namesakes()
+    first, second = wheels_with_one_name()
     done = tool("bundle", "--no-update-tags", "-w", "b", first, second, status=1)
-    assert "an input too" in done.stderr and sound(second)["demo/who"] == b"b"
+    assert f"`{first}`" in done.stderr and f"`{second}`" in done.stderr and sound(second)["demo/who"] == b"b"
 
 
-def test_a_bundle_replaces_no_wheel_that_it_takes_libraries_from():
+def test_a_bundle_replaces_no_wheel_that_it_copies_libraries_from():
     library = lib("libdep.so", GIVES_G)
     os.mkdir("out")
     source = pack({"demo/libdep.so": library})
     source = source.rename("out" / source)
     wheel = pack({EXT: lib("ext.so", USES_G, library)})
-    assert "an input too" in refusal("bundle", "--no-update-tags", "--from", source, "-w", "out", wheel)
+    assert f"`{source}`" in refusal("bundle", "--no-update-tags", "--from", source, "-w", "out", wheel)
 
 
 def test_a_file_that_is_named_twice_is_edited_once():

@@ -1,16 +1,16 @@
-"""`--trust-record`, and machines that are short of threads or descriptors."""
+"""`--trust-record`, and systems that are short of threads or descriptors."""
 
 import resource
 from pathlib import Path
 
 import pytest
-from gate import members, plain, write_zip
-from kit import EXT, GIVES_G, LONG_PATH, PLAIN, USES_G, lib, pack, sound, tool
+from gate import findings, members, plain, write_zip
+from kit import EXT, GIVES_G, LONG_PATH, PLAIN, USES_G, lib, outcome, pack, sound, tool
 from stock import holding, text
 
 
 @pytest.mark.parametrize("command", [["--set-rpath", LONG_PATH], ["--strip"], ["edit", "-z", "1"], ["bundle"]])
-def test_trusting_a_sound_record_changes_no_byte(command):
+def test_trusting_a_correct_record_changes_no_byte(command):
     large = lib("ext.so", PLAIN + holding(text(6 << 20)))
     wheel = pack(
         {EXT: large, "demo/data.bin": text(99_999), "demo/a": b"a", "demo/empty": b"", "demo/__init__.py": b"1"}
@@ -21,13 +21,12 @@ def test_trusting_a_sound_record_changes_no_byte(command):
     assert trusted.read_bytes() == checked.read_bytes() and sound(trusted)
 
 
-def test_a_trusted_hash_is_kept_unless_its_member_changes():
+def test_a_trusted_hash_is_kept_unless_its_file_changes():
     wheel = plain({"demo/data.txt": b"as recorded"})
     files = members(wheel)
     write_zip(wheel, files | {"demo/data.txt": b"as tampered", EXT: files[EXT].replace(b"GCC", b"gcc")})
-    assert "RECORD" not in tool("--trust-record", "--set-rpath", LONG_PATH, wheel).stderr
-    report = tool("check", wheel, status=1).stdout
-    assert "error[record]: demo/data.txt" in report and f"error[record]: {EXT}" not in report
+    assert not outcome("--trust-record", "--set-rpath", LONG_PATH, wheel)["warnings"]
+    assert [(found["rule"], found["file"]) for found in findings(wheel, status=1)] == [("record", "demo/data.txt")]
 
 
 def test_threads_that_cannot_start_abort_nothing():

@@ -1,4 +1,4 @@
-"""A patched member keeps most of its compressed bytes, and zlib reads it as the file that a plain edit gives."""
+"""A patched file keeps most of its compressed bytes, and zlib inflates it to the same result as a plain edit."""
 
 import functools
 import random
@@ -37,7 +37,7 @@ EDITS = {
 
 @functools.cache
 def large():
-    """Long enough for several checkpoints, with stretches that deflate stores, squeezes and all but removes."""
+    """Long enough for several checkpoints, with ranges that compress not at all, moderately and almost entirely."""
     data = text(3 << 20) + random.Random(1).randbytes(300_000) + bytes(1 << 20) + text(1 << 20, 2)
     return lib(scratch() / "large.so", PLAIN + GIVES_G + holding(data), "-g", lib("libidle.so", IDLE))
 
@@ -110,7 +110,7 @@ def test_our_own_output_again_and_again():
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2], ids=["stored", "bzip2"])
-def test_a_member_that_is_not_deflated_is_edited_too(method):
+def test_a_file_that_is_not_deflated_is_edited_too(method):
     wheel = pack({EXT: lib("ext.so", PLAIN + holding(text(300_000)))})
     files = sound(wheel)
     with zipfile.ZipFile(wheel, "w", method) as archive:
@@ -121,7 +121,7 @@ def test_a_member_that_is_not_deflated_is_edited_too(method):
 
 
 @pytest.mark.pipeline
-def test_several_members_at_once_whatever_the_threads():
+def test_several_files_at_once_whatever_the_threads():
     wheel = pack({f"demo/{i}.so": large() for i in range(3)}, level=1)
     for jobs in (1, 4):
         tool("-j", jobs, *EDITS["grows"], "-w", jobs, wheel)

@@ -24,9 +24,9 @@ COLOUR = re.compile(r"\x1b\[\d+m")
 
 def needing_the_name(name):
     """A wheel whose extension has these bytes in DT_NEEDED."""
-    room = "#" * len(name)
-    ext = lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G, soname=room))
-    return tagged({EXT: ext.read_bytes().replace(room.encode(), name)})
+    placeholder = "#" * len(name)
+    ext = lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G, soname=placeholder))
+    return tagged({EXT: ext.read_bytes().replace(placeholder.encode(), name)})
 
 
 def hostile():
@@ -77,7 +77,7 @@ def test_controls_never_reach_a_terminal(command):
     assert not set(output) & set("\x1b\x07\r\x9b\u202e")
 
 
-def test_a_member_name_with_controls_is_escaped():
+def test_a_file_name_with_controls_is_escaped():
     output = COLOUR.sub("", without_bar(on_terminal("check", plain({"demo/\x1b[2J": b""}))))
     assert "error[archive]" in output and "\x1b" not in output
 
@@ -114,7 +114,7 @@ def test_the_preloader_quotes_its_libraries():
     assert python(site, f"import demo, ctypes; print(ctypes.CDLL({name!a}).g())") == "42"
 
 
-def test_the_launcher_quotes_its_program():
+def test_the_launcher_quotes_its_executable():
     name = """run"+exit(7)+"'{0}é"""
     source = '#include <stdio.h>\nint g(void); int main(void) { printf("%d", g()); }'
     script = f"demo-1.0.data/scripts/{name}"
@@ -125,7 +125,7 @@ def test_the_launcher_quotes_its_program():
     assert sh(sys.executable, site / script, env={"PYTHONPATH": str(site)}) == "42"
 
 
-def test_colour_is_for_terminals_and_heeds_no_color():
+def test_colour_is_for_terminals_and_respects_no_color():
     wheel = needing("libdep.so.1")
     coloured = without_bar(on_terminal("check", wheel))
     piped = tool("check", wheel, status=1)

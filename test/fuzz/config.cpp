@@ -16,7 +16,7 @@ void wheelfix::test::fuzz(ByteView input) {
     std::ignore = catalogue.describe_cuda_majors({"libdemo.so.1"});
     return;
   }
-  if (has(text, "@") || has(text, "0040")) return;  // `@FILE`, escaped or not, would read this machine's files
+  if (has(text, "@") || has(text, "0040")) return;  // `@FILE`, escaped or not, would read this system's files
   const OpenFilePtr file = memory_file(as_bytes(text));
   cli::parse_arguments({kCommands[choice], "--config", file->path(), "demo.whl"});
 }

@@ -1,4 +1,4 @@
-// Fat binaries and HIP bundles: listed, pruned, recompressed and closed up. The input is an ELF file, or the bytes of
+// Fat binaries and HIP bundles: listed, pruned, recompressed and compacted. The input is an ELF file, or the bytes of
 // one of its sections.
 #include <set>
 
@@ -11,7 +11,7 @@
 namespace wheelfix::test {
 namespace {
 
-/// An image may claim up to a gibibyte, which is past what a fuzzer may allocate.
+/// An image may state a size of up to a gibibyte, which is past what a fuzzer may allocate.
 bool is_modest(const Content& content, const gpu::DeviceCode& code) {
   return std::ranges::all_of(code.containers, [&](const gpu::Container& container) {
     return std::ranges::all_of(container.images, [&](const gpu::DeviceImage& image) {
@@ -28,7 +28,7 @@ std::set<std::pair<gpu::Arch, Bytes>> images_of(const Content& content) {
         images.emplace(image.arch, Bytes{});
         continue;
       }
-      require(image.range.fits(content.size()), "an image lies inside its file");
+      require(image.range.fits(content.size()), "an image is inside its file");
       Bytes bytes = content.open()->read(image.range);
       if (image.codec != gpu::Codec::other) attempt([&] { bytes = gpu::unpack_image(bytes); });
       images.emplace(image.arch, bytes);
@@ -60,7 +60,8 @@ void fuzz(ByteView input) {
     gpu::require_reads_back(closed);
     for (std::size_t i = 0; i < original.code.containers.size(); ++i) {
       const gpu::Container& was = original.code.containers[i];
-      require(!was.named || closed.code.containers.at(i).range.size == was.range.size, "a named container stays whole");
+      require(!was.named || closed.code.containers.at(i).range.size == was.range.size,
+              "a referenced fatbin stays whole");
     }
     require(std::ranges::includes(before, images_of(closed.content)), "the kept images hold the code that they did");
   }

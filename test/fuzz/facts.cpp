@@ -1,4 +1,4 @@
-// An ELF file's facts, read through LIEF, and the policy's verdict on them.
+// Reading an ELF file through LIEF, and checking it against a platform policy.
 #include "target.hpp"
 #include "wheelfix/policy/policy.hpp"
 

@@ -37,7 +37,7 @@ void as_name(const std::string& text) {
     const zip::Item record = wheel::record_for({{.name = text}}, "RECORD", {});
     const std::string written = text_of(record.summarise({{0, Bytes(32)}}));
     require(written.size() == record.content.size(), "RECORD has the size that was announced");
-    require(wheel::parse_csv(written).at(0).at(0) == text, "a member's name survives RECORD");
+    require(wheel::parse_csv(written).at(0).at(0) == text, "a file name survives RECORD");
   }
   if (const auto name = wheel::FileName::parse(text)) std::ignore = name->spelled();
   require(wheel::normalise(wheel::normalise(text)) == wheel::normalise(text), "a normalised name stays as it is");

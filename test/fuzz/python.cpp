@@ -35,7 +35,7 @@ void fuzz(ByteView input) {
   const std::string text(as_text(input));
   as_tokens(text);
   const Strings imports = imports_in(text);
-  // A string with a line end in it may be taken for a module's name, and would differ.
+  // A string with a line end in it may be mistaken for a module's name, and would differ.
   if (!has(text, "\r") && !has(text, "import_module") && !has(text, "__import__"))
     require(imports_in(replace_all(text, "\n", "\r\n")) == imports, "line ends change nothing");
   require(python::after_preamble(text) <= text.size(), "the preamble ends inside the module");

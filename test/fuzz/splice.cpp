@@ -30,6 +30,6 @@ void wheelfix::test::fuzz(ByteView input) {
   content = std::move(resized).apply();
 
   Written written;
-  require(attempt([&] { written = write_member(content); }), "any sound stream can be spliced");
+  require(attempt([&] { written = write_member(content); }), "any valid stream can be spliced");
   require(holds_exactly(written, data), "zlib finds the patched content in the spliced stream");
 }

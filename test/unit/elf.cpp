@@ -1,4 +1,4 @@
-// ELF facts, edits and stripping in all four formats, and the policies that judge the facts.
+// Reading, editing and stripping ELF files in all four formats, and checking them against platform policies.
 #include "support/checks.hpp"
 #include "support/sample_elf.hpp"
 #include "support/streams.hpp"
@@ -50,8 +50,8 @@ Bytes with_last_extra_repeated(const SampleElf& sample, std::size_t count) {
   return bytes;
 }
 
-/// The code is where it was, segments are loadable, and loaded sections lie where the segments put them.
-void check_sound(const Edited& file, const SampleElf& sample) {
+/// The code is where it was, segments are loadable, and loaded sections are where the segments put them.
+void check_valid(const Edited& file, const SampleElf& sample) {
   const std::string text = text_of(file.content);
   CHECK(text.find(kSampleCode) == as_text(sample.build()).find(kSampleCode));
   CHECK(file.elf_info->faults.empty());
@@ -65,7 +65,7 @@ void check_sound(const Edited& file, const SampleElf& sample) {
   }
 }
 
-TEST_CASE("facts are read with and without section headers") {
+TEST_CASE("ELF information is read with and without section headers") {
   in_each_format([](SampleElf sample) {
     for (const bool program : {false, true}) {
       sample.program = program;
@@ -84,7 +84,7 @@ TEST_CASE("facts are read with and without section headers") {
   });
 }
 
-TEST_CASE("other files have no facts, and a library that is cut short is refused") {
+TEST_CASE("other files have no ELF information, and a truncated library is rejected") {
   CHECK_FALSE(read_elf_info(content_of("#!/bin/sh\necho this is not an ELF file\n")));
   Bytes bytes = SampleElf{.section_headers = false}.build();
   for (std::size_t size = EI_NIDENT + 4; size < bytes.size(); size += 13) {
@@ -111,15 +111,15 @@ TEST_CASE("an edit that grows every table leaves the code in place") {
       if (sample.program) changes.linkage.interpreter = "/a/longer/path/to/ld.so";
       if (sample.code_first && sample.section_headers) {
         // Its one segment holds the program headers, and GNU strip would break them anywhere else.
-        CHECK_REFUSED(edit(file.content, file.elf_info, changes), "no room for another program header");
+        CHECK_REFUSED(edit(file.content, file.elf_info, changes), "program header");
         continue;
       }
       const Edited edited = edit(file.content, file.elf_info, changes);
       const Edited reread = opened(bytes_of(edited.content));
       CHECK(reread.elf_info->linkage == changes.linkage);
       CHECK(imports_of(reread) == Strings{"cos@GLIBC_2.2.5 libm-renamed.so.6", "dlopen@GLIBC_2.34 libc.so.6"});
-      check_sound(reread, sample);
-      // Only code in the way drives the program headers from the front.
+      check_valid(reread, sample);
+      // Only code in the way moves the program headers from the start of the file.
       CHECK((image_of(edited).header.phoff != image_of(file).header.phoff) == sample.code_first);
       CHECK(edited.findings.empty());
     }
@@ -134,11 +134,11 @@ TEST_CASE("a second edit extends the first one's segment") {
     CHECK(image_of(twice).segments.size() == image_of(file).segments.size() + 1);
     CHECK(twice.content.size() - once.content.size() < 16);
     CHECK(with_runpath(opened(bytes_of(twice.content)), "/two").content.is_original());
-    check_sound(twice, sample);
+    check_valid(twice, sample);
   });
 }
 
-TEST_CASE("removing a library drops its version needs, in place") {
+TEST_CASE("removing a library drops its version requirements, in place") {
   in_each_format([](const SampleElf& sample) {
     const Edited file = opened(sample.build());
     Changes changes{file.elf_info->linkage};
@@ -169,7 +169,7 @@ TEST_CASE("strip removes debug data, even from in front of an edit's segment") {
       CHECK(mentions(stripped.content, "ccccccccc"));
       CHECK(image_of(stripped).section_names.size() == image_of(file).section_names.size() - 1);
       CHECK(imports_of(stripped) == imports_of(file));
-      check_sound(stripped, sample);
+      check_valid(stripped, sample);
       CHECK(strip(content_of(bytes_of(stripped.content)), stripped.elf_info).content.is_original());
     }
   });
@@ -179,24 +179,24 @@ TEST_CASE("an edit that cannot work is refused") {
   const Edited file = opened(SampleElf{}.build());
   Changes changes{file.elf_info->linkage};
   changes.linkage.interpreter = "/lib/ld.so";
-  CHECK_REFUSED(edit(file.content, file.elf_info, changes), "no interpreter");
+  CHECK_REFUSED(edit(file.content, file.elf_info, changes), "PT_INTERP");
 }
 
-TEST_CASE("headers that would take long or much memory are refused") {
-  CHECK_REFUSED(opened(SampleElf{.spare_segments = 60'000}.build()), "over the limit");
-  CHECK_REFUSED(opened(with_last_extra_repeated({.extras = {{repeated("n", 4000), {}}}}, 20'000)), "over the limit");
+TEST_CASE("headers that would take long or much memory are rejected") {
+  CHECK_REFUSED(opened(SampleElf{.spare_segments = 60'000}.build()), "limit");
+  CHECK_REFUSED(opened(with_last_extra_repeated({.extras = {{repeated("n", 4000), {}}}}, 20'000)), "limit");
 }
 
 TEST_CASE("a small file is never made into a huge one") {
   const Edited overlapping =
       opened(with_last_extra_repeated({.extras = {{".debug_info", Bytes(1)}, {".comment", Bytes(10'000)}}}, 1000));
   CHECK_REFUSED(strip(overlapping.content, overlapping.elf_info), "overlap");
-  // A program's headers can only move to a place in the file as far on as the end of its memory.
+  // An executable's program headers can only move to a file offset that matches the end of its memory image.
   SampleElf sample{.program = true, .code_first = true};
   sample.section_headers = false;
   Bytes program = sample.build();
   store(program, sizeof(Elf64_Ehdr) + (2 * sizeof(Elf64_Phdr)) + offsetof(Elf64_Phdr, p_memsz), 8, 60 * kGiB);
-  CHECK_REFUSED(with_runpath(opened(program), "/lib"), "over the limit");
+  CHECK_REFUSED(with_runpath(opened(program), "/lib"), "limit");
 }
 
 TEST_CASE("platform tags are parsed") {
@@ -223,25 +223,29 @@ TEST_CASE("a policy allows its own libraries and versions") {
   const policy::Policy between = policy::policy_for("manylinux_2_18_x86_64").value_or(policy::Policy{});
   CHECK(between.allows("GLIBC_2.18"));
   CHECK_FALSE(between.allows("GLIBCXX_3.4.20"));
-  CHECK_REFUSED(policy::require_known_tag("manylinux_2_5_aarch64"), "is not a tag that has a policy");
+  CHECK_REFUSED(policy::require_known_tag("manylinux_2_5_aarch64"), "manylinux_2_5_aarch64");
 }
 
-TEST_CASE("a file earns the first policy that it does not break") {
+TEST_CASE("a file gets the first policy that it complies with") {
   ElfInfo elf_info = *opened(SampleElf{}.build()).elf_info;
   const auto policies = policy::policies_for({policy::Libc::glibc, policy::arch_of(elf_info)});
-  const auto broken = [&](const policy::Policy& policy) {
-    Strings all;
-    for (const auto& violation : policy::violations(policy, elf_info, elf_info.linkage.needed, true))
-      all.push_back(violation.what);
-    return all;
+  const auto violations_of = [&](const policy::Policy& policy) {
+    return policy::violations(policy, elf_info, elf_info.linkage.needed, true);
   };
-  CHECK(broken(policies.at(0)) == Strings{"needs `dlopen@GLIBC_2.34` from `libc.so.6`"});
-  const auto best = std::ranges::find_if(policies, [&](const auto& it) { return broken(it).empty(); });
+  using Kind = policy::Violation::Kind;
+  const auto oldest = violations_of(policies.at(0));
+  REQUIRE(oldest.size() == 1);
+  CHECK((oldest[0].kind == Kind::version && oldest[0].library == "libc.so.6"));
+  CHECK(has(oldest[0].what, "dlopen@GLIBC_2.34"));
+  const auto best = std::ranges::find_if(policies, [&](const auto& it) { return violations_of(it).empty(); });
   REQUIRE(best != policies.end());
   CHECK(best->tag == "manylinux_2_34_x86_64");
   elf_info.isa_level = 3;
   elf_info.linkage.needed.emplace_back("libssl.so.3");
-  CHECK(broken(*best) == Strings{"needs `libssl.so.3`", "needs an x86-64-v3 processor"});
+  const auto added = violations_of(*best);
+  REQUIRE(added.size() == 2);
+  CHECK((added[0].kind == Kind::library && has(added[0].what, "libssl.so.3")));
+  CHECK((added[1].kind == Kind::isa && has(added[1].what, "x86-64-v3")));
 }
 
 }  // namespace

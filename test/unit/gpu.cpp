@@ -1,4 +1,4 @@
-// Architectures, containers of device code and their pruning, and the catalogue.
+// Architectures, fatbins and offload bundles and their pruning, and the catalogue.
 #include "support/checks.hpp"
 #include "support/sample_elf.hpp"
 #include "wheelfix/gpu/catalogue.hpp"
@@ -72,7 +72,7 @@ TEST_CASE("pruning that loses a GPU's code is caught") {
   const Content content = library_with(fatbin({"sm_80", "sm_90"}));
   DeviceCode misread = read_device_code(content);
   std::swap(misread.containers.at(0).images.at(0).arch, misread.containers.at(0).images.at(1).arch);
-  CHECK_REFUSED(require_reads_back(prune({content, misread}, parse_arch_list({"sm_90"}))), "did not read back");
+  CHECK_REFUSED(require_reads_back(prune({content, misread}, parse_arch_list({"sm_90"}))), "verification");
 }
 
 TEST_CASE("architectures are read in the spellings of nvcc, PyTorch, CMake and ROCm") {
@@ -81,25 +81,25 @@ TEST_CASE("architectures are read in the spellings of nvcc, PyTorch, CMake and R
   CHECK(names_of(parse_archs({"75-real;90-virtual"})) == Strings{"sm_75", "compute_90"});
   CHECK(names_of(parse_archs({"gfx90a:xnack-"})) == Strings{"gfx90a"});
   for (const char* bad : {"ampere", "sm_", "9", "8.66", "gfx", "sm_4294967386"}) {
-    CHECK_REFUSED(parse_archs({bad}), "is not a GPU architecture");
+    CHECK_REFUSED(parse_archs({bad}), bad);
   }
-  CHECK_REFUSED(parse_archs({";"}), "is empty");
+  CHECK_REFUSED(parse_archs({";"}), "empty");
 }
 
-TEST_CASE("code serves the GPUs that can run it") {
-  const auto served_by = [](const std::string& code) {
+TEST_CASE("code supports the GPUs that can run it") {
+  const auto supported_by = [](const std::string& code) {
     Archs gpus = parse_archs({"75 80 86 90 100 103 120 compute_90 gfx90a gfx1100"});
     std::erase_if(gpus, [&](const Arch& gpu) { return !arch(code).supports(gpu); });
     return join(names_of(gpus), " ");
   };
-  CHECK(served_by("sm_80") == "sm_80 sm_86");
-  CHECK(served_by("sm_86") == "sm_86");
-  CHECK(served_by("sm_100a") == "sm_100");
-  CHECK(served_by("sm_100f") == "sm_100 sm_103");
-  CHECK(served_by("compute_90") == "sm_90 sm_100 sm_103 sm_120 compute_90");
-  CHECK(served_by("compute_100f") == "sm_100 sm_103");
-  CHECK(served_by("gfx90a") == "gfx90a");
-  CHECK(served_by("gfx11-generic") == "gfx1100");
+  CHECK(supported_by("sm_80") == "sm_80 sm_86");
+  CHECK(supported_by("sm_86") == "sm_86");
+  CHECK(supported_by("sm_100a") == "sm_100");
+  CHECK(supported_by("sm_100f") == "sm_100 sm_103");
+  CHECK(supported_by("compute_90") == "sm_90 sm_100 sm_103 sm_120 compute_90");
+  CHECK(supported_by("compute_100f") == "sm_100 sm_103");
+  CHECK(supported_by("gfx90a") == "gfx90a");
+  CHECK(supported_by("gfx11-generic") == "gfx1100");
   CHECK_FALSE(Arch{Code::lto, 80}.supports(arch("sm_80")));
 }
 
@@ -153,29 +153,29 @@ TEST_CASE("pruning keeps PTX that later GPUs can use, and Tegra's code only for 
   CHECK(kept({"sm_80", "sm_90", "compute_90"}, "9.0 sm_90 90-real") == "sm_90");
 }
 
-TEST_CASE("containers that are not understood, or lie among other data, are left alone") {
-  const std::string sound = fatbin({"sm_80", "sm_90"});
-  const std::string images = sound.substr(16);
-  CHECK(listing(library_with("data" + sound, ".rodata")) == Strings{"sm_80 sm_90"});
-  CHECK(pruned(library_with("data" + sound, ".rodata"), "sm_90").is_original());
+TEST_CASE("containers that are not understood, or are among other data, are left alone") {
+  const std::string valid = fatbin({"sm_80", "sm_90"});
+  const std::string images = valid.substr(16);
+  CHECK(listing(library_with("data" + valid, ".rodata")) == Strings{"sm_80 sm_90"});
+  CHECK(pruned(library_with("data" + valid, ".rodata"), "sm_90").is_original());
   CHECK(
       pruned(library_with(fatbin_header(images.size() + 64) + images + image_header(99, 0, 0)), "sm_90").is_original());
   for (const std::string& bad :
-       {sound.substr(0, sound.size() - 1), fatbin_header(~std::uint64_t{7}) + images,
+       {valid.substr(0, valid.size() - 1), fatbin_header(~std::uint64_t{7}) + images,
         fatbin_header(64) + image_header(2, 80, ~std::uint64_t{63}), fatbin_header(64) + std::string(64, '\0')}) {
     CHECK(read_device_code(library_with(bad)).unrecognised);
     CHECK(pruned(library_with(bad), "sm_90").is_original());
   }
 }
 
-TEST_CASE("the search for containers gives up before it takes quadratic time") {
-  // Each header lies in an image of the one before, and all their chains of images run to one bad end.
+TEST_CASE("the search for fatbins gives up before it takes quadratic time") {
+  // Each header is inside an image of the one before, and all their chains of images run to one bad end.
   std::string nested;
   for (std::uint64_t left = 2100; left != 0; --left) nested += fatbin_header((80 * left) + 8) + image_header(9, 0, 16);
-  CHECK_REFUSED(read_device_code(library_with(nested + std::string(24, 'x'), ".rodata")), "over the limit");
+  CHECK_REFUSED(read_device_code(library_with(nested + std::string(24, 'x'), ".rodata")), "limit");
 }
 
-TEST_CASE("a HIP bundle's listing closes up, and its images stay in place") {
+TEST_CASE("a HIP bundle's listing is compacted, and its images stay in place") {
   const Bundled host{"host-x86_64-unknown-linux", {512, 0}};
   const Bundled kept{"gfx942:xnack-", {520, 8}};
   const Content content = library_with(hip_bundle({host, {"gfx90a", {512, 8}}, kept}), ".hip_fatbin");
@@ -208,8 +208,8 @@ TEST_CASE("the catalogue classifies libraries, and a user's file wins") {
   catalogue.extend_with("host = ['libcublas.so*']", "mine.toml");
   CHECK(catalogue.is_host("libcublas.so.12"));
   CHECK(catalogue.vendor("libcublas.so.12") == nullptr);
-  CHECK_REFUSED(catalogue.extend_with("version = 2", "mine.toml"), "newer format");
-  CHECK_REFUSED(catalogue.extend_with("[[library]]\nproduct = 'a'", "mine.toml"), "needs the key `names`");
+  CHECK_REFUSED(catalogue.extend_with("version = 2", "mine.toml"), "version 1");
+  CHECK_REFUSED(catalogue.extend_with("[[library]]\nproduct = 'a'", "mine.toml"), "`names`");
   CHECK(unhashed("libcuda-1a2b3c4d.so.1") == "libcuda.so.1");
   CHECK(unhashed("libnvrtc-builtins.so.12") == "libnvrtc-builtins.so.12");
 }

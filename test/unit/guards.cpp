@@ -1,5 +1,5 @@
-// Each step that writes bytes reads them back. Here each is given a fault, which it must notice.
-// The guard of splices is tripped in splice.cpp, and that of pruning in gpu.cpp.
+// Each step that writes bytes reads them back. Here each is given an error, which it must detect.
+// The same check is tested for splices in splice.cpp, and for pruning in gpu.cpp.
 #include <filesystem>
 
 #include "support/checks.hpp"
@@ -18,7 +18,7 @@ const Content& sample() {
   return kSample;
 }
 
-/// Facts that the sample's bytes do not bear out, as if an edit had lost an export.
+/// Returns an ElfInfo that does not match the sample's bytes, as if an edit had lost an export.
 elf::ElfInfoPtr with_lost_export() {
   elf::ElfInfo elf_info = *elf::read_elf_info(sample());
   elf_info.exports.add("lost", "");
@@ -30,8 +30,8 @@ TEST_CASE("an edit and a strip that lose a symbol are caught") {
   const elf::ElfInfoPtr elf_info = with_lost_export();
   elf::Changes changes{elf_info->linkage};
   changes.linkage.runpath = "$ORIGIN";
-  CHECK_REFUSED(elf::edit(sample(), elf_info, changes), "edited file did not read back");
-  CHECK_REFUSED(elf::strip(sample(), elf_info), "edited file did not read back");
+  CHECK_REFUSED(elf::edit(sample(), elf_info, changes), "verification");
+  CHECK_REFUSED(elf::strip(sample(), elf_info), "verification");
 }
 
 TEST_CASE("LIEF catches what our own reader would get wrong") {
@@ -39,17 +39,17 @@ TEST_CASE("LIEF catches what our own reader would get wrong") {
   elf::ElfInfo misread = *elf_info;
   misread.linkage.runpath = "$ORIGIN";
   CHECK_NOTHROW(elf::require_lief_agrees(sample(), *elf_info, sample(), *elf_info));
-  CHECK_REFUSED(elf::require_lief_agrees(sample(), *elf_info, sample(), misread), "LIEF did not read");
+  CHECK_REFUSED(elf::require_lief_agrees(sample(), *elf_info, sample(), misread), "LIEF");
 }
 
 TEST_CASE("a chunk that inflates to other bytes is caught") {
   const Bytes stream = zip::deflate_chunk(as_bytes("some text"), {}, true);
   CHECK_NOTHROW(zip::last_block(stream, as_bytes("some text")));
-  CHECK_REFUSED(zip::last_block(stream, as_bytes("same text")), "does not inflate to what was compressed");
-  CHECK_REFUSED(zip::last_block(stream, as_bytes("some text!")), "does not inflate to what was compressed");
+  CHECK_REFUSED(zip::last_block(stream, as_bytes("same text")), "verification");
+  CHECK_REFUSED(zip::last_block(stream, as_bytes("some text!")), "verification");
 }
 
-TEST_CASE("an archive whose framing is wrong is caught, and never appears") {
+TEST_CASE("an archive whose zip headers are wrong is caught, and never appears") {
   const std::string path = std::filesystem::temp_directory_path() / fmt::format("wheelfix-guard-{}.zip", getpid());
   const zip::Item item{.name = "RECORD",
                        .content = content_of("four"),
@@ -58,7 +58,7 @@ TEST_CASE("an archive whose framing is wrong is caught, and never appears") {
   Workers workers(1);
   Transaction transaction;
   CHECK_REFUSED(zip::write_archive(Output(path), {item}, zip::kDefaultLevel, cache, workers, transaction),
-                "archive did not read back");
+                "verification");
   CHECK(!is_file(path));
 }
 

@@ -1,4 +1,4 @@
-// Telling noise from what deflate can shrink.
+// Detecting data that deflate cannot compress.
 #include "zip/feeder.hpp"
 
 #include "support/checks.hpp"
@@ -14,13 +14,13 @@ Bytes periodic(const Bytes& period, std::size_t size) {
   return bytes;
 }
 
-std::uint64_t noise_in(ByteView data) {
+std::uint64_t incompressible_size(ByteView data) {
   std::uint64_t size = 0;
   for (const zip::Run& run : zip::find_incompressible(data)) size += run.is_incompressible ? run.range.size : 0;
   return size;
 }
 
-TEST_CASE("noise is found where it lies") {
+TEST_CASE("an incompressible range is found at its offset") {
   Bytes data(64 * kKiB, 'a');
   append(data, noise(256 * kKiB, 1));
   append(data, Bytes(100, 'b'));
@@ -31,21 +31,21 @@ TEST_CASE("noise is found where it lies") {
   CHECK(runs[2].range.end() == data.size());
 }
 
-TEST_CASE("bytes that are all as common as each other are no noise if deflate finds them again") {
+TEST_CASE("uniformly distributed bytes are compressible if they repeat") {
   for (const std::size_t period : {1000, 4096, 7 * 1024, 30'000})
-    CHECK(noise_in(periodic(noise(period, 2), kMiB)) <= period);
-  // Counting that passes over one value, whichever that is.
+    CHECK(incompressible_size(periodic(noise(period, 2), kMiB)) <= period);
+  // A counter that skips one byte value, for each possible value.
   for (std::size_t absent = 0; absent < 256; ++absent) {
     Bytes period;
     for (std::size_t i = 1; i < 256; ++i) period.push_back(static_cast<std::uint8_t>(absent + i));
-    CHECK(noise_in(periodic(period, 64 * kKiB)) == 0);
+    CHECK(incompressible_size(periodic(period, 64 * kKiB)) == 0);
   }
 }
 
-TEST_CASE("random bytes of seven bits are no noise") {
+TEST_CASE("random bytes of seven bits are compressible") {
   Bytes data = noise(kMiB, 3);
   for (std::uint8_t& byte : data) byte |= 0x80U;
-  CHECK(noise_in(data) == 0);
+  CHECK(incompressible_size(data) == 0);
 }
 
 }  // namespace

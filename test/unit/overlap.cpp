@@ -1,4 +1,4 @@
-// The work that goes on beside other work: the spool, and hashing on another core.
+// Work that runs in parallel with other work: the spool, and hashing on another core.
 #include <fcntl.h>
 #include <unistd.h>
 #include <filesystem>
@@ -22,7 +22,7 @@ std::string scratch() { return std::filesystem::temp_directory_path(); }
 TEST_CASE("a spool holds what was appended, with each header as it was last written") {
   const Bytes data = noise(3 * kBlockSize, 1);
   const OpenFilePtr source = memory_file(data);
-  // The header lies before the end of a block, across it, and behind it.
+  // The header is before the end of a block, across it, and after it.
   for (const std::size_t before : {kBlockSize - 9, kBlockSize - 4, kBlockSize - 2, kBlockSize}) {
     const Descriptor file(open(scratch().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
     Spool spool(file, "result");
@@ -31,7 +31,7 @@ TEST_CASE("a spool holds what was appended, with each header as it was last writ
     spool.write_header(before, as_bytes("he??"));
     spool.append({source, {0, data.size()}}, ignore_progress);
     spool.write_header(before + 2, as_bytes("ad"));
-    CHECK_REFUSED(spool.write_header(spool.size() + 1, as_bytes("x")), "past the end");
+    CHECK_REFUSED(spool.write_header(spool.size() + 1, as_bytes("x")), "header");
     spool.finish();
 
     Bytes expected(data.begin(), data.begin() + static_cast<std::ptrdiff_t>(before));

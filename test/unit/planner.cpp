@@ -1,4 +1,4 @@
-// Plans for `bundle` and `edit`, from wheels and machines in memory.
+// Plans for `bundle` and `edit`, from wheels and build hosts in memory.
 #include "support/checks.hpp"
 #include "support/trees.hpp"
 #include "wheelfix/bundle/bundle.hpp"
@@ -40,7 +40,7 @@ TEST_CASE("a plan bundles the closure under hashed names, and leaves its input a
   CHECK(bundle(plan.result(), {}).changes().empty());
 }
 
-TEST_CASE("a hashed name changes with the libraries behind it") {
+TEST_CASE("a hashed name changes with the dependencies of the library") {
   const auto name_with = [](const Strings& needs_of_b) {
     const plan::Plan plan = bundle(needing({"liba.so"}), {library("/host/liba.so", {.needed = {"libb.so"}}),
                                                           library("/host/libb.so", {.needed = needs_of_b})});
@@ -50,7 +50,7 @@ TEST_CASE("a hashed name changes with the libraries behind it") {
   CHECK(name_with({}) != name_with({"libm.so.6"}));
 }
 
-TEST_CASE("a vendor file keeps its name and bytes, and what it needs is pinned") {
+TEST_CASE("a vendor file keeps its name and bytes, and its dependencies become direct ones") {
   const tree::FilePtr vendor =
       library("/host/libcusparse.so.12", {.needed = {"libnvJitLink.so.12"}, .runpath = "$ORIGIN"});
   const plan::Plan plan = bundle(needing({"libcusparse.so.12"}), {vendor, library("/host/libnvJitLink.so.12")});
@@ -65,14 +65,14 @@ TEST_CASE("linking adds a path and a requirement, and no file") {
   CHECK(plan.result().package().metadata.get("Requires-Dist").starts_with("nvidia-cuda-runtime-cu12"));
 }
 
-TEST_CASE("a plan is refused if a library is missing, or if the gate's load rules fail its result") {
-  CHECK_REFUSED(bundle(needing({"liba.so"}), {}), "cannot find `liba.so`");
-  const tree::FilePtr crashing = with_facts(library("/host/libcudart.so.12"),
-                                            [](elf::ElfInfo& info) { info.faults = {"a segment is misaligned"}; });
+TEST_CASE("a plan is refused if a library is missing, or if its result fails the load rules of `check`") {
+  CHECK_REFUSED(bundle(needing({"liba.so"}), {}), "`liba.so`");
+  const tree::FilePtr crashing = with_elf_info(library("/host/libcudart.so.12"),
+                                               [](elf::ElfInfo& info) { info.faults = {"a segment is misaligned"}; });
   CHECK_REFUSED(bundle(needing({"libcudart.so.12"}), {crashing}), "a segment is misaligned");
 }
 
-TEST_CASE("removing a file is judged by the copy that loads") {
+TEST_CASE("a file can be removed unless it is the copy that loads") {
   const tree::Tree wheel = wheel_of({library("p/ext.so", {.needed = {"libx.so"}, .rpath = "$ORIGIN/b"}),
                                      library("p/a/libx.so"), library("p/b/libx.so")});
   const auto remove = [&](const std::string& name) {
@@ -81,7 +81,7 @@ TEST_CASE("removing a file is judged by the copy that loads") {
     return plan::plan_edit(wheel, {edits}, BuildMachine().context());
   };
   CHECK(changes_of(remove("p/a/libx.so")) == Strings{"drop libx.so"});
-  CHECK_REFUSED(remove("p/b/libx.so"), "which `p/ext.so` needs");
+  CHECK_REFUSED(remove("p/b/libx.so"), "`p/ext.so`");
 }
 
 }  // namespace

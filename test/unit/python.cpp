@@ -1,4 +1,4 @@
-// What the scanner of Python source takes for certain. Each expectation is what CPython does.
+// Which imports the Python source scanner treats as unconditional. Each expectation is what CPython does.
 #include "support/checks.hpp"
 #include "wheelfix/python/entry_points.hpp"
 #include "wheelfix/python/names.hpp"
@@ -7,7 +7,7 @@
 namespace wheelfix::test {
 namespace {
 
-/// The modules that it imports, each with a `?` unless that is certain.
+/// The modules that it imports, each with a `?` if the import is conditional.
 std::string imports_of(const std::string& text) {
   Strings modules;
   for (const python::Import& it : python::scan_source(text).imports)
@@ -27,7 +27,7 @@ TEST_CASE("strings and comments import nothing") {
   CHECK(imports_of("'''\nimport a\n'''\n# import b\nx = f\"{y[\"import c\"]}\"\nimport d") == "d");
 }
 
-TEST_CASE("an import is certain only if its failure would stop the module") {
+TEST_CASE("an import is unconditional only if its failure would stop the module") {
   CHECK(imports_of("def f():\n  import a\nclass C:\n  import b\n") == "a? b");
   CHECK(imports_of("try:\n  import a\nexcept ImportError:\n  a = None\n") == "a?");
   CHECK(imports_of("try:\n  import a\nexcept ImportError:\n  raise RuntimeError('build it')\n") == "a");

@@ -8,7 +8,7 @@ namespace {
 /// "SEVERITY RULE FILE" for each finding.
 Strings verdict(std::vector<tree::FilePtr> files, const std::string& metadata = "") {
   Strings lines;
-  for (const Finding& finding : Installed(wheel_of(std::move(files), metadata)).judge())
+  for (const Finding& finding : Installed(wheel_of(std::move(files), metadata)).check())
     lines.push_back(fmt::format("{} {} {}", name_of(finding.severity), name_of(finding.rule), finding.file));
   return lines;
 }
@@ -17,23 +17,23 @@ tree::FilePtr needing(const std::string& name, const Strings& needed) {
   return library(name, {.needed = needed, .rpath = "$ORIGIN"});
 }
 
-TEST_CASE("what the platform, the driver or the wheel has is no finding") {
+TEST_CASE("what the platform, the driver or the wheel has is not reported") {
   CHECK(verdict({needing("p/ext.so", {"libc.so.6", "libcuda.so.1", "liba.so"}), library("p/liba.so")}).empty());
 }
 
-TEST_CASE("a missing library is told once, however many roots lead to it") {
+TEST_CASE("a missing library is reported once, however many binaries load it") {
   CHECK(verdict({needing("p/one.so", {"liba.so"}), needing("p/two.so", {"liba.so"}),
                  needing("p/liba.so", {"libb.so"})}) == Strings{"error unresolved p/liba.so"});
 }
 
-TEST_CASE("a requirement supplies a library where a path leads to it") {
+TEST_CASE("a requirement provides a library if an RPATH resolves to it") {
   const tree::FilePtr ext =
       library("p/ext.so", {.needed = {"libcudart.so.12"}, .rpath = "$ORIGIN/../nvidia/cuda_runtime/lib"});
   CHECK(verdict({ext}, "Requires-Dist: nvidia-cuda-runtime-cu12\n").empty());
   CHECK(verdict({ext}) == Strings{"error unresolved p/ext.so"});
 }
 
-TEST_CASE("a symbol must be there for every root, in whichever order they come") {
+TEST_CASE("a symbol must be there for every top-level binary, in whichever order they come") {
   const tree::FilePtr middle = importing(needing("p/libmid.so", {"libv.so"}), {"g", "V1", "libv.so"});
   const tree::FilePtr unsupported = exporting(library("p/libv.so"), "other", "V1");
   const tree::FilePtr extra = exporting(library("p/libextra.so"), "g", "V1");
@@ -44,7 +44,7 @@ TEST_CASE("a symbol must be there for every root, in whichever order they come")
           Strings{"error symbol p/libmid.so"});
 }
 
-TEST_CASE("a version need on a library that nothing loads is fatal") {
+TEST_CASE("a version requirement on a library that nothing loads is fatal") {
   CHECK(contains(verdict({importing(library("p/ext.so"), {"g", "V1", "libgone.so", true})}), "error elf p/ext.so"));
 }
 

@@ -25,7 +25,7 @@ class Chance {
   explicit Chance(unsigned seed) : engine_(seed) {}
   std::uint64_t below(std::uint64_t bound) { return engine_() % bound; }
 
-  /// Bytes from a stretch of `alphabet` values, which is chosen anew each time.
+  /// Bytes from a range of `alphabet` values, which is chosen anew each time.
   Bytes bytes(std::uint64_t size, unsigned alphabet = 256) {
     Bytes result(size);
     const std::uint64_t first = below(257 - alphabet);
@@ -37,7 +37,7 @@ class Chance {
   std::mt19937_64 engine_;
 };
 
-/// Stretches of text-like bytes, of noise, and of copies from almost as far back as a match can reach.
+/// Runs of text-like bytes, of random bytes, and of copies from almost as far back as a match can reach.
 const Bytes& sample_data() {
   static const Bytes kData = [] {
     Chance chance(1);
@@ -168,7 +168,7 @@ TEST_CASE("a stored block can be entered at any phase") {
   Chance chance(2);
   Seams seams;
   for (int round = 0; round < 48; ++round) {
-    // zlib compresses the first block, which ends at any bit, and stores the noise.
+    // zlib compresses the first block, which ends at any bit, and stores the random bytes.
     Bytes data = chance.bytes(kWindow + 1, 2);
     append(data, chance.bytes(2000));
     Trial trial(zlib_deflate(data, Blocks::fixed, kWindow + 1), data);
@@ -200,7 +200,7 @@ TEST_CASE("changes at the ends and at a block's edges cost only the blocks that 
   CHECK(appended.splice().reused > most);
 }
 
-TEST_CASE("a block is kept only if it starts a whole window behind the change") {
+TEST_CASE("a block is kept only if it starts a whole window after the change") {
   const Bytes& data = sample_data();
   const Trial original(zlib_deflate(data, Blocks::dynamic, 5000), data);
   const std::uint64_t edge = original.member->boundaries.at(20).offset;
@@ -229,7 +229,7 @@ TEST_CASE("many patches splice, and the result can be spliced again") {
   }
 }
 
-TEST_CASE("a damaged seam is caught") {
+TEST_CASE("a corrupt seam is caught") {
   const Bytes& data = sample_data();
   Trial trial(zlib_deflate(data, Blocks::dynamic, 5000), data);
   trial.flip(200'000);
@@ -260,8 +260,8 @@ TEST_CASE("a damaged seam is caught") {
   CHECK(caught > 80);
   Bytes longer = written.stream;
   longer.push_back(0);
-  CHECK_REFUSED(verify(longer), "does not inflate to the edited file");
-  CHECK_REFUSED(verify({written.stream.begin(), written.stream.end() - 1}), "ends too early");
+  CHECK_REFUSED(verify(longer), "verification");
+  CHECK_REFUSED(verify({written.stream.begin(), written.stream.end() - 1}), "unexpected end");
 }
 
 TEST_CASE("chunks deflated apart, at every level, join into one stream") {

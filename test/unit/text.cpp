@@ -14,7 +14,7 @@ constexpr std::uint64_t kLargest = ~std::uint64_t{0};
 
 Bytes bytes(std::string_view text) { return {text.begin(), text.end()}; }
 
-TEST_CASE("split keeps empty fields, and words drops them") {
+TEST_CASE("split keeps empty fields, and split_nonempty drops them") {
   CHECK(split("a::b:", ":") == Strings{"a", "", "b", ""});
   CHECK(split("", ":").empty());
   CHECK(split_nonempty(",a; b,", ",; ") == Strings{"a", "b"});
@@ -31,7 +31,7 @@ TEST_CASE("numbers and sizes are read whole or not at all") {
   CHECK(parse_size("1.5 GB") == 1'500'000'000);
   CHECK(parse_size("2k") == 2048);
   for (const char* bad : {"", "MiB", "1.2.3", "5 parsecs", "-1", "1bb", "9999999TiB"}) {
-    CHECK_REFUSED(parse_size(bad), "is not a size");
+    CHECK_REFUSED(parse_size(bad), "size");
   }
   CHECK(format_size(1023) == "1023 B");
   CHECK(format_size(3 * kMiB / 2) == "1.5 MiB");
@@ -55,7 +55,7 @@ TEST_CASE("printable escapes what could drive a terminal, and nothing else") {
   CHECK(printable("\xE2\x80\xA8") == R"(\xe2\x80\xa8)");  // a line separator
   CHECK(printable("\xC0\xAF") == R"(\xc0\xaf)");          // overlong
   CHECK(printable("\xED\xA0\x80") == R"(\xed\xa0\x80)");  // a surrogate
-  CHECK(printable("\xE2\x82") == R"(\xe2\x82)");          // cut short
+  CHECK(printable("\xE2\x82") == R"(\xe2\x82)");          // truncated
 }
 
 TEST_CASE("paths and globs are handled as text") {
@@ -77,10 +77,10 @@ TEST_CASE("integers are bounded, in both byte orders") {
   CHECK(load(data, 1, 2, std::endian::big) == 0x0203);
   store(data, 0, 2, 0xAABB, std::endian::big);
   CHECK(data == Bytes{0xAA, 0xBB, 3, 4});
-  CHECK_REFUSED(load(data, 1, 4), "past the end");
-  CHECK_REFUSED(load(data, kLargest, 2), "past the end");
-  CHECK_REFUSED(store(data, 0, 1, 256), "does not fit");
-  CHECK_REFUSED(string_at(data, 0), "past the end");
+  CHECK_REFUSED(load(data, 1, 4), "offset");
+  CHECK_REFUSED(load(data, kLargest, 2), "offset");
+  CHECK_REFUSED(store(data, 0, 1, 256), "256");
+  CHECK_REFUSED(string_at(data, 0), "offset");
   CHECK_FALSE(Range{2, kLargest}.fits(10));
   CHECK_FALSE(Range{0, 2}.overlaps({2, 2}));
 }
@@ -106,7 +106,7 @@ TEST_CASE("patches write, zero, copy and grow, and any window of the result can 
       CHECK(reader->read({from, size}) == bytes(expected.substr(from, size)));
     }
   }
-  CHECK_REFUSED(reader->read({12, 2}), "past the end");
+  CHECK_REFUSED(reader->read({12, 2}), "offset");
 }
 
 TEST_CASE("patches over patches keep account of all that changed") {
@@ -123,7 +123,7 @@ TEST_CASE("patches over patches keep account of all that changed") {
 
 TEST_CASE("patches may not overlap, copy from outside, or wrap around") {
   Patches patches(content_of("0123"));
-  CHECK_REFUSED(patches.copy(0, {3, 2}), "past the end");
+  CHECK_REFUSED(patches.copy(0, {3, 2}), "offset");
   CHECK_THROWS_AS(patches.write(kLargest, bytes("ab")), Error);
   patches.write(0, bytes("ab"));
   patches.write(1, bytes("c"));
@@ -140,9 +140,9 @@ TEST_CASE("a pattern is found once where it spans two pieces") {
 TEST_CASE("TOML is read strictly, and errors give the line") {
   const toml::table table = parse_toml("\xEF\xBB\xBFone = 'a'\r\nmany = ['a', 1]\r\nsize = -1\r\n", "f.toml");
   CHECK(toml_strings(table, "one") == Strings{"a"});
-  CHECK_REFUSED(toml_strings(table, "many"), "f.toml:2: `many` must be a list of strings");
+  CHECK_REFUSED(toml_strings(table, "many"), "f.toml:2: `many`");
   CHECK_REFUSED(toml_number(table, "size"), "f.toml:3:");
-  CHECK_REFUSED(require_known_keys(table, {"one", "many"}), "unknown key `size`");
+  CHECK_REFUSED(require_known_keys(table, {"one", "many"}), "`size`");
   CHECK_REFUSED(parse_toml("\n= 1", "f.toml"), "f.toml:2:");
 }
 
@@ -151,7 +151,7 @@ TEST_CASE("bad keys are errors, and reach no assertion or undefined behaviour in
   CHECK_REFUSED(parse_toml("[caf\xC3\xA9]", "f.toml"), "f.toml:1:");
 }
 
-TEST_CASE("a TOML key too deep for the stack is refused") {
+TEST_CASE("a TOML key too deep for the stack is rejected") {
   CHECK_THROWS_AS(parse_toml(repeated("a.", 200'000) + "a = 1", "f.toml"), Error);
 }
 

@@ -26,7 +26,7 @@ TEST_CASE("a commit that cannot be completed changes nothing") {
     transaction.remove(directory + "/removed");
     transaction.remove(directory + "/absent/file");
     CHECK(read_text(directory + "/replaced") == "old");
-    CHECK_REFUSED(transaction.commit(), "cannot remove");
+    CHECK_REFUSED(transaction.commit(), "/absent/file");
   }
   CHECK(list_directory(directory) == Strings{"removed", "replaced"});
   CHECK(read_text(directory + "/replaced") == "old");

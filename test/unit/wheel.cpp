@@ -1,4 +1,4 @@
-// What a wheel says of itself: names, headers, requirements, RECORD and where members land.
+// A wheel's metadata: names, headers, requirements, RECORD, and where its files are installed.
 #include "support/checks.hpp"
 #include "support/streams.hpp"
 #include "wheelfix/wheel/layout.hpp"
@@ -19,15 +19,21 @@ zip::Item item_of(std::string_view name, const std::string& text) {
   return {.name = name, .content = zip::content_of(member)};
 }
 
-/// The faults of a wheel that has this RECORD, a signature, a directory, and `a.py`, which holds "abc".
-std::string faults_of(const std::string& rows) {
+/// Returns the errors in a wheel that has this RECORD, a signature, a directory, and `a.py`, which holds "abc".
+Strings errors_of(const std::string& rows) {
   const std::vector<zip::Item> items{item_of("a.py", "abc"), item_of("RECORD", rows), item_of("RECORD.jws", "{}"),
                                      item_of("directory/", "")};
   std::vector<Recorded> files;
   for (const zip::Item& item : items) files.push_back({item.name, item.content});
-  Strings faults;
-  for (const RecordError& fault : verify_record(files, "RECORD")) faults.push_back(fault.member + " " + fault.what);
-  return join(faults, "; ");
+  Strings errors;
+  for (const RecordError& error : verify_record(files, "RECORD")) errors.push_back(error.member + " " + error.what);
+  return errors;
+}
+
+/// True if this RECORD has exactly one error, which is about `file` and contains `keyword`.
+bool has_only_error(const std::string& rows, const std::string& file, std::string_view keyword) {
+  const Strings errors = errors_of(rows);
+  return errors.size() == 1 && errors[0].starts_with(file + " ") && has(errors[0], keyword);
 }
 
 TEST_CASE("names and versions have many spellings") {
@@ -55,8 +61,8 @@ TEST_CASE("the proper name comes from the dist-info") {
   const Package package = package_with("Build: 7\nTag: py3-none-linux_x86_64\nTag: py2-none-linux_x86_64\n");
   CHECK(package.proper_name().spelled() == "My.Demo-1.0-7-py2.py3-none-linux_x86_64.whl");
   CHECK(package.foreign_kind().empty());
-  CHECK(package_with("Tag: py3-none-macosx_11_0_arm64\n").foreign_kind() == "a macOS wheel");
-  CHECK(package_with("Tag: py3-none-win_amd64\n").foreign_kind() == "a Windows wheel");
+  CHECK(has(package_with("Tag: py3-none-macosx_11_0_arm64\n").foreign_kind(), "macOS"));
+  CHECK(has(package_with("Tag: py3-none-win_amd64\n").foreign_kind(), "Windows"));
 }
 
 TEST_CASE("headers ignore case, unfold lines, and stop at the description") {
@@ -81,14 +87,14 @@ TEST_CASE("edited headers keep their other bytes and their line ends") {
   CHECK(unfinished.text() == "Name: a\nTag: b\n");
 }
 
-TEST_CASE("metadata that would take long or much memory is refused") {
+TEST_CASE("metadata that would take long or much memory is rejected") {
   std::string many;
   for (int i = 0; i < 2000; ++i) many += std::to_string(i) + ".";
-  CHECK_REFUSED(package_with("Tag: " + many + "-none-any\n").proper_name(), "over the limit");
-  CHECK_REFUSED(package_with("Tag: " + many + "-.-any\n").proper_name(), "over the limit");
-  CHECK_REFUSED(Headers(repeated("a\n", 1'100'000)), "over the limit");
+  CHECK_REFUSED(package_with("Tag: " + many + "-none-any\n").proper_name(), "limit");
+  CHECK_REFUSED(package_with("Tag: " + many + "-.-any\n").proper_name(), "limit");
+  CHECK_REFUSED(Headers(repeated("a\n", 1'100'000)), "limit");
   const std::string huge = repeated("0.", 100'000);
-  CHECK_REFUSED(Headers("Version: " + huge + "\n").get("Version"), "over the limit");
+  CHECK_REFUSED(Headers("Version: " + huge + "\n").get("Version"), "limit");
   CHECK(Headers("License: " + huge + "\nName: a\n").get("Name") == "a");
 }
 
@@ -103,7 +109,7 @@ TEST_CASE("a requirement is taken apart") {
   for (const char* bad : {"", ">=1", "a b", "a[b"}) CHECK_FALSE(Requirement::parse(bad));
 }
 
-TEST_CASE("markers are judged for a plain installation on Linux") {
+TEST_CASE("markers are evaluated for a plain installation on Linux") {
   for (const char* marker : {
            "",
            "platform_system=='Linux' and platform_machine == \"x86_64\"",
@@ -128,7 +134,7 @@ TEST_CASE("markers are judged for a plain installation on Linux") {
   }
 }
 
-TEST_CASE("a specifier admits a major version if any release of it fits") {
+TEST_CASE("a specifier allows a major version if any version in that series satisfies it") {
   for (const char* versions : {"", "==12.8.*", "~=12.1", ">=11,<13", "<12.1", "<12.0.1", "<=12", ">12.1", "!=12.1"}) {
     CAPTURE(std::string(versions));
     CHECK(allows_major(versions, 12));
@@ -148,20 +154,20 @@ TEST_CASE("CSV has quotes, any line end, and no blank rows") {
   CHECK(parse_csv(repeated(",", 1000)).at(0).size() == 4);
 }
 
-TEST_CASE("RECORD is compared with the members") {
+TEST_CASE("RECORD is compared with the files") {
   const std::string hash = "sha256=ungWv48Bz-pBQUDeXa4iI7ADYaOWF3qctBD_YfIAFa0";
   const std::string row = "a.py," + hash + ",3\n";
   const std::string own = "RECORD,,\n";
-  CHECK(faults_of(row + own).empty());
-  CHECK(faults_of("a.py,sha384=ywB1P0WjXou1oD1pmsZQBycsMqsO3tFjGotgWkP_W-2AhgcroefMI1i67KE0yCWn,3\n" + own).empty());
-  CHECK(faults_of(own) == "a.py is not in RECORD");
-  CHECK(faults_of("a.py," + hash + ",4\n" + own) == "a.py does not have the size that RECORD gives");
-  CHECK(faults_of("a.py,sha256=AAAA,3\n" + own) == "a.py does not have the hash that RECORD gives");
-  CHECK(faults_of("a.py,,\n" + own) == "a.py has no hash in RECORD");
-  CHECK(has(faults_of("a.py,md5=kAFQmDzST7DWlj99KOF_cg,3\n" + own), "weaker"));
-  CHECK(has(faults_of("a.py," + hash + "\n" + own), "three fields"));
-  CHECK(has(faults_of(row + row + own), "listed twice"));
-  CHECK(faults_of(row + "RECORD," + hash + ",3\n") == "RECORD gives a hash of itself");
+  CHECK(errors_of(row + own).empty());
+  CHECK(errors_of("a.py,sha384=ywB1P0WjXou1oD1pmsZQBycsMqsO3tFjGotgWkP_W-2AhgcroefMI1i67KE0yCWn,3\n" + own).empty());
+  CHECK(has_only_error(own, "a.py", "listed"));
+  CHECK(has_only_error("a.py," + hash + ",4\n" + own, "a.py", "size"));
+  CHECK(has_only_error("a.py,sha256=AAAA,3\n" + own, "a.py", "hash"));
+  CHECK(has_only_error("a.py,,\n" + own, "a.py", "hash"));
+  CHECK(has_only_error("a.py,md5=kAFQmDzST7DWlj99KOF_cg,3\n" + own, "a.py", "SHA-256"));
+  CHECK(has_only_error("a.py," + hash + "\n" + own, "a.py", "fields"));
+  CHECK(has_only_error(row + row + own, "a.py", "twice"));
+  CHECK(has_only_error(row + "RECORD," + hash + ",3\n", "RECORD", "hash"));
 }
 
 TEST_CASE("a new RECORD has its size before it has its hashes") {
@@ -171,7 +177,7 @@ TEST_CASE("a new RECORD has its size before it has its hashes") {
   CHECK(record.content.size() == text.size());
 }
 
-TEST_CASE("members land where installers put them, and never outside") {
+TEST_CASE("files are located where installers put them, and never outside") {
   CHECK(shown(installed_location("demo/./a.so")) == "demo/a.so");
   CHECK(shown(installed_location("demo-1.0.data/platlib/demo/a.so")) == "demo/a.so");
   CHECK(installed_location("demo-1.0.data/scripts/tool") == "/<prefix>/bin/tool");

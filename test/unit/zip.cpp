@@ -1,4 +1,4 @@
-// Zip framing, and the scan of a member.
+// Zip headers, and the scan of an entry.
 #include "support/checks.hpp"
 #include "support/streams.hpp"
 #include "wheelfix/wheel/package.hpp"
@@ -41,7 +41,7 @@ std::string spoiled(std::string archive, std::string_view magic, std::size_t off
 
 Archive parsed(const std::string& archive) { return read_archive(memory_file(as_bytes(archive))); }
 
-/// The members must be readable for all that.
+/// Returns the archive's flaws, and checks that its entries are readable anyway.
 Strings flaws_of(const std::string& bytes) {
   const Archive archive = parsed(bytes);
   for (const Entry& entry : archive.entries) CHECK(read_member(archive, entry) == "abc");
@@ -50,7 +50,12 @@ Strings flaws_of(const std::string& bytes) {
   return flaws;
 }
 
-TEST_CASE("a sound archive has its entries in order, and no flaws") {
+bool has_only_flaw(const std::string& bytes, std::string_view keyword) {
+  const Strings flaws = flaws_of(bytes);
+  return flaws.size() == 1 && has(flaws[0], keyword);
+}
+
+TEST_CASE("a valid archive has its entries in order, and no flaws") {
   const Archive archive = parsed(archive_of({{"b", "first"}, {"a/", ""}}));
   REQUIRE(archive.entries.size() == 2);
   CHECK(archive.flaws.empty());
@@ -60,23 +65,22 @@ TEST_CASE("a sound archive has its entries in order, and no flaws") {
   CHECK(read_member(archive, archive.entries[0]) == "first");
 }
 
-TEST_CASE("what PyPI or uv would refuse is a flaw, and can be read") {
-  const std::string sound = archive_of({{}});
-  CHECK(flaws_of(sound + "x") == Strings{"stray bytes after the end of the archive"});
-  CHECK(contains(flaws_of("#!/bin/sh\n" + sound), "stray bytes before the archive or its end record"));
-  CHECK(flaws_of(archive_of({{}, {.name = "b", .before = "x"}})) == Strings{"stray bytes before a member"});
-  CHECK(flaws_of(archive_of({{.after = "x"}})) == Strings{"stray bytes before the zip directory"});
-  CHECK(flaws_of(archive_of({{.after = "PK\7\10" + packed(4, {0, 3, 3}), .flags = 8}})) ==
-        Strings{"a data descriptor"});
-  CHECK(flaws_of(archive_of({{.extra = packed(2, {7, 9})}})) == Strings{"a malformed extra field"});
-  CHECK(flaws_of(archive_of({{.name = "\xC3\xA9"}})) == Strings{"a name that is not ASCII and not marked as UTF-8"});
+TEST_CASE("what PyPI or uv would reject is a flaw, and can be read") {
+  const std::string valid = archive_of({{}});
+  CHECK(has_only_flaw(valid + "x", "after"));
+  CHECK(has(join(flaws_of("#!/bin/sh\n" + valid), "\n"), "end record"));
+  CHECK(has_only_flaw(archive_of({{}, {.name = "b", .before = "x"}}), "before"));
+  CHECK(has_only_flaw(archive_of({{.after = "x"}}), "directory"));
+  CHECK(has_only_flaw(archive_of({{.after = "PK\7\10" + packed(4, {0, 3, 3}), .flags = 8}}), "data descriptor"));
+  CHECK(has_only_flaw(archive_of({{.extra = packed(2, {7, 9})}}), "extra field"));
+  CHECK(has_only_flaw(archive_of({{.name = "\xC3\xA9"}}), "UTF-8"));
   CHECK(flaws_of(archive_of({{.name = "\xC3\xA9", .flags = 0x800}})).empty());
-  CHECK(flaws_of(spoiled(sound, "PK\3\4", 22, "\4")) == Strings{"a header that disagrees with the directory"});
-  CHECK(flaws_of(spoiled(sound, "PK\5\6", 8, packed(2, {2, 2}))) == Strings{"a wrong count of entries"});
+  CHECK(has_only_flaw(spoiled(valid, "PK\3\4", 22, "\4"), "header"));
+  CHECK(has_only_flaw(spoiled(valid, "PK\5\6", 8, packed(2, {2, 2})), "count"));
 }
 
 TEST_CASE("a field repeated many times is one flaw, and one copy of the name") {
-  CHECK(flaws_of(archive_of({{.extra = repeated(packed(2, {7, 0}), 3)}})) == Strings{"a repeated extra field"});
+  CHECK(has_only_flaw(archive_of({{.extra = repeated(packed(2, {7, 0}), 3)}}), "extra field"));
 }
 
 TEST_CASE("ZIP64 fields and end records are followed") {
@@ -85,7 +89,7 @@ TEST_CASE("ZIP64 fields and end records are followed") {
     return spoiled(archive, "PK\1\2", 20, repeated("\xFF", 8));
   };
   CHECK(flaws_of(with_size(3)).empty());
-  CHECK_REFUSED(parsed(with_size(std::uint64_t{1} << 50U)), "over the limit");
+  CHECK_REFUSED(parsed(with_size(std::uint64_t{1} << 50U)), "limit");
 
   const std::string front = with_size(3).substr(0, with_size(3).size() - 22);
   const auto with_count = [&](std::uint64_t count) {
@@ -95,20 +99,20 @@ TEST_CASE("ZIP64 fields and end records are followed") {
            packed(4, {0, front.size(), 0, 1}) + "PK\5\6" + packed(4, {0}) + repeated("\xFF", 12) + packed(2, {0});
   };
   CHECK(flaws_of(with_count(1)).empty());
-  CHECK_REFUSED(parsed(with_count(std::uint64_t{1} << 40U)), "over the limit");
+  CHECK_REFUSED(parsed(with_count(std::uint64_t{1} << 40U)), "limit");
 }
 
-TEST_CASE("damaged framing is refused, with its cause") {
-  const std::string sound = archive_of({{}, {}});
+TEST_CASE("corrupt zip headers are rejected, with the cause") {
+  const std::string valid = archive_of({{}, {}});
   CHECK_REFUSED(parsed(""), "empty");
-  CHECK_REFUSED(parsed("\x1F\x8B\x08"), "source archive");
-  CHECK_REFUSED(parsed("<html>"), "not a zip archive");
-  for (std::size_t size = 2; size < sound.size(); ++size) CHECK_REFUSED(parsed(sound.substr(0, size)), "cut short");
-  CHECK_REFUSED(parsed(spoiled(sound, "PK\1\2", 42, packed(4, {0}))), "overlaps another member");
-  CHECK_REFUSED(parsed(spoiled(sound, "PK\1\2", 20, "\4")), "overlaps the zip directory");
-  CHECK_REFUSED(parsed(spoiled(sound, "PK\1\2", 22, "\1")), "past the end");
-  CHECK_REFUSED(parsed(spoiled(sound, "PK\3\4", 30, "b")), "disagree on its name");
-  CHECK_REFUSED(parsed(spoiled(sound, "PK\5\6", 18, "\1")), "outside the file");
+  CHECK_REFUSED(parsed("\x1F\x8B\x08"), "source");
+  CHECK_REFUSED(parsed("<html>"), "<html>");
+  for (std::size_t size = 2; size < valid.size(); ++size) CHECK_REFUSED(parsed(valid.substr(0, size)), "truncated");
+  CHECK_REFUSED(parsed(spoiled(valid, "PK\1\2", 42, packed(4, {0}))), "overlap");
+  CHECK_REFUSED(parsed(spoiled(valid, "PK\1\2", 20, "\4")), "overlap");
+  CHECK_REFUSED(parsed(spoiled(valid, "PK\1\2", 22, "\1")), "past the end");
+  CHECK_REFUSED(parsed(spoiled(valid, "PK\3\4", 30, "b")), "name");
+  CHECK_REFUSED(parsed(spoiled(valid, "PK\5\6", 18, "\1")), "outside");
   CHECK_REFUSED(parsed(archive_of({{.flags = 1}})), "encrypted");
 }
 
@@ -118,21 +122,21 @@ TEST_CASE("an archive is a wheel if it has one dist-info and only safe names") {
         parsed(archive_of({{"a.dist-info/METADATA", "Name: A_b"}, {"a.dist-info/WHEEL"}, {name}})));
   };
   CHECK(package_with("a/b.dist-info/METADATA").name() == "a-b");
-  CHECK_REFUSED(package_with("b.dist-info/METADATA"), "several");
-  CHECK_REFUSED(package_with("../a"), "unsafe");
-  CHECK_REFUSED(wheel::read_package(parsed(archive_of({{"a-1.0/PKG-INFO"}}))), "source archive");
-  CHECK_REFUSED(wheel::read_package(parsed(archive_of({{"a.dist-info/METADATA"}}))), "`a.dist-info/WHEEL` is missing");
+  CHECK_REFUSED(package_with("b.dist-info/METADATA"), "`b.dist-info`");
+  CHECK_REFUSED(package_with("../a"), "`../a`");
+  CHECK_REFUSED(wheel::read_package(parsed(archive_of({{"a-1.0/PKG-INFO"}}))), "source");
+  CHECK_REFUSED(wheel::read_package(parsed(archive_of({{"a.dist-info/METADATA"}}))), "`a.dist-info/WHEEL`");
 }
 
-TEST_CASE("a scan holds a member to what the directory claims") {
+TEST_CASE("a scan verifies an entry against the central directory") {
   const std::string text = repeated("some text, ", 30);
   const Bytes stream = zlib_deflate(as_bytes(text), Blocks::dynamic, 100);
   CHECK_FALSE(scan_stream(stream, as_bytes(text), kMiB)->padded);
-  CHECK_REFUSED(scan_stream(stream, as_bytes(text.substr(1)), kMiB), "larger than the 329 bytes");
-  CHECK_REFUSED(scan_stream(stream, as_bytes(text + "x"), kMiB), "not the 331");
-  CHECK_REFUSED(scan_stream(stream, as_bytes(text.substr(1) + "x"), kMiB), "CRC is wrong");
+  CHECK_REFUSED(scan_stream(stream, as_bytes(text.substr(1)), kMiB), "329");
+  CHECK_REFUSED(scan_stream(stream, as_bytes(text + "x"), kMiB), "331");
+  CHECK_REFUSED(scan_stream(stream, as_bytes(text.substr(1) + "x"), kMiB), "CRC");
   for (std::size_t size = 0; size < stream.size(); ++size) {
-    CHECK_REFUSED(scan_stream(ByteView(stream).first(size), as_bytes(text), kMiB), "ends too early");
+    CHECK_REFUSED(scan_stream(ByteView(stream).first(size), as_bytes(text), kMiB), "unexpected end");
   }
   Bytes padded = stream;
   padded.push_back(0);

@@ -10,8 +10,8 @@
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/io/text.hpp"
 
-/// The expression must throw an Error whose message holds `words`.
-#define CHECK_REFUSED(expression, words) CHECK_THROWS_WITH_AS(expression, doctest::Contains(words), wheelfix::Error)
+/// The expression must throw an Error whose message contains `keyword`: a name, a number or a standard term.
+#define CHECK_REFUSED(expression, keyword) CHECK_THROWS_WITH_AS(expression, doctest::Contains(keyword), wheelfix::Error)
 
 template <>
 struct doctest::StringMaker<wheelfix::Strings> {

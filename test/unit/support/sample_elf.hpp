@@ -18,7 +18,7 @@ struct SampleElf {
   elf::Format format{};
   bool program = false;
   bool section_headers = true;
-  bool code_first = false;  ///< right behind the program headers
+  bool code_first = false;  ///< right after the program headers
   std::size_t spare_segments = 0;
   /// Sections that are not loaded, by name.
   std::vector<std::pair<std::string, Bytes>> extras{};

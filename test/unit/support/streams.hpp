@@ -1,4 +1,5 @@
-// Deflate streams for tests: made and judged by plain zlib, which the program does not use, and spliced by the program.
+// Deflate streams for tests: made and verified by plain zlib, which the program does not use, and spliced by the
+// program.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,7 @@
 
 namespace wheelfix::test {
 
-/// A file with no name, which other libraries can open by its path all the same.
+/// A file with no name, which other libraries can open by its path anyway.
 OpenFilePtr memory_file(ByteView bytes);
 Bytes bytes_of(const Content& content);
 Bytes noise(std::size_t size, unsigned seed);
@@ -25,7 +26,7 @@ struct Inflated {
 };
 Inflated zlib_inflate(ByteView stream, std::size_t most);
 
-/// Scans `stream` as a member that claims to hold `data`.
+/// Scans `stream` as a member that is listed as containing `data`.
 zip::MemberPtr scan_stream(ByteView stream, ByteView data, std::uint64_t spacing);
 
 struct Written {
@@ -36,7 +37,7 @@ struct Written {
 };
 /// What the archive's writer would be given for `content`, a patched form of a member.
 Written write_member(const Content& content);
-/// Whether zlib finds `expected` in the stream and nothing behind it, and the CRC and the hash are those of `expected`.
+/// Whether zlib finds `expected` in the stream and nothing after it, and the CRC and the hash are those of `expected`.
 bool holds_exactly(const Written& written, const Bytes& expected);
 
 }  // namespace wheelfix::test

@@ -14,14 +14,14 @@ tree::FilePtr library(const std::string& name, elf::Linkage linkage) {
   return tree::make_file({name, S_IFREG | 0755}, {edited.content, edited.elf_info});
 }
 
-tree::FilePtr with_facts(const tree::FilePtr& file, const std::function<void(elf::ElfInfo&)>& change) {
+tree::FilePtr with_elf_info(const tree::FilePtr& file, const std::function<void(elf::ElfInfo&)>& change) {
   elf::ElfInfo elf_info = *file->elf_info();
   change(elf_info);
   return file->with_body({file->content(), std::make_shared<elf::ElfInfo>(elf_info)});
 }
 
 tree::FilePtr exporting(const tree::FilePtr& file, const std::string& symbol, const std::string& version) {
-  return with_facts(file, [&](elf::ElfInfo& elf_info) {
+  return with_elf_info(file, [&](elf::ElfInfo& elf_info) {
     elf_info.exports.add(symbol, version);
     elf_info.exports.seal();
     if (!version.empty()) elf_info.versions_defined.push_back(version);
@@ -29,7 +29,7 @@ tree::FilePtr exporting(const tree::FilePtr& file, const std::string& symbol, co
 }
 
 tree::FilePtr importing(const tree::FilePtr& file, const elf::Import& import) {
-  return with_facts(file, [&](elf::ElfInfo& elf_info) {
+  return with_elf_info(file, [&](elf::ElfInfo& elf_info) {
     elf_info.imports.push_back(import);
     if (!import.version.empty()) elf_info.version_needs.push_back({import.file, import.version});
   });
@@ -67,7 +67,7 @@ Strings Installed::loaded_by(const std::string& root) const {
   return names;
 }
 
-Findings Installed::judge() {
+Findings Installed::check() {
   return check::check_loading({installation, graph, check::clean_system(), {}, outside.catalogue, workers});
 }
 
