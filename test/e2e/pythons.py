@@ -47,7 +47,7 @@ def site_of(prefix):
 
 
 def import_error(site, code, env=None):
-    """What Python says when it runs the code with `site` on its path. Empty if that works."""
+    """Runs the code with `site` on Python's path. Returns the error output, or "" if it succeeds."""
     env = {"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": "1"} | (env or {})
     done = subprocess.run([sys.executable, "-S", "-c", code], text=True, capture_output=True, env=env)
     return (done.stderr or f"exit {done.returncode}") if done.returncode else ""

@@ -1,4 +1,4 @@
-"""`--baseline` knows a finding by its rule, file and subjects, whatever its message says."""
+"""`--baseline` identifies a finding by its rule, file and subjects, whatever its message says."""
 
 import json
 from pathlib import Path

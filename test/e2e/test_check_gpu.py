@@ -1,4 +1,4 @@
-"""The gate's rules on GPU libraries: driver, companion, cuda-version, gpu-arch and licence."""
+"""The rules of `check` for GPU libraries: driver, companion, cuda-version, gpu-arch and licence."""
 
 from pathlib import Path
 
@@ -20,10 +20,11 @@ def test_driver_outside_need_not_exist():
     passes(needing("libcuda.so.1", symbol="cuInit"))
 
 
-def test_driver_finds_a_stub_by_its_place_or_its_text():
-    assert "stub" in fails("driver", plain({"demo/stubs/libcurand.so": lib("libcurand.so", GIVES_G)}))
+def test_driver_finds_a_stub_by_its_directory_or_its_text():
+    wheel = plain({"demo/stubs/libcurand.so": lib("libcurand.so", GIVES_G)})
+    assert fails("driver", wheel).files == ["demo/stubs/libcurand.so"]
     stub = lib("libcurand.so.10", 'const char* text = "You are running with the stub version of curand";')
-    assert "stub" in fails("driver", plain({"demo/libcurand.so.10": stub}))
+    assert fails("driver", plain({"demo/libcurand.so.10": stub})).files == ["demo/libcurand.so.10"]
     passes(holding("libcurand.so.10"))
 
 
@@ -33,10 +34,11 @@ def with_nvrtc(builtins_directory):
     return tagged(files | {f"{it}/{BUILTINS}": lib(BUILTINS, GIVES_H) for it in builtins_directory})
 
 
-def test_companion_must_be_there_and_in_reach():
+def test_companion_must_be_in_the_wheel_and_on_the_search_path():
     text = fails("companion", with_nvrtc([]))
-    assert "libnvrtc-builtins.so.12" in text and "not in the wheel" in text and EXT in text
-    assert "no search path reaches" in fails("companion", with_nvrtc(["demo/elsewhere"]))
+    assert text.subjects == ["libnvrtc-builtins.so.12.*"] and "--from" in text and EXT in text
+    text = fails("companion", with_nvrtc(["demo/elsewhere"]))
+    assert text.subjects == [BUILTINS] and "--from" not in text
     passes(with_nvrtc(["demo/lib"]))
 
 
@@ -56,7 +58,7 @@ def using(*names):
     )
 
 
-def test_cuda_version_must_be_one_for_a_root():
+def test_cuda_version_must_be_the_same_throughout_a_module():
     text = fails("cuda-version", using("libcudart.so.12", "libcublas.so.13"))
     assert text.startswith(EXT) and "libcudart.so.12" in text and "libcublas.so.13" in text
     passes(using("libcudart.so.13", "libcublas.so.13"))
@@ -66,7 +68,7 @@ def test_cuda_version_is_not_the_sonames_number():
     passes(using("libcudart.so.13", "libcurand.so.10"))
 
 
-def test_cuda_version_may_differ_between_roots():
+def test_cuda_version_may_differ_between_modules():
     files = {}
     for major in (12, 13):
         runtime = files[f"demo/libcudart.so.{major}"] = lib(f"libcudart.so.{major}", GIVES_G)
@@ -87,29 +89,30 @@ def kernels(tmp_path_factory):
 
 
 @pytest.mark.parametrize("gpus", ["sm_80", "sm_80,sm_86", "8.0;8.6", "8.0 8.9", "80-real;86-real"])
-def test_gpu_arch_takes_each_spelling(kernels, gpus):
+def test_gpu_arch_accepts_each_spelling(kernels, gpus):
     passes("--gpu-arch", gpus, tagged({EXT: kernels[0]}))
 
 
-@pytest.mark.parametrize(("gpus", "lacking"), [("7.5;8.0", "sm_75"), ("sm_90", "sm_90"), ("gfx942", "gfx942")])
-def test_gpu_arch_names_what_nothing_serves(kernels, gpus, lacking):
+@pytest.mark.parametrize(("gpus", "missing"), [("7.5;8.0", "sm_75"), ("sm_90", "sm_90"), ("gfx942", "gfx942")])
+def test_gpu_arch_names_the_unsupported_gpu(kernels, gpus, missing):
     text = fails("gpu-arch", "--gpu-arch", gpus, tagged({EXT: kernels[0]}))
-    assert f"serves `{lacking}`" in text and "have sm_80" in text
+    assert text.subjects == [missing] and "sm_80" in text
 
 
-def test_gpu_arch_lets_ptx_serve_later_gpus(kernels):
+def test_gpu_arch_counts_ptx_for_later_gpus(kernels):
     passes("--gpu-arch", "9.0+PTX", tagged({EXT: kernels[1]}))
     (note,) = findings("--strict", "--gpu-arch", "9.0+PTX;12.0", tagged({EXT: kernels[1]}), status=0)
-    assert note["severity"] == "note" and "only PTX serves `sm_120`" in note["message"]
+    assert (note["rule"], note["severity"], note["subjects"]) == ("gpu-arch", "note", ["sm_120"])
 
 
-def test_gpu_arch_warns_of_one_file_that_lacks_it(kernels):
+def test_gpu_arch_warns_of_one_file_without_code_for_the_gpu(kernels):
     wheel = tagged({EXT: kernels[0], "demo/hopper.so": kernels[1]})
     assert warns("gpu-arch", "--gpu-arch", "sm_80", wheel).startswith("demo/hopper.so")
 
 
 def test_gpu_arch_fails_a_cpu_build_whatever_its_vendor_files_hold(kernels):
-    assert "none" in fails("gpu-arch", "--gpu-arch", "sm_80", plain({"demo/libcurand.so.10": kernels[0]}))
+    wheel = plain({"demo/libcurand.so.10": kernels[0]})
+    assert fails("gpu-arch", "--gpu-arch", "sm_80", wheel).subjects == ["sm_80"]
 
 
 def test_licence_follows_the_catalogue():

@@ -1,4 +1,4 @@
-"""An error means that a real import fails, and a failing import is an error. Python is the judge."""
+"""An error means that a real import fails, and a failing import is an error. Python confirms each result."""
 
 import json
 import os
@@ -31,45 +31,45 @@ def test_a_library_counts_as_loaded_only_with_evidence(init):
     passes("--with", provider, "--preloaded", "libcore.so", wheel)
 
 
-def test_an_unseen_requirement_excuses_only_what_it_probably_brings():
+def test_a_requirement_that_is_not_given_excuses_only_what_it_probably_provides():
     assert "--with" in warns("unresolved", split_project(b"")[1])
     assert "note[unresolved]" in tool("check", "--strict", split_project(b"import libcore")[1]).stdout
     fails("unresolved", split_project(b"", requires="numpy")[1])
 
 
-def test_a_search_path_into_the_directory_of_a_requirement_tells_what_that_brings():
+def test_an_rpath_into_the_directory_of_a_requirement_makes_it_the_likely_provider():
     solver = lib("host/libsolver.so.1", GIVES_G)
     module = {EXT: extension("ext.so", USES_G, solver, rpath("$ORIGIN/../suite/lib"))}
     suite = tagged({"suite/lib/libsolver.so.1": solver}, name="suite_cu12")
     wheel = tagged(module, requires=["suite-cu12"])
     assert not import_error(install(suite, wheel), "import demo.ext")
-    assert "`suite-cu12` probably brings" in warns("unresolved", wheel)
+    assert "suite-cu12" in warns("unresolved", wheel)
     passes("--with", suite, wheel)
     fails("unresolved", "--with", tagged({"suite/__init__.py": b""}, name="suite_cu12", version="2.0"), wheel)
     fails("unresolved", tagged(module, requires=["suite-tools"]))
     fails("unresolved", tagged(module | {"suite/lib/README": b""}, requires=["suite-cu12"]))
 
 
-def test_the_other_half_of_a_project_probably_brings_what_a_search_path_misses():
+def test_the_other_half_of_a_project_probably_provides_what_an_rpath_misses():
     engine = lib("host/libengine.so", GIVES_G)
     module = {EXT: extension("ext.so", USES_G, engine, rpath("$ORIGIN"))}
     core = tagged({"demo/libengine.so": engine}, name="demo_core")
     wheel = tagged(module, requires=["demo-core==1.0"])
     assert not import_error(install(core, wheel), "import demo.ext")
-    assert "`demo-core` probably brings" in warns("unresolved", wheel)
+    assert "demo-core" in warns("unresolved", wheel)
     passes("--with", core, wheel)
     for requirement in ("demo-core", "demo-core==2.0", "other-core==1.0"):
         fails("unresolved", tagged(module, requires=[requirement]))
     fails("unresolved", tagged({EXT: extension("ext.so", USES_G, engine)}, requires=["demo-core==1.0"]))
 
 
-def test_with_takes_a_directory_of_wheels_and_an_environment():
+def test_with_accepts_a_directory_of_wheels_and_an_environment():
     provider, wheel = split_project(b"import libcore\n")
     passes("--with", ".", wheel)
     passes("--with", environment(provider, wheel), wheel)
 
 
-def test_what_is_given_must_fit():
+def test_requirements_must_be_compatible_with_the_given_wheels_and_each_other():
     assert "other>=2" in warns("requirement", "--with", pack({}, "any", "other"), plain(requires=["other>=2"]))
     assert "libnccl.so.2" in warns("requirement", plain(requires=["nvidia-nccl-cu12", "nvidia-nccl-cu13"]))
 
@@ -81,7 +81,7 @@ def test_a_symbol_that_nothing_defines(symbol):
     assert symbol in fails("symbol", wheel) and symbol in tool("bundle", wheel, status=1).stderr
 
 
-def test_a_symbol_beside_an_unseen_library_is_a_warning():
+def test_a_symbol_that_an_unavailable_library_may_define_is_a_warning():
     assert "libcuda.so.1" in warns("symbol", needing("libcuda.so.1"))
 
 
@@ -104,11 +104,11 @@ def test_the_other_string_abi_is_named_and_demangled():
     assert "undefined symbol" in import_error(install(torch, wheel), "import torch, demo.ext")
     text = tool("check", "--with", torch, wheel, status=1).stdout
     assert "c10::complain(std::string)" in text and "-D_GLIBCXX_USE_CXX11_ABI=1" in text
-    assert "each minor release" in warns("torch-abi", wheel)
+    assert warns("torch-abi", wheel).subjects == ["torch"]
 
 
 @pytest.mark.parametrize("name", ["ext.cpython-37m-x86_64-linux-gnu.so", f"other{SUFFIX}"])
-def test_a_module_that_python_would_not_take(name):
+def test_a_module_that_python_would_not_import(name):
     wheel = tagged({f"demo/{name}": extension("ext.so")}, abi=f"{CP}-{CP}")
     assert import_error(install(wheel), f"import demo.{name.split('.')[0]}")
     fails("module", wheel)
@@ -131,11 +131,12 @@ def test_a_module_that_is_no_library():
     fails("module", plain({f"demo/_C{SUFFIX}": b"version https://git-lfs.github.com/spec/v1"}))
 
 
-def test_abi3_tells_what_is_absent_from_what_is_not_promised():
+def test_abi3_distinguishes_an_undefined_symbol_from_an_unstable_one():
     def using(symbol):
         return tagged({"demo/ext.abi3.so": lib("ext.so", USES_G, f"-Dg={symbol}")}, abi="cp39-abi3")
 
-    assert "Python 3.9 lacks" in fails("abi3", using("PyDict_GetItemRef"))
+    text = fails("abi3", using("PyDict_GetItemRef"))
+    assert text.subjects == ["PyDict_GetItemRef"] and "3.9" in text
     warns("abi3", using("PyBuffer_Release"))
     passes(using("PyDict_New"))
     fails("abi3", using("PyDate_FromDate"))
@@ -174,7 +175,7 @@ def test_a_library_for_ld_preload_does_not_excuse_a_module_that_shares_its_tls(s
     }
     wheel = tagged(dict(sorted(files.items())))
     assert "static TLS" in import_error(install(wheel), "import demo.ext")
-    assert "no room" in tool("check", wheel, status=1).stdout
+    assert fails("static-tls", wheel).files == ["demo/libpool.so"]
 
 
 @pytest.mark.parametrize(
@@ -185,13 +186,13 @@ def test_a_library_for_ld_preload_does_not_excuse_a_module_that_shares_its_tls(s
         ("unresolved", PLAIN, "-Wl,--filter=libreal.so.1"),
     ],
 )
-def test_what_dlopen_refuses(rule, source, flag):
+def test_what_dlopen_rejects(rule, source, flag):
     wheel = tagged({EXT: extension("ext.so", source, flag)})
     assert "ImportError" in import_error(install(wheel), "import demo.ext")
     fails(rule, wheel)
 
 
-def test_what_loads_and_does_harm_later():
+def test_what_loads_but_causes_problems_later():
     runtime = lib("old/libstdc++.so.6", GIVES_G, versioned("GLIBCXX_3.4"))
     files = {EXT: lib("ext.so", USES_G, runtime, rpath("$ORIGIN")), "demo/libstdc++.so.6": runtime}
     warns("cxx-runtime", tagged(files))
@@ -205,11 +206,11 @@ def test_a_note_fails_nothing():
 
 def test_the_oldest_driver():
     wheel = needing("libcudart.so.13", symbol="cudaFree")
-    assert "580" in fails("driver-version", "--exclude", "libcudart*", "--driver", "535", wheel)
+    assert fails("driver-version", "--exclude", "libcudart*", "--driver", "535", wheel).subjects == ["580"]
     passes("--exclude", "libcudart*", "--driver", "580.65.06", wheel)
 
 
-def test_only_findings_that_the_baseline_lacks_count():
+def test_only_findings_that_are_not_in_the_baseline_count():
     Path("known.json").write_text(tool("check", "--format", "json", needing("libdep.so"), status=1).stdout)
     done = tool("check", "--baseline", "known.json", "--format", "json", needing("libdep.so", version="2.0"))
     assert len(json.loads(done.stdout)["wheels"][0]["known"]) == 1
@@ -225,13 +226,14 @@ def test_a_stored_baseline_without_subjects_still_matches():
     assert "libnew.so" in fails("unresolved", "--baseline", "known.json", needing("libnew.so"))
 
 
-def test_linking_takes_the_floor_from_the_library_that_was_built_against():
+def test_link_gets_the_minimum_version_from_the_library_that_was_built_against():
     library = lib("host/libcudart.so.12.8.90", "", soname="libcudart.so.12")
     os.symlink(library.name, "host/libcudart.so.12")
     result, said = remarks(pack({EXT: lib("ext.so", PLAIN, library)}), "--link", "nvidia")
     assert ">=12.8," in requirements(result)[0] and "uv lock" in said
 
 
-def test_bundle_warns_of_a_library_that_does_not_survive():
+def test_bundle_warns_of_a_library_that_breaks_when_bundled():
     curl = lib("host/libcurl.so.4", GIVES_G + 'const char* path = "/etc/pki/tls/certs/ca-bundle.crt";')
-    assert "certificates" in remarks(pack({EXT: lib("ext.so", USES_G, curl)}))[1]
+    _, said = remarks(pack({EXT: lib("ext.so", USES_G, curl)}))
+    assert any("warning[caution]" in line and "libcurl.so.4" in line for line in said.splitlines())

@@ -1,4 +1,4 @@
-"""The gate's rules on loading: unresolved, symbol, elf and execstack. The real loader confirms each verdict."""
+"""The rules of `check` for loading: unresolved, symbol, elf and execstack. The real loader confirms each result."""
 
 import os
 import struct
@@ -27,7 +27,7 @@ from stock import G_USES_H, GIVES_H
 MAIN = "int g(void); int main(void) { return g() - 42; }"
 
 
-def test_unresolved_ignores_what_only_this_machine_has():
+def test_unresolved_ignores_what_only_the_build_host_has():
     wheel = needing("libdep.so.1", rpath(os.path.abspath("host")))
     text = fails("unresolved", wheel, env={"LD_LIBRARY_PATH": os.path.abspath("host")})
     assert text.startswith(EXT) and "`libdep.so.1`" in text and "wheelfix bundle" in text
@@ -41,7 +41,8 @@ def test_unresolved_ignores_what_only_this_machine_has():
 def test_unresolved_knows_that_runpath_is_not_inherited():
     wheel = tagged(chained(runpath("$ORIGIN/lib")))
     text = fails("unresolved", wheel)
-    assert f"demo/lib/liba.so.1 <- {EXT}" in text and "has it as `demo/lib/libb.so.1`" in text
+    assert (text.files, text.subjects) == (["demo/lib/liba.so.1"], ["libb.so.1"])
+    assert EXT in text and "demo/lib/libb.so.1" in text
     loader_refuses(wheel, "libb.so.1")
     wheel = tagged(chained(rpath("$ORIGIN/lib")))
     passes(wheel)
@@ -50,26 +51,25 @@ def test_unresolved_knows_that_runpath_is_not_inherited():
 
 def test_unresolved_says_how_to_declare_what_python_loads():
     wheel = needing("libdep.so.1")
-    text = fails("unresolved", wheel)
-    assert "Python" in text and "`--exclude libdep.so.1`" in text
+    assert "`--exclude libdep.so.1`" in fails("unresolved", wheel)
     passes("--exclude", "libdep.so.1", wheel)
     passes("--exclude", "libd*", wheel)
     fails("unresolved", "--exclude", "libother*", wheel)
 
 
-def test_unresolved_judges_a_plugin_that_nothing_needs():
+def test_unresolved_checks_a_plugin_that_nothing_depends_on():
     plugin = lib("plugin.so", USES_G, lib("host/libdep.so.1", GIVES_G))
     assert fails("unresolved", plain({"demo/plugins/plugin.so": plugin})).startswith("demo/plugins/plugin.so")
 
 
-def test_unresolved_judges_an_extension_alone_though_another_needs_it():
+def test_unresolved_checks_an_extension_alone_though_another_depends_on_it():
     dep = lib("host/libdep.so.1", GIVES_H)
     inner = lib("inner.so", "int h(void); int g(void) { return h(); } void PyInit_inner(void) {}", dep)
     files = {EXT: lib("ext.so", USES_G, inner, rpath("$ORIGIN")), "demo/inner.so": inner, "demo/libdep.so.1": dep}
     assert fails("unresolved", tagged(files)).startswith("demo/inner.so")
 
 
-def test_unresolved_judges_scripts_where_they_are_installed():
+def test_unresolved_checks_scripts_where_they_are_installed():
     dep = lib("host/libdep.so.1", GIVES_G)
     program = cc("hello", MAIN, dep, rpath("$ORIGIN/../../demo"))
     text = fails("unresolved", tagged({"demo-1.0.data/scripts/hello": program, "demo/libdep.so.1": dep}))
@@ -82,18 +82,19 @@ def test_unresolved_follows_platlib_to_site_packages():
     passes(tagged({f"demo-1.0.data/platlib/{n}" if n == EXT else n: d for n, d in files.items()}))
 
 
-def test_unresolved_finds_an_interpreter_that_other_machines_lack():
+def test_unresolved_finds_an_interpreter_that_other_systems_do_not_have():
     program = cc("hello", "int main(void) {}", "-Wl,--dynamic-linker=/opt/conda/lib/ld.so")
     assert "/opt/conda/lib/ld.so" in fails("unresolved", tagged({"demo/hello": program}))
 
 
-def test_unresolved_counts_a_wheel_alongside_only_where_a_path_leads():
+def test_unresolved_counts_another_wheel_only_if_an_rpath_points_into_it():
     wheel = needing("libdep.so.1", rpath("$ORIGIN/../other/lib"))
-    other = tagged({"other/lib/libdep.so.1": Path("host/libdep.so.1")}, name="other")
+    other = tagged({"other/lib/libdep.so.1": Path("host/libdep.so.1")}, name="acme")
     fails("unresolved", wheel)
     passes("--with", other, wheel)
     loader_accepts(wheel, other)
-    assert "other supplies it" in fails("unresolved", "--with", other, needing("libdep.so.1"))
+    text = fails("unresolved", "--with", other, needing("libdep.so.1"))
+    assert "acme" in text and "--link" in text
 
 
 def test_unresolved_counts_a_declared_requirement():
@@ -111,19 +112,20 @@ def test_unresolved_lets_torch_load_its_own_libraries():
     assert "--add-requires torch" in fails("unresolved", needing("libc10.so"))
 
 
-def test_unresolved_counts_what_importing_a_torch_alongside_loads():
+def test_unresolved_counts_what_importing_the_given_torch_loads():
     runtime = lib("host/libcudart.so.13", GIVES_G)
     names = ("libtorch_global_deps.so", "libtorch_python.so")
     files = {f"torch/lib/{it}": lib(it, USES_G, runtime, rpath("$ORIGIN")) for it in names}
     torch = tagged(files | {"torch/lib/libcudart.so.13": runtime}, name="torch")
     wheel = needing("libcudart.so.13", Path("libtorch_python.so"), requires=["torch"])
     (finding,) = findings("--strict", "--ignore", "symbol", wheel, status=0)
-    assert finding["severity"] == "note" and "`torch` probably brings" in finding["message"]
+    assert (finding["rule"], finding["severity"], finding["subjects"]) == ("unresolved", "note", ["libcudart.so.13"])
+    assert "torch" in finding["message"]
     passes("--with", torch, wheel)
 
 
-def test_unresolved_doubts_that_the_latest_torch_brings_an_older_cuda():
-    assert "probably brings" in warns("unresolved", needing("libcudart.so.12", symbol="cudaFree", requires=["torch"]))
+def test_unresolved_doubts_that_the_latest_torch_provides_an_older_cuda():
+    assert "torch" in warns("unresolved", needing("libcudart.so.12", symbol="cudaFree", requires=["torch"]))
     bounded = needing("libcudart.so.12", symbol="cudaFree", requires=["torch==2.8.*"])
     assert [it["severity"] for it in findings(bounded, status=0)] == ["note"]
 
@@ -131,7 +133,7 @@ def test_unresolved_doubts_that_the_latest_torch_brings_an_older_cuda():
 def test_unresolved_stops_at_a_link_that_zip_turned_into_text():
     ext = lib("ext.so", USES_G, lib("host/libdep.so.1", GIVES_G), rpath("$ORIGIN"))
     wheel = tagged({EXT: ext, "demo/libdep.so.1": b"libdep.so.1.2", "demo/libdep.so.1.2": Path("host/libdep.so.1")})
-    assert "stops at `demo/libdep.so.1`" in fails("unresolved", wheel)
+    assert "`demo/libdep.so.1`" in fails("unresolved", wheel)
     loader_refuses(wheel, "too short")
 
 
@@ -148,13 +150,13 @@ def test_unresolved_follows_musl_in_inheriting_runpath():
 
 
 def with_copy(source, node, user=USES_G):
-    """A wheel whose extension was linked against `g@DEP_2`, beside this copy of the library."""
+    """A wheel whose extension was linked against `g@DEP_2`, and which contains this build of the library."""
     ext = lib("ext.so", user, lib("new/libdep.so.1", GIVES_G + GIVES_H, versioned("DEP_2")), rpath("$ORIGIN"))
     return tagged({EXT: ext, "demo/libdep.so.1": lib("old/libdep.so.1", source, versioned(node))})
 
 
 @pytest.mark.parametrize(("source", "node"), [(GIVES_G, "DEP_1"), (GIVES_H, "DEP_2")], ids=["version", "symbol"])
-def test_symbol_finds_what_the_copy_lacks(source, node):
+def test_symbol_finds_what_the_bundled_copy_does_not_define(source, node):
     wheel = with_copy(source, node)
     text = fails("symbol", wheel)
     assert "g@DEP_2" in text and "demo/libdep.so.1" in text
@@ -168,7 +170,7 @@ def test_symbol_lets_a_weak_reference_go_unmet():
     loader_accepts(wheel)
 
 
-def test_symbol_looks_into_a_wheel_alongside():
+def test_symbol_looks_into_another_wheel():
     ext = lib("ext.so", USES_G, lib("new/libdep.so.1", GIVES_G, versioned("DEP_2")), rpath("$ORIGIN/../other"))
     other = tagged({"other/libdep.so.1": lib("old/libdep.so.1", GIVES_G, versioned("DEP_1"))}, name="other")
     assert "g@DEP_2" in fails("symbol", "--with", other, tagged({EXT: ext}))
@@ -179,29 +181,29 @@ def test_elf_finds_a_misaligned_segment():
     index, code = next((i, s) for i, s in enumerate(segments(data)) if s[0] == 1 and s[1] & 1)
     struct.pack_into("<Q", data, struct.unpack_from("<Q", data, 32)[0] + 56 * index + 8, code[2] + 8)
     wheel = tagged({EXT: bytes(data)})
-    assert "misaligned" in fails("elf", wheel)
+    assert fails("elf", wheel).subjects == ["segment-layout"]
     loader_refuses(wheel, "aligned")
 
 
-def test_elf_finds_a_file_that_was_cut_short():
+def test_elf_finds_a_truncated_file():
     wheel = tagged({EXT: lib("ext.so", PLAIN).read_bytes()[:5000]})
     assert fails("elf", wheel).startswith(EXT)
     loader_refuses(wheel, "exited")
 
 
-def test_elf_finds_the_version_need_that_patchelf_orphans():
+def test_elf_finds_the_version_requirement_that_patchelf_orphans():
     needs("patchelf")
     dep = lib("host/libdep.so.1", GIVES_G, versioned("DEP_1"))
     ext = lib("ext.so", "int g(void); int rarely(void) { return g(); }" + PLAIN, dep)
     subprocess.run(["patchelf", "--remove-needed", "libdep.so.1", ext], check=True)
     if "DEP_1" not in sh("readelf", "-V", ext):
-        pytest.skip("this patchelf removes the version need too")
+        pytest.skip("this patchelf removes the version requirement too")
     wheel = tagged({EXT: ext})
-    assert "DEP_1" in fails("elf", wheel)
+    assert fails("elf", wheel).subjects == ["libdep.so.1", "DEP_1"]
     loader_refuses(wheel, "Inconsistency")
 
 
-def test_elf_takes_objects_and_samples_for_data():
+def test_elf_treats_objects_and_samples_as_data():
     passes(plain({"demo/startup.o": cc("startup.o", PLAIN, "-c"), "demo/tests/sample.bin": b"\x7fELF\2\1\1 cut"}))
 
 
@@ -218,5 +220,5 @@ def test_execstack_fails_until_the_hinted_edit_is_made():
     passes(wheel)
 
 
-def test_execstack_is_a_programs_own_business():
+def test_execstack_is_allowed_in_an_executable():
     passes(tagged({"demo/hello": cc("hello", "int main(void) {}", "-Wl,-z,execstack")}))

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -11,18 +13,25 @@ from kit import EXT, PLAIN, lib, runpath, tool
 BUILD_PATH = runpath("/home/ci/build")
 
 
+def summary(stderr, wheel):
+    """The result and the counts in the summary, which must be the only line and must start with the wheel."""
+    (line,) = stderr.splitlines()
+    assert line.startswith(str(wheel))
+    return re.findall(r"passed|failed|\d+", line.removeprefix(str(wheel)))
+
+
 def test_text_has_findings_on_stdout_and_the_summary_on_stderr():
     wheel = needing("libdep.so.1", BUILD_PATH)
     done = tool("check", wheel, status=1)
-    starts = [line.split(":")[0] for line in done.stdout.splitlines()]
-    assert starts == [wheel.name, "error[unresolved]", "  hint", "warning[rpath]", "  hint"]
-    assert done.stderr == f"{wheel} failed: 1 error, 1 warning\n"
+    starts = [start for start, _ in groupby(line.split(":")[0] for line in done.stdout.splitlines())]
+    assert starts == [wheel.name, "error[unresolved]", "  note", "  hint", "warning[rpath]", "  note", "  hint"]
+    assert summary(done.stderr, wheel) == ["failed", "1", "1"]
 
 
 def test_a_pass_prints_only_the_summary():
     wheel = plain()
     done = tool("check", wheel)
-    assert (done.stdout, done.stderr) == ("", f"{wheel} passed: 0 errors, 0 warnings\n")
+    assert done.stdout == "" and summary(done.stderr, wheel) == ["passed", "0", "0"]
 
 
 def test_quiet_prints_only_errors():
@@ -30,19 +39,19 @@ def test_quiet_prints_only_errors():
     assert "error[unresolved]" in done.stdout and "warning" not in done.stdout and done.stderr == ""
 
 
-def test_text_tells_one_cause_once_unless_verbose():
+def test_text_reports_one_cause_once_unless_verbose():
     ext = lib("ext.so", PLAIN, BUILD_PATH).read_bytes()
     wheel = tagged({f"demo/ext{i}.so": ext + bytes(i) for i in range(9)})
     text = tool("check", wheel).stdout
-    assert text.count("search path has") == 1 and "8 more files" in text
-    assert tool("check", "-v", wheel).stdout.count("search path has") == len(findings(wheel, status=0)) == 9
+    assert text.count("warning[rpath]") == 1 and re.search(r"\b8\b.*demo/ext1.so", text)
+    assert tool("check", "-v", wheel).stdout.count("warning[rpath]") == len(findings(wheel, status=0)) == 9
 
 
 def test_json_has_the_documented_shape():
     bad, good = needing("libdep.so.1"), plain(name="good")
     report = json.loads(tool("check", "--format", "json", bad, good, status=1).stdout)
     (finding,) = report["wheels"][0]["findings"]
-    assert list(finding) == ["rule", "severity", "file", "message", "hint", "subjects"]
+    assert list(finding) == ["rule", "severity", "file", "message", "hint", "subjects", "notes"]
     assert finding["subjects"] == ["libdep.so.1"]
     assert (finding["rule"], finding["severity"], finding["file"]) == ("unresolved", "error", EXT)
     wheels = [{"wheel": bad.name, "ok": False, "findings": [finding]}, {"wheel": good.name, "ok": True, "findings": []}]
@@ -60,7 +69,7 @@ def test_an_unreadable_wheel_outranks_a_failure_and_stops_no_other():
     Path("broken.whl").write_text("<html>404</html>")
     wheels = ["broken.whl", needing("libdep.so.1"), plain(name="good")]
     broken, bad, good = json.loads(tool("check", "--format", "json", *wheels, status=3).stdout)["wheels"]
-    assert "not a zip" in broken["error"] and [it["ok"] for it in (broken, bad, good)] == [False, False, True]
+    assert "zip" in broken["error"] and [it["ok"] for it in (broken, bad, good)] == [False, False, True]
     assert tool("check", "--format", "github", "broken.whl", status=3).stdout.startswith("::error ")
 
 
@@ -89,7 +98,7 @@ def test_without_a_wheel_it_tries_wheelhouse_then_here_then_dist():
             wheel = wheel.rename(Path(directory, wheel))
         else:
             os.link(wheel, Path(directory, wheel.name))
-        assert f"taking `{directory}/{wheel.name}`" in tool("check").stderr
+        assert f"`{directory}/{wheel.name}`" in tool("check").stderr
 
 
 def test_findings_do_not_depend_on_the_number_of_jobs():

@@ -1,4 +1,4 @@
-"""The gate's rules on the archive and its paperwork: archive, record, metadata, tag and size."""
+"""The rules of `check` for the archive and its metadata: archive, record, metadata, tag and size."""
 
 import io
 import random
@@ -67,33 +67,33 @@ def local_crc(wheel):
     wheel.write_bytes(data[:14] + bytes(4) + data[18:])
 
 
-def test_sound_wheel_has_no_findings():
+def test_valid_wheel_has_no_findings():
     passes("--strict", plain())
 
 
 @pytest.mark.parametrize(
-    ("spoil", "words"),
+    ("spoil", "keyword"),
     [
-        (trailing_byte, "after the end"),
-        (leading_bytes, "stray bytes before"),
+        (trailing_byte, "after"),
+        (leading_bytes, "before"),
         (data_descriptors, "data descriptor"),
         (entry_comment, "comment"),
         (repeated_member, "twice"),
-        (bzip2, "other than deflate"),
-        (local_crc, "disagrees with the directory"),
+        (bzip2, "deflate"),
+        (local_crc, "header"),
     ],
 )
-def test_archive_finds_what_edit_then_mends(spoil, words):
+def test_archive_finds_what_edit_then_fixes(spoil, keyword):
     wheel = plain()
     spoil(wheel)
     text = fails("archive", wheel)
-    assert words in text and f"`wheelfix edit {wheel}`" in text
+    assert all(keyword in subject for subject in text.subjects) and f"`wheelfix edit {wheel}`" in text
     tool("edit", wheel)
     passes(wheel)
     assert sound(wheel)[EXT] == Path("ext.so").read_bytes()
 
 
-def test_archive_refuses_two_members_of_one_name():
+def test_archive_rejects_two_files_with_one_name():
     wheel = plain({"demo/a.py": b"first"})
     with zipfile.ZipFile(wheel, "a") as archive, pytest.warns(UserWarning, match="Duplicate"):
         archive.writestr("demo/a.py", b"second")
@@ -101,32 +101,32 @@ def test_archive_refuses_two_members_of_one_name():
 
 
 def test_archive_knows_pypis_limit_on_compression():
-    assert "50 times" in fails("archive", plain({"demo/zeros": bytes(65 << 20)}))
+    assert fails("archive", plain({"demo/zeros": bytes(65 << 20)})).subjects == ["compression-ratio"]
     passes(plain({"demo/zeros": bytes(1 << 20)}))
 
 
 @pytest.mark.parametrize(
-    ("change", "member", "words"),
+    ("change", "member", "keyword"),
     [
         (lambda files: files | {"demo/data": b"new"}, "demo/data", "hash"),
-        (lambda files: files | {"demo/added": b""}, "demo/added", "not in RECORD"),
-        (lambda files: {n: d for n, d in files.items() if n != "demo/data"}, "demo/data", "not a file of the wheel"),
+        (lambda files: files | {"demo/added": b""}, "demo/added", "not listed"),
+        (lambda files: {n: d for n, d in files.items() if n != "demo/data"}, "demo/data", "not found"),
         (lambda files: {n: d for n, d in files.items() if n != RECORD}, RECORD, "missing"),
         (lambda files: files | {RECORD: files[RECORD].replace(b",3\r", b",4\r")}, "demo/data", "size"),
     ],
     ids=["changed", "added", "removed", "absent", "size"],
 )
-def test_record_finds_what_edit_then_mends(change, member, words):
+def test_record_finds_what_edit_then_fixes(change, member, keyword):
     wheel = plain({"demo/data": b"old"})
     write_zip(wheel, change(members(wheel)))
     text = fails("record", wheel)
-    assert text.startswith(member) and words in text and f"`wheelfix edit {wheel}`" in text
+    assert text.files == [member] and keyword in text and f"`wheelfix edit {wheel}`" in text
     tool("edit", wheel)
     passes(wheel)
     sound(wheel)
 
 
-def test_record_refuses_a_weak_hash():
+def test_record_rejects_a_weak_hash():
     wheel = plain({"demo/data": b"old"})
     files = members(wheel)
     weak = files[RECORD].replace(digest(b"old").encode(), b"md5=FJYD5sA1FjYqjaI_Yk25RQ")
@@ -139,23 +139,24 @@ def test_record_need_not_list_directories_or_a_signature():
 
 
 @pytest.mark.parametrize(
-    ("member", "old", "new", "words"),
+    ("member", "old", "new", "subject"),
     [
-        ("METADATA", b"Name: demo", b"Name: other", "other 1.0"),
-        ("METADATA", b"Version: 1.0", b"Version: 1.1", "demo 1.1"),
+        ("METADATA", b"Name: demo", b"Name: other", "dist-info-name"),
+        ("METADATA", b"Version: 1.0", b"Version: 1.1", "dist-info-name"),
         ("METADATA", b"Metadata-Version: 2.1", b"Metadata-Version: 2.4\nLicense-File: COPYING", "COPYING"),
         ("METADATA", b"Version: 1.0", b"Version: 1.0\nRequires-Dist: torch; linux", "torch; linux"),
-        ("WHEEL", b"Generator", b"Build: 7\nGenerator", "build tag"),
-        ("WHEEL", b"Wheel-Version: 1.0", b"Wheel-Version: 2.0", "Wheel-Version"),
+        ("WHEEL", b"Generator", b"Build: 7\nGenerator", "build-tag"),
+        ("WHEEL", b"Wheel-Version: 1.0", b"Wheel-Version: 2.0", "wheel-version"),
     ],
 )
-def test_metadata_must_agree(member, old, new, words):
-    assert words in fails("metadata", replace_in(plain(), f"{INFO}/{member}", old, new))
+def test_metadata_must_agree(member, old, new, subject):
+    text = fails("metadata", replace_in(plain(), f"{INFO}/{member}", old, new))
+    assert (text.files, text.subjects) == ([f"{INFO}/{member}"], [subject])
 
 
 def test_tags_that_only_the_files_name_has_are_the_ones_that_count():
     text = warns("metadata", replace_in(plain(), f"{INFO}/WHEEL", MANYLINUX.encode(), b"linux_x86_64"))
-    assert "linux_x86_64" in text and "rename the file" not in text
+    assert text.subjects == ["tag-mismatch"] and "py3-none-linux_x86_64" in text and ".whl" not in text
 
 
 @pytest.mark.parametrize("tag", ["manylinux_2014_x86_64", "manylinux2_28_x86_64", "manylinux_x86_64", "manylinux_2_28"])
@@ -164,7 +165,7 @@ def test_a_tag_that_no_installer_knows(tag):
 
 
 @pytest.mark.parametrize(("offset", "bit"), [(8, 0x20), (8, 0x40), (6, 0x80)])
-def test_zip_flags_that_pip_refuses(offset, bit):
+def test_zip_flags_that_pip_rejects(offset, bit):
     wheel = plain()
     data = bytearray(wheel.read_bytes())
     data[int.from_bytes(data[-6:-2], "little") + offset] |= bit
@@ -188,7 +189,7 @@ def test_metadata_gives_the_name_that_the_file_should_have():
     assert wheel.name in warns("metadata", other.rename("torch.whl"))
 
 
-def test_metadata_refuses_a_data_directory_that_pip_refuses():
+def test_metadata_rejects_a_data_directory_that_pip_rejects():
     wheel = plain({"demo-1.0.data/lib/x": b""})
     assert "`lib`" in fails("metadata", wheel)
     command = [sys.executable, "-m", "pip", "install", "--no-index", "--target=site", f"--platform={MANYLINUX}"]
@@ -198,7 +199,7 @@ def test_metadata_refuses_a_data_directory_that_pip_refuses():
 
 
 @pytest.mark.parametrize("other", ["demo/a/b", "demo-1.0.data/platlib/demo/a"])
-def test_metadata_refuses_two_members_that_want_one_place(other):
+def test_metadata_rejects_two_files_with_conflicting_paths(other):
     wheel = plain({"demo/a": b"1", other: b"2"})
     assert "demo/a" in fails("metadata", wheel)
     command = [sys.executable, "-m", "installer", "--destdir=root", wheel]
@@ -215,7 +216,7 @@ def test_tag_names_the_symbol_that_is_too_new():
     passes(pack(files, "manylinux_2_25_x86_64"))
 
 
-def test_tag_judges_plat_too():
+def test_tag_checks_plat_too():
     wheel = tagged({EXT: lib("ext.so", NEEDS_GLIBC_2_25, "-U_FORTIFY_SOURCE")})
     assert "manylinux_2_17_x86_64" in fails("tag", "--plat", "manylinux_2_17_x86_64", wheel)
     assert "aarch64" in fails("tag", "--plat", "manylinux_2_28_aarch64", wheel)
@@ -223,16 +224,17 @@ def test_tag_judges_plat_too():
 
 
 @pytest.mark.parametrize(
-    ("platform", "words"),
+    ("platform", "file", "name"),
     [
-        ("linux_x86_64", "PyPI refuses"),
-        ("any", "native code"),
-        ("manylinux_2_28_aarch64", "built for x86_64"),
-        ("musllinux_1_2_x86_64", "glibc"),
+        ("linux_x86_64", "", "PyPI"),
+        ("any", EXT, "wheelfix bundle"),
+        ("manylinux_2_28_aarch64", EXT, "x86_64"),
+        ("musllinux_1_2_x86_64", EXT, "glibc"),
     ],
 )
-def test_tag_must_name_the_platform(platform, words):
-    assert words in fails("tag", plain(platform=platform))
+def test_tag_must_name_the_platform(platform, file, name):
+    text = fails("tag", plain(platform=platform))
+    assert (text.files, text.subjects) == ([file], [platform]) and name in text
 
 
 def test_tag_finds_one_file_of_another_architecture():
@@ -242,18 +244,18 @@ def test_tag_finds_one_file_of_another_architecture():
     passes(pack({EXT: foreign}, "manylinux_2_28_aarch64"))
 
 
-def test_tag_judges_the_isa_level_unless_told_not_to():
+def test_tag_checks_the_isa_level_unless_disabled():
     wheel = tagged({EXT: lib("ext.so", PLAIN, "-Wl,-z,x86-64-v3")})
     assert "x86-64-v3" in fails("tag", wheel)
     passes("--disable-isa-ext-check", wheel)
 
 
-def test_tag_refuses_what_only_special_pythons_have():
+def test_tag_rejects_what_only_special_pythons_have():
     source = "extern int PyFPE_jbuf; int f(void) { return PyFPE_jbuf; }"
     assert "PyFPE_jbuf" in fails("tag", tagged({EXT: lib("ext.so", source)}))
 
 
-def test_tag_judges_every_tag_of_the_wheel():
+def test_tag_checks_every_tag_of_the_wheel():
     both = "manylinux_2_17_x86_64.manylinux_2_28_x86_64"
     wheel = pack({EXT: lib("ext.so", NEEDS_GLIBC_2_25, "-U_FORTIFY_SOURCE")}, both)
     files = members(wheel)
@@ -261,7 +263,7 @@ def test_tag_judges_every_tag_of_the_wheel():
     assert "manylinux_2_17_x86_64" in fails("tag", write_zip(wheel, recorded(files | {f"{INFO}/WHEEL": lines})))
 
 
-def test_size_is_exact_and_names_the_largest_member_first():
+def test_size_is_exact_and_names_the_largest_file_first():
     wheel = plain({"demo/weights": random.Random(1).randbytes(1 << 20)})
     size = wheel.stat().st_size
     passes("--max-size", size, wheel)
@@ -269,7 +271,7 @@ def test_size_is_exact_and_names_the_largest_member_first():
     assert text.index("demo/weights") < text.index(EXT)
 
 
-def test_size_tells_decimal_from_binary_units():
+def test_size_distinguishes_decimal_from_binary_units():
     wheel = plain({"demo/weights": random.Random(1).randbytes(1_010_000)})
     passes("--max-size", "1MiB", wheel)
     fails("size", "--max-size", "1MB", wheel)

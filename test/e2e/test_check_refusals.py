@@ -1,4 +1,4 @@
-"""The loader's rarer refusals, what does not survive bundling, and device code in files of its own."""
+"""Rarer loader errors, libraries that break when bundled, and device code in files of its own."""
 
 import stat
 import struct
@@ -27,7 +27,7 @@ def test_small_pages_on_aarch64():
 def test_fast_math_start_up_code():
     source = "volatile double tiny = 1e-310; int f(void) { return tiny / 2 == 0; }"
     ext = lib("ext.so", source, sh("gcc", "-print-file-name=crtfastmath.o").strip())
-    assert call(ext) == 1 and "subnormal" in warns("fast-math", tagged({EXT: ext}))
+    assert call(ext) == 1 and warns("fast-math", tagged({EXT: ext})).files == [EXT]
     assert call(lib("ext.so", source)) == 0
     passes(tagged({EXT: ext}))
 
@@ -52,7 +52,7 @@ def test_packed_relocations_need_their_version():
     assert "DT_RELR" in fails("elf", tagged({EXT: unmarked}))
 
 
-def test_a_copy_for_newer_processors_is_judged_as_the_library_that_it_stands_for():
+def test_a_copy_for_newer_processors_is_checked_as_the_library_that_it_replaces():
     base = lib("host/libbase.so", "int h(void) { return 42; }")
     dep = lib("host/libdep.so", "int h(void); int g(void) { return h(); }", base)
     files = {EXT: lib("ext.so", USES_G, dep, base, rpath("$ORIGIN")), "demo/libbase.so": base, "demo/libdep.so": dep}
@@ -67,7 +67,8 @@ def test_musl_does_not_expand_origin_in_a_needed_name():
     files = {EXT: lib("ext.so", USES_G, dep, compiler="musl-gcc"), "demo/libdep.so": dep}
     with pytest.raises(AssertionError, match="libdep"):
         sh("/lib/ld-musl-x86_64.so.1", "--list", install(pack(files)) / EXT)
-    assert "only glibc" in fails("unresolved", tagged(files, platform="musllinux_1_2_x86_64"))
+    text = fails("unresolved", tagged(files, platform="musllinux_1_2_x86_64"))
+    assert text.subjects == ["$ORIGIN/libdep.so"] and "glibc" in text
 
 
 def test_a_plugin_finds_what_the_packages_modules_have_loaded():
@@ -84,7 +85,7 @@ def test_identical_modules_are_no_duplicates_since_each_is_imported_by_its_path(
     passes(tagged({"demo/cu12/ext.so": module, "demo/cu13/ext.so": module}))
 
 
-def test_loose_cubins_count_for_a_gpu():
+def test_standalone_cubins_count_for_a_gpu():
     needs("nvcc")
     for arch in ("sm_80", "sm_100"):
         sh("nvcc", "-cubin", f"-arch={arch}", TESTDATA / "gpu/kernel.cu", "-o", f"{arch}.cubin")
@@ -98,12 +99,13 @@ def test_loose_cubins_count_for_a_gpu():
     [
         ("libdrm_amdgpu.so.1", ".rodata", b"/usr/share/libdrm/amdgpu.ids\0", "amdgpu.ids"),
         ("libkernels.so.1", ".rocm_kpack_ref", struct.pack("<I", 0x80), "kpack"),
-        ("libcurl.so.4", ".rodata", b"/etc/pki/tls/cert.pem\0", "certificates"),
+        ("libcurl.so.4", ".rodata", b"/etc/pki/tls/cert.pem\0", "certificate"),
         ("libgcrypt.so.20", ".rodata", b".hmac\0", "FIPS"),
     ],
 )
-def test_bundle_warns_of_what_does_not_survive_it(name, section, data, word):
+def test_bundle_warns_of_libraries_that_break_when_bundled(name, section, data, word):
     def said(source):
         return remarks(pack({EXT: lib("ext.so", USES_G, lib(f"host/{name}", source))}), "--include", name, "--force")[1]
 
-    assert word in said(GIVES_G + holding(data, section)) and word not in said(GIVES_G)
+    text = said(GIVES_G + holding(data, section))
+    assert "[caution]" in text and word in text and "[caution]" not in said(GIVES_G)

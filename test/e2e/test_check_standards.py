@@ -1,4 +1,4 @@
-"""What installers and PyPI refuse, packages that cannot be imported, and Python 3.15."""
+"""What installers and PyPI reject, packages that cannot be imported, and Python 3.15."""
 
 import subprocess
 import sys
@@ -14,7 +14,7 @@ METADATA = f"{INFO}/METADATA"
 SCRIPTS = "[console_scripts]\n"
 
 
-def installers_take(wheel):
+def installers_accept(wheel):
     commands = [[sys.executable, "-m", "pip", "install"], ["uv", "pip", "install", "--no-cache", "-p", sys.executable]]
     return all(
         subprocess.run([*it, "--no-index", "--target", f"target{n}", wheel], capture_output=True).returncode == 0
@@ -36,9 +36,9 @@ def installers_take(wheel):
         "\ufeff" + SCRIPTS + "demo = demo:main\n",
     ],
 )
-def test_entry_points_fail_where_an_installer_refuses_them(text):
+def test_entry_points_fail_where_an_installer_rejects_them(text):
     wheel = plain({f"{INFO}/entry_points.txt": text.encode()})
-    if installers_take(wheel):
+    if installers_accept(wheel):
         passes(wheel)
     else:
         assert "entry_points.txt" in fails("metadata", wheel)
@@ -48,8 +48,8 @@ def test_entry_points_fail_where_an_installer_refuses_them(text):
 def test_a_byte_order_mark(member):
     start = b"Metadata-Version" if member == "METADATA" else b"Wheel-Version"
     wheel = replace_in(plain(), f"{INFO}/{member}", start, b"\xef\xbb\xbf" + start)
-    assert not installers_take(wheel)
-    assert "byte-order mark" in fails("metadata", wheel)
+    assert not installers_accept(wheel)
+    assert fails("metadata", wheel).subjects == ["byte-order-mark"]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_byte_order_mark(member):
         "Metadata-Version: 2.1\nColour: blue\n",
     ],
 )
-def test_metadata_fails_where_packaging_refuses_it(start):
+def test_metadata_fails_where_packaging_rejects_it(start):
     wheel = replace_in(plain(), METADATA, b"Metadata-Version: 2.1\n", start.encode())
     try:
         Metadata.from_email(start + "Name: demo\nVersion: 1.0\n")
@@ -78,8 +78,8 @@ def test_metadata_fails_where_packaging_refuses_it(start):
         passes(wheel)
 
 
-def test_a_later_metadata_version_is_not_judged():
-    assert "not judged" in warns("metadata", plain(metadata_version="2.19"))
+def test_a_later_metadata_version_is_not_checked():
+    assert warns("metadata", plain(metadata_version="2.19")).subjects == ["newer-metadata-version"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_module_that_is_left_out_fails_where_the_import_does(init):
     files["sub/__init__.py"] = ""
     wheel = plain({f"demo/{name}": text.encode() for name, text in files.items()})
     if import_error(unpack(wheel), "import demo"):
-        assert "which the wheel lacks" in fails("module", wheel)
+        assert fails("module", wheel).subjects == ["demo.gone" if "deep" in init else "demo._gpu"]
     else:
         passes(wheel)
 
@@ -118,10 +118,10 @@ def test_a_requirement_may_install_the_module():
     fails("module", "--with", pack({"other.py": b""}, "any", "demo_kernels", version="2.0"), wheel)
 
 
-def test_a_build_for_numpy_1_must_not_admit_numpy_2():
+def test_a_build_for_numpy_1_must_not_allow_numpy_2():
     old = 'const char* name = "numpy.core._multiarray_umath";'
     files = {"demo/ext.so": extension("ext.so", old)}
-    assert "requires `numpy>=1.21`" in fails("numpy-abi", tagged(files, requires=["numpy>=1.21"]))
+    assert "numpy>=1.21" in fails("numpy-abi", tagged(files, requires=["numpy>=1.21"]))
     passes(tagged(files, requires=["numpy>=1.21,<2"]))
     passes(tagged(files, requires=["numpy"], abi="cp38-cp38"))
     both = old + 'const char* newer = "numpy._core._multiarray_umath";'
@@ -130,7 +130,7 @@ def test_a_build_for_numpy_1_must_not_admit_numpy_2():
 
 def test_a_musl_build_under_a_plain_tag():
     musl = lib("alpine/libc.musl-x86_64.so.1", GIVES_G, "-nostdlib")
-    assert "built for musl" in fails("tag", pack({"demo/ext.so": lib("ext.so", PLAIN, "-nostdlib", musl)}))
+    assert "musl" in fails("tag", pack({"demo/ext.so": lib("ext.so", PLAIN, "-nostdlib", musl)})).subjects
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_the_suffixes_and_the_hook_of_python_3_15(suffix, function, abi, imports
         fails("module", wheel)
 
 
-def test_a_requirement_for_other_pythons_supplies_nothing():
+def test_a_requirement_for_other_pythons_provides_nothing():
     runtime = lib("host/libcudart.so.13", GIVES_G)
     files = {"demo/ext.so": lib("ext.so", USES_G, "-Dg=cudaFree", runtime, rpath("$ORIGIN/../nvidia/cu13/lib"))}
     requires = ["nvidia-cuda-runtime; python_version < '3.10'"]
@@ -168,7 +168,7 @@ def test_a_requirement_for_other_pythons_supplies_nothing():
 
 
 @pytest.mark.parametrize("directory", ["plugins", "backends"])
-def test_plugins_that_are_loaded_from_a_directory_serve_each_other(directory):
+def test_plugins_that_are_loaded_from_a_directory_can_depend_on_each_other(directory):
     base = lib("liba.so", GIVES_G)
     files = {f"demo/{directory}/liba.so": base, f"demo/{directory}/libb.so": lib("libb.so", USES_G, base)}
     init = f"import ctypes, glob\nfor it in sorted(glob.glob(__file__[:-11] + '{directory}/*')): ctypes.CDLL(it)\n"
@@ -188,7 +188,8 @@ for it in [top + 'libengine.so', *glob.glob(top + 'plugins/*')]: ctypes.CDLL(it)
     host = tagged({"engine/__init__.py": init.encode(), "engine/libengine.so": engine}, name="engine")
     plugin = tagged({"engine/plugins/libgpu.so": lib("libgpu.so", USES_G, engine)}, name="engine_gpu")
     assert not import_error(unpack(host, plugin), "import engine")
-    assert "is not required" in warns("unresolved", plugin)
+    text = warns("unresolved", plugin)
+    assert text.subjects == ["libengine.so"] and "`engine`" in text
     passes("--with", host, plugin)
 
 
@@ -201,7 +202,7 @@ for it in [top + 'libengine.so', *glob.glob(top + 'plugins/*')]: ctypes.CDLL(it)
         ("demo/a.so", 'const char* names[] = {"libnvidia-ml.so", "libnvidia-ml.so.1"};', None),
     ],
 )
-def test_a_driver_that_is_asked_for_by_its_bare_name(member, content, severity):
+def test_a_driver_that_is_opened_by_its_unversioned_name(member, content, severity):
     wheel = plain({member: content if isinstance(content, bytes) else lib("a.so", content)})
     assert [it["severity"] for it in findings(wheel, status=0)] == ([severity] if severity else [])
 
@@ -209,9 +210,10 @@ def test_a_driver_that_is_asked_for_by_its_bare_name(member, content, severity):
 def test_a_link_that_repacking_turned_into_text():
     wheel = plain({"demo/libplug.so.1": lib("libplug.so.1", GIVES_G), "demo/libplug.so": b"libplug.so.1"})
     assert "too short" in import_error(unpack(wheel), "import ctypes; ctypes.CDLL('site/demo/libplug.so')")
-    assert "demo/libplug.so: it was a symbolic link" in fails("symlink", wheel)
+    text = fails("symlink", wheel)
+    assert (text.files, text.subjects) == (["demo/libplug.so"], ["flattened-symlink"])
 
 
-def test_openssls_configuration_has_no_say():
+def test_openssls_configuration_has_no_effect():
     Path("fips.cnf").write_text("openssl_conf = i\n[i]\nalg_section = a\n[a]\ndefault_properties = fips=yes\n")
     passes(plain(), env={"OPENSSL_CONF": str(Path("fips.cnf").resolve())})

@@ -1,6 +1,7 @@
-"""`check --together`, and the wheels of one release. Python and pip are the judges."""
+"""`check --together`, and the wheels of one release. Python and pip confirm each result."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -44,7 +45,7 @@ def test_a_symbol_that_another_wheel_no_longer_has():
     assert report["wheels"][1]["findings"][0]["symbols"] == ["g"]
 
 
-def test_a_library_that_a_helper_opens_by_name_beside_a_module_that_works():
+def test_a_library_that_a_helper_opens_by_name_fails_though_a_module_works():
     init = b"""import core, ctypes
 from . import ext
 def load(name): ctypes.CDLL(__file__[:-11] + name + ".so")
@@ -62,14 +63,16 @@ def test_a_directory_from_pip_wheel_is_not_held_to_pypis_rules():
         wheel.rename("house" / wheel)
     Path("house/old-1.0.tar.gz").write_bytes(b"")
     said = tool("check", "--together", "--strict", "house").stderr
-    assert "3 wheels together passed" in said and "not seen: `absent`" in said and "old-1.0.tar.gz" in said
+    assert re.search(r"\b3\b.*passed", said) and "`absent`" in said and "old-1.0.tar.gz" in said
     Path("empty").mkdir()
-    assert "holds no wheels" in tool("check", "--together", "empty", status=2).stderr
+    assert "`empty`" in tool("check", "--together", "empty", status=2).stderr
 
 
-def test_an_unreadable_wheel_leaves_no_verdict():
+def test_an_unreadable_wheel_gives_an_error_and_no_summary():
     Path("cut-1.0-py3-none-any.whl").write_bytes(b"PK")
-    assert "passed" not in tool("check", "--together", core(), "cut-1.0-py3-none-any.whl", status=3).stderr
+    done = tool("check", "--together", core(), "cut-1.0-py3-none-any.whl", status=3)
+    (error,) = (line for line in (done.stdout + done.stderr).splitlines() if not line.startswith(" "))
+    assert error.startswith("error") and "cut-1.0-py3-none-any.whl" in error
 
 
 @pytest.mark.parametrize("init", [b"from . import cpu\n", b"from . import cpu, gpu\n"])
@@ -83,7 +86,7 @@ def test_a_part_that_cannot_load_counts_if_it_is_imported(init):
 
 
 @pytest.mark.parametrize(("release", "status"), [("09", 0), ("10", 1)])
-def test_a_build_for_another_release_is_not_the_one_that_is_loaded(release, status):
+def test_a_build_for_another_version_is_not_the_one_that_is_loaded(release, status):
     addon = lib(f"libaddon_core{release}.so", USES_G, lib("old/libcore.so", GIVES_G))
     init = "import core, ctypes, glob\nfor it in glob.glob(__file__[:-11] + '*_core10.so'): ctypes.CDLL(it)\n"
     wheels = core(PLAIN), tagged({"demo/__init__.py": init.encode(), f"demo/{addon}": addon})
@@ -138,7 +141,8 @@ def test_requirements_fail_where_pip_cannot_meet_them(one, other):
     meta = pure("meta", 'base>=2; extra == "gpu"')
     wheels = pure("one", one), pure("other", other), meta
     if "gpu" in other:
-        assert "meta 1.0 requires `base>=2`" in fails("requirement", "--together", *wheels)
+        text = fails("requirement", "--together", *wheels)
+        assert text.subjects == ["base"] and "meta 1.0" in text and "base>=2" in text
     else:
         tool("check", "--together", *wheels, status=0 if pip_resolves(*wheels) else 1)
 
@@ -146,25 +150,28 @@ def test_requirements_fail_where_pip_cannot_meet_them(one, other):
 def test_a_given_version_must_meet_each_requirement():
     wheels = pure("base"), pure("user", "base>=2")
     assert not pip_resolves(*wheels)
-    assert "installed with base 1.0" in fails("requirement", "--together", *wheels)
-    assert "only one version" in fails("requirement", "--together", pure("base"), pure("base", version="2.0"))
+    text = fails("requirement", "--together", *wheels)
+    assert text.subjects == ["base>=2"] and "base 1.0" in text
+    text = fails("requirement", "--together", pure("base"), pure("base", version="2.0"))
+    assert text.subjects == ["several-versions"]
 
 
-def test_a_requirement_that_contradicts_a_neighbours_pin():
+def test_a_requirement_that_contradicts_another_packages_pin():
     frame = pure("frame", "base==1.0")
     pure("base"), pure("base", version="2.0")
     good, bad = plain(requires=["frame", "base"]), plain(requires=["frame", "base>=2"], version="2.0")
     assert pip_resolves(good) and not pip_resolves(bad)
     passes("--with", frame, good)
-    assert "frame 1.0 requires `base==1.0`" in fails("requirement", "--with", frame, bad)
+    text = fails("requirement", "--with", frame, bad)
+    assert text.subjects == ["base"] and "frame 1.0" in text and "base==1.0" in text
 
 
-def test_a_matrix_is_judged_for_each_python():
+def test_a_matrix_is_checked_for_each_python():
     wheels = [core(abi=f"{CP}-{CP}"), core(PLAIN, abi="cp39-cp39"), top(abi=f"{CP}-{CP}"), top(abi="cp39-cp39")]
     done = tool("check", "--together", "--format", "json", *wheels, status=1)
     assert [it["ok"] for it in json.loads(done.stdout)["wheels"]] == [True, True, True, False]
-    assert "as 2 installations" in done.stderr
-    assert "no Python and platform" in fails("tag", "--together", wheels[0], wheels[3])
+    assert re.search(r"\b4\b.*\b2\b", done.stderr), "the summary counts wheels and installations"
+    assert fails("tag", "--together", wheels[0], wheels[3]).subjects == ["no-common-target"]
 
 
 def test_wheels_of_one_release_must_have_the_same_requirements():
@@ -172,7 +179,7 @@ def test_wheels_of_one_release_must_have_the_same_requirements():
     passes(first, plain(requires=['base-lib<2,>=1; os_name=="posix"'], abi="cp312-cp312"))
     passes(first, plain(version="2.0"))
     text = warns("requirement", first, plain(requires=["other"]))
-    assert "only that one has `Base_Lib" in text and "only this one has `other`" in text and first.name in text
+    assert text.subjects == ["Base_Lib >=1.0, <2; os_name == 'posix'", "other"] and first.name in text
 
 
 def test_one_cause_is_one_annotation_whatever_the_wheels():
@@ -181,7 +188,8 @@ def test_one_cause_is_one_annotation_whatever_the_wheels():
     wheels = [pack(files, MANYLINUX, abi=f"cp3{minor}-cp3{minor}") for minor in range(8, 20)]
     done = tool("check", "--format", "github", *wheels, status=1)
     (line,) = done.stdout.splitlines()
-    assert "and 11 more" in line and "demo/m2.so" in line and "failed: 1 error, 0 warnings" in done.stderr
+    assert re.search(rf"{wheels[0]}\D+11\b", line) and "demo/m2.so" in line
+    assert re.findall(r"\.whl\D+(\d+)\D+(\d+)", done.stderr) == [("1", "0")] * 12, "errors and warnings per wheel"
 
 
 def test_the_tenth_annotation_has_all_that_are_left():

@@ -1,6 +1,7 @@
 """`diff`, and the savings that `show` and the `size` rule estimate."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def releases():
     )
 
 
-def test_growth_is_told_by_each_cause():
+def test_growth_is_reported_by_cause():
     old, new = releases()
     report = json.loads(tool("diff", "--format", "json", old, new).stdout)
     assert report["growth"] == new.stat().st_size - old.stat().st_size
@@ -37,7 +38,7 @@ def test_growth_is_told_by_each_cause():
     assert members[EXT]["old"] and members[EXT]["new"] and members["demo/gone.txt"]["new"] is None
     assert report["requirements"] == {"removed": ["torch==2.10"], "added": ["torch==2.11"]}
     assert report["tags"]["added"] == ["py3-none-manylinux_2_39_x86_64"]
-    assert "sm_120 (new)" in tool("diff", old, new).stdout
+    assert "sm_120" in tool("diff", old, new).stdout
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_growth_is_told_by_each_cause():
         ("demo/ext.cpython-311-x86_64-linux-gnu.so", "demo/ext.abi3.so", EXT),
     ],
 )
-def test_a_member_is_known_again_under_another_hash_or_suffix(before, after, lasting):
+def test_a_file_is_recognized_under_another_hash_or_suffix(before, after, lasting):
     old = pack({before: lib("old.so", PLAIN)})
     new = pack({after: lib("new.so", PLAIN + holding(text(50_000)))}, version="2.0")
     members = json.loads(tool("diff", "--format", "json", old, new).stdout)["members"]
@@ -56,7 +57,7 @@ def test_a_member_is_known_again_under_another_hash_or_suffix(before, after, las
     assert library["name"] == lasting and library["old"] and library["new"]
 
 
-def test_max_growth_is_a_gate():
+def test_max_growth_fails_above_the_limit():
     old, new = releases()
     growth = new.stat().st_size - old.stat().st_size
     tool("diff", "--max-growth", growth, old, new)
@@ -89,4 +90,4 @@ def test_estimates_come_close_to_what_the_options_save():
         saved = wheel.stat().st_size - Path("smaller.whl").stat().st_size
         assert savings[option]["compressed_size"] == pytest.approx(saved, rel=0.25)
     assert "bundle --link nvidia" in savings and "--keep-arch sm_90" in tool("show", wheel).stdout
-    assert "`--strip` would save about" in fails("size", "--max-size", "1MiB", wheel)
+    assert re.search(r"--strip\D+[\d.]+ KiB", fails("size", "--max-size", "1MiB", wheel))

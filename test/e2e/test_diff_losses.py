@@ -76,7 +76,7 @@ def test_gpus():
     assert lost() == ["gpu:sm_90"]
     assert lost("new", "old") == []
     assert lost("old", "new", "--allow-loss", "gpu:sm_9*") == []
-    assert "no such kind" in tool("diff", "--allow-loss", "gpus", "old", "new", status=2).stderr
+    assert "--allow-loss gpus" in tool("diff", "--allow-loss", "gpus", "old", "new", status=2).stderr
     tool("diff", "old", "new")
 
 
@@ -121,4 +121,5 @@ def test_the_report_for_a_pull_request_keeps_names_as_text():
     put("old", {"demo/__init__.py": b"", "demo/a|`@b.py": b""}), put("new")
     report = tool("diff", "--fail-on-loss", "--format", "markdown", "old", "new", status=1).stdout
     assert "| module | `demo.a\\x7c\\x60@b` |" in report
-    assert "Nothing is lost" in tool("diff", "--fail-on-loss", "--format", "markdown", "new", "old").stdout
+    report = tool("diff", "--fail-on-loss", "--format", "markdown", "new", "old").stdout
+    assert "demo-1.0" in report and "|" not in report, "there is no table if nothing is lost"

@@ -1,4 +1,4 @@
-"""`doctor` on environments that pip and uv installed. The real import is the judge."""
+"""`doctor` on environments that pip and uv installed. A real import confirms each result."""
 
 import json
 import os
@@ -60,7 +60,7 @@ def nvidia(name, library, source=GIVES_G, *flags):
     return wheel({f"nvidia/lib/{library}": lib(library, source, *flags)}, name)
 
 
-def test_a_healthy_environment_says_little():
+def test_a_healthy_environment_has_no_findings():
     prefix = environment(torch(), torch_extension("torch"))
     assert diagnosed(prefix) == ""
     for arguments, env in (([site_of(prefix)], {}), ([], {"VIRTUAL_ENV": str(prefix)})):
@@ -75,7 +75,7 @@ def test_an_extension_for_another_torch():
     tool("doctor", "--package", "torch", prefix)
     tool("doctor", "--ignore", "symbol", prefix)
     assert "::error" in tool("doctor", "--format", "github", prefix, status=1).stdout
-    assert "nothing" in tool("doctor", "--package", "absent", prefix, status=2).stderr
+    assert "--package absent" in tool("doctor", "--package", "absent", prefix, status=2).stderr
 
 
 def test_a_package_may_have_a_library_for_each_torch():
@@ -109,7 +109,7 @@ def test_where_nothing_loads_the_common_cause_is_the_error():
     assert "libcommon" in said and "libsox" not in said
 
 
-def test_the_symbols_of_an_absent_add_on_are_not_asked_of_its_base():
+def test_the_symbols_of_an_absent_add_on_are_not_expected_in_its_base():
     base = nvidia("nvidia_nccl_cu13", "libnccl.so.2", "int ncclInit;")
     add_on = lib("host/libnccl_ep.so.0", GIVES_G, "-Dg=ncclEpDispatch")
     optional = extension("ep.so", USES_G, "-Dg=ncclEpDispatch", add_on, "libnccl.so.2", TO_NVIDIA)
@@ -123,7 +123,7 @@ def test_a_bundled_library_that_loads_is_no_working_part():
     assert "libabsent" in diagnosed(environment(wheel(files)), code="import demo")
 
 
-def test_an_extension_gets_the_machines_library_that_torch_has_loaded():
+def test_an_extension_gets_the_system_library_that_torch_has_loaded():
     newer = lib("newer/libruntime.so.1", GIVES_G, versioned("V_2"))
     older = lib("older/libruntime.so.1", "int old;", versioned("V_1"))
     core = lib("libtorch_cpu.so", USES_G, newer, runpath(newer.parent.resolve()))
@@ -138,7 +138,7 @@ def test_an_extension_for_another_cuda():
     module = extension("ext.so", USES_G, lib("libcudart.so.11.0", GIVES_G), TO_NVIDIA)
     files = {EXT: module, "demo/plain.so": extension("plain.so")}
     said = diagnosed(environment(nvidia("nvidia_cuda_runtime", "libcudart.so.13"), wheel(files)))
-    assert "another major version" in said and "nvidia-cuda-runtime 1.0" in said and "nvidia-cuda-runtime-cu11" in said
+    assert "libcudart.so.13" in said and "nvidia-cuda-runtime 1.0" in said and "nvidia-cuda-runtime-cu11" in said
 
 
 def test_a_toolkit_on_the_library_path():
@@ -148,11 +148,11 @@ def test_a_toolkit_on_the_library_path():
     lib("same/libnvJitLink.so.13", GIVES_G, versioned("JIT_13_1"))
     assert diagnosed(prefix) == ""
     said = diagnosed(prefix, env={"LD_LIBRARY_PATH": os.path.abspath("old")})
-    assert "error[symbol]" in said and "before the one of nvidia-nvjitlink" in said and "unset LD_LIBRARY_PATH" in said
+    assert "error[symbol]" in said and "nvidia-nvjitlink 1.0" in said and "unset LD_LIBRARY_PATH" in said
     assert diagnosed(prefix, env={"LD_LIBRARY_PATH": os.path.abspath("same")}).count("warning[host]") == 1
 
 
-def test_two_distributions_with_one_path_and_a_file_that_is_gone():
+def test_two_distributions_with_one_path_and_a_missing_file():
     new = nvidia("nvidia_nccl_cu13", "libnccl.so.2", GIVES_G, "-Dg=ncclNew")
     user = wheel({EXT: extension("ext.so", USES_G, "-Dg=ncclNew", "libnccl.so.2", TO_NVIDIA)})
     prefix = environment(user, new, nvidia("nvidia_nccl_cu12", "libnccl.so.2", "int ncclOld;"))
@@ -160,15 +160,16 @@ def test_two_distributions_with_one_path_and_a_file_that_is_gone():
     assert "error[symbol]" in said and "pip uninstall nvidia-nccl-cu12 nvidia-nccl-cu13" in said
     sh(sys.executable, "-m", "pip", "--python", prefix / "bin/python", "uninstall", "-y", "nvidia-nccl-cu12")
     said = diagnosed(prefix)
-    assert "which is gone" in said and "--force-reinstall --no-deps" in said and "nvidia-nccl-cu13==1.0" in said
+    assert "warning[record]: nvidia/lib/libnccl.so.2" in said
+    assert "--force-reinstall --no-deps" in said and "nvidia-nccl-cu13==1.0" in said
 
 
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: os.truncate(path, 5000)])
-def test_a_module_that_is_gone_or_cut_short(harm):
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: os.truncate(path, 5000)])
+def test_a_module_that_is_missing_or_truncated(damage):
     prefix = environment(wheel({EXT: extension("ext.so"), "demo/include/big.h": b""}))
     (site_of(prefix) / "demo/include/big.h").unlink()
     assert diagnosed(prefix) == ""
-    harm(site_of(prefix) / EXT)
+    damage(site_of(prefix) / EXT)
     assert "--force-reinstall" in diagnosed(prefix)
 
 
@@ -179,7 +180,7 @@ def test_a_module_that_is_gone_or_cut_short(harm):
         (b"from .inner import thing\n", True),
     ],
 )
-def test_a_back_end_may_fail_unless_importing_the_package_imports_it(init, broken):
+def test_a_backend_may_fail_unless_importing_the_package_imports_it(init, broken):
     backend = extension("backend.so", USES_G, lib("host/libtbb.so.99", GIVES_G))
     plugin = lib("plugin.so", USES_G, lib("host/libmpi.so.99", GIVES_G))
     files = {"demo/__init__.py": init, "demo/inner.py": b"import demo.backend as thing\n", EXT: extension("ext.so")}
@@ -199,7 +200,7 @@ def test_the_driver_and_the_gpu():
         driver = lib(f"{version}/libcuda.so.{version}", PLAIN, soname="libcuda.so.1")
         driver.with_name("libcuda.so.1").symlink_to(driver.name)
         said = tool("doctor", prefix, status=status, env={"LD_LIBRARY_PATH": os.path.abspath(version)}).stdout
-        assert ("this is 535.54.03" in said) == bool(status)
+        assert ("error[driver-version]" in said and version in said) == bool(status)
 
 
 def test_the_driver_for_a_runtime_that_is_linked_statically():
@@ -217,7 +218,7 @@ def test_the_driver_for_a_runtime_that_is_linked_statically():
     )
     assert "libcudart" not in sh("readelf", "--dynamic", "k.so")
     prefix = environment(wheel({"demo/_kernels.so": Path("k.so")}))
-    assert f"built with CUDA {major}" in tool("doctor", "--driver", too_old, prefix, status=1).stdout
+    assert f"CUDA {major}" in tool("doctor", "--driver", too_old, prefix, status=1).stdout
     tool("doctor", "--driver", enough, prefix)
 
 
@@ -243,7 +244,7 @@ def test_an_editable_project():
     assert "libabsent.so.1" in diagnosed(prefix)
 
 
-def test_a_conda_prefix_has_no_records_and_a_python_with_a_search_path():
+def test_a_conda_prefix_has_no_records_and_a_python_with_an_rpath():
     site = Path("conda/lib/python3.12/site-packages")
     extension(site / EXT, USES_G, lib("conda/lib/libdep.so.1", GIVES_G))
     assert "libdep.so.1" in tool("doctor", "conda", status=1).stdout
@@ -251,7 +252,7 @@ def test_a_conda_prefix_has_no_records_and_a_python_with_a_search_path():
     tool("doctor", "conda")
 
 
-def test_what_is_no_environment():
+def test_a_path_that_is_not_an_environment():
     Path("empty").mkdir()
-    assert "nothing is installed" in refusal("doctor", "empty", status=3)
-    assert "`check`" in refusal("doctor", shutil.copy(wheel({}), "a.whl"), status=3)
+    assert "`empty`" in refusal("doctor", "empty", status=3)
+    assert "wheelfix check" in refusal("doctor", shutil.copy(wheel({}), "a.whl"), status=3)

@@ -1,4 +1,4 @@
-"""`doctor` judges what that Python would import, and what the loader would load. The real import is the judge."""
+"""`doctor` checks what the environment's Python would import and load. A real import confirms each result."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def package(module, name="demo", extra=None, **options):
     return wheel(files | (extra or {}), name, **options)
 
 
-def sound():
+def working():
     return package(extension("ext.so", PLAIN))
 
 
@@ -38,12 +38,19 @@ def follow(said):
     sh("sh", "-c", f"{command} --no-index --find-links . --no-cache-dir")
 
 
+def reported(prefix, *flags, status=0):
+    """The rule, severity, file and subjects of each finding."""
+    report = json.loads(tool("doctor", "--format", "json", prefix, *flags, status=status).stdout)
+    found = (finding for distribution in report["distributions"] for finding in distribution["findings"])
+    return [(finding["rule"], finding["severity"], finding["file"], finding["subjects"]) for finding in found]
+
+
 def sees_system(prefix, setting="include-system-site-packages = true"):
     config = prefix / "pyvenv.cfg"
     config.write_text(config.read_text().replace("include-system-site-packages = false", setting))
 
 
-@pytest.mark.parametrize(("first", "second"), [(broken, sound), (sound, broken)])
+@pytest.mark.parametrize(("first", "second"), [(broken, working), (working, broken)])
 def test_the_first_copy_on_the_path_counts(first, second):
     prefix = environment(second())
     said = diagnosed(prefix, env={"PYTHONPATH": str(install(first()))})
@@ -76,31 +83,32 @@ def test_the_users_site_counts_where_the_systems_does(setting):
     ],
 )
 def test_usr_local_comes_before_the_systems_packages(pips, systems):
-    install(sound(), site=f"usr/{systems}")
+    install(working(), site=f"usr/{systems}")
     tool("doctor", "usr")
     install(broken(), site=f"usr/{pips}")
     assert "libabsent" in tool("doctor", "usr", status=1).stdout
 
 
-def test_an_interpreter_that_is_gone_or_upgraded_or_behind_a_shim():
-    prefix = environment(sound())
+def test_an_interpreter_that_is_missing_or_upgraded_or_behind_a_shim():
+    prefix = environment(working())
     site_of(prefix).parent.rename(prefix / "lib/python3.9")
-    assert "for 3.9" in diagnosed(prefix)
+    said = diagnosed(prefix)
+    assert "error[interpreter]" in said and "python3.9 -m venv" in said
     for link in prefix.glob("bin/python*"):
         link.unlink()
         link.symlink_to("/nonexistent/python3")
     assert "error[interpreter]" in tool("doctor", prefix, status=1).stdout
     Path("python3").write_text("#!/bin/sh\n")
     unset = {"PATH": os.getcwd(), "VIRTUAL_ENV": "", "CONDA_PREFIX": ""}
-    assert "cannot tell" in tool("doctor", status=2, env=unset).stderr
+    assert os.path.abspath("python3") in tool("doctor", status=2, env=unset).stderr
 
 
 def test_a_leftover_hides_the_installed_module():
-    prefix = environment(sound())
+    prefix = environment(working())
     extension(site_of(prefix) / f"demo/ext{SUFFIX}")
-    assert "no RECORD lists it" in diagnosed(prefix)
+    assert diagnosed(prefix) and reported(prefix) == [("module", "warning", f"demo/ext{SUFFIX}", [EXT])]
     shutil.copy(extension("ext.so", USES_G), site_of(prefix) / EXT)
-    assert "error" not in diagnosed(prefix)
+    assert "error[" not in diagnosed(prefix)
 
 
 def test_a_module_for_another_processor():
@@ -112,13 +120,14 @@ def test_a_module_for_another_processor():
 def test_what_most_of_a_package_imports_is_not_optional():
     files = {"demo/__init__.py": b"", "demo/small.so": extension("small.so"), "demo/Image.py": IMPORTS_EXT}
     module = extension("ext.so", USES_G, lib("away/libabsent.so.1", GIVES_G))
-    assert "error" in diagnosed(environment(wheel(files | {EXT: module})), code="import demo.Image")
+    assert "error[unresolved]" in diagnosed(environment(wheel(files | {EXT: module})), code="import demo.Image")
     files |= {f"demo/{it}.py": b"x = 1\n" for it in "ab"}
     prefix = environment(wheel(files | {EXT: module}), name="optional")
-    assert diagnosed(prefix, code="import demo.a") == "" and "1 note" in tool("doctor", prefix).stderr
+    assert diagnosed(prefix, code="import demo.a") == "" and "`-v`" in tool("doctor", prefix).stderr
+    assert reported(prefix) == [("unresolved", "note", EXT, ["libabsent.so.1"])]
 
 
-def test_with_a_gpu_named_its_back_end_is_not_optional():
+def test_with_a_gpu_named_its_backend_is_not_optional():
     plugin = lib("libcuda_end.so", holding(container(90), ".nv_fatbin"), lib("away/libabsent.so.1", GIVES_G))
     lesser = lib("libother_end.so", USES_G, lib("away/libnvinfer.so.10", GIVES_G), lib("away/libcudart.so.11.0", PLAIN))
     os.truncate(plugin, plugin.stat().st_size + lesser.stat().st_size)
@@ -129,33 +138,33 @@ def test_with_a_gpu_named_its_back_end_is_not_optional():
     assert "libabsent" in said and "libnvinfer" not in said
 
 
-@pytest.mark.parametrize("gone", ["demo/part.py", "demo/libpart.so", INFO])
-def test_what_importing_needs_and_is_gone(gone):
+@pytest.mark.parametrize("deleted", ["demo/part.py", "demo/libpart.so", INFO])
+def test_a_deleted_file_that_the_import_needs(deleted):
     init = b"import ctypes, importlib.metadata\nfrom . import part\nimportlib.metadata.version('demo')\n"
     init += b"ctypes.CDLL(__path__[0] + '/libpart.so')\n"
     files = {"demo/__init__.py": init, "demo/part.py": b"", "demo/libpart.so": lib("libpart.so", PLAIN)}
     prefix = environment(wheel(files))
     assert diagnosed(prefix, code="import demo") == ""
-    sh("rm", "-r", site_of(prefix) / gone)
+    sh("rm", "-r", site_of(prefix) / deleted)
     assert "error[record]" in diagnosed(prefix, code="import demo")
 
 
 @pytest.mark.parametrize("imported", ["framework", "compiler"])
-def test_a_vendors_library_that_another_package_carries_serves_only_those_who_import_that(imported):
+def test_a_vendor_library_in_another_package_counts_only_if_that_package_is_imported(imported):
     cupti = lib("away/libcupti.so.12", GIVES_G)
     loads = b"import ctypes\nctypes.CDLL(__path__[0] + '/lib/libcupti.so.12')\n"
     compiler = wheel({"compiler/__init__.py": loads, "compiler/lib/libcupti.so.12": cupti}, "compiler")
-    seeks = b"SOUGHT = 'libcupti.so.12'\ndef later():\n    import compiler\n"
-    framework = wheel({"framework/__init__.py": seeks, "framework/lib.so": lib("lib.so", PLAIN)}, "framework")
+    mentions = b"NAME = 'libcupti.so.12'\ndef later():\n    import compiler\n"
+    framework = wheel({"framework/__init__.py": mentions, "framework/lib.so": lib("lib.so", PLAIN)}, "framework")
     first = {"demo/__init__.py": f"import {imported}\n".encode() + IMPORTS_EXT}
     demo = package(extension("ext.so", USES_G, cupti), extra=first, requires=["framework", "compiler"])
     said = diagnosed(environment(demo, framework, compiler), code="import demo")
     assert ("libcupti.so.12" in said) == (imported == "framework")
 
 
-def test_an_environment_that_uv_filled_and_that_has_no_pip_gets_uvs_remedy():
+def test_an_environment_that_uv_filled_and_that_has_no_pip_gets_uvs_hint():
     sh(sys.executable, "-m", "venv", "--without-pip", "venv")
-    sh("uv", "pip", "install", "--no-cache", "--python", "venv", sound())
+    sh("uv", "pip", "install", "--no-cache", "--python", "venv", working())
     prefix = Path("venv").resolve()
     (site_of(prefix) / "demo/ext.so").unlink()
     said = diagnosed(prefix)
@@ -164,15 +173,15 @@ def test_an_environment_that_uv_filled_and_that_has_no_pip_gets_uvs_remedy():
     assert diagnosed(prefix) == ""
 
 
-def test_links_to_a_cache_that_was_cleaned_and_uvs_remedy():
+def test_links_to_a_cache_that_was_cleaned_and_uvs_hint():
     uv = ("uv", "--cache-dir", "cache")
     sh(*uv, "venv", "--python", sys.executable, "venv")
-    sh(*uv, "pip", "install", "--python", "venv", "--link-mode", "symlink", sound())
+    sh(*uv, "pip", "install", "--python", "venv", "--link-mode", "symlink", working())
     shutil.rmtree("cache")
     prefix = Path("venv").resolve()
-    (remedy,) = set(re.findall(r"hint: `(.*)`", diagnosed(prefix)))
-    assert remedy.startswith("uv pip install")
-    sh("sh", "-c", f"{remedy} --no-index --find-links . --no-cache")
+    (command,) = set(re.findall(r"hint: `(.*)`", diagnosed(prefix)))
+    assert command.startswith("uv pip install")
+    sh("sh", "-c", f"{command} --no-index --find-links . --no-cache")
     assert diagnosed(prefix) == ""
 
 
@@ -196,7 +205,7 @@ def test_a_link_to_uvs_cache_that_is_opened_by_its_real_path(function):
         assert diagnosed(prefix, code="import demo") == ""
 
 
-def test_the_remedy_keeps_the_one_of_two_whose_file_was_lost():
+def test_the_hint_keeps_the_one_of_two_whose_file_was_lost():
     new = wheel(
         {"nvidia/libnccl.so.2": lib("libnccl.so.2", GIVES_G + "char more[9999] = {1};", "-Dg=ncclNew")}, "nccl_b"
     )
@@ -207,26 +216,26 @@ def test_the_remedy_keeps_the_one_of_two_whose_file_was_lost():
     assert diagnosed(prefix) == ""
 
 
-def test_the_remedy_for_a_leftover_removes_it():
+def test_the_hint_for_a_leftover_removes_it():
     prefix = environment(wheel({"demo/__init__.py": IMPORTS_EXT, EXT: extension("ext.so")}, "pydemo"))
     extension(site_of(prefix) / f"demo/ext{SUFFIX}", USES_G, lib("away/libabsent.so.1", GIVES_G))
-    (remedy,) = set(re.findall(r"hint: `(.*)`", diagnosed(prefix)))
-    sh("sh", "-c", remedy)
+    (command,) = set(re.findall(r"hint: `(.*)`", diagnosed(prefix)))
+    sh("sh", "-c", command)
     assert diagnosed(prefix) == ""
 
 
-def test_the_remedy_for_a_python_that_is_gone():
-    prefix = environment(sound())
+def test_the_hint_for_a_missing_python():
+    prefix = environment(working())
     for link in prefix.glob("bin/python*"):
         link.unlink()
         link.symlink_to("/nonexistent/python3")
-    (remedy,) = re.findall(r"hint: `(.*)`", tool("doctor", prefix, status=1).stdout)
-    sh("sh", "-c", f"{remedy} --without-pip")
+    (command,) = re.findall(r"hint: `(.*)`", tool("doctor", prefix, status=1).stdout)
+    sh("sh", "-c", f"{command} --without-pip")
     assert diagnosed(prefix) == ""
 
 
-def test_a_project_is_rebuilt_and_a_repository_is_asked_for_its_commit():
-    prefix = environment(sound())
+def test_the_hint_reinstalls_from_the_same_commit_or_project_directory():
+    prefix = environment(working())
     origin = {
         "url": "https://me:secret@example.org/demo.git?token=secret",
         "vcs_info": {"vcs": "git", "commit_id": "abc123"},
@@ -244,7 +253,7 @@ def test_a_project_is_rebuilt_and_a_repository_is_asked_for_its_commit():
     assert f"--editable {project}`" in diagnosed(prefix)
 
 
-def test_the_remedy_keeps_the_rest_of_the_library_path():
+def test_the_hint_keeps_the_rest_of_the_library_path():
     prefix = environment(package(extension("ext.so", USES_G, lib("new/libdep.so.1", GIVES_G))))
     lib("old/libdep.so.1", "int old;")
     old, new = os.path.abspath("old"), os.path.abspath("new")
@@ -269,18 +278,18 @@ def test_a_requirement_that_compiled_code_imports():
     source = (
         'void* PyImport_ImportModule(char*); void* PyInit_ext(void) { return PyImport_ImportModule("_cffi_backend"); }'
     )
-    assert "install cffi" in diagnosed(environment(package(lib("ext.so", source), requires=["cffi"])))
+    assert "pip install cffi" in diagnosed(environment(package(lib("ext.so", source), requires=["cffi"])))
 
 
-def test_pips_remedy_mends_an_environment_that_has_no_pip():
-    prefix = environment(sound())
+def test_the_pip_hint_fixes_an_environment_that_has_no_pip():
+    prefix = environment(working())
     (site_of(prefix) / EXT).unlink()
-    (remedy,) = re.findall(r"hint: `(.*)`", diagnosed(prefix))
-    sh("sh", "-c", f"{remedy} --no-index --find-links .")
+    (command,) = re.findall(r"hint: `(.*)`", diagnosed(prefix))
+    sh("sh", "-c", f"{command} --no-index --find-links .")
     assert diagnosed(prefix) == ""
 
 
-def test_a_missing_library_is_asked_for_as_its_user_pins_it():
+def test_the_hint_for_a_missing_library_uses_the_pinned_version():
     module = extension("ext.so", USES_G, lib("away/libcusparseLt.so.0", GIVES_G))
     assert "cusparselt-cu12==0.7.1" in diagnosed(
         environment(package(module, requires=["nvidia-cusparselt-cu12==0.7.1"]))
@@ -321,7 +330,8 @@ def test_two_packages_that_fail_in_one_order():
         extension("ext.so", "int h(void); int f(void) { return h(); }", new, runpath(new.parent.resolve())), "second"
     )
     prefix = environment(first, second)
-    assert "import second before first" in diagnosed(prefix, code="import second, first")
+    assert re.search(r"hint: .*second.*first", diagnosed(prefix, code="import second, first"))
+    assert reported(prefix) == [("import-order", "warning", "second/ext.so", ["libshared.so.1", "first"])]
     diagnosed(prefix, "--strict", code="import first, second")
 
 
@@ -341,11 +351,13 @@ def test_two_builds_of_llvm_of_which_one_is_global(mode, flags, clashes):
     sets_flags = f"import os, sys\nsys.setdlopenflags(os.RTLD_NOW | os.{mode})\n".encode()
     restores = b"from . import ext\nsys.setdlopenflags(os.RTLD_NOW)\n"
     prefix = environment(with_llvm("flow", 20, sets_flags + restores), with_llvm("kernels", 21, b"", *flags))
-    assert ("import kernels before flow" in diagnosed(prefix, "--strict", code="import flow, kernels")) == clashes
+    said = diagnosed(prefix, "--strict", code="import flow, kernels")
+    assert bool(re.search(r"hint: .*kernels.*flow", said)) == clashes
+    assert reported(prefix) == ([("import-order", "warning", "kernels/ext.so", ["LLVM", "flow"])] if clashes else [])
     sh(prefix / "bin/python", "-c", "import flow" if clashes else "import kernels, flow")
 
 
-def test_ld_preload_supplies_symbols_and_hides_libraries():
+def test_ld_preload_provides_symbols_and_hides_libraries():
     giver = lib("libgiver.so", GIVES_G).resolve()
     prefix = environment(package(extension("ext.so", USES_G)))
     assert diagnosed(prefix) and not diagnosed(prefix, env={"LD_PRELOAD": str(giver)})
@@ -363,10 +375,10 @@ def test_the_loader_stops_at_an_empty_file():
     Path("empty/libabsent.so.1").touch()
     assert diagnosed(prefix, env={"LD_LIBRARY_PATH": f"/nowhere;{os.getcwd()}/away"}) == ""
     said = diagnosed(prefix, env={"LD_LIBRARY_PATH": f"{os.getcwd()}/empty:{os.getcwd()}/away"})
-    assert "stops at" in said and f"`export LD_LIBRARY_PATH={os.getcwd()}/away`" in said
+    assert "empty/libabsent.so.1" in said and f"`export LD_LIBRARY_PATH={os.getcwd()}/away`" in said
 
 
-def test_a_symbol_that_no_relocation_uses_is_not_sought():
+def test_a_symbol_that_no_relocation_uses_is_not_looked_up():
     assert diagnosed(environment(package(extension("ext.so", '__asm__(".globl never_used");')))) == ""
 
 
@@ -384,17 +396,18 @@ def driver(directory, version, answer):
 
 
 @pytest.mark.parametrize(("directory", "version"), [("compat", "575.57.08"), ("stubs", "0")])
-def test_what_stands_in_front_of_the_driver(directory, version):
+def test_a_library_that_shadows_the_driver(directory, version):
     real = driver("mounted", "580.105.08", 0)
     driver(directory, version, 803)
     prefix = environment(package(extension("ext.so", "int cuInit(void); int f(void) { return cuInit(); }", real)))
     code = "import ctypes, demo; assert not ctypes.CDLL(demo.ext.__file__).f()"
     front, behind = (os.path.abspath(it) for it in (directory, "mounted"))
     assert diagnosed(prefix, code=code, env={"LD_LIBRARY_PATH": behind}) == ""
-    assert f"take {front} out" in diagnosed(prefix, code=code, env={"LD_LIBRARY_PATH": f"{front}:{behind}"})
+    said = diagnosed(prefix, code=code, env={"LD_LIBRARY_PATH": f"{front}:{behind}"})
+    assert "error[driver]" in said and f"{front}/libcuda.so.1" in said and f"`export LD_LIBRARY_PATH={behind}`" in said
 
 
-def test_a_part_of_cudnn_from_another_release():
+def test_a_part_of_cudnn_from_another_version():
     part = "libcudnn_engines_tensor_ir.so.9"
     files = {"nvidia/libcudnn_graph.so.9": lib("libcudnn_graph.so.9", f'char part[] = "{part}";')}
     prefix = environment(wheel(files, "nvidia_cudnn_cu13", version="9.20.0"))
@@ -405,7 +418,7 @@ def test_a_part_of_cudnn_from_another_release():
         assert (part in said) == bool(status)
 
 
-def test_the_machines_built_ins_of_another_minor_release_are_never_opened():
+def test_the_systems_builtins_of_another_minor_version_are_never_opened():
     own = "libnvrtc-builtins.so.13.5"
     files = {
         "nvidia/libnvrtc.so.13": lib("libnvrtc.so.13", f'char part[] = "{own}";'),
@@ -416,14 +429,14 @@ def test_the_machines_built_ins_of_another_minor_release_are_never_opened():
     assert tool("doctor", prefix, env={"LD_LIBRARY_PATH": os.path.abspath("toolkit")}).stdout == ""
 
 
-def test_triton_wants_a_compiler():
+def test_triton_requires_a_compiler():
     prefix = environment(package(extension("ext.so"), "triton"))
     assert diagnosed(prefix, code="import triton") == ""
     assert "warning[compiler]" in tool("doctor", prefix, env={"PATH": "/nowhere", "CC": ""}).stdout
 
 
 def image(*libraries):
-    """A root with a Python, libc and a package that needs these. As in real ones, its links are absolute."""
+    """An image with Python, libc and a package that uses `libraries`. As in real images, symlinks are absolute."""
     module = extension("ext.so", USES_G, *libraries, runpath("$ORIGIN"))
     site = install(package(module), site=f"image/usr/local/lib/{RELEASE}/site-packages")
     cc(f"image/usr/local/bin/{RELEASE}", "int main(void) { return 0; }")
@@ -435,14 +448,14 @@ def image(*libraries):
     return site, system
 
 
-def test_an_image_is_judged_by_its_own_libraries():
-    library = lib("image/opt/lib/libz.so.1", GIVES_G)  # this machine has a libz too
+def test_an_image_is_checked_against_its_own_libraries():
+    library = lib("image/opt/lib/libz.so.1", GIVES_G)  # the host has a libz too
     _, system = image(library)
     assert "--root" in tool("doctor", "image", status=2).stderr
     assert "libz.so.1" in tool("doctor", "--root", "image", status=1).stdout
     tool("doctor", "--root", "image", "--ldpaths", "/opt/lib", "/usr/local")
     os.symlink("/opt/lib/libz.so.1", system / "libz.so.1")
-    assert "/usr/local is healthy" in tool("doctor", "--root", "image").stderr
+    assert tool("doctor", "--root", "image").stderr.startswith("/usr/local")
     said = tool("tree", "--root", "image", "/usr/local").stdout
     assert "=> /usr/lib/x86_64-linux-gnu/libz.so.1" in said and os.getcwd() not in said
 
@@ -455,7 +468,7 @@ def test_a_users_site_in_an_image(home):
     assert "libabsent" in tool("doctor", "--root", "image", status=1).stdout
 
 
-def test_a_library_that_python_code_seeks_on_the_system():
+def test_a_library_that_python_code_searches_for_on_the_system():
     site, system = image(lib("image/usr/lib/libdep.so.1", GIVES_G))
     install(wheel({"magic/__init__.py": b""}, "python_magic"), site=site)
     assert "libmagic1" in tool("doctor", "--root", "image", status=1).stdout

@@ -1,4 +1,4 @@
-"""Device code of this year's toolkits, what is newer still, and GPUs that are only half served."""
+"""Device code of this year's toolkits, what is newer still, and GPUs that are only partly supported."""
 
 import struct
 
@@ -43,25 +43,25 @@ def test_concatenated_images_count_and_are_never_pruned():
     wheel = tagged({EXT: lib("ext.so", walked([fatbin(concatenated(80, 90))]))})
     passes("--gpu-arch", "sm_80,sm_90", wheel)
     fails("gpu-arch", "--gpu-arch", "sm_75", wheel)
-    assert "not judged" in warns("driver-version", "--driver", "620", wheel)
+    assert warns("driver-version", "--driver", "620", wheel).subjects == ["concatenated device code"]
     before = wheel.read_bytes()
-    assert "warning" in tool("--keep-arch", "sm_90", wheel).stderr and wheel.read_bytes() == before
+    assert "warning[device-code]" in tool("--keep-arch", "sm_90", wheel).stderr and wheel.read_bytes() == before
 
 
-def test_a_concatenated_entry_that_lies_about_its_count_is_not_judged():
+def test_a_concatenated_entry_with_a_wrong_count_is_not_checked():
     wheel = tagged({EXT: with_code(fatbin(concatenated(90, count=1 << 30)))})
-    assert "not judged" in warns("gpu-arch", "--gpu-arch", "sm_90", wheel)
+    assert "cuobjdump" in warns("gpu-arch", "--gpu-arch", "sm_90", wheel)
 
 
-def test_tile_code_is_not_judged_and_hides_no_lack():
+def test_tile_code_is_not_checked_and_does_not_hide_a_missing_gpu():
     wheel = tagged({EXT: with_code(container(90) + fatbin(entry(TILE, 100)))})
-    assert "not judged" in warns("gpu-arch", "--gpu-arch", "sm_90", wheel)
+    assert "cuobjdump" in warns("gpu-arch", "--gpu-arch", "sm_90", wheel)
     fails("gpu-arch", "--gpu-arch", "sm_80", wheel)
 
 
 def test_ptx_beyond_the_tables():
     wheel = tagged({EXT: with_code(fatbin(entry(PTX, 90, (9, 5))))})
-    assert "`615` or later" in fails("driver-version", "--driver", "610.43.02", wheel)
+    assert fails("driver-version", "--driver", "610.43.02", wheel).subjects == ["615"]
     assert "PTX 9.5" in warns("driver-version", "--driver", "700", wheel)
     passes("--driver", "615", tagged({EXT: with_code(fatbin(entry(PTX, 90, (9, 4))))}))
 
@@ -74,7 +74,7 @@ def test_sm_107_needs_its_driver():
 
 def test_code_for_a_gpu_beyond_the_tables_is_never_pruned():
     wheel = tagged({EXT: lib("ext.so", walked([container(80, 90, 150)]))})
-    assert "warning" in tool("--keep-arch", "sm_90", wheel).stderr
+    assert "warning[device-code]" in tool("--keep-arch", "sm_90", wheel).stderr
     assert [image[1] for image in registered(install(wheel) / EXT)[0]] == [90, 150]
 
 
@@ -83,7 +83,7 @@ def test_generic_targets_of_amd():
     passes("--gpu-arch", "gfx1310", wheel)
     fails("gpu-arch", "--gpu-arch", "gfx1200", wheel)
     wheel = tagged({EXT: with_code(bundle_for("gfx942", "gfx19-generic"), ".hip_fatbin")})
-    assert "not judged" in warns("gpu-arch", "--gpu-arch", "gfx1900", wheel)
+    assert "cuobjdump" in warns("gpu-arch", "--gpu-arch", "gfx1900", wheel)
     tool("--keep-arch", "gfx942", wheel)
     assert b"gfx19-generic" in (install(wheel) / EXT).read_bytes()
 
@@ -95,13 +95,15 @@ def test_rocblas_needs_kernel_files_for_each_gpu():
     kernels = ("TensileLibrary_lazy_gfx942.dat", "TensileLibrary_fallback.dat")
     wheel = tagged(files | {f"demo/rocblas/library/{it}": b"" for it in kernels})
     passes("--gpu-arch", "gfx942", wheel)
-    assert "no kernel files for `gfx900`" in warns("gpu-arch", "--gpu-arch", "gfx900", wheel)
+    text = warns("gpu-arch", "--gpu-arch", "gfx900", wheel)
+    assert (text.files, text.subjects) == (["demo/librocblas.so.4"], ["gfx900"])
 
 
-def test_a_helpers_ptx_does_not_serve_a_gpu_that_the_main_file_lacks():
+def test_a_helpers_ptx_does_not_count_for_a_gpu_that_the_main_file_does_not_support():
     small, large = container(90, size=64), container(90)
     ptx = {size: fatbin(entry(PTX, 80, (8, 0), size)) for size in (64, 40_000)}
     wheel = tagged({EXT: with_code(large), "demo/helper.so": with_code(ptx[64], name="helper.so")})
-    assert "a helper's PTX" in fails("gpu-arch", "--gpu-arch", "sm_80", wheel)
+    text = fails("gpu-arch", "--gpu-arch", "sm_80", wheel)
+    assert text.subjects == ["sm_80"] and "PTX" in text
     wheel = tagged({EXT: with_code(ptx[40_000]), "demo/helper.so": with_code(small, name="helper.so")})
     assert {it["severity"] for it in findings("--gpu-arch", "sm_80", wheel, status=0)} == {"warning", "note"}

@@ -96,10 +96,16 @@ def test_together_doctor_and_python_agree(make, status):
     assert fails_to_run(prefix, code) == bool(status)
     together = json.loads(tool("check", "--together", "--format", "json", *wheels, status=status).stdout)
 
-    def verdicts(entries):
-        return sorted((f["rule"], f["file"], f["severity"], f.get("notes")) for e in entries for f in e["findings"])
+    def notes_by_finding(entries):
+        found = (finding for entry in entries for finding in entry["findings"])
+        return sorted(((f["rule"], f["file"], f["severity"], f["subjects"]), f.get("notes", [])) for f in found)
 
-    assert verdicts(together["wheels"]) == verdicts(doctor(prefix, status=status).values())
+    from_check = notes_by_finding(together["wheels"])
+    from_doctor = notes_by_finding(doctor(prefix, status=status).values())
+    assert [finding for finding, _ in from_check] == [finding for finding, _ in from_doctor]
+    for (_, check_notes), (_, doctor_notes) in zip(from_check, from_doctor, strict=True):
+        # The last note of `check` gives the reason for the severity. `doctor` also has notes about the system.
+        assert set(check_notes[-1:]) <= set(doctor_notes) and bool(check_notes) == bool(doctor_notes)
 
 
 def as_installed(site):
@@ -175,7 +181,7 @@ def test_two_versions_in_one_site_are_reported_and_the_hint_leaves_one():
 
 
 @pytest.mark.parametrize("namesake", ["vendored", "other environment"])
-def test_a_namesake_elsewhere_does_not_excuse_a_removal(namesake):
+def test_a_package_of_the_same_name_elsewhere_does_not_excuse_a_removal(namesake):
     files = {"demo/__init__.py": b"from . import util\n", "demo/util.py": b"", EXT: extension("ext.so")}
     prefix = environment(tagged(files), name="base")
     if namesake == "vendored":

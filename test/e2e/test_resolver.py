@@ -1,6 +1,6 @@
 """On seeded random graphs, the resolver must load what the real ld.so loads, in the same order.
 
-Several directories hold libraries of the same names. Each copy has its own needs and its own RPATH, RUNPATH or both.
+Several directories hold libraries of the same names. Each copy has its own DT_NEEDED and RPATH, RUNPATH or both.
 """
 
 import json
@@ -24,7 +24,7 @@ NEEDED, STRTAB, STRSZ, SONAME, RPATH, RUNPATH = 1, 5, 10, 14, 15, 29
 
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
-    """A library with room for more dynamic entries and their strings, so that no graph needs the linker."""
+    """A library with space for more dynamic entries and their strings, so that no graph needs the linker."""
     path = tmp_path_factory.mktemp("template") / "template.so"
     flags = ["-shared", "-nostdlib", f"-Wl,-soname,{'#' * 600},--spare-dynamic-tags=16,-z,noexecstack"]
     sh("gcc", *flags, "-xc", "/dev/null", "-o", path)
@@ -95,8 +95,8 @@ def test_resolver_agrees_with_the_loader(template, seed):
     loaded, missing = really_loaded({})
     assert predicted(wheel, {}) == (loaded, missing)
     if missing:
-        reported = " ".join(it["message"] for it in findings(wheel, status=1) if it["rule"] == "unresolved")
-        assert all(f"cannot find `{name}`" in reported for name in missing)
+        unresolved = [finding for finding in findings(wheel, status=1) if finding["rule"] == "unresolved"]
+        assert missing <= {name for finding in unresolved for name in finding["subjects"]}
     env = {"LD_LIBRARY_PATH": ":".join(map(os.path.abspath, rng.sample(DIRECTORIES, rng.randint(1, 2))))}
     assert predicted(os.path.abspath("demo/ext.so"), env) == really_loaded(env)
 

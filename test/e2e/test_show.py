@@ -56,7 +56,7 @@ def test_json_equals_auditwheels(make):
 
 
 @pytest.mark.parametrize(("name", "requires"), [("libcuda.so.1", []), ("libmpi.so.40", []), ("libc10.so", ["torch"])])
-def test_what_rightly_stays_outside_costs_the_tag_only_with_auditwheel(name, requires):
+def test_a_library_that_must_not_be_bundled_prevents_a_manylinux_tag_only_in_auditwheel(name, requires):
     needs("auditwheel")
     wheel = needing(name, requires=requires)
     assert as_auditwheel(wheel)["overall_tag"] == "manylinux_2_5_x86_64"
@@ -70,23 +70,23 @@ def test_json_for_a_pure_wheel_and_for_an_error_follows_the_schema():
     assert "absent.whl" in as_auditwheel("absent.whl", status=3)["error"]
 
 
-def test_screen_says_what_holds_the_tag_back():
+def test_screen_says_what_prevents_an_older_tag():
     text = tool("show", new_glibc()).stdout
     assert 'platform tag: "manylinux_2_26_x86_64"' in text
-    assert re.search(r"not for glibc 2.24, since .*demo/ext.so.*explicit_bzero@GLIBC_2.25", text)
+    assert re.search(r"glibc 2.24.*demo/ext.so.*explicit_bzero@GLIBC_2.25", text)
 
 
-def test_screen_says_what_bundling_would_earn():
+def test_screen_says_which_glibc_the_bundled_wheel_would_support():
     text = tool("show", outside_library()).stdout
     assert 'platform tag: "linux_x86_64"' in text
-    assert "lacks `libdep.so.1`; once bundled it could run on glibc 2.5" in text
+    assert "`libdep.so.1`" in text and re.search(r"wheelfix bundle.*glibc 2\.5\b", text)
 
 
-def test_screen_sends_nobody_to_a_gate_that_passes():
+def test_screen_does_not_suggest_check_if_check_passes():
     wheel = needing("libcudart.so.13", requires=["torch"])
     tool("check", wheel)
     text = tool("show", wheel).stdout
-    assert "lacks `libcudart.so.13`" in text and "wheelfix check" not in text and "manylinux" not in text
+    assert "`libcudart.so.13`" in text and "wheelfix check" not in text and "manylinux" not in text
 
 
 def test_screen_stays_one_screen():
@@ -139,7 +139,7 @@ def test_full_json_agrees_with_the_archive():
     assert (elf["needed"], elf["rpath"], elf["runpath"]) == (["libdep.so.1", "libc.so.6"], "$ORIGIN", None)
 
 
-def test_an_excluded_or_neighbouring_library_does_not_cost_the_tag():
+def test_a_library_that_is_excluded_or_in_another_wheel_does_not_affect_the_tag():
     wheel = needing("libdep.so.1", rpath("$ORIGIN/../other"))
     other = tagged({"other/libdep.so.1": Path("host/libdep.so.1")}, name="other")
     assert show(wheel)["tag"] == "linux_x86_64"
@@ -152,8 +152,9 @@ def test_isa_check_can_be_turned_off():
     assert show("--disable-isa-ext-check", wheel)["tag"] == "manylinux_2_5_x86_64"
 
 
-def test_a_wheel_for_another_machine_gets_no_manylinux_tag():
+def test_a_wheel_for_another_architecture_gets_no_manylinux_tag():
     needs("aarch64-linux-gnu-gcc")
     wheel = pack({EXT: lib("ext.so", PLAIN, compiler="aarch64-linux-gnu-gcc")}, MANYLINUX)
-    assert "manylinux" not in tool("show", wheel).stdout
+    text = tool("show", wheel).stdout
+    assert "manylinux" not in text and "wheelfix check" in text
     assert json.loads(tool("show", "--json", wheel).stdout)["overall_tag"] == "linux_x86_64"

@@ -16,29 +16,32 @@ def edges(*arguments, **options):
 
 
 def test_text_gives_the_reason_for_each_library():
-    assert tool("tree", tagged(chained(rpath("$ORIGIN/lib")))).stdout.splitlines() == [
+    text = tool("tree", tagged(chained(rpath("$ORIGIN/lib")))).stdout
+    assert re.sub(r": .*\]", "]", text).splitlines() == [
         "demo/ext.so",
-        "├── liba.so.1 => demo/lib/liba.so.1 [in the wheel: RPATH `$ORIGIN/lib` of demo/ext.so]",
-        "│   ├── libb.so.1 => demo/lib/libb.so.1 [in the wheel: RPATH `$ORIGIN/lib` of demo/ext.so]",
-        "│   │   └── libc.so.6 [platform: every system has it]",
-        "│   └── libc.so.6 [platform: every system has it]",
-        "└── libc.so.6 [platform: every system has it]",
+        "├── liba.so.1 => demo/lib/liba.so.1 [in the wheel]",
+        "│   ├── libb.so.1 => demo/lib/libb.so.1 [in the wheel]",
+        "│   │   └── libc.so.6 [platform]",
+        "│   └── libc.so.6 [platform]",
+        "└── libc.so.6 [platform]",
     ]
+    reasons = re.findall(r": (.+)\]", text)
+    assert len(reasons) == 5 and all(re.search(rf"RPATH.*\$ORIGIN/lib.*{EXT}", reason) for reason in reasons[:2])
 
 
 def test_a_missing_library_lists_the_directories_tried():
     wheel = tagged(chained(rpath("$ORIGIN/one:$ORIGIN/../two")))
-    assert "liba.so.1 [missing: tried demo/one, two]" in tool("tree", wheel).stdout
+    assert re.search(r"liba.so.1 \[not found.*demo/one, two\]", tool("tree", wheel).stdout)
 
 
-def test_a_library_that_this_machine_has_is_shown_with_its_own_needs():
+def test_a_library_on_this_system_is_shown_with_its_own_dependencies():
     wheel = tagged({EXT: chained()[EXT]})
     found = edges(wheel, env={"LD_LIBRARY_PATH": os.path.abspath("host")})
     assert (found["libb.so.1"]["class"], found["libb.so.1"]["path"]) == ("other", os.path.abspath("host/libb.so.1"))
     assert "LD_LIBRARY_PATH" in found["libb.so.1"]["reason"]
 
 
-def test_a_companion_is_marked_as_dlopened():
+def test_a_dlopen_dependency_is_marked_as_dlopened():
     nvrtc = lib("libnvrtc.so.12", GIVES_G, runpath("$ORIGIN"))
     builtins = lib("libnvrtc-builtins.so.12.1", "")
     wheel = tagged({f"demo/{it}": it for it in (lib("ext.so", USES_G, nvrtc, rpath("$ORIGIN")), nvrtc, builtins)})
@@ -50,15 +53,15 @@ def test_a_cycle_ends():
     b = lib("libb.so", "", lib("liba.so", ""), rpath("$ORIGIN"))
     a = lib("liba.so", "", b, rpath("$ORIGIN"))
     text = tool("tree", tagged({"demo/liba.so": a, "demo/libb.so": b})).stdout
-    assert "liba.so => demo/liba.so [in the wheel: already loaded]" in text and text.count("libb.so =>") == 1
+    assert text.count("liba.so => demo/liba.so") == text.count("libb.so =>") == 1
 
 
-def test_why_keeps_only_the_chains_that_lead_there():
+def test_why_keeps_only_the_chains_that_end_at_the_library():
     wheel = tagged(chained(rpath("$ORIGIN/lib"), "-lm") | {"demo/other.so": lib("other.so", PLAIN)})
     for name in ("libb.so.1", "libb*", "libb"):
         text = tool("tree", "--why", name, wheel).stdout
         assert re.findall(r"^[^\w]*(\S+)", text, re.M) == [EXT, "liba.so.1", "libb.so.1"]
-    assert "nothing needs `libz`" in tool("tree", "--why", "libz", wheel, status=1).stderr
+    assert "`libz`" in tool("tree", "--why", "libz", wheel, status=1).stderr
 
 
 def test_why_sees_through_a_hash_in_the_name():
@@ -76,7 +79,7 @@ def test_dot_is_the_same_graph_to_graphviz():
     }
 
 
-def test_a_bare_program_resolves_as_ldd_does():
+def test_a_bare_executable_resolves_as_ldd_does():
     chained()
     flags = ["host/liba.so.1", rpath("$ORIGIN/host"), "-Wl,-rpath-link,host", "-lm"]
     program = cc("hello", "int g(void); int main(void) { return g(); }", *flags).resolve()
@@ -90,7 +93,7 @@ def test_a_bare_file_honours_exclude():
 
 
 def test_a_pure_wheel_has_no_tree():
-    assert "ELF files" in tool("tree", pack({"demo/__init__.py": b""}, "any"), status=1).stderr
+    assert "ELF" in tool("tree", pack({"demo/__init__.py": b""}, "any"), status=1).stderr
 
 
 def test_lddtree_equals_auditwheels():
@@ -104,7 +107,7 @@ def test_lddtree_equals_auditwheels():
     assert json.loads(tool("lddtree", ext, env=env).stdout) == expected
 
 
-def test_lddtree_refuses_what_is_not_a_loadable_file():
+def test_lddtree_rejects_what_is_not_a_loadable_file():
     Path("notes.txt").write_text("hello")
     for path in ("notes.txt", cc("object.o", PLAIN, "-c")):
         assert str(path) in tool("lddtree", path, status=3).stderr

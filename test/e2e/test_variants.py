@@ -1,4 +1,4 @@
-"""`variants`: real uv picks a wheel for each GPU, and that has all the code which the GPU would have used."""
+"""`variants`: real uv picks a wheel for each GPU, and that wheel has all the code that the GPU would have used."""
 
 import functools
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from fatbins import container, registered, walked
+from gate import fails, warns
 from kit import EXT, INFO, MANYLINUX, PLAIN, errors, install, lib, pack, raw_members, refusal, scratch, sh, sound, tool
 from needs import needs
 
@@ -59,7 +60,7 @@ def real_library():
     return source.with_suffix(".so")
 
 
-def test_uv_picks_by_gpu_and_driver_and_pip_takes_the_plain_wheel():
+def test_uv_picks_by_gpu_and_driver_and_pip_installs_the_non_variant_wheel():
     needs("uv")
     plain = images(real_library())
     variants("--gpu-arch", "sm_80,sm_86,sm_90,sm_100", pack({EXT: real_library()}, MANYLINUX))
@@ -83,7 +84,7 @@ def test_uv_picks_by_gpu_and_driver_and_pip_takes_the_plain_wheel():
     assert images(Path("by-pip", EXT)) == plain
 
 
-def test_each_gpu_with_machine_code_gets_a_sound_variant_beside_the_plain_wheel():
+def test_each_gpu_with_sass_gets_a_valid_variant_next_to_the_original_wheel():
     wheel = with_code(container(75, 80, 90), container(50, size=100))
     assert variants(wheel) == {f"sm{it}": {"sm_arch": [f"{it}_real"]} | bound for it, bound in BOUNDS.items()}
     assert Path("index", wheel).read_bytes() == wheel.read_bytes()
@@ -98,7 +99,7 @@ def test_each_gpu_with_machine_code_gets_a_sound_variant_beside_the_plain_wheel(
 BOUNDS = {75: {}, 80: {"cuda_version_lower_bound": ["11.0"]}, 90: {"cuda_version_lower_bound": ["11.8"]}}
 
 
-def test_a_variant_serves_its_family_up_to_the_next():
+def test_a_variant_supports_its_family_up_to_the_next():
     listed = variants("--gpu-arch", "8.0;8.6;9.0", with_code(container(80, 86, 90), container(89, size=900)))
     assert (kept("sm80"), kept("sm86")) == ([80], [86, 89])
     assert listed["sm80"]["cuda_version_lower_bound"] == listed["sm86"]["cuda_version_lower_bound"] == ["11.1"]
@@ -127,11 +128,11 @@ def test_vendor_files_need_the_flag_and_other_refusals_give_the_cause():
     vendors = with_code(container(80, 90), name="demo/libcublas.so.13")
     assert "--modify-vendor" in refusal("variants", vendors)
     assert list(variants("--modify-vendor", vendors)) == ["sm80", "sm90"]
-    assert "variant already" in refusal("variants", variant("sm80"))
-    assert "`sm_90` would use all" in refusal("variants", with_code(container(90)))
-    assert "no code for `sm_75`" in refusal("variants", "--gpu-arch", "sm_75", with_code(container(80, 90)))
-    assert "NVIDIA" in refusal("variants", "--gpu-arch", "gfx942", with_code(container(80, 90)), status=2)
-    assert "machine code" in refusal("variants", pack({EXT: lib("ext.so", PLAIN)}, MANYLINUX))
+    assert "already" in refusal("variants", variant("sm80"))
+    assert "`sm_90`" in refusal("variants", with_code(container(90)))
+    assert "`sm_75`" in refusal("variants", "--gpu-arch", "sm_75", with_code(container(80, 90)))
+    assert "gfx942" in refusal("variants", "--gpu-arch", "gfx942", with_code(container(80, 90)), status=2)
+    assert "SASS" in refusal("variants", pack({EXT: lib("ext.so", PLAIN)}, MANYLINUX))
     assert not Path("wheelhouse").exists()
 
 
@@ -143,11 +144,11 @@ def test_a_vendor_file_under_a_hashed_name_is_neither_pruned_nor_a_reason_for_a_
     assert sound(variant("sm90"))[f"demo/{name}"] == vendors.read_bytes()
 
 
-def test_a_dry_run_and_a_damaged_index_write_nothing():
+def test_a_dry_run_and_an_invalid_index_write_nothing():
     wheel = with_code(container(80, 90))
-    told = tool("variants", "--dry-run", "-w", "index", wheel).stdout
-    assert not Path("index").exists() and tool("variants", "-w", "index", wheel).stdout == told
-    assert sorted(told.split()) == sorted(map(str, Path("index").iterdir()))
+    listed = tool("variants", "--dry-run", "-w", "index", wheel).stdout
+    assert not Path("index").exists() and tool("variants", "-w", "index", wheel).stdout == listed
+    assert sorted(listed.split()) == sorted(map(str, Path("index").iterdir()))
     INDEX.write_text('{"variants": []}')
     assert INDEX.name in refusal("variants", "-w", "index", wheel, status=3)
 
@@ -155,38 +156,39 @@ def test_a_dry_run_and_a_damaged_index_write_nothing():
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"90_real"', '"120_real"', "other claims"),
-        ('"sm90"', '"other"', "lacks the label"),
+        ('"90_real"', '"120_real"', "120_real"),
+        ('"sm90"', '"other"', "`sm90`"),
         ("plugin-api", "x", "plugin-api"),
-        ("{", "[", "not valid JSON"),
+        ("{", "[", '["unreadable"]'),
     ],
 )
-def test_check_holds_a_variant_against_the_index(old, new, said):
+def test_check_compares_a_variant_with_the_index(old, new, said):
     variants(with_code(container(80, 90)))
     INDEX.write_text(INDEX.read_text().replace(old, new))
     assert said in errors(variant("sm90"))["variant"]
     INDEX.unlink()
-    assert "not beside it" in tool("check", "--strict", variant("sm90"), status=1).stdout
+    assert warns("variant", variant("sm90")).subjects == [INDEX.name]
+    tool("check", "--strict", variant("sm90"), status=1)
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
-    [("90_real", "120_real", "sm_120"), ("11.8", "11.0", "needs 11.8"), ("sm90", "other", "its name lacks")],
+    ("old", "new", "subject"),
+    [("90_real", "120_real", "sm_120"), ("11.8", "11.0", "11.8"), ("sm90", "other", "label-mismatch")],
 )
-def test_check_holds_a_variants_claims_against_its_code(old, new, said):
+def test_check_compares_a_variants_properties_with_its_code(old, new, subject):
     variants(with_code(container(80, 90)))
     files = {name: data for name, data in sound(variant("sm90")).items() if not name.endswith("RECORD")}
     files[f"{INFO}/variant.json"] = files[f"{INFO}/variant.json"].replace(old.encode(), new.encode())
-    assert said in errors(shutil.move(pack(files, MANYLINUX), variant("sm90").name))["variant"]
+    assert fails("variant", shutil.move(pack(files, MANYLINUX), variant("sm90").name)).subjects == [subject]
 
 
-def test_edits_keep_a_variants_claims_or_refuse():
+def test_edits_keep_a_variants_properties_true_or_fail():
     variants("--gpu-arch", "sm_80", with_code(container(80, 90), container(89)))
     wheel = variant("sm80")
-    assert "lack code for `sm_89`" in refusal("--keep-arch", "sm_80", wheel)
+    assert "`sm_89`" in refusal("--keep-arch", "sm_80", wheel)
     assert "CUDA 11.0" in refusal("--recompress", "--driver", "550", "--zstd-level", "1", compressible_variant())
     assert "variant.json" in refusal("--remove-file", "variant.json", wheel)
-    assert "version" in refusal("--local-version", "x", wheel)
+    assert "[variant]" in refusal("--local-version", "x", wheel)
     tool("--strip", wheel)
     tool("check", wheel)
 
