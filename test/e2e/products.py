@@ -1,7 +1,9 @@
-"""A small environment in the shape of a GPU one: a module, and large libraries that it links."""
+"""A small environment that resembles a GPU one: a module, and the large libraries that it depends on."""
 
 import csv
 import json
+import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -19,12 +21,12 @@ int transform(void) { return cufftCreate(); }
 
 
 def large(name, source, *flags, **options):
-    """A library that is worth a stub."""
+    """A library that is large enough for `slim` to stub it."""
     return lib(name, source + "\n__attribute__((used)) static const char bulk[1 << 21] = {1};", *flags, **options)
 
 
 def wheels(*flags, blas="", fft="", module="", files=None, vendor=None):
-    """`blas`, `fft` and `module` are more source, and `flags` are the module's."""
+    """`blas`, `fft` and `module` are extra source code, and `flags` are the module's compiler flags."""
     libraries = {
         BLAS: large("libcublas.so.13", "int cublasCreate_v2(void) { return 42; }" + blas, versioned("BLAS_13")),
         FFT: large("libcufft.so.12", "int cufftCreate(void) { return 7; }" + fft, versioned("FFT_12")),
@@ -61,6 +63,11 @@ def record(site, code, *flags, **options):
 
 def stubs(site):
     return sorted(it.name for it in Path(site).rglob("*.so*") if b"__wheelfix_stub" in it.read_bytes())
+
+
+def aborted_in_stub(done, library, function):
+    """True if the process aborted with a message that names the library and the function."""
+    return done.returncode == -signal.SIGABRT and library in done.stderr and function in re.findall(r"\w+", done.stderr)
 
 
 def require_true_records(site):

@@ -1,4 +1,4 @@
-"""Bundling ordinary libraries: what is found, what it is called, and how it is reached."""
+"""Bundling ordinary libraries: how they are found, what they are named, and how the loader finds the copies."""
 
 import os
 import re
@@ -28,7 +28,22 @@ from kit import (
     versioned,
 )
 from needs import needs
-from stock import G_USES_H, GIVES_H, IDLE, bundled, chain, classes, needing, opens, remarks, shipped
+from stock import (
+    G_USES_H,
+    GIVES_H,
+    IDLE,
+    bundle_warnings,
+    bundled,
+    chain,
+    classes,
+    named,
+    needing,
+    opens,
+    refused_for,
+    remarks,
+    rules,
+    shipped,
+)
 
 
 def test_every_library_loads_alone_under_a_hashed_name():
@@ -46,7 +61,7 @@ def test_a_hashed_name_covers_what_the_library_loads():
 
 
 @pytest.mark.parametrize("directory", [".", "dist"])
-def test_without_an_argument_it_takes_the_wheel_at_hand(directory):
+def test_without_an_argument_the_wheel_is_found_automatically(directory):
     wheel = pack({EXT: chain()})
     os.renames(wheel, Path(directory, wheel))
     done = tool("bundle", "--from", "host")
@@ -72,14 +87,14 @@ def test_every_class():
     plan = tool("bundle", "--from", "host", "--dry-run", wheel).stdout
     assert re.search(r"^vendor +libcudart.so.12 -> demo.libs/libcudart.so.12 \(--from host\)$", plan, re.M)
     assert not Path("wheelhouse").exists()
-    result, message = remarks(wheel, "--exclude", "libsk*")
+    result, found = bundle_warnings(wheel, "--exclude", "libsk*")
     assert [re.sub("-[0-9a-f]{8}", "", it) for it in bundled(result)] == ["libcudart.so.12", "libother.so.1"]
-    assert re.search("warning.*libmpi.so.40", message) and "libcuda.so.1" not in message
+    assert "libmpi.so.40" in named(found, "warning", "host") and "libcuda.so.1" not in str(found)
     needed = dynamic(install(result) / EXT, "NEEDED")
     assert {"libcuda.so.1", "libskip.so", "libmpi.so.40"} <= set(needed) and "libpython3.11.so.1.0" not in needed
 
 
-def test_what_stays_outside_need_not_exist():
+def test_a_library_that_is_not_bundled_need_not_exist():
     wheel = needing("libcuda.so.1", "libskip.so", "libibverbs.so.1", "libpython3.12.so.1.0")
     hide("host")
     assert bundled(bundle(wheel, "--exclude", "libskip.so", source=".")) == []
@@ -90,49 +105,53 @@ def test_an_exclusion_covers_what_only_that_library_needs():
 
 
 def test_an_exclusion_that_matches_nothing_warns():
-    assert re.search(
-        "warning.*`--exclude liba.so` matches nothing", remarks(needing("liba.so.1"), "--exclude", "liba.so")[1]
-    )
+    _, found = bundle_warnings(needing("liba.so.1"), "--exclude", "liba.so")
+    assert "--exclude liba.so" in named(found, "warning", "unmatched")
 
 
 @pytest.mark.parametrize("name", ["liba.so", "libb*"])
 @pytest.mark.parametrize("flag", ["--include", "--keep-name"])
 def test_a_request_that_matches_nothing_is_refused(flag, name):
     wheel = needing("liba.so.1")
-    assert f"`{flag} {name}` matches nothing" in refusal("bundle", "--from", "host", flag, name, wheel)
-    assert re.search("warning.*matches nothing", remarks(wheel, flag, name, "--missing-ok")[1])
+    assert f"{flag} {name}" in refused_for("unmatched", "bundle", "--from", "host", flag, name, wheel)
+    assert f"{flag} {name}" in named(bundle_warnings(wheel, flag, name, "--missing-ok")[1], "warning", "unmatched")
 
 
 def test_what_is_both_included_and_excluded_is_refused():
     flags = ("--from", "host", "--include", "liba.so.1", "--exclude", "liba*")
-    assert "`--exclude liba*` leaves it out" in refusal("bundle", *flags, needing("liba.so.1"))
+    assert {"--include liba.so.1", "--exclude liba*"} <= refused_for(
+        "unmatched", "bundle", *flags, needing("liba.so.1")
+    )
 
 
-def test_include_serves_dlopen_by_name():
+def test_include_supports_dlopen_by_name():
     lib("host/libplug.so.2", G_USES_H, lib("host/libb.so.1", GIVES_H))
     wheel = pack({EXT: lib("ext.so", opens("f", "libplug.so.2", "g"))})
-    assert re.search("note.*libplug.so.2.*--include", remarks(wheel, "-w", "without")[1])
-    assert "dlopen" not in remarks(wheel, "--include", "libplug*", "-w", "with")[1]
+    (finding,) = [it for it in bundle_warnings(wheel, "-w", "without")[1] if it["rule"] == "dlopen"]
+    assert "libplug.so.2" in named([finding], "note", "dlopen") and "--include" in finding["hint"]
+    assert ("note", "dlopen") not in rules(bundle_warnings(wheel, "--include", "libplug*", "-w", "with")[1])
     assert call(shipped(wheel, "--include", "libplug.so.2") / EXT) == 42
 
 
-def test_include_serves_a_bundled_librarys_dlopen():
+def test_include_supports_a_bundled_librarys_dlopen():
     lib("host/libplug.so", GIVES_H)
     opener = lib("host/liba.so", opens("g", "libplug.so", "h"), runpath("$ORIGIN"))
     assert call(shipped(pack({EXT: lib("ext.so", USES_G, opener)}), "--include", "libplug.so") / EXT) == 42
 
 
-def test_include_serves_dlopen_of_what_another_file_also_lists():
+def test_include_supports_dlopen_of_another_files_dependency():
     lister = lib("lister.so", USES_G, lib("host/libplug.so", GIVES_G))
     wheel = pack({EXT: lib("ext.so", opens("f", "libplug.so", "g")), "demo/lister.so": lister})
     assert call(shipped(wheel, "--include", "libplug.so") / EXT) == 42
 
 
-def test_include_takes_a_host_or_platform_library_but_no_driver():
+def test_include_accepts_a_host_or_platform_library_but_no_driver():
     wheel = needing("libmpi.so.40", "libz.so.1", "libcuda.so.1")
     result, _ = remarks(wheel, "--include", "libmpi.so.40", "--include", "libz.so.1")
     assert [it.split("-")[0] for it in bundled(result)] == ["libmpi", "libz"]
-    assert "driver" in refusal("bundle", "--from", "host", "--include", "libcuda.so.1", wheel)
+    assert "--include libcuda.so.1" in refused_for(
+        "unmatched", "bundle", "--from", "host", "--include", "libcuda.so.1", wheel
+    )
 
 
 def test_keep_name():
@@ -156,7 +175,7 @@ def test_where_libraries_go(flags, directory):
 
 
 @pytest.mark.parametrize("directory", ["../out", "/lib", "demo-1.0.dist-info", "demo-1.0.data/data"])
-def test_libraries_go_nowhere_else(directory):
+def test_an_invalid_library_directory_is_rejected(directory):
     assert directory in refusal("bundle", "--from", "host", "--lib-dir", directory, needing("libdep.so.1"), status=2)
 
 
@@ -202,10 +221,10 @@ def test_a_dependency_named_from_the_origin():
     assert call(shipped(pack({EXT: lib("ext.so", USES_G, lib("host/liba.so", G_USES_H, b))})) / EXT) == 42
 
 
-def test_a_copy_that_lacks_a_version_is_refused():
+def test_a_copy_without_the_required_symbol_version_is_refused():
     wheel = pack({EXT: lib("ext.so", USES_G, lib("new/libdep.so.1", GIVES_G, versioned("DEP_2")))})
     lib("host/libdep.so.1", GIVES_G, versioned("DEP_1"))
-    assert "DEP_2" in refusal("bundle", "--from", "host", wheel)
+    assert "g@DEP_2" in refused_for("symbol", "bundle", "--from", "host", wheel)
 
 
 def test_one_file_under_two_names_is_bundled_once():
@@ -247,13 +266,14 @@ def test_a_library_stored_under_another_name_than_its_soname():
     assert call(site / EXT) == 42 and len(list(site.rglob("libplugin*"))) == 1
 
 
-def test_stubs_and_other_architectures_are_passed_over():
+def test_stubs_and_other_architectures_are_skipped():
     wheel = needing("libdep.so.1")
     lib("cuda/stubs/libdep.so.1", "int g(void) { return -1; }")
     data = bytearray(Path("cuda/stubs/libdep.so.1").read_bytes())
     data[18] = 183  # EM_AARCH64
     Path("cuda/libdep.so.1").write_bytes(data)
-    assert "stub" in refusal("bundle", "--from", "cuda/stubs", "--from", "cuda", wheel)
+    message = refusal("bundle", "--from", "cuda/stubs", "--from", "cuda", wheel)
+    assert "cuda/stubs/libdep.so.1" in message and "cuda/libdep.so.1" in message
     assert call(shipped(wheel, "--from", "cuda", "--from", "host", source="cuda/stubs") / EXT) == 42
 
 
@@ -265,12 +285,12 @@ def test_paths_follow_the_installed_layout(member):
     assert call(shipped(pack({member: Path("ext.so")})) / re.sub(".*lib/", "", member)) == 42
 
 
-def test_relative_paths_stay_and_build_paths_go():
+def test_relative_rpath_entries_are_kept_and_build_paths_are_removed():
     path = runpath("/home/ci/build:${ORIGIN}/b:.:$ORIGIN/../torch/lib:")
-    result, message = remarks(pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so.1", GIVES_G), path)}))
+    result, found = bundle_warnings(pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so.1", GIVES_G), path)}))
     ext = install(result) / EXT
     assert dynamic(ext, "RPATH") == ["$ORIGIN/../demo.libs:${ORIGIN}/b:$ORIGIN/../torch/lib"]
-    assert dynamic(ext, "RUNPATH") == [] and "/home/ci/build" in message
+    assert dynamic(ext, "RUNPATH") == [] and "/home/ci/build" in named(found, "warning", "rpath")
 
 
 def test_a_file_that_needs_nothing_is_not_edited():
@@ -289,7 +309,7 @@ def test_edits_come_first():
     assert ".symtab" not in sh("readelf", "-SW", new, site / EXT)
 
 
-def test_clear_execstack_reaches_bundled_libraries():
+def test_clear_execstack_applies_to_bundled_libraries():
     dep = lib("host/libdep.so.1", GIVES_G, "-Wl,-z,execstack")
     (result,) = shipped(pack({EXT: lib("ext.so", USES_G, dep)}), "--clear-execstack").glob("demo.libs/*")
     assert re.search("GNU_STACK.* RW ", sh("readelf", "-lW", result))
@@ -309,7 +329,7 @@ def test_several_wheels_give_what_each_gives_alone():
 
 
 def test_a_library_of_the_system():
-    needs("eu-elflint")  # which brings libelf
+    needs("eu-elflint")  # which installs libelf
     source = 'unsigned long elf_hash(const char*); int f(void) { return elf_hash("*"); }'
     library = Path(sh("gcc", "-print-file-name=libelf.so.1").strip())
     site = install(tool("bundle", pack({EXT: lib("ext.so", source, library)})).stdout.strip())

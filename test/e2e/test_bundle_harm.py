@@ -1,7 +1,6 @@
-"""What worked before `bundle` works after it, or the bundle is refused with the cause."""
+"""Whatever worked before `bundle` still works after it, or `bundle` fails and reports the cause."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
@@ -28,7 +27,18 @@ from kit import (
     versioned,
 )
 from pythons import environment
-from stock import G_USES_H, GIVES_H, bundled, holding, needing, opens, remarks, shipped
+from stock import (
+    G_USES_H,
+    GIVES_H,
+    bundle_warnings,
+    bundled,
+    holding,
+    named,
+    needing,
+    opens,
+    refused_for,
+    shipped,
+)
 
 SCRIPTS = "demo-1.0.data/scripts/"
 RUNS_SIBLING = """#include <string.h>
@@ -45,8 +55,8 @@ int main(void) {
 def test_a_library_that_starts_python_keeps_libpython():
     interpreter = lib("host/libpython3.11.so.1.0", "void Py_Initialize(void) {}")
     plugin = lib("embed.so", "void Py_Initialize(void); int f(void) { Py_Initialize(); return 42; }", interpreter)
-    result, said = remarks(pack({EXT: plugin}))
-    assert "libpython3.11.so.1.0` stays outside" in said
+    result, found = bundle_warnings(pack({EXT: plugin}))
+    assert interpreter.name in named(found, "warning", "host")
     assert call(install(result) / EXT, env={"LD_LIBRARY_PATH": os.path.abspath("host")}) == 42
 
 
@@ -56,7 +66,7 @@ def test_a_name_like_libpythons_is_an_ordinary_library(name):
 
 
 @pytest.mark.parametrize("same", [True, False])
-def test_a_namesake_in_the_wheel_is_taken_only_if_it_is_the_library_that_loads(same):
+def test_a_same_named_file_in_the_wheel_is_used_only_if_it_is_the_library_that_loads(same):
     built = lib("host/libdep.so", GIVES_G, "-g")
     packed = lib("libdep.so", "int g(void) { return 1; }")
     if same:
@@ -67,14 +77,14 @@ def test_a_namesake_in_the_wheel_is_taken_only_if_it_is_the_library_that_loads(s
     assert call(site / EXT) == 42 and (site / "demo.libs").exists() != same
 
 
-def test_no_path_leads_from_purelib_to_platlib():
+def test_no_rpath_points_from_purelib_to_platlib():
     ext = lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G))
     result = bundle(pack({f"demo-1.0.data/purelib/{EXT}": ext, "demo-1.0.data/purelib/demo/__init__.py": b""}))
     hide("host")
     assert not [name for name in sound(result) if ".data/" in name] and call(install(result) / EXT) == 42
 
 
-def test_a_program_takes_its_sibling_along():
+def test_an_executable_is_moved_with_its_sibling():
     front = cc("front", RUNS_SIBLING, lib("host/libdep.so", GIVES_G))
     worker = cc("worker", '#include <stdio.h>\nint main(void) { printf("42"); }')
     programs = environment(bundle(pack({SCRIPTS + "front": front, SCRIPTS + "worker": worker}))) / "bin"
@@ -82,10 +92,11 @@ def test_a_program_takes_its_sibling_along():
     assert sh(programs / "front") == sh(programs / "worker") == "42"
 
 
-def test_a_program_is_not_moved_from_a_sibling_that_cannot_follow():
+def test_an_executable_is_not_moved_if_its_sibling_cannot_be():
     front = cc("front", RUNS_SIBLING, lib("host/libdep.so", GIVES_G))
     wheel = pack({SCRIPTS + "front": front, SCRIPTS + "worker": b"#!python\nprint(42)\n"})
-    assert "cannot follow" in refusal("bundle", "--from", "host", wheel)
+    message = refusal("bundle", "--from", "host", wheel)
+    assert SCRIPTS + "front" in message and SCRIPTS + "worker" in message
 
 
 def test_the_preloader_stays_out_of_a_shared_namespace():
@@ -109,14 +120,14 @@ def test_the_preloader_stays_out_of_a_shared_namespace():
         b'#!/bin/python\n# coding: latin-1\nr"Demo." \\\n  ""\nfrom __future__ import annotations # \xe9\n',
     ],
 )
-def test_the_preloader_goes_behind_any_preamble(source):
+def test_the_preloader_is_inserted_after_any_preamble(source):
     wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G)), "demo/__init__.py": source})
     code = "import demo; print(demo.__doc__, 'libdep' in open('/proc/self/maps').read())"
     assert python(shipped(wheel, "--preload"), code) == "Demo. True"
 
 
 @pytest.mark.parametrize("soname", [["-Wl,-soname,libplug.so.1"], []])
-def test_a_preloaded_library_answers_to_the_name_that_was_included(soname):
+def test_a_preloaded_library_can_be_opened_by_the_name_that_was_included(soname):
     cc("host/libplug.so.1", PLAIN, "-shared", *soname)
     os.symlink("libplug.so.1", "host/libplug.so")
     site = shipped(pack({"demo/__init__.py": b"", EXT: lib("ext.so", PLAIN)}), "--include", "libplug.so", "--preload")
@@ -130,14 +141,15 @@ def test_shrinking_keeps_a_needed_directory_called_stubs():
     assert dynamic(ext, "RUNPATH") == [str(needed)] and call(ext) == 42
 
 
-def test_no_library_goes_below_a_file():
+def test_the_library_directory_cannot_be_an_existing_file():
     wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so", GIVES_G)), "demo/lib": b"text"})
-    assert re.search("`demo/lib` takes its place", refusal("bundle", "--from", "host", "--lib-dir", "demo/lib", wheel))
+    message = refusal("bundle", "--from", "host", "--lib-dir", "demo/lib", wheel)
+    assert "`demo/lib`" in message and "demo/lib/libdep-" in message
 
 
 @pytest.mark.parametrize(("name", "flags"), [("librccl.so.1", ["--exclude", "librccl*"]), ("libmpi.so.40", [])])
 @pytest.mark.parametrize("tag", [rpath, runpath])
-def test_the_path_to_a_library_that_stays_outside_stays(name, flags, tag):
+def test_the_rpath_to_an_unbundled_library_is_kept(name, flags, tag):
     outside, build = Path("opt/lib").resolve(), Path("host").resolve()
     dep = lib(build / "libdep.so", "int d;")
     wheel = pack({EXT: lib("ext.so", USES_G, lib(outside / name, GIVES_G), dep, tag(f"{build}:{outside}"))})
@@ -146,7 +158,7 @@ def test_the_path_to_a_library_that_stays_outside_stays(name, flags, tag):
 
 
 @pytest.mark.parametrize("holder", ["extension", "library"])
-def test_so_does_a_bundled_librarys_path_to_one(holder):
+def test_the_rpath_from_a_bundled_library_to_an_unbundled_one_is_kept(holder):
     outside = Path("opt/lib").resolve()
     path = {holder: [rpath(outside)]}
     dep = lib("host/libdep.so", G_USES_H, lib(outside / "libout.so", GIVES_H), *path.get("library", []))
@@ -163,7 +175,7 @@ def test_a_path_that_an_edit_adds_stays(flag):
 
 
 @pytest.mark.parametrize("name", ["libdep.so", "libdep.so.1"])
-def test_a_renamed_library_answers_to_the_name_that_a_file_opens(name):
+def test_a_renamed_library_can_still_be_opened_by_its_old_name(name):
     dep = lib("host/libdep.so.1", "static int n = 40; int g(void) { return ++n; }")
     source = opens("again", name, "g") + "\nint g(void); int f(void) { g(); return again(); }"
     assert call(shipped(pack({EXT: lib("ext.so", source, dep)})) / EXT) == 42
@@ -172,24 +184,26 @@ def test_a_renamed_library_answers_to_the_name_that_a_file_opens(name):
 def test_a_sanitizers_runtime_is_not_bundled():
     wheel = pack({EXT: lib("ext.so", "int f(int* p) { return *p; }", "-fsanitize=address")})
     runtime = Path(sh("gcc", "-print-file-name=libasan.so").strip()).resolve()
-    assert "sanitizer" in refusal("bundle", "--from", runtime.parent, wheel)
+    assert any(
+        name.startswith("libasan.so") for name in refused_for("caution", "bundle", "--from", runtime.parent, wheel)
+    )
     assert bundled(bundle(wheel, "--exclude", "libasan*", source=".")) == []
 
 
 def test_a_library_is_not_bundled_without_the_data_that_it_needs():
     blas = lib("host/librocblas.so.4", GIVES_G + holding(b"TensileLibrary\0"))
     wheel = pack({EXT: lib("ext.so", USES_G, blas)})
-    assert "reads `rocblas`" in refusal("bundle", "--from", "host", wheel)
-    assert re.search("warning.*reads `rocblas`", remarks(wheel, "--force")[1])
+    assert {"rocblas", blas.name} <= refused_for("companion", "bundle", "--from", "host", wheel)
+    assert {"rocblas", blas.name} <= named(bundle_warnings(wheel, "--force")[1], "warning", "companion")
 
 
 @pytest.mark.parametrize(("command", "directory"), [("bundle", "."), ("check", "."), ("check", "wheelhouse")])
-def test_no_stray_wheel_is_taken_in_the_place_of_dist(command, directory):
+def test_a_leftover_wheel_is_not_used_instead_of_dist(command, directory):
     files = {EXT: lib("ext.so", PLAIN)}
     fresh, stale = pack(files, version="2.0"), pack(files)
     os.renames(fresh, Path("dist", fresh))
     os.renames(stale, Path(directory, stale))
-    assert f"pass over `dist/{fresh}`" in refusal(command, status=2)
+    assert f"dist/{fresh}" in refusal(command, status=2)
 
 
 @pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
@@ -234,8 +248,8 @@ def test_an_edit_of_a_bundled_library_may_not_leave_a_symbol_undefined():
     leaf = lib("host/libleaf.so.1", "int k(void) { return 42; }")
     dep = lib("host/libdep.so.1", "int k(void); int g(void) { return k(); }", leaf)
     wheel = pack({"demo/libcore.so": lib("libcore.so", USES_G, dep)})
-    assert "`k`" in refusal(
-        "bundle", "--from", "host", "--only", "libdep.so.1", "--remove-needed", "libleaf.so.1", wheel
+    assert "k" in refused_for(
+        "symbol", "bundle", "--from", "host", "--only", "libdep.so.1", "--remove-needed", "libleaf.so.1", wheel
     )
 
 
@@ -244,4 +258,5 @@ def test_two_major_versions_of_one_distribution_cannot_be_linked():
     for major in 10, 11:
         vendor = lib(f"vendor/libnvinfer.so.{major}", GIVES_G)
         files[f"demo/trt{major}.so"] = lib(f"trt{major}.so", USES_G, vendor)
-    assert "libnvinfer.so.11" in refusal("bundle", "--link", "tensorrt", "--cuda", "13", pack(files))
+    names = refused_for("requirement", "bundle", "--link", "tensorrt", "--cuda", "13", pack(files))
+    assert {"libnvinfer.so.10", "libnvinfer.so.11"} <= names

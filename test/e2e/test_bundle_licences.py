@@ -1,13 +1,13 @@
-"""A library's licence comes along or is missed aloud, and nothing private comes with it."""
+"""A library's licence is copied or reported as missing, and no private file is copied with it."""
 
 import json
-import re
 import sys
 from pathlib import Path
 
 import pytest
-from kit import EXT, GIVES_G, INFO, MANYLINUX, USES_G, lib, pack, sh, sound, tool
+from kit import EXT, GIVES_G, INFO, MANYLINUX, USES_G, lib, outcome, pack, sh, sound
 from needs import needs
+from stock import bundle_warnings, named
 
 TERMS = "License Agreement for NVIDIA Software Development Kits. There is no warranty."
 
@@ -18,26 +18,27 @@ def write(path, text):
 
 
 def bundled(library, source=None, code=USES_G):
-    """The result's members, its licence texts, and what was said."""
-    done = tool("bundle", "--from", source or library.parent, pack({EXT: lib("ext.so", code, library)}))
-    files = sound(done.stdout.strip())
+    """Returns the result's files, its licence texts, and the findings."""
+    report = outcome("bundle", "--from", source or library.parent, pack({EXT: lib("ext.so", code, library)}))
+    files = sound(report["output"])
     top = f"{INFO}/licenses/"
-    return files, {n.removeprefix(top): d.decode() for n, d in files.items() if n.startswith(top)}, done.stderr
+    return files, {n.removeprefix(top): d.decode() for n, d in files.items() if n.startswith(top)}, report["warnings"]
 
 
 @pytest.mark.parametrize("place", ["work", "work/lib", "work/share/doc/cublas", "work/share/doc/libcublas-notes"])
 def test_nothing_private_comes_from_near_a_vendors_library(place):
     for name in ("license.key", "LICENSE.key", "notice-of-rent.txt", "eula-signed.txt", "copyright-claim.txt"):
         write(f"{place}/{name}", f"PRIVATE {TERMS}")
-    _, texts, said = bundled(lib("work/lib/libcublas.so.13", GIVES_G))
-    assert texts == {} and re.search("warning.*no licence text for `libcublas.so.13`", said)
+    _, texts, found = bundled(lib("work/lib/libcublas.so.13", GIVES_G))
+    assert texts == {} and "libcublas.so.13" in named(found, "warning", "licence")
 
 
 def test_a_nearby_licence_must_be_the_vendors_and_is_listed():
     write("work/lib/LICENSE", "Our own terms, with no warranty.")
     write("work/LICENSE.txt", TERMS)
-    _, texts, said = bundled(lib("work/lib/libcublas.so.13", GIVES_G))
-    assert texts == {"cublas/LICENSE.txt": TERMS} and re.search("copied into.*work/LICENSE.txt", said)
+    _, texts, found = bundled(lib("work/lib/libcublas.so.13", GIVES_G))
+    assert texts == {"cublas/LICENSE.txt": TERMS}
+    assert any(name.endswith("work/LICENSE.txt") for name in named(found, "note", "licence"))
 
 
 @pytest.mark.parametrize("installed", [False, True])
@@ -51,24 +52,26 @@ def test_no_key_comes_from_a_distribution(installed):
     assert bundled(library, "site/dep" if installed else source)[1] == {"dep/LICENSE-MIT": "terms"}
 
 
-def test_the_absence_of_a_licence_is_told_for_every_library():
+def test_a_missing_licence_is_reported_for_every_library():
     libraries = [lib(f"host/libpart{i}.so", GIVES_G) for i in range(7)]
-    said = tool("bundle", "--from", "host", pack({EXT: lib("ext.so", USES_G, *libraries)})).stderr
-    (line,) = [it for it in said.splitlines() if "no licence text" in it]
-    assert all(it.name in line for it in libraries)
+    _, found = bundle_warnings(pack({EXT: lib("ext.so", USES_G, *libraries)}))
+    (finding,) = [it for it in found if it["rule"] == "licence"]
+    assert all(it.name in finding["subjects"] and it.name in finding["message"] for it in libraries)
 
 
-def test_debians_common_licence_comes_along():
+def test_debians_common_licence_is_copied():
     needs("dpkg", "/usr/bin/gcc")
     library = Path(sh("gcc", "-print-file-name=libgomp.so.1").strip()).resolve()
     _, texts, _ = bundled(library, code="int f;")
     assert texts["libgomp1/common-licenses/GPL-3"] == Path("/usr/share/common-licenses/GPL-3").read_text()
 
 
-def test_a_pointer_to_a_common_licence_that_is_absent_is_told():
+def test_a_reference_to_a_missing_common_licence_is_reported():
     write("root/usr/share/doc/libcublas13/copyright", "See /usr/share/common-licenses/MPL-2.0.")
-    _, texts, said = bundled(lib("root/usr/lib/libcublas.so.13", GIVES_G))
-    assert list(texts) == ["cublas/copyright"] and re.search("warning.*libcublas.*common-licenses/MPL-2.0`", said)
+    _, texts, found = bundled(lib("root/usr/lib/libcublas.so.13", GIVES_G))
+    assert list(texts) == ["cublas/copyright"]
+    missing = Path("root/usr/share/common-licenses/MPL-2.0").resolve()
+    assert {"libcublas.so.13", str(missing)} <= named(found, "warning", "licence")
 
 
 @pytest.mark.parametrize(
@@ -87,10 +90,10 @@ def test_a_pointer_to_a_common_licence_that_is_absent_is_told():
 def test_the_sbom_has_the_name_of_a_conda_channel_and_no_more(record, channel):
     record = record | {"name": "dep", "version": "1.0", "subdir": "linux-64", "files": ["lib/libdep.so"]}
     write("conda/conda-meta/dep-1.0-0.json", json.dumps(record))
-    files, _, said = bundled(lib("conda/lib/libdep.so", GIVES_G))
+    files, _, found = bundled(lib("conda/lib/libdep.so", GIVES_G))
     bill = files[f"{INFO}/sboms/wheelfix.cdx.json"]
     assert json.loads(bill)["components"][0]["purl"] == f"pkg:conda/dep@1.0?channel={channel}"
-    assert b"private" not in bill and re.search("warning.*no licence text for `libdep.so`", said)
+    assert b"private" not in bill and "libdep.so" in named(found, "warning", "licence")
 
 
 def test_a_contract_with_the_vendor_is_no_licence():

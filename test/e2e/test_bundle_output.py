@@ -1,4 +1,4 @@
-"""The wheel that is written: the same bytes every time, at the level asked for, and fit for every installer."""
+"""The output wheel: reproducible, compressed at the requested level, and accepted by every installer."""
 
 import functools
 import http.server
@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from kit import EXT, INFO, PLAIN, bundle, call, hide, install, lib, pack, raw_members, refusal, sh, sound, tool
 from needs import needs
-from stock import heavy, needing, text
+from stock import heavy, needing, rules, text, warnings_of
 
 
 def entries(wheel):
@@ -31,7 +31,7 @@ def test_the_bytes_depend_on_nothing_but_the_inputs():
     assert Path("second", first.name).read_bytes() == first.read_bytes() and call(install(first) / EXT) == 42
 
 
-def test_new_members_take_the_inputs_time_and_dist_info_comes_last():
+def test_new_files_get_the_inputs_timestamp_and_dist_info_comes_last():
     listing = entries(bundle(needing("libdep.so.1")))
     assert {it.date_time for it in listing} == {(2024, 1, 2, 3, 4, 6)}
     in_info = [it.filename.startswith(INFO) for it in listing]
@@ -67,7 +67,7 @@ def test_levels():
 
 
 @pytest.mark.pipeline
-def test_chunks_that_are_compressed_already_cost_little_room():
+def test_incompressible_chunks_add_little_overhead():
     noise = random.Random(1).randbytes(3 << 20)
     data = text(1 << 20) + noise + bytes(2 << 20)
     wheel = pack({"demo/mixed": data}, level=0)
@@ -77,7 +77,7 @@ def test_chunks_that_are_compressed_already_cost_little_room():
 
 @pytest.fixture
 def server():
-    """The working directory over loopback HTTP, from where uv unzips a wheel as a stream, by stricter rules."""
+    """Serves the working directory on loopback. Over HTTP, uv unzips a wheel as a stream, with stricter checks."""
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=os.getcwd())
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as it:
         threading.Thread(target=it.serve_forever, args=(0.01,)).start()
@@ -103,7 +103,8 @@ def test_installers_accept_it(installer, server):
     assert call(ext) == 42 and os.access(ext, os.X_OK) and ext.with_name('é, "x".txt').read_bytes() == b"odd"
 
 
-def test_a_result_past_pypis_default_limit_is_told():
+def test_a_result_over_pypis_default_limit_is_reported():
     files = {EXT: lib("ext.so", "int f;"), "demo/noise": random.Random(1).randbytes(1 << 20) * 100}
-    assert "PyPI takes 100.0 MiB" in tool("bundle", pack(files, level=0)).stderr
-    assert "PyPI takes 100.0 MiB" not in tool("bundle", pack(files | {"demo/noise": b"x"})).stderr
+    (finding,) = [it for it in warnings_of("bundle", pack(files, level=0)) if it["rule"] == "size"]
+    assert finding["severity"] == "warning" and "100.0 MiB" in finding["message"]
+    assert ("warning", "size") not in rules(warnings_of("bundle", pack(files | {"demo/noise": b"x"})))

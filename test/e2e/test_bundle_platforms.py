@@ -1,4 +1,4 @@
-"""Tags, other architectures and C libraries, and programs: all that `auditwheel repair` does."""
+"""Tags, other architectures and C libraries, and executables: everything that `auditwheel repair` does."""
 
 import json
 import os
@@ -31,7 +31,7 @@ from kit import (
 )
 from needs import needs
 from shapes import FOREIGN
-from stock import G_USES_H, GIVES_H, IDLE, bundled, needing, remarks, shipped
+from stock import G_USES_H, GIVES_H, IDLE, bundle_warnings, bundled, named, needing, shipped
 
 NEEDS_2_25 = "#include <sys/random.h>\nlong g(void* p) { return getrandom(p, 1, 0); }"
 HELLO = """#include <stdio.h>
@@ -44,7 +44,7 @@ def tags(wheel):
     return set(Path(wheel).stem.split("-")[-1].split("."))
 
 
-def test_the_best_true_tag_with_its_old_name():
+def test_the_most_compatible_tag_is_added_with_its_legacy_alias():
     assert tags(bundle(needing("libdep.so"))) == {"manylinux1_x86_64", "manylinux_2_5_x86_64"}
 
 
@@ -63,7 +63,7 @@ def test_after_auditwheel():
     assert call(site / EXT) == 42 and len(list(site.rglob("libdep*"))) == 1
 
 
-def test_an_unreachable_tag_names_the_symbol_and_the_chain():
+def test_an_incompatible_tag_is_reported_with_the_symbol_and_the_chain():
     wheel = pack({EXT: lib("ext.so", USES_G, lib("host/libdep.so", NEEDS_2_25))})
     for flags, env in [(("--plat", "manylinux2014_x86_64"), {}), ((), {"AUDITWHEEL_PLAT": "manylinux_2_17_x86_64"})]:
         message = refusal("repair", "--from", "host", *flags, wheel, env=env)
@@ -77,14 +77,14 @@ def test_a_plat_that_is_wrong_or_unknown():
     assert "win_amd64" in refusal("repair", "--plat", "win_amd64", wheel, status=2)
 
 
-def test_a_false_tag_is_dropped_unless_tags_are_left_alone():
+def test_an_incorrect_tag_is_dropped_unless_tags_are_left_alone():
     wheel = pack({EXT: lib("host/ext.so", NEEDS_2_25)}, "manylinux_2_17_x86_64")
-    result, message = remarks(wheel)
-    assert tags(result) == {"manylinux_2_26_x86_64"} and "manylinux_2_17_x86_64" in message
+    result, found = bundle_warnings(wheel)
+    assert tags(result) == {"manylinux_2_26_x86_64"} and "manylinux_2_17_x86_64" in named(found, "warning", "tag")
     assert bundle(wheel, "--no-update-tags", out="same").name == wheel.name
 
 
-def test_a_wheel_that_called_itself_pure_no_longer_does():
+def test_a_wheel_that_was_wrongly_tagged_as_pure_is_corrected():
     result = bundle(needing("libdep.so", platform="any"))
     assert "any" not in tags(result) and b"Root-Is-Purelib: false" in sound(result)[f"{INFO}/WHEEL"]
 
@@ -126,8 +126,8 @@ def test_another_architecture(arch):
 def test_a_file_for_another_architecture_is_left_alone():
     other = lib("arm.so", PLAIN, "-Wl,-rpath,/build", compiler=FOREIGN["aarch64"].compiler)
     needing("libdep.so")
-    result, message = remarks(pack({EXT: Path("ext.so"), "demo/arm.so": other}))
-    assert sound(result)["demo/arm.so"] == other.read_bytes() and "demo/arm.so" in message
+    result, found = bundle_warnings(pack({EXT: Path("ext.so"), "demo/arm.so": other}))
+    assert sound(result)["demo/arm.so"] == other.read_bytes() and "demo/arm.so" in named(found, "warning", "tag")
 
 
 @pytest.mark.parametrize("flags", [(), ("--plat", "musllinux_1_2_x86_64")], ids=" ".join)
@@ -159,7 +159,7 @@ def test_android_gets_runpath_and_keeps_libpython():
     assert "libpython3.13.so" in dynamic(site / EXT, "NEEDED")
 
 
-def test_a_program_in_scripts_leaves_a_launcher():
+def test_an_executable_in_scripts_is_replaced_by_a_launcher():
     plain = cc("plain", "int main(void) { return 0; }")
     scripts = {"demo-1.0.data/scripts/hello": cc("hello", HELLO, lib("host/libdep.so.1", GIVES_G))}
     result = bundle(pack(scripts | {"demo-1.0.data/scripts/plain": plain}), "--strip")
@@ -171,29 +171,29 @@ def test_a_program_in_scripts_leaves_a_launcher():
     assert (done.returncode, done.stdout) == (7, "42 two words")
 
 
-def test_a_program_keeps_libpython():
+def test_an_executable_keeps_libpython():
     python = lib("host/libpython3.11.so.1.0", IDLE)
     wheel = pack({"demo/bin/hello": cc("hello", HELLO, lib("host/libdep.so.1", GIVES_G, python), python)})
-    result, message = remarks(wheel)
+    result, found = bundle_warnings(wheel)
     site = install(result)
-    assert "libpython3.11.so.1.0" in message and len(bundled(result)) == 1
+    assert python.name in named(found, "warning", "host") and len(bundled(result)) == 1
     assert all(python.name in dynamic(it, "NEEDED") for it in [site / "demo/bin/hello", *site.glob("demo.libs/*")])
 
 
-def test_a_library_outside_site_packages_cannot_reach_the_bundle():
+def test_a_library_outside_site_packages_cannot_use_bundled_libraries():
     needing("libdep.so")
     member = "demo-1.0.data/data/lib/libx.so"
     assert member in refusal("bundle", "--from", "host", pack({member: Path("ext.so")}))
 
 
-def test_a_program_reaches_the_wheels_own_library_in_the_prefix():
+def test_an_executable_finds_the_wheels_own_library_in_the_prefix():
     dep = lib("libdep.so.1", GIVES_G)
     files = {"demo-1.0.data/data/lib/libdep.so.1": dep, "demo-1.0.data/scripts/hello": cc("hello", HELLO, dep)}
     sh(sys.executable, "-m", "installer", "--prefix", "prefix", bundle(pack(files), source="."))
     assert subprocess.run(["prefix/bin/hello", "x"], text=True, capture_output=True).stdout == "42 x"
 
 
-def test_the_bill_names_the_systems_package():
+def test_the_sbom_names_the_system_package():
     needs("dpkg-query", "eu-elflint")
     library = shutil.copy(sh("gcc", "-print-file-name=libelf.so.1").strip(), "libelf.so")
     result = tool("repair", pack({EXT: lib("ext.so", PLAIN, f"./{library}")})).stdout.strip()

@@ -17,6 +17,8 @@ from stock import heavy, remarks
 VENDOR = "libcudart.so.12"
 SIZE = 3 << 20
 CACHED = ("--cache", "cache")
+# Findings about the cache belong to no wheel, so they are printed only as text, and the notes only with `-v`.
+CACHE_RULE = "[cache]: "
 
 
 def entries():
@@ -25,7 +27,7 @@ def entries():
 
 def start(wheel, out):
     command = [*shlex.split(os.environ["WHEELFIX"]), "bundle", "--from", "host", "-j", "4", *CACHED, "-w", out, wheel]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen([*command, "-v"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
 @pytest.mark.pipeline
@@ -61,7 +63,7 @@ def test_an_entry_of_format_1_is_read():
 
 
 @pytest.mark.parametrize("damage", ["flipped", "cut", "empty", "footer", "another's"])
-def test_a_damaged_entry_is_rebuilt(damage):
+def test_a_corrupt_entry_is_rebuilt(damage):
     wheel = heavy(VENDOR, SIZE)
     expected = bundle(wheel, *CACHED, out="first").read_bytes()
     (entry,) = entries()
@@ -74,8 +76,9 @@ def test_a_damaged_entry_is_rebuilt(damage):
         "another's": (body := good[:-48] + bytes(32) + good[-16:-4]) + struct.pack("<I", zlib.crc32(body)),
     }
     entry.write_bytes(bad[damage])
-    result, message = remarks(wheel, *CACHED)
-    assert result.read_bytes() == expected and "damaged cache entry" in message and entry.read_bytes() == good
+    result, message = remarks(wheel, *CACHED, "-v")
+    assert result.read_bytes() == expected and entry.read_bytes() == good
+    assert "note" + CACHE_RULE in message and str(entry) in message
 
 
 def test_the_key_is_the_content_and_the_level():
@@ -103,7 +106,7 @@ def test_the_cap_drops_what_was_used_longest_ago():
     assert {it.name[:64] for it in entries()} == {first, third} and Path("cache/v1/notes.txt").exists()
 
 
-def test_making_room_deletes_only_entries():
+def test_eviction_deletes_only_cache_entries():
     wheel = heavy(VENDOR, SIZE)
     bundle(wheel, *CACHED, out="first")
     (entry,) = entries()
@@ -126,15 +129,15 @@ def test_hits_do_not_each_hold_a_descriptor():
     wheel = pack({EXT: lib("ext.so", PLAIN, *sorted(Path("host").iterdir()))})
     cold = bundle(wheel, *CACHED, out="cold")
     inodes = {it.stat().st_ino for it in entries()}
-    said = tool("bundle", "--from", "host", "-j", "2", *CACHED, "-w", "warm", wheel, preexec_fn=limit).stderr
-    assert "cache" not in said and Path("warm", cold.name).read_bytes() == cold.read_bytes()
+    message = tool("bundle", "--from", "host", "-v", "-j", "2", *CACHED, "-w", "warm", wheel, preexec_fn=limit).stderr
+    assert CACHE_RULE not in message and Path("warm", cold.name).read_bytes() == cold.read_bytes()
     assert len(inodes) == 60 and {it.stat().st_ino for it in entries()} == inodes
 
 
 def test_a_cache_that_cannot_be_written_is_only_a_warning():
     Path("cache").write_text("a file")
     result, message = remarks(heavy(VENDOR, SIZE), *CACHED)
-    assert "the cache was not updated" in message and call(install(result) / EXT) == 42
+    assert "warning" + CACHE_RULE in message and call(install(result) / EXT) == 42
 
 
 def test_a_dry_run_leaves_no_cache():
@@ -148,7 +151,7 @@ def test_concurrent_runs():
     expected = bundle(wheel)
     for i, run in enumerate([start(wheel, f"out{i}") for i in range(4)]):
         message = run.communicate()[1]
-        assert run.returncode == 0 and "cache" not in message
+        assert run.returncode == 0 and CACHE_RULE not in message
         assert Path(f"out{i}", expected.name).read_bytes() == expected.read_bytes()
     assert list(Path("cache/v1").iterdir()) == entries() and len(entries()) == 1
 
@@ -160,8 +163,8 @@ def test_a_run_killed_while_it_writes_an_entry_does_no_harm():
         while run.poll() is None and not Path("cache/v1").exists():
             pass
         run.kill()
-    result, message = remarks(wheel, *CACHED)
-    assert result.read_bytes() == expected and "cache" not in message
+    result, message = remarks(wheel, *CACHED, "-v")
+    assert result.read_bytes() == expected and CACHE_RULE not in message
     assert list(Path("cache/v1").iterdir()) == entries()
 
 

@@ -1,4 +1,4 @@
-"""Edits of installed environments and other directories. pip, uv and the loader are the judges."""
+"""Edits of installed environments and other directories, verified with pip, uv and the loader."""
 
 import csv
 import json
@@ -10,8 +10,26 @@ from pathlib import Path
 
 import pytest
 from fatbins import container, walked
-from kit import EXT, GIVES_G, INFO, MANYLINUX, PLAIN, USES_G, call, digest, dynamic, lib, pack, refusal, rpath, sh, tool
+from kit import (
+    EXT,
+    GIVES_G,
+    INFO,
+    MANYLINUX,
+    PLAIN,
+    USES_G,
+    call,
+    digest,
+    dynamic,
+    lib,
+    outcome,
+    pack,
+    refusal,
+    rpath,
+    sh,
+    tool,
+)
 from pythons import environment, import_error, pip, site_of
+from stock import named, refused_for, warnings_of
 
 FULL = [container(80, 90, seed=1), container(80, 90, seed=2)]
 SUM = 7 + sum(container(90, seed=1) + container(90, seed=2))
@@ -31,15 +49,16 @@ def require_true_records(site):
             assert not hashed or (hashed, int(size)) == (digest(data), len(data)), name
 
 
-def test_an_environment_gets_slim_and_pip_still_uninstalls_it():
+def test_an_environment_shrinks_and_pip_still_uninstalls_it():
     prefix = environment(*wheels())
     site, before = site_of(prefix), Path("ext.so").stat().st_size
-    assert "they hold 1" in tool("--keep-arch", "sm_90", "--strip", prefix).stderr
+    (finding,) = [it for it in warnings_of("--keep-arch", "sm_90", "--strip", prefix) if it["rule"] == "vendor"]
+    assert VENDOR in finding["message"] and f"{before / 1024:.1f} KiB" in finding["message"]
     assert call(site / EXT) == SUM and (site / EXT).stat().st_size < before - 70_000 < (site / VENDOR).stat().st_size
     tool("--keep-arch", "sm_90", "--strip", "--modify-vendor", "--remove-file", "a,b.txt", prefix)
     require_true_records(site)
     assert call(site / VENDOR) == SUM and not (site / "demo/a,b.txt").exists()
-    assert "needs no change" in tool("--keep-arch", "sm_90", "--strip", "--modify-vendor", prefix).stderr
+    assert outcome("--keep-arch", "sm_90", "--strip", "--modify-vendor", prefix)["changes"] == []
     pip(prefix, "uninstall", "-y", "demo", "nvidia-cublas")
     assert not list(site.rglob("*.so*"))
 
@@ -52,7 +71,8 @@ def test_uvs_cache_is_not_written_through(directory):
     cached = {path: path.read_bytes() for path in Path("cache").rglob("*") if path.is_file()}
     site = site_of("venv")
     assert (site / EXT).stat().st_nlink > 1
-    assert "hard links" in tool("--keep-arch", "sm_90", directory.format(sys.version_info.minor)).stderr
+    found = warnings_of("--keep-arch", "sm_90", directory.format(sys.version_info.minor))
+    assert any(name.endswith("ext.so") for name in named(found, "note", "hard-link"))
     require_true_records(site)
     assert call(site / EXT) == SUM and cached == {path: path.read_bytes() for path in cached}
     sh(*uv, "pip", "uninstall", "--python", "venv", "demo")
@@ -68,7 +88,7 @@ def test_links_inside_stay_and_links_out_are_not_followed():
     os.symlink(outside.resolve(), "release/lib/libfar.so")
     os.symlink(outside.parent.resolve(), "release/more")
     os.mkfifo("release/pipe.so")
-    assert "warning" not in tool("--strip", "release").stderr
+    assert warnings_of("--strip", "release") == []
     assert inside.samefile("release/lib/libtwin.so") and ".debug_info" not in sh("readelf", "-SW", inside)
     assert outside.read_bytes() == before and Path("release/lib/libnear.so").is_symlink()
     assert call("release/lib/libnear.so") == 42 and not list(Path("release").rglob(".wheelfix*"))
@@ -81,16 +101,17 @@ def test_a_second_run_finishes_what_a_killed_one_left():
     os.replace("pruned.so", site / EXT)  # as if the run had stopped after its first file
     with pytest.raises(AssertionError):
         require_true_records(site)
-    assert f"RECORD was wrong about `{EXT}`" in tool("--keep-arch", "sm_90", "--modify-vendor", prefix).stderr
+    found = warnings_of("--keep-arch", "sm_90", "--modify-vendor", prefix)
+    assert any(name.endswith(EXT) for name in named(found, "warning", "record"))
     require_true_records(site)
     assert call(site / EXT) == call(site / VENDOR) == SUM
 
 
-def test_the_guards_hold_in_a_directory():
+def test_the_safety_check_applies_to_a_directory():
     dep = lib("release/lib/libdep.so.1", GIVES_G)
     ext = lib("release/ext.so", USES_G, dep, rpath("$ORIGIN/lib"))
-    assert "no longer load" in refusal("--remove-rpath", "release")
-    assert "needs" in refusal("--remove-file", "libdep*", "release")
+    assert {"ext.so", "lib/libdep.so.1"} <= refused_for("supplier", "--remove-rpath", "release")
+    assert {"ext.so", "lib/libdep.so.1"} <= refused_for("reference", "--remove-file", "libdep*", "release")
     Path("release/lib/libbroken.so").write_bytes(dep.read_bytes()[:3000])
     assert "libbroken.so" in refusal("--add-rpath", "$ORIGIN/more", "release")
     assert "libbroken.so" in tool("--add-rpath", "$ORIGIN/more", "--force", "release").stderr
@@ -106,9 +127,8 @@ def test_a_package_that_is_removed_cannot_be_imported():
     prefix = environment()
     pip(prefix, "install", "--no-index", pack(files, MANYLINUX))
     site = site_of(prefix)
-    assert list(site.glob("demo/extra/__pycache__/*")) and "part of" in refusal(
-        "--remove-file", "extra/", site / "demo"
-    )
+    assert list(site.glob("demo/extra/__pycache__/*"))
+    assert f"`{site}`" in refusal("--remove-file", "extra/", site / "demo")
     tool("--remove-file", "demo/extra/", site)
     require_true_records(site)
     assert "No module named" in import_error(site, "import demo.extra")
@@ -123,7 +143,7 @@ def test_record_follows_a_package_that_is_a_link():
     assert call(site / EXT) == SUM
 
 
-def test_show_tells_where_the_bytes_go():
+def test_show_reports_where_the_bytes_go():
     prefix = environment(*wheels())
     site = site_of(prefix)
     for copy in ("demo/libgomp-0123abcd.so.1.0.0", "nvidia/libgomp.so.1"):

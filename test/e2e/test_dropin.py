@@ -1,4 +1,4 @@
-"""Under the names `patchelf` and `auditwheel`, beside the real programs and in the hands of their real callers."""
+"""Running as `patchelf` and `auditwheel`: compared with the real programs, and called by their real callers."""
 
 import os
 import random
@@ -76,7 +76,7 @@ def choices():
 
 
 def seen(path):
-    """What readelf and the loader make of a file."""
+    """Returns what readelf shows for a file, and whether the file loads."""
     text = outcome("readelf", "-hldW", "--dyn-syms", path).stdout
     facts = re.findall(r"\((?:NEEDED|SONAME|RPATH|RUNPATH|FLAGS_1)\).*|\(DEBUG\)|OS/ABI.*|interpreter: .*", text)
     needed = [it for it in facts if "NEEDED" in it]
@@ -101,7 +101,7 @@ def test_random_calls_end_as_with_the_real_patchelf(seed):
         assert results[1] == results[0], (file, arguments)
 
 
-def test_as_patchelf_there_is_no_guard_and_no_configuration_and_yet_no_crash():
+def test_as_patchelf_there_is_no_safety_check_or_configuration_and_the_result_still_loads():
     patchelf = link("patchelf")
     assert re.fullmatch(r"patchelf 0\.19\.\d+\n", sh(patchelf, "--version"))
     Path("pyproject.toml").write_text("[tool.wheelfix]\nstrip = true\n")
@@ -148,7 +148,7 @@ def test_as_auditwheel_the_exit_codes_are_auditwheels():
         assert outcome(ours, *arguments).returncode == outcome("auditwheel", *arguments).returncode, arguments
 
 
-def test_scripts_find_auditwheels_words():
+def test_scripts_find_the_phrases_that_auditwheel_prints():
     wheel = pack({EXT: lib("ext.so", NEW_GLIBC)}, "manylinux_2_17_x86_64")
     text = tool("show", wheel).stdout
     assert 'is consistent with the following platform tag: "manylinux_2_26_x86_64".' in text

@@ -1,4 +1,4 @@
-"""The guard, and what it knows of references. Python is the judge: it makes each forced edit's harm show."""
+"""The safety check, and how it finds references to a file. Python confirms that each forced edit does break."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from kit import EXT, GIVES_G, INFO, MANYLINUX, PLAIN, USES_G, install, lib, pack, refusal, rpath, runpath, sh, tool
 from pythons import SUFFIX, environment, extension, import_error, site_of
-from stock import opens
+from stock import named, opens, refused_for, warnings_of
 
 HERE = "import ctypes, os\nhere = os.path.dirname(__file__)\n"
 
@@ -22,7 +22,7 @@ def report(*arguments, status, env=None):
     return wheel["warnings" if wheel["ok"] else "findings"]
 
 
-SURE = {
+UNCONDITIONAL = {
     "an import": ({"demo/__init__.py": "from . import gone\n"}, "demo/__init__.py"),
     "an import in a list": ({"demo/__init__.py": "from . import (\r\n  gone,\r\n)\r\n"}, "demo/__init__.py"),
     "an import by what is imported": (
@@ -39,25 +39,24 @@ SURE = {
             "[it.load() for it in entry_points(group='demo.ends')]\n",
             f"{INFO}/entry_points.txt": "[demo.ends]\ngreen = demo.gone:x\n",
         },
-        "entry point `green`",
+        "green",
     ),
 }
 
 
-@pytest.mark.parametrize("kind", SURE)
+@pytest.mark.parametrize("kind", UNCONDITIONAL)
 @pytest.mark.parametrize("is_installed", [False, True])
-def test_a_sure_reference_is_refused_by_name(kind, is_installed):
-    files, named = SURE[kind]
+def test_an_unconditional_reference_is_an_error_that_names_its_source(kind, is_installed):
+    files, referrer = UNCONDITIONAL[kind]
     wheel = wheel_of(files | {"demo/gone.py": "x = 1\n"})
     target = install(wheel) if is_installed else wheel
     assert not import_error(install(wheel, site="before"), "import demo")
-    message = refusal("--remove-file", "gone.py", target)
-    assert "error[reference]" in message and named in message
-    assert named in tool("--force", "--remove-file", "gone.py", target).stderr
+    assert referrer in refused_for("reference", "--remove-file", "gone.py", target)
+    assert referrer in named(warnings_of("--force", "--remove-file", "gone.py", target), "warning", "reference")
     assert "gone" in import_error(target if is_installed else install(wheel), "import demo")
 
 
-UNSURE = {
+CONDITIONAL = {
     "in a function": ({"demo/__init__.py": "def f():\n  from . import gone\n"}, "demo.f()"),
     "by a module that is not imported": (
         {"demo/__init__.py": "", "demo/a.py": "from . import gone\n"},
@@ -76,9 +75,9 @@ UNSURE = {
 }
 
 
-@pytest.mark.parametrize("kind", UNSURE)
-def test_an_unsure_reference_is_a_warning(kind):
-    files, use = UNSURE[kind]
+@pytest.mark.parametrize("kind", CONDITIONAL)
+def test_a_conditional_reference_is_a_warning(kind):
+    files, use = CONDITIONAL[kind]
     site = install(wheel_of(files | {"demo/gone.py": ""}))
     assert not import_error(site, f"import demo; {use}")
     (finding,) = report("--remove-file", "gone.py", site, status=0)
@@ -87,7 +86,7 @@ def test_an_unsure_reference_is_a_warning(kind):
     assert not import_error(site, "import demo") and import_error(site, f"import demo; {use}")
 
 
-def test_what_only_refers_to_itself_goes_without_a_word():
+def test_files_that_refer_only_to_each_other_are_removed_without_warnings():
     files = {"demo/__init__.py": "", "demo/tests/a.py": "from . import b\n", "demo/tests/b.py": "", "demo/libx.a": "!"}
     site = install(wheel_of(files | {"demo/old/a.py": "from . import b\n", "demo/old/b.py": ""}))
     globs = ["--remove-file", "*/tests/", "--remove-file", "*.a", "--remove-file", "demo/old/"]
@@ -118,7 +117,7 @@ def test_a_namespace_that_is_imported_is_kept():
         ({f"{INFO}/entry_points.txt": "[demo]\nmock = demo.tests.mock\n", "demo/tests/mock.py": ""}, "*/tests/"),
     ],
 )
-def test_a_script_a_directorys_name_and_a_plugin_for_tests_are_unsure(files, glob):
+def test_a_script_a_directorys_name_and_a_plugin_for_tests_are_conditional(files, glob):
     (finding,) = report("--remove-file", glob, wheel_of(files | {"demo/__init__.py": ""}), status=0)
     assert [finding["file"], *finding["subjects"]] == list(files)
 
@@ -137,7 +136,7 @@ def test_a_path_files_import_counts():
 def test_a_library_that_python_opens_is_kept():
     init = HERE + "ctypes.CDLL(os.path.join(here, 'libfirst.so'))\n"
     site = install(wheel_of({"demo/__init__.py": init, "demo/libfirst.so": lib("libfirst.so", PLAIN)}))
-    assert "`demo/__init__.py` opens" in refusal("--remove-file", "libfirst.so", site)
+    assert {"demo/__init__.py", "demo/libfirst.so"} <= refused_for("reference", "--remove-file", "libfirst.so", site)
     tool("--force", "--remove-file", "libfirst.so", site)
     assert "libfirst.so" in import_error(site, "import demo")
 
@@ -145,7 +144,8 @@ def test_a_library_that_python_opens_is_kept():
 def test_a_library_among_anothers_strings_is_a_warning():
     front = lib("libfront.so", opens("f", "libjit.so.1", "g"), runpath("$ORIGIN"))
     wheel = wheel_of({"demo/libfront.so": front, "demo/libjit.so.1": lib("libjit.so.1", GIVES_G)})
-    assert "`demo/libfront.so` names among its strings" in tool("--remove-file", "libjit*", wheel).stderr
+    found = warnings_of("--remove-file", "libjit*", wheel)
+    assert {"demo/libfront.so", "demo/libjit.so.1"} <= named(found, "warning", "reference")
 
 
 def test_a_name_that_was_only_needed_is_no_reference_once_that_is_removed():
@@ -154,11 +154,11 @@ def test_a_name_that_was_only_needed_is_no_reference_once_that_is_removed():
     assert report("--remove-needed", idle.name, "--remove-file", idle.name, wheel, status=0) == []
 
 
-def test_a_vendors_companion_is_kept():
+def test_a_vendors_dlopen_dependency_is_kept():
     part = "libcudnn_ops.so.9"
     front = lib("libcudnn.so.9", opens("f", part, "g"), runpath("$ORIGIN"))
     site = install(wheel_of({"demo/libcudnn.so.9": front, f"demo/{part}": lib(part, GIVES_G)}))
-    assert "`demo/libcudnn.so.9` opens" in refusal("--remove-file", part, site)
+    assert {"demo/libcudnn.so.9", f"demo/{part}"} <= refused_for("reference", "--remove-file", part, site)
 
 
 def test_tree_says_why_a_file_is_kept():
@@ -166,7 +166,8 @@ def test_tree_says_why_a_file_is_kept():
     wheel = wheel_of(files)
     references = json.loads(tool("tree", "--why", "demo/a.py", "--format", "json", wheel).stdout)["references"]
     assert [(it["by"], it["sure"]) for it in references] == [("demo/__init__.py", True), ("demo/b.py", False)]
-    assert "whenever `demo` is imported" in tool("tree", "--why", "a.py", wheel).stdout
+    text = tool("tree", "--why", "a.py", wheel).stdout
+    assert all(name in text for name in ("demo/__init__.py", "`demo`", "demo/b.py"))
     tool("tree", "--why", "b.py", wheel, status=1)
 
 
@@ -178,7 +179,7 @@ def importer(*flags):
 
 @pytest.mark.parametrize("edit", [["--remove-file", "libg.so.1"], ["--remove-rpath"]])
 @pytest.mark.parametrize("path", [rpath, runpath])
-def test_the_machines_twin_is_no_excuse(edit, path):
+def test_a_system_copy_of_the_library_does_not_make_the_edit_safe(edit, path):
     site = install(wheel_of(importer(path("$ORIGIN/lib"))))
     Path("toolkit").mkdir()
     shutil.copy("libg.so.1", "toolkit")
@@ -188,7 +189,7 @@ def test_the_machines_twin_is_no_excuse(edit, path):
     assert "libg.so.1" in import_error(site, "import demo")
 
 
-def test_files_that_uv_linked_are_guarded_and_its_cache_is_left_alone():
+def test_files_that_uv_linked_are_checked_and_its_cache_is_left_alone():
     uv = ("uv", "--cache-dir", "cache")
     prefix = environment()
     files = importer(runpath("$ORIGIN/lib")) | {"demo/spare.txt": ""}
@@ -206,14 +207,14 @@ def test_files_that_uv_linked_are_guarded_and_its_cache_is_left_alone():
     ("edit", "rule"),
     [(["--set-os-abi", "freebsd"], "elf"), (["--add-needed", "libnowhere.so.1"], "unresolved")],
 )
-def test_a_new_error_of_the_gate_is_refused(edit, rule):
+def test_an_edit_that_adds_a_check_error_is_refused(edit, rule):
     wheel = wheel_of(importer(rpath("$ORIGIN/lib")))
     assert rule in {it["rule"] for it in report(*edit, wheel, status=1)}
     tool("--force", *edit, wheel)
     assert import_error(install(wheel), "import demo")
 
 
-def test_removing_the_requirement_that_supplies_a_library_is_refused():
+def test_removing_the_requirement_that_provides_a_library_is_refused():
     runtime = lib("libcudart.so.13", "int cudaFree(void) { return 42; }")
     ext = lib(
         "ext.so", "int cudaFree(void); int f(void) { return cudaFree(); }", runtime, rpath("$ORIGIN/../nvidia/cu13/lib")
@@ -224,7 +225,7 @@ def test_removing_the_requirement_that_supplies_a_library_is_refused():
     assert report("--remove-requires", "idle", wheel, status=0) == []
 
 
-def test_force_is_for_the_edits_that_it_stands_with():
+def test_force_applies_only_to_the_edits_given_with_it():
     wheel = wheel_of({"demo/__init__.py": "from . import a, b\n", "demo/a.py": "", "demo/b.py": "", "demo/c.txt": ""})
     table = '[[tool.wheelfix.edits]]\nremove-file = ["a.py"]\n'
     Path("pyproject.toml").write_text(table + "force = true\n")
@@ -238,7 +239,7 @@ def test_force_is_for_the_edits_that_it_stands_with():
 @pytest.mark.parametrize(
     "edit", [["--replace-needed", "libg.so.1", "libh.so.1", "--only", "libcore.so"], ["--remove-file", "a.py"]]
 )
-def test_bundle_meets_the_same_guard(edit):
+def test_bundle_runs_the_same_safety_check(edit):
     dependency = lib("libg.so.1", GIVES_G)
     files = {"demo/libcore.so": lib("libcore.so", USES_G, dependency, rpath("$ORIGIN")), "demo/libg.so.1": dependency}
     files |= {"demo/libh.so.1": lib("libh.so.1", PLAIN), "demo/__init__.py": "from . import a\n", "demo/a.py": ""}
@@ -265,7 +266,7 @@ def test_a_compiled_package_is_a_module():
 
 
 @pytest.mark.parametrize("name", ["lib", "testing"])
-def test_doctor_misses_a_module_whatever_it_is_called(name):
+def test_doctor_reports_a_missing_module_whatever_it_is_called(name):
     files = {"demo/__init__.py": f"from . import {name}\n", f"demo/{name}{SUFFIX}": extension(name + SUFFIX)}
     prefix = environment(wheel_of(files))
     (site_of(prefix) / f"demo/{name}{SUFFIX}").unlink()
@@ -273,7 +274,7 @@ def test_doctor_misses_a_module_whatever_it_is_called(name):
     assert "error[record]" in tool("doctor", prefix, status=1).stdout
 
 
-def test_doctor_has_the_gates_rule_for_modules():
+def test_doctor_applies_the_same_module_rule_as_check():
     files = {"demo/__init__.py": "from . import ext\n", "demo/ext.cpython-39-x86_64-linux-gnu.so": extension("ext.so")}
     prefix = environment(wheel_of(files))
     assert import_error(site_of(prefix), "import demo")

@@ -1,4 +1,4 @@
-"""What belongs to an installer stays true, or stays as it is: its records, its cache and its links."""
+"""An installer's records stay correct, and its cache and links are not modified."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ def debug_wheel():
 
 @pytest.mark.parametrize("mode", ["copy", "hardlink", "symlink"])
 @pytest.mark.parametrize("name", ["wheelfix", "patchelf"])
-def test_a_file_that_is_named_by_itself_keeps_record_and_cache_true(mode, name):
+def test_editing_a_single_file_updates_record_and_leaves_the_cache_alone(mode, name):
     prefix = environment()
     sh("uv", "--cache-dir", "cache", "pip", "install", "--python", prefix, "--link-mode", mode, debug_wheel())
     cached = {path: path.read_bytes() for path in Path("cache").rglob("*") if path.is_file()}
@@ -33,7 +33,7 @@ def test_a_file_that_is_named_by_itself_keeps_record_and_cache_true(mode, name):
 
 
 @pytest.mark.parametrize("target", ["bin", "bin/tool"])
-def test_record_follows_a_program_outside_site_packages(target):
+def test_record_is_updated_for_an_executable_outside_site_packages(target):
     program = cc("tool", "int main(void) { return 0; }")
     prefix = environment(pack({"demo-1.0.data/scripts/tool": program}, MANYLINUX))
     tool("--strip", prefix / target)
@@ -57,7 +57,7 @@ def conda_prefix():
 
 
 @pytest.mark.parametrize("target", ["base", "base/lib", "base/lib/libg.so.1"])
-def test_condas_records_follow_and_its_cache_does_not(target):
+def test_condas_records_are_updated_and_its_cache_is_not(target):
     library, record = conda_prefix()
     original, cached = library.read_bytes(), Path("base/pkgs/libg-1.0-0/lib/libg.so.1.2").read_bytes()
     tool("--strip", target)
@@ -68,7 +68,7 @@ def test_condas_records_follow_and_its_cache_does_not(target):
     assert Path("base/pkgs/libg-1.0-0/lib/libg.so.1.2").read_bytes() == cached
 
 
-def test_a_removal_takes_the_links_along_and_leaves_condas_record():
+def test_a_removal_includes_symlinks_and_keeps_condas_record():
     _, record = conda_prefix()
     tool("--remove-file", "libg*", "base")
     assert sorted(os.listdir("base")) == ["conda-meta", "pkgs"]
@@ -108,7 +108,7 @@ def test_the_umask_holds_and_debug_files_are_as_private_as_their_library():
     assert [stat.S_IMODE(it.stat().st_mode) for it in Path("debug").rglob("*.debug")] == [0o600]
 
 
-def test_only_a_sound_debug_file_of_the_same_build_stands_in_for_ours():
+def test_an_existing_debug_file_is_kept_only_if_it_is_valid_and_from_the_same_build():
     library = lib("ext.so", PLAIN, "-g", "-Wl,--build-id")
     tool("--split-debug", "debug", "--output", "first.so", library)
     (debug,) = Path("debug").rglob("*.debug")

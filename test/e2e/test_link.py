@@ -1,7 +1,6 @@
-"""`--link` and `--preload`: libraries that stay in other wheels."""
+"""`--link` and `--preload`: depending on libraries in other wheels."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -33,7 +32,19 @@ from kit import (
 from needs import needs
 from packaging.requirements import Requirement
 from pythons import environment, extension, site_of
-from stock import G_USES_H, GIVES_H, bundled, needing, opens, remarks, shipped
+from stock import (
+    G_USES_H,
+    GIVES_H,
+    bundle_warnings,
+    bundled,
+    named,
+    needing,
+    opens,
+    refused_for,
+    remarks,
+    shipped,
+    warnings_of,
+)
 
 
 def required(wheel):
@@ -80,16 +91,17 @@ def test_a_wheel_may_hold_the_library_under_another_name_than_its_soname(flag):
     assert len(bundled(result)) == (flag == "--from") and call(install(result, other) / EXT) == 42
 
 
-def test_dropped_copies_leave_the_bill_of_materials():
+def test_dropped_copies_are_removed_from_the_sbom():
     result = bundle(bundle(needing("libcudart.so.12"), out="bundled"), "--link", "nvidia")
     assert not any(b"libcudart" in data for name, data in sound(result).items() if "/sboms/" in name)
 
 
-def test_a_link_that_serves_nothing_warns_and_requires_nothing():
+def test_an_unused_link_warns_and_adds_no_requirement():
     wheel = needing("libdep.so.1")
     lib("host/libidle.so", GIVES_H)
-    result, message = remarks(wheel, "--link", provider("idle", "idle", "libidle.so"))
-    assert required(result) == {} and re.search("warning.*idle", message)
+    idle = provider("idle", "idle", "libidle.so")
+    result, found = bundle_warnings(wheel, "--link", idle)
+    assert required(result) == {} and f"--link {idle}" in named(found, "warning", "unmatched")
 
 
 @pytest.mark.parametrize(
@@ -109,9 +121,9 @@ def test_the_cuda_version_follows_from_all_dependencies_together(blas, curand, d
     tool("check", result)
 
 
-def test_an_open_cuda_version_must_be_settled():
+def test_an_ambiguous_cuda_version_must_be_specified():
     wheel = needing("libnccl.so.2")
-    assert "--cuda N" in refusal("bundle", "--link", "nvidia", wheel)
+    assert "--cuda" in refusal("bundle", "--link", "nvidia", wheel)
     assert set(required(bundle(wheel, "--link", "nvidia", "--cuda", "12"))) == {"nvidia-nccl-cu12"}
     assert set(required(bundle(wheel, "--link", "nvidia-nccl-cu13", out="named"))) == {"nvidia-nccl-cu13"}
 
@@ -123,7 +135,7 @@ def test_contradictions_are_refused():
 
 
 @pytest.mark.parametrize("existing", ["NVIDIA_NCCL_cu12==2.20.5", "nvidia-nccl-cu12; sys_platform == 'linux'"])
-def test_an_existing_requirement_stays_and_settles_the_version(existing):
+def test_an_existing_requirement_is_kept_and_decides_the_version(existing):
     assert requirements(bundle(needing("libnccl.so.2", requires=[existing]), "--link", "nvidia")) == [existing]
 
 
@@ -138,7 +150,7 @@ def test_an_extra_of_the_toolkit_counts_as_a_requirement():
     assert "nvidia-curand" in names and "nvidia-cublas" not in names
 
 
-def test_tensorrt_is_left_to_the_host_unless_it_is_named():
+def test_tensorrt_is_user_provided_unless_it_is_named():
     wheel = needing("libnvinfer.so.10", "libcudart.so.12")
     result, message = remarks(wheel, "--link", "nvidia")
     assert set(required(result)) == {"nvidia-cuda-runtime-cu12"} and bundled(result) == []
@@ -155,7 +167,7 @@ def test_copies_that_the_wheel_holds_are_dropped(name):
     assert bundled(result) == [] and call(install(result) / EXT) == 42
 
 
-def test_what_a_linked_library_needs_is_pinned():
+def test_a_linked_librarys_dependencies_get_direct_dt_needed_entries():
     inner = lib("host/libnvJitLink.so.12", GIVES_H)
     lib("decoy/libnvJitLink.so.12", "int h(void) { return -1; }")
     sparse = lib("host/libcusparse.so.12", G_USES_H, inner, runpath("$ORIGIN/../../nvjitlink/lib"))
@@ -166,7 +178,7 @@ def test_what_a_linked_library_needs_is_pinned():
     assert call(install(result, *wheels) / EXT, env={"LD_LIBRARY_PATH": os.path.abspath("decoy")}) == 42
 
 
-def test_a_bundled_library_reaches_a_linked_one():
+def test_a_bundled_library_finds_a_linked_one():
     magma = lib("host/libmagma.so", G_USES_H, lib("host/libcudart.so.12", GIVES_H))
     lib("site/nvidia/cuda_runtime/lib/libcudart.so.12", GIVES_H)
     site = shipped(pack({EXT: lib("ext.so", USES_G, magma)}), "--link", "nvidia")
@@ -195,7 +207,7 @@ def test_a_torch_extension_never_gets_a_second_torch():
 
 def test_torch_is_bounded_to_its_minor_version():
     wheel = needing("libc10.so")
-    assert "no bounds" in remarks(wheel, "-w", "unknown")[1]
+    assert "torch" in named(bundle_warnings(wheel, "-w", "unknown")[1], "warning", "requirement")
     result = bundle(wheel, "--link", provider("torch", "torch/lib", "libc10.so"))
     assert list(required(result)["torch"].specifier.filter(["1.0", "1.0.1", "1.1"])) == ["1.0", "1.0.1"]
 
@@ -219,7 +231,7 @@ PREAMBLES = {
 
 
 @pytest.mark.parametrize("preamble", PREAMBLES)
-def test_preload_serves_a_library_that_python_opens_by_name(preamble):
+def test_preload_supports_a_library_that_python_opens_by_name(preamble):
     lib("host/libcufft.so.12", GIVES_G)
     wheel = pack({EXT: lib("ext.so", PLAIN), "demo/__init__.py": (PREAMBLES[preamble] + OPENS).encode()})
     site = shipped(wheel, "--include", "libcufft.so.12", "--preload")
@@ -227,7 +239,7 @@ def test_preload_serves_a_library_that_python_opens_by_name(preamble):
     assert python(site, "import demo; print(demo.fft.g(), str(demo.__doc__)[:5])") == f"42 {docs}"
 
 
-def test_preload_serves_an_installation_split_over_directories():
+def test_preload_supports_an_installation_split_over_directories():
     needing("libcudart.so.12")
     init = b"import ctypes\next = ctypes.CDLL(__path__[0] + '/ext.so')\n"
     result = bundle(pack({EXT: Path("ext.so"), "demo/__init__.py": init}), "--link", "nvidia", "--preload")
@@ -253,8 +265,9 @@ def test_preload_needs_a_package():
 def test_a_requirement_that_excludes_the_linked_release_is_refused():
     ext = lib("ext.so", USES_G, lib("gone/libcudart.so.13", GIVES_G))
     command = ("bundle", "--link", "nvidia", pack({EXT: ext}, requires=["nvidia-cuda-runtime<13"]))
-    assert "it requires `nvidia-cuda-runtime<13`" in refusal(*command)
-    assert re.search("warning.*it requires", tool(*command, "--force").stderr)
+    conflict = {"nvidia-cuda-runtime<13", "nvidia-cuda-runtime>=13,<14"}
+    assert conflict <= refused_for("requirement", *command)
+    assert conflict <= named(warnings_of(*command, "--force"), "warning", "requirement")
 
 
 def toolkit(version):
@@ -264,21 +277,23 @@ def toolkit(version):
 
 
 def test_the_report_names_the_file_that_gave_a_lower_bound():
-    result, said = remarks(pack({EXT: toolkit("13.2.86")}), "--link", "nvidia")
+    result, found = bundle_warnings(pack({EXT: toolkit("13.2.86")}), "--link", "nvidia")
     assert not required(result)["nvidia-cuda-runtime"].specifier.contains("13.1")
-    assert re.search("nvidia-cuda-runtime>=13.2.*host/libcudart.so.13.2.86", said)
+    source = str(Path("host/libcudart.so.13.2.86").resolve())
+    assert {"nvidia-cuda-runtime>=13.2,<14", source} <= named(found, "note", "requirement")
 
 
 def test_a_lower_bound_that_a_requirements_pin_rules_out_is_refused():
     wheel = pack({EXT: toolkit("13.2.86")}, requires=["frame"])
     runtime = pack({}, name="nvidia_cuda_runtime", version="13.0.96")
     site = install(runtime, pack({}, name="frame", requires=["nvidia-cuda-runtime==13.0.96"]))
-    said = refusal("bundle", "--link", "nvidia", "--from", "host", wheel, env={"PYTHONPATH": str(site)})
-    assert "`frame`, which it requires, pins `nvidia-cuda-runtime`" in said
+    message = refusal("bundle", "--link", "nvidia", "--from", "host", wheel, env={"PYTHONPATH": str(site)})
+    assert all(word in message for word in ("error[requirement]", "frame", "nvidia-cuda-runtime==13.0.96", ">=13.2"))
 
 
-def test_wheels_that_are_not_on_pypi_are_told():
-    assert "`rocm-sdk-core` is not on PyPI" in remarks(needing("libamdhip64.so.7"), "--link", "rocm")[1]
+def test_wheels_that_are_not_on_pypi_are_reported():
+    _, found = bundle_warnings(needing("libamdhip64.so.7"), "--link", "rocm")
+    assert "rocm-sdk-core" in named([it for it in found if "PyPI" in it["message"]], "note", "requirement")
 
 
 @pytest.mark.parametrize("optional", ["nvidia-cuda-runtime", "cuda-toolkit[cudart]==13.*"])
@@ -308,7 +323,7 @@ int f(void) {
 
 
 @pytest.mark.parametrize("marker", ["", '; extra == "cudnn"'])
-def test_a_required_library_whose_name_is_put_together_is_within_reach(marker):
+def test_a_required_library_whose_name_is_built_at_run_time_is_found(marker):
     lib("host/libcudnn.so.9", GIVES_G)
     files = {"demo/__init__.py": b"", EXT: lib("ext.so", COMPOSES, "-fno-builtin")}
     result = bundle(pack(files, requires=["nvidia-cudnn-cu13" + marker]), "--link", "nvidia")
@@ -345,7 +360,7 @@ def uv_environment(*wheels, mode="copy"):
 
 
 def linked_module(init, *flags):
-    """A wheel with a module and a program, and the wheel that has their libraries."""
+    """Returns a wheel with a module and an executable, and the two wheels that provide their libraries."""
     outer = lib("host/libouter.so.1", G_USES_H, lib("host/libinner.so.1", GIVES_H), runpath("$ORIGIN/../inner"))
     base = pack({"base/libouter.so.1": outer}, "linux_x86_64", "base")
     inner = pack({"inner/libinner.so.1": Path("host/libinner.so.1")}, "linux_x86_64", "inner")
@@ -359,7 +374,7 @@ def linked_module(init, *flags):
 
 
 @pytest.mark.parametrize("flags", [[], ["--preload"]])
-def test_linking_serves_the_layers_of_uv_run(flags):
+def test_linking_works_with_the_separate_site_packages_of_uv_run(flags):
     result, *providers = linked_module(b"from . import ext\n", *flags)
     uv_environment(*providers)
     run = ("run", "--no-project", "--no-index", "--find-links", ".", "--python", "venv/bin/python", "--with", result)
@@ -367,7 +382,7 @@ def test_linking_serves_the_layers_of_uv_run(flags):
     assert uv(*run, "python", "-c", code) == "42 False"
 
 
-def test_linking_serves_providers_in_a_lower_layer():
+def test_linking_works_with_providers_in_another_site_packages():
     result, *providers = linked_module(b"from . import ext\n")
     lower = site_of(uv_environment(*providers).parent)
     upper = environment(result, name="upper")
@@ -376,7 +391,7 @@ def test_linking_serves_providers_in_a_lower_layer():
     assert sh(upper / "bin/tool") == "42"
 
 
-def test_linking_serves_uvs_symbolic_links():
+def test_linking_works_with_uvs_symbolic_links():
     init = b"import ctypes, os\next = ctypes.CDLL(os.path.realpath(__path__[0] + '/ext.so'))\n"
     programs = uv_environment(*linked_module(init), mode="symlink")
     assert sh(programs / "python", "-c", "import demo; print(demo.ext.f())") == "42\n" and sh(programs / "tool") == "42"
@@ -388,13 +403,13 @@ def test_in_one_site_packages_an_import_loads_nothing_more():
     assert sh(programs / "tool") == "42"
 
 
-def test_the_gate_does_not_take_the_module_for_layers_as_a_search_path():
+def test_check_does_not_treat_the_generated_loader_module_as_an_rpath():
     result, base, inner = linked_module(b"from . import ext\n")
     tool("--remove-rpath", "--force", "--only", EXT, result)
     assert "libouter" in errors("--with", base, "--with", inner, result)["unresolved"]
 
 
-def test_a_framework_in_another_layer_is_imported():
+def test_a_framework_in_another_site_packages_is_imported():
     c10 = lib("host/libc10.so", GIVES_G)
     init = b"import ctypes\nctypes.CDLL(__path__[0] + '/lib/libc10.so')\n"
     torch = pack({"torch/__init__.py": init, "torch/lib/libc10.so": c10}, MANYLINUX, "torch")
@@ -405,10 +420,10 @@ def test_a_framework_in_another_layer_is_imported():
     assert python(layers, "import ctypes, demo; print(ctypes.CDLL(demo.ext.__file__).f())") == "42"
 
 
-def test_a_wheel_without_a_package_is_linked_and_told_its_limit():
-    result, said = remarks(
+def test_a_wheel_without_a_package_is_linked_with_a_warning():
+    result, found = bundle_warnings(
         pack({"ext.so": extension("ext.so", USES_G, lib("host/libcudart.so.13", GIVES_G))}), "--link", "nvidia"
     )
     site = install(result, provider("runtime", "nvidia/cu13/lib", "libcudart.so.13"))
     hide("host")
-    assert call(site / "ext.so") == 42 and re.search("warning.*`ext.so`.*one site-packages", said)
+    assert call(site / "ext.so") == 42 and "ext.so" in named(found, "warning", "preload")

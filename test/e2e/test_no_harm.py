@@ -1,6 +1,6 @@
-"""Exit 0 means no harm: random edits and bundles on wheels of random shapes, with the real loader as the judge.
+"""Exit 0 means that nothing broke: random edits and bundles of random wheels, verified with the real loader.
 
-What they write must also outlast the tool that a packager runs next.
+The output must also survive the next tool that a packager runs on it.
 """
 
 import os
@@ -21,7 +21,7 @@ SEEDS = int(os.environ.get("WHEELFIX_SEEDS", "24"))
 
 
 class Shape:
-    """Libraries in the wheel and in host/, some with namesakes, that reach one another in various ways.
+    """Libraries in the wheel and in host/, some with the same name, that find one another in various ways.
 
     Each returns a number of its own plus those of the libraries that it uses, so a wrong copy shows.
     """
@@ -70,7 +70,7 @@ class Shape:
         return pack({str(it.relative_to("tree")): it for it in sorted(Path("tree").rglob("*")) if it.is_file()})
 
     def results(self, site):
-        """What each root that works returns."""
+        """Returns the output of each top-level binary that works."""
         found = {}
         for root in self.roots:
             path = site / root.relative_to(Path("tree").resolve())
@@ -139,7 +139,7 @@ def test_a_run_is_refused_or_leaves_what_worked_working(seed):
         if done.returncode == 1:
             assert not list(Path().glob("out/*")), command
             continue
-        # An edit may take away a path that only this machine has. A bundle must bring along what lay there.
+        # An edit may remove a path that exists only on the build host. `bundle` must copy the libraries from it.
         before = here if command[0] == "bundle" else anywhere
         site = install(*Path("out").iterdir())
         with host_hidden():

@@ -1,4 +1,4 @@
-"""What `bundle` requires can be installed beside torch, and `--pin`. pip is the judge."""
+"""The requirements that `bundle` adds can be installed with torch, as verified by pip. Also tests `--pin`."""
 
 import subprocess
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from gate import plain, replace_in
 from kit import EXT, GIVES_G, MANYLINUX, USES_G, install, lib, pack, refusal, requirements, tool
+from stock import named, refused_for, rules, warnings_of
 
 RUNTIME = "nvidia/cu13/lib/libcudart.so.13"
 
@@ -35,20 +36,22 @@ def pip_resolves_result():
     return subprocess.run([*command, *Path("wheelhouse").iterdir()], capture_output=True).returncode == 0
 
 
-def test_link_keeps_to_the_pins_of_the_installed_torch():
+def test_link_respects_the_pins_of_the_installed_torch():
     site = install(*index("cudaNewest"))
-    said = tool(*built_against_13_2(), env={"PYTHONPATH": str(site)}).stderr
-    assert pip_resolves_result() and "has all the symbols used" in said and "warning[requirement]" not in said
+    found = warnings_of(*built_against_13_2(), env={"PYTHONPATH": str(site)})
+    assert "nvidia-cuda-runtime==13.0.96.*" in named(found, "note", "requirement")
+    assert pip_resolves_result() and ("warning", "requirement") not in rules(found)
 
 
-def test_link_refuses_if_the_pinned_release_lacks_a_symbol():
+def test_link_refuses_if_the_pinned_version_is_missing_a_symbol():
     site = install(*index("cudaOlder"))
-    assert "pins `nvidia-cuda-runtime`" in refusal(*built_against_13_2(), env={"PYTHONPATH": str(site)})
+    names = refused_for("requirement", *built_against_13_2(), env={"PYTHONPATH": str(site)})
+    assert {"nvidia-cuda-runtime>=13.2,<14", "nvidia-cuda-runtime==13.0.96.*"} <= names
 
 
-def test_link_leaves_room_for_the_pins_of_a_torch_that_is_not_here():
+def test_link_allows_for_the_pins_of_a_torch_that_is_not_installed():
     index("cudaNewest")
-    assert "not at hand" in tool(*built_against_13_2()).stderr
+    assert {"torch", "nvidia-cuda-runtime"} <= named(warnings_of(*built_against_13_2()), "warning", "requirement")
     assert pip_resolves_result()
 
 
@@ -63,14 +66,14 @@ def test_link_leaves_room_for_the_pins_of_a_torch_that_is_not_here():
         (['torch<2.3; os_name == "nt"', "torch"], ['torch<2.3; os_name == "nt"', "torch==2.11.*"]),
     ],
 )
-def test_pin_bounds_a_requirement_to_the_installed_minor_release(before, after):
+def test_pin_bounds_a_requirement_to_the_installed_minor_version(before, after):
     site = install(pack({}, "any", "torch", version="2.11.2+cu130"))
     tool("bundle", "--pin", "torch", plain(requires=before), env={"PYTHONPATH": str(site)})
     assert requirements(*Path("wheelhouse").iterdir()) == after
 
 
-def test_pin_refuses_what_it_cannot_know():
-    assert "not installed here" in refusal("bundle", "--pin", "frame", plain())
+def test_pin_refuses_a_missing_conflicting_or_invalid_package():
+    assert "--pin frame" in refusal("bundle", "--pin", "frame", plain())
     frame = pack({}, "any", "frame")
     assert "`frame>=2`" in refusal("bundle", "--pin", "frame", "--from", frame, plain(requires=["frame>=2"]))
-    assert "not a distribution's name" in refusal("bundle", "--pin", "frame==1", plain(), status=2)
+    assert "--pin frame==1" in refusal("bundle", "--pin", "frame==1", plain(), status=2)

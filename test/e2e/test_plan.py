@@ -1,4 +1,4 @@
-"""One judge for `bundle`, the guards and the gate; and names and paperwork that follow from the plan."""
+"""`bundle`, the safety check and `check` agree; library names, licences and the SBOM follow from the plan."""
 
 import json
 import re
@@ -23,7 +23,6 @@ from kit import (
     lib,
     pack,
     python,
-    refusal,
     rpath,
     segments,
     sound,
@@ -31,16 +30,17 @@ from kit import (
     versioned,
 )
 from packaging.metadata import Metadata
-from stock import G_USES_H, bundled, holding, needing, remarks
+from stock import G_USES_H, bundle_warnings, bundled, holding, named, needing, refused_for
 
 SBOM = f"{INFO}/sboms/wheelfix.cdx.json"
 
 
-def test_bundle_warns_of_what_the_gate_would_fail():
+def test_bundle_warns_about_what_would_fail_check():
     stack = lib("host/libstack.so.1", GIVES_G, "-Wl,-z,execstack")
     program = cc("program", "int main(void) { return 0; }", "-Wl,--dynamic-linker=/opt/conda/lib/ld.so")
-    said = remarks(pack({EXT: lib("ext.so", USES_G, stack), "demo/program": program}))[1]
-    assert re.search("^warning.*executable stack", said, re.M) and re.search("^warning.*interpreter", said, re.M)
+    _, found = bundle_warnings(pack({EXT: lib("ext.so", USES_G, stack), "demo/program": program}))
+    assert any(name.startswith("demo.libs/libstack-") for name in named(found, "warning", "execstack"))
+    assert {"demo/program", "/opt/conda/lib/ld.so"} <= named(found, "warning", "unresolved")
 
 
 def test_bundle_refuses_what_the_loader_would_abort_on():
@@ -49,17 +49,19 @@ def test_bundle_refuses_what_the_loader_would_abort_on():
     (at,) = [it[2] for it in segments(data) if it[0] == 2]
     data[at : at + 16] = data[at + 16 : at + 32]
     wheel = pack({EXT: bytes(data)})
-    assert "the loader aborts" in refusal("bundle", "--from", "host", wheel)
+    assert {EXT, "libdep.so.1", "V1"} <= refused_for("elf", "bundle", "--from", "host", wheel)
     tool("bundle", "--from", "host", "--ignore", "elf", wheel)
 
 
-def test_a_removal_is_judged_by_the_copy_that_loads():
+def test_a_removal_is_checked_against_the_copy_that_loads():
     used, other = lib("b/libx.so", GIVES_G), lib("a/libx.so", "int unrelated;")
     files = {"demo/a/libx.so": other, "demo/b/libx.so": used}
     wheel = pack({EXT: lib("ext.so", USES_G, used, rpath("$ORIGIN/b"))} | files)
-    assert "`g`" in refusal("--remove-needed", "libx.so", wheel)
-    assert "which `demo/ext.so` needs" in refusal("--remove-file", "demo/b/libx.so", wheel)
-    assert "no longer load" in refusal("--only", EXT, "--set-rpath", "$ORIGIN/a", wheel)
+    assert "g" in refused_for("symbol", "--remove-needed", "libx.so", wheel)
+    assert {EXT, "demo/b/libx.so"} <= refused_for("supplier", "--remove-file", "demo/b/libx.so", wheel)
+    assert {EXT, "demo/a/libx.so", "demo/b/libx.so"} <= refused_for(
+        "supplier", "--only", EXT, "--set-rpath", "$ORIGIN/a", wheel
+    )
     tool("--remove-file", "demo/a/libx.so", wheel)
     assert call(install(wheel) / EXT) == 42
 
@@ -96,7 +98,7 @@ def test_a_table_of_edits_means_what_the_flags_mean():
     assert b".debug_info" not in sound(by_flags)["demo.libs/libcudart.so.12"]
 
 
-def test_a_scoped_edit_reaches_a_bundled_library_before_its_needs_are_sought():
+def test_a_scoped_edit_applies_to_a_bundled_library_before_its_dependencies_are_resolved():
     dep = lib("host/libdep.so", GIVES_G, lib("gone/libidle.so", ""))
     Path("edits.toml").write_text('[[edits]]\nonly = "libdep.so"\nremove-needed = "libidle.so"\n')
     site = install(bundle(pack({EXT: lib("ext.so", USES_G, dep)}), "--config", "edits.toml"))
@@ -120,7 +122,7 @@ def licences(wheel):
 
 
 @pytest.mark.parametrize("version", ["2.1", "2.4"])
-def test_licences_come_from_the_owner_and_none_is_lost(version):
+def test_licences_come_from_the_owning_package_and_none_is_lost(version):
     installed("aaa", "libfoo.so.1")
     files = {EXT: lib("ext.so", USES_G, installed("zzz", "libfoo.so.1")), f"{INFO}/licenses/zzz/LICENSE": b"ours"}
     result = bundle(pack(files, metadata_version=version), source="site-packages/zzz/lib")
@@ -138,7 +140,7 @@ def test_bundling_again_leaves_nothing_stale(records_licences):
     files = {"demo/__init__.py": init, EXT: lib("ext.so", PLAIN), f"{INFO}/licenses/LICENSE": b"ours"}
     wheel = pack(files, metadata_version="2.4" if records_licences else "2.1")
     first = bundle(wheel, "--include", cudart.name, "--preload", source=cudart.parent, out="first")
-    if not records_licences:  # as a wheel from before the bill recorded them, and before there was a manifest
+    if not records_licences:  # as written by older versions, with no licences in the SBOM and no manifest
         files = members(first)
         del files[f"{INFO}/wheelfix-preload.json"]
         write_zip(first, recorded(files | {SBOM: files[SBOM].replace(b"wheelfix:licence", b"other")}))
@@ -149,6 +151,6 @@ def test_bundling_again_leaves_nothing_stale(records_licences):
     assert python(install(provider, second), "import demo; print(demo.answer)") == "42"
 
 
-def test_the_trace_tells_each_search():
-    said = tool("bundle", "-vv", "--dry-run", "--from", "host", needing("libdep.so")).stderr
-    assert "load demo/ext.so" in said and re.search(r"search .*demo\.libs \(RPATH", said)
+def test_the_trace_shows_each_search():
+    trace = tool("bundle", "-vv", "--dry-run", "--from", "host", needing("libdep.so")).stderr
+    assert "host/libdep.so" in trace and re.search(r"demo/\.\./demo\.libs .*RPATH.*demo/ext\.so", trace)

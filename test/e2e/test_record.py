@@ -1,4 +1,4 @@
-"""`record` sees every way in which a library is called, and takes no half-seen run for a whole one."""
+"""`record` detects every way in which a library is called, and rejects a run that it could only partly trace."""
 
 import json
 import os
@@ -18,7 +18,7 @@ PROFILE = Path("wheelfix-profile.json")
 AUDIT = Path(__file__).resolve().parents[2] / "src/record/audit"
 
 
-def test_a_profile_tells_called_from_loaded_and_names_no_path():
+def test_a_profile_distinguishes_called_from_loaded_and_has_no_absolute_path():
     site = products()
     profile = record(site, "assert it.multiply() == 42")
     assert BLAS in profile["called"] and FFT in profile["loaded"] and FFT not in profile["called"]
@@ -78,7 +78,7 @@ def test_a_library_that_calls_itself_while_loading_is_not_called():
     assert FFT not in record(site, "it.multiply()")["called"]
 
 
-def test_nor_is_one_whose_own_destructor_runs_at_the_end():
+def test_a_library_whose_own_destructor_runs_at_exit_is_not_called():
     library = cxx("libcufile.so.0", "struct Log { ~Log(); }; Log::~Log() {} Log log_;")
     site = products(library, vendor={f"{LIBS}/{library.name}": library})
     assert f"{LIBS}/{library.name}" in record(site, "pass")["loaded"]
@@ -124,24 +124,22 @@ def test_a_failed_run_gives_its_status_and_adds_nothing(code, status):
     assert record(site, f"it.transform(); {code}", status=status) == before
 
 
-def test_a_run_that_cannot_be_observed_gives_no_profile():
+def test_a_run_that_cannot_be_traced_gives_no_profile():
     static = cc("static", "int main(void) { return 0; }", "-static").resolve()
-    assert "could not be observed" in refusal("record", "--", static)
-    assert "no library but the system's" in refusal("record", "--", "true")
+    assert "LD_AUDIT" in refusal("record", "--", static)
+    assert PROFILE.name in refusal("record", "--", "true")
     site = products()
-    assert "could not trace" in refusal(
-        "record", "--", *python_command(site, "import os; os.environ.clear(); os.system(':')")
-    )
+    assert "LD_AUDIT" in refusal("record", "--", *python_command(site, "import os; os.environ.clear(); os.system(':')"))
 
 
-def test_the_command_gets_its_words_and_streams_as_they_are():
+def test_the_command_gets_its_arguments_and_streams_unchanged():
     site = products()
     words = ["--help", "[a,b]", "", "--", "-v", "repair"]
     done = tool("record", "-q", "--", *python_command(site, "print(sys.argv[1:], input())"), *words, input="typed")
     assert (done.stdout, done.stderr) == (f"{words} typed\n", "")
 
 
-def test_a_signal_reaches_the_command_which_may_end_well():
+def test_a_signal_is_forwarded_and_the_command_may_still_succeed():
     waits = """import signal, time
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 it.multiply(); print(flush=True); time.sleep(99)"""
@@ -154,17 +152,17 @@ it.multiply(); print(flush=True); time.sleep(99)"""
     assert BLAS in PROFILE.read_text() and not list(Path("tmp").iterdir())
 
 
-def test_what_would_lose_the_run_is_found_before_it():
+def test_usage_and_profile_errors_are_found_before_the_command_runs():
     touch = ["--", sys.executable, "-c", "open('ran', 'w')"]
     PROFILE.write_text('{"name": "something else"}')
-    assert "not a profile" in refusal("record", *touch, status=3)
+    assert PROFILE.name in refusal("record", *touch, status=3)
     refusal("record", "--profile", "wheelfix-profile.json/below", *touch, status=3)
-    assert "must follow `--`" in refusal("record", "python", "-c", "pass", status=2)
-    assert "cannot run" in refusal("record", "--profile", "other.json", "--", "no-such-program", status=2)
+    assert "`--`" in refusal("record", "python", "-c", "pass", status=2)
+    assert "no-such-program" in refusal("record", "--profile", "other.json", "--", "no-such-program", status=2)
 
 
 def test_the_module_works_on_aarch64():
-    """It is built as Meson would, and the ledger is read by hand."""
+    """Builds the audit module with Meson's flags, and parses the ledger file directly."""
     compiler = "aarch64-linux-gnu-gcc"
     needs(compiler, "qemu-aarch64")
     flags = ["-O2", "-D_GNU_SOURCE", "-ffreestanding", "-mno-outline-atomics", "-nostdlib", "-shared", "-Wl,-z,defs"]

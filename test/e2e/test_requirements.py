@@ -1,4 +1,4 @@
-"""What `--add-requires` writes, installers accept. `packaging` is the judge."""
+"""Installers accept what `--add-requires` writes. The `packaging` library is the reference."""
 
 import email
 import random
@@ -12,7 +12,7 @@ from packaging.metadata import Metadata
 from packaging.requirements import InvalidRequirement, Requirement
 from pythons import environment, pip, site_of
 
-# Each list has sound choices, and then unsound ones.
+# Each list has valid choices, and then invalid ones.
 NAMES = ["torch", "A.b_c-1", "x"], ["torch-", "_a", "a b", ""]
 EXTRAS = ["", "", "[cuda]", "[ a , b ]", "[]"], ["[a b]", "[a,]", "[a"]
 RELATIONS = ["==", "!=", ">=", "<", "~=", "<=", ">"], ["=", "=>", ""]
@@ -52,7 +52,7 @@ def is_accepted(text):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_requirement_is_taken_if_and_only_if_packaging_takes_it(seed):
+def test_a_requirement_is_accepted_if_and_only_if_packaging_accepts_it(seed):
     generator, wheel = random.Random(seed), pack({"demo.py": b""}, "any")
     texts = [random_requirement(generator) for _ in range(150)]
     verdicts = {
@@ -63,7 +63,7 @@ def test_a_requirement_is_taken_if_and_only_if_packaging_takes_it(seed):
 
 
 def test_a_refused_requirement_changes_nothing():
-    assert "installers accept" in refusal("--add-requires", "numpy>=1.0 <2", plain(), status=2)
+    assert "numpy>=1.0 <2" in refusal("--add-requires", "numpy>=1.0 <2", plain(), status=2)
 
 
 def test_a_new_extra_is_declared():
@@ -78,7 +78,7 @@ def test_a_new_extra_is_declared():
     assert (site_of(prefix) / "other.py").exists()
 
 
-def test_a_pure_wheel_takes_the_edits_that_suit_it():
+def test_a_pure_wheel_gets_only_the_edits_that_apply_to_it():
     wheel = pack({"demo.py": b""}, "any")
     done = tool("bundle", "--allow-pure-python-wheel", "--strip", "--add-requires", "numpy", wheel)
     assert requirements(Path(done.stdout.strip())) == ["numpy"]

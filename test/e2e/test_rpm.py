@@ -2,14 +2,14 @@
 
 import contextlib
 import json
-import re
 import sqlite3
 import struct
 from pathlib import Path
 
 import pytest
-from kit import EXT, GIVES_G, INFO, USES_G, bundle, lib, pack, sh, sound, tool
+from kit import EXT, GIVES_G, INFO, USES_G, bundle, lib, outcome, pack, sh, sound
 from needs import needs
+from stock import named
 
 SPEC = """Name: libDep++
 Epoch: 2
@@ -105,7 +105,7 @@ def test_a_library_is_named_after_its_package(backend):
     assert "purl" not in bundled()[0]
 
 
-def test_the_base_packages_licences_come_along_without_the_sysroots_path():
+def test_the_base_packages_licences_are_copied_without_the_sysroots_path():
     sysroot(SPLIT_SPEC)
     component, files = bundled()
     assert component["name"] == "dep-libs" and len([name for name in files if name.endswith("/TERMS")]) == 2
@@ -114,12 +114,12 @@ def test_the_base_packages_licences_come_along_without_the_sysroots_path():
 
 
 @pytest.mark.parametrize("link", [False, True])
-def test_a_licence_that_is_not_in_the_sysroot_is_told(link):
+def test_a_licence_that_is_not_in_the_sysroot_is_reported(link):
     sysroot()
     terms = Path("root/usr/share/licenses/libdep/TERMS")
     terms.unlink()
     if link:
         terms.symlink_to(Path("TERMS").resolve())
-    done = tool("bundle", "--from", "root/usr/lib64", pack({EXT: lib("ext.so", USES_G, "libdep.so.1")}))
-    assert re.search("warning.*no licence text for `libdep.so.1`.*TERMS", done.stderr)
-    assert b"the terms" not in sound(done.stdout.strip()).values()
+    report = outcome("bundle", "--from", "root/usr/lib64", pack({EXT: lib("ext.so", USES_G, "libdep.so.1")}))
+    assert {"libdep.so.1", str(terms.absolute())} <= named(report["warnings"], "warning", "licence")
+    assert b"the terms" not in sound(report["output"]).values()

@@ -1,4 +1,4 @@
-"""`slim`: what was recorded still runs, RECORD stays true, and what goes is told."""
+"""`slim`: the recorded workload still runs, RECORD stays correct, and every removal is reported."""
 
 import json
 import os
@@ -10,9 +10,22 @@ import pytest
 from fatbins import container, walked
 from kit import EXT, GIVES_G, MANYLINUX, PLAIN, call, install, lib, pack, refusal, rpath, runpath, sh, tool
 from needs import needs
-from products import BLAS, FFT, LIBS, large, products, record, require_true_records, run_in, stubs, value_in, wheels
+from products import (
+    BLAS,
+    FFT,
+    LIBS,
+    aborted_in_stub,
+    large,
+    products,
+    record,
+    require_true_records,
+    run_in,
+    stubs,
+    value_in,
+    wheels,
+)
 from pythons import cxx, environment, extension, pip, site_of
-from stock import opens
+from stock import named, opens
 
 PROFILE = ("--profile", "wheelfix-profile.json")
 CONSTRUCTOR = "__attribute__((constructor)) static void start(void)"
@@ -49,27 +62,27 @@ def test_what_was_recorded_runs_and_a_reinstall_undoes_it(installer):
     record(site, "it.multiply()")
     tool("slim", *PROFILE, prefix)
     assert stubs(site) == ["libcufft.so.12"] and value_in(site, "it.multiply()") == "42"
-    assert "cufftCreate was called" in run_in(site, "it.transform()").stderr
+    assert aborted_in_stub(run_in(site, "it.transform()"), "libcufft.so.12", "cufftCreate")
     require_true_records(site)
-    assert "needs no change" in tool("slim", *PROFILE, prefix).stderr
+    assert slimmed(prefix, *PROFILE)["changes"] == []
     put_in("--force-reinstall")
     assert value_in(site, "it.transform()") == "7"
 
 
-def test_each_step_tells_what_it_saves_and_a_dry_run_tells_the_same():
+def test_each_step_reports_what_it_saves_and_a_dry_run_reports_the_same():
     code = lib("libk.so", walked([container(80, 90)] * 2))
     site = products("-g", files={"demo/libk.so": code, "demo/include/a.h": b"x" * 999})
     record(site, "it.multiply()")
     flags = (*PROFILE, "--keep-arch", "sm_90", "--drop", "headers")
     before = files_in(site)
     steps = {it["step"]: it["bytes"] for it in slimmed(site, "--dry-run", *flags)["savings"]}
-    told = tool("slim", "--dry-run", *flags, site).stdout
-    assert files_in(site) == before and tool("slim", *flags, site).stdout == told
+    preview = tool("slim", "--dry-run", *flags, site).stdout
+    assert files_in(site) == before and tool("slim", *flags, site).stdout == preview
     assert sum(steps.values()) == sum(before.values()) - sum(files_in(site).values())
     assert steps["headers"] == 999 and all(steps[it] > 0 for it in ("uncalled", "device-code", "strip"))
 
 
-def test_without_a_profile_nothing_that_could_be_used_goes():
+def test_without_a_profile_nothing_that_could_be_used_is_removed():
     orphan = large("liborphan.so", GIVES_G)
     site = products("-g", files={"demo/liborphan.so": orphan}, vendor={f"{LIBS}/libnvrtc.alt.so.13": orphan})
     vendors = (site / BLAS).read_bytes()
@@ -105,7 +118,7 @@ def test_what_a_called_library_may_open_stays():
     assert value_in(site, "it.later()") == "42" and EXT in kept["demo/libnamed.so"]
 
 
-def test_a_product_that_was_never_called_goes_whole():
+def test_a_product_that_was_never_called_is_stubbed_entirely():
     front = lib("libcudnn.so.9", "int cudnnCreate(void) { return 0; }", runpath("$ORIGIN"))
     site = products(
         front, vendor={f"{LIBS}/libcudnn.so.9": front, f"{LIBS}/libcudnn_ops.so.9": large("libcudnn_ops.so.9", GIVES_G)}
@@ -154,7 +167,7 @@ def test_a_library_whose_data_is_used_stays_and_so_does_a_module():
     assert stubs(site) == [] and value_in(site, "it.peek(), __import__('demo.idle').__name__") == "5 demo"
 
 
-def test_a_call_that_any_cxx_library_would_serve_is_no_use():
+def test_a_call_that_any_cxx_library_could_handle_does_not_count():
     uses = '#include <string>\nextern "C" int {}() {{ std::string it(40, \'x\'); return it.append("yz").size(); }}\n'
     first = cxx("libcufile.so.0", uses.format("cuFileRead") + "char bulk[1 << 21] = {1};", "-static-libstdc++")
     user = cxx("libuser.so", uses.format("measure"))
@@ -164,7 +177,7 @@ def test_a_call_that_any_cxx_library_would_serve_is_no_use():
     assert first.name in stubs(site) and value_in(site, "it.measure()") == "42"
 
 
-def test_a_library_stays_if_the_machines_copy_was_called_in_its_place():
+def test_a_library_stays_if_a_system_copy_was_called_in_its_place():
     site = products("-Wl,--enable-new-dtags")
     Path("toolkit").mkdir()
     shutil.copy(
@@ -180,12 +193,12 @@ def test_keep_leaves_files_as_they_are():
     site = products("-g", files={"demo/include/a.h": b""})
     record(site, "pass")
     before = files_in(site)
-    assert "matches nothing" in refusal("slim", *PROFILE, "--keep", "libcufff*", site)
+    assert "--keep libcufff*" in refusal("slim", *PROFILE, "--keep", "libcufff*", site)
     tool("slim", *PROFILE, "--drop", "headers", "--keep", "libcufft*", "--keep", "demo/", site)
     assert {name for name, size in before.items() if files_in(site).get(name) != size} == {BLAS}
 
 
-def test_a_profile_serves_the_same_packages_elsewhere_however_it_was_saved():
+def test_a_profile_applies_to_the_same_packages_elsewhere_however_it_was_saved():
     files = wheels()
     record(install(*files), "it.multiply()")
     saved = Path(PROFILE[1])
@@ -210,18 +223,18 @@ def test_a_profile_of_version_1_opens():
 def test_a_profile_for_other_files_is_refused():
     site = products()
     record(site, "it.multiply()")
-    assert "not the build" in refusal("slim", *PROFILE, products(site="rebuilt", blas="int newer;"))
-    assert "none of these" in refusal(
-        "slim", *PROFILE, install(pack({EXT.replace("demo", "x"): large("x.so", PLAIN)}, name="x"), site="unrelated")
-    )
+    assert BLAS in refusal("slim", *PROFILE, products(site="rebuilt", blas="int newer;"))
+    unrelated = install(pack({EXT.replace("demo", "x"): large("x.so", PLAIN)}, name="x"), site="unrelated")
+    assert "wheelfix record" in refusal("slim", *PROFILE, unrelated)
     upgraded = shutil.copytree(site, "upgraded")
     metadata = Path(upgraded, "demo-1.0.dist-info/METADATA")
     metadata.write_text(metadata.read_text().replace("Version: 1.0", "Version: 2.0"))
-    assert "demo 1.0, and this is 2.0" in refusal("slim", *PROFILE, upgraded)
+    message = refusal("slim", *PROFILE, upgraded)
+    assert all(word in message for word in ("demo", "1.0", "2.0"))
     (site / EXT).unlink()
-    assert "not here" in refusal("slim", *PROFILE, site)
+    assert EXT in refusal("slim", *PROFILE, site)
     Path(PROFILE[1]).write_text('{"version": 2}')
-    assert "newer format" in refusal("slim", *PROFILE, site, status=2)
+    assert PROFILE[1] in refusal("slim", *PROFILE, site, status=2)
 
 
 def test_what_a_package_added_later_loads_stays():
@@ -234,12 +247,12 @@ def test_what_a_package_added_later_loads_stays():
         rpath(f"$ORIGIN/../{LIBS}"),
     )
     install(pack({"added/added.so": added}, MANYLINUX, "added"))
-    assert "`added`" in tool("slim", *PROFILE, site).stderr
+    assert "added" in named(slimmed(site, *PROFILE)["warnings"], "note", "stub")
     assert stubs(site) == ["libcublas.so.13"] and call(site / "added/added.so") == 7
 
 
-def test_drop_takes_each_kind_and_says_what_stops():
-    gone = ["torch/include/a.h", "torch/lib/liba.a", "torch/nn/tests/test_a.py", "torch/nn/tests/data/a.txt"]
+def test_drop_removes_each_kind_and_reports_what_stops_working():
+    removed = ["torch/include/a.h", "torch/lib/liba.a", "torch/nn/tests/test_a.py", "torch/nn/tests/data/a.txt"]
     stay = {
         "torch/__init__.py": b"def client():\n    from .test import client\n",
         "torch/test_support.py": b"",
@@ -248,21 +261,21 @@ def test_drop_takes_each_kind_and_says_what_stops():
         "torch/core/tests/data.txt": b"",
         "triton/backends/nvidia/include/cuda.h": b"",
     }
-    prefix = environment(*wheels(), pack(dict.fromkeys(gone, b"") | stay, name="torch"))
+    prefix = environment(*wheels(), pack(dict.fromkeys(removed, b"") | stay, name="torch"))
     site = site_of(prefix)
     pip(prefix, "install", "--no-index", "--force-reinstall", "--compile", "torch-1.0-py3-none-linux_x86_64.whl")
     assert list(site.rglob("*.pyc"))
-    said = tool("slim", "--drop", "headers,static", "--drop", "tests", "--drop", "Bytecode", prefix).stderr
-    assert not [it for it in gone if (site / it).exists()] and all((site / it).exists() for it in stay)
-    assert not list(site.rglob("__pycache__")) and "`torch.compile` for the CPU" in said
+    found = slimmed(prefix, "--drop", "headers,static", "--drop", "tests", "--drop", "Bytecode")["warnings"]
+    assert not [it for it in removed if (site / it).exists()] and all((site / it).exists() for it in stay)
+    assert not list(site.rglob("__pycache__")) and "torch.compile" in named(found, "note", "dropped")
     require_true_records(site)
-    assert "no such kind" in refusal("slim", "--drop", "docs", prefix, status=2)
+    assert "`docs`" in refusal("slim", "--drop", "docs", prefix, status=2)
 
 
 def test_an_image_is_slimmed_by_its_own_paths():
     here = products()
     record(here, "it.multiply()")
-    # The same path exists on this machine, and must stay as it is.
+    # The same path exists outside the image, and must not be modified.
     inside = Path(f"image{here}")
     shutil.copytree(here, inside)
     (inside / "demo/a.h").write_text("")
@@ -277,10 +290,10 @@ def test_an_image_is_slimmed_by_its_own_paths():
 
 def test_part_of_a_site_and_a_bare_file_are_refused():
     site = products()
-    assert "part of" in refusal("slim", site / "demo")
+    assert f"`{site}`" in refusal("slim", site / "demo")
     refusal("slim", site / EXT, status=2)
 
 
 def test_a_directory_has_no_version_to_label():
     site = install(pack({EXT: lib("ext.so", PLAIN)}))
-    assert "only a wheel has a version" in refusal("slim", "--local-version", "small", site, status=2)
+    assert "--local-version" in refusal("slim", "--local-version", "small", site, status=2)

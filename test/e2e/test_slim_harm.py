@@ -14,6 +14,7 @@ from needs import needs
 from products import BLAS, FFT, LIBS, large, products, python_command, record, require_true_records, stubs
 from pythons import environment
 from running import command_line, started
+from stock import named, refused_for, warnings_of
 
 PROFILE = ("--profile", "wheelfix-profile.json")
 
@@ -51,13 +52,13 @@ def test_conda_records_count_too():
 def test_a_file_that_may_be_verified_keeps_its_bytes(command, seal):
     data = with_debug_info().read_bytes() + (b"signature" * 30 if seal == "appended" else b"")
     site = install(pack({EXT: with_debug_info(), "demo/libx.so": data, f"demo/{seal}": b"0123  libx.so\n"}, MANYLINUX))
-    assert "libx.so" in tool(command, site).stderr
+    assert "demo/libx.so" in named(warnings_of(command, site), "warning", "elf")
     assert (site / "demo/libx.so").read_bytes() == data and ".debug_info" not in sh("readelf", "-S", site / EXT)
 
 
-def test_an_edit_that_would_falsify_a_checksum_file_is_refused():
+def test_an_edit_that_would_invalidate_a_checksum_file_is_refused():
     wheel = pack({EXT: with_debug_info(), f"{EXT}.sha256": b"0123\n"}, MANYLINUX)
-    assert "ext.so.sha256" in refusal("--set-rpath", "$ORIGIN", wheel)
+    assert f"{EXT}.sha256" in refused_for("reference", "--set-rpath", "$ORIGIN", wheel)
 
 
 def test_a_file_for_another_processor_is_data():
@@ -102,7 +103,7 @@ def test_a_header_that_an_import_reads_is_kept():
         f"demo/{it}.h": b"" for it in ("api", "extra", "idle")
     }
     site = install(pack(files, "any"))
-    assert "demo/api.h" in refusal("slim", "--remove-file", "*.h", site)
+    assert "demo/api.h" in refused_for("reference", "slim", "--remove-file", "*.h", site)
     tool("slim", "--dry-run", "--remove-file", "extra.h", site)
     tool("slim", "--drop", "headers", site)
     assert sorted(path.name for path in site.rglob("*.h")) == ["api.h", "extra.h"]
@@ -111,13 +112,13 @@ def test_a_header_that_an_import_reads_is_kept():
 def test_a_type_stub_that_lazy_loader_reads_is_kept():
     source = b"import lazy_loader\nlazy_loader.attach_stub(__name__, __file__)\n"
     site = install(pack({"demo/__init__.py": source, "demo/__init__.pyi": b"", "demo/other.pyi": b""}, "any"))
-    assert "__init__.pyi" in refusal("slim", "--remove-file", "*.pyi", site)
+    assert "demo/__init__.pyi" in refused_for("reference", "slim", "--remove-file", "*.pyi", site)
     tool("slim", "--remove-file", "other.pyi", site)
 
 
 def test_a_source_file_that_is_too_large_to_scan_is_reported():
     site = install(pack({"demo/big.py": b"#" * (17 << 20), "demo/tests/test_a.py": b""}, "any"))
-    assert "demo/big.py" in tool("slim", "--drop", "tests", site).stderr
+    assert "demo/big.py" in named(warnings_of("slim", "--drop", "tests", site), "warning", "reference")
 
 
 # What a profile stubs.
@@ -210,7 +211,7 @@ def test_a_child_of_execle_is_seen_and_one_of_a_raw_system_call_is_refused():
     command = python_command(products(), "it.transform()")
     by_libc = cc("execle", LAUNCHER.format("execle(words[1], words[1], words[2], words[3], words[4], NULL, variables)"))
     raw = cc("raw", LAUNCHER.format("syscall(SYS_execve, words[1], words + 1, variables)"))
-    assert "could not trace" in refusal("record", "--", raw.resolve(), *command)
+    assert os.path.realpath(command[0]) in refusal("record", "--", raw.resolve(), *command)
     tool("record", "--", by_libc.resolve(), *command)
     assert FFT in json.loads(Path(PROFILE[1]).read_text())["called"]
 

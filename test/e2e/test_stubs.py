@@ -1,10 +1,9 @@
-"""`--stub`: the real loader takes a stub for its library, and a call to it says so and aborts."""
+"""`--stub`: the real loader accepts a stub in place of its library, and a call to it prints an error and aborts."""
 
 import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from kit import (
     cc,
     install,
     lib,
+    outcome,
     pack,
     refusal,
     rpath,
@@ -29,9 +29,10 @@ from kit import (
     tool,
 )
 from needs import needs
-from products import FFT, LIBS, large, products, require_true_records, run_in, stubs, value_in, wheels
+from products import FFT, LIBS, aborted_in_stub, large, products, require_true_records, run_in, stubs, value_in, wheels
 from pythons import cxx, environment, extension, pip, site_of
 from shapes import NEXT_TOOLS
+from stock import named, refused_for, rules, warnings_of
 
 CALLS_G = "int g(void); int main(int count, char** words) { (void)words; return count > 1 ? g() : 0; }"
 
@@ -41,7 +42,7 @@ def exports(path):
     return {row[7] for row in rows if len(row) > 7 and row[6] != "UND"} - {"__wheelfix_stub"}
 
 
-def test_a_stub_loads_and_a_call_names_the_library_the_function_and_the_way_back():
+def test_a_stub_loads_and_a_call_names_the_library_the_function_and_the_restore_command():
     files = wheels()
     prefix = environment(*files)
     site = site_of(prefix)
@@ -49,10 +50,9 @@ def test_a_stub_loads_and_a_call_names_the_library_the_function_and_the_way_back
     assert (site / FFT).stat().st_size < 2000 and value_in(site, "it.multiply()") == "42"
     require_true_records(site)
     done = run_in(site, "it.transform()")
-    assert done.returncode == -signal.SIGABRT
-    assert "libcufft.so.12 was replaced by a stub, and its function cufftCreate was called" in done.stderr
-    assert "needs no change" in tool("--stub", "libcufft*", prefix).stderr
-    pip(prefix, *re.search(r"back: pip (.*)", done.stderr)[1].split(), "--no-index", "--find-links", ".")
+    assert aborted_in_stub(done, "libcufft.so.12", "cufftCreate")
+    assert outcome("--stub", "libcufft*", prefix)["changes"] == []
+    pip(prefix, *re.search(r"\bpip (install .*)", done.stderr)[1].split(), "--no-index", "--find-links", ".")
     assert value_in(site, "it.transform()") == "7"
 
 
@@ -82,13 +82,14 @@ def test_stubs_run_under_each_loader(compiler, runner):
     tool("--stub", "libg.so", "tree")
     sh(*runner, program)
     done = subprocess.run([*runner, program, "call"], text=True, capture_output=True)
-    assert done.returncode == -signal.SIGABRT and "its function g was called" in done.stderr
+    assert aborted_in_stub(done, "libg.so", "g")
 
 
 def test_other_processors_are_refused():
     needs("i686-linux-gnu-gcc")
     lib("tree/libg.so", GIVES_G, compiler="i686-linux-gnu-gcc")
-    assert "x86-64 and aarch64" in refusal("--stub", "libg.so", "tree")
+    message = refusal("--stub", "libg.so", "tree")
+    assert all(word in message for word in ("libg.so", "x86-64", "aarch64"))
 
 
 def test_a_stub_has_every_function_in_every_version_and_no_data():
@@ -113,7 +114,8 @@ def test_a_stub_survives_the_next_tool(next_tool):
         tool("--set-rpath", LONG_PATH, "--only", "libcufft*", site)
     else:
         sh(*NEXT_TOOLS[next_tool], site / FFT)
-    assert value_in(site, "it.multiply()") == "42" and "cufftCreate was called" in run_in(site, "it.transform()").stderr
+    assert value_in(site, "it.multiply()") == "42"
+    assert aborted_in_stub(run_in(site, "it.transform()"), "libcufft.so.12", "cufftCreate")
 
 
 def test_what_the_library_loaded_for_others_is_still_loaded():
@@ -125,7 +127,7 @@ def test_what_the_library_loaded_for_others_is_still_loaded():
     assert call(ext) == 42
 
 
-def test_a_stub_frees_its_own_needs():
+def test_a_stubs_dependencies_can_be_removed():
     ext = lib(
         "tree/ext.so",
         PLAIN,
@@ -148,17 +150,17 @@ def test_what_another_library_defines_is_left_to_that():
         lib("tree/libsecond.so", both),
         rpath("$ORIGIN"),
     )
-    assert "`shared`" in tool("--stub", "libfirst.so", "tree").stderr
+    assert "shared" in named(warnings_of("--stub", "libfirst.so", "tree"), "warning", "stub")
     assert exports(first) == {"own"} and call(ext) == 42
 
 
-def test_the_machines_copy_of_the_library_is_no_other_library():
-    """CuPy's modules have no search path, and rely on Python to load NVIDIA's libraries first."""
+def test_a_system_copy_of_the_library_does_not_count_as_another_provider():
+    """CuPy's modules have no RPATH, and rely on Python to load NVIDIA's libraries first."""
     library = lib("tree/libs/libg.so", GIVES_G + "int table;")
     shutil.copytree("tree/libs", "toolkit")
     variables = {"LD_LIBRARY_PATH": str(Path("toolkit").resolve())}
     lib("tree/data.so", "extern int table; int f(void) { return table; }", library)
-    assert "`table`" in refusal("--stub", "libg.so", "tree", env=variables)
+    assert "table" in refused_for("stub", "--stub", "libg.so", "tree", env=variables)
     Path("tree/data.so").unlink()
     lib("tree/ext.so", USES_G, library)
     tool("--stub", "libg.so", "tree", env=variables)
@@ -175,7 +177,7 @@ def test_a_copy_of_the_cxx_runtime_does_not_capture_its_users():
     assert call(root) == 42 and "cuFileRead" in exports(first)
 
 
-def test_a_namesake_in_an_unrelated_library_takes_nothing_away():
+def test_a_same_named_symbol_in_an_unrelated_library_does_not_affect_the_stub():
     ext = lib(
         "tree/ext.so",
         PLAIN + "int g(void); void* address = g;",
@@ -197,11 +199,10 @@ def test_a_namesake_in_an_unrelated_library_takes_nothing_away():
 )
 def test_the_use_of_its_data_is_refused(defined, used):
     site = products(fft=defined, module=used + "int peek(void) { return table; }")
-    message = refusal("--stub", "libcufft*", site)
-    assert EXT in message and "`table`" in message
+    assert {EXT, "table"} <= refused_for("stub", "--stub", "libcufft*", site)
 
 
-def test_a_programs_copy_of_its_data_is_refused():
+def test_an_executables_copy_of_its_data_is_refused():
     cc(
         "tree/run",
         "extern int table; int main(void) { return table; }",
@@ -210,42 +211,42 @@ def test_a_programs_copy_of_its_data_is_refused():
         lib("tree/libg.so", "int table;"),
         rpath("$ORIGIN"),
     )
-    assert "`table`" in refusal("--stub", "libg.so", "tree")
+    assert "table" in refused_for("stub", "--stub", "libg.so", "tree")
 
 
-def test_what_loading_alone_would_call_is_refused():
+def test_a_stub_that_would_be_called_at_load_time_is_refused():
     runtime = lib("libcudart.so.13", "void __cudaRegisterFatBinary(void) {}")
     registers = """void __cudaRegisterFatBinary(void);
 __attribute__((constructor)) void start(void) { __cudaRegisterFatBinary(); }"""
     site = products(runtime, module=registers, vendor={f"{LIBS}/libcudart.so.13": runtime})
-    assert "while it is being loaded" in refusal("--stub", "libcudart*", site)
-    assert "importing it" in refusal("--stub", "ext.so", site)
+    assert {EXT, "__cudaRegisterFatBinary"} <= refused_for("stub", "--stub", "libcudart*", site)
+    assert EXT in refused_for("stub", "--stub", "ext.so", site)
     tool("--stub", "libcudart*", "--force", site)
-    assert run_in(site, "").returncode and "stub" in tool("doctor", site, status=1).stdout
+    assert run_in(site, "").returncode and "error[stub]" in tool("doctor", site, status=1).stdout
 
 
-def test_a_part_of_a_product_goes_only_with_the_whole():
+def test_a_dlopen_dependency_is_stubbed_only_with_the_library_that_opens_it():
     lib("tree/libnvrtc.so.13", "int nvrtcVersion(void) { return 0; }", runpath("$ORIGIN"))
     lib("tree/libnvrtc-builtins.so.13.0", "int builtins;")
-    assert "stub both" in refusal("--stub", "*builtins*", "tree")
+    assert {"libnvrtc.so.13", "libnvrtc-builtins.so.13.0"} <= refused_for("stub", "--stub", "*builtins*", "tree")
     tool("--stub", "libnvrtc.so*", "--remove-file", "*builtins*", "tree")
 
 
-def test_constructors_that_no_longer_run_are_told():
+def test_constructors_that_no_longer_run_are_reported():
     lib("tree/libplugin.so", "__attribute__((constructor)) void start(void) {}")
     lib("tree/libplain.so", GIVES_G)
-    assert "constructors" not in tool("--stub", "libplain.so", "tree").stderr
-    assert "constructors" in tool("--stub", "libplugin.so", "tree").stderr
+    assert ("warning", "stub") not in rules(warnings_of("--stub", "libplain.so", "tree"))
+    assert "libplugin.so" in named(warnings_of("--stub", "libplugin.so", "tree"), "warning", "stub")
 
 
 def test_a_glob_that_matches_no_library_and_a_bare_file_are_refused():
     site = products()
-    assert "matches nothing" in refusal("--stub", "libcuft.so.12", site)
+    assert "--stub libcuft.so.12" in refusal("--stub", "libcuft.so.12", site)
     refusal("--stub", "libcufft*", site / FFT, status=2)
-    assert "part of" in refusal("--stub", "libcufft*", site / "nvidia")
+    assert f"`{site}`" in refusal("--stub", "libcufft*", site / "nvidia")
 
 
-def test_names_from_a_library_stay_text():
+def test_control_characters_in_symbol_names_are_escaped():
     library = lib("tree/libg.so", 'int odd(void) __asm__("odd_XXXX"); int odd(void) { return 0; }')
     library.write_bytes(library.read_bytes().replace(b"odd_XXXX", b"odd\x1b[2Jx"))
     tool("--stub", "libg.so", "tree")
@@ -265,10 +266,12 @@ def test_a_wheel_with_a_stub_is_known_by_check_and_show():
     assert json.loads(tool("show", "--format", "json", wheel).stdout)["stubs"] == ["demo/libdep.so"]
 
 
-def test_an_environment_with_a_stub_is_healthy_and_says_so():
+def test_an_environment_with_a_stub_passes_doctor_which_reports_the_stub():
     site = products()
     tool("--stub", "libcufft*", site)
-    assert "1 stub" in tool("doctor", "--strict", site).stderr and FFT in tool("doctor", "-v", site).stdout
+    assert "--stub" in tool("doctor", "--strict", site).stderr
+    assert re.search(rf"note\[stub\].*{FFT}", tool("doctor", "-v", site).stdout)
+    assert json.loads(tool("show", "--format", "json", site).stdout)["stubs"] == [FFT]
     assert re.search(r"stubs +libcufft.so.12", tool("show", site).stdout)
 
 
@@ -277,7 +280,7 @@ def test_bundle_stubs_a_library_by_its_name_without_the_hash():
     site = install(bundle(wheel, "--stub", "libdep.so"))
     shutil.rmtree("host")
     assert len(stubs(site)) == 1 and value_in(site, "it.h()") == "1"
-    assert "its function g was called" in run_in(site, "it.f()").stderr
+    assert aborted_in_stub(run_in(site, "it.f()"), "libdep", "g")
 
 
 def test_show_counts_hard_links_once():
