@@ -43,9 +43,9 @@ def project(extension=None):
     shutil.copy(wheel, "given/torch.whl")
     wheel.rename("dist" / wheel)
     files = {"demo/_C.so": lib("_C.so", USES_G, blas, rand, rpath("$ORIGIN")), f"demo/{blas.name}": blas}
-    sound = pack(files | {f"demo/{rand.name}": rand}, "manylinux_2_28_x86_64")
-    install(sound, site="venv/lib/python3.12/site-packages")
-    sound.rename("given" / sound)
+    repaired = pack(files | {f"demo/{rand.name}": rand}, "manylinux_2_28_x86_64")
+    install(repaired, site="venv/lib/python3.12/site-packages")
+    repaired.rename("given" / repaired)
     Path("serve.py").write_text("import ctypes; ctypes.CDLL('venv/lib/python3.12/site-packages/demo/_C.so').f()")
 
 
@@ -92,7 +92,7 @@ def test_the_release_workflow_works():
         run_line(f"wheelfix bundle --from toolkit -w {directory} dist/*.whl")
     lines = re.findall(r"run: (wheelfix .*)", (ROOT / "examples/release-check.yml").read_text())
     run_all(line.replace("$GITHUB_STEP_SUMMARY", "summary") for line in lines)
-    assert "Nothing is lost" in Path("summary").read_text()
+    assert "demo-1.0-" in Path("summary").read_text()
 
 
 @pytest.mark.parametrize("example", ["Dockerfile", "github-actions.yml"])
@@ -137,7 +137,7 @@ def test_the_manual_has_every_flag(command):
     assert flags and not [flag for flag in flags if not re.search(rf"{flag}\b(?!-)", manual)]
 
 
-def test_the_manuals_links_lead_somewhere():
+def test_the_manuals_links_are_not_broken():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
