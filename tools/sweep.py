@@ -97,7 +97,7 @@ def without_numbers(text: str, path: Path) -> set[str]:
     return {re.sub(r"\[ ?\d+\]|0x[0-9a-f]+|\d+", "N", line) for line in text.replace(str(path), "FILE").splitlines()}
 
 
-def judge(path: Path, sample: Sample, loader: str) -> Opinion:
+def inspect(path: Path, sample: Sample, loader: str) -> Opinion:
     readelf = run("readelf", "-WlSdVnr", "--dyn-syms", path, status=None)
     listing, data = readelf.stdout, path.read_bytes()
     lint = run("eu-elflint", "--gnu-ld", "--quiet", path, status=None)
@@ -141,20 +141,21 @@ def try_one(sample: Sample, scratch: Path, loader: str) -> tuple[str, str]:
     shutil.copyfile(sample.path, original)
     keep_kind = ["--force-rpath"] if "(RPATH)" in run("readelf", "-d", original, status=None).stdout else []
     edits = ("--add-rpath", f"{PADDING}:{scratch}", "--add-needed", ADDED, *keep_kind)
-    done = run(WHEELFIX, "edit", *edits, "--output", edited, original, status=None)
+    # Without `-v`, wheelfix does not report that it reused a program header.
+    done = run(WHEELFIX, "edit", "-v", *edits, "--output", edited, original, status=None)
     if done.returncode != 0:
-        cause = re.search(r"^error: (?:\S*original\S* )*(\S+ .+)", done.stderr, re.M)
+        cause = re.search(r"^error(?:\[\S+\])?: (?:\S*original\S* )*(\S+ .+)", done.stderr, re.M)
         return ("refused", cause[1]) if cause and done.returncode == 1 else ("worse", done.stderr.strip())
-    found = regressions(judge(original, sample, loader), judge(edited, sample, loader), scratch)
+    found = regressions(inspect(original, sample, loader), inspect(edited, sample, loader), scratch)
     first = run("strip", original, status=None)
     if first.returncode == 0:  # `strip` supports only the native architecture
         second = run("strip", edited, status=None)
         new = without_numbers(second.stderr, edited) - without_numbers(first.stderr, original)
-        after = regressions(judge(original, sample, loader), judge(edited, sample, loader), scratch)
+        after = regressions(inspect(original, sample, loader), inspect(edited, sample, loader), scratch)
         found += [f"after strip, {it}" for it in [*sorted(new), *after]]
     if found:
         return "worse", "\n    ".join(found[:6])
-    return "as good", "".join(re.findall(r"reused a PT_NOTE.*", done.stderr))
+    return "as good", "".join(re.findall(r"^note\[layout\]: \S+ (.*)", done.stderr, re.M))
 
 
 def main() -> int:

@@ -23,7 +23,7 @@ NAMES = [
 ]
 
 
-def cook(name: str, workspace: Workspace) -> bool:
+def run_recipe(name: str, workspace: Workspace) -> bool:
     recipe = importlib.import_module(f"tools.recipes.{name.replace('-', '_')}")
     print(f"{name}: {recipe.__doc__}")
     workspace.clear()
@@ -40,13 +40,13 @@ def cook(name: str, workspace: Workspace) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev recipes", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; by default all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)} (default: all)")
     names = parser.parse_args().names or NAMES
     if unknown := sorted(set(names) - set(NAMES)):
-        parser.error(f"no recipe is named {', '.join(unknown)}; choose from {', '.join(NAMES)}")
+        parser.error(f"unknown recipe: {', '.join(unknown)}; choose from {', '.join(NAMES)}")
     with tempfile.TemporaryDirectory(prefix="wheelfix-recipes-") as directory:
         workspace = Workspace(Path(directory).resolve())
-        failed = [name for name in names if not cook(name, workspace)]
+        failed = [name for name in names if not run_recipe(name, workspace)]
     for part in report.skipped:
         print(f"SKIPPED {part}")
     for name in failed:

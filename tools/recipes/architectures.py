@@ -22,14 +22,14 @@ FATBIN_MAGIC = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 
 
 def listed_by_cuobjdump(file: Path) -> set[str]:
-    """Reads the entries' headers, because the names that `--list-elf` gives lack the `f` of family variants."""
+    """Reads the entries' headers, because `--list-elf` omits the `f` suffix of family variants."""
     listing = common.run("cuobjdump", file, status=None).stdout
     found = re.findall(r"Fatbin (elf|ptx) code:\n=+\narch = sm_(\w+)", listing)
     return {f"{'sm' if kind == 'elf' else 'compute'}_{number}" for kind, number in found}
 
 
-def containers_among_data(library: Path) -> Iterator[bytes]:
-    """cuobjdump looks only in the sections for device code, and cuBLASLt keeps some containers elsewhere."""
+def fatbins_outside_sections(library: Path) -> Iterator[bytes]:
+    """Yields the fatbins outside the usual sections, which cuobjdump does not search. cuBLASLt has some."""
     sections = re.findall(r"nv_(?:rel)?fatbin +\w+ +\w+ (\w+) (\w+)", common.run("readelf", "-SW", library).stdout)
     usual = [range(int(start, 16), int(start, 16) + int(size, 16)) for start, size in sections]
     data = library.read_bytes()
@@ -41,8 +41,8 @@ def containers_among_data(library: Path) -> Iterator[bytes]:
 
 def by_cuobjdump(library: Path) -> set[str]:
     found, carved = listed_by_cuobjdump(library), library.with_name("carved.fatbin")
-    for container in containers_among_data(library):
-        carved.write_bytes(container)
+    for fatbin in fatbins_outside_sections(library):
+        carved.write_bytes(fatbin)
         found |= listed_by_cuobjdump(carved)
     return found
 
@@ -64,4 +64,4 @@ def run(workspace: Workspace) -> None:
         print(f"    {Path(member).name}: {' '.join(sorted(ours))}")
         if ours != theirs:
             differences.append(f"{member}: only ours {sorted(ours - theirs)}, only cuobjdump's {sorted(theirs - ours)}")
-    expect(not differences, "cuobjdump lists the same for each", "\n".join(differences))
+    expect(not differences, "cuobjdump lists the same architectures for each library", "\n".join(differences))

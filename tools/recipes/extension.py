@@ -10,7 +10,7 @@ from tools.recipes.site import python
 from tools.recipes.wheels import bundle, members
 from tools.recipes.workspace import Workspace
 
-# The extension comes first, so that its own paths must find PyTorch and CUDA.
+# The extension is imported first, so that its own RPATH must find PyTorch and CUDA.
 USE = "import sys, squares, torch; print(torch.ops.squares.total(torch.arange(5.0, device=sys.argv[1])))"
 
 
@@ -32,7 +32,7 @@ def run(workspace: Workspace) -> None:
         return skip("the PyTorch extension", "it needs nvcc")
     wheel = bundle(build(workspace), workspace.work / "linked", "--link", "nvidia")
     libraries = [name for name in members(wheel) if ".so" in name]
-    expect(len(libraries) == 1, "the wheel holds no library but its own", libraries)
+    expect(len(libraries) == 1, "the wheel contains only its own library", libraries)
     wheelfix("check", "--gpu-arch", "8.0;9.0+PTX", wheel)
     site = workspace.install(wheel, workspace.stock)
     for device in ("cpu", "cuda"):
@@ -42,4 +42,4 @@ def run(workspace: Workspace) -> None:
         expect(outcome.output == "30.0", f"its operator works on `{device}`", outcome.output)
         outcome.expect_all_from(site, "libtorch_cpu", "libc10_cuda", "libcudart", "libcublas")
         names = [path.name for path in outcome.libraries]
-        expect(len(names) == len(set(names)), "none of them is mapped from two files", names)
+        expect(len(names) == len(set(names)), "no library is loaded twice", names)

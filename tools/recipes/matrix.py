@@ -52,7 +52,7 @@ class Cell:
         return pack(self.work / "tree", "cell", f"py3-none-linux_{self.arch}")
 
     def extract(self, wheels: list[Path], *names: str) -> list[Path]:
-        """The libraries with these names, to link against."""
+        """Extracts the libraries with these names, to link against."""
         found = []
         for wheel in wheels:
             with zipfile.ZipFile(wheel) as archive:
@@ -67,13 +67,13 @@ class Cell:
         return repaired
 
     def load(self, wheel: Path, result: int, library: str, others: list[Path] | None = None) -> None:
-        """Requires probe() to return `result`, and the library whose name starts as given to be the installed one."""
+        """Checks that probe() returns `result`, using the installed library whose name starts with `library`."""
         loader = self.compile("load.c", "load", "-ldl")
         if self.arch == "x86_64":
             site = self.workspace.install(wheel, others or [])
             command = without_loader_cache(loader)
         else:
-            # No installer takes a foreign wheel.
+            # No installer accepts a wheel for another architecture.
             site = self.work / wheel.parent.name / "site"
             for each in (wheel, *(others or [])):
                 shutil.unpack_archive(each, site, "zip")
@@ -109,7 +109,7 @@ def rocblas(cell: Cell) -> None:
         (library.parent / f"rocblas/library/Kernels.so-000-{target}.hsaco").write_text(target)
     wheel = cell.repair(cell.build("rocblas.c", library), "bundled", "--from", library.parent, "--keep-arch", "gfx942")
     kernels = [Path(name).stem for name in members(wheel) if name.endswith(".hsaco")]
-    expect(kernels == ["Kernels.so-000-gfx942"], "only gfx942's kernels came with it", kernels)
+    expect(kernels == ["Kernels.so-000-gfx942"], "only the kernels for gfx942 were bundled", kernels)
     cell.load(wheel, 1, "librocblas")
 
 

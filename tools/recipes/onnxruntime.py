@@ -9,7 +9,8 @@ from tools.recipes.wheels import added_requirements, bundle, named, repeated
 from tools.recipes.workspace import Workspace
 
 SESSION = common.ROOT / "testdata/recipes/onnx_session.py"
-# The CUDA provider opens these by name for some operators. It opens cuDNN so too, which the TensorRT provider lists.
+# The CUDA provider dlopens these for some operators. It dlopens cuDNN too, but that needs no `--include`, because
+# the TensorRT provider has a DT_NEEDED entry for it.
 OPTIONAL = ["libcufft.so.12", "libnvrtc.so.13"]
 TENSORRT = ["--exclude", "libnvinfer.so.*", "--exclude", "libnvonnxparser.so.*"]
 
@@ -17,7 +18,7 @@ TENSORRT = ["--exclude", "libnvinfer.so.*", "--exclude", "libnvonnxparser.so.*"]
 def load_provider(workspace: Workspace, site: Path, opened: list[str]) -> None:
     driver = Path("libcuda.so.1") if workspace.gpu else common.CUDA_LIBRARIES / "stubs/libcuda.so"
     if not workspace.gpu and not driver.exists():
-        return skip("loading ONNX Runtime's CUDA provider", "it needs a GPU's driver, or the toolkit's stub of it")
+        return skip("loading ONNX Runtime's CUDA provider", "it needs the GPU driver, or the toolkit's driver stub")
     outcome = python(site, SESSION.read_text(), driver, *opened, gpu=bool(workspace.gpu))
     outcome.expect_all_from(site, "libcublas.so", "libcublasLt.so", *opened)
     if workspace.gpu:

@@ -1,4 +1,4 @@
-"""Says what a recipe ran, what held, and what was left out."""
+"""Prints a recipe's commands, the checks that passed, and the parts that were skipped."""
 
 import shlex
 import subprocess
@@ -11,21 +11,21 @@ skipped: list[str] = []
 
 
 def wheelfix(*arguments: Word, status: int = 0) -> subprocess.CompletedProcess[str]:
-    """Runs wheelfix, after printing the command with each path cut to its last part."""
+    """Runs wheelfix, after printing the command with each path shortened to its file name."""
     words = [word.name if isinstance(word, Path) else word for word in arguments]
     print(f"  $ wheelfix {shlex.join(words)}", flush=True)
     return run(WHEELFIX, *arguments, status=status)
 
 
-def expect(holds: object, claim: str, evidence: object = "") -> None:
-    """Stops the recipe unless the claim holds. The evidence is printed only then."""
-    if not holds:
-        sys.exit(f"it is not true that {claim}\n{evidence}")
+def expect(condition: object, claim: str, evidence: object = "") -> None:
+    """Stops the recipe and prints the evidence if the condition is false."""
+    if not condition:
+        sys.exit(f"expected that {claim}\n{evidence}")
     passed(claim)
 
 
 def passed(claim: str) -> None:
-    """For a claim that the command before it proved by succeeding."""
+    """Reports a check that passed, such as a command that succeeded."""
     print(f"  ok       {claim}", flush=True)
 
 

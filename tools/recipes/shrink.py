@@ -1,4 +1,4 @@
-"""Make five published wheels smaller, and have cuobjdump compare their device code with the originals'."""
+"""Make five published wheels smaller, and use cuobjdump to compare their GPU code with the originals'."""
 
 import hashlib
 import shutil
@@ -22,7 +22,7 @@ WHEELS = {
 
 
 def images(wheel: Path, member: str, scratch: Path) -> Counter[str]:
-    """The hashes of the cubins that cuobjdump extracts."""
+    """Returns the hashes of the cubins that cuobjdump extracts."""
     with tempfile.TemporaryDirectory(dir=scratch) as directory, zipfile.ZipFile(wheel) as archive:
         library = archive.extract(member, directory)
         common.run("cuobjdump", "--extract-elf", "all", library, cwd=Path(directory), status=None)
@@ -41,7 +41,7 @@ def run(workspace: Workspace) -> None:
         before, after = sizes(old), sizes(new)
         download = f"{old.stat().st_size / 1e6:.0f} to {new.stat().st_size / 1e6:.0f} MB"
         installed = f"{sum(before.values()) / 1e6:.0f} to {sum(after.values()) / 1e6:.0f} MB"
-        expect(new.stat().st_size < old.stat().st_size, f"it shrinks from {download}; installed, from {installed}")
+        expect(new.stat().st_size < old.stat().st_size, f"size: {download}; installed size: {installed}")
         if not shutil.which("cuobjdump"):
             skip(f"the images of {requirement}", "it needs cuobjdump")
             continue

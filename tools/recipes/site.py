@@ -1,4 +1,4 @@
-"""Runs Python on an installation alone, and sees which libraries the process mapped."""
+"""Runs Python with only one site-packages on its path, and lists the libraries that the process loaded."""
 
 import re
 import sys
@@ -22,7 +22,7 @@ class Outcome:
     libraries: list[Path]  # the mapped files that match GPU_LIBRARY
 
     def expect_all_from(self, directory: Path, *wanted: str) -> None:
-        """Requires libraries whose names start as given, and none from outside the directory."""
+        """Checks that a library with each prefix in `wanted` was loaded, and none from outside `directory`."""
         missing = [name for name in wanted if not any(path.name.startswith(name) for path in self.libraries)]
         outside = [path for path in self.libraries if not path.is_relative_to(directory)]
         claim = f"all {len(self.libraries)} mapped GPU libraries are under {directory.name}/"
@@ -30,7 +30,7 @@ class Outcome:
 
 
 def python(site: Path, code: str, *arguments: Word, gpu: bool = False) -> Outcome:
-    """Runs code that can import only from `site`. Only `gpu` leaves it the loader's cache, which finds the driver."""
+    """Runs code that can import only from `site`. `gpu` enables ld.so.cache, which is needed to find the driver."""
     program = [sys.executable] if gpu else without_loader_cache(sys.executable)
     code += f"\nprint({MARK!r}, open('/proc/self/maps').read())"
     done = run(*program, "-SP", "-c", code, *arguments, env={"PYTHONPATH": str(site)})
@@ -42,6 +42,6 @@ def python(site: Path, code: str, *arguments: Word, gpu: bool = False) -> Outcom
 def import_torch(site: Path) -> Outcome:
     code = "import torch; m = torch.tensor([[1.0, 2.0], [3.0, 4.0]]); print((m @ m).tolist())"
     outcome = python(site, code)
-    claim = "torch imports and multiplies matrices, without the loader's cache"
+    claim = "torch imports and multiplies matrices, without ld.so.cache"
     expect(outcome.output == "[[7.0, 10.0], [15.0, 22.0]]", claim, outcome.output)
     return outcome

@@ -18,7 +18,7 @@ def compare_on_gpu(workspace: Workspace, site: Path) -> None:
     slim = python(site, WORKLOAD.read_text(), gpu=True)
     digests = json.loads(slim.output)
     for name, digest in json.loads(original.output).items():
-        expect(digests[name] == digest, f"on the GPU, the original's result to the bit: {name}")
+        expect(digests[name] == digest, f"the result on the GPU is bit-identical to the original's: {name}")
     slim.expect_all_from(
         site / "torch", "libcublasLt", "libcufft", "libcudnn_graph", "libcusolver", "libnvrtc-builtins"
     )
@@ -27,7 +27,7 @@ def compare_on_gpu(workspace: Workspace, site: Path) -> None:
 def run(workspace: Workspace) -> None:
     pruned = edit(workspace.torch, workspace.work / "pruned", "--keep-arch", "sm_90")
     saved = 1 - pruned.stat().st_size / workspace.torch.stat().st_size
-    expect(saved >= 0.4, f"that alone takes 40% off: {megabytes(workspace.torch)} to {megabytes(pruned)}, {saved:.1%}")
+    expect(saved >= 0.4, f"pruning alone saves 40%: {megabytes(workspace.torch)} to {megabytes(pruned)}, {saved:.1%}")
 
     arch = workspace.gpu or "sm_90"
     edits = ["--remove-needed", "libcurand.so.10", "--keep-arch", arch, *DROP_NVIDIA]
@@ -36,7 +36,7 @@ def run(workspace: Workspace) -> None:
     wheelfix("check", "--gpu-arch", arch, wheel)
     site = workspace.install(wheel, workspace.stock)
     unwanted = [*site.glob("nvidia*"), *site.glob("torch/lib/libcurand*")]
-    expect(not unwanted, f"the wheel, of {megabytes(wheel)}, brings no NVIDIA package and no cuRAND", unwanted)
+    expect(not unwanted, f"the wheel ({megabytes(wheel)}) installs no NVIDIA package and no cuRAND", unwanted)
     import_torch(site).expect_all_from(site / "torch", "libtorch_cuda", "libcublas")
     if workspace.gpu:
         compare_on_gpu(workspace, site)

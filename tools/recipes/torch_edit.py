@@ -19,7 +19,7 @@ class QuietHandler(http.server.SimpleHTTPRequestHandler):
 
 
 def install_over_http(wheel: Path, target: Path) -> None:
-    """uv checks a zip's framing strictly only when it streams one."""
+    """uv validates the zip headers strictly only when it streams a wheel."""
     handler = functools.partial(QuietHandler, directory=str(wheel.parent))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

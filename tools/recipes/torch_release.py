@@ -1,4 +1,4 @@
-"""Give PyTorch its release layout, and gate its architectures."""
+"""Give PyTorch its release layout, and check its GPU architectures."""
 
 import json
 from pathlib import Path
@@ -20,8 +20,8 @@ def failing_rules(wheel: Path, *options: str) -> set[str]:
     return {finding["rule"] for finding in report["findings"] if finding["severity"] == "error"}
 
 
-def load_by_paths_alone(site: Path) -> None:
-    """`import torch` looks for NVIDIA's wheels itself when a path fails, so only the loader can judge the paths."""
+def load_without_import(site: Path) -> None:
+    """`import torch` searches for NVIDIA's wheels if an RPATH is wrong, so this loads the libraries directly."""
     for name in ("libtorch_cuda.so", "libtorch_cuda_linalg.so"):
         code = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
         python(site, code, site / "torch/lib" / name).expect_all_from(site, name, "libcublasLt")
@@ -32,13 +32,13 @@ def run(workspace: Workspace) -> None:
     edits = ["--only", "torch/lib/*", "--only", "torch/_C.*", "--set-rpath", "$ORIGIN:$ORIGIN/lib", *DROP_NVIDIA]
     # This breaks the wheel on purpose, which wheelfix refuses to do unless forced.
     bare = edit(workspace.torch, workspace.work / "bare", *edits, "--force")
-    expect(failing_rules(bare) == {"unresolved"}, "the gate passes the official wheel, and fails it without its paths")
+    expect(failing_rules(bare) == {"unresolved"}, "`check` passes the official wheel, and fails it without RPATHs")
 
     wheel = bundle(bare, workspace.work / "linked", "--link", "nvidia")
     expect(added_requirements(bare, wheel), "it requires NVIDIA's wheels again")
     wheelfix("check", "--gpu-arch", ARCHITECTURES, wheel)
     site = workspace.install(wheel, workspace.stock)
-    load_by_paths_alone(site)
+    load_without_import(site)
     import_torch(site).expect_all_from(site, "libtorch_cuda", "libcudnn", "libnccl")
     if workspace.gpu:
         python(site, WORKLOAD.read_text(), gpu=True).expect_all_from(site, "libcudnn_graph", "libnvrtc-builtins")
@@ -48,5 +48,5 @@ def run(workspace: Workspace) -> None:
     try:
         (cpu_only,) = common.download(*CPU_ONLY)
     except SystemExit:
-        return skip("the gate on a CPU-only PyTorch", f"pip could not download {CPU_ONLY[0]}")
-    expect("gpu-arch" in failing_rules(cpu_only, "--gpu-arch", "9.0"), "the gate fails a CPU-only build for sm_90")
+        return skip("`check` on a CPU-only PyTorch", f"pip could not download {CPU_ONLY[0]}")
+    expect("gpu-arch" in failing_rules(cpu_only, "--gpu-arch", "9.0"), "`check` fails a CPU-only build for sm_90")

@@ -54,7 +54,7 @@ def megabytes(wheel: Path) -> str:
 
 
 def torch_wheels(scratch: Path) -> list[Path]:
-    """PyTorch's wheel and all that it requires. If this Python has that release, they are repacked, not downloaded."""
+    """Returns the wheels of PyTorch and its dependencies. Repacks them if that version is installed, to save time."""
     try:
         installed = f"torch=={importlib.metadata.version('torch').removesuffix('+cu130')}"
     except importlib.metadata.PackageNotFoundError:
@@ -70,7 +70,7 @@ def torch_wheels(scratch: Path) -> list[Path]:
 
 
 def installed_closure(requirement: Requirement) -> set[str]:
-    """The names of an installed distribution and of all that it requires."""
+    """Returns the names of an installed distribution and of all its dependencies."""
     distribution = importlib.metadata.distribution(requirement.name)
     names = {distribution.name}
     for needed in map(Requirement, distribution.requires or []):
@@ -80,7 +80,7 @@ def installed_closure(requirement: Requirement) -> set[str]:
 
 
 def repack(name: str, directory: Path) -> Path:
-    """Stores an installed distribution's files in a wheel, less those that the installer made."""
+    """Stores an installed distribution's files in a wheel, except those that the installer generated."""
     distribution = importlib.metadata.distribution(name)
     tags = email.message_from_string(distribution.read_text("WHEEL") or "").get_all("Tag", [])
     tag = "-".join(".".join(sorted(set(part))) for part in zip(*(tag.split("-") for tag in tags), strict=True))

@@ -1,4 +1,4 @@
-"""What recipes share: the real wheels, each unpacked once, and a scratch directory."""
+"""State that the recipes share: the real wheels, each unpacked once, and a scratch directory."""
 
 import json
 import os
@@ -44,7 +44,7 @@ class Workspace:
 
     @cached_property
     def stock(self) -> list[Path]:
-        """PyTorch's wheel and all that it requires."""
+        """The wheels of PyTorch and its dependencies."""
         return torch_wheels(self.root / "repacked")
 
     @property
@@ -56,7 +56,7 @@ class Workspace:
         return named(self.stock, "nvidia_")
 
     def install(self, wheel: Path, others: list[Path], extras: str = "") -> Path:
-        """Installs a wheel with those of the others that pip says it requires. Returns the new site-packages."""
+        """Installs a wheel and its dependencies, which pip picks from `others`. Returns the new site-packages."""
         links = repeated("--find-links", [other for other in others if other.name != wheel.name])
         report = json.loads(run(*PIP_INSTALL, "--dry-run", "--report", "-", *links, f"{wheel}{extras}").stdout)
         by_url = {path.as_uri(): path for path in (wheel, *others)}
@@ -67,7 +67,7 @@ class Workspace:
         return next(prefix.glob("**/*.dist-info")).parent
 
     def unpack(self, wheel: Path) -> Path:
-        """A prefix that holds this wheel alone. Installations are hard links to it, so never write to their files."""
+        """Returns a prefix with only this wheel. Installations are hard links to it, so never modify their files."""
         if wheel not in self.unpacked:
             prefix = Path(tempfile.mkdtemp(dir=self.work if wheel.is_relative_to(self.work) else self.root))
             uv = ["uv", "pip", "install", "--no-cache", "--no-index", "--python", sys.executable]
@@ -77,6 +77,6 @@ class Workspace:
 
 
 def link(source: str, target: str) -> None:
-    """Some of NVIDIA's wheels hold the same file, and the first one stays."""
+    """Creates a hard link. If several of NVIDIA's wheels contain the same file, the first one is kept."""
     if not os.path.exists(target):
         os.link(source, target)

@@ -1,1 +1,1 @@
-"""Holds the gate against the real loader, on published wheels."""
+"""Compares `wheelfix check` with the real loader, on published wheels."""

@@ -1,4 +1,4 @@
-"""probe.py PACKAGES ROOTS: runs in the environment that is judged, and loads each root as a user would.
+"""probe.py PACKAGES ROOTS: runs in the environment under test, and loads each root as a user would.
 
 Both arguments are JSON: the packages to import first, and for each root its path and, if it has one, its module.
 For each root it prints a line of JSON, with the error and with the libraries that were mapped.
@@ -13,18 +13,18 @@ import os
 import signal
 import sys
 
-PATIENCE = 300
+TIMEOUT_SECONDS = 300
 
 
 def load(path: str, module: str | None) -> None:
     if module:
         stem = os.path.join(os.path.dirname(path), module.split(".")[-1])
-        sought = [stem + suffix for suffix in importlib.machinery.EXTENSION_SUFFIXES]
-        if not any(map(os.path.exists, sought)):
-            raise ImportError(f"this Python does not seek {os.path.basename(path)}")
-        if path not in sought:
+        candidates = [stem + suffix for suffix in importlib.machinery.EXTENSION_SUFFIXES]
+        if not any(map(os.path.exists, candidates)):
+            raise ImportError(f"this Python does not import the suffix of {os.path.basename(path)}")
+        if path not in candidates:
             return  # the wheel has this module for several Pythons
-        # A module's own code may want a GPU. Whether the loader takes the file shows below.
+        # The import may fail because there is no GPU. The CDLL call below shows whether the file loads.
         with contextlib.suppress(BaseException):
             importlib.import_module(module)
     ctypes.CDLL(path)
@@ -39,12 +39,12 @@ def main() -> None:
             importlib.import_module(package).load_library()
     for path, module in json.loads(sys.argv[2]):
         if os.fork() != 0:
-            # The loader binds every symbol before constructors run, so it took a file that then aborts. That happens
-            # to a second variant of a torch extension, which registers the first one's operators again.
+            # The loader binds every symbol before constructors run, so a file that aborts did load. For example, a
+            # second build of a torch extension aborts when it registers the first one's operators again.
             if os.waitstatus_to_exitcode(os.wait()[1]) == -signal.SIGABRT:
                 print(json.dumps({"path": path, "error": "", "mapped": []}), file=report, flush=True)
             continue
-        signal.alarm(PATIENCE)
+        signal.alarm(TIMEOUT_SECONDS)
         error = ""
         try:
             load(path, module)

@@ -1,4 +1,4 @@
-"""What really happens when an installed distribution's files are loaded. Nothing here asks wheelfix."""
+"""Loads an installed distribution's files with the real loader, without using wheelfix."""
 
 import csv
 import json
@@ -20,7 +20,7 @@ PLATFORM = {name for policy in POLICIES for name in policy["lib_whitelist"]} | {
 @dataclass(frozen=True)
 class Root:
     name: str
-    files: frozenset[str]  # of the distribution, that it needs in one way or another
+    files: frozenset[str]  # the root, and the distribution's files that it depends on, directly or indirectly
     failure: str
 
 
@@ -38,7 +38,7 @@ def site_of(prefix: Path) -> Path:
 
 
 def installed_name(member: str) -> str:
-    """A wheel's member as the installed RECORD names it."""
+    """Converts a file's name in the wheel to its name in the installed RECORD."""
     top, _, rest = member.partition("/")
     scheme, _, name = rest.partition("/")
     if not top.endswith(".data"):
@@ -49,7 +49,7 @@ def installed_name(member: str) -> str:
 
 
 def stub_driver(directory: Path) -> Path:
-    """A directory with the toolkit's stub under the driver's name."""
+    """Returns a directory that has the toolkit's driver stub as libcuda.so.1."""
     directory.mkdir(exist_ok=True)
     if not (directory / "libcuda.so.1").exists():
         (directory / "libcuda.so.1").symlink_to(CUDA_LIBRARIES / "stubs/libcuda.so")
@@ -76,7 +76,7 @@ def module_of(site: Path, name: str) -> str | None:
 def load_roots(prefix: Path, dist_info: str, env: Mapping[str, str], *, clean: bool = True) -> list[Root]:
     """Imports the distribution's packages, and then loads each root in a process of its own.
 
-    If the machine is to count as `clean`, a library that only this one has counts as missing.
+    If `clean` is set, a system library that the manylinux policy does not allow counts as missing.
     """
     site = site_of(prefix)
     listed = [row[0] for row in csv.reader((site / dist_info / "RECORD").read_text().splitlines())]
@@ -104,6 +104,6 @@ def load_roots(prefix: Path, dist_info: str, env: Mapping[str, str], *, clean: b
         outside = [Path(it).name for it in outcome["mapped"] if not it.startswith(str(prefix.resolve()))]
         for name in {it for file in files for it in needs[file] if not it.startswith("ld-linux")} - PLATFORM:
             if clean and any(it.startswith(name) for it in outside) and not any(it.startswith(name) for it in inside):
-                failure = failure or f"{name} came from this machine"
+                failure = failure or f"{name} was loaded from the system"
         results.append(Root(root, frozenset(files), failure))
     return results

@@ -1,4 +1,4 @@
-"""Holds `check --together` against real imports, and its cost against checking each wheel alone."""
+"""Compares `check --together` with real imports, and its cost with that of checking each wheel alone."""
 
 import json
 import os
@@ -30,15 +30,15 @@ def survey_set(name: str, with_requirements: str, alone: str, code: str, scratch
     real = run(prefix / "bin/python", "-I", "-c", code, env=driver, cwd=prefix, status=None)
     shutil.rmtree(prefix)
 
-    gate = run(WHEELFIX, "check", "--together", "--format", "json", *wheels, status=None)
+    checked = run(WHEELFIX, "check", "--together", "--format", "json", *wheels, status=None)
     errors = [
         f"[{it['rule']}] {it['file']}: {it['message']}"
-        for wheel in json.loads(gate.stdout)["wheels"]
+        for wheel in json.loads(checked.stdout)["wheels"]
         for it in wheel["findings"]
         if it["severity"] == "error"
     ]
     failure = real.stderr.strip().splitlines()[-1] if real.returncode else ""
-    print(f"{name}: {failure or 'it imports'}\n  {gate.stderr.strip()}")
+    print(f"{name}: {failure or 'it imports'}\n  {checked.stderr.strip()}")
     print(f"  together {cost_of('check', '--together', *wheels)}; each alone {cost_of('check', *wheels)}")
     if bool(errors) == bool(failure):
         return []

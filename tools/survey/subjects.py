@@ -15,7 +15,7 @@ FURTHER_GPU = """
     pennylane-lightning-gpu==0.45.0 rmm-cu12==26.10.0 taichi==1.7.4
 """
 
-# These were new to the gate when it was last corrected. The first sixteen are for GPUs.
+# These had not been tried before the last correction of the rules. The first sixteen are for GPUs.
 LATEST = """
     cucim-cu12==26.10.0 cuda-tile==1.9.0 cumm-cu126==0.8.2 custatevec-cu13==1.16.0 libkvikio-cu12==26.10.0
     librmm-cu12==26.10.0 libucx-cu12==1.22.0 libucxx-cu12==0.52.0 nvidia-libnvcomp-cu12==6.0.0.12
@@ -40,7 +40,7 @@ PLAIN = """
     soundfile==0.14.0
 """
 
-# These cannot be installed here. Each has its platform, and the rule that it must fail, if any.
+# These cannot be installed here. Each entry has a platform, and the rule that should report an error, if any.
 FOREIGN = [
     ("cffi==2.1.1", "manylinux2014_i686", ""),
     ("cryptography==51.0.1", "manylinux_2_28_ppc64le", ""),
@@ -51,7 +51,7 @@ FOREIGN = [
     ("regopy==1.4.0", "musllinux_1_2_x86_64", "symbol"),
 ]
 
-# For `check --together`: requirements that come with their own, those that come alone, and the code that must run.
+# For `check --together`: packages to install with their dependencies, packages to install without, and code to run.
 SETS = {
     "set-vllm": ("vllm==0.35.0", "", "import vllm, vllm._C_stable_libtorch, torchvision.ops, torchaudio, flashinfer"),
     "set-torch": (
