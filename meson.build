@@ -53,6 +53,7 @@ subdir('src/record/audit')
 embedded = custom_target(
   input: [audit_module] + files(
     'data/catalogue/cuda.toml',
+    'data/catalogue/errors.toml',
     'data/catalogue/nvidia.toml',
     'data/catalogue/pytorch.toml',
     'data/catalogue/rocm.toml',

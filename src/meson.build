@@ -8,7 +8,7 @@ modules = {
   'zip': ['archive', 'cache', 'deflate', 'feeder', 'fingerprint', 'inflate', 'item', 'member', 'splice', 'writer'],
   'elf': [
     'code_references', 'edit', 'image', 'info', 'layout', 'names', 'payload', 'read_back', 'relocations',
-    'rename_symbols', 'shorten', 'skeleton', 'small_library', 'strip', 'stub', 'tables', 'x86',
+    'rename_symbols', 'shorten', 'skeleton', 'small_library', 'strip', 'stub', 'stub_code', 'tables', 'x86',
   ],
   'wheel': ['headers', 'layout', 'names', 'package', 'record', 'requirement', 'variant', 'version'],
   'gpu': [
@@ -28,15 +28,15 @@ modules = {
   'size': ['comparison', 'sizes'],
   'check': [
     'baseline', 'causes', 'check', 'coverage', 'failure_cause', 'impact', 'missing_packages', 'rules/elf',
-    'rules/environment', 'rules/gpu', 'rules/loading', 'rules/package', 'rules/python', 'rules/requirements',
-    'rules/symbols', 'symbol_providers', 'variant',
+    'rules/environment', 'rules/gpu', 'rules/loading', 'rules/optional', 'rules/package', 'rules/python',
+    'rules/requirements', 'rules/symbols', 'symbol_providers', 'variant',
   ],
   'release': ['losses', 'release', 'targets', 'together'],
   'doctor': ['doctor', 'fixes', 'installer'],
   'provenance': ['licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [
-    'apply_edits', 'edit_options', 'file_edits', 'licences', 'matching', 'plan', 'safety_check', 'safety_files',
-    'safety_symbols', 'slimming', 'stubs',
+    'apply_edits', 'edit_options', 'file_edits', 'licences', 'matching', 'optional', 'optional_imports',
+    'optional_requirements', 'plan', 'safety_check', 'safety_files', 'safety_symbols', 'slimming', 'stubs',
   ],
   'record': ['interpret', 'observe', 'process', 'profile'],
   'slim': ['protected_files', 'slim', 'uncalled'],

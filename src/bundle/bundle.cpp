@@ -265,12 +265,13 @@ Findings require_loadable(const plan::Plan& plan, const resolve::Installation& i
 
 plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
                        const plan::Context& context) {
-  // What a stub must define depends on all the other files, so `--stub` is applied last.
+  // What a stub must define depends on all the other files, so `--stub` and `--optional` are applied last.
   plan::EditSteps steps = edits;
   plan::EditSteps stubs;
   for (plan::Edits& step : steps) {
-    if (!step.stub.empty()) stubs.push_back(step.only_stubs());
+    if (!step.stub.empty() || !step.optional.empty()) stubs.push_back(step.only_stubs());
     step.stub.clear();
+    step.optional.clear();
   }
   const std::string directory = bundle_directory(input.package(), options);
   const tree::Preloader earlier_preloader = tree::read_preloader(input);

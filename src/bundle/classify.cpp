@@ -165,6 +165,8 @@ Resolution Classifier::find(const Request& request) {
         Resolution{DependencyKind::excluded, nullptr, {Reason::Kind::dependency_of, request.by.distribution}});
   if (in_wheel) return *in_wheel;
   if (after && !included) return *after;
+  if ((request.need == Need::auxiliary || matches_any(options_.optional, request.name)) && !included)
+    return {DependencyKind::excluded, nullptr, {Reason::Kind::optional}};
   if (matches_any(options_.preloaded, request.name) && !included)
     return {DependencyKind::excluded, nullptr, {Reason::Kind::declared_preloaded, request.name}};
   if (external_wheels_.leaves_to_user(request.name) && !included)

@@ -91,6 +91,10 @@ void warn_unused_links(const Closure& closure, const Strings& targets, Findings&
   }
 }
 
+std::string link_target_of(const gpu::Provider& provider) {
+  return provider.group.empty() ? provider.name : provider.group;
+}
+
 void warn_user_provided(const Closure& closure, const gpu::Catalogue& catalogue, Findings& findings) {
   std::set<std::string> reported;
   for (const Component& component : closure.components) {
@@ -103,8 +107,7 @@ void warn_user_provided(const Closure& closure, const gpu::Catalogue& catalogue,
       Hints hints{fmt::format("if this is intended, pass `--exclude {}`", reference.name),
                   fmt::format("to bundle the library, pass `--include {}`", reference.name)};
       if (const auto providers = catalogue.providers(reference.name); !providers.empty())
-        hints.add(fmt::format("to depend on the library's wheel, pass `--link {}`",
-                              providers[0]->group.empty() ? providers[0]->name : providers[0]->group));
+        hints.add(fmt::format("to depend on the library's wheel, pass `--link {}`", link_target_of(*providers[0])));
       findings.push_back(warning(Rule::host,
                                  fmt::format("users must install `{}`: `{}` depends on it, and it was not bundled",
                                              reference.name, component.name),
@@ -179,11 +182,12 @@ void warn_duplicate_vendor_libraries(const tree::Tree& wheel, const Closure& clo
                                      const resolve::ExternalLibraries& external, Findings& findings) {
   if (std::ranges::count(closure.components, DependencyKind::vendor, &Component::kind) == 0) return;
   for (const wheel::Requirement& requirement : wheel.package().requirements(external.platform.arch)) {
-    if (resolve::providers_required_by(requirement, external.catalogue).empty()) continue;
+    const resolve::CatalogueProviders providers = resolve::providers_required_by(requirement, external.catalogue);
+    if (providers.empty()) continue;
     findings.push_back(
         warning(Rule::duplicate,
                 fmt::format("the wheel bundles vendor libraries and also requires `{}`", requirement.name),
-                "pass `--link nvidia` to share one copy")
+                fmt::format("pass `--link {}` to share one copy", link_target_of(*providers[0])))
             .with_note("the whole process will use whichever copy of a library loads first"));
     return;
   }

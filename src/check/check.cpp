@@ -72,6 +72,7 @@ constexpr std::array kRules{
     Entry{Rule::companion, check_companion, Scope::loading},
     Entry{Rule::cuda_version, check_cuda_version, Scope::loading},
     Entry{Rule::gpu_arch, check_gpu_arch, Scope::distribution},
+    Entry{Rule::driver, check_import_without_driver, Scope::distribution},
     Entry{Rule::driver_version, check_driver_version, Scope::distribution},
     Entry{Rule::size, check_size, Scope::installing},
     Entry{Rule::requirement, check_requirement, Scope::distribution},
@@ -82,6 +83,7 @@ constexpr std::array kRules{
     Entry{Rule::executable, check_executable},
     Entry{Rule::rpath, check_rpath},
     Entry{Rule::unused, check_unused},
+    Entry{Rule::unused, check_unused_driver},
     Entry{Rule::host, check_host, Scope::distribution},
     Entry{Rule::duplicate, check_duplicate},
     Entry{Rule::libpython, check_libpython},
@@ -100,6 +102,7 @@ constexpr std::array kRules{
     Entry{Rule::unresolved, check_opened_by_name, Scope::distribution},
     Entry{Rule::companion, check_system_components, Scope::distribution},
     Entry{Rule::numpy_abi, check_generation, Scope::distribution},
+    Entry{Rule::host, check_optional_copies, Scope::distribution},
     Entry{Rule::compiler, check_compiler, Scope::distribution},
 };
 
@@ -174,7 +177,7 @@ void validate(const Options& options) {
                                        : fmt::format("did you mean `{}`?", suggestions[0]));
   }
   policy::require_known_tag(options.plat);
-  if (!options.driver.empty() && !gpu::is_driver_version(options.driver))
+  if (!options.driver.empty() && options.driver != gpu::kNoDriver && !gpu::is_driver_version(options.driver))
     throw usage_error("invalid driver version in `--driver {}`", options.driver)
         .with_hint("pass an NVIDIA driver version, such as `535` or `580.65.06`");
 }

@@ -100,6 +100,9 @@ void check_generation(const RuleContext& context, Report& report);
 // rules/gpu.cpp
 void check_gpu_arch(const RuleContext& context, Report& report);
 void check_driver_version(const RuleContext& context, Report& report);
+void check_import_without_driver(const RuleContext& context, Report& report);
+void check_unused_driver(const RuleContext& context, Report& report);
+void check_optional_copies(const RuleContext& context, Report& report);
 void check_driver_names(const RuleContext& context, Report& report);
 void check_dlopen(const RuleContext& context, Report& report);
 

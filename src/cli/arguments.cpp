@@ -273,7 +273,7 @@ void validate(const plan::Edits& edits) {
     throw usage_error("`--set-execstack` and `--clear-execstack` cannot be used together");
   if (edits.page_size != 0 && (!std::has_single_bit(edits.page_size) || edits.page_size > 1U << 30U))
     throw usage_error("`--page-size` must be a power of two no larger than 1 GiB");
-  if (edits.driver != plan::kNoDriver) check::validate({.driver = edits.driver});
+  check::validate({.driver = edits.driver});
   if (edits.soname == "") throw usage_error("`--set-soname` requires a non-empty value");
   if (edits.interpreter == "") throw usage_error("`--set-interpreter` requires a non-empty value");
 }

@@ -118,8 +118,9 @@ void print_auditwheel_show(Session& session, const WheelAnalysis& analysis) {
     }
   }
   const auto any = [&](Kind kind, std::string_view text) {
-    return std::ranges::any_of(
-        violations, [&](const auto& found) { return found.violation.kind == kind && has(found.violation.what, text); });
+    return std::ranges::any_of(violations, [&](const auto& found) {
+      return found.violation.kind == kind && (text.empty() || has(join(found.violation.symbols, " "), text));
+    });
   };
   print_json(
       session.console,

@@ -18,6 +18,7 @@ plan::Plan make_plan(Session& session, const tree::Tree& wheel) {
   bundle::Options bundle_options = options.bundle;
   bundle_options.force = options.edits.force;
   bundle_options.missing_ok = options.edits.missing_ok;
+  for (const plan::Edits& step : steps) extend(bundle_options.optional, step.optional);
   if (wheel.has_elf() || !options.allow_pure || !wheel.package().foreign_kind().empty())
     return bundle::plan_bundle(wheel, steps, bundle_options, context);
   // The same command is run on all of a project's wheels, so skip the edits that do not apply to a pure-Python wheel.

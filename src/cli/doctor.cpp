@@ -83,7 +83,9 @@ int diagnose_environment(Session& session, const std::string& path, const check:
     Findings new_findings = without_repeats(findings, reported);
     // Notes are shown only with `-v`, to keep the output short for a working environment.
     if (options.verbosity == 0)
-      hidden += std::erase_if(new_findings, [](const Finding& finding) { return finding.severity == Severity::note; });
+      hidden += std::erase_if(new_findings, [](const Finding& finding) {
+        return finding.severity == Severity::note && finding.kind != "no-driver";
+      });
     print_findings(session.console, options, version.empty() ? name : fmt::format("{} {}", name, version),
                    new_findings);
     extend(printed, new_findings);

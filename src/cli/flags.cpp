@@ -260,7 +260,7 @@ void add_size_flags(Group& group, plan::Edits& edits) {
       ->check(CLI::Range(1, 22));
   group.value("--driver", "VERSION", edits.driver, "Oldest NVIDIA driver to support, or `none` for no GPU");
   group.list("--remove-file", "GLOB", edits.remove_files, "Remove the files that match GLOB");
-  group.list("--stub", "GLOB", edits.stub, "Replace a library with a stub that loads but aborts if called");
+  group.list("--stub", "GLOB", edits.stub, "Replace a library with a stub that loads, but whose functions fail");
   group.text(
       "--local-version", "LABEL",
       [&edits](const std::string& value) { edits.local_version = plan::parse_local_label(value); },
@@ -318,6 +318,7 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   app.add_flag("--no-sort,--no-clobber-old-sections", "Ignored; accepted for compatibility with patchelf")
       ->group("Edits");
   group.value("--page-size", "BYTES", edits.page_size, "Minimum alignment of new segments");
+  group.list("--optional", "LIB", edits.optional, "Let the files load without LIB, and use LIB where it is installed");
   add_size_flags(group, edits);
   group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line to METADATA");
   group.list("--remove-requires", "GLOB", edits.remove_requires,
@@ -393,7 +394,8 @@ void add_check_command_flags(CLI::App& app, Options& options) {
   group.flag("--together", options.together, "Check the wheels as if installed in one environment");
   group.value("--plat", "TAG", options.bundle.plat, "Also fail if the wheel does not comply with this platform tag");
   group.list("--gpu-arch", "LIST", options.gpu_archs, "GPU architectures to support, such as sm_80,sm_90");
-  group.value("--driver", "VERSION", options.driver, "Oldest NVIDIA driver to support");
+  group.value("--driver", "VERSION", options.driver,
+              "Oldest NVIDIA driver to support, or `none` if the import must work without one");
   group.value("--baseline", "FILE", options.baseline, "Ignore the findings in this earlier `--format json` report");
   group.value("--max-size", "SIZE", options.max_size, "Fail if the wheel is larger than SIZE, such as 300MiB");
   add_ignore_flag(group, options);

@@ -103,6 +103,8 @@ Json savings_json(const std::vector<size::Saving>& savings) {
 }
 
 void print_stubs(Console& console, const tree::Tree& tree) {
+  if (const Strings optional = size::optional_libraries_of(tree); !optional.empty())
+    print_list(console, {"optional   ", Colour::bold}, optional, optional.size(), Colour::none);
   Strings names = size::stubs_in(tree);
   std::ranges::transform(names, names.begin(), base_name);
   print_list(console, {"stubs      ", Colour::bold}, names, names.size(), Colour::yellow);
@@ -128,6 +130,7 @@ void show_sizes(Session& session, const tree::Tree& whole) {
               {"distributions", installed_sizes(distributions)},
               {"architectures", installed_sizes(archs)},
               {"stubs", size::stubs_in(whole)},
+              {"optional", size::optional_libraries_of(whole)},
               {"duplicates", Json::array()},
               {"savings", savings_json(savings)}};
     for (const size::Duplicate& duplicate : duplicates)
@@ -312,6 +315,7 @@ Json wheel_json(const WheelAnalysis& analysis, const Devices& devices) {
             {"oldest_driver", or_null(oldest_driver(analysis, devices).version)},
             {"may_dlopen", resolve::find_dlopens(analysis.installation, analysis.external.catalogue)},
             {"stubs", size::stubs_in(analysis.input.tree)},
+            {"optional", size::optional_libraries_of(analysis.input.tree)},
             {"libraries", Json::array()},
             {"members", Json::array()}};
   if (const std::optional<wheel::Variant> variant = check::variant_of(analysis.input.tree))

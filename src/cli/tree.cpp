@@ -90,7 +90,8 @@ void print_branches(Console& console, const Load& load, resolve::NodeIndex node,
     const bool last = edge == edges.back();
     console.print({{indent + (last ? "└── " : "├── "), Colour::dim},
                    {edge->name(), edge->kind() == DependencyKind::missing ? Colour::red : Colour::none},
-                   {edge->need() == resolve::Need::needed ? "" : " (dlopened)"},
+                   {edge->need() == resolve::Need::auxiliary ? " (optional)" : ""},
+                   {edge->need() > resolve::Need::auxiliary ? " (dlopened)" : ""},
                    {edge->has_target() ? " => " + label_of(load, *edge) : ""},
                    {" [" + reason_of(*edge) + "]", Colour::dim}});
     if (edge->has_target() && load.nodes[edge->to].parent == node && shown.insert(edge->to).second)
@@ -124,7 +125,8 @@ Json to_json(const std::vector<Load>& loads, const std::vector<resolve::FileRefe
     for (const Edge& edge : load.edges) {
       edges.push_back({{"from", load.library(edge.from).name},
                        {"name", edge.name()},
-                       {"dlopened", edge.need() != resolve::Need::needed},
+                       {"dlopened", edge.need() > resolve::Need::auxiliary},
+                       {"optional", edge.need() == resolve::Need::auxiliary},
                        {"class", name_of(edge.kind())},
                        {"path", or_null(edge.has_target() ? label_of(load, edge) : "")},
                        {"reason", edge.reason->text()},

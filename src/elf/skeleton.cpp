@@ -171,8 +171,10 @@ void read_versions_and_imports(const LIEF::ELF::Binary& binary, ElfInfo& elf_inf
     if (symbol.name().empty()) continue;
     const VersionNeed& need = needs[symbol.has_version() ? symbol.symbol_version()->value() : 0];
     limits::kElfTable.enforce(total += need.version.size() + need.file.size());
-    elf_info.imports.push_back({symbol.name(), need.version, need.file, symbol.is_weak(),
-                                symbol.section_idx() != SHN_UNDEF && need.version.empty()});
+    elf_info.imports.push_back(
+        {symbol.name(), need.version, need.file, symbol.is_weak(),
+         symbol.section_idx() != SHN_UNDEF && need.version.empty(),
+         symbol.type() == LIEF::ELF::Symbol::TYPE::OBJECT || symbol.type() == LIEF::ELF::Symbol::TYPE::TLS});
   }
 }
 
@@ -217,6 +219,7 @@ void read_dynamic_info(Reader& reader, const Image& image, const Tables& tables,
                         read_table(reader, tables[DT_VERDEF])};
   NameReader names(dynamic.strings);
   for (const Dynamic& entry : image.dynamic) {
+    if (entry.tag == DT_AUXILIARY) elf_info.auxiliaries.emplace_back(names.at(entry.value));
     if (entry.tag == DT_FILTER) elf_info.filters.emplace_back(names.at(entry.value));
   }
   const std::size_t needs = validate_version_needs(dynamic, image.format, names);

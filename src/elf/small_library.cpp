@@ -42,6 +42,8 @@ class Writer {
     if (linkage.soname) image_.set_tag(DT_SONAME, strings_.intern(*linkage.soname));
     if (linkage.rpath) image_.set_tag(DT_RPATH, strings_.intern(*linkage.rpath));
     if (linkage.runpath) image_.set_tag(DT_RUNPATH, strings_.intern(*linkage.runpath));
+    if (linkage.no_default_lib) image_.set_tag(DT_FLAGS_1, DF_1_NODEFLIB);
+    if (!defined_.auxiliary.empty()) image_.set_tag(DT_AUXILIARY, strings_.intern(defined_.auxiliary));
     std::vector<Symbol> symbols{Symbol{}};
     for (const Function& function : defined_.functions)
       symbols.push_back(
@@ -79,7 +81,7 @@ class Writer {
     store(table, table.size() - width, width, value, format_.order);
   }
 
-  /// Its filter is one word, with one bit for each name.
+  /// Returns the GNU hash table. Its Bloom filter is one word, with one bit for each name.
   [[nodiscard]] Bytes hash_table() const {
     const std::vector<Function>& functions = defined_.functions;
     Bytes table;
@@ -100,7 +102,7 @@ class Writer {
     return table;
   }
 
-  /// The first stands for the file itself. Each is a record of 20 bytes, and one of 8 with its name.
+  /// Returns the version definitions. The first names the file itself. Each is a 20-byte record and an 8-byte name.
   Bytes version_definitions(const std::string& soname) {
     if (defined_.versions.empty()) return {};
     Strings names{soname};
@@ -125,7 +127,7 @@ class Writer {
     return table;
   }
 
-  /// What is loaded lies at an address equal to its offset.
+  /// Appends a section. If it is loaded, its address equals its offset.
   Section& add_section(const std::string& name, Section section, ByteView bytes) {
     file_.resize(align_up(file_.size(), 8));
     section.name = section_names_.intern(name);
@@ -149,31 +151,36 @@ class Writer {
     std::ranges::copy(encode(format_, symbols), &file_.at(image_.sections[kSymbolSection].offset));
   }
 
-  /// The loader writes to the dynamic table, so beside code that has a page of its own.
-  std::vector<Segment> add_dynamic_table() {
+  /// Adds the dynamic table and the code's flag. Both are written to, so they are mapped apart from the code.
+  std::vector<Segment> add_writable_sections() {
     const Word code_end = file_.size();
+    const Word shift = has_code() ? kLargestPage : 0;
     image_.dynamic.push_back({DT_NULL, 0});
     const Section kind{.type = SHT_DYNAMIC,
                        .flags = SHF_ALLOC | SHF_WRITE,
                        .link = kStringSection,
                        .entry_size = size_of<Dynamic>(format_)};
-    Section& table = add_section(".dynamic", kind, encode(format_, image_.dynamic));
-    if (has_code()) table.address += kLargestPage;
-    const auto of_table = [&](Word type, Word align) {
-      return Segment{type, PF_R | PF_W, table.offset, table.address, table.address, table.size, table.size, align};
+    add_section(".dynamic", kind, encode(format_, image_.dynamic)).address += shift;
+    const Section table = image_.sections.back();
+    const auto from_table = [&](Word type, Word size, Word align) {
+      return Segment{type, PF_R | PF_W, table.offset, table.address, table.address, size, size, align};
     };
+    const Segment dynamic = from_table(PT_DYNAMIC, table.size, 8);
     const Segment stack{PT_GNU_STACK, PF_R | PF_W, 0, 0, 0, 0, 0, 16};
-    if (!has_code())
-      return {
-          {PT_LOAD, PF_R | PF_W, 0, 0, 0, file_.size(), file_.size(), kLargestPage}, of_table(PT_DYNAMIC, 8), stack};
+    if (!has_code()) return {{PT_LOAD, PF_R | PF_W, 0, 0, 0, file_.size(), file_.size(), kLargestPage}, dynamic, stack};
+
+    const Word flag = add_section(".data", {.type = SHT_PROGBITS, .flags = SHF_ALLOC | SHF_WRITE}, Bytes(8)).address +=
+        shift;
+    const Word field = image_.sections[kCodeSection].offset + defined_.flag_distance;
+    store(file_, field, 4, flag - field, format_.order);
     return {{PT_LOAD, PF_R | PF_X, 0, 0, 0, code_end, code_end, kLargestPage},
-            of_table(PT_LOAD, kLargestPage),
-            of_table(PT_DYNAMIC, 8),
+            from_table(PT_LOAD, file_.size() - table.offset, kLargestPage),
+            dynamic,
             stack};
   }
 
   Bytes finish() {
-    const std::vector<Segment> segments = add_dynamic_table();
+    const std::vector<Segment> segments = add_writable_sections();
     section_names_.intern(".shstrtab");
     add_section(".shstrtab", {.type = SHT_STRTAB}, section_names_.bytes());
     file_.resize(align_up(file_.size(), 8));

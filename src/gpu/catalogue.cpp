@@ -90,6 +90,27 @@ Compiler read_compiler(const toml::table& table) {
   return {toml_strings(table, "distributions"), toml_strings(table, "keeps"), toml_string(table, "loses")};
 }
 
+std::int32_t read_return_value(const toml::table& table, std::string_view key) {
+  const std::optional<std::int32_t> value = table[key].value<std::int32_t>();
+  if (!value) throw toml_error(table, fmt::format("`{}` must be a 32-bit integer", key));
+  return *value;
+}
+
+ApiErrors read_api_errors(const toml::table& table) {
+  require_known_keys(table, {"names", "functions", "code", "code-name", "silent", "returns-text", "stores-text",
+                             "clears-buffer", "aborts", "returns"});
+  require_keys(table, {"names", "functions", "code", "code-name"});
+  ApiErrors errors{
+      toml_strings(table, "names"),       toml_strings(table, "functions"),     read_return_value(table, "code"),
+      toml_string(table, "code-name"),    toml_flag(table, "silent"),           toml_strings(table, "returns-text"),
+      toml_strings(table, "stores-text"), toml_strings(table, "clears-buffer"), toml_strings(table, "aborts")};
+  if (errors.code == 0) throw toml_error(table, "`code` must not be 0, which means success");
+  const toml::table& returns = toml_table(table, "returns");
+  for (const auto& [function, value] : returns)
+    errors.returns.emplace(function.str(), read_return_value(returns, function.str()));
+  return errors;
+}
+
 const VendorLibrary* find_in(const std::vector<VendorLibrary>& libraries, const std::string& name) {
   const auto found =
       std::ranges::find_if(libraries, [&](const VendorLibrary& library) { return matches_any(library.names, name); });
@@ -118,7 +139,7 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
   }
   require_known_keys(
       file, {"version", "drivers", "host", "loader-only", "library", "distribution", "group", "caution", "symbols",
-             "licensors", "licence-files", "unused", "link-only", "called-on-load", "compiler"});
+             "licensors", "licence-files", "unused", "link-only", "called-on-load", "compiler", "errors"});
   Layer layer{toml_strings(file, "drivers"), toml_strings(file, "host"), {}};
   for (const toml::table* table : toml_tables(file, "library")) {
     VendorLibrary& library = layer.libraries.emplace_back(read_library(*table));
@@ -131,6 +152,9 @@ void Catalogue::extend_with(std::string_view text, const std::string& path) {
   extend(link_only_, toml_strings(file, "link-only"));
   extend(called_on_load_, toml_strings(file, "called-on-load"));
   for (const toml::table* table : toml_tables(file, "compiler")) compilers_.push_back(read_compiler(*table));
+  std::vector<ApiErrors> errors;
+  for (const toml::table* table : toml_tables(file, "errors")) errors.push_back(read_api_errors(*table));
+  errors_.insert(errors_.begin(), errors.begin(), errors.end());
   for (const toml::table* table : toml_tables(file, "caution")) cautions_.push_back(read_caution(*table));
   for (const toml::table* table : toml_tables(file, "group")) {
     const Group group = read_group(*table);
@@ -171,6 +195,13 @@ bool Catalogue::is_vendors(const std::string& path, const std::string& distribut
            return matches_any(group.vendor_distributions, distribution) ||
                   matches_any(group.vendor_programs, base_name(path));
          });
+}
+
+const ApiErrors* Catalogue::errors_of(const std::string& library) const {
+  const std::string name = without_any_hash(base_name(library));
+  const auto found =
+      std::ranges::find_if(errors_, [&](const ApiErrors& errors) { return matches_any(errors.names, name); });
+  return found == errors_.end() ? nullptr : &*found;
 }
 
 const Group& Catalogue::group(const std::string& name) const {

@@ -3,6 +3,7 @@
 #include "wheelfix/plan/file_edits.hpp"
 #include "wheelfix/plan/licences.hpp"
 #include "wheelfix/plan/matching.hpp"
+#include "wheelfix/plan/optional.hpp"
 #include "wheelfix/plan/safety_check.hpp"
 #include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/provenance/sbom.hpp"
@@ -358,18 +359,20 @@ AppliedEdits apply_edits(const tree::Tree& input, const EditSteps& steps, const 
   Plan& plan = applied.plan;
   for (const Edits& step : steps) {
     if (is_bare(input) && step.changes_wheel()) {
-      throw usage_error("cannot remove files, stub libraries, or edit metadata in a single ELF file")
+      throw usage_error(
+          "cannot remove files, stub libraries, make them optional, or edit metadata in a single ELF file")
           .with_hint("run the command on the wheel that contains the file");
     }
     if (input.kind() == tree::Kind::directory) require_valid_for_directory(input, step, context);
     MatchedNames& matched = applied.matched.emplace_back();
-    if (!step.remove_files.empty() || !step.stub.empty() || !step.keep_arch.empty()) {
+    if (!step.remove_files.empty() || !step.stub.empty() || !step.optional.empty() || !step.keep_arch.empty()) {
       for (const tree::FilePtr& file : plan.result().files()) matched.names.push_back(file->name());
     }
     plan = plan.revised(remove_files(plan.result(), step));
     plan = plan.revised(stub_matching(plan.result(), step, context));
     plan = plan.revised(edit_elf_files(plan.result(), step, context, matched));
     plan = plan.revised(edit_requirements(plan.result(), step));
+    plan = plan.revised(make_optional(plan.result(), step, context));
   }
   return applied;
 }

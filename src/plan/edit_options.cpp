@@ -59,6 +59,7 @@ Edits Edits::without_slimming() const {
 Edits Edits::only_stubs() const {
   Edits edits = scope_of(*this);
   edits.stub = stub;
+  edits.optional = optional;
   return edits;
 }
 

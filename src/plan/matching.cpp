@@ -114,7 +114,7 @@ void require_match(const Edits& step, std::string_view flag, const std::string& 
 }
 
 void require_names_match(const Edits& step, const MatchedNames& matched, Findings& findings) {
-  if (step.changes_elf() || !step.remove_files.empty() || !step.stub.empty()) {
+  if (step.changes_elf() || !step.remove_files.empty() || !step.stub.empty() || !step.optional.empty()) {
     for (const std::string& glob : step.only) require_match(step, "--only", glob, matched.names, findings);
   }
   for (const std::string& symbol : step.clear_symbol_version) {

@@ -38,7 +38,7 @@ std::string oldest_driver_of(const tree::FilePtr& file, const resolve::DeviceFil
 }  // namespace
 
 Findings require_driver_for_zstd(const std::vector<tree::FilePtr>& files, const Edits& step, const Context& context) {
-  if (!step.recompress || step.driver == kNoDriver || !predates_zstd(step.driver)) return {};
+  if (!step.recompress || step.driver == gpu::kNoDriver || !predates_zstd(step.driver)) return {};
   constexpr const char* kUnknown = "unknown";
   std::map<std::string, Strings> by_driver;
   for (const resolve::DeviceFile& device :

@@ -159,8 +159,8 @@ std::vector<SymbolUse> StubSymbols::diverted_calls(const std::string& name, cons
 
 namespace {
 
-/// Returns the line of a stub's message that says how to restore the library. The line has no path, since the
-/// environment may be copied elsewhere.
+/// Returns the part of a stub's message that says how to restore the library. It has no path, since the environment may
+/// be copied elsewhere.
 std::string how_to_restore(const resolve::Library& library, const resolve::Installation& installation,
                            const Sysroot& root) {
   const tree::Tree& tree = installation.tree();
@@ -169,14 +169,13 @@ std::string how_to_restore(const resolve::Library& library, const resolve::Insta
   const std::string installer = is_installed ? tree::InstalledDist(package->path, root).installer() : "";
   if (tree.is_on_disk() && (package == nullptr || installer == "conda")) {
     if (const auto conda = tree::conda_owner_of(library.location, root))
-      return "To restore the library, run: conda install --force-reinstall " + shell_word(conda->name);
+      return "to restore it, run: conda install --force-reinstall " + shell_word(conda->name);
   }
-  if (package == nullptr) return "To restore the library, reinstall the package that it came from.";
+  if (package == nullptr) return "to restore it, reinstall the package that it came from";
   const std::string command =
       fmt::format("{} install --force-reinstall --no-deps {}", installer == "uv" ? "uv pip" : "pip",
                   shell_word(package->name() + "==" + package->metadata.get("Version")));
-  return tree.is_wheel() ? "To restore the library from an unmodified wheel, run: " + command
-                         : "To restore the library, run: " + command;
+  return tree.is_wheel() ? "to restore it from an unmodified wheel, run: " + command : "to restore it, run: " + command;
 }
 
 /// Matches a glob against a library's name, with or without the hash that `bundle` may have added.
@@ -184,7 +183,28 @@ bool is_named_by(const std::string& glob, const std::string& name) {
   return matches_path(glob, name) || matches(glob, gpu::unhashed(base_name(name)));
 }
 
+elf::Response response_of(const std::string& function, const gpu::ApiErrors* errors, const std::string& reason) {
+  using Kind = elf::Response::Kind;
+  if (errors == nullptr || matches_any(errors->aborts, function)) return {Kind::abort};
+  const std::string text =
+      function.ends_with("Name") ? errors->code_name : fmt::format("{} ({})", errors->code_name, reason);
+  if (matches_any(errors->returns_text, function)) return {Kind::return_text, 0, text};
+  if (matches_any(errors->stores_text, function)) return {Kind::store_text, 0, text};
+  if (matches_any(errors->clears_buffer, function)) return {Kind::clear_buffer};
+  const Kind fail = errors->is_silent ? Kind::fail_silently : Kind::fail;
+  if (const auto other = errors->returns.find(function); other != errors->returns.end()) return {fail, other->second};
+  return matches_any(errors->functions, function) ? elf::Response{fail, errors->code} : elf::Response{Kind::abort};
+}
+
 }  // namespace
+
+elf::StubContents stub_contents(const std::string& library, const std::string& reason,
+                                const gpu::Catalogue& catalogue) {
+  const auto respond = [errors = catalogue.errors_of(library), text = printable(reason)](const std::string& function) {
+    return response_of(function, errors, text);
+  };
+  return {{}, respond, "wheelfix: ", fmt::format(" was called, but {}\n", printable(reason))};
+}
 
 resolve::Graph graph_for_stubs(const resolve::Installation& installation, const Context& context) {
   const resolve::ExternalLibraries external{context.catalogue, resolve::platform_of(installation.tree())};
@@ -197,13 +217,13 @@ Revision stub_libraries(const resolve::Installation& installation, const resolve
   Revision revision;
   for (const resolve::LibraryPtr& library : installation.own()) {
     if (!names.contains(library->name)) continue;
-    const elf::StubMessage message{
-        fmt::format("wheelfix: {} was replaced by a stub, and its function ", printable(library->file_name())),
-        fmt::format(" was called.\n{}\n",
-                    printable(how_to_restore(*library, installation, context.system_libraries.system().root)))};
+    const std::string advice = how_to_restore(*library, installation, context.system_libraries.system().root);
+    elf::StubContents contents =
+        stub_contents(library->file_name(), fmt::format("{} was replaced by a stub; {}", library->file_name(), advice),
+                      context.catalogue);
     const tree::Body stub = with_context(library->name, [&] {
-      const elf::ExportTable table = symbols.functions_of(library->name, elf::list_exports(library->file->content()));
-      return tree::examine(content_of(elf::make_stub(library->elf_info(), table, message)));
+      contents.table = symbols.functions_of(library->name, elf::list_exports(library->file->content()));
+      return tree::examine(content_of(elf::make_stub(library->elf_info(), contents)));
     });
     if (!stub.elf_info || !stub.elf_info->faults.empty() || !elf::is_stub(*stub.elf_info))
       throw internal_error(fmt::format("the generated stub for `{}` is invalid", library->name));
@@ -237,7 +257,7 @@ Revision stub_matching(const tree::Tree& tree, const Edits& step, const Context&
   const Strings all(names.begin(), names.end());
   findings.push_back(
       note(Rule::stub,
-           fmt::format("these libraries are now stubs, which abort the process if called: {}", format_list(all)))
+           fmt::format("these libraries are now stubs, whose functions return an error or abort: {}", format_list(all)))
           .about(all));
   revision.findings = findings;
   return revision;

@@ -92,6 +92,8 @@ std::string Reason::text() const {
       return "provided by " + detail;
     case Kind::dependency_of:
       return fmt::format("a dependency of {}, not of this wheel", detail);
+    case Kind::optional:
+      return "loaded only if it is installed";
     case Kind::not_linked:
       return "not provided by the wheels that `--link nvidia` adds";
   }

@@ -64,6 +64,7 @@ class Loader::Process {
   }
 
   void load_needed() {
+    static const Strings kNoNames;
     for (; next_ < load_.nodes.size(); ++next_) {
       const Strings& needed = load_.library(next_).linkage().needed;
       const auto is_loaded = [&](const std::string& name) { return by_name_.contains(name); };
@@ -77,6 +78,9 @@ class Loader::Process {
       for (const std::string& filter : load_.library(next_).elf_info().filters)
         follow(next_, needed.size(),
                {*load_.root, load_.library(next_), filter, Need::needed, search_path(next_, Need::needed)});
+      for (const std::string& name : libc_ == Libc::glibc ? load_.library(next_).elf_info().auxiliaries : kNoNames)
+        follow(next_, needed.size(),
+               {*load_.root, load_.library(next_), name, Need::auxiliary, search_path(next_, Need::needed)});
     }
   }
 
@@ -108,6 +112,8 @@ class Loader::Process {
     const auto earlier = by_name_.find(request.name);
     if (earlier == by_name_.end()) {
       resolution = finder_.find(request);
+      if (request.need == Need::auxiliary && resolution.kind == DependencyKind::missing)
+        resolution = {DependencyKind::excluded, nullptr, {Reason::Kind::optional}};
       to = node_for(resolution, from, request.need);
     } else if (earlier->second.node == kNoNode) {
       resolution = {earlier->second.kind, nullptr, {Reason::Kind::platform}};
@@ -176,7 +182,7 @@ class Loader::Process {
     const NodeIndex program = load_.root->elf_info().program ? 0 : kNoNode;
     for (NodeIndex node = has_runpath(from) ? kNoNode : from; node != kNoNode;) {
       if (!has_runpath(node)) add_all(path, infos_[node]->rpath);
-      node = load_.nodes[node].need == Need::needed ? load_.nodes[node].parent : program;
+      node = load_.nodes[node].need <= Need::auxiliary ? load_.nodes[node].parent : program;
     }
     extend(path, finder_.environment_path());
     add_all(path, infos_[from]->runpath);
@@ -233,6 +239,7 @@ void Loader::load_roots(const std::vector<LibraryPtr>& files) {
   for (const LibraryPtr& file : loadable) {
     for (const std::string& name : file->linkage().needed) needed.insert(base_name(name));
     needed.insert(file->elf_info().filters.begin(), file->elf_info().filters.end());
+    needed.insert(file->elf_info().auxiliaries.begin(), file->elf_info().auxiliaries.end());
     for (const CompanionPattern& pattern : info(file).companions) {
       if (!matches(pattern.glob, file->file_name())) add_once(companions, pattern.glob);
     }

@@ -137,6 +137,13 @@ tree::Tree without_duplicate_hard_links(const tree::Tree& tree, const Sysroot& r
   return tree.with({}, repeated);
 }
 
+Strings optional_libraries_of(const tree::Tree& tree) {
+  std::set<std::string> names;
+  for (const tree::FilePtr& file : tree.elf_files())
+    names.insert(file->elf_info()->auxiliaries.begin(), file->elf_info()->auxiliaries.end());
+  return {names.begin(), names.end()};
+}
+
 Strings stubs_in(const tree::Tree& tree) {
   Strings names;
   for (const tree::FilePtr& file : tree.elf_files()) {

@@ -16,6 +16,7 @@
 
 #include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/stub.hpp"
+#include "wheelfix/gpu/driver.hpp"
 #include "wheelfix/io/limits.hpp"
 #include "wheelfix/plan/edit_options.hpp"
 #include "wheelfix/plan/stubs.hpp"
@@ -344,7 +345,7 @@ Uncalled stub_uncalled(const tree::Tree& tree, const record::Profile& profile, c
                        const plan::Context& context) {
   require_one_environment(tree, profile);
   Uncalled uncalled = StubSelector(tree, profile, edits, context).choose();
-  if (!profile.missing_driver.empty() && edits.driver != plan::kNoDriver && !uncalled.stubs.put.empty()) {
+  if (!profile.missing_driver.empty() && edits.driver != gpu::kNoDriver && !uncalled.stubs.put.empty()) {
     throw refusal_error("the profile was recorded without a GPU driver: `{}` was not found", profile.missing_driver)
         .with_note("that run could not use the GPU libraries, so they would all be replaced by stubs")
         .with_hint({"delete the profile, and run `wheelfix record` on a system with the GPU",

@@ -30,7 +30,7 @@ struct InodeGroup {
 std::vector<InodeGroup> group_by_inode(const plan::Plan& plan, const std::string& top) {
   std::map<std::pair<dev_t, ino_t>, InodeGroup> by_inode;
   for (const plan::Change& change : plan.changes()) {
-    if (change.action == plan::Change::Action::drop) continue;
+    if (change.action != plan::Change::Action::patch) continue;
     const struct stat status = status_of(join_path(top, change.name));
     InodeGroup& group = by_inode[{status.st_dev, status.st_ino}];
     group.files.push_back(plan.result().find(change.name));
@@ -63,6 +63,22 @@ void stage(InodeGroup& group, const tree::Tree& input, const std::string& top, P
     } else {
       transaction.link(path, first->second);
     }
+  }
+}
+
+/// Stages the generated files. Each gets the owner and mode of the file that it was made for, and joins its package.
+void stage_new_files(const plan::Plan& plan, const std::string& top, Hashes& hashes, Installed& installed,
+                     Transaction& transaction) {
+  for (const plan::Change& change : plan.changes()) {
+    if (change.action != plan::Change::Action::add) continue;
+    const std::string path = join_path(top, change.name);
+    const Content& content = plan.result().find(change.name)->content();
+    Output output(path, 0755);
+    output.copy_attributes_from(join_path(top, change.source));
+    output.write(as_bytes(text_of(content)));
+    transaction.put(std::move(output));
+    hashes[path] = hash_of(content);
+    installed.added[join_path(top, change.source)].push_back(path);
   }
 }
 
@@ -149,6 +165,7 @@ WrittenDirectory write_directory(const plan::Plan& plan, const Sysroot& sysroot,
 
   workers.progress().begin("record");
   Installed installed{{}, paths_to_remove(plan, top)};
+  stage_new_files(plan, top, hashes, installed, transaction);
   if (!installed.removed.empty()) {
     for (const std::string& link : links_to(installed.removed, tree, sysroot)) installed.removed.insert(link);
   }

@@ -35,6 +35,8 @@ class RecordUpdater {
       if (installed_.removed.contains(path)) continue;
       after.push_back(installed_.files.contains(path) ? corrected_row(row, path, written) : row);
       if (after.back() != row && !is_written(path)) update.stale.push_back(row[0]);
+      for (const std::string& added : added_with(path))
+        after.push_back(corrected_row({next_to(row[0], added)}, added, written));
     }
     update.changed = after != before;
     if (!update.changed) return update;
@@ -58,9 +60,14 @@ class RecordUpdater {
     const auto path_in = [&](const JsonValue& name) {
       return name.is_string() ? path_of(prefix, name.get<std::string>()) : "";
     };
-    if (after.contains("files") && after["files"].is_array())
-      std::erase_if(after["files"].get_ref<JsonValue::array_t&>(),
-                    [&](const JsonValue& name) { return installed_.removed.contains(path_in(name)); });
+    if (after.contains("files") && after["files"].is_array()) {
+      JsonValue files = JsonValue::array();
+      for (const JsonValue& name : after["files"]) {
+        if (!installed_.removed.contains(path_in(name))) files.push_back(name);
+        for (const std::string& added : added_with(path_in(name))) files.push_back(next_to(name, added));
+      }
+      after["files"] = std::move(files);
+    }
     if (const JsonValue::json_pointer place("/paths_data/paths"); after.contains(place) && after[place].is_array()) {
       JsonValue kept = JsonValue::array();
       for (JsonValue entry : after[place]) {
@@ -68,6 +75,13 @@ class RecordUpdater {
         if (is_written(path))
           entry.update({{"sha256_in_prefix", hex(installed_.files.at(path).sha256)},
                         {"size_in_bytes", installed_.files.at(path).size}});
+        for (const std::string& added : added_with(path)) {
+          const FileState& state = installed_.files.at(added);
+          kept.push_back({{"_path", next_to(entry["_path"], added)},
+                          {"path_type", "hardlink"},
+                          {"sha256_in_prefix", hex(state.sha256)},
+                          {"size_in_bytes", state.size}});
+        }
         if (!installed_.removed.contains(path)) kept.push_back(std::move(entry));
       }
       after[place] = std::move(kept);
@@ -77,6 +91,16 @@ class RecordUpdater {
   }
 
  private:
+  [[nodiscard]] Strings added_with(const std::string& path) const {
+    const auto found = installed_.added.find(path);
+    return found == installed_.added.end() ? Strings{} : found->second;
+  }
+
+  /// Returns a record's entry for the file at `path`, given the entry of another file in its directory.
+  static std::string next_to(const std::string& entry, const std::string& path) {
+    return entry.substr(0, entry.size() - base_name(entry).size()) + base_name(path);
+  }
+
   /// Returns the path of a record's entry, with symlinks to directories resolved, or "" if no file in `installed_` has
   /// that base name.
   [[nodiscard]] std::string path_of(const std::string& top, const std::string& listed) const {

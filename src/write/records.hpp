@@ -21,6 +21,8 @@ struct Installed {
   /// fixed too.
   std::map<std::string, FileState> files;
   std::set<std::string> removed{};
+  /// New files, which are among `files` too, by the existing file next to them whose package they belong to.
+  std::map<std::string, Strings> added{};
 };
 
 struct UpdatedRecords {

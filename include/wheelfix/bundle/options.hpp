@@ -11,6 +11,7 @@ struct Options {
   Strings link;
   Strings pin;
   Strings include;
+  Strings optional;  ///< the globs of `--optional`. These libraries may be linked, but are not bundled
   Strings exclude;
   Strings keep_name;
   unsigned cuda = 0;

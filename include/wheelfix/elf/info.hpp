@@ -62,7 +62,8 @@ struct Import {
   std::string version{};  ///< this and `file` are empty if the symbol is unversioned
   std::string file{};
   bool weak = false;
-  bool copied = false;  ///< a variable in an executable, which may be a copy relocation of a library's
+  bool copied = false;   ///< a variable in an executable, which may be a copy relocation of a library's
+  bool is_data = false;  ///< a variable or a thread-local variable, by its symbol type
 
   [[nodiscard]] std::string spelled() const { return version.empty() ? name : name + "@" + version; }
   bool operator==(const Import&) const = default;
@@ -112,8 +113,9 @@ struct ElfInfo {
   unsigned isa_level = 1;  ///< x86-64-v2 and so on
   Word debug_bytes = 0;
   Strings faults{};
-  Strings filters{};  ///< DT_FILTER entries, which the loader treats like DT_NEEDED
-  Strings modules{};  ///< the first few Python modules for which the file defines an init function
+  Strings filters{};      ///< DT_FILTER entries, which the loader treats like DT_NEEDED
+  Strings auxiliaries{};  ///< DT_AUXILIARY entries, which the loader skips if they are missing
+  Strings modules{};      ///< the first few Python modules for which the file defines an init function
   StringAbi string_abi = StringAbi::unknown;
   LoaderRequirements demands{};
 

@@ -79,6 +79,20 @@ struct Compiler {
   std::string loses;  ///< a description of what stops working without other headers
 };
 
+/// How the functions of an API report that their library is missing. All lists hold globs.
+struct ApiErrors {
+  Strings names;
+  Strings functions;  ///< those that return `code`, unless a list below has them
+  std::int32_t code = 0;
+  std::string code_name;
+  bool is_silent = false;  ///< callers expect the code, so no message is printed
+  Strings returns_text;
+  Strings stores_text;                            ///< these store a string through their second argument
+  Strings clears_buffer;                          ///< these fill a buffer and a size with a message
+  Strings aborts;                                 ///< these have no way to report an error
+  std::map<std::string, std::int32_t> returns{};  ///< functions that return another value, such as a version
+};
+
 using CudaMajors = std::set<unsigned>;
 
 class Catalogue {
@@ -105,6 +119,8 @@ class Catalogue {
   [[nodiscard]] const std::vector<Provider>& all_providers() const { return providers_; }
   [[nodiscard]] std::vector<const Provider*> providers(const std::string& library) const;
   [[nodiscard]] const std::vector<Caution>& cautions() const { return cautions_; }
+  /// Returns null if the library's error codes are unknown.
+  [[nodiscard]] const ApiErrors* errors_of(const std::string& library) const;
   [[nodiscard]] const std::vector<Compiler>& compilers() const { return compilers_; }
   /// Globs relative to site-packages: files that a package ships but never uses, and files that only linkers need.
   [[nodiscard]] const Strings& unused() const { return unused_; }
@@ -139,6 +155,7 @@ class Catalogue {
   Strings link_only_;
   Strings called_on_load_;
   std::vector<Compiler> compilers_;
+  std::vector<ApiErrors> errors_;
   std::vector<Caution> cautions_;
   std::vector<Group> groups_;
   std::vector<std::pair<std::string, Strings>> prefixes_;

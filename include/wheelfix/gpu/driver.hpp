@@ -6,6 +6,9 @@
 
 namespace wheelfix::gpu {
 
+/// The value of `--driver` for a system that has no GPU driver at all.
+constexpr std::string_view kNoDriver = "none";
+
 struct DriverNeed {
   std::string version{};    ///< empty if no requirement was detected
   std::string why{};        ///< the reason, as a clause that can follow "since"

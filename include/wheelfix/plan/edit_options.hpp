@@ -10,9 +10,6 @@
 
 namespace wheelfix::plan {
 
-/// The value of `--driver` for an installation that will never have a GPU.
-constexpr std::string_view kNoDriver = "none";
-
 /// The edits of one table of the configuration, or those of the command line.
 struct Edits {
   Strings only;                                                  ///< globs for the files to edit; all if empty
@@ -43,10 +40,11 @@ struct Edits {
   gpu::ArchList keep_arch;
   bool recompress = false;
   std::optional<int> zstd_level;
-  std::string driver;  ///< the oldest NVIDIA driver that must work, or `kNoDriver`
+  std::string driver;  ///< the oldest NVIDIA driver that must work, or `gpu::kNoDriver`
 
   Strings remove_files;
   Strings stub;
+  Strings optional;
   Strings add_requires;
   Strings remove_requires;
   std::string local_version;
@@ -69,7 +67,8 @@ struct Edits {
   [[nodiscard]] bool changes_elf() const { return changes_linkage() || slims(); }
   [[nodiscard]] bool changes_requirements() const { return !add_requires.empty() || !remove_requires.empty(); }
   [[nodiscard]] bool changes_wheel() const {
-    return !remove_files.empty() || !stub.empty() || changes_requirements() || !local_version.empty();
+    return !remove_files.empty() || !stub.empty() || !optional.empty() || changes_requirements() ||
+           !local_version.empty();
   }
   [[nodiscard]] bool selects(const std::string& member) const;
 

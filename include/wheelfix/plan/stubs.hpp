@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "wheelfix/elf/exports.hpp"
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/edit_options.hpp"
 #include "wheelfix/plan/plan.hpp"
 #include "wheelfix/resolve/graph.hpp"
@@ -68,5 +68,9 @@ resolve::Graph graph_for_stubs(const resolve::Installation& installation, const 
 /// Replaces the named libraries with stubs.
 Revision stub_libraries(const resolve::Installation& installation, const resolve::Graph& graph,
                         const std::set<std::string>& names, const Context& context);
+
+/// Returns how the functions of a stub or a shim respond, with an empty symbol table. `reason` completes the sentence
+/// "FUNCTION was called, but".
+elf::StubContents stub_contents(const std::string& library, const std::string& reason, const gpu::Catalogue& catalogue);
 
 }  // namespace wheelfix::plan

@@ -104,6 +104,7 @@ struct Reason {
     supplied,        ///< detail: the distribution
     dependency_of,   ///< detail: the distribution
     not_linked,
+    optional,
   };
   Kind kind = Kind::none;
   std::string detail{};
@@ -112,8 +113,9 @@ struct Reason {
   bool operator==(const Reason&) const = default;
 };
 
-/// How a library is requested: by DT_NEEDED, or by one of the kinds of dlopen that the catalogue describes.
-enum class Need : std::uint8_t { needed, companion, optional, plugin };
+/// How a library is requested: by DT_NEEDED, by DT_AUXILIARY, or by one of the kinds of dlopen that the catalogue
+/// describes.
+enum class Need : std::uint8_t { needed, auxiliary, companion, optional, plugin };
 
 struct SearchDirectory {
   std::string path;

@@ -29,6 +29,8 @@ Sizes sizes_by_distribution(const tree::Tree& tree);
 tree::Tree without_duplicate_hard_links(const tree::Tree& tree, const Sysroot& root);
 /// Returns the names of the libraries that wheelfix replaced with stubs.
 Strings stubs_in(const tree::Tree& tree);
+/// Returns the libraries that the tree loads only if they are installed.
+Strings optional_libraries_of(const tree::Tree& tree);
 
 /// Libraries that have the same name and major version, ignoring any hash that a repair tool added.
 struct Duplicate {

@@ -162,7 +162,7 @@ void check_gpu_arch(const RuleContext& context, Report& report) {
 
 void check_driver_version(const RuleContext& context, Report& report) {
   const std::string& driver = context.options.driver;
-  if (driver.empty()) return;
+  if (driver.empty() || driver == gpu::kNoDriver) return;
   const auto needs =
       resolve::driver_needs(context.files_in_use(), context.devices.get(), context.options.gpus, context.catalogue);
   if (context.is_installed() || context.options.together)

@@ -313,6 +313,7 @@ bool is_wanted(const Load& load, const Edge& edge, const gpu::Catalogue& catalog
   const Library& file = load.library(edge.from);
   const bool is_forwarder = file.elf_info().imports.empty() && file.elf_info().exports.size() == 0;
   if (elf::is_stub(file.elf_info())) return true;  // a stub keeps the dependencies of the library that it replaced
+  if (elf::is_shim(file.elf_info()) || elf::is_shim(load.library(edge.to).elf_info())) return true;
   if (is_forwarder || catalogue.vendor(file.file_name()) != nullptr || catalogue.is_loader_only(edge.name()) ||
       std::ranges::any_of(catalogue.providers(edge.name()), &gpu::Provider::imported)) {
     return true;

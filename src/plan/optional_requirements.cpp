@@ -1,0 +1,113 @@
+#include "plan/optional_requirements.hpp"
+
+#include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/resolve/installation.hpp"
+
+namespace wheelfix::plan {
+namespace {
+
+bool provides_any(const gpu::Provider& provider, const Strings& libraries) {
+  return std::ranges::any_of(libraries, [&](const std::string& name) { return provider.needs_of(name) != nullptr; });
+}
+
+/// Returns the extra that the requirement should move to, or "" if it must stay.
+std::string extra_for(const wheel::Requirement& requirement, const Strings& optional, const Strings& required,
+                      const gpu::Catalogue& catalogue) {
+  std::set<std::string> extras;
+  for (const gpu::Provider* provider : resolve::providers_required_by(requirement, catalogue)) {
+    // Python code imports a provider such as torch, so it is needed for more than its libraries.
+    if (provider->imported || provides_any(*provider, required)) return "";
+    for (const std::string& library : optional) {
+      const gpu::VendorLibrary* vendor = catalogue.vendor(library);
+      const std::string product =
+          vendor == nullptr ? LibraryName(library).bare() : replace_all(vendor->product, " ", "-");
+      if (provider->needs_of(library) != nullptr)
+        extras.insert(wheel::normalise(provider->toolkit_extra.empty() ? product : provider->toolkit_extra));
+    }
+  }
+  return extras.empty() ? "" : *extras.begin();
+}
+
+std::string requirement_text(const wheel::Requirement& requirement, const std::string& extra) {
+  std::string text = requirement.name;
+  if (!requirement.extras.empty()) text += "[" + join(requirement.extras, ",") + "]";
+  text += requirement.url.empty() ? requirement.versions : " @ " + requirement.url + " ";
+  Strings conditions;
+  if (!requirement.marker.empty())
+    conditions.push_back(!extra.empty() && has(requirement.marker, " or ") ? "(" + requirement.marker + ")"
+                                                                           : requirement.marker);
+  if (!extra.empty()) conditions.push_back(fmt::format(R"(extra == "{}")", extra));
+  return conditions.empty() ? text : text + "; " + join(conditions, " and ");
+}
+
+bool is_metapackage(const std::string& name, const gpu::Catalogue& catalogue) {
+  return std::ranges::count(catalogue.groups(), name, &gpu::Group::metapackage) != 0;
+}
+
+}  // namespace
+
+wheel::Headers move_to_extras(const wheel::Package& package, const Strings& optional, const Strings& required,
+                              const gpu::Catalogue& catalogue, Findings& findings) {
+  Strings staying;
+  Strings moved;
+  Strings extras;
+  const auto move = [&](const wheel::Requirement& requirement) {
+    const std::string extra = extra_for(requirement, optional, required, catalogue);
+    if (extra.empty()) return false;
+    moved.push_back(requirement_text(requirement, extra));
+    add_once(extras, extra);
+    return true;
+  };
+  for (const std::string& text : package.metadata.all("Requires-Dist")) {
+    std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+    if (!requirement || !requirement->for_extras().empty()) {
+      staying.push_back(text);
+    } else if (is_metapackage(requirement->name, catalogue)) {
+      wheel::Requirement part = *requirement;
+      const std::size_t removed = std::erase_if(requirement->extras, [&](const std::string& extra) {
+        part.extras = {extra};
+        return extra != "all" && move(part);
+      });
+      staying.push_back(removed == 0 ? text : requirement_text(*requirement, ""));
+    } else if (!move(*requirement)) {
+      staying.push_back(text);
+    }
+  }
+  wheel::Headers metadata = package.metadata;
+  if (moved.empty()) return metadata;
+  metadata.set("Requires-Dist", staying);
+  for (const std::string& text : moved) add_requirement(metadata, text, findings);
+  findings.push_back(
+      note(Rule::requirement,
+           fmt::format("moved the requirements for the optional libraries to extras: {}",
+                       format_list(extras, extras.size())),
+           fmt::format("tell users who need one to install it as `{}[{}]`", package.name(), extras.front()))
+          .about(extras));
+  return metadata;
+}
+
+std::string install_command(const std::string& library, const wheel::Package* package, const Strings& required,
+                            const gpu::Catalogue& catalogue) {
+  for (const std::string& text : package == nullptr ? Strings{} : package->metadata.all("Requires-Dist")) {
+    const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+    if (!requirement) continue;
+    for (const gpu::Provider* provider : resolve::providers_required_by(*requirement, catalogue)) {
+      if (provider->needs_of(library) == nullptr) continue;
+      if (const Strings extras = requirement->for_extras(); !extras.empty())
+        return "pip install " + shell_word(fmt::format("{}[{}]", package->name(), extras.front()));
+      wheel::Requirement part = *requirement;
+      if (part.name != provider->name) part.extras = {provider->toolkit_extra};
+      part.marker.clear();
+      return "pip install " + shell_word(requirement_text(part, ""));
+    }
+  }
+  Strings all = required;
+  all.push_back(library);
+  const gpu::CudaMajors majors = catalogue.common_cuda_majors(all).value_or(gpu::CudaMajors{});
+  std::vector<const gpu::Provider*> providers = catalogue.providers(library);
+  std::erase_if(providers,
+                [&](const gpu::Provider* provider) { return provider->cuda != 0 && !majors.contains(provider->cuda); });
+  return providers.size() == 1 ? "pip install " + shell_word(providers[0]->name + providers[0]->versions) : "";
+}
+
+}  // namespace wheelfix::plan
