@@ -156,7 +156,8 @@ plan::Revision retag(const tree::Tree& wheel, const resolve::Graph& graph, const
       tags.insert(tag);
     } else {
       revision.findings.push_back(
-          warning(Rule::tag, fmt::format("removed the tag `{}`, which the wheel does not comply with", tag)));
+          warning(Rule::tag, fmt::format("removed the tag `{}`, which the wheel does not comply with", tag),
+                  fmt::format("to see why, run `wheelfix check --plat {}` on the result", tag)));
     }
   }
   name.platforms.assign(tags.begin(), tags.end());

@@ -180,14 +180,17 @@ bool applies(const gpu::Caution& caution, const Component& component, const Stri
 
 void warn_duplicate_vendor_libraries(const tree::Tree& wheel, const Closure& closure,
                                      const resolve::ExternalLibraries& external, Findings& findings) {
-  if (std::ranges::count(closure.components, DependencyKind::vendor, &Component::kind) == 0) return;
+  const auto bundled = std::ranges::find_if(closure.components, [&](const Component& component) {
+    return component.kind == DependencyKind::vendor && !external.catalogue.providers(component.name).empty();
+  });
+  if (bundled == closure.components.end()) return;
+  const std::string target = link_target_of(*external.catalogue.providers(bundled->name).front());
   for (const wheel::Requirement& requirement : wheel.package().requirements(external.platform.arch)) {
-    const resolve::CatalogueProviders providers = resolve::providers_required_by(requirement, external.catalogue);
-    if (providers.empty()) continue;
+    if (resolve::providers_required_by(requirement, external.catalogue).empty()) continue;
     findings.push_back(
         warning(Rule::duplicate,
                 fmt::format("the wheel bundles vendor libraries and also requires `{}`", requirement.name),
-                fmt::format("pass `--link {}` to share one copy", link_target_of(*providers[0])))
+                fmt::format("pass `--link {}` to share one copy", target))
             .with_note("the whole process will use whichever copy of a library loads first"));
     return;
   }

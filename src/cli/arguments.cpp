@@ -243,9 +243,10 @@ Error unknown_command(const std::string& word) {
 Error parse_failure(const CLI::ParseError& error, const std::string& command) {
   const std::string text = error.what();
   // CLI11 reports a missing value as "--plat: 1 required TEXT missing".
-  const Error failure = matches("--*: * required * missing", text)
-                            ? usage_error("missing value for `{}`", text.substr(0, text.find(':')))
-                            : usage_error("invalid argument: {}", text);
+  const Error failure =
+      matches("--*: * required * missing", text)
+          ? usage_error("missing value for `{}`", text.substr(0, text.find(':')))
+          : usage_error("invalid argument: {}", replace_all(text, " not in range ", " is not a number in the range "));
   return failure.with_hint(help_hint(command));
 }
 

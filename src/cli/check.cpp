@@ -125,6 +125,7 @@ class CheckCommand {
     std::string counts = count_causes(findings.new_findings);
     if (!findings.known.empty())
       counts += fmt::format(" (ignoring {} in the baseline)", pluralize(findings.known.size(), "finding"));
+    if (!ok && passes(findings.new_findings, false)) counts += " (`--strict` treats warnings as errors)";
     session_.console.summary(ok ? fmt::format("{} passed: {}", subject, counts)
                                 : fmt::format("{} failed: {}", subject, counts));
     return ok ? 0 : 1;

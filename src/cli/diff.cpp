@@ -207,9 +207,11 @@ std::string shown_name(const release::Loss& loss) {
 
 void print_losses(Console& console, const release::Losses& losses, bool all, bool names_wheels) {
   const std::vector<LossRow> rows = rows_of(losses, all);
-  console.print({{rows.empty() ? "No support was dropped" : "Dropped support", Colour::bold}});
+  console.print(
+      {{rows.empty() ? "No losses, apart from any that `--allow-loss` allows" : "Dropped support", Colour::bold}});
   for (const LossRow& row : rows) {
-    const std::string what = std::string(trim(shown_name(row.loss) + "  " + row.loss.detail));
+    const std::string what =
+        row.loss.detail.empty() ? shown_name(row.loss) : fmt::format("{} ({})", shown_name(row.loss), row.loss.detail);
     const bool has_wheel = names_wheels && !row.wheels.empty();
     console.print({{fmt::format("  {:<14}{}", row.loss.kind, what), Colour::red}});
     if (has_wheel)
@@ -220,7 +222,7 @@ void print_losses(Console& console, const release::Losses& losses, bool all, boo
 void print_losses_as_markdown(Console& console, const release::Losses& losses, bool all) {
   const std::vector<LossRow> rows = rows_of(losses, all);
   console.print("");
-  if (rows.empty()) return console.print("**No support was dropped.**");
+  if (rows.empty()) return console.print("**No losses, apart from any that `--allow-loss` allows.**");
   console.print("| Dropped | Name | Details | Old wheel |");
   console.print("|---|---|---|---|");
   for (const LossRow& row : rows) {

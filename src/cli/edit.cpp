@@ -179,11 +179,12 @@ namespace {
 
 std::string signed_size(std::int64_t bytes) { return (bytes < 0 ? "-" : "") + format_size(std::abs(bytes)); }
 
-/// Explains a step's name in the table of savings. The steps that are named after a flag need no explanation.
+/// Explains a step's name in the table of savings.
 std::string_view describe_step(const std::string& step) {
   if (step == "uncalled") return "libraries never called in the profile, replaced with stubs";
   if (step == "unused") return "files known to be unused, removed";
   if (step == "device-code") return "GPU code removed or recompressed";
+  if (step == "tests" || step == "headers" || step == "static" || step == "bytecode") return "removed by `--drop`";
   return step == "strip" ? "symbol tables and debug information removed" : "";
 }
 
@@ -199,6 +200,7 @@ std::vector<ReportLine> savings_as_text(const slim::Slimmed& slimmed) {
   std::int64_t saved = 0;
   for (const auto& [step, bytes, files] : slimmed.savings) {
     saved += bytes;
+    if (files.empty() && step == "unused") continue;
     lines.push_back({savings_row(signed_size(bytes), step, std::to_string(files.size()), describe_step(step))});
     if (step != "uncalled") continue;
     for (const std::string& name : files)

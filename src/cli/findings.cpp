@@ -75,7 +75,7 @@ std::vector<Line> format_findings(Findings findings, bool show_all) {
     const Finding& first = *groups[i].front();
     const Finding* next = i + 1 < groups.size() ? groups[i + 1].front() : nullptr;
     const bool run_ends = next == nullptr || next->rule != first.rule || next->severity != first.severity;
-    const bool is_limited = !show_all && first.severity != Severity::error;
+    const bool is_limited = !show_all && first.severity != Severity::error && first.rule != Rule::dropped;
     if (++in_run <= kMostWarnings || !is_limited) {
       for (const Finding* finding : show_all ? groups[i] : FindingGroup{&first})
         lines.push_back(first_line_of(*finding));

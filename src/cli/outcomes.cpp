@@ -105,7 +105,7 @@ std::string count_changes(const std::vector<plan::Change>& changes) {
     if (count != 0)
       parts.push_back(fmt::format("{} {}", parts.empty() ? pluralize(count, "file") : std::to_string(count), verb));
   }
-  return parts.empty() ? "no files edited" : join(parts, ", ");
+  return parts.empty() ? "only the packaging changed" : join(parts, ", ");
 }
 
 std::string summary_of(const std::string& input, const Outcome& outcome, bool dry_run, double seconds) {
@@ -124,14 +124,15 @@ void print_report_lines(Console& console, const std::vector<ReportLine>& lines) 
 
 void summarise_slimming(Console& console, const Outcome& outcome) {
   const bool already_reported = outcome.written == outcome.installed;
-  if (outcome.installed < outcome.installed_before && !already_reported) {
+  if (outcome.installed < outcome.installed_before &&
+      format_size(outcome.installed) != format_size(outcome.installed_before) && !already_reported) {
     console.summary(fmt::format("  installed size: {}, was {}", format_size(outcome.installed),
                                 format_size(outcome.installed_before)));
   }
   if (!outcome.dropped_archs.empty())
     console.summary("  GPU architectures removed: " + join(outcome.dropped_archs, ", "));
   if (outcome.debug_files != 0)
-    console.summary(fmt::format("  debug information moved to {}", pluralize(outcome.debug_files, "separate file")));
+    console.summary(fmt::format("  debug information: {}", pluralize(outcome.debug_files, "separate file")));
 }
 
 }  // namespace

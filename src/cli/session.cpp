@@ -92,7 +92,7 @@ Strings Session::inputs(const Strings& directories) const {
     console.summary(fmt::format("using {}", format_list(found)));
     return found;
   }
-  throw usage_error("no wheel was given, and none matches {}", format_list(patterns))
+  throw usage_error("no wheel was given, and none matches `{}`", join(patterns, "` or `"))
       .with_hint("pass the path of a wheel");
 }
 

@@ -200,7 +200,7 @@ void print_tag(Console& console, const WheelAnalysis& analysis, bool check_isa) 
     console.print_wrapped(
         {{fmt::format("  These required libraries are not in the wheel: {}.", format_list(missing))}});
     if (const std::string libc = libc_of_tag(analysis.symbol_tag()); !libc.empty())
-      console.print_wrapped({{fmt::format("  After `wheelfix bundle`, the wheel could run on {} or later.", libc)}});
+      console.print_wrapped({{fmt::format("  After `wheelfix bundle`, the wheel would need {} or later.", libc)}});
   }
   if (const auto& violations = analysis.verdict.violations; !violations.empty()) {
     const std::string more =

@@ -57,7 +57,7 @@ void print_references(Console& console, const std::vector<resolve::FileReference
     const std::size_t shown = all ? of_file.size() : std::min(of_file.size(), kMostShown);
     console.print({{first->file, Colour::bold}});
     for (const resolve::FileReference& reference : of_file.first(shown))
-      console.print_wrapped({{"  which " + reference.text()},
+      console.print_wrapped({{"  is a file that " + reference.text()},
                              {reference.is_certain ? " [required]" : " [possibly required]", Colour::dim}});
     if (shown < of_file.size())
       console.print({{fmt::format("  and {} more; pass `-v` to list them", of_file.size() - shown), Colour::dim}});

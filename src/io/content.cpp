@@ -103,7 +103,7 @@ void append_kept_ranges(const Content& source, Range from, std::uint64_t offset,
 
 void require_inside(Range range, std::uint64_t size) {
   if (!range.fits(size))
-    throw input_error("{} bytes at offset {} extend past the end of the file", range.size, range.offset);
+    throw input_error("the file is truncated: {} bytes at offset {} extend past its end", range.size, range.offset);
 }
 
 }  // namespace

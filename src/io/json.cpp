@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "wheelfix/io/text.hpp"
+
 namespace wheelfix {
 namespace {
 
@@ -22,6 +24,10 @@ JsonValue parse_json(std::string_view text) {
 
 std::string json_string(const JsonValue& object, const char* key) {
   return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
+}
+
+std::string without_exception_id(std::string_view message) {
+  return std::string(trim(message.substr(message.starts_with('[') ? message.find(']') + 1 : 0)));
 }
 
 }  // namespace wheelfix

@@ -34,7 +34,7 @@ void undeclare_licences(const tree::Tree& tree, Revision& revision) {
   if (metadata.remove("License-File", is_removed) == 0) return;
   revision.put_text(tree, package.member("METADATA"), metadata.text());
   revision.findings.push_back(warning(
-      Rule::licence, "`--remove-file` removes a license file, so its `License-File` line was removed from METADATA",
+      Rule::licence, "`--remove-file` removes a licence file, so its `License-File` line was removed from METADATA",
       "check that the wheel may be distributed without that file"));
 }
 

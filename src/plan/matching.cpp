@@ -15,7 +15,8 @@ bool has_symbol(const tree::File& file, const std::string& symbol) {
 Finding no_match(std::string_view flag, const std::string& glob, const Strings& candidates) {
   const Strings near = near_misses(replace_all(glob, "*", ""), candidates);
   return warning(Rule::unmatched, fmt::format("`{} {}` matches nothing", flag, glob),
-                 near.empty() ? "" : fmt::format("did you mean {}?", format_list(near)));
+                 near.empty() ? "check the spelling; `wheelfix show` lists the libraries, and `unzip -l` the files"
+                              : fmt::format("did you mean {}?", format_list(near)));
 }
 
 void require_needed_match(const Edits& step, std::string_view flag, const std::string& glob,
@@ -51,8 +52,8 @@ Finding explain_unsupported(const gpu::Archs& gpus, const MatchedNames& matched)
                    kModifyVendorHint);
   }
   if (present.empty() && matched.supported.empty())
-    return warning(Rule::unmatched,
-                   fmt::format("`--keep-arch`: no GPU code found, for {} or any other architecture", names));
+    return warning(Rule::unmatched, fmt::format("`--keep-arch`: no GPU code found for {}", names),
+                   "run `wheelfix show` to list the GPU code that there is");
   Finding finding = warning(Rule::unmatched, fmt::format("`--keep-arch`: no GPU code found that runs on {}", names),
                             "run `wheelfix show` to list the GPU architectures of each file");
   if (!present.empty())
@@ -102,7 +103,9 @@ void report_unmatched(const Edits& step, const Finding& finding, Findings& findi
   if (!step.missing_ok) {
     Error error = refusal_error("{}", finding.message);
     for (const std::string& reason : finding.notes) error = error.with_note(reason);
-    throw error.with_hint(finding.hints.empty() ? Hints("if this is expected, pass `--missing-ok`") : finding.hints);
+    Hints hints = finding.hints;
+    hints.add("if this is expected, pass `--missing-ok`");
+    throw error.with_hint(hints);
   }
   findings.push_back(finding);
 }

@@ -60,16 +60,15 @@ wheel::Headers move_to_extras(const wheel::Package& package, const Strings& opti
   };
   for (const std::string& text : package.metadata.all("Requires-Dist")) {
     std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
-    if (!requirement || !requirement->for_extras().empty()) {
-      staying.push_back(text);
-    } else if (is_metapackage(requirement->name, catalogue)) {
+    const bool may_move = requirement && requirement->for_extras().empty();
+    if (may_move && is_metapackage(requirement->name, catalogue)) {
       wheel::Requirement part = *requirement;
       const std::size_t removed = std::erase_if(requirement->extras, [&](const std::string& extra) {
         part.extras = {extra};
         return extra != "all" && move(part);
       });
       staying.push_back(removed == 0 ? text : requirement_text(*requirement, ""));
-    } else if (!move(*requirement)) {
+    } else if (!may_move || !move(*requirement)) {
       staying.push_back(text);
     }
   }

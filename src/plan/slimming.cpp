@@ -212,8 +212,8 @@ Findings report_skipped(const std::vector<SlimmingJob>& jobs, const gpu::Archs& 
   if (!referenced.empty()) {
     findings.push_back(
         note(Rule::device_code, fmt::format("left some of the GPU code in {} unchanged", format_list(referenced, 3)))
-            .with_note("CPU code may refer to that code directly")
-            .only_if_verbose());
+            .with_note(
+                "CPU code may refer to that code directly, or wheelfix cannot analyse this architecture's CPU code"));
   }
   return findings;
 }

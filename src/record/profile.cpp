@@ -4,6 +4,7 @@
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
+#include "wheelfix/io/json.hpp"
 
 namespace wheelfix::record {
 namespace {
@@ -66,7 +67,7 @@ Profile read_profile(const std::string& path) {
     return from_json(json);
   } catch (const Json::exception& error) {
     throw input_error("invalid profile `{}`", path)
-        .with_note(error.what())
+        .with_note(without_exception_id(error.what()))
         .with_hint("create a new profile with `wheelfix record`");
   }
 }

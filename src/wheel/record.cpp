@@ -2,6 +2,8 @@
 
 #include <openssl/evp.h>
 
+#include <set>
+
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/limits.hpp"
@@ -108,11 +110,12 @@ std::vector<RecordError> verify_record(const std::vector<Recorded>& files, const
   }
   if (!unlisted.contains(record_name)) return {{record_name, "is missing"}};
   std::vector<RecordError> faults;
+  std::set<std::string> rows;
   for (const Strings& row : parse_csv(text_of(unlisted[record_name]->content))) {
     const auto found = unlisted.find(row[0]);
     std::string what;
     if (found == unlisted.end()) {
-      what = "is listed in RECORD but not found in the wheel, or is listed twice";
+      what = rows.contains(row[0]) ? "is listed twice in RECORD" : "is listed in RECORD but not found in the wheel";
     } else if (row.size() != 3) {
       what = "has an invalid row in RECORD: expected three fields";
     } else if (row[0] == record_name) {
@@ -120,6 +123,7 @@ std::vector<RecordError> verify_record(const std::vector<Recorded>& files, const
     } else {
       what = verify_row(row, *found->second);
     }
+    if (found != unlisted.end()) rows.insert(row[0]);
     if (!what.empty()) faults.push_back({row[0], what});
     if (found != unlisted.end()) unlisted.erase(found);
   }

@@ -25,7 +25,9 @@ auto with_json(std::string_view text, const auto& step) {
     if (json.is_null()) throw input_error("invalid JSON").with_hint(kRegenerateHint);
     return step(json);
   } catch (const JsonValue::exception& error) {
-    throw input_error("invalid wheel variant metadata").with_note(error.what()).with_hint(kRegenerateHint);
+    throw input_error("invalid wheel variant metadata")
+        .with_note(without_exception_id(error.what()))
+        .with_hint(kRegenerateHint);
   }
 }
 

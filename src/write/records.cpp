@@ -57,40 +57,47 @@ class RecordUpdater {
     const JsonValue before = parse_json(text);
     if (!before.is_object()) return {};  // conda cannot read it either
     JsonValue after = before;
-    const auto path_in = [&](const JsonValue& name) {
-      return name.is_string() ? path_of(prefix, name.get<std::string>()) : "";
-    };
-    if (after.contains("files") && after["files"].is_array()) {
-      JsonValue files = JsonValue::array();
-      for (const JsonValue& name : after["files"]) {
-        if (!installed_.removed.contains(path_in(name))) files.push_back(name);
-        for (const std::string& added : added_with(path_in(name))) files.push_back(next_to(name, added));
-      }
-      after["files"] = std::move(files);
-    }
-    if (const JsonValue::json_pointer place("/paths_data/paths"); after.contains(place) && after[place].is_array()) {
-      JsonValue kept = JsonValue::array();
-      for (JsonValue entry : after[place]) {
-        const std::string path = entry.contains("_path") ? path_in(entry["_path"]) : "";
-        if (is_written(path))
-          entry.update({{"sha256_in_prefix", hex(installed_.files.at(path).sha256)},
-                        {"size_in_bytes", installed_.files.at(path).size}});
-        for (const std::string& added : added_with(path)) {
-          const FileState& state = installed_.files.at(added);
-          kept.push_back({{"_path", next_to(entry["_path"], added)},
-                          {"path_type", "hardlink"},
-                          {"sha256_in_prefix", hex(state.sha256)},
-                          {"size_in_bytes", state.size}});
-        }
-        if (!installed_.removed.contains(path)) kept.push_back(std::move(entry));
-      }
-      after[place] = std::move(kept);
-    }
+    if (after.contains("files") && after["files"].is_array()) after["files"] = conda_files(after["files"], prefix);
+    if (const JsonValue::json_pointer place("/paths_data/paths"); after.contains(place) && after[place].is_array())
+      after[place] = conda_paths(after[place], prefix);
     if (after != before) put(record, after.dump(2));
     return {after != before};
   }
 
  private:
+  [[nodiscard]] std::string conda_path_of(const std::string& prefix, const JsonValue& name) const {
+    return name.is_string() ? path_of(prefix, name.get<std::string>()) : "";
+  }
+
+  [[nodiscard]] JsonValue conda_files(const JsonValue& before, const std::string& prefix) const {
+    JsonValue files = JsonValue::array();
+    for (const JsonValue& name : before) {
+      const std::string path = conda_path_of(prefix, name);
+      if (!installed_.removed.contains(path)) files.push_back(name);
+      for (const std::string& added : added_with(path)) files.push_back(next_to(name, added));
+    }
+    return files;
+  }
+
+  [[nodiscard]] JsonValue conda_paths(const JsonValue& before, const std::string& prefix) const {
+    JsonValue entries = JsonValue::array();
+    for (JsonValue entry : before) {
+      const std::string path = entry.contains("_path") ? conda_path_of(prefix, entry["_path"]) : "";
+      if (is_written(path))
+        entry.update({{"sha256_in_prefix", hex(installed_.files.at(path).sha256)},
+                      {"size_in_bytes", installed_.files.at(path).size}});
+      for (const std::string& added : added_with(path)) {
+        const FileState& state = installed_.files.at(added);
+        entries.push_back({{"_path", next_to(entry["_path"], added)},
+                           {"path_type", "hardlink"},
+                           {"sha256_in_prefix", hex(state.sha256)},
+                           {"size_in_bytes", state.size}});
+      }
+      if (!installed_.removed.contains(path)) entries.push_back(std::move(entry));
+    }
+    return entries;
+  }
+
   [[nodiscard]] Strings added_with(const std::string& path) const {
     const auto found = installed_.added.find(path);
     return found == installed_.added.end() ? Strings{} : found->second;

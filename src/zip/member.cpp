@@ -58,7 +58,8 @@ class LibzipReader : public Reader {
 
   void next(Buffer into) {
     if (zip_fread(file_.get(), into.data(), into.size()) != static_cast<zip_int64_t>(into.size())) {
-      throw input_error("cannot decompress: {}", zip_file_strerror(file_.get()));
+      const bool is_short = zip_error_code_zip(zip_file_get_error(file_.get())) == ZIP_ER_OK;
+      throw input_error("cannot decompress: {}", is_short ? "the data is truncated" : zip_file_strerror(file_.get()));
     }
     position_ += into.size();
   }

@@ -96,9 +96,9 @@ def fails(rule, *arguments, **options):
     return _only(rule, "error", [it for it in findings(*arguments, status=1, **options) if it["severity"] == "error"])
 
 
-def warns(rule, *arguments):
-    """Requires a pass with warnings of this rule alone, and returns their `Report`."""
-    return _only(rule, "warning", findings(*arguments, status=0))
+def warns(rule, *arguments, allowing=None):
+    """Requires a pass with warnings of this rule alone, apart from the rule `allowing`. Returns their `Report`."""
+    return _only(rule, "warning", [it for it in findings(*arguments, status=0) if it["rule"] != allowing])
 
 
 def passes(*arguments, **options):

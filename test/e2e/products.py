@@ -13,6 +13,7 @@ from pythons import extension
 
 LIBS = "nvidia/cu13/lib"
 BLAS, FFT = f"{LIBS}/libcublas.so.13", f"{LIBS}/libcufft.so.12"
+CUFFT_SETUP_FAILED = 7
 OPEN = "import ctypes, demo.ext; it = ctypes.CDLL(demo.ext.__file__)\n"
 CALLERS = """int cublasCreate_v2(void), cufftCreate(void);
 int multiply(void) { return cublasCreate_v2(); }
@@ -29,7 +30,7 @@ def wheels(*flags, blas="", fft="", module="", files=None, vendor=None):
     """`blas`, `fft` and `module` are extra source code, and `flags` are the module's compiler flags."""
     libraries = {
         BLAS: large("libcublas.so.13", "int cublasCreate_v2(void) { return 42; }" + blas, versioned("BLAS_13")),
-        FFT: large("libcufft.so.12", "int cufftCreate(void) { return 7; }" + fft, versioned("FFT_12")),
+        FFT: large("libcufft.so.12", "int cufftCreate(void) { return 70; }" + fft, versioned("FFT_12")),
     }
     ext = extension("ext.so", CALLERS + module, *libraries.values(), rpath(f"$ORIGIN/../{LIBS}:$ORIGIN"), *flags)
     return [
@@ -68,6 +69,14 @@ def stubs(site):
 def aborted_in_stub(done, library, function):
     """True if the process aborted with a message that names the library and the function."""
     return done.returncode == -signal.SIGABRT and library in done.stderr and function in re.findall(r"\w+", done.stderr)
+
+
+def transform_fails_in_stub(site):
+    """Requires that a call into the stub of cuFFT returns an error code, and returns the line that the stub printed."""
+    done = run_in(site, "print(it.transform())")
+    assert (done.returncode, done.stdout) == (0, f"{CUFFT_SETUP_FAILED}\n")
+    assert "libcufft.so.12" in done.stderr and "cufftCreate" in done.stderr
+    return done.stderr
 
 
 def require_true_records(site):

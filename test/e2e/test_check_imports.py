@@ -82,7 +82,7 @@ def test_a_symbol_that_nothing_defines(symbol):
 
 
 def test_a_symbol_that_an_unavailable_library_may_define_is_a_warning():
-    assert "libcuda.so.1" in warns("symbol", needing("libcuda.so.1"))
+    assert "libcuda.so.1" in warns("symbol", needing("libcuda.so.1"), allowing="unused")
 
 
 def test_the_driver_does_not_account_for_the_symbols_of_the_runtime():
@@ -92,7 +92,7 @@ def test_the_driver_does_not_account_for_the_symbols_of_the_runtime():
     driver = lib("host/libcuda.so.1", GIVES_G, "-Dg=cuMemAlloc_v2")
     passes(using("cuMemAlloc_v2"))
     for symbol in ("cudaMalloc", "cublasCreate_v2", "curl_easy_init"):
-        assert symbol in warns("symbol", using(symbol))
+        assert symbol in warns("symbol", using(symbol), allowing="unused")
 
 
 def test_the_other_string_abi_is_named_and_demangled():

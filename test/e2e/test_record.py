@@ -30,7 +30,7 @@ def test_a_profile_distinguishes_called_from_loaded_and_has_no_absolute_path():
 @pytest.mark.parametrize("flags", [["-Wl,-z,lazy"], ["-Wl,-z,now"], ["-fno-plt"], ["-O2"]])
 def test_calls_are_seen_however_they_were_linked(flags):
     site = products(*flags)
-    code = "assert it.transform() == 7"
+    code = "assert it.transform() == 70"
     profile = record(site, code)
     assert FFT in profile["called"] and BLAS not in profile["called"]
 

@@ -14,13 +14,13 @@ from products import (
     BLAS,
     FFT,
     LIBS,
-    aborted_in_stub,
     large,
     products,
     record,
     require_true_records,
     run_in,
     stubs,
+    transform_fails_in_stub,
     value_in,
     wheels,
 )
@@ -62,11 +62,11 @@ def test_what_was_recorded_runs_and_a_reinstall_undoes_it(installer):
     record(site, "it.multiply()")
     tool("slim", *PROFILE, prefix)
     assert stubs(site) == ["libcufft.so.12"] and value_in(site, "it.multiply()") == "42"
-    assert aborted_in_stub(run_in(site, "it.transform()"), "libcufft.so.12", "cufftCreate")
+    transform_fails_in_stub(site)
     require_true_records(site)
     assert slimmed(prefix, *PROFILE)["changes"] == []
     put_in("--force-reinstall")
-    assert value_in(site, "it.transform()") == "7"
+    assert value_in(site, "it.transform()") == "70"
 
 
 def test_each_step_reports_what_it_saves_and_a_dry_run_reports_the_same():
@@ -87,7 +87,7 @@ def test_without_a_profile_nothing_that_could_be_used_is_removed():
     site = products("-g", files={"demo/liborphan.so": orphan}, vendor={f"{LIBS}/libnvrtc.alt.so.13": orphan})
     vendors = (site / BLAS).read_bytes()
     tool("slim", site)
-    assert value_in(site, "it.multiply(), it.transform()") == "42 7" and call(site / "demo/liborphan.so", "g") == 42
+    assert value_in(site, "it.multiply(), it.transform()") == "42 70" and call(site / "demo/liborphan.so", "g") == 42
     assert ".debug_info" not in sh("readelf", "-S", site / EXT) and (site / BLAS).read_bytes() == vendors
     assert not (site / LIBS / "libnvrtc.alt.so.13").exists()
 
@@ -186,7 +186,7 @@ def test_a_library_stays_if_a_system_copy_was_called_in_its_place():
     )
     record(site, "assert it.transform() == 8", env={"LD_LIBRARY_PATH": str(Path("toolkit").resolve())})
     tool("slim", *PROFILE, site)
-    assert value_in(site, "it.transform()") == "7"
+    assert value_in(site, "it.transform()") == "70"
 
 
 def test_keep_leaves_files_as_they_are():
@@ -248,7 +248,7 @@ def test_what_a_package_added_later_loads_stays():
     )
     install(pack({"added/added.so": added}, MANYLINUX, "added"))
     assert "added" in named(slimmed(site, *PROFILE)["warnings"], "note", "stub")
-    assert stubs(site) == ["libcublas.so.13"] and call(site / "added/added.so") == 7
+    assert stubs(site) == ["libcublas.so.13"] and call(site / "added/added.so") == 70
 
 
 def test_drop_removes_each_kind_and_reports_what_stops_working():

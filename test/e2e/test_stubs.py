@@ -29,7 +29,19 @@ from kit import (
     tool,
 )
 from needs import needs
-from products import FFT, LIBS, aborted_in_stub, large, products, require_true_records, run_in, stubs, value_in, wheels
+from products import (
+    FFT,
+    LIBS,
+    aborted_in_stub,
+    large,
+    products,
+    require_true_records,
+    run_in,
+    stubs,
+    transform_fails_in_stub,
+    value_in,
+    wheels,
+)
 from pythons import cxx, environment, extension, pip, site_of
 from shapes import NEXT_TOOLS
 from stock import named, refused_for, rules, warnings_of
@@ -49,19 +61,16 @@ def test_a_stub_loads_and_a_call_names_the_library_the_function_and_the_restore_
     tool("--stub", "libcufft*", prefix)
     assert (site / FFT).stat().st_size < 2000 and value_in(site, "it.multiply()") == "42"
     require_true_records(site)
-    done = run_in(site, "it.transform()")
-    assert aborted_in_stub(done, "libcufft.so.12", "cufftCreate")
+    line = transform_fails_in_stub(site)
     assert outcome("--stub", "libcufft*", prefix)["changes"] == []
-    pip(prefix, *re.search(r"\bpip (install .*)", done.stderr)[1].split(), "--no-index", "--find-links", ".")
-    assert value_in(site, "it.transform()") == "7"
+    pip(prefix, *re.search(r"\bpip (install .*)", line)[1].split(), "--no-index", "--find-links", ".")
+    assert value_in(site, "it.transform()") == "70"
 
 
-def test_a_call_ends_the_process_even_if_the_signal_is_ignored():
-    site = products()
+def test_a_call_with_no_known_error_code_ends_the_process_even_if_the_signal_is_ignored():
+    site = products(fft="int other(void) { return 1; }", module="int other(void); int call(void) { return other(); }")
     tool("--stub", "libcufft*", site)
-    assert (
-        run_in(site, "import signal; signal.signal(signal.SIGABRT, signal.SIG_IGN); it.transform()").returncode == 134
-    )
+    assert run_in(site, "import signal; signal.signal(signal.SIGABRT, signal.SIG_IGN); it.call()").returncode == 134
 
 
 @pytest.mark.parametrize(
@@ -115,7 +124,7 @@ def test_a_stub_survives_the_next_tool(next_tool):
     else:
         sh(*NEXT_TOOLS[next_tool], site / FFT)
     assert value_in(site, "it.multiply()") == "42"
-    assert aborted_in_stub(run_in(site, "it.transform()"), "libcufft.so.12", "cufftCreate")
+    transform_fails_in_stub(site)
 
 
 def test_what_the_library_loaded_for_others_is_still_loaded():

@@ -142,7 +142,7 @@ def linger(process):
 
 
 def test_the_progress_bar_shows_and_is_wiped_unless_quiet():
-    arguments = ["edit", "-j1", "-z9", "-w", "out", plain({"demo/words": text(4 << 20)}, level=0)]
+    arguments = ["edit", "-j1", "-z9", "-w", "out", plain({"demo/words": text(24 << 20)}, level=0)]
     output = on_terminal(*arguments, meanwhile=linger)
     assert re.search(r"\r\x1b\[Kwrite +[█░]{30} +\d+% of ", output)
     assert "░" not in without_bar(output) and "█" not in output.rsplit("\r\x1b[K", 1)[1]

@@ -12,6 +12,8 @@ from tools.recipes.workspace import Workspace
 
 NAMES = [
     "torch-edit",
+    "no-driver",
+    "torch-optional",
     "probe",
     "slim-torch",
     "shrink",

@@ -15,4 +15,7 @@ JsonValue parse_json(std::string_view text);
 /// Returns the string at `key`, or "" if `object` is not an object or has no string there.
 std::string json_string(const JsonValue& object, const char* key);
 
+/// Returns a JSON exception's message without its leading `[json.exception...]`.
+std::string without_exception_id(std::string_view message);
+
 }  // namespace wheelfix

@@ -40,7 +40,8 @@ void check_version_needs(const RuleContext& context, Report& report) {
         Finding& finding = report.error(
             file, fmt::format("ld.so will abort when it loads this file: no DT_NEEDED entry for `{}`", need->file),
             {"restore the entry with " + restore,
-             "to drop the library safely, then use `--remove-needed`, which also removes its version requirements"});
+             "to remove a dependency safely, use wheelfix's `--remove-needed`, which also removes its version "
+             "requirements"});
         finding.with_note(fmt::format("the file requires symbol version `{}` from `{}`, but nothing loads that library",
                                       need->version, need->file));
         finding.cause = fmt::format("{} {}", need->file, need->version);
@@ -269,7 +270,8 @@ void check_duplicate(const RuleContext& context, Report& report) {
         .warning(file->name,
                  fmt::format("duplicate of `{}` (adds {} to the wheel)", first->second,
                              format_size(file->file->listing().packed_size)),
-                 "remove the copy that no DT_NEEDED entry names, with " + context.command("--remove-file GLOB"))
+                 "if no DT_NEEDED entry names this copy, remove it with " +
+                     context.command("--remove-file " + shell_word(file->name)))
         .about({first->second})
         .cause = "copies";
   }

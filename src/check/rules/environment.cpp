@@ -107,7 +107,7 @@ std::string remove_from_library_path_hint(const System& system, const std::strin
   }
   const std::string command =
       others.empty() ? "unset LD_LIBRARY_PATH" : "export LD_LIBRARY_PATH=" + shell_word(join(others, ":"));
-  return fmt::format("`{}`, to remove {} from LD_LIBRARY_PATH", command, shell_word(directory));
+  return fmt::format("`{}`, so that the libraries in {} are not used", command, shell_word(directory));
 }
 
 void check_installed_driver(const RuleContext& context, Report& report) {
@@ -129,8 +129,10 @@ void check_sanitizer(const RuleContext& context, Report& report) {
       return;
     report
         .error(edge.dependency->by->name, fmt::format("depends on the sanitizer runtime `{}`", edge.name()),
-               {fmt::format("`export LD_PRELOAD={} ASAN_OPTIONS=detect_leaks=0`, to load the runtime first",
-                            shell_word(load.library(edge.to).name)),
+               {context.is_installed()
+                    ? fmt::format("`export LD_PRELOAD={} ASAN_OPTIONS=detect_leaks=0`, to load the runtime first",
+                                  shell_word(load.library(edge.to).location))
+                    : "",
                 "use a build without `-fsanitize`"})
         .with_note("the runtime aborts the process unless it is loaded at startup")
         .about({edge.name()})

@@ -179,9 +179,9 @@ void check_driver_version(const RuleContext& context, Report& report) {
     }
     report
         .error(file, fmt::format("requires NVIDIA driver `{}` or later", need.version),
-               fmt::format(
-                   "to support driver {}, build with an older CUDA toolkit, with SASS for each GPU and without zstd",
-                   driver))
+               fmt::format("if driver {} supports your GPUs, build with a CUDA toolkit of that age, with SASS for each "
+                           "GPU and no zstd",
+                           driver))
         .with_note(need.why)
         .about({need.version})
         .cause = fmt::format("{}: {}", need.version, need.why);

@@ -54,7 +54,8 @@ Advice advice_for_missing_library(const RuleContext& context, const Edge& edge) 
 std::string why_not_found(const resolve::Resolution& resolution) {
   if (resolution.reason.kind != resolve::Reason::Kind::none) return resolution.reason.text();
   if (contains(resolution.tried, "the system directories")) return "the library is not on this system's search path";
-  return resolution.tried.empty() ? "no RPATH or RUNPATH entry points into the installed packages"
+  return resolution.tried.empty() ? "this file's RPATH or RUNPATH does not point into the installed packages, and a "
+                                    "RUNPATH is never inherited"
                                   : "searched " + join(resolution.tried, ", ");
 }
 

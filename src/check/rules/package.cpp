@@ -110,7 +110,8 @@ Hints size_hints(const RuleContext& context) {
   for (const size::Saving& saving :
        size::estimate_savings(context.tree(), context.devices.get(), context.catalogue, context.workers)) {
     if (!saving.option.starts_with("--keep-arch")) {
-      hints.add(fmt::format("pass `{}` to `wheelfix edit` to save about {}", saving.option, describe(saving)));
+      const std::string command = saving.option.starts_with("bundle") ? saving.option : "edit " + saving.option;
+      hints.add(fmt::format("run `wheelfix {}` to save about {}", command, describe(saving)));
     } else if (!pruning || saving.own.packed > pruning->own.packed) {
       pruning = saving;
     }
@@ -212,8 +213,8 @@ void check_size(const RuleContext& context, Report& report) {
     largest.push_back(fmt::format("`{}` ({})", member->name(), format_size(member->listing().packed_size)));
   report
       .error("",
-             fmt::format("the wheel is {} ({} bytes), which exceeds the size limit of {}", format_size(size), size,
-                         format_size(*context.options.max_size)),
+             fmt::format("the wheel is {}, which is {} over the size limit of {}", format_size(size),
+                         format_size(size - *context.options.max_size), format_size(*context.options.max_size)),
              size_hints(context))
       .with_note("largest files: " + join(largest, ", "))
       .of_kind("size-limit");

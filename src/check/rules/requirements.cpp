@@ -259,7 +259,7 @@ void report_shared_path(const RuleContext& context, const InstalledFile& first, 
   const std::string message =
       fmt::format("{} installs a different file at the same path", context.installation.describe(other));
   Finding& finding = report.add(is_code ? Severity::warning : Severity::note, second.name(), message,
-                                fmt::format("install only one of {} and {}", other, second.distribution->name));
+                                fmt::format("install only one of `{}` and `{}`", other, second.distribution->name));
   finding.with_note("the package that is installed last overwrites the other's file");
   if (!symbol.empty()) {
     finding.severity = Severity::error;

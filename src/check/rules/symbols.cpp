@@ -169,7 +169,8 @@ class UnversionedSymbols {
       const std::string libraries = format_list(unavailable.catalogued(), 3);
       return Explanation{.severity = Severity::warning,
                          .reason = fmt::format("may be defined in {}, which wheelfix could not inspect", libraries),
-                         .hints = fmt::format("pass the wheel that contains {} with `--with`", libraries),
+                         .hints = {fmt::format("if a wheel provides {}, pass that wheel with `--with`", libraries),
+                                   "otherwise, test the import on a system that has the library"},
                          .is_certain = false};
     }
     return Explanation{Severity::error,

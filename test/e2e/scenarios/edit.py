@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from gate import holding, members, plain, tagged, write_zip
-from kit import EXT, GIVES_G, PLAIN, USES_G, cc, lib, rpath
+from kit import EXT, GIVES_G, MANYLINUX, PLAIN, USES_G, cc, lib, pack, rpath, versioned
 from shapes import code_first
 
 from .inputs import gpu_library, gpu_wheel, module, package, self_contained, venv
@@ -16,6 +16,18 @@ from .transcript import scenario
 def usage(wheelfix):
     """Help"""
     wheelfix("edit", "--help")
+
+
+@scenario("edit")
+def optional(wheelfix):
+    """Make a library optional, after two refusals"""
+    fft = lib("host/libcufft.so.12", "int cufftCreate(void) { return 0; } int size;", versioned("libcufft.so.12"))
+    user = lib("ext.so", "int cufftCreate(void); int f(void) { return cufftCreate(); }", fft)
+    reader = lib("reader.so", "extern int size; int f(void) { return size; }", fft)
+    wheel = pack({EXT: user, "demo/reader.so": reader}, MANYLINUX, requires=["nvidia-cufft"])
+    wheelfix("--optional", "libcuft.so.12", wheel)
+    wheelfix("--optional", "libcufft.so.12", wheel)
+    wheelfix("--remove-file", "reader.so", "--optional", "libcufft.so.12", wheel)
 
 
 @scenario("edit")
