@@ -95,6 +95,11 @@ class LostSymbols {
         reported_.contains({user.name, removed.name}) ||
         resolve::usage_of(user.elf_info(), removed, catalogue_).certain)
       return;
+    // An optional library still loads wherever it is installed, so the file loses no symbol there.
+    const auto makes_optional = [&](const Edits& step) {
+      return step.selects(user.name) && matches_any(step.optional, removed.name);
+    };
+    if (std::ranges::any_of(change_.steps, makes_optional)) return;
     Strings prefixes;
     for (const std::string& name : change_.result().find(user.name)->elf_info()->linkage.needed)
       extend(prefixes, catalogue_.symbol_prefixes(name));

@@ -272,3 +272,9 @@ def test_a_stub_that_ac9ed36_wrote_is_still_recognised():
     assert json.loads(tool("show", "--format", "json", wheel).stdout)["stubs"] == ["demo/libx.so"]
     tool("--stub", "libx.so", wheel)
     assert sound(wheel)["demo/libx.so"] == stored.read_bytes()
+
+
+def test_a_symbol_that_another_package_provides_does_not_prevent_the_edit():
+    source = USES_DRIVER + "int from_torch(void); int other(void) { return from_torch(); }"
+    wheel = optional(pack({EXT: lib("ext.so", source, driver())}, MANYLINUX), DRIVER)
+    assert DRIVER not in dynamic(install(wheel) / EXT, "NEEDED")
