@@ -427,7 +427,7 @@ bool handle_missing(const resolve::Graph& graph, Classifier& classifier, const g
     if (left_out || !edge.is_missing() || edge.need() == Need::plugin || classifier.is_linked(parent)) return;
     if (edge.need() == Need::optional) {
       add_once(findings, warning(Rule::companion,
-                                 fmt::format("optional library `{}` not found, which `{}` may open with dlopen",
+                                 fmt::format("optional library `{}` not found; `{}` may open it with dlopen",
                                              edge.name(), parent.file_name()),
                                  "to bundle the library, pass `--from DIR` with the directory that contains it")
                              .with_note("the features that use the library will work only if users install it"));

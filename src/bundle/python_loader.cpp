@@ -353,12 +353,12 @@ plan::Revision add_link_module(const tree::Tree& wheel, const Closure& closure, 
   for (const std::string& package : packages) install_module(wheel, package, tree::kLinkModule, text, revision);
   if (const Strings files = uncovered_files(closure, packages); !files.empty()) {
     revision.findings.push_back(
-        warning(Rule::preload,
-                fmt::format("{} will not find libraries in a different site-packages, as with `uv run --with`",
-                            format_list(files)),
-                {"for an extension module, move it into a package that has its own `__init__.py`",
-                 "for an executable, move it into `.data/scripts`"})
-            .with_note("an RPATH finds another wheel's libraries only if both wheels are in the same site-packages"));
+        warning(
+            Rule::preload,
+            fmt::format("{} will fail to load if the linked wheels are in another site-packages", format_list(files)),
+            {"move an extension module into a package with an `__init__.py`, which can then preload the libraries",
+             "move an executable into `.data/scripts`"})
+            .with_note("installing all the wheels in one environment works, but `uv run --with` can separate them"));
   } else if (!loads.unmatched_by_name.empty()) {
     revision.findings.push_back(
         warning(Rule::preload,

@@ -149,8 +149,11 @@ class RequirementWriter {
     }
     if (!added_.empty()) {
       add_note("added requirements: " + format_list(added_, added_.size()),
-               "add the same requirements to the release's wheels for other platforms")
-          .with_note("`uv lock` reads the metadata of only one wheel in a release");
+               "if you publish other wheels of this version, also declare these requirements, with their markers, in "
+               "pyproject.toml")
+          .with_note(
+              "`uv lock` reads only one wheel of each version, so it may miss requirements that the others do not "
+              "have");
     }
     revision_.put_text(wheel_, wheel_.package().member("METADATA"), metadata_.text());
     return std::move(revision_);

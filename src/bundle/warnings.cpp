@@ -188,9 +188,10 @@ void warn_duplicate_vendor_libraries(const tree::Tree& wheel, const Closure& clo
   for (const wheel::Requirement& requirement : wheel.package().requirements(external.platform.arch)) {
     if (resolve::providers_required_by(requirement, external.catalogue).empty()) continue;
     findings.push_back(
-        warning(Rule::duplicate,
-                fmt::format("the wheel bundles vendor libraries and also requires `{}`", requirement.name),
-                fmt::format("pass `--link {}` to share one copy", target))
+        warning(
+            Rule::duplicate,
+            fmt::format("the wheel bundles GPU libraries that its requirement `{}` may also load", requirement.name),
+            fmt::format("pass `--link {}` to use the installed copies instead of bundling them", target))
             .with_note("the whole process will use whichever copy of a library loads first"));
     return;
   }

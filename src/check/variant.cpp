@@ -31,7 +31,7 @@ void check_index(const wheel::Variant& variant, const wheel::Package& package, R
     add(fmt::format("`{}` does not list the variant label `{}`", name, variant.label),
         "no installer will select this wheel");
   } else if (same->properties != variant.properties) {
-    add(fmt::format("`{}` and the wheel's `variant.json` declare different properties", name),
+    add(fmt::format("`{}` and the wheel's `variant.json` disagree on which systems this wheel supports", name),
         fmt::format("`{}` declares {}", name, wheelfix::format_list(same->claims())));
   } else if (!same->names_provider) {
     add(fmt::format("`{}` has no `plugin-api` for the variant provider", name),

@@ -405,8 +405,9 @@ Error dropped_support_error(const Strings& inputs, const release::Losses& losses
   for (const release::Loss& loss : losses) {
     if (const std::string name = loss.kind + ":" + loss.name; seen.insert(name).second) names.push_back(name);
   }
-  return refusal_error("`{}` drops support that `{}` had: {}", inputs[1], inputs[0], format_list(names, 3))
-      .with_hint(fmt::format("if this is intended, pass `--allow-loss {}`", shell_word(names[0])));
+  return refusal_error("`{}` drops support that `{}` had: {}", inputs[1], inputs[0], format_list(names, 10))
+      .with_hint(fmt::format("pass `--allow-loss` for each loss that is intended, as in `--allow-loss {}`",
+                             shell_word(names[0])));
 }
 
 }  // namespace

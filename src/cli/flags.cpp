@@ -31,7 +31,7 @@ void require_not_next_argument(const std::string& key, const std::string& value,
   const auto explained = [&](const Error& error) {
     return error.with_note("an unset shell variable can cause this")
         .with_hint({fmt::format("add the missing value after `--{}`", key),
-                    fmt::format("to use `{1}` as the value, write `--{0}={1}`", key, value)});
+                    fmt::format("if the next argument really is the value, write `--{}=VALUE`", key)});
   };
   if (option_named(value, command) != nullptr)
     throw explained(usage_error("`--{}` requires a value, but the next argument is the option `{}`", key, value));

@@ -50,7 +50,8 @@ int run_record(Session& session) {
   const record::Profile found = record::profile_of(run, session.catalogue);
   if (found.libraries.empty()) {
     throw refusal_error("the command loaded only system libraries, so nothing was added to `{}`", shown)
-        .with_hint("record a command that imports the environment's packages and runs directly on this system");
+        .with_note("processes in a container or on another machine are not recorded")
+        .with_hint("record a command that uses the packages to be slimmed, as in `wheelfix record -- python app.py`");
   }
   Findings findings;
   if (!run.was_traced) {

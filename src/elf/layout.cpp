@@ -306,10 +306,12 @@ class Layout {
     const auto notes = static_cast<Word>(std::ranges::count(image_.segments, Word{PT_NOTE}, &Segment::type));
     if (notes >= missing_slots(!moves_.empty())) {
       drop_headers(PT_NOTE);
-      findings_.push_back(note(Rule::layout, "reused a PT_NOTE program header for a new segment")
-                              .with_note("there was no space to extend the program header table")
-                              .with_note("the ELF note is still in the file, but cannot be found in a running process")
-                              .only_if_verbose());
+      findings_.push_back(
+          note(Rule::layout, "reused a PT_NOTE program header for a new segment")
+              .with_note("there was no space to extend the program header table")
+              .with_note(
+                  "no action is needed, unless a tool reads ELF notes, such as the build ID, from the running process")
+              .only_if_verbose());
       return true;
     }
     move_segment_table_ = original_.sections.empty() || table_is_after_code();

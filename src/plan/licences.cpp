@@ -170,13 +170,14 @@ Findings find_missing_licences(const std::vector<BundledLibrary>& bundled,
   if (!third_party.empty()) {
     findings.push_back(warning(Rule::licence,
                                "no licence text found for " + format_list(third_party, third_party.size()),
-                               {kAddText, "for a vendor library, put its licence file in the toolkit's root directory"})
+                               {kAddText,
+                                "alternatively, put the vendor's LICENSE or EULA.txt in the directory that contains "
+                                "the library, and bundle again"})
                            .about(third_party));
   }
   if (!unowned.empty()) {
     findings.push_back(note(Rule::licence,
-                            fmt::format("no licence text found for {}, which no installed package owns",
-                                        format_list(unowned, unowned.size())),
+                            fmt::format("no licence text found for {}", format_list(unowned, unowned.size())),
                             "if a library is not your own, add its licence text to the wheel")
                            .about(unowned));
   }

@@ -15,7 +15,7 @@ bool has_symbol(const tree::File& file, const std::string& symbol) {
 Finding no_match(std::string_view flag, const std::string& glob, const Strings& candidates) {
   const Strings near = near_misses(replace_all(glob, "*", ""), candidates);
   return warning(Rule::unmatched, fmt::format("`{} {}` matches nothing", flag, glob),
-                 near.empty() ? "check the spelling; `wheelfix show` lists the libraries, and `unzip -l` the files"
+                 near.empty() ? "check the spelling; `wheelfix show` lists the libraries"
                               : fmt::format("did you mean {}?", format_list(near)));
 }
 
@@ -87,15 +87,15 @@ void MatchedNames::add(const MatchedNames& more) {
 
 Finding note_skipped_vendor_files(const MatchedNames& matched) {
   const SkippedFiles skipped = skipped_vendor_files(matched);
-  const std::string message =
-      fmt::format("left vendor files unmodified ({}): {}", format_size(skipped.size), format_list(skipped.names, 3));
+  const std::string message = fmt::format("skipped GPU vendors' files, whose licences may forbid changes ({}): {}",
+                                          format_size(skipped.size), format_list(skipped.names, 3));
   return warning(Rule::vendor, message, kModifyVendorHint).about(skipped.names);
 }
 
 Finding summarise_skipped_vendor_files(const MatchedNames& matched) {
   const SkippedFiles skipped = skipped_vendor_files(matched);
-  const std::string message =
-      fmt::format("left {} unmodified ({})", pluralize(skipped.names.size(), "vendor file"), format_size(skipped.size));
+  const std::string message = fmt::format("skipped {} from GPU vendors, whose licences may forbid changes ({})",
+                                          pluralize(skipped.names.size(), "file"), format_size(skipped.size));
   return note(Rule::vendor, message, kModifyVendorHint).about(skipped.names);
 }
 

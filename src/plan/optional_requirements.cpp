@@ -78,9 +78,10 @@ wheel::Headers move_to_extras(const wheel::Package& package, const Strings& opti
   for (const std::string& text : moved) add_requirement(metadata, text, findings);
   findings.push_back(
       note(Rule::requirement,
-           fmt::format("moved the requirements for the optional libraries to extras: {}",
+           fmt::format("the packages that provide the optional libraries are now installed only with these extras: {}",
                        format_list(extras, extras.size())),
-           fmt::format("tell users who need one to install it as `{}[{}]`", package.name(), extras.front()))
+           fmt::format("tell users who need such a library to install its extra, as in `{}[{}]`", package.name(),
+                       extras.front()))
           .about(extras));
   return metadata;
 }

@@ -162,7 +162,8 @@ Findings find_new_errors(const TreeChange& change) {
     } else {
       finding.message = fmt::format("the edit would break `{}`: {}", name, finding.message);
     }
-    if (finding.severity == Severity::error) finding.hints = kForceHint;
+    if (finding.severity == Severity::error)
+      finding.hints = {"leave this file out of the edit: `--only GLOB` selects the files to edit", kForceHint};
     finding.cause.clear();
     regressions.push_back(std::move(finding));
   }

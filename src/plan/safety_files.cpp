@@ -280,7 +280,7 @@ using Devices = std::vector<resolve::DeviceFile>;
 
 Finding variant_regression(const std::string& message, const std::string& subject) {
   return regression(Rule::variant, "", message,
-                    {"edit the non-variant wheel instead, and then run `wheelfix variants` again", kForceHint})
+                    {"edit the original wheel instead, and then run `wheelfix variants` on the result", kForceHint})
       .about({subject});
 }
 
@@ -304,8 +304,10 @@ Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, cons
   Findings regressions;
   const std::string name = base_name(plan.input().path());
   if (file_name_with_label(name, local_label_of(steps)) != name)
-    regressions.push_back(variant_regression(
-        "after the edit, this wheel variant's version would not match its variant index file", "version"));
+    regressions.push_back(
+        variant_regression("this is a per-GPU wheel from `wheelfix variants`, and its version would no longer match "
+                           "the `*-variants.json` that lists it",
+                           "version"));
 
   const Devices before = resolve::read_device_files(plan.input().files(), context.workers);
   const Devices after = resolve::read_device_files(plan.result().files(), context.workers);

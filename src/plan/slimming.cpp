@@ -199,10 +199,11 @@ Findings report_skipped(const std::vector<SlimmingJob>& jobs, const gpu::Archs& 
             .about(verified));
   }
   if (!unsupported.empty()) {
-    findings.push_back(warning(Rule::device_code,
-                               fmt::format("did not prune files that have no GPU code for {}: {}",
-                                           format_list(gpu::names_of(gpus)), format_list(unsupported, 3)),
-                               "run `wheelfix show` to list the GPU architectures of each file"));
+    findings.push_back(warning(
+        Rule::device_code,
+        fmt::format("these files have no GPU code for {}, and were left unchanged: {}",
+                    format_list(gpu::names_of(gpus)), format_list(unsupported, 3)),
+        {"if a file is needed on these GPUs, rebuild it for them", "otherwise, remove it with `--remove-file`"}));
   }
   if (!unprunable.empty()) {
     findings.push_back(warning(Rule::device_code, fmt::format("cannot prune or recompress some of the GPU code in {}",

@@ -58,9 +58,10 @@ void read_ledger(const std::string& path, const CommandResult& result, Observati
   const auto ledger = std::make_unique<Ledger>();
   OpenFile::open(path)->read(0, {reinterpret_cast<std::uint8_t*>(ledger.get()), sizeof(Ledger)});
   if (ledger->processes == 0) {
-    throw refusal_error("could not trace the command: no process loaded the LD_AUDIT module")
+    throw refusal_error("could not trace the command: no process loaded wheelfix's tracer (an LD_AUDIT module)")
         .with_note("recording works only for programs that are dynamically linked against glibc")
-        .with_hint({"run the program directly, without sudo or a container runtime",
+        .with_hint({"if the program is statically linked, record a dynamically linked build",
+                    "if the command uses sudo or a container runtime, run the program without it",
                     "if TMPDIR is mounted `noexec`, set it to another directory"});
   }
   if (ledger->escapes != 0 || !result.unaudited_program.empty()) throw untraceable_child(result.unaudited_program);

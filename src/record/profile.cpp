@@ -58,6 +58,8 @@ std::string external_name(const std::string& path) { return "*/" + base_name(pat
 bool is_external(const std::string& name) { return name.starts_with("*/"); }
 
 Profile read_profile(const std::string& path) {
+  if (!is_file(path))
+    throw input_error("profile `{}` not found", path).with_hint("create it with `wheelfix record -- COMMAND`");
   try {
     const Json json = Json::parse(read_text(path));
     if (json.at("version").get<int>() > kFormatVersion) {
@@ -66,9 +68,9 @@ Profile read_profile(const std::string& path) {
     }
     return from_json(json);
   } catch (const Json::exception& error) {
-    throw input_error("invalid profile `{}`", path)
+    throw input_error("`{}` is not a valid wheelfix profile", path)
         .with_note(without_exception_id(error.what()))
-        .with_hint("create a new profile with `wheelfix record`");
+        .with_hint("check the path, or record a new profile under another name with `--profile FILE`");
   }
 }
 

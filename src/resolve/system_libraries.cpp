@@ -118,7 +118,7 @@ LibraryPtr SystemLibraries::usable(const std::string& path, const policy::Platfo
     entry->second =
         is_stub(library->file->name()) || (!library->is_own() && elf::is_link_time_stub(library->file->content()));
   if (!entry->second) return library;
-  add_once(tried, path + " (a link-time stub)");
+  add_once(tried, path + " (skipped: a link-time stub, not the real library)");
   return nullptr;
 }
 

@@ -217,8 +217,9 @@ void check_cxx_runtime(const RuleContext& context, Report& report) {
     if (file->linkage().soname != "libstdc++.so.6") continue;
     report
         .warning(file->name, "bundled `libstdc++.so.6` has the same SONAME as the system's copy",
-                 {"leave the library out of the wheel",
-                  "to bundle the library under a unique name, use `wheelfix bundle --include libstdc++.so.6`"})
+                 {"to use the system's copy, run " + context.command("--force --remove-file " + shell_word(file->name)),
+                  "if the system's copy is too old, remove this one and use `wheelfix bundle --include "
+                  "libstdc++.so.6`, which gives it a unique name"})
         .with_note("once this copy is loaded, every module that is imported later uses it too")
         .of_kind("system-soname");
   }
@@ -266,12 +267,15 @@ void check_duplicate(const RuleContext& context, Report& report) {
     const auto [first, inserted] = seen.emplace(hash_of(file->file->content()), file->name);
     // Executables and extension modules are found by path, so each copy is needed.
     if (inserted || file->elf_info().program || file->is_extension_module()) continue;
+    // The loader looks for the name in DT_NEEDED, which is normally the SONAME.
+    const bool has_soname_as_name = file->linkage().soname == file->file_name();
+    const std::string& spare = has_soname_as_name ? first->second : file->name;
     report
         .warning(file->name,
                  fmt::format("duplicate of `{}` (adds {} to the wheel)", first->second,
                              format_size(file->file->listing().packed_size)),
-                 "if no DT_NEEDED entry names this copy, remove it with " +
-                     context.command("--remove-file " + shell_word(file->name)))
+                 fmt::format("remove one copy with {}, which refuses if anything needs that copy",
+                             context.command("--remove-file " + shell_word(spare))))
         .about({first->second})
         .cause = "copies";
   }
@@ -286,8 +290,8 @@ void check_libpython(const RuleContext& context, Report& report) {
       return;
     report
         .warning(file, fmt::format("depends on `{}`, which many Python installations do not have", edge.name()),
-                 fmt::format("run {}, which removes the dependency unless the library embeds Python",
-                             context.command("bundle")))
+                 {"to remove the dependency, run " + context.command("bundle"),
+                  "if the file embeds Python, pass `--ignore libpython`"})
         .about({edge.name()});
   });
 }
@@ -313,7 +317,7 @@ void check_licence(const RuleContext& context, Report& report) {
     report
         .warning(file->name, fmt::format("this part of {} is not listed as redistributable", vendor->product),
                  {"check that the vendor's licence allows you to distribute the file",
-                  "to depend on the vendor's wheel instead, pass `--link` to `wheelfix bundle`"})
+                  "to depend on the vendor's wheel instead, use `wheelfix bundle --link nvidia` (or `rocm`, or `xpu`)"})
         .about({vendor->product});
   }
 }

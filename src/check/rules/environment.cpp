@@ -409,7 +409,7 @@ void check_generation(const RuleContext& context, Report& report) {
       Finding& finding =
           report.add(still_imports ? Severity::warning : Severity::error, file->name, message,
                      {fmt::format("rebuild the module with `{}{}`", generation.distribution, generation.versions),
-                      fmt::format("require `{}`", generation.built_for)});
+                      fmt::format("alternatively, change the requirement to `{}`", generation.built_for)});
       finding.about({generation.built_for}).cause = generation.built_for;
     }
   }

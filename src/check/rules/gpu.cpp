@@ -29,8 +29,9 @@ void report_unsupported_gpu(GpuSupport support, const std::string& gpu, const St
   }
   report.error("", message, hints)
       .with_note(reason)
-      .with_note(present.empty() ? "the project's own files have no GPU code"
-                                 : "architectures in the project's own files: " + join(present, ", "))
+      .with_note(present.empty()
+                     ? "the package has no GPU code of its own; check that its build had GPU support enabled"
+                     : "the package has GPU code only for: " + join(present, ", "))
       .about({gpu});
 }
 
@@ -134,7 +135,8 @@ void check_installed_driver_version(const RuleContext& context, const std::map<s
   report
       .error("",
              fmt::format("{} requires NVIDIA driver `{}` or later, but the driver is {}", name, least->version, driver),
-             {"upgrade the NVIDIA driver", fmt::format("install a build of {} for an older CUDA version", name)})
+             {"upgrade the NVIDIA driver",
+              fmt::format("alternatively, install a build of {} for an older CUDA version", name)})
       .with_note(least->why)
       .about({least->version});
 }
@@ -178,10 +180,11 @@ void check_driver_version(const RuleContext& context, Report& report) {
       continue;
     }
     report
-        .error(file, fmt::format("requires NVIDIA driver `{}` or later", need.version),
-               fmt::format("if driver {} supports your GPUs, build with a CUDA toolkit of that age, with SASS for each "
-                           "GPU and no zstd",
-                           driver))
+        .error(file, fmt::format("requires NVIDIA driver `{}` or later, but `--driver` is {}", need.version, driver),
+               {fmt::format("if your users have a newer driver, pass `--driver {}`", need.version),
+                fmt::format("to support driver {}, rebuild with an older CUDA toolkit that the driver supports, with "
+                            "SASS for each GPU and without zstd compression",
+                            driver)})
         .with_note(need.why)
         .about({need.version})
         .cause = fmt::format("{}: {}", need.version, need.why);
@@ -217,8 +220,8 @@ void check_dlopen(const RuleContext& context, Report& report) {
     for (const std::string& file : files) {
       Finding& finding = report.note(
           file, fmt::format("appears to dlopen `{}`, which neither the wheel nor its requirements provide", library),
-          {"if the wheel needs the library, bundle it with `wheelfix bundle --include LIB`",
-           "to depend on the library's wheel instead of bundling it, also pass `--link`"});
+          {fmt::format("if the wheel needs the library, bundle it with `wheelfix bundle --include {}`", library),
+           "to depend on the vendor's wheel instead, add `--link nvidia` (or `rocm`, or `xpu`) to that command"});
       finding.cause = "dlopen";
       finding.about({library}).library = library;
     }

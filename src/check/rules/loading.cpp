@@ -54,9 +54,8 @@ Advice advice_for_missing_library(const RuleContext& context, const Edge& edge) 
 std::string why_not_found(const resolve::Resolution& resolution) {
   if (resolution.reason.kind != resolve::Reason::Kind::none) return resolution.reason.text();
   if (contains(resolution.tried, "the system directories")) return "the library is not on this system's search path";
-  return resolution.tried.empty() ? "this file's RPATH or RUNPATH does not point into the installed packages, and a "
-                                    "RUNPATH is never inherited"
-                                  : "searched " + join(resolution.tried, ", ");
+  return resolution.tried.empty() ? "no RPATH or RUNPATH entry that applies to this file points to the library"
+                                  : "searched in: " + join(resolution.tried, ", ");
 }
 
 /// A dependency of one of the wheel's files that is not found, in the load where that is most severe.
@@ -133,7 +132,8 @@ void check_interpreter(const RuleContext& context, const Library& file, Report& 
   if (context.is_installed() && context.system.root.is_file(interpreter)) return;
   report
       .error(file.name, fmt::format("ELF interpreter `{}` not found", interpreter),
-             "set the platform's standard interpreter with " + context.command("--set-interpreter PATH"))
+             fmt::format("run {}, where LOADER is the interpreter that `readelf -l /bin/sh` shows on the target system",
+                         context.command("--set-interpreter LOADER")))
       .with_note("the executable runs only on systems that have a loader at that path")
       .about({interpreter})
       .depends_on_use = true;
@@ -241,7 +241,8 @@ void check_host(const RuleContext& context, Report& report) {
     if (!from_user || dependency.through_plugin || !report.first(dependency.by->name, dependency.name)) return;
     Finding& finding = report.warning(
         dependency.by->name, fmt::format("depends on `{}`, which users must install themselves", dependency.name),
-        fmt::format("once your installation instructions mention the library, pass `--exclude {}`",
+        fmt::format("if this is intended, say so in your installation instructions, and pass `--exclude {}` to silence "
+                    "this warning",
                     shell_word(dependency.name)));
     finding.about({dependency.name}).library = dependency.name;
     finding.cause = "user-provided";
@@ -382,11 +383,12 @@ void check_stubs(const RuleContext& context, Report& report) {
     if (!elf::is_stub(library->elf_info())) continue;
     // The person who slims an environment knows what runs in it. The publisher of a wheel may not, so that is a
     // warning.
-    const std::string message = "this library is a stub, and any call to it aborts the process";
+    const std::string message = "wheelfix replaced this library with a stub, so calls to it fail";
     Finding& finding = context.is_installed()
                            ? report.note(library->name, message, "to restore the library, reinstall its package")
                            : report.warning(library->name, message,
-                                            "if no user of this wheel needs the library, pass `--ignore stub`");
+                                            {"if users need the library, start again from the original wheel",
+                                             "if they do not, pass `--ignore stub`"});
     finding.about({library->file_name()});
   }
 }
@@ -398,7 +400,7 @@ void check_stub_calls(const RuleContext& context, Report& report) {
       const std::string why = elf::is_stub(stub.elf_info()) ? why_called(load, stub, context.catalogue) : "";
       if (why.empty() || !report.first(stub.name, "")) continue;
       Finding& finding =
-          report.error(stub.name, "this library is a stub that is called during loading, which aborts the process",
+          report.error(stub.name, "loading would call into the stub that replaces this library, and fail",
                        "restore the original library");
       finding.with_note(why).cause = why;
       finding.about({stub.name}).at = context.at(load, node);

@@ -88,6 +88,7 @@ void check_fields(const wheel::Package& package, Report& report) {
         "replace the requirement with `wheelfix --remove-requires NAME --add-requires REQUIREMENT WHEEL`";
     if (!requirement)
       report.error(metadata, fmt::format("invalid requirement `{}`: installers will reject the wheel", text), hint)
+          .with_note("a valid requirement looks like `name>=1.0; sys_platform == \"linux\"`")
           .about({text});
     if (requirement && !requirement->url.empty())
       report.warning(metadata, fmt::format("PyPI will reject the direct URL in the requirement `{}`", text), hint)
@@ -118,7 +119,7 @@ Hints size_hints(const RuleContext& context) {
   }
   if (pruning)
     hints.add(fmt::format("pass `--keep-arch` with one GPU to `wheelfix edit` to save up to {}", describe(*pruning)));
-  hints.add("pass `-z 12` to `wheelfix edit` to save a few per cent");
+  hints.add("to compress a few per cent more, run " + context.command("edit -z 12"));
   hints.add("to see what uses the space, run " + context.command("show"));
   return hints;
 }
@@ -183,7 +184,8 @@ void check_metadata(const RuleContext& context, Report& report) {
 }
 
 void check_symlink(const RuleContext& context, Report& report) {
-  const Hints hints{"replace the symlink with the file that it points to", "leave the symlink out of the wheel"};
+  const Hints hints{"replace the symlink with the file that it points to",
+                    "alternatively, leave the symlink out of the wheel"};
   for (const tree::FilePtr& file : context.tree().files()) {
     if (!file->listing().symlink) {
       const auto depends_on_file = [&](const resolve::LibraryPtr& library) {
@@ -342,7 +344,7 @@ void check_file_platforms(const RuleContext& context, const std::string& text, c
         .error(
             file->name,
             fmt::format("incompatible with the tag `{}`: built for {} with {}", text, found.arch, name_of(found.libc)),
-            {"rebuild the file for the tag's platform", "retag the wheel for the file's platform",
+            {"rebuild the file for the tag's platform", "alternatively, retag the wheel for the file's platform",
              fmt::format("if the file is never loaded on the tag's platform, pass `--ignore {}`",
                          shell_word("tag:" + file->name))})
         .about({text});

@@ -149,7 +149,7 @@ void check_abi_tag(const RuleContext& context, const std::vector<ModuleFile>& bu
   const Hints hints = is_stable ? Hints{fmt::format("build the module as `{}`", stable_name),
                                         "tag the wheel for the Python versions that accept the module's suffix"}
                                 : Hints{"tag the wheel for the Python version that the module was built with",
-                                        "build the module for the stable ABI"};
+                                        "alternatively, build the module for the stable ABI"};
   report.add(is_deliberate ? Severity::warning : Severity::error, builds.front().file->name(), message, hints)
       .about({abi_tag});
 }
@@ -267,7 +267,7 @@ void check_abi3(const RuleContext& context, Report& report) {
       failing.insert(minors.begin(), minors.end());
     }
     const Hints hints{"build with `Py_LIMITED_API` set to the Python version in the wheel's tag",
-                      "change the wheel's tag to match the API that the file uses"};
+                      "alternatively, change the wheel's tag to match the API that the file uses"};
     if (!absent.empty()) {
       report
           .error(file->name,
@@ -477,7 +477,7 @@ void check_allowed_generation(const RuleContext& context, Report& report) {
           .error(file->name,
                  fmt::format("built for `{}`, but the wheel requires `{}`", generation.built_for, *requirement),
                  {fmt::format("rebuild the module with `{}{}`", generation.distribution, generation.versions),
-                  fmt::format("require `{}`", generation.built_for)})
+                  fmt::format("alternatively, change the requirement to `{}`", generation.built_for)})
           .with_note(fmt::format("installers will choose `{}{}`, which is incompatible with the module",
                                  generation.distribution, generation.versions))
           .about({generation.built_for})

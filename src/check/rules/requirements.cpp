@@ -220,7 +220,8 @@ void report_conflict(const std::string& name, const std::vector<ActiveRequiremen
   for (const ActiveRequirement& requirement : conflict) texts.push_back(requirement.text());
   report
       .error(checked.member("METADATA"), fmt::format("conflicting requirements on {}: {}", name, join(texts, ", and ")),
-             {"widen one of the requirements", "use other versions of the packages that have these requirements"})
+             {"widen one of the requirements",
+              "alternatively, use other versions of the packages that have these requirements"})
       .about({name});
 }
 
@@ -364,11 +365,12 @@ void check_framework(const RuleContext& context, const gpu::Provider& framework,
       report
           .warning(
               file->name,
-              fmt::format("uses the unstable C++ ABI of {}, but the wheel requires `{}`", name, requirement),
+              fmt::format("uses the unstable C++ ABI of {}, but the requirement `{}` allows other versions", name,
+                          requirement),
               fmt::format(
                   "require only the minor version that the wheel was built against, with `wheelfix bundle --pin {}`",
                   name))
-          .with_note("that ABI changes with each minor version, and the requirement allows more than one")
+          .with_note("that ABI changes with each minor version")
           .about({requirement});
     } else if (!too_new.empty()) {
       report
