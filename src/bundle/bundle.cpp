@@ -12,8 +12,10 @@
 #include "bundle/warnings.hpp"
 #include "wheelfix/bundle/retag.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/identity.hpp"
 #include "wheelfix/plan/licences.hpp"
 #include "wheelfix/plan/safety_check.hpp"
+#include "wheelfix/plan/tags.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/tree/preloader.hpp"
 #include "wheelfix/wheel/layout.hpp"
@@ -261,10 +263,8 @@ Findings require_loadable(const plan::Plan& plan, const resolve::Installation& i
   return check::as_warnings(findings);
 }
 
-}  // namespace
-
-plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
-                       const plan::Context& context) {
+plan::Plan plan_libraries(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
+                          const plan::Context& context) {
   // What a stub must define depends on all the other files, so `--stub` and `--optional` are applied last.
   plan::EditSteps steps = edits;
   plan::EditSteps stubs;
@@ -272,6 +272,7 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
     if (!step.stub.empty() || !step.optional.empty()) stubs.push_back(step.only_stubs());
     step.stub.clear();
     step.optional.clear();
+    std::erase(step.package.tags.platforms, plan::kAutoTag);  // `bundle` finds the best tag anyway
   }
   const std::string directory = bundle_directory(input.package(), options);
   const tree::Preloader earlier_preloader = tree::read_preloader(input);
@@ -355,7 +356,15 @@ plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, co
   plan = plan.revised(retag(plan.result(), graph, target, options));
   plan = plan.revised({.findings = plan::check_variant_claims(plan, options.force, context)});
   plan = plan.revised({.decisions = decisions_of(closure, placement)});
-  return with_local_version(plan, local_label_of(steps));
+  return with_checked_tags(plan, steps, context);
+}
+
+}  // namespace
+
+plan::Plan plan_bundle(const tree::Tree& input, const plan::EditSteps& edits, const Options& options,
+                       const plan::Context& context) {
+  const plan::Plan renamed = plan_name(input, edits);
+  return finish_identity(renamed, plan_libraries(renamed.result(), edits, options, context), edits, context);
 }
 
 }  // namespace wheelfix::bundle

@@ -33,6 +33,7 @@
 #include "wheelfix/elf/info.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/members.hpp"
 #include "wheelfix/plan/safety_check.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"

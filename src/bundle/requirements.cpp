@@ -4,7 +4,7 @@
 
 #include "bundle/warnings.hpp"
 #include "wheelfix/elf/names.hpp"
-#include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/metadata_edits.hpp"
 
 namespace wheelfix::bundle {
 

@@ -99,11 +99,11 @@ Findings check_file_name(const wheel::Package& package) {
   };
   if (wheel::normalise(given->name) != wheel::normalise(proper.name)) {
     warn(fmt::format("the file name has the package name `{}`, but the metadata has `{}`", given->name, proper.name),
-         "set the name when building the wheel, instead of renaming the file");
+         fmt::format("to use the name in the file name, pass `--set-name {}`", shell_word(given->name)));
   }
   if (!wheel::same_version(given->version, proper.version)) {
     warn(fmt::format("the file name has the version `{}`, but the metadata has `{}`", given->version, proper.version),
-         "set the version when building the wheel, instead of renaming the file");
+         fmt::format("to use the version in the file name, pass `--set-version {}`", shell_word(given->version)));
   }
   std::ranges::sort(given->pythons);
   std::ranges::sort(given->abis);
@@ -111,7 +111,7 @@ Findings check_file_name(const wheel::Package& package) {
   if (given->pythons != proper.pythons || given->abis != proper.abis) {
     warn(fmt::format("the file name has the tags `{}-{}`, but the metadata has `{}`", join(given->pythons, "."),
                      join(given->abis, "."), kept_tags),
-         "use `wheel tags` to change the tags in both places");
+         "set the tags with `--python-tag` and `--abi-tag`, instead of renaming the file");
   }
   if (proper.tags() != package.proper_name().tags()) {
     findings.push_back(

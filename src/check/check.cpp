@@ -57,6 +57,8 @@ constexpr std::array kRules{
     Entry{Rule::record, check_record, Scope::distribution},
     Entry{Rule::metadata, check_metadata, Scope::installing},
     Entry{Rule::metadata, check_metadata_fields, Scope::installing},
+    Entry{Rule::metadata, check_metadata_values, Scope::installing},
+    Entry{Rule::contents, check_contents_policy, Scope::installing},
     Entry{Rule::tag, check_tag, Scope::distribution},
     Entry{Rule::module, check_module, Scope::distribution},
     Entry{Rule::module, check_own_imports, Scope::installing},

@@ -69,8 +69,13 @@ class Report {
   std::set<std::pair<std::string, std::string>> reported_;
 };
 
+constexpr const char* kRebuild = "rebuild the wheel with an up-to-date build backend";
+
 /// Returns a note with the chain of libraries through which `node` is loaded, or "" for the root.
 std::string load_chain_note(const resolve::Load& load, resolve::NodeIndex node);
+
+// rules/contents.cpp
+void check_contents_policy(const RuleContext& context, Report& report);
 
 // rules/elf.cpp
 void check_elf(const RuleContext& context, Report& report);
@@ -115,12 +120,15 @@ void check_cache_links(const RuleContext& context, Report& report);
 void check_stubs(const RuleContext& context, Report& report);
 void check_stub_calls(const RuleContext& context, Report& report);
 
+// rules/metadata_fields.cpp
+void check_metadata_fields(const RuleContext& context, Report& report);
+void check_metadata_values(const RuleContext& context, Report& report);
+
 // rules/package.cpp
 void check_archive(const RuleContext& context, Report& report);
 void check_metadata(const RuleContext& context, Report& report);
 void check_symlink(const RuleContext& context, Report& report);
 void check_size(const RuleContext& context, Report& report);
-void check_metadata_fields(const RuleContext& context, Report& report);
 void check_tag(const RuleContext& context, Report& report);
 void check_record(const RuleContext& context, Report& report);
 

@@ -33,8 +33,12 @@ void flatten(const toml::node& node, std::string_view key, bool is_flag, Strings
   }
   if (const toml::array* array = node.as_array()) {
     for (const toml::node& item : *array) flatten(item, key, is_flag, values);
-  } else if (const toml::table* table = node.as_table(); table != nullptr && key == "replace-needed") {
-    for (const auto& [name, value] : *table) extend(values, {std::string(name.str()), toml_string(*table, name.str())});
+  } else if (const toml::table* table = node.as_table();
+             table != nullptr && contains(Strings{"replace-needed", "add-file", "move-file", "set-metadata"}, key)) {
+    for (const auto& [name, value] : *table) {
+      const Strings pair{std::string(name.str()), toml_string(*table, name.str())};
+      extend(values, key == "set-metadata" ? Strings{join(pair, "=")} : pair);
+    }
   } else if (node.is_boolean()) {
     if (node.value_or(false)) values.emplace_back("true");
   } else if (node.is_integer()) {
@@ -77,9 +81,10 @@ void set_option(CLI::Option& option, const std::string& key, const toml::node& n
   if (values.empty() && key == "only")
     throw toml_error(node, "`only` must not be empty").with_hint("to edit every file, remove the `only` key");
   try {
-    for (std::string& value : values) {
-      require_nonempty(key, value);
-      if (!value.empty() && is_path(key, value)) value = resolve_config_path(value, directory);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      require_nonempty(key, values[i]);
+      const bool is_on_disk = key == "add-file" ? i % 2 == 0 : is_path(key, values[i]);
+      if (!values[i].empty() && is_on_disk) values[i] = resolve_config_path(values[i], directory);
     }
     if (!values.empty()) option.add_result(values)->run_callback();
   } catch (const CLI::Error& error) {
@@ -363,6 +368,14 @@ std::optional<Options> parse_arguments(Strings arguments) {
   add_commands(app, options);
   if (arguments.empty())
     throw usage_error("no command or edit was given").with_hint("run `wheelfix --help` to list the commands");
+  const Strings own(arguments.begin(), std::ranges::find(arguments, "--"));
+  const auto asks_version = [](const std::string& word) {
+    return matches_any({"-V", "--version", "--version=*"}, word);
+  };
+  if (std::ranges::any_of(own, asks_version) && (arguments.size() > 1 || has(own.front(), "="))) {
+    throw usage_error("`--version` prints wheelfix's own version, and cannot be used with other arguments")
+        .with_hint("to change a wheel's version, use `--set-version VERSION`");
+  }
   const bool had_repair = contains(arguments, "repair");
   const Command* named = extract_command(arguments);
   options.as_repair = had_repair && !contains(arguments, "repair");

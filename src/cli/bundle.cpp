@@ -13,7 +13,7 @@ namespace {
 
 plan::Plan make_plan(Session& session, const tree::Tree& wheel) {
   const Options& options = session.options;
-  plan::EditSteps steps = edit_steps(options);
+  const plan::EditSteps steps = edit_steps(options);
   const plan::Context context = session.context();
   bundle::Options bundle_options = options.bundle;
   bundle_options.force = options.edits.force;
@@ -22,8 +22,11 @@ plan::Plan make_plan(Session& session, const tree::Tree& wheel) {
   if (wheel.has_elf() || !options.allow_pure || !wheel.package().foreign_kind().empty())
     return bundle::plan_bundle(wheel, steps, bundle_options, context);
   // The same command is run on all of a project's wheels, so skip the edits that do not apply to a pure-Python wheel.
-  for (plan::Edits& step : steps) step = step.for_pure_wheel();
-  const plan::Plan edited = plan::plan_edit(wheel, steps, context);
+  plan::EditSteps pure_steps;
+  for (const plan::Edits& step : steps) pure_steps.push_back(step.for_pure_wheel());
+  if (plan::apply_edits(wheel, pure_steps, context).plan.result().has_elf())  // the edits add native code
+    return bundle::plan_bundle(wheel, steps, bundle_options, context);
+  const plan::Plan edited = plan::plan_edit(wheel, pure_steps, context);
   return edited.revised(bundle::retag_pure(edited.result()));
 }
 

@@ -55,11 +55,14 @@ class Editor {
 
   [[nodiscard]] bool in_place() const { return options_.output.empty() && options_.wheel_dir.empty(); }
 
-  [[nodiscard]] std::string output_for(const std::string& input) const {
+  [[nodiscard]] std::string output_for(const std::string& input, const std::string& name) const {
     if (!options_.output.empty()) return options_.output;
-    const std::string name = plan::file_name_with_label(base_name(input), plan::local_label_of(editing_.steps));
-    if (!in_place()) return options_.wheel_dir + "/" + name;
-    return input.substr(0, input.size() - base_name(input).size()) + name;
+    return in_place() ? with_base_name(input, name) : options_.wheel_dir + "/" + name;
+  }
+
+  /// Returns the output's path as far as it is known before the input is read.
+  [[nodiscard]] std::string output_for(const std::string& input) const {
+    return output_for(input, plan::output_file_name(base_name(input), editing_.steps));
   }
 
   [[nodiscard]] bool only_prints() const {
@@ -85,7 +88,9 @@ class Editor {
     session_.workers.progress().begin("plan");
     plan::Plan plan = editing_.plan(input, outcome);
     extend(session_.findings, plan.findings());
-    outcome.output = output_for(input.path());
+    outcome.output =
+        output_for(input.path(), base_name(input.is_wheel() ? plan.result().package().path : input.path()));
+    outputs_.claim(outcome.output, input.path());
     outcome.describe(plan, size);
     if (!options_.dry_run) write::write_debug_files(plan, session_.workers, transaction);
     return plan;
@@ -100,8 +105,12 @@ class Editor {
     Outcome outcome;
     const bool removes_needed =
         std::ranges::any_of(editing_.steps, [](const plan::Edits& step) { return !step.remove_needed.empty(); });
+    const auto needs_elf_info = [&](const wheel::Package& package) {
+      return !options_.prints.empty() || plan::needs_elf_info(package, editing_.steps);
+    };
     const tree::PackedTree input = tree::read_wheel(
-        file, session_.workers, {.trust_record = options_.trusts_record(), .hash_largest = removes_needed});
+        file, session_.workers,
+        {.trust_record = options_.trusts_record(), .hash_largest = removes_needed, .needs_elf_info = needs_elf_info});
     print_all(input.tree, outcome);
     if (only_prints()) return outcome;
     extend(session_.findings, write::validate_input(input));

@@ -104,7 +104,8 @@ check::Options make_check_options(const Options& options) {
                                .ignore = options.bundle.ignore,
                                .disable_isa_check = options.bundle.disable_isa_check,
                                .preloaded = options.bundle.preloaded,
-                               .driver = options.driver};
+                               .driver = options.driver,
+                               .contents = options.contents};
   if (!options.max_size.empty()) check_options.max_size = parse_size(options.max_size);
   check::validate(check_options);
   return check_options;

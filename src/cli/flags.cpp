@@ -7,7 +7,10 @@
 #include "wheelfix/elf/edit.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/file.hpp"
-#include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/identity.hpp"
+#include "wheelfix/plan/members.hpp"
+#include "wheelfix/plan/metadata_edits.hpp"
+#include "wheelfix/plan/tags.hpp"
 
 namespace wheelfix::cli {
 namespace {
@@ -35,7 +38,7 @@ void require_not_next_argument(const std::string& key, const std::string& value,
   };
   if (option_named(value, command) != nullptr)
     throw explained(usage_error("`--{}` requires a value, but the next argument is the option `{}`", key, value));
-  const bool accepts_wheels = contains(Strings{"from", "link", "with", "output"}, key);
+  const bool accepts_wheels = contains(Strings{"from", "link", "with", "output", "merge"}, key);
   if (!accepts_wheels && value.ends_with(".whl") && is_file(value))
     throw explained(usage_error("`--{}` requires a value, but the next argument is the wheel `{}`", key, value));
 }
@@ -50,7 +53,7 @@ void require_nonempty(const std::string& key, const std::string& value) {
 bool is_path(const std::string& key, const std::string& value) {
   if (key == "link") return value.ends_with(".whl");
   return contains(Strings{"from", "with", "cache", "catalogue", "wheel-dir", "output", "config", "baseline", "root",
-                          "profile", "split-debug", "rename-dynamic-symbols"},
+                          "profile", "split-debug", "rename-dynamic-symbols", "merge"},
                   key);
 }
 
@@ -163,6 +166,17 @@ class Group {
     return list(name, kind, [&into](const Strings& values) { into = values; }, help);
   }
 
+  /// Adds a repeatable option with two values. `kind` names them, as in "OLD NEW".
+  void pairs(const std::string& name, const std::string& kind,
+             std::function<void(const std::string&, const std::string&)> store, const std::string& help) {
+    const auto store_all = [name, kind, store = std::move(store)](const Strings& values) {
+      if (values.size() % 2 != 0 || contains(values, ""))
+        throw usage_error("`{}` requires two values: {}", name, replace_all(kind, " ", " and "));
+      for (std::size_t i = 0; i < values.size(); i += 2) store(values[i], values[i + 1]);
+    };
+    list(name, kind, store_all, help)->type_size(2);
+  }
+
   /// Adds one of patchelf's options, whose value may be `@FILE`.
   void edit(const std::string& name, const std::string& kind, Strings& into, const std::string& help) {
     list(
@@ -263,8 +277,59 @@ void add_size_flags(Group& group, plan::Edits& edits) {
   group.list("--stub", "GLOB", edits.stub, "Replace a library with a stub that loads, but whose functions fail");
   group.text(
       "--local-version", "LABEL",
-      [&edits](const std::string& value) { edits.local_version = plan::parse_local_label(value); },
+      [&edits](const std::string& value) { edits.package.identity.label = plan::parse_local_label(value); },
       "Append +LABEL to the wheel's version");
+}
+
+void add_package_flags(CLI::App& app, plan::PackageEdits& edits) {
+  Group group(app, "Edits of a wheel's name, tags, files and metadata");
+  group.text(
+      "--set-name", "NAME",
+      [&edits](const std::string& text) { edits.identity.name = plan::parse_distribution_name(text); },
+      "Rename the distribution; its modules keep their names");
+  group.text(
+      "--set-version", "VERSION",
+      [&edits](const std::string& text) { edits.identity.version = plan::parse_distribution_version(text); },
+      "Set the version");
+  const auto tags = [&](const std::string& name, const std::string& kind, Strings plan::TagEdits::* member,
+                        const std::string& help) {
+    group.text(
+        name, kind, [&edits, member](const std::string& text) { plan::parse_tags(member, text, edits.tags); }, help);
+  };
+  tags("--python-tag", "LIST", &plan::TagEdits::pythons, "Set the Python tags, such as py3 or cp311.cp312");
+  tags("--abi-tag", "LIST", &plan::TagEdits::abis, "Set the ABI tags, such as none or abi3");
+  tags("--platform-tag", "LIST|auto", &plan::TagEdits::platforms,
+       "Set the platform tags, or find the most compatible one; changes no library");
+  group.pairs(
+      "--add-file", "SOURCE DEST",
+      [&edits](const std::string& source, const std::string& destination) {
+        plan::require_member_path("--add-file", destination);
+        edits.add_files.emplace_back(source, destination);
+      },
+      "Add or replace a file, or the contents of a directory");
+  group.pairs(
+      "--move-file", "OLD NEW",
+      [&edits](const std::string& from, const std::string& to) {
+        for (const std::string& path : {from, to}) plan::require_member_path("--move-file", path);
+        edits.move_files.emplace_back(from, to);
+      },
+      "Move a file or a directory inside the wheel");
+  group.list("--merge", "WHEEL", edits.merge, "Add the files that only WHEEL has");
+  group.list(
+      "--set-metadata", "FIELD=VALUE",
+      [&edits](const Strings& values) {
+        std::ranges::transform(values, std::back_inserter(edits.set_metadata), plan::parse_field_to_set);
+      },
+      "Set a METADATA field, or add a line to one that can repeat");
+  group.list(
+      "--remove-metadata", "FIELD[=GLOB]",
+      [&edits](const Strings& values) {
+        std::ranges::transform(values, std::back_inserter(edits.remove_metadata), plan::parse_field_to_remove);
+      },
+      "Remove a METADATA field, or only its values that match GLOB");
+  group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line to METADATA");
+  group.list("--remove-requires", "GLOB", edits.remove_requires,
+             "Remove the Requires-Dist lines whose package matches GLOB");
 }
 
 void add_override_flags(Group& group, plan::Edits& edits) {
@@ -279,17 +344,12 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   Group group(app, "Edits");
   group.edit("--remove-needed", "LIB", edits.remove_needed, "Remove a DT_NEEDED entry; fail if LIB's symbols are used");
   group.edit("--add-needed", "LIB", edits.add_needed, "Add a DT_NEEDED entry");
-  group
-      .list(
-          "--replace-needed", "OLD NEW",
-          [&edits](const Strings& values) {
-            if (values.size() % 2 != 0 || contains(values, ""))
-              throw usage_error("`--replace-needed` requires two library names: OLD and NEW");
-            for (std::size_t i = 0; i < values.size(); i += 2)
-              edits.replace_needed.emplace_back(value_or_file(values[i]), value_or_file(values[i + 1]));
-          },
-          "Replace a DT_NEEDED entry")
-      ->type_size(2);
+  group.pairs(
+      "--replace-needed", "OLD NEW",
+      [&edits](const std::string& from, const std::string& to) {
+        edits.replace_needed.emplace_back(value_or_file(from), value_or_file(to));
+      },
+      "Replace a DT_NEEDED entry");
   group.edit("--set-soname", "NAME", edits.soname, "Set DT_SONAME");
   group.edit("--set-rpath", "PATH", edits.set_rpath, "Set the RPATH or RUNPATH");
   group.edit("--add-rpath", "PATH", edits.add_rpath, "Append to the RPATH or RUNPATH");
@@ -320,11 +380,9 @@ void add_edit_flags(CLI::App& app, plan::Edits& edits) {
   group.value("--page-size", "BYTES", edits.page_size, "Minimum alignment of new segments");
   group.list("--optional", "LIB", edits.optional, "Let the files load without LIB, and use LIB where it is installed");
   add_size_flags(group, edits);
-  group.list("--add-requires", "REQUIREMENT", edits.add_requires, "Add a Requires-Dist line to METADATA");
-  group.list("--remove-requires", "GLOB", edits.remove_requires,
-             "Remove the Requires-Dist lines whose package matches GLOB");
   group.list("--only", "GLOB", edits.only, "Edit only the files that match GLOB");
   add_override_flags(group, edits);
+  add_package_flags(app, edits.package);
 }
 
 void add_shared_flags(CLI::App& app, Options& options, const Strings& formats) {
@@ -398,6 +456,11 @@ void add_check_command_flags(CLI::App& app, Options& options) {
               "Oldest NVIDIA driver to support, or `none` if the import must work without one");
   group.value("--baseline", "FILE", options.baseline, "Ignore the findings in this earlier `--format json` report");
   group.value("--max-size", "SIZE", options.max_size, "Fail if the wheel is larger than SIZE, such as 300MiB");
+  check::Contents& contents = options.contents;
+  group.list("--require-file", "GLOB", contents.required_files, "Fail unless a file matches GLOB");
+  group.list("--forbid-file", "GLOB", contents.forbidden_files, "Fail if a file matches GLOB");
+  group.list("--forbid-needed", "GLOB", contents.forbidden_needed, "Fail if a DT_NEEDED entry matches GLOB");
+  group.list("--forbid-export", "GLOB", contents.forbidden_exports, "Fail if an exported symbol matches GLOB");
   add_ignore_flag(group, options);
   group.flag("--strict", options.strict, "Also fail on warnings");
 }

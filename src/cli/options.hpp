@@ -52,6 +52,7 @@ struct Options {
   Strings with;
   Strings gpu_archs;
   std::string max_size;
+  check::Contents contents;
   std::string max_growth;
   bool fail_on_loss = false;
   Strings allow_loss;

@@ -12,8 +12,10 @@ Outputs::Outputs(const Strings& inputs, const Options& options) {
   for (const std::string& input : inputs) {
     if (read_.emplace(destination_of(input), input).second) inputs_.push_back(input);
   }
+  Strings merged;
+  for (const plan::Edits& step : edit_steps(options)) extend(merged, step.package.merge);
   for (const Strings& paths :
-       {options.bundle.from, options.bundle.link, options.with, options.catalogues, {options.config}}) {
+       {merged, options.bundle.from, options.bundle.link, options.with, options.catalogues, {options.config}}) {
     for (const std::string& path : paths) {
       if (is_file(path)) read_.emplace(destination_of(path), path);
     }

@@ -6,15 +6,15 @@ namespace wheelfix {
 namespace {
 
 constexpr auto kRuleNames = std::to_array<std::string_view>(
-    {"archive",     "record",       "metadata",     "tag",         "module",         "abi3",
-     "symlink",     "unresolved",   "symbol",       "elf",         "execstack",      "static-tls",
-     "driver",      "companion",    "cuda-version", "gpu-arch",    "driver-version", "size",
-     "requirement", "torch-abi",    "page-size",    "cxx-runtime", "fast-math",      "executable",
-     "rpath",       "unused",       "host",         "duplicate",   "libpython",      "debug-info",
-     "licence",     "dlopen",       "stub",         "variant",     "interpreter",    "numpy-abi",
-     "sanitizer",   "import-order", "compiler",     "supplier",    "reference",      "unmatched",
-     "vendor",      "device-code",  "layout",       "hard-link",   "cache",          "dropped",
-     "caution",     "preload"});
+    {"archive",     "record",     "metadata",     "tag",         "module",         "abi3",
+     "symlink",     "unresolved", "symbol",       "elf",         "execstack",      "static-tls",
+     "driver",      "companion",  "cuda-version", "gpu-arch",    "driver-version", "size",
+     "requirement", "torch-abi",  "page-size",    "cxx-runtime", "fast-math",      "executable",
+     "rpath",       "unused",     "host",         "duplicate",   "libpython",      "debug-info",
+     "licence",     "dlopen",     "stub",         "variant",     "contents",       "interpreter",
+     "numpy-abi",   "sanitizer",  "import-order", "compiler",    "supplier",       "reference",
+     "unmatched",   "vendor",     "device-code",  "layout",      "hard-link",      "cache",
+     "dropped",     "caution",    "preload"});
 static_assert(kRuleNames.size() == static_cast<std::size_t>(Rule::preload) + 1, "one name for each rule, in its order");
 
 }  // namespace

@@ -220,6 +220,10 @@ bool is_library_name(std::string_view path) {
 
 std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
+std::string with_base_name(std::string_view path, std::string_view name) {
+  return std::string(path.substr(0, path.size() - base_name(path).size())).append(name);
+}
+
 std::string directory_of(std::string_view path) {
   const std::size_t slash = path.rfind('/');
   return slash == std::string_view::npos ? "" : std::string(path.substr(0, std::max<std::size_t>(slash, 1)));

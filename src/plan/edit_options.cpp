@@ -40,9 +40,7 @@ Edits Edits::for_every_library() const {
 
 Edits Edits::for_pure_wheel() const {
   Edits edits = only_removals();
-  edits.add_requires = add_requires;
-  edits.remove_requires = remove_requires;
-  edits.local_version = local_version;
+  edits.package = package;
   edits.missing_ok = true;
   return edits;
 }

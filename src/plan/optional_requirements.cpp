@@ -1,6 +1,6 @@
 #include "plan/optional_requirements.hpp"
 
-#include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/metadata_edits.hpp"
 #include "wheelfix/resolve/installation.hpp"
 
 namespace wheelfix::plan {
@@ -28,16 +28,11 @@ std::string extra_for(const wheel::Requirement& requirement, const Strings& opti
   return extras.empty() ? "" : *extras.begin();
 }
 
-std::string requirement_text(const wheel::Requirement& requirement, const std::string& extra) {
-  std::string text = requirement.name;
-  if (!requirement.extras.empty()) text += "[" + join(requirement.extras, ",") + "]";
-  text += requirement.url.empty() ? requirement.versions : " @ " + requirement.url + " ";
-  Strings conditions;
-  if (!requirement.marker.empty())
-    conditions.push_back(!extra.empty() && has(requirement.marker, " or ") ? "(" + requirement.marker + ")"
-                                                                           : requirement.marker);
-  if (!extra.empty()) conditions.push_back(fmt::format(R"(extra == "{}")", extra));
-  return conditions.empty() ? text : text + "; " + join(conditions, " and ");
+std::string text_under_extra(wheel::Requirement requirement, const std::string& extra) {
+  std::string& marker = requirement.marker;
+  if (has(marker, " or ")) marker = "(" + marker + ")";
+  marker += fmt::format(R"({}extra == "{}")", marker.empty() ? "" : " and ", extra);
+  return requirement.spelled();
 }
 
 bool is_metapackage(const std::string& name, const gpu::Catalogue& catalogue) {
@@ -54,7 +49,7 @@ wheel::Headers move_to_extras(const wheel::Package& package, const Strings& opti
   const auto move = [&](const wheel::Requirement& requirement) {
     const std::string extra = extra_for(requirement, optional, required, catalogue);
     if (extra.empty()) return false;
-    moved.push_back(requirement_text(requirement, extra));
+    moved.push_back(text_under_extra(requirement, extra));
     add_once(extras, extra);
     return true;
   };
@@ -67,7 +62,7 @@ wheel::Headers move_to_extras(const wheel::Package& package, const Strings& opti
         part.extras = {extra};
         return extra != "all" && move(part);
       });
-      staying.push_back(removed == 0 ? text : requirement_text(*requirement, ""));
+      staying.push_back(removed == 0 ? text : requirement->spelled());
     } else if (!may_move || !move(*requirement)) {
       staying.push_back(text);
     }
@@ -98,7 +93,7 @@ std::string install_command(const std::string& library, const wheel::Package* pa
       wheel::Requirement part = *requirement;
       if (part.name != provider->name) part.extras = {provider->toolkit_extra};
       part.marker.clear();
-      return "pip install " + shell_word(requirement_text(part, ""));
+      return "pip install " + shell_word(part.spelled());
     }
   }
   Strings all = required;

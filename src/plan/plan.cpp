@@ -7,8 +7,8 @@
 namespace wheelfix::plan {
 
 std::string_view name_of(Transform transform) {
-  constexpr std::array kNames{"bundle", "move",       "generate", "rewrite", "strip",
-                              "prune",  "recompress", "edit",     "relink",  "stub"};
+  constexpr std::array kNames{"bundle",     "move", "generate", "rewrite", "strip", "prune",
+                              "recompress", "edit", "relink",   "stub",    "copy"};
   return kNames.at(static_cast<std::size_t>(transform));
 }
 
@@ -45,9 +45,14 @@ Plan Plan::revised(const Revision& revision) const {
     PlannedFile& record = next.touched_[name];
     record.file = planned.file;
     for (const Transform transform : planned.transforms) add_once(record.transforms, transform);
-    if (!planned.source.empty()) record.source = planned.source;
+    if (planned.source.empty()) continue;
+    // A file that moves keeps its history.
+    const auto earlier = touched_.find(planned.source);
+    const bool has_origin = earlier != touched_.end() && !earlier->second.source.empty();
+    record.source = has_origin ? earlier->second.source : planned.source;
   }
   next.result_ = result_.with(files, revision.dropped);
+  if (!revision.file_name.empty()) next.result_ = next.result_.with_file_name(revision.file_name);
   extend(next.findings_, revision.findings);
   extend(next.decisions_, revision.decisions);
   next.slimming_outputs_.add(revision.slimming_outputs);
@@ -57,6 +62,7 @@ Plan Plan::revised(const Revision& revision) const {
 Plan Plan::followed_by(const Plan& next) const {
   Revision revision{
       .findings = next.findings_, .decisions = next.decisions_, .slimming_outputs = next.slimming_outputs_};
+  if (next.result_.is_wheel()) revision.file_name = base_name(next.result_.package().path);
   std::erase_if(revision.findings, [&](const Finding& finding) { return contains(findings_, finding); });
   for (const Change& change : next.changes()) {
     if (change.action == Change::Action::drop) {
@@ -66,6 +72,20 @@ Plan Plan::followed_by(const Plan& next) const {
     }
   }
   return revised(revision);
+}
+
+std::string Plan::name_in_input(const std::string& name) const {
+  const auto touched = touched_.find(name);
+  const bool has_moved = touched != touched_.end() && contains(touched->second.transforms, Transform::move);
+  return has_moved && input_.find(touched->second.source) ? touched->second.source : name;
+}
+
+std::map<std::string, std::string> Plan::moves() const {
+  std::map<std::string, std::string> moves;
+  for (const auto& [name, planned] : touched_) {
+    if (const std::string original = name_in_input(name); original != name) moves[original] = name;
+  }
+  return moves;
 }
 
 std::vector<Change> Plan::changes() const {

@@ -18,13 +18,39 @@ struct State {
   Lazy<std::shared_ptr<resolve::Graph>> best_guess;
 };
 
+/// A wheel as it loads on a system that has only the policy's libraries, for running the rules of `check` on it.
+class WheelState {
+ public:
+  WheelState(const tree::Tree& wheel, const Context& context);
+
+  [[nodiscard]] const resolve::Graph& graph() const { return *state_.loaded.get(); }
+  /// Runs the rules that compare the wheel's files with its tags and metadata.
+  [[nodiscard]] Findings check_distribution() const;
+  /// Runs the rules on what installers and PyPI reject.
+  [[nodiscard]] Findings check_installing() const;
+
+ private:
+  [[nodiscard]] check::CheckContext check_context() const;
+
+  const Context& context_;
+  check::Options options_;
+  resolve::ExternalLibraries external_;
+  State state_;
+};
+
 struct TreeChange {
+  const Plan& plan;
   const State& before;
   const State& after;
   const EditSteps& steps;
   Purpose purpose;
   const Context& context;
+  std::map<std::string, std::string> moves = plan.moves();
 
+  /// Returns the new name of an input file that the plan moves, or "".
+  [[nodiscard]] std::string moved_to(const std::string& name) const {
+    return moves.contains(name) ? moves.at(name) : "";
+  }
   [[nodiscard]] const tree::Tree& input() const { return before.installation.tree(); }
   [[nodiscard]] const tree::Tree& result() const { return after.installation.tree(); }
 };
@@ -46,7 +72,13 @@ Findings find_lost_providers(const TreeChange& change);
 Findings find_new_errors(const TreeChange& change);
 
 /// Finds a variant's properties that would no longer hold, and GPUs that select the variant but would lose code.
-Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, const Context& context);
+Findings find_variant_regressions(const Plan& plan, const Context& context);
+
+/// Returns an error about a wheel variant.
+Finding variant_regression(const std::string& message, const std::string& subject);
+
+/// Throws if any of the regressions is an error, unless `force` is set. Otherwise returns them as warnings.
+Findings enforce(Findings regressions, bool force);
 
 constexpr const char* kForceHint = "pass `--force` to apply the edit anyway";
 

@@ -64,6 +64,11 @@ std::string name_replaced_by(const Dependency& now, const TreeChange& change) {
 
 Finding lost_provider(const resolve::Library& lost, const Load& load, const Edge& edge, const TreeChange& change) {
   const Dependency& now = *edge.dependency;
+  if (const std::string target = lost.is_own() ? change.moved_to(lost.name) : ""; !target.empty()) {
+    return regression(Rule::supplier, now.by->name,
+                      fmt::format("moving `{}` to `{}` would break `{}`", lost.name, target, now.by->name),
+                      {"add the new directory to that file's search path with `--only` and `--add-rpath`", kForceHint});
+  }
   if (lost.is_own() && !change.result().find(lost.name)) {
     return regression(Rule::supplier, now.by->name,
                       fmt::format("removing `{}` would break `{}`", lost.name, now.by->name),
@@ -94,6 +99,9 @@ Findings errors_of(const State& state, const resolve::Graph& graph, const TreeCh
   if (change.purpose == Purpose::edit) {
     for (const Findings& more : check::check_distributions(check_context)) extend(errors, more);
   }
+  // New platform tags have a check of their own.
+  if (std::ranges::any_of(change.steps, [](const Edits& step) { return !step.package.tags.platforms.empty(); }))
+    std::erase_if(errors, [](const Finding& finding) { return finding.rule == Rule::tag; });
   std::erase_if(errors, [&](const Finding& finding) {
     const bool is_undefined = finding.rule == Rule::symbol && !finding.symbols.empty();
     return !is_undefined && (finding.severity != Severity::error || change.purpose == Purpose::bundle);
@@ -147,12 +155,17 @@ Findings find_new_errors(const TreeChange& change) {
   const std::set<std::string> loading = files_that_load(graph_of(change.before));
   Findings regressions;
   for (Finding finding : errors) {
+    const std::string original = change.plan.name_in_input(finding.file);
     Strings new_subjects = finding.subjects;
     std::erase_if(new_subjects,
-                  [&](const std::string& subject) { return known.contains({finding.rule, finding.file, subject}); });
+                  [&](const std::string& subject) { return known.contains({finding.rule, original, subject}); });
     if (new_subjects.empty()) continue;
     // If a library was already missing, the file did not load before either. It may not have been bundled yet.
-    finding.severity = finding.file.empty() || loading.contains(finding.file) ? Severity::error : Severity::warning;
+    const bool is_false_tag = finding.rule == Rule::tag || finding.rule == Rule::module || finding.rule == Rule::abi3;
+    const bool is_added = !change.input().find(original);
+    finding.severity = finding.file.empty() || loading.contains(original) || (is_added && is_false_tag)
+                           ? Severity::error
+                           : Severity::warning;
     const std::string& name = finding.file.empty() ? change.input().path() : finding.file;
     if (finding.severity != Severity::error) {
       finding.message = fmt::format("the edit may break `{}`: {}", name, finding.message);
@@ -162,8 +175,12 @@ Findings find_new_errors(const TreeChange& change) {
     } else {
       finding.message = fmt::format("the edit would break `{}`: {}", name, finding.message);
     }
-    if (finding.severity == Severity::error)
-      finding.hints = {"leave this file out of the edit: `--only GLOB` selects the files to edit", kForceHint};
+    if (finding.severity == Severity::error && !is_added) {
+      const bool is_edited =
+          original == finding.file && change.input().find(original) != change.result().find(original);
+      finding.hints = {is_edited ? "leave this file out of the edit: `--only GLOB` selects the files to edit" : "",
+                       kForceHint};
+    }
     finding.cause.clear();
     regressions.push_back(std::move(finding));
   }
@@ -228,18 +245,41 @@ Findings find_broken_checksums(const Difference& difference, const tree::Tree& a
   return regressions;
 }
 
+/// Finds what an installer, PyPI or the import would reject in a wheel whose files or metadata fields were edited.
+Findings find_packaging_errors(const Plan& plan, const EditSteps& steps, const Context& context) {
+  const auto repacks = [](const Edits& step) { return step.package.changes_files() || step.package.changes_fields(); };
+  if (std::ranges::none_of(steps, repacks)) return {};
+  Findings errors = WheelState(plan.result(), context).check_installing();
+  std::erase_if(errors, [](const Finding& finding) { return finding.severity != Severity::error; });
+  if (errors.empty()) return {};
+  std::set<std::tuple<Rule, std::string, Strings>> known;
+  for (const Finding& finding : WheelState(plan.input(), context).check_installing())
+    known.emplace(finding.rule, finding.file, finding.subjects);
+  std::erase_if(errors, [&](const Finding& finding) {
+    return known.contains({finding.rule, plan.name_in_input(finding.file), finding.subjects});
+  });
+  for (Finding& error : errors) {
+    const std::string& name = error.file.empty() ? plan.input().path() : error.file;
+    error.message = fmt::format("the edit would break `{}`: {}", name, error.message);
+    error.hints = {"change the edit so that it does not cause this", kForceHint};
+    error.cause.clear();
+  }
+  return errors;
+}
+
 Findings find_regressions(const Plan& plan, const EditSteps& steps, Purpose purpose, const policy::Platform& platform,
                           const Context& context) {
   const Difference difference(plan.input(), plan.result());
   const bool has_edits = !difference.edited.empty();
   const bool may_load_differently = has_edits || difference.has_other_libraries || difference.has_other_requirements;
-  Findings regressions = find_variant_regressions(plan, steps, context);
+  Findings regressions = find_variant_regressions(plan, context);
+  extend(regressions, find_packaging_errors(plan, steps, context));
   if (!may_load_differently && !difference.has_removals) return regressions;
 
   const resolve::ExternalLibraries external{context.catalogue, platform};
   const State before(plan.input(), external, context.system_libraries, context);
   const State after(plan.result(), external, context.system_libraries.without(plan.input(), plan.result()), context);
-  const TreeChange change{before, after, steps, purpose, context};
+  const TreeChange change{plan, before, after, steps, purpose, context};
   extend(regressions, find_lost_symbols(change));
   // A script may be rearranging many single files, so how the dependencies of one resolve now proves nothing.
   if (plan.input().kind() == tree::Kind::file) return regressions;
@@ -334,6 +374,29 @@ State::State(const tree::Tree& tree, const resolve::ExternalLibraries& external,
             resolve::load_by_best_guess(alone, external, system_libraries, context.from));
       }) {}
 
+WheelState::WheelState(const tree::Tree& wheel, const Context& context)
+    : context_(context),
+      external_{context.catalogue, resolve::platform_of(wheel)},
+      state_(wheel, external_, context.system_libraries, context) {}
+
+check::CheckContext WheelState::check_context() const {
+  return {state_.installation, graph(), check::clean_system(), options_, context_.catalogue, context_.workers};
+}
+
+Findings WheelState::check_distribution() const { return check::check_distributions(check_context()).front(); }
+
+Findings WheelState::check_installing() const {
+  return check::check_installing(check_context(), state_.installation.distributions().front(), {});
+}
+
+Findings enforce(Findings regressions, bool force) {
+  remove_duplicates(regressions);
+  Findings errors;
+  std::ranges::copy_if(regressions, std::back_inserter(errors), is_error);
+  if (!errors.empty() && !force) throw refusal(errors);
+  return to_limited_warnings(regressions);
+}
+
 Finding regression(Rule rule, const std::string& file, const std::string& message, const Hints& hints) {
   return {rule, Severity::error, file, message, hints};
 }
@@ -364,15 +427,11 @@ Plan with_safety_check(const Plan& plan, const EditSteps& steps, Purpose purpose
 }
 
 Findings check_variant_claims(const Plan& plan, bool force, const Context& context) {
-  const Findings regressions = find_variant_regressions(plan, {}, context);
-  if (!regressions.empty() && !force) throw refusal(regressions);
-  return to_limited_warnings(regressions);
+  return enforce(find_variant_regressions(plan, context), force);
 }
 
 Findings check_edited_library(const tree::FilePtr& before, const tree::FilePtr& after, const Edits& step) {
-  const Findings regressions = find_changed_interface(*before, *after, {});
-  if (!regressions.empty() && !step.force) throw refusal(regressions);
-  return to_limited_warnings(regressions);
+  return enforce(find_changed_interface(*before, *after, {}), step.force);
 }
 
 }  // namespace wheelfix::plan

@@ -4,7 +4,6 @@
 #include "wheelfix/check/variant.hpp"
 #include "wheelfix/elf/stub.hpp"
 #include "wheelfix/gpu/arch.hpp"
-#include "wheelfix/plan/apply_edits.hpp"
 #include "wheelfix/plan/stubs.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/python/source.hpp"
@@ -132,6 +131,10 @@ Finding broken_reference(const resolve::FileReference& reference, const TreeChan
   Finding finding = regression(Rule::reference, is_by_file ? reference.by : reference.file, removal_message(reference),
                                removal_hints(reference, change.steps));
   finding.with_note(removal_reason(reference));
+  if (const std::string target = change.moved_to(reference.file); !target.empty()) {
+    finding.with_note(fmt::format("`--move-file` moves the file to `{}`", target));
+    if (reference.is_certain) finding.hints = {"also update or move the file that refers to it", kForceHint};
+  }
   if (change.purpose == Purpose::bundle && !uses_remove_file(change.steps))
     finding.with_note("`--link` removes the file from the wheel");
   finding.about({reference.file}).cause = std::to_string(static_cast<int>(reference.how));
@@ -191,6 +194,8 @@ Findings find_broken_references(const TreeChange& change) {
   for (const resolve::FileReference& reference :
        resolve::find_references(removed, change.after.installation, context.catalogue, context.workers)) {
     if (change.purpose == Purpose::bundle && is_fixed_by_bundle(reference, preloader)) continue;
+    // If a moved library is still found, the dependency is intact. If it is not, the load checks report that.
+    if (reference.how == ReferenceKind::needed && !change.moved_to(reference.file).empty()) continue;
     if (reported.insert(reference.file).second) regressions.push_back(broken_reference(reference, change));
   }
   if (change.input().is_wheel()) add_lost_requirements(change, regressions);
@@ -278,12 +283,6 @@ namespace {
 
 using Devices = std::vector<resolve::DeviceFile>;
 
-Finding variant_regression(const std::string& message, const std::string& subject) {
-  return regression(Rule::variant, "", message,
-                    {"edit the original wheel instead, and then run `wheelfix variants` on the result", kForceHint})
-      .about({subject});
-}
-
 /// Returns true if more fatbins have no code for `gpu` after the edit. The counts are comparable because pruning never
 /// removes a fatbin, even if it becomes empty.
 bool loses_code(const Devices& before, const Devices& after, const gpu::Arch& gpu) {
@@ -296,19 +295,18 @@ bool loses_code(const Devices& before, const Devices& after, const gpu::Arch& gp
 
 }  // namespace
 
-Findings find_variant_regressions(const Plan& plan, const EditSteps& steps, const Context& context) {
+Finding variant_regression(const std::string& message, const std::string& subject) {
+  return regression(Rule::variant, "", message,
+                    {"edit the original wheel instead, and then run `wheelfix variants` on the result", kForceHint})
+      .about({subject});
+}
+
+Findings find_variant_regressions(const Plan& plan, const Context& context) {
   const std::optional<wheel::Variant> variant = check::variant_of(plan.input());
   if (!variant) return {};
   if (!check::variant_of(plan.result()))
     return {variant_regression("the edit would remove `variant.json` from this wheel variant", "variant.json")};
   Findings regressions;
-  const std::string name = base_name(plan.input().path());
-  if (file_name_with_label(name, local_label_of(steps)) != name)
-    regressions.push_back(
-        variant_regression("this is a per-GPU wheel from `wheelfix variants`, and its version would no longer match "
-                           "the `*-variants.json` that lists it",
-                           "version"));
-
   const Devices before = resolve::read_device_files(plan.input().files(), context.workers);
   const Devices after = resolve::read_device_files(plan.result().files(), context.workers);
   const Findings known = check::find_unsupported_properties(*variant, plan.input(), before, context.catalogue);

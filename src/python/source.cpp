@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "wheelfix/io/text.hpp"
+#include "wheelfix/python/names.hpp"
 #include "wheelfix/python/tokenizer.hpp"
 
 namespace wheelfix::python {
@@ -69,7 +70,7 @@ class Scanner {
     for (const auto& [kind, index] : top.effects) {
       if (kind == Effect::Kind::import) source_.imports[index].is_certain = true;
       if (kind == Effect::Kind::opening) source_.literals[index].is_opened = true;
-      if (kind == Effect::Kind::version) source_.versions_asked.emplace_back(source_.literals[index].text);
+      if (kind == Effect::Kind::version) source_.metadata_lookups[index].is_certain = true;
       if (kind == Effect::Kind::call) on_import.calls.push_back(index);
       if (kind == Effect::Kind::argument) on_import.arguments.push_back(index);
     }
@@ -331,8 +332,18 @@ class Scanner {
     if (word.is("listdir") || word.is("scandir") || word.is("iterdir") || word.is("glob")) lists_files_ = true;
     if (word.text.starts_with("load") && has(lower(word.text), "plugins")) source_.loads_plugins = true;
     if (word.is("import_module") || word.is("__import__")) import_call();
-    if (word.is("version") && uses_metadata_ && tokens_.take("(") && tokens_.current().kind == Token::Kind::string)
-      line.effects.push_back({Effect::Kind::version, source_.literals.size()});
+    const bool reads_metadata =
+        uses_metadata_ && (word.is("version") || word.is("distribution") || word.is("metadata"));
+    if (reads_metadata || word.is("get_distribution")) metadata_call(line);
+  }
+
+  /// Parses a call such as `importlib.metadata.version("demo")`.
+  void metadata_call(Block& line) {
+    tokens_.take();
+    const Token& argument = tokens_.current();
+    if (argument.kind != Token::Kind::string && !argument.is("__name__") && !argument.is("__package__")) return;
+    line.effects.push_back({Effect::Kind::version, source_.metadata_lookups.size()});
+    source_.metadata_lookups.push_back({std::string(argument.text)});
   }
 
   /// Parses an `import_module` or `__import__` call. The enclosing expression may skip the call, so the import is never
@@ -363,6 +374,11 @@ class Scanner {
 };
 
 }  // namespace
+
+std::string MetadataLookup::distribution(const std::string& path) const {
+  if (argument == "__name__") return module_name_of(path);
+  return argument == "__package__" ? absolute_name(".", path) : argument;
+}
 
 Source scan_source(std::string_view text) { return Scanner(text).run(); }
 

@@ -73,7 +73,9 @@ OnImport Modules::on_import(const Distribution& distribution, const gpu::Catalog
       if (file.distribution != &distribution || !is_python_source(*file.file)) continue;
       const std::string text = text_of(file.file->content());
       const python::Source source = python::scan_source(text);
-      extend(effects.versions_asked, source.versions_asked);
+      for (const python::MetadataLookup& lookup : source.metadata_lookups) {
+        if (lookup.is_certain) effects.versions_asked.push_back(lookup.distribution(distribution.path_of(file.name())));
+      }
       for (const python::Literal& literal : source.literals) {
         if (literal.is_opened) effects.libraries.insert(base_name(literal.text));
       }

@@ -6,6 +6,7 @@
 #include "slim/uncalled.hpp"
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/plan/apply_edits.hpp"
+#include "wheelfix/plan/identity.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/references.hpp"
 #include "wheelfix/size/sizes.hpp"
@@ -211,7 +212,7 @@ Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::C
     throw usage_error("cannot slim a single ELF file")
         .with_hint({"pass an environment or a wheel", "to strip one file, run `wheelfix --strip FILE`"});
   }
-  if (!input.is_wheel() && !edits.local_version.empty())
+  if (!input.is_wheel() && edits.changes_package())
     throw usage_error("cannot edit the version of a directory").with_hint("use `--local-version` only on a wheel");
   if (input.kind() == tree::Kind::directory) plan::require_whole_site(input, edits, context);
   Steps steps(input, context);
@@ -251,7 +252,8 @@ Slimmed plan_slim(const tree::Tree& input, const Options& options, const plan::C
   Slimmed slimmed = std::move(steps.slimmed);
   plan::Edits requested = options.edits;
   requested.dropped_files = dropped;
-  slimmed.plan = plan::finish_plan(slimmed.plan.revised(review), {requested}, context);
+  const plan::Plan finished = plan::finish_plan(slimmed.plan.revised(review), {requested}, context);
+  slimmed.plan = plan::finish_identity(plan::Plan(input), finished, {requested}, context);
   return slimmed;
 }
 

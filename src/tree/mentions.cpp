@@ -41,6 +41,13 @@ std::string name_at(std::string_view text, std::size_t at, MentionScanner::Names
 
 }  // namespace
 
+Strings MentionScanner::names_in(const std::string& name, const Content& content, bool is_elf) {
+  if (!is_elf && !name.ends_with(".py")) return {};
+  MentionScanner scanner(is_elf ? Names::whole : Names::partial);
+  content.open()->stream({0, content.size()}, [&](ByteView piece) { scanner.feed(piece); });
+  return scanner.names();
+}
+
 void MentionScanner::feed(ByteView chunk) {
   const std::string_view text = as_text(chunk);
   const std::uint64_t tail_offset = bytes_fed_ - tail_.size();

@@ -27,11 +27,13 @@ struct ReadContext {
   Workers* helpers;
   Progress* progress = nullptr;
   bool collect_mentions = false;
+  bool needs_elf_info = true;
 };
 
 Body read_member(const ReadContext& context, const zip::Entry& entry, const Bytes& trusted_sha256 = {}) {
   if (!trusted_sha256.empty()) {
     const Content unread = zip::content_of(zip::trust_member(context.file, entry, trusted_sha256));
+    if (!context.needs_elf_info) return {unread};
     const Bytes start = with_context(
         entry.name, [&] { return unread.open()->read({0, std::min<std::uint64_t>(entry.size, SELFMAG)}); });
     if (as_text(start) != ELFMAG) return {unread};
@@ -102,8 +104,12 @@ PackedTree read_wheel(const OpenFilePtr& file, Workers& workers, const ReadOptio
   std::vector<std::size_t> order(entries.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return entries[i].size; });
-  const ReadContext context{file, zip::checkpoint_spacing(archive), &workers, &workers.progress(),
-                            options.collect_mentions};
+  const ReadContext context{file,
+                            zip::checkpoint_spacing(archive),
+                            &workers,
+                            &workers.progress(),
+                            options.collect_mentions,
+                            options.needs_elf_info(package)};
   std::map<std::string, Bytes> recorded_hashes;
   if (options.trust_record) recorded_hashes = wheel::recorded_hashes(archive, record_name);
   std::vector<FilePtr> files(entries.size());

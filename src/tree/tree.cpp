@@ -124,6 +124,14 @@ Tree Tree::with(const std::vector<FilePtr>& put, const Strings& dropped) const {
   return changed;
 }
 
+Tree Tree::with_file_name(const std::string& name) const {
+  State state = *state_;
+  state.dist_infos.front().package.path = with_base_name(package().path, name);
+  Tree renamed = *this;
+  renamed.state_ = std::make_shared<const State>(std::move(state));
+  return renamed;
+}
+
 Tree Tree::part(std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) const {
   State state{kind(), path(), root(), std::move(files), std::move(dist_infos), {}, {}};
   state.index_files();

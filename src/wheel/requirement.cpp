@@ -228,6 +228,13 @@ bool Requirement::applies(const std::string& architecture, const std::string& ex
 
 Strings Requirement::for_extras() const { return evaluate_marker(marker, {}).value_or(MarkerResult{}).extras; }
 
+std::string Requirement::spelled() const {
+  std::string text = name;
+  if (!extras.empty()) text += "[" + join(extras, ",") + "]";
+  text += url.empty() ? versions : " @ " + url + " ";
+  return marker.empty() ? text : text + "; " + marker;
+}
+
 std::string required_name(std::string_view text) { return normalise(Cursor(trim(text)).take_while(kNameLetters)); }
 
 }  // namespace wheelfix::wheel

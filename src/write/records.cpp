@@ -36,7 +36,7 @@ class RecordUpdater {
       after.push_back(installed_.files.contains(path) ? corrected_row(row, path, written) : row);
       if (after.back() != row && !is_written(path)) update.stale.push_back(row[0]);
       for (const std::string& added : added_with(path))
-        after.push_back(corrected_row({next_to(row[0], added)}, added, written));
+        after.push_back(corrected_row({with_base_name(row[0], base_name(added))}, added, written));
     }
     update.changed = after != before;
     if (!update.changed) return update;
@@ -74,7 +74,8 @@ class RecordUpdater {
     for (const JsonValue& name : before) {
       const std::string path = conda_path_of(prefix, name);
       if (!installed_.removed.contains(path)) files.push_back(name);
-      for (const std::string& added : added_with(path)) files.push_back(next_to(name, added));
+      for (const std::string& added : added_with(path))
+        files.push_back(with_base_name(name.get<std::string>(), base_name(added)));
     }
     return files;
   }
@@ -88,7 +89,7 @@ class RecordUpdater {
                       {"size_in_bytes", installed_.files.at(path).size}});
       for (const std::string& added : added_with(path)) {
         const FileState& state = installed_.files.at(added);
-        entries.push_back({{"_path", next_to(entry["_path"], added)},
+        entries.push_back({{"_path", with_base_name(json_string(entry, "_path"), base_name(added))},
                            {"path_type", "hardlink"},
                            {"sha256_in_prefix", hex(state.sha256)},
                            {"size_in_bytes", state.size}});
@@ -101,11 +102,6 @@ class RecordUpdater {
   [[nodiscard]] Strings added_with(const std::string& path) const {
     const auto found = installed_.added.find(path);
     return found == installed_.added.end() ? Strings{} : found->second;
-  }
-
-  /// Returns a record's entry for the file at `path`, given the entry of another file in its directory.
-  static std::string next_to(const std::string& entry, const std::string& path) {
-    return entry.substr(0, entry.size() - base_name(entry).size()) + base_name(path);
   }
 
   /// Returns the path of a record's entry, with symlinks to directories resolved, or "" if no file in `installed_` has

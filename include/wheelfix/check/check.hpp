@@ -17,6 +17,14 @@ std::string demangle_names(const std::string& message);
 /// warnings, and drops notes.
 Findings as_warnings(const Findings& findings);
 
+/// Globs for what a wheel must have, and must not have.
+struct Contents {
+  Strings required_files{};
+  Strings forbidden_files{};
+  Strings forbidden_needed{};
+  Strings forbidden_exports{};
+};
+
 struct Options {
   std::string plat{};
   Strings exclude{};
@@ -29,6 +37,7 @@ struct Options {
   std::string python{};         ///< the environment's interpreter, as a wheel tag: "cp312"
   std::string python_prefix{};  ///< where the interpreter and its headers are installed
   bool together = false;        ///< check several wheels as one installation
+  Contents contents{};
 };
 
 /// Throws a usage error if an option has an unknown rule or tag, or an invalid driver version.

@@ -48,6 +48,7 @@ enum class Rule : std::uint8_t {
   dlopen,
   stub,
   variant,
+  contents,
   // Rules that apply only to an installed environment.
   interpreter,
   numpy_abi,

@@ -83,6 +83,8 @@ struct LibraryName {
 bool is_library_name(std::string_view path);
 
 std::string base_name(std::string_view path);
+/// Replaces the last component of `path`, and keeps the rest exactly as it is written.
+std::string with_base_name(std::string_view path, std::string_view name);
 std::string directory_of(std::string_view path);
 /// Joins two paths, and resolves `.` and `..` without accessing the file system.
 std::string join_path(std::string_view directory, std::string_view path);

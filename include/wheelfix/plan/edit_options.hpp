@@ -10,6 +10,45 @@
 
 namespace wheelfix::plan {
 
+using StringPairs = std::vector<std::pair<std::string, std::string>>;
+
+/// A new name and version. An empty part keeps its value.
+struct Identity {
+  std::string name{};
+  std::string version{};
+  std::string label{};  ///< the local version label, which follows the `+`
+
+  bool operator==(const Identity&) const = default;
+};
+
+/// New tags. A list replaces the wheel's tags, unless its first tag starts with `+` to add, or `-` to remove.
+struct TagEdits {
+  Strings pythons{};
+  Strings abis{};
+  Strings platforms{};  ///< may be just `kAutoTag`
+
+  bool operator==(const TagEdits&) const = default;
+};
+constexpr const char* kAutoTag = "auto";
+
+/// The edits that apply only to a wheel, and to a wheel for any platform.
+struct PackageEdits {
+  Identity identity;
+  TagEdits tags;
+  Strings merge;
+  StringPairs move_files;
+  StringPairs add_files;
+  StringPairs remove_metadata;  ///< fields, each with a glob for its values
+  StringPairs set_metadata;
+  Strings remove_requires;
+  Strings add_requires;
+
+  [[nodiscard]] bool changes_files() const { return !merge.empty() || !move_files.empty() || !add_files.empty(); }
+  [[nodiscard]] bool changes_fields() const { return !set_metadata.empty() || !remove_metadata.empty(); }
+  [[nodiscard]] bool changes_requirements() const { return !add_requires.empty() || !remove_requires.empty(); }
+  bool operator==(const PackageEdits&) const = default;
+};
+
 /// The edits of one table of the configuration, or those of the command line.
 struct Edits {
   Strings only;                                                  ///< globs for the files to edit; all if empty
@@ -18,7 +57,7 @@ struct Edits {
 
   Strings remove_needed;
   Strings add_needed;
-  std::vector<std::pair<std::string, std::string>> replace_needed;
+  StringPairs replace_needed;
   std::optional<std::string> soname;
   std::optional<std::string> interpreter;
   std::optional<std::string> set_rpath;
@@ -45,9 +84,7 @@ struct Edits {
   Strings remove_files;
   Strings stub;
   Strings optional;
-  Strings add_requires;
-  Strings remove_requires;
-  std::string local_version;
+  PackageEdits package;
 
   bool force = false;
   bool missing_ok = false;
@@ -65,11 +102,9 @@ struct Edits {
   [[nodiscard]] bool changes_device_code() const { return recompress || !keep_arch.empty(); }
   [[nodiscard]] bool slims() const { return strips() || changes_device_code(); }
   [[nodiscard]] bool changes_elf() const { return changes_linkage() || slims(); }
-  [[nodiscard]] bool changes_requirements() const { return !add_requires.empty() || !remove_requires.empty(); }
-  [[nodiscard]] bool changes_wheel() const {
-    return !remove_files.empty() || !stub.empty() || !optional.empty() || changes_requirements() ||
-           !local_version.empty();
-  }
+  [[nodiscard]] bool changes_package() const { return package != PackageEdits{}; }
+  [[nodiscard]] bool changes_libraries() const { return !remove_files.empty() || !stub.empty() || !optional.empty(); }
+  [[nodiscard]] bool changes_wheel() const { return changes_libraries() || changes_package(); }
   [[nodiscard]] bool selects(const std::string& member) const;
 
   /// Returns only the edits that make a file smaller, or loadable at all. They apply to every bundled library.

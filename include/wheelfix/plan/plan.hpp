@@ -27,7 +27,19 @@ struct Context {
   gpu::FrameCache frames{};
 };
 
-enum class Transform : std::uint8_t { bundle, move, generate, rewrite, strip, prune, recompress, edit, relink, stub };
+enum class Transform : std::uint8_t {
+  bundle,
+  move,
+  generate,
+  rewrite,
+  strip,
+  prune,
+  recompress,
+  edit,
+  relink,
+  stub,
+  copy
+};
 std::string_view name_of(Transform transform);
 
 struct PlannedFile {
@@ -59,6 +71,7 @@ struct Revision {
   Findings findings{};
   std::vector<Decision> decisions{};
   SlimmingOutputs slimming_outputs{};
+  std::string file_name{};  ///< a wheel's new file name, if it changes
 
   /// Adds or replaces a text file of `tree`, unless the file already has this text.
   void put_text(const tree::Tree& tree, const std::string& name, const std::string& text);
@@ -91,6 +104,10 @@ class Plan {
   [[nodiscard]] const std::vector<Decision>& decisions() const { return decisions_; }
   [[nodiscard]] const SlimmingOutputs& slimming_outputs() const { return slimming_outputs_; }
   [[nodiscard]] std::vector<Change> changes() const;
+  /// Maps the name of each input file that has moved to its new name.
+  [[nodiscard]] std::map<std::string, std::string> moves() const;
+  /// Returns the name in the input of a file of the result. The two differ if the file has moved.
+  [[nodiscard]] std::string name_in_input(const std::string& name) const;
 
  private:
   tree::Tree input_;

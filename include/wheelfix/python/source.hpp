@@ -32,6 +32,15 @@ struct Literal {
   bool may_be_read = false;
 };
 
+/// A call that looks up an installed distribution, with `importlib.metadata` or `pkg_resources`.
+struct MetadataLookup {
+  std::string argument;     ///< the text of a string, or `__name__` or `__package__`
+  bool is_certain = false;  ///< importing the file always makes the call, and fails if the call fails
+
+  /// Returns the name that is looked up, given the file's path in site-packages.
+  [[nodiscard]] std::string distribution(const std::string& path) const;
+};
+
 struct Source {
   std::vector<Import> imports;    ///< from import statements, and from `import_module` calls with a literal
   std::vector<Literal> literals;  ///< excludes docstrings; the views point into the source text
@@ -44,8 +53,7 @@ struct Source {
   bool opens_libraries = false;    ///< calls `ctypes.CDLL` or a similar function
   bool resolves_links = false;     ///< calls `realpath` or `resolve`
   bool loads_plugins = false;      ///< lists a directory and opens libraries, or calls a `load*plugins*` function
-  /// The distributions whose version the file unconditionally looks up with `importlib.metadata`.
-  Strings versions_asked;
+  std::vector<MetadataLookup> metadata_lookups;
 };
 
 Source scan_source(std::string_view text);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "wheelfix/io/bytes.hpp"
+#include "wheelfix/io/content.hpp"
 #include "wheelfix/io/text.hpp"
 
 namespace wheelfix::tree {
@@ -18,6 +19,9 @@ class MentionScanner {
   };
 
   explicit MentionScanner(Names wanted = Names::whole) : wanted_(wanted) {}
+
+  /// Returns the names in a whole ELF file or Python source file. Other files have none.
+  static Strings names_in(const std::string& name, const Content& content, bool is_elf);
 
   void feed(ByteView chunk);
   /// Returns the names, sorted. A name that occurs more than once is listed twice.

@@ -27,6 +27,8 @@ struct ReadOptions {
   /// Hash the largest file even if RECORD is trusted. If an edit changes only the end of that file, the new hash can
   /// resume from the saved hash state, which avoids a second pass over the slowest file.
   bool hash_largest = false;
+  /// If RECORD is trusted and this returns false, no library is inflated, and the tree appears to have no ELF files.
+  std::function<bool(const wheel::Package&)> needs_elf_info = [](const wheel::Package&) { return true; };
 };
 
 /// Reads a wheel. Every file is verified and hashed immediately, unless RECORD is trusted.

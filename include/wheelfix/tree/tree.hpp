@@ -125,6 +125,9 @@ class Tree {
   /// directory. Dropped files are also removed from each distribution's file list.
   [[nodiscard]] Tree with(const std::vector<FilePtr>& put, const Strings& dropped) const;
 
+  /// Returns a copy of a wheel whose package has a new file name, and so may have new tags. `path` stays the same.
+  [[nodiscard]] Tree with_file_name(const std::string& name) const;
+
   /// Returns a tree with the same kind and path, but only these files and distributions.
   [[nodiscard]] Tree part(std::vector<FilePtr> files, std::vector<DistInfo> dist_infos) const;
 

@@ -39,6 +39,8 @@ struct Requirement {
   /// Returns true if `pip install` may install this requirement on Linux for `architecture`. Conditions on the Python
   /// version count as true.
   [[nodiscard]] bool applies(const std::string& architecture, const std::string& extra = "") const;
+  /// Formats the requirement for a Requires-Dist line.
+  [[nodiscard]] std::string spelled() const;
   /// Returns the extras of the declaring wheel that enable this requirement.
   [[nodiscard]] Strings for_extras() const;
 };

@@ -2,8 +2,6 @@
 #include "check/rules.hpp"
 #include "wheelfix/io/file.hpp"
 #include "wheelfix/io/limits.hpp"
-#include "wheelfix/io/toml.hpp"
-#include "wheelfix/python/entry_points.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/resolve/platform_tag.hpp"
 #include "wheelfix/resolve/platforms.hpp"
@@ -12,8 +10,6 @@
 
 namespace wheelfix::check {
 namespace {
-
-constexpr const char* kRebuild = "rebuild the wheel with an up-to-date build backend";
 
 void compare_names(const RuleContext& context, Report& report) {
   const wheel::Package& package = context.package();
@@ -45,13 +41,16 @@ void compare_names(const RuleContext& context, Report& report) {
         .add(same ? context.pypi_rejection_severity() : Severity::error, "",
              same ? fmt::format("PyPI will reject the wheel: its file name is not spelled like `{}`", package.dist_info)
                   : fmt::format("the wheel's file name does not match `{}`", package.dist_info),
-             rename)
+             {"to make the metadata match the file name, run " +
+                  context.command(fmt::format("--set-name {} --set-version {}", shell_word(actual->name),
+                                              shell_word(actual->version))),
+              "alternatively, " + rename})
         .of_kind("file-name-mismatch");
   }
   if (!context.options.together && actual->name != replace_all(wheel::normalise(actual->name), "-", "_")) {
     report
         .warning("", fmt::format("PyPI requires a normalised project name in the file name, not `{}`", actual->name),
-                 kRebuild)
+                 "to normalise it, run " + context.command("--set-name " + shell_word(package.metadata.get("Name"))))
         .of_kind("unnormalised-name");
   }
   if (!actual->variant.empty() && !package.is_variant)
@@ -59,19 +58,19 @@ void compare_names(const RuleContext& context, Report& report) {
         .error("", fmt::format("invalid wheel file name: installers reject the suffix `-{}`", actual->variant),
                "remove the suffix from the file name")
         .of_kind("file-name-suffix");
+  const std::string retag = "to copy the file name's tags into WHEEL, run " +
+                            context.command("--platform-tag " + shell_word(join(actual->platforms, ".")));
   // Installers and PyPI accept such a wheel, but tools that read the tags in WHEEL, such as `pip check`, are misled.
   if (!context.options.together && actual->tags() != proper.tags()) {
     report
         .warning(package.member("WHEEL"),
                  fmt::format("the tags in WHEEL ({}) do not match the file name ({})", format_list(proper.tags()),
                              format_list(actual->tags())),
-                 "change tags with `wheel tags`, which updates both, instead of renaming the file")
+                 retag)
         .of_kind("tag-mismatch");
   }
   if (actual->build != package.wheel.get("Build"))
-    report
-        .error(package.member("WHEEL"), "the build tag in WHEEL does not match the file name",
-               "set the build tag with `wheel tags --build`, which updates both")
+    report.error(package.member("WHEEL"), "the build tag in WHEEL does not match the file name", retag)
         .of_kind("build-tag");
 }
 
@@ -222,111 +221,6 @@ void check_size(const RuleContext& context, Report& report) {
       .of_kind("size-limit");
 }
 
-// Rules on what installers and PyPI reject in METADATA, WHEEL and entry_points.txt. data/metadata.toml lists the
-// fields.
-
-namespace {
-
-struct Standard {
-  Strings versions;
-  std::set<std::string> single{};                      ///< fields that may appear only once, in lower case
-  std::map<std::string, std::string> introduced_in{};  ///< the first version of each field, by lower-case name
-};
-
-const Standard& standard() {
-  static const Standard kStandard = [] {
-    const toml::table file = parse_embedded("metadata.toml");
-    Standard read{toml_strings(file, "versions")};
-    for (const std::string& key : toml_strings(file, "single")) read.single.insert(lower(key));
-    const toml::table& fields = toml_table(file, "fields");
-    for (const auto& [version, keys] : fields) {
-      for (const std::string& key : toml_strings(fields, version)) read.introduced_in[lower(key)] = version.str();
-    }
-    return read;
-  }();
-  return kStandard;
-}
-
-/// Checks Metadata-Version. Returns true if the fields of that version are known.
-bool check_version(const RuleContext& context, const std::string& text, Report& report) {
-  if (contains(standard().versions, text)) return true;
-  const std::string file = context.package().member("METADATA");
-  const std::optional<wheel::Version> version = wheel::Version::parse(text);
-  const std::optional<wheel::Version> newest = wheel::Version::parse(standard().versions.back());
-  if (version && newest && version > newest && version->number(0) == newest->number(0)) {
-    report
-        .warning(file,
-                 fmt::format("cannot check the metadata fields: wheelfix does not know Metadata-Version {}", text),
-                 "run `twine check` to see whether PyPI accepts the metadata")
-        .of_kind("newer-metadata-version");
-  } else {
-    report
-        .add(context.pypi_rejection_severity(), file,
-             text.empty() ? "PyPI will reject the wheel: Metadata-Version is missing"
-                          : fmt::format("PyPI will reject the wheel: invalid Metadata-Version `{}`", text),
-             kRebuild)
-        .of_kind("invalid-metadata-version");
-  }
-  return false;
-}
-
-void check_keys(const RuleContext& context, const std::string& version, Report& report) {
-  const auto reject = [&](const std::string& key, const std::string& message, const Hints& hints) {
-    if (!report.first(lower(key), "")) return;
-    report.add(context.pypi_rejection_severity(), context.package().member("METADATA"), message, hints).about({key});
-  };
-  std::set<std::string> seen;
-  for (const std::string& key : context.package().metadata.keys()) {
-    const auto first = standard().introduced_in.find(lower(key));
-    if (first == standard().introduced_in.end()) {
-      reject(key, fmt::format("PyPI will reject the wheel: unknown metadata field `{}`", key), "remove the field");
-    } else if (wheel::Version::parse(first->second) > wheel::Version::parse(version)) {
-      reject(key,
-             fmt::format("PyPI will reject the wheel: `{}` requires Metadata-Version {}, but the version is {}", key,
-                         first->second, version),
-             kRebuild);
-    } else if (!seen.insert(first->first).second && standard().single.contains(first->first)) {
-      reject(key, fmt::format("PyPI will reject the wheel: duplicate metadata field `{}`", key),
-             "keep only one occurrence of the field");
-    }
-  }
-  if (seen.contains("license") && seen.contains("license-expression"))
-    reject("License", "PyPI will reject the wheel: both `License` and `License-Expression` are set",
-           "remove the `License` field");
-}
-
-void check_entry_points(const RuleContext& context, Report& report) {
-  const tree::FilePtr file = context.tree().find(context.package().member("entry_points.txt"));
-  if (!file) return;
-  with_context(file->name(), [&] { limits::kMetadata.enforce(file->size()); });
-  for (const std::string& problem : python::entry_point_errors(text_of(file->content())))
-    report.error(file->name(), problem, "correct the entry points in the project's configuration")
-        .of_kind("entry-point");
-}
-
-}  // namespace
-
-void check_metadata_fields(const RuleContext& context, Report& report) {
-  const wheel::Package& package = context.package();
-  for (const auto& [name, headers] : {std::pair{"METADATA", &package.metadata}, {"WHEEL", &package.wheel}}) {
-    if (!headers->has_byte_order_mark()) continue;
-    report
-        .error(package.member(name), "starts with a byte-order mark, so installers cannot read its fields",
-               "save the file as UTF-8 without a byte-order mark")
-        .of_kind("byte-order-mark");
-  }
-  const std::string version = package.metadata.get("Metadata-Version");
-  if (check_version(context, version, report)) check_keys(context, version, report);
-  if (const std::string bound = package.metadata.get("Requires-Python"); !wheel::parse_specifier(bound)) {
-    report
-        .error(package.member("METADATA"), fmt::format("invalid version specifier in `Requires-Python: {}`", bound),
-               "use a valid specifier, such as `>=3.9, <4`")
-        .with_note("uv and PyPI reject the wheel, and pip ignores the field")
-        .about({bound});
-  }
-  check_entry_points(context, report);
-}
-
 namespace {
 
 void check_file_platforms(const RuleContext& context, const std::string& text, const policy::Tag& tag, Report& report) {
@@ -344,7 +238,8 @@ void check_file_platforms(const RuleContext& context, const std::string& text, c
         .error(
             file->name,
             fmt::format("incompatible with the tag `{}`: built for {} with {}", text, found.arch, name_of(found.libc)),
-            {"rebuild the file for the tag's platform", "alternatively, retag the wheel for the file's platform",
+            {"rebuild the file for the tag's platform",
+             "alternatively, give the wheel the file's platform tag with `--platform-tag`",
              fmt::format("if the file is never loaded on the tag's platform, pass `--ignore {}`",
                          shell_word("tag:" + file->name))})
         .about({text});
