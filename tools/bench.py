@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tools.chart import chart
-from tools.common import CUDA_LIBRARIES, ENV_BIN, TORCH, WHEELFIX, Word, download, make_probe, run
+from tools.common import CUDA_LIBRARIES, EDITWHEEL, ENV_BIN, TORCH, WHEELFIX, Word, download, make_probe, program, run
 from tools.floor import floor
 from tools.measure import Cost, measure
 
@@ -23,6 +23,8 @@ REPACK = "unpack, pack"
 REPAIR = "auditwheel repair"
 REPAIR_BY_LIEF = "auditwheel repair, LIEF"
 SHOW = "auditwheel show"
+SET_VERSION = "editwheel"
+TAGS = "wheel tags"
 # Maps each job to the other tools' equivalents (its peers). A job is compared with its fastest peer.
 JOBS = {
     "Drop cuRAND from torch": [CHAIN],
@@ -33,8 +35,11 @@ JOBS = {
     "Bundle it from NVIDIA's wheels": [REPAIR, REPAIR_BY_LIEF],
     "Check torch": [SHOW],
     "Make all of torch's variants": [REPACK],
+    "Set torch's version, with --trust-record": [SET_VERSION],
+    "Retag torch": [TAGS],
 }
-EDIT, TRUSTING, PRUNE, COLD, WARM, WHEELS, CHECK, VARIANTS = JOBS
+EDIT, TRUSTING, PRUNE, COLD, WARM, WHEELS, CHECK, VARIANTS, VERSION, RETAG = JOBS
+NEWER_TAG = "manylinux_2_31_x86_64"
 UNPACK = 'wheel unpack -d tree "$1"'
 PATCH = "patchelf --remove-needed libcurand.so.10 tree/*/torch/lib/libtorch_cuda.so"
 PACK = "mkdir out && wheel pack -d out tree/*"
@@ -105,6 +110,8 @@ class Bench:
         self.time(WHEELS, *bundle, *(f"--from={wheel}" for wheel in self.nvidia), least=from_wheels)
         self.time(CHECK, WHEELFIX, "check", self.torch, least=from_torch)
         self.time(VARIANTS, WHEELFIX, "variants", "-w", "out", self.torch, least=lambda _: from_torch(None))
+        self.time(VERSION, *edit, "--set-version", "2.11.1", "--trust-record", least=floor)
+        self.time(RETAG, *edit, "--platform-tag", NEWER_TAG, least=from_torch)
 
     def peers(self) -> None:
         self.time(CHAIN, "sh", "-c", f"{UNPACK} && {PATCH} && {PACK}", "sh", self.torch)
@@ -113,6 +120,9 @@ class Bench:
         if shutil.which("lief-patchelf"):
             self.time(REPAIR_BY_LIEF, "auditwheel", "repair", "--patcher", "lief-patchelf", "-w", "out", self.probe)
         self.time(SHOW, "auditwheel", "show", self.torch)
+        self.time(SET_VERSION, program(EDITWHEEL), "edit", "--version", "2.11.1", "-o", "edited.whl", self.torch)
+        # `wheel tags` writes next to its input.
+        self.time(TAGS, "sh", "-c", f'ln -s "$1" . && wheel tags --platform-tag {NEWER_TAG} *.whl', "sh", self.torch)
 
     def repairwheel(self) -> None:
         self.time("repairwheel", "repairwheel", "-l", CUDA_LIBRARIES, "-o", "out", self.probe)
@@ -124,7 +134,7 @@ class Bench:
         return statistics.median(cost.seconds for cost in self.costs[name])
 
     def cell(self, name: str) -> str:
-        return f"{self.seconds(name):.1f} s, {max(cost.megabytes for cost in self.costs[name]):.0f} MB"
+        return f"{self.seconds(name):.2f} s, {max(cost.megabytes for cost in self.costs[name]):.0f} MB"
 
     def report(self) -> None:
         print(f"\n{describe_machine()}\n")

@@ -14,6 +14,7 @@ ENV_BIN = Path(sys.executable).parent
 DOWNLOADS = Path(os.environ.get("WHEELFIX_DOWNLOADS", ROOT / ".cache/downloads"))
 CUDA_LIBRARIES = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "lib64"
 TORCH = "torch==2.11.0"
+EDITWHEEL = "editwheel==0.3.2"
 
 Word = str | Path
 
@@ -41,6 +42,16 @@ def download(requirement: str, platforms: Sequence[str] = (), *, requirements: b
         run(sys.executable, "-m", "pip", "download", "--only-binary=:all:", "-d", directory, *flags, requirement)
         (directory / "complete").touch()
     return sorted(directory.glob("*.whl"))
+
+
+def program(requirement: str) -> Path:
+    """Installs a Python tool that CI does not need into an environment of its own, once. Returns its executable."""
+    name = requirement.split("==")[0]
+    prefix = DOWNLOADS / f"program-{requirement}"
+    if not (prefix / "bin" / name).exists():
+        run("uv", "venv", "--clear", "--python", sys.executable, prefix)
+        run("uv", "pip", "install", "--python", prefix, requirement)
+    return prefix / "bin" / name
 
 
 def make_probe(directory: Path) -> Path:

@@ -10,6 +10,7 @@
 #include "wheelfix/resolve/loader.hpp"
 #include "wheelfix/resolve/references.hpp"
 #include "wheelfix/tree/preloader.hpp"
+#include "wheelfix/wheel/layout.hpp"
 
 namespace wheelfix::plan {
 
@@ -52,17 +53,32 @@ bool is_fixed_by_bundle(const resolve::FileReference& reference, const tree::Pre
          (!reference.is_certain && std::ranges::any_of(preloader.libraries, lists_file));
 }
 
-std::string removal_message(const resolve::FileReference& reference) {
+/// `verb` is "removing" or "moving".
+std::string removal_message(const resolve::FileReference& reference, std::string_view verb) {
   const std::string& file = reference.file;
   if (reference.how == ReferenceKind::by_python)
-    return fmt::format("removing `{}` may change how Python starts or finds entry points", file);
+    return fmt::format("{} `{}` may change how Python starts or finds entry points", verb, file);
   if (reference.how == ReferenceKind::by_users)
-    return fmt::format("removing `{}` may break code that runs `import {}`", file, reference.detail);
-  if (!reference.is_certain) return fmt::format("removing `{}` may break `{}`", file, reference.by);
+    return fmt::format("{} `{}` may break code that runs `import {}`", verb, file, reference.detail);
+  if (!reference.is_certain) return fmt::format("{} `{}` may break `{}`", verb, file, reference.by);
   const bool is_on_import = reference.how == ReferenceKind::import || reference.how == ReferenceKind::opened;
   if (is_on_import && !reference.detail.empty())
-    return fmt::format("removing `{}` would make `import {}` fail", file, reference.detail);
-  return fmt::format("removing `{}` would break `{}`", file, reference.by);
+    return fmt::format("{} `{}` would make `import {}` fail", verb, file, reference.detail);
+  return fmt::format("{} `{}` would break `{}`", verb, file, reference.by);
+}
+
+/// Returns true if the file moves, and this check has nothing to say about the reference to it.
+bool survives_move(const resolve::FileReference& reference, const TreeChange& change) {
+  const std::string target = change.moved_to(reference.file);
+  if (target.empty()) return false;
+  if (reference.how == ReferenceKind::needed) return true;  // the load checks find out whether it still resolves
+  const auto module_of = [&](const std::string& name) {
+    return python::module_name_of(wheel::shown(change.input().location_of(name)));
+  };
+  const bool is_by_module_name = contains(std::array{ReferenceKind::import, ReferenceKind::computed_import,
+                                                     ReferenceKind::entry_point, ReferenceKind::by_users},
+                                          reference.how);
+  return is_by_module_name && module_of(target) == module_of(reference.file);
 }
 
 /// Returns the note that says how the removed file is used, or "" if the message says it all.
@@ -128,14 +144,14 @@ Hints removal_hints(const resolve::FileReference& reference, const EditSteps& st
 
 Finding broken_reference(const resolve::FileReference& reference, const TreeChange& change) {
   const bool is_by_file = change.result().find(reference.by) != nullptr;
-  Finding finding = regression(Rule::reference, is_by_file ? reference.by : reference.file, removal_message(reference),
+  const std::string target = change.moved_to(reference.file);
+  Finding finding = regression(Rule::reference, is_by_file ? reference.by : reference.file,
+                               removal_message(reference, target.empty() ? "removing" : "moving"),
                                removal_hints(reference, change.steps));
   finding.with_note(removal_reason(reference));
-  if (const std::string target = change.moved_to(reference.file); !target.empty()) {
-    finding.with_note(fmt::format("`--move-file` moves the file to `{}`", target));
-    if (reference.is_certain) finding.hints = {"also update or move the file that refers to it", kForceHint};
-  }
-  if (change.purpose == Purpose::bundle && !uses_remove_file(change.steps))
+  if (!target.empty() && reference.is_certain)
+    finding.hints = {"also move the file that refers to it, or replace that file with `--add-file`", kForceHint};
+  if (change.purpose == Purpose::bundle && target.empty() && !uses_remove_file(change.steps))
     finding.with_note("`--link` removes the file from the wheel");
   finding.about({reference.file}).cause = std::to_string(static_cast<int>(reference.how));
   if (is_by_file) finding.library = reference.file;
@@ -194,8 +210,7 @@ Findings find_broken_references(const TreeChange& change) {
   for (const resolve::FileReference& reference :
        resolve::find_references(removed, change.after.installation, context.catalogue, context.workers)) {
     if (change.purpose == Purpose::bundle && is_fixed_by_bundle(reference, preloader)) continue;
-    // If a moved library is still found, the dependency is intact. If it is not, the load checks report that.
-    if (reference.how == ReferenceKind::needed && !change.moved_to(reference.file).empty()) continue;
+    if (survives_move(reference, change)) continue;
     if (reported.insert(reference.file).second) regressions.push_back(broken_reference(reference, change));
   }
   if (change.input().is_wheel()) add_lost_requirements(change, regressions);

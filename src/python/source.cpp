@@ -273,6 +273,7 @@ class Scanner {
 
   void add_import(Import import, Block& line) {
     if (import.module.empty()) return;
+    uses_metadata_ = uses_metadata_ || import.module.ends_with("metadata") || contains(import.names, "metadata");
     line.effects.push_back({Effect::Kind::import, source_.imports.size()});
     source_.imports.push_back(std::move(import));
   }
@@ -291,7 +292,6 @@ class Scanner {
     do {
       if (std::string name = dotted_name(); !name.empty()) import.names.push_back(std::move(name));
     } while (tokens_.take(","));
-    uses_metadata_ = uses_metadata_ || import.module.ends_with("metadata");
     source_.loads_globally = source_.loads_globally || contains(import.names, "RTLD_GLOBAL");
     add_import(std::move(import), line);
   }

@@ -23,6 +23,7 @@ PAGES = [
     "docs/commands.md",
     "docs/configuration.md",
     "docs/migration.md",
+    "docs/repack.md",
     "docs/size.md",
     "docs/environments.md",
     "docs/slim.md",

@@ -1,5 +1,6 @@
 """Make published wheels that link the GPU driver import without it."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -25,12 +26,18 @@ def import_error(wheel: Path, target: Path, module: str) -> str:
     return done.stderr if done.returncode else ""
 
 
+def needs_driver(wheel: Path) -> bool:
+    """The wheel fails `check` in any case, because it leaves other libraries to the user."""
+    report = json.loads(wheelfix("check", "--driver", "none", "--format", "json", wheel, status=1).stdout)
+    return any(it["rule"] == "driver" and it["severity"] == "error" for it in report["wheels"][0]["findings"])
+
+
 def run(workspace: Workspace) -> None:
     for requirement, module in PROJECTS.items():
         (original,) = common.download(requirement)
         before = import_error(original, workspace.work / "before", module)
         expect("libcuda.so.1" in before, f"`import {module}` fails without the driver", before)
         wheel = edit(original, workspace.work, "--optional", "libcuda.so.1")
-        wheelfix("check", "--driver", "none", wheel)
+        expect(needs_driver(original) and not needs_driver(wheel), "`check --driver none` agrees")
         after = import_error(wheel, workspace.work / "after", module)
         expect(not after, f"`import {module}` succeeds after the edit", after)

@@ -316,8 +316,10 @@ class OwnImports {
     const auto [known, inserted] = makes_modules_.try_emplace(source.file);
     if (!inserted) return known->second;
     const std::string text = text_of(source.file->content());
+    // Copying another package's globals replaces `__path__` too.
     known->second =
-        has(text, "sys.modules") || has(text, "__path__") || has(text, "meta_path") || has(text, "path_hooks");
+        std::ranges::any_of(Strings{"sys.modules", "__path__", "meta_path", "path_hooks", "globals().update("},
+                            [&](const std::string& sign) { return has(text, sign); });
     return known->second;
   }
 

@@ -169,3 +169,40 @@ def invalid_input(wheelfix):
     write_zip("plain.whl", {"demo/__init__.py": b""})
     for name in "absent.whl", "notes.txt", "truncated.whl", "plain.whl":
         wheelfix("--strip", name)
+
+
+@scenario("edit")
+def repack(wheelfix):
+    """Rename and retag a wheel, after the mistakes that a release script might make"""
+    init = b"from importlib.metadata import version\n__version__ = version('demo')\n"
+    ext = lib(
+        "ext.so",
+        "#include <sys/random.h>\nint f(char* it) { return getrandom(it, 1, 0); }",
+        lib("libdep.so.1", GIVES_G),
+    )
+    wheel = pack({"demo/__init__.py": init, EXT: ext}, requires=["demo-core==1.0"])
+    wheelfix("--version", "2.0", wheel)
+    wheelfix("--set-version", "2.0-nightly", wheel)
+    wheelfix("--set-name", "demo-cu13", wheel)
+    wheelfix("--platform-tag", "manylinux2014_x86_64", wheel)
+    wheelfix("--abi-tag", "abi3", wheel)
+    wheelfix("--set-metadata", "Requires-Python=3.10+", wheel)
+    wheelfix("--set-version", "2.0", "--platform-tag", "auto", wheel)
+
+
+@scenario("edit")
+def files(wheelfix):
+    """Add, move and merge files"""
+    core = lib("libcore.so", GIVES_G)
+    files = {EXT: lib("ext.so", USES_G, core, rpath("$ORIGIN")), "demo/libcore.so": core, "demo/util.py": b""}
+    other = pack(files | {"demo/__init__.py": b""}, MANYLINUX).rename("other.whl")
+    wheel = pack(files | {"demo/__init__.py": b"import demo.util\n"}, MANYLINUX)
+    Path("docs").mkdir()
+    Path("docs/link").symlink_to("../libcore.so")
+    wheelfix("--add-file", "docs", "../docs", wheel)
+    wheelfix("--add-file", "docs", "demo/docs", wheel)
+    wheelfix("--move-file", "demo/libcore.so", "demo/lib/", wheel)
+    wheelfix("--move-file", "demo/util.py", "demo/tools.py", wheel)
+    wheelfix("--merge", other, wheel)
+    forbidden = ["--forbid-file", "util.py", "--forbid-needed", "libcore*", "--forbid-export", "g"]
+    wheelfix("check", "--require-file", "libgomp*", *forbidden, wheel)
