@@ -278,3 +278,13 @@ def test_a_symbol_that_another_package_provides_does_not_prevent_the_edit():
     source = USES_DRIVER + "int from_torch(void); int other(void) { return from_torch(); }"
     wheel = optional(pack({EXT: lib("ext.so", source, driver())}, MANYLINUX), DRIVER)
     assert DRIVER not in dynamic(install(wheel) / EXT, "NEEDED")
+
+
+def test_a_public_module_that_only_other_modules_import_is_a_warning():
+    files = {
+        "demo/__init__.py": b"",
+        "demo/tool.py": b"import demo.ext\n",
+        EXT: extension("ext.so", USES_DRIVER, driver()),
+    }
+    (finding,) = findings("--driver", "none", pack(files, MANYLINUX))
+    assert (finding["rule"], finding["severity"]) == ("driver", "warning")

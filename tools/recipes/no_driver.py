@@ -29,7 +29,7 @@ def import_error(wheel: Path, target: Path, module: str) -> str:
 def needs_driver(wheel: Path) -> bool:
     """The wheel fails `check` in any case, because it leaves other libraries to the user."""
     report = json.loads(wheelfix("check", "--driver", "none", "--format", "json", wheel, status=1).stdout)
-    return any(it["rule"] == "driver" and it["severity"] == "error" for it in report["wheels"][0]["findings"])
+    return any(it["rule"] == "driver" and it["severity"] != "note" for it in report["wheels"][0]["findings"])
 
 
 def run(workspace: Workspace) -> None:

@@ -14,7 +14,9 @@ def run(workspace: Workspace) -> None:
     common.run(common.program(common.EDITWHEEL), "edit", "--name", "transformer_engine", "-o", built, published)
 
     out = workspace.work / "pypi"
-    wheelfix("--set-name", "transformer_engine_cu13", "--python-tag", "py3", "--abi-tag", "none", "-w", out, built)
+    edits = ["--set-name", "transformer_engine_cu13", "--python-tag", "py3", "--abi-tag", "none"]
+    wheelfix(*edits, "-w", out, built, status=1)
+    wheelfix(*edits, "--force", "-w", out, built)
     (wheel,) = out.iterdir()
     expect_same_as_published(wheel, published, apart_from="/WHEEL")
     expect_accepted(wheel, workspace.work)

@@ -15,21 +15,24 @@ bool links_driver(const Edge& edge, const gpu::Catalogue& catalogue) {
   return edge.need() == resolve::Need::needed && !edge.dependency->through_plugin && catalogue.is_driver(edge.name());
 }
 
-/// Returns true if a user's import always loads the file. That holds too for a public extension module that the
-/// package's own code never imports, since users must then import it themselves.
-bool is_needed_for_import(const resolve::Library& root, const resolve::OnImport& on_import,
-                          const RuleContext& context) {
+/// Rates how surely a user's import loads the file. Users import a public extension module themselves: certainly if
+/// the package's own code never does, and probably if the code that runs on import does not.
+Severity need_for_import(const resolve::Library& root, const resolve::OnImport& on_import, const RuleContext& context) {
   const resolve::Distribution& distribution = *context.distribution;
   const std::string path = distribution.path_of(root.name);
   const std::string module = python::module_name_of(path);
   if (on_import.loads(path) ||
       (!module.empty() && context.installation.modules().is_needed_by_most(module, distribution)))
-    return true;
+    return Severity::error;
   if (context.is_installed() || !root.is_extension_module() || has("/" + path, "/_") || python::is_test(path))
-    return false;
-  return resolve::find_references({{&distribution, root.file}}, context.installation, context.catalogue,
-                                  context.workers)
-      .empty();
+    return Severity::note;
+  const std::vector<resolve::FileReference> references =
+      resolve::find_references({{&distribution, root.file}}, context.installation, context.catalogue, context.workers);
+  if (references.empty()) return Severity::error;
+  const auto is_on_import = [&](const resolve::FileReference& reference) {
+    return on_import.loads(distribution.path_of(reference.by));
+  };
+  return std::ranges::any_of(references, is_on_import) ? Severity::note : Severity::warning;
 }
 
 }  // namespace
@@ -45,7 +48,8 @@ void check_import_without_driver(const RuleContext& context, Report& report) {
     });
     if (edge == load.edges.end()) continue;
     if (!on_import) on_import = context.installation.modules().on_import(*context.distribution, context.catalogue);
-    const bool breaks_import = is_needed_for_import(*load.root, *on_import, context);
+    const Severity severity = need_for_import(*load.root, *on_import, context);
+    const bool breaks_import = severity == Severity::error;
     if (!breaks_import && context.is_installed()) continue;
     const std::string edit = fmt::format("to let it load without the driver, run {}",
                                          context.command("--optional " + shell_word(edge->name())));
@@ -53,7 +57,7 @@ void check_import_without_driver(const RuleContext& context, Report& report) {
         breaks_import ? fmt::format("the import fails without the GPU driver: `{}` not found", edge->name())
                       : fmt::format("this file does not load without the GPU driver's `{}`", edge->name());
     Finding& finding =
-        must_work ? report.add(breaks_import ? Severity::error : Severity::note, load.root->name, message, edit)
+        must_work ? report.add(severity, load.root->name, message, edit)
                   : report.note(load.root->name, message,
                                 {"run on a machine with the driver, or start the container with `--gpus all`", edit});
     if (!must_work) finding.with_note("this is expected while an image is being built");
