@@ -283,6 +283,8 @@ def test_a_symbol_that_another_package_provides_does_not_prevent_the_edit():
 def test_a_public_module_that_only_other_modules_import_is_a_warning():
     files = {
         "demo/__init__.py": b"",
+        "demo/a.py": b"x = 1",
+        "demo/b.py": b"x = 1",
         "demo/tool.py": b"import demo.ext\n",
         EXT: extension("ext.so", USES_DRIVER, driver()),
     }
