@@ -22,16 +22,16 @@ modules = {
     'read_wheel', 'site_packages', 'tree',
   ],
   'resolve': [
-    'devices', 'distribution', 'graph', 'installation', 'load_hints', 'load_models', 'loader', 'modules',
+    'constants', 'devices', 'distribution', 'graph', 'installation', 'load_hints', 'load_models', 'loader', 'modules',
     'platform_tag', 'platforms', 'references', 'symbols', 'system_libraries',
   ],
   'size': ['comparison', 'sizes'],
   'check': [
     'baseline', 'causes', 'check', 'coverage', 'failure_cause', 'impact', 'missing_packages', 'rules/elf',
-    'rules/environment', 'rules/gpu', 'rules/loading', 'rules/optional', 'rules/package', 'rules/python',
-    'rules/requirements', 'rules/symbols', 'symbol_providers', 'variant',
+    'rules/environment', 'rules/gpu', 'rules/imports', 'rules/loading', 'rules/optional', 'rules/package',
+    'rules/python', 'rules/requirements', 'rules/symbols', 'symbol_providers', 'variant',
   ],
-  'release': ['losses', 'release', 'targets', 'together'],
+  'release': ['losses', 'pairs', 'release', 'targets', 'together'],
   'doctor': ['doctor', 'fixes', 'installer'],
   'provenance': ['licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [

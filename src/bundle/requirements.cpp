@@ -127,8 +127,8 @@ class RequirementWriter {
 
   plan::Revision run() && {
     const std::vector<LibraryPtr> libraries = linked_libraries(closure_);
-    for (const gpu::Provider* provider : external_wheels_.catalogue_providers_for(libraries))
-      check_declared_versions(*provider);
+    providers_ = external_wheels_.catalogue_providers_for(libraries);
+    for (const gpu::Provider* provider : providers_) check_declared_versions(*provider);
     // A hashed name changes with each version, so a library that has one determines its distribution's requirement.
     std::map<std::string, LibraryPtr> wanted;
     for (const LibraryPtr& library : libraries) {
@@ -141,7 +141,9 @@ class RequirementWriter {
       const auto extras = needed_with.find(name);
       require(*library, extras == needed_with.end() ? Extras{kAlways} : extras->second);
     }
-    for (const gpu::Provider* provider : external_wheels_.catalogue_providers_for(libraries)) {
+    for (const gpu::Provider* provider : providers_) {
+      check_upper_bound(*provider);
+      check_device_code(*provider);
       const std::string& index = catalogue_.group(provider->group).index;
       if (index.empty()) continue;
       add_note(fmt::format("required package `{}` is not on PyPI", provider->name),
@@ -165,8 +167,12 @@ class RequirementWriter {
   }
 
   void require_one_version(const resolve::Library& one, const resolve::Library& other) {
-    const std::string range = external_wheels_.versions_for(one).widest;
-    const std::string other_range = external_wheels_.versions_for(other).widest;
+    const auto widest_range = [&](const resolve::Library& library) {
+      const ExternalWheels::Versions versions = external_wheels_.versions_for(library);
+      return versions.widest.empty() ? versions.range : versions.widest;
+    };
+    const std::string range = widest_range(one);
+    const std::string other_range = widest_range(other);
     if (range.empty() || other_range.empty() || wheel::is_satisfiable(range + "," + other_range)) return;
     report_conflict(one.distribution,
                     fmt::format("`{0}` needs `{2}{3}`, but `{1}` needs `{2}{4}`", one.file_name(), other.file_name(),
@@ -225,6 +231,63 @@ class RequirementWriter {
       return contains(resolve::providers_required_by(line.second, catalogue_), &provider);
     };
     if (first != end && std::none_of(first, end, is_compatible)) report_mismatch(first->second, provider.versions);
+    const wheel::Requirement* sibling = first == end ? same_version_requirement(provider) : nullptr;
+    if (sibling != nullptr && !resolve::major_versions_overlap(sibling->versions, provider.versions))
+      report_mismatch(*sibling, provider.versions);
+  }
+
+  /// Returns the wheel's requirement on a distribution that must be installed at the same version as `provider`.
+  [[nodiscard]] const wheel::Requirement* same_version_requirement(const gpu::Provider& provider) const {
+    const gpu::Group& group = catalogue_.group(provider.group);
+    if (!group.same_version) return nullptr;
+    const auto found = std::ranges::find_if(lines_, [&](const auto& line) {
+      return !line.second.versions.empty() &&
+             (line.first == group.metapackage || matches_any(group.vendor_distributions, line.first));
+    });
+    return found == lines_.end() ? nullptr : &found->second;
+  }
+
+  /// Warns if the wheel's own requirement lets installers choose a later major version, which has other SONAMEs.
+  void check_upper_bound(const gpu::Provider& provider) {
+    const auto clauses = wheel::parse_specifier(provider.versions).value_or(std::vector<wheel::Clause>{});
+    const auto limit = std::ranges::find(clauses, "<", &wheel::Clause::relation);
+    if (limit == clauses.end()) return;
+    const auto is_later = [&](const gpu::Provider* other) {
+      return wheel::is_satisfiable(fmt::format("{},>={}", other->versions, limit->text));
+    };
+    Strings specifiers;
+    for (auto [line, end] = lines_.equal_range(provider.name); line != end; ++line) {
+      const resolve::CatalogueProviders allowed = resolve::providers_required_by(line->second, catalogue_);
+      if (!contains(allowed, &provider)) continue;
+      if (std::ranges::none_of(allowed, is_later)) return;
+      specifiers.push_back(line->second.versions);
+    }
+    if (specifiers.empty()) return;
+    revision_.findings.push_back(
+        warning(Rule::requirement,
+                fmt::format(
+                    "the wheel's libraries need `{0}{1}`, but its requirement `{0}{2}` allows a later major version",
+                    provider.name, provider.versions, specifiers.front()),
+                fmt::format("limit the requirement with `--add-requires {}`",
+                            shell_word(provider.name + provider.versions)))
+            .with_note("installers choose the latest version, whose libraries have other names")
+            .about({provider.name}));
+  }
+
+  /// Adds a note if the provider's GPU code is in packages of its own, and no requirement selects one.
+  void check_device_code(const gpu::Provider& provider) {
+    if (provider.device_extras.empty()) return;
+    const auto selects_device = [&](const auto& line) {
+      return matches("*-" + provider.device_extras, line.first) ||
+             std::ranges::any_of(line.second.extras,
+                                 [&](const std::string& extra) { return matches(provider.device_extras, extra); });
+    };
+    if (std::ranges::any_of(lines_, selects_device)) return;
+    add_note(fmt::format("no requirement installs the GPU code of `{}`", provider.name),
+             fmt::format("tell users to install the extra `{}[{}]` that matches their GPU",
+                         catalogue_.group(provider.group).metapackage, provider.device_extras))
+        .with_note("recent versions have that code in a separate package for each GPU")
+        .about({provider.name});
   }
 
   void report_mismatch(const wheel::Requirement& requirement, const std::string& versions) {
@@ -317,6 +380,10 @@ class RequirementWriter {
 
   void add_range(const resolve::Library& library, const Extras& extras) {
     const std::string& name = library.distribution;
+    if (const auto provider = std::ranges::find(providers_, name, &gpu::Provider::name); provider != providers_.end()) {
+      if (const wheel::Requirement* sibling = same_version_requirement(**provider))
+        return add(name, sibling->versions, extras);
+    }
     const ExternalWheels::Versions versions = external_wheels_.versions_for(library);
     const ExternalWheels::VersionPins pins = external_wheels_.pins_on(name);
     if (relax_for_pins(library, versions, pins)) return add(name, versions.widest, extras);
@@ -376,6 +443,7 @@ class RequirementWriter {
   const gpu::Catalogue& catalogue_;
   const Options& options_;
   wheel::Headers metadata_;
+  resolve::CatalogueProviders providers_;   ///< the providers of the linked libraries that only the catalogue knows
   std::map<std::string, Extras> declared_;  ///< the extras under which the wheel requires each distribution
   std::multimap<std::string, wheel::Requirement> lines_;
   Strings added_;

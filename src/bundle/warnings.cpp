@@ -3,6 +3,7 @@
 #include <set>
 
 #include "wheelfix/elf/image.hpp"
+#include "wheelfix/resolve/constants.hpp"
 
 namespace wheelfix::bundle {
 namespace {
@@ -178,6 +179,46 @@ bool applies(const gpu::Caution& caution, const Component& component, const Stri
          (caution.holds.empty() || std::ranges::any_of(caution.holds, is_in_file));
 }
 
+/// Returns true if a path that is compiled into a library seems to be a directory of plugins: it is a subdirectory of a
+/// library directory, is named like a directory of plugins, or contains shared libraries on the build host.
+bool is_plugin_directory(const std::string& path) {
+  static const Strings kLibraryDirectories{"lib", "lib32", "lib64", "*-linux-*"};
+  static const Strings kNotForPlugins{
+      "/proc/*",     "/sys/*",         "/dev/*",      "/etc/*",     "/var/*",
+      "/run/*",      "*/lib/modules",  "*/debug*",    "*/locale*",  "*/terminfo",
+      "*/lib/ssl*",  "*/os-release",   "*/firmware*", "*/gcc*",     "*/lib*/python[23]*",
+      "*/lib/udev*", "*/lib/systemd*", "*/zoneinfo*", "*/include*", "*/stubs"};
+  const Strings parts = split_nonempty(path, "/");
+  if (parts.size() < 2 || matches_any(kLibraryDirectories, parts.back()) || matches_any(kNotForPlugins, path))
+    return false;
+  if (std::ranges::any_of(list_directory(path), is_library_name)) return true;
+  if (matches("*.[a-z]*", parts.back())) return false;  // a file, such as a source file that an assertion names
+  return matches_any({"*plugin", "*plugins", "*-modules"}, parts.back()) ||
+         std::ranges::any_of(parts, [](const std::string& part) { return matches_any(kLibraryDirectories, part); });
+}
+
+/// Warns of a library that opens plugins from a directory of the build host, as ALSA, SASL and Kerberos do. The
+/// catalogue lists the plugins of vendor libraries, which are bundled.
+void warn_plugin_directories(const Component& component, Findings& findings) {
+  static const Strings kOpeners{"dlopen", "dlmopen", "lt_dlopen*", "g_module_open*", "*_open_plugin*"};
+  const auto opens_libraries = [](const elf::Import& import) { return matches_any(kOpeners, import.name); };
+  if (component.vendor || std::ranges::none_of(component.library->elf_info().imports, opens_libraries)) return;
+  Strings directories;
+  for (std::string path : resolve::absolute_paths_in(*component.library)) {
+    if (has(base_name(path), "%") || is_library_name(path) || path.ends_with('/')) path.resize(path.rfind('/'));
+    if (is_plugin_directory(path)) add_once(directories, path);
+  }
+  if (directories.empty()) return;
+  findings.push_back(
+      warning(Rule::caution,
+              fmt::format("`{}` appears to load plugins from {}, and those are not bundled", component.name,
+                          format_list(directories, 3)),
+              fmt::format("if the wheel needs the plugins, pass `--exclude {}` to use the copy on the user's system",
+                          shell_word(component.name)))
+          .with_note("the path is compiled into the library, and differs between Linux distributions")
+          .about({component.name}));
+}
+
 void warn_duplicate_vendor_libraries(const tree::Tree& wheel, const Closure& closure,
                                      const resolve::ExternalLibraries& external, Findings& findings) {
   const auto bundled = std::ranges::find_if(closure.components, [&](const Component& component) {
@@ -208,6 +249,7 @@ Findings find_known_issues(const tree::Tree& wheel, const Closure& closure, cons
   Findings findings;
   for (const Component& component : closure.components) {
     if (!component.is_bundled()) continue;
+    warn_plugin_directories(component, findings);
     for (const gpu::Caution& caution : external.catalogue.cautions()) {
       if (!applies(caution, component, required)) continue;
       // Each line of the catalogue's hint is a separate action.

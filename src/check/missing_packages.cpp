@@ -47,6 +47,10 @@ bool is_split_package(const wheel::Requirement& requirement, const wheel::Packag
 
 }  // namespace
 
+bool is_development_extra(const std::string& extra) {
+  return matches_any({"test*", "dev*", "doc*", "lint*", "bench*"}, extra);
+}
+
 std::string bare_name(const std::string& library) { return join(words_of_library(library), ""); }
 
 MissingPackages::MissingPackages(const resolve::Installation& installation, const gpu::Catalogue& catalogue,
@@ -76,6 +80,9 @@ void MissingPackages::add_requirements_of(const wheel::Package& package, const s
     if (is_alone && !split_package_ && installation_.package(requirement.name) == nullptr &&
         is_split_package(requirement, package))
       split_package_ = {requirement.name, "", true};
+    if (is_alone && installation_.package(requirement.name) == nullptr &&
+        resolve::is_pinned_parent(requirement, package))
+      parent_ = {requirement.name, "", true};
   }
   // In a set of wheels, an extra whose packages are absent was not requested.
   if (!is_alone) return;
@@ -83,9 +90,7 @@ void MissingPackages::add_requirements_of(const wheel::Package& package, const s
     const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
     if (!requirement || requirement->applies(arch)) continue;
     for (const std::string& extra : requirement->for_extras()) {
-      // Tests and documentation need all sorts of things that users never install.
-      if (requirement->applies(arch, extra) && !matches_any({"test*", "dev*", "doc*", "lint*", "bench*"}, extra))
-        add(*requirement, extra);
+      if (requirement->applies(arch, extra) && !is_development_extra(extra)) add(*requirement, extra);
     }
   }
 }
@@ -165,7 +170,19 @@ const LikelyProvider* MissingPackages::provider_of(const resolve::Dependency& mi
     if (inserted) owner = provider_of_directory(directory);
     if (owner) return &*owner;
   }
-  return split_package_ && !missing.resolution.tried.empty() ? &*split_package_ : nullptr;
+  if (split_package_ && !missing.resolution.tried.empty()) return &*split_package_;
+  // A plugin exists to keep vendor libraries out of its parent, and no Python code runs before an executable.
+  return parent_ && !missing.for_program && catalogue_.vendor(missing.name) == nullptr ? &*parent_ : nullptr;
+}
+
+bool MissingPackages::is_found_with_extra(const resolve::Dependency& missing) const {
+  const auto is_searched = [&](const gpu::Provider* provider) {
+    const std::string directory = wheel::shown(join_path(wheel::kSitePackages, provider->directories.front()));
+    return provider->needs_of(missing.name) != nullptr && contains(missing.resolution.tried, directory);
+  };
+  return std::ranges::any_of(requirements_, [&](const MissingRequirement& requirement) {
+    return !requirement.extra.empty() && std::ranges::any_of(requirement.providers, is_searched);
+  });
 }
 
 const LikelyProvider* MissingPackages::provider_of(const std::string& library) {

@@ -22,6 +22,8 @@ class MissingPackages {
   const LikelyProvider* provider_of(const std::string& library);
   /// Does the same for an unresolved dependency, and also uses the searched directories as evidence.
   const LikelyProvider* provider_of(const resolve::Dependency& missing);
+  /// Returns true if the catalogue says that an extra installs the library in one of the searched directories.
+  [[nodiscard]] bool is_found_with_extra(const resolve::Dependency& missing) const;
 
  private:
   struct MissingRequirement {
@@ -43,10 +45,14 @@ class MissingPackages {
   const gpu::Catalogue& catalogue_;
   std::vector<MissingRequirement> requirements_;
   std::optional<LikelyProvider> split_package_;  ///< the other half of a project that is split over two wheels
+  std::optional<LikelyProvider> parent_;         ///< the pinned project that the wheel is a plugin of
   std::map<std::string, std::optional<LikelyProvider>> by_library_;
   std::map<std::string, std::optional<LikelyProvider>> by_directory_;
   std::map<std::string, LikelyProvider> plugin_hosts_;
 };
+
+/// Returns true for an extra such as `test` or `docs`, which needs all sorts of things that users never install.
+bool is_development_extra(const std::string& extra);
 
 /// Returns the name in lower case, without `lib`, suffix, hash or separators: "tvmffi" for `libtvm_ffi.so.1`.
 std::string bare_name(const std::string& library);

@@ -60,6 +60,8 @@ class Report {
   Finding& note(const std::string& file, const std::string& message, const Hints& hints) {
     return add(Severity::note, file, message, hints);
   }
+  /// Returns the number of findings so far, of all rules.
+  [[nodiscard]] std::size_t size() const { return findings_.size(); }
   /// Returns true only the first time for each file and topic. Several roots may run into the same problem.
   bool first(const std::string& file, const std::string& topic) { return reported_.emplace(file, topic).second; }
 
@@ -106,6 +108,11 @@ void check_optional_copies(const RuleContext& context, Report& report);
 void check_driver_names(const RuleContext& context, Report& report);
 void check_dlopen(const RuleContext& context, Report& report);
 
+// rules/imports.cpp
+void check_own_imports(const RuleContext& context, Report& report);
+void check_allowed_generation(const RuleContext& context, Report& report);
+void check_imports_from_c(const RuleContext& context, Report& report);
+
 // rules/loading.cpp
 void check_unresolved(const RuleContext& context, Report& report);
 void check_companion(const RuleContext& context, Report& report);
@@ -127,8 +134,6 @@ void check_record(const RuleContext& context, Report& report);
 // rules/python.cpp
 void check_module(const RuleContext& context, Report& report);
 void check_abi3(const RuleContext& context, Report& report);
-void check_own_imports(const RuleContext& context, Report& report);
-void check_allowed_generation(const RuleContext& context, Report& report);
 
 // rules/requirements.cpp
 void check_requirement(const RuleContext& context, Report& report);
@@ -138,9 +143,14 @@ void check_torch_abi(const RuleContext& context, Report& report);
 
 // rules/symbols.cpp
 void check_symbol(const RuleContext& context, Report& report);
+void check_namesakes(const RuleContext& context, Report& report);
 void check_unused(const RuleContext& context, Report& report);
 
 // variant.cpp
+/// Returns the GPUs of `--gpu-arch` that the wheel must support. For a variant, those are the GPUs that select it.
+gpu::Archs gpus_to_support(const RuleContext& context);
+/// Returns true if the wheel is a variant that installers do not select with the driver of `--driver`.
+bool is_variant_for_newer_driver(const RuleContext& context);
 void check_variant(const RuleContext& context, Report& report);
 
 }  // namespace wheelfix::check

@@ -8,6 +8,24 @@ namespace wheelfix::check {
 
 using resolve::DependencyKind;
 
+std::string catalogued_definer_of(const std::string& symbol, const gpu::Catalogue& catalogue) {
+  std::string best;
+  std::size_t longest = 0;
+  const auto consider = [&](const std::string& library) {
+    for (const std::string& prefix : catalogue.symbol_prefixes(library)) {
+      if (prefix.size() <= longest || !symbol.starts_with(prefix)) continue;
+      best = library;
+      longest = prefix.size();
+    }
+  };
+  for (const gpu::Group& group : catalogue.groups()) std::ranges::for_each(group.dlopened_drivers, consider);
+  for (const gpu::Provider& provider : catalogue.all_providers()) {
+    if (catalogue.group(provider.group).dlopened_drivers.empty()) continue;
+    for (const auto& [library, needs] : provider.libraries) consider(library);
+  }
+  return best;
+}
+
 UnavailableLibraries::UnavailableLibraries(const RuleContext& context, const resolve::Load& load) {
   std::set<std::string_view> seen;
   for (const resolve::Edge& edge : load.edges) {
@@ -50,6 +68,27 @@ bool UnavailableLibraries::may_define(const std::string& symbol) const {
   return std::ranges::any_of(bare_names_, [&](const std::string& name) { return plain.starts_with(name); });
 }
 
+bool UnavailableLibraries::may_load(const std::string& name, const gpu::Catalogue& catalogue) const {
+  const bool is_driver = catalogue.is_driver(name);
+  const auto may_depend = [&](const gpu::Provider* provider) {
+    if (provider->imported) return !is_driver;
+    if (catalogue.group(provider->group).dlopened_drivers.empty()) return true;
+    // The catalogue lists only the DT_NEEDED entries that every version has, so any sign of one counts.
+    const auto is_related = [&](const auto& entry) {
+      return LibraryName(entry.first).stem == LibraryName(name).stem ||
+             std::ranges::any_of(entry.second,
+                                 [&](const auto& needed) { return provider->needs_of(needed) == nullptr; });
+    };
+    return !is_driver && (!provider->requirements.empty() || std::ranges::any_of(provider->libraries, is_related));
+  };
+  return std::ranges::any_of(catalogued_, [&](const std::string& library) {
+    const std::vector<const gpu::Provider*> providers = catalogue.providers(library);
+    // The other driver libraries may depend on the main one, but none depends on a vendor library.
+    if (catalogue.is_driver(library)) return is_driver && !library.starts_with("libcuda.");
+    return providers.empty() || std::ranges::any_of(providers, may_depend);
+  });
+}
+
 GlobalScopeCandidates::Visibility GlobalScopeCandidates::visibility_of(const resolve::Library& library,
                                                                        const std::string& distribution) const {
   const std::string name = library.file_name();
@@ -58,8 +97,11 @@ GlobalScopeCandidates::Visibility GlobalScopeCandidates::visibility_of(const res
   resolve::PythonLoadHints& load_hints = context_.load_hints();
   const bool is_own_module = library.distribution == distribution && library.is_own() && library.is_extension_module();
   if (is_own_module) return load_hints.loads_globally(distribution) ? Visibility::global : Visibility::not_loaded;
-  if (!load_hints.evidence_of_load(distribution, library, name, {})) return Visibility::not_loaded;
-  return load_hints.loads_globally(distribution) ? Visibility::global : Visibility::loaded;
+  const std::string loader = load_hints.evidence_of_load(distribution, library, name, {})
+                                 ? distribution
+                                 : load_hints.parent_that_loads(distribution, library, name);
+  if (loader.empty()) return Visibility::not_loaded;
+  return load_hints.loads_globally(loader) ? Visibility::global : Visibility::loaded;
 }
 
 const std::vector<GlobalScopeCandidates::Definer>& GlobalScopeCandidates::candidates_for(
@@ -89,6 +131,16 @@ const std::vector<GlobalScopeCandidates::Definer>& GlobalScopeCandidates::candid
   }
   std::ranges::stable_sort(candidates, {}, &Definer::visibility);
   return candidates;
+}
+
+bool GlobalScopeCandidates::may_be_global(const std::string& name, const resolve::Library& root) {
+  if (root.elf_info().program) return false;
+  resolve::PythonLoadHints& load_hints = context_.load_hints();
+  if (load_hints.names(root.distribution, name) && load_hints.loads_globally(root.distribution)) return true;
+  return std::ranges::any_of(candidates_for(root.distribution), [&](const Definer& definer) {
+    const resolve::Library& library = *definer.library;
+    return definer.visibility == Visibility::global && library.is_own() && contains(library.linkage().needed, name);
+  });
 }
 
 std::optional<GlobalScopeCandidates::Definer> GlobalScopeCandidates::definer_of(const std::string& symbol,

@@ -10,10 +10,27 @@ namespace {
 
 constexpr const char* kRegenerate = "regenerate the variant by running `wheelfix variants` on the non-variant wheel";
 
+std::string path_next_to(const wheel::Package& package, const std::string& name) {
+  return package.path.substr(0, package.path.size() - base_name(package.path).size()) + name;
+}
+
+/// Returns the variants that installers choose among: those that the index lists, and that exist for the same tags.
+std::vector<wheel::Variant> alternatives_to(const wheel::Package& package) {
+  wheel::FileName name = package.claimed_name();
+  const std::string index = path_next_to(package, wheel::variants_file_name(name));
+  std::vector<wheel::Variant> listed;
+  if (is_file(index)) listed = wheel::parse_variants(read_text(index));
+  std::erase_if(listed, [&](const wheel::Variant& other) {
+    name.variant = other.label;
+    return !is_file(path_next_to(package, name.spelled()));
+  });
+  return listed;
+}
+
 /// Checks the index's variants file. Installers select a variant from that file alone, without opening the wheel.
 void check_index(const wheel::Variant& variant, const wheel::Package& package, Report& report) {
   const std::string name = wheel::variants_file_name(package.claimed_name());
-  const std::string path = package.path.substr(0, package.path.size() - base_name(package.path).size()) + name;
+  const std::string path = path_next_to(package, name);
   if (!is_file(path)) {
     report
         .warning("", fmt::format("`{}` not found next to the wheel", name),
@@ -65,14 +82,18 @@ void check_properties(const RuleContext& context, Report& report) {
 
 }  // namespace
 
+wheel::Variant parse_own_variant(std::string_view text) {
+  const std::vector<wheel::Variant> variants = wheel::parse_variants(text);
+  if (variants.size() != 1) throw input_error("expected exactly one variant, but found {}", variants.size());
+  return variants.front();
+}
+
 std::optional<wheel::Variant> variant_of(const tree::Tree& wheel) {
   const tree::FilePtr file = wheel.is_wheel() ? wheel.find(wheel.package().member(wheel::kVariantMember)) : nullptr;
   if (!file) return std::nullopt;
   return with_context(file->name(), [&] {
     limits::kMetadata.enforce(file->size());
-    const std::vector<wheel::Variant> variants = wheel::parse_variants(text_of(file->content()));
-    if (variants.size() != 1) throw input_error("expected exactly one variant, but found {}", variants.size());
-    return variants.front();
+    return parse_own_variant(text_of(file->content()));
   });
 }
 
@@ -80,6 +101,43 @@ gpu::Archs gpus_selecting(unsigned claimed) {
   gpu::Archs gpus;
   for (unsigned number = claimed; number / 10 == claimed / 10; ++number) gpus.push_back({gpu::Code::cubin, number});
   return gpus;
+}
+
+std::optional<unsigned> match_for(const wheel::Variant& variant, unsigned gpu) {
+  std::optional<unsigned> best;
+  for (const gpu::Arch& declared : gpu::parse_archs(variant.gpus())) {
+    if (declared.number / 10 == gpu / 10 && declared.number <= gpu) best = std::max(best.value_or(0), declared.number);
+  }
+  return best;
+}
+
+gpu::Archs gpus_to_support(const RuleContext& context) {
+  gpu::Archs gpus = context.options.gpus;
+  try {
+    const std::optional<wheel::Variant> variant = gpus.empty() ? std::nullopt : variant_of(context.tree());
+    if (!variant || variant->gpus().empty()) return gpus;
+    const std::vector<wheel::Variant> alternatives = alternatives_to(context.package());
+    std::erase_if(gpus, [&](const gpu::Arch& gpu) {
+      // AMD's GPUs get the non-variant wheel, and so do the future GPUs that PTX stands for.
+      const auto match = gpu.code == gpu::Code::cubin ? match_for(*variant, gpu.number) : std::nullopt;
+      return !match || std::ranges::any_of(alternatives, [&](const wheel::Variant& other) {
+        return match_for(other, gpu.number) > match;
+      });
+    });
+    return gpus;
+  } catch (const Error&) {
+    return context.options.gpus;  // `check_variant` reports the invalid file
+  }
+}
+
+bool is_variant_for_newer_driver(const RuleContext& context) {
+  try {
+    const std::optional<wheel::Variant> variant = variant_of(context.tree());
+    const std::string oldest = variant ? gpu::driver_for_cuda(variant->oldest_cuda()) : "";
+    return !oldest.empty() && gpu::is_older_driver(context.options.driver, oldest);
+  } catch (const Error&) {
+    return false;  // `check_variant` reports the invalid file
+  }
 }
 
 bool supports(const std::vector<resolve::DeviceFile>& devices, const gpu::Arch& gpu, const gpu::Catalogue& catalogue) {

@@ -262,18 +262,19 @@ struct Comparison {
 };
 
 /// Groups the wheels in `input`, a wheel or a directory, by distribution. Keeps only the newest version of each.
-std::map<std::string, std::vector<wheel::Package>> releases_in(const std::string& input) {
-  const auto public_version = [](const wheel::Package& package) {
-    const std::string text = package.metadata.get("Version");
+std::map<std::string, std::vector<release::ReleaseWheel>> releases_in(const std::string& input) {
+  const auto public_version = [](const release::ReleaseWheel& wheel) {
+    const std::string text = wheel.package.metadata.get("Version");
     return wheel::Version::parse(text.substr(0, text.find('+')));
   };
-  std::map<std::string, std::vector<wheel::Package>> releases;
+  std::map<std::string, std::vector<release::ReleaseWheel>> releases;
   for (const std::string& path : wheels_in({input})) {
     const OpenFilePtr file = OpenFile::open(path);
-    const wheel::Package package = with_context(path, [&] { return wheel::read_package(zip::read_archive(file)); });
-    std::vector<wheel::Package>& release = releases[package.name()];
-    if (!release.empty() && public_version(package) > public_version(release.front())) release.clear();
-    if (release.empty() || public_version(package) == public_version(release.front())) release.push_back(package);
+    const release::ReleaseWheel wheel =
+        with_context(path, [&] { return release::ReleaseWheel(zip::read_archive(file)); });
+    std::vector<release::ReleaseWheel>& release = releases[wheel.package.name()];
+    if (!release.empty() && public_version(wheel) > public_version(release.front())) release.clear();
+    if (release.empty() || public_version(wheel) == public_version(release.front())) release.push_back(wheel);
   }
   return releases;
 }
@@ -288,17 +289,18 @@ class Comparer {
     if (!has_directories()) {
       // Two wheel files are always compared, even if their names or tags differ.
       extend(losses, release::pair_wheels(old_releases.begin()->second, new_releases.begin()->second).losses);
-      return compare(options_.inputs[0], options_.inputs[1]);
+      return compare(options_.inputs[0], options_.inputs[1], {});
     }
     for (const auto& [name, before] : old_releases) {
       const auto after = new_releases.find(name);
       if (after == new_releases.end()) {
-        losses.push_back({"distribution", name, "", base_name(before.front().path)});
+        losses.push_back({"distribution", name, "", base_name(before.front().package.path)});
         continue;
       }
       const release::WheelPairs paired = release::pair_wheels(before, after->second);
       extend(losses, paired.losses);
-      for (const auto& [old, next] : paired.pairs) compare(before[old].path, after->second[next].path);
+      for (const release::WheelPair& pair : paired.pairs)
+        compare(before[pair.before].package.path, after->second[pair.after].package.path, pair);
       loaded_.clear();
     }
   }
@@ -327,7 +329,7 @@ class Comparer {
     return loaded_.emplace(path, with_context(path, summarise)).first->second;
   }
 
-  void compare(const std::string& old_path, const std::string& new_path) {
+  void compare(const std::string& old_path, const std::string& new_path, const release::WheelPair& pair) {
     std::optional<std::uint64_t> allowed;
     if (!options_.max_growth.empty()) allowed = allowed_growth(options_.max_growth, OpenFile::open(old_path)->size());
     const LoadedWheel& before = read(old_path);
@@ -335,7 +337,8 @@ class Comparer {
     Difference difference(before.summary, after.summary);
     const bool is_within_growth = !allowed || std::cmp_less_equal(difference.total.growth(), *allowed);
     comparisons.push_back({{old_path, new_path}, std::move(difference), is_within_growth});
-    if (before.contents && after.contents) extend(losses, release::find_losses(*before.contents, *after.contents));
+    if (before.contents && after.contents)
+      extend(losses, release::find_losses(*before.contents, *after.contents, pair));
   }
 
   Session& session_;

@@ -37,7 +37,7 @@ VendorLibrary read_library(const toml::table& table) {
 Provider read_provider(const toml::table& table) {
   require_known_keys(
       table, {"name", "group", "cuda", "versions", "directories", "toolkit-extra", "requires", "imported", "libraries",
-              "import-loads", "brings", "unstable-namespaces", "stable-namespaces"});
+              "import-loads", "brings", "unstable-namespaces", "stable-namespaces", "device-extras"});
   require_keys(table, {"name", "directories", "libraries"});
   Provider distribution{toml_string(table, "name"),
                         toml_string(table, "group"),
@@ -51,7 +51,8 @@ Provider read_provider(const toml::table& table) {
                         toml_strings(table, "import-loads"),
                         toml_strings(table, "brings"),
                         toml_strings(table, "unstable-namespaces"),
-                        toml_strings(table, "stable-namespaces")};
+                        toml_strings(table, "stable-namespaces"),
+                        toml_string(table, "device-extras")};
   if (distribution.directories.empty())
     throw toml_error(table, "`directories` must not be empty")
         .with_hint("list the directories that contain the libraries, relative to site-packages");
@@ -62,8 +63,9 @@ Provider read_provider(const toml::table& table) {
 }
 
 Group read_group(const toml::table& table) {
-  require_known_keys(table, {"name", "vendor-distributions", "vendor-programs", "shared-package", "metapackage",
-                             "finders", "leaves-to-host", "named-in-vain", "index"});
+  require_known_keys(
+      table, {"name", "vendor-distributions", "vendor-programs", "shared-package", "metapackage", "finders",
+              "leaves-to-host", "named-in-vain", "index", "metapackage-installs", "same-version", "dlopened-drivers"});
   require_keys(table, {"name"});
   return {toml_string(table, "name"),
           toml_strings(table, "vendor-distributions"),
@@ -73,7 +75,10 @@ Group read_group(const toml::table& table) {
           toml_strings(table, "finders"),
           toml_strings(table, "leaves-to-host"),
           toml_flag(table, "named-in-vain"),
-          toml_string(table, "index")};
+          toml_string(table, "index"),
+          toml_strings(table, "metapackage-installs"),
+          toml_flag(table, "same-version"),
+          toml_strings(table, "dlopened-drivers")};
 }
 
 Caution read_caution(const toml::table& table) {

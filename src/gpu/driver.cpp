@@ -131,6 +131,11 @@ DriverNeed driver_for_runtime(unsigned cuda_major) {
   return need;
 }
 
+std::string driver_for_cuda(const std::string& cuda) {
+  const auto row = std::ranges::find(toolkits(), cuda, &Toolkit::cuda);
+  return row == toolkits().end() ? "" : row->driver;
+}
+
 std::string cuda_for_driver(const std::string& driver) {
   if (driver.empty()) return "";
   const auto row = std::ranges::find_if(

@@ -105,6 +105,10 @@ bool any_python_exports(const std::string& symbol) {
   return false;
 }
 
+bool has_export_list(unsigned minor) {
+  return minor < python_exports().listed.size() && python_exports().listed.test(minor);
+}
+
 std::vector<unsigned> pythons_without(const std::string& symbol, unsigned minor) {
   std::vector<unsigned> minors;
   for (; minor < python_exports().listed.size(); ++minor) {

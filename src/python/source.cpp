@@ -156,7 +156,10 @@ class Scanner {
   std::string header(Block& line) {
     std::string text;
     Token::Kind last = Token::Kind::symbol;
-    while (!tokens_.current().ends_line() && (!tokens_.current().is(":") || tokens_.current().depth != 0)) {
+    std::size_t lambdas = 0;  // each has a colon of its own
+    while (!tokens_.current().ends_line()) {
+      if (tokens_.current().depth == 0 && tokens_.current().is("lambda")) ++lambdas;
+      if (tokens_.current().depth == 0 && tokens_.current().is(":") && lambdas-- == 0) break;
       const Token token = scan_token(line);
       if (text.size() < kMaxNameLength && last != Token::Kind::symbol && token.kind != Token::Kind::symbol) text += ' ';
       if (text.size() < kMaxNameLength) text += token.text.substr(0, kMaxNameLength);
@@ -408,13 +411,18 @@ void Mentions::add_source(std::string_view text) {
   const Source source = scan_source(text);
   for (const Import& import : source.imports) {
     add_import(imports, import.module);
-    for (const std::string& name : import.names) add_import(imports, import.module + "." + name);
+    add_module_name(imported_names, import.module);
+    for (const std::string& name : import.names) {
+      add_import(imports, import.module + "." + name);
+      add_module_name(imported_names, name);
+    }
   }
   for (const Literal& literal : source.literals) {
     add_data(literal.text);
     if (source.imports_by_path) add_module_name(path_import_names, literal.text);
     sets_ld_preload = sets_ld_preload || has(literal.text, "LD_PRELOAD");
   }
+  computes_imports = computes_imports || source.computes_imports;
   loads_globally = loads_globally || source.loads_globally;
   loads_plugins = loads_plugins || source.loads_plugins;
 }

@@ -149,7 +149,8 @@ Token Tokenizer::read() {
   } else {
     const char letter = source_[at_];
     token.kind = Token::Kind::symbol;
-    token.text = source_.substr(at_++, 1);
+    token.text = source_.substr(at_, source_.substr(at_, 2) == ":=" ? 2 : 1);
+    at_ += token.text.size();
     if (letter == '(' || letter == '[' || letter == '{') ++depth_;
     if ((letter == ')' || letter == ']' || letter == '}') && depth_ != 0) token.depth = --depth_;
   }

@@ -1,8 +1,8 @@
 #include "wheelfix/release/losses.hpp"
 
-#include "release/targets.hpp"
 #include "wheelfix/check/coverage.hpp"
 #include "wheelfix/elf/exports.hpp"
+#include "wheelfix/elf/stub.hpp"
 #include "wheelfix/python/names.hpp"
 #include "wheelfix/size/comparison.hpp"
 #include "wheelfix/wheel/layout.hpp"
@@ -27,40 +27,17 @@ bool is_public(const std::string& module, bool is_compiled) {
   return is_compiled ? !module.ends_with("__mypyc") : !has("." + module, "._");
 }
 
-/// Returns the index of the new wheel that the target's users will get. If several are compatible, prefers the one with
-/// the old wheel's libc version, and then the one with the oldest.
-std::optional<std::size_t> successor_for(const Target& target, const Targets& old, const std::vector<Targets>& after) {
-  const auto rank = [&](std::size_t i) {
-    const auto oldest = after[i].oldest_libc(target);
-    return std::pair(oldest != old.oldest_libc(target), oldest);
-  };
-  std::optional<std::size_t> best;
-  for (std::size_t i = 0; i < after.size(); ++i) {
-    if (after[i].has(target) && (!best || rank(i) < rank(*best))) best = i;
-  }
-  return best;
+/// Returns true if the library has the symbols of a real one, but none of its code.
+bool has_no_code(const tree::File& library) {
+  return elf::is_stub(*library.elf_info()) || elf::is_shim(*library.elf_info()) ||
+         with_context(library.name(), [&] { return elf::is_link_time_stub(library.content()); });
 }
 
-/// Returns the oldest libc version that any of the wheels supports on the target. Wheels for one target may differ in
-/// libc version, and support is lost only if this minimum rises.
-std::optional<std::pair<unsigned, unsigned>> oldest_libc(const std::vector<Targets>& wheels, const Target& target) {
-  std::optional<std::pair<unsigned, unsigned>> oldest;
-  for (const Targets& targets : wheels) {
-    if (targets.has(target) && (!oldest || targets.oldest_libc(target) < oldest)) oldest = targets.oldest_libc(target);
-  }
-  return oldest;
-}
+std::string unversioned_name(const tree::File& library) { return LibraryName(size::stable_name(library.name())).stem; }
 
-Loss loss_of_older_systems(const Target& target, std::pair<unsigned, unsigned> old_minimum,
-                           std::pair<unsigned, unsigned> new_minimum, const std::string& wheel) {
-  const std::string system = target.is_macos_or_windows() ? "macOS" : std::string(name_of(target.libc));
-  return {target.is_macos_or_windows() ? "platform" : "libc",
-          fmt::format("{} {}.{}", system, old_minimum.first, old_minimum.second),
-          fmt::format("now requires {}.{} on {}", new_minimum.first, new_minimum.second, target.arch), wheel};
-}
-
-void add_lost_gpus(const WheelContents& before, const WheelContents& after, Losses& losses) {
+void add_lost_gpus(const WheelContents& before, const WheelContents& after, const WheelPair& pair, Losses& losses) {
   const auto is_lost = [&](const gpu::Arch& gpu) {
+    if (!pair.gpus.empty() && (gpu.code != gpu::Code::cubin || !pair.gpus.contains(gpu.number))) return false;
     const check::GpuSupport now = check::gpu_support_of(after.devices, gpu);
     return check::gpu_support_of(before.devices, gpu) == check::GpuSupport::supported &&
            now != check::GpuSupport::supported && now != check::GpuSupport::unchecked;
@@ -86,36 +63,6 @@ const Strings& loss_kinds() {
   return kKinds;
 }
 
-WheelPairs pair_wheels(const std::vector<wheel::Package>& before, const std::vector<wheel::Package>& after) {
-  const std::vector<Targets> old_targets(before.begin(), before.end());
-  const std::vector<Targets> new_targets(after.begin(), after.end());
-  WheelPairs result;
-  for (std::size_t old = 0; old < old_targets.size(); ++old) {
-    const std::string wheel = base_name(before[old].path);
-    std::map<std::string, std::vector<wheel::Python>> lost_pythons;  // by platform
-    for (const Target& target : old_targets[old].all()) {
-      const std::optional<std::size_t> successor = successor_for(target, old_targets[old], new_targets);
-      if (successor) {
-        add_once(result.pairs, std::pair(old, *successor));
-        const auto old_minimum = oldest_libc(old_targets, target).value_or(std::pair(0U, 0U));
-        const auto new_minimum = oldest_libc(new_targets, target).value_or(old_minimum);
-        if (old_minimum.first == 0 || new_minimum <= old_minimum) continue;
-        add_once(result.losses, loss_of_older_systems(target, old_minimum, new_minimum, wheel));
-      } else if (std::ranges::any_of(new_targets,
-                                     [&](const Targets& targets) { return targets.oldest_libc(target).has_value(); })) {
-        lost_pythons[target.platform()].push_back(target.python);
-      } else {
-        add_once(result.losses, Loss{"platform", target.platform(), "", wheel});
-      }
-    }
-    for (const auto& [platform, pythons] : lost_pythons) {
-      for (const std::string& run : wheel::describe(pythons))
-        result.losses.push_back({"python", run, "on " + platform, wheel});
-    }
-  }
-  return result;
-}
-
 WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::DeviceFile>& device_files,
                              const gpu::Catalogue& catalogue, Workers& workers)
     : wheel(base_name(tree.path())),
@@ -132,8 +79,16 @@ WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::
     const std::string path = wheel::shown(tree.location_of(file->name()));
     const elf::ElfInfoPtr& elf_info = file->elf_info();
     const bool is_library = elf_info && elf_info->dynamic && !elf_info->program;
+    if (is_library && has_no_code(*file)) {
+      stubs.insert(unversioned_name(*file));
+      continue;
+    }
     if (is_library) libraries.push_back(elf_info);
-    if (python::is_test(path) || (!is_vendors && size::is_bundled(*file, catalogue))) continue;
+    if (python::is_test(path)) continue;
+    if (!is_vendors && size::is_bundled(*file, catalogue)) {
+      bundled.insert(unversioned_name(*file));
+      continue;
+    }
     if (is_library) exporters.push_back(file);
     const std::string module = python::module_name_of(path);
     if (module.empty() || (elf_info && elf_info->modules.empty() && !python::is_named_as_extension(path))) continue;
@@ -155,10 +110,11 @@ WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::
   }
 }
 
-Losses find_losses(const WheelContents& before, const WheelContents& after) {
+Losses find_losses(const WheelContents& before, const WheelContents& after, const WheelPair& pair) {
   Losses losses;
-  add_lost_gpus(before, after, losses);
-  if (!before.oldest_driver.empty() && gpu::is_older_driver(before.oldest_driver, after.oldest_driver))
+  add_lost_gpus(before, after, pair, losses);
+  if (!pair.has_fallback && !before.oldest_driver.empty() &&
+      gpu::is_older_driver(before.oldest_driver, after.oldest_driver))
     losses.push_back({"driver", before.oldest_driver, "now requires " + after.oldest_driver, before.wheel});
   for (const std::string& module : before.public_modules) {
     // A package that has lost its `__init__.py` is still importable as a namespace package.
@@ -172,6 +128,10 @@ Losses find_losses(const WheelContents& before, const WheelContents& after) {
     const auto exports_symbol = [&](const elf::ElfInfoPtr& info) { return info->exports.provides(symbol); };
     if (!after.symbols.contains(symbol) && std::ranges::none_of(after.libraries, exports_symbol))
       losses.push_back({"symbol", symbol, "was exported by " + size::stable_name(exported.second), before.wheel});
+  }
+  for (const std::string& library : after.stubs) {
+    if (before.bundled.contains(library) && !after.bundled.contains(library))
+      losses.push_back({"symbol", library, "the bundled library is now a stub", before.wheel});
   }
   return losses;
 }

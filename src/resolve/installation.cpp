@@ -208,6 +208,13 @@ void prefetch(Strings names, const std::function<std::vector<LibraryPtr>(const s
   for (const LibraryPtr& library : libraries) workers.submit([file = library->file] { return file->elf_info(); });
 }
 
+bool Installation::loads_on_import(const Library& library, const gpu::Catalogue& catalogue) const {
+  const Distribution& owner = distribution_of(library);
+  const auto [entry, inserted] = on_import_.try_emplace(&owner);
+  if (inserted) entry->second = modules().on_import(owner, catalogue);
+  return entry->second.loads(owner.path_of(library.name));
+}
+
 bool Installation::has_directory(const std::string& path) const {
   const auto below = directories_.lower_bound(path + "/");
   return below != directories_.end() && below->starts_with(path + "/");
@@ -286,16 +293,28 @@ bool major_versions_overlap(std::string_view a, std::string_view b) {
       majors, [&](std::uint64_t major) { return wheel::allows_major(a, major) && wheel::allows_major(b, major); });
 }
 
+namespace {
+
+bool is_installed_by_metapackage(const gpu::Provider& provider, const gpu::Group& group,
+                                 const wheel::Requirement& requirement) {
+  if (requirement.name != group.metapackage) return false;
+  const bool by_extra =
+      !provider.toolkit_extra.empty() &&
+      (contains(requirement.extras, "all") || contains(requirement.extras, wheel::normalise(provider.toolkit_extra)));
+  if (!by_extra && !contains(group.metapackage_installs, provider.name)) return false;
+  return group.same_version ? major_versions_overlap(requirement.versions, provider.versions)
+                            : wheel::allows_major(requirement.versions, provider.cuda);
+}
+
+}  // namespace
+
 CatalogueProviders providers_required_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue) {
   CatalogueProviders found;
   for (const gpu::Provider& provider : catalogue.all_providers()) {
-    const bool by_extra =
-        !provider.toolkit_extra.empty() && requirement.name == catalogue.group(provider.group).metapackage &&
-        wheel::allows_major(requirement.versions, provider.cuda) &&
-        (contains(requirement.extras, wheel::normalise(provider.toolkit_extra)) || contains(requirement.extras, "all"));
     const bool by_name = wheel::normalise(provider.name) == requirement.name &&
                          major_versions_overlap(requirement.versions, provider.versions);
-    if (by_extra || by_name) found.push_back(&provider);
+    if (by_name || is_installed_by_metapackage(provider, catalogue.group(provider.group), requirement))
+      found.push_back(&provider);
   }
   return found;
 }

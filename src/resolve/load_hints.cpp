@@ -32,10 +32,16 @@ std::string package_holding(const std::string& location, const gpu::Catalogue& c
 
 }  // namespace
 
+bool is_pinned_parent(const wheel::Requirement& requirement, const wheel::Package& package) {
+  return package.name().starts_with(requirement.name + "-") &&
+         (has(requirement.versions, "==") || has(requirement.versions, "~="));
+}
+
 PythonLoadHints::PythonLoadHints(const std::vector<Distribution>& distributions, const gpu::Catalogue& catalogue)
     : catalogue_(catalogue) {
   for (const Distribution& distribution : distributions) {
     if (distribution.package == nullptr) continue;
+    sources_[distribution.name].package = distribution.package;
     for (const tree::FilePtr& file : distribution.files) {
       // A wheel is checked as if installed in a single site-packages, where wheelfix's link module loads nothing.
       if (distribution.tree.is_on_disk() || !has(file->name(), tree::kLinkModule))
@@ -58,6 +64,10 @@ void PythonLoadHints::add(const std::string& distribution, const std::string& pa
   DistributionCode& source = sources_[distribution];
   if (may_name_libraries(path, file->size())) source.files.push_back(file);
   source.has_libraries = source.has_libraries || is_library_name(path);
+  if (is_library_name(path)) {
+    source.has_extension_modules = source.has_extension_modules || python::is_named_as_extension(path);
+    source.directories.insert(path.substr(0, path.find('/')));
+  }
   const auto depth = std::ranges::count(path, '/');
   if (depth == 0 && (path.ends_with(".py") || path.ends_with(".so")))
     source.packages.insert(path.substr(0, path.find('.')));
@@ -90,6 +100,35 @@ const Strings& PythonLoadHints::import_closure_of(const std::string& distributio
     for (const std::string& owner : owners) add_once(import_closure, owner);
   }
   return import_closure;
+}
+
+const Strings& PythonLoadHints::parents_of(const std::string& plugin) {
+  DistributionCode& source = sources_[plugin];
+  if (source.parents) return *source.parents;
+  Strings parents;
+  for (const std::string& text :
+       source.package == nullptr ? Strings{} : source.package->metadata.all("Requires-Dist")) {
+    const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+    if (!requirement || !requirement->for_extras().empty() || !sources_.contains(requirement->name)) continue;
+    const DistributionCode& required = sources_.at(requirement->name);
+    const bool is_inside = std::ranges::any_of(
+        source.directories, [&](const std::string& directory) { return required.packages.contains(directory); });
+    if (required.has_libraries &&
+        (is_inside || is_pinned_parent(*requirement, *source.package) || imports(requirement->name, plugin)))
+      add_once(parents, requirement->name);
+  }
+  return source.parents.emplace(std::move(parents));
+}
+
+std::string PythonLoadHints::parent_that_loads(const std::string& plugin, const Library& library,
+                                               const std::string& name) {
+  for (const std::string& parent : parents_of(plugin)) {
+    // The parent's extension modules load its libraries without naming them in Python.
+    if ((library.distribution == parent && sources_[parent].has_extension_modules) ||
+        evidence_of_load(parent, library, name, {}))
+      return parent;
+  }
+  return "";
 }
 
 std::optional<Reason> PythonLoadHints::evidence_of_load(const std::string& distribution, const Library& library,

@@ -1,6 +1,8 @@
 #include "wheelfix/resolve/load_models.hpp"
 
 #include "wheelfix/policy/exports.hpp"
+#include "wheelfix/python/names.hpp"
+#include "wheelfix/resolve/constants.hpp"
 #include "wheelfix/resolve/installation.hpp"
 #include "wheelfix/resolve/loader.hpp"
 #include "wheelfix/resolve/platforms.hpp"
@@ -39,6 +41,7 @@ class PreloadFinder : public Finder {
   [[nodiscard]] std::vector<LibraryPtr> installed_copies_of(const std::string& name) const;
   [[nodiscard]] bool is_private_copy(const Library& root, const Library& library) const;
   [[nodiscard]] bool is_loaded_before_plugin(const Library& root, const Library& library) const;
+  [[nodiscard]] bool may_be_imported_before(const Library& root, const Library& module) const;
   [[nodiscard]] std::optional<Reason> certain_preload_reason(const Request& request, const Library& library) const;
   [[nodiscard]] std::optional<Reason> likely_preload_reason(const Request& request, const Library& library) const;
 
@@ -225,11 +228,24 @@ bool PreloadFinder::is_private_copy(const Library& root, const Library& library)
   return !is_provider && !installation_.load_hints(catalogue).imports(root.distribution, holder);
 }
 
+/// Whether anything may import the extension module `module` before `root`, which is in the same distribution.
+bool PreloadFinder::may_be_imported_before(const Library& root, const Library& module) const {
+  const std::string name = python::init_name_of(module.name);
+  if (!root.is_extension_module() || python::is_package_file(module.name) ||
+      installation_.load_hints(external_.catalogue).may_import(root.distribution, name))
+    return true;
+  return std::ranges::any_of(installation_.distribution_of(root).libraries, [&](const LibraryPtr& other) {
+    return other.get() != &root && other.get() != &module && other->is_extension_module() &&
+           mentions(string_constants_of(*other), name);
+  });
+}
+
 std::optional<Reason> PreloadFinder::likely_preload_reason(const Request& request, const Library& library) const {
   // A library that was loaded by path satisfies a dependency only if its SONAME matches, and never on musl.
   if (library.linkage().soname != request.name || external_.platform.libc == policy::Libc::musl) return std::nullopt;
   if (library.distribution == request.root.distribution) {
-    if (library.is_extension_module()) return Reason{Reason::Kind::own_module};
+    if (library.is_extension_module() && may_be_imported_before(request.root, library))
+      return Reason{Reason::Kind::own_module};
     // A root that is not an extension module is opened by the package's code, after the package has been imported.
     if (!request.root.is_extension_module() && module_dependencies_.contains(&library))
       return Reason{Reason::Kind::pinned};
@@ -239,8 +255,13 @@ std::optional<Reason> PreloadFinder::likely_preload_reason(const Request& reques
   Strings finders;
   for (const gpu::Provider* provider : external_.catalogue.providers(request.name))
     extend(finders, external_.catalogue.group(provider->group).finders);
-  return installation_.load_hints(external_.catalogue)
-      .evidence_of_load(request.root.distribution, library, request.name, finders);
+  PythonLoadHints& load_hints = installation_.load_hints(external_.catalogue);
+  if (auto reason = load_hints.evidence_of_load(request.root.distribution, library, request.name, finders))
+    return reason;
+  const std::string parent = load_hints.parent_that_loads(request.root.distribution, library, request.name);
+  // A root that importing the plugin's own package loads does not wait for the parent.
+  if (parent.empty() || installation_.loads_on_import(request.root, external_.catalogue)) return std::nullopt;
+  return Reason{Reason::Kind::imported, parent};
 }
 
 Strings installed_candidates(const Installation& installation, const Request& pattern) {

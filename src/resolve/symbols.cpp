@@ -71,6 +71,9 @@ Strings missing_symbols(const Load& load, const Edge& edge, policy::Libc libc) {
   const elf::ElfInfo& file = load.library(edge.from).elf_info();
   const Strings& defined = load.library(edge.to).elf_info().versions_defined;
   const bool checks_versions = libc != policy::Libc::musl;
+  // glibc accepts a library that defines no versions, but aborts if that has no symbol version table at all.
+  const elf::ElfInfo& provider = load.library(edge.to).elf_info();
+  const bool has_no_table = libc == policy::Libc::glibc && defined.empty() && provider.version_needs.empty();
   Strings missing;
   for (const elf::VersionNeed& need : file.version_needs) {
     if (need.file != edge.name()) continue;
@@ -81,7 +84,8 @@ Strings missing_symbols(const Load& load, const Edge& edge, policy::Libc libc) {
       const auto defines = [&](const Node& node) {
         return node.library->elf_info().exports.provides(import.name, checks_versions ? import.version : "");
       };
-      if (absent || std::ranges::none_of(load.nodes, defines)) missing.push_back(import.spelled());
+      const bool aborts = has_no_table && provider.exports.provides(import.name);
+      if (absent || aborts || std::ranges::none_of(load.nodes, defines)) missing.push_back(import.spelled());
     }
     if (absent && missing.size() == before) missing.push_back(need.version);
   }

@@ -93,6 +93,13 @@ std::string with_variant(std::string_view text, const Variant& variant) {
   });
 }
 
+std::string without_variant(std::string_view text, const std::string& label) {
+  return with_json(text, [&](JsonValue& json) {
+    json.at("variants").erase(label);
+    return json.dump(2) + "\n";
+  });
+}
+
 std::string label_in(std::string_view text, const Variant& variant) {
   const std::vector<Variant> listed = text.empty() ? std::vector<Variant>{} : parse_variants(text);
   if (const auto same = std::ranges::find(listed, variant.properties, &Variant::properties); same != listed.end()) {

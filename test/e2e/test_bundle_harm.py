@@ -260,3 +260,24 @@ def test_two_major_versions_of_one_distribution_cannot_be_linked():
         files[f"demo/trt{major}.so"] = lib(f"trt{major}.so", USES_G, vendor)
     names = refused_for("requirement", "bundle", "--link", "tensorrt", "--cuda", "13", pack(files))
     assert {"libnvinfer.so.10", "libnvinfer.so.11"} <= names
+
+
+@pytest.mark.parametrize(
+    ("path", "directory"),
+    [
+        ("/usr/lib64/alsa-lib", "/usr/lib64/alsa-lib"),
+        ("/usr/lib/x86_64-linux-gnu/gio/modules/%s.so", "/usr/lib/x86_64-linux-gnu/gio/modules"),
+        ("/usr/lib:/opt/acme/plugins/", "/opt/acme/plugins"),
+        ("{here}/codecs", "{here}/codecs"),
+        ("/usr/lib/x86_64-linux-gnu/libother.so.1", None),
+        ("/usr/lib/locale", None),
+        ("/build/lib/src/open.c", None),
+    ],
+)
+def test_a_library_that_loads_plugins_from_a_compiled_in_directory(path, directory):
+    lib("codecs/one.so", GIVES_G)
+    library = lib("host/libsound.so.2", opens("g", path.format(here=Path.cwd()), "h"))
+    _, found = bundle_warnings(pack({EXT: lib("ext.so", USES_G, library)}))
+    assert named(found, "warning", "caution") == (
+        {"libsound.so.2", directory.format(here=Path.cwd())} if directory else set()
+    )

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from fatbins import container
+from fatbins import container, walked
 from gate import replace_in
-from kit import EXT, GIVES_G, INFO, MANYLINUX, PLAIN, lib, pack, tool
+from kit import EXT, GIVES_G, INFO, MANYLINUX, PLAIN, USES_G, lib, pack, rpath, tool
 from pythons import cxx, extension
 from stock import holding
 
@@ -78,6 +78,49 @@ def test_gpus():
     assert lost("old", "new", "--allow-loss", "gpu:sm_9*") == []
     assert "--allow-loss gpus" in tool("diff", "--allow-loss", "gpus", "old", "new", status=2).stderr
     tool("diff", "old", "new")
+
+
+def with_variants(directory, *archs):
+    wheel = pack({EXT: lib("ext.so", walked([container(*archs)]))}, MANYLINUX)
+    tool("variants", "-w", directory, wheel)
+    return Path(directory, wheel)
+
+
+def test_variants_lose_nothing_against_themselves_or_the_non_variant_wheel():
+    wheel = with_variants("index", 80, 90, 120)
+    assert lost("index", "index") == lost(wheel, "index") == lost("index", wheel) == []
+    tool("diff", "--max-growth", "0", "index", "index")
+
+
+def test_each_gpu_is_compared_in_the_wheel_that_it_gets():
+    with_variants("old", 80, 90, 100), with_variants("new", 80, 100)
+    assert lost() == ["gpu:sm_90"] and lost("new", "old") == []
+    shutil.copytree("old", "wrong")
+    (sm80,), (sm90,) = (list(Path("wrong").glob(f"*-{label}.whl")) for label in ("sm80", "sm90"))
+    sm90.unlink()
+    assert lost("old", "wrong") == [], "that GPU gets the non-variant wheel"
+    replace_in(sm80, f"{INFO}/variant.json", b'"80_real"', b'"80_real", "90_real"')
+    assert lost("old", "wrong") == ["gpu:sm_90"]
+
+
+def test_variants_alone_leave_pips_users_without_a_wheel():
+    with_variants("old", 80, 90)
+    with_variants("new", 80, 90).unlink()
+    assert lost() == ["platform:x86_64 with glibc"]
+
+
+@pytest.mark.parametrize(("name", "loss"), [("libcore.so", "symbol:g"), ("libcublas.so.13", "symbol:libcublas")])
+def test_a_library_that_became_a_stub(name, loss):
+    library = lib(name, GIVES_G)
+    files = {EXT: lib("ext.so", USES_G, library, rpath("$ORIGIN")), f"demo/{name}": library}
+    tool("--stub", name, "--force", "--modify-vendor", "-w", "new", put("old", files))
+    assert lost() == [loss] and lost("new", "old") == lost("new", "new") == []
+
+
+def test_a_library_whose_functions_became_empty():
+    for directory, body in ("old", "int %s(void) { return 42; }"), ("new", "void %s(void) {}"):
+        put(directory, {"demo/libcore.so": lib("libcore.so", "".join(body % it for it in "abc"))})
+    assert lost() == ["symbol:a", "symbol:b", "symbol:c"]
 
 
 def test_a_driver():

@@ -296,6 +296,55 @@ def test_wheels_that_are_not_on_pypi_are_reported():
     assert "rocm-sdk-core" in named([it for it in found if "PyPI" in it["message"]], "note", "requirement")
 
 
+@pytest.mark.parametrize(
+    ("declared", "added"),
+    [
+        (["rocm[libraries]==10.0.0"], {}),
+        (["rocm==10.0.0"], {"rocm-sdk-libraries": "==10.0.0"}),
+        (["rocm-sdk-core==7.15.0"], {"rocm-sdk-libraries": "==7.15.0"}),
+        ([], {"rocm-sdk-core": "<11,>=7", "rocm-sdk-libraries": "<11,>=7"}),
+    ],
+)
+def test_rocm_10_kept_the_sonames_of_rocm_7(declared, added):
+    wheel = bundle(needing("libamdhip64.so.7", "librocblas.so.5", requires=declared), "--link", "rocm")
+    new = map(Requirement, requirements(wheel)[len(declared) :])
+    assert {it.name: str(it.specifier) for it in new} == added
+    tool("check", wheel)
+
+
+def test_a_requirement_on_an_older_rocm_is_refused():
+    assert "rocm==6.4" in refused_for(
+        "requirement", "bundle", "--link", "rocm", needing("libamdhip64.so.7", requires=["rocm==6.4"])
+    )
+
+
+@pytest.mark.parametrize(("extras", "is_noted"), [("libraries", True), ("libraries,device-gfx942", False)])
+def test_rocms_gpu_code_needs_a_package_of_its_own(extras, is_noted):
+    _, found = bundle_warnings(needing("librocblas.so.5", requires=[f"rocm[{extras}]==10.0.0"]), "--link", "rocm")
+    assert any("device-gfx" in it["hint"] for it in found) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("major", "versions", "warns"), [(10, "", True), (10, ">=10.3", True), (10, "<11", False), (11, "", False)]
+)
+def test_a_requirement_that_allows_a_later_major_version(major, versions, warns):
+    wheel = needing(f"libnvinfer.so.{major}", requires=[f"tensorrt-cu13-libs{versions}"])
+    _, found = bundle_warnings(wheel, "--link", "tensorrt")
+    assert ("tensorrt-cu13-libs" in named(found, "warning", "requirement")) == warns
+
+
+def test_a_linked_wheel_and_the_catalogue_cannot_provide_two_major_versions():
+    wheel = needing("libnvinfer.so.10", "libnvinfer.so.11")
+    older = pack(
+        {"tensorrt_libs/libnvinfer.so.10": Path("host/libnvinfer.so.10")},
+        MANYLINUX,
+        "tensorrt_cu13_libs",
+        version="10.16",
+    )
+    names = refused_for("requirement", "bundle", "--link", older, "--link", "tensorrt", "--cuda", "13", wheel)
+    assert {"libnvinfer.so.10", "libnvinfer.so.11"} <= names
+
+
 @pytest.mark.parametrize("optional", ["nvidia-cuda-runtime", "cuda-toolkit[cudart]==13.*"])
 def test_what_was_optional_stays_so(optional):
     needing("libcudart.so.13", "libcublas.so.13")

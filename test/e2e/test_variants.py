@@ -197,3 +197,43 @@ def compressible_variant():
     zeros = b"".join(container(it)[16:80] + bytes(40_000) for it in (80, 90))
     tool("variants", "-w", "zeros", with_code(container(80, 90)[:16] + zeros))
     return next(Path("zeros").glob("*-sm80.whl"))
+
+
+def test_the_projects_gpus_are_checked_in_the_wheel_that_each_gets():
+    variants(with_code(container(80, 86, 120), container(89, 80, size=900)))
+    wheels = sorted(Path("index").glob("*.whl"))
+    tool("check", "--gpu-arch", "8.0;8.6;8.9;12.0", *wheels)
+    tool("check", "--together", "--gpu-arch", "8.0;12.0", *wheels)
+    assert fails("gpu-arch", "--gpu-arch", "8.0;9.0", *wheels).subjects == ["sm_90"], "only the non-variant wheel fails"
+    tool("check", "--driver", "535", *wheels)
+
+
+def test_a_variant_is_checked_for_the_gpus_that_select_it():
+    variants(with_code(container(80, 87, 90)))
+    tool("check", "--strict", "--gpu-arch", "8.7", variant("sm80"))
+    variant("sm87").unlink()
+    assert warns("gpu-arch", "--gpu-arch", "8.7", variant("sm80")).subjects == ["sm_87"]
+
+
+def offered():
+    return sorted(it.name.split("-", 2)[2].replace(f"-{MANYLINUX}", "") for it in Path("index").glob("*-sm*.whl"))
+
+
+@pytest.mark.parametrize("is_in_place", [False, True])
+def test_a_rebuild_replaces_the_variants_of_the_earlier_build(is_in_place):
+    variants(with_code(container(75, 80, 86, 90)), with_code(container(75, 90), abi="cp311-none"))
+    before = offered()
+    rebuilt = with_code(container(80, 90))
+    if is_in_place:
+        rebuilt = rebuilt.replace(Path("index", rebuilt))
+    tool("variants", "--dry-run", "-w", "index", rebuilt)
+    assert offered() == before
+    assert list(variants(rebuilt)) == ["sm75", "sm80", "sm90"]
+    assert offered() == ["cp311-none-sm75.whl", "cp311-none-sm90.whl", "py3-none-sm80.whl", "py3-none-sm90.whl"]
+    tool("check", "--strict", *Path("index").glob("*.whl"))
+
+
+def test_a_second_run_on_the_same_build_adds_variants():
+    wheel = with_code(container(80, 90))
+    variants("--gpu-arch", "sm_80", wheel)
+    assert list(variants("--gpu-arch", "sm_90", wheel)) == ["sm80", "sm90"] and len(offered()) == 2

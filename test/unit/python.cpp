@@ -35,6 +35,15 @@ TEST_CASE("an import is unconditional only if its failure would stop the module"
   CHECK(imports_of("if TYPE_CHECKING:\n  import a\nelse:\n  import b\n") == "b");
 }
 
+TEST_CASE("a header ends at its own colon, not at that of `:=` or of a lambda") {
+  for (const char* header : {"if x := f():", "if x:=f():", "while x := f():", "if y:\n  pass\nelif x := f():",
+                             "if lambda: 0 and x:", "for f in lambda: 1, lambda x=lambda: 2: x:"}) {
+    CHECK(imports_of(fmt::format("{}\n  import a\nimport b\n", header)) == "a? b");
+    CHECK(imports_of(fmt::format("{} import a\nimport b\n", header)) == "a? b");
+  }
+  CHECK(imports_of("if x := f():\n  import a\nelse:\n  raise ImportError\n") == "a");
+}
+
 TEST_CASE("a file's name makes it a module") {
   CHECK(python::module_name_of("a/lib.cpython-312-x86_64-linux-gnu.so") == "a.lib");
   CHECK(python::module_name_of("a/b/__init__.abi3.so") == "a.b");

@@ -13,6 +13,8 @@ SESSION = common.ROOT / "testdata/recipes/onnx_session.py"
 # the TensorRT provider has a DT_NEEDED entry for it.
 OPTIONAL = ["libcufft.so.12", "libnvrtc.so.13"]
 TENSORRT = ["--exclude", "libnvinfer.so.*", "--exclude", "libnvonnxparser.so.*"]
+# ONNX Runtime's C++ code opens this with RTLD_GLOBAL before it opens a provider.
+PRELOADED = ["--preloaded", "libonnxruntime_providers_shared.so"]
 
 
 def load_provider(workspace: Workspace, site: Path, opened: list[str]) -> None:
@@ -32,7 +34,7 @@ def run(workspace: Workspace) -> None:
         wheel = bundle(original, workspace.work / way, "--link", "nvidia", *repeated("--include", included))
         added = added_requirements(original, wheel)
         expect(added and all(line.startswith("nvidia-") for line in added), "TensorRT adds no requirement", added)
-        wheelfix("check", *TENSORRT, wheel)
+        wheelfix("check", "--strict", *TENSORRT, *PRELOADED, wheel)
         site = workspace.install(wheel, [*downloads, *workspace.nvidia], "[cuda,cudnn]")
         load_provider(workspace, site, ["libcudnn.so.9", *included])
     if not workspace.gpu:

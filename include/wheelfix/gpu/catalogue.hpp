@@ -43,6 +43,7 @@ struct Provider {
   Strings brings;                            ///< other libraries that some builds of the package load
   Strings unstable_namespaces;               ///< C++ namespaces whose symbols change with each minor version
   Strings stable_namespaces;                 ///< namespaces inside those whose symbols do not change
+  std::string device_extras{};  ///< a glob of the metapackage's extras that install the libraries' GPU code
 
   /// Returns the library's dependencies, or null if this distribution does not provide the library.
   [[nodiscard]] const Strings* needs_of(const std::string& library) const;
@@ -51,14 +52,18 @@ struct Provider {
 /// The properties shared by a group of wheels that `--link` selects by one name.
 struct Group {
   std::string name;
-  Strings vendor_distributions;  ///< globs of distributions that contain only vendor files
-  Strings vendor_programs;       ///< the vendor's executables, which other distributions also ship
-  std::string shared_package;    ///< the namespace package that the group's wheels install into
-  std::string metapackage;       ///< the distribution whose extras install the group's wheels
-  Strings finders;               ///< Python modules that find and load the group's libraries for their importers
-  Strings leaves_to_host;        ///< groups whose libraries the user must provide if this group is linked
-  bool named_in_vain = false;    ///< files contain the names of the group's libraries but never open them
-  std::string index{};           ///< a description of the wheels' package index, if it is not PyPI
+  Strings vendor_distributions;    ///< globs of distributions that contain only vendor files
+  Strings vendor_programs;         ///< the vendor's executables, which other distributions also ship
+  std::string shared_package;      ///< the namespace package that the group's wheels install into
+  std::string metapackage;         ///< the distribution whose extras install the group's wheels
+  Strings finders;                 ///< Python modules that find and load the group's libraries for their importers
+  Strings leaves_to_host;          ///< groups whose libraries the user must provide if this group is linked
+  bool named_in_vain = false;      ///< files contain the names of the group's libraries but never open them
+  std::string index{};             ///< a description of the wheels' package index, if it is not PyPI
+  Strings metapackage_installs{};  ///< the distributions that the metapackage installs without any extra
+  bool same_version = false;       ///< the group's distributions and its metapackage work together only at one version
+  /// The driver libraries that the group's libraries, and frameworks such as torch, open with dlopen and never link.
+  Strings dlopened_drivers{};
 };
 
 /// A known issue that arises when a library is bundled.

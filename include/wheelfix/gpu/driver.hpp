@@ -32,6 +32,8 @@ DriverNeed driver_for_runtime(unsigned cuda_major);
 /// Returns the oldest CUDA version that shipped with this driver or a later one, such as "13.0". Returns an empty
 /// string if `driver` is empty.
 std::string cuda_for_driver(const std::string& driver);
+/// Returns the driver that shipped with a CUDA version such as "13.0", or "" if the version is unknown.
+std::string driver_for_cuda(const std::string& cuda);
 DriverNeed driver_for_zstd();
 /// Returns the CUDA major version that built the code, or 0 if it is unknown. The CUDA runtime is usually linked
 /// statically, so the device code is the only evidence.

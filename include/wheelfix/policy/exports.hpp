@@ -9,6 +9,8 @@ namespace wheelfix::policy {
 /// Whether CPython 3.`minor` exports the symbol. If `minor` is unknown or has no export list, any symbol with a Python
 /// prefix counts as exported.
 bool python_defines(std::optional<unsigned> minor, const std::string& symbol);
+/// Whether CPython 3.`minor` has an export list.
+bool has_export_list(unsigned minor);
 /// Whether any CPython version that has an export list exports the symbol.
 bool any_python_exports(const std::string& symbol);
 /// Returns the minor versions, from 3.`minor` on, whose export lists do not include the symbol.

@@ -56,12 +56,15 @@ struct Mentions {
   std::set<std::string> library_names;  ///< possible library names in strings: "libfoo", "libfoo.so.1", "foo.so"
   std::set<std::string> name_starts;    ///< prefixes of templated names: "libcudart" in "libcudart{version}"
   std::set<std::string> imports;        ///< imported modules, and their parent packages
+  /// The last dotted component of everything that is imported, relative imports included.
+  std::set<std::string> imported_names;
   /// Possible names of modules that are imported by path: the last dotted component of each string in the files that do
   /// such imports.
   std::set<std::string> path_import_names;
-  bool loads_globally = false;   ///< mentions RTLD_GLOBAL
-  bool sets_ld_preload = false;  ///< a string contains LD_PRELOAD
-  bool loads_plugins = false;    ///< the code appears to load every library in a directory
+  bool computes_imports = false;  ///< imports a module whose name is computed at run time
+  bool loads_globally = false;    ///< mentions RTLD_GLOBAL
+  bool sets_ld_preload = false;   ///< a string contains LD_PRELOAD
+  bool loads_plugins = false;     ///< the code appears to load every library in a directory
 
   /// Scans Python source, ignoring comments and docstrings.
   void add_source(std::string_view text);

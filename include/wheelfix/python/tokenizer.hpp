@@ -12,7 +12,7 @@ struct Token {
   enum class Kind : std::uint8_t { word, string, symbol, end_of_line, end_of_file };
 
   Kind kind = Kind::end_of_file;
-  /// A name, keyword or number; one character of an operator; or the text between a string's quotes.
+  /// A name, keyword or number; `:=`, or one character of another operator; or the text between a string's quotes.
   std::string_view text{};
   std::string_view prefix{};  ///< a string's prefix, such as "f" or "rb"
   std::size_t start = 0;

@@ -3,6 +3,7 @@
 
 #include "wheelfix/resolve/devices.hpp"
 #include "wheelfix/tree/tree.hpp"
+#include "wheelfix/wheel/variant.hpp"
 
 namespace wheelfix::release {
 
@@ -18,13 +19,28 @@ using Losses = std::vector<Loss>;
 
 const Strings& loss_kinds();
 
-/// How the wheels of two releases of one distribution correspond, by their tags.
-struct WheelPairs {
-  /// Each pair has the index of an old wheel, and that of a new wheel that some of its users will get instead.
-  std::vector<std::pair<std::size_t, std::size_t>> pairs;
-  Losses losses;  ///< the lost Python versions, platforms and libc versions
+/// The metadata by which an installer selects a wheel.
+struct ReleaseWheel {
+  explicit ReleaseWheel(const zip::Archive& archive);
+
+  wheel::Package package;
+  wheel::Variant variant;  ///< its label is empty for a non-variant wheel
 };
-WheelPairs pair_wheels(const std::vector<wheel::Package>& before, const std::vector<wheel::Package>& after);
+
+/// The index of an old wheel, and that of a new wheel that some of its users will get instead.
+struct WheelPair {
+  std::size_t before = 0;
+  std::size_t after = 0;
+  std::set<unsigned> gpus{};  ///< the NVIDIA GPUs of those users; empty if the choice does not depend on the GPU
+  bool has_fallback = false;  ///< either is a variant, and both releases have a non-variant wheel for older drivers
+};
+
+/// How the wheels of two releases of one distribution correspond, by their tags and variants.
+struct WheelPairs {
+  std::vector<WheelPair> pairs;
+  Losses losses;  ///< the Python versions, platforms, libc versions and GPUs for which no wheel remains
+};
+WheelPairs pair_wheels(const std::vector<ReleaseWheel>& before, const std::vector<ReleaseWheel>& after);
 
 /// The GPU support, modules and symbols that a wheel provides once it is installed.
 struct WheelContents {
@@ -38,10 +54,13 @@ struct WheelContents {
   std::set<std::string> modules;
   std::set<std::string> public_modules;        ///< modules with public names, and extension modules
   std::map<std::string, std::string> symbols;  ///< maps each export of the project's own libraries to one of them
-  std::vector<elf::ElfInfoPtr> libraries;
+  std::vector<elf::ElfInfoPtr> libraries;      ///< excludes stubs
+  std::set<std::string>
+      bundled;                  ///< the bundled libraries that are not stubs, by their names without versions or hashes
+  std::set<std::string> stubs;  ///< the stubs, by such names
 };
 
 /// Returns the GPUs, drivers, modules and symbols that `before` supports or provides and `after` does not.
-Losses find_losses(const WheelContents& before, const WheelContents& after);
+Losses find_losses(const WheelContents& before, const WheelContents& after, const WheelPair& pair);
 
 }  // namespace wheelfix::release

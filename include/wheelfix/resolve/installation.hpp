@@ -62,6 +62,8 @@ class Installation {
   [[nodiscard]] Strings owners_of(const std::string& location) const;
   [[nodiscard]] PythonLoadHints& load_hints(const gpu::Catalogue& catalogue) const;
   [[nodiscard]] const Modules& modules() const;
+  /// Whether importing the library's distribution always imports or opens the library.
+  [[nodiscard]] bool loads_on_import(const Library& library, const gpu::Catalogue& catalogue) const;
   /// Returns the libraries of `--with` packages that match `glob`. Each is returned only once, so that it is prefetched
   /// only once.
   std::vector<LibraryPtr> take_for_prefetch(const std::string& glob) const;
@@ -94,6 +96,7 @@ class Installation {
   mutable std::shared_ptr<const Modules> modules_;
   mutable std::unordered_map<std::string, LibraryPtr> libraries_;
   mutable std::unordered_map<std::string, std::optional<std::string>> normalised_;
+  mutable std::map<const Distribution*, OnImport> on_import_;
   mutable std::set<std::string> prefetched_;
 };
 
@@ -105,7 +108,7 @@ bool is_vendor_file(const std::string& name, const Installation& installation, c
 LibraryPtr stub_from_catalogue(const std::string& location, const gpu::Provider& distribution);
 /// Whether some major version satisfies both specifiers.
 bool major_versions_overlap(std::string_view a, std::string_view b);
-/// Returns the catalogue's distributions that a requirement installs directly: by its name, or through an extra of
+/// Returns the catalogue's distributions that a requirement installs directly: by its name, or through
 /// their group's metapackage.
 CatalogueProviders providers_required_by(const wheel::Requirement& requirement, const gpu::Catalogue& catalogue);
 /// Builds an Installation from the checked trees and the other packages. The catalogue's distributions that any of them

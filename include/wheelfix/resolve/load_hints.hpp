@@ -10,6 +10,9 @@
 
 namespace wheelfix::resolve {
 
+/// Whether the requirement pins the project that `package` is named after, as `demo-cuda` pins `demo==1.0`.
+bool is_pinned_parent(const wheel::Requirement& requirement, const wheel::Package& package);
+
 class PythonLoadHints {
  public:
   PythonLoadHints(const std::vector<Distribution>& distributions, const gpu::Catalogue& catalogue);
@@ -19,6 +22,15 @@ class PythonLoadHints {
   /// `finders`, the packages that the catalogue says can locate the library.
   std::optional<Reason> evidence_of_load(const std::string& distribution, const Library& library,
                                          const std::string& name, const Strings& finders);
+  /// Returns a required distribution that loads `plugin` as its plugin, and has loaded the library by then. Returns ""
+  /// if there is none.
+  std::string parent_that_loads(const std::string& plugin, const Library& library, const std::string& name);
+  /// Whether the distribution's own Python code may import a module with this last name.
+  bool may_import(const std::string& distribution, const std::string& module) {
+    const python::Mentions& mentions = mentions_of(distribution);
+    return mentions.computes_imports || mentions.imported_names.contains(module) ||
+           imports_by_path(distribution, module);
+  }
   /// Whether the distribution's own Python code mentions the file name.
   bool names(const std::string& distribution, const std::string& file) { return mentions_of(distribution).names(file); }
   /// Whether the distribution's own Python code seems to import a file by its path, under this module name.
@@ -41,8 +53,12 @@ class PythonLoadHints {
  private:
   struct DistributionCode {
     std::vector<tree::FilePtr> files;
-    std::set<std::string> packages;  ///< the names by which it is imported
+    std::set<std::string> packages;     ///< the names by which it is imported
+    std::set<std::string> directories;  ///< the top-level directories that it installs libraries in
+    const wheel::Package* package = nullptr;
     bool has_libraries = false;
+    bool has_extension_modules = false;
+    std::optional<Strings> parents;
     std::optional<python::Mentions> text;
     Strings import_closure;
   };
@@ -51,6 +67,9 @@ class PythonLoadHints {
   const python::Mentions& mentions_of(const std::string& distribution);
   /// Returns the distribution, and the distributions with native libraries that it imports, directly or indirectly.
   const Strings& import_closure_of(const std::string& distribution);
+  /// Returns the required distributions that `plugin` is a plugin of: it is pinned to them and named after them, it is
+  /// installed into their packages, or they import it.
+  const Strings& parents_of(const std::string& plugin);
 
   const gpu::Catalogue& catalogue_;
   std::map<std::string, DistributionCode> sources_;

@@ -32,6 +32,8 @@ struct Variant {
 std::vector<Variant> parse_variants(std::string_view text);
 /// Adds a variant to the text of either file, and returns the result. Empty text starts a new file.
 std::string with_variant(std::string_view text, const Variant& variant);
+/// Removes the variant with this label from the text of an index's file, and returns the result.
+std::string without_variant(std::string_view text, const std::string& label);
 
 /// Chooses the variant's label in an index's file. Another wheel of the release may already use the preferred label for
 /// different properties, or a different label for the same properties.

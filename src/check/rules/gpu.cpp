@@ -80,7 +80,8 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
 }
 
 /// Checks libraries such as rocBLAS, which read their kernels from separate files for each GPU.
-void check_kernel_files(const RuleContext& context, const resolve::Library& library, Report& report) {
+void check_kernel_files(const RuleContext& context, const resolve::Library& library, const gpu::Archs& gpus,
+                        Report& report) {
   const gpu::VendorLibrary* vendor = context.catalogue.vendor(library.name);
   if (vendor == nullptr || vendor->needs_data_if.empty()) return;
   Strings kernels;
@@ -94,7 +95,7 @@ void check_kernel_files(const RuleContext& context, const resolve::Library& libr
     }
   }
   if (kernels.empty()) return;  // another wheel or the system provides them
-  for (const gpu::Arch& gpu : context.options.gpus) {
+  for (const gpu::Arch& gpu : gpus) {
     if (gpu.code != gpu::Code::amd || !gpu::gpus_with_data(kernels, {gpu}).empty()) continue;
     report
         .warning(library.name, fmt::format("{} has no kernel files for `{}`", vendor->product, gpu.name()),
@@ -144,7 +145,8 @@ void check_installed_driver_version(const RuleContext& context, const std::map<s
 }  // namespace
 
 void check_gpu_arch(const RuleContext& context, Report& report) {
-  if (context.options.gpus.empty()) return;
+  const gpu::Archs gpus = gpus_to_support(context);
+  if (gpus.empty()) return;
   const std::vector<DeviceFile> files = files_to_check(context);
   if ((context.is_installed() || context.options.together) && files.empty())
     return;  // most of an environment is not for GPUs
@@ -157,16 +159,16 @@ void check_gpu_arch(const RuleContext& context, Report& report) {
                    "list the file's architectures with `cuobjdump --list-elf`")
           .of_kind("unknown-layout");
   }
-  for (const gpu::Arch& gpu : context.options.gpus) check_gpu(files, gpu, present, report);
+  for (const gpu::Arch& gpu : gpus) check_gpu(files, gpu, present, report);
   for (const resolve::LibraryPtr& library : context.distribution->libraries)
-    check_kernel_files(context, *library, report);
+    check_kernel_files(context, *library, gpus, report);
 }
 
 void check_driver_version(const RuleContext& context, Report& report) {
   const std::string& driver = context.options.driver;
-  if (driver.empty() || driver == gpu::kNoDriver) return;
+  if (driver.empty() || driver == gpu::kNoDriver || is_variant_for_newer_driver(context)) return;
   const auto needs =
-      resolve::driver_needs(context.files_in_use(), context.devices.get(), context.options.gpus, context.catalogue);
+      resolve::driver_needs(context.files_in_use(), context.devices.get(), gpus_to_support(context), context.catalogue);
   if (context.is_installed() || context.options.together)
     return check_installed_driver_version(context, needs, driver, report);
   for (const auto& [file, need] : needs) {

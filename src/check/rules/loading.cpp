@@ -81,6 +81,10 @@ std::vector<MissingLibrary> find_missing_libraries(const RuleContext& context, M
   std::vector<MissingLibrary> libraries;
   std::map<std::pair<const Library*, std::string_view>, std::size_t> seen;
   const auto is_unresolved = [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; };
+  const auto is_optional_backend = [&](const Load& load, const Edge& edge) {
+    return missing_packages.is_found_with_extra(*edge.dependency) &&
+           !context.installation.loads_on_import(*load.root, context.catalogue);
+  };
   for (const Load& load : context.graph.loads()) {
     // A provider that is known only by name may have any other missing library too, and would load it along with its
     // own.
@@ -92,10 +96,10 @@ std::vector<MissingLibrary> find_missing_libraries(const RuleContext& context, M
     for (const Edge& edge : load.edges) {
       if (!is_unresolved(edge) || !edge.dependency->by->is_own()) continue;
       const LikelyProvider* provider = missing_packages.provider_of(*edge.dependency);
+      const bool is_known = provider != nullptr && (provider->is_known || is_optional_backend(load, edge));
       // An executable cannot rely on that, because no Python code runs before it.
-      const MissingLibrary missing{&load, &edge,
-                                   provider == nullptr && !load.root->elf_info().program ? may_provide_any : provider,
-                                   provider != nullptr && provider->is_known};
+      const MissingLibrary missing{
+          &load, &edge, provider == nullptr && !load.root->elf_info().program ? may_provide_any : provider, is_known};
       const auto [earlier, inserted] = seen.try_emplace({edge.dependency->by.get(), edge.name()}, libraries.size());
       if (inserted) libraries.push_back(missing);
       if (missing.is_certain() && !libraries[earlier->second].is_certain()) libraries[earlier->second] = missing;

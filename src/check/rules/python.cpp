@@ -1,10 +1,7 @@
 // Rules on whether Python can import a package and its extension modules.
 #include "check/rules.hpp"
-#include "wheelfix/check/causes.hpp"
-#include "wheelfix/io/toml.hpp"
 #include "wheelfix/policy/exports.hpp"
 #include "wheelfix/python/names.hpp"
-#include "wheelfix/python/tokenizer.hpp"
 #include "wheelfix/resolve/platforms.hpp"
 #include "wheelfix/wheel/layout.hpp"
 #include "wheelfix/wheel/package.hpp"
@@ -107,6 +104,17 @@ bool has_only_export_hook(const ModuleFile& build) {
   return exports.provides("PyModExport_" + name) && !exports.provides("PyInit_" + name);
 }
 
+/// Returns true if the file uses a function that other versions of CPython define, but this one does not. Versions that
+/// have reached their end of life are not checked, because few wheels are meant for them.
+bool uses_missing_function(const tree::File& file, const wheel::Python& python) {
+  constexpr unsigned kOldestChecked = 10;
+  return python.minor >= kOldestChecked &&
+         std::ranges::any_of(file.elf_info()->imports, [&](const elf::Import& import) {
+           return !import.weak && policy::python_defines(std::nullopt, import.name) &&
+                  !policy::python_defines(python.minor, import.name) && policy::any_python_exports(import.name);
+         });
+}
+
 /// Describes the Pythons that can import this build, for use in a message.
 std::string importers_of(const ModuleFile& build) {
   if (build.name.is_version_specific()) return fmt::format("`{}`", build.name.abi);
@@ -114,13 +122,98 @@ std::string importers_of(const ModuleFile& build) {
   return build.name.abi == "abi3" ? "Python 3.15 and later with the GIL" : "Python 3.15 and later";
 }
 
+/// Returns true if nothing suggests that the package works without the module: importing the package imports the
+/// module, or the module is public and only users import it.
+bool is_essential(const RuleContext& context, const std::vector<ModuleFile>& builds) {
+  const resolve::Distribution& distribution = *context.distribution;
+  const std::string path = distribution.path_of(builds.front().file->name());
+  const std::string module = python::module_name_of(path);
+  if (module.empty() || python::is_test(path)) return false;
+  const resolve::Modules& modules = context.installation.modules();
+  Strings roots = modules.outermost_of(distribution);
+  std::erase(roots, module);
+  if (modules.certain_imports(roots, &distribution).contains(module)) return true;
+  const std::string parent = python::parent_of(module);
+  return !has("." + module, "._") && (parent.empty() || !modules.find(parent).empty()) &&
+         !context.load_hints().may_import(distribution.name, python::init_name_of(path));
+}
+
+/// Returns true if one of `pythons` is a version with the GIL that exists, as far as wheelfix knows.
+bool has_known_python_with_gil(const std::vector<wheel::Python>& pythons) {
+  return std::ranges::any_of(pythons, [](const wheel::Python& python) {
+    return !python.is_free_threaded && policy::has_export_list(python.minor);
+  });
+}
+
+/// Returns the CPythons that can install the wheel, and for which `can_import` is false for every build.
+std::vector<wheel::Python> pythons_that_fail(
+    const RuleContext& context, const std::vector<ModuleFile>& builds,
+    const std::function<bool(const ModuleFile&, const wheel::Python&)>& can_import) {
+  std::vector<wheel::Python> pythons = wheel::pythons_of(context.package());
+  std::erase_if(pythons, [&](const wheel::Python& python) {
+    return !python.foreign_abi.empty() ||
+           std::ranges::any_of(builds, [&](const ModuleFile& build) { return can_import(build, python); });
+  });
+  return pythons;
+}
+
+bool finds_build(const ModuleFile& build, const wheel::Python& python) {
+  return build.name.is_importable_by(python.abi()) &&
+         (!has_only_export_hook(build) || python::calls_export_hook(python.abi()));
+}
+
+/// Returns the severity of a module that the Pythons in `failing` can install but not import. A wheel with a build for
+/// each Python cannot have one for future versions, and no tag or Requires-Python excludes only free-threaded builds.
+Severity severity_of(const RuleContext& context, const std::vector<ModuleFile>& builds,
+                     const std::vector<wheel::Python>& failing) {
+  const bool is_certain = !context.options.together && (builds.size() == 1 || has_known_python_with_gil(failing));
+  return is_certain && is_essential(context, builds) ? Severity::error : Severity::warning;
+}
+
+/// Returns the `--python-tag` and `--abi-tag` options that match the suffixes of the builds, or "" if there are none.
+std::string options_to_retag(const RuleContext& context, const std::vector<ModuleFile>& builds) {
+  const ExtensionName& name = builds.front().name;
+  if (builds.size() != 1) return "";
+  if (name.is_version_specific())
+    return fmt::format("--python-tag {} --abi-tag {}",
+                       shell_word(name.abi.substr(0, name.abi.find_last_of("0123456789") + 1)), shell_word(name.abi));
+  const Strings pythons = context.package().claimed_name().pythons;
+  if (pythons.size() != 1 || !pythons.front().starts_with("cp")) return "";
+  return "--abi-tag " + shell_word(name.abi.empty() ? pythons.front() : name.abi);
+}
+
+/// Checks a module in a wheel with the ABI tag `none`, which every build of the tagged Python versions installs.
+void check_abi_none(const RuleContext& context, const std::vector<ModuleFile>& builds, Report& report) {
+  const Strings tagged = context.package().claimed_name().pythons;
+  const std::vector<wheel::Python> failing =
+      pythons_that_fail(context, builds, [&](const ModuleFile& build, const wheel::Python& python) {
+        if (!build.name.abi.empty() || has_only_export_hook(build)) return finds_build(build, python);
+        // Every Python finds `ext.so`. If the tag names a version, the module was built for that version with the GIL.
+        if (python.is_free_threaded && contains(tagged, fmt::format("cp3{}", python.minor))) return false;
+        return !uses_missing_function(*build.file, python);
+      });
+  if (failing.empty()) return;
+  const std::string options = options_to_retag(context, builds);
+  Hints hints = options.empty()
+                    ? "tag the wheel for the Python versions that its modules were built for"
+                    : "if the module was built for that Python, retag the wheel with " + context.command(options);
+  if (builds.size() > 1) hints.add("limit the wheel to those versions with `Requires-Python`");
+  report
+      .add(severity_of(context, builds, failing), builds.front().file->name(),
+           "some Pythons that can install the wheel cannot import this module: the wheel's ABI tag is `none`", hints)
+      .with_note(fmt::format("the import fails on Python {}", join(wheel::describe(failing), ", ")))
+      .with_note(std::ranges::all_of(failing, &wheel::Python::is_free_threaded)
+                     ? "free-threaded Python accepts the tag `none`, but not a module that was built for the GIL"
+                     : "")
+      .about({"none"});
+}
+
 void check_abi_tag(const RuleContext& context, const std::vector<ModuleFile>& builds, const std::string& abi_tag,
                    Report& report) {
-  const bool is_open_ended = abi_tag == "abi3" || abi_tag == "abi3t" || abi_tag == "none";
+  const bool is_open_ended = abi_tag == "abi3" || abi_tag == "abi3t";
   const std::string python = first_python_of(context, abi_tag);
   if ((!is_open_ended && !abi_tag.starts_with("cp")) || python.empty()) return;
-  const std::string tag =
-      is_open_ended && abi_tag != "none" ? python.substr(0, python.find('t')) + "-" + abi_tag : abi_tag;
+  const std::string tag = is_open_ended ? python.substr(0, python.find('t')) + "-" + abi_tag : abi_tag;
   Strings importers;
   for (const ModuleFile& build : builds) {
     add_once(importers, importers_of(build));
@@ -138,7 +231,9 @@ void check_abi_tag(const RuleContext& context, const std::vector<ModuleFile>& bu
   }
   // A wheel may contain one build for each Python version that it supports, and limit the versions with
   // Requires-Python.
-  const bool is_deliberate = abi_tag == "none" || (is_open_ended && importers.size() > 1);
+  const Severity severity = is_open_ended && importers.size() > 1
+                                ? severity_of(context, builds, pythons_that_fail(context, builds, finds_build))
+                                : Severity::error;
   const bool is_stable =
       std::ranges::none_of(builds, [](const ModuleFile& build) { return build.name.is_version_specific(); });
   const std::string stable_name = builds.front().name.stem + (python.ends_with('t') ? ".abi3t.so" : ".abi3.so");
@@ -150,8 +245,7 @@ void check_abi_tag(const RuleContext& context, const std::vector<ModuleFile>& bu
                                         "tag the wheel for the Python versions that accept the module's suffix"}
                                 : Hints{"tag the wheel for the Python version that the module was built with",
                                         "alternatively, build the module for the stable ABI"};
-  report.add(is_deliberate ? Severity::warning : Severity::error, builds.front().file->name(), message, hints)
-      .about({abi_tag});
+  report.add(severity, builds.front().file->name(), message, hints).about({abi_tag});
 }
 
 /// Checks that Python recognises the suffix of a module. `builds` are all the files for that module.
@@ -169,7 +263,11 @@ void check_suffixes(const RuleContext& context, const std::vector<ModuleFile>& b
         .of_kind("suffix-platform");
     return;
   }
+  const std::size_t reported = report.size();
   for (const std::string& abi_tag : abi_tags) check_abi_tag(context, suitable, abi_tag, report);
+  const bool is_for_tags = !context.is_installed() && context.options.python.empty();
+  if (is_for_tags && report.size() == reported && contains(context.package().claimed_name().abis, "none"))
+    check_abi_none(context, suitable, report);
   const auto is_for_glibc = [](const ModuleFile& build) {
     return has(build.name.triplet, "linux-gnu") && build.name.abi >= "cp311" && build.name.abi.size() > 4;
   };
@@ -283,205 +381,6 @@ void check_abi3(const RuleContext& context, Report& report) {
                                         hints);
       finding.about_symbols(unstable);
       finding.cause = "outside the stable ABI";
-    }
-  }
-}
-
-// Rules on packages that fail on import even though all of their libraries load.
-
-namespace {
-
-using resolve::InstalledFile;
-
-/// Finds modules that a wheel imports unconditionally from its own packages, but does not contain. Python has many ways
-/// to provide a module without a file, and any sign of one suppresses the finding.
-class OwnImports {
- public:
-  OwnImports(const RuleContext& context, Report& report)
-      : context_(context), report_(report), modules_(context.installation.modules()) {}
-
-  void run() {
-    const resolve::Distribution& wheel = *context_.distribution;
-    for (const auto& [module, root] :
-         modules_.certain_imports(modules_.outermost_of(wheel), &wheel, &context_.workers)) {
-      const std::optional<InstalledFile> source = source_of(module);
-      if (!source) continue;
-      for (const python::Import& import : modules_.unconditional_imports_in(source->file))
-        check_import(import, *source);
-    }
-  }
-
- private:
-  bool makes_modules(const InstalledFile& source) {
-    const auto [known, inserted] = makes_modules_.try_emplace(source.file);
-    if (!inserted) return known->second;
-    const std::string text = text_of(source.file->content());
-    known->second =
-        has(text, "sys.modules") || has(text, "__path__") || has(text, "meta_path") || has(text, "path_hooks");
-    return known->second;
-  }
-
-  /// Returns the wheel's source file for the module, unless Python might import another file instead.
-  [[nodiscard]] std::optional<InstalledFile> source_of(const std::string& module) const {
-    const std::vector<InstalledFile> files = modules_.find(module);
-    const bool is_own_source = files.size() == 1 && files[0].distribution == context_.distribution &&
-                               resolve::is_python_source(*files[0].file);
-    return is_own_source ? std::optional(files[0]) : std::nullopt;
-  }
-
-  [[nodiscard]] bool exists(const std::string& module) {
-    if (!modules_.find(module).empty() || modules_.is_package(module)) return true;
-    // Any directory can be imported, even one that contains only data.
-    if (directories_.empty()) {
-      for (const tree::FilePtr& file : context_.distribution->files)
-        directories_.insert(directory_of(context_.distribution->path_of(file->name())) + "/");
-    }
-    const std::string directory = replace_all(module, ".", "/") + "/";
-    const auto below = directories_.lower_bound(directory);
-    return below != directories_.end() && below->starts_with(directory);
-  }
-
-  /// Returns true if only a file of this wheel could provide the module: it is inside one of the wheel's packages, and
-  /// each parent is a regular package that does not alter the import system.
-  bool must_be_in_wheel(const std::string& module) {
-    bool is_inside = false;
-    for (std::string above = python::parent_of(module); !above.empty(); above = python::parent_of(above)) {
-      if (modules_.find(above).empty()) continue;
-      const std::optional<InstalledFile> source = source_of(above);
-      if (!source || !python::is_package_file(source->name()) || makes_modules(*source) ||
-          context_.catalogue.is_shared_package(above))
-        return false;
-      is_inside = true;
-    }
-    return is_inside;
-  }
-
-  /// Returns true if `from . import name` in the package may refer to an attribute instead of a submodule.
-  [[nodiscard]] bool may_be_attribute(const std::string& package, const std::string& name) const {
-    const std::optional<InstalledFile> source = source_of(package);
-    if (!source) return true;
-    const std::string text = text_of(source->file->content());
-    python::Token last;
-    for (python::Tokenizer tokens(text); tokens.current().kind != python::Token::Kind::end_of_file;) {
-      const python::Token token = tokens.take();
-      const bool binds_any_name = (last.is("import") && token.is("*")) || token.is("__getattr__") ||
-                                  token.is("globals") || token.is("locals") || token.is("vars") ||
-                                  token.is("setattr") || token.is("exec");
-      if (binds_any_name) return true;
-      const python::Token& next = tokens.current();
-      if (token.is(name) && (last.is("def") || last.is("class") || last.is("as") || next.is("=") || next.is(":")))
-        return true;
-      last = token;
-    }
-    return std::ranges::any_of(python::scan_source(text).imports, [&](const python::Import& import) {
-      const std::string from = python::absolute_name(import.module, source->path());
-      return import.module == name || (from != package && contains(import.names, name));
-    });
-  }
-
-  /// Returns true if an extension module may register the module, or a requirement may install it into the same
-  /// package.
-  [[nodiscard]] bool may_be_provided_elsewhere(const std::string& module) const {
-    const std::string top = wheel::normalise(module.substr(0, module.find('.')));
-    for (const wheel::Requirement& requirement : context_.package().requirements(context_.graph.platform().arch)) {
-      const bool is_related = has(requirement.name, top) || has(requirement.name, context_.distribution->name);
-      if (is_related && context_.installation.package(requirement.name) == nullptr) return true;
-    }
-    const std::string as_c_string = module + '\0';
-    return std::ranges::any_of(context_.distribution->libraries, [&](const resolve::LibraryPtr& library) {
-      return library->is_extension_module() && mentions(library->file->content(), as_c_string);
-    });
-  }
-
-  void check_import(const python::Import& import, const InstalledFile& importer) {
-    const std::string module = python::absolute_name(import.module, importer.path());
-    if (module.empty()) return;
-    if (!exists(module)) return report_missing(module, importer);
-    const bool is_own_package = python::module_name_of(importer.path()) == module;
-    for (const std::string& name : import.names) {
-      const std::string below = fmt::format("{}.{}", module, name);
-      // Check only the package's own `__init__.py`. Elsewhere, any module imported earlier may have added the
-      // attribute.
-      if (is_own_package && !name.starts_with("__") && !exists(below) && !makes_modules(importer) &&
-          !may_be_attribute(module, name))
-        report_missing(below, importer);
-    }
-  }
-
-  void report_missing(const std::string& module, const InstalledFile& importer) {
-    constexpr std::size_t kMostChecked = 100;  // each check reads the extension modules again
-    if (!must_be_in_wheel(module) || makes_modules(importer) || !report_.first(module, "") ||
-        ++checked_ > kMostChecked || may_be_provided_elsewhere(module))
-      return;
-    report_
-        .error(importer.name(), fmt::format("imported module `{}` not found in the wheel", module),
-               {"add the module to the files that the build packages",
-                "if the module is optional, import it in a `try` block"})
-        .about({module});
-  }
-
-  const RuleContext& context_;
-  Report& report_;
-  const resolve::Modules& modules_;
-  std::set<std::string> directories_;
-  std::map<tree::FilePtr, bool> makes_modules_;
-  std::size_t checked_ = 0;
-};
-
-/// Returns the wheel's requirement on the distribution if it allows an installer to choose the newer ABI.
-std::optional<std::string> requirement_allowing(const RuleContext& context, const Causes::Generation& generation) {
-  static const toml::table kFile = parse_embedded("metadata.toml");
-  const unsigned oldest =
-      toml_number(toml_table(kFile, "oldest-python"), generation.distribution + generation.versions);
-  const std::string& arch = context.graph.platform().arch;
-  const std::vector<wheel::Requirement> requirements = context.package().requirements(arch);
-  for (const wheel::Python& python : wheel::pythons_of(context.package())) {
-    if (python.minor < oldest) continue;
-    bool is_required = false;
-    Strings clauses;
-    for (const wheel::Requirement& requirement : requirements) {
-      if (requirement.name != generation.distribution) continue;
-      const auto marker = wheel::evaluate_marker(requirement.marker, {arch, "", python.minor});
-      if (marker && !marker->may_hold) continue;
-      is_required = true;
-      extend(clauses, split_nonempty(requirement.versions, ","));
-    }
-    const std::string required = join(clauses, ",");
-    clauses.push_back(generation.versions);
-    if (is_required && wheel::is_satisfiable(join(clauses, ","))) return generation.distribution + required;
-  }
-  return std::nullopt;
-}
-
-}  // namespace
-
-void check_own_imports(const RuleContext& context, Report& report) { OwnImports(context, report).run(); }
-
-void check_allowed_generation(const RuleContext& context, Report& report) {
-  if (context.distribution->libraries.empty()) return;
-  for (const Causes::Generation& generation : known_causes().generations) {
-    // If a version with the newer ABI is installed, `check_generation` reports the problem. With `--together`, only the
-    // installed version matters.
-    if (const wheel::Package* installed = context.installation.package(generation.distribution)) {
-      const auto version = wheel::Version::parse(installed->metadata.get("Version"));
-      if (context.options.together || (version && wheel::satisfies_specifier(generation.versions, *version))) continue;
-    }
-    const std::optional<std::string> requirement = requirement_allowing(context, generation);
-    if (!requirement) continue;
-    for (const resolve::LibraryPtr& file : context.distribution->libraries) {
-      const Content& content = file->file->content();
-      if (!file->is_extension_module() || python::is_test(file->name) || mentions(content, generation.lacks) ||
-          !mentions(content, generation.holds))
-        continue;
-      report
-          .error(file->name,
-                 fmt::format("built for `{}`, but the wheel requires `{}`", generation.built_for, *requirement),
-                 {fmt::format("rebuild the module with `{}{}`", generation.distribution, generation.versions),
-                  fmt::format("alternatively, change the requirement to `{}`", generation.built_for)})
-          .with_note(fmt::format("installers will choose `{}{}`, which is incompatible with the module",
-                                 generation.distribution, generation.versions))
-          .about({generation.built_for})
-          .cause = generation.built_for;
     }
   }
 }

@@ -165,6 +165,23 @@ class UnversionedSymbols {
                                                  : "not defined in the version of Python that the wheel is tagged for",
                          "build the file with the headers of that Python version"};
     }
+    return of_unlinked_library(symbol, root, unavailable);
+  }
+
+  /// Explains a symbol that no available library defines. Its name may show which library the file should have linked.
+  std::optional<Explanation> of_unlinked_library(const std::string& symbol, const Library& root,
+                                                 const UnavailableLibraries& unavailable) {
+    const gpu::Catalogue& catalogue = context_.catalogue;
+    const auto [entry, inserted] = catalogued_definers_.try_emplace(symbol);
+    if (inserted) entry->second = catalogued_definer_of(symbol, catalogue);
+    if (const std::string& library = entry->second; !library.empty()) {
+      if (global_candidates_.may_be_global(library, root)) return std::nullopt;
+      if (!unavailable.may_load(library, catalogue) && !may_be_loaded_by_framework(library, root)) {
+        const LibraryName name(library);
+        return Explanation{Severity::error, fmt::format("defined in `{}.so`, which nothing loads", name.stem),
+                           fmt::format("link the file with `-l{}`", name.bare())};
+      }
+    }
     if (!unavailable.catalogued().empty()) {
       const std::string libraries = format_list(unavailable.catalogued(), 3);
       return Explanation{.severity = Severity::warning,
@@ -177,6 +194,24 @@ class UnversionedSymbols {
                        "not defined in any library that this file loads",
                        {"link the file against the library that has the definition",
                         "if the file already links that library, ship the version that it was built against"}};
+  }
+
+  /// torch and `cuda.pathfinder` load vendor libraries with RTLD_GLOBAL, but not the driver. A root that is not an
+  /// extension module may be a plugin of theirs, such as an allocator, even if the wheel does not require them.
+  [[nodiscard]] bool may_be_loaded_by_framework(const std::string& library, const Library& root) const {
+    const gpu::Catalogue& catalogue = context_.catalogue;
+    const std::vector<const gpu::Provider*> providers = catalogue.providers(library);
+    if (providers.empty() || root.elf_info().program) return false;
+    Strings loaders = catalogue.group(providers.front()->group).finders;
+    for (const gpu::Provider& provider : catalogue.all_providers()) {
+      if (provider.imported) loaders.push_back(provider.name);
+    }
+    resolve::PythonLoadHints& load_hints = context_.load_hints();
+    const auto is_imported = [&](const std::string& module) {
+      return load_hints.imports_module(root.distribution, module);
+    };
+    return !root.is_extension_module() || has_framework() || load_hints.loads_globally(root.distribution) ||
+           std::ranges::any_of(loaders, is_imported);
   }
 
   [[nodiscard]] bool has_framework() const {
@@ -239,6 +274,7 @@ class UnversionedSymbols {
   Report& report_;
   GlobalScopeCandidates global_candidates_;
   std::map<const Library*, std::set<std::string>> idle_imports_;
+  std::map<std::string, std::string> catalogued_definers_;
   std::set<std::tuple<const Library*, resolve::Imports, Strings, bool, bool>> checked_;
 };
 
@@ -248,6 +284,36 @@ void check_symbol(const RuleContext& context, Report& report) {
   check_versioned(context, report);
   if (context.libc() != policy::Libc::android)
     UnversionedSymbols(context, report).run();  // wheelfix has no list of Android's exports
+}
+
+void check_namesakes(const RuleContext& context, Report& report) {
+  if (context.installation.other_packages().empty()) return;
+  context.for_each_dependency([&](const Load& load, const Edge& edge) {
+    if (!edge.has_target() || !load.library(edge.to).is_own() || edge.dependency->for_program) return;
+    const Library& file = *edge.dependency->by;
+    for (const std::string& location : context.installation.locate(edge.name())) {
+      const resolve::LibraryPtr other = context.installation.at(location);
+      if (!other || other->origin != resolve::Origin::other_package || !other->is_valid_elf() ||
+          other->linkage().soname != edge.name())
+        continue;
+      Strings missing;
+      for (const elf::Import* import :
+           resolve::usage_of(file.elf_info(), *edge.dependency, context.catalogue).symbols) {
+        if (!import->weak && !other->elf_info().exports.provides(import->name, import->version))
+          missing.push_back(import->spelled());
+      }
+      if (missing.empty() || !report.first(file.name, location)) continue;
+      report
+          .warning(file.name,
+                   fmt::format("will not load after {} has loaded its own `{}`",
+                               context.installation.describe(other->distribution), edge.name()),
+                   "give the wheel's library a SONAME that no other project uses")
+          .with_note(fmt::format("ld.so reuses the library that has this SONAME, and `{}` does not define {}",
+                                 other->name, format_list(missing, 3)))
+          .about({edge.name(), other->distribution})
+          .cause = location;
+    }
+  });
 }
 
 // A library is unused if no file of the wheel imports a symbol from it. An unneeded DT_NEEDED entry is not reported if

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gate import NEEDS_GLIBC_2_25, tagged
 from kit import EXT, GIVES_G, USES_G, lib, pack
-from stock import IDLE, chain, needing
+from stock import IDLE, chain, needing, opens
 
 from .inputs import module
 from .transcript import scenario
@@ -124,3 +124,19 @@ def invalid_input(wheelfix):
     wheelfix("bundle")
     wheelfix("bundle", pack({"demo/__init__.py": b""}, "any"))
     wheelfix("bundle", "--from", "absent", needing("libdep.so.1"))
+
+
+@scenario("bundle")
+def plugin_directory(wheelfix):
+    """A library loads plugins from a directory that is compiled into it"""
+    library = lib("host/libasound.so.2", opens("g", "/usr/lib64/alsa-lib/%s", "h"))
+    wheelfix("bundle", *FROM_HOST, pack({EXT: lib("ext.so", USES_G, library)}))
+
+
+@scenario("bundle")
+def link_versions(wheelfix):
+    """Depend on ROCm 10, and on a TensorRT that is not the latest"""
+    wheelfix("bundle", "--ldpaths", "", "--link", "rocm", needing("librocblas.so.5", requires=["rocm==10.0.0"]))
+    wheelfix(
+        "bundle", "--ldpaths", "", "--link", "tensorrt", needing("libnvinfer.so.10", requires=["tensorrt-cu13-libs"])
+    )

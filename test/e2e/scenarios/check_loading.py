@@ -210,3 +210,31 @@ def import_order(wheelfix):
         extension = module(USES_G, f"-Dg={symbol}", shared, runpath("$ORIGIN"))
         wheels.append(package(extension, {f"{name}/libtensors.so": shared}, name))
     wheelfix("check", "--together", *wheels)
+
+
+@scenario("check")
+def driver_not_linked(wheelfix):
+    """symbol: a module calls the driver without linking it"""
+    wheelfix("check", tagged({EXT: module(USES_G, "-Dg=cuInit")}))
+
+
+@scenario("check")
+def abi_tag_none(wheelfix):
+    """module: the ABI tag `none` lets other Pythons, and free-threaded builds, install an extension module"""
+    wheelfix("check", tagged({"ext.cpython-312-x86_64-linux-gnu.so": module()}))
+    wheelfix("check", tagged({"ext.so": module()}, abi="cp314-none"))
+
+
+@scenario("check")
+def numpy_not_required(wheelfix):
+    """requirement: a module uses NumPy's C API"""
+    source = """int PyImport_ImportModule(char*);
+int f(void) { return PyImport_ImportModule("numpy._core._multiarray_umath"); }"""
+    wheelfix("check", tagged({EXT: module(source)}))
+
+
+@scenario("check")
+def same_soname(wheelfix):
+    """import-order: a package of `--with` has another library with the same SONAME"""
+    other = tagged({"other/libdep.so": lib("other/libdep.so", PLAIN)}, name="other")
+    wheelfix("check", "--with", other, holding("libdep.so"))

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from gate import chained, tagged
-from kit import EXT, GIVES_G, PLAIN, USES_G, lib, pack, rpath, runpath
+from kit import EXT, GIVES_G, PLAIN, USES_G, lib, pack, rpath, runpath, tool
 from stock import needing
 
 from .inputs import gpu_wheel, module, noise, package, padded, self_contained, venv
@@ -124,6 +124,18 @@ def losses(wheelfix):
     wheelfix("diff", "--fail-on-loss", "old", "new")
     allowed = ["--allow-loss=python:3.9", "--allow-loss=libc", "--allow-loss=module", "--allow-loss=symbol"]
     wheelfix("diff", "--fail-on-loss", *allowed, "old", "new")
+
+
+@scenario("diff")
+def variants_and_stubs(wheelfix):
+    """A release has only variants, and a bundled library has become a stub"""
+    wheel = gpu_wheel(80, 90)
+    tool("variants", "--gpu-arch", "sm_90", "-w", "index", wheel)
+    Path("index", wheel).unlink()
+    wheelfix("diff", "--fail-on-loss", wheel, "index")
+    wheel = tagged({"demo.libs/libdep.so.1": lib("libdep.so.1", GIVES_G)})
+    tool("--stub", "libdep.so.1", "--force", "-w", "stubbed", wheel)
+    wheelfix("diff", "--fail-on-loss", wheel, "stubbed")
 
 
 @scenario("diff")

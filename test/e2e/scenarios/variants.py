@@ -42,3 +42,11 @@ def already_a_variant(wheelfix):
     variant = f"index/demo-1.0-py3-none-{MANYLINUX}-sm90.whl"
     wheelfix("variants", variant)
     wheelfix("--local-version", "small", variant)
+
+
+@scenario("variants")
+def rebuild(wheelfix):
+    """A rebuild without one GPU, and then one with a build tag"""
+    tool("variants", "-w", "index", gpu_wheel(75, 80, 90))
+    wheelfix("variants", "-w", "index", gpu_wheel(80, 90))
+    wheelfix("variants", "-w", "index", gpu_wheel(80, 90).rename(f"demo-1.0-2-py3-none-{MANYLINUX}.whl"))
