@@ -184,12 +184,13 @@ bool applies(const gpu::Caution& caution, const Component& component, const Stri
 bool is_plugin_directory(const std::string& path) {
   static const Strings kLibraryDirectories{"lib", "lib32", "lib64", "*-linux-*"};
   static const Strings kNotForPlugins{
-      "/proc/*",     "/sys/*",         "/dev/*",      "/etc/*",     "/var/*",
-      "/run/*",      "*/lib/modules",  "*/debug*",    "*/locale*",  "*/terminfo",
-      "*/lib/ssl*",  "*/os-release",   "*/firmware*", "*/gcc*",     "*/lib*/python[23]*",
-      "*/lib/udev*", "*/lib/systemd*", "*/zoneinfo*", "*/include*", "*/stubs"};
+      "/proc/*",        "/sys/*",         "/dev/*",       "/etc/*",      "/var/*",   "/run/*",
+      "*/lib/modules*", "*/bin",          "*/sbin",       "*%*",         "*/debug*", "*/locale*",
+      "*/terminfo",     "*/lib/ssl*",     "*/os-release", "*/firmware*", "*/gcc*",   "*/lib*/python[23]*",
+      "*/lib/udev*",    "*/lib/systemd*", "*/zoneinfo*",  "*/include*",  "*/stubs"};
   const Strings parts = split_nonempty(path, "/");
-  if (parts.size() < 2 || matches_any(kLibraryDirectories, parts.back()) || matches_any(kNotForPlugins, path))
+  if (parts.size() < 2 || matches_any(kLibraryDirectories, parts.back()) || matches_any(kNotForPlugins, path) ||
+      is_file(path))
     return false;
   if (std::ranges::any_of(list_directory(path), is_library_name)) return true;
   if (matches("*.[a-z]*", parts.back())) return false;  // a file, such as a source file that an assertion names

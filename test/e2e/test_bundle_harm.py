@@ -271,6 +271,7 @@ def test_two_major_versions_of_one_distribution_cannot_be_linked():
         ("{here}/codecs", "{here}/codecs"),
         ("/usr/lib/x86_64-linux-gnu/libother.so.1", None),
         ("/usr/lib/locale", None),
+        ("/lib/modules/%s/vmlinux", None),
         ("/build/lib/src/open.c", None),
     ],
 )

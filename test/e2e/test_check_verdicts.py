@@ -98,7 +98,7 @@ def free_threaded_pip_accepts(wheel):
 
 @pytest.mark.parametrize("suffix", [".so", ".abi3.so", ".cpython-314-x86_64-linux-gnu.so"])
 def test_the_abi_tag_none_reaches_free_threaded_python(suffix):
-    files = IMPORTS_EXT | {f"demo/ext{suffix}": extension("ext.so")}
+    files = {f"demo/_ext{suffix}": extension("_ext.so")}
     exact, loose = tagged(files, abi="cp314-cp314"), tagged(files, abi="cp314-none")
     assert free_threaded_pip_accepts(loose) and not free_threaded_pip_accepts(exact)
     assert "3.14t" in fails("module", loose)

@@ -185,21 +185,25 @@ std::string options_to_retag(const RuleContext& context, const std::vector<Modul
 /// Checks a module in a wheel with the ABI tag `none`, which every build of the tagged Python versions installs.
 void check_abi_none(const RuleContext& context, const std::vector<ModuleFile>& builds, Report& report) {
   const Strings tagged = context.package().claimed_name().pythons;
+  const auto is_tagged_free_threaded = [&](const wheel::Python& python) {
+    return python.is_free_threaded && contains(tagged, fmt::format("cp3{}", python.minor));
+  };
   const std::vector<wheel::Python> failing =
       pythons_that_fail(context, builds, [&](const ModuleFile& build, const wheel::Python& python) {
         if (!build.name.abi.empty() || has_only_export_hook(build)) return finds_build(build, python);
         // Every Python finds `ext.so`. If the tag names a version, the module was built for that version with the GIL.
-        if (python.is_free_threaded && contains(tagged, fmt::format("cp3{}", python.minor))) return false;
+        if (is_tagged_free_threaded(python)) return false;
         return !uses_missing_function(*build.file, python);
       });
   if (failing.empty()) return;
+  // A tag that names a version promises a module for it, just as `cp314-cp314t` would.
+  const bool is_promised = !context.options.together && std::ranges::any_of(failing, is_tagged_free_threaded);
   const std::string options = options_to_retag(context, builds);
-  Hints hints = options.empty()
-                    ? "tag the wheel for the Python versions that its modules were built for"
-                    : "if the module was built for that Python, retag the wheel with " + context.command(options);
+  Hints hints = options.empty() ? "set the tags that the modules were built for with `--python-tag` and `--abi-tag`"
+                                : "retag the wheel with " + context.command(options);
   if (builds.size() > 1) hints.add("limit the wheel to those versions with `Requires-Python`");
   report
-      .add(severity_of(context, builds, failing), builds.front().file->name(),
+      .add(is_promised ? Severity::error : severity_of(context, builds, failing), builds.front().file->name(),
            "some Pythons that can install the wheel cannot import this module: the wheel's ABI tag is `none`", hints)
       .with_note(fmt::format("the import fails on Python {}", join(wheel::describe(failing), ", ")))
       .with_note(std::ranges::all_of(failing, &wheel::Python::is_free_threaded)
