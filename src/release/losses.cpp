@@ -35,6 +35,25 @@ bool has_no_code(const tree::File& library) {
 
 std::string unversioned_name(const tree::File& library) { return LibraryName(size::stable_name(library.name())).stem; }
 
+/// Maps each symbol of the libraries' interfaces to a library that exports it.
+std::map<std::string, std::string> exports_of(const std::vector<tree::FilePtr>& exporters, Workers& workers) {
+  std::map<std::string, std::string> symbols;
+  std::vector<Strings> names(exporters.size());
+  workers.for_each(exporters.size(), [&](std::size_t i) {
+    elf::ExportTable table =
+        with_context(exporters[i]->name(), [&] { return elf::list_exports(exporters[i]->content()); });
+    for (elf::Export& symbol : table.exports) {
+      if (symbol.is_interface) names[i].push_back(std::move(symbol.name));
+    }
+  });
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    for (const std::string& name : names[i]) {
+      if (!is_toolchain_symbol(name)) symbols.emplace(name, exporters[i]->name());
+    }
+  }
+  return symbols;
+}
+
 void add_lost_gpus(const WheelContents& before, const WheelContents& after, const WheelPair& pair, Losses& losses) {
   const auto is_lost = [&](const gpu::Arch& gpu) {
     if (!pair.gpus.empty() && (gpu.code != gpu::Code::cubin || !pair.gpus.contains(gpu.number))) return false;
@@ -95,19 +114,7 @@ WheelContents::WheelContents(const tree::Tree& tree, const std::vector<resolve::
     modules.insert(module);
     if (is_public(module, elf_info != nullptr)) public_modules.insert(module);
   }
-  std::vector<Strings> names(exporters.size());
-  workers.for_each(exporters.size(), [&](std::size_t i) {
-    elf::ExportTable table =
-        with_context(exporters[i]->name(), [&] { return elf::list_exports(exporters[i]->content()); });
-    for (elf::Export& symbol : table.exports) {
-      if (symbol.is_interface) names[i].push_back(std::move(symbol.name));
-    }
-  });
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    for (const std::string& name : names[i]) {
-      if (!is_toolchain_symbol(name)) symbols.emplace(name, exporters[i]->name());
-    }
-  }
+  symbols = exports_of(exporters, workers);
 }
 
 Losses find_losses(const WheelContents& before, const WheelContents& after, const WheelPair& pair) {

@@ -91,8 +91,9 @@ def test_the_driver_does_not_account_for_the_symbols_of_the_runtime():
 
     driver = lib("host/libcuda.so.1", GIVES_G, "-Dg=cuMemAlloc_v2")
     passes(using("cuMemAlloc_v2"))
-    for symbol in ("cudaMalloc", "cublasCreate_v2", "curl_easy_init"):
-        assert symbol in warns("symbol", using(symbol), allowing="unused")
+    for symbol in ("cudaMalloc", "cublasCreate_v2"):
+        assert fails("symbol", using(symbol)).subjects == [symbol]
+    assert "curl_easy_init" in warns("symbol", using("curl_easy_init"), allowing="unused")
 
 
 def test_the_other_string_abi_is_named_and_demangled():

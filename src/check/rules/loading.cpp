@@ -77,14 +77,20 @@ void share_what_is_known(std::vector<MissingLibrary>& libraries) {
   for (MissingLibrary& missing : libraries) missing.is_known = known.contains(missing.edge->name());
 }
 
+/// Returns true if a requirement is known to provide the library. An extra counts only for an optional backend, which
+/// importing the package does not load.
+bool is_known_provider(const RuleContext& context, MissingPackages& missing_packages, const Load& load,
+                       const Edge& edge) {
+  const LikelyProvider* provider = missing_packages.provider_of(*edge.dependency);
+  if (provider == nullptr) return false;
+  return provider->is_known || (missing_packages.is_found_with_extra(*edge.dependency) &&
+                                !context.installation.loads_on_import(*load.root, context.catalogue));
+}
+
 std::vector<MissingLibrary> find_missing_libraries(const RuleContext& context, MissingPackages& missing_packages) {
   std::vector<MissingLibrary> libraries;
   std::map<std::pair<const Library*, std::string_view>, std::size_t> seen;
   const auto is_unresolved = [](const Edge& edge) { return edge.is_missing() && edge.need() == Need::needed; };
-  const auto is_optional_backend = [&](const Load& load, const Edge& edge) {
-    return missing_packages.is_found_with_extra(*edge.dependency) &&
-           !context.installation.loads_on_import(*load.root, context.catalogue);
-  };
   for (const Load& load : context.graph.loads()) {
     // A provider that is known only by name may have any other missing library too, and would load it along with its
     // own.
@@ -96,7 +102,7 @@ std::vector<MissingLibrary> find_missing_libraries(const RuleContext& context, M
     for (const Edge& edge : load.edges) {
       if (!is_unresolved(edge) || !edge.dependency->by->is_own()) continue;
       const LikelyProvider* provider = missing_packages.provider_of(*edge.dependency);
-      const bool is_known = provider != nullptr && (provider->is_known || is_optional_backend(load, edge));
+      const bool is_known = is_known_provider(context, missing_packages, load, edge);
       // An executable cannot rely on that, because no Python code runs before it.
       const MissingLibrary missing{
           &load, &edge, provider == nullptr && !load.root->elf_info().program ? may_provide_any : provider, is_known};
