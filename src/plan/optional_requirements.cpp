@@ -91,7 +91,7 @@ std::string install_command(const std::string& library, const wheel::Package* pa
       if (const Strings extras = requirement->for_extras(); !extras.empty())
         return "pip install " + shell_word(fmt::format("{}[{}]", package->name(), extras.front()));
       wheel::Requirement part = *requirement;
-      if (part.name != provider->name) part.extras = {provider->toolkit_extra};
+      if (part.name != provider->name && !provider->toolkit_extra.empty()) part.extras = {provider->toolkit_extra};
       part.marker.clear();
       return "pip install " + shell_word(part.spelled());
     }

@@ -12,9 +12,9 @@ from tools.recipes.workspace import Workspace
 LIBRARIES = ["cufft", "cusolver", "cusparse", "cusparseLt", "curand", "nccl", "nvshmem_host", "cupti", "cufile"]
 
 
-def download_size(wheel: Path, others: list[Path]) -> int:
+def download_size(wheel: Path, others: list[Path], scratch: Path) -> int:
     """Returns the total size of the wheels that uv chooses when it installs `wheel`."""
-    options = ["--dry-run", "--no-cache", "--no-index", "--python", sys.executable, "--target", wheel.parent / "none"]
+    options = ["--dry-run", "--no-cache", "--no-index", "--python", sys.executable, "--target", str(scratch)]
     links = repeated("--find-links", sorted({other.parent for other in others}))
     plan = common.run("uv", "pip", "install", *options, *links, wheel).stderr
     names = {line.split()[1].split("==")[0].replace("-", "_") for line in plan.splitlines() if line.startswith(" + ")}
@@ -25,7 +25,7 @@ def download_size(wheel: Path, others: list[Path]) -> int:
 def run(workspace: Workspace) -> None:
     flags = repeated("--optional", [f"lib{name}.so*" for name in LIBRARIES])
     wheel = edit(workspace.torch, workspace.work, *flags)
-    before, after = (download_size(it, workspace.stock) for it in (workspace.torch, wheel))
+    before, after = (download_size(it, workspace.stock, workspace.work / "empty") for it in (workspace.torch, wheel))
     claim = f"uv downloads {after / 1e6:.0f} MB instead of {before / 1e6:.0f} MB, {1 - after / before:.1%} less"
     expect(after < before, claim)
 
