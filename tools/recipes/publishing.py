@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
-from tools.common import program, run
+from tools.common import Word, program, run
 from tools.recipes.report import expect, passed
 from tools.recipes.workspace import PIP_INSTALL
 
@@ -41,7 +41,7 @@ def expect_accepted(wheel: Path, scratch: Path) -> None:
         (name,) = (name for name in archive.namelist() if name.endswith(".dist-info/WHEEL"))
         tags = set(email.message_from_bytes(archive.read(name)).get_all("Tag", []))
     expect(tags == set(map(str, parse_wheel_filename(wheel.name)[3])), "WHEEL has the file name's tags", tags)
-    installers = {
+    installers: dict[str, list[Word]] = {
         "pip": [*PIP_INSTALL, "--no-compile", "--no-deps", "--target"],
         "uv": ["uv", "pip", "install", "--no-cache", "--no-index", "--no-deps", "--python", sys.executable, "--target"],
         "installer": [sys.executable, "-m", "installer", "--validate-record=all", "--no-compile-bytecode", "--destdir"],

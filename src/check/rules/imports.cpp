@@ -38,8 +38,9 @@ class OwnImports {
     if (!inserted) return known->second;
     const std::string text = text_of(source.file->content());
     // Copying another package's globals replaces `__path__` too.
-    known->second = std::ranges::any_of(Strings{"sys.modules", "__path__", "meta_path", "path_hooks", "globals().update("},
-                                        [&](const std::string& sign) { return has(text, sign); });
+    known->second =
+        std::ranges::any_of(Strings{"sys.modules", "__path__", "meta_path", "path_hooks", "globals().update("},
+                            [&](const std::string& sign) { return has(text, sign); });
     return known->second;
   }
 
