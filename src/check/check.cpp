@@ -167,6 +167,15 @@ std::string RuleContext::command(std::string_view arguments) const {
   return fmt::format("`wheelfix {} {}`", arguments, has_several_wheels ? "WHEEL" : shell_word(tree().path()));
 }
 
+std::string link_hint(const std::string& library, const gpu::Catalogue& catalogue) {
+  for (const gpu::Provider* provider : catalogue.providers(library)) {
+    if (!provider->group.empty())
+      return fmt::format("to depend on the vendor's wheel instead, pass `--link {}` to `wheelfix bundle`",
+                         provider->group);
+  }
+  return "";
+}
+
 std::string load_chain_note(const resolve::Load& load, resolve::NodeIndex node) {
   return node == 0 ? "" : "dependency chain: " + load.chain(node);
 }

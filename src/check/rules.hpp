@@ -73,6 +73,9 @@ class Report {
 
 constexpr const char* kRebuild = "rebuild the wheel with an up-to-date build backend";
 
+/// Returns a hint to depend on the vendor's wheel of a library, or "" if the catalogue knows none.
+std::string link_hint(const std::string& library, const gpu::Catalogue& catalogue);
+
 /// Returns a note with the chain of libraries through which `node` is loaded, or "" for the root.
 std::string load_chain_note(const resolve::Load& load, resolve::NodeIndex node);
 

@@ -317,7 +317,7 @@ void check_licence(const RuleContext& context, Report& report) {
     report
         .warning(file->name, fmt::format("this part of {} is not listed as redistributable", vendor->product),
                  {"check that the vendor's licence allows you to distribute the file",
-                  "to depend on the vendor's wheel instead, use `wheelfix bundle --link nvidia` (or `rocm`, or `xpu`)"})
+                  link_hint(file->file_name(), context.catalogue)})
         .about({vendor->product});
   }
 }

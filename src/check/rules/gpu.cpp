@@ -223,7 +223,7 @@ void check_dlopen(const RuleContext& context, Report& report) {
       Finding& finding = report.note(
           file, fmt::format("appears to dlopen `{}`, which neither the wheel nor its requirements provide", library),
           {fmt::format("if the wheel needs the library, bundle it with `wheelfix bundle --include {}`", library),
-           "to depend on the vendor's wheel instead, add `--link nvidia` (or `rocm`, or `xpu`) to that command"});
+           link_hint(library, context.catalogue)});
       finding.cause = "dlopen";
       finding.about({library}).library = library;
     }
