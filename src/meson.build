@@ -1,7 +1,7 @@
 # The sources of each module, without `.cpp`.
 modules = {
   'io': [
-    'bytes', 'content', 'error', 'file', 'finding', 'hash', 'json', 'limits', 'output', 'scratch', 'spool',
+    'bytes', 'content', 'error', 'file', 'finding', 'hash', 'json', 'limits', 'output', 'process', 'scratch', 'spool',
     'stream_hasher', 'text', 'toml', 'trace', 'transaction', 'workers',
   ],
   'system': ['sysroot', 'system'],
@@ -28,11 +28,14 @@ modules = {
   'size': ['comparison', 'sizes'],
   'check': [
     'baseline', 'causes', 'check', 'coverage', 'failure_cause', 'impact', 'missing_packages', 'rules/elf',
-    'rules/environment', 'rules/gpu', 'rules/loading', 'rules/optional', 'rules/package', 'rules/python',
-    'rules/requirements', 'rules/symbols', 'symbol_providers', 'variant',
+    'rules/environment', 'rules/gpu', 'rules/installed', 'rules/loading', 'rules/optional', 'rules/package',
+    'rules/python', 'rules/requirements', 'rules/symbols', 'symbol_providers', 'variant',
   ],
   'release': ['losses', 'release', 'targets', 'together'],
-  'doctor': ['doctor', 'fixes', 'installer'],
+  'doctor': [
+    'conda', 'doctor', 'fixes', 'import_causes', 'import_names', 'import_run', 'imports', 'installer',
+    'python_checks',
+  ],
   'provenance': ['licence_texts', 'provenance', 'sbom', 'system_packages'],
   'plan': [
     'apply_edits', 'edit_options', 'file_edits', 'licences', 'matching', 'optional', 'optional_imports',

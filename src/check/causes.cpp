@@ -14,7 +14,8 @@ std::map<std::string, std::string> strings_by_name(const toml::table& file, std:
 
 Causes read_causes() {
   const toml::table file = parse_embedded("causes.toml");
-  Causes causes{toml_strings(file, "must-come-first"), toml_strings(file, "checked-at-run-time")};
+  Causes causes{toml_strings(file, "must-come-first"), toml_strings(file, "checked-at-run-time"),
+                toml_strings(file, "optional-in-standard-library")};
   for (const toml::table* table : toml_tables(file, "generation")) {
     causes.generations.push_back({toml_string(*table, "distribution"), toml_string(*table, "versions"),
                                   toml_string(*table, "holds"), toml_string(*table, "lacks"),
@@ -32,6 +33,9 @@ Causes read_causes() {
   causes.unmixable = strings_by_name(file, "unmixable");
   causes.imported_by_c = strings_by_name(file, "imported-by-c");
   causes.imported_as = strings_by_name(file, "imported-as");
+  causes.standard_library = strings_by_name(file, "standard-library");
+  causes.once_present = strings_by_name(file, "once-present");
+  causes.local_version_index = strings_by_name(file, "local-version-index");
   causes.headless = strings_by_name(file, "headless");
   return causes;
 }

@@ -104,6 +104,10 @@ constexpr std::array kRules{
     Entry{Rule::numpy_abi, check_generation, Scope::distribution},
     Entry{Rule::host, check_optional_copies, Scope::distribution},
     Entry{Rule::compiler, check_compiler, Scope::distribution},
+    Entry{Rule::tag, check_foreign_platform, Scope::distribution},
+    Entry{Rule::module, check_installed_imports, Scope::distribution},
+    Entry{Rule::requirement, check_pins_of_extras, Scope::distribution},
+    Entry{Rule::stub, check_stubs_on_import, Scope::distribution},
 };
 
 bool is_ignored(const Finding& finding, const Strings& ignore) {

@@ -203,6 +203,20 @@ bool imports_first(const resolve::InstalledFile& package, const Distribution& ot
   return false;
 }
 
+/// Returns true if the package may well load the root's missing libraries itself, from where they are installed. Python
+/// ignores a module that is named like `MPI.mpich.abi3.so`, so the package's own code picks it, and can prepare for it.
+bool may_be_prepared_for(const Load& load, const CheckContext& context) {
+  const Library& root = *load.root;
+  if (!load.has_missing_library() || !root.is_extension_module() || python::ExtensionName::parse(root.name))
+    return false;
+  const auto is_available = [&](const resolve::Edge& edge) {
+    return !edge.is_missing() || edge.need() != resolve::Need::needed ||
+           !context.installation.own_named(edge.name()).empty();
+  };
+  return std::ranges::all_of(load.edges, is_available) &&
+         context.installation.load_hints(context.catalogue).imports_module(root.distribution, "ctypes");
+}
+
 class Assessor {
  public:
   explicit Assessor(const CheckContext& context)
@@ -245,7 +259,7 @@ class Assessor {
     for (const Load& load : checked.graph.loads()) {
       const Library& root = *load.root;
       // A bundled library that loads does not make the package usable.
-      if (checked.loads(load) && !root.directory().ends_with(".libs")) {
+      if ((checked.loads(load) || may_be_prepared_for(load, context_)) && !root.directory().ends_with(".libs")) {
         partly_loading_.insert(root.distribution);
         if (checked.is_referenced) partly_working_.insert(root.distribution);
       }

@@ -97,6 +97,14 @@ void check_global_symbols(const RuleContext& context, Report& report);
 void check_import_order(const RuleContext& context, Report& report);
 void check_generation(const RuleContext& context, Report& report);
 
+// rules/installed.cpp
+void check_foreign_platform(const RuleContext& context, Report& report);
+void check_installed_imports(const RuleContext& context, Report& report);
+void check_pins_of_extras(const RuleContext& context, Report& report);
+void check_stubs_on_import(const RuleContext& context, Report& report);
+/// Returns true if a requirement allows one version, as `==2.0` does, or a few of one minor version.
+bool is_exact_pin(const std::string& requirement);
+
 // rules/gpu.cpp
 void check_gpu_arch(const RuleContext& context, Report& report);
 void check_driver_version(const RuleContext& context, Report& report);

@@ -22,7 +22,8 @@ namespace {
 Strings keys_of(const CLI::App& app) {
   Strings keys;
   for (const CLI::Option* option : app.get_options()) extend(keys, option->get_lnames());
-  std::erase_if(keys, [](const std::string& key) { return key == "help" || key == "config"; });
+  // `import` runs code, which only the command line may ask for.
+  std::erase_if(keys, [](const std::string& key) { return key == "help" || key == "config" || key == "import"; });
   return keys;
 }
 
@@ -344,6 +345,19 @@ void validate(const Options& options, bool named) {
         .with_hint("to write several files to a directory, pass `-w DIR` instead");
   if (!options.output.empty() && !options.wheel_dir.empty())
     throw usage_error("`--output` and `-w` cannot be used together");
+  if (!options.imports.empty() && !options.root.empty()) {
+    throw usage_error("`--import` and `--root` cannot be used together")
+        .with_note("an image's Python would run with this system's libraries")
+        .with_hint("run `wheelfix doctor --import` inside a container of the image");
+  }
+  for (const std::string& name : options.imports) {
+    if (has(name, "/") || has(name, ",") || contains(split(name, "."), "")) {
+      throw usage_error("invalid module name in `--import {}`", name)
+          .with_hint({"pass a name such as `torch` or `PIL.Image`, or a glob in quotes",
+                      "to import several modules, repeat `--import`"});
+    }
+  }
+  if (options.import_timeout == 0) throw usage_error("`--import-timeout` must be at least 1 second");
 }
 
 }  // namespace

@@ -28,21 +28,48 @@ std::size_t count_stubs(const doctor::DoctorReport& report) {
   return files.size();
 }
 
-std::string result_line(const std::string& path, const Strings& failing, const Findings& printed,
-                        std::size_t package_count) {
-  const std::string packages = pluralize(package_count, "package");
+std::string result_line(const std::string& path, const doctor::DoctorReport& report, bool strict,
+                        const Findings& printed) {
+  Strings failing;
+  std::size_t count = 0;
+  for (const doctor::Diagnosis& diagnosis : report.diagnoses) {
+    if (!diagnosis.is_package) continue;
+    ++count;
+    if (!passes(diagnosis.findings, strict)) failing.push_back(diagnosis.name);
+  }
+  const std::string packages = pluralize(count, "package");
   if (!failing.empty())
     return fmt::format("{}: {} of {} failed ({}): {}", path, failing.size(), packages, format_list(failing),
                        count_findings(printed));
+  if (!passes(printed, strict))
+    return fmt::format("{}: the environment failed, but not because of its {}: {}", path, packages,
+                       count_findings(printed));
+  if (report.is_empty) return fmt::format("{}: no packages found", path);
   const auto warnings = static_cast<std::size_t>(std::ranges::count(printed, Severity::warning, &Finding::severity));
   return warnings == 0
              ? fmt::format("{}: no errors found in {}", path, packages)
              : fmt::format("{}: no errors found in {}, but {}", path, packages, pluralize(warnings, "warning"));
 }
 
-/// Prints the lines that follow the result, which say what it does not cover.
-void print_caveats(Console& console, const doctor::DoctorReport& report, std::size_t hidden_notes) {
-  console.summary("  nothing was imported or run, so errors in Python code are not detected");
+/// Prints the lines that follow the result, which say what it covers and what it does not.
+void print_caveats(Session& session, const std::string& path, const doctor::DoctorReport& report,
+                   std::size_t hidden_notes) {
+  Console& console = session.console;
+  if (report.imports.tried != 0) {
+    console.summary(fmt::format("  checked libraries, symbols, files and requirements, and imported {} of {}",
+                                report.imports.tried - report.imports.failed,
+                                pluralize(report.imports.tried, "module")));
+  } else {
+    console.summary("  checked libraries, symbols, files and requirements; nothing was imported or run");
+  }
+  if (session.options.imports.empty() && !report.is_empty) {
+    console.summary(
+        session.options.root.empty()
+            ? fmt::format("  to detect errors in Python code too, run `wheelfix doctor --import '*' {}`",
+                          shell_word(path))
+            : fmt::format("  to detect errors in Python code too, run `wheelfix doctor --import '*' {}` in a container",
+                          shell_word(path)));
+  }
   if (hidden_notes != 0) {
     console.summary(fmt::format("  pass `-v` to show {}; notes can explain why an optional feature fails to load",
                                 pluralize(hidden_notes, "note")));
@@ -59,24 +86,18 @@ void print_caveats(Console& console, const doctor::DoctorReport& report, std::si
   }
 }
 
-/// Checks one environment, appends its results to the JSON array `distributions`, and returns the exit code. If
-/// `is_one_of_many` is set, each result includes the environment's path.
-int diagnose_environment(Session& session, const std::string& path, const check::Options& check_options,
-                         bool is_one_of_many, Json& distributions) {
+/// Prints one environment's report, appends it to the JSON array `distributions`, and returns the exit code. If
+/// `is_one_of_many` is set, each entry includes the environment's path.
+int print_report(Session& session, const std::string& path, const doctor::DoctorReport& report, bool is_one_of_many,
+                 Json& distributions) {
   const Options& options = session.options;
-  const tree::Environment environment =
-      tree::read_environment(path, session.system_libraries.system(), session.workers);
-  session.workers.progress().begin("check");
-  const doctor::DoctorReport report = doctor::diagnose(environment, options.packages, check_options, session.catalogue,
-                                                       session.system_libraries, session.workers);
-
   Findings printed;
   std::size_t hidden = 0;
   std::set<std::string> reported;
-  Strings failing;
-  for (const auto& [name, version, findings] : report.diagnoses) {
+  int status = 0;
+  for (const auto& [name, version, findings, is_package] : report.diagnoses) {
     const bool ok = passes(findings, options.strict);
-    if (!ok) failing.push_back(name);
+    if (!ok) status = 1;
     distributions.push_back(
         {{"name", name}, {"version", or_null(version)}, {"ok", ok}, {"findings", findings_json(findings)}});
     if (is_one_of_many) distributions.back()["environment"] = path;
@@ -90,16 +111,20 @@ int diagnose_environment(Session& session, const std::string& path, const check:
                    new_findings);
     extend(printed, new_findings);
   }
-  session.console.summary(result_line(path, failing, printed, report.diagnoses.size()));
-  print_caveats(session.console, report, hidden);
-  return failing.empty() ? 0 : 1;
+  session.console.summary(result_line(path, report, options.strict, printed));
+  print_caveats(session, path, report, hidden);
+  return status;
+}
+
+/// Returns true if the environments must be searched for, because the input is a whole file system.
+bool is_search(const Strings& inputs, const Sysroot& root) {
+  return inputs.empty() ? !root.is_real_root() : root.real_path(root.absolute(inputs[0])) == "/";
 }
 
 Strings select_environments(const Strings& inputs, const System& system) {
   const Sysroot& root = system.root;
-  if (inputs.empty())
-    return root.is_real_root() ? Strings{tree::active_environment(system)} : tree::find_environments(system);
-  if (root.real_path(root.absolute(inputs[0])) == "/") return tree::find_environments(system);
+  if (is_search(inputs, root)) return tree::find_environments(system);
+  if (inputs.empty()) return {tree::active_environment(system)};
   if (root.is_real_root() && tree::is_file_system(inputs[0])) {
     throw usage_error("`{}` is the root file system of another system, not an environment", inputs[0])
         .with_note("without `--root`, its packages would be checked against this system's libraries")
@@ -111,16 +136,34 @@ Strings select_environments(const Strings& inputs, const System& system) {
 }  // namespace
 
 int run_doctor(Session& session) {
-  const check::Options check_options = make_check_options(session.options);
-  const Strings environments = select_environments(session.options.inputs, session.system_libraries.system());
-  Json report{{"version", kJsonVersion}, {"distributions", Json::array()}};
+  const Options& options = session.options;
+  const System& system = session.system_libraries.system();
+  const doctor::Request request{make_check_options(options), options.packages, options.imports,
+                                std::chrono::seconds(options.import_timeout)};
+  const Strings environments = select_environments(options.inputs, system);
+  if (is_search(options.inputs, system.root)) {
+    session.console.summary(fmt::format("{}; found {}", tree::describe_environment_search(),
+                                        format_list(environments, environments.size())));
+  }
+  Json json{{"version", kJsonVersion}, {"distributions", Json::array()}};
+  std::size_t empty = 0;
+  const auto diagnose = [&](const std::string& path) {
+    const tree::Environment environment = tree::read_environment(path, system, session.workers);
+    session.workers.progress().begin("check");
+    const doctor::DoctorReport report =
+        doctor::diagnose(environment, request, session.catalogue, session.system_libraries, session.workers);
+    // One of an image's environments may well be empty. If all are, the check was given the wrong place.
+    const bool has_errors = std::ranges::any_of(
+        report.diagnoses, [](const doctor::Diagnosis& diagnosis) { return !passes(diagnosis.findings, false); });
+    if (report.is_empty && !has_errors && report.imports.tried == 0 && ++empty == environments.size()) {
+      throw input_error("no packages found in {}", format_list(environments))
+          .with_hint("pass the environment that the packages were installed into");
+    }
+    return print_report(session, path, report, environments.size() > 1, json["distributions"]);
+  };
   const int status = session.for_each(
-      environments,
-      [&](const std::string& path) {
-        return diagnose_environment(session, path, check_options, environments.size() > 1, report["distributions"]);
-      },
-      [&](const std::string&, const Error& error) { report["error"] = error.full_text(); });
-  if (session.options.json()) print_json(session.console, report);
+      environments, diagnose, [&](const std::string&, const Error& error) { json["error"] = error.full_text(); });
+  if (options.json()) print_json(session.console, json);
   return status;
 }
 

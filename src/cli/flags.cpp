@@ -409,6 +409,8 @@ void add_doctor_command_flags(CLI::App& app, Options& options) {
       "--ldpaths", "DIRS", [&options](const std::string& value) { options.ldpaths = value; },
       "LD_LIBRARY_PATH to assume inside `--root`");
   group.list("--package", "GLOB", options.packages, "Check only the packages that match GLOB");
+  group.list("--import", "GLOB", options.imports, "Also import the matching modules, which runs their code");
+  group.value("--import-timeout", "SECONDS", options.import_timeout, "Time limit for each import (default: 120)");
   group.list("--gpu-arch", "LIST", options.gpu_archs, "GPU architectures to support, such as sm_80,sm_90");
   group.value("--driver", "VERSION", options.driver, "Check against this NVIDIA driver instead of the installed one");
   add_preloaded_flag(group, options);

@@ -49,6 +49,8 @@ struct Options {
   // check, doctor, show, diff and tree
   std::string root;
   Strings packages;
+  Strings imports;
+  unsigned import_timeout = 120;  ///< in seconds
   Strings with;
   Strings gpu_archs;
   std::string max_size;

@@ -42,7 +42,7 @@ namespace {
 System system_for(const Options& options) {
   if (!options.root.empty()) return system_under(options.root, options.ldpaths);
   // A configured `ldpaths` is for finding libraries to bundle. It does not describe how an environment loads.
-  return this_system(options.command->name == "doctor" ? std::nullopt : options.ldpaths);
+  return options.command->name == "doctor" ? this_system_at_run_time() : this_system(options.ldpaths);
 }
 
 }  // namespace

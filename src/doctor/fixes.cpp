@@ -152,15 +152,6 @@ bool is_required(const Fixes& context, const std::string& name) {
   });
 }
 
-/// Returns the hint for a file that several distributions installed. It keeps one of them, preferring one that another
-/// package requires, and then one whose copy was overwritten.
-std::string for_shared_file(const Fixes& context, const Strings& owners, const std::string& file) {
-  const std::string& kept = *std::ranges::max_element(owners, {}, [&](const std::string& owner) {
-    return std::pair(is_required(context, owner), !has_written_last(context, owner, file));
-  });
-  return fmt::format("{} to keep only {}", context.installer.keep_only(kept, owners), kept);
-}
-
 /// Returns the fix for a library that Python or LD_PRELOAD loads at startup, in place of the copy that a module needs.
 Fix for_startup_library(const Fixes& context, const Library& library, const std::string& loaded_by) {
   const std::string cause = fmt::format("`{}` is loaded at startup by {}", library.name, loaded_by);
@@ -172,8 +163,10 @@ Fix for_startup_library(const Fixes& context, const Library& library, const std:
 
 Fix for_system_library(const Fixes& context, const Edge& edge) {
   const Library& library = *edge.dependency->resolution.library;
-  if (std::string command = context.installer.update_with_conda(edge.dependency->resolution.library); !command.empty())
-    return {fmt::format("the conda environment's `{}` is too old", edge.name()), command};
+  const Conda& conda = context.installer.conda();
+  if (const auto package = conda.owner_of(context.system.root.real_path(library.location)))
+    return {fmt::format("the conda environment's `{}` is too old", edge.name()),
+            in_backticks(conda.update({*package}))};
   if (edge.reason->kind == resolve::Reason::Kind::at_start)
     return for_startup_library(context, library, edge.reason->detail);
   if (edge.reason->kind != resolve::Reason::Kind::environment) {
@@ -195,7 +188,7 @@ Fix for_other_distribution(const Fixes& context, const Library& library, const L
     return for_broken_requirement(context, root, *requirement, library.distribution);
   return {fmt::format("{} is incompatible with {}", context.installation.describe(root.distribution),
                       context.installation.describe(library.distribution)),
-          {context.installer.install({root.distribution, library.distribution}, "--upgrade"),
+          {context.installer.upgrade({root.distribution, library.distribution}),
            fmt::format("alternatively, install versions of {} and {} that were built for each other", root.distribution,
                        library.distribution),
            fmt::format("alternatively, rebuild {} against the installed {}", root.distribution, library.distribution)}};
@@ -213,7 +206,7 @@ Hints for_major_version_conflict(const Fixes& context, const std::string& older,
   // System packages have their own names, and pip must not upgrade them.
   if (context.installation.distribution(distribution)->site.starts_with("/usr/lib"))
     return context.installer.install({older});
-  const std::string upgrade = context.installer.install({distribution}, "--upgrade");
+  const std::string upgrade = context.installer.upgrade({distribution});
   const std::optional<wheel::Requirement> wanted = wheel::Requirement::parse(older);
   for (const resolve::Distribution& installed : context.installation.distributions()) {
     if (!wanted || installed.package == nullptr || installed.libraries.empty()) continue;
@@ -226,6 +219,45 @@ Hints for_major_version_conflict(const Fixes& context, const std::string& older,
     }
   }
   return {context.installer.install({older}), fmt::format("alternatively, run {}", upgrade)};
+}
+
+/// Returns the other conda packages whose libraries a file depends on, except for the compiler's runtime.
+std::vector<tree::CondaPackage> conda_dependencies_of(const Fixes& context, const Load& load, const std::string& file,
+                                                      const std::string& own_package) {
+  std::vector<tree::CondaPackage> packages;
+  for (const Edge& edge : load.edges) {
+    if (!edge.has_target() || edge.dependency->by->name != file ||
+        matches_any({"libgcc_s.*", "libstdc++.*", "libgomp.*"}, edge.name()))
+      continue;
+    const auto owner =
+        context.installer.conda().owner_of(context.system.root.real_path(load.library(edge.to).location));
+    if (owner && owner->name != own_package &&
+        std::ranges::count(packages, owner->name, &tree::CondaPackage::name) == 0)
+      packages.push_back(*owner);
+  }
+  return packages;
+}
+
+/// Returns the fix for an undefined symbol that no particular library is expected to define.
+Fix for_unexplained_symbol(const Fixes& context, const Finding& finding, const Load& load) {
+  const std::string& distribution = load.root->distribution;
+  const Installer& installer = context.installer;
+  if (const std::string rebuild = installer.rebuild(distribution); !rebuild.empty()) return {"", rebuild};
+  Fix fix{"", installer.upgrade({distribution})};
+  if (const auto own = installer.conda_package_of(distribution)) {
+    Strings described;
+    for (const tree::CondaPackage& other : conda_dependencies_of(context, load, finding.file, own->name)) {
+      described.push_back(other.name + " " + other.version);
+      fix.hints.add(
+          fmt::format("alternatively, run `{}`", installer.conda().install({other.name + "<" + other.version}, other)));
+    }
+    if (!described.empty()) {
+      fix.cause = fmt::format("the file uses libraries of other conda packages, which may have dropped the symbol: {}",
+                              join(described, ", "));
+    }
+  }
+  fix.hints.add(fmt::format("if the latest version also fails, report the error to the authors of {}", distribution));
+  return fix;
 }
 
 /// Returns the fix for a failure, or nullopt if its cause is unknown.
@@ -263,7 +295,7 @@ std::optional<Fix> for_cause(const Fixes& context, const check::Impact& impact) 
       const Strings owners = context.installation.owners_of(library->location);
       return Fix{fmt::format("{} each installed `{}`, and the last install overwrote the other copies",
                              join(owners, " and "), library->name),
-                 for_shared_file(context, owners, library->name)};
+                 context.for_shared_file(owners, library->name)};
     }
     case Kind::same_distribution:
       return Fix{"", context.installer.reinstall(root.distribution)};
@@ -292,20 +324,21 @@ Finding Fixes::applied_to(const check::Impact& impact) const {
   return finding;
 }
 
+std::string Fixes::for_shared_file(const Strings& owners, const std::string& file) const {
+  const std::string& kept = *std::ranges::max_element(owners, {}, [&](const std::string& owner) {
+    return std::pair(is_required(*this, owner), !has_written_last(*this, owner, file));
+  });
+  return fmt::format("{} to keep only {}", installer.keep_only(kept, owners), kept);
+}
+
 Fix Fixes::for_load(const check::Impact& impact) const {
   if (std::optional<Fix> fix = for_cause(*this, impact)) return *fix;
   const Finding& finding = impact.finding;
   const Load& load = *impact.load;
   const Library& root = *load.root;
   switch (finding.rule) {
-    case Rule::symbol: {
-      const std::string rebuild = installer.rebuild(root.distribution);
-      if (!rebuild.empty()) return {"", rebuild};
-      return {
-          "",
-          {installer.install({root.distribution}, "--upgrade"),
-           fmt::format("if the latest version also fails, report the error to the authors of {}", root.distribution)}};
-    }
+    case Rule::symbol:
+      return for_unexplained_symbol(*this, finding, load);
     case Rule::cuda_version:
       return {"",
               fmt::format("install a build of {} for the CUDA version that the other packages use", root.distribution)};
@@ -334,9 +367,12 @@ Hints Fixes::for_distribution(const Finding& finding, const std::string& distrib
   switch (finding.rule) {
     case Rule::elf:
     case Rule::record:
-    case Rule::stub:
+    case Rule::tag:
       return installer.reinstall(distribution);
+    case Rule::stub:
+      return installer.reinstall(finding.library.empty() ? distribution : finding.library);
     case Rule::module:
+      if (finding.kind == "not-packaged") return installer.upgrade({distribution});
       return finding.severity == Severity::error ? Hints(installer.reinstall(distribution)) : finding.hints;
     case Rule::gpu_arch:
       return fmt::format("install a build of {} that supports your GPU's architecture", distribution);
@@ -346,8 +382,9 @@ Hints Fixes::for_distribution(const Finding& finding, const std::string& distrib
     case Rule::compiler:
       return installer.install_on_system(finding.subjects.at(0));
     case Rule::requirement:
-      if (!finding.library.empty()) return installer.install(finding.subjects);
-      return for_shared_file(*this, finding.subjects, finding.file);
+      if (finding.library.empty()) return for_shared_file(finding.subjects, finding.file);
+      return installation.package(finding.library) == nullptr ? installer.install_absent(finding.subjects, distribution)
+                                                              : installer.install(finding.subjects);
     default:
       return finding.hints;
   }

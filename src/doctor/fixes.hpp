@@ -22,6 +22,9 @@ class Fixes {
 
   /// Returns the impact's finding, with a note on its cause and with hints for a user rather than the wheel's author.
   [[nodiscard]] Finding applied_to(const check::Impact& impact) const;
+  /// Returns the hint for a file that several distributions installed. It keeps one of them, preferring one that
+  /// another package requires, and then one whose copy was overwritten.
+  [[nodiscard]] std::string for_shared_file(const Strings& owners, const std::string& file) const;
 
   const resolve::Installation& installation;
   const gpu::Catalogue& catalogue;

@@ -2,17 +2,10 @@
 
 #include "wheelfix/check/causes.hpp"
 #include "wheelfix/tree/site_packages.hpp"
+#include "wheelfix/wheel/version.hpp"
 
 namespace wheelfix::doctor {
 namespace {
-
-std::string shell_words(const Strings& texts) {
-  Strings quoted;
-  for (const std::string& text : texts) quoted.push_back(shell_word(text));
-  return join(quoted, " ");
-}
-
-std::string in_backticks(const std::string& command) { return "`" + command + "`"; }
 
 /// Returns an `apt-get install` command. It updates first, because a container image usually has no package lists.
 std::string apt_install(const std::string& arguments) {
@@ -26,20 +19,9 @@ std::string conventional_debian_name(const std::string& library) {
   return stem + (matches("*[0-9]", stem) ? "-" : "") + name.version;
 }
 
-/// Removes a URL's query, which may be signed, and its user and password. An SSH user, such as `git`, is no secret.
-std::string without_secrets(std::string url) {
-  url.resize(std::min(url.find('?'), url.size()));
-  const std::size_t scheme = url.find("://");
-  if (scheme == std::string::npos) return url;
-  const std::size_t host = scheme + 3;
-  const std::size_t at = url.substr(0, url.find('/', host)).rfind('@');
-  if (at == std::string::npos || (url.starts_with("ssh:") && url.find(':', host) > at)) return url;
-  return url.erase(host, at + 1 - host);
-}
-
-/// Returns the URL of the VCS commit or remote archive that `direct_url.json` names, or "".
-std::string remote_origin(const tree::DirectUrl& origin) {
-  if (origin.url.empty() || (origin.vcs.empty() && origin.url.starts_with("file:"))) return "";
+/// Returns the URL of the VCS commit, archive or directory that `direct_url.json` names, or "".
+std::string url_of(const tree::DirectUrl& origin) {
+  if (origin.url.empty()) return "";
   std::string url = without_secrets(origin.url);
   if (!origin.vcs.empty())
     url = fmt::format("{}+{}@{}", origin.vcs, url, origin.commit.empty() ? "HEAD" : origin.commit);
@@ -51,16 +33,30 @@ bool has_dist_info(const wheel::Package& package, const Sysroot& root) {
   return !package.path.empty() && !tree::InstalledDist(package.path, root).is_egg_info();
 }
 
+/// Returns the index that has a package's build if its version has a local label, such as `+cpu`, or "" if that index
+/// is not known. Public indexes accept no such version.
+std::string index_of_local_version(const wheel::Package* package) {
+  if (package == nullptr) return "";
+  const auto& indexes = check::known_causes().local_version_index;
+  const auto index = indexes.find(package->name());
+  const std::optional<wheel::Version> version = wheel::Version::parse(package->metadata.get("Version"));
+  if (index == indexes.end() || !version || version->is_prerelease()) return "";
+  const std::string label = join(version->local, ".");
+  return matches_any({"cpu", "xpu", "cu[0-9][0-9][0-9]", "rocm[0-9].[0-9]"}, label) ? index->second + label : "";
+}
+
 }  // namespace
+
+std::string in_backticks(const std::string& command) { return "`" + command + "`"; }
 
 Installer::Installer(const resolve::Installation& installation, const tree::Interpreter& python, const Sysroot& root)
     : installation_(installation),
       python_(python),
       root_(root),
+      conda_(python.prefix, root),
       is_venv_(!python.prefix.empty() && root.is_file(python.prefix + "/pyvenv.cfg")),
       is_uv_venv_(!python.prefix.empty() &&
-                  has("\n" + root.read_text_or_empty(python.prefix + "/pyvenv.cfg"), "\nuv =")),
-      is_conda_prefix_(tree::is_conda_prefix(python.prefix, root)) {}
+                  has("\n" + root.read_text_or_empty(python.prefix + "/pyvenv.cfg"), "\nuv =")) {}
 
 /// Whether uv created the environment, or installed packages into a virtual environment that has no pip.
 bool Installer::has_only_uv() const {
@@ -71,6 +67,18 @@ bool Installer::has_only_uv() const {
                          std::ranges::any_of(installation_.distributions(), is_from_uv));
 }
 
+bool Installer::is_from_pixi(const std::string& distribution) const {
+  return conda_.is_pixi() && !contains(Strings{"pip", "uv"}, installer_of(distribution));
+}
+
+/// Returns the path of the pip that `ensurepip` would install, which runs straight from its wheel, or "".
+std::string Installer::bundled_pip() const {
+  Strings wheels =
+      root_.glob(python_.base_prefix, fmt::format("lib*/python{}/ensurepip/_bundled/pip-*.whl", python_.release));
+  if (python_.base_prefix == "/usr") extend(wheels, root_.glob("/usr/share/python-wheels", "pip-*.whl"));
+  return wheels.empty() ? "" : wheels.front() + "/pip";
+}
+
 std::string Installer::pip(const std::string& verb) const {
   const std::string python = shell_word(python_.launcher);
   if (python_.launcher.empty()) return "pip " + verb;
@@ -79,34 +87,102 @@ std::string Installer::pip(const std::string& verb) const {
       !is_venv_ && !root_.glob(python_.prefix, "lib*/python3*/EXTERNALLY-MANAGED").empty();
   const std::string arguments = verb + (is_externally_managed ? " --break-system-packages" : "");
   if (installation_.package("pip") != nullptr) return fmt::format("{} -m pip {}", python, arguments);
-  return fmt::format("PIP_PYTHON={} pip {}", python, arguments);
+  if (const std::string bundled = bundled_pip(); !bundled.empty())
+    return fmt::format("{} {} {}", python, shell_word(bundled), arguments);
+  // Before 22.3, pip rejects `--python`. It would ignore PIP_PYTHON, and change another environment.
+  return fmt::format("pip --python {} {}", python, arguments);
 }
 
-std::string Installer::conda(const std::string& verb) const {
-  return fmt::format("{} {} --yes --prefix {}", tree::conda_program_of(python_.prefix, root_), verb,
-                     shell_word(python_.prefix));
+std::string Installer::pip_install(const Strings& requirements, Strings options) const {
+  // The default index would replace a build for one kind of GPU with its own.
+  for (const std::string& requirement : requirements) {
+    const std::string index = index_of_local_version(installation_.package(wheel::required_name(requirement)));
+    if (!index.empty() && !contains(options, index)) extend(options, {"--extra-index-url", index});
+  }
+  extend(options, requirements);
+  return fmt::format("{} {}", pip("install"), shell_words(options));
 }
 
-std::string Installer::install(const Strings& requirements, const std::string& options) const {
-  return fmt::format("`{} {}{}`", pip("install"), options.empty() ? "" : options + " ", shell_words(requirements));
+std::string Installer::install(const Strings& requirements) const {
+  // pip must not overwrite conda's files.
+  Strings specs;
+  Strings others;
+  std::optional<tree::CondaPackage> like;
+  for (const std::string& text : requirements) {
+    const std::optional<wheel::Requirement> requirement = wheel::Requirement::parse(text);
+    const auto package = requirement ? conda_package_of(requirement->name) : std::nullopt;
+    if (requirement && package) {
+      specs.push_back(package->name + requirement->versions);
+      like = package;
+    } else {
+      others.push_back(text);
+    }
+  }
+  Strings commands;
+  if (!specs.empty()) commands.push_back(conda_.install(specs, like));
+  if (!others.empty())
+    commands.push_back(conda_.is_pixi() ? conda_.pixi("add --pypi", others) : pip_install(others, {}));
+  return in_backticks(join(commands, " && "));
+}
+
+std::string Installer::install_absent(const Strings& requirements, const std::string& distribution) const {
+  // conda has its own names for them, which it knows from the dependent package.
+  const auto package = conda_package_of(distribution);
+  return package ? in_backticks(conda_.reinstall(*package)) : install(requirements);
+}
+
+std::string Installer::upgrade(const Strings& distributions) const {
+  std::vector<tree::CondaPackage> packages;
+  Strings others;
+  for (const std::string& name : distributions) {
+    const auto package = conda_package_of(name);
+    package ? packages.push_back(*package) : others.push_back(name);
+  }
+  Strings commands;
+  if (!packages.empty()) commands.push_back(conda_.update(packages));
+  if (!others.empty())
+    commands.push_back(is_from_pixi(others[0]) ? conda_.pixi("update", others) : pip_install(others, {"--upgrade"}));
+  return in_backticks(join(commands, " && "));
 }
 
 std::string Installer::uninstall(const Strings& distributions) const {
   return fmt::format("{} {}{}", pip("uninstall"), shell_words(distributions), has_only_uv() ? "" : " --yes");
 }
 
-std::string Installer::exact_requirement(const std::string& distribution) const {
+/// uv installs hard links to the files in its cache, so writing to an installed file changes the cached one too.
+std::string Installer::fresh_copy() const { return has_only_uv() ? " --no-cache --link-mode copy" : ""; }
+
+std::string Installer::install_same_build(const std::string& command, const std::string& distribution) const {
   const wheel::Package* package = installation_.package(distribution);
-  if (package == nullptr || package->path.empty()) return distribution;
-  const std::string origin = remote_origin(tree::InstalledDist(package->path, root_).direct_url());
-  if (!origin.empty()) return distribution + " @ " + origin;
+  const auto with = [&](const Strings& arguments) { return fmt::format("`{} {}`", command, shell_words(arguments)); };
+  if (package == nullptr || package->path.empty()) return with({distribution});
   const std::string version = package->metadata.get("Version");
-  return distribution + (version.empty() ? "" : "==" + version);
+  const std::string pinned = distribution + (version.empty() ? "" : "==" + version);
+  const tree::DirectUrl origin = tree::InstalledDist(package->path, root_).direct_url();
+  // conda's packages name the directory that they were built in. Another platform's wheel cannot be installed here.
+  const bool has_origin = !origin.url.empty() && installer_of(distribution) != "conda" &&
+                          (package->foreign_kind().empty() || !origin.url.ends_with(".whl"));
+  if (has_origin) {
+    const std::string path = origin.local_path();
+    const std::string from_origin = with({distribution + " @ " + url_of(origin)});
+    if (path.empty() || root_.is_file(path) || root_.is_directory(path)) return from_origin;
+    return fmt::format("restore {}, from which {} was installed, and then run {}", shell_word(path), distribution,
+                       from_origin);
+  }
+  if (!has(version, "+")) return with({pinned});
+  if (const std::string index = index_of_local_version(package); !index.empty())
+    return with({"--index-url", index, pinned});
+  return fmt::format("run {}, where URL is the index that this build came from", with({"--index-url", "URL", pinned}));
 }
 
 std::string Installer::keep_only(const std::string& kept, const Strings& distributions) const {
-  return fmt::format("`{} && {} --no-deps {}`", uninstall(distributions), pip("install"),
-                     shell_word(exact_requirement(kept)));
+  if (const auto package = conda_package_of(kept)) {
+    Strings others = distributions;
+    std::erase(others, kept);
+    return fmt::format("`{} && {}`", uninstall(others), conda_.reinstall(*package));
+  }
+  return install_same_build(fmt::format("{} && {} --no-deps{}", uninstall(distributions), pip("install"), fresh_copy()),
+                            kept);
 }
 
 /// `2.11.0+cpu` satisfies `==2.11.0`, so it must be uninstalled first.
@@ -139,18 +215,22 @@ std::string Installer::rebuild(const std::string& distribution) const {
   // meson-python rebuilds on each import, so it needs the build tools that it was installed with.
   const bool builds_on_import = std::ranges::any_of(
       parts.front()->files, [](const tree::FilePtr& file) { return file->name().ends_with("_editable_loader.py"); });
-  return install({project}, fmt::format("--force-reinstall --no-deps{} --editable",
-                                        builds_on_import ? " --no-build-isolation" : ""));
+  return fmt::format("`{} --force-reinstall --no-deps{} --editable {}`", pip("install"),
+                     builds_on_import ? " --no-build-isolation" : "", shell_word(project));
 }
 
 std::string Installer::reinstall_without_links(const std::string& distribution) const {
-  return fmt::format("`uv pip install --python {} --force-reinstall --no-deps --link-mode copy {}`",
-                     shell_word(python_.prefix), shell_word(exact_requirement(distribution)));
+  return install_same_build(fmt::format("uv pip install --python {} --force-reinstall --no-deps --link-mode copy",
+                                        shell_word(python_.prefix)),
+                            distribution);
 }
 
 std::string Installer::replace_with_conda(const std::string& distribution, const std::string& framework) const {
-  if (!is_conda_prefix_ || installer_of(framework) != "conda" || installer_of(distribution) == "conda") return "";
-  return fmt::format("`{} && {} {}`", uninstall({distribution}), conda("install"), shell_word(distribution));
+  const auto package = conda_package_of(framework);
+  if (!package || installer_of(distribution) == "conda") return "";
+  const std::string remove =
+      is_from_pixi(distribution) ? conda_.pixi("remove --pypi", {distribution}) : uninstall({distribution});
+  return fmt::format("`{} && {}`", remove, conda_.install({distribution}, package));
 }
 
 std::string Installer::restore_python(const std::string& release) const {
@@ -170,30 +250,32 @@ std::string Installer::installer_of(const std::string& distribution) const {
   return has_dist_info(*package, root_) ? tree::InstalledDist(package->path, root_).installer() : "conda";
 }
 
-/// Returns the name of the conda package that installed a distribution, or "".
-std::string Installer::conda_package_of(const resolve::Distribution& distribution) const {
-  if (!is_conda_prefix_ || distribution.files.empty()) return "";
-  const auto package = tree::conda_owner_of(distribution.tree.location_of(distribution.files.back()->name()), root_);
-  return package ? package->name : "";
+std::optional<tree::CondaPackage> Installer::conda_package_of(const std::string& distribution) const {
+  if (!conda_.is_prefix() || installer_of(distribution) != "conda") return std::nullopt;
+  const resolve::Distribution& installed = *installation_.distribution(distribution);
+  if (auto owner = conda_.owner_of(installed.package->path + "/METADATA")) return owner;
+  if (installed.files.empty()) return std::nullopt;
+  return conda_.owner_of(installed.tree.location_of(installed.files.back()->name()));
 }
 
 std::string Installer::reinstall_without_duplicates(const resolve::Distribution& distribution) const {
   // Each run of pip uninstalls one version. uv uninstalls them all.
   const std::size_t runs = has_only_uv() ? 1 : distribution.info->superseded.size() + 1;
-  return fmt::format("`{} && {} --no-deps {}`", join(Strings(runs, uninstall({distribution.name})), " && "),
-                     pip("install"), shell_word(exact_requirement(distribution.name)));
+  const std::string uninstall_all = join(Strings(runs, uninstall({distribution.name})), " && ");
+  if (const auto package = conda_package_of(distribution.name))
+    return fmt::format("`{} && {}`", uninstall_all, conda_.reinstall(*package));
+  return install_same_build(fmt::format("{} && {} --no-deps{}", uninstall_all, pip("install"), fresh_copy()),
+                            distribution.name);
 }
 
 std::string Installer::reinstall(const std::string& distribution) const {
+  const std::string force = fmt::format("{} --force-reinstall --no-deps{}", pip("install"), fresh_copy());
   const resolve::Distribution* installed = installation_.distribution(distribution);
-  if (installed == nullptr || installed->package == nullptr)
-    return install({distribution}, "--force-reinstall --no-deps");
+  if (installed == nullptr || installed->package == nullptr) return install_same_build(force, distribution);
   if (installed->info != nullptr && !installed->info->superseded.empty())
     return reinstall_without_duplicates(*installed);
-  if (installer_of(distribution) == "conda") {
-    const std::string package = conda_package_of(*installed);
-    if (!package.empty()) return reinstall_with_conda(package);
-  }
+  if (const auto package = conda_package_of(distribution)) return in_backticks(conda_.reinstall(*package));
+  if (is_from_pixi(distribution)) return in_backticks(conda_.reinstall_with_pixi(distribution));
   if (std::string command = rebuild(distribution); !command.empty()) return command;
   if (!installed->files.empty()) {
     const std::string package = debian_package_with(installed->tree.location_of(installed->files.back()->name()));
@@ -202,25 +284,24 @@ std::string Installer::reinstall(const std::string& distribution) const {
   // A copy outside the prefix shadows the environment's own, so it must be reinstalled in its own directory.
   const bool is_outside_prefix = python_.prefix.empty() || !installed->site.starts_with(python_.prefix + "/");
   const std::string target = is_outside_prefix ? " --upgrade --target " + shell_word(installed->site) : "";
-  return install({exact_requirement(distribution)}, "--force-reinstall --no-deps" + target);
+  return install_same_build(force + target, distribution);
 }
 
-std::string Installer::update_with_conda(const resolve::LibraryPtr& library) const {
-  const std::string path = root_.real_path(library->location);
-  const auto package = path.starts_with(python_.prefix + "/") ? tree::conda_owner_of(path, root_) : std::nullopt;
-  return package ? fmt::format("`{} {}`", conda("update"), shell_word(package->name)) : "";
+/// If no conda package lists the library, reinstalling the dependent package restores its dependencies.
+std::string Installer::restore_conda_library(const std::string& library,
+                                             const std::optional<tree::CondaPackage>& dependent) const {
+  if (!dependent) return "";
+  return in_backticks(
+      conda_.reinstall(tree::conda_package_with_file(python_.prefix, library, root_).value_or(*dependent)));
 }
 
 std::string Installer::restore_with_conda(const std::string& distribution, const std::string& library) const {
-  if (!is_conda_prefix_ || installer_of(distribution) != "conda") return "";
-  // If no conda package lists the library, reinstalling the dependent package restores its dependencies.
-  const auto owner = tree::conda_package_with_file(python_.prefix, library, root_);
-  const std::string package = owner ? owner->name : conda_package_of(*installation_.distribution(distribution));
-  return package.empty() ? "" : reinstall_with_conda(package);
+  return restore_conda_library(library, conda_package_of(distribution));
 }
 
-std::string Installer::reinstall_with_conda(const std::string& package) const {
-  return fmt::format("`{} --force-reinstall {}`", conda("install"), shell_word(package));
+Hints Installer::restore_for_python(const std::string& library, const std::string& file) const {
+  const std::string command = restore_conda_library(library, conda_.owner_of(file));
+  return command.empty() ? install_on_system(library) : Hints(command);
 }
 
 Hints Installer::install_on_system(const std::string& library) const {
@@ -233,9 +314,9 @@ Hints Installer::install_on_system(const std::string& library) const {
                       : apt_install(known->second.at(0));
   // A name with a hash in it is a wheel's bundled copy, which no system package provides.
   if (!matches("lib*.so.[0-9]*", library) || gpu::unhashed(library) != library) return fallback;
-  const std::string command = is_red_hat ? in_backticks("dnf install --assumeyes " + shell_word(library + "()(64bit)"))
-                                         : apt_install(shell_word(conventional_debian_name(library)));
-  return {command,
+  if (is_red_hat) return in_backticks("dnf install --assumeyes " + shell_word(library + "()(64bit)"));
+  return {fmt::format("{} (the package's name is a guess, made from the library's)",
+                      apt_install(shell_word(conventional_debian_name(library)))),
           fmt::format("if that package does not exist, install the system package that provides `{}`", library)};
 }
 

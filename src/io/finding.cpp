@@ -12,9 +12,9 @@ constexpr auto kRuleNames = std::to_array<std::string_view>(
      "requirement", "torch-abi",    "page-size",    "cxx-runtime", "fast-math",      "executable",
      "rpath",       "unused",       "host",         "duplicate",   "libpython",      "debug-info",
      "licence",     "dlopen",       "stub",         "variant",     "interpreter",    "numpy-abi",
-     "sanitizer",   "import-order", "compiler",     "supplier",    "reference",      "unmatched",
-     "vendor",      "device-code",  "layout",       "hard-link",   "cache",          "dropped",
-     "caution",     "preload"});
+     "sanitizer",   "import-order", "compiler",     "import",      "supplier",       "reference",
+     "unmatched",   "vendor",       "device-code",  "layout",      "hard-link",      "cache",
+     "dropped",     "caution",      "preload"});
 static_assert(kRuleNames.size() == static_cast<std::size_t>(Rule::preload) + 1, "one name for each rule, in its order");
 
 }  // namespace

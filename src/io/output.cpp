@@ -98,6 +98,7 @@ namespace {
 struct SignalState {
   std::recursive_mutex mutex;
   std::set<std::string> paths;
+  std::vector<const std::function<void()>*> cleanups;  ///< oldest first
   pid_t child = 0;
   std::set<int> forwarded;
 };
@@ -140,6 +141,17 @@ void TemporaryName::release() {
   signal_state().paths.erase(std::exchange(path_, ""));
 }
 
+Cleanup::Cleanup(std::function<void()> action) : action_(std::move(action)) {
+  const auto lock = defer_signals();
+  signal_state().cleanups.push_back(&action_);
+}
+
+Cleanup::~Cleanup() {
+  const auto lock = defer_signals();
+  action_();
+  std::erase(signal_state().cleanups, &action_);
+}
+
 bool is_temporary_name(const std::string& path) {
   return path.ends_with(".tmp") && matches(".wheelfix-????????????????.tmp", base_name(path));
 }
@@ -166,6 +178,8 @@ void clean_up_on_signals() {
     const int number = await_unforwarded_signal(signals);
     const auto lock = defer_signals();
     for (const std::string& path : signal_state().paths) unlink(path.c_str());
+    const auto& cleanups = signal_state().cleanups;
+    std::for_each(cleanups.rbegin(), cleanups.rend(), [](const std::function<void()>* action) { (*action)(); });
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::ignore = std::raise(number);
   };

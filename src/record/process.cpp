@@ -3,19 +3,18 @@
 // the environment of each new program is checked.
 #include "record/process.hpp"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <fstream>
 #include <thread>
 
 #include "wheelfix/io/error.hpp"
 #include "wheelfix/io/output.hpp"
+#include "wheelfix/io/process.hpp"
 #include "wheelfix/record/ledger.h"
 
 namespace wheelfix::record {
@@ -23,55 +22,23 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::vector<char*> as_pointers(Strings& texts) {
-  std::vector<char*> pointers;
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-Strings environment_with(const std::string& module) {
+std::map<std::string, std::string> audit_variables(const std::string& module) {
   std::map<std::string, std::string> added{{"LD_AUDIT", module}, {"GLIBC_TUNABLES", WHEELFIX_STATIC_TLS}};
 #ifdef __aarch64__
   added["LD_BIND_NOW"] = "1";  // see `kAddedVariables` in audit/wrappers.c
 #endif
-  Strings variables;
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    const std::string_view text(*variable);
-    if (!added.contains(std::string(text.substr(0, text.find('='))))) variables.emplace_back(text);
+  for (auto& [name, value] : added) {
+    if (const std::string user_value = environment(name.c_str()); !user_value.empty()) value += ":" + user_value;
   }
-  for (const auto& [name, value] : added) {
-    const std::string user_value = environment(name.c_str());
-    variables.push_back(fmt::format("{}={}{}{}", name, value, user_value.empty() ? "" : ":", user_value));
-  }
-  return variables;
+  return added;
 }
 
-struct Pipe {
-  Pipe() {
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw system_failure("create", "a pipe");
-    input = Descriptor(ends[0]);
-    output = Descriptor(ends[1]);
-  }
-  Descriptor input;
-  Descriptor output;
-};
-
-/// The child's side of the fork. It waits for the parent to attach, and reports a failed exec through `errors`.
-[[noreturn]] void exec_command(char* const* arguments, char* const* variables, Pipe& attached, const Pipe& errors) {
+/// The child's side of the fork. It waits for the parent to attach.
+[[noreturn]] void exec_once_attached(const PreparedCommand& command, Pipe& attached) {
   attached.output = Descriptor();
   char unused = 0;
   std::ignore = read(attached.input.get(), &unused, 1);
-  // The command gets none of the signal settings that wheelfix made for itself.
-  sigset_t none;
-  sigemptyset(&none);
-  std::ignore = std::signal(SIGXFSZ, SIG_DFL);
-  pthread_sigmask(SIG_SETMASK, &none, nullptr);
-  execvpe(arguments[0], arguments, variables);
-  const int error = errno;
-  std::ignore = write(errors.output.get(), &error, sizeof error);
-  _exit(1);
+  command.exec();
 }
 
 /// Returns true if a process that has just run `execve` will load the audit module.
@@ -128,24 +95,19 @@ class Tracer {
 }  // namespace
 
 CommandResult run_audited(const Strings& command, const std::string& module) {
-  Strings arguments = command;
-  Strings variables = environment_with(module);
-  const std::vector<char*> argument_pointers = as_pointers(arguments);
-  const std::vector<char*> variable_pointers = as_pointers(variables);
+  PreparedCommand prepared(command, audit_variables(module));
   Pipe attached;
-  Pipe errors;
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // orphans become our children, so that we can wait for the last one
 
   auto no_signals = defer_signals();
   const pid_t child = fork();
   if (child < 0) throw system_failure("run", command[0]);
-  if (child == 0) exec_command(argument_pointers.data(), variable_pointers.data(), attached, errors);
+  if (child == 0) exec_once_attached(prepared, attached);
   forward_signals_to(child);
   no_signals.unlock();
   constexpr long kEvents = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
   CommandResult result{.was_traced = ptrace(PTRACE_SEIZE, child, nullptr, kEvents) == 0};
   attached.output = Descriptor();
-  errors.output = Descriptor();
 
   Tracer tracer(module, result);
   int status = 0;
@@ -154,8 +116,8 @@ CommandResult run_audited(const Strings& command, const std::string& module) {
     if (ended < 0 && errno != EINTR) throw system_failure("wait for", command[0]);
   }
   const std::set<int> received = forward_signals_to(0);
-  if (int error = 0; read(errors.input.get(), &error, sizeof error) > 0)
-    throw usage_error("cannot run `{}`: {}", command[0], std::generic_category().message(error));
+  if (const std::string error = prepared.start_error(); !error.empty())
+    throw usage_error("cannot run `{}`: {}", command[0], error);
   result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   result.stopped_on_request = received.contains(result.status - 128);
   if (result.succeeded()) tracer.require_all_ended();

@@ -55,6 +55,16 @@ void read_system(System& system) {
   }
 }
 
+void read_process(System& system, const std::optional<std::string>& ldpaths) {
+  add_library_path(system, ldpaths.value_or(environment("LD_LIBRARY_PATH")), ldpaths ? "--ldpaths" : "LD_LIBRARY_PATH");
+  system.preloads = split_nonempty(environment("LD_PRELOAD"), " :");
+  for (const char* name : {"PATH", "HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE",
+                           "PYTHONNOUSERSITE", "CC", "ASAN_OPTIONS", "LD_LIBRARY_PATH", "LD_PRELOAD"})
+    system.variables[name] = environment(name);
+  system.own_prefix = directory_of(directory_of(real_path("/proc/self/exe")));
+  if (!ldpaths) read_system(system);
+}
+
 }  // namespace
 
 std::string System::variable(const std::string& name) const {
@@ -89,13 +99,13 @@ Strings System::copies_of(const std::string& library) const {
 System this_system(const std::optional<std::string>& ldpaths) {
   System system;
   add_library_path(system, environment("AUDITWHEEL_LD_LIBRARY_PATH"), "AUDITWHEEL_LD_LIBRARY_PATH");
-  add_library_path(system, ldpaths.value_or(environment("LD_LIBRARY_PATH")), ldpaths ? "--ldpaths" : "LD_LIBRARY_PATH");
-  system.preloads = split_nonempty(environment("LD_PRELOAD"), " :");
-  for (const char* name : {"PATH", "HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONUSERBASE",
-                           "PYTHONNOUSERSITE", "CC", "ASAN_OPTIONS"})
-    system.variables[name] = environment(name);
-  system.own_prefix = directory_of(directory_of(real_path("/proc/self/exe")));
-  if (!ldpaths) read_system(system);
+  read_process(system, ldpaths);
+  return system;
+}
+
+System this_system_at_run_time() {
+  System system;
+  read_process(system, std::nullopt);
   return system;
 }
 

@@ -42,6 +42,7 @@ class PathBuilder {
     const Strings versions = installed_versions();
     find_program(release, versions.empty() ? "" : versions.back());
     if (python_.release.empty() && !versions.empty()) python_.release = versions.back();
+    check_python_home();
     // Environment variables apply only if the interpreter can be started.
     const bool can_start = !python_.launcher.empty();
     if (can_start) {
@@ -89,6 +90,24 @@ class PathBuilder {
     const Strings numbers = split(settings_[settings_.contains("version") ? "version" : "version_info"], ".");
     const std::string release = numbers.size() < 2 ? "" : numbers[0] + "." + numbers[1];
     return root_.is_directory(python_.prefix + "/lib/python" + release + "t") ? release + "t" : release;
+  }
+
+  /// PYTHONHOME replaces the prefix in which Python looks for its standard library.
+  void check_python_home() {
+    const std::string value = system_.variable("PYTHONHOME");
+    const std::string home = value.substr(0, value.find(':'));
+    if (home.empty() || python_.launcher.empty() || python_.release.empty()) return;
+    const std::string prefix = root_.absolute(home);
+    const std::string archive = "lib*/python" + replace_all(python_.release, ".", "") + ".zip";
+    if (!root_.glob(prefix, "lib*/py*" + python_.release + "/encodings").empty() ||
+        !root_.glob(prefix, archive).empty()) {
+      python_.base_prefix = prefix;
+      return;
+    }
+    Finding finding{Rule::interpreter, Severity::error, python_.launcher,
+                    "Python cannot start: no standard library found in PYTHONHOME", "`unset PYTHONHOME`"};
+    finding.with_note(fmt::format("PYTHONHOME is `{}`, which has no `lib/python{}/encodings`", value, python_.release));
+    python_.faults.push_back(finding.of_kind("python-home"));
   }
 
   void report_missing_python(const std::string& link) {
@@ -171,11 +190,29 @@ class PathBuilder {
 
 bool has_sites(const std::string& prefix, const Sysroot& root) { return !sites_in_prefix(prefix, root).empty(); }
 
+constexpr int kSearchDepth = 4;
+
+/// The directories in which tools keep environments, relative to a home directory.
+constexpr std::array kEnvironmentsInHome{".cache/pypoetry/virtualenvs",
+                                         ".local/share/virtualenvs",
+                                         ".virtualenvs",
+                                         ".pyenv/versions",
+                                         ".conda/envs",
+                                         "micromamba/envs",
+                                         ".local/share/mamba/envs"};
+/// The other directories that images commonly give to those tools.
+constexpr std::array kEnvironmentsElsewhere{"var/cache/pypoetry/virtualenvs", "tmp/*/virtualenvs"};
+
 void find_environments_under(const std::string& directory, int levels, const Sysroot& root, Strings& found) {
   if (is_environment(directory, root)) {
     if (has_sites(directory, root)) found.push_back(directory);
     if (is_conda_prefix(directory, root)) find_environments_under(directory + "/envs", 1, root, found);
     return;
+  }
+  // `/bin` and `/lib` are usually links into `/usr`.
+  if (directory != "/" && root.is_file(directory + "/bin/python3") && has_sites(directory, root)) {
+    found.push_back(directory);
+    find_environments_under(directory + "/envs", 1, root, found);  // pyenv-virtualenv's
   }
   for (const std::string& name : levels == 0 ? Strings{} : root.list(directory)) {
     const std::string below = join_path(directory, name);
@@ -260,20 +297,35 @@ std::string active_environment(const System& system) {
 }
 
 Strings find_environments(const System& system) {
-  constexpr int kMaxDepth = 4;
   const Sysroot& root = system.root;
   Strings found;
-  for (const std::string prefix : {"/usr", "/usr/local"}) {
-    if (root.is_file(prefix + "/bin/python3") && has_sites(prefix, root)) found.push_back(prefix);
+  find_environments_under("/", kSearchDepth, root, found);
+  Strings homes = root.glob("/home", "*");
+  homes.emplace_back("/root");
+  for (const std::string& home : homes) {
+    for (const char* place : kEnvironmentsInHome) find_environments_under(join_path(home, place), 1, root, found);
+    // conda lists each environment that it creates, wherever that is.
+    for (const std::string& listed : split_nonempty(root.read_text_or_empty(home + "/.conda/environments.txt"), "\r\n"))
+      find_environments_under(root.real_path(root.absolute(listed)), 0, root, found);
   }
-  find_environments_under("/", kMaxDepth, root, found);
+  for (const char* pattern : kEnvironmentsElsewhere) {
+    for (const std::string& place : root.glob("/", pattern)) find_environments_under(place, 1, root, found);
+  }
   std::ranges::sort(found);
   found.erase(std::ranges::unique(found).begin(), found.end());
   if (found.empty()) {
     throw input_error("no Python environment found in the file system")
+        .with_note(describe_environment_search())
         .with_hint("pass the environment's directory as an argument");
   }
   return found;
+}
+
+std::string describe_environment_search() {
+  return fmt::format(
+      "searched {} levels below `/`, and the usual directories of Poetry, pipenv, pyenv and conda in `/root` and "
+      "`/home/*`",
+      kSearchDepth);
 }
 
 bool is_file_system(const std::string& directory) {

@@ -65,7 +65,8 @@ CondaPackage parse_conda_record(const std::string& text, const std::string& pref
                        json_string(record, "channel"),
                        json_string(record, "url"),
                        json_string(record, "subdir"),
-                       json_string(record, "extracted_package_dir")};
+                       json_string(record, "extracted_package_dir"),
+                       json_string(record, "build")};
   for (const JsonValue& file : record["files"]) {
     if (file.is_string()) package.files.push_back(file);
   }
@@ -138,9 +139,11 @@ const std::string& InstalledDist::record_text() const {
   return *record_text_;
 }
 
+std::vector<Strings> InstalledDist::record_rows() const { return wheel::parse_csv(record_text()); }
+
 std::vector<Strings> InstalledDist::record_rows_named(const std::string& file_name) const {
   if (!has(record_text(), file_name)) return {};
-  std::vector<Strings> rows = wheel::parse_csv(record_text());
+  std::vector<Strings> rows = record_rows();
   std::erase_if(rows, [&](const Strings& row) { return base_name(row[0]) != file_name; });
   return rows;
 }
@@ -155,7 +158,7 @@ bool InstalledDist::lists(const std::string& path) const {
 DistInfo InstalledDist::describe(const std::string& base) const {
   const std::string home = site();
   DistInfo info{package(), home == base ? "" : relative_path(base, home)};
-  for (const Strings& row : wheel::parse_csv(record_text())) {
+  for (const Strings& row : record_rows()) {
     if (row[0].ends_with(".pyc")) continue;
     const bool is_plain = home == base && !row[0].starts_with('/') && !has(row[0], "./");
     info.files.push_back(is_plain ? row[0] : relative_path(base, join_path(home, row[0])));
@@ -342,6 +345,35 @@ std::string conda_program_of(const std::string& prefix, const Sysroot& root) {
     program = contains(Strings{"mamba", "micromamba"}, base_name(parts[2])) ? base_name(parts[2]) : "conda";
   }
   return program;
+}
+
+CondaCache cache_state_of(const CondaPackage& package, const Sysroot& root) {
+  const std::string& directory = package.cache_directory;
+  if (base_name(directory) != fmt::format("{}-{}-{}", package.name, package.version, package.build))
+    return CondaCache::absent;
+  const JsonValue listing = parse_json(read_if_present(directory + "/info/paths.json", root, limits::kRecord));
+  if (!listing.contains("paths")) return CondaCache::absent;
+  const auto is_corrupt = [&](const JsonValue& entry) {
+    if (json_string(entry, "path_type") != "hardlink" || !entry.contains("size_in_bytes")) return false;
+    const std::string path = join_path(directory, json_string(entry, "_path"));
+    const FilePtr file = file_on_disk(root.on_disk(path), path);
+    return !file || entry["size_in_bytes"] != file->size();
+  };
+  return std::any_of(listing["paths"].begin(), listing["paths"].end(), is_corrupt) ? CondaCache::corrupt
+                                                                                   : CondaCache::intact;
+}
+
+std::optional<PixiEnvironment> pixi_environment_of(const std::string& prefix, const Sysroot& root) {
+  const JsonValue record = parse_json(root.read_text_or_empty(prefix + "/conda-meta/pixi"));
+  if (const std::string manifest = json_string(record, "manifest_path"); root.is_file(manifest))
+    return PixiEnvironment{manifest, json_string(record, "environment_name")};
+  // Older versions of pixi leave no record, and a workspace may have moved since.
+  if (!matches("*/.pixi/envs", directory_of(prefix))) return std::nullopt;
+  for (const char* name : {"../../../pixi.toml", "../../../pyproject.toml"}) {
+    if (const std::string path = join_path(prefix, name); root.is_file(path))
+      return PixiEnvironment{path, base_name(prefix)};
+  }
+  return std::nullopt;
 }
 
 std::optional<CondaPackage> conda_owner_of(const std::string& path, const Sysroot& root) {

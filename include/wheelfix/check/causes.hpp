@@ -30,12 +30,16 @@ struct Causes {
 
   Strings must_come_first;
   Strings checked_at_run_time;
+  Strings optional_in_standard_library;
   std::vector<Generation> generations{};
   std::vector<Compiling> compiling{};
   std::vector<Opening> opening{};
   std::map<std::string, std::string> unmixable{};
   std::map<std::string, std::string> imported_by_c{};
   std::map<std::string, std::string> imported_as{};
+  std::map<std::string, std::string> standard_library{};
+  std::map<std::string, std::string> once_present{};
+  std::map<std::string, std::string> local_version_index{};
   std::map<std::string, Strings> packages{};
   std::map<std::string, std::string> headless{};
 };

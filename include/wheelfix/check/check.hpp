@@ -29,6 +29,7 @@ struct Options {
   std::string python{};         ///< the environment's interpreter, as a wheel tag: "cp312"
   std::string python_prefix{};  ///< where the interpreter and its headers are installed
   bool together = false;        ///< check several wheels as one installation
+  bool is_diagnosis = false;    ///< the installation is a whole environment, as `doctor` reads it
 };
 
 /// Throws a usage error if an option has an unknown rule or tag, or an invalid driver version.

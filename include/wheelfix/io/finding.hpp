@@ -54,6 +54,7 @@ enum class Rule : std::uint8_t {
   sanitizer,
   import_order,
   compiler,
+  python_import,
   // Rules that apply only to commands that change files.
   supplier,
   reference,

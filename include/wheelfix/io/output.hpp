@@ -1,6 +1,7 @@
 // Atomic file output: a file appears complete or not at all.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -46,6 +47,18 @@ class TemporaryName {
 
  private:
   std::string path_;
+};
+
+/// Runs an action once: in the destructor, or earlier if a signal terminates the process. The action must not throw.
+class Cleanup {
+ public:
+  explicit Cleanup(std::function<void()> action);
+  Cleanup(const Cleanup&) = delete;
+  Cleanup& operator=(const Cleanup&) = delete;
+  ~Cleanup();
+
+ private:
+  std::function<void()> action_;
 };
 
 /// Returns true if the file is named like a TemporaryName. Only `kill -9` or a crash leaves such a file behind.

@@ -40,6 +40,8 @@ struct System {
 
 /// Reads the running system. `ldpaths`, if given, replaces LD_LIBRARY_PATH and the system directories.
 System this_system(const std::optional<std::string>& ldpaths = std::nullopt);
+/// Reads the running system as a program that starts on it sees it, without the settings that only affect bundling.
+System this_system_at_run_time();
 /// Reads an unpacked image. This process's environment does not apply to the image, so `ldpaths` is its
 /// LD_LIBRARY_PATH.
 System system_under(const std::string& directory, const std::optional<std::string>& ldpaths);

@@ -34,9 +34,11 @@ Interpreter find_interpreter(const std::string& path, const System& system);
 Strings likely_sites(const Strings& hints, const System& system);
 /// Returns the active virtual or conda environment, or else the prefix of the first Python on PATH.
 std::string active_environment(const System& system);
-/// Returns the prefixes of the system's Pythons, and the virtual and conda environments near the root of the file
-/// system.
+/// Returns the prefixes of the Pythons and environments that are near the root of the file system, or where tools such
+/// as Poetry keep them. Throws if there are none.
 Strings find_environments(const System& system);
+/// Returns a sentence that says where `find_environments` looks.
+std::string describe_environment_search();
 /// Returns true if a directory looks like a root file system, such as an unpacked container image.
 bool is_file_system(const std::string& directory);
 

@@ -43,6 +43,7 @@ class InstalledDist {
 
   /// RECORD is optional once a project is installed, and an `.egg-info` has none.
   [[nodiscard]] bool has_record() const { return !record_text().empty(); }
+  [[nodiscard]] std::vector<Strings> record_rows() const;
   /// Returns the rows of RECORD whose path has this file name.
   [[nodiscard]] std::vector<Strings> record_rows_named(const std::string& file_name) const;
   /// Returns true if RECORD lists the file. Only the last component of `path` may be a symbolic link.
@@ -139,8 +140,22 @@ struct CondaPackage {
   std::string url;
   std::string subdir;
   std::string cache_directory;  ///< where the package was extracted
-  Strings files{};              ///< relative to the prefix
+  std::string build;
+  Strings files{};  ///< relative to the prefix
 };
+
+/// The state of the directory into which a conda package was extracted. Installed files are hard links to its files, so
+/// writing to one changes both.
+enum class CondaCache : std::uint8_t { intact, absent, corrupt };
+/// Compares the sizes of the extracted files with the package's own list of them.
+CondaCache cache_state_of(const CondaPackage& package, const Sysroot& root);
+
+struct PixiEnvironment {
+  std::string manifest;
+  std::string name;
+};
+/// Returns nullopt unless pixi manages the prefix.
+std::optional<PixiEnvironment> pixi_environment_of(const std::string& prefix, const Sysroot& root);
 
 bool is_conda_prefix(const std::string& directory, const Sysroot& root);
 /// Returns the conda prefix that is or contains the path, or "".

@@ -466,7 +466,10 @@ void check_superseded(const RuleContext& context, Report& report) {
 void check_missing_files(const RuleContext& context, const Lazy<resolve::OnImport>& on_import, Report& report) {
   std::map<Severity, Strings> groups;
   for (const std::string& name : context.distribution->missing_files) {
-    if (!context.system.root.is_directory(context.tree().location_of(name)))
+    const std::string location = context.tree().location_of(name);
+    // Python imports bytecode that is in the source's place, where `compileall -b` puts it.
+    const bool is_compiled = name.ends_with(".py") && context.system.root.is_file(location + "c");
+    if (!is_compiled && !context.system.root.is_directory(location))
       groups[severity_of_missing_file(context.distribution->path_of(name), context, on_import)].push_back(name);
   }
   for (const auto& [severity, files] : groups) {

@@ -15,11 +15,12 @@ namespace wheelfix::check {
 
 namespace {
 
-/// Returns the severity of an unmet requirement. Between two native packages it implies a binary mismatch. Other unmet
-/// requirements are only notes, because `pip check` covers them.
+/// Returns the severity of an unmet requirement. Between two native packages it implies a binary mismatch, and so does
+/// an exact pin on one. Other unmet requirements are only notes, because `pip check` covers them.
 Severity severity_of_unmet(const RuleContext& context, const std::string& requirement, const std::string& name) {
   const resolve::Distribution& given = *context.installation.distribution(name);
-  if (context.distribution->libraries.empty() || given.libraries.empty()) return Severity::note;
+  if (given.libraries.empty()) return Severity::note;
+  if (context.distribution->libraries.empty()) return is_exact_pin(requirement) ? Severity::warning : Severity::note;
   const std::size_t pin = requirement.find("==");
   const auto wanted = pin == std::string::npos ? std::nullopt : wheel::Version::parse(requirement.substr(pin + 2));
   const auto installed = wheel::Version::parse(given.package->metadata.get("Version"));

@@ -199,6 +199,10 @@ class UnversionedSymbols {
   }
 
   [[nodiscard]] Explanation of_framework(const Library& library) const {
+    // If several distributions installed the library, the version of none of them is known to be the cause.
+    if (context_.installation.owners_of(library.location).size() > 1)
+      return {Severity::error, fmt::format("not defined in `{}`", library.name),
+              "keep only one of the packages that install the library", library.name};
     const std::string version = context_.installation.package(library.distribution)->metadata.get("Version");
     return {Severity::error,
             fmt::format("not defined in {0} {1}; the file was built against another version of {0}",
