@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from tools.common import DOWNLOADS
-from tools.environment_builders import Case, Environment, build
+from tools.environment_builders import Case, Environment, Kind, build
 from tools.environment_cases import CASES
 
 Finding = dict[str, Any]
@@ -34,6 +34,15 @@ def judge(environment: Environment) -> tuple[int, list[Finding]]:
         sys.exit(f"doctor exited with {done.returncode}:\n{done.stderr}")
     distributions = json.loads(done.stdout)["distributions"]
     return done.returncode, [it for distribution in distributions for it in distribution["findings"]]
+
+
+def agrees_with_import_flag(environment: Environment) -> bool:
+    """Runs `doctor --import` too, if the case only imports one module and its Python can run here."""
+    case = environment.case
+    module = re.fullmatch(r"import ([\w.]+)", case.code)
+    if not module or case.flags or case.kind not in (Kind.VENV, Kind.CONDA):
+        return True
+    return environment.doctor(f"--import {module[1]}").returncode == int(case.fails)
 
 
 def failing(findings: list[Finding], case: Case) -> list[Finding]:
@@ -70,7 +79,7 @@ def try_case(case: Case, scratch: Path) -> tuple[bool, bool]:
     status, findings = judge(environment)
     seconds = time.monotonic() - start
 
-    agrees = status == int(case.fails)
+    agrees = status == int(case.fails) and agrees_with_import_flag(environment)
     errors, warnings = (sum(it["severity"] == severity for it in findings) for severity in ("error", "warning"))
     print(
         f"{case.name:44}import {'fails' if failure else 'works'}; doctor {'agrees' if agrees else 'DISAGREES'} "

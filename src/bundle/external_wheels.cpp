@@ -351,7 +351,7 @@ ExternalWheels::VersionPins ExternalWheels::pins_on(const std::string& name) con
     const tree::Tree* tree = other == own_name_ ? nullptr : find_distribution(other);
     if (tree == nullptr) return nullptr;
     // A version that the wheel's requirements do not allow is not the one that its users will install.
-    return package_.requirement_unmet_by(tree->package(), platform_.arch) ? nullptr : &tree->package();
+    return package_.requirement_unmet_by(tree->package(), {platform_.arch}) ? nullptr : &tree->package();
   };
   const std::vector<gpu::Provider>& providers = context_.catalogue.all_providers();
   const auto pinned = std::ranges::find(providers, name, &gpu::Provider::name);

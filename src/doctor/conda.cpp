@@ -73,6 +73,26 @@ std::string Conda::update(const std::vector<tree::CondaPackage>& packages) const
   return pixi_ ? pixi("update", arguments) : run("update", arguments);
 }
 
+std::string Conda::restore_dependencies(const tree::CondaPackage& package) const {
+  if (depends_.empty()) {
+    for (const tree::CondaPackage& installed : tree::conda_packages(prefix_, root_))
+      depends_[installed.name] = installed.depends;
+  }
+  Strings absent;
+  Strings reached{package.name};
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    for (const std::string& spec : depends_[reached[i]]) {
+      const std::string name = spec.substr(0, spec.find_first_of(" <>=!~["));
+      if (depends_.contains(name)) {
+        add_once(reached, name);
+      } else if (!name.starts_with("__") && name != "pip") {  // conda adds pip to Python's dependencies, optionally
+        add_once(absent, spec);
+      }
+    }
+  }
+  return absent.empty() || pixi_ ? reinstall(package) : install(absent, package);
+}
+
 std::string Conda::reinstall(const tree::CondaPackage& package) const {
   const tree::CondaCache cache = tree::cache_state_of(package, root_);
   // Otherwise the tool would link the corrupt file again.

@@ -19,8 +19,10 @@ class Conda {
   /// Installs `specs`, from the channel of the package `like` if there is one.
   [[nodiscard]] std::string install(const Strings& specs, const std::optional<tree::CondaPackage>& like) const;
   [[nodiscard]] std::string update(const std::vector<tree::CondaPackage>& packages) const;
-  /// Reinstalls the same build, and any of its dependencies that are missing.
+  /// Reinstalls the same build.
   [[nodiscard]] std::string reinstall(const tree::CondaPackage& package) const;
+  /// Installs the direct and indirect dependencies that were removed. If there are none, it reinstalls the package.
+  [[nodiscard]] std::string restore_dependencies(const tree::CondaPackage& package) const;
   /// Runs a pixi command on this environment's workspace.
   [[nodiscard]] std::string pixi(const std::string& verb, const Strings& arguments) const;
   /// Reinstalls a conda or PyPI package as pixi's lock file has it.
@@ -34,6 +36,7 @@ class Conda {
   bool is_prefix_;
   std::string program_;
   std::optional<tree::PixiEnvironment> pixi_;
+  mutable std::map<std::string, Strings> depends_;  ///< by installed package; read on first use
 };
 
 /// Quotes each text as one word for a shell, and joins them.

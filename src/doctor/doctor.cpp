@@ -48,6 +48,8 @@ bool has_metadata(const resolve::Distribution& distribution) {
 
 bool has_code(const resolve::Distribution& distribution) {
   return std::ranges::any_of(distribution.files, [](const tree::FilePtr& file) {
+    // uv and virtualenv put this file in every environment.
+    if (file->name() == "_virtualenv.py") return false;
     return matches_any({"*.py", "*.pyc"}, file->name()) || is_library_name(file->name());
   });
 }
@@ -57,14 +59,6 @@ Finding without_metadata() {
                  "keep the `*.dist-info` directories when you build the environment")
       .with_note("libraries were checked, but missing files and requirements cannot be detected")
       .of_kind("no-metadata");
-}
-
-wheel::MarkerEnvironment markers_of(const tree::Interpreter& python, const policy::Platform& platform) {
-  wheel::MarkerEnvironment markers{platform.arch};
-  if (const Strings numbers = split(python.release, ".t"); numbers.size() > 1) {
-    if (const auto minor = parse_number(numbers[1])) markers.python = static_cast<unsigned>(*minor);
-  }
-  return markers;
 }
 
 /// Sorts the findings by distribution. `--package` hides the static findings of the others, but never a failed import.
@@ -115,6 +109,7 @@ DoctorReport diagnose(const tree::Environment& environment, const Request& reque
   check::Options options = request.options;
   options.python = python.abi();
   options.python_prefix = python.base_prefix;
+  options.python_minor = python.minor_version();
   options.is_diagnosis = true;
   if (options.driver.empty()) options.driver = system.driver;
   const auto load = [&](const std::vector<LibraryPtr>& roots) {
@@ -142,8 +137,9 @@ DoctorReport diagnose(const tree::Environment& environment, const Request& reque
   }
   if (!request.imports.empty() && !python.launcher.empty()) {
     const InstalledModules modules(installation, system.root);
-    ImportOutcome outcome = check_imports(
-        request, python, {fixes, modules, findings, markers_of(python, external.platform)}, is_selected, workers);
+    ImportOutcome outcome =
+        check_imports(request, python, {fixes, modules, findings, {external.platform.arch, "", python.minor_version()}},
+                      is_selected, workers);
     findings = std::move(outcome.findings);
     report.imports = outcome.counts;
   }

@@ -19,7 +19,7 @@ std::optional<std::string> broken_requirement(const Fixes& context, const Librar
   const wheel::Package* package = context.installation.package(user.distribution);
   const wheel::Package* installed = context.installation.package(other);
   if (package == nullptr || installed == nullptr) return std::nullopt;
-  return package->requirement_unmet_by(*installed, policy::arch_of(user.elf_info()));
+  return package->requirement_unmet_by(*installed, {policy::arch_of(user.elf_info()), "", context.python_minor});
 }
 
 /// Returns the fix for a `requirement` of the root's distribution that the installed version of `other` does not
@@ -314,6 +314,7 @@ Fixes::Fixes(const resolve::Installation& installed, const gpu::Catalogue& gpu_c
     : installation(installed),
       catalogue(gpu_catalogue),
       system(target_system),
+      python_minor(python.minor_version()),
       installer(installed, python, target_system.root) {}
 
 Finding Fixes::applied_to(const check::Impact& impact) const {
@@ -367,8 +368,9 @@ Hints Fixes::for_distribution(const Finding& finding, const std::string& distrib
   switch (finding.rule) {
     case Rule::elf:
     case Rule::record:
-    case Rule::tag:
       return installer.reinstall(distribution);
+    case Rule::tag:
+      return installer.replace_foreign(distribution);
     case Rule::stub:
       return installer.reinstall(finding.library.empty() ? distribution : finding.library);
     case Rule::module:

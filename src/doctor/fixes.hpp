@@ -29,6 +29,7 @@ class Fixes {
   const resolve::Installation& installation;
   const gpu::Catalogue& catalogue;
   const System& system;
+  const std::optional<unsigned> python_minor;
   const Installer installer;
 
  private:

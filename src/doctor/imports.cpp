@@ -58,17 +58,18 @@ void add_pythons_notes(Finding& finding, const ImportResult& result, const Insta
   const Traceback& traceback = result.traceback;
   const std::string last = last_line_of(result);
   if (result.end == End::exception && !traceback.exceptions.empty()) {
-    if (excerpt(traceback.exceptions.back()) != last)
+    if (excerpt(traceback.exceptions.back()) != last && !traceback.exceptions.back().ends_with(':'))
       finding.with_note(fmt::format("the exception starts with: {}", excerpt(traceback.exceptions.back())));
     if (traceback.exceptions.size() > 1 && excerpt(traceback.exceptions.front()) != last)
       finding.with_note(fmt::format("the original exception was: {}", excerpt(traceback.exceptions.front())));
   } else if (result.end != End::not_started && !last.empty()) {
     finding.with_note(fmt::format("the last line of its error output was: {}", last));
   }
-  // The standard library's frames say little: most are `importlib`'s or `ctypes`'.
+  // The standard library's frames say little: most are `importlib`'s or `ctypes`'. For an exception, so do those of the
+  // function that raised it.
   for (auto frame = traceback.frames.rbegin(); frame != traceback.frames.rend(); ++frame) {
     const std::vector<resolve::InstalledFile> owners = modules.owners_of_file(frame->file);
-    if (owners.empty()) continue;
+    if (owners.empty() || (result.end == End::exception && !frame->is_module_level)) continue;
     const bool is_in_site = tree::is_named_as_site(owners[0].distribution->site);
     finding.with_note(
         fmt::format("Python stopped at line {} of `{}`", frame->line, is_in_site ? owners[0].name() : frame->file));
@@ -86,9 +87,10 @@ StaticFinding no_match(const std::string& name, const InstalledModules& modules)
 }
 
 /// Returns true if Python did not find the module that it was asked for, and nothing says that it should have.
-bool matches_nothing(const ImportResult& result, const InstalledModules& modules) {
+bool matches_nothing(const ImportResult& result, const Explanation& explanation, const InstalledModules& modules) {
   const std::string missing = missing_module_of(result.traceback);
-  return !missing.empty() && result.traceback.frames.empty() && modules.installers_of(missing).empty();
+  return !missing.empty() && result.traceback.frames.empty() && modules.installers_of(missing).empty() &&
+         (explanation.involved.empty() || explanation.notes.empty());
 }
 
 /// What the imports that worked have shown.
@@ -206,9 +208,10 @@ ImportOutcome check_imports(const Request& request, const tree::Interpreter& pyt
     if (result.was_imported) overruling.add_success(result);
     if (result.end == End::normal) continue;
     const Explanation explanation = explain_failure(result, context);
-    const bool is_unknown = matches_nothing(result, context.modules);
+    const bool is_unknown = matches_nothing(result, explanation, context.modules);
     outcome.findings.push_back(is_unknown ? no_match(result.module, context.modules)
                                           : failure_finding(result, explanation, request, python, context));
+    if (is_unknown) outcome.findings.back().finding.with_note(fmt::format("Python said: {}", last_line_of(result)));
     if (outcome.findings.back().finding.severity != Severity::error) continue;
     ++outcome.counts.failed;
     overruling.add_failure(explanation.involved);

@@ -128,7 +128,7 @@ std::string Installer::install(const Strings& requirements) const {
 std::string Installer::install_absent(const Strings& requirements, const std::string& distribution) const {
   // conda has its own names for them, which it knows from the dependent package.
   const auto package = conda_package_of(distribution);
-  return package ? in_backticks(conda_.reinstall(*package)) : install(requirements);
+  return package ? in_backticks(conda_.restore_dependencies(*package)) : install(requirements);
 }
 
 std::string Installer::upgrade(const Strings& distributions) const {
@@ -140,8 +140,11 @@ std::string Installer::upgrade(const Strings& distributions) const {
   }
   Strings commands;
   if (!packages.empty()) commands.push_back(conda_.update(packages));
+  // uv's `--upgrade` would upgrade all their dependencies too.
+  Strings options = has_only_uv() ? Strings{} : Strings{"--upgrade"};
+  for (const std::string& name : has_only_uv() ? others : Strings{}) extend(options, {"--upgrade-package", name});
   if (!others.empty())
-    commands.push_back(is_from_pixi(others[0]) ? conda_.pixi("update", others) : pip_install(others, {"--upgrade"}));
+    commands.push_back(is_from_pixi(others[0]) ? conda_.pixi("update", others) : pip_install(others, options));
   return in_backticks(join(commands, " && "));
 }
 
@@ -159,10 +162,8 @@ std::string Installer::install_same_build(const std::string& command, const std:
   const std::string version = package->metadata.get("Version");
   const std::string pinned = distribution + (version.empty() ? "" : "==" + version);
   const tree::DirectUrl origin = tree::InstalledDist(package->path, root_).direct_url();
-  // conda's packages name the directory that they were built in. Another platform's wheel cannot be installed here.
-  const bool has_origin = !origin.url.empty() && installer_of(distribution) != "conda" &&
-                          (package->foreign_kind().empty() || !origin.url.ends_with(".whl"));
-  if (has_origin) {
+  // conda's packages name the directory that they were built in.
+  if (!origin.url.empty() && installer_of(distribution) != "conda") {
     const std::string path = origin.local_path();
     const std::string from_origin = with({distribution + " @ " + url_of(origin)});
     if (path.empty() || root_.is_file(path) || root_.is_directory(path)) return from_origin;
@@ -217,6 +218,33 @@ std::string Installer::rebuild(const std::string& distribution) const {
       parts.front()->files, [](const tree::FilePtr& file) { return file->name().ends_with("_editable_loader.py"); });
   return fmt::format("`{} --force-reinstall --no-deps{} --editable {}`", pip("install"),
                      builds_on_import ? " --no-build-isolation" : "", shell_word(project));
+}
+
+/// A copied environment has many such packages, which depend on each other, so one command replaces all that came from
+/// the default index.
+std::string Installer::replace_foreign(const std::string& distribution) const {
+  const resolve::Distribution& installed = *installation_.distribution(distribution);
+  const auto origin_of = [&](const resolve::Distribution& other) {
+    return tree::InstalledDist(other.package->path, root_).direct_url().url;
+  };
+  if (origin_of(installed).ends_with(".whl"))
+    return fmt::format("install a Linux wheel of {}", installation_.describe(distribution));
+  const auto is_from_index = [&](const resolve::Distribution& other) {
+    return other.package != nullptr && other.site == installed.site && !other.package->foreign_kind().empty() &&
+           origin_of(other).empty() && !has(other.package->metadata.get("Version"), "+");
+  };
+  if (!is_from_index(installed)) return reinstall(distribution);
+  Strings pins;
+  for (const resolve::Distribution& other : installation_.distributions()) {
+    if (is_from_index(other)) pins.push_back(other.name + "==" + other.package->metadata.get("Version"));
+  }
+  return fmt::format("`{} --force-reinstall --no-deps{} {}`", pip("install"), target_of(installed), shell_words(pins));
+}
+
+/// A copy outside the prefix shadows the environment's own, so it must be reinstalled in its own directory.
+std::string Installer::target_of(const resolve::Distribution& distribution) const {
+  const bool is_outside_prefix = python_.prefix.empty() || !distribution.site.starts_with(python_.prefix + "/");
+  return is_outside_prefix ? " --upgrade --target " + shell_word(distribution.site) : "";
 }
 
 std::string Installer::reinstall_without_links(const std::string& distribution) const {
@@ -281,18 +309,14 @@ std::string Installer::reinstall(const std::string& distribution) const {
     const std::string package = debian_package_with(installed->tree.location_of(installed->files.back()->name()));
     if (!package.empty()) return apt_install("--reinstall " + shell_word(package));
   }
-  // A copy outside the prefix shadows the environment's own, so it must be reinstalled in its own directory.
-  const bool is_outside_prefix = python_.prefix.empty() || !installed->site.starts_with(python_.prefix + "/");
-  const std::string target = is_outside_prefix ? " --upgrade --target " + shell_word(installed->site) : "";
-  return install_same_build(force + target, distribution);
+  return install_same_build(force + target_of(*installed), distribution);
 }
 
-/// If no conda package lists the library, reinstalling the dependent package restores its dependencies.
 std::string Installer::restore_conda_library(const std::string& library,
                                              const std::optional<tree::CondaPackage>& dependent) const {
   if (!dependent) return "";
-  return in_backticks(
-      conda_.reinstall(tree::conda_package_with_file(python_.prefix, library, root_).value_or(*dependent)));
+  const auto owner = tree::conda_package_with_file(python_.prefix, library, root_);
+  return in_backticks(owner ? conda_.reinstall(*owner) : conda_.restore_dependencies(*dependent));
 }
 
 std::string Installer::restore_with_conda(const std::string& distribution, const std::string& library) const {

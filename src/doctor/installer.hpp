@@ -23,6 +23,8 @@ class Installer {
   [[nodiscard]] std::string keep_only(const std::string& kept, const Strings& distributions) const;
   /// Reinstalls the same build from where it came, even though the installer considers it installed.
   [[nodiscard]] std::string reinstall(const std::string& distribution) const;
+  /// Replaces a distribution that was installed for another operating system with the same version for this one.
+  [[nodiscard]] std::string replace_foreign(const std::string& distribution) const;
   /// Reinstalls a distribution whose files uv installed as symlinks, with copies instead.
   [[nodiscard]] std::string reinstall_without_links(const std::string& distribution) const;
   /// Replaces a local version such as `2.11.0+cpu` with the package index's build of the same version.
@@ -58,6 +60,7 @@ class Installer {
   [[nodiscard]] std::string install_same_build(const std::string& command, const std::string& distribution) const;
   /// Returns the options that keep the installer from reusing a file that was corrupted in place.
   [[nodiscard]] std::string fresh_copy() const;
+  [[nodiscard]] std::string target_of(const resolve::Distribution& distribution) const;
   [[nodiscard]] std::string debian_package_with(const std::string& path) const;
   [[nodiscard]] std::string installer_of(const std::string& distribution) const;
   [[nodiscard]] std::string reinstall_without_duplicates(const resolve::Distribution& distribution) const;

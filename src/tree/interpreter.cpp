@@ -226,6 +226,12 @@ void find_environments_under(const std::string& directory, int levels, const Sys
 
 }  // namespace
 
+std::optional<unsigned> Interpreter::minor_version() const {
+  const Strings numbers = split(release, ".t");
+  const auto number = numbers.size() < 2 ? std::nullopt : parse_number(numbers[1]);
+  return number ? std::optional(static_cast<unsigned>(*number)) : std::nullopt;
+}
+
 bool has_installed_packages(const std::string& directory, const Sysroot& root) {
   return is_named_as_site(directory) || has_sites(directory, root) || !Site(directory, root).distributions().empty();
 }

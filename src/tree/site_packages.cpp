@@ -70,6 +70,9 @@ CondaPackage parse_conda_record(const std::string& text, const std::string& pref
   for (const JsonValue& file : record["files"]) {
     if (file.is_string()) package.files.push_back(file);
   }
+  for (const JsonValue& spec : record.value("depends", JsonValue::array())) {
+    if (spec.is_string()) package.depends.push_back(spec);
+  }
   return package;
 }
 
@@ -330,10 +333,16 @@ Strings conda_records(const std::string& prefix, const Sysroot& root) {
   return prefix.empty() ? Strings{} : root.glob(prefix, "conda-meta/*.json");
 }
 
+std::vector<CondaPackage> conda_packages(const std::string& prefix, const Sysroot& root) {
+  std::vector<CondaPackage> packages;
+  for (const std::string& path : conda_records(prefix, root))
+    packages.push_back(parse_conda_record(read_if_present(path, root, limits::kRecord), prefix));
+  return packages;
+}
+
 Strings conda_files(const std::string& prefix, const Sysroot& root) {
   Strings files;
-  for (const std::string& path : conda_records(prefix, root))
-    extend(files, parse_conda_record(read_if_present(path, root, limits::kRecord), prefix).files);
+  for (const CondaPackage& package : conda_packages(prefix, root)) extend(files, package.files);
   return files;
 }
 

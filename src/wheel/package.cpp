@@ -104,14 +104,16 @@ std::vector<Requirement> Package::requirements(const std::string& architecture) 
   return applicable;
 }
 
-std::optional<std::string> Package::requirement_unmet_by(const Package& given, const std::string& architecture) const {
+std::optional<std::string> Package::requirement_unmet_by(const Package& given,
+                                                         const MarkerEnvironment& environment) const {
   const std::optional<Version> version = Version::parse(given.metadata.get("Version"));
   if (!version) return std::nullopt;
   // Several requirements on one name are for different Python versions, so satisfying one of them is enough.
   const std::string wanted = given.name();
   std::optional<std::string> unmet;
-  for (const Requirement& requirement : requirements(architecture)) {
+  for (const Requirement& requirement : requirements(environment.architecture)) {
     if (requirement.name != wanted) continue;
+    if (!evaluate_marker(requirement.marker, environment).value_or(MarkerResult{}).may_hold) continue;
     if (satisfies_specifier(requirement.versions, *version)) return std::nullopt;
     if (!unmet) unmet = requirement.name + requirement.versions;
   }

@@ -14,6 +14,7 @@ import pytest
 from fatbins import container
 from kit import GIVES_G, USES_G, install, lib, pack, rpath, sh, tool
 from needs import needs
+from pythons import environment
 from stock import holding
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -54,6 +55,8 @@ def run_line(line):
     line = line.replace("/usr/local/cuda/lib64", "toolkit").replace("demo.whl", "given/demo-*.whl")
     line = re.sub(r"\b(torch\.whl|ext\.so)", r"given/\1", line)
     line = line.replace("/opt/venv", "venv")
+    if "--import" in line:
+        environment()  # gives the stand-in a Python
     script = f'export VIRTUAL_ENV=venv; wheelfix() {{ "$WHEELFIX" "$@"; }}; {line}'
     done = subprocess.run(["bash", "-c", script], text=True, capture_output=True, env=os.environ)
     assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"

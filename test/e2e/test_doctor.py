@@ -161,7 +161,7 @@ def test_two_distributions_with_one_path_and_a_missing_file():
     sh(sys.executable, "-m", "pip", "--python", prefix / "bin/python", "uninstall", "-y", "nvidia-nccl-cu12")
     said = diagnosed(prefix)
     assert "warning[record]: nvidia/lib/libnccl.so.2" in said
-    assert "--force-reinstall --no-deps" in said and "nvidia-nccl-cu13==1.0" in said
+    assert "--force-reinstall --no-deps" in said and new.resolve().as_uri() in said
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: os.truncate(path, 5000)])

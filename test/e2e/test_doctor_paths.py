@@ -35,7 +35,7 @@ def broken():
 def follow(said):
     """Runs the first hint's command, with this directory for an index."""
     command = re.findall(r"hint: `([^`]*)`", said)[0]
-    sh("sh", "-c", f"{command} --no-index --find-links . --no-cache-dir")
+    sh("sh", "-c", f"{command} --no-index --find-links .", env=os.environ | {"PIP_NO_CACHE_DIR": "1"})
 
 
 def reported(prefix, *flags, status=0):
@@ -181,7 +181,7 @@ def test_links_to_a_cache_that_was_cleaned_and_uvs_hint():
     prefix = Path("venv").resolve()
     (command,) = set(re.findall(r"hint: `(.*)`", diagnosed(prefix)))
     assert command.startswith("uv pip install")
-    sh("sh", "-c", f"{command} --no-index --find-links . --no-cache")
+    sh("sh", "-c", f"{command} --no-index --find-links .")
     assert diagnosed(prefix) == ""
 
 
@@ -455,7 +455,7 @@ def test_an_image_is_checked_against_its_own_libraries():
     assert "libz.so.1" in tool("doctor", "--root", "image", status=1).stdout
     tool("doctor", "--root", "image", "--ldpaths", "/opt/lib", "/usr/local")
     os.symlink("/opt/lib/libz.so.1", system / "libz.so.1")
-    assert tool("doctor", "--root", "image").stderr.startswith("/usr/local")
+    assert "\n/usr/local: " in tool("doctor", "--root", "image").stderr
     said = tool("tree", "--root", "image", "/usr/local").stdout
     assert "=> /usr/lib/x86_64-linux-gnu/libz.so.1" in said and os.getcwd() not in said
 

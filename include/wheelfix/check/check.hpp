@@ -25,11 +25,12 @@ struct Options {
   Strings ignore{};  ///< RULE or RULE:GLOB
   bool disable_isa_check = false;
   Strings preloaded{};
-  std::string driver{};         ///< the oldest NVIDIA driver that must work
-  std::string python{};         ///< the environment's interpreter, as a wheel tag: "cp312"
-  std::string python_prefix{};  ///< where the interpreter and its headers are installed
-  bool together = false;        ///< check several wheels as one installation
-  bool is_diagnosis = false;    ///< the installation is a whole environment, as `doctor` reads it
+  std::string driver{};                    ///< the oldest NVIDIA driver that must work
+  std::string python{};                    ///< the environment's interpreter, as a wheel tag: "cp312"
+  std::string python_prefix{};             ///< where the interpreter and its headers are installed
+  bool together = false;                   ///< check several wheels as one installation
+  std::optional<unsigned> python_minor{};  ///< 12 if the environment's interpreter is Python 3.12
+  bool is_diagnosis = false;               ///< the installation is a whole environment, as `doctor` reads it
 };
 
 /// Throws a usage error if an option has an unknown rule or tag, or an invalid driver version.

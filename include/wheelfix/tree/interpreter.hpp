@@ -20,6 +20,8 @@ struct Interpreter {
   std::vector<PathDirectory> path{};
   Findings faults{};
 
+  /// Returns 12 for Python 3.12, or nullopt if the version is unknown.
+  [[nodiscard]] std::optional<unsigned> minor_version() const;
   /// Returns the ABI tag, such as "cp312".
   [[nodiscard]] std::string abi() const { return release.empty() ? "" : "cp" + replace_all(release, ".", ""); }
 };

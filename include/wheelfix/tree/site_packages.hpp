@@ -141,7 +141,8 @@ struct CondaPackage {
   std::string subdir;
   std::string cache_directory;  ///< where the package was extracted
   std::string build;
-  Strings files{};  ///< relative to the prefix
+  Strings files{};    ///< relative to the prefix
+  Strings depends{};  ///< such as "libzlib >=1.2.13,<2.0a0"
 };
 
 /// The state of the directory into which a conda package was extracted. Installed files are hard links to its files, so
@@ -162,6 +163,7 @@ bool is_conda_prefix(const std::string& directory, const Sysroot& root);
 std::string conda_prefix_of(const std::string& path, const Sysroot& root);
 /// Returns the paths of a prefix's package records.
 Strings conda_records(const std::string& prefix, const Sysroot& root);
+std::vector<CondaPackage> conda_packages(const std::string& prefix, const Sysroot& root);
 /// Returns the files of all packages in a prefix, relative to it.
 Strings conda_files(const std::string& prefix, const Sysroot& root);
 /// Returns the tool that last changed the prefix: "conda", "mamba" or "micromamba".

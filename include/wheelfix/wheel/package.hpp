@@ -32,7 +32,7 @@ struct Package {
   /// Returns this package's requirement on `given`, such as `torch==2.8.0`, if the version of `given` does not satisfy
   /// it.
   [[nodiscard]] std::optional<std::string> requirement_unmet_by(const Package& given,
-                                                                const std::string& architecture) const;
+                                                                const MarkerEnvironment& environment) const;
   /// Returns the licence name from METADATA if it indicates a proprietary licence, and otherwise "".
   [[nodiscard]] std::string proprietary_licence() const;
   /// Returns a phrase such as "a macOS wheel" if the wheel is not for Linux or Android, and otherwise "".

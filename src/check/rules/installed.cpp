@@ -7,14 +7,27 @@
 namespace wheelfix::check {
 namespace {
 
-/// Returns true for a library or extension module for macOS or Windows that has no Python source to fall back on.
-bool is_needed_foreign_file(const tree::File& file, const tree::Tree& tree) {
+Lazy<resolve::OnImport> lazy_on_import(const RuleContext& context) {
+  return Lazy<resolve::OnImport>(
+      [&context] { return context.installation.modules().on_import(*context.distribution, context.catalogue); });
+}
+
+/// Returns true for a library or extension module for macOS or Windows that the package cannot do without. A module may
+/// have Python source to fall back on, or be a private speed-up that is imported only if possible.
+bool is_needed_foreign_file(const tree::File& file, const RuleContext& context,
+                            const Lazy<resolve::OnImport>& on_import) {
   const std::string& name = file.name();
   if (!matches_any({"*.so", "*.dylib", "*.pyd", "*.dll"}, name) || file.elf_info() || python::is_test(name))
     return false;
-  // mypyc compiles a package's sources into one module, which only their compiled forms import.
+  if (name.ends_with(".dylib") || name.ends_with(".dll")) return true;
   const std::string stem = base_name(name).substr(0, base_name(name).find('.'));
-  return !stem.ends_with("__mypyc") && !tree.find(join_path(directory_of(name), stem + ".py"));
+  const std::string source = join_path(directory_of(name), stem + ".py");
+  // mypyc compiles a package's sources into one module, which only their compiled forms import.
+  if (stem.ends_with("__mypyc") || context.tree().find(source)) return false;
+  const std::string module = python::module_name_of(context.distribution->path_of(source));
+  return !stem.starts_with('_') || on_import.get().modules.contains(module) ||
+         context.installation.modules().is_needed_by_most(module, *context.distribution) ||
+         context.installation.modules().is_outermost(module);
 }
 
 /// Returns true if the requirement is on a part of the same project, which is released together with the package.
@@ -44,9 +57,10 @@ bool is_exact_pin(const std::string& requirement) {
 void check_foreign_platform(const RuleContext& context, Report& report) {
   const std::string kind = context.options.is_diagnosis ? context.package().foreign_kind() : "";
   if (kind.empty()) return;
+  const Lazy<resolve::OnImport> on_import = lazy_on_import(context);
   const std::vector<tree::FilePtr>& files = context.distribution->files;
   const auto needed = std::ranges::find_if(
-      files, [&](const tree::FilePtr& file) { return is_needed_foreign_file(*file, context.tree()); });
+      files, [&](const tree::FilePtr& file) { return is_needed_foreign_file(*file, context, on_import); });
   const bool fails = needed != files.end();
   report
       .add(fails ? Severity::error : Severity::warning, fails ? (*needed)->name() : context.package().member("WHEEL"),
@@ -57,11 +71,12 @@ void check_foreign_platform(const RuleContext& context, Report& report) {
       .about(context.package().platforms());
 }
 
-/// Applies `check_own_imports` to a distribution whose files are all known, which rules out an editable one.
+/// Applies `check_own_imports` to a distribution whose files are all known, which rules out an editable one, and
+/// one that is mixed with another version.
 void check_installed_imports(const RuleContext& context, Report& report) {
   const resolve::Distribution& distribution = *context.distribution;
   if (!context.options.is_diagnosis || context.package().platforms().empty() ||
-      !context.package().foreign_kind().empty() ||
+      !distribution.info->superseded.empty() || !context.package().foreign_kind().empty() ||
       context.installation.distributions_named(distribution.name).size() > 1)
     return;
   Findings findings;
@@ -77,7 +92,8 @@ void check_installed_imports(const RuleContext& context, Report& report) {
         context.system.root.is_directory(join_path(distribution.site, replace_all(module, ".", "/"))))
       continue;
     report.error(finding.file, fmt::format("imported module `{}` not found", module), "install another version")
-        .with_note(fmt::format("the wheel of {} did not include it", context.installation.describe(distribution.name)))
+        .with_note(fmt::format("the RECORD of {} does not list it, so its wheel did not include it",
+                               context.installation.describe(distribution.name)))
         .about({module})
         .of_kind("not-packaged");
   }
@@ -121,8 +137,7 @@ void check_pins_of_extras(const RuleContext& context, Report& report) {
 /// and many modules ask their library for its version when they are initialised.
 void check_stubs_on_import(const RuleContext& context, Report& report) {
   if (!context.options.is_diagnosis) return;
-  const Lazy<resolve::OnImport> on_import(
-      [&] { return context.installation.modules().on_import(*context.distribution, context.catalogue); });
+  const Lazy<resolve::OnImport> on_import = lazy_on_import(context);
   for (const resolve::Load* load : context.loads) {
     const resolve::Library& root = *load->root;
     for (const resolve::Edge& edge : load->edges) {

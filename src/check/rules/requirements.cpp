@@ -38,7 +38,8 @@ void check_versions(const RuleContext& context, Report& report) {
   for (const std::string& name : names) {
     const wheel::Package* given = context.installation.package(name);
     if (given == nullptr) continue;
-    const std::optional<std::string> unmet = package.requirement_unmet_by(*given, arch);
+    const std::optional<std::string> unmet =
+        package.requirement_unmet_by(*given, {arch, "", context.options.python_minor});
     if (!unmet) continue;
     if (context.is_installed()) {
       report

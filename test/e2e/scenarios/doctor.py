@@ -5,7 +5,8 @@ from pathlib import Path
 
 from fatbins import container, walked
 from gate import plain, tagged
-from kit import EXT, GIVES_G, PLAIN, USES_G, lib, runpath, versioned
+from kit import EXT, GIVES_G, PLAIN, USES_G, install, lib, pack, runpath, versioned
+from pythons import environment, site_of
 
 from . import inputs
 from .inputs import module, package
@@ -155,3 +156,91 @@ def invalid_input(wheelfix):
     wheelfix("doctor", plain())
     venv(package(module()))
     wheelfix("doctor", "--package", "absent", "venv")
+
+
+def pure(source="", name="demo", extra=None, **options):
+    return pack({f"{name}/__init__.py": source.encode()} | (extra or {}), "any", name, **options)
+
+
+def real_venv(*wheels):
+    """An environment with a Python that runs. Returns its site-packages."""
+    return install(pip(), *wheels, site=site_of(environment()))
+
+
+@scenario("doctor")
+def imports(wheelfix):
+    """Imports that work, and names that match nothing"""
+    real_venv(pack({"PIL/__init__.py": b""}, "any", "pillow"))
+    wheelfix("doctor", "--import", "*", "venv")
+    wheelfix("doctor", "--import", "pillow", "--import", "torch*", "venv")
+    wheelfix("doctor", "--import", "PIL,torch", "venv")
+    wheelfix("doctor", "--import", "PIL", "--root", ".")
+
+
+@scenario("doctor")
+def import_endings(wheelfix):
+    """Imports that crash, exit, hang and raise"""
+    real_venv(
+        pure("import os, sys; print('bad state', file=sys.stderr); os.abort()", "crashes"),
+        pure("import os; os._exit(3)", "exits"),
+        pure("import time; time.sleep(100)", "hangs"),
+        pure(
+            "try:\n 1 / 0\nexcept Exception as error:\n raise OSError('no backend\\nsee the manual') from error",
+            "raises",
+        ),
+    )
+    wheelfix("doctor", "--import", "*", "--import-timeout", "3", "venv")
+
+
+@scenario("doctor")
+def import_causes(wheelfix):
+    """Failed imports, and what the files show"""
+    site = real_venv(
+        pure("from core import removed", "older"),
+        pure("import core; assert core.version == 2", "pinned", requires=["core==2.0"]),
+        pure("version = 1", "core"),
+        pure("import stranger", "undeclared"),
+        pure("import yaml", "incomplete", requires=["pyyaml>=6"]),
+        pure("import pkg_resources", "legacy"),
+        pure("f = 1", "changed"),
+        pure("from . import util", "jwt", {"jwt/util.py": b""}),
+        pack({"jwt/util.py": b"raise OSError('other')"}, "any", "rival"),
+    )
+    (site / "changed/__init__.py").write_text("f = g")
+    wheelfix("doctor", "--import", "*", "venv")
+
+
+@scenario("doctor")
+def import_overrules(wheelfix):
+    """An import works although the files say that it cannot"""
+    extension = module(USES_G, lib("host/libabsent.so.1", GIVES_G))
+    real_venv(package(extension, {"demo/__init__.py": b"try:\n from . import ext\nexcept ImportError:\n pass"}))
+    wheelfix("doctor", "--import", "demo", "venv")
+
+
+@scenario("doctor")
+def python_itself(wheelfix):
+    """PYTHONHOME stops Python, and a module of the standard library cannot load"""
+    venv(pure("import ctypes"))
+    wheelfix("doctor", "venv", PYTHONHOME="venv")
+    Path("usr/lib/python3.12/lib-dynload").mkdir(parents=True)
+    module(USES_G, lib("host/libffi.so.4", GIVES_G), name="_ctypes").rename("usr/lib/python3.12/lib-dynload/_ctypes.so")
+    wheelfix("doctor", "venv")
+
+
+@scenario("doctor")
+def wrong_wheels(wheelfix):
+    """A wheel for Windows, a wheel without its module, and a plugin of another version"""
+    windows = pack({"other/__init__.py": b"from . import ext", "other/ext.pyd": b"MZ"}, "win_amd64", "other")
+    demo = pure("from ._core import f", requires=['demo-plugin==2.0; extra == "gpu"'])
+    venv(windows, demo, package(module(), name="demo_plugin"))
+    wheelfix("doctor", "venv")
+
+
+@scenario("doctor")
+def no_packages(wheelfix):
+    """An environment with no packages, and one with no metadata"""
+    site = inputs.venv()
+    wheelfix("doctor", "venv")
+    (site / "demo.py").touch()
+    wheelfix("doctor", "venv")
