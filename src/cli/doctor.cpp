@@ -42,8 +42,7 @@ std::string result_line(const std::string& path, const doctor::DoctorReport& rep
     return fmt::format("{}: {} of {} failed ({}): {}", path, failing.size(), packages, format_list(failing),
                        count_findings(printed));
   if (!passes(printed, strict))
-    return fmt::format("{}: the environment failed, but not because of its {}: {}", path, packages,
-                       count_findings(printed));
+    return fmt::format("{}: failed with {} ({} checked)", path, count_findings(printed), packages);
   if (report.is_empty) return fmt::format("{}: no packages found", path);
   const auto warnings = static_cast<std::size_t>(std::ranges::count(printed, Severity::warning, &Finding::severity));
   return warnings == 0

@@ -218,7 +218,7 @@ Hints for_major_version_conflict(const Fixes& context, const std::string& older,
                            other.name, other.versions);
     }
   }
-  return {context.installer.install({older}), fmt::format("alternatively, run {}", upgrade)};
+  return {context.installer.install({older}), as_alternative(upgrade)};
 }
 
 /// Returns the other conda packages whose libraries a file depends on, except for the compiler's runtime.

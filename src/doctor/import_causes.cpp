@@ -95,8 +95,7 @@ class CauseFinder {
       if (!is_relevant || shown.size() == kMostCauses || !shown.insert(cause.hints).second) continue;
       for (const std::string& note : cause.notes) add_once(explanation.notes, note);
     }
-    if (!is_explained && !culprit_.empty())
-      explanation.hints.add(fmt::format("if the import still fails, run {}", installer_.upgrade({culprit_})));
+    if (!is_explained && !culprit_.empty()) explanation.hints.add(as_alternative(installer_.upgrade({culprit_})));
     return explanation;
   }
 
@@ -342,7 +341,7 @@ class CauseFinder {
     // A package of the module's name may be a stranger's, so there is no command that installs one.
     Explanation explanation = explained(fmt::format("no installed package provides or requires `{}`", missing_),
                                         fmt::format("install the package that provides `{}`", missing_));
-    if (!culprit_.empty()) explanation.hints.add(fmt::format("alternatively, run {}", installer_.upgrade({culprit_})));
+    if (!culprit_.empty()) explanation.hints.add(as_alternative(installer_.upgrade({culprit_})));
     return explanation;
   }
 

@@ -49,6 +49,10 @@ std::string index_of_local_version(const wheel::Package* package) {
 
 std::string in_backticks(const std::string& command) { return "`" + command + "`"; }
 
+std::string as_alternative(const std::string& hint) {
+  return fmt::format(fmt::runtime(hint.starts_with('`') ? "alternatively, run {}" : "alternatively, {}"), hint);
+}
+
 Installer::Installer(const resolve::Installation& installation, const tree::Interpreter& python, const Sysroot& root)
     : installation_(installation),
       python_(python),
@@ -131,11 +135,21 @@ std::string Installer::install_absent(const Strings& requirements, const std::st
   return package ? in_backticks(conda_.restore_dependencies(*package)) : install(requirements);
 }
 
+/// Otherwise, the default index may have a stranger's package of that name.
+bool Installer::is_from_default_index(const std::string& distribution) const {
+  const wheel::Package* package = installation_.package(distribution);
+  return package != nullptr && !package->path.empty() &&
+         tree::InstalledDist(package->path, root_).direct_url().url.empty() &&
+         (!has(package->metadata.get("Version"), "+") || !index_of_local_version(package).empty());
+}
+
 std::string Installer::upgrade(const Strings& distributions) const {
   std::vector<tree::CondaPackage> packages;
   Strings others;
   for (const std::string& name : distributions) {
     const auto package = conda_package_of(name);
+    if (!package && !is_from_default_index(name))
+      return fmt::format("install a newer version of {} from the place that it came from", name);
     package ? packages.push_back(*package) : others.push_back(name);
   }
   Strings commands;
@@ -224,14 +238,11 @@ std::string Installer::rebuild(const std::string& distribution) const {
 /// the default index.
 std::string Installer::replace_foreign(const std::string& distribution) const {
   const resolve::Distribution& installed = *installation_.distribution(distribution);
-  const auto origin_of = [&](const resolve::Distribution& other) {
-    return tree::InstalledDist(other.package->path, root_).direct_url().url;
-  };
-  if (origin_of(installed).ends_with(".whl"))
+  if (tree::InstalledDist(installed.package->path, root_).direct_url().url.ends_with(".whl"))
     return fmt::format("install a Linux wheel of {}", installation_.describe(distribution));
   const auto is_from_index = [&](const resolve::Distribution& other) {
     return other.package != nullptr && other.site == installed.site && !other.package->foreign_kind().empty() &&
-           origin_of(other).empty() && !has(other.package->metadata.get("Version"), "+");
+           is_from_default_index(other.name) && !has(other.package->metadata.get("Version"), "+");
   };
   if (!is_from_index(installed)) return reinstall(distribution);
   Strings pins;

@@ -51,6 +51,7 @@ class Installer {
 
  private:
   [[nodiscard]] bool has_only_uv() const;
+  [[nodiscard]] bool is_from_default_index(const std::string& distribution) const;
   [[nodiscard]] bool is_from_pixi(const std::string& distribution) const;
   [[nodiscard]] std::string bundled_pip() const;
   [[nodiscard]] std::string pip(const std::string& verb) const;
@@ -76,5 +77,7 @@ class Installer {
 };
 
 std::string in_backticks(const std::string& command);
+/// Turns a hint of the `Installer` into one that follows another hint.
+std::string as_alternative(const std::string& hint);
 
 }  // namespace wheelfix::doctor

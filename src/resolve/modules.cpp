@@ -12,6 +12,15 @@ std::vector<python::Import> scan_certain_imports(const tree::File& source) {
   return certain;
 }
 
+/// Whether Python imports one of `builds` in place of the source, and that is a different implementation. What Cython
+/// or mypyc compiled from the source still does the same imports.
+bool is_only_fallback(const InstalledFile& source, const std::vector<InstalledFile>& builds) {
+  return std::ranges::any_of(builds, [&](const InstalledFile& build) {
+    return build.name().ends_with(".so") && !mentions(build.file->content(), base_name(source.name())) &&
+           !mentions(build.file->content(), "__mypyc");
+  });
+}
+
 }  // namespace
 
 Modules::Modules(const std::vector<Distribution>& distributions) {
@@ -171,7 +180,9 @@ std::map<std::string, std::string> Modules::certain_imports(const Strings& roots
     Strings their_roots;
     for (const std::string& module : std::exchange(pending, {})) {
       for (const InstalledFile& file : find(module)) {
-        if (!is_python_source(*file.file) || (within != nullptr && file.distribution != within)) continue;
+        if (!is_python_source(*file.file) || (within != nullptr && file.distribution != within) ||
+            is_only_fallback(file, find(module)))
+          continue;
         sources.push_back(file);
         their_roots.push_back(reached.at(module));
       }

@@ -1,4 +1,4 @@
-"""`doctor --import` gives Python's verdict, and explains it. Each printed command is run, and Python judges the result."""
+"""`doctor --import` gives Python's verdict, and explains it. Printed commands are run, and Python checks the result."""
 
 import json
 import os

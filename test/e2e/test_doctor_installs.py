@@ -110,6 +110,17 @@ def test_a_module_that_the_wheel_did_not_include():
     assert reported(prefix, status=1) == [("module", "error", "demo/__init__.py", ["demo._core", "not-packaged"])]
 
 
+def test_the_imports_of_a_fallback_that_an_extension_module_replaces_do_not_count():
+    prefix = venv(
+        package(extension("ext.so"), extra={"demo/ext.py": b"from . import slow", "demo/slow.py": b"import demo._cffi"})
+    )
+    assert diagnosed(prefix) == ""
+
+
+def test_a_package_from_a_local_wheel_is_not_upgraded_from_an_index():
+    assert "--upgrade" not in first_hint(environment(pure("from ._core import f")))
+
+
 def test_a_module_that_the_package_picks_after_loading_its_library():
     builds = {
         f"demo/MPI.{abi}{SUFFIX}": extension(f"MPI.{abi}.so", USES_G, lib(f"libmpi.so.{major}", GIVES_G))
