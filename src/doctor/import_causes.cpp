@@ -1,5 +1,7 @@
 #include "doctor/import_causes.hpp"
 
+#include <ranges>
+
 #include "wheelfix/check/causes.hpp"
 #include "wheelfix/io/hash.hpp"
 #include "wheelfix/io/limits.hpp"
@@ -115,11 +117,10 @@ class CauseFinder {
     for (const std::string& word : words_) {
       if (word.starts_with('/')) involve_file(word);
     }
-    const std::vector<Frame>& frames = result_.traceback.frames;
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-      involve_file(frame->file);
-      const std::vector<resolve::InstalledFile> owners = context_.modules.owners_of_file(frame->file);
-      if (culprit_.empty() && frame->is_module_level && !owners.empty()) culprit_ = owners[0].distribution->name;
+    for (const Frame& frame : std::views::reverse(result_.traceback.frames)) {
+      involve_file(frame.file);
+      const std::vector<resolve::InstalledFile> owners = context_.modules.owners_of_file(frame.file);
+      if (culprit_.empty() && frame.is_module_level && !owners.empty()) culprit_ = owners[0].distribution->name;
     }
     involve(context_.modules.owners_of_module(result_.module));
     // Python quotes a module's name, as in "module 'numpy' has no attribute 'float_'".
@@ -390,8 +391,8 @@ class CauseFinder {
 
 std::string missing_module_of(const Traceback& traceback) {
   constexpr std::string_view kStart = "ModuleNotFoundError: No module named '";
-  for (auto line = traceback.exceptions.rbegin(); line != traceback.exceptions.rend(); ++line) {
-    if (line->starts_with(kStart)) return line->substr(kStart.size(), line->find('\'', kStart.size()) - kStart.size());
+  for (const std::string& line : std::views::reverse(traceback.exceptions)) {
+    if (line.starts_with(kStart)) return line.substr(kStart.size(), line.find('\'', kStart.size()) - kStart.size());
   }
   return "";
 }

@@ -1,6 +1,7 @@
 #include "doctor/imports.hpp"
 
 #include <csignal>
+#include <ranges>
 
 #include "wheelfix/python/names.hpp"
 
@@ -67,12 +68,12 @@ void add_pythons_notes(Finding& finding, const ImportResult& result, const Insta
   }
   // The standard library's frames say little: most are `importlib`'s or `ctypes`'. For an exception, so do those of the
   // function that raised it.
-  for (auto frame = traceback.frames.rbegin(); frame != traceback.frames.rend(); ++frame) {
-    const std::vector<resolve::InstalledFile> owners = modules.owners_of_file(frame->file);
-    if (owners.empty() || (result.end == End::exception && !frame->is_module_level)) continue;
+  for (const Frame& frame : std::views::reverse(traceback.frames)) {
+    const std::vector<resolve::InstalledFile> owners = modules.owners_of_file(frame.file);
+    if (owners.empty() || (result.end == End::exception && !frame.is_module_level)) continue;
     const bool is_in_site = tree::is_named_as_site(owners[0].distribution->site);
     finding.with_note(
-        fmt::format("Python stopped at line {} of `{}`", frame->line, is_in_site ? owners[0].name() : frame->file));
+        fmt::format("Python stopped at line {} of `{}`", frame.line, is_in_site ? owners[0].name() : frame.file));
     break;
   }
 }
@@ -104,6 +105,10 @@ class Overruling {
   void apply(std::vector<StaticFinding>& findings) const {
     std::set<std::string> imported;
     for (const std::string& name : loaded_) {
+      if (name.starts_with('/')) {
+        for (const resolve::InstalledFile& file : context_.modules.owners_of_file(name))
+          imported.insert(file.distribution->name);
+      }
       // A namespace package, which several distributions share, says nothing of any of them.
       const Strings owners = context_.modules.installers_of(name);
       if (owners.size() == 1 && !context_.fixes.installation.modules().find(name).empty()) imported.insert(owners[0]);

@@ -179,7 +179,7 @@ std::string Installer::install_same_build(const std::string& command, const std:
   // conda's packages name the directory that they were built in.
   if (!origin.url.empty() && installer_of(distribution) != "conda") {
     const std::string path = origin.local_path();
-    const std::string from_origin = with({distribution + " @ " + url_of(origin)});
+    std::string from_origin = with({distribution + " @ " + url_of(origin)});
     if (path.empty() || root_.is_file(path) || root_.is_directory(path)) return from_origin;
     return fmt::format("restore {}, from which {} was installed, and then run {}", shell_word(path), distribution,
                        from_origin);

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <random>
+#include <ranges>
 #include <set>
 #include <system_error>
 #include <thread>
@@ -178,8 +179,7 @@ void clean_up_on_signals() {
     const int number = await_unforwarded_signal(signals);
     const auto lock = defer_signals();
     for (const std::string& path : signal_state().paths) unlink(path.c_str());
-    const auto& cleanups = signal_state().cleanups;
-    std::for_each(cleanups.rbegin(), cleanups.rend(), [](const std::function<void()>* action) { (*action)(); });
+    for (const auto* action : std::views::reverse(signal_state().cleanups)) (*action)();
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::ignore = std::raise(number);
   };
