@@ -1,11 +1,14 @@
 project(
   'wheelfix',
-  'cpp',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.1',
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2', 'unity_size=100'],
 )
+if get_option('source_archive')
+  subdir_done()
+endif
+add_languages('cpp', native: false)
 
 # Name, version, and the conda-forge package that provides it.
 wanted = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import configparser
+import functools
 import importlib
 import importlib.util
 import os
@@ -20,10 +21,18 @@ STAMPS = PREFIX / "wheelfix-groups"
 SOLVER = "py-rattler>=0.30,<0.31"
 
 
+def pip_variables() -> dict[str, str]:
+    """Returns the environment variables, without the user's rules for where pip installs. Index settings are kept."""
+    hidden = {"PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_BUILD_TRACKER"}
+    # Setting a variable to 0, unlike removing it, also overrides pip.conf.
+    disabled = {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_USER": "0"}
+    return {name: value for name, value in {**os.environ, **disabled}.items() if name not in hidden}
+
+
 def own_variables() -> dict[str, str]:
-    """Returns the environment variables, except the build isolation ones that would hide the packages in .env."""
-    hidden = {"PYTHONPATH", "PYTHONHOME", "PIP_BUILD_TRACKER", "VIRTUAL_ENV"}
-    return {name: value for name, value in os.environ.items() if name not in hidden}
+    """Returns the environment variables for .env's Python, which must see only its own packages."""
+    hidden = {"PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV"}
+    return {name: value for name, value in {**pip_variables(), "PYTHONNOUSERSITE": "1"}.items() if name not in hidden}
 
 
 def fetch_solver() -> None:
@@ -32,20 +41,20 @@ def fetch_solver() -> None:
     directory = ROOT / ".cache" / f"solver-{sys.implementation.cache_tag}"
     sys.path.append(str(directory))
     if importlib.util.find_spec("rattler") is None:
-        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", directory, SOLVER], check=True)
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", str(directory), SOLVER]
+        subprocess.run(install, env=pip_variables(), check=True)
         importlib.invalidate_caches()
 
 
-async def install_from_conda_forge(specs: list[str], unwanted: list[str]) -> None:
+async def install_from_conda_forge(specs: list[str], headers: list[str], unwanted: list[str]) -> None:
     rattler = importlib.import_module("rattler")
     installed = [rattler.PrefixRecord.from_path(it) for it in PREFIX.glob("conda-meta/*.json")]
-    records = await rattler.solve(
-        ["conda-forge"],
-        specs,
-        locked_packages=installed,
-        constraints=[f"{name} <0a0" for name in unwanted],
-        virtual_packages=rattler.VirtualPackage.detect(),
+    solve = functools.partial(
+        rattler.solve, ["conda-forge"], locked_packages=installed, virtual_packages=rattler.VirtualPackage.detect()
     )
+    records = await solve(specs, constraints=[f"{name} <0a0" for name in unwanted])
+    for_x86 = await solve(headers, platforms=["linux-64", "noarch"])
+    records += [record for record in for_x86 if record.name.normalized in headers]
     await rattler.install(records, PREFIX, show_progress=sys.stderr.isatty())
 
 
@@ -68,7 +77,7 @@ def provide(*groups: str) -> None:
     machine = platform.machine().replace("x86_64", "64")
     sysroot = [f"sysroot_linux-{machine}={version}" for version in listed("sysroot")]
     fetch_solver()
-    asyncio.run(install_from_conda_forge(listed("conda") + sysroot, listed("without")))
+    asyncio.run(install_from_conda_forge(listed("conda") + sysroot, listed("headers"), listed("without")))
     pip = [str(PREFIX / "bin/python"), "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
     subprocess.run([*pip, *listed("pip")], env=own_variables(), stdout=sys.stderr, check=True)
     # conda packages have no bytecode. If Python cannot write it, every run of pip would compile them again.

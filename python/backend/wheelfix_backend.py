@@ -15,8 +15,12 @@ from build_environment import ROOT, own_variables, provide
 
 mesonpy = importlib.import_module("mesonpy")
 
-build_sdist = mesonpy.build_sdist
 get_requires_for_build_sdist = mesonpy.get_requires_for_build_sdist
+
+
+def build_sdist(sdist_directory: str, config_settings: dict[str, object] | None = None) -> str:
+    settings = {**(config_settings or {}), "setup-args": "-Dsource_archive=true"}
+    return str(mesonpy.build_sdist(sdist_directory, settings))
 
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033 - Python 3.8 has no `functools.cache`
