@@ -37,7 +37,7 @@ def test_an_option_without_a_value_consumes_no_wheel_and_no_flag():
     assert "--exclude=" in refusal("check", "--exclude", wheel, wheel, status=2)
     assert "--exclude=" in refusal("check", "--exclude", "--strict", wheel, status=2)
     assert "--wheel-dir=" in refusal("--strip", "-qw", wheel, wheel, status=2)
-    tool("check", "--exclude=", wheel)
+    tool("check", "--exclude=--strict", wheel)
 
 
 def test_only_limits_what_is_removed():
@@ -81,7 +81,7 @@ def test_an_empty_list_replaces_a_list():
 
 def test_a_tilde_is_the_home_directory():
     Path("pyproject.toml").write_text('[tool.wheelfix]\ncache = "~/cache"\n')
-    tool("bundle", "--from", "host", "--wheel-dir=", needing("libdep.so"), env={"HOME": os.path.abspath("home")})
+    tool("bundle", "--from", "host", "--wheel-dir=~/out", needing("libdep.so"), env={"HOME": os.path.abspath("home")})
     assert sorted(os.listdir("home")) == ["cache", "out"] and not Path("~").exists()
 
 
