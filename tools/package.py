@@ -14,6 +14,7 @@ from pathlib import Path
 from tools.common import ENV_BIN, ROOT, Word, run
 
 TAG = f"manylinux_2_28_{platform.machine()}"
+MAX_SIZE = "12MB"
 PREFIX = ENV_BIN.parent
 SYSROOT = PREFIX / f"{platform.machine()}-conda-linux-gnu/sysroot"
 # manylinux_2_28 systems have an older C++ runtime than LIEF's build needs.
@@ -34,6 +35,7 @@ def add_header_licences(wheel: Path, scratch: Path) -> Path:
 
 
 def build(scratch: Path, destination: Path) -> Path:
+    print("compiling wheelfix, which takes a few minutes", flush=True)
     directory = ROOT / "build-package"
     options = [f"-Cbuild-dir={directory}"]
     run(
@@ -53,10 +55,10 @@ def build(scratch: Path, destination: Path) -> Path:
     program = directory / "wheelfix"
     bundle = ["bundle", "--plat", TAG, "--only-plat", "--strip", "-z", "12", *RUNTIME]
     wheel = Path(run(program, *bundle, "--from", PREFIX / "lib", "-w", destination, plain).stdout.strip())
-    print(run(program, "check", wheel).stderr, end="")
+    print(run(program, "check", "--max-size", MAX_SIZE, wheel).stderr, end="")
     with zipfile.ZipFile(wheel) as archive:
-        owners = {Path(name).parent.name for name in archive.namelist() if "/licenses/" in name}
-    print("bundled licences:", ", ".join(sorted(owners - {"licenses"})))
+        owners = {Path(name).parts[2] for name in archive.namelist() if "/licenses/" in name}
+    print("bundled licences:", ", ".join(sorted(owners - {"LICENSE"})))
     return wheel
 
 
