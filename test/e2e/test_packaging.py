@@ -26,7 +26,9 @@ def test_the_source_archive_needs_no_compiler_or_library(tmp_path):
 )
 def test_the_users_pip_settings_do_not_affect_the_build_environment(setting):
     Path("conf").write_text("[global]\nrequire-virtualenv = true\nuser = true\n")
-    script = "import build_environment as it, subprocess, sys; sys.exit(subprocess.call(sys.argv[1:], env=it.own_variables()))"
+    script = (
+        "import build_environment, os, sys; os.execve(sys.argv[1], sys.argv[1:], build_environment.own_variables())"
+    )
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--target", "site", pack({"demo.py": b""}, "any")]
     sh("env", setting, f"PYTHONPATH={ROOT}/python/backend", sys.executable, "-c", script, *pip)
     assert Path("site/demo.py").exists()
