@@ -1,4 +1,4 @@
-# Judges a whole release before it is uploaded. `demo` stands for the project's name.
+# Checks a whole release before it is uploaded. `demo` stands for the project's name.
 name: release
 on: [pull_request, workflow_dispatch]
 
@@ -16,7 +16,7 @@ jobs:
           name: wheels-${{ matrix.os }}
           path: wheelhouse/*.whl
 
-  judge:
+  check:
     needs: build
     runs-on: ubuntu-24.04
     steps:

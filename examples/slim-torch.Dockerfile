@@ -1,7 +1,7 @@
 # A PyTorch image for one workload on one kind of GPU.
 # Keep in ci/ wheelfix's own wheel, requirements.txt, and the profile from
 #   wheelfix record --profile ci/wheelfix-profile.json -- python serve.py --self-test
-# which ran on that GPU with the same packages. docs/slim.md says what more can go.
+# which ran on that GPU with the same packages. docs/slim.md lists what else can be removed.
 FROM python:3.12-slim AS build
 ARG GPUS=sm_90
 COPY ci/ ci/
