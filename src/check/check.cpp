@@ -108,6 +108,10 @@ constexpr std::array kRules{
     Entry{Rule::numpy_abi, check_generation, Scope::distribution},
     Entry{Rule::host, check_optional_copies, Scope::distribution},
     Entry{Rule::compiler, check_compiler, Scope::distribution},
+    Entry{Rule::tag, check_foreign_platform, Scope::distribution},
+    Entry{Rule::module, check_installed_imports, Scope::distribution},
+    Entry{Rule::requirement, check_pins_of_extras, Scope::distribution},
+    Entry{Rule::stub, check_stubs_on_import, Scope::distribution},
 };
 
 bool is_ignored(const Finding& finding, const Strings& ignore) {
@@ -165,6 +169,15 @@ Occurrence RuleContext::at(const resolve::Load& load, const resolve::Edge& edge)
 std::string RuleContext::command(std::string_view arguments) const {
   const bool has_several_wheels = options.together && distribution == nullptr;
   return fmt::format("`wheelfix {} {}`", arguments, has_several_wheels ? "WHEEL" : shell_word(tree().path()));
+}
+
+std::string link_hint(const std::string& library, const gpu::Catalogue& catalogue) {
+  for (const gpu::Provider* provider : catalogue.providers(library)) {
+    if (!provider->group.empty())
+      return fmt::format("to depend on the vendor's wheel instead, pass `--link {}` to `wheelfix bundle`",
+                         provider->group);
+  }
+  return "";
 }
 
 std::string load_chain_note(const resolve::Load& load, resolve::NodeIndex node) {

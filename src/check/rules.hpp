@@ -73,6 +73,9 @@ class Report {
 
 constexpr const char* kRebuild = "rebuild the wheel with an up-to-date build backend";
 
+/// Returns a hint to depend on the vendor's wheel of a library, or "" if the catalogue knows none.
+std::string link_hint(const std::string& library, const gpu::Catalogue& catalogue);
+
 /// Returns a note with the chain of libraries through which `node` is loaded, or "" for the root.
 std::string load_chain_note(const resolve::Load& load, resolve::NodeIndex node);
 
@@ -103,6 +106,14 @@ void check_compiler(const RuleContext& context, Report& report);
 void check_global_symbols(const RuleContext& context, Report& report);
 void check_import_order(const RuleContext& context, Report& report);
 void check_generation(const RuleContext& context, Report& report);
+
+// rules/installed.cpp
+void check_foreign_platform(const RuleContext& context, Report& report);
+void check_installed_imports(const RuleContext& context, Report& report);
+void check_pins_of_extras(const RuleContext& context, Report& report);
+void check_stubs_on_import(const RuleContext& context, Report& report);
+/// Returns true if a requirement allows one version, as `==2.0` does, or a few of one minor version.
+bool is_exact_pin(const std::string& requirement);
 
 // rules/gpu.cpp
 void check_gpu_arch(const RuleContext& context, Report& report);

@@ -41,7 +41,7 @@ const std::vector<Command>& commands() {
        .inputs = Command::Inputs::at_most_one,
        .accepts_directories = true,
        .formats = {"text", "json", "github"},
-       .examples = {"doctor", "doctor --gpu-arch sm_120 --package 'demo*' /opt/venv"},
+       .examples = {"doctor", "doctor --import demo", "doctor --gpu-arch sm_120 --package 'demo*' /opt/venv"},
        .add_flags = add_doctor_command_flags,
        .run = run_doctor},
       {.name = "record",

@@ -55,6 +55,7 @@ enum class Rule : std::uint8_t {
   sanitizer,
   import_order,
   compiler,
+  python_import,
   // Rules that apply only to commands that change files.
   supplier,
   reference,
