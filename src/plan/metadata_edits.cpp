@@ -84,7 +84,9 @@ Revision edit_metadata(const tree::Tree& wheel, const Edits& step) {
   Revision revision;
   if (!edits.changes_requirements() && !edits.changes_fields()) return revision;
   wheel::Headers metadata = wheel.package().metadata;
-  for (const auto& [name, glob] : edits.remove_metadata) {
+  for (const auto& removal : edits.remove_metadata) {
+    const std::string& name = removal.first;
+    const std::string& glob = removal.second;
     const auto is_match = [&](const std::string& value) { return value == glob || matches(glob, value); };
     if (metadata.remove(name, is_match) != 0) continue;
     const Strings values = wheel.package().metadata.all(name);

@@ -161,9 +161,8 @@ Findings find_false_linux_tags(const tree::Tree& wheel, const TagEdits& edited, 
         finding.rule == Rule::abi3 || (finding.rule == Rule::module && (std::ranges::any_of(name.abis, is_subject) ||
                                                                         std::ranges::any_of(name.pythons, is_subject)));
     const bool is_about_platform = finding.rule == Rule::tag && !finding.file.empty();
-    if (finding.severity == Severity::note ||
-        !((sets_python && is_about_python) || (!edited.platforms.empty() && is_about_platform)))
-      continue;
+    const bool is_about_edit = (sets_python && is_about_python) || (!edited.platforms.empty() && is_about_platform);
+    if (finding.severity == Severity::note || !is_about_edit) continue;
     Finding& added = regressions.emplace_back(false_tag(finding.rule, finding.file, finding.message));
     added.about(finding.subjects).notes = finding.notes;
   }
@@ -199,9 +198,9 @@ void parse_tags(Strings TagEdits::* kind, const std::string& text, TagEdits& edi
   for (const std::string& tag : tags) {
     const bool has_sign = &tag == &tags.front() && (tag.starts_with('+') || tag.starts_with('-'));
     if (is_valid_tag(kind, tag.substr(has_sign ? 1 : 0))) continue;
-    const char* examples = kind == &TagEdits::pythons ? "`py3`, `cp312` or `cp311.cp312`"
-                           : kind == &TagEdits::abis  ? "`none`, `abi3` or `cp312`"
-                                                      : "`manylinux_2_28_x86_64`, `any` or `auto`";
+    const char* examples = "`manylinux_2_28_x86_64`, `any` or `auto`";
+    if (kind == &TagEdits::pythons) examples = "`py3`, `cp312` or `cp311.cp312`";
+    if (kind == &TagEdits::abis) examples = "`none`, `abi3` or `cp312`";
     throw usage_error("invalid tag `{}`", text).with_hint(fmt::format("pass a value such as {}", examples));
   }
 }
