@@ -41,6 +41,7 @@ Coverage::Coverage(const gpu::DeviceCode& code, const gpu::Arch& gpu) {
       ++toolkit_dependent;
     } else {
       ++(unknown ? unchecked : unsupported);
+      if (container.is_blank) ++unsupported_blank;
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "gpu/containers.hpp"
 
+#include <elf.h>
 #include <lz4.h>
 #include <zstd.h>
 
@@ -124,6 +125,27 @@ bool add_concatenated(Reader& reader, Range entry, std::uint64_t header_size, Co
   return is_known;
 }
 
+/// Returns true if the image is a cubin with no code or data. Such a cubin is small, so larger ones are not read.
+bool is_blank_cubin(Reader& reader, const DeviceImage& image) {
+  constexpr std::uint64_t kLargest = 4 * kKiB;
+  if (image.arch.code != Code::cubin || image.codec == Codec::other || image.range.size > kLargest) return false;
+  const Bytes stored = reader.read(image.range);
+  if (unpacked_size(stored) > kLargest) return false;
+  try {
+    const Bytes cubin = unpack_image(stored);
+    if (!as_text(cubin).starts_with(ELFMAG)) return false;
+    const std::uint64_t table = load(cubin, offsetof(Elf64_Ehdr, e_shoff), 8);
+    const std::uint64_t count = load(cubin, offsetof(Elf64_Ehdr, e_shnum), 2);
+    const ByteView sections = slice(cubin, {table, count * sizeof(Elf64_Shdr)});
+    for (std::uint64_t at = 0; at < sections.size(); at += sizeof(Elf64_Shdr)) {
+      if ((load(sections, at + offsetof(Elf64_Shdr, sh_flags), 8) & SHF_ALLOC) != 0) return false;
+    }
+    return count != 0;
+  } catch (const Error&) {
+    return false;  // listing an image does not require it to be valid
+  }
+}
+
 /// Parses the entry table at the start of an offload bundle. The returned ranges are relative to the bundle's start.
 std::optional<Container> read_listing(ByteView front, std::uint64_t available, Budget& budget) {
   if (front.size() < kBundleMagic.size() + 8 || !as_text(front).starts_with(kBundleMagic)) return std::nullopt;
@@ -186,6 +208,7 @@ std::optional<Container> read_fatbin(Reader& reader, Range available, Budget& bu
   if (!as_text(front).starts_with(kFatbinMagic) || load(front, 8, 8) > available.size - kFatbinHeaderSize)
     return std::nullopt;
   Container container{{available.offset, kFatbinHeaderSize + load(front, 8, 8)}};
+  bool is_blank = true;
   for (std::uint64_t at = available.offset + kFatbinHeaderSize; at < container.range.end();) {
     const std::uint64_t left = container.range.end() - at;
     if (left < kImageHeaderSize) return std::nullopt;
@@ -194,7 +217,9 @@ std::optional<Container> read_fatbin(Reader& reader, Range available, Budget& bu
     if (payload.offset < kImageHeaderSize || !payload.fits(left)) return std::nullopt;
     if (const auto arch = fatbin_arch(header)) {
       container.images.push_back({*arch, {at, payload.end()}, {}, codec_of(header), version_of(header)});
+      is_blank = is_blank && is_blank_cubin(reader, container.images.back());
     } else {
+      is_blank = false;
       container.prunable = false;
       if (load(header, 0, 2) != kConcatenatedKind ||
           !add_concatenated(reader, {at, payload.end()}, payload.offset, container, budget))
@@ -203,6 +228,7 @@ std::optional<Container> read_fatbin(Reader& reader, Range available, Budget& bu
     budget.count_image();
     at += payload.end();
   }
+  container.is_blank = is_blank && !container.images.empty();
   return container;
 }
 

@@ -105,6 +105,18 @@ def test_gpu_arch_counts_ptx_for_later_gpus(kernels):
     assert (note["rule"], note["severity"], note["subjects"]) == ("gpu-arch", "note", ["sm_120"])
 
 
+@pytest.mark.parametrize("compress", [[], ["-Xfatbin=-compress-all"]])
+def test_gpu_arch_ignores_the_blank_fatbin_of_a_device_link_but_not_a_small_kernel(kernels, compress):
+    source = kernels[0].parent / "k.cu"
+    build = ["nvcc", "-shared", "-Xcompiler=-fPIC", *compress, "-gencode=arch=compute_90,code=[sm_90,compute_90]"]
+    sh(*build, source, "-o", "linked.so")
+    passes("--strict", "--gpu-arch", "9.0+PTX", tagged({EXT: Path("linked.so")}))
+    Path("small.cu").write_text("__global__ void small() {}")
+    sh("nvcc", "-c", "-Xcompiler=-fPIC", *compress, "-gencode=arch=compute_90,code=sm_90", "small.cu")
+    sh(*build, source, "small.o", "-o", "partial.so")
+    assert " 1 of 3 " in warns("gpu-arch", "--gpu-arch", "9.0+PTX", tagged({EXT: Path("partial.so")}))
+
+
 def test_gpu_arch_warns_of_one_file_without_code_for_the_gpu(kernels):
     wheel = tagged({EXT: kernels[0], "demo/hopper.so": kernels[1]})
     assert warns("gpu-arch", "--gpu-arch", "sm_80", wheel).startswith("demo/hopper.so")

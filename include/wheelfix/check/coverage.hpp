@@ -15,6 +15,7 @@ struct Coverage {
 
   std::size_t containers = 0;
   std::size_t unsupported = 0;        ///< fatbins with no code for the GPU
+  std::size_t unsupported_blank = 0;  ///< the unsupported fatbins that have no kernels to run
   std::size_t ptx_only = 0;           ///< fatbins that run on the GPU only through PTX
   std::size_t toolkit_dependent = 0;  ///< fatbins that run on the GPU only with some toolkits
   std::size_t unchecked = 0;          ///< fatbins whose only candidate code is too new to check

@@ -33,6 +33,7 @@ struct Container {
   bool named = false;             ///< host code may refer to it directly; set only by `start_rewriting`
   bool concatenated = false;      ///< some images share one compressed stream; their sizes are estimates
   bool has_unknown_kind = false;  ///< has an unknown kind of entry, such as tile code, that `images` omits
+  bool is_blank = false;          ///< its cubins define no code or data, as in the fatbin of nvcc's device link step
 
   [[nodiscard]] bool supports(const Arch& gpu) const;
 };

@@ -44,9 +44,9 @@ void check_gpu(const std::vector<DeviceFile>& files, const gpu::Arch& gpu, const
   for (const DeviceFile& file : files) {
     const Coverage coverage(file.code, gpu);
     const std::string total = pluralize(coverage.containers, "fatbin");
-    if (coverage.unsupported != 0) {
+    if (const std::size_t missing = coverage.unsupported - coverage.unsupported_blank; missing != 0) {
       report
-          .warning(file.name, fmt::format("no code for `{}` in {} of {}", name, coverage.unsupported, total),
+          .warning(file.name, fmt::format("no code for `{}` in {} of {}", name, missing, total),
                    fmt::format(
                        "unless those kernels are only for other GPUs, add `{}` to the build's GPU architectures", name))
           .about({name})
