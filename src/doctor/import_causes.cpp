@@ -17,6 +17,7 @@ using resolve::Distribution;
 enum class Link : std::uint8_t {
   two_versions,       ///< a package in the traceback is installed twice, which explains any error in it
   named_finding,      ///< Python's message names the file, library or symbol of a finding
+  missing_driver,     ///< Python's message says that a library of the GPU driver was not found
   named_file,         ///< a file in the traceback or the message is not the one that its package installed
   absent_module,      ///< the module that was not found belongs to a requirement
   static_error,       ///< a package in the traceback has an error
@@ -82,6 +83,7 @@ class CauseFinder {
     constexpr std::size_t kMostCauses = 3;
     for (const StaticFinding& entry : context_.findings) add_static(entry);
     for (const std::string& name : involved_) add_changed_files(*installation_.distribution(name));
+    add_missing_driver();
     add_unrecorded_file();
     add_requirements();
     std::ranges::stable_sort(causes_, {}, [](const Cause& cause) { return std::pair(cause.link, !cause.is_error); });
@@ -180,6 +182,19 @@ class CauseFinder {
                                  ? fmt::format("in {}: {}", owner, finding.message)
                                  : fmt::format("in `{}` of {}: {}", finding.file, owner, finding.message);
     causes_.push_back({*link, {note}, finding.hints, finding.severity == Severity::error});
+  }
+
+  /// The static checks assume that the driver will be present, so they have no finding for its absence.
+  void add_missing_driver() {
+    const auto driver = std::ranges::find_if(words_, [&](const std::string& word) {
+      return context_.fixes.catalogue.is_driver(word) && has(message_, word + ": cannot open shared object file");
+    });
+    if (driver == words_.end()) return;
+    causes_.push_back({Link::missing_driver,
+                       {fmt::format("`{}` is part of the GPU driver, which no Python package installs", *driver)},
+                       {"install the GPU driver, or start the container with access to the GPU",
+                        fmt::format("to import without a GPU, repair the package's wheel with `wheelfix --optional {}`",
+                                    shell_word(*driver))}});
   }
 
   [[nodiscard]] bool is_in_traceback(const tree::FilePtr& file) const {

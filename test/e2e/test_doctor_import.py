@@ -247,6 +247,13 @@ def test_a_load_error_that_the_files_alone_call_optional():
     assert "libabsent1" in failures(prefix, "--import", "demo")["demo"]["hint"]
 
 
+def test_a_missing_driver_is_the_cause_rather_than_an_absent_requirement():
+    module = extension("ext.so", USES_G, lib("away/libnvcuvid.so.1", GIVES_G))
+    demo = wheel({"demo/__init__.py": b"from . import ext", EXT: module}, requires=["unrelated"])
+    failure = failures(venv(demo), "--import", "demo")["demo"]
+    assert "--optional libnvcuvid.so.1" in failure["hint"] and "unrelated" not in str(failure)
+
+
 def test_a_package_that_is_too_old_for_another_is_upgraded_alone():
     pure("import core", requires=["core"], version="2.0")
     pure(name="core", version="3.0")
