@@ -23,15 +23,15 @@ RUNTIME = ["--include=libstdc++.so.6", "--include=libgcc_s.so.1"]
 HEADER_ONLY = ["cli11", "nlohmann_json", "tomlplusplus"]
 
 
-def add_header_licences(wheel: Path, scratch: Path) -> Path:
-    run(sys.executable, "-m", "wheel", "unpack", "-d", scratch / "tree", wheel)
-    (info,) = scratch.glob("tree/*/*.dist-info")
+def header_licence_flags(wheel: Path) -> list[Word]:
+    """Returns the flags that add the licences of the header-only libraries to the wheel."""
+    info = "-".join(wheel.name.split("-")[:2]) + ".dist-info"
+    flags: list[Word] = []
     for name in HEADER_ONLY:
         (record,) = (PREFIX / "conda-meta").glob(f"{name}-[0-9]*.json")
         package = Path(json.loads(record.read_text())["extracted_package_dir"])
-        shutil.copytree(package / "info/licenses", info / "licenses" / name)
-    run(sys.executable, "-m", "wheel", "pack", "-d", scratch, info.parent)
-    return next(scratch.glob("*.whl"))
+        flags += ["--add-file", package / "info/licenses", f"{info}/licenses/{name}"]
+    return flags
 
 
 def build(scratch: Path, destination: Path) -> Path:
@@ -51,9 +51,9 @@ def build(scratch: Path, destination: Path) -> Path:
         ROOT,
         env={"WHEELFIX_PACKAGING": "1"},
     )
-    plain = add_header_licences(next(scratch.glob("plain/*.whl")), scratch)
+    plain = next(scratch.glob("plain/*.whl"))
     program = directory / "wheelfix"
-    bundle = ["bundle", "--plat", TAG, "--only-plat", "--strip", "-z", "12", *RUNTIME]
+    bundle = ["bundle", "--plat", TAG, "--only-plat", "--strip", "-z", "12", *RUNTIME, *header_licence_flags(plain)]
     wheel = Path(run(program, *bundle, "--from", PREFIX / "lib", "-w", destination, plain).stdout.strip())
     print(run(program, "check", "--max-size", MAX_SIZE, wheel).stderr, end="")
     with zipfile.ZipFile(wheel) as archive:
