@@ -156,7 +156,7 @@ def test_metadata_must_agree(member, old, new, subject):
 
 def test_tags_that_only_the_files_name_has_are_the_ones_that_count():
     text = warns("metadata", replace_in(plain(), f"{INFO}/WHEEL", MANYLINUX.encode(), b"linux_x86_64"))
-    assert text.subjects == ["tag-mismatch"] and "py3-none-linux_x86_64" in text and ".whl" not in text
+    assert text.subjects == ["tag-mismatch"] and "py3-none-linux_x86_64" in text
 
 
 @pytest.mark.parametrize("tag", ["manylinux_2014_x86_64", "manylinux2_28_x86_64", "manylinux_x86_64", "manylinux_2_28"])

@@ -123,6 +123,7 @@ def test_the_guide_fixes_an_environment():
     prefix = environment(old, pack(files, MANYLINUX, "kernels", ["core==2.0"], abi=f"{CP}-{CP}"))
     # Installing pip into the environment would take seconds.
     (site_of(prefix) / "pip").symlink_to(Path(pytest.__file__).parents[1] / "pip")
+    install(pack({}, "any", "pip"), site=site_of(prefix))
     paths = {"/opt/venv": prefix, "python3.12": site_of(prefix).parent.name}
     follow(FIX_ENVIRONMENT, paths, PIP_NO_INDEX="1", PIP_FIND_LINKS=".")
 
