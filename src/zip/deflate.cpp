@@ -105,11 +105,11 @@ Range last_block(ByteView stream, ByteView data) {
   Bytes buffer(std::min<std::uint64_t>(data.size() + 1, 128 * kKiB));
   std::uint64_t start = 0;
   bool same = true;
-  while (same && !inflater.finish_plan()) {
+  while (same && !inflater.is_finished()) {
     const std::string_view piece = as_text(ByteView(buffer).first(inflater.step(buffer)));
     same = as_text(data).starts_with(piece);
     if (same) data = data.subspan(piece.size());
-    if (inflater.at_block_end() && !inflater.finish_plan()) start = inflater.bit();
+    if (inflater.at_block_end() && !inflater.is_finished()) start = inflater.bit();
   }
   if (!same || !data.empty())
     throw internal_error("verification failed: compressed data does not inflate to its input");

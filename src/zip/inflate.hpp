@@ -27,7 +27,7 @@ class Inflater {
   /// Fills `into`, or throws.
   void read(Buffer into);
 
-  [[nodiscard]] bool finish_plan() const { return finished_; }
+  [[nodiscard]] bool is_finished() const { return finished_; }
   /// These return whether the last step stopped at the end of a block, and whether that block is the stream's last.
   [[nodiscard]] bool at_block_end() const;
   [[nodiscard]] bool in_last_block() const;

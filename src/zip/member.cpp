@@ -139,9 +139,9 @@ void scan_deflated(Member& member, std::uint64_t spacing, ScanTotals& totals) {
   Bytes buffer(std::min(member.entry.size + 1, 256 * kKiB));
   std::uint64_t last_boundary = 0;
   std::uint64_t last_checkpoint = 0;
-  while (!inflater.finish_plan()) {
+  while (!inflater.is_finished()) {
     totals.add(ByteView(buffer).first(inflater.step(buffer)));
-    if (!inflater.at_block_end() || inflater.finish_plan() || totals.at.offset - last_boundary < spacing / 128)
+    if (!inflater.at_block_end() || inflater.is_finished() || totals.at.offset - last_boundary < spacing / 128)
       continue;
     totals.at.bit = inflater.bit();
     member.boundaries.push_back(totals.at);

@@ -79,7 +79,7 @@ Bytes verify_splice(const Member& original, std::uint64_t first_seam, Reader& st
   Inflater inflater(stream, {0, stream.size()}, state.at.bit, state.window);
   StreamHasher hash(workers, state.hash);
   Bytes buffer(256 * kKiB);
-  while (!inflater.finish_plan() && state.at.offset <= size) {
+  while (!inflater.is_finished() && state.at.offset <= size) {
     const ByteView piece = ByteView(buffer).first(inflater.step(buffer));
     state.at.offset += piece.size();
     state.at.crc = crc32(state.at.crc, piece);
