@@ -39,7 +39,8 @@ bool is_licence_text(const std::string& name, const Content& content) {
   const std::string start(as_text(content.open()->read({0, std::min(content.size(), 64 * kKiB)})));
   if (has(start, {"\0", 1}) || has(start, "PRIVATE KEY-----")) return false;
   if (has_plain_name(name)) return true;
-  if (!is_named_as_document(name)) return has_any(normalised(start), {"warrant", "licensed under", "public domain"});
+  if (!is_named_as_document(name))
+    return has_any(normalised(start), {"warrant", "licensed under", "public domain", "general public license"});
   return !matches_any({"licen[cs]e*", "copying*", "notice*"}, file_name) ||
          has_any(normalised(start), {"warrant", "copyright", "permission", "redistribut", "public domain", "terms"});
 }

@@ -96,6 +96,15 @@ def test_the_sbom_has_the_name_of_a_conda_channel_and_no_more(record, channel):
     assert b"private" not in bill and "libdep.so" in named(found, "warning", "licence")
 
 
+def test_a_conda_packages_installed_licence_is_copied():
+    """conda-forge's libstdc++ and libgcc have only this file, which does not mention a warranty."""
+    name, text = "share/licenses/dep/RUNTIME.LIBRARY.EXCEPTION", "An exception to the GNU General\nPublic License."
+    write(f"conda/{name}", text)
+    record = {"name": "dep", "version": "1.0", "files": ["lib/libdep.so", name]}
+    write("conda/conda-meta/dep-1.0-0.json", json.dumps(record))
+    assert bundled(lib("conda/lib/libdep.so", GIVES_G))[1] == {"dep/RUNTIME.LIBRARY.EXCEPTION": text}
+
+
 def test_a_contract_with_the_vendor_is_no_licence():
     write("work/EULA.txt", "Signed agreement between NVIDIA and Acme. No warranty is given. Price: $1.")
     assert bundled(lib("work/lib/libcublas.so.13", GIVES_G))[1] == {}
