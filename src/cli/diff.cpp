@@ -207,8 +207,7 @@ std::string shown_name(const release::Loss& loss) {
 
 void print_losses(Console& console, const release::Losses& losses, bool all, bool names_wheels) {
   const std::vector<LossRow> rows = rows_of(losses, all);
-  console.print(
-      {{rows.empty() ? "No losses, apart from any that `--allow-loss` allows" : "Dropped support", Colour::bold}});
+  console.print({{rows.empty() ? "No unexpected losses" : "Dropped support", Colour::bold}});
   for (const LossRow& row : rows) {
     const std::string what =
         row.loss.detail.empty() ? shown_name(row.loss) : fmt::format("{} ({})", shown_name(row.loss), row.loss.detail);
@@ -222,7 +221,7 @@ void print_losses(Console& console, const release::Losses& losses, bool all, boo
 void print_losses_as_markdown(Console& console, const release::Losses& losses, bool all) {
   const std::vector<LossRow> rows = rows_of(losses, all);
   console.print("");
-  if (rows.empty()) return console.print("**No losses, apart from any that `--allow-loss` allows.**");
+  if (rows.empty()) return console.print("**No unexpected losses.**");
   console.print("| Dropped | Name | Details | Old wheel |");
   console.print("|---|---|---|---|");
   for (const LossRow& row : rows) {
@@ -261,13 +260,15 @@ struct Comparison {
   bool is_within_growth;
 };
 
+using Releases = std::map<std::string, std::vector<release::ReleaseWheel>>;
+
 /// Groups the wheels in `input`, a wheel or a directory, by distribution. Keeps only the newest version of each.
-std::map<std::string, std::vector<release::ReleaseWheel>> releases_in(const std::string& input) {
+Releases releases_in(const std::string& input) {
   const auto public_version = [](const release::ReleaseWheel& wheel) {
     const std::string text = wheel.package.metadata.get("Version");
     return wheel::Version::parse(text.substr(0, text.find('+')));
   };
-  std::map<std::string, std::vector<release::ReleaseWheel>> releases;
+  Releases releases;
   for (const std::string& path : wheels_in({input})) {
     const OpenFilePtr file = OpenFile::open(path);
     const release::ReleaseWheel wheel =
@@ -277,6 +278,21 @@ std::map<std::string, std::vector<release::ReleaseWheel>> releases_in(const std:
     if (release.empty() || public_version(wheel) == public_version(release.front())) release.push_back(wheel);
   }
   return releases;
+}
+
+/// Returns the name that the distribution `name` has in `after`, or "" if it has none. It was renamed if each side has
+/// only one distribution, or if a new name adds or removes a suffix such as `-nightly`.
+std::string name_after(const std::string& name, const Releases& before, const Releases& after) {
+  if (after.contains(name)) return name;
+  if (before.size() == 1 && after.size() == 1) return after.begin()->first;
+  Strings candidates;
+  for (const auto& [other, wheels] : after) {
+    if (!before.contains(other) && (other.starts_with(name + "-") || name.starts_with(other + "-")))
+      candidates.push_back(other);
+  }
+  // `demo-nightly` and `demo-core-nightly` both extend `demo`. The name that differs least is its own.
+  const auto distance = [&](const std::string& other) { return std::abs(std::ssize(other) - std::ssize(name)); };
+  return candidates.empty() ? "" : std::ranges::min(candidates, {}, distance);
 }
 
 class Comparer {
@@ -292,15 +308,17 @@ class Comparer {
       return compare(options_.inputs[0], options_.inputs[1], {});
     }
     for (const auto& [name, before] : old_releases) {
-      const auto after = new_releases.find(name);
-      if (after == new_releases.end()) {
-        losses.push_back({"distribution", name, "", base_name(before.front().package.path)});
-        continue;
+      const std::string new_name = name_after(name, old_releases, new_releases);
+      if (new_name != name) {
+        losses.push_back({"distribution", name, new_name.empty() ? "" : "now named " + new_name,
+                          base_name(before.front().package.path)});
       }
-      const release::WheelPairs paired = release::pair_wheels(before, after->second);
+      if (new_name.empty()) continue;
+      const std::vector<release::ReleaseWheel>& after = new_releases.at(new_name);
+      const release::WheelPairs paired = release::pair_wheels(before, after);
       extend(losses, paired.losses);
       for (const release::WheelPair& pair : paired.pairs)
-        compare(before[pair.before].package.path, after->second[pair.after].package.path, pair);
+        compare(before[pair.before].package.path, after[pair.after].package.path, pair);
       loaded_.clear();
     }
   }
@@ -437,6 +455,7 @@ int run_diff(Session& session) {
   } else {
     print_report(session.console, options, comparer, losses);
   }
+  if (comparer.comparisons.empty()) session.console.summary("compared no wheels: no new wheel replaces an old one");
   if (!allowed.empty())
     session.console.summary(
         fmt::format("ignored {} that `--allow-loss` allows", pluralize(allowed.size(), "loss", "losses")));

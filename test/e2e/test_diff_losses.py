@@ -160,6 +160,23 @@ def test_a_distribution_and_only_the_newest_version():
     assert lost() == ["distribution:other"]
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"demo": "other"},
+        {"demo": "demo_nightly", "demo_core": "demo_core_nightly"},
+        {"demo_nightly": "demo", "demo_core_nightly": "demo_core"},
+    ],
+)
+def test_a_renamed_distribution_is_still_compared(names):
+    for old, new in names.items():
+        for directory, name in [("old", old), ("new", new)]:
+            put(directory, {f"{old}/__init__.py": b""}, name=name, abi="cp312-cp312")
+        put("old", {f"{old}/__init__.py": b""}, name=old, abi="cp311-cp311")
+    assert lost() == [*sorted(f"distribution:{name.replace('_', '-')}" for name in names), "python:3.11"]
+    assert lost("old", "new", "--allow-loss", "distribution") == ["python:3.11"]
+
+
 def test_the_report_for_a_pull_request_keeps_names_as_text():
     put("old", {"demo/__init__.py": b"", "demo/a|`@b.py": b""}), put("new")
     report = tool("diff", "--fail-on-loss", "--format", "markdown", "old", "new", status=1).stdout
