@@ -211,11 +211,14 @@ Hints for_major_version_conflict(const Fixes& context, const std::string& older,
     return context.installer.install({older});
   const std::string upgrade = context.installer.upgrade({distribution});
   const std::optional<wheel::Requirement> wanted = wheel::Requirement::parse(older);
+  const std::vector<LibraryPtr>& libraries = context.installation.distribution(distribution)->libraries;
+  const wheel::MarkerEnvironment markers{libraries.empty() ? "" : policy::arch_of(libraries[0]->elf_info()), "",
+                                         context.python_minor};
   for (const resolve::Distribution& installed : context.installation.distributions()) {
-    if (!wanted || installed.package == nullptr || installed.libraries.empty()) continue;
-    for (const wheel::Requirement& other :
-         installed.package->requirements(policy::arch_of(installed.libraries[0]->elf_info()))) {
-      if (other.name == wanted->name && other.marker.empty() &&
+    if (!wanted || installed.package == nullptr) continue;
+    for (const wheel::Requirement& other : installed.package->requirements(markers.architecture)) {
+      const std::optional<wheel::MarkerResult> marker = wheel::evaluate_marker(other.marker, markers);
+      if (other.name == wanted->name && marker && marker->must_hold &&
           !resolve::major_versions_overlap(other.versions, wanted->versions))
         return fmt::format("{} (a downgrade is not possible, because {} requires `{}{}`)", upgrade, installed.name,
                            other.name, other.versions);

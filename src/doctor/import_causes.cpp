@@ -190,11 +190,23 @@ class CauseFinder {
       return context_.fixes.catalogue.is_driver(word) && has(message_, word + ": cannot open shared object file");
     });
     if (driver == words_.end()) return;
-    causes_.push_back({Link::missing_driver,
-                       {fmt::format("`{}` is part of the GPU driver, which no Python package installs", *driver)},
-                       {"install the GPU driver, or start the container with access to the GPU",
-                        fmt::format("to import without a GPU, repair the package's wheel with `wheelfix --optional {}`",
-                                    shell_word(*driver))}});
+    Cause cause{Link::missing_driver,
+                {fmt::format("`{}` is part of the GPU driver, which no Python package installs", *driver)},
+                "install the GPU driver, or start the container with access to the GPU"};
+    // `--optional` cannot help with a library that the code opens by name.
+    if (is_linked(*driver)) {
+      cause.hints.add(fmt::format("to import without a GPU, repair the package's wheel with `wheelfix --optional {}`",
+                                  shell_word(*driver)));
+    }
+    causes_.push_back(std::move(cause));
+  }
+
+  /// Returns true if a package in the traceback has a DT_NEEDED entry for the library.
+  [[nodiscard]] bool is_linked(const std::string& library) const {
+    const auto links = [&](const resolve::LibraryPtr& file) { return contains(file->linkage().needed, library); };
+    return std::ranges::any_of(involved_, [&](const std::string& name) {
+      return std::ranges::any_of(installation_.distribution(name)->libraries, links);
+    });
   }
 
   [[nodiscard]] bool is_in_traceback(const tree::FilePtr& file) const {

@@ -254,6 +254,11 @@ def test_a_missing_driver_is_the_cause_rather_than_an_absent_requirement():
     assert "--optional libnvcuvid.so.1" in failure["hint"] and "unrelated" not in str(failure)
 
 
+def test_optional_is_not_suggested_for_a_driver_library_that_python_opens():
+    failure = failures(venv(pure("import ctypes; ctypes.CDLL('libnvcuvid.so.1')")), "--import", "demo")["demo"]
+    assert "GPU driver" in failure["hint"] and "--optional" not in failure["hint"]
+
+
 def test_a_package_that_is_too_old_for_another_is_upgraded_alone():
     pure("import core", requires=["core"], version="2.0")
     pure(name="core", version="3.0")

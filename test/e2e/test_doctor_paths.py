@@ -312,6 +312,14 @@ def test_a_module_for_numpy_1(names, numpy, status):
     assert ("numpy<2" in tool("doctor", prefix, status=status).stdout) == bool(status)
 
 
+@pytest.mark.parametrize(("marker", "can_downgrade"), [("python_version >= '3.9'", False), ("extra == 'a'", True)])
+def test_numpy_is_not_downgraded_below_what_another_package_requires(marker, can_downgrade):
+    module = extension("ext.so", 'char name[] = "numpy.core._multiarray_umath";')
+    other = wheel({"other/__init__.py": b""}, "other", requires=[f"numpy>=2; {marker}"])
+    prefix = environment(package(module), wheel({"numpy/__init__.py": b""}, "numpy", version="2.0"), other)
+    assert ("install 'numpy<2'" in tool("doctor", prefix, status=1).stdout) == can_downgrade
+
+
 @pytest.mark.parametrize(("name", "severity"), [("demo", "error"), ("torch", "warning")])
 def test_numpy_1_in_the_library_behind_a_packages_only_module(name, severity):
     source = "void* PyImport_ImportModule(char*);"
