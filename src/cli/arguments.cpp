@@ -265,7 +265,12 @@ Error unknown_flag(const std::string& argument, const CLI::App& command) {
     for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
   }
   const Strings near = near_misses(flag, flags);
+  Strings owners;
+  for (const CLI::App* other : command.get_parent()->get_subcommands({})) {
+    if (other->get_option_no_throw(flag) != nullptr) owners.push_back(other->get_name());
+  }
   return usage_error("`{}` has no option `{}`", command.get_name(), flag)
+      .with_note(owners.empty() ? "" : fmt::format("`{}` is an option of {}", flag, format_list(owners)))
       .with_hint(near.empty() ? help_hint(command.get_name()) : fmt::format("did you mean `{}`?", near[0]));
 }
 

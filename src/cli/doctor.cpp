@@ -74,10 +74,10 @@ void print_caveats(Session& session, const std::string& path, const doctor::Doct
                                 pluralize(hidden_notes, "note")));
   }
   if (const std::size_t stubs = count_stubs(report); stubs == 1) {
-    console.summary("  1 library was replaced with a stub by `slim` or `--stub`; calling it aborts the process");
+    console.summary("  1 library was replaced with a stub by `slim` or `--stub`; calls to it fail");
   } else if (stubs > 1) {
-    console.summary(fmt::format(
-        "  {} libraries were replaced with stubs by `slim` or `--stub`; calling one aborts the process", stubs));
+    console.summary(
+        fmt::format("  {} libraries were replaced with stubs by `slim` or `--stub`; calls to them fail", stubs));
   }
   if (report.unchecked != 0) {
     console.summary(fmt::format("  skipped {}: executables and libraries for other platforms are not checked",

@@ -116,6 +116,8 @@ std::string summary_of(const std::string& input, const Outcome& outcome, bool dr
     return fmt::format("wrote {} ({}, was {}) in {:.1f} s: {}", outcome.output, format_size(*outcome.written),
                        format_size(outcome.size_before), seconds, changes);
   }
+  if (dry_run && outcome.changes.empty() && !outcome.output.ends_with(".whl"))
+    return fmt::format("would edit no files in {}", input);
   return dry_run ? fmt::format("would write {}: {}", outcome.output, changes)
                  : fmt::format("{} needs no changes", input);
 }

@@ -60,11 +60,12 @@ int run_record(Session& session) {
                            .with_note("without ptrace, a child process started by a raw system call is not detected"));
   }
   if (!found.missing_driver.empty()) {
-    findings.push_back(
-        warning(Rule::driver,
-                fmt::format("GPU driver `{}` not found, so `slim` will accept this profile only with `--driver none`",
-                            found.missing_driver),
-                "delete the profile and record again on a system that has the GPU"));
+    findings.push_back(warning(
+        Rule::driver,
+        fmt::format(
+            "GPU driver `{}` not found, so `slim` will stub libraries with this profile only if given `--driver none`",
+            found.missing_driver),
+        "delete the profile and record again on a system that has the GPU"));
   }
   print_warnings(session.console, options, "", findings);
   const record::Profile profile = add_to_file(session, path, found);

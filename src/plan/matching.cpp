@@ -56,6 +56,8 @@ Finding explain_unsupported(const gpu::Archs& gpus, const MatchedNames& matched)
                    "run `wheelfix show` to list the GPU code that there is");
   Finding finding = warning(Rule::unmatched, fmt::format("`--keep-arch`: no GPU code found that runs on {}", names),
                             "run `wheelfix show` to list the GPU architectures of each file");
+  if (std::ranges::count(gpus, gpu::Code::ptx, &gpu::Arch::code) != 0)
+    finding.with_note("`+PTX` and `compute_` entries keep PTX for that GPU or an older one, but cannot create any");
   if (!present.empty())
     finding.with_note("architectures found: " + join(gpu::names_of({present.begin(), present.end()}), ", "));
   return finding;

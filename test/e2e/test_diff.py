@@ -90,4 +90,4 @@ def test_estimates_come_close_to_what_the_options_save():
         saved = wheel.stat().st_size - Path("smaller.whl").stat().st_size
         assert savings[option]["compressed_size"] == pytest.approx(saved, rel=0.25)
     assert "bundle --link nvidia" in savings and "--keep-arch sm_90" in tool("show", wheel).stdout
-    assert re.search(r"--strip\D+[\d.]+ KiB", fails("size", "--max-size", "1MiB", wheel))
+    assert re.search(r"[\d.]+ KiB, run `wheelfix edit --strip \S+\.whl`", fails("size", "--max-size", "1MiB", wheel))

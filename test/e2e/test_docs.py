@@ -50,7 +50,9 @@ def blocks(page, language):
 
 
 def command_blocks(page):
-    return [block for block in blocks(page, "sh") if re.search("^wheelfix ", block, re.M)]
+    """The `sh` blocks that run wheelfix. Those of a guide are steps of one task, and are joined."""
+    found = [block for block in blocks(page, "sh") if re.search("^wheelfix ", block, re.M)]
+    return ["".join(found)] if found and page.startswith("docs/guides/") else found
 
 
 @functools.cache
@@ -154,7 +156,7 @@ def project(lines=""):
     repaired = pack(files | {f"demo/{rand.name}": rand}, "manylinux_2_28_x86_64")
     site = install(repaired, site=site_of(environment()) if "--import" in lines else f"venv/{SITE}")
     Path("serve.py").write_text(f"import ctypes; ctypes.CDLL('{site}/demo/_C.so').f()")
-    for directory in "given", *re.findall(r"\b(installation|published|wheelhouse)\b(?= wheelhouse|$)", lines, re.M):
+    for directory in "given", *re.findall(r"\b(installation|published|wheelhouse)\b(?= wheelhouse|/\*|$)", lines, re.M):
         Path(directory).mkdir(exist_ok=True)
         shutil.copy(repaired, directory)
     repaired.unlink()

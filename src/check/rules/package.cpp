@@ -111,13 +111,13 @@ Hints size_hints(const RuleContext& context) {
        size::estimate_savings(context.tree(), context.devices.get(), context.catalogue, context.workers)) {
     if (!saving.option.starts_with("--keep-arch")) {
       const std::string command = saving.option.starts_with("bundle") ? saving.option : "edit " + saving.option;
-      hints.add(fmt::format("run `wheelfix {}` to save about {}", command, describe(saving)));
+      hints.add(fmt::format("to save about {}, run {}", describe(saving), context.command(command)));
     } else if (!pruning || saving.own.packed > pruning->own.packed) {
       pruning = saving;
     }
   }
   if (pruning)
-    hints.add(fmt::format("pass `--keep-arch` with one GPU to `wheelfix edit` to save up to {}", describe(*pruning)));
+    hints.add(fmt::format("to save up to {}, pass `--keep-arch` with one GPU to `wheelfix edit`", describe(*pruning)));
   hints.add("to compress a few per cent more, run " + context.command("edit -z 12"));
   hints.add("to see what uses the space, run " + context.command("show"));
   return hints;
