@@ -31,12 +31,7 @@ void for_each_non_rpath_string(Reader& reader, const Image& image, const Tables&
   for_each_symbol(reader, image.format, tables[DT_SYMTAB], [&](Word, const Symbol& symbol) { visit(symbol.name); });
   for (const Word tag : {Word{DT_VERNEED}, Word{DT_VERDEF}}) {
     const Bytes table = read_table(reader, tables[tag]);
-    if (table.empty()) continue;
-    for (const VersionRecord& record : walk_versions(table, tag, image.format)) {
-      if (tag == DT_VERNEED) visit(load(table, record.offset + 4, 4, image.format.order));
-      for (const Word at : record.auxiliaries)
-        visit(load(table, at + (tag == DT_VERNEED ? 8 : 0), 4, image.format.order));
-    }
+    for (const Word at : version_name_fields(table, tag, image.format)) visit(load(table, at, 4, image.format.order));
   }
 }
 
@@ -347,7 +342,7 @@ Content patch(const Content& content, const ElfInfo& elf_info, const Changes& ch
   const auto reader = content.open();
   const Image original = read_image(*reader);
   const Tables tables(*reader, original);
-  StringTable strings(read_table(*reader, tables[DT_STRTAB]));
+  StringTable strings(*reader, tables[DT_STRTAB]);
   Strings removed = before.needed;
   std::erase_if(removed,
                 [&](const auto& name) { return contains(after.needed, name) || changes.renamed.contains(name); });

@@ -1,6 +1,6 @@
 // LIEF loads a whole file into memory, so it is given a skeleton instead: a small ELF file with the original's dynamic
-// section, strings, version tables and imported symbols. LIEF uses about 1 KB for each symbol, so exports are read
-// without it. The editor does not use LIEF, so parsing an edited file this way is an independent check.
+// section, version tables and imported symbols, and their strings. LIEF uses about 1 KB for each symbol, so exports are
+// read without it. The editor does not use LIEF, so parsing an edited file this way is an independent check.
 #pragma once
 
 #include "wheelfix/elf/info.hpp"

@@ -6,12 +6,21 @@
 #include <string>
 
 #include "wheelfix/io/bytes.hpp"
+#include "wheelfix/io/content.hpp"
+#include "wheelfix/io/limits.hpp"
 
 namespace wheelfix::elf {
 
 class StringTable {
  public:
   explicit StringTable(Bytes bytes) : bytes_(std::move(bytes)), original_size_(bytes_.size()) {}
+  /// Reads a file's table, with spare capacity so that appending does not copy a large one.
+  StringTable(Reader& reader, Range range) : original_size_(range.size) {
+    limits::kElfTable.enforce(range.size);
+    bytes_.reserve(range.size + (64 * kKiB));
+    bytes_.resize(range.size);
+    reader.read(range.offset, bytes_);
+  }
 
   [[nodiscard]] std::string at(std::uint64_t offset) const { return std::string(string_at(bytes_, offset)); }
   [[nodiscard]] ByteView bytes() const { return bytes_; }

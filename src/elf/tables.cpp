@@ -104,6 +104,16 @@ std::vector<VersionRecord> walk_versions(ByteView bytes, Word tag, Format format
   return records;
 }
 
+std::vector<Word> version_name_fields(ByteView bytes, Word tag, Format format) {
+  std::vector<Word> positions;
+  if (bytes.empty()) return positions;
+  for (const VersionRecord& record : walk_versions(bytes, tag, format)) {
+    if (tag == DT_VERNEED) positions.push_back(record.offset + 4);
+    for (const Word at : record.auxiliaries) positions.push_back(at + (tag == DT_VERNEED ? 8 : 0));
+  }
+  return positions;
+}
+
 Tables::Tables(Reader& reader, const Image& image) {
   const auto locate = [&](Word tag, const auto& measure) {
     const std::optional<Word> address = image.tag(tag);

@@ -1,5 +1,7 @@
 """Inputs that exceed a limit or misstate their sizes get a clear error, within a cap on memory and CPU time."""
 
+import ctypes
+import os
 import re
 import resource
 import struct
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from gate import fails, members, plain, recorded, tagged, write_zip
-from kit import EXT, INFO, MANYLINUX, PLAIN, cc, lib, rpath, segments, tool
+from kit import EXT, INFO, MANYLINUX, PLAIN, cc, lib, pack, rpath, segments, tool
 
 MIB = 1 << 20
 COMMANDS = pytest.mark.parametrize("command", ["check", "show", "edit", "bundle"])
@@ -178,3 +180,22 @@ def test_depth_of_dependencies(depth, status):
     wheel = tagged(files | {f"demo/lib{depth}.so": Path("libXXX.so")})
     done = tool("check", "-j2", wheel, status=status, preexec_fn=cap)
     assert names_limit(128, done.stderr) == (status == 3)
+
+
+def test_a_large_string_table_is_read_in_pieces():
+    """TensorFlow's has 76 MiB. Here, some names span two pieces, and one is longer than a piece."""
+    names = [f"f{i}_{'x' * 20_000}" for i in range(2000)] + ["long_" + "y" * 5 * MIB]
+    lib("libnames.so", "".join(f"int {name};" for name in names), "-s")
+    wanted = [*names[::7], names[-1]]
+
+    def wheel_that_uses(symbols):
+        source = "".join(f"extern int {name}; int *use{i} = &{name};" for i, name in enumerate(symbols))
+        module = lib("ext.so", source, "./libnames.so", "-s", rpath("$ORIGIN"))
+        return pack({EXT: module, "demo/libnames.so": Path("libnames.so")}, MANYLINUX, level=1)
+
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (100 * MIB, 100 * MIB))
+
+    tool("check", "-j1", wheel_that_uses(wanted), preexec_fn=limit_memory)
+    ctypes.CDLL("./ext.so", os.RTLD_NOW)
+    assert "f0_absent" in fails("symbol", wheel_that_uses([names[0], "f0_absent"]))

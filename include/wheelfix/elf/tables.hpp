@@ -32,6 +32,9 @@ struct VersionRecord {
 /// Walks the linked records of the DT_VERNEED or DT_VERDEF table at the start of `bytes`.
 std::vector<VersionRecord> walk_versions(ByteView bytes, Word tag, Format format);
 
+/// Returns the position in a DT_VERNEED or DT_VERDEF table, which may be empty, of each field that refers to a string.
+std::vector<Word> version_name_fields(ByteView bytes, Word tag, Format format);
+
 /// The hash function of DT_GNU_HASH.
 std::uint32_t gnu_hash(std::string_view name);
 /// The hash function of DT_HASH and of symbol versions.
