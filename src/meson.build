@@ -23,7 +23,8 @@ modules = {
   ],
   'resolve': [
     'constants', 'devices', 'distribution', 'graph', 'installation', 'load_hints', 'load_models', 'loader', 'modules',
-    'platform_tag', 'platforms', 'references', 'symbols', 'system_libraries',
+    'platform_tag', 'platforms', 'reference_search', 'references', 'references_elf', 'references_python', 'symbols',
+    'system_libraries',
   ],
   'size': ['comparison', 'sizes'],
   'check': [
